@@ -1,0 +1,1 @@
+"""Test vectors for bittrue, with expected values from an outside oracle."""

@@ -1,0 +1,16 @@
+"""The element types that the oracle accepts for each recipe, as the generator last found them."""
+
+import json
+from pathlib import Path
+
+_PATH = Path(__file__).with_name("accepted_types.json")
+
+
+def load() -> dict[str, list[str]]:
+    accepted: dict[str, list[str]] = json.loads(_PATH.read_text())
+    return accepted
+
+
+def save(accepted: dict[str, list[str]]) -> None:
+    rows = [f"  {json.dumps(kind)}: {json.dumps(accepted[kind])}" for kind in sorted(accepted)]
+    _PATH.write_text("{\n" + ",\n".join(rows) + "\n}\n")

@@ -1,0 +1,124 @@
+"""Runs random models on bittrue and on the oracle, and compares their outputs."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from . import accepted
+from .case import Case, solve
+from .graph import Array
+from .oracle import RefusedError
+from .recipes import RECIPES
+
+_KERNELS = ("reference", "auto")
+_NETWORK_SHARE = 0.15
+_TIME_LIMIT_SECONDS = 60
+
+
+def _difference(expected: Array, content: bytes, tolerance: float) -> str | None:
+    if len(content) != expected.nbytes:
+        return f"expected {expected.nbytes} bytes, shape {expected.shape[1:]}, got {len(content)}"
+    actual = np.frombuffer(content, expected.dtype).reshape(expected.shape)
+    if tolerance:
+        wrong = ~(np.abs(actual - expected) <= tolerance)
+    else:
+        bits = f"u{expected.itemsize}"  # Tells -0.0 from 0.0, and lets NaN equal itself.
+        wrong = actual.view(bits) != expected.view(bits)
+    if not wrong.any():
+        return None
+    first = tuple(np.argwhere(wrong)[0].tolist())
+    return (
+        f"frame {first[0]} at {list(first[1:])}: expected {expected[first]!s}, "
+        f"got {actual[first]!s} ({np.count_nonzero(wrong)} of {wrong.size} differ)"
+    )
+
+
+def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:
+    """Returns what went wrong, if anything."""
+    results = folder / kernels
+    command: list[str | Path] = [bittrue, "run", folder / "model.tflite"]
+    for k in range(len(case.inputs)):
+        command += ["-i", folder / f"input_{k}.bin"]
+    command += ["-o", results, "--kernels", kernels]
+    try:
+        process = subprocess.run(command, capture_output=True, timeout=_TIME_LIMIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"no result in {_TIME_LIMIT_SECONDS} seconds"
+    if process.returncode != 0:
+        return f"exit {process.returncode}: {process.stderr.decode(errors='replace').strip()}"
+    for k, expected in enumerate(case.expected):
+        output = results / f"output_{k}.bin"
+        if not output.exists():
+            return f"{output.name} was not written"
+        if difference := _difference(expected, output.read_bytes(), case.tolerance):
+            return f"output {k}, {difference}"
+    return None
+
+
+def _failure(bittrue: Path, case: Case) -> str | None:
+    with tempfile.TemporaryDirectory() as folder:
+        case.write(Path(folder))
+        for kernels in _KERNELS:
+            if failure := _run(bittrue, case, Path(folder), kernels):
+                return f"kernels {kernels}: {failure}"
+    return None
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--first", type=int, default=0, help="start at this model of the seed")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        type=str.upper,
+        choices=sorted(RECIPES),
+        metavar="OP",
+        help="draw only these operators; NETWORK stands for multi-layer graphs",
+    )
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="save failing cases here")
+    arguments = parser.parse_args()
+    if not arguments.bittrue.is_file():
+        parser.error(f"{arguments.bittrue} does not exist; build it first")
+    return arguments
+
+
+def main() -> int:
+    arguments = _arguments()
+    types = accepted.load()
+    passed = skipped = 0
+    failed: Counter[tuple[str, str]] = Counter()
+    for number in range(arguments.first, arguments.first + arguments.count):
+        # A generator per model lets --first repeat one failure without its predecessors.
+        rng = np.random.default_rng([arguments.seed, number])
+        kinds = arguments.only or (["NETWORK"] if rng.random() < _NETWORK_SHARE else sorted(types))
+        kind = str(rng.choice(kinds))
+        dtype = str(rng.choice(types[kind]))
+        try:
+            case = solve(RECIPES[kind].draw(rng, dtype, large=True))
+        except RefusedError:
+            skipped += 1
+            continue
+        failure = _failure(arguments.bittrue.resolve(), case)
+        if failure is None:
+            passed += 1
+            continue
+        failed[kind, dtype] += 1
+        print(f"seed {arguments.seed} model {number}: {kind} {dtype}, {failure}", flush=True)
+        if arguments.keep:
+            case.write(arguments.keep / f"{kind.lower()}_{dtype}_{arguments.seed}_{number}")
+    for (kind, dtype), count in sorted(failed.items()):
+        print(f"{count:5} {kind} {dtype}")
+    print(f"{passed} passed, {failed.total()} failed, {skipped} skipped")
+    return 0 if passed and not failed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,99 @@
+"""Runs .tflite bytes on TensorFlow's interpreter, in a child process that is free to abort."""
+
+import ctypes
+import os
+import pickle
+import resource
+import signal
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+import tensorflow as tf
+
+from .graph import Array, Shape
+
+VERSION = "2.19.1"
+_TIME_LIMIT_SECONDS = 30
+_M_PERTURB = -6  # glibc's mallopt parameter that fills fresh allocations with a pattern.
+
+
+class Kernels(Enum):
+    REFERENCE = "BUILTIN_REF"
+    BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+    XNNPACK = "AUTO"
+
+
+class RefusedError(Exception):
+    """The oracle rejected the model, crashed on it, or gave no defined result."""
+
+
+@dataclass
+class Result:
+    outputs: list[Array]  # Frames along the first axis.
+    shapes: dict[int, Shape]  # By tensor index in the main graph.
+
+
+def run(
+    content: bytes,
+    inputs: list[Array],
+    kernels: Kernels = Kernels.REFERENCE,
+    heap_fill: int = 0,
+) -> Result:
+    """Runs every frame of `inputs`. A result that varies with `heap_fill` is uninitialised."""
+    if tf.__version__ != VERSION:
+        raise SystemExit(f"the oracle must be tensorflow=={VERSION}, found {tf.__version__}")
+    read_end, write_end = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            _prepare_child(heap_fill)
+            answer: Result | str
+            try:
+                answer = _interpret(content, inputs, kernels)
+            except (RuntimeError, ValueError) as error:
+                answer = " ".join(str(error).split())
+            with os.fdopen(write_end, "wb") as pipe:
+                pickle.dump(answer, pipe)
+        finally:
+            os._exit(0)
+    os.close(write_end)
+    with os.fdopen(read_end, "rb") as pipe:
+        message = pipe.read()
+    _, status = os.waitpid(child, 0)
+    if status != 0 or not message:
+        raise RefusedError(f"the interpreter died with status {os.waitstatus_to_exitcode(status)}")
+    result = pickle.loads(message)
+    if not isinstance(result, Result):
+        raise RefusedError(result)
+    return result
+
+
+def _prepare_child(heap_fill: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.alarm(_TIME_LIMIT_SECONDS)
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "mallopt"):
+        libc.mallopt(_M_PERTURB, heap_fill)
+
+
+def _interpret(content: bytes, inputs: list[Array], kernels: Kernels) -> Result:
+    interpreter = tf.lite.Interpreter(
+        model_content=content,
+        num_threads=1,
+        experimental_op_resolver_type=tf.lite.experimental.OpResolverType[kernels.value],
+    )
+    interpreter.allocate_tensors()
+    frames = []
+    for frame in range(len(inputs[0])):
+        for detail, values in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.set_tensor(detail["index"], np.asarray(values[frame]))
+        interpreter.invoke()
+        frames.append(
+            [interpreter.get_tensor(d["index"]) for d in interpreter.get_output_details()]
+        )
+    return Result(
+        outputs=[np.stack(output) for output in zip(*frames, strict=True)],
+        shapes={d["index"]: tuple(d["shape"].tolist()) for d in interpreter.get_tensor_details()},
+    )

@@ -1,0 +1,34 @@
+"""Seeded random models, one recipe per operator."""
+
+from . import (
+    binary,
+    control_flow,
+    convolution,
+    detection,
+    image,
+    indexing,
+    layout,
+    network,
+    recurrent,
+    reduction,
+    unary,
+)
+from .recipe import Recipe
+
+RECIPES: dict[str, Recipe] = {
+    recipe.kind: recipe
+    for family in (
+        binary,
+        control_flow,
+        convolution,
+        detection,
+        image,
+        indexing,
+        layout,
+        network,
+        recurrent,
+        reduction,
+        unary,
+    )
+    for recipe in family.RECIPES
+}
