@@ -59,9 +59,8 @@ def _arithmetic(s: Sketch, kind: str, dtype: str) -> None:
     if kind in ("ADD", "SUB") and dtype == "int16" and s.flag("shift_only", 0.25):
         _shift_only(s, kind)
         return
-    a, b = (
-        s.input(dtype, shape, s.quant(dtype), _SAFE_SPANS.get(dtype)) for shape in operand_shapes(s)
-    )
+    shapes = operand_shapes(s, 4 if kind == "SQUARED_DIFFERENCE" and dtype != "int8" else 6)
+    a, b = (s.input(dtype, shape, s.quant(dtype), _SAFE_SPANS.get(dtype)) for shape in shapes)
     _maybe_freeze(s, a, b)
     arithmetic_layer(s, kind, a, b)
 

@@ -131,14 +131,16 @@ def _batch_matmul(s: Sketch, kind: str, dtype: str) -> None:
     rows, depth, columns = s.integer(1, 7), s.channels(), s.integer(2, 9)
     batch = s.shape(0, 3, elements=6)
     adjoint = s.pick("adjoint", [(False, False), (False, True), (True, False), (True, True)])
-    operands = []
-    for matrix, transposed in zip([(rows, depth), (depth, columns)], adjoint, strict=True):
-        own_batch = batch
-        if s.flag("broadcast", 0.4):
-            own_batch = tuple(s.any_of([1, side]) for side in batch[s.integer(0, 1) :])
-        shape = (*own_batch, *(matrix[::-1] if transposed else matrix))
-        operands.append(s.input(dtype, shape, s.quant(dtype, centred=True)))
-    a, b = operands
+    batches = [batch, batch]
+    if s.flag("broadcast", 0.4):
+        batches = [tuple(s.any_of([1, n]) for n in batch[s.integer(0, 1) :]) for _ in range(2)]
+    if adjoint[0] and batches[0] and batches[1][-1:] == (1,):
+        # The oracle would fold this batch into the rows before transposing, and read garbage.
+        batches[0] = (*batches[0][:-1], 1)
+    left = (depth, rows) if adjoint[0] else (rows, depth)
+    right = (columns, depth) if adjoint[1] else (depth, columns)
+    a = s.input(dtype, (*batches[0], *left), s.quant(dtype, centred=True))
+    b = s.input(dtype, (*batches[1], *right), s.quant(dtype, centred=True))
     reach = 2.5 * math.sqrt(depth) * spread(a) * a.scale * spread(b) * b.scale
     if s.flag("constant", 0.3):
         s.freeze(b)

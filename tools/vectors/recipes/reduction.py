@@ -1,8 +1,9 @@
 """Operators that fold or scan along axes."""
 
 import math
+from dataclasses import replace
 
-from ..graph import Tensor
+from ..graph import Quant, Tensor
 from ..sketch import NUMERIC, Sketch, constant, half_range, like
 from ..writer import type_code
 from .recipe import Recipe, variants
@@ -14,6 +15,8 @@ def _reduce(s: Sketch, kind: str, dtype: str) -> None:
     # Long products overflow or vanish, and long runs of booleans all give one answer.
     short = kind in ("REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL")
     shape = s.shape(3 if short else 1, 6, elements=100 if short else 400)
+    if short:
+        shape = tuple(min(side, 5) for side in shape)
     rank = len(shape)
     drawn = [s.axis(rank) for _ in range(1 if short else s.integer(1, 3))]  # Repeats are legal.
     axes = s.pick("axes", [drawn])
@@ -22,9 +25,15 @@ def _reduce(s: Sketch, kind: str, dtype: str) -> None:
     span = None
     if dtype in _WIDE_INTEGERS and kind in ("MEAN", "SUM", "REDUCE_PROD"):
         span = (-6, 6) if short else (-100_000, 100_000)
+    # The oracle adds int16 values as they are stored: it neither rescales nor saturates.
+    raw_sum = kind == "SUM" and dtype == "int16"
+    if raw_sum:
+        span = (-(32767 // count), 32767 // count)
     x = s.input(dtype, shape, s.quant(dtype, centred=True), span)
     output = like(x)
-    if x.quant and kind in ("MEAN", "SUM", "REDUCE_PROD") and s.flag("rescaled", 0.75):
+    may_rescale = kind in ("MEAN", "SUM") and not raw_sum
+    # A product left at the input's scale overflows the oracle's 32-bit accumulator.
+    if x.quant and (kind == "REDUCE_PROD" or (may_rescale and s.flag("rescaled", 0.75))):
         reach = x.scale * half_range(dtype)
         if kind == "REDUCE_PROD":
             reach = 3 * (reach / 2) ** count
@@ -33,6 +42,20 @@ def _reduce(s: Sketch, kind: str, dtype: str) -> None:
         output.quant = s.quant(dtype, reach * s.real(0.7, 1.4), centred=True)
     listed = axes[0] if len(axes) == 1 and s.chance(0.3) else axes
     s.graph.apply(kind, [x, constant(listed)], output, keep_dims=s.flag("keep_dims"))
+    if kind == "SUM" and dtype == "int8":
+        _sum_through_uint8(s, x, output)
+
+
+def _sum_through_uint8(s: Sketch, x: Tensor, output: Tensor) -> None:
+    graph = s.substitute(
+        "The oracle's int8 SUM reads its bytes as uint8 and returns nonsense, so it ran the "
+        "uint8 SUM with all values and zero points raised by 128."
+    )
+    terms, total = (Tensor("uint8", None, Quant(t.scale, t.zero_point + 128)) for t in (x, output))
+    operator = s.graph.operators[0]
+    graph.apply("QUANTIZE", [x], terms)
+    graph.operators.append(replace(operator, inputs=[terms, operator.inputs[1]], outputs=[total]))
+    graph.apply("QUANTIZE", [total], output)
 
 
 def _arg_extreme(s: Sketch, kind: str, dtype: str) -> None:
