@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bittrue {
+
+// Control characters become \xNN, so that a name from a file cannot steer a terminal.
+std::string Printable(std::string_view text);
+
+std::string Lowercase(std::string_view text);
+std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+
+// "1 error", "2 errors".
+std::string Counted(int64_t count, std::string_view noun);
+
+// Null unless the whole text is a decimal integer.
+std::optional<int64_t> ParseInteger(std::string_view text);
+
+}  // namespace bittrue

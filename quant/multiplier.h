@@ -1,0 +1,84 @@
+// Multiplying an integer by a real number in fixed point: each rounding rule under one name.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "quant/element_type.h"
+
+namespace bittrue {
+
+// The real number fraction * 2^(exponent - 31), with exponent in [-31, 30].
+struct Multiplier {
+  int32_t fraction = 1 << 30;
+  int exponent = 1;
+
+  bool operator==(const Multiplier&) const = default;
+};
+
+// The nearest multiplier with 2^30 <= |fraction| < 2^31; zero below 2^-32. Fails from 2^30 up,
+// where runtimes shift by more than a word and their results are undefined.
+Multiplier QuantizeMultiplier(double real);
+
+// The precision in which a runtime works out a * b / c from three float32 scales.
+enum class Derivation {
+  kDouble,
+  kFloatProduct,  // a * b in float32, the division in double.
+  kFloat,
+};
+
+Multiplier DeriveMultiplier(float a, float b, float c, Derivation derivation);
+
+// With M the fraction, e the exponent, and >> rounding down:
+enum class Rounding {
+  // h = (x * 2^max(e, 0) * M + 2^30) >> 31, then h / 2^max(-e, 0) with ties away from zero. Both
+  // x and its left shift wrap at 32 bits. TFLite's default; not the same as rounding once.
+  kDouble,
+  // As kDouble, with the second tie going up. Arm's SQRDMULH followed by SRSHL.
+  kDoubleTiesUp,
+  // (x * M + 2^(30 - e)) >> (31 - e)
+  kSingle,
+  // kSingle with M rounded to 15 bits. TFLite's rule for 64-bit sums.
+  kQ15,
+};
+
+// value / 2^shift to the nearest integer, for shift in [0, 62].
+constexpr int64_t ShiftRightTiesUp(int64_t value, int shift) {
+  return shift == 0 ? value : ((value >> (shift - 1)) + 1) >> 1;
+}
+
+constexpr int64_t ShiftRightTiesAway(int64_t value, int shift) {
+  return value < 0 ? -ShiftRightTiesUp(-value, shift) : ShiftRightTiesUp(value, shift);
+}
+
+// value / divisor to the nearest integer, for a positive divisor.
+constexpr int64_t DivideTiesAway(int64_t value, int64_t divisor) {
+  return (value < 0 ? value - divisor / 2 : value + divisor / 2) / divisor;
+}
+
+// Keeps the top 15 bits of a fraction.
+constexpr int32_t RoundToQ15(int32_t fraction) {
+  return static_cast<int32_t>(std::min<int64_t>(ShiftRightTiesUp(fraction, 16), INT16_MAX) << 16);
+}
+
+// value * multiplier. The result wraps at 32 bits, as it does in the runtimes.
+constexpr int32_t Rescale(int64_t value, Multiplier multiplier,
+                          Rounding rounding = Rounding::kDouble) {
+  const int exponent = multiplier.exponent;
+  if (rounding == Rounding::kSingle || rounding == Rounding::kQ15) {
+    const int32_t fraction =
+        rounding == Rounding::kQ15 ? RoundToQ15(multiplier.fraction) : multiplier.fraction;
+    const __int128_t product = static_cast<__int128_t>(value) * fraction;
+    return static_cast<int32_t>(((product >> (30 - exponent)) + 1) >> 1);
+  }
+  const auto shifted = static_cast<int32_t>(value << std::max(exponent, 0));
+  const int64_t high = ShiftRightTiesUp(int64_t{shifted} * multiplier.fraction, 31);
+  const int right = std::max(-exponent, 0);
+  return static_cast<int32_t>(rounding == Rounding::kDouble ? ShiftRightTiesAway(high, right)
+                                                            : ShiftRightTiesUp(high, right));
+}
+
+// Float to integer towards zero, saturating where C++ leaves it undefined. NaN gives 0.
+int64_t TruncateSaturating(double value, Range range);
+
+}  // namespace bittrue

@@ -1,0 +1,75 @@
+#include "quant/tensor.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace bittrue {
+
+Shape CheckedShape(const std::vector<int64_t>& dimensions) {
+  Require(dimensions.size() <= limits::kRank, "expected a rank of at most {}, found {}",
+          limits::kRank, dimensions.size());
+  Shape shape;
+  int64_t product = 1;
+  for (const int64_t size : dimensions) {
+    Require(size >= 0, "expected dimensions of 0 or more, found {}", size);
+    // An empty axis counts as 1, so that no partial product can overflow either.
+    product *= std::clamp<int64_t>(size, 1, limits::kTensorElements + 1);
+    Require(product <= limits::kTensorElements, "a tensor exceeds the limit of {} elements",
+            limits::kTensorElements);
+    shape.push_back(static_cast<int>(size));
+  }
+  return shape;
+}
+
+int64_t ElementCount(const Shape& shape, size_t first, size_t last) {
+  int64_t count = 1;
+  for (size_t axis = first; axis < last; ++axis) count *= shape[axis];
+  return count;
+}
+
+int64_t ElementCount(const Shape& shape) { return ElementCount(shape, 0, shape.size()); }
+
+std::vector<int64_t> Strides(const Shape& shape) {
+  std::vector<int64_t> strides(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    strides[axis] = ElementCount(shape, axis + 1, shape.size());
+  }
+  return strides;
+}
+
+std::vector<int> Coordinates(const Shape& shape, int64_t flat_index) {
+  std::vector<int> coordinates(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    coordinates[axis] = static_cast<int>(flat_index % shape[axis]);
+    flat_index /= shape[axis];
+  }
+  return coordinates;
+}
+
+std::string ToString(const Shape& shape) {
+  std::string text;
+  for (const int size : shape) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text.empty() ? "scalar" : text;
+}
+
+Shape ParseShape(std::string_view text) {
+  constexpr std::string_view kSeparators = "xX*,; []()";
+  std::vector<int64_t> sizes;
+  for (size_t start = 0; (start = text.find_first_not_of(kSeparators, start)) < text.size();) {
+    const std::string_view word =
+        text.substr(start, text.find_first_of(kSeparators, start) - start);
+    sizes.push_back(ParseInteger(word).value_or(-1));
+    Require(sizes.back() >= 0, "expected a shape such as 1x224x224x3, found '{}'", text);
+    start += word.size();
+  }
+  return CheckedShape(sizes);
+}
+
+std::string Describe(const TensorInfo& tensor) {
+  return fmt::format("{} {}", Name(tensor.type), ToString(tensor.shape));
+}
+
+}  // namespace bittrue
