@@ -1,0 +1,94 @@
+// Layers that combine tensors element by element. `walk` broadcasts the inputs.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "layers/kernel.h"
+#include "layers/output_stage.h"
+#include "layers/walk.h"
+
+namespace bittrue {
+
+// Brings one operand onto a scale that it shares with the other.
+struct OperandScaling {
+  int32_t zero_point = 0;
+  int left_shift = 0;
+  Multiplier multiplier;
+  Rounding rounding = Rounding::kDouble;
+
+  int64_t Apply(int64_t stored) const {
+    return Rescale((stored - zero_point) << left_shift, multiplier, rounding);
+  }
+};
+
+struct QuantizedBinary {
+  enum class Kind {
+    // On scaled operands:
+    kAdd,
+    kSubtract,
+    kSquaredDifference,
+    // On operands less their zero points:
+    kMultiply,
+    kDivide,
+    kPrelu,  // a by the stage's multiplier 0 where a >= 0, else a * b by its multiplier 1.
+  };
+
+  Kind kind = Kind::kAdd;
+  ElementType input_type = ElementType::kInt8;  // int8, uint8 or int16
+  Walk walk;
+  std::array<OperandScaling, 2> operands;
+  OutputStage stage;
+};
+
+// On stored values of any one type. Integers wrap; division by an integer zero fails.
+struct PlainBinary {
+  enum class Kind {
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kFloorDivide,
+    kFloorModulo,
+    kPower,
+    kSquaredDifference,
+    kMinimum,
+    kMaximum,
+    kPrelu,
+  };
+
+  Kind kind = Kind::kAdd;
+  ElementType type = ElementType::kInt32;
+  Walk walk;
+  RealRange range;
+};
+
+// Gives bool.
+struct Comparison {
+  enum class Kind { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kBoth, kEither };
+
+  Kind kind = Kind::kEqual;
+  ElementType type = ElementType::kInt32;
+  Walk walk;
+  std::optional<std::array<OperandScaling, 2>> operands;  // Without them, on stored values.
+};
+
+// Operands: the condition, the values where it holds, the values elsewhere.
+struct Selection {
+  size_t element_size = 1;
+  Walk walk;
+};
+
+// The sum of all operands, first to last, on stored values.
+struct Summation {
+  ElementType type = ElementType::kInt32;
+  int64_t count = 0;
+};
+
+void RunReference(const QuantizedBinary& layer, const Operands& operands);
+void RunReference(const PlainBinary& layer, const Operands& operands);
+void RunReference(const Comparison& layer, const Operands& operands);
+void RunReference(const Selection& layer, const Operands& operands);
+void RunReference(const Summation& layer, const Operands& operands);
+
+}  // namespace bittrue

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace bittrue {
+
+enum class InstructionSet { kReference, kSse41, kAvx2, kNeon };
+
+std::string_view Name(InstructionSet set);
+
+// Those that were built and that this processor runs: the reference first, the fastest last.
+std::vector<InstructionSet> AvailableInstructionSets();
+
+// An available set by its name, or the fastest for "auto".
+InstructionSet FindInstructionSet(std::string_view name);
+
+}  // namespace bittrue

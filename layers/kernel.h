@@ -1,0 +1,46 @@
+// A layer is first a description: a plain struct that knows no file format. Preparing it gives a
+// Kernel. Descriptions are checked by whoever builds them; kernels trust them.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace bittrue {
+
+// Dense tensors, aligned to their element size. Outputs never overlap inputs.
+struct Operands {
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  void* scratch = nullptr;  // Kernel::scratch_bytes of unspecified content.
+
+  template <class T>
+  const T* Input(size_t index = 0) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+  template <class T>
+  T* Output(size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+// Immutable once made, so that threads can share it.
+struct Kernel {
+  std::function<void(const Operands&)> run;
+  size_t scratch_bytes = 0;
+};
+
+// Each description's header declares its RunReference().
+template <class Description>
+Kernel ReferenceKernel(Description description) {
+  return {[layer = std::move(description)](const Operands& operands) {
+    RunReference(layer, operands);
+  }};
+}
+
+// Runs a kernel outside a session, with scratch of its own.
+void RunOnce(const Kernel& kernel, const std::vector<const void*>& inputs,
+             const std::vector<void*>& outputs);
+
+}  // namespace bittrue

@@ -1,0 +1,87 @@
+// Layers that move elements without changing them.
+#pragma once
+
+#include "base/bytes.h"
+#include "layers/kernel.h"
+#include "layers/walk.h"
+
+namespace bittrue {
+
+// Where a block's elements lie in one operand.
+struct View {
+  int operand = 0;
+  int64_t offset = 0;
+  std::vector<int64_t> strides;
+};
+
+// Copies between strided views: slices, transposes, tiles, joins, pads and the like.
+struct Rearrangement {
+  struct Copy {
+    int input, output;
+    int64_t from, to;
+    Walk walk;  // Tensor 0 is the input, tensor 1 the output.
+  };
+
+  size_t element_size = 1;
+  std::vector<Copy> copies;
+  // First, so many elements of output 0 get `fill`, or the first value of input `fill_input`.
+  int64_t fill_count = 0;
+  Bytes fill;
+  int fill_input = -1;
+
+  void Add(const Shape& extents, const View& from, const View& to);
+};
+
+// Input 0 to output 0, whole.
+Rearrangement PlainCopy(size_t bytes);
+
+// Along each axis, output position i reads input position sources[axis][i].
+struct AxisMapping {
+  size_t element_size = 1;
+  Shape input;
+  std::vector<std::vector<int>> sources;
+};
+
+// Operands: values [batches][outer][length][slice], and indices [batches][count].
+// An index out of range fails.
+struct Gathering {
+  ElementType index_type = ElementType::kInt32;
+  int64_t batches = 1, outer = 1, length = 1, count = 1;
+  size_t slice_bytes = 1;
+};
+
+// `count` tuples of indices into the leading axes of a tensor, each naming one slice.
+struct SliceIndices {
+  ElementType type = ElementType::kInt32;
+  int64_t count = 0;
+  Shape leading;
+  int64_t slice = 1;
+};
+
+// Operands: values, indices.
+struct GatheringNd {
+  size_t element_size = 1;
+  SliceIndices indices;
+};
+
+// Operands: indices, updates. Updates add up, starting from zero.
+struct ScatteringNd {
+  ElementType type = ElementType::kInt8;
+  SliceIndices indices;
+};
+
+// Operands: the tensor, the update, and its corner, which is clamped so that it fits.
+struct SliceUpdate {
+  size_t element_size = 1;
+  ElementType index_type = ElementType::kInt32;
+  Shape whole, part;
+};
+
+void RunReference(const Rearrangement& layer, const Operands& operands);
+void RunReference(const AxisMapping& layer, const Operands& operands);
+void RunReference(const Gathering& layer, const Operands& operands);
+void RunReference(const GatheringNd& layer, const Operands& operands);
+void RunReference(const ScatteringNd& layer, const Operands& operands);
+void RunReference(const SliceUpdate& layer, const Operands& operands);
+
+}  // namespace bittrue

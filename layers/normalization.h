@@ -1,0 +1,60 @@
+// Layers that scale each row, the last axis, by a statistic of that row.
+#pragma once
+
+#include <vector>
+
+#include "layers/activations.h"
+#include "layers/kernel.h"
+
+namespace bittrue {
+
+struct Rows {
+  int64_t count = 0;
+  int length = 0;
+};
+
+// SOFTMAX or LOG_SOFTMAX of 8-bit values. Indexed by the distance below the row's largest value,
+// the lists end where a value no longer counts.
+struct Softmax8 {
+  Rows rows;
+  ElementType input_type = ElementType::kInt8;
+  ElementType output_type = ElementType::kInt8;  // int16 too, unless logarithmic.
+  bool logarithmic = false;
+  std::vector<int32_t> arguments;     // Q5
+  std::vector<int32_t> exponentials;  // Q0
+  Multiplier to_distance;             // From Q5 back to stored steps.
+};
+
+// `step` is beta times the input scale. Fills in all but the rows and the types.
+Softmax8 MakeSoftmax8(double step, bool logarithmic);
+
+struct Softmax16 {
+  Rows rows;
+  Multiplier to_argument;  // Onto the scale 10/65535.
+  InterpolatedTable exponential{};
+  InterpolatedTable one_over_one_plus{};
+};
+
+// Real is the precision in which the two tables are filled.
+template <class Real>
+Softmax16 MakeSoftmax16(Rows rows, float step);
+
+struct FloatSoftmax {
+  Rows rows;
+  float beta = 1;
+  bool logarithmic = false;
+};
+
+// An 8-bit output has the scale 1/128 and its zero point in the middle of the type.
+struct L2Normalization {
+  Rows rows;
+  ElementType type = ElementType::kInt8;  // int8, uint8 or float32
+  int32_t input_zero_point = 0;
+};
+
+void RunReference(const Softmax8& layer, const Operands& operands);
+void RunReference(const Softmax16& layer, const Operands& operands);
+void RunReference(const FloatSoftmax& layer, const Operands& operands);
+void RunReference(const L2Normalization& layer, const Operands& operands);
+
+}  // namespace bittrue

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <limits>
+#include <vector>
+
+#include "quant/multiplier.h"
+
+namespace bittrue {
+
+// From an exact sum to a stored value: rescale, add the zero point, clamp.
+struct OutputStage {
+  ElementType type = ElementType::kInt8;
+  std::vector<Multiplier> multipliers = {Multiplier()};  // One for all channels, or one each.
+  Rounding rounding = Rounding::kDouble;
+  int32_t zero_point = 0;
+  Range range;
+
+  Multiplier multiplier(size_t channel) const {
+    return multipliers[multipliers.size() == 1 ? 0 : channel];
+  }
+  int64_t Apply(int64_t sum, size_t channel = 0) const {
+    return range.Clamp(int64_t{Rescale(sum, multiplier(channel), rounding)} + zero_point);
+  }
+};
+
+// The fused activation of an unquantised layer.
+struct RealRange {
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+
+  float Clamp(float value) const { return std::min(std::max(value, min), max); }
+};
+
+}  // namespace bittrue

@@ -1,0 +1,26 @@
+#include "layers/prepare.h"
+
+#include "layers/simd/drivers.h"
+
+namespace bittrue {
+namespace {
+
+template <class Description>
+Kernel Fastest(Description& layer, InstructionSet set) {
+  if (const simd::Microkernels* microkernels = simd::MicrokernelsFor(set)) {
+    if (std::optional<Kernel> kernel = simd::Vectorize(layer, *microkernels)) {
+      return std::move(*kernel);
+    }
+  }
+  return ReferenceKernel(std::move(layer));
+}
+
+}  // namespace
+
+Kernel Prepare(Convolution layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(Pooling layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(QuantizedBinary layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(Requantization layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(TableLookup layer, InstructionSet set) { return Fastest(layer, set); }
+
+}  // namespace bittrue

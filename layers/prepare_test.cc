@@ -1,0 +1,284 @@
+// One body holds every instruction set to the reference kernels, with no tolerance.
+#include "layers/prepare.h"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "layers/simd/drivers.h"
+
+namespace bittrue {
+namespace {
+
+using enum ElementType;
+
+// Ends at a page that faults, and has a pattern before it that must survive.
+class GuardedBuffer {
+ public:
+  explicit GuardedBuffer(size_t size)
+      : page_(sysconf(_SC_PAGESIZE)), usable_(RoundUp(size + kMargin, page_)), size_(size) {
+    start_ = static_cast<uint8_t*>(
+        mmap(nullptr, usable_ + page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(start_ + usable_, page_, PROT_NONE);
+    std::fill_n(start_, usable_, kPattern);
+  }
+  ~GuardedBuffer() {
+    EXPECT_EQ(std::count(data() - kMargin, data(), kPattern), kMargin)
+        << "written before its start";
+    munmap(start_, usable_ + page_);
+  }
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+
+  uint8_t* data() const { return start_ + usable_ - size_; }
+
+ private:
+  static constexpr int kMargin = 64;
+  static constexpr uint8_t kPattern = 0xA5;
+  size_t page_, usable_, size_;
+  uint8_t* start_;
+};
+
+Bytes RunGuarded(const Kernel& kernel, const std::vector<Bytes>& inputs, size_t output_bytes) {
+  std::vector<std::unique_ptr<GuardedBuffer>> buffers;
+  std::vector<const void*> pointers;
+  for (const Bytes& input : inputs) {
+    buffers.push_back(std::make_unique<GuardedBuffer>(input.size()));
+    std::copy(input.begin(), input.end(), buffers.back()->data());
+    pointers.push_back(buffers.back()->data());
+  }
+  const GuardedBuffer output(output_bytes);
+  const GuardedBuffer scratch(kernel.scratch_bytes);
+  kernel.run({pointers, std::array<void*, 1>{output.data()}, scratch.data()});
+  return ToBytes({output.data(), output_bytes});
+}
+
+class Dice {
+ public:
+  explicit Dice(int seed) : engine_(seed) {}
+
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
+  }
+  int Int(int low, int high) { return static_cast<int>(Between(low, high)); }
+  bool OneIn(int n) { return Int(1, n) == 1; }
+  template <class T>
+  T Pick(std::initializer_list<T> choices) {
+    return choices.begin()[Int(0, static_cast<int>(choices.size()) - 1)];
+  }
+
+  ElementType Type() { return Pick({kInt8, kUint8, kInt16}); }
+  // Extremes are as likely as all other values together.
+  int64_t Value(Range range) {
+    return OneIn(2) ? Pick({range.min, range.max}) : Between(range.min, range.max);
+  }
+  int32_t ZeroPoint(ElementType type) {
+    return type == kInt16 && !OneIn(8) ? 0 : static_cast<int32_t>(Value(RangeOf(type)));
+  }
+
+  Bytes Data(ElementType type, int64_t count) {
+    Bytes data(count * SizeOf(type));
+    const std::optional<int64_t> constant =
+        OneIn(10) ? std::optional(Value(RangeOf(type))) : std::nullopt;
+    for (int64_t i = 0; i < count; ++i)
+      StoreInteger(type, data.data(), i, constant.value_or(Value(RangeOf(type))));
+    return data;
+  }
+
+  // Powers of two make ties common. `exponent` is where results stay inside the output's range.
+  Multiplier Scale(int exponent) {
+    const auto fraction =
+        static_cast<int32_t>(Pick<int64_t>({1 << 30, INT32_MAX, Between(1 << 30, INT32_MAX)}));
+    if (OneIn(40)) return Pick<Multiplier>({{0, 0}, {-fraction, -3}, {fraction, Int(-31, 30)}});
+    return {fraction, std::clamp(exponent + Int(-2, 2), -31, 30)};
+  }
+  Rounding Rule() {
+    return Pick({Rounding::kDouble, Rounding::kDouble, Rounding::kDoubleTiesUp, Rounding::kSingle,
+                 Rounding::kQ15});
+  }
+
+  // For sums of about `bits` bits.
+  OutputStage Stage(ElementType type, int bits, int multipliers) {
+    OutputStage stage{type, {}, Rule(), ZeroPoint(type), RangeOf(type)};
+    while (std::ssize(stage.multipliers) < multipliers) {
+      stage.multipliers.push_back(Scale(std::min(8 * static_cast<int>(SizeOf(type)) - bits, 8)));
+    }
+    if (OneIn(3)) stage.range.min = stage.zero_point;
+    if (OneIn(3)) stage.range.max = Between(stage.range.min, stage.range.max);
+    return stage;
+  }
+
+  WindowAxis Axis(bool plain) {
+    WindowAxis axis{Int(1, 11), 0, Pick({1, 1, 2, 3, 3, 5}), Pick({1, 1, 2, 3})};
+    axis.padding = Int(0, axis.taps - 1);
+    axis.output = Int(1, (axis.input + axis.padding - 1) / axis.stride + 1);
+    if (plain) return axis;
+    axis.dilation = Pick({1, 1, 1, 2, 3});
+    axis.spacing = Pick({1, 1, 1, 1, 2, 3});
+    axis.padding += Pick({0, 0, 0, -1, 3});
+    axis.output += Pick({0, 0, 2});
+    return axis;
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+template <class Description>
+struct Trial {
+  Description layer;
+  std::vector<Bytes> inputs;
+  ElementType output_type;
+  int64_t outputs;
+};
+
+template <class Make>
+void HoldToReference(int trials, Make make) {
+  if (AvailableInstructionSets().size() == 1) GTEST_SKIP() << "this processor has no SIMD kernels";
+  int vectorized = 0;
+  for (int seed = 0; seed < trials; ++seed) {
+    Dice dice(seed);
+    const auto [layer, inputs, type, count] = make(dice);
+    const size_t bytes = count * SizeOf(type);
+    const Bytes expected = RunGuarded(ReferenceKernel(layer), inputs, bytes);
+    for (const InstructionSet set : AvailableInstructionSets()) {
+      if (set == InstructionSet::kReference) continue;
+      const Bytes actual = RunGuarded(Prepare(layer, set), inputs, bytes);
+      const size_t at =
+          (std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin()) /
+          SizeOf(type);
+      ASSERT_TRUE(actual == expected) << Name(set) << ", seed " << seed << ", element " << at
+                                      << ": expected " << LoadInteger(type, expected.data(), at)
+                                      << ", found " << LoadInteger(type, actual.data(), at);
+    }
+    vectorized +=
+        simd::Vectorize(layer, *simd::MicrokernelsFor(AvailableInstructionSets().back())) ? 1 : 0;
+  }
+  EXPECT_GT(vectorized, trials / 2)
+      << "most trials fell back to the reference, so little was tested";
+}
+
+Trial<Convolution> ConvolutionTrial(Dice& dice, const ConvolutionGeometry& geometry) {
+  Convolution layer{geometry, dice.Type()};
+  layer.input_zero_point = dice.ZeroPoint(layer.input_type);
+  const int weight_bits = dice.Pick({4, 8, 8, 9, 12, 16});
+  const Range weights{-(1 << (weight_bits - 1)) + (weight_bits == 16 ? 1 : 0),
+                      (1 << (weight_bits - 1)) - 1};
+  const bool worst_case = dice.OneIn(10);
+  layer.weights.resize(geometry.output_channels * geometry.depth());
+  for (int16_t& weight : layer.weights)
+    weight = static_cast<int16_t>(worst_case ? weights.min : dice.Value(weights));
+  const int bits = weight_bits + 8 * static_cast<int>(SizeOf(layer.input_type)) + 1;
+  const int64_t bias =
+      dice.OneIn(10) ? dice.Pick<int64_t>({INT32_MAX, int64_t{1} << 40}) : int64_t{1} << (bits - 2);
+  layer.bias.resize(geometry.output_channels);
+  for (int64_t& value : layer.bias) value = dice.Value({-bias, bias});
+  layer.stage = dice.Stage(dice.OneIn(10) ? kInt32 : dice.Type(), bits,
+                           dice.Pick({1, geometry.output_channels}));
+  const Window& window = geometry.window;
+  const Bytes input = dice.Data(layer.input_type,
+                                window.InputPixel(window.batches, 0, 0) * geometry.input_channels);
+  return {layer, {input}, layer.stage.type, window.output_pixels() * geometry.output_channels};
+}
+
+Window RandomWindow(Dice& dice, bool plain) {
+  return {dice.Int(1, 2), dice.Axis(plain), dice.Axis(plain)};
+}
+
+TEST(Simd, Convolution) {
+  HoldToReference(600, [](Dice& dice) {
+    const int groups = dice.Pick({1, 1, 1, 2, 3});
+    return ConvolutionTrial(dice, {RandomWindow(dice, false), groups * dice.Int(1, 19),
+                                   groups * dice.Int(1, 35), groups});
+  });
+}
+
+TEST(Simd, Depthwise) {
+  HoldToReference(600, [](Dice& dice) {
+    const int channels = dice.Int(1, 50);
+    return ConvolutionTrial(
+        dice, {RandomWindow(dice, false), channels, channels * dice.Pick({1, 1, 1, 2}), channels});
+  });
+}
+
+TEST(Simd, FullyConnected) {
+  HoldToReference(300, [](Dice& dice) {
+    return ConvolutionTrial(
+        dice, MatrixGeometry(dice.Int(1, 14), dice.Int(1, dice.Pick({40, 1500})), dice.Int(1, 35)));
+  });
+}
+
+TEST(Simd, ConvolutionOverSeveralBands) {
+  HoldToReference(12, [](Dice& dice) {
+    const int taps = dice.Pick({1, 3});
+    const int stride = dice.Int(1, 2);
+    const WindowAxis axis{61, DivideUp(61, stride), taps, stride, 1, taps / 2};
+    const bool depthwise = dice.OneIn(2);
+    return ConvolutionTrial(dice, {{2, axis, axis}, 24, depthwise ? 24 : 5, depthwise ? 24 : 1});
+  });
+}
+
+TEST(Simd, Pooling) {
+  HoldToReference(600, [](Dice& dice) {
+    Pooling layer{dice.Pick({Pooling::Kind::kMaximum, Pooling::Kind::kAverage}), dice.Type(),
+                  RandomWindow(dice, true), dice.Int(1, 40)};
+    layer.range = dice.Stage(layer.type, 0, 1).range;
+    const Bytes input =
+        dice.Data(layer.type, layer.window.InputPixel(layer.window.batches, 0, 0) * layer.channels);
+    return Trial<Pooling>{
+        layer, {input}, layer.type, layer.window.output_pixels() * layer.channels};
+  });
+}
+
+TEST(Simd, Elementwise) {
+  HoldToReference(3000, [](Dice& dice) {
+    using enum QuantizedBinary::Kind;
+    const Shape shape = {dice.Int(1, 3), dice.Int(1, 4), dice.Int(1, 40)};
+    std::vector<Shape> shapes(2, shape);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (dice.OneIn(3)) shapes[dice.Int(0, 1)][axis] = 1;
+    }
+    QuantizedBinary layer{dice.Pick({kAdd, kSubtract, kSquaredDifference, kMultiply, kPrelu}),
+                          dice.Type(), Walk::Broadcast(shapes, shape)};
+    const int bits = 8 * static_cast<int>(SizeOf(layer.input_type));
+    const bool sums = layer.kind == kAdd || layer.kind == kSubtract;
+    const int left_shift = sums                                            ? (bits == 8 ? 20 : 15)
+                           : layer.kind == kSquaredDifference && bits == 8 ? 7
+                                                                           : 0;
+    layer.stage =
+        dice.Stage(layer.input_type, sums ? bits + left_shift : 2 * (bits + left_shift), 2);
+    if (layer.kind == kPrelu) layer.stage.multipliers[0] = dice.Scale(-1);
+    std::vector<Bytes> inputs;
+    for (size_t side = 0; side < 2; ++side) {
+      layer.operands[side] = {dice.ZeroPoint(layer.input_type), left_shift, dice.Scale(-2),
+                              layer.stage.rounding};
+      inputs.push_back(dice.Data(layer.input_type, ElementCount(shapes[side])));
+    }
+    return Trial<QuantizedBinary>{layer, inputs, layer.input_type, ElementCount(shape)};
+  });
+}
+
+TEST(Simd, Requantization) {
+  HoldToReference(2000, [](Dice& dice) {
+    const ElementType type = dice.Type();
+    const Requantization layer{type, dice.ZeroPoint(type), dice.Int(1, 300),
+                               dice.Stage(dice.Type(), 8 * static_cast<int>(SizeOf(type)) + 1, 1)};
+    return Trial<Requantization>{
+        layer, {dice.Data(type, layer.count)}, layer.stage.type, layer.count};
+  });
+}
+
+TEST(Simd, TableLookup) {
+  HoldToReference(100, [](Dice& dice) {
+    const ElementType type = dice.Pick({kInt8, kUint8});
+    const TableLookup layer = Tabulate(type, dice.Int(1, 700), [&](int32_t) {
+      return dice.Between(RangeOf(type).min, RangeOf(type).max);
+    });
+    return Trial<TableLookup>{layer, {dice.Data(type, layer.count)}, type, layer.count};
+  });
+}
+
+}  // namespace
+}  // namespace bittrue

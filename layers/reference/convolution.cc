@@ -1,0 +1,69 @@
+#include "layers/convolution.h"
+
+namespace bittrue {
+namespace {
+
+// Calls multiply_add(sum, input index, channel, weight number) over each output's window, then
+// store(output index, channel, sum).
+template <class Sum, class MultiplyAdd, class Store>
+void Convolve(const ConvolutionGeometry& geometry, MultiplyAdd multiply_add, Store store) {
+  const int inputs = geometry.group_inputs();
+  geometry.window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
+    std::vector<Sum> sums(geometry.output_channels);
+    geometry.window.ForEachTap(batch, row, column, [&](int64_t tap, int64_t source) {
+      for (int channel = 0; channel < geometry.output_channels; ++channel) {
+        const int64_t group = channel / geometry.group_outputs();
+        const int64_t first = source * geometry.input_channels + group * inputs;
+        Sum sum = sums[channel];
+        for (int i = 0; i < inputs; ++i) multiply_add(sum, first + i, channel, tap * inputs + i);
+        sums[channel] = sum;
+      }
+    });
+    for (int channel = 0; channel < geometry.output_channels; ++channel) {
+      store(pixel * geometry.output_channels + channel, channel, sums[channel]);
+    }
+  });
+}
+
+}  // namespace
+
+ConvolutionGeometry MatrixGeometry(int rows, int inputs, int outputs) {
+  ConvolutionGeometry geometry;
+  geometry.window.y.input = geometry.window.y.output = rows;
+  geometry.input_channels = inputs;
+  geometry.output_channels = outputs;
+  return geometry;
+}
+
+void RunReference(const Convolution& layer, const Operands& operands) {
+  const int64_t depth = layer.geometry.depth();
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    const T* input = operands.Input<T>();
+    Convolve<int64_t>(
+        layer.geometry,
+        [&](int64_t& sum, int64_t at, int channel, int64_t k) {
+          sum += int64_t{input[at] - layer.input_zero_point} * layer.weights[channel * depth + k];
+        },
+        [&](int64_t at, int channel, int64_t sum) {
+          StoreInteger(layer.stage.type, operands.outputs[0], at,
+                       layer.stage.Apply(sum + layer.bias[channel], channel));
+        });
+  });
+}
+
+void RunReference(const FloatConvolution& layer, const Operands& operands) {
+  const auto* input = operands.Input<float>(0);
+  const auto* weights = operands.Input<float>(1);
+  const auto* bias = operands.Input<float>(2);
+  Convolve<float>(
+      layer.geometry,
+      [&](float& sum, int64_t at, int channel, int64_t k) {
+        sum += input[at] * weights[channel * layer.channel_stride + k * layer.depth_stride];
+      },
+      [&](int64_t at, int channel, float sum) {
+        operands.Output<float>()[at] =
+            layer.range.Clamp(sum + (bias == nullptr ? 0 : bias[channel]));
+      });
+}
+
+}  // namespace bittrue

@@ -1,0 +1,56 @@
+#include "layers/pooling.h"
+
+#include <cmath>
+#include <type_traits>
+
+namespace bittrue {
+namespace {
+
+template <class T>
+T PoolOne(const Pooling& layer, const T* corner, int rows, int columns) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
+  Sum sum = 0;
+  T largest = std::numeric_limits<T>::lowest();
+  for (int64_t y = 0; y < rows; ++y) {
+    for (int64_t x = 0; x < columns; ++x) {
+      const T value = corner[(y * layer.window.x.input + x) * layer.channels];
+      largest = std::max(largest, value);
+      sum += layer.kind == Pooling::Kind::kRootMeanSquare ? value * value : value;
+    }
+  }
+  const int count = rows * columns;
+  const bool maximum = layer.kind == Pooling::Kind::kMaximum;
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(layer.range.Clamp(maximum ? largest : DivideTiesAway(sum, count)));
+  } else {
+    const float mean = sum / static_cast<float>(count);
+    if (maximum) return layer.real_range.Clamp(largest);
+    return layer.real_range.Clamp(layer.kind == Pooling::Kind::kAverage ? mean : std::sqrt(mean));
+  }
+}
+
+}  // namespace
+
+CellRange CellsInside(const WindowAxis& axis, int position) {
+  const int start = position * axis.stride - axis.padding;
+  const int first = std::max(start, 0);
+  return {first, std::min(start + axis.taps, axis.input) - first};
+}
+
+void RunReference(const Pooling& layer, const Operands& operands) {
+  const auto pool = [&]<class T>(T) {
+    layer.window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
+      const CellRange rows = CellsInside(layer.window.y, row);
+      const CellRange columns = CellsInside(layer.window.x, column);
+      const int64_t corner = layer.window.InputPixel(batch, rows.first, columns.first);
+      for (int channel = 0; channel < layer.channels; ++channel) {
+        operands.Output<T>()[pixel * layer.channels + channel] =
+            PoolOne(layer, operands.Input<T>() + corner * layer.channels + channel, rows.count,
+                    columns.count);
+      }
+    });
+  };
+  layer.type == ElementType::kFloat32 ? pool(float{}) : VisitNarrowType(layer.type, pool);
+}
+
+}  // namespace bittrue

@@ -1,0 +1,128 @@
+#include "layers/recurrent.h"
+
+#include "quant/fixed_point.h"
+
+namespace bittrue {
+namespace {
+
+int16_t SaturateWord(int64_t value) {
+  return static_cast<int16_t>(Range{INT16_MIN, INT16_MAX}.Clamp(value));
+}
+
+int64_t Project(const Projection& projection, const int8_t* vector, int64_t output) {
+  const int16_t* weights = projection.weights.data() + output * projection.inputs;
+  uint32_t sum = projection.bias.empty() ? 0 : projection.bias[output];  // Wraps.
+  for (int i = 0; i < projection.inputs; ++i) {
+    sum += weights[i] * static_cast<int16_t>(vector[i] - projection.zero_point);
+  }
+  return Rescale(static_cast<int32_t>(sum), projection.multiplier);
+}
+
+// Mean and deviation carry 10 fraction bits.
+void Normalize(const LstmGate::Normalization& norm, std::vector<int16_t>& gate) {
+  const int64_t count = std::ssize(gate);
+  int64_t sum = 0;
+  int64_t squares = 0;
+  for (const int64_t value : gate) {
+    sum += value;
+    squares += value * value;
+  }
+  constexpr int64_t kOne = 1 << 10;
+  const int64_t mean = sum * kOne / count;
+  const auto variance =
+      static_cast<int32_t>((squares * (kOne * kOne / count) - mean * mean) / (kOne * kOne));
+  const Multiplier inverse = FixedInverseSqrt(variance < 1 ? norm.variance_floor : variance);
+  const Multiplier to_q3{norm.multiplier.fraction, norm.multiplier.exponent + 12};
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t standard = Rescale(gate[i] * kOne - mean, inverse);
+    const auto weighted = static_cast<int32_t>(standard * norm.weights[i] + norm.bias[i]);
+    gate[i] = SaturateWord(Rescale(ShiftRightTiesAway(weighted, 10), to_q3));
+  }
+}
+
+// The gate before its activation, in Q3. Each term is added with saturation.
+std::vector<int16_t> GateSums(const LstmGate& gate, const int8_t* input, const int8_t* previous,
+                              std::span<const int16_t> cell, int64_t batch) {
+  std::vector<int16_t> sums(cell.size());
+  for (int64_t i = 0; i < std::ssize(sums); ++i) {
+    sums[i] = SaturateWord(Project(gate.from_input, input, i));
+    sums[i] = SaturateWord(sums[i] + Project(gate.from_output, previous, i));
+    if (gate.peephole.empty()) continue;
+    const int64_t weight = gate.peephole[batch * cell.size() + i];
+    const int64_t peep = Rescale(weight * cell[i], gate.peephole_multiplier);
+    sums[i] = SaturateWord(sums[i] + peep);
+  }
+  if (gate.normalization) Normalize(*gate.normalization, sums);
+  return sums;
+}
+
+void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<int16_t> cell,
+              int64_t batch) {
+  const auto sums = [&](const LstmGate& gate) { return GateSums(gate, input, state, cell, batch); };
+  const std::vector<int16_t> forget = sums(layer.forget_gate);
+  const std::vector<int16_t> update = sums(layer.cell_gate);
+  std::vector<int16_t> admit;
+  if (layer.input_gate) admit = sums(*layer.input_gate);
+  for (size_t i = 0; i < cell.size(); ++i) {
+    const int64_t keep = FixedLogistic(forget[i]);
+    const int64_t take = layer.input_gate ? FixedLogistic(admit[i]) : INT16_MAX - keep;
+    const int64_t next =
+        ShiftRightTiesAway(keep * cell[i], 15) +
+        ShiftRightTiesAway(take * FixedTanh(update[i], 3), 30 + layer.cell_exponent);
+    cell[i] = static_cast<int16_t>(layer.cell_range.Clamp(next));
+  }
+
+  const std::vector<int16_t> expose = sums(layer.output_gate);
+  std::vector<int8_t> hidden(cell.size());
+  for (size_t i = 0; i < cell.size(); ++i) {
+    const int64_t product =
+        int64_t{FixedLogistic(expose[i])} * FixedTanh(cell[i], 15 + layer.cell_exponent);
+    const int64_t value =
+        int64_t{Rescale(product, layer.hidden_multiplier)} + layer.hidden_zero_point;
+    hidden[i] = static_cast<int8_t>(Range{INT8_MIN, INT8_MAX}.Clamp(value));
+  }
+  for (int i = 0; i < layer.outputs; ++i) {
+    state[i] = layer.projection
+                   ? static_cast<int8_t>(layer.projection_range.Clamp(
+                         Project(*layer.projection, hidden.data(), i) + layer.output_zero_point))
+                   : hidden[i];
+  }
+}
+
+}  // namespace
+
+void RunReference(const Svdf& layer, const Operands& operands) {
+  auto* history = operands.Output<int16_t>(1);
+  auto* output = operands.Output<int8_t>(0);
+  for (int64_t batch = 0; batch < layer.batches; ++batch) {
+    const int8_t* input = operands.Input<int8_t>() + batch * layer.features.inputs;
+    for (int64_t unit = 0; unit < layer.units; ++unit) {
+      int64_t sum = layer.bias[unit];
+      for (int64_t filter = unit * layer.rank; filter < (unit + 1) * layer.rank; ++filter) {
+        std::copy(history + 1, history + layer.memory, history);
+        history[layer.memory - 1] = SaturateWord(Project(layer.features, input, filter));
+        for (int t = 0; t < layer.memory; ++t) {
+          sum += int64_t{history[t]} * layer.time_weights[filter * layer.memory + t];
+        }
+        history += layer.memory;
+      }
+      *output++ = static_cast<int8_t>(layer.stage.Apply(sum));
+    }
+  }
+}
+
+void RunReference(const Lstm& layer, const Operands& operands) {
+  for (int64_t batch = 0; batch < layer.batches; ++batch) {
+    int8_t* state = operands.Output<int8_t>(1) + batch * layer.outputs;
+    const std::span<int16_t> cell(operands.Output<int16_t>(2) + batch * layer.cells, layer.cells);
+    for (int64_t step = 0; step < layer.steps; ++step) {
+      const int64_t at =
+          layer.time_major ? step * layer.batches + batch : batch * layer.steps + step;
+      LstmStep(layer, operands.Input<int8_t>() + at * layer.cell_gate.from_input.inputs, state,
+               cell, batch);
+      std::copy_n(state, layer.outputs, operands.Output<int8_t>(0) + at * layer.outputs);
+    }
+  }
+}
+
+}  // namespace bittrue

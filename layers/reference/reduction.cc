@@ -1,0 +1,119 @@
+#include "layers/reduction.h"
+
+#include <optional>
+
+#include "layers/reference/wrapping.h"
+
+namespace bittrue {
+namespace {
+
+template <class Total, class T, class Step>
+std::vector<Total> Fold(const ReductionGeometry& geometry, const T* input, Total start, Step step) {
+  std::vector<Total> totals(geometry.outputs, start);
+  geometry.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {
+    totals[at[0]] = step(totals[at[0]], input[index]);
+  });
+  return totals;
+}
+
+template <class T>
+std::vector<T> Means(const ReductionGeometry& geometry, const T* input) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
+  std::vector<T> means;
+  for (const Sum sum : Fold(geometry, input, Sum{0}, WrappingAdd<Sum>)) {
+    means.push_back(static_cast<T>(sum / static_cast<Sum>(std::max<int64_t>(geometry.terms, 1))));
+  }
+  return means;
+}
+
+template <class T>
+std::vector<T> Reduce(const Reduction& layer, const T* input) {
+  using Limits = std::numeric_limits<T>;
+  const T top = layer.type == ElementType::kBool ? T{1} : Limits::max();
+  switch (layer.kind) {
+    case Reduction::Kind::kSum:
+      return Fold(layer.geometry, input, T{0}, WrappingAdd<T>);
+    case Reduction::Kind::kMean:
+      return Means(layer.geometry, input);
+    case Reduction::Kind::kProduct:
+      return Fold(layer.geometry, input, T{1}, WrappingMultiply<T>);
+    case Reduction::Kind::kMinimum:
+      return Fold(layer.geometry, input, top, [](T a, T b) { return std::min(a, b); });
+    case Reduction::Kind::kMaximum:
+      break;
+  }
+  return Fold(layer.geometry, input, Limits::lowest(), [](T a, T b) { return std::max(a, b); });
+}
+
+}  // namespace
+
+AxisSplit SplitAt(const Shape& shape, int axis) {
+  return {ElementCount(shape, 0, axis), shape[axis], ElementCount(shape, axis + 1, shape.size())};
+}
+
+void RunReference(const Reduction& layer, const Operands& operands) {
+  VisitType(layer.type, [&]<class T>(T) {
+    const std::vector<T> results = Reduce(layer, operands.Input<T>());
+    std::copy(results.begin(), results.end(), operands.Output<T>());
+  });
+}
+
+void RunReference(const QuantizedReduction& layer, const Operands& operands) {
+  const OutputStage& stage = layer.stage;
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    constexpr int64_t kNoFactorYet = INT64_MIN;
+    const int32_t zero_point = layer.input_zero_point;
+    const auto add = [=](int64_t sum, T value) { return sum + (value - zero_point); };
+    const auto multiply = [&](int64_t product, T value) -> int64_t {
+      if (product == kNoFactorYet) return value - zero_point;
+      return Rescale(product * (value - zero_point), stage.multiplier(0), stage.rounding);
+    };
+    const std::vector<int64_t> totals =
+        layer.product ? Fold(layer.geometry, operands.Input<T>(), kNoFactorYet, multiply)
+                      : Fold(layer.geometry, operands.Input<T>(), int64_t{0}, add);
+    for (size_t i = 0; i < totals.size(); ++i) {
+      StoreInteger(stage.type, operands.outputs[0], i, stage.Apply(totals[i]));
+    }
+  });
+}
+
+void RunReference(const ArgExtreme& layer, const Operands& operands) {
+  const AxisSplit split = layer.split;
+  VisitType(layer.input_type, [&]<class T>(T) {
+    for (int64_t outer = 0; outer < split.outer; ++outer) {
+      for (int64_t inner = 0; inner < split.inner; ++inner) {
+        const T* values = operands.Input<T>() + outer * split.length * split.inner + inner;
+        T best = values[0];
+        int64_t best_index = 0;
+        for (int64_t i = 1; i < split.length; ++i) {
+          const T value = values[i * split.inner];
+          if (layer.largest ? value > best : value < best) {
+            best = value;
+            best_index = i;
+          }
+        }
+        StoreInteger(layer.output_type, operands.outputs[0], outer * split.inner + inner,
+                     best_index);
+      }
+    }
+  });
+}
+
+void RunReference(const CumulativeSum& layer, const Operands& operands) {
+  const AxisSplit split = layer.split;
+  VisitType(layer.type, [&]<class T>(T) {
+    for (int64_t line = 0; line < split.outer * split.inner; ++line) {
+      T sum = 0;
+      for (int64_t step = 0; step < split.length; ++step) {
+        const int64_t i = layer.reverse ? split.length - 1 - step : step;
+        const int64_t at =
+            (line / split.inner * split.length + i) * split.inner + line % split.inner;
+        const T next = WrappingAdd(sum, operands.Input<T>()[at]);
+        operands.Output<T>()[at] = layer.exclusive ? sum : next;
+        sum = next;
+      }
+    }
+  });
+}
+
+}  // namespace bittrue

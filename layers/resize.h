@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "layers/kernel.h"
+#include "quant/element_type.h"
+
+namespace bittrue {
+
+struct ResizeAxis {
+  int input = 1;
+  int output = 1;
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+};
+
+// The input position that each output position copies, worked out in float32.
+std::vector<int> NearestSources(const ResizeAxis& axis);
+
+// Of an NHWC tensor, on stored values. uint8 and float32 interpolate in float32; int8 and int16
+// with positions of 10 fraction bits, rounding once with ties away from zero.
+struct BilinearResize {
+  ElementType type = ElementType::kInt8;
+  int batches = 1;
+  int channels = 1;
+  ResizeAxis y, x;
+};
+
+void RunReference(const BilinearResize& layer, const Operands& operands);
+
+}  // namespace bittrue

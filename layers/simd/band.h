@@ -1,0 +1,43 @@
+// A convolution reads its input through a band: a few rows, widened to int16, less their zero
+// point and with their padding written out. The band stays in cache while every block of output
+// channels passes over it, and microkernels need no border cases.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "layers/convolution.h"
+#include "layers/simd/microkernels.h"
+
+namespace bittrue::simd {
+
+class Band {
+ public:
+  // Null if dilation or stride make even the smallest band too large.
+  static std::optional<Band> Plan(const Convolution& layer, const Microkernels& microkernels);
+
+  // The layer's window, or an equal one that is quicker to walk.
+  const Window& window() const { return window_; }
+  int output_rows() const { return output_rows_; }
+  size_t bytes() const;
+
+  // In int16 elements: of each output pixel's first tap, and of a tap from the first.
+  const std::vector<int32_t>& window_offsets() const { return window_offsets_; }
+  int32_t TapOffset(int tap) const;
+
+  // For `rows` output rows from `first_row` on.
+  void Fill(const void* input, int batch, int first_row, int rows, int16_t* band) const;
+
+ private:
+  void FillRow(const uint8_t* source, int16_t* row) const;
+
+  const Microkernels* microkernels_ = nullptr;
+  Window window_;
+  InputRow format_{};
+  int64_t channels_ = 0;
+  int64_t row_size_ = 0;
+  int output_rows_ = 0;
+  std::vector<int32_t> window_offsets_;
+};
+
+}  // namespace bittrue::simd

@@ -1,0 +1,55 @@
+// The instructions that xsimd lacks. isa_sse41.h says what each does.
+#pragma once
+
+#include <immintrin.h>
+
+#include <xsimd/xsimd.hpp>
+
+namespace bittrue::simd {
+
+struct Avx2 {
+  using Arch = xsimd::avx2;
+  using Words = xsimd::batch<int16_t, Arch>;
+  using Sums = xsimd::batch<int32_t, Arch>;
+  using Octets = xsimd::batch<uint8_t, Arch>;
+  static constexpr int kTilePixels = 6;
+
+  static __m128i LoadHalf(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
+  static Words LoadSigned(const void* p) { return _mm256_cvtepi8_epi16(LoadHalf(p)); }
+  static Words LoadUnsigned(const void* p) { return _mm256_cvtepu8_epi16(LoadHalf(p)); }
+  static void StoreLowBytes(Words x, void* p) {
+    const __m256i low = _mm256_and_si256(x, _mm256_set1_epi16(0xFF));
+    _mm_storeu_si128(static_cast<__m128i*>(p), _mm_packus_epi16(_mm256_castsi256_si128(low),
+                                                                _mm256_extracti128_si256(low, 1)));
+  }
+
+  static Sums InterleaveLow(Words a, Words b) { return _mm256_unpacklo_epi16(a, b); }
+  static Sums InterleaveHigh(Words a, Words b) { return _mm256_unpackhi_epi16(a, b); }
+  static Words Narrow(Sums low, Sums high) { return _mm256_packs_epi32(low, high); }
+  static Sums MultiplyPairs(Sums a, Sums b) { return _mm256_madd_epi16(a, b); }
+
+  static Sums MultiplyHigh(Sums a, Sums b, int32_t nudge) {
+    const __m256i addend = _mm256_set1_epi64x(nudge);
+    const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(a, b), addend);
+    const __m256i odd = _mm256_add_epi64(
+        _mm256_mul_epi32(_mm256_srli_epi64(a, 32), _mm256_shuffle_epi32(b, 0xF5)), addend);
+    return _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
+  }
+
+  static Sums ShiftLeft(Sums x, Sums counts) { return _mm256_sllv_epi32(x, counts); }
+  static Sums ShiftRight(Sums x, Sums counts) { return _mm256_srav_epi32(x, counts); }
+
+  static Octets LookUp(const uint8_t* table, Octets index) {
+    __m256i result = _mm256_setzero_si256();
+    __m256i rest = index;
+    for (ptrdiff_t row = 0; row < 16; ++row) {
+      const __m256i entries = _mm256_broadcastsi128_si256(LoadHalf(table + 16 * row));
+      const __m256i selector = _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70));
+      result = _mm256_or_si256(result, _mm256_shuffle_epi8(entries, selector));
+      rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16));
+    }
+    return result;
+  }
+};
+
+}  // namespace bittrue::simd

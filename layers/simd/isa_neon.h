@@ -1,0 +1,53 @@
+// The AArch64 instructions that xsimd lacks. isa_sse41.h says what each does.
+#pragma once
+
+#include <arm_neon.h>
+
+#include <xsimd/xsimd.hpp>
+
+namespace bittrue::simd {
+
+struct Neon {
+  using Arch = xsimd::neon64;
+  using Words = xsimd::batch<int16_t, Arch>;
+  using Sums = xsimd::batch<int32_t, Arch>;
+  using Octets = xsimd::batch<uint8_t, Arch>;
+  static constexpr int kTilePixels = 8;
+
+  static Words LoadSigned(const void* p) {
+    return vmovl_s8(vld1_s8(static_cast<const int8_t*>(p)));
+  }
+  static Words LoadUnsigned(const void* p) {
+    return vreinterpretq_s16_u16(vmovl_u8(vld1_u8(static_cast<const uint8_t*>(p))));
+  }
+  static void StoreLowBytes(Words x, void* p) { vst1_s8(static_cast<int8_t*>(p), vmovn_s16(x)); }
+
+  static Sums InterleaveLow(Words a, Words b) { return vreinterpretq_s32_s16(vzip1q_s16(a, b)); }
+  static Sums InterleaveHigh(Words a, Words b) { return vreinterpretq_s32_s16(vzip2q_s16(a, b)); }
+  static Words Narrow(Sums low, Sums high) { return vqmovn_high_s32(vqmovn_s32(low), high); }
+  static Sums MultiplyPairs(Sums a, Sums b) {
+    const int16x8_t x = vreinterpretq_s16_s32(a);
+    const int16x8_t y = vreinterpretq_s16_s32(b);
+    return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+  }
+
+  // These saturate only when both factors are INT32_MIN.
+  static Sums MultiplyHigh(Sums a, Sums b, int32_t nudge) {
+    return nudge != 0 ? vqrdmulhq_s32(a, b) : vqdmulhq_s32(a, b);
+  }
+
+  static Sums ShiftLeft(Sums x, Sums counts) { return vshlq_s32(x, counts); }
+  static Sums ShiftRight(Sums x, Sums counts) { return vshlq_s32(x, vnegq_s32(counts)); }
+
+  static Octets LookUp(const uint8_t* table, Octets index) {
+    uint8x16_t result = vdupq_n_u8(0);
+    uint8x16_t rest = index;
+    for (ptrdiff_t quarter = 0; quarter < 4; ++quarter) {
+      result = vqtbx4q_u8(result, vld1q_u8_x4(table + 64 * quarter), rest);
+      rest = vsubq_u8(rest, vdupq_n_u8(64));
+    }
+    return result;
+  }
+};
+
+}  // namespace bittrue::simd

@@ -1,0 +1,73 @@
+// The instructions that xsimd lacks.
+#pragma once
+
+#include <smmintrin.h>
+
+#include <xsimd/xsimd.hpp>
+
+namespace bittrue::simd {
+
+struct Sse41 {
+  using Arch = xsimd::sse4_1;
+  using Words = xsimd::batch<int16_t, Arch>;
+  using Sums = xsimd::batch<int32_t, Arch>;  // Also holds pairs of words.
+  using Octets = xsimd::batch<uint8_t, Arch>;
+  // As many pixels as leave registers for a pair of inputs and its weights.
+  static constexpr int kTilePixels = 6;
+
+  // Between a vector of words and as many bytes in memory.
+  static __m128i LoadHalf(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
+  static Words LoadSigned(const void* p) { return _mm_cvtepi8_epi16(LoadHalf(p)); }
+  static Words LoadUnsigned(const void* p) { return _mm_cvtepu8_epi16(LoadHalf(p)); }
+  static void StoreLowBytes(Words x, void* p) {
+    const __m128i low = _mm_and_si128(x, _mm_set1_epi16(0xFF));
+    _mm_storel_epi64(static_cast<__m128i*>(p), _mm_packus_epi16(low, low));
+  }
+
+  // Pairs (a[i], b[i]) of the first, or the last, four of every eight words.
+  static Sums InterleaveLow(Words a, Words b) { return _mm_unpacklo_epi16(a, b); }
+  static Sums InterleaveHigh(Words a, Words b) { return _mm_unpackhi_epi16(a, b); }
+  // Saturates, and undoes that order.
+  static Words Narrow(Sums low, Sums high) { return _mm_packs_epi32(low, high); }
+  // a0 * b0 + a1 * b1 for each pair. Wraps; never saturates.
+  static Sums MultiplyPairs(Sums a, Sums b) { return _mm_madd_epi16(a, b); }
+
+  // (a * b + nudge) >> 31, for a nudge of 0 or 2^30 and b above INT32_MIN.
+  static Sums MultiplyHigh(Sums a, Sums b, int32_t nudge) {
+    const __m128i addend = _mm_set1_epi64x(nudge);
+    const __m128i even = _mm_add_epi64(_mm_mul_epi32(a, b), addend);
+    const __m128i odd =
+        _mm_add_epi64(_mm_mul_epi32(_mm_srli_epi64(a, 32), _mm_srli_epi64(b, 32)), addend);
+    return _mm_blend_epi16(_mm_srli_epi64(even, 31), _mm_add_epi64(odd, odd), 0xCC);
+  }
+
+  // Each lane by its own count: at most 30 to the left, 31 to the right.
+  static Sums ShiftLeft(Sums x, Sums counts) {
+    const __m128i exponents = _mm_slli_epi32(_mm_add_epi32(counts, _mm_set1_epi32(127)), 23);
+    return _mm_mullo_epi32(x, _mm_cvttps_epi32(_mm_castsi128_ps(exponents)));
+  }
+  static Sums ShiftRight(Sums x, Sums counts) {
+    const __m128i zero = _mm_setzero_si128();
+    const __m128i lane0 = _mm_sra_epi32(x, _mm_unpacklo_epi32(counts, zero));
+    const __m128i lane1 = _mm_sra_epi32(x, _mm_srli_epi64(counts, 32));
+    const __m128i lane2 = _mm_sra_epi32(x, _mm_unpackhi_epi32(counts, zero));
+    const __m128i lane3 = _mm_sra_epi32(x, _mm_srli_si128(counts, 12));
+    return _mm_blend_epi16(_mm_blend_epi16(lane0, lane1, 0x0C), _mm_blend_epi16(lane2, lane3, 0xC0),
+                           0xF0);
+  }
+
+  // In a table of 256 bytes, 16 at a time. A selector from 0x80 up gives zero.
+  static Octets LookUp(const uint8_t* table, Octets index) {
+    __m128i result = _mm_setzero_si128();
+    __m128i rest = index;
+    for (ptrdiff_t row = 0; row < 16; ++row) {
+      const __m128i entries = Octets::load_unaligned(table + 16 * row);
+      const __m128i selector = _mm_adds_epu8(rest, _mm_set1_epi8(0x70));
+      result = _mm_or_si128(result, _mm_shuffle_epi8(entries, selector));
+      rest = _mm_sub_epi8(rest, _mm_set1_epi8(16));
+    }
+    return result;
+  }
+};
+
+}  // namespace bittrue::simd

@@ -1,0 +1,72 @@
+// Layers that map each element by itself.
+#pragma once
+
+#include "base/bytes.h"
+#include "layers/kernel.h"
+#include "layers/output_stage.h"
+#include "quant/tensor.h"
+
+namespace bittrue {
+
+using IntegerFunction = std::function<int64_t(int32_t)>;
+
+// Any function of an 8-bit or 16-bit value, tabulated for every input.
+struct TableLookup {
+  ElementType type = ElementType::kInt8;  // Of both input and output.
+  int64_t count = 0;
+  Bytes table;                       // Indexed by the input's bits, read as unsigned.
+  int32_t lowest_valid = INT32_MIN;  // The function is undefined below it, and running fails.
+};
+
+// Results are clamped to the type.
+TableLookup Tabulate(ElementType type, int64_t count, const IntegerFunction& function);
+
+// stage(input - zero point)
+struct Requantization {
+  ElementType input_type = ElementType::kInt8;
+  int32_t input_zero_point = 0;
+  int64_t count = 0;
+  OutputStage stage;
+};
+
+// Between float32 and `type`. Element i takes channels[i / inner % channels.size()].
+struct FloatConversion {
+  enum class Kind {
+    kQuantize,    // Divides in float32; ties go away from zero.
+    kDequantize,  // Multiplies in double, then narrows.
+  };
+
+  Kind kind = Kind::kQuantize;
+  ElementType type = ElementType::kInt8;
+  int64_t count = 0;
+  std::vector<Affine> channels;
+  int64_t inner = 1;
+};
+
+// As C converts: integers wrap, floats are cut towards zero.
+struct Cast {
+  ElementType input_type = ElementType::kInt8;
+  ElementType output_type = ElementType::kInt8;
+  int64_t count = 0;
+};
+
+struct FloatMap {
+  int64_t count = 0;
+  std::function<float(float)> function;
+};
+
+// On stored integers; the result wraps.
+struct IntegerMap {
+  ElementType type = ElementType::kInt32;
+  int64_t count = 0;
+  std::function<int64_t(int64_t)> function;
+};
+
+void RunReference(const TableLookup& layer, const Operands& operands);
+void RunReference(const Requantization& layer, const Operands& operands);
+void RunReference(const FloatConversion& layer, const Operands& operands);
+void RunReference(const Cast& layer, const Operands& operands);
+void RunReference(const FloatMap& layer, const Operands& operands);
+void RunReference(const IntegerMap& layer, const Operands& operands);
+
+}  // namespace bittrue
