@@ -1,0 +1,123 @@
+#include "formats/dumps/file_names.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bittrue {
+namespace {
+
+bool IsDigit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
+
+struct Token {
+  std::string_view text;
+  std::optional<int64_t> number;
+  size_t end = 0;
+};
+
+// The runs of letters and the runs of digits in a plain form.
+std::vector<Token> Tokens(std::string_view plain) {
+  std::vector<Token> tokens;
+  for (size_t start = 0, end = 0; start < plain.size(); start = end) {
+    end = start + 1;
+    if (plain[start] == '_') continue;
+    while (end < plain.size() && plain[end] != '_' && IsDigit(plain[end]) == IsDigit(plain[start]))
+      ++end;
+    const std::string_view text = plain.substr(start, end - start);
+    tokens.push_back({text, ParseInteger(text), end});
+  }
+  return tokens;
+}
+
+using Field = std::optional<int64_t> DumpName::*;
+
+Field FieldOf(std::string_view word) {
+  const auto among = [&](const std::set<std::string_view>& words) { return words.contains(word); };
+  if (among({"op", "operator", "layer", "node"})) return &DumpName::layer;
+  if (among({"tensor", "t"})) return &DumpName::tensor;
+  if (among({"input", "in"})) return &DumpName::model_input;
+  if (among({"output", "out", "expected"})) return &DumpName::model_output;
+  return nullptr;
+}
+
+// "1" or "out1" after a layer's index picks an output; a closing "tensor_34" does too.
+void ReadSuffix(std::span<const Token> rest, DumpName& name) {
+  if (rest.empty() || !rest.back().number) return;
+  const Field last = rest.size() >= 2 ? FieldOf(rest[rest.size() - 2].text) : nullptr;
+  if (last == &DumpName::tensor) name.tensor = rest.back().number;
+  if (last == &DumpName::model_output || rest.size() == 1) name.slot = rest.back().number;
+}
+
+}  // namespace
+
+std::string PlainForm(std::string_view name) {
+  std::string plain;
+  for (const char c : Lowercase(name)) {
+    const auto code = static_cast<unsigned char>(c);
+    if (std::isalnum(code) != 0 || code >= 0x80) {
+      plain += c;
+    } else if (!plain.empty() && plain.back() != '_') {
+      plain += '_';
+    }
+  }
+  if (plain.ends_with('_')) plain.pop_back();
+  return plain;
+}
+
+std::optional<DumpName> ParseDumpName(const Path& path) {
+  static const std::set<std::string> kExtensions = {"", ".bin", ".dat", ".npy", ".raw"};
+  if (!kExtensions.contains(Lowercase(path.extension().string()))) return std::nullopt;
+  DumpName name{path.stem().string()};
+  const std::string plain = PlainForm(name.stem);
+  const std::vector<Token> tokens = Tokens(plain);
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const Field field = i == 0 ? &DumpName::number : FieldOf(tokens[i - 1].text);
+    if (!tokens[i].number || field == nullptr) continue;
+    // "conv1_output_0" names a layer's output, not the model's.
+    const bool names_an_end = field == &DumpName::model_input || field == &DumpName::model_output;
+    if (names_an_end && std::any_of(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(i),
+                                    [](const Token& token) { return token.number; })) {
+      continue;
+    }
+    name.*field = tokens[i].number;
+    name.rest = PlainForm(plain.substr(tokens[i].end));
+    name.only_index = i <= 1 && name.rest.empty();
+    if (name.layer || name.number) ReadSuffix(std::span(tokens).subspan(i + 1), name);
+    return name;
+  }
+  const Field field = FieldOf(plain);
+  name.only_index = field == &DumpName::model_input || field == &DumpName::model_output;
+  if (name.only_index) name.*field = 0;
+  return name;
+}
+
+std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths) {
+  namespace fs = std::filesystem;
+  std::vector<DumpFile> files;
+  for (const Path& path : paths) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) {
+      const InputFile readable(path);
+      files.push_back({path, path.filename()});
+      continue;
+    }
+    std::set<Path> found;
+    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::error_code dangling;
+      if (entry->path().filename().string().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (!entry->is_directory(dangling)) {
+        found.insert(entry->path());
+      }
+    }
+    InFile(path.string(), [&] { Require(!error, "cannot list the folder: {}", error.message()); });
+    for (const Path& file : found) files.push_back({file, file.lexically_relative(path)});
+  }
+  return files;
+}
+
+}  // namespace bittrue

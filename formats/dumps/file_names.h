@@ -1,0 +1,39 @@
+// What the name of a dump file says about its content.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace bittrue {
+
+// Lower case, with each run of characters other than letters and digits as one underscore. A
+// tensor's name and the file name made from it have the same plain form.
+std::string PlainForm(std::string_view name);
+
+struct DumpName {
+  std::string stem;                     // Without the extension.
+  std::optional<int64_t> layer;         // op7, layer_07, node-7
+  std::optional<int64_t> tensor;        // tensor_34, t34
+  std::optional<int64_t> number;        // A leading number with no keyword: 007_conv
+  std::optional<int64_t> model_input;   // input, input_0
+  std::optional<int64_t> model_output;  // output, output_0, expected_0
+  std::optional<int64_t> slot;          // Which of the layer's outputs: op7_1, op7_out1
+  std::string rest;                     // What follows the first index, in plain form.
+  bool only_index = false;              // The name holds nothing but that index.
+};
+
+// Null for a file that is neither raw nor .npy.
+std::optional<DumpName> ParseDumpName(const Path& path);
+
+struct DumpFile {
+  Path path;
+  Path relative;  // From the folder that was given; for a file given by itself, its name.
+};
+
+// The given files, and all below the given folders but hidden ones, in a fixed order.
+std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths);
+
+}  // namespace bittrue

@@ -1,0 +1,119 @@
+#include "formats/dumps/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace bittrue::npy {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+// In the order of ElementType.
+constexpr std::array<std::string_view, 9> kCodes = {"i1", "u1", "i2", "u2", "i4",
+                                                    "u4", "i8", "b1", "f4"};
+
+// The text of a key's value in the header's Python dictionary, from its first character.
+std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
+  const size_t colon = dictionary.find(':', dictionary.find(key));
+  Require(colon != std::string_view::npos, "expected '{}' in the .npy header", key);
+  const std::string_view rest = dictionary.substr(colon + 1);
+  return rest.substr(std::min(rest.find_first_not_of(' '), rest.size()));
+}
+
+std::string_view Enclosed(std::string_view value, std::string_view opening,
+                          std::string_view closing) {
+  const size_t end = value.find_first_of(closing, 1);
+  Require(value.find_first_of(opening) == 0 && end != std::string_view::npos,
+          "expected a plain array, found the .npy header field {}", value.substr(0, 40));
+  return value.substr(1, end - 1);
+}
+
+std::vector<int64_t> ReadShape(std::string_view list) {
+  std::vector<int64_t> shape;
+  while (list.find_first_not_of(' ') != std::string_view::npos) {
+    std::string item(list.substr(0, list.find(',')));
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+    std::erase_if(item, [](char c) { return c == ' ' || c == 'L'; });  // Python 2 wrote 3L.
+    const int64_t size = ParseInteger(item).value_or(-1);
+    Require(size >= 0, "expected a size in the .npy shape, found '{}'", item);
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+void ReadType(std::string_view code, Header& header) {
+  header.type_name = code;
+  header.big_endian = code.starts_with('>');
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  if (code == "f2") header.type_name = "float16";
+  if (code == "f8") header.type_name = "float64";
+  const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
+  if (found == kCodes.end()) return;
+  header.type = static_cast<ElementType>(found - kCodes.begin());
+  header.type_name = Name(*header.type);
+}
+
+}  // namespace
+
+bool HasMagic(ByteSpan file) { return AsText(file).starts_with(kMagic); }
+
+Header ReadHeader(ByteSpan file) {
+  Require(HasMagic(file), "expected a .npy file, which starts with \\x93NUMPY, found other data");
+  Require(file.size() >= 12, "expected a .npy header, found only {} bytes", file.size());
+  const int version = file[6];
+  Require(version >= 1 && version <= 3, "expected .npy version 1 to 3, found {}", version);
+  const size_t start = version == 1 ? 10 : 12;
+  const size_t length = version == 1 ? LoadAt<uint16_t>(&file[8]) : LoadAt<uint32_t>(&file[8]);
+  Require(length <= file.size() - start, "expected a .npy header of {} bytes, found {}", length,
+          file.size() - start);
+  const std::string_view dictionary = AsText(file.subspan(start, length));
+
+  Header header;
+  ReadType(Enclosed(ValueOf(dictionary, "descr"), "'\"", "'\""), header);
+  header.fortran_order = ValueOf(dictionary, "fortran_order").starts_with("True");
+  header.shape = ReadShape(Enclosed(ValueOf(dictionary, "shape"), "(", ")"));
+  header.data_offset = start + length;
+  return header;
+}
+
+Bytes Normalize(const Header& header, ElementType type, ByteSpan data) {
+  const size_t size = SizeOf(type);
+  const size_t count = data.size() / size;
+  Bytes result(data.size());
+  for (size_t index = 0; index < count; ++index) {
+    size_t source = index;
+    if (header.fortran_order) {
+      // The same coordinates, with the first axis running fastest.
+      source = 0;
+      size_t rest = index;
+      for (size_t axis = header.shape.size(); axis-- > 0; rest /= header.shape[axis]) {
+        source = source * header.shape[axis] + rest % header.shape[axis];
+      }
+    }
+    uint8_t* element = &result[index * size];
+    std::copy_n(&data[source * size], size, element);
+    if (header.big_endian) std::reverse(element, element + size);
+  }
+  return result;
+}
+
+Bytes WriteHeader(ElementType type, const std::vector<int64_t>& shape) {
+  std::string sizes;
+  for (const int64_t size : shape) sizes += fmt::format("{},", size);
+  std::string dictionary =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
+                  SizeOf(type) == 1 ? '|' : '<', kCodes[static_cast<size_t>(type)], sizes);
+  constexpr size_t kStart = 10;
+  dictionary.resize(RoundUp<size_t>(kStart + dictionary.size() + 1, 64) - kStart, ' ');
+  dictionary.back() = '\n';
+  const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() % 256),
+                                          static_cast<char>(dictionary.size() / 256)};
+  return ToBytes(AsBytes(std::string(kMagic) + version_and_length + dictionary));
+}
+
+}  // namespace bittrue::npy

@@ -1,0 +1,32 @@
+// NumPy's .npy format, versions 1 to 3.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/bytes.h"
+#include "quant/tensor.h"
+
+namespace bittrue::npy {
+
+// No header of a plain array is longer.
+inline constexpr size_t kMaxHeaderBytes = 1 << 16;
+
+struct Header {
+  std::string type_name;            // "int8", "float64", or NumPy's code for anything stranger.
+  std::optional<ElementType> type;  // Null for a type that no tensor has.
+  std::vector<int64_t> shape;
+  bool big_endian = false;
+  bool fortran_order = false;
+  size_t data_offset = 0;
+};
+
+bool HasMagic(ByteSpan file);
+Header ReadHeader(ByteSpan file);
+
+// Row-major and little-endian, from data that is stored as `header` says.
+Bytes Normalize(const Header& header, ElementType type, ByteSpan data);
+
+Bytes WriteHeader(ElementType type, const std::vector<int64_t>& shape);
+
+}  // namespace bittrue::npy

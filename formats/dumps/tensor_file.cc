@@ -1,0 +1,104 @@
+#include "formats/dumps/tensor_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/dumps/npy.h"
+
+namespace bittrue {
+namespace {
+
+std::string Spell(const std::vector<int64_t>& shape) {
+  std::vector<std::string> sizes(shape.size());
+  std::transform(shape.begin(), shape.end(), sizes.begin(),
+                 [](auto n) { return std::to_string(n); });
+  return shape.empty() ? "scalar" : Join(sizes, "x");
+}
+
+// Whether an array of whole frames has the tensor's axes, after any that count frames.
+bool HasAxesOf(std::vector<int64_t> found, Shape expected) {
+  const int64_t elements = ElementCount(expected);
+  const bool batched = expected.size() > 1 && expected[0] > 1;
+  std::erase(found, 1);
+  std::erase(expected, 1);
+  if (found.size() <= 1 || (found.size() == 2 && found[1] == elements)) return true;
+  // Frames may also be joined along the batch axis.
+  const size_t exact = expected.size() - (batched ? 1 : 0);
+  return found.size() >= expected.size() &&
+         std::equal(expected.rbegin(), expected.rbegin() + static_cast<ptrdiff_t>(exact),
+                    found.rbegin()) &&
+         (!batched || found[found.size() - expected.size()] % expected[0] == 0);
+}
+
+int64_t WholeFrames(size_t bytes, size_t frame_bytes) {
+  if (frame_bytes == 0) return bytes == 0 ? 1 : 0;
+  return bytes % frame_bytes == 0 ? static_cast<int64_t>(bytes / frame_bytes) : 0;
+}
+
+void CheckArray(const npy::Header& header, size_t data_bytes, const TensorInfo& tensor) {
+  const std::string found = header.type_name + " " + Spell(header.shape);
+  Require(header.type == tensor.type, "expected {}, found {}", Describe(tensor), found);
+  auto declared = static_cast<double>(SizeOf(tensor.type));
+  for (const int64_t size : header.shape) declared *= static_cast<double>(size);
+  Require(declared == static_cast<double>(data_bytes),
+          "expected {:.0f} bytes of data for its own header ({}), found {}", declared, found,
+          data_bytes);
+  Require(WholeFrames(data_bytes, tensor.bytes()) > 0 && HasAxesOf(header.shape, tensor.shape),
+          "expected {}, or whole frames of it, found {}", Describe(tensor), found);
+}
+
+}  // namespace
+
+Frames Frames::Open(const Path& path, const TensorInfo& tensor) {
+  return InFile(path.string(), [&] {
+    const InputFile file(path);
+    Frames frames;
+    if (npy::HasMagic(file.Head(8)) || Lowercase(path.extension().string()) == ".npy") {
+      const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
+      CheckArray(header, file.size() - header.data_offset, tensor);
+      if (header.fortran_order || header.big_endian) {
+        const Bytes whole = ReadFile(path);
+        return InMemory(
+            npy::Normalize(header, tensor.type, ByteSpan(whole).subspan(header.data_offset)),
+            tensor.bytes());
+      }
+      frames.offset_ = header.data_offset;
+    }
+    frames.path_ = path;
+    frames.frame_bytes_ = tensor.bytes();
+    frames.count_ = WholeFrames(file.size() - frames.offset_, tensor.bytes());
+    Require(frames.count_ > 0, "expected {} bytes ({}), or whole frames of that size, found {}",
+            tensor.bytes(), Describe(tensor), Counted(static_cast<int64_t>(file.size()), "byte"));
+    return frames;
+  });
+}
+
+Frames Frames::InMemory(Bytes data, size_t frame_bytes) {
+  Frames frames;
+  frames.frame_bytes_ = frame_bytes;
+  frames.count_ = WholeFrames(data.size(), frame_bytes);
+  Require(frames.count_ > 0, "expected whole frames of {} bytes, found {} bytes", frame_bytes,
+          data.size());
+  frames.memory_ = std::make_shared<const Bytes>(std::move(data));
+  return frames;
+}
+
+void Frames::ReadInto(int64_t first, std::span<uint8_t> bytes) const {
+  Require(first >= 0 && first * frame_bytes_ + bytes.size() <= count_ * frame_bytes_,
+          "{} bytes from frame {} on are more than {} frames hold", bytes.size(), first, count_);
+  const size_t start = offset_ + first * frame_bytes_;
+  if (memory_) {
+    std::copy_n(memory_->data() + start, bytes.size(), bytes.begin());
+  } else {
+    InputFile(path_).Read(start, bytes);
+  }
+}
+
+Bytes Frames::Read(int64_t first, int64_t count) const {
+  Bytes bytes(count * frame_bytes_);
+  ReadInto(first, bytes);
+  return bytes;
+}
+
+}  // namespace bittrue

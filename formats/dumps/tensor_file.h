@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "base/files.h"
+#include "quant/tensor.h"
+
+namespace bittrue {
+
+// One or more frames of one tensor, read a frame at a time.
+class Frames {
+ public:
+  Frames() = default;
+  // From a raw or .npy file. Fails unless it holds whole frames of the tensor's type and, for .npy,
+  // of its shape. Axes of size 1 do not matter, and a flat array will do.
+  static Frames Open(const Path& path, const TensorInfo& tensor);
+  static Frames InMemory(Bytes data, size_t frame_bytes);
+
+  int64_t count() const { return count_; }
+  size_t frame_bytes() const { return frame_bytes_; }
+  // As many frames as fill `bytes`.
+  void ReadInto(int64_t first, std::span<uint8_t> bytes) const;
+  Bytes Read(int64_t first, int64_t count = 1) const;
+
+ private:
+  Path path_;  // Opened for each read, since a dump may have more files than a process may open.
+  std::shared_ptr<const Bytes> memory_;
+  size_t offset_ = 0;
+  size_t frame_bytes_ = 0;
+  int64_t count_ = 0;
+};
+
+}  // namespace bittrue

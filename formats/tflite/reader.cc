@@ -1,0 +1,240 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "formats/tflite/model.h"
+#include "formats/tflite/options_reader.h"
+
+namespace bittrue::tflite {
+namespace {
+
+template <class T>
+using Vector = flatbuffers::Vector<T>;
+
+template <class T>
+uint32_t Length(const Vector<T>* vector) {
+  return vector == nullptr ? 0 : vector->size();
+}
+
+// The verifier does not check the alignment of a vector's elements.
+template <class T>
+std::vector<T> Values(const Vector<T>* vector) {
+  std::vector<T> values(Length(vector));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = LoadAt<T>(vector->Data(), i);
+  return values;
+}
+
+std::optional<ElementType> ElementTypeOf(wire::Type type) {
+  static const std::map<wire::Type, ElementType> kTypes = {
+      {wire::Type::INT4, ElementType::kInt8},     {wire::Type::INT8, ElementType::kInt8},
+      {wire::Type::UINT8, ElementType::kUint8},   {wire::Type::INT16, ElementType::kInt16},
+      {wire::Type::UINT16, ElementType::kUint16}, {wire::Type::INT32, ElementType::kInt32},
+      {wire::Type::UINT32, ElementType::kUint32}, {wire::Type::INT64, ElementType::kInt64},
+      {wire::Type::BOOL, ElementType::kBool},     {wire::Type::FLOAT32, ElementType::kFloat32}};
+  const auto found = kTypes.find(type);
+  return found == kTypes.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string UnsupportedFeature(const wire::Tensor& tensor) {
+  if (!ElementTypeOf(tensor.type()) && tensor.type() != wire::Type::RESOURCE) {
+    const std::string name = Lowercase(wire::EnumNameType(tensor.type()));
+    return "type " + (name.empty() ? std::to_string(static_cast<int>(tensor.type())) : name);
+  }
+  if (tensor.sparsity() != nullptr) return "sparse storage";
+  if (tensor.external_buffer() != 0) return "an external buffer";
+  switch (tensor.quantization() == nullptr ? 0 : tensor.quantization()->scheme()) {
+    case 0:
+      return "";
+    case 2:
+      return "blockwise quantisation";
+    case 3:
+      return "multi-axis quantisation";
+    default:
+      return "custom quantisation";
+  }
+}
+
+Quantization ReadQuantization(const wire::Quantization& stored, int rank) {
+  const std::vector<float> scales = Values(stored.scales());
+  const std::vector<int64_t> zero_points = Values(stored.zero_points());
+  if (scales.empty()) return {};
+  Require(zero_points.size() <= 1 || zero_points.size() == scales.size(),
+          "expected a zero point for each of {} scales, found {}", scales.size(),
+          zero_points.size());
+  Quantization quantization;
+  for (size_t i = 0; i < scales.size(); ++i) {
+    const int64_t zero_point = zero_points.empty() ? 0 : zero_points[i % zero_points.size()];
+    Require(std::in_range<int32_t>(zero_point), "the zero point {} exceeds 32 bits", zero_point);
+    quantization.channels.push_back({scales[i], static_cast<int32_t>(zero_point)});
+  }
+  // Well-known models give a bias the axis of its weights.
+  quantization.axis = rank > 1 ? stored.axis() : 0;
+  return quantization;
+}
+
+// Two values a byte, low nibble first, with no padding between rows.
+Bytes UnpackInt4(ByteSpan packed, size_t count) {
+  Bytes values(count);
+  for (size_t i = 0; i < count; ++i) {
+    const int nibble = (packed[i / 2] >> (i % 2 * 4)) & 15;
+    values[i] = static_cast<uint8_t>(nibble < 8 ? nibble : nibble - 16);
+  }
+  return values;
+}
+
+std::vector<int> TensorIndices(const Vector<int32_t>* stored, size_t count, int lowest = 0) {
+  std::vector<int> indices = Values(stored);
+  for (const int index : indices) {
+    Require(index >= lowest && std::cmp_less(index, count),
+            "expected a tensor index below {}, found {}", count, index);
+  }
+  return indices;
+}
+
+class Reader {
+ public:
+  explicit Reader(Model& model)
+      : model_(model), file_(model.storage.front()), root_(*wire::GetModel(file_.data())) {}
+
+  void Read() {
+    Require(root_.version() == 3, "expected schema version 3, found {}", root_.version());
+    Require(Length(root_.subgraphs()) > 0, "expected at least one subgraph, found none");
+    model_.description = flatbuffers::GetString(root_.description());
+    for (uint32_t i = 0; i < Length(root_.subgraphs()); ++i) {
+      const auto read = [&] { return ReadSubgraph(*root_.subgraphs()->Get(i)); };
+      model_.subgraphs.push_back(i == 0 ? read() : AtPlace(fmt::format("subgraph {}", i), read));
+    }
+    for (uint32_t i = 0; i < Length(root_.metadata()); ++i) {
+      const wire::Metadata& entry = *root_.metadata()->Get(i);
+      model_.metadata[flatbuffers::GetString(entry.name())] =
+          AtPlace(fmt::format("metadata {}", i), [&] { return BufferData(entry.buffer()); });
+    }
+  }
+
+ private:
+  // Bytes lie in the FlatBuffer, or behind it at an offset above 1.
+  ByteSpan Locate(const Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
+    if (Length(inside) > 0) return {inside->data(), inside->size()};
+    if (offset <= 1) return {};
+    Require(offset <= file_.size() && size <= file_.size() - offset,
+            "expected {} bytes at offset {}, but the file ends at {}: it is truncated", size,
+            offset, file_.size());
+    return file_.subspan(offset, size);
+  }
+
+  ByteSpan BufferData(uint32_t index) const {
+    if (index == 0) return {};
+    Require(index < Length(root_.buffers()), "expected a buffer index below {}, found {}",
+            Length(root_.buffers()), index);
+    const wire::Buffer& buffer = *root_.buffers()->Get(index);
+    return Locate(buffer.data(), buffer.offset(), buffer.size());
+  }
+
+  ByteSpan ConstantData(const Tensor& tensor, ByteSpan stored) {
+    const size_t bytes = tensor.info.bytes();
+    const size_t expected = tensor.was_int4 ? DivideUp<size_t>(bytes, 2) : bytes;
+    Require(stored.size() == expected, "expected {} bytes of data for {}, found {}", expected,
+            Describe(tensor.info), stored.size());
+    if (tensor.was_int4) return model_.storage.emplace_back(UnpackInt4(stored, bytes));
+    const bool aligned = (stored.data() - file_.data()) % SizeOf(tensor.info.type) == 0;
+    return aligned ? stored : model_.storage.emplace_back(ToBytes(stored));
+  }
+
+  Tensor ReadTensor(const wire::Tensor& stored) {
+    Tensor tensor;
+    tensor.info.name = flatbuffers::GetString(stored.name());
+    tensor.info.type = ElementTypeOf(stored.type()).value_or(ElementType::kUint8);
+    tensor.is_variable = stored.is_variable();
+    tensor.is_resource = stored.type() == wire::Type::RESOURCE;
+    tensor.was_int4 = stored.type() == wire::Type::INT4;
+    tensor.unsupported = UnsupportedFeature(stored);
+
+    const std::vector<int> signature = Values(stored.signature());
+    std::vector<int64_t> shape;
+    for (const int size : Values(stored.shape())) {
+      const size_t axis = shape.size();
+      tensor.dynamic.push_back(size == -1 || (axis < signature.size() && signature[axis] == -1));
+      shape.push_back(size == -1 ? 1 : size);
+    }
+    tensor.info.shape = CheckedShape(shape);
+    if (stored.quantization() != nullptr) {
+      tensor.info.quantization = ReadQuantization(*stored.quantization(), tensor.info.rank());
+    }
+
+    const ByteSpan data = BufferData(stored.buffer());
+    if (tensor.was_int4 && data.empty()) tensor.unsupported = "type int4 without being constant";
+    if (!data.empty() && tensor.unsupported.empty()) tensor.data = ConstantData(tensor, data);
+    return tensor;
+  }
+
+  Operator ReadOperator(const wire::Operator& stored, size_t tensor_count) const {
+    Require(stored.code() < Length(root_.codes()), "expected an operator code below {}, found {}",
+            Length(root_.codes()), stored.code());
+    const wire::OperatorCode& code = *root_.codes()->Get(stored.code());
+    // Old files set only the narrow field; codes above 127 fit only the wide one.
+    const auto builtin = std::max(code.builtin(), static_cast<wire::Builtin>(code.old_builtin()));
+    Operator op;
+    op.name = wire::EnumNameBuiltin(builtin);
+    if (op.name.empty()) op.name = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
+    if (builtin == wire::Builtin::CUSTOM) op.name += ":" + flatbuffers::GetString(code.custom());
+    op.version = code.version();
+    op.inputs = TensorIndices(stored.inputs(), tensor_count, -1);
+    op.outputs = TensorIndices(stored.outputs(), tensor_count);
+    op.intermediates = TensorIndices(stored.intermediates(), tensor_count);
+    op.options = ReadOptions(stored, builtin, Length(root_.subgraphs()));
+    op.custom_options = Locate(stored.custom_options(), stored.custom_options_offset(),
+                               stored.custom_options_size());
+    return op;
+  }
+
+  Subgraph ReadSubgraph(const wire::Subgraph& stored) {
+    Subgraph subgraph;
+    const size_t tensor_count = Length(stored.tensors());
+    for (uint32_t i = 0; i < tensor_count; ++i) {
+      subgraph.tensors.push_back(AtPlace(fmt::format("tensor {}", i),
+                                         [&] { return ReadTensor(*stored.tensors()->Get(i)); }));
+    }
+    for (uint32_t i = 0; i < Length(stored.operators()); ++i) {
+      subgraph.operators.push_back(AtPlace(fmt::format("operator {}", i), [&] {
+        return ReadOperator(*stored.operators()->Get(i), tensor_count);
+      }));
+    }
+    subgraph.inputs =
+        AtPlace("inputs", [&] { return TensorIndices(stored.inputs(), tensor_count); });
+    subgraph.outputs =
+        AtPlace("outputs", [&] { return TensorIndices(stored.outputs(), tensor_count); });
+    return subgraph;
+  }
+
+  Model& model_;
+  ByteSpan file_;
+  const wire::Model& root_;
+};
+
+}  // namespace
+
+bool HasIdentifier(ByteSpan file) {
+  return file.size() >= 8 && AsText(file.subspan(4, 4)) == "TFL3";
+}
+
+std::shared_ptr<const Model> ReadModel(Bytes file) {
+  Require(file.size() >= 8, "expected a TFLite model, found a file of {}",
+          Counted(std::ssize(file), "byte"));
+  Require(
+      HasIdentifier(file),
+      "expected a TFLite model, with 'TFL3' (54464c33) at byte 4, found {:02x}{:02x}{:02x}{:02x}",
+      file[4], file[5], file[6], file[7]);
+  // Buffers may lie behind the FlatBuffer, past the 2 GiB that it can address.
+  flatbuffers::Verifier verifier(file.data(), std::min<size_t>(file.size(), INT32_MAX - 1));
+  Require(wire::VerifyModelBuffer(verifier),
+          "expected a whole TFLite model, found {} bytes whose tables do not fit inside them: the "
+          "file is truncated or damaged",
+          file.size());
+  auto model = std::make_shared<Model>();
+  model->storage.push_back(std::move(file));
+  Reader(*model).Read();
+  return model;
+}
+
+}  // namespace bittrue::tflite
