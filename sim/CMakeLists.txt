@@ -1,0 +1,15 @@
+bittrue_library(sim
+  SOURCES
+    inputs.cc memory_plan.cc model.cc program.cc runner.cc session.cc
+    tflite/geometry.cc tflite/graph.cc tflite/op.cc tflite/operators.cc tflite/profile.cc
+    tflite/scales.cc tflite/tflite_model.cc
+    tflite/lower_activation.cc tflite/lower_binary.cc tflite/lower_control_flow.cc
+    tflite/lower_conversion.cc tflite/lower_convolution.cc tflite/lower_detection.cc
+    tflite/lower_indexing.cc tflite/lower_joining.cc tflite/lower_recurrent.cc
+    tflite/lower_reduction.cc tflite/lower_shape.cc tflite/lower_slicing.cc tflite/lower_spatial.cc
+  PUBLIC bittrue::formats bittrue::layers
+  PRIVATE Threads::Threads)
+
+bittrue_test(sim
+  SOURCES inputs_test.cc session_test.cc tflite/lowering_test.cc tflite/oracle_test.cc
+  LINK bittrue::testing PkgConfig::stb)

@@ -1,0 +1,42 @@
+// A model's inputs, from the files that users have.
+#pragma once
+
+#include <vector>
+
+#include "formats/dumps/tensor_file.h"
+#include "sim/session.h"
+
+namespace bittrue {
+
+struct ImageOptions {
+  enum class Resize { kNone, kNearest, kBilinear };  // With half-pixel centres, as tf.image.resize.
+
+  Resize resize = Resize::kNone;
+  bool bgr = false;
+  // With either, the input's real value is (pixel - mean) * scale: one number, or one per channel
+  // of the model. With neither, uint8 and float32 take the pixel and int8 the pixel less 128.
+  std::vector<float> mean, scale;
+};
+
+// One frame of `tensor`, which must be [height][width][1, 3 or 4 channels], with or without batch.
+Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const ImageOptions& options);
+
+class Inputs {
+ public:
+  // Each must have the same number of frames.
+  explicit Inputs(std::vector<Frames> inputs);
+  // One raw, .npy, PNG or JPEG file for each of `tensors`.
+  static Inputs Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
+                     const ImageOptions& image = {});
+
+  int64_t frames() const { return inputs_.empty() ? 1 : inputs_[0].count(); }
+  void RequireFit(const Program& program) const;
+  // For each input, `count` frames joined.
+  std::vector<Bytes> Read(int64_t first, int64_t count) const;
+  void Feed(int64_t frame, Session& session) const;
+
+ private:
+  std::vector<Frames> inputs_;
+};
+
+}  // namespace bittrue

@@ -1,0 +1,111 @@
+#include "sim/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace bittrue {
+namespace {
+
+// First fit, over gaps that merge as they are freed.
+class Arena {
+ public:
+  size_t Take(size_t bytes) {
+    const auto gap = std::find_if(gaps_.begin(), gaps_.end(),
+                                  [&](const auto& entry) { return entry.second >= bytes; });
+    const auto [offset, size] = *gap;
+    gaps_.erase(gap);
+    if (size > bytes) gaps_[offset + bytes] = size - bytes;
+    peak_ = std::max(peak_, offset + bytes);
+    return offset;
+  }
+
+  void Free(size_t offset, size_t bytes) {
+    const auto gap = gaps_.emplace(offset, bytes).first;
+    MergeWithNext(gap);
+    if (gap != gaps_.begin()) MergeWithNext(std::prev(gap));
+  }
+
+  size_t peak() const { return peak_; }
+
+ private:
+  void MergeWithNext(std::map<size_t, size_t>::iterator gap) {
+    const auto next = std::next(gap);
+    if (next == gaps_.end() || gap->first + gap->second != next->first) return;
+    gap->second += next->second;
+    gaps_.erase(next);
+  }
+
+  std::map<size_t, size_t> gaps_ = {{0, SIZE_MAX}};
+  size_t peak_ = 0;
+};
+
+size_t Footprint(const ProgramTensor& tensor) {
+  return RoundUp(std::max<size_t>(tensor.info.bytes(), 1), kTensorAlignment);
+}
+
+// Counted in layers.
+struct Lifetime {
+  size_t first = SIZE_MAX;
+  size_t last = 0;
+};
+
+std::vector<Lifetime> FindLifetimes(Program& program) {
+  std::vector<Lifetime> lifetimes(program.tensors.size());
+  const auto use = [&](const std::vector<TensorId>& ids, size_t time) {
+    bool touches_state = false;
+    for (const TensorId id : ids) {
+      if (id == kNoTensor) continue;
+      lifetimes[id] = {std::min(lifetimes[id].first, time), std::max(lifetimes[id].last, time)};
+      touches_state |= program.tensors[id].storage == Storage::kState;
+    }
+    return touches_state;
+  };
+  for (size_t time = 0; time < program.layers.size(); ++time) {
+    Layer& layer = program.layers[time];
+    use(layer.inputs, time);
+    use(layer.outputs, time);
+    for (size_t step = layer.first_step; step < layer.end_step; ++step) {
+      layer.stateful |= use(program.steps[step].inputs, time);
+      layer.stateful |= use(program.steps[step].outputs, time);
+    }
+  }
+  use(program.inputs, 0);
+  use(program.inputs, program.layers.size());
+  use(program.outputs, program.layers.size());
+  return lifetimes;
+}
+
+}  // namespace
+
+void PlanMemory(Program& program) {
+  const std::vector<Lifetime> lifetimes = FindLifetimes(program);
+  std::vector<std::vector<ProgramTensor*>> born(program.layers.size() + 1);
+  std::vector<std::vector<ProgramTensor*>> dying(born.size());
+  for (size_t id = 0; id < program.tensors.size(); ++id) {
+    ProgramTensor& tensor = program.tensors[id];
+    if (tensor.storage == Storage::kState) {
+      tensor.offset = program.state_bytes;
+      program.state_bytes += Footprint(tensor);
+    } else if (tensor.storage == Storage::kArena && lifetimes[id].first != SIZE_MAX) {
+      born[lifetimes[id].first].push_back(&tensor);
+      dying[lifetimes[id].last].push_back(&tensor);
+    }
+  }
+  Arena arena;
+  for (size_t time = 0; time < born.size(); ++time) {
+    for (ProgramTensor* tensor : born[time]) tensor->offset = arena.Take(Footprint(*tensor));
+    for (const ProgramTensor* tensor : dying[time]) arena.Free(tensor->offset, Footprint(*tensor));
+  }
+  program.arena_bytes = arena.peak();
+  for (const Step& step : program.steps) {
+    program.scratch_bytes = std::max(program.scratch_bytes, step.kernel.scratch_bytes);
+  }
+  const size_t total = program.arena_bytes + program.state_bytes + program.scratch_bytes;
+  Require(total <= limits::kSessionBytes, "the model needs {} bytes of memory; the limit is {}",
+          total, limits::kSessionBytes);
+}
+
+}  // namespace bittrue

@@ -1,0 +1,46 @@
+#include "sim/program.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace bittrue {
+
+std::string_view Name(Basis basis) {
+  constexpr std::array<std::string_view, 3> kNames = {"confirmed", "documented", "assumed"};
+  return kNames[static_cast<size_t>(basis)];
+}
+
+int64_t Program::macs() const {
+  int64_t total = 0;
+  for (const Layer& layer : layers) total += layer.macs;
+  return total;
+}
+
+size_t Program::constant_bytes() const {
+  size_t total = 0;
+  for (const ProgramTensor& tensor : tensors) {
+    if (tensor.storage == Storage::kConstant) total += tensor.data.size();
+  }
+  return total;
+}
+
+TensorId Program::AddTensor(ProgramTensor tensor) {
+  Require(tensors.size() < limits::kTensors, "the model exceeds the limit of {} tensors",
+          limits::kTensors);
+  tensors.push_back(std::move(tensor));
+  return static_cast<TensorId>(tensors.size() - 1);
+}
+
+ByteSpan Program::Keep(Bytes data) {
+  const auto kept = std::make_shared<const Bytes>(std::move(data));
+  owners.push_back(kept);
+  return *kept;
+}
+
+std::string Describe(const Layer& layer) {
+  return fmt::format("layer {} ({})", layer.index, layer.op);
+}
+
+}  // namespace bittrue

@@ -1,0 +1,152 @@
+#include "sim/runner.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <list>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "formats/dumps/npy.h"
+
+namespace bittrue {
+namespace {
+
+// Frames are read and written in batches of about this size or work, whichever is smaller.
+constexpr int64_t kBatchBytes = 256 << 10;
+constexpr int64_t kBatchMacs = 200'000'000;
+
+// Only the operator's own name appears, so no text from a model can steer the path.
+std::string LayerFileName(const Program& program, const Layer& layer, TensorId id) {
+  return fmt::format("layer_{:03}_{}_tensor_{}.npy", layer.index,
+                     layer.op.substr(0, layer.op.find(':')), program.tensors[id].index);
+}
+
+class Runner {
+ public:
+  Runner(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+         const RunOptions& options)
+      : program_(program), inputs_(inputs), options_(options) {
+    int64_t bytes = 1;
+    const int64_t macs = program->macs() + 1;
+    for (const auto* ids : {&program->inputs, &program->outputs}) {
+      for (const TensorId id : *ids) bytes += static_cast<int64_t>(program->info(id).bytes());
+    }
+
+    batch_ = std::max<int64_t>(std::min(kBatchBytes / bytes, kBatchMacs / macs), 1);
+    result_.frames = inputs.frames();
+    if (options.folder) OpenFiles(*options.folder);
+  }
+
+  RunResult Run() {
+    const int64_t workers = std::min<int64_t>(program_->state_bytes > 0 ? 1 : options_.threads,
+                                              DivideUp(result_.frames, batch_));
+    std::vector<std::future<void>> others;
+    for (int64_t i = 1; i < workers; ++i)
+      others.push_back(std::async(std::launch::async, [&] { Work(); }));
+    Work();
+    for (std::future<void>& other : others) other.get();
+    for (OutputFile& file : files_) file.Commit();
+    return std::move(result_);
+  }
+
+ private:
+  struct LayerFile {
+    const OutputFile* file;
+    size_t header_bytes;
+  };
+
+  OutputFile& Open(const Path& path) {
+    RequireNotAnInput(path, options_.protected_files);
+    return files_.emplace_back(path);
+  }
+
+  void OpenFiles(const Path& folder) {
+    for (size_t k = 0; k < program_->outputs.size(); ++k) {
+      output_files_.push_back(&Open(folder / fmt::format("output_{}.bin", k)));
+    }
+    if (!options_.layers) return;
+    for (const Layer& layer : program_->layers) {
+      for (const TensorId id : layer.outputs) {
+        const TensorInfo& info = program_->info(id);
+        std::vector<int64_t> shape(info.shape.begin(), info.shape.end());
+        if (result_.frames > 1) shape.insert(shape.begin(), result_.frames);
+        const Bytes header = npy::WriteHeader(info.type, shape);
+        const OutputFile& file = Open(folder / "layers" / LayerFileName(*program_, layer, id));
+        file.Write(0, header);
+        layer_files_[id] = {&file, header.size()};
+      }
+    }
+  }
+
+  void Work() {
+    try {
+      Session session(program_);
+      for (int64_t first = 0; (first = next_frame_.fetch_add(batch_)) < result_.frames;) {
+        const int64_t count = std::min(batch_, result_.frames - first);
+        RunBatch(session, first, count);
+        const std::lock_guard lock(progress_mutex_);
+        frames_done_ += count;
+        if (options_.progress) options_.progress(frames_done_, result_.frames);
+      }
+    } catch (...) {
+      next_frame_ = result_.frames;  // Stops the other workers.
+      throw;
+    }
+  }
+
+  void RunBatch(Session& session, int64_t first, int64_t count) {
+    const std::vector<Bytes> inputs = inputs_.Read(first, count);
+    std::vector<Bytes> outputs(output_files_.size());
+    for (int64_t frame = first; frame < first + count; ++frame) {
+      for (size_t k = 0; k < inputs.size(); ++k) {
+        const std::span<uint8_t> input = session.Input(k);
+        std::copy_n(inputs[k].data() + (frame - first) * input.size(), input.size(), input.begin());
+      }
+      const auto keep_layer = [&](size_t layer) { KeepLayer(session, layer, frame); };
+      session.Run(options_.layers ? keep_layer : Session::Observer());
+      for (size_t k = 0; k < program_->outputs.size(); ++k) {
+        const ByteSpan output = session.Output(k);
+        if (frame == 0) result_.outputs.push_back(ToBytes(output));
+        if (options_.folder) outputs[k].insert(outputs[k].end(), output.begin(), output.end());
+      }
+    }
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      output_files_[k]->Write(first * session.Output(k).size(), outputs[k]);
+    }
+  }
+
+  void KeepLayer(const Session& session, size_t layer, int64_t frame) {
+    for (const TensorId id : program_->layers[layer].outputs) {
+      const ByteSpan data = session.Read(id);
+      if (frame == 0) result_.layer_hashes[id] = Sha256(data);
+      if (!options_.folder) continue;
+      const LayerFile& target = layer_files_.at(id);
+      target.file->Write(target.header_bytes + frame * data.size(), data);
+    }
+  }
+
+  const std::shared_ptr<const Program>& program_;
+  const Inputs& inputs_;
+  const RunOptions& options_;
+  int64_t batch_ = 1;
+  std::list<OutputFile> files_;
+  std::vector<const OutputFile*> output_files_;
+  std::map<TensorId, LayerFile> layer_files_;
+
+  std::atomic<int64_t> next_frame_ = 0;
+  std::mutex progress_mutex_;
+  int64_t frames_done_ = 0;
+  RunResult result_;  // Only the worker that has frame 0 writes to it.
+};
+
+}  // namespace
+
+RunResult RunFrames(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                    const RunOptions& options) {
+  inputs.RequireFit(*program);
+  return Runner(program, inputs, options).Run();
+}
+
+}  // namespace bittrue

@@ -1,0 +1,31 @@
+// Running a program over all frames of its inputs, and keeping the results.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/progress.h"
+#include "sim/inputs.h"
+
+namespace bittrue {
+
+struct RunOptions {
+  // Gets output_<k>.bin, frames joined. With `layers`, also a .npy per layer output in layers/.
+  std::optional<Path> folder;
+  bool layers = false;
+  std::vector<Path> protected_files;  // Never overwritten.
+  int threads = 1;                    // Over frames. A program with state keeps to one.
+  Progress progress;
+};
+
+struct RunResult {
+  int64_t frames = 0;
+  // Of the first frame.
+  std::vector<Bytes> outputs;
+  std::map<TensorId, std::string> layer_hashes;  // SHA-256, with `layers`.
+};
+
+RunResult RunFrames(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                    const RunOptions& options);
+
+}  // namespace bittrue

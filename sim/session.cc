@@ -1,0 +1,100 @@
+#include "sim/session.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "sim/memory_plan.h"
+
+namespace bittrue {
+namespace {
+
+void CopyExactly(ByteSpan from, std::span<uint8_t> to) {
+  Require(from.size() == to.size(), "expected {} bytes, found {}", to.size(), from.size());
+  if (from.data() != to.data()) std::copy(from.begin(), from.end(), to.begin());
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<const Program> program) : program_(std::move(program)) {
+  const size_t bytes = program_->arena_bytes + program_->state_bytes + program_->scratch_bytes;
+  size_t space = bytes + kTensorAlignment;
+  memory_ = std::make_unique<uint8_t[]>(space);
+  void* start = memory_.get();
+  const std::span all(static_cast<uint8_t*>(std::align(kTensorAlignment, bytes, start, space)),
+                      bytes);
+  arena_ = all.first(program_->arena_bytes);
+  state_ = all.subspan(arena_.size(), program_->state_bytes);
+  scratch_ = all.last(program_->scratch_bytes);
+
+  for (const Step& step : program_->steps) {
+    StepOperands& operands = operands_.emplace_back();
+    for (const TensorId id : step.inputs) {
+      operands.inputs.push_back(id == kNoTensor ? nullptr : Read(id).data());
+    }
+    for (const TensorId id : step.outputs) operands.outputs.push_back(Writable(id).data());
+  }
+  ResetState();
+}
+
+std::span<uint8_t> Session::Writable(TensorId id) const {
+  const ProgramTensor& tensor = program_->tensors[id];
+  if (tensor.storage == Storage::kNone) return {};
+  return (tensor.storage == Storage::kState ? state_ : arena_)
+      .subspan(tensor.offset, tensor.info.bytes());
+}
+
+ByteSpan Session::Read(TensorId id) const {
+  const ProgramTensor& tensor = program_->tensors.at(id);
+  return tensor.storage == Storage::kConstant ? tensor.data : Writable(id);
+}
+
+void Session::Execute(const Layer& layer) {
+  try {
+    for (size_t next = layer.first_step; next < layer.end_step;) {
+      const Step& step = program_->steps[next];
+      const StepOperands& operands = operands_[next++];
+      if (!step.jump) {
+        step.kernel.run({operands.inputs, operands.outputs, scratch_.data()});
+      } else if (operands.inputs.empty() || LoadAt<uint8_t>(operands.inputs[0]) == 0) {
+        if (*step.jump < next) ++loop_iterations_;
+        Require(loop_iterations_ <= limits::kLoopIterationsPerFrame,
+                "loops exceed the limit of {} iterations in a frame",
+                limits::kLoopIterationsPerFrame);
+        next = *step.jump;
+      }
+    }
+  } catch (Error& error) {
+    error.AddPlace(Describe(layer));
+    error.SetFile(program_->file);
+    throw;
+  }
+}
+
+void Session::RunFrom(size_t first_layer, const Observer& observer) {
+  loop_iterations_ = 0;
+  for (size_t layer = first_layer; layer < program_->layers.size(); ++layer) {
+    Execute(program_->layers[layer]);
+    if (observer) observer(layer);
+  }
+}
+
+void Session::RunLayer(size_t layer, const std::function<ByteSpan(TensorId)>& input) {
+  for (const TensorId id : program_->layers.at(layer).inputs) {
+    if (program_->tensors[id].storage == Storage::kArena) CopyExactly(input(id), Writable(id));
+  }
+  loop_iterations_ = 0;
+  Execute(program_->layers[layer]);
+}
+
+void Session::RestoreState(ByteSpan state) { CopyExactly(state, state_); }
+
+void Session::ResetState() {
+  std::fill(state_.begin(), state_.end(), 0);
+  for (const ProgramTensor& tensor : program_->tensors) {
+    if (tensor.storage != Storage::kState) continue;
+    std::copy(tensor.data.begin(), tensor.data.end(), state_.subspan(tensor.offset).begin());
+  }
+}
+
+}  // namespace bittrue

@@ -1,0 +1,61 @@
+// Lowering a subgraph onto a Program. Each call of a subgraph is lowered in place, with tensors of
+// its own. Operators of the main graph become layers.
+#pragma once
+
+#include <map>
+
+#include "formats/tflite/model.h"
+#include "sim/program.h"
+#include "sim/tflite/profile.h"
+
+namespace bittrue::tflite {
+
+// What all subgraphs share.
+struct Lowering {
+  const Model& model;
+  const Profile& profile;
+  Program& program;
+  std::map<std::string, TensorId> resources;  // The state behind each assigned resource variable.
+  int64_t operators = 0;
+};
+
+// A subgraph's tensor during lowering.
+struct Value {
+  TensorId id = kNoTensor;
+  const Tensor* stored = nullptr;
+  bool defined = false;
+  // Set for a small integer tensor whose value follows from constants, shapes and the first frame.
+  std::optional<Bytes> known;
+  std::string resource;  // For a handle, the variable that it names.
+};
+
+class Graph {
+ public:
+  Graph(Lowering& lowering, int subgraph, int depth);
+
+  Lowering& lowering() const { return lowering_; }
+  int depth() const { return depth_; }
+  size_t input_count() const { return subgraph_.inputs.size(); }
+  Value& value(int tensor) { return values_[tensor]; }
+
+  // Gives a tensor its inferred shape and its place in the arena. A tensor is defined once.
+  void Define(Value& value, const Shape& shape);
+  Value& BindInput(size_t k, const Shape& shape);
+  void LowerOperators();
+  std::vector<Value*> Outputs();
+
+ private:
+  void LowerOperator(const Operator& op);
+
+  Lowering& lowering_;
+  const Subgraph& subgraph_;
+  int depth_;
+  std::vector<Value> values_;
+};
+
+bool CouldBeShape(const TensorInfo& tensor);
+void RequireSupported(const Tensor& tensor);
+// Names all unsupported operators at once.
+void RequireKnownOperators(const Model& model);
+
+}  // namespace bittrue::tflite

@@ -1,0 +1,21 @@
+#include "sim/tflite/profile.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bittrue::tflite {
+
+const Profile& FindProfile(std::string_view name) {
+  // A profile's defaults are TensorFlow 2.19's reference kernels.
+  static const std::array kProfiles = {Profile{.name = "tflite"}};
+  std::vector<std::string> names;
+  for (const Profile& profile : kProfiles) {
+    if (name.empty() || Lowercase(name) == profile.name) return profile;
+    names.emplace_back(profile.name);
+  }
+  Fail("expected an arithmetic for this model ({}), found '{}'", Join(names, ", "), name);
+}
+
+}  // namespace bittrue::tflite

@@ -1,0 +1,37 @@
+// Arithmetic is data: a profile says how one runtime rounds and derives its multipliers.
+#pragma once
+
+#include <string_view>
+
+#include "quant/multiplier.h"
+
+namespace bittrue::tflite {
+
+struct Rule {
+  Rounding rounding = Rounding::kDouble;
+  Derivation derivation = Derivation::kDouble;
+};
+
+struct Profile {
+  std::string_view name;
+  // Operators with a sum of products. The first two cover depthwise and transposed layers too.
+  Rule convolution;
+  Rule convolution_uint8{Rounding::kDouble, Derivation::kFloatProduct};
+  Rule fully_connected_per_tensor{Rounding::kDouble, Derivation::kFloatProduct};
+  Rule fully_connected_per_channel;
+  Rule batch_matmul{Rounding::kDouble, Derivation::kFloatProduct};
+  Rule svdf{Rounding::kDouble, Derivation::kFloat};
+  Rounding wide_sums = Rounding::kQ15;  // Replaces the rounding where sums have 64 bits.
+
+  Rule add;  // SUB and SQUARED_DIFFERENCE too.
+  Rule multiply{Rounding::kDouble, Derivation::kFloat};
+  Rule prelu{Rounding::kDouble, Derivation::kFloat};
+  Rule relu{Rounding::kDouble, Derivation::kFloat};  // The whole family, LEAKY_RELU and ABS.
+  Rule quantize;
+  Rule reduce;
+};
+
+// The default for an empty name.
+const Profile& FindProfile(std::string_view name);
+
+}  // namespace bittrue::tflite
