@@ -1,0 +1,11 @@
+bittrue_library(conformance
+  SOURCES
+    compare/compare.cc compare/differences.cc compare/evidence.cc compare/tensor_finder.cc
+    compare/tolerance.cc compare/verdict.cc
+    report/comparison_text.cc report/json.cc report/program_text.cc report/table.cc
+  PUBLIC bittrue::sim
+  PRIVATE nlohmann_json::nlohmann_json)
+
+bittrue_test(conformance
+  SOURCES compare/compare_test.cc compare/evidence_test.cc
+  LINK bittrue::testing)

@@ -1,0 +1,171 @@
+#include "conformance/compare/compare.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "conformance/compare/tolerance.h"
+
+namespace bittrue {
+namespace {
+
+// Runs the reference frame by frame. A second session, the shadow, reruns single layers on the
+// device's values, and so carries the state that the device should have.
+class Comparer {
+ public:
+  Comparer(const std::shared_ptr<const Program>& program, const Evidence& evidence,
+           ComparisonReport& report)
+      : program_(*program),
+        evidence_(evidence),
+        report_(report),
+        reference_(program),
+        shadow_(program) {
+    for (const Layer& layer : program_.layers) {
+      for (const TensorId id : layer.inputs) last_reader_[id] = &layer;
+    }
+  }
+
+  void CompareFrame(const Inputs& inputs, int64_t frame, const Session::Observer& layer_done) {
+    frame_ = frame;
+    device_.clear();
+    inputs.Feed(frame, reference_);
+    for (const TensorId id : program_.inputs) device_[id] = std::nullopt;
+    for (TensorComparison& row : report_.operands) CompareCumulative(row);
+    auto rows = report_.layers.begin();
+    reference_.Run([&](size_t index) {
+      const auto outputs = std::ssize(program_.layers[index].outputs);
+      CompareLayer(index, {rows, rows + outputs});
+      rows += outputs;
+      layer_done(index);
+    });
+  }
+
+ private:
+  // Of several dumps, the worst counts. Returns null if there is none for this frame.
+  std::optional<Differences> CompareCumulative(TensorComparison& row) {
+    const auto dumps = evidence_.dumps.find(row.tensor);
+    if (dumps == evidence_.dumps.end()) return std::nullopt;
+    std::optional<Differences> worst;
+    for (const Dump& dump : dumps->second) {
+      if (frame_ >= dump.frames.count()) continue;
+      Bytes actual = dump.frames.Read(frame_);
+      Differences found = Against(reference_, row, actual);
+      if (worst &&
+          std::pair(found.errors, found.tolerated) <= std::pair(worst->errors, worst->tolerated))
+        continue;
+      device_[row.tensor] =
+          found.errors + found.tolerated > 0 ? std::optional(std::move(actual)) : std::nullopt;
+      worst = std::move(found);
+    }
+    if (worst) row.cumulative.Add(*worst);
+    return worst;
+  }
+
+  Differences Against(const Session& session, const TensorComparison& row, ByteSpan actual) const {
+    return FindDifferences(program_.info(row.tensor), session.Read(row.tensor), actual,
+                           row.tolerance, frame_);
+  }
+
+  // The reference stands in for a tensor that the device did not report.
+  ByteSpan DeviceValue(TensorId id) const {
+    const auto found = device_.find(id);
+    if (found == device_.end()) return reference_.Read(id);
+    const std::optional<Bytes>& value = found->second;
+    return value ? *value : reference_.Read(id);
+  }
+
+  // False if the device's values are impossible for this layer, such as an index out of range.
+  bool RunShadow(size_t index) {
+    try {
+      shadow_.RunLayer(index, [&](TensorId id) { return DeviceValue(id); });
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  void CompareLayer(size_t index, std::span<TensorComparison> rows) {
+    const Layer& layer = program_.layers[index];
+    std::vector<std::optional<Differences>> cumulative;
+    for (TensorComparison& row : rows) cumulative.push_back(CompareCumulative(row));
+    const bool dumped = std::any_of(cumulative.begin(), cumulative.end(),
+                                    [](const auto& c) { return c.has_value(); });
+
+    bool isolable = true;
+    bool inputs_differ = false;
+    for (const TensorId id : layer.inputs) {
+      if (program_.tensors[id].storage != Storage::kArena) continue;
+      const auto value = device_.find(id);
+      isolable &= value != device_.end();
+      inputs_differ |= value != device_.end() && value->second.has_value();
+    }
+    const bool rerun = layer.stateful || (dumped && isolable && inputs_differ);
+    if (rerun) isolable &= RunShadow(index);
+    if (layer.stateful) isolable = state_is_known_ = state_is_known_ && isolable;
+
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const std::optional<Differences>& found = cumulative[i];
+      std::optional<Differences>& isolated = rows[i].isolated;
+      if (!found || !isolated) continue;
+      if (isolable) {
+        isolated->Add(rerun ? Against(shadow_, rows[i], DeviceValue(rows[i].tensor)) : *found);
+      } else {
+        isolated.reset();
+      }
+    }
+    for (const TensorId id : layer.inputs) {
+      if (last_reader_[id] == &layer) device_.erase(id);
+    }
+  }
+
+  const Program& program_;
+  const Evidence& evidence_;
+  ComparisonReport& report_;
+  Session reference_, shadow_;
+  std::map<TensorId, const Layer*> last_reader_;
+  int64_t frame_ = 0;
+  // The tensors that the device reported in this frame; null where they equal the reference.
+  std::map<TensorId, std::optional<Bytes>> device_;
+  bool state_is_known_ = true;
+};
+
+}  // namespace
+
+ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                         const Evidence& evidence, const CompareOptions& options) {
+  inputs.RequireFit(*program);
+  ComparisonReport report{program, inputs.frames(), options.require_all, {}, {}, evidence.unused};
+  std::map<TensorId, std::vector<std::string>> sources;
+  int64_t dumped_frames = 0;
+  for (const auto& [id, dumps] : evidence.dumps) {
+    for (const Dump& dump : dumps) {
+      Require(dump.frames.count() <= report.frames, "{} has more frames than the input",
+              dump.source);
+      sources[id].push_back(dump.source);
+      dumped_frames = std::max(dumped_frames, dump.frames.count());
+    }
+  }
+  const auto make_row = [&](TensorId id, const Layer* layer, double tolerance) {
+    TensorComparison row{id, layer, program->info(id).elements() * report.frames, tolerance};
+    if (auto node = sources.extract(id)) row.sources = std::move(node.mapped());
+    if (layer != nullptr && !row.sources.empty()) row.isolated.emplace();
+    return row;
+  };
+  const std::vector<double> tolerances = LayerTolerances(*program, options.tolerances);
+  for (size_t i = 0; i < program->layers.size(); ++i) {
+    const Layer& layer = program->layers[i];
+    for (const TensorId id : layer.outputs)
+      report.layers.push_back(make_row(id, &layer, tolerances[i]));
+  }
+  while (!sources.empty()) report.operands.push_back(make_row(sources.begin()->first, nullptr, 0));
+
+  Comparer comparer(program, evidence, report);
+  int64_t done = 0;
+  for (int64_t frame = 0; frame < dumped_frames; ++frame) {
+    comparer.CompareFrame(inputs, frame, [&](size_t) {
+      if (options.progress) options.progress(++done, dumped_frames * std::ssize(program->layers));
+    });
+  }
+  return report;
+}
+
+}  // namespace bittrue

@@ -1,0 +1,60 @@
+// Holding a device's evidence against the simulation.
+#pragma once
+
+#include <optional>
+
+#include "base/progress.h"
+#include "conformance/compare/differences.h"
+#include "conformance/compare/evidence.h"
+#include "sim/inputs.h"
+
+namespace bittrue {
+
+struct TensorComparison {
+  TensorId tensor = kNoTensor;
+  const Layer* layer = nullptr;  // Null for a model input or a constant.
+  int64_t elements = 0;          // Over all frames.
+  double tolerance = 0;
+  std::vector<std::string> sources;
+  // Against the simulation from the model's input.
+  Differences cumulative;
+  // Against this layer alone, on the device's own inputs. Null unless those were all dumped.
+  std::optional<Differences> isolated;
+};
+
+enum class Verdict { kMatch, kMismatch, kInconclusive };
+std::string_view Name(Verdict verdict);
+
+struct Coverage {
+  int64_t layers = 0, of_layers = 0;  // Of those with an output.
+  int64_t elements = 0, of_elements = 0;
+};
+
+struct ComparisonReport {
+  std::shared_ptr<const Program> program;
+  int64_t frames = 0;
+  bool require_all = false;
+  std::vector<TensorComparison> layers;    // A row per layer output, compared or not.
+  std::vector<TensorComparison> operands;  // The model inputs and constants that were dumped.
+  std::vector<UnusedFile> unused;
+
+  Verdict verdict() const;
+  // Empty unless the verdict is inconclusive.
+  std::string WhyInconclusive() const;
+  Coverage coverage() const;
+  // In the earliest frame that has one.
+  const TensorComparison* first_mismatch() const;
+  // The indices of layers that are wrong even on the device's own inputs.
+  std::vector<int> faulty_layers() const;
+};
+
+struct CompareOptions {
+  std::vector<std::string> tolerances;  // As LayerTolerances() reads them.
+  bool require_all = false;             // A match of only some layers is then inconclusive.
+  Progress progress;
+};
+
+ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                         const Evidence& evidence, const CompareOptions& options = {});
+
+}  // namespace bittrue

@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/text.h"
+#include "conformance/report/text.h"
+
+namespace bittrue {
+namespace {
+
+std::string ErrorCount(const Differences& differences) {
+  return fmt::format("{} errors out of {}", differences.errors, differences.compared);
+}
+
+std::string Details(const ComparisonReport& report, const TensorComparison& row,
+                    const TextStyle& style) {
+  const ProgramTensor& tensor = report.program->tensors[row.tensor];
+  Table table({"coordinates", ">expected", ">actual"});
+  for (const Difference& difference : row.cumulative.first) {
+    std::vector<std::string> indices;
+    for (const int index : difference.coordinates) indices.push_back(std::to_string(index));
+    const std::string frame = report.frames > 1 ? fmt::format("frame {} ", difference.frame) : "";
+    table.Add({fmt::format("{}[{}]", frame, Join(indices, ", ")), Spell(difference.expected),
+               Spell(difference.actual)});
+  }
+  return fmt::format("  tensor {} '{}', {}\n  from {}\n\n{}  {}, by up to {:g}\n", tensor.index,
+                     Printable(tensor.info.name), Describe(tensor.info),
+                     Printable(Join(row.sources, ", ")), table.Render(style),
+                     ErrorCount(row.cumulative), row.cumulative.max_abs);
+}
+
+std::string Findings(const ComparisonReport& report, const TextStyle& style) {
+  std::string text;
+  for (const TensorComparison& row : report.operands) {
+    if (row.cumulative.errors == 0) continue;
+    const bool constant = report.program->tensors[row.tensor].storage == Storage::kConstant;
+    text += style.Paint(Tone::kBad, constant ? "The device's constant differs from the model's"
+                                             : "The device's input differs from the one given");
+    text += fmt::format("\n{}\n", Details(report, row, style));
+  }
+  if (const TensorComparison* first = report.first_mismatch()) {
+    text += style.Paint(Tone::kBad, "First mismatch: " + Printable(Describe(*first->layer)));
+    text += fmt::format("\n{}\n", Details(report, *first, style));
+  }
+  return text;
+}
+
+std::string LayerRows(const ComparisonReport& report, const TextStyle& style) {
+  Table table({">layer", "operator", ">tensor", ">compared", ">cumulative", ">max", ">isolated",
+               ">max", ""});
+  for (const TensorComparison& row : report.layers) {
+    if (row.sources.empty()) continue;
+    std::vector<std::string> notes;
+    const bool faulty = row.isolated && row.isolated->errors > 0;
+    if (faulty) notes.emplace_back("faulty");
+    if (row.tolerance > 0) notes.push_back(fmt::format("tolerance {:g}", row.tolerance));
+    if (row.cumulative.compared < row.elements) notes.emplace_back("some frames only");
+    if (row.layer->basis != Basis::kConfirmed)
+      notes.push_back(fmt::format("{} rule", Name(row.layer->basis)));
+    table.Add({std::to_string(row.layer->index), row.layer->op,
+               std::to_string(report.program->tensors[row.tensor].index),
+               std::to_string(row.cumulative.compared), std::to_string(row.cumulative.errors),
+               fmt::format("{:g}", row.cumulative.max_abs),
+               row.isolated ? std::to_string(row.isolated->errors) : "-",
+               row.isolated ? fmt::format("{:g}", row.isolated->max_abs) : "-", Join(notes, ", ")},
+              faulty                      ? Tone::kBad
+              : row.cumulative.errors > 0 ? Tone::kWarning
+                                          : Tone::kPlain);
+  }
+  return table.Render(style) +
+         style.Paint(
+             Tone::kFaint,
+             "  cumulative: errors against the simulation from the model's input\n"
+             "  isolated: errors of this layer alone, on the device's own inputs (-: not dumped)") +
+         "\n\n";
+}
+
+std::string Gaps(const ComparisonReport& report, const TextStyle& style) {
+  std::set<int> missing;
+  for (const TensorComparison& row : report.layers) {
+    if (row.sources.empty()) missing.insert(row.layer->index);
+  }
+  std::string text;
+  if (!missing.empty()) {
+    text += fmt::format("Not compared: {} {}\n",
+                        missing.size() == 1 ? "an output of layer" : "outputs of layers",
+                        SpellRanges({missing.begin(), missing.end()}));
+  }
+  for (const UnusedFile& file : report.unused) {
+    text += style.Paint(file.could_be_dump ? Tone::kWarning : Tone::kFaint,
+                        Printable(fmt::format("Not used: {}: {}", file.file, file.reason))) +
+            "\n";
+  }
+  return text;
+}
+
+std::string VerdictLine(const ComparisonReport& report, const TextStyle& style) {
+  const Verdict verdict = report.verdict();
+  const Coverage coverage = report.coverage();
+  const Tone tone = verdict == Verdict::kMatch      ? Tone::kGood
+                    : verdict == Verdict::kMismatch ? Tone::kBad
+                                                    : Tone::kWarning;
+  std::string text = fmt::format("Verdict: {}. Compared {} of {} layers, {} of {} elements.",
+                                 style.Paint(tone, Name(verdict)), coverage.layers,
+                                 coverage.of_layers, coverage.elements, coverage.of_elements);
+  int64_t tolerated = 0;
+  for (const TensorComparison& row : report.layers) tolerated += row.cumulative.tolerated;
+  if (tolerated > 0)
+    text += fmt::format(" The tolerance let {} pass.", Counted(tolerated, "difference"));
+  std::set<int> assumed;
+  for (const Layer& layer : report.program->layers) {
+    if (layer.basis == Basis::kAssumed) assumed.insert(layer.index);
+  }
+  if (!assumed.empty()) {
+    text += fmt::format(" This rests on assumed rules in layers {}.",
+                        SpellRanges({assumed.begin(), assumed.end()}));
+  }
+  return text + "\n";
+}
+
+}  // namespace
+
+std::string ComparisonText(const ComparisonReport& report, const TextStyle& style) {
+  const Program& program = *report.program;
+  std::string text = fmt::format("{}: {}, {} arithmetic\n{}\n", Printable(program.file),
+                                 Counted(report.frames, "frame"), program.arithmetic,
+                                 WarningsText(program, style));
+  text += Findings(report, style);
+  if (report.coverage().layers > 0) text += LayerRows(report, style);
+  if (const std::vector<int> faulty = report.faulty_layers(); !faulty.empty()) {
+    text += fmt::format("Faulty layers: {}\n", SpellRanges(faulty));
+  }
+  return text + Gaps(report, style) + VerdictLine(report, style);
+}
+
+}  // namespace bittrue

@@ -1,0 +1,170 @@
+#include "conformance/report/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "conformance/report/table.h"
+
+namespace bittrue {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Names in a model need not be valid UTF-8.
+std::string Serialize(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+// JSON has no infinity or NaN, so they become strings.
+Json ToJson(const Number& number) {
+  if (const auto* integer = std::get_if<int64_t>(&number)) return *integer;
+  return std::isfinite(std::get<float>(number)) ? Json(std::get<float>(number))
+                                                : Json(Spell(number));
+}
+
+// Stays a number, so that scripts can compare it: infinity becomes the largest double.
+Json Magnitude(double value) {
+  if (value < 0x1p53 && value == std::floor(value)) return static_cast<int64_t>(value);
+  return std::min(value, std::numeric_limits<double>::max());
+}
+
+Json Header(const Program& program) {
+  return {{"schema", 1},
+          {"model", program.file},
+          {"target", program.target},
+          {"arithmetic", program.arithmetic},
+          {"kernels", Name(program.kernels)},
+          {"warnings", program.warnings}};
+}
+
+Json TensorFields(const Program& program, TensorId id) {
+  if (id == kNoTensor)
+    return {{"tensor", nullptr}, {"name", nullptr}, {"dtype", nullptr}, {"shape", nullptr}};
+  const TensorInfo& info = program.info(id);
+  Json json = {{"tensor", program.tensors[id].index},
+               {"name", info.name},
+               {"dtype", Name(info.type)},
+               {"shape", info.shape}};
+  if (info.quantization.channels.size() == 1) {
+    json["scale"] = info.quantization.channels[0].scale;
+    json["zero_point"] = info.quantization.channels[0].zero_point;
+  }
+  return json;
+}
+
+Json TensorList(const Program& program, const std::vector<TensorId>& ids) {
+  Json list = Json::array();
+  for (const TensorId id : ids) list.push_back(TensorFields(program, id));
+  return list;
+}
+
+Json LayerFields(const Program& program, const Layer& layer, TensorId id) {
+  Json json = {{"index", layer.index}, {"op", layer.op}};
+  json.update(TensorFields(program, id));
+  json["basis"] = Name(layer.basis);
+  return json;
+}
+
+Json RowJson(const Program& program, const TensorComparison& row) {
+  Json json = row.layer == nullptr ? TensorFields(program, row.tensor)
+                                   : LayerFields(program, *row.layer, row.tensor);
+  const bool dumped = !row.sources.empty();
+  json.update({{"elements", row.elements},
+               {"compared", row.cumulative.compared},
+               {"errors", dumped ? Json(row.cumulative.errors) : Json()},
+               {"max_abs", dumped ? Magnitude(row.cumulative.max_abs) : Json()},
+               {"isolated_errors", row.isolated ? Json(row.isolated->errors) : Json()},
+               {"isolated_max_abs", row.isolated ? Magnitude(row.isolated->max_abs) : Json()},
+               {"tolerance", Magnitude(row.tolerance)},
+               {"tolerated", row.cumulative.tolerated},
+               {"files", row.sources}});
+  return json;
+}
+
+Json RowsJson(const Program& program, const std::vector<TensorComparison>& rows) {
+  Json list = Json::array();
+  for (const TensorComparison& row : rows) list.push_back(RowJson(program, row));
+  return list;
+}
+
+Json FirstMismatchJson(const ComparisonReport& report) {
+  const TensorComparison* row = report.first_mismatch();
+  if (row == nullptr) return nullptr;
+  Json json = RowJson(*report.program, *row);
+  for (const Difference& difference : row->cumulative.first) {
+    json["differences"].push_back({{"frame", difference.frame},
+                                   {"coordinates", difference.coordinates},
+                                   {"expected", ToJson(difference.expected)},
+                                   {"actual", ToJson(difference.actual)}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string ComparisonJson(const ComparisonReport& report) {
+  const Program& program = *report.program;
+  const Coverage coverage = report.coverage();
+  Json unused = Json::array();
+  for (const UnusedFile& file : report.unused)
+    unused.push_back({{"file", file.file}, {"reason", file.reason}});
+  Json json = Header(program);
+  json.update({{"frames", report.frames},
+               {"verdict", Name(report.verdict())},
+               {"first_mismatch", FirstMismatchJson(report)},
+               {"coverage",
+                {{"layers", coverage.layers},
+                 {"of_layers", coverage.of_layers},
+                 {"elements", coverage.elements},
+                 {"of_elements", coverage.of_elements}}},
+               {"layers", RowsJson(program, report.layers)},
+               {"operands", RowsJson(program, report.operands)},
+               {"faulty_layers", report.faulty_layers()},
+               {"unused_files", unused},
+               {"causes", Json::array()},
+               {"hazards", Json::array()}});
+  return Serialize(json);
+}
+
+std::string InspectionJson(const Program& program) {
+  Json layers = Json::array();
+  for (const Layer& layer : program.layers) {
+    Json row = LayerFields(program, layer, layer.outputs.empty() ? kNoTensor : layer.outputs[0]);
+    for (const auto& [key, ids] :
+         {std::pair{"inputs", &layer.inputs}, std::pair{"outputs", &layer.outputs}}) {
+      row[key] = Json::array();
+      for (const TensorId id : *ids) row[key].push_back(program.tensors[id].index);
+    }
+    row["macs"] = layer.macs;
+    layers.push_back(row);
+  }
+  Json json = Header(program);
+  json.update({{"inputs", TensorList(program, program.inputs)},
+               {"outputs", TensorList(program, program.outputs)},
+               {"layers", layers},
+               {"macs", program.macs()},
+               {"memory",
+                {{"constants", program.constant_bytes()},
+                 {"activations", program.arena_bytes},
+                 {"state", program.state_bytes}}}});
+  return Serialize(json);
+}
+
+std::string RunJson(const Program& program, const RunResult& result, bool with_layers) {
+  Json json = Header(program);
+  json["frames"] = result.frames;
+  json["outputs"] = TensorList(program, program.outputs);
+  if (with_layers) {
+    Json& rows = json["layers"] = Json::array();
+    for (const Layer& layer : program.layers) {
+      for (const TensorId id : layer.outputs) {
+        rows.push_back(LayerFields(program, layer, id));
+        rows.back()["sha256"] = result.layer_hashes.at(id);
+      }
+    }
+  }
+  json["hazards"] = Json::array();
+  return Serialize(json);
+}
+
+}  // namespace bittrue

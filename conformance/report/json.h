@@ -1,0 +1,13 @@
+// Reports for programs. docs/commands.md gives their fields; fields may be added, never changed.
+#pragma once
+
+#include "conformance/compare/compare.h"
+#include "sim/runner.h"
+
+namespace bittrue {
+
+std::string ComparisonJson(const ComparisonReport& report);
+std::string InspectionJson(const Program& program);
+std::string RunJson(const Program& program, const RunResult& result, bool with_layers);
+
+}  // namespace bittrue

@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "conformance/report/text.h"
+
+namespace bittrue {
+namespace {
+
+std::string Ends(const Program& program, const TextStyle& style) {
+  Table table({"", ">tensor", "type", "shape", ">scale", ">zero point", "name"});
+  for (const auto& [role, ids] :
+       {std::pair{"input", &program.inputs}, std::pair{"output", &program.outputs}}) {
+    for (size_t k = 0; k < ids->size(); ++k) {
+      const ProgramTensor& tensor = program.tensors[(*ids)[k]];
+      const std::vector<Affine>& scales = tensor.info.quantization.channels;
+      table.Add({fmt::format("{} {}", role, k), std::to_string(tensor.index),
+                 std::string(Name(tensor.info.type)), ToString(tensor.info.shape),
+                 scales.size() == 1 ? Spell(scales[0].scale) : "-",
+                 scales.size() == 1 ? std::to_string(scales[0].zero_point) : "-",
+                 Shorten(tensor.info.name)});
+    }
+  }
+  return table.Render(style);
+}
+
+std::vector<std::string> LayerCells(const Program& program, const Layer& layer, TensorId id) {
+  std::vector<std::string> cells = {std::to_string(layer.index),   layer.op, "-", "-", "-",
+                                    std::string(Name(layer.basis))};
+  if (id == kNoTensor) return cells;
+  cells[2] = std::to_string(program.tensors[id].index);
+  cells[3] = Name(program.info(id).type);
+  cells[4] = ToString(program.info(id).shape);
+  return cells;
+}
+
+std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
+  constexpr int64_t kShown = 12;
+  std::vector<std::string> values;
+  int64_t largest = 0;
+  for (int64_t i = 0; i < tensor.elements(); ++i) {
+    if (i < kShown) values.push_back(Spell(LoadNumber(tensor.type, data.data(), i)));
+    if (LoadReal(tensor.type, data.data(), i) > LoadReal(tensor.type, data.data(), largest))
+      largest = i;
+  }
+  if (tensor.elements() <= kShown) return Join(values, " ");
+  return fmt::format("{} ... (largest: {} at {})", Join(values, " "),
+                     Spell(LoadNumber(tensor.type, data.data(), largest)), largest);
+}
+
+}  // namespace
+
+std::string WarningsText(const Program& program, const TextStyle& style) {
+  std::string text;
+  for (const std::string& warning : program.warnings) {
+    text += style.Paint(Tone::kWarning, "Warning: " + Printable(warning)) + "\n";
+  }
+  return text;
+}
+
+std::string InspectionText(const Program& program, const TextStyle& style) {
+  Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name"});
+  for (const Layer& layer : program.layers) {
+    const TensorId id = layer.outputs.empty() ? kNoTensor : layer.outputs[0];
+    std::vector<std::string> cells = LayerCells(program, layer, id);
+    cells.push_back(layer.macs > 0 ? std::to_string(layer.macs) : "");
+    if (id != kNoTensor) cells.push_back(Shorten(program.info(id).name));
+    if (layer.outputs.size() > 1) cells[2] += fmt::format(" +{}", layer.outputs.size() - 1);
+    table.Add(cells);
+  }
+  return fmt::format(
+      "{}: {}, {}, {} MACs a frame\n{}\n{}\n{}\nMemory in bytes: {} of constants, {} of "
+      "activations, {} of state\n",
+      Printable(program.file), program.target, Counted(std::ssize(program.layers), "layer"),
+      program.macs(), WarningsText(program, style), Ends(program, style), table.Render(style),
+      program.constant_bytes(), program.arena_bytes, program.state_bytes);
+}
+
+std::string RunText(const Program& program, const RunResult& result, const TextStyle& style) {
+  std::string text = fmt::format("{}: {}, {} arithmetic, {} kernels\n{}\n", Printable(program.file),
+                                 Counted(result.frames, "frame"), program.arithmetic,
+                                 Name(program.kernels), WarningsText(program, style));
+  if (!result.layer_hashes.empty()) {
+    Table layers({">layer", "operator", ">tensor", "type", "shape", "basis", "SHA-256 starts"});
+    for (const Layer& layer : program.layers) {
+      for (const TensorId id : layer.outputs) {
+        std::vector<std::string> cells = LayerCells(program, layer, id);
+        cells.push_back(result.layer_hashes.at(id).substr(0, 16));
+        layers.Add(cells);
+      }
+    }
+    text += layers.Render(style) + "\n";
+  }
+  Table outputs({">output", "tensor", result.frames > 1 ? "values in the first frame" : "values"});
+  for (size_t k = 0; k < program.outputs.size(); ++k) {
+    const TensorInfo& info = program.info(program.outputs[k]);
+    outputs.Add({std::to_string(k), Describe(info), FirstValues(info, result.outputs[k])});
+  }
+  return text + outputs.Render(style);
+}
+
+}  // namespace bittrue

@@ -1,0 +1,72 @@
+#include "conformance/report/table.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/text.h"
+
+namespace bittrue {
+
+std::string TextStyle::Paint(Tone tone, std::string_view text) const {
+  constexpr std::array<std::string_view, 5> kCodes = {"", "1;32", "1;31", "33", "2"};
+  if (!color || tone == Tone::kPlain) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(tone)], text);
+}
+
+Table::Table(std::vector<std::string> headings) {
+  for (std::string& heading : headings) {
+    right_aligned_.push_back(heading.starts_with('>'));
+    if (right_aligned_.back()) heading.erase(0, 1);
+  }
+  Add(std::move(headings), Tone::kFaint);
+}
+
+void Table::Add(std::vector<std::string> cells, Tone tone) {
+  cells.resize(right_aligned_.size());
+  for (std::string& cell : cells) cell = Printable(cell);
+  rows_.push_back({std::move(cells), tone});
+}
+
+std::string Table::Render(const TextStyle& style) const {
+  std::vector<size_t> widths(right_aligned_.size());
+  for (const Row& row : rows_) {
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row.cells[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows_) {
+    std::string line;
+    for (size_t i = 0; i < widths.size(); ++i) {
+      const std::string gap(widths[i] - row.cells[i].size(), ' ');
+      line += "  " + (right_aligned_[i] ? gap + row.cells[i] : row.cells[i] + gap);
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    text += style.Paint(row.tone, line) + "\n";
+  }
+  return text;
+}
+
+std::string Spell(const Number& number) {
+  return std::visit([](auto value) { return fmt::format("{}", value); }, number);
+}
+
+std::string SpellRanges(const std::vector<int>& indices) {
+  std::vector<std::string> ranges;
+  for (size_t first = 0, last = 0; first < indices.size(); first = ++last) {
+    while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(indices[first])
+                                   : fmt::format("{}-{}", indices[first], indices[last]));
+  }
+  return Join(ranges, ", ");
+}
+
+std::string Shorten(std::string_view name) {
+  constexpr size_t kWidth = 40;
+  if (name.size() <= kWidth) return std::string(name);
+  size_t start = name.size() - kWidth + 3;
+  while (start < name.size() && (name[start] & 0xC0) == 0x80)
+    ++start;  // Not inside a UTF-8 character.
+  return fmt::format("...{}", name.substr(start));
+}
+
+}  // namespace bittrue

@@ -1,0 +1,12 @@
+add_executable(bittrue arguments.cc compare.cc inspect.cc loading.cc main.cc run.cc terminal.cc)
+target_link_libraries(bittrue PRIVATE bittrue::conformance CLI11::CLI11)
+set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set_source_files_properties(arguments.cc PROPERTIES
+  COMPILE_DEFINITIONS BITTRUE_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -O1)
+
+if(BITTRUE_TESTS)
+  find_package(Python3 REQUIRED)
+  add_test(NAME cli COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py")
+  set_tests_properties(cli PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endif()

@@ -1,0 +1,108 @@
+#include "tools/cli/arguments.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+namespace bittrue::cli {
+namespace {
+
+template <class Enum>
+CLI::Option* AddChoice(CLI::App& app, const std::string& flag, Enum& target,
+                       const std::map<std::string, Enum>& choices, const std::string& help) {
+  const auto store = [&target, choices](const std::string& name) { target = choices.at(name); };
+  return app.add_option_function<std::string>(flag, store, help)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case));
+}
+
+CLI::App& AddCommand(CLI::App& app, Arguments& arguments, const std::string& name,
+                     ExitStatus (*run)(const Arguments&), const std::string& help) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.callback([&arguments, run] { arguments.command = run; });
+  command.add_option("MODEL", arguments.model, "The model file")->required();
+  command.add_flag("--json", arguments.json, "Print the report as JSON, and nothing else");
+  command.add_option("--arithmetic", arguments.arithmetic,
+                     "Whose arithmetic to reproduce (default: the target's own)");
+  command.add_option("--kernels", arguments.kernels,
+                     "auto, reference, or an instruction set: sse4.1, avx2, neon");
+  command
+      .add_option("--input-shape", arguments.input_shapes,
+                  "A shape such as 1x224x224x3 for each input, where the model leaves sizes open")
+      ->allow_extra_args(false);
+  return command;
+}
+
+void AddInputs(CLI::App& command, Arguments& arguments) {
+  command.add_option("-i,--input", arguments.inputs,
+                     "A raw, .npy, PNG or JPEG file for each model input, in the graph's order");
+  command.add_option("--threads", arguments.threads, "How many frames may run at once")
+      ->check(CLI::Range(1, 1024));
+  ImageOptions& image = arguments.image;
+  const std::string group = "Images";
+  AddChoice(
+      command, "--resize", image.resize,
+      {{"bilinear", ImageOptions::Resize::kBilinear}, {"nearest", ImageOptions::Resize::kNearest}},
+      "Stretch an image to the input's size")
+      ->group(group);
+  AddChoice(command, "--channel-order", image.bgr, {{"rgb", false}, {"bgr", true}},
+            "The order that the model expects (default: rgb)")
+      ->group(group);
+  command
+      .add_option(
+          "--mean", image.mean,
+          "The real input is (pixel - mean) * scale; one value, or one per channel with commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->group(group);
+  command.add_option("--scale", image.scale, "See --mean")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->group(group);
+}
+
+}  // namespace
+
+std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("A bit-exact, layer-by-layer simulator of edge neural accelerators.", "bittrue");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", fmt::format("bittrue {} ({})", BITTRUE_VERSION,
+                                                Name(FindInstructionSet("auto"))));
+  app.footer("Exit status: 0 done or a match, 1 a mismatch, 2 a wrong call or file, 3 no verdict.");
+
+  CLI::App& run = AddCommand(app, arguments, "run", RunCommand, "Simulate a model");
+  AddInputs(run, arguments);
+  run.add_option("-o,--output", arguments.output, "The folder for output_<k>.bin");
+  run.add_flag("--layers", arguments.layers,
+               "Also list each layer's hash, and write its output to layers/");
+
+  CLI::App& compare = AddCommand(app, arguments, "compare", CompareCommand,
+                                 "Compare a device's dumps with the simulation");
+  compare.add_option("DUMP", arguments.dumps, "Raw or .npy files, or folders of them")->required();
+  AddInputs(compare, arguments);
+  compare
+      .add_option(
+          "--tolerance", arguments.tolerances,
+          "The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind")
+      ->allow_extra_args(false);
+  AddChoice(compare, "--match", arguments.match,
+            {{"auto", MatchBy::kAuto},
+             {"op", MatchBy::kOperator},
+             {"tensor", MatchBy::kTensor},
+             {"name", MatchBy::kName}},
+            "What the dumps' file names give: an operator index, a tensor index or a tensor name");
+  compare.add_flag("--require-all", arguments.require_all,
+                   "Exit 3 unless every layer was compared");
+
+  AddCommand(app, arguments, "inspect", InspectCommand,
+             "Show a model's inputs, outputs, layers and memory");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kBadCall;
+  }
+  return arguments;
+}
+
+}  // namespace bittrue::cli

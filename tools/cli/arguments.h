@@ -1,0 +1,46 @@
+// The parsed command line. Only arguments.cc knows the parsing library.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "conformance/compare/evidence.h"
+#include "sim/inputs.h"
+
+namespace bittrue::cli {
+
+enum ExitStatus { kDone = 0, kFound = 1, kBadCall = 2, kNoVerdict = 3 };
+
+struct Arguments {
+  ExitStatus (*command)(const Arguments&) = nullptr;
+
+  std::string model;
+  std::vector<std::string> inputs;
+  std::vector<std::string> input_shapes;
+  ImageOptions image;
+  std::string arithmetic;
+  std::string kernels = "auto";
+  int threads = 1;
+  bool json = false;
+
+  // run
+  std::string output;
+  bool layers = false;
+
+  // compare
+  std::vector<std::string> dumps;
+  std::vector<std::string> tolerances;
+  MatchBy match = MatchBy::kAuto;
+  bool require_all = false;
+};
+
+// A status in place of the arguments if all is said: help, the version, or what is wrong.
+std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* argv);
+
+ExitStatus CompareCommand(const Arguments& arguments);
+ExitStatus InspectCommand(const Arguments& arguments);
+ExitStatus RunCommand(const Arguments& arguments);
+
+}  // namespace bittrue::cli

@@ -1,0 +1,32 @@
+#include "tools/cli/loading.h"
+
+namespace bittrue::cli {
+namespace {
+
+std::unique_ptr<Model> LoadModel(const Arguments& arguments) {
+  LoadOptions options;
+  for (const std::string& text : arguments.input_shapes)
+    options.input_shapes.push_back(ParseShape(text));
+  return Model::Load(arguments.model, options);
+}
+
+CompileOptions OptionsOf(const Arguments& arguments) {
+  return {arguments.arithmetic, FindInstructionSet(arguments.kernels)};
+}
+
+}  // namespace
+
+std::shared_ptr<const Program> LoadProgram(const Arguments& arguments) {
+  return LoadModel(arguments)->Compile(OptionsOf(arguments));
+}
+
+Job LoadJob(const Arguments& arguments) {
+  const std::unique_ptr<Model> model = LoadModel(arguments);
+  Inputs inputs = Inputs::Open({arguments.inputs.begin(), arguments.inputs.end()}, model->inputs(),
+                               arguments.image);
+  CompileOptions options = OptionsOf(arguments);
+  options.first_frame = inputs.Read(0, 1);
+  return {model->Compile(options), std::move(inputs)};
+}
+
+}  // namespace bittrue::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sim/model.h"
+#include "tools/cli/arguments.h"
+
+namespace bittrue::cli {
+
+struct Job {
+  std::shared_ptr<const Program> program;
+  Inputs inputs;
+};
+
+std::shared_ptr<const Program> LoadProgram(const Arguments& arguments);
+Job LoadJob(const Arguments& arguments);
+
+}  // namespace bittrue::cli

@@ -1,0 +1,24 @@
+#include "conformance/report/json.h"
+#include "conformance/report/text.h"
+#include "tools/cli/loading.h"
+#include "tools/cli/terminal.h"
+
+namespace bittrue::cli {
+
+ExitStatus RunCommand(const Arguments& arguments) {
+  const auto [program, inputs] = LoadJob(arguments);
+  ProgressBar bar;
+  RunOptions options{.layers = arguments.layers,
+                     .protected_files = {arguments.inputs.begin(), arguments.inputs.end()},
+                     .threads = arguments.threads,
+                     .progress = bar.callback()};
+  options.protected_files.emplace_back(arguments.model);
+  if (!arguments.output.empty()) options.folder = arguments.output;
+  const RunResult result = RunFrames(program, inputs, options);
+  bar.Clear();
+  Print(arguments.json ? RunJson(*program, result, arguments.layers)
+                       : RunText(*program, result, OutputStyle()));
+  return kDone;
+}
+
+}  // namespace bittrue::cli
