@@ -1,0 +1,38 @@
+// Usage: bittrue_benchmarks [Google Benchmark's options] [MODEL...]
+#include <benchmark/benchmark.h>
+
+#include "base/error.h"
+#include "benchmarks/kernels.h"
+#include "sim/model.h"
+#include "sim/session.h"
+
+namespace bittrue {
+namespace {
+
+// Integer kernels take the same time on any data, so the inputs stay zero.
+void MeasureModel(benchmark::State& state, const Path& path, InstructionSet set) {
+  try {
+    Session session(Model::Load(path)->Compile({.kernels = set}));
+    while (state.KeepRunning()) session.Run();
+    state.SetItemsProcessed(state.iterations() * session.program().macs());
+  } catch (const Error& error) {
+    state.SkipWithError(error.what());
+  }
+}
+
+}  // namespace
+}  // namespace bittrue
+
+int main(int argc, char** argv) {
+  using namespace bittrue;
+  benchmark::Initialize(&argc, argv);
+  if (argc == 1) RegisterKernelBenchmarks();
+  for (const Path path : std::span(argv + 1, argc - 1)) {
+    for (const InstructionSet set : AvailableInstructionSets()) {
+      benchmark::RegisterBenchmark(fmt::format("{}/{}", path.string(), Name(set)).c_str(),
+                                   MeasureModel, path, set)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;
+}
