@@ -36,7 +36,10 @@ def peer(case: Path, resolver: OpResolverType) -> Callable[[], None]:
     )
     interpreter.allocate_tensors()
     feeds = [
-        (detail["index"], np.fromfile(case / f"input_{k}.bin", detail["dtype"]).reshape(detail["shape"]))
+        (
+            detail["index"],
+            np.fromfile(case / f"input_{k}.bin", detail["dtype"]).reshape(detail["shape"]),
+        )
         for k, detail in enumerate(interpreter.get_input_details())
     ]
     outputs = [detail["index"] for detail in interpreter.get_output_details()]
@@ -59,7 +62,9 @@ def seconds_per_call(action: Callable[[], object], calls: int = 1) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def measure(bittrue: Path, case: Path, seconds: float, rounds: int) -> tuple[float, float, float, float]:
+def measure(
+    bittrue: Path, case: Path, seconds: float, rounds: int
+) -> tuple[float, float, float, float]:
     """Seconds per frame of the reference, XNNPACK and bittrue, and bittrue's peak megabytes."""
     reference, xnnpack = peer(case, OpResolverType.BUILTIN_REF), peer(case, OpResolverType.AUTO)
     reference_frames = math.ceil(seconds / 4 / seconds_per_call(reference))
@@ -76,7 +81,10 @@ def measure(bittrue: Path, case: Path, seconds: float, rounds: int) -> tuple[flo
             (
                 seconds_per_call(reference, reference_frames),
                 seconds_per_call(xnnpack, frames),
-                seconds_per_call(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)) / frames,
+                seconds_per_call(
+                    lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+                )
+                / frames,
             )
             for _ in range(rounds)
         ]
@@ -99,7 +107,9 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     ratios = []
     for name in options.models:
-        reference, xnnpack, ours, megabytes = measure(options.bittrue, options.corpus / name, options.seconds, options.rounds)
+        reference, xnnpack, ours, megabytes = measure(
+            options.bittrue, options.corpus / name, options.seconds, options.rounds
+        )
         ratios.append(xnnpack / ours)
         cells = " | ".join(f"{1000 * seconds:.4g}" for seconds in (reference, xnnpack, ours))
         print(f"| `{name}` | {cells} | {ratios[-1]:.2f}x | {megabytes:.0f} |", flush=True)

@@ -48,14 +48,18 @@ class Run(CommandTest):
         self.assertEqual((report["schema"], report["hazards"]), (1, []))
         last = report["layers"][-1]
         self.assertEqual(last["sha256"], hashlib.sha256(first).hexdigest())
-        self.assertLessEqual({"index", "op", "tensor", "name", "dtype", "shape", "basis"}, set(last))
+        self.assertLessEqual(
+            {"index", "op", "tensor", "name", "dtype", "shape", "basis"}, set(last)
+        )
         self.assertEqual(len(list((self.folder / "out/layers").iterdir())), len(report["layers"]))
         self.call(0, "compare", MODEL, self.folder / "out", "-i", frames, "--require-all")
 
     def test_wrong_input_size_writes_nothing(self):
         short = self.write("short.bin", b"123")
         error = self.call(2, "run", MODEL, "-i", short, "-o", self.folder / "out").stderr
-        self.assertRegex(error, rf"short.bin: input 0: expected {INPUT.stat().st_size} bytes.*found 3")
+        self.assertRegex(
+            error, rf"short.bin: input 0: expected {INPUT.stat().st_size} bytes.*found 3"
+        )
         self.assertFalse((self.folder / "out").exists())
 
     def test_failure_midway_keeps_the_earlier_output(self):
@@ -117,12 +121,16 @@ class Compare(CommandTest):
         report = self.report(1, "compare", MODEL, DEVICE, "-i", INPUT)
         self.assertEqual(report["verdict"], "mismatch")
         self.assertLessEqual(first.items(), report["first_mismatch"].items())
-        self.assertEqual(report["faulty_layers"], [r["index"] for r in truth if r["isolated_errors"]])
+        self.assertEqual(
+            report["faulty_layers"], [r["index"] for r in truth if r["isolated_errors"]]
+        )
         self.assertEqual(len(report["first_mismatch"]["differences"]), 10)
 
         text = self.call(1, "compare", MODEL, DEVICE, "-i", INPUT).stdout
         self.assertIn(f"First mismatch: layer {first['index']} ", text)
-        self.assertIn(f"{first['errors']} errors out of {report['first_mismatch']['compared']}", text)
+        self.assertIn(
+            f"{first['errors']} errors out of {report['first_mismatch']['compared']}", text
+        )
         self.assertNotIn("\x1b", text)
 
     def test_a_match_under_a_tolerance_says_so(self):

@@ -35,6 +35,9 @@ def activation_layer(s: Sketch, kind: str, x: Tensor) -> Tensor:
         options["alpha"] = s.pick("alpha", [0.01, 0.2, 0.5, s.real(0.05, 2), -0.3])
     elif kind == "GELU":
         options["approximate"] = s.flag("approximate")
+        if x.dtype == "float32":
+            # The oracle approximates tanh and erfc with polynomials of its own.
+            s.model.tolerance = 1e-5
     elif kind == "SOFTMAX":
         options["beta"] = s.pick("beta", [1.0, 1.0, s.real(0.3, 3)])
     elif kind == "L2_NORMALIZATION":
