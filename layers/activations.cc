@@ -36,6 +36,18 @@ IntegerFunction OnScaled(float scale, int largest_exact, int32_t (*function)(int
   };
 }
 
+// The function on its input in Q4, from 15 on either side the end of int8.
+IntegerFunction OnQ4(Affine input, int32_t (*function)(int32_t), int shift, int zero_point) {
+  const Multiplier to_q4 = QuantizeMultiplier(std::ldexp(double{input.scale}, 27));
+  const int64_t radius = (int64_t{15} << 27) >> std::max(to_q4.exponent, 0);
+  return [=](int32_t stored) -> int64_t {
+    const int32_t x = stored - input.zero_point;
+    if (x <= -radius) return INT8_MIN;
+    if (x >= radius) return INT8_MAX;
+    return ShiftRightTiesAway(function(Rescale(x, to_q4)), shift) + zero_point;
+  };
+}
+
 int64_t TimesShortFraction(int64_t x, Multiplier multiplier) {
   const int64_t fraction = kWord.Clamp(ShiftRightTiesUp(multiplier.fraction, 16));
   return ShiftRightTiesUp(x * fraction, 15);
@@ -112,6 +124,9 @@ IntegerFunction InverseSqrt8(UnaryScales scales) {
     return int64_t{Rescale(Rescale(1, root), to_output)} + scales.output.zero_point;
   };
 }
+
+IntegerFunction Logistic8(Affine input) { return OnQ4(input, FixedLogistic32, 23, INT8_MIN); }
+IntegerFunction Tanh8(Affine input) { return OnQ4(input, FixedTanh32, 24, 0); }
 
 int32_t LogisticOfScaled(int64_t x) {
   const int64_t upper = ShiftRightTiesUp(InterpolateLogistic(x, 9, int64_t{32767} << 10), 10);

@@ -31,6 +31,10 @@ InterpolatedTable Interpolate(Real input_scale, int32_t input_zero_point, Real o
 IntegerFunction HardSwish8(UnaryScales scales);
 IntegerFunction InverseSqrt8(UnaryScales scales);
 
+// TFLite Micro's, in fixed point. The output spans the function's range with all of int8.
+IntegerFunction Logistic8(Affine input);
+IntegerFunction Tanh8(Affine input);
+
 // With outputs of scale 2^-15. They interpolate one table of the logistic function.
 IntegerFunction Logistic16(float input_scale);
 IntegerFunction Tanh16(float input_scale);

@@ -7,7 +7,8 @@
 
 namespace bittrue {
 
-// From an exact sum to a stored value: rescale, add the zero point, clamp.
+// From an exact sum to a stored value: rescale, add the zero point, clamp. An int64 output is the sum
+// itself.
 struct OutputStage {
   ElementType type = ElementType::kInt8;
   std::vector<Multiplier> multipliers = {Multiplier()};  // One for all channels, or one each.
@@ -19,6 +20,7 @@ struct OutputStage {
     return multipliers[multipliers.size() == 1 ? 0 : channel];
   }
   int64_t Apply(int64_t sum, size_t channel = 0) const {
+    if (type == ElementType::kInt64) return sum;
     return range.Clamp(int64_t{Rescale(sum, multiplier(channel), rounding)} + zero_point);
   }
 };

@@ -56,6 +56,8 @@ struct Lstm {
   std::optional<Projection> projection;
   int32_t output_zero_point = 0;
   Range projection_range{INT8_MIN, INT8_MAX};
+  // TFLite Micro's form: activations by interpolated table, and the cell's products rounded twice.
+  bool from_operators = false;
 };
 
 void RunReference(const Svdf& layer, const Operands& operands);

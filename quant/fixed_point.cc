@@ -60,6 +60,20 @@ int64_t TwoOverOnePlus(Word w, int64_t x) {
 
 int64_t OneOverOnePlus(Word w, int64_t x) { return w.Saturate(2 * TwoOverOnePlus(w, x)); }
 
+int64_t Logistic(Word w, int64_t x, int integer_bits) {
+  if (x == 0) return w.Constant(0.5);
+  const int64_t upper = OneOverOnePlus(w, Exp(w, -std::abs(x), integer_bits));
+  return x > 0 ? upper : w.Largest() - upper;
+}
+
+// tanh |x| = 2 / (1 + e^(-2|x|)) - 1
+int64_t Tanh(Word w, int64_t x, int integer_bits) {
+  if (x == 0) return 0;
+  const int64_t e = Exp(w, -std::abs(x), integer_bits + 1);
+  const int64_t size = w.Saturate(4 * (TwoOverOnePlus(w, e) - w.Constant(1, 2)));
+  return x < 0 ? -size : size;
+}
+
 // How far a positive word can move left and stay positive.
 int Headroom(int64_t x) { return std::countl_zero(static_cast<uint32_t>(x)) - 1; }
 
@@ -118,18 +132,10 @@ Multiplier FixedInverseSqrt(int32_t x) {
   return {static_cast<int32_t>(y << std::max(exponent, 0)), std::min(exponent, 0)};
 }
 
-int16_t FixedLogistic(int16_t x) {
-  if (x == 0) return 1 << 14;
-  const int64_t upper = OneOverOnePlus(kShort, Exp(kShort, -std::abs(x), 3));
-  return static_cast<int16_t>(x > 0 ? upper : kShort.Largest() - upper);
-}
+int32_t FixedLogistic32(int32_t x) { return static_cast<int32_t>(Logistic(kLong, x, 4)); }
+int32_t FixedTanh32(int32_t x) { return static_cast<int32_t>(Tanh(kLong, x, 4)); }
+int16_t FixedLogistic(int16_t x) { return static_cast<int16_t>(Logistic(kShort, x, 3)); }
 
-int16_t FixedTanh(int16_t x, int integer_bits) {
-  if (x == 0) return 0;
-  // tanh |x| = 2 / (1 + e^(-2|x|)) - 1
-  const int64_t e = Exp(kShort, -std::abs(x), integer_bits + 1);
-  const int64_t size = kShort.Saturate(4 * (TwoOverOnePlus(kShort, e) - kShort.Constant(1, 2)));
-  return static_cast<int16_t>(x < 0 ? -size : size);
-}
+int16_t FixedTanh(int16_t x, int integer_bits) { return static_cast<int16_t>(Tanh(kShort, x, integer_bits)); }
 
 }  // namespace bittrue

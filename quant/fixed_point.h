@@ -21,6 +21,10 @@ Multiplier FixedReciprocal(int32_t x, int integer_bits);
 // 1 / sqrt(x), for an integer x. The fraction is not normalised. Below 2 it is just under 1.
 Multiplier FixedInverseSqrt(int32_t x);
 
+// In Q0, for x in Q4.
+int32_t FixedLogistic32(int32_t x);
+int32_t FixedTanh32(int32_t x);
+
 // In Q0, for x in Q3.
 int16_t FixedLogistic(int16_t x);
 

@@ -71,7 +71,10 @@ std::vector<Lifetime> FindLifetimes(Program& program) {
       layer.stateful |= use(program.steps[step].inputs, time);
       layer.stateful |= use(program.steps[step].outputs, time);
     }
+    layer.stateful &= layer.isolable;
   }
+  use(program.pinned, 0);
+  use(program.pinned, program.layers.size());
   use(program.inputs, 0);
   use(program.inputs, program.layers.size());
   use(program.outputs, program.layers.size());

@@ -13,6 +13,8 @@ namespace bittrue {
 struct LoadOptions {
   // For a model that leaves some sizes open: a shape for each input. Otherwise the stored ones.
   std::vector<Shape> input_shapes;
+  // For a compiled model, to name its layers: what it was compiled from, or Vela's debug database.
+  std::optional<Path> source, debug_database;
 };
 
 struct CompileOptions {
@@ -20,6 +22,8 @@ struct CompileOptions {
   InstructionSet kernels = AvailableInstructionSets().back();
   // The first frame of each input, if at hand: a shape may depend on an input's value.
   std::vector<Bytes> first_frame;
+  // Every tensor that can be put together becomes a layer, even those of no use to people.
+  bool all_intermediates = false;
 };
 
 class Model {
@@ -33,6 +37,8 @@ class Model {
 
   virtual std::vector<TensorInfo> inputs() const = 0;
   virtual std::shared_ptr<const Program> Compile(const CompileOptions& options) const = 0;
+  // A line for each command, if the model holds command streams.
+  virtual std::vector<std::string> Disassemble() const { return {}; }
 };
 
 }  // namespace bittrue

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "base/bytes.h"
@@ -48,6 +49,11 @@ struct Step {
   std::vector<TensorId> inputs, outputs;
   // In place of a kernel: go to this step, unless there is an input and it is true.
   std::optional<size_t> jump;
+  bool only_when_observed = false;  // It only collects a layer's output.
+};
+
+struct StepRange {
+  size_t first = 0, end = 0;
 };
 
 struct Layer {
@@ -55,9 +61,56 @@ struct Layer {
   std::string op;
   Basis basis = Basis::kConfirmed;
   std::vector<TensorId> inputs, outputs;
+  // The steps from the end of the layer before until this one is whole. Where layers interleave,
+  // some of them serve later layers.
   size_t first_step = 0, end_step = 0;
   int64_t macs = 0;
   bool stateful = false;
+  // Where those steps will not do: others, outside the frame, that compute it from its inputs.
+  std::optional<StepRange> alone;
+  bool isolable = true;       // False if it depends on more than its inputs and its own state.
+  bool reshapes = false;      // Its output is its input's bytes.
+  int64_t weight_digest = 0;  // Equal for the same weights in any order; 0 without weights.
+};
+
+// A fault that values alone would hide.
+struct Hazard {
+  std::string kind;
+  std::string message;
+  // In a command stream: of the command at fault, and of the one that it conflicts with.
+  std::optional<int64_t> offset, earlier_offset;
+
+  auto operator<=>(const Hazard&) const = default;
+};
+
+// One that depends on data. It has occurred once a byte of `tensor` is not zero.
+struct WatchedHazard {
+  Hazard hazard;
+  TensorId tensor = kNoTensor;
+  size_t byte = 0;
+};
+
+// The device's tensor arena, as a debugger sees it after a frame.
+struct MemoryMap {
+  // Bytes that one layer wrote last.
+  struct Extent {
+    size_t offset = 0, bytes = 0;
+    size_t layer = 0;
+    // If they are part of that layer's output, and not its working data:
+    TensorId output = kNoTensor;
+    int64_t first_element = 0;
+  };
+
+  TensorId tensor = kNoTensor;  // The arena is the start of it.
+  size_t bytes = 0;
+  std::function<std::vector<Extent>()> extents;
+};
+
+// Something that `inspect` shows about a target.
+struct Fact {
+  std::string key;  // In JSON.
+  std::string label;
+  std::variant<int64_t, std::string, std::vector<std::string>> value;
 };
 
 struct Program {
@@ -71,6 +124,13 @@ struct Program {
   std::vector<Step> steps;
   std::vector<Layer> layers;
   std::vector<TensorId> inputs, outputs;
+
+  std::vector<TensorId> pinned;  // Arena tensors that keep their memory for good.
+
+  std::vector<Hazard> hazards;
+  std::vector<WatchedHazard> watched_hazards;
+  std::optional<MemoryMap> memory_map;
+  std::vector<Fact> facts;
 
   size_t arena_bytes = 0, state_bytes = 0, scratch_bytes = 0;
   std::vector<std::shared_ptr<const void>> owners;  // Of the tensors' data.

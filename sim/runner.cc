@@ -90,6 +90,12 @@ class Runner {
         frames_done_ += count;
         if (options_.progress) options_.progress(frames_done_, result_.frames);
       }
+      const std::lock_guard lock(progress_mutex_);
+      for (const Hazard& hazard : session.Hazards()) {
+        if (std::count(result_.hazards.begin(), result_.hazards.end(), hazard) == 0) {
+          result_.hazards.push_back(hazard);
+        }
+      }
     } catch (...) {
       next_frame_ = result_.frames;  // Stops the other workers.
       throw;
@@ -138,7 +144,7 @@ class Runner {
   std::atomic<int64_t> next_frame_ = 0;
   std::mutex progress_mutex_;
   int64_t frames_done_ = 0;
-  RunResult result_;  // Only the worker that has frame 0 writes to it.
+  RunResult result_;  // But for the hazards, only the worker that has frame 0 writes to it.
 };
 
 }  // namespace

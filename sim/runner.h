@@ -20,6 +20,7 @@ struct RunOptions {
 
 struct RunResult {
   int64_t frames = 0;
+  std::vector<Hazard> hazards;
   // Of the first frame.
   std::vector<Bytes> outputs;
   std::map<TensorId, std::string> layer_hashes;  // SHA-256, with `layers`.

@@ -49,11 +49,20 @@ ByteSpan Session::Read(TensorId id) const {
   return tensor.storage == Storage::kConstant ? tensor.data : Writable(id);
 }
 
-void Session::Execute(const Layer& layer) {
+std::vector<Hazard> Session::Hazards() const {
+  std::vector<Hazard> hazards = program_->hazards;
+  for (const WatchedHazard& watched : program_->watched_hazards) {
+    if (Read(watched.tensor)[watched.byte] != 0) hazards.push_back(watched.hazard);
+  }
+  return hazards;
+}
+
+void Session::Execute(const Layer& layer, StepRange steps, bool observed) {
   try {
-    for (size_t next = layer.first_step; next < layer.end_step;) {
+    for (size_t next = steps.first; next < steps.end;) {
       const Step& step = program_->steps[next];
       const StepOperands& operands = operands_[next++];
+      if (step.only_when_observed && !observed) continue;
       if (!step.jump) {
         step.kernel.run({operands.inputs, operands.outputs, scratch_.data()});
       } else if (operands.inputs.empty() || LoadAt<uint8_t>(operands.inputs[0]) == 0) {
@@ -74,17 +83,20 @@ void Session::Execute(const Layer& layer) {
 void Session::RunFrom(size_t first_layer, const Observer& observer) {
   loop_iterations_ = 0;
   for (size_t layer = first_layer; layer < program_->layers.size(); ++layer) {
-    Execute(program_->layers[layer]);
+    const Layer& next = program_->layers[layer];
+    Execute(next, {next.first_step, next.end_step}, static_cast<bool>(observer));
     if (observer) observer(layer);
   }
 }
 
 void Session::RunLayer(size_t layer, const std::function<ByteSpan(TensorId)>& input) {
-  for (const TensorId id : program_->layers.at(layer).inputs) {
+  const Layer& chosen = program_->layers.at(layer);
+  if (!chosen.isolable) Refuse("{} cannot run by itself", Describe(chosen));
+  for (const TensorId id : chosen.inputs) {
     if (program_->tensors[id].storage == Storage::kArena) CopyExactly(input(id), Writable(id));
   }
   loop_iterations_ = 0;
-  Execute(program_->layers[layer]);
+  Execute(chosen, chosen.alone.value_or(StepRange{chosen.first_step, chosen.end_step}), true);
 }
 
 void Session::RestoreState(ByteSpan state) { CopyExactly(state, state_); }

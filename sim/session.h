@@ -22,6 +22,10 @@ class Session {
   ByteSpan Output(size_t k) const { return Read(program_->outputs.at(k)); }
   // An arena tensor is valid only while a layer that uses it is being observed.
   ByteSpan Read(TensorId id) const;
+  // Not for a constant.
+  std::span<uint8_t> Writable(TensorId id) const;
+  // The program's own, and those that have occurred in this session.
+  std::vector<Hazard> Hazards() const;
 
   // Runs one frame.
   void Run(const Observer& observer = {}) { RunFrom(0, observer); }
@@ -41,8 +45,7 @@ class Session {
     std::vector<void*> outputs;
   };
 
-  std::span<uint8_t> Writable(TensorId id) const;
-  void Execute(const Layer& layer);
+  void Execute(const Layer& layer, StepRange steps, bool observed);
 
   std::shared_ptr<const Program> program_;
   std::unique_ptr<uint8_t[]> memory_;

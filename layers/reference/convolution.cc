@@ -35,6 +35,12 @@ ConvolutionGeometry MatrixGeometry(int rows, int inputs, int outputs) {
   return geometry;
 }
 
+int64_t WeightDigest(std::span<const int16_t> weights) {
+  int64_t digest = 0;
+  for (const int weight : weights) digest += weight * (weight + 1021);
+  return digest;
+}
+
 void RunReference(const Convolution& layer, const Operands& operands) {
   const int64_t depth = layer.geometry.depth();
   VisitNarrowType(layer.input_type, [&]<class T>(T) {

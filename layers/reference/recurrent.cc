@@ -1,5 +1,6 @@
 #include "layers/recurrent.h"
 
+#include "layers/activations.h"
 #include "quant/fixed_point.h"
 
 namespace bittrue {
@@ -56,6 +57,19 @@ std::vector<int16_t> GateSums(const LstmGate& gate, const int8_t* input, const i
   return sums;
 }
 
+int64_t Logistic(const Lstm& layer, int16_t x) {
+  return layer.from_operators ? LogisticOfScaled(int64_t{3} * x) : FixedLogistic(x);
+}
+
+int64_t Tanh(const Lstm& layer, int16_t x, int integer_bits) {
+  if (!layer.from_operators) return FixedTanh(x, integer_bits);
+  return TanhOfScaled(ShiftRightTiesUp(int64_t{3} * x << integer_bits, 3));
+}
+
+int64_t Product(const Lstm& layer, int64_t a, int64_t b, int shift) {
+  return layer.from_operators ? SaturateWord(Rescale(a * b, {1 << 30, 1 - shift})) : ShiftRightTiesAway(a * b, shift);
+}
+
 void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<int16_t> cell,
               int64_t batch) {
   const auto sums = [&](const LstmGate& gate) { return GateSums(gate, input, state, cell, batch); };
@@ -64,11 +78,9 @@ void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<i
   std::vector<int16_t> admit;
   if (layer.input_gate) admit = sums(*layer.input_gate);
   for (size_t i = 0; i < cell.size(); ++i) {
-    const int64_t keep = FixedLogistic(forget[i]);
-    const int64_t take = layer.input_gate ? FixedLogistic(admit[i]) : INT16_MAX - keep;
-    const int64_t next =
-        ShiftRightTiesAway(keep * cell[i], 15) +
-        ShiftRightTiesAway(take * FixedTanh(update[i], 3), 30 + layer.cell_exponent);
+    const int64_t keep = Logistic(layer, forget[i]);
+    const int64_t take = layer.input_gate ? Logistic(layer, admit[i]) : INT16_MAX - keep;
+    const int64_t next = Product(layer, keep, cell[i], 15) + Product(layer, take, Tanh(layer, update[i], 3), 30 + layer.cell_exponent);
     cell[i] = static_cast<int16_t>(layer.cell_range.Clamp(next));
   }
 
@@ -76,7 +88,7 @@ void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<i
   std::vector<int8_t> hidden(cell.size());
   for (size_t i = 0; i < cell.size(); ++i) {
     const int64_t product =
-        int64_t{FixedLogistic(expose[i])} * FixedTanh(cell[i], 15 + layer.cell_exponent);
+        Logistic(layer, expose[i]) * Tanh(layer, cell[i], 15 + layer.cell_exponent);
     const int64_t value =
         int64_t{Rescale(product, layer.hidden_multiplier)} + layer.hidden_zero_point;
     hidden[i] = static_cast<int8_t>(Range{INT8_MIN, INT8_MAX}.Clamp(value));

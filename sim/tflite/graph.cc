@@ -93,11 +93,15 @@ void Graph::LowerOperators() {
   };
   for (int index = 0; index < std::ssize(subgraph_.operators); ++index) {
     const Operator& op = subgraph_.operators[index];
+    const std::string place = fmt::format("operator {} ({})", index, op.name);
+    Accelerator* accelerator = lowering_.accelerator;
+    if (accelerator != nullptr && AtPlace(place, [&] { return accelerator->Lower(*this, index); })) continue;
     if (depth_ == 0) {
       program.layers.push_back({index, op.name, Basis::kConfirmed, with_data(op.inputs),
                                 with_data(op.outputs), program.steps.size()});
     }
-    AtPlace(fmt::format("operator {} ({})", index, op.name), [&] { LowerOperator(op); });
+    AtPlace(place, [&] { LowerOperator(op); });
+    if (accelerator != nullptr && depth_ == 0) accelerator->Lowered(*this, index);
     program.layers.back().end_step = program.steps.size();
   }
 }
@@ -123,12 +127,12 @@ void RequireSupported(const Tensor& tensor) {
   }
 }
 
-void RequireKnownOperators(const Model& model) {
+void RequireKnownOperators(const Model& model, std::string_view also_known) {
   std::map<std::string, std::string> first_use;
   for (size_t subgraph = 0; subgraph < model.subgraphs.size(); ++subgraph) {
     const std::vector<Operator>& operators = model.subgraphs[subgraph].operators;
     for (size_t index = 0; index < operators.size(); ++index) {
-      if (Operators().contains(operators[index].name)) continue;
+      if (Operators().contains(operators[index].name) || operators[index].name == also_known) continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
       first_use.try_emplace(operators[index].name, fmt::format("operator {}{}", index, where));
     }

@@ -10,11 +10,25 @@
 
 namespace bittrue::tflite {
 
+class Graph;
+
+// Lets a target that embeds its own operators in a TFLite graph take part in the lowering.
+class Accelerator {
+ public:
+  virtual ~Accelerator() = default;
+
+  // Returns false for an operator that is not its own. In the main graph it adds its own layers.
+  virtual bool Lower(Graph& graph, int index) = 0;
+  // After each other operator of the main graph.
+  virtual void Lowered(Graph& graph, int index) = 0;
+};
+
 // What all subgraphs share.
 struct Lowering {
   const Model& model;
   const Profile& profile;
   Program& program;
+  Accelerator* accelerator = nullptr;
   std::map<std::string, TensorId> resources;  // The state behind each assigned resource variable.
   int64_t operators = 0;
 };
@@ -35,6 +49,7 @@ class Graph {
 
   Lowering& lowering() const { return lowering_; }
   int depth() const { return depth_; }
+  const Subgraph& subgraph() const { return subgraph_; }
   size_t input_count() const { return subgraph_.inputs.size(); }
   Value& value(int tensor) { return values_[tensor]; }
 
@@ -56,6 +71,6 @@ class Graph {
 bool CouldBeShape(const TensorInfo& tensor);
 void RequireSupported(const Tensor& tensor);
 // Names all unsupported operators at once.
-void RequireKnownOperators(const Model& model);
+void RequireKnownOperators(const Model& model, std::string_view also_known = "");
 
 }  // namespace bittrue::tflite

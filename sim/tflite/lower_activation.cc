@@ -66,8 +66,10 @@ void LowerRelu(Op& op, RealRange range) {
   // Of this family only RELU6 turns -0 into 0.
   const auto real = [range](float x) { return range.max == 6 && x == 0 ? 0 : range.Clamp(x); };
   if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, real)) return;
-  op.Emit(
-      Requantization{op.In().type, ScalesOf(op).input.zero_point, op.In().elements(),
+  if (range.max == 6 && !op.profile().relu6_rescales) {
+    return op.Emit(TableOf(op, [stored = StoredRange(op.In(), range)](int32_t x) { return stored.Clamp(x); }));
+  }
+  op.Emit(Requantization{op.In().type, ScalesOf(op).input.zero_point, op.In().elements(),
                      MakeStage(op.Out(), {ScaledBy(op, 1)}, op.profile().relu.rounding, range)});
 }
 
@@ -102,8 +104,11 @@ float LogisticWithCutoffs(float x) {
 }
 
 void LowerSigmoidal(Op& op, const RealFunction& real, const RealFunction& sampled,
-                    IntegerFunction (*on_int16)(float)) {
+                    IntegerFunction (*in_fixed_point)(Affine), IntegerFunction (*on_int16)(float)) {
   if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, real)) return;
+  if (op.In().type == kInt8 && op.profile().fixed_point_logistic) {
+    return op.Emit(TableOf(op, in_fixed_point(ScalesOf(op).input)));
+  }
   if (op.In().type != kInt16) return op.Emit(TableOf(op, Sampled(op, sampled)));
   const UnaryScales scales = ScalesOf(op);
   if (PowerOfTwo(scales.output.scale) != -15) {
@@ -183,7 +188,7 @@ OperatorTable ActivationOperators() {
       {"LEAKY_RELU", LowerLeakyRelu},
       {"LOG", LowerLog},
       {"LOGICAL_NOT", LowerLogicalNot},
-      {"LOGISTIC", [](Op& op) { LowerSigmoidal(op, LogisticWithCutoffs, Logistic, Logistic16); }},
+      {"LOGISTIC", [](Op& op) { LowerSigmoidal(op, LogisticWithCutoffs, Logistic, Logistic8, Logistic16); }},
       {"NEG",
        [](Op& op) {
          LowerUnquantized(op, {kInt32, kInt64}, std::negate(), [](int64_t x) {
@@ -199,7 +204,7 @@ OperatorTable ActivationOperators() {
       {"SIN", real(sinf)},
       {"SQRT", real(sqrtf)},
       {"SQUARE", real([](float x) { return x * x; })},
-      {"TANH", [](Op& op) { LowerSigmoidal(op, tanhf, tanhf, Tanh16); }},
+      {"TANH", [](Op& op) { LowerSigmoidal(op, tanhf, tanhf, Tanh8, Tanh16); }},
   };
 }
 

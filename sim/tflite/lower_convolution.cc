@@ -113,9 +113,9 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
     return whole;
   };
   if (op.IsConstant(form.weights) && (!has_bias || op.IsConstant(form.bias))) {
-    op.Emit(complete(op.Constant(form.weights).data(),
-                     has_bias ? op.Constant(form.bias).data() : nullptr),
-            {op.InId(form.input)}, {op.OutId()});
+    Convolution whole = complete(op.Constant(form.weights).data(), has_bias ? op.Constant(form.bias).data() : nullptr);
+    op.program().layers.back().weight_digest += WeightDigest(whole.weights);
+    op.Emit(std::move(whole), {op.InId(form.input)}, {op.OutId()});
     return;
   }
   const auto pack_and_run = [complete, set = op.program().kernels](const Operands& operands) {

@@ -174,8 +174,14 @@ void LowerLstm(Op& op) {
   layer.cell_gate = MakeGate(op, layer, kCellGate);
   layer.output_gate = MakeGate(op, layer, kOutputGate);
 
-  Affine hidden = Intermediate(op, kHidden);
-  layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale, Derivation::kFloat);
+  layer.from_operators = op.profile().lstm_from_operators;
+  if (layer.from_operators && (!layer.input_gate || !layer.forget_gate.peephole.empty() ||
+                               layer.forget_gate.normalization || op.Has(kProjectionWeights))) {
+    Refuse("TFLite Micro has no CIFG, peepholes, layer normalisation or projection");
+  }
+  Affine hidden = layer.from_operators ? output : Intermediate(op, kHidden);
+  layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale,
+                                             layer.from_operators ? Derivation::kDouble : Derivation::kFloat);
   if (op.Has(kProjectionWeights)) {
     hidden.zero_point =
         -static_cast<int16_t>(hidden.zero_point);  // As the reference kernels store it.

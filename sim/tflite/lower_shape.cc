@@ -23,6 +23,7 @@ void EmitView(Op& op, const Shape& shape, const Shape& extents, const Integers& 
 void EmitReshaped(Op& op, const Shape& shape) {
   Require(ElementCount(shape) == op.In().elements(), "{} cannot be reshaped to {}",
           ToString(op.In().shape), ToString(shape));
+  if (op.graph().depth() == 0) op.program().layers.back().reshapes = true;
   EmitView(op, shape, shape, Strides(shape));
 }
 

@@ -9,7 +9,11 @@ namespace bittrue::tflite {
 
 const Profile& FindProfile(std::string_view name) {
   // A profile's defaults are TensorFlow 2.19's reference kernels.
-  static const std::array kProfiles = {Profile{.name = "tflite"}};
+  static const std::array kProfiles = {
+      Profile{.name = "tflite"},
+      Profile{.name = "tflm", .multiply = {}, .prelu = {}, .fixed_point_logistic = true, .float_softmax_tables = true,
+              .relu6_rescales = false, .space_to_batch_pads_zero_point = false, .lstm_from_operators = true},
+  };
   std::vector<std::string> names;
   for (const Profile& profile : kProfiles) {
     if (name.empty() || Lowercase(name) == profile.name) return profile;

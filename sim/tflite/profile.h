@@ -29,6 +29,13 @@ struct Profile {
   Rule relu{Rounding::kDouble, Derivation::kFloat};  // The whole family, LEAKY_RELU and ABS.
   Rule quantize;
   Rule reduce;
+
+  // Where TFLite Micro has algorithms of its own:
+  bool fixed_point_logistic = false;  // And TANH, on int8.
+  bool float_softmax_tables = false;  // On int16.
+  bool relu6_rescales = true;
+  bool space_to_batch_pads_zero_point = true;
+  bool lstm_from_operators = false;  // Its gates use the int16 LOGISTIC, TANH and MUL.
 };
 
 // The default for an empty name.

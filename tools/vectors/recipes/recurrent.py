@@ -27,6 +27,9 @@ def _lstm(s: Sketch, kind: str, dtype: str) -> None:
     )
     batch, steps, depth, cells = s.integer(1, 3), s.integer(1, 4), s.channels(), s.channels() + 3
     width = s.channels() + 1 if projection else cells
+    if peephole:
+        # With more outputs than cells, the oracle reads past the peephole weights.
+        width = min(width, cells)
     shape = (steps, batch, depth) if time_major else (batch, steps, depth)
     x = s.input(dtype, shape, s.quant(dtype, s.real(1, 3), centred=True))
     hidden = Quant(s.scale(s.real(0.7, 1.1) / 128), s.integer(-20, 20))
