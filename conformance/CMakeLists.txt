@@ -1,7 +1,7 @@
 bittrue_library(conformance
   SOURCES
-    compare/compare.cc compare/differences.cc compare/evidence.cc compare/tensor_finder.cc
-    compare/tolerance.cc compare/verdict.cc
+    compare/arena_dump.cc compare/compare.cc compare/differences.cc compare/evidence.cc
+    compare/tensor_finder.cc compare/tolerance.cc compare/verdict.cc compare/verify.cc
     report/comparison_text.cc report/json.cc report/program_text.cc report/table.cc
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json)

@@ -1,16 +1,21 @@
-set(schema_header "${CMAKE_CURRENT_BINARY_DIR}/tflite/schema_generated.h")
-add_custom_command(
-  OUTPUT "${schema_header}"
-  COMMAND flatbuffers::flatc --cpp --scoped-enums -o "${CMAKE_CURRENT_BINARY_DIR}/tflite"
-          "${CMAKE_CURRENT_SOURCE_DIR}/tflite/schema.fbs"
-  DEPENDS tflite/schema.fbs)
+foreach(schema IN ITEMS tflite/schema ethosu/pte_schema)
+  get_filename_component(folder "${CMAKE_CURRENT_BINARY_DIR}/${schema}" DIRECTORY)
+  list(APPEND schema_headers "${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h")
+  add_custom_command(
+    OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h"
+    COMMAND flatbuffers::flatc --cpp --scoped-enums -o "${folder}"
+            "${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs"
+    DEPENDS "${schema}.fbs")
+endforeach()
 
 bittrue_library(formats
   SOURCES
-    dumps/file_names.cc dumps/image.cc dumps/npy.cc dumps/tensor_file.cc
-    tflite/options_reader.cc tflite/reader.cc "${schema_header}"
+    dumps/file_names.cc dumps/image.cc dumps/npy.cc dumps/tensor_file.cc dumps/zip.cc
+    ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
+    ethosu/pte.cc ethosu/weight_order.cc ethosu/weight_stream.cc
+    tflite/options_reader.cc tflite/reader.cc ${schema_headers}
   PUBLIC bittrue::quant
-  PRIVATE flatbuffers::flatbuffers PkgConfig::stb)
+  PRIVATE flatbuffers::flatbuffers PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")
 
 bittrue_test(formats

@@ -1,6 +1,12 @@
 bittrue_library(sim
   SOURCES
-    inputs.cc memory_plan.cc model.cc program.cc runner.cc session.cc
+    alignment.cc inputs.cc memory_plan.cc model.cc program.cc runner.cc sample_inputs.cc session.cc
+    ethosu/accesses.cc ethosu/arena_map.cc ethosu/assembly.cc ethosu/call_lowering.cc
+    ethosu/datapath.cc ethosu/decode.cc ethosu/decode_elementwise.cc ethosu/decode_output.cc
+    ethosu/decode_transfer.cc ethosu/ethosu_model.cc ethosu/execute_convolution.cc
+    ethosu/execute_elementwise.cc ethosu/execute_spatial.cc ethosu/execute_transfer.cc
+    ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc ethosu/memory.cc ethosu/naming.cc
+    ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc ethosu/registers.cc ethosu/steps.cc
     tflite/geometry.cc tflite/graph.cc tflite/op.cc tflite/operators.cc tflite/profile.cc
     tflite/scales.cc tflite/tflite_model.cc
     tflite/lower_activation.cc tflite/lower_binary.cc tflite/lower_control_flow.cc

@@ -1,6 +1,9 @@
 #include "sim/model.h"
 
 #include "base/error.h"
+#include "formats/ethosu/containers.h"
+#include "sim/ethosu/ethosu_model.h"
+#include "sim/ethosu/layout.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue {
@@ -11,8 +14,15 @@ std::unique_ptr<Model> Model::Load(const Path& path, const LoadOptions& options)
 
 std::unique_ptr<Model> Model::Parse(Bytes file, const std::string& name,
                                     const LoadOptions& options) {
-  return InFile(
-      name, [&] { return tflite::MakeModel(tflite::ReadModel(std::move(file)), name, options); });
+  return InFile(name, [&] {
+    if (ethosu::IsNpz(file))
+      return ethosu::MakeModel(ethosu::AsModel(ethosu::ReadNpz(file)), name, options);
+    if (ethosu::IsPte(file))
+      return ethosu::MakeModel(ethosu::AsModel(ethosu::ReadPte(file)), name, options);
+    const std::shared_ptr<const tflite::Model> model = tflite::ReadModel(std::move(file));
+    return ethosu::HasCalls(*model) ? ethosu::MakeModel(model, name, options)
+                                    : tflite::MakeModel(model, name, options);
+  });
 }
 
 }  // namespace bittrue

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "conformance/compare/arena_dump.h"
 #include "conformance/compare/tolerance.h"
 
 namespace bittrue {
@@ -23,6 +24,8 @@ class Comparer {
       for (const TensorId id : layer.inputs) last_reader_[id] = &layer;
     }
   }
+
+  const Session& reference() const { return reference_; }
 
   void CompareFrame(const Inputs& inputs, int64_t frame, const Session::Observer& layer_done) {
     frame_ = frame;
@@ -90,7 +93,7 @@ class Comparer {
     const bool dumped = std::any_of(cumulative.begin(), cumulative.end(),
                                     [](const auto& c) { return c.has_value(); });
 
-    bool isolable = true;
+    bool isolable = layer.isolable;
     bool inputs_differ = false;
     for (const TensorId id : layer.inputs) {
       if (program_.tensors[id].storage != Storage::kArena) continue;
@@ -158,6 +161,10 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
   }
   while (!sources.empty()) report.operands.push_back(make_row(sources.begin()->first, nullptr, 0));
 
+  std::vector<Path> arenas = TakeArenaDumps(*program, report.unused);
+  arenas.insert(arenas.end(), options.arena_dumps.begin(), options.arena_dumps.end());
+  if (!arenas.empty()) dumped_frames = report.frames;
+
   Comparer comparer(program, evidence, report);
   int64_t done = 0;
   for (int64_t frame = 0; frame < dumped_frames; ++frame) {
@@ -165,6 +172,8 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
       if (options.progress) options.progress(++done, dumped_frames * std::ssize(program->layers));
     });
   }
+  for (const Path& arena : arenas) CompareArena(arena, comparer.reference(), report);
+  report.hazards = comparer.reference().Hazards();
   return report;
 }
 

@@ -20,6 +20,8 @@ struct TensorComparison {
   Differences cumulative;
   // Against this layer alone, on the device's own inputs. Null unless those were all dumped.
   std::optional<Differences> isolated;
+
+  bool dumped() const { return !sources.empty(); }
 };
 
 enum class Verdict { kMatch, kMismatch, kInconclusive };
@@ -37,6 +39,12 @@ struct ComparisonReport {
   std::vector<TensorComparison> layers;    // A row per layer output, compared or not.
   std::vector<TensorComparison> operands;  // The model inputs and constants that were dumped.
   std::vector<UnusedFile> unused;
+  // From an arena dump: for each layer, the bytes that it wrote last.
+  std::vector<TensorComparison> arena;
+  std::vector<Hazard> hazards;
+  std::vector<std::string> notes;
+  bool outputs_only = false;
+  bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
 
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.
@@ -44,6 +52,8 @@ struct ComparisonReport {
   Coverage coverage() const;
   // In the earliest frame that has one.
   const TensorComparison* first_mismatch() const;
+  // The indices of the layers that lead to the first mismatch but were not compared.
+  std::vector<int> unseen_layers() const;
   // The indices of layers that are wrong even on the device's own inputs.
   std::vector<int> faulty_layers() const;
 };
@@ -52,6 +62,7 @@ struct CompareOptions {
   std::vector<std::string> tolerances;  // As LayerTolerances() reads them.
   bool require_all = false;             // A match of only some layers is then inconclusive.
   Progress progress;
+  std::vector<Path> arena_dumps;  // Beside those that the evidence's unused files hold.
 };
 
 ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,

@@ -10,9 +10,12 @@
 namespace bittrue {
 namespace {
 
-bool HasErrors(const std::vector<TensorComparison>& rows) {
-  return std::any_of(rows.begin(), rows.end(),
-                     [](const TensorComparison& row) { return row.cumulative.errors > 0; });
+bool HasErrors(const ComparisonReport& report) {
+  const auto any = [](const std::vector<TensorComparison>& rows) {
+    return std::any_of(rows.begin(), rows.end(),
+                       [](const TensorComparison& row) { return row.cumulative.errors > 0; });
+  };
+  return any(report.layers) || any(report.operands) || any(report.arena);
 }
 
 }  // namespace
@@ -23,12 +26,15 @@ std::string_view Name(Verdict verdict) {
 }
 
 Verdict ComparisonReport::verdict() const {
-  if (HasErrors(layers) || HasErrors(operands)) return Verdict::kMismatch;
+  if (HasErrors(*this)) return Verdict::kMismatch;
   return WhyInconclusive().empty() ? Verdict::kMatch : Verdict::kInconclusive;
 }
 
 std::string ComparisonReport::WhyInconclusive() const {
-  if (HasErrors(layers) || HasErrors(operands)) return "";
+  if (HasErrors(*this)) return "";
+  if (!hazards.empty())
+    return fmt::format("no value differs, but the model has {}",
+                       Counted(std::ssize(hazards), "hazard"));
   const Coverage covered = coverage();
   if (covered.elements == 0) {
     return "nothing was compared: no dump holds a layer's output. Expected .npy or raw files named "
@@ -58,13 +64,30 @@ Coverage ComparisonReport::coverage() const {
 }
 
 const TensorComparison* ComparisonReport::first_mismatch() const {
+  const auto moment = [](const TensorComparison& row) {
+    return std::pair(row.cumulative.first[0].frame, row.layer);
+  };
   const TensorComparison* first = nullptr;
-  for (const TensorComparison& row : layers) {
-    if (row.cumulative.errors == 0) continue;
-    if (first == nullptr || row.cumulative.first[0].frame < first->cumulative.first[0].frame)
-      first = &row;
+  for (const std::vector<TensorComparison>* rows : {&layers, &arena}) {
+    for (const TensorComparison& row : *rows) {
+      if (row.cumulative.errors > 0 && (first == nullptr || moment(row) < moment(*first)))
+        first = &row;
+    }
   }
   return first;
+}
+
+std::vector<int> ComparisonReport::unseen_layers() const {
+  const TensorComparison* first = first_mismatch();
+  if (first == nullptr) return {};
+  std::set<TensorId> needed(first->layer->inputs.begin(), first->layer->inputs.end());
+  std::set<int> indices;
+  for (auto row = layers.rbegin(); row != layers.rend(); ++row) {
+    if (!needed.contains(row->tensor) || row->cumulative.compared == row->elements) continue;
+    indices.insert(row->layer->index);
+    needed.insert(row->layer->inputs.begin(), row->layer->inputs.end());
+  }
+  return {indices.begin(), indices.end()};
 }
 
 std::vector<int> ComparisonReport::faulty_layers() const {

@@ -23,8 +23,13 @@ std::string Details(const ComparisonReport& report, const TensorComparison& row,
     table.Add({fmt::format("{}[{}]", frame, Join(indices, ", ")), Spell(difference.expected),
                Spell(difference.actual)});
   }
-  return fmt::format("  tensor {} '{}', {}\n  from {}\n\n{}  {}, by up to {:g}\n", tensor.index,
-                     Printable(tensor.info.name), Describe(tensor.info),
+  const bool is_arena =
+      report.program->memory_map && row.tensor == report.program->memory_map->tensor;
+  const std::string what = is_arena
+                               ? "its working bytes in the arena"
+                               : fmt::format("tensor {} '{}', {}", tensor.index,
+                                             Printable(tensor.info.name), Describe(tensor.info));
+  return fmt::format("  {}\n  from {}\n\n{}  {}, by up to {:g}\n", what,
                      Printable(Join(row.sources, ", ")), table.Render(style),
                      ErrorCount(row.cumulative), row.cumulative.max_abs);
 }
@@ -40,7 +45,13 @@ std::string Findings(const ComparisonReport& report, const TextStyle& style) {
   }
   if (const TensorComparison* first = report.first_mismatch()) {
     text += style.Paint(Tone::kBad, "First mismatch: " + Printable(Describe(*first->layer)));
-    text += fmt::format("\n{}\n", Details(report, *first, style));
+    text += "\n" + Details(report, *first, style);
+    if (const std::vector<int> unseen = report.unseen_layers(); !unseen.empty()) {
+      text += fmt::format(
+          "  The cause may also lie in what leads to it but was not wholly compared: {} {}\n",
+          unseen.size() == 1 ? "layer" : "layers", SpellRanges(unseen));
+    }
+    text += "\n";
   }
   return text;
 }
@@ -54,7 +65,7 @@ std::string LayerRows(const ComparisonReport& report, const TextStyle& style) {
     const bool faulty = row.isolated && row.isolated->errors > 0;
     if (faulty) notes.emplace_back("faulty");
     if (row.tolerance > 0) notes.push_back(fmt::format("tolerance {:g}", row.tolerance));
-    if (row.cumulative.compared < row.elements) notes.emplace_back("some frames only");
+    if (row.cumulative.compared < row.elements) notes.emplace_back("in part");
     if (row.layer->basis != Basis::kConfirmed)
       notes.push_back(fmt::format("{} rule", Name(row.layer->basis)));
     table.Add({std::to_string(row.layer->index), row.layer->op,
@@ -72,6 +83,21 @@ std::string LayerRows(const ComparisonReport& report, const TextStyle& style) {
              Tone::kFaint,
              "  cumulative: errors against the simulation from the model's input\n"
              "  isolated: errors of this layer alone, on the device's own inputs (-: not dumped)") +
+         "\n\n";
+}
+
+std::string ArenaRows(const ComparisonReport& report, const TextStyle& style) {
+  Table table({">layer", "operator", ">arena bytes", ">differing", ">first at"});
+  for (const TensorComparison& row : report.arena) {
+    const Differences& found = row.cumulative;
+    table.Add({std::to_string(row.layer->index), row.layer->op, std::to_string(found.compared),
+               std::to_string(found.errors),
+               found.first.empty() ? "" : std::to_string(found.first[0].coordinates[0])},
+              found.errors > 0 ? Tone::kBad : Tone::kPlain);
+  }
+  return table.Render(style) +
+         style.Paint(Tone::kFaint,
+                     "  Each byte of the arena counts for the layer that wrote it last") +
          "\n\n";
 }
 
@@ -115,6 +141,10 @@ std::string VerdictLine(const ComparisonReport& report, const TextStyle& style) 
     text += fmt::format(" This rests on assumed rules in layers {}.",
                         SpellRanges({assumed.begin(), assumed.end()}));
   }
+  if (report.device_is_assumed) text += " The second model's simulation rests on an assumed rule.";
+  if (!report.hazards.empty())
+    text += fmt::format(" There {} {}.", report.hazards.size() == 1 ? "is" : "are",
+                        Counted(std::ssize(report.hazards), "hazard"));
   return text + "\n";
 }
 
@@ -122,15 +152,17 @@ std::string VerdictLine(const ComparisonReport& report, const TextStyle& style) 
 
 std::string ComparisonText(const ComparisonReport& report, const TextStyle& style) {
   const Program& program = *report.program;
-  std::string text = fmt::format("{}: {}, {} arithmetic\n{}\n", Printable(program.file),
-                                 Counted(report.frames, "frame"), program.arithmetic,
-                                 WarningsText(program, style));
-  text += Findings(report, style);
+  std::string text = fmt::format("{}: {}, {} arithmetic\n", Printable(program.file),
+                                 Counted(report.frames, "frame"), program.arithmetic);
+  for (const std::string& note : report.notes) text += Printable(note) + "\n";
+  text += WarningsText(program, style) + "\n" + Findings(report, style);
   if (report.coverage().layers > 0) text += LayerRows(report, style);
+  if (!report.arena.empty()) text += ArenaRows(report, style);
   if (const std::vector<int> faulty = report.faulty_layers(); !faulty.empty()) {
     text += fmt::format("Faulty layers: {}\n", SpellRanges(faulty));
   }
-  return text + Gaps(report, style) + VerdictLine(report, style);
+  return text + Gaps(report, style) + HazardsText(report.hazards, style) +
+         VerdictLine(report, style);
 }
 
 }  // namespace bittrue

@@ -37,6 +37,18 @@ Json Header(const Program& program) {
           {"warnings", program.warnings}};
 }
 
+Json HazardsJson(const std::vector<Hazard>& hazards) {
+  Json list = Json::array();
+  const auto offset = [](std::optional<int64_t> value) { return value ? Json(*value) : Json(); };
+  for (const Hazard& hazard : hazards) {
+    list.push_back({{"kind", hazard.kind},
+                    {"message", hazard.message},
+                    {"offset", offset(hazard.offset)},
+                    {"earlier_offset", offset(hazard.earlier_offset)}});
+  }
+  return list;
+}
+
 Json TensorFields(const Program& program, TensorId id) {
   if (id == kNoTensor)
     return {{"tensor", nullptr}, {"name", nullptr}, {"dtype", nullptr}, {"shape", nullptr}};
@@ -91,6 +103,7 @@ Json FirstMismatchJson(const ComparisonReport& report) {
   const TensorComparison* row = report.first_mismatch();
   if (row == nullptr) return nullptr;
   Json json = RowJson(*report.program, *row);
+  json["unseen_layers"] = report.unseen_layers();
   for (const Difference& difference : row->cumulative.first) {
     json["differences"].push_back({{"frame", difference.frame},
                                    {"coordinates", difference.coordinates},
@@ -122,11 +135,14 @@ std::string ComparisonJson(const ComparisonReport& report) {
                {"faulty_layers", report.faulty_layers()},
                {"unused_files", unused},
                {"causes", Json::array()},
-               {"hazards", Json::array()}});
+               {"arena", RowsJson(program, report.arena)},
+               {"notes", report.notes},
+               {"outputs_only", report.outputs_only},
+               {"hazards", HazardsJson(report.hazards)}});
   return Serialize(json);
 }
 
-std::string InspectionJson(const Program& program) {
+std::string InspectionJson(const Program& program, const std::vector<std::string>& commands) {
   Json layers = Json::array();
   for (const Layer& layer : program.layers) {
     Json row = LayerFields(program, layer, layer.outputs.empty() ? kNoTensor : layer.outputs[0]);
@@ -146,7 +162,11 @@ std::string InspectionJson(const Program& program) {
                {"memory",
                 {{"constants", program.constant_bytes()},
                  {"activations", program.arena_bytes},
-                 {"state", program.state_bytes}}}});
+                 {"state", program.state_bytes}}},
+               {"hazards", HazardsJson(program.hazards)}});
+  for (const Fact& fact : program.facts)
+    std::visit([&](const auto& value) { json[fact.key] = value; }, fact.value);
+  if (!commands.empty()) json["commands"] = commands;
   return Serialize(json);
 }
 
@@ -163,7 +183,7 @@ std::string RunJson(const Program& program, const RunResult& result, bool with_l
       }
     }
   }
-  json["hazards"] = Json::array();
+  json["hazards"] = HazardsJson(result.hazards);
   return Serialize(json);
 }
 

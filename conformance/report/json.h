@@ -7,7 +7,7 @@
 namespace bittrue {
 
 std::string ComparisonJson(const ComparisonReport& report);
-std::string InspectionJson(const Program& program);
+std::string InspectionJson(const Program& program, const std::vector<std::string>& commands = {});
 std::string RunJson(const Program& program, const RunResult& result, bool with_layers);
 
 }  // namespace bittrue

@@ -47,7 +47,34 @@ std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
                      Spell(LoadNumber(tensor.type, data.data(), largest)), largest);
 }
 
+std::string Facts(const Program& program) {
+  std::string text;
+  for (const Fact& fact : program.facts) {
+    const auto spell = []<class T>(const T& value) -> std::string {
+      if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+        return value.empty() ? "none" : Join(value, "; ");
+      } else {
+        return fmt::format("{}", value);
+      }
+    };
+    text += fmt::format("{}: {}\n", fact.label, Printable(std::visit(spell, fact.value)));
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string HazardsText(const std::vector<Hazard>& hazards, const TextStyle& style) {
+  constexpr size_t kShown = 10;
+  std::string text;
+  for (size_t i = 0; i < std::min(hazards.size(), kShown); ++i) {
+    text += fmt::format("{} {}\n", style.Paint(Tone::kBad, "Hazard (" + hazards[i].kind + "):"),
+                        Printable(hazards[i].message));
+  }
+  if (hazards.size() > kShown)
+    text += fmt::format("... and {} more, which --json lists\n", hazards.size() - kShown);
+  return text;
+}
 
 std::string WarningsText(const Program& program, const TextStyle& style) {
   std::string text;
@@ -57,7 +84,8 @@ std::string WarningsText(const Program& program, const TextStyle& style) {
   return text;
 }
 
-std::string InspectionText(const Program& program, const TextStyle& style) {
+std::string InspectionText(const Program& program, const std::vector<std::string>& commands,
+                           const TextStyle& style) {
   Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name"});
   for (const Layer& layer : program.layers) {
     const TensorId id = layer.outputs.empty() ? kNoTensor : layer.outputs[0];
@@ -67,12 +95,14 @@ std::string InspectionText(const Program& program, const TextStyle& style) {
     if (layer.outputs.size() > 1) cells[2] += fmt::format(" +{}", layer.outputs.size() - 1);
     table.Add(cells);
   }
-  return fmt::format(
-      "{}: {}, {}, {} MACs a frame\n{}\n{}\n{}\nMemory in bytes: {} of constants, {} of "
-      "activations, {} of state\n",
-      Printable(program.file), program.target, Counted(std::ssize(program.layers), "layer"),
-      program.macs(), WarningsText(program, style), Ends(program, style), table.Render(style),
-      program.constant_bytes(), program.arena_bytes, program.state_bytes);
+  std::string text = fmt::format(
+      "{}: {}, {}, {} MACs a frame\n{}{}\n{}\n{}\n", Printable(program.file), program.target,
+      Counted(std::ssize(program.layers), "layer"), program.macs(), Facts(program),
+      WarningsText(program, style), Ends(program, style), table.Render(style));
+  text += fmt::format("Simulated with {} bytes of constants, {} of activations and {} of state\n",
+                      program.constant_bytes(), program.arena_bytes, program.state_bytes);
+  if (!commands.empty()) text += fmt::format("\n{}\n", Join(commands, "\n"));
+  return text + HazardsText(program.hazards, style);
 }
 
 std::string RunText(const Program& program, const RunResult& result, const TextStyle& style) {
@@ -95,7 +125,7 @@ std::string RunText(const Program& program, const RunResult& result, const TextS
     const TensorInfo& info = program.info(program.outputs[k]);
     outputs.Add({std::to_string(k), Describe(info), FirstValues(info, result.outputs[k])});
   }
-  return text + outputs.Render(style);
+  return text + outputs.Render(style) + HazardsText(result.hazards, style);
 }
 
 }  // namespace bittrue

@@ -8,10 +8,14 @@
 namespace bittrue {
 
 std::string ComparisonText(const ComparisonReport& report, const TextStyle& style = {});
-std::string InspectionText(const Program& program, const TextStyle& style = {});
+// `commands` are the lines of a disassembly, if one is wanted.
+std::string InspectionText(const Program& program, const std::vector<std::string>& commands = {},
+                           const TextStyle& style = {});
 std::string RunText(const Program& program, const RunResult& result, const TextStyle& style = {});
 
 // A line for each of the program's warnings.
 std::string WarningsText(const Program& program, const TextStyle& style);
+// A line for each of the first few hazards.
+std::string HazardsText(const std::vector<Hazard>& hazards, const TextStyle& style);
 
 }  // namespace bittrue

@@ -75,23 +75,29 @@ Frames Frames::Open(const Path& path, const TensorInfo& tensor) {
 }
 
 Frames Frames::InMemory(Bytes data, size_t frame_bytes) {
+  const int64_t count = WholeFrames(data.size(), frame_bytes);
+  Require(count > 0, "expected whole frames of {} bytes, found {} bytes", frame_bytes, data.size());
+  return Generated(
+      count, frame_bytes,
+      [frame_bytes, kept = std::make_shared<const Bytes>(std::move(data))](int64_t frame) {
+        return ByteSpan(*kept).subspan(frame * frame_bytes, frame_bytes);
+      });
+}
+
+Frames Frames::Generated(int64_t count, size_t frame_bytes, std::function<ByteSpan(int64_t)> read) {
   Frames frames;
+  frames.read_ = std::move(read);
   frames.frame_bytes_ = frame_bytes;
-  frames.count_ = WholeFrames(data.size(), frame_bytes);
-  Require(frames.count_ > 0, "expected whole frames of {} bytes, found {} bytes", frame_bytes,
-          data.size());
-  frames.memory_ = std::make_shared<const Bytes>(std::move(data));
+  frames.count_ = count;
   return frames;
 }
 
 void Frames::ReadInto(int64_t first, std::span<uint8_t> bytes) const {
   Require(first >= 0 && first * frame_bytes_ + bytes.size() <= count_ * frame_bytes_,
           "{} bytes from frame {} on are more than {} frames hold", bytes.size(), first, count_);
-  const size_t start = offset_ + first * frame_bytes_;
-  if (memory_) {
-    std::copy_n(memory_->data() + start, bytes.size(), bytes.begin());
-  } else {
-    InputFile(path_).Read(start, bytes);
+  if (!read_) return InputFile(path_).Read(offset_ + first * frame_bytes_, bytes);
+  for (size_t done = 0; done < bytes.size(); done += frame_bytes_) {
+    std::copy_n(read_(first++).begin(), std::min(frame_bytes_, bytes.size() - done), &bytes[done]);
   }
 }
 

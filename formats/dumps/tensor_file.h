@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/files.h"
@@ -15,6 +16,8 @@ class Frames {
   // of its shape. Axes of size 1 do not matter, and a flat array will do.
   static Frames Open(const Path& path, const TensorInfo& tensor);
   static Frames InMemory(Bytes data, size_t frame_bytes);
+  // `read` gives a frame, which need only stay valid until it is called again.
+  static Frames Generated(int64_t count, size_t frame_bytes, std::function<ByteSpan(int64_t)> read);
 
   int64_t count() const { return count_; }
   size_t frame_bytes() const { return frame_bytes_; }
@@ -24,7 +27,7 @@ class Frames {
 
  private:
   Path path_;  // Opened for each read, since a dump may have more files than a process may open.
-  std::shared_ptr<const Bytes> memory_;
+  std::function<ByteSpan(int64_t)> read_;  // In place of a file.
   size_t offset_ = 0;
   size_t frame_bytes_ = 0;
   int64_t count_ = 0;

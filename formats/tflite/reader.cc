@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "formats/flatbuffer_vectors.h"
 #include "formats/tflite/model.h"
 #include "formats/tflite/options_reader.h"
 
@@ -11,19 +12,6 @@ namespace {
 
 template <class T>
 using Vector = flatbuffers::Vector<T>;
-
-template <class T>
-uint32_t Length(const Vector<T>* vector) {
-  return vector == nullptr ? 0 : vector->size();
-}
-
-// The verifier does not check the alignment of a vector's elements.
-template <class T>
-std::vector<T> Values(const Vector<T>* vector) {
-  std::vector<T> values(Length(vector));
-  for (size_t i = 0; i < values.size(); ++i) values[i] = LoadAt<T>(vector->Data(), i);
-  return values;
-}
 
 std::optional<ElementType> ElementTypeOf(wire::Type type) {
   static const std::map<wire::Type, ElementType> kTypes = {
@@ -225,8 +213,7 @@ std::shared_ptr<const Model> ReadModel(Bytes file) {
       HasIdentifier(file),
       "expected a TFLite model, with 'TFL3' (54464c33) at byte 4, found {:02x}{:02x}{:02x}{:02x}",
       file[4], file[5], file[6], file[7]);
-  // Buffers may lie behind the FlatBuffer, past the 2 GiB that it can address.
-  flatbuffers::Verifier verifier(file.data(), std::min<size_t>(file.size(), INT32_MAX - 1));
+  flatbuffers::Verifier verifier = VerifierOf(file);
   Require(wire::VerifyModelBuffer(verifier),
           "expected a whole TFLite model, found {} bytes whose tables do not fit inside them: the "
           "file is truncated or damaged",

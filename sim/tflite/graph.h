@@ -17,6 +17,9 @@ class Accelerator {
  public:
   virtual ~Accelerator() = default;
 
+  // Once the main graph has its inputs, and once it has all its steps.
+  virtual void Begin(Graph& graph) = 0;
+  virtual void End(Graph& graph) = 0;
   // Returns false for an operator that is not its own. In the main graph it adds its own layers.
   virtual bool Lower(Graph& graph, int index) = 0;
   // After each other operator of the main graph.

@@ -30,6 +30,9 @@ class TfliteModel : public bittrue::Model {
     const std::vector<Shape>& shapes = options.input_shapes;
     Require(shapes.empty() || shapes.size() == main.inputs.size(), "expected {}, found {}",
             Counted(std::ssize(main.inputs), "input shape"), shapes.size());
+    Require(!options.source && !options.debug_database,
+            "--source and --debug-db are for a model that Vela compiled, and this one has no NPU "
+            "operator");
     RequireKnownOperators(*model_);
     for (size_t k = 0; k < main.inputs.size(); ++k) {
       const Tensor& tensor = main.tensors[main.inputs[k]];
@@ -43,32 +46,9 @@ class TfliteModel : public bittrue::Model {
   std::vector<TensorInfo> inputs() const override { return inputs_; }
 
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override {
-    auto program = std::make_shared<Program>();
-    InFile(file_, [&] {
-      Lowering lowering{*model_, FindProfile(options.arithmetic), *program};
-      program->file = file_;
-      program->target = "tflite";
-      program->arithmetic = lowering.profile.name;
-      program->kernels = options.kernels;
-      program->owners.push_back(model_);
-
-      Graph graph(lowering, 0, 0);
-      for (size_t k = 0; k < inputs_.size(); ++k) {
-        Value& input = graph.BindInput(k, inputs_[k].shape);
-        program->inputs.push_back(input.id);
-        if (k < options.first_frame.size() && CouldBeShape(inputs_[k]) &&
-            options.first_frame[k].size() == inputs_[k].bytes()) {
-          input.known = options.first_frame[k];
-        }
-      }
-      graph.LowerOperators();
-      for (const Value* output : graph.Outputs()) {
-        if (!output->resource.empty()) Refuse("a resource as a model output is not supported");
-        program->outputs.push_back(output->id);
-      }
-      PlanMemory(*program);
-    });
-    return program;
+    std::map<int, Shape> shapes;
+    for (int k = 0; k < std::ssize(inputs_); ++k) shapes[k] = inputs_[k].shape;
+    return InFile(file_, [&] { return LowerModel(model_, file_, shapes, options); });
   }
 
  private:
@@ -78,6 +58,39 @@ class TfliteModel : public bittrue::Model {
 };
 
 }  // namespace
+
+std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
+                                    const std::string& file, const std::map<int, Shape>& inputs,
+                                    const CompileOptions& options, Accelerator* accelerator) {
+  auto program = std::make_shared<Program>();
+  Lowering lowering{*model, FindProfile(options.arithmetic), *program, accelerator};
+  program->file = file;
+  program->target = "tflite";
+  program->arithmetic = lowering.profile.name;
+  program->kernels = options.kernels;
+  program->owners.push_back(model);
+
+  Graph graph(lowering, 0, 0);
+  for (const auto& [position, shape] : inputs) {
+    const size_t k = program->inputs.size();
+    Value& input = graph.BindInput(position, shape);
+    const TensorInfo& info = program->info(input.id);
+    program->inputs.push_back(input.id);
+    if (k < options.first_frame.size() && CouldBeShape(info) &&
+        options.first_frame[k].size() == info.bytes()) {
+      input.known = options.first_frame[k];
+    }
+  }
+  if (accelerator != nullptr) accelerator->Begin(graph);
+  graph.LowerOperators();
+  for (const Value* output : graph.Outputs()) {
+    if (!output->resource.empty()) Refuse("a resource as a model output is not supported");
+    program->outputs.push_back(output->id);
+  }
+  if (accelerator != nullptr) accelerator->End(graph);
+  PlanMemory(*program);
+  return program;
+}
 
 std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const Model> model, std::string file,
                                           const LoadOptions& options) {

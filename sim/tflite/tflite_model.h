@@ -5,6 +5,14 @@
 
 namespace bittrue::tflite {
 
+class Accelerator;
+
+// `inputs` has a shape for each position in the graph's list that is a real input.
+std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
+                                    const std::string& file, const std::map<int, Shape>& inputs,
+                                    const CompileOptions& options,
+                                    Accelerator* accelerator = nullptr);
+
 std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const Model> model, std::string file,
                                           const LoadOptions& options);
 

@@ -1,4 +1,5 @@
-add_executable(bittrue arguments.cc compare.cc inspect.cc loading.cc main.cc run.cc terminal.cc)
+add_executable(bittrue
+  arguments.cc compare.cc inspect.cc loading.cc main.cc run.cc terminal.cc verify.cc)
 target_link_libraries(bittrue PRIVATE bittrue::conformance CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set_source_files_properties(arguments.cc PROPERTIES

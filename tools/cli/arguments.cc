@@ -19,7 +19,15 @@ CLI::App& AddCommand(CLI::App& app, Arguments& arguments, const std::string& nam
                      ExitStatus (*run)(const Arguments&), const std::string& help) {
   CLI::App& command = *app.add_subcommand(name, help);
   command.callback([&arguments, run] { arguments.command = run; });
-  command.add_option("MODEL", arguments.model, "The model file")->required();
+  if (run == VerifyCommand) {
+    command.add_option("SOURCE", arguments.model, "The model to hold the other to")->required();
+  } else {
+    command.add_option("MODEL", arguments.model, "The model file")->required();
+    command.add_option("--source", arguments.source,
+                       "What a compiled model was made from, to name its layers");
+    command.add_option("--debug-db", arguments.debug_database,
+                       "Vela's debug database, to name the layers without --source");
+  }
   command.add_flag("--json", arguments.json, "Print the report as JSON, and nothing else");
   command.add_option("--arithmetic", arguments.arithmetic,
                      "Whose arithmetic to reproduce (default: the target's own)");
@@ -60,6 +68,16 @@ void AddInputs(CLI::App& command, Arguments& arguments) {
       ->group(group);
 }
 
+void AddJudging(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option(
+          "--tolerance", arguments.tolerances,
+          "The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind")
+      ->allow_extra_args(false);
+  command.add_flag("--require-all", arguments.require_all,
+                   "Exit 3 unless every layer was compared");
+}
+
 }  // namespace
 
 std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* argv) {
@@ -68,7 +86,9 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
   app.require_subcommand(1);
   app.set_version_flag("--version", fmt::format("bittrue {} ({})", BITTRUE_VERSION,
                                                 Name(FindInstructionSet("auto"))));
-  app.footer("Exit status: 0 done or a match, 1 a mismatch, 2 a wrong call or file, 3 no verdict.");
+  app.footer(
+      "Exit status: 0 done or a match, 1 a mismatch or hazard, 2 a wrong call or file, 3 no "
+      "verdict.");
 
   CLI::App& run = AddCommand(app, arguments, "run", RunCommand, "Simulate a model");
   AddInputs(run, arguments);
@@ -78,12 +98,12 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
 
   CLI::App& compare = AddCommand(app, arguments, "compare", CompareCommand,
                                  "Compare a device's dumps with the simulation");
-  compare.add_option("DUMP", arguments.dumps, "Raw or .npy files, or folders of them")->required();
+  compare.add_option("DUMP", arguments.dumps, "Raw or .npy files, or folders of them");
   AddInputs(compare, arguments);
+  AddJudging(compare, arguments);
   compare
-      .add_option(
-          "--tolerance", arguments.tolerances,
-          "The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind")
+      .add_option("--arena-dump", arguments.arena_dumps,
+                  "A dump of the tensor arena, whatever its name")
       ->allow_extra_args(false);
   AddChoice(compare, "--match", arguments.match,
             {{"auto", MatchBy::kAuto},
@@ -91,11 +111,17 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
              {"tensor", MatchBy::kTensor},
              {"name", MatchBy::kName}},
             "What the dumps' file names give: an operator index, a tensor index or a tensor name");
-  compare.add_flag("--require-all", arguments.require_all,
-                   "Exit 3 unless every layer was compared");
+  CLI::App& verify =
+      AddCommand(app, arguments, "verify", VerifyCommand,
+                 "Compare a compiled model with its source, or two builds, with no device");
+  verify.add_option("COMPILED", arguments.compiled, "The model to verify")->required();
+  AddInputs(verify, arguments);
+  AddJudging(verify, arguments);
+  verify.add_option("--seed", arguments.seed, "For the inputs that it makes when given none");
 
-  AddCommand(app, arguments, "inspect", InspectCommand,
-             "Show a model's inputs, outputs, layers and memory");
+  CLI::App& inspect = AddCommand(app, arguments, "inspect", InspectCommand,
+                                 "Show a model's inputs, outputs, layers and memory");
+  inspect.add_flag("--commands", arguments.commands, "Also disassemble the NPU's command streams");
 
   try {
     app.parse(argc, argv);

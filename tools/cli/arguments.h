@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "conformance/compare/evidence.h"
+#include "conformance/compare/compare.h"
 #include "sim/inputs.h"
 
 namespace bittrue::cli {
@@ -19,6 +19,7 @@ struct Arguments {
   std::string model;
   std::vector<std::string> inputs;
   std::vector<std::string> input_shapes;
+  std::string source, debug_database;
   ImageOptions image;
   std::string arithmetic;
   std::string kernels = "auto";
@@ -29,7 +30,15 @@ struct Arguments {
   std::string output;
   bool layers = false;
 
+  // inspect
+  bool commands = false;
+
+  // verify
+  std::string compiled;
+  uint32_t seed = 1;
+
   // compare
+  std::vector<std::string> arena_dumps;
   std::vector<std::string> dumps;
   std::vector<std::string> tolerances;
   MatchBy match = MatchBy::kAuto;
@@ -42,5 +51,9 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
 ExitStatus CompareCommand(const Arguments& arguments);
 ExitStatus InspectCommand(const Arguments& arguments);
 ExitStatus RunCommand(const Arguments& arguments);
+ExitStatus VerifyCommand(const Arguments& arguments);
+
+// Prints a comparison, and gives its status.
+ExitStatus Conclude(const ComparisonReport& report, const Arguments& arguments);
 
 }  // namespace bittrue::cli

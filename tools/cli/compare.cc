@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "conformance/report/json.h"
 #include "conformance/report/text.h"
 #include "tools/cli/loading.h"
@@ -6,16 +7,26 @@
 namespace bittrue::cli {
 
 ExitStatus CompareCommand(const Arguments& arguments) {
+  Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty(),
+          "expected at least one DUMP after the model, and before -i");
   const auto [program, inputs] = LoadJob(arguments);
   const Evidence evidence = GatherEvidence(
       *program, {arguments.dumps.begin(), arguments.dumps.end()}, inputs.frames(), arguments.match);
   ProgressBar bar;
-  const ComparisonReport report = Compare(
-      program, inputs, evidence, {arguments.tolerances, arguments.require_all, bar.callback()});
+  const ComparisonReport report =
+      Compare(program, inputs, evidence,
+              {arguments.tolerances,
+               arguments.require_all,
+               bar.callback(),
+               {arguments.arena_dumps.begin(), arguments.arena_dumps.end()}});
   bar.Clear();
+  return Conclude(report, arguments);
+}
+
+ExitStatus Conclude(const ComparisonReport& report, const Arguments& arguments) {
   Print(arguments.json ? ComparisonJson(report) : ComparisonText(report, OutputStyle()));
-  if (report.verdict() != Verdict::kInconclusive)
-    return report.verdict() == Verdict::kMatch ? kDone : kFound;
+  if (report.verdict() == Verdict::kMatch) return kDone;
+  if (report.verdict() == Verdict::kMismatch || !report.hazards.empty()) return kFound;
   PrintError(report.WhyInconclusive());
   return kNoVerdict;
 }

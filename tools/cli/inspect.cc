@@ -6,9 +6,12 @@
 namespace bittrue::cli {
 
 ExitStatus InspectCommand(const Arguments& arguments) {
+  const auto commands =
+      arguments.commands ? LoadModel(arguments)->Disassemble() : std::vector<std::string>();
   const auto program = LoadProgram(arguments);
-  Print(arguments.json ? InspectionJson(*program) : InspectionText(*program, OutputStyle()));
-  return kDone;
+  Print(arguments.json ? InspectionJson(*program, commands)
+                       : InspectionText(*program, commands, OutputStyle()));
+  return program->hazards.empty() ? kDone : kFound;
 }
 
 }  // namespace bittrue::cli

@@ -3,18 +3,20 @@
 namespace bittrue::cli {
 namespace {
 
-std::unique_ptr<Model> LoadModel(const Arguments& arguments) {
-  LoadOptions options;
-  for (const std::string& text : arguments.input_shapes)
-    options.input_shapes.push_back(ParseShape(text));
-  return Model::Load(arguments.model, options);
-}
-
 CompileOptions OptionsOf(const Arguments& arguments) {
   return {arguments.arithmetic, FindInstructionSet(arguments.kernels)};
 }
 
 }  // namespace
+
+std::unique_ptr<Model> LoadModel(const Arguments& arguments) {
+  LoadOptions options;
+  for (const std::string& text : arguments.input_shapes)
+    options.input_shapes.push_back(ParseShape(text));
+  if (!arguments.source.empty()) options.source = arguments.source;
+  if (!arguments.debug_database.empty()) options.debug_database = arguments.debug_database;
+  return Model::Load(arguments.model, options);
+}
 
 std::shared_ptr<const Program> LoadProgram(const Arguments& arguments) {
   return LoadModel(arguments)->Compile(OptionsOf(arguments));

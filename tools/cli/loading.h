@@ -10,6 +10,7 @@ struct Job {
   Inputs inputs;
 };
 
+std::unique_ptr<Model> LoadModel(const Arguments& arguments);
 std::shared_ptr<const Program> LoadProgram(const Arguments& arguments);
 Job LoadJob(const Arguments& arguments);
 

@@ -18,7 +18,7 @@ ExitStatus RunCommand(const Arguments& arguments) {
   bar.Clear();
   Print(arguments.json ? RunJson(*program, result, arguments.layers)
                        : RunText(*program, result, OutputStyle()));
-  return kDone;
+  return result.hazards.empty() ? kDone : kFound;
 }
 
 }  // namespace bittrue::cli

@@ -1,0 +1,91 @@
+#include "conformance/compare/arena_dump.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/dumps/npy.h"
+
+namespace bittrue {
+namespace {
+
+Bytes ReadArena(const Path& path, size_t bytes) {
+  return InFile(path.string(), [&] {
+    Bytes data = ReadFile(path);
+    if (npy::HasMagic(data))
+      data.erase(data.begin(),
+                 data.begin() + static_cast<ptrdiff_t>(npy::ReadHeader(data).data_offset));
+    Require(data.size() >= bytes, "expected an arena of at least {} bytes, found {}", bytes,
+            data.size());
+    return data;
+  });
+}
+
+// Of an extent seen as elements of `tensor`, the first of which is `first`.
+Differences DifferencesIn(const MemoryMap::Extent& extent, const TensorInfo& tensor, int64_t first,
+                          ByteSpan expected, ByteSpan actual, double tolerance, int64_t frame) {
+  const TensorInfo part{"", tensor.type, {static_cast<int>(extent.bytes / SizeOf(tensor.type))}};
+  Differences found =
+      FindDifferences(part, expected.subspan(extent.offset, extent.bytes),
+                      actual.subspan(extent.offset, extent.bytes), tolerance, frame);
+  for (Difference& difference : found.first)
+    difference.coordinates = Coordinates(tensor.shape, first + difference.coordinates[0]);
+  return found;
+}
+
+}  // namespace
+
+std::vector<Path> TakeArenaDumps(const Program& program, std::vector<UnusedFile>& unused) {
+  std::vector<Path> dumps;
+  std::erase_if(unused, [&](const UnusedFile& file) {
+    const Path path = file.file;
+    std::error_code error;
+    const bool named = Lowercase(path.filename().string()).find("arena") != std::string::npos;
+    if (!program.memory_map || !file.could_be_dump ||
+        !(named || file_size(path, error) == program.memory_map->bytes))
+      return false;
+    dumps.push_back(path);
+    return true;
+  });
+  return dumps;
+}
+
+void CompareArena(const Path& dump, const Session& session, ComparisonReport& report) {
+  const Program& program = session.program();
+  if (!program.memory_map) Fail("{} has no arena to compare {} with", program.file, dump.string());
+  const MemoryMap& map = *program.memory_map;
+  const Bytes actual = ReadArena(dump, map.bytes);
+  const ByteSpan expected = session.Read(map.tensor);
+  std::map<TensorId, TensorComparison*> open_rows;
+  std::map<const Layer*, double> tolerances;
+  for (TensorComparison& row : report.layers) {
+    if (!row.dumped()) open_rows[row.tensor] = &row;
+    tolerances[row.layer] = row.tolerance;
+  }
+  std::map<size_t, TensorComparison> by_layer;
+  for (const MemoryMap::Extent& extent : map.extents()) {
+    const Layer* layer = &program.layers[extent.layer];
+    TensorComparison& bytes =
+        by_layer
+            .try_emplace(extent.layer, TensorComparison{map.tensor, layer, 0, 0, {dump.string()}})
+            .first->second;
+    Differences found =
+        DifferencesIn(extent, program.info(map.tensor), static_cast<int64_t>(extent.offset),
+                      expected, actual, 0, report.frames - 1);
+    if (extent.output != kNoTensor) {
+      const Differences values =
+          DifferencesIn(extent, program.info(extent.output), extent.first_element, expected, actual,
+                        tolerances[layer], report.frames - 1);
+      if (values.errors == 0) found = {.compared = found.compared};
+      if (open_rows.contains(extent.output)) {
+        open_rows[extent.output]->sources = {dump.string()};
+        open_rows[extent.output]->cumulative.Add(values);
+      }
+    }
+    bytes.cumulative.Add(found);
+    bytes.elements = bytes.cumulative.compared;
+  }
+  for (auto& [position, row] : by_layer) report.arena.push_back(std::move(row));
+}
+
+}  // namespace bittrue

@@ -1,0 +1,113 @@
+#include "formats/ethosu/debug_database.h"
+
+#include <algorithm>
+#include <pugixml.hpp>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+using Row = std::map<std::string, std::string>;
+
+// Comma-separated, with quotes around text.
+std::vector<std::vector<std::string>> SplitRows(std::string_view text) {
+  std::vector<std::vector<std::string>> rows = {{""}};
+  bool quoted = false;
+  for (const char c : text) {
+    if (c == '"') {
+      quoted = !quoted;
+    } else if (quoted || std::string_view(",\n\r \t").find(c) == std::string_view::npos) {
+      rows.back().back() += c;
+    } else if (c == ',') {
+      rows.back().emplace_back();
+    } else if (c == '\n') {
+      rows.push_back({""});
+    }
+  }
+  std::erase(rows, std::vector<std::string>{""});
+  return rows;
+}
+
+std::vector<Row> ReadTable(const pugi::xml_document& document, const char* name) {
+  const auto cells = SplitRows(
+      document.child("debug").find_child_by_attribute("table", "name", name).text().get());
+  std::vector<Row> rows;
+  for (size_t i = 1; i < cells.size(); ++i) {
+    Row& row = rows.emplace_back();
+    for (size_t j = 0; j < std::min(cells[0].size(), cells[i].size()); ++j)
+      row[cells[0][j]] = cells[i][j];
+  }
+  return rows;
+}
+
+// -1 where it is missing.
+int64_t Number(const Row& row, const char* column) {
+  return row.contains(column) ? ParseInteger(row.at(column)).value_or(-1) : -1;
+}
+
+std::map<int64_t, int64_t> Pairs(const std::vector<Row>& rows, const char* key, const char* value) {
+  std::map<int64_t, int64_t> pairs;
+  for (const Row& row : rows) pairs[Number(row, key)] = Number(row, value);
+  return pairs;
+}
+
+std::map<int64_t, SourceOperator> SourceOperators(const std::vector<Row>& rows) {
+  std::map<int64_t, SourceOperator> operators;
+  for (const Row& row : rows) {
+    const int64_t index = Number(row, "ext_key");
+    if (index < 0 || index > INT32_MAX || !row.contains("operator")) continue;
+    const auto size = [&](const char* axis) {
+      return std::clamp<int64_t>(Number(row, axis), 1, 1 << 20);
+    };
+    operators[Number(row, "id")] = {static_cast<int>(index), row.at("operator"),
+                                    size("ofm_w") * size("ofm_h") * size("ofm_d")};
+  }
+  return operators;
+}
+
+}  // namespace
+
+std::vector<StreamOrigins> ReadDebugDatabase(ByteSpan file) {
+  pugi::xml_document document;
+  const pugi::xml_parse_result parsed = document.load_buffer(file.data(), file.size());
+  Require(parsed, "expected Vela's debug database, found invalid XML at byte {}: {}", parsed.offset,
+          parsed.description());
+  const std::vector<Row> queue = ReadTable(document, "queue");
+  const auto operators = SourceOperators(ReadTable(document, "source"));
+  Require(!queue.empty() && !operators.empty(),
+          "expected Vela's debug database, with the tables 'queue' and 'source' and the column "
+          "'ext_key'");
+  auto source_of_optimised = Pairs(ReadTable(document, "optimised"), "id", "source_id");
+  auto source_of_scheduled = Pairs(ReadTable(document, "perf"), "id", "source_id");
+
+  // A group lists what is fused or chained to its head. A member with no command of its own is
+  // fused into the last before it that has one.
+  std::set<int64_t> queued;
+  for (const Row& row : queue) queued.insert(Number(row, "scheduled_id"));
+  std::map<int64_t, int64_t> host_in_group, last_fused;
+  for (const auto& [member, group] : Pairs(ReadTable(document, "group"), "id", "group_id")) {
+    int64_t& host = host_in_group.try_emplace(group, group).first->second;
+    (queued.contains(member) ? host : last_fused[host]) = member;
+  }
+
+  std::map<int64_t, StreamOrigins> streams;
+  for (const Row& row : queue) {
+    const auto fused = last_fused.find(Number(row, "scheduled_id"));
+    const auto& sources = fused == last_fused.end() ? source_of_optimised : source_of_scheduled;
+    const auto source =
+        sources.find(fused == last_fused.end() ? Number(row, "optimised_id") : fused->second);
+    std::optional<SourceOperator>& origin =
+        streams[Number(row, "cmdstream_id")][Number(row, "offset")];
+    if (source != sources.end() && operators.contains(source->second))
+      origin = operators.at(source->second);
+  }
+  std::vector<StreamOrigins> result;
+  result.reserve(streams.size());
+  for (auto& [id, origins] : streams) result.push_back(std::move(origins));
+  return result;
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,25 @@
+// What Vela writes with --enable-debug-db: which source operator each command serves.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/bytes.h"
+
+namespace bittrue::ethosu {
+
+struct SourceOperator {
+  int index = 0;         // In the source model.
+  std::string name;      // Vela's own, such as Conv2D.
+  int64_t elements = 0;  // Of one batch of its output.
+};
+
+// For one command stream, by the offset of an operation's command. An operation with others fused
+// into it stands for the last of them.
+using StreamOrigins = std::map<int64_t, std::optional<SourceOperator>>;
+
+// In the order of the streams' ids.
+std::vector<StreamOrigins> ReadDebugDatabase(ByteSpan file);
+
+}  // namespace bittrue::ethosu

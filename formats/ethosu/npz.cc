@@ -1,0 +1,82 @@
+#include "base/error.h"
+#include "base/files.h"
+#include "formats/dumps/npy.h"
+#include "formats/dumps/zip.h"
+#include "formats/ethosu/containers.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+// The members about quantisation are pickled, and are never read.
+class Archive {
+ public:
+  explicit Archive(ByteSpan file) : members_(ReadZip(file)) {}
+
+  bool Has(const std::string& name) const { return members_.contains(name + ".npy"); }
+
+  // Stored as one string or as an array of bytes.
+  Bytes Data(const std::string& name) const { return ToBytes(Find(name).second); }
+
+  // An empty list has a float type.
+  std::vector<int64_t> Integers(const std::string& name) const {
+    const auto [header, data] = Find(name);
+    if (data.empty()) return {};
+    const ElementType type = header.type.value_or(ElementType::kFloat32);
+    Require(type != ElementType::kFloat32 && !header.big_endian,
+            "expected integers in {}, found {}", name, header.type_name);
+    std::vector<int64_t> values(data.size() / SizeOf(type));
+    for (size_t i = 0; i < values.size(); ++i) values[i] = LoadInteger(type, data.data(), i);
+    return values;
+  }
+
+  int64_t Integer(const std::string& name) const {
+    const std::vector<int64_t> values = Integers(name);
+    Require(values.size() == 1, "expected one number in {}, found {}", name, values.size());
+    return values[0];
+  }
+
+  std::vector<PlacedTensor> Tensors(const std::string& role) const {
+    if (role == "variable" && !Has("variable_offset")) return {};
+    const std::vector<int64_t> offsets = Integers(role + "_offset");
+    const std::vector<int64_t> regions = Integers(role + "_region");
+    const std::vector<int64_t> sizes = Integers(role + "_elem_size");
+    const std::vector<int64_t> shapes = Integers(role + "_shape");
+    const ptrdiff_t count = std::ssize(offsets);
+    if (count == 0) return {};
+    Require(
+        std::ssize(regions) == count && std::ssize(sizes) == count && shapes.size() % count == 0,
+        "the lists about each {} differ in length", role);
+    std::vector<PlacedTensor> tensors;
+    for (ptrdiff_t k = 0, rank = std::ssize(shapes) / count; k < count; ++k) {
+      Shape shape = CheckedShape({shapes.begin() + k * rank, shapes.begin() + (k + 1) * rank});
+      while (shape.size() > 4 && shape[0] == 1) shape.erase(shape.begin());  // Padding to rank 6.
+      tensors.push_back(
+          {{fmt::format("{}_{}", role, k), TypeOfSize(sizes[k]), shape}, regions[k], offsets[k]});
+    }
+    return tensors;
+  }
+
+ private:
+  std::pair<npy::Header, ByteSpan> Find(const std::string& name) const {
+    Require(Has(name), "expected Vela's raw output, found an archive without {}.npy", name);
+    const ByteSpan member = members_.at(name + ".npy");
+    const npy::Header header = AtPlace(name, [&] { return npy::ReadHeader(member); });
+    return {header, member.subspan(header.data_offset)};
+  }
+
+  std::map<std::string, Bytes> members_;
+};
+
+}  // namespace
+
+bool IsNpz(ByteSpan file) { return AsText(file).starts_with("PK\3\4"); }
+
+BareStream ReadNpz(ByteSpan file) {
+  const Archive archive(file);
+  return {archive.Data("cmd_data"),         archive.Data("weight_data"),
+          archive.Integer("scratch_shape"), archive.Integer("scratch_fast_shape"),
+          archive.Tensors("input"),         archive.Tensors("output"),
+          archive.Tensors("variable")};
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,234 @@
+#include "sim/ethosu/call_lowering.h"
+
+#include "base/error.h"
+#include "layers/movement.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+// A layer in the making: an assembly, an output of the call, or both.
+struct Result {
+  const Assembly* assembly = nullptr;
+  std::optional<int> output;
+  std::vector<Label> labels;
+  std::vector<TensorId> tensors;  // One for each label.
+};
+
+class CallLowering {
+ public:
+  CallLowering(CallContext& context, const Stream& stream)
+      : context_(context),
+        program_(context.program),
+        stream_(stream),
+        operations_(stream.operations),
+        pieces_(operations_.size()) {
+    for (const Operation& op : operations_)
+      numbers_.push_back(op.is_kernel() ? context.next_number++
+                                        : std::max(context.next_number - 1, 0));
+  }
+
+  void Lower(const std::vector<Assembly>& assemblies) {
+    std::deque<Result> inner;
+    for (int i = 0; i < std::ssize(assemblies); ++i) {
+      if (std::optional<Result> result = Choose(assemblies[i], {stream_.id.second, i})) {
+        const Result& kept = inner.emplace_back(std::move(*result));
+        for (const Piece& piece : kept.assembly->pieces)
+          pieces_[piece.operation].emplace_back(&kept, &piece);
+      }
+    }
+    for (int index = 0; index < std::ssize(operations_); ++index) {
+      if (!operations_[index].is_kernel() && !operations_[index].is_transfer()) continue;
+      Collect(index, true);
+      program_.steps.push_back(context_.steps.Run(stream_, index));
+      unclaimed_.push_back(index);
+      Collect(index, false);
+    }
+    for (const int tensor : stream_.call->outputs) AddOutput(tensor, assemblies);
+    if (NextStep() < program_.steps.size())
+      PushLayer(
+          {context_.naming.first_free_index + std::max(context_.next_number - 1, 0), "ETHOS_U"});
+  }
+
+ private:
+  size_t NextStep() const { return program_.layers.empty() ? 0 : program_.layers.back().end_step; }
+  Address AddressOf(int tensor) const { return context_.plan.layout.addresses.at({0, tensor}); }
+
+  std::vector<Label> LabelsOf(Key key, int operation, const char* name) const {
+    const auto found = context_.naming.labels.find(key);
+    if (found != context_.naming.labels.end()) return found->second;
+    const int number = operation < 0 ? context_.next_number : numbers_[operation];
+    return {{context_.naming.first_free_index + number,
+             name != nullptr ? name : operations_[operation].name}};
+  }
+
+  TensorId AddTensor(const Label& label, const TensorInfo& own) {
+    return program_.AddTensor({label.info.value_or(own),
+                               label.info ? label.tensor_index : context_.next_tensor_index++,
+                               Storage::kArena});
+  }
+
+  std::optional<Result> Choose(const Assembly& assembly, Key key) {
+    using enum Naming::Choice;
+    const Naming::Choice choice = context_.naming.choice;
+    const bool wanted = choice == kAll ||
+                        (choice == kComputed && assembly.kind == Assembly::Kind::kComputed) ||
+                        context_.naming.labels.contains(key);
+    if (!wanted || assembly.output) return std::nullopt;
+    const int first = assembly.pieces[0].operation;
+    Result result{
+        &assembly, std::nullopt,
+        LabelsOf(key, first, assembly.kind == Assembly::Kind::kJoined ? "JOIN" : nullptr)};
+    const TensorInfo own{operations_[first].Describe(),
+                         assembly.type(),
+                         {1, assembly.height, assembly.width, assembly.depth}};
+    for (const Label& label : result.labels) result.tensors.push_back(AddTensor(label, own));
+    context_.keys[result.tensors[0]] = key;
+    return result;
+  }
+
+  void Collect(int operation, bool before) {
+    for (const auto& [result, piece] : pieces_[operation]) {
+      if ((result->assembly->kind == Assembly::Kind::kJoined) != before) continue;
+      program_.steps.push_back(
+          context_.steps.Collect(stream_, result->tensors[0], *result->assembly, *piece));
+      if (piece != &result->assembly->pieces.back()) continue;
+      Sources own;
+      for (const Piece& each : result->assembly->pieces) own.operations.insert(each.operation);
+      if (!before)
+        context_.sites.assemblies.push_back(
+            {program_.layers.size(), result->tensors[0], result->assembly, stream_.first_writer});
+      AddLayers(*result, before ? stream_.sources[operation] : own);
+    }
+  }
+
+  void AddOutput(int tensor, const std::vector<Assembly>& assemblies) {
+    const auto whole = std::find_if(assemblies.begin(), assemblies.end(),
+                                    [&](const Assembly& a) { return a.output == tensor; });
+    const Sources& sources = stream_.output_sources.at(tensor);
+    Result result{whole == assemblies.end() ? nullptr : &*whole, tensor};
+    result.labels =
+        result.assembly != nullptr
+            ? LabelsOf({kGraphTensor, tensor}, whole->pieces[0].operation, nullptr)
+            : LabelsOf({kGraphTensor, tensor},
+                       sources.operations.empty() ? -1 : *sources.operations.rbegin(), "OUTPUT");
+    for (size_t i = 0; i + 1 < result.labels.size(); ++i)
+      result.tensors.push_back(AddTensor(result.labels[i], program_.info(tensor)));
+    result.tensors.push_back(tensor);
+    context_.npu_outputs.insert(tensor);
+    program_.steps.push_back(context_.steps.Load(result.tensors[0], AddressOf(tensor)));
+    context_.sites.tensors.push_back({program_.layers.size(), result.tensors[0], tensor});
+    AddLayers(result, sources);
+  }
+
+  // The other layer whose output this operation writes, if any.
+  const std::pair<const Result*, const Piece*>* OtherLayerAt(int operation,
+                                                             const Result& self) const {
+    for (const auto& entry : pieces_[operation]) {
+      if (entry.first != &self && entry.first->assembly->kind != Assembly::Kind::kJoined)
+        return &entry;
+    }
+    return nullptr;
+  }
+
+  // All that `last` needs, back to other layers' outputs.
+  Sources Ancestors(Sources last, const Result& self) const {
+    std::vector<int> open(last.operations.begin(), last.operations.end());
+    while (!open.empty()) {
+      const int operation = open.back();
+      open.pop_back();
+      if (OtherLayerAt(operation, self) != nullptr) continue;
+      const Sources& sources = stream_.sources[operation];
+      last.tensors.insert(sources.tensors.begin(), sources.tensors.end());
+      last.other |= sources.other;
+      for (const int source : sources.operations) {
+        if (last.operations.insert(source).second) open.push_back(source);
+      }
+    }
+    return last;
+  }
+
+  // Alone, a layer replays its own operations in the stream's order. In place of the operations
+  // that made its inputs, the given values are written.
+  void AddLayers(const Result& result, const Sources& last) {
+    const Sources needed = Ancestors(last, result);
+    const TensorId output = result.tensors[0];
+    Layer layer{.index = result.labels[0].index, .op = result.labels[0].op, .outputs = {output}};
+    layer.isolable = !needed.other && !context_.plan.carries_state;
+    layer.weight_digest = result.assembly == nullptr ? 0 : result.assembly->weight_digest;
+    std::vector<Step>& alone = context_.alone[program_.layers.size()];
+    std::set<TensorId> inputs;
+    for (const int tensor : needed.tensors) {
+      if (program_.tensors[tensor].storage != Storage::kArena) continue;
+      inputs.insert(tensor);
+      alone.push_back(context_.steps.Store(tensor, AddressOf(tensor)));
+    }
+    const bool joined = !result.output && result.assembly->kind == Assembly::Kind::kJoined;
+    for (const int operation : needed.operations) {
+      if (const auto* other = OtherLayerAt(operation, result)) {
+        inputs.insert(other->first->tensors[0]);
+        alone.push_back(context_.steps.Inject(stream_, other->first->tensors[0],
+                                              *other->first->assembly, *other->second));
+        continue;
+      }
+      alone.push_back(context_.steps.Run(stream_, operation));
+      layer.basis = std::max(layer.basis, operations_[operation].basis);
+      if (context_.sites.layer_of_writer
+              .try_emplace(stream_.first_writer + operation, program_.layers.size())
+              .second) {
+        layer.macs += operations_[operation].macs();
+      }
+      for (const auto& [owner, piece] : pieces_[operation]) {
+        if (owner == &result)
+          alone.push_back(context_.steps.Collect(stream_, output, *result.assembly, *piece));
+      }
+    }
+    if (joined)
+      alone.push_back(
+          context_.steps.Collect(stream_, output, *result.assembly, result.assembly->pieces[0]));
+    if (result.output) alone.push_back(context_.steps.Load(output, AddressOf(*result.output)));
+    layer.inputs.assign(inputs.begin(), inputs.end());
+    PushLayer(std::move(layer));
+
+    for (size_t i = 1; i < result.labels.size(); ++i) {
+      const TensorId from = result.tensors[i - 1];
+      const TensorId to = result.tensors[i];
+      program_.steps.push_back({ReferenceKernel(PlainCopy(program_.info(to).bytes())),
+                                {from},
+                                {to},
+                                std::nullopt,
+                                !result.output});
+      PushLayer({.index = result.labels[i].index,
+                 .op = result.labels[i].op,
+                 .inputs = {from},
+                 .outputs = {to},
+                 .reshapes = true});
+    }
+  }
+
+  void PushLayer(Layer layer) {
+    // Transfers of weights and tables belong to the layer that they precede.
+    for (const int operation : std::exchange(unclaimed_, {})) {
+      context_.sites.layer_in_progress[stream_.first_writer + operation] = program_.layers.size();
+    }
+    layer.first_step = NextStep();
+    layer.end_step = program_.steps.size();
+    program_.layers.push_back(std::move(layer));
+  }
+
+  CallContext& context_;
+  Program& program_;
+  const Stream& stream_;
+  const std::vector<Operation>& operations_;
+  std::vector<int> numbers_;
+  std::vector<std::vector<std::pair<const Result*, const Piece*>>> pieces_;  // By operation.
+  std::vector<int> unclaimed_;
+};
+
+}  // namespace
+
+void LowerCall(CallContext& context, const Stream& stream,
+               const std::vector<Assembly>& assemblies) {
+  CallLowering(context, stream).Lower(assemblies);
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,215 @@
+#include "sim/ethosu/decode.h"
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+// No register holds the input's size: it follows from the output's and the padding.
+WindowAxis DecodeAxis(Registers& r, int output, bool vertical) {
+  using namespace field;
+  const Command kernel = r.Read(code::kKernelStride);
+  const int extent = r.Value(vertical ? code::kKernelHeight : code::kKernelWidth) + 1;
+  WindowAxis axis{.output = output};
+  axis.stride = 1 + kernel.Get(vertical ? kStrideY : kStrideX) +
+                2 * kernel.Get(vertical ? kStrideYHigh : kStrideXHigh);
+  axis.dilation = 1 + kernel.Get(vertical ? kDilationY : kDilationX);
+  axis.taps = (extent - 1) / axis.dilation + 1;
+  axis.padding = r.Value(vertical ? code::kPadTop : code::kPadLeft);
+  const int after = r.Value(vertical ? code::kPadBottom : code::kPadRight);
+  axis.input = std::max((output - 1) * axis.stride + extent - axis.padding - after, 0);
+  return axis;
+}
+
+void DecodeWindow(Registers& r, Operation& op, bool all_channels) {
+  op.window = {1, DecodeAxis(r, op.height, true), DecodeAxis(r, op.width, false)};
+  op.upscale = r.Value(code::kUpscale, field::kUpscaleMode);
+  const int factor = op.upscale == 0 ? 1 : 2;
+  op.operands[0].map =
+      r.Map(kIfm, DivideUp(op.window.y.input, factor), DivideUp(op.window.x.input, factor),
+            all_channels ? r.Value(code::kIfmDepth) + 1 : op.depth);
+}
+
+void DecodeAccumulators(Registers& r, Operation& op) {
+  enum Start { kZero, kPrevious, kFromIfm2 };
+  const Command format = r.Read(code::kAccFormat);
+  if (format.Get(field::kAccumulator) == 2) Refuse("float16 accumulators are not supported");
+  op.accumulator_bits = format.Get(field::kAccumulator) == 0 ? 32 : r.npu().is_u85() ? 48 : 40;
+  op.accumulator_set_at = format.offset;
+  const int start = r.npu().is_u85() ? format.Get(field::kAccumulatorInput) : kZero;
+  if (start == kPrevious)
+    op.initial = InternalMap(kAccumulators, ElementType::kInt64, op.height, op.width, op.depth);
+  if (start == kFromIfm2) op.initial = r.Map(kIfm2, op.height, op.width, op.depth);
+}
+
+// Scale records if the output asks for them, otherwise OFM_SCALE.
+void DecodeScales(Registers& r, Operation& op) {
+  if (SpaceOf(op.output.region.start) == kAccumulators) return;
+  const bool global = r.Value(kOfm.precision, field::kGlobalScale) != 0;
+  if (global || r.npu().is_u85()) {
+    op.scales = {ReadScale(r, code::kOfmScale)};
+  } else {
+    op.scales[0].mode = ReadRounding(r, kOfm);
+  }
+  if (global) return;
+  op.scale_streams = {r.ExtentAt(code::kScaleRegion, code::kScaleBase)};
+  if (!r.npu().is_u85() && op.layout.streams == 2 && op.depth > 1) {
+    op.scale_streams.push_back(r.ExtentAt(code::kScaleRegion, code::kScale1Base));
+  }
+}
+
+void DecodeLayout(Registers& r, Operation& op, const FeatureMap& input) {
+  const Npu& npu = r.npu();
+  const Command kernel = r.Read(code::kKernelStride);
+  const int limit = kernel.Get(field::kSmallSubKernel) != 0 ? 4 : 8;
+  const Window& window = op.window;
+  const bool depthwise = op.code == code::kDepthwise;
+  WeightLayout& layout = op.layout = {op.depth,
+                                      depthwise ? 1 : input.depth,
+                                      window.y.taps,
+                                      window.x.taps,
+                                      window.y.stride,
+                                      window.x.stride,
+                                      limit / window.y.dilation,
+                                      limit / window.x.dilation,
+                                      r.Value(code::kBlockDepth) + 1};
+  layout.depthwise = depthwise;
+  layout.kernel_first = kernel.Get(field::kKernelFirst) != 0;
+  layout.wide_input = input.element_size() > 1;
+  if (npu.is_u85()) {
+    constexpr std::array kPixels = {1, 2, 4, 4, 8, 16};
+    layout.streams = std::clamp(npu.macs / 256, 1, 4);
+    layout.micro_block_depth =
+        npu.macs / 8 / kPixels[r.Value(code::kAccFormat, field::kMicroBlock)];
+  } else {
+    layout.streams = npu.cores() == 2 && r.Value(code::kParallelMode) != 0 ? 2 : 1;
+    layout.micro_block_depth = npu.macs == 32 ? 4 : 8;
+  }
+}
+
+void DecodeConvolution(Registers& r, Operation& op) {
+  DecodeWindow(r, op, op.code == code::kConv);
+  const FeatureMap& input = *op.operands[0].map;
+  Require(input.element_size() <= 2, "expected an input of 8 or 16 bits, found {}",
+          Name(input.type));
+  DecodeLayout(r, op, input);
+  WeightLayout& layout = op.layout;
+  Require(int64_t{layout.height} * layout.width <= limits::kWindowStep &&
+              layout.count() <= limits::kNpuOperationElements &&
+              op.macs() <= limits::kNpuOperationWork,
+          "a kernel of {}x{} over these channels exceeds the limits", layout.height, layout.width);
+  if (r.npu().is_u85() && op.code == code::kConv && op.mode % 2 == 1) {
+    Require(layout.height * layout.width == 1, "expected a 1x1 kernel for weights in IFM2");
+    op.operands[1].map = r.Map(kIfm2, 1, op.depth, input.depth);
+    Require(op.operands[1].map->element_size() <= 2, "expected weights of 8 or 16 bits in IFM2");
+  } else {
+    layout.fast = r.npu().is_u85() && r.Value(code::kWeightFormat, field::kFastWeights) != 0;
+    layout.sparse = r.npu().is_u85() && r.Value(code::kWeightFormat, field::kSparseWeights) != 0;
+    op.weight_streams = {r.ExtentAt(code::kWeightRegion, code::kWeightBase)};
+    for (int stream = 1; stream < layout.streams && !layout.fast; ++stream) {
+      const bool idle_core = !r.npu().is_u85() && op.depth == 1;
+      op.weight_streams.push_back(
+          idle_core ? Extent()
+                    : r.ExtentAt(code::kWeightRegion, code::kWeight1Base + 2 * (stream - 1)));
+    }
+  }
+  DecodeScales(r, op);
+  if (!r.npu().is_u85() && op.scale_streams.empty()) op.basis = Basis::kAssumed;
+}
+
+void DecodePool(Registers& r, Operation& op) {
+  if (op.mode != kPoolNone) DecodeWindow(r, op, op.mode == kPoolReduceSum);
+  const int64_t taps = int64_t{op.window.y.taps} * op.window.x.taps;
+  const int64_t channels = op.operands[0].map ? std::max(op.operands[0].map->depth, op.depth) : 1;
+  Require(taps <= limits::kNpuOperationWork / 16 / (channels * op.height * op.width),
+          "a window of {}x{} over this output exceeds the limits", op.window.y.taps,
+          op.window.x.taps);
+  if (op.mode >= kArgMaxX && op.initial)
+    Refuse("an ARGMAX that continues earlier sums is not supported");
+  op.divides = op.mode == kPoolAverage;
+  if (r.npu().is_u85()) return DecodeScales(r, op);
+
+  // On U55 and U65 only a padded average divides. Otherwise the multiplier holds the reciprocal.
+  const auto pads = {code::kPadTop, code::kPadLeft, code::kPadRight, code::kPadBottom};
+  op.divides = op.divides &&
+               std::any_of(pads.begin(), pads.end(), [&](Code pad) { return r.Value(pad) != 0; });
+  const bool global = r.Value(kOfm.precision, field::kGlobalScale) != 0;
+  if (op.divides || (op.mode == kPoolMax && !global)) return;
+  DecodeScales(r, op);
+  if (!global || (op.mode == kPoolMax && !op.scales[0].is_one())) op.basis = Basis::kAssumed;
+}
+
+void DecodeResize(Registers& r, Operation& op) {
+  if (op.mode == kReplicate) Refuse("RESIZE in the mode REPLICATE is not supported");
+  op.operands[0].map =
+      r.Map(kIfm, r.Value(code::kKernelHeight) + 1, r.Value(code::kKernelWidth) + 1, op.depth);
+  Require(op.operands[0].map->element_size() <= 2, "expected an input of 8 or 16 bits");
+  for (int axis = 0; axis < 2; ++axis) {
+    const int from_x = 1 - axis;
+    const Command step = r.Read(code::kResizeXStep + from_x);
+    const int64_t numerator = (r.Value(code::kResizeXNumerator + from_x) & 0x7FF) + 1;
+    op.resize[axis] = {numerator, step.Get(field::kWholeStep) * numerator + (step.data & 0x7FF),
+                       static_cast<int16_t>(r.Value(code::kResizeXOffset + from_x) << 4) >> 4};
+  }
+  DecodeScales(r, op);
+}
+
+void DecodeKernel(Registers& r, Operation& op) {
+  if (op.code >= code::kPool) {
+    const std::string mode = ModeName(op.code, op.mode, r.npu());
+    Require(!mode.empty(), "{} has no mode {} on {}", op.name, op.mode, r.npu().name());
+    op.name = op.code == code::kElementwise ? mode : op.name + "_" + mode;
+  }
+  DecodeOutput(r, op);
+  if (op.code == code::kElementwise) {
+    DecodeElementwise(r, op);
+  } else if (op.code == code::kResize) {
+    DecodeResize(r, op);
+  } else {
+    DecodeAccumulators(r, op);
+    op.code == code::kPool ? DecodePool(r, op) : DecodeConvolution(r, op);
+  }
+  op.block = {r.Value(code::kBlockHeight) + 1, r.Value(code::kBlockWidth) + 1,
+              r.Value(code::kBlockDepth) + 1};
+  op.block_dependency = r.Optional(code::kBlockDep).parameter & 7;
+  const RoundingMode mode = op.scales[0].mode;
+  if (mode == RoundingMode::kTruncate) op.basis = std::max(op.basis, Basis::kDocumented);
+  if (mode == RoundingMode::kDoubleAsymmetric) op.basis = Basis::kAssumed;
+}
+
+}  // namespace
+
+std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regions,
+                                    std::vector<Hazard>& hazards) {
+  const auto registers = std::make_unique<Registers>(payload.npu, regions);
+  std::vector<Operation> operations;
+  for (const Command& command : ReadCommands(payload.stream, payload.npu)) {
+    if (command.code == code::kBranch)
+      Refuse("command at offset {}: BRANCH is not supported", command.offset);
+    if (command.code > code::kPmuMask) registers->Write(command);
+    if (command.code < code::kConv || command.code >= code::kPmuMask) continue;
+    Operation& op = operations.emplace_back();
+    op.offset = command.offset;
+    op.code = command.code;
+    op.mode = command.parameter;
+    op.name = CommandName(command.code, payload.npu);
+    AtPlace(op.Describe(), [&] {
+      if (op.is_kernel()) return DecodeKernel(*registers, op);
+      if (op.is_transfer()) return DecodeTransfer(*registers, op);
+      op.mode = command.Get(field::kUnfinished);
+    });
+    std::vector<std::string> names;
+    for (const Code code : registers->TakeUnwritten())
+      names.push_back(CommandName(code, payload.npu));
+    if (names.empty()) continue;
+    hazards.push_back(
+        {"unwritten_register",
+         fmt::format("{} uses {}, which no earlier command sets", op.Describe(), Join(names, ", ")),
+         op.offset});
+  }
+  return operations;
+}
+
+}  // namespace bittrue::ethosu

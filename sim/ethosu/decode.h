@@ -1,0 +1,21 @@
+// From commands to operations. Weights, scale records and tables are only located here.
+#pragma once
+
+#include "sim/ethosu/registers.h"
+
+namespace bittrue::ethosu {
+
+// Kernels, transfers and waits, in order. Adds a hazard for each use of a register never written.
+std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regions,
+                                    std::vector<Hazard>& hazards);
+
+// The parts of that, by concern.
+void DecodeTransfer(Registers& registers, Operation& op);
+void DecodeOutput(Registers& registers, Operation& op);
+void DecodeElementwise(Registers& registers, Operation& op);
+// The scale in one of the three scale registers.
+Scale ReadScale(Registers& registers, Code code);
+// U55 and U65 keep the rounding mode with a feature map's precision.
+RoundingMode ReadRounding(Registers& registers, const MapCodes& map);
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,87 @@
+// Elementwise operands, and which scales apply to them. Every unused scale is left at one.
+#include "sim/ethosu/decode.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+bool IsUnary(int mode) {
+  return mode == kLeakyRelu || mode == kAbs || mode == kClz || mode == kNot;
+}
+
+Operand ReadOperand(Registers& r, const Operation& op, const MapCodes& map,
+                    const Command& broadcast) {
+  const bool is_u85 = r.npu().is_u85();
+  if (broadcast.Get(is_u85 ? field::kScalar85 : field::kScalar) != 0) {
+    const ElementType type = r.TypeOf(map);
+    int64_t value = is_u85 ? static_cast<int32_t>(r.Read(code::kOpScalar).data)
+                           : r.Word(code::kIfm2Scalar, type);
+    if (type == ElementType::kUint32) value = static_cast<uint32_t>(value);
+    return {.scalar = value - r.ZeroPoint(map)};
+  }
+  const auto size = [&](const Field& axis, int full) {
+    return broadcast.Get(axis) != 0 ? 1 : full;
+  };
+  return {r.Map(map, size(field::kBroadcastY, op.height), size(field::kBroadcastX, op.width),
+                size(field::kBroadcastC, op.depth))};
+}
+
+// A shift takes only the rounding mode, and a 32-bit operation only the shift as well.
+Scale OutputScale(Registers& r, const Operation& op, bool ignores_multiplier) {
+  Scale scale = ReadScale(r, code::kOfmScale);
+  if (ignores_multiplier || op.mode == kShiftRight) scale.multiplier = 1;
+  if (op.mode == kShiftRight) scale.shift = 0;
+  return scale;
+}
+
+void DecodeU55Sum(Registers& r, Operation& op, bool narrow) {
+  const int mode = r.Value(kIfm.precision, field::kOperandMode);
+  if (mode == 0) {
+    op.operands[0].scale.multiplier = r.Read(code::kIfmScale).data & 0xFFFF;
+    op.operands[1].scale.multiplier = r.Read(code::kIfm2Scale).data & 0xFFFF;
+    return;
+  }
+  // One operand moves up by `left` bits and is scaled; the other moves up by one bit less.
+  const int left = narrow ? 20 : 15;
+  Scale scale = ReadScale(r, code::kIfmScale);
+  scale.multiplier <<= left;
+  scale.shift += left;
+  op.operands[mode - 1].scale = scale;
+  op.operands[2 - mode].scale.multiplier = int64_t{1} << (left - 1);
+}
+
+void DecodeU55(Registers& r, Operation& op) {
+  const size_t size = SizeOf(r.TypeOf(kIfm));
+  op.operands[0] = ReadOperand(r, op, kIfm, {});
+  if (!IsUnary(op.mode)) {
+    const Command broadcast = r.Read(code::kIfm2Broadcast);
+    op.operands[1] = ReadOperand(r, op, kIfm2, broadcast);
+    if (broadcast.Get(field::kSwap) != 0) std::swap(op.operands[0], op.operands[1]);
+  }
+  if (op.mode == kAdd || op.mode == kSub || op.mode == kMul) {
+    op.scales = {OutputScale(r, op, size == 4)};
+    if (op.mode != kMul && size < 4) DecodeU55Sum(r, op, size == 1);
+  } else if (op.mode == kShiftRight) {
+    op.scales[0].mode = ReadRounding(r, kOfm);
+  } else if (op.mode == kAbs || op.mode == kLeakyRelu) {
+    (op.mode == kAbs ? op.scales[0] : op.operands[1].scale) = ReadScale(r, code::kOfmScale);
+  }
+}
+
+void DecodeU85(Registers& r, Operation& op) {
+  op.operands[0] = ReadOperand(r, op, kIfm, r.Read(code::kIfmBroadcast));
+  if (!IsUnary(op.mode)) op.operands[1] = ReadOperand(r, op, kIfm2, r.Read(code::kIfm2Broadcast));
+  op.scales = {OutputScale(r, op, op.mode == kMul && SizeOf(r.TypeOf(kIfm)) >= 4)};
+  const bool scales_operands =
+      (op.mode >= kAdd && op.mode <= kAbs) || (op.mode >= kEqual && op.mode <= kGreater);
+  if (!scales_operands) return;
+  op.operands[0].scale = ReadScale(r, code::kIfmScale);
+  if (op.mode != kAbs) op.operands[1].scale = ReadScale(r, code::kIfm2Scale);
+}
+
+}  // namespace
+
+void DecodeElementwise(Registers& r, Operation& op) {
+  r.npu().is_u85() ? DecodeU85(r, op) : DecodeU55(r, op);
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,191 @@
+#include "sim/ethosu/ethosu_model.h"
+
+#include <random>
+
+#include "base/error.h"
+#include "formats/ethosu/containers.h"
+#include "sim/ethosu/lowering.h"
+#include "sim/sample_inputs.h"
+#include "sim/tflite/graph.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+// The outputs of one frame, with noise or zeros in the memory that nothing writes.
+std::vector<Bytes> OutputsWith(const Lowered& lowered, std::span<const UnwrittenRead> reads,
+                               int seed) {
+  Session session(lowered.program);
+  std::mt19937 noise(seed);
+  for (const UnwrittenRead& read : reads) {
+    for (const ByteSet::Interval& interval : read.bytes.intervals()) {
+      const auto bytes =
+          session.Writable(lowered.memory)
+              .subspan(lowered.position(interval.first), interval.end - interval.first);
+      std::generate(bytes.begin(), bytes.end(), std::ref(noise));
+    }
+  }
+  SampleInputs(lowered.program, 1).Feed(0, session);
+  std::vector<Bytes> outputs;
+  // Layers show a dependence that a saturated output may hide.
+  session.Run([&](size_t layer) {
+    for (const TensorId id : lowered.program->layers[layer].outputs)
+      outputs.push_back(ToBytes(session.Read(id)));
+  });
+  return outputs;
+}
+
+// Vela often reads such memory harmlessly, say to multiply it by zero. Only a trial can tell.
+std::vector<Hazard> UnwrittenMemoryHazards(const Plan& plan, const Lowered& outputs_only) {
+  const std::span reads(plan.unwritten_reads);
+  const auto matters =
+      [&, clean = OutputsWith(outputs_only, {}, 0)](std::span<const UnwrittenRead> some) {
+        return OutputsWith(outputs_only, some, 1) != clean ||
+               OutputsWith(outputs_only, some, 2) != clean;
+      };
+  if (!matters(reads)) return {};
+  // Bisects for the first read that matters.
+  size_t harmless = 0;
+  for (size_t harmful = reads.size(); harmful - harmless > 1;) {
+    const size_t middle = (harmless + harmful) / 2;
+    (matters(reads.first(middle)) ? harmful : harmless) = middle;
+  }
+  return {reads[harmless].hazard};
+}
+
+std::vector<Fact> FactsOf(const Plan& plan) {
+  const Payload& payload = plan.layout.calls.begin()->second.payload;
+  const tflite::Subgraph& main = plan.model->subgraphs[0];
+  const auto place = [&](const char* role, size_t k, int tensor) {
+    const std::optional<Address> address = plan.layout.AddressOf(0, tensor);
+    if (!address) return fmt::format("{} {}: placed by the runtime", role, k);
+    return fmt::format("{} {}: region {}, offset {}", role, k, static_cast<int>(SpaceOf(*address)),
+                       OffsetOf(*address));
+  };
+  std::vector<std::string> places, on_cpu;
+  for (size_t k = 0; k < plan.layout.model_inputs.size(); ++k)
+    places.push_back(place("input", k, main.inputs[plan.layout.model_inputs[k]]));
+  for (size_t k = 0; k < main.outputs.size(); ++k)
+    places.push_back(place("output", k, main.outputs[k]));
+  for (const tflite::Operator& op : main.operators) {
+    if (op.name != kOperatorName) on_cpu.push_back(op.name);
+  }
+  return {{"npu", "NPU", payload.npu.name()},
+          {"architecture", "Architecture", payload.architecture},
+          {"payload", "Driver payload", payload.format},
+          {"cores", "Cores", payload.npu.cores()},
+          {"shram_bytes", "SHRAM bytes per core", payload.npu.shram_kib * 1024},
+          {"command_streams", "Command streams", std::ssize(plan.streams)},
+          {"arena_bytes", "Arena bytes (region 1)",
+           std::max(plan.layout.arena_bytes, plan.history.size(kArena))},
+          {"sram_bytes", "Dedicated SRAM bytes (region 2)",
+           std::max(plan.layout.fast_scratch_bytes, plan.history.size(kFastScratch))},
+          {"placement", "Placement", places},
+          {"cpu_operators", "Operators on the CPU", on_cpu}};
+}
+
+class EthosuModel : public Model {
+ public:
+  EthosuModel(std::shared_ptr<const tflite::Model> model, std::string file, LoadOptions options)
+      : model_(std::move(model)),
+        layout_(ReadLayout(*model_)),
+        file_(std::move(file)),
+        options_(std::move(options)) {
+    Require(options_.input_shapes.empty(), "a compiled model's shapes are fixed");
+    tflite::RequireKnownOperators(*model_, kOperatorName);
+  }
+
+  std::vector<TensorInfo> inputs() const override {
+    const tflite::Subgraph& main = model_->subgraphs[0];
+    std::vector<TensorInfo> infos;
+    for (const int k : layout_.model_inputs) {
+      InFile(file_, [&] { tflite::RequireSupported(main.tensors[main.inputs[k]]); });
+      infos.push_back(main.tensors[main.inputs[k]].info);
+    }
+    return infos;
+  }
+
+  std::shared_ptr<const Program> Compile(const CompileOptions& options) const override {
+    return InFile(file_, [&] {
+      Parts parts{MakePlan(model_)};
+      const Plan& plan = *parts.plan;
+      auto assemblies = std::make_shared<Assemblies>();
+      for (const auto& [id, stream] : plan.streams) {
+        if (id.first == 0) (*assemblies)[id.second] = Assemble(plan, stream);
+      }
+      parts.assemblies = assemblies;
+      parts.routines = MakeRoutines(plan, options.kernels);
+
+      const std::shared_ptr<Program> program =
+          Lower(parts, ChooseNames(parts, options), file_, options).program;
+      program->facts = FactsOf(plan);
+      if (!plan.unwritten_reads.empty()) {
+        const auto found =
+            UnwrittenMemoryHazards(plan, Lower(parts, {Naming::Choice::kLabelled}, file_, options));
+        program->hazards.insert(program->hazards.end(), found.begin(), found.end());
+      }
+      AddWarnings(*program);
+      return program;
+    });
+  }
+
+  std::vector<std::string> Disassemble() const override {
+    std::vector<std::string> lines;
+    for (const auto& [id, call] : layout_.calls) {
+      lines.push_back(fmt::format("Subgraph {}, operator {}: {} bytes for {}", id.first, id.second,
+                                  call.payload.stream.size(), call.payload.npu.name()));
+      const Payload& payload = call.payload;
+      for (const Command& command :
+           InFile(file_, [&] { return ReadCommands(payload.stream, payload.npu); })) {
+        lines.push_back(ethosu::Disassemble(command, payload.npu));
+      }
+    }
+    return lines;
+  }
+
+ private:
+  Naming ChooseNames(const Parts& parts, const CompileOptions& options) const {
+    if (options.all_intermediates) return {Naming::Choice::kAll};
+    if (options_.source) {
+      CompileOptions reference = options;
+      reference.arithmetic.clear();
+      const Lowered all = Lower(parts, {Naming::Choice::kAll}, file_, options);
+      return NameBySource(Model::Load(*options_.source)->Compile(reference), all.program, all.keys);
+    }
+    if (!options_.debug_database) return {};
+    const Path& path = *options_.debug_database;
+    return InFile(path.string(), [&] {
+      return NameByDatabase(ReadDebugDatabase(ReadFile(path)), *parts.plan, *parts.assemblies);
+    });
+  }
+
+  void AddWarnings(Program& program) const {
+    for (const Layer& layer : program.layers) {
+      if (layer.basis == Basis::kAssumed && !layer.outputs.empty() && program.warnings.empty()) {
+        program.warnings.push_back(Describe(layer) +
+                                   " uses an NPU feature whose behaviour is assumed");
+      }
+    }
+    const std::vector<tflite::Tensor>& tensors = model_->subgraphs[0].tensors;
+    const auto unscaled = [](const tflite::Tensor& t) {
+      return t.is_variable && t.info.type == ElementType::kInt8 && !t.info.quantized();
+    };
+    if (std::none_of(tensors.begin(), tensors.end(), unscaled)) return;
+    program.warnings.emplace_back(
+        "the file does not give its variables' zero points, so they are assumed to start at 0");
+    for (Layer& layer : program.layers) layer.basis = Basis::kAssumed;
+  }
+
+  std::shared_ptr<const tflite::Model> model_;
+  Layout layout_;
+  std::string file_;
+  LoadOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const tflite::Model> model, std::string file,
+                                 const LoadOptions& options) {
+  return std::make_unique<EthosuModel>(std::move(model), std::move(file), options);
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,39 @@
+// Running one operation on the modelled memory. It reads all its input before it writes.
+#pragma once
+
+#include <map>
+
+#include "layers/convolution.h"
+#include "layers/instruction_set.h"
+#include "sim/ethosu/operation.h"
+
+namespace bittrue::ethosu {
+
+struct Routine {
+  // Returns false if a sum overflowed the accumulators, or an index was out of range.
+  std::function<bool(const Memory& memory, uint8_t* scratch)> run;
+  size_t scratch_bytes = 0;
+  bool may_fault = false;
+};
+
+// Makes routines, which refer to their operations. The stripes of a layer share packed weights.
+class RoutineMaker {
+ public:
+  explicit RoutineMaker(InstructionSet set) : set_(set) {}
+
+  Routine Make(const Operation& op);
+
+ private:
+  Routine MakeConvolution(const Operation& op);
+  std::shared_ptr<const Kernel> Pack(const Operation& op, Convolution layer);
+
+  InstructionSet set_;
+  std::map<std::vector<int64_t>, std::shared_ptr<const Kernel>> packed_;
+};
+
+Routine MakeTransfer(const Operation& op);
+Routine MakePool(const Operation& op);
+Routine MakeResize(const Operation& op);
+Routine MakeElementwise(const Operation& op);
+
+}  // namespace bittrue::ethosu

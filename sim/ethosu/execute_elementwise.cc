@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <bit>
+
+#include "base/error.h"
+#include "layers/reference/wrapping.h"
+#include "sim/ethosu/datapath.h"
+#include "sim/ethosu/execute.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+using Values = std::span<int64_t>;
+
+// Leaves the result, before the output's scale, in `a`. True is -1.
+void Combine(const Operation& op, Values a, Values b) {
+  const Scale left = op.operands[0].scale;
+  const Scale right = op.operands[1].scale;
+  const auto plain = [&](auto function) {
+    std::transform(a.begin(), a.end(), b.begin(), a.begin(), function);
+  };
+  const auto scaled = [&](auto function) {
+    plain([&](int64_t x, int64_t y) {
+      return static_cast<int64_t>(function(left.Apply(x), right.Apply(y)));
+    });
+  };
+  const auto compare = [&](auto holds) {
+    scaled([&](int64_t x, int64_t y) { return holds(x, y) ? -1 : 0; });
+  };
+  const auto amount = [](int64_t y) { return static_cast<int>(y & 63); };
+  // clang-format off
+  switch (op.mode) {
+    case kMul: return plain(WrappingMultiply<int64_t>);
+    case kAdd: return scaled(WrappingAdd<int64_t>);
+    case kSub: return scaled(WrappingSubtract<int64_t>);
+    case kMin: return scaled([](int64_t x, int64_t y) { return std::min(x, y); });
+    case kMax: return scaled([](int64_t x, int64_t y) { return std::max(x, y); });
+    case kLeakyRelu: return plain([&](int64_t x, int64_t) { return (x >= 0 ? left : right).Apply(x); });
+    case kAbs: return plain([&](int64_t x, int64_t) { return std::abs(left.Apply(x)); });
+    case kClz: return plain([](int64_t x, int64_t) { return std::countl_zero(static_cast<uint32_t>(x)); });
+    case kShiftRight:
+      return plain([&](int64_t x, int64_t y) { return Scale{1, amount(y), op.scales[0].mode}.Apply(x); });
+    case kShiftLeft: return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>(x << amount(y)); });
+    case kLogicalShiftRight:
+      return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>((x & UINT32_MAX) >> amount(y)); });
+    case kDiv:
+      return plain([](int64_t x, int64_t y) { return y != 0 ? x / y : (Fail("division by zero"), 0); });
+    case kEqual: return compare(std::equal_to());
+    case kNotEqual: return compare(std::not_equal_to());
+    case kGreaterEqual: return compare(std::greater_equal());
+    case kGreater: return compare(std::greater());
+    case kAnd: return plain(std::bit_and());
+    case kOr: return plain(std::bit_or());
+    case kXor: return plain(std::bit_xor());
+    case kNot: return plain([](int64_t x, int64_t) { return ~x; });
+    default: return plain([](int64_t x, int64_t y) { return x & ~y; });
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+Routine MakeElementwise(const Operation& op) {
+  ScratchPlan plan;
+  const std::array inputs = {InputBuffer(op.operands[0].map, plan),
+                             InputBuffer(op.operands[1].map, plan)};
+  const OutputBuffer output(op, plan);
+  const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
+    for (const InputBuffer& input : inputs) input.Fetch(memory, scratch);
+    std::array values = {std::vector<int64_t>(op.depth), std::vector<int64_t>(op.depth)};
+    for (int y = 0; y < op.height; ++y) {
+      for (int x = 0; x < op.width; ++x) {
+        for (size_t side = 0; side < 2; ++side) {
+          op.operands[side].map
+              ? inputs[side].LoadPixel(scratch, y, x, values[side])
+              : std::fill(values[side].begin(), values[side].end(), op.operands[side].scalar);
+        }
+        Combine(op, values[0], values[1]);
+        output.StorePixel(scratch, y, x, values[0]);
+      }
+    }
+    output.Flush(memory, scratch);
+    return true;
+  };
+  return {run, plan.bytes()};
+}
+
+}  // namespace bittrue::ethosu

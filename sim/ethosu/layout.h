@@ -1,0 +1,35 @@
+// Where a compiled model keeps its tensors, and what each ethos-u operator hands to the driver.
+#pragma once
+
+#include <map>
+
+#include "formats/tflite/model.h"
+#include "sim/ethosu/registers.h"
+
+namespace bittrue::ethosu {
+
+// A tensor or an operator: its subgraph, and its index there.
+using Id = std::pair<int, int>;
+
+struct Call {
+  Payload payload;
+  ByteSpan constants;
+  Regions regions;
+  std::vector<int> inputs;   // Without the driver's own operands.
+  std::vector<int> outputs;  // Those that something reads.
+};
+
+struct Layout {
+  std::map<Id, Call> calls;
+  std::map<Id, Address> addresses;
+  std::vector<int> model_inputs;  // Positions in the graph's list, where old files put scratch too.
+  int64_t arena_bytes = 0;
+  int64_t fast_scratch_bytes = 0;
+
+  std::optional<Address> AddressOf(int subgraph, int tensor) const;
+};
+
+bool HasCalls(const tflite::Model& model);
+Layout ReadLayout(const tflite::Model& model);
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,145 @@
+#include "sim/ethosu/lowering.h"
+
+#include "base/error.h"
+#include "sim/ethosu/arena_map.h"
+#include "sim/ethosu/call_lowering.h"
+#include "sim/tflite/graph.h"
+#include "sim/tflite/tflite_model.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+class NpuLowering : public tflite::Accelerator {
+ public:
+  NpuLowering(const Parts& parts, const Naming& naming)
+      : parts_(parts), plan_(*parts.plan), naming_(naming) {}
+
+  void Begin(tflite::Graph& graph) override {
+    Program& program = graph.lowering().program;
+    context_.emplace(
+        CallContext{plan_, naming_, program, StepMaker(plan_, *parts_.routines, program)});
+    context_->next_tensor_index = static_cast<int>(graph.subgraph().tensors.size());
+    for (const TensorId id : program.inputs) StoreIfPlaced(graph, 0, id);
+  }
+
+  bool Lower(tflite::Graph& graph, int index) override {
+    const int subgraph = static_cast<int>(&graph.subgraph() - plan_.model->subgraphs.data());
+    const auto stream = plan_.streams.find({subgraph, index});
+    if (stream == plan_.streams.end()) return false;
+    const Call& call = *stream->second.call;
+    for (const int tensor : call.outputs) {
+      tflite::RequireSupported(*graph.value(tensor).stored);
+      graph.Define(graph.value(tensor), graph.value(tensor).stored->info.shape);
+    }
+    if (graph.depth() == 0) {
+      LowerCall(*context_, stream->second, parts_.assemblies->at(index));
+      return true;
+    }
+    // Inside a loop or a branch, it is only part of the caller's layer.
+    std::vector<Step>& steps = context_->program.steps;
+    for (const int tensor : call.inputs) StoreIfPlaced(graph, subgraph, tensor);
+    for (int i = 0; i < std::ssize(stream->second.operations); ++i) {
+      const Operation& op = stream->second.operations[i];
+      if (op.is_kernel() || op.is_transfer())
+        steps.push_back(context_->steps.Run(stream->second, i));
+      context_->program.layers.back().basis =
+          std::max(context_->program.layers.back().basis, op.basis);
+    }
+    for (const int tensor : call.outputs) {
+      steps.push_back(context_->steps.Load(graph.value(tensor).id,
+                                           plan_.layout.addresses.at({subgraph, tensor})));
+    }
+    return true;
+  }
+
+  void Lowered(tflite::Graph& graph, int index) override {
+    Program& program = context_->program;
+    Layer& layer = program.layers.back();
+    const auto label =
+        naming_.labels.find({kGraphTensor, layer.outputs.empty() ? kNoTensor : layer.outputs[0]});
+    layer.index = label == naming_.labels.end() ? naming_.first_free_index + context_->next_number
+                                                : label->second[0].index;
+    ++context_->next_number;
+    // It also takes on the steps that stored the model's inputs, if it comes first.
+    layer.alone = {layer.first_step, program.steps.size()};
+    layer.first_step = program.layers.size() > 1 ? program.layers.end()[-2].end_step : 0;
+    for (const int tensor : graph.subgraph().operators[index].outputs) {
+      if (StoreIfPlaced(graph, 0, tensor))
+        context_->sites.tensors.push_back({program.layers.size() - 1, tensor, tensor});
+    }
+  }
+
+  void End(tflite::Graph& /*graph*/) override {
+    Program& program = context_->program;
+    for (auto& [layer, steps] : context_->alone) {
+      program.layers[layer].alone = {program.steps.size(), program.steps.size() + steps.size()};
+      std::move(steps.begin(), steps.end(), std::back_inserter(program.steps));
+    }
+    if (naming_.source_tensors) UseSourceNames(program);
+    program.memory_map =
+        MapArena(parts_.plan, std::move(context_->sites), context_->steps.memory());
+  }
+
+  void Finish(ethosu::Lowered& lowered) {
+    lowered.keys = context_->keys;
+    lowered.memory = context_->steps.memory();
+    lowered.position = [steps = context_->steps](Address address) {
+      return steps.Position(address);
+    };
+  }
+
+ private:
+  bool StoreIfPlaced(tflite::Graph& graph, int subgraph, int tensor) {
+    const std::optional<Address> address = plan_.layout.AddressOf(subgraph, tensor);
+    const tflite::Value& value = graph.value(tensor);
+    Program& program = context_->program;
+    if (!address || program.tensors[value.id].storage != Storage::kArena) return false;
+    Require(program.info(value.id).bytes() == value.stored->info.bytes(),
+            "tensor {} has room for {} in the arena, but is {}", tensor,
+            Describe(value.stored->info), Describe(program.info(value.id)));
+    program.steps.push_back(context_->steps.Store(value.id, *address));
+    return true;
+  }
+
+  // The compiled model's own tensor indices would clash with the source's.
+  void UseSourceNames(Program& program) const {
+    for (int id = 0; id < std::ssize(plan_.model->subgraphs[0].tensors); ++id) {
+      ProgramTensor& tensor = program.tensors[id];
+      tensor.index = -1;
+      const auto labels = naming_.labels.find({kGraphTensor, id});
+      if (labels == naming_.labels.end()) continue;
+      const Label& label =
+          context_->npu_outputs.contains(id) ? labels->second.back() : labels->second.front();
+      tensor.index = label.tensor_index;
+      if (label.info && SizeOf(label.info->type) == SizeOf(tensor.info.type))
+        tensor.info = *label.info;
+    }
+  }
+
+  const Parts& parts_;
+  const Plan& plan_;
+  const Naming& naming_;
+  std::optional<CallContext> context_;
+};
+
+}  // namespace
+
+Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
+              const CompileOptions& options) {
+  const Plan& plan = *parts.plan;
+  const tflite::Subgraph& main = plan.model->subgraphs[0];
+  std::map<int, Shape> inputs;
+  for (const int k : plan.layout.model_inputs) inputs[k] = main.tensors[main.inputs[k]].info.shape;
+  CompileOptions on_cpu = options;
+  if (on_cpu.arithmetic.empty()) on_cpu.arithmetic = "tflm";
+  NpuLowering npu(parts, naming);
+  Lowered lowered{tflite::LowerModel(plan.model, file, inputs, on_cpu, &npu)};
+  npu.Finish(lowered);
+  Program& program = *lowered.program;
+  program.owners.insert(program.owners.end(), {parts.plan, parts.assemblies, parts.routines});
+  program.target = plan.layout.calls.begin()->second.payload.npu.name();
+  program.hazards = plan.hazards;
+  return lowered;
+}
+
+}  // namespace bittrue::ethosu

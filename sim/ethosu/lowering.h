@@ -1,0 +1,27 @@
+// From a plan to a Program: the streams' operations as steps, between the CPU's operators, with the
+// chosen assemblies as layers.
+#pragma once
+
+#include "sim/ethosu/naming.h"
+#include "sim/ethosu/steps.h"
+#include "sim/model.h"
+
+namespace bittrue::ethosu {
+
+struct Parts {
+  std::shared_ptr<const Plan> plan;
+  std::shared_ptr<const Assemblies> assemblies;
+  std::shared_ptr<const Routines> routines;
+};
+
+struct Lowered {
+  std::shared_ptr<Program> program;
+  std::map<TensorId, Key> keys;  // Of the tensors that hold assemblies.
+  TensorId memory = kNoTensor;
+  std::function<size_t(Address)> position;  // In that tensor.
+};
+
+Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
+              const CompileOptions& options);
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,131 @@
+#include "sim/ethosu/naming.h"
+
+#include <cctype>
+
+#include "base/error.h"
+#include "sim/alignment.h"
+#include "sim/sample_inputs.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+// Vela's name for an operator, as TFLite spells it.
+std::string TfliteName(const std::string& name) {
+  static const std::map<std::string, std::string> kIrregular = {
+      {"AvgPool", "AVERAGE_POOL_2D"},
+      {"Concat", "CONCATENATION"},
+      {"ConcatTFLite", "CONCATENATION"},
+      {"Conv2D", "CONV_2D"},
+      {"Conv2DBackpropInput", "TRANSPOSE_CONV"},
+      {"Conv2DBias", "CONV_2D"},
+      {"DepthwiseConv2D", "DEPTHWISE_CONV_2D"},
+      {"DepthwiseConv2DBias", "DEPTHWISE_CONV_2D"},
+      {"MaxPool", "MAX_POOL_2D"},
+      {"Sigmoid", "LOGISTIC"},
+      {"TransposeConv2D", "TRANSPOSE_CONV"}};
+  if (kIrregular.contains(name)) return kIrregular.at(name);
+  std::string spelled;
+  int previous = 0;
+  for (const unsigned char c : name) {
+    if (std::isupper(c) != 0 && std::islower(previous) != 0) spelled += '_';
+    if (std::isalnum(c) != 0) spelled += static_cast<char>(std::toupper(c));
+    previous = c;
+  }
+  return spelled;
+}
+
+void RequireSameBuild(const StreamOrigins& origins, const Stream& stream) {
+  std::set<int64_t> offsets;
+  for (const Operation& op : stream.operations) {
+    Require(!op.is_kernel() || origins.contains(op.offset),
+            "it belongs to another build: it has no entry for {}", op.Describe());
+    offsets.insert(op.offset);
+  }
+  for (const auto& [offset, origin] : origins) {
+    Require(offsets.contains(offset),
+            "it belongs to another build: the model has no operation at offset {}", offset);
+  }
+}
+
+// A source operator's output is what its last operation is part of, if that has the right size.
+void NameStream(const StreamOrigins& origins, const Stream& stream,
+                const std::vector<Assembly>& assemblies, Naming& naming) {
+  const auto origin_of = [&](int operation) {
+    const auto found = origins.find(stream.operations[operation].offset);
+    return found == origins.end() ? std::nullopt : found->second;
+  };
+  std::map<int, int> last_operation;
+  for (int operation = 0; operation < std::ssize(stream.operations); ++operation) {
+    const std::optional<SourceOperator> origin = origin_of(operation);
+    if (!origin || !stream.operations[operation].is_kernel()) continue;
+    last_operation[origin->index] = operation;
+    naming.first_free_index = std::max(naming.first_free_index, origin->index + 1);
+  }
+  for (int i = 0; i < std::ssize(assemblies); ++i) {
+    const Assembly& assembly = assemblies[i];
+    const std::optional<SourceOperator> origin = origin_of(assembly.pieces.back().operation);
+    if (assembly.kind != Assembly::Kind::kComputed || !origin) continue;
+    const auto is_its = [&](const Piece& piece) {
+      return origin_of(piece.operation).value_or(SourceOperator{-1}).index == origin->index;
+    };
+    if (last_operation[origin->index] != assembly.pieces.back().operation ||
+        assembly.elements() % origin->elements != 0 ||
+        !std::all_of(assembly.pieces.begin(), assembly.pieces.end(), is_its)) {
+      continue;
+    }
+    naming.labels[assembly.output ? Key{kGraphTensor, *assembly.output}
+                                  : Key{stream.id.second, i}] = {
+        {origin->index, TfliteName(origin->name)}};
+  }
+}
+
+}  // namespace
+
+Naming NameByDatabase(const std::vector<StreamOrigins>& database, const Plan& plan,
+                      const Assemblies& assemblies) {
+  Naming naming{Naming::Choice::kLabelled};
+  auto origins = database.begin();
+  for (const auto& [index, list] : assemblies) {
+    const Stream& stream = plan.streams.at({0, index});
+    if (std::none_of(stream.operations.begin(), stream.operations.end(),
+                     std::mem_fn(&Operation::is_kernel)))
+      continue;
+    // Streams of other subgraphs may stand between.
+    const auto first = std::find_if(stream.operations.begin(), stream.operations.end(),
+                                    std::mem_fn(&Operation::is_kernel));
+    const auto last = std::find_if(stream.operations.rbegin(), stream.operations.rend(),
+                                   std::mem_fn(&Operation::is_kernel));
+    origins = std::find_if(origins, database.end(), [&](const StreamOrigins& o) {
+      return o.contains(first->offset) && o.contains(last->offset);
+    });
+    Require(origins != database.end(),
+            "it belongs to another build: it describes no stream like that of operator {}", index);
+    RequireSameBuild(*origins, stream);
+    NameStream(*origins++, stream, list, naming);
+  }
+  return naming;
+}
+
+Naming NameBySource(const std::shared_ptr<const Program>& source,
+                    const std::shared_ptr<const Program>& compiled,
+                    const std::map<TensorId, Key>& keys) {
+  RequireSameEnds(*source, *compiled);
+  const std::map<TensorId, TensorId> partners = Align(source, compiled, SampleInputs(source));
+  Naming naming{.choice = Naming::Choice::kLabelled, .source_tensors = true};
+  const auto add = [&](TensorId own, TensorId partner, int index, const std::string& op) {
+    const ProgramTensor& tensor = source->tensors[own];
+    naming.labels[keys.contains(partner) ? keys.at(partner) : Key{kGraphTensor, partner}].push_back(
+        {index, op, tensor.info, tensor.index});
+  };
+  for (size_t k = 0; k < source->inputs.size(); ++k)
+    add(source->inputs[k], compiled->inputs[k], -1, "");
+  for (const Layer& layer : source->layers) {
+    naming.first_free_index = std::max(naming.first_free_index, layer.index + 1);
+    for (const TensorId id : layer.outputs) {
+      if (partners.contains(id)) add(id, partners.at(id), layer.index, layer.op);
+    }
+  }
+  return naming;
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,47 @@
+// Which of a compiled model's tensors are reported as layers, and under what names.
+#pragma once
+
+#include "formats/ethosu/debug_database.h"
+#include "sim/ethosu/assembly.h"
+
+namespace bittrue::ethosu {
+
+// By the index of each ethos-u operator of the main graph.
+using Assemblies = std::map<int, std::vector<Assembly>>;
+
+// An assembly: its operator's index, and its position there. Or kGraphTensor and a tensor's index.
+using Key = std::pair<int, int>;
+inline constexpr int kGraphTensor = -1;
+
+struct Label {
+  int index = 0;
+  std::string op;
+  // Of the source's tensor, if the source model is at hand.
+  std::optional<TensorInfo> info;
+  int tensor_index = -1;
+};
+
+struct Naming {
+  enum class Choice {
+    kAll,
+    kComputed,  // Numbered by their first operation.
+    kLabelled,
+  };
+
+  Choice choice = Choice::kComputed;
+  // Further labels are reshapes of the first.
+  std::map<Key, std::vector<Label>> labels;
+  int first_free_index = 0;     // Where the numbers of layers without a label start.
+  bool source_tensors = false;  // Tensor indices are the source's.
+};
+
+// Fails if the database belongs to another build.
+Naming NameByDatabase(const std::vector<StreamOrigins>& database, const Plan& plan,
+                      const Assemblies& assemblies);
+
+// `compiled` has all assemblies as layers, and `keys` says which is which.
+Naming NameBySource(const std::shared_ptr<const Program>& source,
+                    const std::shared_ptr<const Program>& compiled,
+                    const std::map<TensorId, Key>& keys);
+
+}  // namespace bittrue::ethosu

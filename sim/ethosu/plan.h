@@ -1,0 +1,50 @@
+// A compiled model, followed through one frame without any data. No address depends on data, so
+// this finds every operation's parameters, what it reads from whom, and nearly all hazards.
+#pragma once
+
+#include <set>
+
+#include "sim/ethosu/history.h"
+#include "sim/ethosu/layout.h"
+
+namespace bittrue::ethosu {
+
+// Where some bytes come from.
+struct Sources {
+  std::set<int> operations;  // Of the same stream.
+  std::set<int> tensors;     // Inputs of the call.
+  bool other = false;        // Anything else that is not constant.
+};
+
+struct Stream {
+  Id id;  // Of its operator.
+  const Call* call = nullptr;
+  std::vector<Operation> operations;
+  std::vector<Sources> sources;  // For each operation, of its data.
+  std::vector<bool> constant;    // For each operation: it only moves constants.
+  std::map<int, Sources> output_sources;
+  WriterId first_writer = kNobody;  // That of operation 0; the others follow.
+};
+
+// An operation that reads bytes which nothing wrote. Its result may not depend on them.
+struct UnwrittenRead {
+  Hazard hazard;
+  ByteSet bytes;
+};
+
+struct Plan {
+  std::shared_ptr<const tflite::Model> model;
+  Layout layout;
+  std::map<Id, Stream> streams;
+  History history;  // As of the end of the frame.
+  std::map<int, WriterId>
+      produced;  // For each placed tensor of the main graph, the last writer then.
+  std::vector<Hazard> hazards;
+  std::vector<UnwrittenRead> unwritten_reads;
+  bool carries_state = false;
+  std::map<Address, Bytes> initial_state;
+};
+
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model);
+
+}  // namespace bittrue::ethosu

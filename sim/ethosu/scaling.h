@@ -1,0 +1,65 @@
+// The NPU's rounding modes.
+#pragma once
+
+#include <cstdint>
+
+namespace bittrue::ethosu {
+
+// In the order of U85's codes.
+enum class RoundingMode {
+  kDouble,   // To nearest, after a nudge away from zero that equals TFLite's first rounding.
+  kNatural,  // To nearest, ties up.
+  kDoubleAsymmetric,  // As kDouble, with the nudge always up.
+  kSymmetric,         // To nearest, ties away from zero.
+  kTruncate,          // Towards zero.
+  kFloor,
+};
+
+// multiplier / 2^shift
+struct Scale {
+  int64_t multiplier = 1;
+  int shift = 0;
+  RoundingMode mode = RoundingMode::kNatural;
+  int double_shift = 0;  // Double rounding first rounds at bit 31 less this.
+
+  bool is_one() const { return shift < 63 && multiplier == int64_t{1} << shift; }
+  auto operator<=>(const Scale&) const = default;
+
+  // Exact, though products reach 80 bits; a result past 62 bits saturates.
+  int64_t Apply(int64_t value) const {
+    int64_t product = 0;
+    if (shift < 62 && !__builtin_mul_overflow(value, multiplier, &product) && product < kLimit &&
+        product > -kLimit) {
+      return Round(product);
+    }
+    const __int128_t result = Round(static_cast<__int128_t>(value) * multiplier);
+    return result > kLimit ? kLimit : result < -kLimit ? -kLimit : static_cast<int64_t>(result);
+  }
+
+ private:
+  static constexpr int64_t kLimit = int64_t{1} << 62;
+
+  template <class Wide>
+  Wide Round(Wide product) const {
+    if (shift == 0) return product;
+    const Wide half = Wide{1} << (shift - 1);
+    const Wide nudge = shift > 31 - double_shift ? (Wide{1} << 30) >> double_shift : 0;
+    switch (mode) {
+      case RoundingMode::kDouble:
+        return (product + half + (product < 0 ? -nudge : nudge)) >> shift;
+      case RoundingMode::kNatural:
+        return (product + half) >> shift;
+      case RoundingMode::kDoubleAsymmetric:
+        return (product + half + nudge) >> shift;
+      case RoundingMode::kSymmetric:
+        return (product + half - (product < 0 ? 1 : 0)) >> shift;
+      case RoundingMode::kTruncate:
+        return product < 0 ? -(-product >> shift) : product >> shift;
+      case RoundingMode::kFloor:
+        break;
+    }
+    return product >> shift;
+  }
+};
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,120 @@
+#include "sim/sample_inputs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "base/error.h"
+
+namespace bittrue {
+namespace {
+
+enum class Pattern { kRandom, kSmooth, kBothEnds, kLowest, kHighest, kMiddling };
+constexpr std::array<Pattern, kSampleFrames> kPatterns = {
+    Pattern::kRandom,  Pattern::kSmooth,   Pattern::kBothEnds, Pattern::kLowest,
+    Pattern::kHighest, Pattern::kMiddling, Pattern::kSmooth,   Pattern::kRandom};
+
+enum class Tameness { kNone, kPositive, kZeroOrOne, kZeroIndices };
+
+struct Interval {
+  double low, high;
+};
+
+Interval IntervalOf(const Program& program, TensorId id, Tameness tameness) {
+  const TensorInfo& info = program.info(id);
+  const bool positive = tameness != Tameness::kNone;
+  if (info.type == ElementType::kFloat32) {
+    // As far as the layer that quantises it can represent.
+    for (const Layer& layer : program.layers) {
+      if (layer.inputs != std::vector{id} || layer.outputs.size() != 1) continue;
+      const TensorInfo& to = program.info(layer.outputs[0]);
+      if (!IsNarrow(to.type) || !to.quantized()) continue;
+      const Affine affine = to.quantization.channels[0];
+      const auto real = [&](int64_t stored) {
+        return affine.scale * static_cast<double>(stored - affine.zero_point);
+      };
+      return {positive ? affine.scale : real(RangeOf(to.type).min), real(RangeOf(to.type).max)};
+    }
+    return {positive ? 0.01 : -1, 1};
+  }
+  // Wide integers stay small, since their overflow is not defined.
+  const Range range =
+      SizeOf(info.type) > 2 ? Range{RangeOf(info.type).Clamp(-1000), 1000} : RangeOf(info.type);
+  if (!positive || info.type == ElementType::kBool)
+    return {static_cast<double>(range.min), static_cast<double>(range.max)};
+  if (!info.quantized() && tameness != Tameness::kPositive)
+    return {0, tameness == Tameness::kZeroOrOne ? 1.0 : 0.0};
+  const int64_t zero_point = info.quantized() ? info.quantization.channels[0].zero_point : 0;
+  return {static_cast<double>(range.Clamp(zero_point + 1)), static_cast<double>(range.max)};
+}
+
+Bytes MakeTensor(const TensorInfo& info, Interval interval, Pattern pattern, std::mt19937& random) {
+  const auto uniform = [&] { return static_cast<double>(random()) / std::mt19937::max(); };
+  // A smooth tensor is a plane wave, with about a period along each axis.
+  const std::vector<int64_t> strides = Strides(info.shape);
+  std::vector<double> rates;
+  for (const int size : info.shape) rates.push_back((2 + 8 * uniform()) / std::max(size, 1));
+  const double phase = 6 * uniform();
+  const auto share = [&](int64_t i) {
+    if (pattern == Pattern::kRandom) return uniform();
+    if (pattern == Pattern::kMiddling) return 0.375 + uniform() / 4;
+    if (pattern == Pattern::kBothEnds) return std::round(uniform());
+    if (pattern != Pattern::kSmooth) return pattern == Pattern::kLowest ? 0.0 : 1.0;
+    double angle = phase;
+    for (size_t axis = 0; axis < rates.size(); ++axis)
+      angle += rates[axis] * static_cast<double>(i / strides[axis] % info.shape[axis]);
+    return 0.5 + 0.5 * std::sin(angle);
+  };
+  Bytes data(info.bytes());
+  VisitType(info.type, [&]<class T>(T) {
+    for (int64_t i = 0, count = info.elements(); i < count; ++i) {
+      const double real = interval.low + share(i) * (interval.high - interval.low);
+      const auto value = static_cast<T>(std::is_integral_v<T> ? std::round(real) : real);
+      std::memcpy(&data[i * sizeof(T)], &value, sizeof(T));
+    }
+  });
+  return data;
+}
+
+std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, std::mt19937& random) {
+  const Program& program = session.program();
+  for (const Tameness tameness :
+       {Tameness::kNone, Tameness::kPositive, Tameness::kZeroOrOne, Tameness::kZeroIndices}) {
+    std::vector<Bytes> frame;
+    for (size_t k = 0; k < program.inputs.size(); ++k) {
+      frame.push_back(MakeTensor(program.info(program.inputs[k]),
+                                 IntervalOf(program, program.inputs[k], tameness), pattern,
+                                 random));
+      std::copy(frame[k].begin(), frame[k].end(), session.Input(k).begin());
+    }
+    try {
+      session.Run();
+      return frame;
+    } catch (Error& error) {
+      if (tameness != Tameness::kZeroIndices) continue;
+      error.AddPlace("no input could be made up that the model takes");
+      throw;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames, uint32_t seed) {
+  Session session(program);
+  std::mt19937 random(seed);
+  std::vector<Bytes> joined(program->inputs.size());
+  for (int frame = 0; frame < frames; ++frame) {
+    const std::vector<Bytes> made = MakeFrame(session, kPatterns[frame % kPatterns.size()], random);
+    for (size_t k = 0; k < made.size(); ++k)
+      joined[k].insert(joined[k].end(), made[k].begin(), made[k].end());
+  }
+  std::vector<Frames> inputs;
+  for (size_t k = 0; k < joined.size(); ++k)
+    inputs.push_back(
+        Frames::InMemory(std::move(joined[k]), program->info(program->inputs[k]).bytes()));
+  return Inputs(std::move(inputs));
+}
+
+}  // namespace bittrue

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "sim/inputs.h"
+
+namespace bittrue {
+
+inline constexpr int kSampleFrames = 8;
+
+// Seeded frames for a program: random, smooth and extreme ones in turn. Where an operator cannot
+// take a frame, as with an index out of range or a zero divisor, tamer values replace it.
+Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames = kSampleFrames,
+                    uint32_t seed = 1);
+
+}  // namespace bittrue
