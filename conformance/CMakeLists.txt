@@ -7,5 +7,5 @@ bittrue_library(conformance
   PRIVATE nlohmann_json::nlohmann_json)
 
 bittrue_test(conformance
-  SOURCES compare/compare_test.cc compare/evidence_test.cc
+  SOURCES compare/arena_dump_test.cc compare/compare_test.cc compare/evidence_test.cc compare/verify_test.cc
   LINK bittrue::testing)

@@ -19,5 +19,5 @@ bittrue_library(formats
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")
 
 bittrue_test(formats
-  SOURCES dumps/tensor_file_test.cc tflite/reader_test.cc
+  SOURCES dumps/tensor_file_test.cc ethosu/weight_stream_test.cc tflite/reader_test.cc
   LINK bittrue::testing)

@@ -17,5 +17,6 @@ bittrue_library(sim
   PRIVATE Threads::Threads)
 
 bittrue_test(sim
-  SOURCES inputs_test.cc session_test.cc tflite/lowering_test.cc tflite/oracle_test.cc
+  SOURCES inputs_test.cc session_test.cc ethosu/damage_test.cc ethosu/oracle_test.cc
+          tflite/lowering_test.cc tflite/oracle_test.cc
   LINK bittrue::testing PkgConfig::stb)

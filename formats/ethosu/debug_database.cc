@@ -55,10 +55,11 @@ std::map<int64_t, int64_t> Pairs(const std::vector<Row>& rows, const char* key, 
 }
 
 std::map<int64_t, SourceOperator> SourceOperators(const std::vector<Row>& rows) {
+  constexpr int kMaxIndex = 1 << 24;
   std::map<int64_t, SourceOperator> operators;
   for (const Row& row : rows) {
     const int64_t index = Number(row, "ext_key");
-    if (index < 0 || index > INT32_MAX || !row.contains("operator")) continue;
+    if (index < 0 || index > kMaxIndex || !row.contains("operator")) continue;
     const auto size = [&](const char* axis) {
       return std::clamp<int64_t>(Number(row, axis), 1, 1 << 20);
     };
@@ -70,16 +71,18 @@ std::map<int64_t, SourceOperator> SourceOperators(const std::vector<Row>& rows) 
 
 }  // namespace
 
-std::vector<StreamOrigins> ReadDebugDatabase(ByteSpan file) {
+DebugDatabase ReadDebugDatabase(ByteSpan file) {
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(file.data(), file.size());
   Require(parsed, "expected Vela's debug database, found invalid XML at byte {}: {}", parsed.offset,
           parsed.description());
   const std::vector<Row> queue = ReadTable(document, "queue");
   const auto operators = SourceOperators(ReadTable(document, "source"));
-  Require(!queue.empty() && !operators.empty(),
-          "expected Vela's debug database, with the tables 'queue' and 'source' and the column "
-          "'ext_key'");
+  Require(!operators.empty(),
+          "expected Vela's debug database, with the table 'source' and its column 'ext_key'");
+  Require(!queue.empty(),
+          "its table 'queue' is empty, as Vela's legacy core may leave it; use the source model to "
+          "name the layers");
   auto source_of_optimised = Pairs(ReadTable(document, "optimised"), "id", "source_id");
   auto source_of_scheduled = Pairs(ReadTable(document, "perf"), "id", "source_id");
 
@@ -104,10 +107,11 @@ std::vector<StreamOrigins> ReadDebugDatabase(ByteSpan file) {
     if (source != sources.end() && operators.contains(source->second))
       origin = operators.at(source->second);
   }
-  std::vector<StreamOrigins> result;
-  result.reserve(streams.size());
-  for (auto& [id, origins] : streams) result.push_back(std::move(origins));
-  return result;
+  DebugDatabase database;
+  for (auto& [id, origins] : streams) database.streams.push_back(std::move(origins));
+  for (const auto& [id, op] : operators)
+    database.source_operators = std::max(database.source_operators, op.index + 1);
+  return database;
 }
 
 }  // namespace bittrue::ethosu

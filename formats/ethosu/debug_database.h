@@ -20,6 +20,11 @@ struct SourceOperator {
 using StreamOrigins = std::map<int64_t, std::optional<SourceOperator>>;
 
 // In the order of the streams' ids.
-std::vector<StreamOrigins> ReadDebugDatabase(ByteSpan file);
+struct DebugDatabase {
+  std::vector<StreamOrigins> streams;
+  int source_operators = 0;
+};
+
+DebugDatabase ReadDebugDatabase(ByteSpan file);
 
 }  // namespace bittrue::ethosu

@@ -1,6 +1,5 @@
 #include "sim/ethosu/assembly.h"
 
-#include "base/files.h"
 #include "base/limits.h"
 #include "layers/convolution.h"
 #include "sim/ethosu/accesses.h"
@@ -26,12 +25,12 @@ void Sign(const Operation& op, Signature& signature) {
   const FeatureMap& out = op.output;
   const Activation& activation = op.activation;
   const bool internal = op.continues();
-  signature.insert(signature.end(),
-                   {op.code, op.mode, op.upscale, op.window.y.taps, op.window.x.taps,
-                    op.window.y.stride, op.window.x.stride, static_cast<int>(out.type), out.bricks,
-                    out.region.start, internal ? 0 : out.stride_y, internal ? 0 : out.stride_x,
-                    activation.zero_point, activation.range.min, activation.range.max,
-                    static_cast<int64_t>(std::hash<std::string_view>()(AsText(activation.table)))});
+  signature.insert(
+      signature.end(),
+      {op.code, op.mode, op.upscale, op.window.y.taps, op.window.x.taps, op.window.y.stride,
+       op.window.x.stride, static_cast<int>(out.type), out.bricks, out.region.start,
+       internal ? 0 : out.stride_y, internal ? 0 : out.stride_x, activation.zero_point,
+       activation.range.min, activation.range.max, std::ssize(activation.table)});
   for (const Operand& operand : op.operands)
     signature.insert(signature.end(),
                      {operand.scalar, operand.scale.multiplier, operand.scale.shift});
@@ -118,7 +117,11 @@ class Assembler {
     const FeatureMap& map = piece.map;
     const int64_t start = map.OffsetOf(0, 0, 0);
     const Piece& last = group.pieces.back();
-    if (map.height == last.map.height && map.width == last.map.width &&
+    // Where the strides leave no room for more channels, that address is the next row or pixel.
+    const int64_t channels = last.c + last.map.depth + map.depth;
+    const bool room = map.bricks ? DivideUp<int64_t>(channels, 16) * map.stride_c <= map.stride_y
+                                 : channels * map.element_size() <= map.stride_x;
+    if (room && map.height == last.map.height && map.width == last.map.width &&
         start == last.map.OffsetOf(0, 0, last.map.depth)) {
       std::tie(piece.y, piece.x, piece.c) = std::tuple(last.y, last.x, last.c + last.map.depth);
       return true;
@@ -156,8 +159,8 @@ class Assembler {
     const auto found = std::find_if(alike.rbegin(), oldest, [&](int id) {
       Group& group = groups_[id];
       const auto shared = [&](int parent) { return group.parents.contains(parent); };
-      const bool related =
-          parents == group.parents || std::any_of(parents.begin(), parents.end(), shared);
+      const bool related = parents.empty() || group.parents.empty() ||
+                           std::any_of(parents.begin(), parents.end(), shared);
       return related && !parents.contains(id) && Continues(group, unit, piece);
     });
     const int id = found == oldest ? static_cast<int>(groups_.size()) : *found;

@@ -83,7 +83,12 @@ void DecodeU85Activation(Registers& r, Operation& op) {
     if (function == 9) op.basis = Basis::kAssumed;
   }
   op.activation.zero_point = op.output.zero_point;
-  if (command.Get(field::kNoClamp) == 0) op.activation.range = ClampOf(r, clamped);
+  if (command.Get(field::kNoClamp) != 0) return;
+  op.activation.range = ClampOf(r, clamped);
+  if (clamped == kInt32) {  // Vela writes limits from -32768 to 65535 here.
+    op.activation.range.max = r.Value(code::kActivationMax);
+    op.basis = Basis::kAssumed;
+  }
 }
 
 }  // namespace

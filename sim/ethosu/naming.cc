@@ -21,6 +21,7 @@ std::string TfliteName(const std::string& name) {
       {"DepthwiseConv2D", "DEPTHWISE_CONV_2D"},
       {"DepthwiseConv2DBias", "DEPTHWISE_CONV_2D"},
       {"MaxPool", "MAX_POOL_2D"},
+      {"PadV2", "PADV2"},
       {"Sigmoid", "LOGISTIC"},
       {"TransposeConv2D", "TRANSPOSE_CONV"}};
   if (kIrregular.contains(name)) return kIrregular.at(name);
@@ -34,24 +35,41 @@ std::string TfliteName(const std::string& name) {
   return spelled;
 }
 
-void RequireSameBuild(const StreamOrigins& origins, const Stream& stream) {
+// Vela lists only one of the commands that it splits an operation into, so not all have an entry.
+bool Describes(const StreamOrigins& origins, const Stream& stream) {
   std::set<int64_t> offsets;
-  for (const Operation& op : stream.operations) {
-    Require(!op.is_kernel() || origins.contains(op.offset),
-            "it belongs to another build: it has no entry for {}", op.Describe());
-    offsets.insert(op.offset);
-  }
-  for (const auto& [offset, origin] : origins) {
-    Require(offsets.contains(offset),
-            "it belongs to another build: the model has no operation at offset {}", offset);
-  }
+  for (const Operation& op : stream.operations) offsets.insert(op.offset);
+  const auto last = std::find_if(stream.operations.rbegin(), stream.operations.rend(),
+                                 std::mem_fn(&Operation::is_kernel));
+  return origins.contains(last->offset) &&
+         std::all_of(origins.begin(), origins.end(),
+                     [&](const auto& entry) { return offsets.contains(entry.first); });
+}
+
+// The database does not say how an operator that moves data lays out its parts, and the NPU holds
+// true as -1. A convolution that ends in a copy has been rearranged too.
+bool EndsInItsOutput(const std::string& op, const Operation& last) {
+  static const std::set<std::string> kUnknowable = {
+      "CAST",      "CONCATENATION", "EQUAL",       "EXPAND_DIMS", "GREATER",    "GREATER_EQUAL",
+      "LESS",      "LESS_EQUAL",    "LOGICAL_AND", "LOGICAL_NOT", "LOGICAL_OR", "MIRROR_PAD",
+      "NOT_EQUAL", "PACK",          "PAD",         "PADV2",       "RESHAPE",    "SELECT",
+      "SELECT_V2", "SLICE",         "SPLIT",       "SPLIT_V",     "SQUEEZE",    "STRIDED_SLICE",
+      "TILE",      "TRANSPOSE",     "UNPACK"};
+  return op.find("CONV") != std::string::npos ? last.convolves() : !kUnknowable.contains(op);
+}
+
+// Vela's legacy core does not record that it has fused a table into an operation.
+bool EndsInAnothersTable(const std::string& op, const Operation& last) {
+  return last.activation.function != Activation::Function::kNone &&
+         (op.find("CONV") != std::string::npos || op.ends_with("POOL_2D") ||
+          op == "FULLY_CONNECTED" || op == "ADD" || op == "SUB" || op == "MUL");
 }
 
 // A source operator's output is what its last operation is part of, if that has the right size.
 void NameStream(const StreamOrigins& origins, const Stream& stream,
                 const std::vector<Assembly>& assemblies, Naming& naming) {
   const auto origin_of = [&](int operation) {
-    const auto found = origins.find(stream.operations[operation].offset);
+    const auto found = origins.lower_bound(stream.operations[operation].offset);
     return found == origins.end() ? std::nullopt : found->second;
   };
   std::map<int, int> last_operation;
@@ -59,8 +77,16 @@ void NameStream(const StreamOrigins& origins, const Stream& stream,
     const std::optional<SourceOperator> origin = origin_of(operation);
     if (!origin || !stream.operations[operation].is_kernel()) continue;
     last_operation[origin->index] = operation;
-    naming.first_free_index = std::max(naming.first_free_index, origin->index + 1);
   }
+  // Each element of a batch may be a tensor of its own, and then none is the whole output.
+  const auto form_of = [&](const Assembly& a) {
+    const int last = a.pieces.back().operation;
+    return std::tuple(origin_of(last).value_or(SourceOperator{-1}).index,
+                      std::string(stream.operations[last].name), a.type(), a.elements());
+  };
+  std::map<decltype(form_of(assemblies[0])), int> alike;
+  for (const Assembly& assembly : assemblies)
+    alike[form_of(assembly)] += assembly.kind == Assembly::Kind::kComputed ? 1 : 0;
   for (int i = 0; i < std::ssize(assemblies); ++i) {
     const Assembly& assembly = assemblies[i];
     const std::optional<SourceOperator> origin = origin_of(assembly.pieces.back().operation);
@@ -73,34 +99,33 @@ void NameStream(const StreamOrigins& origins, const Stream& stream,
         !std::all_of(assembly.pieces.begin(), assembly.pieces.end(), is_its)) {
       continue;
     }
+    const Operation& last = stream.operations[assembly.pieces.back().operation];
+    const std::string op = TfliteName(origin->name);
+    if (EndsInAnothersTable(op, last) ||
+        (!assembly.output && (alike[form_of(assembly)] > 1 || !EndsInItsOutput(op, last)))) {
+      continue;
+    }
     naming.labels[assembly.output ? Key{kGraphTensor, *assembly.output}
-                                  : Key{stream.id.second, i}] = {
-        {origin->index, TfliteName(origin->name)}};
+                                  : Key{stream.id.second, i}] = {{origin->index, op}};
   }
 }
 
 }  // namespace
 
-Naming NameByDatabase(const std::vector<StreamOrigins>& database, const Plan& plan,
+Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
                       const Assemblies& assemblies) {
-  Naming naming{Naming::Choice::kLabelled};
-  auto origins = database.begin();
+  Naming naming{.choice = Naming::Choice::kLabelled, .first_free_index = database.source_operators};
+  auto origins = database.streams.begin();
   for (const auto& [index, list] : assemblies) {
     const Stream& stream = plan.streams.at({0, index});
     if (std::none_of(stream.operations.begin(), stream.operations.end(),
                      std::mem_fn(&Operation::is_kernel)))
       continue;
     // Streams of other subgraphs may stand between.
-    const auto first = std::find_if(stream.operations.begin(), stream.operations.end(),
-                                    std::mem_fn(&Operation::is_kernel));
-    const auto last = std::find_if(stream.operations.rbegin(), stream.operations.rend(),
-                                   std::mem_fn(&Operation::is_kernel));
-    origins = std::find_if(origins, database.end(), [&](const StreamOrigins& o) {
-      return o.contains(first->offset) && o.contains(last->offset);
-    });
-    Require(origins != database.end(),
+    origins = std::find_if(origins, database.streams.end(),
+                           [&](const StreamOrigins& o) { return Describes(o, stream); });
+    Require(origins != database.streams.end(),
             "it belongs to another build: it describes no stream like that of operator {}", index);
-    RequireSameBuild(*origins, stream);
     NameStream(*origins++, stream, list, naming);
   }
   return naming;

@@ -36,7 +36,7 @@ struct Naming {
 };
 
 // Fails if the database belongs to another build.
-Naming NameByDatabase(const std::vector<StreamOrigins>& database, const Plan& plan,
+Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
                       const Assemblies& assemblies);
 
 // `compiled` has all assemblies as layers, and `keys` says which is which.

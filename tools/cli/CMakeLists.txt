@@ -8,6 +8,9 @@ set_source_files_properties(arguments.cc PROPERTIES
 
 if(BITTRUE_TESTS)
   find_package(Python3 REQUIRED)
-  add_test(NAME cli COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py")
-  set_tests_properties(cli PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+  foreach(test IN ITEMS cli cli_ethosu)
+    add_test(NAME ${test}
+      COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py")
+    set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+  endforeach()
 endif()

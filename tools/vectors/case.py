@@ -1,7 +1,7 @@
 """A model with its inputs and the oracle's outputs, and its layout on disk."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import oracle
@@ -43,6 +43,17 @@ class Case:
         if self.note:
             description["note"] = self.note
         (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")
+
+
+def on_micro(case: Case) -> Case:
+    """The same model and inputs, with TFLite Micro's outputs."""
+    one, other = (
+        oracle.run(case.content, case.inputs, oracle.Kernels.MICRO, fill).outputs
+        for fill in (0x5A, 0xC3)
+    )
+    if any(a.tobytes() != b.tobytes() for a, b in zip(one, other, strict=True)):
+        raise oracle.RefusedError("the output depends on uninitialised memory")
+    return replace(case, expected=one)
 
 
 def solve(model: Model) -> Case:

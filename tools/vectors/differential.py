@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from . import accepted
-from .case import Case, solve
+from .case import Case, on_micro, solve
 from .graph import Array
 from .oracle import RefusedError
 from .recipes import RECIPES
@@ -20,7 +20,7 @@ _NETWORK_SHARE = 0.15
 _TIME_LIMIT_SECONDS = 60
 
 
-def _difference(expected: Array, content: bytes, tolerance: float) -> str | None:
+def first_difference(expected: Array, content: bytes, tolerance: float) -> str | None:
     if len(content) != expected.nbytes:
         return f"expected {expected.nbytes} bytes, shape {expected.shape[1:]}, got {len(content)}"
     actual = np.frombuffer(content, expected.dtype).reshape(expected.shape)
@@ -38,13 +38,13 @@ def _difference(expected: Array, content: bytes, tolerance: float) -> str | None
     )
 
 
-def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:
+def _run(bittrue: Path, case: Case, folder: Path, kernels: str, arithmetic: str) -> str | None:
     """Returns what went wrong, if anything."""
     results = folder / kernels
     command: list[str | Path] = [bittrue, "run", folder / "model.tflite"]
     for k in range(len(case.inputs)):
         command += ["-i", folder / f"input_{k}.bin"]
-    command += ["-o", results, "--kernels", kernels]
+    command += ["-o", results, "--kernels", kernels, "--arithmetic", arithmetic]
     try:
         process = subprocess.run(command, capture_output=True, timeout=_TIME_LIMIT_SECONDS)
     except subprocess.TimeoutExpired:
@@ -55,16 +55,16 @@ def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:
         output = results / f"output_{k}.bin"
         if not output.exists():
             return f"{output.name} was not written"
-        if difference := _difference(expected, output.read_bytes(), case.tolerance):
+        if difference := first_difference(expected, output.read_bytes(), case.tolerance):
             return f"output {k}, {difference}"
     return None
 
 
-def _failure(bittrue: Path, case: Case) -> str | None:
+def _failure(bittrue: Path, case: Case, arithmetic: str) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         case.write(Path(folder))
         for kernels in _KERNELS:
-            if failure := _run(bittrue, case, Path(folder), kernels):
+            if failure := _run(bittrue, case, Path(folder), kernels, arithmetic):
                 return f"kernels {kernels}: {failure}"
     return None
 
@@ -72,6 +72,7 @@ def _failure(bittrue: Path, case: Case) -> str | None:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
+    parser.add_argument("--arithmetic", choices=("tflite", "tflm"), default="tflite")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="start at this model of the seed")
@@ -103,10 +104,12 @@ def main() -> int:
         dtype = str(rng.choice(types[kind]))
         try:
             case = solve(RECIPES[kind].draw(rng, dtype, large=True))
+            if arguments.arithmetic == "tflm":
+                case = on_micro(case)
         except RefusedError:
             skipped += 1
             continue
-        failure = _failure(arguments.bittrue.resolve(), case)
+        failure = _failure(arguments.bittrue.resolve(), case, arguments.arithmetic)
         if failure is None:
             passed += 1
             continue

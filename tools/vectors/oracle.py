@@ -10,11 +10,14 @@ from enum import Enum
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.lite.python import schema_py_generated as schema
+from tflite_micro import runtime
 
 from .graph import Array, Shape
 
 VERSION = "2.19.1"
 _TIME_LIMIT_SECONDS = 30
+_MICRO_ARENA_BYTES = 16 << 20
 _M_PERTURB = -6  # glibc's mallopt parameter that fills fresh allocations with a pattern.
 
 
@@ -22,6 +25,7 @@ class Kernels(Enum):
     REFERENCE = "BUILTIN_REF"
     BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     XNNPACK = "AUTO"
+    MICRO = "TFLite Micro"
 
 
 class RefusedError(Exception):
@@ -50,7 +54,10 @@ def run(
             _prepare_child(heap_fill)
             answer: Result | str
             try:
-                answer = _interpret(content, inputs, kernels)
+                if kernels is Kernels.MICRO:
+                    answer = _interpret_micro(content, inputs)
+                else:
+                    answer = _interpret(content, inputs, kernels)
             except (RuntimeError, ValueError) as error:
                 answer = " ".join(str(error).split())
             with os.fdopen(write_end, "wb") as pipe:
@@ -76,6 +83,18 @@ def _prepare_child(heap_fill: int) -> None:
     libc = ctypes.CDLL(None)
     if hasattr(libc, "mallopt"):
         libc.mallopt(_M_PERTURB, heap_fill)
+
+
+def _interpret_micro(content: bytes, inputs: list[Array]) -> Result:
+    interpreter = runtime.Interpreter.from_bytes(content, arena_size=_MICRO_ARENA_BYTES)
+    outputs = range(schema.Model.GetRootAs(content).Subgraphs(0).OutputsLength())
+    frames = []
+    for frame in range(len(inputs[0])):
+        for k, values in enumerate(inputs):
+            interpreter.set_input(np.asarray(values[frame]), k)
+        interpreter.invoke()
+        frames.append([interpreter.get_output(k).copy() for k in outputs])
+    return Result([np.stack(output) for output in zip(*frames, strict=True)], {})
 
 
 def _interpret(content: bytes, inputs: list[Array], kernels: Kernels) -> Result:

@@ -1,0 +1,68 @@
+#include "conformance/compare/arena_dump.h"
+
+#include <gmock/gmock.h>
+
+#include "sim/model.h"
+#include "testing/errors.h"
+#include "testing/files.h"
+
+namespace bittrue {
+namespace {
+
+class ArenaDump : public ::testing::TestWithParam<const char*> {
+ protected:
+  ArenaDump() {
+    Session session(program_);
+    for (int64_t frame = 0; frame < inputs_.frames(); ++frame) {
+      inputs_.Feed(frame, session);
+      session.Run();
+    }
+    arena_ = ToBytes(session.Read(map_.tensor).first(map_.bytes));
+  }
+
+  ComparisonReport CompareWith(const Bytes& arena) const {
+    return Compare(program_, inputs_, {}, {.arena_dumps = {scratch_.Write("ram.bin", arena)}});
+  }
+
+  Path folder_ = testing::SourcePath("vectors/ethosu") / GetParam();
+  std::unique_ptr<Model> model_ =
+      Model::Load(folder_ / "model.tflite", {.source = folder_ / "source.tflite"});
+  std::shared_ptr<const Program> program_ = model_->Compile({});
+  const MemoryMap& map_ = program_->memory_map.value();
+  Inputs inputs_ = Inputs::Open(testing::NumberedFiles(folder_, "input"), model_->inputs());
+  testing::ScratchFolder scratch_;
+  Bytes arena_;
+};
+
+TEST_P(ArenaDump, BytesThatNoLayerWroteAreIgnored) {
+  Bytes dump(arena_.size() + 64, 0xA5);
+  for (const MemoryMap::Extent& extent : map_.extents())
+    std::copy_n(&arena_[extent.offset], extent.bytes, &dump[extent.offset]);
+  EXPECT_EQ(CompareWith(dump).verdict(), Verdict::kMatch);
+}
+
+TEST_P(ArenaDump, AWrongByteIsLaidAtItsLastWriter) {
+  const std::vector<MemoryMap::Extent> extents = map_.extents();
+  ASSERT_FALSE(extents.empty());
+  for (size_t i = 0; i < extents.size(); i += 1 + extents.size() / 20) {
+    Bytes dump = arena_;
+    dump[extents[i].offset + extents[i].bytes - 1] ^= 1;
+    const ComparisonReport report = CompareWith(dump);
+    EXPECT_EQ(report.verdict(), Verdict::kMismatch);
+    for (const TensorComparison& row : report.arena)
+      EXPECT_EQ(row.cumulative.errors, row.layer == &program_->layers[extents[i].layer] ? 1 : 0);
+  }
+}
+
+TEST_P(ArenaDump, AShortDumpIsRefused) {
+  arena_.pop_back();
+  EXPECT_THAT(testing::ErrorOf([&] { CompareWith(arena_); }),
+              ::testing::HasSubstr("ram.bin: expected an arena of at least"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Networks, ArenaDump,
+                         ::testing::Values("network_u55-128_size", "network_u65-512_size",
+                                           "network_u85-256_size"));
+
+}  // namespace
+}  // namespace bittrue

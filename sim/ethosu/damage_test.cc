@@ -1,0 +1,147 @@
+// Streams that Vela wrote, with one thing changed.
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "formats/ethosu/commands.h"
+#include "sim/model.h"
+#include "sim/sample_inputs.h"
+#include "testing/errors.h"
+#include "testing/files.h"
+
+namespace bittrue::ethosu {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+
+class Editable {
+ public:
+  explicit Editable(const Path& folder) : file_(ReadFile(folder / "model.tflite")) {
+    const auto found = std::ranges::search(file_, std::string_view("COP1")).begin();
+    // The payload is a FlatBuffers vector, so its length stands before it.
+    const Payload payload = ReadPayload({&*found, LoadAt<uint32_t>(&*found - 4, 0)});
+    start_ = payload.stream.data() - file_.data();
+    commands_ = ReadCommands(payload.stream, payload.npu);
+  }
+
+  const std::vector<Command>& commands() const { return commands_; }
+
+  Editable With(const Command& command) const {
+    Editable changed = *this;
+    const int kind = command.code >= kWide ? 0x4000 : 0;
+    const std::array<uint32_t, 2> words = {
+        static_cast<uint32_t>(command.parameter) << 16 | kind | command.code % kWide, command.data};
+    std::memcpy(&changed.file_[start_ + command.offset], words.data(), kind != 0 ? 8 : 4);
+    return changed;
+  }
+
+  std::vector<Hazard> Run() const {
+    const auto program = Model::Parse(file_, "changed.tflite")->Compile({});
+    Session session(program);
+    SampleInputs(program, 1).Feed(0, session);
+    session.Run();
+    return session.Hazards();
+  }
+
+ private:
+  Bytes file_;
+  int64_t start_ = 0;
+  std::vector<Command> commands_;
+};
+
+std::vector<Editable> Cases(std::string_view prefix) {
+  std::vector<Editable> cases;
+  for (const Path& folder : testing::Subfolders(testing::SourcePath("vectors/ethosu"))) {
+    if (folder.filename().string().starts_with(prefix)) cases.emplace_back(folder);
+  }
+  return cases;
+}
+
+// Changes each command with this code in turn, and lists the hazards' kinds and the errors.
+std::vector<std::string> Findings(std::string_view prefix, Code code,
+                                  const std::function<void(Command&)>& change) {
+  std::vector<std::string> findings;
+  for (const Editable& model : Cases(prefix)) {
+    for (Command command : model.commands()) {
+      if (command.code != code) continue;
+      change(command);
+      findings.push_back(testing::ErrorOf([&] {
+        for (const Hazard& hazard : model.With(command).Run()) {
+          findings.push_back(hazard.kind);
+          if (hazard.kind.find("wait") == std::string::npos) continue;
+          EXPECT_LT(hazard.earlier_offset, command.offset);
+          EXPECT_GT(hazard.offset, command.offset);
+        }
+      }));
+    }
+  }
+  return findings;
+}
+
+void Remove(Command& command) { command = {command.offset, code::kPmuMask}; }
+
+TEST(Hazards, MissingDmaWait) {
+  EXPECT_THAT(Findings("", code::kDmaWait, Remove), Contains("dma_wait_RAW"));
+}
+
+TEST(Hazards, MissingKernelWait) {
+  EXPECT_THAT(Findings("", code::kKernelWait, Remove), Contains(HasSubstr("kernel_wait_")));
+}
+
+TEST(Hazards, LaxBlockDependency) {
+  EXPECT_THAT(Findings("network", code::kBlockDep, [](Command& c) { c.parameter = 3; }),
+              Contains("blockdep_RAW"));
+}
+
+TEST(Hazards, RegisterThatNothingWrote) {
+  EXPECT_THAT(Findings("conv", kIfm.zero_point, Remove), Contains("unwritten_register"));
+}
+
+TEST(Hazards, MemoryThatNothingWrote) {
+  EXPECT_THAT(Findings("network", kOfm.bases, [](Command& c) { c.data /= 2; }),
+              Contains("unwritten_memory"));
+}
+
+TEST(Hazards, AccessOutsideARegion) {
+  const auto findings = Findings("conv", kIfm.bases, [](Command& c) { c.data += 1 << 24; });
+  EXPECT_THAT(findings, Contains("out_of_region"));
+}
+
+TEST(Hazards, ShortWeightStream) {
+  EXPECT_THAT(Findings("conv", code::kWeightBase + 1, [](Command& c) { c.data = 0; }),
+              Contains("weight_stream_length"));
+}
+
+TEST(Damage, UnknownOpcodeIsPlaced) {
+  const Editable model = Cases("conv").at(0);
+  const int64_t offset = model.commands().at(5).offset;
+  EXPECT_THAT(testing::ErrorOf([&] {
+                model.With({offset, 0x3F0}).Run();
+              }),
+              ::testing::AllOf(HasSubstr("bad input: changed.tflite"),
+                               HasSubstr(fmt::format("offset {}", offset))));
+}
+
+TEST(Damage, EveryErrorNamesAnOffset) {
+  std::mt19937 random(1);
+  int errors = 0;
+  for (const Editable& model : Cases("")) {
+    for (int round = 0; round < 20; ++round) {
+      Command command = model.commands()[random() % model.commands().size()];
+      if (command.code >= kWide && round % 2 == 0) {
+        command.data ^= 1U << random() % 32;
+      } else {
+        command.parameter ^= 1 << random() % 16;
+      }
+      const std::string error = testing::ErrorOf([&] { model.With(command).Run(); });
+      if (error == "no error") continue;
+      EXPECT_THAT(error, HasSubstr("offset"));
+      ++errors;
+    }
+  }
+  EXPECT_GT(errors, 50);
+}
+
+}  // namespace
+}  // namespace bittrue::ethosu

@@ -1,0 +1,116 @@
+// Compiled models against Arm's vectors and the reference kernels' values for their sources.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "sim/model.h"
+#include "sim/runner.h"
+#include "testing/files.h"
+
+namespace bittrue {
+namespace {
+
+using testing::NumberedFiles;
+
+Path ModelIn(const Path& folder) {
+  for (const char* name : {"model.npz", "model.pte"}) {
+    if (exists(folder / name)) return folder / name;
+  }
+  return folder / "model.tflite";
+}
+
+std::vector<Path> CasesIn(const Path& root) {
+  std::vector<Path> folders = testing::Subfolders(root);
+  std::erase_if(folders, [](const Path& folder) { return !exists(ModelIn(folder)); });
+  return folders;
+}
+
+// Where a case says that it differs, its outputs are int16.
+void CheckOutputs(const Path& folder, const Path& model, InstructionSet kernels) {
+  SCOPED_TRACE(folder.filename().string() + " on " + std::string(Name(kernels)));
+  const auto description = nlohmann::json::parse(testing::ReadText(folder / "case.json"));
+  const auto loaded = Model::Load(model);
+  const Inputs inputs = Inputs::Open(NumberedFiles(folder, "input"), loaded->inputs());
+  Session session(loaded->Compile({.kernels = kernels, .first_frame = inputs.Read(0, 1)}));
+  const std::vector<Path> expected = NumberedFiles(folder, "expected");
+  ASSERT_EQ(expected.size(), session.program().outputs.size());
+  std::vector<Bytes> outputs(expected.size());
+  for (int64_t frame = 0; frame < inputs.frames(); ++frame) {
+    inputs.Feed(frame, session);
+    session.Run();
+    for (size_t k = 0; k < outputs.size(); ++k)
+      outputs[k].insert(outputs[k].end(), session.Output(k).begin(), session.Output(k).end());
+  }
+  for (const Hazard& hazard : session.Hazards()) ADD_FAILURE() << hazard.message;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const Bytes want = ReadFile(expected[k]);
+    ASSERT_EQ(outputs[k].size(), want.size());
+    if (description.value("expect", "exact") == "exact") {
+      EXPECT_TRUE(outputs[k] == want) << "output " << k;
+      continue;
+    }
+    int differing = 0, largest = 0;
+    for (size_t i = 0; i < want.size() / 2; ++i) {
+      const int error = LoadAt<int16_t>(want.data(), i) - LoadAt<int16_t>(outputs[k].data(), i);
+      differing += error != 0 ? 1 : 0;
+      largest = std::max(largest, std::abs(error));
+    }
+    EXPECT_EQ(differing, description["differing_elements"]);
+    EXPECT_EQ(largest, description["max_abs_difference"]);
+  }
+}
+
+void CheckAll(const std::vector<Path>& folders) {
+  for (const Path& folder : folders) {
+    for (const InstructionSet kernels : AvailableInstructionSets())
+      EXPECT_NO_THROW(CheckOutputs(folder, ModelIn(folder), kernels)) << folder;
+  }
+}
+
+// How many of the layer_<index>.bin files have a layer, each of which must match.
+int MatchLayers(const Path& folder, const LoadOptions& options) {
+  const auto model = Model::Load(folder / "model.tflite", options);
+  Session session(model->Compile({}));
+  Inputs::Open(NumberedFiles(folder, "input"), model->inputs()).Feed(0, session);
+  int matched = 0;
+  session.Run([&](size_t position) {
+    const Layer& layer = session.program().layers[position];
+    const Path file = folder / fmt::format("layer_{}.bin", layer.index);
+    if (layer.outputs.empty() || !exists(file)) return;
+    EXPECT_TRUE(ToBytes(session.Read(layer.outputs[0])) == ReadFile(file)) << file;
+    ++matched;
+  });
+  return matched;
+}
+
+TEST(EthosuVectors, AllMatch) {
+  const std::vector<Path> folders = CasesIn(testing::SourcePath("vectors/ethosu"));
+  ASSERT_GT(folders.size(), 50);
+  CheckAll(folders);
+}
+
+using EthosuData = testing::DataTest;
+
+TEST_F(EthosuData, EveryCaseBehavesAsDescribed) {
+  const std::vector<Path> folders = CasesIn(DataPath("ethosu"));
+  ASSERT_GE(folders.size(), 323);
+  CheckAll(folders);
+}
+
+TEST_F(EthosuData, LayersMatchUnderBothWaysOfNaming) {
+  int files = 0, by_source = 0, by_database = 0;
+  for (const Path& folder : CasesIn(DataPath("ethosu"))) {
+    if (!exists(folder / "layer_0.bin")) continue;
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+      files += entry.path().filename().string().starts_with("layer_") ? 1 : 0;
+    by_source += MatchLayers(folder, {.source = folder / "source.tflite"});
+    by_database += MatchLayers(folder, {.debug_database = folder / "debug.xml"});
+  }
+  EXPECT_GE(files, 121);
+  EXPECT_EQ(by_source, files);
+  EXPECT_EQ(by_database, files - 5);  // Each model has a RESHAPE, which has no command.
+}
+
+}  // namespace
+}  // namespace bittrue

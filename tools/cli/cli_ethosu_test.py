@@ -1,0 +1,66 @@
+"""The commands on models that Vela compiled."""
+
+import re
+import unittest
+
+from cli_test import ROOT, CommandTest
+
+CASE = ROOT / "vectors/ethosu/network_u55-128_size"
+SOURCE, MODEL, DATABASE = CASE / "source.tflite", CASE / "model.tflite", CASE / "debug.xml"
+INPUTS = ("-i", *sorted(CASE.glob("input_*.bin")))
+
+
+class Ethosu(CommandTest):
+    def hashes(self, *arguments):
+        rows = self.report(0, "run", *arguments, "--layers", *INPUTS)["layers"]
+        return {(row["index"], row["op"], row["sha256"]) for row in rows}
+
+    def test_layers_take_the_names_of_their_source(self):
+        source = self.hashes(SOURCE)
+        indices = {index for index, _, _ in source}
+        for naming in (("--source", SOURCE), ("--debug-db", DATABASE)):
+            named = {row for row in self.hashes(MODEL, *naming) if row[0] in indices}
+            self.assertGreater(len(named), 2)
+            self.assertLessEqual(named, source)
+
+    def test_a_database_as_editors_save_it(self):
+        text = DATABASE.read_text()
+        clean = self.hashes(MODEL, "--debug-db", DATABASE)
+        for saved in (text.replace("\n", "\r\n").encode(), text.encode("utf-8-sig")):
+            self.assertEqual(self.hashes(MODEL, "--debug-db", self.write("db.xml", saved)), clean)
+
+    def test_a_database_of_another_build_is_refused(self):
+        other = ROOT / "vectors/ethosu/network_u85-256_size/debug.xml"
+        self.assertIn("another build", self.call(2, "inspect", MODEL, "--debug-db", other).stderr)
+
+    def test_dumps_of_the_source_are_compared_with_the_compiled_model(self):
+        self.call(0, "run", SOURCE, "--layers", "-o", self.folder, *INPUTS)
+        report = self.report(0, "compare", MODEL, self.folder, "--source", SOURCE, *INPUTS)
+        self.assertGreater(report["coverage"]["layers"], 2)
+
+    def test_verify(self):
+        self.assertEqual(self.report(0, "verify", SOURCE, MODEL)["verdict"], "match")
+        self.assertEqual(self.report(0, "verify", SOURCE, MODEL, *INPUTS)["hazards"], [])
+        wrong = ROOT / "vectors/ethosu_differences/nearest_fractional_ratio"
+        report = self.report(1, "verify", wrong / "source.tflite", wrong / "model.tflite")
+        self.assertEqual(report["first_mismatch"]["op"], "RESIZE_NEAREST_NEIGHBOR")
+
+    def test_the_output_lies_where_inspect_says(self):
+        text = self.call(0, "inspect", MODEL, "--commands").stdout
+        self.assertRegex(text, r"(?s)NPU: +ethos-u55-128.*OFM_BASE0.*STOP")
+        size = int(re.search(r"Arena bytes \(region 1\): +(\d+)", text)[1])
+        offset = int(re.search(r"output 0: region 1, offset (\d+)", text)[1])
+        report = self.report(0, "run", MODEL, "--source", SOURCE, *INPUTS)
+        expected = (CASE / "expected_0.bin").read_bytes()
+        last_frame = expected[len(expected) - len(expected) // report["frames"] :]
+        arena = bytearray(size)
+        arena[offset : offset + len(last_frame)] = last_frame
+        # The rest of the arena is blank, so only the output's layer can match.
+        dump = self.write("arena.bin", arena)
+        rows = self.report(1, "compare", MODEL, dump, "--source", SOURCE, *INPUTS)["layers"]
+        output = next(row for row in rows if row["tensor"] == report["outputs"][0]["tensor"])
+        self.assertEqual((output["errors"], output["compared"]), (0, len(last_frame)))
+
+
+if __name__ == "__main__":
+    unittest.main()
