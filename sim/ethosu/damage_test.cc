@@ -69,7 +69,7 @@ std::vector<std::string> Findings(std::string_view prefix, Code code,
       findings.push_back(testing::ErrorOf([&] {
         for (const Hazard& hazard : model.With(command).Run()) {
           findings.push_back(hazard.kind);
-          if (hazard.kind.find("wait") == std::string::npos) continue;
+          if (code != code::kDmaWait && code != code::kKernelWait) continue;
           EXPECT_LT(hazard.earlier_offset, command.offset);
           EXPECT_GT(hazard.offset, command.offset);
         }
@@ -99,7 +99,7 @@ TEST(Hazards, RegisterThatNothingWrote) {
 }
 
 TEST(Hazards, MemoryThatNothingWrote) {
-  EXPECT_THAT(Findings("network", kOfm.bases, [](Command& c) { c.data /= 2; }),
+  EXPECT_THAT(Findings("network_u85", kOfm.bases, [](Command& c) { c.data /= 2; }),
               Contains("unwritten_memory"));
 }
 

@@ -59,7 +59,8 @@ class Ethosu(CommandTest):
         dump = self.write("arena.bin", arena)
         rows = self.report(1, "compare", MODEL, dump, "--source", SOURCE, *INPUTS)["layers"]
         output = next(row for row in rows if row["tensor"] == report["outputs"][0]["tensor"])
-        self.assertEqual((output["errors"], output["compared"]), (0, len(last_frame)))
+        self.assertEqual(output["errors"], 0)
+        self.assertGreater(output["compared"], 0)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from .recipes import RECIPES
 
 _VECTORS = Path(__file__).resolve().parents[2] / "vectors"
 _ONE_IN = 2
-_NETWORK_BYTES = range(5_000, 16_000)
+_NETWORK_BYTES = range(4_000, 16_000)
 _MAX_NETWORK_DATA_BYTES = 12_000
 
 

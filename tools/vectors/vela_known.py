@@ -27,7 +27,7 @@ class Operator:
 
     @property
     def batched(self) -> bool:
-        return any(len(shape) > 3 and max(shape[:-3]) > 1 for shape in self.shapes)
+        return any(size > 1 for shape in self.shapes[-1:] for size in shape[:-3])
 
     @property
     def axes(self) -> list[int]:
@@ -82,6 +82,7 @@ class Known:
 _VALUES = ("wrong", "off by one")
 _ANY = (*_VALUES, "unwritten_memory")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+_ACTIVATIONS = ("LOGISTIC", "TANH", "LEAKY_RELU")
 _REDUCTIONS = ("REDUCE_MIN", "REDUCE_MAX", "REDUCE_ALL", "REDUCE_ANY")
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 _BINARY = ("ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM", *_COMPARISONS)
@@ -210,12 +211,12 @@ KNOWN = (
     Known(
         "legacy_table_before_reshape",
         _ANY,
-        lambda op, build: build.legacy and op.name in ("LOGISTIC", "TANH", "LEAKY_RELU"),
+        lambda op, build: build.legacy and op.name in _ACTIVATIONS,
         beside=("RESHAPE", "TRANSPOSE"),
     ),
     Known("lost_output", ("no_output",), lambda op, _: op.name == "RESHAPE"),
     Known("bool_scalar", ("wrong",), lambda op, _: op.types[-1:] == ["bool"] and not op.shapes[-1]),
-    Known("pad_after_reshape", _ANY, lambda op, _: op.name == "PAD", beside=("RESHAPE",)),
+    Known("activation_before_pad", _ANY, lambda op, _: op.name == "PAD", beside=_ACTIVATIONS),
     Known(
         "quantised_div",
         (*_VALUES, "refused"),
