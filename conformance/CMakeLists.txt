@@ -3,6 +3,9 @@ bittrue_library(conformance
     compare/arena_dump.cc compare/compare.cc compare/differences.cc compare/evidence.cc
     compare/tensor_finder.cc compare/tolerance.cc compare/verdict.cc compare/verify.cc
     report/comparison_text.cc report/json.cc report/program_text.cc report/table.cc
+    compare/frame_log.cc compare/trace_evidence.cc
+    report/dot.cc report/dynamic_json.cc report/dynamic_text.cc
+    tidl/inspection.cc tidl/timeline.cc tidl/timeline_svg.cc
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json)
 

@@ -13,6 +13,9 @@ bittrue_library(formats
     dumps/file_names.cc dumps/image.cc dumps/npy.cc dumps/tensor_file.cc dumps/zip.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
     ethosu/pte.cc ethosu/weight_order.cc ethosu/weight_stream.cc
+    dumps/trace_dump.cc
+    tidl/config.cc tidl/layer_check.cc tidl/lines.cc tidl/network.cc tidl/parameters.cc
+    tidl/timestamps.cc
     tflite/options_reader.cc tflite/reader.cc ${schema_headers}
   PUBLIC bittrue::quant
   PRIVATE flatbuffers::flatbuffers PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
@@ -20,4 +23,5 @@ target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}"
 
 bittrue_test(formats
   SOURCES dumps/tensor_file_test.cc ethosu/weight_stream_test.cc tflite/reader_test.cc
+          dumps/trace_dump_test.cc tidl/config_test.cc
   LINK bittrue::testing)

@@ -1,6 +1,7 @@
 bittrue_library(layers
   SOURCES
     activations.cc instruction_set.cc kernel.cc prepare.cc walk.cc
+    planar.cc planar_convolution.cc ssd.cc
     reference/convolution.cc reference/detection.cc reference/elementwise.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc
     reference/resize.cc reference/unary.cc
@@ -17,4 +18,4 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_sources(bittrue_layers PRIVATE simd/neon.cc)
 endif()
 
-bittrue_test(layers SOURCES prepare_test.cc)
+bittrue_test(layers SOURCES planar_test.cc prepare_test.cc)

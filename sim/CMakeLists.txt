@@ -7,6 +7,9 @@ bittrue_library(sim
     ethosu/execute_elementwise.cc ethosu/execute_spatial.cc ethosu/execute_transfer.cc
     ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc ethosu/memory.cc ethosu/naming.cc
     ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc ethosu/registers.cc ethosu/steps.cc
+    dynamic_scales.cc trace_files.cc
+    tidl/basis.cc tidl/geometry.cc tidl/groups.cc tidl/lowering.cc tidl/plain_kernels.cc
+    tidl/preprocess.cc tidl/requantizing_kernels.cc tidl/scales.cc tidl/tidl_model.cc
     tflite/geometry.cc tflite/graph.cc tflite/op.cc tflite/operators.cc tflite/profile.cc
     tflite/scales.cc tflite/tflite_model.cc
     tflite/lower_activation.cc tflite/lower_binary.cc tflite/lower_control_flow.cc
@@ -19,4 +22,5 @@ bittrue_library(sim
 bittrue_test(sim
   SOURCES inputs_test.cc session_test.cc ethosu/damage_test.cc ethosu/oracle_test.cc
           tflite/lowering_test.cc tflite/oracle_test.cc
+          tidl/reference_test.cc tidl/tidl_model_test.cc
   LINK bittrue::testing PkgConfig::stb)

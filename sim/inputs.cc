@@ -117,15 +117,25 @@ void Inputs::RequireFit(const Program& program) const {
   }
 }
 
+void Inputs::ReadInto(size_t k, int64_t first, std::span<uint8_t> bytes) const {
+  const Frames& input = inputs_[k];
+  if (!repeated_frames_) return input.ReadInto(first, bytes);
+  for (; !bytes.empty(); bytes = bytes.subspan(input.frame_bytes())) {
+    input.ReadInto(first++ % input.count(), bytes.first(input.frame_bytes()));
+  }
+}
+
 std::vector<Bytes> Inputs::Read(int64_t first, int64_t count) const {
   std::vector<Bytes> values;
   values.reserve(inputs_.size());
-  for (const Frames& input : inputs_) values.push_back(input.Read(first, count));
+  for (size_t k = 0; k < inputs_.size(); ++k) {
+    ReadInto(k, first, values.emplace_back(count * inputs_[k].frame_bytes()));
+  }
   return values;
 }
 
 void Inputs::Feed(int64_t frame, Session& session) const {
-  for (size_t k = 0; k < inputs_.size(); ++k) inputs_[k].ReadInto(frame, session.Input(k));
+  for (size_t k = 0; k < inputs_.size(); ++k) ReadInto(k, frame, session.Input(k));
 }
 
 }  // namespace bittrue

@@ -1,6 +1,7 @@
 // A model's inputs, from the files that users have.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "formats/dumps/tensor_file.h"
@@ -29,14 +30,20 @@ class Inputs {
   static Inputs Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
                      const ImageOptions& image = {});
 
-  int64_t frames() const { return inputs_.empty() ? 1 : inputs_[0].count(); }
+  int64_t frames() const { return repeated_frames_.value_or(stored_frames()); }
+  // Gives this many frames from now on, going back to the first whenever the files end.
+  void Repeat(int64_t frames) { repeated_frames_ = frames; }
   void RequireFit(const Program& program) const;
   // For each input, `count` frames joined.
   std::vector<Bytes> Read(int64_t first, int64_t count) const;
   void Feed(int64_t frame, Session& session) const;
 
  private:
+  int64_t stored_frames() const { return inputs_.empty() ? 1 : inputs_[0].count(); }
+  void ReadInto(size_t k, int64_t first, std::span<uint8_t> bytes) const;
+
   std::vector<Frames> inputs_;
+  std::optional<int64_t> repeated_frames_;
 };
 
 }  // namespace bittrue

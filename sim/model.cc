@@ -5,6 +5,7 @@
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/layout.h"
 #include "sim/tflite/tflite_model.h"
+#include "sim/tidl/tidl_model.h"
 
 namespace bittrue {
 
@@ -15,6 +16,7 @@ std::unique_ptr<Model> Model::Load(const Path& path, const LoadOptions& options)
 std::unique_ptr<Model> Model::Parse(Bytes file, const std::string& name,
                                     const LoadOptions& options) {
   return InFile(name, [&] {
+    if (auto model = tidl::TidlModel::Recognize(file, name, options)) return model;
     if (ethosu::IsNpz(file))
       return ethosu::MakeModel(ethosu::AsModel(ethosu::ReadNpz(file)), name, options);
     if (ethosu::IsPte(file))

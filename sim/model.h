@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "base/files.h"
+#include "sim/inputs.h"
 #include "sim/program.h"
+#include "sim/tidl/options.h"
 
 namespace bittrue {
 
@@ -15,6 +17,7 @@ struct LoadOptions {
   std::vector<Shape> input_shapes;
   // For a compiled model, to name its layers: what it was compiled from, or Vela's debug database.
   std::optional<Path> source, debug_database;
+  tidl::Options tidl;
 };
 
 struct CompileOptions {
@@ -24,6 +27,7 @@ struct CompileOptions {
   std::vector<Bytes> first_frame;
   // Every tensor that can be put together becomes a layer, even those of no use to people.
   bool all_intermediates = false;
+  int64_t frames = 1;  // How many will run: later ones may rest on an assumed rule.
 };
 
 class Model {
@@ -36,6 +40,9 @@ class Model {
                                       const LoadOptions& options = {});
 
   virtual std::vector<TensorInfo> inputs() const = 0;
+  virtual Inputs OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
+    return Inputs::Open(paths, inputs(), image);
+  }
   virtual std::shared_ptr<const Program> Compile(const CompileOptions& options) const = 0;
   // A line for each command, if the model holds command streams.
   virtual std::vector<std::string> Disassemble() const { return {}; }

@@ -10,9 +10,12 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/files.h"
 #include "layers/instruction_set.h"
 #include "layers/kernel.h"
 #include "quant/tensor.h"
+#include "sim/dynamic_scales.h"
+#include "sim/trace_conventions.h"
 
 namespace bittrue {
 
@@ -119,6 +122,9 @@ struct Program {
   std::string arithmetic;
   InstructionSet kernels = InstructionSet::kReference;
   std::vector<std::string> warnings;
+  std::vector<Path> files;  // Others that the model names.
+  DynamicScales scales;
+  std::optional<TraceConventions> traces;
 
   std::deque<ProgramTensor> tensors;
   std::vector<Step> steps;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "formats/dumps/npy.h"
+#include "sim/trace_files.h"
 
 namespace bittrue {
 namespace {
@@ -54,11 +55,13 @@ class Runner {
  private:
   struct LayerFile {
     const OutputFile* file;
-    size_t header_bytes;
+    size_t header_bytes = 0;
+    const OutputFile* info = nullptr;  // With the board's names.
   };
 
   OutputFile& Open(const Path& path) {
     RequireNotAnInput(path, options_.protected_files);
+    RequireNotAnInput(path, program_->files);
     return files_.emplace_back(path);
   }
 
@@ -66,9 +69,18 @@ class Runner {
     for (size_t k = 0; k < program_->outputs.size(); ++k) {
       output_files_.push_back(&Open(folder / fmt::format("output_{}.bin", k)));
     }
+    if (program_->traces && program_->outputs.size() > 1) {
+      packed_file_ = &Open(folder / TraceConventions::kPackedOutputs);
+    }
     if (!options_.layers) return;
     for (const Layer& layer : program_->layers) {
       for (const TensorId id : layer.outputs) {
+        if (options_.board_names) {
+          const std::string stem = TraceStem(*program_, id);
+          layer_files_[id] = {&Open(folder / "layers" / (stem + ".bin")), 0,
+                              &Open(folder / "layers" / (stem + ".info"))};
+          continue;
+        }
         const TensorInfo& info = program_->info(id);
         std::vector<int64_t> shape(info.shape.begin(), info.shape.end());
         if (result_.frames > 1) shape.insert(shape.begin(), result_.frames);
@@ -112,6 +124,7 @@ class Runner {
       }
       const auto keep_layer = [&](size_t layer) { KeepLayer(session, layer, frame); };
       session.Run(options_.layers ? keep_layer : Session::Observer());
+      KeepFrame(session, frame);
       for (size_t k = 0; k < program_->outputs.size(); ++k) {
         const ByteSpan output = session.Output(k);
         if (frame == 0) result_.outputs.push_back(ToBytes(output));
@@ -123,13 +136,27 @@ class Runner {
     }
   }
 
+  void KeepFrame(const Session& session, int64_t frame) {
+    if (program_->scales.tensors.empty()) return;
+    if (frame == 0) result_.scales = ReadScales(session);
+    if (frame == result_.frames - 1) result_.doubts = ScaleDoubts(session);
+    if (packed_file_ == nullptr) return;
+    const Bytes packed = PackedOutputs(session);
+    packed_file_->Write(frame * packed.size(), packed);
+  }
+
   void KeepLayer(const Session& session, size_t layer, int64_t frame) {
     for (const TensorId id : program_->layers[layer].outputs) {
       const ByteSpan data = session.Read(id);
       if (frame == 0) result_.layer_hashes[id] = Sha256(data);
       if (!options_.folder) continue;
       const LayerFile& target = layer_files_.at(id);
-      target.file->Write(target.header_bytes + frame * data.size(), data);
+      if (target.info == nullptr) {
+        target.file->Write(target.header_bytes + frame * data.size(), data);
+      } else if (frame == result_.frames - 1) {
+        target.file->Write(0, data);
+        target.info->Write(0, AsBytes(WriteTraceInfo(TraceInfoOf(session, id))));
+      }
     }
   }
 
@@ -139,12 +166,13 @@ class Runner {
   int64_t batch_ = 1;
   std::list<OutputFile> files_;
   std::vector<const OutputFile*> output_files_;
+  const OutputFile* packed_file_ = nullptr;
   std::map<TensorId, LayerFile> layer_files_;
 
   std::atomic<int64_t> next_frame_ = 0;
   std::mutex progress_mutex_;
   int64_t frames_done_ = 0;
-  RunResult result_;  // But for the hazards, only the worker that has frame 0 writes to it.
+  RunResult result_;  // But for the hazards, each field is written in one frame only.
 };
 
 }  // namespace
@@ -152,6 +180,7 @@ class Runner {
 RunResult RunFrames(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                     const RunOptions& options) {
   inputs.RequireFit(*program);
+  Require(!options.board_names || program->traces, "the board's naming is known for TIDL only");
   return Runner(program, inputs, options).Run();
 }
 

@@ -16,6 +16,8 @@ struct RunOptions {
   std::vector<Path> protected_files;  // Never overwritten.
   int threads = 1;                    // Over frames. A program with state keeps to one.
   Progress progress;
+  // With `layers`: files named as the target's board names them, which hold the last frame.
+  bool board_names = false;
 };
 
 struct RunResult {
@@ -24,6 +26,9 @@ struct RunResult {
   // Of the first frame.
   std::vector<Bytes> outputs;
   std::map<TensorId, std::string> layer_hashes;  // SHA-256, with `layers`.
+  std::map<TensorId, ScaleRecord> scales;        // If they are dynamic.
+
+  std::vector<std::string> doubts;  // ScaleDoubts() after the last frame.
 };
 
 RunResult RunFrames(const std::shared_ptr<const Program>& program, const Inputs& inputs,

@@ -30,6 +30,7 @@ class Comparer {
   void CompareFrame(const Inputs& inputs, int64_t frame, const Session::Observer& layer_done) {
     frame_ = frame;
     device_.clear();
+    history_is_known_ = state_is_known_ || frame < program_.scales.first_frames;
     inputs.Feed(frame, reference_);
     for (const TensorId id : program_.inputs) device_[id] = std::nullopt;
     for (TensorComparison& row : report_.operands) CompareCumulative(row);
@@ -40,6 +41,7 @@ class Comparer {
       rows += outputs;
       layer_done(index);
     });
+    report_.log.EndFrame(reference_, evidence_, frame, report_.frames);
   }
 
  private:
@@ -49,8 +51,8 @@ class Comparer {
     if (dumps == evidence_.dumps.end()) return std::nullopt;
     std::optional<Differences> worst;
     for (const Dump& dump : dumps->second) {
-      if (frame_ >= dump.frames.count()) continue;
-      Bytes actual = dump.frames.Read(frame_);
+      if (!dump.Holds(frame_)) continue;
+      Bytes actual = dump.frames.Read(frame_ - dump.first_frame);
       Differences found = Against(reference_, row, actual);
       if (worst &&
           std::pair(found.errors, found.tolerated) <= std::pair(worst->errors, worst->tolerated))
@@ -60,6 +62,7 @@ class Comparer {
       worst = std::move(found);
     }
     if (worst) row.cumulative.Add(*worst);
+    if (worst) report_.log.Add(row.layer, *worst);
     return worst;
   }
 
@@ -103,7 +106,12 @@ class Comparer {
     }
     const bool rerun = layer.stateful || (dumped && isolable && inputs_differ);
     if (rerun) isolable &= RunShadow(index);
-    if (layer.stateful) isolable = state_is_known_ = state_is_known_ && isolable;
+    if (layer.stateful) {
+      state_is_known_ &= isolable;
+      // A frame's values reach dynamic scales only in later frames.
+      const bool lags = !program_.scales.tensors.empty() && !program_.scales.calibrates;
+      isolable &= lags ? history_is_known_ : state_is_known_;
+    }
 
     for (size_t i = 0; i < rows.size(); ++i) {
       const std::optional<Differences>& found = cumulative[i];
@@ -129,6 +137,7 @@ class Comparer {
   // The tensors that the device reported in this frame; null where they equal the reference.
   std::map<TensorId, std::optional<Bytes>> device_;
   bool state_is_known_ = true;
+  bool history_is_known_ = true;  // The part of the state that this frame starts from.
 };
 
 }  // namespace
@@ -138,13 +147,12 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
   inputs.RequireFit(*program);
   ComparisonReport report{program, inputs.frames(), options.require_all, {}, {}, evidence.unused};
   std::map<TensorId, std::vector<std::string>> sources;
-  int64_t dumped_frames = 0;
+  int64_t dumped_frames = FrameLog::FramesNeeded(*program, evidence, report.frames);
   for (const auto& [id, dumps] : evidence.dumps) {
     for (const Dump& dump : dumps) {
-      Require(dump.frames.count() <= report.frames, "{} has more frames than the input",
-              dump.source);
+      Require(dump.end_frame() <= report.frames, "{} has more frames than the input", dump.source);
       sources[id].push_back(dump.source);
-      dumped_frames = std::max(dumped_frames, dump.frames.count());
+      dumped_frames = std::max(dumped_frames, dump.end_frame());
     }
   }
   const auto make_row = [&](TensorId id, const Layer* layer, double tolerance) {

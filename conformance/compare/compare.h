@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "conformance/compare/differences.h"
 #include "conformance/compare/evidence.h"
+#include "conformance/compare/frame_log.h"
 #include "sim/inputs.h"
 
 namespace bittrue {
@@ -45,6 +46,7 @@ struct ComparisonReport {
   std::vector<std::string> notes;
   bool outputs_only = false;
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
+  FrameLog log;
 
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.

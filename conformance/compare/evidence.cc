@@ -5,12 +5,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/compare/tensor_finder.h"
+#include "conformance/compare/trace_evidence.h"
 
 namespace bittrue {
 namespace {
 
 std::string DescribeTensor(const Program& program, TensorId id) {
-  const std::string tensor = fmt::format("tensor {}", program.tensors[id].index);
+  std::string tensor = fmt::format("tensor {}", program.tensors[id].index);
   for (const Layer& layer : program.layers) {
     if (std::count(layer.outputs.begin(), layer.outputs.end(), id) > 0)
       return Describe(layer) + ", " + tensor;
@@ -26,6 +27,7 @@ class Gatherer {
   Evidence Gather(const std::vector<DumpFile>& files, MatchBy match) {
     const MatchBy numbers = match == MatchBy::kAuto ? ReadingOfNumbers(files) : match;
     for (const DumpFile& file : files) {
+      if (program_.traces && AttachTraceFile(program_, file, frames_, match, evidence_)) continue;
       if (const std::optional<DumpName> name = ParseDumpName(file.path)) {
         Attach(file.path, finder_.Find(*name, file.relative, match, numbers));
       } else {
@@ -33,6 +35,7 @@ class Gatherer {
             {file.path.string(), "it is not a .npy, .bin, .raw or .dat file", false});
       }
     }
+    ClearUnusedDetections(program_, evidence_);
     return std::move(evidence_);
   }
 

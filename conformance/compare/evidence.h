@@ -12,7 +12,20 @@ namespace bittrue {
 
 struct Dump {
   std::string source;
-  Frames frames;  // The first frames of the run; not always all.
+  Frames frames;  // Not always all of the run.
+  int64_t first_frame = 0;
+
+  int64_t end_frame() const { return first_frame + frames.count(); }
+  bool Holds(int64_t frame) const { return first_frame <= frame && frame < end_frame(); }
+};
+
+// A tensor's dynamic scale, and the range of its layer's sums.
+struct ReportedScale {
+  TensorId tensor = kNoTensor;
+  std::string source;
+  int64_t frame = 0;
+  int64_t q = 0;
+  Range range;
 };
 
 struct UnusedFile {
@@ -24,6 +37,8 @@ struct UnusedFile {
 struct Evidence {
   std::map<TensorId, std::vector<Dump>> dumps;  // Several dumps of one tensor must all match.
   std::vector<UnusedFile> unused;
+  std::vector<ReportedScale> scales;
+  bool stored_ranges = false;  // The input calibrated the model, so its stored ranges count too.
 };
 
 // How to read a file name that could mean several things.

@@ -15,7 +15,8 @@ bool HasErrors(const ComparisonReport& report) {
     return std::any_of(rows.begin(), rows.end(),
                        [](const TensorComparison& row) { return row.cumulative.errors > 0; });
   };
-  return any(report.layers) || any(report.operands) || any(report.arena);
+  return any(report.layers) || any(report.operands) || any(report.arena) ||
+         report.log.first_wrong_scale() != nullptr;
 }
 
 }  // namespace
@@ -36,7 +37,7 @@ std::string ComparisonReport::WhyInconclusive() const {
     return fmt::format("no value differs, but the model has {}",
                        Counted(std::ssize(hazards), "hazard"));
   const Coverage covered = coverage();
-  if (covered.elements == 0) {
+  if (covered.elements == 0 && !log.compared_stored_ranges()) {
     return "nothing was compared: no dump holds a layer's output. Expected .npy or raw files named "
            "like layer_7, tensor_34 or output_0, or after a tensor";
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "conformance/report/dynamic_text.h"
 #include "conformance/report/text.h"
 
 namespace bittrue {
@@ -161,8 +162,8 @@ std::string ComparisonText(const ComparisonReport& report, const TextStyle& styl
   if (const std::vector<int> faulty = report.faulty_layers(); !faulty.empty()) {
     text += fmt::format("Faulty layers: {}\n", SpellRanges(faulty));
   }
-  return text + Gaps(report, style) + HazardsText(report.hazards, style) +
-         VerdictLine(report, style);
+  return text + FrameLogText(report, style) + Gaps(report, style) +
+         HazardsText(report.hazards, style) + VerdictLine(report, style);
 }
 
 }  // namespace bittrue

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "conformance/report/dynamic_json.h"
 #include "conformance/report/table.h"
 
 namespace bittrue {
@@ -139,6 +140,7 @@ std::string ComparisonJson(const ComparisonReport& report) {
                {"notes", report.notes},
                {"outputs_only", report.outputs_only},
                {"hazards", HazardsJson(report.hazards)}});
+  AddDynamicFields(report, json);
   return Serialize(json);
 }
 
@@ -184,6 +186,7 @@ std::string RunJson(const Program& program, const RunResult& result, bool with_l
     }
   }
   json["hazards"] = HazardsJson(result.hazards);
+  AddDynamicFields(program, result, json);
   return Serialize(json);
 }
 

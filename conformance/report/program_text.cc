@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "conformance/report/dynamic_text.h"
 #include "conformance/report/text.h"
 
 namespace bittrue {
@@ -77,11 +78,7 @@ std::string HazardsText(const std::vector<Hazard>& hazards, const TextStyle& sty
 }
 
 std::string WarningsText(const Program& program, const TextStyle& style) {
-  std::string text;
-  for (const std::string& warning : program.warnings) {
-    text += style.Paint(Tone::kWarning, "Warning: " + Printable(warning)) + "\n";
-  }
-  return text;
+  return WarningLines(program.warnings, style);
 }
 
 std::string InspectionText(const Program& program, const std::vector<std::string>& commands,
@@ -125,7 +122,8 @@ std::string RunText(const Program& program, const RunResult& result, const TextS
     const TensorInfo& info = program.info(program.outputs[k]);
     outputs.Add({std::to_string(k), Describe(info), FirstValues(info, result.outputs[k])});
   }
-  return text + outputs.Render(style) + HazardsText(result.hazards, style);
+  return text + outputs.Render(style) + WarningLines(result.doubts, style) +
+         HazardsText(result.hazards, style);
 }
 
 }  // namespace bittrue

@@ -101,7 +101,7 @@ std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths) {
     std::error_code error;
     if (!fs::is_directory(path, error)) {
       const InputFile readable(path);
-      files.push_back({path, path.filename()});
+      files.push_back({path, path.filename(), true});
       continue;
     }
     std::set<Path> found;

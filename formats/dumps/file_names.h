@@ -31,6 +31,7 @@ std::optional<DumpName> ParseDumpName(const Path& path);
 struct DumpFile {
   Path path;
   Path relative;  // From the folder that was given; for a file given by itself, its name.
+  bool given_alone = false;
 };
 
 // The given files, and all below the given folders but hidden ones, in a fixed order.

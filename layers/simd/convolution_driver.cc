@@ -1,6 +1,8 @@
 // Sums are formed from pairs of int16, which serves 8-bit and 16-bit operands alike. Where int32
 // sums will do and the output stage packs, microkernels finish the job. Otherwise they give partial
-// sums, short enough not to overflow, which are added up and finished here in 64 bits.
+// sums, short enough not to overflow, which are added up and finished here in 64 bits. A layer
+// that asks for the int32 sums themselves gets them as they leave the microkernel.
+#include <cstring>
 #include <memory>
 #include <numeric>
 
@@ -53,6 +55,14 @@ SumBounds BoundSums(const Convolution& layer) {
   return bounds;
 }
 
+bool PassesSumsOn(const OutputStage& stage) {
+  const Range word = RangeOf(ElementType::kInt32);
+  // Rounding twice shifts left first, which wraps, so only rounding once is the identity.
+  return stage.type == ElementType::kInt32 && stage.rounding == Rounding::kSingle &&
+         stage.multipliers == std::vector{Multiplier()} && stage.zero_point == 0 &&
+         stage.range.min <= word.min && stage.range.max >= word.max;
+}
+
 class PackedConvolution {
  public:
   PackedConvolution(const Convolution& layer, const Microkernels& microkernels, Band band,
@@ -65,6 +75,8 @@ class PackedConvolution {
         bias_(layer.bias) {
     SplitIntoBlocks(layer.geometry);
     if (WrapsSums(stage_.rounding) || bounds.with_bias <= INT32_MAX) PackStage();
+    gives_sums_ = PassesSumsOn(stage_) && bounds.with_bias <= INT32_MAX;
+    if (narrowing_ || gives_sums_) PackBias();
     const bool one_chunk = narrowing_ || bounds.products <= INT32_MAX;
     PackWeights(layer, PlanRuns(layer.geometry, one_chunk ? INT32_MAX : INT32_MAX / bounds.pair));
   }
@@ -125,7 +137,10 @@ class PackedConvolution {
       if (!block.scale) return;
     }
     narrowing_ = PackNarrowing(stage_.type, stage_.zero_point, stage_.range);
-    for (size_t index = 0; narrowing_ && index < blocks_.size(); ++index) {
+  }
+
+  void PackBias() {
+    for (size_t index = 0; index < blocks_.size(); ++index) {
       for (int i = 0; i < blocks_[index].channels; ++i) {
         lane_bias_[index * block_ + LaneOfChannel(i, block_)] =
             static_cast<int32_t>(bias_[blocks_[index].first_channel + i]);
@@ -186,9 +201,10 @@ class PackedConvolution {
   }
 
   void RunBlock(ConvolutionTask task, const ChannelBlock& block, void* scratch) const {
+    task.runs = runs_.data();
+    task.run_count = std::ssize(runs_);
+    if (gives_sums_) return StoreSums(task, static_cast<int32_t*>(scratch));
     if (narrowing_ && block.scale) {
-      task.runs = runs_.data();
-      task.run_count = std::ssize(runs_);
       task.scale = block.scale->view();
       task.narrowing = *narrowing_;
       microkernel_(task);
@@ -206,6 +222,30 @@ class PackedConvolution {
       for (size_t i = 0; i < totals.size(); ++i) totals[i] += task.sums[i];
     }
     FinishInScalar(task, block, totals.data());
+  }
+
+  // In strips that stay in the first-level cache. Lanes hold channels in runs of four.
+  void StoreSums(ConvolutionTask task, int32_t* lanes) const {
+    constexpr ptrdiff_t kStrip = 96;
+    const ptrdiff_t stride = std::ssize(bias_);
+    const ptrdiff_t block = block_;
+    auto* output = static_cast<int32_t*>(task.output);
+    task.sums = lanes;
+    for (ptrdiff_t left = task.pixels; left > 0; left -= kStrip) {
+      const ptrdiff_t pixels = task.pixels = std::min(left, kStrip);
+      microkernel_(task);
+      const auto copy = [&](int channel, size_t bytes) {
+        const int32_t* lane = lanes + LaneOfChannel(channel, block_);
+        for (ptrdiff_t pixel = 0; pixel < pixels; ++pixel) {
+          std::memcpy(output + pixel * stride + channel, lane + pixel * block, bytes);
+        }
+      };
+      int channel = 0;
+      for (; channel + 4 <= task.channels; channel += 4) copy(channel, 4 * sizeof(int32_t));
+      for (; channel < task.channels; ++channel) copy(channel, sizeof(int32_t));
+      task.windows += pixels;
+      output += pixels * stride;
+    }
   }
 
   void FinishInScalar(const ConvolutionTask& task, const ChannelBlock& block,
@@ -232,6 +272,7 @@ class PackedConvolution {
 
   std::vector<ChannelBlock> blocks_;
   std::optional<Narrowing> narrowing_;  // Set if the microkernel applies the bias and the stage.
+  bool gives_sums_ = false;  // Set if it applies the bias, and there is no stage to apply.
   AlignedVector<int32_t> lane_bias_;
   std::vector<simd::Run> runs_;
   std::vector<Chunk> chunks_;

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "layers/simd/measure_task.h"
 #include "quant/element_type.h"
 
 namespace bittrue {
@@ -100,6 +101,7 @@ struct Microkernels {
   void (*elementwise)(const ElementwiseTask& task);
   void (*pool)(const PoolingTask& task);
   void (*look_up)(const uint8_t* table, const uint8_t* input, ptrdiff_t count, uint8_t* output);
+  Bounds (*measure)(const MeasureTask& task);
 };
 
 extern const Microkernels kSse41Microkernels;

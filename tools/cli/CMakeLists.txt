@@ -1,5 +1,6 @@
 add_executable(bittrue
-  arguments.cc compare.cc inspect.cc loading.cc main.cc run.cc terminal.cc verify.cc)
+  arguments.cc compare.cc inspect.cc inspect_extras.cc loading.cc main.cc run.cc terminal.cc
+  timeline.cc verify.cc)
 target_link_libraries(bittrue PRIVATE bittrue::conformance CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set_source_files_properties(arguments.cc PROPERTIES
@@ -8,7 +9,7 @@ set_source_files_properties(arguments.cc PROPERTIES
 
 if(BITTRUE_TESTS)
   find_package(Python3 REQUIRED)
-  foreach(test IN ITEMS cli cli_ethosu)
+  foreach(test IN ITEMS cli cli_ethosu tidl_cli)
     add_test(NAME ${test}
       COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py")
     set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")

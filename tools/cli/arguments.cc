@@ -15,6 +15,31 @@ CLI::Option* AddChoice(CLI::App& app, const std::string& flag, Enum& target,
       ->transform(CLI::IsMember(choices, CLI::ignore_case));
 }
 
+void AddTidlFiles(CLI::App& command, tidl::Options& options) {
+  CLI::App& tidl = *command.add_option_group("TIDL networks");
+  tidl.add_option("--params", options.parameter_file, "The parameter file of a network file");
+  tidl.add_option("--root", options.root,
+                  "Where a configuration's paths start (default: the working directory)");
+  tidl.add_option("--group", options.group, "Take one layer group, not the whole network");
+  tidl.add_flag("--pipeline", options.pipeline, "Chain the layer groups, if a board could");
+}
+
+void AddTidlFrames(CLI::App& command, tidl::Options& options) {
+  CLI::App& tidl = *command.add_option_group("TIDL frames");
+  tidl.add_option("--frames", options.frames, "How many to run; the input repeats as needed");
+  tidl.add_option("--execution-objects", options.execution_objects,
+                  "Give frame i to object i mod N; with --pipeline, N,N,... for each group")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  tidl.add_option("--input-q", options.input_q, "Each input's dataQ, with commas")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  tidl.add_option("--preprocess", options.preprocessing, "preProcType, for an image");
+  tidl.add_option("--quant-history1", options.early_history, "quantHistoryParam1");
+  tidl.add_option("--quant-history2", options.late_history, "quantHistoryParam2");
+  tidl.add_option("--quant-margin", options.margin, "quantMargin");
+}
+
 CLI::App& AddCommand(CLI::App& app, Arguments& arguments, const std::string& name,
                      ExitStatus (*run)(const Arguments&), const std::string& help) {
   CLI::App& command = *app.add_subcommand(name, help);
@@ -37,6 +62,7 @@ CLI::App& AddCommand(CLI::App& app, Arguments& arguments, const std::string& nam
       .add_option("--input-shape", arguments.input_shapes,
                   "A shape such as 1x224x224x3 for each input, where the model leaves sizes open")
       ->allow_extra_args(false);
+  AddTidlFiles(command, arguments.tidl);
   return command;
 }
 
@@ -45,6 +71,7 @@ void AddInputs(CLI::App& command, Arguments& arguments) {
                      "A raw, .npy, PNG or JPEG file for each model input, in the graph's order");
   command.add_option("--threads", arguments.threads, "How many frames may run at once")
       ->check(CLI::Range(1, 1024));
+  AddTidlFrames(command, arguments.tidl);
   ImageOptions& image = arguments.image;
   const std::string group = "Images";
   AddChoice(
@@ -95,10 +122,14 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
   run.add_option("-o,--output", arguments.output, "The folder for output_<k>.bin");
   run.add_flag("--layers", arguments.layers,
                "Also list each layer's hash, and write its output to layers/");
+  run.add_flag("--board-names", arguments.board_names,
+               "As --layers, but write a TIDL board's trace_dump_<id>_<W>x<H>.bin and .info");
 
   CLI::App& compare = AddCommand(app, arguments, "compare", CompareCommand,
                                  "Compare a device's dumps with the simulation");
   compare.add_option("DUMP", arguments.dumps, "Raw or .npy files, or folders of them");
+  compare.add_flag("--stored-ranges", arguments.tidl.calibrate,
+                   "Hold a TIDL network's stored ranges against its calibration input");
   AddInputs(compare, arguments);
   AddJudging(compare, arguments);
   compare
@@ -122,6 +153,18 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
   CLI::App& inspect = AddCommand(app, arguments, "inspect", InspectCommand,
                                  "Show a model's inputs, outputs, layers and memory");
   inspect.add_flag("--commands", arguments.commands, "Also disassemble the NPU's command streams");
+  inspect
+      .add_option_function<std::string>(
+          "--dot", [&](const std::string& file) { arguments.dot = file; },
+          "Write the graph for Graphviz to this file, or print it alone")
+      ->expected(0, 1);
+  inspect.add_option("--convert", arguments.convert, "Write a TIDL network in the 1.3 layout");
+
+  CLI::App& timeline = *app.add_subcommand("timeline", "Time and draw a TIDL timestamp log");
+  timeline.callback([&] { arguments.command = TimelineCommand; });
+  timeline.add_option("LOG", arguments.log, "The log")->required();
+  timeline.add_option("-o,--output", arguments.output, "The SVG file for the chart");
+  timeline.add_flag("--json", arguments.json, "Print the report as JSON, and nothing else");
 
   try {
     app.parse(argc, argv);

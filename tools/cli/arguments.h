@@ -8,6 +8,7 @@
 
 #include "conformance/compare/compare.h"
 #include "sim/inputs.h"
+#include "sim/tidl/options.h"
 
 namespace bittrue::cli {
 
@@ -25,13 +26,17 @@ struct Arguments {
   std::string kernels = "auto";
   int threads = 1;
   bool json = false;
+  tidl::Options tidl;
 
   // run
   std::string output;
   bool layers = false;
+  bool board_names = false;
 
   // inspect
   bool commands = false;
+  std::optional<std::string> dot;  // Empty for standard output.
+  std::string convert;
 
   // verify
   std::string compiled;
@@ -43,6 +48,9 @@ struct Arguments {
   std::vector<std::string> tolerances;
   MatchBy match = MatchBy::kAuto;
   bool require_all = false;
+
+  // timeline
+  std::string log;
 };
 
 // A status in place of the arguments if all is said: help, the version, or what is wrong.
@@ -51,6 +59,7 @@ std::variant<Arguments, ExitStatus> ParseArguments(int argc, const char* const* 
 ExitStatus CompareCommand(const Arguments& arguments);
 ExitStatus InspectCommand(const Arguments& arguments);
 ExitStatus RunCommand(const Arguments& arguments);
+ExitStatus TimelineCommand(const Arguments& arguments);
 ExitStatus VerifyCommand(const Arguments& arguments);
 
 // Prints a comparison, and gives its status.

@@ -7,11 +7,12 @@
 namespace bittrue::cli {
 
 ExitStatus CompareCommand(const Arguments& arguments) {
-  Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty(),
+  Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty() || arguments.tidl.calibrate,
           "expected at least one DUMP after the model, and before -i");
   const auto [program, inputs] = LoadJob(arguments);
-  const Evidence evidence = GatherEvidence(
-      *program, {arguments.dumps.begin(), arguments.dumps.end()}, inputs.frames(), arguments.match);
+  Evidence evidence = GatherEvidence(*program, {arguments.dumps.begin(), arguments.dumps.end()},
+                                     inputs.frames(), arguments.match);
+  evidence.stored_ranges = arguments.tidl.calibrate;
   ProgressBar bar;
   const ComparisonReport report =
       Compare(program, inputs, evidence,

@@ -1,16 +1,13 @@
 #include "tools/cli/loading.h"
 
 namespace bittrue::cli {
-namespace {
 
 CompileOptions OptionsOf(const Arguments& arguments) {
   return {arguments.arithmetic, FindInstructionSet(arguments.kernels)};
 }
 
-}  // namespace
-
 std::unique_ptr<Model> LoadModel(const Arguments& arguments) {
-  LoadOptions options;
+  LoadOptions options{.tidl = arguments.tidl};
   for (const std::string& text : arguments.input_shapes)
     options.input_shapes.push_back(ParseShape(text));
   if (!arguments.source.empty()) options.source = arguments.source;
@@ -24,10 +21,11 @@ std::shared_ptr<const Program> LoadProgram(const Arguments& arguments) {
 
 Job LoadJob(const Arguments& arguments) {
   const std::unique_ptr<Model> model = LoadModel(arguments);
-  Inputs inputs = Inputs::Open({arguments.inputs.begin(), arguments.inputs.end()}, model->inputs(),
-                               arguments.image);
+  Inputs inputs =
+      model->OpenInputs({arguments.inputs.begin(), arguments.inputs.end()}, arguments.image);
   CompileOptions options = OptionsOf(arguments);
   options.first_frame = inputs.Read(0, 1);
+  options.frames = inputs.frames();
   return {model->Compile(options), std::move(inputs)};
 }
 

@@ -11,6 +11,7 @@ struct Job {
 };
 
 std::unique_ptr<Model> LoadModel(const Arguments& arguments);
+CompileOptions OptionsOf(const Arguments& arguments);
 std::shared_ptr<const Program> LoadProgram(const Arguments& arguments);
 Job LoadJob(const Arguments& arguments);
 

@@ -8,15 +8,16 @@ namespace bittrue::cli {
 ExitStatus RunCommand(const Arguments& arguments) {
   const auto [program, inputs] = LoadJob(arguments);
   ProgressBar bar;
-  RunOptions options{.layers = arguments.layers,
+  RunOptions options{.layers = arguments.layers || arguments.board_names,
                      .protected_files = {arguments.inputs.begin(), arguments.inputs.end()},
                      .threads = arguments.threads,
-                     .progress = bar.callback()};
+                     .progress = bar.callback(),
+                     .board_names = arguments.board_names};
   options.protected_files.emplace_back(arguments.model);
   if (!arguments.output.empty()) options.folder = arguments.output;
   const RunResult result = RunFrames(program, inputs, options);
   bar.Clear();
-  Print(arguments.json ? RunJson(*program, result, arguments.layers)
+  Print(arguments.json ? RunJson(*program, result, options.layers)
                        : RunText(*program, result, OutputStyle()));
   return result.hazards.empty() ? kDone : kFound;
 }

@@ -1,0 +1,175 @@
+#include "conformance/tidl/inspection.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "conformance/report/dynamic_text.h"
+#include "sim/tidl/basis.h"
+#include "sim/tidl/lowering.h"
+#include "sim/tidl/scales.h"
+
+namespace bittrue::tidl {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Sides(std::string_view name, int y, int x) {
+  return fmt::format("{} {}x{}", name, y, x);
+}
+
+std::string PoolText(const Pool& pool) {
+  const std::string kind = pool.type == PoolingType::kMax ? "max" : "average";
+  return pool.global() ? "global " + kind : Sides(kind, pool.y.kernel, pool.x.kernel);
+}
+
+std::vector<std::string> Details(const Layer& layer) {
+  constexpr std::array<const char*, 3> kEltWise = {"product", "sum", "max"};
+  const bool slides = layer.type == LayerType::kPooling && !layer.pool.global();
+  const Axis& y = slides ? layer.pool.y : layer.y;
+  const Axis& x = slides ? layer.pool.x : layer.x;
+  std::vector<std::string> details;
+  const auto add = [&](bool applies, std::string text) {
+    if (applies) details.push_back(std::move(text));
+  };
+  add(layer.convolves(), Sides(layer.dense ? "dense" : "sparse", y.kernel, x.kernel));
+  add(layer.type == LayerType::kPooling, PoolText(layer.pool));
+  add(y.stride * x.stride > 1, Sides("stride", y.stride, x.stride));
+  add(y.stride * x.stride > 1 && layer.centre_offset, "centred");
+  add(y.dilation * x.dilation > 1, Sides("dilation", y.dilation, x.dilation));
+  add(layer.groups > 1, Counted(layer.groups, "group"));
+  add(layer.type == LayerType::kEltWise, kEltWise.at(static_cast<size_t>(layer.eltwise)));
+  add(layer.convolves() && layer.has_bias, "bias");
+  add(layer.activation.relu, layer.activation.type == ReluType::kRelu6 ? "ReLU6" : "ReLU");
+  add(layer.has_slopes(), "PReLU");
+  add(layer.fused_pooling, "pooling " + PoolText(layer.pool));
+  add(layer.has_weights() && layer.weight_bits > 8, fmt::format("{} bits", layer.weight_bits));
+  return details;
+}
+
+std::vector<int> Ids(const std::vector<Tensor>& tensors) {
+  std::vector<int> ids(tensors.size());
+  std::ranges::transform(tensors, ids.begin(), &Tensor::id);
+  return ids;
+}
+
+std::string IdsText(const std::vector<Tensor>& tensors) {
+  std::vector<std::string> ids;
+  ids.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) ids.push_back(std::to_string(tensor.id));
+  return ids.empty() ? "-" : Join(ids, ",");
+}
+
+std::vector<std::string> Warnings(const TidlModel& model) {
+  std::vector<std::string> warnings = model.warnings();
+  if (const int style = model.network().quantization_style; style != 1) {
+    warnings.push_back(fmt::format("quantizationStyle {} cannot be simulated", style));
+  }
+  for (const Layer& layer : model.network().layers) {
+    const std::string why = WhyUnsupported(layer);
+    if (!why.empty()) warnings.push_back(Describe(layer) + " cannot be simulated: " + why);
+  }
+  return warnings;
+}
+
+Json TensorJson(const Tensor& tensor) {
+  return {{"tensor", tensor.id},
+          {"name", InfoOf(tensor).name},
+          {"dtype", Name(tensor.type)},
+          {"shape", tensor.shape()}};
+}
+
+Json LayerJson(const Network& network, const Layer& layer, const std::map<int, int64_t>& scales) {
+  Json row = {{"index", layer.index}, {"op", Name(layer.type)}, {"tensor", nullptr},
+              {"name", nullptr},      {"dtype", nullptr},       {"shape", nullptr}};
+  if (!layer.outputs.empty()) {
+    const Tensor& output = layer.outputs[0];
+    row.update(TensorJson(output));
+    row["data_q"] = scales.at(output.id) == kUnknownScale ? Json() : Json(scales.at(output.id));
+    if (Requantizes(layer)) row["stored_range"] = {output.range.min, output.range.max};
+  }
+  row.update({{"basis", Name(BasisOf(network, layer))},
+              {"assumptions", Assumptions(network, layer)},
+              {"group", layer.group},
+              {"inputs", Ids(layer.inputs)},
+              {"outputs", Ids(layer.outputs)},
+              {"input_shape", layer.inputs.empty() ? Json() : Json(layer.inputs[0].shape())},
+              {"details", Details(layer)},
+              {"macs", layer.macs()}});
+  return row;
+}
+
+int64_t TotalMacs(const Network& network) {
+  int64_t macs = 0;
+  for (const Layer& layer : network.layers) macs += layer.macs();
+  return macs;
+}
+
+}  // namespace
+
+std::string NetworkText(const TidlModel& model, const TextStyle& style) {
+  const Network& network = model.network();
+  const std::map<int, int64_t> scales = FirstFrameScales(network, model.config().margin);
+  Table table({">layer", "type", ">group", ">#in", ">#out", "inputs", "outputs", "input shape",
+               "output shape", "values", ">dataQ", "basis", ">MACs", ""});
+  for (const Layer& layer : network.layers) {
+    const Tensor* output = layer.outputs.empty() ? nullptr : layer.outputs.data();
+    const int64_t q = output == nullptr ? kUnknownScale : scales.at(output->id);
+    table.Add({std::to_string(layer.index), std::string(Name(layer.type)),
+               std::to_string(layer.group), std::to_string(layer.stored_inputs),
+               std::to_string(layer.stored_outputs), IdsText(layer.inputs), IdsText(layer.outputs),
+               layer.inputs.empty() ? "-" : ToString(layer.inputs[0].shape()),
+               output == nullptr ? "-" : ToString(output->shape()),
+               output == nullptr ? "-" : std::string(Name(output->type)),
+               q == kUnknownScale ? "-" : std::to_string(q),
+               std::string(Name(BasisOf(network, layer))),
+               layer.macs() > 0 ? std::to_string(layer.macs()) : "", Join(Details(layer), ", ")});
+  }
+  return fmt::format(
+      "{}: tidl, layout {}, {} in {}, {} MACs a frame\n{}\n{}\nParameter file: {} bytes\n"
+      "Parameter heap: {} bytes\nNetwork heap: more than {} bytes when traced\n",
+      Printable(model.name()), network.layout, Counted(std::ssize(network.layers), "layer"),
+      Counted(std::ssize(Groups(network)), "group"), TotalMacs(network),
+      WarningLines(Warnings(model), style), table.Render(style), ParameterBytes(network),
+      ParameterHeapBytes(network), NetworkHeapLowerBound(network));
+}
+
+std::string NetworkJson(const TidlModel& model) {
+  const Network& network = model.network();
+  const std::map<int, int64_t> scales = FirstFrameScales(network, model.config().margin);
+  Json json = {{"schema", 1},
+               {"model", model.name()},
+               {"target", "tidl"},
+               {"layout", network.layout},
+               {"warnings", Warnings(model)}};
+  for (const Tensor& input : model.part().inputs) json["inputs"].push_back(TensorJson(input));
+  for (const Tensor& output : model.part().outputs) json["outputs"].push_back(TensorJson(output));
+  for (const Layer& layer : network.layers) {
+    json["layers"].push_back(LayerJson(network, layer, scales));
+  }
+  json["macs"] = TotalMacs(network);
+  json["memory"] = {{"parameter_file", ParameterBytes(network)},
+                    {"parameter_heap", ParameterHeapBytes(network)},
+                    {"network_heap_lower_bound", NetworkHeapLowerBound(network)}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Diagram NetworkDiagram(const Network& network) {
+  Diagram diagram;
+  std::map<int, size_t> producers;
+  for (const Layer& layer : network.layers) {
+    Diagram::Node node{Details(layer), layer.type == LayerType::kData};
+    node.lines.insert(node.lines.begin(), fmt::format("{}: {}", layer.index, Name(layer.type)));
+    if (!node.is_end) node.group = layer.group;
+    for (const Tensor& input : layer.inputs) {
+      diagram.edges.push_back({producers.at(input.id), diagram.nodes.size(),
+                               ToString({input.channels, input.height, input.width})});
+    }
+    for (const Tensor& output : layer.outputs) producers[output.id] = diagram.nodes.size();
+    diagram.nodes.push_back(std::move(node));
+  }
+  return diagram;
+}
+
+}  // namespace bittrue::tidl

@@ -1,0 +1,255 @@
+#include "formats/tidl/network.h"
+
+#include <map>
+
+#include "base/error.h"
+#include "formats/tidl/layer_check.h"
+
+namespace bittrue::tidl {
+namespace {
+
+constexpr int kLayerSlots = 256;
+constexpr int kTensorSlots = 16;
+constexpr size_t kTensorBytes = 52;
+
+// There is no magic number or version: the size of the file selects its layout.
+struct Layout {
+  std::string_view name;
+  size_t header_bytes, layer_bytes;
+
+  constexpr size_t file_bytes() const { return header_bytes + kLayerSlots * layer_bytes; }
+  ByteSpan Record(ByteSpan file, size_t layer) const {
+    return file.subspan(header_bytes + layer * layer_bytes, layer_bytes);
+  }
+};
+constexpr Layout kOldLayout{"1.2", 36, 1888};
+constexpr Layout kCurrentLayout{"1.3", 32, 1892};
+// The stride-offset method: in the old header, and at the end of each current layer record.
+constexpr size_t kNetworkOffsetMethod = 28;
+constexpr size_t kLayerOffsetMethod = 1888;
+
+// Fields are read by their offset on the 32-bit device, so the host's word size plays no part.
+class Fields {
+ public:
+  explicit Fields(ByteSpan bytes) : bytes_(bytes) {}
+
+  Fields From(size_t offset) const { return Fields(bytes_.subspan(offset)); }
+  int Int(size_t offset) const { return LoadAt<int32_t>(&bytes_[offset]); }
+  bool Flag(size_t offset) const { return Int(offset) != 0; }
+  float Float(size_t offset) const { return LoadAt<float>(&bytes_[offset]); }
+  int Int(size_t offset, std::string_view name, int min, int max) const {
+    RequireWithin(Int(offset), name, min, max);
+    return Int(offset);
+  }
+
+ private:
+  ByteSpan bytes_;
+};
+
+Tensor ReadTensor(const Fields& fields) {
+  const int type = fields.Int(4, "elementType", 0, 5);
+  if (type > 1) Refuse("elementType {} is not supported, only uint8 (0) and int8 (1)", type);
+  const Tensor tensor{fields.Int(0, "dataId", 0, INT16_MAX),
+                      type == 0 ? ElementType::kUint8 : ElementType::kInt8,
+                      fields.Int(12),
+                      {fields.Int(16), fields.Int(20)},
+                      fields.Int(36, "the batch size", 1, INT32_MAX),
+                      fields.Int(40, "the number of channels", 1, INT32_MAX),
+                      fields.Int(44, "the height", 1, INT32_MAX),
+                      fields.Int(48, "the width", 1, INT32_MAX)};
+  CheckedShape({tensor.batch, tensor.channels, tensor.height, tensor.width});
+  return tensor;
+}
+
+Pool ReadPool(const Fields& fields) {
+  return {static_cast<PoolingType>(fields.Int(4, "poolingType", 0, 1)),
+          {fields.Int(12), fields.Int(20), 1, fields.Int(28)},
+          {fields.Int(8), fields.Int(16), 1, fields.Int(24)}};
+}
+
+// `enable` is the offset of enableRelU, and `block` that of the activation's parameters.
+Activation ReadActivation(const Fields& fields, size_t enable, size_t block) {
+  return {fields.Flag(enable), static_cast<ReluType>(fields.Int(block + 36, "reluType", 0, 2)),
+          fields.Int(block + 28), fields.Int(block + 32)};
+}
+
+void ReadConvolution(const Fields& fields, Layer& layer) {
+  layer.input_channels = fields.Int(36);
+  layer.output_channels = fields.Int(40);
+  layer.groups = fields.Int(44);
+  layer.x = {fields.Int(48), fields.Int(56), fields.Int(64), fields.Int(72)};
+  layer.y = {fields.Int(52), fields.Int(60), fields.Int(68), fields.Int(76)};
+  layer.weights_q = fields.Int(80);
+  layer.zero_weight = fields.Int(84);
+  layer.bias_q = fields.Int(88);
+  layer.has_bias = fields.Flag(104);
+  layer.fused_pooling = fields.Flag(108);
+  layer.dense = fields.Flag(116);
+  if (layer.fused_pooling) layer.pool = ReadPool(fields.From(120));
+  layer.activation = ReadActivation(fields, 112, 160);
+}
+
+void ReadTypeFields(const Fields& fields, Layer& layer) {
+  switch (layer.type) {
+    case LayerType::kConvolution:
+    case LayerType::kDeconv2d:
+      ReadConvolution(fields, layer);
+      break;
+    case LayerType::kPooling:
+      layer.pool = ReadPool(fields);
+      break;
+    case LayerType::kInnerProduct:
+      layer.input_channels = fields.Int(36);
+      layer.output_channels = fields.Int(40);
+      layer.weights_q = fields.Int(44);
+      layer.zero_weight = fields.Int(48);
+      layer.bias_q = fields.Int(52);
+      layer.has_bias = true;
+      layer.activation = ReadActivation(fields, 68, 72);
+      break;
+    case LayerType::kBatchNorm:
+      layer.input_channels = layer.output_channels = fields.Int(32);
+      layer.bias_q = fields.Int(36);
+      layer.weights_q = fields.Int(48);
+      layer.zero_weight = fields.Int(52);
+      layer.has_bias = true;
+      layer.activation = ReadActivation(fields, 56, 60);
+      break;
+    case LayerType::kBias:
+      layer.output_channels = fields.Int(16, "numChannels", 1, INT32_MAX);
+      layer.has_bias = true;
+      break;
+    case LayerType::kEltWise:
+      layer.eltwise = static_cast<EltWiseType>(fields.Int(20, "eltWiseType", 0, 2));
+      layer.activation = ReadActivation(fields, 100, 104);
+      break;
+    case LayerType::kCrop:
+      layer.crop_x = fields.Int(12);
+      layer.crop_y = fields.Int(16);
+      break;
+    case LayerType::kConcat:
+      layer.concat_axis = fields.Int(0);
+      break;
+    case LayerType::kDetectionOutput:
+      layer.detection = {fields.Int(16),   fields.Int(20),   fields.Int(24),   fields.Int(28),
+                         fields.Float(32), fields.Float(36), fields.Float(40), fields.Int(44),
+                         fields.Int(48),   fields.Flag(52),  fields.Flag(56)};
+      break;
+    default:
+      break;
+  }
+}
+
+// `tensors` holds the outputs of the layers so far, by dataId.
+void ReadWiring(const Fields& fields, Layer& layer, std::map<int, Tensor>& tensors) {
+  layer.stored_inputs = fields.Int(204, "numInBufs", -1, kTensorSlots);
+  layer.stored_outputs = fields.Int(208, "numOutBufs", -1, kTensorSlots);
+  for (int slot = 0; slot < layer.stored_inputs; ++slot) {
+    const int id = fields.Int(212 + slot * kTensorBytes);
+    Require(tensors.contains(id), "input {} is dataId {}, which no earlier layer writes", slot, id);
+    layer.inputs.push_back(tensors.at(id));
+  }
+  for (int slot = 0; slot < layer.stored_outputs; ++slot) {
+    const Tensor tensor = AtPlace(fmt::format("output {}", slot), [&] {
+      return ReadTensor(fields.From(1044 + slot * kTensorBytes));
+    });
+    Require(tensors.emplace(tensor.id, tensor).second, "dataId {} is written twice", tensor.id);
+    layer.outputs.push_back(tensor);
+  }
+}
+
+const Layout& LayoutOf(ByteSpan file) {
+  if (file.size() == kOldLayout.file_bytes()) return kOldLayout;
+  Require(file.size() == kCurrentLayout.file_bytes(),
+          "expected a TIDL network of {} bytes (layout {}) or {} bytes (layout {}), found {} bytes",
+          kOldLayout.file_bytes(), kOldLayout.name, kCurrentLayout.file_bytes(),
+          kCurrentLayout.name, file.size());
+  return kCurrentLayout;
+}
+
+}  // namespace
+
+std::string_view Name(LayerType type) {
+  constexpr std::array<std::string_view, 21> kNames = {
+      "Data",    "Convolution", "Pooling", "ReLU",    "PReLU",    "EltWise",         "InnerProduct",
+      "SoftMax", "BatchNorm",   "Bias",    "Scale",   "Deconv2D", "Concat",          "Split",
+      "Slice",   "Crop",        "Flatten", "DropOut", "ArgMax",   "DetectionOutput", "Reshape"};
+  return type == LayerType::kUnsupported ? "Unsupported" : kNames.at(static_cast<size_t>(type));
+}
+
+std::string Describe(const Layer& layer) {
+  return fmt::format("layer {} ({})", layer.index, Name(layer.type));
+}
+
+int64_t Layer::weight_count() const {
+  if (type == LayerType::kBatchNorm) return output_channels;
+  if (!has_weights()) return 0;
+  return int64_t{output_channels} * (input_channels / groups) * y.kernel * x.kernel;
+}
+
+int64_t Layer::macs() const {
+  if (type == LayerType::kInnerProduct) return weight_count();
+  if (type == LayerType::kDeconv2d) return weight_count() * inputs[0].plane();
+  if (type != LayerType::kConvolution) return 0;
+  return weight_count() * outputs[0].plane() * (fused_pooling ? 4 : 1);
+}
+
+bool LooksLikeNetwork(ByteSpan file) {
+  if (file.size() < kCurrentLayout.header_bytes) return false;
+  const Fields header(file);
+  const auto is_size = [&](size_t at) { return header.Int(at) == 1 || header.Int(at) == 2; };
+  const bool known_size =
+      file.size() == kOldLayout.file_bytes() || file.size() == kCurrentLayout.file_bytes();
+  // Other formats have their signatures in the first eight bytes, and may have these sizes too.
+  return is_size(4) && (known_size || (is_size(8) && is_size(12) && is_size(16)));
+}
+
+Network ReadNetwork(ByteSpan file) {
+  const Layout& layout = LayoutOf(file);
+  const Fields header(file);
+  const int count = header.Int(0, "numLayers", 1, kLayerSlots);
+  Network network{std::string(layout.name), header.Int(4, "weightsElementSize", 1, 2),
+                  header.Int(8, "slopeElementSize", 1, 2), header.Int(24)};
+  if (header.Int(12) != 2 || header.Int(16) != 1) {
+    Refuse("biases of {} bytes with data of {} are not supported, only 2 with 1", header.Int(12),
+           header.Int(16));
+  }
+  std::map<int, Tensor> tensors;
+  for (int index = 0; index < count; ++index) {
+    const Fields fields(layout.Record(file, index));
+    const int type = fields.Int(200);
+    Layer layer{index, static_cast<LayerType>(type)};
+    Require(layer.type == LayerType::kUnsupported ||
+                (layer.type >= LayerType::kData && layer.type <= LayerType::kReshape),
+            "layer {}: expected a layerType from 0 to 20, found {}", index, type);
+    AtPlace(Describe(layer), [&] {
+      layer.group = fields.Int(1880, "layersGroupId", 0, kLayerSlots);
+      layer.weight_bits = fields.Int(1884);
+      layer.centre_offset = (&layout == &kOldLayout ? header.From(kNetworkOffsetMethod)
+                                                    : fields.From(kLayerOffsetMethod))
+                                .Int(0, "strideOffsetMethod", 0, 1) == 1;
+      ReadWiring(fields, layer, tensors);
+      ReadTypeFields(fields, layer);
+      CheckLayer(layer);
+    });
+    network.layers.push_back(std::move(layer));
+  }
+  return network;
+}
+
+Bytes ToCurrentLayout(ByteSpan file) {
+  const size_t layers = ReadNetwork(file).layers.size();
+  if (&LayoutOf(file) == &kCurrentLayout) return ToBytes(file);
+  Bytes converted = ToBytes(file.first(kNetworkOffsetMethod));
+  converted.resize(kCurrentLayout.header_bytes);
+  const ByteSpan method = file.subspan(kNetworkOffsetMethod, sizeof(int32_t));
+  for (size_t index = 0; index < layers; ++index) {
+    for (const ByteSpan part : {kOldLayout.Record(file, index), method}) {
+      converted.insert(converted.end(), part.begin(), part.end());
+    }
+  }
+  converted.resize(kCurrentLayout.file_bytes());
+  return converted;
+}
+
+}  // namespace bittrue::tidl

@@ -1,0 +1,63 @@
+// Layers on planar (CHW) tensors of bytes.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "layers/kernel.h"
+#include "layers/measured_stage.h"
+#include "layers/window.h"
+
+namespace bittrue {
+
+// An int8 or uint8 tensor, read without knowing which.
+class ByteView {
+ public:
+  ByteView(const void* data, ElementType type)
+      : data_(static_cast<const uint8_t*>(data)), sign_(type == ElementType::kInt8 ? 128 : 0) {}
+
+  int operator[](size_t index) const { return (data_[index] ^ sign_) - sign_; }
+
+ private:
+  const uint8_t* data_;
+  int sign_;
+};
+
+// A window over each plane, so `window.batches` counts channels. Cells outside a plane count as 0.
+// With one tap and negative padding it crops.
+struct PlanarMaximum {
+  ElementType type = ElementType::kUint8;
+  Window window;
+};
+
+// Each sum of 2x2 cells over 4, with ties going up. Cells outside a plane count as 0.
+struct PlanarQuadAverage {
+  ElementType type = ElementType::kUint8;
+  Window window;
+};
+
+// Per pixel, the first channel with the largest value. At most 256 channels.
+struct PlanarArgMax {
+  ElementType type = ElementType::kUint8;
+  int channels = 1;
+  int64_t plane = 1;
+};
+
+void RunReference(const PlanarMaximum& layer, const Operands& operands);
+void RunReference(const PlanarQuadAverage& layer, const Operands& operands);
+void RunReference(const PlanarArgMax& layer, const Operands& operands);
+
+// As stage.Store() with the sum of each input value, which is worked out once for each that occurs.
+Range StoreByTable(const MeasuredStage& stage, ElementType input_type, const uint8_t* input,
+                   std::span<uint8_t> output, const std::function<int64_t(int)>& sum);
+
+// The sum under the window of one output, counted through all planes.
+int64_t WindowSum(const Window& window, ByteView input, int64_t output);
+
+// e = exp(step * (x - max x)); output = floor(255 e), over the sum of e if `normalize`.
+void ByteSoftmax(ByteView input, double step, bool normalize, std::span<uint8_t> output);
+
+// output[column][row] = input[row][column]
+void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output);
+
+}  // namespace bittrue

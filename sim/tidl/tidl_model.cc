@@ -1,0 +1,220 @@
+#include "sim/tidl/tidl_model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/dumps/image.h"
+#include "formats/dumps/trace_dump.h"
+#include "formats/tidl/layer_check.h"
+#include "sim/tidl/lowering.h"
+#include "sim/tidl/preprocess.h"
+#include "sim/tidl/scales.h"
+
+namespace bittrue::tidl {
+namespace {
+
+constexpr int kMostExecutionObjects = 64;
+
+bool Exists(const Path& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path, unreadable);
+}
+
+std::pair<std::string, SoftmaxRule> FindProfile(const std::string& name) {
+  if (name.empty() || Lowercase(name) == "tidl") return {"tidl", SoftmaxRule::kCurrent};
+  Require(Lowercase(name) == "tidl-1.0",
+          "expected an arithmetic for this model (tidl, tidl-1.0), found '{}'", name);
+  return {"tidl-1.0", SoftmaxRule::kVersion10};
+}
+
+std::map<int, HistoryRule> HistoryRules(const Network& network, const Config& config,
+                                        const Options& options, bool calibrates) {
+  const std::set<int> groups = Groups(network);
+  const std::vector<int>& counts = options.execution_objects;
+  Require(counts.size() <= 1 || (options.pipeline && counts.size() == groups.size()),
+          "expected one number of execution objects, or with --pipeline one for each of the {}; "
+          "found {}",
+          Counted(std::ssize(groups), "group"), counts.size());
+  std::map<int, HistoryRule> rules;
+  for (const int group : groups) {
+    const int objects = counts.empty() ? 1 : counts[rules.size() % counts.size()];
+    RequireWithin(objects, "a number of execution objects", 1, kMostExecutionObjects);
+    rules[group] =
+        calibrates ? HistoryRule{.calibrates = true}
+                   : HistoryRule{config.early_history, config.late_history, config.margin, objects};
+  }
+  return rules;
+}
+
+}  // namespace
+
+std::unique_ptr<Model> TidlModel::Recognize(ByteSpan file, const std::string& name,
+                                            const LoadOptions& options) {
+  const bool has_parameters = !options.tidl.parameter_file.empty();
+  if (!LooksLikeNetwork(file) && !LooksLikeConfig(file) && !has_parameters) {
+    Require(options.tidl == Options(),
+            "expected a TIDL network or configuration file, since a TIDL option was given");
+    return nullptr;
+  }
+  Require(options.input_shapes.empty(), "a TIDL network has fixed shapes; drop --input-shape");
+  Require(!options.source && !options.debug_database,
+          "--source and --debug-db name the layers of an Ethos-U model, not of a TIDL network");
+  return std::make_unique<TidlModel>(file, name, options.tidl);
+}
+
+TidlModel::TidlModel(ByteSpan file, std::string name, Options options)
+    : name_(std::move(name)), options_(std::move(options)), has_config_(LooksLikeConfig(file)) {
+  if (has_config_) config_ = ReadConfig(file);
+  ApplyOverrides();
+  network_file_ = has_config_ ? Find("netBinFile", config_.network_file) : Path(name_);
+  network_ = InFile(network_file_.string(), [&] {
+    return has_config_ ? ReadNetwork(ReadFile(network_file_)) : ReadNetwork(file);
+  });
+  warnings_ = config_.warnings;
+  for (std::string& warning : AssignGroups(network_, config_.layer_groups)) {
+    warnings_.push_back(std::move(warning));
+  }
+  Require(!options_.pipeline || !options_.group, "--group and --pipeline exclude each other");
+  if (options_.pipeline) RequirePipeline(network_);
+  part_ = SelectPart(network_, options_.group);
+  ReadParameterFile();
+}
+
+void TidlModel::ApplyOverrides() {
+  config_.preprocessing = options_.preprocessing.value_or(config_.preprocessing);
+  config_.early_history = options_.early_history.value_or(config_.early_history);
+  config_.late_history = options_.late_history.value_or(config_.late_history);
+  config_.margin = options_.margin.value_or(config_.margin);
+  CheckHistory(config_);
+  if (options_.frames) RequireWithin(*options_.frames, "--frames", 1, INT32_MAX);
+}
+
+Path TidlModel::Resolve(const std::string& written) const {
+  return written.empty() ? Path() : Path(options_.root) / written;
+}
+
+Path TidlModel::Find(std::string_view key, const std::string& written) const {
+  Require(!written.empty(), "{} is missing", key);
+  Path path = Resolve(written);
+  Require(Exists(path),
+          "{}: there is no file '{}'. Paths in a configuration file are relative to the working "
+          "directory, as for TI's tools, or to --root{}",
+          key, Printable(path.string()),
+          options_.root.empty() ? "" : fmt::format(" (here '{}')", options_.root));
+  return path;
+}
+
+std::vector<Path> TidlModel::files() const {
+  return {name_, network_file_, options_.parameter_file, Resolve(config_.parameter_file),
+          Resolve(config_.input_file)};
+}
+
+void TidlModel::ReadParameterFile() {
+  const bool given = !options_.parameter_file.empty();
+  const Path path = given ? Path(options_.parameter_file) : Resolve(config_.parameter_file);
+  if (!given && !Exists(path)) return;
+  const Bytes file = ReadFile(path);
+  parameters_ = InFile(path.string(), [&] { return ReadParameters(network_, file); });
+  if (const int64_t spare = std::ssize(file) - ParameterBytes(network_); spare > 0) {
+    warnings_.push_back(fmt::format(
+        "{} is {} longer than this network needs, so it probably belongs to another one",
+        path.string(), Counted(spare, "byte")));
+  }
+}
+
+std::vector<TensorInfo> TidlModel::inputs() const {
+  std::vector<TensorInfo> infos;
+  infos.reserve(part_.inputs.size());
+  for (const Tensor& input : part_.inputs) infos.push_back(InfoOf(input));
+  return infos;
+}
+
+Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
+  Require(image.resize == ImageOptions::Resize::kNone && !image.bgr && image.mean.empty() &&
+              image.scale.empty(),
+          "a TIDL network prepares images by preProcType or --preprocess, not by other options");
+  std::optional<int64_t> frames = options_.frames;
+  std::vector<Path> files = paths;
+  if (files.empty() && has_config_) {
+    const Part whole = SelectPart(network_, {});
+    InFile(name_, [&] {
+      Require(std::ranges::equal(part_.inputs, whole.inputs, {}, &Tensor::id, &Tensor::id),
+              "inData is not the input of this group; give the tensors that it reads with -i");
+      files = {Find("inData", config_.input_file)};
+    });
+    if (!frames && config_.frames > 0) frames = config_.frames;
+  }
+  const auto open = [&] {
+    if (files.size() != 1) {
+      Require(std::ranges::none_of(files, IsImagePath), "an image must be the only input");
+      return Inputs::Open(files, inputs());
+    }
+    if (!IsImagePath(files[0])) return Inputs(OpenPackedFrames(files[0], inputs(), frames));
+    return InFile(files[0].string(), [&] {
+      Require(part_.inputs.size() == 1, "an image cannot fill {} inputs", part_.inputs.size());
+      Require(has_config_ || options_.preprocessing,
+              "an image needs a preProcType: use a configuration file or --preprocess");
+      return Inputs({Frames::InMemory(
+          PreprocessImage(ReadFile(files[0]), part_.inputs[0], config_.preprocessing),
+          inputs()[0].bytes())});
+    });
+  };
+  Inputs opened = open();
+  if (frames) opened.Repeat(*frames);
+  return opened;
+}
+
+std::vector<int64_t> TidlModel::InputScales() const {
+  const std::vector<int>& given = options_.input_q;
+  Require(given.empty() || given.size() == part_.inputs.size(),
+          "expected {} for --input-q, found {}", Counted(std::ssize(part_.inputs), "value"),
+          given.size());
+  for (const int q : given) RequireWithin(q, "--input-q", 1, INT32_MAX);
+  std::vector<int64_t> scales(given.begin(), given.end());
+  const std::map<int, int64_t> first = FirstFrameScales(network_, config_.margin);
+  for (size_t k = given.size(); k < part_.inputs.size(); ++k) {
+    scales.push_back(first.at(part_.inputs[k].id));
+  }
+  return scales;
+}
+
+std::shared_ptr<const Program> TidlModel::Compile(const CompileOptions& options) const {
+  auto program = std::make_shared<Program>();
+  InFile(name_, [&] {
+    if (network_.quantization_style != 1) {
+      Refuse("quantizationStyle {} is not supported, only dynamic quantisation (1)",
+             network_.quantization_style);
+    }
+    if (parameters_.empty() && has_config_) Find("paramsBinFile", config_.parameter_file);
+    Require(!parameters_.empty(), "a TIDL network needs its parameter file to run: --params FILE");
+    const auto [profile, softmax] = FindProfile(options.arithmetic);
+    program->file = name_;
+    program->files = files();
+    program->target = "tidl";
+    program->arithmetic = profile;
+    program->kernels = options.kernels;
+    program->warnings = warnings_;
+    program->traces = {Path(config_.output_file).filename().string()};
+    if (Groups(network_).size() > 1 && (options_.group || options_.pipeline)) {
+      program->warnings.emplace_back(
+          options_.group && *options_.group != *Groups(network_).begin() && options_.input_q.empty()
+              ? "assumed rule: this group's inputs have the scales of the network's first frame"
+              : "assumed rule: passing a tensor between groups changes no value");
+    }
+    // One calibration frame needs no special rule: its own ranges are the stored ones.
+    program->scales.calibrates = options_.calibrate && options.frames > 1;
+    if (program->scales.calibrates) {
+      program->warnings.push_back(fmt::format(
+          "the {} frames are scaled as the importer scales a calibration set, not as a board "
+          "would; --frames 1 takes the first alone",
+          options.frames));
+    }
+    Lower({network_, parameters_, softmax, InputScales(),
+           HistoryRules(network_, config_, options_, program->scales.calibrates), options.frames},
+          part_, *program);
+  });
+  return program;
+}
+
+}  // namespace bittrue::tidl
