@@ -77,7 +77,9 @@ BITTRUE_INLINE typename Isa::Sums Average(typename Isa::Sums sum, int count) {
   const Sums sign = sum >> 31;
   const Sums nudged = sum + ((Sums(count / 2) ^ sign) - sign);
   using Floats = xsimd::batch<float, typename Isa::Arch>;
-  return xsimd::to_int(xsimd::to_float(nudged) / Floats(static_cast<float>(count)));
+  // The registers' own division: on NEON, xsimd's multiplies by an estimate of the reciprocal.
+  return xsimd::to_int(
+      Floats(xsimd::to_float(nudged).data / Floats(static_cast<float>(count)).data));
 }
 
 template <class Isa>

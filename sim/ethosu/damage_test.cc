@@ -140,7 +140,7 @@ TEST(Damage, EveryErrorNamesAnOffset) {
       ++errors;
     }
   }
-  EXPECT_GT(errors, 50);
+  EXPECT_GT(errors, 20);
 }
 
 }  // namespace

@@ -45,6 +45,12 @@ class Ethosu(CommandTest):
         report = self.report(1, "verify", wrong / "source.tflite", wrong / "model.tflite")
         self.assertEqual(report["first_mismatch"]["op"], "RESIZE_NEAREST_NEIGHBOR")
 
+    def test_verify_says_when_only_the_runtimes_differ(self):
+        case = ROOT / "vectors/ethosu_differences/lstm"
+        models = (case / "source.tflite", case / "model.tflite")
+        self.assertIn("--arithmetic tflm", self.call(1, "verify", *models).stdout)
+        self.call(0, "verify", *models, "--arithmetic", "tflm")
+
     def test_the_output_lies_where_inspect_says(self):
         text = self.call(0, "inspect", MODEL, "--commands").stdout
         self.assertRegex(text, r"(?s)NPU: +ethos-u55-128.*OFM_BASE0.*STOP")

@@ -5,7 +5,9 @@
 
 namespace bittrue::cli {
 
-ExitStatus VerifyCommand(const Arguments& arguments) {
+namespace {
+
+ComparisonReport VerifyFiles(const Arguments& arguments) {
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(arguments.kernels),
@@ -18,12 +20,27 @@ ExitStatus VerifyCommand(const Arguments& arguments) {
     options.first_frame = job.inputs.Read(0, 1);
     inputs = std::move(job.inputs);
   }
-  const auto compiled = Model::Load(arguments.compiled)->Compile(options);
+  const auto compiled = Model::Load(arguments.compiled, {.tidl = arguments.tidl})->Compile(options);
   ProgressBar bar;
-  const ComparisonReport report =
-      Verify(source, compiled, inputs, arguments.seed,
-             {arguments.tolerances, arguments.require_all, bar.callback()});
+  ComparisonReport report = Verify(source, compiled, inputs, arguments.seed,
+                                   {arguments.tolerances, arguments.require_all, bar.callback()});
   bar.Clear();
+  return report;
+}
+
+}  // namespace
+
+ExitStatus VerifyCommand(const Arguments& arguments) {
+  ComparisonReport report = VerifyFiles(arguments);
+  if (report.verdict() == Verdict::kMismatch && report.program->arithmetic == "tflite") {
+    Arguments as_micro = arguments;
+    as_micro.arithmetic = "tflm";
+    if (VerifyFiles(as_micro).verdict() == Verdict::kMatch) {
+      report.notes.emplace_back(
+          "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
+          "differ and the compiler is not at fault");
+    }
+  }
   return Conclude(report, arguments);
 }
 

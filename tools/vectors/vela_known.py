@@ -22,6 +22,7 @@ class Operator:
     name: str
     types: list[str]  # Of its inputs, then its outputs.
     shapes: list[list[int]]
+    scales: list[float]
     options: dict[str, Any]
     indices: list[int]  # The values of its first int32 constant.
 
@@ -59,6 +60,11 @@ def read_operators(content: bytes) -> list[Operator]:
                 _OPERATORS[max(code.builtinCode, code.deprecatedBuiltinCode)],
                 [_TYPES[tensor.type] for tensor in tensors],
                 [[] if tensor.shape is None else list(tensor.shape) for tensor in tensors],
+                [
+                    float(q.scale[0])
+                    for t in tensors
+                    if (q := t.quantization) and q.scale is not None
+                ],
                 vars(operator.builtinOptions) if operator.builtinOptions else {},
                 [int(value) for value in np.frombuffer(constant, "<i4")],
             )
@@ -167,7 +173,11 @@ KNOWN = (
     Known(
         "int16_power_of_two",
         ("off by one",),
-        lambda op, _: op.types[-1:] == ["int16"] and bool(op.options.get("potScaleInt16")),
+        lambda op, _: (
+            op.types[-1:] == ["int16"]
+            and bool(op.options.get("potScaleInt16"))
+            and all(np.frexp(op.scales)[0] == 0.5)
+        ),
     ),
     Known(
         "uint8_rescaled_concatenation",
