@@ -18,7 +18,8 @@ using ::testing::HasSubstr;
 class Editable {
  public:
   explicit Editable(const Path& folder) : file_(ReadFile(folder / "model.tflite")) {
-    const auto found = std::ranges::search(file_, std::string_view("COP1")).begin();
+    constexpr std::string_view kMagic = "COP1";
+    const auto found = std::search(file_.begin(), file_.end(), kMagic.begin(), kMagic.end());
     // The payload is a FlatBuffers vector, so its length stands before it.
     const Payload payload = ReadPayload({&*found, LoadAt<uint32_t>(&*found - 4, 0)});
     start_ = payload.stream.data() - file_.data();

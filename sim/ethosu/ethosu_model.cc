@@ -115,7 +115,7 @@ class EthosuModel : public Model {
       parts.assemblies = assemblies;
       parts.routines = MakeRoutines(plan, options.kernels);
 
-      const std::shared_ptr<Program> program =
+      std::shared_ptr<Program> program =
           Lower(parts, ChooseNames(parts, options), file_, options).program;
       program->facts = FactsOf(plan);
       if (!plan.unwritten_reads.empty()) {

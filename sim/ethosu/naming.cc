@@ -52,9 +52,9 @@ bool EndsInItsOutput(const std::string& op, const Operation& last) {
   static const std::set<std::string> kUnknowable = {
       "CAST",      "CONCATENATION", "EQUAL",       "EXPAND_DIMS", "GREATER",    "GREATER_EQUAL",
       "LESS",      "LESS_EQUAL",    "LOGICAL_AND", "LOGICAL_NOT", "LOGICAL_OR", "MIRROR_PAD",
-      "NOT_EQUAL", "PACK",          "PAD",         "PADV2",       "RESHAPE",    "SELECT",
-      "SELECT_V2", "SLICE",         "SPLIT",       "SPLIT_V",     "SQUEEZE",    "STRIDED_SLICE",
-      "TILE",      "TRANSPOSE",     "UNPACK"};
+      "NOT_EQUAL", "PACK",          "PAD",         "PADV2",       "REDUCE_ALL", "REDUCE_ANY",
+      "RESHAPE",   "SELECT",        "SELECT_V2",   "SLICE",       "SPLIT",      "SPLIT_V",
+      "SQUEEZE",   "STRIDED_SLICE", "TILE",        "TRANSPOSE",   "UNPACK"};
   return op.find("CONV") != std::string::npos ? last.convolves() : !kUnknowable.contains(op);
 }
 

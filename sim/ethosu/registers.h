@@ -34,7 +34,7 @@ class Registers {
   // A 16-bit register, with a sign if `type` has one.
   int32_t Word(Code code, ElementType type);
   int32_t ZeroPoint(const MapCodes& map);
-  FeatureMap Map(const MapCodes& map, int height, int width, int depth);
+  FeatureMap Map(const MapCodes& codes, int height, int width, int depth);
 
  private:
   Npu npu_;

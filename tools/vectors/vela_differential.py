@@ -47,7 +47,10 @@ def _verify(program: Path, folder: Path) -> Finding | None:
     )
     for hazard in report["hazards"]:
         unwritten = hazard["kind"] == "unwritten_memory"
-        return Finding(hazard["kind"], hazard["message"], suspects if unwritten else operators)
+        faulty = [operators[i] for i in report["faulty_layers"]]
+        return Finding(
+            hazard["kind"], hazard["message"], suspects + faulty if unwritten else operators
+        )
     text = "layer {index} ({op}), {errors} of {compared}, by up to {max_abs}".format(**first)
     return Finding("off by one" if first["max_abs"] <= 1 else "wrong", text, suspects)
 
@@ -143,7 +146,7 @@ def _judge(
         inspect = [arguments.bittrue, "inspect", folder / "model.tflite", "--commands"]
         commands = subprocess.run(inspect, capture_output=True, text=True).stdout
         if known := vela_known.explain(finding, source, build, commands):
-            if arguments.reproducers:
+            if arguments.reproducers and finding.kind != "against the oracle":
                 _keep_if_smaller(arguments.reproducers / known, source, compiled, build, finding)
             return f"known: {known}"
         names = " ".join(sorted({operator.name for operator in finding.suspects}))

@@ -118,7 +118,7 @@ KNOWN = (
     Known(
         "legacy_split",
         (*_ANY, "blockdep_RAW"),
-        lambda op, build: build.legacy and op.name in ("SPLIT", "SPLIT_V", "UNPACK"),
+        lambda op, build: build.legacy and op.name in ("SPLIT", "SPLIT_V", "PACK", "UNPACK"),
     ),
     Known("select_rank_1", _VALUES, lambda op, _: op.name == "SELECT" and len(op.shapes[0]) == 1),
     Known(
@@ -226,7 +226,13 @@ KNOWN = (
     ),
     Known("lost_output", ("no_output",), lambda op, _: op.name == "RESHAPE"),
     Known("bool_scalar", ("wrong",), lambda op, _: op.types[-1:] == ["bool"] and not op.shapes[-1]),
-    Known("activation_before_pad", _ANY, lambda op, _: op.name == "PAD", beside=_ACTIVATIONS),
+    Known("activation_before_copy", _ANY, lambda op, _: op.name == "PAD", beside=_ACTIVATIONS),
+    Known(
+        "activation_before_copy",
+        ("unwritten_memory",),
+        lambda op, _: op.name == "CONCATENATION",
+        beside=_ACTIVATIONS,
+    ),
     Known(
         "quantised_div",
         (*_VALUES, "refused"),
@@ -242,6 +248,16 @@ KNOWN = (
         "int32_sum_shape",
         _ANY,
         lambda op, _: op.name == "SUM" and op.types[0] == "int32" and not op.options["keepDims"],
+    ),
+    Known(
+        "int32_to_int64",
+        ("wrong", "against the oracle"),
+        lambda op, _: op.name == "CAST" and op.types == ["int32", "int64"],
+    ),
+    Known(
+        "int16_abs",
+        ("off by one", "against the oracle"),
+        lambda op, _: op.name == "ABS" and op.types[0] == "int16" and len(set(op.scales)) > 1,
     ),
     Known("lstm", _VALUES, lambda op, _: op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM"),
 )
