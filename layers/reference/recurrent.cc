@@ -42,12 +42,14 @@ void Normalize(const LstmGate::Normalization& norm, std::vector<int16_t>& gate) 
 }
 
 // The gate before its activation, in Q3. Each term is added with saturation.
-std::vector<int16_t> GateSums(const LstmGate& gate, const int8_t* input, const int8_t* previous,
-                              std::span<const int16_t> cell, int64_t batch) {
+std::vector<int16_t> GateSums(const Lstm& layer, const LstmGate& gate, const int8_t* input,
+                              const int8_t* previous, std::span<const int16_t> cell,
+                              int64_t batch) {
   std::vector<int16_t> sums(cell.size());
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
     sums[i] = SaturateWord(Project(gate.from_input, input, i));
-    sums[i] = SaturateWord(sums[i] + Project(gate.from_output, previous, i));
+    const int64_t recurrent = Project(gate.from_output, previous, i);
+    sums[i] = SaturateWord(sums[i] + (layer.from_operators ? SaturateWord(recurrent) : recurrent));
     if (gate.peephole.empty()) continue;
     const int64_t weight = gate.peephole[batch * cell.size() + i];
     const int64_t peep = Rescale(weight * cell[i], gate.peephole_multiplier);
@@ -67,12 +69,15 @@ int64_t Tanh(const Lstm& layer, int16_t x, int integer_bits) {
 }
 
 int64_t Product(const Lstm& layer, int64_t a, int64_t b, int shift) {
-  return layer.from_operators ? SaturateWord(Rescale(a * b, {1 << 30, 1 - shift})) : ShiftRightTiesAway(a * b, shift);
+  return layer.from_operators ? SaturateWord(Rescale(a * b, {1 << 30, 1 - shift}))
+                              : ShiftRightTiesAway(a * b, shift);
 }
 
 void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<int16_t> cell,
               int64_t batch) {
-  const auto sums = [&](const LstmGate& gate) { return GateSums(gate, input, state, cell, batch); };
+  const auto sums = [&](const LstmGate& gate) {
+    return GateSums(layer, gate, input, state, cell, batch);
+  };
   const std::vector<int16_t> forget = sums(layer.forget_gate);
   const std::vector<int16_t> update = sums(layer.cell_gate);
   std::vector<int16_t> admit;
@@ -80,7 +85,8 @@ void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<i
   for (size_t i = 0; i < cell.size(); ++i) {
     const int64_t keep = Logistic(layer, forget[i]);
     const int64_t take = layer.input_gate ? Logistic(layer, admit[i]) : INT16_MAX - keep;
-    const int64_t next = Product(layer, keep, cell[i], 15) + Product(layer, take, Tanh(layer, update[i], 3), 30 + layer.cell_exponent);
+    const int64_t next = Product(layer, keep, cell[i], 15) +
+                         Product(layer, take, Tanh(layer, update[i], 3), 30 + layer.cell_exponent);
     cell[i] = static_cast<int16_t>(layer.cell_range.Clamp(next));
   }
 

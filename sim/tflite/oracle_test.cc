@@ -66,6 +66,21 @@ TEST(Vectors, AllMatch) {
 
 using Corpus = testing::DataTest;
 
+// The sums of each frame's output are TFLite Micro's, whose gates saturate each of their terms.
+TEST_F(Corpus, MicroLstmSaturatesItsRecurrence) {
+  Session session(Model::Load(DataPath("tflite/corpus/dtln_lstm_i8/model.tflite"))
+                      ->Compile({.arithmetic = "tflm"}));
+  std::vector<int> sums;
+  for (size_t frame = 0; frame < 4; ++frame) {
+    for (size_t i = 0; i < session.Input(0).size(); ++i)
+      session.Input(0)[i] = static_cast<uint8_t>(i * (37 + 22 * frame));
+    session.Run();
+    int& sum = sums.emplace_back();
+    for (const uint8_t value : session.Output(0)) sum += static_cast<int8_t>(value);
+  }
+  EXPECT_THAT(sums, ::testing::ElementsAre(-26743, -30937, -30775, -30499));
+}
+
 TEST_F(Corpus, EveryLayerAndOutputMatches) {
   const std::vector<Path> folders = testing::Subfolders(DataPath("tflite/corpus"));
   ASSERT_GE(folders.size(), 36);

@@ -52,6 +52,8 @@ def _verify(program: Path, folder: Path) -> Finding | None:
             hazard["kind"], hazard["message"], suspects + faulty if unwritten else operators
         )
     text = "layer {index} ({op}), {errors} of {compared}, by up to {max_abs}".format(**first)
+    if any("--arithmetic tflm" in note for note in report["notes"]):
+        return Finding("matches as tflm", text, suspects)
     return Finding("off by one" if first["max_abs"] <= 1 else "wrong", text, suspects)
 
 

@@ -259,7 +259,12 @@ KNOWN = (
         ("off by one", "against the oracle"),
         lambda op, _: op.name == "ABS" and op.types[0] == "int16" and len(set(op.scales)) > 1,
     ),
-    Known("lstm", _VALUES, lambda op, _: op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    Known(
+        "legacy_unsized_output",
+        ("refused",),
+        lambda op, build: build.legacy and op.name == "CUSTOM" and not op.shapes[-1],
+    ),
+    Known("lstm", ("matches as tflm",), lambda op, _: op.name == "UNIDIRECTIONAL_SEQUENCE_LSTM"),
 )
 
 
