@@ -112,9 +112,11 @@ IntegerFunction HardSwish8(UnaryScales scales) {
   };
 }
 
-IntegerFunction InverseSqrt8(UnaryScales scales) {
+IntegerFunction QuantizedInverseSqrt(UnaryScales scales, bool derive_in_double) {
   constexpr int kFractionBits = 20;
-  const float divisor = std::sqrt(scales.input.scale) * scales.output.scale;
+  const double divisor = derive_in_double
+                             ? std::sqrt(double{scales.input.scale}) * scales.output.scale
+                             : std::sqrt(scales.input.scale) * scales.output.scale;
   Multiplier to_output = QuantizeMultiplier(1.0 / divisor);
   to_output.exponent -= kFractionBits;
   return [=](int32_t stored) -> int64_t {

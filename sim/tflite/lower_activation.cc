@@ -67,9 +67,11 @@ void LowerRelu(Op& op, RealRange range) {
   const auto real = [range](float x) { return range.max == 6 && x == 0 ? 0 : range.Clamp(x); };
   if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, real)) return;
   if (range.max == 6 && !op.profile().relu6_rescales) {
-    return op.Emit(TableOf(op, [stored = StoredRange(op.In(), range)](int32_t x) { return stored.Clamp(x); }));
+    return op.Emit(
+        TableOf(op, [stored = StoredRange(op.In(), range)](int32_t x) { return stored.Clamp(x); }));
   }
-  op.Emit(Requantization{op.In().type, ScalesOf(op).input.zero_point, op.In().elements(),
+  op.Emit(
+      Requantization{op.In().type, ScalesOf(op).input.zero_point, op.In().elements(),
                      MakeStage(op.Out(), {ScaledBy(op, 1)}, op.profile().relu.rounding, range)});
 }
 
@@ -149,8 +151,10 @@ void LowerInverseSqrt(Op& op) {
   if (DoneAsFloat(op, {kInt8, kInt16}, real)) return;
   const UnaryScales scales = ScalesOf(op);
   const auto capped = [&](float x) { return x <= 0 ? INT16_MAX * scales.output.scale : real(x); };
+  const bool fixed_point = op.In().type == kInt8 || op.profile().fixed_point_rsqrt;
   TableLookup table =
-      TableOf(op, op.In().type == kInt8 ? InverseSqrt8(scales) : Sampled(op, capped));
+      TableOf(op, fixed_point ? QuantizedInverseSqrt(scales, op.profile().fixed_point_rsqrt)
+                              : Sampled(op, capped));
   table.lowest_valid = scales.input.zero_point;
   op.Emit(std::move(table));
 }
@@ -188,7 +192,8 @@ OperatorTable ActivationOperators() {
       {"LEAKY_RELU", LowerLeakyRelu},
       {"LOG", LowerLog},
       {"LOGICAL_NOT", LowerLogicalNot},
-      {"LOGISTIC", [](Op& op) { LowerSigmoidal(op, LogisticWithCutoffs, Logistic, Logistic8, Logistic16); }},
+      {"LOGISTIC",
+       [](Op& op) { LowerSigmoidal(op, LogisticWithCutoffs, Logistic, Logistic8, Logistic16); }},
       {"NEG",
        [](Op& op) {
          LowerUnquantized(op, {kInt32, kInt64}, std::negate(), [](int64_t x) {

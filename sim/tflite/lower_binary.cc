@@ -28,7 +28,10 @@ bool IsQuantized(const Op& op) {
 void LowerPlain(Op& op, Plain kind) {
   op.SupportSameType(op.Out());
   if (op.In().type == kBool) op.RefuseTypes();
-  op.Emit(PlainBinary{kind, op.In().type, BroadcastPair(op), RealRangeOf(op.options().activation)});
+  const bool activates =
+      kind != Plain::kAdd || op.In().type != kInt32 || op.profile().int32_add_activates;
+  op.Emit(PlainBinary{kind, op.In().type, BroadcastPair(op),
+                      activates ? RealRangeOf(op.options().activation) : RealRange{}});
 }
 
 // The part that all quantised forms share; `multipliers` are the output stage's.

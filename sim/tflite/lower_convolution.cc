@@ -44,6 +44,11 @@ std::vector<int16_t> ArrangeWeights(const Form& form, ElementType type, const vo
 // The reference kernels take the width of 16x8 sums from an option and ignore the bias's type.
 bool HasWideSums(const Op& op, const Form& form) {
   if (op.In(form.input).type != kInt16) return false;
+  if (form.flipped && op.profile().transposed_bias_is_int64) {
+    if (op.Has(form.bias) && op.In(form.bias).type != kInt64)
+      Refuse("TFLite Micro misreads a bias that is not int64");
+    return true;
+  }
   const bool wide_by_option = !op.options().int32_bias;
   if (!op.Has(form.bias)) return wide_by_option;
   const bool wide = op.In(form.bias).type == kInt64;
@@ -113,7 +118,8 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
     return whole;
   };
   if (op.IsConstant(form.weights) && (!has_bias || op.IsConstant(form.bias))) {
-    Convolution whole = complete(op.Constant(form.weights).data(), has_bias ? op.Constant(form.bias).data() : nullptr);
+    Convolution whole = complete(op.Constant(form.weights).data(),
+                                 has_bias ? op.Constant(form.bias).data() : nullptr);
     op.program().layers.back().weight_digest += WeightDigest(whole.weights);
     op.Emit(std::move(whole), {op.InId(form.input)}, {op.OutId()});
     return;

@@ -35,7 +35,10 @@ struct Profile {
   bool float_softmax_tables = false;  // On int16.
   bool relu6_rescales = true;
   bool space_to_batch_pads_zero_point = true;
-  bool lstm_from_operators = false;  // Its gates use the int16 LOGISTIC, TANH and MUL.
+  bool fixed_point_rsqrt = false;  // On int16 too, with its multiplier in double.
+  bool int32_add_activates = true;
+  bool transposed_bias_is_int64 = false;  // On int16, whatever the tensor's type.
+  bool lstm_from_operators = false;       // Its gates use the int16 LOGISTIC, TANH and MUL.
 };
 
 // The default for an empty name.

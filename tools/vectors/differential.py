@@ -113,6 +113,9 @@ def main() -> int:
         if failure is None:
             passed += 1
             continue
+        if "exit 3" in failure and "TFLite Micro misreads" in failure:
+            skipped += 1
+            continue
         failed[kind, dtype] += 1
         print(f"seed {arguments.seed} model {number}: {kind} {dtype}, {failure}", flush=True)
         if arguments.keep:
