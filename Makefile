@@ -33,8 +33,8 @@ test-sanitize: setup
 
 test-oracles: all build/oracles/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
-	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 1500
-	$(ORACLES) -m tools.vectors.vela_differential --count 2300 $(if $(BITTRUE_DATA),--corpus "$(CORPUS)")
+	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
+	$(ORACLES) -m tools.vectors.vela_differential --count 2300 $(if $(BITTRUE_DATA),--corpus "$(CORPUS)" --builds 4)
 
 test-full: test test-arm test-sanitize test-oracles
 

@@ -1,6 +1,6 @@
-"""The differences between Vela 5.2's output and its source that docs/ethos-u.md explains.
+"""The differences between Vela's output and its source that docs/vela-differences.md lists.
 
-Each rule is as narrow as its cause, so that it cannot excuse a fault of the simulator's.
+Rules are kept narrow, since a wide one could excuse a fault of the simulator.
 """
 
 import re
