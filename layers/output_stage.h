@@ -7,8 +7,8 @@
 
 namespace bittrue {
 
-// From an exact sum to a stored value: rescale, add the zero point, clamp. An int64 output is the sum
-// itself.
+// From an exact sum to a stored value: rescale, add the zero point, clamp. An int64 output is the
+// sum itself.
 struct OutputStage {
   ElementType type = ElementType::kInt8;
   std::vector<Multiplier> multipliers = {Multiplier()};  // One for all channels, or one each.

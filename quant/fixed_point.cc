@@ -136,6 +136,8 @@ int32_t FixedLogistic32(int32_t x) { return static_cast<int32_t>(Logistic(kLong,
 int32_t FixedTanh32(int32_t x) { return static_cast<int32_t>(Tanh(kLong, x, 4)); }
 int16_t FixedLogistic(int16_t x) { return static_cast<int16_t>(Logistic(kShort, x, 3)); }
 
-int16_t FixedTanh(int16_t x, int integer_bits) { return static_cast<int16_t>(Tanh(kShort, x, integer_bits)); }
+int16_t FixedTanh(int16_t x, int integer_bits) {
+  return static_cast<int16_t>(Tanh(kShort, x, integer_bits));
+}
 
 }  // namespace bittrue

@@ -95,7 +95,8 @@ void Graph::LowerOperators() {
     const Operator& op = subgraph_.operators[index];
     const std::string place = fmt::format("operator {} ({})", index, op.name);
     Accelerator* accelerator = lowering_.accelerator;
-    if (accelerator != nullptr && AtPlace(place, [&] { return accelerator->Lower(*this, index); })) continue;
+    if (accelerator != nullptr && AtPlace(place, [&] { return accelerator->Lower(*this, index); }))
+      continue;
     if (depth_ == 0) {
       program.layers.push_back({index, op.name, Basis::kConfirmed, with_data(op.inputs),
                                 with_data(op.outputs), program.steps.size()});
@@ -132,7 +133,8 @@ void RequireKnownOperators(const Model& model, std::string_view also_known) {
   for (size_t subgraph = 0; subgraph < model.subgraphs.size(); ++subgraph) {
     const std::vector<Operator>& operators = model.subgraphs[subgraph].operators;
     for (size_t index = 0; index < operators.size(); ++index) {
-      if (Operators().contains(operators[index].name) || operators[index].name == also_known) continue;
+      if (Operators().contains(operators[index].name) || operators[index].name == also_known)
+        continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
       first_use.try_emplace(operators[index].name, fmt::format("operator {}{}", index, where));
     }

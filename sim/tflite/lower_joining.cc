@@ -193,7 +193,8 @@ void LowerBlocksAsBatches(Op& op, bool to_batch) {
   const Shape& batch = to_batch ? op.Out().shape : input;
   Rearrangement layer =
       to_batch ? FilledWithZeroPoint(op.Out()) : Rearrangement{SizeOf(op.In().type)};
-  if (!op.profile().space_to_batch_pads_zero_point) std::fill(layer.fill.begin(), layer.fill.end(), 0);
+  if (!op.profile().space_to_batch_pads_zero_point)
+    std::fill(layer.fill.begin(), layer.fill.end(), 0);
   for (int64_t phase = 0; phase < phases; ++phase) {
     const std::vector<int> position = Coordinates(block, phase);
     Shape extents = space;

@@ -180,8 +180,9 @@ void LowerLstm(Op& op) {
     Refuse("TFLite Micro has no CIFG, peepholes, layer normalisation or projection");
   }
   Affine hidden = layer.from_operators ? output : Intermediate(op, kHidden);
-  layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale,
-                                             layer.from_operators ? Derivation::kDouble : Derivation::kFloat);
+  layer.hidden_multiplier =
+      DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale,
+                       layer.from_operators ? Derivation::kDouble : Derivation::kFloat);
   if (op.Has(kProjectionWeights)) {
     hidden.zero_point =
         -static_cast<int16_t>(hidden.zero_point);  // As the reference kernels store it.

@@ -123,7 +123,8 @@ void LowerSoftmax(Op& op, bool logarithmic) {
   if (type == kInt16) {
     if (logarithmic) op.RefuseTypes();
     SupportOutput(op, 0x1p-15F, 0);
-    const auto make = op.profile().float_softmax_tables ? MakeSoftmax16<float> : MakeSoftmax16<double>;
+    const auto make =
+        op.profile().float_softmax_tables ? MakeSoftmax16<float> : MakeSoftmax16<double>;
     return op.Emit(make(rows, scale * beta));
   }
   if (logarithmic) SupportOutput(op, 0x1p-4F, RangeOf(type).max);

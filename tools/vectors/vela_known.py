@@ -128,7 +128,7 @@ KNOWN = (
     ),
     Known(
         "int32_relu",
-        _VALUES,
+        ("wrong", "against the oracle"),
         lambda op, build: (
             build.is_u85
             and op.types[-1:] == ["int32"]
