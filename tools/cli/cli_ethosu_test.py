@@ -51,6 +51,12 @@ class Ethosu(CommandTest):
         self.assertIn("--arithmetic tflm", self.call(1, "verify", *models).stdout)
         self.call(0, "verify", *models, "--arithmetic", "tflm")
 
+    def test_a_mismatch_stands_where_tflite_micro_cannot_run_the_source(self):
+        case = ROOT / "vectors/ethosu_differences/int16_int32_bias_transposed"
+        models = (case / "source.tflite", case / "model.tflite")
+        self.call(3, "verify", *models, "--arithmetic", "tflm")
+        self.assertEqual(self.report(1, "verify", *models)["verdict"], "mismatch")
+
     def test_the_output_lies_where_inspect_says(self):
         text = self.call(0, "inspect", MODEL, "--commands").stdout
         self.assertRegex(text, r"(?s)NPU: +ethos-u55-128.*OFM_BASE0.*STOP")

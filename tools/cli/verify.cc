@@ -1,5 +1,6 @@
 #include "conformance/compare/verify.h"
 
+#include "base/error.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/terminal.h"
 
@@ -28,18 +29,24 @@ ComparisonReport VerifyFiles(const Arguments& arguments) {
   return report;
 }
 
+bool MatchesAsMicro(Arguments arguments) {
+  arguments.arithmetic = "tflm";
+  try {
+    return VerifyFiles(arguments).verdict() == Verdict::kMatch;
+  } catch (const Error&) {
+    return false;  // TFLite Micro cannot run the source. The mismatch stands.
+  }
+}
+
 }  // namespace
 
 ExitStatus VerifyCommand(const Arguments& arguments) {
   ComparisonReport report = VerifyFiles(arguments);
-  if (report.verdict() == Verdict::kMismatch && report.program->arithmetic == "tflite") {
-    Arguments as_micro = arguments;
-    as_micro.arithmetic = "tflm";
-    if (VerifyFiles(as_micro).verdict() == Verdict::kMatch) {
-      report.notes.emplace_back(
-          "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
-          "differ and the compiler is not at fault");
-    }
+  if (report.verdict() == Verdict::kMismatch && report.program->arithmetic == "tflite" &&
+      MatchesAsMicro(arguments)) {
+    report.notes.emplace_back(
+        "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
+        "differ and the compiler is not at fault");
   }
   return Conclude(report, arguments);
 }
