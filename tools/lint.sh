@@ -3,7 +3,11 @@
 set -eu
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
-tidy() { xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics; }
+tidy() {
+  # The compile commands may hold warning options that only GCC knows.
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics \
+    --extra-arg=-Wno-unknown-warning-option
+}
 
 files '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
 build/linters/bin/ruff check
