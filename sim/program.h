@@ -59,6 +59,9 @@ struct StepRange {
   size_t first = 0, end = 0;
 };
 
+struct LayerDescription;
+class Session;
+
 struct Layer {
   int index = 0;
   std::string op;
@@ -74,6 +77,8 @@ struct Layer {
   bool isolable = true;       // False if it depends on more than its inputs and its own state.
   bool reshapes = false;      // Its output is its input's bytes.
   int64_t weight_digest = 0;  // Equal for the same weights in any order; 0 without weights.
+  // Unpacks its arithmetic as of the session's frame. Unset where it is no sum of products.
+  std::function<LayerDescription(const Session&)> describe;
 };
 
 // A fault that values alone would hide.
