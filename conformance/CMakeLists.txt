@@ -12,3 +12,4 @@ bittrue_library(conformance
 bittrue_test(conformance
   SOURCES compare/arena_dump_test.cc compare/compare_test.cc compare/evidence_test.cc compare/verify_test.cc
   LINK bittrue::testing)
+add_subdirectory(check)
