@@ -6,6 +6,8 @@
 
 namespace bittrue {
 
+double Multiplier::real() const { return std::ldexp(fraction + residue * 0x1p-23, exponent - 31); }
+
 Multiplier QuantizeMultiplier(double real) {
   Require(std::abs(real) < 0x1p30 - 1,
           "the scales give a multiplier of {:g}; expected less than 2^30, past which the result "
@@ -21,11 +23,31 @@ Multiplier QuantizeMultiplier(double real) {
   return {static_cast<int32_t>(fraction), exponent};
 }
 
-Multiplier DeriveMultiplier(float a, float b, float c, Derivation derivation) {
-  if (derivation == Derivation::kFloat) return QuantizeMultiplier(a * b / c);
+Multiplier ExactMultiplier(double real) {
+  Multiplier multiplier = QuantizeMultiplier(real);
+  if (multiplier.fraction == 0) return multiplier;
+  const double rest = std::ldexp(real, 31 - multiplier.exponent) - multiplier.fraction;
+  multiplier.residue = static_cast<int32_t>(rest * 0x1p23);
+  return multiplier;
+}
+
+double DeriveScale(float a, float b, float c, Derivation derivation) {
+  if (derivation == Derivation::kFloat) return a * b / c;
   const float rounded_product = a * b;
   const double product = derivation == Derivation::kDouble ? double{a} * b : rounded_product;
-  return QuantizeMultiplier(product / c);
+  return product / c;
+}
+
+Multiplier DeriveMultiplier(float a, float b, float c, Derivation derivation) {
+  return QuantizeMultiplier(DeriveScale(a, b, c, derivation));
+}
+
+int32_t RescaleInFloatingPoint(int64_t value, Multiplier multiplier, Rounding rounding) {
+  const double scale = multiplier.real();
+  const double rounded = rounding == Rounding::kFloat32
+                             ? std::nearbyint(static_cast<float>(value) * static_cast<float>(scale))
+                             : std::round(static_cast<double>(value) * scale);
+  return static_cast<int32_t>(TruncateSaturating(rounded, RangeOf(ElementType::kInt32)));
 }
 
 int64_t TruncateSaturating(double value, Range range) {

@@ -8,17 +8,22 @@
 
 namespace bittrue {
 
-// The real number fraction * 2^(exponent - 31), with exponent in [-31, 30].
+// The real number fraction * 2^(exponent - 31), with exponent in [-31, 30]. It carries the scales
+// of floating-point rules too: a float32 fits the fraction exactly, and a double needs the residue.
 struct Multiplier {
   int32_t fraction = 1 << 30;
   int exponent = 1;
+  int32_t residue = 0;  // 23 more bits of fraction, signed. Fixed-point rules ignore it.
 
+  double real() const;
   bool operator==(const Multiplier&) const = default;
 };
 
 // The nearest multiplier with 2^30 <= |fraction| < 2^31; zero below 2^-32. Fails from 2^30 up,
 // where runtimes shift by more than a word and their results are undefined.
 Multiplier QuantizeMultiplier(double real);
+// The same with the residue, so that real() gives `real` back.
+Multiplier ExactMultiplier(double real);
 
 // The precision in which a runtime works out a * b / c from three float32 scales.
 enum class Derivation {
@@ -27,6 +32,7 @@ enum class Derivation {
   kFloat,
 };
 
+double DeriveScale(float a, float b, float c, Derivation derivation);
 Multiplier DeriveMultiplier(float a, float b, float c, Derivation derivation);
 
 // With M the fraction, e the exponent, and >> rounding down:
@@ -40,7 +46,18 @@ enum class Rounding {
   kSingle,
   // kSingle with M rounded to 15 bits. TFLite's rule for 64-bit sums.
   kQ15,
+  // (x * M) >> (31 - e)
+  kTruncate,
+  // float32(x) * float32(real()) in float32, with ties to even. XNNPACK's rule, whose scale comes
+  // from Derivation::kFloat.
+  kFloat32,
+  // x * real() in double, with ties away from zero. Its scale comes from ExactMultiplier().
+  kFloat64,
 };
+
+constexpr bool IsFloatingPoint(Rounding rounding) {
+  return rounding == Rounding::kFloat32 || rounding == Rounding::kFloat64;
+}
 
 // value / 2^shift to the nearest integer, for shift in [0, 62].
 constexpr int64_t ShiftRightTiesUp(int64_t value, int shift) {
@@ -61,10 +78,18 @@ constexpr int32_t RoundToQ15(int32_t fraction) {
   return static_cast<int32_t>(std::min<int64_t>(ShiftRightTiesUp(fraction, 16), INT16_MAX) << 16);
 }
 
-// value * multiplier. The result wraps at 32 bits, as it does in the runtimes.
+int32_t RescaleInFloatingPoint(int64_t value, Multiplier multiplier, Rounding rounding);
+
+// value * multiplier. At 32 bits a fixed-point result wraps, as it does in the runtimes, and a
+// floating-point one saturates.
 constexpr int32_t Rescale(int64_t value, Multiplier multiplier,
                           Rounding rounding = Rounding::kDouble) {
+  if (IsFloatingPoint(rounding)) return RescaleInFloatingPoint(value, multiplier, rounding);
   const int exponent = multiplier.exponent;
+  if (rounding == Rounding::kTruncate) {
+    return static_cast<int32_t>(static_cast<__int128_t>(value) * multiplier.fraction >>
+                                (31 - exponent));
+  }
   if (rounding == Rounding::kSingle || rounding == Rounding::kQ15) {
     const int32_t fraction =
         rounding == Rounding::kQ15 ? RoundToQ15(multiplier.fraction) : multiplier.fraction;

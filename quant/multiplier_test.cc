@@ -52,6 +52,24 @@ TEST(Rescale, RulesDifferOnNegativeTies) {
   }
 }
 
+TEST(Rescale, TruncatesAndRoundsInFloatingPoint) {
+  const Multiplier quarter = QuantizeMultiplier(0.25);
+  EXPECT_EQ(Rescale(7, quarter, Rounding::kTruncate), 1);
+  EXPECT_EQ(Rescale(-5, quarter, Rounding::kTruncate), -2);
+  EXPECT_EQ(Rescale(10, quarter, Rounding::kFloat32), 2);
+  EXPECT_EQ(Rescale(-6, quarter, Rounding::kFloat32), -2);
+  EXPECT_EQ(Rescale(-10, quarter, Rounding::kFloat64), -3);
+  EXPECT_EQ(Rescale((1 << 24) + 1, Multiplier(), Rounding::kFloat32), 1 << 24);
+  EXPECT_EQ(Rescale(INT32_MAX, QuantizeMultiplier(4), Rounding::kFloat32), INT32_MAX);
+}
+
+TEST(Multiplier, CarriesFloatsAndDoublesExactly) {
+  EXPECT_EQ(QuantizeMultiplier(0.1F).real(), 0.1F);
+  for (const double real : {0.1, -1e-7, 3.3, 1 - 0x1p-53, 0.5 + 0x1p-53}) {
+    EXPECT_EQ(ExactMultiplier(real).real(), real);
+  }
+}
+
 TEST(Rescale, StaysCloseToRealArithmetic) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 20000; ++trial) {

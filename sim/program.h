@@ -125,6 +125,7 @@ struct Program {
   std::string file;
   std::string target;
   std::string arithmetic;
+  std::vector<std::string> arithmetics;  // Every name that CompileOptions::arithmetic may have.
   InstructionSet kernels = InstructionSet::kReference;
   std::vector<std::string> warnings;
   std::vector<Path> files;  // Others that the model names.

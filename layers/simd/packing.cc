@@ -4,11 +4,12 @@ namespace bittrue::simd {
 
 std::optional<PackedScale> PackedScale::Pack(std::span<const Multiplier> multipliers,
                                              Rounding rounding, int block, bool keeps_negatives) {
+  if (IsFloatingPoint(rounding) || rounding == Rounding::kTruncate) return std::nullopt;
   PackedScale scale;
   scale.lanes_.resize(kScaleFields * block);
   scale.nudge_ = WrapsSums(rounding) ? 1 << 30 : 0;
   for (int channel = 0; channel < std::ssize(multipliers); ++channel) {
-    auto [fraction, exponent] = multipliers[channel];
+    auto [fraction, exponent, residue] = multipliers[channel];
     if (rounding == Rounding::kQ15) fraction = RoundToQ15(fraction);
     if (fraction == INT32_MIN || exponent < -31) return std::nullopt;
     // Rounding once is flooring first, then rounding on a shift of at least one bit.

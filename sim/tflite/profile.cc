@@ -1,13 +1,15 @@
 #include "sim/tflite/profile.h"
 
 #include <array>
+#include <span>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace bittrue::tflite {
+namespace {
 
-const Profile& FindProfile(std::string_view name) {
+std::span<const Profile> Profiles() {
   // A profile's defaults are TensorFlow 2.19's reference kernels.
   static const std::array kProfiles = {
       Profile{.name = "tflite"},
@@ -24,12 +26,22 @@ const Profile& FindProfile(std::string_view name) {
               .transposed_bias_is_int64 = true,
               .lstm_from_operators = true},
   };
+  return kProfiles;
+}
+
+}  // namespace
+
+std::vector<std::string> ProfileNames() {
   std::vector<std::string> names;
-  for (const Profile& profile : kProfiles) {
+  for (const Profile& profile : Profiles()) names.emplace_back(profile.name);
+  return names;
+}
+
+const Profile& FindProfile(std::string_view name) {
+  for (const Profile& profile : Profiles()) {
     if (name.empty() || Lowercase(name) == profile.name) return profile;
-    names.emplace_back(profile.name);
   }
-  Fail("expected an arithmetic for this model ({}), found '{}'", Join(names, ", "), name);
+  Fail("expected an arithmetic for this model ({}), found '{}'", Join(ProfileNames(), ", "), name);
 }
 
 }  // namespace bittrue::tflite

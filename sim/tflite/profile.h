@@ -1,7 +1,9 @@
 // Arithmetic is data: a profile says how one runtime rounds and derives its multipliers.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "quant/multiplier.h"
 
@@ -41,6 +43,7 @@ struct Profile {
   bool lstm_from_operators = false;       // Its gates use the int16 LOGISTIC, TANH and MUL.
 };
 
+std::vector<std::string> ProfileNames();
 // The default for an empty name.
 const Profile& FindProfile(std::string_view name);
 

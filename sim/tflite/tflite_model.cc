@@ -67,6 +67,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
   program->file = file;
   program->target = "tflite";
   program->arithmetic = lowering.profile.name;
+  program->arithmetics = ProfileNames();
   program->kernels = options.kernels;
   program->owners.push_back(model);
 

@@ -193,6 +193,7 @@ std::shared_ptr<const Program> TidlModel::Compile(const CompileOptions& options)
     program->files = files();
     program->target = "tidl";
     program->arithmetic = profile;
+    program->arithmetics = {"tidl", "tidl-1.0"};
     program->kernels = options.kernels;
     program->warnings = warnings_;
     program->traces = {Path(config_.output_file).filename().string()};
