@@ -1,11 +1,12 @@
 add_executable(bittrue
-  arguments.cc compare.cc inspect.cc inspect_extras.cc loading.cc main.cc run.cc terminal.cc
+  arguments.cc command.cc compare.cc inspect.cc judging.cc loading.cc main.cc run.cc terminal.cc
   timeline.cc verify.cc)
 target_link_libraries(bittrue PRIVATE bittrue::conformance CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-set_source_files_properties(arguments.cc PROPERTIES
-  COMPILE_DEFINITIONS BITTRUE_VERSION="${PROJECT_VERSION}"
-  COMPILE_OPTIONS -O1)
+set_source_files_properties(main.cc PROPERTIES
+  COMPILE_DEFINITIONS BITTRUE_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and the parsing library is slow to optimise.
+target_compile_options(bittrue PRIVATE -O1)
 
 if(BITTRUE_TESTS)
   find_package(Python3 REQUIRED)

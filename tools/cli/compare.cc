@@ -1,12 +1,18 @@
 #include "base/error.h"
-#include "conformance/report/json.h"
-#include "conformance/report/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/judging.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
+namespace {
 
-ExitStatus CompareCommand(const Arguments& arguments) {
+struct CompareArguments : JudgingArguments {
+  std::vector<std::string> dumps, arena_dumps;
+  MatchBy match = MatchBy::kAuto;
+};
+
+ExitStatus CompareDumps(const CompareArguments& arguments) {
   Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty() || arguments.tidl.calibrate,
           "expected at least one DUMP after the model, and before -i");
   const auto [program, inputs] = LoadJob(arguments);
@@ -24,12 +30,26 @@ ExitStatus CompareCommand(const Arguments& arguments) {
   return Conclude(report, arguments);
 }
 
-ExitStatus Conclude(const ComparisonReport& report, const Arguments& arguments) {
-  Print(arguments.json ? ComparisonJson(report) : ComparisonText(report, OutputStyle()));
-  if (report.verdict() == Verdict::kMatch) return kDone;
-  if (report.verdict() == Verdict::kMismatch || !report.hazards.empty()) return kFound;
-  PrintError(report.WhyInconclusive());
-  return kNoVerdict;
+}  // namespace
+
+Command CompareCommand() {
+  const auto arguments = std::make_shared<CompareArguments>();
+  const Options own = {
+      {"DUMP", &arguments->dumps, "Raw or .npy files, or folders of them"},
+      {"--stored-ranges", &arguments->tidl.calibrate,
+       "Hold a TIDL network's stored ranges against its calibration input"},
+      {"--arena-dump", &arguments->arena_dumps, "A dump of the tensor arena, whatever its name"},
+      {"--match",
+       ChoiceOf(arguments->match, {{"auto", MatchBy::kAuto},
+                                   {"op", MatchBy::kOperator},
+                                   {"tensor", MatchBy::kTensor},
+                                   {"name", MatchBy::kName}}),
+       "What the dumps' file names give: an operator index, a tensor index or a tensor name"}};
+  return {"compare",
+          "Compare a device's dumps with the simulation",
+          {ModelOptions(*arguments), own, JudgingOptions(*arguments), SimulationOptions(*arguments),
+           InputOptions(*arguments)},
+          [arguments] { return CompareDumps(*arguments); }};
 }
 
 }  // namespace bittrue::cli

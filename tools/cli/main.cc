@@ -1,15 +1,34 @@
 #include <new>
 
 #include "base/error.h"
-#include "tools/cli/arguments.h"
+#include "layers/instruction_set.h"
+#include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
+
+namespace bittrue::cli {
+namespace {
+
+ExitStatus Main(int argc, const char* const* argv) {
+  Command program{"bittrue", "A bit-exact, layer-by-layer simulator of edge neural accelerators."};
+  program.subcommands = {
+      RunCommand(),       //
+      CompareCommand(),   //
+      VerifyCommand(),    //
+      InspectCommand(),   //
+      TimelineCommand(),  //
+  };
+  const std::string version =
+      fmt::format("bittrue {} ({})", BITTRUE_VERSION, Name(FindInstructionSet("auto")));
+  return Dispatch(program, version, argc, argv);
+}
+
+}  // namespace
+}  // namespace bittrue::cli
 
 int main(int argc, char** argv) {
   using namespace bittrue::cli;
   try {
-    const auto parsed = ParseArguments(argc, argv);
-    const auto* arguments = std::get_if<Arguments>(&parsed);
-    return arguments == nullptr ? std::get<ExitStatus>(parsed) : arguments->command(*arguments);
+    return Main(argc, argv);
   } catch (const bittrue::Error& error) {
     PrintError(error.what());
     return error.kind() == bittrue::Error::Kind::kUnsupported ? kNoVerdict : kBadCall;

@@ -1,14 +1,20 @@
 #include "conformance/compare/verify.h"
 
 #include "base/error.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/judging.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
-
 namespace {
 
-ComparisonReport VerifyFiles(const Arguments& arguments) {
+struct VerifyArguments : JudgingArguments {
+  std::string compiled;
+  uint32_t seed = 1;
+};
+
+ComparisonReport VerifyFiles(const VerifyArguments& arguments) {
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(arguments.kernels),
@@ -29,7 +35,7 @@ ComparisonReport VerifyFiles(const Arguments& arguments) {
   return report;
 }
 
-bool MatchesAsMicro(Arguments arguments) {
+bool MatchesAsMicro(VerifyArguments arguments) {
   arguments.arithmetic = "tflm";
   try {
     return VerifyFiles(arguments).verdict() == Verdict::kMatch;
@@ -38,9 +44,7 @@ bool MatchesAsMicro(Arguments arguments) {
   }
 }
 
-}  // namespace
-
-ExitStatus VerifyCommand(const Arguments& arguments) {
+ExitStatus VerifyModels(const VerifyArguments& arguments) {
   ComparisonReport report = VerifyFiles(arguments);
   if (report.verdict() == Verdict::kMismatch && report.program->arithmetic == "tflite" &&
       MatchesAsMicro(arguments)) {
@@ -49,6 +53,21 @@ ExitStatus VerifyCommand(const Arguments& arguments) {
         "differ and the compiler is not at fault");
   }
   return Conclude(report, arguments);
+}
+
+}  // namespace
+
+Command VerifyCommand() {
+  const auto arguments = std::make_shared<VerifyArguments>();
+  const Options own = {
+      {"SOURCE", &arguments->model, "The model to hold the other to", true},
+      {"COMPILED", &arguments->compiled, "The model to verify", true},
+      {"--seed", &arguments->seed, "For the inputs that it makes when given none"}};
+  return {
+      "verify",
+      "Compare a compiled model with its source, or two builds, with no device",
+      {own, JudgingOptions(*arguments), SimulationOptions(*arguments), InputOptions(*arguments)},
+      [arguments] { return VerifyModels(*arguments); }};
 }
 
 }  // namespace bittrue::cli

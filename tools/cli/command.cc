@@ -1,0 +1,76 @@
+#include "tools/cli/command.h"
+
+#include <CLI/CLI.hpp>
+
+namespace bittrue::cli {
+namespace {
+
+struct OptionAdder {
+  CLI::App& app;
+  const std::string& names;
+  const std::string& help;
+
+  CLI::Option* operator()(bool* target) const { return app.add_flag(names, *target, help); }
+  template <class Value>
+  CLI::Option* operator()(Value* target) const {
+    return app.add_option(names, *target, help);
+  }
+  template <class Value>
+  CLI::Option* operator()(std::vector<Value>* target) const {
+    CLI::Option* option = app.add_option(names, *target, help);
+    if constexpr (std::is_arithmetic_v<Value>) option->delimiter(',');
+    return option->get_positional() ? option : option->allow_extra_args(false);
+  }
+  CLI::Option* operator()(const Words& words) const {
+    return app.add_option(names, *words.target, help);
+  }
+  CLI::Option* operator()(const OptionalFile& file) const {
+    const auto store = [file](const std::string& name) { *file.target = name; };
+    return app.add_option_function<std::string>(names, store, help)->expected(0, 1);
+  }
+  CLI::Option* operator()(const Choice& choice) const {
+    const auto store = [choice](const std::string& word) {
+      choice.store(std::find(choice.words.begin(), choice.words.end(), word) -
+                   choice.words.begin());
+    };
+    return app.add_option_function<std::string>(names, store, help)
+        ->transform(CLI::IsMember(choice.words, CLI::ignore_case));
+  }
+};
+
+void Declare(CLI::App& app, const Command& command, const Command*& chosen) {
+  for (const Options& options : command.options) {
+    for (const Option& option : options) {
+      CLI::Option* added = std::visit(OptionAdder{app, option.names, option.help}, option.target);
+      added->required(option.required);
+      if (option.range) added->check(CLI::Range(option.range->first, option.range->second));
+      if (!option.group.empty()) added->group(option.group);
+    }
+  }
+  if (command.run) app.callback([&] { chosen = &command; });
+  if (!command.subcommands.empty()) app.require_subcommand(1);
+  for (const Command& subcommand : command.subcommands) {
+    Declare(*app.add_subcommand(subcommand.name, subcommand.help), subcommand, chosen);
+  }
+}
+
+}  // namespace
+
+ExitStatus Dispatch(const Command& program, const std::string& version, int argc,
+                    const char* const* argv) {
+  CLI::App app(program.help, program.name);
+  app.set_version_flag("--version", version);
+  app.footer(
+      "Exit status: 0 done or a match, 1 a mismatch, hazard or error found, 2 a wrong call or "
+      "file, 3 no verdict.");
+  const Command* chosen = nullptr;
+  Declare(app, program, chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kBadCall;
+  }
+  return chosen->run();
+}
+
+}  // namespace bittrue::cli

@@ -1,0 +1,14 @@
+// Each is defined in the file of its name.
+#pragma once
+
+#include "tools/cli/command.h"
+
+namespace bittrue::cli {
+
+Command CompareCommand();
+Command InspectCommand();
+Command RunCommand();
+Command TimelineCommand();
+Command VerifyCommand();
+
+}  // namespace bittrue::cli
