@@ -15,13 +15,19 @@ struct OutputStage {
   Rounding rounding = Rounding::kDouble;
   int32_t zero_point = 0;
   Range range;
+  // Channels from this one on round by kDouble instead, as the scalar end of a vector loop may.
+  size_t first_tail_channel = SIZE_MAX;
 
+  Rounding rounding_of(size_t channel) const {
+    return channel < first_tail_channel ? rounding : Rounding::kDouble;
+  }
   Multiplier multiplier(size_t channel) const {
     return multipliers[multipliers.size() == 1 ? 0 : channel];
   }
   int64_t Apply(int64_t sum, size_t channel = 0) const {
     if (type == ElementType::kInt64) return sum;
-    return range.Clamp(int64_t{Rescale(sum, multiplier(channel), rounding)} + zero_point);
+    return range.Clamp(int64_t{Rescale(sum, multiplier(channel), rounding_of(channel))} +
+                       zero_point);
   }
 };
 

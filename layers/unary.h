@@ -32,8 +32,11 @@ struct Requantization {
 // Between float32 and `type`. Element i takes channels[i / inner % channels.size()].
 struct FloatConversion {
   enum class Kind {
-    kQuantize,    // Divides in float32; ties go away from zero.
-    kDequantize,  // Multiplies in double, then narrows.
+    kQuantize,              // Divides in float32; ties go away from zero.
+    kQuantizeInDouble,      // Divides in double; ties go away from zero.
+    kQuantizeByReciprocal,  // Multiplies in float32; ties go to even.
+    kDequantize,            // Multiplies in double, then narrows.
+    kDequantizeInFloat,     // x * scale + -zero point * scale, each term rounded to float32.
   };
 
   Kind kind = Kind::kQuantize;

@@ -42,6 +42,8 @@ enum class Rounding {
   kDouble,
   // As kDouble, with the second tie going up. Arm's SQRDMULH followed by SRSHL.
   kDoubleTiesUp,
+  // As kDouble, with the second step rounding down. SQRDMULH followed by a plain shift.
+  kDoubleTruncate,
   // (x * M + 2^(30 - e)) >> (31 - e)
   kSingle,
   // kSingle with M rounded to 15 bits. TFLite's rule for 64-bit sums.
@@ -99,6 +101,7 @@ constexpr int32_t Rescale(int64_t value, Multiplier multiplier,
   const auto shifted = static_cast<int32_t>(value << std::max(exponent, 0));
   const int64_t high = ShiftRightTiesUp(int64_t{shifted} * multiplier.fraction, 31);
   const int right = std::max(-exponent, 0);
+  if (rounding == Rounding::kDoubleTruncate) return static_cast<int32_t>(high >> right);
   return static_cast<int32_t>(rounding == Rounding::kDouble ? ShiftRightTiesAway(high, right)
                                                             : ShiftRightTiesUp(high, right));
 }

@@ -5,6 +5,15 @@
 #include "base/error.h"
 
 namespace bittrue {
+namespace {
+
+double ToSteps(FloatConversion::Kind kind, float x, float scale) {
+  if (kind == FloatConversion::Kind::kQuantizeByReciprocal) return std::nearbyint(x * (1 / scale));
+  return std::round(kind == FloatConversion::Kind::kQuantizeInDouble ? double{x} / scale
+                                                                     : x / scale);
+}
+
+}  // namespace
 
 TableLookup Tabulate(ElementType type, int64_t count, const IntegerFunction& function) {
   const Range range = RangeOf(type);
@@ -44,12 +53,15 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
     for (int64_t start = 0; start < layer.count; start += layer.inner) {
       const auto [scale, zero_point] = layer.channels[start / layer.inner % layer.channels.size()];
       for (int64_t i = start; i < start + layer.inner; ++i) {
-        if (layer.kind == FloatConversion::Kind::kQuantize) {
-          const double steps = std::round(operands.Input<float>()[i] / scale);
-          operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(steps + zero_point, range));
-        } else {
+        if (layer.kind == FloatConversion::Kind::kDequantize) {
           operands.Output<float>()[i] =
               static_cast<float>(double{scale} * (operands.Input<T>()[i] - zero_point));
+        } else if (layer.kind == FloatConversion::Kind::kDequantizeInFloat) {
+          operands.Output<float>()[i] = static_cast<float>(operands.Input<T>()[i]) * scale +
+                                        static_cast<float>(-zero_point) * scale;
+        } else {
+          const double steps = ToSteps(layer.kind, operands.Input<float>()[i], scale);
+          operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(steps + zero_point, range));
         }
       }
     }

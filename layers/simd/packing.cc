@@ -4,7 +4,9 @@ namespace bittrue::simd {
 
 std::optional<PackedScale> PackedScale::Pack(std::span<const Multiplier> multipliers,
                                              Rounding rounding, int block, bool keeps_negatives) {
-  if (IsFloatingPoint(rounding) || rounding == Rounding::kTruncate) return std::nullopt;
+  if (IsFloatingPoint(rounding) || rounding == Rounding::kTruncate ||
+      rounding == Rounding::kDoubleTruncate)
+    return std::nullopt;
   PackedScale scale;
   scale.lanes_.resize(kScaleFields * block);
   scale.nudge_ = WrapsSums(rounding) ? 1 << 30 : 0;
