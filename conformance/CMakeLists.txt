@@ -13,3 +13,5 @@ bittrue_test(conformance
   SOURCES compare/arena_dump_test.cc compare/compare_test.cc compare/evidence_test.cc compare/verify_test.cc
   LINK bittrue::testing)
 add_subdirectory(check)
+
+add_subdirectory(suite)

@@ -25,3 +25,5 @@ bittrue_test(formats
   SOURCES dumps/tensor_file_test.cc ethosu/weight_stream_test.cc tflite/reader_test.cc
           dumps/trace_dump_test.cc tidl/config_test.cc
   LINK bittrue::testing)
+
+target_sources(bittrue_formats PRIVATE tflite/writer.cc)

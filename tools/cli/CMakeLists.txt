@@ -16,3 +16,5 @@ if(BITTRUE_TESTS)
     set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
   endforeach()
 endif()
+
+target_sources(bittrue PRIVATE suite.cc)

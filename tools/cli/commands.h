@@ -8,6 +8,7 @@ namespace bittrue::cli {
 Command CompareCommand();
 Command InspectCommand();
 Command RunCommand();
+Command SuiteCommand();
 Command TimelineCommand();
 Command VerifyCommand();
 

@@ -15,6 +15,7 @@ ExitStatus Main(int argc, const char* const* argv) {
       CompareCommand(),   //
       VerifyCommand(),    //
       InspectCommand(),   //
+      SuiteCommand(),     //
       TimelineCommand(),  //
   };
   const std::string version =

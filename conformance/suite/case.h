@@ -1,0 +1,60 @@
+// A conformance case: a folder with case.json, the model's files, input_<k>.bin and
+// expected_<k>.bin. A suite is a folder of cases. docs/suites.md describes the fields.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sim/model.h"
+
+namespace bittrue::suite {
+
+inline constexpr char kCaseFile[] = "case.json";
+
+// What case.json says. File names are relative to the case's folder, or absolute.
+struct CaseInfo {
+  std::string target = "tflite";
+  std::string profile;  // Empty for the model's default arithmetic.
+  std::string model = "model.tflite";
+  std::string source;           // What Vela compiled.
+  std::string network, params;  // Of TIDL.
+  int64_t frames = 0;           // 0 if the inputs alone say.
+  double tolerance = 0;         // For float outputs.
+  std::string oracle, compiler, generator, note;
+  // Reading fills the first two with the numbered files, unless case.json lists others.
+  std::vector<std::string> inputs, expected, dumps;
+};
+
+// A case with its data in memory.
+struct Case {
+  std::string name;
+  CaseInfo info;
+  std::map<std::string, Bytes> files;   // Those that `info` names as parts of the model.
+  std::vector<Bytes> inputs, expected;  // Each with its frames joined.
+};
+
+// The folders at or below `root` that hold a case.json, in order. Fails if there is none.
+std::vector<Path> FindCases(const Path& root);
+// The path from `root` to a case's folder, or the folder's own name where they are the same.
+std::string CaseName(const Path& root, const Path& folder);
+
+CaseInfo ReadCaseInfo(const Path& folder);
+Case ReadCase(const Path& folder);
+// case.json comes last, so an interrupted write leaves no case. Data gets the numbered names.
+void WriteCase(const Case& test, const Path& folder);
+
+// A case that is ready to simulate.
+struct LoadedCase {
+  std::unique_ptr<Model> model;
+  std::shared_ptr<const Program> program;
+  Inputs inputs;
+};
+
+// With the case's profile, unless `options` names an arithmetic.
+LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions options = {});
+
+// Every output of all frames, from a fresh state.
+std::vector<Bytes> Simulate(const std::shared_ptr<const Program>& program, const Inputs& inputs);
+
+}  // namespace bittrue::suite

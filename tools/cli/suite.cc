@@ -1,0 +1,14 @@
+#include "tools/cli/commands.h"
+
+namespace bittrue::cli {
+
+Command SuiteCommand() {
+  Command suite{"suite", "Make, run and score conformance suites"};
+  // Each is defined in suite_<name>.cc.
+  suite.subcommands = {
+      //
+  };
+  return suite;
+}
+
+}  // namespace bittrue::cli
