@@ -1,5 +1,5 @@
 bittrue_library(base SOURCES error.cc files.cc text.cc PUBLIC fmt::fmt)
 if(NOT BITTRUE_KERNELS_ONLY)
   target_sources(bittrue_base PRIVATE hash.cc)
-  target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto)
+  target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
 endif()

@@ -1,6 +1,7 @@
 #include "base/hash.h"
 
 #include <openssl/sha.h>
+#include <zlib.h>
 
 #include <array>
 
@@ -15,6 +16,10 @@ std::string Sha256(ByteSpan bytes) {
   std::string text;
   for (const uint8_t byte : digest) text += fmt::format("{:02x}", byte);
   return text;
+}
+
+uint32_t Crc32(ByteSpan bytes) {
+  return static_cast<uint32_t>(crc32_z(0, bytes.data(), bytes.size()));
 }
 
 }  // namespace bittrue

@@ -19,6 +19,7 @@ find_package(PkgConfig REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_package(xsimd REQUIRED)
+find_package(ZLIB REQUIRED)
 # Debian's xsimd asks for xtl, which only its complex numbers need.
 set_target_properties(xsimd PROPERTIES INTERFACE_LINK_LIBRARIES "" INTERFACE_COMPILE_DEFINITIONS "")
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)

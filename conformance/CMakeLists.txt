@@ -15,3 +15,4 @@ bittrue_test(conformance
 add_subdirectory(check)
 
 add_subdirectory(suite)
+target_sources(bittrue_conformance PRIVATE compare/observation.cc)

@@ -8,7 +8,7 @@ for group in "$@"; do
   case "$group" in
     build) packages="$packages ccache cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev
       libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libpugixml-dev libssl-dev libstb-dev
-      libxsimd-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3" ;;
+      libxsimd-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;
     oracles) packages="$packages python3-venv time" ;;

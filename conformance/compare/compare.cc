@@ -1,6 +1,7 @@
 #include "conformance/compare/compare.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/error.h"
 #include "conformance/compare/arena_dump.h"
@@ -49,16 +50,20 @@ class Comparer {
   std::optional<Differences> CompareCumulative(TensorComparison& row) {
     const auto dumps = evidence_.dumps.find(row.tensor);
     if (dumps == evidence_.dumps.end()) return std::nullopt;
+    const auto rank = [](const Differences& d) {
+      return std::tuple(d.errors, d.differ(), d.tolerated, d.compared - d.checksummed);
+    };
     std::optional<Differences> worst;
     for (const Dump& dump : dumps->second) {
       if (!dump.Holds(frame_)) continue;
-      Bytes actual = dump.frames.Read(frame_ - dump.first_frame);
-      Differences found = Against(reference_, row, actual);
-      if (worst &&
-          std::pair(found.errors, found.tolerated) <= std::pair(worst->errors, worst->tolerated))
-        continue;
-      device_[row.tensor] =
-          found.errors + found.tolerated > 0 ? std::optional(std::move(actual)) : std::nullopt;
+      Observation seen = dump.Observe(frame_);
+      Differences found = Against(reference_, row, seen);
+      if (worst && rank(found) <= rank(*worst)) continue;
+      const bool equal = !found.differ() && found.tolerated == 0;
+      device_.erase(row.tensor);
+      if (seen.whole() || (equal && seen.crc32))
+        device_[row.tensor] = equal ? std::nullopt : std::optional(seen.values);
+      seen_[row.tensor] = std::move(seen);
       worst = std::move(found);
     }
     if (worst) row.cumulative.Add(*worst);
@@ -66,9 +71,9 @@ class Comparer {
     return worst;
   }
 
-  Differences Against(const Session& session, const TensorComparison& row, ByteSpan actual) const {
-    return FindDifferences(program_.info(row.tensor), session.Read(row.tensor), actual,
-                           row.tolerance, frame_);
+  Differences Against(const Session& session, const TensorComparison& row,
+                      const Observation& seen) const {
+    return seen.Against(program_.info(row.tensor), session.Read(row.tensor), row.tolerance, frame_);
   }
 
   // The reference stands in for a tensor that the device did not report.
@@ -92,6 +97,7 @@ class Comparer {
   void CompareLayer(size_t index, std::span<TensorComparison> rows) {
     const Layer& layer = program_.layers[index];
     std::vector<std::optional<Differences>> cumulative;
+    seen_.clear();
     for (TensorComparison& row : rows) cumulative.push_back(CompareCumulative(row));
     const bool dumped = std::any_of(cumulative.begin(), cumulative.end(),
                                     [](const auto& c) { return c.has_value(); });
@@ -118,7 +124,7 @@ class Comparer {
       std::optional<Differences>& isolated = rows[i].isolated;
       if (!found || !isolated) continue;
       if (isolable) {
-        isolated->Add(rerun ? Against(shadow_, rows[i], DeviceValue(rows[i].tensor)) : *found);
+        isolated->Add(rerun ? Against(shadow_, rows[i], seen_.at(rows[i].tensor)) : *found);
       } else {
         isolated.reset();
       }
@@ -136,6 +142,7 @@ class Comparer {
   int64_t frame_ = 0;
   // The tensors that the device reported in this frame; null where they equal the reference.
   std::map<TensorId, std::optional<Bytes>> device_;
+  std::map<TensorId, Observation> seen_;  // Of the current layer's outputs.
   bool state_is_known_ = true;
   bool history_is_known_ = true;  // The part of the state that this frame starts from.
 };
@@ -146,6 +153,7 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
                          const Evidence& evidence, const CompareOptions& options) {
   inputs.RequireFit(*program);
   ComparisonReport report{program, inputs.frames(), options.require_all, {}, {}, evidence.unused};
+  report.dumps_transposed = evidence.transposed;
   std::map<TensorId, std::vector<std::string>> sources;
   int64_t dumped_frames = FrameLog::FramesNeeded(*program, evidence, report.frames);
   for (const auto& [id, dumps] : evidence.dumps) {

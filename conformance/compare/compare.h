@@ -47,6 +47,7 @@ struct ComparisonReport {
   bool outputs_only = false;
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
   FrameLog log;
+  bool dumps_transposed = false;  // They were stored as NCHW.
 
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.

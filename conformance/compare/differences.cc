@@ -34,7 +34,15 @@ Number LoadNumber(ElementType type, const void* data, size_t index) {
   return LoadInteger(type, data, index);
 }
 
+int64_t Differences::first_frame() const {
+  const int64_t of_values = first.empty() ? INT64_MAX : first[0].frame;
+  return wrong_checksum ? std::min(of_values, wrong_checksum->frame) : of_values;
+}
+
 void Differences::Add(const Differences& later) {
+  checksummed += later.checksummed;
+  rounded += later.rounded;
+  if (!wrong_checksum) wrong_checksum = later.wrong_checksum;
   compared += later.compared;
   errors += later.errors;
   tolerated += later.tolerated;

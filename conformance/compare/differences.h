@@ -1,6 +1,7 @@
 // Counting how two copies of a tensor differ.
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -18,6 +19,11 @@ struct Difference {
   Number expected, actual;
 };
 
+struct WrongChecksum {
+  int64_t frame = 0;
+  uint32_t expected = 0, actual = 0;
+};
+
 struct Differences {
   static constexpr size_t kListed = 10;
 
@@ -26,7 +32,17 @@ struct Differences {
   int64_t tolerated = 0;  // Differing elements that are within the tolerance.
   double max_abs = 0;     // Infinite where only one side is NaN.
   std::vector<Difference> first;
+  int64_t checksummed = 0;  // Of those compared: seen only through a checksum.
+  int64_t rounded = 0;      // Of those compared: floats that agree to their printed digits.
+  std::optional<WrongChecksum> wrong_checksum;  // The first, where no value shows the error.
 
+  bool differ() const { return errors > 0 || wrong_checksum; }
+  // False if a checksum hides how many elements differ, or is all there is.
+  bool counted() const {
+    return errors > 0 || (!wrong_checksum && (checksummed == 0 || checksummed < compared));
+  }
+  // Of the first difference, which must exist.
+  int64_t first_frame() const;
   void Add(const Differences& later);
 };
 

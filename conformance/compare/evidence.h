@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "conformance/compare/observation.h"
 #include "formats/dumps/tensor_file.h"
 #include "sim/program.h"
 
@@ -14,8 +15,13 @@ struct Dump {
   std::string source;
   Frames frames;  // Not always all of the run.
   int64_t first_frame = 0;
+  std::shared_ptr<const Observation> observation;  // Of one frame, in place of `frames`.
 
-  int64_t end_frame() const { return first_frame + frames.count(); }
+  int64_t end_frame() const { return first_frame + (observation ? 1 : frames.count()); }
+  // Of a frame that it holds, in the target's layout.
+  Observation Observe(int64_t frame) const {
+    return observation ? *observation : Observation{frames.Read(frame - first_frame)};
+  }
   bool Holds(int64_t frame) const { return first_frame <= frame && frame < end_frame(); }
 };
 
@@ -39,6 +45,7 @@ struct Evidence {
   std::vector<UnusedFile> unused;
   std::vector<ReportedScale> scales;
   bool stored_ranges = false;  // The input calibrated the model, so its stored ranges count too.
+  bool transposed = false;     // The dumps were NCHW, and have been put in the target's order.
 };
 
 // How to read a file name that could mean several things.

@@ -56,7 +56,7 @@ int64_t FrameLog::FramesNeeded(const Program& program, const Evidence& evidence,
 void FrameLog::Add(const Layer* layer, const Differences& differences) {
   current_.compared += differences.compared;
   current_.errors += differences.errors;
-  if (differences.errors > 0 && current_.first_mismatch == nullptr) current_.first_mismatch = layer;
+  if (differences.differ() && current_.first_mismatch == nullptr) current_.first_mismatch = layer;
 }
 
 void FrameLog::EndFrame(const Session& reference, const Evidence& evidence, int64_t frame,

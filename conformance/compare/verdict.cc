@@ -13,7 +13,7 @@ namespace {
 bool HasErrors(const ComparisonReport& report) {
   const auto any = [](const std::vector<TensorComparison>& rows) {
     return std::any_of(rows.begin(), rows.end(),
-                       [](const TensorComparison& row) { return row.cumulative.errors > 0; });
+                       [](const TensorComparison& row) { return row.cumulative.differ(); });
   };
   return any(report.layers) || any(report.operands) || any(report.arena) ||
          report.log.first_wrong_scale() != nullptr;
@@ -66,12 +66,12 @@ Coverage ComparisonReport::coverage() const {
 
 const TensorComparison* ComparisonReport::first_mismatch() const {
   const auto moment = [](const TensorComparison& row) {
-    return std::pair(row.cumulative.first[0].frame, row.layer);
+    return std::pair(row.cumulative.first_frame(), row.layer);
   };
   const TensorComparison* first = nullptr;
   for (const std::vector<TensorComparison>* rows : {&layers, &arena}) {
     for (const TensorComparison& row : *rows) {
-      if (row.cumulative.errors > 0 && (first == nullptr || moment(row) < moment(*first)))
+      if (row.cumulative.differ() && (first == nullptr || moment(row) < moment(*first)))
         first = &row;
     }
   }
@@ -94,7 +94,7 @@ std::vector<int> ComparisonReport::unseen_layers() const {
 std::vector<int> ComparisonReport::faulty_layers() const {
   std::set<int> indices;
   for (const TensorComparison& row : layers) {
-    if (row.isolated && row.isolated->errors > 0) indices.insert(row.layer->index);
+    if (row.isolated && row.isolated->differ()) indices.insert(row.layer->index);
   }
   return {indices.begin(), indices.end()};
 }

@@ -13,6 +13,14 @@ std::string ErrorCount(const Differences& differences) {
   return fmt::format("{} errors out of {}", differences.errors, differences.compared);
 }
 
+std::string ErrorCell(const Differences& found) {
+  return found.differ() && !found.counted() ? "some" : std::to_string(found.errors);
+}
+
+std::string MaxCell(const Differences& found) {
+  return found.differ() && !found.counted() ? "?" : fmt::format("{:g}", found.max_abs);
+}
+
 std::string Details(const ComparisonReport& report, const TensorComparison& row,
                     const TextStyle& style) {
   const ProgramTensor& tensor = report.program->tensors[row.tensor];
@@ -30,6 +38,13 @@ std::string Details(const ComparisonReport& report, const TensorComparison& row,
                                ? "its working bytes in the arena"
                                : fmt::format("tensor {} '{}', {}", tensor.index,
                                              Printable(tensor.info.name), Describe(tensor.info));
+  if (const std::optional<WrongChecksum>& crc = row.cumulative.wrong_checksum;
+      crc && !row.cumulative.counted()) {
+    return fmt::format("  {}\n  from {}\n\n  CRC-32{}: expected {:08x}, found {:08x}\n", what,
+                       Printable(Join(row.sources, ", ")),
+                       report.frames > 1 ? fmt::format(" of frame {}", crc->frame) : "",
+                       crc->expected, crc->actual);
+  }
   return fmt::format("  {}\n  from {}\n\n{}  {}, by up to {:g}\n", what,
                      Printable(Join(row.sources, ", ")), table.Render(style),
                      ErrorCount(row.cumulative), row.cumulative.max_abs);
@@ -38,7 +53,7 @@ std::string Details(const ComparisonReport& report, const TensorComparison& row,
 std::string Findings(const ComparisonReport& report, const TextStyle& style) {
   std::string text;
   for (const TensorComparison& row : report.operands) {
-    if (row.cumulative.errors == 0) continue;
+    if (!row.cumulative.differ()) continue;
     const bool constant = report.program->tensors[row.tensor].storage == Storage::kConstant;
     text += style.Paint(Tone::kBad, constant ? "The device's constant differs from the model's"
                                              : "The device's input differs from the one given");
@@ -63,21 +78,22 @@ std::string LayerRows(const ComparisonReport& report, const TextStyle& style) {
   for (const TensorComparison& row : report.layers) {
     if (row.sources.empty()) continue;
     std::vector<std::string> notes;
-    const bool faulty = row.isolated && row.isolated->errors > 0;
+    const bool faulty = row.isolated && row.isolated->differ();
     if (faulty) notes.emplace_back("faulty");
     if (row.tolerance > 0) notes.push_back(fmt::format("tolerance {:g}", row.tolerance));
     if (row.cumulative.compared < row.elements) notes.emplace_back("in part");
+    if (row.cumulative.checksummed > 0) notes.emplace_back("by CRC-32");
+    if (row.cumulative.rounded > 0) notes.emplace_back("to printed digits");
     if (row.layer->basis != Basis::kConfirmed)
       notes.push_back(fmt::format("{} rule", Name(row.layer->basis)));
     table.Add({std::to_string(row.layer->index), row.layer->op,
                std::to_string(report.program->tensors[row.tensor].index),
-               std::to_string(row.cumulative.compared), std::to_string(row.cumulative.errors),
-               fmt::format("{:g}", row.cumulative.max_abs),
-               row.isolated ? std::to_string(row.isolated->errors) : "-",
-               row.isolated ? fmt::format("{:g}", row.isolated->max_abs) : "-", Join(notes, ", ")},
-              faulty                      ? Tone::kBad
-              : row.cumulative.errors > 0 ? Tone::kWarning
-                                          : Tone::kPlain);
+               std::to_string(row.cumulative.compared), ErrorCell(row.cumulative),
+               MaxCell(row.cumulative), row.isolated ? ErrorCell(*row.isolated) : "-",
+               row.isolated ? MaxCell(*row.isolated) : "-", Join(notes, ", ")},
+              faulty                    ? Tone::kBad
+              : row.cumulative.differ() ? Tone::kWarning
+                                        : Tone::kPlain);
   }
   return table.Render(style) +
          style.Paint(

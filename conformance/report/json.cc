@@ -81,15 +81,19 @@ Json LayerFields(const Program& program, const Layer& layer, TensorId id) {
 Json RowJson(const Program& program, const TensorComparison& row) {
   Json json = row.layer == nullptr ? TensorFields(program, row.tensor)
                                    : LayerFields(program, *row.layer, row.tensor);
-  const bool dumped = !row.sources.empty();
+  const bool counted = row.dumped() && row.cumulative.counted();
+  const bool isolated = row.isolated && row.isolated->counted();
   json.update({{"elements", row.elements},
                {"compared", row.cumulative.compared},
-               {"errors", dumped ? Json(row.cumulative.errors) : Json()},
-               {"max_abs", dumped ? Magnitude(row.cumulative.max_abs) : Json()},
-               {"isolated_errors", row.isolated ? Json(row.isolated->errors) : Json()},
-               {"isolated_max_abs", row.isolated ? Magnitude(row.isolated->max_abs) : Json()},
+               {"errors", counted ? Json(row.cumulative.errors) : Json()},
+               {"max_abs", counted ? Magnitude(row.cumulative.max_abs) : Json()},
+               {"isolated_errors", isolated ? Json(row.isolated->errors) : Json()},
+               {"isolated_max_abs", isolated ? Magnitude(row.isolated->max_abs) : Json()},
                {"tolerance", Magnitude(row.tolerance)},
                {"tolerated", row.cumulative.tolerated},
+               {"checksummed", row.cumulative.checksummed},
+               {"wrong_checksum", row.cumulative.wrong_checksum.has_value()},
+               {"rounded", row.cumulative.rounded},
                {"files", row.sources}});
   return json;
 }
