@@ -1,6 +1,13 @@
 target_sources(bittrue_conformance PRIVATE case.cc c_arrays.cc)
+target_sources(bittrue_conformance PRIVATE board_log.cc)
+
+file(READ board/bittrue_suite.h board_header)
+file(READ board/bittrue_runner.c board_runner)
+configure_file(board/sources.h.in board/sources.h @ONLY)
+set_property(DIRECTORY APPEND PROPERTY
+  CMAKE_CONFIGURE_DEPENDS board/bittrue_suite.h board/bittrue_runner.c)
 
 if(BITTRUE_TESTS)
   add_library(bittrue::suite_make ALIAS bittrue_conformance)
-  bittrue_test(suite_make SOURCES case_test.cc LINK bittrue::testing)
+  bittrue_test(suite_make SOURCES board_test.cc case_test.cc LINK bittrue::testing)
 endif()

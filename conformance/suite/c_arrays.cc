@@ -1,8 +1,9 @@
 #include "conformance/suite/c_arrays.h"
 
-#include <fmt/core.h>
-
 #include <cctype>
+
+#include "base/error.h"
+#include "conformance/suite/board/sources.h"
 
 namespace bittrue::suite {
 namespace {
@@ -14,6 +15,17 @@ constexpr std::string_view kPreamble = R"(#include <stdint.h>
 #endif
 )";
 
+constexpr std::string_view kSelection = R"(
+/* Define these to build a part of the suite, where it does not fit the board. */
+#ifndef BITTRUE_FIRST_CASE
+#define BITTRUE_FIRST_CASE 0
+#endif
+#ifndef BITTRUE_LAST_CASE
+#define BITTRUE_LAST_CASE INT32_MAX
+#endif
+#define BITTRUE_HAS(n) (BITTRUE_FIRST_CASE <= (n) && (n) <= BITTRUE_LAST_CASE)
+)";
+
 std::string Identifier(std::string_view text) {
   std::string name = text.empty() || std::isdigit(static_cast<uint8_t>(text[0])) != 0 ? "n" : "";
   for (const char c : text) name += std::isalnum(static_cast<uint8_t>(c)) != 0 ? c : '_';
@@ -22,9 +34,9 @@ std::string Identifier(std::string_view text) {
 
 std::string Array(const std::string& name, ByteSpan data) {
   constexpr size_t kBytesPerLine = 24;
-  std::string text = fmt::format(
-      "\nenum {{ {0}_bytes = {1} }};\nBITTRUE_ALIGNED static const uint8_t {0}[] = {{", name,
-      data.size());
+  std::string text =
+      fmt::format("\nenum {{ {0}_bytes = {1} }};\nBITTRUE_ALIGNED static const uint8_t {0}[] = {{",
+                  name, data.size());
   for (size_t i = 0; i < data.size(); ++i) {
     text += (i % kBytesPerLine == 0 ? "\n  " : "") + std::to_string(data[i]) + ",";
   }
@@ -45,11 +57,58 @@ std::string Arrays(const Case& test, const std::string& prefix) {
   return text;
 }
 
+// The inputs, then the outputs.
+std::string FrameList(const Case& test, const std::string& prefix) {
+  std::string text = fmt::format("\nstatic const bittrue_frames {}_frames[] = {{\n", prefix);
+  for (const auto& [stem, data] :
+       {std::pair{"input", &test.inputs}, {"expected", &test.expected}}) {
+    for (size_t k = 0; k < data->size(); ++k) {
+      text += fmt::format("  {{{}_{}_{}, {}}},\n", prefix, stem, k,
+                          (*data)[k].size() / test.info.frames);
+    }
+  }
+  return text + "};\n";
+}
+
 }  // namespace
 
 std::string CaseAsCArrays(const Case& test, std::string_view prefix) {
-  return fmt::format("/* Written by bittrue. Values are little-endian, with frames joined. */\n{}{}",
-                     kPreamble, Arrays(test, Identifier(prefix)));
+  return fmt::format(
+      "/* Written by bittrue. Values are little-endian, with frames joined. */\n{}{}", kPreamble,
+      Arrays(test, Identifier(prefix)));
+}
+
+BoardWriter::BoardWriter(Path folder)
+    : folder_(std::move(folder)), file_(folder_ / "bittrue_cases.c") {
+  Append(fmt::format("/* Written by bittrue. */\n#include \"bittrue_suite.h\"\n\n{}{}", kPreamble,
+                     kSelection));
+}
+
+void BoardWriter::Add(const Case& test) {
+  Require(test.name == Identifier(test.name) && test.info.frames > 0,
+          "a case for a board needs a plain name and a number of frames");
+  const std::string prefix = fmt::format("case{}", count_);
+  const std::string condition = fmt::format("#if BITTRUE_HAS({})\n", count_++);
+  Append("\n" + condition + Arrays(test, prefix) + FrameList(test, prefix) + "#endif\n");
+  table_ += condition + fmt::format(
+                            "  {{\"{0}\", {1}_model, {1}_model_bytes, {2}, {3}, {4}, {1}_frames, "
+                            "{1}_frames + {3}}},\n"
+                            "#endif\n",
+                            test.name, prefix, test.info.frames, test.inputs.size(),
+                            test.expected.size());
+}
+
+void BoardWriter::Finish() {
+  Append("\nconst bittrue_case bittrue_cases[] = {\n" + table_ +
+         "  {0, 0, 0, 0, 0, 0, 0, 0},\n};\n");
+  WriteFile(folder_ / "bittrue_suite.h", AsBytes(kBoardHeader));
+  WriteFile(folder_ / "bittrue_runner.c", AsBytes(kBoardRunner));
+  file_.Commit();
+}
+
+void BoardWriter::Append(std::string_view text) {
+  file_.Write(size_, AsBytes(text));
+  size_ += text.size();
 }
 
 }  // namespace bittrue::suite

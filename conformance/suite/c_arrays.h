@@ -10,7 +10,26 @@ namespace bittrue::suite {
 
 // A header that stands alone. It defines <prefix>_model, <prefix>_input_<k> and
 // <prefix>_expected_<k>, and <prefix>_network and <prefix>_params for TIDL, as static byte arrays
-// aligned to 16, each with a constant <array>_bytes. Characters that C forbids in `prefix` become _.
+// aligned to 16, each with a constant <array>_bytes. Characters that C forbids in `prefix` become
+// _.
 std::string CaseAsCArrays(const Case& test, std::string_view prefix);
+
+// Writes a suite as bittrue_cases.c, and the runner beside it. Names must be C identifiers.
+class BoardWriter {
+ public:
+  explicit BoardWriter(Path folder);
+
+  void Add(const Case& test);
+  void Finish();
+
+ private:
+  void Append(std::string_view text);
+
+  Path folder_;
+  OutputFile file_;
+  size_t size_ = 0;
+  int count_ = 0;
+  std::string table_;
+};
 
 }  // namespace bittrue::suite

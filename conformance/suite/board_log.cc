@@ -1,0 +1,167 @@
+#include "conformance/suite/board_log.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace bittrue::suite {
+namespace {
+
+constexpr std::string_view kMarker = "@bt1,";
+constexpr size_t kLongestRecord = 200;
+constexpr size_t kChecksumDigits = 4;
+
+using Fields = std::vector<std::string_view>;
+
+// A record has no blank or control character, so dropping those undoes wrapping, any line ending
+// and UTF-16. Terminal control sequences go too.
+std::string VisibleText(ByteSpan file) {
+  std::string text;
+  enum { kPlain, kEscape, kSequence } state = kPlain;
+  for (const uint8_t byte : file) {
+    if (byte == 0x1B) state = kEscape;
+    if (byte <= ' ') continue;
+    if (state == kEscape && byte == '[') {
+      state = kSequence;
+    } else if (state == kSequence) {
+      if (byte >= '@') state = kPlain;
+    } else {
+      state = kPlain;
+      text += static_cast<char>(byte);
+    }
+  }
+  return text;
+}
+
+std::optional<uint32_t> Hexadecimal(std::string_view text) {
+  uint32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, 16);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// The fields behind the marker at the start of `text`. None if the checksum is wrong.
+Fields CheckedFields(std::string_view text) {
+  const size_t star = text.substr(0, kLongestRecord).find('*');
+  if (star == std::string_view::npos || Hexadecimal(text.substr(star + 1, kChecksumDigits)) !=
+                                            (Crc32(AsBytes(text.substr(0, star))) & 0xFFFF)) {
+    return {};
+  }
+  Fields fields;
+  for (size_t start = kMarker.size(); start <= star;) {
+    const size_t end = text.find_first_of(",*", start);
+    fields.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return fields;
+}
+
+// All that was printed about a case, in any number of runs.
+struct History {
+  struct Output {
+    LoggedOutput value;
+    int64_t runs = 0;
+  };
+
+  int64_t starts = 0;
+  uint32_t output_count = 0;
+  std::map<uint32_t, Output> outputs;
+  std::string problem;
+
+  LoggedCase Conclusion() const {
+    if (!problem.empty()) return {{}, problem};
+    LoggedCase result;
+    int64_t finished = outputs.empty() || outputs.size() != output_count ? 0 : starts + 1;
+    for (const auto& [k, output] : outputs) {
+      finished = std::min(finished, output.runs);
+      result.outputs.push_back(output.value);
+    }
+    if (finished >= std::max<int64_t>(starts, 1)) return result;
+    return {{},
+            fmt::format(
+                "the log lacks its outputs{}: the board crashed or hung, or a line was lost",
+                finished == 0 ? "" : fmt::format(" in {} of {} runs", starts - finished, starts))};
+  }
+};
+
+class Reader {
+ public:
+  // False if the record makes no sense.
+  bool Add(const Fields& fields) {
+    if (fields.size() == 2 && fields[0] == "begin") {
+      ++histories_[std::string(fields[1])].starts;
+      data_.clear();
+      return true;
+    }
+    if (fields.size() == 4 && fields[0] == "error") {
+      histories_[std::string(fields[1])].problem =
+          fmt::format("the board failed at '{}' with the status {}", Printable(fields[2]),
+                      static_cast<int32_t>(Hexadecimal(fields[3]).value_or(1)));
+      return true;
+    }
+    if (fields.size() == 4 && fields[0] == "data") return AddData(fields);
+    return fields.size() == 6 && fields[0] == "output" && AddOutput(fields);
+  }
+
+  const std::map<std::string, History>& histories() const { return histories_; }
+
+ private:
+  bool AddData(const Fields& fields) {
+    const auto k = Hexadecimal(fields[1]);
+    const auto offset = Hexadecimal(fields[2]);
+    if (!k || !offset) return false;
+    Bytes& data = data_[*k];
+    if (*offset == 0) data.clear();
+    for (size_t i = 0; i < fields[3].size(); i += 2)
+      data.push_back(static_cast<uint8_t>(Hexadecimal(fields[3].substr(i, 2)).value_or(0)));
+    return true;
+  }
+
+  bool AddOutput(const Fields& fields) {
+    const auto k = Hexadecimal(fields[2]);
+    const auto count = Hexadecimal(fields[3]);
+    const auto bytes = Hexadecimal(fields[4]);
+    const auto crc = Hexadecimal(fields[5]);
+    if (!k || !count || !bytes || !crc || *k >= *count) return false;
+    History& history = histories_[std::string(fields[1])];
+    auto& [output, runs] = history.outputs[*k];
+    if ((runs > 0 && (output.bytes != *bytes || output.crc32 != *crc)) ||
+        (history.output_count != 0 && history.output_count != *count)) {
+      history.problem = "it ran more than once, with different outputs";
+    }
+    ++runs;
+    history.output_count = *count;
+    output.bytes = *bytes;
+    output.crc32 = *crc;
+    Bytes data = std::exchange(data_[*k], {});
+    if (data.size() == *bytes && Crc32(data) == *crc) output.data = std::move(data);
+    return true;
+  }
+
+  std::map<std::string, History> histories_;
+  std::map<uint32_t, Bytes> data_;  // Of the case that is running, by output.
+};
+
+}  // namespace
+
+BoardLog ReadBoardLog(ByteSpan file) {
+  const std::string text = VisibleText(file);
+  BoardLog log;
+  Reader reader;
+  for (size_t at = text.find(kMarker); at != std::string::npos; at = text.find(kMarker, at + 1)) {
+    if (!reader.Add(CheckedFields(std::string_view(text).substr(at)))) ++log.damaged_records;
+  }
+  for (const auto& [name, history] : reader.histories()) log.cases[name] = history.Conclusion();
+  if (log.cases.empty()) {
+    Refuse("expected the records of the board runner, such as '{}begin,NAME*CHECKSUM', found {}",
+           kMarker, log.damaged_records == 0 ? "none" : "only damaged ones");
+  }
+  return log;
+}
+
+}  // namespace bittrue::suite
