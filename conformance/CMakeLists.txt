@@ -16,3 +16,5 @@ add_subdirectory(check)
 
 add_subdirectory(suite)
 target_sources(bittrue_conformance PRIVATE compare/observation.cc)
+
+add_subdirectory(report)

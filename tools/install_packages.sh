@@ -10,6 +10,7 @@ for group in "$@"; do
       libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libpugixml-dev libssl-dev libstb-dev
       libxsimd-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
+    browser) packages="$packages chromium fonts-dejavu-core" ;;
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;
     oracles) packages="$packages python3-venv time" ;;
     *) echo "unknown group of packages: $group" >&2; exit 2 ;;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "conformance/compare/arena_dump.h"
+#include "conformance/compare/difference_map.h"
 #include "conformance/compare/tolerance.h"
 
 namespace bittrue {
@@ -67,6 +68,7 @@ class Comparer {
       worst = std::move(found);
     }
     if (worst) row.cumulative.Add(*worst);
+    if (worst) Map(reference_, row, row.cumulative_map.get());
     if (worst) report_.log.Add(row.layer, *worst);
     return worst;
   }
@@ -74,6 +76,12 @@ class Comparer {
   Differences Against(const Session& session, const TensorComparison& row,
                       const Observation& seen) const {
     return seen.Against(program_.info(row.tensor), session.Read(row.tensor), row.tolerance, frame_);
+  }
+
+  void Map(const Session& session, const TensorComparison& row, DifferenceMap* map) const {
+    if (map == nullptr) return;
+    const Observation& seen = seen_.at(row.tensor);
+    map->Add(session.Read(row.tensor), seen.values, seen.known);
   }
 
   // The reference stands in for a tensor that the device did not report.
@@ -125,6 +133,7 @@ class Comparer {
       if (!found || !isolated) continue;
       if (isolable) {
         isolated->Add(rerun ? Against(shadow_, rows[i], seen_.at(rows[i].tensor)) : *found);
+        Map(rerun ? shadow_ : reference_, rows[i], rows[i].isolated_map.get());
       } else {
         isolated.reset();
       }
@@ -167,6 +176,13 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
     TensorComparison row{id, layer, program->info(id).elements() * report.frames, tolerance};
     if (auto node = sources.extract(id)) row.sources = std::move(node.mapped());
     if (layer != nullptr && !row.sources.empty()) row.isolated.emplace();
+    if (options.map_differences && row.dumped()) {
+      // Targets that name their dumps by plane store them so.
+      const DifferenceMap empty(program->info(id), program->traces.has_value(),
+                                2 * evidence.dumps.size());
+      row.cumulative_map = std::make_shared<DifferenceMap>(empty);
+      row.isolated_map = std::make_shared<DifferenceMap>(empty);
+    }
     return row;
   };
   const std::vector<double> tolerances = LayerTolerances(*program, options.tolerances);

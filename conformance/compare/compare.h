@@ -11,6 +11,8 @@
 
 namespace bittrue {
 
+class DifferenceMap;
+
 struct TensorComparison {
   TensorId tensor = kNoTensor;
   const Layer* layer = nullptr;  // Null for a model input or a constant.
@@ -21,6 +23,7 @@ struct TensorComparison {
   Differences cumulative;
   // Against this layer alone, on the device's own inputs. Null unless those were all dumped.
   std::optional<Differences> isolated;
+  std::shared_ptr<DifferenceMap> cumulative_map, isolated_map;  // Only if asked for.
 
   bool dumped() const { return !sources.empty(); }
 };
@@ -66,6 +69,7 @@ struct CompareOptions {
   bool require_all = false;             // A match of only some layers is then inconclusive.
   Progress progress;
   std::vector<Path> arena_dumps;  // Beside those that the evidence's unused files hold.
+  bool map_differences = false;
 };
 
 ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,

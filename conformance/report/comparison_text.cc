@@ -139,12 +139,17 @@ std::string Gaps(const ComparisonReport& report, const TextStyle& style) {
 
 std::string VerdictLine(const ComparisonReport& report, const TextStyle& style) {
   const Verdict verdict = report.verdict();
-  const Coverage coverage = report.coverage();
   const Tone tone = verdict == Verdict::kMatch      ? Tone::kGood
                     : verdict == Verdict::kMismatch ? Tone::kBad
                                                     : Tone::kWarning;
-  std::string text = fmt::format("Verdict: {}. Compared {} of {} layers, {} of {} elements.",
-                                 style.Paint(tone, Name(verdict)), coverage.layers,
+  return fmt::format("Verdict: {}. {}\n", style.Paint(tone, Name(verdict)), CoverageText(report));
+}
+
+}  // namespace
+
+std::string CoverageText(const ComparisonReport& report) {
+  const Coverage coverage = report.coverage();
+  std::string text = fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
                                  coverage.of_layers, coverage.elements, coverage.of_elements);
   int64_t tolerated = 0;
   for (const TensorComparison& row : report.layers) tolerated += row.cumulative.tolerated;
@@ -162,10 +167,8 @@ std::string VerdictLine(const ComparisonReport& report, const TextStyle& style) 
   if (!report.hazards.empty())
     text += fmt::format(" There {} {}.", report.hazards.size() == 1 ? "is" : "are",
                         Counted(std::ssize(report.hazards), "hazard"));
-  return text + "\n";
+  return text;
 }
-
-}  // namespace
 
 std::string ComparisonText(const ComparisonReport& report, const TextStyle& style) {
   const Program& program = *report.program;

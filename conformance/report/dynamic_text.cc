@@ -23,11 +23,6 @@ std::string FrameRows(const ComparisonReport& report, const TextStyle& style) {
   return table.Render(style) + "\n";
 }
 
-std::string Spell(Subject subject, Range value) {
-  return subject == Subject::kScale ? std::to_string(value.min)
-                                    : fmt::format("{} to {}", value.min, value.max);
-}
-
 // A line of totals, and a row for each that is not equal.
 std::string ScaleRows(const ComparisonReport& report, Subject subject, const TextStyle& style) {
   const bool stored = subject == Subject::kStoredRange;
@@ -59,6 +54,11 @@ std::string ScaleRows(const ComparisonReport& report, Subject subject, const Tex
 }
 
 }  // namespace
+
+std::string Spell(Subject subject, Range value) {
+  return subject == Subject::kScale ? std::to_string(value.min)
+                                    : fmt::format("{} to {}", value.min, value.max);
+}
 
 std::string WarningLines(const std::vector<std::string>& warnings, const TextStyle& style) {
   std::string text;

@@ -7,6 +7,7 @@
 namespace bittrue {
 
 std::string FrameLogText(const ComparisonReport& report, const TextStyle& style);
+std::string Spell(ScaleComparison::Subject subject, Range value);
 std::string WarningLines(const std::vector<std::string>& warnings, const TextStyle& style);
 
 }  // namespace bittrue

@@ -8,6 +8,8 @@
 namespace bittrue {
 
 std::string ComparisonText(const ComparisonReport& report, const TextStyle& style = {});
+// What was compared, and what the verdict rests on.
+std::string CoverageText(const ComparisonReport& report);
 // `commands` are the lines of a disassembly, if one is wanted.
 std::string InspectionText(const Program& program, const std::vector<std::string>& commands = {},
                            const TextStyle& style = {});

@@ -18,3 +18,10 @@ if(BITTRUE_TESTS)
 endif()
 
 target_sources(bittrue PRIVATE suite.cc)
+
+target_sources(bittrue PRIVATE reporting.cc)
+if(BITTRUE_TESTS)
+  add_test(NAME cli_reports
+    COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_reports_test.py")
+  set_tests_properties(cli_reports PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endif()

@@ -12,10 +12,11 @@ struct CompareArguments : JudgingArguments {
   MatchBy match = MatchBy::kAuto;
 };
 
-ExitStatus CompareDumps(const CompareArguments& arguments) {
+ExitStatus CompareDumps(const CompareArguments& arguments, const Reports& reports) {
   Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty() || arguments.tidl.calibrate,
           "expected at least one DUMP after the model, and before -i");
   const auto [program, inputs] = LoadJob(arguments);
+  reports.Spare(program->files);
   Evidence evidence = GatherEvidence(*program, {arguments.dumps.begin(), arguments.dumps.end()},
                                      inputs.frames(), arguments.match);
   evidence.stored_ranges = arguments.tidl.calibrate;
@@ -25,9 +26,18 @@ ExitStatus CompareDumps(const CompareArguments& arguments) {
               {arguments.tolerances,
                arguments.require_all,
                bar.callback(),
-               {arguments.arena_dumps.begin(), arguments.arena_dumps.end()}});
+               {arguments.arena_dumps.begin(), arguments.arena_dumps.end()},
+               reports.wants_maps()});
   bar.Clear();
-  return Conclude(report, arguments);
+  return Conclude(report, arguments, reports);
+}
+
+ExitStatus CompareAndReport(const CompareArguments& arguments) {
+  std::vector<std::string> dumps = arguments.dumps;
+  dumps.insert(dumps.end(), arguments.arena_dumps.begin(), arguments.arena_dumps.end());
+  const Reports reports(arguments.reports, "compare", Against(arguments.model, dumps),
+                        FilesOf(arguments, dumps));
+  return reports.During([&] { return CompareDumps(arguments, reports); });
 }
 
 }  // namespace
@@ -48,8 +58,8 @@ Command CompareCommand() {
   return {"compare",
           "Compare a device's dumps with the simulation",
           {ModelOptions(*arguments), own, JudgingOptions(*arguments), SimulationOptions(*arguments),
-           InputOptions(*arguments)},
-          [arguments] { return CompareDumps(*arguments); }};
+           InputOptions(*arguments), ReportOptions(arguments->reports)},
+          [arguments] { return CompareAndReport(*arguments); }};
 }
 
 }  // namespace bittrue::cli

@@ -12,7 +12,15 @@ Options JudgingOptions(JudgingArguments& arguments) {
           {"--require-all", &arguments.require_all, "Exit 3 unless every layer was compared"}};
 }
 
-ExitStatus Conclude(const ComparisonReport& report, const JudgingArguments& arguments) {
+ExitStatus Conclude(const ComparisonReport& report, const JudgingArguments& arguments,
+                    const Reports& reports) {
+  reports.Write(report);
+  if (reports.wants_overlay() && report.program->target != "tflite" && arguments.source.empty() &&
+      arguments.debug_database.empty()) {
+    PrintError(
+        "warning: these layers are not numbered as a .tflite file's operators are, so the "
+        "overlay fits none. For a compiled model, give --source");
+  }
   Print(arguments.json ? ComparisonJson(report) : ComparisonText(report, OutputStyle()));
   if (report.verdict() == Verdict::kMatch) return kDone;
   if (report.verdict() == Verdict::kMismatch || !report.hazards.empty()) return kFound;

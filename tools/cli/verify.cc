@@ -14,7 +14,7 @@ struct VerifyArguments : JudgingArguments {
   uint32_t seed = 1;
 };
 
-ComparisonReport VerifyFiles(const VerifyArguments& arguments) {
+ComparisonReport VerifyFiles(const VerifyArguments& arguments, const Reports& reports) {
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(arguments.kernels),
@@ -28,9 +28,12 @@ ComparisonReport VerifyFiles(const VerifyArguments& arguments) {
     inputs = std::move(job.inputs);
   }
   const auto compiled = Model::Load(arguments.compiled, {.tidl = arguments.tidl})->Compile(options);
+  reports.Spare(source->files);
+  reports.Spare(compiled->files);
   ProgressBar bar;
-  ComparisonReport report = Verify(source, compiled, inputs, arguments.seed,
-                                   {arguments.tolerances, arguments.require_all, bar.callback()});
+  ComparisonReport report = Verify(
+      source, compiled, inputs, arguments.seed,
+      {arguments.tolerances, arguments.require_all, bar.callback(), {}, reports.wants_maps()});
   bar.Clear();
   return report;
 }
@@ -38,21 +41,27 @@ ComparisonReport VerifyFiles(const VerifyArguments& arguments) {
 bool MatchesAsMicro(VerifyArguments arguments) {
   arguments.arithmetic = "tflm";
   try {
-    return VerifyFiles(arguments).verdict() == Verdict::kMatch;
+    return VerifyFiles(arguments, {}).verdict() == Verdict::kMatch;
   } catch (const Error&) {
     return false;  // TFLite Micro cannot run the source. The mismatch stands.
   }
 }
 
-ExitStatus VerifyModels(const VerifyArguments& arguments) {
-  ComparisonReport report = VerifyFiles(arguments);
+ExitStatus VerifyModels(const VerifyArguments& arguments, const Reports& reports) {
+  ComparisonReport report = VerifyFiles(arguments, reports);
   if (report.verdict() == Verdict::kMismatch && report.program->arithmetic == "tflite" &&
       MatchesAsMicro(arguments)) {
     report.notes.emplace_back(
         "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
         "differ and the compiler is not at fault");
   }
-  return Conclude(report, arguments);
+  return Conclude(report, arguments, reports);
+}
+
+ExitStatus VerifyAndReport(const VerifyArguments& arguments) {
+  const Reports reports(arguments.reports, "verify", Against(arguments.model, {arguments.compiled}),
+                        FilesOf(arguments, {arguments.compiled}));
+  return reports.During([&] { return VerifyModels(arguments, reports); });
 }
 
 }  // namespace
@@ -63,11 +72,11 @@ Command VerifyCommand() {
       {"SOURCE", &arguments->model, "The model to hold the other to", true},
       {"COMPILED", &arguments->compiled, "The model to verify", true},
       {"--seed", &arguments->seed, "For the inputs that it makes when given none"}};
-  return {
-      "verify",
-      "Compare a compiled model with its source, or two builds, with no device",
-      {own, JudgingOptions(*arguments), SimulationOptions(*arguments), InputOptions(*arguments)},
-      [arguments] { return VerifyModels(*arguments); }};
+  return {"verify",
+          "Compare a compiled model with its source, or two builds, with no device",
+          {own, JudgingOptions(*arguments), SimulationOptions(*arguments), InputOptions(*arguments),
+           ReportOptions(arguments->reports)},
+          [arguments] { return VerifyAndReport(*arguments); }};
 }
 
 }  // namespace bittrue::cli

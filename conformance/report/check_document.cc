@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "conformance/check/finding.h"
+#include "conformance/report/documents.h"
+
+namespace bittrue {
+namespace {
+
+using report::Cell;
+using report::Document;
+using report::Row;
+using report::Status;
+
+Row FindingRow(const Finding& finding) {
+  Row row{"finding", finding.id};
+  if (finding.layer) row.name += fmt::format(" at layer {} ({})", *finding.layer, finding.op);
+  if (finding.graph != 0) row.name += fmt::format(" of subgraph {}", finding.graph);
+  row.status = finding.severity == Severity::kError     ? Status::kFail
+               : finding.severity == Severity::kWarning ? Status::kWarning
+                                                        : Status::kNote;
+  row.result = Name(finding.severity);
+  row.message = finding.message;
+  if (!finding.value.empty()) row.details.push_back("Found: " + finding.value);
+  if (!finding.limit.empty()) row.details.push_back("Allowed: " + finding.limit);
+  if (!finding.advice.empty()) row.details.push_back(finding.advice);
+  if (finding.graph == 0) row.layer = finding.layer;
+  row.cells = {
+      finding.message, finding.id,    finding.layer ? Cell(int64_t{*finding.layer}) : Cell(),
+      finding.op,      finding.value, finding.limit,
+      finding.advice};
+  return row;
+}
+
+Row PlacementRow(const Placement& place) {
+  Row row{"placement", fmt::format("layer {} ({})", place.layer, place.op), Status::kNote,
+          "on " + place.unit, place.reason};
+  if (place.reason.empty() && place.subgraph)
+    row.message = fmt::format("In subgraph {}", *place.subgraph);
+  row.layer = place.layer;
+  row.cells = {row.message, Cell(), int64_t{place.layer}, place.op};
+  return row;
+}
+
+std::string SpellFact(const Fact& fact) {
+  if (const auto* number = std::get_if<int64_t>(&fact.value)) return std::to_string(*number);
+  if (const auto* text = std::get_if<std::string>(&fact.value)) return *text;
+  return Join(std::get<std::vector<std::string>>(fact.value), ", ");
+}
+
+}  // namespace
+
+Document ToDocument(const CheckReport& check) {
+  const int errors = check.Count(Severity::kError);
+  Document document;
+  document.status = errors > 0                ? Status::kFail
+                    : check.unchecked.empty() ? Status::kPass
+                                              : Status::kNoVerdict;
+  document.verdict = errors > 0 ? "fail" : check.unchecked.empty() ? "pass" : "inconclusive";
+  document.summary = fmt::format("{}, {} and {} for the target {}.", Counted(errors, "error"),
+                                 Counted(check.Count(Severity::kWarning), "warning"),
+                                 Counted(check.Count(Severity::kNote), "note"), check.target);
+  document.table_title = "Findings";
+  document.columns = {
+      {"message", "Message"}, {"id"}, {"layer"}, {"op"}, {"value"}, {"limit"}, {"advice"}};
+  for (const Finding& finding : check.findings) {
+    const Row& row = document.rows.emplace_back(FindingRow(finding));
+    if (row.status != Status::kFail) continue;
+    document.highlights.push_back({row.status, row.name, row.details});
+    std::vector<std::string>& lines = document.highlights.back().lines;
+    lines.insert(lines.begin(), row.message);
+  }
+  if (!check.unchecked.empty())
+    document.highlights.push_back({Status::kNoVerdict, "Not checked", check.unchecked});
+  for (const std::string& reason : check.unchecked) {
+    document.rows.push_back(
+        {"unchecked", "unchecked part", Status::kSkipped, "not checked", reason, {}, {reason}});
+  }
+  for (const Placement& place : check.placement) document.rows.push_back(PlacementRow(place));
+  document.facts = {{"Target", check.target}, {"Subgraphs", std::to_string(check.subgraphs)}};
+  for (const Fact& fact : check.facts) document.facts.emplace_back(fact.label, SpellFact(fact));
+  return document;
+}
+
+}  // namespace bittrue

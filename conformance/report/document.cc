@@ -1,0 +1,115 @@
+#include "conformance/report/document.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+
+namespace bittrue::report {
+namespace {
+
+bool IsShown(char32_t code) {
+  constexpr std::array<std::pair<char32_t, char32_t>, 7> kHidden = {{
+      {0x00, 0x1F},
+      {0x7F, 0x9F},
+      {0x2028, 0x202E},  // Line separators, and overrides of direction.
+      {0x2066, 0x2069},
+      {0xD800, 0xDFFF},
+      {0xFFFE, 0xFFFF},
+      {0x110000, 0x1FFFFF},
+  }};
+  return std::none_of(kHidden.begin(), kHidden.end(), [code](const auto& range) {
+    return range.first <= code && code <= range.second;
+  });
+}
+
+// The length of the first character, or 0 if it is broken or not shown.
+size_t ShownLength(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  const size_t length = std::countl_one(lead);
+  if (length == 0) return IsShown(lead) ? 1 : 0;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+  char32_t code = lead & (0x7F >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xC0) != 0x80) return 0;
+    code = code << 6 | (text[i] & 0x3F);
+  }
+  constexpr std::array<char32_t, 5> kLeastOfLength = {0, 0, 0x80, 0x800, 0x10000};
+  return code >= kLeastOfLength[length] && IsShown(code) ? length : 0;
+}
+
+}  // namespace
+
+std::string_view Name(Status status) {
+  constexpr std::array<std::string_view, 7> kNames = {
+      "pass", "note", "skipped", "warning", "inherited", "no-verdict", "fail"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+std::string Spell(const Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return *text;
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
+  const auto* real = std::get_if<double>(&cell);
+  if (real == nullptr) return "";
+  if (std::abs(*real) >= 1000 && std::abs(*real) < 1e15) return fmt::format("{:.0f}", *real);
+  // What is only nearly 1 or 100, a cosine or a share, must not look whole.
+  const std::string text = fmt::format("{:.4g}", *real);
+  return text == "1" || text == "100" ? fmt::format("{:.8g}", *real) : text;
+}
+
+std::optional<double> NumberIn(const Cell& cell) {
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return static_cast<double>(*integer);
+  if (const auto* real = std::get_if<double>(&cell)) return *real;
+  return std::nullopt;
+}
+
+const Cell& Row::cell(size_t column) const {
+  static const Cell kEmpty;
+  return column < cells.size() ? cells[column] : kEmpty;
+}
+
+std::optional<size_t> Document::FindColumn(std::string_view key) const {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].key == key) return i;
+  }
+  return std::nullopt;
+}
+
+std::vector<Tally> Tallies(const Document& document) {
+  std::map<std::pair<Status, std::string>, int64_t, std::greater<>> counts;
+  for (const Row& row : document.rows) ++counts[{row.status, row.result}];
+  std::vector<Tally> tallies;
+  tallies.reserve(counts.size());
+  for (const auto& [key, count] : counts) tallies.push_back({key.first, key.second, count});
+  return tallies;
+}
+
+std::string SpellPlace(const Document& document, const Difference& difference) {
+  std::vector<std::string> indices;
+  indices.reserve(difference.coordinates.size());
+  for (const int index : difference.coordinates) indices.push_back(std::to_string(index));
+  return fmt::format("{}[{}]",
+                     document.several_frames ? fmt::format("frame {} ", difference.frame) : "",
+                     Join(indices, ", "));
+}
+
+std::string Legible(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = ShownLength(text);
+    if (length == 0) {
+      result += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    } else {
+      result += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+}  // namespace bittrue::report

@@ -1,0 +1,14 @@
+// Each command's report as a document. The caller adds the command's name and its subject.
+#pragma once
+
+#include "conformance/report/document.h"
+
+namespace bittrue {
+
+struct CheckReport;
+struct ComparisonReport;
+
+report::Document ToDocument(const CheckReport& check);
+report::Document ToDocument(const ComparisonReport& comparison);
+
+}  // namespace bittrue

@@ -1,0 +1,169 @@
+// Markdown and CSV.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+#include "conformance/report/writers.h"
+
+namespace bittrue::report {
+namespace {
+
+// With these a summary fits a comment on GitHub, which takes 65,536 characters.
+constexpr size_t kListed = 25, kPieceBytes = 600, kSectionBytes = 12'000;
+
+bool IsAlphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
+
+// Text that makes no markup, link, mention, emoji or formula, at the start of a line or within it.
+std::string Escape(std::string_view raw) {
+  std::string text = Legible(raw.substr(0, 2 * kPieceBytes));
+  text.erase(0, text.find_first_not_of(' '));
+  const size_t after_digits = text.find_first_not_of("0123456789");
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i], next = text[i + 1];
+    if (result.size() >= kPieceBytes && (c & 0xC0) != 0x80) return result + "…";
+    const bool in_word = i > 0 && IsAlphanumeric(text[i - 1]) && IsAlphanumeric(next);
+    const bool opens_list = (i == 0 && (c == '-' || c == '+' || c == '=')) ||
+                            (i == after_digits && (c == '.' || c == ')') && !in_word);
+    const bool opens_link = (c == ':' && next != ' ' && next != '\0') ||
+                            (c == '.' && i >= 3 && Lowercase(text.substr(i - 3, 3)) == "www");
+    if (c == '<' || c == '>' || c == '&') {
+      result += c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (opens_list || opens_link || (c == '_' && !in_word) ||
+        std::string_view("\\`*[]|~#${").find(c) != std::string_view::npos) {
+      result += '\\';
+    }
+    result += c;
+    // Mentions, references and emoji are found after escapes are undone; a word joiner parts them.
+    if (c == '@' || ((c == '#' || c == ':') && IsAlphanumeric(next))) result += "&#8288;";
+  }
+  return result;
+}
+
+// The first pieces, and a line that counts the rest.
+std::string Abridge(const std::vector<std::string>& pieces, std::string_view noun) {
+  std::string text;
+  size_t count = 0;
+  for (; count < std::min(pieces.size(), kListed); ++count) {
+    if (count > 0 && text.size() + pieces[count].size() > kSectionBytes) break;
+    text += pieces[count];
+  }
+  if (count == pieces.size()) return text;
+  return text + fmt::format("\n{} not shown.\n",
+                            Counted(static_cast<int64_t>(pieces.size() - count), noun));
+}
+
+std::string Bullets(const std::vector<std::string>& lines) {
+  std::vector<std::string> pieces;
+  pieces.reserve(lines.size());
+  for (const std::string& line : lines) pieces.push_back("- " + Escape(line) + "\n");
+  return Abridge(pieces, "more line");
+}
+
+// The rows that did not pass, the worst first.
+std::string MarkdownTable(const Document& document) {
+  std::vector<const Row*> rows;
+  for (const Row& row : document.rows) {
+    if (row.status != Status::kPass) rows.push_back(&row);
+  }
+  if (rows.empty()) return "";
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const Row* a, const Row* b) { return a->status > b->status; });
+  std::string head = "| Name | Result |", rule = "|---|---|";
+  std::vector<std::string> lines;
+  lines.reserve(rows.size());
+  for (const Row* row : rows)
+    lines.push_back(fmt::format("| {} | {} |", Escape(row->name), Escape(row->result)));
+  for (size_t column = 0; column < document.columns.size(); ++column) {
+    if (document.columns[column].heading.empty()) continue;
+    bool numeric = false;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Cell& cell = rows[i]->cell(column);
+      numeric |= NumberIn(cell).has_value();
+      lines[i] += fmt::format(" {} |", NumberIn(cell) ? Spell(cell) : Escape(Spell(cell)));
+    }
+    head += fmt::format(" {} |", Escape(document.columns[column].heading));
+    rule += numeric ? "--:|" : "---|";
+  }
+  for (std::string& line : lines) line += "\n";
+  return fmt::format("\n{}\n{}\n{}", head, rule, Abridge(lines, "more row"));
+}
+
+// A spreadsheet takes a cell that starts with = + - or @ for a formula, unless an apostrophe comes
+// first. Where its separator is the semicolon, a cell starts after each of those too.
+std::string CsvText(std::string_view raw) {
+  const std::string text = Legible(raw);
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (i == 0 || text[i - 1] == ';') {
+      const size_t first = text.find_first_not_of(" \"", i);
+      if (first != std::string::npos &&
+          std::string_view("=+-@").find(text[first]) != std::string_view::npos) {
+        result += '\'';
+      }
+    }
+    result.append(text[i] == '"' ? 2 : 1, text[i]);
+  }
+  return result.find_first_of(",;\"") == std::string::npos ? result : '"' + result + '"';
+}
+
+std::string CsvLine(const Document& document, const Row& row) {
+  std::vector<std::string> fields = {CsvText(row.kind), CsvText(row.name),
+                                     std::string(Name(row.status)), CsvText(row.result)};
+  for (size_t column = 0; column < document.columns.size(); ++column) {
+    const Cell& cell = row.cell(column);
+    if (const auto* real = std::get_if<double>(&cell)) {
+      fields.push_back(fmt::format("{}", *real));
+    } else {
+      fields.push_back(NumberIn(cell) ? Spell(cell) : CsvText(Spell(cell)));
+    }
+  }
+  return fmt::format("{},{},1\r\n", Join(fields, ","), CsvText(document.verdict));
+}
+
+}  // namespace
+
+std::string Markdown(const Document& document) {
+  const std::string_view mark = document.status == Status::kPass   ? "✅"
+                                : document.status == Status::kFail ? "❌"
+                                                                   : "⚠️";
+  std::string text =
+      fmt::format("## bittrue {}: {} {}\n\n{}\n\n{}\n", Escape(document.command), mark,
+                  Escape(document.verdict), Escape(document.subject), Escape(document.summary));
+  std::vector<std::string> highlights, tallies, notes = document.notes;
+  for (const Highlight& highlight : document.highlights) {
+    highlights.push_back(fmt::format("\n### {}\n{}{}", Escape(highlight.title),
+                                     highlight.lines.empty() ? "" : "\n",
+                                     Bullets(highlight.lines)));
+  }
+  text += Abridge(highlights, "more finding");
+  for (const Tally& tally : Tallies(document))
+    tallies.push_back(fmt::format("{}: {}", tally.result, tally.rows));
+  if (!tallies.empty()) {
+    text += fmt::format("\n### {}\n\n{}\n{}", Escape(document.table_title),
+                        Escape(Join(tallies, " · ")), MarkdownTable(document));
+  }
+  std::vector<std::string> facts;
+  facts.reserve(document.facts.size());
+  for (const auto& [name, value] : document.facts) facts.push_back(name + ": " + value);
+  if (!facts.empty()) notes.insert(notes.begin(), Join(facts, " · "));
+  if (!notes.empty()) text += "\n### Notes\n\n" + Bullets(notes);
+  return text + "\n";
+}
+
+std::string Csv(const Document& document) {
+  std::string text = "kind,item,status,result,";
+  for (const Column& column : document.columns) text += CsvText(column.key) + ",";
+  text += "verdict,schema\r\n";
+  for (const Row& row : document.rows) text += CsvLine(document, row);
+  // An empty table would say that nothing is wrong.
+  if (document.rows.empty() && document.status != Status::kPass)
+    text += CsvLine(document, {"verdict", document.summary, document.status, document.verdict});
+  return text;
+}
+
+}  // namespace bittrue::report

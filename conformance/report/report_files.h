@@ -1,0 +1,47 @@
+// The report files that a command was asked for.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "base/files.h"
+#include "conformance/report/document.h"
+
+namespace bittrue::report {
+
+struct Format {
+  std::string_view name;  // Also the flag's.
+  std::string_view purpose;
+  std::string (*write)(const Document&);
+  std::string_view opening;  // How every such file starts.
+  bool is_overlay = false;
+};
+
+extern const std::array<Format, 6> kFormats;
+
+class ReportFiles {
+ public:
+  ReportFiles() = default;
+  // `paths` are by the name of a format; empty ones are not wanted. Fails at once on one that
+  // cannot be written, and leaves no file behind.
+  explicit ReportFiles(const std::map<std::string, std::string>& paths);
+
+  // Fails if a report would replace one of these files, or one inside these folders. An earlier
+  // report inside a folder may be replaced.
+  void Spare(const std::vector<Path>& inputs) const;
+
+  // Those that would replace nothing but an earlier report or an empty file.
+  ReportFiles WithoutForeignFiles() const;
+
+  bool empty() const { return files_.empty(); }
+  bool wants_maps() const;
+  bool wants_overlay() const;
+
+  // No file appears or changes until all are written whole.
+  void Write(const Document& document) const;
+
+ private:
+  std::vector<std::pair<const Format*, Path>> files_;
+};
+
+}  // namespace bittrue::report

@@ -1,0 +1,17 @@
+// A document in each file format. docs/reports.md describes them.
+#pragma once
+
+#include <string>
+
+#include "conformance/report/document.h"
+
+namespace bittrue::report {
+
+std::string Junit(const Document& document);
+std::string Markdown(const Document& document);
+std::string Csv(const Document& document);
+std::string Html(const Document& document);
+std::string ModelExplorerOverlay(const Document& document);
+std::string NetronOverlay(const Document& document);
+
+}  // namespace bittrue::report

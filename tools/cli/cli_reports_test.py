@@ -1,0 +1,183 @@
+"""Report files as CI servers, spreadsheets and viewers read them."""
+
+import csv
+import json
+import os
+import resource
+import shutil
+import signal
+import struct
+import subprocess
+import unittest
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+from cli_test import DEVICE, INPUT, MODEL, PROGRAM, ROOT, CommandTest
+
+FORMATS = ["html", "junit", "markdown", "csv", "model-explorer", "netron"]
+MARKUP = '</script><b>=1+1"'
+# As stored, and as a report must show it.
+NAMES = [
+    (MARKUP.encode(), MARKUP),
+    (b"=1+1,\r\n|]]><!--\x00\x1b\xff\xc3\xa9", "=1+1,\\x0d\\x0a|]]><!--\\x00\\x1b\\xffé"),
+]
+
+
+def rename_tensor(model, old, new):
+    """Appends a string to a FlatBuffer, and points what named `old` at it."""
+    data = bytearray(model + bytes(-len(model) % 4))
+    string = data.index(struct.pack("<I", len(old)) + old + b"\0")
+    for place in range(0, string, 4):
+        if place + struct.unpack_from("<I", data, place)[0] == string:
+            struct.pack_into("<I", data, place, len(data) - place)
+    return bytes(data) + struct.pack("<I", len(new)) + new + b"\0"
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        if '"charts":' in data:
+            self.data = json.loads(data)
+        elif self.tags[-1:] not in (["script"], ["style"]):
+            self.text += data
+
+
+class ReportTest(CommandTest):
+    def flags(self):
+        return [word for name in FORMATS for word in (f"--{name}", self.folder / "out" / name)]
+
+    def reports(self, status, *arguments):
+        """Runs a command with every report, and reads them all strictly."""
+        result = self.call(status, *arguments, *self.flags(), "--json")
+        self.texts = {name: (self.folder / "out" / name).read_text("utf-8") for name in FORMATS}
+        self.page = Page(self.texts["html"])
+        self.rows = list(csv.DictReader(self.texts["csv"].splitlines(), strict=True))
+        self.nodes = json.loads(self.texts["model-explorer"])["results"]
+        self.metrics = json.loads(self.texts["netron"])["metrics"]
+        junit = ElementTree.fromstring(self.texts["junit"])
+        cases = junit.findall("testsuite/testcase")
+        self.cases = {case.get("name"): case[0] for case in cases}
+        self.assertEqual((len(self.cases), int(junit.get("tests"))), (len(cases), len(cases)))
+        for count, tag in [("failures", "failure"), ("errors", "error"), ("skipped", "skipped")]:
+            self.assertEqual(int(junit[0].get(count)), len(junit.findall(f".//{tag}")))
+        expected = {0: "system-out", 1: "failure", 3: "error"}[status]
+        self.assertEqual(self.cases["verdict"].tag, expected)
+        self.assertEqual("✅" in self.texts["markdown"], status == 0)
+        self.assertEqual('<header class="pass">' in self.texts["html"], status == 0)
+        return json.loads(result.stdout or "null")
+
+    def model_with_name(self, name):
+        """The demo, with the tensor that differs first renamed."""
+        old = self.report(1, "compare", MODEL, DEVICE, "-i", INPUT)["first_mismatch"]["name"]
+        return self.write("model.tflite", rename_tensor(MODEL.read_bytes(), old.encode(), name))
+
+    def assert_no_markup(self):
+        self.assertEqual(self.page.tags.count("script"), 2)
+        self.assertNotIn("b", self.page.tags)
+        for name, text in self.texts.items():
+            self.assertTrue(name == "csv" or "<b>" not in text, name)
+        self.assertFalse([v for row in self.rows for v in row.values() if v.startswith("=")])
+
+
+class Comparisons(ReportTest):
+    def test_every_format_agrees_with_the_json(self):
+        report = self.reports(1, "compare", MODEL, DEVICE, "-i", INPUT)
+        first = f"First mismatch: layer {report['first_mismatch']['index']} "
+        for text in (self.page.text, self.texts["markdown"], self.cases["verdict"].text):
+            self.assertIn(first, text)
+        self.assertEqual(len(self.rows), len(report["layers"]))
+        for layer, row, drawn in zip(
+            report["layers"], self.rows, self.page.data["rows"], strict=True
+        ):
+            for key in ("index", "op", "name", "errors", "max_abs", "isolated_errors"):
+                self.assertEqual(row[key], str(layer[key]))
+            self.assertEqual(self.cases[row["item"]].tag == "failure", layer["errors"] > 0)
+            self.assertEqual(self.nodes[row["index"]]["value"], layer["errors"])
+            metric = {"kind": "node", "identifier": row["index"], "name": "errors"}
+            self.assertIn({**metric, "value": layer["errors"]}, self.metrics)
+            counted = {
+                view["title"]: sum(below + above for _, below, above in view["histogram"]["bins"])
+                for view in drawn["views"]
+            }
+            self.assertEqual(counted.get("Cumulative", 0), layer["errors"])
+            self.assertEqual(counted.get("Isolated", 0), layer["isolated_errors"])
+
+    def test_layers_that_were_not_compared_do_not_pass(self):
+        self.call(0, "run", MODEL, "-i", INPUT, "-o", self.folder / "dump")
+        call = ["compare", MODEL, self.folder / "dump", "-i", INPUT]
+        self.reports(0, *call)
+        self.assertEqual({row["status"] for row in self.rows[:-1]}, {"skipped"})
+        self.assertEqual((self.rows[0]["errors"], self.rows[-1]["errors"]), ("", "0"))
+        self.assertEqual(self.cases[self.rows[0]["item"]].tag, "skipped")
+        self.assertEqual(self.nodes["0"]["value"], "not compared")
+        self.reports(3, *call, "--require-all")
+        self.assertEqual({row["verdict"] for row in self.rows}, {"inconclusive"})
+        self.reports(0, *call[:-1], self.write("frames.bin", INPUT.read_bytes() * 2))
+        self.assertEqual(self.rows[-1]["result"], "compared in part")
+
+    def test_verify(self):
+        case = ROOT / "vectors/ethosu/conv_2d_int8_dilated_u55-64_legacy"
+        self.reports(0, "verify", case / "source.tflite", case / "model.tflite")
+        self.assertEqual([row["result"] for row in self.rows], ["match"])
+
+    def test_names_stay_text(self):
+        for stored, shown in NAMES:
+            self.reports(1, "compare", self.model_with_name(stored), DEVICE, "-i", INPUT)
+            self.assert_no_markup()
+            self.assertIn(shown, self.page.text)
+            self.assertIn(shown, self.cases["verdict"].text)
+            self.assertIn(shown, [row["name"].removeprefix("'") for row in self.rows])
+
+
+class Files(ReportTest):
+    def test_an_input_is_never_replaced(self):
+        dump = shutil.copytree(DEVICE, self.folder / "dump")
+        model = self.write("model.tflite", MODEL.read_bytes())
+        frame = self.write("input.bin", INPUT.read_bytes())
+        (self.folder / "link").symlink_to(model)
+        call = ["compare", model, dump, "-i", frame]
+        for path in (model, frame, dump / "tensor_3.npy", self.folder / "link"):
+            before = path.read_bytes()
+            self.assertIn("would overwrite an input", self.call(2, *call, "--csv", path).stderr)
+            self.assertEqual(path.read_bytes(), before)
+        self.call(2, "verify", MODEL, model, "--html", model)
+        for _ in range(2):  # Its own earlier reports are no inputs.
+            self.call(1, "compare", model, self.folder, dump, "-i", frame, *self.flags())
+
+    def test_a_bad_path_fails_before_the_model_is_read(self):
+        os.mkfifo(self.folder / "pipe")
+        call = ["compare", self.folder / "absent.tflite", DEVICE, "-i", INPUT]
+        for path, cause in [
+            (self.folder, "it is a folder"),
+            (self.write("file", b"") / "a.xml", "cannot make the folder"),
+            (self.folder / "pipe", "expected a regular file"),
+        ]:
+            self.assertIn(cause, self.call(2, *call, "--junit", path).stderr)
+        twice = ["--junit", self.folder / "a", "--csv", self.folder / "b/../a"]
+        self.assertIn("name the same file", self.call(2, *call, *twice).stderr)
+        self.call(2, *call, *self.flags())
+        self.assertEqual(list((self.folder / "out").iterdir()), [])
+
+    def test_a_run_killed_while_writing_keeps_the_earlier_reports(self):
+        self.reports(0, "verify", MODEL, MODEL)
+
+        def limit_files():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+        call = [PROGRAM, "compare", MODEL, DEVICE, "-i", INPUT, *self.flags()]
+        result = subprocess.run(call, capture_output=True, preexec_fn=limit_files, check=False)
+        self.assertEqual(result.returncode, -signal.SIGXFSZ)
+        for name, text in self.texts.items():
+            self.assertEqual((self.folder / "out" / name).read_text("utf-8"), text)
+
+
+if __name__ == "__main__":
+    unittest.main()
