@@ -9,6 +9,10 @@ bittrue_library(layers
   PUBLIC bittrue::quant
   PRIVATE xsimd)
 
+add_library(bittrue_float_layers OBJECT float_layers.cc)
+target_link_libraries(bittrue_float_layers PRIVATE bittrue::quant Eigen3::Eigen)
+target_sources(bittrue_layers PRIVATE $<TARGET_OBJECTS:bittrue_float_layers>)
+
 # Only these files may use wider instructions.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(bittrue_layers PRIVATE simd/sse41.cc simd/avx2.cc)

@@ -18,6 +18,7 @@ bittrue_library(sim
     tflite/lower_reduction.cc tflite/lower_shape.cc tflite/lower_slicing.cc tflite/lower_spatial.cc
   PUBLIC bittrue::formats bittrue::layers
   PRIVATE Threads::Threads)
+target_sources(bittrue_sim PRIVATE tflite/lower_float.cc)
 
 bittrue_test(sim
   SOURCES inputs_test.cc session_test.cc ethosu/damage_test.cc ethosu/oracle_test.cc

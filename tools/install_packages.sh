@@ -7,6 +7,7 @@ packages=""
 for group in "$@"; do
   case "$group" in
     build) packages="$packages ccache cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev
+      libeigen3-dev
       libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libpugixml-dev libssl-dev libstb-dev
       libxsimd-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;

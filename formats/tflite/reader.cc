@@ -152,7 +152,11 @@ class Reader {
 
     const ByteSpan data = BufferData(stored.buffer());
     if (tensor.was_int4 && data.empty()) tensor.unsupported = "type int4 without being constant";
-    if (!data.empty() && tensor.unsupported.empty()) tensor.data = ConstantData(tensor, data);
+    // Float16 stays unsupported, but keeps its bits for a DEQUANTIZE to widen.
+    const bool half = stored.type() == wire::Type::FLOAT16 && stored.sparsity() == nullptr;
+    if (half) tensor.info.type = ElementType::kUint16;
+    if (!data.empty() && (tensor.unsupported.empty() || half))
+      tensor.data = ConstantData(tensor, data);
     return tensor;
   }
 

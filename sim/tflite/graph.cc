@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
 
@@ -66,6 +67,8 @@ Value& Graph::BindInput(size_t k, const Shape& shape) {
 void Graph::LowerOperator(const Operator& op) {
   Require(++lowering_.operators <= limits::kTensors, "the model exceeds the limit of {} operators",
           limits::kTensors);
+  Op context(*this, op);
+  if (WidenHalfWeights(context)) return;
   for (const std::vector<int>* list : {&op.inputs, &op.outputs}) {
     for (const int tensor : *list) {
       if (tensor < 0) continue;
@@ -74,7 +77,6 @@ void Graph::LowerOperator(const Operator& op) {
               "it reads tensor {}, which has no data and which no earlier operator writes", tensor);
     }
   }
-  Op context(*this, op);
   Operators().at(op.name)(context);
   for (const int tensor : op.outputs) {
     Require(values_[tensor].defined, "it has more outputs than this operator can: tensor {}",

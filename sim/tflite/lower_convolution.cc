@@ -3,6 +3,7 @@
 
 #include "layers/movement.h"
 #include "sim/tflite/geometry.h"
+#include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
 #include "sim/tflite/scales.h"
@@ -75,14 +76,14 @@ void EmitFloat(Op& op, const Form& form) {
   op.SupportType(op.In(form.weights), kFloat32);
   op.SupportType(op.Out(), kFloat32);
   if (op.Has(form.bias)) op.SupportType(op.In(form.bias), kFloat32);
-  if (form.flipped) op.RefuseTypes();
   FloatConvolution layer{form.geometry, form.geometry.depth(), 1,
                          RealRangeOf(op.options().activation)};
   if (form.channels_last) {
     layer.channel_stride = 1;
     layer.depth_stride = form.geometry.output_channels;
   }
-  op.Emit(layer, {op.InId(form.input), op.InId(form.weights), op.InId(form.bias)}, {op.OutId()});
+  EmitFloatConvolution(op, layer, form.flipped, op.InId(form.input), op.InId(form.weights),
+                       op.InId(form.bias));
 }
 
 void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_zero_point) {
@@ -232,7 +233,7 @@ TensorId AsRows(Op& op, int input, const Shape& batches, bool transpose) {
 
 void LowerBatchMatMul(Op& op) {
   op.RequireInputCount(2, 2);
-  op.SupportTypes({kInt8, kInt16});
+  op.SupportTypes({kInt8, kInt16, kFloat32});
   op.SupportSameType(op.In(1));
   op.SupportSameType(op.Out());
   const Shape& a = op.In(0).shape;
@@ -254,6 +255,8 @@ void LowerBatchMatMul(Op& op) {
   op.SetShape(shape);
 
   const ElementType type = op.In().type;
+  if (type == kFloat32)
+    return EmitFloatMatrixProducts(op, batches, MatrixGeometry(rows, depth, columns), left, right);
   const Affine x = PerTensor(op.In(0));
   const Affine w = PerTensor(op.In(1));
   if (type == kInt16 && w.zero_point != 0) Refuse("int16 is supported with the zero point 0 only");

@@ -3,20 +3,15 @@
 
 #include "layers/activations.h"
 #include "layers/recurrent.h"
-#include "sim/tflite/op.h"
+#include "sim/tflite/lower_float.h"
 #include "sim/tflite/operators.h"
+#include "sim/tflite/recurrent_operands.h"
 #include "sim/tflite/scales.h"
 
 namespace bittrue::tflite {
 namespace {
 
 using enum ElementType;
-
-void RequireSize(const Op& op, int input, ElementType type, int64_t count) {
-  op.SupportType(op.In(input), type);
-  Require(op.In(input).elements() == count, "expected {} values in input {}, found {}", count,
-          input, ToString(op.In(input).shape));
-}
 
 template <class T>
 std::vector<T> ConstantValues(const Op& op, int input, ElementType type, int64_t count) {
@@ -30,9 +25,7 @@ Integers BiasOrZeros(const Op& op, int input, int count) {
 }
 
 Affine StateScale(const Op& op, int input, ElementType type, int64_t count) {
-  RequireSize(op, input, type, count);
-  Require(op.program().tensors[op.InId(input)].storage == Storage::kState,
-          "expected input {} to be a variable", input);
+  RequireVariable(op, input, type, count);
   return PerTensor(op.In(input));
 }
 
@@ -48,13 +41,14 @@ Projection MakeProjection(const Op& op, int weights, int outputs, int inputs, Af
 void LowerSvdf(Op& op) {
   enum { kInput, kFeatureWeights, kTimeWeights, kBias, kState };
   op.RequireInputCount(5, 5);
-  op.SupportTypes({kInt8});
+  op.SupportTypes({kInt8, kFloat32});
   op.SupportSameType(op.Out());
   op.RequireRank(kInput, 2);
   op.RequireRank(kTimeWeights, 2);
   const int filters = op.In(kTimeWeights).shape[0];
   const int rank = op.options().rank;
   Require(rank > 0 && filters % rank == 0, "the rank {} does not divide {} filters", rank, filters);
+  if (op.In().type == kFloat32) return LowerFloatSvdf(op);
   Svdf layer{op.In().shape[0], filters / rank, rank, op.In(kTimeWeights).shape[1]};
   const int64_t history = op.In(kTimeWeights).elements();
   const float state_scale = StateScale(op, kState, kInt16, layer.batches * history).scale;
@@ -72,20 +66,6 @@ void LowerSvdf(Op& op) {
   op.CountMacs(layer.batches * (std::ssize(layer.features.weights) + history));
   op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kState)});
 }
-
-// Positions among the LSTM's inputs. Where there are four, they follow the order of Gate.
-enum LstmInput {
-  kInputWeights = 1,
-  kRecurrentWeights = 5,
-  kPeepholes = 9,  // Three: the cell gate has none.
-  kBiases = 12,
-  kProjectionWeights = 16,
-  kProjectionBias = 17,
-  kOutputState = 18,
-  kCellState = 19,
-  kNormWeights = 20,
-};
-constexpr int kInputGate = 0, kForgetGate = 1, kCellGate = 2, kOutputGate = 3, kHidden = 4;
 
 // Only the scales of these tensors matter.
 Affine Intermediate(const Op& op, int index) {
@@ -149,12 +129,13 @@ Range ClipRange(float clip, float scale, ElementType type) {
 
 void LowerLstm(Op& op) {
   op.RequireInputCount(20, 24);
-  op.SupportTypes({kInt8});
+  op.SupportTypes({kInt8, kFloat32});
   op.SupportSameType(op.Out());
   op.RequireRank(0, 3);
   op.RequireRank(kRecurrentWeights + kOutputGate, 2);
   const Options& options = op.options();
   if (options.diagonal) Refuse("diagonal recurrent weights are not supported");
+  if (op.In().type == kFloat32) return LowerFloatLstm(op);
   const Shape& input = op.In().shape;
   const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
   Lstm layer{input[options.time_major ? 1 : 0], input[options.time_major ? 0 : 1], recurrent[0],

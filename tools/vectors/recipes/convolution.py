@@ -218,7 +218,7 @@ RECIPES = [
     Recipe(
         "TRANSPOSE_CONV",
         _transpose_conv,
-        QUANTISED,
+        _WITH_FLOAT,
         [
             *_NO_BIAS,
             *variants("int16", bias32={"bias_type": "int32"}, bias64={"bias_type": "int64"}),
@@ -234,7 +234,7 @@ RECIPES = [
     Recipe(
         "BATCH_MATMUL",
         _batch_matmul,
-        QUANTISED,
+        _WITH_FLOAT,
         variants(
             "int8",
             adj_x={"adjoint": (True, False)},

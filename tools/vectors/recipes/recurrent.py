@@ -7,6 +7,7 @@ from ..sketch import ACTIVATIONS, QUANTISED, Sketch, constant, half_range
 from .recipe import Recipe, variants
 
 _TANH = 4
+_FLOAT_TOLERANCE = 1e-5  # The oracle's sums run in the order of its vector lanes.
 _GATES = ("input", "forget", "cell", "output")
 
 
@@ -20,7 +21,23 @@ def _bias(s: Sketch, count: int, scale: float, deviation: float = 0.4) -> Tensor
     return constant(s.rng.normal(0, deviation / scale, count), "int32", Quant(scale))
 
 
+def _as_float(s: Sketch) -> None:
+    """Turns the one integer operator of the sketch into its float form."""
+    s.graph.operators[0].intermediates = []
+    s.model.tolerance = _FLOAT_TOLERANCE
+    for tensor in s.graph.tensors():
+        if tensor.constant is not None:
+            tensor.constant = (tensor.constant * tensor.scale).astype("float32")
+        if tensor.frames is not None:
+            steps = tensor.frames.astype(float) - tensor.zero_point
+            tensor.frames = (steps * tensor.scale).astype("float32")
+        tensor.dtype, tensor.quant = "float32", None
+
+
 def _lstm(s: Sketch, kind: str, dtype: str) -> None:
+    if dtype == "float32":
+        _lstm(s, kind, "int8")
+        return _as_float(s)
     s.model.frame_count = s.integer(3, 4)
     cifg, peephole, projection, layer_norm, time_major = (
         s.flag(name, 0.3) for name in ("cifg", "peephole", "projection", "layer_norm", "time_major")
@@ -76,6 +93,9 @@ def _lstm(s: Sketch, kind: str, dtype: str) -> None:
 
 
 def _svdf(s: Sketch, kind: str, dtype: str) -> None:
+    if dtype == "float32":
+        _svdf(s, kind, "int8")
+        return _as_float(s)
     rank, memory = s.pick("svdf_rank", [1, 2, 3]), s.integer(2, 6)
     s.model.frame_count = memory + 2
     batch, depth, units = s.integer(1, 3), s.channels() + 1, s.channels()
@@ -107,9 +127,9 @@ RECIPES = [
     Recipe(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         _lstm,
-        ("int8",),  # The 8x8->16 kernel reads any other input type as int8.
+        ("int8", "float32"),  # The 8x8->16 kernel reads any other integer type as int8.
         variants(
-            "int8",
+            "int8 float32",
             **{feature: {**_PLAIN, feature: True} for feature in _FEATURES},
             all_features={**dict.fromkeys(_FEATURES, True), "projection_clip": True},
         ),
@@ -118,8 +138,8 @@ RECIPES = [
     Recipe(
         "SVDF",
         _svdf,
-        QUANTISED,
-        variants("int8", rank2_no_bias={"svdf_rank": 2, "bias": False}),
+        (*QUANTISED, "float32"),
+        variants("int8 float32", rank2_no_bias={"svdf_rank": 2, "bias": False}),
         plain={"svdf_rank": 1, "bias": True},
     ),
 ]

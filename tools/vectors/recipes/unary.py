@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..graph import Quant, Tensor
-from ..sketch import ALL_TYPES, NUMERIC, QUANTISED, Sketch, half_range, limits
+from ..sketch import ALL_TYPES, NUMERIC, QUANTISED, Sketch, constant, half_range, limits
 from .recipe import Recipe, variants
 
 _WITH_FLOAT = (*QUANTISED, "float32")
@@ -117,6 +117,13 @@ def _quantize(s: Sketch, kind: str, dtype: str) -> None:
 
 
 def _dequantize(s: Sketch, kind: str, dtype: str) -> None:
+    if dtype == "float16":
+        x = s.input("float32", s.shape(1))
+        # Magnitudes from subnormal to nearly the largest.
+        halves = s.rng.uniform(-1, 1, x.dims) * 2.0 ** s.rng.integers(-24, 16, x.dims)
+        weights = s.graph.apply(kind, [constant(halves, dtype)], Tensor("float32"))
+        s.graph.apply("MUL", [x, weights], Tensor("float32"))
+        return
     x = s.any_input(dtype, s.shape())
     _sweep(s, x)
     s.graph.apply(kind, [x], Tensor("float32"))
@@ -182,6 +189,6 @@ RECIPES = [
         ],
         committed_types=(),
     ),
-    Recipe("DEQUANTIZE", _dequantize, QUANTISED),
+    Recipe("DEQUANTIZE", _dequantize, (*QUANTISED, "float16")),
     Recipe("CAST", _cast),
 ]
