@@ -18,3 +18,5 @@ add_subdirectory(suite)
 target_sources(bittrue_conformance PRIVATE compare/observation.cc)
 
 add_subdirectory(report)
+
+add_subdirectory(accuracy)

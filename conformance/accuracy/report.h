@@ -10,6 +10,8 @@
 
 namespace bittrue {
 
+class DifferenceMap;
+
 // Stands for no error at all. No SQNR is above it, or below its negative.
 inline constexpr double kExactSqnr = 200;
 
@@ -35,6 +37,8 @@ struct LayerAccuracy {
   // Another row, whose scale this layer misreads: that one answers for this one's isolated loss.
   std::optional<size_t> charged_to;
   std::string finding;  // What is wrong with its scale, if that can be told.
+  // Of the first frame, in real values, if they were asked for.
+  std::shared_ptr<const DifferenceMap> cumulative_map, isolated_map;
 
   int index() const { return layer == nullptr ? -1 : layer->index; }
   std::string op() const { return layer == nullptr ? "INPUT" : layer->op; }
@@ -65,6 +69,8 @@ struct BaselineComparison {
   int compared = 0, of_layers = 0;  // Of the baseline's layers.
   // In the order of execution, at most one a layer; then the outputs' top-1 figures.
   std::vector<Regression> regressions;
+  bool require_all = false;
+  bool outputs_compared = true;
 };
 
 struct AccuracyReport {
@@ -82,6 +88,7 @@ struct AccuracyReport {
   std::vector<std::string> notes;
 
   Verdict verdict() const;
+  int measured_layers() const;
 };
 
 // "measured", "no-worse", "worse" or "inconclusive".

@@ -81,6 +81,20 @@ Header ReadHeader(ByteSpan file) {
   return header;
 }
 
+bool HasAxesOf(std::vector<int64_t> found, Shape expected) {
+  const int64_t elements = ElementCount(expected);
+  const bool batched = expected.size() > 1 && expected[0] > 1;
+  std::erase(found, 1);
+  std::erase(expected, 1);
+  if (found.size() <= 1 || (found.size() == 2 && found[1] == elements)) return true;
+  // Frames may also be joined along the batch axis.
+  const size_t exact = expected.size() - (batched ? 1 : 0);
+  return found.size() >= expected.size() &&
+         std::equal(expected.rbegin(), expected.rbegin() + static_cast<ptrdiff_t>(exact),
+                    found.rbegin()) &&
+         (!batched || found[found.size() - expected.size()] % expected[0] == 0);
+}
+
 Bytes Normalize(const Header& header, ElementType type, ByteSpan data) {
   const size_t size = SizeOf(type);
   const size_t count = data.size() / size;

@@ -24,6 +24,9 @@ struct Header {
 bool HasMagic(ByteSpan file);
 Header ReadHeader(ByteSpan file);
 
+// Whether an array of whole frames has the tensor's axes, after any that count frames.
+bool HasAxesOf(std::vector<int64_t> found, Shape expected);
+
 // Row-major and little-endian, from data that is stored as `header` says.
 Bytes Normalize(const Header& header, ElementType type, ByteSpan data);
 

@@ -16,21 +16,6 @@ std::string Spell(const std::vector<int64_t>& shape) {
   return shape.empty() ? "scalar" : Join(sizes, "x");
 }
 
-// Whether an array of whole frames has the tensor's axes, after any that count frames.
-bool HasAxesOf(std::vector<int64_t> found, Shape expected) {
-  const int64_t elements = ElementCount(expected);
-  const bool batched = expected.size() > 1 && expected[0] > 1;
-  std::erase(found, 1);
-  std::erase(expected, 1);
-  if (found.size() <= 1 || (found.size() == 2 && found[1] == elements)) return true;
-  // Frames may also be joined along the batch axis.
-  const size_t exact = expected.size() - (batched ? 1 : 0);
-  return found.size() >= expected.size() &&
-         std::equal(expected.rbegin(), expected.rbegin() + static_cast<ptrdiff_t>(exact),
-                    found.rbegin()) &&
-         (!batched || found[found.size() - expected.size()] % expected[0] == 0);
-}
-
 int64_t WholeFrames(size_t bytes, size_t frame_bytes) {
   if (frame_bytes == 0) return bytes == 0 ? 1 : 0;
   return bytes % frame_bytes == 0 ? static_cast<int64_t>(bytes / frame_bytes) : 0;
@@ -44,7 +29,7 @@ void CheckArray(const npy::Header& header, size_t data_bytes, const TensorInfo& 
   Require(declared == static_cast<double>(data_bytes),
           "expected {:.0f} bytes of data for its own header ({}), found {}", declared, found,
           data_bytes);
-  Require(WholeFrames(data_bytes, tensor.bytes()) > 0 && HasAxesOf(header.shape, tensor.shape),
+  Require(WholeFrames(data_bytes, tensor.bytes()) > 0 && npy::HasAxesOf(header.shape, tensor.shape),
           "expected {}, or whole frames of it, found {}", Describe(tensor), found);
 }
 

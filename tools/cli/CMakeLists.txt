@@ -25,3 +25,5 @@ if(BITTRUE_TESTS)
     COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_reports_test.py")
   set_tests_properties(cli_reports PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
 endif()
+
+target_sources(bittrue PRIVATE accuracy.cc)

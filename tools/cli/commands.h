@@ -5,6 +5,7 @@
 
 namespace bittrue::cli {
 
+Command AccuracyCommand();
 Command CompareCommand();
 Command InspectCommand();
 Command RunCommand();

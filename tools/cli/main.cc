@@ -14,6 +14,7 @@ ExitStatus Main(int argc, const char* const* argv) {
       RunCommand(),       //
       CompareCommand(),   //
       VerifyCommand(),    //
+      AccuracyCommand(),  //
       InspectCommand(),   //
       SuiteCommand(),     //
       TimelineCommand(),  //

@@ -9,6 +9,7 @@ from ..sketch import ALL_TYPES, NUMERIC, QUANTISED, Sketch, constant, half_range
 from .recipe import Recipe, variants
 
 _WITH_FLOAT = (*QUANTISED, "float32")
+_WITH_HALF = (*QUANTISED, "float16")
 # Output quantisation that the operator prescribes.
 _UNIT_INTERVAL = {"int8": Quant(2**-8, -128), "uint8": Quant(2**-8), "int16": Quant(2**-15)}
 _SIGNED_UNIT = {"int8": Quant(2**-7), "uint8": Quant(2**-7, 128), "int16": Quant(2**-15)}
@@ -189,6 +190,6 @@ RECIPES = [
         ],
         committed_types=(),
     ),
-    Recipe("DEQUANTIZE", _dequantize, (*QUANTISED, "float16")),
+    Recipe("DEQUANTIZE", _dequantize, _WITH_HALF, committed_types=_WITH_HALF),
     Recipe("CAST", _cast),
 ]

@@ -1,0 +1,388 @@
+#include "conformance/accuracy/accuracy.h"
+
+#include <algorithm>
+#include <future>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "conformance/accuracy/pairing.h"
+#include "conformance/accuracy/predictions.h"
+#include "conformance/accuracy/ranking.h"
+#include "conformance/compare/difference_map.h"
+
+namespace bittrue {
+namespace accuracy {
+namespace {
+
+// Sums are formed over so many frames and then added in order, whichever thread formed them.
+constexpr int64_t kChunkFrames = 4;
+// Pairing looks at up to so many frames, within so many bytes.
+constexpr int64_t kProbeFrames = 16, kProbeBytes = 32 << 20;
+
+struct TensorSums {
+  LossSums cumulative, isolated;
+  bool isolable = true;
+  std::shared_ptr<const DifferenceMap> cumulative_map, isolated_map;
+};
+
+struct Sums {
+  std::map<TensorId, TensorSums> tensors;
+  std::map<size_t, PredictionSums> outputs;
+  std::string digest;
+
+  void Merge(const Sums& other) {
+    for (const auto& [id, from] : other.tensors) {
+      TensorSums& to = tensors[id];
+      to.cumulative.Merge(from.cumulative);
+      to.isolated.Merge(from.isolated);
+      to.isolable &= from.isolable;
+      if (from.cumulative_map) to.cumulative_map = from.cumulative_map;
+      if (from.isolated_map) to.isolated_map = from.isolated_map;
+    }
+    for (const auto& [k, from] : other.outputs) outputs[k].Merge(from);
+    digest = Sha256(AsBytes(digest + other.digest));
+  }
+};
+
+// An output of the float model.
+struct End {
+  TensorId counterpart = kNoTensor;
+  std::optional<Classifier> classifier;
+  Labels labels;
+};
+
+struct Plan {
+  const AccuracyOptions& options;
+  const Pairing& pairing;
+  const Dataset& data;
+  std::vector<End> ends;
+};
+
+void RunFloatFrame(Dataset::Reader& reader, int64_t frame, Session& session, Values& values) {
+  const std::vector<TensorId>& inputs = session.program().inputs;
+  for (size_t k = 0; k < inputs.size(); ++k) values[inputs[k]] = reader.Read(k, frame);
+  RunFrame(session, values);
+}
+
+// Each model runs twice a frame: whole, and a pair at a time on the float model's values.
+class Worker {
+ public:
+  explicit Worker(const Plan& plan)
+      : plan_(plan),
+        pairing_(plan.pairing),
+        reader_(plan.data),
+        float_whole_(pairing_.original.shared()),
+        float_alone_(pairing_.original.shared()),
+        whole_(pairing_.quantized.shared()),
+        alone_(pairing_.quantized.shared()),
+        exact_(pairing_.original.program().tensors.size()),
+        actual_(pairing_.quantized.program().tensors.size()),
+        given_(actual_.size()) {}
+
+  Sums Run(int64_t first) {
+    Sums sums;
+    for (int64_t frame = first; frame < std::min(first + kChunkFrames, plan_.data.frames());
+         ++frame) {
+      const DataFile& file = plan_.data.FileOf(frame);
+      if (plan_.options.reset_every_frame || frame == file.first_frame) {
+        for (Session* session : {&float_whole_, &float_alone_, &whole_, &alone_})
+          session->ResetState();
+      }
+      AtPlace(fmt::format("frame {}", frame - file.first_frame),
+              [&] { RunFloatFrame(reader_, frame, float_whole_, exact_); });
+      pairing_.Feed(exact_, actual_);
+      AtPlace("on " + file.path, [&] { RunFrame(whole_, actual_); });
+      for (const TensorId id : pairing_.original.program().inputs)
+        sums.digest = Sha256(AsBytes(sums.digest + Sha256(exact_[id])));
+      const bool draws = plan_.options.maps && frame == 0;
+      MeasureWhole(sums, draws);
+      MeasureAlone(sums, draws);
+      MeasureOutputs(sums, frame);
+    }
+    return sums;
+  }
+
+  std::vector<Hazard> Hazards() const { return whole_.Hazards(); }
+
+ private:
+  Reals Exact(TensorId id) const {
+    return Decode(CodingOf(pairing_.original.info(id)), exact_[id]);
+  }
+
+  std::shared_ptr<const DifferenceMap> Draw(TensorId partner, const Reals& expected,
+                                            const Reals& found) const {
+    const TensorInfo info{.type = ElementType::kFloat32,
+                          .shape = pairing_.original.info(partner).shape};
+    auto map = std::make_shared<DifferenceMap>(info, false, 2 * pairing_.pairs.size());
+    map->Add(AsBytes(expected), AsBytes(found));
+    return map;
+  }
+
+  void MeasureWhole(Sums& sums, bool draws) const {
+    for (const auto& [id, pair] : pairing_.pairs) {
+      const Reals expected = Exact(pair.partner), found = Decode(pair.coding, actual_[id]);
+      sums.tensors[id].cumulative.Add(expected, found, pair.coding);
+      if (draws) sums.tensors[id].cumulative_map = Draw(pair.partner, expected, found);
+    }
+  }
+
+  void MeasureAlone(Sums& sums, bool draws) {
+    pairing_.Feed(exact_, given_);
+    const std::vector<Layer>& layers = pairing_.quantized.program().layers;
+    std::vector<bool> ran(layers.size());
+    for (size_t layer = 0; layer < layers.size(); ++layer) {
+      ran[layer] = RunAlone(alone_, layer, actual_, given_);
+      for (const TensorId id : layers[layer].outputs) {
+        if (!pairing_.pairs.contains(id)) continue;
+        const Pair& pair = pairing_.pairs.at(id);
+        TensorSums& tensor = sums.tensors[id];
+        const std::optional<Reals> expected = pairing_.Replay(id, exact_, given_, float_alone_);
+        tensor.isolable &= expected && std::all_of(pair.layers.begin(), pair.layers.end(),
+                                                   [&](size_t each) { return ran[each]; });
+        if (tensor.isolable) {
+          const Reals found = Decode(pair.coding, given_[id]);
+          tensor.isolated.Add(*expected, found, pair.coding);
+          if (draws) tensor.isolated_map = Draw(pair.partner, *expected, found);
+        }
+        given_[id] = pairing_.Ideal(id, exact_);
+      }
+    }
+  }
+
+  void MeasureOutputs(Sums& sums, int64_t frame) const {
+    for (size_t k = 0; k < plan_.ends.size(); ++k) {
+      const auto& [id, classifier, labels] = plan_.ends[k];
+      if (id == kNoTensor || !classifier) continue;
+      std::span<const int32_t> truth = labels.classes;
+      if (!truth.empty())
+        truth = truth.subspan(frame * classifier->per_frame, classifier->per_frame);
+      sums.outputs[k].Add(*classifier, Exact(pairing_.original.program().outputs[k]),
+                          Decode(pairing_.pairs.at(id).coding, actual_[id]), truth);
+    }
+  }
+
+  const Plan& plan_;
+  const Pairing& pairing_;
+  Dataset::Reader reader_;
+  Session float_whole_, float_alone_, whole_, alone_;
+  Values exact_, actual_, given_;
+};
+
+void RequireComparable(const Program& original, const Program& program) {
+  for (const Program* each : {&original, &program}) {
+    if (!each->scales.tensors.empty())
+      Refuse("{}: scales that change from frame to frame are not supported", each->file);
+  }
+  bool has_integer_sums = false, has_float_layer = false;
+  for (const Layer& layer : original.layers) {
+    for (const TensorId id : layer.outputs) {
+      const bool is_float = original.info(id).type == ElementType::kFloat32;
+      has_integer_sums |= !is_float && layer.macs > 0;
+      has_float_layer |= is_float && layer.macs > 0;
+    }
+  }
+  Require(has_float_layer || !has_integer_sums,
+          "{}: expected a float model, found a quantised one; the float model comes first",
+          original.file);
+}
+
+std::vector<Dataset::Port> PortsOf(const Pairing& pairing) {
+  std::vector<Dataset::Port> ports;
+  for (const TensorId id : pairing.original.program().inputs) {
+    const auto pair = std::find_if(pairing.pairs.begin(), pairing.pairs.end(),
+                                   [id](const auto& each) { return each.second.partner == id; });
+    const Coding coding = pair->second.coding;
+    Require(coding.affine || coding.type == pairing.original.info(id).type,
+            "{}: it gives no scale for input {}; --source would", pairing.quantized.program().file,
+            ports.size());
+    ports.push_back({pairing.original.info(id), coding});
+  }
+  return ports;
+}
+
+// Spread over the data, whose first frames may all be silence.
+std::vector<Values> Probe(const Flow& original, const Dataset& data) {
+  int64_t bytes = 1;
+  for (const ProgramTensor& tensor : original.program().tensors)
+    bytes += tensor.storage == Storage::kArena ? static_cast<int64_t>(tensor.info.bytes()) : 0;
+  const int64_t count =
+      std::clamp<int64_t>(kProbeBytes / bytes, 1, std::min(kProbeFrames, data.frames()));
+  std::vector<Values> probes(count, Values(original.program().tensors.size()));
+  Dataset::Reader reader(data);
+  Session session(original.shared());
+  for (int64_t p = 0; p < count; ++p)
+    RunFloatFrame(reader, (2 * p + 1) * data.frames() / (2 * count), session, probes[p]);
+  return probes;
+}
+
+// A model output if one is paired with it, else the last tensor that is.
+TensorId CounterpartOf(const Pairing& pairing, TensorId output) {
+  const Program& program = pairing.quantized.program();
+  std::vector<TensorId> order;
+  for (const Layer& layer : program.layers)
+    order.insert(order.end(), layer.outputs.begin(), layer.outputs.end());
+  for (const TensorId id : program.outputs) {
+    if (pairing.quantized.producer(id) != nullptr) order.push_back(id);
+  }
+  const auto found = std::find_if(order.rbegin(), order.rend(), [&](TensorId id) {
+    return pairing.pairs.contains(id) &&
+           pairing.original.root(pairing.pairs.at(id).partner) == pairing.original.root(output);
+  });
+  return found == order.rend() ? kNoTensor : *found;
+}
+
+// Labels are for the output with the fewest predictions a frame, unless the user says.
+std::vector<End> EndsOf(const Pairing& pairing, const Dataset& data,
+                        const AccuracyOptions& options) {
+  std::vector<End> ends;
+  for (const TensorId id : pairing.original.program().outputs)
+    ends.push_back({CounterpartOf(pairing, id), Classifier::Of(pairing.original, id)});
+  if (!options.labels.given()) return ends;
+  const auto predictions = [](const End& end) {
+    return end.classifier && end.counterpart != kNoTensor ? end.classifier->per_frame : INT64_MAX;
+  };
+  const auto fewer = [&](const End& a, const End& b) { return predictions(a) < predictions(b); };
+  const ptrdiff_t k = options.labelled_output.value_or(
+      std::min_element(ends.begin(), ends.end(), fewer) - ends.begin());
+  Require(k >= 0 && k < std::ssize(ends) && predictions(ends[k]) != INT64_MAX,
+          "labels need an output with classes in both models, and output {} is none", k);
+  ends[k].labels = ReadLabels(options.labels, data.files(), ends[k].classifier->per_frame,
+                              ends[k].classifier->classes);
+  return ends;
+}
+
+Sums RunAll(const Plan& plan, std::vector<Hazard>& hazards) {
+  const int64_t frames = plan.data.frames();
+  const auto has_state = [](const Flow& flow) { return flow.program().state_bytes > 0; };
+  const bool in_order = !plan.options.reset_every_frame &&
+                        (has_state(plan.pairing.original) || has_state(plan.pairing.quantized));
+  const int64_t threads =
+      std::min<int64_t>(in_order ? 1 : plan.options.threads, DivideUp(frames, kChunkFrames));
+  std::deque<Worker> workers;
+  while (std::ssize(workers) < threads) workers.emplace_back(plan);
+  Sums sums;
+  for (int64_t next = 0; next < frames;) {
+    std::vector<std::future<Sums>> chunks;
+    for (size_t k = 0; k < workers.size() && next < frames; ++k, next += kChunkFrames) {
+      chunks.push_back(std::async(k == 0 ? std::launch::deferred : std::launch::async, &Worker::Run,
+                                  &workers[k], next));
+    }
+    for (std::future<Sums>& chunk : chunks) sums.Merge(chunk.get());
+    if (plan.options.progress) plan.options.progress(std::min(next, frames), frames);
+  }
+  std::set<Hazard> found;
+  for (const Worker& worker : workers) {
+    for (const Hazard& hazard : worker.Hazards()) found.insert(hazard);
+  }
+  hazards.assign(found.begin(), found.end());
+  return sums;
+}
+
+LayerAccuracy RowOf(const Pairing& pairing, TensorId id, const Sums& sums) {
+  LayerAccuracy row{pairing.quantized.producer(id), id};
+  if (!pairing.pairs.contains(id)) return row;
+  const Pair& pair = pairing.pairs.at(id);
+  const TensorSums& tensor = sums.tensors.at(id);
+  row.float_layer = pairing.original.producer(pair.partner);
+  row.float_tensor = pair.partner;
+  row.affine = pair.coding.affine;
+  row.fitted = pair.fitted;
+  row.cumulative = tensor.cumulative.Result(pair.coding);
+  row.cumulative_map = tensor.cumulative_map;
+  if (tensor.isolable) row.isolated = tensor.isolated.Result(pair.coding);
+  if (tensor.isolable) row.isolated_map = tensor.isolated_map;
+  for (const size_t layer : pair.float_layers)
+    row.float_layers.push_back(pairing.original.layer(layer).index);
+  return row;
+}
+
+void AddOutputs(const Plan& plan, const Sums& sums, AccuracyReport& report) {
+  for (size_t k = 0; k < plan.ends.size(); ++k) {
+    const End& end = plan.ends[k];
+    OutputAccuracy& output = report.outputs.emplace_back(OutputAccuracy{k});
+    for (size_t row = 0; row < report.layers.size(); ++row) {
+      if (report.layers[row].tensor == end.counterpart) output.row = row;
+    }
+    if (!sums.outputs.contains(k)) continue;
+    const PredictionSums& hits = sums.outputs.at(k);
+    output.predictions = report.frames * end.classifier->per_frame;
+    output.agreement = hits.agreement.Result(*end.classifier, output.predictions);
+    if (end.labels.classes.empty()) continue;
+    output.float_accuracy = hits.original.Result(*end.classifier, output.predictions);
+    output.quantized_accuracy = hits.quantized.Result(*end.classifier, output.predictions);
+    if (end.labels.by_order && plan.data.order_is_doubtful())
+      report.notes.emplace_back("The labels name no files, so they follow this order: 2 before 10");
+    if (2 * std::max(hits.one_above, hits.one_below) > output.predictions) {
+      report.notes.push_back(
+          fmt::format("The float model is mostly one class off. Try --label-offset={}",
+                      plan.options.labels.offset + (hits.one_above > hits.one_below ? 1 : -1)));
+    }
+  }
+}
+
+void AddNotes(const Sums& sums, AccuracyReport& report) {
+  const auto count = [&](auto holds) {
+    return std::count_if(report.layers.begin(), report.layers.end(), holds);
+  };
+  if (count([](const LayerAccuracy& row) { return row.fitted; }) > 0) {
+    report.notes.emplace_back(
+        "A compiled model lacks its inner scales, so they are estimated, and a wrong one can hide "
+        "in the estimate. --source gives the true ones");
+  }
+  const auto skipped = count([&](const LayerAccuracy& row) {
+    if (!sums.tensors.contains(row.tensor)) return false;
+    const TensorSums& tensor = sums.tensors.at(row.tensor);
+    return tensor.cumulative.skipped + tensor.isolated.skipped > 0;
+  });
+  if (skipped > 0) {
+    report.notes.push_back(
+        fmt::format("In {}, the float model gave infinities or NaNs, which were left out",
+                    Counted(skipped, "layer")));
+  }
+  const auto clips_input = [](const LayerAccuracy& row) {
+    return row.float_layer == nullptr && row.cumulative && row.cumulative->saturated > 0.1;
+  };
+  if (count(clips_input) > 0 ||
+      std::any_of(report.inputs.begin(), report.inputs.end(), clips_input)) {
+    report.notes.emplace_back(
+        "Over a tenth of an input lies outside its quantised range. Check --mean and --scale");
+  }
+}
+
+}  // namespace
+}  // namespace accuracy
+
+AccuracyReport MeasureAccuracy(const std::shared_ptr<const Program>& float_program,
+                               const std::shared_ptr<const Program>& program,
+                               const AccuracyOptions& options) {
+  using namespace accuracy;
+  RequireComparable(*float_program, *program);
+  Pairing pairing = InFile(program->file, [&] { return PairInputs(float_program, program); });
+  DataOptions data_options = options.data;
+  for (const std::optional<Path>& path : {options.labels.file, options.labels.classes}) {
+    if (path) data_options.not_data.push_back(*path);
+  }
+  const Dataset data(data_options, PortsOf(pairing));
+  PairLayers(pairing, Probe(pairing.original, data), options.source);
+  const Plan plan{options, pairing, data, EndsOf(pairing, data, options)};
+
+  AccuracyReport report{float_program, program, data.frames()};
+  const Sums sums = RunAll(plan, report.hazards);
+  report.data_sha256 = sums.digest;
+  report.notes = data.notes();
+  for (const TensorId id : program->inputs) report.inputs.push_back(RowOf(pairing, id, sums));
+  std::map<TensorId, LossSums> isolated;
+  for (const Layer& layer : program->layers) {
+    for (const TensorId id : layer.outputs) {
+      if (pairing.quantized.varies(id)) report.layers.push_back(RowOf(pairing, id, sums));
+      if (sums.tensors.contains(id)) isolated[id] = sums.tensors.at(id).isolated;
+    }
+  }
+  RankLayers(pairing, isolated, options.source ? *options.source : *program, report);
+  AddOutputs(plan, sums, report);
+  AddNotes(sums, report);
+  return report;
+}
+
+}  // namespace bittrue

@@ -1,0 +1,24 @@
+// Runs a float model beside its quantised or compiled form, over a data set.
+#pragma once
+
+#include "base/progress.h"
+#include "conformance/accuracy/labels.h"
+
+namespace bittrue {
+
+struct AccuracyOptions {
+  accuracy::DataOptions data;
+  accuracy::LabelOptions labels;
+  std::optional<int> labelled_output;     // Of the float model. By default its likeliest.
+  std::shared_ptr<const Program> source;  // What the model was compiled from, and is named by.
+  bool reset_every_frame = false;         // State otherwise lasts for a file.
+  bool maps = false;
+  int threads = 1;  // They change no result. A model with state keeps to one.
+  Progress progress;
+};
+
+AccuracyReport MeasureAccuracy(const std::shared_ptr<const Program>& float_program,
+                               const std::shared_ptr<const Program>& program,
+                               const AccuracyOptions& options);
+
+}  // namespace bittrue

@@ -1,0 +1,401 @@
+#include "conformance/accuracy/pairing.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "conformance/accuracy/likeness.h"
+
+namespace bittrue::accuracy {
+namespace {
+
+// How many float layers one quantised layer may stand for.
+constexpr int kLongestFusion = 12;
+// The misfits below which values alone make a pair, with a known scale and without; and below which
+// they support a doubtful match of structure.
+constexpr double kClose = 0.1, kVeryClose = 0.02, kRelated = 0.5;
+
+// The operator that a converter might fuse into this tensor's layer, or an empty string.
+std::string Follower(const Flow& flow, TensorId id) {
+  if (flow.readers(id).size() != 1) return "";
+  const Layer& next = flow.layer(flow.readers(id)[0]);
+  if (next.outputs.size() != 1 || next.macs > 0 || flow.Variables(next).size() != 1 ||
+      flow.info(next.outputs[0]).elements() != flow.info(id).elements()) {
+    return "";
+  }
+  return IsConversion(next) ? Follower(flow, next.outputs[0]) : next.op;
+}
+
+ptrdiff_t OutputPosition(const Flow& flow, TensorId id) {
+  const std::vector<TensorId>& outputs = flow.producer(id)->outputs;
+  return std::find(outputs.begin(), outputs.end(), id) - outputs.begin();
+}
+
+class Pairer {
+ public:
+  Pairer(Pairing& pairing, const std::vector<Values>& probes)
+      : pairing_(pairing),
+        original_(pairing.original),
+        quantized_(pairing.quantized),
+        exact_(probes),
+        float_session_(original_.shared()) {
+    for (const auto& [id, pair] : pairing.pairs) taken_.insert(pair.partner);
+  }
+
+  void PairByStructure() {
+    Session session(quantized_.shared());
+    std::vector<Values> whole(exact_.size(), Values(quantized_.program().tensors.size()));
+    for (size_t p = 0; p < exact_.size(); ++p) {
+      pairing_.Feed(exact_[p], whole[p]);
+      RunFrame(session, whole[p]);
+    }
+    given_ = whole;
+    for (const Layer& layer : quantized_.program().layers) {
+      // Layers run one at a time over all probes, which would upset their state.
+      for (size_t p = 0; p < exact_.size() && !layer.stateful; ++p)
+        RunAlone(session, quantized_.position(layer), whole[p], given_[p]);
+      for (const TensorId id : layer.outputs) {
+        if (!quantized_.varies(id)) continue;
+        const std::optional<TensorId> partner = Choose(id);
+        if (!partner || !Add(id, *partner)) continue;
+        for (size_t p = 0; p < exact_.size(); ++p) given_[p][id] = pairing_.Ideal(id, exact_[p]);
+      }
+    }
+  }
+
+  // A compiled model's tensors bear the numbers of its source's.
+  void PairLike(const Pairing& source) {
+    std::map<int, TensorId> partners;
+    for (const auto& [id, pair] : source.pairs)
+      partners[source.quantized.program().tensors[id].index] = pair.partner;
+    for (const Layer& layer : quantized_.program().layers) {
+      for (const TensorId id : layer.outputs) {
+        const auto found = partners.find(quantized_.program().tensors[id].index);
+        if (found != partners.end() && SameSize(id, found->second) && IsReadable(id, found->second))
+          Add(id, found->second);
+      }
+    }
+  }
+
+ private:
+  struct Candidate {
+    TensorId tensor;
+    int depth;
+  };
+
+  bool SameSize(TensorId id, TensorId other) const {
+    return quantized_.info(id).elements() == original_.info(other).elements();
+  }
+
+  // A compiled model does not give the scales of its inner tensors.
+  bool IsReadable(TensorId id, TensorId other) const {
+    const Coding coding = CodingOf(quantized_.info(id));
+    return coding.affine || coding.type == ElementType::kFloat32 ||
+           original_.info(other).type != ElementType::kFloat32;
+  }
+
+  void TraceBack(TensorId id, Pair& pair) const {
+    for (std::vector<TensorId> open = {id}; !open.empty();) {
+      const Layer& layer = *quantized_.producer(open.back());
+      open.pop_back();
+      if (!pair.layers.insert(quantized_.position(layer)).second) continue;
+      for (const TensorId input : quantized_.Variables(layer)) {
+        if (pairing_.pairs.contains(input)) {
+          pair.sources.insert(input);
+        } else {
+          open.push_back(input);
+        }
+      }
+    }
+  }
+
+  // A layer with state belongs to one pair only, since it must run once a frame.
+  void TraceBackFloat(Pair& pair) {
+    std::set<TensorId> given;
+    for (const TensorId id : pair.sources) given.insert(original_.root(pairing_.pairs[id].partner));
+    for (std::vector<TensorId> open = {pair.partner}; !open.empty();) {
+      const TensorId root = original_.root(open.back());
+      open.pop_back();
+      const Layer* layer = original_.producer(root);
+      if (layer == nullptr || given.contains(root) || original_.IsRecalled(root) ||
+          (taken_.contains(root) && root != original_.root(pair.partner)) ||
+          (layer->stateful && !replayed_.insert(layer).second) ||
+          !pair.float_layers.insert(original_.position(*layer)).second) {
+        continue;
+      }
+      for (const TensorId input : original_.Variables(*layer)) open.push_back(input);
+    }
+  }
+
+  bool Add(TensorId id, TensorId partner) {
+    Pair pair{partner, CodingOf(quantized_.info(id)), !IsReadable(id, partner)};
+    TraceBack(id, pair);
+    TraceBackFloat(pair);
+    Pair& kept = pairing_.pairs[id] = std::move(pair);
+    if (kept.fitted && !(kept.coding.affine = Fit(id))) {
+      pairing_.pairs.erase(id);
+      return false;
+    }
+    taken_.insert({partner, original_.root(partner)});
+    return true;
+  }
+
+  std::optional<Affine> Fit(TensorId id) {
+    const ElementType type = quantized_.info(id).type;
+    ScaleFit fit(type);
+    for (size_t p = 0; p < exact_.size(); ++p) {
+      if (const auto reals = pairing_.Replay(id, exact_[p], given_[p], float_session_))
+        fit.Add(*reals, Decode({type}, given_[p][id]));
+    }
+    return fit.Result();
+  }
+
+  Likeness Liken(TensorId id, TensorId other) const {
+    Likeness likeness;
+    for (size_t p = 0; p < exact_.size(); ++p) {
+      likeness.Add(CodingOf(original_.info(other)), exact_[p][other], CodingOf(quantized_.info(id)),
+                   given_[p][id]);
+    }
+    return likeness;
+  }
+
+  double Misfit(TensorId id, TensorId other) const {
+    const Likeness likeness = Liken(id, other);
+    return IsReadable(id, other) ? likeness.misfit() : likeness.misfit_at_any_scale();
+  }
+
+  // Tells branches apart even where a layer's output is ruined.
+  double WeightMisfit(const Layer& layer, const Layer& other) const {
+    if (layer.inputs.size() < 2 || other.inputs.size() < 2) return 1;
+    const ProgramTensor& ours = quantized_.program().tensors[layer.inputs[1]];
+    const ProgramTensor& theirs = original_.program().tensors[other.inputs[1]];
+    if (ours.storage != Storage::kConstant || theirs.storage != Storage::kConstant ||
+        ours.info.shape != theirs.info.shape) {
+      return 1;
+    }
+    Likeness likeness;
+    likeness.Add({theirs.info.type}, theirs.data, {ours.info.type}, ours.data);
+    return likeness.misfit_at_any_scale();
+  }
+
+  bool IsFree(TensorId id, TensorId other) const {
+    return SameSize(id, other) && !taken_.contains(other) && original_.varies(other) &&
+           original_.root(other) == other &&
+           (IsReadable(id, other) || IsNarrow(quantized_.info(id).type));
+  }
+
+  // The free float tensors that follow from the partners of what `id` is computed from.
+  std::vector<Candidate> Candidates(TensorId id) const {
+    Pair traced;
+    TraceBack(id, traced);
+    std::map<TensorId, int> depths;
+    std::set<size_t> open;
+    std::vector<Candidate> found;
+    const auto reach = [&](TensorId tensor, int depth) {
+      if (!depths.emplace(original_.root(tensor), depth).second) return;
+      if (IsFree(id, tensor)) found.push_back({tensor, depth});
+      if (depth < kLongestFusion)
+        open.insert(original_.readers(tensor).begin(), original_.readers(tensor).end());
+    };
+    for (const TensorId source : traced.sources) reach(pairing_.pairs.at(source).partner, 0);
+    for (TensorId tensor = 0; traced.sources.empty() && tensor < std::ssize(exact_[0]); ++tensor) {
+      if (original_.IsRecalled(tensor)) reach(tensor, 1);
+    }
+    while (!open.empty()) {
+      const Layer& layer = original_.layer(open.extract(open.begin()).value());
+      int depth = 0;
+      for (const TensorId input : original_.Variables(layer)) {
+        const auto known = depths.find(original_.root(input));
+        if (known != depths.end()) {
+          depth = std::max(depth, known->second + 1);
+        } else if (!original_.IsRecalled(original_.root(input))) {
+          depth = INT32_MAX;
+        }
+      }
+      for (const TensorId output : layer.outputs) {
+        if (depth <= kLongestFusion) reach(output, depth);
+      }
+    }
+    return found;
+  }
+
+  bool SameWork(TensorId id, TensorId other) const {
+    const int64_t macs = quantized_.producer(id)->macs;
+    return macs > 0 && macs == original_.producer(other)->macs;
+  }
+
+  bool SameKind(TensorId id, TensorId other) const {
+    return SameWork(id, other) ||
+           (quantized_.producer(id)->op == original_.producer(other)->op &&
+            OutputPosition(quantized_, id) == OutputPosition(original_, other));
+  }
+
+  std::optional<TensorId> NearestOfItsKind(TensorId id, const std::vector<Candidate>& all) const {
+    std::map<std::pair<int, double>, TensorId> ranked;
+    for (const auto& [other, depth] : all) {
+      if (!SameKind(id, other)) continue;
+      const Likeness likeness = Liken(id, other);
+      const bool certain = SameWork(id, other) || (depth == 1 && IsReadable(id, other));
+      if (!certain && likeness.misfit_at_any_scale() > kRelated) continue;
+      const double weights = WeightMisfit(*quantized_.producer(id), *original_.producer(other));
+      const double values = likeness.misfit_at_any_scale() + std::min(likeness.misfit(), 1.0) / 2;
+      ranked.emplace(std::pair(depth, weights + values), other);
+    }
+    return ranked.empty() ? std::nullopt : std::optional(ranked.begin()->second);
+  }
+
+  std::optional<TensorId> Closest(TensorId id, const std::vector<Candidate>& all,
+                                  double limit) const {
+    std::optional<TensorId> best;
+    for (const auto& [other, depth] : all) {
+      const double misfit = Misfit(id, other);
+      if (misfit >= std::min(limit, IsReadable(id, other) ? kClose : kVeryClose)) continue;
+      best = other;
+      limit = misfit;
+    }
+    return best;
+  }
+
+  // A conversion or a reshape stands for what its input does.
+  std::optional<TensorId> Inherited(TensorId id) const {
+    const Layer& layer = *quantized_.producer(id);
+    if (!(IsConversion(layer) || layer.reshapes) || layer.inputs.empty()) return std::nullopt;
+    const auto input = pairing_.pairs.find(layer.inputs[0]);
+    if (input == pairing_.pairs.end() || !SameSize(id, input->second.partner)) return std::nullopt;
+    for (const TensorId alias : original_.aliases(input->second.partner)) {
+      if (layer.reshapes && !taken_.contains(alias) &&
+          original_.info(alias).shape == quantized_.info(id).shape) {
+        return alias;
+      }
+    }
+    return input->second.partner;
+  }
+
+  // Where the two graphs have parted: any layer of its kind with its values, or for a model output
+  // the likeliest output that is left.
+  std::optional<TensorId> Distant(TensorId id) const {
+    std::vector<Candidate> alike;
+    for (TensorId other = 0; other < std::ssize(exact_[0]); ++other) {
+      if (IsFree(id, other) && SameKind(id, other)) alike.push_back({other, 0});
+    }
+    if (const std::optional<TensorId> found = Closest(id, alike, kVeryClose)) return found;
+    const std::vector<TensorId>& outputs = quantized_.program().outputs;
+    std::map<double, TensorId> ranked;
+    for (const TensorId other : original_.program().outputs) {
+      if (std::count(outputs.begin(), outputs.end(), id) > 0 && IsFree(id, original_.root(other)))
+        ranked.emplace(Misfit(id, other), other);
+    }
+    return ranked.empty() ? std::nullopt : std::optional(ranked.begin()->second);
+  }
+
+  std::optional<TensorId> Choose(TensorId id) const {
+    if (const std::optional<TensorId> inherited = Inherited(id)) return inherited;
+    const std::vector<Candidate> all = Candidates(id);
+    const std::optional<TensorId> twin = NearestOfItsKind(id, all);
+    if (!twin) {
+      const std::optional<TensorId> closest = Closest(id, all, kClose);
+      return closest ? closest : Distant(id);
+    }
+    const std::string ours = Follower(quantized_, id), theirs = Follower(original_, *twin);
+    if (ours == theirs) return twin;
+    const double misfit = Misfit(id, *twin);
+    // The quantised layer may have absorbed the float one's follower, above all if it has none.
+    if (!theirs.empty())
+      return Closest(id, all, ours.empty() ? misfit : misfit / 4).value_or(*twin);
+    // Only the float model has fused the follower, so that one will be the partner.
+    return misfit > kVeryClose && IsReadable(id, *twin) ? std::nullopt : twin;
+  }
+
+  Pairing& pairing_;
+  const Flow& original_;
+  const Flow& quantized_;
+  const std::vector<Values>& exact_;
+  std::vector<Values> given_;  // The quantised model's: a partner's value where there is one.
+  Session float_session_;
+  std::set<TensorId> taken_;
+  std::set<const Layer*> replayed_;
+};
+
+// A converter appends the type to the name of an input that it has quantised.
+bool SameName(const std::string& original, const std::string& quantized) {
+  return quantized == original || quantized == original + "_int8" ||
+         quantized == original + "_uint8" || quantized == original + "_int16";
+}
+
+std::string DescribeInputs(const Program& program) {
+  std::vector<std::string> parts;
+  parts.reserve(program.inputs.size());
+  for (const TensorId id : program.inputs) parts.push_back(Describe(program.info(id)));
+  return Join(parts, "; ");
+}
+
+}  // namespace
+
+Bytes Pairing::Ideal(TensorId id, const Values& exact) const {
+  const Pair& pair = pairs.at(id);
+  return Recode(CodingOf(original.info(pair.partner)), pair.coding, exact[pair.partner]);
+}
+
+std::optional<Reals> Pairing::Replay(TensorId id, const Values& exact, const Values& given,
+                                     Session& session) const {
+  const Pair& pair = pairs.at(id);
+  std::map<TensorId, Bytes> changed;  // By root.
+  for (const TensorId source : pair.sources) {
+    const Pair& from = pairs.at(source);
+    changed[original.root(from.partner)] =
+        Recode(from.coding, CodingOf(original.info(from.partner)), given[source]);
+  }
+  const auto value = [&](TensorId tensor) {
+    const auto found = changed.find(original.root(tensor));
+    return ByteSpan(found == changed.end() ? exact[tensor] : found->second);
+  };
+  try {
+    for (const size_t layer : pair.float_layers) {
+      session.RunLayer(layer, value);
+      for (const TensorId output : original.layer(layer).outputs)
+        changed[output] = ToBytes(session.Read(output));
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return Decode(CodingOf(original.info(pair.partner)), value(pair.partner));
+}
+
+void Pairing::Feed(const Values& exact, Values& values) const {
+  for (const TensorId id : quantized.program().inputs) values[id] = Ideal(id, exact);
+}
+
+Pairing PairInputs(const std::shared_ptr<const Program>& original,
+                   const std::shared_ptr<const Program>& quantized) {
+  Pairing pairing{Flow(original), Flow(quantized)};
+  std::vector<TensorId> left = original->inputs;
+  enum Demand { kName, kShape, kSize };
+  for (const Demand demand : {kName, kShape, kSize}) {
+    for (const TensorId id : quantized->inputs) {
+      const TensorInfo& ours = quantized->info(id);
+      const auto found = std::find_if(left.begin(), left.end(), [&](TensorId other) {
+        const TensorInfo& theirs = original->info(other);
+        return ours.elements() == theirs.elements() &&
+               (demand != kName || SameName(theirs.name, ours.name)) &&
+               (demand != kShape || theirs.shape == ours.shape);
+      });
+      if (found == left.end() || !pairing.pairs.emplace(id, Pair{*found, CodingOf(ours)}).second)
+        continue;
+      left.erase(found);
+    }
+  }
+  Require(left.empty() && pairing.pairs.size() == quantized->inputs.size(),
+          "expected the inputs of {} ({}), found ({})", original->file, DescribeInputs(*original),
+          DescribeInputs(*quantized));
+  return pairing;
+}
+
+void PairLayers(Pairing& pairing, const std::vector<Values>& probes,
+                const std::shared_ptr<const Program>& source) {
+  if (!source) return Pairer(pairing, probes).PairByStructure();
+  Pairing of_source = PairInputs(pairing.original.shared(), source);
+  Pairer(of_source, probes).PairByStructure();
+  Pairer(pairing, probes).PairLike(of_source);
+}
+
+}  // namespace bittrue::accuracy

@@ -1,0 +1,48 @@
+// Which tensor of the float model each tensor of the quantised one stands for. Names play no part.
+//
+// The quantised model is walked in order. A layer's candidates are the float layers that follow
+// from the partners of its inputs, and one of the same kind and size wins. Values choose between
+// equal branches, and pair what only one model has fused. For that each layer runs on the float
+// model's values, so a bad layer does not hide those behind it.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "conformance/accuracy/flow.h"
+#include "conformance/accuracy/loss.h"
+
+namespace bittrue::accuracy {
+
+struct Pair {
+  TensorId partner = kNoTensor;
+  Coding coding;
+  bool fitted = false;
+  std::set<TensorId> sources;     // The nearest paired tensors that it is computed from.
+  std::set<size_t> layers;        // The positions of the layers between those and it.
+  std::set<size_t> float_layers;  // The same, between their partners and its own.
+};
+
+struct Pairing {
+  Flow original, quantized;
+  std::map<TensorId, Pair> pairs;  // By the quantised model's tensor; its inputs too.
+
+  // The partner's value in `exact`, stored as the quantised model would.
+  Bytes Ideal(TensorId id, const Values& exact) const;
+  // What the float layers of a pair make of its sources' values in `given`. `session` is the float
+  // model's. Null if they cannot run on those.
+  std::optional<Reals> Replay(TensorId id, const Values& exact, const Values& given,
+                              Session& session) const;
+  // The quantised model's inputs, from the float model's.
+  void Feed(const Values& exact, Values& values) const;
+};
+
+// The inputs alone: by name, else by size and order.
+Pairing PairInputs(const std::shared_ptr<const Program>& original,
+                   const std::shared_ptr<const Program>& quantized);
+// Adds the layers. `probes` are a few whole frames of the float model. `source` is what the
+// quantised one was compiled from, or null.
+void PairLayers(Pairing& pairing, const std::vector<Values>& probes,
+                const std::shared_ptr<const Program>& source);
+
+}  // namespace bittrue::accuracy

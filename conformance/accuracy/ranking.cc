@@ -1,0 +1,161 @@
+#include "conformance/accuracy/ranking.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bittrue::accuracy {
+namespace {
+
+// Scales closer than this ratio are taken as equal.
+const double kSameScale = std::log(1.02);
+
+double Distance(double a, double b) { return std::abs(std::log(a / b)); }
+
+// These move stored values, so their input and output must be quantised alike.
+bool KeepsScale(const std::string& op) {
+  static const std::set<std::string> kOperators = {"AVERAGE_POOL_2D", "BATCH_TO_SPACE_ND",
+                                                   "DEPTH_TO_SPACE",  "EXPAND_DIMS",
+                                                   "GATHER",          "MAX_POOL_2D",
+                                                   "MIRROR_PAD",      "PAD",
+                                                   "PADV2",           "RESHAPE",
+                                                   "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR",
+                                                   "SLICE",           "SPACE_TO_BATCH_ND",
+                                                   "SPACE_TO_DEPTH",  "SPLIT",
+                                                   "SPLIT_V",         "SQUEEZE",
+                                                   "STRIDED_SLICE",   "TILE",
+                                                   "TRANSPOSE",       "UNPACK"};
+  return kOperators.contains(op);
+}
+
+// 0 if the values just reach an end of the range; more as they fall short or overflow.
+double RangeMisfit(const Extremes& values, const Coding& coding) {
+  const Extremes ends = RealLimits(coding);
+  const float step = coding.affine->scale;
+  const double fill = std::max(values.highest / std::max(ends.highest, step),
+                               values.lowest / std::min(ends.lowest, -step));
+  return Distance(fill, 1);
+}
+
+// The largest real magnitude in a constant, or null.
+std::optional<double> Peak(const Program& program, TensorId id) {
+  const ProgramTensor& tensor = program.tensors[id];
+  if (tensor.storage != Storage::kConstant) return std::nullopt;
+  const Quantization& quantization = tensor.info.quantization;
+  const size_t channels = quantization.channels.size();
+  const bool per_channel =
+      channels > 1 && quantization.axis >= 0 && quantization.axis < tensor.info.rank();
+  const int64_t inner = per_channel ? Strides(tensor.info.shape)[quantization.axis] : 1;
+  double peak = 0;
+  for (int64_t i = 0, count = tensor.info.elements(); i < count; ++i) {
+    const Affine affine = channels == 0 ? Affine() : quantization.channels[i / inner % channels];
+    const double steps = LoadReal(tensor.info.type, tensor.data.data(), i) - affine.zero_point;
+    peak = std::max(peak, std::abs(steps * affine.scale));
+  }
+  return peak;
+}
+
+class Ranker {
+ public:
+  Ranker(const Pairing& pairing, const std::map<TensorId, LossSums>& isolated,
+         const Program& uncompiled, AccuracyReport& report)
+      : pairing_(pairing), isolated_(isolated), uncompiled_(uncompiled), rows_(report.layers) {
+    for (size_t row = 0; row < rows_.size(); ++row) row_of_[rows_[row].tensor] = row;
+  }
+
+  std::vector<size_t> Rank() {
+    std::map<size_t, double> worst;
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      if (!rows_[row].isolated || rows_[row].isolated->sqnr_db >= kExactSqnr) continue;
+      const double sqnr = worst[row] = rows_[row].isolated->sqnr_db;
+      Examine(row);
+      if (const std::optional<size_t> culprit = rows_[row].charged_to) {
+        double& theirs = worst.try_emplace(*culprit, sqnr).first->second;
+        theirs = std::min(theirs, sqnr);
+      }
+    }
+    std::vector<size_t> ranking;
+    ranking.reserve(worst.size());
+    for (const auto& [row, sqnr] : worst) ranking.push_back(row);
+    std::stable_sort(ranking.begin(), ranking.end(),
+                     [&](size_t a, size_t b) { return worst[a] < worst[b]; });
+    return ranking;
+  }
+
+ private:
+  // The input scale that a layer's bias was quantised for, if that is not `scale`, and if its
+  // weights and bias are the float model's.
+  std::optional<double> ScaleOfBias(const LayerAccuracy& row, double scale) const {
+    const auto layer = std::find_if(uncompiled_.layers.begin(), uncompiled_.layers.end(),
+                                    [&](const Layer& each) { return each.index == row.index(); });
+    if (layer == uncompiled_.layers.end() || layer->macs == 0 || layer->inputs.size() < 3 ||
+        row.float_layer == nullptr || row.float_layer->inputs.size() != layer->inputs.size()) {
+      return std::nullopt;
+    }
+    const std::vector<Affine>& weights = uncompiled_.info(layer->inputs[1]).quantization.channels;
+    const std::vector<Affine>& bias = uncompiled_.info(layer->inputs.back()).quantization.channels;
+    if (weights.empty() || bias.size() != weights.size()) return std::nullopt;
+    const double expected = double{bias[0].scale} / weights[0].scale;
+    const double gap = Distance(expected, scale);
+    if (!(gap > kSameScale)) return std::nullopt;
+    for (size_t channel = 0; channel < bias.size(); ++channel) {
+      if (Distance(bias[channel].scale / weights[channel].scale, expected) > kSameScale)
+        return std::nullopt;
+    }
+    for (const size_t input : {size_t{1}, layer->inputs.size() - 1}) {
+      const std::optional<double> ours = Peak(uncompiled_, layer->inputs[input]);
+      const auto theirs = Peak(pairing_.original.program(), row.float_layer->inputs[input]);
+      if (!ours || !theirs || !(Distance(*ours, *theirs) < gap / 2)) return std::nullopt;
+    }
+    return expected;
+  }
+
+  void Charge(size_t row, size_t culprit, const std::string& finding) {
+    rows_[row].charged_to = culprit;
+    rows_[row].finding =
+        fmt::format("it misreads the scale of {}", Describe(*rows_[culprit].layer));
+    if (rows_[culprit].finding.empty()) rows_[culprit].finding = finding;
+  }
+
+  void Examine(size_t position) {
+    LayerAccuracy& row = rows_[position];
+    const Pair& pair = pairing_.pairs.at(row.tensor);
+    const LossSums& sums = isolated_.at(row.tensor);
+    const double gain = sums.product / sums.signal;
+    if (row.isolated->cosine > 0.95 && Distance(gain, 1) > std::log(1.2) &&
+        !(row.isolated->saturated > 0.01))
+      row.finding = fmt::format("its values are {:.3g} times the float layer's", gain);
+    if (pair.sources.size() != 1 || !row_of_.contains(*pair.sources.begin())) return;
+    const size_t source = row_of_.at(*pair.sources.begin());
+    const Pair& input = pairing_.pairs.at(rows_[source].tensor);
+    if (!input.coding.affine || input.fitted || !pair.coding.affine) return;
+    const Affine found = *input.coding.affine, kept = *pair.coding.affine;
+    if (const std::optional<double> expected = ScaleOfBias(row, found.scale)) {
+      Charge(position, source,
+             fmt::format("its scale is {:.4g}, but the bias of {} was quantised for {:.4g}",
+                         found.scale, Describe(*row.layer), *expected));
+    } else if (KeepsScale(row.op()) && pair.layers.size() == 1 && found != kept) {
+      const Extremes& values = isolated_.at(rows_[source].tensor).reference;
+      if (!(RangeMisfit(values, pair.coding) < RangeMisfit(values, input.coding))) return;
+      Charge(position, source,
+             fmt::format(
+                 "its scale and zero point are {:.4g} and {}, but {} takes them for {:.4g} and {}",
+                 found.scale, found.zero_point, Describe(*row.layer), kept.scale, kept.zero_point));
+    }
+  }
+
+  const Pairing& pairing_;
+  const std::map<TensorId, LossSums>& isolated_;
+  const Program& uncompiled_;
+  std::vector<LayerAccuracy>& rows_;
+  std::map<TensorId, size_t> row_of_;
+};
+
+}  // namespace
+
+void RankLayers(const Pairing& pairing, const std::map<TensorId, LossSums>& isolated,
+                const Program& uncompiled, AccuracyReport& report) {
+  report.ranking = Ranker(pairing, isolated, uncompiled, report).Rank();
+}
+
+}  // namespace bittrue::accuracy

@@ -1,0 +1,140 @@
+"""Holds float layers to LiteRT's, and `accuracy` to spoiled scales, on twins of real models.
+
+A twin is a quantised model with its constants dequantised and every tensor made float32.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from . import litert
+from .graph import Array
+
+_TOLERANCE = 1e-4  # Of the tensor's range.
+_TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
+_SPOILED_BY = 16
+
+
+def _is_quantised(tensor: litert.ModelTable) -> bool:
+    return tensor.quantization is not None and tensor.quantization.scale is not None
+
+
+def _real(tensor: litert.ModelTable, data: bytes, frames: tuple[int, ...] = ()) -> Array:
+    shape = tuple(tensor.shape) if tensor.shape is not None else ()
+    if _TYPES[tensor.type] == "int4":
+        packed = np.frombuffer(data, "int8")
+        stored = np.stack([packed << 4 >> 4, packed >> 4], -1).ravel()[: np.prod(shape)]
+    else:
+        stored = np.frombuffer(data, _TYPES[tensor.type])
+    stored = stored.reshape(frames + shape)
+    if not _is_quantised(tensor):
+        return stored
+    axis = tensor.quantization.quantizedDimension if len(shape) > 1 else 0
+    along = (-1,) + (1,) * (len(shape) - 1 - axis) if shape else ()
+    zero_points = np.reshape(tensor.quantization.zeroPoint, along)
+    real: Array = (stored - zero_points) * np.reshape(tensor.quantization.scale, along)
+    return real.astype("float32")
+
+
+def _make_twin(content: bytes) -> bytes:
+    model = litert.unpack(content)
+    names = litert.operator_names(model)
+    for graph in model.subgraphs:
+        for tensor in filter(_is_quantised, graph.tensors):
+            buffer = model.buffers[tensor.buffer]
+            outside = content[buffer.offset : buffer.offset + buffer.size]
+            if data := outside if buffer.data is None else bytes(buffer.data):
+                tensor.buffer = len(model.buffers)
+                model.buffers.append(schema.BufferT())
+                model.buffers[-1].data = np.frombuffer(_real(tensor, data).tobytes(), "uint8")
+            tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
+        aliases = {}
+        for op in graph.operators:
+            op.intermediates = None
+            if op.inputs is not None:
+                op.inputs = [aliases.get(t, t) for t in op.inputs]
+            if names[op.opcodeIndex] in ("QUANTIZE", "DEQUANTIZE"):
+                aliases[op.outputs[0]] = op.inputs[0]
+        graph.operators = [op for op in graph.operators if "QUANTIZE" not in names[op.opcodeIndex]]
+        graph.outputs = [aliases.get(t, t) for t in graph.outputs]
+    used = {t.buffer for graph in model.subgraphs for t in graph.tensors}
+    model.buffers = [b if k in used else schema.BufferT() for k, b in enumerate(model.buffers)]
+    model.signatureDefs = model.metadata = None
+    return litert.pack(model)
+
+
+def _call(program: Path, *arguments: object) -> litert.ModelTable:
+    command = [str(word) for word in (program, *arguments, "--json")]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def _worst_error(expected: dict[int, Array], layers: Path) -> tuple[float, int]:
+    """As a share of the tensor's range, or of its one value; and the number of layers."""
+    errors = []
+    for path in layers.iterdir():
+        want = expected[int(path.stem.rpartition("_")[2])].astype(float)
+        have = np.load(path).reshape(want.shape)
+        errors.append(np.abs(have - want).max() / (np.ptp(want) or np.abs(want).max() or 1))
+    return float(np.max(errors)), len(errors)
+
+
+def _spoil(content: bytes, tensor: int) -> bytes:
+    model = litert.unpack(content)
+    quantization = model.subgraphs[0].tensors[tensor].quantization
+    quantization.scale = quantization.scale * _SPOILED_BY
+    return litert.pack(model)
+
+
+def _check(program: Path, case: Path, folder: Path) -> bool:
+    content = (case / "model.tflite").read_bytes()
+    graph = litert.unpack(content).subgraphs[0]
+    if not any(map(_is_quantised, graph.tensors)):
+        return True
+    twin, files, inputs = folder / "twin.tflite", [], []
+    twin.write_bytes(_make_twin(content))
+    for k, tensor in enumerate(graph.inputs):
+        inputs.append(_real(graph.tensors[tensor], (case / f"input_{k}.bin").read_bytes(), (-1,)))
+        files.append(folder / f"input_{k}.npy")
+        np.save(files[-1], inputs[-1][:1])
+    try:
+        expected = litert.layer_values(twin.read_bytes(), [frames[:1] for frames in inputs])[0]
+    except (RuntimeError, ValueError) as error:
+        print(f"{case.name}: not compared, as LiteRT refuses it: {str(error)[:80]}")
+        return True
+    _call(program, "run", twin, "-i", *files, "-o", folder, "--layers")
+    error_share, count = _worst_error(expected, folder / "layers")
+
+    report = _call(program, "accuracy", twin, case / "model.tflite", "-i", *files)
+    # A twin keeps its tensors' numbers, so the right pairs are known. Conversions have no twin.
+    rows = [row for row in report["layers"] if "QUANTIZE" not in row["op"]]
+    paired = sum(row["float_tensor"] == row["tensor"] for row in rows)
+    line = f"{count} layers within {error_share:.1e}; {paired} of {len(rows)} paired"
+    good = error_share <= _TOLERANCE and paired == len(rows)
+    if heavy := [row for row in rows if "CONV" in row["op"] or row["op"] == "FULLY_CONNECTED"]:
+        victim, spoiled = heavy[len(heavy) // 2], folder / "spoiled.tflite"
+        spoiled.write_bytes(_spoil(content, victim["tensor"]))
+        ranking = _call(program, "accuracy", twin, spoiled, "-i", *files)["ranking"]
+        line += f"; spoiled layer {victim['index']} ranks {ranking.index(victim['index']) + 1}"
+    print(f"{case.name}: {line}{'' if good else ' FAILED'}", flush=True)
+    return good
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
+    parser.add_argument("cases", type=Path, nargs="+", help="folders with a model and its inputs")
+    arguments = parser.parse_args()
+    failures = 0
+    for case in arguments.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            failures += not _check(arguments.bittrue, case, Path(folder))
+    raise SystemExit(1 if failures else 0)
+
+
+if __name__ == "__main__":
+    main()
