@@ -20,3 +20,4 @@ target_sources(bittrue_conformance PRIVATE compare/observation.cc)
 add_subdirectory(report)
 
 add_subdirectory(accuracy)
+add_subdirectory(diagnose)

@@ -25,3 +25,4 @@ bittrue_test(sim
           tflite/lowering_test.cc tflite/oracle_test.cc
           tidl/reference_test.cc tidl/tidl_model_test.cc
   LINK bittrue::testing PkgConfig::stb)
+target_sources(bittrue_sim PRIVATE description.cc ethosu/describe.cc)

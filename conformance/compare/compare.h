@@ -7,6 +7,7 @@
 #include "conformance/compare/differences.h"
 #include "conformance/compare/evidence.h"
 #include "conformance/compare/frame_log.h"
+#include "conformance/diagnose/diagnosis.h"
 #include "sim/inputs.h"
 
 namespace bittrue {
@@ -50,6 +51,7 @@ struct ComparisonReport {
   bool outputs_only = false;
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
   FrameLog log;
+  Diagnosis diagnosis;
   bool dumps_transposed = false;  // They were stored as NCHW.
 
   Verdict verdict() const;

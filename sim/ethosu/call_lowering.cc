@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "layers/movement.h"
+#include "sim/ethosu/describe.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -187,6 +188,8 @@ class CallLowering {
           context_.steps.Collect(stream_, output, *result.assembly, result.assembly->pieces[0]));
     if (result.output) alone.push_back(context_.steps.Load(output, AddressOf(*result.output)));
     layer.inputs.assign(inputs.begin(), inputs.end());
+    if (result.assembly != nullptr)
+      layer.describe = Describer(program_, stream_, *result.assembly, layer);
     PushLayer(std::move(layer));
 
     for (size_t i = 1; i < result.labels.size(); ++i) {

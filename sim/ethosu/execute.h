@@ -5,6 +5,7 @@
 
 #include "layers/convolution.h"
 #include "layers/instruction_set.h"
+#include "layers/unary.h"
 #include "sim/ethosu/operation.h"
 
 namespace bittrue::ethosu {
@@ -30,6 +31,12 @@ class RoutineMaker {
   InstructionSet set_;
   std::map<std::vector<int64_t>, std::shared_ptr<const Kernel>> packed_;
 };
+
+// The core's stage with the operation's scales, if it has one. It ends before any table, and
+// equals the NPU's only while values fit 32 bits.
+std::optional<OutputStage> StageOf(const Operation& op);
+// The table that follows such a stage.
+TableLookup ByteTableOf(const Operation& op, int64_t elements);
 
 Routine MakeTransfer(const Operation& op);
 Routine MakePool(const Operation& op);

@@ -40,34 +40,16 @@ std::vector<int64_t> SumBounds(const Operation& op) {
 }
 
 std::optional<OutputStage> EqualStage(const Operation& op, const std::vector<int64_t>& bounds) {
-  const Activation& activation = op.activation;
-  const RoundingMode mode = op.scales[0].mode;
-  const bool twice = mode == RoundingMode::kDouble && op.scales[0].double_shift == 0;
-  const bool byte_table = activation.function == Function::kLookUp && op.output.element_size() == 1;
-  if (op.initial || op.bias.empty() || !IsNarrow(op.output.type) ||
-      !(twice || mode == RoundingMode::kNatural) ||
-      !(activation.function == Function::kNone || byte_table)) {
-    return std::nullopt;
-  }
-  const ElementType type = !byte_table                  ? op.output.type
-                           : activation.indices.min < 0 ? ElementType::kInt8
-                                                        : ElementType::kUint8;
-  const Range stored = RangeOf(type);
-  OutputStage stage{type,
-                    {},
-                    twice ? Rounding::kDouble : Rounding::kSingle,
-                    activation.zero_point,
-                    {stored.Clamp(activation.range.min), stored.Clamp(activation.range.max)}};
-  if (stage.range.min > stage.range.max) return std::nullopt;
+  std::optional<OutputStage> stage = StageOf(op);
+  if (!stage || op.initial || op.bias.empty()) return std::nullopt;
   for (int channel = 0; channel < op.depth; ++channel) {
     const Scale& scale = op.scales[channel];
     const int64_t bound = bounds[channel] + std::abs(op.bias[channel]);
-    if (scale.multiplier > INT32_MAX || scale.shift < 1 || scale.shift > 62) return std::nullopt;
     // The core keeps 32 bits: of the shifted sum when it rounds twice, and of the result.
-    const bool fits = twice ? bound <= INT32_MAX >> std::max(31 - scale.shift, 0)
-                            : scale.Apply(bound) < INT32_MAX;
+    const bool fits = stage->rounding == Rounding::kDouble
+                          ? bound <= INT32_MAX >> std::max(31 - scale.shift, 0)
+                          : scale.Apply(bound) < INT32_MAX;
     if (!fits && scale.multiplier != 0) return std::nullopt;
-    stage.multipliers.push_back({static_cast<int32_t>(scale.multiplier), 31 - scale.shift});
   }
   return stage;
 }
@@ -95,10 +77,7 @@ Routine WithStage(const Operation& op, const std::shared_ptr<const Kernel>& kern
   std::optional<Kernel> table;
   size_t indices = 0;
   if (op.activation.function == Function::kLookUp) {
-    TableLookup layer{ElementType::kUint8, op.output.elements(), op.activation.table};
-    std::rotate(layer.table.begin(), layer.table.begin() - op.activation.indices.min,
-                layer.table.end());
-    table = Prepare(std::move(layer), set);
+    table = Prepare(ByteTableOf(op, op.output.elements()), set);
     indices = plan.Take(op.output.bytes());
   }
   const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
@@ -153,6 +132,39 @@ Routine WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kerne
 }
 
 }  // namespace
+
+std::optional<OutputStage> StageOf(const Operation& op) {
+  const Activation& activation = op.activation;
+  const RoundingMode mode = op.scales[0].mode;
+  const bool twice = mode == RoundingMode::kDouble && op.scales[0].double_shift == 0;
+  const bool byte_table = activation.function == Function::kLookUp && op.output.element_size() == 1;
+  if (!IsNarrow(op.output.type) || !(twice || mode == RoundingMode::kNatural) ||
+      !(activation.function == Function::kNone || byte_table)) {
+    return std::nullopt;
+  }
+  const ElementType type = !byte_table                  ? op.output.type
+                           : activation.indices.min < 0 ? ElementType::kInt8
+                                                        : ElementType::kUint8;
+  const Range stored = RangeOf(type);
+  OutputStage stage{type,
+                    {},
+                    twice ? Rounding::kDouble : Rounding::kSingle,
+                    activation.zero_point,
+                    {stored.Clamp(activation.range.min), stored.Clamp(activation.range.max)}};
+  if (stage.range.min > stage.range.max) return std::nullopt;
+  for (const Scale& scale : op.scales) {
+    if (scale.multiplier > INT32_MAX || scale.shift < 1 || scale.shift > 62) return std::nullopt;
+    stage.multipliers.push_back({static_cast<int32_t>(scale.multiplier), 31 - scale.shift});
+  }
+  return stage;
+}
+
+TableLookup ByteTableOf(const Operation& op, int64_t elements) {
+  TableLookup layer{ElementType::kUint8, elements, op.activation.table};
+  std::rotate(layer.table.begin(), layer.table.begin() - op.activation.indices.min,
+              layer.table.end());
+  return layer;
+}
 
 std::shared_ptr<const Kernel> RoutineMaker::Pack(const Operation& op, Convolution layer) {
   const OutputStage& stage = layer.stage;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "layers/movement.h"
+#include "sim/description.h"
 #include "sim/tflite/geometry.h"
 #include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
@@ -118,6 +119,20 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
     for (int64_t& bias : whole.bias) bias = Range{INT64_MIN / 2, INT64_MAX / 2}.Clamp(bias);
     return whole;
   };
+  op.SetDescriber([=, type = weights.type, output = PerTensor(op.Out()),
+                   ids = std::array{op.InId(form.input), op.InId(form.weights),
+                                    op.InId(form.bias)}](const Session& session) {
+    LayerDescription description{
+        complete(session.Read(ids[1]).data(), has_bias ? session.Read(ids[2]).data() : nullptr),
+        {ids[0]},
+        type,
+        channels[0].zero_point};
+    for (const Affine& channel : channels) {
+      description.float_multipliers.push_back(
+          DeriveMultiplier(input.scale, channel.scale, output.scale, Derivation::kFloat));
+    }
+    return description;
+  });
   if (op.IsConstant(form.weights) && (!has_bias || op.IsConstant(form.bias))) {
     Convolution whole = complete(op.Constant(form.weights).data(),
                                  has_bias ? op.Constant(form.bias).data() : nullptr);

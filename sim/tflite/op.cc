@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "layers/movement.h"
+#include "sim/description.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -116,6 +117,24 @@ TensorId Op::Temporary(ElementType type, const Shape& shape) const {
 
 TensorId Op::AddConstant(const TensorInfo& info, Bytes data) const {
   return program().AddTensor({info, -1, Storage::kConstant, program().Keep(std::move(data))});
+}
+
+void Op::SetDescriber(std::function<LayerDescription(const Session&)> describe) const {
+  if (graph_.depth() == 0) program().layers.back().describe = std::move(describe);
+}
+
+void Op::Emit(const QuantizedBinary& layer) {
+  SetDescriber([description = LayerDescription{layer, {InId(0), InId(1)}}](const Session&) {
+    return description;
+  });
+  Emit<QuantizedBinary>(layer);
+}
+
+void Op::Emit(const Pooling& layer) {
+  if (IsNarrow(layer.type))
+    SetDescriber(
+        [description = LayerDescription{layer, {InId(0)}}](const Session&) { return description; });
+  Emit<Pooling>(layer);
 }
 
 void Op::EmitKernel(Kernel kernel) {

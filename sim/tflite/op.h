@@ -57,6 +57,9 @@ class Op {
   void Emit(Description description) {
     EmitKernel(Prepare(std::move(description), program().kernels));
   }
+  // These also become the layer's description.
+  void Emit(const QuantizedBinary& layer);
+  void Emit(const Pooling& layer);
   void EmitKernel(Kernel kernel);
   // A step on other operands.
   template <class Description>
@@ -69,6 +72,7 @@ class Op {
   // Output 0 as a vector that is the same in every frame.
   void EmitIntegers(const Integers& values);
 
+  void SetDescriber(std::function<LayerDescription(const Session&)> describe) const;
   void CountMacs(int64_t macs) const { program().layers.back().macs += macs; }
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;

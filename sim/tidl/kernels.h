@@ -5,6 +5,7 @@
 #include "formats/tidl/parameters.h"
 #include "layers/instruction_set.h"
 #include "layers/kernel.h"
+#include "sim/description.h"
 #include "sim/tidl/range_history.h"
 
 namespace bittrue::tidl {
@@ -17,6 +18,10 @@ enum class SoftmaxRule {
 // For a layer that Requantizes().
 Kernel RequantizingKernel(const Layer& layer, const LayerParameters& parameters,
                           const HistoryRule& history, InstructionSet set);
+
+// For a layer with weights in the shared core, with the scales of one frame.
+LayerDescription DescribeConvolution(const Layer& layer, const LayerParameters& parameters,
+                                     int64_t input_q, const ScaleRecord& record);
 
 // For any other.
 Kernel PlainKernel(const Layer& layer, const LayerParameters& parameters, SoftmaxRule softmax);

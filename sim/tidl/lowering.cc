@@ -115,6 +115,18 @@ class Builder {
     Requantizes(layer) ? AddRequantizing(layer, step) : AddPlain(layer, step);
 
     for (const Tensor& output : layer.outputs) row.outputs.push_back(ids_.at(output.id));
+    if (layer.convolves() || layer.type == LayerType::kInnerProduct) {
+      row.describe = [layer, parameters = lowering_.parameters[layer.index], inputs = step.inputs,
+                      record = step.outputs[1]](const Session& session) {
+        const auto scale = [&](TensorId id) {
+          return LoadAt<ScaleRecord>(session.Read(id).data());
+        };
+        LayerDescription description =
+            DescribeConvolution(layer, parameters, scale(inputs[1]).q, scale(record));
+        description.inputs = {inputs[0]};
+        return description;
+      };
+    }
     row.basis = NoteBasis(layer);
     row.macs = layer.macs();
     row.first_step = program_.steps.size();

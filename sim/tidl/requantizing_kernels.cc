@@ -26,7 +26,14 @@ std::vector<int64_t> ScaledBias(const Layer& layer, const std::vector<int16_t>& 
   return bias;
 }
 
-// Fused pooling works on the requantised bytes, after the range has been measured.
+// It works on the requantised bytes, after the range has been measured.
+Kernel FusedPooling(const Layer& layer) {
+  const ElementType type = layer.outputs[0].type;
+  return layer.pool.type == PoolingType::kMax
+             ? ReferenceKernel(PlanarMaximum{type, PlaneWindow(layer)})
+             : ReferenceKernel(PlanarQuadAverage{type, PlaneWindow(layer)});
+}
+
 Sums ConvolutionSums(const Layer& layer, const LayerParameters& parameters, InstructionSet set) {
   const ConvolutionGeometry geometry = CoreGeometry(layer);
   const auto core = std::make_shared<const PlanarConvolution>(
@@ -34,10 +41,7 @@ Sums ConvolutionSums(const Layer& layer, const LayerParameters& parameters, Inst
   Kernel pool;
   size_t unpooled_bytes = 0;
   if (layer.fused_pooling) {
-    const ElementType type = layer.outputs[0].type;
-    pool = layer.pool.type == PoolingType::kMax
-               ? ReferenceKernel(PlanarMaximum{type, PlaneWindow(layer)})
-               : ReferenceKernel(PlanarQuadAverage{type, PlaneWindow(layer)});
+    pool = FusedPooling(layer);
     unpooled_bytes = geometry.window.output_pixels() * geometry.output_channels;
   }
   return {[layer, core, pool, bias = parameters.bias](
@@ -116,7 +120,7 @@ Sums ConcatSums(const Layer& layer) {
   }};
 }
 
-Sums SumsOf(const Layer& layer, const LayerParameters& parameters, InstructionSet set) {
+Sums SumsFor(const Layer& layer, const LayerParameters& parameters, InstructionSet set) {
   switch (layer.type) {
     case LayerType::kBatchNorm:
       return BatchNormSums(layer, parameters);
@@ -164,9 +168,35 @@ void RunFrame(const Layer& layer, const Sums& sums, const HistoryRule& history,
 
 }  // namespace
 
+// Rescaling never changes the order of values, so the activation may come after it.
+LayerDescription DescribeConvolution(const Layer& layer, const LayerParameters& parameters,
+                                     int64_t input_q, const ScaleRecord& record) {
+  const SumScale scale = ScaleOfSums(layer, std::array{input_q});
+  const ElementType type = layer.outputs[0].type;
+  OutputStage stage{type,
+                    {{static_cast<int32_t>(record.multiplier), 31 - MeasuredStage::kShift}},
+                    Rounding::kSingle,
+                    0,
+                    RangeOf(type)};
+  const Range activation = ActivationRange(layer.activation, scale.scale);
+  const Range word = RangeOf(ElementType::kInt32);
+  const auto stored = [&](int64_t sum) {
+    return RangeOf(type).Clamp(
+        ShiftRightTiesUp(word.Clamp(sum) * record.multiplier, MeasuredStage::kShift));
+  };
+  stage.range = {stored(activation.min), stored(activation.max)};
+  LayerDescription description{
+      .arithmetic = Convolution{CoreGeometry(layer), layer.inputs[0].type, 0,
+                                CoreWeights(layer, parameters.weights),
+                                ScaledBias(layer, parameters.bias, scale), stage},
+      .planar = true};
+  if (layer.fused_pooling) description.sequel = {"2x2 pooling", FusedPooling(layer), 2};
+  return description;
+}
+
 Kernel RequantizingKernel(const Layer& layer, const LayerParameters& parameters,
                           const HistoryRule& history, InstructionSet set) {
-  const Sums sums = SumsOf(layer, parameters, set);
+  const Sums sums = SumsFor(layer, parameters, set);
   return {[=](const Operands& operands) { RunFrame(layer, sums, history, operands); },
           sums.scratch_bytes};
 }

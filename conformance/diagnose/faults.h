@@ -1,0 +1,40 @@
+// Fault hypotheses: each alters a layer's description, sums or output, or the model's input.
+#pragma once
+
+#include "sim/description.h"
+
+namespace bittrue {
+
+struct AlteredLayer {
+  const TensorInfo& output;
+  LayerDescription* description = nullptr;  // Null for a fault that needs none.
+  std::function<int64_t(int64_t)> alter_sum;
+  std::function<void(Bytes&)> alter_output;
+};
+
+struct Fault {
+  enum class Kind {
+    kInput,     // In how the model is fed.
+    kRounding,  // In every layer of a kind, as a rule.
+    kLayer,
+    kMemory,  // In a layer's output, whatever the layer.
+  };
+
+  std::string id;
+  std::string summary;  // What the device does. It tells faults with one id apart.
+  Kind kind = Kind::kLayer;
+  // False where the fault has no meaning. A model input counts as the output of no layer.
+  std::function<bool(AlteredLayer& layer, bool planar)> alter;
+};
+
+// The likelier and simpler come first.
+const std::vector<Fault>& Faults();
+
+// Bytes [first, end) of the output hold `byte`.
+Fault FillFault(uint8_t byte, size_t first = 0, size_t end = SIZE_MAX);
+Fault BitFault(size_t byte, int bit);
+
+// What to look at, for the id of a cause.
+std::string AdviceFor(std::string_view id);
+
+}  // namespace bittrue

@@ -1,0 +1,17 @@
+// The fault hypotheses as devices, to measure what a suite would catch.
+#pragma once
+
+#include "conformance/diagnose/faults.h"
+#include "sim/inputs.h"
+
+namespace bittrue {
+
+// Faults(), and one example of each memory fault that diagnosis knows only by its signature.
+const std::vector<Fault>& Mutants();
+
+// For each of Mutants(): the model's outputs, frames joined, from a device that has the fault in
+// every layer that can have it. Null where none can, or where the outputs cannot be simulated.
+std::vector<std::optional<std::vector<Bytes>>> RunMutants(
+    const std::shared_ptr<const Program>& program, const Inputs& inputs);
+
+}  // namespace bittrue

@@ -1,0 +1,232 @@
+#include "conformance/diagnose/replay.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace bittrue {
+namespace {
+
+// What a stored element, and a packed weight, cost beside a multiplication.
+constexpr int64_t kElementWork = 16, kSlowElementWork = 256;
+
+Value Hold(ByteSpan bytes) { return std::make_shared<const Bytes>(ToBytes(bytes)); }
+
+ByteSpan InputOf(const Replay::Node& node, const NodeRun& run, const Program& program,
+                 TensorId id) {
+  const auto found = std::find(node.inputs.begin(), node.inputs.end(), id);
+  return found == node.inputs.end() ? program.tensors[id].data
+                                    : *run.inputs[found - node.inputs.begin()];
+}
+
+// Equal bytes share one pointer, which is how later layers see that nothing changed.
+void Share(Value& value, const Value& other) {
+  if (value && other && *value == *other) value = other;
+}
+
+}  // namespace
+
+Replay::Replay(const std::shared_ptr<const Program>& program)
+    : session_(program), reference_session_(program) {
+  const auto add = [&](Node node) {
+    for (size_t k = 0; k < node.outputs.size(); ++k) origins_[node.outputs[k]] = {nodes_.size(), k};
+    nodes_.push_back(std::move(node));
+  };
+  for (const TensorId id : program->inputs) add({.outputs = {id}});
+  for (const Layer& layer : program->layers) {
+    Node node{.layer = &layer, .outputs = layer.outputs};
+    for (const TensorId id : layer.inputs) {
+      if (program->tensors[id].storage != Storage::kArena) continue;
+      node.inputs.push_back(id);
+      if (origins_.contains(id)) node.producers.push_back(origins_.at(id).first);
+    }
+    add(std::move(node));
+  }
+}
+
+void Replay::StartFrame(const Inputs& inputs, int64_t frame, Observations observations,
+                        const Trace* before) {
+  observations_ = std::move(observations);
+  if (before == nullptr) reference_session_.ResetState();
+  const Value own_state = Hold(reference_session_.SaveState());
+  state_ = before == nullptr || before->nodes.empty() ? own_state : before->nodes.back()->state;
+  if (!program().scales.tensors.empty()) descriptions_.clear();
+
+  const size_t first_layer = program().inputs.size();
+  reference_states_.assign(nodes_.size(), own_state);
+  const auto keep = [&](size_t node) {
+    for (const TensorId id : nodes_[node].outputs)
+      reference_[id] = Hold(reference_session_.Read(id));
+    if (node + 1 == nodes_.size()) return;
+    const Layer* layer = nodes_[node].layer;
+    reference_states_[node + 1] = layer != nullptr && layer->stateful
+                                      ? Hold(reference_session_.SaveState())
+                                      : reference_states_[node];
+  };
+  inputs.Feed(frame, reference_session_);
+  for (size_t node = 0; node < first_layer; ++node) keep(node);
+  reference_session_.Run([&](size_t layer) { keep(first_layer + layer); });
+  work_ += program().macs();
+}
+
+const std::vector<Observation>& Replay::Observed(TensorId id) const {
+  static const std::vector<Observation> kNone;
+  const auto found = observations_.find(id);
+  return found == observations_.end() ? kNone : found->second;
+}
+
+Value Replay::Read(const Trace& trace, TensorId id) const {
+  const auto origin = origins_.find(id);
+  if (origin == origins_.end()) return nullptr;
+  return trace.nodes[origin->second.first]->outputs[origin->second.second];
+}
+
+const LayerDescription* Replay::Description(size_t node) {
+  const auto [entry, is_new] = descriptions_.try_emplace(node);
+  std::optional<LayerDescription>& description = entry->second;
+  const Layer* layer = nodes_[node].layer;
+  const std::vector<TensorId>& inputs = nodes_[node].inputs;
+  if (is_new && layer != nullptr && layer->describe && layer->isolable &&
+      nodes_[node].producers.size() == inputs.size()) {
+    if (layer->stateful) session_.RestoreState(*reference_states_[node]);
+    session_.RunLayer(layer - program().layers.data(), [&](TensorId id) { return Reference(id); });
+    description = CheckedDescription(session_, *layer);
+  }
+  return description ? &*description : nullptr;
+}
+
+bool Replay::Applies(const Fault& fault, size_t node) {
+  const Node& chosen = nodes_[node];
+  if (chosen.outputs.empty() || (fault.kind == Fault::Kind::kInput) != (chosen.layer == nullptr))
+    return false;
+  AlteredLayer layer{program().info(chosen.outputs[0])};
+  std::optional<LayerDescription> copy;
+  if (fault.kind == Fault::Kind::kRounding || fault.kind == Fault::Kind::kLayer) {
+    const LayerDescription* description = Description(node);
+    if (description == nullptr) return false;
+    layer.description = &copy.emplace(*description);
+  }
+  return fault.alter(layer, IsPlanar(program()));
+}
+
+void Replay::RunPlain(const Node& node, NodeRun& run) {
+  const Layer* layer = node.layer;
+  bool as_reference = layer == nullptr || !layer->stateful;
+  for (size_t k = 0; k < node.inputs.size(); ++k)
+    as_reference &= run.inputs[k] == reference_.at(node.inputs[k]);
+  if (as_reference) {
+    for (size_t k = 0; k < node.outputs.size(); ++k)
+      run.computed[k] = reference_.at(node.outputs[k]);
+    return;
+  }
+  if (layer->stateful) session_.RestoreState(*run.state);
+  session_.RunLayer(layer - program().layers.data(),
+                    [&](TensorId id) { return InputOf(node, run, program(), id); });
+  if (layer->stateful) run.state = Hold(session_.SaveState());
+  work_ += layer->macs;
+  for (size_t k = 0; k < node.outputs.size(); ++k) {
+    run.computed[k] = Hold(session_.Read(node.outputs[k]));
+    work_ += kElementWork * std::ssize(*run.computed[k]);
+  }
+}
+
+void Replay::RunFaulty(size_t index, NodeRun& run) {
+  const Node& node = nodes_[index];
+  const LayerFaults& faults = run.faults;
+  const bool recomputes =
+      faults.rounding != nullptr ||
+      (faults.lasting != nullptr && faults.lasting->kind == Fault::Kind::kLayer);
+  std::optional<LayerDescription> description;
+  if (const LayerDescription* checked = recomputes ? Description(index) : nullptr)
+    description = *checked;
+  if (!description || node.layer->stateful) RunPlain(node, run);
+
+  AlteredLayer layer{program().info(node.outputs[0]), description ? &*description : nullptr};
+  std::vector<std::function<void(Bytes&)>> overwrites;
+  for (const Fault* fault : {faults.rounding, faults.lasting, faults.passing}) {
+    if (fault == nullptr) continue;
+    const bool needs_description =
+        fault->kind == Fault::Kind::kRounding || fault->kind == Fault::Kind::kLayer;
+    if ((description || !needs_description) && fault->alter(layer, IsPlanar(program())) &&
+        layer.alter_output)
+      overwrites.push_back(layer.alter_output);
+    layer.alter_output = nullptr;
+  }
+  Bytes output;
+  if (description) {
+    std::vector<ByteSpan> inputs;
+    for (const TensorId id : description->inputs)
+      inputs.push_back(InputOf(node, run, program(), id));
+    output =
+        Evaluate(*description, inputs, layer.output.bytes(), program().kernels, layer.alter_sum);
+    const Convolution* core = description->convolution();
+    work_ += node.layer->macs +
+             kSlowElementWork *
+                 (layer.output.elements() + (core != nullptr ? std::ssize(core->weights) : 0));
+  } else {
+    output = *run.computed[0];
+  }
+  for (const auto& overwrite : overwrites) overwrite(output);
+  run.computed[0] = std::make_shared<const Bytes>(std::move(output));
+}
+
+void Replay::Judge(const Node& node, NodeRun& run) const {
+  using enum NodeRun::Outcome;
+  run.outputs = run.computed;
+  for (size_t k = 0; k < node.outputs.size(); ++k) {
+    const TensorId id = node.outputs[k];
+    for (const Observation& observation : Observed(id)) {
+      if (run.computed[k] && observation.Agrees(program().info(id), *run.computed[k])) {
+        run.outcome = std::max(run.outcome, kAgrees);
+        continue;
+      }
+      if (run.computed[k]) run.outcome = kDisagrees;
+      if (observation.whole()) run.outputs[k] = Hold(observation.values);
+    }
+    Share(run.outputs[k], reference_.at(id));
+  }
+}
+
+NodeRun Replay::RunNode(size_t index, NodeRun run) {
+  const Node& node = nodes_[index];
+  const bool stateful = node.layer != nullptr && node.layer->stateful;
+  run.computed.resize(node.outputs.size());
+  const auto needed_end = run.inputs.end() - (stateful ? 0 : 1);
+  bool computable = std::find(run.inputs.begin(), needed_end, nullptr) == needed_end;
+  try {
+    if (computable) run.faults == LayerFaults{} ? RunPlain(node, run) : RunFaulty(index, run);
+  } catch (const Error&) {
+    computable = false;  // Such as an index out of range, or a layer that cannot run by itself.
+    run.computed.assign(node.outputs.size(), nullptr);
+  }
+  if (stateful && !computable) run.state = nullptr;
+  Judge(node, run);
+  return run;
+}
+
+Trace Replay::Run(Theory theory, const Trace* base,
+                  const std::function<bool(size_t, const NodeRun&)>& stop) {
+  Trace trace{std::move(theory), std::vector<std::shared_ptr<const NodeRun>>(nodes_.size())};
+  Value state = state_;
+  for (size_t index = 0; index < nodes_.size(); ++index) {
+    NodeRun run{.faults = trace.theory[index], .state = state};
+    for (const TensorId id : nodes_[index].inputs) run.inputs.push_back(Read(trace, id));
+    run.inputs.push_back(state);
+    const std::shared_ptr<const NodeRun> old = base != nullptr ? base->nodes[index] : nullptr;
+    if (old && old->faults == run.faults && old->inputs == run.inputs) {
+      trace.nodes[index] = old;
+    } else {
+      NodeRun fresh = RunNode(index, std::move(run));
+      for (size_t k = 0; old && k < fresh.outputs.size(); ++k)
+        Share(fresh.outputs[k], old->outputs[k]);
+      if (old) Share(fresh.state, old->state);
+      trace.nodes[index] = std::make_shared<const NodeRun>(std::move(fresh));
+    }
+    work_ += kSlowElementWork * 16;
+    state = trace.nodes[index]->state;
+    if (stop && stop(index, *trace.nodes[index])) break;
+  }
+  return trace;
+}
+
+}  // namespace bittrue

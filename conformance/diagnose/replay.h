@@ -1,0 +1,93 @@
+// Running a frame layer by layer as a device with given faults would, beside that device's
+// evidence. Runs share what they have in common, so a variation costs only the layers it changes.
+#pragma once
+
+#include <map>
+
+#include "conformance/compare/observation.h"
+#include "conformance/diagnose/faults.h"
+#include "sim/inputs.h"
+
+namespace bittrue {
+
+// Null where it cannot be known.
+using Value = std::shared_ptr<const Bytes>;
+
+// The faults of one layer, in the order in which they apply.
+struct LayerFaults {
+  const Fault* rounding = nullptr;
+  const Fault* lasting = nullptr;
+  const Fault* passing = nullptr;  // In this frame only.
+
+  bool operator==(const LayerFaults&) const = default;
+};
+
+// For each node. The nodes are the model's inputs, then its layers.
+using Theory = std::vector<LayerFaults>;
+
+struct NodeRun {
+  enum class Outcome { kUnobserved, kAgrees, kDisagrees };
+
+  LayerFaults faults;
+  std::vector<Value> inputs;  // The last is the state.
+  std::vector<Value> computed;
+  std::vector<Value> outputs;  // What later layers read: the device's own, where it dumped them.
+  Value state;
+  Outcome outcome = Outcome::kUnobserved;
+};
+
+struct Trace {
+  Theory theory;
+  std::vector<std::shared_ptr<const NodeRun>> nodes;  // Null past where the run stopped.
+};
+
+class Replay {
+ public:
+  using Observations = std::map<TensorId, std::vector<Observation>>;
+
+  struct Node {
+    const Layer* layer = nullptr;           // Null for a model input.
+    std::vector<TensorId> inputs, outputs;  // Without constants and state.
+    std::vector<size_t> producers;          // Of its inputs.
+  };
+
+  explicit Replay(const std::shared_ptr<const Program>& program);
+
+  const Program& program() const { return session_.program(); }
+  const std::vector<Node>& nodes() const { return nodes_; }
+  // In multiplications or their like, since the start.
+  int64_t work() const { return work_; }
+
+  // Frames come in order. `before` is the device's run of the frame before, for its state.
+  void StartFrame(const Inputs& inputs, int64_t frame, Observations observations,
+                  const Trace* before);
+  // The frame with no fault and no evidence.
+  ByteSpan Reference(TensorId id) const { return *reference_.at(id); }
+  const std::vector<Observation>& Observed(TensorId id) const;
+
+  bool Applies(const Fault& fault, size_t node);
+  // Reuses what it can of `base`, and ends after the node for which `stop` holds.
+  Trace Run(Theory theory, const Trace* base = nullptr,
+            const std::function<bool(size_t, const NodeRun&)>& stop = {});
+  // A tensor as later layers read it.
+  Value Read(const Trace& trace, TensorId id) const;
+
+ private:
+  const LayerDescription* Description(size_t node);
+  NodeRun RunNode(size_t node, NodeRun run);
+  void RunPlain(const Node& node, NodeRun& run);
+  void RunFaulty(size_t node, NodeRun& run);
+  void Judge(const Node& node, NodeRun& run) const;
+
+  Session session_, reference_session_;
+  std::vector<Node> nodes_;
+  std::map<TensorId, std::pair<size_t, size_t>> origins_;  // A node, and which of its outputs.
+  std::map<TensorId, Value> reference_;
+  std::vector<Value> reference_states_;  // Before each stateful node.
+  Observations observations_;
+  Value state_;
+  std::map<size_t, std::optional<LayerDescription>> descriptions_;
+  int64_t work_ = 0;
+};
+
+}  // namespace bittrue

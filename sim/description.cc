@@ -1,0 +1,96 @@
+#include "sim/description.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "layers/prepare.h"
+
+namespace bittrue {
+namespace {
+
+Bytes ApplyStage(const Convolution& layer, const std::vector<int64_t>& sums) {
+  const OutputStage& stage = layer.stage;
+  const size_t channels = layer.geometry.output_channels;
+  Bytes output(sums.size() * SizeOf(stage.type));
+  VisitNarrowType(stage.type, [&]<class T>(T) {
+    T* values = reinterpret_cast<T*>(output.data());
+    for (size_t first = 0; first < sums.size(); first += channels) {
+      for (size_t channel = 0; channel < channels; ++channel)
+        values[first + channel] = static_cast<T>(stage.Apply(sums[first + channel], channel));
+    }
+  });
+  return output;
+}
+
+}  // namespace
+
+bool IsPlanar(const Program& program) { return program.target.starts_with("tidl"); }
+
+Bytes Transposed(ByteSpan data, int64_t rows, size_t element_size) {
+  const int64_t columns = std::ssize(data) / rows / static_cast<int64_t>(element_size);
+  Bytes turned(data.size());
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (size_t byte = 0; byte < element_size; ++byte) {
+        turned[(column * rows + row) * element_size + byte] =
+            data[(row * columns + column) * element_size + byte];
+      }
+    }
+  }
+  return turned;
+}
+
+std::vector<int64_t> SumsOf(const LayerDescription& layer, ByteSpan input, InstructionSet set) {
+  Convolution core = *layer.convolution();
+  core.stage = {.type = ElementType::kInt64, .rounding = Rounding::kSingle};
+  const ConvolutionGeometry geometry = core.geometry;
+  const std::vector<int64_t> bias =
+      std::exchange(core.bias, std::vector<int64_t>(core.bias.size()));
+  Bytes interleaved;
+  if (layer.planar) {
+    interleaved = Transposed(input, geometry.input_channels, SizeOf(core.input_type));
+    input = interleaved;
+  }
+  std::vector<int64_t> sums(geometry.window.output_pixels() * geometry.output_channels);
+  RunOnce(Prepare(std::move(core), set), {input.data()}, {sums.data()});
+  for (size_t first = 0; first < sums.size(); first += bias.size()) {
+    for (size_t channel = 0; channel < bias.size(); ++channel)
+      sums[first + channel] += bias[channel];
+  }
+  return sums;
+}
+
+Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& inputs, size_t bytes,
+               InstructionSet set, const std::function<int64_t(int64_t)>& alter_sum) {
+  Bytes output(bytes);
+  if (const Convolution* core = layer.convolution()) {
+    std::vector<int64_t> sums = SumsOf(layer, inputs[0], set);
+    if (alter_sum) std::transform(sums.begin(), sums.end(), sums.begin(), alter_sum);
+    output = ApplyStage(*core, sums);
+    if (layer.planar)
+      output = Transposed(output, core->geometry.window.output_pixels(), SizeOf(core->stage.type));
+  } else if (const auto* binary = std::get_if<QuantizedBinary>(&layer.arithmetic)) {
+    RunOnce(ReferenceKernel(*binary), {inputs[0].data(), inputs[1].data()}, {output.data()});
+  } else {
+    RunOnce(ReferenceKernel(std::get<Pooling>(layer.arithmetic)), {inputs[0].data()},
+            {output.data()});
+  }
+  if (!layer.sequel) return output;
+  Bytes finished(bytes);
+  RunOnce(layer.sequel->kernel, {output.data()}, {finished.data()});
+  return finished;
+}
+
+std::optional<LayerDescription> CheckedDescription(const Session& session, const Layer& layer) {
+  if (!layer.describe || layer.outputs.size() != 1) return std::nullopt;
+  LayerDescription description = layer.describe(session);
+  std::vector<ByteSpan> inputs;
+  for (const TensorId id : description.inputs) inputs.push_back(session.Read(id));
+  const ByteSpan expected = session.Read(layer.outputs[0]);
+  const Bytes found = Evaluate(description, inputs, expected.size(), session.program().kernels);
+  if (!std::equal(found.begin(), found.end(), expected.begin(), expected.end()))
+    return std::nullopt;
+  return description;
+}
+
+}  // namespace bittrue

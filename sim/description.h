@@ -1,0 +1,54 @@
+// A layer's arithmetic, unpacked and the same for every target. This is the slow door: diagnosis
+// alters a description and evaluates it, and the fast path pays nothing for that.
+#pragma once
+
+#include <variant>
+
+#include "layers/convolution.h"
+#include "layers/elementwise.h"
+#include "layers/pooling.h"
+#include "sim/session.h"
+
+namespace bittrue {
+
+struct LayerDescription {
+  // What a target does to the stage's values within the same layer.
+  struct Sequel {
+    std::string name;  // "a table", "2x2 pooling"
+    Kernel kernel;
+    int shrink = 1;  // The height and width of the window behind each output.
+  };
+
+  std::variant<Convolution, QuantizedBinary, Pooling> arithmetic;
+  std::vector<TensorId> inputs;  // In the arithmetic's order.
+  // How a convolution's weights were stored.
+  ElementType weight_type = ElementType::kInt8;
+  int32_t weight_zero_point = 0;
+  // Its multipliers as float32 arithmetic derives them, where the model has the scales.
+  std::vector<Multiplier> float_multipliers;
+  bool planar = false;  // Its tensors are CHW, while the arithmetic's are HWC.
+  std::optional<Sequel> sequel;
+
+  Convolution* convolution() { return std::get_if<Convolution>(&arithmetic); }
+  const Convolution* convolution() const { return std::get_if<Convolution>(&arithmetic); }
+};
+
+// Whether the target stores images as CHW.
+bool IsPlanar(const Program& program);
+
+// A matrix of `rows` rows, turned to one of as many columns.
+Bytes Transposed(ByteSpan data, int64_t rows, size_t element_size);
+
+// A convolution's sums with the bias, in HWC order.
+std::vector<int64_t> SumsOf(const LayerDescription& layer, ByteSpan input, InstructionSet set);
+
+// The layer's output, of `bytes` bytes. A value past its type keeps its low bits. `alter_sum`, if
+// set, comes between a convolution's sum and its stage.
+Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& inputs, size_t bytes,
+               InstructionSet set, const std::function<int64_t(int64_t)>& alter_sum = {});
+
+// The description of a layer that `session` has just run. Null if there is none, or if it does not
+// give the same output: an NPU's layer may be more than the description can say.
+std::optional<LayerDescription> CheckedDescription(const Session& session, const Layer& layer);
+
+}  // namespace bittrue
