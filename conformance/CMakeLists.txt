@@ -21,3 +21,4 @@ add_subdirectory(report)
 
 add_subdirectory(accuracy)
 add_subdirectory(diagnose)
+add_subdirectory(c7x)

@@ -27,3 +27,5 @@ bittrue_test(formats
   LINK bittrue::testing)
 
 target_sources(bittrue_formats PRIVATE tflite/writer.cc)
+
+add_subdirectory(c7x)

@@ -26,3 +26,5 @@ bittrue_test(sim
           tidl/reference_test.cc tidl/tidl_model_test.cc
   LINK bittrue::testing PkgConfig::stb)
 target_sources(bittrue_sim PRIVATE description.cc ethosu/describe.cc)
+
+add_subdirectory(c7x)

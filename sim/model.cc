@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
+#include "sim/c7x/c7x_model.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/layout.h"
 #include "sim/tflite/tflite_model.h"
@@ -10,6 +11,7 @@
 namespace bittrue {
 
 std::unique_ptr<Model> Model::Load(const Path& path, const LoadOptions& options) {
+  if (c7x::IsNetOrFolder(path)) return c7x::C7xModel::Load(path, options);
   return Parse(ReadFile(path), path.string(), options);
 }
 

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "conformance/c7x/inspection.h"
 #include "conformance/report/dot.h"
 #include "conformance/report/json.h"
 #include "conformance/report/text.h"
@@ -46,7 +47,18 @@ bool InspectTidlNetwork(const Model& model, const InspectArguments& arguments) {
   return true;
 }
 
+// False if the path is of another kind.
+bool InspectC7x(const InspectArguments& arguments) {
+  const std::optional<c7x::Inspection> found = c7x::Inspect(arguments.model);
+  if (!found) return false;
+  Require(arguments.convert.empty(), "--convert needs a TIDL network for AM57x");
+  if (arguments.dot && PutDiagram(DiagramOf(*found), arguments, found->files)) return true;
+  Print(arguments.json ? InspectionJson(*found) : InspectionText(*found, OutputStyle()));
+  return true;
+}
+
 ExitStatus InspectModel(const InspectArguments& arguments) {
+  if (InspectC7x(arguments)) return kDone;
   const std::unique_ptr<Model> model = LoadModel(arguments);
   if (InspectTidlNetwork(*model, arguments)) return kDone;
   const auto commands = arguments.commands ? model->Disassemble() : std::vector<std::string>();

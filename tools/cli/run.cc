@@ -1,5 +1,6 @@
 #include "conformance/report/json.h"
 #include "conformance/report/text.h"
+#include "sim/c7x/c7x_model.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/terminal.h"
@@ -13,8 +14,8 @@ struct RunArguments : Arguments {
   bool board_names = false;
 };
 
-ExitStatus RunModel(const RunArguments& arguments) {
-  const auto [program, inputs] = LoadJob(arguments);
+ExitStatus RunJob(const Job& job, const RunArguments& arguments) {
+  const auto& [program, inputs] = job;
   ProgressBar bar;
   RunOptions options{.layers = arguments.layers || arguments.board_names,
                      .protected_files = {arguments.inputs.begin(), arguments.inputs.end()},
@@ -28,6 +29,18 @@ ExitStatus RunModel(const RunArguments& arguments) {
   Print(arguments.json ? RunJson(*program, result, options.layers)
                        : RunText(*program, result, OutputStyle()));
   return result.hazards.empty() ? kDone : kFound;
+}
+
+ExitStatus RunModel(const RunArguments& arguments) {
+  try {
+    return RunJob(LoadJob(arguments), arguments);
+  } catch (const c7x::Stop& stop) {
+    if (arguments.layers && !stop.start->layers.empty()) {
+      const std::vector<Path> files(arguments.inputs.begin(), arguments.inputs.end());
+      RunJob({stop.start, LoadModel(arguments)->OpenInputs(files, arguments.image)}, arguments);
+    }
+    throw;
+  }
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+target_sources(bittrue_conformance PRIVATE inspection.cc)

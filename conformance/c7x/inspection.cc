@@ -1,0 +1,319 @@
+#include "conformance/c7x/inspection.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "conformance/report/dynamic_text.h"
+#include "formats/c7x/releases.h"
+#include "sim/c7x/c7x_model.h"
+#include "sim/c7x/kernels.h"
+
+namespace bittrue::c7x {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+bool IsDescriptor(const Path& path) {
+  if (!IfFile(path)) return false;
+  if (path.string().ends_with(kDescriptorEnding)) return true;
+  const InputFile file(path);
+  if (!IsDescriptorSize(file.size())) return false;
+  // Two small counts, where other formats have a magic number.
+  const Bytes head = file.Head(8);
+  const Range count{1, 512};
+  return count.Contains(LoadAt<int32_t>(head.data(), 0)) &&
+         count.Contains(LoadAt<int32_t>(head.data(), 1));
+}
+
+// A layer's basis, or why it cannot be simulated.
+struct Standing {
+  std::optional<Basis> basis;
+  std::vector<std::string> reasons;
+};
+
+Standing StandingOf(const Net& net, const Layer& layer) {
+  if (layer.type == LayerType::kData)
+    return {LayoutIsConfirmed(net.header.version) ? Basis::kConfirmed : Basis::kDocumented};
+  try {
+    const PreparedLayer prepared = PrepareLayer(net, layer, InstructionSet::kReference);
+    return {prepared.basis, prepared.assumptions};
+  } catch (const Error& error) {
+    return {std::nullopt, {error.cause()}};
+  }
+}
+
+std::string IdsText(const std::vector<int>& ids) {
+  std::vector<std::string> texts;
+  texts.reserve(ids.size());
+  for (const int id : ids) texts.push_back(std::to_string(id));
+  return ids.empty() ? "-" : Join(texts, ",");
+}
+
+std::string Details(const Layer& layer) {
+  std::vector<std::string> details;
+  const auto window = [&](Pair taps, Pair stride) {
+    details.push_back(fmt::format("{}x{}", taps[0], taps[1]));
+    if (stride != Pair{1, 1}) details.push_back(fmt::format("stride {}x{}", stride[0], stride[1]));
+  };
+  if (layer.type == LayerType::kConvolution) {
+    window(layer.convolution.taps, layer.convolution.stride);
+    if (layer.convolution.groups > 1) details.push_back(Counted(layer.convolution.groups, "group"));
+  }
+  if (layer.activation != Activation::kNone) details.push_back(Name(layer.activation));
+  return Join(details, ", ");
+}
+
+std::string HeaderText(const Net& net) {
+  const NetHeader& header = net.header;
+  std::string text =
+      fmt::format("Net: version {}, device {}, {}\n", DescribeVersion(header.version),
+                  DescribeDevice(header.device), Counted(header.layer_count, "layer"));
+  if (header.bundled_nets > 0)
+    text += fmt::format("It is the first of {} in one file\n", header.bundled_nets);
+  if (net.layers.empty()) return text + "Its layout is not known, so its layers were not read\n";
+  const NetSettings settings = header.settings.value_or(NetSettings{});
+  return text + fmt::format("Quantisation: {}, {}-byte weights, {}; {} memory plan; {}\n",
+                            Name(settings.style), settings.weight_bytes,
+                            settings.calibrated ? "calibrated" : "not calibrated",
+                            settings.has_memory_plan ? "a" : "no", Counted(settings.cores, "core"));
+}
+
+std::string DescriptorText(const Descriptor& descriptor, const TextStyle& style) {
+  std::string text = fmt::format(
+      "Descriptor: {}, {}, {}\n", DescribeDescriptorSize(descriptor.bytes),
+      Counted(descriptor.input_count, "input"), Counted(descriptor.output_count, "output"));
+  if (descriptor.inputs.empty())
+    return text + "Its layout is not known, so only these counts were read\n";
+  Table table({"", ">data id", "type", "shape", "layout", ">scale", ">zero point", ">pitch", "pads",
+               "name"});
+  for (const auto& [role, side] :
+       {std::pair{"input", &descriptor.inputs}, std::pair{"output", &descriptor.outputs}}) {
+    for (const Buffer& buffer : *side) {
+      const Tensor& tensor = buffer.tensor;
+      table.Add({fmt::format("{} {}", role, &buffer - side->data()), std::to_string(tensor.id),
+                 std::string(Name(tensor.type)), ToString(tensor.shape),
+                 buffer.channels_last ? "NHWC" : "NCHW", Spell(tensor.scale),
+                 std::to_string(tensor.zero_point), std::to_string(buffer.channel_pitch),
+                 IdsText({buffer.pads.begin(), buffer.pads.end()}), Shorten(buffer.name)});
+    }
+  }
+  return text + "\n" + table.Render(style);
+}
+
+std::string LayersText(const Subgraph& subgraph, const Net& net, const TextStyle& style) {
+  Table table({">layer", "type", "inputs", ">data id", "values", "shape", ">scale", ">shift",
+               "basis", ">MACs", "", "name"});
+  for (const Layer& layer : net.layers) {
+    std::vector<std::string> cells = {std::to_string(layer.index), Name(layer.type),
+                                      IdsText(layer.inputs)};
+    if (const std::optional<Tensor>& output = layer.output) {
+      const std::optional<Basis> basis = StandingOf(net, layer).basis;
+      cells.insert(cells.end(),
+                   {std::to_string(output->id), std::string(Name(output->type)),
+                    ToString(output->shape), Spell(output->scale), std::to_string(output->shift),
+                    std::string(basis ? Name(*basis) : "cannot run"),
+                    layer.macs() > 0 ? std::to_string(layer.macs()) : "", Details(layer),
+                    Shorten(subgraph.NameOf(output->id))});
+    }
+    table.Add(cells);
+  }
+  return "\n" + table.Render(style);
+}
+
+std::string ListedText(const Subgraph& subgraph, const TextStyle& style) {
+  Table table({">layer", "type", "inputs", ">data id", "shape", "name"});
+  for (const ListedLayer& layer : subgraph.layers) {
+    table.Add({std::to_string(layer.index), layer.op, IdsText(layer.inputs),
+               std::to_string(layer.id), layer.shape.empty() ? "-" : ToString(layer.shape),
+               Shorten(layer.name)});
+  }
+  return "\nAs the compiler's text files list them:\n" + table.Render(style);
+}
+
+void AddTensor(Json& json, const Tensor& tensor, const std::string& name) {
+  json["tensor"] = tensor.id;
+  json["name"] = name;
+  json["dtype"] = Name(tensor.type);
+  json["shape"] = tensor.shape;
+  json["scale"] = tensor.scale;
+  json["zero_point"] = tensor.zero_point;
+}
+
+Json BuffersJson(const std::vector<Buffer>& buffers) {
+  Json list = Json::array();
+  for (const Buffer& buffer : buffers) {
+    Json& json = list.emplace_back();
+    AddTensor(json, buffer.tensor, buffer.name);
+    json["layout"] = buffer.channels_last ? "NHWC" : "NCHW";
+    json["channel_pitch"] = buffer.channel_pitch;
+    json["pads"] = buffer.pads;
+    json["extra_channels"] = buffer.extra_channels;
+  }
+  return list;
+}
+
+Json LayerJson(const Subgraph& subgraph, const Net& net, const Layer& layer) {
+  Json json = {{"index", layer.index}, {"op", Name(layer.type)}};
+  for (const char* key : {"tensor", "name", "dtype", "shape", "scale", "zero_point", "shift"})
+    json[key] = nullptr;
+  if (const std::optional<Tensor>& output = layer.output) {
+    AddTensor(json, *output, subgraph.NameOf(output->id));
+    json["shift"] = output->shift;
+  }
+  const Standing standing = StandingOf(net, layer);
+  json["basis"] = standing.basis ? Json(Name(*standing.basis)) : Json();
+  json[standing.basis ? "assumptions" : "unsupported"] = standing.reasons;
+  json["type"] = static_cast<int>(layer.type);
+  json["activation"] = static_cast<int>(layer.activation);
+  json["inputs"] = layer.inputs;
+  json["macs"] = layer.macs();
+  json["subgraph"] = subgraph.files.name;
+  return json;
+}
+
+Json HeaderJson(const Net& net) {
+  const NetHeader& header = net.header;
+  const Release* release = FindRelease(header.version);
+  Json json = {{"version", fmt::format("{:#010x}", header.version)},
+               {"release", release == nullptr ? Json() : Json(release->name)},
+               {"device", header.device},
+               {"layer_count", header.layer_count},
+               {"bundled_nets", header.bundled_nets}};
+  if (const std::optional<NetSettings>& settings = header.settings) {
+    json["weight_bytes"] = settings->weight_bytes;
+    json["style"] = static_cast<int>(settings->style);
+    json["calibrated"] = settings->calibrated;
+    json["memory_plan"] = settings->has_memory_plan;
+    json["inference_mode"] = settings->inference_mode;
+    json["cores"] = settings->cores;
+  }
+  return json;
+}
+
+Json SubgraphJson(const Subgraph& subgraph) {
+  Json json = {{"name", subgraph.files.name}, {"net", nullptr}, {"descriptor", nullptr}};
+  if (subgraph.net) json["net"] = HeaderJson(*subgraph.net);
+  if (const std::optional<Descriptor>& descriptor = subgraph.descriptor) {
+    json["descriptor"] = {{"bytes", descriptor->bytes},
+                          {"input_count", descriptor->input_count},
+                          {"output_count", descriptor->output_count}};
+  }
+  json["inputs"] = BuffersJson(subgraph.descriptor.value_or(Descriptor()).inputs);
+  json["outputs"] = BuffersJson(subgraph.descriptor.value_or(Descriptor()).outputs);
+  if (subgraph.has_layer_table()) return json;
+  for (const ListedLayer& layer : subgraph.layers) {
+    json["listed_layers"].push_back({{"index", layer.index},
+                                     {"op", layer.op},
+                                     {"tensor", layer.id},
+                                     {"name", layer.name},
+                                     {"shape", layer.shape.empty() ? Json() : Json(layer.shape)},
+                                     {"inputs", layer.inputs}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::optional<Inspection> Inspect(const Path& path) {
+  Inspection inspection{path};
+  if (IsNetOrFolder(path)) {
+    inspection.subgraphs = ReadSubgraphs(path);
+    InFile(path.string(), [&] {
+      if (IsForTvm(ArtifactsIn(path)))
+        Refuse("a folder for TVM/DLR keeps its nets inside a library, which is not read");
+      Require(!inspection.subgraphs.empty(), "it holds no net and no descriptor; `check` says why");
+    });
+  } else if (IsDescriptor(path)) {
+    inspection.subgraphs.push_back(
+        {.files = {path.filename().string()},
+         .descriptor = InFile(path.string(), [&] { return ReadDescriptor(ReadFile(path)); }),
+         .read = {path}});
+  } else {
+    return std::nullopt;
+  }
+  const bool is_folder = std::filesystem::is_directory(path);
+  for (Subgraph& subgraph : inspection.subgraphs) {
+    inspection.warnings.insert(inspection.warnings.end(), subgraph.warnings.begin(),
+                               subgraph.warnings.end());
+    inspection.files.insert(inspection.files.end(), subgraph.read.begin(), subgraph.read.end());
+    if (is_folder && !subgraph.net)
+      inspection.warnings.push_back(fmt::format("subgraph '{}' has no net", subgraph.files.name));
+    if (!is_folder && !subgraph.has_layer_table()) subgraph.layers.clear();
+  }
+  if (const std::optional<Path> allowed = IfFile(ArtifactsIn(path) / kAllowedNodes)) {
+    inspection.files.push_back(*allowed);
+    try {
+      inspection.allowed = ReadAllowedNodes(*allowed);
+    } catch (const Error& error) {
+      inspection.warnings.push_back(fmt::format("not used: {}", error.what()));
+    }
+  }
+  return inspection;
+}
+
+std::string InspectionText(const Inspection& inspection, const TextStyle& style) {
+  std::string text = fmt::format("{}: {}\n", Printable(inspection.path.string()), kTarget);
+  for (NodeGroups groups = inspection.allowed.value_or(NodeGroups());
+       std::vector<int> & nodes : groups) {
+    std::sort(nodes.begin(), nodes.end());
+    text += fmt::format("Offloaded together: nodes {}\n", SpellRanges(nodes));
+  }
+  text += WarningLines(inspection.warnings, style);
+  for (const Subgraph& subgraph : inspection.subgraphs) {
+    text += inspection.subgraphs.size() > 1
+                ? fmt::format("\nSubgraph '{}'\n", Printable(subgraph.files.name))
+                : "\n";
+    if (subgraph.net) text += HeaderText(*subgraph.net);
+    if (subgraph.descriptor) text += DescriptorText(*subgraph.descriptor, style);
+    if (subgraph.net && !subgraph.net->layers.empty()) {
+      text += LayersText(subgraph, *subgraph.net, style);
+    } else if (!subgraph.layers.empty()) {
+      text += ListedText(subgraph, style);
+    }
+  }
+  return text;
+}
+
+std::string InspectionJson(const Inspection& inspection) {
+  Json json = {{"schema", 1},
+               {"model", inspection.path.string()},
+               {"target", kTarget},
+               {"warnings", inspection.warnings}};
+  json["subgraphs"] = inspection.allowed ? inspection.allowed->size() : inspection.subgraphs.size();
+  json["allowed_nodes"] = inspection.allowed ? Json(*inspection.allowed) : Json();
+  Json parts = Json::array(), layers = Json::array();
+  for (const Subgraph& subgraph : inspection.subgraphs) {
+    parts.push_back(SubgraphJson(subgraph));
+    if (!subgraph.net) continue;
+    for (const Layer& layer : subgraph.net->layers)
+      layers.push_back(LayerJson(subgraph, *subgraph.net, layer));
+  }
+  if (parts.size() == 1) {
+    for (const char* key : {"inputs", "outputs"}) json[key] = parts[0][key];
+  }
+  json["parts"] = parts;
+  json["layers"] = layers;
+  json["hazards"] = Json::array();
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Diagram DiagramOf(const Inspection& inspection) {
+  Diagram diagram;
+  for (const Subgraph& subgraph : inspection.subgraphs) {
+    std::map<int, std::pair<size_t, std::string>> producers;
+    for (const ListedLayer& layer : subgraph.layers) {
+      for (const int id : layer.inputs) {
+        if (const auto found = producers.find(id); found != producers.end())
+          diagram.edges.push_back(
+              {found->second.first, diagram.nodes.size(), found->second.second});
+      }
+      producers[layer.id] = {diagram.nodes.size(), ToString(layer.shape)};
+      diagram.nodes.push_back({{fmt::format("{}: {}", layer.index, layer.op), Shorten(layer.name)},
+                               layer.is_input,
+                               static_cast<int>(&subgraph - inspection.subgraphs.data())});
+    }
+  }
+  return diagram;
+}
+
+}  // namespace bittrue::c7x

@@ -1,0 +1,25 @@
+// What `inspect` shows of C7x nets, descriptors and folders.
+#pragma once
+
+#include "conformance/report/dot.h"
+#include "conformance/report/table.h"
+#include "formats/c7x/subgraph.h"
+
+namespace bittrue::c7x {
+
+struct Inspection {
+  Path path;
+  std::vector<Subgraph> subgraphs;
+  std::optional<NodeGroups> allowed;
+  std::vector<std::string> warnings;
+  std::vector<Path> files;  // All that were read.
+};
+
+// Null unless `path` is a net, a descriptor or a folder.
+std::optional<Inspection> Inspect(const Path& path);
+
+std::string InspectionText(const Inspection& inspection, const TextStyle& style);
+std::string InspectionJson(const Inspection& inspection);
+Diagram DiagramOf(const Inspection& inspection);
+
+}  // namespace bittrue::c7x

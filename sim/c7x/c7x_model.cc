@@ -1,0 +1,260 @@
+#include "sim/c7x/c7x_model.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "formats/c7x/releases.h"
+#include "sim/c7x/kernels.h"
+#include "sim/memory_plan.h"
+
+namespace bittrue::c7x {
+namespace {
+
+// A conversion says that the caller's buffer is NHWC.
+bool IsChannelsLast(const Net& net, const Layer& producer, int id) {
+  if (producer.type == LayerType::kDataConvert) return producer.layouts[1] == 1;
+  return producer.is_input() &&
+         std::any_of(net.layers.begin(), net.layers.end(), [&](const Layer& layer) {
+           return layer.type == LayerType::kDataConvert && layer.layouts[0] == 1 &&
+                  layer.inputs == std::vector{id};
+         });
+}
+
+TensorInfo InfoOf(const Subgraph& subgraph, const Net& net, int id) {
+  const Tensor& tensor = net.At(id);
+  TensorInfo info{subgraph.NameOf(id), tensor.type, tensor.shape};
+  if (info.name.empty()) info.name = fmt::format("data_{}", id);
+  if (IsChannelsLast(net, net.layers[net.producers.at(id)], id))
+    std::rotate(info.shape.end() - 3, info.shape.end() - 2, info.shape.end());
+  if (tensor.type != ElementType::kFloat32) info.quantization.channels = {AffineOf(net, tensor)};
+  return info;
+}
+
+// The data ids of the net's inputs or outputs, in the descriptor's order if it has just those.
+std::vector<int> Ends(const Subgraph& subgraph, const Net& net, bool inputs) {
+  std::vector<int> ids, described;
+  for (const Layer& layer : net.layers) {
+    if (inputs && layer.is_input() && layer.output) ids.push_back(layer.output->id);
+    if (!inputs && !layer.output) ids.push_back(layer.inputs[0]);
+  }
+  if (const std::optional<Descriptor>& descriptor = subgraph.descriptor) {
+    for (const Buffer& buffer : inputs ? descriptor->inputs : descriptor->outputs)
+      described.push_back(buffer.tensor.id);
+  }
+  return std::is_permutation(ids.begin(), ids.end(), described.begin(), described.end()) ? described
+                                                                                         : ids;
+}
+
+class Lowering {
+ public:
+  Lowering(const Subgraph& subgraph, const Net& net, Program& program, Resumption* resumption)
+      : subgraph_(subgraph), net_(net), program_(program), resumption_(resumption) {}
+
+  // Returns what stops it, if anything does.
+  std::string Lower() {
+    for (const int id : Ends(subgraph_, net_, true)) program_.inputs.push_back(Define(id));
+    for (const Layer& layer : net_.layers) {
+      if (layer.type != LayerType::kData && layer.output) Add(layer, layer.output->id);
+    }
+    for (const auto& [assumption, count] : assumptions_)
+      program_.warnings.push_back(
+          fmt::format("it is assumed, for {}, {}", Counted(count, "layer"), assumption));
+    if (!stop_.empty()) return stop_ + LaterStops();
+    for (const int id : Ends(subgraph_, net_, false)) program_.outputs.push_back(IdOf(id));
+    return "";
+  }
+
+ private:
+  TensorId Define(int id) {
+    return tensors_[id] = program_.AddTensor({InfoOf(subgraph_, net_, id), id, Storage::kArena});
+  }
+
+  TensorId IdOf(int id) const {
+    Require(tensors_.contains(id), "data id {} is neither an input nor computed", id);
+    return tensors_.at(id);
+  }
+
+  std::string LaterStops() const {
+    std::vector<std::string> kinds;
+    kinds.reserve(later_stops_.size());
+    for (const auto& [op, count] : later_stops_) kinds.push_back(fmt::format("{} {}", count, op));
+    return kinds.empty()
+               ? ""
+               : fmt::format(". Later layers that cannot run either: {}", Join(kinds, ", "));
+  }
+
+  // Null, with the reason, for a layer that cannot be simulated.
+  std::optional<PreparedLayer> TryToPrepare(const Layer& layer, std::string& why) const {
+    try {
+      return AtPlace(Describe(layer), [&] { return PrepareLayer(net_, layer, program_.kernels); });
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kUnsupported) throw;
+      why = error.cause();
+      return std::nullopt;
+    }
+  }
+
+  PreparedLayer Resume(int id, const std::string& why) {
+    resumption_->skipped[id] = why;
+    std::optional<Bytes> trace = resumption_->trace(id);
+    if (!trace) unknown_.insert(id);
+    Bytes values = trace ? std::move(*trace) : Bytes();
+    values.resize(InfoOf(subgraph_, net_, id).bytes());
+    return {{[kept = program_.Keep(std::move(values))](const Operands& operands) {
+              std::copy(kept.begin(), kept.end(), operands.Output<uint8_t>());
+            }},
+            Basis::kAssumed};
+  }
+
+  void Add(const Layer& layer, int id) {
+    std::string why;
+    std::optional<PreparedLayer> prepared = TryToPrepare(layer, why);
+    if (!stop_.empty()) {
+      if (!prepared) ++later_stops_[Name(layer.type)];
+      return;
+    }
+    for (const int input : layer.inputs) {
+      if (why.empty() && unknown_.contains(input))
+        why = fmt::format("its input, data id {}, was neither simulated nor traced", input);
+    }
+    if (!why.empty() && resumption_ == nullptr) {
+      stop_ = fmt::format("{}: {}", Describe(layer), why);
+      return;
+    }
+    Emit(layer, id, prepared && why.empty() ? std::move(*prepared) : Resume(id, why));
+  }
+
+  void Emit(const Layer& layer, int id, PreparedLayer prepared) {
+    bittrue::Layer lowered{layer.index, Name(layer.type), prepared.basis};
+    for (const int input : layer.inputs) lowered.inputs.push_back(IdOf(input));
+    lowered.outputs = {Define(id)};
+    lowered.first_step = program_.steps.size();
+    lowered.end_step = lowered.first_step + 1;
+    lowered.macs = layer.macs();
+    program_.steps.push_back({std::move(prepared.kernel), lowered.inputs, lowered.outputs});
+    program_.layers.push_back(std::move(lowered));
+    for (const std::string& assumption : prepared.assumptions) ++assumptions_[assumption];
+    for (const int erased : ErasedInputs(net_, layer))
+      program_.warnings.push_back(
+          fmt::format("{}: {}", Describe(layer), ErasureMessage(net_, erased)));
+  }
+
+  const Subgraph& subgraph_;
+  const Net& net_;
+  Program& program_;
+  Resumption* resumption_;
+  std::map<int, TensorId> tensors_;
+  std::set<int> unknown_;
+  std::map<std::string, int> assumptions_, later_stops_;
+  std::string stop_;
+};
+
+}  // namespace
+
+C7xModel::C7xModel(Subgraph subgraph)
+    : subgraph_(std::move(subgraph)),
+      file_(subgraph_.files.net.value_or(Path()).string()),
+      net_(subgraph_.net.value_or(Net())) {
+  InFile(file_, [&] {
+    if (net_.header.bundled_nets > 0)
+      Refuse("a bundle of {} nets cannot be simulated", net_.header.bundled_nets);
+    if (net_.layers.empty())
+      Refuse("the layer table of version {} is not known", DescribeVersion(net_.header.version));
+  });
+}
+
+std::unique_ptr<C7xModel> C7xModel::Load(const Path& path, const LoadOptions& options) {
+  return InFile(path.string(), [&] {
+    Require(options.input_shapes.empty() && !options.source && !options.debug_database &&
+                options.tidl == tidl::Options(),
+            "a C7x net takes no --input-shape, --source or --debug-db, and no option of AM57x "
+            "networks");
+    const std::vector<SubgraphFiles> subgraphs = std::filesystem::is_directory(path)
+                                                     ? ListSubgraphs(ArtifactsIn(path))
+                                                     : std::vector{SubgraphOf(path)};
+    std::vector<std::string> nets;
+    const SubgraphFiles* only = nullptr;
+    for (const SubgraphFiles& files : subgraphs) {
+      if (!files.net) continue;
+      nets.push_back(files.net->string());
+      only = &files;
+    }
+    Require(only != nullptr, "it holds no net, <name>{}; `check` says why", kNetEnding);
+    Require(nets.size() == 1, "it holds {} nets, with the CPU's work between them. Give one: {}",
+            nets.size(), Join(nets, ", "));
+    return std::make_unique<C7xModel>(ReadSubgraph(*only));
+  });
+}
+
+std::vector<TensorInfo> C7xModel::inputs() const {
+  std::vector<TensorInfo> infos;
+  for (const int id : Ends(subgraph_, net_, true)) infos.push_back(InfoOf(subgraph_, net_, id));
+  return infos;
+}
+
+Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
+  const std::vector<TensorInfo> infos = inputs();
+  if (paths.size() != 1 || infos.size() < 2) return Model::OpenInputs(paths, image);
+  size_t frame_bytes = 0;
+  for (const TensorInfo& info : infos) frame_bytes += info.bytes();
+  const Bytes file = ReadFile(paths[0]);
+  InFile(paths[0].string(), [&] {
+    Require(
+        frame_bytes > 0 && !file.empty() && file.size() % frame_bytes == 0,
+        "expected a file for each of {} inputs, or one with frames of all {} bytes; found {} bytes",
+        infos.size(), frame_bytes, file.size());
+  });
+  std::vector<Frames> frames;
+  size_t offset = 0;
+  for (const TensorInfo& info : infos) {
+    Bytes joined;
+    for (size_t at = offset; at < file.size(); at += frame_bytes)
+      joined.insert(joined.end(), &file[at], &file[at] + info.bytes());
+    frames.push_back(Frames::InMemory(std::move(joined), info.bytes()));
+    offset += info.bytes();
+  }
+  return Inputs(std::move(frames));
+}
+
+std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) const {
+  return Compile(options, nullptr);
+}
+
+std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options,
+                                                 Resumption* resumption) const {
+  return InFile(file_, [&] {
+    Require(options.arithmetic.empty() || Lowercase(options.arithmetic) == kTarget,
+            "expected an arithmetic for this model ({}), found '{}'", kTarget, options.arithmetic);
+    auto program = std::make_shared<Program>();
+    program->file = file_;
+    program->target = program->arithmetic = kTarget;
+    program->arithmetics = {program->arithmetic};
+    program->kernels = options.kernels;
+    program->files = subgraph_.read;
+    program->warnings = subgraph_.warnings;
+    const Style style = net_.header.settings.value_or(NetSettings{}).style;
+    if (style == Style::kPrequantized || style == Style::kAsymmetric)
+      program->warnings.push_back(fmt::format(
+          "the {} arithmetic is unverified: no real output has been held to it", Name(style)));
+    const std::string stop = Lowering(subgraph_, net_, *program, resumption).Lower();
+    PlanMemory(*program);
+    if (stop.empty()) return program;
+    program->warnings.push_back("the run stops at " + stop);
+    throw Stop(stop, program);
+  });
+}
+
+Affine AffineOf(const Net& net, const Tensor& tensor) {
+  const bool as_tflite = net.header.settings && net.header.settings->style == Style::kPrequantized;
+  return {as_tflite ? tensor.scale : 1 / tensor.scale, tensor.zero_point};
+}
+
+std::string ErasureMessage(const Net& net, int id) {
+  return fmt::format(
+      "it multiplies data id {} by 0, which wipes that input out: its scale of {} is too fine for "
+      "the output's",
+      id, net.At(id).scale);
+}
+
+}  // namespace bittrue::c7x
