@@ -19,6 +19,10 @@ class Device {
   }
 
   ByteSpan Value(TensorId id, int64_t frame) {
+    if (frame + 1 < next_frame_) {
+      session_.ResetState();
+      next_frame_ = 0;
+    }
     for (; next_frame_ <= frame; ++next_frame_) {
       inputs_.Feed(next_frame_, session_);
       session_.Run([&](size_t layer) { Keep(session_.program().layers[layer].outputs); });
@@ -80,6 +84,14 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, Comparis
   if (report.outputs_only)
     report.notes.emplace_back(
         "Only the outputs could be compared: no inner layer has a counterpart");
+  for (const Cause& cause : report.diagnosis.causes) {
+    if (std::count(cause.runtimes.begin(), cause.runtimes.end(), "tflm") == 0 ||
+        report.diagnosis.causes.size() > 1)
+      continue;
+    report.notes.emplace_back(
+        "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
+        "differ and the compiler is not at fault");
+  }
   const auto assumed = [](const Layer& layer) { return layer.basis == Basis::kAssumed; };
   report.device_is_assumed = std::any_of(compiled.layers.begin(), compiled.layers.end(), assumed);
 }
@@ -89,7 +101,7 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, Comparis
 ComparisonReport Verify(const std::shared_ptr<const Program>& source,
                         const std::shared_ptr<const Program>& compiled,
                         const std::optional<Inputs>& inputs, uint32_t seed,
-                        const CompareOptions& options) {
+                        const CompareOptions& options, const std::optional<Recompile>& diagnose) {
   RequireSameEnds(*source, *compiled);
   const Inputs frames = inputs ? *inputs : SampleInputs(source, kSampleFrames, seed);
   frames.RequireFit(*source);
@@ -107,6 +119,7 @@ ComparisonReport Verify(const std::shared_ptr<const Program>& source,
   }
   ComparisonReport report = Compare(source, frames, evidence, options);
   for (const Hazard& hazard : device.Hazards()) report.hazards.push_back(hazard);
+  if (diagnose) report.diagnosis = Diagnose(report, frames, evidence, *diagnose);
   AddNotes(*compiled, !inputs, seed, report);
   return report;
 }

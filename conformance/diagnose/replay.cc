@@ -75,6 +75,10 @@ const std::vector<Observation>& Replay::Observed(TensorId id) const {
   return found == observations_.end() ? kNone : found->second;
 }
 
+std::optional<size_t> Replay::NodeOf(TensorId id) const {
+  return origins_.contains(id) ? std::optional(origins_.at(id).first) : std::nullopt;
+}
+
 Value Replay::Read(const Trace& trace, TensorId id) const {
   const auto origin = origins_.find(id);
   if (origin == origins_.end()) return nullptr;

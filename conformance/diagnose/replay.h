@@ -55,6 +55,7 @@ class Replay {
 
   const Program& program() const { return session_.program(); }
   const std::vector<Node>& nodes() const { return nodes_; }
+  std::optional<size_t> NodeOf(TensorId id) const;
   // In multiplications or their like, since the start.
   int64_t work() const { return work_; }
 

@@ -181,8 +181,8 @@ std::string ComparisonText(const ComparisonReport& report, const TextStyle& styl
   if (const std::vector<int> faulty = report.faulty_layers(); !faulty.empty()) {
     text += fmt::format("Faulty layers: {}\n", SpellRanges(faulty));
   }
-  return text + FrameLogText(report, style) + Gaps(report, style) +
-         HazardsText(report.hazards, style) + VerdictLine(report, style);
+  return text + FrameLogText(report, style) + DiagnosisText(report.diagnosis, style) +
+         Gaps(report, style) + HazardsText(report.hazards, style) + VerdictLine(report, style);
 }
 
 }  // namespace bittrue

@@ -104,6 +104,40 @@ Json RowsJson(const Program& program, const std::vector<TensorComparison>& rows)
   return list;
 }
 
+Json CausesJson(const Diagnosis& diagnosis) {
+  Json list = Json::array();
+  for (const Cause& cause : diagnosis.causes) {
+    list.push_back({{"id", cause.id},
+                    {"layers", cause.layers},
+                    {"confirmed", cause.confirmed},
+                    {"standing", Standing(cause)},
+                    {"summary", cause.summary},
+                    {"advice", cause.advice},
+                    {"hints", cause.hints},
+                    {"alternatives", cause.alternatives},
+                    {"runtimes", cause.runtimes}});
+  }
+  return list;
+}
+
+Json EffectsJson(const Diagnosis& diagnosis) {
+  constexpr std::array kSources = {"dumped", "simulated", "unknown"};
+  Json list = Json::array();
+  for (const OutputEffect& effect : diagnosis.effects) {
+    Json& json = list.emplace_back(
+        Json{{"output", effect.output}, {"source", kSources[static_cast<size_t>(effect.source)]}});
+    if (effect.source == OutputEffect::Source::kUnknown) continue;
+    json.update({{"elements", effect.elements},
+                 {"errors", effect.errors},
+                 {"max_abs", Magnitude(effect.max_abs)}});
+    if (effect.top_changes)
+      json.update({{"top_changes", *effect.top_changes},
+                   {"expected_top", effect.expected_top},
+                   {"actual_top", effect.actual_top}});
+  }
+  return list;
+}
+
 Json FirstMismatchJson(const ComparisonReport& report) {
   const TensorComparison* row = report.first_mismatch();
   if (row == nullptr) return nullptr;
@@ -139,7 +173,8 @@ std::string ComparisonJson(const ComparisonReport& report) {
                {"operands", RowsJson(program, report.operands)},
                {"faulty_layers", report.faulty_layers()},
                {"unused_files", unused},
-               {"causes", Json::array()},
+               {"causes", CausesJson(report.diagnosis)},
+               {"effects", EffectsJson(report.diagnosis)},
                {"arena", RowsJson(program, report.arena)},
                {"notes", report.notes},
                {"outputs_only", report.outputs_only},

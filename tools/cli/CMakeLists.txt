@@ -27,3 +27,4 @@ if(BITTRUE_TESTS)
 endif()
 
 target_sources(bittrue PRIVATE accuracy.cc)
+target_sources(bittrue PRIVATE explain.cc)

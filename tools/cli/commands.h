@@ -7,6 +7,7 @@ namespace bittrue::cli {
 
 Command AccuracyCommand();
 Command CompareCommand();
+Command ExplainCommand();
 Command InspectCommand();
 Command RunCommand();
 Command SuiteCommand();

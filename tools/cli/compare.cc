@@ -21,14 +21,15 @@ ExitStatus CompareDumps(const CompareArguments& arguments, const Reports& report
                                      inputs.frames(), arguments.match);
   evidence.stored_ranges = arguments.tidl.calibrate;
   ProgressBar bar;
-  const ComparisonReport report =
-      Compare(program, inputs, evidence,
-              {arguments.tolerances,
-               arguments.require_all,
-               bar.callback(),
-               {arguments.arena_dumps.begin(), arguments.arena_dumps.end()},
-               reports.wants_maps()});
+  ComparisonReport report = Compare(program, inputs, evidence,
+                                    {arguments.tolerances,
+                                     arguments.require_all,
+                                     bar.callback(),
+                                     {arguments.arena_dumps.begin(), arguments.arena_dumps.end()},
+                                     reports.wants_maps()});
   bar.Clear();
+  if (!arguments.no_diagnosis)
+    report.diagnosis = Diagnose(report, inputs, evidence, Recompiler(arguments, inputs));
   return Conclude(report, arguments, reports);
 }
 

@@ -2,6 +2,7 @@
 
 #include "conformance/report/json.h"
 #include "conformance/report/text.h"
+#include "tools/cli/loading.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -9,7 +10,16 @@ namespace bittrue::cli {
 Options JudgingOptions(JudgingArguments& arguments) {
   return {{"--tolerance", &arguments.tolerances,
            "The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind"},
-          {"--require-all", &arguments.require_all, "Exit 3 unless every layer was compared"}};
+          {"--require-all", &arguments.require_all, "Exit 3 unless every layer was compared"},
+          {"--no-diagnosis", &arguments.no_diagnosis, "Do not look for the cause of a mismatch"}};
+}
+
+Recompile Recompiler(const Arguments& arguments, const std::optional<Inputs>& inputs) {
+  return [&arguments, inputs](const std::string& arithmetic) {
+    CompileOptions options = inputs ? OptionsOf(arguments, *inputs) : OptionsOf(arguments);
+    options.arithmetic = arithmetic;
+    return LoadModel(arguments)->Compile(options);
+  };
 }
 
 ExitStatus Conclude(const ComparisonReport& report, const JudgingArguments& arguments,

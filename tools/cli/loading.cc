@@ -6,6 +6,13 @@ CompileOptions OptionsOf(const Arguments& arguments) {
   return {arguments.arithmetic, FindInstructionSet(arguments.kernels)};
 }
 
+CompileOptions OptionsOf(const Arguments& arguments, const Inputs& inputs) {
+  CompileOptions options = OptionsOf(arguments);
+  options.first_frame = inputs.Read(0, 1);
+  options.frames = inputs.frames();
+  return options;
+}
+
 std::unique_ptr<Model> LoadModel(const Arguments& arguments) {
   LoadOptions options{.tidl = arguments.tidl};
   for (const std::string& text : arguments.input_shapes)
@@ -23,10 +30,7 @@ Job LoadJob(const Arguments& arguments) {
   const std::unique_ptr<Model> model = LoadModel(arguments);
   Inputs inputs =
       model->OpenInputs({arguments.inputs.begin(), arguments.inputs.end()}, arguments.image);
-  CompileOptions options = OptionsOf(arguments);
-  options.first_frame = inputs.Read(0, 1);
-  options.frames = inputs.frames();
-  return {model->Compile(options), std::move(inputs)};
+  return {model->Compile(OptionsOf(arguments, inputs)), std::move(inputs)};
 }
 
 }  // namespace bittrue::cli

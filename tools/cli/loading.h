@@ -12,6 +12,7 @@ struct Job {
 
 std::unique_ptr<Model> LoadModel(const Arguments& arguments);
 CompileOptions OptionsOf(const Arguments& arguments);
+CompileOptions OptionsOf(const Arguments& arguments, const Inputs& inputs);
 std::shared_ptr<const Program> LoadProgram(const Arguments& arguments);
 Job LoadJob(const Arguments& arguments);
 

@@ -13,6 +13,7 @@ ExitStatus Main(int argc, const char* const* argv) {
   program.subcommands = {
       RunCommand(),       //
       CompareCommand(),   //
+      ExplainCommand(),   //
       VerifyCommand(),    //
       AccuracyCommand(),  //
       InspectCommand(),   //

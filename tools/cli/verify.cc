@@ -1,6 +1,5 @@
 #include "conformance/compare/verify.h"
 
-#include "base/error.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/judging.h"
 #include "tools/cli/loading.h"
@@ -14,7 +13,7 @@ struct VerifyArguments : JudgingArguments {
   uint32_t seed = 1;
 };
 
-ComparisonReport VerifyFiles(const VerifyArguments& arguments, const Reports& reports) {
+ExitStatus VerifyModels(const VerifyArguments& arguments, const Reports& reports) {
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(arguments.kernels),
@@ -31,30 +30,11 @@ ComparisonReport VerifyFiles(const VerifyArguments& arguments, const Reports& re
   reports.Spare(source->files);
   reports.Spare(compiled->files);
   ProgressBar bar;
-  ComparisonReport report = Verify(
+  const ComparisonReport report = Verify(
       source, compiled, inputs, arguments.seed,
-      {arguments.tolerances, arguments.require_all, bar.callback(), {}, reports.wants_maps()});
+      {arguments.tolerances, arguments.require_all, bar.callback(), {}, reports.wants_maps()},
+      arguments.no_diagnosis ? std::nullopt : std::optional(Recompiler(arguments, inputs)));
   bar.Clear();
-  return report;
-}
-
-bool MatchesAsMicro(VerifyArguments arguments) {
-  arguments.arithmetic = "tflm";
-  try {
-    return VerifyFiles(arguments, {}).verdict() == Verdict::kMatch;
-  } catch (const Error&) {
-    return false;  // TFLite Micro cannot run the source. The mismatch stands.
-  }
-}
-
-ExitStatus VerifyModels(const VerifyArguments& arguments, const Reports& reports) {
-  ComparisonReport report = VerifyFiles(arguments, reports);
-  if (report.verdict() == Verdict::kMismatch && report.program->arithmetic == "tflite" &&
-      MatchesAsMicro(arguments)) {
-    report.notes.emplace_back(
-        "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
-        "differ and the compiler is not at fault");
-  }
   return Conclude(report, arguments, reports);
 }
 

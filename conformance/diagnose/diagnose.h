@@ -1,0 +1,16 @@
+// From a mismatch to its causes.
+#pragma once
+
+#include "conformance/compare/compare.h"
+
+namespace bittrue {
+
+// Compiles the report's model in another arithmetic.
+using Recompile = std::function<std::shared_ptr<const Program>(const std::string& arithmetic)>;
+
+// `report` is the comparison of `evidence` on `inputs`; the result belongs in report.diagnosis.
+// Without `recompile`, no other runtime's arithmetic is tried.
+Diagnosis Diagnose(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
+                   const Recompile& recompile = {});
+
+}  // namespace bittrue

@@ -1,0 +1,96 @@
+// Finding faults under which a replay agrees with the evidence. It takes the first layer that
+// disagrees, tries each hypothesis there and in the unverified layers before it, keeps the one that
+// leaves the fewest disagreements, and goes on.
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "conformance/diagnose/patterns.h"
+#include "conformance/diagnose/replay.h"
+
+namespace bittrue {
+
+// More hypotheses compete for a layer that was never seen than for the model or a dumped layer.
+inline constexpr double kBitsWhenSeen = 7, kBitsWhenUnseen = 20;
+
+// What is known of a fault that was adopted, or of a node that none explains.
+struct Lead {
+  const Fault* fault = nullptr;
+  std::set<size_t> nodes;  // Where it changes something.
+  // A chance fit gets rarer with each bit of evidence reproduced.
+  double bits = 0, bits_needed = 0;  // A signature needs none.
+  std::set<size_t> counted;  // Hashes of the evidence behind `bits`: a repeated frame adds none.
+  std::vector<std::string> hints, alternatives;
+  bool doubtful = false;
+};
+
+class Search {
+ public:
+  enum class Scope { kAll, kRounding, kNoNewFaults };
+
+  // `tolerances` has the largest difference to pass over, for each tensor that has one.
+  Search(Replay& replay, std::map<TensorId, double> tolerances);
+
+  // Explains the replay's current frame, given the faults found in earlier ones.
+  const Trace& ExplainFrame(Scope scope);
+  // Forgets all but the lasting faults, to hold those against every frame again.
+  void Restart();
+
+  const Trace& trace() const { return trace_; }
+  // The device's value of a tensor, as far as the evidence and the faults found show it.
+  Value ReliableValue(TensorId id) const;
+  int adoptions() const { return adoptions_; }
+  // The work past which only a layer's own hypotheses are still tried.
+  int64_t budget() const { return budget_; }
+  const std::deque<Lead>& leads() const { return leads_; }
+  const std::map<size_t, Lead>& unexplained() const { return unexplained_; }
+
+  // The bits of evidence that `with` reproduces and `without` does not. `direct` are the nodes at
+  // fault.
+  double Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct) const;
+
+ private:
+  struct Candidate {
+    const Fault* fault;
+    std::vector<size_t> nodes;
+    bool wide = false;  // It holds throughout the model.
+  };
+  struct Survivors {
+    std::vector<Candidate> candidates;  // Equally good.
+    Trace trace;                        // Of the first.
+    int disagreements = 0;
+  };
+
+  bool Verified(size_t node) const;
+  bool Observed(size_t node) const;
+  bool InputsReliable(size_t node, const Trace& trace, const std::vector<bool>& reliable) const;
+  std::vector<bool> Reliability(const Trace& trace) const;
+  std::optional<Discrepancy> DiscrepancyAt(const Trace& trace, size_t node) const;
+  std::optional<size_t> FirstOpen(const std::set<size_t>& settled) const;
+  std::vector<size_t> Suspects(size_t node) const;
+
+  bool Applies(const Fault& fault, size_t node);
+  void AddLocal(size_t node, std::vector<Candidate>& list);
+  void AddWide(Fault::Kind kind, const std::vector<size_t>& suspects, std::vector<Candidate>& list);
+  void Try(const Candidate& candidate, size_t node, Survivors& best);
+  const Fault* Simulate(size_t node, Scope scope);
+  void Adopt(Survivors best, bool complete);
+  bool Recognise(size_t node);
+  void GiveUp(size_t node);
+  void Weigh(Lead& lead);
+
+  Replay& replay_;
+  std::map<TensorId, double> tolerances_;
+  int64_t budget_ = 0;
+  Trace trace_;
+  std::map<std::pair<const Fault*, size_t>, bool> applies_;
+  std::deque<Fault> signatures_;
+  std::deque<Lead> leads_;
+  std::map<size_t, Lead> unexplained_;
+  std::set<size_t> cut_short_;
+  bool state_reliable_ = true;
+  int adoptions_ = 0;
+};
+
+}  // namespace bittrue
