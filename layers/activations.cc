@@ -112,7 +112,7 @@ IntegerFunction HardSwish8(UnaryScales scales) {
   };
 }
 
-IntegerFunction QuantizedInverseSqrt(UnaryScales scales, bool derive_in_double) {
+IntegerFunction QuantizedInverseSqrt(UnaryScales scales, bool derive_in_double, Rounding rounding) {
   constexpr int kFractionBits = 20;
   const double divisor = derive_in_double
                              ? std::sqrt(double{scales.input.scale}) * scales.output.scale
@@ -123,7 +123,8 @@ IntegerFunction QuantizedInverseSqrt(UnaryScales scales, bool derive_in_double) 
     if (stored <= scales.input.zero_point) return INT32_MAX;
     Multiplier root = FixedInverseSqrt(stored - scales.input.zero_point);
     root.exponent += kFractionBits;
-    return int64_t{Rescale(Rescale(1, root), to_output)} + scales.output.zero_point;
+    return int64_t{Rescale(Rescale(1, root, rounding), to_output, rounding)} +
+           scales.output.zero_point;
   };
 }
 

@@ -29,7 +29,7 @@ InterpolatedTable Interpolate(Real input_scale, int32_t input_zero_point, Real o
 
 // A pipeline of 16-bit words, for 8-bit tensors.
 IntegerFunction HardSwish8(UnaryScales scales);
-IntegerFunction QuantizedInverseSqrt(UnaryScales scales, bool derive_in_double);
+IntegerFunction QuantizedInverseSqrt(UnaryScales scales, bool derive_in_double, Rounding rounding);
 
 // TFLite Micro's, in fixed point. The output spans the function's range with all of int8.
 IntegerFunction Logistic8(Affine input);

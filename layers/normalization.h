@@ -28,11 +28,23 @@ struct Softmax8 {
 // `step` is beta times the input scale. Fills in all but the rows and the types.
 Softmax8 MakeSoftmax8(double step, bool logarithmic);
 
+// The same two in float32, from a table of exponentials, as TFLite's optimised kernels compute
+// them.
+struct SoftmaxByFloatTable {
+  Rows rows;
+  ElementType input_type = ElementType::kInt8;
+  ElementType output_type = ElementType::kInt8;
+  bool logarithmic = false;
+  float step = 1;  // Beta times the input scale.
+  Affine output;
+};
+
 struct Softmax16 {
   Rows rows;
   Multiplier to_argument;  // Onto the scale 10/65535.
   InterpolatedTable exponential{};
   InterpolatedTable one_over_one_plus{};
+  Rounding rounding = Rounding::kDouble;
 };
 
 // Real is the precision in which the two tables are filled.
@@ -50,9 +62,11 @@ struct L2Normalization {
   Rows rows;
   ElementType type = ElementType::kInt8;  // int8, uint8 or float32
   int32_t input_zero_point = 0;
+  Rounding rounding = Rounding::kDouble;
 };
 
 void RunReference(const Softmax8& layer, const Operands& operands);
+void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands);
 void RunReference(const Softmax16& layer, const Operands& operands);
 void RunReference(const FloatSoftmax& layer, const Operands& operands);
 void RunReference(const L2Normalization& layer, const Operands& operands);

@@ -92,11 +92,13 @@ class Dice {
     const auto fraction =
         static_cast<int32_t>(Pick<int64_t>({1 << 30, INT32_MAX, Between(1 << 30, INT32_MAX)}));
     if (OneIn(40)) return Pick<Multiplier>({{0, 0}, {-fraction, -3}, {fraction, Int(-31, 30)}});
-    return {fraction, std::clamp(exponent + Int(-2, 2), -31, 30)};
+    return {fraction, std::clamp(exponent + Int(-2, 2), -31, 30),
+            OneIn(2) ? 0 : Int(-(1 << 22), 1 << 22)};
   }
   Rounding Rule() {
     return Pick({Rounding::kDouble, Rounding::kDouble, Rounding::kDoubleTiesUp, Rounding::kSingle,
-                 Rounding::kQ15});
+                 Rounding::kQ15, Rounding::kDoubleTruncate, Rounding::kTruncate, Rounding::kFloat32,
+                 Rounding::kFloat64});
   }
 
   // For sums of about `bits` bits.
@@ -105,6 +107,7 @@ class Dice {
     while (std::ssize(stage.multipliers) < multipliers) {
       stage.multipliers.push_back(Scale(std::min(8 * static_cast<int>(SizeOf(type)) - bits, 8)));
     }
+    if (OneIn(6)) stage.first_tail_channel = Int(0, 20);
     if (OneIn(3)) stage.range.min = stage.zero_point;
     if (OneIn(3)) stage.range.max = Between(stage.range.min, stage.range.max);
     return stage;
@@ -253,7 +256,7 @@ TEST(Simd, Elementwise) {
     std::vector<Bytes> inputs;
     for (size_t side = 0; side < 2; ++side) {
       layer.operands[side] = {dice.ZeroPoint(layer.input_type), left_shift, dice.Scale(-2),
-                              layer.stage.rounding};
+                              dice.OneIn(4) ? dice.Rule() : layer.stage.rounding};
       inputs.push_back(dice.Data(layer.input_type, ElementCount(shapes[side])));
     }
     return Trial<QuantizedBinary>{layer, inputs, layer.input_type, ElementCount(shape)};

@@ -18,6 +18,7 @@ struct Projection {
   std::vector<int16_t> weights;  // [output][input]
   std::vector<int64_t> bias;     // May be empty.
   Multiplier multiplier;
+  Rounding rounding = Rounding::kDouble;
 };
 
 // State: the int16 history, [batch][filter][memory], newest last.
@@ -56,7 +57,8 @@ struct Lstm {
   std::optional<Projection> projection;
   int32_t output_zero_point = 0;
   Range projection_range{INT8_MIN, INT8_MAX};
-  // TFLite Micro's form: activations by interpolated table, and the cell's products rounded twice.
+  Rounding rounding = Rounding::kDouble;  // Outside the projections.
+  // TFLite Micro's form: activations by interpolated table, and the cell's products rescaled.
   bool from_operators = false;
 };
 

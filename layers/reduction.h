@@ -31,6 +31,13 @@ struct QuantizedReduction {
   OutputStage stage;
 };
 
+// finish(sum of the stored values, the output's index), clamped to the type.
+struct MappedSum {
+  ElementType type = ElementType::kInt8;  // int8, uint8 or int16
+  ReductionGeometry geometry;
+  std::function<int64_t(int64_t, int64_t)> finish;
+};
+
 // A tensor seen as [outer][length][inner].
 struct AxisSplit {
   int64_t outer = 1;
@@ -57,6 +64,7 @@ struct CumulativeSum {
 
 void RunReference(const Reduction& layer, const Operands& operands);
 void RunReference(const QuantizedReduction& layer, const Operands& operands);
+void RunReference(const MappedSum& layer, const Operands& operands);
 void RunReference(const ArgExtreme& layer, const Operands& operands);
 void RunReference(const CumulativeSum& layer, const Operands& operands);
 

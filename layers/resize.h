@@ -17,13 +17,22 @@ struct ResizeAxis {
 // The input position that each output position copies, worked out in float32.
 std::vector<int> NearestSources(const ResizeAxis& axis);
 
-// Of an NHWC tensor, on stored values. uint8 and float32 interpolate in float32; int8 and int16
-// with positions of 10 fraction bits, rounding once with ties away from zero.
+// Of an NHWC tensor, on stored values.
 struct BilinearResize {
+  enum class Method {
+    // uint8 and float32 interpolate in float32; int8 and int16 with positions of 10 fraction bits,
+    // rounding once with ties away from zero.
+    kReference,
+    kTiesUp,        // As that, with those ties going up.
+    kWeightsFirst,  // As that, but in float32 the two weights are multiplied first.
+    kQ11,           // XNNPACK's, for 8 bits: weights of 11 fraction bits, and ties going up.
+  };
+
   ElementType type = ElementType::kInt8;
   int batches = 1;
   int channels = 1;
   ResizeAxis y, x;
+  Method method = Method::kReference;
 };
 
 void RunReference(const BilinearResize& layer, const Operands& operands);

@@ -20,6 +20,8 @@ bittrue_library(sim
   PRIVATE Threads::Threads)
 target_sources(bittrue_sim PRIVATE tflite/lower_float.cc)
 
+target_sources(bittrue_sim PRIVATE tflite/optimized.cc tflite/unmodelled.cc tflite/xnnpack.cc)
+
 bittrue_test(sim
   SOURCES inputs_test.cc session_test.cc ethosu/damage_test.cc ethosu/oracle_test.cc
           tflite/lowering_test.cc tflite/oracle_test.cc

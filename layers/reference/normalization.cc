@@ -1,5 +1,6 @@
 #include "layers/normalization.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -103,6 +104,36 @@ void RunReference(const Softmax8& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands) {
+  std::array<float, 256> exponentials{};
+  for (size_t distance = 0; distance < exponentials.size(); ++distance) {
+    exponentials[distance] = std::exp(-layer.step * static_cast<float>(distance));
+  }
+  const Range range = RangeOf(layer.output_type);
+  const float scale = layer.output.scale;
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    ForEachRow<T>(layer.rows, operands, [&](std::span<const T> row, int64_t first) {
+      const T largest = Largest(row);
+      float sum = 0;
+      for (const T value : row) sum += exponentials[largest - value];
+      const float share = 1 / (sum * scale);
+      const float offset = (layer.step * largest + std::log(sum)) / scale;
+      const auto stored = [&](T value) -> double {
+        const double zero_point = layer.output.zero_point;
+        if (layer.logarithmic)
+          return std::nearbyint(layer.step / scale * value - offset) + zero_point;
+        const float steps = exponentials[largest - value] * share;
+        return layer.output_type == ElementType::kUint8 ? steps + 0.5F
+                                                        : std::round(steps) + zero_point;
+      };
+      for (const T value : row) {
+        StoreInteger(layer.output_type, operands.outputs[0], first++,
+                     TruncateSaturating(stored(value), range));
+      }
+    });
+  });
+}
+
 void RunReference(const Softmax16& layer, const Operands& operands) {
   const Range word = RangeOf(ElementType::kInt16);
   ForEachRow<int16_t>(layer.rows, operands, [&](std::span<const int16_t> row, int64_t first) {
@@ -110,7 +141,8 @@ void RunReference(const Softmax16& layer, const Operands& operands) {
     const int16_t largest = Largest(row);
     int64_t sum = 0;
     for (size_t i = 0; i < row.size(); ++i) {
-      const int64_t argument = int64_t{Rescale(row[i] - largest, layer.to_argument)} + INT16_MAX;
+      const int64_t argument =
+          int64_t{Rescale(row[i] - largest, layer.to_argument, layer.rounding)} + INT16_MAX;
       output[i] =
           static_cast<int16_t>(layer.exponential(static_cast<int32_t>(word.Clamp(argument))));
       sum += output[i];
@@ -159,8 +191,9 @@ void RunReference(const L2Normalization& layer, const Operands& operands) {
       for (const T value : row) {
         // The factor 128 joins the value for uint8 and the exponent for int8; they round apart.
         const int64_t result =
-            std::is_signed_v<T> ? Rescale(centred(value), {inverse.fraction, inverse.exponent + 7})
-                                : Rescale(128 * centred(value), inverse) + 128;
+            std::is_signed_v<T>
+                ? Rescale(centred(value), {inverse.fraction, inverse.exponent + 7}, layer.rounding)
+                : Rescale(128 * centred(value), inverse, layer.rounding) + 128;
         operands.Output<T>()[first++] = static_cast<T>(range.Clamp(result));
       }
     });

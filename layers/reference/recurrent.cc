@@ -16,11 +16,11 @@ int64_t Project(const Projection& projection, const int8_t* vector, int64_t outp
   for (int i = 0; i < projection.inputs; ++i) {
     sum += weights[i] * static_cast<int16_t>(vector[i] - projection.zero_point);
   }
-  return Rescale(static_cast<int32_t>(sum), projection.multiplier);
+  return Rescale(static_cast<int32_t>(sum), projection.multiplier, projection.rounding);
 }
 
 // Mean and deviation carry 10 fraction bits.
-void Normalize(const LstmGate::Normalization& norm, std::vector<int16_t>& gate) {
+void Normalize(const LstmGate::Normalization& norm, Rounding rounding, std::vector<int16_t>& gate) {
   const int64_t count = std::ssize(gate);
   int64_t sum = 0;
   int64_t squares = 0;
@@ -35,9 +35,9 @@ void Normalize(const LstmGate::Normalization& norm, std::vector<int16_t>& gate) 
   const Multiplier inverse = FixedInverseSqrt(variance < 1 ? norm.variance_floor : variance);
   const Multiplier to_q3{norm.multiplier.fraction, norm.multiplier.exponent + 12};
   for (int64_t i = 0; i < count; ++i) {
-    const int64_t standard = Rescale(gate[i] * kOne - mean, inverse);
+    const int64_t standard = Rescale(gate[i] * kOne - mean, inverse, rounding);
     const auto weighted = static_cast<int32_t>(standard * norm.weights[i] + norm.bias[i]);
-    gate[i] = SaturateWord(Rescale(ShiftRightTiesAway(weighted, 10), to_q3));
+    gate[i] = SaturateWord(Rescale(ShiftRightTiesAway(weighted, 10), to_q3, rounding));
   }
 }
 
@@ -52,10 +52,10 @@ std::vector<int16_t> GateSums(const Lstm& layer, const LstmGate& gate, const int
     sums[i] = SaturateWord(sums[i] + (layer.from_operators ? SaturateWord(recurrent) : recurrent));
     if (gate.peephole.empty()) continue;
     const int64_t weight = gate.peephole[batch * cell.size() + i];
-    const int64_t peep = Rescale(weight * cell[i], gate.peephole_multiplier);
+    const int64_t peep = Rescale(weight * cell[i], gate.peephole_multiplier, layer.rounding);
     sums[i] = SaturateWord(sums[i] + peep);
   }
-  if (gate.normalization) Normalize(*gate.normalization, sums);
+  if (gate.normalization) Normalize(*gate.normalization, layer.rounding, sums);
   return sums;
 }
 
@@ -69,7 +69,7 @@ int64_t Tanh(const Lstm& layer, int16_t x, int integer_bits) {
 }
 
 int64_t Product(const Lstm& layer, int64_t a, int64_t b, int shift) {
-  return layer.from_operators ? SaturateWord(Rescale(a * b, {1 << 30, 1 - shift}))
+  return layer.from_operators ? SaturateWord(Rescale(a * b, {1 << 30, 1 - shift}, layer.rounding))
                               : ShiftRightTiesAway(a * b, shift);
 }
 
@@ -95,8 +95,8 @@ void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<i
   for (size_t i = 0; i < cell.size(); ++i) {
     const int64_t product =
         Logistic(layer, expose[i]) * Tanh(layer, cell[i], 15 + layer.cell_exponent);
-    const int64_t value =
-        int64_t{Rescale(product, layer.hidden_multiplier)} + layer.hidden_zero_point;
+    const int64_t value = int64_t{Rescale(product, layer.hidden_multiplier, layer.rounding)} +
+                          layer.hidden_zero_point;
     hidden[i] = static_cast<int8_t>(Range{INT8_MIN, INT8_MAX}.Clamp(value));
   }
   for (int i = 0; i < layer.outputs; ++i) {

@@ -77,6 +77,16 @@ void RunReference(const QuantizedReduction& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const MappedSum& layer, const Operands& operands) {
+  VisitNarrowType(layer.type, [&]<class T>(T) {
+    const std::vector<int64_t> sums =
+        Fold(layer.geometry, operands.Input<T>(), int64_t{0}, std::plus<>());
+    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      operands.Output<T>()[i] = static_cast<T>(RangeOf(layer.type).Clamp(layer.finish(sums[i], i)));
+    }
+  });
+}
+
 void RunReference(const ArgExtreme& layer, const Operands& operands) {
   const AxisSplit split = layer.split;
   VisitType(layer.input_type, [&]<class T>(T) {

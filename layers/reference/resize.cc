@@ -7,6 +7,8 @@
 namespace bittrue {
 namespace {
 
+using Method = BilinearResize::Method;
+
 constexpr int64_t kUnit = 1 << 10;
 
 // The step through the input is span.input / span.output.
@@ -18,10 +20,14 @@ ResizeAxis Spans(ResizeAxis axis) {
   return axis;
 }
 
-float FloatPosition(const ResizeAxis& axis, int position) {
+float FloatStep(const ResizeAxis& axis) {
   const ResizeAxis span = Spans(axis);
+  return static_cast<float>(span.input) / static_cast<float>(span.output);
+}
+
+float FloatPosition(const ResizeAxis& axis, int position) {
   const float centre = static_cast<float>(position) + (axis.half_pixel_centers ? 0.5F : 0.0F);
-  return centre * (static_cast<float>(span.input) / static_cast<float>(span.output));
+  return centre * FloatStep(axis);
 }
 
 // The two neighbours of one output position, and their weights.
@@ -31,8 +37,20 @@ struct Neighbours {
   Weight low_weight, high_weight;
 };
 
+Neighbours<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
+  constexpr int64_t kOne = 1 << 11;
+  const float step = FloatStep(axis);
+  const float start = axis.half_pixel_centers ? 0.5F * step - 0.5F : 0.0F;
+  const float at = std::clamp(static_cast<float>(position) * step + start, 0.0F,
+                              static_cast<float>(axis.input - 1));
+  const Range cells{0, axis.input - 1};
+  const int64_t low = TruncateSaturating(at, cells);
+  const int64_t weight = std::llrint((at - static_cast<float>(low)) * kOne);
+  return {low, cells.Clamp(low + 1), kOne - weight, weight};
+}
+
 template <class Weight>
-Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position) {
+Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method method) {
   const Range cells{0, axis.input - 1};
   if constexpr (std::is_floating_point_v<Weight>) {
     const float at = FloatPosition(axis, position) - (axis.half_pixel_centers ? 0.5F : 0.0F);
@@ -40,6 +58,7 @@ Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position) {
     const float weight = at - static_cast<float>(low);
     return {low, TruncateSaturating(std::ceil(at), cells), 1 - weight, weight};
   } else {
+    if (method == Method::kQ11) return Q11Neighbours(axis, position);
     const ResizeAxis span = Spans(axis);
     const int64_t step = DivideTiesAway(kUnit * span.input, span.output);
     const int64_t at = position * step + (axis.half_pixel_centers ? step / 2 - kUnit / 2 : 0);
@@ -49,34 +68,48 @@ Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position) {
   }
 }
 
-template <class T, class Weight>
+// In float32 the order of these products and sums shows in the result.
+template <Method kMethod, class T, class Weight>
+T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const Neighbours<Weight>& y,
+        const Neighbours<Weight>& x) {
+  const Weight sum =
+      kMethod == Method::kWeightsFirst
+          ? top_left * (y.low_weight * x.low_weight) + top_right * (y.low_weight * x.high_weight) +
+                bottom_left * (y.high_weight * x.low_weight) +
+                bottom_right * (y.high_weight * x.high_weight)
+          : top_left * y.low_weight * x.low_weight + bottom_left * y.high_weight * x.low_weight +
+                top_right * y.low_weight * x.high_weight +
+                bottom_right * y.high_weight * x.high_weight;
+  if constexpr (std::is_integral_v<Weight>) {
+    return static_cast<T>(kMethod == Method::kReference
+                              ? ShiftRightTiesAway(sum, 20)
+                              : ShiftRightTiesUp(sum, kMethod == Method::kQ11 ? 22 : 20));
+  } else if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(static_cast<int32_t>(sum + 0.5F));  // NOLINT: TFLite's rounding
+  } else {
+    return sum + 0.0F;  // TFLite's too: it turns -0 into 0.
+  }
+}
+
+template <Method kMethod, class Weight, class T>
 void Resize(const BilinearResize& layer, const T* input, T* __restrict output) {
   std::vector<Neighbours<Weight>> columns;
   columns.reserve(layer.x.output);
-  for (int x = 0; x < layer.x.output; ++x) columns.push_back(NeighboursOf<Weight>(layer.x, x));
+  for (int x = 0; x < layer.x.output; ++x)
+    columns.push_back(NeighboursOf<Weight>(layer.x, x, kMethod));
   const int64_t channels = layer.channels;
   const int64_t row_size = layer.x.input * channels;
 
   for (int64_t row = 0; row < int64_t{layer.batches} * layer.y.output; ++row) {
-    const auto y = NeighboursOf<Weight>(layer.y, static_cast<int>(row % layer.y.output));
+    const auto y = NeighboursOf<Weight>(layer.y, static_cast<int>(row % layer.y.output), kMethod);
     const T* image = input + row / layer.y.output * layer.y.input * row_size;
     const T* top = image + y.low * row_size;
     const T* bottom = image + y.high * row_size;
     for (const Neighbours<Weight> x : columns) {
       for (int64_t c = 0; c < channels; ++c) {
-        // In float32 the order of these products and sums shows in the result.
-        const Weight sum = top[x.low * channels + c] * y.low_weight * x.low_weight +
-                           bottom[x.low * channels + c] * y.high_weight * x.low_weight +
-                           top[x.high * channels + c] * y.low_weight * x.high_weight +
-                           bottom[x.high * channels + c] * y.high_weight * x.high_weight;
-        if constexpr (std::is_integral_v<Weight>) {
-          *output++ = static_cast<T>(ShiftRightTiesAway(sum, 20));
-        } else if constexpr (std::is_integral_v<T>) {
-          *output++ =
-              static_cast<T>(static_cast<int32_t>(sum + 0.5F));  // NOLINT: TFLite's rounding
-        } else {
-          *output++ = sum + 0.0F;  // TFLite's too: it turns -0 into 0.
-        }
+        *output++ =
+            Blend<kMethod>(top[x.low * channels + c], top[x.high * channels + c],
+                           bottom[x.low * channels + c], bottom[x.high * channels + c], y, x);
       }
     }
   }
@@ -96,9 +129,20 @@ std::vector<int> NearestSources(const ResizeAxis& axis) {
 
 void RunReference(const BilinearResize& layer, const Operands& operands) {
   const auto resize = [&]<class T>(T) {
-    constexpr bool kFixedPoint = std::is_integral_v<T> && std::is_signed_v<T>;
-    Resize<T, std::conditional_t<kFixedPoint, int64_t, float>>(layer, operands.Input<T>(),
-                                                               operands.Output<T>());
+    const T* input = operands.Input<T>();
+    T* output = operands.Output<T>();
+    if constexpr (sizeof(T) == 1) {
+      if (layer.method == Method::kQ11) return Resize<Method::kQ11, int64_t>(layer, input, output);
+    }
+    if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
+      if (layer.method == Method::kTiesUp)
+        return Resize<Method::kTiesUp, int64_t>(layer, input, output);
+      Resize<Method::kReference, int64_t>(layer, input, output);
+    } else {
+      if (layer.method == Method::kWeightsFirst)
+        return Resize<Method::kWeightsFirst, float>(layer, input, output);
+      Resize<Method::kReference, float>(layer, input, output);
+    }
   };
   layer.type == ElementType::kFloat32 ? resize(float{}) : VisitNarrowType(layer.type, resize);
 }

@@ -35,7 +35,20 @@ struct Block {
     x = Isa::ShiftRight(x, Sums::load_unaligned(lanes + kRight * kSize));
     return Isa::ShiftRight(x + round, round);
   }
+  BITTRUE_INLINE static Sums TimesFloats(Sums x, const int32_t* lanes) {
+    using Floats = xsimd::batch<float, typename Isa::Arch>;
+    constexpr float kLargestInt32 = 0x1p31F - 128;
+    const Floats scales = xsimd::bitwise_cast<Floats>(Sums::load_unaligned(lanes));
+    return Isa::RoundToEven(xsimd::min(xsimd::to_float(x) * scales, Floats(kLargestInt32)));
+  }
   BITTRUE_INLINE Block Rescaled(const BlockScale& scale) const {
+    if (scale.form == ScaleForm::kFloat32) {
+      return {TimesFloats(low, scale.lanes), TimesFloats(high, scale.lanes + kHalf)};
+    }
+    if (scale.form == ScaleForm::kFloat64) [[unlikely]] {
+      const auto* scales = reinterpret_cast<const double*>(scale.lanes);
+      return {Isa::TimesDoubles(low, scales), Isa::TimesDoubles(high, scales + kHalf)};
+    }
     return {RescaleHalf(low, scale, scale.lanes), RescaleHalf(high, scale, scale.lanes + kHalf)};
   }
   BITTRUE_INLINE Words Narrowed() const { return Isa::Narrow(low, high); }

@@ -74,7 +74,7 @@ class PackedConvolution {
         stage_(layer.stage),
         bias_(layer.bias) {
     SplitIntoBlocks(layer.geometry);
-    if (WrapsSums(stage_.rounding) || bounds.with_bias <= INT32_MAX) PackStage();
+    PackStage(bounds.with_bias);
     gives_sums_ = PassesSumsOn(stage_) && bounds.with_bias <= INT32_MAX;
     if (narrowing_ || gives_sums_) PackBias();
     const bool one_chunk = narrowing_ || bounds.products <= INT32_MAX;
@@ -126,14 +126,15 @@ class PackedConvolution {
     lane_bias_.resize(blocks_.size() * block_);
   }
 
-  void PackStage() {
+  void PackStage(int64_t largest_sum) {
     for (ChannelBlock& block : blocks_) {
-      std::vector<Multiplier> multipliers(block.channels);
+      std::vector<PackedScale::Channel> channels(block.channels);
       for (int i = 0; i < block.channels; ++i) {
-        multipliers[i] = stage_.multiplier(block.first_channel + i);
+        const int channel = block.first_channel + i;
+        channels[i] = {stage_.multiplier(channel), stage_.rounding_of(channel)};
       }
-      block.scale = PackedScale::Pack(multipliers, stage_.rounding, block_,
-                                      stage_.range.min < stage_.zero_point);
+      block.scale =
+          PackedScale::Pack(channels, largest_sum, block_, stage_.range.min < stage_.zero_point);
       if (!block.scale) return;
     }
     narrowing_ = PackNarrowing(stage_.type, stage_.zero_point, stage_.range);

@@ -36,6 +36,18 @@ struct Avx2 {
     return _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
   }
 
+  static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm256_cvtps_epi32(x); }
+  static Sums TimesDoubles(Sums x, const double* scales) {
+    const auto half = [](__m128i integers, const double* by) {
+      const __m256d y = _mm256_mul_pd(_mm256_cvtepi32_pd(integers), _mm256_loadu_pd(by));
+      const __m256d nudge =
+          _mm256_or_pd(_mm256_and_pd(y, _mm256_set1_pd(-0.0)), _mm256_set1_pd(0.5 - 0x1p-54));
+      return _mm256_cvttpd_epi32(_mm256_min_pd(_mm256_add_pd(y, nudge), _mm256_set1_pd(INT32_MAX)));
+    };
+    return _mm256_set_m128i(half(_mm256_extracti128_si256(x, 1), scales + 4),
+                            half(_mm256_castsi256_si128(x), scales));
+  }
+
   static Sums ShiftLeft(Sums x, Sums counts) { return _mm256_sllv_epi32(x, counts); }
   static Sums ShiftRight(Sums x, Sums counts) { return _mm256_srav_epi32(x, counts); }
 

@@ -36,6 +36,15 @@ struct Neon {
     return nudge != 0 ? vqrdmulhq_s32(a, b) : vqdmulhq_s32(a, b);
   }
 
+  static Sums RoundToEven(xsimd::batch<float, Arch> x) { return vcvtnq_s32_f32(x); }
+  static Sums TimesDoubles(Sums x, const double* scales) {
+    const auto half = [](int32x2_t integers, const double* by) {
+      return vqmovn_s64(
+          vcvtaq_s64_f64(vmulq_f64(vcvtq_f64_s64(vmovl_s32(integers)), vld1q_f64(by))));
+    };
+    return vcombine_s32(half(vget_low_s32(x), scales), half(vget_high_s32(x), scales + 2));
+  }
+
   static Sums ShiftLeft(Sums x, Sums counts) { return vshlq_s32(x, counts); }
   static Sums ShiftRight(Sums x, Sums counts) { return vshlq_s32(x, vnegq_s32(counts)); }
 

@@ -41,6 +41,19 @@ struct Sse41 {
     return _mm_blend_epi16(_mm_srli_epi64(even, 31), _mm_add_epi64(odd, odd), 0xCC);
   }
 
+  // Below 2^31. Saturates downwards.
+  static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm_cvtps_epi32(x); }
+  // Each lane by its own double, with ties away from zero. Saturates.
+  static Sums TimesDoubles(Sums x, const double* scales) {
+    const auto half = [](__m128i integers, const double* by) {
+      const __m128d y = _mm_mul_pd(_mm_cvtepi32_pd(integers), _mm_loadu_pd(by));
+      // A whole half would carry the double just below 0.5 up to 1.
+      const __m128d nudge = _mm_or_pd(_mm_and_pd(y, _mm_set1_pd(-0.0)), _mm_set1_pd(0.5 - 0x1p-54));
+      return _mm_cvttpd_epi32(_mm_min_pd(_mm_add_pd(y, nudge), _mm_set1_pd(INT32_MAX)));
+    };
+    return _mm_unpacklo_epi64(half(x, scales), half(_mm_srli_si128(x, 8), scales + 2));
+  }
+
   // Each lane by its own count: at most 30 to the left, 31 to the right.
   static Sums ShiftLeft(Sums x, Sums counts) {
     const __m128i exponents = _mm_slli_epi32(_mm_add_epi32(counts, _mm_set1_epi32(127)), 23);

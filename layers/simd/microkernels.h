@@ -21,14 +21,18 @@ namespace bittrue::simd {
 // Rescales a block of sums x:
 //   h = ((x << left) * fraction + nudge) >> 31, less 1 where it is negative and `tie` is -1
 //   result = ((h >> right) + round) >> round
-// `lanes` holds a block of each field, in this order.
+// `lanes` holds a block of each field, in this order. For a floating-point rule it holds a block of
+// float or double scales instead.
 enum ScaleField : ptrdiff_t { kFraction, kLeft, kRight, kRound, kTie, kScaleFields };
+
+enum class ScaleForm : uint8_t { kFixedPoint, kFloat32, kFloat64 };
 
 struct BlockScale {
   const int32_t* lanes;
   int32_t nudge;
   bool shifts_left;
   bool ties_away;
+  ScaleForm form;
 };
 
 // Adds the zero point, clamps and stores.

@@ -23,16 +23,26 @@ constexpr int LaneOfChannel(int channel, int block) {
 
 class PackedScale {
  public:
-  // A multiplier for each of up to `block` channels. Null if a microkernel cannot apply them to an
-  // int32 exactly. `keeps_negatives` is false if all negative results will be clamped away.
-  static std::optional<PackedScale> Pack(std::span<const Multiplier> multipliers, Rounding rounding,
-                                         int block, bool keeps_negatives);
-  static std::optional<PackedScale> Uniform(Multiplier multiplier, Rounding rounding, int block);
+  struct Channel {
+    Multiplier multiplier;
+    Rounding rounding;
+  };
 
-  BlockScale view() const { return {lanes_.data(), nudge_, shifts_left_, ties_away_}; }
+  // For up to `block` channels. Null if a microkernel cannot apply them exactly to every value up
+  // to `largest` in magnitude. `keeps_negatives` is false if all negative results will be clamped
+  // away.
+  static std::optional<PackedScale> Pack(std::span<const Channel> channels, int64_t largest,
+                                         int block, bool keeps_negatives);
+  static std::optional<PackedScale> Uniform(Channel channel, int64_t largest, int block);
+
+  BlockScale view() const { return {lanes_.data(), nudge_, shifts_left_, ties_away_, form_}; }
 
  private:
+  bool PackFixedPoint(Channel channel, int64_t largest, bool keeps_negatives, int32_t* lane,
+                      int block);
+
   AlignedVector<int32_t> lanes_;
+  ScaleForm form_ = ScaleForm::kFixedPoint;
   int32_t nudge_ = 0;
   bool shifts_left_ = false;
   bool ties_away_ = false;
@@ -48,7 +58,8 @@ bool CentresInWord(ElementType type, int32_t zero_point);
 
 // Whether the rule sees only the low 32 bits of a sum, so that a wrapped sum will do.
 constexpr bool WrapsSums(Rounding rounding) {
-  return rounding == Rounding::kDouble || rounding == Rounding::kDoubleTiesUp;
+  return rounding == Rounding::kDouble || rounding == Rounding::kDoubleTiesUp ||
+         rounding == Rounding::kDoubleTruncate;
 }
 
 }  // namespace bittrue::simd

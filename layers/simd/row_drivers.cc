@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "layers/simd/drivers.h"
 #include "layers/simd/packing.h"
 
@@ -26,22 +28,42 @@ InputRow RowOf(ElementType type, int32_t zero_point, bool repeats) {
   return {nullptr, type, static_cast<int16_t>(zero_point), repeats};
 }
 
-// Microkernels wrap at 32 bits. That is right if every rule does, or if nothing gets so large.
-bool ExactIn32Bits(const QuantizedBinary& layer) {
-  if (WrapsSums(layer.stage.rounding) && WrapsSums(layer.operands[0].rounding) &&
-      WrapsSums(layer.operands[1].rounding)) {
-    return true;
+// Past any int32, so that only a rule that wraps at 32 bits, as microkernels do, will pack.
+constexpr int64_t kUnbounded = int64_t{1} << 31;
+
+int64_t LargestOperand(const QuantizedBinary& layer, const OperandScaling& side) {
+  return LargestMagnitude(layer.input_type, side.zero_point) << side.left_shift;
+}
+
+bool MayOverflow(int64_t largest, Multiplier multiplier) {
+  return std::ldexp(largest, multiplier.exponent) > INT32_MAX;
+}
+
+// Of the values that reach the output stage.
+int64_t LargestResult(const QuantizedBinary& layer, RowOperation operation) {
+  const auto& [a, b] = layer.operands;
+  if (operation == RowOperation::kMultiply || operation == RowOperation::kPrelu) {
+    return LargestMagnitude(layer.input_type, a.zero_point) *
+           LargestMagnitude(layer.input_type, b.zero_point);
   }
-  const Range range = RangeOf(layer.input_type);
-  const Range word = RangeOf(ElementType::kInt32);
-  int64_t largest = 0;
+  double largest = 0;
   for (const OperandScaling& side : layer.operands) {
-    const int64_t magnitude = LargestMagnitude(layer.input_type, side.zero_point);
-    if (!word.Contains(magnitude << side.left_shift) || side.multiplier.exponent > 1) return false;
-    largest += std::max(std::abs(side.Apply(range.min)), std::abs(side.Apply(range.max)));
+    const int64_t operand = LargestOperand(layer, side);
+    if (MayOverflow(operand, side.multiplier)) return kUnbounded;
+    // No rule strays from the real product by more than its 15-bit fraction and a step.
+    largest += std::abs(side.multiplier.real()) * static_cast<double>(operand) * (1 + 0x1p-14) + 1;
   }
-  const bool squares = layer.kind == QuantizedBinary::Kind::kSquaredDifference;
-  return word.Contains(largest) && (!squares || word.Contains(largest * largest));
+  if (operation == RowOperation::kSquaredDifference) largest *= largest;
+  return TruncateSaturating(largest, {0, kUnbounded});
+}
+
+// A float32 product saturates a little short of the reference's, which only a clamp hides.
+std::optional<PackedScale> PackOperand(const QuantizedBinary& layer, const OperandScaling& side,
+                                       int block) {
+  const int64_t largest = LargestOperand(layer, side);
+  if (side.rounding == Rounding::kFloat32 && MayOverflow(largest, side.multiplier))
+    return std::nullopt;
+  return PackedScale::Uniform({side.multiplier, side.rounding}, largest, block);
 }
 
 }  // namespace
@@ -53,16 +75,21 @@ std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels
   const int block = microkernels.block;
   const auto operation = OperationOf(layer.kind);
   const auto narrowing = PackNarrowing(stage.type, stage.zero_point, stage.range);
-  const auto scale = PackedScale::Uniform(stage.multiplier(0), stage.rounding, block);
-  const auto a_scale = PackedScale::Uniform(a.multiplier, a.rounding, block);
-  const auto b_scale = operation == RowOperation::kPrelu
-                           ? PackedScale::Uniform(stage.multiplier(1), stage.rounding, block)
-                           : PackedScale::Uniform(b.multiplier, b.rounding, block);
-  if (!operation || !narrowing || !scale || !a_scale || !b_scale || a.left_shift != b.left_shift ||
+  if (!operation || !narrowing || a.left_shift != b.left_shift ||
       !CentresInWord(layer.input_type, a.zero_point) ||
-      !CentresInWord(layer.input_type, b.zero_point) || !ExactIn32Bits(layer)) {
+      !CentresInWord(layer.input_type, b.zero_point)) {
     return std::nullopt;
   }
+  const int64_t largest = LargestResult(layer, *operation);
+  const auto pack_stage = [&](int channel) {
+    return PackedScale::Uniform({stage.multiplier(channel), stage.rounding_of(channel)}, largest,
+                                block);
+  };
+  const auto scale = pack_stage(0);
+  const auto a_scale = PackOperand(layer, a, block);
+  const auto b_scale =
+      operation == RowOperation::kPrelu ? pack_stage(1) : PackOperand(layer, b, block);
+  if (!scale || !a_scale || !b_scale) return std::nullopt;
   ElementwiseTask prepared{};
   prepared.operation = *operation;
   prepared.a = RowOf(layer.input_type, a.zero_point, layer.walk.run_strides()[0] == 0);
@@ -89,7 +116,9 @@ std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels
 std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels& microkernels) {
   const OutputStage& stage = layer.stage;
   const auto narrowing = PackNarrowing(stage.type, stage.zero_point, stage.range);
-  const auto scale = PackedScale::Uniform(stage.multiplier(0), stage.rounding, microkernels.block);
+  const auto scale = PackedScale::Uniform(
+      {stage.multiplier(0), stage.rounding_of(0)},
+      LargestMagnitude(layer.input_type, layer.input_zero_point), microkernels.block);
   if (!narrowing || !scale || !CentresInWord(layer.input_type, layer.input_zero_point)) {
     return std::nullopt;
   }

@@ -78,6 +78,7 @@ void Graph::LowerOperator(const Operator& op) {
     }
   }
   Operators().at(op.name)(context);
+  QualifyByProfile(context);
   for (const int tensor : op.outputs) {
     Require(values_[tensor].defined, "it has more outputs than this operator can: tensor {}",
             tensor);

@@ -5,7 +5,9 @@
 #include "layers/activations.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
+#include "sim/tflite/optimized.h"
 #include "sim/tflite/scales.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -42,6 +44,7 @@ TableLookup TableOf(const Op& op, const IntegerFunction& function) {
 // 8-bit values get a table entry each; int16 is interpolated.
 IntegerFunction Sampled(const Op& op, const RealFunction& function) {
   const UnaryScales scales = ScalesOf(op);
+  if (op.Uses(Kernels::kXnnpack)) return xnnpack::Sampled(op, function);
   if (op.In().type != kInt16) return ThroughFloat(scales, function);
   return Interpolate(scales.input.scale, 0, scales.output.scale, function);
 }
@@ -79,11 +82,18 @@ void LowerLeakyRelu(Op& op) {
   const float alpha = op.options().alpha;
   if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, [alpha](float x) { return x > 0 ? x : x * alpha; }))
     return;
+  if (op.Uses(Kernels::kXnnpack)) {
+    return op.Emit(TableOf(op, xnnpack::PiecewiseLinear(ScalesOf(op), alpha)));
+  }
   const OutputStage stage =
       MakeStage(op.Out(), {ScaledBy(op, 1), ScaledBy(op, alpha)}, op.profile().relu.rounding);
   const int32_t zero_point = ScalesOf(op).input.zero_point;
-  op.Emit(
-      TableOf(op, [&](int32_t x) { return stage.Apply(x - zero_point, x >= zero_point ? 0 : 1); }));
+  const TableLookup table =
+      TableOf(op, [&](int32_t x) { return stage.Apply(x - zero_point, x >= zero_point ? 0 : 1); });
+  if (op.Uses(Kernels::kOptimized) && table.type == kInt16) {
+    return optimized::EmitLeakyRelu16(op, table, stage);
+  }
+  op.Emit(table);
 }
 
 void LowerAbs(Op& op) {
@@ -152,9 +162,10 @@ void LowerInverseSqrt(Op& op) {
   const UnaryScales scales = ScalesOf(op);
   const auto capped = [&](float x) { return x <= 0 ? INT16_MAX * scales.output.scale : real(x); };
   const bool fixed_point = op.In().type == kInt8 || op.profile().fixed_point_rsqrt;
-  TableLookup table =
-      TableOf(op, fixed_point ? QuantizedInverseSqrt(scales, op.profile().fixed_point_rsqrt)
-                              : Sampled(op, capped));
+  TableLookup table = TableOf(
+      op, fixed_point
+              ? QuantizedInverseSqrt(scales, op.profile().fixed_point_rsqrt, op.profile().rounding)
+              : Sampled(op, capped));
   table.lowest_valid = scales.input.zero_point;
   op.Emit(std::move(table));
 }

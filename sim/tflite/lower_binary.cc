@@ -4,7 +4,9 @@
 #include "layers/activations.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
+#include "sim/tflite/optimized.h"
 #include "sim/tflite/scales.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -44,6 +46,7 @@ QuantizedBinary Start(Op& op, Quantized kind, std::vector<Multiplier> multiplier
   }
   layer.stage =
       MakeStage(op.Out(), std::move(multipliers), rounding, RealRangeOf(op.options().activation));
+  if (op.Uses(Kernels::kXnnpack)) layer.stage.range = xnnpack::FusedRange(op);
   return layer;
 }
 
@@ -78,6 +81,10 @@ void LowerOnSharedScale(Op& op, Quantized kind, int left_shift) {
   for (int side = 0; side < 2; ++side) {
     layer.operands[side].left_shift = left_shift;
     layer.operands[side].multiplier = QuantizeMultiplier(PerTensor(op.In(side)).scale / shared);
+  }
+  if (op.Uses(Kernels::kXnnpack)) xnnpack::UseIntegerWeights(op, layer);
+  if (op.Uses(Kernels::kOptimized) && kind != Quantized::kSquaredDifference) {
+    return optimized::EmitSum(op, layer);
   }
   op.Emit(layer);
 }
@@ -118,7 +125,7 @@ void LowerDivide(Op& op) {
   }
   const float ratio =
       PerTensor(op.In(0)).scale / (PerTensor(op.In(1)).scale * PerTensor(op.Out()).scale);
-  op.Emit(Start(op, Quantized::kDivide, {QuantizeMultiplier(ratio)}, Rounding::kDouble));
+  op.Emit(Start(op, Quantized::kDivide, {QuantizeMultiplier(ratio)}, op.profile().rounding));
 }
 
 void LowerPrelu(Op& op) {
@@ -142,7 +149,8 @@ void LowerComparison(Op& op, Comparison::Kind kind) {
   if (layer.type == kInt8 || layer.type == kUint8) {
     const auto scaling = [&](int side) {
       const Affine affine = PerTensor(op.In(side));
-      return OperandScaling{affine.zero_point, 8, QuantizeMultiplier(affine.scale)};
+      return OperandScaling{affine.zero_point, 8, QuantizeMultiplier(affine.scale),
+                            op.profile().rounding};
     };
     layer.operands = {scaling(0), scaling(1)};
   }

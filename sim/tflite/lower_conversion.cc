@@ -1,7 +1,9 @@
 // The operators that change a tensor's type or scale.
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
+#include "sim/tflite/optimized.h"
 #include "sim/tflite/scales.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -18,6 +20,10 @@ void EmitFloatConversion(Op& op, FloatConversion::Kind kind, const TensorInfo& i
   } else {
     layer.channels = {PerTensor(integers)};
   }
+  if (op.Uses(Kernels::kOptimized)) return optimized::EmitFloatConversion(op, layer);
+  if (op.Uses(Kernels::kXnnpack) && kind == FloatConversion::Kind::kQuantize) {
+    layer.kind = FloatConversion::Kind::kQuantizeByReciprocal;
+  }
   op.Emit(layer);
 }
 
@@ -33,11 +39,17 @@ void LowerQuantize(Op& op) {
   op.SupportTypes({kInt8, kUint8, kInt16, kInt32});
   if (!IsNarrow(op.Out().type)) op.SupportType(op.Out(), kInt32);
   const Affine input = PerTensor(op.In());
+  if (op.Uses(Kernels::kXnnpack)) {
+    return op.Emit(Tabulate(op.In().type, op.In().elements(),
+                            xnnpack::PiecewiseLinear({input, PerTensor(op.Out())}, 1)));
+  }
   const Rule rule = op.profile().quantize;
   const Multiplier ratio =
       DeriveMultiplier(input.scale, 1, PerTensor(op.Out()).scale, rule.derivation);
-  op.Emit(Requantization{op.In().type, input.zero_point, op.In().elements(),
-                         MakeStage(op.Out(), {ratio}, rule.rounding)});
+  const Requantization layer{op.In().type, input.zero_point, op.In().elements(),
+                             MakeStage(op.Out(), {ratio}, rule.rounding)};
+  if (op.Uses(Kernels::kOptimized)) return optimized::EmitRequantization(op, layer);
+  op.Emit(layer);
 }
 
 void LowerDequantize(Op& op) {

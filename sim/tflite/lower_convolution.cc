@@ -7,7 +7,9 @@
 #include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
+#include "sim/tflite/optimized.h"
 #include "sim/tflite/scales.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -100,14 +102,24 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
       Refuse("these weights are supported with the zero point 0 only, found {}",
              channel.zero_point);
     }
-    multipliers.push_back(
-        DeriveMultiplier(input.scale, channel.scale, PerTensor(op.Out()).scale, rule.derivation));
+    const double scale =
+        DeriveScale(input.scale, channel.scale, PerTensor(op.Out()).scale, rule.derivation);
+    multipliers.push_back(IsFloatingPoint(rule.rounding) ? ExactMultiplier(scale)
+                                                         : QuantizeMultiplier(scale));
   }
-  if (HasWideSums(op, form)) rule.rounding = op.profile().wide_sums;
+  if (HasWideSums(op, form) && !IsFloatingPoint(rule.rounding))
+    rule.rounding = op.profile().wide_sums;
 
   Convolution layer{form.geometry, op.In(form.input).type, input.zero_point};
   layer.stage =
       MakeStage(op.Out(), multipliers, rule.rounding, RealRangeOf(op.options().activation));
+  if (op.Uses(Kernels::kXnnpack)) xnnpack::AdaptConvolution(op, layer.stage);
+  if (op.Uses(Kernels::kOptimized)) optimized::KeepReferenceRounding(op, layer);
+  const auto prepare = [set = op.program().kernels, optimized = op.Uses(Kernels::kOptimized),
+                        transposed = form.flipped](Convolution whole) {
+    return optimized && transposed ? optimized::PrepareTransposed(std::move(whole), set)
+                                   : Prepare(std::move(whole), set);
+  };
   const bool has_bias = op.Has(form.bias);
   const auto complete = [=, type = weights.type, zero_point = channels[0].zero_point,
                          bias_type = has_bias ? op.In(form.bias).type : kInt32](
@@ -137,11 +149,11 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
     Convolution whole = complete(op.Constant(form.weights).data(),
                                  has_bias ? op.Constant(form.bias).data() : nullptr);
     op.program().layers.back().weight_digest += WeightDigest(whole.weights);
-    op.Emit(std::move(whole), {op.InId(form.input)}, {op.OutId()});
+    op.EmitKernel(prepare(std::move(whole)), {op.InId(form.input)}, {op.OutId()});
     return;
   }
-  const auto pack_and_run = [complete, set = op.program().kernels](const Operands& operands) {
-    RunOnce(Prepare(complete(operands.inputs[1], operands.inputs[2]), set), {operands.inputs[0]},
+  const auto pack_and_run = [complete, prepare](const Operands& operands) {
+    RunOnce(prepare(complete(operands.inputs[1], operands.inputs[2])), {operands.inputs[0]},
             {operands.outputs[0]});
   };
   op.EmitKernel({pack_and_run}, {op.InId(form.input), op.InId(form.weights), op.InId(form.bias)},
@@ -163,8 +175,10 @@ void EmitForm(Op& op, const Form& form, Rule rule, bool weights_may_have_zero_po
 void EmitSpatial(Op& op, const Form& form) {
   op.SetShape(OutputShape(form.geometry.window, form.geometry.output_channels));
   const bool is_unsigned = op.In(form.input).type == kUint8;
-  EmitForm(op, form, is_unsigned ? op.profile().convolution_uint8 : op.profile().convolution,
-           is_unsigned);
+  const Profile& profile = op.profile();
+  const Rule unsigned_rule =
+      form.channels_last ? profile.depthwise_uint8 : profile.convolution_uint8;
+  EmitForm(op, form, is_unsigned ? unsigned_rule : profile.convolution, is_unsigned);
 }
 
 void LowerConvolution(Op& op, bool depthwise) {

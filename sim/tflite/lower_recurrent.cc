@@ -35,7 +35,8 @@ Projection MakeProjection(const Op& op, int weights, int outputs, int inputs, Af
           from.zero_point,
           ConstantValues<int16_t>(op, weights, kInt8, int64_t{outputs} * inputs),
           {},
-          DeriveMultiplier(PerTensor(op.In(weights)).scale, from.scale, to, derivation)};
+          DeriveMultiplier(PerTensor(op.In(weights)).scale, from.scale, to, derivation),
+          op.profile().rounding};
 }
 
 void LowerSvdf(Op& op) {
@@ -155,6 +156,7 @@ void LowerLstm(Op& op) {
   layer.cell_gate = MakeGate(op, layer, kCellGate);
   layer.output_gate = MakeGate(op, layer, kOutputGate);
 
+  layer.rounding = op.profile().rounding;
   layer.from_operators = op.profile().lstm_from_operators;
   if (layer.from_operators && (!layer.input_gate || !layer.forget_gate.peephole.empty() ||
                                layer.forget_gate.normalization || op.Has(kProjectionWeights))) {

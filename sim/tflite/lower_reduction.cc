@@ -6,7 +6,9 @@
 #include "layers/reduction.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
+#include "sim/tflite/optimized.h"
 #include "sim/tflite/scales.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -52,6 +54,11 @@ void LowerReduction(Op& op, Kind kind) {
   const ReductionGeometry geometry = Fold(op);
   if (!IsRescaled(op.In(), kind)) return op.Emit(Reduction{kind, op.In().type, geometry});
   if (geometry.terms == 0) Refuse("reducing an empty quantised tensor is not supported");
+  const bool mean = kind == Kind::kMean;
+  if (op.Uses(Kernels::kXnnpack)) return op.Emit(xnnpack::Reduce(op, geometry, mean));
+  if (op.Uses(Kernels::kOptimized) && kind != Kind::kProduct) {
+    if (const auto layer = optimized::Reduce(op, geometry, mean)) return op.Emit(*layer);
+  }
   if (kind == Kind::kSum && op.In().type == kInt8) {
     op.Qualify(Basis::kDocumented,
                "TensorFlow 2.19's reference kernel misreads int8 as uint8; this is the sum of the "
@@ -69,7 +76,7 @@ void LowerReduction(Op& op, Kind kind) {
   } else {
     multiplier = DeriveMultiplier(input.scale, 1, output_scale, rule.derivation);
   }
-  if (kind == Kind::kMean) multiplier = DividedBy(multiplier, geometry.terms);
+  if (mean) multiplier = DividedBy(multiplier, geometry.terms);
   op.Emit(QuantizedReduction{kind == Kind::kProduct, op.In().type, input.zero_point, geometry,
                              MakeStage(op.Out(), {multiplier}, rule.rounding)});
 }
@@ -125,10 +132,16 @@ void LowerSoftmax(Op& op, bool logarithmic) {
     SupportOutput(op, 0x1p-15F, 0);
     const auto make =
         op.profile().float_softmax_tables ? MakeSoftmax16<float> : MakeSoftmax16<double>;
-    return op.Emit(make(rows, scale * beta));
+    Softmax16 layer = make(rows, scale * beta);
+    layer.rounding = op.profile().rounding;
+    return op.Emit(layer);
   }
   if (logarithmic) SupportOutput(op, 0x1p-4F, RangeOf(type).max);
   if (!logarithmic && op.Out().type == kInt8) SupportOutput(op, 0x1p-8F, INT8_MIN);
+  if (op.Uses(Kernels::kOptimized)) {
+    return op.Emit(SoftmaxByFloatTable{rows, type, op.Out().type, logarithmic, scale * beta,
+                                       PerTensor(op.Out())});
+  }
   Softmax8 layer = MakeSoftmax8(double{scale} * beta, logarithmic);
   layer.rows = rows;
   layer.input_type = type;
@@ -144,6 +157,7 @@ void LowerL2Normalization(Op& op) {
   if (layer.type != kFloat32) {
     SupportOutput(op, 0x1p-7F, RangeOf(layer.type).min + 128);
     layer.input_zero_point = PerTensor(op.In()).zero_point;
+    layer.rounding = op.profile().rounding;
   }
   op.Emit(layer);
 }

@@ -5,6 +5,7 @@
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
 #include "sim/tflite/scales.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -26,8 +27,16 @@ void LowerPool(Op& op, Pooling::Kind kind) {
                 input.shape[3]};
   layer.real_range = RealRangeOf(op.options().activation);
   if (input.type != kFloat32) layer.range = StoredRange(op.Out(), layer.real_range);
+  if (op.Uses(Kernels::kXnnpack)) layer.range = xnnpack::FusedRange(op);
   op.SetShape(OutputShape(layer.window, layer.channels));
   op.Emit(layer);
+}
+
+BilinearResize::Method MethodOf(const Profile& profile) {
+  using enum BilinearResize::Method;
+  if (profile.kernels == Kernels::kXnnpack) return kQ11;
+  if (profile.kernels == Kernels::kOptimized) return kWeightsFirst;
+  return profile.rounding == Rounding::kSingle ? kTiesUp : kReference;
 }
 
 void LowerResize(Op& op, bool bilinear) {
@@ -45,7 +54,7 @@ void LowerResize(Op& op, bool bilinear) {
   if (bilinear) {
     Require(!options.align_corners || !options.half_pixel_centers,
             "align_corners and half_pixel_centers exclude each other");
-    op.Emit(BilinearResize{input.type, shape[0], shape[3], y, x});
+    op.Emit(BilinearResize{input.type, shape[0], shape[3], y, x, MethodOf(op.profile())});
   } else {
     op.Emit(
         AxisMapping{SizeOf(input.type),

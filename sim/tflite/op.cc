@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "layers/movement.h"
 #include "sim/description.h"
+#include "sim/tflite/xnnpack.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -16,6 +17,11 @@ std::string Spell(const Integers& values) {
 }
 
 }  // namespace
+
+const Profile& Op::profile() const {
+  const Profile& chosen = graph_.lowering().profile;
+  return chosen.fallback == nullptr || xnnpack::Accepts(*this) ? chosen : *chosen.fallback;
+}
 
 Value& Op::InValue(int input) const {
   Require(Has(input), "its input {} is missing", input);
@@ -93,6 +99,9 @@ Integers Op::Known(int input, const std::optional<Integers>& fallback) {
     values = *fallback;
   } else {
     Refuse("input {} decides a shape but depends on data, which is not supported", input);
+  }
+  if (graph_.lowering().profile.fallback != nullptr) {
+    QualifyUnmodelled("shapes computed at run time, which may keep XNNPACK off the whole graph");
   }
   const auto guard = [values, input, type = tensor.type](const Operands& operands) {
     const Integers found = ReadIntegers(type, operands.inputs[0], std::ssize(values));
@@ -191,6 +200,12 @@ void Op::Qualify(Basis basis, std::string_view reason) const {
   Layer& layer = program().layers.back();
   layer.basis = std::max(layer.basis, basis);
   program().warnings.push_back(fmt::format("{}: {}", Describe(layer), reason));
+}
+
+void Op::QualifyUnmodelled(std::string_view form) const {
+  Qualify(Basis::kAssumed,
+          fmt::format("the {} arithmetic does not model {}, so the runtime may differ",
+                      program().arithmetic, form));
 }
 
 Integers ReadIntegers(ElementType type, const void* data, int64_t count) {

@@ -17,7 +17,9 @@ class Op {
 
   const Operator& stored() const { return op_; }
   const Options& options() const { return op_.options; }
-  const Profile& profile() const { return graph_.lowering().profile; }
+  // That of the runtime which computes this operator: XNNPACK leaves some to its fallback.
+  const Profile& profile() const;
+  bool Uses(Kernels kernels) const { return profile().kernels == kernels; }
   Graph& graph() const { return graph_; }
   Program& program() const { return graph_.lowering().program; }
   int input_count() const { return static_cast<int>(op_.inputs.size()); }
@@ -76,6 +78,8 @@ class Op {
   void CountMacs(int64_t macs) const { program().layers.back().macs += macs; }
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;
+  // The same, for a form of the operator whose arithmetic in the profile's runtime is not known.
+  void QualifyUnmodelled(std::string_view form) const;
 
  private:
   const TensorInfo& InfoOf(const Value& value) const;
@@ -83,6 +87,9 @@ class Op {
   Graph& graph_;
   const Operator& op_;
 };
+
+// Once `op` is lowered: says so if its profile only approximates its runtime there.
+void QualifyByProfile(const Op& op);
 
 Integers ReadIntegers(ElementType type, const void* data, int64_t count);
 void RequireIndexType(const TensorInfo& tensor);

@@ -14,16 +14,25 @@ struct Rule {
   Derivation derivation = Derivation::kDouble;
 };
 
+// Whose algorithms run where a rule cannot say it all: see optimized.h and xnnpack.h.
+enum class Kernels { kReference, kOptimized, kXnnpack };
+
 struct Profile {
   std::string_view name;
-  // Operators with a sum of products. The first two cover depthwise and transposed layers too.
+  Kernels kernels = Kernels::kReference;
+  const Profile* fallback = nullptr;  // For the operators that XNNPACK declines.
+  bool has_oracle = true;             // Otherwise its rules come from the runtime's source alone.
+
+  // Operators with a sum of products. The first covers depthwise and transposed layers too, and the
+  // second transposed ones.
   Rule convolution;
   Rule convolution_uint8{Rounding::kDouble, Derivation::kFloatProduct};
+  Rule depthwise_uint8{Rounding::kDouble, Derivation::kFloatProduct};
   Rule fully_connected_per_tensor{Rounding::kDouble, Derivation::kFloatProduct};
   Rule fully_connected_per_channel;
   Rule batch_matmul{Rounding::kDouble, Derivation::kFloatProduct};
   Rule svdf{Rounding::kDouble, Derivation::kFloat};
-  Rounding wide_sums = Rounding::kQ15;  // Replaces the rounding where sums have 64 bits.
+  Rounding wide_sums = Rounding::kQ15;  // Replaces a fixed-point rule where sums have 64 bits.
 
   Rule add;  // SUB and SQUARED_DIFFERENCE too.
   Rule multiply{Rounding::kDouble, Derivation::kFloat};
@@ -31,6 +40,8 @@ struct Profile {
   Rule relu{Rounding::kDouble, Derivation::kFloat};  // The whole family, LEAKY_RELU and ABS.
   Rule quantize;
   Rule reduce;
+  // Inside comparisons, DIV, RSQRT, L2_NORMALIZATION, int16 SOFTMAX, LSTM and RESIZE_BILINEAR.
+  Rounding rounding = Rounding::kDouble;
 
   // Where TFLite Micro has algorithms of its own:
   bool fixed_point_logistic = false;  // And TANH, on int8.

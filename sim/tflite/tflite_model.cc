@@ -70,6 +70,11 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
   program->arithmetics = ProfileNames();
   program->kernels = options.kernels;
   program->owners.push_back(model);
+  if (!lowering.profile.has_oracle) {
+    program->warnings.push_back(fmt::format(
+        "the {} arithmetic follows the runtime's source, and has not been held to such a build",
+        program->arithmetic));
+  }
 
   Graph graph(lowering, 0, 0);
   for (const auto& [position, shape] : inputs) {

@@ -22,6 +22,7 @@ class Case:
     expected: list[Array]
     note: str = ""
     tolerance: float = 0.0
+    profile: str = "tflite"
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -33,10 +34,10 @@ class Case:
         description: dict[str, object] = {
             "schema": 1,
             "target": "tflite",
-            "profile": "tflite",
+            "profile": self.profile,
             "model": "model.tflite",
             "frames": len(self.inputs[0]),
-            "oracle": f"TensorFlow {oracle.VERSION}, reference kernels",
+            "oracle": str(oracle.RUNTIMES[self.profile]),
         }
         if self.tolerance:
             description["tolerance"] = self.tolerance
@@ -45,15 +46,15 @@ class Case:
         (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")
 
 
-def on_micro(case: Case) -> Case:
-    """The same model and inputs, with TFLite Micro's outputs."""
+def on_runtime(case: Case, profile: str) -> Case:
+    """The same model and inputs, with the outputs of the runtime that `profile` reproduces."""
     one, other = (
-        oracle.run(case.content, case.inputs, oracle.Kernels.MICRO, fill).outputs
+        oracle.run(case.content, case.inputs, oracle.RUNTIMES[profile], fill).outputs
         for fill in (0x5A, 0xC3)
     )
     if any(a.tobytes() != b.tobytes() for a, b in zip(one, other, strict=True)):
         raise oracle.RefusedError("the output depends on uninitialised memory")
-    return replace(case, expected=one)
+    return replace(case, expected=one, note="", profile=profile)
 
 
 def solve(model: Model) -> Case:

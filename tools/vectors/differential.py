@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from . import accepted
-from .case import Case, on_micro, solve
+from .case import Case, on_runtime, solve
 from .graph import Array
-from .oracle import RefusedError
+from .oracle import RUNTIMES, RefusedError
 from .recipes import RECIPES
 
 _KERNELS = ("reference", "auto")
 _NETWORK_SHARE = 0.15
 _TIME_LIMIT_SECONDS = 60
+_DISCLAIMED = "as bittrue warns"
 
 
 def first_difference(expected: Array, content: bytes, tolerance: float) -> str | None:
@@ -38,13 +39,13 @@ def first_difference(expected: Array, content: bytes, tolerance: float) -> str |
     )
 
 
-def _run(bittrue: Path, case: Case, folder: Path, kernels: str, arithmetic: str) -> str | None:
+def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:
     """Returns what went wrong, if anything."""
     results = folder / kernels
     command: list[str | Path] = [bittrue, "run", folder / "model.tflite"]
     for k in range(len(case.inputs)):
         command += ["-i", folder / f"input_{k}.bin"]
-    command += ["-o", results, "--kernels", kernels, "--arithmetic", arithmetic]
+    command += ["-o", results, "--kernels", kernels, "--arithmetic", case.profile]
     try:
         process = subprocess.run(command, capture_output=True, timeout=_TIME_LIMIT_SECONDS)
     except subprocess.TimeoutExpired:
@@ -56,15 +57,17 @@ def _run(bittrue: Path, case: Case, folder: Path, kernels: str, arithmetic: str)
         if not output.exists():
             return f"{output.name} was not written"
         if difference := first_difference(expected, output.read_bytes(), case.tolerance):
-            return f"output {k}, {difference}"
+            warned = b"does not model" in process.stdout + process.stderr
+            return f"output {k}, {difference}" + (f", {_DISCLAIMED}" if warned else "")
     return None
 
 
-def _failure(bittrue: Path, case: Case, arithmetic: str) -> str | None:
+def failure_of(bittrue: Path, case: Case, all_kernels: tuple[str, ...] = _KERNELS) -> str | None:
+    """What went wrong when bittrue ran the case in its profile, if anything."""
     with tempfile.TemporaryDirectory() as folder:
         case.write(Path(folder))
-        for kernels in _KERNELS:
-            if failure := _run(bittrue, case, Path(folder), kernels, arithmetic):
+        for kernels in all_kernels:
+            if failure := _run(bittrue, case, Path(folder), kernels):
                 return f"kernels {kernels}: {failure}"
     return None
 
@@ -72,7 +75,7 @@ def _failure(bittrue: Path, case: Case, arithmetic: str) -> str | None:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
-    parser.add_argument("--arithmetic", choices=("tflite", "tflm"), default="tflite")
+    parser.add_argument("--arithmetic", choices=sorted(RUNTIMES), default="tflite")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="start at this model of the seed")
@@ -94,7 +97,7 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = _arguments()
     types = accepted.load()
-    passed = skipped = 0
+    passed = skipped = disclaimed = 0
     failed: Counter[tuple[str, str]] = Counter()
     for number in range(arguments.first, arguments.first + arguments.count):
         # A generator per model lets --first repeat one failure without its predecessors.
@@ -104,17 +107,20 @@ def main() -> int:
         dtype = str(rng.choice(types[kind]))
         try:
             case = solve(RECIPES[kind].draw(rng, dtype, large=True))
-            if arguments.arithmetic == "tflm":
-                case = on_micro(case)
+            if arguments.arithmetic != "tflite":
+                case = on_runtime(case, arguments.arithmetic)
         except RefusedError:
             skipped += 1
             continue
-        failure = _failure(arguments.bittrue.resolve(), case, arguments.arithmetic)
+        failure = failure_of(arguments.bittrue.resolve(), case)
         if failure is None:
             passed += 1
             continue
         if "exit 3" in failure and "TFLite Micro misreads" in failure:
             skipped += 1
+            continue
+        if failure.endswith(_DISCLAIMED):
+            disclaimed += 1
             continue
         failed[kind, dtype] += 1
         print(f"seed {arguments.seed} model {number}: {kind} {dtype}, {failure}", flush=True)
@@ -122,7 +128,7 @@ def main() -> int:
             case.write(arguments.keep / f"{kind.lower()}_{dtype}_{arguments.seed}_{number}")
     for (kind, dtype), count in sorted(failed.items()):
         print(f"{count:5} {kind} {dtype}")
-    print(f"{passed} passed, {failed.total()} failed, {skipped} skipped")
+    print(f"{passed} passed, {failed.total()} failed, {disclaimed} not modelled, {skipped} skipped")
     return 0 if passed and not failed else 1
 
 

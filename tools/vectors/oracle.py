@@ -1,4 +1,4 @@
-"""Runs .tflite bytes on TensorFlow's interpreter, in a child process that is free to abort."""
+"""Runs .tflite bytes on a runtime from PyPI, in a child process that is free to abort."""
 
 import ctypes
 import os
@@ -7,9 +7,11 @@ import resource
 import signal
 from dataclasses import dataclass
 from enum import Enum
+from importlib import metadata
 
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert import interpreter as litert
 from tensorflow.lite.python import schema_py_generated as schema
 from tflite_micro import runtime
 
@@ -25,7 +27,27 @@ class Kernels(Enum):
     REFERENCE = "BUILTIN_REF"
     BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     XNNPACK = "AUTO"
+    LITERT = "LiteRT"
     MICRO = "TFLite Micro"
+
+    def __str__(self) -> str:
+        return {
+            Kernels.REFERENCE: f"TensorFlow {VERSION}, reference kernels",
+            Kernels.BUILTIN: f"TensorFlow {VERSION}, optimised kernels on x86",
+            Kernels.XNNPACK: f"TensorFlow {VERSION}, XNNPACK on x86",
+            Kernels.LITERT: f"LiteRT {metadata.version('ai-edge-litert')}, reference kernels",
+            Kernels.MICRO: f"TFLite Micro {metadata.version('tflite-micro')}",
+        }[self]
+
+
+# The runtime that each of bittrue's arithmetics reproduces.
+RUNTIMES = {
+    "tflite": Kernels.REFERENCE,
+    "tflite-optimized": Kernels.BUILTIN,
+    "xnnpack": Kernels.XNNPACK,
+    "litert": Kernels.LITERT,
+    "tflm": Kernels.MICRO,
+}
 
 
 class RefusedError(Exception):
@@ -98,11 +120,11 @@ def _interpret_micro(content: bytes, inputs: list[Array]) -> Result:
 
 
 def _interpret(content: bytes, inputs: list[Array], kernels: Kernels) -> Result:
-    interpreter = tf.lite.Interpreter(
-        model_content=content,
-        num_threads=1,
-        experimental_op_resolver_type=tf.lite.experimental.OpResolverType[kernels.value],
-    )
+    if kernels is Kernels.LITERT:
+        make, resolver = litert.Interpreter, litert.OpResolverType.BUILTIN_REF
+    else:
+        make, resolver = tf.lite.Interpreter, tf.lite.experimental.OpResolverType[kernels.value]
+    interpreter = make(model_content=content, num_threads=1, experimental_op_resolver_type=resolver)
     interpreter.allocate_tensors()
     frames = []
     for frame in range(len(inputs[0])):

@@ -1,0 +1,25 @@
+// TensorFlow 2.19's optimised kernels in its x86 wheel. Many round one way in a vector loop and as
+// the reference does in the scalar loop that finishes it, so a result depends on its position.
+#pragma once
+
+#include "layers/reduction.h"
+#include "sim/tflite/op.h"
+
+namespace bittrue::tflite::optimized {
+
+// Gives the reference's rounding to the layers, or the channels, that no vector loop computes.
+void KeepReferenceRounding(const Op& op, Convolution& layer);
+// Prepare() for TRANSPOSE_CONV, which rescales a uint8 output as one long vector.
+Kernel PrepareTransposed(Convolution layer, InstructionSet set);
+
+// Each takes the reference's description, which is that of the scalar end.
+void EmitSum(Op& op, const QuantizedBinary& reference);
+void EmitRequantization(Op& op, const Requantization& reference);
+void EmitFloatConversion(Op& op, const FloatConversion& reference);
+// `stage` has the multiplier of the positive side, then that of the negative.
+void EmitLeakyRelu16(Op& op, const TableLookup& reference, const OutputStage& stage);
+
+// SUM, and MEAN over the height and width of an image. Null where the reference kernel runs.
+std::optional<MappedSum> Reduce(Op& op, const ReductionGeometry& geometry, bool mean);
+
+}  // namespace bittrue::tflite::optimized

@@ -1,0 +1,57 @@
+"""Holds an arithmetic to its runtime on the final outputs of real models."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from . import oracle
+from .case import Case
+from .differential import failure_of
+
+_LEAST_SHARE = 0.9
+
+
+def _on_runtime(folder: Path, profile: str) -> Case:
+    inputs = [
+        np.fromfile(folder / entry["file"], entry["dtype"]).reshape([1, *entry["shape"]])
+        for entry in json.loads((folder / "case.json").read_text())["inputs"]
+    ]
+    content = (folder / "model.tflite").read_bytes()
+    outputs = oracle.run(content, inputs, oracle.RUNTIMES[profile]).outputs
+    return Case(content, inputs, outputs, profile=profile)
+
+
+def _holds(bittrue: Path, folders: list[Path], profile: str) -> bool:
+    equal = accepted = 0
+    for folder in folders:
+        try:
+            case = _on_runtime(folder, profile)
+        except oracle.RefusedError:
+            print(f"{profile}: {folder.name}: the runtime refuses it")
+            continue
+        accepted += 1
+        if failure := failure_of(bittrue, case, ("auto",)):
+            print(f"{profile}: {folder.name}: {failure}")
+        else:
+            equal += 1
+    print(f"{profile}: {equal} of {accepted} accepted models are equal", flush=True)
+    return equal >= _LEAST_SHARE * accepted > 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a folder of case folders")
+    parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
+    profiles = sorted(oracle.RUNTIMES)
+    parser.add_argument("--arithmetic", nargs="+", choices=profiles, default=profiles)
+    arguments = parser.parse_args()
+    folders = sorted(path.parent for path in arguments.corpus.glob("*/model.tflite"))
+    held = [_holds(arguments.bittrue.resolve(), folders, name) for name in arguments.arithmetic]
+    return 0 if all(held) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
