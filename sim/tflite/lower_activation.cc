@@ -126,7 +126,9 @@ void LowerSigmoidal(Op& op, const RealFunction& real, const RealFunction& sample
   if (PowerOfTwo(scales.output.scale) != -15) {
     Refuse("int16 is supported with the output scale 2^-15 only, found {:g}", scales.output.scale);
   }
-  op.Emit(TableOf(op, on_int16(scales.input.scale)));
+  const IntegerFunction faster =
+      op.Uses(Kernels::kOptimized) ? optimized::Sigmoidal16(op) : nullptr;
+  op.Emit(TableOf(op, faster ? faster : on_int16(scales.input.scale)));
 }
 
 void LowerHardSwish(Op& op) {

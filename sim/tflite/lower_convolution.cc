@@ -102,10 +102,8 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
       Refuse("these weights are supported with the zero point 0 only, found {}",
              channel.zero_point);
     }
-    const double scale =
-        DeriveScale(input.scale, channel.scale, PerTensor(op.Out()).scale, rule.derivation);
-    multipliers.push_back(IsFloatingPoint(rule.rounding) ? ExactMultiplier(scale)
-                                                         : QuantizeMultiplier(scale));
+    multipliers.push_back(ExactMultiplier(
+        DeriveScale(input.scale, channel.scale, PerTensor(op.Out()).scale, rule.derivation)));
   }
   if (HasWideSums(op, form) && !IsFloatingPoint(rule.rounding))
     rule.rounding = op.profile().wide_sums;
@@ -113,8 +111,8 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
   Convolution layer{form.geometry, op.In(form.input).type, input.zero_point};
   layer.stage =
       MakeStage(op.Out(), multipliers, rule.rounding, RealRangeOf(op.options().activation));
-  if (op.Uses(Kernels::kXnnpack)) xnnpack::AdaptConvolution(op, layer.stage);
-  if (op.Uses(Kernels::kOptimized)) optimized::KeepReferenceRounding(op, layer);
+  if (op.Uses(Kernels::kXnnpack)) xnnpack::AdaptConvolution(op, layer);
+  if (op.Uses(Kernels::kOptimized)) optimized::AdaptConvolution(op, layer);
   const auto prepare = [set = op.program().kernels, optimized = op.Uses(Kernels::kOptimized),
                         transposed = form.flipped](Convolution whole) {
     return optimized && transposed ? optimized::PrepareTransposed(std::move(whole), set)

@@ -83,7 +83,9 @@ void EmitClamp(Op& op, TensorId input) {
 void LowerConcatenation(Op& op) {
   if (op.In().rank() == 0) return op.Emit(Join(op, 0, true));  // Scalars join into a vector.
   Rearrangement layer = Join(op, NormalizeAxis(op.options().axis, op.In().rank()), false);
-  const bool clamps = op.options().activation != Activation::kNone;
+  const bool activates = op.options().activation != Activation::kNone;
+  const bool clamps = activates && !op.Uses(Kernels::kXnnpack);
+  if (activates && !clamps) op.Qualify(Basis::kConfirmed, "XNNPACK ignores its fused activation");
   if (!clamps && !IsNarrow(op.Out().type)) return op.Emit(std::move(layer));
   std::vector<TensorId> inputs(op.input_count());
   for (int i = 0; i < op.input_count(); ++i) inputs[i] = OnOutputScale(op, i);

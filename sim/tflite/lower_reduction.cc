@@ -43,8 +43,12 @@ Multiplier DividedBy(Multiplier multiplier, int64_t count) {
           multiplier.exponent - shift};
 }
 
-bool IsRescaled(const TensorInfo& input, Kind kind) {
+bool IsRescaled(const Op& op, Kind kind) {
+  const TensorInfo& input = op.In();
   if (kind == Kind::kMean) return IsNarrow(input.type);
+  if (kind == Kind::kSum && input.type == kInt16) {
+    return input.quantized() && op.profile().sums != Profile::Sums::kMisreadsInt8;
+  }
   if (kind == Kind::kSum) return input.type == kInt8 || input.type == kUint8;
   return kind == Kind::kProduct && input.quantized() &&
          (input.type == kInt8 || input.type == kInt16);
@@ -52,17 +56,19 @@ bool IsRescaled(const TensorInfo& input, Kind kind) {
 
 void LowerReduction(Op& op, Kind kind) {
   const ReductionGeometry geometry = Fold(op);
-  if (!IsRescaled(op.In(), kind)) return op.Emit(Reduction{kind, op.In().type, geometry});
+  if (!IsRescaled(op, kind)) return op.Emit(Reduction{kind, op.In().type, geometry});
   if (geometry.terms == 0) Refuse("reducing an empty quantised tensor is not supported");
   const bool mean = kind == Kind::kMean;
   if (op.Uses(Kernels::kXnnpack)) return op.Emit(xnnpack::Reduce(op, geometry, mean));
   if (op.Uses(Kernels::kOptimized) && kind != Kind::kProduct) {
     if (const auto layer = optimized::Reduce(op, geometry, mean)) return op.Emit(*layer);
   }
-  if (kind == Kind::kSum && op.In().type == kInt8) {
+  if (kind == Kind::kSum && op.In().type != kUint8 &&
+      op.profile().sums != Profile::Sums::kRescales) {
     op.Qualify(Basis::kDocumented,
-               "TensorFlow 2.19's reference kernel misreads int8 as uint8; this is the sum of the "
-               "signed values");
+               fmt::format("the reference kernel misreads {} as uint8; this is the sum of the "
+                           "signed values",
+                           Name(op.In().type)));
   }
   const Affine input = PerTensor(op.In());
   const float output_scale = PerTensor(op.Out()).scale;

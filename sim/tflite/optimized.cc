@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "layers/activations.h"
 #include "layers/scalar_tail.h"
+#include "quant/fixed_point.h"
 #include "sim/tflite/scales.h"
 
 namespace bittrue::tflite::optimized {
@@ -53,13 +55,20 @@ InnerLoop FindInnerLoop(Shape a, Shape b) {
 
 }  // namespace
 
-void KeepReferenceRounding(const Op& op, Convolution& layer) {
+void AdaptConvolution(const Op& op, Convolution& layer) {
   OutputStage& stage = layer.stage;
-  if (stage.rounding != Rounding::kDoubleTiesUp) return;
   const std::string& name = op.stored().name;
   const bool depthwise = name == "DEPTHWISE_CONV_2D";
   const bool offset = layer.input_zero_point != 0 || stage.zero_point != 0 ||
                       op.In(1).quantization.channels[0].zero_point != 0;
+  if (name == "FULLY_CONNECTED" && layer.input_type == kInt16) {
+    const bool later = op.profile().release == Release::kLiteRt24;
+    const bool wide = stage.rounding == op.profile().wide_sums;
+    if (later && (wide || offset)) stage.rounding = Rounding::kFloat64;
+    // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
+    if (!later && !op.Has(2) && !offset) stage.rounding = Rounding::kDoubleTiesUp;
+  }
+  if (stage.rounding != Rounding::kDoubleTiesUp) return;
   if ((name == "CONV_2D" && layer.geometry.groups != 1) ||
       (layer.input_type == kInt16 && (depthwise || offset))) {
     stage.rounding = Rounding::kDouble;
@@ -82,7 +91,8 @@ void EmitSum(Op& op, const QuantizedBinary& reference) {
   const bool wide = reference.input_type == kInt16;
   const bool broadcasts =
       op.In(0).elements() != op.Out().elements() || op.In(1).elements() != op.Out().elements();
-  const bool has_vector_loop = wide ? !loop.repeats && !(adds && broadcasts) : adds;
+  const bool avx2 = wide && op.profile().avx2_loops;
+  const bool has_vector_loop = adds ? !(wide && broadcasts) : avx2 && !loop.repeats;
   if (loop.length == 0 || !has_vector_loop) return op.Emit(reference);
 
   QuantizedBinary body = reference;
@@ -94,10 +104,10 @@ void EmitSum(Op& op, const QuantizedBinary& reference) {
     }
     // The two shifts are joined, and come before the product.
     side.multiplier.exponent += std::exchange(side.left_shift, 0);
-    if (wide) side.rounding = Avx2Rounding(side.multiplier.exponent);
-    if (!wide && side.multiplier.exponent < 0) op.QualifyUnmodelled("scales 2^20 apart");
+    if (avx2) side.rounding = Avx2Rounding(side.multiplier.exponent);
+    if (!avx2 && side.multiplier.exponent < 0) op.QualifyUnmodelled("input scales so far apart");
   }
-  if (wide) body.stage.rounding = Avx2Rounding(body.stage.multiplier(0).exponent);
+  if (avx2) body.stage.rounding = Avx2Rounding(body.stage.multiplier(0).exponent);
   EmitWithTail(op, body, reference, loop.length, shifts_first ? 16 : 8);
 }
 
@@ -121,6 +131,7 @@ void EmitFloatConversion(Op& op, const FloatConversion& reference) {
 }
 
 void EmitLeakyRelu16(Op& op, const TableLookup& reference, const OutputStage& stage) {
+  if (!op.profile().avx2_loops) return op.Emit(reference);
   const TableLookup body = Tabulate(kInt16, reference.count, [&](int32_t x) {
     const Multiplier multiplier = stage.multiplier(x > 0 ? 0 : 1);
     return Rescale(x, multiplier, Avx2Rounding(multiplier.exponent));
@@ -128,8 +139,20 @@ void EmitLeakyRelu16(Op& op, const TableLookup& reference, const OutputStage& st
   EmitWithTail(op, body, reference, reference.count, 16);
 }
 
+IntegerFunction Sigmoidal16(const Op& op) {
+  const std::optional<int> power = PowerOfTwo(PerTensor(op.In()).scale);
+  if (op.stored().name == "LOGISTIC") {
+    if (power != -12) return {};
+    return [](int32_t x) { return FixedLogistic(static_cast<int16_t>(x)); };
+  }
+  if (power != -12 && power != -11) return {};
+  return [factor = power == -11 ? 2 : 1](int64_t x) {
+    return FixedTanh(static_cast<int16_t>(RangeOf(kInt16).Clamp(factor * x)), 3);
+  };
+}
+
 std::optional<MappedSum> Reduce(Op& op, const ReductionGeometry& geometry, bool mean) {
-  if (SizeOf(op.In().type) != 1) return std::nullopt;
+  if (mean && op.In().type == kInt16) return std::nullopt;
   const Affine input = PerTensor(op.In());
   const Affine output = PerTensor(op.Out());
   const auto terms = static_cast<float>(geometry.terms);

@@ -14,6 +14,7 @@ Profile Micro() {
           .multiply = {},
           .prelu = {},
           .relu = {},
+          .sums = Profile::Sums::kRescales,
           .fixed_point_logistic = true,
           .float_softmax_tables = true,
           .relu6_rescales = false,
@@ -27,12 +28,27 @@ Profile Micro() {
 Profile LiteRt() {
   constexpr Rule kInDouble{Rounding::kFloat64, Derivation::kDouble};
   return {.name = "litert",
+          .release = Release::kLiteRt13,
           .fully_connected_per_tensor = kInDouble,
-          .fully_connected_per_channel = kInDouble};
+          .fully_connected_per_channel = kInDouble,
+          .sums = Profile::Sums::kMisreadsBoth};
 }
 
-Profile Optimized() {
-  Profile profile{.name = "tflite-optimized", .kernels = Kernels::kOptimized};
+Profile LiteRt24() {
+  Profile profile = LiteRt();
+  profile.name = "litert-2.4";
+  profile.release = Release::kLiteRt24;
+  for (Rule* rule : {&profile.convolution_uint8, &profile.depthwise_uint8, &profile.batch_matmul,
+                     &profile.multiply, &profile.prelu, &profile.relu}) {
+    rule->derivation = Derivation::kDouble;
+  }
+  profile.sums = Profile::Sums::kRescales;
+  return profile;
+}
+
+Profile Optimized(Profile profile, std::string_view name) {
+  profile.name = name;
+  profile.kernels = Kernels::kOptimized;
   for (Rule* rule :
        {&profile.convolution, &profile.convolution_uint8, &profile.fully_connected_per_tensor,
         &profile.fully_connected_per_channel, &profile.batch_matmul}) {
@@ -41,16 +57,18 @@ Profile Optimized() {
   return profile;
 }
 
-Profile Xnnpack(const Profile& fallback) {
+Profile Xnnpack(const Profile& fallback, std::string_view name) {
   constexpr Rule kInFloat{Rounding::kFloat32, Derivation::kFloat};
-  return {.name = "xnnpack",
+  return {.name = name,
           .kernels = Kernels::kXnnpack,
+          .release = fallback.release,
           .fallback = &fallback,
           .convolution = kInFloat,
           .convolution_uint8 = kInFloat,
           .depthwise_uint8 = kInFloat,
           .fully_connected_per_tensor = kInFloat,
           .fully_connected_per_channel = kInFloat,
+          .batch_matmul = kInFloat,
           .multiply = kInFloat};
 }
 
@@ -68,16 +86,20 @@ Profile RoundingOnce(Profile profile, std::string_view name) {
 }
 
 std::span<const Profile> Profiles() {
-  static const Profile kOptimized = Optimized();
   // A profile's defaults are TensorFlow 2.19's reference kernels.
+  static const Profile kOptimized = Optimized({}, "tflite-optimized");
+  static const Profile kLiteRtOptimized = Optimized(LiteRt24(), "litert-2.4-optimized");
   static const std::array kProfiles = {
       Profile{.name = "tflite"},
       Micro(),
-      LiteRt(),
+      Xnnpack(kOptimized, "xnnpack"),
       kOptimized,
-      Xnnpack(kOptimized),
+      LiteRt(),
+      LiteRt24(),
+      Xnnpack(kLiteRtOptimized, "litert-2.4-xnnpack"),
       RoundingOnce(Micro(), "tflm-single-rounding"),
-      RoundingOnce({.has_oracle = false}, "tflite-single-rounding")};
+      RoundingOnce({.has_oracle = false}, "tflite-single-rounding"),
+      Optimized({.has_oracle = false, .avx2_loops = true}, "tflite-optimized-avx2")};
   return kProfiles;
 }
 

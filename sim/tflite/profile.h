@@ -16,12 +16,16 @@ struct Rule {
 
 // Whose algorithms run where a rule cannot say it all: see optimized.h and xnnpack.h.
 enum class Kernels { kReference, kOptimized, kXnnpack };
+// Of the interpreter. TFLite Micro has flags of its own.
+enum class Release { kTensorFlow219, kLiteRt13, kLiteRt24 };
 
 struct Profile {
   std::string_view name;
   Kernels kernels = Kernels::kReference;
+  Release release = Release::kTensorFlow219;
   const Profile* fallback = nullptr;  // For the operators that XNNPACK declines.
   bool has_oracle = true;             // Otherwise its rules come from the runtime's source alone.
+  bool avx2_loops = false;  // The optimised kernels were compiled for AVX2, unlike those on PyPI.
 
   // Operators with a sum of products. The first covers depthwise and transposed layers too, and the
   // second transposed ones.
@@ -42,6 +46,10 @@ struct Profile {
   Rule reduce;
   // Inside comparisons, DIV, RSQRT, L2_NORMALIZATION, int16 SOFTMAX, LSTM and RESIZE_BILINEAR.
   Rounding rounding = Rounding::kDouble;
+
+  // TensorFlow 2.19 reads int8 as uint8 and adds int16 as stored. LiteRT before 2.4 misreads both.
+  enum class Sums { kMisreadsInt8, kMisreadsBoth, kRescales };
+  Sums sums = Sums::kMisreadsInt8;
 
   // Where TFLite Micro has algorithms of its own:
   bool fixed_point_logistic = false;  // And TANH, on int8.

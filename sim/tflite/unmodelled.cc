@@ -9,7 +9,7 @@ namespace {
 using Names = std::set<std::string_view>;
 
 // Fast float kernels sum in an order, and approximate functions in a way, that varies with the
-// processor.
+// processor. Some differ only in the sign of a zero.
 bool IsInexactFloat(const Op& op, const Profile& profile) {
   static const Names kInOptimized = {"ADD_N",
                                      "AVERAGE_POOL_2D",
@@ -34,12 +34,18 @@ bool IsInexactFloat(const Op& op, const Profile& profile) {
                                      "TANH",
                                      "TRANSPOSE_CONV",
                                      "UNIDIRECTIONAL_SEQUENCE_LSTM"};
-  static const Names kInXnnpack = {"RSQRT", "SQRT"};
-  if (profile.kernels == Kernels::kReference || op.Out().type != ElementType::kFloat32)
-    return false;
+  static const Names kInXnnpack = {"LEAKY_RELU", "MAXIMUM", "MINIMUM", "NEG",
+                                   "PRELU",      "RELU",    "RELU6",   "RELU_N1_TO_1",
+                                   "ROUND",      "RSQRT",   "SQRT"};
+  static const Names kInLaterXnnpack = {"COS", "LOG", "SIN"};
+  if (op.Out().type != ElementType::kFloat32) return false;
   const std::string& name = op.stored().name;
-  return kInOptimized.contains(name) ||
-         (profile.kernels == Kernels::kXnnpack && kInXnnpack.contains(name));
+  if (name == "RELU6" && profile.release != Release::kTensorFlow219) return true;
+  if (profile.kernels == Kernels::kReference) return false;
+  if (kInOptimized.contains(name)) return true;
+  return profile.kernels == Kernels::kXnnpack &&
+         (kInXnnpack.contains(name) ||
+          (profile.release == Release::kLiteRt24 && kInLaterXnnpack.contains(name)));
 }
 
 }  // namespace

@@ -13,6 +13,8 @@ using enum ElementType;
 
 constexpr int kMostAxes = 6;
 
+bool IsLiteRt(const Op& op) { return op.graph().lowering().profile.release == Release::kLiteRt24; }
+
 bool HasNormalScales(const TensorInfo& tensor) {
   const std::vector<Affine>& channels = tensor.quantization.channels;
   return !channels.empty() && std::all_of(channels.begin(), channels.end(), [](Affine affine) {
@@ -52,6 +54,29 @@ bool TakesProducts(const Op& op, int input, int bias, bool needs_bias) {
 
 bool TakesConvolution(const Op& op) { return TakesProducts(op, 0, 2, true); }
 
+bool TakesTransposed(const Op& op) {
+  if (!HasConstantIntegers(op, 0) || !TakesProducts(op, 2, 3, false) || op.In(0).elements() != 4 ||
+      op.In(1).rank() != 4 || op.In(2).rank() != 4) {
+    return false;
+  }
+  const Integers output = ReadIntegers(kInt32, op.Constant(0).data(), 4);
+  const auto fits = [&](int axis) {
+    const int64_t taps = op.In(1).shape[axis];
+    const int64_t stride = op.options().stride[axis - 1];
+    if (op.options().valid_padding) return taps <= output[axis];
+    return stride > 0 && taps >= stride && DivideUp(output[axis], stride) == op.In(2).shape[axis];
+  };
+  return fits(1) && fits(2);
+}
+
+bool TakesConcatenation(const Op& op) {
+  if (op.input_count() < 2 || op.input_count() > 5) return false;
+  for (int input = 0; input < op.input_count(); ++input) {
+    if (op.In(input).quantization.channels != op.Out().quantization.channels) return false;
+  }
+  return op.Out().type == kFloat32 || IsBytes(op.Out());
+}
+
 bool TakesSum(const Op& op) {
   const auto fits = [&](int input) {
     return KeepsBytes(op, input) && Ratio(op, input) >= 0x1p-10F && Ratio(op, input) < 256;
@@ -87,8 +112,10 @@ bool TakesMaxPool(const Op& op) {
 bool TakesUnary(const Op& op) { return KeepsBytes(op); }
 bool TakesWithConstant(const Op& op) { return KeepsBytes(op) && HasConstantIntegers(op, 1); }
 
-// Rounds in float32 with ties away from zero.
-int64_t ToStored(float value) { return TruncateSaturating(std::round(value), RangeOf(kInt32)); }
+int64_t ToStored(float value, bool ties_to_even) {
+  return TruncateSaturating(ties_to_even ? std::nearbyint(value) : std::round(value),
+                            RangeOf(kInt32));
+}
 
 }  // namespace
 
@@ -96,6 +123,9 @@ bool Accepts(const Op& op) {
   // Operators that only move data give the same bytes either way, and are not listed.
   static const std::map<std::string, bool (*)(const Op&)> kTests = {
       {"ADD", TakesSum},
+      {"BATCH_MATMUL",
+       [](const Op& one) { return IsLiteRt(one) && KeepsBytes(one, 0) && KeepsBytes(one, 1); }},
+      {"CONCATENATION", TakesConcatenation},
       {"CONV_2D", TakesConvolution},
       {"DEPTHWISE_CONV_2D", TakesConvolution},
       {"DEQUANTIZE", [](const Op& one) { return IsBytes(one.In()); }},
@@ -111,10 +141,7 @@ bool Accepts(const Op& op) {
       {"SUB", TakesSum},
       {"SUM", TakesWithConstant},
       {"TANH", TakesUnary},
-      {"TRANSPOSE_CONV",
-       [](const Op& one) {
-         return HasConstantIntegers(one, 0) && TakesProducts(one, 2, 3, false);
-       }},
+      {"TRANSPOSE_CONV", TakesTransposed},
   };
   const auto test = kTests.find(op.stored().name);
   return test != kTests.end() && test->second(op);
@@ -130,7 +157,18 @@ Range FusedRange(const Op& op) {
   return {stored(range.min), stored(range.max)};
 }
 
-void AdaptConvolution(const Op& op, OutputStage& stage) {
+void AdaptConvolution(const Op& op, Convolution& layer) {
+  const Window& window = layer.geometry.window;
+  const auto skips_cells = [](const WindowAxis& axis) {
+    return int64_t{axis.output - 1} * axis.stride + int64_t{axis.taps - 1} * axis.dilation + 1 <
+           axis.input;
+  };
+  if (!IsLiteRt(op) && op.stored().name.ends_with("CONV_2D") && !op.options().valid_padding &&
+      layer.geometry.taps() > 1 && (skips_cells(window.y) || skips_cells(window.x))) {
+    op.QualifyUnmodelled(
+        "SAME padding with a window that stops short of the edge, which XNNPACK gets wrong");
+  }
+  OutputStage& stage = layer.stage;
   stage.range = FusedRange(op);
   const auto too_large = [](Multiplier multiplier) { return multiplier.real() >= 256; };
   if (std::any_of(stage.multipliers.begin(), stage.multipliers.end(), too_large)) {
@@ -164,10 +202,10 @@ IntegerFunction Sampled(const Op& op, const std::function<float(float)>& functio
     const double rise = std::exp(double{std::min(x, 100.0F)});
     return static_cast<float>(rise / (1 + rise));
   };
-  return [input = PerTensor(op.In()), output = PerTensor(op.Out()),
+  return [input = PerTensor(op.In()), output = PerTensor(op.Out()), even = IsLiteRt(op),
           real = op.stored().name == "LOGISTIC" ? logistic : function](int32_t stored) {
     const float x = static_cast<float>(stored - input.zero_point) * input.scale;
-    return ToStored(real(x) * (1 / output.scale) + static_cast<float>(output.zero_point));
+    return ToStored(real(x) * (1 / output.scale) + static_cast<float>(output.zero_point), even);
   };
 }
 
@@ -176,8 +214,8 @@ MappedSum Reduce(const Op& op, const ReductionGeometry& geometry, bool mean) {
   const float scale = Ratio(op) * (mean ? 1 / terms : 1);
   const float offset = static_cast<float>(PerTensor(op.Out()).zero_point) -
                        terms * static_cast<float>(PerTensor(op.In()).zero_point) * scale;
-  return {op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
-            return ToStored(static_cast<float>(sum) * scale + offset);
+  return {op.In().type, geometry, [=, even = IsLiteRt(op)](int64_t sum, int64_t /*output*/) {
+            return ToStored(static_cast<float>(sum) * scale + offset, even);
           }};
 }
 

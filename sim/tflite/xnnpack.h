@@ -1,5 +1,5 @@
-// XNNPACK on x86, as TensorFlow 2.19 delegates to it: which operators it takes, and its algorithms
-// where they are more than a rounding rule.
+// XNNPACK on x86, as TensorFlow 2.19 and LiteRT 2.4 delegate to it: which operators it takes, and
+// its algorithms where they are more than a rounding rule.
 #pragma once
 
 #include "layers/activations.h"
@@ -14,8 +14,8 @@ bool Accepts(const Op& op);
 // The stored values that the fused activation lets through. A bound's ties go to even.
 Range FusedRange(const Op& op);
 
-// Gives a convolution's stage that range.
-void AdaptConvolution(const Op& op, OutputStage& stage);
+// Gives a convolution's stage that range, and warns of the layers that XNNPACK gets wrong.
+void AdaptConvolution(const Op& op, Convolution& layer);
 
 // Turns the reference's ADD or SUB into one sum of products with 21-bit weights, rounded once.
 void UseIntegerWeights(const Op& op, QuantizedBinary& layer);

@@ -31,7 +31,7 @@ def _reduce(s: Sketch, kind: str, dtype: str) -> None:
         span = (-(32767 // count), 32767 // count)
     x = s.input(dtype, shape, s.quant(dtype, centred=True), span)
     output = like(x)
-    may_rescale = kind in ("MEAN", "SUM") and not raw_sum
+    may_rescale = kind in ("MEAN", "SUM") and (s.large or not raw_sum)
     # A product left at the input's scale overflows the oracle's 32-bit accumulator.
     if x.quant and (kind == "REDUCE_PROD" or (may_rescale and s.flag("rescaled", 0.75))):
         reach = x.scale * half_range(dtype)
