@@ -6,6 +6,7 @@
 #include "layers/activations.h"
 #include "layers/scalar_tail.h"
 #include "quant/fixed_point.h"
+#include "sim/description.h"
 #include "sim/tflite/scales.h"
 
 namespace bittrue::tflite::optimized {
@@ -108,7 +109,13 @@ void EmitSum(Op& op, const QuantizedBinary& reference) {
     if (!avx2 && side.multiplier.exponent < 0) op.QualifyUnmodelled("input scales so far apart");
   }
   if (avx2) body.stage.rounding = Avx2Rounding(body.stage.multiplier(0).exponent);
-  EmitWithTail(op, body, reference, loop.length, shifts_first ? 16 : 8);
+  const int lanes = shifts_first ? 16 : 8;
+  EmitWithTail(op, body, reference, loop.length, lanes);
+  // A description cannot tell the two loops apart, so it is that of the one which does most.
+  op.SetDescriber([description = LayerDescription{loop.length < lanes ? reference : body,
+                                                  {op.InId(0), op.InId(1)}}](const Session&) {
+    return description;
+  });
 }
 
 void EmitRequantization(Op& op, const Requantization& reference) {

@@ -49,11 +49,12 @@ Profile LiteRt24() {
 Profile Optimized(Profile profile, std::string_view name) {
   profile.name = name;
   profile.kernels = Kernels::kOptimized;
-  for (Rule* rule :
-       {&profile.convolution, &profile.convolution_uint8, &profile.fully_connected_per_tensor,
-        &profile.fully_connected_per_channel, &profile.batch_matmul}) {
+  for (Rule* rule : {&profile.convolution, &profile.convolution_uint8,
+                     &profile.fully_connected_per_tensor, &profile.fully_connected_per_channel}) {
     rule->rounding = Rounding::kDoubleTiesUp;
   }
+  if (profile.release != Release::kLiteRt24)
+    profile.batch_matmul.rounding = Rounding::kDoubleTiesUp;
   return profile;
 }
 

@@ -44,11 +44,21 @@ bool HasConstantIntegers(const Op& op, int input) {
   return op.Has(input) && op.IsConstant(input) && op.In(input).type == kInt32;
 }
 
+bool HasUsableWeights(const Op& op) {
+  const TensorInfo& weights = op.In(1);
+  if (!HasNormalScales(weights)) return false;
+  if (weights.type == kInt8 && weights.quantization.channels[0].zero_point != 0) return false;
+  if (!op.InValue(1).stored->was_int4) return true;
+  return IsLiteRt(op) && op.stored().name == "FULLY_CONNECTED" && weights.rank() == 2 &&
+         weights.shape[1] % 2 == 0;
+}
+
+bool TakesMatrices(const Op& op) {
+  return IsLiteRt(op) && KeepsBytes(op, 0) && KeepsBytes(op, 1) && HasUsableWeights(op);
+}
+
 bool TakesProducts(const Op& op, int input, int bias, bool needs_bias) {
-  if (!KeepsBytes(op, input) || !op.IsConstant(1) || op.InValue(1).stored->was_int4 ||
-      !HasNormalScales(op.In(1))) {
-    return false;
-  }
+  if (!KeepsBytes(op, input) || !op.IsConstant(1) || !HasUsableWeights(op)) return false;
   return op.Has(bias) ? HasConstantIntegers(op, bias) && op.In(bias).quantized() : !needs_bias;
 }
 
@@ -123,8 +133,7 @@ bool Accepts(const Op& op) {
   // Operators that only move data give the same bytes either way, and are not listed.
   static const std::map<std::string, bool (*)(const Op&)> kTests = {
       {"ADD", TakesSum},
-      {"BATCH_MATMUL",
-       [](const Op& one) { return IsLiteRt(one) && KeepsBytes(one, 0) && KeepsBytes(one, 1); }},
+      {"BATCH_MATMUL", TakesMatrices},
       {"CONCATENATION", TakesConcatenation},
       {"CONV_2D", TakesConvolution},
       {"DEPTHWISE_CONV_2D", TakesConvolution},
