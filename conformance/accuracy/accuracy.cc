@@ -330,6 +330,10 @@ void AddNotes(const Sums& sums, AccuracyReport& report) {
         "A compiled model lacks its inner scales, so they are estimated, and a wrong one can hide "
         "in the estimate. --source gives the true ones");
   }
+  if (const auto unranked =
+          count([](const LayerAccuracy& row) { return row.cumulative && !row.isolated; }))
+    report.notes.push_back("Not ranked, for want of an isolated figure: " +
+                           Counted(unranked, "layer"));
   const auto skipped = count([&](const LayerAccuracy& row) {
     if (!sums.tensors.contains(row.tensor)) return false;
     const TensorSums& tensor = sums.tensors.at(row.tensor);

@@ -95,6 +95,15 @@ std::optional<int64_t> WholeNumber(std::string text) {
   return static_cast<int64_t>(value);
 }
 
+bool IsLabelHeading(const std::string& cell) {
+  static const std::set<std::string> kHeadings = {
+      "category", "class",  "class_id", "class_index", "classid", "ground_truth", "label",
+      "label_id", "labels", "target",   "truth",       "y",       "y_true"};
+  std::string heading = Key(cell);
+  std::replace(heading.begin(), heading.end(), ' ', '_');
+  return kHeadings.contains(heading);
+}
+
 // Keys that two things share lead to neither.
 class Index {
  public:
@@ -262,52 +271,53 @@ class LabelReader {
   Cells CellsOf(const std::string& line, char separator) const {
     if (class_names_.Find(Key(line))) return {line};
     Cells cells = Split(line, separator);
+    if (cells.size() <= 2) return cells;
     for (const size_t gap : {line.rfind(separator), line.find(separator)}) {
-      if (cells.size() <= 2 || gap == std::string::npos) break;
       const std::string left = Trim(line.substr(0, gap)), right = Trim(line.substr(gap + 1));
-      const bool plain_number = right.find(separator) == std::string::npos || !WholeNumber(right);
-      if ((FileNamed(left) && left.find(separator) != std::string::npos && ClassOf(right)) ||
-          (FileNamed(left) && plain_number && ClassOf(right) && cells.size() > 2)) {
-        return {left, right};
-      }
+      const bool two_numbers = right.find(separator) != std::string::npos && WholeNumber(right);
+      if (FileNamed(left) && ClassOf(right) && !two_numbers) return {left, right};
     }
     return cells;
   }
 
-  // The one that names the most inputs. Where files are numbered, a column of labels names some.
+  // The one that names the most inputs. Where files are numbered, a column of labels names some
+  // too, so text and headings decide first, and then the left one wins.
   std::optional<size_t> FindNameColumn(const std::vector<Line>& lines) const {
-    std::map<size_t, std::set<size_t>> named;
-    bool has_text = false;
+    struct Column {
+      bool has_text = false, headed_as_labels = false;
+      std::set<size_t> files;
+
+      auto merit() const { return std::tuple(has_text, !headed_as_labels, files.size()); }
+    };
+    std::vector<Column> columns;
     for (const Line& line : lines) {
-      for (size_t column = 0; line.cells.size() > 1 && column < line.cells.size(); ++column) {
-        const std::optional<size_t> file = FileOf(line, column);
-        if (file) named[column].insert(*file);
-        has_text |= file && !WholeNumber(line.cells[column]);
+      if (line.cells.size() == 1) continue;
+      columns.resize(std::max(columns.size(), line.cells.size()));
+      for (size_t k = 0; k < line.cells.size(); ++k) {
+        const std::optional<size_t> file = FileOf(line, k);
+        if (file) columns[k].files.insert(*file);
+        columns[k].has_text |= file && !WholeNumber(line.cells[k]);
+        columns[k].headed_as_labels |= IsLabelHeading(line.cells[k]);
       }
     }
-    const auto best = std::max_element(
-        named.begin(), named.end(),
-        [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
-    if (best == named.end() || (!has_text && 2 * best->second.size() <= files_.size()))
+    const auto best =
+        std::max_element(columns.begin(), columns.end(),
+                         [](const Column& a, const Column& b) { return a.merit() < b.merit(); });
+    if (best == columns.end() || (!best->has_text && 2 * best->files.size() <= files_.size()))
       return std::nullopt;
-    return best->first;
+    return best - columns.begin();
   }
 
   // By its heading, or as the only one with classes that does not merely count the rows.
   size_t FindLabelColumn(std::span<const Line> above, std::span<const Line> rows,
                          std::optional<size_t> names) const {
-    static const std::set<std::string> kHeadings = {
-        "category", "class",  "class_id", "class_index", "classid", "ground_truth", "label",
-        "label_id", "labels", "target",   "truth",       "y",       "y_true"};
     const Cells& first = rows[0].cells;
     std::vector<size_t> columns;
     for (size_t column = 0; column < first.size(); ++column) {
       if (column == names || !ClassOf(first[column])) continue;
-      if (!above.empty() && above.back().cells.size() == first.size()) {
-        std::string heading = Key(above.back().cells[column]);
-        std::replace(heading.begin(), heading.end(), ' ', '_');
-        if (kHeadings.contains(heading)) return column;
-      }
+      if (!above.empty() && above.back().cells.size() == first.size() &&
+          IsLabelHeading(above.back().cells[column]))
+        return column;
       columns.push_back(column);
     }
     const auto counts_rows = [&](size_t column) {
@@ -322,12 +332,11 @@ class LabelReader {
             rows[0].text.substr(0, 80));
     Require(columns.size() == 1, "line {}: {} columns could be the class; head one 'label'",
             rows[0].number, columns.size());
-    if (names || first.size() == 1) return columns[0];
-    // Rows that name other files are not ours to number.
-    for (const std::string& cell : first) {
-      Require(!IsDataPath(cell),
+    // Rows that name other files must not pass for ours, unless ours are one array with no names.
+    for (size_t column = 0; !names && files_.size() > 1 && column < first.size(); ++column) {
+      Require(!IsDataPath(first[column]) && (column >= columns[0] || ClassOf(first[column])),
               "line {}: expected the name of an input file, such as {}, found '{}'", rows[0].number,
-              files_[0].path, cell);
+              files_[0].path, first[column].substr(0, 80));
     }
     return columns[0];
   }

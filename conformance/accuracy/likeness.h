@@ -7,6 +7,9 @@
 
 namespace bittrue::accuracy {
 
+// A line fits fewer values than this too well to say anything.
+inline constexpr double kFewestValues = 8;
+
 struct Moments {
   double n = 0, x = 0, y = 0, xx = 0, yy = 0, xy = 0;
 
@@ -36,8 +39,9 @@ class Likeness {
   double misfit_at_any_scale() const {
     const double spread = moments_.variance_x() * moments_.variance_y();
     const double covariance = moments_.covariance();
-    return moments_.n >= 8 && spread > 0 && covariance > 0 ? 1 - covariance * covariance / spread
-                                                           : 1;
+    return moments_.n >= kFewestValues && spread > 0 && covariance > 0
+               ? 1 - covariance * covariance / spread
+               : 1;
   }
 
  private:
@@ -67,7 +71,7 @@ class ScaleFit {
 
   std::optional<Affine> Result() const {
     const Moments& m = moments_;
-    if (m.variance_x() <= 0 || m.covariance() <= 0) return std::nullopt;
+    if (m.n < kFewestValues || m.variance_x() <= 0 || m.covariance() <= 0) return std::nullopt;
     const double intercept = (m.y - m.covariance() / m.variance_x() * m.x) / m.n;
     // After a ReLU, the zeros give the zero point exactly.
     const auto lowest = static_cast<double>(range_.min);

@@ -15,6 +15,10 @@ Coding CodingOf(const TensorInfo& tensor) {
 
 Reals Decode(const Coding& coding, ByteSpan stored) {
   Reals reals(stored.size() / SizeOf(coding.type));
+  if (coding.type == ElementType::kFloat32) {
+    std::copy(stored.begin(), stored.end(), reinterpret_cast<uint8_t*>(reals.data()));
+    return reals;
+  }
   const double scale = coding.affine.value_or(Affine()).scale;
   const double zero_point = coding.affine.value_or(Affine()).zero_point;
   VisitType(coding.type, [&]<class T>(T) {
@@ -48,7 +52,9 @@ Bytes Encode(const Coding& coding, std::span<const float> reals) {
 }
 
 Bytes Recode(const Coding& from, const Coding& to, ByteSpan stored) {
-  return from == to ? ToBytes(stored) : Encode(to, Decode(from, stored));
+  if (from == to) return ToBytes(stored);
+  const Reals reals = Decode(from, stored);
+  return to.type == ElementType::kFloat32 ? ToBytes(AsBytes(reals)) : Encode(to, reals);
 }
 
 Extremes RealLimits(const Coding& coding) {
@@ -63,7 +69,7 @@ void LossSums::Add(const Reals& expected, const Reals& found, const Coding& codi
   const Extremes ends = coding.affine ? RealLimits(coding) : Extremes{NAN, NAN};
   const double half_step = coding.affine.value_or(Affine()).scale / 2;
   // An end that stands for 0 is a ReLU's floor, which clips only what lies beyond it.
-  const double floor = ends.lowest == 0 ? INFINITY : half_step;
+  const double floor = ends.lowest == 0 ? 0 : INFINITY;
   LossSums sums;
   for (size_t i = 0; i < expected.size(); ++i) {
     const double x = expected[i];
@@ -80,7 +86,7 @@ void LossSums::Add(const Reals& expected, const Reals& found, const Coding& codi
     sums.max_error = std::max(sums.max_error, error);
     sums.reference.Add(expected[i], expected[i]);
     sums.actual.Add(found[i], found[i]);
-    if (error > half_step && (y == ends.highest || (y == ends.lowest && x - y < floor)))
+    if (error > half_step && (y == ends.highest || (y == ends.lowest && x < floor)))
       ++sums.saturated;
   }
   sums.count = std::ssize(expected) - sums.skipped;

@@ -109,16 +109,36 @@ class Pairer {
     }
   }
 
-  // A layer with state belongs to one pair only, since it must run once a frame.
+  // The roots that are computed from `given` ones, by layers up to `last`.
+  std::set<TensorId> Descendants(const std::set<TensorId>& given, const Layer* last) const {
+    std::set<TensorId> found;
+    for (std::vector<TensorId> open(given.begin(), given.end());
+         last != nullptr && !open.empty();) {
+      const TensorId id = open.back();
+      open.pop_back();
+      for (const size_t reader : original_.readers(id)) {
+        for (const TensorId output : original_.layer(reader).outputs) {
+          if (reader <= original_.position(*last) && found.insert(output).second)
+            open.push_back(output);
+        }
+      }
+    }
+    return found;
+  }
+
+  // It may pass another pair: a compiled layer reads the parts of a join, not the join. A layer
+  // with state belongs to one pair only, since it must run once a frame.
   void TraceBackFloat(Pair& pair) {
     std::set<TensorId> given;
     for (const TensorId id : pair.sources) given.insert(original_.root(pairing_.pairs[id].partner));
+    std::set<TensorId> passable = Descendants(given, original_.producer(pair.partner));
+    passable.insert(original_.root(pair.partner));
     for (std::vector<TensorId> open = {pair.partner}; !open.empty();) {
       const TensorId root = original_.root(open.back());
       open.pop_back();
       const Layer* layer = original_.producer(root);
       if (layer == nullptr || given.contains(root) || original_.IsRecalled(root) ||
-          (taken_.contains(root) && root != original_.root(pair.partner)) ||
+          (taken_.contains(root) && !passable.contains(root)) ||
           (layer->stateful && !replayed_.insert(layer).second) ||
           !pair.float_layers.insert(original_.position(*layer)).second) {
         continue;

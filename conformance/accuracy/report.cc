@@ -181,7 +181,10 @@ std::string Headline(const AccuracyReport& report) {
   }
   if (verdict == AccuracyReport::Verdict::kInconclusive)
     return "No verdict: no layer of the quantised model could be measured against a float one";
-  if (report.ranking.empty()) return "No layer was found to lose anything by itself";
+  const auto is_isolated = [](const LayerAccuracy& row) { return row.isolated.has_value(); };
+  if (std::none_of(report.layers.begin(), report.layers.end(), is_isolated))
+    return "No layer of this model can run by itself, so only cumulative loss was measured";
+  if (report.ranking.empty()) return "No layer that was measured loses anything by itself";
   const LayerAccuracy& worst = report.layers[report.ranking[0]];
   const std::string span = worst.float_layers.size() > 1
                                ? ", which spans the float layers " + SpellRanges(worst.float_layers)

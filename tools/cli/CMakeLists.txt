@@ -28,3 +28,8 @@ endif()
 
 target_sources(bittrue PRIVATE accuracy.cc)
 target_sources(bittrue PRIVATE explain.cc)
+if(BITTRUE_TESTS)
+  add_test(NAME cli_accuracy
+    COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_accuracy_test.py")
+  set_tests_properties(cli_accuracy PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endif()

@@ -17,7 +17,9 @@ from .graph import Array
 
 _TOLERANCE = 1e-4  # Of the tensor's range.
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
-_SPOILED_BY = 16
+_SPOILED_BY = {"int8": 16, "uint8": 16, "int16": 4096}  # Each leaves 16 levels.
+_HEAVY = ("CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+_RUINED_DB = 3  # A model with such a layer has no room for a worse one.
 
 
 def _is_quantised(tensor: litert.ModelTable) -> bool:
@@ -41,14 +43,26 @@ def _real(tensor: litert.ModelTable, data: bytes, frames: tuple[int, ...] = ()) 
     return real.astype("float32")
 
 
+def _restore_relu6(op: litert.ModelTable, graph: litert.ModelTable) -> None:
+    """Old converters drop the activation where the output's range implies it."""
+    if getattr(op.builtinOptions, "fusedActivationFunction", None) != 0:
+        return
+    output = graph.tensors[op.outputs[0]]
+    if _TYPES[output.type] == "uint8" and _is_quantised(output):
+        scale, zero_point = output.quantization.scale[0], output.quantization.zeroPoint[0]
+        if zero_point == 0 and abs(255 * scale - 6) < 0.01:
+            op.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.RELU6
+
+
 def _make_twin(content: bytes) -> bytes:
     model = litert.unpack(content)
     names = litert.operator_names(model)
     for graph in model.subgraphs:
+        for op in graph.operators:
+            _restore_relu6(op, graph)
         for tensor in filter(_is_quantised, graph.tensors):
             buffer = model.buffers[tensor.buffer]
-            outside = content[buffer.offset : buffer.offset + buffer.size]
-            if data := outside if buffer.data is None else bytes(buffer.data):
+            if data := b"" if buffer.data is None else bytes(buffer.data):
                 tensor.buffer = len(model.buffers)
                 model.buffers.append(schema.BufferT())
                 model.buffers[-1].data = np.frombuffer(_real(tensor, data).tobytes(), "uint8")
@@ -79,15 +93,24 @@ def _worst_error(expected: dict[int, Array], layers: Path) -> tuple[float, int]:
     for path in layers.iterdir():
         want = expected[int(path.stem.rpartition("_")[2])].astype(float)
         have = np.load(path).reshape(want.shape)
-        errors.append(np.abs(have - want).max() / (np.ptp(want) or np.abs(want).max() or 1))
+        extent = np.ptp(want) or np.abs(want).max() or 1
+        errors.append(np.abs(have - want).max() / extent)
     return float(np.max(errors)), len(errors)
 
 
 def _spoil(content: bytes, tensor: int) -> bytes:
     model = litert.unpack(content)
-    quantization = model.subgraphs[0].tensors[tensor].quantization
-    quantization.scale = quantization.scale * _SPOILED_BY
+    victim = model.subgraphs[0].tensors[tensor]
+    victim.quantization.scale = victim.quantization.scale * _SPOILED_BY[_TYPES[victim.type]]
     return litert.pack(model)
+
+
+def _joined_tensors(content: bytes) -> set[int]:
+    """Runtimes refuse to concatenate tensors of different scales."""
+    model = litert.unpack(content)
+    names = litert.operator_names(model)
+    joins = [op for op in model.subgraphs[0].operators if names[op.opcodeIndex] == "CONCATENATION"]
+    return {tensor for op in joins for tensor in op.inputs}
 
 
 def _check(program: Path, case: Path, folder: Path) -> bool:
@@ -115,11 +138,16 @@ def _check(program: Path, case: Path, folder: Path) -> bool:
     paired = sum(row["float_tensor"] == row["tensor"] for row in rows)
     line = f"{count} layers within {error_share:.1e}; {paired} of {len(rows)} paired"
     good = error_share <= _TOLERANCE and paired == len(rows)
-    if heavy := [row for row in rows if "CONV" in row["op"] or row["op"] == "FULLY_CONNECTED"]:
+    joined = _joined_tensors(content)
+    heavy = [r for r in rows if r["op"].endswith(_HEAVY) and r["tensor"] not in joined]
+    if any(row["isolated"] and row["isolated"]["sqnr_db"] < _RUINED_DB for row in rows):
+        line += "; not spoiled, being ruined already"
+    elif heavy:
         victim, spoiled = heavy[len(heavy) // 2], folder / "spoiled.tflite"
         spoiled.write_bytes(_spoil(content, victim["tensor"]))
         ranking = _call(program, "accuracy", twin, spoiled, "-i", *files)["ranking"]
         line += f"; spoiled layer {victim['index']} ranks {ranking.index(victim['index']) + 1}"
+        good = good and ranking[0] == victim["index"]
     print(f"{case.name}: {line}{'' if good else ' FAILED'}", flush=True)
     return good
 

@@ -50,7 +50,9 @@ class _Subject:
 
     def __init__(self, content: bytes) -> None:
         self.content = content
-        self.graph = litert.unpack(content).subgraphs[0]
+        model = litert.unpack(content)
+        self.graph, names = model.subgraphs[0], litert.operator_names(model)
+        self.kinds = {int(op.outputs[0]): names[op.opcodeIndex] for op in self.graph.operators}
         self.producers = {int(op.outputs[0]): k for k, op in enumerate(self.graph.operators)}
 
     def variables(self, operator: int) -> list[int]:
@@ -94,7 +96,7 @@ def _loss(reference: Array, actual: Array) -> dict[str, float]:
 
 
 def _expected(original: _Subject, quantised: _Subject, inputs: list[Array]) -> dict[str, object]:
-    """Pairs by values and not by structure: each tensor with the nearest float one of its shape."""
+    """Pairs by values and not by the graph: each tensor with the nearest of its shape and kind."""
     exact = original.run(inputs) | dict(zip(original.graph.inputs, inputs, strict=True))
     actual = quantised.run(inputs)
     partners = dict(zip(quantised.graph.inputs, original.graph.inputs, strict=True))
@@ -104,6 +106,7 @@ def _expected(original: _Subject, quantised: _Subject, inputs: list[Array]) -> d
         if not variables:
             continue
         alike = [t for t in exact if exact[t].shape == actual[tensor].shape]
+        alike = [t for t in alike if original.kinds.get(t) == quantised.kinds[tensor]] or alike
         partner = min(alike, key=lambda t: np.abs(exact[t] - actual[tensor]).sum())
         partners[tensor] = partner
         row = {"index": operator, "cumulative": _loss(exact[partner], actual[tensor])}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import interpreter, schema_py_generated
 from flatbuffers import Builder
 
@@ -11,7 +12,12 @@ ModelTable = Any  # The schema's object form of a model.
 
 
 def unpack(content: bytes) -> ModelTable:
-    return schema_py_generated.ModelT.InitFromPackedBuf(bytearray(content))
+    model = schema_py_generated.ModelT.InitFromPackedBuf(bytearray(content))
+    for buffer in model.buffers:
+        if buffer.offset > 1:  # Its data lies behind the tables.
+            buffer.data = np.frombuffer(content, "uint8", buffer.size, buffer.offset)
+            buffer.offset = buffer.size = 0
+    return model
 
 
 def pack(model: ModelTable) -> bytes:

@@ -1,0 +1,348 @@
+// Against pairs from TensorFlow's converter, with figures from its kernels, LiteRT and NumPy.
+#include "conformance/accuracy/accuracy.h"
+
+#include <gmock/gmock.h>
+#include <malloc.h>
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "conformance/accuracy/flow.h"
+#include "layers/float_layers.h"
+#include "sim/tflite/tflite_model.h"
+#include "testing/errors.h"
+#include "testing/files.h"
+
+namespace bittrue {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Edit = std::function<void(tflite::Subgraph&)>;
+using SharedProgram = std::shared_ptr<const Program>;
+
+Path FileOf(const std::string& network, const std::string& name) {
+  return testing::SourcePath("vectors/accuracy") / network / name;
+}
+
+SharedProgram Load(const std::string& network, const std::string& form, const Edit& edit = {},
+                   InstructionSet kernels = AvailableInstructionSets().back()) {
+  const auto stored = tflite::ReadModel(ReadFile(FileOf(network, form + ".tflite")));
+  // The copy's constants still point into the original.
+  const std::shared_ptr<tflite::Model> model(new tflite::Model{stored->subgraphs},
+                                             [stored](tflite::Model* copy) { delete copy; });
+  if (edit) edit(model->subgraphs[0]);
+  return tflite::MakeModel(model, form, {})->Compile({.kernels = kernels});
+}
+
+AccuracyOptions OptionsFor(const std::string& network) {
+  AccuracyOptions options;
+  options.data.paths = {FileOf(network, "input_0.npy")};
+  if (network == "transformer") options.data.paths.push_back(FileOf(network, "input_1.npy"));
+  return options;
+}
+
+AccuracyReport Measure(const std::string& network, const std::string& form, const Edit& edit = {},
+                       const Edit& float_edit = {}) {
+  return MeasureAccuracy(Load(network, "float", float_edit), Load(network, form, edit),
+                         OptionsFor(network));
+}
+
+const LayerAccuracy& RowOf(const AccuracyReport& report, int index) {
+  return *std::find_if(report.layers.begin(), report.layers.end(),
+                       [&](const LayerAccuracy& row) { return row.index() == index; });
+}
+
+// The isolated SQNR by the float model's tensor.
+std::map<TensorId, double> Figures(const AccuracyReport& report) {
+  std::map<TensorId, double> figures;
+  for (const LayerAccuracy& row : report.layers) {
+    if (row.isolated) figures.emplace(row.float_tensor, row.isolated->sqnr_db);
+  }
+  return figures;
+}
+
+TEST(FloatLayers, AgreeWithLiteRtAndHaveTheSameBitsOnEveryInstructionSet) {
+  for (const auto& [network, form] : {std::pair{"vision", "float"},
+                                      {"vision", "float16"},
+                                      {"audio", "float"},
+                                      {"transformer", "float"}}) {
+    const accuracy::Reals expected =
+        accuracy::Decode({}, ReadFile(FileOf(network, form + std::string(".layers.bin"))));
+    std::set<accuracy::Reals> results;
+    for (const InstructionSet kernels : AvailableInstructionSets()) {
+      const accuracy::Flow flow(Load(network, form, {}, kernels));
+      Session session(flow.shared());
+      std::vector<TensorInfo> inputs;
+      for (const TensorId id : flow.program().inputs) inputs.push_back(flow.info(id));
+      Inputs::Open(OptionsFor(network).data.paths, inputs).Feed(0, session);
+      accuracy::Reals all;
+      session.Run([&](size_t layer) {
+        const TensorId id = flow.layer(layer).outputs[0];
+        if (!flow.varies(id)) return;
+        const accuracy::Reals values = accuracy::Decode({}, session.Read(id));
+        ASSERT_LE(all.size() + values.size(), expected.size());
+        const std::span want(&expected[all.size()], values.size());
+        const auto [low, high] = std::minmax_element(want.begin(), want.end());
+        for (size_t i = 0; i < values.size(); ++i)
+          ASSERT_NEAR(values[i], want[i], 1e-4 * (*high - *low)) << network << " layer " << layer;
+        all.insert(all.end(), values.begin(), values.end());
+      });
+      EXPECT_EQ(all.size(), expected.size());
+      results.insert(all);
+    }
+    EXPECT_EQ(results.size(), 1) << network;
+  }
+}
+
+TEST(FloatLayers, FastConvolutionsHaveTheReferencesBits) {
+  std::mt19937 random(1);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
+  const auto draw = [&](int64_t count) {
+    Floats values(count);
+    for (float& value : values) value = std::normal_distribution<float>()(random);
+    return values;
+  };
+  for (int trial = 0; trial < 300; ++trial) {
+    const auto axis = [&] {
+      return WindowAxis{up_to(6), up_to(7), up_to(3), up_to(2), up_to(2), up_to(3) - 1, up_to(3)};
+    };
+    const bool depthwise = trial % 3 == 0;
+    const int groups = up_to(depthwise ? 19 : 3);
+    const ConvolutionGeometry geometry{{up_to(2), axis(), axis()},
+                                       groups * (depthwise ? 1 : up_to(5)),
+                                       groups * up_to(depthwise ? 2 : 19),
+                                       groups};
+    const FloatConvolution layer{geometry,
+                                 depthwise ? 1 : geometry.depth(),
+                                 depthwise ? geometry.output_channels : 1,
+                                 {-2, 3}};
+    const Window& window = geometry.window;
+    const Floats input = draw(window.InputPixel(window.batches, 0, 0) * geometry.input_channels);
+    const Floats bias = draw(geometry.output_channels);
+    Floats weights = draw(geometry.output_channels * geometry.depth());
+    if (trial % 10 == 1) weights[0] = INFINITY;
+    Floats expected(window.output_pixels() * geometry.output_channels), actual(expected.size());
+    RunOnce(ReferenceKernel(layer), {input.data(), weights.data(), bias.data()}, {expected.data()});
+    RunOnce(Prepare(layer, weights, bias, AvailableInstructionSets().back()), {input.data()},
+            {actual.data()});
+    ASSERT_EQ(ToBytes(AsBytes(actual)), ToBytes(AsBytes(expected))) << "trial " << trial;
+  }
+}
+
+void ExpectLoss(const std::optional<Loss>& loss, const nlohmann::json& expected) {
+  ASSERT_TRUE(loss);
+  // Past 100 dB, both are float32's own rounding.
+  EXPECT_NEAR(std::min(loss->sqnr_db, 100.0), std::min(expected["sqnr_db"].get<double>(), 100.0),
+              0.02);
+  EXPECT_NEAR(loss->cosine, expected["cosine"], 1e-6);
+  EXPECT_NEAR(loss->max_error, expected["max_error"], 2e-5);
+}
+
+TEST(Accuracy, FiguresAreTensorFlows) {
+  for (const auto& [network, form] : {std::pair{"vision", "int8"},
+                                      {"audio", "int8_float_ends"},
+                                      {"audio", "16x8"},
+                                      {"transformer", "int8_float_ends"}}) {
+    const AccuracyReport report = Measure(network, form);
+    const auto expected =
+        nlohmann::json::parse(ReadFile(FileOf(network, form + std::string(".json"))));
+    ASSERT_EQ(report.measured_layers(), expected["layers"].size());
+    int isolated = 0;
+    for (const nlohmann::json& layer : expected["layers"]) {
+      SCOPED_TRACE(std::string(network) + " " + layer.dump());
+      const LayerAccuracy& row = RowOf(report, layer["index"]);
+      ExpectLoss(row.cumulative, layer["cumulative"]);
+      if (layer.contains("isolated")) ++isolated, ExpectLoss(row.isolated, layer["isolated"]);
+    }
+    EXPECT_GT(isolated, report.measured_layers() / 3);
+    for (const OutputAccuracy& output : report.outputs) {
+      EXPECT_DOUBLE_EQ(output.agreement->top1, expected["outputs"][output.output]["top1"]);
+      EXPECT_DOUBLE_EQ(*output.agreement->top5, expected["outputs"][output.output]["top5"]);
+    }
+  }
+}
+
+TEST(Accuracy, SaturationIsClippingAndNotAReluFloor) {
+  const accuracy::Coding coding{ElementType::kInt8, Affine{0.5F, -128}};
+  const accuracy::Reals expected = {0, 0.4F, 127.5F, 200, -3, 10, INFINITY, 20};
+  accuracy::LossSums sums;
+  sums.Add(expected, {0, 0, 127.5F, 127.5F, 0, 10, 0, 20}, coding);
+  EXPECT_DOUBLE_EQ(*sums.Result(coding)->saturated, 2.0 / 7);
+  EXPECT_DOUBLE_EQ(*sums.Result(coding)->range_used, 1);
+  accuracy::LossSums narrow;
+  narrow.Add({0, 25.5F}, {0, 25.5F}, coding);
+  EXPECT_DOUBLE_EQ(*narrow.Result(coding)->range_used, 0.2);
+}
+
+// Only the one scale changes, so the layers that read the tensor go wrong too.
+TEST(Accuracy, ASpoiledScaleRanksItsLayerFirst) {
+  int trials = 0;
+  for (const auto& [network, form] : {std::pair{"vision", "int8"},
+                                      {"audio", "int8_float_ends"},
+                                      {"transformer", "int8_float_ends"}}) {
+    const SharedProgram original = Load(network, "float"), clean = Load(network, form);
+    for (const Layer& layer : clean->layers) {
+      if (layer.macs == 0 && layer.op != "ADD" && layer.op != "MUL" && layer.op != "MEAN") continue;
+      std::vector<std::pair<TensorId, float>> spoils = {{layer.outputs[0], 64},
+                                                        {layer.outputs[0], 0.05F}};
+      if (layer.inputs.size() > 2) spoils.emplace_back(layer.inputs[1], 3);
+      for (const auto& spoil : spoils) {
+        SharedProgram spoiled;
+        // Some operators refuse tensors of different scales, as runtimes do.
+        const std::string error = testing::ErrorOf([&, network = network, form = form] {
+          spoiled = Load(network, form, [&](tflite::Subgraph& graph) {
+            for (Affine& affine : graph.tensors[spoil.first].info.quantization.channels)
+              affine.scale *= spoil.second;
+          });
+        });
+        if (error.starts_with("unsupported")) continue;
+        const AccuracyReport report = MeasureAccuracy(original, spoiled, OptionsFor(network));
+        EXPECT_EQ(report.layers[report.ranking[0]].index(), layer.index)
+            << network << ", tensor " << spoil.first << " times " << spoil.second << ": "
+            << Headline(report);
+        EXPECT_EQ(report.measured_layers(), report.layers.size());
+        ++trials;
+      }
+    }
+  }
+  EXPECT_GT(trials, 100);
+}
+
+TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
+  const auto shuffle = [](tflite::Subgraph& graph) {
+    for (tflite::Tensor& tensor : graph.tensors) tensor.info.name = "x";
+    std::reverse(graph.inputs.begin(), graph.inputs.end());
+    std::reverse(graph.outputs.begin(), graph.outputs.end());
+    // Neighbours that do not depend on each other change places.
+    for (size_t k = 1; k < graph.operators.size(); ++k) {
+      const std::vector<int>& inputs = graph.operators[k].inputs;
+      if (std::count(inputs.begin(), inputs.end(), graph.operators[k - 1].outputs[0]) == 0)
+        std::swap(graph.operators[k - 1], graph.operators[k]);
+    }
+  };
+  for (const auto& [network, form] :
+       {std::pair{"vision", "int8"}, {"transformer", "int8_float_ends"}}) {
+    const AccuracyReport plain = Measure(network, form), shuffled = Measure(network, form, shuffle);
+    EXPECT_EQ(Figures(shuffled), Figures(plain));
+    EXPECT_EQ(shuffled.outputs[0].agreement->top1, plain.outputs[0].agreement->top1);
+    EXPECT_EQ(shuffled.layers[*shuffled.outputs[0].row].tensor,
+              plain.layers[*plain.outputs[0].row].tensor);
+  }
+}
+
+TEST(Accuracy, AnActivationMayBeFusedInOneModelOnly) {
+  const auto unfuse = [](tflite::Subgraph& graph) {
+    tflite::Operator& conv = graph.operators[1];
+    const int inner = static_cast<int>(graph.tensors.size()), output = conv.outputs[0];
+    graph.tensors.push_back(graph.tensors[output]);
+    for (Affine& affine : graph.tensors.back().info.quantization.channels)
+      affine = {2 * affine.scale, 0};
+    conv.outputs[0] = inner;
+    conv.options.activation = tflite::Activation::kNone;
+    graph.operators.insert(graph.operators.begin() + 2, {"RELU", 1, {inner}, {output}});
+  };
+  const AccuracyReport in_float = Measure("vision", "int8", {}, unfuse);
+  EXPECT_THAT(RowOf(in_float, 1).float_layers, ElementsAre(1, 2));
+  EXPECT_EQ(Figures(in_float), Figures(Measure("vision", "int8")));
+
+  const AccuracyReport in_quantized = Measure("vision", "int8", unfuse);
+  EXPECT_FALSE(RowOf(in_quantized, 1).cumulative);
+  EXPECT_THAT(RowOf(in_quantized, 2).float_layers, ElementsAre(1));
+  EXPECT_GT(RowOf(in_quantized, 2).isolated->sqnr_db, 30);
+  EXPECT_EQ(in_quantized.measured_layers(), 23);
+}
+
+TEST(Accuracy, ACompiledModelLosesWhatItsSourceDoes) {
+  const AccuracyReport plain = Measure("vision", "int8");
+  const Path source = FileOf("vision", "int8.tflite"),
+             compiled = FileOf("vision", "int8_vela.tflite");
+  for (const bool named : {true, false}) {
+    AccuracyOptions options = OptionsFor("vision");
+    if (named) options.source = plain.program;
+    const auto model =
+        Model::Load(compiled, {.source = named ? std::optional(source) : std::nullopt});
+    const AccuracyReport report = MeasureAccuracy(plain.float_program, model->Compile({}), options);
+    EXPECT_GE(report.measured_layers(), 18);
+    for (const LayerAccuracy& row : report.layers) {
+      if (!row.cumulative) continue;
+      // The two graphs have the same order.
+      const LayerAccuracy& twin = RowOf(plain, row.float_layer->index);
+      SCOPED_TRACE(Describe(*row.layer));
+      EXPECT_NEAR(row.cumulative->sqnr_db, twin.cumulative->sqnr_db, named ? 1e-9 : 1);
+      EXPECT_NEAR(row.affine->scale / twin.affine->scale, 1, named ? 0 : 0.01);
+      if (row.isolated && row.float_layers.size() == 1) {
+        EXPECT_NEAR(row.isolated->sqnr_db, twin.isolated->sqnr_db, named ? 1e-9 : 1);
+      }
+    }
+  }
+}
+
+TEST(Accuracy, AModelLosesNothingAgainstItselfAndHalvesLoseLittle) {
+  const AccuracyReport same = Measure("transformer", "float");
+  EXPECT_EQ(same.measured_layers(), same.float_program->layers.size());
+  EXPECT_TRUE(same.ranking.empty());
+  const AccuracyReport halves = Measure("vision", "float16");
+  EXPECT_EQ(halves.measured_layers(), halves.float_program->layers.size());
+  // Eleven significant bits.
+  EXPECT_NEAR(halves.layers[halves.ranking[0]].isolated->sqnr_db, 70, 6);
+}
+
+// A layer with state runs once a frame in each pass, and starts afresh with each file.
+TEST(Accuracy, StateLastsForAFile) {
+  for (const char* name : {"svdf_float32", "unidirectional_sequence_lstm_float32"}) {
+    const Path folder = testing::SourcePath("vectors/tflite") / name;
+    const SharedProgram program = Model::Load(folder / "model.tflite")->Compile({});
+    const auto sqnr = [&](int files, bool reset) {
+      AccuracyOptions options{.reset_every_frame = reset, .threads = 2};
+      options.data.paths.assign(files, folder / "input_0.bin");
+      const auto primed = [&] {
+        auto model = std::make_shared<Program>(*program);
+        // A state that starts elsewhere shows for as long as it lasts.
+        for (ProgramTensor& tensor : model->tensors) {
+          if (tensor.storage == Storage::kState)
+            tensor.data = model->Keep(ToBytes(AsBytes(Floats(tensor.info.elements(), 1))));
+        }
+        return model;
+      };
+      const LayerAccuracy row = MeasureAccuracy(program, primed(), options).layers.at(0);
+      EXPECT_DOUBLE_EQ(row.isolated->sqnr_db, row.cumulative->sqnr_db);
+      return row.cumulative->sqnr_db;
+    };
+    EXPECT_NEAR(sqnr(3, false), sqnr(1, false), 1e-9);
+    EXPECT_LT(sqnr(1, true), sqnr(1, false) - 1);
+  }
+}
+
+TEST(Accuracy, MemoryDoesNotGrowWithTheData) {
+  const SharedProgram original = Load("audio", "float"), quantized = Load("audio", "16x8");
+  const testing::ScratchFolder scratch;
+  const auto peak_heap = [&](int frames) {
+    AccuracyOptions options;
+    options.data.paths = {scratch.Write("data.bin", AsBytes(Floats(frames * 240, 0.5F)))};
+    const auto heap = [] {
+      return static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd);
+    };
+    int64_t peak = 0;
+    options.progress = [&, before = heap()](int64_t, int64_t) {
+      peak = std::max(peak, heap() - before);
+    };
+    EXPECT_EQ(MeasureAccuracy(original, quantized, options).frames, frames);
+    return peak;
+  };
+  // The allocator's caches count as in use. The 900 further frames are 864,000 bytes.
+  EXPECT_LT(peak_heap(1000), peak_heap(100) + 32'000);
+}
+
+TEST(Accuracy, RefusesModelsThatDoNotBelongTogether) {
+  const auto error = [](const SharedProgram& first, const SharedProgram& second) {
+    return testing::ErrorOf([&] { MeasureAccuracy(first, second, OptionsFor("vision")); });
+  };
+  EXPECT_THAT(error(Load("vision", "int8"), Load("vision", "float")),
+              HasSubstr("the float model comes first"));
+  EXPECT_THAT(error(Load("vision", "float"), Load("audio", "16x8")),
+              HasSubstr("16x8: expected the inputs of float (float32 1x16x16x3)"));
+}
+
+}  // namespace
+}  // namespace bittrue
