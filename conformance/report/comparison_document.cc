@@ -118,7 +118,7 @@ Row TensorRow(const Program& program, const TensorComparison& tensor, std::strin
   }
   Judge(tensor, row);
   if (row.kind != "arena")
-    row.details = {fmt::format("Tensor {} '{}', {}", stored.index, info.name, Describe(info))};
+    row.details = {fmt::format("Tensor {}, {}: {}", stored.index, Describe(info), info.name)};
   if (tensor.dumped()) row.details.push_back("From " + Join(tensor.sources, ", "));
   if (layer != nullptr) {
     row.layer = layer->index;

@@ -156,8 +156,9 @@ std::string ModelExplorerOverlay(const Document& document) {
 std::string NetronOverlay(const Document& document) {
   Json metrics = Json::array();
   const auto add = [&](std::optional<int> layer, const std::string& name, const Cell& value) {
-    Json metric = {{"kind", layer ? "node" : "model"}};
-    if (layer) metric["identifier"] = std::to_string(*layer);
+    // Netron drops an entry that selects nothing. A model is selected by its name, usually empty.
+    Json metric = layer ? Json{{"kind", "node"}, {"identifier", std::to_string(*layer)}}
+                        : Json{{"kind", "model"}, {"target", ""}};
     metric["name"] = Legible(name);
     metric["value"] = CellJson(value);
     metrics.push_back(std::move(metric));

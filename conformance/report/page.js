@@ -61,13 +61,14 @@ function makeScale(values, logarithmic) {
 
 // An empty plot with its grid; `y` gives a value's height in it. Infinities stand at the edges.
 function makePlot(width, height, scale, description) {
-  const plot = { left: 64, right: width - 8, top: 12, bottom: height - 36 };
+  const plot = { left: 48, right: width - 8, top: 12, bottom: height - 36 };
   const share = (value) => (value === "inf" ? 1 : typeof value === "string" ? 0 : scale.at(value));
   plot.y = (value) => plot.bottom - share(value) * (plot.bottom - plot.top);
   plot.node = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": description },
     scale.ticks.map((tick) => [
       svg("line", { class: "grid", x1: plot.left, x2: plot.right, y1: plot.y(tick), y2: plot.y(tick) }),
-      label(plot.left - 6, plot.y(tick) + 4, "end", spell(tick)),
+      label(plot.left - 6, plot.y(tick) + 4, "end", Math.abs(tick) >= 1e4 && Math.abs(tick) < 1e15
+        ? tick.toLocaleString("en", { notation: "compact" }) : spell(tick)),
     ]));
   // A value above 0 is never too low to see.
   plot.bar = (x, barWidth, value, style) => {
@@ -98,6 +99,8 @@ function drawChart() {
     if (cumulative[i] === null) {
       marks.push(svg("rect", { ...column, class: "gap" }));
     } else {
+      // An unknown isolated value must not look like 0.
+      if (isolated?.[i] === null && slot > 6) marks.push(label(middle, plot.top + 12, "middle", "?"));
       const y = plot.y(cumulative[i]);
       path += `${n > 0 && cumulative[layers[n - 1]] !== null ? "L" : "M"}${middle} ${y}`;
       marks.push(svg("circle", { class: "cumulative", cx: middle, cy: y, r: slot > 6 ? 3 : 1.5 }));
@@ -120,9 +123,10 @@ function drawChart() {
       tabs(charts.map((chart) => chart.title), state.chart, (i) => { state.chart = i; drawChart(); })),
     plot.node,
     html("div", { class: "bar faint" },
-      isolated && [key("var(--accent)", "line: cumulative"), key("var(--isolated)", "bars: isolated")],
+      isolated && [key("var(--accent)", "line: cumulative"), key("var(--isolated)", "bars: isolated"),
+        layers.some((i) => isolated[i] === null && cumulative[i] !== null) && "?: isolated unknown"],
       html("span", { class: "spacer" }),
-      [...results].map(([result, status]) => key(`var(--${status})`, result))));
+      [...results].map(([result, status]) => key(`var(--${status}-strip, var(--${status}))`, result))));
 }
 
 const EQUAL_COLOR = "#f4f6f8";
@@ -173,7 +177,8 @@ function histogramBars({ bins, integers }) {
       .reduce((sum, bin) => sum + bin[column], 0);
     const end = sign + spell(2 ** exponent);
     const start = sign + spell(i === 0 ? Number(integers) : 2 ** (exponent - 1) + Number(integers));
-    return { count, end, range: start === end ? end : `${start} to ${end}` };
+    const range = start === end ? end : `${start} to ${end}`;
+    return { count, range, end: start === end || highest - lowest > 4 || !integers ? end : range };
   });
   return [...side("−", 1).reverse(), ...side("+", 2)];
 }
@@ -184,7 +189,7 @@ function histogram(data) {
   const plot = makePlot(660, 250, makeScale(bars.map((bar) => bar.count), true), "Histogram of differences");
   const slot = (plot.right - plot.left) / bars.length;
   const longest = bars.reduce((most, bar) => Math.max(most, bar.end.length), 0);
-  const labelEvery = Math.ceil((longest * 7.5) / slot);
+  const labelEvery = Math.ceil((longest * 6.5) / slot);
   const middle = (plot.left + plot.right) / 2;
   fill(plot.node, {}, [
     svg("line", { class: "grid", x1: middle, x2: middle, y1: plot.top, y2: plot.bottom }),
