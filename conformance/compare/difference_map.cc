@@ -10,6 +10,8 @@ namespace {
 // A page spends a byte on a cell. A map has up to 3 * side^2 of them.
 constexpr double kCellsPerPage = 2'500'000;
 constexpr int64_t kSmallestSide = 4, kLargestSide = 64;
+// Also that between 0 and -0.
+constexpr double kLeastDistance = std::numeric_limits<float>::denorm_min();
 
 HeatMap MakeHeatMap(int64_t width, int64_t height, int64_t most_columns, int64_t most_rows) {
   HeatMap map{width, height, std::min(width, most_columns), std::min(height, most_rows)};
@@ -19,8 +21,19 @@ HeatMap MakeHeatMap(int64_t width, int64_t height, int64_t most_columns, int64_t
 
 }  // namespace
 
+void DifferenceHistogram::Add(double magnitude, bool negative) {
+  for (; magnitude > width * kBins; width *= 2) {
+    for (auto* bins : {&below, &above}) {
+      for (size_t i = 0; i < kBins; ++i)
+        (*bins)[i] = 2 * i < kBins ? (*bins)[2 * i] + (*bins)[2 * i + 1] : 0;
+    }
+  }
+  ++(negative ? below : above)[static_cast<size_t>(std::ceil(magnitude / width)) - 1];
+}
+
 DifferenceMap::DifferenceMap(const TensorInfo& tensor, bool channels_first, size_t maps)
-    : type_(tensor.type) {
+    : type_(tensor.type), shape_(tensor.shape) {
+  if (!integers()) histogram_.width = kLeastDistance;
   if (tensor.elements() == 0) return;
   const double fair_side = std::sqrt(kCellsPerPage / 3 / static_cast<double>(maps + 1));
   const int64_t side = std::clamp(static_cast<int64_t>(fair_side), kSmallestSide, kLargestSide);
@@ -33,11 +46,6 @@ DifferenceMap::DifferenceMap(const TensorInfo& tensor, bool channels_first, size
   channels_ = MakeHeatMap(positions, channels, 2 * side, side);
   const int64_t width = rank < 3 ? 1 : shape[planar ? rank - 1 : rank - 2];
   if (width > 1 && positions > width) plane_ = MakeHeatMap(width, positions / width, side, side);
-}
-
-bool DifferenceMap::differs() const {
-  return std::any_of(channels_.cells.begin(), channels_.cells.end(),
-                     [](const HeatMap::Cell& cell) { return cell.distance > 0; });
 }
 
 // Returns the distance, which is above 0 unless the values are the same.
@@ -55,13 +63,8 @@ double DifferenceMap::Count(T expected, T actual) {
     ++histogram_.not_finite;
     return INFINITY;
   }
-  const double distance =
-      std::max<double>(std::abs(difference), std::numeric_limits<float>::denorm_min());
-  int exponent = 0;
-  if (std::frexp(distance, &exponent) == 0.5) --exponent;
-  const int bin = std::clamp(exponent - DifferenceHistogram::kLowestExponent, 0,
-                             DifferenceHistogram::kBins - 1);
-  ++(difference < 0 ? histogram_.below : histogram_.above)[bin];
+  const double distance = std::max(std::abs(difference), kLeastDistance);
+  histogram_.Add(distance, difference < 0);
   return distance;
 }
 
@@ -87,6 +90,11 @@ void DifferenceMap::Add(ByteSpan expected, ByteSpan actual, const std::vector<bo
         cell.distance += distance;
         ++pixel.compared;
         pixel.distance += distance;
+        if (distance > 0 && first_.size() < Differences::kListed) {
+          first_.push_back({0, Coordinates(shape_, index),
+                            LoadNumber(type_, expected.data(), index),
+                            LoadNumber(type_, actual.data(), index)});
+        }
       }
       if (plane_.cells.empty()) continue;
       const int64_t x = position % plane_.width * plane_.columns / plane_.width;

@@ -4,8 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "base/bytes.h"
-#include "quant/tensor.h"
+#include "conformance/compare/differences.h"
 
 namespace bittrue {
 
@@ -22,13 +21,16 @@ struct HeatMap {
   std::vector<Cell> cells;
 };
 
-// Of actual - expected. Bin i holds magnitudes in (2^(e-1), 2^e], where e = i + kLowestExponent.
-// The first and last also hold all that lies beyond them.
+// Of actual - expected. Bin i holds magnitudes in (i * width, (i + 1) * width].
 struct DifferenceHistogram {
-  static constexpr int kLowestExponent = -48, kBins = 112;
+  static constexpr size_t kBins = 32;
 
+  double width = 1;  // A power of two.
   std::array<int64_t, kBins> below{}, above{};
   int64_t equal = 0, not_finite = 0;
+
+  // Widens the bins until `magnitude`, which is finite and above 0, fits.
+  void Add(double magnitude, bool negative);
 };
 
 class DifferenceMap {
@@ -44,7 +46,9 @@ class DifferenceMap {
   // The picture, over all channels. It has no cells if the tensor is no picture.
   const HeatMap& plane() const { return plane_; }
   const DifferenceHistogram& histogram() const { return histogram_; }
-  bool differs() const;
+  // Their frame is always 0.
+  const std::vector<Difference>& first() const { return first_; }
+  bool differs() const { return !first_.empty(); }
   bool integers() const { return type_ != ElementType::kFloat32; }
 
  private:
@@ -52,9 +56,11 @@ class DifferenceMap {
   double Count(T expected, T actual);
 
   ElementType type_;
+  Shape shape_;
   int64_t channel_stride_ = 1;
   HeatMap channels_, plane_;
   DifferenceHistogram histogram_;
+  std::vector<Difference> first_;
 };
 
 }  // namespace bittrue

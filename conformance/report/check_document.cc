@@ -61,8 +61,7 @@ Document ToDocument(const CheckReport& check) {
                                  Counted(check.Count(Severity::kWarning), "warning"),
                                  Counted(check.Count(Severity::kNote), "note"), check.target);
   document.table_title = "Findings";
-  document.columns = {
-      {"message", "Message"}, {"id"}, {"layer"}, {"op"}, {"value"}, {"limit"}, {"advice"}};
+  document.columns = {{"", "Message"}, {"id"}, {"layer"}, {"op"}, {"value"}, {"limit"}, {"advice"}};
   for (const Finding& finding : check.findings) {
     const Row& row = document.rows.emplace_back(FindingRow(finding));
     if (row.status != Status::kFail) continue;

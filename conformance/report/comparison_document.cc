@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "conformance/compare/compare.h"
+#include "conformance/report/document_parts.h"
 #include "conformance/report/documents.h"
 #include "conformance/report/dynamic_text.h"
 #include "conformance/report/table.h"
@@ -16,6 +17,8 @@ using report::Cell;
 using report::Document;
 using report::Row;
 using report::Status;
+
+constexpr size_t kEffectsInSummary = 3;
 
 std::string HowItDiffers(const Differences& found) {
   if (!found.counted() && found.wrong_checksum) {
@@ -62,29 +65,6 @@ void Judge(const TensorComparison& tensor, Row& row) {
   }
 }
 
-const std::vector<report::Column>& Columns() {
-  static const std::vector<report::Column> kColumns = {
-      {"index"},
-      {"op"},
-      {"tensor"},
-      {"name"},
-      {"dtype"},
-      {"shape", "Shape"},
-      {"basis"},
-      {"elements"},
-      {"compared", "Compared"},
-      {"errors", "Errors"},
-      {"percent"},
-      {"max_abs", "Largest"},
-      {"isolated_errors", "Isolated errors"},
-      {"isolated_percent"},
-      {"isolated_max_abs", "Isolated largest"},
-      {"tolerated"},
-      {"message"},
-  };
-  return kColumns;
-}
-
 void AddCounts(const Differences& found, std::vector<Cell>& cells) {
   if (found.compared == 0 || (found.differ() && !found.counted())) {
     cells.resize(cells.size() + 3);
@@ -113,12 +93,10 @@ Row TensorRow(const Program& program, const TensorComparison& tensor, std::strin
   } else if (row.kind == "arena") {
     row.name = "arena bytes of " + Describe(*layer);
   } else {
-    row.name = Describe(*layer);
-    if (layer->outputs.size() > 1) row.name += fmt::format(" tensor {}", stored.index);
+    row.name = OutputName(*layer, stored);
   }
   Judge(tensor, row);
-  if (row.kind != "arena")
-    row.details = {fmt::format("Tensor {}, {}: {}", stored.index, Describe(info), info.name)};
+  if (row.kind != "arena") row.details = {SpellTensor(stored)};
   if (tensor.dumped()) row.details.push_back("From " + Join(tensor.sources, ", "));
   if (layer != nullptr) {
     row.layer = layer->index;
@@ -137,24 +115,9 @@ Row TensorRow(const Program& program, const TensorComparison& tensor, std::strin
   AddCounts(tensor.cumulative, row.cells);
   AddCounts(tensor.isolated.value_or(Differences{}), row.cells);
   row.cells.emplace_back(tensor.cumulative.tolerated);
-  row.cells.emplace_back(row.message);
   if (tensor.isolated) AddView("Isolated", *tensor.isolated, tensor.isolated_map, row);
   AddView("Cumulative", tensor.cumulative, tensor.cumulative_map, row);
   return row;
-}
-
-// Of something that is no tensor.
-Row PlainRow(Row row) {
-  row.cells.resize(Columns().size());
-  if (row.layer) row.cells.front() = int64_t{*row.layer};
-  row.cells.back() = row.message;
-  return row;
-}
-
-void HighlightLastRow(std::string title, Document& document) {
-  const Row& row = document.rows.back();
-  document.highlights.push_back(
-      {row.status, std::move(title), {row.message}, document.rows.size() - 1});
 }
 
 void AddTensors(const ComparisonReport& comparison, Document& document) {
@@ -196,10 +159,39 @@ void AddScales(const ComparisonReport& comparison, Document& document) {
     row.message = fmt::format("Simulated {}, reported {}", Spell(scale.subject, scale.simulated),
                               Spell(scale.subject, scale.reported));
     row.layer = scale.layer->index;
-    document.rows.push_back(PlainRow(row));
+    row.cells = {int64_t{*row.layer}, scale.layer->op};
+    document.rows.push_back(row);
     if (&scale == comparison.log.first_wrong_scale())
       HighlightLastRow("First wrong " + row.name, document);
   }
+}
+
+// Causes come before all other highlights.
+void AddDiagnosis(const Diagnosis& diagnosis, Document& document) {
+  std::vector<report::Highlight> causes;
+  const size_t column = *document.FindColumn("cause");
+  for (const Cause& cause : diagnosis.causes) {
+    const Status status = document.status == Status::kPass ? Status::kNote
+                          : cause.confirmed                ? Status::kFail
+                                                           : Status::kWarning;
+    causes.push_back({status, CauseTitle(cause), CauseLines(cause)});
+    for (size_t i = 0; i < document.rows.size(); ++i) {
+      Row& row = document.rows[i];
+      if (!row.layer || std::count(cause.layers.begin(), cause.layers.end(), *row.layer) == 0)
+        continue;
+      if (!causes.back().row && row.status >= Status::kInherited) causes.back().row = i;
+      row.details.insert(row.details.begin(), causes.back().title);
+      row.cells.resize(document.columns.size());
+      const std::string earlier = report::Spell(row.cells[column]);
+      row.cells[column] = fmt::format("{}{}{}{}", earlier, earlier.empty() ? "" : ", ", cause.id,
+                                      Standing(cause) == "possible" ? " (possible)" : "");
+    }
+  }
+  document.highlights.insert(document.highlights.begin(), causes.begin(), causes.end());
+  for (size_t k = 0; k < std::min(diagnosis.effects.size(), kEffectsInSummary); ++k)
+    document.summary += " " + Describe(diagnosis.effects[k]) + ".";
+  for (size_t k = kEffectsInSummary; k < diagnosis.effects.size(); ++k)
+    document.notes.push_back(Describe(diagnosis.effects[k]));
 }
 
 void AddNotes(const ComparisonReport& comparison, Document& document) {
@@ -236,19 +228,32 @@ Document ToDocument(const ComparisonReport& comparison) {
       "Errors are cumulative: against the simulation from the model's input. Isolated errors are "
       "those of the layer alone, on the device's own inputs. A dash means that the evidence does "
       "not tell.";
-  document.columns = Columns();
+  document.columns = {{"index"},
+                      {"op"},
+                      {"tensor"},
+                      {"name"},
+                      {"dtype"},
+                      {"shape", "Shape"},
+                      {"basis"},
+                      {"elements"},
+                      {"compared", "Compared"},
+                      {"errors", "Errors"},
+                      {"percent"},
+                      {"max_abs", "Largest"},
+                      {"isolated_errors", "Isolated errors"},
+                      {"isolated_percent"},
+                      {"isolated_max_abs", "Isolated largest"},
+                      {"tolerated"},
+                      {"cause", "Cause"}};
   document.charts = {{"Differing values", "errors", "isolated_errors", true},
                      {"Percent of values", "percent", "isolated_percent"},
                      {"Largest difference", "max_abs", "isolated_max_abs"}};
   document.overlay_column = "errors";
   AddTensors(comparison, document);
   AddScales(comparison, document);
-  for (const Hazard& hazard : comparison.hazards) {
-    document.rows.push_back(
-        PlainRow({"hazard", "hazard " + hazard.kind, Status::kFail, "hazard", hazard.message}));
-    HighlightLastRow("Hazard: " + hazard.kind, document);
-  }
+  AddHazards(comparison.hazards, document);
   AddNotes(comparison, document);
+  AddDiagnosis(comparison.diagnosis, document);
   return document;
 }
 

@@ -34,7 +34,7 @@ std::string Spell(const Cell& cell);
 std::optional<double> NumberIn(const Cell& cell);
 
 struct Column {
-  std::string key;      // For programs.
+  std::string key;      // For programs. Empty if CSV leaves it out.
   std::string heading;  // For people. Empty if their tables leave it out.
 };
 
@@ -57,6 +57,7 @@ struct Row {
   std::optional<int> layer;          // The operator that an overlay marks.
   std::vector<View> views;
   double seconds = 0;
+  int urgency = 0;  // Of rows with one status, a summary lists the most urgent.
 
   const Cell& cell(size_t column) const;
 };
@@ -74,6 +75,7 @@ struct Chart {
   std::string title;
   std::string cumulative, isolated;
   bool logarithmic = false;
+  bool higher_is_better = false;
 };
 
 struct Document {

@@ -5,9 +5,11 @@
 
 namespace bittrue {
 
+struct AccuracyReport;
 struct CheckReport;
 struct ComparisonReport;
 
+report::Document ToDocument(const AccuracyReport& accuracy);
 report::Document ToDocument(const CheckReport& check);
 report::Document ToDocument(const ComparisonReport& comparison);
 

@@ -70,19 +70,11 @@ Json HeatMapJson(const HeatMap& map) {
           {"rows", map.rows},   {"peak", peak},         {"cells", cells}};
 }
 
-// Bins are [exponent, below, above].
 Json HistogramJson(const DifferenceMap& map) {
   const DifferenceHistogram& histogram = map.histogram();
-  Json bins = Json::array();
-  for (int i = 0; i < DifferenceHistogram::kBins; ++i) {
-    if (histogram.below[i] + histogram.above[i] == 0) continue;
-    bins.push_back(Json::array(
-        {i + DifferenceHistogram::kLowestExponent, histogram.below[i], histogram.above[i]}));
-  }
-  return {{"integers", map.integers()},
-          {"equal", histogram.equal},
-          {"notFinite", histogram.not_finite},
-          {"bins", bins}};
+  return {{"integers", map.integers()}, {"width", histogram.width},
+          {"below", histogram.below},   {"above", histogram.above},
+          {"equal", histogram.equal},   {"notFinite", histogram.not_finite}};
 }
 
 Json ViewJson(const Document& document, const View& view) {
@@ -125,6 +117,7 @@ std::string PageData(const Document& document) {
   for (const Chart& chart : document.charts) {
     charts.push_back({{"title", Legible(chart.title)},
                       {"logarithmic", chart.logarithmic},
+                      {"higherIsBetter", chart.higher_is_better},
                       {"cumulative", SeriesJson(document, chart.cumulative)},
                       {"isolated", SeriesJson(document, chart.isolated)}});
   }

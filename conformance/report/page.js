@@ -82,7 +82,8 @@ function makePlot(width, height, scale, description) {
 function drawChart() {
   if (charts.length === 0 || layers.length === 0) return;
   chartBox.hidden = false;
-  const { title, logarithmic, cumulative, isolated } = charts[state.chart];
+  const { title, logarithmic, higherIsBetter, cumulative, isolated } = charts[state.chart];
+  chartBox.className = higherIsBetter ? "higher-is-better" : "";
   const scale = makeScale(layers.flatMap((i) => [cumulative[i], isolated?.[i]]), logarithmic);
   const plot = makePlot(Math.max(chartBox.clientWidth - 36, 320), 220, scale, `${title} by layer`);
   const slot = (plot.right - plot.left) / layers.length;
@@ -95,7 +96,8 @@ function drawChart() {
     const x = plot.left + n * slot;
     const middle = x + slot / 2;
     const column = { x, width: slot, y: plot.top, height: plot.bottom - plot.top };
-    if (isolated?.[i]) plot.node.append(plot.bar(middle - barWidth / 2, barWidth, isolated[i], "isolated"));
+    if (isolated?.[i] === "inf") marks.push(label(middle, plot.top + 12, "middle", "∞"));
+    else if (isolated?.[i]) plot.node.append(plot.bar(middle - barWidth / 2, barWidth, isolated[i], "isolated"));
     if (cumulative[i] === null) {
       marks.push(svg("rect", { ...column, class: "gap" }));
     } else {
@@ -133,7 +135,7 @@ const EQUAL_COLOR = "#f4f6f8";
 const UNSEEN_COLOR = "#9aa4b1";
 const LEVELS = 26;
 const levelOf = (letter) => letter.charCodeAt(0) - "a".charCodeAt(0) + 1;
-const levelColor = (level) => `hsl(${48 - (level / LEVELS) * 62} 92% ${62 - (level / LEVELS) * 36}%)`;
+const levelColor = (level) => `hsl(${50 - (level / LEVELS) * 54} 92% ${66 - (level / LEVELS) * 30}%)`;
 
 function heatMap(map, title, across, down) {
   const canvas = html("canvas", { width: map.columns, height: map.rows, role: "img", "aria-label": title });
@@ -167,43 +169,33 @@ function heatMap(map, title, across, down) {
       spell(map.peak)));
 }
 
-// A bin of exponent e holds magnitudes in (2^(e-1), 2^e]. Of many, the smallest are merged.
-function histogramBars({ bins, integers }) {
-  const highest = Math.max(bins.at(-1)[0], integers ? 2 : -Infinity);
-  const lowest = Math.max(integers ? 0 : bins[0][0], highest - 8);
-  const side = (sign, column) => Array.from({ length: highest - lowest + 1 }, (_, i) => {
-    const exponent = lowest + i;
-    const count = bins.filter(([e]) => Math.max(e, lowest) === exponent)
-      .reduce((sum, bin) => sum + bin[column], 0);
-    const end = sign + spell(2 ** exponent);
-    const start = sign + spell(i === 0 ? Number(integers) : 2 ** (exponent - 1) + Number(integers));
-    const range = start === end ? end : `${start} to ${end}`;
-    return { count, range, end: start === end || highest - lowest > 4 || !integers ? end : range };
-  });
-  return [...side("−", 1).reverse(), ...side("+", 2)];
-}
-
-function histogram(data) {
-  const bars = data.bins.length > 0 ? histogramBars(data) : [];
-  const differing = bars.reduce((sum, bar) => sum + bar.count, data.notFinite);
-  const plot = makePlot(660, 250, makeScale(bars.map((bar) => bar.count), true), "Histogram of differences");
-  const slot = (plot.right - plot.left) / bars.length;
-  const longest = bars.reduce((most, bar) => Math.max(most, bar.end.length), 0);
-  const labelEvery = Math.ceil((longest * 6.5) / slot);
+function histogram({ below, above, width, integers, equal, notFinite }) {
+  const reach = Math.max(4, below.findLastIndex((count, i) => count + above[i] > 0) + 1);
+  const differing = [...below, ...above].reduce((sum, count) => sum + count, notFinite);
+  const plot = makePlot(660, 250, makeScale([...below, ...above], true), "Histogram of differences");
   const middle = (plot.left + plot.right) / 2;
+  const slot = (middle - plot.left - 16) / reach;
+  const labelEvery = 2 ** Math.max(0, Math.ceil(Math.log2((integers ? 44 : 64) / slot)));
+  const single = integers && width === 1;
+  const side = (counts, direction, sign) => counts.slice(0, reach).map((count, i) => {
+    const end = sign + spell((i + 1) * width);
+    const range = single ? end : `${sign}${spell(i * width + Number(integers))} to ${end}`;
+    const centre = middle + direction * (i + 0.5) * slot;
+    return [
+      count > 0 && fill(plot.bar(centre - 0.42 * slot, 0.84 * slot, count, "cumulative"), {},
+        [svg("title", {}, `${range}: ${spell(count)}`)]),
+      (i + 1) % labelEvery === 0 &&
+        label(single ? centre : centre + (direction * slot) / 2, plot.bottom + 15, "middle", end),
+    ];
+  });
   fill(plot.node, {}, [
-    svg("line", { class: "grid", x1: middle, x2: middle, y1: plot.top, y2: plot.bottom }),
-    label(middle, plot.bottom + 32, "middle", "actual − expected, up to"),
-    bars.map((bar, i) => [
-      bar.count > 0 && fill(plot.bar(plot.left + (i + 0.1) * slot, slot * 0.8, bar.count, "cumulative"),
-        {}, [svg("title", {}, `${bar.range}: ${spell(bar.count)}`)]),
-      Math.min(i, bars.length - 1 - i) % labelEvery === 0 &&
-        label(plot.left + (i + 0.5) * slot, plot.bottom + 15, "middle", bar.end),
-    ]),
+    svg("line", { class: "grid", x1: middle, x2: middle, y1: plot.top, y2: plot.bottom + 4 }),
+    label(middle, plot.bottom + 32, "middle", "actual − expected"),
+    side(below, -1, "−"), side(above, 1, "+"),
   ]);
   return html("figure", { id: "histogram" }, html("h3", {}, "Histogram of differences"), plot.node,
-    html("p", { class: "faint" }, `${spell(differing)} differ and ${spell(data.equal)} are equal.`,
-      data.notFinite > 0 && ` ${spell(data.notFinite)} of the differences are infinite or NaN.`));
+    html("p", { class: "faint" }, `Differing: ${spell(differing)}. Equal: ${spell(equal)}.`,
+      notFinite > 0 && ` Infinite or NaN differences: ${spell(notFinite)}.`));
 }
 
 function firstValues(first) {

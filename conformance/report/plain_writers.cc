@@ -71,8 +71,9 @@ std::string MarkdownTable(const Document& document) {
     if (row.status != Status::kPass) rows.push_back(&row);
   }
   if (rows.empty()) return "";
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const Row* a, const Row* b) { return a->status > b->status; });
+  std::stable_sort(rows.begin(), rows.end(), [](const Row* a, const Row* b) {
+    return std::pair(a->status, a->urgency) > std::pair(b->status, b->urgency);
+  });
   std::string head = "| Name | Result |", rule = "|---|---|";
   std::vector<std::string> lines;
   lines.reserve(rows.size());
@@ -115,6 +116,7 @@ std::string CsvLine(const Document& document, const Row& row) {
   std::vector<std::string> fields = {CsvText(row.kind), CsvText(row.name),
                                      std::string(Name(row.status)), CsvText(row.result)};
   for (size_t column = 0; column < document.columns.size(); ++column) {
+    if (document.columns[column].key.empty()) continue;
     const Cell& cell = row.cell(column);
     if (const auto* real = std::get_if<double>(&cell)) {
       fields.push_back(fmt::format("{}", *real));
@@ -122,13 +124,15 @@ std::string CsvLine(const Document& document, const Row& row) {
       fields.push_back(NumberIn(cell) ? Spell(cell) : CsvText(Spell(cell)));
     }
   }
-  return fmt::format("{},{},1\r\n", Join(fields, ","), CsvText(document.verdict));
+  return fmt::format("{},{},{},1\r\n", Join(fields, ","), CsvText(row.message),
+                     CsvText(document.verdict));
 }
 
 }  // namespace
 
 std::string Markdown(const Document& document) {
   const std::string_view mark = document.status == Status::kPass   ? "✅"
+                                : document.status == Status::kNote ? "ℹ️"
                                 : document.status == Status::kFail ? "❌"
                                                                    : "⚠️";
   std::string text =
@@ -157,12 +161,13 @@ std::string Markdown(const Document& document) {
 
 std::string Csv(const Document& document) {
   std::string text = "kind,item,status,result,";
-  for (const Column& column : document.columns) text += CsvText(column.key) + ",";
-  text += "verdict,schema\r\n";
+  for (const Column& column : document.columns)
+    text += column.key.empty() ? "" : CsvText(column.key) + ",";
+  text += "message,verdict,schema\r\n";
   for (const Row& row : document.rows) text += CsvLine(document, row);
   // An empty table would say that nothing is wrong.
   if (document.rows.empty() && document.status != Status::kPass)
-    text += CsvLine(document, {"verdict", document.summary, document.status, document.verdict});
+    text += CsvLine(document, {"verdict", "", document.status, document.verdict, document.summary});
   return text;
 }
 

@@ -21,6 +21,11 @@ Path Destination(const Path& path) {
   return fs::is_symlink(path, error) && fs::exists(status) ? fs::canonical(path) : path;
 }
 
+Path Resolved(const Path& path) {
+  std::error_code unreadable;
+  return fs::weakly_canonical(fs::absolute(path, unreadable), unreadable);
+}
+
 bool IsForeign(const Path& path, const Format& format) {
   return fs::exists(path) &&
          !format.opening.starts_with(AsText(InputFile(path).Head(format.opening.size())));
@@ -60,8 +65,7 @@ ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths) {
     InFile(given->second, [&] {
       const Path path = Destination(given->second);
       const OutputFile trial(path);
-      const auto [other, is_new] =
-          taken.emplace(fs::weakly_canonical(fs::absolute(path)), format.name);
+      const auto [other, is_new] = taken.emplace(Resolved(path), format.name);
       Require(is_new, "--{} and --{} name the same file", other->second, format.name);
       files_.emplace_back(&format, path);
     });
@@ -71,6 +75,11 @@ ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths) {
 void ReportFiles::Spare(const std::vector<Path>& inputs) const {
   for (const auto& [format, path] : files_) {
     RequireNotAnInput(path, inputs);
+    // Nor one that the command has yet to write.
+    for (const Path& input : inputs) {
+      Require(Resolved(input) != Resolved(path), "{}: --{} and another option name the same file",
+              path.string(), format->name);
+    }
     if (!IsForeign(path, *format)) continue;
     for (const Path& input : inputs) RequireNotAnInput(path, FilesUnder(input));
   }

@@ -15,6 +15,8 @@ std::string InspectionText(const Program& program, const std::vector<std::string
                            const TextStyle& style = {});
 std::string RunText(const Program& program, const RunResult& result, const TextStyle& style = {});
 
+std::string CauseTitle(const Cause& cause);
+std::vector<std::string> CauseLines(const Cause& cause);
 // Each cause, then the effect on each output.
 std::string DiagnosisText(const Diagnosis& diagnosis, const TextStyle& style = {});
 // A line for each of the program's warnings.

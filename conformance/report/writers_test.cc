@@ -28,8 +28,6 @@ std::vector<std::string> HotCells(const HeatMap& map) {
   return cells;
 }
 
-int Bin(int exponent) { return exponent - DifferenceHistogram::kLowestExponent; }
-
 TEST(DifferenceMap, PlacesAnErrorInEitherLayout) {
   const std::vector<int8_t> expected(24);
   std::vector<int8_t> actual = expected;
@@ -38,7 +36,7 @@ TEST(DifferenceMap, PlacesAnErrorInEitherLayout) {
   last.Add(BytesOf(expected), BytesOf(actual));
   EXPECT_THAT(HotCells(last.channels()), ElementsAre("1,4"));
   EXPECT_THAT(HotCells(last.plane()), ElementsAre("1,1"));
-  EXPECT_EQ(last.histogram().below[Bin(2)], 1);
+  EXPECT_EQ(last.histogram().below[2], 1);
   EXPECT_EQ(last.histogram().equal, 23);
 
   DifferenceMap first({"", ElementType::kInt8, {1, 2, 3, 4}}, true, 1);
@@ -79,12 +77,13 @@ TEST(DifferenceMap, SeesTheEdgesOfEachType) {
   floats.Add(BytesOf(expected), BytesOf(actual));
   EXPECT_THAT(HotCells(floats.channels()), ElementsAre("0,0", "2,0", "3,0", "4,0"));
   EXPECT_EQ(floats.histogram().not_finite, 2);
-  EXPECT_EQ(floats.histogram().above[Bin(-1)], 1);
+  EXPECT_EQ(floats.histogram().width, 0.5 / 32);
+  EXPECT_EQ(floats.histogram().above.back(), 1);
 
   const std::vector<int64_t> wide = {INT64_MAX, INT64_MIN}, other = {INT64_MAX - 1, INT64_MAX};
   DifferenceMap integers({"", ElementType::kInt64, {2}}, false, 1);
   integers.Add(BytesOf(wide), BytesOf(other));
-  EXPECT_EQ(integers.histogram().below[Bin(0)], 1);
+  EXPECT_EQ(integers.histogram().below[0], 1);
   EXPECT_EQ(integers.histogram().above.back(), 1);
 }
 
@@ -133,7 +132,7 @@ TEST(Csv, KeepsNumbersAndDisarmsFormulas) {
   Document document{.verdict = "v", .columns = {{"a"}, {"b"}, {"c"}, {"d"}, {"e"}, {"f"}}};
   document.rows.push_back({.cells = {int64_t{-1}, -0.5, std::string("-1+1"), std::string(" @a"),
                                      std::string("a;=b\"")}});
-  EXPECT_THAT(Csv(document), HasSubstr(R"(,-1,-0.5,'-1+1,' @a,"a;'=b""",,v,1)"));
+  EXPECT_THAT(Csv(document), HasSubstr(R"(,-1,-0.5,'-1+1,' @a,"a;'=b""",,,v,1)"));
 }
 
 TEST(Writers, OnlyPassesAndNotesReadAsPasses) {

@@ -5,6 +5,7 @@
 #include "conformance/accuracy/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
+#include "tools/cli/reporting.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -14,6 +15,7 @@ struct AccuracyArguments : Arguments {
   std::string float_model, labels, classes, baseline, output;
   AccuracyOptions options;
   BaselineOptions tolerances;
+  ReportPaths reports;
 };
 
 // The same settings for another of the models, which keeps its own arithmetic.
@@ -42,7 +44,7 @@ void RequireFreeOutput(const AccuracyArguments& arguments) {
           "{}: expected a name for a JSON report, found that of a data file", arguments.output);
 }
 
-ExitStatus Measure(const AccuracyArguments& arguments) {
+ExitStatus Measure(const AccuracyArguments& arguments, const Reports& reports) {
   if (!arguments.output.empty()) RequireFreeOutput(arguments);
   std::optional<Baseline> baseline;
   if (!arguments.baseline.empty()) baseline = Baseline::Read(arguments.baseline);
@@ -53,6 +55,7 @@ ExitStatus Measure(const AccuracyArguments& arguments) {
   options.data.not_data = {arguments.baseline, arguments.output};
   if (!arguments.labels.empty()) options.labels.file = arguments.labels;
   if (!arguments.classes.empty()) options.labels.classes = arguments.classes;
+  options.maps = reports.wants_maps();
   options.threads = arguments.threads;
   options.progress = bar.callback();
   const auto float_program = LoadUncompiled(arguments, arguments.float_model);
@@ -63,11 +66,20 @@ ExitStatus Measure(const AccuracyArguments& arguments) {
   bar.Clear();
   if (baseline) baseline->Judge(report, arguments.tolerances);
   if (!arguments.output.empty()) WriteFile(arguments.output, AsBytes(AccuracyJson(report)));
+  reports.Write(report);
   Print(arguments.json ? AccuracyJson(report) : AccuracyText(report, OutputStyle()));
   if (report.verdict() == AccuracyReport::Verdict::kWorse || !report.hazards.empty()) return kFound;
   if (report.verdict() != AccuracyReport::Verdict::kInconclusive) return kDone;
   PrintError(Headline(report));
   return kNoVerdict;
+}
+
+ExitStatus MeasureAndReport(const AccuracyArguments& arguments) {
+  const Reports reports(
+      arguments.reports, "accuracy", Against(arguments.model, {arguments.float_model}),
+      FilesOf(arguments, {arguments.float_model, arguments.labels, arguments.classes,
+                          arguments.baseline, arguments.output}));
+  return reports.During([&] { return Measure(arguments, reports); });
 }
 
 }  // namespace
@@ -107,8 +119,9 @@ Command AccuracyCommand() {
   std::erase_if(simulation, [](const Option& option) { return option.group.starts_with("TIDL"); });
   return {"accuracy",
           "Measure what quantisation loses in each layer, over a data set",
-          {files, labels, baseline, simulation, PictureOptions(arguments->image)},
-          [arguments] { return Measure(*arguments); }};
+          {files, labels, baseline, simulation, PictureOptions(arguments->image),
+           ReportOptions(arguments->reports)},
+          [arguments] { return MeasureAndReport(*arguments); }};
 }
 
 }  // namespace bittrue::cli

@@ -53,8 +53,11 @@ class ReportTest(CommandTest):
     def flags(self):
         return [word for name in FORMATS for word in (f"--{name}", self.folder / "out" / name)]
 
-    def reports(self, status, *arguments):
-        """Runs a command with every report, and reads them all strictly."""
+    def reports(self, status, *arguments, unjudged=None):
+        """Runs a command with every report, and reads them all strictly.
+
+        `unjudged` is the verdict's JUnit element where a status of 0 is no pass.
+        """
         result = self.call(status, *arguments, *self.flags(), "--json")
         self.texts = {name: (self.folder / "out" / name).read_text("utf-8") for name in FORMATS}
         self.page = Page(self.texts["html"])
@@ -67,10 +70,11 @@ class ReportTest(CommandTest):
         self.assertEqual((len(self.cases), int(junit.get("tests"))), (len(cases), len(cases)))
         for count, tag in [("failures", "failure"), ("errors", "error"), ("skipped", "skipped")]:
             self.assertEqual(int(junit[0].get(count)), len(junit.findall(f".//{tag}")))
-        expected = {0: "system-out", 1: "failure", 3: "error"}[status]
+        expected = unjudged or {0: "system-out", 1: "failure", 3: "error"}[status]
         self.assertEqual(self.cases["verdict"].tag, expected)
-        self.assertEqual("✅" in self.texts["markdown"], status == 0)
-        self.assertEqual('<header class="pass">' in self.texts["html"], status == 0)
+        passes = status == 0 and not unjudged
+        self.assertEqual("✅" in self.texts["markdown"], passes)
+        self.assertEqual('<header class="pass">' in self.texts["html"], passes)
         return json.loads(result.stdout or "null")
 
     def model_with_name(self, name):
@@ -91,7 +95,7 @@ class Comparisons(ReportTest):
         report = self.reports(1, "compare", MODEL, DEVICE, "-i", INPUT)
         first = f"First mismatch: layer {report['first_mismatch']['index']} "
         for text in (self.page.text, self.texts["markdown"], self.cases["verdict"].text):
-            self.assertIn(first, text)
+            self.assertLess(text.index("Cause: " + report["causes"][0]["id"]), text.index(first))
         self.assertEqual(len(self.rows), len(report["layers"]))
         for layer, row, drawn in zip(
             report["layers"], self.rows, self.page.data["rows"], strict=True
@@ -103,7 +107,7 @@ class Comparisons(ReportTest):
             metric = {"kind": "node", "identifier": row["index"], "name": "errors"}
             self.assertIn({**metric, "value": layer["errors"]}, self.metrics)
             counted = {
-                view["title"]: sum(below + above for _, below, above in view["histogram"]["bins"])
+                view["title"]: sum(view["histogram"]["below"] + view["histogram"]["above"])
                 for view in drawn["views"]
             }
             self.assertEqual(counted.get("Cumulative", 0), layer["errors"])
@@ -127,6 +131,16 @@ class Comparisons(ReportTest):
         self.reports(0, "verify", case / "source.tflite", case / "model.tflite")
         self.assertEqual([row["result"] for row in self.rows], ["match"])
 
+    def test_an_unsupported_model_replaces_an_earlier_pass(self):
+        self.reports(0, "verify", MODEL, MODEL)
+        case = ROOT / "vectors/tflite/detection_postprocess_float32"
+        model = (case / "model.tflite").read_bytes()
+        unknown = rename_tensor(model, b"TFLite_Detection_PostProcess", MARKUP.encode())
+        self.reports(3, "verify", self.write("model.tflite", unknown), case / "model.tflite")
+        self.assertIn(MARKUP, self.cases["verdict"].text)
+        self.assertEqual([row["status"] for row in self.rows], ["no-verdict"])
+        self.assert_no_markup()
+
     def test_names_stay_text(self):
         for stored, shown in NAMES:
             self.reports(1, "compare", self.model_with_name(stored), DEVICE, "-i", INPUT)
@@ -134,6 +148,29 @@ class Comparisons(ReportTest):
             self.assertIn(shown, self.page.text)
             self.assertIn(shown, self.cases["verdict"].text)
             self.assertIn(shown, [row["name"].removeprefix("'") for row in self.rows])
+
+
+class OtherCommands(ReportTest):
+    def test_accuracy_and_its_baseline(self):
+        case = ROOT / "vectors/accuracy/vision"
+        models = [case / "float.tflite", case / "int8.tflite"]
+        call = ["accuracy", *models, "-i", case / "input_0.npy"]
+        report = self.reports(0, *call, unjudged="system-out")
+        layer = report["layers"][2]
+        self.assertEqual(float(self.rows[2]["sqnr_db"]), layer["cumulative"]["sqnr_db"])
+        self.assertEqual(self.nodes["2"], {"value": layer["isolated"]["sqnr_db"]})
+        self.assertEqual(len(self.page.data["rows"][2]["views"]), 2)
+
+        layer["isolated"]["sqnr_db"] += 10
+        baseline = self.write("baseline.json", json.dumps(report).encode())
+        self.call(2, *call, "--baseline", baseline, "--netron", baseline)
+        self.call(2, *call, "-o", self.folder / "new", "--netron", self.folder / "new")
+        renamed = rename_tensor(models[1].read_bytes(), layer["name"].encode(), MARKUP.encode())
+        call[2] = self.write("model.tflite", renamed)
+        self.reports(1, *call, "--baseline", baseline)
+        self.assertEqual([row["index"] for row in self.rows if row["status"] == "fail"], ["2"])
+        self.assertIn(MARKUP, self.cases[self.rows[2]["item"]].text)
+        self.assert_no_markup()
 
 
 class Files(ReportTest):
