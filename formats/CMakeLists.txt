@@ -29,3 +29,4 @@ bittrue_test(formats
 target_sources(bittrue_formats PRIVATE tflite/writer.cc)
 
 add_subdirectory(c7x)
+target_sources(bittrue_formats PRIVATE ethosu/stream_writer.cc tflite/rewire.cc)

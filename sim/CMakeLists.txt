@@ -30,3 +30,5 @@ bittrue_test(sim
 target_sources(bittrue_sim PRIVATE description.cc ethosu/describe.cc)
 
 add_subdirectory(c7x)
+
+target_sources(bittrue_sim PRIVATE cutter.cc ethosu/cutter.cc ethosu/stream_editing.cc tflite/cutter.cc tidl/cutter.cc)

@@ -52,6 +52,7 @@ struct ComparisonReport {
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
   FrameLog log;
   Diagnosis diagnosis;
+  std::string unfinished;  // Why the evidence allows no match, even if it has no error.
   bool dumps_transposed = false;  // They were stored as NCHW.
 
   Verdict verdict() const;

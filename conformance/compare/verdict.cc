@@ -33,6 +33,7 @@ Verdict ComparisonReport::verdict() const {
 
 std::string ComparisonReport::WhyInconclusive() const {
   if (HasErrors(*this)) return "";
+  if (!unfinished.empty()) return unfinished;
   if (!hazards.empty())
     return fmt::format("no value differs, but the model has {}",
                        Counted(std::ssize(hazards), "hazard"));

@@ -11,3 +11,5 @@ if(BITTRUE_TESTS)
   add_library(bittrue::suite_make ALIAS bittrue_conformance)
   bittrue_test(suite_make SOURCES board_test.cc case_test.cc LINK bittrue::testing)
 endif()
+
+target_sources(bittrue_conformance PRIVATE judge.cc run.cc run_files.cc run_report.cc)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/suite/json_text.h"
 
 namespace bittrue::suite {
 namespace {
@@ -14,7 +15,6 @@ using Json = nlohmann::json;
 
 constexpr int kSchema = 1;
 constexpr size_t kMostDescriptionBytes = 1 << 20;
-constexpr int kMostNesting = 16;
 
 // In the order in which they are written.
 constexpr std::pair<const char*, std::string CaseInfo::*> kTextFields[] = {
@@ -47,18 +47,7 @@ Json ParseObject(const Path& path) {
   const InputFile file(path);
   Require(file.size() <= kMostDescriptionBytes, "expected at most {} bytes, found {}",
           kMostDescriptionBytes, file.size());
-  const auto limit_nesting = [](int depth, Json::parse_event_t, const Json&) {
-    Require(depth <= kMostNesting, "expected at most {} levels of nesting", kMostNesting);
-    return true;
-  };
-  try {
-    Json json = Json::parse(file.Head(file.size()), limit_nesting);
-    Require(json.is_object(), "expected a JSON object, found {}", json.type_name());
-    return json;
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    Fail("expected JSON in UTF-8: {}", Printable(message.substr(message.find(' ') + 1)));
-  }
+  return ParseJsonObject(AsText(file.Head(file.size())));
 }
 
 std::string TextOf(const Json& value, std::string_view key) {
@@ -178,8 +167,8 @@ LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions opt
   for (const std::string& name : info.inputs) paths.push_back(folder / name);
   return InFile((folder / kCaseFile).string(), [&] {
     Inputs inputs = model->OpenInputs(paths, {});
-    Require(info.frames == 0 || info.frames == inputs.frames(), "expected {}, but the inputs hold {}",
-            Counted(info.frames, "frame"), inputs.frames());
+    Require(info.frames == 0 || info.frames == inputs.frames(),
+            "expected {}, but the inputs hold {}", Counted(info.frames, "frame"), inputs.frames());
     if (options.arithmetic.empty()) options.arithmetic = info.profile;
     options.first_frame = inputs.Read(0, 1);
     options.frames = inputs.frames();

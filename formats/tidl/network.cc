@@ -1,5 +1,6 @@
 #include "formats/tidl/network.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/error.h"
@@ -10,7 +11,9 @@ namespace {
 
 constexpr int kLayerSlots = 256;
 constexpr int kTensorSlots = 16;
-constexpr size_t kTensorBytes = 52;
+constexpr size_t kTensorBytes = 52, kTensorScale = 12;
+// Offsets in a layer's record.
+constexpr size_t kInputCount = 204, kOutputCount = 208, kInputs = 212, kOutputs = 1044, kGroup = 1880;
 
 // There is no magic number or version: the size of the file selects its layout.
 struct Layout {
@@ -51,7 +54,7 @@ Tensor ReadTensor(const Fields& fields) {
   if (type > 1) Refuse("elementType {} is not supported, only uint8 (0) and int8 (1)", type);
   const Tensor tensor{fields.Int(0, "dataId", 0, INT16_MAX),
                       type == 0 ? ElementType::kUint8 : ElementType::kInt8,
-                      fields.Int(12),
+                      fields.Int(kTensorScale),
                       {fields.Int(16), fields.Int(20)},
                       fields.Int(36, "the batch size", 1, INT32_MAX),
                       fields.Int(40, "the number of channels", 1, INT32_MAX),
@@ -142,16 +145,16 @@ void ReadTypeFields(const Fields& fields, Layer& layer) {
 
 // `tensors` holds the outputs of the layers so far, by dataId.
 void ReadWiring(const Fields& fields, Layer& layer, std::map<int, Tensor>& tensors) {
-  layer.stored_inputs = fields.Int(204, "numInBufs", -1, kTensorSlots);
-  layer.stored_outputs = fields.Int(208, "numOutBufs", -1, kTensorSlots);
+  layer.stored_inputs = fields.Int(kInputCount, "numInBufs", -1, kTensorSlots);
+  layer.stored_outputs = fields.Int(kOutputCount, "numOutBufs", -1, kTensorSlots);
   for (int slot = 0; slot < layer.stored_inputs; ++slot) {
-    const int id = fields.Int(212 + slot * kTensorBytes);
+    const int id = fields.Int(kInputs + slot * kTensorBytes);
     Require(tensors.contains(id), "input {} is dataId {}, which no earlier layer writes", slot, id);
     layer.inputs.push_back(tensors.at(id));
   }
   for (int slot = 0; slot < layer.stored_outputs; ++slot) {
     const Tensor tensor = AtPlace(fmt::format("output {}", slot), [&] {
-      return ReadTensor(fields.From(1044 + slot * kTensorBytes));
+      return ReadTensor(fields.From(kOutputs + slot * kTensorBytes));
     });
     Require(tensors.emplace(tensor.id, tensor).second, "dataId {} is written twice", tensor.id);
     layer.outputs.push_back(tensor);
@@ -223,7 +226,7 @@ Network ReadNetwork(ByteSpan file) {
                 (layer.type >= LayerType::kData && layer.type <= LayerType::kReshape),
             "layer {}: expected a layerType from 0 to 20, found {}", index, type);
     AtPlace(Describe(layer), [&] {
-      layer.group = fields.Int(1880, "layersGroupId", 0, kLayerSlots);
+      layer.group = fields.Int(kGroup, "layersGroupId", 0, kLayerSlots);
       layer.weight_bits = fields.Int(1884);
       layer.centre_offset = (&layout == &kOldLayout ? header.From(kNetworkOffsetMethod)
                                                     : fields.From(kLayerOffsetMethod))
@@ -250,6 +253,51 @@ Bytes ToCurrentLayout(ByteSpan file) {
   }
   converted.resize(kCurrentLayout.file_bytes());
   return converted;
+}
+
+Bytes SelectLayers(ByteSpan file, const Network& network, const Selection& selection) {
+  const Layout& layout = LayoutOf(file);
+  const size_t count = selection.inputs.size() + selection.layers.size() + 1;
+  if (std::ssize(selection.outputs) > kTensorSlots || count > kLayerSlots) {
+    Refuse("a TIDL network has at most {} outputs and {} layers, and this one would need {} and {}",
+           kTensorSlots, kLayerSlots, selection.outputs.size(), count);
+  }
+  std::map<int, ByteSpan> tensors;
+  for (const Layer& layer : network.layers) {
+    for (size_t slot = 0; slot < layer.outputs.size(); ++slot) {
+      tensors[layer.outputs[slot].id] =
+          layout.Record(file, layer.index).subspan(kOutputs + slot * kTensorBytes, kTensorBytes);
+    }
+  }
+  Bytes result = ToBytes(file.first(layout.header_bytes));
+  size_t record = 0;
+  const auto put = [&](size_t offset, ByteSpan bytes) {
+    std::copy(bytes.begin(), bytes.end(), &result[record + offset]);
+  };
+  const auto set = [&](size_t offset, int value) { put(offset, AsBytes(std::vector{value})); };
+  // A record of zeros is a Data layer of group 0.
+  const auto add_record = [&](int inputs, int outputs) {
+    record = result.size();
+    result.resize(record + layout.layer_bytes);
+    set(kInputCount, inputs);
+    set(kOutputCount, outputs);
+  };
+  set(0, static_cast<int>(count));
+  for (const auto& [id, q] : selection.inputs) {
+    add_record(-1, 1);
+    put(kOutputs, tensors.at(id));
+    set(kOutputs + kTensorScale, q);
+  }
+  for (const int index : selection.layers) {
+    add_record(0, 0);
+    put(0, layout.Record(file, index));
+    set(kGroup, network.layers[index].group);
+  }
+  add_record(static_cast<int>(selection.outputs.size()), -1);
+  for (size_t slot = 0; slot < selection.outputs.size(); ++slot)
+    put(kInputs + slot * kTensorBytes, tensors.at(selection.outputs[slot]));
+  result.resize(layout.file_bytes());
+  return result;
 }
 
 }  // namespace bittrue::tidl

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.h"
@@ -138,5 +139,15 @@ Network ReadNetwork(ByteSpan file);
 
 // The same network in the 1.3 layout.
 Bytes ToCurrentLayout(ByteSpan file);
+
+// Some computing layers of a network, by index, and their ends by dataId.
+struct Selection {
+  std::vector<std::pair<int, int>> inputs;  // Each with its scale.
+  std::vector<int> layers, outputs;
+};
+
+// A network of those layers between new Data layers. Their records are copied from `file`, but for
+// their groups, which are those in `network`.
+Bytes SelectLayers(ByteSpan file, const Network& network, const Selection& selection);
 
 }  // namespace bittrue::tidl

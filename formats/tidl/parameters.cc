@@ -1,5 +1,6 @@
 #include "formats/tidl/parameters.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -107,6 +108,18 @@ std::vector<LayerParameters> ReadParameters(const Network& network, ByteSpan fil
     });
   }
   return all;
+}
+
+Bytes SelectParameters(ByteSpan file, const Network& network, const std::vector<int>& layers) {
+  Require(std::ssize(file) >= ParameterBytes(network), "the parameter file is too short");
+  Bytes selected;
+  for (const Layer& layer : network.layers) {
+    const int64_t bytes = SizesOf(network, layer).total();
+    if (std::binary_search(layers.begin(), layers.end(), layer.index))
+      selected.insert(selected.end(), file.begin(), file.begin() + bytes);
+    file = file.subspan(bytes);
+  }
+  return selected;
 }
 
 int64_t ParameterHeapBytes(const Network& network) {

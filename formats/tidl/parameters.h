@@ -25,6 +25,9 @@ int64_t ParameterBytes(const Network& network);
 // An entry per layer. A short file fails with the layer at which it ends.
 std::vector<LayerParameters> ReadParameters(const Network& network, ByteSpan file);
 
+// The parameter file of only the layers with these rising indices.
+Bytes SelectParameters(ByteSpan file, const Network& network, const std::vector<int>& layers);
+
 int64_t ParameterHeapBytes(const Network& network);
 
 // The tensors of a traced run with their borders. The heap also holds repacked weights and scratch,

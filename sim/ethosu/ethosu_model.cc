@@ -105,6 +105,10 @@ class EthosuModel : public Model {
   }
 
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override {
+    return Dissect(options).lowered.program;
+  }
+
+  Dissection Dissect(const CompileOptions& options) const {
     return InFile(file_, [&] {
       Parts parts{MakePlan(model_)};
       const Plan& plan = *parts.plan;
@@ -115,8 +119,8 @@ class EthosuModel : public Model {
       parts.assemblies = assemblies;
       parts.routines = MakeRoutines(plan, options.kernels);
 
-      std::shared_ptr<Program> program =
-          Lower(parts, ChooseNames(parts, options), file_, options).program;
+      const Lowered lowered = Lower(parts, ChooseNames(parts, options), file_, options);
+      const std::shared_ptr<Program>& program = lowered.program;
       program->facts = FactsOf(plan);
       if (!plan.unwritten_reads.empty()) {
         const auto found =
@@ -124,7 +128,7 @@ class EthosuModel : public Model {
         program->hazards.insert(program->hazards.end(), found.begin(), found.end());
       }
       AddWarnings(*program);
-      return program;
+      return Dissection{parts, lowered};
     });
   }
 
@@ -186,6 +190,11 @@ class EthosuModel : public Model {
 std::unique_ptr<Model> MakeModel(std::shared_ptr<const tflite::Model> model, std::string file,
                                  const LoadOptions& options) {
   return std::make_unique<EthosuModel>(std::move(model), std::move(file), options);
+}
+
+std::optional<Dissection> Dissect(const Model& model, const CompileOptions& options) {
+  const auto* compiled = dynamic_cast<const EthosuModel*>(&model);
+  return compiled == nullptr ? std::nullopt : std::optional(compiled->Dissect(options));
 }
 
 }  // namespace bittrue::ethosu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/tflite/model.h"
+#include "sim/ethosu/lowering.h"
 #include "sim/model.h"
 
 namespace bittrue::ethosu {
@@ -8,5 +9,14 @@ namespace bittrue::ethosu {
 // For a model with at least one ethos-u operator.
 std::unique_ptr<Model> MakeModel(std::shared_ptr<const tflite::Model> model, std::string file,
                                  const LoadOptions& options);
+
+// A program with what it was made from.
+struct Dissection {
+  Parts parts;
+  Lowered lowered;
+};
+
+// Null for a model of another kind.
+std::optional<Dissection> Dissect(const Model& model, const CompileOptions& options);
 
 }  // namespace bittrue::ethosu

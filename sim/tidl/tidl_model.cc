@@ -110,10 +110,14 @@ std::vector<Path> TidlModel::files() const {
           Resolve(config_.input_file)};
 }
 
+Path TidlModel::parameter_file() const {
+  return options_.parameter_file.empty() ? Resolve(config_.parameter_file)
+                                         : Path(options_.parameter_file);
+}
+
 void TidlModel::ReadParameterFile() {
-  const bool given = !options_.parameter_file.empty();
-  const Path path = given ? Path(options_.parameter_file) : Resolve(config_.parameter_file);
-  if (!given && !Exists(path)) return;
+  const Path path = parameter_file();
+  if (options_.parameter_file.empty() && !Exists(path)) return;
   const Bytes file = ReadFile(path);
   parameters_ = InFile(path.string(), [&] { return ReadParameters(network_, file); });
   if (const int64_t spare = std::ssize(file) - ParameterBytes(network_); spare > 0) {

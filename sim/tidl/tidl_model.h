@@ -28,6 +28,7 @@ class TidlModel : public Model {
   const Network& network() const { return network_; }  // With the configuration's groups.
   const Part& part() const { return part_; }
   const Path& network_file() const { return network_file_; }
+  Path parameter_file() const;
   const Config& config() const { return config_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   // All that the model names, whether or not they exist.

@@ -14,4 +14,13 @@ Command SuiteCommand();
 Command TimelineCommand();
 Command VerifyCommand();
 
+// These three are in narrowing.cc.
+Command BisectCommand();
+Command ExtractCommand();
+Command ProbeCommand();
+
+// These two are in suite_run.cc.
+Command SuiteMergeCommand();
+Command SuiteRunCommand();
+
 }  // namespace bittrue::cli

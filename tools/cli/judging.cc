@@ -32,6 +32,10 @@ ExitStatus Conclude(const ComparisonReport& report, const JudgingArguments& argu
         "overlay fits none. For a compiled model, give --source");
   }
   Print(arguments.json ? ComparisonJson(report) : ComparisonText(report, OutputStyle()));
+  return StatusOf(report);
+}
+
+ExitStatus StatusOf(const ComparisonReport& report) {
   if (report.verdict() == Verdict::kMatch) return kDone;
   if (report.verdict() == Verdict::kMismatch || !report.hazards.empty()) return kFound;
   PrintError(report.WhyInconclusive());

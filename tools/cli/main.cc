@@ -17,6 +17,9 @@ ExitStatus Main(int argc, const char* const* argv) {
       VerifyCommand(),    //
       AccuracyCommand(),  //
       InspectCommand(),   //
+      ProbeCommand(),     //
+      BisectCommand(),    //
+      ExtractCommand(),   //
       SuiteCommand(),     //
       TimelineCommand(),  //
   };

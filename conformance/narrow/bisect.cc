@@ -1,0 +1,252 @@
+#include "conformance/narrow/bisect.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cctype>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "conformance/compare/trace_evidence.h"
+#include "conformance/narrow/extract.h"
+
+namespace bittrue {
+namespace {
+
+using Purpose = BisectRun::Purpose;
+
+// A device that fails this often in a row will run no probe.
+constexpr int kMostFailures = 10;
+
+// Layers are named by their positions here.
+class Bisector {
+ public:
+  Bisector(const Cutter& cutter, const Inputs& inputs, const Device& device,
+           const BisectOptions& options)
+      : cutter_(cutter),
+        program_(*cutter.program()),
+        inputs_(inputs),
+        device_(device),
+        options_(options),
+        first_wrong_(program_.layers.size()) {
+    for (size_t position = 0; position < program_.layers.size(); ++position) {
+      for (const TensorId id : program_.layers[position].outputs) writer_[id] = position;
+      for (const TensorId id : program_.layers[position].inputs) last_reader_[id] = position;
+    }
+    for (const TensorId id : program_.outputs) last_reader_[id] = program_.layers.size();
+  }
+
+  BisectReport Run() {
+    CompareWith({});  // A wrong tolerance should not wait for the device.
+    const Excerpt whole = cutter_.Whole();
+    const suite::Case test = CaseOf(cutter_.program(), inputs_, whole);
+    if (cutter_.probes_need_trial()) RequireFaithful(test, program_);
+    const bool model_runs = Ask(Purpose::kWhole, test, whole.outputs);
+    const bool outputs_match = model_runs && !found();
+
+    const size_t end = outputs_match ? first_wrong_ : Search(model_runs);
+    const size_t searched = first_wrong_;
+    if (options_.check) Check(UnseenBefore(end));
+    if (found() && first_wrong_ < searched) {
+      Note("{} differs, though {}: its error vanishes downstream", Describe(layer(first_wrong_)),
+           outputs_match ? "the model's outputs match" : "the search had passed it");
+    }
+    if (found() && options_.check) RunAlone();
+    if (!model_runs) {
+      unfinished_ =
+          fmt::format("the device cannot run the model: {}", report_.runs[0].failure->message);
+      if (!report_.evidence.dumps.empty() && end < first_wrong_)
+        unfinished_ += fmt::format(". It fails once a probe reaches {}", Describe(layer(end)));
+      Note("{}", unfinished_);
+    }
+    NoteUnseen(std::min(end, first_wrong_));
+
+    report_.comparison = CompareWith(report_.evidence);
+    report_.comparison.unfinished = unfinished_;
+    std::vector<std::string>& notes = report_.comparison.notes;
+    notes.insert(notes.end(), notes_.begin(), notes_.end());
+    return std::move(report_);
+  }
+
+ private:
+  const Layer& layer(size_t position) const { return program_.layers[position]; }
+  bool found() const { return first_wrong_ < program_.layers.size(); }
+
+  template <class... Args>
+  void Note(fmt::format_string<Args...> format, Args&&... args) {
+    std::string& note = notes_.emplace_back(fmt::vformat(format, fmt::make_format_args(args...)));
+    note[0] = static_cast<char>(std::toupper(note[0]));
+  }
+
+  ComparisonReport CompareWith(const Evidence& evidence) const {
+    return Compare(cutter_.program(), inputs_, evidence, options_.comparison);
+  }
+
+  std::vector<TensorId> UnseenBefore(size_t end) const {
+    std::vector<TensorId> unseen;
+    for (size_t position = 0; position < end; ++position) {
+      for (const TensorId id : layer(position).outputs) {
+        if (!report_.evidence.dumps.contains(id) && program_.info(id).bytes() > 0)
+          unseen.push_back(id);
+      }
+    }
+    return unseen;
+  }
+
+  std::vector<int> Indices(const std::vector<TensorId>& tensors) const {
+    std::set<int> indices;
+    for (const TensorId id : tensors) {
+      if (writer_.contains(id)) indices.insert(layer(writer_.at(id)).index);
+    }
+    return {indices.begin(), indices.end()};
+  }
+
+  // One run of the device. False if it gave no outputs.
+  bool Ask(Purpose purpose, const suite::Case& test, const std::vector<TensorId>& outputs) {
+    const std::string name = fmt::format("run_{}", report_.runs.size() + 1);
+    const TemporaryFolder scratch;
+    const Path folder = options_.keep.value_or(scratch.path()) / name;
+    suite::WriteCase(test, folder / "case");
+    DeviceResult result = device_.Run(folder / "case", test.expected, folder / "out");
+    BisectRun& run = report_.runs.emplace_back(
+        BisectRun{purpose, Indices(outputs), {}, result.failure, std::move(result.log)});
+    failures_in_a_row_ = result.failure ? failures_in_a_row_ + 1 : 0;
+    if (options_.progress) {
+      const auto done = std::ssize(report_.runs);
+      options_.progress(done,
+                        std::max<int64_t>(done + 1, std::bit_width(program_.layers.size()) + 3));
+    }
+    if (result.failure) return false;
+
+    Evidence evidence;
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      const size_t bytes = program_.info(outputs[k]).bytes();
+      if (bytes > 0)
+        evidence.dumps[outputs[k]] = {
+            {name, Frames::InMemory(std::move(result.outputs[k]), bytes)}};
+    }
+    ClearUnusedDetections(program_, evidence);
+    std::vector<TensorId> wrong;
+    for (const TensorComparison& row : CompareWith(evidence).layers) {
+      if (row.cumulative.errors > 0) wrong.push_back(row.tensor);
+    }
+    run.wrong_layers = Indices(wrong);
+    if (purpose == Purpose::kAlone) return true;
+    if (!wrong.empty()) first_wrong_ = std::min(first_wrong_, writer_.at(wrong[0]));
+    for (auto& [id, dumps] : evidence.dumps)
+      report_.evidence.dumps[id].push_back(std::move(dumps[0]));
+    return true;
+  }
+
+  // Null if there is no such probe.
+  std::optional<bool> AskProbe(Purpose purpose, const std::vector<TensorId>& tensors) {
+    if (failures_in_a_row_ >= kMostFailures) return std::nullopt;
+    // A model that keeps state may have to run to its end.
+    for (const bool stop : {true, false}) {
+      Excerpt excerpt;
+      suite::Case test;
+      try {
+        excerpt = cutter_.Probe(tensors, stop);
+        test = CaseOf(cutter_.program(), inputs_, excerpt);
+        if (cutter_.probes_need_trial()) RequireFaithful(test, program_);
+      } catch (const Error& error) {
+        if (error.kind() != Error::Kind::kUnsupported) throw;
+        continue;
+      }
+      return Ask(purpose, test, excerpt.outputs);
+    }
+    return std::nullopt;
+  }
+
+  // Each probe shows all that later layers take from those up to it, so a branch hides nothing.
+  // Returns the first layer that is wrong or, if the whole model fails, whose probe fails.
+  size_t Search(bool model_runs) {
+    size_t end = first_wrong_;
+    std::vector<size_t> open;
+    for (const TensorId id : UnseenBefore(end)) open.push_back(writer_.at(id));
+    open.erase(std::unique(open.begin(), open.end()), open.end());
+    while (!open.empty()) {
+      const size_t middle = open[(open.size() - 1) / 2];
+      std::vector<TensorId> live = UnseenBefore(middle + 1);
+      std::erase_if(live, [&](TensorId id) {
+        return writer_.at(id) != middle && last_reader_[id] <= middle;
+      });
+      const std::optional<bool> ran = AskProbe(Purpose::kSearch, live);
+      end = std::min(end, ran == false && !model_runs ? middle : first_wrong_);
+      const bool clean = ran == true && middle < end;
+      std::erase_if(open,
+                    [&](size_t at) { return at >= end || at == middle || (clean && at < middle); });
+    }
+    return end;
+  }
+
+  // Exposes them all at once, or in halves where that is too much for the device or the format.
+  void Check(std::vector<TensorId> tensors) {
+    std::erase_if(tensors, [&](TensorId id) { return writer_.at(id) >= first_wrong_; });
+    if (tensors.empty() || AskProbe(Purpose::kCheck, tensors) == true || tensors.size() == 1)
+      return;
+    const auto middle = tensors.begin() + std::ssize(tensors) / 2;
+    Check({tensors.begin(), middle});
+    Check({middle, tensors.end()});
+  }
+
+  void RunAlone() {
+    const std::array layers = {first_wrong_};
+    const std::string name = Describe(layer(first_wrong_));
+    suite::Case test;
+    try {
+      test = ExtractLayers(cutter_, inputs_, layers);
+    } catch (const Error& error) {
+      return Note("{} was not run alone: {}", name, error.cause());
+    }
+    if (!Ask(Purpose::kAlone, test, layer(first_wrong_).outputs))
+      return Note("the device cannot run {} alone: {}", name, report_.runs.back().failure->message);
+    if (report_.runs.back().wrong_layers.empty()) {
+      return Note(
+          "alone, on the simulated inputs, {} is right. Its error depends on the layers around it, "
+          "on memory or on timing, or it does not repeat",
+          name);
+    }
+    Note(
+        "alone, on the simulated inputs, {} is wrong too: `bittrue extract --layer {}` writes that "
+        "case",
+        name, layer(first_wrong_).index);
+  }
+
+  void NoteUnseen(size_t end) {
+    const std::vector<int> unseen = Indices(UnseenBefore(end));
+    if (unseen.empty() || !options_.check) return;
+    Note("no probe could show layer{} {}", unseen.size() > 1 ? "s" : "", SpellRanges(unseen));
+    const auto failed = std::find_if(report_.runs.rbegin(), report_.runs.rend(),
+                                     [](const BisectRun& run) { return run.failure.has_value(); });
+    if (unfinished_.empty() && failed != report_.runs.rend())
+      unfinished_ = "the device cannot run some probes: " + failed->failure->message;
+  }
+
+  const Cutter& cutter_;
+  const Program& program_;
+  const Inputs& inputs_;
+  const Device& device_;
+  const BisectOptions& options_;
+  std::map<TensorId, size_t> writer_, last_reader_;
+  size_t first_wrong_;  // Past the last layer while none is.
+  int failures_in_a_row_ = 0;
+  std::vector<std::string> notes_;
+  std::string unfinished_;
+  BisectReport report_;
+};
+
+}  // namespace
+
+std::string_view Name(BisectRun::Purpose purpose) {
+  constexpr std::array<std::string_view, 4> kNames = {"whole", "search", "check", "alone"};
+  return kNames[static_cast<size_t>(purpose)];
+}
+
+BisectReport Bisect(const Cutter& cutter, const Inputs& inputs, const Device& device,
+                    const BisectOptions& options) {
+  return Bisector(cutter, inputs, device, options).Run();
+}
+
+}  // namespace bittrue

@@ -1,0 +1,39 @@
+// Finding the first layer that a device gets wrong, where it shows only a model's outputs.
+#pragma once
+
+#include "conformance/compare/compare.h"
+#include "conformance/device/device.h"
+#include "conformance/report/table.h"
+#include "sim/cutter.h"
+
+namespace bittrue {
+
+struct BisectOptions {
+  CompareOptions comparison;
+  // After the search, look at every earlier layer, and run the first wrong one alone.
+  bool check = true;
+  std::optional<Path> keep;  // Gets run_<n>/case and run_<n>/out.
+  Progress progress;
+};
+
+struct BisectRun {
+  enum class Purpose { kWhole, kSearch, kCheck, kAlone };
+
+  Purpose purpose = Purpose::kWhole;
+  std::vector<int> layers, wrong_layers;  // Indices of those whose outputs it exposed.
+  std::optional<DeviceFailure> failure;
+  std::string log;
+};
+
+std::string_view Name(BisectRun::Purpose purpose);
+
+struct BisectReport {
+  std::vector<BisectRun> runs;
+  Evidence evidence;            // Of all runs but that of a layer alone.
+  ComparisonReport comparison;  // Of that evidence. Its notes say what the runs showed.
+};
+
+BisectReport Bisect(const Cutter& cutter, const Inputs& inputs, const Device& device,
+                    const BisectOptions& options = {});
+
+}  // namespace bittrue

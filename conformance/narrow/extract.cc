@@ -1,0 +1,196 @@
+#include "conformance/narrow/extract.h"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <set>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "conformance/report/table.h"
+#include "sim/sample_inputs.h"
+
+namespace bittrue {
+namespace {
+
+// The values of model inputs, layer outputs and model outputs, with their frames joined.
+std::map<TensorId, Bytes> Record(const std::shared_ptr<const Program>& program,
+                                 const Inputs& inputs, const std::set<TensorId>& tensors,
+                                 int64_t frames) {
+  inputs.RequireFit(*program);
+  Session session(program);
+  std::map<TensorId, Bytes> values;
+  for (int64_t frame = 0; frame < frames; ++frame) {
+    std::set<TensorId> open = tensors;
+    const auto take = [&](const std::vector<TensorId>& ids) {
+      for (const TensorId id : ids) {
+        if (open.erase(id) == 0) continue;
+        const ByteSpan value = session.Read(id);
+        values[id].insert(values[id].end(), value.begin(), value.end());
+      }
+    };
+    inputs.Feed(frame, session);
+    take(program->inputs);
+    session.Run([&](size_t layer) { take(program->layers[layer].outputs); });
+    take(program->outputs);
+  }
+  return values;
+}
+
+std::vector<int> Indices(const Program& program) {
+  std::set<int> indices;
+  for (const Layer& layer : program.layers) indices.insert(layer.index);
+  return {indices.begin(), indices.end()};
+}
+
+TensorId FindLayerOutput(const Program& program, const std::string& index_or_name) {
+  const std::optional<int64_t> index = ParseInteger(index_or_name);
+  std::vector<TensorId> found;
+  for (const Layer& layer : program.layers) {
+    for (const TensorId id : layer.outputs) {
+      if (index ? program.tensors[id].index == *index : program.info(id).name == index_or_name)
+        found.push_back(id);
+    }
+  }
+  Require(found.size() == 1, "expected one layer output with the {} '{}', found {}",
+          index ? "tensor index" : "name", Printable(index_or_name), found.size());
+  return found[0];
+}
+
+}  // namespace
+
+std::vector<size_t> FindLayers(const Program& program, std::string_view indices) {
+  const std::vector<int> known = Indices(program);
+  std::set<size_t> positions;
+  for (size_t start = 0, end = 0; start <= indices.size(); start = end + 1) {
+    end = std::min(indices.find(',', start), indices.size());
+    const std::string_view range = indices.substr(start, end - start);
+    const size_t dash = range.find('-');
+    const std::optional<int64_t> first = ParseInteger(range.substr(0, dash));
+    const std::optional<int64_t> last =
+        dash == std::string_view::npos ? first : ParseInteger(range.substr(dash + 1));
+    Require(first && last && *first <= *last, "expected layers like 7, 3-9 or 1,4-6, found '{}'",
+            Printable(indices));
+    for (const int64_t index : {*first, *last}) {
+      Require(std::binary_search(known.begin(), known.end(), index),
+              "there is no layer {}: the layers are {}", index, SpellRanges(known));
+    }
+    for (size_t position = 0; position < program.layers.size(); ++position) {
+      const int index = program.layers[position].index;
+      if (*first <= index && index <= *last) positions.insert(position);
+    }
+  }
+  return {positions.begin(), positions.end()};
+}
+
+std::vector<TensorId> ChooseTensors(const Program& program, bool all,
+                                    const std::vector<std::string>& layers,
+                                    const std::vector<std::string>& tensors) {
+  std::vector<size_t> positions(all ? program.layers.size() : 0);
+  std::iota(positions.begin(), positions.end(), 0);
+  if (!all && !layers.empty()) positions = FindLayers(program, Join(layers, ","));
+  std::vector<TensorId> chosen;
+  for (const size_t position : positions) {
+    const std::vector<TensorId>& outputs = program.layers[position].outputs;
+    chosen.insert(chosen.end(), outputs.begin(), outputs.end());
+  }
+  for (const std::string& name : tensors) chosen.push_back(FindLayerOutput(program, name));
+  Require(!chosen.empty(), "the chosen layers have no output");
+  return chosen;
+}
+
+suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                   Excerpt excerpt) {
+  suite::Case test{.files = std::move(excerpt.files)};
+  suite::CaseInfo& info = test.info;
+  info.target = excerpt.target;
+  info.profile = program->arithmetic;
+  info.model = excerpt.model;
+  info.network = excerpt.network;
+  info.params = excerpt.params;
+  info.frames = excerpt.first_frame_only ? 1 : inputs.frames();
+  info.oracle = "bittrue's simulation of the whole model";
+
+  std::set<TensorId> ends(excerpt.inputs.begin(), excerpt.inputs.end());
+  ends.insert(excerpt.outputs.begin(), excerpt.outputs.end());
+  const std::map<TensorId, Bytes> values = Record(program, inputs, ends, info.frames);
+  for (const TensorId id : excerpt.inputs) test.inputs.push_back(values.at(id));
+  for (const TensorId id : excerpt.outputs) test.expected.push_back(values.at(id));
+  return test;
+}
+
+void RequireFaithful(const suite::Case& test, const Program& original) {
+  const TemporaryFolder folder;
+  suite::WriteCase(test, folder.path());
+  std::string fault;
+  try {
+    const suite::LoadedCase loaded = suite::LoadCase(
+        folder.path(), suite::ReadCaseInfo(folder.path()), {.kernels = original.kernels});
+    if (original.hazards.empty() && !loaded.program->hazards.empty()) {
+      fault = loaded.program->hazards[0].message;
+    } else if (suite::Simulate(loaded.program, loaded.inputs) != test.expected) {
+      fault = "its values differ";
+    }
+  } catch (const Error& error) {
+    fault = error.cause();
+  }
+  if (!fault.empty()) Refuse("the new model would not compute what the original does: {}", fault);
+}
+
+suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
+                          std::span<const size_t> layers) {
+  const std::shared_ptr<const Program>& program = cutter.program();
+  const Layer& first = program->layers.at(layers.front());
+  const Layer& last = program->layers.at(layers.back());
+  const std::string what =
+      layers.size() == 1 ? Describe(first) : fmt::format("layers {}-{}", first.index, last.index);
+  return AtPlace(what, [&] {
+    const auto first_frame = [&](TensorId id) { return Record(program, inputs, {id}, 1).at(id); };
+    suite::Case test = CaseOf(program, inputs, cutter.Extract(layers, first_frame));
+    RequireFaithful(test, *program);
+    test.name = layers.size() == 1 ? fmt::format("layer_{}_{}", first.index, first.op)
+                                   : fmt::format("layers_{}_{}", first.index, last.index);
+    std::replace_if(
+        test.name.begin(), test.name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    test.info.note =
+        fmt::format("From {}: {}.", Path(program->file).filename().string(), what);
+    const auto assumed = [&](size_t at) { return program->layers[at].basis == Basis::kAssumed; };
+    if (std::any_of(layers.begin(), layers.end(), assumed))
+      test.info.note += " The expected values rest on an assumed rule.";
+    return test;
+  });
+}
+
+Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, bool stop) {
+  Excerpt excerpt = cutter.Probe(tensors, stop);
+  if (cutter.probes_need_trial()) {
+    constexpr int kFrames = 2;  // The second shows whether state is kept.
+    const std::shared_ptr<const Program>& program = cutter.program();
+    RequireFaithful(CaseOf(program, SampleInputs(program, kFrames), excerpt), *program);
+  }
+  return excerpt;
+}
+
+Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const std::vector<Path>& inputs) {
+  const auto path_of = [&](const std::string& name) {
+    return excerpt.files.size() == 1 ? path : path / name;
+  };
+  for (const auto& [name, content] : excerpt.files) RequireNotAnInput(path_of(name), inputs);
+  for (const auto& [name, content] : excerpt.files) WriteFile(path_of(name), content);
+  return path_of(excerpt.model);
+}
+
+void WriteCaseSparing(const suite::Case& test, const Path& folder, const std::vector<Path>& inputs) {
+  if (std::filesystem::is_directory(folder) && !std::filesystem::is_empty(folder)) {
+    InFile(folder.string(), [&] {
+      Require(exists(folder / suite::kCaseFile),
+              "expected a new or empty folder, or an earlier case to replace, found other files");
+    });
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+      RequireNotAnInput(entry.path(), inputs);
+  }
+  suite::WriteCase(test, folder);
+}
+
+}  // namespace bittrue

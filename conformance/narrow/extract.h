@@ -1,0 +1,37 @@
+// Probes and extracted layers as cases: with the inputs and outputs that the whole model has there.
+#pragma once
+
+#include "conformance/suite/case.h"
+#include "sim/cutter.h"
+
+namespace bittrue {
+
+// The positions in Program::layers, rising, of the indices in "7", "3-9" or "1,4-6".
+std::vector<size_t> FindLayers(const Program& program, std::string_view indices);
+// The outputs of all layers or of those with such indices, then those with a tensor index or name.
+std::vector<TensorId> ChooseTensors(const Program& program, bool all,
+                                    const std::vector<std::string>& layers,
+                                    const std::vector<std::string>& tensors);
+
+// `program` is the one that the excerpt was made from.
+suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                   Excerpt excerpt);
+
+// Simulates the case, and refuses it unless it gives its expected values with no hazard that
+// `original` is free of.
+void RequireFaithful(const suite::Case& test, const Program& original);
+
+// The layers at these rising positions, as a case that has passed that trial. Its name is like
+// "layer_7_CONV_2D". Refuses layers that cannot stand alone.
+suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs, std::span<const size_t> layers);
+
+// Cutter::Probe, tried on sample inputs where it needs a trial.
+Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, bool stop);
+
+// Neither of these replaces one of `inputs`. A model of one file becomes `path`, and one of several
+// goes into that folder. Returns the file to load.
+Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const std::vector<Path>& inputs);
+// Fails on a folder that holds something else than a case.
+void WriteCaseSparing(const suite::Case& test, const Path& folder, const std::vector<Path>& inputs);
+
+}  // namespace bittrue

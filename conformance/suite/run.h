@@ -1,0 +1,29 @@
+// Running the cases of a suite.
+#pragma once
+
+#include "conformance/device/device.h"
+#include "conformance/suite/run_report.h"
+#include "sim/model.h"
+
+namespace bittrue::suite {
+
+struct SuiteOptions {
+  const Device* device = nullptr;
+  std::optional<Path> keep;     // Gets the device's outputs, as `results` takes them.
+  std::optional<Path> results;  // A folder of <case>/output_<k>.bin, or a board's log.
+  // A name passes a filter that it contains, or that it fits as a pattern with * ? [].
+  std::vector<std::string> filters, exclusions;
+  Shard shard;
+  int jobs = 1;
+  std::optional<Path> journal;
+  CompileOptions simulation;
+  bool skip_diagnosis = false;
+  Progress progress;
+};
+
+// Fails if writing to `path` would change the suite.
+void RequireOutsideSuite(const Path& path, const Path& root);
+
+SuiteReport RunSuite(const Path& root, const SuiteOptions& options = {});
+
+}  // namespace bittrue::suite

@@ -1,0 +1,293 @@
+#include "conformance/suite/run_files.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "conformance/suite/json_text.h"
+
+namespace bittrue::suite {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kSchema = 1;
+constexpr size_t kMostBytes = size_t{256} << 20;
+
+std::string Dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json Stamp(std::string_view format) { return {{"schema", kSchema}, {"format", format}}; }
+
+void RequireStamp(const Json& json, std::string_view format) {
+  Require(json.value("format", Json()) == format, "expected a file with \"format\": \"{}\"",
+          format);
+  Require(json.value("schema", Json()) == kSchema, "expected \"schema\": {}, found {}", kSchema,
+          json.value("schema", Json()).dump());
+}
+
+// Calls `parse` with the file's text, and names the file in any error.
+template <class Parse>
+auto ParseFile(const Path& path, Parse parse) {
+  return InFile(path.string(), [&] {
+    const InputFile file(path);
+    Require(file.size() <= kMostBytes, "expected at most {} bytes, found {}", kMostBytes,
+            file.size());
+    try {
+      return parse(AsText(file.Head(file.size())));
+    } catch (const Json::exception& error) {
+      const std::string_view message = error.what();
+      Fail("a field is missing or wrong: {}", Printable(message.substr(message.find(' ') + 1)));
+    }
+  });
+}
+
+std::string_view TakeLine(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
+Json OrNull(const std::optional<int64_t>& value) { return value ? Json(*value) : Json(); }
+
+std::optional<int64_t> ErrorsOf(const Json& json) {
+  const Json errors = json.value("errors", Json());
+  return errors.is_null() ? std::nullopt : std::optional(errors.get<int64_t>());
+}
+
+Json ToJson(const CaseResult& result) {
+  Json causes = Json::array();
+  for (const Cause& cause : result.causes) {
+    causes.push_back({{"id", cause.id},
+                      {"layers", cause.layers},
+                      {"confirmed", cause.confirmed},
+                      {"summary", cause.summary},
+                      {"advice", cause.advice},
+                      {"hints", cause.hints},
+                      {"alternatives", cause.alternatives},
+                      {"runtimes", cause.runtimes}});
+  }
+  return {{"name", result.name},
+          {"target", result.target},
+          {"operators", result.operators},
+          {"outcome", Name(result.outcome)},
+          {"kind", result.kind},
+          {"message", result.message},
+          {"compared", result.compared},
+          {"errors", OrNull(result.errors)},
+          {"max_abs", result.max_abs},
+          {"causes", causes},
+          {"log", result.log},
+          {"seconds", std::round(result.seconds * 1000) / 1000},
+          {"assumed", result.assumed},
+          {"resumed", result.resumed},
+          {"known", result.known}};
+}
+
+Outcome OutcomeNamed(const std::string& name) {
+  for (const Outcome outcome :
+       {Outcome::kPassed, Outcome::kFailed, Outcome::kNoVerdict, Outcome::kUnreadable}) {
+    if (Name(outcome) == name) return outcome;
+  }
+  Fail("expected an outcome such as \"passed\" or \"failed\", found '{}'", Printable(name));
+}
+
+CaseResult ResultOf(const Json& json) {
+  CaseResult result;
+  json.at("name").get_to(result.name);
+  json.at("target").get_to(result.target);
+  json.at("operators").get_to(result.operators);
+  result.outcome = OutcomeNamed(json.at("outcome"));
+  json.at("kind").get_to(result.kind);
+  json.at("message").get_to(result.message);
+  json.at("compared").get_to(result.compared);
+  result.errors = ErrorsOf(json);
+  // JSON has no infinity.
+  result.max_abs = json.at("max_abs").is_null() ? std::numeric_limits<double>::infinity()
+                                                : json.at("max_abs").get<double>();
+  for (const Json& cause : json.at("causes")) {
+    result.causes.push_back({cause.at("id"), cause.at("layers"), cause.at("confirmed"),
+                             cause.at("summary"), cause.at("advice"), cause.at("hints"),
+                             cause.at("alternatives"), cause.at("runtimes")});
+  }
+  json.at("log").get_to(result.log);
+  json.at("seconds").get_to(result.seconds);
+  json.at("assumed").get_to(result.assumed);
+  json.at("resumed").get_to(result.resumed);
+  json.at("known").get_to(result.known);
+  return result;
+}
+
+SuiteReport ReportOf(const Json& json) {
+  RequireStamp(json, "suite-report");
+  SuiteReport report{json.at("suite"), json.at("device"), json.at("selected"), json.at("selection"),
+                     ParseShard(json.at("shard").get<std::string>())};
+  for (const Json& entry : json.at("cases")) report.cases.push_back(ResultOf(entry));
+  json.at("notes").get_to(report.notes);
+  return report;
+}
+
+// What a baseline holds against a later run.
+std::string KindOf(const CaseResult& result) {
+  return result.kind.empty() ? std::string(Name(result.outcome)) : result.kind;
+}
+
+bool IsListable(const CaseResult& result) {
+  return result.outcome == Outcome::kFailed || result.outcome == Outcome::kNoVerdict;
+}
+
+std::vector<std::string> ListedNames(std::string_view text) {
+  Require(text.find('\0') == std::string_view::npos, "expected text in UTF-8, found a zero byte");
+  constexpr std::string_view kBlanks = " \t";
+  std::vector<std::string> names;
+  while (!text.empty()) {
+    std::string_view line = TakeLine(text);
+    line = line.substr(0, line.find('#'));
+    line = line.substr(0, line.find_last_not_of(kBlanks) + 1);
+    if (!line.empty()) names.emplace_back(line.substr(line.find_first_not_of(kBlanks)));
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string SuiteJson(const SuiteReport& report) {
+  Json json = Stamp("suite-report");
+  json["suite"] = report.suite;
+  json["device"] = report.device;
+  json["verdict"] = Name(report.verdict());
+  json["selected"] = report.selected;
+  json["selection"] = report.selection;
+  json["shard"] = fmt::format("{}/{}", report.shard.index, report.shard.count);
+  json["summary"] = {{"cases", report.cases.size()},
+                     {"passed", report.Count(Outcome::kPassed)},
+                     {"failed", report.Count(Outcome::kFailed)},
+                     {"new_failures", report.CountNew(Outcome::kFailed)},
+                     {"no_verdict", report.Count(Outcome::kNoVerdict)},
+                     {"unreadable", report.Count(Outcome::kUnreadable)},
+                     {"missing", report.missing()}};
+  json["notes"] = report.notes;
+  json["groups"] = json["cases"] = Json::array();
+  for (const FailureGroup& group : report.Groups()) {
+    Json names = Json::array();
+    for (const CaseResult* result : group.cases) names.push_back(result->name);
+    json["groups"].push_back({{"cause", group.cause},
+                              {"confirmed", group.confirmed},
+                              {"text", group.text},
+                              {"runtimes", group.runtimes},
+                              {"operators", group.operators},
+                              {"known", group.known},
+                              {"cases", names}});
+  }
+  for (const CaseResult& result : report.cases) json["cases"].push_back(ToJson(result));
+  return Dump(json, 2);
+}
+
+SuiteReport ReadSuiteReport(const Path& path) {
+  return ParseFile(path, [](std::string_view text) { return ReportOf(ParseJsonObject(text)); });
+}
+
+Baseline Baseline::Read(const Path& path) {
+  return ParseFile(path, [](std::string_view text) {
+    Baseline baseline;
+    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    const size_t start = text.find_first_not_of(" \t\r\n");
+    if (start == std::string_view::npos || (text[start] != '{' && text[start] != '[')) {
+      baseline.patterns_ = ListedNames(text);
+      return baseline;
+    }
+    const Json json = ParseJsonObject(text);
+    if (json.contains("cases")) {
+      for (const CaseResult& result : ReportOf(json).cases) {
+        if (IsListable(result)) baseline.failures_[result.name] = {KindOf(result), result.errors};
+      }
+      return baseline;
+    }
+    RequireStamp(json, "suite-baseline");
+    for (const Json& entry : json.at("known_failures"))
+      baseline.failures_[entry.at("name")] = {entry.value("kind", ""), ErrorsOf(entry)};
+    return baseline;
+  });
+}
+
+void Baseline::Write(const SuiteReport& report, const Path& path) {
+  Json json = Stamp("suite-baseline");
+  Json& failures = json["known_failures"] = Json::array();
+  for (const CaseResult& result : report.cases) {
+    if (!IsListable(result)) continue;
+    failures.push_back({{"name", result.name},
+                        {"kind", KindOf(result)},
+                        {"errors", OrNull(result.errors)},
+                        {"cause", result.cause()}});
+  }
+  WriteFile(path, AsBytes(Dump(json, 2)));
+}
+
+void Baseline::Apply(SuiteReport& report) const {
+  std::vector<std::string> unused = patterns_;
+  for (CaseResult& result : report.cases) {
+    const auto fits = [&](const std::string& pattern) {
+      return pattern == result.name || fnmatch(pattern.c_str(), result.name.c_str(), 0) == 0;
+    };
+    result.known = std::ranges::any_of(patterns_, fits);
+    std::erase_if(unused, fits);
+    if (const auto listed = failures_.find(result.name); listed != failures_.end()) {
+      const auto& [kind, errors] = listed->second;
+      result.known =
+          result.outcome == Outcome::kPassed || ((kind.empty() || kind == KindOf(result)) &&
+                                                 (!errors || result.errors.value_or(0) <= *errors));
+      if (!result.known) {
+        result.message += fmt::format("; the baseline has {}",
+                                      errors ? Counted(*errors, "error") : "'" + kind + "'");
+      }
+    }
+    result.known &= result.outcome != Outcome::kUnreadable;
+  }
+  if (unused.empty() || report.shard.count > 1) return;
+  report.notes.push_back(fmt::format("No case that ran fits {} of the baseline, such as '{}'",
+                                     Counted(std::ssize(unused), "line"), unused[0]));
+}
+
+Journal::Journal(Path path, const std::string& device) : path_(std::move(path)) {
+  Json header = Stamp("suite-journal");
+  header["device"] = device;
+  std::string kept = Dump(header, -1);
+  const auto read = [&](std::string_view text) {
+    if (text.empty()) return;
+    Require(text.starts_with("{\"device\":"),
+            "expected a journal from --resume, found another file");
+    const Json first = ParseJsonObject(TakeLine(text));
+    RequireStamp(first, "suite-journal");
+    Require(Dump(first, -1) == kept, "it holds the results of '{}'; remove it to start afresh",
+            Printable(first.at("device").get<std::string>()));
+    // A line with no end was cut short when the run was killed.
+    text = text.substr(0, text.rfind('\n') + 1);
+    kept += text;
+    while (!text.empty()) {
+      const std::string_view line = TakeLine(text);
+      if (line.empty()) continue;
+      const Json entry = ParseJsonObject(line);
+      earlier_[{entry.at("name"), entry.at("digest")}] = ResultOf(entry);
+    }
+  };
+  if (exists(path_)) ParseFile(path_, read);
+  WriteFile(path_, AsBytes(kept));
+  file_.open(path_, std::ios::app);
+}
+
+const CaseResult* Journal::Find(const std::string& name, const std::string& digest) const {
+  const auto found = earlier_.find({name, digest});
+  return found == earlier_.end() ? nullptr : &found->second;
+}
+
+void Journal::Add(const CaseResult& result, const std::string& digest) {
+  Json entry = ToJson(result);
+  entry["digest"] = digest;
+  file_ << Dump(entry, -1) << std::flush;
+  InFile(path_.string(), [&] { Require(file_.good(), "cannot write"); });
+}
+
+}  // namespace bittrue::suite

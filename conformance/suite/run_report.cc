@@ -1,0 +1,211 @@
+#include "conformance/suite/run_report.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bittrue::suite {
+namespace {
+
+constexpr size_t kListed = 10;
+
+std::string Abridged(std::vector<std::string> words) {
+  const size_t more = words.size() - std::min(words.size(), kListed);
+  words.resize(words.size() - more);
+  return Printable(Join(words, ", ")) + (more == 0 ? "" : fmt::format(" and {} more", more));
+}
+
+std::string Sentence(const std::string& text) { return text.ends_with(".") ? text : text + "."; }
+
+std::string GroupText(const FailureGroup& group, const TextStyle& style) {
+  const bool all_known = group.known == std::ssize(group.cases);
+  std::string text = fmt::format(
+      "\n{}{}: {}{}\n",
+      style.Paint(all_known ? Tone::kWarning : Tone::kBad, Printable(group.cause)),
+      group.confirmed ? " (confirmed by simulation)" : "", Counted(std::ssize(group.cases), "case"),
+      group.known == 0 ? "" : fmt::format(", {} known", group.known));
+  if (!group.text.empty()) text += "  " + Printable(group.text) + "\n";
+  if (!group.runtimes.empty()) text += "  By design in: " + Abridged(group.runtimes) + "\n";
+  if (!group.operators.empty()) text += "  Operators: " + Abridged(group.operators) + "\n";
+  if (all_known) return text;
+  size_t listed = 0;
+  for (const CaseResult* result : group.cases) {
+    if (result->known || ++listed > kListed) continue;
+    text += fmt::format("  {}: {}\n", Printable(result->name), Printable(result->message));
+    if (listed > 1) continue;
+    for (const Cause& cause : result->causes) {
+      if (cause.confirmed) continue;
+      if (cause.id != "unknown") text += "      Possibly: " + Printable(cause.summary) + "\n";
+      for (const std::string& hint : cause.hints) text += "      Hint: " + Printable(hint) + "\n";
+    }
+    for (const std::string& line : result->log)
+      text += style.Paint(Tone::kFaint, "      | " + Printable(line)) + "\n";
+  }
+  if (listed > kListed)
+    text += fmt::format("  and {} more, which --json lists\n", listed - kListed);
+  return text;
+}
+
+std::string Headline(const SuiteReport& report, const TextStyle& style) {
+  if (report.CountNew(Outcome::kFailed) > 0) return style.Paint(Tone::kBad, "FAILED");
+  if (!report.WhyInconclusive().empty()) return style.Paint(Tone::kWarning, "INCONCLUSIVE");
+  return report.verdict() == Verdict::kMatch ? style.Paint(Tone::kGood, "PASSED")
+                                             : style.Paint(Tone::kWarning, "NO NEW FAILURE");
+}
+
+}  // namespace
+
+std::string_view Name(Outcome outcome) {
+  constexpr std::array<std::string_view, 4> kNames = {"passed", "failed", "no-verdict",
+                                                      "unreadable"};
+  return kNames[static_cast<size_t>(outcome)];
+}
+
+std::string CaseResult::cause() const {
+  std::set<std::string> ids;
+  for (const Cause& each : causes) {
+    if (each.confirmed) ids.insert(each.id);
+  }
+  if (!ids.empty()) return Join({ids.begin(), ids.end()}, "+");
+  if (kind == "mismatch") return "unexplained";
+  return kind.empty() ? std::string(Name(outcome)) : kind;
+}
+
+Shard ParseShard(std::string_view text) {
+  const size_t slash = std::min(text.find('/'), text.size());
+  const int64_t index = ParseInteger(text.substr(0, slash)).value_or(0);
+  const int64_t count = ParseInteger(text.substr(std::min(slash + 1, text.size()))).value_or(0);
+  Require(index >= 1 && index <= count && count <= INT32_MAX,
+          "expected a shard like 2/4, counted from 1, found '{}'", Printable(text));
+  return {static_cast<int>(index), static_cast<int>(count)};
+}
+
+int64_t SuiteReport::Count(Outcome outcome) const {
+  return std::ranges::count(cases, outcome, &CaseResult::outcome);
+}
+
+int64_t SuiteReport::CountNew(Outcome outcome) const {
+  return std::ranges::count_if(
+      cases, [&](const CaseResult& result) { return result.outcome == outcome && !result.known; });
+}
+
+Verdict SuiteReport::verdict() const {
+  if (Count(Outcome::kFailed) > 0) return Verdict::kMismatch;
+  const bool all_pass = Count(Outcome::kPassed) == std::ssize(cases) && WhyInconclusive().empty();
+  return all_pass ? Verdict::kMatch : Verdict::kInconclusive;
+}
+
+std::string SuiteReport::WhyInconclusive() const {
+  for (const Outcome outcome : {Outcome::kUnreadable, Outcome::kNoVerdict}) {
+    const auto first = std::ranges::find_if(cases, [&](const CaseResult& result) {
+      return result.outcome == outcome && !result.known;
+    });
+    if (first == cases.end()) continue;
+    return fmt::format("{} could not be {}, such as {}: {}", Counted(CountNew(outcome), "case"),
+                       outcome == Outcome::kUnreadable ? "read" : "judged", Printable(first->name),
+                       Printable(first->message));
+  }
+  if (missing() > 0)
+    return fmt::format("{} of {} cases are in no shard's report", missing(), selected);
+  if (cases.empty()) return selected == 0 ? "the filters leave no case" : "this shard has no case";
+  return Count(Outcome::kNoVerdict) == std::ssize(cases) ? "no case could be judged" : "";
+}
+
+std::string SuiteReport::Summary() const {
+  std::vector<std::string> parts = {fmt::format("{} passed", Count(Outcome::kPassed))};
+  for (const auto& [outcome, word] :
+       {std::pair(Outcome::kFailed, "failed"), std::pair(Outcome::kNoVerdict, "with no verdict"),
+        std::pair(Outcome::kUnreadable, "unreadable")}) {
+    const int64_t known = Count(outcome) - CountNew(outcome);
+    if (Count(outcome) == 0) continue;
+    parts.push_back(fmt::format("{} {}{}", Count(outcome), word,
+                                known == 0 ? "" : fmt::format(" ({} known)", known)));
+  }
+  if (missing() > 0) parts.push_back(fmt::format("{} not reported", missing()));
+  return fmt::format("{}{}: {}", Counted(std::ssize(cases) + missing(), "case"),
+                     shard.count == 1
+                         ? ""
+                         : fmt::format(" of {}, shard {}/{}", selected, shard.index, shard.count),
+                     Join(parts, ", "));
+}
+
+std::vector<FailureGroup> SuiteReport::Groups() const {
+  std::map<std::string, FailureGroup> by_cause;
+  for (const CaseResult& result : cases) {
+    if (result.outcome == Outcome::kPassed) continue;
+    FailureGroup& group = by_cause[result.cause()];
+    const auto confirmed = std::ranges::find(result.causes, true, &Cause::confirmed);
+    if (group.cases.empty() && confirmed != result.causes.end()) {
+      group.confirmed = true;
+      group.text = Sentence(confirmed->summary) + " " + Sentence(confirmed->advice);
+      group.runtimes = confirmed->runtimes;
+    }
+    std::erase_if(group.runtimes, [&](const std::string& runtime) {
+      return confirmed == result.causes.end() ||
+             std::ranges::count(confirmed->runtimes, runtime) == 0;
+    });
+    group.cases.push_back(&result);
+    group.known += result.known ? 1 : 0;
+    for (const std::string& op : result.operators) {
+      if (std::ranges::count(group.operators, op) == 0) group.operators.push_back(op);
+    }
+  }
+  std::vector<FailureGroup> groups;
+  groups.reserve(by_cause.size());
+  for (auto& [cause, group] : by_cause) groups.emplace_back(std::move(group)).cause = cause;
+  const auto weight = [](const FailureGroup& group) {
+    return std::pair(std::ssize(group.cases) - group.known, group.known);
+  };
+  std::stable_sort(groups.begin(), groups.end(),
+                   [&](const auto& a, const auto& b) { return weight(a) > weight(b); });
+  return groups;
+}
+
+SuiteReport MergeShards(const std::vector<SuiteReport>& shards) {
+  SuiteReport merged{shards.at(0).suite, "", shards[0].selected, shards[0].selection};
+  std::set<std::string> devices, notes;
+  std::map<std::string, const CaseResult*> cases;
+  for (const SuiteReport& report : shards) {
+    Require(report.selection == merged.selection && report.selected == merged.selected,
+            "the reports come from different suites or filters: '{}' with {}, and '{}' with {}",
+            Printable(merged.suite), Counted(merged.selected, "case"), Printable(report.suite),
+            Counted(report.selected, "case"));
+    devices.insert(report.device);
+    notes.insert(report.notes.begin(), report.notes.end());
+    for (const CaseResult& result : report.cases) {
+      Require(cases.emplace(result.name, &result).second, "two reports hold the case '{}'",
+              Printable(result.name));
+    }
+  }
+  Require(std::ssize(cases) <= merged.selected, "the reports hold more cases than their suite");
+  for (const auto& [name, result] : cases) merged.cases.push_back(*result);
+  merged.device = Join({devices.begin(), devices.end()}, "; ");
+  merged.notes.assign(notes.begin(), notes.end());
+  return merged;
+}
+
+std::string SuiteText(const SuiteReport& report, const TextStyle& style) {
+  std::string text =
+      fmt::format("{}: {}\nSuite: {}\nDevice: {}\n", Headline(report, style), report.Summary(),
+                  Printable(report.suite), Printable(report.device));
+  for (const FailureGroup& group : report.Groups()) text += GroupText(group, style);
+
+  std::vector<std::string> notes = report.notes, fixed, assumed;
+  for (const CaseResult& result : report.cases) {
+    if (result.known && result.outcome == Outcome::kPassed) fixed.push_back(result.name);
+    if (result.assumed) assumed.push_back(result.name);
+  }
+  if (!fixed.empty()) notes.push_back("In the baseline, but now passing: " + Abridged(fixed));
+  if (!assumed.empty()) notes.push_back("Resting on an assumed rule: " + Abridged(assumed));
+  if (const auto count = std::ranges::count(report.cases, true, &CaseResult::resumed); count > 0)
+    notes.push_back(fmt::format("Taken from an earlier run: {}", Counted(count, "result")));
+  if (!notes.empty()) text += "\n";
+  for (const std::string& note : notes) text += Printable(note) + ".\n";
+  return text;
+}
+
+}  // namespace bittrue::suite

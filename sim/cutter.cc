@@ -1,0 +1,79 @@
+#include "sim/cutter.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "formats/ethosu/containers.h"
+#include "sim/ethosu/cutter.h"
+#include "sim/ethosu/layout.h"
+#include "sim/tflite/cutter.h"
+#include "sim/tidl/cutter.h"
+
+namespace bittrue {
+namespace {
+
+void AddOnce(std::vector<TensorId>& list, TensorId id) {
+  if (std::find(list.begin(), list.end(), id) == list.end()) list.push_back(id);
+}
+
+}  // namespace
+
+std::unique_ptr<Cutter> Cutter::Open(const Model& model, const CompileOptions& options) {
+  if (auto cutter = tidl::MakeCutter(model, options)) return cutter;
+  if (auto cutter = ethosu::MakeCutter(model, options)) return cutter;
+  std::shared_ptr<const Program> program = model.Compile(options);
+  Bytes bytes = ReadFile(program->file);
+  if (!tflite::HasIdentifier(bytes))
+    Refuse("a model for {} cannot be probed or cut into layers", program->target);
+  return tflite::MakeCutter(std::move(bytes), std::move(program));
+}
+
+std::unique_ptr<Cutter> Cutter::OpenOutline(const Path& file) {
+  Bytes bytes = ReadFile(file);
+  if (!tflite::HasIdentifier(bytes)) return nullptr;
+  const auto model = InFile(file.string(), [&] { return tflite::ReadModel(bytes); });
+  if (ethosu::HasCalls(*model)) return nullptr;
+  return tflite::MakeCutter(std::move(bytes), tflite::Outline(*model, file.string()));
+}
+
+Excerpt Cutter::Whole() const {
+  Excerpt excerpt = EndsOfProbe({}, false);
+  Bytes bytes = ReadFile(program_->file);
+  if (!tflite::HasIdentifier(bytes)) excerpt.model = ethosu::IsNpz(bytes) ? "model.npz" : "model.pte";
+  excerpt.files[excerpt.model] = std::move(bytes);
+  return excerpt;
+}
+
+Excerpt Cutter::EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) const {
+  Excerpt excerpt{.target = program_->target, .inputs = program_->inputs};
+  if (!stop) excerpt.outputs = program_->outputs;
+  for (const TensorId id : tensors) AddOnce(excerpt.outputs, id);
+  return excerpt;
+}
+
+Excerpt Cutter::EndsOfLayers(std::span<const size_t> layers) const {
+  std::set<TensorId> written, read_inside;
+  std::set<TensorId> read_outside(program_->outputs.begin(), program_->outputs.end());
+  for (size_t position = 0; position < program_->layers.size(); ++position) {
+    const Layer& layer = program_->layers[position];
+    const bool inside = std::binary_search(layers.begin(), layers.end(), position);
+    (inside ? read_inside : read_outside).insert(layer.inputs.begin(), layer.inputs.end());
+    if (inside) written.insert(layer.outputs.begin(), layer.outputs.end());
+  }
+  Excerpt excerpt{.target = program_->target};
+  for (const size_t position : layers) {
+    for (const TensorId id : program_->layers[position].inputs) {
+      if (!written.contains(id) && program_->tensors[id].storage == Storage::kArena)
+        AddOnce(excerpt.inputs, id);
+    }
+    for (const TensorId id : program_->layers[position].outputs) {
+      if (read_outside.contains(id) || !read_inside.contains(id)) AddOnce(excerpt.outputs, id);
+    }
+  }
+  if (excerpt.outputs.empty())
+    Refuse("{} has no output to compare", Describe(program_->layers[layers.back()]));
+  return excerpt;
+}
+
+}  // namespace bittrue

@@ -1,0 +1,61 @@
+// Making other models out of a model: one that exposes inner tensors, and one of a few layers.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+
+#include "sim/model.h"
+
+namespace bittrue {
+
+// A model made from another.
+struct Excerpt {
+  std::map<std::string, Bytes> files;
+  // Which of those to load, and for TIDL the two that this one names.
+  std::string model = "model.tflite", network, params;
+  std::string target;
+  // The original program's tensors that its inputs and outputs stand for.
+  std::vector<TensorId> inputs, outputs;
+  bool first_frame_only = false;  // Later frames would give other values than the original.
+};
+
+class Cutter {
+ public:
+  // A tensor's value in the first frame.
+  using Values = std::function<Bytes(TensorId)>;
+
+  virtual ~Cutter() = default;
+
+  // `model` was loaded from a file, and must outlive the cutter.
+  static std::unique_ptr<Cutter> Open(const Model& model, const CompileOptions& options);
+  // Null unless the file is a plain TFLite model, which is probed without being simulated and so
+  // may use any operator. Its program has tensors and layers, and cannot run.
+  static std::unique_ptr<Cutter> OpenOutline(const Path& file);
+
+  const std::shared_ptr<const Program>& program() const { return program_; }
+  // Whether probes stop unless the user says otherwise.
+  virtual bool stops_by_default() const { return false; }
+  // Whether a probe may compute something else than the original, and so needs a trial.
+  virtual bool probes_need_trial() const { return true; }
+
+  // The model as it is.
+  virtual Excerpt Whole() const;
+  // These layer outputs become model outputs, after the model's own. With `stop`, the model ends
+  // once they are whole, and they are its only outputs.
+  virtual Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const = 0;
+  // The layers at these rising positions of Program::layers.
+  virtual Excerpt Extract(std::span<const size_t> layers, const Values& values) const = 0;
+
+ protected:
+  explicit Cutter(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+
+  // Each of these has its target, inputs and outputs, and no files yet.
+  Excerpt EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) const;
+  Excerpt EndsOfLayers(std::span<const size_t> layers) const;
+
+ private:
+  std::shared_ptr<const Program> program_;
+};
+
+}  // namespace bittrue

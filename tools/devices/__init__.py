@@ -1,0 +1,1 @@
+"""Device adapters: commands that run a case on a real runtime."""
