@@ -253,6 +253,22 @@ Cause RuntimeCause(Case& own, Case& other, std::vector<std::string> names) {
   return cause;
 }
 
+// Of roundings that the evidence does not tell apart, names the one that the runtime has.
+void PreferOwnRounding(Case& runtime, Cause& cause) {
+  runtime.StartFrame(0, {});
+  Replay& replay = runtime.replay();
+  const std::vector<Replay::Node>& nodes = replay.nodes();
+  const size_t node = std::find_if(nodes.begin(), nodes.end(), [&](const Replay::Node& n) {
+    return n.layer != nullptr && n.layer->index == cause.layers.at(0);
+  }) - nodes.begin();
+  const auto is_foreign = [&](const std::string& id) { return replay.Applies(FindFault(id), node); };
+  for (std::string& other : cause.alternatives) {
+    if (!other.starts_with("rounding-") || other.find(' ') != std::string::npos || !is_foreign(cause.id) || is_foreign(other)) continue;
+    std::swap(cause.id, other);
+    cause.summary = FindFault(cause.id).summary;
+  }
+}
+
 Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
                            const Evidence& evidence, const Recompile& recompile) {
   const TensorComparison* first = report.first_mismatch();
@@ -266,6 +282,8 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
       Explain(own, is_runtime ? Search::Scope::kRounding : Search::Scope::kAll, first_wrong_frame);
   std::vector<Cause>& causes = plain.diagnosis.causes;
   if (is_runtime && plain.loose_ends == 0 && causes.size() == 1) {
+    Case runtime(report, inputs, evidence, runtimes.nearest);
+    PreferOwnRounding(runtime, causes[0]);
     causes[0].runtimes = runtimes.exact;
     causes[0].advice = AdviceFor("runtime-arithmetic");
     return plain.diagnosis;

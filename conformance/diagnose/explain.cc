@@ -16,9 +16,9 @@ struct Rule {
 
 constexpr std::array kRules = {
     Rule{Rounding::kDouble, "double",
-         "to 31 fewer bits with ties up, then the rest of the shift with ties away from zero"},
+         "twice: after 31 bits with ties up, then with ties away from zero"},
     Rule{Rounding::kDoubleTiesUp, "ties-up",
-         "to 31 fewer bits, then the rest of the shift, both with ties up"},
+         "twice, both times with ties up"},
     Rule{Rounding::kSingle, "single", "in one step, with ties up"},
     Rule{Rounding::kTruncate, "truncate", "towards minus infinity"},
     Rule{Rounding::kFloat32, "float", "in float32, with ties to even"},

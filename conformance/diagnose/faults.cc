@@ -257,6 +257,10 @@ const std::vector<Fault>& Faults() {
   return kFaults;
 }
 
+const Fault& FindFault(std::string_view id) {
+  return *std::find_if(Faults().begin(), Faults().end(), [&](const Fault& fault) { return fault.id == id; });
+}
+
 Fault FillFault(uint8_t byte, size_t first, size_t end) {
   return {"buffer-unwritten",
           end == SIZE_MAX && first == 0 ? fmt::format("the whole output holds 0x{:02X}", byte)

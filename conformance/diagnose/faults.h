@@ -25,10 +25,14 @@ struct Fault {
   Kind kind = Kind::kLayer;
   // False where the fault has no meaning. A model input counts as the output of no layer.
   std::function<bool(AlteredLayer& layer, bool planar)> alter;
+  size_t output = 0;  // Of a layer with several, for a memory fault.
 };
 
 // The likelier and simpler come first.
 const std::vector<Fault>& Faults();
+
+// The first of them with this id, which must exist.
+const Fault& FindFault(std::string_view id);
 
 // Bytes [first, end) of the output hold `byte`.
 Fault FillFault(uint8_t byte, size_t first = 0, size_t end = SIZE_MAX);

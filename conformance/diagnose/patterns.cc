@@ -115,11 +115,17 @@ bool IsDenselyWrong(const Discrepancy& d, size_t line) {
          5 * all_wrong >= 3 * (telling[0] + telling[1]);
 }
 
+// One unbroken run of errors that starts or ends inside a line is a range, whatever caused it.
+bool IsUnalignedRun(const std::vector<size_t>& wrong, size_t bytes) {
+  const size_t end = wrong.back() + 1;
+  const size_t slack = wrong.front() % kLineBytes + std::min(RoundUp(end, kLineBytes), bytes) - end;
+  return slack >= 4 && 20 * wrong.size() >= 19 * (end - wrong.front());
+}
+
 std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>& wrong) {
   const std::set<size_t> lines = LinesOf(wrong);
   if (!d.observed.whole() || lines.size() > kMostStaleLines ||
-      lines.size() * kLineBytes * 4 > d.expected.size() || wrong.size() < 8 ||
-      LargestError(d, WrongElements(d)) < 4 ||
+      lines.size() * kLineBytes * 4 > d.expected.size() || wrong.size() < 8 || IsUnalignedRun(wrong, d.expected.size()) || LargestError(d, WrongElements(d)) < 4 ||
       !std::all_of(lines.begin(), lines.end(),
                    [&](size_t line) { return IsDenselyWrong(d, line); }))
     return std::nullopt;
@@ -127,10 +133,7 @@ std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>&
   offsets.reserve(lines.size());
   for (const size_t line : lines) offsets.push_back(std::to_string(line * kLineBytes));
   return Fault{"stale-cache-lines",
-               fmt::format("{} other data, at byte {}",
-                           Counted(std::ssize(lines), "32-byte line") +
-                               (lines.size() == 1 ? " holds" : " hold"),
-                           Join(offsets, ", ")),
+               fmt::format("other data fills {} of 32 bytes, starting at {}", Counted(std::ssize(lines), "line"), Join(offsets, ", ")),
                Fault::Kind::kMemory, [values = d.observed.values](AlteredLayer& layer, bool) {
                  layer.alter_output = [values](Bytes& bytes) { bytes = values; };
                  return true;

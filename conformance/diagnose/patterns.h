@@ -12,6 +12,7 @@ struct Discrepancy {
   ByteSpan expected;
   const Observation& observed;
   bool planar = false;
+  size_t output = 0;  // Which of the layer's it is.
 };
 
 // The known elements that differ, in order. None for a checksum.

@@ -19,6 +19,10 @@ ByteSpan InputOf(const Replay::Node& node, const NodeRun& run, const Program& pr
                                     : *run.inputs[found - node.inputs.begin()];
 }
 
+bool NeedsDescription(const Fault& fault) {
+  return fault.kind == Fault::Kind::kRounding || fault.kind == Fault::Kind::kLayer;
+}
+
 // Equal bytes share one pointer, which is how later layers see that nothing changed.
 void Share(Value& value, const Value& other) {
   if (value && other && *value == *other) value = other;
@@ -105,7 +109,7 @@ bool Replay::Applies(const Fault& fault, size_t node) {
     return false;
   AlteredLayer layer{program().info(chosen.outputs[0])};
   std::optional<LayerDescription> copy;
-  if (fault.kind == Fault::Kind::kRounding || fault.kind == Fault::Kind::kLayer) {
+  if (NeedsDescription(fault)) {
     const LayerDescription* description = Description(node);
     if (description == nullptr) return false;
     layer.description = &copy.emplace(*description);
@@ -139,39 +143,32 @@ void Replay::RunFaulty(size_t index, NodeRun& run) {
   const LayerFaults& faults = run.faults;
   const bool recomputes =
       faults.rounding != nullptr ||
-      (faults.lasting != nullptr && faults.lasting->kind == Fault::Kind::kLayer);
+      (faults.lasting != nullptr && NeedsDescription(*faults.lasting));
   std::optional<LayerDescription> description;
   if (const LayerDescription* checked = recomputes ? Description(index) : nullptr)
     description = *checked;
   if (!description || node.layer->stateful) RunPlain(node, run);
 
   AlteredLayer layer{program().info(node.outputs[0]), description ? &*description : nullptr};
-  std::vector<std::function<void(Bytes&)>> overwrites;
-  for (const Fault* fault : {faults.rounding, faults.lasting, faults.passing}) {
-    if (fault == nullptr) continue;
-    const bool needs_description =
-        fault->kind == Fault::Kind::kRounding || fault->kind == Fault::Kind::kLayer;
-    if ((description || !needs_description) && fault->alter(layer, IsPlanar(program())) &&
-        layer.alter_output)
-      overwrites.push_back(layer.alter_output);
-    layer.alter_output = nullptr;
+  for (const Fault* fault : {faults.rounding, faults.lasting}) {
+    if (description && fault != nullptr && NeedsDescription(*fault)) fault->alter(layer, IsPlanar(program()));
   }
-  Bytes output;
   if (description) {
     std::vector<ByteSpan> inputs;
-    for (const TensorId id : description->inputs)
-      inputs.push_back(InputOf(node, run, program(), id));
-    output =
-        Evaluate(*description, inputs, layer.output.bytes(), program().kernels, layer.alter_sum);
+    for (const TensorId id : description->inputs) inputs.push_back(InputOf(node, run, program(), id));
+    Bytes output = Evaluate(*description, inputs, layer.output.bytes(), program().kernels, layer.alter_sum);
+    if (layer.alter_output) layer.alter_output(output);
+    run.computed[0] = Hold(output);
     const Convolution* core = description->convolution();
-    work_ += node.layer->macs +
-             kSlowElementWork *
-                 (layer.output.elements() + (core != nullptr ? std::ssize(core->weights) : 0));
-  } else {
-    output = *run.computed[0];
+    work_ += node.layer->macs + kSlowElementWork * (layer.output.elements() + (core != nullptr ? std::ssize(core->weights) : 0));
   }
-  for (const auto& overwrite : overwrites) overwrite(output);
-  run.computed[0] = std::make_shared<const Bytes>(std::move(output));
+  for (const Fault* fault : {faults.lasting, faults.passing}) {
+    if (fault == nullptr || NeedsDescription(*fault)) continue;
+    AlteredLayer memory{program().info(node.outputs[fault->output])};
+    Bytes output = *run.computed[fault->output];
+    if (fault->alter(memory, IsPlanar(program()))) memory.alter_output(output);
+    run.computed[fault->output] = Hold(output);
+  }
 }
 
 void Replay::Judge(const Node& node, NodeRun& run) const {

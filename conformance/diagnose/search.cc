@@ -97,7 +97,7 @@ std::optional<Discrepancy> Search::DiscrepancyAt(const Trace& trace, size_t node
     const double tolerance = tolerances_.contains(id) ? tolerances_.at(id) : 0;
     for (const Observation& observed : replay_.Observed(id)) {
       if (observed.Against(tensor, *run.computed[k], tolerance).differ())
-        return Discrepancy{tensor, *run.computed[k], observed, IsPlanar(replay_.program())};
+        return Discrepancy{tensor, *run.computed[k], observed, IsPlanar(replay_.program()), k};
     }
   }
   return std::nullopt;
@@ -175,6 +175,7 @@ void Search::AddWide(Kind kind, const std::vector<size_t>& suspects, std::vector
 void Search::Try(const Candidate& candidate, size_t node, Survivors& best) {
   Theory theory = trace_.theory;
   for (const size_t at : candidate.nodes) SlotOf(theory[at], *candidate.fault) = candidate.fault;
+  if (candidate.drops_rounding) theory[node].rounding = nullptr;
   // To survive at all, it must do better than no change.
   const int allowed = best.disagreements - (best.candidates.empty() ? 1 : 0);
   int disagreements = 0;
@@ -203,6 +204,12 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
   }
   for (const Candidate& candidate : candidates) Try(candidate, node, best);
 
+  if (best.candidates.empty() && trace_.theory[node].rounding != nullptr) {
+    for (const Candidate& candidate : candidates) {
+      if (!candidate.wide) Try({candidate.fault, candidate.nodes, false, true}, node, best);
+    }
+  }
+
   bool complete = true;
   const auto try_within_budget = [&](const std::vector<Candidate>& list) {
     for (const Candidate& candidate : list) {
@@ -224,29 +231,29 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
   if (!complete) cut_short_.insert(node);
   if (best.candidates.empty()) return nullptr;
   const Fault* fault = best.candidates[0].fault;
-  Adopt(std::move(best), complete);
+  Adopt(std::move(best), node, complete);
   return fault;
 }
 
-void Search::Adopt(Survivors best, bool complete) {
+void Search::Adopt(Survivors best, size_t node, bool complete) {
   const Candidate& chosen = best.candidates[0];
   auto lead = std::find_if(leads_.begin(), leads_.end(),
                            [&](const Lead& l) { return l.fault == chosen.fault; });
   if (lead == leads_.end()) lead = leads_.insert(lead, Lead{.fault = chosen.fault});
   const bool unseen = !chosen.wide && !Observed(chosen.nodes[0]);
   lead->bits_needed = std::max(lead->bits_needed, unseen ? kBitsWhenUnseen : kBitsWhenSeen);
+  const auto mention = [&](const std::string& name) {
+    if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0) lead->alternatives.push_back(name);
+  };
   bool rivals = false;
   for (const Candidate& other : best.candidates) {
     const bool elsewhere = !other.wide && !chosen.wide && other.nodes != chosen.nodes;
     if (other.fault->id == chosen.fault->id && !elsewhere) continue;
-    const std::string name =
-        other.fault->id +
-        (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : "");
-    if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0)
-      lead->alternatives.push_back(name);
+    mention(other.fault->id + (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : ""));
     rivals |=
         elsewhere || other.fault->kind != Kind::kRounding || chosen.fault->kind != Kind::kRounding;
   }
+  if (const std::optional<Fault> signature = Signature(node); signature && signature->id != chosen.fault->id) mention(signature->id);
   // Whatever kills a layer gives the same later values, and not all such faults can be simulated.
   const Bytes& output = *best.trace.nodes[chosen.nodes[0]]->computed[0];
   const bool dead =
@@ -256,17 +263,22 @@ void Search::Adopt(Survivors best, bool complete) {
   ++adoptions_;
 }
 
-bool Search::Recognise(size_t node) {
-  const Replay::Node& own = replay_.nodes()[node];
-  if (own.layer == nullptr || own.outputs.size() != 1) return false;
+std::optional<Fault> Search::Signature(size_t node) const {
+  if (replay_.nodes()[node].layer == nullptr) return std::nullopt;
   const std::vector<size_t> suspects = Suspects(node);
   const bool inputs_verified =
       std::all_of(suspects.begin() + 1, suspects.end(), [&](size_t suspect) {
         const Layer* layer = replay_.nodes()[suspect].layer;
         return layer == nullptr || layer->reshapes;
       });
-  std::optional<Fault> fault =
-      MemorySignature(DiscrepancyAt(trace_, node).value(), inputs_verified);
+  const Discrepancy discrepancy = DiscrepancyAt(trace_, node).value();
+  std::optional<Fault> fault = MemorySignature(discrepancy, inputs_verified);
+  if (fault) fault->output = discrepancy.output;
+  return fault;
+}
+
+bool Search::Recognise(size_t node) {
+  std::optional<Fault> fault = Signature(node);
   if (!fault) return false;
   Theory theory = trace_.theory;
   theory[node].passing = &signatures_.emplace_back(std::move(*fault));

@@ -55,6 +55,7 @@ class Search {
     const Fault* fault;
     std::vector<size_t> nodes;
     bool wide = false;  // It holds throughout the model.
+    bool drops_rounding = false;  // The layer is outside the rounding that was adopted for it.
   };
   struct Survivors {
     std::vector<Candidate> candidates;  // Equally good.
@@ -75,7 +76,8 @@ class Search {
   void AddWide(Fault::Kind kind, const std::vector<size_t>& suspects, std::vector<Candidate>& list);
   void Try(const Candidate& candidate, size_t node, Survivors& best);
   const Fault* Simulate(size_t node, Scope scope);
-  void Adopt(Survivors best, bool complete);
+  void Adopt(Survivors best, size_t node, bool complete);
+  std::optional<Fault> Signature(size_t node) const;
   bool Recognise(size_t node);
   void GiveUp(size_t node);
   void Weigh(Lead& lead);
