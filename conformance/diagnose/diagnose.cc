@@ -126,6 +126,7 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
   same->layers.assign(layers.begin(), layers.end());
 }
 
+// A flip that changes a value by one, the only kind with a hint.
 bool IsSlight(const Lead& lead) { return lead.fault->id == "bit-flip" && !lead.hints.empty(); }
 
 std::vector<Cause> CausesOf(const Search& search, Case& trial) {

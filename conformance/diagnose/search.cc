@@ -218,14 +218,15 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
     }
   };
   const bool explained = !best.candidates.empty() && (best.disagreements == 0 || Verified(node));
-  if (scope == Scope::kAll && !explained) {
+  // A layer's own fault is still open to doubt: an unseen layer before it may give the same values.
+  if (scope == Scope::kAll && !(explained && best.candidates[0].wide)) {
     for (size_t k = 1; complete && k < suspects.size(); ++k) {
       candidates.clear();
-      AddLocal(suspects[k], candidates);
+ if (!explained || !Observed(suspects[k])) AddLocal(suspects[k], candidates);
       try_within_budget(candidates);
     }
     candidates.clear();
-    if (complete && suspects.size() > 2) AddWide(Kind::kLayer, suspects, candidates);
+    if (complete && !explained && suspects.size() > 2) AddWide(Kind::kLayer, suspects, candidates);
     try_within_budget(candidates);
   }
   if (!complete) cut_short_.insert(node);
@@ -245,20 +246,20 @@ void Search::Adopt(Survivors best, size_t node, bool complete) {
   const auto mention = [&](const std::string& name) {
     if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0) lead->alternatives.push_back(name);
   };
-  bool rivals = false;
+  bool rivals = false, rivals_elsewhere = false;
   for (const Candidate& other : best.candidates) {
     const bool elsewhere = !other.wide && !chosen.wide && other.nodes != chosen.nodes;
     if (other.fault->id == chosen.fault->id && !elsewhere) continue;
     mention(other.fault->id + (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : ""));
-    rivals |=
-        elsewhere || other.fault->kind != Kind::kRounding || chosen.fault->kind != Kind::kRounding;
+    rivals_elsewhere |= elsewhere && other.fault->kind != Kind::kRounding;
+ rivals |= elsewhere || other.fault->kind != Kind::kRounding || chosen.fault->kind != Kind::kRounding;
   }
   if (const std::optional<Fault> signature = Signature(node); signature && signature->id != chosen.fault->id) mention(signature->id);
   // Whatever kills a layer gives the same later values, and not all such faults can be simulated.
   const Bytes& output = *best.trace.nodes[chosen.nodes[0]]->computed[0];
   const bool dead =
       std::adjacent_find(output.begin(), output.end(), std::not_equal_to()) == output.end();
-  lead->doubtful |= unseen ? rivals || dead || !complete : rivals && !Observed(chosen.nodes[0]);
+  lead->doubtful |= rivals_elsewhere || (rivals && !Observed(chosen.nodes[0])) || (unseen && (dead || !complete));
   trace_ = std::move(best.trace);
   ++adoptions_;
 }
@@ -353,8 +354,8 @@ const Trace& Search::ExplainFrame(Scope scope) {
   while (const std::optional<size_t> node = FirstOpen(settled)) {
     const bool worth_trying = scope != Scope::kNoNewFaults && !unexplained_.contains(*node);
     const Fault* adopted = worth_trying ? Simulate(*node, scope) : nullptr;
-    // An earlier layer may have had this rounding and a fault of its own.
-    if (adopted != nullptr && adopted->kind == Kind::kRounding) settled.clear();
+    // An earlier layer may have had this fault and one of its own.
+ if (adopted != nullptr && (adopted->kind == Kind::kRounding || adopted->kind == Kind::kInput)) settled.clear();
     if (adopted == nullptr && (scope == Scope::kRounding || !Recognise(*node)))
       settled.insert(*node);
   }
