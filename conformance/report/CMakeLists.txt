@@ -8,7 +8,7 @@ set_source_files_properties(html.cc TARGET_DIRECTORY bittrue_conformance
 target_sources(bittrue_conformance PRIVATE
   ../compare/difference_map.cc check_document.cc comparison_document.cc document.cc
   html.cc json_writers.cc junit.cc plain_writers.cc report_files.cc)
-target_sources(bittrue_conformance PRIVATE accuracy_document.cc)
+target_sources(bittrue_conformance PRIVATE accuracy_document.cc suite_document.cc)
 target_link_libraries(bittrue_conformance PRIVATE pugixml::pugixml)
 
 add_library(bittrue::report ALIAS bittrue_conformance)

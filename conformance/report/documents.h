@@ -8,9 +8,13 @@ namespace bittrue {
 struct AccuracyReport;
 struct CheckReport;
 struct ComparisonReport;
+namespace suite {
+struct SuiteReport;
+}  // namespace suite
 
 report::Document ToDocument(const AccuracyReport& accuracy);
 report::Document ToDocument(const CheckReport& check);
 report::Document ToDocument(const ComparisonReport& comparison);
+report::Document ToDocument(const suite::SuiteReport& run);
 
 }  // namespace bittrue

@@ -35,6 +35,8 @@ void Set(pugi::xml_node node, const char* name, std::string_view value) {
 // The case that carries the verdict, so that a run fails even where none of its rows does.
 Row VerdictCase(const Document& document) {
   Row row{"", "verdict", document.status, document.verdict, document.summary};
+  if (document.status > Status::kNote && !document.highlights.empty())
+    row.message = fmt::format("{}. {}", document.highlights[0].title, document.summary);
   for (const Highlight& highlight : document.highlights) {
     row.details.push_back(highlight.title);
     for (const std::string& line : highlight.lines) row.details.push_back("  " + line);

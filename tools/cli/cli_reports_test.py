@@ -172,6 +172,31 @@ class OtherCommands(ReportTest):
         self.assertIn(MARKUP, self.cases[self.rows[2]["item"]].text)
         self.assert_no_markup()
 
+    def test_suite_with_failures_a_baseline_and_shards(self):
+        suite, results = self.folder / "suite", self.folder / "results"
+        case = ROOT / "vectors/tflite/rsqrt_int8"
+        expected = (case / "expected_0.bin").read_bytes()
+        outputs = {"good": expected, "=1+1<b>": bytes([expected[0] ^ 1]) + expected[1:]}
+        for name, output in outputs.items():
+            shutil.copytree(case, suite / name)
+            (results / name).mkdir(parents=True)
+            (results / name / "output_0.bin").write_bytes(output)
+        call = ["suite", "run", suite, "--results", results]
+        baseline = self.folder / "known.txt"
+        self.reports(1, *call, "--write-baseline", baseline)
+        self.assertEqual(self.cases["good"].tag, "system-out")
+        self.assertEqual(self.cases["=1+1<b>"].tag, "failure")
+        self.assert_no_markup()
+        self.reports(0, *call, "--baseline", baseline, unjudged="skipped")
+        self.assertEqual(self.cases["=1+1<b>"].tag, "skipped")
+        shard = json.dumps(self.report(0, "suite", "run", suite, "--shard", "1/2"))
+        self.reports(3, "suite", "merge", self.write("shard.json", shard.encode()))
+
+        outside = shutil.move(suite / "good/model.tflite", self.folder / "own.tflite")
+        (suite / "good/model.tflite").symlink_to(outside)
+        for path in (suite / "new.xml", results / "good/output_0.bin", baseline, outside):
+            self.call(2, *call, "--baseline", baseline, "--junit", path)
+
 
 class Files(ReportTest):
     def test_an_input_is_never_replaced(self):

@@ -1,6 +1,8 @@
 #include "tools/cli/reporting.h"
 
 #include "base/error.h"
+#include "conformance/suite/case.h"
+#include "conformance/suite/run.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -22,6 +24,29 @@ std::vector<std::string> FilesOf(const Arguments& arguments, std::vector<std::st
                            arguments.tidl.parameter_file});
   more.insert(more.end(), arguments.inputs.begin(), arguments.inputs.end());
   return more;
+}
+
+std::vector<std::string> FilesOfSuite(const std::string& folder, const ReportPaths& paths) {
+  bool replaces = false;
+  for (const auto& [format, path] : paths) {
+    if (path.empty()) continue;
+    suite::RequireOutsideSuite(path, folder);
+    replaces |= std::filesystem::exists(path);
+  }
+  if (!replaces) return {};
+  std::vector<std::string> files;
+  for (const Path& test : suite::FindCases(folder)) {
+    try {
+      const suite::CaseInfo info = suite::ReadCaseInfo(test);
+      const std::vector<std::string> parts = {info.model, info.source, info.network, info.params};
+      for (const auto* names : {&parts, &info.inputs, &info.expected, &info.dumps}) {
+        for (const std::string& name : *names) files.push_back(test / name);
+      }
+    } catch (const Error&) {
+      continue;  // The run will report this case as unreadable.
+    }
+  }
+  return files;
 }
 
 std::string Against(const std::string& model, const std::vector<std::string>& others) {

@@ -14,6 +14,9 @@ Options ReportOptions(ReportPaths& paths);
 // The files that the options of a model name, and `more`.
 std::vector<std::string> FilesOf(const Arguments& arguments, std::vector<std::string> more = {});
 
+// What the cases of a suite read, wherever it lies. Fails if a report would lie inside the suite.
+std::vector<std::string> FilesOfSuite(const std::string& folder, const ReportPaths& paths);
+
 // A subject such as "model.tflite against dump/".
 std::string Against(const std::string& model, const std::vector<std::string>& others);
 

@@ -1,10 +1,12 @@
 // `suite run` and `suite merge`.
 #include "base/error.h"
+#include "base/text.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/run_files.h"
 #include "tools/cli/arguments.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/device_options.h"
+#include "tools/cli/reporting.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -17,6 +19,7 @@ using suite::SuiteReport;
 struct ConclusionArguments {
   std::string baseline, new_baseline;
   bool json = false;
+  ReportPaths reports;
 };
 
 struct RunArguments : ConclusionArguments {
@@ -39,14 +42,17 @@ Options ConclusionOptions(ConclusionArguments& arguments) {
 }
 
 // `inputs` are the files that a new baseline may not replace.
-ExitStatus ConcludeSuite(const ConclusionArguments& arguments,
+ExitStatus ConcludeSuite(const ConclusionArguments& arguments, const Reports& reports,
                          const std::vector<std::string>& inputs,
                          const std::function<SuiteReport()>& run) {
   RequireNotAnInput(arguments.new_baseline, {inputs.begin(), inputs.end()});
+  reports.Spare({inputs.begin(), inputs.end()});
+  reports.Spare({arguments.baseline, arguments.new_baseline});
   std::optional<Baseline> baseline;
   if (!arguments.baseline.empty()) baseline = Baseline::Read(arguments.baseline);
   SuiteReport report = run();
   if (baseline) baseline->Apply(report);
+  reports.Write(report);
   Print(arguments.json ? suite::SuiteJson(report) : suite::SuiteText(report, OutputStyle()));
   if (!arguments.new_baseline.empty()) Baseline::Write(report, arguments.new_baseline);
 
@@ -75,6 +81,16 @@ SuiteReport RunCases(const RunArguments& arguments) {
   ProgressBar bar;
   options.progress = bar.callback();
   return suite::RunSuite(arguments.folder, options);
+}
+
+Reports OpenReports(const RunArguments& arguments) {
+  std::string subject = Against(arguments.folder, arguments.results);
+  if (arguments.device.command != DeviceArguments::kNone)
+    subject += " on " + arguments.device.command;
+  if (arguments.shard != "1/1") subject += ", shard " + arguments.shard;
+  std::vector<std::string> files = FilesOfSuite(arguments.folder, arguments.reports);
+  files.push_back(arguments.journal);
+  return {arguments.reports, "suite run", subject, files};
 }
 
 SuiteReport MergeReports(const MergeArguments& arguments) {
@@ -109,9 +125,10 @@ Command SuiteRunCommand() {
       {"--kernels", &arguments->kernels, "auto, reference, or an instruction set"}};
   return {"run",
           "Run a suite on the simulator or a device, or judge results collected earlier",
-          {own, DeviceOptions(arguments->device), ConclusionOptions(*arguments)},
+          {own, DeviceOptions(arguments->device), ConclusionOptions(*arguments),
+           ReportOptions(arguments->reports)},
           [arguments] {
-            return ConcludeSuite(*arguments, arguments->results,
+            return ConcludeSuite(*arguments, OpenReports(*arguments), arguments->results,
                                  [&] { return RunCases(*arguments); });
           }};
 }
@@ -121,9 +138,12 @@ Command SuiteMergeCommand() {
   return {"merge",
           "Join the JSON reports of a suite's shards",
           {{{"REPORT", &arguments->shards, "What `suite run --shard I/N --json` printed", true}},
-           ConclusionOptions(*arguments)},
+           ConclusionOptions(*arguments),
+           ReportOptions(arguments->reports)},
           [arguments] {
-            return ConcludeSuite(*arguments, arguments->shards,
+            const Reports reports(arguments->reports, "suite merge", Join(arguments->shards, ", "),
+                                  {});
+            return ConcludeSuite(*arguments, reports, arguments->shards,
                                  [&] { return MergeReports(*arguments); });
           }};
 }
