@@ -141,7 +141,7 @@ class Bisector {
 
   // Null if there is no such probe.
   std::optional<bool> AskProbe(Purpose purpose, const std::vector<TensorId>& tensors) {
-    if (failures_in_a_row_ >= kMostFailures) return std::nullopt;
+    if (tensors.empty() || failures_in_a_row_ >= kMostFailures) return std::nullopt;
     // A model that keeps state may have to run to its end.
     for (const bool stop : {true, false}) {
       Excerpt excerpt;
@@ -175,8 +175,10 @@ class Bisector {
       const std::optional<bool> ran = AskProbe(Purpose::kSearch, live);
       end = std::min(end, ran == false && !model_runs ? middle : first_wrong_);
       const bool clean = ran == true && middle < end;
-      std::erase_if(open,
-                    [&](size_t at) { return at >= end || at == middle || (clean && at < middle); });
+      std::erase_if(open, [&](size_t at) {
+        const bool seen = report_.evidence.dumps.contains(layer(at).outputs.back());
+        return at >= end || at == middle || seen || (clean && at < middle);
+      });
     }
     return end;
   }

@@ -67,7 +67,7 @@ class EthosuCutter : public Cutter {
         plan_(*parts_.plan),
         graph_(plan_.model->subgraphs[0]) {}
 
-  bool stops_by_default() const override { return true; }
+  bool stops_by_default() const override { return !plan_.carries_state; }
 
   Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const override {
     Excerpt excerpt = EndsOfProbe(tensors, stop);
@@ -79,7 +79,10 @@ class EthosuCutter : public Cutter {
     int last = 0, last_whole = -1;  // Operators: the last to run, and the last that must finish.
     main.outputs.clear();
     for (const TensorId id : excerpt.outputs) {
-      const Site site = SiteOf(id);
+      Site site = SiteOf(id);
+      // Later operators may reuse its memory, so it is written once more if that can be done.
+      if (excerpt.outputs.size() > 1 && std::ranges::count(graph_.outputs, site.tensor) == 0)
+        site.assembly = WholeAssembly(site);
       last = std::max(last, site.op);
       if (site.assembly == nullptr) {
         last_whole = std::max(last_whole, site.op);
@@ -98,8 +101,9 @@ class EthosuCutter : public Cutter {
     for (const auto& [index, list] : taps) {
       const std::vector<int>& operands = main.operators[index].inputs;
       tflite::Tensor& payload = main.tensors[operands[kPayloadOperand]];
-      payload.data = model.storage.emplace_back(TapStream(
-          plan_.streams.at({0, index}), payload.data, list, stop && index == last && last_whole < last));
+      payload.data =
+          model.storage.emplace_back(TapStream(plan_.streams.at({0, index}), payload.data, list,
+                                               stop && index == last && last_whole < last));
       payload.info.shape = {static_cast<int>(payload.data.size())};
       main.tensors[operands[kScratchOperand]].info.shape = CheckedShape({placer.scratch_bytes()});
     }
@@ -159,6 +163,14 @@ class EthosuCutter : public Cutter {
     while (first->reshapes) --first;
     while (last + 1 != layers.end() && last[1].reshapes && last[1].inputs == last->outputs) ++last;
     return SiteOf(keys_.contains(first->outputs[0]) ? first->outputs[0] : last->outputs[0]);
+  }
+
+  const Assembly* WholeAssembly(const Site& site) const {
+    const auto list = parts_.assemblies->find(site.op);
+    if (site.assembly != nullptr || list == parts_.assemblies->end()) return site.assembly;
+    const auto whole = std::ranges::find_if(
+        list->second, [&](const Assembly& a) { return a.output == site.tensor; });
+    return whole == list->second.end() ? nullptr : &*whole;
   }
 
   void ExtractCommands(const Stream& stream, Excerpt& excerpt) const {

@@ -35,3 +35,8 @@ if(BITTRUE_TESTS)
 endif()
 target_sources(bittrue PRIVATE narrowing.cc)
 target_sources(bittrue PRIVATE suite_run.cc)
+
+if(BITTRUE_TESTS)
+  add_test(NAME cli_device COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_device_test.py")
+  set_tests_properties(cli_device PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endif()
