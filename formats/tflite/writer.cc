@@ -16,7 +16,12 @@ constexpr size_t kBufferAlignment = 16;
 constexpr size_t kMostDataBytes = size_t{2000} << 20;  // A FlatBuffer ends below 2 GiB.
 constexpr std::string_view kCustomPrefix = "CUSTOM:";
 
+bool HoldsFloat16(const Tensor& tensor) {
+  return tensor.unsupported == "type float16" && !tensor.data.empty();
+}
+
 wire::Type TypeOf(const Tensor& tensor) {
+  if (HoldsFloat16(tensor)) return wire::Type::FLOAT16;
   if (tensor.is_resource) return wire::Type::RESOURCE;
   if (tensor.was_int4) return wire::Type::INT4;
   using enum wire::Type;
@@ -213,7 +218,7 @@ class Writer {
   }
 
   Offset<wire::Tensor> WriteTensor(const Tensor& tensor) {
-    if (!tensor.unsupported.empty())
+    if (!tensor.unsupported.empty() && !HoldsFloat16(tensor))
       Refuse("a tensor with {} cannot be written", tensor.unsupported);
     Require(tensor.data.empty() || tensor.data.size() == tensor.info.bytes(),
             "expected {} bytes of data for {}, found {}", tensor.info.bytes(),
