@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/check/targets.h"
 
 namespace bittrue {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 CheckSubject Open(const Path& path) {
   CheckSubject subject{path};
   if (!std::filesystem::is_directory(path) && tflite::HasIdentifier(InputFile(path).Head(8))) {
-    subject.tflite = tflite::ReadModel(ReadFile(path));
+    subject.tflite = tflite::ReadModel(ReadFile(path), &subject.defects);
   }
   return subject;
 }
@@ -27,8 +28,27 @@ const CheckTarget& FindTarget(const CheckSubject& subject, const std::string& na
     }
     names.push_back(target.name);
   }
-  Require(!name.empty(), "expected a model or a folder of compiled artifacts");
+  Require(
+      !name.empty(),
+      "expected a TFLite, Ethos-U or TIDL model or a folder of artifacts, found something else");
   Fail("expected one of the targets {}, found '{}'", Join(names, ", "), name);
+}
+
+// An option that the target would ignore must not seem to have been checked.
+void RequireOptionsApply(const CheckSubject& subject, const CheckOptions& options,
+                         const std::string& target) {
+  const bool is_ethosu = target.starts_with("ethos-u");
+  const bool is_am57 = checks::IsOneOf(target, "tidl tidl-eve tidl-dsp");
+  Require(is_ethosu || (!options.arena && !options.sram),
+          "--arena and --sram are for a compiled Ethos-U model");
+  Require(is_am57 || (!options.parameter_heap && !options.network_heap &&
+                      options.load.tidl == tidl::Options()),
+          "the options for TIDL networks do not apply to the target {}", target);
+  Require(subject.tflite || (options.runtime.empty() && options.load.input_shapes.empty()),
+          "--runtime and --input-shape are for a TFLite model");
+  Require(!(subject.tflite || is_ethosu || is_am57) ||
+              (!options.log && !options.known_good && !options.model),
+          "--log, --known-good and --model are for a folder of C7x artifacts");
 }
 
 }  // namespace
@@ -49,8 +69,9 @@ const std::vector<CheckTarget>& CheckTargets() {
       all.insert(all.end(), family.begin(), family.end());
     };
     // A line for each family of targets.
-    add({{"tflite", [](const CheckSubject&, const CheckOptions&, CheckReport&) {},
-          [](const CheckSubject& subject) { return subject.tflite != nullptr; }}});
+    add(checks::EthosuTargets());
+    add(checks::TfliteTargets());
+    add(checks::TidlTargets());
     return all;
   }();
   return kAll;
@@ -60,7 +81,9 @@ CheckReport Check(const Path& path, const CheckOptions& options) {
   return InFile(path.string(), [&] {
     const CheckSubject subject = Open(path);
     const CheckTarget& target = FindTarget(subject, options.target);
+    RequireOptionsApply(subject, options, target.name);
     CheckReport report{path.string(), target.name};
+    if (subject.tflite) checks::CheckForAnyTarget(subject, options, report);
     target.check(subject, options, report);
     std::stable_sort(
         report.findings.begin(), report.findings.end(), [](const Finding& a, const Finding& b) {

@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 #include "conformance/check/finding.h"
-#include "formats/tflite/model.h"
+#include "formats/tflite/defects.h"
 #include "sim/model.h"
 
 namespace bittrue {
@@ -20,6 +20,7 @@ struct CheckOptions {
   std::optional<int64_t> parameter_heap, network_heap;
   // For a folder of compiled artifacts: a log, a folder that works, and the source model.
   std::optional<Path> log, known_good, model;
+  std::string runtime;  // The TensorFlow Lite release that will run it, such as "2.4", if known.
 };
 
 // What is checked.
@@ -28,6 +29,7 @@ struct CheckSubject {
   // Set for a .tflite file. The findings that hold on any target are in the report by then, and its
   // operators may be invalid.
   std::shared_ptr<const tflite::Model> tflite;
+  std::vector<tflite::Defect> defects;
 };
 
 struct CheckTarget {

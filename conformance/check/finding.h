@@ -36,6 +36,15 @@ struct Placement {
   std::string unit;             // "NPU", "CPU", "EVE", ...
   std::optional<int> subgraph;  // The accelerator's subgraph that holds it, if one does.
   std::string reason;           // Why it is not in one.
+  int graph = 0;
+};
+
+// The largest magnitude that any input can give a layer's integer sums, and the largest that fits.
+struct AccumulatorBound {
+  int layer = 0;
+  std::string op;
+  int64_t bound = 0, limit = 0;
+  int graph = 0;
 };
 
 struct CheckReport {
@@ -47,6 +56,8 @@ struct CheckReport {
   std::vector<Fact> facts;
   // What could not be checked, and why. Unless there is an error, the report is then no verdict.
   std::vector<std::string> unchecked;
+  std::vector<AccumulatorBound> accumulators;
+  std::vector<Path> files;  // Others that the subject names.
 
   int Count(Severity severity) const;
 };

@@ -37,7 +37,7 @@ Row PlacementRow(const Placement& place) {
           "on " + place.unit, place.reason};
   if (place.reason.empty() && place.subgraph)
     row.message = fmt::format("In subgraph {}", *place.subgraph);
-  row.layer = place.layer;
+  if (place.graph == 0) row.layer = place.layer;
   row.cells = {row.message, Cell(), int64_t{place.layer}, place.op};
   return row;
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "conformance/check/finding.h"
 #include "conformance/report/dynamic_json.h"
 #include "conformance/report/table.h"
 
@@ -180,6 +181,50 @@ std::string ComparisonJson(const ComparisonReport& report) {
                {"outputs_only", report.outputs_only},
                {"hazards", HazardsJson(report.hazards)}});
   AddDynamicFields(report, json);
+  return Serialize(json);
+}
+
+std::string CheckJson(const CheckReport& report) {
+  const auto number = [](std::optional<int> value) { return value ? Json(*value) : Json(); };
+  const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
+  Json findings = Json::array(), placement = Json::array(), accumulators = Json::array();
+  for (const Finding& finding : report.findings) {
+    findings.push_back({{"id", finding.id},
+                        {"severity", Name(finding.severity)},
+                        {"layer", number(finding.layer)},
+                        {"op", text(finding.op)},
+                        {"graph", finding.graph},
+                        {"message", finding.message},
+                        {"value", text(finding.value)},
+                        {"limit", text(finding.limit)},
+                        {"advice", finding.advice}});
+  }
+  for (const Placement& place : report.placement) {
+    placement.push_back({{"layer", place.layer},
+                         {"op", place.op},
+                         {"graph", place.graph},
+                         {"unit", place.unit},
+                         {"subgraph", number(place.subgraph)},
+                         {"reason", text(place.reason)}});
+  }
+  for (const AccumulatorBound& row : report.accumulators) {
+    accumulators.push_back({{"layer", row.layer},
+                            {"op", row.op},
+                            {"graph", row.graph},
+                            {"bound", row.bound},
+                            {"limit", row.limit},
+                            {"proved", row.bound <= row.limit}});
+  }
+  Json json = {{"schema", 1},
+               {"model", report.file},
+               {"target", report.target},
+               {"findings", findings},
+               {"subgraphs", report.subgraphs},
+               {"unchecked", report.unchecked},
+               {"placement", placement},
+               {"accumulators", accumulators}};
+  for (const Fact& fact : report.facts)
+    std::visit([&](const auto& value) { json[fact.key] = value; }, fact.value);
   return Serialize(json);
 }
 

@@ -6,6 +6,9 @@
 
 namespace bittrue {
 
+struct CheckReport;
+
+std::string CheckJson(const CheckReport& report);
 std::string ComparisonJson(const ComparisonReport& report);
 std::string InspectionJson(const Program& program, const std::vector<std::string>& commands = {});
 std::string RunJson(const Program& program, const RunResult& result, bool with_layers);

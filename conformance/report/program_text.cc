@@ -48,9 +48,11 @@ std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
                      Spell(LoadNumber(tensor.type, data.data(), largest)), largest);
 }
 
-std::string Facts(const Program& program) {
+}  // namespace
+
+std::string FactsText(const std::vector<Fact>& facts) {
   std::string text;
-  for (const Fact& fact : program.facts) {
+  for (const Fact& fact : facts) {
     const auto spell = []<class T>(const T& value) -> std::string {
       if constexpr (std::is_same_v<T, std::vector<std::string>>) {
         return value.empty() ? "none" : Join(value, "; ");
@@ -62,8 +64,6 @@ std::string Facts(const Program& program) {
   }
   return text;
 }
-
-}  // namespace
 
 std::string HazardsText(const std::vector<Hazard>& hazards, const TextStyle& style) {
   constexpr size_t kShown = 10;
@@ -94,7 +94,7 @@ std::string InspectionText(const Program& program, const std::vector<std::string
   }
   std::string text = fmt::format(
       "{}: {}, {}, {} MACs a frame\n{}{}\n{}\n{}\n", Printable(program.file), program.target,
-      Counted(std::ssize(program.layers), "layer"), program.macs(), Facts(program),
+      Counted(std::ssize(program.layers), "layer"), program.macs(), FactsText(program.facts),
       WarningsText(program, style), Ends(program, style), table.Render(style));
   text += fmt::format("Simulated with {} bytes of constants, {} of activations and {} of state\n",
                       program.constant_bytes(), program.arena_bytes, program.state_bytes);

@@ -7,6 +7,8 @@
 
 namespace bittrue {
 
+struct CheckReport;
+
 std::string ComparisonText(const ComparisonReport& report, const TextStyle& style = {});
 // What was compared, and what the verdict rests on.
 std::string CoverageText(const ComparisonReport& report);
@@ -19,6 +21,10 @@ std::string CauseTitle(const Cause& cause);
 std::vector<std::string> CauseLines(const Cause& cause);
 // Each cause, then the effect on each output.
 std::string DiagnosisText(const Diagnosis& diagnosis, const TextStyle& style = {});
+// `layers` adds the tables of placement and accumulators.
+std::string CheckText(const CheckReport& report, bool layers, const TextStyle& style = {});
+
+std::string FactsText(const std::vector<Fact>& facts);
 // A line for each of the program's warnings.
 std::string WarningsText(const Program& program, const TextStyle& style);
 // A line for each of the first few hazards.

@@ -2,8 +2,10 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/flatbuffer_vectors.h"
+#include "formats/tflite/defects.h"
 #include "formats/tflite/model.h"
 #include "formats/tflite/options_reader.h"
 
@@ -80,10 +82,19 @@ std::vector<int> TensorIndices(const Vector<int32_t>* stored, size_t count, int 
   return indices;
 }
 
+bool IsTooLarge(const wire::Tensor& tensor) {
+  double elements = 1;
+  for (const int size : Values(tensor.shape())) elements *= std::max(size, 1);
+  return Length(tensor.shape()) > limits::kRank || elements > limits::kTensorElements;
+}
+
 class Reader {
  public:
-  explicit Reader(Model& model)
-      : model_(model), file_(model.storage.front()), root_(*wire::GetModel(file_.data())) {}
+  Reader(Model& model, std::vector<Defect>* defects)
+      : model_(model),
+        file_(model.storage.front()),
+        root_(*wire::GetModel(file_.data())),
+        defects_(defects) {}
 
   void Read() {
     Require(root_.version() == 3, "expected schema version 3, found {}", root_.version());
@@ -180,17 +191,68 @@ class Reader {
     return op;
   }
 
+  void Note(Defect::Kind kind, const Defect::Place& place, const std::string& cause) const {
+    if (defects_ != nullptr) defects_->push_back({kind, place, cause});
+  }
+
+  // Where defects are collected, `stand_in` replaces a part that cannot be read.
+  template <class Part, class Read>
+  Part ReadPart(const Defect::Place& place, Defect::Kind kind, Part stand_in, Read read) const {
+    try {
+      return AtPlace(fmt::format("{} {}", place.is_tensor ? "tensor" : "operator", place.index),
+                     read);
+    } catch (const Error& error) {
+      if (defects_ == nullptr) throw;
+      Note(kind, place, error.cause());
+      return stand_in;
+    }
+  }
+
+  void NoteOddities(const wire::Tensor& stored, const Tensor& tensor,
+                    const Defect::Place& place) const {
+    if (!tensor.data.empty() && Length(root_.buffers()->Get(stored.buffer())->data()) == 0) {
+      Note(Defect::kDataByOffset, place, "its data lies behind the FlatBuffer, at Buffer.offset");
+    }
+    if (tensor.info.rank() == 1 && tensor.info.quantized() && stored.quantization()->axis() != 0) {
+      Note(Defect::kQuantizedAxis, place,
+           fmt::format("it has one axis, but quantized_dimension is {}",
+                       stored.quantization()->axis()));
+    }
+  }
+
+  void NoteOddities(const wire::Operator& stored, const Operator& op, const Subgraph& graph,
+                    const Defect::Place& place) const {
+    const wire::Depthwise* options = stored.options_as_Depthwise();
+    if (options == nullptr || op.inputs.size() < 2 || op.inputs[0] < 0 || op.inputs[1] < 0) return;
+    const Shape& input = graph.tensors[op.inputs[0]].info.shape;
+    const Shape& weights = graph.tensors[op.inputs[1]].info.shape;
+    if (input.size() != 4 || weights.size() != 4 ||
+        int64_t{input[3]} * options->depth_multiplier() == weights[3])
+      return;
+    Note(Defect::kDepthMultiplier, place,
+         fmt::format("depth_multiplier is {}, but the weights turn {} channels into {}",
+                     options->depth_multiplier(), input[3], weights[3]));
+  }
+
   Subgraph ReadSubgraph(const wire::Subgraph& stored) {
     Subgraph subgraph;
     const size_t tensor_count = Length(stored.tensors());
+    const auto number = static_cast<int>(model_.subgraphs.size());
     for (uint32_t i = 0; i < tensor_count; ++i) {
-      subgraph.tensors.push_back(AtPlace(fmt::format("tensor {}", i),
-                                         [&] { return ReadTensor(*stored.tensors()->Get(i)); }));
+      const Defect::Place place{number, true, static_cast<int>(i)};
+      const wire::Tensor& tensor = *stored.tensors()->Get(i);
+      subgraph.tensors.push_back(ReadPart(
+          place, IsTooLarge(tensor) ? Defect::kTooLarge : Defect::kInvalid,
+          Tensor{.unsupported = std::string(kUnreadable)}, [&] { return ReadTensor(tensor); }));
+      NoteOddities(tensor, subgraph.tensors.back(), place);
     }
     for (uint32_t i = 0; i < Length(stored.operators()); ++i) {
-      subgraph.operators.push_back(AtPlace(fmt::format("operator {}", i), [&] {
-        return ReadOperator(*stored.operators()->Get(i), tensor_count);
-      }));
+      const Defect::Place place{number, false, static_cast<int>(i)};
+      const wire::Operator& op = *stored.operators()->Get(i);
+      subgraph.operators.push_back(ReadPart(place, Defect::kInvalid,
+                                            Operator{std::string(kUnreadable)},
+                                            [&] { return ReadOperator(op, tensor_count); }));
+      NoteOddities(op, subgraph.operators.back(), subgraph, place);
     }
     subgraph.inputs =
         AtPlace("inputs", [&] { return TensorIndices(stored.inputs(), tensor_count); });
@@ -202,6 +264,7 @@ class Reader {
   Model& model_;
   ByteSpan file_;
   const wire::Model& root_;
+  std::vector<Defect>* defects_;
 };
 
 }  // namespace
@@ -210,7 +273,9 @@ bool HasIdentifier(ByteSpan file) {
   return file.size() >= 8 && AsText(file.subspan(4, 4)) == "TFL3";
 }
 
-std::shared_ptr<const Model> ReadModel(Bytes file) {
+std::shared_ptr<const Model> ReadModel(Bytes file) { return ReadModel(std::move(file), nullptr); }
+
+std::shared_ptr<const Model> ReadModel(Bytes file, std::vector<Defect>* defects) {
   Require(file.size() >= 8, "expected a TFLite model, found a file of {}",
           Counted(std::ssize(file), "byte"));
   Require(
@@ -224,7 +289,7 @@ std::shared_ptr<const Model> ReadModel(Bytes file) {
           file.size());
   auto model = std::make_shared<Model>();
   model->storage.push_back(std::move(file));
-  Reader(*model).Read();
+  Reader(*model, defects).Read();
   return model;
 }
 

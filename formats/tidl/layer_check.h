@@ -10,6 +10,9 @@ void RequireWithin(int64_t value, std::string_view name, int64_t min, int64_t ma
 // them. The device's own limits are not checked: TI ships networks that exceed them.
 void CheckLayer(const Layer& layer);
 
+// Leaves CheckLayer() to the caller, so that it can go on after a layer that fails.
+Network ReadUncheckedNetwork(ByteSpan file);
+
 // Apart from the above, since TI ships a network with scales of 0, which can still be inspected.
 void CheckScales(const Layer& layer);
 

@@ -207,7 +207,7 @@ bool LooksLikeNetwork(ByteSpan file) {
   return is_size(4) && (known_size || (is_size(8) && is_size(12) && is_size(16)));
 }
 
-Network ReadNetwork(ByteSpan file) {
+Network ReadUncheckedNetwork(ByteSpan file) {
   const Layout& layout = LayoutOf(file);
   const Fields header(file);
   const int count = header.Int(0, "numLayers", 1, kLayerSlots);
@@ -233,10 +233,15 @@ Network ReadNetwork(ByteSpan file) {
                                 .Int(0, "strideOffsetMethod", 0, 1) == 1;
       ReadWiring(fields, layer, tensors);
       ReadTypeFields(fields, layer);
-      CheckLayer(layer);
     });
     network.layers.push_back(std::move(layer));
   }
+  return network;
+}
+
+Network ReadNetwork(ByteSpan file) {
+  Network network = ReadUncheckedNetwork(file);
+  for (const Layer& layer : network.layers) AtPlace(Describe(layer), [&] { CheckLayer(layer); });
   return network;
 }
 

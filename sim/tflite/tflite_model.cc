@@ -6,7 +6,6 @@
 #include "sim/tflite/graph.h"
 
 namespace bittrue::tflite {
-namespace {
 
 TensorInfo WithShape(const Tensor& tensor, const Shape& shape) {
   TensorInfo info = tensor.info;
@@ -20,6 +19,8 @@ TensorInfo WithShape(const Tensor& tensor, const Shape& shape) {
   info.shape = CheckedShape({shape.begin(), shape.end()});
   return info;
 }
+
+namespace {
 
 class TfliteModel : public bittrue::Model {
  public:

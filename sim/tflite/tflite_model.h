@@ -7,6 +7,9 @@ namespace bittrue::tflite {
 
 class Accelerator;
 
+// Fails unless `shape` differs from the stored one only in the sizes that the model leaves open.
+TensorInfo WithShape(const Tensor& tensor, const Shape& shape);
+
 // `inputs` has a shape for each position in the graph's list that is a real input.
 std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
                                     const std::string& file, const std::map<int, Shape>& inputs,

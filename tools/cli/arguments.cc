@@ -13,15 +13,6 @@ Options Joined(Options first, const Options& second) {
   return first;
 }
 
-Options TidlFileOptions(tidl::Options& tidl) {
-  return Grouped("TIDL networks",
-                 {{"--params", &tidl.parameter_file, "The parameter file of a network file"},
-                  {"--root", &tidl.root,
-                   "Where a configuration's paths start (default: the working directory)"},
-                  {"--group", &tidl.group, "Take one layer group, not the whole network"},
-                  {"--pipeline", &tidl.pipeline, "Chain the layer groups, if a board could"}});
-}
-
 Options TidlFrameOptions(tidl::Options& tidl) {
   return Grouped("TIDL frames",
                  {{"--frames", &tidl.frames, "How many to run; the input repeats as needed"},
@@ -35,6 +26,15 @@ Options TidlFrameOptions(tidl::Options& tidl) {
 }
 
 }  // namespace
+
+Options TidlFileOptions(tidl::Options& tidl) {
+  return Grouped("TIDL networks",
+                 {{"--params", &tidl.parameter_file, "The parameter file of a network file"},
+                  {"--root", &tidl.root,
+                   "Where a configuration's paths start (default: the working directory)"},
+                  {"--group", &tidl.group, "Take one layer group, not the whole network"},
+                  {"--pipeline", &tidl.pipeline, "Chain the layer groups, if a board could"}});
+}
 
 Option JsonOption(bool& json) {
   return {"--json", &json, "Print the report as JSON, and nothing else"};

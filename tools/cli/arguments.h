@@ -21,6 +21,8 @@ struct Arguments {
 };
 
 Option JsonOption(bool& json);
+// --params, --root, --group and --pipeline.
+Options TidlFileOptions(tidl::Options& tidl);
 // MODEL, --source and --debug-db.
 Options ModelOptions(Arguments& arguments);
 // --json, --arithmetic, --kernels, --input-shape, and a TIDL network's files.

@@ -6,6 +6,7 @@
 namespace bittrue::cli {
 
 Command AccuracyCommand();
+Command CheckCommand();
 Command CompareCommand();
 Command ExplainCommand();
 Command InspectCommand();

@@ -16,6 +16,7 @@ ExitStatus Main(int argc, const char* const* argv) {
       ExplainCommand(),   //
       VerifyCommand(),    //
       AccuracyCommand(),  //
+      CheckCommand(),     //
       InspectCommand(),   //
       ProbeCommand(),     //
       BisectCommand(),    //

@@ -1,0 +1,248 @@
+// What makes a TFLite graph invalid, apart from its quantisation and the shapes that it implies.
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "conformance/check/targets.h"
+#include "sim/ethosu/layout.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum Severity;
+using tflite::Defect;
+using tflite::Tensor;
+
+constexpr const char* kConvertAgain = "Convert the model again, or repair the tool that wrote it.";
+
+void ReportUnreadable(const CheckSubject& subject, CheckReport& report) {
+  for (const Defect& defect : subject.defects) {
+    const auto [graph, is_tensor, index] = defect.place;
+    if (defect.kind == Defect::kTooLarge)
+      report.unchecked.push_back(
+          fmt::format("the operators that use tensor {}: {}", index, defect.cause));
+    if (defect.kind != Defect::kInvalid) continue;
+    if (!is_tensor) {
+      Node(*subject.tflite, graph, index)
+          .Report(report, {"invalid-operator", kError, defect.cause, "", "", kConvertAgain});
+      continue;
+    }
+    Finding finding{
+        "invalid-tensor", kError, fmt::format("tensor {}: {}", index, defect.cause), "", "",
+        kConvertAgain};
+    finding.graph = graph;
+    const std::vector<tflite::Operator>& operators = subject.tflite->subgraphs[graph].operators;
+    for (int i = 0; i < std::ssize(operators) && !finding.layer; ++i) {
+      for (const std::vector<int>* list : {&operators[i].inputs, &operators[i].outputs}) {
+        if (std::count(list->begin(), list->end(), index) > 0)
+          finding = Node(*subject.tflite, graph, i).Locate(finding);
+      }
+    }
+    report.findings.push_back(finding);
+  }
+}
+
+void CheckWiring(const tflite::Model& model, int graph, CheckReport& report) {
+  const tflite::Subgraph& subgraph = model.subgraphs[graph];
+  std::vector<bool> written(subgraph.tensors.size());
+  for (const int input : subgraph.inputs) written[input] = true;
+  const auto has_value = [&](int index) {
+    const Tensor& tensor = subgraph.tensors[index];
+    return written[index] || !tensor.data.empty() || tensor.is_variable ||
+           tensor.info.elements() == 0 || !tensor.unsupported.empty();
+  };
+  for (int index = 0; index < std::ssize(subgraph.operators); ++index) {
+    const Node node(model, graph, index);
+    if (node.name() == tflite::kUnreadable) return;  // It may have written anything.
+    for (const int input : node.op().inputs) {
+      // A custom operator may take scratch memory as an input.
+      if (input < 0 || has_value(input) || node.IsCustom()) continue;
+      node.Report(
+          report,
+          {"unwritten-tensor", kError,
+           fmt::format("it reads tensor {}, which has no data and which no earlier operator writes",
+                       input),
+           "", "", "Restore the constant, or put the operators in the order in which they run."});
+    }
+    for (const int output : node.op().outputs) {
+      if (written[output] && !subgraph.tensors[output].is_variable && !node.IsCustom()) {
+        node.Report(
+            report,
+            {"tensor-written-twice", kError,
+             fmt::format(
+                 "its output, tensor {}, is an input of the graph or an earlier operator's output",
+                 output),
+             "", "", "Give each operator an output tensor of its own."});
+      }
+      written[output] = true;
+    }
+  }
+  for (const int output : subgraph.outputs) {
+    if (has_value(output)) continue;
+    report.findings.push_back(
+        {.id = "unwritten-tensor",
+         .message = fmt::format("no operator writes the output tensor {}", output),
+         .advice = kConvertAgain,
+         .graph = graph});
+  }
+}
+
+void CheckTypes(const Node& node, CheckReport& report) {
+  const bool keeps_type = node.Is(
+      "ADD SUB MUL DIV POW MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD SQUARED_DIFFERENCE ADD_N "
+      "CONCATENATION PACK UNPACK SPLIT SPLIT_V RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE PAD PADV2 "
+      "SLICE STRIDED_SLICE GATHER CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV AVERAGE_POOL_2D "
+      "MAX_POOL_2D RELU RELU6 LEAKY_RELU PRELU LOGISTIC TANH HARD_SWISH ABS");
+  const std::string type = TypeOf(node.Data());
+  if (!keeps_type || IsOneOf(type, "none int4")) return;
+  for (const Tensor* tensor : node.Activations()) {
+    const std::string other = TypeOf(*tensor);
+    // TFLite's MUL narrows int16 to 8 bits.
+    if (other == type || (node.Is("MUL") && type == "int16" && tensor == &node.Out() &&
+                          IsOneOf(other, "int8 uint8")))
+      continue;
+    return node.Report(
+        report,
+        {"type-mismatch", kError,
+         fmt::format("'{}' is {}, but this operator needs its data and its outputs to be all {}",
+                     tensor->info.name, other, type),
+         other, type,
+         "Insert a QUANTIZE, DEQUANTIZE or CAST, or quantise the whole model to one type."});
+  }
+}
+
+bool IsOpen(const Tensor& tensor, int axis) { return tensor.dynamic[axis]; }
+
+void CheckConcatenation(const Node& node, CheckReport& report) {
+  const Tensor& first = node.In(0);
+  const int rank = first.info.rank();
+  if (rank == 0) return;  // Scalars join into a vector, and a shape may be left out.
+  const int given = node.options().axis;
+  const bool has_axis = given >= -rank && given < rank;
+  if (!has_axis) {
+    node.Report(report, {"concatenation-axis", kError,
+                         fmt::format("the axis is {}, but the inputs have rank {}", given, rank),
+                         std::to_string(given), fmt::format("{} to {}", -rank, rank - 1),
+                         "Join along an axis that the inputs have."});
+  }
+  const int axis = has_axis ? (given + rank) % rank : -1;
+  const auto compare = [&](const Tensor& other, const std::string& role) {
+    if (other.info.rank() == 0) return;
+    if (other.info.rank() != rank) {
+      return node.Report(report, {"concatenation-rank", kError,
+                                  fmt::format("{} has rank {}, but input 0 has rank {}", role,
+                                              other.info.rank(), rank),
+                                  std::to_string(other.info.rank()), std::to_string(rank),
+                                  "Reshape the inputs to one rank."});
+    }
+    for (int i = 0; i < rank && has_axis; ++i) {
+      if (i == axis || IsOpen(first, i) || IsOpen(other, i) ||
+          other.info.shape[i] == first.info.shape[i])
+        continue;
+      return node.Report(
+          report,
+          {"concatenation-dimension", kError,
+           fmt::format(
+               "{} ({}) and input 0 ({}) differ in dimension {}, but are joined along axis {}",
+               role, ToString(other.info.shape), ToString(first.info.shape), i, axis),
+           std::to_string(other.info.shape[i]), std::to_string(first.info.shape[i]),
+           "Pad, crop or resize the inputs so that only the joined axis differs."});
+    }
+  };
+  for (int i = 1; i < node.input_count(); ++i) compare(node.In(i), fmt::format("input {}", i));
+  compare(node.Out(), "the output");
+}
+
+void CheckFloatConstants(const Node& node, CheckReport& report) {
+  for (int input = 0; input < node.input_count(); ++input) {
+    const Tensor& tensor = node.In(input);
+    if (tensor.info.type != ElementType::kFloat32) continue;
+    const std::span values(reinterpret_cast<const float*>(tensor.data.data()),
+                           tensor.data.size() / sizeof(float));
+    // Masks and pads hold infinities on purpose.
+    const auto count =
+        std::count_if(values.begin(), values.end(), [weights = node.HasWeights()](float x) {
+          return weights ? !std::isfinite(x) : std::isnan(x);
+        });
+    if (count == 0) continue;
+    node.Report(
+        report,
+        {"non-finite-constant", kWarning,
+         fmt::format("{} of the {} values of '{}' are NaN or infinite", count, values.size(),
+                     tensor.info.name),
+         std::to_string(count), "0",
+         "Look for a diverged training run, or a batch normalisation with a negative variance."});
+  }
+}
+
+// What only the full TFLite runtime minds.
+void CheckForTflite(const CheckSubject& subject, CheckReport& report) {
+  for (const Node& node : NodesOf(*subject.tflite)) {
+    if (node.name().starts_with("CUSTOM:Flex")) {
+      node.Report(report,
+                  {"flex-operator", kWarning,
+                   "it is a TensorFlow operator, which runs only with the Flex delegate", "", "",
+                   "Link the Flex delegate, or convert with TFLITE_BUILTINS alone."});
+    } else if (node.IsCustom() && !node.Is("CUSTOM:TFLite_Detection_PostProcess")) {
+      node.Report(report, {"custom-operator", kWarning,
+                           "it is a custom operator, which the standard resolver lacks", "", "",
+                           "Register its kernel, or load the delegate that it belongs to."});
+    }
+    if (node.Is("CONCATENATION") && node.options().activation != tflite::Activation::kNone) {
+      node.Report(
+          report,
+          {"concatenation-activation", kWarning,
+           "it has a fused activation, which the format allows but current TFLite kernels refuse",
+           "", "", "Make the activation an operator of its own."});
+    }
+    if (const auto defects = node.Defects(subject.defects, Defect::kQuantizedAxis);
+        !defects.empty()) {
+      node.Report(report, {"quantized-dimension", kWarning,
+                           "a vector's quantized_dimension is not 0. TFLite Micro ignores that, "
+                           "but TensorFlow Lite 2.19 refuses to load the model",
+                           "", "0",
+                           fmt::format("Set quantized_dimension to 0 in tensor {}.",
+                                       defects[0].place.index)});
+    }
+  }
+}
+
+void RequireTflite(const CheckSubject& subject, const CheckReport& report) {
+  Require(subject.tflite != nullptr, "expected a TFLite model for the target {}", report.target);
+}
+
+}  // namespace
+
+void CheckForAnyTarget(const CheckSubject& subject, const CheckOptions& options,
+                       CheckReport& report) {
+  const tflite::Model& model = *subject.tflite;
+  ReportUnreadable(subject, report);
+  for (int graph = 0; graph < std::ssize(model.subgraphs); ++graph)
+    CheckWiring(model, graph, report);
+  std::vector<Node> nodes = NodesOf(model);
+  std::erase_if(nodes, [](const Node& node) { return !node.IsReadable(); });
+  for (const Node& node : nodes) {
+    CheckTypes(node, report);
+    if (node.Is("CONCATENATION")) CheckConcatenation(node, report);
+    CheckFloatConstants(node, report);
+    CheckQuantization(node, report);
+  }
+  CheckShapes(model, options.load.input_shapes, report);
+  BoundAccumulators(nodes, report);
+  if (!ethosu::HasCalls(model)) CheckRuntimeVersion(nodes, options.runtime, report);
+}
+
+std::vector<CheckTarget> TfliteTargets() {
+  return {{"tflite",
+           [](const CheckSubject& subject, const CheckOptions&, CheckReport& report) {
+             RequireTflite(subject, report);
+             CheckForTflite(subject, report);
+           },
+           [](const CheckSubject& subject) { return subject.tflite != nullptr; }},
+          {"tflm", [](const CheckSubject& subject, const CheckOptions&, CheckReport& report) {
+             RequireTflite(subject, report);
+             CheckForMicro(subject, report);
+           }}};
+}
+
+}  // namespace bittrue::checks

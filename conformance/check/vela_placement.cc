@@ -1,0 +1,308 @@
+// Which operators Vela gives to the NPU, and how their order cuts them into subgraphs.
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "conformance/check/targets.h"
+#include "conformance/check/vela.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum Severity;
+
+constexpr int kNobody = -1;
+constexpr std::string_view kReshapes = "RESHAPE SQUEEZE EXPAND_DIMS";
+
+enum class Unit {
+  kNpu,
+  kCpu,
+  kMerged,  // Part of a neighbour on the NPU.
+  kUnused,  // No output depends on it, so Vela drops it.
+};
+
+class Partition {
+ public:
+  Partition(const tflite::Model& model, int graph, const ethosu::Npu& npu)
+      : graph_(model.subgraphs[graph]),
+        writer_(graph_.tensors.size(), kNobody),
+        readers_(graph_.tensors.size()) {
+    for (int index = 0; index < std::ssize(graph_.operators); ++index) {
+      nodes_.emplace_back(model, graph, index);
+      for (const int output : graph_.operators[index].outputs) writer_[output] = index;
+    }
+    units_.assign(nodes_.size(), Unit::kUnused);
+    obstacles_.resize(nodes_.size());
+    subgraph_.resize(nodes_.size());
+    OrderSteps();
+    for (const Step& step : steps_) units_[step.node] = Unit::kNpu;
+    for (const Node& node : nodes_) {
+      if (units_[node.index()] == Unit::kUnused) continue;
+      for (const int input : std::set(node.op().inputs.begin(), node.op().inputs.end())) {
+        if (input >= 0) readers_[input].push_back(node.index());
+      }
+      obstacles_[node.index()] = ObstaclesOf(node, npu);
+      if (!obstacles_[node.index()].empty()) units_[node.index()] = Unit::kCpu;
+    }
+    for (const Node& node : nodes_) {
+      if (units_[node.index()] == Unit::kUnused) continue;
+      if (node.Is("CONV_2D DEPTHWISE_CONV_2D")) MergeDilation(node, npu);
+      if (node.Is("VAR_HANDLE") && npu.is_u85()) MergeVariable(node);
+    }
+  }
+
+  // Numbers this graph's subgraphs from the report's count on.
+  void Report(CheckReport& report) {
+    bool open = false;
+    for (const int node : Schedule()) {
+      if (units_[node] == Unit::kNpu && !open) ++report.subgraphs;
+      open = units_[node] == Unit::kNpu;
+      if (open) subgraph_[node] = report.subgraphs - 1;
+    }
+    for (const Node& node : nodes_) {
+      const Unit unit = units_[node.index()];
+      std::vector<std::string> reasons;
+      for (const Obstacle& obstacle :
+           unit == Unit::kCpu ? obstacles_[node.index()] : std::vector<Obstacle>()) {
+        reasons.push_back(obstacle.what);
+        node.Report(report, {"cpu-fallback", kWarning, "it falls back to the CPU: " + obstacle.what,
+                             obstacle.value, obstacle.limit, obstacle.advice});
+      }
+      if (unit == Unit::kUnused) reasons = {"no output depends on it"};
+      report.placement.push_back({node.index(), node.name(),
+                                  unit == Unit::kCpu      ? "CPU"
+                                  : unit == Unit::kUnused ? "none"
+                                                          : "NPU",
+                                  SubgraphOf(node.index()), Join(reasons, "; "), node.graph()});
+    }
+  }
+
+ private:
+  // An operator. On the NPU, one that joins or parts tensors is a copy for each of them.
+  struct Step {
+    int node = 0;
+    std::vector<int> inputs, outputs;
+  };
+
+  bool IsOutput(int tensor) const {
+    return std::count(graph_.outputs.begin(), graph_.outputs.end(), tensor) > 0;
+  }
+  bool IsOnCpu(int node) const { return node != kNobody && units_[node] == Unit::kCpu; }
+
+  // Depth first from the last output, taking each operator's last input first.
+  void OrderSteps() {
+    struct Visit {
+      int node;
+      bool finish;
+    };
+    std::vector<Visit> stack;
+    const auto push = [&](int tensor) {
+      if (tensor >= 0 && writer_[tensor] != kNobody) stack.push_back({writer_[tensor], false});
+    };
+    for (const int output : graph_.outputs) push(output);
+    for (const Node& node : nodes_) {
+      if (node.op().outputs.empty()) stack.push_back({node.index(), false});
+    }
+    std::vector<bool> seen(nodes_.size());
+    while (!stack.empty()) {
+      const auto [node, finish] = stack.back();
+      stack.pop_back();
+      const tflite::Operator& op = nodes_[node].op();
+      if (finish) steps_.push_back({node, op.inputs, op.outputs});
+      if (finish || seen[node]) continue;
+      seen[node] = true;
+      stack.push_back({node, true});
+      for (const int input : op.inputs) push(input);
+    }
+  }
+
+  // The operator before `node`, or after it, through one that only adds or drops axes of size 1.
+  std::vector<int> Neighbours(const Node& node, bool after) const {
+    std::vector<int> path;
+    for (const Node* at = &node; path.size() < 2;) {
+      const std::vector<int>& tensors = after ? at->op().outputs : at->op().inputs;
+      if (tensors.empty() || tensors[0] < 0 || readers_[tensors[0]].size() != 1) return {};
+      const int next = after ? readers_[tensors[0]][0] : writer_[tensors[0]];
+      if (next == kNobody) return {};
+      at = &nodes_[path.emplace_back(next)];
+      if (!at->Is(kReshapes)) break;
+    }
+    return path;
+  }
+
+  // SPACE_TO_BATCH_ND, a convolution and BATCH_TO_SPACE_ND become one dilated convolution.
+  void MergeDilation(const Node& node, const ethosu::Npu& npu) {
+    const std::vector<int> before = Neighbours(node, false);
+    const std::vector<int> after = Neighbours(node, true);
+    if (before.empty() || after.empty() || !nodes_[before.back()].Is("SPACE_TO_BATCH_ND") ||
+        !nodes_[after.back()].Is("BATCH_TO_SPACE_ND") || !ObstaclesOf(node, npu, true).empty())
+      return;
+    for (const int merged : {before.back(), after.back()}) units_[merged] = Unit::kMerged;
+  }
+
+  void MergeVariable(const Node& handle) {
+    if (handle.op().outputs.empty()) return;
+    const std::vector<int>& users = readers_[handle.op().outputs[0]];
+    if (std::none_of(users.begin(), users.end(), [&](int user) { return IsOnCpu(user); })) {
+      units_[handle.index()] = Unit::kMerged;
+      return;
+    }
+    obstacles_[handle.index()] = {
+        {"an operator on the CPU uses its variable", "", "", "Move that operator to the NPU."}};
+  }
+
+  // A reshape costs the NPU nothing, unless both of its tensors lie outside the subgraph.
+  bool LeavesNoStep(const Node& node) const {
+    if (units_[node.index()] == Unit::kMerged) return true;
+    if (units_[node.index()] != Unit::kNpu || !node.Is(kReshapes) || !node.Has(0) ||
+        node.op().outputs.empty())
+      return false;
+    int input = node.op().inputs[0];
+    const int output = node.op().outputs[0];
+    if (readers_[input].size() > 1 && node.In(0).info.shape != node.Out().info.shape) return false;
+    const bool from_outside =
+        writer_[input] == kNobody || IsOnCpu(writer_[input]) || IsOutput(input);
+    const bool to_outside =
+        IsOutput(output) || std::any_of(readers_[output].begin(), readers_[output].end(),
+                                        [&](int reader) { return IsOnCpu(reader); });
+    return !from_outside || !to_outside;
+  }
+
+  // Vela runs first the CPU operators that need nothing from the NPU, and last those that nothing
+  // needs. It delays each other one until its first reader, or the next CPU operator.
+  std::vector<int> Schedule() const {
+    std::vector<int> first, middle, last;
+    std::vector<bool> early(nodes_.size());
+    for (const Step& step : steps_) {
+      if (!IsOnCpu(step.node)) {
+        middle.push_back(step.node);
+      } else if (std::all_of(step.inputs.begin(), step.inputs.end(), [&](int input) {
+                   return input < 0 || writer_[input] == kNobody || early[writer_[input]];
+                 })) {
+        early[first.emplace_back(step.node)] = true;
+      } else {
+        const bool late = std::all_of(step.outputs.begin(), step.outputs.end(), [&](int output) {
+          return IsOutput(output) && readers_[output].empty();
+        });
+        (late ? last : middle).push_back(step.node);
+      }
+    }
+    for (size_t i = middle.size(); i-- > 0;) {
+      for (size_t at = i; IsOnCpu(middle[at]) && at + 1 < middle.size() &&
+                          !IsOnCpu(middle[at + 1]) && !Reads(middle[at + 1], middle[at]);
+           ++at) {
+        std::swap(middle[at], middle[at + 1]);
+      }
+    }
+    std::erase_if(middle, [&](int node) { return LeavesNoStep(nodes_[node]); });
+    first.insert(first.end(), middle.begin(), middle.end());
+    first.insert(first.end(), last.begin(), last.end());
+    return first;
+  }
+
+  bool Reads(int reader, int writer) const {
+    const std::vector<int>& inputs = nodes_[reader].op().inputs;
+    return std::any_of(inputs.begin(), inputs.end(),
+                       [&](int input) { return input >= 0 && writer_[input] == writer; });
+  }
+
+  // One that leaves no step counts with a neighbour.
+  std::optional<int> SubgraphOf(int node) {
+    if (subgraph_[node] || units_[node] == Unit::kCpu || units_[node] == Unit::kUnused)
+      return subgraph_[node];
+    const tflite::Operator& op = nodes_[node].op();
+    if (nodes_[node].Has(0) && writer_[op.inputs[0]] != kNobody)
+      subgraph_[node] = subgraph_[writer_[op.inputs[0]]];
+    for (size_t hops = 0, at = node; !subgraph_[node] && hops < 4; ++hops) {
+      const std::vector<int>& outputs = nodes_[at].op().outputs;
+      if (outputs.empty() || readers_[outputs[0]].empty()) break;
+      at = readers_[outputs[0]][0];
+      subgraph_[node] = subgraph_[at];
+    }
+    return subgraph_[node];
+  }
+
+  const tflite::Subgraph& graph_;
+  std::vector<int> writer_;
+  std::vector<std::vector<int>> readers_;
+  std::vector<Node> nodes_;
+  std::vector<Step> steps_;
+  std::vector<Unit> units_;
+  std::vector<std::vector<Obstacle>> obstacles_;
+  std::vector<std::optional<int>> subgraph_;
+};
+
+void CheckOperatorAccepted(const CheckSubject& subject, const Node& node, CheckReport& report) {
+  const auto rejects = [&](bool applies, const std::string& what, const std::string& advice) {
+    if (applies)
+      node.Report(report, {"vela-rejects", kError, "Vela rejects the whole model, because " + what,
+                           "", "", advice});
+  };
+  const std::string type = TypeOf(node.Data());
+  const auto takes_only = [&](std::string_view operators, std::string_view types) {
+    rejects(node.Is(operators) && !IsOneOf(type, types),
+            fmt::format("its {} is {}", node.name(), type), "Quantise this operator to int8.");
+  };
+  takes_only("HARD_SWISH ARG_MAX", "int8 uint8");
+  takes_only("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8 int16");
+  rejects(node.Is("UNIDIRECTIONAL_SEQUENCE_LSTM") &&
+              (node.input_count() != 24 || node.op().intermediates.size() != 5),
+          "this LSTM does not have 24 inputs and 5 intermediates",
+          "Convert it with a current converter.");
+  rejects(node.Is("SOFTMAX") && node.options().beta < 0, "this SOFTMAX has a negative beta",
+          "Negate its input in place of beta.");
+  rejects(node.Is("SOFTMAX") && type != TypeOf(node.Out()) &&
+              !(type == "int8" && TypeOf(node.Out()) == "int16"),
+          "this SOFTMAX changes the type", "Follow it with a QUANTIZE.");
+  rejects(node.Is("MUL") && type == "int16" && TypeOf(node.Out()) == "uint8",
+          "this MUL turns a signed type into an unsigned one", "Follow it with a QUANTIZE.");
+  rejects(node.Is(kReshapes) && node.Data().info.quantized() && node.Out().info.quantized() &&
+              AffineOf(node.Data()).scale != AffineOf(node.Out()).scale,
+          "this reshape changes the scale", "Give its output the input's quantisation.");
+  rejects(node.Is("CONCATENATION") && node.Data().info.rank() == 0 && node.Out().info.rank() > 0,
+          "this CONCATENATION joins scalars", "Use PACK.");
+  const int needed = node.Is("SPLIT") ? 0 : 1;
+  rejects(node.Is("PAD SPLIT SPLIT_V") && node.In(needed).data.empty() &&
+              std::count(node.Out().dynamic.begin(), node.Out().dynamic.end(), true) == 0,
+          fmt::format("input {} of this {} is not a constant", needed, node.name()),
+          "Convert with fixed input shapes.");
+  for (const tflite::Defect& defect :
+       node.Defects(subject.defects, tflite::Defect::kDepthMultiplier))
+    rejects(true, defect.cause, "Correct depth_multiplier.");
+}
+
+}  // namespace
+
+void PlaceAsVela(const CheckSubject& subject, const ethosu::Npu& npu, CheckReport& report) {
+  for (int graph = 0; graph < std::ssize(subject.tflite->subgraphs); ++graph)
+    Partition(*subject.tflite, graph, npu).Report(report);
+}
+
+void CheckVelaAccepts(const CheckSubject& subject, CheckReport& report) {
+  for (const Node& node : NodesOf(*subject.tflite)) {
+    if (!node.IsReadable()) continue;
+    CheckOperatorAccepted(subject, node, report);
+    int rank = 0;
+    for (const tflite::Tensor* tensor : node.Activations())
+      rank = std::max(rank, tensor->info.rank());
+    if (rank > 4) {
+      node.Report(report,
+                  {"vela-rank", kNote,
+                   fmt::format("it has a {}-D tensor. Vela 5.2 accepts that, but earlier releases "
+                               "have crashed on it",
+                               rank),
+                   std::to_string(rank), "4", "Use Vela 5.2 or later, or reshape to rank 4."});
+    }
+    if (TypeOf(node.Data()) == "int32" && !node.Data().info.quantized() &&
+        node.Data().data.empty()) {
+      node.Report(report,
+                  {"vela-unquantized", kNote,
+                   "it has int32 data without quantisation. Vela 5.2 accepts that, but earlier "
+                   "releases have crashed on it",
+                   "no scale", "",
+                   "Use Vela 5.2 or later, or give the tensors the scale 1 and the zero point 0."});
+    }
+  }
+}
+
+}  // namespace bittrue::checks
