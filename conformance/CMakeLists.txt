@@ -16,6 +16,9 @@ add_subdirectory(check)
 
 add_subdirectory(suite)
 target_sources(bittrue_conformance PRIVATE compare/observation.cc)
+target_sources(bittrue_conformance PRIVATE
+  compare/binary_evidence.cc compare/block_matching.cc compare/dump_layout.cc compare/expectation.cc
+  compare/log_evidence.cc compare/placement.cc compare/printed_values.cc compare/unheaded_blocks.cc)
 
 add_subdirectory(report)
 

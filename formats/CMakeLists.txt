@@ -1,4 +1,4 @@
-foreach(schema IN ITEMS tflite/schema ethosu/pte_schema)
+foreach(schema IN ITEMS tflite/schema ethosu/pte_schema dumps/layer_by_layer)
   get_filename_component(folder "${CMAKE_CURRENT_BINARY_DIR}/${schema}" DIRECTORY)
   list(APPEND schema_headers "${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h")
   add_custom_command(
@@ -30,3 +30,6 @@ target_sources(bittrue_formats PRIVATE tflite/writer.cc)
 
 add_subdirectory(c7x)
 target_sources(bittrue_formats PRIVATE ethosu/stream_writer.cc tflite/rewire.cc)
+target_sources(bittrue_formats PRIVATE
+  dumps/layer_by_layer.cc dumps/log.cc dumps/log_dialects.cc dumps/log_heading.cc dumps/log_lines.cc
+  dumps/log_numbers.cc dumps/log_pattern.cc dumps/log_rows.cc)

@@ -52,7 +52,7 @@ class Comparer {
     const auto dumps = evidence_.dumps.find(row.tensor);
     if (dumps == evidence_.dumps.end()) return std::nullopt;
     const auto rank = [](const Differences& d) {
-      return std::tuple(d.errors, d.differ(), d.tolerated, d.compared - d.checksummed);
+      return std::tuple(d.errors, d.differ(), d.tolerated, d.compared, -d.checksummed);
     };
     std::optional<Differences> worst;
     for (const Dump& dump : dumps->second) {
@@ -156,13 +156,33 @@ class Comparer {
   bool history_is_known_ = true;  // The part of the state that this frame starts from.
 };
 
+void TakeRemarks(const Evidence& evidence, ComparisonReport& report) {
+  constexpr size_t kListedGaps = 10;
+  report.dumps_transposed = evidence.transposed;
+  report.gaps = evidence.gaps;
+  report.doubts = evidence.doubts;
+  report.notes = evidence.notes;
+  if (evidence.transposed)
+    report.notes.emplace_back(
+        "The dumps have their channels on another axis than the model, and were transposed");
+  for (size_t i = 0; i < std::min(report.gaps.size(), kListedGaps); ++i) {
+    const Gap& gap = report.gaps[i];
+    report.notes.push_back(fmt::format(
+        "Gap at {}:{}: elements {} to {} of tensor {} are missing, and were not compared", gap.file,
+        gap.line, gap.first_element, gap.first_element + gap.elements - 1,
+        report.program->tensors[gap.tensor].index));
+  }
+  if (report.gaps.size() > kListedGaps)
+    report.notes.push_back(fmt::format("There are {} gaps in all", report.gaps.size()));
+}
+
 }  // namespace
 
 ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                          const Evidence& evidence, const CompareOptions& options) {
   inputs.RequireFit(*program);
   ComparisonReport report{program, inputs.frames(), options.require_all, {}, {}, evidence.unused};
-  report.dumps_transposed = evidence.transposed;
+  TakeRemarks(evidence, report);
   std::map<TensorId, std::vector<std::string>> sources;
   int64_t dumped_frames = FrameLog::FramesNeeded(*program, evidence, report.frames);
   for (const auto& [id, dumps] : evidence.dumps) {

@@ -54,6 +54,8 @@ struct ComparisonReport {
   Diagnosis diagnosis;
   std::string unfinished;  // Why the evidence allows no match, even if it has no error.
   bool dumps_transposed = false;  // They were stored as NCHW.
+  std::vector<Gap> gaps;
+  std::vector<std::string> doubts;  // As in Evidence.
 
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.

@@ -7,7 +7,7 @@
 
 #include "conformance/compare/observation.h"
 #include "formats/dumps/tensor_file.h"
-#include "sim/program.h"
+#include "sim/inputs.h"
 
 namespace bittrue {
 
@@ -40,20 +40,51 @@ struct UnusedFile {
   bool could_be_dump = true;  // False for a README and the like.
 };
 
+// Elements that a log lost.
+struct Gap {
+  TensorId tensor = kNoTensor;
+  int64_t frame = 0;
+  int64_t first_element = 0, elements = 0;
+  std::string file;
+  int64_t line = 0;  // Next to it.
+};
+
 struct Evidence {
   std::map<TensorId, std::vector<Dump>> dumps;  // Several dumps of one tensor must all match.
   std::vector<UnusedFile> unused;
   std::vector<ReportedScale> scales;
   bool stored_ranges = false;  // The input calibrated the model, so its stored ranges count too.
   bool transposed = false;     // The dumps were NCHW, and have been put in the target's order.
+  std::vector<Gap> gaps;
+  std::vector<std::string> notes;
+  // What claims to be a tensor but could not be read. Any of these forbids a match.
+  std::vector<std::string> doubts;
 };
 
-// How to read a file name that could mean several things.
+// How to read a file name or a heading that could mean several things.
 enum class MatchBy { kAuto, kOperator, kTensor, kName };
 
-// Matches raw and .npy files, or folders of them, to tensors by their names. Fails on a file that
-// is matched but has the wrong type or size, or more than `frames` frames.
+struct ReadOptions {
+  MatchBy match = MatchBy::kAuto;
+  std::string heading;  // A regular expression for headings that the general rule misses.
+};
+
+// Reads files, or folders of them, in any of the forms in docs/dumps.md. Fails on a binary file
+// that is matched but has the wrong type or size, or more frames than `inputs`. A simulation of
+// `inputs` settles what the files leave open: where a line was lost, and the order of axes.
+Evidence ReadEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                      const std::vector<Path>& paths, const ReadOptions& options = {});
+
+// The same for a log in memory, which reports call `source`.
+Evidence ReadLogEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                         std::string_view text, const std::string& source,
+                         const ReadOptions& options = {});
+
+// ReadEvidence without a simulation.
 Evidence GatherEvidence(const Program& program, const std::vector<Path>& paths, int64_t frames,
                         MatchBy match = MatchBy::kAuto);
+
+// The inputs that a layer-by-layer recording among the files holds, if there is one.
+std::optional<Inputs> RecordedInputs(const std::vector<Path>& paths);
 
 }  // namespace bittrue

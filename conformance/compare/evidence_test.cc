@@ -64,8 +64,8 @@ TEST_F(Matching, ByName) {
 TEST_F(Matching, ReportsWhatMatchesNothing) {
   EXPECT_THAT(Match("op9.bin", 8), HasSubstr("no layer 9"));
   EXPECT_THAT(Match("tensor_9.bin", 8), HasSubstr("no tensor 9"));
-  EXPECT_THAT(Match("result.bin", 8), HasSubstr("holds no layer index"));
-  EXPECT_THAT(Match("op1.txt", 8), HasSubstr("not a .npy"));
+  EXPECT_THAT(Match("result.bin", 7), HasSubstr("holds no layer index"));
+  EXPECT_THAT(Match("op1.pdf", 8), HasSubstr("not a .npy"));
   EXPECT_THAT(Match("op1_NEG.bin", 8), HasSubstr("names another operator"));
   EXPECT_THAT(Match("op1_tensor_3.bin", 8), HasSubstr("tensor 3 is not an output of layer 1"));
   EXPECT_THAT(Match("unused.bin", 8), HasSubstr("never holds data"));

@@ -20,9 +20,9 @@ class TensorFinder {
 
   // `numbers` says what a number without a keyword counts.
   Result Find(const DumpName& name, const Path& relative, MatchBy match, MatchBy numbers) const;
+  std::vector<TensorId> ByName(const DumpName& name, const Path& relative) const;
 
  private:
-  std::vector<TensorId> ByName(const DumpName& name, const Path& relative) const;
   Result ByIndex(const DumpName& name, MatchBy numbers) const;
   Result ByLayer(int64_t index, const DumpName& name) const;
   Result ByTensor(int64_t index) const;

@@ -123,6 +123,10 @@ void ClearUnusedDetections(const Program& program, Evidence& evidence) {
   for (auto& [id, dumps] : evidence.dumps) {
     if (!program.traces || !program.traces->detection_lists.contains(id)) continue;
     for (Dump& dump : dumps) {
+      if (dump.observation && !dump.observation->whole()) continue;
+      if (dump.observation)
+        dump.frames =
+            Frames::InMemory(std::exchange(dump.observation, {})->values, program.info(id).bytes());
       Bytes bytes = dump.frames.Read(0, dump.frames.count());
       bool ended = false;
       for (size_t at = 0; at < bytes.size(); at += sizeof(Record)) {

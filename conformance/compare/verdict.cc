@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/compare/compare.h"
+#include "conformance/compare/log_evidence.h"
 
 namespace bittrue {
 namespace {
@@ -38,17 +39,22 @@ std::string ComparisonReport::WhyInconclusive() const {
     return fmt::format("no value differs, but the model has {}",
                        Counted(std::ssize(hazards), "hazard"));
   const Coverage covered = coverage();
-  if (covered.elements == 0 && !log.compared_stored_ranges()) {
-    return "nothing was compared: no dump holds a layer's output. Expected .npy or raw files named "
-           "like layer_7, tensor_34 or output_0, or after a tensor";
-  }
+  if (!doubts.empty())
+    return "no value differs, but part of the evidence cannot be read: " + Printable(doubts[0]);
+  if (covered.elements == 0 && !log.compared_stored_ranges())
+    return "nothing was compared: no dump holds a layer's output. " + WhatIsLookedFor();
   if (!require_all) return "";
   if (covered.elements < covered.of_elements) {
     return fmt::format(
         "all layers are required, but only {} of {} elements, in {} of {} layers, were compared",
         covered.elements, covered.of_elements, covered.layers, covered.of_layers);
   }
-  return "";
+  const bool rounded = std::any_of(layers.begin(), layers.end(), [](const TensorComparison& row) {
+    return row.cumulative.rounded > 0;
+  });
+  return rounded
+             ? "all layers are required, but some floats were compared only to their printed digits"
+             : "";
 }
 
 Coverage ComparisonReport::coverage() const {
@@ -56,7 +62,8 @@ Coverage ComparisonReport::coverage() const {
   std::set<const Layer*> all, compared;
   for (const TensorComparison& row : layers) {
     all.insert(row.layer);
-    if (!row.sources.empty()) compared.insert(row.layer);
+    if (row.dumped() && (row.cumulative.compared > 0 || row.elements == 0))
+      compared.insert(row.layer);
     result.elements += row.cumulative.compared;
     result.of_elements += row.elements;
   }

@@ -82,7 +82,8 @@ Json LayerFields(const Program& program, const Layer& layer, TensorId id) {
 Json RowJson(const Program& program, const TensorComparison& row) {
   Json json = row.layer == nullptr ? TensorFields(program, row.tensor)
                                    : LayerFields(program, *row.layer, row.tensor);
-  const bool counted = row.dumped() && row.cumulative.counted();
+  const bool counted = row.dumped() && row.cumulative.counted() &&
+                       (row.cumulative.compared > 0 || row.elements == 0);
   const bool isolated = row.isolated && row.isolated->counted();
   json.update({{"elements", row.elements},
                {"compared", row.cumulative.compared},
@@ -161,6 +162,15 @@ std::string ComparisonJson(const ComparisonReport& report) {
   Json unused = Json::array();
   for (const UnusedFile& file : report.unused)
     unused.push_back({{"file", file.file}, {"reason", file.reason}});
+  Json gaps = Json::array();
+  for (const Gap& gap : report.gaps) {
+    gaps.push_back({{"tensor", program.tensors[gap.tensor].index},
+                    {"frame", gap.frame},
+                    {"first_element", gap.first_element},
+                    {"elements", gap.elements},
+                    {"file", gap.file},
+                    {"line", gap.line}});
+  }
   Json json = Header(program);
   json.update({{"frames", report.frames},
                {"verdict", Name(report.verdict())},
@@ -176,6 +186,8 @@ std::string ComparisonJson(const ComparisonReport& report) {
                {"unused_files", unused},
                {"causes", CausesJson(report.diagnosis)},
                {"effects", EffectsJson(report.diagnosis)},
+               {"gaps", gaps},
+               {"dumps_transposed", report.dumps_transposed},
                {"arena", RowsJson(program, report.arena)},
                {"notes", report.notes},
                {"outputs_only", report.outputs_only},

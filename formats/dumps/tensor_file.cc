@@ -42,12 +42,7 @@ Frames Frames::Open(const Path& path, const TensorInfo& tensor) {
     if (npy::HasMagic(file.Head(8)) || Lowercase(path.extension().string()) == ".npy") {
       const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
       CheckArray(header, file.size() - header.data_offset, tensor);
-      if (header.fortran_order || header.big_endian) {
-        const Bytes whole = ReadFile(path);
-        return InMemory(
-            npy::Normalize(header, tensor.type, ByteSpan(whole).subspan(header.data_offset)),
-            tensor.bytes());
-      }
+      if (header.fortran_order || header.big_endian) return Parse(ReadFile(path), tensor);
       frames.offset_ = header.data_offset;
     }
     frames.path_ = path;
@@ -57,6 +52,14 @@ Frames Frames::Open(const Path& path, const TensorInfo& tensor) {
             tensor.bytes(), Describe(tensor), Counted(static_cast<int64_t>(file.size()), "byte"));
     return frames;
   });
+}
+
+Frames Frames::Parse(Bytes file, const TensorInfo& tensor) {
+  if (!npy::HasMagic(file)) return InMemory(std::move(file), tensor.bytes());
+  const npy::Header header = npy::ReadHeader(file);
+  CheckArray(header, file.size() - header.data_offset, tensor);
+  return InMemory(npy::Normalize(header, tensor.type, ByteSpan(file).subspan(header.data_offset)),
+                  tensor.bytes());
 }
 
 Frames Frames::InMemory(Bytes data, size_t frame_bytes) {

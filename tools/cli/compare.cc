@@ -9,16 +9,17 @@ namespace {
 
 struct CompareArguments : JudgingArguments {
   std::vector<std::string> dumps, arena_dumps;
-  MatchBy match = MatchBy::kAuto;
+  ReadOptions reading;
 };
 
 ExitStatus CompareDumps(const CompareArguments& arguments, const Reports& reports) {
   Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty() || arguments.tidl.calibrate,
           "expected at least one DUMP after the model, and before -i");
-  const auto [program, inputs] = LoadJob(arguments);
+  const std::vector<Path> dumps(arguments.dumps.begin(), arguments.dumps.end());
+  const auto [program, inputs] =
+      LoadJob(arguments, arguments.inputs.empty() ? RecordedInputs(dumps) : std::nullopt);
   reports.Spare(program->files);
-  Evidence evidence = GatherEvidence(*program, {arguments.dumps.begin(), arguments.dumps.end()},
-                                     inputs.frames(), arguments.match);
+  Evidence evidence = ReadEvidence(program, inputs, dumps, arguments.reading);
   evidence.stored_ranges = arguments.tidl.calibrate;
   ProgressBar bar;
   ComparisonReport report = Compare(program, inputs, evidence,
@@ -46,16 +47,18 @@ ExitStatus CompareAndReport(const CompareArguments& arguments) {
 Command CompareCommand() {
   const auto arguments = std::make_shared<CompareArguments>();
   const Options own = {
-      {"DUMP", &arguments->dumps, "Raw or .npy files, or folders of them"},
+      {"DUMP", &arguments->dumps, "Logs, raw, .npy, .npz or text files, or folders of them"},
+      {"--heading", &arguments->reading.heading,
+       "A regular expression for a log's headings; its first group is an index or a name"},
       {"--stored-ranges", &arguments->tidl.calibrate,
        "Hold a TIDL network's stored ranges against its calibration input"},
       {"--arena-dump", &arguments->arena_dumps, "A dump of the tensor arena, whatever its name"},
       {"--match",
-       ChoiceOf(arguments->match, {{"auto", MatchBy::kAuto},
-                                   {"op", MatchBy::kOperator},
-                                   {"tensor", MatchBy::kTensor},
-                                   {"name", MatchBy::kName}}),
-       "What the dumps' file names give: an operator index, a tensor index or a tensor name"}};
+       ChoiceOf(arguments->reading.match, {{"auto", MatchBy::kAuto},
+                                           {"op", MatchBy::kOperator},
+                                           {"tensor", MatchBy::kTensor},
+                                           {"name", MatchBy::kName}}),
+       "What file names and headings give: an operator index, a tensor index or a tensor name"}};
   return {"compare",
           "Compare a device's dumps with the simulation",
           {ModelOptions(*arguments), own, JudgingOptions(*arguments), SimulationOptions(*arguments),

@@ -26,10 +26,11 @@ std::shared_ptr<const Program> LoadProgram(const Arguments& arguments) {
   return LoadModel(arguments)->Compile(OptionsOf(arguments));
 }
 
-Job LoadJob(const Arguments& arguments) {
+Job LoadJob(const Arguments& arguments, std::optional<Inputs> given) {
   const std::unique_ptr<Model> model = LoadModel(arguments);
-  Inputs inputs =
-      model->OpenInputs({arguments.inputs.begin(), arguments.inputs.end()}, arguments.image);
+  Inputs inputs = given ? std::move(*given)
+                        : model->OpenInputs({arguments.inputs.begin(), arguments.inputs.end()},
+                                            arguments.image);
   return {model->Compile(OptionsOf(arguments, inputs)), std::move(inputs)};
 }
 

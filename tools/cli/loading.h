@@ -14,6 +14,7 @@ std::unique_ptr<Model> LoadModel(const Arguments& arguments);
 CompileOptions OptionsOf(const Arguments& arguments);
 CompileOptions OptionsOf(const Arguments& arguments, const Inputs& inputs);
 std::shared_ptr<const Program> LoadProgram(const Arguments& arguments);
-Job LoadJob(const Arguments& arguments);
+// `given` stands in for the input files.
+Job LoadJob(const Arguments& arguments, std::optional<Inputs> given = std::nullopt);
 
 }  // namespace bittrue::cli

@@ -1,0 +1,58 @@
+// Numbers as people print them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bittrue {
+
+inline constexpr std::string_view kDecimalDigits = "0123456789";
+inline constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
+inline constexpr std::string_view kValueSeparators = " \t,;[]{}()\"'|";
+inline constexpr std::string_view kEllipsis = "...";
+
+constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool IsOneOf(char c, std::string_view set) {
+  return set.find(c) != std::string_view::npos;
+}
+// False for an empty text.
+constexpr bool ConsistsOf(std::string_view text, std::string_view set) {
+  return !text.empty() && text.find_first_not_of(set) == std::string_view::npos;
+}
+bool HasLetter(std::string_view text);
+std::string_view Trimmed(std::string_view text, std::string_view set = " \t");
+// The parts between runs of separators. They point into `text`.
+std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators);
+
+enum class Spelling {
+  kNone,
+  kDigits,    // 80, which may be decimal or hexadecimal.
+  kSigned,    // -80
+  kBareHex,   // 8a
+  kPrefixed,  // 0x80
+  kReal,      // 0.5, 1e-3, nan
+  kElision,   // ...
+};
+
+Spelling SpellingOf(std::string_view token);
+// Without 0x, and without C's suffixes.
+std::string_view DigitsOf(std::string_view token);
+// Null unless all of the token is a number of 64 bits. 0x overrides the radix.
+std::optional<int64_t> ReadInteger(std::string_view token, int radix);
+
+struct PrintedReal {
+  double value = 0;
+  int decimals = 0;     // The last digit counts 10^-decimals.
+  int significant = 0;  // Digits from the first that is not 0.
+  bool padded = false;  // It ends in a 0 that only a fixed format would print.
+};
+
+std::optional<PrintedReal> ReadReal(std::string_view token);
+
+// Base64 as hexadecimal bytes, as far as it is valid.
+std::string Base64ToHex(std::string_view text);
+
+}  // namespace bittrue
