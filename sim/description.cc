@@ -60,6 +60,28 @@ std::vector<int64_t> SumsOf(const LayerDescription& layer, ByteSpan input, Instr
   return sums;
 }
 
+int ForEachProduct(const LayerDescription& layer, int64_t element,
+                   const std::function<void(int64_t, int16_t)>& visit) {
+  const Convolution& core = *layer.convolution();
+  const ConvolutionGeometry& geometry = core.geometry;
+  const Window& window = geometry.window;
+  const int64_t pixels = window.output_pixels(), plane = window.InputPixel(1, 0, 0);
+  const auto channel =
+      static_cast<int>(layer.planar ? element / pixels : element % geometry.output_channels);
+  const std::vector<int> at =
+      Coordinates({window.batches, window.y.output, window.x.output},
+                  layer.planar ? element % pixels : element / geometry.output_channels);
+  const int inputs = geometry.group_inputs();
+  window.ForEachTap(at[0], at[1], at[2], [&](int64_t tap, int64_t source) {
+    for (int k = 0; k < inputs; ++k) {
+      const int from = channel / geometry.group_outputs() * inputs + k;
+      visit(layer.planar ? from * plane + source : source * geometry.input_channels + from,
+            core.weights[channel * geometry.depth() + tap * inputs + k]);
+    }
+  });
+  return channel;
+}
+
 Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& inputs, size_t bytes,
                InstructionSet set, const std::function<int64_t(int64_t)>& alter_sum) {
   Bytes output(bytes);

@@ -42,6 +42,11 @@ Bytes Transposed(ByteSpan data, int64_t rows, size_t element_size);
 // A convolution's sums with the bias, in HWC order.
 std::vector<int64_t> SumsOf(const LayerDescription& layer, ByteSpan input, InstructionSet set);
 
+// Calls visit(input element, weight) for each product in one sum of a convolution that is not over
+// padding. Elements are numbered in the target's order. Returns the sum's channel.
+int ForEachProduct(const LayerDescription& layer, int64_t element,
+                   const std::function<void(int64_t, int16_t)>& visit);
+
 // The layer's output, of `bytes` bytes. A value past its type keeps its low bits. `alter_sum`, if
 // set, comes between a convolution's sum and its stage.
 Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& inputs, size_t bytes,

@@ -17,8 +17,7 @@ struct Rule {
 constexpr std::array kRules = {
     Rule{Rounding::kDouble, "double",
          "twice: after 31 bits with ties up, then with ties away from zero"},
-    Rule{Rounding::kDoubleTiesUp, "ties-up",
-         "twice, both times with ties up"},
+    Rule{Rounding::kDoubleTiesUp, "ties-up", "twice, both times with ties up"},
     Rule{Rounding::kSingle, "single", "in one step, with ties up"},
     Rule{Rounding::kTruncate, "truncate", "towards minus infinity"},
     Rule{Rounding::kFloat32, "float", "in float32, with ties to even"},
@@ -66,30 +65,15 @@ int64_t SumOfTerms(const Working& working) {
   return sum;
 }
 
-template <class Visit>
-void ForEachTapOf(const Window& window, int64_t pixel, Visit visit) {
-  const std::vector<int> at =
-      Coordinates({window.batches, window.y.output, window.x.output}, pixel);
-  window.ForEachTap(at[0], at[1], at[2], visit);
-}
-
-Working WorkConvolution(const Session& session, const LayerDescription& description, int64_t pixel,
-                        int channel) {
+Working WorkConvolution(const Session& session, const LayerDescription& description,
+                        int64_t element) {
   const Convolution& core = *description.convolution();
-  const ConvolutionGeometry& geometry = core.geometry;
-  const int inputs = geometry.group_inputs();
-  const int64_t plane = int64_t{geometry.window.y.input} * geometry.window.x.input;
   Working working;
-  ForEachTapOf(geometry.window, pixel, [&](int64_t tap, int64_t source) {
-    for (int k = 0; k < inputs; ++k) {
-      const int from = channel / geometry.group_outputs() * inputs + k;
-      working.terms.push_back(TermAt(
-          session, description.inputs[0],
-          description.planar ? from * plane + source : source * geometry.input_channels + from,
-          core.input_zero_point, core.weights[channel * geometry.depth() + tap * inputs + k]));
-    }
+  const int channel = ForEachProduct(description, element, [&](int64_t source, int16_t weight) {
+    working.terms.push_back(
+        TermAt(session, description.inputs[0], source, core.input_zero_point, weight));
   });
-  working.padded_terms = geometry.depth() - std::ssize(working.terms);
+  working.padded_terms = core.geometry.depth() - std::ssize(working.terms);
   const int64_t sum = SumOfTerms(working);
   working.lines = {{"sum", sum, "of the products"},
                    {"bias", core.bias[channel], ""},
@@ -100,7 +84,10 @@ Working WorkConvolution(const Session& session, const LayerDescription& descript
 
 Working WorkPooling(const Session& session, TensorId input, const Pooling& layer, int64_t element) {
   Working working;
-  ForEachTapOf(layer.window, element / layer.channels, [&](int64_t, int64_t source) {
+  const Window& window = layer.window;
+  const std::vector<int> at =
+      Coordinates({window.batches, window.y.output, window.x.output}, element / layer.channels);
+  window.ForEachTap(at[0], at[1], at[2], [&](int64_t, int64_t source) {
     working.terms.push_back(
         TermAt(session, input, source * layer.channels + element % layer.channels, 0, 1));
   });
@@ -187,22 +174,19 @@ void Fill(const Session& session, const std::vector<int>& position, ExplainedVal
     result.workings = {WorkPooling(session, description->inputs[0], *pooling, element)};
   } else if (const auto* binary = std::get_if<QuantizedBinary>(&description->arithmetic)) {
     result.workings = {WorkBinary(session, *description, *binary, element)};
+  } else if (const int shrink = description->sequel ? description->sequel->shrink : 1;
+             shrink == 1) {
+    result.workings = {WorkConvolution(session, *description, element)};
   } else {
-    const ConvolutionGeometry& geometry = description->convolution()->geometry;
-    const int64_t pixels = tensor.elements() / geometry.output_channels;
-    const auto channel = static_cast<int>(description->planar ? element / pixels
-                                                              : element % geometry.output_channels);
-    const int64_t pixel =
-        description->planar ? element % pixels : element / geometry.output_channels;
-    const int shrink = description->sequel ? description->sequel->shrink : 1;
-    const int width = shrink > 1 ? tensor.shape.back() : geometry.window.x.output;
-    for (int k = 0; k < shrink * shrink; ++k) {
-      const int y = static_cast<int>(pixel / width) * shrink + k / shrink,
-                x = static_cast<int>(pixel % width) * shrink + k % shrink;
-      if (shrink > 1 && (y >= geometry.window.y.output || x >= geometry.window.x.output)) continue;
-      result.workings.push_back(WorkConvolution(
-          session, *description, int64_t{y} * geometry.window.x.output + x, channel));
-      if (shrink > 1) result.workings.back().coordinates = {0, channel, y, x};
+    // Only planar layers pool their own values.
+    const Window& window = description->convolution()->geometry.window;
+    const std::vector<int>& at = result.coordinates;
+    for (int y = at[2] * shrink; y < std::min((at[2] + 1) * shrink, window.y.output); ++y) {
+      for (int x = at[3] * shrink; x < std::min((at[3] + 1) * shrink, window.x.output); ++x) {
+        result.workings.push_back(WorkConvolution(
+            session, *description, (int64_t{at[1]} * window.y.output + y) * window.x.output + x));
+        result.workings.back().coordinates = {0, at[1], y, x};
+      }
     }
   }
 }

@@ -117,6 +117,43 @@ bool Replay::Applies(const Fault& fault, size_t node) {
   return fault.alter(layer, IsPlanar(program()));
 }
 
+void Replay::Alter(const LayerFaults& faults, AlteredLayer& layer) const {
+  for (const Fault* fault : {faults.rounding, faults.lasting}) {
+    if (fault != nullptr && NeedsDescription(*fault)) fault->alter(layer, IsPlanar(program()));
+  }
+}
+
+bool Replay::Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
+                     const Observation& observed, const std::vector<int64_t>& elements) {
+  constexpr size_t kSamples = 8;
+  const LayerDescription* checked = Description(node);
+  if (checked == nullptr || checked->convolution() == nullptr || checked->sequel ||
+      (faults.lasting != nullptr && !NeedsDescription(*faults.lasting)) ||
+      faults.passing != nullptr)
+    return false;
+  LayerDescription description = *checked;
+  AlteredLayer layer{program().info(nodes_[node].outputs[0]), &description};
+  Alter(faults, layer);
+  const Convolution& core = *description.convolution();
+  const ByteSpan input = InputOf(nodes_[node], run, program(), description.inputs[0]);
+  work_ += kElementWork * std::ssize(core.weights);
+  for (size_t k = 0; !layer.alter_output && k < elements.size();
+       k += DivideUp(elements.size(), kSamples)) {
+    int64_t sum = 0;
+    const int channel =
+        ForEachProduct(description, elements[k], [&](int64_t source, int16_t weight) {
+          sum +=
+              (LoadInteger(core.input_type, input.data(), source) - core.input_zero_point) * weight;
+        });
+    sum += core.bias[channel];
+    const int64_t value = core.stage.Apply(layer.alter_sum ? layer.alter_sum(sum) : sum, channel);
+    const int64_t seen = LoadInteger(layer.output.type, observed.values.data(), elements[k]);
+    // Only the low bits are stored.
+    if ((value - seen) % (int64_t{1} << 8 * SizeOf(layer.output.type)) != 0) return true;
+  }
+  return false;
+}
+
 void Replay::RunPlain(const Node& node, NodeRun& run) {
   const Layer* layer = node.layer;
   bool as_reference = layer == nullptr || !layer->stateful;
@@ -141,26 +178,27 @@ void Replay::RunPlain(const Node& node, NodeRun& run) {
 void Replay::RunFaulty(size_t index, NodeRun& run) {
   const Node& node = nodes_[index];
   const LayerFaults& faults = run.faults;
-  const bool recomputes =
-      faults.rounding != nullptr ||
-      (faults.lasting != nullptr && NeedsDescription(*faults.lasting));
+  const bool recomputes = faults.rounding != nullptr ||
+                          (faults.lasting != nullptr && NeedsDescription(*faults.lasting));
   std::optional<LayerDescription> description;
   if (const LayerDescription* checked = recomputes ? Description(index) : nullptr)
     description = *checked;
   if (!description || node.layer->stateful) RunPlain(node, run);
 
   AlteredLayer layer{program().info(node.outputs[0]), description ? &*description : nullptr};
-  for (const Fault* fault : {faults.rounding, faults.lasting}) {
-    if (description && fault != nullptr && NeedsDescription(*fault)) fault->alter(layer, IsPlanar(program()));
-  }
   if (description) {
+    Alter(faults, layer);
     std::vector<ByteSpan> inputs;
-    for (const TensorId id : description->inputs) inputs.push_back(InputOf(node, run, program(), id));
-    Bytes output = Evaluate(*description, inputs, layer.output.bytes(), program().kernels, layer.alter_sum);
+    for (const TensorId id : description->inputs)
+      inputs.push_back(InputOf(node, run, program(), id));
+    Bytes output =
+        Evaluate(*description, inputs, layer.output.bytes(), program().kernels, layer.alter_sum);
     if (layer.alter_output) layer.alter_output(output);
     run.computed[0] = Hold(output);
     const Convolution* core = description->convolution();
-    work_ += node.layer->macs + kSlowElementWork * (layer.output.elements() + (core != nullptr ? std::ssize(core->weights) : 0));
+    work_ += node.layer->macs +
+             kSlowElementWork *
+                 (layer.output.elements() + (core != nullptr ? std::ssize(core->weights) : 0));
   }
   for (const Fault* fault : {faults.lasting, faults.passing}) {
     if (fault == nullptr || NeedsDescription(*fault)) continue;

@@ -67,6 +67,10 @@ class Replay {
   const std::vector<Observation>& Observed(TensorId id) const;
 
   bool Applies(const Fault& fault, size_t node);
+  // True if these faults cannot give `observed` from the inputs that `run` had. It works out only a
+  // few of `elements`, so it spares most hypotheses a whole layer, and false means nothing.
+  bool Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
+               const Observation& observed, const std::vector<int64_t>& elements);
   // Reuses what it can of `base`, and ends after the node for which `stop` holds.
   Trace Run(Theory theory, const Trace* base = nullptr,
             const std::function<bool(size_t, const NodeRun&)>& stop = {});
@@ -75,6 +79,7 @@ class Replay {
 
  private:
   const LayerDescription* Description(size_t node);
+  void Alter(const LayerFaults& faults, AlteredLayer& layer) const;
   NodeRun RunNode(size_t node, NodeRun run);
   void RunPlain(const Node& node, NodeRun& run);
   void RunFaulty(size_t node, NodeRun& run);

@@ -11,9 +11,9 @@ namespace {
 using Kind = Fault::Kind;
 using enum NodeRun::Outcome;
 
-// The budget is this many frames' work, within limits of about half a second and five.
+// The budget is this many frames' work, within limits of about half a second and four.
 constexpr int64_t kBudgetFrames = 500, kLeastBudget = 12'000'000'000,
-                  kLargestBudget = 150'000'000'000;
+                  kLargestBudget = 100'000'000'000;
 
 const Fault*& SlotOf(LayerFaults& faults, const Fault& fault) {
   return fault.kind == Kind::kRounding ? faults.rounding : faults.lasting;
@@ -172,10 +172,16 @@ void Search::AddWide(Kind kind, const std::vector<size_t>& suspects, std::vector
   }
 }
 
-void Search::Try(const Candidate& candidate, size_t node, Survivors& best) {
+void Search::Try(const Candidate& candidate, const Problem& problem, Survivors& best) {
+  const size_t node = problem.node;
   Theory theory = trace_.theory;
   for (const size_t at : candidate.nodes) SlotOf(theory[at], *candidate.fault) = candidate.fault;
   if (candidate.drops_rounding) theory[node].rounding = nullptr;
+  const bool same_inputs = std::all_of(problem.suspects.begin() + 1, problem.suspects.end(),
+                                       [&](size_t at) { return theory[at] == trace_.theory[at]; });
+  if (same_inputs &&
+      replay_.Refutes(node, *trace_.nodes[node], theory[node], problem.observed, problem.wrong))
+    return;
   // To survive at all, it must do better than no change.
   const int allowed = best.disagreements - (best.candidates.empty() ? 1 : 0);
   int disagreements = 0;
@@ -195,6 +201,8 @@ void Search::Try(const Candidate& candidate, size_t node, Survivors& best) {
 
 const Fault* Search::Simulate(size_t node, Scope scope) {
   const std::vector<size_t> suspects = Suspects(node);
+  const Discrepancy discrepancy = DiscrepancyAt(trace_, node).value();
+  const Problem problem{node, suspects, discrepancy.observed, WrongElements(discrepancy)};
   Survivors best{.disagreements = Disagreements(trace_)};
   std::vector<Candidate> candidates;
   AddWide(Kind::kRounding, suspects, candidates);
@@ -202,11 +210,11 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
     AddWide(Kind::kInput, suspects, candidates);
     AddLocal(node, candidates);
   }
-  for (const Candidate& candidate : candidates) Try(candidate, node, best);
+  for (const Candidate& candidate : candidates) Try(candidate, problem, best);
 
   if (best.candidates.empty() && trace_.theory[node].rounding != nullptr) {
     for (const Candidate& candidate : candidates) {
-      if (!candidate.wide) Try({candidate.fault, candidate.nodes, false, true}, node, best);
+      if (!candidate.wide) Try({candidate.fault, candidate.nodes, false, true}, problem, best);
     }
   }
 
@@ -214,7 +222,7 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
   const auto try_within_budget = [&](const std::vector<Candidate>& list) {
     for (const Candidate& candidate : list) {
       complete &= replay_.work() < budget_;
-      if (complete) Try(candidate, node, best);
+      if (complete) Try(candidate, problem, best);
     }
   };
   const bool explained = !best.candidates.empty() && (best.disagreements == 0 || Verified(node));
@@ -222,7 +230,7 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
   if (scope == Scope::kAll && !(explained && best.candidates[0].wide)) {
     for (size_t k = 1; complete && k < suspects.size(); ++k) {
       candidates.clear();
- if (!explained || !Observed(suspects[k])) AddLocal(suspects[k], candidates);
+      if (!explained || !Observed(suspects[k])) AddLocal(suspects[k], candidates);
       try_within_budget(candidates);
     }
     candidates.clear();
@@ -244,22 +252,28 @@ void Search::Adopt(Survivors best, size_t node, bool complete) {
   const bool unseen = !chosen.wide && !Observed(chosen.nodes[0]);
   lead->bits_needed = std::max(lead->bits_needed, unseen ? kBitsWhenUnseen : kBitsWhenSeen);
   const auto mention = [&](const std::string& name) {
-    if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0) lead->alternatives.push_back(name);
+    if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0)
+      lead->alternatives.push_back(name);
   };
   bool rivals = false, rivals_elsewhere = false;
   for (const Candidate& other : best.candidates) {
     const bool elsewhere = !other.wide && !chosen.wide && other.nodes != chosen.nodes;
     if (other.fault->id == chosen.fault->id && !elsewhere) continue;
-    mention(other.fault->id + (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : ""));
+    mention(other.fault->id +
+            (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : ""));
     rivals_elsewhere |= elsewhere && other.fault->kind != Kind::kRounding;
- rivals |= elsewhere || other.fault->kind != Kind::kRounding || chosen.fault->kind != Kind::kRounding;
+    rivals |=
+        elsewhere || other.fault->kind != Kind::kRounding || chosen.fault->kind != Kind::kRounding;
   }
-  if (const std::optional<Fault> signature = Signature(node); signature && signature->id != chosen.fault->id) mention(signature->id);
+  if (const std::optional<Fault> signature = Signature(node);
+      signature && signature->id != chosen.fault->id)
+    mention(signature->id);
   // Whatever kills a layer gives the same later values, and not all such faults can be simulated.
   const Bytes& output = *best.trace.nodes[chosen.nodes[0]]->computed[0];
   const bool dead =
       std::adjacent_find(output.begin(), output.end(), std::not_equal_to()) == output.end();
-  lead->doubtful |= rivals_elsewhere || (rivals && !Observed(chosen.nodes[0])) || (unseen && (dead || !complete));
+  lead->doubtful |=
+      rivals_elsewhere || (rivals && !Observed(chosen.nodes[0])) || (unseen && (dead || !complete));
   trace_ = std::move(best.trace);
   ++adoptions_;
 }
@@ -355,7 +369,8 @@ const Trace& Search::ExplainFrame(Scope scope) {
     const bool worth_trying = scope != Scope::kNoNewFaults && !unexplained_.contains(*node);
     const Fault* adopted = worth_trying ? Simulate(*node, scope) : nullptr;
     // An earlier layer may have had this fault and one of its own.
- if (adopted != nullptr && (adopted->kind == Kind::kRounding || adopted->kind == Kind::kInput)) settled.clear();
+    if (adopted != nullptr && (adopted->kind == Kind::kRounding || adopted->kind == Kind::kInput))
+      settled.clear();
     if (adopted == nullptr && (scope == Scope::kRounding || !Recognise(*node)))
       settled.insert(*node);
   }

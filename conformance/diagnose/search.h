@@ -54,8 +54,15 @@ class Search {
   struct Candidate {
     const Fault* fault;
     std::vector<size_t> nodes;
-    bool wide = false;  // It holds throughout the model.
+    bool wide = false;            // It holds throughout the model.
     bool drops_rounding = false;  // The layer is outside the rounding that was adopted for it.
+  };
+  // The first node that disagrees.
+  struct Problem {
+    size_t node = 0;
+    std::vector<size_t> suspects;
+    const Observation& observed;
+    std::vector<int64_t> wrong;
   };
   struct Survivors {
     std::vector<Candidate> candidates;  // Equally good.
@@ -74,7 +81,7 @@ class Search {
   bool Applies(const Fault& fault, size_t node);
   void AddLocal(size_t node, std::vector<Candidate>& list);
   void AddWide(Fault::Kind kind, const std::vector<size_t>& suspects, std::vector<Candidate>& list);
-  void Try(const Candidate& candidate, size_t node, Survivors& best);
+  void Try(const Candidate& candidate, const Problem& problem, Survivors& best);
   const Fault* Simulate(size_t node, Scope scope);
   void Adopt(Survivors best, size_t node, bool complete);
   std::optional<Fault> Signature(size_t node) const;
