@@ -49,7 +49,7 @@ struct Softmax16 {
 
 // Real is the precision in which the two tables are filled.
 template <class Real>
-Softmax16 MakeSoftmax16(Rows rows, float step);
+Softmax16 MakeSoftmax16(Rows rows, double step);
 
 struct FloatSoftmax {
   Rows rows;

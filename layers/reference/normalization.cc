@@ -86,15 +86,15 @@ Softmax8 MakeSoftmax8(double step, bool logarithmic) {
 }
 
 template <class Real>
-Softmax16 MakeSoftmax16(Rows rows, float step) {
+Softmax16 MakeSoftmax16(Rows rows, double step) {
   constexpr Real kSpan = 65535;
   return {rows, QuantizeMultiplier(step / (10.0 / 65535)),
           Interpolate<Real>(10 / kSpan, INT16_MAX, 2 / kSpan, [](Real x) { return std::exp(x); }),
           Interpolate<Real>(1 / kSpan, INT16_MIN, 2 / kSpan, [](Real x) { return 1 / (1 + x); })};
 }
 
-template Softmax16 MakeSoftmax16<float>(Rows, float);
-template Softmax16 MakeSoftmax16<double>(Rows, float);
+template Softmax16 MakeSoftmax16<float>(Rows, double);
+template Softmax16 MakeSoftmax16<double>(Rows, double);
 
 void RunReference(const Softmax8& layer, const Operands& operands) {
   VisitNarrowType(layer.input_type, [&]<class T>(T) {

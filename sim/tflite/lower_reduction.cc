@@ -136,9 +136,10 @@ void LowerSoftmax(Op& op, bool logarithmic) {
   if (type == kInt16) {
     if (logarithmic) op.RefuseTypes();
     SupportOutput(op, 0x1p-15F, 0);
-    const auto make =
-        op.profile().float_softmax_tables ? MakeSoftmax16<float> : MakeSoftmax16<double>;
-    Softmax16 layer = make(rows, scale * beta);
+    // TFLite Micro fills its tables in float32, but applies beta in double.
+    Softmax16 layer = op.profile().float_softmax_tables
+                          ? MakeSoftmax16<float>(rows, double{scale} * beta)
+                          : MakeSoftmax16<double>(rows, scale * beta);
     layer.rounding = op.profile().rounding;
     return op.Emit(layer);
   }

@@ -11,6 +11,8 @@ namespace {
 
 Profile Micro() {
   return {.name = "tflm",
+          .fully_connected_per_tensor = {},
+          .batch_matmul = {},
           .multiply = {},
           .prelu = {},
           .relu = {},
