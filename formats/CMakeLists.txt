@@ -33,3 +33,4 @@ target_sources(bittrue_formats PRIVATE ethosu/stream_writer.cc tflite/rewire.cc)
 target_sources(bittrue_formats PRIVATE
   dumps/layer_by_layer.cc dumps/log.cc dumps/log_dialects.cc dumps/log_heading.cc dumps/log_lines.cc
   dumps/log_numbers.cc dumps/log_pattern.cc dumps/log_rows.cc)
+target_sources(bittrue_formats PRIVATE tidl/writer.cc)

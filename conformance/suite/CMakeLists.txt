@@ -9,7 +9,9 @@ set_property(DIRECTORY APPEND PROPERTY
 
 if(BITTRUE_TESTS)
   add_library(bittrue::suite_make ALIAS bittrue_conformance)
-  bittrue_test(suite_make SOURCES board_test.cc case_test.cc LINK bittrue::testing)
+  bittrue_test(suite_make SOURCES board_test.cc case_test.cc make/make_test.cc LINK bittrue::testing)
 endif()
 
 target_sources(bittrue_conformance PRIVATE judge.cc run.cc run_files.cc run_report.cc)
+add_subdirectory(make)
+target_sources(bittrue_conformance PRIVATE score.cc summaries.cc)

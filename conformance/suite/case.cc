@@ -109,9 +109,10 @@ std::vector<Path> FindCases(const Path& root) {
     std::error_code error;
     for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
          entry.increment(error)) {
-      if (!Exists(entry->path() / kCaseFile)) continue;
-      folders.push_back(entry->path());
-      entry.disable_recursion_pending();
+      const bool hidden = entry->path().filename().string().starts_with('.');
+      const bool is_case = !hidden && Exists(entry->path() / kCaseFile);
+      if (is_case) folders.push_back(entry->path());
+      if (is_case || hidden) entry.disable_recursion_pending();
     }
     Require(!error, "cannot list the cases: {}", error.message());
     Require(!folders.empty(), "expected folders that hold a {}, found none", kCaseFile);

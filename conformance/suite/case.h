@@ -34,7 +34,8 @@ struct Case {
   std::vector<Bytes> inputs, expected;  // Each with its frames joined.
 };
 
-// The folders at or below `root` that hold a case.json, in order. Fails if there is none.
+// The folders at or below `root` that hold a case.json and are not hidden, in order. Fails if there
+// is none.
 std::vector<Path> FindCases(const Path& root);
 // The path from `root` to a case's folder, or the folder's own name where they are the same.
 std::string CaseName(const Path& root, const Path& folder);

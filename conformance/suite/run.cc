@@ -1,16 +1,13 @@
 #include "conformance/suite/run.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <mutex>
 #include <set>
 
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "conformance/suite/batch.h"
 #include "conformance/suite/case.h"
 #include "conformance/suite/judge.h"
 #include "conformance/suite/run_files.h"
@@ -19,12 +16,6 @@ namespace bittrue::suite {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool FitsAny(const std::string& name, const std::vector<std::string>& filters) {
-  return std::ranges::any_of(filters, [&](const std::string& filter) {
-    return name.find(filter) != std::string::npos || fnmatch(filter.c_str(), name.c_str(), 0) == 0;
-  });
-}
 
 // Of all that a case's result depends on. Empty where that is not known.
 std::string DigestOf(const Path& folder) {
@@ -48,22 +39,6 @@ std::string DeviceName(const SuiteOptions& options) {
                                                      : "simulator";
   const std::string& arithmetic = options.simulation.arithmetic;
   return arithmetic.empty() ? name : fmt::format("{} (simulated as {})", name, arithmetic);
-}
-
-// Calls `work` for 0 to count - 1. An error stops the rest.
-void InParallel(size_t count, int jobs, const std::function<void(size_t)>& work) {
-  std::atomic<size_t> next = 0;
-  const auto worker = [&] {
-    try {
-      for (size_t index = next++; index < count; index = next++) work(index);
-    } catch (...) {
-      next = count;
-      throw;
-    }
-  };
-  std::vector<std::future<void>> workers(std::min<size_t>(jobs, count));
-  for (std::future<void>& future : workers) future = std::async(std::launch::async, worker);
-  for (std::future<void>& future : workers) future.get();
 }
 
 void NoteLog(const BoardLog& log, const std::set<std::string>& names, SuiteReport& report) {

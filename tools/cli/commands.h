@@ -20,6 +20,10 @@ Command BisectCommand();
 Command ExtractCommand();
 Command ProbeCommand();
 
+// These two are in suite_make.cc.
+Command SuiteMakeCommand();
+Command SuiteScoreCommand();
+
 // These two are in suite_run.cc.
 Command SuiteMergeCommand();
 Command SuiteRunCommand();

@@ -4,11 +4,11 @@ namespace bittrue::cli {
 
 Command SuiteCommand() {
   Command suite{"suite", "Make, run and score conformance suites"};
-  // Each is defined in suite_<name>.cc.
   suite.subcommands = {
+      SuiteMakeCommand(),   //
       SuiteRunCommand(),    //
       SuiteMergeCommand(),  //
-                            //
+      SuiteScoreCommand(),  //
   };
   return suite;
 }

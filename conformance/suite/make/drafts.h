@@ -1,0 +1,23 @@
+// Where a suite's models come from.
+#pragma once
+
+#include "conformance/suite/case.h"
+#include "conformance/suite/make/sketch.h"
+#include "sim/cutter.h"
+
+namespace bittrue::suite {
+
+// A case that is yet to be made. `draw` gives its model, and any inputs that the user's own model
+// gives it. Threads may draw several at once.
+struct Draft {
+  std::string name;
+  std::function<Case()> draw;
+};
+
+// Another seed gives other cases of the same families.
+std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed);
+std::vector<Draft> TidlDrafts(uint32_t seed);
+// One for each layer. The arguments must outlive them.
+std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs);
+
+}  // namespace bittrue::suite

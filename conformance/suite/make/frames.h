@@ -1,0 +1,31 @@
+// The inputs of a case.
+#pragma once
+
+#include "conformance/suite/make/random.h"
+#include "formats/tflite/model.h"
+#include "sim/session.h"
+
+namespace bittrue::suite {
+
+using Frame = std::vector<Bytes>;  // For each input.
+
+struct AimedFrame {
+  std::string aim;  // "ties", "large sums"
+  Frame inputs;
+};
+
+// `base` with each quantised input, or float input that is quantised first, uniform over its
+// range. Others, such as indices, keep their values.
+Frame UniformFrame(const Program& program, Frame base, Random& random);
+
+// Frames for the program's first layer, whose other inputs come from `base`. `model` is what a
+// TFLite program was compiled from. A program with dynamic scales gets one frame that mixes the
+// aims, since only the first frame's scales are certain.
+std::vector<AimedFrame> ConstructFrames(const std::shared_ptr<const Program>& program,
+                                        const tflite::Model* model, const Frame& base,
+                                        Random& random);
+
+// Runs one frame.
+void RunFrame(Session& session, const Frame& frame, const Session::Observer& observer = {});
+
+}  // namespace bittrue::suite

@@ -1,0 +1,298 @@
+#include "conformance/suite/make/make.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "conformance/suite/batch.h"
+#include "conformance/suite/c_arrays.h"
+#include "conformance/suite/make/drafts.h"
+#include "conformance/suite/make/frames.h"
+#include "conformance/suite/make/suite_folder.h"
+#include "conformance/suite/make/vela.h"
+#include "sim/sample_inputs.h"
+
+namespace bittrue::suite {
+namespace {
+
+struct Target {
+  std::string name;
+  std::string arithmetic;
+  std::optional<Runtime> runtime;  // None for TIDL.
+};
+
+Target FindTarget(const std::string& wanted) {
+  std::vector<Target> targets = {{"tflm", "tflm", Runtime::kMicro}, {"tflite", "tflite", Runtime::kLite}};
+  for (const char* npu : {"55-32", "55-64", "55-128", "55-256", "65-256", "65-512", "85-128", "85-256",
+                          "85-512", "85-1024", "85-2048"}) {
+    targets.push_back({fmt::format("ethos-u{}", npu), "tflm", Runtime::kNpu});
+  }
+  for (const char* name : {"tidl", "tidl-eve", "tidl-dsp"}) targets.push_back({name, "tidl"});
+  std::vector<std::string> names;
+  for (const Target& target : targets) {
+    if (target.name == Lowercase(wanted)) return target;
+    names.push_back(target.name);
+  }
+  Fail("expected one of the targets {}, found '{}'", Join(names, ", "), Printable(wanted));
+}
+
+std::vector<AimedFrame> SplitFrames(const Case& test) {
+  std::vector<AimedFrame> frames(test.info.frames, {"the model's own"});
+  for (const Bytes& input : test.inputs) {
+    const size_t size = input.size() / frames.size();
+    for (size_t i = 0; i < frames.size(); ++i)
+      frames[i].inputs.push_back(ToBytes(ByteSpan(input).subspan(i * size, size)));
+  }
+  return frames;
+}
+
+// "ties (2), extremes"
+std::string SpellAims(const std::vector<AimedFrame>& frames) {
+  std::vector<std::string> aims;
+  for (size_t first = 0, end = 0; first < frames.size(); first = end) {
+    while (end < frames.size() && frames[end].aim == frames[first].aim) ++end;
+    aims.push_back(frames[first].aim + (end - first > 1 ? fmt::format(" ({})", end - first) : ""));
+  }
+  return Join(aims, ", ");
+}
+
+struct Expectation {
+  std::vector<Bytes> outputs;
+  bool assumed = false;
+};
+
+// Refuses a model with a hazard, on which a healthy device may give anything.
+Expectation Expect(const std::shared_ptr<const Program>& program, const std::vector<AimedFrame>& frames) {
+  Session session(program);
+  Expectation result{std::vector<Bytes>(program->outputs.size())};
+  for (const AimedFrame& frame : frames) {
+    RunFrame(session, frame.inputs);
+    for (size_t k = 0; k < result.outputs.size(); ++k)
+      result.outputs[k].insert(result.outputs[k].end(), session.Output(k).begin(), session.Output(k).end());
+  }
+  for (const Hazard& hazard : session.Hazards()) Refuse("its command stream has the hazard {}", hazard.kind);
+  result.assumed = !ScaleDoubts(session).empty() ||
+                   std::any_of(program->layers.begin(), program->layers.end(),
+                               [](const Layer& layer) { return layer.basis == Basis::kAssumed; });
+  return result;
+}
+
+// Runtimes order float arithmetic as they please.
+double FloatTolerance(const Program& program, const std::vector<Bytes>& outputs) {
+  if (program.layers.size() == 1 && program.layers[0].op == "DEQUANTIZE") return 0;
+  double largest = 0;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (program.info(program.outputs[k]).type != ElementType::kFloat32) continue;
+    for (size_t i = 0; i < outputs[k].size() / sizeof(float); ++i) {
+      const float value = LoadAt<float>(outputs[k].data(), i);
+      if (std::isfinite(value)) largest = std::max<double>(largest, std::abs(value));
+    }
+  }
+  return 1e-4 * largest;
+}
+
+struct Outcome {
+  std::string skipped;
+  int64_t frames = 0, bytes = 0;
+  bool assumed = false, miscompiled = false;
+  std::string sha256;
+};
+
+class Maker {
+ public:
+  explicit Maker(const MakeOptions& options) : options_(options), target_(FindTarget(options.target)) {
+    Require(!options.c_arrays || target_.runtime, "--c-arrays is not for TIDL, whose boards run Linux and have files");
+    if (!options.arithmetic.empty()) target_.arithmetic = Lowercase(options.arithmetic);
+    const bool compiled = options.from != nullptr && OpenModel();
+    if (options.from == nullptr)
+      drafts_ = target_.runtime ? TfliteDrafts(*target_.runtime, options.seed) : TidlDrafts(options.seed);
+    std::erase_if(drafts_, [&](const Draft& draft) {
+      return !options.filters.empty() && !FitsAny(draft.name, options.filters);
+    });
+    Require(!drafts_.empty(), "{}", options.filters.empty() ? "the model has no layer" : "the filters leave no case");
+    if (target_.runtime == Runtime::kNpu && !compiled) vela_.emplace(options.vela, target_.name);
+  }
+
+  MadeSuite Make(const Path& path) {
+    SuiteFolder folder(path);
+    std::vector<Outcome> outcomes(drafts_.size());
+    InParallel(drafts_.size(), options_.jobs, [&](size_t i) {
+      const Path place = folder.staging() / drafts_[i].name;
+      try {
+        outcomes[i] = AtPlace(drafts_[i].name, [&] { return MakeCase(drafts_[i], place); });
+      } catch (const Error& error) {
+        if (error.kind() != Error::Kind::kUnsupported) throw;
+        outcomes[i].skipped = error.cause();
+        std::filesystem::remove_all(place);
+      }
+    }, options_.progress);
+    MadeSuite suite = Summarize(outcomes);
+    if (options_.c_arrays) {
+      BoardWriter board(folder.staging() / kBoardFolder);
+      for (const std::string& name : suite.cases) board.Add(ReadCase(folder.staging() / name));
+      board.Finish();
+    }
+    folder.Commit();
+    return suite;
+  }
+
+ private:
+  // True if it is compiled already.
+  bool OpenModel() {
+    CompileOptions compile;
+    if (options_.from_inputs) compile.first_frame = options_.from_inputs->Read(0, 1);
+    const std::string found = options_.from->Compile(compile)->target;
+    Require(found == target_.name || found == (target_.runtime ? "tflite" : "tidl"),
+            "a model for {} gives no cases for {}", found, target_.name);
+    compile.arithmetic = target_.arithmetic;
+    cutter_ = Cutter::Open(*options_.from, compile);
+    inputs_ = options_.from_inputs ? *options_.from_inputs : SampleInputs(cutter_->program(), 1, options_.seed);
+    if (!target_.runtime) inputs_->Repeat(1);
+    drafts_ = LayerDrafts(*cutter_, *inputs_);
+    return found.starts_with("ethos-u");
+  }
+
+  std::shared_ptr<const Program> Load(const Case& test, const Path& folder, const Frame& first) const {
+    LoadOptions load;
+    if (!target_.runtime) {
+      load.tidl.root = folder;
+      for (const auto& [name, content] : test.files) WriteFile(folder / name, content);
+    }
+    return Model::Parse(test.files.at(test.info.model), test.info.model, load)
+        ->Compile({.arithmetic = target_.arithmetic, .first_frame = first});
+  }
+
+  std::vector<AimedFrame> FramesFor(const Case& test, const std::shared_ptr<const Program>& program,
+                                    std::vector<AimedFrame> own) const {
+    Frame base;
+    for (const TensorId id : program->inputs) base.emplace_back(program->info(id).bytes());
+    if (!own.empty()) base = own[0].inputs;
+    const auto model = program->target == "tflite" ? tflite::ReadModel(test.files.at(test.info.model)) : nullptr;
+    Random random(fmt::format("{} {}", test.name, options_.seed));
+    std::vector<AimedFrame> frames;
+    try {
+      frames = ConstructFrames(program, model.get(), base, random);
+      if (!own.empty()) Expect(program, frames);
+    } catch (const Error&) {
+      if (own.empty()) throw;
+      return own;  // The layer does not take every value: it divides by one, say.
+    }
+    if (own.empty() || !target_.runtime) return frames;
+    std::erase_if(frames, [&](const AimedFrame& frame) { return frame.inputs == base; });
+    own.insert(own.end(), frames.begin(), frames.end());
+    return own;
+  }
+
+  Outcome MakeCase(const Draft& draft, const Path& folder) const {
+    Case test = draft.draw();
+    CaseInfo& info = test.info;
+    test.name = draft.name;
+    const std::vector<AimedFrame> own = SplitFrames(test);
+    const Frame first = own.empty() ? Frame() : own[0].inputs;
+    std::shared_ptr<const Program> program = Load(test, folder, first);
+    const std::vector<AimedFrame> frames = FramesFor(test, program, own);
+    Expectation expectation = Expect(program, frames);
+    Outcome outcome{.frames = std::ssize(frames)};
+    if (vela_) {
+      info.source = "source.tflite";
+      info.compiler = vela_->description();
+      test.files[info.source] = test.files.at(info.model);
+      test.files[info.model] = vela_->Compile(test.files.at(info.source));
+      program = LoadCompiled(test, *program, first);
+      const Expectation source = std::exchange(expectation, Expect(program, frames));
+      outcome.miscompiled = source.outputs != expectation.outputs;
+    }
+    outcome.assumed = expectation.assumed;
+
+    info.target = target_.name;
+    info.profile = program->arithmetic;
+    info.frames = outcome.frames;
+    info.tolerance = FloatTolerance(*program, expectation.outputs);
+    info.oracle = "bittrue's simulation";
+    info.generator = fmt::format("{} {}, seed {}", kGeneratorName, kSuiteVersion, options_.seed);
+    if (!info.note.ends_with('.')) info.note += '.';
+    info.note += fmt::format(" Frames: {}.", SpellAims(frames));
+    if (outcome.assumed && info.note.find("assumed rule") == std::string::npos)
+      info.note += " The expected values rest on an assumed rule.";
+    if (outcome.miscompiled)
+      info.note += " Vela's command stream differs from the source; the expected values are the stream's.";
+    test.expected = std::move(expectation.outputs);
+    test.inputs.assign(program->inputs.size(), {});
+    for (const AimedFrame& frame : frames) {
+      for (size_t k = 0; k < test.inputs.size(); ++k)
+        test.inputs[k].insert(test.inputs[k].end(), frame.inputs[k].begin(), frame.inputs[k].end());
+    }
+    WriteCase(test, folder);
+    Measure(test, outcome);
+    return outcome;
+  }
+
+  // What Vela gets wrong costs that case, not the suite.
+  std::shared_ptr<const Program> LoadCompiled(const Case& test, const Program& source, const Frame& first) const {
+    std::shared_ptr<const Program> program;
+    try {
+      program = Load(test, {}, first);
+    } catch (const Error& error) {
+      Refuse("Vela's output cannot be simulated: {}", error.cause());
+    }
+    const auto sizes = [](const Program& of) {
+      std::vector<size_t> bytes;
+      for (const TensorId id : of.inputs) bytes.push_back(of.info(id).bytes());
+      return bytes;
+    };
+    if (sizes(*program) != sizes(source)) Refuse("Vela changes its inputs");
+    return program;
+  }
+
+  static void Measure(const Case& test, Outcome& outcome) {
+    std::string hashes = test.name;
+    const auto add = [&](const Bytes& content) {
+      hashes += Sha256(content);
+      outcome.bytes += std::ssize(content);
+    };
+    for (const auto& [name, content] : test.files) add(content);
+    std::for_each(test.inputs.begin(), test.inputs.end(), add);
+    std::for_each(test.expected.begin(), test.expected.end(), add);
+    outcome.sha256 = Sha256(AsBytes(hashes));
+  }
+
+  MadeSuite Summarize(const std::vector<Outcome>& outcomes) const {
+    MadeSuite suite{target_.name};
+    std::string hashes;
+    for (size_t i = 0; i < outcomes.size(); ++i) {
+      const Outcome& outcome = outcomes[i];
+      const std::string& name = drafts_[i].name;
+      if (!outcome.skipped.empty()) {
+        suite.skipped.push_back({name, outcome.skipped});
+        continue;
+      }
+      suite.cases.push_back(name);
+      suite.frames += outcome.frames;
+      suite.bytes += outcome.bytes;
+      if (outcome.assumed) suite.assumed.push_back(name);
+      if (outcome.miscompiled) suite.miscompiled.push_back(name);
+      hashes += outcome.sha256;
+    }
+    if (suite.cases.empty())
+      Refuse("no case could be made; {}: {}", suite.skipped[0].name, suite.skipped[0].reason);
+    suite.sha256 = Sha256(AsBytes(hashes));
+    return suite;
+  }
+
+  const MakeOptions& options_;
+  Target target_;
+  std::unique_ptr<Cutter> cutter_;
+  std::optional<Inputs> inputs_;
+  std::optional<Vela> vela_;
+  std::vector<Draft> drafts_;
+};
+
+}  // namespace
+
+MadeSuite MakeSuite(const MakeOptions& options, const Path& folder) {
+  return Maker(options).Make(folder);
+}
+
+}  // namespace bittrue::suite

@@ -1,0 +1,279 @@
+// The operators that sum products, and small networks of them.
+#include <algorithm>
+#include <cmath>
+
+#include "conformance/suite/make/recipes.h"
+
+namespace bittrue::suite {
+namespace {
+
+using enum ElementType;
+using tflite::Options;
+
+// A layer with weights, apart from their values and scales.
+struct Form {
+  std::string op;
+  int input = 0;
+  Shape weights;
+  Options options;
+  bool has_bias = true;
+  Shape output;  // Of a transposed layer.
+
+  int axis() const { return op == "DEPTHWISE_CONV_2D" ? 3 : 0; }
+  int channels() const { return weights[axis()]; }
+  int64_t depth() const { return ElementCount(weights) / channels(); }
+  int64_t ChannelOf(int64_t index) const {
+    return axis() == 0 ? index / depth() : index % channels();
+  }
+};
+
+struct Style {
+  std::string_view weights = "any";
+  std::string_view gain = "normal";
+  bool per_channel = true;
+  bool narrow_bias = false;  // int32 on int16 activations.
+};
+
+Style AnyStyle(Sketch& s, const Form& form) {
+  Style style{s.Pick("weights", {"any", "any", "any", "extreme", "sparse", "small"}),
+              s.Pick("gain", {"normal", "normal", "normal", "low", "low", "high", "above one"})};
+  style.per_channel =
+      s.type() != kUint8 && s.Pick("weight scales", {"each", "each", "one"}) == "each";
+  // Sums of 32 bits are defined only while they cannot overflow.
+  if (s.type() == kInt16 && s.runtime() != Runtime::kNpu && form.depth() <= 300 &&
+      style.gain != "above one" && (form.op == "CONV_2D" || form.op == "FULLY_CONNECTED")) {
+    style.narrow_bias = s.Pick("bias", {"int64", "int64", "int32"}) == "int32";
+  }
+  return style;
+}
+
+// Less their zero point.
+std::vector<int64_t> WeightValues(Sketch& s, const Form& form, const Style& style) {
+  const int64_t top = style.gain == "above one" ? 2 : style.weights == "small" ? 7 : 127;
+  std::vector<int64_t> values = s.AnyValues(ElementCount(form.weights), {-top, top});
+  for (int64_t& value : values) {
+    if (s.random().OneIn(4)) continue;
+    if (style.weights == "extreme") value = value < 0 ? -top : top;
+    if (style.weights == "sparse") value = 0;
+  }
+  return values;
+}
+
+// Takes the sums of uniform inputs to a third of the output's range, or as the gain says. With a
+// low gain not even the largest sum saturates.
+double MultiplierFor(Sketch& s, std::string_view gain, double squares, double magnitudes) {
+  if (gain == "above one") return s.random().Real(1, 3);
+  if (gain == "low") return 0.7 / std::max(magnitudes, 1.0);
+  return (gain == "high" ? 2.0 : 0.55) / std::sqrt(std::max(squares, 1.0));
+}
+
+int Weighted(Sketch& s, Form form, const Style& style) {
+  const Affine input = s.affine(form.input);
+  const Affine output =
+      s.AnyAffine(form.options.activation == tflite::Activation::kReluMinus1To1 ? 1.5 : 8);
+  std::vector<int64_t> values = WeightValues(s, form, style);
+  const int zero_point = s.type() == kUint8 ? s.random().Int(100, 155) : 0;
+  const ElementType weight_type = s.type() == kUint8 ? kUint8 : kInt8;
+  std::vector<double> sums(form.channels());
+  double squares = 0, magnitudes = 0;
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    values[i] = RangeOf(weight_type).Clamp(values[i] + zero_point);
+    const auto weight = static_cast<double>(values[i] - zero_point);
+    sums[form.ChannelOf(i)] += weight;
+    squares += weight * weight / form.channels();
+    magnitudes += std::abs(weight) / form.channels();
+  }
+
+  const double multiplier = MultiplierFor(s, style.gain, squares, magnitudes);
+  Quantization weight_scales{{}, style.per_channel ? form.axis() : 0}, bias_scales;
+  for (int c = 0; c < (style.per_channel ? form.channels() : 1); ++c) {
+    const double own = style.per_channel ? multiplier * s.random().Real(0.5, 1.2) : multiplier;
+    weight_scales.channels.push_back({s.Scale(own * output.scale / input.scale), zero_point});
+    bias_scales.channels.push_back({input.scale * weight_scales.channels.back().scale});
+  }
+  const int weights = s.Constant(weight_type, form.weights, values, weight_scales);
+  const bool packs =
+      form.op == "FULLY_CONNECTED" ? !style.per_channel : form.op != "TRANSPOSE_CONV";
+  s.graph().tensors[weights].was_int4 = packs && style.weights == "small" && s.type() == kInt8 &&
+                                        s.runtime() != Runtime::kNpu && s.Flag("int4");
+
+  // The bias centres the sums, which the input's zero point would otherwise push aside.
+  const double middle = (s.type() == kUint8 ? 128 : 0) - input.zero_point;
+  const double spread = std::min(0.3 * HalfRange(s.type()) / multiplier, 0x1p28);
+  std::vector<int64_t> bias(sums.size());
+  for (size_t c = 0; c < bias.size(); ++c)
+    bias[c] = std::llround(s.random().Real(-spread, spread) - middle * sums[c]);
+  const ElementType bias_type = s.type() == kInt16 && !style.narrow_bias ? kInt64 : kInt32;
+  form.options.int32_bias = style.narrow_bias;
+
+  std::vector<int> inputs = {form.input, weights};
+  if (!form.output.empty()) inputs = {s.Integers(form.output), weights, form.input};
+  if (form.has_bias) inputs.push_back(s.Constant(bias_type, {form.channels()}, bias, bias_scales));
+  return s.Apply(form.op, inputs, output, form.options);
+}
+
+void DrawConvolution(Sketch& s, const std::string& op) {
+  Options options{s.AnyActivation(), s.Pick("padding", {"same", "same", "valid"}) == "valid"};
+  const std::string_view kernel =
+      s.Pick("kernel", {"1x1", "1x1", "3x3", "3x3", "3x3", "2x2", "1x4", "5x1", "2x3", "5x5"});
+  const std::array taps = {kernel[0] - '0', kernel[2] - '0'};
+  const std::string_view stride =
+      s.Pick("stride", {"1x1", "1x1", "1x1", "2x2", "2x2", "1x2", "3x1", "2x3"});
+  const std::string_view dilation = s.Pick("dilation", {"1x1", "1x1", "1x1", "2x2", "1x3", "2x1"});
+  const bool depthwise = op == "DEPTHWISE_CONV_2D";
+  const int inputs = s.AnyChannels("input channels");
+  Shape shape = {s.Pick("batch", {1, 1, 1, 1, 2}), 0, 0, inputs};
+  for (int axis = 0; axis < 2; ++axis) {
+    options.stride[axis] = stride[2 * axis] - '0';
+    options.dilation[axis] = dilation[2 * axis] - '0';
+    const int span = (taps[axis] - 1) * options.dilation[axis] + 1;
+    shape[1 + axis] = s.random().Int(3, 7) + (options.valid_padding ? span - 1 : span / 2);
+  }
+  const int outputs = depthwise ? inputs * s.Pick("depth multiplier", {1, 1, 1, 1, 2, 3})
+                                : s.AnyChannels("output channels");
+  const Form form{
+      op, s.Input(shape, s.AnyAffine(4)),
+      depthwise ? Shape{1, taps[0], taps[1], outputs} : Shape{outputs, taps[0], taps[1], inputs},
+      options};
+  Weighted(s, form, AnyStyle(s, form));
+}
+
+void DrawTransposed(Sketch& s, const std::string& op) {
+  Form form{op};
+  form.options.valid_padding = s.Pick("padding", {"same", "valid"}) == "valid";
+  form.options.stride = {s.Pick("stride y", {1, 2, 2}), s.Pick("stride x", {1, 2, 2})};
+  form.weights = {s.AnyChannels("output channels"), s.Pick("height", {2, 3, 4}),
+                  s.Pick("width", {2, 3, 4}), s.AnyChannels("input channels")};
+  const Shape shape = {1, s.random().Int(2, 4), s.random().Int(2, 5), form.weights[3]};
+  form.output = {1, 0, 0, form.weights[0]};
+  for (int axis = 1; axis <= 2; ++axis) {
+    const int stride = form.options.stride[axis - 1];
+    form.output[axis] =
+        shape[axis] * stride + (form.options.valid_padding ? form.weights[axis] - stride : 0);
+  }
+  form.input = s.Input(shape, s.AnyAffine(4));
+  Weighted(s, form, AnyStyle(s, form));
+}
+
+void DrawFullyConnected(Sketch& s, const std::string& op) {
+  Form form{op};
+  form.options.activation = s.AnyActivation();
+  form.weights = {s.AnyChannels("outputs"),
+                  s.Pick("inputs", {1, 3, 8, 15, 17, 33, 64, 127, 250, 517})};
+  const int rows = s.Pick("rows", {1, 1, 2, 3, 5, 9});
+  form.has_bias = s.Pick("has bias", {"yes", "yes", "yes", "no"}) == "yes";
+  form.input = s.Input({rows, form.weights[1]}, s.AnyAffine(4));
+  Style style = AnyStyle(s, form);
+  style.narrow_bias = style.narrow_bias && form.has_bias;
+  Weighted(s, form, style);
+}
+
+void DrawMatrixProduct(Sketch& s, const std::string& op) {
+  Options options{.transpose_left = s.Flag("adjoint x"), .transpose_right = s.Flag("adjoint y")};
+  const int depth = s.Pick("depth", {1, 3, 8, 17, 40});
+  Shape left = {s.Pick("batch", {1, 2}), s.random().Int(2, 7), depth};
+  Shape right = {s.random().Int(1, left[0]), depth, s.AnyChannels("columns")};
+  if (options.transpose_left) std::swap(left[1], left[2]);
+  if (options.transpose_right) std::swap(right[1], right[2]);
+  const std::vector<int> inputs = {s.Input(left, s.AnyAffine(2)), s.Input(right, s.AnyAffine(2))};
+  s.Apply(op, inputs, s.AnyAffine(5 * std::sqrt(depth)), options);
+}
+
+int SymmetricConstant(Sketch& s, ElementType type, const Shape& shape, int64_t top, double reach) {
+  const Affine affine{s.Scale(reach / static_cast<double>(top))};
+  return s.Constant(type, shape, s.AnyValues(ElementCount(shape), {-top, top}), {{affine}});
+}
+
+int Bias(Sketch& s, int count, float scale) {
+  const int64_t top = std::llround(0.5 / scale);
+  return s.Constant(kInt32, {count}, s.AnyValues(count, {-top, top}), {{{scale}}});
+}
+
+int Variable(Sketch& s, ElementType type, const Shape& shape, Affine affine) {
+  const int tensor = s.Tensor(type, shape, {{affine}});
+  s.graph().tensors[tensor].is_variable = true;
+  return tensor;
+}
+
+void DrawSvdf(Sketch& s, const std::string& op) {
+  const Options options{.activation = tflite::Activation::kRelu, .rank = s.Pick("rank", {1, 2})};
+  const int batch = s.Pick("batch", {1, 2});
+  const int depth = s.AnyChannels("inputs");
+  const int units = s.AnyChannels("units");
+  const int memory = s.Pick("memory", {2, 3, 5});
+  const int filters = units * options.rank;
+  const int input = s.Input({batch, depth}, s.AnyAffine(2));
+  const int features = SymmetricConstant(s, kInt8, {filters, depth}, 127, 1.5 / std::sqrt(depth));
+  // Products of two whole int16 ranges would overflow sums of 32 bits.
+  const int time = SymmetricConstant(s, kInt16, {filters, memory}, 2000, 0.5);
+  const int state = Variable(s, kInt16, {batch, memory * filters}, {s.Scale(4.0 / 32768)});
+  const int bias = Bias(s, units, s.affine(state).scale * s.affine(time).scale);
+  s.Apply(op, {input, features, time, bias, state}, s.AnyAffine(1.5), options);
+}
+
+void DrawLstm(Sketch& s, const std::string& op) {
+  tflite::Operator lstm{op};
+  lstm.options.activation = tflite::Activation::kTanh;
+  lstm.options.time_major = s.Flag("time major");
+  lstm.options.cell_clip = s.Flag("clips") ? 0.75F : 10;
+  const int batch = s.Pick("batch", {1, 2});
+  const int steps = s.Pick("steps", {1, 3, 6});
+  const int depth = s.AnyChannels("inputs");
+  const int cells = s.AnyChannels("cells") + 3;
+  const Shape shape =
+      lstm.options.time_major ? Shape{steps, batch, depth} : Shape{batch, steps, depth};
+  const Affine output{s.Scale(1.0 / 128), s.random().Int(-20, 20)};
+  lstm.inputs.resize(24, -1);
+  lstm.inputs[0] = s.Input(shape, s.AnyAffine(2));
+  for (int gate = 0; gate < 4; ++gate) {
+    const int weights = SymmetricConstant(s, kInt8, {cells, depth}, 127, 1.5 / std::sqrt(depth));
+    lstm.inputs[1 + gate] = weights;
+    lstm.inputs[5 + gate] = SymmetricConstant(s, kInt8, {cells, cells}, 127, 2 / std::sqrt(cells));
+    lstm.inputs[12 + gate] =
+        Bias(s, cells, s.affine(lstm.inputs[0]).scale * s.affine(weights).scale);
+    lstm.intermediates.push_back(s.Tensor(kInt16, {0}, {{{0x1p-12F}}}));
+  }
+  lstm.intermediates.push_back(s.Tensor(kInt8, {0}, {{output}}));
+  lstm.inputs[18] = Variable(s, kInt8, {batch, cells}, output);
+  lstm.inputs[19] = Variable(s, kInt16, {batch, cells}, {0x1p-12F});
+  lstm.outputs = {s.Tensor(kInt8, {}, {{output}})};
+  s.Apply(lstm);
+}
+
+// A residual block on an image, so that layers hand tensors to each other through the arena.
+void DrawNetwork(Sketch& s, const std::string& /*op*/) {
+  const Style style{.per_channel = s.type() != kUint8};
+  const int side = s.Pick("side", {8, 11, 14});
+  const int width = s.Pick("channels", {8, 12, 19});
+  const Options linear{.stride = {1, 1}};
+  const Options clamped{.activation = tflite::Activation::kRelu6, .stride = {1, 1}};
+  const int image = s.Input({1, side, side + 1, 3}, s.AnyAffine(1));
+  const int stem = Weighted(s, {"CONV_2D", image, {width, 3, 3, 3}, {.stride = {2, 2}}}, style);
+  int x = Weighted(s, {"CONV_2D", stem, {2 * width, 1, 1, width}, clamped}, style);
+  x = Weighted(s, {"DEPTHWISE_CONV_2D", x, {1, 3, 3, 2 * width}, clamped}, style);
+  x = Weighted(s, {"CONV_2D", x, {width, 1, 1, 2 * width}, linear}, style);
+  x = s.Apply("ADD", {stem, x}, s.AnyAffine(10));
+  x = s.Apply(s.Flag("averages") ? "AVERAGE_POOL_2D" : "MAX_POOL_2D", {x}, s.affine(x),
+              {.stride = {2, 2}, .taps = {2, 2}});
+  if (!s.Flag("classifies")) return;
+  const auto features = static_cast<int>(s.info(x).elements());
+  x = s.Apply("RESHAPE", {x, s.Integers({1, features})}, s.affine(x));
+  Weighted(s, {"FULLY_CONNECTED", x, {10, features}}, style);
+}
+
+}  // namespace
+
+std::vector<Recipe> WeightedRecipes() {
+  return {
+      {"CONV_2D", DrawConvolution, 90},
+      {"DEPTHWISE_CONV_2D", DrawConvolution, 60},
+      {"FULLY_CONNECTED", DrawFullyConnected, 40},
+      {"TRANSPOSE_CONV", DrawTransposed, 16},
+      {"BATCH_MATMUL", DrawMatrixProduct, 10, Recipe::kAll & ~Recipe::kLiteU8},
+      {"SVDF", DrawSvdf, 4, Recipe::kInt8},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", DrawLstm, 6, Recipe::kInt8},
+      {"NETWORK", DrawNetwork, 8},
+  };
+}
+
+}  // namespace bittrue::suite
