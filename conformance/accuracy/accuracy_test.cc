@@ -69,6 +69,7 @@ TEST(FloatLayers, AgreeWithLiteRtAndHaveTheSameBitsOnEveryInstructionSet) {
                                       {"transformer", "float"}}) {
     const accuracy::Reals expected =
         accuracy::Decode({}, ReadFile(FileOf(network, form + std::string(".layers.bin"))));
+    SCOPED_TRACE(network);
     std::set<accuracy::Reals> results;
     for (const InstructionSet kernels : AvailableInstructionSets()) {
       const accuracy::Flow flow(Load(network, form, {}, kernels));
@@ -85,7 +86,7 @@ TEST(FloatLayers, AgreeWithLiteRtAndHaveTheSameBitsOnEveryInstructionSet) {
         const std::span want(&expected[all.size()], values.size());
         const auto [low, high] = std::minmax_element(want.begin(), want.end());
         for (size_t i = 0; i < values.size(); ++i)
-          ASSERT_NEAR(values[i], want[i], 1e-4 * (*high - *low)) << network << " layer " << layer;
+          ASSERT_NEAR(values[i], want[i], 1e-4 * (*high - *low)) << "layer " << layer;
         all.insert(all.end(), values.begin(), values.end());
       });
       EXPECT_EQ(all.size(), expected.size());

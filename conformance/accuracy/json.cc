@@ -95,6 +95,12 @@ Json Parse(std::string_view text) {
   return Json::parse(text, limit_depth);
 }
 
+// Without the library's own code for it.
+std::string_view CauseOf(const Json::exception& error) {
+  const std::string_view message = error.what();
+  return message.substr(message.find("] ") + 2, 200);
+}
+
 std::optional<double> NumberIn(const Json& parent, const char* key) {
   return parent.is_null() ? std::nullopt : std::optional(parent.at(key).get<double>());
 }
@@ -168,8 +174,7 @@ Baseline Baseline::Read(const Path& path) {
                                      NumberIn(output.at("accuracy"), "top1")});
       }
     } catch (const Json::exception& error) {
-      const std::string_view cause = error.what();
-      Fail("expected the JSON report of `accuracy`: {}", cause.substr(cause.find("] ") + 2, 200));
+      Fail("expected the JSON report of `accuracy`: {}", CauseOf(error));
     }
     return baseline;
   });
@@ -251,9 +256,15 @@ void Baseline::Judge(AccuracyReport& report, const BaselineOptions& options) con
 }
 
 std::optional<std::string> JsonAsLines(std::string_view text) {
-  if (text.find_first_of("[{") != text.find_first_not_of(" \t\r\n") || !Json::accept(text))
+  const size_t start = text.find_first_of("[{");
+  if (start == std::string_view::npos || start != text.find_first_not_of(" \t\r\n"))
     return std::nullopt;
-  const Json json = Parse(text);
+  Json json;
+  try {
+    json = Parse(text);
+  } catch (const Json::exception& error) {
+    Fail("expected JSON, as it starts with '{}': {}", text[start], CauseOf(error));
+  }
   std::string lines;
   for (const auto& [key, value] : json.items()) {
     if (json.is_object()) lines += key + "\t";

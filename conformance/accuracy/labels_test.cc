@@ -97,6 +97,7 @@ TEST_F(LabelsTest, FromArraysOfClassesOrScores) {
 TEST_F(LabelsTest, WhatIsDoubtfulIsAnError) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {"", "an empty file"},
+           {"[3, 0, 2,]", "expected JSON"},
            {std::string("3\0\n\0", 4), "UTF-16"},
            {"3\n0\n", "expected 3 labels, one for each prediction, found 2"},
            {"3\n0.5\n2\n", "line 2: expected a class's number, found '0.5'"},

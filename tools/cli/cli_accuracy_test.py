@@ -24,7 +24,10 @@ def png(pixels):
         return struct.pack(">I", len(content) - 4) + content + zlib.crc32(content).to_bytes(4)
 
     rows = b"".join(b"\0" + pixels[at : at + 48] for at in range(0, FRAME, 48))
-    parts = (b"IHDR" + struct.pack(">IIBBBBB", 16, 16, 8, 2, 0, 0, 0), b"IDAT" + zlib.compress(rows))
+    parts = (
+        b"IHDR" + struct.pack(">IIBBBBB", 16, 16, 8, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(rows),
+    )
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (*parts, b"IEND")))
 
 
@@ -55,7 +58,12 @@ class Accuracy(CommandTest):
         folder = self.fill("set", {**files, ".DS_Store": b"", "README.md": b""})
         doubles = self.write("d.npy", npy("<f8", (20, 16, 16, 3), array.array("d", VALUES)))
         raw = self.write("raw.bin", VALUES)
-        for data in ([folder], [doubles], [raw], [DATA, "--threads", "3", "--kernels", "reference"]):
+        for data in (
+            [folder],
+            [doubles],
+            [raw],
+            [DATA, "--threads", "3", "--kernels", "reference"],
+        ):
             report = self.measure(*data)
             self.assertEqual(report["layers"], whole["layers"])
             self.assertEqual(report["data_sha256"], whole["data_sha256"])
@@ -70,7 +78,9 @@ class Accuracy(CommandTest):
         self.assertEqual(plain["inputs"][0]["cumulative"]["max_error"], 0)
         for data in ([arrays], [stored, "--raw-is-quantised"]):
             self.assertEqual(self.measure(*data)["layers"], plain["layers"])
-        self.assertIn("--raw-is-quantised", self.call(2, "accuracy", FLOAT, INT8, "-i", stored).stderr)
+        self.assertIn(
+            "--raw-is-quantised", self.call(2, "accuracy", FLOAT, INT8, "-i", stored).stderr
+        )
         options = ("--mean", "100", "--scale", "0.1")
         clipped = self.measure(images, *options)
         self.assertEqual(self.measure(arrays, *options)["layers"], clipped["layers"])
@@ -104,7 +114,9 @@ class Accuracy(CommandTest):
         self.assertEqual(self.measure(*against, "--require-all")["verdict"], "no-worse")
         spoiled = self.spoil(before, 2, 8)
         report = self.measure(*against, status=1, model=spoiled)
-        self.assertEqual((report["baseline"]["first_regression"]["index"], report["ranking"][0]), (2, 2))
+        self.assertEqual(
+            (report["baseline"]["first_regression"]["index"], report["ranking"][0]), (2, 2)
+        )
         text = self.call(1, "accuracy", FLOAT, spoiled, "-i", *against).stdout
         self.assertRegex(text, r"^Worse than the baseline, first in layer 2 \(DEPTHWISE_CONV_2D\)")
         self.measure(*against, "--tolerance", "40", status=1, model=spoiled)
@@ -128,11 +140,23 @@ class Accuracy(CommandTest):
             ([self.fill("none", {"a.txt": b""})], "none: expected .png"),
             ([self.fill("bad", {"a.png": b"text"})], "a.png: "),
             ([self.write("chw.npy", npy("<f4", (3, 16, 16), frame(0)))], "found float32 3x16x16"),
-            ([self.write("chw8.npy", npy("<f8", (3, 16, 16), bytes(8 * FRAME)))], "float64 3x16x16"),
+            (
+                [self.write("chw8.npy", npy("<f8", (3, 16, 16), bytes(8 * FRAME)))],
+                "float64 3x16x16",
+            ),
             ([self.write("nan.bin", b"\xff" * 4 * FRAME)], "nan.bin: frame 0: expected numbers"),
             ([DATA, "--baseline", self.write("cut.json", b'{"schema": 1')], "cut.json: expected"),
             ([DATA, "--baseline", self.write("new.json", future)], "expected schema 1, found 2"),
-            ([DATA, "-o", self.write("m.tflite", INT8.read_bytes()), "--labels", self.folder / "m.tflite"], "m.tflite"),
+            (
+                [
+                    DATA,
+                    "-o",
+                    self.write("m.tflite", INT8.read_bytes()),
+                    "--labels",
+                    self.folder / "m.tflite",
+                ],
+                "m.tflite",
+            ),
             ([self.folder / "bad", "-o", self.folder / "bad/a.png"], "that of a data file"),
         ):
             self.assertIn(cause, self.call(2, "accuracy", FLOAT, INT8, "-i", *data).stderr)

@@ -33,13 +33,13 @@ def _real(tensor: litert.ModelTable, data: bytes, frames: tuple[int, ...] = ()) 
         stored = np.stack([packed << 4 >> 4, packed >> 4], -1).ravel()[: np.prod(shape)]
     else:
         stored = np.frombuffer(data, _TYPES[tensor.type])
-    stored = stored.reshape(frames + shape)
+    values: Array = stored.reshape(frames + shape)
     if not _is_quantised(tensor):
-        return stored
+        return values
     axis = tensor.quantization.quantizedDimension if len(shape) > 1 else 0
     along = (-1,) + (1,) * (len(shape) - 1 - axis) if shape else ()
     zero_points = np.reshape(tensor.quantization.zeroPoint, along)
-    real: Array = (stored - zero_points) * np.reshape(tensor.quantization.scale, along)
+    real: Array = (values - zero_points) * np.reshape(tensor.quantization.scale, along)
     return real.astype("float32")
 
 
@@ -67,11 +67,10 @@ def _make_twin(content: bytes) -> bytes:
                 model.buffers.append(schema.BufferT())
                 model.buffers[-1].data = np.frombuffer(_real(tensor, data).tobytes(), "uint8")
             tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
-        aliases = {}
+        aliases: dict[int, int] = {}
         for op in graph.operators:
             op.intermediates = None
-            if op.inputs is not None:
-                op.inputs = [aliases.get(t, t) for t in op.inputs]
+            op.inputs = [aliases.get(t, t) for t in (() if op.inputs is None else op.inputs)]
             if names[op.opcodeIndex] in ("QUANTIZE", "DEQUANTIZE"):
                 aliases[op.outputs[0]] = op.inputs[0]
         graph.operators = [op for op in graph.operators if "QUANTIZE" not in names[op.opcodeIndex]]

@@ -33,7 +33,9 @@ def _convert(network: Network, form: str) -> bytes:
         converter.representative_dataset = lambda: map(list, zip(*samples, strict=True))
         sets = tf.lite.OpsSet
         wide = sets.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
-        converter.target_spec.supported_ops = [wide if form == "16x8" else sets.TFLITE_BUILTINS_INT8]
+        converter.target_spec.supported_ops = [
+            wide if form == "16x8" else sets.TFLITE_BUILTINS_INT8
+        ]
     if form == "int8":
         converter.inference_input_type = converter.inference_output_type = tf.int8
     return bytes(converter.convert())
@@ -72,7 +74,8 @@ class _Subject:
 
     def real(self, index: int, stored: Array) -> Array:
         scale, zero_point = _affine(self.graph.tensors[index])
-        return (stored.astype(float) - zero_point) * scale
+        real: Array = (stored.astype(float) - zero_point) * scale
+        return real
 
     def run(self, inputs: list[Array], operator: int | None = None) -> dict[int, Array]:
         """All operators or one, from real inputs to the real value of each output."""
