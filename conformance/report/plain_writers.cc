@@ -153,7 +153,8 @@ std::string Markdown(const Document& document) {
   }
   std::vector<std::string> facts;
   facts.reserve(document.facts.size());
-  for (const auto& [name, value] : document.facts) facts.push_back(name + ": " + value);
+  for (const auto& [name, value] : document.facts)
+    facts.push_back(fmt::format("{}: {}", name, value));
   if (!facts.empty()) notes.insert(notes.begin(), Join(facts, " · "));
   if (!notes.empty()) text += "\n### Notes\n\n" + Bullets(notes);
   return text + "\n";

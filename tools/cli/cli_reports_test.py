@@ -210,8 +210,13 @@ class Files(ReportTest):
             self.assertIn("would overwrite an input", self.call(2, *call, "--csv", path).stderr)
             self.assertEqual(path.read_bytes(), before)
         self.call(2, "verify", MODEL, model, "--html", model)
-        for _ in range(2):  # Its own earlier reports are no inputs.
-            self.call(1, "compare", model, self.folder, dump, "-i", frame, *self.flags())
+
+    def test_reports_among_the_dumps_are_replaced_and_are_no_evidence(self):
+        dump = shutil.copytree(DEVICE, self.folder / "dump")
+        names = ["a.html", "a.xml", "a.md", "a.csv", "a.json", "b.json"]
+        flags = [w for f, name in zip(FORMATS, names, strict=True) for w in (f"--{f}", dump / name)]
+        first, second = (self.report(1, "compare", MODEL, dump, "-i", INPUT, *flags) for _ in "12")
+        self.assertEqual(first["layers"], second["layers"])
 
     def test_a_bad_path_fails_before_the_model_is_read(self):
         os.mkfifo(self.folder / "pipe")
