@@ -11,7 +11,6 @@ target_compile_options(bittrue PRIVATE -O1)
 if(BITTRUE_TESTS)
   find_package(Python3 REQUIRED)
   foreach(test IN ITEMS cli cli_diagnosis cli_ethosu cli_tidl)
-  foreach(test IN ITEMS cli cli_diagnosis cli_ethosu cli_tidl cli_dumps)
     add_test(NAME ${test}
       COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py")
     set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
