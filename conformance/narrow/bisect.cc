@@ -107,7 +107,7 @@ class Bisector {
     const std::string name = fmt::format("run_{}", report_.runs.size() + 1);
     const TemporaryFolder scratch;
     const Path folder = options_.keep.value_or(scratch.path()) / name;
-    suite::WriteCase(test, folder / "case");
+    WriteCaseSparing(test, folder / "case", options_.spared);
     DeviceResult result = device_.Run(folder / "case", test.expected, folder / "out");
     BisectRun& run = report_.runs.emplace_back(
         BisectRun{purpose, Indices(outputs), {}, result.failure, std::move(result.log)});

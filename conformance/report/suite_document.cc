@@ -85,6 +85,8 @@ Document ToDocument(const suite::SuiteReport& run) {
     document.highlights.push_back(GroupHighlight(run, group, document));
   if (!doubt.empty()) document.highlights.push_back({Status::kNoVerdict, "No verdict", {doubt}});
   document.facts = {{"Suite", run.suite}, {"Device", run.device}};
+  if (const std::vector<std::string> runtimes = run.Runtimes(); !runtimes.empty())
+    document.facts.emplace_back("Every mismatch is by design in", Join(runtimes, ", "));
   document.notes = run.notes;
   return document;
 }

@@ -169,6 +169,7 @@ std::string SuiteJson(const SuiteReport& report) {
                      {"no_verdict", report.Count(Outcome::kNoVerdict)},
                      {"unreadable", report.Count(Outcome::kUnreadable)},
                      {"missing", report.missing()}};
+  json["runtimes"] = report.Runtimes();
   json["notes"] = report.notes;
   json["groups"] = json["cases"] = Json::array();
   for (const FailureGroup& group : report.Groups()) {

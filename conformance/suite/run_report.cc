@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <map>
 #include <set>
 
@@ -19,7 +20,11 @@ std::string Abridged(std::vector<std::string> words) {
   return Printable(Join(words, ", ")) + (more == 0 ? "" : fmt::format(" and {} more", more));
 }
 
-std::string Sentence(const std::string& text) { return text.ends_with(".") ? text : text + "."; }
+std::string Sentence(std::string text) {
+  if (!text.ends_with(".")) text += '.';
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
 
 std::string GroupText(const FailureGroup& group, const TextStyle& style) {
   const bool all_known = group.known == std::ssize(group.cases);
@@ -134,15 +139,25 @@ std::string SuiteReport::Summary() const {
 }
 
 std::vector<FailureGroup> SuiteReport::Groups() const {
+  std::map<std::string, int64_t> support;
+  for (const CaseResult& result : cases) ++support[result.cause()];
   std::map<std::string, FailureGroup> by_cause;
   for (const CaseResult& result : cases) {
     if (result.outcome == Outcome::kPassed) continue;
-    FailureGroup& group = by_cause[result.cause()];
     const auto confirmed = std::ranges::find(result.causes, true, &Cause::confirmed);
-    if (group.cases.empty() && confirmed != result.causes.end()) {
+    // Of causes that one case cannot tell apart, the device most likely has the commonest.
+    std::string cause = result.cause();
+    if (confirmed != result.causes.end() && confirmed->id == cause) {
+      for (const std::string& other : confirmed->alternatives) {
+        if (support[other] > support[cause]) cause = other;
+      }
+    }
+    FailureGroup& group = by_cause[cause];
+    if (confirmed != result.causes.end()) {
+      if (group.cases.empty()) group.runtimes = confirmed->runtimes;
       group.confirmed = true;
-      group.text = Sentence(confirmed->summary) + " " + Sentence(confirmed->advice);
-      group.runtimes = confirmed->runtimes;
+      if (group.text.empty() && cause == result.cause())
+        group.text = Sentence(confirmed->summary) + " " + Sentence(confirmed->advice);
     }
     std::erase_if(group.runtimes, [&](const std::string& runtime) {
       return confirmed == result.causes.end() ||
@@ -163,6 +178,18 @@ std::vector<FailureGroup> SuiteReport::Groups() const {
   std::stable_sort(groups.begin(), groups.end(),
                    [&](const auto& a, const auto& b) { return weight(a) > weight(b); });
   return groups;
+}
+
+std::vector<std::string> SuiteReport::Runtimes() const {
+  std::optional<std::vector<std::string>> common;
+  for (const FailureGroup& group : Groups()) {
+    if (group.cases[0]->kind != "mismatch") continue;
+    if (!common) common = group.runtimes;
+    std::erase_if(*common, [&](const std::string& runtime) {
+      return std::ranges::count(group.runtimes, runtime) == 0;
+    });
+  }
+  return common.value_or(std::vector<std::string>());
 }
 
 SuiteReport MergeShards(const std::vector<SuiteReport>& shards) {
@@ -192,6 +219,8 @@ std::string SuiteText(const SuiteReport& report, const TextStyle& style) {
   std::string text =
       fmt::format("{}: {}\nSuite: {}\nDevice: {}\n", Headline(report, style), report.Summary(),
                   Printable(report.suite), Printable(report.device));
+  if (const std::vector<std::string> runtimes = report.Runtimes(); !runtimes.empty())
+    text += "Every mismatch is by design in: " + Abridged(runtimes) + "\n";
   for (const FailureGroup& group : report.Groups()) text += GroupText(group, style);
 
   std::vector<std::string> notes = report.notes, fixed, assumed;

@@ -82,6 +82,8 @@ struct SuiteReport {
   std::string Summary() const;
   // Those with new failures first, then the largest.
   std::vector<FailureGroup> Groups() const;
+  // The arithmetics that reproduce every mismatch.
+  std::vector<std::string> Runtimes() const;
 };
 
 // Fails unless they are different shards of one selection.

@@ -197,6 +197,13 @@ class Suites(CommandTest):
         kinds = self.kinds(self.run_suite(2))
         self.assertEqual((kinds["a"], kinds["b"], kinds["c"]), ("unreadable", "no-verdict", "passed"))
 
+    def test_another_runtime_is_named(self):
+        script = device(SIMULATE + " --arithmetic xnnpack")
+        cases = ["--filter", "conv_2d_int8_ties", "--filter", "conv_2d_int8_dilated"]
+        report = self.report(1, "suite", "run", ROOT / "vectors/tflite", script, *cases)
+        self.assertIn("xnnpack", report["runtimes"])
+        self.assertIn("rounding-float", [group["cause"] for group in report["groups"]])
+
     def test_own_models_and_dumps_are_diagnosed_and_grouped(self):
         for name in "ab":
             shutil.rmtree(self.suite / name)

@@ -118,10 +118,13 @@ class Checker:
         last = len(layers) - 1
         ranges = {*first_of_kind.values(), f"{last // 3}-{last // 2}", f"0-{last}"} if last else "0"
         case, tensors, writers = self.exposed_by_schema()
+        sizes: list[int] = []
         for name, runtime in RUNTIMES.items():
             values = outputs_on(runtime, case)
-            if values is None:
-                self.tally[f"models that {name} refuses"] += 1
+            sizes = sizes or [len(value) for value in values or []]
+            # TFLite Micro trusts stored shapes, and overruns its tensors where those are wrong.
+            if values is None or sizes != [len(value) for value in values]:
+                self.tally[f"models that {name} cannot run"] += 1
                 continue
             self.check_probes(name, dict(zip(tensors, values, strict=True)), writers[len(writers) // 2])
             self.check_extractions(name, sorted(ranges))
