@@ -120,7 +120,7 @@ suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& 
   return test;
 }
 
-void RequireFaithful(const suite::Case& test, const Program& original) {
+void RequireFaithful(const suite::Case& test, const Program& original, std::string_view advice) {
   const TemporaryFolder folder;
   suite::WriteCase(test, folder.path());
   std::string fault;
@@ -135,7 +135,7 @@ void RequireFaithful(const suite::Case& test, const Program& original) {
   } catch (const Error& error) {
     fault = error.cause();
   }
-  if (!fault.empty()) Refuse("the new model would not compute what the original does: {}", fault);
+  if (!fault.empty()) Refuse("the new model would not compute what the original does: {}{}", fault, advice);
 }
 
 suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
@@ -148,13 +148,13 @@ suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
   return AtPlace(what, [&] {
     const auto first_frame = [&](TensorId id) { return Record(program, inputs, {id}, 1).at(id); };
     suite::Case test = CaseOf(program, inputs, cutter.Extract(layers, first_frame));
-    RequireFaithful(test, *program);
+    RequireFaithful(test, *program, ". Try a range that includes the layers before");
     test.name = layers.size() == 1 ? fmt::format("layer_{}_{}", first.index, first.op)
                                    : fmt::format("layers_{}_{}", first.index, last.index);
     std::replace_if(
-        test.name.begin(), test.name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    test.info.note =
-        fmt::format("From {}: {}.", Path(program->file).filename().string(), what);
+        test.name.begin(), test.name.end(), [](unsigned char c) { return std::isalnum(c) == 0; },
+        '_');
+    test.info.note = fmt::format("From {}: {}.", Path(program->file).filename().string(), what);
     const auto assumed = [&](size_t at) { return program->layers[at].basis == Basis::kAssumed; };
     if (std::any_of(layers.begin(), layers.end(), assumed))
       test.info.note += " The expected values rest on an assumed rule.";
@@ -167,7 +167,7 @@ Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, b
   if (cutter.probes_need_trial()) {
     constexpr int kFrames = 2;  // The second shows whether state is kept.
     const std::shared_ptr<const Program>& program = cutter.program();
-    RequireFaithful(CaseOf(program, SampleInputs(program, kFrames), excerpt), *program);
+    RequireFaithful(CaseOf(program, SampleInputs(program, kFrames), excerpt), *program, stop ? ". Try fewer layers at once, or --to-end" : ". Try one layer, with --stop");
   }
   return excerpt;
 }
@@ -181,7 +181,8 @@ Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const std::vector<Pa
   return path_of(excerpt.model);
 }
 
-void WriteCaseSparing(const suite::Case& test, const Path& folder, const std::vector<Path>& inputs) {
+void WriteCaseSparing(const suite::Case& test, const Path& folder,
+                      const std::vector<Path>& inputs) {
   if (std::filesystem::is_directory(folder) && !std::filesystem::is_empty(folder)) {
     InFile(folder.string(), [&] {
       Require(exists(folder / suite::kCaseFile),

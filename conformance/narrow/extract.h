@@ -19,11 +19,12 @@ suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& 
 
 // Simulates the case, and refuses it unless it gives its expected values with no hazard that
 // `original` is free of.
-void RequireFaithful(const suite::Case& test, const Program& original);
+void RequireFaithful(const suite::Case& test, const Program& original, std::string_view advice = "");
 
 // The layers at these rising positions, as a case that has passed that trial. Its name is like
 // "layer_7_CONV_2D". Refuses layers that cannot stand alone.
-suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs, std::span<const size_t> layers);
+suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
+                          std::span<const size_t> layers);
 
 // Cutter::Probe, tried on sample inputs where it needs a trial.
 Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, bool stop);

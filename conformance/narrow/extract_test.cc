@@ -59,7 +59,8 @@ TEST(Extract, AllLayersTogetherGiveTheOraclesOutputs) {
         if (original.info.tolerance > 0) continue;
         EXPECT_THAT(original.expected, ::testing::IsSubsetOf(test.expected));
       } catch (const Error& error) {
-        EXPECT_THAT(error.what(), ::testing::ContainsRegex("one command stream|keeps state|calls subgraphs"));
+        EXPECT_THAT(error.what(),
+                    ::testing::ContainsRegex("one command stream|keeps state|calls subgraphs"));
       }
     }
   }

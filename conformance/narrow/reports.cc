@@ -19,8 +19,9 @@ std::string JsonText(const Json& json) {
 
 // Null for a model input that is also an output.
 const Layer* WriterOf(const Program& program, TensorId id) {
-  const auto writer = std::ranges::find_if(
-      program.layers, [&](const Layer& layer) { return std::ranges::count(layer.outputs, id) > 0; });
+  const auto writer = std::ranges::find_if(program.layers, [&](const Layer& layer) {
+    return std::ranges::count(layer.outputs, id) > 0;
+  });
   return writer == program.layers.end() ? nullptr : &*writer;
 }
 
@@ -56,7 +57,8 @@ std::string ProbeJson(const Program& program, const Excerpt& probe, const Path& 
                        {"dtype", Name(tensor.info.type)},
                        {"shape", tensor.info.shape}});
   }
-  return JsonText({{"schema", 1}, {"model", program.file}, {"file", path.string()}, {"outputs", outputs}});
+  return JsonText(
+      {{"schema", 1}, {"model", program.file}, {"file", path.string()}, {"outputs", outputs}});
 }
 
 std::string ExtractionText(const suite::Case& test, const Path& folder) {
@@ -70,14 +72,14 @@ std::string ExtractionText(const suite::Case& test, const Path& folder) {
 
 std::string ExtractionJson(const suite::Case& test, const Path& folder) {
   return JsonText({{"schema", 1},
-               {"folder", folder.string()},
-               {"model", test.info.model},
-               {"target", test.info.target},
-               {"arithmetic", test.info.profile},
-               {"frames", test.info.frames},
-               {"inputs", test.inputs.size()},
-               {"outputs", test.expected.size()},
-               {"note", test.info.note}});
+                   {"folder", folder.string()},
+                   {"model", test.info.model},
+                   {"target", test.info.target},
+                   {"arithmetic", test.info.profile},
+                   {"frames", test.info.frames},
+                   {"inputs", test.inputs.size()},
+                   {"outputs", test.expected.size()},
+                   {"note", test.info.note}});
 }
 
 std::string BisectText(const BisectReport& report, const TextStyle& style) {
@@ -103,12 +105,13 @@ std::string BisectJson(const BisectReport& report) {
   Json json = Json::parse(ComparisonJson(report.comparison));
   json["runs"] = Json::array();
   for (const BisectRun& run : report.runs) {
-    json["runs"].push_back({{"purpose", Name(run.purpose)},
-                            {"layers", run.layers},
-                            {"wrong_layers", run.wrong_layers},
-                            {"failure", run.failure ? Json(run.failure->kind) : Json()},
-                            {"message", Outcome(run)},
-                            {"log", run.failure ? LastLines(run.log) : std::vector<std::string>()}});
+    json["runs"].push_back(
+        {{"purpose", Name(run.purpose)},
+         {"layers", run.layers},
+         {"wrong_layers", run.wrong_layers},
+         {"failure", run.failure ? Json(run.failure->kind) : Json()},
+         {"message", Outcome(run)},
+         {"log", run.failure ? LastLines(run.log) : std::vector<std::string>()}});
   }
   return JsonText(json);
 }

@@ -172,11 +172,16 @@ class StreamCutter {
         given_(WritersOf(stream, part.inputs)),
         wanted_(WritersOf(stream, part.outputs)),
         heads_(ChainHeads(stream)) {
-    for (const auto& [index, share] : wanted_) Keep(index);
     for (const int tensor : part.output_tensors) {
-      for (const int index : stream.output_sources.at(tensor).operations) KeepInPlace(index);
+      const std::set<int>& writers = stream.output_sources.at(tensor).operations;
+      read_later_.insert(writers.begin(), writers.end());
     }
-    if (kept_.empty()) Refuse("these layers have no commands of their own");
+    kept_ = read_later_;
+    for (const auto& [index, share] : wanted_) kept_.insert(index);
+    if (kept_.empty() || std::ranges::any_of(kept_, [&](int index) { return given_.contains(index); })) {
+      Refuse("its output is written by the commands of earlier layers, or is their output unchanged: "
+             "extract a range that includes them");
+    }
     // Sources come first, so one backward pass reaches all that is needed.
     for (auto index = kept_.rbegin(); index != kept_.rend(); ++index) KeepSources(*index);
   }
@@ -229,18 +234,13 @@ class StreamCutter {
     if (!given_.contains(index)) kept_.insert(index);
   }
 
-  void KeepInPlace(int index) {
-    Keep(index);
-    read_later_.insert(index);
-  }
-
   Accesses AccessesAt(int index) const {
     std::vector<Hazard> known;
     return AccessesOf(stream_.operations[index], npu_, known);
   }
 
   void KeepSources(int index) {
-    for (const int source : stream_.sources[index].operations) KeepInPlace(source);
+    for (const int source : stream_.sources[index].operations) { Keep(source); read_later_.insert(source); }
     const Accesses accesses = AccessesAt(index);
     read_.Add(accesses.data);
     read_.Add(accesses.parameters);

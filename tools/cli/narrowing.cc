@@ -98,7 +98,8 @@ ExitStatus RunBisection(const BisectArguments& arguments, const Reports& reports
                                  .require_all = arguments.require_all,
                                  .map_differences = reports.wants_maps()},
                                 !arguments.no_check,
-                                GivenPath(arguments.device.keep), InputFiles(arguments, *job.cutter->program()),
+                                GivenPath(arguments.device.keep),
+                                InputFiles(arguments, *job.cutter->program()),
                                 bar.callback()});
   bar.Clear();
   if (!arguments.no_diagnosis) {
