@@ -40,7 +40,8 @@ std::unique_ptr<Cutter> Cutter::OpenOutline(const Path& file) {
 Excerpt Cutter::Whole() const {
   Excerpt excerpt = EndsOfProbe({}, false);
   Bytes bytes = ReadFile(program_->file);
-  if (!tflite::HasIdentifier(bytes)) excerpt.model = ethosu::IsNpz(bytes) ? "model.npz" : "model.pte";
+  if (!tflite::HasIdentifier(bytes))
+    excerpt.model = ethosu::IsNpz(bytes) ? "model.npz" : "model.pte";
   excerpt.files[excerpt.model] = std::move(bytes);
   return excerpt;
 }

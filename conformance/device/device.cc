@@ -101,7 +101,8 @@ std::vector<std::string> SplitCommand(std::string_view command) {
   for (size_t at = 0; at < command.size(); ++at) {
     const char c = command[at];
     const char next = at + 1 < command.size() ? command[at + 1] : '\0';
-    if (quote == 0 && (std::isspace(static_cast<unsigned char>(c)) != 0 || (c == '\\' && next == '\n'))) {
+    if (quote == 0 &&
+        (std::isspace(static_cast<unsigned char>(c)) != 0 || (c == '\\' && next == '\n'))) {
       in_word = false;
       continue;
     }

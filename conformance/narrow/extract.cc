@@ -135,7 +135,8 @@ void RequireFaithful(const suite::Case& test, const Program& original, std::stri
   } catch (const Error& error) {
     fault = error.cause();
   }
-  if (!fault.empty()) Refuse("the new model would not compute what the original does: {}{}", fault, advice);
+  if (!fault.empty())
+    Refuse("the new model would not compute what the original does: {}{}", fault, advice);
 }
 
 suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
@@ -167,7 +168,9 @@ Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, b
   if (cutter.probes_need_trial()) {
     constexpr int kFrames = 2;  // The second shows whether state is kept.
     const std::shared_ptr<const Program>& program = cutter.program();
-    RequireFaithful(CaseOf(program, SampleInputs(program, kFrames), excerpt), *program, stop ? ". Try fewer layers at once, or --to-end" : ". Try one layer, with --stop");
+    RequireFaithful(
+        CaseOf(program, SampleInputs(program, kFrames), excerpt), *program,
+        stop ? ". Try fewer layers at once, or --to-end" : ". Try one layer, with --stop");
   }
   return excerpt;
 }

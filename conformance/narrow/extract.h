@@ -19,7 +19,8 @@ suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& 
 
 // Simulates the case, and refuses it unless it gives its expected values with no hazard that
 // `original` is free of.
-void RequireFaithful(const suite::Case& test, const Program& original, std::string_view advice = "");
+void RequireFaithful(const suite::Case& test, const Program& original,
+                     std::string_view advice = "");
 
 // The layers at these rising positions, as a case that has passed that trial. Its name is like
 // "layer_7_CONV_2D". Refuses layers that cannot stand alone.

@@ -118,7 +118,8 @@ void SetSignatureOutputs(Editor& editor, size_t signature, const std::vector<int
   }
 }
 
-// TFLite Micro finds room for all tensors that no operator uses at once, which could fill its arena.
+// TFLite Micro finds room for all tensors that no operator uses at once, which could fill its
+// arena.
 void DropOperators(Editor& editor, size_t table, const Subgraph& graph, size_t kept,
                    const std::vector<int>& outputs) {
   editor.Set(editor.Follow(editor.Field(table, kGraphOperators)), static_cast<uint32_t>(kept));

@@ -120,7 +120,9 @@ class EthosuCutter : public Cutter {
       for (const TensorId id : program()->layers[position].outputs) operators.insert(SiteOf(id).op);
     }
     const auto on_npu = [&](size_t index) { return graph_.operators[index].name == kOperatorName; };
-    const auto calls = [&](size_t index) { return graph_.operators[index].options.subgraphs[0] != 0; };
+    const auto calls = [&](size_t index) {
+      return graph_.operators[index].options.subgraphs[0] != 0;
+    };
     if (std::ranges::any_of(operators, calls))
       Refuse("a layer that calls subgraphs cannot be extracted from a compiled model");
     if (std::ranges::none_of(operators, on_npu) && IsInGraph(excerpt.inputs)) {

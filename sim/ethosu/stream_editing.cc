@@ -26,10 +26,12 @@ std::optional<int64_t> Locate(const Tap& tap, const Piece& piece, Address addres
   std::optional<int64_t> found;
   piece.map.ForEachStrip(piece.map.whole(), [&](const Strip& strip) {
     const int64_t distance = address - piece.map.region.start - strip.offset;
-    const int64_t pixel = strip.pixels > 1 && strip.pixel_stride > 0 ? distance / strip.pixel_stride : 0;
+    const int64_t pixel =
+        strip.pixels > 1 && strip.pixel_stride > 0 ? distance / strip.pixel_stride : 0;
     const int64_t byte = distance - pixel * strip.pixel_stride;
     if (distance < 0 || pixel >= strip.pixels || byte >= strip.channels * size) return;
-    const int64_t cell = int64_t{piece.y + strip.y} * tap.assembly->width + piece.x + strip.x + pixel;
+    const int64_t cell =
+        int64_t{piece.y + strip.y} * tap.assembly->width + piece.x + strip.x + pixel;
     found = tap.place.offset + (cell * tap.assembly->depth + piece.c + strip.c) * size + byte;
   });
   return found;
@@ -45,7 +47,9 @@ void Redirect(RegisterFile& registers, const Npu& npu, const MapCodes& codes, co
   const std::array<int, 3> tiles = {map.width0, map.height0, map.height1};
   for (int i = 0; i < 3; ++i) registers[codes.tiles + i].parameter = tiles[i] - 1;
 
-  const auto at = [&](int y, int x) { return y < map.height && x < map.width ? offset_of(y, x) : 0; };
+  const auto at = [&](int y, int x) {
+    return y < map.height && x < map.width ? offset_of(y, x) : 0;
+  };
   // A stride is the step between two neighbours of one tile.
   const int x = map.width0 == 1 && map.width > 2 ? 1 : 0;
   const int y = map.height0 == 1 && map.height > 2 ? 1 : 0;
@@ -79,7 +83,8 @@ std::multimap<int, Share> WritersOf(const Stream& stream, const std::vector<Tap>
       }
       for (const int index : stream.sources[piece.operation].operations) {
         const Operation& op = stream.operations[index];
-        if (Locate(tap, piece, op.is_kernel() ? AddressAt(op.output) : AddressAt(op.transfer.target)))
+        if (Locate(tap, piece,
+                   op.is_kernel() ? AddressAt(op.output) : AddressAt(op.transfer.target)))
           writers.emplace(index, Share{&tap, &piece});
       }
     }
@@ -100,8 +105,9 @@ void RedirectOutput(RegisterFile& registers, const Npu& npu, const Operation& op
   RedirectTransfer(registers, code::kDmaTargetRegion, code::kDmaTarget,
                    {region, locate(AddressAt(transfer.target))});
   if (transfer.rows * transfer.columns == 1) return;
-  for (const auto& [code, stride] : {std::pair(code::kDmaTargetStride0, transfer.bytes),
-                                     std::pair(code::kDmaTargetStride0 + 1, transfer.bytes * transfer.columns)})
+  for (const auto& [code, stride] :
+       {std::pair(code::kDmaTargetStride0, transfer.bytes),
+        std::pair(code::kDmaTargetStride0 + 1, transfer.bytes * transfer.columns)})
     registers[code] = WideCommand(code, stride);
 }
 
@@ -178,9 +184,11 @@ class StreamCutter {
     }
     kept_ = read_later_;
     for (const auto& [index, share] : wanted_) kept_.insert(index);
-    if (kept_.empty() || std::ranges::any_of(kept_, [&](int index) { return given_.contains(index); })) {
-      Refuse("its output is written by the commands of earlier layers, or is their output unchanged: "
-             "extract a range that includes them");
+    if (kept_.empty() ||
+        std::ranges::any_of(kept_, [&](int index) { return given_.contains(index); })) {
+      Refuse(
+          "its output is written by the commands of earlier layers, or is their output unchanged: "
+          "extract a range that includes them");
     }
     // Sources come first, so one backward pass reaches all that is needed.
     for (auto index = kept_.rbegin(); index != kept_.rend(); ++index) KeepSources(*index);
@@ -227,7 +235,8 @@ class StreamCutter {
       writer.Set(issued.registers);
       writer.Put(issued.command);
     }
-    writer.Put(stream_.operations[chain[0].index].is_kernel() ? kWaitForKernels : kWaitForTransfers);
+    writer.Put(stream_.operations[chain[0].index].is_kernel() ? kWaitForKernels
+                                                              : kWaitForTransfers);
   }
 
   void Keep(int index) {
@@ -240,7 +249,10 @@ class StreamCutter {
   }
 
   void KeepSources(int index) {
-    for (const int source : stream_.sources[index].operations) { Keep(source); read_later_.insert(source); }
+    for (const int source : stream_.sources[index].operations) {
+      Keep(source);
+      read_later_.insert(source);
+    }
     const Accesses accesses = AccessesAt(index);
     read_.Add(accesses.data);
     read_.Add(accesses.parameters);
@@ -256,7 +268,8 @@ class StreamCutter {
     for (int index = before - 1; index >= 0; --index) {
       const Transfer& transfer = stream_.operations[index].transfer;
       const Address start = AddressAt(transfer.target);
-      if (!stream_.constant[index] || address < start || address >= start + transfer.bytes) continue;
+      if (!stream_.constant[index] || address < start || address >= start + transfer.bytes)
+        continue;
       Keep(index);
       return start + transfer.bytes;
     }
@@ -290,7 +303,9 @@ class StreamCutter {
       if (!place) continue;
       const bool first = op.operands[0].map && map == &*op.operands[0].map;
       Redirect(registers, npu_, first != swapped ? kIfm : kIfm2, *map, place->region,
-               [&](int y, int x) { return Given(index, AddressAt(*map, y, x)).value_or(*place).offset; });
+               [&](int y, int x) {
+                 return Given(index, AddressAt(*map, y, x)).value_or(*place).offset;
+               });
     }
   }
 
@@ -311,11 +326,13 @@ Bytes TapStream(const Stream& stream, ByteSpan payload, const std::vector<Tap>& 
   // A chain cannot be interrupted, so the second run starts from its head and comes before it.
   std::multimap<int64_t, std::pair<const Operation*, Share>> before;
   for (const auto& [index, share] : WritersOf(stream, taps))
-    before.emplace(stream.operations[heads[index]].offset, std::pair(&stream.operations[index], share));
+    before.emplace(stream.operations[heads[index]].offset,
+                   std::pair(&stream.operations[index], share));
 
   StreamWriter writer;
   for (auto command = commands.begin(); command->code != code::kStop; ++command) {
-    for (; !before.empty() && before.begin()->first == command->offset; before.erase(before.begin())) {
+    for (; !before.empty() && before.begin()->first == command->offset;
+         before.erase(before.begin())) {
       const auto [op, share] = before.begin()->second;
       const RegisterFile saved = writer.registers();
       auto again = command;
