@@ -26,3 +26,8 @@ add_subdirectory(accuracy)
 add_subdirectory(diagnose)
 add_subdirectory(c7x)
 add_subdirectory(narrow)
+
+if(BITTRUE_TESTS)
+  add_library(bittrue::arithmetic ALIAS bittrue_conformance)
+  bittrue_test(arithmetic SOURCES arithmetic_test.cc LINK bittrue::testing)
+endif()

@@ -52,7 +52,8 @@ QuantizedBinary Start(Op& op, Quantized kind, std::vector<Multiplier> multiplier
 
 // int16 whose scales are all powers of two is only shifted.
 bool LowerShiftedSum(Op& op, Quantized kind) {
-  if (op.In().type != kInt16 || !op.options().power_of_two) return false;
+  if (op.In().type != kInt16 || !op.options().power_of_two || !op.profile().reads_pot_scale_int16)
+    return false;
   const std::optional<int> a = PowerOfTwo(PerTensor(op.In(0)).scale);
   const std::optional<int> b = PowerOfTwo(PerTensor(op.In(1)).scale);
   const std::optional<int> output = PowerOfTwo(PerTensor(op.Out()).scale);

@@ -24,7 +24,9 @@ Profile Micro() {
           .fixed_point_rsqrt = true,
           .int32_add_activates = false,
           .transposed_bias_is_int64 = true,
-          .lstm_from_operators = true};
+          .lstm_from_operators = true,
+          .reads_pot_scale_int16 = false,
+          .infers_shapes = false};
 }
 
 Profile LiteRt() {

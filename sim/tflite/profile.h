@@ -60,6 +60,8 @@ struct Profile {
   bool int32_add_activates = true;
   bool transposed_bias_is_int64 = false;  // On int16, whatever the tensor's type.
   bool lstm_from_operators = false;       // Its gates use the int16 LOGISTIC, TANH and MUL.
+  bool reads_pot_scale_int16 = true;
+  bool infers_shapes = true;
 };
 
 std::vector<std::string> ProfileNames();

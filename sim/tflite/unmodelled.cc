@@ -54,6 +54,10 @@ void QualifyByProfile(const Op& op) {
   if (op.output_count() == 0 || op.OutValue(0).stored->is_resource) return;
   const Profile& profile = op.graph().lowering().profile;
   if (IsInexactFloat(op, profile)) op.QualifyUnmodelled("this operator on float32");
+  const Shape& stored = op.OutValue(0).stored->info.shape;
+  if (!profile.infers_shapes && !stored.empty() && ElementCount(stored) != op.Out().elements()) {
+    op.QualifyUnmodelled("an output whose stored shape is wrong, which TFLite Micro may trust");
+  }
   if (!profile.has_oracle) {
     Basis& basis = op.program().layers.back().basis;
     basis = std::max(basis, Basis::kDocumented);

@@ -37,7 +37,7 @@ class Case:
             "profile": self.profile,
             "model": "model.tflite",
             "frames": len(self.inputs[0]),
-            "oracle": str(oracle.RUNTIMES[self.profile]),
+            "oracle": oracle.RUNTIMES[self.profile].describe(),
         }
         if self.tolerance:
             description["tolerance"] = self.tolerance
@@ -49,7 +49,7 @@ class Case:
 def on_runtime(case: Case, profile: str) -> Case:
     """The same model and inputs, with the outputs of the runtime that `profile` reproduces."""
     one, other = (
-        oracle.run(case.content, case.inputs, oracle.RUNTIMES[profile], fill).outputs
+        oracle.run(case.content, case.inputs, oracle.RUNTIMES[profile].kernels, fill).outputs
         for fill in (0x5A, 0xC3)
     )
     if any(a.tobytes() != b.tobytes() for a, b in zip(one, other, strict=True)):

@@ -20,11 +20,12 @@ def _on_runtime(folder: Path, profile: str) -> Case:
         for entry in json.loads((folder / "case.json").read_text())["inputs"]
     ]
     content = (folder / "model.tflite").read_bytes()
-    outputs = oracle.run(content, inputs, oracle.RUNTIMES[profile]).outputs
+    outputs = oracle.run(content, inputs, oracle.RUNTIMES[profile].kernels).outputs
     return Case(content, inputs, outputs, profile=profile)
 
 
 def _holds(bittrue: Path, folders: list[Path], profile: str) -> bool:
+    print(f"{profile}: against {oracle.RUNTIMES[profile].describe()}")
     equal = accepted = 0
     for folder in folders:
         try:
@@ -45,8 +46,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder of case folders")
     parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
-    profiles = sorted(oracle.RUNTIMES)
-    parser.add_argument("--arithmetic", nargs="+", choices=profiles, default=profiles)
+    parser.add_argument("--arithmetic", nargs="+", choices=sorted(oracle.RUNTIMES), required=True)
     arguments = parser.parse_args()
     folders = sorted(path.parent for path in arguments.corpus.glob("*/model.tflite"))
     held = [_holds(arguments.bittrue.resolve(), folders, name) for name in arguments.arithmetic]

@@ -18,6 +18,7 @@ from .recipes import RECIPES
 _KERNELS = ("reference", "auto")
 _NETWORK_SHARE = 0.15
 _TIME_LIMIT_SECONDS = 60
+_DISCLAIMERS = (b"does not model", b"as uint8; this is the sum")
 _DISCLAIMED = "as bittrue warns"
 
 
@@ -57,7 +58,7 @@ def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:
         if not output.exists():
             return f"{output.name} was not written"
         if difference := first_difference(expected, output.read_bytes(), case.tolerance):
-            warned = b"does not model" in process.stdout + process.stderr
+            warned = any(words in process.stdout + process.stderr for words in _DISCLAIMERS)
             return f"output {k}, {difference}" + (f", {_DISCLAIMED}" if warned else "")
     return None
 
@@ -96,6 +97,7 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = _arguments()
+    print(f"Against {RUNTIMES[arguments.arithmetic].describe()}", flush=True)
     types = accepted.load()
     passed = skipped = disclaimed = 0
     failed: Counter[tuple[str, str]] = Counter()
@@ -119,7 +121,7 @@ def main() -> int:
         if "exit 3" in failure and "TFLite Micro misreads" in failure:
             skipped += 1
             continue
-        if failure.endswith(_DISCLAIMED):
+        if failure.endswith(_DISCLAIMED) and arguments.arithmetic != "tflite":
             disclaimed += 1
             continue
         failed[kind, dtype] += 1

@@ -36,13 +36,13 @@ def _stored_bytes(model: Model) -> int:
     return sum(array.nbytes for array in arrays if array is not None)
 
 
-def _small_models(
-    recipe: Recipe, name: str, dtype: str, forced: Mapping[str, object]
+def small_models(
+    recipe: Recipe, name: str, dtype: str, forced: Mapping[str, object], large: bool = False
 ) -> Iterator[Model]:
     # Seeding by name keeps each case unchanged when others come and go.
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     while True:
-        model = recipe.draw(rng, dtype, forced)
+        model = recipe.draw(rng, dtype, forced, large)
         if _stored_bytes(model) <= _MAX_STORED_BYTES:
             yield model
 
@@ -69,7 +69,7 @@ def _write_cases(recipe: Recipe, folder: Path) -> list[str]:
         name = f"{recipe.kind.lower()}_{dtype}"
         committed = dtype in recipe.committed_types
         try:
-            models = _small_models(recipe, name, dtype, recipe.plain)
+            models = small_models(recipe, name, dtype, recipe.plain)
             case = _best_case(models, _MAX_DRAWS if committed else 1)
         except RefusedError as refusal:
             print(f"refused {recipe.kind} {dtype}: {str(refusal)[:140]}")
@@ -79,7 +79,7 @@ def _write_cases(recipe: Recipe, folder: Path) -> list[str]:
             case.write(folder / name)
     for dtype, variant, forced in recipe.variants:
         name = f"{recipe.kind.lower()}_{dtype}_{variant}"
-        models = _small_models(recipe, name, dtype, {**recipe.plain, **forced})
+        models = small_models(recipe, name, dtype, {**recipe.plain, **forced})
         try:
             _best_case(models, _MAX_DRAWS).write(folder / name)
         except RefusedError as refusal:

@@ -3,11 +3,13 @@
 import ctypes
 import os
 import pickle
+import re
 import resource
 import signal
 from dataclasses import dataclass
 from enum import Enum
 from importlib import metadata
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -27,26 +29,38 @@ class Kernels(Enum):
     REFERENCE = "BUILTIN_REF"
     BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     XNNPACK = "AUTO"
-    LITERT = "LiteRT"
+    LITERT_REFERENCE = "LiteRT BUILTIN_REF"
+    LITERT_XNNPACK = "LiteRT AUTO"
     MICRO = "TFLite Micro"
 
-    def __str__(self) -> str:
-        return {
-            Kernels.REFERENCE: f"TensorFlow {VERSION}, reference kernels",
-            Kernels.BUILTIN: f"TensorFlow {VERSION}, optimised kernels on x86",
-            Kernels.XNNPACK: f"TensorFlow {VERSION}, XNNPACK on x86",
-            Kernels.LITERT: f"LiteRT {metadata.version('ai-edge-litert')}, reference kernels",
-            Kernels.MICRO: f"TFLite Micro {metadata.version('tflite-micro')}",
-        }[self]
+
+class Runtime(NamedTuple):
+    kernels: Kernels
+    package: str
+    label: str
+    versions: str = r".*"  # A pattern for those that have this arithmetic.
+
+    def describe(self) -> str:
+        """Names it in full. Exits if the installed version has another arithmetic."""
+        version = metadata.version(self.package)
+        if not re.fullmatch(self.versions, version):
+            raise SystemExit(f"{self.package} must match {self.versions}, found {version}")
+        return self.label.format(version)
 
 
-# The runtime that each of bittrue's arithmetics reproduces.
+_OLDER_LITERT, _NEWER_LITERT = r"(1\.[34]|2\.[0-3])\..*", r"2\.4\..*"
+
+# What each of bittrue's arithmetics reproduces.
 RUNTIMES = {
-    "tflite": Kernels.REFERENCE,
-    "tflite-optimized": Kernels.BUILTIN,
-    "xnnpack": Kernels.XNNPACK,
-    "litert": Kernels.LITERT,
-    "tflm": Kernels.MICRO,
+    "tflite": Runtime(Kernels.REFERENCE, "tensorflow", "TensorFlow {}, reference kernels"),
+    "tflite-optimized": Runtime(Kernels.BUILTIN, "tensorflow", "TensorFlow {}, optimised kernels on x86"),
+    "xnnpack": Runtime(Kernels.XNNPACK, "tensorflow", "TensorFlow {}, XNNPACK on x86"),
+    "litert": Runtime(Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _OLDER_LITERT),
+    "litert-2.4": Runtime(Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _NEWER_LITERT),
+    "litert-2.4-xnnpack": Runtime(Kernels.LITERT_XNNPACK, "ai-edge-litert", "LiteRT {}, XNNPACK on x86", _NEWER_LITERT),
+    "tflm": Runtime(Kernels.MICRO, "tflite-micro", "TFLite Micro {}"),
+    # PyPI has no such build, so `tflite_micro` must come from elsewhere.
+    "tflm-single-rounding": Runtime(Kernels.MICRO, "tflite-micro", "TFLite Micro, built with TFLITE_SINGLE_ROUNDING"),
 }
 
 
@@ -120,8 +134,8 @@ def _interpret_micro(content: bytes, inputs: list[Array]) -> Result:
 
 
 def _interpret(content: bytes, inputs: list[Array], kernels: Kernels) -> Result:
-    if kernels is Kernels.LITERT:
-        make, resolver = litert.Interpreter, litert.OpResolverType.BUILTIN_REF
+    if kernels in (Kernels.LITERT_REFERENCE, Kernels.LITERT_XNNPACK):
+        make, resolver = litert.Interpreter, litert.OpResolverType[kernels.value.split()[1]]
     else:
         make, resolver = tf.lite.Interpreter, tf.lite.experimental.OpResolverType[kernels.value]
     interpreter = make(model_content=content, num_threads=1, experimental_op_resolver_type=resolver)

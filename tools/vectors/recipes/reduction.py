@@ -44,6 +44,11 @@ def _reduce(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, constant(listed)], output, keep_dims=s.flag("keep_dims"))
     if kind == "SUM" and dtype == "int8":
         _sum_through_uint8(s, x, output)
+    if raw_sum and output.quant != x.quant:
+        graph = s.substitute("The oracle's int16 SUM cannot rescale, so a QUANTIZE followed it.")
+        total = like(x)
+        graph.operators.append(replace(s.graph.operators[0], outputs=[total]))
+        graph.apply("QUANTIZE", [total], output)
 
 
 def _sum_through_uint8(s: Sketch, x: Tensor, output: Tensor) -> None:

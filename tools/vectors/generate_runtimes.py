@@ -1,0 +1,71 @@
+"""Rewrites an arithmetic's cases in vectors/runtimes/, each of which tells it from a near relative."""
+
+import argparse
+import itertools
+import shutil
+from pathlib import Path
+
+from .case import Case, on_runtime, solve
+from .generate import small_models
+from .oracle import RefusedError
+from .recipes import RECIPES
+
+_FOLDER = Path(__file__).resolve().parents[2] / "vectors" / "runtimes"
+_MAX_DRAWS = 100
+
+# Per arithmetic: the relative, and the operators and types on which their runtimes differ.
+_DIFFERENCES = {
+    "tflm": ("tflite", "SUB:int16 SPACE_TO_BATCH_ND:int8 UNIDIRECTIONAL_SEQUENCE_LSTM:int8"),
+    "tflm-single-rounding": (
+        "tflite",
+        "CONV_2D:int8 FULLY_CONNECTED:int8 MUL:int8 LEAKY_RELU:int16 MEAN:int8 RESIZE_BILINEAR:int8",
+    ),
+    "litert": ("tflite", "FULLY_CONNECTED:int8 FULLY_CONNECTED:uint8 FULLY_CONNECTED:int16"),
+    "litert-2.4": ("tflite", "FULLY_CONNECTED:int8 MUL:int16"),
+    "tflite-optimized": (
+        "tflite",
+        "CONV_2D:int8 DEPTHWISE_CONV_2D:int8 FULLY_CONNECTED:int16 TRANSPOSE_CONV:uint8 "
+        "BATCH_MATMUL:int8 DEQUANTIZE:int8 LOGISTIC:int16 RESIZE_BILINEAR:uint8 SUM:uint8",
+    ),
+    "xnnpack": (
+        "tflite-optimized",
+        "CONV_2D:int8 DEPTHWISE_CONV_2D:uint8 FULLY_CONNECTED:int8 TRANSPOSE_CONV:int8 SUB:int8 "
+        "MUL:uint8 QUANTIZE:int8 LEAKY_RELU:int8 MEAN:int8 RESIZE_BILINEAR:int8",
+    ),
+    "litert-2.4-xnnpack": ("xnnpack", "MEAN:int8 FULLY_CONNECTED:int16"),
+}
+
+
+def _telling_case(name: str, kind: str, dtype: str, profile: str, relative: str) -> Case:
+    models = small_models(RECIPES[kind], name, dtype, {}, large=True)
+    for model in itertools.islice(models, _MAX_DRAWS):
+        try:
+            solved = solve(model)
+            case = on_runtime(solved, profile)
+            other = solved if relative == "tflite" else on_runtime(solved, relative)
+        except RefusedError:
+            continue
+        pairs = zip(case.expected, other.expected, strict=True)
+        if any(ours.tobytes() != theirs.tobytes() for ours, theirs in pairs):
+            case.note = f"The {relative} arithmetic gives other values."
+            return case
+    raise SystemExit(f"{name}: none of {_MAX_DRAWS} models tells it from {relative}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("arithmetics", nargs="+", choices=sorted(_DIFFERENCES))
+    for profile in parser.parse_args().arithmetics:
+        relative, entries = _DIFFERENCES[profile]
+        cases = {}
+        for entry in entries.split():
+            kind, dtype = entry.split(":")
+            name = f"{kind.lower()}_{dtype}"
+            cases[name] = _telling_case(f"{profile}/{name}", kind, dtype, profile, relative)
+        shutil.rmtree(_FOLDER / profile, ignore_errors=True)
+        for name, case in cases.items():
+            case.write(_FOLDER / profile / name)
+
+
+if __name__ == "__main__":
+    main()
