@@ -43,7 +43,8 @@ TEST(Arithmetic, EachReproducesItsRuntimeWhereANearRelativeDoesNot) {
     EXPECT_FALSE(Outputs(folder, {.arithmetic = relative}) == test.expected) << relative;
   }
   // Any other must admit that no runtime has confirmed it.
-  for (const std::string& name : Compile("add_int8", "")->arithmetics) {
+  const std::vector<std::string> names = Compile("add_int8", "")->arithmetics;
+  for (const std::string& name : names) {
     const auto program = Compile("add_int8", name);
     const bool confirmed = name == "tflite" || seen.contains(name);
     EXPECT_EQ(program->arithmetic, name);

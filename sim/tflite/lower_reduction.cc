@@ -47,7 +47,8 @@ bool IsRescaled(const Op& op, Kind kind) {
   const TensorInfo& input = op.In();
   if (kind == Kind::kMean) return IsNarrow(input.type);
   if (kind == Kind::kSum && input.type == kInt16) {
-    return input.quantized() && (op.profile().sums != Profile::Sums::kMisreadsInt8 || input.quantization.channels != op.Out().quantization.channels);
+    return input.quantized() && (op.profile().sums != Profile::Sums::kMisreadsInt8 ||
+                                 input.quantization.channels != op.Out().quantization.channels);
   }
   if (kind == Kind::kSum) return input.type == kInt8 || input.type == kUint8;
   return kind == Kind::kProduct && input.quantized() &&
@@ -64,7 +65,9 @@ void LowerReduction(Op& op, Kind kind) {
     if (const auto layer = optimized::Reduce(op, geometry, mean)) return op.Emit(*layer);
   }
   const Profile::Sums sums = op.profile().sums;
-  const bool misread = op.In().type == kInt8 ? sums != Profile::Sums::kRescales : op.In().type == kInt16 && sums == Profile::Sums::kMisreadsBoth;
+  const bool misread = op.In().type == kInt8
+                           ? sums != Profile::Sums::kRescales
+                           : op.In().type == kInt16 && sums == Profile::Sums::kMisreadsBoth;
   if (kind == Kind::kSum && misread) {
     op.Qualify(Basis::kDocumented,
                fmt::format("the reference kernel misreads {} as uint8; this is the sum of the "

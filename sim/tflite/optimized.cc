@@ -147,7 +147,7 @@ void EmitLeakyRelu16(Op& op, const TableLookup& reference, const OutputStage& st
 }
 
 IntegerFunction Sigmoidal16(const Op& op) {
-  const std::optional<int> power = PowerOfTwo(PerTensor(op.In()).scale);
+  const int power = PowerOfTwo(PerTensor(op.In()).scale).value_or(0);
   if (op.stored().name == "LOGISTIC") {
     if (power != -12) return {};
     return [](int32_t x) { return FixedLogistic(static_cast<int16_t>(x)); };

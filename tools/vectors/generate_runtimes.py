@@ -1,4 +1,4 @@
-"""Rewrites an arithmetic's cases in vectors/runtimes/, each of which tells it from a near relative."""
+"""Rewrites cases in vectors/runtimes/, each of which tells a runtime from its nearest relative."""
 
 import argparse
 import itertools
@@ -15,10 +15,11 @@ _MAX_DRAWS = 100
 
 # Per arithmetic: the relative, and the operators and types on which their runtimes differ.
 _DIFFERENCES = {
-    "tflm": ("tflite", "SUB:int16 SPACE_TO_BATCH_ND:int8 UNIDIRECTIONAL_SEQUENCE_LSTM:int8"),
+    "tflm": ("tflite", "SUB:int16 RELU6:int8 RSQRT:int16 SOFTMAX:int16"),
     "tflm-single-rounding": (
         "tflite",
-        "CONV_2D:int8 FULLY_CONNECTED:int8 MUL:int8 LEAKY_RELU:int16 MEAN:int8 RESIZE_BILINEAR:int8",
+        "CONV_2D:int8 FULLY_CONNECTED:int8 MUL:int8 LEAKY_RELU:int16 MEAN:int8 "
+        "RESIZE_BILINEAR:int8",
     ),
     "litert": ("tflite", "FULLY_CONNECTED:int8 FULLY_CONNECTED:uint8 FULLY_CONNECTED:int16"),
     "litert-2.4": ("tflite", "FULLY_CONNECTED:int8 MUL:int16"),

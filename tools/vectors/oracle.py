@@ -53,14 +53,24 @@ _OLDER_LITERT, _NEWER_LITERT = r"(1\.[34]|2\.[0-3])\..*", r"2\.4\..*"
 # What each of bittrue's arithmetics reproduces.
 RUNTIMES = {
     "tflite": Runtime(Kernels.REFERENCE, "tensorflow", "TensorFlow {}, reference kernels"),
-    "tflite-optimized": Runtime(Kernels.BUILTIN, "tensorflow", "TensorFlow {}, optimised kernels on x86"),
+    "tflite-optimized": Runtime(
+        Kernels.BUILTIN, "tensorflow", "TensorFlow {}, optimised kernels on x86"
+    ),
     "xnnpack": Runtime(Kernels.XNNPACK, "tensorflow", "TensorFlow {}, XNNPACK on x86"),
-    "litert": Runtime(Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _OLDER_LITERT),
-    "litert-2.4": Runtime(Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _NEWER_LITERT),
-    "litert-2.4-xnnpack": Runtime(Kernels.LITERT_XNNPACK, "ai-edge-litert", "LiteRT {}, XNNPACK on x86", _NEWER_LITERT),
+    "litert": Runtime(
+        Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _OLDER_LITERT
+    ),
+    "litert-2.4": Runtime(
+        Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _NEWER_LITERT
+    ),
+    "litert-2.4-xnnpack": Runtime(
+        Kernels.LITERT_XNNPACK, "ai-edge-litert", "LiteRT {}, XNNPACK on x86", _NEWER_LITERT
+    ),
     "tflm": Runtime(Kernels.MICRO, "tflite-micro", "TFLite Micro {}"),
     # PyPI has no such build, so `tflite_micro` must come from elsewhere.
-    "tflm-single-rounding": Runtime(Kernels.MICRO, "tflite-micro", "TFLite Micro, built with TFLITE_SINGLE_ROUNDING"),
+    "tflm-single-rounding": Runtime(
+        Kernels.MICRO, "tflite-micro", "TFLite Micro, built with TFLITE_SINGLE_ROUNDING"
+    ),
 }
 
 
