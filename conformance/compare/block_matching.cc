@@ -40,9 +40,14 @@ struct Slot {
 
 class Matcher {
  public:
-  Matcher(const Program& program, const Names& names, std::vector<LogBlock>& blocks, int64_t frames,
-          const AgreementTest& agrees)
-      : program_(program), names_(names), blocks_(blocks), frames_(frames), agrees_(agrees) {
+  Matcher(const Program& program, const Names& names, std::vector<LogBlock>& blocks,
+          const std::vector<PrintedAmount>& amounts, int64_t frames, const AgreementTest& agrees)
+      : program_(program),
+        names_(names),
+        blocks_(blocks),
+        amounts_(amounts),
+        frames_(frames),
+        agrees_(agrees) {
     for (const Layer& layer : program.layers) {
       layers_.emplace(layer.index, &layer);
       for (const TensorId id : layer.outputs) {
@@ -55,7 +60,7 @@ class Matcher {
       if (storage == Storage::kArena || storage == Storage::kConstant)
         tensors_.emplace(program.tensors[id].index, id);
     }
-    for (const LogBlock& block : blocks) amounts_.push_back(AmountOf(block));
+
     result_.blocks.resize(blocks.size());
   }
 
@@ -379,13 +384,14 @@ class Matcher {
   const Program& program_;
   const Names& names_;
   std::vector<LogBlock>& blocks_;
+  const std::vector<PrintedAmount>& amounts_;
   int64_t frames_;
   const AgreementTest& agrees_;
   std::multimap<int64_t, const Layer*> layers_;
   std::map<int64_t, TensorId> tensors_;
   std::map<TensorId, const Layer*> writers_;
   std::vector<Slot> slots_;  // Every layer's outputs, in order.
-  std::vector<PrintedAmount> amounts_;
+
   bool outputs_are_layers_ = false;
   BlockMatches result_;
 };
@@ -414,8 +420,9 @@ bool Names::Allow(const std::vector<std::string>& words, const Layer& layer) con
 }
 
 BlockMatches MatchBlocks(const Program& program, const Names& names, std::vector<LogBlock>& blocks,
-                         int64_t frames, MatchBy match, const AgreementTest& agrees) {
-  return Matcher(program, names, blocks, frames, agrees).Match(match);
+                         const std::vector<PrintedAmount>& amounts, int64_t frames, MatchBy match,
+                         const AgreementTest& agrees) {
+  return Matcher(program, names, blocks, amounts, frames, agrees).Match(match);
 }
 
 }  // namespace bittrue

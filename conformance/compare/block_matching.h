@@ -38,9 +38,10 @@ struct BlockMatches {
 // Whether a block holds exactly the simulation's values of a tensor in a frame.
 using AgreementTest = std::function<bool(const LogBlock&, TensorId, int64_t frame)>;
 
-// Blocks without a heading may be joined or split, so `blocks` changes. `match` settles what a bare
+// Headings such as "out_7" may be reread as layers' numbers. `match` settles what a bare
 // number counts. `agrees` only decides between readings that the sizes leave open.
 BlockMatches MatchBlocks(const Program& program, const Names& names, std::vector<LogBlock>& blocks,
-                         int64_t frames, MatchBy match, const AgreementTest& agrees);
+                         const std::vector<PrintedAmount>& amounts, int64_t frames, MatchBy match,
+                         const AgreementTest& agrees);
 
 }  // namespace bittrue

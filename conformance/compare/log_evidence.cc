@@ -47,7 +47,7 @@ bool IsOneNumber(const LogBlock& block) {
 // A size or a shape after a heading, or a table's numbered columns, look like values.
 void DropFalseStart(LogBlock& block, const TensorInfo& tensor) {
   const int64_t printed = AmountOf(block).numbers;
-  if (block.rows.empty() || printed == tensor.elements() ||
+  if (block.rows.empty() ||
       (printed == 1 && AmountOf(block).hex_bytes == static_cast<int64_t>(tensor.bytes())))
     return;
   std::string& values = block.rows[0].values;
@@ -87,21 +87,25 @@ class Attacher {
 
   // Returns whether any block was taken for a tensor.
   bool Attach(const Names& names, MatchBy match, const std::string& source) {
+    for (const LogBlock& block : blocks_) amounts_.push_back(AmountOf(block));
     const BlockMatches matches =
-        MatchBlocks(program_, names, blocks_, frames_, match,
+        MatchBlocks(program_, names, blocks_, amounts_, frames_, match,
                     [&](const LogBlock& block, TensorId id, int64_t frame) {
                       return Agrees(block, id, frame);
                     });
     for (const std::string& note : matches.notes) evidence_.notes.push_back(source + ": " + note);
     for (size_t i = 0; i < blocks_.size(); ++i) {
       const TensorId id = matches.blocks[i].tensor;
-      if (id != kNoTensor) DropFalseStart(blocks_[i], program_.info(id));
-      if (id != kNoTensor) mentioned_.insert(id);
+      if (id == kNoTensor) continue;
+      mentioned_.insert(id);
+      if (amounts_[i].numbers == program_.info(id).elements()) continue;
+      DropFalseStart(blocks_[i], program_.info(id));
+      amounts_[i] = AmountOf(blocks_[i]);
     }
     FindUsualPrefix(matches);
     for (size_t i = 0; i < blocks_.size(); ++i) {
       const BlockMatch& found = matches.blocks[i];
-      const int64_t numbers = AmountOf(blocks_[i]).numbers;
+      const int64_t numbers = Amount(blocks_[i]).numbers;
       if (found.tensor != kNoTensor) {
         Split(blocks_[i], found.tensor);
       } else if (found.doubtful && (numbers > 1 || !blocks_[i].heading.crc.empty())) {
@@ -136,6 +140,10 @@ class Attacher {
   }
 
  private:
+  const PrintedAmount& Amount(const LogBlock& block) const {
+    return amounts_[&block - blocks_.data()];
+  }
+
   ByteSpan Expected(TensorId id, int64_t run) const {
     return expectation_ == nullptr ? ByteSpan() : expectation_->Of(id, run % frames_);
   }
@@ -175,7 +183,7 @@ class Attacher {
     int64_t partial = 0;
     for (size_t i = 0; i < blocks_.size(); ++i) {
       const TensorId id = matches.blocks[i].tensor;
-      const int64_t numbers = AmountOf(blocks_[i]).numbers;
+      const int64_t numbers = Amount(blocks_[i]).numbers;
       if (id == kNoTensor || numbers == 0 || numbers >= program_.info(id).elements()) continue;
       ++partial;
       ++counts[numbers];
@@ -185,16 +193,16 @@ class Attacher {
     }
   }
 
-  static Window WindowOf(const LogBlock& block, const TensorInfo& tensor) {
+  Window WindowOf(const LogBlock& block, const TensorInfo& tensor) const {
     const Heading& heading = block.heading;
     const int64_t elements = tensor.elements();
-    if (AmountOf(block).elided) return {0, elements};
+    if (Amount(block).elided) return {0, elements};
     if (heading.last && !heading.first)
       return {elements - std::min(*heading.last, elements), std::min(*heading.last, elements)};
     const int64_t offset =
         std::clamp<int64_t>(ReadInteger(heading.offset, 10).value_or(0), 0, INT32_MAX);
     // A lone offset on a whole tensor is its place in the arena.
-    const bool inside = SizeOf(tensor.type) == 1 && offset + AmountOf(block).numbers <= elements;
+    const bool inside = SizeOf(tensor.type) == 1 && offset + Amount(block).numbers <= elements;
     const int64_t first = inside ? offset : 0;
     const auto unit = static_cast<int64_t>(heading.first_in_bytes ? SizeOf(tensor.type) : 1);
     return {first, std::min(heading.first ? *heading.first / unit : elements, elements - first)};
@@ -224,7 +232,7 @@ class Attacher {
     const bool overruns =
         total > std::max<int64_t>(window.count, 0) || total > usual_prefix_.value_or(total);
     const bool lost_heading = overruns && total != tensor.elements() && NextIsMissing(id);
-    if (usual_prefix_ && total != tensor.elements() && total == AmountOf(block).numbers &&
+    if (usual_prefix_ && total != tensor.elements() && total == Amount(block).numbers &&
         !readings[0][0].position && total <= *usual_prefix_ * (lost_heading ? 2 : 1))
       window.count = std::min(window.count, *usual_prefix_);
     // "first 64" of a layer that printed more.
@@ -240,7 +248,7 @@ class Attacher {
 
     const int64_t excess = total - window.count;
     const std::vector<Cell>& last = readings[0].back().cells;
-    const bool padded = excess < std::ssize(last) && AmountOf(block).hex_bytes > 0 &&
+    const bool padded = excess < std::ssize(last) && Amount(block).hex_bytes > 0 &&
                         (readings[0].size() > 1 || excess < 16);
     const bool frames =
         total % window.count == 0 && (total / window.count <= frames_ || !lost_heading) && !padded;
@@ -391,6 +399,7 @@ class Attacher {
   std::vector<LogBlock> blocks_;
   PrintingHabits habits_;
   Evidence& evidence_;
+  std::vector<PrintedAmount> amounts_;  // Of each block.
   std::set<TensorId> mentioned_;
   std::optional<int64_t> usual_prefix_;
   std::vector<Piece> pieces_;

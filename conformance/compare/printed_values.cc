@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <set>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -27,15 +26,15 @@ enum class Style {
 std::vector<std::string_view> NumbersIn(const LogRow& row) {
   std::vector<std::string_view> numbers = SplitAt(row.values, kValueSeparators);
   for (std::string_view& number : numbers) {
-    if (number.ends_with(kEllipsis)) number.remove_suffix(kEllipsis.size());
+    if (number.back() == '.' && number.ends_with(kEllipsis)) number.remove_suffix(kEllipsis.size());
   }
-  std::erase(numbers, "");
+  std::erase_if(numbers, [](std::string_view number) { return number.empty(); });
   return numbers;
 }
 
 struct Survey {
   int64_t numbers = 0, hex_digits = 0;
-  std::set<Spelling> spellings;
+  unsigned spellings = 0;                   // A bit for each.
   size_t narrowest = SIZE_MAX, widest = 0;  // In digits, leaving out the last number.
   size_t last_width = 0;
   bool leading_zero = false, beyond_a_byte = false, sign_extended = true;
@@ -48,9 +47,11 @@ struct Survey {
         last_width = digits.size();
         widest = std::max(widest, last_width);
         hex_digits += static_cast<int64_t>(RoundUp<size_t>(last_width, 2));
-        spellings.insert(SpellingOf(number));
+        spellings |= 1U << static_cast<int>(SpellingOf(number));
         leading_zero |= digits.size() > 1 && digits[0] == '0';
-        beyond_a_byte |= !Range{-128, 255}.Contains(ReadInteger(number, 10).value_or(0));
+        beyond_a_byte =
+            beyond_a_byte ||
+            (digits.size() > 2 && !Range{-128, 255}.Contains(ReadInteger(number, 10).value_or(0)));
         sign_extended &= digits.size() <= 4 ||
                          (digits.size() == 8 &&
                           (Lowercase(digits).starts_with("ffff") || digits.starts_with("0000")));
@@ -58,7 +59,7 @@ struct Survey {
     }
   }
 
-  bool Has(Spelling spelling) const { return spellings.contains(spelling); }
+  bool Has(Spelling spelling) const { return (spellings >> static_cast<int>(spelling) & 1) != 0; }
   bool even() const { return narrowest >= widest && widest % 2 == 0; }
   bool may_be_hex() const { return !Has(Spelling::kSigned) && !Has(Spelling::kReal); }
 };
@@ -218,6 +219,17 @@ class Decoder {
   Bytes held_;
 };
 
+// An ellipsis that ends a flat list only says that it is a prefix.
+bool IsElided(const LogBlock& block) {
+  bool seen = false;
+  for (const LogRow& row : block.rows) {
+    const size_t at = seen ? 0 : row.values.find(kEllipsis);
+    seen |= at != std::string::npos;
+    if (seen && row.values.find_first_of(kHexDigits, at) != std::string::npos) return true;
+  }
+  return false;
+}
+
 // NumPy leaves out the middle of each long axis: what follows "..." counts from the axis's end.
 // Returns each number's element, or nothing if the brackets do not fit the tensor.
 std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& tensor) {
@@ -285,7 +297,7 @@ Reading Decode(const LogBlock& block, const TensorInfo& tensor, const PrintingHa
     for (const std::string_view number : NumbersIn(row)) decoder.Add(number, reading.back().cells);
   }
   std::erase_if(reading, [](const Run& run) { return run.cells.empty(); });
-  if (!AmountOf(block).elided) return reading;
+  if (!IsElided(block)) return reading;
   const std::vector<int64_t> positions = ElidedPositions(block, tensor);
   Reading placed;
   for (const Run& run : reading) {
@@ -336,13 +348,7 @@ PrintedAmount AmountOf(const LogBlock& block) {
                        survey.may_be_hex() && (survey.even() || survey.Has(Spelling::kPrefixed))
                            ? survey.hex_digits / 2
                            : 0};
-  // An ellipsis that ends a flat list only says that it is a prefix.
-  bool seen = false;
-  for (const LogRow& row : block.rows) {
-    const size_t at = seen ? 0 : row.values.find(kEllipsis);
-    seen |= at != std::string::npos;
-    amount.elided |= seen && row.values.find_first_of(kHexDigits, at) != std::string::npos;
-  }
+  amount.elided = IsElided(block);
   return amount;
 }
 

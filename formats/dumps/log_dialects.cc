@@ -163,7 +163,10 @@ class Table {
         first < names.size() &&
         (names[first] != "0" || counts || (first == 1 && names.size() == 2 && names[0].empty()));
     const auto end = names.begin() + static_cast<ptrdiff_t>(first);
-    if (first == 0 || !(has_values || Has(Lowercase(text), "crc")) ||
+    if (first == 0 ||
+        !(has_values ||
+          std::any_of(names.begin(), names.end(),
+                      [](const std::string& name) { return name == "crc" || name == "crc32"; })) ||
         std::any_of(names.begin(), end,
                     [&](const std::string& name) {
                       return is_number(name) || name.find_first_of("=:") != kNone ||
@@ -242,10 +245,7 @@ void RemoveDecoration(std::string& text) {
     const std::vector<std::string_view> after =
         SplitAt(std::string_view(text).substr(at + 3), kValueSeparators);
     if (!after.empty() && after.size() < 6 && HasLetter(after.back()) &&
-        SpellingOf(after.back()) == Spelling::kNone &&
-        !Has(text.substr(at),
-             "."
-             "..."))
+        SpellingOf(after.back()) == Spelling::kNone)
       text.resize(at + 3);
   }
   for (const std::string_view comment : {"//", "/*", " #"}) {

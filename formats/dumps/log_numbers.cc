@@ -1,6 +1,7 @@
 #include "formats/dumps/log_numbers.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdint>
 
@@ -10,7 +11,7 @@ namespace bittrue {
 namespace {
 
 bool HasHexPrefix(std::string_view token) {
-  return token.starts_with("0x") || token.starts_with("0X");
+  return token.size() > 1 && token[0] == '0' && (token[1] == 'x' || token[1] == 'X');
 }
 
 }  // namespace
@@ -23,22 +24,30 @@ std::string_view Trimmed(std::string_view text, std::string_view set) {
 }
 
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators) {
+  std::array<bool, 256> separates{};
+  for (const char c : separators) separates[static_cast<uint8_t>(c)] = true;
   std::vector<std::string_view> parts;
-  for (size_t at = text.find_first_not_of(separators); at < text.size();) {
-    const size_t end = text.find_first_of(separators, at);
-    parts.push_back(text.substr(at, end - at));
-    at = text.find_first_not_of(separators, end);
+  parts.reserve(std::min<size_t>(text.size() / 3 + 1, 64));
+  for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
+    for (end = at; end < text.size() && !separates[static_cast<uint8_t>(text[end])];) ++end;
+    if (end > at) parts.emplace_back(&text[at], end - at);
   }
   return parts;
 }
 
 std::string_view DigitsOf(std::string_view token) {
   if (HasHexPrefix(token)) token.remove_prefix(2);
-  return token.substr(0, token.find_last_not_of("uUlL") + 1);
+  while (!token.empty() && !IsDigit(token.back()) && IsOneOf(token.back(), "uUlL"))
+    token.remove_suffix(1);
+  return token;
 }
 
 Spelling SpellingOf(std::string_view token) {
   if (token.empty()) return Spelling::kNone;
+  if (IsDigit(token.back()) && std::all_of(token.begin() + 1, token.end(), IsDigit)) {
+    if (IsDigit(token[0])) return Spelling::kDigits;
+    if (token[0] == '-') return Spelling::kSigned;
+  }
   if (token == kEllipsis) return Spelling::kElision;
   const std::string_view digits = DigitsOf(token);
   if (HasHexPrefix(token))
@@ -52,7 +61,7 @@ Spelling SpellingOf(std::string_view token) {
 }
 
 std::optional<int64_t> ReadInteger(std::string_view token, int radix) {
-  if (token == "True" || token == "False") return token == "True" ? 1 : 0;
+  if (token.ends_with('e') && (token == "True" || token == "False")) return token == "True" ? 1 : 0;
   if (HasHexPrefix(token)) radix = 16;
   token = DigitsOf(token);
   const bool negative = token.starts_with('-');

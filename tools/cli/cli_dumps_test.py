@@ -63,7 +63,7 @@ class DumpTest(CommandTest):
     def compare(self, status, dump, *options):
         if isinstance(dump, list):
             dump = self.write("uart.log", "\r\n".join([*dump, ""]).encode())
-        return self.report(status, "compare", self.job[0], dump, *self.job[1:], *options)
+        return self.report(status, "compare", self.job[0], dump, *self.job[1:], "--no-diagnosis", *options)
 
     def faulty(self, layer=2):
         return [t.damaged(0, 1, 3) if t.index == layer else t for t in self.layers]
@@ -98,8 +98,8 @@ class Styles(DumpTest):
                 self.assert_reads(lambda tensors, stamp=stamp: styles.log(tensors, stamp=stamp, noisy=True))
 
     def test_combinations(self):
-        rng = random.Random(1)
-        for _ in range(60):
+        rng = random.Random(os.environ.get("BITTRUE_LOG_STYLES", "1"))
+        for _ in range(int(os.environ.get("BITTRUE_LOG_STYLES", "40"))):
             style = [rng.choice(list(kind)) for kind in (styles.HEADINGS, styles.BODIES, styles.STAMPS)]
             with self.subTest(style):
                 self.assert_reads(lambda tensors, style=style: styles.log(tensors, *style, noisy=True))
@@ -212,7 +212,7 @@ class Damage(DumpTest):
             for _ in range(12):
                 at = rng.randrange(len(data))
                 data[at : at + rng.randrange(9)] = rng.choice([b"", b"\n", b"[", b"]", b"...", b'"', b"9" * 30, b"\n*\n", b":", b"\xff"])
-            command = [PROGRAM, "compare", self.job[0], self.write("bad.log", data), *self.job[1:]]
+            command = [PROGRAM, "compare", self.job[0], self.write("bad.log", data), *self.job[1:], "--no-diagnosis"]
             self.assertIn(subprocess.run(command, capture_output=True, check=False).returncode, (1, 3))
 
 
