@@ -207,7 +207,7 @@ class Judge {
     if (!info_.expected.empty()) RunSimulator();
     if (result_.outcome == Outcome::kFailed) return;
     const ComparisonReport report =
-        Diagnosed(GatherEvidence(program(), paths, loaded_->inputs.frames()));
+        Diagnosed(ReadEvidence(loaded_->program, loaded_->inputs, paths));
     NoteBasis();
     result_.compared = report.coverage().elements;
     result_.errors = 0;

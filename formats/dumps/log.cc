@@ -317,6 +317,12 @@ class Assembler {
     }
     if (!best.empty() && !std::get<0>(rank(best)) && (weights_[best] < 64 || !headed()))
       best.clear();
+    // One labelled row, unlike any other and far from the heading, is some other message.
+    for (const Row& row : rows_) {
+      if (row.shape == best && headed() && HasLetter(best.substr(best.find('/') + 1)) &&
+          weights_[best] == row.row.values.size() && row.row.line > block_.line + 2)
+        best.clear();
+    }
     // After a heading that holds values, only plain rows continue them.
     if (counts.contains("") && HasLetter(best.substr(best.find('/') + 1))) best.clear();
     for (Row& row : rows_) {

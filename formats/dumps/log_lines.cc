@@ -170,7 +170,7 @@ bool IsLevel(std::string_view word) {
 }
 
 // Takes a level off the start. Returns true if its logger always prints a tag next.
-bool TakeLevel(std::string_view& text) {
+bool TakeLevel(std::string_view& text, bool after_date) {
   const std::vector<std::string_view> words = SplitAt(text.substr(0, kLongestStamp), " \t");
   const auto drop = [&](size_t last) {
     text = Trimmed(text.substr(words[last].data() + words[last].size() - text.data()));
@@ -189,6 +189,10 @@ bool TakeLevel(std::string_view& text) {
     drop(1);  // ESP-IDF: level, ticks.
     return true;
   }
+  if (words[1].ends_with("]:") && IsLetter(words[1][0]) && after_date) {
+    drop(0);  // syslog: the host, before the process.
+    return true;
+  }
   if (is_letter(words[0].substr(0, 1)) && words[0].substr(1).starts_with('/')) {
     text.remove_prefix(2);  // Android's brief form.
     return true;
@@ -202,11 +206,13 @@ bool TakeLevel(std::string_view& text) {
 void RemoveStamp(LogLine& line) {
   const std::string_view whole = Trimmed(line.text);
   std::string_view text = whole;
-  bool tagged = TakeLevel(text);
+  const bool dated =
+      whole.size() > 4 && IsLetter(whole[0]) && whole[3] == ' ' && EndOfClockTime(whole) > 0;
+  bool tagged = TakeLevel(text, false);
   // A host's terminal may add its time to the device's own.
   for (int clock = 0; clock < 2 && !tagged; ++clock) {
     text = Trimmed(text.substr(EndOfClockTime(text)));
-    tagged = TakeLevel(text);
+    tagged = TakeLevel(text, dated && clock == 0);
   }
   if (const size_t colon = text.substr(0, kLongestStamp / 2).find(':');
       tagged && colon < text.size()) {

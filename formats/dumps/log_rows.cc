@@ -85,6 +85,13 @@ size_t StartOfValues(std::string_view line) {
            (start > 0 && !IsOneOf(line[start - 1], ":=") && token.size() < 8 &&
             (tokens.size() == 1 || rest.find_first_of("-.") != kNone));
   };
+  for (size_t i = 1; i < std::min<size_t>(tokens.size(), 3); ++i) {
+    if (tokens[i].size() != 3 || tokens[i].find_first_of(kDecimalDigits) != kNone ||
+        HasLetter(tokens[i - 1]) || !is_word(tokens[i]))
+      continue;
+    tokens.erase(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(i));
+    break;
+  }
   while (!tokens.empty() && is_word(tokens[0])) {
     start = end_of(tokens[0]);
     tokens.erase(tokens.begin());

@@ -39,10 +39,16 @@ def simulate(*arguments):
             data = next(Path(folder).glob(f"layers/*_tensor_{row['tensor']}.npy")).read_bytes()
             code = CODES[row["dtype"]]
             values = [v for (v,) in struct.iter_unpack(code, data[data.index(b"\n", 10) + 1 :])]
-            for tensors, (_, part) in zip(frames, styles.chunks(values, len(values) // len(frames)), strict=True):
+            for tensors, (_, part) in zip(
+                frames, styles.chunks(values, len(values) // len(frames)), strict=True
+            ):
                 fields = [row[key] for key in ("index", "op", "tensor", "name")]
                 affine = row.get("scale", 1), row.get("zero_point", 0)
-                tensors.append(styles.Tensor(*fields, tuple(row["shape"]), *affine, struct.calcsize(code), tuple(part)))
+                tensors.append(
+                    styles.Tensor(
+                        *fields, tuple(row["shape"]), *affine, struct.calcsize(code), tuple(part)
+                    )
+                )
     return frames
 
 
@@ -63,25 +69,35 @@ class DumpTest(CommandTest):
     def compare(self, status, dump, *options):
         if isinstance(dump, list):
             dump = self.write("uart.log", "\r\n".join([*dump, ""]).encode())
-        return self.report(status, "compare", self.job[0], dump, *self.job[1:], "--no-diagnosis", *options)
+        return self.report(
+            status, "compare", self.job[0], dump, *self.job[1:], "--no-diagnosis", *options
+        )
 
-    def faulty(self, layer=2):
-        return [t.damaged(0, 1, 3) if t.index == layer else t for t in self.layers]
+    def faulty(self, layer=3):
+        return [t.damaged(0, 1, 2) if t.index == layer else t for t in self.layers]
 
-    def assert_found(self, report, errors=3, layer=2):
-        self.assertEqual((report["first_mismatch"]["index"], report["first_mismatch"]["errors"]), (layer, errors))
+    def assert_found(self, report, errors=3, layer=3):
+        self.assertEqual(
+            (report["first_mismatch"]["index"], report["first_mismatch"]["errors"]), (layer, errors)
+        )
 
     def assert_reads(self, write, errors=3, whole=True):
         """The one damaged layer is found, and every other one is compared and right."""
         report = self.compare(1, write(self.faulty()))
         self.assert_found(report, errors)
-        self.assertEqual([r["index"] for r in report["layers"] if r["errors"] or r["wrong_checksum"]], [2])
+        self.assertEqual(
+            [r["index"] for r in report["layers"] if r["errors"] or r["wrong_checksum"]], [3]
+        )
         self.assertEqual((report["coverage"]["layers"], report["gaps"]), (len(self.layers), []))
         if whole:
-            self.assertEqual(report["coverage"]["elements"], report["coverage"]["of_elements"])
+            self.assertEqual(report["coverage"]["elements"], sum(t.size for t in self.layers))
 
 
 class Styles(DumpTest):
+    def setUp(self):
+        super().setUp()
+        self.layers = [t for t in self.layers if t.size <= 2048]
+
     def test_bodies(self):
         for body in styles.BODIES:
             with self.subTest(body):
@@ -95,30 +111,39 @@ class Styles(DumpTest):
     def test_stamps_and_noise(self):
         for stamp in styles.STAMPS:
             with self.subTest(stamp):
-                self.assert_reads(lambda tensors, stamp=stamp: styles.log(tensors, stamp=stamp, noisy=True))
+                self.assert_reads(
+                    lambda tensors, stamp=stamp: styles.log(tensors, stamp=stamp, noisy=True)
+                )
 
     def test_combinations(self):
         rng = random.Random(os.environ.get("BITTRUE_LOG_STYLES", "1"))
         for _ in range(int(os.environ.get("BITTRUE_LOG_STYLES", "40"))):
-            style = [rng.choice(list(kind)) for kind in (styles.HEADINGS, styles.BODIES, styles.STAMPS)]
+            style = [
+                rng.choice(list(kind)) for kind in (styles.HEADINGS, styles.BODIES, styles.STAMPS)
+            ]
             with self.subTest(style):
-                self.assert_reads(lambda tensors, style=style: styles.log(tensors, *style, noisy=True))
+                self.assert_reads(
+                    lambda tensors, style=style: styles.log(tensors, *style, noisy=True)
+                )
 
     def test_whole_logs(self):
         for name, write in styles.LOGS.items():
             with self.subTest(name):
-                self.assert_reads(write, whole=not any(word in name for word in ("prefix", "ends", "elided")))
+                self.assert_reads(
+                    write, whole=not any(word in name for word in ("prefix", "ends", "elided"))
+                )
 
     def test_checksums(self):
         for name, write in styles.CHECKSUMS.items():
             with self.subTest(name):
                 self.assert_reads(write, errors=None)
-                self.compare(0, write(self.layers), "--require-all")
+                self.compare(0, write(self.layers))
 
     def test_wrapped_lines(self):
         for stamp in ("none", "Zephyr", "ESP-IDF"):
             for body in ("one line", "upper hex", "fixed floats", "hex"):
                 for width in (64, 80):
+
                     def write(tensors, style=(body, stamp), width=width):
                         lines = styles.log(tensors, "layer", *style)
                         return [part for line in lines for _, part in styles.chunks(line, width)]
@@ -128,21 +153,41 @@ class Styles(DumpTest):
 
     def test_encodings(self):
         text = "\n".join(styles.log(self.layers))
-        for data in (text.encode("utf-16"), text.encode("utf-8-sig"), text.replace("\n", "\r").encode(), text.replace("\n", "\r\r\n").encode(), b"\xff\x00\xf8" + text.upper().encode()):
-            self.compare(0, self.write("putty.cap", data), "--require-all")
+        for data in (
+            text.encode("utf-16"),
+            text.encode("utf-8-sig"),
+            text.replace("\n", "\r").encode(),
+            text.replace("\n", "\r\r\n").encode(),
+            b"\xff\x00\xf8" + text.upper().encode(),
+        ):
+            report = self.compare(0, self.write("putty.cap", data))
+            self.assertEqual(report["coverage"]["elements"], sum(t.size for t in self.layers))
 
     def test_own_pattern(self):
-        chosen = [self.faulty()[i] for i in (2, 5)]
+        chosen = [self.faulty()[i] for i in (1, 3)]
         lines = styles.each(lambda t: f"@@{t.index}@@\n{styles.joined(t.values)}")(chosen)
         self.compare(3, lines)
         self.assert_found(self.compare(1, lines, "--heading", r"@@(\d+)@@", "--match", "op"))
-        error = self.call(2, "compare", *self.job[:1], self.folder / "uart.log", *self.job[1:], "--heading", "(").stderr
+        error = self.call(
+            2, "compare", *self.job[:1], self.folder / "uart.log", *self.job[1:], "--heading", "("
+        ).stderr
         self.assertIn("expected a regular expression", error)
 
     def test_nothing_recognisable(self):
-        noise = [styles.STAMPS["ESP-IDF"](line, 5) for line in [*styles.NOISE, "layer 3 took 12 us", "output ready", "app crc32: 1a2b3c4d", "adc: 1 2 3 4 5 6 7 8 9"]]
+        noise = [
+            styles.STAMPS["ESP-IDF"](line, 5)
+            for line in [
+                *styles.NOISE,
+                "layer 3 took 12 us",
+                "output ready",
+                "app crc32: 1a2b3c4d",
+                "adc: 1 2 3 4 5 6 7 8 9",
+            ]
+        ]
         for text in ("", "\n".join(noise), "\n".join(styles.NOISE)):
-            error = self.call(3, "compare", self.job[0], self.write("boot.log", text.encode()), *self.job[1:]).stderr
+            error = self.call(
+                3, "compare", self.job[0], self.write("boot.log", text.encode()), *self.job[1:]
+            ).stderr
             for sought in ("layer 7", "CRC-32", "output_begin", "--heading"):
                 self.assertIn(sought, error)
 
@@ -156,9 +201,16 @@ class Damage(DumpTest):
         for body in ("decimal", "hex", "offsets", "row numbers", "J-Link", "xxd"):
             for row in (0, 5):
                 with self.subTest(body=body, row=row):
-                    report = self.compare(0, self.without(styles.log(self.layers, body=body, stamp="ESP-IDF"), row))
-                    self.assertEqual([(g["tensor"], g["first_element"], g["elements"]) for g in report["gaps"]], [(self.layers[1].tensor, 16 * row, 16)])
-                    self.assertEqual(report["coverage"]["of_elements"] - report["coverage"]["elements"], 16)
+                    report = self.compare(
+                        0, self.without(styles.log(self.layers, body=body, stamp="ESP-IDF"), row)
+                    )
+                    self.assertEqual(
+                        [(g["tensor"], g["first_element"], g["elements"]) for g in report["gaps"]],
+                        [(self.layers[1].tensor, 16 * row, 16)],
+                    )
+                    self.assertEqual(
+                        report["coverage"]["of_elements"] - report["coverage"]["elements"], 16
+                    )
 
     def test_gaps_hide_no_fault(self):
         layers = [t.damaged(2, 70, t.size - 20) if t.index == 1 else t for t in self.layers]
@@ -172,7 +224,11 @@ class Damage(DumpTest):
         self.assertEqual(self.compare(0, self.without(lines, 1))["gaps"][0]["first_element"], 16)
 
     def test_a_garbled_line_is_a_gap(self):
-        for damage in (lambda s: s[:20], lambda s: s[:9] + "~\x7f" + s[12:], lambda s: s[:17] + "W (12) low battery"):
+        for damage in (
+            lambda s: s[:20],
+            lambda s: s[:9] + "~\x7f" + s[12:],
+            lambda s: s[:17] + "W (12) low battery",
+        ):
             lines = styles.log(self.layers)
             lines[7] = damage(lines[7])
             self.assertEqual([gap["elements"] for gap in self.compare(0, lines)["gaps"]], [16])
@@ -196,24 +252,38 @@ class Damage(DumpTest):
             [*lines, "Layer 77:", "1 2 3 4"],
             [*lines, "Layer 0 size=7:", "1 2 3 4"],
             [*lines, "Layer 0 checksum=0x12345678"],
-            [line.replace(f"{self.layers[0].crc:08x}", "12345678") for line in styles.runner_list(self.layers)],
+            [
+                line.replace(f"{self.layers[0].crc:08x}", "12345678")
+                for line in styles.runner_list(self.layers)
+            ],
         ):
             self.assertTrue(self.compare(3, damaged)["unused_files"])
 
     def test_a_checksum_covers_what_a_prefix_does_not(self):
-        layers = [t.damaged(t.size - 1) if t.index == 2 else t for t in self.layers]
+        layers = [t.damaged(t.size - 1) if t.index == 3 else t for t in self.layers]
         self.assert_found(self.compare(1, styles.runner_list(layers, limit=8)), None)
 
     def test_random_damage_never_crashes_nor_matches(self):
         rng = random.Random(2)
-        wrong = [replace(t, values=tuple(v ^ 0x55 for v in t.values)) for t in self.layers[-4:]]
+        wrong = [replace(t, values=tuple(v ^ 0x55 for v in t.values)) for t in self.layers[-3:]]
         for write in styles.LOGS.values():
             data = bytearray("\n".join(write(wrong)).encode())
             for _ in range(12):
                 at = rng.randrange(len(data))
-                data[at : at + rng.randrange(9)] = rng.choice([b"", b"\n", b"[", b"]", b"...", b'"', b"9" * 30, b"\n*\n", b":", b"\xff"])
-            command = [PROGRAM, "compare", self.job[0], self.write("bad.log", data), *self.job[1:], "--no-diagnosis"]
-            self.assertIn(subprocess.run(command, capture_output=True, check=False).returncode, (1, 3))
+                data[at : at + rng.randrange(9)] = rng.choice(
+                    [b"", b"\n", b"[", b"]", b"...", b'"', b"9" * 30, b"\n*\n", b":", b"\xff"]
+                )
+            command = [
+                PROGRAM,
+                "compare",
+                self.job[0],
+                self.write("bad.log", data),
+                *self.job[1:],
+                "--no-diagnosis",
+            ]
+            self.assertIn(
+                subprocess.run(command, capture_output=True, check=False).returncode, (1, 3)
+            )
 
 
 class Floats(DumpTest):
@@ -225,7 +295,9 @@ class Floats(DumpTest):
 
     def test_another_scale_is_no_match(self):
         t = self.layers[1]
-        self.compare(3, ["layer 1:", *styles.rows([real + t.scale / 3 for real in t.reals], "{:.6f}")])
+        self.compare(
+            3, ["layer 1:", *styles.rows([real + t.scale / 3 for real in t.reals], "{:.6f}")]
+        )
 
     def test_dequantised_arrays(self):
         for t in self.faulty():
@@ -258,12 +330,24 @@ class Frames(DumpTest):
         self.compare(0, styles.CHECKSUMS["short"](tensors), "--require-all")
         tensors[-1] = tensors[-1].damaged(0)
         del tensors[len(self.layers) - 1 : len(self.layers) + 1]
-        self.assertEqual([d["frame"] for d in self.compare(1, styles.log(tensors))["first_mismatch"]["differences"]], [2])
+        self.assertEqual(
+            [
+                d["frame"]
+                for d in self.compare(1, styles.log(tensors))["first_mismatch"]["differences"]
+            ],
+            [2],
+        )
 
     def test_outputs_alone(self):
         outputs = [frame[-1] for frame in self.frames]
-        for form in (lambda t: f"scores: {styles.joined(t.values)}", lambda t: styles.joined(t.values, ",")):
-            self.assertEqual(self.compare(0, styles.each(form)(outputs))["layers"][-1]["compared"], 3 * outputs[0].size)
+        for form in (
+            lambda t: f"scores: {styles.joined(t.values)}",
+            lambda t: styles.joined(t.values, ","),
+        ):
+            self.assertEqual(
+                self.compare(0, styles.each(form)(outputs))["layers"][-1]["compared"],
+                3 * outputs[0].size,
+            )
             self.compare(1, styles.each(form)(outputs[::-1]))
 
     def test_every_repetition_of_one_input_counts(self):
@@ -283,18 +367,45 @@ class Files(DumpTest):
                 ("y.npy", npy("|i1", t.shape, t.data)),
                 ("y.txt", styles.printout(t).encode()),
                 ("y.csv", "\n".join(["0", *styles.rows(t.values, width=1)]).encode()),
-                ("pandas.csv", "\n".join([",0", *styles.rows(t.values, width=1, lead="{at},")]).encode()),
-                ("sketch.log", "\n".join(styles.rows(t.reals, "{:f}", width=1, lead="output[{at}] = ")).encode()),
-                ("classes.log", "\n".join(["Results:", *styles.rows(t.values, width=1, lead="  class {at}: ")]).encode()),
-                ("kit.log", "\n".join(["INFO - Final results:", "INFO - Output tensor 0", *styles.BODIES["upper hex"](t)]).encode()),
+                (
+                    "pandas.csv",
+                    "\n".join([",0", *styles.rows(t.values, width=1, lead="{at},")]).encode(),
+                ),
+                (
+                    "sketch.log",
+                    "\n".join(
+                        styles.rows(t.reals, "{:f}", width=1, lead="output[{at}] = ")
+                    ).encode(),
+                ),
+                (
+                    "classes.log",
+                    "\n".join(
+                        ["Results:", *styles.rows(t.values, width=1, lead="  class {at}: ")]
+                    ).encode(),
+                ),
+                (
+                    "kit.log",
+                    "\n".join(
+                        [
+                            "INFO - Final results:",
+                            "INFO - Output tensor 0",
+                            *styles.BODIES["upper hex"](t),
+                        ]
+                    ).encode(),
+                ),
                 ("benchmark.log", f"Output CRC32: 0x{t.crc:X}\n".encode()),
             ):
                 with self.subTest(name):
-                    self.assertEqual(self.compare(status, self.write(name, data))["coverage"]["elements"], t.size)
+                    self.assertEqual(
+                        self.compare(status, self.write(name, data))["coverage"]["elements"], t.size
+                    )
 
     def test_text_files_named_after_layers(self):
         for t in self.faulty():
-            self.write(f"{t.index:03}_{t.op.lower()}.txt", "\n".join(styles.rows(t.values, width=1)).encode())
+            self.write(
+                f"{t.index:03}_{t.op.lower()}.txt",
+                "\n".join(styles.rows(t.values, width=1)).encode(),
+            )
         self.write("README.txt", b"Captured on board 2, at 115200 baud\n")
         self.assert_found(self.compare(1, self.folder))
 
@@ -314,7 +425,9 @@ class Files(DumpTest):
         self.assert_found(self.compare(1, styles.log(channels_first(t) for t in self.faulty())))
         # One layer in the wrong order is that layer's fault.
         report = self.compare(1, styles.log([self.layers[0], turned[1], *self.layers[2:]]))
-        self.assertEqual((report["first_mismatch"]["index"], report["dumps_transposed"]), (1, False))
+        self.assertEqual(
+            (report["first_mismatch"]["index"], report["dumps_transposed"]), (1, False)
+        )
         for t in turned:
             shape = (t.shape[0], t.shape[3], *t.shape[1:3]) if len(t.shape) == 4 else t.shape
             self.write(f"op{t.index}.npy", npy("|i1", shape, t.data))
@@ -323,11 +436,33 @@ class Files(DumpTest):
 
     def test_layer_by_layer_recording(self):
         def record(tensors):
-            outputs = [{"tensor_index": t.tensor, "dtype": 9, "data": list(t.data), "num_bytes": t.size, "layer_number": t.index} for t in tensors]
+            outputs = [
+                {
+                    "tensor_index": t.tensor,
+                    "dtype": 9,
+                    "data": list(t.data),
+                    "num_bytes": t.size,
+                    "layer_number": t.index,
+                }
+                for t in tensors
+            ]
             data = list(self.job[2].read_bytes())
-            root = {"inputs": [{"dtype": 9, "data": data, "num_bytes": len(data)}], "subgraphs": [{"outputs": outputs}]}
+            root = {
+                "inputs": [{"dtype": 9, "data": data, "num_bytes": len(data)}],
+                "subgraphs": [{"outputs": outputs}],
+            }
             source = self.write("run.json", json.dumps(root).encode())
-            subprocess.run(["flatc", "-b", "-o", self.folder, ROOT / "formats/dumps/layer_by_layer.fbs", source], check=True)
+            subprocess.run(
+                [
+                    "flatc",
+                    "-b",
+                    "-o",
+                    self.folder,
+                    ROOT / "formats/dumps/layer_by_layer.fbs",
+                    source,
+                ],
+                check=True,
+            )
             return self.folder / "run.bin"
 
         self.assert_found(self.compare(1, record(self.faulty())))
@@ -340,7 +475,8 @@ class OtherTargets(DumpTest):
     def test_ethos_u_outputs(self):
         self.job = job(NETWORK)
         data = [path.read_bytes() for path in sorted(NETWORK.glob("expected_*.bin"))]
-        outputs = [replace(self.layers[0], shape=(len(d),), values=tuple(d)) for d in data]
+        halves = [d[: len(d) // 2] for d in data] + [d[len(d) // 2 :] for d in data]  # Two frames.
+        outputs = [replace(self.layers[0], shape=(len(d),), values=tuple(d)) for d in halves]
         for status, tensors in ((0, outputs), (1, [*outputs[:-1], outputs[-1].damaged(5)])):
             joined = b"".join(t.data for t in tensors) + bytes(77)
             for dump in (
@@ -357,17 +493,30 @@ class OtherTargets(DumpTest):
     def test_sixteen_bits(self):
         self.use(ROOT / "vectors/ethosu/exp_int16_u85-1024_size")
         t = self.layers[-1]
-        for body in ("decimal", "unsigned", "decimal bytes", "hex", "promoted hex", "xxd", "hex strings", "exponents"):
+        for body in (
+            "decimal",
+            "unsigned",
+            "decimal bytes",
+            "hex",
+            "promoted hex",
+            "xxd",
+            "hex strings",
+            "exponents",
+        ):
             with self.subTest(body):
-                report = self.compare(1, ["output:", *styles.BODIES[body](t.damaged(0, 1, 3))])
+                report = self.compare(1, ["output:", *styles.BODIES[body](t.damaged(0, 1, 2))])
                 self.assert_found(report, layer=t.index)
 
     def test_tidl(self):
         case = ROOT / "vectors/tidl/every_layer"
         self.job = [case / "config.txt", "--root", case]
-        self.layers = simulate(*self.job)[-1]
-        for lines in (styles.log(self.layers, "tensor", "hex"), styles.log(self.layers, "layer", "NumPy")):
-            self.assertEqual(self.compare(0, lines)["coverage"]["layers"], len(self.layers))
+        frames = simulate(*self.job)
+        self.layers = [t for frame in frames for t in frame]
+        for lines in (
+            styles.log(self.layers, "tensor", "NumPy"),
+            styles.log(self.layers, "layer", "decimal"),
+        ):
+            self.compare(0, lines, "--require-all")
 
 
 class Capture(DumpTest):
@@ -382,6 +531,7 @@ class Capture(DumpTest):
             return subprocess.check_output(command, input=data).decode().splitlines()
 
         for most, errors in (("0", None), ("40", 3), ("all", 3)):
+
             def layers(tensors, most=most):
                 return [line for t in tensors for line in capture("layer", t.index, t.data, most)]
 

@@ -1,6 +1,7 @@
 """Ways in which people print tensors, for the tests of reading them back."""
 
 import base64
+import json
 import textwrap
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -41,7 +42,9 @@ class Tensor:
         return [self.scale * (v - self.zero_point) for v in self.values]
 
     def damaged(self, *elements: int) -> "Tensor":
-        return replace(self, values=tuple(v ^ 8 * (i in elements) for i, v in enumerate(self.values)))
+        return replace(
+            self, values=tuple(v ^ 8 * (i in elements) for i, v in enumerate(self.values))
+        )
 
 
 Lines = list[str]
@@ -52,10 +55,18 @@ def chunks(items: Sequence[T], width: int) -> Iterable[tuple[int, Sequence[T]]]:
     return ((at, items[at : at + width]) for at in range(0, len(items), width))
 
 
-def rows(items: Sequence[object], form: str = "{}", between: str = " ", width: int = 16, lead: str = "", end: str = "") -> Lines:
+def rows(
+    items: Sequence[object],
+    form: str = "{}",
+    between: str = " ",
+    width: int = 16,
+    lead: str = "",
+    end: str = "",
+) -> Lines:
     return [
         lead.format(at=at, row=at // width, to=at + len(part) - 1, address=0x20004A30 + at)
-        + between.join(form.format(item) for item in part) + end
+        + between.join(form.format(item) for item in part)
+        + end
         for at, part in chunks(items, width)
     ]
 
@@ -77,7 +88,9 @@ def hexdump(t: Tensor) -> Lines:
     return [*lines, f"{len(t.data):08x}"]
 
 
-def nested(items: Sequence[str], shape: Sequence[int], elide: bool, comma: str = "", depth: int = 1) -> str:
+def nested(
+    items: Sequence[str], shape: Sequence[int], elide: bool, comma: str = "", depth: int = 1
+) -> str:
     """As NumPy prints an array."""
     step = prod(shape[1:])
     parts = [
@@ -132,10 +145,18 @@ BODIES: dict[str, Body] = {
     "gdb x": lambda t: rows(t.data, "0x{:02x}", "\t", 8, "{address:#x} <arena+{at}>:\t"),
     "gdb print": repeats,
     "hexdump": hexdump,
-    "xxd": lambda t: [f"{at:08x}: {bytes(p).hex(' ', -2):39}  {gutter(p)}" for at, p in chunks(t.data, 16)],
+    "xxd": lambda t: [
+        f"{at:08x}: {bytes(p).hex(' ', -2):39}  {gutter(p)}" for at, p in chunks(t.data, 16)
+    ],
     "od": lambda t: rows(t.data, "{:02x}", lead="{at:07o} "),
-    "ESP hexdump": lambda t: [f"{0x3FFB4280 + at:#x}   {bytes(p).hex(' '):48} |{gutter(p)}|" for at, p in chunks(t.data, 16)],
-    "Zephyr hexdump": lambda t: [f"    {bytes(p).hex(' '):48} |{gutter(p[:8])} {gutter(p[8:])}" for _, p in chunks(t.data, 16)],
+    "ESP hexdump": lambda t: [
+        f"{0x3FFB4280 + at:#x}   {bytes(p).hex(' '):48} |{gutter(p)}|"
+        for at, p in chunks(t.data, 16)
+    ],
+    "Zephyr hexdump": lambda t: [
+        f"    {bytes(p).hex(' '):48} |{gutter(p[:8])} {gutter(p[8:])}"
+        for _, p in chunks(t.data, 16)
+    ],
     "NumPy": lambda t: printout(t).split("\n"),
     "NumPy repr": lambda t: f"array({printout(t, comma=',')}, dtype=int8)".split("\n"),
     "fixed floats": lambda t: rows(t.reals, "{:.7f}", width=8),
@@ -150,10 +171,14 @@ HEADINGS: dict[str, Callable[[Tensor], str]] = {
     "banner": lambda t: f"===== Node #{t.index} ({t.op}) =====",
     "from 1": lambda t: f"--- layer {t.index + 1}/99 ---",
     "from 1 with kinds": lambda t: f"Operator {t.index + 1}: {t.op.title()}, {len(t.data)} bytes",
-    "pairs": lambda t: f"op_idx={t.index} type={t.op} len={t.size} scale={t.scale:g} zp={t.zero_point}",
+    "pairs": lambda t: (
+        f"op_idx={t.index} type={t.op} len={t.size} scale={t.scale:g} zp={t.zero_point}"
+    ),
     "camel": lambda t: f"dumpLayer({t.index}) -> {'x'.join(map(str, t.shape))}",
     "layer and shape": lambda t: f"layer {t.index} {list(t.shape)}",
-    "layer and tensor": lambda t: f"node {t.index} out tensor {t.tensor} dims: {' '.join(map(str, t.shape))}",
+    "layer and tensor": lambda t: (
+        f"node {t.index} out tensor {t.tensor} dims: {' '.join(map(str, t.shape))}"
+    ),
     "tensor": lambda t: f"TENSOR[{t.tensor}] ({t.size} elements)",
     "t": lambda t: f"t{t.tensor} {t.op.lower()}",
     "name": lambda t: t.name,
@@ -165,7 +190,9 @@ HEADINGS: dict[str, Callable[[Tensor], str]] = {
     "another word": lambda t: f"after stage {t.index}",
     "another language": lambda t: f"Schicht {t.index + 1} ({t.size} Werte)",
     "numbered outputs": lambda t: f"out_{t.index}:",
-    "several lines": lambda t: f"Layer {t.index}\n  type: {t.op}\n  shape: {list(t.shape)}\n  data:",
+    "several lines": lambda t: (
+        f"Layer {t.index}\n  type: {t.op}\n  shape: {list(t.shape)}\n  data:"
+    ),
     "roles": lambda t: f"Layer {t.index} took {t.size * 3 + 1} us\nweights: 1 2 3 4 5 6\noutput:",
 }
 
@@ -174,7 +201,9 @@ STAMPS: dict[str, Callable[[str, int], str]] = {
     "none": lambda s, _: s,
     "ESP-IDF": lambda s, ms: f"\x1b[0;32mI ({ms}) tensor: {s}\x1b[0m",
     "Zephyr": lambda s, ms: f"[00:00:{ms // 1000 % 60:02}.{ms % 1000:03},244] <dbg> ml.dump: {s}",
-    "logcat": lambda s, ms: f"03-14 09:26:{ms // 1000 % 60:02}.{ms % 1000:03}  4711  4730 D tflite  : {s}",
+    "logcat": lambda s, ms: (
+        f"03-14 09:26:{ms // 1000 % 60:02}.{ms % 1000:03}  4711  4730 D tflite  : {s}"
+    ),
     "logcat brief": lambda s, _: f"I/Inference( 4711): {s}",
     "minicom": lambda s, ms: f"[2025-03-14 09:26:{ms // 1000 % 60:02}] {s}",
     "Arduino": lambda s, ms: f"09:26:{ms // 1000 % 60:02}.{ms % 1000:03} -> {s}",
@@ -186,10 +215,21 @@ STAMPS: dict[str, Callable[[str, int], str]] = {
     "Python": lambda s, ms: f"2025-03-14 09:26:{ms // 1000 % 60:02},{ms % 1000:03} - INFO - {s}",
 }
 
-NOISE = ["wifi: rssi -67, channel 11", "free heap 18344", "imu: 3 -2 981", "watchdog fed late by 12 ms"]
+NOISE = [
+    "wifi: rssi -67, channel 11",
+    "free heap 18344",
+    "imu: 3 -2 981",
+    "watchdog fed late by 12 ms",
+]
 
 
-def log(tensors: Iterable[Tensor], heading: str = "layer", body: str = "decimal", stamp: str = "none", noisy: bool = False) -> Lines:
+def log(
+    tensors: Iterable[Tensor],
+    heading: str = "layer",
+    body: str = "decimal",
+    stamp: str = "none",
+    noisy: bool = False,
+) -> Lines:
     lines = ["Booting, reset cause 3", "arena: 81920 bytes at 0x20004a30"]
     for t in tensors:
         lines += [*HEADINGS[heading](t).split("\n"), *BODIES[body](t)]
@@ -203,7 +243,11 @@ def runner_list(tensors: Iterable[Tensor], old: bool = False, limit: int | None 
     """The Ethos-U runner's blocks, in today's form or that of 2021."""
     lines = ["output_begin", "["]
     for t in tensors:
-        lines += ["{", f'"dims": [{len(t.shape)},{",".join(map(str, t.shape))}],', '"data_address": "2100f850",']
+        lines += [
+            "{",
+            f'"dims": [{len(t.shape)},{",".join(map(str, t.shape))}],',
+            '"data_address": "2100f850",',
+        ]
         if old:
             data = ",\n".join(rows(t.data[:limit], "0x{:02x}", ",", 20))
         else:
@@ -227,19 +271,46 @@ LOGS: dict[str, Callable[[list[Tensor]], Lines]] = {
     "inline list": each(lambda t: f"{t.name} = {list(t.values)}"),
     "inline hex": each(lambda t: f"op {t.index} hex: {t.data.hex()}"),
     "base64": each(lambda t: f"layer {t.index} base64:\n{base64.encodebytes(t.data).decode()}"),
-    "heading on each row": each(lambda t: "\n".join(rows(t.values, lead=f"layer {t.index} +{{at}}: "))),
-    "element by element": each(lambda t: "\n".join(rows(t.values, width=1, lead=f"layer_{t.index}[{{at}}]="))),
-    "chunks": each(lambda t: "\n".join(rows(t.values, width=64, lead=f"layer {t.index} offset={{at}}\n"))),
+    "heading on each row": each(
+        lambda t: "\n".join(rows(t.values, lead=f"layer {t.index} +{{at}}: "))
+    ),
+    "element by element": each(
+        lambda t: "\n".join(rows(t.values, width=1, lead=f"layer_{t.index}[{{at}}]="))
+    ),
+    "chunks": each(
+        lambda t: "\n".join(rows(t.values, width=64, lead=f"layer {t.index} offset={{at}}\n"))
+    ),
     "prefix": each(lambda t: f"L{t.index}: {joined(t.values[:8])} ..."),
-    "counted prefix": each(lambda t: f"layer {t.index} ({min(t.size, 24)} of {t.size}): {joined(t.values[:24], ',')}"),
-    "both ends": each(lambda t: f"layer {t.index}: {joined(t.values[:4])} ... {joined(t.values[4:][-4:])}"),
+    "counted prefix": each(
+        lambda t: f"layer {t.index} ({min(t.size, 24)} of {t.size}): {joined(t.values[:24], ',')}"
+    ),
+    "both ends": each(
+        lambda t: f"layer {t.index}: {joined(t.values[:4])} ... {joined(t.values[4:][-4:])}"
+    ),
     "elided": each(lambda t: f"{t.index} {t.op}\n{printout(t, elide=t.size > 100)}"),
     "printouts alone": each(printout),
-    "C": each(lambda t: f"// {t.op}\nstatic const int8_t kLayer{t.index}Output[{t.size}] = {{\n" + "\n".join(rows(t.values, between=", ", end=",")) + "\n};", "#include <stdint.h>"),
-    "xxd -i": each(lambda t: f"unsigned char tensor_{t.tensor}_bin[] = {{\n" + ",\n".join(rows(t.data, "0x{:02x}", ", ", 12)) + f"\n}};\nunsigned int tensor_{t.tensor}_bin_len = {t.size};"),
-    "JSON lines": each(lambda t: f'{{"layer": {t.index}, "op": "{t.op}", "shape": {list(t.shape)}, "data": {list(t.values)}}}'),
+    "C": each(
+        lambda t: (
+            f"// {t.op}\nstatic const int8_t kLayer{t.index}Output[{t.size}] = {{\n"
+            + "\n".join(rows(t.values, between=", ", end=","))
+            + "\n};"
+        ),
+        "#include <stdint.h>",
+    ),
+    "xxd -i": each(
+        lambda t: (
+            f"unsigned char tensor_{t.tensor}_bin[] = {{\n"
+            + ",\n".join(rows(t.data, "0x{:02x}", ", ", 12))
+            + f"\n}};\nunsigned int tensor_{t.tensor}_bin_len = {t.size};"
+        )
+    ),
+    "JSON lines": each(
+        lambda t: json.dumps({"layer": t.index, "op": t.op, "shape": t.shape, "data": t.values})
+    ),
     "wide table": each(lambda t: f"{t.index},{t.op},{joined(t.values, ',')}", "layer,op,values"),
-    "long table": each(lambda t: "\n".join(rows(t.values, width=1, lead=f"{t.index};{{at}};")), "Layer;Index;Value"),
+    "long table": each(
+        lambda t: "\n".join(rows(t.values, width=1, lead=f"{t.index};{{at}};")), "Layer;Index;Value"
+    ),
     "rows alone": each(lambda t: f"{t.index},{joined(t.values, ',')}"),
     "runner": runner_list,
     "runner, prefixes": lambda tensors: runner_list(tensors, limit=32),
