@@ -371,6 +371,9 @@ class Matcher {
         });
         next = (agreeing != open.end() ? *agreeing : exact != open.end() ? *exact : open[0]) + 1;
         matches[k] = {slots_[next - 1].tensor};
+        if (agreeing == open.end())
+          matches[k].why_none =
+              "it agrees with none of the layers that it could be, and was taken for the earliest";
       }
       begin = std::max(end, begin + 1);
     }
@@ -379,6 +382,13 @@ class Matcher {
 
   void Keep(const std::vector<size_t>& indices, const Matches& matches) {
     for (size_t k = 0; k < indices.size(); ++k) result_.blocks[indices[k]] = matches[k];
+    const auto guess = std::find_if(matches.begin(), matches.end(), [](const BlockMatch& each) {
+      return each.tensor != kNoTensor && !each.why_none.empty();
+    });
+    if (guess != matches.end())
+      result_.notes.push_back(fmt::format("the block on line {} has no index; {}",
+                                          blocks_[indices[guess - matches.begin()]].line,
+                                          guess->why_none));
   }
 
   const Program& program_;

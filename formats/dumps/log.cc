@@ -266,7 +266,9 @@ class Assembler {
     ++log_.other_lines;
     const Heading& more = line.heading;
     if (!more.crc.empty()) {
-      if (!block_.heading.crc.empty() || (headed() && line.source->number > last_line() + 4))
+      // "firmware crc: ..." is a layer's only if nothing came between.
+      const int64_t reach = Lowercase(Trimmed(text, " \"-")).starts_with('c') ? 4 : 1;
+      if (!block_.heading.crc.empty() || (headed() && line.source->number > last_line() + reach))
         Close();
       if (!headed() && rows_.empty()) block_.line = line.source->number;
       block_.heading.Complete({.crc = more.crc, .crc_is_named = more.crc_is_named});

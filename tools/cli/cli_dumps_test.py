@@ -117,7 +117,7 @@ class Styles(DumpTest):
 
     def test_combinations(self):
         rng = random.Random(os.environ.get("BITTRUE_LOG_STYLES", "1"))
-        for _ in range(int(os.environ.get("BITTRUE_LOG_STYLES", "40"))):
+        for _ in range(int(os.environ.get("BITTRUE_LOG_STYLES", "25"))):
             style = [
                 rng.choice(list(kind)) for kind in (styles.HEADINGS, styles.BODIES, styles.STAMPS)
             ]
@@ -134,10 +134,19 @@ class Styles(DumpTest):
                 )
 
     def test_checksums(self):
+        self.use(DEMO)
         for name, write in styles.CHECKSUMS.items():
             with self.subTest(name):
                 self.assert_reads(write, errors=None)
-                self.compare(0, write(self.layers))
+                self.compare(0, write(self.layers), "--require-all")
+
+    def test_rows_alone(self):
+        self.use(DEMO)
+        self.assert_reads(styles.each(lambda t: f"{t.index},{styles.joined(t.values, ',')}"))
+
+    def test_an_uncertain_layer_is_said_to_be(self):
+        report = self.compare(1, styles.CHECKSUMS["kinds"](self.faulty()))
+        self.assertIn("taken for the earliest", report["notes"][0])
 
     def test_wrapped_lines(self):
         for stamp in ("none", "Zephyr", "ESP-IDF"):

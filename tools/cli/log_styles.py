@@ -311,7 +311,6 @@ LOGS: dict[str, Callable[[list[Tensor]], Lines]] = {
     "long table": each(
         lambda t: "\n".join(rows(t.values, width=1, lead=f"{t.index};{{at}};")), "Layer;Index;Value"
     ),
-    "rows alone": each(lambda t: f"{t.index},{joined(t.values, ',')}"),
     "runner": runner_list,
     "runner, prefixes": lambda tensors: runner_list(tensors, limit=32),
     "old runner": lambda tensors: runner_list(tensors, old=True),
