@@ -73,7 +73,11 @@ class Narrowing(CommandTest):
         self.assertEqual(report["coverage"]["layers"], 10)
 
     def test_a_device_that_fails_gives_no_verdict(self):
-        for script in ("exit 1", "true", f'cmp "$1"/model.tflite {shlex.quote(str(MODEL))} && {ECHO}'):
+        for script in (
+            "exit 1",
+            "true",
+            f'cmp "$1"/model.tflite {shlex.quote(str(MODEL))} && {ECHO}',
+        ):
             self.assertEqual(self.bisect(3, script)["verdict"], "inconclusive")
 
     def test_bisect_drives_the_other_targets(self):
@@ -121,7 +125,10 @@ class Suites(CommandTest):
         script = f"(echo; exec sleep 600) >{shlex.quote(str(pipe))} & wait"
         for timeout, status in (("1", 1), ("600", -signal.SIGTERM)):
             call = [PROGRAM, "suite", "run", self.suite / "a", device(script), "--timeout", timeout]
-            with subprocess.Popen(call, stdout=subprocess.DEVNULL) as run, open(pipe, "rb", 0) as end:
+            with (
+                subprocess.Popen(call, stdout=subprocess.DEVNULL) as run,
+                pipe.open("rb", 0) as end,
+            ):
                 end.read(1)
                 if status < 0:
                     run.terminate()
@@ -195,7 +202,9 @@ class Suites(CommandTest):
         (self.suite / "a/expected_0.bin").write_bytes(b"")
         (self.suite / "b/expected_0.bin").unlink()
         kinds = self.kinds(self.run_suite(2))
-        self.assertEqual((kinds["a"], kinds["b"], kinds["c"]), ("unreadable", "no-verdict", "passed"))
+        self.assertEqual(
+            (kinds["a"], kinds["b"], kinds["c"]), ("unreadable", "no-verdict", "passed")
+        )
 
     def test_another_runtime_is_named(self):
         script = device(SIMULATE + " --arithmetic xnnpack")

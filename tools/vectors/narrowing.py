@@ -20,7 +20,10 @@ from ai_edge_litert import schema_py_generated as schema
 from tools.devices import litert, tflm
 
 Runtime = Callable[[Path, Path], None]
-RUNTIMES: dict[str, Runtime] = {"litert": partial(litert.run, kernels="reference"), "tflm": tflm.run}
+RUNTIMES: dict[str, Runtime] = {
+    "litert": partial(litert.run, kernels="reference"),
+    "tflm": tflm.run,
+}
 XNNPACK: Runtime = partial(litert.run, kernels="xnnpack")
 
 
@@ -49,11 +52,11 @@ class Checker:
         self.model = source / "model.tflite"
         self.inputs = [f"-i{path}" for path in sorted(source.glob("input_*.bin"))]
 
-    def call(self, command: str, *arguments: str | Path) -> Any:
-        """The JSON report, or None where bittrue refuses."""
+    def call(self, command: str, *arguments: str | Path) -> dict[str, Any]:
+        """The JSON report, which is empty where bittrue refuses."""
         words = [self.program, command, self.model, *arguments, "--json"]
         result = subprocess.run(words, capture_output=True, check=False)
-        return json.loads(result.stdout) if result.stdout else None
+        return json.loads(result.stdout) if result.stdout else {}
 
     def record(self, what: str, good: bool, detail: str = "") -> None:
         self.tally[what if good else "FAILED"] += 1
@@ -96,7 +99,7 @@ class Checker:
         for layers in ranges:
             case = self.scratch / "extracted"
             options = ["--layer", layers, "--arithmetic", name, "-o", str(case), *self.inputs]
-            if self.call("extract", *options) is None:
+            if not self.call("extract", *options):
                 self.tally[f"extractions refused for {name}"] += 1
                 continue
             found = outputs_on(RUNTIMES[name], case)
@@ -126,7 +129,9 @@ class Checker:
             if values is None or sizes != [len(value) for value in values]:
                 self.tally[f"models that {name} cannot run"] += 1
                 continue
-            self.check_probes(name, dict(zip(tensors, values, strict=True)), writers[len(writers) // 2])
+            self.check_probes(
+                name, dict(zip(tensors, values, strict=True)), writers[len(writers) // 2]
+            )
             self.check_extractions(name, sorted(ranges))
             device = outputs_on(XNNPACK, case) if bisect and name == "litert" else None
             if device is not None:
