@@ -125,7 +125,8 @@ bool IsUnalignedRun(const std::vector<size_t>& wrong, size_t bytes) {
 std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>& wrong) {
   const std::set<size_t> lines = LinesOf(wrong);
   if (!d.observed.whole() || lines.size() > kMostStaleLines ||
-      lines.size() * kLineBytes * 4 > d.expected.size() || wrong.size() < 8 || IsUnalignedRun(wrong, d.expected.size()) || LargestError(d, WrongElements(d)) < 4 ||
+      lines.size() * kLineBytes * 4 > d.expected.size() || wrong.size() < 8 ||
+      IsUnalignedRun(wrong, d.expected.size()) || LargestError(d, WrongElements(d)) < 4 ||
       !std::all_of(lines.begin(), lines.end(),
                    [&](size_t line) { return IsDenselyWrong(d, line); }))
     return std::nullopt;
@@ -133,7 +134,8 @@ std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>&
   offsets.reserve(lines.size());
   for (const size_t line : lines) offsets.push_back(std::to_string(line * kLineBytes));
   return Fault{"stale-cache-lines",
-               fmt::format("other data fills {} of 32 bytes, starting at {}", Counted(std::ssize(lines), "line"), Join(offsets, ", ")),
+               fmt::format("other data fills {} of 32 bytes, starting at {}",
+                           Counted(std::ssize(lines), "line"), Join(offsets, ", ")),
                Fault::Kind::kMemory, [values = d.observed.values](AlteredLayer& layer, bool) {
                  layer.alter_output = [values](Bytes& bytes) { bytes = values; };
                  return true;
@@ -273,9 +275,11 @@ double Surprise(const Discrepancy& discrepancy, bool at_fault) {
     ++count;
   }
   if (count == 0) return 0;
-  // Scores that add up to one have one degree of freedom less.
-  return at_fault ? bits + count * std::log2(static_cast<double>(KnownCount(d)) / count)
-                  : bits - largest;
+  const auto known = static_cast<double>(KnownCount(d));
+  if (at_fault) return bits + count * std::log2(known / count);
+  // Of scores that add up to one, the largest follows from the rest. If it has moved by 64 or more,
+  // though, its class counts, as one among at most 16 likely ones.
+  return bits - largest + (largest >= 7 ? std::log2(std::clamp(known - 1, 1.0, 16.0)) : 0);
 }
 
 }  // namespace bittrue
