@@ -74,6 +74,13 @@ TEST(Extract, ALayerKeepsOnlyItsOwnConstants) {
   EXPECT_EQ(tflite::ReadModel(test.files.at("model.tflite"))->subgraphs[0].tensors.size(), 4);
 }
 
+TEST(Extract, WeightsThatAnEarlierLayerWidensBecomeConstants) {
+  const Opened opened(SourcePath("vectors/tflite/dequantize_float16"));
+  const suite::Case test =
+      ExtractLayers(*opened.cutter, opened.inputs, FindLayers(opened.program, "1"));
+  EXPECT_EQ(test.inputs.size(), 1);
+}
+
 TEST(Extract, EveryTidlLayerStandsAlone) {
   for (const Path& folder : testing::Subfolders(SourcePath("vectors/tidl")))
     Opened(folder, {.tidl = {.root = folder, .frames = 2}}, "config.txt").CutEveryLayer();

@@ -129,6 +129,15 @@ void ExtractOperators(const Model& model, const Program& program, std::span<cons
     if (op.options.subgraphs[0] != 0) part.subgraphs = model.subgraphs;
   }
 
+  // Lowering works out some operators' outputs in advance, such as widened float16 weights.
+  std::set<int> written;
+  for (const Operator& op : main.operators) written.insert(op.outputs.begin(), op.outputs.end());
+  for (const auto& [tensor, number] : numbers) {
+    if (tensor >= 0 && !written.contains(number) &&
+        program.tensors[tensor].storage == Storage::kConstant)
+      main.tensors[number].data = program.tensors[tensor].data;
+  }
+
   const std::set<int> varying = VaryingTensors(graph);
   const auto varies = [&](TensorId id) { return varying.contains(id); };
   if (std::ranges::any_of(excerpt.inputs, varies)) {
