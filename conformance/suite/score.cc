@@ -35,9 +35,11 @@ unsigned TraitsOf(const Program& program) {
   for (const TensorId id : program.inputs) {
     if (SizeOf(program.info(id).type) == 1) traits |= kHasByteInput;
   }
-  const bool all_on_npu = std::any_of(program.facts.begin(), program.facts.end(), [](const Fact& fact) {
-    return fact.key == "cpu_operators" && std::get<std::vector<std::string>>(fact.value).empty();
-  });
+  const bool all_on_npu =
+      std::any_of(program.facts.begin(), program.facts.end(), [](const Fact& fact) {
+        return fact.key == "cpu_operators" &&
+               std::get<std::vector<std::string>>(fact.value).empty();
+      });
   return all_on_npu ? traits : traits | kUsesProfiles;
 }
 
@@ -54,28 +56,36 @@ std::string ExemptionOf(const Fault& fault, unsigned traits, bool rescales) {
        "the target has no zero points and no scales by channel"},
       {"padding-value dilation-ignored", kConvolves, "no operator is a convolution"},
       {"padding-shifted", kConvolves | kPools, "no operator has a window"},
-      {"zero-point-ignored per-channel-as-per-tensor bias-dropped accumulator-16bit weights-erased", kSums,
-       "no operator sums products"},
-      {"activation-dropped saturation-wrap channel-tail", kClamps, "no operator has an output stage that it could alter"},
+      {"zero-point-ignored per-channel-as-per-tensor bias-dropped accumulator-16bit weights-erased",
+       kSums, "no operator sums products"},
+      {"activation-dropped saturation-wrap channel-tail", kClamps,
+       "no operator has an output stage that it could alter"},
       {"input-sign", kHasByteInput, "no input has 8 bits"}};
   if (fault.kind == Fault::Kind::kRounding)
-    return (traits & kSums) == 0 ? "no operator sums products" : rescales ? "it is the rounding that the cases expect" : "";
+    return (traits & kSums) == 0 ? "no operator sums products"
+           : rescales            ? "it is the rounding that the cases expect"
+                                 : "";
   for (const Need& need : kNeeds) {
-    if (need.ids.find(fault.id) != std::string_view::npos && (traits & need.any_of) == 0) return need.reason;
+    if (need.ids.find(fault.id) != std::string_view::npos && (traits & need.any_of) == 0)
+      return need.reason;
   }
-  if (fault.id == "channel-tail" && fault.summary.ends_with("zero point") && (traits & kHasAffineScales) == 0)
+  if (fault.id == "channel-tail" && fault.summary.ends_with("zero point") &&
+      (traits & kHasAffineScales) == 0)
     return "the target has no zero points";
   return "";
 }
 
-bool Differs(const Program& program, double tolerance, const std::vector<Bytes>& a, const std::vector<Bytes>& b) {
+bool Differs(const Program& program, double tolerance, const std::vector<Bytes>& a,
+             const std::vector<Bytes>& b) {
   if (a.size() != b.size()) return true;
   for (size_t k = 0; k < a.size(); ++k) {
     if (a[k] == b[k]) continue;
-    if (tolerance == 0 || program.info(program.outputs[k]).type != ElementType::kFloat32 || a[k].size() != b[k].size())
+    if (tolerance == 0 || program.info(program.outputs[k]).type != ElementType::kFloat32 ||
+        a[k].size() != b[k].size())
       return true;
     for (size_t i = 0; i < a[k].size() / sizeof(float); ++i) {
-      if (std::abs(LoadAt<float>(a[k].data(), i) - LoadAt<float>(b[k].data(), i)) > tolerance) return true;
+      if (std::abs(LoadAt<float>(a[k].data(), i) - LoadAt<float>(b[k].data(), i)) > tolerance)
+        return true;
     }
   }
   return false;
@@ -86,11 +96,13 @@ Inputs UniformInputs(const LoadedCase& test, Random random) {
   std::vector<Bytes> joined(program.inputs.size());
   for (int64_t i = 0; i < test.inputs.frames(); ++i) {
     const Frame frame = UniformFrame(program, test.inputs.Read(i, 1), random);
-    for (size_t k = 0; k < frame.size(); ++k) joined[k].insert(joined[k].end(), frame[k].begin(), frame[k].end());
+    for (size_t k = 0; k < frame.size(); ++k)
+      joined[k].insert(joined[k].end(), frame[k].begin(), frame[k].end());
   }
   std::vector<Frames> inputs;
   for (size_t k = 0; k < joined.size(); ++k)
-    inputs.push_back(Frames::InMemory(std::move(joined[k]), program.info(program.inputs[k]).bytes()));
+    inputs.push_back(
+        Frames::InMemory(std::move(joined[k]), program.info(program.inputs[k]).bytes()));
   return Inputs(std::move(inputs));
 }
 
@@ -124,7 +136,8 @@ CaseScore ScoreCase(const Path& folder, const Random& random) {
   if (stored.expected.empty()) return {"it has no expected outputs"};
   if (Differs(program, tolerance, Simulate(test.program, test.inputs), stored.expected))
     return {"the simulator itself fails it"};
-  CaseScore score{"", program.layers.size() == 1 ? program.layers[0].op : "network", TraitsOf(program)};
+  CaseScore score{"", program.layers.size() == 1 ? program.layers[0].op : "network",
+                  TraitsOf(program)};
 
   std::vector<std::shared_ptr<const Program>> others;
   for (const std::string& name : program.arithmetics) {
@@ -132,8 +145,9 @@ CaseScore ScoreCase(const Path& folder, const Random& random) {
     score.arithmetics.push_back(name);
     if ((score.traits & kUsesProfiles) == 0) continue;
     UnlessRefused([&] {
-      others.push_back(test.model->Compile(
-          {.arithmetic = name, .first_frame = test.inputs.Read(0, 1), .frames = test.inputs.frames()}));
+      others.push_back(test.model->Compile({.arithmetic = name,
+                                            .first_frame = test.inputs.Read(0, 1),
+                                            .frames = test.inputs.frames()}));
     });
   }
   const auto attempt = [&](const Inputs& inputs, const std::vector<Bytes>& expected, Trial& trial) {
@@ -174,7 +188,8 @@ std::vector<MutantScore> Tally(const std::vector<CaseScore>& cases) {
     for (const auto& [key, differs] : test.own) {
       Count(scores.at(key).exposed, test.op);
       if (differs) Count(scores.at(key).caught, test.op);
-      rescales = rescales || (key.first < faults.size() && faults[key.first].kind == Fault::Kind::kRounding);
+      rescales = rescales ||
+                 (key.first < faults.size() && faults[key.first].kind == Fault::Kind::kRounding);
     }
     for (const auto& [key, differs] : test.uniform) {
       if (differs && test.own.contains(key)) Count(scores.at(key).uniform, test.op);
@@ -206,8 +221,9 @@ Totals SuiteScore::Total(Catches MutantScore::*inputs) const {
 
 Totals SuiteScore::Possible() const {
   Totals totals = Total(&MutantScore::exposed);
-  totals.mutants = std::count_if(mutants.begin(), mutants.end(),
-                                 [](const MutantScore& mutant) { return mutant.exemption.empty(); });
+  totals.mutants = std::count_if(mutants.begin(), mutants.end(), [](const MutantScore& mutant) {
+    return mutant.exemption.empty();
+  });
   return totals;
 }
 
@@ -218,21 +234,28 @@ SuiteScore ScoreSuite(const Path& root, const ScoreOptions& options) {
   });
   if (folders.empty()) Refuse("the filters leave no case");
   std::vector<CaseScore> cases(folders.size());
-  InParallel(folders.size(), options.jobs, [&](size_t i) {
-    try {
-      cases[i] = ScoreCase(folders[i], Random(fmt::format("uniform {} {}", CaseName(root, folders[i]), options.seed)));
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::kUnsupported) throw;
-      cases[i].skipped = error.cause();
-    }
-  }, options.progress);
+  InParallel(
+      folders.size(), options.jobs,
+      [&](size_t i) {
+        try {
+          cases[i] = ScoreCase(
+              folders[i],
+              Random(fmt::format("uniform {} {}", CaseName(root, folders[i]), options.seed)));
+        } catch (const Error& error) {
+          if (error.kind() != Error::Kind::kUnsupported) throw;
+          cases[i].skipped = error.cause();
+        }
+      },
+      options.progress);
 
   SuiteScore score{.mutants = Tally(cases)};
   for (size_t i = 0; i < cases.size(); ++i) {
-    if (!cases[i].skipped.empty()) score.skipped.push_back({CaseName(root, folders[i]), cases[i].skipped});
+    if (!cases[i].skipped.empty())
+      score.skipped.push_back({CaseName(root, folders[i]), cases[i].skipped});
   }
   score.cases = static_cast<int>(cases.size() - score.skipped.size());
-  if (score.cases == 0) Refuse("no case could be scored; {}: {}", score.skipped[0].name, score.skipped[0].reason);
+  if (score.cases == 0)
+    Refuse("no case could be scored; {}: {}", score.skipped[0].name, score.skipped[0].reason);
   return score;
 }
 

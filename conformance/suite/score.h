@@ -29,7 +29,9 @@ struct MutantScore {
   std::string exemption;    // Why it cannot differ on the suite's operators, if it cannot.
 
   Standing standing() const {
-    return caught.cases > 0 ? Standing::kCaught : exemption.empty() ? Standing::kMissed : Standing::kCannotDiffer;
+    return caught.cases > 0    ? Standing::kCaught
+           : exemption.empty() ? Standing::kMissed
+                               : Standing::kCannotDiffer;
   }
 };
 

@@ -11,7 +11,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Standing = MutantScore::Standing;
 
-std::string Dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
 // "3 cases: a, b, c"
 std::string Listed(std::vector<std::string> names) {
@@ -28,36 +30,45 @@ std::string SkippedText(const std::vector<SkippedCase>& skipped) {
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const SkippedCase& test : skipped) by_reason[test.reason].push_back(test.name);
   std::string text;
-  for (const auto& [reason, names] : by_reason) text += fmt::format("Left out {}: {}\n", Listed(names), Printable(reason));
+  for (const auto& [reason, names] : by_reason)
+    text += fmt::format("Left out {}: {}\n", Listed(names), Printable(reason));
   return text;
 }
 
 Json SkippedJson(const std::vector<SkippedCase>& skipped) {
   Json list = Json::array();
-  for (const SkippedCase& test : skipped) list.push_back({{"name", test.name}, {"reason", test.reason}});
+  for (const SkippedCase& test : skipped)
+    list.push_back({{"name", test.name}, {"reason", test.reason}});
   return list;
 }
 
 const char* NameOf(Standing standing) {
-  return standing == Standing::kCaught ? "caught" : standing == Standing::kMissed ? "missed" : "cannot differ";
+  return standing == Standing::kCaught   ? "caught"
+         : standing == Standing::kMissed ? "missed"
+                                         : "cannot differ";
 }
 
 Json JsonOf(const Totals& totals) {
   return {{"mutants", totals.mutants}, {"operators", totals.operators}, {"cases", totals.cases}};
 }
 
-Json JsonOf(const Catches& catches) { return {{"cases", catches.cases}, {"operators", catches.operators}}; }
+Json JsonOf(const Catches& catches) {
+  return {{"cases", catches.cases}, {"operators", catches.operators}};
+}
 
 }  // namespace
 
 std::string MadeText(const MadeSuite& suite, const Path& folder) {
-  std::string text = fmt::format(
-      "Made {} for {} in {}: {}, {:.1f} MB\nSuite version {}, SHA-256 {}\n",
-      Counted(std::ssize(suite.cases), "case"), suite.target, Printable(folder.string()),
-      Counted(suite.frames, "frame"), static_cast<double>(suite.bytes) / 1e6, kSuiteVersion, suite.sha256);
-  if (!suite.assumed.empty()) text += fmt::format("An assumed rule is behind {}\n", Listed(suite.assumed));
+  std::string text =
+      fmt::format("Made {} for {} in {}: {}, {:.1f} MB\nSuite version {}, SHA-256 {}\n",
+                  Counted(std::ssize(suite.cases), "case"), suite.target,
+                  Printable(folder.string()), Counted(suite.frames, "frame"),
+                  static_cast<double>(suite.bytes) / 1e6, kSuiteVersion, suite.sha256);
+  if (!suite.assumed.empty())
+    text += fmt::format("An assumed rule is behind {}\n", Listed(suite.assumed));
   if (!suite.miscompiled.empty())
-    text += fmt::format("Vela's output differs from the source in {}; `bittrue verify` shows how\n", Listed(suite.miscompiled));
+    text += fmt::format("Vela's output differs from the source in {}; `bittrue verify` shows how\n",
+                        Listed(suite.miscompiled));
   return text + SkippedText(suite.skipped);
 }
 
@@ -79,9 +90,12 @@ std::string ScoreText(const SuiteScore& score, const TextStyle& style) {
   std::string notes;
   for (const MutantScore& mutant : score.mutants) {
     const Standing standing = mutant.standing();
-    table.Add({mutant.id, NameOf(standing), std::to_string(mutant.exposed.cases), std::to_string(mutant.caught.cases),
-               std::to_string(mutant.uniform.cases), mutant.summary},
-              standing == Standing::kMissed ? Tone::kBad : standing == Standing::kCaught ? Tone::kPlain : Tone::kFaint);
+    table.Add(
+        {mutant.id, NameOf(standing), std::to_string(mutant.exposed.cases),
+         std::to_string(mutant.caught.cases), std::to_string(mutant.uniform.cases), mutant.summary},
+        standing == Standing::kMissed   ? Tone::kBad
+        : standing == Standing::kCaught ? Tone::kPlain
+                                        : Tone::kFaint);
     const std::string note = fmt::format("{} cannot differ: {}\n", mutant.id, mutant.exemption);
     if (standing == Standing::kCannotDiffer && !notes.ends_with(note)) notes += note;
   }
@@ -89,14 +103,15 @@ std::string ScoreText(const SuiteScore& score, const TextStyle& style) {
   const Totals caught = score.Total(&MutantScore::caught);
   const Totals uniform = score.Total(&MutantScore::uniform);
   const std::string verdict = fmt::format("The suite of {} catches {} of the {} that can differ",
-                                          Counted(score.cases, "case"), caught.mutants, Counted(possible.mutants, "mutant"));
+                                          Counted(score.cases, "case"), caught.mutants,
+                                          Counted(possible.mutants, "mutant"));
   return fmt::format(
       "{}\n{}{}\n{}\nWith uniform random inputs it would catch {}\n"
       "Pairs of a mutant and an operator that differ: {}; with uniform inputs {}\n"
       "Pairs of a mutant and a case that differ: {}; with uniform inputs {}\n",
       table.Render(style), notes, SkippedText(score.skipped),
-      style.Paint(caught.mutants == possible.mutants ? Tone::kGood : Tone::kBad, verdict), uniform.mutants,
-      caught.operators, uniform.operators, caught.cases, uniform.cases);
+      style.Paint(caught.mutants == possible.mutants ? Tone::kGood : Tone::kBad, verdict),
+      uniform.mutants, caught.operators, uniform.operators, caught.cases, uniform.cases);
 }
 
 std::string ScoreJson(const SuiteScore& score) {

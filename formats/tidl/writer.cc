@@ -24,7 +24,8 @@ class Record {
         pool.x.pad, pool.y.pad);
   }
 
-  void PutActivation(size_t enable, size_t block, const Activation& activation, int channels) const {
+  void PutActivation(size_t enable, size_t block, const Activation& activation,
+                     int channels) const {
     Put(enable, activation.relu);
     Put(block + 16, channels, 0, 0, activation.slope_q, activation.zero_slope, activation.type);
   }
@@ -93,9 +94,12 @@ Bytes WriteNetwork(const Network& network) {
   Require(network.layers.size() <= kLayerSlots, "expected at most {} layers, found {}", kLayerSlots,
           network.layers.size());
   Bytes file(kHeaderBytes + kLayerSlots * kLayerBytes);
-  Record(file.data()).Put(0, network.layers.size(), network.weight_bytes, network.slope_bytes, 2, 1, 4,
-                          network.quantization_style);
-  const auto count = [](const std::vector<Tensor>& list) { return list.empty() ? -1 : std::ssize(list); };
+  Record(file.data())
+      .Put(0, network.layers.size(), network.weight_bytes, network.slope_bytes, 2, 1, 4,
+           network.quantization_style);
+  const auto count = [](const std::vector<Tensor>& list) {
+    return list.empty() ? -1 : std::ssize(list);
+  };
   for (size_t index = 0; index < network.layers.size(); ++index) {
     const Layer& layer = network.layers[index];
     const Record record(&file[kHeaderBytes + index * kLayerBytes]);

@@ -23,9 +23,14 @@ struct ScoreArguments {
 template <class SuiteOptions>
 Options BatchOptions(SuiteOptions& options, const char* seed_help) {
   options.jobs = static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
-  return {{"--filter", &options.filters, "Only cases whose names contain this, or fit it as a pattern"},
-          {"--seed", &options.seed, seed_help},
-          {"-j,--jobs", &options.jobs, "Cases at once (default: one for each processor)", false, {{1, 1024}}}};
+  return {
+      {"--filter", &options.filters, "Only cases whose names contain this, or fit it as a pattern"},
+      {"--seed", &options.seed, seed_help},
+      {"-j,--jobs",
+       &options.jobs,
+       "Cases at once (default: one for each processor)",
+       false,
+       {{1, 1024}}}};
 }
 
 ExitStatus Make(MakeArguments& arguments) {
@@ -36,7 +41,8 @@ ExitStatus Make(MakeArguments& arguments) {
   const std::unique_ptr<Model> model = arguments.model.empty() ? nullptr : LoadModel(arguments);
   options.from = model.get();
   if (!arguments.inputs.empty())
-    options.from_inputs = model->OpenInputs({arguments.inputs.begin(), arguments.inputs.end()}, arguments.image);
+    options.from_inputs =
+        model->OpenInputs({arguments.inputs.begin(), arguments.inputs.end()}, arguments.image);
   ProgressBar bar;
   options.progress = bar.callback();
   const suite::MadeSuite made = MakeSuite(options, arguments.folder);
@@ -68,13 +74,15 @@ Command SuiteMakeCommand() {
       {"--vela", &options.vela, "Vela's command, with any options (default: vela)"},
       {"--from", &arguments->model, "Make a case of each layer of this model"},
       {"-i,--input", &arguments->inputs, "An input of that model (default: a random frame)"},
-      {"--input-shape", &arguments->input_shapes, "For each of its inputs, if it leaves sizes open"},
+      {"--input-shape", &arguments->input_shapes,
+       "For each of its inputs, if it leaves sizes open"},
       {"--params", &arguments->tidl.parameter_file, "Its parameter file, if it is a TIDL network"},
       {"--root", &arguments->tidl.root, "Where its paths start, if it is a TIDL configuration"},
       JsonOption(arguments->json)};
   return {"make",
           "Generate conformance cases for a target",
-          {own, BatchOptions(options, "Another gives other cases (default: 1)"), PictureOptions(arguments->image)},
+          {own, BatchOptions(options, "Another gives other cases (default: 1)"),
+           PictureOptions(arguments->image)},
           [arguments] { return Make(*arguments); }};
 }
 

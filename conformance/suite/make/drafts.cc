@@ -14,20 +14,26 @@ namespace {
 using enum ElementType;
 
 int CountOf(const Recipe& recipe, ElementType type, Runtime runtime) {
-  const unsigned place = runtime == Runtime::kMicro
-                             ? (type == kInt8 ? Recipe::kMicro8 : type == kInt16 ? Recipe::kMicro16 : 0U)
-                             : (type == kInt8 ? Recipe::kLite8 : type == kInt16 ? Recipe::kLite16 : Recipe::kLiteU8);
+  const unsigned place = runtime == Runtime::kMicro ? (type == kInt8    ? Recipe::kMicro8
+                                                       : type == kInt16 ? Recipe::kMicro16
+                                                                        : 0U)
+                                                    : (type == kInt8    ? Recipe::kLite8
+                                                       : type == kInt16 ? Recipe::kLite16
+                                                                        : Recipe::kLiteU8);
   if ((recipe.places & place) == 0) return 0;
   if (runtime != Runtime::kNpu) return type == kInt8 ? recipe.count : recipe.count / 2;
   // Each case costs a run of Vela.
-  return (recipe.places & Recipe::kNpu) == 0 ? 0 : type == kInt8 ? recipe.count / 2 : recipe.count / 6;
+  return (recipe.places & Recipe::kNpu) == 0 ? 0
+         : type == kInt8                     ? recipe.count / 2
+                                             : recipe.count / 6;
 }
 
 }  // namespace
 
 std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed) {
   std::vector<Draft> drafts;
-  for (const std::vector<Recipe>& recipes : {WeightedRecipes(), ElementwiseRecipes(), LayoutRecipes()}) {
+  for (const std::vector<Recipe>& recipes :
+       {WeightedRecipes(), ElementwiseRecipes(), LayoutRecipes()}) {
     for (const Recipe& recipe : recipes) {
       for (const ElementType type : {kInt8, kUint8, kInt16}) {
         const std::string family = fmt::format("{}_{}", Lowercase(recipe.op), Name(type));
@@ -51,10 +57,14 @@ std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs) {
   const std::vector<Layer>& layers = cutter.program()->layers;
   std::map<std::string, int> uses;
   for (size_t position = 0; position < layers.size(); ++position) {
-    std::string name = fmt::format("layer_{:03}_{}", layers[position].index, Lowercase(layers[position].op));
-    std::replace_if(name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    std::string name =
+        fmt::format("layer_{:03}_{}", layers[position].index, Lowercase(layers[position].op));
+    std::replace_if(
+        name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     if (const int use = ++uses[name]; use > 1) name += fmt::format("_{}", use);
-    drafts.push_back({name, [&cutter, &inputs, position] { return ExtractLayers(cutter, inputs, std::array{position}); }});
+    drafts.push_back({name, [&cutter, &inputs, position] {
+                        return ExtractLayers(cutter, inputs, std::array{position});
+                      }});
   }
   return drafts;
 }

@@ -24,9 +24,10 @@ struct Target {
 };
 
 Target FindTarget(const std::string& wanted) {
-  std::vector<Target> targets = {{"tflm", "tflm", Runtime::kMicro}, {"tflite", "tflite", Runtime::kLite}};
-  for (const char* npu : {"55-32", "55-64", "55-128", "55-256", "65-256", "65-512", "85-128", "85-256",
-                          "85-512", "85-1024", "85-2048"}) {
+  std::vector<Target> targets = {{"tflm", "tflm", Runtime::kMicro},
+                                 {"tflite", "tflite", Runtime::kLite}};
+  for (const char* npu : {"55-32", "55-64", "55-128", "55-256", "65-256", "65-512", "85-128",
+                          "85-256", "85-512", "85-1024", "85-2048"}) {
     targets.push_back({fmt::format("ethos-u{}", npu), "tflm", Runtime::kNpu});
   }
   for (const char* name : {"tidl", "tidl-eve", "tidl-dsp"}) targets.push_back({name, "tidl"});
@@ -64,15 +65,18 @@ struct Expectation {
 };
 
 // Refuses a model with a hazard, on which a healthy device may give anything.
-Expectation Expect(const std::shared_ptr<const Program>& program, const std::vector<AimedFrame>& frames) {
+Expectation Expect(const std::shared_ptr<const Program>& program,
+                   const std::vector<AimedFrame>& frames) {
   Session session(program);
   Expectation result{std::vector<Bytes>(program->outputs.size())};
   for (const AimedFrame& frame : frames) {
     RunFrame(session, frame.inputs);
     for (size_t k = 0; k < result.outputs.size(); ++k)
-      result.outputs[k].insert(result.outputs[k].end(), session.Output(k).begin(), session.Output(k).end());
+      result.outputs[k].insert(result.outputs[k].end(), session.Output(k).begin(),
+                               session.Output(k).end());
   }
-  for (const Hazard& hazard : session.Hazards()) Refuse("its command stream has the hazard {}", hazard.kind);
+  for (const Hazard& hazard : session.Hazards())
+    Refuse("its command stream has the hazard {}", hazard.kind);
   result.assumed = !ScaleDoubts(session).empty() ||
                    std::any_of(program->layers.begin(), program->layers.end(),
                                [](const Layer& layer) { return layer.basis == Basis::kAssumed; });
@@ -102,32 +106,39 @@ struct Outcome {
 
 class Maker {
  public:
-  explicit Maker(const MakeOptions& options) : options_(options), target_(FindTarget(options.target)) {
-    Require(!options.c_arrays || target_.runtime, "--c-arrays is not for TIDL, whose boards run Linux and have files");
+  explicit Maker(const MakeOptions& options)
+      : options_(options), target_(FindTarget(options.target)) {
+    Require(!options.c_arrays || target_.runtime,
+            "--c-arrays is not for TIDL, whose boards run Linux and have files");
     if (!options.arithmetic.empty()) target_.arithmetic = Lowercase(options.arithmetic);
     const bool compiled = options.from != nullptr && OpenModel();
     if (options.from == nullptr)
-      drafts_ = target_.runtime ? TfliteDrafts(*target_.runtime, options.seed) : TidlDrafts(options.seed);
+      drafts_ =
+          target_.runtime ? TfliteDrafts(*target_.runtime, options.seed) : TidlDrafts(options.seed);
     std::erase_if(drafts_, [&](const Draft& draft) {
       return !options.filters.empty() && !FitsAny(draft.name, options.filters);
     });
-    Require(!drafts_.empty(), "{}", options.filters.empty() ? "the model has no layer" : "the filters leave no case");
+    Require(!drafts_.empty(), "{}",
+            options.filters.empty() ? "the model has no layer" : "the filters leave no case");
     if (target_.runtime == Runtime::kNpu && !compiled) vela_.emplace(options.vela, target_.name);
   }
 
   MadeSuite Make(const Path& path) {
     SuiteFolder folder(path);
     std::vector<Outcome> outcomes(drafts_.size());
-    InParallel(drafts_.size(), options_.jobs, [&](size_t i) {
-      const Path place = folder.staging() / drafts_[i].name;
-      try {
-        outcomes[i] = AtPlace(drafts_[i].name, [&] { return MakeCase(drafts_[i], place); });
-      } catch (const Error& error) {
-        if (error.kind() != Error::Kind::kUnsupported) throw;
-        outcomes[i].skipped = error.cause();
-        std::filesystem::remove_all(place);
-      }
-    }, options_.progress);
+    InParallel(
+        drafts_.size(), options_.jobs,
+        [&](size_t i) {
+          const Path place = folder.staging() / drafts_[i].name;
+          try {
+            outcomes[i] = AtPlace(drafts_[i].name, [&] { return MakeCase(drafts_[i], place); });
+          } catch (const Error& error) {
+            if (error.kind() != Error::Kind::kUnsupported) throw;
+            outcomes[i].skipped = error.cause();
+            std::filesystem::remove_all(place);
+          }
+        },
+        options_.progress);
     MadeSuite suite = Summarize(outcomes);
     if (options_.c_arrays) {
       BoardWriter board(folder.staging() / kBoardFolder);
@@ -148,13 +159,15 @@ class Maker {
             "a model for {} gives no cases for {}", found, target_.name);
     compile.arithmetic = target_.arithmetic;
     cutter_ = Cutter::Open(*options_.from, compile);
-    inputs_ = options_.from_inputs ? *options_.from_inputs : SampleInputs(cutter_->program(), 1, options_.seed);
+    inputs_ = options_.from_inputs ? *options_.from_inputs
+                                   : SampleInputs(cutter_->program(), 1, options_.seed);
     if (!target_.runtime) inputs_->Repeat(1);
     drafts_ = LayerDrafts(*cutter_, *inputs_);
     return found.starts_with("ethos-u");
   }
 
-  std::shared_ptr<const Program> Load(const Case& test, const Path& folder, const Frame& first) const {
+  std::shared_ptr<const Program> Load(const Case& test, const Path& folder,
+                                      const Frame& first) const {
     LoadOptions load;
     if (!target_.runtime) {
       load.tidl.root = folder;
@@ -169,7 +182,8 @@ class Maker {
     Frame base;
     for (const TensorId id : program->inputs) base.emplace_back(program->info(id).bytes());
     if (!own.empty()) base = own[0].inputs;
-    const auto model = program->target == "tflite" ? tflite::ReadModel(test.files.at(test.info.model)) : nullptr;
+    const auto model =
+        program->target == "tflite" ? tflite::ReadModel(test.files.at(test.info.model)) : nullptr;
     Random random(fmt::format("{} {}", test.name, options_.seed));
     std::vector<AimedFrame> frames;
     try {
@@ -189,6 +203,11 @@ class Maker {
     Case test = draft.draw();
     CaseInfo& info = test.info;
     test.name = draft.name;
+    if (cutter_ && !target_.runtime) {
+      const std::string_view one_frame = "numFrames = 1\n";  // A repeated key replaces the earlier.
+      Bytes& config = test.files.at(info.model);
+      config.insert(config.end(), one_frame.begin(), one_frame.end());
+    }
     const std::vector<AimedFrame> own = SplitFrames(test);
     const Frame first = own.empty() ? Frame() : own[0].inputs;
     std::shared_ptr<const Program> program = Load(test, folder, first);
@@ -217,7 +236,8 @@ class Maker {
     if (outcome.assumed && info.note.find("assumed rule") == std::string::npos)
       info.note += " The expected values rest on an assumed rule.";
     if (outcome.miscompiled)
-      info.note += " Vela's command stream differs from the source; the expected values are the stream's.";
+      info.note +=
+          " Vela's command stream differs from the source; the expected values are the stream's.";
     test.expected = std::move(expectation.outputs);
     test.inputs.assign(program->inputs.size(), {});
     for (const AimedFrame& frame : frames) {
@@ -230,7 +250,8 @@ class Maker {
   }
 
   // What Vela gets wrong costs that case, not the suite.
-  std::shared_ptr<const Program> LoadCompiled(const Case& test, const Program& source, const Frame& first) const {
+  std::shared_ptr<const Program> LoadCompiled(const Case& test, const Program& source,
+                                              const Frame& first) const {
     std::shared_ptr<const Program> program;
     try {
       program = Load(test, {}, first);

@@ -18,8 +18,8 @@ Shape AnyShape(Sketch& s) {
 
 // The operand beside a tensor of this shape.
 int SecondOperand(Sketch& s, Shape shape, Affine affine) {
-  const std::string_view form =
-      s.Pick("second", {"whole", "whole", "whole", "channels", "constant channels", "columns", "scalar"});
+  const std::string_view form = s.Pick(
+      "second", {"whole", "whole", "whole", "channels", "constant channels", "columns", "scalar"});
   if (form.ends_with("channels")) shape = {1, 1, 1, shape[3]};
   if (form == "columns") shape = {1, 1, shape[2], 1};
   if (form == "scalar") shape = {1, 1, 1, 1};
@@ -35,7 +35,9 @@ void DrawArithmetic(Sketch& s, const std::string& op) {
   std::vector<int> inputs = {s.Input(shape, s.AnyAffine(4)),
                              SecondOperand(s, shape, s.AnyAffine(other))};
   if (s.Flag("swapped")) std::swap(inputs[0], inputs[1]);
-  const double reach = op == "MUL" ? 4 * other : squares ? (4 + other) * (4 + other) / 2 : 4 + other;
+  const double reach = op == "MUL" ? 4 * other
+                       : squares   ? (4 + other) * (4 + other) / 2
+                                   : 4 + other;
   s.Apply(op, inputs, s.AnyAffine(reach * s.random().Real(0.5, 1.1)), options);
 }
 
@@ -77,11 +79,13 @@ void DrawActivation(Sketch& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   const double reach = s.Pick("range", {2, 5, 8});
   const Affine input = s.AnyAffine(reach);
-  Affine output = FixedOutput(op, s.type()).value_or(s.AnyAffine(reach * s.random().Real(0.6, 1.4)));
+  Affine output =
+      FixedOutput(op, s.type()).value_or(s.AnyAffine(reach * s.random().Real(0.6, 1.4)));
   // TFLite Micro's RELU6 ignores the output's scale, and no converter gives it another.
   if (op == "RELU6") output = input;
   Options options;
-  if (op == "LEAKY_RELU") options.alpha = 0.01F * static_cast<float>(s.Pick("alpha percent", {1, 20, 50, 130}));
+  if (op == "LEAKY_RELU")
+    options.alpha = 0.01F * static_cast<float>(s.Pick("alpha percent", {1, 20, 50, 130}));
   s.Apply(op, {s.Input(shape, input)}, output, options);
 }
 
@@ -94,12 +98,15 @@ void DrawInverseRoot(Sketch& s, const std::string& op) {
 
 void DrawQuantize(Sketch& s, const std::string& op) {
   const Shape shape = AnyShape(s);
-  const ElementType other = s.type() == kInt16 ? kInt8
+  const ElementType other = s.type() == kInt16                                   ? kInt8
                             : s.type() == kInt8 && s.runtime() != Runtime::kLite ? kInt16
-                            : s.type() == kInt8 ? kUint8 : kInt8;
+                            : s.type() == kInt8                                  ? kUint8
+                                                                                 : kInt8;
   const std::string_view from = s.Pick("from", {"same", "other", "float32"});
   const ElementType type = from == "other" ? other : s.type();
-  const int input = from == "float32" && s.runtime() != Runtime::kNpu
+  const bool takes_float =
+      s.runtime() == Runtime::kMicro || (s.runtime() == Runtime::kLite && s.type() != kInt16);
+  const int input = from == "float32" && takes_float
                         ? s.Tensor(kFloat32, shape)
                         : s.Tensor(type, shape, {{s.AnyAffine(4, type)}});
   s.Apply(op, {s.AsInput(input)}, s.AnyAffine(s.random().Real(2, 6)));
@@ -107,7 +114,9 @@ void DrawQuantize(Sketch& s, const std::string& op) {
 
 void DrawDequantize(Sketch& s, const std::string& op) {
   const Shape shape = AnyShape(s);
-  s.Apply({.name = op, .inputs = {s.Input(shape, s.AnyAffine(4))}, .outputs = {s.Tensor(kFloat32, {})}});
+  s.Apply({.name = op,
+           .inputs = {s.Input(shape, s.AnyAffine(4))},
+           .outputs = {s.Tensor(kFloat32, {})}});
 }
 
 void DrawRows(Sketch& s, const std::string& op) {
@@ -123,7 +132,8 @@ void DrawReduction(Sketch& s, const std::string& op) {
   const std::string_view along = s.Pick("axes", {"hw", "hw", "h", "w", "c"});
   std::vector<int> axes;
   for (const char axis : along) axes.push_back(axis == 'h' ? 1 : axis == 'w' ? 2 : 3);
-  const Shape shape = {1, s.random().Int(2, 7), s.random().Int(2, 8), s.AnyChannels("channels") + 2};
+  const Shape shape = {1, s.random().Int(2, 7), s.random().Int(2, 8),
+                       s.AnyChannels("channels") + 2};
   const Options options{.keep_dims = s.runtime() == Runtime::kNpu || s.Flag("keeps dimensions")};
   const Affine input = s.AnyAffine(4);
   const bool rescales = op == "SUM" || (op == "MEAN" && s.Flag("rescales"));
@@ -132,10 +142,12 @@ void DrawReduction(Sketch& s, const std::string& op) {
 }
 
 void DrawArgument(Sketch& s, const std::string& op) {
-  const Shape shape = {1, s.random().Int(2, 5), s.random().Int(2, 5), s.AnyChannels("channels") + 1};
-  s.Apply({.name = op,
-           .inputs = {s.Input(shape, s.AnyAffine(4)), s.Integers({s.Pick("axis", {3, 3, 1})}, Shape{})},
-           .outputs = {s.Tensor(kInt32, {})}});
+  const Shape shape = {1, s.random().Int(2, 5), s.random().Int(2, 5),
+                       s.AnyChannels("channels") + 1};
+  s.Apply(
+      {.name = op,
+       .inputs = {s.Input(shape, s.AnyAffine(4)), s.Integers({s.Pick("axis", {3, 3, 1})}, Shape{})},
+       .outputs = {s.Tensor(kInt32, {})}});
 }
 
 }  // namespace

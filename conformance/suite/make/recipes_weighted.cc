@@ -92,8 +92,10 @@ int Weighted(Sketch& s, Form form, const Style& style) {
     bias_scales.channels.push_back({input.scale * weight_scales.channels.back().scale});
   }
   const int weights = s.Constant(weight_type, form.weights, values, weight_scales);
-  const bool packs =
-      form.op == "FULLY_CONNECTED" ? !style.per_channel : form.op != "TRANSPOSE_CONV";
+  // TFLite Micro refuses int4 matrices with several scales, and TensorFlow 2.19 depthwise ones.
+  const bool packs = form.op == "FULLY_CONNECTED"     ? !style.per_channel
+                     : form.op == "DEPTHWISE_CONV_2D" ? s.runtime() == Runtime::kMicro
+                                                      : form.op == "CONV_2D";
   s.graph().tensors[weights].was_int4 = packs && style.weights == "small" && s.type() == kInt8 &&
                                         s.runtime() != Runtime::kNpu && s.Flag("int4");
 

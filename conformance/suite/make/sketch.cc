@@ -65,7 +65,10 @@ tflite::Activation Sketch::AnyActivation() {
   using enum tflite::Activation;
   const std::string_view word =
       Pick("activation", {"none", "none", "none", "relu", "relu6", "relu_n1_to_1"});
-  return word == "none" ? kNone : word == "relu" ? kRelu : word == "relu6" ? kRelu6 : kReluMinus1To1;
+  return word == "none"    ? kNone
+         : word == "relu"  ? kRelu
+         : word == "relu6" ? kRelu6
+                           : kReluMinus1To1;
 }
 
 int Sketch::AnyChannels(std::string_view name) {

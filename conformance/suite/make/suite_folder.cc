@@ -32,7 +32,8 @@ bool IsGenerated(const Path& entry) {
 
 }  // namespace
 
-SuiteFolder::SuiteFolder(Path folder) : folder_(std::move(folder)), staging_(folder_ / ".unfinished") {
+SuiteFolder::SuiteFolder(Path folder)
+    : folder_(std::move(folder)), staging_(folder_ / ".unfinished") {
   InFile(folder_.string(), [&] {
     std::error_code error;
     is_new_ = fs::create_directories(folder_, error);
@@ -63,7 +64,8 @@ std::vector<Path> SuiteFolder::EarlierEntries() const {
 }
 
 void SuiteFolder::Commit() {
-  for (const Path& entry : InFile(folder_.string(), [&] { return EarlierEntries(); })) fs::remove_all(entry);
+  for (const Path& entry : InFile(folder_.string(), [&] { return EarlierEntries(); }))
+    fs::remove_all(entry);
   for (const Path& entry : Entries(staging_)) fs::rename(entry, folder_ / entry.filename());
 }
 

@@ -22,7 +22,9 @@ class TidlSketch : public Dealer {
 
   Tensor Input(int channels, int height, int width) {
     const ElementType type = Pick("input", {"uint8", "int8"}) == "int8" ? kInt8 : kUint8;
-    return Add({}, {{.type = type, .q = kInputScale, .channels = channels, .height = height, .width = width}});
+    return Add(
+        {},
+        {{.type = type, .q = kInputScale, .channels = channels, .height = height, .width = width}});
   }
   Tensor AnyInput(int channels) {
     const int height = random().Int(8, 14);
@@ -30,7 +32,8 @@ class TidlSketch : public Dealer {
   }
 
   // Returns the first output.
-  Tensor Add(tidl::Layer layer, std::vector<Tensor> outputs, tidl::LayerParameters parameters = {}) {
+  Tensor Add(tidl::Layer layer, std::vector<Tensor> outputs,
+             tidl::LayerParameters parameters = {}) {
     for (Tensor& output : outputs) {
       output.id = next_id_++;
       output.batch = 1;
@@ -46,17 +49,20 @@ class TidlSketch : public Dealer {
 
   // The weights are so small that the sums stay in the range that TI's references confirm.
   Tensor AddWeighted(tidl::Layer layer, Tensor output) {
-    const double root = std::sqrt(static_cast<double>(layer.weight_count()) / layer.output_channels);
+    const double root =
+        std::sqrt(static_cast<double>(layer.weight_count()) / layer.output_channels);
     const int top = std::min(100, static_cast<int>(600 / root));
     layer.zero_weight = random().Int(top, 255 - top);
     layer.weights_q = static_cast<int>(128 * top * root * random().Real(0.8, 1.25));
     layer.bias_q = layer.weights_q / 256 * kInputScale + 1;
     tidl::LayerParameters parameters;
     const auto draw = [&](std::vector<int16_t>& values, int64_t count, int most) {
-      for (int64_t i = 0; i < count; ++i) values.push_back(static_cast<int16_t>(random().Int(-most, most)));
+      for (int64_t i = 0; i < count; ++i)
+        values.push_back(static_cast<int16_t>(random().Int(-most, most)));
     };
     draw(parameters.weights, layer.weight_count(), top);
-    draw(parameters.bias, layer.has_bias ? layer.output_channels : 0, static_cast<int>(50 * top * root));
+    draw(parameters.bias, layer.has_bias ? layer.output_channels : 0,
+         static_cast<int>(50 * top * root));
     draw(parameters.slopes, layer.has_slopes() ? layer.output_channels : 0, 100);
     output.type = layer.activation.relu ? kUint8 : kInt8;
     return Add(std::move(layer), {output}, std::move(parameters));
@@ -70,7 +76,10 @@ class TidlSketch : public Dealer {
         "numFrames = 1\ninData = \"input_0.bin\"\nnetBinFile = \"net.bin\"\n"
         "paramsBinFile = \"params.bin\"\ninWidth = {}\ninHeight = {}\ninNumChannels = {}\n",
         input.width, input.height, input.channels);
-    return {.info = {.model = "config.txt", .network = "net.bin", .params = "params.bin", .note = choices()},
+    return {.info = {.model = "config.txt",
+                     .network = "net.bin",
+                     .params = "params.bin",
+                     .note = choices()},
             .files = {{"config.txt", ToBytes(AsBytes(config))},
                       {"net.bin", WriteNetwork(network_)},
                       {"params.bin", WriteParameters(network_, parameters_)}}};
@@ -79,8 +88,8 @@ class TidlSketch : public Dealer {
  private:
   static constexpr int kInputScale = 8160;  // 255 stands for 8, so that ReLU6 has work to do.
 
-  // Stores a little less than the ranges of a random frame, so that some values saturate. ReLU6 gets
-  // a little more, or saturation would do its work.
+  // Stores a little less than the ranges of a random frame, so that some values saturate. ReLU6
+  // gets a little more, or saturation would do its work.
   void Calibrate() {
     const TemporaryFolder folder;
     LoadOptions options;
@@ -100,8 +109,11 @@ class TidlSketch : public Dealer {
       Tensor& output = layer.outputs[0];
       Range& range = ranges[output.id];
       if (layer.type != LayerType::kConcat) {
-        int64_t magnitude = std::max<int64_t>(tidl::Magnitude(range, layer.activation.type == tidl::ReluType::kRelu6 ? 25 : -15), 255);
-        if (exact_ties) magnitude = RangeOf(output.type).max << std::ilogb(magnitude / RangeOf(output.type).max);
+        int64_t magnitude = std::max<int64_t>(
+            tidl::Magnitude(range, layer.activation.type == tidl::ReluType::kRelu6 ? 25 : -15),
+            255);
+        if (exact_ties)
+          magnitude = RangeOf(output.type).max << std::ilogb(magnitude / RangeOf(output.type).max);
         range = {output.type == kInt8 ? -magnitude : 0, magnitude};
       }
       output.range = range;
@@ -113,25 +125,32 @@ class TidlSketch : public Dealer {
   int next_id_ = 0;
 };
 
-int AnyChannels(TidlSketch& s, std::string_view name) { return s.Pick(name, {1, 2, 3, 5, 8, 9, 17}); }
+int AnyChannels(TidlSketch& s, std::string_view name) {
+  return s.Pick(name, {1, 2, 3, 5, 8, 9, 17});
+}
 
 tidl::Activation AnyActivation(TidlSketch& s) { return {.relu = s.Flag("relu")}; }
 
 void DrawConvolution(TidlSketch& s) {
   const std::string_view activation = s.Pick("activation", {"none", "none", "relu", "relu6"});
-  const std::string_view form = s.Pick("form", {"plain", "plain", "plain", "strided", "centred", "dilated", "max pooled", "average pooled"});
+  const std::string_view form = s.Pick("form", {"plain", "plain", "plain", "strided", "centred",
+                                                "dilated", "max pooled", "average pooled"});
   const int kernel = s.Pick("kernel", {1, 3, 3, 3, 5, 7});
   tidl::Layer layer{.type = LayerType::kConvolution, .groups = s.Pick("groups", {1, 1, 1, 2, 4})};
   layer.input_channels = layer.groups * AnyChannels(s, "group inputs");
   layer.output_channels = layer.groups * AnyChannels(s, "group outputs");
-  layer.activation = {activation != "none", activation == "relu6" ? tidl::ReluType::kRelu6 : tidl::ReluType::kRelu};
+  layer.activation = {activation != "none",
+                      activation == "relu6" ? tidl::ReluType::kRelu6 : tidl::ReluType::kRelu};
   const int dilation = form == "dilated" && kernel <= 5 ? 2 : 1;
-  layer.y = layer.x = {kernel, form == "strided" || form == "centred" ? 2 : 1, dilation, kernel / 2 * dilation};
+  layer.y = layer.x = {kernel, form == "strided" || form == "centred" ? 2 : 1, dilation,
+                       kernel / 2 * dilation};
   layer.dense = kernel <= 3 && form == "plain" && s.Flag("dense");
   layer.centre_offset = form == "centred";
   layer.has_bias = true;
   layer.fused_pooling = form.ends_with("pooled");
-  layer.pool = {form.starts_with("max") ? tidl::PoolingType::kMax : tidl::PoolingType::kAverage, {2, 2}, {2, 2}};
+  layer.pool = {form.starts_with("max") ? tidl::PoolingType::kMax : tidl::PoolingType::kAverage,
+                {2, 2},
+                {2, 2}};
   const int shrink = layer.fused_pooling ? 2 : 1;
   const Shape size = {shrink * s.random().Int(7, 12), shrink * s.random().Int(7, 13)};
   layer.inputs = {s.Input(layer.input_channels, size[0], size[1])};
@@ -142,8 +161,13 @@ void DrawConvolution(TidlSketch& s) {
 
 void DrawDeconvolution(TidlSketch& s) {
   Tensor x = s.AnyInput(AnyChannels(s, "channels"));
-  const tidl::Layer layer{.type = LayerType::kDeconv2d, .inputs = {x}, .input_channels = x.channels,
-                          .output_channels = x.channels, .groups = x.channels, .y = {4, 2, 1, 1}, .x = {4, 2, 1, 1}};
+  const tidl::Layer layer{.type = LayerType::kDeconv2d,
+                          .inputs = {x},
+                          .input_channels = x.channels,
+                          .output_channels = x.channels,
+                          .groups = x.channels,
+                          .y = {4, 2, 1, 1},
+                          .x = {4, 2, 1, 1}};
   x.height *= 2;
   x.width *= 2;
   s.AddWeighted(layer, x);
@@ -152,19 +176,30 @@ void DrawDeconvolution(TidlSketch& s) {
 Tensor InnerProduct(TidlSketch& s, const tidl::Activation& activation) {
   const Tensor x = s.Input(1, 1, s.Pick("inputs", {8, 24, 72, 256}));
   const int nodes = s.Pick("outputs", {10, 17, 33, 100});
-  return s.AddWeighted({.type = LayerType::kInnerProduct, .inputs = {x}, .input_channels = x.width,
-                        .output_channels = nodes, .has_bias = true, .activation = activation},
+  return s.AddWeighted({.type = LayerType::kInnerProduct,
+                        .inputs = {x},
+                        .input_channels = x.width,
+                        .output_channels = nodes,
+                        .has_bias = true,
+                        .activation = activation},
                        {.channels = 1, .height = 1, .width = nodes});
 }
 
 Tensor BatchNorm(TidlSketch& s, const Tensor& x, const tidl::Activation& activation) {
-  return s.AddWeighted({.type = LayerType::kBatchNorm, .inputs = {x}, .input_channels = x.channels,
-                        .output_channels = x.channels, .has_bias = true, .activation = activation}, x);
+  return s.AddWeighted({.type = LayerType::kBatchNorm,
+                        .inputs = {x},
+                        .input_channels = x.channels,
+                        .output_channels = x.channels,
+                        .has_bias = true,
+                        .activation = activation},
+                       x);
 }
 
 void DrawBatchNorm(TidlSketch& s) {
   const Tensor x = s.AnyInput(AnyChannels(s, "channels") + 2);
-  BatchNorm(s, x, s.Flag("prelu") ? tidl::Activation{false, tidl::ReluType::kPrelu, 51200, 100} : AnyActivation(s));
+  BatchNorm(s, x,
+            s.Flag("prelu") ? tidl::Activation{false, tidl::ReluType::kPrelu, 51200, 100}
+                            : AnyActivation(s));
 }
 
 void DrawPooling(TidlSketch& s) {
@@ -188,7 +223,8 @@ void DrawPair(TidlSketch& s, LayerType type) {
   Tensor second = first;
   ++second.id;
   const tidl::Activation activation = AnyActivation(s);
-  tidl::Layer layer{.type = type, .inputs = {BatchNorm(s, first, activation), BatchNorm(s, second, activation)}};
+  tidl::Layer layer{.type = type,
+                    .inputs = {BatchNorm(s, first, activation), BatchNorm(s, second, activation)}};
   Tensor output = type == LayerType::kConcat ? whole : half;
   output.type = layer.inputs[0].type;
   if (type == LayerType::kEltWise) {
@@ -208,11 +244,14 @@ void DrawSoftMax(TidlSketch& s) {
 
 void DrawMovement(TidlSketch& s, LayerType type) {
   const Tensor x = s.AnyInput(s.Pick("channels", {2, 3, 6}));
-  tidl::Layer layer{.type = type, .inputs = {x}, .crop_y = s.random().Int(0, 3), .crop_x = s.random().Int(1, 3)};
+  tidl::Layer layer{
+      .type = type, .inputs = {x}, .crop_y = s.random().Int(0, 3), .crop_x = s.random().Int(1, 3)};
   Tensor output = x;
-  if (type == LayerType::kFlatten) output = {.type = x.type, .channels = 1, .height = 1, .width = static_cast<int>(x.elements())};
+  if (type == LayerType::kFlatten)
+    output = {.type = x.type, .channels = 1, .height = 1, .width = static_cast<int>(x.elements())};
   if (type == LayerType::kArgMax) output = {.channels = 1, .height = x.height, .width = x.width};
-  if (type == LayerType::kCrop) output = {.type = x.type, .channels = x.channels, .height = x.height - 3, .width = x.width - 4};
+  if (type == LayerType::kCrop)
+    output = {.type = x.type, .channels = x.channels, .height = x.height - 3, .width = x.width - 4};
   s.Add(layer, {output});
 }
 

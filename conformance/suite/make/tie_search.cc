@@ -16,9 +16,27 @@ constexpr int64_t kWork = 1 << 20;  // Elements or multiplications, over all tri
 enum class Reach { kNone, kElement, kRow, kAxes, kWhole };
 
 Reach ReachOf(const tflite::Model& model) {
-  static const std::set<std::string> kElementwise = {
-      "ABS", "ADD", "DIV", "ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "LOGISTIC", "MUL", "PRELU",
-      "QUANTIZE", "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT", "SQUARED_DIFFERENCE", "SUB", "TANH"};
+  static const std::set<std::string> kElementwise = {"ABS",
+                                                     "ADD",
+                                                     "DIV",
+                                                     "ELU",
+                                                     "EXP",
+                                                     "GELU",
+                                                     "HARD_SWISH",
+                                                     "LEAKY_RELU",
+                                                     "LOG",
+                                                     "LOGISTIC",
+                                                     "MUL",
+                                                     "PRELU",
+                                                     "QUANTIZE",
+                                                     "RELU",
+                                                     "RELU6",
+                                                     "RELU_0_TO_1",
+                                                     "RELU_N1_TO_1",
+                                                     "RSQRT",
+                                                     "SQUARED_DIFFERENCE",
+                                                     "SUB",
+                                                     "TANH"};
   const tflite::Subgraph& graph = model.subgraphs[0];
   const auto is_quantized = [&](int tensor) {
     return IsNarrow(graph.tensors[tensor].info.type) && graph.tensors[tensor].info.quantized();
@@ -44,7 +62,8 @@ Shape PartsOf(const tflite::Model& model, Shape shape, int64_t outputs) {
   } else if (reach == Reach::kAxes && !shape.empty()) {
     const tflite::Tensor& axes = graph.tensors[graph.operators[0].inputs[1]];
     for (int64_t i = 0; i < axes.info.elements(); ++i)
-      shape[(LoadInteger(axes.info.type, axes.data.data(), i) + std::ssize(shape)) % shape.size()] = 1;
+      shape[(LoadInteger(axes.info.type, axes.data.data(), i) + std::ssize(shape)) % shape.size()] =
+          1;
   } else {
     std::fill(shape.begin(), shape.end(), 1);
   }
@@ -67,7 +86,8 @@ TieSearch::TieSearch(const tflite::Model& model, const std::string& arithmetic) 
   for (const double change : kChanges) {
     for (const double factor : {1 + change, 1 - change}) {
       const auto changed = std::make_shared<tflite::Model>(tflite::Model{model.subgraphs});
-      float& scale = changed->subgraphs[0].tensors[graph.inputs[varied_]].info.quantization.channels[0].scale;
+      float& scale =
+          changed->subgraphs[0].tensors[graph.inputs[varied_]].info.quantization.channels[0].scale;
       scale = static_cast<float>(scale * factor);
       sessions_.emplace_back(tflite::MakeModel(changed, "", {})->Compile({arithmetic}));
     }
@@ -101,7 +121,8 @@ std::vector<int64_t> TieSearch::Scores(const Frame& frame) {
     const ByteSpan a = higher.Output(0), b = lower.Output(0);
     const size_t size = SizeOf(output_.type);
     for (size_t i = 0; i < output_parts_.size(); ++i) {
-      if (a[i * size] != b[i * size]) scores[output_parts_[i]] += 1 << (8 * (kChanges.size() - 1 - level));
+      if (a[i * size] != b[i * size])
+        scores[output_parts_[i]] += 1 << (8 * (kChanges.size() - 1 - level));
     }
   }
   return scores;
@@ -116,11 +137,13 @@ Frame TieSearch::Find(const std::function<Frame()>& uniform, Random& random) {
   for (int64_t left = std::clamp<int64_t>(kWork / work, 2, kMostTrials); left > 0; --left) {
     Bytes& values = trial[varied_];
     values = std::move(uniform()[varied_]);
-    // Results over many values would otherwise all be alike: a mean near the middle, a softmax near 0.
+    // Results over many values would otherwise all be alike: a mean near the middle, a softmax near
+    // 0.
     if (ElementCount(input_.shape) > input_parts_.back() + 1 && random.OneIn(2)) {
       const int64_t centre = random.Within(RangeOf(input_.type));
       for (int64_t i = 0; i < std::ssize(input_parts_); ++i)
-        StoreInteger(input_.type, values.data(), i, centre + (LoadInteger(input_.type, values.data(), i) - centre) / 4);
+        StoreInteger(input_.type, values.data(), i,
+                     centre + (LoadInteger(input_.type, values.data(), i) - centre) / 4);
     }
     const std::vector<int64_t> scores = Scores(trial);
     for (size_t i = 0; i < input_parts_.size(); ++i) {

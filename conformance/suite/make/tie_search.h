@@ -1,5 +1,5 @@
-// Finds inputs that lie on an operator's rounding ties, whatever its arithmetic. The operator is run
-// with an input's scale a little higher and a little lower: the smaller the change that moves a
+// Finds inputs that lie on an operator's rounding ties, whatever its arithmetic. The operator is
+// run with an input's scale a little higher and a little lower: the smaller the change that moves a
 // result, the nearer that result is to a tie.
 #pragma once
 
