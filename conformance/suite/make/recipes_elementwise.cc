@@ -98,15 +98,14 @@ void DrawInverseRoot(Sketch& s, const std::string& op) {
 
 void DrawQuantize(Sketch& s, const std::string& op) {
   const Shape shape = AnyShape(s);
-  const ElementType other = s.type() == kInt16                                   ? kInt8
-                            : s.type() == kInt8 && s.runtime() != Runtime::kLite ? kInt16
-                            : s.type() == kInt8                                  ? kUint8
-                                                                                 : kInt8;
+  // TensorFlow's reference kernels do not widen int8, and TFLite Micro has no uint8 models.
+  const bool lite = s.runtime() == Runtime::kLite;
+  const ElementType other = s.type() == kInt8            ? (lite ? kUint8 : kInt16)
+                            : s.type() == kInt16 && lite ? kInt16
+                                                         : kInt8;
   const std::string_view from = s.Pick("from", {"same", "other", "float32"});
   const ElementType type = from == "other" ? other : s.type();
-  const bool takes_float =
-      s.runtime() == Runtime::kMicro || (s.runtime() == Runtime::kLite && s.type() != kInt16);
-  const int input = from == "float32" && takes_float
+  const int input = from == "float32" && s.runtime() != Runtime::kNpu
                         ? s.Tensor(kFloat32, shape)
                         : s.Tensor(type, shape, {{s.AnyAffine(4, type)}});
   s.Apply(op, {s.AsInput(input)}, s.AnyAffine(s.random().Real(2, 6)));
