@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <map>
+#include <utility>
+
 #include "base/text.h"
 #include "conformance/check/finding.h"
 #include "conformance/report/documents.h"
@@ -62,10 +65,17 @@ Document ToDocument(const CheckReport& check) {
                                  Counted(check.Count(Severity::kNote), "note"), check.target);
   document.table_title = "Findings";
   document.columns = {{"", "Message"}, {"id"}, {"layer"}, {"op"}, {"value"}, {"limit"}, {"advice"}};
+  std::map<std::string, int64_t> repeats;
+  for (const Finding& finding : check.findings)
+    repeats[finding.id] += finding.severity == Severity::kError ? 1 : 0;
   for (const Finding& finding : check.findings) {
     const Row& row = document.rows.emplace_back(FindingRow(finding));
     if (row.status != Status::kFail) continue;
-    document.highlights.push_back({row.status, row.name, row.details});
+    // The first error of each kind stands for the rest.
+    const int64_t count = std::exchange(repeats[finding.id], 0);
+    if (count == 0) continue;
+    const std::string more = count == 1 ? "" : fmt::format(", and {} more", count - 1);
+    document.highlights.push_back({row.status, row.name + more, row.details});
     std::vector<std::string>& lines = document.highlights.back().lines;
     lines.insert(lines.begin(), row.message);
   }

@@ -10,11 +10,14 @@ struct CheckReport;
 struct ComparisonReport;
 namespace suite {
 struct SuiteReport;
+struct SuiteScore;
 }  // namespace suite
 
 report::Document ToDocument(const AccuracyReport& accuracy);
 report::Document ToDocument(const CheckReport& check);
 report::Document ToDocument(const ComparisonReport& comparison);
 report::Document ToDocument(const suite::SuiteReport& run);
+// Where it is `strict`, a missed mutant is a failure.
+report::Document ToDocument(const suite::SuiteScore& score, bool strict);
 
 }  // namespace bittrue

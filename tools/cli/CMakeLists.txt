@@ -24,6 +24,8 @@ if(BITTRUE_TESTS)
   add_test(NAME cli_reports
     COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_reports_test.py")
   set_tests_properties(cli_reports PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+  add_test(NAME ci_jobs COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/ci_jobs_test.py")
+  set_tests_properties(ci_jobs PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
 endif()
 
 target_sources(bittrue PRIVATE accuracy.cc)

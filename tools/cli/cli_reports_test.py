@@ -197,6 +197,28 @@ class OtherCommands(ReportTest):
         for path in (suite / "new.xml", results / "good/output_0.bin", baseline, outside):
             self.call(2, *call, "--baseline", baseline, "--junit", path)
 
+    def test_suite_score(self):
+        call = ["suite", "score", ROOT / "vectors/tflite/conv_2d_int8_pointwise"]
+        mutants = self.reports(0, *call, unjudged="skipped")["mutants"]
+        self.assertEqual(
+            [(row["item"], row["result"]) for row in self.rows],
+            [(mutant["id"], mutant["status"]) for mutant in mutants],
+        )
+        self.reports(1, *call, "--strict")
+
+    def test_check(self):
+        self.reports(0, "check", MODEL, "--target", "tflm")
+        case = next((ROOT / "vectors/tflite").glob("detection_postprocess*"))
+        model = (case / "model.tflite").read_bytes()
+        unknown = rename_tensor(model, b"TFLite_Detection_PostProcess", MARKUP.encode())
+        report = self.reports(1, "check", self.write("model.tflite", unknown), "--target", "tflm")
+        self.assertEqual(
+            [(row["id"], row["result"]) for row in self.rows if row["kind"] == "finding"],
+            [(finding["id"], finding["severity"]) for finding in report["findings"]],
+        )
+        self.assertIn(MARKUP, self.page.text)
+        self.assert_no_markup()
+
 
 class Files(ReportTest):
     def test_an_input_is_never_replaced(self):

@@ -30,9 +30,9 @@ class Reports : public report::ReportFiles {
   // If the work stops at an unsupported feature, the reports say so.
   ExitStatus During(const std::function<ExitStatus()>& work) const;
 
-  template <class Report>
-  void Write(const Report& report) const {
-    if (!empty()) WriteDocument(ToDocument(report));
+  template <class... Report>
+  void Write(const Report&... report) const {
+    if (!empty()) WriteDocument(ToDocument(report...));
   }
 
  private:

@@ -4,6 +4,7 @@
 #include "conformance/suite/summaries.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/loading.h"
+#include "tools/cli/reporting.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -18,6 +19,7 @@ struct ScoreArguments {
   std::string folder;
   suite::ScoreOptions options;
   bool strict = false, json = false;
+  ReportPaths reports;
 };
 
 template <class SuiteOptions>
@@ -52,10 +54,13 @@ ExitStatus Make(MakeArguments& arguments) {
 }
 
 ExitStatus Score(ScoreArguments& arguments) {
+  const Reports reports(arguments.reports, "suite score", arguments.folder,
+                        FilesOfSuite(arguments.folder, arguments.reports));
   ProgressBar bar;
   arguments.options.progress = bar.callback();
   const suite::SuiteScore score = ScoreSuite(arguments.folder, arguments.options);
   bar.Clear();
+  reports.Write(score, arguments.strict);
   Print(arguments.json ? ScoreJson(score) : ScoreText(score, OutputStyle()));
   const bool misses = score.Total(&suite::MutantScore::caught).mutants < score.Possible().mutants;
   return arguments.strict && misses ? kFound : kDone;
@@ -93,7 +98,8 @@ Command SuiteScoreCommand() {
                        JsonOption(arguments->json)};
   return {"score",
           "Measure which faulty devices a suite would catch",
-          {own, BatchOptions(arguments->options, "Of the uniform inputs (default: 1)")},
+          {own, BatchOptions(arguments->options, "Of the uniform inputs (default: 1)"),
+           ReportOptions(arguments->reports)},
           [arguments] { return Score(*arguments); }};
 }
 
