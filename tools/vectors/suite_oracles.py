@@ -56,7 +56,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for target in ("tflm", "tflite"):
         options = ["--target", target, "--seed", arguments.seed]
-        if judge(arguments.bittrue, options, oracle.RUNTIMES[target])[0] != 0:
+        if judge(arguments.bittrue, options, oracle.RUNTIMES[target].kernels)[0] != 0:
             raise SystemExit(f"the {target} suite fails on its own runtime")
     status, report = judge(arguments.bittrue, ["--target", "tflm"], oracle.Kernels.XNNPACK)
     if status != 1 or not "rounding-float" not in (group["cause"] for group in report["groups"]):
