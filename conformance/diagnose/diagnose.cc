@@ -126,25 +126,24 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
   same->layers.assign(layers.begin(), layers.end());
 }
 
-// A flip that changes a value by one, the only kind with a hint.
-bool IsSlight(const Lead& lead) { return lead.fault->id == "bit-flip" && !lead.hints.empty(); }
-
 std::vector<Cause> CausesOf(const Search& search, Case& trial) {
   std::vector<Cause> causes;
-  const auto slight = std::count_if(search.leads().begin(), search.leads().end(), IsSlight);
+
   for (const Lead& lead : search.leads()) {
     if (lead.nodes.empty()) continue;
     std::set<size_t> nodes;
     for (const size_t node : lead.nodes) {
       if (!search.unexplained().contains(node)) nodes.insert(node);
     }
-    // Errors of one in several places are an unknown rounding rather than flips of bit 0.
-    const bool rounding = IsSlight(lead) && (slight > 1 || !search.unexplained().empty());
+
     const bool thin = lead.bits < lead.bits_needed || lead.doubtful;
     Cause cause = NewCause(lead.fault->id, trial.Indices(nodes.empty() ? lead.nodes : nodes),
-                           !nodes.empty() && !thin && !rounding, lead.fault->summary);
+                           !nodes.empty() && !thin && !lead.could_be_rounding, lead.fault->summary);
     cause.hints = lead.hints;
     cause.alternatives = lead.alternatives;
+    if (lead.could_be_rounding)
+      cause.hints.emplace_back(
+          "the value is off by one, which an unknown rounding could cause too");
     if (thin) cause.hints.emplace_back(kThinEvidence);
     if (nodes.empty()) cause.hints.emplace_back("it reproduces only some of the frames");
     Merge(std::move(cause), causes);
@@ -188,7 +187,8 @@ Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame)
     }
   }
   Explanation result{{CausesOf(search, trial), effects.effects()}, search.unexplained().size()};
-  result.loose_ends += std::count_if(search.leads().begin(), search.leads().end(), IsSlight);
+  result.loose_ends += std::count_if(search.leads().begin(), search.leads().end(),
+                                     [](const Lead& lead) { return lead.could_be_rounding; });
   for (Cause& cause : result.diagnosis.causes) {
     if (frames < trial.frames())
       cause.hints.push_back(
@@ -259,12 +259,19 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
   runtime.StartFrame(0, {});
   Replay& replay = runtime.replay();
   const std::vector<Replay::Node>& nodes = replay.nodes();
-  const size_t node = std::find_if(nodes.begin(), nodes.end(), [&](const Replay::Node& n) {
-    return n.layer != nullptr && n.layer->index == cause.layers.at(0);
-  }) - nodes.begin();
-  const auto is_foreign = [&](const std::string& id) { return replay.Applies(FindFault(id), node); };
+  const size_t node =
+      std::find_if(nodes.begin(), nodes.end(),
+                   [&](const Replay::Node& n) {
+                     return n.layer != nullptr && n.layer->index == cause.layers.at(0);
+                   }) -
+      nodes.begin();
+  const auto is_foreign = [&](const std::string& id) {
+    return replay.Applies(FindFault(id), node);
+  };
   for (std::string& other : cause.alternatives) {
-    if (!other.starts_with("rounding-") || other.find(' ') != std::string::npos || !is_foreign(cause.id) || is_foreign(other)) continue;
+    if (!other.starts_with("rounding-") || other.find(' ') != std::string::npos ||
+        !is_foreign(cause.id) || is_foreign(other))
+      continue;
     std::swap(cause.id, other);
     cause.summary = FindFault(cause.id).summary;
   }

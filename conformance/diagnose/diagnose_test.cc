@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 #include <random>
+#include <set>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -86,8 +87,6 @@ Evidence DeviceEvidence(Replay& replay, const Inputs& inputs, const std::vector<
   }
   return evidence;
 }
-
-
 
 Fault OutputFault(const std::string& id, const std::function<void(Bytes&)>& alter) {
   return {id, "", Kind::kMemory, [alter](AlteredLayer& layer, bool) {
@@ -219,8 +218,6 @@ void Trial(const Subject& subject, Replay& replay, Form form, uint32_t seed, Sco
       fmt::format("{}, form {}, seed {}:{}\n{}", subject.program->file, static_cast<int>(form),
                   seed, injected, DiagnosisText(report.diagnosis));
   EXPECT_FALSE(wrong) << story;
-  if (shows && !found && std::getenv("BITTRUE_SHOW_MISSES") != nullptr)
-    fmt::print("Missed in {}", story);
 }
 
 // BITTRUE_TRIALS multiplies the number of trials.
@@ -301,6 +298,29 @@ TEST(Diagnose, HoldsACauseAgainstEveryFrame) {
   for (const auto& frames :
        {std::vector{healthy, faulty, faulty}, std::vector{faulty, faulty, healthy}})
     EXPECT_THAT(causes(frames), ElementsAre("bias-dropped possible 0", "unknown unexplained 0"));
+}
+
+TEST(Diagnose, TellsAFlipOfBitZeroFromARounding) {
+  const Subject demo = Demo();
+  Replay replay(demo.program);
+  replay.StartFrame(demo.inputs, 0, {}, nullptr);
+  const Trace healthy = replay.Run(Theory(replay.nodes().size()));
+  std::set<bool> tried;
+  for (size_t byte = 0; tried.size() < 2; ++byte) {
+    const auto flipped = static_cast<int8_t>(healthy.nodes[1]->computed[0]->at(byte) ^ 1);
+    const double distance = std::abs(
+        replay.Unrounded(1, *healthy.nodes[1], static_cast<int64_t>(byte)).value() - flipped);
+    const bool near_tie = distance > 0.52 && distance < 0.58;
+    if ((!near_tie && distance < 0.8) || !tried.insert(near_tie).second) continue;
+    const Fault flip = BitFault(byte, 0);
+    Theory theory = healthy.theory;
+    theory[1].passing = &flip;
+    const Diagnosis diagnosis =
+        demo.Diagnosed(DeviceEvidence(replay, demo.inputs, {theory}, Form::kWhole)).diagnosis;
+    ASSERT_EQ(diagnosis.causes.size(), 1);
+    EXPECT_EQ(diagnosis.causes[0].id, "bit-flip");
+    EXPECT_EQ(diagnosis.causes[0].confirmed, !near_tie) << distance;
+  }
 }
 
 TEST(Diagnose, DescribesWhatItCannotExplain) {

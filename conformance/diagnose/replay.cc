@@ -19,6 +19,16 @@ ByteSpan InputOf(const Replay::Node& node, const NodeRun& run, const Program& pr
                                     : *run.inputs[found - node.inputs.begin()];
 }
 
+// With its channel.
+std::pair<int64_t, int> SumAt(const LayerDescription& layer, ByteSpan input, int64_t element) {
+  const Convolution& core = *layer.convolution();
+  int64_t sum = 0;
+  const int channel = ForEachProduct(layer, element, [&](int64_t source, int16_t weight) {
+    sum += (LoadInteger(core.input_type, input.data(), source) - core.input_zero_point) * weight;
+  });
+  return {sum + core.bias[channel], channel};
+}
+
 bool NeedsDescription(const Fault& fault) {
   return fault.kind == Fault::Kind::kRounding || fault.kind == Fault::Kind::kLayer;
 }
@@ -139,19 +149,22 @@ bool Replay::Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
   work_ += kElementWork * std::ssize(core.weights);
   for (size_t k = 0; !layer.alter_output && k < elements.size();
        k += DivideUp(elements.size(), kSamples)) {
-    int64_t sum = 0;
-    const int channel =
-        ForEachProduct(description, elements[k], [&](int64_t source, int16_t weight) {
-          sum +=
-              (LoadInteger(core.input_type, input.data(), source) - core.input_zero_point) * weight;
-        });
-    sum += core.bias[channel];
+    const auto [sum, channel] = SumAt(description, input, elements[k]);
     const int64_t value = core.stage.Apply(layer.alter_sum ? layer.alter_sum(sum) : sum, channel);
     const int64_t seen = LoadInteger(layer.output.type, observed.values.data(), elements[k]);
     // Only the low bits are stored.
     if ((value - seen) % (int64_t{1} << 8 * SizeOf(layer.output.type)) != 0) return true;
   }
   return false;
+}
+
+std::optional<double> Replay::Unrounded(size_t node, const NodeRun& run, int64_t element) {
+  const LayerDescription* layer = Description(node);
+  if (layer == nullptr || layer->convolution() == nullptr || layer->sequel) return std::nullopt;
+  const OutputStage& stage = layer->convolution()->stage;
+  const auto [sum, channel] =
+      SumAt(*layer, InputOf(nodes_[node], run, program(), layer->inputs[0]), element);
+  return static_cast<double>(sum) * stage.multiplier(channel).real() + stage.zero_point;
 }
 
 void Replay::RunPlain(const Node& node, NodeRun& run) {

@@ -71,6 +71,8 @@ class Replay {
   // few of `elements`, so it spares most hypotheses a whole layer, and false means nothing.
   bool Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
                const Observation& observed, const std::vector<int64_t>& elements);
+  // One value of a convolution before it is rounded and clamped. Null for other layers.
+  std::optional<double> Unrounded(size_t node, const NodeRun& run, int64_t element);
   // Reuses what it can of `base`, and ends after the node for which `stop` holds.
   Trace Run(Theory theory, const Trace* base = nullptr,
             const std::function<bool(size_t, const NodeRun&)>& stop = {});

@@ -1,6 +1,7 @@
 #include "conformance/diagnose/search.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -292,6 +293,19 @@ std::optional<Fault> Search::Signature(size_t node) const {
   return fault;
 }
 
+bool Search::CouldBeRounding(size_t node, const Trace& flipped, size_t output) {
+  const TensorInfo& tensor = replay_.program().info(replay_.nodes()[node].outputs[output]);
+  const Bytes& before = *trace_.nodes[node]->computed[output];
+  const Observation after{*flipped.nodes[node]->computed[output]};
+  const std::vector<int64_t> wrong = WrongElements({tensor, before, after});
+  const double value = LoadReal(tensor.type, after.values.data(), wrong.at(0));
+  if (wrong.size() > 1 || std::abs(value - LoadReal(tensor.type, before.data(), wrong[0])) > 1)
+    return false;
+  // A multiplier of 15 bits can move a 16-bit value by a whole step.
+  const std::optional<double> exact = replay_.Unrounded(node, *trace_.nodes[node], wrong[0]);
+  return !exact || std::abs(*exact - value) < (SizeOf(tensor.type) == 1 ? 0.6 : 1.5);
+}
+
 bool Search::Recognise(size_t node) {
   std::optional<Fault> fault = Signature(node);
   if (!fault) return false;
@@ -300,9 +314,7 @@ bool Search::Recognise(size_t node) {
   Trace trace = replay_.Run(theory, &trace_);
   if (trace.nodes[node]->outcome != kAgrees) return false;
   leads_.push_back({theory[node].passing, {node}});
-  const std::vector<std::string> pattern = DescribePattern(DiscrepancyAt(trace_, node).value());
-  if (pattern.size() > 1 && leads_.back().fault->id == "bit-flip")
-    leads_.back().hints = {pattern[1]};
+  leads_.back().could_be_rounding = CouldBeRounding(node, trace, theory[node].passing->output);
   trace_ = std::move(trace);
   return true;
 }

@@ -23,6 +23,7 @@ struct Lead {
   std::set<size_t> counted;  // Hashes of the evidence behind `bits`: a repeated frame adds none.
   std::vector<std::string> hints, alternatives;
   bool doubtful = false;
+  bool could_be_rounding = false;  // A flipped bit that moves a value by one, across a near tie.
 };
 
 class Search {
@@ -85,6 +86,7 @@ class Search {
   const Fault* Simulate(size_t node, Scope scope);
   void Adopt(Survivors best, size_t node, bool complete);
   std::optional<Fault> Signature(size_t node) const;
+  bool CouldBeRounding(size_t node, const Trace& flipped, size_t output);
   bool Recognise(size_t node);
   void GiveUp(size_t node);
   void Weigh(Lead& lead);
