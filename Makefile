@@ -1,9 +1,10 @@
 # A thin front to the CMake presets. README.md lists the targets.
 DEMO := examples/xnnpack_divergence
 ORACLES := build/oracles/bin/python
+RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
-.PHONY: all demo test test-arm test-sanitize test-oracles test-full lint benchmark setup clean
+.PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults test-full lint benchmark setup clean
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -34,9 +35,25 @@ test-sanitize: setup
 test-oracles: all build/oracles/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
+	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
+	$(ORACLES) -m tools.vectors.suite_oracles --bittrue build/bittrue
+	$(ORACLES) -m tools.vectors.narrowing vectors/tflite/*/
+ifdef BITTRUE_DATA
+	$(ORACLES) -m tools.vectors.corpus "$(CORPUS)" --arithmetic tflm $(RUNTIMES)
+	$(ORACLES) -m tools.vectors.narrowing --bisect "$(CORPUS)"/*/
+	$(ORACLES) -m tools.vectors.float_differential "$(CORPUS)"/*
+endif
 	$(ORACLES) -m tools.vectors.vela_differential --count 2300 $(if $(BITTRUE_DATA),--corpus "$(CORPUS)" --builds 4)
 
-test-full: test test-arm test-sanitize test-oracles
+test-page: all
+	@tools/install_packages.sh browser
+	python3 -B tools/cli/report_page_test.py
+
+test-faults: setup
+	cmake --build --preset release --target diagnose_test
+	BITTRUE_TRIALS=10 build/conformance/diagnose_test --gtest_filter='*Injected*'
+
+test-full: test test-arm test-sanitize test-oracles test-page test-faults
 
 lint: setup build/linters/installed
 	tools/lint.sh

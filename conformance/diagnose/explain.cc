@@ -25,7 +25,8 @@ constexpr std::array kRules = {
     Rule{Rounding::kFloat64, "float64", "in double precision, with ties away from zero"}};
 constexpr size_t kCommonRules = 5;
 
-void AddStage(const OutputStage& stage, size_t channel, int64_t sum, Working& working) {
+void AddStage(OutputStage stage, size_t channel, int64_t sum, Working& working) {
+  stage.rounding = stage.rounding_of(channel);
   const Multiplier multiplier = stage.multiplier(channel);
   const auto own = std::find_if(kRules.begin(), kRules.end(),
                                 [&](const Rule& rule) { return rule.rounding == stage.rounding; });

@@ -25,7 +25,8 @@ Fault RoundingFault(std::string id, std::string summary, Rounding rounding) {
   const auto alter = [rounding](Convolution& core, AlteredLayer& layer) {
     const std::vector<Multiplier>& in_float = layer.description->float_multipliers;
     if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
-    return std::exchange(core.stage.rounding, rounding) != rounding;
+    const bool had_tail = std::exchange(core.stage.first_tail_channel, SIZE_MAX) < core.bias.size();
+    return std::exchange(core.stage.rounding, rounding) != rounding || had_tail;
   };
   return OnConvolution(std::move(id), std::move(summary), alter, Kind::kRounding);
 }
@@ -258,7 +259,8 @@ const std::vector<Fault>& Faults() {
 }
 
 const Fault& FindFault(std::string_view id) {
-  return *std::find_if(Faults().begin(), Faults().end(), [&](const Fault& fault) { return fault.id == id; });
+  return *std::find_if(Faults().begin(), Faults().end(),
+                       [&](const Fault& fault) { return fault.id == id; });
 }
 
 Fault FillFault(uint8_t byte, size_t first, size_t end) {
@@ -333,7 +335,7 @@ std::string AdviceFor(std::string_view id) {
        "the dump."},
       {"dump-layout", "Nothing is wrong with the device."},
       {"runtime-arithmetic",
-       "Nothing is broken. Pass that name to --arithmetic to compare with it."},
+       "Nothing is broken. To compare with that runtime, name it in --arithmetic."},
       {"unknown",
        "Use `explain` on a differing value, and `extract` to send the layer to the vendor."}};
   return std::string(kAdvice.at(id));

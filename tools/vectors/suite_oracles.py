@@ -59,7 +59,7 @@ def main() -> None:
         if judge(arguments.bittrue, options, oracle.RUNTIMES[target].kernels)[0] != 0:
             raise SystemExit(f"the {target} suite fails on its own runtime")
     status, report = judge(arguments.bittrue, ["--target", "tflm"], oracle.Kernels.XNNPACK)
-    if status != 1 or not "rounding-float" not in (group["cause"] for group in report["groups"]):
+    if status != 1 or "rounding-float" not in (group["cause"] for group in report["groups"]):
         raise SystemExit("on XNNPACK, the tflm suite should fail and name the rounding")
 
 
