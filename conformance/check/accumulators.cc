@@ -17,8 +17,6 @@ using Wide = __int128_t;
 // TFLite sums 16x8 layers in 64 bits, and its rescaling takes 48 of them.
 constexpr int64_t kWideLimit = (int64_t{1} << 47) - 1;
 
-bool IsSummed(const Tensor& tensor) { return IsOneOf(TypeOf(tensor), "int4 int8 uint8 int16"); }
-
 // The values less the zero point, and 0, which padding contributes.
 Range Centred(const Tensor& tensor) {
   const Range type = tensor.was_int4 ? Range{-8, 7} : RangeOf(tensor.info.type);
@@ -38,7 +36,7 @@ std::vector<Wide> BoundProduct(const Node& node, const Product& product) {
   const Tensor& input = node.In(product.input);
   const Tensor& weights = node.In(product.weights);
   const int64_t channels = SizeAt(weights, product.channel_axis);
-  if (!IsSummed(input) || !IsSummed(weights) || channels == 0) return {};
+  if (!HasNarrowType(input) || !HasNarrowType(weights) || channels == 0) return {};
   const std::vector<int64_t> bias = node.Integers(product.bias);
   const std::vector<WeightSums> sums = SumWeights(weights, product.channel_axis);
   if (sums.empty()) {
@@ -99,7 +97,7 @@ Bound BoundRecurrent(const Node& node) {
 
 std::optional<Bound> BoundOf(const Node& node) {
   const Tensor& input = node.Data();
-  if (!IsSummed(input)) return {};
+  if (!HasNarrowType(input)) return {};
   const bool is_int16 = TypeOf(input) == "int16";
   if (node.HasWeights()) {
     const std::vector<Wide> bounds =
@@ -111,7 +109,7 @@ std::optional<Bound> BoundOf(const Node& node) {
                             : Bound{LargestAfterShift(node, bounds)};
   }
   if (node.Is("SVDF UNIDIRECTIONAL_SEQUENCE_LSTM")) return BoundRecurrent(node);
-  if (node.Is("BATCH_MATMUL") && IsSummed(node.In(1))) {
+  if (node.Is("BATCH_MATMUL") && HasNarrowType(node.In(1))) {
     const Wide sum = Magnitude(input) * Magnitude(node.In(1)) *
                      SizeAt(input, node.options().transpose_left ? -2 : -1);
     return is_int16 ? Bound{sum, kWideLimit} : Bound{LargestAfterShift(node, {sum})};

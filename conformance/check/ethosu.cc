@@ -38,7 +38,7 @@ void CheckSource(const CheckSubject& subject, const CheckOptions& options, const
                  CheckReport& report) {
   Require(!options.arena && !options.sram,
           "--arena and --sram need a compiled model, since Vela decides the memory");
-  CheckVelaAccepts(subject, report);
+  CheckVelaAccepts(subject, npu, report);
   PlaceAsVela(subject, npu, report);
   std::vector<Node> on_cpu;
   for (const Placement& placement : report.placement) {

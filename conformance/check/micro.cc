@@ -1,6 +1,7 @@
 // TFLite Micro: what its reference kernels refuse, and where they or CMSIS-NN's go wrong in
 // silence.
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/error.h"
@@ -26,16 +27,13 @@ constexpr Kernels kKernels[] = {
     {"CEIL COS EXP FLOOR FLOOR_DIV FLOOR_MOD L2_POOL_2D LOG NEG ROUND SIN SQRT SQUARE "
      "CUSTOM:TFLite_Detection_PostProcess",
      "float32"},
-    {"ADD_N ARG_MAX ARG_MIN BATCH_TO_SPACE_ND CUMSUM DEPTH_TO_SPACE ELU EMBEDDING_LOOKUP GATHER "
-     "GATHER_ND "
-     "HARD_SWISH L2_NORMALIZATION LOG_SOFTMAX MIRROR_PAD REDUCE_MAX REDUCE_MIN SPACE_TO_BATCH_ND "
-     "SPACE_TO_DEPTH SVDF",
+    {"ADD_N ARG_MAX ARG_MIN BATCH_TO_SPACE_ND CUMSUM DEPTH_TO_SPACE ELU EMBEDDING_LOOKUP "
+     "GATHER GATHER_ND HARD_SWISH L2_NORMALIZATION LOG_SOFTMAX MIRROR_PAD REDUCE_MAX "
+     "REDUCE_MIN RESIZE_BILINEAR SPACE_TO_BATCH_ND SPACE_TO_DEPTH SVDF",
      "float32 int8"},
     {"ABS AVERAGE_POOL_2D BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D EXPAND_DIMS FULLY_CONNECTED "
-     "LEAKY_RELU LOGISTIC "
-     "MAX_POOL_2D MEAN PRELU RELU RELU6 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RSQRT SELECT_V2 "
-     "SOFTMAX SUM TANH "
-     "TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM",
+     "LEAKY_RELU LOGISTIC MAX_POOL_2D MEAN PRELU RELU RELU6 RESIZE_NEAREST_NEIGHBOR RSQRT "
+     "SELECT_V2 SOFTMAX SUM TANH TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM",
      "float32 int8 int16"},
     {"ADD DIV DYNAMIC_UPDATE_SLICE MUL PAD PADV2 SPLIT SPLIT_V SQUARED_DIFFERENCE SUB UNPACK",
      "float32 int8 int16 int32"},
@@ -53,12 +51,11 @@ constexpr Kernels kKernels[] = {
     {"QUANTIZE", "float32 int8 uint8 int16 int32"},
     {"DEQUANTIZE", "int8 uint8 int16"},
     {"CUSTOM:ethos-u CUSTOM:CIRCULAR_BUFFER CUSTOM:TFLM_DECODE CUSTOM:SignalDelay "
-     "CUSTOM:SignalEnergy "
-     "CUSTOM:SignalFftAutoScale CUSTOM:SignalFilterBank CUSTOM:SignalFilterBankLog "
-     "CUSTOM:SignalFilterBankSpectralSubtraction CUSTOM:SignalFilterBankSquareRoot "
-     "CUSTOM:SignalFramer "
-     "CUSTOM:SignalIrfft CUSTOM:SignalOverlapAdd CUSTOM:SignalPCAN CUSTOM:SignalRfft "
-     "CUSTOM:SignalStacker CUSTOM:SignalWindow",
+     "CUSTOM:SignalEnergy CUSTOM:SignalFftAutoScale CUSTOM:SignalFilterBank "
+     "CUSTOM:SignalFilterBankLog CUSTOM:SignalFilterBankSpectralSubtraction "
+     "CUSTOM:SignalFilterBankSquareRoot CUSTOM:SignalFramer CUSTOM:SignalIrfft "
+     "CUSTOM:SignalOverlapAdd CUSTOM:SignalPCAN CUSTOM:SignalRfft CUSTOM:SignalStacker "
+     "CUSTOM:SignalWindow",
      ""},
 };
 
@@ -158,6 +155,7 @@ class MicroCheck {
     if (node_.Is("FULLY_CONNECTED")) return Accepts("output", node_.Out(), type_);
     if (node_.Is("SOFTMAX"))
       return Accepts("output", node_.Out(), type_ == "int8" ? "int8 int16" : type_);
+    if (node_.Is("SHAPE")) return Accepts("output", node_.Out(), "int32");
     if (node_.Is("CAST"))
       return Accepts("output", node_.Out(), "float32 int8 int16 int32 uint32 bool");
     if (node_.Is("QUANTIZE")) {
@@ -226,6 +224,10 @@ class MicroCheck {
     Refuses(
         node_.Is("STRIDED_SLICE") && (options.masks.ellipsis != 0 || options.masks.new_axis != 0),
         "ellipsis_mask and new_axis_mask", "Spell out every axis, and add new ones with RESHAPE.");
+    Refuses(node_.Is("STRIDED_SLICE") && options.masks.end_is_offset, "ends that are offsets",
+            "Give the ends as positions.");
+    Refuses(node_.Is("SVDF") && !node_.Has(3), "an SVDF without a bias, by crashing",
+            "Give it a bias of zeros.");
     const std::vector<int64_t> order =
         node_.Is("TRANSPOSE") ? node_.Integers(1) : std::vector<int64_t>();
     Refuses(std::any_of(order.begin(), order.end(), [](int64_t axis) { return axis < 0; }),
@@ -292,6 +294,10 @@ class MicroCheck {
     }
     Misreads(node_.Is("TRANSPOSE_CONV") && type_ == "int16" && TypeOf(node_.In(3)) == "int32",
              "tflm-bias-type", "reads this int32 bias as int64", "Use an int64 bias.");
+    Misreads(
+        node_.Is("RELU6") && type_ != "float32" && AffineOf(node_.Data()) != AffineOf(node_.Out()),
+        "tflm-relu6-scale", "does not rescale RELU6 to its output's quantisation",
+        "Fuse it into the layer before, or quantise its output as its input.");
     const std::vector<int64_t> margins =
         node_.Is("SPACE_TO_BATCH_ND") ? node_.Integers(2) : std::vector<int64_t>();
     const int32_t zero_point = AffineOf(node_.Out()).zero_point;

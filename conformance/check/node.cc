@@ -31,6 +31,10 @@ std::string TypeOf(const tflite::Tensor& tensor) {
                                                  : std::string(Name(tensor.info.type));
 }
 
+bool HasNarrowType(const tflite::Tensor& tensor) {
+  return IsOneOf(TypeOf(tensor), "int4 int8 uint8 int16");
+}
+
 int64_t SizeAt(const tflite::Tensor& tensor, int axis) {
   const int rank = tensor.info.rank();
   return axis < -rank || axis >= rank ? 1 : tensor.info.shape[(axis + rank) % rank];

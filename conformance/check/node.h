@@ -13,6 +13,7 @@ bool IsOneOf(std::string_view word, std::string_view words);
 
 // As the file has it: "int8", "int4", "float16", "resource".
 std::string TypeOf(const tflite::Tensor& tensor);
+bool HasNarrowType(const tflite::Tensor& tensor);
 // Counts a negative axis from the end. 1 where there is no such axis.
 int64_t SizeAt(const tflite::Tensor& tensor, int axis);
 // Of its first channel. The scale is 0 without quantisation.

@@ -14,10 +14,6 @@ using tflite::Tensor;
 constexpr const char* kCalibrate =
     "Quantise again with a representative data set that reaches this layer.";
 
-bool IsNarrowTensor(const Tensor& tensor) {
-  return IsOneOf(TypeOf(tensor), "int4 int8 uint8 int16");
-}
-
 bool ComputesWithScales(const Node& node) {
   if (node.Is("ADD SUB MUL ABS") && TypeOf(node.Data()) == "int16") {
     // These also have kernels for plain integers.
@@ -34,7 +30,7 @@ bool ComputesWithScales(const Node& node) {
 
 // Returns whether the tensor's scales can be computed with.
 bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckReport& report) {
-  if (!IsNarrowTensor(tensor) || !tensor.unsupported.empty()) return false;
+  if (!HasNarrowType(tensor) || !tensor.unsupported.empty()) return false;
   const TensorInfo& info = tensor.info;
   const std::vector<Affine>& channels = info.quantization.channels;
   const size_t before = report.findings.size();

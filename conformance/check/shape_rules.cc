@@ -35,7 +35,7 @@ enum class Types {
 Tensor AsFloat(Tensor tensor) {
   if (!tensor.info.quantized() && tensor.unsupported.empty() && SizeOf(tensor.info.type) > 1)
     return tensor;
-  if (tensor.info.type == ElementType::kBool) return tensor;
+  if (tensor.info.type == ElementType::kBool || tensor.is_resource) return tensor;
   return {{tensor.info.name, ElementType::kFloat32, tensor.info.shape}, tensor.dynamic};
 }
 

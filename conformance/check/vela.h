@@ -14,7 +14,7 @@ struct Obstacle {
   std::string advice;
 };
 
-// None for an operator that can run on the NPU. `dilation` is that of a convolution that stands
+// None for an operator that can run on the NPU. `dilated` marks a convolution that stands
 // between SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND, and is to replace all three.
 std::vector<Obstacle> ObstaclesOf(const Node& node, const ethosu::Npu& npu, bool dilated = false);
 
@@ -22,6 +22,6 @@ std::vector<Obstacle> ObstaclesOf(const Node& node, const ethosu::Npu& npu, bool
 void PlaceAsVela(const CheckSubject& subject, const ethosu::Npu& npu, CheckReport& report);
 
 // What makes Vela give up on the whole model, and what has crashed its earlier releases.
-void CheckVelaAccepts(const CheckSubject& subject, CheckReport& report);
+void CheckVelaAccepts(const CheckSubject& subject, const ethosu::Npu& npu, CheckReport& report);
 
 }  // namespace bittrue::checks

@@ -1,7 +1,6 @@
 // The limits within which Vela 5.2 gives an operator to the NPU.
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "base/error.h"
 #include "conformance/check/vela.h"
@@ -173,14 +172,14 @@ class LimitCheck {
     if (node_.Is("AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR "
                  "UNIDIRECTIONAL_SEQUENCE_LSTM DIV"))
       return;
-    for (size_t k = 0; k < maps_.size(); ++k) {
-      const std::string type = TypeOf(*maps_[k]);
-      const bool is_output = maps_[k] == &node_.Out();
+    for (const Tensor* map : maps_) {
+      const std::string type = TypeOf(*map);
+      const bool is_output = map == &node_.Out();
       const Range allowed = type == "uint8" ? Range{0, 255}
                             : u85_ ? (type == "int8" || is_output ? Range{-128, 127} : Range{})
                             : type == "int32" ? Range{}
                                               : RangeOf(ElementType::kInt32);
-      const int32_t zero_point = AffineOf(*maps_[k]).zero_point;
+      const int32_t zero_point = AffineOf(*map).zero_point;
       if (!Unless(allowed.Contains(zero_point),
                   fmt::format("an {} tensor has the zero point {}", type, zero_point),
                   "Quantise it symmetrically.", std::to_string(zero_point),

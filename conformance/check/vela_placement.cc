@@ -21,6 +21,17 @@ enum class Unit {
   kUnused,  // No output depends on it, so Vela drops it.
 };
 
+// Whether one of `tensors` is a bool among `ends`. The NPU's true is -1, so Vela adds an NPU
+// operation for each such input and output of a graph, even beside an operator on the CPU.
+bool ConvertsBool(const Node& node, const std::vector<int>& tensors, const std::vector<int>& ends) {
+  return std::any_of(tensors.begin(), tensors.end(), [&](int index) {
+    if (index < 0) return false;
+    const TensorInfo& info = node.subgraph().tensors[index].info;
+    return info.type == ElementType::kBool && info.rank() > 0 &&
+           std::count(ends.begin(), ends.end(), index) > 0;
+  });
+}
+
 class Partition {
  public:
   Partition(const tflite::Model& model, int graph, const ethosu::Npu& npu)
@@ -32,17 +43,14 @@ class Partition {
       for (const int output : graph_.operators[index].outputs) writer_[output] = index;
     }
     units_.assign(nodes_.size(), Unit::kUnused);
-    obstacles_.resize(nodes_.size());
     subgraph_.resize(nodes_.size());
-    OrderSteps();
-    for (const Step& step : steps_) units_[step.node] = Unit::kNpu;
-    for (const Node& node : nodes_) {
-      if (units_[node.index()] == Unit::kUnused) continue;
-      for (const int input : std::set(node.op().inputs.begin(), node.op().inputs.end())) {
-        if (input >= 0) readers_[input].push_back(node.index());
-      }
-      obstacles_[node.index()] = ObstaclesOf(node, npu);
-      if (!obstacles_[node.index()].empty()) units_[node.index()] = Unit::kCpu;
+    for (const Node& node : nodes_) obstacles_.push_back(ObstaclesOf(node, npu));
+    Order();
+    for (const int node : order_) {
+      units_[node] = obstacles_[node].empty() ? Unit::kNpu : Unit::kCpu;
+      const std::vector<int> inputs = InputsOf(node);
+      for (const int input : std::set(inputs.begin(), inputs.end()))
+        readers_[input].push_back(node);
     }
     for (const Node& node : nodes_) {
       if (units_[node.index()] == Unit::kUnused) continue;
@@ -55,9 +63,9 @@ class Partition {
   void Report(CheckReport& report) {
     bool open = false;
     for (const int node : Schedule()) {
-      if (units_[node] == Unit::kNpu && !open) ++report.subgraphs;
-      open = units_[node] == Unit::kNpu;
-      if (open) subgraph_[node] = report.subgraphs - 1;
+      if (!IsOnCpu(node) && !open) ++report.subgraphs;
+      open = !IsOnCpu(node);
+      if (open && node != kNobody) subgraph_[node] = report.subgraphs - 1;
     }
     for (const Node& node : nodes_) {
       const Unit unit = units_[node.index()];
@@ -78,11 +86,15 @@ class Partition {
   }
 
  private:
-  // An operator. On the NPU, one that joins or parts tensors is a copy for each of them.
-  struct Step {
-    int node = 0;
-    std::vector<int> inputs, outputs;
-  };
+  // On the NPU these take their sizes from the stored shapes, so what computes them is dropped.
+  std::vector<int> InputsOf(int node) const {
+    std::vector<int> inputs = nodes_[node].op().inputs;
+    if (obstacles_[node].empty() &&
+        nodes_[node].Is("RESHAPE EXPAND_DIMS RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"))
+      inputs.resize(1, -1);
+    std::erase(inputs, -1);
+    return inputs;
+  }
 
   bool IsOutput(int tensor) const {
     return std::count(graph_.outputs.begin(), graph_.outputs.end(), tensor) > 0;
@@ -90,14 +102,14 @@ class Partition {
   bool IsOnCpu(int node) const { return node != kNobody && units_[node] == Unit::kCpu; }
 
   // Depth first from the last output, taking each operator's last input first.
-  void OrderSteps() {
+  void Order() {
     struct Visit {
       int node;
       bool finish;
     };
     std::vector<Visit> stack;
     const auto push = [&](int tensor) {
-      if (tensor >= 0 && writer_[tensor] != kNobody) stack.push_back({writer_[tensor], false});
+      if (writer_[tensor] != kNobody) stack.push_back({writer_[tensor], false});
     };
     for (const int output : graph_.outputs) push(output);
     for (const Node& node : nodes_) {
@@ -107,12 +119,11 @@ class Partition {
     while (!stack.empty()) {
       const auto [node, finish] = stack.back();
       stack.pop_back();
-      const tflite::Operator& op = nodes_[node].op();
-      if (finish) steps_.push_back({node, op.inputs, op.outputs});
+      if (finish) order_.push_back(node);
       if (finish || seen[node]) continue;
       seen[node] = true;
       stack.push_back({node, true});
-      for (const int input : op.inputs) push(input);
+      for (const int input : InputsOf(node)) push(input);
     }
   }
 
@@ -157,7 +168,7 @@ class Partition {
     if (units_[node.index()] != Unit::kNpu || !node.Is(kReshapes) || !node.Has(0) ||
         node.op().outputs.empty())
       return false;
-    int input = node.op().inputs[0];
+    const int input = node.op().inputs[0];
     const int output = node.op().outputs[0];
     if (readers_[input].size() > 1 && node.In(0).info.shape != node.Out().info.shape) return false;
     const bool from_outside =
@@ -170,22 +181,31 @@ class Partition {
 
   // Vela runs first the CPU operators that need nothing from the NPU, and last those that nothing
   // needs. It delays each other one until its first reader, or the next CPU operator.
+  // kNobody stands for the conversion of a bool.
   std::vector<int> Schedule() const {
     std::vector<int> first, middle, last;
     std::vector<bool> early(nodes_.size());
-    for (const Step& step : steps_) {
-      if (!IsOnCpu(step.node)) {
-        middle.push_back(step.node);
-      } else if (std::all_of(step.inputs.begin(), step.inputs.end(), [&](int input) {
-                   return input < 0 || writer_[input] == kNobody || early[writer_[input]];
-                 })) {
-        early[first.emplace_back(step.node)] = true;
+    for (const int node : order_) {
+      const tflite::Operator& op = nodes_[node].op();
+      const bool converts_input = ConvertsBool(nodes_[node], op.inputs, graph_.inputs);
+      const bool converts_output = ConvertsBool(nodes_[node], op.outputs, graph_.outputs);
+      const auto is_ready = [&](int input) {
+        return input < 0 || writer_[input] == kNobody || early[writer_[input]];
+      };
+      const auto is_final = [&](int output) {
+        return IsOutput(output) && readers_[output].empty();
+      };
+      if (converts_input) middle.push_back(kNobody);
+      if (IsOnCpu(node) && !converts_input &&
+          std::all_of(op.inputs.begin(), op.inputs.end(), is_ready)) {
+        early[first.emplace_back(node)] = true;
+      } else if (IsOnCpu(node) && !converts_output &&
+                 std::all_of(op.outputs.begin(), op.outputs.end(), is_final)) {
+        last.push_back(node);
       } else {
-        const bool late = std::all_of(step.outputs.begin(), step.outputs.end(), [&](int output) {
-          return IsOutput(output) && readers_[output].empty();
-        });
-        (late ? last : middle).push_back(step.node);
+        middle.push_back(node);
       }
+      if (converts_output) middle.push_back(kNobody);
     }
     for (size_t i = middle.size(); i-- > 0;) {
       for (size_t at = i; IsOnCpu(middle[at]) && at + 1 < middle.size() &&
@@ -194,13 +214,15 @@ class Partition {
         std::swap(middle[at], middle[at + 1]);
       }
     }
-    std::erase_if(middle, [&](int node) { return LeavesNoStep(nodes_[node]); });
+    std::erase_if(middle, [&](int node) { return node != kNobody && LeavesNoStep(nodes_[node]); });
     first.insert(first.end(), middle.begin(), middle.end());
     first.insert(first.end(), last.begin(), last.end());
     return first;
   }
 
   bool Reads(int reader, int writer) const {
+    if (reader == kNobody)
+      return ConvertsBool(nodes_[writer], nodes_[writer].op().outputs, graph_.outputs);
     const std::vector<int>& inputs = nodes_[reader].op().inputs;
     return std::any_of(inputs.begin(), inputs.end(),
                        [&](int input) { return input >= 0 && writer_[input] == writer; });
@@ -226,13 +248,14 @@ class Partition {
   std::vector<int> writer_;
   std::vector<std::vector<int>> readers_;
   std::vector<Node> nodes_;
-  std::vector<Step> steps_;
+  std::vector<int> order_;
   std::vector<Unit> units_;
   std::vector<std::vector<Obstacle>> obstacles_;
   std::vector<std::optional<int>> subgraph_;
 };
 
-void CheckOperatorAccepted(const CheckSubject& subject, const Node& node, CheckReport& report) {
+void CheckOperatorAccepted(const CheckSubject& subject, const Node& node, const ethosu::Npu& npu,
+                           CheckReport& report) {
   const auto rejects = [&](bool applies, const std::string& what, const std::string& advice) {
     if (applies)
       node.Report(report, {"vela-rejects", kError, "Vela rejects the whole model, because " + what,
@@ -261,6 +284,15 @@ void CheckOperatorAccepted(const CheckSubject& subject, const Node& node, CheckR
           "this reshape changes the scale", "Give its output the input's quantisation.");
   rejects(node.Is("CONCATENATION") && node.Data().info.rank() == 0 && node.Out().info.rank() > 0,
           "this CONCATENATION joins scalars", "Use PACK.");
+  const std::vector<int>& inputs = node.op().inputs;
+  rejects(
+      std::any_of(inputs.begin(), inputs.end(),
+                  [&](int input) { return input >= 0 && node.subgraph().tensors[input].was_int4; }),
+      "it crashes on reading an int4 constant", "Quantise the weights to 8 bits.");
+  rejects(!npu.is_u85() && (ConvertsBool(node, inputs, node.subgraph().inputs) ||
+                            ConvertsBool(node, node.op().outputs, node.subgraph().outputs)),
+          "it converts bool inputs and outputs on the NPU, which only Ethos-U85 can do",
+          "Use int8 at the model's ends, with a CAST inside.");
   const int needed = node.Is("SPLIT") ? 0 : 1;
   rejects(node.Is("PAD SPLIT SPLIT_V") && node.In(needed).data.empty() &&
               std::count(node.Out().dynamic.begin(), node.Out().dynamic.end(), true) == 0,
@@ -278,10 +310,10 @@ void PlaceAsVela(const CheckSubject& subject, const ethosu::Npu& npu, CheckRepor
     Partition(*subject.tflite, graph, npu).Report(report);
 }
 
-void CheckVelaAccepts(const CheckSubject& subject, CheckReport& report) {
+void CheckVelaAccepts(const CheckSubject& subject, const ethosu::Npu& npu, CheckReport& report) {
   for (const Node& node : NodesOf(*subject.tflite)) {
     if (!node.IsReadable()) continue;
-    CheckOperatorAccepted(subject, node, report);
+    CheckOperatorAccepted(subject, node, npu, report);
     int rank = 0;
     for (const tflite::Tensor* tensor : node.Activations())
       rank = std::max(rank, tensor->info.rank());
@@ -292,6 +324,14 @@ void CheckVelaAccepts(const CheckSubject& subject, CheckReport& report) {
                                "have crashed on it",
                                rank),
                    std::to_string(rank), "4", "Use Vela 5.2 or later, or reshape to rank 4."});
+    }
+    if (npu.is_u85() && TypeOf(node.Data()) == "int64" &&
+        node.Is("SUM MINIMUM MAXIMUM EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL") &&
+        ObstaclesOf(node, npu).empty()) {
+      node.Report(report,
+                  {"vela-int64", kWarning,
+                   "Vela gives this int64 operator to the NPU, and then often fails to compile it",
+                   "int64", "int32", "Compute it in int32."});
     }
     if (TypeOf(node.Data()) == "int32" && !node.Data().info.quantized() &&
         node.Data().data.empty()) {

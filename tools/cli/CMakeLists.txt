@@ -49,3 +49,9 @@ if(BITTRUE_TESTS)
   set_tests_properties(cli_dumps PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
 endif()
 target_sources(bittrue PRIVATE suite_make.cc)
+
+if(BITTRUE_TESTS)
+  add_test(NAME cli_check
+    COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_check_test.py")
+  set_tests_properties(cli_check PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endif()

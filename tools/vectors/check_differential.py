@@ -34,7 +34,7 @@ def _operators(content: bytes) -> list[list[str]]:
     """For each subgraph, each operator's kind and the name of its first output."""
     model = schema.Model.GetRootAs(content)
 
-    def key(graph: Any, index: int) -> str:
+    def key(graph: schema.SubGraph, index: int) -> str:
         operator = graph.Operators(index)
         code = model.OperatorCodes(operator.OpcodeIndex())
         if code.CustomCode() == _NPU_OPERATOR.encode():
@@ -141,8 +141,11 @@ class Tally:
     def _judge_placement(self, model: Path, report: Json, compiled: list[str]) -> None:
         source = _operators(model.read_bytes())
         on_cpu = [row for row in report["placement"] if row["unit"] == "CPU"]
-        predicted = Counter(source[row["graph"]][row["layer"]] for row in on_cpu)
-        actual = Counter(key for key in compiled if key != _NPU_OPERATOR)
+        predicted = Counter(
+            source[row["graph"]][row["layer"]].removesuffix("_int8") for row in on_cpu
+        )
+        # Vela renames a bool output that it converts on the NPU.
+        actual = Counter(key.removesuffix("_int8") for key in compiled if key != _NPU_OPERATOR)
         wrong = (predicted - actual) + (actual - predicted)
         detail = report["target"], list(wrong), [row["reason"] for row in on_cpu]
         self._count(model, "operators placed", wrong.total(), sum(map(len, source)), detail)

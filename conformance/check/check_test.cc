@@ -1,0 +1,316 @@
+#include "conformance/check/check.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/text.h"
+#include "conformance/report/text.h"
+#include "testing/errors.h"
+#include "testing/files.h"
+#include "testing/tflite_text.h"
+
+namespace bittrue {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::IsSupersetOf;
+using testing::OneOperatorModel;
+using testing::SourcePath;
+using testing::TfliteFromText;
+
+using Strings = std::vector<std::string>;
+
+constexpr const char* kConvolution = "options_type: Conv, options: {stride_x: 1, stride_y: 1}";
+
+std::string Float(const std::string& shape) { return "type: FLOAT32, shape: [" + shape + "]"; }
+
+std::string Quantized(const std::string& shape, const std::string& scale = "1", int zero_point = 0,
+                      const std::string& type = "INT8") {
+  return fmt::format("type: {}, shape: [{}], quantization: {{scales: [{}], zero_points: [{}]}}",
+                     type, shape, scale, zero_point);
+}
+
+std::string Buffer(size_t count, int byte) {
+  return "{data: [" + Join(Strings(count, std::to_string(byte)), ", ") + "]}";
+}
+
+CheckReport CheckBytes(const Bytes& file, const CheckOptions& options = {}) {
+  const testing::ScratchFolder folder;
+  return Check(folder.Write("model.tflite", file), options);
+}
+
+// Each as "id" or "id@layer".
+Strings Found(const CheckReport& report, Severity severity = Severity::kError) {
+  Strings found;
+  for (const Finding& finding : report.findings) {
+    if (finding.severity == severity)
+      found.push_back(finding.id + (finding.layer ? fmt::format("@{}", *finding.layer) : ""));
+  }
+  return found;
+}
+
+Strings Errors(const Bytes& file, const std::string& target = "") {
+  return Found(CheckBytes(file, {target}));
+}
+
+// Tensor 0 is the input, and the last is the output.
+Bytes Graph(const Strings& codes, const Strings& tensors, const Strings& operators,
+            const std::string& buffers = "") {
+  return TfliteFromText(
+      fmt::format("codes: [{{builtin: {}}}], buffers: [{{}}, {}], subgraphs: [{{tensors: [{{{}}}], "
+                  "inputs: [0], outputs: [{}], operators: [{{{}}}]}}]",
+                  Join(codes, "}, {builtin: "), buffers, Join(tensors, "}, {"), tensors.size() - 1,
+                  Join(operators, "}, {")));
+}
+
+Bytes Concatenation(const std::string& second, const std::string& output, int axis) {
+  return Graph(
+      {"CONCATENATION"}, {Float("1, 2"), second + ", is_variable: true", output},
+      {fmt::format(
+          "inputs: [0, 1], outputs: [2], options_type: Concatenation, options: {{axis: {}}}",
+          axis)});
+}
+
+Bytes Dense(int depth, int weight, const std::string& bias_scale = "1",
+            const std::string& output_scale = "2") {
+  return OneOperatorModel(
+      "FULLY_CONNECTED",
+      {Quantized(fmt::format("1, {}", depth), "1", -128),
+       Quantized(fmt::format("1, {}", depth)) + ", buffer: 1",
+       Quantized("1", bias_scale, 0, "INT32") + ", buffer: 2", Quantized("1, 1", output_scale)},
+      "", Buffer(depth, weight) + ", {data: [7, 0, 0, 0]}");
+}
+
+// Sorted, as Vela may change the order.
+Strings OnCpu(const CheckReport& report) {
+  Strings operators;
+  for (const Placement& place : report.placement) {
+    if (place.unit == "CPU") operators.push_back(place.op);
+  }
+  std::sort(operators.begin(), operators.end());
+  return operators;
+}
+
+void ExpectPlacedAsCompiled(const Path& folder) {
+  const CheckReport compiled = Check(folder / "model.tflite", {});
+  const CheckReport source = Check(folder / "source.tflite", {compiled.target});
+  EXPECT_THAT(Found(compiled), IsEmpty()) << folder;
+  EXPECT_THAT(Found(source), IsEmpty()) << folder;
+  EXPECT_EQ(OnCpu(source), OnCpu(compiled)) << folder;
+  EXPECT_EQ(source.subgraphs, compiled.subgraphs) << folder;
+}
+
+TEST(Check, ExplainsEachInvalidConcatenationOnce) {
+  EXPECT_THAT(Errors(Concatenation(Float("1, 3"), Float("1, 5"), -1)), IsEmpty());
+  EXPECT_THAT(Errors(Concatenation(Float("1, 3"), Float("1, 5"), 2)),
+              ElementsAre("concatenation-axis@0"));
+  EXPECT_THAT(Errors(Concatenation(Float("3"), Float("1, 5"), 1)),
+              ElementsAre("concatenation-rank@0"));
+  EXPECT_THAT(Errors(Concatenation(Float("2, 3"), Float("1, 5"), 1)),
+              ElementsAre("concatenation-dimension@0"));
+  EXPECT_THAT(Errors(Concatenation(Float("1, 3"), Float("1, 6"), 1)),
+              ElementsAre("output-shape@0"));
+  EXPECT_THAT(Errors(Concatenation(Quantized("1, 3"), Float("1, 5"), 1)),
+              ElementsAre("type-mismatch@0"));
+}
+
+TEST(Check, GoesOnAfterEachFault) {
+  const Bytes file = Graph({"ADD", "RELU", "CONV_3D"},
+                           {Float("4"), Float("4") + ", buffer: 1", Float("4"), Float("4"),
+                            Float("3"), Float("4"), Float("4"), Float("5")},
+                           {"inputs: [0, 1], outputs: [2]", "code: 2, inputs: [2], outputs: [3]",
+                            "inputs: [3, 4], outputs: [5]", "code: 1, inputs: [3], outputs: [6]",
+                            "code: 1, inputs: [6], outputs: [7]", "code: 9"},
+                           Buffer(3, 0));
+  const CheckReport report = CheckBytes(file);
+  EXPECT_THAT(Found(report),
+              ElementsAre("invalid-tensor@0", "unwritten-tensor@2", "operand-shapes@2",
+                          "output-shape@4", "invalid-operator@5"));
+  EXPECT_THAT(Found(report, Severity::kNote), Contains("not-simulated@1"));
+}
+
+TEST(Check, BlamesOneLayerWhicheverShapeIsWrong) {
+  const auto chain = [](const std::string& middle, const std::string& last) {
+    return Errors(Graph({"RELU"}, {Float("4"), Float(middle), Float(last)},
+                        {"inputs: [0], outputs: [1]", "inputs: [1], outputs: [2]"}));
+  };
+  EXPECT_THAT(chain("5", "4"), ElementsAre("output-shape@0"));
+  EXPECT_THAT(chain("5", "5"), ElementsAre("output-shape@0"));
+}
+
+TEST(Check, JudgesOpenSizesOnlyOnceTheyAreGiven) {
+  const Bytes file = OneOperatorModel(
+      "ADD", {Float("1, 2") + ", signature: [1, -1]", Float("3") + ", buffer: 1", Float("1, 3")},
+      "", Buffer(12, 0));
+  EXPECT_THAT(Errors(file), IsEmpty());
+  EXPECT_THAT(Found(CheckBytes(file), Severity::kNote), Contains("open-input-shape"));
+  EXPECT_THAT(Found(CheckBytes(file, {.load = {{{1, 3}}}})), IsEmpty());
+  EXPECT_THAT(Found(CheckBytes(file, {.load = {{{1, 4}}}})), ElementsAre("operand-shapes@0"));
+}
+
+TEST(Check, ChecksTheShapesOfLayersThatItCannotSimulate) {
+  const Bytes hybrid = OneOperatorModel(
+      "CONV_2D",
+      {Float("1, 2, 2, 3"), Quantized("1, 1, 1, 2") + ", buffer: 1", Float("1, 2, 2, 1")},
+      kConvolution, Buffer(2, 1));
+  EXPECT_THAT(Errors(hybrid, "tflm"), ElementsAre("operand-shapes@0", "tflm-hybrid@0"));
+}
+
+TEST(Check, ATensorPastTheLimitsGivesNoVerdict) {
+  const CheckReport report =
+      CheckBytes(OneOperatorModel("RELU", {Float("65536, 65536"), Float("65536, 65536")}));
+  EXPECT_THAT(Found(report), IsEmpty());
+  EXPECT_EQ(report.unchecked.size(), 2);
+}
+
+TEST(Check, FindsMissingAndAbsurdQuantization) {
+  const auto relu = [](const std::string& output) {
+    return Errors(OneOperatorModel("RELU", {Quantized("2"), output}));
+  };
+  EXPECT_THAT(relu("type: INT8, shape: [2]"), ElementsAre("quantization-missing@0"));
+  for (const char* scale : {"0", "-1", "nan", "inf"})
+    EXPECT_THAT(relu(Quantized("2", scale)), ElementsAre("quantization-scale@0")) << scale;
+  EXPECT_THAT(relu(Quantized("2", "1", 128)), ElementsAre("quantization-zero-point@0"));
+  EXPECT_THAT(relu(Quantized("2", "1, 1, 1")), ElementsAre("quantization-channels@0"));
+  EXPECT_THAT(relu(Quantized("2", "1e-35")), ElementsAre("quantization-multiplier@0"));
+  EXPECT_THAT(Errors(Dense(2, 1, "2")), ElementsAre("bias-scale@0"));
+  EXPECT_THAT(Found(CheckBytes(Dense(2, 1, "1.01")), Severity::kWarning),
+              ElementsAre("bias-scale@0"));
+}
+
+TEST(Check, TheAccumulatorBoundIsExact) {
+  // 66311 x 255 x 127 + 7 is the last such sum below 2^31.
+  const CheckReport fits = CheckBytes(Dense(66311, 127));
+  EXPECT_EQ(fits.accumulators.at(0).bound, int64_t{66311} * 255 * 127 + 7);
+  EXPECT_THAT(Found(fits, Severity::kWarning), IsEmpty());
+  EXPECT_THAT(Found(CheckBytes(Dense(66312, 127)), Severity::kWarning),
+              ElementsAre("accumulator-overflow@0"));
+  EXPECT_EQ(CheckBytes(Dense(3, 0xFE)).accumulators.at(0).bound, 3 * 255 * 2 - 7);
+  // A multiplier of 4 is 0.5 after a shift of 3.
+  EXPECT_EQ(CheckBytes(Dense(1, 1, "1", "0.25")).accumulators.at(0).bound, (255 + 7) * 8);
+}
+
+TEST(Check, ARankCanAskForALaterRuntimeThanTheVersion) {
+  const Bytes pad = OneOperatorModel(
+      "PAD",
+      {Float("1, 1, 1, 1, 1"), "type: INT32, shape: [5, 2], buffer: 1", Float("1, 1, 1, 1, 1")}, "",
+      Buffer(40, 0));
+  EXPECT_THAT(CheckText(CheckBytes(pad), false), HasSubstr("2.6 or later, for PAD of rank 5"));
+  EXPECT_THAT(Found(CheckBytes(pad, {.runtime = "2.5.3"})), ElementsAre("runtime-too-old@0"));
+  EXPECT_THAT(Found(CheckBytes(pad, {.runtime = "2.10"})), IsEmpty());
+  EXPECT_THAT(testing::ErrorOf([&] { CheckBytes(pad, {.runtime = "new"}); }),
+              HasSubstr("such as 2.4"));
+}
+
+TEST(Check, NamesTheResolverCalls) {
+  const auto calls = [](const std::string& name) {
+    return CheckText(Check(SourcePath("vectors/tflite") / name / "model.tflite", {"tflm"}), false);
+  };
+  EXPECT_THAT(calls("max_pool_2d_int8"),
+              HasSubstr("MicroMutableOpResolver<1> with AddMaxPool2D()"));
+  EXPECT_THAT(calls("l2_normalization_int8"), HasSubstr("AddL2Normalization()"));
+  EXPECT_THAT(calls("batch_to_space_nd_int8"), HasSubstr("AddBatchToSpaceNd()"));
+}
+
+TEST(Check, ACpuOperatorInTheMiddleCutsTheModel) {
+  const Bytes file = Graph(
+      {"RELU", "L2_NORMALIZATION"},
+      {Quantized("1, 4"), Quantized("1, 4"), Quantized("1, 4", "0.0078125"), Quantized("1, 4")},
+      {"inputs: [0], outputs: [1]", "code: 1, inputs: [1], outputs: [2]",
+       "inputs: [2], outputs: [3]"});
+  const CheckReport report = CheckBytes(file, {"Ethos-U55-128"});
+  EXPECT_EQ(report.subgraphs, 2);
+  EXPECT_THAT(Found(report, Severity::kWarning), ElementsAre("npu-subgraphs", "cpu-fallback@1"));
+}
+
+TEST(Check, FindsNoErrorInTheVectors) {
+  for (const Path& folder : testing::Subfolders(SourcePath("vectors/tflite"))) {
+    EXPECT_THAT(Found(Check(folder / "model.tflite", {})), IsEmpty()) << folder;
+  }
+}
+
+TEST(Check, PlacesTheVectorsAsVelaDid) {
+  for (const Path& folder : testing::Subfolders(SourcePath("vectors/ethosu"))) {
+    if (!folder.string().ends_with("_legacy")) ExpectPlacedAsCompiled(folder);
+  }
+}
+
+TEST(Check, SurvivesDamagedModels) {
+  std::mt19937 random(1);
+  int explained = 0;
+  for (const Path& folder : testing::Subfolders(SourcePath("vectors/tflite"))) {
+    Bytes file = ReadFile(folder / "model.tflite");
+    for (int i = 0; i < 3; ++i) file[random() % file.size() / 4 * 4] = random() % 8;
+    for (const char* target : {"tflm", "ethos-u55-128", "ethos-u85-256"}) {
+      const std::string error = testing::ErrorOf(
+          [&] { explained += CheckBytes(file, {target}).Count(Severity::kError); });
+      EXPECT_THAT(error, ::testing::Not(::testing::StartsWith("unsupported"))) << folder;
+    }
+  }
+  EXPECT_GT(explained, 100);
+}
+
+class CheckCorpus : public testing::DataTest {
+ protected:
+  static CheckReport Report(const std::string& name, const std::string& target) {
+    return Check(DataPath("tflite/corpus") / name / "model.tflite", {target});
+  }
+};
+
+TEST_F(CheckCorpus, HasErrorsOnlyWhereTfliteMicroFails) {
+  // The package refuses the first twelve, and gives wrong values for the last two.
+  const Strings failing = {"deeplabv3_mnv2_513_u8",
+                           "mobilenet_v1_025_128_u8",
+                           "mobilenet_v1_100_224_u8",
+                           "mobilenet_v2_224_u8",
+                           "movenet_lightning_i8",
+                           "ssd_mobilenet_v1_u8",
+                           "synth_concat_fused_relu6_i8",
+                           "synth_int32_noquant",
+                           "synth_int4_weights_i8",
+                           "synth_rank5_i8",
+                           "synth_unet_16x8",
+                           "synth_vit_i8",
+                           "synth_buffer_offset_i8",
+                           "synth_dynamic_batch_i8"};
+  for (const Path& folder : testing::Subfolders(DataPath("tflite/corpus"))) {
+    const std::string name = folder.filename();
+    EXPECT_THAT(Found(Report(name, "")), IsEmpty()) << name;
+    EXPECT_EQ(Found(Report(name, "tflm")).empty(),
+              std::count(failing.begin(), failing.end(), name) == 0)
+        << name;
+  }
+}
+
+TEST_F(CheckCorpus, ExplainsTheKnownFailures) {
+  const auto kinds = [](const CheckReport& report) {
+    Strings lines;
+    for (const Finding& finding : report.findings)
+      lines.push_back(fmt::format("{} {} {}", Name(finding.severity), finding.id, finding.op));
+    return lines;
+  };
+  EXPECT_THAT(kinds(Report("synth_pad_rank3_i8", "")), Contains("note pad-rank PAD"));
+  EXPECT_THAT(kinds(Report("synth_rank5_i8", "tflm")),
+              IsSupersetOf({"error tflm-rank STRIDED_SLICE", "warning cmsis-nn-rank PAD",
+                            "warning cmsis-nn-rank TRANSPOSE"}));
+  EXPECT_THAT(kinds(Report("synth_int32_noquant", "tflm")), Contains("error tflm-type FLOOR_DIV"));
+  EXPECT_THAT(kinds(Report("synth_concat_fused_relu6_i8", "tflm")),
+              Contains("error tflm-option CONCATENATION"));
+  EXPECT_THAT(kinds(Report("synth_dynamic_batch_i8", "tflm")),
+              Contains("error tflm-space-to-batch-padding SPACE_TO_BATCH_ND"));
+}
+
+TEST_F(CheckCorpus, FindsNoErrorInCompiledModelsThatWork) {
+  for (const Path& folder : testing::Subfolders(DataPath("ethosu"))) {
+    if (!exists(folder / "model.tflite")) continue;
+    EXPECT_THAT(Found(Check(folder / "model.tflite", {})), IsEmpty()) << folder;
+  }
+}
+
+}  // namespace
+}  // namespace bittrue
