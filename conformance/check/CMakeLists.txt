@@ -5,3 +5,4 @@ target_sources(bittrue_conformance PRIVATE
 
 add_library(bittrue::check ALIAS bittrue_conformance)
 bittrue_test(check SOURCES check_test.cc LINK bittrue::testing)
+target_sources(bittrue_conformance PRIVATE c7x_folder.cc c7x_log.cc c7x_nets.cc c7x_partition.cc)

@@ -49,6 +49,9 @@ void RequireOptionsApply(const CheckSubject& subject, const CheckOptions& option
   Require(!(subject.tflite || is_ethosu || is_am57) ||
               (!options.log && !options.known_good && !options.model),
           "--log, --known-good and --model are for a folder of C7x artifacts");
+  Require(!(is_ethosu || is_am57 || checks::IsOneOf(target, "tflite tflm")) ||
+              (options.deny.empty() && !options.max_subgraphs),
+          "--deny and --max-subgraphs are for a C7x target");
 }
 
 }  // namespace
@@ -69,6 +72,7 @@ const std::vector<CheckTarget>& CheckTargets() {
       all.insert(all.end(), family.begin(), family.end());
     };
     // A line for each family of targets.
+    add(checks::C7xTargets());
     add(checks::EthosuTargets());
     add(checks::TfliteTargets());
     add(checks::TidlTargets());

@@ -21,6 +21,9 @@ struct CheckOptions {
   // For a folder of compiled artifacts: a log, a folder that works, and the source model.
   std::optional<Path> log, known_good, model;
   std::string runtime;  // The TensorFlow Lite release that will run it, such as "2.4", if known.
+  // How a TFLite model will be compiled for C7x: operators or tensor names to keep on the CPU.
+  std::vector<std::string> deny;
+  std::optional<int> max_subgraphs;
 };
 
 // What is checked.

@@ -9,6 +9,7 @@ namespace bittrue::checks {
 std::vector<CheckTarget> TfliteTargets();
 std::vector<CheckTarget> EthosuTargets();
 std::vector<CheckTarget> TidlTargets();
+std::vector<CheckTarget> C7xTargets();
 
 // All that is wrong with a TFLite model wherever it runs. It is made of the four below and the
 // rules for a valid graph.

@@ -52,10 +52,11 @@ struct ComparisonReport {
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
   FrameLog log;
   Diagnosis diagnosis;
-  std::string unfinished;  // Why the evidence allows no match, even if it has no error.
+  std::string unfinished;         // Why the evidence allows no match, even if it has no error.
   bool dumps_transposed = false;  // They were stored as NCHW.
   std::vector<Gap> gaps;
   std::vector<std::string> doubts;  // As in Evidence.
+  bool against_dumps = false;       // A second set of dumps stood in for the simulation.
 
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.

@@ -38,6 +38,7 @@ class FrameLog {
   static int64_t FramesNeeded(const Program& program, const Evidence& evidence, int64_t frames);
 
   void Add(const Layer* layer, const Differences& differences);
+  void Add(ScaleComparison scale) { scales_.push_back(std::move(scale)); }
   // Once the reference has run frame `frame` of `frames`.
   void EndFrame(const Session& reference, const Evidence& evidence, int64_t frame, int64_t frames);
 

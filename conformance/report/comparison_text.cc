@@ -96,10 +96,13 @@ std::string LayerRows(const ComparisonReport& report, const TextStyle& style) {
                                         : Tone::kPlain);
   }
   return table.Render(style) +
-         style.Paint(
-             Tone::kFaint,
-             "  cumulative: errors against the simulation from the model's input\n"
-             "  isolated: errors of this layer alone, on the device's own inputs (-: not dumped)") +
+         style.Paint(Tone::kFaint,
+                     report.against_dumps
+                         ? "  cumulative: errors against the second set\n  isolated: the same, "
+                           "where the layer's inputs are equal in both"
+                         : "  cumulative: errors against the simulation from the model's input\n"
+                           "  isolated: errors of this layer alone, on the device's own inputs (-: "
+                           "not dumped)") +
          "\n\n";
 }
 

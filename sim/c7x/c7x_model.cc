@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/c7x/releases.h"
 #include "sim/c7x/kernels.h"
+#include "sim/description.h"
 #include "sim/memory_plan.h"
 
 namespace bittrue::c7x {
@@ -132,6 +133,12 @@ class Lowering {
     lowered.first_step = program_.steps.size();
     lowered.end_step = lowered.first_step + 1;
     lowered.macs = layer.macs();
+    if (prepared.convolution && net_.At(id).batches() == 1) {
+      lowered.describe = [convolution = std::move(*prepared.convolution),
+                          inputs = lowered.inputs](const Session&) {
+        return LayerDescription{.arithmetic = convolution, .inputs = inputs, .planar = true};
+      };
+    }
     program_.steps.push_back({std::move(prepared.kernel), lowered.inputs, lowered.outputs});
     program_.layers.push_back(std::move(lowered));
     for (const std::string& assumption : prepared.assumptions) ++assumptions_[assumption];

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "sim/tflite/c7x.h"
 #include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
@@ -77,7 +78,7 @@ void Graph::LowerOperator(const Operator& op) {
               "it reads tensor {}, which has no data and which no earlier operator writes", tensor);
     }
   }
-  Operators().at(op.name)(context);
+  if (!lowering_.profile.on_c7x || !c7x::Lower(context)) Operators().at(op.name)(context);
   QualifyByProfile(context);
   for (const int tensor : op.outputs) {
     Require(values_[tensor].defined, "it has more outputs than this operator can: tensor {}",

@@ -3,6 +3,7 @@
 
 #include "layers/movement.h"
 #include "sim/description.h"
+#include "sim/tflite/c7x.h"
 #include "sim/tflite/geometry.h"
 #include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
@@ -118,6 +119,7 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
     return optimized && transposed ? optimized::PrepareTransposed(std::move(whole), set)
                                    : Prepare(std::move(whole), set);
   };
+  const auto adapt = op.profile().on_c7x ? c7x::ConvolutionAdapter(op, channels) : nullptr;
   const bool has_bias = op.Has(form.bias);
   const auto complete = [=, type = weights.type, zero_point = channels[0].zero_point,
                          bias_type = has_bias ? op.In(form.bias).type : kInt32](
@@ -127,6 +129,7 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
     const int count = form.geometry.output_channels;
     whole.bias = has_bias ? ReadIntegers(bias_type, bias_data, count) : Integers(count);
     for (int64_t& bias : whole.bias) bias = Range{INT64_MIN / 2, INT64_MAX / 2}.Clamp(bias);
+    if (adapt) adapt(whole);
     return whole;
   };
   op.SetDescriber([=, type = weights.type, output = PerTensor(op.Out()),

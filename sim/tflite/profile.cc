@@ -104,7 +104,8 @@ std::span<const Profile> Profiles() {
       Xnnpack(kLiteRtOptimized, "litert-2.4-xnnpack"),
       RoundingOnce(Micro(), "tflm-single-rounding"),
       RoundingOnce({.has_oracle = false}, "tflite-single-rounding"),
-      Optimized({.has_oracle = false, .avx2_loops = true}, "tflite-optimized-avx2")};
+      Optimized({.has_oracle = false, .avx2_loops = true}, "tflite-optimized-avx2"),
+      Profile{.name = "tidl-c7x", .on_c7x = true, .has_oracle = false}};
   return kProfiles;
 }
 

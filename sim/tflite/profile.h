@@ -24,6 +24,7 @@ struct Profile {
   Kernels kernels = Kernels::kReference;
   Release release = Release::kTensorFlow219;
   const Profile* fallback = nullptr;  // For the operators that XNNPACK declines.
+  bool on_c7x = false;                // See c7x.h.
   bool has_oracle = true;             // Otherwise its rules come from the runtime's source alone.
   bool avx2_loops = false;  // The optimised kernels were compiled for AVX2, unlike those on PyPI.
 

@@ -72,9 +72,10 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
   program->kernels = options.kernels;
   program->owners.push_back(model);
   if (!lowering.profile.has_oracle) {
-    program->warnings.push_back(fmt::format(
-        "the {} arithmetic follows the runtime's source, and has not been held to such a build",
-        program->arithmetic));
+    program->warnings.push_back(
+        fmt::format("the {} arithmetic is unverified: it follows the runtime's source, and has not "
+                    "been held to such a build",
+                    program->arithmetic));
   }
 
   Graph graph(lowering, 0, 0);

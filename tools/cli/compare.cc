@@ -1,20 +1,22 @@
 #include "base/error.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/judging.h"
+#include "tools/cli/compare_traces.h"
 #include "tools/cli/loading.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
 namespace {
 
-struct CompareArguments : JudgingArguments {
-  std::vector<std::string> dumps, arena_dumps;
+struct CompareArguments : TraceArguments {
+  std::vector<std::string> arena_dumps;
   ReadOptions reading;
 };
 
 ExitStatus CompareDumps(const CompareArguments& arguments, const Reports& reports) {
   Require(!arguments.dumps.empty() || !arguments.arena_dumps.empty() || arguments.tidl.calibrate,
           "expected at least one DUMP after the model, and before -i");
+  if (const auto status = CompareTraces(arguments, arguments.reading.match, reports))
+    return *status;
   const std::vector<Path> dumps(arguments.dumps.begin(), arguments.dumps.end());
   const auto [program, inputs] =
       LoadJob(arguments, arguments.inputs.empty() ? RecordedInputs(dumps) : std::nullopt);
@@ -37,8 +39,10 @@ ExitStatus CompareDumps(const CompareArguments& arguments, const Reports& report
 ExitStatus CompareAndReport(const CompareArguments& arguments) {
   std::vector<std::string> dumps = arguments.dumps;
   dumps.insert(dumps.end(), arguments.arena_dumps.begin(), arguments.arena_dumps.end());
+  dumps.insert(dumps.end(), arguments.against.begin(), arguments.against.end());
   const Reports reports(arguments.reports, "compare", Against(arguments.model, dumps),
                         FilesOf(arguments, dumps));
+  reports.Spare({arguments.artifacts});
   return reports.During([&] { return CompareDumps(arguments, reports); });
 }
 
@@ -59,11 +63,12 @@ Command CompareCommand() {
                                            {"tensor", MatchBy::kTensor},
                                            {"name", MatchBy::kName}}),
        "What file names and headings give: an operator index, a tensor index or a tensor name"}};
-  return {"compare",
-          "Compare a device's dumps with the simulation",
-          {ModelOptions(*arguments), own, JudgingOptions(*arguments), SimulationOptions(*arguments),
-           InputOptions(*arguments), ReportOptions(arguments->reports)},
-          [arguments] { return CompareAndReport(*arguments); }};
+  return {
+      "compare",
+      "Compare a device's dumps with the simulation",
+      {ModelOptions(*arguments), own, TraceOptions(*arguments), JudgingOptions(*arguments),
+       SimulationOptions(*arguments), InputOptions(*arguments), ReportOptions(arguments->reports)},
+      [arguments] { return CompareAndReport(*arguments); }};
 }
 
 }  // namespace bittrue::cli
