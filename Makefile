@@ -41,6 +41,7 @@ test-oracles: all build/oracles/installed
 ifdef BITTRUE_DATA
 	$(ORACLES) -m tools.vectors.corpus "$(CORPUS)" --arithmetic tflm $(RUNTIMES)
 	$(ORACLES) -m tools.vectors.narrowing --bisect "$(CORPUS)"/*/
+	$(ORACLES) -m tools.vectors.check_differential --corpus "$(CORPUS)" --seed 1 --count 700
 	$(ORACLES) -m tools.vectors.float_differential "$(CORPUS)"/*
 endif
 	$(ORACLES) -m tools.vectors.vela_differential --count 2300 $(if $(BITTRUE_DATA),--corpus "$(CORPUS)" --builds 4)

@@ -157,9 +157,7 @@ std::vector<FailureGroup> SuiteReport::Groups() const {
       if (group.cases.empty()) group.runtimes = confirmed->runtimes;
       group.confirmed = true;
       if (group.text.empty() && cause == result.cause())
-        const bool unnamed = !confirmed->runtimes.empty() && confirmed->id != "runtime-arithmetic";
-      const std::string runtimes = unnamed ? ", as in " + Join(confirmed->runtimes, " or ") : "";
-      group.text = Sentence(confirmed->summary + runtimes) + " " + Sentence(confirmed->advice);
+        group.text = Sentence(confirmed->summary) + " " + Sentence(confirmed->advice);
     }
     std::erase_if(group.runtimes, [&](const std::string& runtime) {
       return confirmed == result.causes.end() ||
