@@ -54,6 +54,8 @@ if(BITTRUE_TESTS)
   add_test(NAME cli_check
     COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/cli_check_test.py")
   set_tests_properties(cli_check PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endif()
+
 target_sources(bittrue PRIVATE compare_traces.cc)
 if(BITTRUE_TESTS)
   foreach(c7x_test IN ITEMS cli_c7x cli_c7x_data)
