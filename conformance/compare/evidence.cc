@@ -96,7 +96,7 @@ class Gatherer {
         std::any_of(program_.files.begin(), program_.files.end(),
                     [&](const Path& own) { return own.filename() == file.path.filename(); }))
       return false;
-    if (extension == ".log" || extension == ".txt") return true;
+    if (usual && extension != ".out") return true;
     const InputFile input(file.path);
     const Bytes head = input.Head(1 << 16);
     if (!LooksLikeText(head) || npy::HasMagic(head)) return false;

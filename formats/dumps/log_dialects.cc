@@ -38,7 +38,7 @@ class RunnerList {
  public:
   explicit RunnerList(std::vector<LogLine>& out) : out_(out) {}
 
-  void Read(LogLine line) {
+  void Read(const LogLine& line) {
     std::string_view text = line.text;
     if (in_data_ && !Has(text, "\"dims\"")) text = TakeData(line, text);
     while (Has(text, "\"")) {
@@ -210,11 +210,17 @@ class Table {
     if (cells.size() > names_.size()) text += (text.empty() ? "" : "data") + position + ":";
     for (size_t i = names_.size();
          i < (only_column_ ? std::min(names_.size() + 1, cells.size()) : cells.size()); ++i)
-      text += " " + cells[i];
+      text += " " + (IsValue(cells[i]) ? cells[i] : "nan");
   }
 
  private:
-  static bool IsValueColumn(std::string_view name) {
+  // A cell such as "n/a" or "(1.5)" must not pass for a lost row, nor for a positive number.
+static bool IsValue(std::string_view cell) {
+ const std::vector<std::string_view> parts = SplitAt(cell, kValueSeparators);
+ return !(parts.size() == 1 && cell.starts_with('(')) && std::all_of(parts.begin(), parts.end(), [](std::string_view part) { return SpellingOf(part) != Spelling::kNone; });
+}
+
+static bool IsValueColumn(std::string_view name) {
     static const std::set<std::string_view> kNames = {"actual", "data",  "v",
                                                       "val",    "value", "values"};
     return kNames.contains(name.substr(0, name.find_first_of("0123456789_[ .")));

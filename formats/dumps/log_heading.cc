@@ -271,15 +271,14 @@ class Parser {
       heading.size = tokens_[at_ += 2].value;
     } else if (gap.ends_with("[:")) {
       heading.first = token.value;
-    } else if (!heading.number && IsWhole(at_) && (at_ == 0 || gap.ends_with('#')) &&
-               Is(at_ + 1, Key::kName)) {
-      heading.number = token.value;
-    } else if (!heading.number && at_ > 0 && Is(at_ - 1, Key::kName) && gap.ends_with('#')) {
-      heading.number = token.value;
-    }
+    } else if (!heading.number) {
+ const bool leads = IsWhole(at_) && (at_ == 0 || gap.ends_with('#')) && Is(at_ + 1, Key::kName);
+ const bool follows = at_ > 0 && Is(at_ - 1, Key::kName) && gap.ends_with('#');
+ if (leads || follows) heading.number = token.value;
+}
   }
 
-  void ReadToken(const Token token) {
+  void ReadToken(const Token& token) {
     Heading& heading = line_.heading;
     const auto set = [&](std::optional<int64_t>& field, bool greedy) {
       if (const std::optional<int64_t> value = Take(greedy); value && !field) field = value;

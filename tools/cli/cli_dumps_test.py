@@ -261,6 +261,8 @@ class Damage(DumpTest):
             [*lines, "Layer 77:", "1 2 3 4"],
             [*lines, "Layer 0 size=7:", "1 2 3 4"],
             [*lines, "Layer 0 checksum=0x12345678"],
+            [*lines, "something else:", *styles.rows(range(48))],
+            ["layer,index,value", f"9,0,{self.layers[9].values[0]}", "9,1,n/a"],
             [
                 line.replace(f"{self.layers[0].crc:08x}", "12345678")
                 for line in styles.runner_list(self.layers)
