@@ -1,6 +1,7 @@
 #include "conformance/compare/placement.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
