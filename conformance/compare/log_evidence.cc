@@ -93,7 +93,8 @@ class Attacher {
                     [&](const LogBlock& block, TensorId id, int64_t frame) {
                       return Agrees(block, id, frame);
                     });
-    for (const std::string& note : matches.notes) evidence_.notes.push_back(fmt::format("{}: {}", source, note));
+    for (const std::string& note : matches.notes)
+      evidence_.notes.push_back(fmt::format("{}: {}", source, note));
     for (size_t i = 0; i < blocks_.size(); ++i) {
       const TensorId id = matches.blocks[i].tensor;
       if (id == kNoTensor) continue;
@@ -119,12 +120,13 @@ class Attacher {
       }
     }
     for (size_t i = 0; i < blocks_.size() && !pieces_.empty() && !doubted_; ++i) {
- if (matches.blocks[i].tensor != kNoTensor || !MayBeALayer(blocks_[i])) continue;
- doubted_ = true;
- evidence_.doubts.push_back(PlaceOf(blocks_[i]) + ": no heading says which tensor these values are; see --heading");
-}
-NumberRuns(source);
-std::stable_sort(pieces_.begin(), pieces_.end(), [&](const Piece& a, const Piece& b) {
+      if (matches.blocks[i].tensor != kNoTensor || !MayBeALayer(blocks_[i])) continue;
+      doubted_ = true;
+      evidence_.doubts.push_back(PlaceOf(blocks_[i]) +
+                                 ": no heading says which tensor these values are; see --heading");
+    }
+    NumberRuns(source);
+    std::stable_sort(pieces_.begin(), pieces_.end(), [&](const Piece& a, const Piece& b) {
       return a.run % frames_ < b.run % frames_;
     });
     checksums_are_crc_ = std::any_of(pieces_.begin(), pieces_.end(), [&](const Piece& piece) {
@@ -154,13 +156,15 @@ std::stable_sort(pieces_.begin(), pieces_.end(), [&](const Piece& a, const Piece
   }
 
   // Too long for a stray message, and no model input.
-bool MayBeALayer(const LogBlock& block) const {
- const int64_t numbers = Amount(block).numbers;
- return numbers >= 32 && block.heading.role != Heading::Role::kForeign && block.heading.role != Heading::Role::kInput &&
-   std::none_of(program_.inputs.begin(), program_.inputs.end(), [&](TensorId id) { return program_.info(id).elements() == numbers; });
-}
+  bool MayBeALayer(const LogBlock& block) const {
+    const int64_t numbers = Amount(block).numbers;
+    return numbers >= 32 && block.heading.role != Heading::Role::kForeign &&
+           block.heading.role != Heading::Role::kInput &&
+           std::none_of(program_.inputs.begin(), program_.inputs.end(),
+                        [&](TensorId id) { return program_.info(id).elements() == numbers; });
+  }
 
-static std::string PlaceOf(const LogBlock& block) {
+  static std::string PlaceOf(const LogBlock& block) {
     return block.line == 0 ? block.source : fmt::format("{}:{}", block.source, block.line);
   }
 
@@ -398,9 +402,11 @@ static std::string PlaceOf(const LogBlock& block) {
     if (placed.ambiguous && !seen.crc32)
       Leave(block, "either a line was lost, or its last values are wrong", true);
     int64_t lost = 0;  // What a log lacks after its end does not count.
-for (const Placement::Hole& hole : placed.holes) lost += hole.first + hole.count < piece.window.first + piece.window.count ? hole.count : 0;
-if (lost * 2 > piece.window.count && !seen.crc32) Leave(block, "most of its rows are lost or unreadable", true);
-undetermined_ += placed.undetermined;
+    for (const Placement::Hole& hole : placed.holes)
+      lost += hole.first + hole.count < piece.window.first + piece.window.count ? hole.count : 0;
+    if (lost * 2 > piece.window.count && !seen.crc32)
+      Leave(block, "most of its rows are lost or unreadable", true);
+    undetermined_ += placed.undetermined;
     for (const Placement::Hole& hole : placed.holes)
       evidence_.gaps.push_back(
           {piece.tensor, frame, hole.first, hole.count, block.source, hole.line});

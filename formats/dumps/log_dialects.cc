@@ -215,12 +215,14 @@ class Table {
 
  private:
   // A cell such as "n/a" or "(1.5)" must not pass for a lost row, nor for a positive number.
-static bool IsValue(std::string_view cell) {
- const std::vector<std::string_view> parts = SplitAt(cell, kValueSeparators);
- return !(parts.size() == 1 && cell.starts_with('(')) && std::all_of(parts.begin(), parts.end(), [](std::string_view part) { return SpellingOf(part) != Spelling::kNone; });
-}
+  static bool IsValue(std::string_view cell) {
+    const std::vector<std::string_view> parts = SplitAt(cell, kValueSeparators);
+    return !(parts.size() == 1 && cell.starts_with('(')) &&
+           std::all_of(parts.begin(), parts.end(),
+                       [](std::string_view part) { return SpellingOf(part) != Spelling::kNone; });
+  }
 
-static bool IsValueColumn(std::string_view name) {
+  static bool IsValueColumn(std::string_view name) {
     static const std::set<std::string_view> kNames = {"actual", "data",  "v",
                                                       "val",    "value", "values"};
     return kNames.contains(name.substr(0, name.find_first_of("0123456789_[ .")));

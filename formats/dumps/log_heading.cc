@@ -272,10 +272,11 @@ class Parser {
     } else if (gap.ends_with("[:")) {
       heading.first = token.value;
     } else if (!heading.number) {
- const bool leads = IsWhole(at_) && (at_ == 0 || gap.ends_with('#')) && Is(at_ + 1, Key::kName);
- const bool follows = at_ > 0 && Is(at_ - 1, Key::kName) && gap.ends_with('#');
- if (leads || follows) heading.number = token.value;
-}
+      const bool leads =
+          IsWhole(at_) && (at_ == 0 || gap.ends_with('#')) && Is(at_ + 1, Key::kName);
+      const bool follows = at_ > 0 && Is(at_ - 1, Key::kName) && gap.ends_with('#');
+      if (leads || follows) heading.number = token.value;
+    }
   }
 
   void ReadToken(const Token& token) {
