@@ -7,15 +7,25 @@ function(bittrue_library name)
   target_link_libraries(bittrue_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# bittrue_test(NAME SOURCES ... [LINK ...]) defines NAME_test, which links bittrue::NAME.
+# bittrue_precompile(TARGET [HEADER...]). Parsing these is half of a typical file's time.
+function(bittrue_precompile target)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <array> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
+    <set> <span> <string> <variant> <vector> <fmt/format.h> ${ARGN})
+endfunction()
+
+# bittrue_test(NAME SOURCES ... LINK ...) defines NAME_test.
 function(bittrue_test name)
   if(NOT BITTRUE_TESTS)
     return()
   endif()
   cmake_parse_arguments(arg "" "" "SOURCES;LINK" ${ARGN})
   add_executable(${name}_test ${arg_SOURCES})
-  target_link_libraries(${name}_test PRIVATE bittrue::${name} ${arg_LINK} GTest::gmock_main)
+  target_link_libraries(${name}_test PRIVATE ${arg_LINK} GTest::gmock_main)
   # Optimising a test's own code costs more time than it saves.
   target_compile_options(${name}_test PRIVATE -O0)
+  if(bittrue::testing IN_LIST arg_LINK)
+    target_precompile_headers(${name}_test REUSE_FROM bittrue_testing)
+  endif()
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()

@@ -10,27 +10,27 @@ endforeach()
 
 bittrue_library(formats
   SOURCES
-    dumps/file_names.cc dumps/image.cc dumps/npy.cc dumps/tensor_file.cc dumps/zip.cc
+    c7x/descriptor.cc c7x/folder.cc c7x/net.cc c7x/releases.cc c7x/subgraph.cc c7x/text_files.cc
+    c7x/traces.cc
+    dumps/file_names.cc dumps/image.cc dumps/layer_by_layer.cc dumps/log.cc dumps/log_dialects.cc
+    dumps/log_heading.cc dumps/log_lines.cc dumps/log_numbers.cc dumps/log_pattern.cc
+    dumps/log_rows.cc dumps/npy.cc dumps/tensor_file.cc dumps/trace_dump.cc dumps/zip.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
-    ethosu/pte.cc ethosu/weight_order.cc ethosu/weight_stream.cc
-    dumps/trace_dump.cc
+    ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
+    tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/writer.cc
     tidl/config.cc tidl/layer_check.cc tidl/lines.cc tidl/network.cc tidl/parameters.cc
-    tidl/timestamps.cc
-    tflite/options_reader.cc tflite/reader.cc ${schema_headers}
+    tidl/timestamps.cc tidl/writer.cc
+    ${schema_headers}
   PUBLIC bittrue::quant
   PRIVATE flatbuffers::flatbuffers PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")
+bittrue_precompile(bittrue_formats)
+target_compile_options(bittrue_formats PRIVATE $<$<CONFIG:Release>:-O2>)
 
 bittrue_test(formats
-  SOURCES dumps/tensor_file_test.cc ethosu/weight_stream_test.cc tflite/reader_test.cc
-          dumps/trace_dump_test.cc tidl/config_test.cc
-  LINK bittrue::testing)
-
-target_sources(bittrue_formats PRIVATE tflite/writer.cc)
-
-add_subdirectory(c7x)
-target_sources(bittrue_formats PRIVATE ethosu/stream_writer.cc tflite/rewire.cc)
-target_sources(bittrue_formats PRIVATE
-  dumps/layer_by_layer.cc dumps/log.cc dumps/log_dialects.cc dumps/log_heading.cc dumps/log_lines.cc
-  dumps/log_numbers.cc dumps/log_pattern.cc dumps/log_rows.cc)
-target_sources(bittrue_formats PRIVATE tidl/writer.cc)
+  SOURCES
+    dumps/tensor_file_test.cc dumps/trace_dump_test.cc
+    ethosu/weight_stream_test.cc
+    tflite/reader_test.cc
+    tidl/config_test.cc
+  LINK bittrue::formats bittrue::testing)

@@ -22,4 +22,5 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_sources(bittrue_layers PRIVATE simd/neon.cc)
 endif()
 
-bittrue_test(layers SOURCES planar_test.cc prepare_test.cc)
+bittrue_test(layers SOURCES planar_test.cc prepare_test.cc
+  LINK bittrue::layers)

@@ -1,34 +1,33 @@
 bittrue_library(sim
   SOURCES
-    alignment.cc inputs.cc memory_plan.cc model.cc program.cc runner.cc sample_inputs.cc session.cc
+    alignment.cc cutter.cc description.cc dynamic_scales.cc inputs.cc memory_plan.cc model.cc
+    program.cc runner.cc sample_inputs.cc session.cc trace_files.cc
+    c7x/arithmetic.cc c7x/c7x_model.cc c7x/kernels.cc
     ethosu/accesses.cc ethosu/arena_map.cc ethosu/assembly.cc ethosu/call_lowering.cc
-    ethosu/datapath.cc ethosu/decode.cc ethosu/decode_elementwise.cc ethosu/decode_output.cc
-    ethosu/decode_transfer.cc ethosu/ethosu_model.cc ethosu/execute_convolution.cc
-    ethosu/execute_elementwise.cc ethosu/execute_spatial.cc ethosu/execute_transfer.cc
-    ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc ethosu/memory.cc ethosu/naming.cc
-    ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc ethosu/registers.cc ethosu/steps.cc
-    dynamic_scales.cc trace_files.cc
-    tidl/basis.cc tidl/geometry.cc tidl/groups.cc tidl/lowering.cc tidl/plain_kernels.cc
-    tidl/preprocess.cc tidl/requantizing_kernels.cc tidl/scales.cc tidl/tidl_model.cc
-    tflite/geometry.cc tflite/graph.cc tflite/op.cc tflite/operators.cc tflite/profile.cc
-    tflite/scales.cc tflite/tflite_model.cc
-    tflite/lower_activation.cc tflite/lower_binary.cc tflite/lower_control_flow.cc
-    tflite/lower_conversion.cc tflite/lower_convolution.cc tflite/lower_detection.cc
+    ethosu/cutter.cc ethosu/datapath.cc ethosu/decode.cc ethosu/decode_elementwise.cc
+    ethosu/decode_output.cc ethosu/decode_transfer.cc ethosu/describe.cc ethosu/ethosu_model.cc
+    ethosu/execute_convolution.cc ethosu/execute_elementwise.cc ethosu/execute_spatial.cc
+    ethosu/execute_transfer.cc ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc
+    ethosu/memory.cc ethosu/naming.cc ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc
+    ethosu/registers.cc ethosu/steps.cc ethosu/stream_editing.cc
+    tflite/c7x.cc tflite/cutter.cc tflite/geometry.cc tflite/graph.cc tflite/lower_activation.cc
+    tflite/lower_binary.cc tflite/lower_control_flow.cc tflite/lower_conversion.cc
+    tflite/lower_convolution.cc tflite/lower_detection.cc tflite/lower_float.cc
     tflite/lower_indexing.cc tflite/lower_joining.cc tflite/lower_recurrent.cc
     tflite/lower_reduction.cc tflite/lower_shape.cc tflite/lower_slicing.cc tflite/lower_spatial.cc
+    tflite/op.cc tflite/operators.cc tflite/optimized.cc tflite/profile.cc tflite/scales.cc
+    tflite/tflite_model.cc tflite/unmodelled.cc tflite/xnnpack.cc
+    tidl/basis.cc tidl/cutter.cc tidl/geometry.cc tidl/groups.cc tidl/lowering.cc
+    tidl/plain_kernels.cc tidl/preprocess.cc tidl/requantizing_kernels.cc tidl/scales.cc
+    tidl/tidl_model.cc
   PUBLIC bittrue::formats bittrue::layers
   PRIVATE Threads::Threads)
-target_sources(bittrue_sim PRIVATE tflite/lower_float.cc)
-
-target_sources(bittrue_sim PRIVATE tflite/optimized.cc tflite/unmodelled.cc tflite/xnnpack.cc)
+bittrue_precompile(bittrue_sim)
 
 bittrue_test(sim
-  SOURCES inputs_test.cc session_test.cc ethosu/damage_test.cc ethosu/oracle_test.cc
-          tflite/lowering_test.cc tflite/oracle_test.cc
-          tidl/reference_test.cc tidl/tidl_model_test.cc
-  LINK bittrue::testing PkgConfig::stb)
-target_sources(bittrue_sim PRIVATE description.cc ethosu/describe.cc)
-
-add_subdirectory(c7x)
-
-target_sources(bittrue_sim PRIVATE cutter.cc ethosu/cutter.cc ethosu/stream_editing.cc tflite/cutter.cc tidl/cutter.cc)
+  SOURCES
+    inputs_test.cc session_test.cc
+    ethosu/damage_test.cc ethosu/oracle_test.cc
+    tflite/lowering_test.cc tflite/oracle_test.cc
+    tidl/reference_test.cc tidl/tidl_model_test.cc
+  LINK bittrue::sim bittrue::testing PkgConfig::stb)

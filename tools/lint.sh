@@ -5,7 +5,7 @@ set -eu
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 tidy() {
   # The compile commands may hold warning options that only GCC knows.
-  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics \
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/tidy --quiet --extra-arg=-fno-caret-diagnostics \
     --extra-arg=-Wno-unknown-warning-option
 }
 
@@ -13,6 +13,10 @@ files '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
 build/linters/bin/ruff check
 build/linters/bin/ruff format --check
 build/linters/bin/mypy
+
+# Without the precompiled headers, which Clang cannot read and which would hide a missing include.
+mkdir -p build/tidy
+sed 's/ -include [^ ]*cmake_pch.hxx//' build/compile_commands.json >build/tidy/compile_commands.json
 
 # Sources include the generated schema header.
 cmake --build --preset release --target bittrue_formats

@@ -14,8 +14,8 @@ struct Cause {
   std::vector<int> layers;  // By index.
   // Simulating it reproduces evidence that chance would not, or it left its signature.
   bool confirmed = false;
-  std::string summary;  // What the device does.
-  std::string advice;   // What to look at.
+  std::string summary;                    // What the device does.
+  std::string advice;                     // What to look at.
   std::vector<std::string> hints;         // Patterns and doubts, which prove nothing.
   std::vector<std::string> alternatives;  // Other causes that give the same evidence.
   std::vector<std::string> runtimes;      // Arithmetics that do this by design.

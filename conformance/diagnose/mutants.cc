@@ -36,7 +36,8 @@ std::vector<std::optional<std::vector<Bytes>>> RunMutants(
     Trace trace{Theory(replay.nodes().size())};
     bool known = true;
     for (int64_t frame = 0; known && frame < inputs.frames(); ++frame) {
-      if (number == 0 || inputs.frames() > 1) replay.StartFrame(inputs, frame, {}, frame == 0 ? nullptr : &trace);
+      if (number == 0 || inputs.frames() > 1)
+        replay.StartFrame(inputs, frame, {}, frame == 0 ? nullptr : &trace);
       for (size_t node = 0; frame == 0 && node < trace.theory.size(); ++node) {
         LayerFaults& faults = trace.theory[node];
         if (replay.Applies(fault, node))

@@ -33,8 +33,8 @@ TEST(Writer, RewrittenVectorsGiveTheSameOutputs) {
 }
 
 TEST(Writer, AlignsConstantsAndRefusesWhatItWouldLose) {
-  const auto model = tflite::ReadModel(
-      ReadFile(testing::SourcePath("examples/xnnpack_divergence/model.tflite")));
+  const auto model =
+      tflite::ReadModel(ReadFile(testing::SourcePath("examples/xnnpack_divergence/model.tflite")));
   const auto copy = tflite::ReadModel(tflite::WriteModel(*model));
   for (const tflite::Tensor& tensor : copy->subgraphs[0].tensors) {
     if (tensor.data.empty()) continue;
