@@ -87,9 +87,9 @@ class Preparer {
  private:
   void Weaken(Basis basis) { result_.basis = std::max(result_.basis, basis); }
 
-  void Assume(std::string what) {
+  void Assume(std::string_view what) {
     Weaken(Basis::kAssumed);
-    result_.assumptions.push_back(std::move(what));
+    result_.assumptions.emplace_back(what);
   }
 
   void AssumeParameterPlaces() {

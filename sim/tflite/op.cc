@@ -1,5 +1,7 @@
 #include "sim/tflite/op.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -10,11 +12,7 @@
 namespace bittrue::tflite {
 namespace {
 
-std::string Spell(const Integers& values) {
-  std::vector<std::string> parts;
-  for (const int64_t value : values) parts.push_back(std::to_string(value));
-  return "[" + Join(parts, ", ") + "]";
-}
+std::string Spell(const Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
 }  // namespace
 
