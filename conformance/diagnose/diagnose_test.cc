@@ -392,8 +392,8 @@ TEST_F(RealDiagnosis, NamesTheCausesOfAnIndependentModelsFaults) {
     const Subject subject = Corpus(truth["model"]);
     const Diagnosis diagnosis =
         subject
-            .Diagnosed(
-                GatherEvidence(*subject.program, {folder / truth["dump"].get<std::string>()}, 1))
+            .Diagnosed(ReadEvidence(subject.program, subject.inputs,
+                                    {folder / truth["dump"].get<std::string>()}))
             .diagnosis;
     SCOPED_TRACE(folder.string() + "\n" + DiagnosisText(diagnosis));
     std::vector<std::string> ids;

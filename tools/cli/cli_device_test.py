@@ -105,7 +105,7 @@ class Suites(CommandTest):
 
     def test_the_shipped_vectors_pass_on_the_simulator(self):
         report = self.report(0, "suite", "run", ROOT / "vectors", "--jobs", "2")
-        self.assertEqual(report["summary"]["passed"], len(list(ROOT.glob("vectors/*/*/case.json"))))
+        self.assertEqual(report["summary"]["passed"], len(list(ROOT.glob("vectors/**/case.json"))))
 
     def test_each_way_to_fail_fails_only_its_case(self):
         script = f"""case "$1" in
