@@ -424,6 +424,16 @@ TEST_F(RealDiagnosis, NamesDivergentRuntimes) {
   }
 }
 
+// Its one visible effect is an error of 1, nine layers on, which another rounding would give too.
+TEST_F(RealDiagnosis, ConfirmsNothingFromOneValueOfAPrefix) {
+  const Subject subject = Corpus("mlperf_vww_i8");
+  Replay replay(subject.program);
+  Score score;
+  Trial(subject, replay, Form::kPrefix, 89741, score);
+  EXPECT_EQ(score.trials, 1);
+  EXPECT_EQ(score.wrongly_confirmed, 0);
+}
+
 TEST_F(RealDiagnosis, FindsInjectedFaultsFromEveryFormOfEvidence) {
   Score all;
   for (const Form form :

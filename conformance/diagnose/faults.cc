@@ -321,8 +321,8 @@ std::string AdviceFor(std::string_view id) {
       {"accumulator-16bit",
        "Look at the width of the accumulator, and of each variable that the sum passes through."},
       {"weights-erased",
-       "Look at whether the whole model was flashed, and at the address that this layer's weights "
-       "are read from."},
+       "Look at whether the whole model was flashed, and at where this layer's weights are read "
+       "from. Weights of 0 also look like a window that misses its input."},
       {"channel-tail", "Look at the kernel's loop over the channels that do not fill a vector."},
       {"buffer-unwritten",
        "Look for a kernel or transfer that stopped early or had not finished, and for overlapping "

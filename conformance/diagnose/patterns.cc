@@ -276,7 +276,8 @@ double Surprise(const Discrepancy& discrepancy, bool at_fault) {
   }
   if (count == 0) return 0;
   const auto known = static_cast<double>(KnownCount(d));
-  if (at_fault) return bits + count * std::log2(known / count);
+  // Positions in part of a layer count half: a slight fault upstream tips the same near ties.
+  if (at_fault) return bits + count * std::log2(known / count) / (whole_layer ? 1 : 2);
   // Of scores that add up to one, the largest follows from the rest. If it has moved by 64 or more,
   // though, its class counts, as one among at most 16 likely ones.
   return bits - largest + (largest >= 7 ? std::log2(std::clamp(known - 1, 1.0, 16.0)) : 0);
