@@ -82,9 +82,9 @@ class Replay {
  private:
   const LayerDescription* Description(size_t node);
   void Alter(const LayerFaults& faults, AlteredLayer& layer) const;
-  NodeRun RunNode(size_t node, NodeRun run);
+  NodeRun RunNode(size_t index, NodeRun run);
   void RunPlain(const Node& node, NodeRun& run);
-  void RunFaulty(size_t node, NodeRun& run);
+  void RunFaulty(size_t index, NodeRun& run);
   void Judge(const Node& node, NodeRun& run) const;
 
   Session session_, reference_session_;
