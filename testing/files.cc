@@ -53,20 +53,9 @@ Path DataTest::DataPath(const Path& relative) {
   return Path(root == nullptr ? "" : root) / relative;
 }
 
-ScratchFolder::ScratchFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "bittrue-XXXXXX";
-  Require(mkdtemp(pattern.data()) != nullptr, "cannot make a scratch folder");
-  path_ = pattern;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 Path ScratchFolder::Write(const Path& name, ByteSpan bytes) const {
-  WriteFile(path_ / name, bytes);
-  return path_ / name;
+  WriteFile(path() / name, bytes);
+  return path() / name;
 }
 
 }  // namespace bittrue::testing

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/process.h"
 
 namespace bittrue::testing {
 
@@ -27,18 +28,9 @@ class DataTest : public ::testing::Test {
   static Path DataPath(const Path& relative);
 };
 
-class ScratchFolder {
+class ScratchFolder : public TemporaryFolder {
  public:
-  ScratchFolder();
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const Path& path() const { return path_; }
   Path Write(const Path& name, ByteSpan bytes) const;
-
- private:
-  Path path_;
 };
 
 }  // namespace bittrue::testing
