@@ -3,24 +3,28 @@ project(bittrue VERSION 0.1.0 LANGUAGES CXX)
 
 option(BITTRUE_TESTS "Build the tests" ON)
 option(BITTRUE_BENCHMARKS "Build the benchmarks" ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 option(BITTRUE_KERNELS_ONLY "Stop at layers/, to test kernels in a cross build" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # A fused multiply-add would change float results in the last bit.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict)  # GCC bug 105329: a false alarm inside std::string.
+  # False alarms: inside std::string (GCC bug 105329), and on each source that a unit includes.
+  add_compile_options(-Wno-restrict -Wno-subobject-linkage)
 endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # Without these, ccache would pass over precompiled headers, and preprocess every miss twice.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_DEPEND=1
-      "${CCACHE}")
+  # With relative paths, checkouts and package builds share the cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
 endif()
 
 include(cmake/dependencies.cmake)

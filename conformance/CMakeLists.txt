@@ -45,7 +45,6 @@ bittrue_library(conformance
     tidl/inspection.cc tidl/timeline.cc tidl/timeline_svg.cc
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml Threads::Threads)
-bittrue_precompile(bittrue_conformance)
 # The hot loops are in layers/.
 target_compile_options(bittrue_conformance PRIVATE $<$<CONFIG:Release>:-O2>)
 

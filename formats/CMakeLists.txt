@@ -24,7 +24,6 @@ bittrue_library(formats
   PUBLIC bittrue::quant
   PRIVATE flatbuffers::flatbuffers PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")
-bittrue_precompile(bittrue_formats)
 target_compile_options(bittrue_formats PRIVATE $<$<CONFIG:Release>:-O2>)
 
 bittrue_test(formats

@@ -22,7 +22,6 @@ bittrue_library(sim
     tidl/tidl_model.cc
   PUBLIC bittrue::formats bittrue::layers
   PRIVATE Threads::Threads)
-bittrue_precompile(bittrue_sim)
 
 bittrue_test(sim
   SOURCES

@@ -4,4 +4,3 @@ bittrue_library(testing
   PRIVATE flatbuffers::flatbuffers)
 target_compile_definitions(bittrue_testing PUBLIC BITTRUE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(bittrue_testing PRIVATE -O0)
-bittrue_precompile(bittrue_testing <random> <gmock/gmock.h> <nlohmann/json.hpp>)

@@ -26,13 +26,13 @@ Range Centred(const Tensor& tensor) {
 
 Wide Magnitude(const Tensor& tensor) { return std::max(-Centred(tensor).min, Centred(tensor).max); }
 
-struct Product {
+struct WeightedSum {
   int input, weights, bias;  // Positions among the inputs.
   int channel_axis = 0;
 };
 
 // For each output channel, or one for all where the weights are not constant.
-std::vector<Wide> BoundProduct(const Node& node, const Product& product) {
+std::vector<Wide> BoundProduct(const Node& node, const WeightedSum& product) {
   const Tensor& input = node.In(product.input);
   const Tensor& weights = node.In(product.weights);
   const int64_t channels = SizeAt(weights, product.channel_axis);

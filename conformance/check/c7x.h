@@ -7,6 +7,9 @@
 
 namespace bittrue::checks {
 
+inline constexpr const char* kCompileAgain =
+    "Compile again into an empty folder, and copy all of it";
+
 // For each operator of the main graph, why TIDL leaves it to the CPU; empty if it does not. `soc`
 // may be null. Doubts about accepted operators go into the report.
 std::vector<std::string> C7xRejections(const tflite::Model& model, const c7x::Soc* soc,

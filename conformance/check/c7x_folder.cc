@@ -13,7 +13,6 @@ namespace {
 using enum Severity;
 
 constexpr int kDefaultCalibrationFrames = 20;
-constexpr const char* kCompileAgain = "Compile again into an empty folder, and copy all of it";
 
 std::string Quoted(const std::vector<std::string>& names) {
   return "'" + Join(names, "', '") + "'";

@@ -14,7 +14,6 @@ using c7x::DescribeDevice;
 using c7x::DescribeVersion;
 using enum Severity;
 
-constexpr const char* kCompileAgain = "Compile again into an empty folder, and copy all of it";
 constexpr const char* kMatchTools = "Compile with the tools of the board's release and SoC";
 
 std::string NameOf(const std::optional<Path>& path) {

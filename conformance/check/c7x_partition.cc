@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "conformance/check/c7x.h"
+#include "conformance/check/node.h"
 #include "conformance/report/table.h"
 
 namespace bittrue::checks {
@@ -19,7 +20,6 @@ constexpr size_t kMaxRank = 6;
 constexpr int64_t kMaxMeanPlane = 1024;
 
 const Shape& ShapeOf(const tflite::Tensor& tensor) { return tensor.info.shape; }
-bool IsConstant(const tflite::Tensor& tensor) { return !tensor.data.empty(); }
 std::string Spell(Pair pair) { return fmt::format("{}x{}", pair[0], pair[1]); }
 
 Pair PlaneOf(const tflite::Tensor& tensor) {

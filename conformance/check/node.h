@@ -8,6 +8,8 @@
 
 namespace bittrue::checks {
 
+inline bool IsConstant(const tflite::Tensor& tensor) { return !tensor.data.empty(); }
+
 // Whether `word` is among the space-separated `words`.
 bool IsOneOf(std::string_view word, std::string_view words);
 

@@ -198,11 +198,11 @@ void CheckScales(const tidl::Layer& layer, const std::map<int, int64_t>& scales,
     return;  // Reported where it broke down.
   const tidl::Tensor& output = layer.outputs[0];
   const int64_t magnitude = tidl::Magnitude(output.range, 0);
-  constexpr const char* kCalibrate = "Import again with a typical calibration image.";
+  constexpr const char* kCalibrateAgain = "Import again with a typical calibration image.";
   if (magnitude == 0)
     return Report(layer,
                   {"tidl-range", kError, "its stored range is 0, by which requantisation divides",
-                   "0", "above 0", kCalibrate},
+                   "0", "above 0", kCalibrateAgain},
                   report);
   if (const int32_t multiplier = tidl::StageMultiplier(magnitude, output.type); multiplier < 29) {
     Report(layer,

@@ -33,9 +33,7 @@ constexpr std::string_view kWithoutScales =
     "REDUCE_ANY SCATTER_ND SELECT SELECT_V2 TRANSPOSE";
 
 constexpr const char* kFixShapes = "Convert with fixed input shapes.";
-constexpr const char* kSplit = "Split the layer into smaller ones.";
-
-bool IsConstant(const Tensor& tensor) { return !tensor.data.empty(); }
+constexpr const char* kSplitLayer = "Split the layer into smaller ones.";
 
 class LimitCheck {
  public:
@@ -72,7 +70,8 @@ class LimitCheck {
     if (node_.Is("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"))
       u85_ ? CheckResizeOnU85() : CheckResize();
     if (node_.Is("SOFTMAX"))
-      AtMost("its height x width", SizeAt(input_, -3) * SizeAt(input_, -2), kAxisLimit, kSplit);
+      AtMost("its height x width", SizeAt(input_, -3) * SizeAt(input_, -2), kAxisLimit,
+             kSplitLayer);
     if (node_.Is("UNIDIRECTIONAL_SEQUENCE_LSTM")) CheckLstm();
     u85_ ? CheckIndexing() : CheckBeforeU85();
     return std::move(found_);
@@ -212,7 +211,7 @@ class LimitCheck {
     for (const WeightSums& sums : SumWeights(weights, node_.channel_axis()))
       largest = std::max(largest, sums.positive + sums.negative);
     AtMost("the sum of a channel's absolute weights", largest,
-           int64_t{127} << (u85_ && type_ == "int16" ? 24 : 16), kSplit);
+           int64_t{127} << (u85_ && type_ == "int16" ? 24 : 16), kSplitLayer);
     if (!node_.Has(node_.bias_input())) return;
     const Tensor& bias = node_.In(node_.bias_input());
     Unless(IsConstant(bias) && IsOneOf(TypeOf(bias), "int32 int64") &&
@@ -417,8 +416,8 @@ class LimitCheck {
     if (node_.Is("BATCH_MATMUL") || (node_.Is("FULLY_CONNECTED") && !IsConstant(node_.In(1)))) {
       TypeAmong(input_, "int8");
       AtMost("the length of its sums", SizeAt(input_, options_.transpose_left ? -2 : -1),
-             kAxisLimit, kSplit);
-      AtMost("its output depth", SizeAt(node_.Out(), -1), kAxisLimit, kSplit);
+             kAxisLimit, kSplitLayer);
+      AtMost("its output depth", SizeAt(node_.Out(), -1), kAxisLimit, kSplitLayer);
     }
     if (node_.Is("ARG_MAX")) {
       AtMost("its input depth", SizeAt(input_, -1), 127, "Take the maximum in the application.");
@@ -446,7 +445,7 @@ class LimitCheck {
              moved == 0   ? 1 << 15
              : swaps_rows ? 1 << 14
                           : kAxisLimit,
-             kSplit);
+             kSplitLayer);
       return;
     }
     if (moved == 0) return;
@@ -454,7 +453,8 @@ class LimitCheck {
     const bool is_3d = moved >= -3 && (rank <= 3 || ElementCount(sizes, 0, rank - 3) == 1);
     std::sort(sizes.begin(), sizes.end());
     AtMost(is_3d ? "its longest axis" : "the product of all but its two shortest axes",
-           is_3d ? sizes.back() : ElementCount(sizes, std::min(2, rank), rank), kAxisLimit, kSplit);
+           is_3d ? sizes.back() : ElementCount(sizes, std::min(2, rank), rank), kAxisLimit,
+           kSplitLayer);
   }
 
   const Node& node_;

@@ -19,7 +19,7 @@ struct Piece {
   const LogBlock* block = nullptr;
   TensorId tensor = kNoTensor;
   std::vector<Reading> readings;  // None for a checksum alone.
-  Window window;
+  PrintedRange window;
   int64_t run = 0;  // Which of the log's inferences.
 };
 
@@ -184,7 +184,7 @@ class Attacher {
     if (!block.heading.crc.empty()) return ChecksumOf(block.heading, habits_) == Crc32(expected);
     const std::vector<Reading> readings = ReadingsOf(block, tensor, habits_);
     return std::any_of(readings.begin(), readings.end(), [&](const Reading& reading) {
-      const Window window = WindowOf(block, tensor);
+      const PrintedRange window = WindowOf(block, tensor);
       if (reading.empty() || (CellCount(reading) > window.count && !reading[0].position))
         return false;
       const Differences found =
@@ -209,7 +209,7 @@ class Attacher {
     }
   }
 
-  Window WindowOf(const LogBlock& block, const TensorInfo& tensor) const {
+  PrintedRange WindowOf(const LogBlock& block, const TensorInfo& tensor) const {
     const Heading& heading = block.heading;
     const int64_t elements = tensor.elements();
     if (Amount(block).elided) return {0, elements};
@@ -243,7 +243,7 @@ class Attacher {
     std::vector<Reading> readings = ReadingsOf(block, tensor, habits_);
     if (readings[0].empty())
       return Leave(block, "its brackets or digits do not fit " + Describe(tensor), true);
-    Window window = WindowOf(block, tensor);
+    PrintedRange window = WindowOf(block, tensor);
     int64_t total = CellCount(readings[0]);
     const bool overruns =
         total > std::max<int64_t>(window.count, 0) || total > usual_prefix_.value_or(total);
@@ -338,23 +338,23 @@ class Attacher {
     if (stateful) std::erase_if(pieces_, [&](const Piece& piece) { return piece.run >= frames_; });
   }
 
-  Placement BestPlacement(const Piece& piece, ByteSpan expected) const {
+  PlacedValues BestPlacement(const Piece& piece, ByteSpan expected) const {
     const TensorInfo& tensor = program_.info(piece.tensor);
-    std::optional<std::pair<int64_t, Placement>> best;
+    std::optional<std::pair<int64_t, PlacedValues>> best;
     for (const Reading& reading : piece.readings) {
-      Placement placed = Place(reading, tensor, piece.window, expected);
+      PlacedValues placed = Place(reading, tensor, piece.window, expected);
       const int64_t errors =
           placed.impossible + (expected.empty() || piece.readings.size() == 1
                                    ? 0
                                    : placed.observation.Against(tensor, expected).errors);
       if (!best || errors < best->first) best = {errors, std::move(placed)};
     }
-    return best ? std::move(best->second) : Placement{};
+    return best ? std::move(best->second) : PlacedValues{};
   }
 
   // A float that one layer dequantised has only so many values, which the digits may not tell
   // apart.
-  void DiscountCoarseFloats(TensorId id, Placement& placed) const {
+  void DiscountCoarseFloats(TensorId id, PlacedValues& placed) const {
     if (program_.info(id).type != ElementType::kFloat32) return;
     double step = 0;
     for (const Layer& layer : program_.layers) {
@@ -375,7 +375,7 @@ class Attacher {
     const TensorInfo& tensor = program_.info(piece.tensor);
     const int64_t frame = piece.run % frames_;
     const ByteSpan expected = Expected(piece.tensor, piece.run);
-    Placement placed = BestPlacement(piece, expected);
+    PlacedValues placed = BestPlacement(piece, expected);
     DiscountCoarseFloats(piece.tensor, placed);
     Observation& seen = placed.observation;
     if (checksums_are_crc_) seen.crc32 = ChecksumOf(block.heading, habits_);
@@ -402,12 +402,12 @@ class Attacher {
     if (placed.ambiguous && !seen.crc32)
       Leave(block, "either a line was lost, or its last values are wrong", true);
     int64_t lost = 0;  // What a log lacks after its end does not count.
-    for (const Placement::Hole& hole : placed.holes)
+    for (const PlacedValues::Hole& hole : placed.holes)
       lost += hole.first + hole.count < piece.window.first + piece.window.count ? hole.count : 0;
     if (lost * 2 > piece.window.count && !seen.crc32)
       Leave(block, "most of its rows are lost or unreadable", true);
     undetermined_ += placed.undetermined;
-    for (const Placement::Hole& hole : placed.holes)
+    for (const PlacedValues::Hole& hole : placed.holes)
       evidence_.gaps.push_back(
           {piece.tensor, frame, hole.first, hole.count, block.source, hole.line});
     evidence_.dumps[piece.tensor].push_back(

@@ -165,7 +165,7 @@ class Placer {
 };
 
 void Fill(const Reading& reading, const Positions& positions, const TensorInfo& tensor,
-          int64_t first, Placement& placement) {
+          int64_t first, PlacedValues& placement) {
   Observation& seen = placement.observation;
   const size_t size = SizeOf(tensor.type);
   seen.values.resize(tensor.bytes());
@@ -212,7 +212,8 @@ void DropDamagedRuns(Reading& reading) {
     reading.erase(std::remove_if(reading.begin(), reading.end() - 1, odd), reading.end() - 1);
 }
 
-Placement Place(Reading reading, const TensorInfo& tensor, Window window, ByteSpan expected) {
+PlacedValues Place(Reading reading, const TensorInfo& tensor, PrintedRange window,
+                   ByteSpan expected) {
   if (CellCount(reading) < window.count && reading.back().may_be_cut && CellCount(reading) > 1) {
     reading.back().cells.pop_back();
     if (reading.back().cells.empty()) reading.pop_back();
@@ -221,7 +222,7 @@ Placement Place(Reading reading, const TensorInfo& tensor, Window window, ByteSp
   const Placer placer(reading, tensor.type, window.count,
                       expected.empty() ? expected : expected.subspan(window.first * size));
   const int64_t present = CellCount(reading), missing = window.count - present;
-  Placement placement;
+  PlacedValues placement;
   Positions positions = placer.Contiguous();
   if (missing > 0 && !reading[0].position) {
     // With less than half there, it is a prefix: a few rows would fit somewhere by chance.

@@ -6,7 +6,7 @@
 
 namespace bittrue {
 
-struct Placement {
+struct PlacedValues {
   struct Hole {
     int64_t first = 0, count = 0;  // Elements.
     int64_t line = 0;              // Of the row next to it.
@@ -26,12 +26,13 @@ int64_t CellCount(const Reading& reading);
 void DropDamagedRuns(Reading& reading);
 
 // The part of a tensor that was meant to be printed.
-struct Window {
+struct PrintedRange {
   int64_t first = 0, count = 0;
 };
 
 // `reading` holds at most the window's values. Offsets say where rows are missing; without any, the
 // missing ones are put where the rest best fits `expected`, if that is not empty.
-Placement Place(Reading reading, const TensorInfo& tensor, Window window, ByteSpan expected);
+PlacedValues Place(Reading reading, const TensorInfo& tensor, PrintedRange window,
+                   ByteSpan expected);
 
 }  // namespace bittrue

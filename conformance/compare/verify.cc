@@ -10,10 +10,10 @@ namespace bittrue {
 namespace {
 
 // Runs a frame when its first tensor is asked for, and keeps only that frame.
-class Device {
+class SecondProgram {
  public:
-  Device(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-         const std::map<TensorId, TensorId>& partners)
+  SecondProgram(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                const std::map<TensorId, TensorId>& partners)
       : session_(program), inputs_(inputs) {
     for (const auto& [ours, theirs] : partners) values_[theirs];
   }
@@ -110,7 +110,7 @@ ComparisonReport Verify(const std::shared_ptr<const Program>& source,
   for (size_t k = 0; k < source->outputs.size(); ++k)
     partners[source->outputs[k]] = compiled->outputs[k];
 
-  Device device(compiled, frames, partners);
+  SecondProgram device(compiled, frames, partners);
   Evidence evidence;
   for (const auto& [ours, theirs] : partners) {
     const auto read = [&device, id = theirs](int64_t frame) { return device.Value(id, frame); };

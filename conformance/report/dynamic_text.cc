@@ -7,7 +7,6 @@
 namespace bittrue {
 namespace {
 
-using Outcome = ScaleComparison::Outcome;
 using Subject = ScaleComparison::Subject;
 
 std::string FrameRows(const ComparisonReport& report, const TextStyle& style) {
@@ -27,27 +26,27 @@ std::string FrameRows(const ComparisonReport& report, const TextStyle& style) {
 std::string ScaleRows(const ComparisonReport& report, Subject subject, const TextStyle& style) {
   const bool stored = subject == Subject::kStoredRange;
   Table table({">layer", "operator", ">tensor", "simulated", stored ? "stored" : "device", ""});
-  std::map<Outcome, int64_t> counts;
+  std::map<ScaleComparison::Outcome, int64_t> counts;
   int64_t total = 0;
   for (const ScaleComparison& row : report.log.scales()) {
     if (row.subject != subject) continue;
     ++total;
     ++counts[row.outcome];
-    if (row.outcome == Outcome::kEqual) continue;
+    if (row.outcome == ScaleComparison::Outcome::kEqual) continue;
     table.Add(
         {std::to_string(row.layer->index), row.layer->op,
          std::to_string(report.program->tensors[row.tensor].index), Spell(subject, row.simulated),
          Spell(subject, row.reported), std::string(Name(row.outcome))},
-        row.outcome == Outcome::kDifferent ? Tone::kBad : Tone::kPlain);
+        row.outcome == ScaleComparison::Outcome::kDifferent ? Tone::kBad : Tone::kPlain);
   }
   if (total == 0) return "";
-  std::string text =
-      fmt::format("Equal: {} of {}\n", counts[Outcome::kEqual], Counted(total, Name(subject)));
-  if (counts[Outcome::kEqual] < total) text += table.Render(style);
-  if (counts[Outcome::kPlausible] > 0) {
+  std::string text = fmt::format("Equal: {} of {}\n", counts[ScaleComparison::Outcome::kEqual],
+                                 Counted(total, Name(subject)));
+  if (counts[ScaleComparison::Outcome::kEqual] < total) text += table.Render(style);
+  if (counts[ScaleComparison::Outcome::kPlausible] > 0) {
     text += "  plausible: it could be the device's running average, so it is not judged\n";
   }
-  if (stored && counts[Outcome::kDifferent] > 0) {
+  if (stored && counts[ScaleComparison::Outcome::kDifferent] > 0) {
     text += "  These can be equal only if the input is what the network was calibrated on.\n";
   }
   return text + "\n";

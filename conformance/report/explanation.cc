@@ -10,6 +10,8 @@
 namespace bittrue {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr size_t kListedTerms = 36;
 
 std::string Place(const std::vector<int>& coordinates) {
@@ -59,7 +61,6 @@ std::string ExplanationText(const ExplainedValue& value, bool all_terms, const T
 }
 
 std::string ExplanationJson(const ExplainedValue& value) {
-  using Json = nlohmann::ordered_json;
   Json workings = Json::array();
   for (const Working& working : value.workings) {
     Json json = {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kOpenHighlights = 4;
 
-std::string Escape(std::string_view text) {
+std::string EscapeHtml(std::string_view text) {
   std::string result;
   for (const char c : Legible(text)) {
     if (std::string_view("<>&\"'").find(c) == std::string_view::npos) {
@@ -27,7 +27,7 @@ std::string Escape(std::string_view text) {
 
 std::string List(const std::vector<std::string>& lines) {
   std::string html;
-  for (const std::string& line : lines) html += fmt::format("<li>{}</li>\n", Escape(line));
+  for (const std::string& line : lines) html += fmt::format("<li>{}</li>\n", EscapeHtml(line));
   return html.empty() ? "" : "<ul>\n" + html + "</ul>\n";
 }
 
@@ -41,7 +41,7 @@ std::string Highlights(const Document& document) {
         highlight.row ? fmt::format(R"(<a href="#row-{}">Show</a>)", *highlight.row) : "";
     html +=
         fmt::format("<article class=\"{}\">{}<h2>{}</h2>\n{}</article>\n", Name(highlight.status),
-                    link, Escape(highlight.title), List(highlight.lines));
+                    link, EscapeHtml(highlight.title), List(highlight.lines));
   }
   return count > kOpenHighlights ? html + "</details>\n" : html;
 }
@@ -51,7 +51,7 @@ std::string RowsTable(const Document& document) {
   std::string tallies, head, body;
   for (const Tally& tally : Tallies(document)) {
     tallies += fmt::format(R"(<button class="badge {0}" data-result="{1}">{1}: {2}</button>)",
-                           Name(tally.status), Escape(tally.result), tally.rows);
+                           Name(tally.status), EscapeHtml(tally.result), tally.rows);
   }
   std::vector<std::pair<size_t, std::string_view>> shown;  // With their cells' attributes.
   for (size_t i = 0; i < document.columns.size(); ++i) {
@@ -60,15 +60,16 @@ std::string RowsTable(const Document& document) {
       return std::holds_alternative<std::string>(row.cell(i));
     });
     shown.emplace_back(i, text ? R"( class="text")" : "");
-    head += fmt::format("<th{}>{}</th>", shown.back().second, Escape(document.columns[i].heading));
+    head +=
+        fmt::format("<th{}>{}</th>", shown.back().second, EscapeHtml(document.columns[i].heading));
   }
   for (size_t i = 0; i < document.rows.size(); ++i) {
     const Row& row = document.rows[i];
     body += fmt::format(R"(<tr id="row-{0}" class="{1}"><th><a href="#row-{0}">{2}</a></th>)"
                         R"(<th><span class="badge">{3}</span></th>)",
-                        i, Name(row.status), Escape(row.name), Escape(row.result));
+                        i, Name(row.status), EscapeHtml(row.name), EscapeHtml(row.result));
     for (const auto& [column, attributes] : shown) {
-      const std::string text = Escape(Spell(row.cell(column)));
+      const std::string text = EscapeHtml(Spell(row.cell(column)));
       body += fmt::format("<td{}>{}</td>", attributes, text.empty() ? "–" : text);
     }
     body += "</tr>\n";
@@ -80,14 +81,15 @@ std::string RowsTable(const Document& document) {
 {}</tbody></table></div>
 <p class="faint">{}</p></section>
 )",
-                     Escape(document.table_title), tallies, head, body,
-                     Escape(document.table_legend));
+                     EscapeHtml(document.table_title), tallies, head, body,
+                     EscapeHtml(document.table_legend));
 }
 
 std::string Notes(const Document& document) {
   std::string facts;
   for (const auto& [name, value] : document.facts)
-    facts += fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", Escape(name), Escape(value));
+    facts +=
+        fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", EscapeHtml(name), EscapeHtml(value));
   if (facts.empty() && document.notes.empty()) return "";
   return fmt::format("<section id=\"notes\"><h2>Notes</h2>\n<dl>{}</dl>\n{}</section>\n", facts,
                      List(document.notes));
@@ -121,12 +123,13 @@ std::string Html(const Document& document) {
 </body>
 </html>
 )",
-      fmt::arg("verdict", Escape(document.verdict)), fmt::arg("command", Escape(document.command)),
-      fmt::arg("subject", Escape(document.subject)), fmt::arg("status", Name(document.status)),
-      fmt::arg("summary", Escape(document.summary)), fmt::arg("highlights", Highlights(document)),
-      fmt::arg("table", RowsTable(document)), fmt::arg("notes", Notes(document)),
-      fmt::arg("data", PageData(document)), fmt::arg("style", kPageStyle),
-      fmt::arg("script", kPageScript));
+      fmt::arg("verdict", EscapeHtml(document.verdict)),
+      fmt::arg("command", EscapeHtml(document.command)),
+      fmt::arg("subject", EscapeHtml(document.subject)), fmt::arg("status", Name(document.status)),
+      fmt::arg("summary", EscapeHtml(document.summary)),
+      fmt::arg("highlights", Highlights(document)), fmt::arg("table", RowsTable(document)),
+      fmt::arg("notes", Notes(document)), fmt::arg("data", PageData(document)),
+      fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript));
 }
 
 }  // namespace bittrue::report

@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr int kSchema = 1;
+constexpr int kCaseSchema = 1;
 constexpr size_t kMostDescriptionBytes = 1 << 20;
 
 // In the order in which they are written.
@@ -57,8 +57,9 @@ std::string TextOf(const Json& value, std::string_view key) {
 
 CaseInfo InfoOf(const Json& json) {
   const Json schema = json.value("schema", Json());
-  Require(schema.is_number_integer(), "expected \"schema\": {}", kSchema);
-  if (schema != kSchema) Refuse("schema {} is not supported, only {}", schema.dump(), kSchema);
+  Require(schema.is_number_integer(), "expected \"schema\": {}", kCaseSchema);
+  if (schema != kCaseSchema)
+    Refuse("schema {} is not supported, only {}", schema.dump(), kCaseSchema);
   CaseInfo info;
   for (const auto& [key, field] : kTextFields) {
     if (json.contains(key)) info.*field = TextOf(json[key], key);
@@ -80,7 +81,7 @@ CaseInfo InfoOf(const Json& json) {
 }
 
 std::string InfoText(const CaseInfo& info) {
-  std::string text = fmt::format("{{\n  \"schema\": {}", kSchema);
+  std::string text = fmt::format("{{\n  \"schema\": {}", kCaseSchema);
   const auto add = [&](std::string_view key, const Json& value) {
     text += fmt::format(",\n  \"{}\": {}", key,
                         value.dump(-1, ' ', false, Json::error_handler_t::replace));

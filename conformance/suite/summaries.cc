@@ -8,11 +8,11 @@
 namespace bittrue::suite {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 using Standing = MutantScore::Standing;
 
-std::string Dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string Dump(const OrderedJson& json) {
+  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
 }
 
 // "3 cases: a, b, c"
@@ -35,8 +35,8 @@ std::string SkippedText(const std::vector<SkippedCase>& skipped) {
   return text;
 }
 
-Json SkippedJson(const std::vector<SkippedCase>& skipped) {
-  Json list = Json::array();
+OrderedJson SkippedJson(const std::vector<SkippedCase>& skipped) {
+  OrderedJson list = OrderedJson::array();
   for (const SkippedCase& test : skipped)
     list.push_back({{"name", test.name}, {"reason", test.reason}});
   return list;
@@ -48,11 +48,11 @@ const char* NameOf(Standing standing) {
                                          : "cannot differ";
 }
 
-Json JsonOf(const Totals& totals) {
+OrderedJson JsonOf(const Totals& totals) {
   return {{"mutants", totals.mutants}, {"operators", totals.operators}, {"cases", totals.cases}};
 }
 
-Json JsonOf(const Catches& catches) {
+OrderedJson JsonOf(const Catches& catches) {
   return {{"cases", catches.cases}, {"operators", catches.operators}};
 }
 
@@ -115,15 +115,16 @@ std::string ScoreText(const SuiteScore& score, const TextStyle& style) {
 }
 
 std::string ScoreJson(const SuiteScore& score) {
-  Json mutants = Json::array();
+  OrderedJson mutants = OrderedJson::array();
   for (const MutantScore& mutant : score.mutants) {
-    mutants.push_back({{"id", mutant.id},
-                       {"summary", mutant.summary},
-                       {"status", NameOf(mutant.standing())},
-                       {"reason", mutant.exemption.empty() ? Json() : Json(mutant.exemption)},
-                       {"exposed", JsonOf(mutant.exposed)},
-                       {"caught", JsonOf(mutant.caught)},
-                       {"uniform", JsonOf(mutant.uniform)}});
+    mutants.push_back(
+        {{"id", mutant.id},
+         {"summary", mutant.summary},
+         {"status", NameOf(mutant.standing())},
+         {"reason", mutant.exemption.empty() ? OrderedJson() : OrderedJson(mutant.exemption)},
+         {"exposed", JsonOf(mutant.exposed)},
+         {"caught", JsonOf(mutant.caught)},
+         {"uniform", JsonOf(mutant.uniform)}});
   }
   return Dump({{"schema", 1},
                {"cases", score.cases},

@@ -11,6 +11,8 @@
 namespace bittrue::tidl {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 Range TimesOf(const TimestampLog& log) {
   Range all = kNothingMeasured;
   for (const auto& [frame, components] : log.frames) {
@@ -123,7 +125,6 @@ std::string TimelineText(const Timeline& timeline, const TextStyle& style) {
 }
 
 std::string TimelineJson(const Timeline& timeline) {
-  using Json = nlohmann::ordered_json;
   Json json = {{"schema", 1},
                {"warnings", timeline.warnings},
                {"time_per_frame_us", timeline.TimePerFrame()},

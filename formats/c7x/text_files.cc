@@ -136,14 +136,14 @@ std::vector<NamedLayer> ReadLayerInfo(const Path& path) {
 }
 
 std::map<int, LoggedLayer> ReadNetLog(const Path& path) {
-  enum Column { kRow, kType, kOutputCount = 5, kInputs, kId, kShape = 9, kColumns };
+  enum Column { kRow, kTypeCell, kOutputCount = 5, kInputs, kIdCell, kShape = 9, kColumns };
   std::map<int, LoggedLayer> layers;
   ForEachLine(path, [&](std::string_view rest) {
     std::vector<std::string_view> cells;
     while (!rest.empty()) cells.push_back(Take(rest, "|"));
     if (cells.size() < kColumns || !ParseInteger(cells[kRow]) || cells[kOutputCount] == "-1")
       return;
-    std::string_view op = cells[kType];
+    std::string_view op = cells[kTypeCell];
     if (op.starts_with("TIDL_")) op.remove_prefix(5);
     if (op.ends_with("Layer")) op.remove_suffix(5);
     LoggedLayer layer{std::string(op)};
@@ -154,7 +154,7 @@ std::map<int, LoggedLayer> ReadNetLog(const Path& path) {
     std::vector<int64_t> shape;
     while (!cells[kShape].empty()) shape.push_back(Index(Take(cells[kShape])));
     layer.shape = CheckedShape(shape);
-    layers.emplace(Index(cells[kId]), std::move(layer));
+    layers.emplace(Index(cells[kIdCell]), std::move(layer));
   });
   return layers;
 }

@@ -6,21 +6,20 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/dumps/log_numbers.h"
 
 namespace bittrue {
 namespace {
 
-bool IsDigit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
-
-struct Token {
+struct NamePart {
   std::string_view text;
   std::optional<int64_t> number;
   size_t end = 0;
 };
 
 // The runs of letters and the runs of digits in a plain form.
-std::vector<Token> Tokens(std::string_view plain) {
-  std::vector<Token> tokens;
+std::vector<NamePart> Tokens(std::string_view plain) {
+  std::vector<NamePart> tokens;
   for (size_t start = 0, end = 0; start < plain.size(); start = end) {
     end = start + 1;
     if (plain[start] == '_') continue;
@@ -44,7 +43,7 @@ Field FieldOf(std::string_view word) {
 }
 
 // "1" or "out1" after a layer's index picks an output; a closing "tensor_34" does too.
-void ReadSuffix(std::span<const Token> rest, DumpName& name) {
+void ReadSuffix(std::span<const NamePart> rest, DumpName& name) {
   if (rest.empty() || !rest.back().number) return;
   const Field last = rest.size() >= 2 ? FieldOf(rest[rest.size() - 2].text) : nullptr;
   if (last == &DumpName::tensor) name.tensor = rest.back().number;
@@ -72,14 +71,14 @@ std::optional<DumpName> ParseDumpName(const Path& path) {
   if (!kExtensions.contains(Lowercase(path.extension().string()))) return std::nullopt;
   DumpName name{path.stem().string()};
   const std::string plain = PlainForm(name.stem);
-  const std::vector<Token> tokens = Tokens(plain);
+  const std::vector<NamePart> tokens = Tokens(plain);
   for (size_t i = 0; i < tokens.size(); ++i) {
     const Field field = i == 0 ? &DumpName::number : FieldOf(tokens[i - 1].text);
     if (!tokens[i].number || field == nullptr) continue;
     // "conv1_output_0" names a layer's output, not the model's.
     const bool names_an_end = field == &DumpName::model_input || field == &DumpName::model_output;
     if (names_an_end && std::any_of(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(i),
-                                    [](const Token& token) { return token.number; })) {
+                                    [](const NamePart& token) { return token.number; })) {
       continue;
     }
     name.*field = tokens[i].number;

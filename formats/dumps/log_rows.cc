@@ -8,7 +8,6 @@
 namespace bittrue {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kLeadSeparators = " \t,;[]{}()\"'|:=<>@+-./*#$";
 
 // An offset with no colon stands out by its width.
@@ -38,7 +37,7 @@ std::string_view WithoutGutter(std::string_view line) {
     const bool hex = token.size() % 2 == 0 && ConsistsOf(token, kHexDigits);
     bytes = hex ? bytes + token.size() / 2 : 0;
     at = line.find_first_not_of(' ', end);
-    if (bytes == 0 || at == kNone) continue;
+    if (bytes == 0 || at == std::string_view::npos) continue;
     const std::string_view rest = line.substr(at);
     const std::vector<std::string_view> after = SplitAt(rest, kValueSeparators);
     const bool more_bytes =
@@ -83,10 +82,11 @@ size_t StartOfValues(std::string_view line) {
     const bool odd = token.size() > 1 && token.size() % 2 == 1;
     return (odd && !HasLetter(rest)) ||
            (start > 0 && !IsOneOf(line[start - 1], ":=") && token.size() < 8 &&
-            (tokens.size() == 1 || rest.find_first_of("-.") != kNone));
+            (tokens.size() == 1 || rest.find_first_of("-.") != std::string_view::npos));
   };
   for (size_t i = 1; i < std::min<size_t>(tokens.size(), 3); ++i) {
-    if (tokens[i].size() != 3 || tokens[i].find_first_of(kDecimalDigits) != kNone ||
+    if (tokens[i].size() != 3 ||
+        tokens[i].find_first_of(kDecimalDigits) != std::string_view::npos ||
         HasLetter(tokens[i - 1]) || !is_word(tokens[i]))
       continue;
     tokens.erase(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(i));
@@ -102,9 +102,10 @@ size_t StartOfValues(std::string_view line) {
     const std::string_view gap = line.substr(
         end_of(tokens[i - 1]), end_of(tokens[i]) - tokens[i].size() - end_of(tokens[i - 1]));
     const size_t close = gap.find_last_of("])|");
-    if (close != kNone &&
-        (gap[close] != '|' || (i == 1 && line.find('|', end_of(tokens[i])) == kNone)) &&
-        gap.find_first_of("[({,", close) == kNone && tokens[i] != kEllipsis)
+    if (close != std::string_view::npos &&
+        (gap[close] != '|' ||
+         (i == 1 && line.find('|', end_of(tokens[i])) == std::string_view::npos)) &&
+        gap.find_first_of("[({,", close) == std::string_view::npos && tokens[i] != kEllipsis)
       return end_of(tokens[i - 1]) + close + 1;
   }
   if (IsBareOffset(tokens[0], {tokens.begin() + 1, tokens.end()})) return end_of(tokens[0]);
@@ -115,7 +116,8 @@ std::string ShapeOfLead(std::string_view lead) {
   std::string shape;
   // gdb names the symbol that an address lies in.
   for (const std::string_view word :
-       SplitAt(lead.substr(0, lead.starts_with("0x") ? lead.find('<') : kNone), kLeadSeparators)) {
+       SplitAt(lead.substr(0, lead.starts_with("0x") ? lead.find('<') : std::string_view::npos),
+               kLeadSeparators)) {
     std::string form = ConsistsOf(DigitsOf(word), kHexDigits) ? "#" : Lowercase(word);
     std::erase_if(form, IsDigit);
     if (form != "data" && form != "values") shape += form + " ";
@@ -126,7 +128,8 @@ std::string ShapeOfLead(std::string_view lead) {
 std::vector<std::string> LabelsIn(std::string_view lead) {
   std::vector<std::string> labels;
   for (const std::string_view word :
-       SplitAt(lead.substr(0, lead.starts_with("0x") ? lead.find('<') : kNone), kLeadSeparators)) {
+       SplitAt(lead.substr(0, lead.starts_with("0x") ? lead.find('<') : std::string_view::npos),
+               kLeadSeparators)) {
     if (ConsistsOf(DigitsOf(word), kHexDigits)) labels.insert(labels.begin(), std::string(word));
   }
   labels.resize(std::min<size_t>(labels.size(), 2));

@@ -10,7 +10,7 @@
 namespace bittrue::ethosu {
 namespace {
 
-using Row = std::map<std::string, std::string>;
+using Columns = std::map<std::string, std::string>;
 
 // Comma-separated, with quotes around text.
 std::vector<std::vector<std::string>> SplitRows(std::string_view text) {
@@ -31,12 +31,12 @@ std::vector<std::vector<std::string>> SplitRows(std::string_view text) {
   return rows;
 }
 
-std::vector<Row> ReadTable(const pugi::xml_document& document, const char* name) {
+std::vector<Columns> ReadTable(const pugi::xml_document& document, const char* name) {
   const auto cells = SplitRows(
       document.child("debug").find_child_by_attribute("table", "name", name).text().get());
-  std::vector<Row> rows;
+  std::vector<Columns> rows;
   for (size_t i = 1; i < cells.size(); ++i) {
-    Row& row = rows.emplace_back();
+    Columns& row = rows.emplace_back();
     for (size_t j = 0; j < std::min(cells[0].size(), cells[i].size()); ++j)
       row[cells[0][j]] = cells[i][j];
   }
@@ -44,20 +44,21 @@ std::vector<Row> ReadTable(const pugi::xml_document& document, const char* name)
 }
 
 // -1 where it is missing.
-int64_t Number(const Row& row, const char* column) {
+int64_t Number(const Columns& row, const char* column) {
   return row.contains(column) ? ParseInteger(row.at(column)).value_or(-1) : -1;
 }
 
-std::map<int64_t, int64_t> Pairs(const std::vector<Row>& rows, const char* key, const char* value) {
+std::map<int64_t, int64_t> Pairs(const std::vector<Columns>& rows, const char* key,
+                                 const char* value) {
   std::map<int64_t, int64_t> pairs;
-  for (const Row& row : rows) pairs[Number(row, key)] = Number(row, value);
+  for (const Columns& row : rows) pairs[Number(row, key)] = Number(row, value);
   return pairs;
 }
 
-std::map<int64_t, SourceOperator> SourceOperators(const std::vector<Row>& rows) {
+std::map<int64_t, SourceOperator> SourceOperators(const std::vector<Columns>& rows) {
   constexpr int kMaxIndex = 1 << 24;
   std::map<int64_t, SourceOperator> operators;
-  for (const Row& row : rows) {
+  for (const Columns& row : rows) {
     const int64_t index = Number(row, "ext_key");
     if (index < 0 || index > kMaxIndex || !row.contains("operator")) continue;
     const auto size = [&](const char* axis) {
@@ -76,7 +77,7 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   const pugi::xml_parse_result parsed = document.load_buffer(file.data(), file.size());
   Require(parsed, "expected Vela's debug database, found invalid XML at byte {}: {}", parsed.offset,
           parsed.description());
-  const std::vector<Row> queue = ReadTable(document, "queue");
+  const std::vector<Columns> queue = ReadTable(document, "queue");
   const auto operators = SourceOperators(ReadTable(document, "source"));
   Require(!operators.empty(),
           "expected Vela's debug database, with the table 'source' and its column 'ext_key'");
@@ -89,7 +90,7 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   // A group lists what is fused or chained to its head. A member with no command of its own is
   // fused into the last before it that has one.
   std::set<int64_t> queued;
-  for (const Row& row : queue) queued.insert(Number(row, "scheduled_id"));
+  for (const Columns& row : queue) queued.insert(Number(row, "scheduled_id"));
   std::map<int64_t, int64_t> host_in_group, last_fused;
   for (const auto& [member, group] : Pairs(ReadTable(document, "group"), "id", "group_id")) {
     int64_t& host = host_in_group.try_emplace(group, group).first->second;
@@ -97,7 +98,7 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   }
 
   std::map<int64_t, StreamOrigins> streams;
-  for (const Row& row : queue) {
+  for (const Columns& row : queue) {
     const auto fused = last_fused.find(Number(row, "scheduled_id"));
     const auto& sources = fused == last_fused.end() ? source_of_optimised : source_of_scheduled;
     const auto source =

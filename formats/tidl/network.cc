@@ -9,9 +9,7 @@
 namespace bittrue::tidl {
 namespace {
 
-constexpr int kLayerSlots = 256;
-constexpr int kTensorSlots = 16;
-constexpr size_t kTensorBytes = 52, kTensorScale = 12;
+constexpr size_t kTensorScale = 12;
 // Offsets in a layer's record.
 constexpr size_t kInputCount = 204, kOutputCount = 208, kInputs = 212, kOutputs = 1044,
                  kGroup = 1880;

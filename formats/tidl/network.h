@@ -11,6 +11,10 @@
 
 namespace bittrue::tidl {
 
+// Of the file's fixed-size records.
+inline constexpr int kLayerSlots = 256, kTensorSlots = 16;
+inline constexpr size_t kTensorBytes = 52;
+
 enum class LayerType {
   kData,
   kConvolution,

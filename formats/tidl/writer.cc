@@ -5,8 +5,7 @@
 namespace bittrue::tidl {
 namespace {
 
-constexpr size_t kHeaderBytes = 32, kLayerBytes = 1892, kLayerSlots = 256;
-constexpr size_t kTensorBytes = 52, kTensorSlots = 16;
+constexpr size_t kHeaderBytes = 32, kLayerBytes = 1892;
 
 // Writes runs of 32-bit fields at their offsets in a record.
 class Record {

@@ -6,13 +6,13 @@
 #include "formats/ethosu/containers.h"
 #include "formats/tflite/writer.h"
 #include "sim/ethosu/ethosu_model.h"
+#include "sim/ethosu/layout.h"
 #include "sim/ethosu/stream_editing.h"
 #include "sim/tflite/cutter.h"
 
 namespace bittrue::ethosu {
 namespace {
 
-constexpr int kPayloadOperand = 0, kScratchOperand = 2;
 constexpr size_t kOffsetsHeader = 3;  // Words: a version and two counts.
 
 // Finds room for new tensors behind all that the model uses.
@@ -43,7 +43,7 @@ class Placer {
 };
 
 // The offset of each of a model's tensors, behind a header.
-std::vector<int32_t> ReadOffsets(const tflite::Model& model) {
+std::vector<int32_t> OffsetWords(const tflite::Model& model) {
   const ByteSpan data = model.metadata.at(kArenaOffsets);
   std::vector<int32_t> words(data.size() / 4);
   for (size_t i = 0; i < words.size(); ++i) words[i] = LoadAt<int32_t>(data.data(), i);
@@ -73,7 +73,7 @@ class EthosuCutter : public Cutter {
     Excerpt excerpt = EndsOfProbe(tensors, stop);
     tflite::Model model{plan_.model->subgraphs, plan_.model->description, plan_.model->metadata};
     tflite::Subgraph& main = model.subgraphs[0];
-    std::vector<int32_t> offsets = ReadOffsets(model);
+    std::vector<int32_t> offsets = OffsetWords(model);
     Placer placer(plan_, plan_.layout.calls.begin()->second);
     std::map<int, std::vector<Tap>> taps;  // By operator.
     int last = 0, last_whole = -1;  // Operators: the last to run, and the last that must finish.

@@ -9,7 +9,7 @@
 namespace bittrue::ethosu {
 namespace {
 
-using Describe = std::function<LayerDescription(const Session&)>;
+using Unpacker = std::function<LayerDescription(const Session&)>;
 
 bool HasPlainStage(const Operation& op) { return !op.rearranges() && StageOf(op).has_value(); }
 
@@ -19,7 +19,7 @@ std::optional<LayerDescription::Sequel> TableOf(const Operation& op, int64_t ele
 }
 
 // The first stripe has the layer's padding at the top, and the first slices its weights.
-Describe ConvolutionOf(const Stream& stream, const Assembly& assembly, TensorId input,
+Unpacker ConvolutionOf(const Stream& stream, const Assembly& assembly, TensorId input,
                        const TensorInfo& info) {
   std::map<int, const Operation*> slices;
   for (const Piece& piece : assembly.pieces) {
@@ -72,7 +72,7 @@ Describe ConvolutionOf(const Stream& stream, const Assembly& assembly, TensorId 
 }
 
 // Which tensor is which operand shows only in the values, so both orders are tried.
-Describe BinaryOf(const Operation& op, const Assembly& assembly, const Program& program,
+Unpacker BinaryOf(const Operation& op, const Assembly& assembly, const Program& program,
                   const std::vector<TensorId>& inputs, TensorId result) {
   using Kind = QuantizedBinary::Kind;
   const ElementType type = program.info(inputs[0]).type;
@@ -115,7 +115,7 @@ Describe BinaryOf(const Operation& op, const Assembly& assembly, const Program& 
 
 }  // namespace
 
-Describe Describer(const Program& program, const Stream& stream, const Assembly& assembly,
+Unpacker Describer(const Program& program, const Stream& stream, const Assembly& assembly,
                    const Layer& layer) {
   const std::vector<TensorId>& inputs = layer.inputs;
   if (assembly.kind != Assembly::Kind::kComputed) return {};

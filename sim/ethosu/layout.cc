@@ -10,8 +10,6 @@
 namespace bittrue::ethosu {
 namespace {
 
-enum Operand { kPayloadOperand, kConstantsOperand, kScratchOperand, kFastScratchOperand };
-
 // A version, a count of subgraphs, a count of tensors, then each tensor's offset or -1.
 std::map<Id, Address> ReadOffsets(const tflite::Model& model) {
   Require(model.metadata.contains(kArenaOffsets),

@@ -8,6 +8,9 @@
 
 namespace bittrue::ethosu {
 
+// The first inputs of an ethos-u operator.
+enum CallOperand { kPayloadOperand, kConstantsOperand, kScratchOperand, kFastScratchOperand };
+
 // A tensor or an operator: its subgraph, and its index there.
 using Id = std::pair<int, int>;
 

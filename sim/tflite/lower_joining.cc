@@ -37,7 +37,7 @@ TensorId OnOutputScale(Op& op, int input) {
 }
 
 // Joins all inputs along `axis`; with `new_axis`, each gets that axis first.
-Rearrangement Join(Op& op, int axis, bool new_axis) {
+Rearrangement Concatenate(Op& op, int axis, bool new_axis) {
   op.SupportSameType(op.Out());
   std::vector<Shape> parts;
   Integers sizes;
@@ -81,8 +81,8 @@ void EmitClamp(Op& op, TensorId input) {
 }
 
 void LowerConcatenation(Op& op) {
-  if (op.In().rank() == 0) return op.Emit(Join(op, 0, true));  // Scalars join into a vector.
-  Rearrangement layer = Join(op, NormalizeAxis(op.options().axis, op.In().rank()), false);
+  if (op.In().rank() == 0) return op.Emit(Concatenate(op, 0, true));  // Scalars join into a vector.
+  Rearrangement layer = Concatenate(op, NormalizeAxis(op.options().axis, op.In().rank()), false);
   const bool activates = op.options().activation != Activation::kNone;
   const bool clamps = activates && !op.Uses(Kernels::kXnnpack);
   if (activates && !clamps) op.Qualify(Basis::kConfirmed, "XNNPACK ignores its fused activation");
@@ -226,7 +226,7 @@ OperatorTable JoiningOperators() {
       {"MIRROR_PAD", LowerMirrorPad},
       {"PACK",
        [](Op& op) {
-         op.Emit(Join(op, NormalizeAxis(op.options().axis, op.In().rank() + 1), true));
+         op.Emit(Concatenate(op, NormalizeAxis(op.options().axis, op.In().rank() + 1), true));
        }},
       {"PAD", LowerPad},
       {"PADV2", LowerPad},

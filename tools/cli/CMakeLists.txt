@@ -5,7 +5,7 @@ add_executable(bittrue
 target_link_libraries(bittrue PRIVATE bittrue::conformance CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(bittrue PRIVATE BITTRUE_VERSION="${PROJECT_VERSION}")
-bittrue_precompile(bittrue)
+bittrue_group_by_folder(bittrue)
 # Nothing here is hot, and the parsing library is slow to optimise.
 target_compile_options(bittrue PRIVATE -O1)
 

@@ -22,7 +22,7 @@ struct ConclusionArguments {
   ReportPaths reports;
 };
 
-struct RunArguments : ConclusionArguments {
+struct SuiteRunArguments : ConclusionArguments {
   std::string folder, journal;
   std::vector<std::string> results;  // A list, so that an empty name is not taken for none.
   std::string shard = "1/1", kernels = "auto";
@@ -63,7 +63,7 @@ ExitStatus ConcludeSuite(const ConclusionArguments& arguments, const Reports& re
   return doubt.empty() ? kDone : kNoVerdict;
 }
 
-SuiteReport RunCases(const RunArguments& arguments) {
+SuiteReport RunCases(const SuiteRunArguments& arguments) {
   if (!arguments.new_baseline.empty())
     suite::RequireOutsideSuite(arguments.new_baseline, arguments.folder);
   Require(arguments.journal.empty() || arguments.journal != arguments.new_baseline,
@@ -83,7 +83,7 @@ SuiteReport RunCases(const RunArguments& arguments) {
   return suite::RunSuite(arguments.folder, options);
 }
 
-Reports OpenReports(const RunArguments& arguments) {
+Reports OpenReports(const SuiteRunArguments& arguments) {
   std::string subject = Against(arguments.folder, arguments.results);
   if (arguments.device.command != DeviceArguments::kNone)
     subject += " on " + arguments.device.command;
@@ -103,7 +103,7 @@ SuiteReport MergeReports(const MergeArguments& arguments) {
 }  // namespace
 
 Command SuiteRunCommand() {
-  const auto arguments = std::make_shared<RunArguments>();
+  const auto arguments = std::make_shared<SuiteRunArguments>();
   suite::SuiteOptions& options = arguments->options;
   const Options own = {
       {"DIR", &arguments->folder, "A folder of cases, or one case", true},

@@ -17,22 +17,22 @@
 namespace bittrue::suite {
 namespace {
 
-struct Target {
+struct SuiteTarget {
   std::string name;
   std::string arithmetic;
   std::optional<Runtime> runtime;  // None for TIDL.
 };
 
-Target FindTarget(const std::string& wanted) {
-  std::vector<Target> targets = {{"tflm", "tflm", Runtime::kMicro},
-                                 {"tflite", "tflite", Runtime::kLite}};
+SuiteTarget FindTarget(const std::string& wanted) {
+  std::vector<SuiteTarget> targets = {{"tflm", "tflm", Runtime::kMicro},
+                                      {"tflite", "tflite", Runtime::kLite}};
   for (const char* npu : {"55-32", "55-64", "55-128", "55-256", "65-256", "65-512", "85-128",
                           "85-256", "85-512", "85-1024", "85-2048"}) {
     targets.push_back({fmt::format("ethos-u{}", npu), "tflm", Runtime::kNpu});
   }
   for (const char* name : {"tidl", "tidl-eve", "tidl-dsp"}) targets.push_back({name, "tidl"});
   std::vector<std::string> names;
-  for (const Target& target : targets) {
+  for (const SuiteTarget& target : targets) {
     if (target.name == Lowercase(wanted)) return target;
     names.push_back(target.name);
   }
@@ -303,7 +303,7 @@ class Maker {
   }
 
   const MakeOptions& options_;
-  Target target_;
+  SuiteTarget target_;
   std::unique_ptr<Cutter> cutter_;
   std::optional<Inputs> inputs_;
   std::optional<Vela> vela_;
