@@ -1,4 +1,4 @@
-bittrue_library(base SOURCES error.cc files.cc text.cc PUBLIC fmt::fmt)
+bittrue_library(base SOURCES error.cc files.cc limits.cc text.cc PUBLIC fmt::fmt)
 if(NOT BITTRUE_KERNELS_ONLY)
   target_sources(bittrue_base PRIVATE hash.cc)
   target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto ZLIB::ZLIB)

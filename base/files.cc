@@ -87,10 +87,7 @@ void OutputFile::Commit() {
 
 Bytes ReadFile(const Path& path) {
   const InputFile file(path);
-  if (file.size() > limits::kFileBytes) {
-    FailOn(path,
-           fmt::format("expected at most {} bytes, found {}", limits::kFileBytes, file.size()));
-  }
+  InFile(path.string(), [&] { limits::kFileBytes.Check(file.size(), "its size"); });
   return file.Head(file.size());
 }
 

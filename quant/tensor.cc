@@ -1,5 +1,7 @@
 #include "quant/tensor.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -9,18 +11,16 @@
 namespace bittrue {
 
 Shape CheckedShape(const std::vector<int64_t>& dimensions) {
-  Require(dimensions.size() <= limits::kRank, "expected a rank of at most {}, found {}",
-          limits::kRank, dimensions.size());
+  limits::kRank.Check(dimensions.size(), "a rank of {}", dimensions.size());
   Shape shape;
-  int64_t product = 1;
+  double product = 1;
   for (const int64_t size : dimensions) {
     Require(size >= 0, "expected dimensions of 0 or more, found {}", size);
     // An empty axis counts as 1, so that no partial product can overflow either.
-    product *= std::clamp<int64_t>(size, 1, limits::kTensorElements + 1);
-    Require(product <= limits::kTensorElements, "a tensor exceeds the limit of {} elements",
-            limits::kTensorElements);
+    product *= static_cast<double>(std::max<int64_t>(size, 1));
     shape.push_back(static_cast<int>(size));
   }
+  limits::kTensorElements.Check(product, "a tensor of {}", fmt::join(dimensions, "x"));
   return shape;
 }
 

@@ -17,6 +17,7 @@ bittrue_library(sim
     tflite/lower_reduction.cc tflite/lower_shape.cc tflite/lower_slicing.cc tflite/lower_spatial.cc
     tflite/op.cc tflite/operators.cc tflite/optimized.cc tflite/profile.cc tflite/scales.cc
     tflite/tflite_model.cc tflite/unmodelled.cc tflite/xnnpack.cc
+    tflite/demands.cc ethosu/demands.cc
     tidl/basis.cc tidl/cutter.cc tidl/geometry.cc tidl/groups.cc tidl/lowering.cc
     tidl/plain_kernels.cc tidl/preprocess.cc tidl/requantizing_kernels.cc tidl/scales.cc
     tidl/tidl_model.cc
@@ -25,7 +26,7 @@ bittrue_library(sim
 
 bittrue_test(sim
   SOURCES
-    inputs_test.cc session_test.cc
+    inputs_test.cc limits_test.cc session_test.cc
     ethosu/damage_test.cc ethosu/oracle_test.cc
     tflite/lowering_test.cc tflite/oracle_test.cc
     tidl/reference_test.cc tidl/tidl_model_test.cc

@@ -106,9 +106,9 @@ void PlanMemory(Program& program) {
   for (const Step& step : program.steps) {
     program.scratch_bytes = std::max(program.scratch_bytes, step.kernel.scratch_bytes);
   }
-  const size_t total = program.arena_bytes + program.state_bytes + program.scratch_bytes;
-  Require(total <= limits::kSessionBytes, "the model needs {} bytes of memory; the limit is {}",
-          total, limits::kSessionBytes);
+  const size_t total =
+      program.arena_bytes + program.state_bytes + program.scratch_bytes + program.constant_bytes();
+  limits::kMemory.Check(total, "a need for {} bytes of memory", total);
 }
 
 }  // namespace bittrue

@@ -27,10 +27,14 @@ size_t Program::constant_bytes() const {
 }
 
 TensorId Program::AddTensor(ProgramTensor tensor) {
-  Require(tensors.size() < limits::kTensors, "the model exceeds the limit of {} tensors",
-          limits::kTensors);
+  limits::kOperators.Check(tensors.size() + 1, "the model");
   tensors.push_back(std::move(tensor));
   return static_cast<TensorId>(tensors.size() - 1);
+}
+
+void Program::CountWork(double more) {
+  limits::kWork.Check(static_cast<double>(work) + more, "the work of a frame");
+  work += static_cast<int64_t>(more);
 }
 
 ByteSpan Program::Keep(Bytes data) {

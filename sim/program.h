@@ -53,6 +53,7 @@ struct Step {
   // In place of a kernel: go to this step, unless there is an input and it is true.
   std::optional<size_t> jump;
   bool only_when_observed = false;  // It only collects a layer's output.
+  int64_t loop_work = 0;            // Of one iteration, where the jump goes back.
 };
 
 struct StepRange {
@@ -145,12 +146,15 @@ struct Program {
   std::vector<Fact> facts;
 
   size_t arena_bytes = 0, state_bytes = 0, scratch_bytes = 0;
+  int64_t work = 0;                                 // Of a frame, in the units of base/limits.h.
   std::vector<std::shared_ptr<const void>> owners;  // Of the tensors' data.
 
   const TensorInfo& info(TensorId id) const { return tensors[id].info; }
   int64_t macs() const;
   size_t constant_bytes() const;
   TensorId AddTensor(ProgramTensor tensor);
+  // Fails past the limit.
+  void CountWork(double more);
   // Keeps `data` for as long as the program lives.
   ByteSpan Keep(Bytes data);
 };

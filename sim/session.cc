@@ -66,10 +66,10 @@ void Session::Execute(const Layer& layer, StepRange steps, bool observed) {
       if (!step.jump) {
         step.kernel.run({operands.inputs, operands.outputs, scratch_.data()});
       } else if (operands.inputs.empty() || LoadAt<uint8_t>(operands.inputs[0]) == 0) {
-        if (*step.jump < next) ++loop_iterations_;
-        Require(loop_iterations_ <= limits::kLoopIterationsPerFrame,
-                "loops exceed the limit of {} iterations in a frame",
-                limits::kLoopIterationsPerFrame);
+        if (*step.jump < next) {
+          limits::kLoopIterations.Check(++loop_iterations_, "the looping in a frame");
+          limits::kLoopWork.Check(loop_work_ += step.loop_work, "the work of a frame's loops");
+        }
         next = *step.jump;
       }
     }
@@ -81,7 +81,7 @@ void Session::Execute(const Layer& layer, StepRange steps, bool observed) {
 }
 
 void Session::RunFrom(size_t first_layer, const Observer& observer) {
-  loop_iterations_ = 0;
+  loop_iterations_ = loop_work_ = 0;
   for (size_t layer = first_layer; layer < program_->layers.size(); ++layer) {
     const Layer& next = program_->layers[layer];
     Execute(next, {next.first_step, next.end_step}, static_cast<bool>(observer));
@@ -95,7 +95,7 @@ void Session::RunLayer(size_t layer, const std::function<ByteSpan(TensorId)>& in
   for (const TensorId id : chosen.inputs) {
     if (program_->tensors[id].storage == Storage::kArena) CopyExactly(input(id), Writable(id));
   }
-  loop_iterations_ = 0;
+  loop_iterations_ = loop_work_ = 0;
   Execute(chosen, chosen.alone.value_or(StepRange{chosen.first_step, chosen.end_step}), true);
 }
 

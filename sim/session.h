@@ -51,7 +51,7 @@ class Session {
   std::unique_ptr<uint8_t[]> memory_;
   std::span<uint8_t> arena_, state_, scratch_;
   std::vector<StepOperands> operands_;
-  int64_t loop_iterations_ = 0;
+  int64_t loop_iterations_ = 0, loop_work_ = 0;
 };
 
 }  // namespace bittrue

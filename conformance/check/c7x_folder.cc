@@ -218,11 +218,11 @@ class FolderChecker {
                   "another one",
                   fmt::format("node {}", largest), Counted(total, "node"), kCompileAgain});
     }
-    if (std::max(total, largest) > limits::kTensors) {
+    if (std::max(total, largest) > limits::kOperators.value()) {
       return Add({"c7x-allowed-nodes-invalid", kError,
                   "The lists name more nodes than any model has",
-                  std::to_string(std::max(total, largest)), std::to_string(limits::kTensors),
-                  kCompileAgain});
+                  std::to_string(std::max(total, largest)),
+                  std::to_string(limits::kOperators.value()), kCompileAgain});
     }
     Add({"c7x-offload", offloaded > 0 ? kNote : kWarning,
          fmt::format("allowedNode.txt offloads {} with {}{} nodes{}",

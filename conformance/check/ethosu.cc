@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "conformance/check/targets.h"
 #include "conformance/check/vela.h"
@@ -168,7 +169,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
   } catch (const Error& error) {
     const std::string cause =
         error.place().empty() ? error.cause() : error.place() + ": " + error.cause();
-    if (error.kind() == Error::Kind::kUnsupported)
+    if (error.kind() == Error::Kind::kUnsupported || limits::IsExcess(error))
       return report.unchecked.push_back("memory and hazards: " + cause);
     report.findings.push_back(
         {"invalid-command-stream", kError, cause, "", "",

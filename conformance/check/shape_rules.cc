@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "conformance/check/targets.h"
 #include "sim/tflite/graph.h"
@@ -71,7 +72,8 @@ Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types ty
       lowered->BindInput(k, inputs[bound[k]].shape).known = inputs[bound[k]].value;
     lowered->LowerOperators();
   } catch (const Error& error) {
-    (error.kind() == Error::Kind::kBadInput ? trial.invalid : trial.unsupported) = error.cause();
+    const bool invalid = error.kind() == Error::Kind::kBadInput && !limits::IsExcess(error);
+    (invalid ? trial.invalid : trial.unsupported) = error.cause();
   }
   for (size_t k = 0; k < op.outputs.size() && lowered; ++k) {
     const tflite::Value& value = lowered->value(op.outputs[k]);

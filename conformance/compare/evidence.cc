@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "conformance/compare/binary_evidence.h"
 #include "conformance/compare/dump_layout.h"
@@ -25,8 +26,6 @@ std::string DescribeTensor(const Program& program, TensorId id) {
   }
   return tensor;
 }
-
-constexpr size_t kMostTextBytes = size_t{1} << 28;
 
 // A file, or a member of an archive, that holds one tensor.
 struct ArrayFile : DumpFile {
@@ -110,10 +109,8 @@ class Gatherer {
   }
 
   void AddTextFile(const DumpFile& file, bool only_one) {
-    InFile(file.path.string(), [&] {
-      Require(InputFile(file.path).size() <= kMostTextBytes,
-              "it is longer than the limit of {} bytes for a text", kMostTextBytes);
-    });
+    InFile(file.path.string(),
+           [&] { limits::kTextBytes.Check(InputFile(file.path).size(), "the text"); });
     logs_.Add(AsText(ReadFile(file.path)), file.path.string(), file.path.stem().string(),
               file.given_alone || only_one);
   }

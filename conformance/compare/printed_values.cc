@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/bytes.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/dumps/log_numbers.h"
 
@@ -153,7 +154,9 @@ class Decoder {
       for (const std::string_view number : NumbersIn(row))
         fixed_ |= ReadReal(number).value_or(PrintedReal{}).padded;
     }
-    if (style == Style::kHexWords) word_ = DivideUp<size_t>(Survey(block).widest, 2);
+    // Every number is padded to the widest, but no register has more than 64 bytes.
+    if (style == Style::kHexWords)
+      word_ = std::min<size_t>(DivideUp<size_t>(Survey(block).widest, 2), 64);
   }
 
   void Add(std::string_view number, std::vector<Cell>& cells) {
@@ -238,6 +241,7 @@ std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& te
   const std::string_view opening =
       std::string_view(text).substr(0, text.find_first_not_of(" \t,([{"));
   const auto depth = static_cast<size_t>(std::count(opening.begin(), opening.end(), '['));
+  if (std::cmp_greater(depth, 2 * limits::kRank.value())) return {};
   Shape shape = tensor.shape;
   while (shape.size() > depth && std::count(shape.begin(), shape.end(), 1) > 0)
     shape.erase(std::find(shape.begin(), shape.end(), 1));

@@ -61,7 +61,7 @@ std::optional<Joint> FindJoint(const std::vector<Band>& bands, const Shape& whol
       fits &= joint.shape == band.shape;
       size += band.shape[axis];
     }
-    if (!fits || size > limits::kTensorElements) continue;
+    if (!fits || size > limits::kTensorElements.value()) continue;
     joint.shape[axis] = static_cast<int>(size);
     if (joint.shape == SixAxes(whole)) return joint;
     if (!first) first = joint;

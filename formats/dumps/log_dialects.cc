@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/dumps/log_numbers.h"
 
@@ -11,7 +12,7 @@ namespace bittrue {
 namespace {
 
 constexpr size_t kNone = std::string::npos;
-constexpr int64_t kMostRepeatedBytes = 1 << 26;
+constexpr size_t kLongestColumnName = 200;  // It is repeated in every row.
 
 bool Has(std::string_view text, std::string_view part) { return text.find(part) != kNone; }
 
@@ -169,7 +170,8 @@ class Table {
                       [](const std::string& name) { return name == "crc" || name == "crc32"; })) ||
         std::any_of(names.begin(), end,
                     [&](const std::string& name) {
-                      return is_number(name) || name.find_first_of("=:") != kNone ||
+                      return is_number(name) || name.size() > kLongestColumnName ||
+                             name.find_first_of("=:") != kNone ||
                              (!name.empty() && IsDigit(name.back()) && !Has(name, "crc"));
                     }) ||
         (counts && !std::is_sorted(end, names.end(),
@@ -295,7 +297,8 @@ class Repeats {
   // The "*" of hexdump and od, which stands for lines of 16 bytes like the one before.
   std::vector<LogLine> ExpandLines(std::vector<LogLine> lines) {
     const auto offset_of = [](const LogLine& line) {
-      return line.text.substr(0, line.text.find_first_of(" :"));
+      const std::string start = line.text.substr(0, 32);
+      return start.substr(0, start.find_first_of(" :"));
     };
     // od counts in seven octal digits, whose last but one is then always even.
     const bool octal = std::none_of(lines.begin(), lines.end(), [&](const LogLine& line) {
@@ -310,13 +313,14 @@ class Repeats {
         out.push_back(std::move(lines[i]));
         continue;
       }
-      LogLine copy = out.back();
-      const std::string first = offset_of(copy), values = copy.text.substr(first.size());
+      const std::string first = offset_of(out.back());
       const std::optional<int64_t> from = ReadInteger(first, octal ? 8 : 16);
       const std::optional<int64_t> to = ReadInteger(offset_of(lines[i + 1]), octal ? 8 : 16);
       if (first.size() < 6 || first.size() > 12 || !from || !to || *from < 0 || *to < *from)
         continue;
-      Spend((*to - *from) / 16, copy.text.size());
+      Spend(std::max<int64_t>((*to - *from) / 16, 1), out.back().text.size());
+      LogLine copy = out.back();
+      const std::string values = copy.text.substr(first.size());
       for (int64_t at = *from + 16; at < *to; at += 16) {
         copy.text = octal ? fmt::format("{:07o}{}", at, values)
                           : fmt::format("{:0{}x}{}", at, first.size(), values);
@@ -328,12 +332,11 @@ class Repeats {
 
  private:
   void Spend(int64_t count, size_t bytes) {
-    Require(count <= room_ / static_cast<int64_t>(bytes),
-            "its repeats stand for more than the limit of {} bytes of text", kMostRepeatedBytes);
-    room_ -= std::max<int64_t>(count, 0) * static_cast<int64_t>(bytes);
+    spent_ += static_cast<double>(std::max<int64_t>(count, 0)) * static_cast<double>(bytes);
+    limits::kRepeatedBytes.Check(spent_, "the text that its repeats stand for");
   }
 
-  int64_t room_ = kMostRepeatedBytes;
+  double spent_ = 0;
 };
 
 }  // namespace

@@ -18,13 +18,12 @@ std::map<std::string, Bytes> ReadZip(ByteSpan file) {
     Fail("expected a whole ZIP archive, found {} bytes that are truncated or damaged", file.size());
   }
   std::map<std::string, Bytes> members;
-  uint64_t room = limits::kUnpackedBytes;
+  double unpacked = 0;
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;
     Require(zip_stat_index(archive.get(), index, 0, &entry) == 0, "member {} is damaged", index);
-    Require(entry.size <= room, "the archive unpacks to more than the limit of {} bytes",
-            limits::kUnpackedBytes);
-    room -= entry.size;
+    unpacked += static_cast<double>(entry.size);
+    limits::kUnpackedBytes.Check(unpacked, "the unpacked archive");
     const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(
         zip_fopen_index(archive.get(), index, 0), zip_fclose);
     // Asking for one byte more reaches the end, where the checksum is verified.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "formats/ethosu/weight_stream.h"
 
 namespace bittrue::ethosu {
@@ -132,9 +133,13 @@ Weights ReadWeights(const std::vector<ByteSpan>& streams, const WeightLayout& la
   Weights weights{std::vector<int16_t>(layout.count())};
   const std::vector<int16_t> fast =
       layout.fast ? DecodeFastWeights(streams[0]) : std::vector<int16_t>();
+  const auto most = static_cast<size_t>(limits::kNpuElements.value());
   for (int stream = 0; stream < layout.streams; ++stream) {
     size_t wanted = 0;
-    ForEachRow(layout, npu, stream, [&](const Row& row) { wanted += row.length; });
+    ForEachRow(layout, npu, stream, [&](const Row& row) {
+      if ((wanted += row.length) > most)
+        limits::kNpuElements.Check(wanted, "with its padding, the kernel");
+    });
     std::vector<int16_t> list =
         layout.fast ? ShareOf(fast, layout, npu, stream) : DecodeWeights(streams[stream], wanted);
     if (list.size() < wanted || (list.size() > wanted && !layout.fast)) {

@@ -82,11 +82,7 @@ std::vector<int> TensorIndices(const Vector<int32_t>* stored, size_t count, int 
   return indices;
 }
 
-bool IsTooLarge(const wire::Tensor& tensor) {
-  double elements = 1;
-  for (const int size : Values(tensor.shape())) elements *= std::max(size, 1);
-  return Length(tensor.shape()) > limits::kRank || elements > limits::kTensorElements;
-}
+constexpr int64_t kMostExpansion = 16;
 
 class Reader {
  public:
@@ -106,12 +102,27 @@ class Reader {
     }
     for (uint32_t i = 0; i < Length(root_.metadata()); ++i) {
       const wire::Metadata& entry = *root_.metadata()->Get(i);
+      CountCopies(entry.name());
       model_.metadata[flatbuffers::GetString(entry.name())] =
           AtPlace(fmt::format("metadata {}", i), [&] { return BufferData(entry.buffer()); });
     }
   }
 
  private:
+  // Tables may share their lists and strings, so that a small file could stand for any amount.
+  void CountCopy(size_t bytes) {
+    room_ -= static_cast<int64_t>(bytes);
+    Require(room_ >= 0,
+            "its tables refer to the same data so often that they stand for over {} times the "
+            "file's size: it is damaged",
+            kMostExpansion);
+  }
+
+  template <class... Items>
+  void CountCopies(const Vector<Items>*... lists) {
+    CountCopy(((Length(lists) * sizeof(Items)) + ...));
+  }
+
   // Bytes lie in the FlatBuffer, or behind it at an offset above 1.
   ByteSpan Locate(const Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
     if (Length(inside) > 0) return {inside->data(), inside->size()};
@@ -135,12 +146,19 @@ class Reader {
     const size_t expected = tensor.was_int4 ? DivideUp<size_t>(bytes, 2) : bytes;
     Require(stored.size() == expected, "expected {} bytes of data for {}, found {}", expected,
             Describe(tensor.info), stored.size());
-    if (tensor.was_int4) return model_.storage.emplace_back(UnpackInt4(stored, bytes));
     const bool aligned = (stored.data() - file_.data()) % SizeOf(tensor.info.type) == 0;
-    return aligned ? stored : model_.storage.emplace_back(ToBytes(stored));
+    if (aligned && !tensor.was_int4) return stored;
+    ByteSpan& copy = copies_[{stored.data(), bytes, tensor.was_int4}];
+    if (copy.empty()) {
+      CountCopy(bytes);
+      copy = model_.storage.emplace_back(tensor.was_int4 ? UnpackInt4(stored, bytes)
+                                                         : ToBytes(stored));
+    }
+    return copy;
   }
 
   Tensor ReadTensor(const wire::Tensor& stored) {
+    CountCopies(stored.name(), stored.shape(), stored.signature());
     Tensor tensor;
     tensor.info.name = flatbuffers::GetString(stored.name());
     tensor.info.type = ElementTypeOf(stored.type()).value_or(ElementType::kUint8);
@@ -158,6 +176,7 @@ class Reader {
     }
     tensor.info.shape = CheckedShape(shape);
     if (stored.quantization() != nullptr) {
+      CountCopies(stored.quantization()->scales(), stored.quantization()->zero_points());
       tensor.info.quantization = ReadQuantization(*stored.quantization(), tensor.info.rank());
     }
 
@@ -171,7 +190,7 @@ class Reader {
     return tensor;
   }
 
-  Operator ReadOperator(const wire::Operator& stored, size_t tensor_count) const {
+  Operator ReadOperator(const wire::Operator& stored, size_t tensor_count) {
     Require(stored.code() < Length(root_.codes()), "expected an operator code below {}, found {}",
             Length(root_.codes()), stored.code());
     const wire::OperatorCode& code = *root_.codes()->Get(stored.code());
@@ -182,10 +201,12 @@ class Reader {
     if (op.name.empty()) op.name = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
     if (builtin == wire::Builtin::CUSTOM) op.name += ":" + flatbuffers::GetString(code.custom());
     op.version = code.version();
+    CountCopies(code.custom(), stored.inputs(), stored.outputs(), stored.intermediates());
     op.inputs = TensorIndices(stored.inputs(), tensor_count, -1);
     op.outputs = TensorIndices(stored.outputs(), tensor_count);
     op.intermediates = TensorIndices(stored.intermediates(), tensor_count);
     op.options = ReadOptions(stored, builtin, Length(root_.subgraphs()));
+    CountCopy(op.options.resource.size() + op.options.dimensions.size() * sizeof(int));
     op.custom_options = Locate(stored.custom_options(), stored.custom_options_offset(),
                                stored.custom_options_size());
     return op;
@@ -197,13 +218,13 @@ class Reader {
 
   // Where defects are collected, `stand_in` replaces a part that cannot be read.
   template <class Part, class Read>
-  Part ReadPart(const Defect::Place& place, Defect::Kind kind, Part stand_in, Read read) const {
+  Part ReadPart(const Defect::Place& place, Part stand_in, Read read) const {
     try {
       return AtPlace(fmt::format("{} {}", place.is_tensor ? "tensor" : "operator", place.index),
                      read);
     } catch (const Error& error) {
-      if (defects_ == nullptr) throw;
-      Note(kind, place, error.cause());
+      if (defects_ == nullptr || room_ < 0) throw;
+      Note(limits::IsExcess(error) ? Defect::kTooLarge : Defect::kInvalid, place, error.cause());
       return stand_in;
     }
   }
@@ -241,19 +262,18 @@ class Reader {
     for (uint32_t i = 0; i < tensor_count; ++i) {
       const Defect::Place place{number, true, static_cast<int>(i)};
       const wire::Tensor& tensor = *stored.tensors()->Get(i);
-      subgraph.tensors.push_back(ReadPart(
-          place, IsTooLarge(tensor) ? Defect::kTooLarge : Defect::kInvalid,
-          Tensor{.unsupported = std::string(kUnreadable)}, [&] { return ReadTensor(tensor); }));
+      subgraph.tensors.push_back(ReadPart(place, Tensor{.unsupported = std::string(kUnreadable)},
+                                          [&] { return ReadTensor(tensor); }));
       NoteOddities(tensor, subgraph.tensors.back(), place);
     }
     for (uint32_t i = 0; i < Length(stored.operators()); ++i) {
       const Defect::Place place{number, false, static_cast<int>(i)};
       const wire::Operator& op = *stored.operators()->Get(i);
-      subgraph.operators.push_back(ReadPart(place, Defect::kInvalid,
-                                            Operator{std::string(kUnreadable)},
+      subgraph.operators.push_back(ReadPart(place, Operator{std::string(kUnreadable)},
                                             [&] { return ReadOperator(op, tensor_count); }));
       NoteOddities(op, subgraph.operators.back(), subgraph, place);
     }
+    CountCopies(stored.inputs(), stored.outputs());
     subgraph.inputs =
         AtPlace("inputs", [&] { return TensorIndices(stored.inputs(), tensor_count); });
     subgraph.outputs =
@@ -265,6 +285,8 @@ class Reader {
   ByteSpan file_;
   const wire::Model& root_;
   std::vector<Defect>* defects_;
+  int64_t room_ = kMostExpansion * (std::ssize(file_) + (1 << 20));
+  std::map<std::tuple<const uint8_t*, size_t, bool>, ByteSpan> copies_;
 };
 
 }  // namespace

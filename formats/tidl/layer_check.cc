@@ -87,7 +87,7 @@ void CheckParts(const std::vector<Tensor>& parts, const Tensor& whole, bool by_c
 }
 
 void CheckDetection(const Detection& detection, const Tensor& output) {
-  RequireWithin(detection.prior_floats, "priorBoxSize", 1, limits::kTensorElements);
+  RequireWithin(detection.prior_floats, "priorBoxSize", 1, INT32_MAX);
   RequireWithin(detection.classes, "numClasses", 1, INT16_MAX);
   RequireWithin(detection.top_k, "topK", 1, INT16_MAX);
   RequireWithin(detection.keep_top_k, "keepTopK", 1, INT16_MAX);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/c7x/releases.h"
 #include "sim/c7x/kernels.h"
@@ -54,6 +55,7 @@ class Lowering {
 
   // Returns what stops it, if anything does.
   std::string Lower() {
+    CountDemands();
     for (const int id : Ends(subgraph_, net_, true)) program_.inputs.push_back(Define(id));
     for (const Layer& layer : net_.layers) {
       if (layer.type != LayerType::kData && layer.output) Add(layer, layer.output->id);
@@ -67,6 +69,26 @@ class Lowering {
   }
 
  private:
+  // Layers may share one block of weights, which each unpacks three times to 16 bits.
+  void CountDemands() {
+    size_t weight_bytes = 0;
+    for (const Layer& layer : net_.layers) {
+      if (!layer.output) continue;
+      const double outputs = static_cast<double>(ElementCount(layer.output->shape));
+      double elements = outputs;
+      for (const int id : layer.inputs)
+        elements += static_cast<double>(ElementCount(net_.At(id).shape));
+      const double taps =
+          outputs * std::max(layer.pooling.taps[0], 0) * std::max(layer.pooling.taps[1], 0);
+      weight_bytes += 6 * layer.convolution.weights.size();
+      AtPlace(Describe(layer), [&] {
+        limits::kMemory.Check(weight_bytes, "a need for {} bytes of weights", weight_bytes);
+        program_.CountWork(static_cast<double>(layer.macs()) + limits::kElementWork * elements +
+                           limits::kTapWork * taps);
+      });
+    }
+  }
+
   TensorId Define(int id) {
     return tensors_[id] = program_.AddTensor({InfoOf(subgraph_, net_, id), id, Storage::kArena});
   }

@@ -1,6 +1,7 @@
 #include "sim/ethosu/accesses.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -9,7 +10,9 @@ namespace {
 std::optional<int64_t> AddEnd(ByteSet& set, const Transfer& transfer, const Transfer::End& end) {
   const int64_t columns = end.indexed ? transfer.largest_index + 1 : transfer.columns;
   const int rows = end.row_stride == 0 ? std::min(transfer.rows, 1) : transfer.rows;
-  Require(columns * rows <= 1 << 24, "{} runs of bytes exceed the limit", columns * rows);
+  // A run takes as long to follow as several elements of a feature map.
+  limits::kNpuElements.Check(4 * columns * rows, "a transfer of {} runs, each counted 4 times,",
+                             columns * rows);
   std::optional<int64_t> outside;
   for (int64_t i = 0; i < rows * columns; ++i) {
     const auto stray = set.Add(

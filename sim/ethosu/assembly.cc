@@ -197,7 +197,7 @@ class Assembler {
       elements += piece.map.elements();
       assembly.pieces.push_back(piece);
     }
-    if (elements == assembly.elements() && elements <= limits::kTensorElements)
+    if (elements == assembly.elements() && elements <= limits::kTensorElements.value())
       all.push_back(std::move(assembly));
   }
 

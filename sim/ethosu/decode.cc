@@ -96,10 +96,11 @@ void DecodeConvolution(Registers& r, Operation& op) {
           Name(input.type));
   DecodeLayout(r, op, input);
   WeightLayout& layout = op.layout;
-  Require(int64_t{layout.height} * layout.width <= limits::kWindowStep &&
-              layout.count() <= limits::kNpuOperationElements &&
-              op.macs() <= limits::kNpuOperationWork,
-          "a kernel of {}x{} over these channels exceeds the limits", layout.height, layout.width);
+  Require(int64_t{layout.height} * layout.width <= limits::kWindowStep,
+          "expected a kernel of at most {} taps, found {}x{}", limits::kWindowStep, layout.height,
+          layout.width);
+  limits::kNpuElements.Check(layout.count(), "a kernel of {}x{} over these channels", layout.height,
+                             layout.width);
   if (r.npu().is_u85() && op.code == code::kConv && op.mode % 2 == 1) {
     Require(layout.height * layout.width == 1, "expected a 1x1 kernel for weights in IFM2");
     op.operands[1].map = r.Map(kIfm2, 1, op.depth, input.depth);
@@ -121,11 +122,8 @@ void DecodeConvolution(Registers& r, Operation& op) {
 
 void DecodePool(Registers& r, Operation& op) {
   if (op.mode != kPoolNone) DecodeWindow(r, op, op.mode == kPoolReduceSum);
-  const int64_t taps = int64_t{op.window.y.taps} * op.window.x.taps;
-  const int64_t channels = op.operands[0].map ? std::max(op.operands[0].map->depth, op.depth) : 1;
-  Require(taps <= limits::kNpuOperationWork / 16 / (channels * op.height * op.width),
-          "a window of {}x{} over this output exceeds the limits", op.window.y.taps,
-          op.window.x.taps);
+  limits::kNpuElements.Check(int64_t{op.window.y.taps} * op.window.x.taps, "a window of {}x{}",
+                             op.window.y.taps, op.window.x.taps);
   if (op.mode >= kArgMaxX && op.initial)
     Refuse("an ARGMAX that continues earlier sums is not supported");
   op.divides = op.mode == kPoolAverage;

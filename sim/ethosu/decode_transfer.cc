@@ -31,17 +31,19 @@ void DecodeTransfer(Registers& r, Operation& op) {
   transfer.bytes = r.Read(code::kDmaLength).wide();
   if (dimensions >= 1) transfer.columns = r.Value(code::kDmaSize0);
   if (dimensions == 2) transfer.rows = r.Value(code::kDmaSize1);
-  Require(
-      std::max<int64_t>(transfer.bytes, 1) <=
-          limits::kTensorElements / std::max(int64_t{transfer.rows} * transfer.columns, int64_t{1}),
-      "the transfer exceeds the limit of {} bytes", limits::kTensorElements);
+  const auto product = [](int64_t a, int64_t b) {
+    return static_cast<double>(std::max<int64_t>(a, 1)) *
+           static_cast<double>(std::max<int64_t>(b, 1));
+  };
+  limits::kTensorElements.Check(product(transfer.bytes, int64_t{transfer.rows} * transfer.columns),
+                                "the transfer");
   if (!transfer.source.indexed && !transfer.target.indexed) return;
 
   transfer.largest_index = r.Read(code::kDmaIndexMax).data & INT32_MAX;
   const int64_t stride =
       std::abs((transfer.source.indexed ? transfer.source : transfer.target).column_stride);
-  Require(transfer.largest_index <= limits::kTensorElements / std::max<int64_t>(stride, 1),
-          "the largest index, {}, exceeds the limits", transfer.largest_index);
+  limits::kTensorElements.Check(product(transfer.largest_index, stride),
+                                "a table with the largest index {}", transfer.largest_index);
   FeatureMap indices =
       FeatureMap::Dense(r.RegionAt(code::kDmaIndexRegion), r.Read(code::kDmaIndex).wide(),
                         ElementType::kInt32, transfer.rows, transfer.columns, 1);

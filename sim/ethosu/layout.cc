@@ -45,9 +45,7 @@ class LayoutReader {
     ForEachCall([&](Id id, const tflite::Operator& op) { ReadCall(id, op); });
     for (const auto& [id, address] : layout_.addresses) {
       const int64_t end = OffsetOf(address) + Bytes(id.first, id.second);
-      Require(end <= limits::kNpuMemoryBytes,
-              "tensor {} ends at byte {} of the arena; the limit is {}", id.second, end,
-              limits::kNpuMemoryBytes);
+      limits::kNpuMemory.Check(end, "the arena, where tensor {} ends at byte {},", id.second, end);
       ends_[SpaceOf(address)] = std::max(ends_[SpaceOf(address)], end);
     }
     layout_.arena_bytes = ends_[kArena];
@@ -128,14 +126,14 @@ class LayoutReader {
     const int scratch = op.inputs[kScratchOperand];
     const bool unsized = std::count(graph.inputs.begin(), graph.inputs.end(), scratch) > 0;
     const Address start = layout_.AddressOf(subgraph, scratch).value_or(AddressIn(kArena));
-    regions[1] = {1, start, (unsized ? limits::kNpuMemoryBytes : ends_[kArena]) - OffsetOf(start)};
+    regions[1] = {1, start,
+                  (unsized ? limits::kNpuMemory.value() : ends_[kArena]) - OffsetOf(start)};
     if (HasFastScratch(graph, op) && op.inputs[kFastScratchOperand] != scratch) {
       const int fast = op.inputs[kFastScratchOperand];
-      Require(Bytes(subgraph, fast) <= limits::kNpuMemoryBytes,
-              "fast scratch exceeds the limit of {} bytes", limits::kNpuMemoryBytes);
+      limits::kNpuMemory.Check(Bytes(subgraph, fast), "fast scratch");
       layout_.fast_scratch_bytes = std::max(layout_.fast_scratch_bytes, Bytes(subgraph, fast));
       regions[2] = {2, AddressIn(kFastScratch),
-                    unsized || graph.tensors[fast].dynamic[0] ? limits::kNpuMemoryBytes
+                    unsized || graph.tensors[fast].dynamic[0] ? limits::kNpuMemory.value()
                                                               : Bytes(subgraph, fast)};
     } else if (HasFastScratch(graph, op)) {
       regions[2] = regions[1];

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "sim/ethosu/arena_map.h"
 #include "sim/ethosu/call_lowering.h"
+#include "sim/ethosu/demands.h"
 #include "sim/tflite/graph.h"
 #include "sim/tflite/tflite_model.h"
 
@@ -27,6 +28,7 @@ class NpuLowering : public tflite::Accelerator {
     const auto stream = plan_.streams.find({subgraph, index});
     if (stream == plan_.streams.end()) return false;
     const Call& call = *stream->second.call;
+    for (const Operation& op : stream->second.operations) context_->program.CountWork(WorkOf(op));
     for (const int tensor : call.outputs) {
       tflite::RequireSupported(*graph.value(tensor).stored);
       graph.Define(graph.value(tensor), graph.value(tensor).stored->info.shape);

@@ -3,8 +3,10 @@
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/decode.h"
+#include "sim/ethosu/demands.h"
 #include "sim/ethosu/ordering.h"
 #include "sim/ethosu/parameters.h"
+#include "sim/tflite/demands.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -197,8 +199,7 @@ class Planner {
     const Call& call = plan_.layout.calls.at(id);
     Stream& stream = plan_.streams[id] = {id, &call};
     const size_t earlier_hazards = plan_.hazards.size();
-    const std::string place = fmt::format(
-        "operator {}{}", id.second, id.first == 0 ? "" : fmt::format(" of subgraph {}", id.first));
+    const std::string place = DescribeCall(id);
     AtPlace(fmt::format("{} ({})", place, kOperatorName), [&] {
       stream.operations = DecodeStream(call.payload, call.regions, plan_.hazards);
       stream.sources.resize(stream.operations.size());
@@ -246,6 +247,8 @@ std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model)
   auto plan = std::make_shared<Plan>();
   plan->model = std::move(model);
   plan->layout = ReadLayout(*plan->model);
+  tflite::CheckCalls(*plan->model);
+  CheckDemands(plan->layout);
   Planner(*plan).Walk();
   return plan;
 }

@@ -76,9 +76,7 @@ FeatureMap Registers::Map(const MapCodes& codes, int height, int width, int dept
 
 FeatureMap InternalMap(int space, ElementType type, int height, int width, int depth) {
   const int64_t elements = int64_t{height} * width * depth;
-  Require(elements <= limits::kNpuOperationElements,
-          "a feature map of {}x{}x{} exceeds the limit of {} elements", height, width, depth,
-          limits::kNpuOperationElements);
+  limits::kNpuElements.Check(elements, "a feature map of {}x{}x{}", height, width, depth);
   return FeatureMap::Dense({-1, AddressIn(space), elements * static_cast<int64_t>(SizeOf(type))}, 0,
                            type, height, width, depth);
 }

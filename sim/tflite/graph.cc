@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "sim/tflite/c7x.h"
+#include "sim/tflite/demands.h"
 #include "sim/tflite/lower_float.h"
 #include "sim/tflite/op.h"
 #include "sim/tflite/operators.h"
@@ -22,8 +23,6 @@ Bytes InitialState(const TensorInfo& info) {
 
 Graph::Graph(Lowering& lowering, int subgraph, int depth)
     : lowering_(lowering), subgraph_(lowering.model.subgraphs[subgraph]), depth_(depth) {
-  Require(depth <= limits::kSubgraphDepth, "subgraphs nest deeper than the limit of {}",
-          limits::kSubgraphDepth);
   std::vector<bool> written(subgraph_.tensors.size());
   for (const int input : subgraph_.inputs) written[input] = true;
   for (const Operator& op : subgraph_.operators) {
@@ -66,8 +65,6 @@ Value& Graph::BindInput(size_t k, const Shape& shape) {
 }
 
 void Graph::LowerOperator(const Operator& op) {
-  Require(++lowering_.operators <= limits::kTensors, "the model exceeds the limit of {} operators",
-          limits::kTensors);
   Op context(*this, op);
   if (WidenHalfWeights(context)) return;
   for (const std::vector<int>* list : {&op.inputs, &op.outputs}) {
@@ -84,6 +81,7 @@ void Graph::LowerOperator(const Operator& op) {
     Require(values_[tensor].defined, "it has more outputs than this operator can: tensor {}",
             tensor);
   }
+  lowering_.program.CountWork(WorkOf(context));
 }
 
 void Graph::LowerOperators() {
@@ -123,7 +121,7 @@ std::vector<Value*> Graph::Outputs() {
 
 bool CouldBeShape(const TensorInfo& tensor) {
   const bool integer = tensor.type == ElementType::kInt32 || tensor.type == ElementType::kInt64;
-  return integer && tensor.elements() <= int64_t{2} * limits::kRank;
+  return integer && tensor.elements() <= 2 * limits::kRank.value();
 }
 
 void RequireSupported(const Tensor& tensor) {

@@ -33,7 +33,6 @@ struct Lowering {
   Program& program;
   Accelerator* accelerator = nullptr;
   std::map<std::string, TensorId> resources;  // The state behind each assigned resource variable.
-  int64_t operators = 0;
 };
 
 // A subgraph's tensor during lowering.

@@ -81,6 +81,7 @@ void LowerWhile(Op& op) {
   Values variables;
   for (int k = 0; k < op.output_count(); ++k) variables.push_back(&op.OutValue(k));
   const size_t top = op.program().steps.size();
+  const int64_t work_before = op.program().work;
   size_t to_end = 0;
   Call(op, op.options().subgraphs[0], variables, [&](const Values& results) {
     Require(results.size() == 1, "expected one result of a condition, found {}", results.size());
@@ -88,7 +89,9 @@ void LowerWhile(Op& op) {
   });
   Call(op, op.options().subgraphs[1], variables,
        [&](const Values& results) { StoreOutputs(op, results); });
-  op.program().steps[EmitJump(op)].jump = top;
+  Step& back = op.program().steps[EmitJump(op)];
+  back.jump = top;
+  back.loop_work = op.program().work - work_before;
   LandHere(op, to_end);
 }
 

@@ -167,8 +167,11 @@ void EmitForm(Op& op, const Form& form, Rule rule, bool weights_may_have_zero_po
             "expected a bias for each of {} channels, found {}", form.geometry.output_channels,
             op.In(form.bias).elements());
   }
-  op.CountMacs(form.geometry.macs() / form.geometry.window.y.spacing /
-               form.geometry.window.x.spacing);
+  const int64_t macs =
+      form.geometry.macs() / form.geometry.window.y.spacing / form.geometry.window.x.spacing;
+  op.CountMacs(macs);
+  // A transposed layer also visits the gaps between its inputs.
+  op.program().CountWork(static_cast<double>(form.geometry.macs() - macs));
   if (op.In(form.input).type == kFloat32) return EmitFloat(op, form);
   EmitQuantized(op, form, rule, weights_may_have_zero_point);
 }

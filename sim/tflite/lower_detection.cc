@@ -12,7 +12,7 @@ void ReadSettings(ByteSpan custom_options, Detection& layer) {
   options.try_emplace("detections_per_class", 100);
   const auto real = [&](const std::string& key) { return static_cast<float>(options[key]); };
   const auto count = [&](const std::string& key) {
-    Require(options[key] >= 1 && options[key] <= limits::kTensorElements,
+    Require(options[key] >= 1 && options[key] <= INT32_MAX,
             "expected a positive count as the option {}, found {}", key, options[key]);
     return static_cast<int>(options[key]);
   };
@@ -51,6 +51,11 @@ void LowerDetection(Op& op) {
     op.SupportType(op.Out(i), ElementType::kFloat32);
     op.SetShape(CheckedShape(shapes[i]), i);
   }
+  // Each candidate may be held against every box that is kept.
+  const double kept = std::min(
+      layer.anchors, layer.suppress_per_class ? layer.detections_per_class : layer.max_detections);
+  op.program().CountWork(kept * layer.anchors * (layer.suppress_per_class ? layer.classes : 1) *
+                         limits::kTapWork);
   op.Emit(layer);
 }
 

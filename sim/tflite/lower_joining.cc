@@ -114,8 +114,8 @@ Integers Margins(Op& op, int input, int axes) {
   Require(std::ssize(margins) == int64_t{2} * axes,
           "expected two margins for each of {} axes, found {}", axes, margins.size());
   for (const int64_t margin : margins) {
-    Require(margin >= 0 && margin <= limits::kTensorElements,
-            "expected margins of 0 or more, found {}", margin);
+    Require(margin >= 0, "expected margins of 0 or more, found {}", margin);
+    limits::kTensorElements.Check(margin, "a margin of {}", margin);
   }
   return margins;
 }

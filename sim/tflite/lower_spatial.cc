@@ -1,4 +1,5 @@
 // Pooling and resizing.
+#include "base/limits.h"
 #include "layers/movement.h"
 #include "layers/resize.h"
 #include "sim/tflite/geometry.h"
@@ -29,6 +30,11 @@ void LowerPool(Op& op, Pooling::Kind kind) {
   if (input.type != kFloat32) layer.range = StoredRange(op.Out(), layer.real_range);
   if (op.Uses(Kernels::kXnnpack)) layer.range = xnnpack::FusedRange(op);
   op.SetShape(OutputShape(layer.window, layer.channels));
+  const auto cells = [](const WindowAxis& axis) -> double {
+    return std::min(axis.taps, axis.input);
+  };
+  op.program().CountWork(cells(layer.window.y) * cells(layer.window.x) *
+                         static_cast<double>(limits::kTapWork * op.Out().elements()));
   op.Emit(layer);
 }
 

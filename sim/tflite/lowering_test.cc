@@ -130,7 +130,7 @@ TEST(Lowering, EndlessLoopsAndRecursionStop) {
   EXPECT_THAT(RunOn(Compile(loop(1)), {{0}}), ElementsAre(0));
   EXPECT_THAT(testing::ErrorOf([&] { RunOn(Compile(loop(1)), {{1}}); }),
               HasSubstr("limit of 1000000 iterations"));
-  EXPECT_THAT(ErrorCompiling(loop(0)), HasSubstr("nest deeper than the limit"));
+  EXPECT_THAT(ErrorCompiling(loop(0)), HasSubstr("nesting of subgraphs exceeds the limit"));
 }
 
 TEST(Lowering, ImpossibleDataFailsWhenItIsMet) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "layers/movement.h"
 #include "sim/description.h"
@@ -182,6 +183,7 @@ void Op::EmitCopy(TensorId from, TensorId to) const {
     Refuse("a tensor that changes its shape, from {} to {}, is not supported",
            ToString(target.shape), ToString(source.shape));
   }
+  program().CountWork(limits::kStepWork + static_cast<double>(source.bytes()));
   EmitKernel(ReferenceKernel(PlainCopy(source.bytes())), {from}, {to});
 }
 
@@ -192,6 +194,11 @@ void Op::EmitIntegers(const Integers& values) {
   for (size_t i = 0; i < values.size(); ++i) StoreInteger(Out().type, data.data(), i, values[i]);
   OutValue(0).known = data;
   EmitCopy(AddConstant(Out(), data), OutId());
+}
+
+void Op::CountMacs(int64_t macs) const {
+  program().CountWork(static_cast<double>(macs) * (Out().type == ElementType::kFloat32 ? 2 : 1));
+  program().layers.back().macs += macs;
 }
 
 void Op::Qualify(Basis basis, std::string_view reason) const {

@@ -75,7 +75,7 @@ class Op {
   void EmitIntegers(const Integers& values);
 
   void SetDescriber(std::function<LayerDescription(const Session&)> describe) const;
-  void CountMacs(int64_t macs) const { program().layers.back().macs += macs; }
+  void CountMacs(int64_t macs) const;
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;
   // The same, for a form of the operator whose arithmetic in the profile's runtime is not known.

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "sim/memory_plan.h"
+#include "sim/tflite/demands.h"
 #include "sim/tflite/graph.h"
 
 namespace bittrue::tflite {
@@ -63,6 +64,7 @@ class TfliteModel : public bittrue::Model {
 std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
                                     const std::string& file, const std::map<int, Shape>& inputs,
                                     const CompileOptions& options, Accelerator* accelerator) {
+  CheckCalls(*model);
   auto program = std::make_shared<Program>();
   Lowering lowering{*model, FindProfile(options.arithmetic), *program, accelerator};
   program->file = file;

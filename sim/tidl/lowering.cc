@@ -1,6 +1,7 @@
 #include "sim/tidl/lowering.h"
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/tidl/layer_check.h"
 #include "sim/memory_plan.h"
@@ -11,11 +12,28 @@
 namespace bittrue::tidl {
 namespace {
 
+double WorkOf(const Layer& layer) {
+  double elements = 0, taps = 0, macs = static_cast<double>(layer.macs());
+  for (const auto* tensors : {&layer.inputs, &layer.outputs}) {
+    for (const Tensor& tensor : *tensors) elements += static_cast<double>(tensor.elements());
+  }
+  if (layer.type == LayerType::kDeconv2d) macs = macs * layer.y.stride * layer.x.stride;
+  if (layer.type == LayerType::kPooling)
+    taps = static_cast<double>(layer.outputs[0].elements()) * layer.pool.y.kernel *
+           layer.pool.x.kernel;
+  if (layer.type == LayerType::kDetectionOutput)
+    taps = static_cast<double>(layer.detection.classes) * layer.detection.top_k *
+           layer.detection.top_k;
+  return macs + limits::kElementWork * elements + limits::kTapWork * taps;
+}
+
 class Builder {
  public:
   Builder(const Lowering& lowering, Program& program) : lowering_(lowering), program_(program) {}
 
   void Build(const Part& part) {
+    for (const Layer* layer : part.layers)
+      AtPlace(Describe(*layer), [&] { program_.CountWork(WorkOf(*layer)); });
     for (size_t k = 0; k < part.inputs.size(); ++k) {
       program_.inputs.push_back(
           AddData(part.inputs[k], InfoOf(part.inputs[k]), {AddFixedScale(lowering_.input_q[k])}));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "formats/dumps/image.h"
 #include "formats/dumps/trace_dump.h"
@@ -165,6 +166,8 @@ Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions&
     });
   };
   Inputs opened = open();
+  if (frames && !options_.frames && *frames > opened.frames())
+    InFile(name_, [&] { limits::kFrames.Check(*frames, "numFrames"); });
   if (frames) opened.Repeat(*frames);
   return opened;
 }

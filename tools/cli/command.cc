@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/limits.h"
+
 namespace bittrue::cli {
 namespace {
 
@@ -47,7 +49,12 @@ void Declare(CLI::App& app, const Command& command, const Command*& chosen) {
       if (!option.group.empty()) added->group(option.group);
     }
   }
-  if (command.run) app.callback([&] { chosen = &command; });
+  if (command.run) {
+    app.add_option("--limit", "NAME=VALUE, such as memory=16G; a refusal gives the name")
+        ->each(limits::Set)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    app.callback([&] { chosen = &command; });
+  }
   if (!command.subcommands.empty()) app.require_subcommand(1);
   for (const Command& subcommand : command.subcommands) {
     Declare(*app.add_subcommand(subcommand.name, subcommand.help), subcommand, chosen);
@@ -63,6 +70,7 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
   app.footer(
       "Exit status: 0 done or a match, 1 a mismatch, hazard or error found, 2 a wrong call or "
       "file, 3 no verdict.");
+  limits::Set("");  // A malformed BITTRUE_LIMITS must not pass for a fault of the model.
   const Command* chosen = nullptr;
   Declare(app, program, chosen);
   try {

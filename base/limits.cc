@@ -1,0 +1,115 @@
+#include "base/limits.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <map>
+
+#include "base/text.h"
+
+namespace bittrue::limits {
+
+constinit const Limit kFileBytes{"file-bytes", "bytes", int64_t{8} << 30};
+constinit const Limit kTextBytes{"text-bytes", "bytes", 1 << 28};
+constinit const Limit kRepeatedBytes{"repeated-bytes", "bytes", 1 << 26};
+constinit const Limit kUnpackedBytes{"unpacked-bytes", "bytes", 1 << 30};
+// STRIDED_SLICE's masks have a bit for each old and each new axis.
+constinit const Limit kRank{"rank", "axes", 8, 16};
+// Sizes are ints, and so is the sum of two.
+constinit const Limit kTensorElements{"tensor-elements", "elements", 1 << 29, 1'000'000'000};
+constinit const Limit kMemory{"memory", "bytes", int64_t{8} << 30};
+constinit const Limit kOperators{"operators", "operators or tensors", 1 << 20, 1 << 30};
+// Lowering recurses for each level.
+constinit const Limit kSubgraphDepth{"nesting", "levels", 16, 128};
+constinit const Limit kWork{"work", "units", int64_t{1} << 38};
+constinit const Limit kLoopWork{"loop-work", "units", int64_t{1} << 33};
+constinit const Limit kLoopIterations{"loop-iterations", "iterations", 1'000'000};
+constinit const Limit kFrames{"frames", "frames", 100'000};
+constinit const Limit kNpuCommands{"npu-commands", "words", 1 << 23};
+constinit const Limit kNpuElements{"npu-elements", "elements", 1 << 26, 1 << 29};
+constinit const Limit kNpuMemory{"npu-memory", "bytes", 1 << 28, 1'000'000'000};
+
+namespace {
+
+constexpr char kLimitsVariable[] = "BITTRUE_LIMITS";
+
+// "1000", "64K" or "8GiB".
+int64_t ParseAmount(const std::string& text, const Limit& limit) {
+  if (text == "default") return limit.standard;
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::optional<int64_t> number = ParseInteger(text.substr(0, digits));
+  const std::string suffix = text.substr(digits);
+  int shift = suffix.empty() ? 0 : -1;
+  for (int power = 1; power <= 4; ++power) {
+    const std::string letter(1, "kmgt"[power - 1]);
+    if (suffix == letter || suffix == letter + "b" || suffix == letter + "ib") shift = 10 * power;
+  }
+  Require(number && shift >= 0 && *number >= 1 && *number <= limit.highest >> shift,
+          "expected a number from 1 to {} for the limit {}, with or without K, M, G or T, found "
+          "'{}'",
+          limit.highest, limit.name, text);
+  return number.value_or(0) << shift;
+}
+
+class Values {
+ public:
+  Values() {
+    for (const Limit* limit :
+         {&kFileBytes, &kTextBytes, &kRepeatedBytes, &kUnpackedBytes, &kRank, &kTensorElements,
+          &kMemory, &kOperators, &kSubgraphDepth, &kWork, &kLoopWork, &kLoopIterations, &kFrames,
+          &kNpuCommands, &kNpuElements, &kNpuMemory}) {
+      values_[limit] = limit->standard;
+    }
+    if (const char* settings = std::getenv(kLimitsVariable))
+      AtPlace(kLimitsVariable, [&] { Set(settings); });
+  }
+
+  static Values& OfProcess() {
+    static Values values;
+    return values;
+  }
+
+  int64_t Get(const Limit& limit) const { return values_.at(&limit); }
+
+  void Set(std::string_view settings) {
+    std::string text = Lowercase(settings);
+    std::erase(text, ' ');
+    std::replace(text.begin(), text.end(), '_', '-');
+    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = std::min(text.find(',', start), text.size());
+      if (end > start) SetOne(text.substr(start, end - start));
+    }
+  }
+
+ private:
+  void SetOne(const std::string& setting) {
+    std::vector<std::string> names;
+    for (auto& [limit, value] : values_) {
+      names.emplace_back(limit->name);
+      if (!setting.starts_with(names.back() + "=")) continue;
+      value = ParseAmount(setting.substr(limit->name.size() + 1), *limit);
+      return;
+    }
+    std::sort(names.begin(), names.end());
+    Fail("expected NAME=VALUE with one of the limits {}, found '{}'", Join(names, ", "), setting);
+  }
+
+  std::map<const Limit*, std::atomic<int64_t>> values_;
+};
+
+}  // namespace
+
+int64_t Limit::value() const { return Values::OfProcess().Get(*this); }
+
+void Limit::Throw(fmt::string_view what, fmt::format_args args) const {
+  const std::string remedy =
+      value() < highest
+          ? fmt::format("raise it with --limit {0}=N or {1}={0}=N", name, kLimitsVariable)
+          : fmt::format("the limit {} can be no higher", name);
+  throw Exceeded(fmt::format("{} exceeds the limit of {} {}; {}", fmt::vformat(what, args), value(),
+                             unit, remedy));
+}
+
+void Set(std::string_view settings) { Values::OfProcess().Set(settings); }
+
+}  // namespace bittrue::limits
