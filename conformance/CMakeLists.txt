@@ -14,7 +14,7 @@ bittrue_library(conformance
   SOURCES
     accuracy/accuracy.cc accuracy/dataset.cc accuracy/flow.cc accuracy/json.cc accuracy/labels.cc
     accuracy/loss.cc accuracy/pairing.cc accuracy/predictions.cc accuracy/ranking.cc
-    accuracy/report.cc
+    accuracy/report.cc accuracy/sums.cc
     c7x/inspection.cc c7x/net_traces.cc c7x/source_traces.cc c7x/trace_pairs.cc c7x/trace_set.cc
     check/accumulators.cc check/c7x_folder.cc check/c7x_log.cc check/c7x_nets.cc
     check/c7x_partition.cc check/check.cc check/ethosu.cc check/graph_rules.cc check/micro.cc

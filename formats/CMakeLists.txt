@@ -1,4 +1,4 @@
-foreach(schema IN ITEMS tflite/schema ethosu/pte_schema dumps/layer_by_layer)
+foreach(schema IN ITEMS tflite/schema tflite/signatures ethosu/pte_schema dumps/layer_by_layer)
   get_filename_component(folder "${CMAKE_CURRENT_BINARY_DIR}/${schema}" DIRECTORY)
   list(APPEND schema_headers "${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h")
   add_custom_command(
@@ -17,7 +17,8 @@ bittrue_library(formats
     dumps/log_rows.cc dumps/npy.cc dumps/tensor_file.cc dumps/trace_dump.cc dumps/zip.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
     ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
-    tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/writer.cc
+    tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/signatures.cc
+    tflite/writer.cc
     tidl/config.cc tidl/layer_check.cc tidl/lines.cc tidl/network.cc tidl/parameters.cc
     tidl/timestamps.cc tidl/writer.cc
     ${schema_headers}

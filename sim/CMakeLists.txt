@@ -10,7 +10,8 @@ bittrue_library(sim
     ethosu/execute_transfer.cc ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc
     ethosu/memory.cc ethosu/naming.cc ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc
     ethosu/registers.cc ethosu/steps.cc ethosu/stream_editing.cc
-    tflite/c7x.cc tflite/cutter.cc tflite/geometry.cc tflite/graph.cc tflite/lower_activation.cc
+    tflite/c7x.cc tflite/cutter.cc tflite/entry_point.cc
+    tflite/geometry.cc tflite/graph.cc tflite/lower_activation.cc
     tflite/lower_binary.cc tflite/lower_control_flow.cc tflite/lower_conversion.cc
     tflite/lower_convolution.cc tflite/lower_detection.cc tflite/lower_float.cc
     tflite/lower_indexing.cc tflite/lower_joining.cc tflite/lower_recurrent.cc

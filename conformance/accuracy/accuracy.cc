@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -9,6 +10,7 @@
 #include "conformance/accuracy/pairing.h"
 #include "conformance/accuracy/predictions.h"
 #include "conformance/accuracy/ranking.h"
+#include "conformance/accuracy/sums.h"
 #include "conformance/compare/difference_map.h"
 
 namespace bittrue {
@@ -19,31 +21,6 @@ namespace {
 constexpr int64_t kChunkFrames = 4;
 // Pairing looks at up to so many frames, within so many bytes.
 constexpr int64_t kProbeFrames = 16, kProbeBytes = 32 << 20;
-
-struct TensorSums {
-  LossSums cumulative, isolated;
-  bool isolable = true;
-  std::shared_ptr<const DifferenceMap> cumulative_map, isolated_map;
-};
-
-struct Sums {
-  std::map<TensorId, TensorSums> tensors;
-  std::map<size_t, PredictionSums> outputs;
-  std::string digest;
-
-  void Merge(const Sums& other) {
-    for (const auto& [id, from] : other.tensors) {
-      TensorSums& to = tensors[id];
-      to.cumulative.Merge(from.cumulative);
-      to.isolated.Merge(from.isolated);
-      to.isolable &= from.isolable;
-      if (from.cumulative_map) to.cumulative_map = from.cumulative_map;
-      if (from.isolated_map) to.isolated_map = from.isolated_map;
-    }
-    for (const auto& [k, from] : other.outputs) outputs[k].Merge(from);
-    digest = Sha256(AsBytes(digest + other.digest));
-  }
-};
 
 // An output of the float model.
 struct End {
@@ -80,10 +57,9 @@ class Worker {
         actual_(pairing_.quantized.program().tensors.size()),
         given_(actual_.size()) {}
 
-  Sums Run(int64_t first) {
+  Sums Run(int64_t first, int64_t end) {
     Sums sums;
-    for (int64_t frame = first; frame < std::min(first + kChunkFrames, plan_.data.frames());
-         ++frame) {
+    for (int64_t frame = first; frame < std::min(end, plan_.data.frames()); ++frame) {
       const DataFile& file = plan_.data.FileOf(frame);
       if (plan_.options.reset_every_frame || frame == file.first_frame) {
         for (Session* session : {&float_whole_, &float_alone_, &whole_, &alone_})
@@ -252,31 +228,92 @@ std::vector<End> EndsOf(const Pairing& pairing, const Dataset& data,
   return ends;
 }
 
-Sums RunAll(const Plan& plan, std::vector<Hazard>& hazards) {
-  const int64_t frames = plan.data.frames();
+bool RunsInOrder(const Plan& plan) {
   const auto has_state = [](const Flow& flow) { return flow.program().state_bytes > 0; };
-  const bool in_order = !plan.options.reset_every_frame &&
-                        (has_state(plan.pairing.original) || has_state(plan.pairing.quantized));
-  const int64_t threads =
-      std::min<int64_t>(in_order ? 1 : plan.options.threads, DivideUp(frames, kChunkFrames));
+  return !plan.options.reset_every_frame &&
+         (has_state(plan.pairing.original) || has_state(plan.pairing.quantized));
+}
+
+// Gives `take` the sums of each chunk, in order. `first` is the start of one.
+std::set<Hazard> RunChunks(const Plan& plan, int64_t first, int64_t end,
+                           const std::function<void(const Sums&)>& take) {
+  if (first >= end) return {};
+  const int64_t threads = std::min<int64_t>(RunsInOrder(plan) ? 1 : plan.options.threads,
+                                            DivideUp(end - first, kChunkFrames));
   std::deque<Worker> workers;
   while (std::ssize(workers) < threads) workers.emplace_back(plan);
-  Sums sums;
-  for (int64_t next = 0; next < frames;) {
+  if (RunsInOrder(plan)) workers[0].Run(plan.data.FileOf(first).first_frame, first);
+  for (int64_t next = first; next < end;) {
     std::vector<std::future<Sums>> chunks;
-    for (size_t k = 0; k < workers.size() && next < frames; ++k, next += kChunkFrames) {
+    for (size_t k = 0; k < workers.size() && next < end; ++k, next += kChunkFrames) {
       chunks.push_back(std::async(k == 0 ? std::launch::deferred : std::launch::async, &Worker::Run,
-                                  &workers[k], next));
+                                  &workers[k], next, next + kChunkFrames));
     }
-    for (std::future<Sums>& chunk : chunks) sums.Merge(chunk.get());
-    if (plan.options.progress) plan.options.progress(std::min(next, frames), frames);
+    for (std::future<Sums>& chunk : chunks) take(chunk.get());
+    if (plan.options.progress) plan.options.progress(std::min(next, end) - first, end - first);
   }
-  std::set<Hazard> found;
+  std::set<Hazard> hazards;
   for (const Worker& worker : workers) {
-    for (const Hazard& hazard : worker.Hazards()) found.insert(hazard);
+    for (const Hazard& hazard : worker.Hazards()) hazards.insert(hazard);
   }
-  hazards.assign(found.begin(), found.end());
+  return hazards;
+}
+
+// With state, a part starts at the first chunk inside a file, so that it repeats under a chunk.
+int64_t StartOfPart(const Plan& plan, int64_t index, int64_t count) {
+  const int64_t frames = plan.data.frames();
+  if (index == count) return frames;
+  int64_t frame = frames * index / count;
+  if (RunsInOrder(plan)) frame = plan.data.FileOf(frame).first_frame;
+  return std::min(RoundUp(frame, kChunkFrames), frames);
+}
+
+// Differs, in all likelihood, between machines that see other models, labels or data.
+std::string Fingerprint(const Plan& plan, const Sums& first_chunk) {
+  Part sample{"", plan.data.frames(), {first_chunk}};
+  std::string text = sample.Pack();
+  for (const End& end : plan.ends) text += AsText(AsBytes(end.labels.classes));
+  return Sha256(AsBytes(text));
+}
+
+Sums JoinParts(const Plan& plan, std::set<Hazard>& hazards) {
+  // It alone has the maps.
+  const Sums first_chunk = Worker(plan).Run(0, kChunkFrames);
+  const std::string fingerprint = Fingerprint(plan, first_chunk);
+  const Program& program = plan.pairing.quantized.program();
+  hazards.insert(program.hazards.begin(), program.hazards.end());
+  Sums sums;
+  int64_t next = 0;
+  for (const std::string& packed : plan.options.parts()) {
+    const Part part = Part::Unpack(packed);
+    Require(part.fingerprint == fingerprint,
+            "a part was measured with other models, data, labels or options than these");
+    Require(part.first_frame == next, "expected a part from frame {} on, found one from {}", next,
+            part.first_frame);
+    for (const Sums& chunk : part.chunks) {
+      sums.Merge(next == 0 ? first_chunk : chunk);
+      next = std::min(next + kChunkFrames, plan.data.frames());
+    }
+    for (const size_t k : part.watched_hazards)
+      hazards.insert(program.watched_hazards.at(k).hazard);
+  }
+  Require(next == plan.data.frames(), "the parts hold {} of {} frames", next, plan.data.frames());
   return sums;
+}
+
+template <class Action>
+auto WithPlan(const std::shared_ptr<const Program>& float_program,
+              const std::shared_ptr<const Program>& program, const AccuracyOptions& options,
+              Action action) {
+  RequireComparable(*float_program, *program);
+  Pairing pairing = InFile(program->file, [&] { return PairInputs(float_program, program); });
+  DataOptions data_options = options.data;
+  for (const std::optional<Path>& path : {options.labels.file, options.labels.classes}) {
+    if (path) data_options.not_data.push_back(*path);
+  }
+  const Dataset data(data_options, PortsOf(pairing));
+  PairLayers(pairing, Probe(pairing.original, data), options.source);
+  return action(Plan{options, pairing, data, EndsOf(pairing, data, options)});
 }
 
 LayerAccuracy RowOf(const Pairing& pairing, TensorId id, const Sums& sums) {
@@ -354,25 +391,18 @@ void AddNotes(const Sums& sums, AccuracyReport& report) {
   }
 }
 
-}  // namespace
-}  // namespace accuracy
-
-AccuracyReport MeasureAccuracy(const std::shared_ptr<const Program>& float_program,
-                               const std::shared_ptr<const Program>& program,
-                               const AccuracyOptions& options) {
-  using namespace accuracy;
-  RequireComparable(*float_program, *program);
-  Pairing pairing = InFile(program->file, [&] { return PairInputs(float_program, program); });
-  DataOptions data_options = options.data;
-  for (const std::optional<Path>& path : {options.labels.file, options.labels.classes}) {
-    if (path) data_options.not_data.push_back(*path);
+AccuracyReport ReportOf(const Plan& plan) {
+  const auto& [options, pairing, data, ends] = plan;
+  const std::shared_ptr<const Program>& program = pairing.quantized.shared();
+  AccuracyReport report{pairing.original.shared(), program, data.frames()};
+  Sums sums;
+  std::set<Hazard> hazards;
+  if (options.parts) {
+    sums = JoinParts(plan, hazards);
+  } else {
+    hazards = RunChunks(plan, 0, data.frames(), [&](const Sums& chunk) { sums.Merge(chunk); });
   }
-  const Dataset data(data_options, PortsOf(pairing));
-  PairLayers(pairing, Probe(pairing.original, data), options.source);
-  const Plan plan{options, pairing, data, EndsOf(pairing, data, options)};
-
-  AccuracyReport report{float_program, program, data.frames()};
-  const Sums sums = RunAll(plan, report.hazards);
+  report.hazards.assign(hazards.begin(), hazards.end());
   report.data_sha256 = sums.digest;
   report.notes = data.notes();
   for (const TensorId id : program->inputs) report.inputs.push_back(RowOf(pairing, id, sums));
@@ -387,6 +417,36 @@ AccuracyReport MeasureAccuracy(const std::shared_ptr<const Program>& float_progr
   AddOutputs(plan, sums, report);
   AddNotes(sums, report);
   return report;
+}
+
+Part PartOf(const Plan& plan, int index, int count) {
+  Part part{Fingerprint(plan, Worker(plan).Run(0, kChunkFrames)), StartOfPart(plan, index, count)};
+  const std::set<Hazard> hazards =
+      RunChunks(plan, part.first_frame, StartOfPart(plan, index + 1, count),
+                [&](const Sums& chunk) { part.chunks.push_back(chunk); });
+  const std::vector<WatchedHazard>& watched = plan.pairing.quantized.program().watched_hazards;
+  for (size_t k = 0; k < watched.size(); ++k) {
+    if (hazards.contains(watched[k].hazard)) part.watched_hazards.push_back(k);
+  }
+  return part;
+}
+
+}  // namespace
+}  // namespace accuracy
+
+AccuracyReport MeasureAccuracy(const std::shared_ptr<const Program>& float_program,
+                               const std::shared_ptr<const Program>& program,
+                               const AccuracyOptions& options) {
+  return accuracy::WithPlan(float_program, program, options, accuracy::ReportOf);
+}
+
+std::string MeasureAccuracyPart(const std::shared_ptr<const Program>& float_program,
+                                const std::shared_ptr<const Program>& program,
+                                const AccuracyOptions& options, int index, int count) {
+  Require(index >= 0 && index < count, "expected a part below {}, found {}", count, index);
+  return accuracy::WithPlan(float_program, program, options, [&](const accuracy::Plan& plan) {
+    return accuracy::PartOf(plan, index, count).Pack();
+  });
 }
 
 }  // namespace bittrue

@@ -15,10 +15,17 @@ struct AccuracyOptions {
   bool maps = false;
   int threads = 1;  // They change no result. A model with state keeps to one.
   Progress progress;
+  // If it is set, it gives all results of MeasureAccuracyPart, in order.
+  std::function<std::vector<std::string>()> parts;
 };
 
 AccuracyReport MeasureAccuracy(const std::shared_ptr<const Program>& float_program,
                                const std::shared_ptr<const Program>& program,
                                const AccuracyOptions& options);
+
+// The sums over part `index`, from 0, of the data. Joined, the parts give the bits of a whole run.
+std::string MeasureAccuracyPart(const std::shared_ptr<const Program>& float_program,
+                                const std::shared_ptr<const Program>& program,
+                                const AccuracyOptions& options, int index, int count);
 
 }  // namespace bittrue

@@ -143,7 +143,8 @@ std::vector<std::string> Dataset::ListFolder(const Path& folder) {
 
 void Dataset::AddFiles(size_t input, const Path& path) {
   std::vector<DataFile>& files = files_[input];
-  for (std::string& name : fs::is_directory(path) ? ListFolder(path) : std::vector{path.string()}) {
+  const bool is_folder = options_.arrays.empty() && fs::is_directory(path);
+  for (std::string& name : is_folder ? ListFolder(path) : std::vector{path.string()}) {
     const int64_t count = IsImagePath(name) ? 1 : Open(input, name).frames.count();
     const int64_t first = files.empty() ? 0 : files.back().first_frame + files.back().frames;
     files.push_back({std::move(name), first, count});
@@ -159,6 +160,7 @@ const DataFile& Dataset::FileOf(int64_t frame, size_t input) const {
 Dataset::Source Dataset::Open(size_t input, const Path& path) const {
   return InFile(path.string(), [&]() -> Source {
     const Port& port = ports_[input];
+    if (!options_.arrays.empty()) return {options_.arrays[input], CodingOf(port.info), true};
     TensorInfo tensor{.type = ElementType::kFloat32, .shape = port.info.shape};
     if (IsImagePath(path)) {
       ImageOptions image = options_.image;

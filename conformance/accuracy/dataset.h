@@ -12,6 +12,8 @@ struct DataOptions {
   ImageOptions image;
   bool raw_is_quantized = false;
   std::vector<Path> not_data;  // Files that may lie among the data, such as the labels.
+  // If any: one for each input, in its own type. `paths` are then only their names.
+  std::vector<Frames> arrays;
 };
 
 struct DataFile {

@@ -40,7 +40,9 @@ inline void InParallel(size_t count, int jobs, const std::function<void(size_t)>
     }
   };
   std::vector<std::future<void>> workers(std::min<size_t>(jobs, count));
-  for (std::future<void>& future : workers) future = std::async(std::launch::async, worker);
+  // The caller's thread is the first worker.
+  for (size_t k = 0; k < workers.size(); ++k)
+    workers[k] = std::async(k == 0 ? std::launch::deferred : std::launch::async, worker);
   for (std::future<void>& future : workers) future.get();
 }
 

@@ -187,9 +187,9 @@ std::string SuiteJson(const SuiteReport& report) {
   return Dump(json, 2);
 }
 
-SuiteReport ReadSuiteReport(const Path& path) {
-  return ParseFile(path, [](std::string_view text) { return ReportOf(ParseJsonObject(text)); });
-}
+SuiteReport ReadSuiteReport(const Path& path) { return ParseFile(path, ParseSuiteReport); }
+
+SuiteReport ParseSuiteReport(std::string_view json) { return ReportOf(ParseJsonObject(json)); }
 
 Baseline Baseline::Read(const Path& path) {
   return ParseFile(path, [](std::string_view text) {

@@ -10,6 +10,7 @@ namespace bittrue::suite {
 
 std::string SuiteJson(const SuiteReport& report);
 SuiteReport ReadSuiteReport(const Path& path);
+SuiteReport ParseSuiteReport(std::string_view json);
 
 // The failures that are no news.
 class Baseline {

@@ -1,10 +1,9 @@
 add_executable(bittrue
-    accuracy.cc arguments.cc check.cc command.cc compare.cc compare_traces.cc explain.cc inspect.cc
-    judging.cc loading.cc main.cc narrowing.cc reporting.cc run.cc suite.cc suite_make.cc
-    suite_run.cc terminal.cc timeline.cc verify.cc)
-target_link_libraries(bittrue PRIVATE bittrue::conformance CLI11::CLI11)
+    accuracy.cc arguments.cc check.cc command.cc compare.cc completion.cc explain.cc inspect.cc
+    main.cc manual.cc narrowing.cc run.cc suite.cc suite_make.cc suite_run.cc terminal.cc
+    timeline.cc verify.cc)
+target_link_libraries(bittrue PRIVATE bittrue::commands CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-target_compile_definitions(bittrue PRIVATE BITTRUE_VERSION="${PROJECT_VERSION}")
 bittrue_group_by_folder(bittrue)
 # Nothing here is hot, and the parsing library is slow to optimise.
 target_compile_options(bittrue PRIVATE -O1)

@@ -1,5 +1,8 @@
 #include "tools/cli/arguments.h"
 
+#include "quant/tensor.h"
+#include "tools/cli/terminal.h"
+
 namespace bittrue::cli {
 namespace {
 
@@ -13,23 +16,23 @@ Options Joined(Options first, const Options& second) {
   return first;
 }
 
-Options TidlFrameOptions(tidl::Options& tidl) {
+Options TidlFrameOptions(api::TidlOptions& tidl) {
   return Grouped("TIDL frames",
                  {{"--frames", &tidl.frames, "How many to run; the input repeats as needed"},
                   {"--execution-objects", &tidl.execution_objects,
                    "Give frame i to object i mod N; with --pipeline, N,N,... for each group"},
                   {"--input-q", &tidl.input_q, "Each input's dataQ, with commas"},
-                  {"--preprocess", &tidl.preprocessing, "preProcType, for an image"},
-                  {"--quant-history1", &tidl.early_history, "quantHistoryParam1"},
-                  {"--quant-history2", &tidl.late_history, "quantHistoryParam2"},
-                  {"--quant-margin", &tidl.margin, "quantMargin"}});
+                  {"--preprocess", &tidl.preprocess, "preProcType, for an image"},
+                  {"--quant-history1", &tidl.quant_history1, "quantHistoryParam1"},
+                  {"--quant-history2", &tidl.quant_history2, "quantHistoryParam2"},
+                  {"--quant-margin", &tidl.quant_margin, "quantMargin"}});
 }
 
 }  // namespace
 
-Options TidlFileOptions(tidl::Options& tidl) {
+Options TidlFileOptions(api::TidlOptions& tidl) {
   return Grouped("TIDL networks",
-                 {{"--params", &tidl.parameter_file, "The parameter file of a network file"},
+                 {{"--params", &tidl.params, "The parameter file of a network file"},
                   {"--root", &tidl.root,
                    "Where a configuration's paths start (default: the working directory)"},
                   {"--group", &tidl.group, "Take one layer group, not the whole network"},
@@ -40,45 +43,89 @@ Option JsonOption(bool& json) {
   return {"--json", &json, "Print the report as JSON, and nothing else"};
 }
 
-Options ModelOptions(Arguments& arguments) {
+Option KernelsOption(std::string& kernels) {
+  return {"--kernels", &kernels, "auto, reference, or an instruction set: sse4.1, avx2, neon"};
+}
+
+Option ThreadsOption(api::ModelOptions& arguments) {
+  return {"--threads", &arguments.threads, "How many frames may run at once", false, {{1, 1024}}};
+}
+
+Option InputShapeOption(api::ModelOptions& arguments) {
+  const auto store = [&arguments](const std::string& text) {
+    const Shape shape = ParseShape(text);
+    arguments.input_shapes.emplace_back(shape.begin(), shape.end());
+  };
+  return {"--input-shape", Parsed{store, true},
+          "A shape such as 1x224x224x3 for each input, where the model leaves sizes open"};
+}
+
+Options ModelOptions(api::ModelOptions& arguments) {
   return {
       {"MODEL", &arguments.model, "The model file", true},
       {"--source", &arguments.source, "What a compiled model was made from, to name its layers"},
-      {"--debug-db", &arguments.debug_database,
+      {"--debug-db", &arguments.debug_db,
        "Vela's debug database, to name the layers without --source"}};
 }
 
-Options SimulationOptions(Arguments& arguments) {
-  return Joined({JsonOption(arguments.json),
+Options SimulationOptions(api::ModelOptions& arguments, bool& json) {
+  return Joined({JsonOption(json),
                  {"--arithmetic", &arguments.arithmetic,
                   "Whose arithmetic to reproduce (default: the target's own)"},
-                 {"--kernels", &arguments.kernels,
-                  "auto, reference, or an instruction set: sse4.1, avx2, neon"},
-                 {"--input-shape", &arguments.input_shapes,
-                  "A shape such as 1x224x224x3 for each input, where the model leaves sizes open"}},
+                 KernelsOption(arguments.kernels),
+                 InputShapeOption(arguments)},
                 TidlFileOptions(arguments.tidl));
 }
 
-Options InputOptions(Arguments& arguments) {
+Options InputOptions(api::InputOptions& inputs, api::ModelOptions& arguments) {
   const Options files = {
-      {"-i,--input", Words{&arguments.inputs},
+      {"-i,--input", Words{&inputs.inputs},
        "A raw, .npy, PNG or JPEG file for each model input, in the graph's order"},
-      {"--threads", &arguments.threads, "How many frames may run at once", false, {{1, 1024}}}};
-  return Joined(Joined(files, TidlFrameOptions(arguments.tidl)), PictureOptions(arguments.image));
+      ThreadsOption(arguments)};
+  return Joined(Joined(files, TidlFrameOptions(arguments.tidl)), PictureOptions(inputs.image));
 }
 
-Options PictureOptions(ImageOptions& image) {
-  using Resize = ImageOptions::Resize;
+Options PictureOptions(api::ImageOptions& image) {
   return Grouped(
       "Images",
-      {{"--resize",
-        ChoiceOf(image.resize, {{"bilinear", Resize::kBilinear}, {"nearest", Resize::kNearest}}),
+      {{"--resize", Choice{{"bilinear", "nearest"}, &image.resize},
         "Stretch an image to the input's size"},
-       {"--channel-order", ChoiceOf(image.bgr, {{"rgb", false}, {"bgr", true}}),
+       {"--channel-order", Choice{{"rgb", "bgr"}, &image.channel_order},
         "The order that the model expects (default: rgb)"},
        {"--mean", &image.mean,
         "The real input is (pixel - mean) * scale; one value, or one per channel with commas"},
        {"--scale", &image.scale, "See --mean"}});
+}
+
+Options JudgingOptions(api::JudgingOptions& arguments) {
+  return {{"--tolerance", &arguments.tolerances,
+           "The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind"},
+          {"--require-all", &arguments.require_all, "Exit 3 unless every layer was compared"},
+          {"--no-diagnosis", &arguments.no_diagnosis, "Do not look for the cause of a mismatch"}};
+}
+
+Options ReportOptions(api::ReportOptions& arguments) {
+  Options options;
+  for (const auto& [name, purpose] : commands::ReportFormats())
+    options.push_back({"--" + name, &arguments.reports[name], purpose});
+  return Grouped("Report files", options);
+}
+
+Options DeviceOptions(api::DeviceOptions& arguments) {
+  return {
+      {"--device", Given(arguments.device),
+       "'CMD {case} {out}': runs the case in one folder, and writes output_<k>.bin to the other"},
+      {"--timeout", &arguments.timeout, "Seconds after which a run is killed (default: 300)"},
+      {"--keep", &arguments.keep, "A folder that keeps what the device wrote"}};
+}
+
+ExitStatus Show(const std::function<commands::Result(const Progress&)>& work, bool json) {
+  ProgressBar bar;
+  const commands::Result result = work(bar.callback());
+  bar.Clear();
+  Print(json ? result.json() : result.text(OutputStyle()));
+  for (const std::string& message : result.messages) PrintError(message);
+  return static_cast<ExitStatus>(result.status);
 }
 
 }  // namespace bittrue::cli

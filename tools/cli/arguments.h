@@ -1,34 +1,46 @@
-// The arguments of every command that loads a model. A command derives its own from them.
+// The options that several commands share, and how a command's result is shown.
 #pragma once
 
-#include "sim/inputs.h"
-#include "sim/tidl/options.h"
+#include <memory>
+
+#include "base/progress.h"
+#include "commands/commands.h"
 #include "tools/cli/command.h"
 
 namespace bittrue::cli {
 
-struct Arguments {
-  std::string model;
-  std::vector<std::string> inputs;
-  std::vector<std::string> input_shapes;
-  std::string source, debug_database;
-  ImageOptions image;
-  std::string arithmetic;
-  std::string kernels = "auto";
-  int threads = 1;
+template <class Request>
+struct Arguments : Request {
   bool json = false;
-  tidl::Options tidl;
 };
 
 Option JsonOption(bool& json);
+Option KernelsOption(std::string& kernels);
+Option ThreadsOption(api::ModelOptions& arguments);
+Option InputShapeOption(api::ModelOptions& arguments);
 // --params, --root, --group and --pipeline.
-Options TidlFileOptions(tidl::Options& tidl);
+Options TidlFileOptions(api::TidlOptions& tidl);
 // MODEL, --source and --debug-db.
-Options ModelOptions(Arguments& arguments);
+Options ModelOptions(api::ModelOptions& arguments);
 // --json, --arithmetic, --kernels, --input-shape, and a TIDL network's files.
-Options SimulationOptions(Arguments& arguments);
+Options SimulationOptions(api::ModelOptions& arguments, bool& json);
 // -i, --threads, a TIDL network's frames, and PictureOptions().
-Options InputOptions(Arguments& arguments);
-Options PictureOptions(ImageOptions& image);
+Options InputOptions(api::InputOptions& inputs, api::ModelOptions& arguments);
+Options PictureOptions(api::ImageOptions& image);
+Options JudgingOptions(api::JudgingOptions& arguments);
+Options ReportOptions(api::ReportOptions& arguments);
+// --device comes first.
+Options DeviceOptions(api::DeviceOptions& arguments);
+
+// Does the work under a progress bar, and prints its result.
+ExitStatus Show(const std::function<commands::Result(const Progress&)>& work, bool json);
+
+template <class Request>
+std::function<ExitStatus()> Action(const std::shared_ptr<Arguments<Request>>& arguments) {
+  return [arguments] {
+    return Show([&](const Progress& progress) { return commands::Execute(*arguments, progress); },
+                arguments->json);
+  };
+}
 
 }  // namespace bittrue::cli

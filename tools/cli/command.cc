@@ -2,8 +2,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "base/limits.h"
-
 namespace bittrue::cli {
 namespace {
 
@@ -30,12 +28,16 @@ struct OptionAdder {
     const auto store = [file](const std::string& name) { *file.target = name; };
     return app.add_option_function<std::string>(names, store, help)->expected(0, 1);
   }
-  CLI::Option* operator()(const Choice& choice) const {
-    const auto store = [choice](const std::string& word) {
-      choice.store(std::find(choice.words.begin(), choice.words.end(), word) -
-                   choice.words.begin());
+  CLI::Option* operator()(const Parsed& parsed) const {
+    if (!parsed.repeats) return app.add_option_function<std::string>(names, parsed.store, help);
+    const auto store = [parsed](const std::vector<std::string>& words) {
+      for (const std::string& word : words) parsed.store(word);
     };
-    return app.add_option_function<std::string>(names, store, help)
+    return app.add_option_function<std::vector<std::string>>(names, store, help)
+        ->allow_extra_args(false);
+  }
+  CLI::Option* operator()(const Choice& choice) const {
+    return app.add_option(names, *choice.target, help)
         ->transform(CLI::IsMember(choice.words, CLI::ignore_case));
   }
 };
@@ -49,12 +51,7 @@ void Declare(CLI::App& app, const Command& command, const Command*& chosen) {
       if (!option.group.empty()) added->group(option.group);
     }
   }
-  if (command.run) {
-    app.add_option("--limit", "NAME=VALUE, such as memory=16G; a refusal gives the name")
-        ->each(limits::Set)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    app.callback([&] { chosen = &command; });
-  }
+  if (command.run) app.callback([&] { chosen = &command; });
   if (!command.subcommands.empty()) app.require_subcommand(1);
   for (const Command& subcommand : command.subcommands) {
     Declare(*app.add_subcommand(subcommand.name, subcommand.help), subcommand, chosen);
@@ -67,10 +64,7 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
                     const char* const* argv) {
   CLI::App app(program.help, program.name);
   app.set_version_flag("--version", version);
-  app.footer(
-      "Exit status: 0 done or a match, 1 a mismatch, hazard or error found, 2 a wrong call or "
-      "file, 3 no verdict.");
-  limits::Set("");  // A malformed BITTRUE_LIMITS must not pass for a fault of the model.
+  app.footer(std::string("Exit status: ") + kExitStatuses);
   const Command* chosen = nullptr;
   Declare(app, program, chosen);
   try {

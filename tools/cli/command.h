@@ -1,7 +1,6 @@
 // A command and its options as data. Only command.cc knows the parsing library.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -16,8 +15,19 @@ enum ExitStatus { kDone = 0, kFound = 1, kBadCall = 2, kNoVerdict = 3 };
 // One of a few words, in any letter case.
 struct Choice {
   std::vector<std::string> words;
-  std::function<void(size_t)> store;
+  std::string* target;
 };
+
+// A value that a function stores.
+struct Parsed {
+  std::function<void(const std::string&)> store;
+  bool repeats = false;
+};
+
+// An empty value, as from an unset variable, does not pass for none.
+inline Parsed Given(std::optional<std::string>& target) {
+  return {[&target](const std::string& text) { target = text; }};
+}
 
 // A file name that may be left out, which stores an empty string.
 struct OptionalFile {
@@ -34,7 +44,7 @@ struct Option {
   std::string names;
   // A bool is a flag. Lists of numbers are separated by commas.
   std::variant<bool*, int*, int64_t*, uint32_t*, double*, std::string*, std::optional<int>*,
-               std::vector<int>*, std::vector<float>*, std::vector<std::string>*, Choice,
+               std::vector<int>*, std::vector<float>*, std::vector<std::string>*, Choice, Parsed,
                OptionalFile, Words>
       target;
   std::string help;
@@ -53,12 +63,8 @@ struct Command {
   std::vector<Command> subcommands;
 };
 
-template <class Value>
-Choice ChoiceOf(Value& target, const std::vector<std::pair<std::string, Value>>& choices) {
-  Choice choice{{}, [&target, choices](size_t index) { target = choices[index].second; }};
-  for (const auto& [word, value] : choices) choice.words.push_back(word);
-  return choice;
-}
+inline constexpr char kExitStatuses[] =
+    "0 done or a match, 1 a mismatch, hazard or error found, 2 a wrong call or file, 3 no verdict.";
 
 // Runs the subcommand that the words name, or prints the help, the version or what is wrong.
 ExitStatus Dispatch(const Command& program, const std::string& version, int argc,

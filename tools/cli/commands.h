@@ -15,6 +15,10 @@ Command SuiteCommand();
 Command TimelineCommand();
 Command VerifyCommand();
 
+// These two describe `program`, which must outlive them.
+Command CompletionCommand(const Command& program);
+Command ManualCommand(const Command& program);
+
 // These three are in narrowing.cc.
 Command BisectCommand();
 Command ExtractCommand();

@@ -1,12 +1,20 @@
 #include <new>
 
 #include "base/error.h"
-#include "layers/instruction_set.h"
+#include "base/limits.h"
+#include "commands/commands.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
 namespace {
+
+void AddLimitOption(Command& command) {
+  for (Command& subcommand : command.subcommands) AddLimitOption(subcommand);
+  if (!command.run) return;
+  command.options.push_back({{"--limit", Parsed{limits::Set, true},
+                              "NAME=VALUE, such as memory=16G; a refusal gives the name"}});
+}
 
 ExitStatus Main(int argc, const char* const* argv) {
   Command program{"bittrue", "A bit-exact, layer-by-layer simulator of edge neural accelerators."};
@@ -24,9 +32,11 @@ ExitStatus Main(int argc, const char* const* argv) {
       SuiteCommand(),     //
       TimelineCommand(),  //
   };
-  const std::string version =
-      fmt::format("bittrue {} ({})", BITTRUE_VERSION, Name(FindInstructionSet("auto")));
-  return Dispatch(program, version, argc, argv);
+  AddLimitOption(program);
+  program.subcommands.push_back(CompletionCommand(program));
+  program.subcommands.push_back(ManualCommand(program));
+  limits::Set("");  // A malformed BITTRUE_LIMITS must not pass for a fault of the model.
+  return Dispatch(program, commands::Version(), argc, argv);
 }
 
 }  // namespace

@@ -1,0 +1,100 @@
+// probe, extract and bisect, which all cut a model.
+#include "commands/judging.h"
+#include "commands/loading.h"
+#include "conformance/narrow/extract.h"
+#include "conformance/narrow/reports.h"
+#include "conformance/suite/c_arrays.h"
+
+namespace bittrue::commands {
+namespace {
+
+struct CuttingJob {
+  CuttingJob(const api::ModelOptions& options, const api::InputOptions& given)
+      : model(LoadModel(options)),
+        inputs(OpenInputs(*model, given)),
+        cutter(Cutter::Open(*model, CompileOptionsOf(options, inputs))) {}
+
+  std::unique_ptr<Model> model;
+  Inputs inputs;
+  std::unique_ptr<Cutter> cutter;
+};
+
+std::vector<Path> SparedFiles(const std::vector<std::string>& named, const Program& program) {
+  std::vector<Path> files = program.files;
+  files.insert(files.end(), named.begin(), named.end());
+  return files;
+}
+
+Result Written(std::string text, std::string json) {
+  return {.text = [text = std::move(text)](const TextStyle&) { return text; },
+          .json = [json = std::move(json)] { return json; }};
+}
+
+Result RunBisection(const BisectRequest& request, const Reports& reports,
+                    const Progress& progress) {
+  if (!request.input_shapes.empty()) {
+    Refuse(
+        "a device cannot be told --input-shape. `extract` over all layers writes a model of fixed "
+        "shapes to bisect");
+  }
+  const CuttingJob job(request, request);
+  const Program& program = *job.cutter->program();
+  reports.Spare(program.files);
+  const Device device(request.device.value_or(""), request.timeout);
+  BisectReport found =
+      Bisect(*job.cutter, job.inputs, device,
+             {CompareOptionsOf(request, reports), !request.no_check, GivenPath(request.keep),
+              SparedFiles(FilesOf(request, request.inputs), program), progress});
+  if (!request.no_diagnosis) {
+    found.comparison.diagnosis =
+        Diagnose(found.comparison, job.inputs, found.evidence, Recompiler(request, job.inputs));
+  }
+  Result result = Conclude(found.comparison, request, reports);
+  const auto report = Shared(std::move(found));
+  result.text = [report](const TextStyle& style) { return BisectText(*report, style); };
+  result.json = [report] { return BisectJson(*report); };
+  return result;
+}
+
+}  // namespace
+
+Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
+  Require(!request.stop || !request.to_end, "--stop and --to-end exclude each other");
+  Require(request.all || !request.layers.empty() || !request.tensors.empty(),
+          "expected --layer, --tensor or --all, to say what the model should expose");
+  std::unique_ptr<Model> model;
+  std::unique_ptr<Cutter> cutter = Cutter::OpenOutline(request.model);
+  if (!cutter || !request.source.empty() || !request.debug_db.empty()) {
+    model = LoadModel(request);
+    cutter = Cutter::Open(*model, CompileOptionsOf(request));
+  }
+  const Program& program = *cutter->program();
+  return InFile(request.model, [&] {
+    const std::vector<TensorId> tensors =
+        ChooseTensors(program, request.all, request.layers, request.tensors);
+    const bool stop = request.stop || (cutter->stops_by_default() && !request.to_end);
+    const Excerpt probe = TriedProbe(*cutter, tensors, stop);
+    const Path path =
+        WriteExcerpt(probe, request.output, SparedFiles(FilesOf(request, {}), program));
+    return Written(ProbeText(program, probe, path), ProbeJson(program, probe, path));
+  });
+}
+
+Result Execute(const ExtractRequest& request, const Progress& /*progress*/) {
+  const CuttingJob job(request, request);
+  const Program& program = *job.cutter->program();
+  suite::Case test = InFile(request.model, [&] {
+    return ExtractLayers(*job.cutter, job.inputs, FindLayers(program, request.layers));
+  });
+  test.files["case.h"] = ToBytes(AsBytes(suite::CaseAsCArrays(test, test.name)));
+  WriteCaseSparing(test, request.output, SparedFiles(FilesOf(request, request.inputs), program));
+  test.files.erase("case.h");
+  return Written(ExtractionText(test, request.output), ExtractionJson(test, request.output));
+}
+
+Result Execute(const BisectRequest& request, const Progress& progress) {
+  const Reports reports(request, "bisect", request.model, FilesOf(request, request.inputs));
+  return reports.During([&] { return RunBisection(request, reports, progress); });
+}
+
+}  // namespace bittrue::commands

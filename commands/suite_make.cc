@@ -1,0 +1,51 @@
+// `suite make` and `suite score`.
+#include <thread>
+
+#include "commands/loading.h"
+#include "commands/reporting.h"
+#include "conformance/suite/summaries.h"
+
+namespace bittrue::commands {
+namespace {
+
+int JobsOf(const BatchOptions& options) {
+  return options.jobs.value_or(static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U)));
+}
+
+}  // namespace
+
+Result Execute(const MakeRequest& request, const Progress& progress) {
+  Require(!request.model.empty() || (!HasInputs(request) && request.input_shapes.empty() &&
+                                     LoadOptionsOf(request).tidl == tidl::Options()),
+          "inputs, their shapes and a TIDL network's files go with --from");
+  const std::unique_ptr<Model> model = request.model.empty() ? nullptr : LoadModel(request);
+  suite::MakeOptions options{.target = request.target,
+                             .arithmetic = request.arithmetic,
+                             .seed = request.seed,
+                             .filters = request.filters,
+                             .c_arrays = request.c_arrays,
+                             .vela = request.vela,
+                             .jobs = JobsOf(request),
+                             .progress = progress,
+                             .from = model.get()};
+  if (model && HasInputs(request)) options.from_inputs = OpenInputs(*model, request);
+  const auto made = Shared(MakeSuite(options, request.folder));
+  return {
+      .text = [made, folder = request.folder](const TextStyle&) { return MadeText(*made, folder); },
+      .json = [made] { return MadeJson(*made); }};
+}
+
+Result Execute(const ScoreRequest& request, const Progress& progress) {
+  const Reports reports(request, "suite score", request.folder,
+                        FilesOfSuite(request.folder, request));
+  const auto score = Shared(suite::ScoreSuite(
+      request.folder, {request.filters, request.seed, JobsOf(request), progress}));
+  const bool misses = score->Total(&suite::MutantScore::caught).mutants < score->Possible().mutants;
+  Result result{request.strict && misses ? Status::kFound : Status::kDone,
+                [score](const TextStyle& style) { return ScoreText(*score, style); },
+                [score] { return ScoreJson(*score); }};
+  reports.Write([score, strict = request.strict] { return ToDocument(*score, strict); }, result);
+  return result;
+}
+
+}  // namespace bittrue::commands

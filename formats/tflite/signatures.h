@@ -1,0 +1,17 @@
+// The named ways into a .tflite file.
+#pragma once
+
+#include "formats/tflite/model.h"
+
+namespace bittrue::tflite {
+
+struct Signature {
+  std::string key;
+  int subgraph = 0;
+  std::map<std::string, int> inputs, outputs;  // Tensor indices there, by name.
+};
+
+// `model` is what ReadModel gave.
+std::vector<Signature> ReadSignatures(const Model& model);
+
+}  // namespace bittrue::tflite
