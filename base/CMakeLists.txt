@@ -1,6 +1,8 @@
-bittrue_library(base SOURCES error.cc files.cc limits.cc text.cc PUBLIC fmt::fmt)
+bittrue_library(base
+  SOURCES cleanup.cc error.cc files.cc limits.cc lines.cc output_folder.cc process.cc text.cc
+  PUBLIC fmt::fmt)
 if(NOT BITTRUE_KERNELS_ONLY)
-  target_sources(bittrue_base PRIVATE hash.cc)
-  target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto ZLIB::ZLIB)
+  target_sources(bittrue_base PRIVATE hash.cc unicode.cc)
+  target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto PkgConfig::utf8proc ZLIB::ZLIB)
+  bittrue_test(base SOURCES lines_test.cc output_folder_test.cc LINK bittrue::testing)
 endif()
-target_sources(bittrue_base PRIVATE process.cc)

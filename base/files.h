@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -31,25 +32,38 @@ class InputFile {
   size_t size_ = 0;
 };
 
-// Appears under its name, whole, on Commit(), or not at all. Makes its folder.
+// Appears under its name, whole, on Commit(), or not at all. Makes its folder, and refuses to take
+// the place of a folder, a pipe or a device.
 class OutputFile {
  public:
-  explicit OutputFile(Path path);
+  enum class Link { kFollow, kReplace };
+
+  explicit OutputFile(const Path& path, Link link = Link::kFollow);
   ~OutputFile();
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
+  // Threads may call this at once.
   void Write(size_t offset, ByteSpan bytes) const;
+  // The part of Commit() that can meet a full disk. Files that belong together all close first.
+  void Close();
   void Commit();
 
  private:
-  // Opened for each write, since a run may have more files than a process may open.
-  Path path_, temporary_;
+  struct Draft;
+  std::unique_ptr<Draft> draft_;
 };
 
 Bytes ReadFile(const Path& path);
 void WriteFile(const Path& path, ByteSpan bytes);
 
+// All that lies below a folder, as far as it can be listed. Nothing for a file.
+std::vector<Path> FilesUnder(const Path& folder);
+
+// Whether it exists, and is one of `files` under any name or link.
+bool IsAmong(const Path& path, const std::vector<Path>& files);
+// Whether both lead to one place, where no file need be yet.
+bool IsSamePlace(const Path& a, const Path& b);
 // Fails if writing `output` would replace one of `inputs`.
 void RequireNotAnInput(const Path& output, const std::vector<Path>& inputs);
 

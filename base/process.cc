@@ -6,11 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <array>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <cstdlib>
-#include <stdexcept>
+#include <optional>
 #include <system_error>
 
 #include "base/error.h"
@@ -20,12 +21,6 @@ namespace bittrue {
 namespace {
 
 constexpr size_t kKeptOutputBytes = 4096;
-constexpr std::array kDeferred = {SIGINT, SIGTERM, SIGHUP};
-
-// A signal handler has no other place to write to.
-std::atomic<int> pending_signal = 0;
-
-void NoteSignal(int number) { pending_signal = number; }
 
 // Returns an error number.
 int Spawn(const std::vector<std::string>& arguments, int output, pid_t& child) {
@@ -40,7 +35,15 @@ int Spawn(const std::vector<std::string>& arguments, int output, pid_t& child) {
   posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  // It does not inherit what this process blocks or ignores for its own ends.
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   const int error = posix_spawnp(&child, words[0], &files, &attributes, words.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
@@ -69,58 +72,52 @@ ProcessResult RunProcess(const std::vector<std::string>& arguments, double secon
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
   pid_t child = 0;
+  auto starting = Uninterrupted();
   const int error = Spawn(arguments, ends[1], child);
   close(ends[1]);
   if (error != 0) {
     close(ends[0]);
     Fail("cannot start '{}': {}", Printable(arguments[0]), std::generic_category().message(error));
   }
+  std::optional<Cleanup> running(std::in_place, [child] {
+    kill(-child, SIGKILL);
+    kill(child, SIGKILL);  // In case it has left its group.
+  });
+  starting.unlock();
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   ProcessResult result;
   pollfd pipe{ends[0], POLLIN};
-  while (!HasEnded(child) && pending_signal == 0) {
+  while (!HasEnded(child)) {
     result.timed_out = std::chrono::duration<double>(Clock::now() - start).count() > seconds;
     if (result.timed_out) break;
     ReadSome(pipe, 20, result.output);
   }
-  kill(-child, SIGKILL);
-  kill(child, SIGKILL);  // In case it has left its group.
+  running.reset();
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   if (pipe.fd >= 0) ReadSome(pipe, 0, result.output);
   close(ends[0]);
-  if (pending_signal != 0) throw std::runtime_error("interrupted");
   result.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
   result.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   return result;
 }
 
-DeferredSignals::DeferredSignals() {
-  struct sigaction action {};
-  action.sa_handler = NoteSignal;
-  action.sa_flags = SA_RESTART;
-  for (size_t i = 0; i < kDeferred.size(); ++i) {
-    sigaction(kDeferred[i], nullptr, &earlier_[i]);
-    if (earlier_[i].sa_handler != SIG_IGN) sigaction(kDeferred[i], &action, nullptr);
+TemporaryFolder::TemporaryFolder()
+    : cleanup_([this] {
+        std::error_code ignored;
+        if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+      }) {
+  std::error_code error;
+  std::string pattern = std::filesystem::temp_directory_path(error) / "bittrue-XXXXXX";
+  Require(!error, "TMPDIR names no folder: {}", error.message());
+  const auto lock = Uninterrupted();
+  if (mkdtemp(pattern.data()) == nullptr) {
+    const std::string cause = std::generic_category().message(errno);
+    Fail("cannot make the temporary folder {}: {}", pattern, cause);
   }
-}
-
-DeferredSignals::~DeferredSignals() {
-  for (size_t i = 0; i < kDeferred.size(); ++i) sigaction(kDeferred[i], &earlier_[i], nullptr);
-  if (const int number = pending_signal.exchange(0); number != 0) raise(number);
-}
-
-TemporaryFolder::TemporaryFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "bittrue-XXXXXX";
-  Require(mkdtemp(pattern.data()) != nullptr, "cannot make the temporary folder {}", pattern);
   path_ = std::filesystem::absolute(pattern);
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
 }
 
 }  // namespace bittrue

@@ -26,6 +26,7 @@ find_package(ZLIB REQUIRED)
 # Debian's xsimd asks for xtl, which only its complex numbers need.
 set_target_properties(xsimd PROPERTIES INTERFACE_LINK_LIBRARIES "" INTERFACE_COMPILE_DEFINITIONS "")
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 if(BITTRUE_TESTS)
   find_package(GTest REQUIRED)

@@ -77,13 +77,21 @@ std::vector<std::string> AccuracyInputs(const api::AccuracyRequest& request) {
                  {request.float_model, request.labels, request.classes, request.baseline});
 }
 
+void RequireFreeOutput(const api::AccuracyRequest& request) {
+  RequireNotAnInput(request.output, Paths(AccuracyInputs(request)));
+  for (const std::string& folder : request.inputs) {
+    std::vector<Path> data = FilesUnder(folder);
+    std::erase_if(data, std::not_fn(accuracy::IsDataPath));
+    RequireNotAnInput(request.output, data);
+  }
+  const OutputFile trial(request.output);
+  Require(!accuracy::IsDataPath(request.output),
+          "{}: expected a name for a JSON report, found that of a data file", request.output);
+}
+
 Result Measure(const api::AccuracyRequest& request, const Reports& reports,
                const Progress& progress) {
-  if (!request.output.empty()) {
-    RequireNotAnInput(request.output, Paths(AccuracyInputs(request)));
-    Require(!accuracy::IsDataPath(request.output),
-            "{}: expected a name for a JSON report, found that of a data file", request.output);
-  }
+  if (!request.output.empty()) RequireFreeOutput(request);
   std::optional<Baseline> baseline;
   if (!request.baseline.empty()) baseline = Baseline::Read(request.baseline);
   Measurement job(request);

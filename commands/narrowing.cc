@@ -41,6 +41,7 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
   const Program& program = *job.cutter->program();
   reports.Spare(program.files);
   const Device device(request.device.value_or(""), request.timeout);
+  reports.Spare(FilesOfCommand(device.command()));
   BisectReport found =
       Bisect(*job.cutter, job.inputs, device,
              {CompareOptionsOf(request, reports), !request.no_check, GivenPath(request.keep),

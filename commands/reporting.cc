@@ -47,19 +47,8 @@ std::vector<std::string> FilesOfSuite(const std::string& folder,
     replaces |= std::filesystem::exists(path);
   }
   if (!replaces) return {};
-  std::vector<std::string> files;
-  for (const Path& test : suite::FindCases(folder)) {
-    try {
-      const suite::CaseInfo info = suite::ReadCaseInfo(test);
-      const std::vector<std::string> parts = {info.model, info.source, info.network, info.params};
-      for (const auto* names : {&parts, &info.inputs, &info.expected, &info.dumps}) {
-        for (const std::string& name : *names) files.push_back(test / name);
-      }
-    } catch (const Error&) {
-      continue;  // The run will report this case as unreadable.
-    }
-  }
-  return files;
+  const std::vector<Path> files = suite::FilesOfSuite(folder);
+  return {files.begin(), files.end()};
 }
 
 std::string Against(const std::string& model, const std::vector<std::string>& others) {

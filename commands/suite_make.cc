@@ -28,6 +28,7 @@ Result Execute(const MakeRequest& request, const Progress& progress) {
                              .jobs = JobsOf(request),
                              .progress = progress,
                              .from = model.get()};
+  options.spared = Paths(request.inputs);
   if (model && HasInputs(request)) options.from_inputs = OpenInputs(*model, request);
   const auto made = Shared(MakeSuite(options, request.folder));
   return {

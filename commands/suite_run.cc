@@ -9,13 +9,14 @@ namespace {
 
 using suite::SuiteReport;
 
-// `inputs` are the files that a new baseline may not replace.
+// `inputs` are the files and folders that no output may replace.
 Result ConcludeSuite(const api::SuiteVerdictOptions& options, const Reports& reports,
-                     const std::vector<std::string>& inputs,
-                     const std::function<SuiteReport()>& run) {
-  RequireNotAnInput(options.write_baseline, Paths(inputs));
-  reports.Spare(Paths(inputs));
-  reports.Spare({options.baseline, options.write_baseline});
+                     std::vector<Path> inputs, const std::function<SuiteReport()>& run) {
+  inputs.emplace_back(options.baseline);
+  reports.Spare(inputs);
+  reports.Spare({options.write_baseline});
+  if (!options.write_baseline.empty())
+    suite::Baseline::RequireWritable(options.write_baseline, inputs);
   std::optional<suite::Baseline> baseline;
   if (!options.baseline.empty()) baseline = suite::Baseline::Read(options.baseline);
   SuiteReport finished = run();
@@ -61,6 +62,17 @@ SuiteReport RunCases(const api::SuiteRequest& request, suite::Shard shard,
                           .progress = progress});
 }
 
+std::vector<Path> InputsOfRun(const api::SuiteRequest& request) {
+  std::vector<Path> inputs =
+      Paths(FilesOfSuite(request.folder, {{{"baseline", request.write_baseline}}}));
+  if (request.results) inputs.emplace_back(*request.results);
+  if (request.device) {
+    const std::vector<Path> named = FilesOfCommand(*request.device);
+    inputs.insert(inputs.end(), named.begin(), named.end());
+  }
+  return inputs;
+}
+
 SuiteReport JoinParts(const std::vector<std::string>& parts) {
   Require(!parts.empty(), "expected at least one part");
   std::vector<SuiteReport> shards;
@@ -80,10 +92,9 @@ Result Execute(const api::SuiteRequest& request, const Progress& progress) {
   if (request.shard != "1/1") subject += ", shard " + request.shard;
   std::vector<std::string> files = FilesOfSuite(request.folder, request);
   files.push_back(request.resume);
-  return ConcludeSuite(request, Reports(request, "suite run", subject, files), results, [&] {
-    if (!request.write_baseline.empty())
-      suite::RequireOutsideSuite(request.write_baseline, request.folder);
-    Require(request.resume.empty() || request.resume != request.write_baseline,
+  const Reports reports(request, "suite run", subject, files);
+  return ConcludeSuite(request, reports, InputsOfRun(request), [&] {
+    Require(request.resume.empty() || !IsSamePlace(request.resume, request.write_baseline),
             "--resume and --write-baseline name the same file");
     return request.parts ? JoinParts(request.parts())
                          : RunCases(request, suite::ParseShard(request.shard), progress);
@@ -99,7 +110,7 @@ std::string ExecutePart(const api::SuiteRequest& request, int index, int count) 
 
 Result Execute(const MergeRequest& request, const Progress& /*progress*/) {
   const Reports reports(request, "suite merge", Join(request.shards, ", "), {});
-  return ConcludeSuite(request, reports, request.shards, [&] {
+  return ConcludeSuite(request, reports, Paths(request.shards), [&] {
     std::vector<SuiteReport> shards;
     shards.reserve(request.shards.size());
     for (const std::string& path : request.shards) shards.push_back(suite::ReadSuiteReport(path));

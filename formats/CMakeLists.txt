@@ -19,7 +19,7 @@ bittrue_library(formats
     ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
     tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/signatures.cc
     tflite/writer.cc
-    tidl/config.cc tidl/layer_check.cc tidl/lines.cc tidl/network.cc tidl/parameters.cc
+    tidl/config.cc tidl/layer_check.cc tidl/network.cc tidl/parameters.cc
     tidl/timestamps.cc tidl/writer.cc
     ${schema_headers}
   PUBLIC bittrue::quant

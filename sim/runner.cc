@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <list>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/hash.h"
 #include "formats/dumps/npy.h"
+#include "sim/run_folder.h"
 #include "sim/trace_files.h"
 
 namespace bittrue {
@@ -17,12 +17,6 @@ namespace {
 // Frames are read and written in batches of about this size or work, whichever is smaller.
 constexpr int64_t kBatchBytes = 256 << 10;
 constexpr int64_t kBatchMacs = 200'000'000;
-
-// Only the operator's own name appears, so no text from a model can steer the path.
-std::string LayerFileName(const Program& program, const Layer& layer, TensorId id) {
-  return fmt::format("layer_{:03}_{}_tensor_{}.npy", layer.index,
-                     layer.op.substr(0, layer.op.find(':')), program.tensors[id].index);
-}
 
 class Runner {
  public:
@@ -48,7 +42,7 @@ class Runner {
       others.push_back(std::async(std::launch::async, [&] { Work(); }));
     Work();
     for (std::future<void>& other : others) other.get();
-    for (OutputFile& file : files_) file.Commit();
+    if (files_) files_->Commit();
     return std::move(result_);
   }
 
@@ -59,33 +53,32 @@ class Runner {
     const OutputFile* info = nullptr;  // With the board's names.
   };
 
-  OutputFile& Open(const Path& path) {
-    RequireNotAnInput(path, options_.protected_files);
-    RequireNotAnInput(path, program_->files);
-    return files_.emplace_back(path);
-  }
+  OutputFile& Open(const Path& name) { return files_->Open(name); }
 
   void OpenFiles(const Path& folder) {
+    std::vector<Path> inputs = options_.protected_files;
+    inputs.insert(inputs.end(), program_->files.begin(), program_->files.end());
+    DiscardEarlierRun(files_.emplace(folder, inputs), options_.board_names);
     for (size_t k = 0; k < program_->outputs.size(); ++k) {
-      output_files_.push_back(&Open(folder / fmt::format("output_{}.bin", k)));
+      output_files_.push_back(&Open(fmt::format("output_{}.bin", k)));
     }
     if (program_->traces && program_->outputs.size() > 1) {
-      packed_file_ = &Open(folder / TraceConventions::kPackedOutputs);
+      packed_file_ = &Open(TraceConventions::kPackedOutputs);
     }
     if (!options_.layers) return;
     for (const Layer& layer : program_->layers) {
       for (const TensorId id : layer.outputs) {
         if (options_.board_names) {
           const std::string stem = TraceStem(*program_, id);
-          layer_files_[id] = {&Open(folder / "layers" / (stem + ".bin")), 0,
-                              &Open(folder / "layers" / (stem + ".info"))};
+          layer_files_[id] = {&Open(Path(kLayersFolder) / (stem + ".bin")), 0,
+                              &Open(Path(kLayersFolder) / (stem + ".info"))};
           continue;
         }
         const TensorInfo& info = program_->info(id);
         std::vector<int64_t> shape(info.shape.begin(), info.shape.end());
         if (result_.frames > 1) shape.insert(shape.begin(), result_.frames);
         const Bytes header = npy::WriteHeader(info.type, shape);
-        const OutputFile& file = Open(folder / "layers" / LayerFileName(*program_, layer, id));
+        const OutputFile& file = Open(Path(kLayersFolder) / LayerFileName(*program_, layer, id));
         file.Write(0, header);
         layer_files_[id] = {&file, header.size()};
       }
@@ -164,7 +157,7 @@ class Runner {
   const Inputs& inputs_;
   const RunOptions& options_;
   int64_t batch_ = 1;
-  std::list<OutputFile> files_;
+  std::optional<OutputFolder> files_;
   std::vector<const OutputFile*> output_files_;
   const OutputFile* packed_file_ = nullptr;
   std::map<TensorId, LayerFile> layer_files_;

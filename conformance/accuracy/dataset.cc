@@ -25,8 +25,6 @@ Coding PixelCoding(const Coding& stored) {
 
 // No tensor has NumPy's default type, so Frames cannot open it.
 Frames NarrowedDoubles(const Path& path, const npy::Header& header, const TensorInfo& tensor) {
-  Require(!header.fortran_order && !header.big_endian,
-          "expected float64 in C order and little-endian; save it as float32");
   const auto file = std::make_shared<const InputFile>(path);
   const size_t frame_bytes = tensor.elements() * sizeof(double);
   const size_t bytes = file->size() - header.data_offset;
@@ -36,9 +34,14 @@ Frames NarrowedDoubles(const Path& path, const npy::Header& header, const Tensor
               bytes % frame_bytes == 0 && npy::HasAxesOf(header.shape, tensor.shape),
           "expected whole frames of {}, found {} bytes of float64 {}", ToString(tensor.shape),
           bytes, fmt::join(header.shape, "x"));
+  // Only an array in the usual order can be read a frame at a time.
+  std::optional<Frames> reordered;
+  if (header.fortran_order || header.big_endian)
+    reordered = Frames::InMemory(npy::ReadValues(header, ReadFile(path)), frame_bytes);
   const auto read = [=, offset = header.data_offset, reals = Reals()](int64_t frame) mutable {
     Bytes doubles(frame_bytes);
-    file->Read(offset + frame * frame_bytes, doubles);
+    reordered ? reordered->ReadInto(frame, doubles)
+              : file->Read(offset + frame * frame_bytes, doubles);
     reals.resize(frame_bytes / sizeof(double));
     for (size_t i = 0; i < reals.size(); ++i)
       reals[i] = static_cast<float>(LoadAt<double>(doubles.data(), i));

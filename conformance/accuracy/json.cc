@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "conformance/accuracy/flow.h"
 
 namespace bittrue {
@@ -150,12 +151,10 @@ Baseline Baseline::Read(const Path& path) {
     Require(InputFile(path).size() <= kBaselineBytes, "it exceeds the limit of {} bytes",
             kBaselineBytes);
     const Bytes bytes = ReadFile(path);
-    Require(AsText(bytes).find('\0') == std::string_view::npos,
-            "expected UTF-8 text, found UTF-16 or binary data");
     Baseline baseline;
     baseline.file_ = path.string();
     try {
-      const Json json = Parse(AsText(bytes));
+      const Json json = Parse(PlainText(bytes));
       Require(json.is_object() && json.value("report", "") == "accuracy",
               "expected the JSON report of `accuracy`, found other JSON");
       Require(json.at("schema") == kSchema, "expected schema {}, found {}", kSchema,

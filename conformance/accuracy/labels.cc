@@ -6,7 +6,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "conformance/accuracy/json.h"
 #include "formats/dumps/npy.h"
 
@@ -23,36 +25,26 @@ struct Line {
   Cells cells;
 };
 
-std::string Trim(std::string_view text, std::string_view unwanted = " \t\r") {
-  text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(unwanted) + 1));
-}
-
 std::string Key(std::string_view name) {
-  std::string key = Lowercase(Trim(name, " \t\r\"'"));
+  std::string key(Trimmed(Folded(name), " \t\r\"'"));
   std::replace(key.begin(), key.end(), '\\', '/');
   return key;
 }
 
 // Without empty rows and comments. A JSON list or object gives a line for each entry.
-std::vector<Line> ReadLines(const Path& path) {
+std::vector<Line> ReadRows(const Path& path) {
   Require(InputFile(path).size() <= kTextBytes, "it exceeds the limit of {} bytes", kTextBytes);
-  const Bytes bytes = ReadFile(path);
-  std::string_view text = AsText(bytes);
-  Require(text.find('\0') == std::string_view::npos,
-          "expected UTF-8 text, found UTF-16 or binary data");
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  const std::string listed = JsonAsLines(text).value_or(std::string(text));
-  std::vector<Line> lines;
-  int number = 0;
-  for (size_t at = 0, end = 0; at < listed.size(); at = end + 1) {
-    end = std::min(listed.find_first_of("\r\n", at), listed.size());
-    const std::string line = Trim(std::string_view(listed).substr(at, end - at), " ");
-    if (listed.compare(end, 2, "\r\n") == 0) ++end;
-    ++number;
-    if (!Trim(line, " \t,;|\"").empty() && !line.starts_with('#')) lines.push_back({number, line});
+  const Bytes file = ReadFile(path);
+  const std::optional<std::string> listed = JsonAsLines(PlainText(file));
+  std::vector<Line> rows;
+  for (const TextLine& line : ReadLines(listed ? AsBytes(*listed) : file)) {
+    Require(listed || !line.text.starts_with('{'),
+            "line {}: expected JSON to start the file; remove what stands before it", line.number);
+    // A tab at the start stands for an empty cell.
+    if (!Trimmed(line.text, " \t,;|\"").empty() && !line.text.starts_with('#'))
+      rows.push_back({line.number, std::string(Trimmed(line.untrimmed, " \r"))});
   }
-  return lines;
+  return rows;
 }
 
 // Double quotes protect a separator. Spaces, and empty cells at the end, count for nothing.
@@ -67,7 +59,7 @@ Cells Split(std::string_view line, char separator) {
       cells.emplace_back();
     }
   }
-  for (std::string& cell : cells) cell = Trim(cell, " \t\"'");
+  for (std::string& cell : cells) cell = std::string(Trimmed(cell, " \t\"'"));
   while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
   return cells;
 }
@@ -165,14 +157,11 @@ class LabelReader {
     const bool doubles = header.type_name == "float64";
     Require(header.type || doubles, "expected numbers, found {}", header.type_name);
     const ElementType type = header.type.value_or(ElementType::kInt64);
-    const ByteSpan data = ByteSpan(file).subspan(header.data_offset);
     const int64_t count = ElementCount(CheckedShape(header.shape));
-    Require(data.size() == count * SizeOf(type), "expected {} bytes of data, found {}",
-            count * SizeOf(type), data.size());
+    const Bytes values = npy::ReadValues(header, file);
     const int64_t width =
         count == predictions_ || header.shape.size() < 2 ? 1 : header.shape.back();
     RequireCount(width == 0 ? 0 : count / width);
-    const Bytes values = npy::Normalize(header, type, data);
     const auto at = [&](int64_t i) {
       return doubles ? LoadAt<double>(values.data(), i) : LoadReal(type, values.data(), i);
     };
@@ -211,7 +200,7 @@ class LabelReader {
     Require(first != lines.end(),
             "line {}: expected a class's number, with or without the name of an input file, found "
             "'{}'. A list of the classes' names goes to --classes",
-            lines.back().number, lines.back().text.substr(0, 80));
+            lines.back().number, Snippet(lines.back().text));
     const std::span<const Line> rows(first, lines.end());
     const size_t column = FindLabelColumn({lines.begin(), first}, rows, names);
     return names ? ByName(rows, *names, column) : ByOrder(rows, column);
@@ -220,7 +209,7 @@ class LabelReader {
  private:
   // A class goes by its whole line, and by the line's first word or all but that.
   void ReadClasses(const Path& path) {
-    const std::vector<Line> lines = ReadLines(path);
+    const std::vector<Line> lines = ReadRows(path);
     Require(class_count_ == INT32_MAX || std::ssize(lines) + options_.offset == class_count_,
             "expected the names of {} classes, one a line, found {}; see --label-offset",
             class_count_ - options_.offset, lines.size());
@@ -229,7 +218,7 @@ class LabelReader {
       const size_t gap = std::min(name.find_first_of(" \t,;"), name.size());
       class_names_.Add(name, k);
       class_parts_.Add(name.substr(0, gap), k);
-      class_parts_.Add(Trim(name.substr(gap), " \t,;"), k);
+      class_parts_.Add(std::string(Trimmed(name.substr(gap), " \t,;")), k);
     }
   }
 
@@ -273,7 +262,7 @@ class LabelReader {
     Cells cells = Split(line, separator);
     if (cells.size() <= 2) return cells;
     for (const size_t gap : {line.rfind(separator), line.find(separator)}) {
-      const std::string left = Trim(line.substr(0, gap)), right = Trim(line.substr(gap + 1));
+      const std::string left(Trimmed(line.substr(0, gap))), right(Trimmed(line.substr(gap + 1)));
       const bool two_numbers = right.find(separator) != std::string::npos && WholeNumber(right);
       if (FileNamed(left) && ClassOf(right) && !two_numbers) return {left, right};
     }
@@ -327,16 +316,16 @@ class LabelReader {
              });
     };
     if (columns.size() > 1 && counts_rows(columns[0])) columns.erase(columns.begin());
-    Require(!columns.empty(),
-            "line {}: expected a class's number, found '{}'; names need --classes", rows[0].number,
-            rows[0].text.substr(0, 80));
+    Require(!columns.empty(), "line {}: expected a class's number, found '{}'; {}", rows[0].number,
+            Snippet(rows[0].text),
+            options_.classes ? "it has no name from --classes either" : "names need --classes");
     Require(columns.size() == 1, "line {}: {} columns could be the class; head one 'label'",
             rows[0].number, columns.size());
     // Rows that name other files must not pass for ours, unless ours are one array with no names.
     for (size_t column = 0; !names && files_.size() > 1 && column < first.size(); ++column) {
       Require(!IsDataPath(first[column]) && (column >= columns[0] || ClassOf(first[column])),
               "line {}: expected the name of an input file, such as {}, found '{}'", rows[0].number,
-              files_[0].path, first[column].substr(0, 80));
+              files_[0].path, Snippet(first[column]));
     }
     return columns[0];
   }
@@ -352,7 +341,7 @@ class LabelReader {
   int32_t Parse(const std::string& cell) const {
     const std::optional<int64_t> label = ClassOf(cell);
     Require(label.has_value(), "expected a class's number{}, found '{}'",
-            options_.classes ? " or name" : "", cell.substr(0, 80));
+            options_.classes ? " or name" : "", Snippet(cell));
     return Checked(*label);
   }
 
@@ -410,7 +399,7 @@ Labels ReadLabels(const LabelOptions& options, const std::vector<DataFile>& file
   return InFile(options.file->string(), [&] {
     return npy::HasMagic(InputFile(*options.file).Head(8))
                ? reader.FromArray(ReadFile(*options.file))
-               : reader.FromText(ReadLines(*options.file));
+               : reader.FromText(ReadRows(*options.file));
   });
 }
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/lines.h"
 #include "base/text.h"
 #include "conformance/check/c7x.h"
-#include "formats/tidl/lines.h"
 
 namespace bittrue::checks {
 namespace {
@@ -115,7 +115,7 @@ class LogChecker {
   LogChecker(const C7xFolderFacts& folder, CheckReport& report)
       : folder_(folder), report_(report) {}
 
-  void Read(const tidl::Line& line) {
+  void Read(const TextLine& line) {
     const std::string text = Lowercase(line.text);
     for (const Symptom& symptom : Symptoms()) {
       const auto stands = [&](std::string_view words) { return Has(text, words); };
@@ -126,7 +126,7 @@ class LogChecker {
                                 Has(text, "tivxalgivisioncreate returned null")))
       creation_line_ = line.number;
     if (other_error_.empty() && Has(text, "vx_zone_error") && !Has(text, "enabled"))
-      other_error_ = fmt::format("line {}: {}", line.number, tidl::Excerpt(line.text));
+      other_error_ = fmt::format("line {}: {}", line.number, Snippet(line.text));
     if (const auto subgraphs = NumberAfter(text, "number of subgraphs");
         subgraphs && (Has(text, "nodes delegated") || Has(text, "offloaded nodes"))) {
       const bool onnx = Has(text, "offloaded nodes");
@@ -262,12 +262,10 @@ class LogChecker {
 }  // namespace
 
 void CheckC7xLog(const Path& log, const C7xFolderFacts& folder, CheckReport& report) {
-  Bytes file = c7x::ReadTextFile(log);
-  // Serial consoles leave zero bytes, and without them the ASCII in UTF-16 can be read too.
-  std::erase(file, 0);
+  const std::string text = ConsoleText(AsText(c7x::ReadTextFile(log)));
   const std::vector<Finding> in_folder = report.findings;
   LogChecker checker(folder, report);
-  for (const tidl::Line& line : tidl::ReadLines(file)) checker.Read(line);
+  for (const TextLine& line : ReadLines(AsBytes(text))) checker.Read(line);
   checker.Conclude(in_folder);
 }
 

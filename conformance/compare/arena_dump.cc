@@ -12,9 +12,7 @@ namespace {
 Bytes ReadArena(const Path& path, size_t bytes) {
   return InFile(path.string(), [&] {
     Bytes data = ReadFile(path);
-    if (npy::HasMagic(data))
-      data.erase(data.begin(),
-                 data.begin() + static_cast<ptrdiff_t>(npy::ReadHeader(data).data_offset));
+    if (npy::HasMagic(data)) data = npy::ReadValues(npy::ReadHeader(data), data);
     Require(data.size() >= bytes, "expected an arena of at least {} bytes, found {}", bytes,
             data.size());
     return data;

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "formats/dumps/npy.h"
 #include "sim/model.h"
 #include "testing/errors.h"
 #include "testing/files.h"
@@ -52,6 +53,14 @@ TEST_P(ArenaDump, AWrongByteIsLaidAtItsLastWriter) {
     for (const TensorComparison& row : report.arena)
       EXPECT_EQ(row.cumulative.errors, row.layer == &program_->layers[extents[i].layer] ? 1 : 0);
   }
+}
+
+TEST_P(ArenaDump, AnArrayOfBigEndianWordsHoldsTheSameBytes) {
+  arena_.resize(RoundUp<size_t>(arena_.size(), 2));
+  Bytes file = npy::WriteHeader(ElementType::kUint16, {std::ssize(arena_) / 2});
+  file[AsText(file).find("<u2")] = '>';
+  for (size_t i = 0; i < arena_.size(); ++i) file.push_back(arena_[i ^ 1]);
+  EXPECT_EQ(CompareWith(file).verdict(), Verdict::kMatch);
 }
 
 TEST_P(ArenaDump, AShortDumpIsRefused) {

@@ -14,11 +14,11 @@ namespace {
 Bytes NarrowedToFloat32(Bytes file) {
   if (!npy::HasMagic(file)) return file;
   const npy::Header header = npy::ReadHeader(file);
-  if (header.type_name != "float64" || header.fortran_order || header.big_endian) return file;
-  std::vector<float> values((file.size() - header.data_offset) / sizeof(double));
+  if (header.type_name != "float64") return file;
+  const Bytes doubles = npy::ReadValues(header, file);
+  std::vector<float> values(doubles.size() / sizeof(double));
   for (size_t i = 0; i < values.size(); ++i)
-    values[i] =
-        static_cast<float>(std::clamp(LoadAt<double>(&file[header.data_offset], i), -3e38, 3e38));
+    values[i] = static_cast<float>(std::clamp(LoadAt<double>(doubles.data(), i), -3e38, 3e38));
   Bytes narrow = npy::WriteHeader(ElementType::kFloat32, header.shape);
   const ByteSpan data = AsBytes(values);
   narrow.insert(narrow.end(), data.begin(), data.end());

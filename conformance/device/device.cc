@@ -1,6 +1,7 @@
 #include "conformance/device/device.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <cstring>
 #include <map>
@@ -126,6 +127,14 @@ std::vector<std::string> SplitCommand(std::string_view command) {
   return words;
 }
 
+std::vector<Path> FilesOfCommand(std::string_view command) {
+  std::vector<Path> files;
+  for (const std::string& word : SplitCommand(command)) {
+    if (std::error_code other; fs::is_regular_file(word, other)) files.emplace_back(word);
+  }
+  return files;
+}
+
 Device::Device(std::string command, double seconds)
     : command_(std::move(command)), words_(SplitCommand(command_)), seconds_(seconds) {
   Require(seconds > 0, "expected a time-out above 0 seconds, found {}", seconds);
@@ -136,7 +145,12 @@ DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expe
   const TemporaryFolder scratch;
   // Absolute paths cannot be taken for options, and survive a change of directory.
   const Path out = fs::absolute(keep.value_or(scratch.path() / "out"));
-  fs::create_directories(out);
+  InFile(out.string(), [&] {
+    const auto lock = Uninterrupted();
+    std::error_code error;
+    fs::create_directories(out, error);
+    Require(!error, "cannot make the folder: {}", error.message());
+  });
   for (size_t k = 0; k < expected.size(); ++k) fs::remove(OutputPath(out, k));
   std::vector<std::string> arguments;
   arguments.reserve(words_.size());
@@ -144,15 +158,17 @@ DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expe
     arguments.push_back(
         Substitute(word, {{"case", fs::absolute(case_folder)}, {"out", out}}, scratch.path()));
   }
+  // What a failed or interrupted command left must not pass when it is read again later.
+  std::atomic<bool> finished = false;
+  const Cleanup unfinished([&] {
+    std::error_code ignored;
+    for (size_t k = 0; !finished && k < expected.size(); ++k)
+      fs::remove(OutputPath(out, k), ignored);
+  });
   ProcessResult process = RunProcess(arguments, seconds_);
   DeviceResult result{.failure = FailureOf(process, seconds_)};
-  if (!result.failure) {
-    result = ReadOutputs(out, expected);
-  } else {
-    // What a failed command left must not pass when it is read again later.
-    std::error_code ignored;
-    for (size_t k = 0; k < expected.size(); ++k) fs::remove(OutputPath(out, k), ignored);
-  }
+  finished = !result.failure;
+  if (finished) result = ReadOutputs(out, expected);
   result.log = std::move(process.output);
   return result;
 }

@@ -27,6 +27,9 @@ DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected)
 // The last few lines of a log that are not empty, made printable.
 std::vector<std::string> LastLines(std::string_view log);
 
+// The words of a command that name files, such as its script.
+std::vector<Path> FilesOfCommand(std::string_view command);
+
 // Splits at blanks, with a shell's quotes and backslashes but none of its expansions.
 std::vector<std::string> SplitCommand(std::string_view command);
 
@@ -47,7 +50,6 @@ class Device {
   std::string command_;
   std::vector<std::string> words_;
   double seconds_;
-  DeferredSignals signals_;
 };
 
 }  // namespace bittrue

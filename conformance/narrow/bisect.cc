@@ -107,6 +107,7 @@ class Bisector {
     const std::string name = fmt::format("run_{}", report_.runs.size() + 1);
     const TemporaryFolder scratch;
     const Path folder = options_.keep.value_or(scratch.path()) / name;
+    for (const Path& kept : FilesUnder(folder / "out")) RequireNotAnInput(kept, options_.spared);
     WriteCaseSparing(test, folder / "case", options_.spared);
     DeviceResult result = device_.Run(folder / "case", test.expected, folder / "out");
     BisectRun& run = report_.runs.emplace_back(

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/output_folder.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "conformance/report/table.h"
@@ -176,22 +177,28 @@ Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, b
 }
 
 Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const std::vector<Path>& inputs) {
-  const auto path_of = [&](const std::string& name) {
-    return excerpt.files.size() == 1 ? path : path / name;
-  };
-  for (const auto& [name, content] : excerpt.files) RequireNotAnInput(path_of(name), inputs);
-  for (const auto& [name, content] : excerpt.files) WriteFile(path_of(name), content);
-  return path_of(excerpt.model);
+  if (excerpt.files.size() == 1) {
+    RequireNotAnInput(path, inputs);
+    WriteFile(path, excerpt.files.begin()->second);
+    return path;
+  }
+  OutputFolder folder(path, inputs);
+  for (const auto& [name, content] : excerpt.files) folder.Write(name, content);
+  folder.Commit();
+  return path / excerpt.model;
 }
 
 void WriteCaseSparing(const suite::Case& test, const Path& folder,
                       const std::vector<Path>& inputs) {
-  if (std::filesystem::is_directory(folder) && !std::filesystem::is_empty(folder)) {
+  // "new/.." exists only once it has been written to.
+  std::error_code unreadable;
+  const Path place = weakly_canonical(folder, unreadable);
+  if (std::filesystem::is_directory(place) && !std::filesystem::is_empty(place)) {
     InFile(folder.string(), [&] {
-      Require(exists(folder / suite::kCaseFile),
+      Require(exists(place / suite::kCaseFile),
               "expected a new or empty folder, or an earlier case to replace, found other files");
     });
-    for (const auto& entry : std::filesystem::directory_iterator(folder))
+    for (const auto& entry : std::filesystem::directory_iterator(place))
       RequireNotAnInput(entry.path(), inputs);
   }
   suite::WriteCase(test, folder);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/cleanup.h"
 #include "base/error.h"
 #include "conformance/report/writers.h"
 
@@ -11,35 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Follows links, since a report is renamed into place and would replace the link itself.
-Path Destination(const Path& path) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  Require(path != "-" && !fs::is_other(status),
-          "expected a regular file for a report, found a stream, a pipe or a device");
-  Require(path.has_filename(), "cannot write: it is a folder");
-  return fs::is_symlink(path, error) && fs::exists(status) ? fs::canonical(path) : path;
-}
-
-Path Resolved(const Path& path) {
-  std::error_code unreadable;
-  return fs::weakly_canonical(fs::absolute(path, unreadable), unreadable);
-}
-
 bool IsForeign(const Path& path, const Format& format) {
   return fs::exists(path) &&
          !format.opening.starts_with(AsText(InputFile(path).Head(format.opening.size())));
-}
-
-std::vector<Path> FilesUnder(const Path& folder) {
-  std::vector<Path> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
-                                              error);
-       entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    files.push_back(entry->path());
-  }
-  return files;
 }
 
 }  // namespace
@@ -58,15 +33,17 @@ const std::array<Format, 6> kFormats = {{
 }};
 
 ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths) {
-  std::map<Path, std::string_view> taken;
   for (const Format& format : kFormats) {
     const auto given = paths.find(std::string(format.name));
     if (given == paths.end() || given->second.empty()) continue;
     InFile(given->second, [&] {
-      const Path path = Destination(given->second);
+      const Path path = given->second;
+      Require(path != "-", "expected a regular file for a report, found a stream");
       const OutputFile trial(path);
-      const auto [other, is_new] = taken.emplace(Resolved(path), format.name);
-      Require(is_new, "--{} and --{} name the same file", other->second, format.name);
+      for (const auto& [other, taken] : files_) {
+        Require(!IsSamePlace(taken, path), "--{} and --{} name the same file", other->name,
+                format.name);
+      }
       files_.emplace_back(&format, path);
     });
   }
@@ -77,7 +54,7 @@ void ReportFiles::Spare(const std::vector<Path>& inputs) const {
     RequireNotAnInput(path, inputs);
     // Nor one that the command has yet to write.
     for (const Path& input : inputs) {
-      Require(Resolved(input) != Resolved(path), "{}: --{} and another option name the same file",
+      Require(!IsSamePlace(input, path), "{}: --{} and another option name the same file",
               path.string(), format->name);
     }
     if (!IsForeign(path, *format)) continue;
@@ -109,6 +86,8 @@ void ReportFiles::Write(const Document& document) const {
   std::deque<OutputFile> outputs;
   for (size_t i = 0; i < files_.size(); ++i)
     outputs.emplace_back(files_[i].second).Write(0, AsBytes(texts[i]));
+  const auto lock = Uninterrupted();
+  for (OutputFile& output : outputs) output.Close();
   for (OutputFile& output : outputs) output.Commit();
 }
 

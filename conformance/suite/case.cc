@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/lines.h"
+#include "base/output_folder.h"
 #include "base/text.h"
 #include "conformance/suite/json_text.h"
 
@@ -47,7 +49,14 @@ Json ParseObject(const Path& path) {
   const InputFile file(path);
   Require(file.size() <= kMostDescriptionBytes, "expected at most {} bytes, found {}",
           kMostDescriptionBytes, file.size());
-  return ParseJsonObject(AsText(file.Head(file.size())));
+  const Json written = ParseJsonObject(PlainText(file.Head(file.size())));
+  // Unknown keys are passed over, which must not happen to "Dumps" or "Profile".
+  Json json = Json::object();
+  for (const auto& [key, value] : written.items()) {
+    if (value.is_null()) continue;
+    Require(json.emplace(Lowercase(Trimmed(key)), value).second, "\"{}\" is given twice", key);
+  }
+  return json;
 }
 
 std::string TextOf(const Json& value, std::string_view key) {
@@ -57,7 +66,8 @@ std::string TextOf(const Json& value, std::string_view key) {
 
 CaseInfo InfoOf(const Json& json) {
   const Json schema = json.value("schema", Json());
-  Require(schema.is_number_integer(), "expected \"schema\": {}", kCaseSchema);
+  Require(schema.is_number(), "expected \"schema\": {}, found {}", kCaseSchema,
+          schema.is_null() ? "none" : Snippet(schema.dump()));
   if (schema != kCaseSchema)
     Refuse("schema {} is not supported, only {}", schema.dump(), kCaseSchema);
   CaseInfo info;
@@ -95,10 +105,9 @@ std::string InfoText(const CaseInfo& info) {
   return text + "\n}\n";
 }
 
-void WriteNumbered(const Path& folder, std::string_view stem, const std::vector<Bytes>& data) {
-  const std::vector<std::string> earlier = NumberedFiles(folder, stem);
-  for (size_t k = data.size(); k < earlier.size(); ++k) fs::remove(folder / earlier[k]);
-  for (size_t k = 0; k < data.size(); ++k) WriteFile(folder / NumberedName(stem, k), data[k]);
+void WriteNumbered(OutputFolder& folder, std::string_view stem, const std::vector<Bytes>& data) {
+  folder.Discard("", fmt::format("{}_+([0-9]).bin", stem));
+  for (size_t k = 0; k < data.size(); ++k) folder.Write(NumberedName(stem, k), data[k]);
 }
 
 }  // namespace
@@ -106,12 +115,18 @@ void WriteNumbered(const Path& folder, std::string_view stem, const std::vector<
 std::vector<Path> FindCases(const Path& root) {
   return InFile(root.string(), [&] {
     if (Exists(root / kCaseFile)) return std::vector{root};
+    Require(!Exists(root / kHalfReplacedMark),
+            "`suite make` was killed while it replaced this suite; make it again");
     std::vector<Path> folders;
     std::error_code error;
     for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
          entry.increment(error)) {
       const bool hidden = entry->path().filename().string().starts_with('.');
       const bool is_case = !hidden && Exists(entry->path() / kCaseFile);
+      // Such a case would be left out in silence.
+      Require(Lowercase(entry->path().filename().string()) != kCaseFile,
+              "{} is not found under that name; rename it to {}", entry->path().string(),
+              kCaseFile);
       if (is_case) folders.push_back(entry->path());
       if (is_case || hidden) entry.disable_recursion_pending();
     }
@@ -135,6 +150,32 @@ CaseInfo ReadCaseInfo(const Path& folder) {
   return info;
 }
 
+std::vector<Path> FilesOfCase(const Path& folder, const CaseInfo& info) {
+  std::vector<Path> files;
+  const std::vector<std::string> parts = {kCaseFile, info.model, info.source, info.network,
+                                          info.params};
+  for (const auto* names : {&parts, &info.inputs, &info.expected}) {
+    for (const std::string& name : *names) {
+      if (!name.empty()) files.push_back(folder / name);
+    }
+  }
+  return files;
+}
+
+std::vector<Path> FilesOfSuite(const Path& root) {
+  std::vector<Path> files;
+  for (const Path& folder : FindCases(root)) {
+    try {
+      const CaseInfo info = ReadCaseInfo(folder);
+      for (Path& file : FilesOfCase(folder, info)) files.push_back(std::move(file));
+      for (const std::string& name : info.dumps) files.push_back(folder / name);
+    } catch (const Error&) {
+      continue;  // A run reports this case as unreadable.
+    }
+  }
+  return files;
+}
+
 Case ReadCase(const Path& folder) {
   Case test{CaseName(folder, folder), ReadCaseInfo(folder)};
   const CaseInfo& info = test.info;
@@ -150,11 +191,13 @@ void WriteCase(const Case& test, const Path& folder) {
   for (const auto& [name, content] : test.files) {
     Require(Path(name).filename() == name, "'{}' lies outside its case's folder", Printable(name));
   }
-  if (Exists(folder / kCaseFile)) fs::remove(folder / kCaseFile);
-  for (const auto& [name, content] : test.files) WriteFile(folder / name, content);
-  WriteNumbered(folder, "input", test.inputs);
-  WriteNumbered(folder, "expected", test.expected);
-  WriteFile(folder / kCaseFile, AsBytes(InfoText(test.info)));
+  OutputFolder files(folder);
+  files.Discard("", kCaseFile);
+  for (const auto& [name, content] : test.files) files.Write(name, content);
+  WriteNumbered(files, "input", test.inputs);
+  WriteNumbered(files, "expected", test.expected);
+  files.Write(kCaseFile, AsBytes(InfoText(test.info)));
+  files.Commit();
 }
 
 LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions options) {

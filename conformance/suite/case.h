@@ -11,6 +11,8 @@
 namespace bittrue::suite {
 
 inline constexpr char kCaseFile[] = "case.json";
+// In a suite's folder for the moment in which new cases take the place of earlier ones.
+inline constexpr char kHalfReplacedMark[] = ".replaced";
 
 // What case.json says. File names are relative to the case's folder, or absolute.
 struct CaseInfo {
@@ -41,8 +43,13 @@ std::vector<Path> FindCases(const Path& root);
 std::string CaseName(const Path& root, const Path& folder);
 
 CaseInfo ReadCaseInfo(const Path& folder);
+// case.json, the model's files, the inputs and the expected outputs.
+std::vector<Path> FilesOfCase(const Path& folder, const CaseInfo& info);
+// Those of all readable cases, wherever they lie, and their dumps, which may be folders.
+std::vector<Path> FilesOfSuite(const Path& root);
 Case ReadCase(const Path& folder);
-// case.json comes last, so an interrupted write leaves no case. Data gets the numbered names.
+// An earlier case stays until all files are whole, and case.json comes last. Data gets the numbered
+// names.
 void WriteCase(const Case& test, const Path& folder);
 
 // A case that is ready to simulate.

@@ -59,6 +59,10 @@ class Judge {
     }
     DeviceResult run;
     if (runner_.device != nullptr) {
+      if (runner_.keep) {
+        for (const Path& kept : FilesUnder(*runner_.keep / result_.name))
+          RequireNotAnInput(kept, FilesOfCase(folder_, info_));
+      }
       std::optional<TemporaryFolder> copy;
       if (!StandsAlone(info_) && !Attempt([&] { WriteCase(Gathered(), copy.emplace().path()); }))
         return;

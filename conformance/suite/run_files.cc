@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 #include <limits>
 
+#include "base/lines.h"
 #include "conformance/suite/json_text.h"
 
 namespace bittrue::suite {
@@ -37,18 +39,12 @@ auto ParseFile(const Path& path, Parse parse) {
     Require(file.size() <= kMostBytes, "expected at most {} bytes, found {}", kMostBytes,
             file.size());
     try {
-      return parse(AsText(file.Head(file.size())));
+      return parse(PlainText(file.Head(file.size())));
     } catch (const Json::exception& error) {
       const std::string_view message = error.what();
       Fail("a field is missing or wrong: {}", Printable(message.substr(message.find(' ') + 1)));
     }
   });
-}
-
-std::string_view TakeLine(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return line;
 }
 
 Json OrNull(const std::optional<int64_t>& value) { return value ? Json(*value) : Json(); }
@@ -140,14 +136,12 @@ bool IsListable(const CaseResult& result) {
 }
 
 std::vector<std::string> ListedNames(std::string_view text) {
-  Require(text.find('\0') == std::string_view::npos, "expected text in UTF-8, found a zero byte");
-  constexpr std::string_view kBlanks = " \t";
   std::vector<std::string> names;
-  while (!text.empty()) {
-    std::string_view line = TakeLine(text);
-    line = line.substr(0, line.find('#'));
-    line = line.substr(0, line.find_last_not_of(kBlanks) + 1);
-    if (!line.empty()) names.emplace_back(line.substr(line.find_first_not_of(kBlanks)));
+  for (const TextLine& line : ReadLines(AsBytes(text))) {
+    Require(!line.text.starts_with('{'),
+            "line {}: expected JSON to start the file; remove what stands before it", line.number);
+    const std::string_view name = Trimmed(line.text.substr(0, line.text.find('#')), " \t,;\"");
+    if (!name.empty()) names.emplace_back(name);
   }
   return names;
 }
@@ -194,7 +188,6 @@ SuiteReport ParseSuiteReport(std::string_view json) { return ReportOf(ParseJsonO
 Baseline Baseline::Read(const Path& path) {
   return ParseFile(path, [](std::string_view text) {
     Baseline baseline;
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
     const size_t start = text.find_first_not_of(" \t\r\n");
     if (start == std::string_view::npos || (text[start] != '{' && text[start] != '[')) {
       baseline.patterns_ = ListedNames(text);
@@ -227,6 +220,14 @@ void Baseline::Write(const SuiteReport& report, const Path& path) {
   WriteFile(path, AsBytes(Dump(json, 2)));
 }
 
+void Baseline::RequireWritable(const Path& path, const std::vector<Path>& inputs) {
+  const OutputFile trial(path);
+  if (!exists(path)) return;
+  if (AsText(InputFile(path).Head(64)).find("\"suite-baseline\"") != std::string_view::npos) return;
+  RequireNotAnInput(path, inputs);
+  for (const Path& input : inputs) RequireNotAnInput(path, FilesUnder(input));
+}
+
 void Baseline::Apply(SuiteReport& report) const {
   std::vector<std::string> unused = patterns_;
   for (CaseResult& result : report.cases) {
@@ -257,21 +258,23 @@ Journal::Journal(Path path, const std::string& device) : path_(std::move(path)) 
   header["device"] = device;
   std::string kept = Dump(header, -1);
   const auto read = [&](std::string_view text) {
-    if (text.empty()) return;
-    Require(text.starts_with("{\"device\":"),
+    const std::vector<TextLine> lines = ReadLines(AsBytes(text));
+    if (lines.empty()) return;
+    Require(lines[0].text.find("\"suite-journal\"") != std::string_view::npos,
             "expected a journal from --resume, found another file");
-    const Json first = ParseJsonObject(TakeLine(text));
+    const Json first = ParseJsonObject(lines[0].text);
     RequireStamp(first, "suite-journal");
-    Require(Dump(first, -1) == kept, "it holds the results of '{}'; remove it to start afresh",
+    Require(first.at("device") == Json::parse(kept)["device"],
+            "it holds the results of '{}'; remove it to start afresh",
             Printable(first.at("device").get<std::string>()));
-    // A line with no end was cut short when the run was killed.
-    text = text.substr(0, text.rfind('\n') + 1);
-    kept += text;
-    while (!text.empty()) {
-      const std::string_view line = TakeLine(text);
-      if (line.empty()) continue;
-      const Json entry = ParseJsonObject(line);
-      earlier_[{entry.at("name"), entry.at("digest")}] = ResultOf(entry);
+    for (const TextLine& line : std::span(lines).subspan(1)) {
+      // A kill or a full disk may have cut the last line short.
+      if (&line == &lines.back() && !Json::accept(line.text)) break;
+      AtPlace(fmt::format("line {}", line.number), [&] {
+        const Json entry = ParseJsonObject(line.text);
+        earlier_[{entry.at("name"), entry.at("digest")}] = ResultOf(entry);
+      });
+      kept.append(line.text) += '\n';
     }
   };
   if (exists(path_)) ParseFile(path_, read);
@@ -288,7 +291,9 @@ void Journal::Add(const CaseResult& result, const std::string& digest) {
   Json entry = ToJson(result);
   entry["digest"] = digest;
   file_ << Dump(entry, -1) << std::flush;
-  InFile(path_.string(), [&] { Require(file_.good(), "cannot write"); });
+  if (file_.good()) return;
+  const std::string cause = std::generic_category().message(errno);
+  InFile(path_.string(), [&] { Fail("cannot write: {}", cause); });
 }
 
 }  // namespace bittrue::suite

@@ -19,6 +19,9 @@ class Baseline {
   static Baseline Read(const Path& path);
   // Lists the report's failures and its cases with no verdict.
   static void Write(const SuiteReport& report, const Path& path);
+  // Fails if Write() could not write there, or would replace one of these files or one inside these
+  // folders. It may always bring a file of its own up to date.
+  static void RequireWritable(const Path& path, const std::vector<Path>& inputs);
 
   // Sets each case's `known`. A failure of another kind than listed, or with more errors, is new.
   void Apply(SuiteReport& report) const;

@@ -4,22 +4,19 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
-#include "formats/tidl/lines.h"
 
 namespace bittrue::c7x {
 namespace {
 
-using tidl::Excerpt;
-using tidl::Trim;
-
 constexpr size_t kMaxTextBytes = 64 << 20;
 
 template <class Visit>
-void ForEachLine(const Path& path, Visit visit) {
+void ForEachRow(const Path& path, Visit visit) {
   InFile(path.string(), [&] {
     const Bytes file = ReadTextFile(path);
-    for (const tidl::Line& line : tidl::ReadLines(file))
+    for (const TextLine& line : ReadLines(file))
       AtPlace(fmt::format("line {}", line.number), [&] { visit(line.text); });
   });
 }
@@ -27,15 +24,15 @@ void ForEachLine(const Path& path, Visit visit) {
 // Takes the text before the first separator off `rest`.
 std::string_view Take(std::string_view& rest, std::string_view separators = " \t") {
   const size_t end = std::min(rest.find_first_of(separators), rest.size());
-  const std::string_view first = Trim(rest.substr(0, end));
-  rest = Trim(rest.substr(std::min(end + 1, rest.size())));
+  const std::string_view first = Trimmed(rest.substr(0, end));
+  rest = Trimmed(rest.substr(std::min(end + 1, rest.size())));
   return first;
 }
 
 int Index(std::string_view text) {
   const std::optional<int64_t> value = ParseInteger(text);
   if (!value || *value < 0 || *value > INT32_MAX)
-    Fail("expected a whole number from 0, found '{}'", Excerpt(text));
+    Fail("expected a whole number from 0, found '{}'", Snippet(text));
   return static_cast<int>(*value);
 }
 
@@ -52,7 +49,7 @@ Bytes ReadTextFile(const Path& path) {
 
 NodeGroups ReadAllowedNodes(const Path& path) {
   std::vector<int> numbers;
-  ForEachLine(path, [&](std::string_view rest) {
+  ForEachRow(path, [&](std::string_view rest) {
     while (!rest.empty()) numbers.push_back(Index(Take(rest)));
   });
   return InFile(path.string(), [&] {
@@ -78,9 +75,9 @@ NodeGroups ReadAllowedNodes(const Path& path) {
 OnnxMetadata ReadOnnxMetadata(const Path& path) {
   std::optional<int> nodes;
   std::map<int, std::string> names;
-  ForEachLine(path, [&](std::string_view value) {
+  ForEachRow(path, [&](std::string_view value) {
     Require(value.find('=') != std::string_view::npos, "expected key=value, found '{}'",
-            Excerpt(value));
+            Snippet(value));
     std::string_view key = Take(value, "=");
     const std::string_view first = Take(key, ":");
     if (Lowercase(first) == "numgraphnodes") nodes = Index(value);
@@ -95,7 +92,7 @@ OnnxMetadata ReadOnnxMetadata(const Path& path) {
 std::map<int, GraphNode> ReadGraphInfo(const Path& path) {
   std::map<int, GraphNode> nodes;
   GraphNode* last = nullptr;
-  ForEachLine(path, [&](std::string_view line) {
+  ForEachRow(path, [&](std::string_view line) {
     constexpr std::string_view kRemark = "diagInfo";
     const size_t links = line.find("outputAdjNodes");
     if (links == std::string_view::npos) {
@@ -104,12 +101,12 @@ std::map<int, GraphNode> ReadGraphInfo(const Path& path) {
       return;
     }
     // A name may be empty or hold spaces, so the operator is found from the right.
-    std::string_view head = Trim(line.substr(0, links));
+    std::string_view head = Trimmed(line.substr(0, links));
     last = &nodes[Index(Take(head))];
     const size_t op = head.find_last_of(" \t") + 1;
-    *last = {std::string(Trim(head.substr(0, op))), std::string(head.substr(op))};
+    *last = {std::string(Trimmed(head.substr(0, op))), std::string(head.substr(op))};
     if (const size_t remark = line.find(kRemark, links); remark != std::string_view::npos)
-      last->remark = Trim(line.substr(remark + kRemark.size()));
+      last->remark = Trimmed(line.substr(remark + kRemark.size()));
   });
   if (nodes.empty()) InFile(path.string(), [] { Fail("it lists no node"); });
   return nodes;
@@ -119,7 +116,7 @@ std::vector<NamedLayer> ReadLayerInfo(const Path& path) {
   std::vector<NamedLayer> rows;
   std::set<int> ids;
   bool split_modes = true;
-  ForEachLine(path, [&](std::string_view rest) {
+  ForEachRow(path, [&](std::string_view rest) {
     const int index = Index(Take(rest));
     const int id = Index(Take(rest));
     rows.push_back({index, id, std::string(rest), !ids.insert(id).second});
@@ -138,7 +135,7 @@ std::vector<NamedLayer> ReadLayerInfo(const Path& path) {
 std::map<int, LoggedLayer> ReadNetLog(const Path& path) {
   enum Column { kRow, kTypeCell, kOutputCount = 5, kInputs, kIdCell, kShape = 9, kColumns };
   std::map<int, LoggedLayer> layers;
-  ForEachLine(path, [&](std::string_view rest) {
+  ForEachRow(path, [&](std::string_view rest) {
     std::vector<std::string_view> cells;
     while (!rest.empty()) cells.push_back(Take(rest, "|"));
     if (cells.size() < kColumns || !ParseInteger(cells[kRow]) || cells[kOutputCount] == "-1")
@@ -162,8 +159,8 @@ std::map<int, LoggedLayer> ReadNetLog(const Path& path) {
 std::string FindSetting(const Path& path, std::string_view key) {
   std::string found;
   try {
-    ForEachLine(path, [&](std::string_view value) {
-      if (Lowercase(Take(value, "=:")) == Lowercase(key)) found = Trim(value, " '\"");
+    ForEachRow(path, [&](std::string_view value) {
+      if (Lowercase(Take(value, "=:")) == Lowercase(key)) found = Trimmed(value, " '\"");
     });
   } catch (const Error&) {
     return "";

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "formats/dumps/log_numbers.h"
 
 namespace bittrue {
@@ -54,7 +55,7 @@ void ReadSuffix(std::span<const NamePart> rest, DumpName& name) {
 
 std::string PlainForm(std::string_view name) {
   std::string plain;
-  for (const char c : Lowercase(name)) {
+  for (const char c : Folded(name)) {
     const auto code = static_cast<unsigned char>(c);
     if (std::isalnum(code) != 0 || code >= 0x80) {
       plain += c;

@@ -1,6 +1,7 @@
 #include "formats/dumps/log_dialects.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -151,11 +152,14 @@ void RewriteDecimalCommas(std::string& text) {
 // A table's header says which columns identify a row, and which hold its values.
 class Table {
  public:
-  // False unless the line is such a header.
-  bool ReadHeader(std::string_view text) {
+  // False unless the line is such a header. It becomes the heading that it gives, if any.
+  bool ReadHeader(std::string& text) {
     const size_t at = text.find_first_of(",;\t|");
     if (at == kNone) return false;
     std::vector<std::string> names = Cells(Lowercase(text), text[at]);
+    const std::string heading = TakeOutputColumn(names);
+    const std::vector<size_t> order = KeysFirst(names);
+    names = Reordered(names, order);
     const auto is_number = [](const std::string& name) { return ConsistsOf(name, kDecimalDigits); };
     size_t first = 0;
     while (first < names.size() && !IsValueColumn(names[first]) && names[first] != "0") ++first;
@@ -185,26 +189,25 @@ class Table {
     only_column_ = !counts && has_values && !IsValueColumn(names.back());
     names.resize(first);
     names_ = std::move(names);
+    order_ = order;
+    text = heading;
     return true;
   }
 
   void Rewrite(std::string& text) const {
     if (names_.empty()) return;
-    const std::vector<std::string> cells = Cells(text, separator_);
+    const std::vector<std::string> cells = Reordered(Cells(text, separator_), order_);
     if (cells.size() < std::max<size_t>(2, names_.size())) return;
     std::string position;
     text.clear();
     for (size_t i = 0; i < names_.size(); ++i) {
-      static const std::set<std::string> kPositions = {
-          "", "element", "i", "idx", "index", "offset", "pos", "position", "row"};
       const bool single = cells.size() == names_.size() + 1 || only_column_ || names_.size() == 1;
-      if (kPositions.contains(names_[i]) && (single || names_[i] == "offset") &&
+      if (IsPosition(names_[i]) && (single || names_[i] == "offset") &&
           cells.size() > names_.size()) {
         if (ConsistsOf(cells[i], kDecimalDigits)) position = "[" + cells[i] + "]";
       } else if (ConsistsOf(cells[i], kHexDigits) || !HasLetter(cells[i]) ||
                  SpellingOf(cells[i]) != Spelling::kNone || Has(names_[i], "shape")) {
-        text +=
-            fmt::format("{}={} ", kPositions.contains(names_[i]) ? "layer" : names_[i], cells[i]);
+        text += fmt::format("{}={} ", IsPosition(names_[i]) ? "layer" : names_[i], cells[i]);
       } else {
         text += cells[i] + " ";
       }
@@ -230,10 +233,79 @@ class Table {
     return kNames.contains(name.substr(0, name.find_first_of("0123456789_[ .")));
   }
 
+  static bool IsPosition(std::string_view name) {
+    static const std::set<std::string_view> kNames = {
+        "", "element", "i", "idx", "index", "offset", "pos", "position", "row"};
+    return kNames.contains(name);
+  }
+
+  // In "index,output", the values are headed by what they are. Returns that heading.
+  static std::string TakeOutputColumn(std::vector<std::string>& names) {
+    static const std::set<std::string_view> kNames = {"logit",   "logits", "out",   "output",
+                                                      "outputs", "result", "score", "scores"};
+    const auto named = std::find_if(names.begin(), names.end(),
+                                    [](const std::string& name) { return kNames.contains(name); });
+    const auto counts = [](const std::string& name) { return !name.empty() && IsPosition(name); };
+    const auto is_checksum = [](const std::string& name) { return Has(name, "crc"); };
+    if (named == names.end() || std::any_of(names.begin(), names.end(), IsValueColumn) ||
+        std::any_of(names.begin(), names.end(), is_checksum) ||
+        std::none_of(names.begin(), names.end(), counts))
+      return "";
+    *named = "value";
+    return std::any_of(names.begin(), names.end(), NamesTensor) ? "" : "output:";
+  }
+
+  static bool NamesTensor(std::string_view name) {
+    return name == "layer" || name == "node" || name == "op" || name == "tensor";
+  }
+
+  // The order of columns in which those that identify a row come before the values. Empty if they
+  // do already.
+  static std::vector<size_t> KeysFirst(const std::vector<std::string>& names) {
+    std::vector<size_t> order(names.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto values = std::find_if(names.begin(), names.end(), IsValueColumn) - names.begin();
+    const auto keys_end = std::stable_partition(order.begin() + values, order.end(), [&](size_t k) {
+      return !names[k].empty() && (IsPosition(names[k]) || NamesTensor(names[k]));
+    });
+    return keys_end == order.begin() + values ? std::vector<size_t>() : order;
+  }
+
+  static std::vector<std::string> Reordered(std::vector<std::string> cells,
+                                            const std::vector<size_t>& order) {
+    if (order.empty() || cells.size() < order.size()) return cells;
+    std::vector<std::string> sorted = cells;
+    for (size_t k = 0; k < order.size(); ++k) sorted[k] = cells[order[k]];
+    return sorted;
+  }
+
   char separator_ = ',';
+  std::vector<size_t> order_;
   std::vector<std::string> names_;  // Of the columns before the values.
   bool only_column_ = false;        // Other columns follow the one with the values.
 };
+
+// A spreadsheet's "(24)" and "24-" would pass for 24, or for a lost value.
+void RequirePlainNegatives(const std::vector<LogLine>& lines) {
+  int64_t cells = 0, odd = 0;
+  std::string first;
+  for (const LogLine& line : lines) {
+    for (std::string_view cell : SplitAt(line.text, ",;\t")) {
+      ++cells;
+      cell = Trimmed(cell, " \"");
+      const bool bracketed = cell.starts_with('(') && cell.ends_with(')');
+      if (!bracketed && !cell.ends_with('-')) continue;
+      const std::string_view digits =
+          cell.substr(bracketed ? 1 : 0, cell.size() - (bracketed ? 2 : 1));
+      if (!ConsistsOf(digits, "0123456789.")) continue;
+      if (odd++ == 0)
+        first = fmt::format("line {}: expected a number with its minus in front, found '{}'",
+                            line.number, Snippet(cell));
+    }
+  }
+  // A few may be sizes, or the ends of wrapped lines.
+  Require(odd < 2 || odd * 8 < cells, "{}; save the table with a plain number format", first);
+}
 
 void RemoveDecoration(std::string& text) {
   for (const std::string_view call :
@@ -342,15 +414,13 @@ class Repeats {
 }  // namespace
 
 std::vector<LogLine> RewriteDialects(std::vector<LogLine> lines) {
+  RequirePlainNegatives(lines);
   Repeats repeats;
   Table table;
   lines = repeats.ExpandLines(RewriteEncodedData(std::move(lines)));
   for (LogLine& line : lines) {
     RewriteDecimalCommas(line.text);
-    if (table.ReadHeader(line.text)) {
-      line.text.clear();
-      continue;
-    }
+    if (table.ReadHeader(line.text)) continue;
     table.Rewrite(line.text);
     repeats.ExpandValues(line.text);
     RemoveDecoration(line.text);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "formats/dumps/log_numbers.h"
 #include "formats/dumps/log_rows.h"
@@ -14,22 +15,14 @@ namespace {
 
 constexpr size_t kLongestStamp = 96;
 
-// PowerShell redirects into UTF-16, whose ASCII is what is left once the NULs have gone.
+// A run of empty lines is kept as its last.
 std::vector<LogLine> SplitLines(std::string_view text) {
-  for (const std::string_view mark : {"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"}) {
-    if (text.starts_with(mark)) text.remove_prefix(mark.size());
-  }
-  std::vector<LogLine> lines = {{1}};
-  char previous = 0;
-  for (const char c : text) {
-    if (c == 0) continue;
-    if (c != '\r' && c != '\n') {
-      lines.back().text += c;
-    } else if (previous != '\r') {
-      lines.push_back({lines.back().number + 1});
-    }
-    previous = c;
-  }
+  std::vector<LogLine> lines;
+  ForEachLine(ConsoleText(text), [&](const TextLine& line) {
+    const std::string_view own = Trimmed(line.untrimmed, "\r");
+    if (own.empty() && !lines.empty() && lines.back().text.empty()) lines.pop_back();
+    lines.push_back({line.number, std::string(own)});
+  });
   return lines;
 }
 

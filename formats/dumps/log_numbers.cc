@@ -18,11 +18,6 @@ bool HasHexPrefix(std::string_view token) {
 
 bool HasLetter(std::string_view text) { return std::any_of(text.begin(), text.end(), IsLetter); }
 
-std::string_view Trimmed(std::string_view text, std::string_view set) {
-  text.remove_prefix(std::min(text.find_first_not_of(set), text.size()));
-  return text.substr(0, text.find_last_not_of(set) + 1);
-}
-
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators) {
   std::array<bool, 256> separates{};
   for (const char c : separators) separates[static_cast<uint8_t>(c)] = true;

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/lines.h"
+
 namespace bittrue {
 
 inline constexpr std::string_view kDecimalDigits = "0123456789";
@@ -23,7 +25,6 @@ constexpr bool ConsistsOf(std::string_view text, std::string_view set) {
   return !text.empty() && text.find_first_not_of(set) == std::string_view::npos;
 }
 bool HasLetter(std::string_view text);
-std::string_view Trimmed(std::string_view text, std::string_view set = " \t");
 // The parts between runs of separators. They point into `text`.
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators);
 

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace bittrue::npy {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
+
+constexpr std::string_view kHeaderBlanks = " \t\r\n";
 
 // In the order of ElementType.
 constexpr std::array<std::string_view, 9> kCodes = {"i1", "u1", "i2", "u2", "i4",
@@ -21,8 +23,7 @@ constexpr std::array<std::string_view, 9> kCodes = {"i1", "u1", "i2", "u2", "i4"
 std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
   const size_t colon = dictionary.find(':', dictionary.find(key));
   Require(colon != std::string_view::npos, "expected '{}' in the .npy header", key);
-  const std::string_view rest = dictionary.substr(colon + 1);
-  return rest.substr(std::min(rest.find_first_not_of(' '), rest.size()));
+  return Trimmed(dictionary.substr(colon + 1), kHeaderBlanks);
 }
 
 std::string_view Enclosed(std::string_view value, std::string_view opening,
@@ -35,21 +36,45 @@ std::string_view Enclosed(std::string_view value, std::string_view opening,
 
 std::vector<int64_t> ReadShape(std::string_view list) {
   std::vector<int64_t> shape;
-  while (list.find_first_not_of(' ') != std::string_view::npos) {
+  while (!Trimmed(list, kHeaderBlanks).empty()) {
     std::string item(list.substr(0, list.find(',')));
     list.remove_prefix(std::min(item.size() + 1, list.size()));
-    std::erase_if(item, [](char c) { return c == ' ' || c == 'L'; });  // Python 2 wrote 3L.
-    const int64_t size = ParseInteger(item).value_or(-1);
-    Require(size >= 0, "expected a size in the .npy shape, found '{}'", item);
+    // Python 2 wrote 3L.
+    const int64_t size = ParseInteger(Trimmed(item, " \t\r\nL")).value_or(-1);
+    Require(size >= 0, "expected a size in the .npy shape, found '{}'", Snippet(item));
     shape.push_back(size);
   }
   return shape;
+}
+
+// Other writers than NumPy may use any spelling that numpy.dtype takes. "l" has no fixed size.
+std::string_view UsualCode(std::string_view code) {
+  constexpr std::array<std::array<std::string_view, 3>, 12> kSpellings = {{{"i1", "b", "int8"},
+                                                                           {"u1", "B", "uint8"},
+                                                                           {"i2", "h", "int16"},
+                                                                           {"u2", "H", "uint16"},
+                                                                           {"i4", "i", "int32"},
+                                                                           {"u4", "I", "uint32"},
+                                                                           {"i8", "q", "int64"},
+                                                                           {"u8", "Q", "uint64"},
+                                                                           {"b1", "?", "bool"},
+                                                                           {"f2", "e", "float16"},
+                                                                           {"f4", "f", "float32"},
+                                                                           {"f8", "d", "float64"}}};
+  for (const auto& [usual, letter, name] : kSpellings) {
+    if (code == usual || code == letter || code == name) return usual;
+  }
+  return "";
 }
 
 void ReadType(std::string_view code, Header& header) {
   header.type_name = code;
   header.big_endian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  code = UsualCode(code);
+  if (code.empty()) return;
+  header.element_bytes = code[1] - '0';
+  if (code == "u8") header.type_name = "uint64";
   if (code == "f2") header.type_name = "float16";
   if (code == "f8") header.type_name = "float64";
   const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
@@ -66,7 +91,8 @@ Header ReadHeader(ByteSpan file) {
   Require(HasMagic(file), "expected a .npy file, which starts with \\x93NUMPY, found other data");
   Require(file.size() >= 12, "expected a .npy header, found only {} bytes", file.size());
   const int version = file[6];
-  Require(version >= 1 && version <= 3, "expected .npy version 1 to 3, found {}", version);
+  Require(version >= 1 && version <= 3 && file[7] == 0,
+          "expected .npy version 1.0, 2.0 or 3.0, found {}.{}", version, file[7]);
   const size_t start = version == 1 ? 10 : 12;
   const size_t length = version == 1 ? LoadAt<uint16_t>(&file[8]) : LoadAt<uint32_t>(&file[8]);
   Require(length <= file.size() - start, "expected a .npy header of {} bytes, found {}", length,
@@ -75,7 +101,11 @@ Header ReadHeader(ByteSpan file) {
 
   Header header;
   ReadType(Enclosed(ValueOf(dictionary, "descr"), "'\"", "'\""), header);
-  header.fortran_order = ValueOf(dictionary, "fortran_order").starts_with("True");
+  const std::string_view order = ValueOf(dictionary, "fortran_order");
+  header.fortran_order = order.starts_with("True");
+  Require(header.fortran_order || order.starts_with("False"),
+          "expected True or False for 'fortran_order' in the .npy header, found {}",
+          Snippet(order.substr(0, order.find(','))));
   header.shape = ReadShape(Enclosed(ValueOf(dictionary, "shape"), "(", ")"));
   header.data_offset = start + length;
   return header;
@@ -95,8 +125,17 @@ bool HasAxesOf(std::vector<int64_t> found, Shape expected) {
          (!batched || found[found.size() - expected.size()] % expected[0] == 0);
 }
 
-Bytes Normalize(const Header& header, ElementType type, ByteSpan data) {
-  const size_t size = SizeOf(type);
+Bytes ReadValues(const Header& header, ByteSpan file) {
+  const size_t size = header.element_bytes;
+  Require(size > 0, "expected an array of numbers, found {}", Snippet(header.type_name));
+  const ByteSpan data = file.subspan(header.data_offset);
+  auto declared = static_cast<double>(size);
+  for (const int64_t length : header.shape) declared *= static_cast<double>(length);
+  Require(declared == static_cast<double>(data.size()),
+          "expected {:.0f} bytes of data for its own header, found {}", declared, data.size());
+  if (!header.fortran_order && !header.big_endian) return ToBytes(data);
+  std::vector<int64_t> shape = header.shape;
+  std::erase(shape, 1);  // A header may have thousands.
   const size_t count = data.size() / size;
   Bytes result(data.size());
   for (size_t index = 0; index < count; ++index) {
@@ -105,8 +144,8 @@ Bytes Normalize(const Header& header, ElementType type, ByteSpan data) {
       // The same coordinates, with the first axis running fastest.
       source = 0;
       size_t rest = index;
-      for (size_t axis = header.shape.size(); axis-- > 0; rest /= header.shape[axis]) {
-        source = source * header.shape[axis] + rest % header.shape[axis];
+      for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
+        source = source * shape[axis] + rest % shape[axis];
       }
     }
     uint8_t* element = &result[index * size];

@@ -10,7 +10,7 @@
 namespace bittrue::npy {
 
 // No header of a plain array is longer.
-inline constexpr size_t kMaxHeaderBytes = 1 << 16;
+inline constexpr size_t kMaxHeaderBytes = (1 << 16) + 12;
 
 struct Header {
   std::string type_name;            // "int8", "float64", or NumPy's code for anything stranger.
@@ -19,6 +19,7 @@ struct Header {
   bool big_endian = false;
   bool fortran_order = false;
   size_t data_offset = 0;
+  size_t element_bytes = 0;  // 0 unless it holds integers, floats or booleans.
 };
 
 bool HasMagic(ByteSpan file);
@@ -27,8 +28,8 @@ Header ReadHeader(ByteSpan file);
 // Whether an array of whole frames has the tensor's axes, after any that count frames.
 bool HasAxesOf(std::vector<int64_t> found, Shape expected);
 
-// Row-major and little-endian, from data that is stored as `header` says.
-Bytes Normalize(const Header& header, ElementType type, ByteSpan data);
+// The whole array, row-major and little-endian. Fails unless the file has just that much data.
+Bytes ReadValues(const Header& header, ByteSpan file);
 
 Bytes WriteHeader(ElementType type, const std::vector<int64_t>& shape);
 

@@ -58,8 +58,7 @@ Frames Frames::Parse(Bytes file, const TensorInfo& tensor) {
   if (!npy::HasMagic(file)) return InMemory(std::move(file), tensor.bytes());
   const npy::Header header = npy::ReadHeader(file);
   CheckArray(header, file.size() - header.data_offset, tensor);
-  return InMemory(npy::Normalize(header, tensor.type, ByteSpan(file).subspan(header.data_offset)),
-                  tensor.bytes());
+  return InMemory(npy::ReadValues(header, file), tensor.bytes());
 }
 
 Frames Frames::InMemory(Bytes data, size_t frame_bytes) {

@@ -72,6 +72,18 @@ TEST_F(TensorFile, NpyInFortranOrderOrBigEndian) {
               ElementsAre(2, 1, 4, 3));
 }
 
+TEST_F(TensorFile, NpyHeadersOfOtherWriters) {
+  tensor = {"", ElementType::kInt16, {2}};
+  for (const char* type : {"\"<h\"", "'int16'", "\n\t'=i2'"}) {
+    EXPECT_THAT(Frames::Open(Npy(type, "False", " 1 ,\n2 ", {1, 2, 3, 4}), tensor).Read(0),
+                ElementsAre(1, 2, 3, 4));
+  }
+  EXPECT_THAT(ErrorOpening(Npy("'<i2'", "1", "2,", Bytes(4))), HasSubstr("expected True or False"));
+  Bytes file = ReadFile(Npy("'<i2'", "False", "2,", Bytes(4)));
+  file[7] = 1;
+  EXPECT_THAT(ErrorOpening(folder.Write("t.npy", file)), HasSubstr("3.0, found 1.1"));
+}
+
 TEST(Npy, WritesAnAlignedHeader) {
   const Bytes header = npy::WriteHeader(ElementType::kFloat32, {7});
   EXPECT_EQ(header.size() % 64, 0);

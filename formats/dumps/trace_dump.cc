@@ -5,9 +5,9 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "formats/dumps/npy.h"
-#include "formats/tidl/lines.h"
 
 namespace bittrue {
 namespace {
@@ -52,14 +52,14 @@ std::string TracePlane(const TensorInfo& tensor) {
 TraceInfo ReadTraceInfo(ByteSpan file) {
   constexpr std::array<std::string_view, 3> kKeys = {"dataQ", "minValue", "maxValue"};
   std::map<std::string_view, int64_t> values;
-  for (const tidl::Line& line : tidl::ReadLines(file)) {
+  for (const TextLine& line : ReadLines(file)) {
     if (line.text.starts_with('#')) continue;
     const size_t end = std::min(line.text.find_first_of(":= \t"), line.text.size());
     const auto* key = std::ranges::find(kKeys, Lowercase(line.text.substr(0, end)), Lowercase);
-    const auto value = ParseInteger(tidl::Trim(line.text.substr(end), ":= \t"));
+    const auto value = ParseInteger(Trimmed(line.text.substr(end), ":= \t"));
     Require(key != kKeys.end() && value && RangeOf(ElementType::kInt32).Contains(*value),
             "line {}: expected dataQ, minValue or maxValue with a 32-bit integer, found '{}'",
-            line.number, tidl::Excerpt(line.text));
+            line.number, Snippet(line.text));
     Require(values.emplace(*key, value.value_or(0)).second, "line {}: {} is given twice",
             line.number, *key);
   }

@@ -15,15 +15,19 @@ class Archive {
   bool Has(const std::string& name) const { return members_.contains(name + ".npy"); }
 
   // Stored as one string or as an array of bytes.
-  Bytes Data(const std::string& name) const { return ToBytes(Find(name).second); }
+  Bytes Data(const std::string& name) const {
+    const auto [header, file] = Find(name);
+    return ToBytes(file.subspan(header.data_offset));
+  }
 
   // An empty list has a float type.
   std::vector<int64_t> Integers(const std::string& name) const {
-    const auto [header, data] = Find(name);
+    const npy::Header header = Find(name).first;
+    const Bytes data = AtPlace(name, [&] { return npy::ReadValues(header, Find(name).second); });
     if (data.empty()) return {};
     const ElementType type = header.type.value_or(ElementType::kFloat32);
-    Require(type != ElementType::kFloat32 && !header.big_endian,
-            "expected integers in {}, found {}", name, header.type_name);
+    Require(type != ElementType::kFloat32, "expected integers in {}, found {}", name,
+            header.type_name);
     std::vector<int64_t> values(data.size() / SizeOf(type));
     for (size_t i = 0; i < values.size(); ++i) values[i] = LoadInteger(type, data.data(), i);
     return values;
@@ -61,7 +65,7 @@ class Archive {
     Require(Has(name), "expected Vela's raw output, found an archive without {}.npy", name);
     const ByteSpan member = members_.at(name + ".npy");
     const npy::Header header = AtPlace(name, [&] { return npy::ReadHeader(member); });
-    return {header, member.subspan(header.data_offset)};
+    return {header, member};
   }
 
   std::map<std::string, Bytes> members_;

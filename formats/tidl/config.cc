@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "formats/tidl/layer_check.h"
-#include "formats/tidl/lines.h"
 
 namespace bittrue::tidl {
 namespace {
@@ -58,7 +58,7 @@ constexpr std::array<std::string_view, 12> kSimulatorKeys = {"inElementType",
 // Reads a value from the start of a text and leaves the rest, as TI's parser does.
 class ValueReader {
  public:
-  explicit ValueReader(std::string_view text) : rest_(Trim(text)) {}
+  explicit ValueReader(std::string_view text) : rest_(Trimmed(text)) {}
 
   std::string_view rest() const { return rest_; }
   bool unquoted_path() const { return unquoted_path_; }
@@ -102,7 +102,7 @@ class ValueReader {
  private:
   bool Take(std::string_view token) {
     if (!rest_.starts_with(token)) return false;
-    rest_ = Trim(rest_.substr(token.size()));
+    rest_ = Trimmed(rest_.substr(token.size()));
     return true;
   }
 
@@ -110,7 +110,7 @@ class ValueReader {
   bool TakeNumber(Number& value) {
     const std::string_view digits = rest_.substr(rest_.starts_with('+') ? 1 : 0);
     const auto [stop, status] = std::from_chars(digits.begin(), digits.end(), value);
-    if (status == std::errc()) rest_ = Trim({stop, digits.end()});
+    if (status == std::errc()) rest_ = Trimmed({stop, digits.end()});
     return status == std::errc();
   }
 
@@ -118,13 +118,13 @@ class ValueReader {
   bool unquoted_path_ = false;
 };
 
-void ReadEntry(const Line& line, Config& config) {
+void ReadEntry(const TextLine& line, Config& config) {
   const auto warn = [&](const std::string& message) {
     config.warnings.push_back(fmt::format("configuration line {}: {}", line.number, message));
   };
   const size_t equals = line.text.find('=');
   Require(equals != std::string_view::npos, "expected key = value, or a comment after #");
-  const std::string_view key = Trim(line.text.substr(0, equals));
+  const std::string_view key = Trimmed(line.text.substr(0, equals));
   if (std::ranges::count(kSimulatorKeys, key) > 0) {
     return warn(
         fmt::format("{} is a key of TI's PC simulator; it is ignored here, and a board "
@@ -140,10 +140,10 @@ void ReadEntry(const Line& line, Config& config) {
   ValueReader reader(line.text.substr(equals + 1));
   std::visit([&](auto* target) { reader.Read(target); }, keys.at(key));
   if (!reader.rest().empty() && !reader.rest().starts_with('#')) {
-    warn(fmt::format("'{}' after the value of {} is ignored, as on a board", Excerpt(reader.rest()),
+    warn(fmt::format("'{}' after the value of {} is ignored, as on a board", Snippet(reader.rest()),
                      key));
   }
-  if (reader.unquoted_path() && line.trailing_space) {
+  if (reader.unquoted_path() && !line.untrimmed.ends_with(line.text)) {
     warn(
         fmt::format("a board takes the blanks or carriage return after {} as part of the path; "
                     "put the path in quotes",
@@ -197,9 +197,9 @@ bool LooksLikeConfig(ByteSpan file) {
 
 Config ReadConfig(ByteSpan file) {
   Config config;
-  for (const Line& line : ReadLines(file)) {
+  for (const TextLine& line : ReadLines(file)) {
     if (line.text.starts_with('#')) continue;
-    AtPlace(fmt::format("line {} ('{}')", line.number, Excerpt(line.text)),
+    AtPlace(fmt::format("line {} ('{}')", line.number, Snippet(line.text)),
             [&] { ReadEntry(line, config); });
   }
   CheckValues(config);

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
-#include "formats/tidl/lines.h"
 
 namespace bittrue::tidl {
 namespace {
@@ -19,7 +19,7 @@ std::vector<std::string_view> Split(std::string_view text, std::string_view sepa
   std::vector<std::string_view> fields;
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of(separators), text.size());
-    const std::string_view field = Trim(text.substr(0, end), " \"");
+    const std::string_view field = Trimmed(text.substr(0, end), " \"");
     if (!field.empty() || !fields.empty()) fields.push_back(field);
     text.remove_prefix(std::min(end + 1, text.size()));
   }
@@ -30,14 +30,14 @@ std::vector<std::string_view> Split(std::string_view text, std::string_view sepa
 size_t Choose(std::span<const std::string_view> names, std::string_view word) {
   const auto found = std::ranges::find(names, Lowercase(word), Lowercase);
   Require(found != names.end(), "expected one of {}, found '{}'",
-          Join({names.begin(), names.end()}, ", "), Excerpt(word));
+          Join({names.begin(), names.end()}, ", "), Snippet(word));
   return found - names.begin();
 }
 
 int64_t Number(std::string_view text, std::string_view what, int64_t max) {
   const int64_t value = ParseInteger(text).value_or(-1);
   Require(value >= 0 && value <= max, "expected {} in plain digits, up to {}, found '{}'", what,
-          max, Excerpt(text));
+          max, Snippet(text));
   return value;
 }
 
@@ -46,7 +46,7 @@ void ReadEvent(const std::vector<std::string_view>& fields, TimestampLog& log) {
           "expected 3 or 5 fields with commas between them, found {}", fields.size());
   const std::vector<std::string_view> words = Split(fields[1], ":");
   Require(words.size() == 3, "expected an event like EO1:PFSA:Start, found '{}'",
-          Excerpt(fields[1]));
+          Snippet(fields[1]));
   const int64_t frame = Number(fields[0], "a frame number", UINT32_MAX);
   ComponentTimes& component =
       log.frames[frame][static_cast<Component>(Choose(kComponents, words[0]))];
@@ -71,8 +71,8 @@ std::string_view Name(Call call) { return kCalls[static_cast<size_t>(call)]; }
 
 TimestampLog ReadTimestampLog(ByteSpan file) {
   TimestampLog log;
-  std::vector<Line> skipped;
-  for (const Line& line : ReadLines(file)) {
+  std::vector<TextLine> skipped;
+  for (const TextLine& line : ReadLines(file)) {
     const std::vector<std::string_view> fields = Split(line.text, ",;\t");
     if (fields.empty()) continue;
     const std::string lower = Lowercase(line.text);
@@ -90,7 +90,7 @@ TimestampLog ReadTimestampLog(ByteSpan file) {
   if (!skipped.empty()) {
     log.warnings.push_back(fmt::format("skipped {} with no event, first line {}: '{}'",
                                        Counted(std::ssize(skipped), "line"), skipped[0].number,
-                                       Excerpt(skipped[0].text)));
+                                       Snippet(skipped[0].text)));
   }
   return log;
 }

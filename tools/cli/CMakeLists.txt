@@ -1,7 +1,7 @@
 add_executable(bittrue
     accuracy.cc arguments.cc check.cc command.cc compare.cc completion.cc explain.cc inspect.cc
-    main.cc manual.cc narrowing.cc run.cc suite.cc suite_make.cc suite_run.cc terminal.cc
-    timeline.cc verify.cc)
+    main.cc manual.cc narrowing.cc run.cc signals.cc suite.cc suite_make.cc suite_run.cc
+    terminal.cc timeline.cc verify.cc)
 target_link_libraries(bittrue PRIVATE bittrue::commands CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 bittrue_group_by_folder(bittrue)
@@ -12,7 +12,7 @@ if(BITTRUE_TESTS)
   find_package(Python3 REQUIRED)
   foreach(test IN ITEMS
       cli_accuracy cli_c7x_data cli_c7x cli_check cli_device cli_diagnosis cli_dumps cli_ethosu
-      cli_limits cli_reports cli cli_tidl)
+      cli_limits cli_outputs cli_reports cli_saved_files cli cli_tidl)
     add_test(NAME ${test}
       COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py")
     set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")

@@ -5,7 +5,6 @@ import json
 import os
 import resource
 import shutil
-import signal
 import struct
 import subprocess
 import unittest
@@ -254,16 +253,15 @@ class Files(ReportTest):
         self.call(2, *call, *self.flags())
         self.assertEqual(list((self.folder / "out").iterdir()), [])
 
-    def test_a_run_killed_while_writing_keeps_the_earlier_reports(self):
+    def test_a_failed_write_keeps_the_earlier_reports(self):
         self.reports(0, "verify", MODEL, MODEL)
 
         def limit_files():
             resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
         call = [PROGRAM, "compare", MODEL, DEVICE, "-i", INPUT, *self.flags()]
         result = subprocess.run(call, capture_output=True, preexec_fn=limit_files, check=False)
-        self.assertEqual(result.returncode, -signal.SIGXFSZ)
+        self.assertEqual(result.returncode, 2)
         for name, text in self.texts.items():
             self.assertEqual((self.folder / "out" / name).read_text("utf-8"), text)
 

@@ -1,6 +1,9 @@
 #include "tools/cli/command.h"
 
 #include <CLI/CLI.hpp>
+#include <sstream>
+
+#include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
 namespace {
@@ -70,7 +73,10 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kDone : kBadCall;
+    std::ostringstream help;
+    const int status = app.exit(error, help);
+    Print(help.str());
+    return status == 0 ? kDone : kBadCall;
   }
   return chosen->run();
 }

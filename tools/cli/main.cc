@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "commands/commands.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -45,6 +46,8 @@ ExitStatus Main(int argc, const char* const* argv) {
 int main(int argc, char** argv) {
   using namespace bittrue::cli;
   try {
+    HoldClosedStreams();
+    HandleSignals();
     return Main(argc, argv);
   } catch (const bittrue::Error& error) {
     PrintError(error.what());

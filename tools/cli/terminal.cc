@@ -1,9 +1,12 @@
 #include "tools/cli/terminal.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <system_error>
 #include <utility>
 
 #include "base/error.h"
@@ -22,12 +25,17 @@ void PrintRaw(std::string_view text) { std::fwrite(text.data(), 1, text.size(), 
 
 }  // namespace
 
+void HoldClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/", O_RDONLY);  // Writing to it still fails.
+  }
+}
+
 TextStyle OutputStyle() { return {IsTerminal(STDOUT_FILENO) && Environment("NO_COLOR").empty()}; }
 
 void Print(std::string_view text) {
-  Require(
-      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0,
-      "cannot write the report to standard output");
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    Fail("cannot write the report to standard output: {}", std::generic_category().message(errno));
 }
 
 void PrintError(std::string_view message) { PrintRaw(fmt::format("bittrue: {}\n", message)); }

@@ -9,6 +9,9 @@
 
 namespace bittrue::cli {
 
+// A closed standard stream would pass its number, and so its text, to the next file opened.
+void HoldClosedStreams();
+
 TextStyle OutputStyle();
 // Fails if standard output cannot take it.
 void Print(std::string_view text);

@@ -124,7 +124,13 @@ class Maker {
   }
 
   MadeSuite Make(const Path& path) {
-    SuiteFolder folder(path);
+    std::vector<Path> inputs = options_.spared;
+    if (cutter_) {
+      const Program& program = *cutter_->program();
+      inputs.insert(inputs.end(), program.files.begin(), program.files.end());
+      inputs.emplace_back(program.file);
+    }
+    SuiteFolder folder(path, inputs);
     std::vector<Outcome> outcomes(drafts_.size());
     InParallel(
         drafts_.size(), options_.jobs,

@@ -24,6 +24,7 @@ struct MakeOptions {
   // Its layers take the place of the recipes. Without inputs it is run on a random frame.
   const Model* from = nullptr;
   std::optional<Inputs> from_inputs;
+  std::vector<Path> spared;  // Files that may not go with an earlier suite, beside the model's own.
 };
 
 struct SkippedCase {

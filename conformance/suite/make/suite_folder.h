@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/files.h"
 
 namespace bittrue::suite {
@@ -10,11 +11,8 @@ inline constexpr char kBoardFolder[] = "board";
 // The folder of a generated suite. Its cases appear on Commit(), in place of an earlier suite's.
 class SuiteFolder {
  public:
-  // Fails if the folder holds anything that `suite make` did not write.
-  explicit SuiteFolder(Path folder);
-  ~SuiteFolder();
-  SuiteFolder(const SuiteFolder&) = delete;
-  SuiteFolder& operator=(const SuiteFolder&) = delete;
+  // Fails if the folder holds one of `inputs`, or anything that `suite make` did not write.
+  SuiteFolder(Path folder, const std::vector<Path>& inputs);
 
   // Where to write until then.
   const Path& staging() const { return staging_; }
@@ -25,6 +23,7 @@ class SuiteFolder {
 
   Path folder_, staging_;
   bool is_new_ = false;
+  Cleanup cleanup_;
 };
 
 }  // namespace bittrue::suite

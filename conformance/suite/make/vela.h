@@ -19,7 +19,6 @@ class Vela {
   Bytes Compile(ByteSpan model) const;
 
  private:
-  DeferredSignals signals_;
   std::vector<std::string> words_;
   std::string description_;
 };
