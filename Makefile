@@ -4,7 +4,7 @@ ORACLES := build/oracles/bin/python
 RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
-.PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults test-full lint benchmark setup clean
+.PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults coverage test-full lint benchmark setup clean
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -36,6 +36,7 @@ test-oracles: all build/oracles/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
 	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
+	$(ORACLES) -m tools.vectors.npy_differential
 	$(ORACLES) -m tools.vectors.suite_oracles --bittrue build/bittrue
 	$(ORACLES) -m tools.vectors.narrowing vectors/tflite/*/
 ifdef BITTRUE_DATA
@@ -54,7 +55,15 @@ test-faults: setup
 	cmake --build --preset release --target diagnose_test
 	BITTRUE_TRIALS=10 build/conformance/diagnose_test --gtest_filter='*Injected*'
 
-test-full: test test-arm test-sanitize test-oracles test-page test-faults
+coverage:
+	@tools/install_packages.sh build coverage
+	cmake --preset coverage --log-level=WARNING >/dev/null
+	cmake --build --preset coverage
+	find build-coverage -name '*.gcda' -delete
+	env -u BITTRUE_DATA -u BITTRUE_REQUIRE_DATA ctest --preset coverage
+	tools/coverage.sh
+
+test-full: test test-arm test-sanitize test-oracles test-page test-faults coverage
 
 lint: setup build/linters/installed
 	tools/lint.sh
@@ -69,4 +78,4 @@ build/%/installed: tools/requirements/%.txt
 	touch $@
 
 clean:
-	rm -rf build build-aarch64 build-sanitize
+	rm -rf build build-aarch64 build-coverage build-sanitize
