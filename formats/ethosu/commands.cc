@@ -10,12 +10,17 @@ namespace {
 struct Entry {
   std::string name;
   std::vector<Field> fields;
+  int bits = 16;  // Of a parameter that is one number, and has no fields.
 };
 using Table = std::map<Code, Entry>;
 
 void AddRun(Table& table, Code first, const std::string& prefix,
             std::initializer_list<const char*> names) {
   for (const char* name : names) table[first++] = {prefix + name};
+}
+
+void SetWidths(Table& table, std::initializer_list<std::pair<Code, int>> widths) {
+  for (const auto& [code, bits] : widths) table.at(code).bits = bits;
 }
 
 Table SharedCommands() {
@@ -26,7 +31,6 @@ Table SharedCommands() {
       {kElementwise, {"ELEMENTWISE"}},
       {kIfmDepth, {"IFM_DEPTH_M1"}},
       {kUpscale, {"IFM_UPSCALE", {kUpscaleMode}}},
-      {kBlockDep, {"BLOCKDEP"}},
       {kKernelStride,
        {"KERNEL_STRIDE",
         {kStrideX, kStrideXHigh, kStrideY, kStrideYHigh, kDilationX, kDilationY, kKernelFirst,
@@ -34,6 +38,7 @@ Table SharedCommands() {
       {kDmaSourceRegion, {"DMA_SRC_REGION", {kRegion, kInternal, kDimensions, kIndexed}}},
       {kDmaTargetRegion, {"DMA_DST_REGION", {kRegion, kInternal, kDimensions, kIndexed}}}};
   AddRun(table, kStop, "", {"STOP", "IRQ", "CONV", "DEPTHWISE"});
+  AddRun(table, kBlockDep, "", {"BLOCKDEP"});
   AddRun(table, kDmaStart, "", {"DMA_START", "DMA_WAIT", "KERNEL_WAIT", "PMU_MASK"});
   AddRun(table, kPadTop, "IFM_PAD_", {"TOP", "LEFT", "RIGHT", "BOTTOM"});
   AddRun(table, kOfmWidth, "OFM_", {"WIDTH_M1", "HEIGHT_M1", "DEPTH_M1"});
@@ -42,7 +47,6 @@ Table SharedCommands() {
   AddRun(table, kActivationMin, "",
          {"ACTIVATION_MIN", "ACTIVATION_MAX", "WEIGHT_REGION", "SCALE_REGION"});
   AddRun(table, kWeightBase, "", {"WEIGHT_BASE", "WEIGHT_LENGTH", "SCALE_BASE", "SCALE_LENGTH"});
-  AddRun(table, kWeight1Base, "WEIGHT1_", {"BASE", "LENGTH"});
   AddRun(table, kDmaSize0, "DMA_", {"SIZE0", "SIZE1"});
   AddRun(table, kDmaSource, "DMA_", {"SRC", "DST", "LEN"});
   for (const MapCodes& map : {kIfm, kIfm2, kOfm}) {
@@ -53,10 +57,13 @@ Table SharedCommands() {
     AddRun(table, map.bases, prefix,
            {"BASE0", "BASE1", "BASE2", "BASE3", "STRIDE_X", "STRIDE_Y", "STRIDE_C"});
   }
+  SetWidths(table, {{kPadTop, 7}, {kPadLeft, 7}, {kPadRight, 8}, {kPadBottom, 8}});
+  for (const Code region : {kIfm.region, kIfm2.region, kOfm.region, kWeightRegion, kScaleRegion})
+    table.at(region).bits = kRegion.bits;
   return table;
 }
 
-Table U55Commands() {
+Table U55AndU65Commands() {
   using namespace code;
   using namespace field;
   Table table = {
@@ -65,7 +72,6 @@ Table U55Commands() {
       {kOfm.precision, {"OFM_PRECISION", {kSigned, kOfmSize, kBricks, kGlobalScale, kRounding}}},
       {kIfm2Broadcast, {"IFM2_BROADCAST", {kBroadcastY, kBroadcastX, kBroadcastC, kSwap, kScalar}}},
       {kIfm2Scalar, {"IFM2_SCALAR"}},
-      {kParallelMode, {"PARALLEL_MODE"}},
       {kAccFormat, {"ACC_FORMAT", {kAccumulator}}},
       {kActivation, {"ACTIVATION", {kFunction, kForcedRange}}},
       {kOfmScale, {"OFM_SCALE", {kShift}}},
@@ -75,9 +81,30 @@ Table U55Commands() {
       {0x10D, {"IFM_IB_END"}},
       {0x12D, {"AB_START"}},
       {0x18D, {"IFM2_IB_START"}}};
-  AddRun(table, kScale1Base, "SCALE1_", {"BASE", "LENGTH"});
-  AddRun(table, kDmaSourceStride0, "DMA_", {"SKIP0", "SKIP1"});
   table.merge(SharedCommands());
+  SetWidths(table, {{kBlockWidth, 6},
+                    {kBlockHeight, 5},
+                    {kBlockDepth, 7},
+                    {kBlockDep, 2},
+                    {kDmaWait, 4},
+                    {kKernelWait, 2}});
+  return table;
+}
+
+Table U55Commands() {
+  Table table = U55AndU65Commands();
+  // Only a custom DMA, which payloads are refused for, reads these.
+  AddRun(table, kWide + 0xA0, "USER_DEFINED", {"0", "1", "2", "3", "4", "5", "6", "7"});
+  return table;
+}
+
+Table U65Commands() {
+  using namespace code;
+  Table table = U55AndU65Commands();
+  table[kParallelMode] = {"PARALLEL_MODE", {}, 1};
+  AddRun(table, kWeight1Base, "",
+         {"WEIGHT1_BASE", "WEIGHT1_LENGTH", "SCALE1_BASE", "SCALE1_LENGTH"});
+  AddRun(table, kDmaSourceStride0, "DMA_", {"SKIP0", "SKIP1"});
   return table;
 }
 
@@ -105,22 +132,30 @@ Table U85Commands() {
       {kIfm2Scale, {"IFM2_SCALE", scale}},
       {kOpScalar, {"OP_SCALAR"}},
       {kDmaIndexRegion, {"DMA_IDX_REGION"}},
-      {kResizeXStep, {"RESIZE_X_STEP", {kWholeStep}}},
-      {kResizeXStep + 1, {"RESIZE_Y_STEP", {kWholeStep}}}};
+      {kResizeXStep, {"RESIZE_X_STEP", {kWholeStep, kWholeBlockStep}}},
+      {kResizeXStep + 1, {"RESIZE_Y_STEP", {kWholeStep, kWholeBlockStep}}}};
   AddRun(table, kResizeXNumerator, "RESIZE_",
          {"X_SCALE_N_M1", "Y_SCALE_N_M1", "X_OFFSET", "Y_OFFSET"});
-  AddRun(table, kWeight1Base + 2, "WEIGHT", {"2_BASE", "2_LENGTH", "3_BASE", "3_LENGTH"});
+  AddRun(table, kWeight1Base, "WEIGHT",
+         {"1_BASE", "1_LENGTH", "2_BASE", "2_LENGTH", "3_BASE", "3_LENGTH"});
   AddRun(
       table, kDmaSourceStride0, "DMA_",
       {"SRC_STRIDE0", "SRC_STRIDE1", "DST_STRIDE0", "DST_STRIDE1", "IDX", "IDX_MAX", "IDX_SKIP1"});
   table.merge(SharedCommands());
+  SetWidths(table, {{kBlockWidth, 7},
+                    {kBlockHeight, 7},
+                    {kBlockDepth, 10},
+                    {kBlockDep, 3},
+                    {kDmaWait, 2},
+                    {kKernelWait, 1}});
   return table;
 }
 
 const Table& TableOf(const Npu& npu) {
   static const Table kU55 = U55Commands();
+  static const Table kU65 = U65Commands();
   static const Table kU85 = U85Commands();
-  return npu.is_u85() ? kU85 : kU55;
+  return npu.is_u85() ? kU85 : npu.product == Product::kU65 ? kU65 : kU55;
 }
 
 int Extract(int parameter, const Field& field) {
@@ -157,6 +192,13 @@ std::vector<Command> ReadCommands(ByteSpan stream, const Npu& npu) {
     offset += kind == 1 ? 8 : 4;
   }
   return commands;
+}
+
+int StrayBits(const Command& command, const Npu& npu) {
+  const Entry& entry = TableOf(npu).at(command.code);
+  int seen = entry.fields.empty() ? (1 << entry.bits) - 1 : 0;
+  for (const Field& field : entry.fields) seen |= ((1 << field.bits) - 1) << field.low;
+  return command.parameter & ~seen;
 }
 
 std::string CommandName(Code code, const Npu& npu) { return TableOf(npu).at(code).name; }

@@ -13,7 +13,7 @@ using Code = int;
 inline constexpr Code kWide = 0x400;
 
 namespace code {
-inline constexpr Code kStop = 0x000, kIrq = 0x001, kConv = 0x002, kDepthwise = 0x003, kPool = 0x005,
+inline constexpr Code kStop = 0x000, kConv = 0x002, kDepthwise = 0x003, kPool = 0x005,
                       kElementwise = 0x006, kResize = 0x007, kDmaStart = 0x010, kDmaWait = 0x011,
                       kKernelWait = 0x012, kPmuMask = 0x013, kBranch = kWide + 0x100;
 inline constexpr Code kPadTop = 0x100, kPadLeft = 0x101, kPadRight = 0x102, kPadBottom = 0x103,
@@ -78,7 +78,8 @@ inline constexpr Field kShift{"shift", 0, 6}, kDoubleShift{"double_shift", 6, 5}
 inline constexpr Field kRegion{"region", 0, 3}, kInternal{"internal", 8, 1},
     kDimensions{"dimensions", 9, 2, 2}, kIndexed{"indexed", 11, 1};
 inline constexpr Field kFastWeights{"fast", 0, 1}, kSparseWeights{"sparse", 4, 1},
-    kUpscaleMode{"mode", 0, 2, 2}, kUnfinished{"unfinished", 0, 4}, kWholeStep{"whole", 0, 4};
+    kUpscaleMode{"mode", 0, 2, 2}, kUnfinished{"unfinished", 0, 4}, kWholeStep{"whole", 0, 4},
+    kWholeBlockStep{"block_whole", 4, 11};
 }  // namespace field
 
 struct Command {
@@ -95,6 +96,9 @@ struct Command {
 
 // Up to and including STOP. Fails on an opcode that this NPU lacks.
 std::vector<Command> ReadCommands(ByteSpan stream, const Npu& npu);
+
+// The bits of its parameter that lie in no field of this NPU, which therefore cannot see them.
+int StrayBits(const Command& command, const Npu& npu);
 
 std::string CommandName(Code code, const Npu& npu);
 // Of a POOL, ELEMENTWISE or RESIZE; empty for a mode that this NPU lacks.

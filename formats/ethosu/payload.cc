@@ -1,6 +1,7 @@
 #include "formats/ethosu/payload.h"
 
 #include <array>
+#include <optional>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -26,10 +27,14 @@ void ReadConfiguration(ByteSpan bytes, size_t offset, Payload& payload) {
   const uint32_t version = WordAt(bytes, offset + 4);
   const uint32_t product = config >> 28;
   if (product > 2) Refuse("the Ethos-U product {} is not supported", product);
+  if ((config >> 27) % 2 != 0) Refuse("a stream for a custom DMA is not supported");
   Npu& npu = payload.npu = {static_cast<Product>(product), 1 << (config & 15)};
   constexpr std::array<std::array<int, 2>, 3> kSizes = {{{32, 256}, {256, 512}, {128, 2048}}};
   Require(npu.macs >= kSizes[product][0] && npu.macs <= kSizes[product][1], "there is no {}",
           npu.name());
+  const uint32_t stream_version = (config >> 4) & 15;
+  if (stream_version != (npu.is_u85() ? 1 : 0))
+    Refuse("version {} of the command stream of {} is not supported", stream_version, npu.name());
   // Early payloads leave the size out, and it follows from the configuration anyway.
   npu.shram_kib = npu.is_u85() ? 0 : npu.macs <= 64 ? 16 : npu.macs == 128 ? 24 : 48;
   payload.architecture =
@@ -40,18 +45,26 @@ void ReadConfiguration(ByteSpan bytes, size_t offset, Payload& payload) {
   }
 }
 
+// The driver goes on to the payload's end, so what follows the stream counts too.
 void ReadActions(ByteSpan bytes, Payload& payload) {
   enum Action { kConfiguration = 1, kStream = 2, kPadding = 5 };
-  for (size_t offset = 4;; offset += 4) {
+  std::optional<ByteSpan> stream;
+  for (size_t offset = 4; !stream || offset < bytes.size(); offset += 4) {
     const uint32_t word = WordAt(bytes, offset);
     if ((word & 255) == kConfiguration) {
+      if (stream) Refuse("a configuration after the command stream is not supported");
       ReadConfiguration(bytes, offset + 4, payload);
       offset += 8;
     } else if ((word & 255) == kStream) {
       Require(!payload.architecture.empty(), "the driver payload names no NPU before its stream");
       const uint64_t words = ((word >> 8) & 255) << 16 | word >> 16;
-      payload.stream = StreamAt(bytes, offset + 4, offset + 4 + 4 * words);
-      return;
+      if (stream) Refuse("a driver payload with a second command stream is not supported");
+      Require((offset + 4) % 16 == 0,
+              "the command stream starts at byte {} of the payload, and the driver needs a "
+              "multiple of 16",
+              offset + 4);
+      stream = payload.stream = StreamAt(bytes, offset + 4, offset + 4 + 4 * words);
+      offset += 4 * words;
     } else {
       Require((word & 255) == kPadding, "expected driver action 1, 2 or 5 at byte {}, found {}",
               offset, word & 255);

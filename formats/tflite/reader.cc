@@ -95,6 +95,11 @@ class Reader {
   void Read() {
     Require(root_.version() == 3, "expected schema version 3, found {}", root_.version());
     Require(Length(root_.subgraphs()) > 0, "expected at least one subgraph, found none");
+    for (uint32_t i = 0; i < Length(root_.metadata()); ++i) {
+      // Such buffers hold indices into tables, though their tensors' types say otherwise.
+      if (flatbuffers::GetString(root_.metadata()->Get(i)->name()) == "COMPRESSION_METADATA")
+        Refuse("constants that are compressed for TFLite Micro are not supported");
+    }
     model_.description = flatbuffers::GetString(root_.description());
     for (uint32_t i = 0; i < Length(root_.subgraphs()); ++i) {
       const auto read = [&] { return ReadSubgraph(*root_.subgraphs()->Get(i)); };

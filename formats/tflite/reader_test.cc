@@ -44,6 +44,12 @@ TEST(TfliteReader, AbsentFieldsAndForeignTablesGiveDefaults) {
   EXPECT_TRUE(operators[2].options.power_of_two);
 }
 
+TEST(TfliteReader, RefusesCompressedConstants) {
+  EXPECT_THAT(ErrorReading(
+                  TfliteFromText(R"(subgraphs: [{}], metadata: [{name: "COMPRESSION_METADATA"}])")),
+              HasSubstr("unsupported: constants that are compressed"));
+}
+
 TEST(TfliteReader, UnpacksInt4LowNibbleFirst) {
   const auto model =
       ReadModel(WithTensor("type: INT4, shape: [3], buffer: 1", "data: [0x8F, 0x07]"));

@@ -6,8 +6,6 @@
 namespace bittrue::tidl {
 namespace {
 
-constexpr int kMostTensors = 16;
-
 void RequireEqual(int64_t found, std::string_view name, int64_t expected) {
   Require(found == expected, "expected {} to be {}, found {}", name, expected, found);
 }
@@ -102,10 +100,10 @@ void CheckTensorCounts(const Layer& layer) {
   switch (layer.type) {
     case LayerType::kEltWise:
     case LayerType::kConcat:
-      return RequireCounts(layer, {1, kMostTensors});
+      return RequireCounts(layer, {1, kTensorSlots});
     case LayerType::kSplit:
     case LayerType::kSlice:
-      return RequireCounts(layer, {1, 1}, kMostTensors);
+      return RequireCounts(layer, {1, 1}, kTensorSlots);
     case LayerType::kCrop:
       return RequireCounts(layer, {1, 2});
     case LayerType::kDetectionOutput:

@@ -147,9 +147,13 @@ void ReadWiring(const Fields& fields, Layer& layer, std::map<int, Tensor>& tenso
   layer.stored_inputs = fields.Int(kInputCount, "numInBufs", -1, kTensorSlots);
   layer.stored_outputs = fields.Int(kOutputCount, "numOutBufs", -1, kTensorSlots);
   for (int slot = 0; slot < layer.stored_inputs; ++slot) {
-    const int id = fields.Int(kInputs + slot * kTensorBytes);
+    const Fields record = fields.From(kInputs + slot * kTensorBytes);
+    const int id = record.Int(0);
     Require(tensors.contains(id), "input {} is dataId {}, which no earlier layer writes", slot, id);
-    layer.inputs.push_back(tensors.at(id));
+    const Tensor& input = layer.inputs.emplace_back(tensors.at(id));
+    const Shape shape = {record.Int(36), record.Int(40), record.Int(44), record.Int(48)};
+    const bool same_type = record.Flag(4) == (input.type == ElementType::kInt8);
+    layer.inputs_disagree |= shape != Shape(4) && (shape != input.shape() || !same_type);
   }
   for (int slot = 0; slot < layer.stored_outputs; ++slot) {
     const Tensor tensor = AtPlace(fmt::format("output {}", slot), [&] {
@@ -177,6 +181,13 @@ std::string_view Name(LayerType type) {
       "SoftMax", "BatchNorm",   "Bias",    "Scale",   "Deconv2D", "Concat",          "Split",
       "Slice",   "Crop",        "Flatten", "DropOut", "ArgMax",   "DetectionOutput", "Reshape"};
   return type == LayerType::kUnsupported ? "Unsupported" : kNames.at(static_cast<size_t>(type));
+}
+
+std::string DataIds(const std::vector<Tensor>& tensors, std::string_view separator) {
+  std::string text;
+  for (const Tensor& tensor : tensors)
+    text += fmt::format("{}{}", text.empty() ? "" : separator, tensor.id);
+  return text;
 }
 
 std::string Describe(const Layer& layer) {

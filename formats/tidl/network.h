@@ -59,6 +59,9 @@ struct Tensor {
   int64_t elements() const { return plane() * channels; }  // Of one batch item.
 };
 
+// "3, 4"
+std::string DataIds(const std::vector<Tensor>& tensors, std::string_view separator = ", ");
+
 struct Axis {
   int kernel = 1, stride = 1, dilation = 1, pad = 0;
 
@@ -97,7 +100,8 @@ struct Layer {
   std::vector<Tensor> inputs, outputs;  // Inputs as their producers describe them.
   // The counts as stored, where -1 marks an end of the network.
   int stored_inputs = 0, stored_outputs = 0;
-  int weight_bits = 0;  // 0 if the importer left it out.
+  bool inputs_disagree = false;  // Its own records of them have another type or shape.
+  int weight_bits = 0;           // 0 if the importer left it out.
   bool centre_offset = false;
 
   // Which of the rest apply depends on the type.

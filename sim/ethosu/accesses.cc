@@ -23,6 +23,25 @@ std::optional<int64_t> AddEnd(ByteSet& set, const Transfer& transfer, const Tran
   return outside;
 }
 
+bool HasMisalignedBricks(const FeatureMap& map) {
+  int64_t all = (map.height > 1 ? map.stride_y : 0) | (map.depth > 16 ? map.stride_c : 0);
+  for (const int64_t base : map.bases) all |= base;
+  return map.bricks && all % 16 != 0;
+}
+
+// What both of Vela's cores insist on.
+void CheckAlignment(const Operation& op, std::vector<Hazard>& hazards) {
+  bool bricks = HasMisalignedBricks(op.output);
+  for (const FeatureMap* map : InputMaps(op)) bricks |= HasMisalignedBricks(*map);
+  bool weights = false;
+  for (const Extent& stream : op.weight_streams) weights |= stream.offset % 16 != 0;
+  if (!bricks && !weights) return;
+  hazards.push_back({"misaligned",
+                     fmt::format("{} has {} not on a multiple of 16 bytes", op.Describe(),
+                                 weights ? "weights that are" : "a map in NHCWB16 that is"),
+                     op.offset});
+}
+
 }  // namespace
 
 std::vector<const FeatureMap*> InputMaps(const Operation& op) {
@@ -54,6 +73,7 @@ Accesses AccessesOf(const Operation& op, const Npu& npu, std::vector<Hazard>& ha
           AddEnd(accesses.writes, op.transfer, op.transfer.target));
     return accesses;
   }
+  CheckAlignment(op, hazards);
   check("writes", op.output.region, accesses.writes.Add(op.output, op.output.whole()));
   std::vector<Extent> extents = op.weight_streams;
   extents.insert(extents.end(), op.scale_streams.begin(), op.scale_streams.end());

@@ -114,6 +114,31 @@ TEST(Hazards, ShortWeightStream) {
               Contains("weight_stream_length"));
 }
 
+// The widths are those of the driver's headers. Vela's Python core pads a pool 301 wide by 150.
+TEST(Hazards, NumberThatItsFieldCannotHold) {
+  const auto findings = [](std::string_view prefix, Code code, int value) {
+    return Findings(prefix, code, [value](Command& c) { c.parameter = value; });
+  };
+  const auto overflows = Contains("field_overflow");
+  EXPECT_THAT(findings("max_pool", code::kPadLeft, 150), overflows);
+  EXPECT_THAT(findings("max_pool", code::kPadRight, 150), ::testing::Not(overflows));
+  EXPECT_THAT(findings("max_pool", code::kBlockDep, 4), overflows);
+  EXPECT_THAT(findings("arg_min_bool_u85", code::kBlockDep, 4), ::testing::Not(overflows));
+}
+
+TEST(Hazards, MisalignedBricksAndWeights) {
+  for (const Code code : {kOfm.bases, code::kWeightBase}) {
+    EXPECT_THAT(Findings("network_u55-64", code, [](Command& c) { c.data += 8; }),
+                Contains("misaligned"));
+  }
+}
+
+TEST(Damage, OpcodesOfU65AreNoneOfU55) {
+  const auto parallel = [](Command& c) { c = {c.offset, code::kParallelMode}; };
+  EXPECT_THAT(Findings("max_pool_2d_int8_u55", code::kBlockDep, parallel),
+              Contains(HasSubstr("expected an opcode of ethos-u55-64")));
+}
+
 TEST(Damage, UnknownOpcodeIsPlaced) {
   const Editable model = Cases("conv").at(0);
   const int64_t offset = model.commands().at(5).offset;

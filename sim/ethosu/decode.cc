@@ -150,6 +150,11 @@ void DecodeResize(Registers& r, Operation& op) {
     const int64_t numerator = (r.Value(code::kResizeXNumerator + from_x) & 0x7FF) + 1;
     op.resize[axis] = {numerator, step.Get(field::kWholeStep) * numerator + (step.data & 0x7FF),
                        static_cast<int16_t>(r.Value(code::kResizeXOffset + from_x) << 4) >> 4};
+    // The NPU takes a block's last position from a step of its own.
+    const int block = op.block[axis];
+    const int64_t across = step.Get(field::kWholeBlockStep) * numerator + (step.data >> 16 & 0x7FF);
+    if (block < (axis == 0 ? op.height : op.width) && across != (block - 1) * op.resize[axis].step)
+      Refuse("a block step other than the steps within a block is not supported");
   }
   DecodeScales(r, op);
 }
@@ -161,6 +166,8 @@ void DecodeKernel(Registers& r, Operation& op) {
     op.name = op.code == code::kElementwise ? mode : op.name + "_" + mode;
   }
   DecodeOutput(r, op);
+  op.block = {r.Value(code::kBlockHeight) + 1, r.Value(code::kBlockWidth) + 1,
+              r.Value(code::kBlockDepth) + 1};
   if (op.code == code::kElementwise) {
     DecodeElementwise(r, op);
   } else if (op.code == code::kResize) {
@@ -169,8 +176,6 @@ void DecodeKernel(Registers& r, Operation& op) {
     DecodeAccumulators(r, op);
     op.code == code::kPool ? DecodePool(r, op) : DecodeConvolution(r, op);
   }
-  op.block = {r.Value(code::kBlockHeight) + 1, r.Value(code::kBlockWidth) + 1,
-              r.Value(code::kBlockDepth) + 1};
   op.block_dependency = r.Optional(code::kBlockDep).parameter & 7;
   const RoundingMode mode = op.scales[0].mode;
   if (mode == RoundingMode::kTruncate) op.basis = std::max(op.basis, Basis::kDocumented);
@@ -186,6 +191,13 @@ std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regio
   for (const Command& command : ReadCommands(payload.stream, payload.npu)) {
     if (command.code == code::kBranch)
       Refuse("command at offset {}: BRANCH is not supported", command.offset);
+    if (const int stray = StrayBits(command, payload.npu); stray != 0) {
+      hazards.push_back({"field_overflow",
+                         fmt::format("{} at offset {} is {}, of which the NPU sees {}",
+                                     CommandName(command.code, payload.npu), command.offset,
+                                     command.parameter, command.parameter - stray),
+                         command.offset});
+    }
     if (command.code > code::kPmuMask) registers->Write(command);
     if (command.code < code::kConv || command.code >= code::kPmuMask) continue;
     Operation& op = operations.emplace_back();

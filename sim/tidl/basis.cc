@@ -91,6 +91,7 @@ std::vector<std::string> Assumptions(const Network& network, const Layer& layer)
                       : pools ? layer.pool.y.stride * layer.pool.x.stride
                               : layer.y.stride * layer.x.stride;
   const std::initializer_list<std::pair<bool, const char*>> cases = {
+      {layer.inputs_disagree, "an input is as its producer describes it, not as this layer does"},
       {layer.type == kDeconv2d, "deconvolution"},
       {layer.type == kDetectionOutput, "detection output, which is not expected to be bit-exact"},
       {layer.type == kArgMax, "the lowest channel wins a tie"},

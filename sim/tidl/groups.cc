@@ -1,22 +1,13 @@
 #include "sim/tidl/groups.h"
 
+#include <fmt/format.h>
+
 #include <functional>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace bittrue::tidl {
-namespace {
-
-template <class Items, class Number>
-std::string List(const Items& items, Number number) {
-  std::vector<std::string> words;
-  words.reserve(items.size());
-  for (const auto& item : items) words.push_back(std::to_string(std::invoke(number, item)));
-  return Join(words, ", ");
-}
-
-}  // namespace
 
 std::vector<std::string> AssignGroups(Network& network, const std::map<int, int>& layer_groups) {
   std::vector<std::string> warnings;
@@ -64,7 +55,7 @@ Part SelectPart(const Network& network, std::optional<int> group) {
   }
   Require(!Groups(network).empty(), "the network has no computing layer");
   Require(!part.layers.empty(), "expected one of the network's layer groups ({}), found {}",
-          List(Groups(network), std::identity()), group.value_or(0));
+          fmt::join(Groups(network), ", "), group.value_or(0));
   Require(!part.inputs.empty() && !part.outputs.empty(),
           "expected the layers to have inputs and outputs, found {} and {}", part.inputs.size(),
           part.outputs.size());
@@ -72,20 +63,19 @@ Part SelectPart(const Network& network, std::optional<int> group) {
 }
 
 void RequirePipeline(const Network& network) {
-  constexpr size_t kMostTensors = 16;
   const std::set<int> groups = Groups(network);
   std::vector<Tensor> passed = SelectPart(network, {}).inputs;
   std::string source = "the network's input";
   for (const int group : groups) {
     Require(group == *groups.begin() || groups.contains(group - 1),
-            "a pipeline needs group numbers that rise by 1, found {}",
-            List(groups, std::identity()));
+            "a pipeline needs group numbers that rise by 1, found {}", fmt::join(groups, ", "));
     const Part part = SelectPart(network, group);
-    Require(List(part.inputs, &Tensor::id) == List(passed, &Tensor::id),
+    Require(DataIds(part.inputs) == DataIds(passed),
             "the groups cannot form a pipeline: group {} reads dataIds {}, but {} gives {}", group,
-            List(part.inputs, &Tensor::id), source, List(passed, &Tensor::id));
-    Require(part.outputs.size() <= kMostTensors, "group {} has {} outputs; a board passes on {}",
-            group, part.outputs.size(), kMostTensors);
+            DataIds(part.inputs), source, DataIds(passed));
+    Require(std::ssize(part.outputs) <= kTensorSlots,
+            "group {} has {} outputs; a board passes on {}", group, part.outputs.size(),
+            kTensorSlots);
     passed = part.outputs;
     source = fmt::format("group {}", group);
   }

@@ -69,6 +69,14 @@ TEST(TidlModel, FramesAfterEachObjectsFirstAreAssumed) {
   EXPECT_EQ(model->Compile({.frames = 3})->layers[0].basis, Basis::kAssumed);
 }
 
+TEST(TidlModel, AnInputRecordThatContradictsItsProducerIsAssumed) {
+  Bytes file = ReadFile(Case("every_layer/net.bin"));
+  ++file[32 + 1892 + 212 + 48];  // The width in layer 1's inData[0].
+  const Options options{.parameter_file = Case("every_layer/params.bin")};
+  const auto program = Model::Parse(file, "net.bin", {.tidl = options})->Compile({});
+  EXPECT_EQ(program->layers[0].basis, Basis::kAssumed);
+}
+
 TEST(TidlModel, RefusesGroupsThatABoardCannotChain) {
   const testing::ScratchFolder scratch;
   const std::string config =

@@ -1,4 +1,4 @@
-"""The differences between Vela's output and its source that docs/vela-differences.md lists.
+"""The differences between Vela's output and its source that docs/ethos-u.md lists.
 
 Rules are kept narrow, since a wide one could excuse a fault of the simulator.
 """
