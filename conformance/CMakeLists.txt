@@ -17,12 +17,13 @@ bittrue_library(conformance
     accuracy/report.cc accuracy/sums.cc
     c7x/inspection.cc c7x/net_traces.cc c7x/source_traces.cc c7x/trace_pairs.cc c7x/trace_set.cc
     check/accumulators.cc check/c7x_folder.cc check/c7x_log.cc check/c7x_nets.cc
-    check/c7x_partition.cc check/check.cc check/ethosu.cc check/graph_rules.cc check/micro.cc
+    check/c7x_operators.cc check/c7x_partition.cc check/check.cc check/ethosu.cc check/graph_rules.cc check/micro.cc
     check/node.cc check/quantization_rules.cc check/runtime_version.cc check/shape_rules.cc
-    check/text.cc check/tidl.cc check/vela_limits.cc check/vela_placement.cc
+    check/text.cc check/tidl.cc check/tidl_layers.cc check/vela_limits.cc check/vela_placement.cc
     compare/against.cc compare/arena_dump.cc compare/binary_evidence.cc compare/block_matching.cc
     compare/compare.cc compare/difference_map.cc compare/differences.cc compare/dump_layout.cc
-    compare/evidence.cc compare/expectation.cc compare/frame_log.cc compare/log_evidence.cc
+    compare/evidence.cc compare/expectation.cc compare/frame_log.cc compare/log_attaching.cc
+    compare/log_evidence.cc compare/log_pieces.cc compare/log_splitting.cc
     compare/observation.cc compare/placement.cc compare/printed_values.cc compare/tensor_finder.cc
     compare/tolerance.cc compare/trace_evidence.cc compare/unheaded_blocks.cc compare/verdict.cc
     compare/verify.cc

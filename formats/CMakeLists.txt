@@ -30,7 +30,7 @@ target_compile_options(bittrue_formats PRIVATE $<$<CONFIG:Release>:-O2>)
 bittrue_test(formats
   SOURCES
     dumps/tensor_file_test.cc dumps/trace_dump_test.cc
-    ethosu/weight_stream_test.cc
+    ethosu/payload_test.cc ethosu/weight_stream_test.cc
     tflite/reader_test.cc
     tidl/config_test.cc
   LINK bittrue::formats bittrue::testing)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/lines.h"
 #include "conformance/accuracy/flow.h"
+#include "conformance/report/json_text.h"
 
 namespace bittrue {
 namespace {
@@ -17,11 +18,6 @@ constexpr size_t kBaselineBytes = 256 << 20;
 constexpr int kNesting = 16;
 // Above this, a layer's error is float32's own rounding.
 constexpr double kAsGoodAsExact = 100;
-
-template <class T>
-Json OrNull(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json LossJson(const std::optional<Loss>& loss) {
   if (!loss) return nullptr;
@@ -143,7 +139,7 @@ std::string AccuracyJson(const AccuracyReport& report) {
   for (const LayerAccuracy& row : report.layers) json["layers"].push_back(RowJson(report, row));
   for (const Hazard& hazard : report.hazards)
     json["hazards"].push_back({{"kind", hazard.kind}, {"message", hazard.message}});
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 Baseline Baseline::Read(const Path& path) {

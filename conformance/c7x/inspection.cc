@@ -1,9 +1,12 @@
 #include "conformance/c7x/inspection.h"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "conformance/report/dynamic_text.h"
+#include "conformance/report/json_text.h"
 #include "formats/c7x/releases.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/c7x/kernels.h"
@@ -43,10 +46,7 @@ Standing StandingOf(const Net& net, const Layer& layer) {
 }
 
 std::string IdsText(const std::vector<int>& ids) {
-  std::vector<std::string> texts;
-  texts.reserve(ids.size());
-  for (const int id : ids) texts.push_back(std::to_string(id));
-  return ids.empty() ? "-" : Join(texts, ",");
+  return ids.empty() ? "-" : fmt::to_string(fmt::join(ids, ","));
 }
 
 std::string Details(const Layer& layer) {
@@ -294,7 +294,7 @@ std::string InspectionJson(const Inspection& inspection) {
   json["parts"] = parts;
   json["layers"] = layers;
   json["hazards"] = Json::array();
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 Diagram DiagramOf(const Inspection& inspection) {

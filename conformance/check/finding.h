@@ -19,7 +19,7 @@ enum class Severity {
 std::string_view Name(Severity severity);
 
 struct Finding {
-  std::string id;  // Stable, such as "concatenation-axis". docs/check.md lists them.
+  std::string id;  // Stable, such as "concatenation-axis". docs/findings.md lists them.
   Severity severity = Severity::kError;
   std::string message;       // A whole statement of what is wrong, without the layer.
   std::string value, limit;  // What was found and what is allowed; empty where nothing is measured.

@@ -69,7 +69,7 @@ struct ReadOptions {
   std::string heading;  // A regular expression for headings that the general rule misses.
 };
 
-// Reads files, or folders of them, in any of the forms in docs/dumps.md. Fails on a binary file
+// Reads files, or folders of them, in any of the forms in docs/formats.md. Fails on a binary file
 // that is matched but has the wrong type or size, or more frames than `inputs`. A simulation of
 // `inputs` settles what the files leave open: where a line was lost, and the order of axes.
 Evidence ReadEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,

@@ -20,6 +20,9 @@ class LogGatherer {
   void Finish();
 
  private:
+  // Returns whether any block was taken for a tensor.
+  bool Attach(std::vector<LogBlock> blocks, const std::string& source);
+
   const Program& program_;
   int64_t frames_;
   ReadOptions options_;

@@ -92,11 +92,8 @@ Standalone RunAlone(Case& trial, int64_t last_frame) {
     trial.StartFrame(frame, result.trace);
     result.trace = trial.replay().Run(Theory(nodes.size()));
     for (size_t node = 0; node < nodes.size(); ++node) {
-      const std::vector<TensorId>& outputs = nodes[node].outputs;
-      const bool observed = std::any_of(outputs.begin(), outputs.end(), [&](TensorId id) {
-        return !trial.replay().Observed(id).empty();
-      });
-      if (observed && result.trace.nodes[node]->outcome != kAgrees) result.wrong.insert(node);
+      if (trial.replay().IsSeen(node) && result.trace.nodes[node]->outcome != kAgrees)
+        result.wrong.insert(node);
     }
   }
   return result;

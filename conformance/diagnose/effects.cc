@@ -41,9 +41,7 @@ void EffectTally::AddFrame(const Search& search) {
   for (OutputEffect& effect : effects_) {
     const TensorId id = program.outputs[effect.output];
     const Value value = search.ReliableValue(id);
-    const std::vector<Observation>& observed = replay_.Observed(id);
-    const bool dumped = std::any_of(observed.begin(), observed.end(),
-                                    [](const Observation& o) { return o.whole(); });
+    const bool dumped = replay_.IsDumpedWhole(id);
     effect.source = std::max(effect.source, !value ? kUnknown : dumped ? kDumped : kSimulated);
     if (value) Add(program.info(id), replay_.Reference(id), *value, effect);
   }

@@ -65,6 +65,9 @@ class Replay {
   // The frame with no fault and no evidence.
   ByteSpan Reference(TensorId id) const { return *reference_.at(id); }
   const std::vector<Observation>& Observed(TensorId id) const;
+  bool IsDumpedWhole(TensorId id) const;
+  // Whether there is any evidence of an output of this node.
+  bool IsSeen(size_t node) const;
 
   bool Applies(const Fault& fault, size_t node);
   // True if these faults cannot give `observed` from the inputs that `run` had. It works out only a

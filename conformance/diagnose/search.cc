@@ -41,12 +41,6 @@ void Search::Restart() {
   state_reliable_ = true;
 }
 
-bool Search::Observed(size_t node) const {
-  const std::vector<TensorId>& outputs = replay_.nodes()[node].outputs;
-  return std::any_of(outputs.begin(), outputs.end(),
-                     [&](TensorId id) { return !replay_.Observed(id).empty(); });
-}
-
 bool Search::Verified(size_t node) const {
   const std::vector<TensorId>& outputs = replay_.nodes()[node].outputs;
   return std::all_of(outputs.begin(), outputs.end(), [&](TensorId id) {
@@ -74,10 +68,8 @@ std::vector<bool> Search::Reliability(const Trace& trace) const {
   for (size_t node = 0; node < reliable.size(); ++node) {
     const NodeRun& run = *trace.nodes[node];
     const std::vector<TensorId>& outputs = replay_.nodes()[node].outputs;
-    const bool dumped = std::all_of(outputs.begin(), outputs.end(), [&](TensorId id) {
-      const std::vector<Observation>& all = replay_.Observed(id);
-      return std::any_of(all.begin(), all.end(), [](const Observation& o) { return o.whole(); });
-    });
+    const bool dumped = std::all_of(outputs.begin(), outputs.end(),
+                                    [&](TensorId id) { return replay_.IsDumpedWhole(id); });
     const bool computed = std::count(run.computed.begin(), run.computed.end(), nullptr) == 0;
     reliable[node] = dumped || (computed && run.outcome != kDisagrees &&
                                 (Verified(node) || InputsReliable(node, trace, reliable)));
@@ -231,7 +223,7 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
   if (scope == Scope::kAll && !(explained && best.candidates[0].wide)) {
     for (size_t k = 1; complete && k < suspects.size(); ++k) {
       candidates.clear();
-      if (!explained || !Observed(suspects[k])) AddLocal(suspects[k], candidates);
+      if (!explained || !replay_.IsSeen(suspects[k])) AddLocal(suspects[k], candidates);
       try_within_budget(candidates);
     }
     candidates.clear();
@@ -250,7 +242,7 @@ void Search::Adopt(Survivors best, size_t node, bool complete) {
   auto lead = std::find_if(leads_.begin(), leads_.end(),
                            [&](const Lead& l) { return l.fault == chosen.fault; });
   if (lead == leads_.end()) lead = leads_.insert(lead, Lead{.fault = chosen.fault});
-  const bool unseen = !chosen.wide && !Observed(chosen.nodes[0]);
+  const bool unseen = !chosen.wide && !replay_.IsSeen(chosen.nodes[0]);
   lead->bits_needed = std::max(lead->bits_needed, unseen ? kBitsWhenUnseen : kBitsWhenSeen);
   const auto mention = [&](const std::string& name) {
     if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0)
@@ -273,8 +265,8 @@ void Search::Adopt(Survivors best, size_t node, bool complete) {
   const Bytes& output = *best.trace.nodes[chosen.nodes[0]]->computed[0];
   const bool dead =
       std::adjacent_find(output.begin(), output.end(), std::not_equal_to()) == output.end();
-  lead->doubtful |=
-      rivals_elsewhere || (rivals && !Observed(chosen.nodes[0])) || (unseen && (dead || !complete));
+  lead->doubtful |= rivals_elsewhere || (rivals && !replay_.IsSeen(chosen.nodes[0])) ||
+                    (unseen && (dead || !complete));
   trace_ = std::move(best.trace);
   ++adoptions_;
 }

@@ -72,7 +72,6 @@ class Search {
   };
 
   bool Verified(size_t node) const;
-  bool Observed(size_t node) const;
   bool InputsReliable(size_t node, const Trace& trace, const std::vector<bool>& reliable) const;
   std::vector<bool> Reliability(const Trace& trace) const;
   std::optional<Discrepancy> DiscrepancyAt(const Trace& trace, size_t node) const;

@@ -6,16 +6,13 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/report/json.h"
+#include "conformance/report/json_text.h"
 #include "conformance/report/text.h"
 
 namespace bittrue {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string JsonText(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
 
 // Null for a model input that is also an output.
 const Layer* WriterOf(const Program& program, TensorId id) {

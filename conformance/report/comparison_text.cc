@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -26,11 +27,9 @@ std::string Details(const ComparisonReport& report, const TensorComparison& row,
   const ProgramTensor& tensor = report.program->tensors[row.tensor];
   Table table({"coordinates", ">expected", ">actual"});
   for (const Difference& difference : row.cumulative.first) {
-    std::vector<std::string> indices;
-    for (const int index : difference.coordinates) indices.push_back(std::to_string(index));
     const std::string frame = report.frames > 1 ? fmt::format("frame {} ", difference.frame) : "";
-    table.Add({fmt::format("{}[{}]", frame, Join(indices, ", ")), Spell(difference.expected),
-               Spell(difference.actual)});
+    table.Add({fmt::format("{}[{}]", frame, fmt::join(difference.coordinates, ", ")),
+               Spell(difference.expected), Spell(difference.actual)});
   }
   const bool is_arena =
       report.program->memory_map && row.tensor == report.program->memory_map->tensor;

@@ -1,6 +1,7 @@
 #include "conformance/report/document.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -90,12 +91,9 @@ std::vector<Tally> Tallies(const Document& document) {
 }
 
 std::string SpellPlace(const Document& document, const Difference& difference) {
-  std::vector<std::string> indices;
-  indices.reserve(difference.coordinates.size());
-  for (const int index : difference.coordinates) indices.push_back(std::to_string(index));
   return fmt::format("{}[{}]",
                      document.several_frames ? fmt::format("frame {} ", difference.frame) : "",
-                     Join(indices, ", "));
+                     fmt::join(difference.coordinates, ", "));
 }
 
 std::string Legible(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "conformance/report/json_text.h"
 
 namespace bittrue {
 namespace {
@@ -84,7 +85,7 @@ std::string ExplanationJson(const ExplainedValue& value) {
       {"frame", value.frame},  {"coordinates", value.coordinates},
       {"workings", workings},  {"then", value.sequel.empty() ? Json() : Json(value.sequel)},
       {"value", value.value}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 }  // namespace bittrue

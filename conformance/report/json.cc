@@ -5,17 +5,13 @@
 
 #include "conformance/check/finding.h"
 #include "conformance/report/dynamic_json.h"
+#include "conformance/report/json_text.h"
 #include "conformance/report/table.h"
 
 namespace bittrue {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-// Names in a model need not be valid UTF-8.
-std::string Serialize(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
 
 // JSON has no infinity or NaN, so they become strings.
 Json ToJson(const Number& number) {
@@ -193,7 +189,7 @@ std::string ComparisonJson(const ComparisonReport& report) {
                {"outputs_only", report.outputs_only},
                {"hazards", HazardsJson(report.hazards)}});
   AddDynamicFields(report, json);
-  return Serialize(json);
+  return JsonText(json);
 }
 
 std::string CheckJson(const CheckReport& report) {
@@ -237,7 +233,7 @@ std::string CheckJson(const CheckReport& report) {
                {"accumulators", accumulators}};
   for (const Fact& fact : report.facts)
     std::visit([&](const auto& value) { json[fact.key] = value; }, fact.value);
-  return Serialize(json);
+  return JsonText(json);
 }
 
 std::string InspectionJson(const Program& program, const std::vector<std::string>& commands) {
@@ -265,7 +261,7 @@ std::string InspectionJson(const Program& program, const std::vector<std::string
   for (const Fact& fact : program.facts)
     std::visit([&](const auto& value) { json[fact.key] = value; }, fact.value);
   if (!commands.empty()) json["commands"] = commands;
-  return Serialize(json);
+  return JsonText(json);
 }
 
 std::string RunJson(const Program& program, const RunResult& result, bool with_layers) {
@@ -283,7 +279,7 @@ std::string RunJson(const Program& program, const RunResult& result, bool with_l
   }
   json["hazards"] = HazardsJson(result.hazards);
   AddDynamicFields(program, result, json);
-  return Serialize(json);
+  return JsonText(json);
 }
 
 }  // namespace bittrue

@@ -1,4 +1,4 @@
-// Reports for programs. docs/commands.md gives their fields; fields may be added, never changed.
+// Reports for programs. docs/reports.md gives their fields; fields may be added, never changed.
 #pragma once
 
 #include "conformance/compare/compare.h"

@@ -1,4 +1,4 @@
-// What the runner in board/ printed. docs/suites.md gives the records.
+// What the runner in board/ printed. docs/formats.md gives the records.
 #pragma once
 
 #include <map>

@@ -1,5 +1,5 @@
 // A conformance case: a folder with case.json, the model's files, input_<k>.bin and
-// expected_<k>.bin. A suite is a folder of cases. docs/suites.md describes the fields.
+// expected_<k>.bin. A suite is a folder of cases. docs/formats.md describes the fields.
 #pragma once
 
 #include <map>

@@ -1,5 +1,7 @@
 #include "conformance/suite/judge.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -32,14 +34,11 @@ bool StandsAlone(const CaseInfo& info) {
 
 std::string SpellDifferences(const Differences& found, const std::string& place) {
   const Difference& first = found.first.at(0);
-  std::vector<std::string> coordinates;
-  coordinates.reserve(first.coordinates.size());
-  for (const int value : first.coordinates) coordinates.push_back(std::to_string(value));
   return fmt::format(
       "{} of {} elements differ, by up to {}; first in {}{} at [{}]: expected {}, found {}",
       found.errors, found.compared, found.max_abs, place,
-      first.frame == 0 ? "" : fmt::format(", frame {},", first.frame), Join(coordinates, ", "),
-      Spell(first.expected), Spell(first.actual));
+      first.frame == 0 ? "" : fmt::format(", frame {},", first.frame),
+      fmt::join(first.coordinates, ", "), Spell(first.expected), Spell(first.actual));
 }
 
 class Judge {

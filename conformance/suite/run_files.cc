@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "base/lines.h"
+#include "conformance/report/json_text.h"
 #include "conformance/suite/json_text.h"
 
 namespace bittrue::suite {
@@ -17,10 +18,6 @@ using Json = nlohmann::json;
 
 constexpr int kSchema = 1;
 constexpr size_t kMostBytes = size_t{256} << 20;
-
-std::string Dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
-}
 
 Json Stamp(std::string_view format) { return {{"schema", kSchema}, {"format", format}}; }
 
@@ -47,7 +44,6 @@ auto ParseFile(const Path& path, Parse parse) {
   });
 }
 
-Json OrNull(const std::optional<int64_t>& value) { return value ? Json(*value) : Json(); }
 
 std::optional<int64_t> ErrorsOf(const Json& json) {
   const Json errors = json.value("errors", Json());
@@ -178,7 +174,7 @@ std::string SuiteJson(const SuiteReport& report) {
                               {"cases", names}});
   }
   for (const CaseResult& result : report.cases) json["cases"].push_back(ToJson(result));
-  return Dump(json, 2);
+  return JsonText(json);
 }
 
 SuiteReport ReadSuiteReport(const Path& path) { return ParseFile(path, ParseSuiteReport); }
@@ -217,7 +213,7 @@ void Baseline::Write(const SuiteReport& report, const Path& path) {
                         {"errors", OrNull(result.errors)},
                         {"cause", result.cause()}});
   }
-  WriteFile(path, AsBytes(Dump(json, 2)));
+  WriteFile(path, AsBytes(JsonText(json)));
 }
 
 void Baseline::RequireWritable(const Path& path, const std::vector<Path>& inputs) {
@@ -256,7 +252,7 @@ void Baseline::Apply(SuiteReport& report) const {
 Journal::Journal(Path path, const std::string& device) : path_(std::move(path)) {
   Json header = Stamp("suite-journal");
   header["device"] = device;
-  std::string kept = Dump(header, -1);
+  std::string kept = JsonText(header, -1);
   const auto read = [&](std::string_view text) {
     const std::vector<TextLine> lines = ReadLines(AsBytes(text));
     if (lines.empty()) return;
@@ -290,7 +286,7 @@ const CaseResult* Journal::Find(const std::string& name, const std::string& dige
 void Journal::Add(const CaseResult& result, const std::string& digest) {
   Json entry = ToJson(result);
   entry["digest"] = digest;
-  file_ << Dump(entry, -1) << std::flush;
+  file_ << JsonText(entry, -1) << std::flush;
   if (file_.good()) return;
   const std::string cause = std::generic_category().message(errno);
   InFile(path_.string(), [&] { Fail("cannot write: {}", cause); });

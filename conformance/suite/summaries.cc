@@ -4,16 +4,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/report/json_text.h"
 
 namespace bittrue::suite {
 namespace {
 
 using OrderedJson = nlohmann::ordered_json;
 using Standing = MutantScore::Standing;
-
-std::string Dump(const OrderedJson& json) {
-  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
-}
 
 // "3 cases: a, b, c"
 std::string Listed(std::vector<std::string> names) {
@@ -73,16 +70,16 @@ std::string MadeText(const MadeSuite& suite, const Path& folder) {
 }
 
 std::string MadeJson(const MadeSuite& suite) {
-  return Dump({{"schema", 1},
-               {"version", kSuiteVersion},
-               {"target", suite.target},
-               {"sha256", suite.sha256},
-               {"frames", suite.frames},
-               {"bytes", suite.bytes},
-               {"cases", suite.cases},
-               {"assumed", suite.assumed},
-               {"differ_from_source", suite.miscompiled},
-               {"skipped", SkippedJson(suite.skipped)}});
+  return JsonText({{"schema", 1},
+                   {"version", kSuiteVersion},
+                   {"target", suite.target},
+                   {"sha256", suite.sha256},
+                   {"frames", suite.frames},
+                   {"bytes", suite.bytes},
+                   {"cases", suite.cases},
+                   {"assumed", suite.assumed},
+                   {"differ_from_source", suite.miscompiled},
+                   {"skipped", SkippedJson(suite.skipped)}});
 }
 
 std::string ScoreText(const SuiteScore& score, const TextStyle& style) {
@@ -126,13 +123,13 @@ std::string ScoreJson(const SuiteScore& score) {
          {"caught", JsonOf(mutant.caught)},
          {"uniform", JsonOf(mutant.uniform)}});
   }
-  return Dump({{"schema", 1},
-               {"cases", score.cases},
-               {"possible", JsonOf(score.Possible())},
-               {"caught", JsonOf(score.Total(&MutantScore::caught))},
-               {"uniform", JsonOf(score.Total(&MutantScore::uniform))},
-               {"mutants", mutants},
-               {"skipped", SkippedJson(score.skipped)}});
+  return JsonText({{"schema", 1},
+                   {"cases", score.cases},
+                   {"possible", JsonOf(score.Possible())},
+                   {"caught", JsonOf(score.Total(&MutantScore::caught))},
+                   {"uniform", JsonOf(score.Total(&MutantScore::uniform))},
+                   {"mutants", mutants},
+                   {"skipped", SkippedJson(score.skipped)}});
 }
 
 }  // namespace bittrue::suite

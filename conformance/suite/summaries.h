@@ -1,4 +1,4 @@
-// What `suite make` and `suite score` print. docs/suites.md gives the JSON's fields.
+// What `suite make` and `suite score` print. docs/reports.md gives the JSON's fields.
 #pragma once
 
 #include "conformance/report/table.h"

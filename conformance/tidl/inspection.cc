@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "conformance/report/dynamic_text.h"
+#include "conformance/report/json_text.h"
 #include "sim/tidl/basis.h"
 #include "sim/tidl/lowering.h"
 #include "sim/tidl/scales.h"
@@ -55,10 +56,7 @@ std::vector<int> Ids(const std::vector<Tensor>& tensors) {
 }
 
 std::string IdsText(const std::vector<Tensor>& tensors) {
-  std::vector<std::string> ids;
-  ids.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) ids.push_back(std::to_string(tensor.id));
-  return ids.empty() ? "-" : Join(ids, ",");
+  return tensors.empty() ? "-" : DataIds(tensors, ",");
 }
 
 std::vector<std::string> Warnings(const TidlModel& model) {
@@ -152,7 +150,7 @@ std::string NetworkJson(const TidlModel& model) {
   json["memory"] = {{"parameter_file", ParameterBytes(network)},
                     {"parameter_heap", ParameterHeapBytes(network)},
                     {"network_heap_lower_bound", NetworkHeapLowerBound(network)}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 Diagram NetworkDiagram(const Network& network) {

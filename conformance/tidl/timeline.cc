@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/report/dynamic_text.h"
+#include "conformance/report/json_text.h"
 #include "layers/measured_stage.h"
 
 namespace bittrue::tidl {
@@ -143,7 +144,7 @@ std::string TimelineJson(const Timeline& timeline) {
                                   {"min_us", times.extremes.min},
                                   {"max_us", times.extremes.max}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return JsonText(json);
 }
 
 }  // namespace bittrue::tidl

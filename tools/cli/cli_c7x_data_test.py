@@ -7,7 +7,7 @@ import struct
 import unittest
 from pathlib import Path
 
-from cli_c7x_test import read_npy
+from c7x_fixture import read_npy
 from cli_test import CommandTest
 
 DATA = Path(os.environ.get("BITTRUE_DATA", "absent"))

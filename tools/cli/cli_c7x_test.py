@@ -1,119 +1,26 @@
-"""The C7x commands on nets, folders and traces that the tests write."""
+"""The C7x commands on nets and folders that the tests write."""
 
-import ast
-import math
 import random
-import re
 import shutil
 import struct
-import subprocess
 import unittest
 from dataclasses import replace
 
 import c7x_files as c7x
-from c7x_files import F32, S8, U8, Layer
-from cli_test import DEVICE, INPUT, MODEL, PROGRAM, ROOT, CommandTest
-
-RANDOM = random.Random(7)
-WEIGHTS = [RANDOM.randint(-128, 127) for _ in range(3 * 2 * 9)]
-BIASES = [-300, 7, 120]
-PIXELS = [RANDOM.randint(-300, 300) / 256 for _ in range(2 * 4 * 6)]
-# Channels, groups, kernel, stride and dilation; pads; bias enabled.
-GEOMETRY = dict(zip(range(44, 80, 4), (2, 3, 1, 3, 3, 1, 1, 1, 1), strict=True))
-GEOMETRY |= {88: 1, 92: 1, 96: 1, 100: 1, 140: 1, 0: struct.pack("54b", *WEIGHTS)}
-SYMMETRIC = GEOMETRY | {4: struct.pack("3h", *BIASES), 104: 10.0, 108: 100.0}
-WINDOW = {8: 2, 12: 2, 16: 2, 20: 2}
-LAYERS = [
-    Layer(c7x.DATA, [], 0, "in", (1, 2, 4, 6), F32),
-    Layer(c7x.CONVERT, [0], 1, "in_netFormat", (1, 2, 4, 6), S8, 128),
-    Layer(c7x.CONVOLUTION, [1], 3, "conv", (1, 3, 4, 6), U8, 5, 7, 1, parameters=SYMMETRIC),
-    Layer(c7x.CONCAT, [3, 1], 2, "concat", (1, 5, 4, 6), S8, 3, 7),
-    Layer(c7x.SUM, [2, 2], 4, "sum", (1, 5, 4, 6), S8, 2, 6, parameters={8: 1}),
-    Layer(c7x.POOLING, [4], 5, "max", (1, 5, 2, 3), S8, 2, parameters=WINDOW),
-    Layer(c7x.POOLING, [5], 6, "out_netFormat", (1, 5, 1, 1), S8, 2, 12, parameters={4: 1}),
-    Layer(c7x.CONVERT, [6], 7, "out", (1, 5, 1, 1), F32),
-]
-
-
-def shifted(value, shift, low=-128, high=127):
-    return min(max((value + (1 << shift >> 1)) >> shift, low), high)
-
-
-def sums(values, padding=0):
-    def at(channel, y, x):
-        return values[channel * 24 + y * 6 + x] if 0 <= y < 4 and 0 <= x < 6 else padding
-
-    return [
-        sum(WEIGHTS[o * 18 + k] * at(k // 9, y + k // 3 % 3 - 1, x + k % 3 - 1) for k in range(18))
-        for o in range(3)
-        for y in range(4)
-        for x in range(6)
-    ]
-
-
-def expected_values():
-    """By data id, from the rules in docs/tidl-c7x.md."""
-    q = [shifted(int(math.copysign(abs(x) * 128 + 0.5, x)), 0) for x in PIXELS]
-    conv = [shifted(s + BIASES[k // 24] * 12, 7, 0, 255) for k, s in enumerate(sums(q))]
-    concat = [shifted(x * 76, 7) for x in conv] + [shifted(x * 3, 7) for x in q]
-    total = [shifted(2 * x * 42, 6) for x in concat]
-    corners = [c * 24 + y * 12 + x * 2 for c in range(5) for y in range(2) for x in range(3)]
-    largest = [max(total[k + step] for step in (0, 1, 6, 7)) for k in corners]
-    mean = [shifted(sum(largest[c * 6 : c * 6 + 6]) * 683, 12) for c in range(5)]
-    out = [x / 2 for x in mean]
-    return {0: PIXELS, 1: q, 3: conv, 2: concat, 4: total, 5: largest, 6: mean, 7: out}
-
-
-VALUES = expected_values()
-
-
-def read_npy(path):
-    data = path.read_bytes()
-    end = data.index(b"\n") + 1
-    code = {"i1": "b", "u1": "B", "f4": "f"}[ast.literal_eval(data[10:end].decode())["descr"][1:]]
-    return [value for (value,) in struct.iter_unpack(code, data[end:])]
-
-
-def spoil(path, offset=0):
-    data = bytearray(path.read_bytes())
-    data[offset] ^= 0x20
-    path.write_bytes(data)
-
-
-def trace_of(folder, data_id):
-    """The last core's."""
-    pattern = rf"{data_id:04}_(0001_0001_)?00001_\d{{5}}_\d{{5}}x"
-    return max(path for path in folder.glob("*.y") if re.search(pattern, path.name))
-
-
-def patch(path, offset, value):
-    data = bytearray(path.read_bytes())
-    c7x.put(data, offset, value)
-    path.write_bytes(data)
-
-
-class C7xTest(CommandTest):
-    def setUp(self):
-        super().setUp()
-        self.artifacts = self.folder / "artifacts"
-        c7x.write_subgraph(self.artifacts, "23", LAYERS)
-        self.allowed = self.artifacts / "allowedNode.txt"
-        self.allowed.write_text("1\n10\n" + "".join(f"{k}\n" for k in range(10)))
-        self.net = self.artifacts / "23_tidl_net.bin"
-        self.descriptor = self.artifacts / "23_tidl_io_1.bin"
-        self.input = self.write("in.bin", struct.pack("48f", *PIXELS))
-
-    def findings(self, status, *arguments, severity="error"):
-        report = self.report(status, "check", *(arguments or [self.artifacts]))
-        return {f["id"]: f["message"] for f in report["findings"] if f["severity"] == severity}
-
-    def status(self, *arguments):
-        return subprocess.run([PROGRAM, *arguments], capture_output=True, check=False).returncode
-
-    def traces(self, name, layers=LAYERS, **form):
-        for layer in layers:
-            c7x.write_trace(self.folder / name, layer, VALUES[layer.id], **form)
-        return self.folder / name
+from c7x_files import Layer
+from c7x_fixture import (
+    BIASES,
+    GEOMETRY,
+    LAYERS,
+    PIXELS,
+    VALUES,
+    C7xTest,
+    patch,
+    read_npy,
+    shifted,
+    sums,
+)
+from cli_test import MODEL
 
 
 class Nets(C7xTest):
@@ -281,158 +188,6 @@ class Folders(C7xTest):
         self.assertIn("c7x-log-nothing-offloaded", check(1, start.replace(", 10", ", 0")))
         self.allowed.unlink()
         self.assertIn("c7x-log-other-folder", check(1, start + failure, severity="warning"))
-
-
-class Traces(C7xTest):
-    def test_against_the_net_in_every_form(self):
-        forms = [{}, {"base": "tidl_trace_23_"}, {"base": "mine_9", "cores": 3}]
-        for k, form in enumerate(forms):
-            traces = self.traces(str(k), **form)
-            self.call(0, "compare", self.artifacts, traces, "-i", self.input, "--require-all")
-            spoil(trace_of(traces, 2), 3)
-            report = self.report(1, "compare", self.net, traces)
-            self.assertEqual([report["first_mismatch"][key] for key in ("index", "errors")], [3, 1])
-
-    def test_float_traces_and_strays(self):
-        traces = self.folder / "traces"
-        c7x.write_trace(traces, LAYERS[2], [x / 5 for x in VALUES[3]], floats=True)
-        c7x.write_trace(traces, replace(LAYERS[3], shape=(1, 1, 2, 2)), [1, 2, 3, 4])
-        c7x.write_trace(traces, LAYERS[4], VALUES[4], cores=2)[0].unlink()
-        report = self.report(0, "compare", self.net, traces, "-i", self.input)
-        self.assertEqual((report["coverage"]["layers"], len(report["unused_files"])), (1, 2))
-        (short,) = c7x.write_trace(traces, LAYERS[5], VALUES[5][:-1])
-        self.assertIn(
-            short.name, self.call(2, "compare", self.net, traces, "-i", self.input).stderr
-        )
-
-    def test_the_simulation_resumes_after_an_unknown_layer(self):
-        layers = [*LAYERS[:3], replace(LAYERS[3], kind=c7x.SOFTMAX), *LAYERS[4:]]
-        self.net.write_bytes(c7x.net_bytes(layers))
-        traces = self.traces("traces")
-        self.assertEqual(self.report(0, "compare", self.net, traces)["coverage"]["layers"], 6)
-        trace_of(traces, 2).unlink()
-        self.assertEqual(self.report(0, "compare", self.net, traces)["coverage"]["layers"], 5)
-
-    def test_board_against_host(self):
-        host = self.traces("host", base="tidl_trace_23_")
-        for cores in (0, 2):
-            board = self.traces(f"board{cores}", base="tidl_trace_23_", cores=cores)
-            self.call(0, "compare", self.artifacts, board, "--against", host, "--require-all")
-        for data_id in (2, 3):
-            spoil(trace_of(board, data_id))
-        for version in (c7x.V9, c7x.V10):
-            patch(self.net, 0, version)
-            first = self.report(1, "compare", self.artifacts, board, "--against", host)
-            self.assertEqual([first["first_mismatch"][key] for key in ("index", "tensor")], [2, 3])
-            self.assertEqual(first["first_mismatch"]["differences"][0]["coordinates"], [0, 0, 2, 0])
-        shutil.rmtree(self.artifacts / "tempDir")
-        self.call(1, "compare", self.artifacts, board, "--against", host)
-        self.call(2, "compare", self.artifacts, board, "--against", board)
-
-    def test_a_missing_band_or_float_is_no_full_match(self):
-        host, board = self.traces("host", cores=2), self.traces("board", cores=2)
-        trace_of(board, 3).unlink()
-        self.call(3, "compare", self.net, board, "--against", host, "--require-all")
-        for folder, scale in ((host, 2), (board, 3)):
-            c7x.write_trace(folder, LAYERS[4], [x / scale for x in VALUES[4]], floats=True)
-        self.call(1, "compare", self.net, board, "--against", host)
-
-    def test_builds_are_paired_by_name(self):
-        board = self.folder / "board"
-        layers = [replace(layer, id=2 * layer.id) for layer in LAYERS]
-        for layer in layers:
-            c7x.write_trace(board, layer, VALUES[layer.id // 2], cores=2)
-        (board / "layer_info.txt").write_text(c7x.layer_info(layers, "2 "))
-        self.call(0, "compare", self.net, board, "--against", self.traces("host"), "--require-all")
-
-
-class Source(C7xTest):
-    def trace_source(self, arithmetic, prequantized):
-        """Traces of the demo model's layers, under their own data ids and in their own scales."""
-        out, traces = self.folder / "out", self.folder / "traces"
-        run = ("run", MODEL, "-i", INPUT, "--layers", "-o", out, "--arithmetic", arithmetic)
-        layers = [Layer(c7x.DATA, [], 0, "image", (1, 3, 32, 32))]
-        for row in self.report(0, *run)["layers"]:
-            stored = read_npy(next(out.glob(f"layers/*_tensor_{row['tensor']}.npy")))
-            _, height, width, channels = (
-                row["shape"] if row["index"] < 8 else (1, 1, row["shape"][1], 1)
-            )
-            values = [x for channel in range(channels) for x in stored[channel::channels]]
-            layer = Layer(
-                c7x.SOFTMAX, [0], 20 - row["index"], row["name"], (1, channels, height, width)
-            )
-            layer.scale, layer.zero_point = row["scale"], row["zero_point"]
-            if not prequantized:
-                reals = [(x - layer.zero_point) * layer.scale for x in values]
-                layer.scale, layer.zero_point = 127 / max(map(abs, reals)), 0
-                values = [round(x * layer.scale) for x in reals]
-            c7x.write_trace(traces, layer, values)
-            layers.append(layer)
-        layers[-1].name += "_netFormat"
-        c7x.write_subgraph(self.artifacts, "23", layers)
-        self.net.write_bytes(c7x.net_bytes(layers, style=5 if prequantized else 2))
-        return traces
-
-    def test_real_units_with_a_tolerance(self):
-        traces = self.trace_source("tflite", prequantized=False)
-        self.assertIn("--artifacts", self.call(2, "compare", MODEL, traces, "-i", INPUT).stderr)
-        compare = ("compare", MODEL, traces, "-i", INPUT, "--artifacts", self.artifacts)
-        self.call(1, *compare)
-        self.call(0, *compare, "--tolerance", "0.5%", "--require-all")
-        largest = max(row["max_abs"] for row in self.report(1, *compare)["layers"])
-        self.call(0, *compare, "--tolerance", str(largest * 1.01))
-        self.call(1, *compare, "--tolerance", str(largest * 0.99))
-        spoil(trace_of(traces, 17))
-        first = self.report(1, *compare, "--tolerance", "0.5%")["first_mismatch"]
-        self.assertEqual((first["index"], first["errors"]), (3, 1))
-
-    def test_a_prequantized_model_is_compared_exactly(self):
-        traces = self.trace_source("tidl-c7x", prequantized=True)
-        compare = ("compare", MODEL, traces, "-i", INPUT)
-        report = self.report(0, *compare, "--artifacts", self.net, "--arithmetic", "tidl-c7x")
-        self.assertIn("unverified", " ".join(report["warnings"]))
-        self.assertNotIn("confirmed", {row["basis"] for row in report["layers"]})
-        shutil.copy(next(self.artifacts.glob("tempDir/*.txt")), traces)
-        self.call(0, *compare, "--arithmetic", "tidl-c7x", "--require-all")
-        isolated = [row["isolated_max_abs"] for row in self.report(1, *compare)["layers"]]
-        self.assertEqual(max(isolated[:-1]), 1)
-        self.assertGreater(isolated[-1], 10)  # Its weights have a scale for each channel.
-
-
-class AgainstOnOtherTargets(CommandTest):
-    def test_tflite(self):
-        self.call(0, "run", MODEL, "-i", INPUT, "--layers", "-o", self.folder)
-        report = self.report(1, "compare", MODEL, DEVICE, "--against", self.folder / "layers")
-        self.assertEqual([report["first_mismatch"][key] for key in ("index", "errors")], [1, 13])
-        self.assertEqual(report["faulty_layers"], [1])
-        self.call(
-            3, "compare", MODEL, DEVICE / "tensor_3.npy", "--against", DEVICE / "tensor_6.npy"
-        )
-
-    def test_ethosu_frames(self):
-        case = ROOT / "vectors/ethosu/conv_2d_int8_per_channel_u85-2048_size"
-        output = self.write("output_0.bin", (case / "expected_0.bin").read_bytes())
-        compare = ("compare", case / "model.tflite", output, "--against", case / "expected_0.bin")
-        self.call(0, *compare, "--require-all")
-        spoil(output, -1)
-        self.assertEqual(self.report(1, *compare)["first_mismatch"]["errors"], 1)
-
-    def test_am57_scales(self):
-        case = ROOT / "vectors/tidl/every_layer"
-        model = (case / "config.txt", "--root", case)
-        for name in ("a", "b"):
-            self.call(0, "run", *model, "--board-names", "-o", self.folder / name)
-        compare = (
-            "compare",
-            *model,
-            self.folder / "a/layers",
-            "--against",
-            self.folder / "b/layers",
-        )
-        self.call(0, *compare, "--require-all")
-        info = self.folder / "a/layers/trace_dump_2_3x4.info"
-        info.write_text(info.read_text().replace("dataQ: ", "dataQ: 1"))
-        self.assertEqual(self.report(1, *compare)["first_mismatch"]["index"], 2)
 
 
 if __name__ == "__main__":
