@@ -1,9 +1,10 @@
-# A thin front to the CMake presets. README.md lists the targets.
+# A thin front to the CMake presets. docs/architecture.md lists the targets.
 DEMO := examples/xnnpack_divergence
 ORACLES := build/oracles/bin/python
 RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
+.PHONY: docs test-clean-system
 .PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults coverage test-full lint benchmark setup clean
 
 all: setup
@@ -63,7 +64,16 @@ coverage:
 	env -u BITTRUE_DATA -u BITTRUE_REQUIRE_DATA ctest --preset coverage
 	tools/coverage.sh
 
-test-full: test test-arm test-sanitize test-oracles test-page test-faults coverage
+
+test-clean-system:
+	@tools/install_packages.sh bootstrap
+	tools/clean_system.sh build/clean-system
+
+test-full: test test-arm test-sanitize test-oracles test-page test-faults coverage test-clean-system
+
+docs: setup
+	cmake --build --preset release --target operator_table
+	build/tools/docs/operator_table vectors/tflite > docs/operators.md
 
 lint: setup build/linters/installed
 	tools/lint.sh

@@ -12,6 +12,7 @@ for group in "$@"; do
       libutf8proc-dev
       libxsimd-dev libzip-dev ninja-build nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
+    bootstrap) packages="$packages debootstrap git" ;;
     browser) packages="$packages chromium fonts-dejavu-core" ;;
     coverage) packages="$packages gcovr" ;;
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;

@@ -1,0 +1,144 @@
+"""The manual against the program: its examples run, its options exist and its links lead somewhere.
+
+A fenced `sh` or `console` block is an example. A page's examples run in turn, in one folder.
+Each command must exit 0, or as a comment `# exits N` says. In a `console` block it follows `$`, and
+the other lines must be among those that it prints, in order; `...` marks a gap for the reader.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+import unittest
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("BITTRUE_PROGRAM", ROOT / "build/bittrue"))
+TABLE = os.environ.get("BITTRUE_OPERATOR_TABLE", ROOT / "build/tools/docs/operator_table")
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z0-9-]*")
+ASSIGNMENT = re.compile(r"([A-Z]+)=(.*)")
+# Those of Vela and of tools/vectors, where the manual names one by itself.
+FOREIGN = {"--builds", "--config", "--count", "--debug-force-legacy-core", "--enable-debug-db"}
+FOREIGN |= {"--memory-mode", "--optimise"}
+
+
+def text_of(page):
+    return page.read_text().replace("\\\n", " ")
+
+
+def examples(page):
+    """Each command, with the lines that it must print. Blocks for other programs are left out."""
+    for kind, block in FENCE.findall(text_of(page)):
+        steps = []
+        for line in block.splitlines() if kind in ("sh", "console") else []:
+            if kind == "sh" or line.startswith("$ "):
+                steps.append((line.removeprefix("$ "), []))
+            elif line.strip() not in ("", "..."):
+                steps[-1][1].append(line)
+        if all(line.startswith("bittrue ") or ASSIGNMENT.match(line) for line, _ in steps):
+            yield from steps
+
+
+@cache
+def commands(*words):
+    """The options of a command and of those below it, from their help."""
+    text = subprocess.check_output([PROGRAM, *words, "--help"], text=True)
+    listed = re.findall(r"^  (-\S+)", text, re.MULTILINE)
+    found = {words: {name for names in listed for name in OPTION.findall(names)}}
+    for word in re.findall(r"^  (\w+)  ", text.partition("Subcommands:")[2], re.MULTILINE):
+        found |= commands(*words, word)
+    return found
+
+
+def code_spans(page):
+    return re.findall(r"`([^`]+)`", FENCE.sub("", text_of(page)))
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", FENCE.sub("", text_of(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+class Manual(unittest.TestCase):
+    def run_examples(self, page, folder):
+        for name in ("examples", "vectors"):
+            (folder / name).symlink_to(ROOT / name)
+        variables = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+        for line, shown in examples(page):
+            if assignment := ASSIGNMENT.match(line):
+                variables[assignment[1]] = shlex.split(assignment[2])[0]
+                continue
+            result = subprocess.run(
+                ["sh", "-uc", line],
+                cwd=folder,
+                env=variables,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            status = re.search(r"# exits (\d)", line)
+            story = f"{line}\n{result.stdout}{result.stderr}"
+            self.assertEqual(result.returncode, int(status[1]) if status else 0, story)
+            printed = iter(result.stdout.splitlines())
+            for wanted in shown:
+                self.assertTrue(wanted in printed, f"{wanted!r} is not printed by {story}")
+
+    def test_examples_run(self):
+        self.assertGreater(sum(1 for page in MANUAL for _ in examples(page)), 40)
+        for page in MANUAL:
+            with self.subTest(page.name), tempfile.TemporaryDirectory() as folder:
+                self.run_examples(page, Path(folder))
+
+    def test_each_call_has_options_of_its_command(self):
+        for page in MANUAL:
+            for name, rest in re.findall(r"\bbittrue ((?:suite )?\w+)([^`'\n|]*)", text_of(page)):
+                options = commands().get(tuple(name.split()))
+                if options is not None:
+                    self.assertLessEqual(set(OPTION.findall(rest)), options, f"{page}: {name}")
+
+    def test_the_options_named_are_those_that_exist(self):
+        existing = set().union(*commands().values()) - {"-h"}
+        spans = [span for page in MANUAL for span in code_spans(page)]
+        alone = {name for span in spans if span.startswith("--") for name in OPTION.findall(span)}
+        self.assertEqual(alone - existing - FOREIGN, set(), "these do not exist")
+        named = {name for span in spans for name in OPTION.findall(span)}
+        self.assertEqual(existing - named, set(), "these are not documented")
+
+    def test_every_command_is_in_the_reference(self):
+        named = set(code_spans(ROOT / "docs/commands.md"))
+        self.assertEqual({word for words in commands() for word in words} - named, set())
+
+    def test_links_resolve(self):
+        for page in [*MANUAL, *ROOT.glob("tools/*/README.md")]:
+            for link in re.findall(r"\]\(([^):]+)\)", FENCE.sub("", text_of(page))):
+                name, _, anchor = link.partition("#")
+                target = page.parent / name if name else page
+                with self.subTest(f"{page.name}: {link}"):
+                    self.assertTrue(target.exists())
+                    self.assertTrue(not anchor or anchor in anchors(target))
+
+    def test_files_and_make_targets_that_are_named_exist(self):
+        folders = "|".join(folder.parent.name for folder in ROOT.glob("*/CMakeLists.txt"))
+        targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+        for page in MANUAL:
+            for span in code_spans(page):
+                if re.fullmatch(rf"({folders}|tools|vectors)/[\w./*-]*", span):
+                    self.assertTrue(any(ROOT.glob(span.rstrip("/*") + "*")), f"{page}: {span}")
+                if target := re.match(r"make ([a-z-]+)", span):
+                    self.assertIn(target[1], targets, page)
+
+    def test_the_readme_lists_every_page(self):
+        for page in MANUAL[1:]:
+            self.assertTrue(f"(docs/{page.name})" in text_of(MANUAL[0]), page)
+
+    def test_the_operator_table_is_current(self):
+        table = subprocess.check_output([TABLE, ROOT / "vectors/tflite"], text=True)
+        self.assertEqual(table, (ROOT / "docs/operators.md").read_text(), "run `make docs`")
+
+
+if __name__ == "__main__":
+    unittest.main()
