@@ -3,6 +3,6 @@ bittrue_library(base
   PUBLIC fmt::fmt)
 if(NOT BITTRUE_KERNELS_ONLY)
   target_sources(bittrue_base PRIVATE hash.cc unicode.cc)
-  target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto PkgConfig::utf8proc ZLIB::ZLIB)
+  target_link_libraries(bittrue_base PRIVATE OpenSSL::Crypto PkgConfig::libutf8proc ZLIB::ZLIB)
   bittrue_test(base SOURCES lines_test.cc output_folder_test.cc LINK bittrue::testing)
 endif()
