@@ -2,10 +2,11 @@
 DEMO := examples/xnnpack_divergence
 ORACLES := build/oracles/bin/python
 RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack
+PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
-.PHONY: docs test-clean-system
-.PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults coverage test-full lint benchmark setup clean
+.PHONY: coverage docs test-clean-system
+.PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults test-python test-install test-full wheel deb lint benchmark setup clean
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -64,16 +65,38 @@ coverage:
 	env -u BITTRUE_DATA -u BITTRUE_REQUIRE_DATA ctest --preset coverage
 	tools/coverage.sh
 
-
 test-clean-system:
 	@tools/install_packages.sh bootstrap
 	tools/clean_system.sh build/clean-system
 
-test-full: test test-arm test-sanitize test-oracles test-page test-faults coverage test-clean-system
-
 docs: setup
 	cmake --build --preset release --target operator_table
 	build/tools/docs/operator_table vectors/tflite > docs/operators.md
+
+test-python: setup build/python/installed
+	cmake --preset release --log-level=WARNING -DBITTRUE_PYTHON=ON -DPython_EXECUTABLE="$(PYTHON)" >/dev/null
+	cmake --build --preset release --target bittrue _core
+	PYTHONPATH="$(CURDIR)/build/tools/python" "$(PYTHON)" -B -m pytest --quiet -rsf
+
+test-install: wheel deb
+	@tools/install_packages.sh bootstrap
+	tools/install_test.sh
+
+# auditwheel copies in the shared libraries that a bare system lacks.
+wheel: build/wheel/installed
+	@tools/install_packages.sh build
+	rm -rf build/wheel/plain build/dist/*.whl
+	CXX="$${CXX:-c++}" build/wheel/bin/pip wheel --quiet --no-deps --wheel-dir build/wheel/plain .
+	PATH="$(CURDIR)/build/wheel/bin:$$PATH" auditwheel repair --wheel-dir build/dist build/wheel/plain/*.whl
+
+deb: setup
+	@tools/install_packages.sh deb
+	rm -f build/dist/*.deb
+	cmake --build --preset release --target installed_files
+	cpack --config build/CPackConfig.cmake -B build/dist
+
+test-full: test test-arm test-sanitize test-oracles test-page test-faults test-python test-install \
+           coverage test-clean-system
 
 lint: setup build/linters/installed
 	tools/lint.sh
@@ -88,4 +111,4 @@ build/%/installed: tools/requirements/%.txt
 	touch $@
 
 clean:
-	rm -rf build build-aarch64 build-coverage build-sanitize
+	rm -rf build build-*

@@ -1,0 +1,61 @@
+"""Hands the parts of a job to Dask, which reruns those of a worker that dies."""
+
+import copy
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .options import Progress
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Result = TypeVar("Result")
+
+_PARTS_PER_THREAD = 4
+_FILE_OPTIONS = (
+    *("model", "float_model", "source", "debug_db", "params", "root", "folder", "results", "keep"),
+    *("labels", "classes", "baseline", "output"),
+)
+
+
+def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A worker has a working directory of its own."""
+    moved = dict(options)
+    for name in _FILE_OPTIONS:
+        if moved.get(name) and not (name == "model" and "content" in moved):
+            moved[name] = Path(moved[name]).absolute()
+    if "inputs" in moved:
+        moved["inputs"] = [Path(file).absolute() for file in moved["inputs"]]
+    return moved
+
+
+def count_parts(client: "Client") -> int:
+    threads: int = sum(client.nthreads().values())
+    return _PARTS_PER_THREAD * max(threads, 2)
+
+
+def run_parts(
+    client: "Client",
+    work: Callable[..., Result],
+    arguments: Sequence[tuple[object, ...]],
+    progress: Progress | None,
+) -> list[Result]:
+    """work(*each) for each of `arguments`, in order."""
+    from distributed import as_completed
+
+    # A task's result, unlike scattered data, is made again if it is lost. No task is pure, since
+    # files may have changed since the last call.
+    shared = client.submit(copy.copy, partial(work), pure=False)
+    futures = [client.submit(operator.call, shared, *each, pure=False) for each in arguments]
+    try:
+        results = {}
+        for future, result in as_completed(futures, loop=client.loop, with_results=True):
+            results[future] = result
+            if progress is not None:
+                progress(len(results), len(futures))
+        return [results[future] for future in futures]
+    finally:
+        client.cancel([*futures, shared])

@@ -1,0 +1,212 @@
+"""Reports. Their attributes are the fields of the command line's JSON; the main ones are typed."""
+
+import html
+import json
+from functools import cached_property
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _core
+from .options import Format
+
+
+class Record(SimpleNamespace):
+    """An object of the JSON."""
+
+
+class HazardRow(Record):
+    kind: str
+    message: str
+
+
+class Report:
+    """True only if it passed: an inconclusive report is false."""
+
+    def __init__(self, core: _core.Report) -> None:
+        self._core = core
+        self.status: int = core.status()
+        """The command line's exit status."""
+        self.messages: tuple[str, ...] = core.messages()
+        """Warnings, and why there is no verdict if there is none."""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_json(self) -> str:
+        return self._core.json()
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = json.loads(self.to_json())
+        return fields
+
+    def to_html(self) -> str:
+        return self.render("html")
+
+    def render(self, format: Format) -> str:
+        """The text of a report file."""
+        return self._core.render(format)
+
+    def __str__(self) -> str:
+        text = self._core.text()
+        return text + "".join(f"{line}\n" for line in self.messages if line not in text)
+
+    def __repr__(self) -> str:
+        return str(self).rstrip()
+
+    def _repr_html_(self) -> str:
+        # In a frame, so that the page's style and script stay out of the notebook.
+        return (
+            f'<iframe sandbox="allow-scripts" srcdoc="{html.escape(self.to_html())}" '
+            'style="width: 100%; height: 40em; border: 0; resize: vertical"></iframe>'
+        )
+
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        return vars(json.loads(self.to_json(), object_hook=lambda fields: Record(**fields)))
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._fields})
+
+    if not TYPE_CHECKING:  # A checker should know only the declared fields.
+
+        def __getattr__(self, name: str) -> object:
+            if name.startswith("_") or name not in self._fields:
+                raise AttributeError(f"a {type(self).__name__} has no field {name!r}")
+            return self._fields[name]
+
+
+class TensorRow(Record):
+    index: int
+    op: str
+    tensor: int
+    name: str
+    dtype: str
+    shape: list[int]
+    basis: str
+
+
+class ComparedLayer(TensorRow):
+    elements: int
+    compared: int
+    errors: int | None
+    max_abs: float | None
+    isolated_errors: int | None
+
+
+class Coverage(Record):
+    layers: int
+    of_layers: int
+    elements: int
+    of_elements: int
+
+
+class Cause(Record):
+    id: str
+    layers: list[int]
+    confirmed: bool
+    summary: str
+    advice: str
+    runtimes: list[str]
+
+
+class ComparisonReport(Report):
+    verdict: Literal["match", "mismatch", "inconclusive"]
+    frames: int
+    first_mismatch: ComparedLayer | None
+    coverage: Coverage
+    layers: list[ComparedLayer]
+    faulty_layers: list[int]
+    causes: list[Cause]
+    hazards: list[HazardRow]
+    warnings: list[str]
+    notes: list[str]
+
+
+class Finding(Record):
+    id: str
+    severity: Literal["error", "warning", "note"]
+    layer: int | None
+    message: str
+    advice: str
+
+
+class Placement(Record):
+    layer: int
+    op: str
+    unit: str
+    reason: str | None
+
+
+class CheckReport(Report):
+    target: str
+    findings: list[Finding]
+    subgraphs: int
+    placement: list[Placement]
+    unchecked: list[str]
+
+
+class Loss(Record):
+    sqnr_db: float
+    cosine: float
+    max_error: float
+    saturated: float | None
+    range_used: float | None
+
+
+class MeasuredLayer(TensorRow):
+    cumulative: Loss | None
+    isolated: Loss | None
+    finding: str | None
+
+
+class TopShares(Record):
+    top1: float
+    top5: float | None
+
+
+class MeasuredOutput(Record):
+    agreement: TopShares | None
+    float_accuracy: TopShares | None
+    accuracy: TopShares | None
+
+
+class AccuracyReport(Report):
+    verdict: Literal["measured", "no-worse", "worse", "inconclusive"]
+    summary: str
+    frames: int
+    ranking: list[int]
+    layers: list[MeasuredLayer]
+    outputs: list[MeasuredOutput]
+    hazards: list[HazardRow]
+    warnings: list[str]
+    notes: list[str]
+
+
+class CaseResult(Record):
+    name: str
+    outcome: Literal["passed", "failed", "no-verdict", "unreadable"]
+    message: str
+    errors: int | None
+    causes: list[Cause]
+    known: bool
+
+
+class SuiteSummary(Record):
+    cases: int
+    passed: int
+    failed: int
+    new_failures: int
+    no_verdict: int
+    unreadable: int
+
+
+class SuiteReport(Report):
+    verdict: Literal["match", "mismatch", "inconclusive"]
+    summary: SuiteSummary
+    cases: list[CaseResult]
+    runtimes: list[str]
+    notes: list[str]
