@@ -5,8 +5,9 @@ RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack
 PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
-.PHONY: coverage docs test-clean-system
-.PHONY: all demo test test-arm test-sanitize test-oracles test-page test-faults test-python test-install test-full wheel deb lint benchmark setup clean
+.PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
+        test test-arm test-clean-system test-damage test-faults test-full test-fuzz test-install \
+        test-oracles test-page test-python test-sanitize test-threads
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -29,10 +30,24 @@ test-arm:
 	cmake --build --preset aarch64
 	ctest --preset aarch64
 
-test-sanitize: setup
-	cmake --preset sanitize --log-level=WARNING >/dev/null
-	cmake --build --preset sanitize
-	ctest --preset sanitize
+test-sanitize: build-sanitize
+	ctest --preset sanitize --parallel $(shell nproc)
+	python3 -B -m tools.fuzz.run --runs 2000
+
+test-fuzz: build-sanitize
+	python3 -B -m tools.fuzz.run --seconds 600
+
+test-threads: build-threads
+	ctest --preset threads
+	build-threads/bittrue suite run vectors --jobs 4
+
+test-damage: all
+	python3 -B -m tools.fuzz.damage --count 10000
+
+build-sanitize build-threads: build-%:
+	@tools/install_packages.sh build sanitizers
+	cmake --preset $* --log-level=WARNING >/dev/null
+	cmake --build --preset $*
 
 test-oracles: all build/oracles/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
@@ -95,8 +110,8 @@ deb: setup
 	cmake --build --preset release --target installed_files
 	cpack --config build/CPackConfig.cmake -B build/dist
 
-test-full: test test-arm test-sanitize test-oracles test-page test-faults test-python test-install \
-           coverage test-clean-system
+test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
+           test-page test-faults coverage test-install test-clean-system
 
 lint: setup build/linters/installed
 	tools/lint.sh

@@ -17,6 +17,7 @@ for group in "$@"; do
     deb) packages="$packages dpkg-dev file" ;;
     python | wheel) packages="$packages python3-dev python3-venv" ;;
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;
+    sanitizers) packages="$packages clang libclang-rt-dev lld llvm" ;;
     oracles) packages="$packages python3-venv time" ;;
     *) echo "unknown group of packages: $group" >&2; exit 2 ;;
   esac

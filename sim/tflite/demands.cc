@@ -20,7 +20,10 @@ size_t CalleeCount(const Operator& op) {
 // Each use of a constant may unpack it anew, to 16 bits and again for its kernel.
 double UnpackedBytes(const Subgraph& graph, const Operator& op) {
   if (op.name == "GATHER" || op.name == "EMBEDDING_LOOKUP" || op.name == "CUSTOM:ethos-u") return 0;
-  double bytes = 0;
+  // A function of one int16 value becomes a table.
+  const bool tabulated = op.inputs.size() == 1 && op.inputs[0] >= 0 &&
+                         graph.tensors[op.inputs[0]].info.type == ElementType::kInt16;
+  double bytes = tabulated ? 2 << 16 : 0;
   for (const int input : op.inputs) {
     if (input < 0 || graph.tensors[input].data.empty()) continue;
     bytes += 4 * static_cast<double>(graph.tensors[input].info.elements());

@@ -1,0 +1,222 @@
+#include "tools/fuzz/targets.h"
+
+#include <random>
+#include <stdexcept>
+
+#include "conformance/accuracy/json.h"
+#include "conformance/accuracy/labels.h"
+#include "conformance/c7x/inspection.h"
+#include "conformance/c7x/traces.h"
+#include "conformance/check/check.h"
+#include "conformance/compare/against.h"
+#include "conformance/diagnose/diagnose.h"
+#include "conformance/report/json.h"
+#include "conformance/report/text.h"
+#include "conformance/suite/case.h"
+#include "conformance/suite/run.h"
+#include "conformance/suite/run_files.h"
+#include "conformance/tidl/inspection.h"
+#include "conformance/tidl/timeline.h"
+#include "formats/ethosu/weight_stream.h"
+#include "sim/description.h"
+#include "sim/session.h"
+#include "sim/tflite/profile.h"
+
+namespace bittrue::fuzz {
+namespace {
+
+using ProgramPointer = std::shared_ptr<const Program>;
+
+template <class Action>
+void Attempt(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.cause().empty()) throw std::logic_error("a refusal has no message");
+  }
+}
+
+// Independent choices take different primes.
+bool Chosen(const Trial& trial, uint32_t one_in) { return trial.choice % one_in == 0; }
+
+template <class Items>
+const auto& Pick(const Trial& trial, const Items& items) {
+  return items[(trial.choice >> 16) % items.size()];
+}
+
+void TryCheck(const Trial& trial, const Path& path, const CheckOptions& options) {
+  Attempt([&] {
+    const CheckReport report = Check(path, options);
+    if (Chosen(trial, 7)) CheckJson(report);
+    if (Chosen(trial, 7)) CheckText(report, true);
+  });
+}
+
+// Two frames: noise, then small values that can serve as indices.
+std::vector<Bytes> RunOnNoise(const ProgramPointer& program, const Trial& trial) {
+  Session session(program);
+  std::minstd_rand random(trial.choice);
+  std::vector<Bytes> results;
+  for (const bool small : {Chosen(trial, 2), !Chosen(trial, 2)}) {
+    for (size_t k = 0; k < program->inputs.size(); ++k) {
+      const TensorInfo& info = program->info(program->inputs[k]);
+      const std::span<uint8_t> input = session.Input(k);
+      for (size_t i = 0; i < input.size(); ++i) {
+        const bool bit = small || info.type == ElementType::kBool;
+        input[i] = !bit ? random() >> 8 : i % SizeOf(info.type) == 0 ? random() % 2 : 0;
+      }
+    }
+    session.Run([&](size_t position) {
+      const Layer& layer = program->layers[position];
+      if (layer.describe && Chosen(trial, 11)) Attempt([&] { layer.describe(session); });
+      for (const TensorId id : layer.outputs) {
+        if (program->info(id).type != ElementType::kFloat32)
+          results.push_back(ToBytes(session.Read(id)));
+      }
+    });
+  }
+  session.Hazards();
+  return results;
+}
+
+// Whatever a model is, the fast kernels must give what the plain ones give.
+void TryRun(const Trial& trial, const Model& model, CompileOptions options = {}) {
+  const ProgramPointer program = model.Compile(options);
+  if (Chosen(trial, 13)) InspectionText(*program, model.Disassemble());
+  if (Chosen(trial, 13)) InspectionJson(*program);
+  const std::vector<Bytes> results = RunOnNoise(program, trial);
+  if (!Chosen(trial, 3)) return;
+  options.kernels = InstructionSet::kReference;
+  if (RunOnNoise(model.Compile(options), trial) != results)
+    throw std::logic_error("the kernels disagree");
+}
+
+void FuzzTflite(const Trial& trial) {
+  static const std::vector<std::string> kTargets = {"tflite",        "tflm",  "ethos-u55-128",
+                                                    "ethos-u85-256", "am68a", "am62a"};
+  static const std::vector<std::string> kProfiles = tflite::ProfileNames();
+  const Path path = trial.folder / trial.files.begin()->first;
+  if (trial.choice % 5 < 2) TryCheck(trial, path, {Pick(trial, kTargets)});
+  TryRun(trial, *Model::Load(path), {Pick(trial, kProfiles)});
+}
+
+void FuzzEthosu(const Trial& trial) {
+  // Any bytes are a weight stream.
+  const ByteSpan last = trial.files.rbegin()->second;
+  const ByteSpan stream = last.last(std::min<size_t>(last.size(), trial.choice % 512));
+  Attempt([&] { ethosu::DecodeWeights(stream, 4096); });
+  Attempt([&] { ethosu::DecodeFastWeights(stream); });
+
+  const Path path = trial.folder / *Path(trial.files.rbegin()->first).begin();
+  if (Chosen(trial, 5)) TryCheck(trial, path, {.arena = 1024, .sram = 1024});
+  LoadOptions options;
+  if (trial.files.contains("debug.xml")) options.debug_database = trial.folder / "debug.xml";
+  TryRun(trial, *Model::Load(path, options), {.all_intermediates = Chosen(trial, 17)});
+}
+
+void FuzzTidl(const Trial& trial) {
+  if (const auto log = trial.files.find("timestamps.log"); log != trial.files.end()) {
+    const tidl::Timeline timeline = tidl::MakeTimeline(tidl::ReadTimestampLog(log->second));
+    TimelineText(timeline);
+    TimelineJson(timeline);
+    TimelineSvg(timeline);
+    return;
+  }
+  LoadOptions options{.tidl = {.root = trial.folder, .pipeline = Chosen(trial, 17)}};
+  if (Chosen(trial, 19)) options.tidl.group = 2;
+  const Path path = trial.folder / "config.txt";
+  if (Chosen(trial, 5)) TryCheck(trial, path, {.load = options});
+  const std::unique_ptr<Model> model = Model::Load(path, options);
+  const auto* network = dynamic_cast<const tidl::TidlModel*>(model.get());
+  if (network != nullptr && Chosen(trial, 13)) {
+    NetworkText(*network);
+    NetworkJson(*network);
+    tidl::ToCurrentLayout(ReadFile(network->network_file()));
+  }
+  Attempt([&] { model->OpenInputs({}, {}).Read(0, 1); });
+  TryRun(trial, *model);
+}
+
+void Judge(const Trial& trial, const ProgramPointer& program, const Inputs& inputs,
+           const Evidence& evidence) {
+  ComparisonReport report =
+      Compare(program, inputs, evidence, {.map_differences = Chosen(trial, 5)});
+  if (Chosen(trial, 31)) report.diagnosis = Diagnose(report, inputs, evidence);
+  if (Chosen(trial, 7)) ComparisonText(report);
+  if (Chosen(trial, 11)) ComparisonJson(report);
+}
+
+void FuzzC7x(const Trial& trial) {
+  const Path artifacts = trial.folder / "artifacts";
+  if (Chosen(trial, 2)) {
+    CheckOptions options{.target = Chosen(trial, 3) ? "am62a" : ""};
+    if (Chosen(trial, 5)) options.log = trial.folder / "board.log";
+    TryCheck(trial, artifacts, options);
+    if (const auto inspection = c7x::Inspect(artifacts)) {
+      InspectionText(*inspection, {});
+      if (Chosen(trial, 7)) InspectionJson(*inspection);
+    }
+    return;
+  }
+  const std::unique_ptr<c7x::C7xModel> model = c7x::C7xModel::Load(artifacts);
+  Attempt([&] { TryRun(trial, *model); });
+  c7x::TraceSet traces({trial.folder / "traces"});
+  const c7x::TracedRun run = c7x::MatchToNet(*model, {}, std::nullopt, traces);
+  Judge(trial, run.program, run.inputs, run.evidence);
+}
+
+void FuzzDumps(const Trial& trial) {
+  static std::map<std::string, suite::LoadedCase> cases;
+  const auto entry = trial.files.find(kCaseEntry);
+  if (entry == trial.files.end()) return;
+  const Path folder = Path(BITTRUE_SOURCE_DIR) / AsText(entry->second);
+  if (!cases.contains(folder))
+    cases.emplace(folder, suite::LoadCase(folder, suite::ReadCaseInfo(folder)));
+  const suite::LoadedCase& test = cases.at(folder);
+
+  std::vector<Path> dumps = {trial.folder / "dump"};
+  if (trial.files.size() == 2 && !Chosen(trial, 3)) {
+    const Path file = trial.folder / trial.files.rbegin()->first;
+    dumps = {exists(file) ? file : file.parent_path()};
+  }
+  if (Chosen(trial, 13)) Attempt([&] { RecordedInputs(dumps); });
+  if (Chosen(trial, 17))
+    Attempt([&] { CompareAgainst(*test.program, dumps, dumps, MatchBy::kAuto); });
+  Judge(trial, test.program, test.inputs, ReadEvidence(test.program, test.inputs, dumps));
+}
+
+void FuzzSuite(const Trial& trial) {
+  const auto given = [&](const char* name) {
+    return exists(trial.folder / name) ? std::optional(trial.folder / name) : std::nullopt;
+  };
+  if (const auto path = given("accuracy.json")) Baseline::Read(*path);
+  if (given("labels")) {
+    const accuracy::LabelOptions options{trial.folder / trial.files.rbegin()->first, false,
+                                         Chosen(trial, 3) ? std::nullopt : given("classes.txt"),
+                                         Chosen(trial, 5) ? 1 : 0};
+    ReadLabels(options, {{"a.png", 0, 1}, {"b.png", 1, 1}, {"c.png", 2, 1}}, 1, 8);
+  }
+  suite::SuiteReport report;
+  if (const auto path = given("report.json")) {
+    report = suite::MergeShards({suite::ReadSuiteReport(*path)});
+  } else if (const auto root = given("suite")) {
+    report = suite::RunSuite(*root,
+                             {.results = given("board.log") ? given("board.log") : given("results"),
+                              .journal = given("journal"),
+                              .skip_diagnosis = !Chosen(trial, 31)});
+  }
+  if (const auto path = given("baseline")) suite::Baseline::Read(*path).Apply(report);
+  SuiteText(report);
+  SuiteJson(report);
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& Targets() {
+  static const std::map<std::string, Target> kAll = {
+      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},  {"c7x", FuzzC7x},
+      {"dumps", FuzzDumps},   {"logs", FuzzDumps},    {"suite", FuzzSuite}};
+  return kAll;
+}
+
+}  // namespace bittrue::fuzz
