@@ -1,8 +1,11 @@
 // Usage: bittrue_benchmarks [Google Benchmark's options] [MODEL...]
+//        bittrue_benchmarks --layers MODEL
 #include <benchmark/benchmark.h>
 
 #include "base/error.h"
 #include "benchmarks/kernels.h"
+#include "benchmarks/limit.h"
+#include "benchmarks/profile.h"
 #include "sim/model.h"
 #include "sim/session.h"
 
@@ -26,7 +29,19 @@ void MeasureModel(benchmark::State& state, const Path& path, InstructionSet set)
 int main(int argc, char** argv) {
   using namespace bittrue;
   benchmark::Initialize(&argc, argv);
-  if (argc == 1) RegisterKernelBenchmarks();
+  if (argc == 3 && std::string_view(argv[1]) == "--layers") {
+    try {
+      PrintProfile(Model::Load(argv[2])->Compile({.kernels = FindInstructionSet("auto")}));
+      return 0;
+    } catch (const Error& error) {
+      fmt::print(stderr, "{}\n", error.what());
+      return 2;
+    }
+  }
+  if (argc == 1) {
+    RegisterLimitBenchmark();
+    RegisterKernelBenchmarks();
+  }
   for (const Path path : std::span(argv + 1, argc - 1)) {
     for (const InstructionSet set : AvailableInstructionSets()) {
       benchmark::RegisterBenchmark(fmt::format("{}/{}", path.string(), Name(set)).c_str(),

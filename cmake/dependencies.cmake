@@ -1,3 +1,4 @@
+find_package(Threads REQUIRED)
 if(BITTRUE_KERNELS_ONLY)
   # A cross build has no libraries for its target, so it takes headers and sources from the host.
   add_library(host_headers INTERFACE)
@@ -47,7 +48,6 @@ if(missing_packages)
     "  sudo apt-get install ${missing_packages}\n"
     "Elsewhere, install your system's counterparts.")
 endif()
-find_package(Threads REQUIRED)
 # Debian's xsimd asks for xtl, which only its complex numbers need.
 set_target_properties(xsimd PROPERTIES INTERFACE_LINK_LIBRARIES "" INTERFACE_COMPILE_DEFINITIONS "")
 if(BITTRUE_TESTS)

@@ -1,25 +1,36 @@
 bittrue_library(layers
   SOURCES
-    activations.cc instruction_set.cc kernel.cc prepare.cc walk.cc
+    activations.cc instruction_set.cc kernel.cc prepare.cc walk.cc workers.cc
     planar.cc planar_convolution.cc ssd.cc
     reference/convolution.cc reference/detection.cc reference/elementwise.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc
     reference/resize.cc reference/unary.cc
-    simd/band.cc simd/convolution_driver.cc simd/packing.cc simd/row_drivers.cc
+    simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/packing.cc
+    simd/row_drivers.cc
   PUBLIC bittrue::quant
-  PRIVATE xsimd)
+  PRIVATE Eigen3::Eigen Threads::Threads xsimd)
+# A unit of its own, since Eigen's headers are slow to parse.
+target_sources(bittrue_layers PRIVATE float_layers.cc)
 
-add_library(bittrue_float_layers OBJECT float_layers.cc)
-target_link_libraries(bittrue_float_layers PRIVATE bittrue::quant Eigen3::Eigen)
-target_sources(bittrue_layers PRIVATE $<TARGET_OBJECTS:bittrue_float_layers>)
+# Only these files may use wider instructions. They are optimised in every build: a function of
+# xsimd that stayed out of line could be linked in its wider form for a narrower set.
+function(bittrue_instruction_set name)
+  target_sources(bittrue_layers PRIVATE simd/sets/${name}.cc)
+  set_source_files_properties(simd/sets/${name}.cc PROPERTIES COMPILE_OPTIONS "-O3;${ARGN}")
+endfunction()
 
-# Only these files may use wider instructions.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(bittrue_layers PRIVATE simd/sse41.cc simd/avx2.cc)
-  set_source_files_properties(simd/sse41.cc PROPERTIES COMPILE_OPTIONS -msse4.1)
-  set_source_files_properties(simd/avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2)
+  # GCC 12 warns of the undefined vectors in its own AVX-512 header (bug 105593).
+  set(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw
+      "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>" "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+  bittrue_instruction_set(sse41 -msse4.1)
+  bittrue_instruction_set(avx2 -mavx2)
+  bittrue_instruction_set(avx_vnni -mavx2 -mavxvnni)
+  bittrue_instruction_set(avx512 ${avx512})
+  bittrue_instruction_set(avx512_vnni ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  target_sources(bittrue_layers PRIVATE simd/neon.cc)
+  bittrue_instruction_set(neon)
+  bittrue_instruction_set(neon_dot -march=armv8.2-a+dotprod)
 endif()
 
 bittrue_test(layers SOURCES planar_test.cc prepare_test.cc

@@ -40,6 +40,8 @@ struct Convolution {
 // The same for any order of the weights and any number of zeros, and it adds up over their parts.
 int64_t WeightDigest(std::span<const int16_t> weights);
 
+int64_t SumOfMagnitudes(std::span<const int16_t> weights);
+
 // Operands: input, weights, and the bias or null. Sums run in the order of the weights.
 struct FloatConvolution {
   ConvolutionGeometry geometry;

@@ -7,6 +7,7 @@
 #include "layers/kernel.h"
 #include "layers/output_stage.h"
 #include "layers/walk.h"
+#include "quant/fixed_scale.h"
 
 namespace bittrue {
 
@@ -39,6 +40,33 @@ struct QuantizedBinary {
   Walk walk;
   std::array<OperandScaling, 2> operands;
   OutputStage stage;
+};
+
+// The datapath of an NPU, for operands of 8 or 16 bits: take off the zero points, scale each,
+// combine, scale, add the zero point, clamp. Every value on the way must fit an int32.
+struct ScaledBinary {
+  enum class Kind {
+    kFirst,  // There is no second operand, and the first has no scale of its own.
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kMinimum,
+    kMaximum,
+    kPrelu,  // a by its scale where a >= 0, else a * b by the scale of b.
+  };
+  struct Operand {
+    ElementType type = ElementType::kInt8;
+    int32_t zero_point = 0;
+    FixedScale scale;
+  };
+
+  Kind kind = Kind::kFirst;
+  Walk walk;
+  std::array<Operand, 2> operands;
+  FixedScale scale;
+  ElementType type = ElementType::kInt8;
+  int32_t zero_point = 0;
+  Range range;
 };
 
 // On stored values of any one type. Integers wrap; division by an integer zero fails.
@@ -86,6 +114,7 @@ struct Summation {
 };
 
 void RunReference(const QuantizedBinary& layer, const Operands& operands);
+void RunReference(const ScaledBinary& layer, const Operands& operands);
 void RunReference(const PlainBinary& layer, const Operands& operands);
 void RunReference(const Comparison& layer, const Operands& operands);
 void RunReference(const Selection& layer, const Operands& operands);

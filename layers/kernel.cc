@@ -25,7 +25,8 @@ Kernel WithScalarTail(Kernel body, Kernel tail, VectorLoop loop) {
   return {[=, body = std::move(body), tail = std::move(tail)](const Operands& operands) {
             uint8_t* other = static_cast<uint8_t*>(operands.scratch) + shared;
             body.run(operands);
-            tail.run({operands.inputs, std::array<void*, 1>{other}, operands.scratch});
+            tail.run(
+                {operands.inputs, std::array<void*, 1>{other}, operands.scratch, operands.workers});
             for (size_t at = run_bytes - tail_bytes; at < bytes; at += run_bytes) {
               std::copy_n(other + at, tail_bytes, operands.Output<uint8_t>() + at);
             }

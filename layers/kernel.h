@@ -9,11 +9,14 @@
 
 namespace bittrue {
 
+class Workers;
+
 // Dense tensors, aligned to their element size. Outputs never overlap inputs.
 struct Operands {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
-  void* scratch = nullptr;  // Kernel::scratch_bytes of unspecified content.
+  void* scratch = nullptr;     // Kernel::scratch_bytes of unspecified content.
+  Workers* workers = nullptr;  // Threads that may help, if any.
 
   template <class T>
   const T* Input(size_t index = 0) const {

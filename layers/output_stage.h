@@ -31,6 +31,12 @@ struct OutputStage {
   }
 };
 
+// The largest |value - zero point|.
+inline int64_t LargestMagnitude(ElementType type, int32_t zero_point) {
+  const Range range = RangeOf(type);
+  return std::max(range.max - zero_point, zero_point - range.min);
+}
+
 // The fused activation of an unquantised layer.
 struct RealRange {
   float min = -std::numeric_limits<float>::infinity();

@@ -14,9 +14,7 @@ constexpr size_t kAlignment = 64;
 int64_t LargestSum(const std::vector<int16_t>& weights, int64_t depth) {
   int64_t largest = 0;
   for (size_t first = 0; first < weights.size(); first += depth) {
-    int64_t total = 0;
-    for (const int16_t weight : std::span(weights).subspan(first, depth)) total += std::abs(weight);
-    largest = std::max(largest, total);
+    largest = std::max(largest, SumOfMagnitudes(std::span(weights).subspan(first, depth)));
   }
   return largest * UINT8_MAX;
 }
@@ -68,7 +66,8 @@ size_t PlanarConvolution::scratch_bytes() const {
 }
 
 Range PlanarConvolution::Run(const uint8_t* input, std::span<const int64_t> bias,
-                             const MeasuredStage& stage, uint8_t* output, void* scratch) const {
+                             const MeasuredStage& stage, uint8_t* output, void* scratch,
+                             Workers* workers) const {
   auto* sums = static_cast<int32_t*>(scratch);
   uint8_t* core_scratch = static_cast<uint8_t*>(scratch) + sum_bytes();
   uint8_t* interleaved = core_scratch + CoreScratch(cores_);
@@ -76,7 +75,7 @@ Range PlanarConvolution::Run(const uint8_t* input, std::span<const int64_t> bias
   for (size_t part = 0; part < cores_.size(); ++part) {
     const void* from = interleaved;
     void* to = sums + part * output_count();
-    cores_[part].run({{&from, 1}, {&to, 1}, core_scratch});
+    cores_[part].run({{&from, 1}, {&to, 1}, core_scratch, workers});
   }
   const Range measured = Finish(sums, bias, stage, {interleaved, output_count()});
   TransposeBytes(interleaved, geometry_.window.output_pixels(), geometry_.output_channels, output);

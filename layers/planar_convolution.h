@@ -18,7 +18,7 @@ class PlanarConvolution {
 
   // Returns the range of the sums after the bias and the activation.
   Range Run(const uint8_t* input, std::span<const int64_t> bias, const MeasuredStage& stage,
-            uint8_t* output, void* scratch) const;
+            uint8_t* output, void* scratch, Workers* workers = nullptr) const;
 
  private:
   int64_t input_pixels() const;

@@ -20,6 +20,7 @@ Kernel Fastest(Description& layer, InstructionSet set) {
 Kernel Prepare(Convolution layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(Pooling layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(QuantizedBinary layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(ScaledBinary layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(Requantization layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(TableLookup layer, InstructionSet set) { return Fastest(layer, set); }
 

@@ -13,6 +13,7 @@ namespace bittrue {
 Kernel Prepare(Convolution layer, InstructionSet set);
 Kernel Prepare(Pooling layer, InstructionSet set);
 Kernel Prepare(QuantizedBinary layer, InstructionSet set);
+Kernel Prepare(ScaledBinary layer, InstructionSet set);
 Kernel Prepare(Requantization layer, InstructionSet set);
 Kernel Prepare(TableLookup layer, InstructionSet set);
 

@@ -31,6 +31,18 @@ Walk Walk::Broadcast(const std::vector<Shape>& inputs, const Shape& output) {
   return {output, strides};
 }
 
+int64_t Walk::Period(size_t tensor) const {
+  int64_t period = 1;
+  bool repeats = false;
+  for (auto axis = axes_.rbegin(); axis != axes_.rend(); ++axis) {
+    const int64_t stride = axis->strides[tensor];
+    if (stride != 0 && (repeats || stride != period)) return 0;
+    repeats = stride == 0;
+    if (!repeats) period *= axis->extent;
+  }
+  return period;
+}
+
 Shape BroadcastShapes(const Shape& a, const Shape& b) {
   std::vector<int64_t> result(std::max(a.size(), b.size()));
   for (size_t back = 1; back <= result.size(); ++back) {

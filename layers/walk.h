@@ -25,6 +25,10 @@ class Walk {
   int64_t run_length() const { return axes_.back().extent; }
   const Offsets& run_strides() const { return axes_.back().strides; }
 
+  int64_t elements() const { return elements_; }
+  // The p for which a tensor's offset is always the flat index modulo p, or 0 if there is none.
+  int64_t Period(size_t tensor) const;
+
   // Calls visit(flat index, offsets) at the start of each run, in row-major order.
   template <class Visit>
   void ForEachRun(Visit visit) const {

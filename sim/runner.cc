@@ -37,10 +37,12 @@ class Runner {
   RunResult Run() {
     const int64_t workers = std::min<int64_t>(program_->state_bytes > 0 ? 1 : options_.threads,
                                               DivideUp(result_.frames, batch_));
+    // Threads that get no frames of their own share the layers of those that do.
+    const auto threads = static_cast<int>(options_.threads / std::max<int64_t>(workers, 1));
     std::vector<std::future<void>> others;
     for (int64_t i = 1; i < workers; ++i)
-      others.push_back(std::async(std::launch::async, [&] { Work(); }));
-    Work();
+      others.push_back(std::async(std::launch::async, [&] { Work(threads); }));
+    Work(threads);
     for (std::future<void>& other : others) other.get();
     if (files_) files_->Commit();
     return std::move(result_);
@@ -85,9 +87,9 @@ class Runner {
     }
   }
 
-  void Work() {
+  void Work(int threads) {
     try {
-      Session session(program_);
+      Session session(program_, threads);
       for (int64_t first = 0; (first = next_frame_.fetch_add(batch_)) < result_.frames;) {
         const int64_t count = std::min(batch_, result_.frames - first);
         RunBatch(session, first, count);

@@ -16,7 +16,9 @@ void CopyExactly(ByteSpan from, std::span<uint8_t> to) {
 
 }  // namespace
 
-Session::Session(std::shared_ptr<const Program> program) : program_(std::move(program)) {
+Session::Session(std::shared_ptr<const Program> program, int threads)
+    : program_(std::move(program)) {
+  if (threads > 1) workers_ = std::make_unique<Workers>(threads);
   const size_t bytes = program_->arena_bytes + program_->state_bytes + program_->scratch_bytes;
   size_t space = bytes + kTensorAlignment;
   memory_ = std::make_unique<uint8_t[]>(space);
@@ -64,7 +66,7 @@ void Session::Execute(const Layer& layer, StepRange steps, bool observed) {
       const StepOperands& operands = operands_[next++];
       if (step.only_when_observed && !observed) continue;
       if (!step.jump) {
-        step.kernel.run({operands.inputs, operands.outputs, scratch_.data()});
+        step.kernel.run({operands.inputs, operands.outputs, scratch_.data(), workers_.get()});
       } else if (operands.inputs.empty() || LoadAt<uint8_t>(operands.inputs[0]) == 0) {
         if (*step.jump < next) {
           limits::kLoopIterations.Check(++loop_iterations_, "the looping in a frame");

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "layers/workers.h"
 #include "sim/program.h"
 
 namespace bittrue {
@@ -13,7 +14,8 @@ class Session {
   // Called once a layer's outputs are whole. Its inputs can still be read too.
   using Observer = std::function<void(size_t layer)>;
 
-  explicit Session(std::shared_ptr<const Program> program);
+  // The threads share the work of each large layer.
+  explicit Session(std::shared_ptr<const Program> program, int threads = 1);
 
   const Program& program() const { return *program_; }
 
@@ -51,6 +53,7 @@ class Session {
   std::unique_ptr<uint8_t[]> memory_;
   std::span<uint8_t> arena_, state_, scratch_;
   std::vector<StepOperands> operands_;
+  std::unique_ptr<Workers> workers_;
   int64_t loop_iterations_ = 0, loop_work_ = 0;
 };
 

@@ -41,6 +41,20 @@ int64_t WeightDigest(std::span<const int16_t> weights) {
   return digest;
 }
 
+int64_t SumOfMagnitudes(std::span<const int16_t> weights) {
+  // In pieces whose sum fits 32 bits, which a compiler vectorises well.
+  constexpr size_t kPiece = 1 << 15;
+  int64_t total = 0;
+  for (size_t first = 0; first < weights.size(); first += kPiece) {
+    int32_t sum = 0;
+    for (const int16_t weight : weights.subspan(first, std::min(kPiece, weights.size() - first))) {
+      sum += static_cast<uint16_t>(std::max(weight, static_cast<int16_t>(-weight)));
+    }
+    total += sum;
+  }
+  return total;
+}
+
 void RunReference(const Convolution& layer, const Operands& operands) {
   const int64_t depth = layer.geometry.depth();
   VisitNarrowType(layer.input_type, [&]<class T>(T) {

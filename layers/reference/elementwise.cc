@@ -152,6 +152,31 @@ void RunReference(const QuantizedBinary& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const ScaledBinary& layer, const Operands& operands) {
+  using enum ScaledBinary::Kind;
+  const FixedScale& a_scale = layer.operands[0].scale;
+  const FixedScale& b_scale = layer.operands[1].scale;
+  layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {
+    const auto centred = [&](size_t side) {
+      const ScaledBinary::Operand& operand = layer.operands[side];
+      return static_cast<int32_t>(LoadInteger(operand.type, operands.inputs[side], at[side]) -
+                                  operand.zero_point);
+    };
+    const auto combine = [&](int32_t a) -> int64_t {
+      if (layer.kind == kFirst) return a;
+      if (layer.kind == kPrelu) return a >= 0 ? a_scale.Apply(a) : b_scale.Apply(a * centred(1));
+      const int64_t x = a_scale.Apply(a), y = b_scale.Apply(centred(1));
+      if (layer.kind == kAdd) return x + y;
+      if (layer.kind == kSubtract) return x - y;
+      if (layer.kind == kMultiply) return x * y;
+      return layer.kind == kMinimum ? std::min(x, y) : std::max(x, y);
+    };
+    const int64_t result = layer.scale.Apply(static_cast<int32_t>(combine(centred(0))));
+    StoreInteger(layer.type, operands.outputs[0], index,
+                 layer.range.Clamp(result + layer.zero_point));
+  });
+}
+
 void RunReference(const PlainBinary& layer, const Operands& operands) {
   VisitType(layer.type, [&]<class T>(T) {
     layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {

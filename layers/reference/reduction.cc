@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "layers/reference/wrapping.h"
+#include "layers/workers.h"
 
 namespace bittrue {
 namespace {
@@ -90,22 +91,25 @@ void RunReference(const MappedSum& layer, const Operands& operands) {
 void RunReference(const ArgExtreme& layer, const Operands& operands) {
   const AxisSplit split = layer.split;
   VisitType(layer.input_type, [&]<class T>(T) {
-    for (int64_t outer = 0; outer < split.outer; ++outer) {
-      for (int64_t inner = 0; inner < split.inner; ++inner) {
-        const T* values = operands.Input<T>() + outer * split.length * split.inner + inner;
-        T best = values[0];
-        int64_t best_index = 0;
-        for (int64_t i = 1; i < split.length; ++i) {
-          const T value = values[i * split.inner];
-          if (layer.largest ? value > best : value < best) {
-            best = value;
-            best_index = i;
-          }
-        }
-        StoreInteger(layer.output_type, operands.outputs[0], outer * split.inner + inner,
-                     best_index);
+    const auto find = [&](int64_t line, auto beats) {
+      const T* values = operands.Input<T>() + line / split.inner * split.length * split.inner +
+                        line % split.inner;
+      T best = values[0];
+      int64_t best_index = 0;
+      for (int64_t i = 1; i < split.length; ++i) {
+        const T value = values[i * split.inner];
+        best_index = beats(value, best) ? i : best_index;
+        best = beats(value, best) ? value : best;
       }
-    }
+      return best_index;
+    };
+    const int64_t lines = split.outer * split.inner;
+    ShareRange(operands, 32 * lines * split.length, lines, [&](int64_t first, int64_t end) {
+      for (int64_t line = first; line < end; ++line) {
+        StoreInteger(layer.output_type, operands.outputs[0], line,
+                     layer.largest ? find(line, std::greater<T>()) : find(line, std::less<T>()));
+      }
+    });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "layers/workers.h"
 #include "quant/multiplier.h"
 
 namespace bittrue {
@@ -92,7 +93,8 @@ T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const Neighbours
 }
 
 template <Method kMethod, class Weight, class T>
-void Resize(const BilinearResize& layer, const T* input, T* __restrict output) {
+void ResizeRows(const BilinearResize& layer, int64_t first_row, int64_t end_row, const T* input,
+                T* __restrict output) {
   std::vector<Neighbours<Weight>> columns;
   columns.reserve(layer.x.output);
   for (int x = 0; x < layer.x.output; ++x)
@@ -100,7 +102,7 @@ void Resize(const BilinearResize& layer, const T* input, T* __restrict output) {
   const int64_t channels = layer.channels;
   const int64_t row_size = layer.x.input * channels;
 
-  for (int64_t row = 0; row < int64_t{layer.batches} * layer.y.output; ++row) {
+  for (int64_t row = first_row; row < end_row; ++row) {
     const auto y = NeighboursOf<Weight>(layer.y, static_cast<int>(row % layer.y.output), kMethod);
     const T* image = input + row / layer.y.output * layer.y.input * row_size;
     const T* top = image + y.low * row_size;
@@ -113,6 +115,16 @@ void Resize(const BilinearResize& layer, const T* input, T* __restrict output) {
       }
     }
   }
+}
+
+template <Method kMethod, class Weight, class T>
+void Resize(const BilinearResize& layer, const Operands& operands) {
+  const int64_t rows = int64_t{layer.batches} * layer.y.output;
+  const int64_t row_size = int64_t{layer.x.output} * layer.channels;
+  ShareRange(operands, 32 * rows * row_size, rows, [&](int64_t first, int64_t end) {
+    ResizeRows<kMethod, Weight>(layer, first, end, operands.Input<T>(),
+                                operands.Output<T>() + first * row_size);
+  });
 }
 
 }  // namespace
@@ -129,19 +141,17 @@ std::vector<int> NearestSources(const ResizeAxis& axis) {
 
 void RunReference(const BilinearResize& layer, const Operands& operands) {
   const auto resize = [&]<class T>(T) {
-    const T* input = operands.Input<T>();
-    T* output = operands.Output<T>();
     if constexpr (sizeof(T) == 1) {
-      if (layer.method == Method::kQ11) return Resize<Method::kQ11, int64_t>(layer, input, output);
+      if (layer.method == Method::kQ11) return Resize<Method::kQ11, int64_t, T>(layer, operands);
     }
     if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
       if (layer.method == Method::kTiesUp)
-        return Resize<Method::kTiesUp, int64_t>(layer, input, output);
-      Resize<Method::kReference, int64_t>(layer, input, output);
+        return Resize<Method::kTiesUp, int64_t, T>(layer, operands);
+      Resize<Method::kReference, int64_t, T>(layer, operands);
     } else {
       if (layer.method == Method::kWeightsFirst)
-        return Resize<Method::kWeightsFirst, float>(layer, input, output);
-      Resize<Method::kReference, float>(layer, input, output);
+        return Resize<Method::kWeightsFirst, float, T>(layer, operands);
+      Resize<Method::kReference, float, T>(layer, operands);
     }
   };
   layer.type == ElementType::kFloat32 ? resize(float{}) : VisitNarrowType(layer.type, resize);

@@ -1,6 +1,6 @@
-// A convolution reads its input through a band: a few rows, widened to int16, less their zero
-// point and with their padding written out. The band stays in cache while every block of output
-// channels passes over it, and microkernels need no border cases.
+// A convolution reads its input through a band: a few rows, in the form that the core multiplies
+// and with their padding written out. The band stays in cache while every block of output channels
+// passes over it, and microkernels need no border cases.
 #pragma once
 
 #include <optional>
@@ -13,29 +13,38 @@ namespace bittrue::simd {
 
 class Band {
  public:
-  // Null if dilation or stride make even the smallest band too large.
-  static std::optional<Band> Plan(const Convolution& layer, const Microkernels& microkernels);
+  // With `quads` it holds bytes of the type Microkernels::quad_input, else int16 less the zero
+  // point. Null if dilation or stride make even the smallest band too large.
+  static std::optional<Band> Plan(const Convolution& layer, const Microkernels& microkernels,
+                                  bool quads);
 
   // The layer's window, or an equal one that is quicker to walk.
   const Window& window() const { return window_; }
   int output_rows() const { return output_rows_; }
   size_t bytes() const;
+  int element_size() const { return element_size_; }
+  // What the input's zero point becomes.
+  int32_t zero() const { return zero_; }
 
-  // In int16 elements: of each output pixel's first tap, and of a tap from the first.
+  // In bytes: of each output pixel's first tap, and of a tap from the first.
   const std::vector<int32_t>& window_offsets() const { return window_offsets_; }
   int32_t TapOffset(int tap) const;
 
   // For `rows` output rows from `first_row` on.
-  void Fill(const void* input, int batch, int first_row, int rows, int16_t* band) const;
+  void Fill(const void* input, int batch, int first_row, int rows, char* band) const;
 
  private:
-  void FillRow(const uint8_t* source, int16_t* row) const;
+  void Convert(const uint8_t* source, int64_t count, char* to) const;
+  void Pad(int64_t count, char* to) const;
+  void FillRow(const uint8_t* source, char* row) const;
 
   const Microkernels* microkernels_ = nullptr;
   Window window_;
   InputRow format_{};
+  int element_size_ = 2;
+  int32_t zero_ = 0;
   int64_t channels_ = 0;
-  int64_t row_size_ = 0;
+  int64_t row_size_ = 0;  // In elements.
   int output_rows_ = 0;
   std::vector<int32_t> window_offsets_;
 };

@@ -1,4 +1,4 @@
-// Loading, rescaling and storing one block, for any instruction set.
+// Loading and storing one block, for any instruction set.
 #pragma once
 
 #include <cstring>
@@ -26,30 +26,9 @@ struct Block {
   BITTRUE_INLINE static Block FromWords(Words x) {
     return {Isa::InterleaveLow(x, x) >> 16, Isa::InterleaveHigh(x, x) >> 16};
   }
-
-  BITTRUE_INLINE static Sums RescaleHalf(Sums x, const BlockScale& scale, const int32_t* lanes) {
-    if (scale.shifts_left) x = Isa::ShiftLeft(x, Sums::load_unaligned(lanes + kLeft * kSize));
-    x = Isa::MultiplyHigh(x, Sums::load_unaligned(lanes + kFraction * kSize), scale.nudge);
-    if (scale.ties_away) x += (x >> 31) & Sums::load_unaligned(lanes + kTie * kSize);
-    const Sums round = Sums::load_unaligned(lanes + kRound * kSize);
-    x = Isa::ShiftRight(x, Sums::load_unaligned(lanes + kRight * kSize));
-    return Isa::ShiftRight(x + round, round);
-  }
-  BITTRUE_INLINE static Sums TimesFloats(Sums x, const int32_t* lanes) {
-    using Floats = xsimd::batch<float, typename Isa::Arch>;
-    constexpr float kLargestInt32 = 0x1p31F - 128;
-    const Floats scales = xsimd::bitwise_cast<Floats>(Sums::load_unaligned(lanes));
-    return Isa::RoundToEven(xsimd::min(xsimd::to_float(x) * scales, Floats(kLargestInt32)));
-  }
-  BITTRUE_INLINE Block Rescaled(const BlockScale& scale) const {
-    if (scale.form == ScaleForm::kFloat32) {
-      return {TimesFloats(low, scale.lanes), TimesFloats(high, scale.lanes + kHalf)};
-    }
-    if (scale.form == ScaleForm::kFloat64) [[unlikely]] {
-      const auto* scales = reinterpret_cast<const double*>(scale.lanes);
-      return {Isa::TimesDoubles(low, scales), Isa::TimesDoubles(high, scales + kHalf)};
-    }
-    return {RescaleHalf(low, scale, scale.lanes), RescaleHalf(high, scale, scale.lanes + kHalf)};
+  BITTRUE_INLINE void ToLanes(int32_t* lanes) const {
+    low.store_unaligned(lanes);
+    high.store_unaligned(lanes + kHalf);
   }
   BITTRUE_INLINE Words Narrowed() const { return Isa::Narrow(low, high); }
 
@@ -60,8 +39,9 @@ struct Block {
     const void* from = static_cast<const char*>(data) + index * size;
     int16_t partial[kSize];
     if (count < kSize) [[unlikely]] {
-      std::memset(partial, 0, sizeof(partial));
-      from = std::memcpy(partial, from, count * size);
+      Words(int16_t{0}).store_unaligned(partial);
+      CopyShort(from, count * size, partial);
+      from = partial;
     }
     if (type == ElementType::kInt8) return Isa::LoadSigned(from);
     if (type == ElementType::kUint8) return Isa::LoadUnsigned(from);

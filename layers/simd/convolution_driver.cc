@@ -1,7 +1,9 @@
-// Sums are formed from pairs of int16, which serves 8-bit and 16-bit operands alike. Where int32
+// Sums are formed from pairs of int16, which serves 8-bit and 16-bit operands alike, or from quads
+// of bytes where the processor has an instruction for that and the operands fit. Where int32
 // sums will do and the output stage packs, microkernels finish the job. Otherwise they give partial
 // sums, short enough not to overflow, which are added up and finished here in 64 bits. A layer
 // that asks for the int32 sums themselves gets them as they leave the microkernel.
+#include <bit>
 #include <cstring>
 #include <memory>
 #include <numeric>
@@ -9,12 +11,16 @@
 #include "layers/simd/band.h"
 #include "layers/simd/drivers.h"
 #include "layers/simd/packing.h"
+#include "layers/workers.h"
 
 namespace bittrue::simd {
 namespace {
 
-// Which two weights of an output channel a pair holds; -1 where it has none.
-using WeightPair = std::array<int64_t, 2>;
+// Neighbouring weights of an output channel that one lane multiplies at once.
+struct WeightGroup {
+  int64_t first = 0;
+  int count = 0;
+};
 
 struct ChannelBlock {
   int first_channel = 0;
@@ -27,13 +33,14 @@ struct ChannelBlock {
 struct Chunk {
   ptrdiff_t first_run = 0;
   ptrdiff_t run_count = 0;
-  ptrdiff_t first_pair = 0;
+  ptrdiff_t first_group = 0;
 };
 
 struct SumBounds {
   int64_t pair = 0;      // Of one pair of products.
   int64_t products = 0;  // Of all products of an output.
   int64_t with_bias = 0;
+  bool byte_weights = true;
 };
 
 SumBounds BoundSums(const Convolution& layer) {
@@ -41,18 +48,29 @@ SumBounds BoundSums(const Convolution& layer) {
   const int64_t depth = layer.geometry.depth();
   SumBounds bounds;
   for (int channel = 0; channel < layer.geometry.output_channels; ++channel) {
-    int64_t total = 0;
-    int largest = 0;
-    for (const int16_t weight : std::span(layer.weights).subspan(channel * depth, depth)) {
-      total += std::abs(weight);
-      largest = std::max(largest, std::abs(weight));
-    }
+    const int64_t total = SumOfMagnitudes(std::span(layer.weights).subspan(channel * depth, depth));
     const int64_t bias =
         std::abs(Range{-(int64_t{1} << 32), int64_t{1} << 32}.Clamp(layer.bias[channel]));
-    bounds = {std::max(bounds.pair, 2 * input * largest), std::max(bounds.products, input * total),
-              std::max(bounds.with_bias, input * total + bias)};
+    bounds.products = std::max(bounds.products, input * total);
+    bounds.with_bias = std::max(bounds.with_bias, input * total + bias);
   }
+  int16_t lowest = 0, highest = 0;
+  for (const int16_t weight : layer.weights) {
+    lowest = std::min(lowest, weight);
+    highest = std::max(highest, weight);
+  }
+  bounds.pair = 2 * input * std::max<int>(-lowest, highest);
+  bounds.byte_weights = lowest >= INT8_MIN && highest <= INT8_MAX;
   return bounds;
+}
+
+bool IsDepthwise(const ConvolutionGeometry& geometry) {
+  return geometry.group_inputs() == 1 && geometry.group_outputs() == 1;
+}
+
+bool FitsQuads(const Convolution& layer, const SumBounds& bounds) {
+  return !IsDepthwise(layer.geometry) && SizeOf(layer.input_type) == 1 && bounds.byte_weights &&
+         RangeOf(layer.input_type).Contains(layer.input_zero_point) && bounds.products <= INT32_MAX;
 }
 
 bool PassesSumsOn(const OutputStage& stage) {
@@ -69,16 +87,22 @@ class PackedConvolution {
                     const SumBounds& bounds)
       : band_(std::move(band)),
         block_(microkernels.block),
-        depthwise_(layer.geometry.group_inputs() == 1 && layer.geometry.group_outputs() == 1),
-        microkernel_(depthwise_ ? microkernels.depthwise : microkernels.dense),
+        group_size_(kGroupBytes / band_.element_size()),
+        macs_(layer.geometry.macs()),
+        depthwise_(IsDepthwise(layer.geometry)),
+        microkernel_(depthwise_         ? microkernels.depthwise
+                     : group_size_ == 4 ? microkernels.quads
+                                        : microkernels.pairs),
         stage_(layer.stage),
         bias_(layer.bias) {
     SplitIntoBlocks(layer.geometry);
     PackStage(bounds.with_bias);
     gives_sums_ = PassesSumsOn(stage_) && bounds.with_bias <= INT32_MAX;
-    if (narrowing_ || gives_sums_) PackBias();
+    PackBias(layer);
     const bool one_chunk = narrowing_ || bounds.products <= INT32_MAX;
-    PackWeights(layer, PlanRuns(layer.geometry, one_chunk ? INT32_MAX : INT32_MAX / bounds.pair));
+    const std::vector<WeightGroup> groups =
+        PlanRuns(layer.geometry, one_chunk ? INT32_MAX : INT32_MAX / bounds.pair);
+    group_size_ == 4 ? PackWeights<int8_t>(layer, groups) : PackWeights<int16_t>(layer, groups);
   }
 
   size_t scratch_bytes() const {
@@ -88,31 +112,44 @@ class PackedConvolution {
 
   void Run(const Operands& operands) const {
     const Window& window = band_.window();
-    auto* band = static_cast<int16_t*>(operands.scratch);
-    const size_t element_size = SizeOf(stage_.type);
-    ConvolutionTask task{};
-    task.windows = band_.window_offsets().data();
-    task.output_stride = static_cast<ptrdiff_t>(bias_.size() * element_size);
-    auto* output = operands.Output<uint8_t>();
-    for (int batch = 0; batch < window.batches; ++batch) {
-      for (int row = 0; row < window.y.output; row += band_.output_rows()) {
-        const int rows = std::min(band_.output_rows(), window.y.output - row);
-        band_.Fill(operands.inputs[0], batch, row, rows, band);
-        task.pixels = ptrdiff_t{rows} * window.x.output;
-        for (size_t index = 0; index < blocks_.size(); ++index) {
-          task.input = band + blocks_[index].input_offset;
-          task.weights = weights_.data() + index * pairs_ * 2 * block_;
-          task.bias = lane_bias_.data() + index * block_;
-          task.output = output + blocks_[index].first_channel * element_size;
-          task.channels = blocks_[index].channels;
-          RunBlock(task, blocks_[index], static_cast<uint8_t*>(operands.scratch) + band_.bytes());
-        }
-        output += task.pixels * task.output_stride;
-      }
-    }
+    const int64_t per_image = DivideUp(window.y.output, band_.output_rows());
+    const int64_t bands = window.batches * per_image;
+    // Too few bands to keep the threads busy are split by channels, and so filled more than once.
+    const int threads = ThreadsFor(operands, macs_);
+    const int64_t blocks = std::ssize(blocks_);
+    const int64_t parts = std::min(DivideUp<int64_t>(threads, bands), blocks);
+    Share(operands, macs_, bands * parts, scratch_bytes(), [&](int64_t task, void* scratch) {
+      const int64_t band = task / parts, part = task % parts;
+      RunBand(operands, static_cast<int>(band / per_image),
+              static_cast<int>(band % per_image) * band_.output_rows(), blocks * part / parts,
+              blocks * (part + 1) / parts, static_cast<char*>(scratch));
+    });
   }
 
  private:
+  void RunBand(const Operands& operands, int batch, int row, int64_t first_block, int64_t end_block,
+               char* scratch) const {
+    const Window& window = band_.window();
+    const int rows = std::min(band_.output_rows(), window.y.output - row);
+    band_.Fill(operands.inputs[0], batch, row, rows, scratch);
+    const size_t element_size = SizeOf(stage_.type);
+    ConvolutionTask task{};
+    task.windows = band_.window_offsets().data();
+    task.pixels = ptrdiff_t{rows} * window.x.output;
+    task.output_stride = static_cast<ptrdiff_t>(bias_.size() * element_size);
+    const int64_t first_pixel = (int64_t{batch} * window.y.output + row) * window.x.output;
+    uint8_t* output = operands.Output<uint8_t>() + first_pixel * task.output_stride;
+    for (int64_t index = first_block; index < end_block; ++index) {
+      const ChannelBlock& block = blocks_[index];
+      task.input = scratch + ptrdiff_t{block.input_offset} * band_.element_size();
+      task.weights = weights_.data() + index * groups_ * block_;
+      task.bias = lane_bias_.data() + index * block_;
+      task.output = output + block.first_channel * element_size;
+      task.channels = block.channels;
+      RunBlock(task, block, scratch + band_.bytes());
+    }
+  }
+
   void SplitIntoBlocks(const ConvolutionGeometry& geometry) {
     const int span = depthwise_ ? geometry.output_channels : geometry.group_outputs();
     for (int start = 0; start < geometry.output_channels; start += span) {
@@ -140,22 +177,29 @@ class PackedConvolution {
     narrowing_ = PackNarrowing(stage_.type, stage_.zero_point, stage_.range);
   }
 
-  void PackBias() {
+  // Quads keep their zero point, whose products come off the bias. Sums may wrap on the way.
+  void PackBias(const Convolution& layer) {
+    const int64_t depth = layer.geometry.depth();
     for (size_t index = 0; index < blocks_.size(); ++index) {
       for (int i = 0; i < blocks_[index].channels; ++i) {
-        lane_bias_[index * block_ + LaneOfChannel(i, block_)] =
-            static_cast<int32_t>(bias_[blocks_[index].first_channel + i]);
+        const int channel = blocks_[index].first_channel + i;
+        auto bias = static_cast<uint32_t>(narrowing_ || gives_sums_ ? bias_[channel] : 0);
+        if (band_.zero() != 0) {
+          const int16_t* weights = layer.weights.data() + channel * depth;
+          bias -= band_.zero() * std::accumulate(weights, weights + depth, uint32_t{0});
+        }
+        lane_bias_[index * block_ + LaneOfChannel(i, block_)] = static_cast<int32_t>(bias);
       }
     }
   }
 
-  std::vector<WeightPair> PlanRuns(const ConvolutionGeometry& geometry, int64_t chunk_pairs) {
-    std::vector<WeightPair> pairs;
-    // Returns whether the pair opens a chunk.
-    const auto add_pair = [&](int64_t weight, int64_t end) {
-      const bool opens = std::ssize(pairs) % chunk_pairs == 0;
-      if (opens) chunks_.push_back({std::ssize(runs_), 0, std::ssize(pairs)});
-      pairs.push_back({weight, weight + 1 < end ? weight + 1 : -1});
+  std::vector<WeightGroup> PlanRuns(const ConvolutionGeometry& geometry, int64_t chunk_groups) {
+    std::vector<WeightGroup> groups;
+    // Returns whether the group opens a chunk.
+    const auto add_group = [&](int64_t weight, int64_t end) {
+      const bool opens = std::ssize(groups) % chunk_groups == 0;
+      if (opens) chunks_.push_back({std::ssize(runs_), 0, std::ssize(groups)});
+      groups.push_back({weight, static_cast<int>(std::min<int64_t>(group_size_, end - weight))});
       return opens;
     };
     const auto add_run = [&](int64_t offset, int32_t extent) {
@@ -165,10 +209,10 @@ class PackedConvolution {
     const int taps = geometry.taps();
     if (depthwise_) {
       for (int tap = 0; tap < taps; tap += 2) {
-        add_pair(tap, taps);
+        add_group(tap, taps);
         add_run(band_.TapOffset(tap), band_.TapOffset(std::min(tap + 1, taps - 1)));
       }
-      return pairs;
+      return groups;
     }
     // A row of taps is contiguous in the band unless it is dilated or other groups lie between.
     const bool whole_rows = geometry.groups == 1 && geometry.window.x.dilation == 1;
@@ -176,26 +220,36 @@ class PackedConvolution {
     const int64_t length = int64_t{run_taps} * geometry.group_inputs();
     for (int tap = 0; tap < taps; tap += run_taps) {
       const int64_t first = int64_t{tap} * geometry.group_inputs();
-      for (int64_t i = 0; i < length; i += 2) {
-        if (add_pair(first + i, first + length) || i == 0) add_run(band_.TapOffset(tap) + i, 0);
+      for (int64_t i = 0; i < length; i += group_size_) {
+        if (add_group(first + i, first + length) || i == 0) {
+          add_run(band_.TapOffset(tap) + i * band_.element_size(), 0);
+        }
         ++runs_.back().extent;
       }
     }
-    return pairs;
+    return groups;
   }
 
-  void PackWeights(const Convolution& layer, const std::vector<WeightPair>& pairs) {
-    pairs_ = pairs.size();
-    weights_.resize(blocks_.size() * pairs_ * 2 * block_);
+  template <class Weight>
+  void PackWeights(const Convolution& layer, const std::vector<WeightGroup>& groups) {
+    constexpr int kSize = kGroupBytes / sizeof(Weight);
+    const ptrdiff_t block = block_;
+    groups_ = std::ssize(groups);
+    weights_.resize(blocks_.size() * groups_ * block);
     for (size_t index = 0; index < blocks_.size(); ++index) {
       for (int i = 0; i < blocks_[index].channels; ++i) {
         const int16_t* from =
             layer.weights.data() + (blocks_[index].first_channel + i) * layer.geometry.depth();
-        int16_t* to = weights_.data() + 2 * (index * pairs_ * block_ + LaneOfChannel(i, block_));
-        for (const auto& [first, second] : pairs) {
-          to[0] = from[first];
-          if (second >= 0) to[1] = from[second];
-          to += ptrdiff_t{2} * block_;
+        int32_t* to = weights_.data() + index * groups_ * block + LaneOfChannel(i, block_);
+        for (const auto [first, count] : groups) {
+          const auto pack = [weights = from + first](int size) {
+            std::array<Weight, kSize> group{};
+            for (int k = 0; k < kSize; ++k)
+              group[k] = k < size ? static_cast<Weight>(weights[k]) : 0;
+            return std::bit_cast<int32_t>(group);
+          };
+          *to = count == kSize ? pack(kSize) : pack(count);
+          to += block;
         }
       }
     }
@@ -214,11 +268,11 @@ class PackedConvolution {
     const std::span totals(static_cast<int64_t*>(scratch), task.pixels * block_);
     std::fill(totals.begin(), totals.end(), 0);
     task.sums = reinterpret_cast<int32_t*>(totals.data() + totals.size());
-    const int16_t* weights = task.weights;
+    const int32_t* weights = task.weights;
     for (const Chunk& chunk : chunks_) {
       task.runs = runs_.data() + chunk.first_run;
       task.run_count = chunk.run_count;
-      task.weights = weights + chunk.first_pair * 2 * block_;
+      task.weights = weights + chunk.first_group * block_;
       microkernel_(task);
       for (size_t i = 0; i < totals.size(); ++i) totals[i] += task.sums[i];
     }
@@ -266,6 +320,8 @@ class PackedConvolution {
 
   Band band_;
   int block_;
+  int group_size_;
+  int64_t macs_;
   bool depthwise_;
   void (*microkernel_)(const ConvolutionTask&);
   OutputStage stage_;
@@ -277,8 +333,8 @@ class PackedConvolution {
   AlignedVector<int32_t> lane_bias_;
   std::vector<simd::Run> runs_;
   std::vector<Chunk> chunks_;
-  size_t pairs_ = 0;
-  AlignedVector<int16_t> weights_;  // [block][pair][lane][2]
+  ptrdiff_t groups_ = 0;
+  AlignedVector<int32_t> weights_;  // [block][group][lane]
 };
 
 }  // namespace
@@ -287,8 +343,9 @@ std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& mi
   if (layer.geometry.macs() == 0 || !CentresInWord(layer.input_type, layer.input_zero_point)) {
     return std::nullopt;
   }
-  std::optional<Band> band = Band::Plan(layer, microkernels);
   const SumBounds bounds = BoundSums(layer);
+  std::optional<Band> band =
+      Band::Plan(layer, microkernels, microkernels.quads != nullptr && FitsQuads(layer, bounds));
   if (!band || bounds.pair > INT32_MAX) return std::nullopt;
   const auto packed =
       std::make_shared<const PackedConvolution>(layer, microkernels, std::move(*band), bounds);

@@ -12,6 +12,7 @@ namespace bittrue::simd {
 std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Pooling& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const TableLookup& layer, const Microkernels& microkernels);
 

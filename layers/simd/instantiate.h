@@ -8,8 +8,19 @@ namespace bittrue::simd {
 
 template <class Isa>
 consteval Microkernels Instantiate() {
-  return {Block<Isa>::kSize, Widen<Isa>, Convolve<Isa, false>, Convolve<Isa, true>,
-          Elementwise<Isa>,  Pool<Isa>,  LookUp<Isa>,          Measure<Isa>};
+  Microkernels table{.block = Block<Isa>::kSize,
+                     .widen = Widen<Isa>,
+                     .pairs = Convolve<Isa, Core::kPairs>,
+                     .depthwise = Convolve<Isa, Core::kDepthwise>,
+                     .elementwise = Elementwise<Isa>,
+                     .pool = Pool<Isa>,
+                     .look_up = LookUp<Isa>,
+                     .measure = Measure<Isa>};
+  if constexpr (requires { Isa::kQuadInput; }) {
+    table.quads = Convolve<Isa, Core::kQuads>;
+    table.quad_input = Isa::kQuadInput;
+  }
+  return table;
 }
 
 }  // namespace bittrue::simd

@@ -5,6 +5,8 @@
 
 #include <xsimd/xsimd.hpp>
 
+#include "layers/simd/microkernels.h"
+
 namespace bittrue::simd {
 
 struct Avx2 {
@@ -26,14 +28,23 @@ struct Avx2 {
   static Sums InterleaveLow(Words a, Words b) { return _mm256_unpacklo_epi16(a, b); }
   static Sums InterleaveHigh(Words a, Words b) { return _mm256_unpackhi_epi16(a, b); }
   static Words Narrow(Sums low, Sums high) { return _mm256_packs_epi32(low, high); }
-  static Sums MultiplyPairs(Sums a, Sums b) { return _mm256_madd_epi16(a, b); }
+  static Sums AddPairs(Sums sum, Sums a, Sums b) {
+    return _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+  }
 
-  static Sums MultiplyHigh(Sums a, Sums b, int32_t nudge) {
-    const __m256i addend = _mm256_set1_epi64x(nudge);
-    const __m256i even = _mm256_add_epi64(_mm256_mul_epi32(a, b), addend);
-    const __m256i odd = _mm256_add_epi64(
-        _mm256_mul_epi32(_mm256_srli_epi64(a, 32), _mm256_shuffle_epi32(b, 0xF5)), addend);
-    return _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
+  template <bool kBySign>
+  static Sums Rescale(Sums x, const Sums* fields) {
+    const auto sum = [&](__m256i values, ptrdiff_t odd) {
+      const __m256i product = _mm256_mul_epi32(values, fields[kEvenFactor + odd]);
+      if (!kBySign) return _mm256_add_epi64(product, fields[kEvenAddend + odd]);
+      const __m256d addend = _mm256_blendv_pd(
+          _mm256_castsi256_pd(fields[kEvenAddend + odd]),
+          _mm256_castsi256_pd(fields[kEvenNegativeAddend + odd]), _mm256_castsi256_pd(product));
+      return _mm256_add_epi64(product, _mm256_castpd_si256(addend));
+    };
+    const __m256i even = _mm256_srlv_epi64(sum(x, 0), fields[kEvenRight]);
+    const __m256i odd = _mm256_sllv_epi64(sum(_mm256_srli_epi64(x, 32), 1), fields[kOddLeft]);
+    return _mm256_srav_epi32(_mm256_blend_epi32(even, odd, 0xAA), fields[kLastRight]);
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm256_cvtps_epi32(x); }
@@ -47,9 +58,6 @@ struct Avx2 {
     return _mm256_set_m128i(half(_mm256_extracti128_si256(x, 1), scales + 4),
                             half(_mm256_castsi256_si128(x), scales));
   }
-
-  static Sums ShiftLeft(Sums x, Sums counts) { return _mm256_sllv_epi32(x, counts); }
-  static Sums ShiftRight(Sums x, Sums counts) { return _mm256_srav_epi32(x, counts); }
 
   static Octets LookUp(const uint8_t* table, Octets index) {
     __m256i result = _mm256_setzero_si256();

@@ -5,6 +5,8 @@
 
 #include <xsimd/xsimd.hpp>
 
+#include "layers/simd/microkernels.h"
+
 namespace bittrue::simd {
 
 struct Neon {
@@ -25,15 +27,27 @@ struct Neon {
   static Sums InterleaveLow(Words a, Words b) { return vreinterpretq_s32_s16(vzip1q_s16(a, b)); }
   static Sums InterleaveHigh(Words a, Words b) { return vreinterpretq_s32_s16(vzip2q_s16(a, b)); }
   static Words Narrow(Sums low, Sums high) { return vqmovn_high_s32(vqmovn_s32(low), high); }
-  static Sums MultiplyPairs(Sums a, Sums b) {
+  static Sums AddPairs(Sums sum, Sums a, Sums b) {
     const int16x8_t x = vreinterpretq_s16_s32(a);
     const int16x8_t y = vreinterpretq_s16_s32(b);
-    return vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+    return vaddq_s32(sum,
+                     vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
   }
 
-  // These saturate only when both factors are INT32_MIN.
-  static Sums MultiplyHigh(Sums a, Sums b, int32_t nudge) {
-    return nudge != 0 ? vqrdmulhq_s32(a, b) : vqdmulhq_s32(a, b);
+  template <bool kBySign>
+  static Sums Rescale(Sums x, const Sums* fields) {
+    const auto field = [&](ptrdiff_t index) { return vreinterpretq_s64_s32(fields[index]); };
+    const auto sum = [&](int32x2_t values, ptrdiff_t odd) {
+      const int64x2_t product = vmull_s32(values, vmovn_s64(field(kEvenFactor + odd)));
+      if (!kBySign) return vaddq_s64(product, field(kEvenAddend + odd));
+      return vaddq_s64(product, vbslq_s64(vcltzq_s64(product), field(kEvenNegativeAddend + odd),
+                                          field(kEvenAddend + odd)));
+    };
+    const int64x2_t pairs = vreinterpretq_s64_s32(x);
+    const int64x2_t even = vshlq_s64(sum(vmovn_s64(pairs), 0), vnegq_s64(field(kEvenRight)));
+    const int64x2_t odd = vshlq_s64(sum(vshrn_n_s64(pairs, 32), 1), field(kOddLeft));
+    const int64x2_t words = vbslq_s64(vdupq_n_u64(UINT32_MAX), even, odd);
+    return vshlq_s32(vreinterpretq_s32_s64(words), vnegq_s32(fields[kLastRight]));
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return vcvtnq_s32_f32(x); }
@@ -44,9 +58,6 @@ struct Neon {
     };
     return vcombine_s32(half(vget_low_s32(x), scales), half(vget_high_s32(x), scales + 2));
   }
-
-  static Sums ShiftLeft(Sums x, Sums counts) { return vshlq_s32(x, counts); }
-  static Sums ShiftRight(Sums x, Sums counts) { return vshlq_s32(x, vnegq_s32(counts)); }
 
   static Octets LookUp(const uint8_t* table, Octets index) {
     uint8x16_t result = vdupq_n_u8(0);

@@ -5,6 +5,8 @@
 
 #include <xsimd/xsimd.hpp>
 
+#include "layers/simd/microkernels.h"
+
 namespace bittrue::simd {
 
 struct Sse41 {
@@ -29,16 +31,34 @@ struct Sse41 {
   static Sums InterleaveHigh(Words a, Words b) { return _mm_unpackhi_epi16(a, b); }
   // Saturates, and undoes that order.
   static Words Narrow(Sums low, Sums high) { return _mm_packs_epi32(low, high); }
-  // a0 * b0 + a1 * b1 for each pair. Wraps; never saturates.
-  static Sums MultiplyPairs(Sums a, Sums b) { return _mm_madd_epi16(a, b); }
+  // sum + a0 * b0 + a1 * b1 for each pair. Wraps; never saturates.
+  static Sums AddPairs(Sums sum, Sums a, Sums b) {
+    return _mm_add_epi32(sum, _mm_madd_epi16(a, b));
+  }
 
-  // (a * b + nudge) >> 31, for a nudge of 0 or 2^30 and b above INT32_MIN.
-  static Sums MultiplyHigh(Sums a, Sums b, int32_t nudge) {
-    const __m128i addend = _mm_set1_epi64x(nudge);
-    const __m128i even = _mm_add_epi64(_mm_mul_epi32(a, b), addend);
-    const __m128i odd =
-        _mm_add_epi64(_mm_mul_epi32(_mm_srli_epi64(a, 32), _mm_srli_epi64(b, 32)), addend);
-    return _mm_blend_epi16(_mm_srli_epi64(even, 31), _mm_add_epi64(odd, odd), 0xCC);
+  // Applies a FixedScale to each lane: see ScaleField.
+  template <bool kBySign>
+  static Sums Rescale(Sums x, const Sums* fields) {
+    const auto sum = [&](__m128i values, ptrdiff_t odd) {
+      const __m128i product = _mm_mul_epi32(values, fields[kEvenFactor + odd]);
+      if (!kBySign) return _mm_add_epi64(product, fields[kEvenAddend + odd]);
+      const __m128i negative = _mm_srai_epi32(_mm_shuffle_epi32(product, 0xF5), 31);
+      return _mm_add_epi64(product, _mm_blendv_epi8(fields[kEvenAddend + odd],
+                                                    fields[kEvenNegativeAddend + odd], negative));
+    };
+    const __m128i even = sum(x, 0);
+    const __m128i odd = sum(_mm_srli_epi64(x, 32), 1);
+    // A shift takes one count for all lanes, so each lane gets shifts of its own.
+    const __m128i right = fields[kEvenRight], left = fields[kOddLeft], last = fields[kLastRight];
+    const __m128i zero = _mm_setzero_si128();
+    const __m128i lane0 = _mm_sra_epi32(_mm_srl_epi64(even, right), _mm_unpacklo_epi32(last, zero));
+    const __m128i lane1 = _mm_sra_epi32(_mm_sll_epi64(odd, left), _mm_srli_epi64(last, 32));
+    const __m128i lane2 = _mm_sra_epi32(_mm_srl_epi64(even, _mm_srli_si128(right, 8)),
+                                        _mm_unpackhi_epi32(last, zero));
+    const __m128i lane3 =
+        _mm_sra_epi32(_mm_sll_epi64(odd, _mm_srli_si128(left, 8)), _mm_srli_si128(last, 12));
+    return _mm_blend_epi16(_mm_blend_epi16(lane0, lane1, 0x0C), _mm_blend_epi16(lane2, lane3, 0xC0),
+                           0xF0);
   }
 
   // Below 2^31. Saturates downwards.
@@ -52,21 +72,6 @@ struct Sse41 {
       return _mm_cvttpd_epi32(_mm_min_pd(_mm_add_pd(y, nudge), _mm_set1_pd(INT32_MAX)));
     };
     return _mm_unpacklo_epi64(half(x, scales), half(_mm_srli_si128(x, 8), scales + 2));
-  }
-
-  // Each lane by its own count: at most 30 to the left, 31 to the right.
-  static Sums ShiftLeft(Sums x, Sums counts) {
-    const __m128i exponents = _mm_slli_epi32(_mm_add_epi32(counts, _mm_set1_epi32(127)), 23);
-    return _mm_mullo_epi32(x, _mm_cvttps_epi32(_mm_castsi128_ps(exponents)));
-  }
-  static Sums ShiftRight(Sums x, Sums counts) {
-    const __m128i zero = _mm_setzero_si128();
-    const __m128i lane0 = _mm_sra_epi32(x, _mm_unpacklo_epi32(counts, zero));
-    const __m128i lane1 = _mm_sra_epi32(x, _mm_srli_epi64(counts, 32));
-    const __m128i lane2 = _mm_sra_epi32(x, _mm_unpackhi_epi32(counts, zero));
-    const __m128i lane3 = _mm_sra_epi32(x, _mm_srli_si128(counts, 12));
-    return _mm_blend_epi16(_mm_blend_epi16(lane0, lane1, 0x0C), _mm_blend_epi16(lane2, lane3, 0xC0),
-                           0xF0);
   }
 
   // In a table of 256 bytes, 16 at a time. A selector from 0x80 up gives zero.

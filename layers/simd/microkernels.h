@@ -18,20 +18,24 @@ enum class InstructionSet;
 
 namespace bittrue::simd {
 
-// Rescales a block of sums x:
-//   h = ((x << left) * fraction + nudge) >> 31, less 1 where it is negative and `tie` is -1
-//   result = ((h >> right) + round) >> round
-// `lanes` holds a block of each field, in this order. For a floating-point rule it holds a block of
-// float or double scales instead.
-enum ScaleField : ptrdiff_t { kFraction, kLeft, kRight, kRound, kTie, kScaleFields };
+// A FixedScale for one vector of sums, as these vectors. All but the last hold int64: for the even
+// lanes, then for the odd ones. The first 32 bits of the shift bring the result to the low word of
+// an even lane and to the high word of an odd one.
+enum ScaleField : ptrdiff_t {
+  kEvenFactor,
+  kEvenAddend = 2,
+  kEvenNegativeAddend = 4,
+  kEvenRight = 6,
+  kOddLeft,
+  kLastRight,
+  kScaleFields,
+};
 
-enum class ScaleForm : uint8_t { kFixedPoint, kFloat32, kFloat64 };
+// kFixed ignores the negative addend.
+enum class ScaleForm : uint8_t { kNone, kFixed, kFixedBySign, kFloat32, kFloat64 };
 
 struct BlockScale {
-  const int32_t* lanes;
-  int32_t nudge;
-  bool shifts_left;
-  bool ties_away;
+  const int32_t* fields;  // For the low vector, then the high; or a block of float or double.
   ScaleForm form;
 };
 
@@ -41,7 +45,10 @@ struct Narrowing {
   bool to_bytes;
 };
 
-// Where a window's values lie, from its first. In a dense layer, `extent` pairs of neighbours from
+// Each lane multiplies a group of inputs at once: a pair of int16, or a quad of bytes.
+inline constexpr int kGroupBytes = 4;
+
+// Where a window's values lie, in bytes from its first. In a dense layer, `extent` groups from
 // `offset` on. In a depthwise one, a single pair: the blocks at `offset` and at `extent`.
 struct Run {
   int32_t offset, extent;
@@ -49,12 +56,12 @@ struct Run {
 
 // One block of output channels, over some pixels.
 struct ConvolutionTask {
-  const int16_t* input;
+  const char* input;
   const int32_t* windows;  // Each pixel's offset in the input.
   ptrdiff_t pixels;
   const Run* runs;
   ptrdiff_t run_count;
-  const int16_t* weights;  // Per pair: both weights of each lane.
+  const int32_t* weights;  // Per group: the weights of each lane.
   const int32_t* bias;     // Per lane.
   // With `sums`, stores [pixel][lane] there and ignores the rest.
   int32_t* sums;
@@ -72,13 +79,27 @@ struct InputRow {
   bool repeats;  // One value for the whole row.
 };
 
-enum class RowOperation { kRescale, kAdd, kSubtract, kSquaredDifference, kMultiply, kPrelu };
+enum class RowOperation {
+  kFirst,
+  kAdd,
+  kSubtract,
+  kSquaredDifference,
+  kMultiply,
+  kMinimum,
+  kMaximum,
+  kPrelu,  // Adds max(a, 0) and min(a, 0) * b, which take the operands' scales.
+};
 
+// Shifts each operand left and scales it, combines them and scales the result.
 struct ElementwiseTask {
+  struct Operand {
+    InputRow row;
+    int left_shift;
+    BlockScale scale;
+  };
+
   RowOperation operation;
-  InputRow a, b;
-  int left_shift;
-  BlockScale a_scale, b_scale;  // For kPrelu, b_scale is that of the negative side.
+  Operand operands[2];
   BlockScale scale;
   Narrowing narrowing;
   void* output;
@@ -100,7 +121,9 @@ struct Microkernels {
   int block;
   // Writes up to a block past `count`.
   void (*widen)(const InputRow& row, ptrdiff_t count, int16_t* output);
-  void (*dense)(const ConvolutionTask& task);
+  void (*pairs)(const ConvolutionTask& task);
+  void (*quads)(const ConvolutionTask& task);  // With int8 weights. Null without an instruction.
+  ElementType quad_input;
   void (*depthwise)(const ConvolutionTask& task);
   void (*elementwise)(const ElementwiseTask& task);
   void (*pool)(const PoolingTask& task);
@@ -110,7 +133,11 @@ struct Microkernels {
 
 extern const Microkernels kSse41Microkernels;
 extern const Microkernels kAvx2Microkernels;
+extern const Microkernels kAvxVnniMicrokernels;
+extern const Microkernels kAvx512Microkernels;
+extern const Microkernels kAvx512VnniMicrokernels;
 extern const Microkernels kNeonMicrokernels;
+extern const Microkernels kNeonDotMicrokernels;
 
 // Null for the reference, and for a set that this processor lacks.
 const Microkernels* MicrokernelsFor(InstructionSet set);

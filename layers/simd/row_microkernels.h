@@ -1,72 +1,107 @@
 // The microkernels that stream along a row of elements.
 #pragma once
 
-#include "layers/simd/block.h"
+#include "layers/simd/strip.h"
 
 namespace bittrue::simd {
 
-// Elements from `index` on, less their zero point.
-template <class Isa>
-BITTRUE_INLINE typename Isa::Words LoadCentred(const InputRow& row, ptrdiff_t index,
-                                               ptrdiff_t count) {
-  using Words = typename Isa::Words;
-  const Words zero_point(row.zero_point);
-  if (!row.repeats) return Block<Isa>::Load(row.data, row.type, index, count - index) - zero_point;
-  if (row.type == ElementType::kInt8)
-    return Words(*static_cast<const int8_t*>(row.data)) - zero_point;
-  if (row.type == ElementType::kUint8) {
-    return Words(*static_cast<const uint8_t*>(row.data)) - zero_point;
-  }
-  return Words(*static_cast<const int16_t*>(row.data)) - zero_point;
-}
-
-template <class Isa>
-void Widen(const InputRow& source, ptrdiff_t count, int16_t* output) {
-  const InputRow row{source.data, source.type, source.zero_point, false};
-  constexpr ptrdiff_t kSize = Block<Isa>::kSize;
-  ptrdiff_t i = 0;
-  for (; i + kSize <= count; i += kSize) {
-    LoadCentred<Isa>(row, i, i + kSize).store_unaligned(output + i);
-  }
-  if (i < count) LoadCentred<Isa>(row, i, count).store_unaligned(output + i);
-}
-
-template <class Isa>
-BITTRUE_INLINE typename Isa::Words Combine(const ElementwiseTask& task, ptrdiff_t index) {
+// Calls use(index, words) for each block of `count` elements from `first` on, less the zero point.
+template <class Isa, class Use>
+BITTRUE_INLINE void ForEachCentred(const InputRow& row, ptrdiff_t first, ptrdiff_t count, Use use) {
   using B = Block<Isa>;
   using Words = typename Isa::Words;
-  const Words a = LoadCentred<Isa>(task.a, index, task.count);
-  if (task.operation == RowOperation::kRescale)
-    return B::FromWords(a).Rescaled(task.scale).Narrowed();
-
-  const Words b = LoadCentred<Isa>(task.b, index, task.count);
-  if (task.operation == RowOperation::kMultiply || task.operation == RowOperation::kPrelu) {
-    const Words zero(int16_t{0});
-    const B product{Isa::MultiplyPairs(Isa::InterleaveLow(a, zero), Isa::InterleaveLow(b, zero)),
-                    Isa::MultiplyPairs(Isa::InterleaveHigh(a, zero), Isa::InterleaveHigh(b, zero))};
-    if (task.operation == RowOperation::kMultiply) return product.Rescaled(task.scale).Narrowed();
-    return xsimd::select(a < zero, product.Rescaled(task.b_scale).Narrowed(),
-                         B::FromWords(a).Rescaled(task.scale).Narrowed());
+  const void* const data = row.data;
+  const Words zero_point(row.zero_point);
+  if (row.repeats) {
+    int16_t values[B::kSize];
+    (B::Load(data, row.type, 0, 1) - zero_point).store_unaligned(values);
+    for (ptrdiff_t i = 0; i < count; i += B::kSize) use(i, Words(values[0]));
+    return;
   }
+  const ptrdiff_t whole = count - count % B::kSize;
+  const auto each = [&](ElementType type) {
+    for (ptrdiff_t i = 0; i < whole; i += B::kSize) {
+      use(i, B::Load(data, type, first + i, B::kSize) - zero_point);
+    }
+  };
+  // A loop for each type.
+  row.type == ElementType::kInt8    ? each(ElementType::kInt8)
+  : row.type == ElementType::kUint8 ? each(ElementType::kUint8)
+                                    : each(ElementType::kInt16);
+  if (whole < count) use(whole, B::Load(data, row.type, first + whole, count - whole) - zero_point);
+}
 
-  B x = B::FromWords(a);
-  B y = B::FromWords(b);
-  x = B{x.low << task.left_shift, x.high << task.left_shift}.Rescaled(task.a_scale);
-  y = B{y.low << task.left_shift, y.high << task.left_shift}.Rescaled(task.b_scale);
-  B result = task.operation == RowOperation::kAdd ? B{x.low + y.low, x.high + y.high}
-                                                  : B{x.low - y.low, x.high - y.high};
-  if (task.operation == RowOperation::kSquaredDifference) {
-    result = {result.low * result.low, result.high * result.high};
+template <class Isa>
+void Widen(const InputRow& row, ptrdiff_t count, int16_t* output) {
+  ForEachCentred<Isa>(row, 0, count, [output](ptrdiff_t i, typename Isa::Words words) {
+    words.store_unaligned(output + i);
+  });
+}
+
+template <class Isa>
+[[gnu::noinline]] void LoadOperand(const ElementwiseTask::Operand& operand, ptrdiff_t first,
+                                   ptrdiff_t count, Strip<Isa>& strip) {
+  const int left = operand.left_shift;
+  ForEachCentred<Isa>(operand.row, first, count, [&](ptrdiff_t i, typename Isa::Words words) {
+    const auto wide = Block<Isa>::FromWords(words);
+    Block<Isa>{wide.low << left, wide.high << left}.ToLanes(strip.lanes + i);
+  });
+}
+
+// Leaves the result in `a`.
+template <class Isa>
+BITTRUE_INLINE void Combine(const ElementwiseTask& task, ptrdiff_t blocks, Strip<Isa>& a,
+                            Strip<Isa>& b) {
+  using Sums = typename Isa::Sums;
+  const auto each = [&](Strip<Isa>& result, auto function) {
+    for (ptrdiff_t i = 0; i < blocks * Block<Isa>::kSize; i += Sums::size) {
+      function(Sums::load_aligned(a.lanes + i), Sums::load_aligned(b.lanes + i))
+          .store_aligned(result.lanes + i);
+    }
+  };
+  if (task.operation == RowOperation::kPrelu) {
+    each(b, [](Sums x, Sums y) { return xsimd::min(x, Sums(0)) * y; });
+    each(a, [](Sums x, Sums) { return xsimd::max(x, Sums(0)); });
   }
-  return result.Rescaled(task.scale).Narrowed();
+  a.Rescale(task.operands[0].scale, blocks);
+  b.Rescale(task.operands[1].scale, blocks);
+  switch (task.operation) {
+    case RowOperation::kSubtract:
+      return each(a, [](Sums x, Sums y) { return x - y; });
+    case RowOperation::kSquaredDifference:
+      return each(a, [](Sums x, Sums y) { return (x - y) * (x - y); });
+    case RowOperation::kMultiply:
+      return each(a, [](Sums x, Sums y) { return x * y; });
+    case RowOperation::kMinimum:
+      return each(a, [](Sums x, Sums y) { return xsimd::min(x, y); });
+    case RowOperation::kMaximum:
+      return each(a, [](Sums x, Sums y) { return xsimd::max(x, y); });
+    default:
+      return each(a, [](Sums x, Sums y) { return x + y; });
+  }
 }
 
 template <class Isa>
 void Elementwise(const ElementwiseTask& task) {
+  constexpr ptrdiff_t kSize = Block<Isa>::kSize;
+  constexpr ptrdiff_t kStrip = Strip<Isa>::kBlocks * kSize;
   const ptrdiff_t size = task.narrowing.to_bytes ? 1 : 2;
-  for (ptrdiff_t i = 0; i < task.count; i += Block<Isa>::kSize) {
-    Block<Isa>::Store(Combine<Isa>(task, i), task.narrowing,
-                      static_cast<char*>(task.output) + i * size, task.count - i);
+  Strip<Isa> a, b;
+  for (ptrdiff_t first = 0; first < task.count; first += kStrip) {
+    const ptrdiff_t count = task.count - first < kStrip ? task.count - first : kStrip;
+    const ptrdiff_t whole = count / kSize;
+    const ptrdiff_t blocks = (count + kSize - 1) / kSize;
+    LoadOperand(task.operands[0], first, count, a);
+    if (task.operation != RowOperation::kFirst) {
+      LoadOperand(task.operands[1], first, count, b);
+      Combine(task, blocks, a, b);
+    }
+    a.Rescale(task.scale, blocks);
+    char* output = static_cast<char*>(task.output) + first * size;
+    a.Store(0, whole, task.narrowing, kSize, output, kSize * size);
+    if (whole < blocks) {
+      a.Store(whole, blocks, task.narrowing, count % kSize, output + whole * kSize * size, 0);
+    }
   }
 }
 

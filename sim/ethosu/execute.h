@@ -6,13 +6,14 @@
 #include "layers/convolution.h"
 #include "layers/instruction_set.h"
 #include "layers/unary.h"
+#include "sim/ethosu/datapath.h"
 #include "sim/ethosu/operation.h"
 
 namespace bittrue::ethosu {
 
 struct Routine {
   // Returns false if a sum overflowed the accumulators, or an index was out of range.
-  std::function<bool(const Memory& memory, uint8_t* scratch)> run;
+  std::function<bool(const Memory& memory, uint8_t* scratch, Workers* workers)> run;
   size_t scratch_bytes = 0;
   bool may_fault = false;
 };
@@ -35,8 +36,29 @@ class RoutineMaker {
 // The core's stage with the operation's scales, if it has one. It ends before any table, and
 // equals the NPU's only while values fit 32 bits.
 std::optional<OutputStage> StageOf(const Operation& op);
+// The zero point and the clamp of such a stage, without multipliers.
+std::optional<OutputStage> ClampOf(const Operation& op);
 // The table that follows such a stage.
 TableLookup ByteTableOf(const Operation& op, int64_t elements);
+
+// Runs a kernel that ends in such a stage, then any table, and writes the operation's output.
+class LastKernel {
+ public:
+  LastKernel(const Operation& op, std::shared_ptr<const Kernel> kernel, InstructionSet set,
+             ScratchPlan& plan);
+
+  void Run(std::span<const void* const> inputs, const Memory& memory, uint8_t* scratch,
+           Workers* workers) const;
+
+ private:
+  std::shared_ptr<const Kernel> kernel_;
+  OutputBuffer output_;
+  size_t work_, indices_ = 0;
+  std::optional<Kernel> table_;
+};
+
+std::optional<Routine> ElementwiseShortcut(const Operation& op, InstructionSet set);
+std::optional<Routine> PoolShortcut(const Operation& op, InstructionSet set);
 
 Routine MakeTransfer(const Operation& op);
 Routine MakePool(const Operation& op);

@@ -9,8 +9,6 @@
 namespace bittrue::ethosu {
 namespace {
 
-using Function = Activation::Function;
-
 // Unsigned 16-bit input is moved down by half its range, to be read as signed.
 Convolution SumsOnly(const Operation& op) {
   const FeatureMap& input = *op.operands[0].map;
@@ -26,15 +24,12 @@ Convolution SumsOnly(const Operation& op) {
 // The largest size of a sum, for each channel.
 std::vector<int64_t> SumBounds(const Operation& op) {
   const FeatureMap& input = *op.operands[0].map;
-  const Range range = RangeOf(input.type);
-  const int64_t largest = std::max(range.max - input.zero_point, input.zero_point - range.min);
+  const int64_t largest = LargestMagnitude(input.type, input.zero_point);
   const int64_t depth = op.layout.count() / op.depth;
   std::vector<int64_t> bounds(op.depth);
   for (int channel = 0; channel < op.depth; ++channel) {
-    int64_t total = 0;
-    for (const int weight : std::span(op.weights->values).subspan(channel * depth, depth))
-      total += std::abs(weight);
-    bounds[channel] = total * largest;
+    bounds[channel] =
+        largest * SumOfMagnitudes(std::span(op.weights->values).subspan(channel * depth, depth));
   }
   return bounds;
 }
@@ -64,27 +59,14 @@ const uint8_t* FetchSigned(const Operation& op, const InputBuffer& input, const 
   return data;
 }
 
-void RunKernel(const Kernel& kernel, const void* input, void* output, void* scratch) {
-  kernel.run({std::array{input}, std::array{output}, scratch});
-}
-
 Routine WithStage(const Operation& op, const std::shared_ptr<const Kernel>& kernel,
                   InstructionSet set) {
   ScratchPlan plan;
   const InputBuffer input(op, plan);
-  const OutputBuffer output(op, plan);
-  const size_t work = plan.Take(static_cast<int64_t>(kernel->scratch_bytes));
-  std::optional<Kernel> table;
-  size_t indices = 0;
-  if (op.activation.function == Function::kLookUp) {
-    table = Prepare(ByteTableOf(op, op.output.elements()), set);
-    indices = plan.Take(op.output.bytes());
-  }
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
-    RunKernel(*kernel, FetchSigned(op, input, memory, scratch),
-              table ? scratch + indices : output.data(scratch), scratch + work);
-    if (table) RunKernel(*table, scratch + indices, output.data(scratch), nullptr);
-    output.Flush(memory, scratch);
+  const LastKernel last(op, kernel, set, plan);
+  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers* workers) {
+    const void* data = FetchSigned(op, input, memory, scratch);
+    last.Run({&data, 1}, memory, scratch, workers);
     return true;
   };
   return {run, plan.bytes()};
@@ -100,11 +82,11 @@ Routine WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kerne
   const OutputBuffer output(op, plan);
   const size_t sums_at = plan.Take(op.output.elements() * 8);
   const size_t work = plan.Take(kernel ? static_cast<int64_t>(kernel->scratch_bytes) : 0);
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
-    const uint8_t* data = FetchSigned(op, input, memory, scratch);
+  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers* workers) {
+    const void* data = FetchSigned(op, input, memory, scratch);
     auto* sums = reinterpret_cast<int64_t*>(scratch + sums_at);
     if (kernel) {
-      RunKernel(*kernel, data, sums, scratch + work);
+      kernel->run({{&data, 1}, std::array<void*, 1>{sums}, scratch + work, workers});
     } else {
       Convolution layer = SumsOnly(op);
       weights.Fetch(memory, scratch);
@@ -132,39 +114,6 @@ Routine WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kerne
 }
 
 }  // namespace
-
-std::optional<OutputStage> StageOf(const Operation& op) {
-  const Activation& activation = op.activation;
-  const RoundingMode mode = op.scales[0].mode;
-  const bool twice = mode == RoundingMode::kDouble && op.scales[0].double_shift == 0;
-  const bool byte_table = activation.function == Function::kLookUp && op.output.element_size() == 1;
-  if (!IsNarrow(op.output.type) || !(twice || mode == RoundingMode::kNatural) ||
-      !(activation.function == Function::kNone || byte_table)) {
-    return std::nullopt;
-  }
-  const ElementType type = !byte_table                  ? op.output.type
-                           : activation.indices.min < 0 ? ElementType::kInt8
-                                                        : ElementType::kUint8;
-  const Range stored = RangeOf(type);
-  OutputStage stage{type,
-                    {},
-                    twice ? Rounding::kDouble : Rounding::kSingle,
-                    activation.zero_point,
-                    {stored.Clamp(activation.range.min), stored.Clamp(activation.range.max)}};
-  if (stage.range.min > stage.range.max) return std::nullopt;
-  for (const Scale& scale : op.scales) {
-    if (scale.multiplier > INT32_MAX || scale.shift < 1 || scale.shift > 62) return std::nullopt;
-    stage.multipliers.push_back({static_cast<int32_t>(scale.multiplier), 31 - scale.shift});
-  }
-  return stage;
-}
-
-TableLookup ByteTableOf(const Operation& op, int64_t elements) {
-  TableLookup layer{ElementType::kUint8, elements, op.activation.table};
-  std::rotate(layer.table.begin(), layer.table.begin() - op.activation.indices.min,
-              layer.table.end());
-  return layer;
-}
 
 std::shared_ptr<const Kernel> RoutineMaker::Pack(const Operation& op, Convolution layer) {
   const OutputStage& stage = layer.stage;
@@ -195,14 +144,6 @@ Routine RoutineMaker::MakeConvolution(const Operation& op) {
   layer.stage = *stage;
   layer.bias = op.bias;
   return WithStage(op, Pack(op, std::move(layer)), set_);
-}
-
-Routine RoutineMaker::Make(const Operation& op) {
-  if (op.convolves()) return MakeConvolution(op);
-  if (op.code == code::kPool) return MakePool(op);
-  if (op.code == code::kResize) return MakeResize(op);
-  if (op.code == code::kElementwise) return MakeElementwise(op);
-  return op.is_transfer() ? MakeTransfer(op) : Routine();
 }
 
 }  // namespace bittrue::ethosu

@@ -64,7 +64,7 @@ Routine MakeElementwise(const Operation& op) {
   const std::array inputs = {InputBuffer(op.operands[0].map, plan),
                              InputBuffer(op.operands[1].map, plan)};
   const OutputBuffer output(op, plan);
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
+  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
     for (const InputBuffer& input : inputs) input.Fetch(memory, scratch);
     std::array values = {std::vector<int64_t>(op.depth), std::vector<int64_t>(op.depth)};
     for (int y = 0; y < op.height; ++y) {

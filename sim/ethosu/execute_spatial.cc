@@ -92,7 +92,7 @@ Routine MakePool(const Operation& op) {
   const InputBuffer initial(op.initial, plan);
   const OutputBuffer output(op, plan);
   const bool sums = op.mode == kPoolAverage || op.mode == kPoolSum || op.mode == kPoolReduceSum;
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
+  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
     input.Fetch(memory, scratch);
     initial.Fetch(memory, scratch);
     PoolWindow window(op, input, scratch);
@@ -117,7 +117,7 @@ Routine MakeResize(const Operation& op) {
   ScratchPlan plan;
   const InputBuffer input(op, plan);
   const OutputBuffer output(op, plan);
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch) {
+  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
     input.Fetch(memory, scratch);
     const FeatureMap& map = *op.operands[0].map;
     std::vector<int64_t> values(op.depth), corner(op.depth);

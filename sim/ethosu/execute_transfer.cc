@@ -4,7 +4,7 @@ namespace bittrue::ethosu {
 
 Routine MakeTransfer(const Operation& op) {
   const Transfer& transfer = op.transfer;
-  const auto run = [&transfer](const Memory& memory, uint8_t* scratch) {
+  const auto run = [&transfer](const Memory& memory, uint8_t* scratch, Workers*) {
     if (transfer.indices) Gather(*transfer.indices, memory, scratch);
     bool valid = true;
     for (int64_t i = 0; i < int64_t{transfer.rows} * transfer.columns; ++i) {

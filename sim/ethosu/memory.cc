@@ -7,28 +7,70 @@
 namespace bittrue::ethosu {
 namespace {
 
-void CopyPixels(const uint8_t* from, int64_t from_stride, uint8_t* to, int64_t to_stride,
-                int64_t pixels, int64_t bytes) {
-  if (from_stride == bytes && to_stride == bytes) {
-    std::memcpy(to, from, pixels * bytes);
-  } else if (bytes == 16) {  // A brick of bytes: by far the most common, and one instruction.
-    for (int64_t i = 0; i < pixels; ++i)
-      std::memcpy(to + i * to_stride, from + i * from_stride, 16);
-  } else {
-    for (int64_t i = 0; i < pixels; ++i)
-      std::memcpy(to + i * to_stride, from + i * from_stride, bytes);
+// Some pixels of one row in one tile, on either side of a copy.
+template <class Byte>
+struct Pixels {
+  Byte* data;
+  int64_t pixel_stride, brick_stride;
+};
+
+// A size that the compiler knows is one instruction, and not a call.
+template <class Size>
+void CopyBricks(Pixels<const uint8_t> from, Pixels<uint8_t> to, int64_t pixels, int64_t bricks,
+                Size bytes) {
+  for (int64_t brick = 0; brick < bricks; ++brick) {
+    const uint8_t* source = from.data + brick * from.brick_stride;
+    uint8_t* target = to.data + brick * to.brick_stride;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < pixels; ++i) {
+      std::memcpy(target + i * to.pixel_stride, source + i * from.pixel_stride, bytes);
+    }
   }
 }
 
-// Calls visit(strip, its offset in the dense tensor, that tensor's pixel stride, bytes per pixel).
-template <class Visit>
-void ForEachDenseStrip(const FeatureMap& map, Pitch pitch, Visit visit) {
+void CopyPixels(Pixels<const uint8_t> from, Pixels<uint8_t> to, int64_t pixels, int64_t bricks,
+                int64_t bytes) {
+  if (from.pixel_stride == bytes && to.pixel_stride == bytes)
+    return CopyBricks(from, to, 1, bricks, pixels * bytes);
+  if (bytes > 32) return CopyBricks(from, to, pixels, bricks, bytes);
+  const auto piece = [&]<int64_t kBytes>() {
+    if ((bytes & kBytes) == 0) return;
+    CopyBricks(from, to, pixels, bricks, std::integral_constant<size_t, kBytes>());
+    from.data += kBytes;
+    to.data += kBytes;
+  };
+  [&]<int... kBits>(std::integer_sequence<int, kBits...>) {
+    (piece.template operator()<(32 >> kBits)>(), ...);
+  }
+  (std::make_integer_sequence<int, 6>());
+}
+
+// Calls copy(its pixels in memory, those in the dense tensor, pixels, bricks, bytes of each) for
+// what lies inside the region, and skip(those in the dense tensor, pixels, bytes) for the rest.
+template <class Byte, class Copy, class Skip>
+void ForEachPart(const FeatureMap& map, const Memory& memory, Byte* dense, Pitch pitch, Copy copy,
+                 Skip skip) {
   if (pitch.width == 0) pitch = {map.width, map.depth};
   const int64_t size = map.element_size();
-  map.ForEachStrip(map.whole(), [&](const Strip& strip) {
+  const auto visit = [&](const Strip& strip, int bricks) {
     const int64_t pixel = int64_t{strip.y} * pitch.width + strip.x;
-    visit(strip, (pixel * pitch.depth + strip.c) * size, pitch.depth * size, strip.channels * size);
+    const Pixels<Byte> plain{dense + (pixel * pitch.depth + strip.c) * size, pitch.depth * size,
+                             16 * size};
+    if (!map.Holds(strip)) return skip(plain, strip.pixels, strip.channels * size);
+    copy(Pixels<uint8_t>{memory.At(map.region.start + strip.offset), strip.pixel_stride,
+                         map.stride_c},
+         plain, strip.pixels, bricks, strip.channels * size);
+  };
+  // A row's whole bricks go together, if the first and the last lie inside.
+  const int whole = map.bricks ? map.depth / 16 : 0;
+  map.ForEachStrip({0, 0, 0, map.height, map.width, whole > 0 ? 16 : 0}, [&](Strip strip) {
+    Strip last = strip;
+    last.offset += (whole - 1) * map.stride_c;
+    if (map.Holds(strip) && map.Holds(last)) return visit(strip, whole);
+    for (; strip.c < 16 * whole; strip.c += 16, strip.offset += map.stride_c) visit(strip, 1);
   });
+  map.ForEachStrip({0, 0, 16 * whole, map.height, map.width, map.depth},
+                   [&](const Strip& strip) { visit(strip, 1); });
 }
 
 }  // namespace
@@ -66,22 +108,23 @@ bool FeatureMap::Holds(const Strip& strip) const {
 }
 
 void Gather(const FeatureMap& map, const Memory& memory, void* dense, Pitch pitch) {
-  ForEachDenseStrip(map, pitch, [&](const Strip& strip, int64_t at, int64_t stride, int64_t bytes) {
-    uint8_t* to = static_cast<uint8_t*>(dense) + at;
-    if (map.Holds(strip)) {
-      return CopyPixels(memory.At(map.region.start + strip.offset), strip.pixel_stride, to, stride,
-                        strip.pixels, bytes);
-    }
-    for (int64_t i = 0; i < strip.pixels; ++i) std::fill_n(to + i * stride, bytes, 0);
-  });
+  ForEachPart(
+      map, memory, static_cast<uint8_t*>(dense), pitch,
+      [](Pixels<uint8_t> from, Pixels<uint8_t> to, auto... sizes) {
+        CopyPixels({from.data, from.pixel_stride, from.brick_stride}, to, sizes...);
+      },
+      [](Pixels<uint8_t> to, int64_t pixels, int64_t bytes) {
+        for (int64_t i = 0; i < pixels; ++i) std::fill_n(to.data + i * to.pixel_stride, bytes, 0);
+      });
 }
 
 void Scatter(const FeatureMap& map, const Memory& memory, const void* dense, Pitch pitch) {
-  ForEachDenseStrip(map, pitch, [&](const Strip& strip, int64_t at, int64_t stride, int64_t bytes) {
-    if (!map.Holds(strip)) return;
-    CopyPixels(static_cast<const uint8_t*>(dense) + at, stride,
-               memory.At(map.region.start + strip.offset), strip.pixel_stride, strip.pixels, bytes);
-  });
+  ForEachPart(
+      map, memory, static_cast<const uint8_t*>(dense), pitch,
+      [](Pixels<uint8_t> to, Pixels<const uint8_t> from, auto... sizes) {
+        CopyPixels(from, to, sizes...);
+      },
+      [](auto...) {});
 }
 
 void ByteSet::Add(Interval interval) {

@@ -36,29 +36,35 @@ struct Scale {
     return result > kLimit ? kLimit : result < -kLimit ? -kLimit : static_cast<int64_t>(result);
   }
 
+  // What is added to a product, by its sign, before the shift rounds down.
+  template <class Wide>
+  Wide Addend(bool negative) const {
+    if (shift == 0) return 0;
+    const Wide half = Wide{1} << (shift - 1);
+    const Wide nudge = shift > 31 - double_shift ? (Wide{1} << 30) >> double_shift : 0;
+    switch (mode) {
+      case RoundingMode::kDouble:
+        return half + (negative ? -nudge : nudge);
+      case RoundingMode::kNatural:
+        return half;
+      case RoundingMode::kDoubleAsymmetric:
+        return half + nudge;
+      case RoundingMode::kSymmetric:
+        return half - (negative ? 1 : 0);
+      case RoundingMode::kTruncate:
+        return negative ? 2 * half - 1 : 0;
+      case RoundingMode::kFloor:
+        break;
+    }
+    return 0;
+  }
+
  private:
   static constexpr int64_t kLimit = int64_t{1} << 62;
 
   template <class Wide>
   Wide Round(Wide product) const {
-    if (shift == 0) return product;
-    const Wide half = Wide{1} << (shift - 1);
-    const Wide nudge = shift > 31 - double_shift ? (Wide{1} << 30) >> double_shift : 0;
-    switch (mode) {
-      case RoundingMode::kDouble:
-        return (product + half + (product < 0 ? -nudge : nudge)) >> shift;
-      case RoundingMode::kNatural:
-        return (product + half) >> shift;
-      case RoundingMode::kDoubleAsymmetric:
-        return (product + half + nudge) >> shift;
-      case RoundingMode::kSymmetric:
-        return (product + half - (product < 0 ? 1 : 0)) >> shift;
-      case RoundingMode::kTruncate:
-        return product < 0 ? -(-product >> shift) : product >> shift;
-      case RoundingMode::kFloor:
-        break;
-    }
-    return product >> shift;
+    return (product + Addend<Wide>(product < 0)) >> shift;
   }
 };
 

@@ -81,7 +81,8 @@ Step StepMaker::Run(const Stream& stream, int operation) const {
       [&routine, bind = Binder(stream), place = stream.operations[operation].Describe(),
        flag = routine.may_fault ? fault_flags_.at(&routine) : 0](const Operands& operands) {
         const bool sound = AtPlace(place, [&] {
-          return routine.run(bind(operands.outputs[0]), static_cast<uint8_t*>(operands.scratch));
+          return routine.run(bind(operands.outputs[0]), static_cast<uint8_t*>(operands.scratch),
+                             operands.workers);
         });
         if (!sound) operands.Output<uint8_t>()[flag] = 1;
       };

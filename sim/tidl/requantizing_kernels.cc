@@ -49,7 +49,8 @@ Sums ConvolutionSums(const Layer& layer, const LayerParameters& parameters, Inst
             uint8_t* unpooled = static_cast<uint8_t*>(operands.scratch) + core->scratch_bytes();
             const Range measured =
                 core->Run(operands.Input<uint8_t>(), ScaledBias(layer, bias, scale), stage,
-                          pool.run ? unpooled : operands.Output<uint8_t>(), operands.scratch);
+                          pool.run ? unpooled : operands.Output<uint8_t>(), operands.scratch,
+                          operands.workers);
             const void* pool_input = unpooled;
             if (pool.run) pool.run({{&pool_input, 1}, operands.outputs});
             return measured;

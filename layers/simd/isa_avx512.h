@@ -1,0 +1,74 @@
+// The instructions that xsimd lacks, of AVX-512 F, CD, DQ and BW. isa_sse41.h says what each does.
+#pragma once
+
+#include <immintrin.h>
+
+#include <xsimd/xsimd.hpp>
+
+#include "layers/simd/microkernels.h"
+
+namespace bittrue::simd {
+
+struct Avx512 {
+  using Arch = xsimd::avx512bw;
+  using Words = xsimd::batch<int16_t, Arch>;
+  using Sums = xsimd::batch<int32_t, Arch>;
+  using Octets = xsimd::batch<uint8_t, Arch>;
+  static constexpr int kTilePixels = 8;
+
+  static __m256i LoadHalf(const void* p) {
+    return _mm256_loadu_si256(static_cast<const __m256i*>(p));
+  }
+  static Words LoadSigned(const void* p) { return _mm512_cvtepi8_epi16(LoadHalf(p)); }
+  static Words LoadUnsigned(const void* p) { return _mm512_cvtepu8_epi16(LoadHalf(p)); }
+  static void StoreLowBytes(Words x, void* p) {
+    _mm256_storeu_si256(static_cast<__m256i*>(p), _mm512_cvtepi16_epi8(x));
+  }
+
+  static Sums InterleaveLow(Words a, Words b) { return _mm512_unpacklo_epi16(a, b); }
+  static Sums InterleaveHigh(Words a, Words b) { return _mm512_unpackhi_epi16(a, b); }
+  static Words Narrow(Sums low, Sums high) { return _mm512_packs_epi32(low, high); }
+  static Sums AddPairs(Sums sum, Sums a, Sums b) {
+    return _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
+  }
+
+  template <bool kBySign>
+  static Sums Rescale(Sums x, const Sums* fields) {
+    const auto sum = [&](__m512i values, ptrdiff_t odd) {
+      const __m512i product = _mm512_mul_epi32(values, fields[kEvenFactor + odd]);
+      const __mmask8 negative = kBySign ? _mm512_movepi64_mask(product) : 0;
+      return _mm512_mask_add_epi64(_mm512_add_epi64(product, fields[kEvenAddend + odd]), negative,
+                                   product, fields[kEvenNegativeAddend + odd]);
+    };
+    const __m512i even = _mm512_srlv_epi64(sum(x, 0), fields[kEvenRight]);
+    const __m512i odd = _mm512_sllv_epi64(sum(_mm512_srli_epi64(x, 32), 1), fields[kOddLeft]);
+    return _mm512_srav_epi32(_mm512_mask_blend_epi32(0xAAAA, even, odd), fields[kLastRight]);
+  }
+
+  static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm512_cvtps_epi32(x); }
+  static Sums TimesDoubles(Sums x, const double* scales) {
+    const auto half = [](__m256i integers, const double* by) {
+      const __m512d y = _mm512_mul_pd(_mm512_cvtepi32_pd(integers), _mm512_loadu_pd(by));
+      const __m512d nudge =
+          _mm512_or_pd(_mm512_and_pd(y, _mm512_set1_pd(-0.0)), _mm512_set1_pd(0.5 - 0x1p-54));
+      return _mm512_cvttpd_epi32(_mm512_min_pd(_mm512_add_pd(y, nudge), _mm512_set1_pd(INT32_MAX)));
+    };
+    return _mm512_inserti64x4(_mm512_castsi256_si512(half(_mm512_castsi512_si256(x), scales)),
+                              half(_mm512_extracti64x4_epi64(x, 1), scales + 8), 1);
+  }
+
+  static Octets LookUp(const uint8_t* table, Octets index) {
+    __m512i result = _mm512_setzero_si512();
+    __m512i rest = index;
+    for (ptrdiff_t row = 0; row < 16; ++row) {
+      const __m512i entries =
+          _mm512_broadcast_i32x4(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table) + row));
+      const __m512i selector = _mm512_adds_epu8(rest, _mm512_set1_epi8(0x70));
+      result = _mm512_or_si512(result, _mm512_shuffle_epi8(entries, selector));
+      rest = _mm512_sub_epi8(rest, _mm512_set1_epi8(16));
+    }
+    return result;
+  }
+};
+
+}  // namespace bittrue::simd
