@@ -23,6 +23,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict -Wno-subobject-linkage)
 endif()
 
+# A hint to unroll may go unheeded, as under the sanitizers.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
 find_program(CCACHE ccache)
 if(CCACHE)
   # With relative paths, checkouts and package builds share the cache.

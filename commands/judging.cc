@@ -11,7 +11,8 @@ CompareOptions CompareOptionsOf(const api::JudgingOptions& options, const Report
   return {.tolerances = options.tolerances,
           .require_all = options.require_all,
           .progress = progress,
-          .map_differences = reports.wants_maps()};
+          .map_differences = reports.wants_maps(),
+          .threads = options.threads};
 }
 
 Recompile Recompiler(const api::ModelOptions& options, const std::optional<Inputs>& inputs) {

@@ -7,6 +7,7 @@ foreach(schema IN ITEMS tflite/schema tflite/signatures ethosu/pte_schema dumps/
             "${CMAKE_CURRENT_SOURCE_DIR}/${schema}.fbs"
     DEPENDS "${schema}.fbs")
 endforeach()
+add_custom_target(schemas DEPENDS ${schema_headers})
 
 bittrue_library(formats
   SOURCES
@@ -24,6 +25,8 @@ bittrue_library(formats
     ${schema_headers}
   PUBLIC bittrue::quant
   PRIVATE flatbuffers::flatbuffers PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
+# So that it needs only FlatBuffers' headers: Debian's archive cannot go into a shared library.
+target_compile_definitions(bittrue_formats PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")
 target_compile_options(bittrue_formats PRIVATE $<$<CONFIG:Release>:-O2>)
 

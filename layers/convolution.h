@@ -38,7 +38,7 @@ struct Convolution {
 };
 
 // The same for any order of the weights and any number of zeros, and it adds up over their parts.
-int64_t WeightDigest(std::span<const int16_t> weights);
+uint32_t WeightDigest(std::span<const int16_t> weights);
 
 int64_t SumOfMagnitudes(std::span<const int16_t> weights);
 

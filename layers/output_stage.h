@@ -21,6 +21,13 @@ struct OutputStage {
   Rounding rounding_of(size_t channel) const {
     return channel < first_tail_channel ? rounding : Rounding::kDouble;
   }
+  // Leaves int32 sums as they are. Rounding twice would shift left first, which wraps.
+  static OutputStage Sums() {
+    return {.type = ElementType::kInt32,
+            .rounding = Rounding::kSingle,
+            .range = RangeOf(ElementType::kInt32)};
+  }
+
   Multiplier multiplier(size_t channel) const {
     return multipliers[multipliers.size() == 1 ? 0 : channel];
   }

@@ -38,12 +38,10 @@ PlanarConvolution::PlanarConvolution(const ConvolutionGeometry& geometry, Elemen
     if (parts.size() > 1 && LargestSum(part, geometry.depth()) > INT32_MAX) {
       Refuse("sums of {} products are not supported", geometry.depth());
     }
-    const OutputStage sums{.type = ElementType::kInt32,
-                           .rounding = Rounding::kSingle,
-                           .range = RangeOf(ElementType::kInt32)};
-    cores_.push_back(Prepare(Convolution{geometry, input_type, 0, std::move(part),
-                                         std::vector<int64_t>(geometry.output_channels), sums},
-                             set));
+    cores_.push_back(
+        Prepare(Convolution{geometry, input_type, 0, std::move(part),
+                            std::vector<int64_t>(geometry.output_channels), OutputStage::Sums()},
+                set));
   }
 }
 

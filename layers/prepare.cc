@@ -18,6 +18,8 @@ Kernel Fastest(Description& layer, InstructionSet set) {
 }  // namespace
 
 Kernel Prepare(Convolution layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(Lstm layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(Svdf layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(Pooling layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(QuantizedBinary layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(ScaledBinary layer, InstructionSet set) { return Fastest(layer, set); }

@@ -6,11 +6,14 @@
 #include "layers/elementwise.h"
 #include "layers/instruction_set.h"
 #include "layers/pooling.h"
+#include "layers/recurrent.h"
 #include "layers/unary.h"
 
 namespace bittrue {
 
 Kernel Prepare(Convolution layer, InstructionSet set);
+Kernel Prepare(Lstm layer, InstructionSet set);
+Kernel Prepare(Svdf layer, InstructionSet set);
 Kernel Prepare(Pooling layer, InstructionSet set);
 Kernel Prepare(QuantizedBinary layer, InstructionSet set);
 Kernel Prepare(ScaledBinary layer, InstructionSet set);

@@ -5,9 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <random>
-
+#include "layers/reduction.h"
+#include "layers/resize.h"
 #include "layers/simd/drivers.h"
+#include "layers/workers.h"
+#include "testing/dice.h"
 
 namespace bittrue {
 namespace {
@@ -41,7 +43,8 @@ class GuardedBuffer {
   uint8_t* start_;
 };
 
-Bytes RunGuarded(const Kernel& kernel, const std::vector<Bytes>& inputs, size_t output_bytes) {
+Bytes RunGuarded(const Kernel& kernel, const std::vector<Bytes>& inputs, size_t output_bytes,
+                 Workers* workers = nullptr) {
   std::vector<std::unique_ptr<GuardedBuffer>> buffers;
   std::vector<const void*> pointers;
   for (const Bytes& input : inputs) {
@@ -51,41 +54,13 @@ Bytes RunGuarded(const Kernel& kernel, const std::vector<Bytes>& inputs, size_t 
   }
   const GuardedBuffer output(output_bytes);
   const GuardedBuffer scratch(kernel.scratch_bytes);
-  kernel.run({pointers, std::array<void*, 1>{output.data()}, scratch.data()});
+  kernel.run({pointers, std::array<void*, 1>{output.data()}, scratch.data(), workers});
   return ToBytes({output.data(), output_bytes});
 }
 
-class Dice {
+class LayerDice : public testing::Dice {
  public:
-  explicit Dice(int seed) : engine_(seed) {}
-
-  int64_t Between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
-  }
-  int Int(int low, int high) { return static_cast<int>(Between(low, high)); }
-  bool OneIn(int n) { return Int(1, n) == 1; }
-  template <class T>
-  T Pick(std::initializer_list<T> choices) {
-    return choices.begin()[Int(0, static_cast<int>(choices.size()) - 1)];
-  }
-
-  ElementType Type() { return Pick({kInt8, kUint8, kInt16}); }
-  // Extremes are as likely as all other values together.
-  int64_t Value(Range range) {
-    return OneIn(2) ? Pick({range.min, range.max}) : Between(range.min, range.max);
-  }
-  int32_t ZeroPoint(ElementType type) {
-    return type == kInt16 && !OneIn(8) ? 0 : static_cast<int32_t>(Value(RangeOf(type)));
-  }
-
-  Bytes Data(ElementType type, int64_t count) {
-    Bytes data(count * SizeOf(type));
-    const std::optional<int64_t> constant =
-        OneIn(10) ? std::optional(Value(RangeOf(type))) : std::nullopt;
-    for (int64_t i = 0; i < count; ++i)
-      StoreInteger(type, data.data(), i, constant.value_or(Value(RangeOf(type))));
-    return data;
-  }
+  using Dice::Dice;
 
   // Powers of two make ties common. `exponent` is where results stay inside the output's range.
   Multiplier Scale(int exponent) {
@@ -124,9 +99,6 @@ class Dice {
     axis.output += Pick({0, 0, 2});
     return axis;
   }
-
- private:
-  std::mt19937_64 engine_;
 };
 
 template <class Description>
@@ -138,17 +110,17 @@ struct Trial {
 };
 
 template <class Make>
-void HoldToReference(int trials, Make make) {
+void HoldToReference(int trials, Make make, Workers* workers = nullptr) {
   if (AvailableInstructionSets().size() == 1) GTEST_SKIP() << "this processor has no SIMD kernels";
   int vectorized = 0;
   for (int seed = 0; seed < trials; ++seed) {
-    Dice dice(seed);
+    LayerDice dice(seed);
     const auto [layer, inputs, type, count] = make(dice);
     const size_t bytes = count * SizeOf(type);
     const Bytes expected = RunGuarded(ReferenceKernel(layer), inputs, bytes);
     for (const InstructionSet set : AvailableInstructionSets()) {
       if (set == InstructionSet::kReference) continue;
-      const Bytes actual = RunGuarded(Prepare(layer, set), inputs, bytes);
+      const Bytes actual = RunGuarded(Prepare(layer, set), inputs, bytes, workers);
       const size_t at =
           (std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin()) /
           SizeOf(type);
@@ -163,10 +135,10 @@ void HoldToReference(int trials, Make make) {
       << "most trials fell back to the reference, so little was tested";
 }
 
-Trial<Convolution> ConvolutionTrial(Dice& dice, const ConvolutionGeometry& geometry) {
+Trial<Convolution> ConvolutionTrial(LayerDice& dice, const ConvolutionGeometry& geometry) {
   Convolution layer{geometry, dice.Type()};
   layer.input_zero_point = dice.ZeroPoint(layer.input_type);
-  const int weight_bits = dice.Pick({4, 8, 8, 9, 12, 16});
+  const int weight_bits = dice.Pick({4, 8, 8, 8, 9, 12, 16});
   const Range weights{-(1 << (weight_bits - 1)) + (weight_bits == 16 ? 1 : 0),
                       (1 << (weight_bits - 1)) - 1};
   const bool worst_case = dice.OneIn(10);
@@ -186,12 +158,12 @@ Trial<Convolution> ConvolutionTrial(Dice& dice, const ConvolutionGeometry& geome
   return {layer, {input}, layer.stage.type, window.output_pixels() * geometry.output_channels};
 }
 
-Window RandomWindow(Dice& dice, bool plain) {
+Window RandomWindow(LayerDice& dice, bool plain) {
   return {dice.Int(1, 2), dice.Axis(plain), dice.Axis(plain)};
 }
 
 TEST(Simd, Convolution) {
-  HoldToReference(600, [](Dice& dice) {
+  HoldToReference(600, [](LayerDice& dice) {
     const int groups = dice.Pick({1, 1, 1, 2, 3});
     return ConvolutionTrial(dice, {RandomWindow(dice, false), groups * dice.Int(1, 19),
                                    groups * dice.Int(1, 35), groups});
@@ -199,7 +171,7 @@ TEST(Simd, Convolution) {
 }
 
 TEST(Simd, Depthwise) {
-  HoldToReference(600, [](Dice& dice) {
+  HoldToReference(600, [](LayerDice& dice) {
     const int channels = dice.Int(1, 50);
     return ConvolutionTrial(
         dice, {RandomWindow(dice, false), channels, channels * dice.Pick({1, 1, 1, 2}), channels});
@@ -207,14 +179,14 @@ TEST(Simd, Depthwise) {
 }
 
 TEST(Simd, FullyConnected) {
-  HoldToReference(300, [](Dice& dice) {
+  HoldToReference(300, [](LayerDice& dice) {
     return ConvolutionTrial(
         dice, MatrixGeometry(dice.Int(1, 14), dice.Int(1, dice.Pick({40, 1500})), dice.Int(1, 35)));
   });
 }
 
 TEST(Simd, ConvolutionOverSeveralBands) {
-  HoldToReference(12, [](Dice& dice) {
+  HoldToReference(12, [](LayerDice& dice) {
     const int taps = dice.Pick({1, 3});
     const int stride = dice.Int(1, 2);
     const WindowAxis axis{61, DivideUp(61, stride), taps, stride, 1, taps / 2};
@@ -223,8 +195,33 @@ TEST(Simd, ConvolutionOverSeveralBands) {
   });
 }
 
+TEST(Simd, ThreadsShareBandsOrChannels) {
+  Workers workers(3);
+  const auto make = [](LayerDice& dice) {
+    const WindowAxis axis{48, 48, 3, 1, 1, 1};
+    return ConvolutionTrial(dice, dice.OneIn(2) ? MatrixGeometry(dice.Int(16, 24), 700, 300)
+                                                : ConvolutionGeometry{{1, axis, axis}, 16, 12});
+  };
+  HoldToReference(8, make, &workers);
+}
+
+TEST(Reference, ThreadsShareRows) {
+  Workers workers(3);
+  const std::vector<Bytes> inputs = {LayerDice(1).Data(kUint8, 150'000)};
+  const auto expect_same = [&](const Kernel& kernel, size_t bytes) {
+    EXPECT_TRUE(RunGuarded(kernel, inputs, bytes, &workers) == RunGuarded(kernel, inputs, bytes));
+  };
+  expect_same(ReferenceKernel(ArgExtreme{true, kUint8, kInt32, {1000, 30, 5}}), 4 * 5000);
+  BilinearResize resize;
+  resize.type = kUint8;
+  resize.batches = 2;
+  resize.channels = 21;
+  resize.y = resize.x = {9, 65};
+  expect_same(ReferenceKernel(resize), 2 * 65 * 65 * 21);
+}
+
 TEST(Simd, Pooling) {
-  HoldToReference(600, [](Dice& dice) {
+  HoldToReference(600, [](LayerDice& dice) {
     Pooling layer{dice.Pick({Pooling::Kind::kMaximum, Pooling::Kind::kAverage}), dice.Type(),
                   RandomWindow(dice, true), dice.Int(1, 40)};
     layer.range = dice.Stage(layer.type, 0, 1).range;
@@ -236,9 +233,9 @@ TEST(Simd, Pooling) {
 }
 
 TEST(Simd, Elementwise) {
-  HoldToReference(3000, [](Dice& dice) {
+  HoldToReference(3000, [](LayerDice& dice) {
     using enum QuantizedBinary::Kind;
-    const Shape shape = {dice.Int(1, 3), dice.Int(1, 4), dice.Int(1, 40)};
+    const Shape shape = {dice.Int(1, 3), dice.Int(1, dice.OneIn(10) ? 60 : 4), dice.Int(1, 40)};
     std::vector<Shape> shapes(2, shape);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (dice.OneIn(3)) shapes[dice.Int(0, 1)][axis] = 1;
@@ -263,8 +260,37 @@ TEST(Simd, Elementwise) {
   });
 }
 
+TEST(Simd, ScaledBinary) {
+  HoldToReference(1000, [](LayerDice& dice) {
+    const auto scale = [&](int lost_bits) {
+      const int bits = dice.Pick({0, 12, 30});
+      const int shift = bits + lost_bits + dice.Int(0, 2);
+      const Range addends{0, (int64_t{1} << shift) - 1};
+      return FixedScale{static_cast<int32_t>(dice.Value({1 << bits, (int64_t{2} << bits) - 1})),
+                        shift, dice.Value(addends), dice.Value(addends)};
+    };
+    const Shape shape = {dice.Int(1, 30), dice.Int(1, 40)};
+    std::vector<Shape> shapes = {shape, {dice.Pick({1, shape[0]}), dice.Pick({1, shape[1]})}};
+    ScaledBinary layer{static_cast<ScaledBinary::Kind>(dice.Int(0, 6)),
+                       Walk::Broadcast(shapes, shape)};
+    std::vector<Bytes> inputs;
+    for (size_t side = 0; side < 2; ++side) {
+      const ElementType type = side == 0 ? dice.Type() : dice.Pick({kInt8, kUint8});
+      layer.operands[side] = {type, dice.ZeroPoint(type), scale(0)};
+      inputs.push_back(dice.Data(type, ElementCount(shapes[side])));
+    }
+    if (layer.kind == ScaledBinary::Kind::kFirst) layer.operands[0].scale = {};
+    const OutputStage stage = dice.Stage(dice.Type(), 0, 0);
+    layer.scale = scale(dice.Pick({0, 8}));
+    layer.type = stage.type;
+    layer.zero_point = stage.zero_point;
+    layer.range = stage.range;
+    return Trial<ScaledBinary>{layer, inputs, layer.type, ElementCount(shape)};
+  });
+}
+
 TEST(Simd, Requantization) {
-  HoldToReference(2000, [](Dice& dice) {
+  HoldToReference(2000, [](LayerDice& dice) {
     const ElementType type = dice.Type();
     const Requantization layer{type, dice.ZeroPoint(type), dice.Int(1, 300),
                                dice.Stage(dice.Type(), 8 * static_cast<int>(SizeOf(type)) + 1, 1)};
@@ -274,7 +300,7 @@ TEST(Simd, Requantization) {
 }
 
 TEST(Simd, TableLookup) {
-  HoldToReference(100, [](Dice& dice) {
+  HoldToReference(100, [](LayerDice& dice) {
     const ElementType type = dice.Pick({kInt8, kUint8});
     const TableLookup layer = Tabulate(type, dice.Int(1, 700), [&](int32_t) {
       return dice.Between(RangeOf(type).min, RangeOf(type).max);

@@ -19,6 +19,7 @@ struct Projection {
   std::vector<int64_t> bias;     // May be empty.
   Multiplier multiplier;
   Rounding rounding = Rounding::kDouble;
+  std::optional<Kernel> products;  // Gives each output's int32 sum of them. Prepare() may set it.
 };
 
 // State: the int16 history, [batch][filter][memory], newest last.
@@ -60,6 +61,10 @@ struct Lstm {
   Rounding rounding = Rounding::kDouble;  // Outside the projections.
   // TFLite Micro's form: activations by interpolated table, and the cell's products rescaled.
   bool from_operators = false;
+  // The activations by their signed arguments. Prepare() may set them.
+  struct Tables {
+    const int16_t *logistic = nullptr, *gate_tanh = nullptr, *cell_tanh = nullptr;
+  } tables;
 };
 
 void RunReference(const Svdf& layer, const Operands& operands);

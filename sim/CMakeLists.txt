@@ -6,7 +6,8 @@ bittrue_library(sim
     ethosu/accesses.cc ethosu/arena_map.cc ethosu/assembly.cc ethosu/call_lowering.cc
     ethosu/cutter.cc ethosu/datapath.cc ethosu/decode.cc ethosu/decode_elementwise.cc
     ethosu/decode_output.cc ethosu/decode_transfer.cc ethosu/describe.cc ethosu/ethosu_model.cc
-    ethosu/execute.cc ethosu/shortcuts.cc ethosu/execute_convolution.cc ethosu/execute_elementwise.cc ethosu/execute_spatial.cc
+    ethosu/execute.cc ethosu/shortcuts.cc
+    ethosu/spatial_shortcuts.cc ethosu/execute_convolution.cc ethosu/execute_elementwise.cc ethosu/execute_spatial.cc
     ethosu/execute_transfer.cc ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc
     ethosu/memory.cc ethosu/naming.cc ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc
     ethosu/registers.cc ethosu/steps.cc ethosu/stream_editing.cc
@@ -28,7 +29,7 @@ bittrue_library(sim
 bittrue_test(sim
   SOURCES
     inputs_test.cc limits_test.cc session_test.cc
-    ethosu/damage_test.cc ethosu/oracle_test.cc
+    ethosu/damage_test.cc ethosu/oracle_test.cc ethosu/shortcuts_test.cc
     tflite/lowering_test.cc tflite/oracle_test.cc
     tidl/reference_test.cc tidl/tidl_model_test.cc
   LINK bittrue::sim bittrue::testing PkgConfig::stb)

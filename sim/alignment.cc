@@ -224,7 +224,7 @@ class Aligner {
   void Consider(TensorId ours, bool explained, const std::set<TensorId>& theirs_explained,
                 std::vector<Candidate>& found) {
     const TensorInfo& info = source_.info(ours);
-    const int64_t digest = ours_.entries.at(ours).layer->weight_digest;
+    const uint32_t digest = ours_.entries.at(ours).layer->weight_digest;
     int trials = 0;
     for (const TensorId theirs : theirs_.order) {
       const Trace::Entry& entry = theirs_.entries.at(theirs);

@@ -21,7 +21,9 @@ Session::Session(std::shared_ptr<const Program> program, int threads)
   if (threads > 1) workers_ = std::make_unique<Workers>(threads);
   const size_t bytes = program_->arena_bytes + program_->state_bytes + program_->scratch_bytes;
   size_t space = bytes + kTensorAlignment;
-  memory_ = std::make_unique<uint8_t[]>(space);
+  // Pages that no layer touches then cost nothing.
+  memory_.reset(std::calloc(space, 1));
+  if (!memory_) throw std::bad_alloc();
   void* start = memory_.get();
   const std::span all(static_cast<uint8_t*>(std::align(kTensorAlignment, bytes, start, space)),
                       bytes);
@@ -84,7 +86,12 @@ void Session::Execute(const Layer& layer, StepRange steps, bool observed) {
 
 void Session::RunFrom(size_t first_layer, const Observer& observer) {
   loop_iterations_ = loop_work_ = 0;
-  for (size_t layer = first_layer; layer < program_->layers.size(); ++layer) {
+  RunPart(first_layer, program_->layers.size(), observer);
+}
+
+void Session::RunPart(size_t first_layer, size_t end_layer, const Observer& observer) {
+  if (first_layer == 0) loop_iterations_ = loop_work_ = 0;
+  for (size_t layer = first_layer; layer < end_layer; ++layer) {
     const Layer& next = program_->layers[layer];
     Execute(next, {next.first_step, next.end_step}, static_cast<bool>(observer));
     if (observer) observer(layer);

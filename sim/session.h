@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <functional>
 #include <memory>
 
@@ -33,6 +34,8 @@ class Session {
   void Run(const Observer& observer = {}) { RunFrom(0, observer); }
   // Runs the rest of a frame whose earlier layers have run.
   void RunFrom(size_t first_layer, const Observer& observer = {});
+  // Runs the next layers of a frame, up to `end_layer`.
+  void RunPart(size_t first_layer, size_t end_layer, const Observer& observer);
   // Runs one layer on the arena inputs that `input` supplies. This may overwrite any other tensor
   // but model inputs and outputs.
   void RunLayer(size_t layer, const std::function<ByteSpan(TensorId)>& input);
@@ -50,7 +53,7 @@ class Session {
   void Execute(const Layer& layer, StepRange steps, bool observed);
 
   std::shared_ptr<const Program> program_;
-  std::unique_ptr<uint8_t[]> memory_;
+  std::unique_ptr<void, decltype(&std::free)> memory_{nullptr, std::free};
   std::span<uint8_t> arena_, state_, scratch_;
   std::vector<StepOperands> operands_;
   std::unique_ptr<Workers> workers_;

@@ -41,8 +41,10 @@ std::vector<Line> ReadRows(const Path& path) {
     Require(listed || !line.text.starts_with('{'),
             "line {}: expected JSON to start the file; remove what stands before it", line.number);
     // A tab at the start stands for an empty cell.
+    const std::string_view cells =
+        line.untrimmed.substr(0, line.untrimmed.find_last_not_of(" \t\r") + 1);
     if (!Trimmed(line.text, " \t,;|\"").empty() && !line.text.starts_with('#'))
-      rows.push_back({line.number, std::string(Trimmed(line.untrimmed, " \r"))});
+      rows.push_back({line.number, std::string(Trimmed(cells, " "))});
   }
   return rows;
 }

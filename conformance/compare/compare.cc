@@ -15,12 +15,12 @@ namespace {
 // device's values, and so carries the state that the device should have.
 class Comparer {
  public:
-  Comparer(const std::shared_ptr<const Program>& program, const Evidence& evidence,
+  Comparer(const std::shared_ptr<const Program>& program, const Evidence& evidence, int threads,
            ComparisonReport& report)
       : program_(*program),
         evidence_(evidence),
         report_(report),
-        reference_(program),
+        reference_(program, threads),
         shadow_(program) {
     for (const Layer& layer : program_.layers) {
       for (const TensorId id : layer.inputs) last_reader_[id] = &layer;
@@ -217,7 +217,7 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
   arenas.insert(arenas.end(), options.arena_dumps.begin(), options.arena_dumps.end());
   if (!arenas.empty()) dumped_frames = report.frames;
 
-  Comparer comparer(program, evidence, report);
+  Comparer comparer(program, evidence, options.threads, report);
   int64_t done = 0;
   for (int64_t frame = 0; frame < dumped_frames; ++frame) {
     comparer.CompareFrame(inputs, frame, [&](size_t) {

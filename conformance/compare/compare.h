@@ -76,6 +76,7 @@ struct CompareOptions {
   Progress progress;
   std::vector<Path> arena_dumps;  // Beside those that the evidence's unused files hold.
   bool map_differences = false;
+  int threads = 1;
 };
 
 ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,

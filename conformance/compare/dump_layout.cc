@@ -26,10 +26,15 @@ class Transposition {
 
   Bytes Apply(ByteSpan values, bool to_target) const {
     Bytes moved(values.size());
-    for (size_t i = 0; i < values.size() / size_; ++i) {
-      const auto own = static_cast<size_t>(ToTarget(static_cast<int64_t>(i)));
-      std::memcpy(&moved[(to_target ? own : i) * size_], &values[(to_target ? i : own) * size_],
-                  size_);
+    const size_t rows = to_target ? columns_ : rows_, columns = to_target ? rows_ : columns_;
+    for (size_t first = 0; first < values.size(); first += rows * columns * size_) {
+      for (size_t row = 0; row < rows; ++row) {
+        for (size_t byte = 0; byte < size_; ++byte) {
+          const uint8_t* from = &values[first + row * columns * size_ + byte];
+          uint8_t* to = &moved[first + row * size_ + byte];
+          for (size_t i = 0, step = size_; i < columns; ++i) to[i * rows * step] = from[i * step];
+        }
+      }
     }
     return moved;
   }

@@ -7,11 +7,11 @@
 
 namespace bittrue {
 
-// Simulates only when asked, and keeps one frame. Asking in the order of frames is cheapest.
+// Simulates only as far as it is asked, and keeps one frame. Asking in the order of frames is
+// cheapest.
 class Expectation {
  public:
-  Expectation(std::shared_ptr<const Program> program, const Inputs& inputs)
-      : program_(std::move(program)), inputs_(inputs) {}
+  Expectation(std::shared_ptr<const Program> program, const Inputs& inputs);
 
   // Of a layer's output, a model input or a constant; otherwise empty. Valid until the next call.
   ByteSpan Of(TensorId id, int64_t frame);
@@ -21,6 +21,8 @@ class Expectation {
   const Inputs& inputs_;
   std::optional<Session> session_;
   int64_t frame_ = -1;
+  size_t next_layer_ = 0;  // Of that frame.
+  std::map<TensorId, size_t> end_of_writer_;
   std::map<TensorId, Bytes> values_;
 };
 

@@ -37,13 +37,14 @@ std::vector<std::string> LayerCells(const Program& program, const Layer& layer, 
 std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
   constexpr int64_t kShown = 12;
   std::vector<std::string> values;
-  int64_t largest = 0;
-  for (int64_t i = 0; i < tensor.elements(); ++i) {
-    if (i < kShown) values.push_back(Spell(LoadNumber(tensor.type, data.data(), i)));
-    if (LoadReal(tensor.type, data.data(), i) > LoadReal(tensor.type, data.data(), largest))
-      largest = i;
-  }
+  for (int64_t i = 0; i < std::min(tensor.elements(), kShown); ++i)
+    values.push_back(Spell(LoadNumber(tensor.type, data.data(), i)));
   if (tensor.elements() <= kShown) return Join(values, " ");
+  int64_t largest = 0;
+  VisitType(tensor.type, [&]<class T>(T) {
+    const T* first = reinterpret_cast<const T*>(data.data());
+    largest = std::max_element(first, first + tensor.elements()) - first;
+  });
   return fmt::format("{} ... (largest: {} at {})", Join(values, " "),
                      Spell(LoadNumber(tensor.type, data.data(), largest)), largest);
 }

@@ -35,7 +35,9 @@ std::vector<NamePart> Tokens(std::string_view plain) {
 using Field = std::optional<int64_t> DumpName::*;
 
 Field FieldOf(std::string_view word) {
-  const auto among = [&](const std::set<std::string_view>& words) { return words.contains(word); };
+  const auto among = [&](std::initializer_list<std::string_view> words) {
+    return std::count(words.begin(), words.end(), word) > 0;
+  };
   if (among({"op", "operator", "layer", "node"})) return &DumpName::layer;
   if (among({"tensor", "t"})) return &DumpName::tensor;
   if (among({"input", "in"})) return &DumpName::model_input;

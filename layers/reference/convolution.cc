@@ -35,9 +35,10 @@ ConvolutionGeometry MatrixGeometry(int rows, int inputs, int outputs) {
   return geometry;
 }
 
-int64_t WeightDigest(std::span<const int16_t> weights) {
-  int64_t digest = 0;
-  for (const int weight : weights) digest += weight * (weight + 1021);
+uint32_t WeightDigest(std::span<const int16_t> weights) {
+  // Wraps, so that a compiler may multiply pairs of words.
+  uint32_t digest = 0;
+  for (const int16_t weight : weights) digest += weight * static_cast<int16_t>(weight + 1021);
   return digest;
 }
 

@@ -10,13 +10,24 @@ int16_t SaturateWord(int64_t value) {
   return static_cast<int16_t>(Range{INT16_MIN, INT16_MAX}.Clamp(value));
 }
 
-int64_t Project(const Projection& projection, const int8_t* vector, int64_t output) {
-  const int16_t* weights = projection.weights.data() + output * projection.inputs;
-  uint32_t sum = projection.bias.empty() ? 0 : projection.bias[output];  // Wraps.
-  for (int i = 0; i < projection.inputs; ++i) {
-    sum += weights[i] * static_cast<int16_t>(vector[i] - projection.zero_point);
+std::vector<int32_t> Project(const Projection& projection, const int8_t* vector, int64_t outputs,
+                             void* scratch) {
+  std::vector<int32_t> results(outputs);
+  if (projection.products) {
+    projection.products->run(
+        {std::array<const void*, 1>{vector}, std::array<void*, 1>{results.data()}, scratch});
   }
-  return Rescale(static_cast<int32_t>(sum), projection.multiplier, projection.rounding);
+  for (int64_t output = 0; output < outputs; ++output) {
+    const int16_t* weights = projection.weights.data() + output * projection.inputs;
+    uint32_t sum =
+        results[output] + (projection.bias.empty() ? 0 : projection.bias[output]);  // Wraps.
+    for (int i = 0; !projection.products && i < projection.inputs; ++i) {
+      sum += weights[i] * static_cast<int16_t>(vector[i] - projection.zero_point);
+    }
+    results[output] =
+        Rescale(static_cast<int32_t>(sum), projection.multiplier, projection.rounding);
+  }
+  return results;
 }
 
 // Mean and deviation carry 10 fraction bits.
@@ -43,12 +54,14 @@ void Normalize(const LstmGate::Normalization& norm, Rounding rounding, std::vect
 
 // The gate before its activation, in Q3. Each term is added with saturation.
 std::vector<int16_t> GateSums(const Lstm& layer, const LstmGate& gate, const int8_t* input,
-                              const int8_t* previous, std::span<const int16_t> cell,
-                              int64_t batch) {
+                              const int8_t* previous, std::span<const int16_t> cell, int64_t batch,
+                              void* scratch) {
   std::vector<int16_t> sums(cell.size());
+  const std::vector<int32_t> fed = Project(gate.from_input, input, layer.cells, scratch);
+  const std::vector<int32_t> fed_back = Project(gate.from_output, previous, layer.cells, scratch);
   for (int64_t i = 0; i < std::ssize(sums); ++i) {
-    sums[i] = SaturateWord(Project(gate.from_input, input, i));
-    const int64_t recurrent = Project(gate.from_output, previous, i);
+    sums[i] = SaturateWord(fed[i]);
+    const int64_t recurrent = fed_back[i];
     sums[i] = SaturateWord(sums[i] + (layer.from_operators ? SaturateWord(recurrent) : recurrent));
     if (gate.peephole.empty()) continue;
     const int64_t weight = gate.peephole[batch * cell.size() + i];
@@ -60,10 +73,12 @@ std::vector<int16_t> GateSums(const Lstm& layer, const LstmGate& gate, const int
 }
 
 int64_t Logistic(const Lstm& layer, int16_t x) {
+  if (layer.tables.logistic != nullptr) return layer.tables.logistic[x];
   return layer.from_operators ? LogisticOfScaled(int64_t{3} * x) : FixedLogistic(x);
 }
 
-int64_t Tanh(const Lstm& layer, int16_t x, int integer_bits) {
+int64_t Tanh(const Lstm& layer, int16_t x, int integer_bits, const int16_t* table) {
+  if (table != nullptr) return table[x];
   if (!layer.from_operators) return FixedTanh(x, integer_bits);
   return TanhOfScaled(ShiftRightTiesUp(int64_t{3} * x << integer_bits, 3));
 }
@@ -74,9 +89,9 @@ int64_t Product(const Lstm& layer, int64_t a, int64_t b, int shift) {
 }
 
 void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<int16_t> cell,
-              int64_t batch) {
+              int64_t batch, void* scratch) {
   const auto sums = [&](const LstmGate& gate) {
-    return GateSums(layer, gate, input, state, cell, batch);
+    return GateSums(layer, gate, input, state, cell, batch, scratch);
   };
   const std::vector<int16_t> forget = sums(layer.forget_gate);
   const std::vector<int16_t> update = sums(layer.cell_gate);
@@ -86,25 +101,26 @@ void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<i
     const int64_t keep = Logistic(layer, forget[i]);
     const int64_t take = layer.input_gate ? Logistic(layer, admit[i]) : INT16_MAX - keep;
     const int64_t next = Product(layer, keep, cell[i], 15) +
-                         Product(layer, take, Tanh(layer, update[i], 3), 30 + layer.cell_exponent);
+                         Product(layer, take, Tanh(layer, update[i], 3, layer.tables.gate_tanh),
+                                 30 + layer.cell_exponent);
     cell[i] = static_cast<int16_t>(layer.cell_range.Clamp(next));
   }
 
   const std::vector<int16_t> expose = sums(layer.output_gate);
   std::vector<int8_t> hidden(cell.size());
   for (size_t i = 0; i < cell.size(); ++i) {
-    const int64_t product =
-        Logistic(layer, expose[i]) * Tanh(layer, cell[i], 15 + layer.cell_exponent);
+    const int64_t product = Logistic(layer, expose[i]) *
+                            Tanh(layer, cell[i], 15 + layer.cell_exponent, layer.tables.cell_tanh);
     const int64_t value = int64_t{Rescale(product, layer.hidden_multiplier, layer.rounding)} +
                           layer.hidden_zero_point;
     hidden[i] = static_cast<int8_t>(Range{INT8_MIN, INT8_MAX}.Clamp(value));
   }
-  for (int i = 0; i < layer.outputs; ++i) {
-    state[i] = layer.projection
-                   ? static_cast<int8_t>(layer.projection_range.Clamp(
-                         Project(*layer.projection, hidden.data(), i) + layer.output_zero_point))
-                   : hidden[i];
+  if (!layer.projection) {
+    std::copy_n(hidden.begin(), layer.outputs, state);
+    return;
   }
+  for (const int64_t value : Project(*layer.projection, hidden.data(), layer.outputs, scratch))
+    *state++ = static_cast<int8_t>(layer.projection_range.Clamp(value + layer.output_zero_point));
 }
 
 }  // namespace
@@ -114,11 +130,13 @@ void RunReference(const Svdf& layer, const Operands& operands) {
   auto* output = operands.Output<int8_t>(0);
   for (int64_t batch = 0; batch < layer.batches; ++batch) {
     const int8_t* input = operands.Input<int8_t>() + batch * layer.features.inputs;
+    const std::vector<int32_t> features =
+        Project(layer.features, input, int64_t{layer.units} * layer.rank, operands.scratch);
     for (int64_t unit = 0; unit < layer.units; ++unit) {
       int64_t sum = layer.bias[unit];
       for (int64_t filter = unit * layer.rank; filter < (unit + 1) * layer.rank; ++filter) {
         std::copy(history + 1, history + layer.memory, history);
-        history[layer.memory - 1] = SaturateWord(Project(layer.features, input, filter));
+        history[layer.memory - 1] = SaturateWord(features[filter]);
         for (int t = 0; t < layer.memory; ++t) {
           sum += int64_t{history[t]} * layer.time_weights[filter * layer.memory + t];
         }
@@ -137,7 +155,7 @@ void RunReference(const Lstm& layer, const Operands& operands) {
       const int64_t at =
           layer.time_major ? step * layer.batches + batch : batch * layer.steps + step;
       LstmStep(layer, operands.Input<int8_t>() + at * layer.cell_gate.from_input.inputs, state,
-               cell, batch);
+               cell, batch, operands.scratch);
       std::copy_n(state, layer.outputs, operands.Output<int8_t>(0) + at * layer.outputs);
     }
   }

@@ -18,6 +18,8 @@ struct Block {
   static constexpr ptrdiff_t kSize = Words::size;
   static constexpr ptrdiff_t kHalf = Sums::size;
 
+  static constexpr bool kHasMasks = requires { &Isa::LoadShort; };
+
   Sums low, high;
 
   BITTRUE_INLINE static Block FromLanes(const int32_t* lanes) {
@@ -37,6 +39,9 @@ struct Block {
                                    ptrdiff_t count) {
     const ptrdiff_t size = type == ElementType::kInt16 ? 2 : 1;
     const void* from = static_cast<const char*>(data) + index * size;
+    if constexpr (kHasMasks) {
+      if (count < kSize) return Isa::LoadShort(from, count * size, type);
+    }
     int16_t partial[kSize];
     if (count < kSize) [[unlikely]] {
       Words(int16_t{0}).store_unaligned(partial);
@@ -53,6 +58,9 @@ struct Block {
                                    ptrdiff_t count) {
     x = xsimd::sadd(x, Words(narrowing.zero_point));
     x = xsimd::min(xsimd::max(x, Words(narrowing.min)), Words(narrowing.max));
+    if constexpr (kHasMasks) {
+      if (count < kSize) return Isa::StoreShort(x, narrowing.to_bytes, count, output);
+    }
     int16_t partial[kSize];
     void* to = count < kSize ? partial : output;
     if (narrowing.to_bytes) {

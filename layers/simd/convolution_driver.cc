@@ -3,7 +3,6 @@
 // sums will do and the output stage packs, microkernels finish the job. Otherwise they give partial
 // sums, short enough not to overflow, which are added up and finished here in 64 bits. A layer
 // that asks for the int32 sums themselves gets them as they leave the microkernel.
-#include <bit>
 #include <cstring>
 #include <memory>
 #include <numeric>
@@ -236,19 +235,17 @@ class PackedConvolution {
     const ptrdiff_t block = block_;
     groups_ = std::ssize(groups);
     weights_.resize(blocks_.size() * groups_ * block);
+    const int64_t depth = layer.geometry.depth();
+    std::vector<Weight> row(depth + kSize);
     for (size_t index = 0; index < blocks_.size(); ++index) {
       for (int i = 0; i < blocks_[index].channels; ++i) {
-        const int16_t* from =
-            layer.weights.data() + (blocks_[index].first_channel + i) * layer.geometry.depth();
+        const int16_t* from = layer.weights.data() + (blocks_[index].first_channel + i) * depth;
+        std::copy_n(from, depth, row.data());
         int32_t* to = weights_.data() + index * groups_ * block + LaneOfChannel(i, block_);
         for (const auto [first, count] : groups) {
-          const auto pack = [weights = from + first](int size) {
-            std::array<Weight, kSize> group{};
-            for (int k = 0; k < kSize; ++k)
-              group[k] = k < size ? static_cast<Weight>(weights[k]) : 0;
-            return std::bit_cast<int32_t>(group);
-          };
-          *to = count == kSize ? pack(kSize) : pack(count);
+          uint32_t group = 0;
+          std::memcpy(&group, row.data() + first, kGroupBytes);
+          *to = static_cast<int32_t>(group & UINT32_MAX >> (kSize - count) * 8 * sizeof(Weight));
           to += block;
         }
       }

@@ -10,6 +10,8 @@
 namespace bittrue::simd {
 
 std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(Lstm layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(Svdf layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Pooling& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& microkernels);

@@ -25,6 +25,19 @@ struct Avx512 {
     _mm256_storeu_si256(static_cast<__m256i*>(p), _mm512_cvtepi16_epi8(x));
   }
 
+  // Up to 63 bytes. No others are touched.
+  static Words LoadShort(const void* p, ptrdiff_t bytes, ElementType type) {
+    const __m512i raw = _mm512_maskz_loadu_epi8((uint64_t{1} << bytes) - 1, p);
+    if (type == ElementType::kInt16) return raw;
+    const __m256i half = _mm512_castsi512_si256(raw);
+    return type == ElementType::kInt8 ? _mm512_cvtepi8_epi16(half) : _mm512_cvtepu8_epi16(half);
+  }
+  static void StoreShort(Words x, bool to_bytes, ptrdiff_t count, void* p) {
+    const __mmask32 mask = (1U << count) - 1;
+    if (!to_bytes) return _mm512_mask_storeu_epi16(p, mask, x);
+    _mm512_mask_storeu_epi8(p, mask, _mm512_castsi256_si512(_mm512_cvtepi16_epi8(x)));
+  }
+
   static Sums InterleaveLow(Words a, Words b) { return _mm512_unpacklo_epi16(a, b); }
   static Sums InterleaveHigh(Words a, Words b) { return _mm512_unpackhi_epi16(a, b); }
   static Words Narrow(Sums low, Sums high) { return _mm512_packs_epi32(low, high); }

@@ -22,7 +22,7 @@ struct Assembly {
   Kind kind = Kind::kComputed;
   std::vector<Piece> pieces;  // In the stream's order.
   int height = 0, width = 0, depth = 0;
-  int64_t weight_digest = 0;
+  uint32_t weight_digest = 0;
   std::optional<int> output;  // The call's output tensor that it is, if no operation reads it.
 
   ElementType type() const { return pieces[0].map.type; }

@@ -99,7 +99,7 @@ uint8_t* InputBuffer::Fetch(const Memory& memory, uint8_t* scratch) const {
   return scratch + offset_;
 }
 
-void InputBuffer::LoadPixel(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
+void InputBuffer::Load(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
   const int64_t pixel = int64_t{height_ == 1 ? 0 : y} * width_ + (width_ == 1 ? 0 : x);
   const int64_t zero_point = map_->zero_point;
   VisitType(map_->type, [&]<class T>(T) {
@@ -108,9 +108,21 @@ void InputBuffer::LoadPixel(const uint8_t* scratch, int y, int x, std::span<int6
     const auto centred = [&](T stored) {
       return (static_cast<int64_t>(stored) << 16 >> 16) - zero_point;
     };
-    if (map_->depth == 1) return std::fill(values.begin(), values.end(), centred(from[0]));
     std::transform(from, from + values.size(), values.begin(), centred);
   });
+}
+
+void InputBuffer::LoadPixel(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
+  if (map_->depth != 1 || values.empty()) return Load(scratch, y, x, values);
+  Load(scratch, y, x, values.first(1));
+  std::fill(values.begin() + 1, values.end(), values[0]);
+}
+
+void InputBuffer::LoadPixels(const uint8_t* scratch, int y, int x, int depth,
+                             std::span<int64_t> values) const {
+  if (map_->depth == depth && width_ > 1) return Load(scratch, y, x, values);
+  for (; !values.empty(); values = values.subspan(depth))
+    LoadPixel(scratch, y, x++, values.first(depth));
 }
 
 OutputBuffer::OutputBuffer(const Operation& op, ScratchPlan& plan)
@@ -118,19 +130,28 @@ OutputBuffer::OutputBuffer(const Operation& op, ScratchPlan& plan)
       offset_(plan.Take(op.output.bytes())),
       rearranged_(op.rearranges() ? plan.Take(op.output.bytes()) : offset_) {}
 
-void OutputBuffer::StorePixel(uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
+void OutputBuffer::StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
   const Operation& op = *op_;
   const ElementType type = op.output.type;
   if (!op.bias.empty()) {
-    for (size_t c = 0; c < values.size(); ++c)
-      values[c] = op.scales[c].Apply(values[c] + op.bias[c]);
+    for (size_t first = 0; first < values.size(); first += op.depth) {
+      for (int c = 0; c < op.depth; ++c)
+        values[first + c] = op.scales[c].Apply(values[first + c] + op.bias[c]);
+    }
   } else if (const Scale scale = op.scales[0];
              !scale.is_one() || scale.shift > 31 - scale.double_shift) {
-    for (int64_t& value : values) value = scale.Apply(value);
+    scale.ApplyToAll(values);
   }
   const Range range = RangeOf(type);
   VisitType(type, [&]<class T>(T) {
     T* to = reinterpret_cast<T*>(scratch + offset_) + (int64_t{y} * op.width + x) * op.depth;
+    if (op.activation.function == Function::kNone) {
+      const Range clamp = op.activation.range;
+      const int64_t zero_point = op.activation.zero_point;
+      for (const int64_t value : values)
+        *to++ = static_cast<T>(range.Clamp(clamp.Clamp(value + zero_point)));
+      return;
+    }
     for (const int64_t value : values)
       *to++ = static_cast<T>(range.Clamp(Activate(op.activation, type, value)));
   });

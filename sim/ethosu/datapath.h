@@ -27,8 +27,11 @@ class InputBuffer {
   uint8_t* Fetch(const Memory& memory, uint8_t* scratch) const;
   // The channels of one pixel of that copy, less the zero point. Broadcast axes repeat.
   void LoadPixel(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
+  // The same for pixels of `depth` channels, from there on along the row.
+  void LoadPixels(const uint8_t* scratch, int y, int x, int depth, std::span<int64_t> values) const;
 
  private:
+  void Load(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
   void Upscale(uint8_t* scratch) const;
 
   const FeatureMap* map_ = nullptr;
@@ -36,14 +39,14 @@ class InputBuffer {
   size_t gathered_ = 0, offset_ = 0;
 };
 
-// Takes an operation's values a pixel at a time, and ends by writing them to memory.
+// Takes an operation's values some pixels at a time, and ends by writing them to memory.
 class OutputBuffer {
  public:
   OutputBuffer(const Operation& op, ScratchPlan& plan);
 
   uint8_t* data(uint8_t* scratch) const { return scratch + offset_; }
-  // Adds the bias, scales, activates. May change `values`.
-  void StorePixel(uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
+  // Adds the bias, scales and activates the pixels from there on. May change `values`.
+  void StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
   // Reverses, transposes and writes.
   void Flush(const Memory& memory, uint8_t* scratch) const;
 

@@ -10,7 +10,9 @@ Routine RoutineMaker::Make(const Operation& op) {
   if (op.convolves()) return MakeConvolution(op);
   std::optional<Routine> shortcut;
   if (set_ != InstructionSet::kReference) {
-    if (op.code == code::kPool) shortcut = PoolShortcut(op, set_);
+    if (op.code == code::kPool)
+      shortcut = (op.mode >= kArgMaxX ? ArgMaxShortcut : PoolShortcut)(op, set_);
+    if (op.code == code::kResize) shortcut = ResizeShortcut(op);
     if (op.code == code::kElementwise) shortcut = ElementwiseShortcut(op, set_);
   }
   if (shortcut) return *shortcut;
@@ -21,10 +23,10 @@ Routine RoutineMaker::Make(const Operation& op) {
 }
 
 std::optional<OutputStage> ClampOf(const Operation& op) {
-  using Function = Activation::Function;
+  using enum Activation::Function;
   const Activation& activation = op.activation;
-  const bool byte_table = activation.function == Function::kLookUp && op.output.element_size() == 1;
-  if (!IsNarrow(op.output.type) || !(activation.function == Function::kNone || byte_table)) {
+  const bool byte_table = activation.function == kLookUp && op.output.element_size() == 1;
+  if (!IsNarrow(op.output.type) || !(activation.function == kNone || byte_table)) {
     return std::nullopt;
   }
   const ElementType type = !byte_table                  ? op.output.type
@@ -36,13 +38,15 @@ std::optional<OutputStage> ClampOf(const Operation& op) {
   return OutputStage{type, {}, Rounding::kSingle, activation.zero_point, range};
 }
 
-std::optional<OutputStage> StageOf(const Operation& op) {
+std::optional<OutputStage> StageOf(const Operation& op) { return StageOf(op, op.scales); }
+
+std::optional<OutputStage> StageOf(const Operation& op, std::span<const Scale> scales) {
   const RoundingMode mode = op.scales[0].mode;
   const bool twice = mode == RoundingMode::kDouble && op.scales[0].double_shift == 0;
   std::optional<OutputStage> stage = ClampOf(op);
   if (!stage || !(twice || mode == RoundingMode::kNatural)) return std::nullopt;
   if (twice) stage->rounding = Rounding::kDouble;
-  for (const Scale& scale : op.scales) {
+  for (const Scale& scale : scales) {
     if (scale.multiplier > INT32_MAX || scale.shift < 1 || scale.shift > 62) return std::nullopt;
     stage->multipliers.push_back({static_cast<int32_t>(scale.multiplier), 31 - scale.shift});
   }

@@ -36,6 +36,7 @@ class RoutineMaker {
 // The core's stage with the operation's scales, if it has one. It ends before any table, and
 // equals the NPU's only while values fit 32 bits.
 std::optional<OutputStage> StageOf(const Operation& op);
+std::optional<OutputStage> StageOf(const Operation& op, std::span<const Scale> scales);
 // The zero point and the clamp of such a stage, without multipliers.
 std::optional<OutputStage> ClampOf(const Operation& op);
 // The table that follows such a stage.
@@ -59,6 +60,16 @@ class LastKernel {
 
 std::optional<Routine> ElementwiseShortcut(const Operation& op, InstructionSet set);
 std::optional<Routine> PoolShortcut(const Operation& op, InstructionSet set);
+std::optional<Routine> ArgMaxShortcut(const Operation& op, InstructionSet set);
+std::optional<Routine> ResizeShortcut(const Operation& op);
+
+struct Neighbour {
+  int position;
+  int64_t weight;
+};
+
+// What RESIZE blends for one output position, along an axis of `size` inputs.
+std::array<Neighbour, 2> Neighbours(const ResizeSteps& steps, int mode, int output, int size);
 
 Routine MakeTransfer(const Operation& op);
 Routine MakePool(const Operation& op);

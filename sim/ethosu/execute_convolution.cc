@@ -1,6 +1,7 @@
 // Convolutions run on the shared core. Where bounds prove that one of its output stages equals the
 // NPU's, it finishes them too. Otherwise it gives exact sums.
 #include <algorithm>
+#include <bit>
 
 #include "layers/prepare.h"
 #include "sim/ethosu/datapath.h"
@@ -34,12 +35,28 @@ std::vector<int64_t> SumBounds(const Operation& op) {
   return bounds;
 }
 
-std::optional<OutputStage> EqualStage(const Operation& op, const std::vector<int64_t>& bounds) {
-  std::optional<OutputStage> stage = StageOf(op);
-  if (!stage || op.initial || op.bias.empty()) return std::nullopt;
+// The same results from a shift that the core has: it lacks 0 and 63.
+Scale WithUsualShift(Scale scale, int64_t bound) {
+  if (scale.Apply(bound) == 0 && scale.Apply(-bound) == 0) return {0, 31};
+  if (scale.shift == 0 && scale.multiplier <= INT32_MAX) {
+    scale.shift = std::countl_zero(static_cast<uint32_t>(scale.multiplier)) - 1;
+    scale.multiplier <<= scale.shift;
+  }
+  return scale;
+}
+
+std::optional<OutputStage> EqualStage(const Operation& op, std::vector<int64_t> bounds) {
+  if (op.initial || op.bias.empty()) return std::nullopt;
+  std::vector<Scale> scales;
   for (int channel = 0; channel < op.depth; ++channel) {
-    const Scale& scale = op.scales[channel];
-    const int64_t bound = bounds[channel] + std::abs(op.bias[channel]);
+    bounds[channel] += std::abs(op.bias[channel]);
+    scales.push_back(WithUsualShift(op.scales[channel], bounds[channel]));
+  }
+  std::optional<OutputStage> stage = StageOf(op, scales);
+  if (!stage) return std::nullopt;
+  for (int channel = 0; channel < op.depth; ++channel) {
+    const Scale& scale = scales[channel];
+    const int64_t bound = bounds[channel];
     // The core keeps 32 bits: of the shifted sum when it rounds twice, and of the result.
     const bool fits = stage->rounding == Rounding::kDouble
                           ? bound <= INT32_MAX >> std::max(31 - scale.shift, 0)
@@ -105,7 +122,7 @@ Routine WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kerne
       if (op.initial) initial.LoadPixel(scratch, y, x, start);
       std::transform(values.begin(), values.end(), start.begin(), values.begin(), std::plus());
       fits &= FitsAccumulators(op, values);
-      output.StorePixel(scratch, y, x, values);
+      output.StorePixels(scratch, y, x, values);
     });
     output.Flush(memory, scratch);
     return fits;

@@ -19,9 +19,9 @@ void Combine(const Operation& op, Values a, Values b) {
     std::transform(a.begin(), a.end(), b.begin(), a.begin(), function);
   };
   const auto scaled = [&](auto function) {
-    plain([&](int64_t x, int64_t y) {
-      return static_cast<int64_t>(function(left.Apply(x), right.Apply(y)));
-    });
+    left.ApplyToAll(a);
+    right.ApplyToAll(b);
+    plain([&](int64_t x, int64_t y) { return static_cast<int64_t>(function(x, y)); });
   };
   const auto compare = [&](auto holds) {
     scaled([&](int64_t x, int64_t y) { return holds(x, y) ? -1 : 0; });
@@ -64,18 +64,24 @@ Routine MakeElementwise(const Operation& op) {
   const std::array inputs = {InputBuffer(op.operands[0].map, plan),
                              InputBuffer(op.operands[1].map, plan)};
   const OutputBuffer output(op, plan);
+  constexpr int kPiece = 1024;
+  const int pixels = std::clamp(kPiece / op.depth, 1, op.width);
+  const size_t piece_bytes = sizeof(int64_t) * pixels * op.depth;
+  const std::array pieces = {plan.Take(piece_bytes), plan.Take(piece_bytes)};
   const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
     for (const InputBuffer& input : inputs) input.Fetch(memory, scratch);
-    std::array values = {std::vector<int64_t>(op.depth), std::vector<int64_t>(op.depth)};
     for (int y = 0; y < op.height; ++y) {
-      for (int x = 0; x < op.width; ++x) {
+      for (int x = 0; x < op.width; x += pixels) {
+        std::array<Values, 2> values;
         for (size_t side = 0; side < 2; ++side) {
+          values[side] = Values(reinterpret_cast<int64_t*>(scratch + pieces[side]),
+                                std::min(pixels, op.width - x) * op.depth);
           op.operands[side].map
-              ? inputs[side].LoadPixel(scratch, y, x, values[side])
+              ? inputs[side].LoadPixels(scratch, y, x, op.depth, values[side])
               : std::fill(values[side].begin(), values[side].end(), op.operands[side].scalar);
         }
         Combine(op, values[0], values[1]);
-        output.StorePixel(scratch, y, x, values[0]);
+        output.StorePixels(scratch, y, x, values[0]);
       }
     }
     output.Flush(memory, scratch);

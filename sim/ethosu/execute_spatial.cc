@@ -67,10 +67,7 @@ class PoolWindow {
   std::vector<int64_t> tap_, best_;
 };
 
-struct Neighbour {
-  int position;
-  int64_t weight;
-};
+}  // namespace
 
 std::array<Neighbour, 2> Neighbours(const ResizeSteps& steps, int mode, int output, int size) {
   const int64_t at = output * steps.step + steps.offset;
@@ -83,8 +80,6 @@ std::array<Neighbour, 2> Neighbours(const ResizeSteps& steps, int mode, int outp
     return {{{inside(2 * fraction >= steps.numerator ? low + 1 : low), 1}, {0, 0}}};
   return {{{inside(low), steps.numerator - fraction}, {inside(low + 1), fraction}}};
 }
-
-}  // namespace
 
 Routine MakePool(const Operation& op) {
   ScratchPlan plan;
@@ -104,7 +99,7 @@ Routine MakePool(const Operation& op) {
                    : std::fill(values.begin(), values.end(), 0);
         window.Fold(y, x, values);
         fits &= !sums || FitsAccumulators(op, values);
-        output.StorePixel(scratch, y, x, values);
+        output.StorePixels(scratch, y, x, values);
       }
     }
     output.Flush(memory, scratch);
@@ -132,7 +127,7 @@ Routine MakeResize(const Operation& op) {
             for (int c = 0; c < op.depth; ++c) values[c] += weight * corner[c];
           }
         }
-        output.StorePixel(scratch, y, x, values);
+        output.StorePixels(scratch, y, x, values);
       }
     }
     output.Flush(memory, scratch);

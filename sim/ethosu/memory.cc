@@ -7,35 +7,57 @@
 namespace bittrue::ethosu {
 namespace {
 
-// Some pixels of one row in one tile, on either side of a copy.
+// A box of pixels in one tile, on either side of a copy.
 template <class Byte>
 struct Pixels {
   Byte* data;
-  int64_t pixel_stride, brick_stride;
+  int64_t row_stride, pixel_stride, brick_stride;
+};
+
+struct Counts {
+  int64_t rows, pixels, bricks;
 };
 
 // A size that the compiler knows is one instruction, and not a call.
 template <class Size>
-void CopyBricks(Pixels<const uint8_t> from, Pixels<uint8_t> to, int64_t pixels, int64_t bricks,
-                Size bytes) {
-  for (int64_t brick = 0; brick < bricks; ++brick) {
-    const uint8_t* source = from.data + brick * from.brick_stride;
-    uint8_t* target = to.data + brick * to.brick_stride;
+void CopyBricks(Pixels<const uint8_t> from, Pixels<uint8_t> to, Counts counts, Size bytes) {
+  for (int64_t row = 0; row < counts.rows; ++row) {
+    const uint8_t* source = from.data + row * from.row_stride;
+    uint8_t* target = to.data + row * to.row_stride;
+    int64_t brick = 0;
+    // Four bricks fill a cache line of the dense tensor.
+    for (; brick + 4 <= counts.bricks; brick += 4) {
+      for (int64_t i = 0; i < counts.pixels; ++i) {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < pixels; ++i) {
-      std::memcpy(target + i * to.pixel_stride, source + i * from.pixel_stride, bytes);
+        for (int64_t k = brick; k < brick + 4; ++k) {
+          std::memcpy(target + k * to.brick_stride + i * to.pixel_stride,
+                      source + k * from.brick_stride + i * from.pixel_stride, bytes);
+        }
+      }
+    }
+    for (; brick < counts.bricks; ++brick) {
+      for (int64_t i = 0; i < counts.pixels; ++i) {
+        std::memcpy(target + brick * to.brick_stride + i * to.pixel_stride,
+                    source + brick * from.brick_stride + i * from.pixel_stride, bytes);
+      }
     }
   }
 }
 
-void CopyPixels(Pixels<const uint8_t> from, Pixels<uint8_t> to, int64_t pixels, int64_t bricks,
-                int64_t bytes) {
+[[gnu::always_inline]] inline void CopyPixels(Pixels<const uint8_t> from, Pixels<uint8_t> to,
+                                              Counts counts, int64_t bytes) {
   if (from.pixel_stride == bytes && to.pixel_stride == bytes)
-    return CopyBricks(from, to, 1, bricks, pixels * bytes);
-  if (bytes > 32) return CopyBricks(from, to, pixels, bricks, bytes);
+    bytes *= std::exchange(counts.pixels, 1);
+  if (counts.pixels == 1 && from.row_stride == bytes && to.row_stride == bytes)
+    bytes *= std::exchange(counts.rows, 1);
+  if (counts.rows * counts.pixels * counts.bricks == 1) {
+    std::memcpy(to.data, from.data, bytes);
+    return;
+  }
+  if (bytes > 32) return CopyBricks(from, to, counts, bytes);
   const auto piece = [&]<int64_t kBytes>() {
     if ((bytes & kBytes) == 0) return;
-    CopyBricks(from, to, pixels, bricks, std::integral_constant<size_t, kBytes>());
+    CopyBricks(from, to, counts, std::integral_constant<size_t, kBytes>());
     from.data += kBytes;
     to.data += kBytes;
   };
@@ -45,32 +67,52 @@ void CopyPixels(Pixels<const uint8_t> from, Pixels<uint8_t> to, int64_t pixels, 
   (std::make_integer_sequence<int, 6>());
 }
 
-// Calls copy(its pixels in memory, those in the dense tensor, pixels, bricks, bytes of each) for
-// what lies inside the region, and skip(those in the dense tensor, pixels, bytes) for the rest.
+// Calls copy(its pixels in memory, those in the dense tensor, counts, bytes of a brick) for what
+// lies inside the region, and skip(those in the dense tensor, pixels, bytes) for the rest.
 template <class Byte, class Copy, class Skip>
 void ForEachPart(const FeatureMap& map, const Memory& memory, Byte* dense, Pitch pitch, Copy copy,
                  Skip skip) {
   if (pitch.width == 0) pitch = {map.width, map.depth};
   const int64_t size = map.element_size();
-  const auto visit = [&](const Strip& strip, int bricks) {
-    const int64_t pixel = int64_t{strip.y} * pitch.width + strip.x;
-    const Pixels<Byte> plain{dense + (pixel * pitch.depth + strip.c) * size, pitch.depth * size,
-                             16 * size};
-    if (!map.Holds(strip)) return skip(plain, strip.pixels, strip.channels * size);
-    copy(Pixels<uint8_t>{memory.At(map.region.start + strip.offset), strip.pixel_stride,
-                         map.stride_c},
-         plain, strip.pixels, bricks, strip.channels * size);
+  const int64_t dense_pixel = pitch.depth * size, dense_row = pitch.width * dense_pixel;
+  const int64_t pixel_stride = map.bricks ? 16 * size : map.stride_x;
+  const auto in_dense = [&](int y, int x, int c) {
+    return Pixels<Byte>{dense + y * dense_row + x * dense_pixel + c * size, dense_row, dense_pixel,
+                        16 * size};
   };
-  // A row's whole bricks go together, if the first and the last lie inside.
+  const auto in_memory = [&](int64_t offset) {
+    return Pixels<uint8_t>{memory.At(map.region.start + offset), map.stride_y, pixel_stride,
+                           map.stride_c};
+  };
+  const auto visit = [&](const Box& box, int bricks) {
+    const Counts counts{box.end_y - box.y, box.end_x - box.x, bricks};
+    const int64_t bytes = (bricks > 1 ? 16 : box.end_c - box.c) * size;
+    const int64_t offset = map.OffsetOf(box.y, box.x, box.c);
+    int64_t lowest = offset, highest = offset;
+    for (const int64_t reach : {(counts.rows - 1) * map.stride_y,
+                                (counts.pixels - 1) * pixel_stride, (bricks - 1) * map.stride_c}) {
+      (reach < 0 ? lowest : highest) += reach;
+    }
+    if (map.region.Holds(lowest, highest - lowest + bytes))
+      return copy(in_memory(offset), in_dense(box.y, box.x, box.c), counts, bytes);
+    map.ForEachStrip(box, [&](const Strip& strip) {
+      const Pixels<Byte> plain = in_dense(strip.y, strip.x, strip.c);
+      if (!map.Holds(strip)) return skip(plain, strip.pixels, strip.channels * size);
+      copy(in_memory(strip.offset), plain, Counts{1, strip.pixels, 1}, strip.channels * size);
+    });
+  };
   const int whole = map.bricks ? map.depth / 16 : 0;
-  map.ForEachStrip({0, 0, 0, map.height, map.width, whole > 0 ? 16 : 0}, [&](Strip strip) {
-    Strip last = strip;
-    last.offset += (whole - 1) * map.stride_c;
-    if (map.Holds(strip) && map.Holds(last)) return visit(strip, whole);
-    for (; strip.c < 16 * whole; strip.c += 16, strip.offset += map.stride_c) visit(strip, 1);
-  });
-  map.ForEachStrip({0, 0, 16 * whole, map.height, map.width, map.depth},
-                   [&](const Strip& strip) { visit(strip, 1); });
+  const int middle = std::min(map.width0, map.width);
+  const int left = std::min(map.height0, map.height), right = std::min(map.height1, map.height);
+  const auto tile = [&](int y, int x, int end_y, int end_x) {
+    if (y >= end_y || x >= end_x) return;
+    if (whole > 0) visit({y, x, 0, end_y, end_x, 16 * whole}, whole);
+    if (16 * whole < map.depth) visit({y, x, 16 * whole, end_y, end_x, map.depth}, 1);
+  };
+  tile(0, 0, left, middle);
+  tile(left, 0, map.height, middle);
+  tile(0, middle, right, map.width);
+  tile(right, middle, map.height, map.width);
 }
 
 }  // namespace
@@ -111,7 +153,8 @@ void Gather(const FeatureMap& map, const Memory& memory, void* dense, Pitch pitc
   ForEachPart(
       map, memory, static_cast<uint8_t*>(dense), pitch,
       [](Pixels<uint8_t> from, Pixels<uint8_t> to, auto... sizes) {
-        CopyPixels({from.data, from.pixel_stride, from.brick_stride}, to, sizes...);
+        CopyPixels({from.data, from.row_stride, from.pixel_stride, from.brick_stride}, to,
+                   sizes...);
       },
       [](Pixels<uint8_t> to, int64_t pixels, int64_t bytes) {
         for (int64_t i = 0; i < pixels; ++i) std::fill_n(to.data + i * to.pixel_stride, bytes, 0);

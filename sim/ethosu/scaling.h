@@ -1,7 +1,9 @@
 // The NPU's rounding modes.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 
 namespace bittrue::ethosu {
 
@@ -34,6 +36,19 @@ struct Scale {
     }
     const __int128_t result = Round(static_cast<__int128_t>(value) * multiplier);
     return result > kLimit ? kLimit : result < -kLimit ? -kLimit : static_cast<int64_t>(result);
+  }
+
+  void ApplyToAll(std::span<int64_t> values) const {
+    if (shift == 0 && multiplier == 1) return;
+    const Scale scale = *this;
+    const bool plain = shift < 62 && multiplier >= 0 && multiplier <= INT32_MAX;
+    const std::array addends = {plain ? Addend<int64_t>(false) : 0,
+                                plain ? Addend<int64_t>(true) : 0};
+    for (int64_t& value : values) {
+      const bool small = plain && value == static_cast<int32_t>(value);
+      const int64_t product = small ? value * scale.multiplier : 0;
+      value = small ? (product + addends[product < 0 ? 1 : 0]) >> scale.shift : scale.Apply(value);
+    }
   }
 
   // What is added to a product, by its sign, before the shift rounds down.

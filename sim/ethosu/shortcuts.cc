@@ -50,12 +50,16 @@ std::optional<ScaledBinary::Kind> KindOf(int mode) {
 
 // Whether the output scale divides every sum of a window by its size, as an average does.
 bool ScaleAverages(const Operation& op, const FeatureMap& input) {
-  constexpr int64_t kMostTried = 1 << 14;
+  if (input.element_size() != 1) return false;
   const int64_t count = int64_t{op.window.y.taps} * op.window.x.taps;
   const Range values = RangeOf(input.type);
-  if (count * (values.max - values.min) > kMostTried) return false;
-  for (int64_t sum = count * values.min; sum <= count * values.max; ++sum) {
-    if (op.scales[0].Apply(sum) != DivideTiesAway(sum, count)) return false;
+  const Range sums{count * values.min, count * values.max};
+  // Neither ever falls, so they are equal if they are at both ends and around each step.
+  for (int64_t value = values.min - 1; value <= values.max; ++value) {
+    for (const int64_t beside : {-1, 0, 1}) {
+      const int64_t sum = sums.Clamp(value * count + count / 2 + beside);
+      if (op.scales[0].Apply(sum) != DivideTiesAway(sum, count)) return false;
+    }
   }
   return true;
 }
@@ -149,14 +153,18 @@ std::optional<Routine> PoolShortcut(const Operation& op, InstructionSet set) {
 
   ScratchPlan plan;
   const InputBuffer input(op, plan);
-  std::optional<Kernel> pool;
+  const bool only_clamps =
+      stage->scale.is_one() && stage->type == map->type && stage->zero_point == map->zero_point;
+  std::shared_ptr<const Kernel> pool, ending;
   if (taps > 1 || y.input != y.output || x.input != x.output) {
-    pool = Prepare(Pooling{averages ? Pooling::Kind::kAverage : Pooling::Kind::kMaximum, map->type,
-                           op.window, op.depth, RangeOf(map->type)},
-                   set);
+    (only_clamps ? ending : pool) = std::make_shared<const Kernel>(
+        Prepare(Pooling{averages ? Pooling::Kind::kAverage : Pooling::Kind::kMaximum, map->type,
+                        op.window, op.depth, only_clamps ? stage->range : RangeOf(map->type)},
+                set));
   }
+  if (!ending) ending = std::make_shared<const Kernel>(Prepare(*stage, set));
   const size_t pooled = plan.Take(pool ? flat[0] * map->element_size() : 0);
-  const LastKernel last(op, std::make_shared<const Kernel>(Prepare(*stage, set)), set, plan);
+  const LastKernel last(op, ending, set, plan);
   const auto run = [=](const Memory& memory, uint8_t* scratch, Workers* workers) {
     std::array<const void*, 1> data = {input.Fetch(memory, scratch)};
     if (pool) {

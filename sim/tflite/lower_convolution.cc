@@ -97,14 +97,15 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
   const std::vector<Affine> channels = PerChannel(weights, form.channels_last ? 3 : 0);
   const bool per_tensor = weights.quantization.channels.size() == 1;
   if (!per_tensor && weights.type == kUint8) Refuse("uint8 weights per channel are not supported");
+  const float output_scale = PerTensor(op.Out()).scale;
   std::vector<Multiplier> multipliers;
   for (const Affine& channel : channels) {
     if (channel.zero_point != 0 && !(per_tensor && weights_may_have_zero_point)) {
       Refuse("these weights are supported with the zero point 0 only, found {}",
              channel.zero_point);
     }
-    multipliers.push_back(ExactMultiplier(
-        DeriveScale(input.scale, channel.scale, PerTensor(op.Out()).scale, rule.derivation)));
+    multipliers.push_back(
+        ExactMultiplier(DeriveScale(input.scale, channel.scale, output_scale, rule.derivation)));
   }
   if (HasWideSums(op, form) && !IsFloatingPoint(rule.rounding))
     rule.rounding = op.profile().wide_sums;

@@ -69,7 +69,7 @@ class Installed(unittest.TestCase):
 
     def test_errors_and_arrays(self):
         expected = [
-            r"bittrue \d+\.\d+\.\d+ \((reference|sse4\.1|avx2|neon)\)",
+            r"bittrue \d+\.\d+\.\d+ \([a-z0-9.-]+\)",
             r"input 0: expected int8 (1x\w+), found uint8 \1",
             r"input 0: expected int8 1x\w+, found int8 2x3",
             r"input 0: expected \d+ bytes for its own type and shape, found 5",

@@ -45,7 +45,8 @@ void SetLimits(const std::string& settings) {
 
 struct Model::Impl {
   Impl(const ModelOptions& options, const std::vector<Array>& first_frame)
-      : model(commands::LoadModel(options)),
+      : threads(options.threads),
+        model(commands::LoadModel(options)),
         program(model->Compile(
             first_frame.empty()
                 ? commands::CompileOptionsOf(options)
@@ -59,6 +60,7 @@ struct Model::Impl {
     }
   }
 
+  int threads;
   std::unique_ptr<bittrue::Model> model;
   std::shared_ptr<const Program> program;
   std::vector<Tensor> inputs, outputs;
@@ -118,8 +120,10 @@ struct Session::Impl {
 };
 
 Session::Session(const Model& model)
-    : impl_(WithPublicErrors(
-          [&] { return std::make_unique<Impl>(Impl{bittrue::Session(model.impl_->program)}); })) {}
+    : impl_(WithPublicErrors([&] {
+        return std::make_unique<Impl>(
+            Impl{bittrue::Session(model.impl_->program, model.impl_->threads)});
+      })) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;

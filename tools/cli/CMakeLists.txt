@@ -1,6 +1,6 @@
 add_executable(bittrue
-    accuracy.cc arguments.cc check.cc command.cc compare.cc completion.cc explain.cc inspect.cc
-    main.cc manual.cc narrowing.cc run.cc signals.cc suite.cc suite_make.cc suite_run.cc
+    accuracy.cc arguments.cc check.cc command.cc compare.cc completion.cc explain.cc heap.cc
+    inspect.cc main.cc manual.cc narrowing.cc run.cc signals.cc suite.cc suite_make.cc suite_run.cc
     terminal.cc timeline.cc verify.cc)
 target_link_libraries(bittrue PRIVATE bittrue::commands CLI11::CLI11)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

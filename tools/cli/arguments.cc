@@ -48,7 +48,11 @@ Option KernelsOption(std::string& kernels) {
 }
 
 Option ThreadsOption(api::ModelOptions& arguments) {
-  return {"--threads", &arguments.threads, "How many frames may run at once", false, {{1, 1024}}};
+  return {"--threads",
+          &arguments.threads,
+          "Threads, for frames or for large layers",
+          false,
+          {{1, 1024}}};
 }
 
 Option InputShapeOption(api::ModelOptions& arguments) {

@@ -157,7 +157,8 @@ class Accuracy(CommandTest):
                 ],
                 "m.tflite",
             ),
-            ([self.folder / "bad", "-o", self.folder / "bad/a.png"], "that of a data file"),
+            ([self.folder / "bad", "-o", self.folder / "bad/a.png"], "overwrite an input"),
+            ([self.folder / "bad", "-o", self.folder / "bad/new.png"], "that of a data file"),
         ):
             self.assertIn(cause, self.call(2, "accuracy", FLOAT, INT8, "-i", *data).stderr)
         self.assertEqual((self.folder / "m.tflite").read_bytes(), INT8.read_bytes())

@@ -1,6 +1,7 @@
 #include "tools/cli/command.h"
 
 #include <CLI/CLI.hpp>
+#include <span>
 #include <sstream>
 
 #include "tools/cli/terminal.h"
@@ -45,7 +46,8 @@ struct OptionAdder {
   }
 };
 
-void Declare(CLI::App& app, const Command& command, const Command*& chosen) {
+void Declare(CLI::App& app, const Command& command, std::span<const char* const> words,
+             const Command*& chosen) {
   for (const Options& options : command.options) {
     for (const Option& option : options) {
       CLI::Option* added = std::visit(OptionAdder{app, option.names, option.help}, option.target);
@@ -57,7 +59,10 @@ void Declare(CLI::App& app, const Command& command, const Command*& chosen) {
   if (command.run) app.callback([&] { chosen = &command; });
   if (!command.subcommands.empty()) app.require_subcommand(1);
   for (const Command& subcommand : command.subcommands) {
-    Declare(*app.add_subcommand(subcommand.name, subcommand.help), subcommand, chosen);
+    CLI::App& added = *app.add_subcommand(subcommand.name, subcommand.help);
+    // Declaring every command's options would take milliseconds.
+    if (std::find(words.begin(), words.end(), subcommand.name) != words.end())
+      Declare(added, subcommand, words, chosen);
   }
 }
 
@@ -69,7 +74,7 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
   app.set_version_flag("--version", version);
   app.footer(std::string("Exit status: ") + kExitStatuses);
   const Command* chosen = nullptr;
-  Declare(app, program, chosen);
+  Declare(app, program, {argv, argv + argc}, chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "commands/commands.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/heap.h"
 #include "tools/cli/signals.h"
 #include "tools/cli/terminal.h"
 
@@ -46,6 +47,7 @@ ExitStatus Main(int argc, const char* const* argv) {
 int main(int argc, char** argv) {
   using namespace bittrue::cli;
   try {
+    TuneHeap();
     HoldClosedStreams();
     HandleSignals();
     return Main(argc, argv);
