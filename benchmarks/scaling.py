@@ -1,0 +1,70 @@
+"""Whole commands, and how their cost follows threads, frames and pixels."""
+
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from benchmarks.timing import Bench, ms, print_head, print_row, process
+
+KEYWORDS = "mlperf_kws_i8"
+MOBILENET = "mobilenet_v2_224_i8"
+DEEPLAB = "deeplabv3_mnv2_513_u8"
+
+
+def print_ratio(bench: Bench, title: str, first: list[str], second: list[str]) -> None:
+    a, b = bench.best(process(first), process(second), repeats=2)
+    peaks = ", ".join(f"{bench.peak_megabytes(command):.0f}" for command in (first, second))
+    print_row(title, ms(a), ms(b), f"{max(a, b) / min(a, b):.2f}", peaks)
+
+
+def with_open_sizes(source: Path, path: Path) -> Path:
+    model = schema.ModelT.InitFromPackedBuf(source.read_bytes(), 0)
+    graph = model.subgraphs[0]
+    graph.tensors[graph.inputs[0]].shapeSignature = [1, -1, -1, 3]
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+    return path
+
+
+def scaling(bench: Bench) -> None:
+    print_head("From, to", "ms", "ms", "Ratio", "Peak MB")
+    for title, name, frames in (
+        ("MobileNet v2, 400 frames", MOBILENET, 400),
+        ("DeepLab, one frame", DEEPLAB, 1),
+    ):
+        one, two = (bench.run_command(name, frames, threads) for threads in (1, 2))
+        print_ratio(bench, f"{title}: 1 thread, 2", one, two)
+    few, many = (bench.run_command(KEYWORDS, frames) for frames in (2000, 20000))
+    print_ratio(bench, "Keyword model: 2,000 frames, 20,000", few, many)
+
+    model = with_open_sizes(bench.case(MOBILENET) / "model.tflite", bench.folder / "open.tflite")
+    commands = []
+    for side in (224, 708):
+        path = bench.folder / f"{side}.bin"
+        path.write_bytes(np.random.default_rng(0).bytes(20 * side * side * 3))
+        shape = f"1x{side}x{side}x3"
+        commands.append(bench.command("run", model, "-i", path, "--input-shape", shape))
+    print_ratio(bench, "MobileNet v2, 20 frames: 224² pixels, 708²", *commands)
+
+
+def commands(bench: Bench) -> None:
+    case, dump = bench.case(MOBILENET), bench.folder / "dump"
+    job = (case / "model.tflite", "-i", case / "input_0.bin")
+    process(bench.command("run", *job, "-o", dump, "--layers"))()
+    files = [str(path) for path in (job[0], job[2], *(dump / "layers").iterdir())]
+    timed = {
+        "`compare` of MobileNet v2, every layer dumped": bench.command(
+            "compare", job[0], dump / "layers", *job[1:], "--require-all"
+        ),
+        "`run` of one frame of it": bench.command("run", *job),
+        "`cat` of those files": ["cat", *files],
+        "`run` of one frame of the keyword model": bench.run_command(KEYWORDS),
+    }
+    print_head("Command", "ms")
+    times = bench.best(*map(process, timed.values()), repeats=10)
+    for title, seconds in zip(timed, times, strict=True):
+        print_row(title, ms(seconds))
+    print_row("A frame of MobileNet v2, once loaded", ms(bench.frame(job[0])["seconds"]))
