@@ -114,10 +114,14 @@ test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-d
            test-page test-faults coverage test-install test-clean-system
 
 lint: setup build/linters/installed
+	@tools/install_packages.sh arm python sanitizers
+	cmake --preset lint --log-level=WARNING >/dev/null
+	cmake --build build-lint --target schemas
 	tools/lint.sh
 
 benchmark: all build/oracles/installed
-	$(ORACLES) -m benchmarks.peers "$(CORPUS)"
+	cmake --build --preset release --target bittrue_benchmarks
+	$(ORACLES) -m benchmarks "$(BITTRUE_DATA)"
 
 build/%/installed: tools/requirements/%.txt
 	@tools/install_packages.sh $*
