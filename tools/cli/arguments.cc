@@ -44,7 +44,7 @@ Option JsonOption(bool& json) {
 }
 
 Option KernelsOption(std::string& kernels) {
-  return {"--kernels", &kernels, "auto, reference, or an instruction set: sse4.1, avx2, neon"};
+  return {"--kernels", &kernels, "auto, reference, or an instruction set such as avx2"};
 }
 
 Option ThreadsOption(api::ModelOptions& arguments) {

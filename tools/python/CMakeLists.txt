@@ -4,6 +4,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS module.cc)
+target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(_core PRIVATE bittrue_api)
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -56,7 +56,7 @@ inline bool Convert(nb::handle value, api::Array& array) {
     PyBuffer_Release(&buffer);
   }
   PyErr_Clear();
-  if (array.dtype.empty()) array.dtype = nb::str(value.attr("dtype")).c_str();
+  if (array.dtype.empty()) array.dtype = nb::str(nb::handle(nb::getattr(value, "dtype"))).c_str();
   return true;
 }
 

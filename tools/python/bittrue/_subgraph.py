@@ -116,15 +116,17 @@ class Subgraph:
             self._compile([])
             self._compiles_late = False
         except Error as error:
-            # A shape may depend on an integer input's value, which is not known before invoke().
-            types = {index: self.tensors[index].tensor.dtype for index in self.inputs}
-            if not isinstance(error, UnsupportedError) or not any(
-                dtype in (np.int32, np.int64) for dtype in types.values()
-            ):
+            if not self._may_need_values(error):
                 raise _as_runtime_error(error) from None
+            types = {index: self.tensors[index].tensor.dtype for index in self.inputs}
             self._arrays = {i: np.zeros(shape, types[i]) for i, shape in self._shapes.items()}
             self._compiles_late = True
         self._allocated = True
+
+    def _may_need_values(self, error: Error) -> bool:
+        """A shape may depend on an integer input's value, which is not known before invoke()."""
+        types = (self.tensors[index].tensor.dtype for index in self.inputs)
+        return isinstance(error, UnsupportedError) and any(t in (np.int32, np.int64) for t in types)
 
     def _compile(self, first_frame: list[Array]) -> _core.Session:
         if self._model is None or first_frame:
@@ -152,6 +154,12 @@ class Subgraph:
             notices = session.run(self._keeps_all)
         except InputError as error:
             raise RunError(str(error)) from None
+        except UnsupportedError as error:
+            if self._compiles_late or not self._may_need_values(error):
+                raise
+            self._compiles_late = True
+            self.invoke()
+            return
         self._has_run = True
         if notices > self._warned:
             warn(notices_of(session), 3)
@@ -199,6 +207,10 @@ class Subgraph:
         except InputError as error:
             advice = "" if self._keeps_all else "; give experimental_preserve_all_tensors=True"
             raise InputError(f"{error}{advice}") from None
+
+    def get(self, index: int) -> Array:
+        """A copy. As in LiteRT, a NumPy scalar where the rank is 0."""
+        return self.view(index).copy()[()]
 
     def _require_allocated(self, index: int) -> None:
         if operator.index(index) not in self.tensors:

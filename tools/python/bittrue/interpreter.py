@@ -168,7 +168,7 @@ class Interpreter:
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy. An inner tensor needs `experimental_preserve_all_tensors`."""
-        return self._graph(subgraph_index).view(tensor_index).copy()
+        return self._graph(subgraph_index).get(tensor_index)
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives an input or an output in place."""
@@ -219,7 +219,7 @@ class SignatureRunner:
         for index, array in arrays.items():
             graph.set(index, array)
         graph.invoke()
-        return {name: graph.view(index).copy() for name, index in self._signature.outputs.items()}
+        return {name: graph.get(index) for name, index in self._signature.outputs.items()}
 
     def get_input_details(self) -> dict[str, dict[str, Any]]:
         return {name: self._graph.details(i) for name, i in self._signature.inputs.items()}
