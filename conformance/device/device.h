@@ -35,8 +35,6 @@ std::vector<std::string> SplitCommand(std::string_view command);
 
 class Device {
  public:
-  static constexpr double kDefaultSeconds = 300;
-
   // {case} and {out} in the command stand for the two folders.
   Device(std::string command, double seconds);
 

@@ -44,7 +44,6 @@ auto ParseFile(const Path& path, Parse parse) {
   });
 }
 
-
 std::optional<int64_t> ErrorsOf(const Json& json) {
   const Json errors = json.value("errors", Json());
   return errors.is_null() ? std::nullopt : std::optional(errors.get<int64_t>());

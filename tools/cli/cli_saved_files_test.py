@@ -43,7 +43,9 @@ class Saved(CommandTest):
         path = self.folder / "saved"
         call = ("run", path, "--root", TIDL, "--layers")
         config = (TIDL / "config.txt").read_text()
-        self.assertEqual(self.assert_alike(config, path, 0, *call, keys=["frames", "layers"])[0], 12)
+        self.assertEqual(
+            self.assert_alike(config, path, 0, *call, keys=["frames", "layers"])[0], 12
+        )
         path.write_bytes(config.replace("= 12", "=\u00a012").encode())
         self.assertIn("numFrames =<no-break space>12", self.call(2, *call).stderr)
         self.assert_alike(LOG, path, 0, "timeline", path, keys=["frames"])
@@ -68,7 +70,9 @@ class Saved(CommandTest):
         call = ("suite", "run", CASE, "--resume", journal := self.folder / "journal")
         self.call(0, *call)
         entries = [json.loads(line) for line in journal.read_text().splitlines()]
-        for saved in savings("".join(json.dumps(dict(reversed(e.items()))) + "\n" for e in entries)):
+        for saved in savings(
+            "".join(json.dumps(dict(reversed(e.items()))) + "\n" for e in entries)
+        ):
             journal.write_bytes(saved.encode())
             self.assertTrue(self.report(0, *call)["cases"][0]["resumed"])
 
@@ -156,7 +160,14 @@ class Paths(CommandTest):
         for call in [
             ("run", *job, "--layers", "-o", out / "é 1"),
             ("run", tidl / "config.txt", "--root", tidl, "-o", out / "é 2"),
-            ("inspect", npu / "model.tflite", "--debug-db", npu / "debug.xml", "--dot", out / "é 3"),
+            (
+                "inspect",
+                npu / "model.tflite",
+                "--debug-db",
+                npu / "debug.xml",
+                "--dot",
+                out / "é 3",
+            ),
             ("explain", *job, "--layer", "0", "--at", "0,0,0"),
             ("probe", model, "--all", "-o", out / "é 4"),
             ("extract", *job, "--layer", "1", "-o", out / "é 5"),

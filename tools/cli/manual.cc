@@ -51,7 +51,7 @@ std::string ManualPage(const Command& program) {
   }
   return page + fmt::format(
                     ".SH EXIT STATUS\n{}\n.SH ENVIRONMENT\n.TP\n.B NO_COLOR\nTurns colour off.\n"
-".TP\n.B BITTRUE_LIMITS\nAs \\-\\-limit, with commas between the limits.\n"
+                    ".TP\n.B BITTRUE_LIMITS\nAs \\-\\-limit, with commas between the limits.\n"
                     ".SH SEE ALSO\nThe full manual, in\n.IR /usr/share/doc/bittrue .\n",
                     kExitStatuses);
 }

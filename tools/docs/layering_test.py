@@ -5,7 +5,8 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-ORDER = "base quant layers formats sim conformance include commands tools benchmarks".split()
+ORDER = ["base", "quant", "layers", "formats", "sim", "conformance", "include", "commands"]
+ORDER += ["tools", "benchmarks"]
 TARGETS = "(tflite|ethosu|tidl|c7x)"
 # Files that match the first pattern may include none that matches the second.
 FORBIDDEN = [

@@ -6,27 +6,29 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 PROGRAM = "build/bittrue"
+BYTE_ORDERS: tuple[Literal["<", ">"], ...] = ("<", ">")
 CASES = ("abs_int8", "add_uint8", "abs_int16", "add_int32", "add_int64", "add_float32")
 DEMO = Path("examples/xnnpack_divergence")
 PAIR = Path("vectors/accuracy/vision")
 
 
-def call(*words: str | Path) -> Any:
+def call(*words: str | Path) -> Any:  # noqa: ANN401
     result = subprocess.run([PROGRAM, *words, "--json"], capture_output=True, check=False)
     return json.loads(result.stdout or "null") or result.stderr
 
 
-def layouts(array: np.ndarray, path: Path) -> Iterator[str]:
+def layouts(array: NDArray[Any], path: Path) -> Iterator[str]:
     """Saves the array in each way in turn."""
-    for order, ends, version in itertools.product("CF", "<>", (1, 2, 3)):
+    for order, ends, version in itertools.product("CF", BYTE_ORDERS, (1, 2, 3)):
         stored = np.array(array, array.dtype.newbyteorder(ends), order="F" if order == "F" else "C")
         with path.open("wb") as file:
-            np.lib.format.write_array(file, stored, (version, 0))
+            np.lib.format.write_array(file, stored, (version, 0))  # type: ignore[no-untyped-call]
         yield f"{array.dtype} {array.shape}, order {order}{ends}, version {version}"
 
 
@@ -35,7 +37,7 @@ def tensors(case: Path, folder: Path) -> Iterator[tuple[str, bool]]:
     ends = call("inspect", model)
     flags: list[str | Path] = [word for path in inputs for word in ("-i", path)]
 
-    def array(path: Path, row: Any) -> np.ndarray:
+    def array(path: Path, row: dict[str, Any]) -> NDArray[Any]:
         return np.fromfile(path, row["dtype"]).reshape(-1, *row["shape"])
 
     expected = array(case / "expected_0.bin", ends["outputs"][0])

@@ -66,7 +66,8 @@ class Report:
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
-        return vars(json.loads(self.to_json(), object_hook=lambda fields: Record(**fields)))
+        record: Record = json.loads(self.to_json(), object_hook=lambda fields: Record(**fields))
+        return vars(record)
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self._fields})
