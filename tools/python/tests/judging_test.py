@@ -156,7 +156,9 @@ def test_accuracy_takes_arrays_and_labels(tmp_path):
         lambda progress: bittrue.run_suite(VECTORS / "tflite", progress=progress),
     ],
 )
-def test_ctrl_c_ends_a_job(job):
+def test_ctrl_c_ends_a_job(job, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # It may be ignored.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     calls = []
 
     def interrupt(done, total):
