@@ -14,7 +14,8 @@ struct RunOptions {
   std::optional<Path> folder;
   bool layers = false;
   std::vector<Path> protected_files;  // Never overwritten.
-  int threads = 1;                    // Over frames. A program with state keeps to one.
+  // Each takes whole frames. With state, or fewer frames than threads, they share large layers.
+  int threads = 1;
   Progress progress;
   // With `layers`: files named as the target's board names them, which hold the last frame.
   bool board_names = false;

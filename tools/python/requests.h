@@ -127,7 +127,7 @@ class Keywords {
   }
 
   void RequireNoOthers() const {
-    if (left_.size() == 0) return;
+    if (left_.empty()) return;
     PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", (*left_.begin()).first.ptr());
     throw nb::python_error();
   }
