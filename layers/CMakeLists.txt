@@ -5,8 +5,8 @@ bittrue_library(layers
     reference/convolution.cc reference/detection.cc reference/elementwise.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc
     reference/resize.cc reference/unary.cc
-    simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/packing.cc
-    simd/recurrent_driver.cc simd/row_drivers.cc
+    simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc
+    simd/packing.cc simd/recurrent_driver.cc simd/row_drivers.cc
   PUBLIC bittrue::quant
   PRIVATE Eigen3::Eigen Threads::Threads xsimd)
 # A unit of its own, since Eigen's headers are slow to parse.

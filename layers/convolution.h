@@ -18,6 +18,7 @@ struct ConvolutionGeometry {
 
   int group_inputs() const { return input_channels / groups; }
   int group_outputs() const { return output_channels / groups; }
+  bool is_depthwise() const { return group_inputs() == 1 && group_outputs() == 1; }
   int taps() const { return window.y.taps * window.x.taps; }
   // Weights per output channel, ordered by tap row, tap column, then channel of the group.
   int64_t depth() const { return int64_t{taps()} * group_inputs(); }

@@ -8,6 +8,7 @@
 #include "layers/reduction.h"
 #include "layers/resize.h"
 #include "layers/simd/drivers.h"
+#include "layers/simd/folding.h"
 #include "layers/workers.h"
 #include "testing/dice.h"
 
@@ -176,6 +177,23 @@ TEST(Simd, Depthwise) {
     return ConvolutionTrial(
         dice, {RandomWindow(dice, false), channels, channels * dice.Pick({1, 1, 1, 2}), channels});
   });
+}
+
+TEST(Simd, FewChannelsInLongRows) {
+  int folded = 0;
+  HoldToReference(600, [&](LayerDice& dice) {
+    Window window = RandomWindow(dice, dice.OneIn(2));
+    window.x.output = dice.Pick({8, 12, 24, 35, 40});
+    window.x.input =
+        std::max(window.x.output * window.x.stride / window.x.spacing - dice.Int(0, 3), 1);
+    const int channels = dice.Pick({1, 2, 4, 8, 16, dice.Int(1, 40)});
+    const bool depthwise = dice.OneIn(2);
+    const Trial<Convolution> trial = ConvolutionTrial(
+        dice, {window, depthwise ? channels : dice.Int(1, 9), channels, depthwise ? channels : 1});
+    folded += simd::PixelsToFold(trial.layer, 16) > 1 ? 1 : 0;
+    return trial;
+  });
+  EXPECT_GT(folded, 100);
 }
 
 TEST(Simd, FullyConnected) {

@@ -56,6 +56,13 @@ std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& mic
   return band;
 }
 
+void Band::Fold(int pixels) {
+  const size_t count = window_offsets_.size() / pixels;
+  for (size_t i = 0; i < count; ++i) window_offsets_[i] = window_offsets_[i * pixels];
+  window_offsets_.resize(count);
+  window_.x.output /= pixels;
+}
+
 size_t Band::bytes() const {
   // Widening writes, and microkernels read, up to a block past the end. Its weights are zero.
   const size_t elements = window_.y.Span(output_rows_) * row_size_ + microkernels_->block;

@@ -18,6 +18,9 @@ class Band {
   static std::optional<Band> Plan(const Convolution& layer, const Microkernels& microkernels,
                                   bool quads);
 
+  // Leaves the first window of every `pixels` neighbours.
+  void Fold(int pixels);
+
   // The layer's window, or an equal one that is quicker to walk.
   const Window& window() const { return window_; }
   int output_rows() const { return output_rows_; }

@@ -53,23 +53,25 @@ struct Block {
     return Words::load_unaligned(static_cast<const int16_t*>(from));
   }
 
-  // Writes `count` elements, or a whole block if there are more.
-  BITTRUE_INLINE static void Store(Words x, const Narrowing& narrowing, void* output,
-                                   ptrdiff_t count) {
+  BITTRUE_INLINE static Words Clamped(Words x, const Narrowing& narrowing) {
     x = xsimd::sadd(x, Words(narrowing.zero_point));
-    x = xsimd::min(xsimd::max(x, Words(narrowing.min)), Words(narrowing.max));
+    return xsimd::min(xsimd::max(x, Words(narrowing.min)), Words(narrowing.max));
+  }
+
+  // Writes `count` elements, or a whole block if there are more.
+  BITTRUE_INLINE static void Store(Words x, bool to_bytes, void* output, ptrdiff_t count) {
     if constexpr (kHasMasks) {
-      if (count < kSize) return Isa::StoreShort(x, narrowing.to_bytes, count, output);
+      if (count < kSize) return Isa::StoreShort(x, to_bytes, count, output);
     }
     int16_t partial[kSize];
     void* to = count < kSize ? partial : output;
-    if (narrowing.to_bytes) {
+    if (to_bytes) {
       Isa::StoreLowBytes(x, to);
     } else {
       x.store_unaligned(static_cast<int16_t*>(to));
     }
     if (count < kSize) [[unlikely]] {
-      CopyShort(partial, narrowing.to_bytes ? count : 2 * count, output);
+      CopyShort(partial, to_bytes ? count : 2 * count, output);
     }
   }
 

@@ -9,6 +9,7 @@
 
 #include "layers/simd/band.h"
 #include "layers/simd/drivers.h"
+#include "layers/simd/folding.h"
 #include "layers/simd/packing.h"
 #include "layers/workers.h"
 
@@ -63,12 +64,8 @@ SumBounds BoundSums(const Convolution& layer) {
   return bounds;
 }
 
-bool IsDepthwise(const ConvolutionGeometry& geometry) {
-  return geometry.group_inputs() == 1 && geometry.group_outputs() == 1;
-}
-
 bool FitsQuads(const Convolution& layer, const SumBounds& bounds) {
-  return !IsDepthwise(layer.geometry) && SizeOf(layer.input_type) == 1 && bounds.byte_weights &&
+  return !layer.geometry.is_depthwise() && SizeOf(layer.input_type) == 1 && bounds.byte_weights &&
          RangeOf(layer.input_type).Contains(layer.input_zero_point) && bounds.products <= INT32_MAX;
 }
 
@@ -88,7 +85,7 @@ class PackedConvolution {
         block_(microkernels.block),
         group_size_(kGroupBytes / band_.element_size()),
         macs_(layer.geometry.macs()),
-        depthwise_(IsDepthwise(layer.geometry)),
+        depthwise_(layer.geometry.is_depthwise()),
         microkernel_(depthwise_         ? microkernels.depthwise
                      : group_size_ == 4 ? microkernels.quads
                                         : microkernels.pairs),
@@ -341,11 +338,17 @@ std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& mi
     return std::nullopt;
   }
   const SumBounds bounds = BoundSums(layer);
-  std::optional<Band> band =
-      Band::Plan(layer, microkernels, microkernels.quads != nullptr && FitsQuads(layer, bounds));
+  const int pixels = PixelsToFold(layer, microkernels.block);
+  const std::optional<Convolution> folded =
+      pixels > 1 ? std::optional(Fold(layer, pixels)) : std::nullopt;
+  const Convolution& run = folded ? *folded : layer;
+  const bool depthwise = layer.geometry.is_depthwise();
+  std::optional<Band> band = Band::Plan(depthwise ? layer : run, microkernels,
+                                        microkernels.quads != nullptr && FitsQuads(layer, bounds));
   if (!band || bounds.pair > INT32_MAX) return std::nullopt;
+  if (depthwise) band->Fold(pixels);
   const auto packed =
-      std::make_shared<const PackedConvolution>(layer, microkernels, std::move(*band), bounds);
+      std::make_shared<const PackedConvolution>(run, microkernels, std::move(*band), bounds);
   return Kernel{[packed](const Operands& operands) { packed->Run(operands); },
                 packed->scratch_bytes()};
 }

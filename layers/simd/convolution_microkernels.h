@@ -1,20 +1,20 @@
 #pragma once
 
-#include "layers/simd/strip.h"
+#include "layers/simd/tile.h"
 
 namespace bittrue::simd {
 
 enum class Core { kPairs, kQuads, kDepthwise };
 
-// The sums of kPixels pixels by one block of channels, held in registers.
-template <class Isa, Core kCore, int kPixels>
-struct Tile {
+// The sums of one block of channels, for kBlocks pixels.
+template <class Isa, Core kCore, int kBlocks>
+struct PixelTile {
   using B = Block<Isa>;
   using Words = typename Isa::Words;
   using Sums = typename Isa::Sums;
 
-  const char* windows[kPixels];
-  B sums[kPixels];
+  const char* windows[kBlocks];
+  Tile<Isa, kBlocks> sums;
 
   BITTRUE_INLINE static Sums Add(Sums sum, Sums inputs, Sums weights) {
     if constexpr (kCore == Core::kQuads) {
@@ -25,16 +25,16 @@ struct Tile {
   }
 
   BITTRUE_INLINE void Accumulate(int pixel, const B& inputs, const B& weights) {
-    sums[pixel].low = Add(sums[pixel].low, inputs.low, weights.low);
-    sums[pixel].high = Add(sums[pixel].high, inputs.high, weights.high);
+    B& sum = sums.blocks[pixel];
+    sum.low = Add(sum.low, inputs.low, weights.low);
+    sum.high = Add(sum.high, inputs.high, weights.high);
   }
 
   BITTRUE_INLINE const int32_t* AddDense(Run run, const int32_t* weights) {
     const ptrdiff_t end = run.offset + ptrdiff_t{kGroupBytes} * run.extent;
     for (ptrdiff_t at = run.offset; at != end; at += kGroupBytes, weights += B::kSize) {
       const B group_weights = B::FromLanes(weights);
-#pragma GCC unroll 8
-      for (int pixel = 0; pixel < kPixels; ++pixel) {
+      BITTRUE_EACH_BLOCK(pixel) {
         int32_t group = 0;
         std::memcpy(&group, windows[pixel] + at, sizeof(group));
         Accumulate(pixel, {Sums(group), Sums(group)}, group_weights);
@@ -45,8 +45,7 @@ struct Tile {
 
   BITTRUE_INLINE const int32_t* AddDepthwise(Run run, const int32_t* weights) {
     const B pair_weights = B::FromLanes(weights);
-#pragma GCC unroll 8
-    for (int pixel = 0; pixel < kPixels; ++pixel) {
+    BITTRUE_EACH_BLOCK(pixel) {
       const auto load = [&](ptrdiff_t at) {
         return Words::load_unaligned(reinterpret_cast<const int16_t*>(windows[pixel] + at));
       };
@@ -58,49 +57,40 @@ struct Tile {
     return weights + B::kSize;
   }
 
-  BITTRUE_INLINE void Sum(const ConvolutionTask& task, ptrdiff_t first, int32_t* lanes) {
-#pragma GCC unroll 8
-    for (int pixel = 0; pixel < kPixels; ++pixel) {
+  BITTRUE_INLINE void Compute(const ConvolutionTask& task, ptrdiff_t first) {
+    BITTRUE_EACH_BLOCK(pixel) {
       windows[pixel] = task.input + task.windows[first + pixel];
-      sums[pixel] = B::FromLanes(task.bias);
+      sums.blocks[pixel] = B::FromLanes(task.bias);
     }
     const int32_t* weights = task.weights;
     for (const Run* run = task.runs; run != task.runs + task.run_count; ++run) {
       weights = kCore == Core::kDepthwise ? AddDepthwise(*run, weights) : AddDense(*run, weights);
     }
-#pragma GCC unroll 8
-    for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel].ToLanes(lanes + pixel * B::kSize);
+    if (task.sums != nullptr) {
+      int32_t* const lanes = task.sums + first * B::kSize;
+      BITTRUE_EACH_BLOCK(pixel) sums.blocks[pixel].ToLanes(lanes + pixel * B::kSize);
+      return;
+    }
+    sums.Rescale(task.scale);
+    sums.Store(task.narrowing, task.channels,
+               static_cast<char*>(task.output) + first * task.output_stride, task.output_stride);
   }
 };
 
-// Sums pixels [first, last) into `lanes`, with the widest tiles that fit.
+// The pixels from `first` on, with the widest tiles that fit.
 template <class Isa, Core kCore, int kPixels>
-[[gnu::noinline]] void SumPixels(const ConvolutionTask& task, ptrdiff_t first, ptrdiff_t last,
-                                 int32_t* lanes) {
-  for (; first + kPixels <= last; first += kPixels, lanes += kPixels * Block<Isa>::kSize) {
-    Tile<Isa, kCore, kPixels>().Sum(task, first, lanes);
+[[gnu::noinline]] void ConvolveFrom(const ConvolutionTask& task, ptrdiff_t first) {
+  for (; first + kPixels <= task.pixels; first += kPixels) {
+    PixelTile<Isa, kCore, kPixels>().Compute(task, first);
   }
   if constexpr (kPixels > 1) {
-    if (first < last) SumPixels<Isa, kCore, kPixels / 2>(task, first, last, lanes);
+    if (first < task.pixels) ConvolveFrom<Isa, kCore, kPixels / 2>(task, first);
   }
 }
 
 template <class Isa, Core kCore>
 void Convolve(const ConvolutionTask& task) {
-  constexpr int kPixels = kCore == Core::kDepthwise ? 4 : Isa::kTilePixels;
-  if (task.sums != nullptr) {
-    SumPixels<Isa, kCore, kPixels>(task, 0, task.pixels, task.sums);
-    return;
-  }
-  Strip<Isa> strip;
-  for (ptrdiff_t first = 0; first < task.pixels; first += strip.kBlocks) {
-    const ptrdiff_t left = task.pixels - first;
-    const ptrdiff_t pixels = left < strip.kBlocks ? left : strip.kBlocks;
-    SumPixels<Isa, kCore, kPixels>(task, first, first + pixels, strip.lanes);
-    strip.Rescale(task.scale, pixels);
-    strip.Store(0, pixels, task.narrowing, task.channels,
-                static_cast<char*>(task.output) + first * task.output_stride, task.output_stride);
-  }
+  ConvolveFrom<Isa, kCore, kCore == Core::kDepthwise ? 4 : Isa::kTilePixels>(task, 0);
 }
 
 }  // namespace bittrue::simd

@@ -33,7 +33,7 @@ struct Avx2 {
   }
 
   template <bool kBySign>
-  static Sums Rescale(Sums x, const Sums* fields) {
+  static Sums Rescale(Sums x, auto fields) {
     const auto sum = [&](__m256i values, ptrdiff_t odd) {
       const __m256i product = _mm256_mul_epi32(values, fields[kEvenFactor + odd]);
       if (!kBySign) return _mm256_add_epi64(product, fields[kEvenAddend + odd]);

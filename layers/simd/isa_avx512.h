@@ -46,7 +46,7 @@ struct Avx512 {
   }
 
   template <bool kBySign>
-  static Sums Rescale(Sums x, const Sums* fields) {
+  static Sums Rescale(Sums x, auto fields) {
     const auto sum = [&](__m512i values, ptrdiff_t odd) {
       const __m512i product = _mm512_mul_epi32(values, fields[kEvenFactor + odd]);
       const __mmask8 negative = kBySign ? _mm512_movepi64_mask(product) : 0;

@@ -35,7 +35,7 @@ struct Neon {
   }
 
   template <bool kBySign>
-  static Sums Rescale(Sums x, const Sums* fields) {
+  static Sums Rescale(Sums x, auto fields) {
     const auto field = [&](ptrdiff_t index) { return vreinterpretq_s64_s32(fields[index]); };
     const auto sum = [&](int32x2_t values, ptrdiff_t odd) {
       const int64x2_t product = vmull_s32(values, vmovn_s64(field(kEvenFactor + odd)));

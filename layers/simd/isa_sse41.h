@@ -38,7 +38,7 @@ struct Sse41 {
 
   // Applies a FixedScale to each lane: see ScaleField.
   template <bool kBySign>
-  static Sums Rescale(Sums x, const Sums* fields) {
+  static Sums Rescale(Sums x, auto fields) {
     const auto sum = [&](__m128i values, ptrdiff_t odd) {
       const __m128i product = _mm_mul_epi32(values, fields[kEvenFactor + odd]);
       if (!kBySign) return _mm_add_epi64(product, fields[kEvenAddend + odd]);

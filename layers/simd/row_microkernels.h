@@ -1,107 +1,110 @@
 // The microkernels that stream along a row of elements.
 #pragma once
 
-#include "layers/simd/strip.h"
+#include "layers/simd/tile.h"
 
 namespace bittrue::simd {
 
-// Calls use(index, words) for each block of `count` elements from `first` on, less the zero point.
-template <class Isa, class Use>
-BITTRUE_INLINE void ForEachCentred(const InputRow& row, ptrdiff_t first, ptrdiff_t count, Use use) {
+template <class Isa>
+void Widen(const InputRow& row, ptrdiff_t count, int16_t* output) {
   using B = Block<Isa>;
-  using Words = typename Isa::Words;
   const void* const data = row.data;
-  const Words zero_point(row.zero_point);
-  if (row.repeats) {
-    int16_t values[B::kSize];
-    (B::Load(data, row.type, 0, 1) - zero_point).store_unaligned(values);
-    for (ptrdiff_t i = 0; i < count; i += B::kSize) use(i, Words(values[0]));
-    return;
-  }
+  const typename Isa::Words zero_point(row.zero_point);
   const ptrdiff_t whole = count - count % B::kSize;
   const auto each = [&](ElementType type) {
     for (ptrdiff_t i = 0; i < whole; i += B::kSize) {
-      use(i, B::Load(data, type, first + i, B::kSize) - zero_point);
+      (B::Load(data, type, i, B::kSize) - zero_point).store_unaligned(output + i);
     }
   };
   // A loop for each type.
   row.type == ElementType::kInt8    ? each(ElementType::kInt8)
   : row.type == ElementType::kUint8 ? each(ElementType::kUint8)
                                     : each(ElementType::kInt16);
-  if (whole < count) use(whole, B::Load(data, row.type, first + whole, count - whole) - zero_point);
+  if (whole == count) return;
+  (B::Load(data, row.type, whole, count - whole) - zero_point).store_unaligned(output + whole);
 }
 
-template <class Isa>
-void Widen(const InputRow& row, ptrdiff_t count, int16_t* output) {
-  ForEachCentred<Isa>(row, 0, count, [output](ptrdiff_t i, typename Isa::Words words) {
-    words.store_unaligned(output + i);
-  });
-}
-
-template <class Isa>
-[[gnu::noinline]] void LoadOperand(const ElementwiseTask::Operand& operand, ptrdiff_t first,
-                                   ptrdiff_t count, Strip<Isa>& strip) {
-  const int left = operand.left_shift;
-  ForEachCentred<Isa>(operand.row, first, count, [&](ptrdiff_t i, typename Isa::Words words) {
-    const auto wide = Block<Isa>::FromWords(words);
-    Block<Isa>{wide.low << left, wide.high << left}.ToLanes(strip.lanes + i);
-  });
-}
-
-// Leaves the result in `a`.
-template <class Isa>
-BITTRUE_INLINE void Combine(const ElementwiseTask& task, ptrdiff_t blocks, Strip<Isa>& a,
-                            Strip<Isa>& b) {
+// An elementwise task on kBlocks blocks of a row. Only a single block may be short.
+template <class Isa, int kBlocks>
+struct RowTile {
+  using B = Block<Isa>;
+  using Words = typename Isa::Words;
   using Sums = typename Isa::Sums;
-  const auto each = [&](Strip<Isa>& result, auto function) {
-    for (ptrdiff_t i = 0; i < blocks * Block<Isa>::kSize; i += Sums::size) {
-      function(Sums::load_aligned(a.lanes + i), Sums::load_aligned(b.lanes + i))
-          .store_aligned(result.lanes + i);
+
+  Tile<Isa, kBlocks> a, b;
+
+  BITTRUE_INLINE static void Load(const ElementwiseTask::Operand& operand, ptrdiff_t first,
+                                  ptrdiff_t count, Tile<Isa, kBlocks>& tile) {
+    const InputRow& row = operand.row;
+    Words words[kBlocks];
+    if (row.repeats) {
+      int16_t values[B::kSize];
+      B::Load(row.data, row.type, 0, 1).store_unaligned(values);
+      BITTRUE_EACH_BLOCK(i) words[i] = Words(values[0]);
+    } else {
+      BITTRUE_EACH_BLOCK(i) words[i] = B::Load(row.data, row.type, first + i * B::kSize, count);
     }
-  };
-  if (task.operation == RowOperation::kPrelu) {
-    each(b, [](Sums x, Sums y) { return xsimd::min(x, Sums(0)) * y; });
-    each(a, [](Sums x, Sums) { return xsimd::max(x, Sums(0)); });
+    BITTRUE_EACH_BLOCK(i) {
+      const B wide = B::FromWords(words[i] - Words(row.zero_point));
+      tile.blocks[i] = {wide.low << operand.left_shift, wide.high << operand.left_shift};
+    }
   }
-  a.Rescale(task.operands[0].scale, blocks);
-  b.Rescale(task.operands[1].scale, blocks);
-  switch (task.operation) {
-    case RowOperation::kSubtract:
-      return each(a, [](Sums x, Sums y) { return x - y; });
-    case RowOperation::kSquaredDifference:
-      return each(a, [](Sums x, Sums y) { return (x - y) * (x - y); });
-    case RowOperation::kMultiply:
-      return each(a, [](Sums x, Sums y) { return x * y; });
-    case RowOperation::kMinimum:
-      return each(a, [](Sums x, Sums y) { return xsimd::min(x, y); });
-    case RowOperation::kMaximum:
-      return each(a, [](Sums x, Sums y) { return xsimd::max(x, y); });
-    default:
-      return each(a, [](Sums x, Sums y) { return x + y; });
+
+  template <class Function>
+  BITTRUE_INLINE void Map(Tile<Isa, kBlocks>& result, Function function) {
+    BITTRUE_EACH_BLOCK(i) {
+      const B x = a.blocks[i], y = b.blocks[i];
+      result.blocks[i] = {function(x.low, y.low), function(x.high, y.high)};
+    }
   }
-}
+
+  // Leaves the result in `a`.
+  BITTRUE_INLINE void Combine(const ElementwiseTask& task) {
+    if (task.operation == RowOperation::kPrelu) {
+      Map(b, [](Sums x, Sums y) { return xsimd::min(x, Sums(0)) * y; });
+      Map(a, [](Sums x, Sums) { return xsimd::max(x, Sums(0)); });
+    }
+    a.Rescale(task.operands[0].scale);
+    b.Rescale(task.operands[1].scale);
+    switch (task.operation) {
+      case RowOperation::kSubtract:
+        return Map(a, [](Sums x, Sums y) { return x - y; });
+      case RowOperation::kSquaredDifference:
+        return Map(a, [](Sums x, Sums y) { return (x - y) * (x - y); });
+      case RowOperation::kMultiply:
+        return Map(a, [](Sums x, Sums y) { return x * y; });
+      case RowOperation::kMinimum:
+        return Map(a, [](Sums x, Sums y) { return xsimd::min(x, y); });
+      case RowOperation::kMaximum:
+        return Map(a, [](Sums x, Sums y) { return xsimd::max(x, y); });
+      default:
+        return Map(a, [](Sums x, Sums y) { return x + y; });
+    }
+  }
+
+  // `count` elements of each block.
+  BITTRUE_INLINE void Compute(const ElementwiseTask& task, ptrdiff_t first, ptrdiff_t count) {
+    Load(task.operands[0], first, count, a);
+    if (task.operation != RowOperation::kFirst) {
+      Load(task.operands[1], first, count, b);
+      Combine(task);
+    }
+    a.Rescale(task.scale);
+    const ptrdiff_t size = task.narrowing.to_bytes ? 1 : 2;
+    a.Store(task.narrowing, count, static_cast<char*>(task.output) + first * size, B::kSize * size);
+  }
+};
 
 template <class Isa>
 void Elementwise(const ElementwiseTask& task) {
+  constexpr int kBlocks = Isa::kTilePixels / 2;
   constexpr ptrdiff_t kSize = Block<Isa>::kSize;
-  constexpr ptrdiff_t kStrip = Strip<Isa>::kBlocks * kSize;
-  const ptrdiff_t size = task.narrowing.to_bytes ? 1 : 2;
-  Strip<Isa> a, b;
-  for (ptrdiff_t first = 0; first < task.count; first += kStrip) {
-    const ptrdiff_t count = task.count - first < kStrip ? task.count - first : kStrip;
-    const ptrdiff_t whole = count / kSize;
-    const ptrdiff_t blocks = (count + kSize - 1) / kSize;
-    LoadOperand(task.operands[0], first, count, a);
-    if (task.operation != RowOperation::kFirst) {
-      LoadOperand(task.operands[1], first, count, b);
-      Combine(task, blocks, a, b);
-    }
-    a.Rescale(task.scale, blocks);
-    char* output = static_cast<char*>(task.output) + first * size;
-    a.Store(0, whole, task.narrowing, kSize, output, kSize * size);
-    if (whole < blocks) {
-      a.Store(whole, blocks, task.narrowing, count % kSize, output + whole * kSize * size, 0);
-    }
+  ptrdiff_t first = 0;
+  for (; first + kBlocks * kSize <= task.count; first += kBlocks * kSize) {
+    RowTile<Isa, kBlocks>().Compute(task, first, kSize);
+  }
+  for (; first < task.count; first += kSize) {
+    RowTile<Isa, 1>().Compute(task, first, task.count - first < kSize ? task.count - first : kSize);
   }
 }
 
@@ -141,8 +144,8 @@ void Pool(const PoolingTask& task) {
       const int count = task.rows * task.columns;
       result = Isa::Narrow(Average<Isa>(sum.low, count), Average<Isa>(sum.high, count));
     }
-    B::Store(result, task.narrowing, static_cast<char*>(task.output) + channel * size,
-             task.channels - channel);
+    B::Store(B::Clamped(result, task.narrowing), task.narrowing.to_bytes,
+             static_cast<char*>(task.output) + channel * size, task.channels - channel);
   }
 }
 
