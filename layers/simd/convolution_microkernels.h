@@ -47,7 +47,12 @@ struct PixelTile {
     const B pair_weights = B::FromLanes(weights);
     BITTRUE_EACH_BLOCK(pixel) {
       const auto load = [&](ptrdiff_t at) {
-        return Words::load_unaligned(reinterpret_cast<const int16_t*>(windows[pixel] + at));
+        Words words = Words::load_unaligned(reinterpret_cast<const int16_t*>(windows[pixel] + at));
+#ifdef __x86_64__
+        // GCC would load it again for each use, and loads are what bounds this loop.
+        asm("" : "+v"(words.data));
+#endif
+        return words;
       };
       const Words first = load(run.offset);
       const Words second = load(run.extent);
@@ -90,7 +95,8 @@ template <class Isa, Core kCore, int kPixels>
 
 template <class Isa, Core kCore>
 void Convolve(const ConvolutionTask& task) {
-  ConvolveFrom<Isa, kCore, kCore == Core::kDepthwise ? 4 : Isa::kTilePixels>(task, 0);
+  ConvolveFrom<Isa, kCore, kCore == Core::kDepthwise ? Isa::kTilePixels / 4 * 4 : Isa::kTilePixels>(
+      task, 0);
 }
 
 }  // namespace bittrue::simd

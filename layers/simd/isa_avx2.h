@@ -32,18 +32,23 @@ struct Avx2 {
     return _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
   }
 
-  template <bool kBySign>
+  template <ScaleForm kForm>
   static Sums Rescale(Sums x, auto fields) {
     const auto sum = [&](__m256i values, ptrdiff_t odd) {
       const __m256i product = _mm256_mul_epi32(values, fields[kEvenFactor + odd]);
-      if (!kBySign) return _mm256_add_epi64(product, fields[kEvenAddend + odd]);
+      if (!IsBySign(kForm)) return _mm256_add_epi64(product, fields[kEvenAddend + odd]);
       const __m256d addend = _mm256_blendv_pd(
           _mm256_castsi256_pd(fields[kEvenAddend + odd]),
           _mm256_castsi256_pd(fields[kEvenNegativeAddend + odd]), _mm256_castsi256_pd(product));
       return _mm256_add_epi64(product, _mm256_castpd_si256(addend));
     };
-    const __m256i even = _mm256_srlv_epi64(sum(x, 0), fields[kEvenRight]);
-    const __m256i odd = _mm256_sllv_epi64(sum(_mm256_srli_epi64(x, 32), 1), fields[kOddLeft]);
+    __m256i even = sum(x, 0), odd = sum(_mm256_shuffle_epi32(x, 0xF5), 1);
+    if (IsHigh(kForm)) {
+      even = _mm256_shuffle_epi32(even, 0xF5);
+    } else {
+      even = _mm256_srlv_epi64(even, fields[kEvenRight]);
+      odd = _mm256_sllv_epi64(odd, fields[kOddLeft]);
+    }
     return _mm256_srav_epi32(_mm256_blend_epi32(even, odd, 0xAA), fields[kLastRight]);
   }
 

@@ -45,17 +45,20 @@ struct Avx512 {
     return _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
   }
 
-  template <bool kBySign>
+  template <ScaleForm kForm>
   static Sums Rescale(Sums x, auto fields) {
     const auto sum = [&](__m512i values, ptrdiff_t odd) {
       const __m512i product = _mm512_mul_epi32(values, fields[kEvenFactor + odd]);
-      const __mmask8 negative = kBySign ? _mm512_movepi64_mask(product) : 0;
+      const __mmask8 negative = IsBySign(kForm) ? _mm512_movepi64_mask(product) : 0;
       return _mm512_mask_add_epi64(_mm512_add_epi64(product, fields[kEvenAddend + odd]), negative,
                                    product, fields[kEvenNegativeAddend + odd]);
     };
-    const __m512i even = _mm512_srlv_epi64(sum(x, 0), fields[kEvenRight]);
-    const __m512i odd = _mm512_sllv_epi64(sum(_mm512_srli_epi64(x, 32), 1), fields[kOddLeft]);
-    return _mm512_srav_epi32(_mm512_mask_blend_epi32(0xAAAA, even, odd), fields[kLastRight]);
+    const __m512i even = sum(x, 0), odd = sum(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), 1);
+    const __m512i words =
+        IsHigh(kForm) ? _mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_DDBB)
+                      : _mm512_mask_blend_epi32(0xAAAA, _mm512_srlv_epi64(even, fields[kEvenRight]),
+                                                _mm512_sllv_epi64(odd, fields[kOddLeft]));
+    return _mm512_srav_epi32(words, fields[kLastRight]);
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm512_cvtps_epi32(x); }

@@ -34,12 +34,12 @@ struct Neon {
                      vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
   }
 
-  template <bool kBySign>
+  template <ScaleForm kForm>
   static Sums Rescale(Sums x, auto fields) {
     const auto field = [&](ptrdiff_t index) { return vreinterpretq_s64_s32(fields[index]); };
     const auto sum = [&](int32x2_t values, ptrdiff_t odd) {
       const int64x2_t product = vmull_s32(values, vmovn_s64(field(kEvenFactor + odd)));
-      if (!kBySign) return vaddq_s64(product, field(kEvenAddend + odd));
+      if (!IsBySign(kForm)) return vaddq_s64(product, field(kEvenAddend + odd));
       return vaddq_s64(product, vbslq_s64(vcltzq_s64(product), field(kEvenNegativeAddend + odd),
                                           field(kEvenAddend + odd)));
     };

@@ -37,11 +37,11 @@ struct Sse41 {
   }
 
   // Applies a FixedScale to each lane: see ScaleField.
-  template <bool kBySign>
+  template <ScaleForm kForm>
   static Sums Rescale(Sums x, auto fields) {
     const auto sum = [&](__m128i values, ptrdiff_t odd) {
       const __m128i product = _mm_mul_epi32(values, fields[kEvenFactor + odd]);
-      if (!kBySign) return _mm_add_epi64(product, fields[kEvenAddend + odd]);
+      if (!IsBySign(kForm)) return _mm_add_epi64(product, fields[kEvenAddend + odd]);
       const __m128i negative = _mm_srai_epi32(_mm_shuffle_epi32(product, 0xF5), 31);
       return _mm_add_epi64(product, _mm_blendv_epi8(fields[kEvenAddend + odd],
                                                     fields[kEvenNegativeAddend + odd], negative));

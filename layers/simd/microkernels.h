@@ -31,8 +31,23 @@ enum ScaleField : ptrdiff_t {
   kScaleFields,
 };
 
-// kFixed ignores the negative addend.
-enum class ScaleForm : uint8_t { kNone, kFixed, kFixedBySign, kFloat32, kFloat64 };
+// Those not by sign ignore the negative addend. With kHigh, every lane shifts by at least 32.
+enum class ScaleForm : uint8_t {
+  kNone,
+  kFixed,
+  kFixedBySign,
+  kHigh,
+  kHighBySign,
+  kFloat32,
+  kFloat64
+};
+
+[[gnu::always_inline]] constexpr bool IsBySign(ScaleForm form) {
+  return form == ScaleForm::kFixedBySign || form == ScaleForm::kHighBySign;
+}
+[[gnu::always_inline]] constexpr bool IsHigh(ScaleForm form) {
+  return form == ScaleForm::kHigh || form == ScaleForm::kHighBySign;
+}
 
 struct BlockScale {
   const int32_t* fields;  // For the low vector, then the high; or a block of float or double.

@@ -8,7 +8,7 @@ namespace bittrue::simd {
 PackedScale::PackedScale(const FixedScale& scale, int block) {
   if (scale.is_one()) return;
   fields_.resize(kScaleFields * block);
-  form_ = ScaleForm::kFixed;
+  form_ = ScaleForm::kHigh;
   for (int lane = 0; lane < block; ++lane) SetLane(lane, scale, block);
 }
 
@@ -25,7 +25,10 @@ void PackedScale::SetLane(int lane, const FixedScale& scale, int block) {
   set_long(kEvenNegativeAddend, scale.negative_addend);
   set_long(kEvenRight, odd != 0 ? 32 - first_shift : first_shift);
   vectors[kLastRight * half + lane % half] = scale.shift - first_shift;
-  if (scale.addend != scale.negative_addend) form_ = ScaleForm::kFixedBySign;
+  const bool by_sign = IsBySign(form_) || scale.addend != scale.negative_addend;
+  using enum ScaleForm;
+  form_ = IsHigh(form_) && scale.shift >= 32 ? (by_sign ? kHighBySign : kHigh)
+                                             : (by_sign ? kFixedBySign : kFixed);
 }
 
 std::optional<PackedScale> PackedScale::Pack(std::span<const Channel> channels, int64_t largest,
@@ -35,7 +38,7 @@ std::optional<PackedScale> PackedScale::Pack(std::span<const Channel> channels, 
   const Rounding first = channels.front().rounding;
   packed.form_ = first == Rounding::kFloat32   ? ScaleForm::kFloat32
                  : first == Rounding::kFloat64 ? ScaleForm::kFloat64
-                                               : ScaleForm::kFixed;
+                                               : ScaleForm::kHigh;
   for (int index = 0; index < std::ssize(channels); ++index) {
     const auto [multiplier, rounding] = channels[index];
     const int lane = LaneOfChannel(index, block);

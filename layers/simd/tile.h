@@ -47,8 +47,7 @@ struct Tile {
     } else if constexpr (kForm == ScaleForm::kFloat64) {
       return Isa::TimesDoubles(x, reinterpret_cast<const double*>(fields) + half * B::kHalf);
     } else {
-      return Isa::template Rescale<kForm == ScaleForm::kFixedBySign>(
-          x, Vectors{fields + half * kScaleFields * B::kHalf});
+      return Isa::template Rescale<kForm>(x, Vectors{fields + half * kScaleFields * B::kHalf});
     }
   }
 
@@ -60,6 +59,8 @@ struct Tile {
 
   BITTRUE_INLINE void Rescale(BlockScale scale) {
     using enum ScaleForm;
+    if (scale.form == kHigh) return RescaleAs<kHigh>(scale.fields);
+    if (scale.form == kHighBySign) return RescaleAs<kHighBySign>(scale.fields);
     if (scale.form == kFixed) return RescaleAs<kFixed>(scale.fields);
     if (scale.form == kFixedBySign) return RescaleAs<kFixedBySign>(scale.fields);
     if (scale.form == kFloat32) return RescaleAs<kFloat32>(scale.fields);
