@@ -1,5 +1,7 @@
 #include "layers/recurrent.h"
 
+#include <algorithm>
+
 #include "layers/activations.h"
 #include "quant/fixed_point.h"
 
@@ -132,11 +134,13 @@ void RunReference(const Svdf& layer, const Operands& operands) {
     const int8_t* input = operands.Input<int8_t>() + batch * layer.features.inputs;
     const std::vector<int32_t> features =
         Project(layer.features, input, int64_t{layer.units} * layer.rank, operands.scratch);
+    // One move ages every filter; each one's last cell is then overwritten.
+    std::shift_left(history, history + std::ssize(features) * layer.memory, 1);
+    for (int64_t filter = 0; filter < std::ssize(features); ++filter)
+      history[(filter + 1) * layer.memory - 1] = SaturateWord(features[filter]);
     for (int64_t unit = 0; unit < layer.units; ++unit) {
       int64_t sum = layer.bias[unit];
       for (int64_t filter = unit * layer.rank; filter < (unit + 1) * layer.rank; ++filter) {
-        std::copy(history + 1, history + layer.memory, history);
-        history[layer.memory - 1] = SaturateWord(features[filter]);
         for (int t = 0; t < layer.memory; ++t) {
           sum += int64_t{history[t]} * layer.time_weights[filter * layer.memory + t];
         }
