@@ -22,30 +22,49 @@ struct Counts {
 template <class Size>
 void CopyBricks(Pixels<const uint8_t> from, Pixels<uint8_t> to, Counts counts, Size bytes) {
   for (int64_t row = 0; row < counts.rows; ++row) {
-    const uint8_t* source = from.data + row * from.row_stride;
-    uint8_t* target = to.data + row * to.row_stride;
-    int64_t brick = 0;
-    // Four bricks fill a cache line of the dense tensor.
-    for (; brick + 4 <= counts.bricks; brick += 4) {
-      for (int64_t i = 0; i < counts.pixels; ++i) {
-#pragma GCC unroll 4
-        for (int64_t k = brick; k < brick + 4; ++k) {
-          std::memcpy(target + k * to.brick_stride + i * to.pixel_stride,
-                      source + k * from.brick_stride + i * from.pixel_stride, bytes);
-        }
-      }
-    }
-    for (; brick < counts.bricks; ++brick) {
-      for (int64_t i = 0; i < counts.pixels; ++i) {
-        std::memcpy(target + brick * to.brick_stride + i * to.pixel_stride,
-                    source + brick * from.brick_stride + i * from.pixel_stride, bytes);
-      }
+    for (int64_t brick = 0; brick < counts.bricks; ++brick) {
+      const uint8_t* source = from.data + row * from.row_stride + brick * from.brick_stride;
+      uint8_t* target = to.data + row * to.row_stride + brick * to.brick_stride;
+      for (int64_t i = 0; i < counts.pixels; ++i)
+        std::memcpy(target + i * to.pixel_stride, source + i * from.pixel_stride, bytes);
     }
   }
 }
 
+// Most of the traffic: whole bricks of bytes, kCount at a time from `first` on, so that the dense
+// side is read or written in order. Returns the first brick that is left.
+template <bool kGathers, int kCount>
+[[gnu::noinline]] int64_t CopyByteBricks(Pixels<const uint8_t> from, Pixels<uint8_t> to,
+                                         Counts counts, int64_t first) {
+  const int64_t from_pixel = kGathers ? 16 : from.pixel_stride,
+                from_brick = kGathers ? from.brick_stride : 16;
+  const int64_t to_pixel = kGathers ? to.pixel_stride : 16,
+                to_brick = kGathers ? 16 : to.brick_stride;
+  const int64_t end = counts.bricks - (counts.bricks - first) % kCount;
+  for (int64_t row = 0; row < counts.rows; ++row) {
+    for (int64_t brick = first; brick < end; brick += kCount) {
+      const uint8_t* source = from.data + row * from.row_stride + brick * from_brick;
+      uint8_t* target = to.data + row * to.row_stride + brick * to_brick;
+      for (int64_t i = 0; i < counts.pixels; ++i) {
+#pragma GCC unroll 4
+        for (int k = 0; k < kCount; ++k)
+          std::memcpy(target + i * to_pixel + k * to_brick,
+                      source + i * from_pixel + k * from_brick, 16);
+      }
+    }
+  }
+  return end;
+}
+
+template <bool kGathers>
 [[gnu::always_inline]] inline void CopyPixels(Pixels<const uint8_t> from, Pixels<uint8_t> to,
                                               Counts counts, int64_t bytes) {
+  if (counts.bricks > 1 && bytes == 16) {
+    int64_t done = counts.bricks >= 4 ? CopyByteBricks<kGathers, 4>(from, to, counts, 0) : 0;
+    if (counts.bricks - done >= 2) done = CopyByteBricks<kGathers, 2>(from, to, counts, done);
+    if (done < counts.bricks) CopyByteBricks<kGathers, 1>(from, to, counts, done);
+    return;
+  }
   if (from.pixel_stride == bytes && to.pixel_stride == bytes)
     bytes *= std::exchange(counts.pixels, 1);
   if (counts.pixels == 1 && from.row_stride == bytes && to.row_stride == bytes)
@@ -153,8 +172,8 @@ void Gather(const FeatureMap& map, const Memory& memory, void* dense, Pitch pitc
   ForEachPart(
       map, memory, static_cast<uint8_t*>(dense), pitch,
       [](Pixels<uint8_t> from, Pixels<uint8_t> to, auto... sizes) {
-        CopyPixels({from.data, from.row_stride, from.pixel_stride, from.brick_stride}, to,
-                   sizes...);
+        CopyPixels<true>({from.data, from.row_stride, from.pixel_stride, from.brick_stride}, to,
+                         sizes...);
       },
       [](Pixels<uint8_t> to, int64_t pixels, int64_t bytes) {
         for (int64_t i = 0; i < pixels; ++i) std::fill_n(to.data + i * to.pixel_stride, bytes, 0);
@@ -165,7 +184,7 @@ void Scatter(const FeatureMap& map, const Memory& memory, const void* dense, Pit
   ForEachPart(
       map, memory, static_cast<const uint8_t*>(dense), pitch,
       [](Pixels<uint8_t> to, Pixels<const uint8_t> from, auto... sizes) {
-        CopyPixels(from, to, sizes...);
+        CopyPixels<false>(from, to, sizes...);
       },
       [](auto...) {});
 }
