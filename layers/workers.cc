@@ -15,11 +15,21 @@ struct Workers::Crew {
     for (int64_t index = 0; (index = next++) < tasks;) task(context, index, own_scratch);
   }
 
+  // Takes a seat in whichever run is open, if one is left.
+  void Join() {
+    for (int64_t seat = seats; seat > 0;) {
+      if (!seats.compare_exchange_weak(seat, seat - 1)) continue;
+      Work(scratch[seat - 1].data());
+      --busy;
+      return;
+    }
+  }
+
   std::vector<AlignedVector<uint8_t>> scratch;
   Task task = nullptr;
   const void* context = nullptr;
   int64_t tasks = 0;
-  std::atomic<int64_t> next = 0, busy = 0;
+  std::atomic<int64_t> next = 0, busy = 0, seats = 0;
   Eigen::ThreadPool pool;  // Last, so that its threads end first.
 };
 
@@ -40,13 +50,11 @@ void Workers::Run(int64_t tasks, Task task, const void* context, void* scratch,
   crew.tasks = tasks;
   crew.next = 0;
   crew.busy = others;
-  for (int64_t i = 0; i < others; ++i) {
-    crew.pool.Schedule([&crew, i] {
-      crew.Work(crew.scratch[i].data());
-      --crew.busy;
-    });
-  }
+  crew.seats = others;
+  for (int64_t i = 0; i < others; ++i) crew.pool.Schedule([&crew] { crew.Join(); });
   crew.Work(scratch);
+  // A thread that has not started, as on a busy machine, is not waited for.
+  crew.busy -= crew.seats.exchange(0);
   // The others are on their last task, which is shorter than sleeping and waking.
   while (crew.busy > 0) std::this_thread::yield();
 }
