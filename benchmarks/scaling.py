@@ -16,7 +16,7 @@ DEEPLAB = "deeplabv3_mnv2_513_u8"
 def print_ratio(bench: Bench, title: str, first: list[str], second: list[str]) -> None:
     a, b = bench.best(process(first), process(second), repeats=2)
     peaks = ", ".join(f"{bench.peak_megabytes(command):.0f}" for command in (first, second))
-    print_row(title, ms(a), ms(b), f"{max(a, b) / min(a, b):.2f}", peaks)
+    print_row(title, ms(a), ms(b), f"{b / a:.2f}", peaks)
 
 
 def with_open_sizes(source: Path, path: Path) -> Path:
@@ -30,13 +30,13 @@ def with_open_sizes(source: Path, path: Path) -> Path:
 
 
 def scaling(bench: Bench) -> None:
-    print_head("From, to", "ms", "ms", "Ratio", "Peak MB")
+    print_head("From, to", "ms", "ms", "Second over first", "Peak MB")
     for title, name, frames in (
         ("MobileNet v2, 400 frames", MOBILENET, 400),
         ("DeepLab, one frame", DEEPLAB, 1),
     ):
         one, two = (bench.run_command(name, frames, threads) for threads in (1, 2))
-        print_ratio(bench, f"{title}: 1 thread, 2", one, two)
+        print_ratio(bench, f"{title}: 2 threads, 1", two, one)
     few, many = (bench.run_command(KEYWORDS, frames) for frames in (2000, 20000))
     print_ratio(bench, "Keyword model: 2,000 frames, 20,000", few, many)
 
