@@ -188,7 +188,7 @@ TEST(Simd, FewChannelsInLongRows) {
         std::max(window.x.output * window.x.stride / window.x.spacing - dice.Int(0, 3), 1);
     const int channels = dice.Pick({1, 2, 4, 8, 16, dice.Int(1, 40)});
     const bool depthwise = dice.OneIn(2);
-    const Trial<Convolution> trial = ConvolutionTrial(
+    Trial<Convolution> trial = ConvolutionTrial(
         dice, {window, depthwise ? channels : dice.Int(1, 9), channels, depthwise ? channels : 1});
     folded += simd::PixelsToFold(trial.layer, 16) > 1 ? 1 : 0;
     return trial;

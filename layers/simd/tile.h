@@ -4,7 +4,9 @@
 
 #include "layers/simd/block.h"
 
-#define BITTRUE_EACH_BLOCK(i) _Pragma("GCC unroll 8") for (int i = 0; (i) < kBlocks; ++(i))
+// Only an array that is indexed by constants can be held in registers.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare.
+#define BITTRUE_EACH_BLOCK(i) _Pragma("GCC unroll 8") for (int i = 0; i < kBlocks; ++i)
 
 namespace bittrue::simd {
 
