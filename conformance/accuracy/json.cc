@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/lines.h"
 #include "conformance/accuracy/flow.h"
+#include "conformance/report/json_reading.h"
 #include "conformance/report/json_text.h"
 
 namespace bittrue {
@@ -15,7 +16,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kSchema = 1;
 constexpr size_t kBaselineBytes = 256 << 20;
-constexpr int kNesting = 16;
 // Above this, a layer's error is float32's own rounding.
 constexpr double kAsGoodAsExact = 100;
 
@@ -83,22 +83,7 @@ Json BaselineJson(const AccuracyReport& report) {
           {"regressions", regressions}};
 }
 
-// Deep nesting would overflow the stack when a value is copied.
-Json Parse(std::string_view text) {
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    Require(depth <= kNesting, "it nests deeper than the limit of {}", kNesting);
-    return true;
-  };
-  return Json::parse(text, limit_depth);
-}
-
-// Without the library's own code for it.
-std::string_view CauseOf(const Json::exception& error) {
-  const std::string_view message = error.what();
-  return message.substr(message.find("] ") + 2, 200);
-}
-
-std::optional<double> NumberIn(const Json& parent, const char* key) {
+std::optional<double> NumberIn(const nlohmann::json& parent, const char* key) {
   return parent.is_null() ? std::nullopt : std::optional(parent.at(key).get<double>());
 }
 
@@ -150,20 +135,21 @@ Baseline Baseline::Read(const Path& path) {
     Baseline baseline;
     baseline.file_ = path.string();
     try {
-      const Json json = Parse(PlainText(bytes));
-      Require(json.is_object() && json.value("report", "") == "accuracy",
+      const nlohmann::json json = ParseJsonObject(PlainText(bytes));
+      Require(json.value("report", "") == "accuracy",
               "expected the JSON report of `accuracy`, found other JSON");
       Require(json.at("schema") == kSchema, "expected schema {}, found {}", kSchema,
               json.at("schema").dump());
       baseline.data_sha256_ = json.at("data_sha256");
-      for (const Json& row : json.at("layers")) {
+      for (const nlohmann::json& row : json.at("layers")) {
         if (row.at("cumulative").is_null()) continue;
         baseline.rows_.push_back(
-            {row.at("float_index"), row.at("float_op"), row.at("float_name"), row.at("float_shape"),
-             accuracy::IsConversion({.op = row.at("op")}), row.at("float_layers"),
+            {WholeNumber(row.at("float_index"), "float_index", -1), row.at("float_op"),
+             row.at("float_name"), WholeNumbers(row, "float_shape"),
+             accuracy::IsConversion({.op = row.at("op")}), WholeNumbers(row, "float_layers"),
              NumberIn(row.at("cumulative"), "sqnr_db"), NumberIn(row.at("isolated"), "sqnr_db")});
       }
-      for (const Json& output : json.at("outputs")) {
+      for (const nlohmann::json& output : json.at("outputs")) {
         baseline.outputs_.push_back({!output.at("cumulative").is_null(),
                                      NumberIn(output.at("agreement"), "top1"),
                                      NumberIn(output.at("accuracy"), "top1")});
@@ -256,7 +242,7 @@ std::optional<std::string> JsonAsLines(std::string_view text) {
     return std::nullopt;
   Json json;
   try {
-    json = Parse(text);
+    json = ParseShallowJson<Json>(text);
   } catch (const Json::exception& error) {
     Fail("expected JSON, as it starts with '{}': {}", text[start], CauseOf(error));
   }

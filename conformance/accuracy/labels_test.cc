@@ -110,7 +110,7 @@ TEST_F(LabelsTest, WhatIsDoubtfulIsAnError) {
            {"x,3\ny,0\nz,2\n", "line 1: expected the name of an input file"},
            {"a.png,3\nb c.png,0\nd.png,2\na.png,1\n", "lines 1 and 4 give different classes"},
            {"a.png,3,1\nb c.png,0,1\nd.png,2,1\n", "2 columns could be the class"},
-           {std::string(100, '[') + std::string(100, ']'), "nests deeper"},
+           {std::string(100, '[') + std::string(100, ']'), "levels of nesting"},
        }) {
     EXPECT_THAT(ErrorReading(text), ::testing::AllOf(HasSubstr("labels.txt"), HasSubstr(cause)))
         << text;

@@ -92,8 +92,8 @@ std::vector<LogBlock> RowsAsBlocks(const LogBlock& all) {
     blocks.push_back({row.line, "", {}, false, false, {row}});
     const std::vector<std::string_view> numbers = SplitAt(row.values, kValueSeparators);
     const std::optional<int64_t> first = row.labels.empty()
-                                             ? ReadInteger(numbers.empty() ? "" : numbers[0], 10)
-                                             : ReadInteger(row.labels[0], 10);
+                                             ? ReadIndex(numbers.empty() ? "" : numbers[0])
+                                             : ReadIndex(row.labels[0]);
     numbered &=
         first &&
         (blocks.size() == 1 ? *first <= 1 : *first - 1 == blocks[blocks.size() - 2].heading.number);

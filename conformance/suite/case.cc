@@ -7,7 +7,7 @@
 #include "base/lines.h"
 #include "base/output_folder.h"
 #include "base/text.h"
-#include "conformance/suite/json_text.h"
+#include "conformance/report/json_reading.h"
 
 namespace bittrue::suite {
 namespace {

@@ -8,8 +8,8 @@
 #include <limits>
 
 #include "base/lines.h"
+#include "conformance/report/json_reading.h"
 #include "conformance/report/json_text.h"
-#include "conformance/suite/json_text.h"
 
 namespace bittrue::suite {
 namespace {
@@ -38,15 +38,14 @@ auto ParseFile(const Path& path, Parse parse) {
     try {
       return parse(PlainText(file.Head(file.size())));
     } catch (const Json::exception& error) {
-      const std::string_view message = error.what();
-      Fail("a field is missing or wrong: {}", Printable(message.substr(message.find(' ') + 1)));
+      Fail("a field is missing or wrong: {}", CauseOf(error));
     }
   });
 }
 
 std::optional<int64_t> ErrorsOf(const Json& json) {
   const Json errors = json.value("errors", Json());
-  return errors.is_null() ? std::nullopt : std::optional(errors.get<int64_t>());
+  return errors.is_null() ? std::nullopt : std::optional(WholeNumber<int64_t>(errors, "errors"));
 }
 
 Json ToJson(const CaseResult& result) {
@@ -94,13 +93,13 @@ CaseResult ResultOf(const Json& json) {
   result.outcome = OutcomeNamed(json.at("outcome"));
   json.at("kind").get_to(result.kind);
   json.at("message").get_to(result.message);
-  json.at("compared").get_to(result.compared);
+  result.compared = WholeNumber<int64_t>(json.at("compared"), "compared");
   result.errors = ErrorsOf(json);
   // JSON has no infinity.
   result.max_abs = json.at("max_abs").is_null() ? std::numeric_limits<double>::infinity()
                                                 : json.at("max_abs").get<double>();
   for (const Json& cause : json.at("causes")) {
-    result.causes.push_back({cause.at("id"), cause.at("layers"), cause.at("confirmed"),
+    result.causes.push_back({cause.at("id"), WholeNumbers(cause, "layers"), cause.at("confirmed"),
                              cause.at("summary"), cause.at("advice"), cause.at("hints"),
                              cause.at("alternatives"), cause.at("runtimes")});
   }
@@ -114,7 +113,8 @@ CaseResult ResultOf(const Json& json) {
 
 SuiteReport ReportOf(const Json& json) {
   RequireStamp(json, "suite-report");
-  SuiteReport report{json.at("suite"), json.at("device"), json.at("selected"), json.at("selection"),
+  SuiteReport report{json.at("suite"), json.at("device"),
+                     WholeNumber<int64_t>(json.at("selected"), "selected"), json.at("selection"),
                      ParseShard(json.at("shard").get<std::string>())};
   for (const Json& entry : json.at("cases")) report.cases.push_back(ResultOf(entry));
   json.at("notes").get_to(report.notes);

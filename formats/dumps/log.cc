@@ -67,7 +67,7 @@ Line Classify(const LogLine& source, const Vocabulary& vocabulary, const LineMat
   Heading& heading = line.heading;
   if (match) {
     heading.layer = heading.tensor = heading.slot = std::nullopt;
-    heading.number = ReadInteger(match->subject, 10);
+    heading.number = ReadIndex(match->subject);
     if (!heading.number && !match->subject.empty()) heading.names = {match->subject};
     if (heading.role != Role::kOutput || !heading.number) heading.role = Role::kUnstated;
   }

@@ -92,9 +92,7 @@ void SplitWord(std::string_view line, size_t start, size_t end, std::vector<Toke
       stop = std::min(line.find_first_not_of(hex ? kHexDigits : kDecimalDigits, at + (hex ? 2 : 0)),
                       end);
       const std::string text(line.substr(at, stop - at));
-      const int64_t value = ReadInteger(text, 10).value_or(-1);
-      tokens.push_back(
-          {Key::kNumber, at, stop, text, value < 0 || value > INT32_MAX ? INT32_MAX : value});
+      tokens.push_back({Key::kNumber, at, stop, text, ReadIndex(text).value_or(INT32_MAX)});
     } else if (IsLetter(line[at])) {
       while (stop < end && IsLetter(line[stop]) && !(line[stop - 1] >= 'a' && line[stop] <= 'Z'))
         ++stop;

@@ -65,7 +65,13 @@ std::optional<int64_t> ReadInteger(std::string_view token, int radix) {
   const char* end = token.data() + token.size();
   const auto [stop, status] = std::from_chars(token.data(), end, value, radix);
   if (status != std::errc() || stop != end) return std::nullopt;
+  if (negative && value > uint64_t{1} << 63) return std::nullopt;
   return static_cast<int64_t>(negative ? 0 - value : value);
+}
+
+std::optional<int64_t> ReadIndex(std::string_view token) {
+  const std::optional<int64_t> value = ReadInteger(token, 10);
+  return value && (*value < 0 || *value > INT32_MAX) ? INT32_MAX : value;
 }
 
 std::optional<PrintedReal> ReadReal(std::string_view token) {

@@ -43,6 +43,8 @@ Spelling SpellingOf(std::string_view token);
 std::string_view DigitsOf(std::string_view token);
 // Null unless all of the token is a number of 64 bits. 0x overrides the radix.
 std::optional<int64_t> ReadInteger(std::string_view token, int radix);
+// The same for a decimal index. One that no model could have gives INT32_MAX.
+std::optional<int64_t> ReadIndex(std::string_view token);
 
 struct PrintedReal {
   double value = 0;

@@ -135,7 +135,10 @@ class Accuracy(CommandTest):
         self.call(3, "accuracy", first, second, "-i", data, "--baseline", baseline)
 
     def test_bad_files_are_named_and_nothing_is_overwritten(self):
-        future = json.dumps({**self.measure(DATA), "schema": 2}).encode()
+        report = self.measure(DATA)
+        future = json.dumps({**report, "schema": 2}).encode()
+        rows = [{**row, "float_index": 1e20} for row in report["layers"]]
+        huge = json.dumps({**report, "layers": rows}).encode()
         for data, cause in (
             ([self.fill("none", {"a.txt": b""})], "none: expected .png"),
             ([self.fill("bad", {"a.png": b"text"})], "a.png: "),
@@ -147,6 +150,7 @@ class Accuracy(CommandTest):
             ([self.write("nan.bin", b"\xff" * 4 * FRAME)], "nan.bin: frame 0: expected numbers"),
             ([DATA, "--baseline", self.write("cut.json", b'{"schema": 1')], "cut.json: expected"),
             ([DATA, "--baseline", self.write("new.json", future)], "expected schema 1, found 2"),
+            ([DATA, "--baseline", self.write("huge.json", huge)], 'for "float_index", found 1e+20'),
             (
                 [
                     DATA,

@@ -198,6 +198,15 @@ class Suites(CommandTest):
         listed = self.write("known.txt", b"\xef\xbb\xbfa  # a reason\r\n\r\nc*\r\n")
         self.run_suite(0, spoil("[ac]"), "--baseline", listed)
 
+    def test_a_count_in_a_report_is_a_whole_number(self):
+        report = self.run_suite(0)
+        for key in ("compared", "errors"):
+            for count in (1e20, 1.5, -1, 2**64 - 1):
+                cases = [{**report["cases"][0], key: count}]
+                edited = self.write("edited.json", json.dumps({**report, "cases": cases}).encode())
+                result = self.call(2, "suite", "run", self.suite, "--baseline", edited)
+                self.assertRegex(result.stderr, f'edited.json: expected a whole number .* "{key}"')
+
     def test_a_broken_case_is_no_pass(self):
         (self.suite / "a/expected_0.bin").write_bytes(b"")
         (self.suite / "b/expected_0.bin").unlink()

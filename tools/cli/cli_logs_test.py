@@ -63,6 +63,14 @@ class Styles(DumpTest):
         self.use(DEMO)
         self.assert_reads(styles.each(lambda t: f"{t.index},{styles.joined(t.values, ',')}"))
 
+    def test_numbers_at_the_ends_of_64_bits(self):
+        self.use(DEMO)
+        report = self.compare(1, ["0, 1, 2", f"{-(2**63)}, 1, 2", f"{2**63}, 1, 2"])
+        self.assertIn("prints as 2 values here", report["unused_files"][0]["reason"])
+        first, *rest = self.layers[-1].values
+        wraps_to_first = first % 256 - 2**64
+        self.compare(3, ["output 0:", styles.joined([wraps_to_first, *rest], " ")])
+
     def test_an_uncertain_layer_is_said_to_be(self):
         report = self.compare(1, styles.CHECKSUMS["kinds"](self.faulty()))
         self.assertIn("taken for the earliest", report["notes"][0])
