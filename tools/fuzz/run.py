@@ -32,12 +32,14 @@ def main() -> int:
             (folder / "seeds" / f"{k}-{seed.name}").write_bytes(seed.packed())
         command = [build / "bittrue_fuzz", f"--target={target}", f"-artifact_prefix={folder}/"]
         command += ["-max_len=100000", "-timeout=30", "-malloc_limit_mb=256", "-verbosity=0"]
-        command += ["-entropic_scale_per_exec_time=1", "-print_final_stats=1"]
+        command += ["-print_funcs=0", "-print_final_stats=1"]
         print(f"Fuzzing {target}", flush=True)
         with tempfile.TemporaryDirectory() as fresh:
             if options.runs:
                 command += ["-seed=1", f"-runs={options.runs}", fresh]
             else:
+                # Favours quick inputs, which would make a seeded run depend on the clock.
+                command += ["-entropic_scale_per_exec_time=1"]
                 command += [f"-max_total_time={options.seconds}", folder / "corpus"]
             if subprocess.run([*command, folder / "seeds"], check=False).returncode != 0:
                 failed.append(target)
