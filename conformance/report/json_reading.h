@@ -41,7 +41,8 @@ inline nlohmann::json ParseJsonObject(std::string_view text) {
 // The library's own conversion would cut fractions off, and wrap. `key` is for the message.
 template <class T>
 T WholeNumber(const nlohmann::json& value, std::string_view key, T lowest = 0) {
-  constexpr double kHighest = std::min<double>(std::numeric_limits<T>::max(), 0x1p53);
+  constexpr auto kHighest =
+      static_cast<double>(std::min<int64_t>(std::numeric_limits<T>::max(), int64_t{1} << 53));
   const double number = value.is_number() ? value.get<double>() : 0.5;
   Require(
       number >= static_cast<double>(lowest) && number <= kHighest && number == std::floor(number),
