@@ -61,8 +61,11 @@ $sudo debootstrap --variant=minbase --include=python3-venv "$VERSION_CODENAME" t
   { tail debootstrap.log; exit 1; }
 cp "$checkout"/build/dist/*.deb case/bittrue.deb
 $sudo cp -r case tree/case
-inside() { $sudo chroot tree /usr/bin/env PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8 "$@"; }
-# The program finds the wheel's libraries through /proc/self/exe, and the tree has no /proc.
+# The program finds the wheel's libraries through /proc/self/exe. The mount ends with each command.
+inside() {
+  $sudo unshare --mount --mount-proc="$work/tree/proc" \
+    chroot tree /usr/bin/env PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8 "$@"
+}
 inside python3 -m venv /venv
 inside /venv/bin/pip install --quiet --no-index --find-links /case bittrue
 inside /venv/bin/python /case/module.py
