@@ -146,8 +146,17 @@ void LowerPrelu(Op& op) {
 void LowerComparison(Op& op, Comparison::Kind kind) {
   op.SupportType(op.Out(), kBool);
   Comparison layer{kind, op.In().type, BroadcastPair(op)};
-  // 8-bit values are compared as reals with 8 fraction bits, so near ones can count as equal.
-  if (layer.type == kInt8 || layer.type == kUint8) {
+  // 8-bit values are compared as reals with 8 fraction bits, so near ones can count as equal. Later
+  // releases of LiteRT test quantised int16 for equality in the same way.
+  const bool equates_words =
+      layer.type == kInt16 && op.In().quantized() &&
+      (kind == Comparison::Kind::kEqual || kind == Comparison::Kind::kNotEqual);
+  const Release release = op.profile().release;
+  if (equates_words && release == Release::kLiteRt13)
+    op.Qualify(Basis::kDocumented,
+               "stored values are compared, as in LiteRT up to 2.0; 2.3 rescales them");
+  if (layer.type == kInt8 || layer.type == kUint8 ||
+      (equates_words && release == Release::kLiteRt24)) {
     const auto scaling = [&](int side) {
       const Affine affine = PerTensor(op.In(side));
       return OperandScaling{affine.zero_point, 8, QuantizeMultiplier(affine.scale),

@@ -22,7 +22,7 @@ _DIFFERENCES = {
         "RESIZE_BILINEAR:int8",
     ),
     "litert": ("tflite", "FULLY_CONNECTED:int8 FULLY_CONNECTED:uint8 FULLY_CONNECTED:int16"),
-    "litert-2.4": ("tflite", "FULLY_CONNECTED:int8 MUL:int16"),
+    "litert-2.4": ("tflite", "EQUAL:int16 FULLY_CONNECTED:int8 MUL:int16"),
     "tflite-optimized": (
         "tflite",
         "CONV_2D:int8 DEPTHWISE_CONV_2D:int8 FULLY_CONNECTED:int16 TRANSPOSE_CONV:uint8 "

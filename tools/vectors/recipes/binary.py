@@ -123,7 +123,7 @@ def _same_quantisation(s: Sketch, kind: str, dtype: str) -> None:
 def _compare(s: Sketch, kind: str, dtype: str) -> None:
     shapes = operand_shapes(s, 4)
     first = s.quant(dtype)
-    # Only the 8-bit comparisons rescale their operands.
+    # In TensorFlow, only the 8-bit comparisons rescale their operands.
     rescaled = dtype in ("int8", "uint8") and s.flag("rescaled")
     a = s.input(dtype, shapes[0], first)
     b = s.input(dtype, shapes[1], s.quant(dtype, _reach(a) * s.real(0.5, 2)) if rescaled else first)
