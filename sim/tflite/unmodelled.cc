@@ -40,7 +40,8 @@ bool IsInexactFloat(const Op& op, const Profile& profile) {
   static const Names kInLaterXnnpack = {"COS", "LOG", "SIN"};
   if (op.Out().type != ElementType::kFloat32) return false;
   const std::string& name = op.stored().name;
-  if (name == "RELU6" && profile.release != Release::kTensorFlow219) return true;
+  const bool is_micro = !profile.infers_shapes;
+  if (name == "RELU6" && (is_micro || profile.release != Release::kTensorFlow219)) return true;
   if (profile.kernels == Kernels::kReference) return false;
   if (kInOptimized.contains(name)) return true;
   return profile.kernels == Kernels::kXnnpack &&
@@ -54,6 +55,10 @@ void QualifyByProfile(const Op& op) {
   if (op.output_count() == 0 || op.OutValue(0).stored->is_resource) return;
   const Profile& profile = op.graph().lowering().profile;
   if (IsInexactFloat(op, profile)) op.QualifyUnmodelled("this operator on float32");
+  if (op.Uses(Kernels::kXnnpack) && profile.release == Release::kLiteRt24 &&
+      op.stored().name == "MUL" && op.Out().quantized() && op.InId(0) == op.InId(1)) {
+    op.QualifyUnmodelled("a tensor times itself");
+  }
   const Shape& stored = op.OutValue(0).stored->info.shape;
   if (!profile.infers_shapes && !stored.empty() && ElementCount(stored) != op.Out().elements()) {
     op.QualifyUnmodelled("an output whose stored shape is wrong, which TFLite Micro may trust");

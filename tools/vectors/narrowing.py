@@ -95,7 +95,7 @@ class Checker:
             good = found is not None and found == [truth[o["tensor"]] for o in report["outputs"]]
             self.record(f"probes on {name}", good, " ".join(choice))
 
-    def check_extractions(self, name: str, ranges: list[str]) -> None:
+    def check_extractions(self, name: str, ranges: list[str], assumed: bool) -> None:
         for layers in ranges:
             case = self.scratch / "extracted"
             options = ["--layer", layers, "--arithmetic", name, "-o", str(case), *self.inputs]
@@ -104,6 +104,9 @@ class Checker:
                 continue
             found = outputs_on(RUNTIMES[name], case)
             good = found == numbered(case, "expected")
+            if assumed and found is not None and not good:
+                self.tally[f"extractions not modelled for {name}"] += 1
+                continue
             self.record(f"extractions on {name}", good, f"{layers}, ran: {found is not None}")
 
     def check_bisection(self, first: int | None, layers: int) -> None:
@@ -129,10 +132,16 @@ class Checker:
             if values is None or sizes != [len(value) for value in values]:
                 self.tally[f"models that {name} cannot run"] += 1
                 continue
+            # Such as a bias that the runtime misreads, so that its values vary with the file.
+            modelled = self.call("inspect", "--arithmetic", name)
+            if not modelled:
+                self.tally[f"models refused for {name}"] += 1
+                continue
             self.check_probes(
                 name, dict(zip(tensors, values, strict=True)), writers[len(writers) // 2]
             )
-            self.check_extractions(name, sorted(ranges))
+            assumed = any(layer["basis"] == "assumed" for layer in modelled["layers"])
+            self.check_extractions(name, sorted(ranges), assumed)
             device = outputs_on(XNNPACK, case) if bisect and name == "litert" else None
             if device is not None:
                 wrong = (w for w, a, b in zip(writers, values, device, strict=True) if a != b)
