@@ -17,6 +17,7 @@ Profile Micro() {
           .prelu = {},
           .relu = {},
           .sums = Profile::Sums::kRescales,
+          .relu6_keeps_negative_zero = true,
           .fixed_point_logistic = true,
           .float_softmax_tables = true,
           .relu6_rescales = false,
@@ -35,7 +36,8 @@ Profile LiteRt() {
           .release = Release::kLiteRt13,
           .fully_connected_per_tensor = kInDouble,
           .fully_connected_per_channel = kInDouble,
-          .sums = Profile::Sums::kMisreadsBoth};
+          .sums = Profile::Sums::kMisreadsBoth,
+          .relu6_keeps_negative_zero = true};
 }
 
 Profile LiteRt24() {

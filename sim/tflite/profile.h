@@ -52,6 +52,8 @@ struct Profile {
   enum class Sums { kMisreadsInt8, kMisreadsBoth, kRescales };
   Sums sums = Sums::kMisreadsInt8;
 
+  bool relu6_keeps_negative_zero = false;
+
   // Where TFLite Micro has algorithms of its own:
   bool fixed_point_logistic = false;  // And TANH, on int8.
   bool float_softmax_tables = false;  // On int16.

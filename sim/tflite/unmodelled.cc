@@ -40,8 +40,7 @@ bool IsInexactFloat(const Op& op, const Profile& profile) {
   static const Names kInLaterXnnpack = {"COS", "LOG", "SIN"};
   if (op.Out().type != ElementType::kFloat32) return false;
   const std::string& name = op.stored().name;
-  const bool is_micro = !profile.infers_shapes;
-  if (name == "RELU6" && (is_micro || profile.release != Release::kTensorFlow219)) return true;
+  if (name == "RELU6" && profile.relu6_keeps_negative_zero) return true;
   if (profile.kernels == Kernels::kReference) return false;
   if (kInOptimized.contains(name)) return true;
   return profile.kernels == Kernels::kXnnpack &&
