@@ -43,11 +43,11 @@ template <class T>
 T WholeNumber(const nlohmann::json& value, std::string_view key, T lowest = 0) {
   constexpr auto kHighest =
       static_cast<double>(std::min<int64_t>(std::numeric_limits<T>::max(), int64_t{1} << 53));
-  const double number = value.is_number() ? value.get<double>() : 0.5;
-  Require(
-      number >= static_cast<double>(lowest) && number <= kHighest && number == std::floor(number),
-      "expected a whole number from {} to {:.0f} for \"{}\", found {}", lowest, kHighest, key,
-      Snippet(value.dump()));
+  const double number = value.is_number() ? value.get<double>() : NAN;
+  if (number != std::floor(number) || number < static_cast<double>(lowest) || number > kHighest) {
+    Fail("expected a whole number from {} to {:.0f} for \"{}\", found {}", lowest, kHighest, key,
+         Snippet(value.dump()));
+  }
   return static_cast<T>(number);
 }
 
