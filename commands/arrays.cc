@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/compare/tensor_finder.h"
+#include "conformance/evidence/tensor_finder.h"
 
 namespace bittrue::commands {
 namespace {

@@ -1,7 +1,7 @@
 // Arrays in memory, held strictly to the tensors that they are given for.
 #pragma once
 
-#include "conformance/compare/evidence.h"
+#include "conformance/evidence/evidence.h"
 #include "include/bittrue/array.h"
 
 namespace bittrue::commands {

@@ -1,7 +1,7 @@
 #include "commands/arrays.h"
 #include "commands/compare_traces.h"
 #include "commands/loading.h"
-#include "conformance/compare/trace_evidence.h"
+#include "conformance/evidence/trace_evidence.h"
 
 namespace bittrue::commands {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/suite/case.h"
+#include "conformance/case/case.h"
 #include "conformance/suite/run.h"
 
 namespace bittrue::commands {

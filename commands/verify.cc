@@ -1,4 +1,4 @@
-#include "conformance/compare/verify.h"
+#include "conformance/verify/verify.h"
 
 #include "commands/judging.h"
 #include "commands/loading.h"

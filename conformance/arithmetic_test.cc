@@ -3,8 +3,8 @@
 
 #include <set>
 
+#include "conformance/case/case.h"
 #include "conformance/compare/compare.h"
-#include "conformance/suite/case.h"
 #include "testing/errors.h"
 #include "testing/files.h"
 #include "testing/tflite_text.h"

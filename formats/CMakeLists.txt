@@ -13,9 +13,10 @@ bittrue_library(formats
   SOURCES
     c7x/descriptor.cc c7x/folder.cc c7x/net.cc c7x/releases.cc c7x/subgraph.cc c7x/text_files.cc
     c7x/traces.cc
-    dumps/file_names.cc dumps/image.cc dumps/layer_by_layer.cc dumps/log.cc dumps/log_dialects.cc
-    dumps/log_heading.cc dumps/log_lines.cc dumps/log_numbers.cc dumps/log_pattern.cc
-    dumps/log_rows.cc dumps/npy.cc dumps/tensor_file.cc dumps/trace_dump.cc dumps/zip.cc
+    dumps/file_names.cc dumps/image.cc dumps/layer_by_layer.cc dumps/npy.cc dumps/tensor_file.cc
+    dumps/trace_dump.cc dumps/zip.cc
+    logs/log.cc logs/log_dialects.cc logs/log_heading.cc logs/log_lines.cc logs/log_numbers.cc
+    logs/log_pattern.cc logs/log_rows.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
     ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
     tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/signatures.cc

@@ -11,7 +11,7 @@
 #include "conformance/accuracy/predictions.h"
 #include "conformance/accuracy/ranking.h"
 #include "conformance/accuracy/sums.h"
-#include "conformance/compare/difference_map.h"
+#include "conformance/differences/difference_map.h"
 
 namespace bittrue {
 namespace accuracy {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "conformance/compare/evidence.h"
+#include "conformance/evidence/evidence.h"
 #include "formats/c7x/subgraph.h"
 #include "formats/c7x/traces.h"
 

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "conformance/compare/arena_dump.h"
-#include "conformance/compare/difference_map.h"
 #include "conformance/compare/tolerance.h"
+#include "conformance/differences/difference_map.h"
 
 namespace bittrue {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "base/progress.h"
-#include "conformance/compare/differences.h"
-#include "conformance/compare/evidence.h"
 #include "conformance/compare/frame_log.h"
 #include "conformance/diagnose/diagnosis.h"
+#include "conformance/differences/differences.h"
+#include "conformance/evidence/evidence.h"
 #include "sim/inputs.h"
 
 namespace bittrue {

@@ -2,8 +2,8 @@
 // and its scales and ranges against a device's or the model file's.
 #pragma once
 
-#include "conformance/compare/differences.h"
-#include "conformance/compare/evidence.h"
+#include "conformance/differences/differences.h"
+#include "conformance/evidence/evidence.h"
 #include "sim/session.h"
 
 namespace bittrue {

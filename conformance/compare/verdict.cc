@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/compare/compare.h"
-#include "conformance/compare/log_evidence.h"
+#include "conformance/evidence/log_evidence.h"
 
 namespace bittrue {
 namespace {

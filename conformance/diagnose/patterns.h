@@ -1,8 +1,8 @@
 // What the shape of a tensor's errors tells, without simulating anything.
 #pragma once
 
-#include "conformance/compare/observation.h"
 #include "conformance/diagnose/faults.h"
+#include "conformance/evidence/observation.h"
 
 namespace bittrue {
 

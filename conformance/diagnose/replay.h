@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "conformance/compare/observation.h"
 #include "conformance/diagnose/faults.h"
+#include "conformance/evidence/observation.h"
 #include "sim/inputs.h"
 
 namespace bittrue {

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/compare/trace_evidence.h"
+#include "conformance/evidence/trace_evidence.h"
 #include "conformance/narrow/extract.h"
 
 namespace bittrue {

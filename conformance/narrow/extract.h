@@ -1,7 +1,7 @@
 // Probes and extracted layers as cases: with the inputs and outputs that the whole model has there.
 #pragma once
 
-#include "conformance/suite/case.h"
+#include "conformance/case/case.h"
 #include "sim/cutter.h"
 
 namespace bittrue {

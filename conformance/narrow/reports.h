@@ -1,8 +1,8 @@
 // What probe, extract and bisect print.
 #pragma once
 
+#include "conformance/case/case.h"
 #include "conformance/narrow/bisect.h"
-#include "conformance/suite/case.h"
 
 namespace bittrue {
 

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "conformance/compare/difference_map.h"
-#include "conformance/compare/differences.h"
+#include "conformance/differences/difference_map.h"
+#include "conformance/differences/differences.h"
 
 namespace bittrue::report {
 

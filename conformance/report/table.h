@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "conformance/compare/differences.h"
+#include "conformance/differences/differences.h"
 
 namespace bittrue {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "conformance/suite/case.h"
+#include "conformance/case/case.h"
 
 namespace bittrue::suite {
 

@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "conformance/compare/trace_evidence.h"
+#include "conformance/case/case.h"
 #include "conformance/diagnose/diagnose.h"
+#include "conformance/evidence/trace_evidence.h"
 #include "conformance/narrow/extract.h"
-#include "conformance/suite/case.h"
 #include "sim/runner.h"
 
 namespace bittrue::suite {

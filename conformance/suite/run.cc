@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "conformance/case/case.h"
 #include "conformance/suite/batch.h"
-#include "conformance/suite/case.h"
 #include "conformance/suite/judge.h"
 #include "conformance/suite/run_files.h"
 

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
-#include "formats/dumps/log_numbers.h"
+#include "formats/logs/log_numbers.h"
 
 namespace bittrue {
 namespace {

@@ -1,7 +1,7 @@
 // Where a suite's models come from.
 #pragma once
 
-#include "conformance/suite/case.h"
+#include "conformance/case/case.h"
 #include "conformance/suite/make/sketch.h"
 #include "sim/cutter.h"
 

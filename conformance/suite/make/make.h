@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/progress.h"
-#include "conformance/suite/case.h"
+#include "conformance/case/case.h"
 
 namespace bittrue::suite {
 

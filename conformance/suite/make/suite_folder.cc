@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/suite/case.h"
+#include "conformance/case/case.h"
 
 namespace bittrue::suite {
 namespace {

@@ -1,0 +1,74 @@
+#include "conformance/case/case.h"
+
+#include <gmock/gmock.h>
+
+#include "formats/tflite/writer.h"
+#include "testing/errors.h"
+#include "testing/files.h"
+
+namespace bittrue::suite {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST(Writer, RewrittenVectorsGiveTheSameOutputs) {
+  const testing::ScratchFolder scratch;
+  int rewritten = 0;
+  for (const Path& folder : FindCases(testing::SourcePath("vectors"))) {
+    SCOPED_TRACE(folder);
+    Case test = ReadCase(folder);
+    if (test.info.target == "tidl") continue;
+    test.info.source.clear();
+    Bytes& file = test.files.at(test.info.model);
+    file = tflite::WriteModel(*tflite::ReadModel(file));
+    EXPECT_EQ(tflite::WriteModel(*tflite::ReadModel(file)), file);
+    WriteCase(test, scratch.path());
+
+    const LoadedCase before = LoadCase(folder, test.info);
+    const LoadedCase after = LoadCase(scratch.path(), ReadCaseInfo(scratch.path()));
+    EXPECT_EQ(Simulate(after.program, after.inputs), Simulate(before.program, before.inputs));
+    ++rewritten;
+  }
+  EXPECT_GT(rewritten, 500);
+}
+
+TEST(Writer, AlignsConstantsAndRefusesWhatItWouldLose) {
+  const auto model =
+      tflite::ReadModel(ReadFile(testing::SourcePath("examples/xnnpack_divergence/model.tflite")));
+  const auto copy = tflite::ReadModel(tflite::WriteModel(*model));
+  for (const tflite::Tensor& tensor : copy->subgraphs[0].tensors) {
+    if (tensor.data.empty()) continue;
+    EXPECT_EQ((tensor.data.data() - copy->storage[0].data()) % 16, 0);
+  }
+  tflite::Model edited = *model;
+  edited.subgraphs[0].operators[1].name = "ONE_HOT";
+  EXPECT_THAT(testing::ErrorOf([&] { tflite::WriteModel(edited); }),
+              HasSubstr("unsupported: operator 1: ONE_HOT cannot be written"));
+}
+
+TEST(Case, TidlCasesLoadFromAnyFolder) {
+  const testing::ScratchFolder scratch;
+  const Case test = ReadCase(testing::SourcePath("vectors/tidl/early_layout/"));
+  EXPECT_EQ(test.name, "early_layout");
+  WriteCase(test, scratch.path());
+  const LoadedCase loaded = LoadCase(scratch.path(), ReadCaseInfo(scratch.path()));
+  EXPECT_EQ(Simulate(loaded.program, loaded.inputs), test.expected);
+}
+
+TEST(Case, NamesWhatIsWrongWithADescription) {
+  const testing::ScratchFolder scratch;
+  const auto error = [&](std::string_view text) {
+    scratch.Write(kCaseFile, AsBytes(text));
+    return testing::ErrorOf([&] { ReadCaseInfo(scratch.path()); });
+  };
+  EXPECT_EQ(error("\xEF\xBB\xBF{\"schema\": 1,\r\n\"dumps\": \"a.log\"}"), "no error");
+  EXPECT_THAT(error("{\"schema\": 1,"), HasSubstr("case.json: expected JSON in UTF-8"));
+  EXPECT_THAT(error("{}"), HasSubstr("expected \"schema\": 1"));
+  EXPECT_THAT(error(R"({"schema": 2})"), HasSubstr("schema 2 is not supported"));
+  EXPECT_THAT(error(R"({"schema": 1, "model": 3})"), HasSubstr("text for \"model\""));
+  EXPECT_THAT(error(R"({"schema": 1, "frames": -1})"), HasSubstr("\"frames\""));
+  EXPECT_THAT(error(std::string(100000, '[')), HasSubstr("levels of nesting"));
+}
+
+}  // namespace
+}  // namespace bittrue::suite

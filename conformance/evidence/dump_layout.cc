@@ -1,0 +1,139 @@
+#include "conformance/evidence/dump_layout.h"
+
+#include <algorithm>
+
+#include "base/hash.h"
+
+namespace bittrue {
+namespace {
+
+// In each picture, the dump is the target's matrix of rows x columns, transposed.
+class Transposition {
+ public:
+  Transposition(const Program& program, const TensorInfo& tensor) : size_(SizeOf(tensor.type)) {
+    const size_t rank = tensor.shape.size();
+    const size_t split = program.traces ? rank - 2 : rank - 1;
+    rows_ = ElementCount(tensor.shape, rank - 3, split);
+    columns_ = ElementCount(tensor.shape, split, rank);
+  }
+
+  bool changes() const { return rows_ > 1 && columns_ > 1; }
+
+  int64_t ToTarget(int64_t dumped) const {
+    const int64_t within = dumped % (rows_ * columns_);
+    return dumped - within + within % rows_ * columns_ + within / rows_;
+  }
+
+  Bytes Apply(ByteSpan values, bool to_target) const {
+    Bytes moved(values.size());
+    const size_t rows = to_target ? columns_ : rows_, columns = to_target ? rows_ : columns_;
+    for (size_t first = 0; first < values.size(); first += rows * columns * size_) {
+      for (size_t row = 0; row < rows; ++row) {
+        for (size_t byte = 0; byte < size_; ++byte) {
+          const uint8_t* from = &values[first + row * columns * size_ + byte];
+          uint8_t* to = &moved[first + row * size_ + byte];
+          for (size_t i = 0, step = size_; i < columns; ++i) to[i * rows * step] = from[i * step];
+        }
+      }
+    }
+    return moved;
+  }
+
+  Observation Apply(Observation seen, ByteSpan expected) const {
+    seen.values = Apply(seen.values, true);
+    const std::vector<bool> known = seen.known;
+    for (size_t i = 0; i < known.size(); ++i)
+      seen.known[ToTarget(static_cast<int64_t>(i))] = known[i];
+    for (Observation::Bounds& bounds : seen.bounds) bounds.element = ToTarget(bounds.element);
+    std::sort(seen.bounds.begin(), seen.bounds.end(),
+              [](const auto& a, const auto& b) { return a.element < b.element; });
+    // A checksum cannot be transposed, only recognised. Any other must not come out right.
+    if (seen.crc32 && seen.whole()) {
+      seen.crc32.reset();
+    } else if (seen.crc32) {
+      *seen.crc32 ^= Crc32(Apply(expected, false)) ^ Crc32(expected);
+    }
+    return seen;
+  }
+
+ private:
+  size_t size_;
+  int64_t rows_ = 0, columns_ = 0;
+};
+
+int64_t Distance(const Observation& seen, const TensorInfo& tensor, ByteSpan expected) {
+  const Differences found = seen.Against(tensor, expected);
+  return found.wrong_checksum ? tensor.elements() : found.errors;
+}
+
+struct Candidate {
+  TensorId tensor;
+  Dump* dump;
+  Transposition transposition;
+  bool closer = false;
+};
+
+}  // namespace
+
+std::optional<Shape> TransposedShape(const Program& program, const Shape& shape) {
+  if (shape.size() != 4 && (shape.size() != 3 || !program.traces)) return std::nullopt;
+  Shape other = shape;
+  // Targets that name their dumps by plane store them so.
+  std::rotate(other.end() - 3, other.end() - (program.traces ? 2 : 1), other.end());
+  return other;
+}
+
+void SettleLayout(const Program& program, bool declared, Expectation* expectation,
+                  Evidence& evidence) {
+  std::vector<Candidate> candidates;
+  for (auto& [id, dumps] : evidence.dumps) {
+    if (!TransposedShape(program, program.info(id).shape)) continue;
+    const Transposition transposition(program, program.info(id));
+    for (Dump& dump : dumps) {
+      if (transposition.changes()) candidates.push_back({id, &dump, transposition});
+    }
+  }
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [](const Candidate& a, const Candidate& b) {
+                     return a.dump->first_frame < b.dump->first_frame;
+                   });
+  const auto is_operand = [&](TensorId id) {
+    return program.tensors[id].storage == Storage::kConstant ||
+           std::count(program.inputs.begin(), program.inputs.end(), id) > 0;
+  };
+  int64_t closer = 0, further = 0;
+  bool exact = true;
+  for (Candidate& each : candidates) {
+    if (expectation == nullptr || (further > 0 && !declared)) break;
+    const TensorInfo& tensor = program.info(each.tensor);
+    const ByteSpan expected = expectation->Of(each.tensor, each.dump->first_frame);
+    if (expected.size() != tensor.bytes()) continue;
+    const Observation seen = each.dump->Observe(each.dump->first_frame);
+    const int64_t as_is = Distance(seen, tensor, expected);
+    const int64_t turned = Distance(each.transposition.Apply(seen, expected), tensor, expected);
+    each.closer = turned * 4 < as_is;
+    // An input in the wrong order is a fault of the device, unless the layers are so too.
+    if (is_operand(each.tensor)) continue;
+    closer += each.closer ? 1 : 0;
+    further += as_is * 4 < turned ? 1 : 0;
+    exact &= turned == 0;
+  }
+  evidence.transposed = declared || (further == 0 && closer >= (exact ? 1 : 2));
+  for (const Candidate& each : candidates) {
+    if (!evidence.transposed || (is_operand(each.tensor) && !each.closer)) continue;
+    Dump& dump = *each.dump;
+    if (!dump.observation) {
+      dump.frames = Frames::Generated(dump.frames.count(), dump.frames.frame_bytes(),
+                                      [frames = dump.frames, transposition = each.transposition,
+                                       kept = std::make_shared<Bytes>()](int64_t frame) {
+                                        *kept = transposition.Apply(frames.Read(frame), true);
+                                        return ByteSpan(*kept);
+                                      });
+    } else if (expectation != nullptr) {
+      dump.observation = std::make_shared<Observation>(each.transposition.Apply(
+          *dump.observation, expectation->Of(each.tensor, dump.first_frame)));
+    }
+  }
+}
+
+}  // namespace bittrue

@@ -1,0 +1,17 @@
+// Dumps whose axes are in another order than the target's.
+#pragma once
+
+#include "conformance/evidence/evidence.h"
+#include "conformance/evidence/expectation.h"
+
+namespace bittrue {
+
+// The shape with its channels moved from last to first, or back. Null unless it is a picture's.
+std::optional<Shape> TransposedShape(const Program& program, const Shape& shape);
+
+// Transposes all dumps of pictures, and sets the evidence's flag, if they then match exactly, if
+// several then come much closer and none gets worse, or if their files' shapes say so (`declared`).
+void SettleLayout(const Program& program, bool declared, Expectation* expectation,
+                  Evidence& evidence);
+
+}  // namespace bittrue

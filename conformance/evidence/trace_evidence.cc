@@ -1,0 +1,141 @@
+#include "conformance/evidence/trace_evidence.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/dumps/trace_dump.h"
+#include "layers/ssd.h"
+
+namespace bittrue {
+namespace {
+
+TensorId FindTraced(const Program& program, int64_t number, MatchBy match) {
+  if (match == MatchBy::kOperator) {
+    const auto layer = std::ranges::find(program.layers, number, &Layer::index);
+    return layer == program.layers.end() ? kNoTensor : layer->outputs[0];
+  }
+  const auto tensor = std::ranges::find(program.tensors, number, &ProgramTensor::index);
+  return tensor == program.tensors.end() ? kNoTensor
+                                         : static_cast<TensorId>(tensor - program.tensors.begin());
+}
+
+void RequireAtMost(const Frames& found, int64_t frames) {
+  Require(found.count() <= frames,
+          "it holds {} of {} bytes, but the input has {}; --frames repeats the input",
+          Counted(found.count(), "frame"), found.frame_bytes(), frames);
+}
+
+Frames WithTopBitsFlipped(const Frames& frames) {
+  Bytes bytes = frames.Read(0, frames.count());
+  for (uint8_t& byte : bytes) byte ^= 0x80;
+  return Frames::InMemory(std::move(bytes), frames.frame_bytes());
+}
+
+// Names carry no frame number, so each frame overwrites the last one's files.
+void AttachLayerFile(const Program& program, const Path& path, const TraceName& name, TensorId id,
+                     int64_t frames, Evidence& evidence) {
+  const TensorInfo& tensor = program.info(id);
+  Require(name.plane == TracePlane(tensor),
+          "its name gives planes of {} (width x height), but tensor {} has {}; if the number is a "
+          "layer index, use --match op",
+          name.plane, program.tensors[id].index, TracePlane(tensor));
+  if (name.kind == TraceName::Kind::kInfo) {
+    const TraceInfo info = ReadTraceInfo(ReadFile(path));
+    evidence.scales.push_back({id, path.string(), frames - 1, info.q, info.range});
+    return;
+  }
+  Frames values = Frames::Open(path, tensor);
+  RequireAtMost(values, frames);
+  if (name.kind == TraceName::Kind::kImporter && tensor.type != ElementType::kUint8) {
+    values = WithTopBitsFlipped(values);
+  }
+  evidence.dumps[id].push_back({path.string(), values, values.count() == 1 ? frames - 1 : 0});
+}
+
+bool NamesATensor(const Program& program, const DumpName& name) {
+  return name.layer || name.tensor || name.model_input || name.model_output ||
+         std::ranges::any_of(program.tensors, [&](const ProgramTensor& tensor) {
+           return tensor.index >= 0 &&
+                  (tensor.index == name.number || tensor.info.name == name.stem);
+         });
+}
+
+// A folder may hold the outputs of other networks too, so there only known names count.
+bool HoldsAllOutputs(const Program& program, const DumpFile& file) {
+  const std::string name = file.path.filename().string();
+  if (name == TraceConventions::kPackedOutputs ||
+      (program.traces && name == program.traces->output_file)) {
+    return true;
+  }
+  if (!file.given_alone) return false;
+  const std::optional<DumpName> parsed = ParseDumpName(file.path);
+  return parsed ? !NamesATensor(program, *parsed) : Lowercase(name).ends_with(".y");
+}
+
+// Null unless the file is one that lies among dumps without being evidence.
+const char* WhyNoEvidence(const Program& program, const Path& path) {
+  const std::string name = Lowercase(path.filename().string());
+  if (name.ends_with(".y_float.bin")) return "it repeats its .y file in floats";
+  if (name.ends_with("layersminmax.bin")) return "the importer's list of ranges is not read";
+  const auto is_it = [&](const Path& other) {
+    std::error_code missing;
+    return std::filesystem::equivalent(path, other, missing);
+  };
+  return std::ranges::any_of(program.files, is_it) ? "it belongs to the model" : nullptr;
+}
+
+void AttachOutputs(const Program& program, const Path& path, int64_t frames, Evidence& evidence) {
+  std::vector<TensorInfo> outputs;
+  outputs.reserve(program.outputs.size());
+  for (const TensorId id : program.outputs) outputs.push_back(program.info(id));
+  const std::vector<Frames> values = OpenPackedFrames(path, outputs);
+  RequireAtMost(values[0], frames);
+  for (size_t k = 0; k < values.size(); ++k) {
+    evidence.dumps[program.outputs[k]].push_back({path.string(), values[k]});
+  }
+}
+
+}  // namespace
+
+bool AttachTraceFile(const Program& program, const DumpFile& file, int64_t frames, MatchBy match,
+                     Evidence& evidence) {
+  const std::string source = file.path.string();
+  const std::optional<TraceName> name = ParseTraceName(file.path);
+  if (const char* why = WhyNoEvidence(program, file.path)) {
+    evidence.unused.push_back({source, why, false});
+  } else if (!name) {
+    if (!HoldsAllOutputs(program, file)) return false;
+    InFile(source, [&] {
+      AtPlace("as the outputs", [&] { AttachOutputs(program, file.path, frames, evidence); });
+    });
+  } else if (const TensorId id = FindTraced(program, name->id, match); id == kNoTensor) {
+    evidence.unused.push_back(
+        {source, fmt::format("the layers that ran have no tensor {}", name->id)});
+  } else {
+    InFile(source, [&] { AttachLayerFile(program, file.path, *name, id, frames, evidence); });
+  }
+  return true;
+}
+
+void ClearUnusedDetections(const Program& program, Evidence& evidence) {
+  using Record = std::array<float, SsdDetection::kRecordFloats>;
+  for (auto& [id, dumps] : evidence.dumps) {
+    if (!program.traces || !program.traces->detection_lists.contains(id)) continue;
+    for (Dump& dump : dumps) {
+      if (dump.observation && !dump.observation->whole()) continue;
+      if (dump.observation)
+        dump.frames =
+            Frames::InMemory(std::exchange(dump.observation, {})->values, program.info(id).bytes());
+      Bytes bytes = dump.frames.Read(0, dump.frames.count());
+      bool ended = false;
+      for (size_t at = 0; at < bytes.size(); at += sizeof(Record)) {
+        ended = (ended && at % dump.frames.frame_bytes() != 0) || LoadAt<float>(&bytes[at]) < 0;
+        if (ended) std::memcpy(&bytes[at], Record{-1}.data(), sizeof(Record));
+      }
+      dump.frames = Frames::InMemory(std::move(bytes), dump.frames.frame_bytes());
+    }
+  }
+}
+
+}  // namespace bittrue

@@ -1,0 +1,114 @@
+#include "formats/logs/log_numbers.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdint>
+
+#include "base/text.h"
+
+namespace bittrue {
+namespace {
+
+bool HasHexPrefix(std::string_view token) {
+  return token.size() > 1 && token[0] == '0' && (token[1] == 'x' || token[1] == 'X');
+}
+
+}  // namespace
+
+bool HasLetter(std::string_view text) { return std::any_of(text.begin(), text.end(), IsLetter); }
+
+std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators) {
+  std::array<bool, 256> separates{};
+  for (const char c : separators) separates[static_cast<uint8_t>(c)] = true;
+  std::vector<std::string_view> parts;
+  parts.reserve(std::min<size_t>(text.size() / 3 + 1, 64));
+  for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
+    for (end = at; end < text.size() && !separates[static_cast<uint8_t>(text[end])];) ++end;
+    if (end > at) parts.emplace_back(&text[at], end - at);
+  }
+  return parts;
+}
+
+std::string_view DigitsOf(std::string_view token) {
+  if (HasHexPrefix(token)) token.remove_prefix(2);
+  while (!token.empty() && !IsDigit(token.back()) && IsOneOf(token.back(), "uUlL"))
+    token.remove_suffix(1);
+  return token;
+}
+
+Spelling SpellingOf(std::string_view token) {
+  if (token.empty()) return Spelling::kNone;
+  if (IsDigit(token.back()) && std::all_of(token.begin() + 1, token.end(), IsDigit)) {
+    if (IsDigit(token[0])) return Spelling::kDigits;
+    if (token[0] == '-') return Spelling::kSigned;
+  }
+  if (token == kEllipsis) return Spelling::kElision;
+  const std::string_view digits = DigitsOf(token);
+  if (HasHexPrefix(token))
+    return ConsistsOf(digits, kHexDigits) ? Spelling::kPrefixed : Spelling::kNone;
+  if (ConsistsOf(digits, kDecimalDigits)) return Spelling::kDigits;
+  if (IsOneOf(token[0], "+-") && ConsistsOf(digits.substr(1), kDecimalDigits))
+    return Spelling::kSigned;
+  if (ConsistsOf(token, kHexDigits)) return Spelling::kBareHex;
+  if (token == "True" || token == "False") return Spelling::kSigned;
+  return ReadReal(token) ? Spelling::kReal : Spelling::kNone;
+}
+
+std::optional<int64_t> ReadInteger(std::string_view token, int radix) {
+  if (token.ends_with('e') && (token == "True" || token == "False")) return token == "True" ? 1 : 0;
+  if (HasHexPrefix(token)) radix = 16;
+  token = DigitsOf(token);
+  const bool negative = token.starts_with('-');
+  if (negative || token.starts_with('+')) token.remove_prefix(1);
+  uint64_t value = 0;
+  const char* end = token.data() + token.size();
+  const auto [stop, status] = std::from_chars(token.data(), end, value, radix);
+  if (status != std::errc() || stop != end) return std::nullopt;
+  if (negative && value > uint64_t{1} << 63) return std::nullopt;
+  return static_cast<int64_t>(negative ? 0 - value : value);
+}
+
+std::optional<int64_t> ReadIndex(std::string_view token) {
+  const std::optional<int64_t> value = ReadInteger(token, 10);
+  return value && (*value < 0 || *value > INT32_MAX) ? INT32_MAX : value;
+}
+
+std::optional<PrintedReal> ReadReal(std::string_view token) {
+  if (token.starts_with('+')) token.remove_prefix(1);
+  if (token.size() > 1 && IsOneOf(token.back(), "fF") && !IsLetter(token[token.size() - 2]))
+    token.remove_suffix(1);
+  PrintedReal real;
+  const char* end = token.data() + token.size();
+  const auto [stop, status] = std::from_chars(token.data(), end, real.value);
+  if (status != std::errc() || stop != end) return std::nullopt;
+  const std::string_view mantissa = token.substr(0, token.find_first_of("eE"));
+  if (const size_t point = mantissa.find('.'); point != std::string_view::npos)
+    real.decimals = static_cast<int>(mantissa.size() - point - 1);
+  real.padded = real.decimals > 1 && mantissa.ends_with('0');
+  for (const char c : mantissa)
+    real.significant += IsDigit(c) && (c != '0' || real.significant > 0) ? 1 : 0;
+  if (mantissa.size() < token.size()) {
+    const int64_t exponent = ReadInteger(token.substr(mantissa.size() + 1), 10).value_or(0);
+    real.decimals -= static_cast<int>(std::clamp<int64_t>(exponent, -400, 400));
+    if (real.significant == 0) real.decimals = 400;  // With an exponent, only zero prints as zero.
+  }
+  return real;
+}
+
+std::string Base64ToHex(std::string_view text) {
+  constexpr std::string_view kAlphabet =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string hex;
+  uint32_t bits = 0;
+  int held = 0;
+  for (const char c : text.substr(0, text.find_first_not_of(kAlphabet))) {
+    bits = bits << 6 | static_cast<uint32_t>(kAlphabet.find(c));
+    if ((held += 6) < 8) continue;
+    held -= 8;
+    hex += {'0', 'x', kHexDigits[bits >> (held + 4) & 15], kHexDigits[bits >> held & 15], ' '};
+  }
+  return hex;
+}
+
+}  // namespace bittrue
