@@ -11,6 +11,7 @@
 
 #include "base/bytes.h"
 #include "base/files.h"
+#include "formats/graph/traits.h"
 #include "layers/instruction_set.h"
 #include "layers/kernel.h"
 #include "quant/tensor.h"
@@ -43,8 +44,9 @@ struct ProgramTensor {
   TensorInfo info;
   int index = -1;  // Its number in the model file; -1 for a tensor that users never see.
   Storage storage = Storage::kNone;
-  ByteSpan data;      // A constant's value, or the initial state.
-  size_t offset = 0;  // In the arena or the state.
+  ByteSpan data;          // A constant's value, or the initial state.
+  size_t offset = 0;      // In the arena or the state.
+  int channel_axis = -1;  // Counted from the end: -1 for HWC, -3 for CHW.
 };
 
 struct Step {
@@ -58,6 +60,13 @@ struct Step {
 
 struct StepRange {
   size_t first = 0, end = 0;
+};
+
+// How far a runtime's result may lie from the simulation's, where its rule is not modelled: the sum
+// of both parts. Infinite where nothing is known.
+struct ErrorBound {
+  double absolute = 0;  // In stored values.
+  double relative = 0;  // Of the largest magnitude in the tensor.
 };
 
 struct LayerDescription;
@@ -80,6 +89,8 @@ struct Layer {
   uint32_t weight_digest = 0;  // Equal for the same weights in any order; 0 without weights.
   // Unpacks its arithmetic as of the session's frame. Unset where it is no sum of products.
   std::function<LayerDescription(const Session&)> describe;
+  Traits traits;
+  std::optional<ErrorBound> unmodelled;  // Set if the runtime's rule is not known to the bit.
 };
 
 // A fault that values alone would hide.

@@ -58,6 +58,7 @@ struct ComparisonReport {
   std::vector<std::string> doubts;  // As in Evidence.
   bool against_dumps = false;       // A second set of dumps stood in for the simulation.
 
+  Account account() const;
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.
   std::string WhyInconclusive() const;

@@ -27,6 +27,20 @@ std::string_view Name(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+Account ComparisonReport::account() const {
+  Account result{.gaps = gaps};
+  for (const TensorComparison& row : layers) {
+    for (const std::string& source : row.sources)
+      result.items.push_back({Account::Use::kUsed, {source}, "", row.tensor, 0, frames});
+  }
+  for (const UnusedFile& file : unused) {
+    result.items.push_back({file.could_be_dump ? Account::Use::kUnread : Account::Use::kNoise,
+                            {file.file},
+                            file.reason});
+  }
+  return result;
+}
+
 Verdict ComparisonReport::verdict() const {
   if (HasErrors(*this)) return Verdict::kMismatch;
   return WhyInconclusive().empty() ? Verdict::kMatch : Verdict::kInconclusive;

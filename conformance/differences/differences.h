@@ -29,8 +29,9 @@ struct Differences {
 
   int64_t compared = 0;
   int64_t errors = 0;
-  int64_t tolerated = 0;  // Differing elements that are within the tolerance.
-  double max_abs = 0;     // Infinite where only one side is NaN.
+  int64_t tolerated = 0;   // Differing elements that are within the tolerance.
+  int64_t unmodelled = 0;  // Differing elements within the bound of a rule that is not modelled.
+  double max_abs = 0;      // Infinite where only one side is NaN.
   std::vector<Difference> first;
   int64_t checksummed = 0;  // Of those compared: seen only through a checksum.
   int64_t rounded = 0;      // Of those compared: floats that agree to their printed digits.

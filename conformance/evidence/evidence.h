@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "conformance/evidence/account.h"
 #include "conformance/evidence/observation.h"
 #include "formats/dumps/tensor_file.h"
 #include "sim/inputs.h"
@@ -38,15 +39,6 @@ struct UnusedFile {
   std::string file;
   std::string reason;
   bool could_be_dump = true;  // False for a README and the like.
-};
-
-// Elements that a log lost.
-struct Gap {
-  TensorId tensor = kNoTensor;
-  int64_t frame = 0;
-  int64_t first_element = 0, elements = 0;
-  std::string file;
-  int64_t line = 0;  // Next to it.
 };
 
 struct Evidence {

@@ -47,6 +47,7 @@ struct CompareRequest : JudgingOptions {
   std::vector<std::string> arena_dumps, against;
   std::string artifacts, heading;
   std::string match;  // "auto", "op", "tensor" or "name"
+  bool partial = false, show_log = false;
 };
 
 // `model` is the source.

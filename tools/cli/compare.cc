@@ -7,6 +7,9 @@ Command CompareCommand() {
   const auto arguments = std::make_shared<Arguments<api::CompareRequest>>();
   const Options own = {
       {"DUMP", &arguments->dumps, "Logs, raw, .npy, .npz or text files, or folders of them"},
+      {"--partial", &arguments->partial,
+       "Allow a match though some outputs or frames were not dumped"},
+      {"--show-log", &arguments->show_log, "Print how each line of each log was read"},
       {"--heading", &arguments->heading,
        "A regular expression for a log's headings; its first group is an index or a name"},
       {"--stored-ranges", &arguments->tidl.stored_ranges,

@@ -173,7 +173,8 @@ inline void Fill(Keywords& take, api::JudgingOptions& to) {
 inline void Fill(Keywords& take, api::CompareRequest& to) {
   FillBases<api::JudgingOptions>(take, to);
   take("dumps", to.dumps)("dump_arrays", to.dump_arrays)("arena_dumps", to.arena_dumps)
-      ("against", to.against)("artifacts", to.artifacts)("heading", to.heading)("match", to.match);
+      ("against", to.against)("artifacts", to.artifacts)("heading", to.heading)("match", to.match)
+      ("partial", to.partial)("show_log", to.show_log);
 }
 
 inline void Fill(Keywords& take, api::VerifyRequest& to) {

@@ -59,6 +59,8 @@ class CompareOptions(JudgingOptions, total=False):
     artifacts: File
     heading: str
     match: Literal["auto", "op", "tensor", "name"]
+    partial: bool
+    show_log: bool
 
 
 class VerifyOptions(JudgingOptions, total=False):
