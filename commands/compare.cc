@@ -17,7 +17,7 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
                                       {"tensor", MatchBy::kTensor},
                                       {"name", MatchBy::kName}});
   if (auto report = CompareTraces(request, match, CompareOptionsOf(request, reports))) {
-    reports.Spare(report->program->files);
+    reports.Spare(report->comparison.program->files);
     return Conclude(std::move(*report), request, reports);
   }
   const std::vector<Path> dumps = Paths(request.dumps);
@@ -33,9 +33,10 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
   CompareOptions options = CompareOptionsOf(request, reports, progress);
   options.arena_dumps = Paths(request.arena_dumps);
   ComparisonReport report = Compare(program, inputs, evidence, options);
+  Diagnosis diagnosis;
   if (!request.no_diagnosis)
-    report.diagnosis = Diagnose(report, inputs, evidence, Recompiler(request, inputs));
-  return Conclude(std::move(report), request, reports);
+    diagnosis = Diagnose(report, inputs, evidence, Recompiler(request, inputs));
+  return Conclude({std::move(report), std::move(diagnosis)}, request, reports);
 }
 
 }  // namespace

@@ -39,17 +39,18 @@ ComparisonReport AgainstSecondSet(const api::CompareRequest& request, MatchBy ma
                                traces, reference);
 }
 
-ComparisonReport JudgeTraces(const c7x::TracedRun& run, const api::CompareRequest& request,
-                             const CompareOptions& options) {
+DiagnosedComparison JudgeTraces(const c7x::TracedRun& run, const api::CompareRequest& request,
+                                const CompareOptions& options) {
   ComparisonReport report = Compare(run.program, run.inputs, run.evidence, options);
   report.notes.insert(report.notes.end(), run.notes.begin(), run.notes.end());
+  Diagnosis diagnosis;
   if (!request.no_diagnosis)
-    report.diagnosis = Diagnose(report, run.inputs, run.evidence, Recompiler(request, run.inputs));
-  return report;
+    diagnosis = Diagnose(report, run.inputs, run.evidence, Recompiler(request, run.inputs));
+  return {std::move(report), std::move(diagnosis)};
 }
 
-ComparisonReport AgainstSimulation(const api::CompareRequest& request, c7x::TraceSet& traces,
-                                   const CompareOptions& options) {
+DiagnosedComparison AgainstSimulation(const api::CompareRequest& request, c7x::TraceSet& traces,
+                                      const CompareOptions& options) {
   if (c7x::IsNetOrFolder(request.model)) {
     Require(request.artifacts.empty(),
             "--artifacts goes with a source model, and MODEL is compiled");
@@ -66,21 +67,22 @@ ComparisonReport AgainstSimulation(const api::CompareRequest& request, c7x::Trac
   auto result = c7x::MatchToSource(job.program, job.inputs, subgraphs, traces, options);
   if (const auto* run = std::get_if<c7x::TracedRun>(&result))
     return JudgeTraces(*run, request, options);
-  return std::get<ComparisonReport>(std::move(result));
+  return {std::get<ComparisonReport>(std::move(result))};
 }
 
 }  // namespace
 
-std::optional<ComparisonReport> CompareTraces(const api::CompareRequest& request, MatchBy match,
-                                              const CompareOptions& options) {
+std::optional<DiagnosedComparison> CompareTraces(const api::CompareRequest& request, MatchBy match,
+                                                 const CompareOptions& options) {
   c7x::TraceSet traces(Paths(request.dumps));
   Require(!traces.empty() || request.artifacts.empty(),
           "--artifacts is for C7x traces, and no dump is named like one");
   if (traces.empty() && request.against.empty()) return std::nullopt;
   Require(request.dump_arrays.empty(), "arrays cannot be mixed with C7x traces or --against");
-  ComparisonReport report = request.against.empty() ? AgainstSimulation(request, traces, options)
-                                                    : AgainstSecondSet(request, match, traces);
-  report.require_all = request.require_all;
+  DiagnosedComparison report = request.against.empty()
+                                   ? AgainstSimulation(request, traces, options)
+                                   : DiagnosedComparison{AgainstSecondSet(request, match, traces)};
+  report.comparison.require_all = request.require_all;
   return report;
 }
 

@@ -6,7 +6,7 @@
 namespace bittrue::commands {
 
 // Null for a request of neither form.
-std::optional<ComparisonReport> CompareTraces(const api::CompareRequest& request, MatchBy match,
-                                              const CompareOptions& options);
+std::optional<DiagnosedComparison> CompareTraces(const api::CompareRequest& request, MatchBy match,
+                                                 const CompareOptions& options);
 
 }  // namespace bittrue::commands

@@ -1,8 +1,9 @@
 #include "commands/judging.h"
 
 #include "commands/loading.h"
-#include "conformance/report/json.h"
-#include "conformance/report/text.h"
+#include "conformance/diagnose/report.h"
+#include "conformance/report/json_text.h"
+#include "conformance/report/writers.h"
 
 namespace bittrue::commands {
 
@@ -24,22 +25,25 @@ Recompile Recompiler(const api::ModelOptions& options, const std::optional<Input
   };
 }
 
-Result Conclude(ComparisonReport comparison, const api::ModelOptions& options,
+Result Conclude(DiagnosedComparison diagnosed, const api::ModelOptions& options,
                 const Reports& reports) {
-  const auto report = Shared(std::move(comparison));
-  Result result{.text = [report](const TextStyle& style) { return ComparisonText(*report, style); },
-                .json = [report] { return ComparisonJson(*report); }};
+  const auto report = Shared(std::move(diagnosed));
+  const ComparisonReport& comparison = report->comparison;
+  Result result{
+      .text = [report](const TextStyle& style) { return Terminal(ToDocument(*report), style); },
+      .json = [report] { return JsonText(ToJson(*report)); }};
   reports.Write([report] { return ToDocument(*report); }, result);
-  if (reports.wants_overlay() && report->program->target != "tflite" && options.source.empty() &&
+  if (reports.wants_overlay() && comparison.program->target != "tflite" && options.source.empty() &&
       options.debug_db.empty()) {
     result.messages.emplace_back(
         "warning: these layers are not numbered as a .tflite file's operators are, so the "
         "overlay fits none. For a compiled model, give --source");
   }
-  if (report->verdict() == Verdict::kMatch) return result;
-  const bool found = report->verdict() == Verdict::kMismatch || !report->hazards.empty();
-  result.status = found ? Status::kFound : Status::kNoVerdict;
-  if (!found) result.messages.push_back(report->WhyInconclusive());
+  const Verdict verdict = comparison.hazards.empty() ? comparison.verdict() : Verdict::kMismatch;
+  result.status = verdict == Verdict::kMatch      ? Status::kDone
+                  : verdict == Verdict::kMismatch ? Status::kFound
+                                                  : Status::kNoVerdict;
+  if (verdict == Verdict::kInconclusive) result.messages.push_back(comparison.WhyInconclusive());
   return result;
 }
 

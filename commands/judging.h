@@ -13,7 +13,7 @@ CompareOptions CompareOptionsOf(const api::JudgingOptions& options, const Report
 Recompile Recompiler(const api::ModelOptions& options, const std::optional<Inputs>& inputs);
 
 // Writes a comparison's report files, and gives its result.
-Result Conclude(ComparisonReport comparison, const api::ModelOptions& options,
+Result Conclude(DiagnosedComparison diagnosed, const api::ModelOptions& options,
                 const Reports& reports);
 
 }  // namespace bittrue::commands

@@ -47,10 +47,10 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
              {CompareOptionsOf(request, reports), !request.no_check, GivenPath(request.keep),
               SparedFiles(FilesOf(request, request.inputs), program), progress});
   if (!request.no_diagnosis) {
-    found.comparison.diagnosis =
+    found.diagnosis =
         Diagnose(found.comparison, job.inputs, found.evidence, Recompiler(request, job.inputs));
   }
-  Result result = Conclude(found.comparison, request, reports);
+  Result result = Conclude({found.comparison, found.diagnosis}, request, reports);
   const auto report = Shared(std::move(found));
   result.text = [report](const TextStyle& style) { return BisectText(*report, style); };
   result.json = [report] { return BisectJson(*report); };

@@ -16,7 +16,7 @@ using report::Status;
 
 constexpr size_t kRanked = 5;
 
-Cell Percent(std::optional<double> share) { return share ? Cell(100 * *share) : Cell(); }
+Cell PercentCell(std::optional<double> share) { return share ? Cell(100 * *share) : Cell(); }
 
 void AddLoss(const std::optional<Loss>& loss, std::vector<Cell>& cells) {
   if (!loss) {
@@ -25,8 +25,8 @@ void AddLoss(const std::optional<Loss>& loss, std::vector<Cell>& cells) {
   }
   // An exact layer would dwarf the others in a chart.
   const double sqnr = loss->sqnr_db >= kExactSqnr ? INFINITY : loss->sqnr_db;
-  cells.insert(cells.end(), {sqnr, loss->cosine, loss->max_error, Percent(loss->saturated),
-                             Percent(loss->range_used)});
+  cells.insert(cells.end(), {sqnr, loss->cosine, loss->max_error, PercentCell(loss->saturated),
+                             PercentCell(loss->range_used)});
 }
 
 std::string SpellSqnr(const std::optional<Loss>& loss) {
@@ -80,7 +80,7 @@ std::string SpellShares(const TopShares& shares) {
 }
 
 void HighlightOutputs(const AccuracyReport& accuracy, Document& document) {
-  report::Highlight highlight{Status::kNote, "Outputs"};
+  report::Section highlight{Status::kNote, "Outputs"};
   for (const OutputAccuracy& output : accuracy.outputs) {
     std::string line = fmt::format("Output {}: ", output.output);
     line += output.row ? "SQNR " + SpellSqnr(accuracy.layers[*output.row].cumulative)
@@ -91,37 +91,37 @@ void HighlightOutputs(const AccuracyReport& accuracy, Document& document) {
           fmt::format("; accuracy in float {}, quantised {}", SpellShares(*output.float_accuracy),
                       SpellShares(*output.quantized_accuracy));
     }
-    highlight.lines.push_back(line);
+    highlight.parts.push_back(line);
   }
-  document.highlights.push_back(highlight);
+  document.sections.push_back(highlight);
 }
 
 // The document's first rows are the report's layers, in their order.
 void AddRegressions(const AccuracyReport& accuracy, Document& document) {
-  report::Highlight highlight{Status::kFail, "Worse than " + accuracy.baseline->file};
+  report::Section highlight{Status::kFail, "Worse than " + accuracy.baseline->file};
   for (const Regression& regression : accuracy.baseline->regressions) {
     Row& row = document.rows[regression.row];
     if (row.status != Status::kFail)
       row.status = regression.metric == "cumulative" ? Status::kInherited : Status::kFail;
     row.result = row.status == Status::kFail ? "worse" : "worse in sum";
-    highlight.lines.push_back(Describe(accuracy, regression));
-    row.details.insert(row.details.begin(), highlight.lines.back());
+    highlight.parts.push_back(Describe(accuracy, regression));
+    row.details.insert(row.details.begin(), highlight.parts.back().text);
     if (!highlight.row) highlight.row = regression.row;
   }
-  if (highlight.row) document.highlights.push_back(highlight);
+  if (highlight.row) document.sections.push_back(highlight);
 }
 
 void AddRanking(const AccuracyReport& accuracy, Document& document) {
-  report::Highlight highlight{Status::kNote, "The layers that lose most"};
+  report::Section highlight{Status::kNote, "The layers that lose most"};
   for (size_t rank = 0; rank < accuracy.ranking.size(); ++rank) {
     Row& row = document.rows[accuracy.ranking[rank]];
     row.cells.resize(document.columns.size());
     row.cells.back() = static_cast<int64_t>(rank + 1);
     row.urgency = static_cast<int>(accuracy.ranking.size() - rank);
-    if (rank < kRanked) highlight.lines.push_back(row.name + ": " + row.message);
+    if (rank < kRanked) highlight.parts.push_back(row.name + ": " + row.message);
     if (rank == 0) highlight.row = accuracy.ranking[rank];
   }
-  if (highlight.row) document.highlights.push_back(highlight);
+  if (highlight.row) document.sections.push_back(highlight);
 }
 
 }  // namespace
@@ -174,7 +174,7 @@ Document ToDocument(const AccuracyReport& accuracy) {
                     {"Quantised model", accuracy.program->file},
                     {"Arithmetic", accuracy.program->arithmetic},
                     {"Inputs", std::to_string(accuracy.frames)}};
-  document.notes = accuracy.notes;
+  document.AddNotes(accuracy.notes);
   return document;
 }
 

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "conformance/report/dynamic_text.h"
 #include "conformance/report/json_text.h"
+#include "conformance/report/text.h"
 #include "formats/c7x/releases.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/c7x/kernels.h"

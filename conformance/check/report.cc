@@ -75,12 +75,14 @@ Document ToDocument(const CheckReport& check) {
     const int64_t count = std::exchange(repeats[finding.id], 0);
     if (count == 0) continue;
     const std::string more = count == 1 ? "" : fmt::format(", and {} more", count - 1);
-    document.highlights.push_back({row.status, row.name + more, row.details});
-    std::vector<std::string>& lines = document.highlights.back().lines;
+    document.sections.push_back(
+        {row.status, row.name + more, {row.details.begin(), row.details.end()}});
+    auto& lines = document.sections.back().parts;
     lines.insert(lines.begin(), row.message);
   }
   if (!check.unchecked.empty())
-    document.highlights.push_back({Status::kNoVerdict, "Not checked", check.unchecked});
+    document.sections.push_back(
+        {Status::kNoVerdict, "Not checked", {check.unchecked.begin(), check.unchecked.end()}});
   for (const std::string& reason : check.unchecked) {
     document.rows.push_back(
         {"unchecked", "unchecked part", Status::kSkipped, "not checked", reason, {}, {reason}});

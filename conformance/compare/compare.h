@@ -5,7 +5,6 @@
 
 #include "base/progress.h"
 #include "conformance/compare/frame_log.h"
-#include "conformance/diagnose/diagnosis.h"
 #include "conformance/differences/differences.h"
 #include "conformance/evidence/evidence.h"
 #include "sim/inputs.h"
@@ -51,7 +50,6 @@ struct ComparisonReport {
   bool outputs_only = false;
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
   FrameLog log;
-  Diagnosis diagnosis;
   std::string unfinished;         // Why the evidence allows no match, even if it has no error.
   bool dumps_transposed = false;  // They were stored as NCHW.
   std::vector<Gap> gaps;

@@ -1,24 +1,27 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
-#include "conformance/compare/compare.h"
+#include "conformance/compare/report.h"
+#include "conformance/compare/report_parts.h"
 #include "conformance/report/document_parts.h"
-#include "conformance/report/documents.h"
-#include "conformance/report/dynamic_text.h"
-#include "conformance/report/table.h"
-#include "conformance/report/text.h"
 
 namespace bittrue {
 namespace {
 
-using report::Cell;
 using report::Document;
-using report::Row;
 using report::Status;
 
-constexpr size_t kEffectsInSummary = 3;
+constexpr std::string_view kUnmodelled = "within the bound of a rule that is not modelled";
+
+std::string Sources(const TensorComparison& tensor) {
+  const size_t count = tensor.sources.size(), shown = std::min(count, report::kMostListed);
+  const auto first = std::span(tensor.sources).first(shown);
+  return Join({first.begin(), first.end()}, ", ") +
+         (shown < count ? fmt::format(" and {} more", count - shown) : "");
+}
 
 std::string HowItDiffers(const Differences& found) {
   if (!found.counted() && found.wrong_checksum) {
@@ -29,7 +32,7 @@ std::string HowItDiffers(const Differences& found) {
                      found.errors == 1 ? "differs" : "differ", found.max_abs);
 }
 
-void Judge(const TensorComparison& tensor, Row& row) {
+void SetResult(const TensorComparison& tensor, report::Row& row) {
   const auto set = [&row](Status status, std::string result, std::string message) {
     row.status = status;
     row.result = std::move(result);
@@ -48,6 +51,9 @@ void Judge(const TensorComparison& tensor, Row& row) {
     set(Status::kFail, "differs", "Against the simulation, " + HowItDiffers(found));
   } else if (found.compared == 0) {
     set(Status::kSkipped, "not compared", "There is no evidence of its values");
+  } else if (found.unmodelled > 0) {
+    set(Status::kNoVerdict, "not modelled",
+        fmt::format("It has {} {}", Counted(found.unmodelled, "difference"), kUnmodelled));
   } else if (found.compared < tensor.elements) {
     set(Status::kWarning, "compared in part",
         fmt::format("Only {} of {} values were compared; none is wrong", found.compared,
@@ -65,7 +71,7 @@ void Judge(const TensorComparison& tensor, Row& row) {
   }
 }
 
-void AddCounts(const Differences& found, std::vector<Cell>& cells) {
+void AddCounts(const Differences& found, std::vector<report::Cell>& cells) {
   if (found.compared == 0 || (found.differ() && !found.counted())) {
     cells.resize(cells.size() + 3);
     return;
@@ -77,17 +83,17 @@ void AddCounts(const Differences& found, std::vector<Cell>& cells) {
 }
 
 void AddView(std::string title, const Differences& found, const std::shared_ptr<DifferenceMap>& map,
-             Row& row) {
+             report::Row& row) {
   const bool mapped = map && map->differs();
   if (mapped || !found.first.empty())
     row.views.push_back({std::move(title), mapped ? map : nullptr, found.first});
 }
 
-Row TensorRow(const Program& program, const TensorComparison& tensor, std::string kind) {
+report::Row TensorRow(const Program& program, const TensorComparison& tensor, std::string kind) {
   const ProgramTensor& stored = program.tensors[tensor.tensor];
   const TensorInfo& info = stored.info;
   const Layer* layer = tensor.layer;
-  Row row{std::move(kind)};
+  report::Row row{std::move(kind)};
   if (layer == nullptr) {
     row.name = fmt::format("{} tensor {}", row.kind, stored.index);
   } else if (row.kind == "arena") {
@@ -95,15 +101,19 @@ Row TensorRow(const Program& program, const TensorComparison& tensor, std::strin
   } else {
     row.name = OutputName(*layer, stored);
   }
-  Judge(tensor, row);
+  SetResult(tensor, row);
   if (row.kind != "arena") row.details = {SpellTensor(stored)};
-  if (tensor.dumped()) row.details.push_back("From " + Join(tensor.sources, ", "));
+  if (tensor.dumped()) row.details.push_back("From " + Sources(tensor));
+  if (tensor.cumulative.unmodelled > 0 && row.status != Status::kNoVerdict) {
+    row.details.push_back(fmt::format(
+        "It has {} {}", Counted(tensor.cumulative.unmodelled, "difference"), kUnmodelled));
+  }
   if (layer != nullptr) {
     row.layer = layer->index;
     if (layer->basis != Basis::kConfirmed)
       row.details.push_back(fmt::format("Its rule is {}, not confirmed", Name(layer->basis)));
   }
-  row.cells = {layer != nullptr ? Cell(int64_t{layer->index}) : Cell(),
+  row.cells = {layer != nullptr ? report::Cell(int64_t{layer->index}) : report::Cell(),
                layer != nullptr ? layer->op : "",
                int64_t{stored.index},
                info.name,
@@ -120,109 +130,7 @@ Row TensorRow(const Program& program, const TensorComparison& tensor, std::strin
   return row;
 }
 
-void AddTensors(const ComparisonReport& comparison, Document& document) {
-  const Program& program = *comparison.program;
-  for (const TensorComparison& tensor : comparison.operands) {
-    const bool constant = program.tensors[tensor.tensor].storage == Storage::kConstant;
-    document.rows.push_back(TensorRow(program, tensor, constant ? "constant" : "input"));
-    if (!tensor.cumulative.differ()) continue;
-    HighlightLastRow(constant ? "The device's constant differs from the model's"
-                              : "The device's input differs from the one given",
-                     document);
-  }
-  const TensorComparison* first = comparison.first_mismatch();
-  for (const auto* tensors : {&comparison.layers, &comparison.arena}) {
-    for (const TensorComparison& tensor : *tensors) {
-      document.rows.push_back(
-          TensorRow(program, tensor, tensors == &comparison.arena ? "arena" : "layer"));
-      if (&tensor != first) continue;
-      HighlightLastRow("First mismatch: " + Describe(*first->layer), document);
-      std::vector<std::string>& lines = document.highlights.back().lines;
-      lines.push_back(document.rows.back().details.front());
-      if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
-        lines.push_back("The cause may also lie in layers that were not wholly compared: " +
-                        SpellRanges(unseen));
-      }
-      if (const std::vector<int> faulty = comparison.faulty_layers(); !faulty.empty())
-        lines.push_back("Faulty layers: " + SpellRanges(faulty));
-    }
-  }
-}
-
-void AddScales(const ComparisonReport& comparison, Document& document) {
-  for (const ScaleComparison& scale : comparison.log.scales()) {
-    Row row{"scale", fmt::format("{} of {}", Name(scale.subject), Describe(*scale.layer))};
-    row.status = scale.outcome == ScaleComparison::Outcome::kEqual       ? Status::kPass
-                 : scale.outcome == ScaleComparison::Outcome::kPlausible ? Status::kWarning
-                                                                         : Status::kFail;
-    row.result = Name(scale.outcome);
-    row.message = fmt::format("Simulated {}, reported {}", Spell(scale.subject, scale.simulated),
-                              Spell(scale.subject, scale.reported));
-    row.layer = scale.layer->index;
-    row.cells = {int64_t{*row.layer}, scale.layer->op};
-    document.rows.push_back(row);
-    if (&scale == comparison.log.first_wrong_scale())
-      HighlightLastRow("First wrong " + row.name, document);
-  }
-}
-
-// Causes come before all other highlights.
-void AddDiagnosis(const Diagnosis& diagnosis, Document& document) {
-  std::vector<report::Highlight> causes;
-  const size_t column = *document.FindColumn("cause");
-  for (const Cause& cause : diagnosis.causes) {
-    const Status status = document.status == Status::kPass ? Status::kNote
-                          : cause.confirmed                ? Status::kFail
-                                                           : Status::kWarning;
-    causes.push_back({status, CauseTitle(cause), CauseLines(cause)});
-    for (size_t i = 0; i < document.rows.size(); ++i) {
-      Row& row = document.rows[i];
-      if (!row.layer || std::count(cause.layers.begin(), cause.layers.end(), *row.layer) == 0)
-        continue;
-      if (!causes.back().row && row.status >= Status::kInherited) causes.back().row = i;
-      row.details.insert(row.details.begin(), causes.back().title);
-      row.cells.resize(document.columns.size());
-      const std::string earlier = report::Spell(row.cells[column]);
-      row.cells[column] = fmt::format("{}{}{}{}", earlier, earlier.empty() ? "" : ", ", cause.id,
-                                      Standing(cause) == "possible" ? " (possible)" : "");
-    }
-  }
-  document.highlights.insert(document.highlights.begin(), causes.begin(), causes.end());
-  for (size_t k = 0; k < std::min(diagnosis.effects.size(), kEffectsInSummary); ++k)
-    document.summary += " " + Describe(diagnosis.effects[k]) + ".";
-  for (size_t k = kEffectsInSummary; k < diagnosis.effects.size(); ++k)
-    document.notes.push_back(Describe(diagnosis.effects[k]));
-}
-
-void AddNotes(const ComparisonReport& comparison, Document& document) {
-  const Program& program = *comparison.program;
-  document.facts = {{"Model", program.file},
-                    {"Target", program.target},
-                    {"Arithmetic", program.arithmetic},
-                    {"Frames", std::to_string(comparison.frames)}};
-  document.notes = comparison.notes;
-  for (const auto* warnings : {&program.warnings, &comparison.log.doubts()}) {
-    for (const std::string& warning : *warnings) document.notes.push_back("Warning: " + warning);
-  }
-  for (const UnusedFile& file : comparison.unused)
-    document.notes.push_back(fmt::format("Not used: {}: {}", file.file, file.reason));
-}
-
-}  // namespace
-
-Document ToDocument(const ComparisonReport& comparison) {
-  const Verdict verdict = comparison.verdict();
-  Document document;
-  // A hazard fails the run, whatever the values say.
-  document.status = verdict == Verdict::kMatch ? Status::kPass
-                    : verdict == Verdict::kMismatch || !comparison.hazards.empty()
-                        ? Status::kFail
-                        : Status::kNoVerdict;
-  document.verdict = Name(verdict);
-  document.summary = CoverageText(comparison);
-  if (verdict == Verdict::kInconclusive)
-    document.highlights.push_back({document.status, "No verdict", {comparison.WhyInconclusive()}});
-  document.several_frames = comparison.frames > 1;
+void SetUpRows(Document& document) {
   document.table_title = "Layers";
   document.table_legend =
       "Errors are cumulative: against the simulation from the model's input. Isolated errors are "
@@ -249,11 +157,218 @@ Document ToDocument(const ComparisonReport& comparison) {
                      {"Percent of values", "percent", "isolated_percent"},
                      {"Largest difference", "max_abs", "isolated_max_abs"}};
   document.overlay_column = "errors";
+}
+
+// Of the document's last row, which must be that of `tensor`.
+report::Section MismatchSection(std::string title, const ComparisonReport& comparison,
+                                const TensorComparison& tensor, const Document& document) {
+  const Program& program = *comparison.program;
+  const ProgramTensor& stored = program.tensors[tensor.tensor];
+  const Differences& found = tensor.cumulative;
+  const bool is_arena = program.memory_map && tensor.tensor == program.memory_map->tensor;
+  report::Section section{
+      document.rows.back().status, std::move(title), {}, document.rows.size() - 1};
+  section.parts = {is_arena ? "its working bytes in the arena"
+                            : fmt::format("tensor {} '{}', {}", stored.index, stored.info.name,
+                                          Describe(stored.info)),
+                   "from " + Sources(tensor), ""};
+  if (const std::optional<WrongChecksum>& crc = found.wrong_checksum; crc && !found.counted()) {
+    section.parts.emplace_back(
+        fmt::format("CRC-32{}: expected {:08x}, found {:08x}",
+                    document.several_frames ? fmt::format(" of frame {}", crc->frame) : "",
+                    crc->expected, crc->actual));
+    return section;
+  }
+  Table table({"coordinates", ">expected", ">actual"});
+  for (const Difference& difference : found.first) {
+    table.Add(
+        {SpellPlace(document, difference), Spell(difference.expected), Spell(difference.actual)});
+  }
+  section.parts.emplace_back(std::move(table));
+  section.parts.emplace_back(fmt::format("{} errors out of {}, by up to {:g}", found.errors,
+                                         found.compared, found.max_abs));
+  return section;
+}
+
+void AddTensors(const ComparisonReport& comparison, Document& document) {
+  const Program& program = *comparison.program;
+  for (const TensorComparison& tensor : comparison.operands) {
+    const bool constant = program.tensors[tensor.tensor].storage == Storage::kConstant;
+    document.rows.push_back(TensorRow(program, tensor, constant ? "constant" : "input"));
+    if (!tensor.cumulative.differ()) continue;
+    document.sections.push_back(
+        MismatchSection(constant ? "The device's constant differs from the model's"
+                                 : "The device's input differs from the one given",
+                        comparison, tensor, document));
+    document.AddDigest({""});
+  }
+  const TensorComparison* first = comparison.first_mismatch();
+  for (const auto* tensors : {&comparison.layers, &comparison.arena}) {
+    for (const TensorComparison& tensor : *tensors) {
+      document.rows.push_back(
+          TensorRow(program, tensor, tensors == &comparison.arena ? "arena" : "layer"));
+      if (&tensor != first) continue;
+      report::Section& section = document.sections.emplace_back(MismatchSection(
+          "First mismatch: " + Describe(*first->layer), comparison, tensor, document));
+      if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
+        section.parts.emplace_back(
+            fmt::format("The cause may also lie in what leads to it but was not wholly compared: "
+                        "{} {}",
+                        unseen.size() == 1 ? "layer" : "layers", SpellRanges(unseen)));
+      }
+      section.parts.emplace_back("");
+    }
+  }
+}
+
+void AddErrorCells(const std::optional<Differences>& found, std::vector<std::string>& cells) {
+  if (!found) {
+    cells.insert(cells.end(), {"-", "-"});
+  } else if (found->differ() && !found->counted()) {
+    cells.insert(cells.end(), {"some", "?"});
+  } else {
+    cells.insert(cells.end(), {std::to_string(found->errors), fmt::format("{:g}", found->max_abs)});
+  }
+}
+
+void AddLayerDigest(const ComparisonReport& comparison, Document& document) {
+  Table table({">layer", "operator", ">tensor", ">compared", ">cumulative", ">max", ">isolated",
+               ">max", ""});
+  for (const TensorComparison& row : comparison.layers) {
+    if (!row.dumped()) continue;
+    const bool faulty = row.isolated && row.isolated->differ();
+    const bool unmodelled = row.cumulative.unmodelled > 0;
+    std::vector<std::string> remarks;
+    if (faulty) remarks.emplace_back("faulty");
+    if (row.tolerance > 0) remarks.push_back(fmt::format("tolerance {:g}", row.tolerance));
+    if (unmodelled) remarks.emplace_back(kUnmodelled);
+    if (row.cumulative.compared < row.elements) remarks.emplace_back("in part");
+    if (row.cumulative.checksummed > 0) remarks.emplace_back("by CRC-32");
+    if (row.cumulative.rounded > 0) remarks.emplace_back("to printed digits");
+    if (row.layer->basis != Basis::kConfirmed)
+      remarks.push_back(fmt::format("{} rule", Name(row.layer->basis)));
+    std::vector<std::string> cells = {std::to_string(row.layer->index), row.layer->op,
+                                      std::to_string(comparison.program->tensors[row.tensor].index),
+                                      std::to_string(row.cumulative.compared)};
+    AddErrorCells(row.cumulative, cells);
+    AddErrorCells(row.isolated, cells);
+    cells.push_back(Join(remarks, ", "));
+    table.Add(std::move(cells), faulty                                  ? Tone::kBad
+                                : row.cumulative.differ() || unmodelled ? Tone::kWarning
+                                                                        : Tone::kPlain);
+  }
+  const bool sets = comparison.against_dumps;
+  document.AddDigest(
+      {std::move(table),
+       {sets ? "  cumulative: errors against the second set"
+             : "  cumulative: errors against the simulation from the model's input",
+        Tone::kFaint},
+       {sets ? "  isolated: the same, where the layer's inputs are equal in both"
+             : "  isolated: errors of this layer alone, on the device's own inputs (-: not dumped)",
+        Tone::kFaint},
+       ""});
+}
+
+void AddArenaDigest(const ComparisonReport& comparison, Document& document) {
+  Table table({">layer", "operator", ">arena bytes", ">differing", ">first at"});
+  for (const TensorComparison& row : comparison.arena) {
+    const Differences& found = row.cumulative;
+    table.Add({std::to_string(row.layer->index), row.layer->op, std::to_string(found.compared),
+               std::to_string(found.errors),
+               found.first.empty() ? "" : std::to_string(found.first[0].coordinates[0])},
+              found.errors > 0 ? Tone::kBad : Tone::kPlain);
+  }
+  document.AddDigest(
+      {std::move(table),
+       {"  Each byte of the arena counts for the layer that wrote it last", Tone::kFaint},
+       ""});
+}
+
+void AddUncompared(const ComparisonReport& comparison, Document& document) {
+  std::set<int> missing;
+  for (const TensorComparison& row : comparison.layers) {
+    if (!row.dumped()) missing.insert(row.layer->index);
+  }
+  if (missing.empty()) return;
+  document.AddDigest({fmt::format("Not compared: {} {}",
+                                  missing.size() == 1 ? "an output of layer" : "outputs of layers",
+                                  SpellRanges({missing.begin(), missing.end()}))});
+}
+
+// What was compared, and what the verdict rests on.
+std::string Summary(const ComparisonReport& comparison) {
+  const Coverage coverage = comparison.coverage();
+  std::string text = fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
+                                 coverage.of_layers, coverage.elements, coverage.of_elements);
+  int64_t tolerated = 0;
+  for (const TensorComparison& row : comparison.layers) tolerated += row.cumulative.tolerated;
+  if (tolerated > 0)
+    text += fmt::format(" The tolerance let {} pass.", Counted(tolerated, "difference"));
+  std::set<int> assumed;
+  for (const Layer& layer : comparison.program->layers) {
+    if (layer.basis == Basis::kAssumed) assumed.insert(layer.index);
+  }
+  if (!assumed.empty()) {
+    text += fmt::format(" This rests on assumed rules in layers {}.",
+                        SpellRanges({assumed.begin(), assumed.end()}));
+  }
+  if (comparison.device_is_assumed)
+    text += " The second model's simulation rests on an assumed rule.";
+  if (const int64_t hazards = std::ssize(comparison.hazards); hazards > 0)
+    text += fmt::format(" There {} {}.", hazards == 1 ? "is" : "are", Counted(hazards, "hazard"));
+  return text;
+}
+
+}  // namespace
+
+Document ToDocument(const ComparisonReport& comparison,
+                    const std::function<void(Document&)>& add_causes) {
+  const Program& program = *comparison.program;
+  const Account& account = comparison.account();
+  const Verdict verdict = comparison.verdict();
+  const std::string summary = Summary(comparison);
+  Document document{.status = verdict == Verdict::kMatch ? Status::kPass
+                              : verdict == Verdict::kMismatch || !comparison.hazards.empty()
+                                  ? Status::kFail
+                                  : Status::kNoVerdict,
+                    .verdict = std::string(Name(verdict)),
+                    .summary = summary,
+                    .reason = comparison.WhyInconclusive(),
+                    .facts = {{"Model", program.file},
+                              {"Target", program.target},
+                              {"Arithmetic", program.arithmetic},
+                              {"Frames", std::to_string(comparison.frames)}},
+                    .several_frames = comparison.frames > 1};
+  SetUpRows(document);
+  document.AddDigest({fmt::format("{}: {}, {} arithmetic", program.file,
+                                  Counted(comparison.frames, "frame"), program.arithmetic)});
+  document.AddNotes(comparison.notes);
+  AddWarnings(program.warnings, document);
+  document.AddDigest({""});
+  AddTranscripts(account, document);
   AddTensors(comparison, document);
-  AddScales(comparison, document);
+  if (comparison.coverage().layers > 0) AddLayerDigest(comparison, document);
+  if (!comparison.arena.empty()) AddArenaDigest(comparison, document);
+  if (const std::vector<int> faulty = comparison.faulty_layers(); !faulty.empty()) {
+    document.sections.push_back({.status = document.status,
+                                 .title = "Faulty layers",
+                                 .parts = {SpellRanges(faulty)},
+                                 .run_in = true});
+  }
+  AddFrameLog(comparison, document);
+  if (add_causes) add_causes(document);
+  AddUncompared(comparison, document);
+  AddAccount(program, account, document);
   AddHazards(comparison.hazards, document);
-  AddNotes(comparison, document);
-  AddDiagnosis(comparison.diagnosis, document);
+  if (!document.reason.empty()) {
+    document.sections.push_back({.status = document.status,
+                                 .title = "No verdict",
+                                 .parts = {document.reason},
+                                 .urgency = 2,
+                                 .run_in = true});
+  }
+  document.AddDigest({{fmt::format("Verdict: {}. {}", document.verdict, summary),
+                       ToneOf(document.status), document.verdict}});
   return document;
 }
 

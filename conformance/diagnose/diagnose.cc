@@ -274,6 +274,13 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
   }
 }
 
+// A hazard alone is a mismatch too, and is its own cause.
+bool HasWrongValues(const ComparisonReport& report) {
+  const auto differs = [](const TensorComparison& row) { return row.cumulative.differ(); };
+  return report.first_mismatch() != nullptr || std::ranges::any_of(report.operands, differs) ||
+         report.log.first_wrong_scale() != nullptr;
+}
+
 Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
                            const Evidence& evidence, const Recompile& recompile) {
   const TensorComparison* first = report.first_mismatch();
@@ -317,7 +324,7 @@ Diagnosis Diagnose(const ComparisonReport& report, const Inputs& inputs, const E
                    const Recompile& recompile) {
   Diagnosis diagnosis;
   std::vector<Cause>& causes = diagnosis.causes;
-  if (report.verdict() == Verdict::kMismatch) {
+  if (report.verdict() == Verdict::kMismatch && HasWrongValues(report)) {
     diagnosis = DiagnoseMismatch(report, inputs, evidence, recompile);
     const TensorComparison* first = report.first_mismatch();
     if (causes.empty()) {

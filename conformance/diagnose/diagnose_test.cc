@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "conformance/diagnose/explain.h"
 #include "conformance/diagnose/replay.h"
-#include "conformance/report/text.h"
+#include "conformance/diagnose/report.h"
 #include "sim/model.h"
 #include "testing/files.h"
 
@@ -40,13 +40,21 @@ struct Subject {
     return model->Compile(
         {.arithmetic = arithmetic, .first_frame = inputs.Read(0, 1), .frames = inputs.frames()});
   }
-  ComparisonReport Diagnosed(const Evidence& evidence, bool with_runtimes = true) const {
-    ComparisonReport report = Compare(program, inputs, evidence);
+  DiagnosedComparison Diagnosed(const Evidence& evidence, bool with_runtimes = true) const {
+    DiagnosedComparison report{Compare(program, inputs, evidence)};
     const Recompile recompile = [&](const std::string& name) { return Compile(name); };
-    report.diagnosis = Diagnose(report, inputs, evidence, with_runtimes ? recompile : nullptr);
+    report.diagnosis =
+        Diagnose(report.comparison, inputs, evidence, with_runtimes ? recompile : nullptr);
     return report;
   }
 };
+
+std::string DiagnosisText(const Diagnosis& diagnosis) {
+  std::string text;
+  for (const Cause& cause : diagnosis.causes)
+    text += fmt::format("{}\n  {}\n", CauseTitle(cause), fmt::join(CauseLines(cause), "\n  "));
+  return text;
+}
 
 Subject Demo() { return Subject(testing::SourcePath("examples/xnnpack_divergence")); }
 
@@ -188,7 +196,7 @@ void Trial(const Subject& subject, Replay& replay, Form form, uint32_t seed, Sco
       return;
     if (!Place(faults.back(), replay, random, theory) || fingerprint(theory) == before) return;
   }
-  const ComparisonReport report =
+  const DiagnosedComparison report =
       subject.Diagnosed(DeviceEvidence(replay, subject.inputs, {theory}, form), false);
   const std::vector<Cause>& causes = report.diagnosis.causes;
   const bool found = std::all_of(faults.begin(), faults.end(), [&](const Fault& fault) {
@@ -251,7 +259,7 @@ TEST(Diagnose, FindsInjectedFaultsOnEveryTarget) {
 
 TEST(Diagnose, NamesTheRuntimeOfARealDump) {
   const Subject demo = Demo();
-  const ComparisonReport report = demo.Diagnosed(GatherEvidence(
+  const DiagnosedComparison report = demo.Diagnosed(GatherEvidence(
       *demo.program, {testing::SourcePath("examples/xnnpack_divergence/device")}, 1));
   ASSERT_EQ(report.diagnosis.causes.size(), 1);
   EXPECT_TRUE(report.diagnosis.causes[0].confirmed);
@@ -264,7 +272,7 @@ TEST(Diagnose, FindsAFaultOnTopOfAnotherRuntime) {
   Replay device(demo.Compile("xnnpack"));
   Theory theory(device.nodes().size());
   theory[1].lasting = &FindFault("bias-dropped");
-  const ComparisonReport report =
+  const DiagnosedComparison report =
       demo.Diagnosed(DeviceEvidence(device, demo.inputs, {theory}, Form::kWhole));
   std::vector<std::string> ids;
   for (const Cause& cause : report.diagnosis.causes) {

@@ -1,9 +1,102 @@
-#include <fmt/core.h>
+#include "conformance/diagnose/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
 
 #include "base/text.h"
-#include "conformance/report/text.h"
+#include "conformance/compare/report.h"
+#include "conformance/report/json_parts.h"
 
 namespace bittrue {
+namespace {
+
+using report::Document;
+using report::Json;
+using report::Status;
+
+Json CausesJson(const Diagnosis& diagnosis) {
+  Json list = Json::array();
+  for (const Cause& cause : diagnosis.causes) {
+    list.push_back({{"id", cause.id},
+                    {"layers", cause.layers},
+                    {"confirmed", cause.confirmed},
+                    {"standing", Standing(cause)},
+                    {"summary", cause.summary},
+                    {"advice", cause.advice},
+                    {"hints", cause.hints},
+                    {"alternatives", cause.alternatives},
+                    {"runtimes", cause.runtimes}});
+  }
+  return list;
+}
+
+Json EffectsJson(const Diagnosis& diagnosis) {
+  constexpr std::array kSources = {"dumped", "simulated", "unknown"};
+  Json list = Json::array();
+  for (const OutputEffect& effect : diagnosis.effects) {
+    Json& json = list.emplace_back(
+        Json{{"output", effect.output}, {"source", kSources[static_cast<size_t>(effect.source)]}});
+    if (effect.source == OutputEffect::Source::kUnknown) continue;
+    json.update({{"elements", effect.elements},
+                 {"errors", effect.errors},
+                 {"max_abs", report::Magnitude(effect.max_abs)}});
+    if (effect.top_changes)
+      json.update({{"top_changes", *effect.top_changes},
+                   {"expected_top", effect.expected_top},
+                   {"actual_top", effect.actual_top}});
+  }
+  return list;
+}
+
+// Names the cause in the rows of its layers, and points its section at the first that is wrong.
+void MarkRows(const Cause& cause, const std::multimap<int, size_t>& rows_by_layer,
+              report::Section& section, Document& document) {
+  const size_t column = document.FindColumn("cause").value_or(0);
+  for (const int layer : cause.layers) {
+    for (auto [at, end] = rows_by_layer.equal_range(layer); at != end; ++at) {
+      report::Row& row = document.rows[at->second];
+      if (row.status >= Status::kInherited)
+        section.row = std::min(section.row.value_or(at->second), at->second);
+      row.details.insert(row.details.begin(), section.title);
+      row.cells.resize(document.columns.size());
+      const std::string earlier = report::Spell(row.cells[column]);
+      row.cells[column] = fmt::format("{}{}{}{}", earlier, earlier.empty() ? "" : ", ", cause.id,
+                                      Standing(cause) == "possible" ? " (possible)" : "");
+    }
+  }
+}
+
+void AddDiagnosis(const Diagnosis& diagnosis, Document& document) {
+  constexpr size_t kEffectsInSummary = 3;
+  std::multimap<int, size_t> rows_by_layer;
+  for (size_t i = 0; i < document.rows.size(); ++i) {
+    if (const std::optional<int> layer = document.rows[i].layer) rows_by_layer.emplace(*layer, i);
+  }
+  for (const Cause& cause : diagnosis.causes) {
+    const Status status = document.status == Status::kPass ? Status::kNote
+                          : cause.confirmed                ? Status::kFail
+                                                           : Status::kWarning;
+    const std::vector<std::string> lines = CauseLines(cause);
+    report::Section section{status, CauseTitle(cause), {lines.begin(), lines.end()}};
+    section.urgency = 1;
+    MarkRows(cause, rows_by_layer, section, document);
+    document.sections.push_back(std::move(section));
+  }
+  for (size_t k = 0; k < diagnosis.effects.size(); ++k) {
+    const std::string sentence = Describe(diagnosis.effects[k]) + ".";
+    if (k < kEffectsInSummary) {
+      document.summary += " " + sentence;
+      document.AddDigest({sentence});
+    } else {
+      document.AddNote(sentence);
+    }
+  }
+}
+
+}  // namespace
 
 std::string CauseTitle(const Cause& cause) {
   const std::string place =
@@ -26,14 +119,16 @@ std::vector<std::string> CauseLines(const Cause& cause) {
   return lines;
 }
 
-std::string DiagnosisText(const Diagnosis& diagnosis, const TextStyle& style) {
-  std::string text;
-  for (const Cause& cause : diagnosis.causes) {
-    text += style.Paint(cause.confirmed ? Tone::kBad : Tone::kWarning, CauseTitle(cause)) + "\n";
-    for (const std::string& line : CauseLines(cause)) text += "  " + Printable(line) + "\n";
-  }
-  for (const OutputEffect& effect : diagnosis.effects) text += Describe(effect) + ".\n";
-  return text;
+Json ToJson(const DiagnosedComparison& diagnosed) {
+  Json json = ToJson(diagnosed.comparison);
+  json["causes"] = CausesJson(diagnosed.diagnosis);
+  json["effects"] = EffectsJson(diagnosed.diagnosis);
+  return json;
+}
+
+Document ToDocument(const DiagnosedComparison& diagnosed) {
+  return ToDocument(diagnosed.comparison,
+                    [&](Document& document) { AddDiagnosis(diagnosed.diagnosis, document); });
 }
 
 }  // namespace bittrue

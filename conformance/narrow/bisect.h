@@ -1,8 +1,8 @@
 // Finding the first layer that a device gets wrong, where it shows only a model's outputs.
 #pragma once
 
-#include "conformance/compare/compare.h"
 #include "conformance/device/device.h"
+#include "conformance/diagnose/diagnose.h"
 #include "conformance/report/table.h"
 #include "sim/cutter.h"
 
@@ -32,6 +32,7 @@ struct BisectReport {
   std::vector<BisectRun> runs;
   Evidence evidence;            // Of all runs but that of a layer alone.
   ComparisonReport comparison;  // Of that evidence. Its notes say what the runs showed.
+  Diagnosis diagnosis;          // For the caller to fill.
 };
 
 BisectReport Bisect(const Cutter& cutter, const Inputs& inputs, const Device& device,

@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/report/json.h"
+#include "conformance/diagnose/report.h"
 #include "conformance/report/json_text.h"
-#include "conformance/report/text.h"
+#include "conformance/report/writers.h"
 
 namespace bittrue {
 namespace {
@@ -90,7 +90,9 @@ std::string BisectText(const BisectReport& report, const TextStyle& style) {
               : run.wrong_layers.empty() ? Tone::kPlain
                                          : Tone::kBad);
   }
-  std::string text = ComparisonText(report.comparison, style) + "\n" + table.Render(style);
+  std::string text =
+      Terminal(ToDocument(DiagnosedComparison{report.comparison, report.diagnosis}), style) + "\n" +
+      table.Render(style);
   if (failed != nullptr && !failed->log.empty()) {
     text += fmt::format("\nRun {} printed:\n", failed - report.runs.data() + 1);
     for (const std::string& line : LastLines(failed->log)) text += "  " + line + "\n";
@@ -99,7 +101,7 @@ std::string BisectText(const BisectReport& report, const TextStyle& style) {
 }
 
 std::string BisectJson(const BisectReport& report) {
-  Json json = Json::parse(ComparisonJson(report.comparison));
+  Json json = ToJson(DiagnosedComparison{report.comparison, report.diagnosis});
   json["runs"] = Json::array();
   for (const BisectRun& run : report.runs) {
     json["runs"].push_back(

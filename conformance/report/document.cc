@@ -52,6 +52,12 @@ std::string_view Name(Status status) {
   return kNames[static_cast<size_t>(status)];
 }
 
+Tone ToneOf(Status status) {
+  constexpr std::array kTones = {Tone::kGood,    Tone::kPlain,   Tone::kFaint, Tone::kWarning,
+                                 Tone::kWarning, Tone::kWarning, Tone::kBad};
+  return kTones[static_cast<size_t>(status)];
+}
+
 std::string Spell(const Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
@@ -72,6 +78,45 @@ std::optional<double> NumberIn(const Cell& cell) {
 const Cell& Row::cell(size_t column) const {
   static const Cell kEmpty;
   return column < cells.size() ? cells[column] : kEmpty;
+}
+
+std::vector<std::string> Section::Lines() const {
+  std::vector<std::string> lines;
+  for (const Part& part : parts) {
+    if (!part.text.empty()) lines.push_back(part.text);
+  }
+  return lines;
+}
+
+void Document::AddDigest(std::vector<Part> parts) {
+  sections.push_back({.parts = std::move(parts), .role = Role::kDigest});
+}
+
+void Document::AddNote(Part line) {
+  sections.push_back({.parts = {std::move(line)}, .role = Role::kNote});
+}
+
+void Document::AddNotes(const std::vector<std::string>& lines) {
+  sections.push_back({.parts = {lines.begin(), lines.end()}, .role = Role::kNote});
+}
+
+std::vector<const Section*> Document::With(Role role) const {
+  std::vector<const Section*> found;
+  for (const Section& section : sections) {
+    if (section.role == role) found.push_back(&section);
+  }
+  std::stable_sort(found.begin(), found.end(),
+                   [](const Section* a, const Section* b) { return a->urgency > b->urgency; });
+  return found;
+}
+
+std::vector<std::string> Document::Notes() const {
+  std::vector<std::string> notes;
+  for (const Section* section : With(Role::kNote)) {
+    if (!section->title.empty()) notes.push_back(section->title);
+    for (std::string& line : section->Lines()) notes.push_back(std::move(line));
+  }
+  return notes;
 }
 
 std::optional<size_t> Document::FindColumn(std::string_view key) const {

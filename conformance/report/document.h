@@ -1,5 +1,6 @@
-// What every report file is written from. It knows no command, target or file format: an adapter
-// per command fills it with plain text, and each writer escapes that text in its own way.
+// All that people read of a report, in a terminal or in a file. It knows no command, target or
+// format: each judge's ToDocument fills it with plain text, and each function of writers.h escapes
+// that text in its own way.
 #pragma once
 
 #include <memory>
@@ -10,6 +11,7 @@
 
 #include "conformance/differences/difference_map.h"
 #include "conformance/differences/differences.h"
+#include "conformance/report/table.h"
 
 namespace bittrue::report {
 
@@ -25,6 +27,10 @@ enum class Status {
 };
 
 std::string_view Name(Status status);
+Tone ToneOf(Status status);
+
+// How many entries of one kind people are shown. The rest are counted.
+inline constexpr size_t kMostListed = 10;
 
 // Empty where the value is unknown.
 using Cell = std::variant<std::monostate, int64_t, double, std::string>;
@@ -62,12 +68,38 @@ struct Row {
   const Cell& cell(size_t column) const;
 };
 
-// A cause, or something else to read before the table.
-struct Highlight {
-  Status status = Status::kFail;
-  std::string title;
-  std::vector<std::string> lines;
-  std::optional<size_t> row;
+// A line, which may be empty, or a table. Only a terminal shows tables and empty lines.
+struct Part {
+  Part(std::string line, Tone its_tone = Tone::kPlain, std::string its_stress = {})
+      : text(std::move(line)), tone(its_tone), stress(std::move(its_stress)) {}
+  Part(const char* line) : text(line) {}
+  Part(Table its_table) : table(std::move(its_table)) {}
+
+  std::string text;
+  Tone tone = Tone::kPlain;
+  std::string stress;  // The words of `text` that have the tone. If empty, all have it.
+  std::optional<Table> table;
+};
+
+// Where a file puts a section. A terminal shows all sections, in their order.
+enum class Role {
+  kFinding,  // A cause, or something else to read before the rows.
+  kNote,     // After the rows.
+  kListing,  // Long, and asked for. Before the findings.
+  kDigest,   // Nowhere: it restates the verdict, the facts or the rows, which files show in full.
+};
+
+struct Section {
+  Status status = Status::kNote;
+  std::string title;  // A finding and a listing must have one.
+  std::vector<Part> parts;
+  std::optional<size_t> row;  // The one that it is about.
+  Role role = Role::kFinding;
+  int urgency = 0;      // Files put the most urgent first.
+  bool run_in = false;  // A terminal shows "title: first line".
+
+  // Without tables and empty lines.
+  std::vector<std::string> Lines() const;
 };
 
 // A metric by layer. The series are keys of columns; `isolated` may be empty.
@@ -84,9 +116,9 @@ struct Document {
   Status status = Status::kNoVerdict;
   std::string verdict;
   std::string summary;
-  std::vector<Highlight> highlights;
+  std::string reason;  // Why there is no verdict, for the formats that show no sections.
+  std::vector<Section> sections;
   std::vector<std::pair<std::string, std::string>> facts;
-  std::vector<std::string> notes;
 
   std::string table_title;
   std::string table_legend;
@@ -97,6 +129,14 @@ struct Document {
   std::string overlay_column;  // The key of the number that a node shows.
   bool overlay_higher_is_better = false;
 
+  // Each adds a section without a title.
+  void AddDigest(std::vector<Part> parts);
+  void AddNote(Part line);
+  void AddNotes(const std::vector<std::string>& lines);
+
+  // The most urgent first.
+  std::vector<const Section*> With(Role role) const;
+  std::vector<std::string> Notes() const;
   std::optional<size_t> FindColumn(std::string_view key) const;
 };
 

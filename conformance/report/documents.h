@@ -7,7 +7,6 @@ namespace bittrue {
 
 struct AccuracyReport;
 struct CheckReport;
-struct ComparisonReport;
 namespace suite {
 struct SuiteReport;
 struct SuiteScore;
@@ -15,7 +14,6 @@ struct SuiteScore;
 
 report::Document ToDocument(const AccuracyReport& accuracy);
 report::Document ToDocument(const CheckReport& check);
-report::Document ToDocument(const ComparisonReport& comparison);
 report::Document ToDocument(const suite::SuiteReport& run);
 // Where it is `strict`, a missed mutant is a failure.
 report::Document ToDocument(const suite::SuiteScore& score, bool strict);

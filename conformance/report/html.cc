@@ -11,7 +11,7 @@
 namespace bittrue::report {
 namespace {
 
-constexpr size_t kOpenHighlights = 4;
+constexpr size_t kOpenFindings = 4;
 
 std::string EscapeHtml(std::string_view text) {
   std::string result;
@@ -31,19 +31,30 @@ std::string List(const std::vector<std::string>& lines) {
   return html.empty() ? "" : "<ul>\n" + html + "</ul>\n";
 }
 
-std::string Highlights(const Document& document) {
-  const size_t count = document.highlights.size();
+std::string Listings(const Document& document) {
+  std::string html;
+  for (const Section* listing : document.With(Role::kListing)) {
+    html += fmt::format("<details><summary>{}</summary><pre class=\"scroll\">\n",
+                        EscapeHtml(listing->title));
+    for (const std::string& line : listing->Lines()) html += EscapeHtml(line) + "\n";
+    html += "</pre></details>\n";
+  }
+  return html;
+}
+
+std::string Findings(const Document& document) {
+  const std::vector<const Section*> findings = document.With(Role::kFinding);
+  const size_t count = findings.size();
   std::string html;
   for (size_t i = 0; i < count; ++i) {
-    const Highlight& highlight = document.highlights[i];
-    if (i == kOpenHighlights) html += fmt::format("<details><summary>{} more</summary>", count - i);
+    const Section& finding = *findings[i];
+    if (i == kOpenFindings) html += fmt::format("<details><summary>{} more</summary>", count - i);
     const std::string link =
-        highlight.row ? fmt::format(R"(<a href="#row-{}">Show</a>)", *highlight.row) : "";
-    html +=
-        fmt::format("<article class=\"{}\">{}<h2>{}</h2>\n{}</article>\n", Name(highlight.status),
-                    link, EscapeHtml(highlight.title), List(highlight.lines));
+        finding.row ? fmt::format(R"(<a href="#row-{}">Show</a>)", *finding.row) : "";
+    html += fmt::format("<article class=\"{}\">{}<h2>{}</h2>\n{}</article>\n", Name(finding.status),
+                        link, EscapeHtml(finding.title), List(finding.Lines()));
   }
-  return count > kOpenHighlights ? html + "</details>\n" : html;
+  return count > kOpenFindings ? html + "</details>\n" : html;
 }
 
 std::string RowsTable(const Document& document) {
@@ -90,9 +101,10 @@ std::string Notes(const Document& document) {
   for (const auto& [name, value] : document.facts)
     facts +=
         fmt::format("<div><dt>{}</dt><dd>{}</dd></div>\n", EscapeHtml(name), EscapeHtml(value));
-  if (facts.empty() && document.notes.empty()) return "";
+  const std::vector<std::string> notes = document.Notes();
+  if (facts.empty() && notes.empty()) return "";
   return fmt::format("<section id=\"notes\"><h2>Notes</h2>\n<dl>{}</dl>\n{}</section>\n", facts,
-                     List(document.notes));
+                     List(notes));
 }
 
 }  // namespace
@@ -115,7 +127,7 @@ std::string Html(const Document& document) {
 <h1>{verdict}</h1>
 <p>{summary}</p>
 </header>
-{highlights}<section id="chart" hidden></section>
+{findings}<section id="chart" hidden></section>
 <section id="detail" hidden></section>
 {table}{notes}<script id="data" type="application/json">{data}</script>
 <script>
@@ -127,9 +139,10 @@ std::string Html(const Document& document) {
       fmt::arg("command", EscapeHtml(document.command)),
       fmt::arg("subject", EscapeHtml(document.subject)), fmt::arg("status", Name(document.status)),
       fmt::arg("summary", EscapeHtml(document.summary)),
-      fmt::arg("highlights", Highlights(document)), fmt::arg("table", RowsTable(document)),
-      fmt::arg("notes", Notes(document)), fmt::arg("data", PageData(document)),
-      fmt::arg("style", kPageStyle), fmt::arg("script", kPageScript));
+      fmt::arg("findings", Listings(document) + Findings(document)),
+      fmt::arg("table", RowsTable(document)), fmt::arg("notes", Notes(document)),
+      fmt::arg("data", PageData(document)), fmt::arg("style", kPageStyle),
+      fmt::arg("script", kPageScript));
 }
 
 }  // namespace bittrue::report

@@ -35,13 +35,16 @@ void Set(pugi::xml_node node, const char* name, std::string_view value) {
 // The case that carries the verdict, so that a run fails even where none of its rows does.
 Row VerdictCase(const Document& document) {
   Row row{"", "verdict", document.status, document.verdict, document.summary};
-  if (document.status > Status::kNote && !document.highlights.empty())
-    row.message = fmt::format("{}. {}", document.highlights[0].title, document.summary);
-  for (const Highlight& highlight : document.highlights) {
-    row.details.push_back(highlight.title);
-    for (const std::string& line : highlight.lines) row.details.push_back("  " + line);
+  const std::vector<const Section*> findings = document.With(Role::kFinding);
+  if (document.status > Status::kNote && !findings.empty())
+    row.message = fmt::format("{}. {}", findings[0]->title, document.summary);
+  for (const Role role : {Role::kListing, Role::kFinding}) {
+    for (const Section* section : document.With(role)) {
+      row.details.push_back(section->title);
+      for (const std::string& line : section->Lines()) row.details.push_back("  " + line);
+    }
   }
-  row.details.insert(row.details.end(), document.notes.begin(), document.notes.end());
+  for (std::string& note : document.Notes()) row.details.push_back(std::move(note));
   return row;
 }
 

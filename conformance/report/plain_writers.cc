@@ -64,6 +64,16 @@ std::string Bullets(const std::vector<std::string>& lines) {
   return Abridge(pieces, "more line");
 }
 
+std::string MarkdownSections(const std::vector<const Section*>& sections, std::string_view noun) {
+  std::vector<std::string> pieces;
+  for (const Section* section : sections) {
+    const std::string lines = Bullets(section->Lines());
+    pieces.push_back(
+        fmt::format("\n### {}\n{}{}", Escape(section->title), lines.empty() ? "" : "\n", lines));
+  }
+  return Abridge(pieces, noun);
+}
+
 // The rows that did not pass, the worst first.
 std::string MarkdownTable(const Document& document) {
   std::vector<const Row*> rows;
@@ -138,13 +148,9 @@ std::string Markdown(const Document& document) {
   std::string text =
       fmt::format("## bittrue {}: {} {}\n\n{}\n\n{}\n", Escape(document.command), mark,
                   Escape(document.verdict), Escape(document.subject), Escape(document.summary));
-  std::vector<std::string> highlights, tallies, notes = document.notes;
-  for (const Highlight& highlight : document.highlights) {
-    highlights.push_back(fmt::format("\n### {}\n{}{}", Escape(highlight.title),
-                                     highlight.lines.empty() ? "" : "\n",
-                                     Bullets(highlight.lines)));
-  }
-  text += Abridge(highlights, "more finding");
+  text += MarkdownSections(document.With(Role::kListing), "more listing");
+  text += MarkdownSections(document.With(Role::kFinding), "more finding");
+  std::vector<std::string> tallies, notes = document.Notes();
   for (const Tally& tally : Tallies(document))
     tallies.push_back(fmt::format("{}: {}", tally.result, tally.rows));
   if (!tallies.empty()) {
@@ -166,9 +172,11 @@ std::string Csv(const Document& document) {
     text += column.key.empty() ? "" : CsvText(column.key) + ",";
   text += "message,verdict,schema\r\n";
   for (const Row& row : document.rows) text += CsvLine(document, row);
-  // An empty table would say that nothing is wrong.
-  if (document.rows.empty() && document.status != Status::kPass)
-    text += CsvLine(document, {"verdict", "", document.status, document.verdict, document.summary});
+  // The table alone would say that nothing is wrong.
+  if (!document.reason.empty() || (document.rows.empty() && document.status != Status::kPass)) {
+    text += CsvLine(document, {"verdict", "", document.status, document.verdict,
+                               document.reason.empty() ? document.summary : document.reason});
+  }
   return text;
 }
 

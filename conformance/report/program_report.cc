@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "conformance/report/dynamic_text.h"
 #include "conformance/report/text.h"
 
 namespace bittrue {
@@ -75,6 +74,13 @@ std::string HazardsText(const std::vector<Hazard>& hazards, const TextStyle& sty
   }
   if (hazards.size() > kShown)
     text += fmt::format("... and {} more, which --json lists\n", hazards.size() - kShown);
+  return text;
+}
+
+std::string WarningLines(const std::vector<std::string>& warnings, const TextStyle& style) {
+  std::string text;
+  for (const std::string& warning : warnings)
+    text += style.Paint(Tone::kWarning, "Warning: " + Printable(warning)) + "\n";
   return text;
 }
 

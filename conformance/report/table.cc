@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "conformance/report/document.h"
 
 namespace bittrue {
 
@@ -24,7 +25,7 @@ Table::Table(std::vector<std::string> headings) {
 
 void Table::Add(std::vector<std::string> cells, Tone tone) {
   cells.resize(right_aligned_.size());
-  for (std::string& cell : cells) cell = Printable(cell);
+  for (std::string& cell : cells) cell = report::Legible(cell);
   rows_.push_back({std::move(cells), tone});
 }
 

@@ -1,4 +1,4 @@
-// A document in each file format. docs/reports.md describes them.
+// A document in each format. docs/reports.md describes them.
 #pragma once
 
 #include <string>
@@ -7,6 +7,7 @@
 
 namespace bittrue::report {
 
+std::string Terminal(const Document& document, const TextStyle& style = {});
 std::string Junit(const Document& document);
 std::string Markdown(const Document& document);
 std::string Csv(const Document& document);

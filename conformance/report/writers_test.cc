@@ -101,7 +101,9 @@ TEST(Spell, NeverRoundsToAWhole) {
 }
 
 std::string MarkdownOf(const std::string& line) {
-  const std::string text = Markdown({.notes = {line}});
+  Document document;
+  document.AddNote(line);
+  const std::string text = Markdown(document);
   const size_t start = text.find("\n- ") + 3;
   return text.substr(start, text.find('\n', start) - start);
 }
@@ -118,8 +120,11 @@ TEST(Markdown, MakesNoMarkupOfText) {
 
 TEST(Markdown, FitsACommentAndShowsTheWorstFirst) {
   const std::string text(700, '<');
-  Document document{.summary = text, .notes = {50, text}, .columns = {{"m", "M"}}};
-  document.highlights.assign(50, {Status::kFail, text, {50, text}});
+  Document document{.summary = text, .columns = {{"m", "M"}}};
+  for (const Role role : {Role::kFinding, Role::kNote, Role::kListing}) {
+    document.sections.insert(document.sections.end(), 50,
+                             {Status::kFail, text, std::vector<Part>(50, text), {}, role});
+  }
   document.rows.assign(50, {"", "later", Status::kSkipped, "skipped", "", {}, {text}});
   document.rows.push_back({"", "worst", Status::kFail, "failed"});
   const std::string summary = Markdown(document);
@@ -145,6 +150,31 @@ TEST(Writers, OnlyPassesAndNotesReadAsPasses) {
     EXPECT_THAT(Markdown(document), Not(HasSubstr("✅")));
     EXPECT_THAT(ModelExplorerOverlay(document), HasSubstr(R"("value": "r")"));
   }
+}
+
+TEST(Terminal, LaysSectionsOutInTheirOrder) {
+  Table table({"name", ">n"});
+  table.Add({"a", "10"});
+  Document document;
+  document.AddDigest({"heading", ""});
+  document.sections.push_back({Status::kFail, "Found", {"here", table}});
+  document.sections.push_back({.title = "Why", .parts = {"so"}, .urgency = 1, .run_in = true});
+  document.AddNote({"Verdict: bad.", Tone::kBad, "bad"});
+  EXPECT_EQ(Terminal(document),
+            "heading\n\nFound\n  here\n  name   n\n  a     10\nWhy: so\nVerdict: bad.\n");
+  EXPECT_THAT(Terminal(document, {true}), HasSubstr("Verdict: \x1b[1;31mbad\x1b[0m.\n"));
+  const std::string summary = Markdown(document);
+  EXPECT_THAT(summary, Not(HasSubstr("heading")));
+  EXPECT_LT(summary.find("### Why"), summary.find("### Found"));
+}
+
+TEST(Terminal, LetsNoTextControlIt) {
+  const std::string text = "a\x1b[2J\n\xc2\x9b";
+  Table table({"name"});
+  table.Add({text});
+  const Document document{.sections = {{Status::kFail, text, {{text, Tone::kBad, text}, table}}}};
+  const std::string shown = R"(a\x1b[2J\x0a\xc2\x9b)";
+  EXPECT_EQ(Terminal(document), shown + "\n  " + shown + "\n  name\n  " + shown + "\n");
 }
 
 TEST(Junit, KeepsCasesOfOneNameApart) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "conformance/compare/compare.h"
+#include "conformance/diagnose/diagnosis.h"
 #include "conformance/report/table.h"
 
 namespace bittrue::suite {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "conformance/diagnose/report.h"
 #include "conformance/report/documents.h"
-#include "conformance/report/text.h"
 #include "conformance/suite/run_report.h"
 #include "conformance/suite/score.h"
 
@@ -44,25 +44,25 @@ Row CaseRow(const suite::CaseResult& test) {
   return row;
 }
 
-report::Highlight GroupHighlight(const suite::SuiteReport& run, const suite::FailureGroup& group,
-                                 const Document& document) {
+report::Section GroupHighlight(const suite::SuiteReport& run, const suite::FailureGroup& group,
+                               const Document& document) {
   size_t worst = group.cases.front() - run.cases.data();
   for (const suite::CaseResult* test : group.cases) {
     const size_t row = test - run.cases.data();
     if (document.rows[row].status > document.rows[worst].status) worst = row;
   }
   const Row& example = document.rows[worst];
-  report::Highlight highlight{
+  report::Section highlight{
       example.status,
       fmt::format("{}{}: {}{}", group.cause, group.confirmed ? ", confirmed" : "",
                   Counted(std::ssize(group.cases), "case"),
                   group.known == 0 ? "" : fmt::format(", {} known", group.known)),
       {},
       worst};
-  if (!group.text.empty()) highlight.lines.push_back(group.text);
+  if (!group.text.empty()) highlight.parts.push_back(group.text);
   if (!group.operators.empty())
-    highlight.lines.push_back("Operators: " + Join(group.operators, ", "));
-  highlight.lines.push_back(fmt::format("For example {}: {}", example.name, example.message));
+    highlight.parts.push_back("Operators: " + Join(group.operators, ", "));
+  highlight.parts.push_back(fmt::format("For example {}: {}", example.name, example.message));
   return highlight;
 }
 
@@ -99,12 +99,12 @@ Document ToDocument(const suite::SuiteReport& run) {
       {"errors", "Errors"}, {"max_abs", "Largest"}, {"seconds"}};
   for (const suite::CaseResult& test : run.cases) document.rows.push_back(CaseRow(test));
   for (const suite::FailureGroup& group : run.Groups())
-    document.highlights.push_back(GroupHighlight(run, group, document));
-  if (!doubt.empty()) document.highlights.push_back({Status::kNoVerdict, "No verdict", {doubt}});
+    document.sections.push_back(GroupHighlight(run, group, document));
+  if (!doubt.empty()) document.sections.push_back({Status::kNoVerdict, "No verdict", {doubt}});
   document.facts = {{"Suite", run.suite}, {"Device", run.device}};
   if (const std::vector<std::string> runtimes = run.Runtimes(); !runtimes.empty())
     document.facts.emplace_back("Every mismatch is by design in", Join(runtimes, ", "));
-  document.notes = run.notes;
+  document.AddNotes(run.notes);
   return document;
 }
 
@@ -127,12 +127,12 @@ Document ToDocument(const suite::SuiteScore& score, bool strict) {
                       {"caught", "Cases that catch it"},
                       {"caught_by_uniform", "If uniform"},
                       {"", "The device"}};
-  report::Highlight misses{missed, "Missed"};
+  report::Section misses{missed, "Missed"};
   for (const suite::MutantScore& mutant : score.mutants) {
     if (document.rows.emplace_back(MutantRow(mutant, missed)).status == missed)
-      misses.lines.push_back(fmt::format("{}: {}", mutant.id, mutant.summary));
+      misses.parts.push_back(fmt::format("{}: {}", mutant.id, mutant.summary));
   }
-  if (!misses.lines.empty()) document.highlights.push_back(misses);
+  if (!misses.parts.empty()) document.sections.push_back(misses);
   for (const suite::SkippedCase& test : score.skipped)
     document.rows.push_back({"case", test.name, Status::kSkipped, "not scored", test.reason});
   return document;

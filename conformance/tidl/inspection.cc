@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "conformance/report/dynamic_text.h"
 #include "conformance/report/json_text.h"
+#include "conformance/report/text.h"
 #include "sim/tidl/basis.h"
 #include "sim/tidl/lowering.h"
 #include "sim/tidl/scales.h"

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/report/dynamic_text.h"
 #include "conformance/report/json_text.h"
+#include "conformance/report/text.h"
 #include "layers/measured_stage.h"
 
 namespace bittrue::tidl {

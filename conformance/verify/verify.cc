@@ -64,7 +64,8 @@ Inputs Probes(const std::shared_ptr<const Program>& source, const Inputs& given,
   return Inputs(std::move(frames));
 }
 
-void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, ComparisonReport& report) {
+void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, const Diagnosis& diagnosis,
+              ComparisonReport& report) {
   const Program& source = *report.program;
   report.notes.push_back(fmt::format("Against {} ({}, {} arithmetic)", compiled.file,
                                      compiled.target, compiled.arithmetic));
@@ -84,9 +85,9 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, Comparis
   if (report.outputs_only)
     report.notes.emplace_back(
         "Only the outputs could be compared: no inner layer has a counterpart");
-  for (const Cause& cause : report.diagnosis.causes) {
+  for (const Cause& cause : diagnosis.causes) {
     if (std::count(cause.runtimes.begin(), cause.runtimes.end(), "tflm") == 0 ||
-        report.diagnosis.causes.size() > 1)
+        diagnosis.causes.size() > 1)
       continue;
     report.notes.emplace_back(
         "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
@@ -98,10 +99,11 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, Comparis
 
 }  // namespace
 
-ComparisonReport Verify(const std::shared_ptr<const Program>& source,
-                        const std::shared_ptr<const Program>& compiled,
-                        const std::optional<Inputs>& inputs, uint32_t seed,
-                        const CompareOptions& options, const std::optional<Recompile>& diagnose) {
+DiagnosedComparison Verify(const std::shared_ptr<const Program>& source,
+                           const std::shared_ptr<const Program>& compiled,
+                           const std::optional<Inputs>& inputs, uint32_t seed,
+                           const CompareOptions& options,
+                           const std::optional<Recompile>& diagnose) {
   RequireSameEnds(*source, *compiled);
   const Inputs frames = inputs ? *inputs : SampleInputs(source, kSampleFrames, seed);
   frames.RequireFit(*source);
@@ -119,9 +121,9 @@ ComparisonReport Verify(const std::shared_ptr<const Program>& source,
   }
   ComparisonReport report = Compare(source, frames, evidence, options);
   for (const Hazard& hazard : device.Hazards()) report.hazards.push_back(hazard);
-  if (diagnose) report.diagnosis = Diagnose(report, frames, evidence, *diagnose);
-  AddNotes(*compiled, !inputs, seed, report);
-  return report;
+  Diagnosis diagnosis = diagnose ? Diagnose(report, frames, evidence, *diagnose) : Diagnosis();
+  AddNotes(*compiled, !inputs, seed, diagnosis, report);
+  return {std::move(report), std::move(diagnosis)};
 }
 
 }  // namespace bittrue

@@ -16,7 +16,8 @@ using testing::Subfolders;
 
 ComparisonReport VerifyFiles(const Path& source, const Path& compiled) {
   return Verify(Model::Load(source)->Compile({}),
-                Model::Load(compiled)->Compile({.all_intermediates = true}), std::nullopt, 0, {});
+                Model::Load(compiled)->Compile({.all_intermediates = true}), std::nullopt, 0, {})
+      .comparison;
 }
 
 TEST(Verify, PassesEveryCommittedCase) {

@@ -10,9 +10,11 @@
 #include "conformance/case/case.h"
 #include "conformance/check/check.h"
 #include "conformance/compare/against.h"
-#include "conformance/diagnose/diagnose.h"
+#include "conformance/diagnose/report.h"
 #include "conformance/report/json.h"
+#include "conformance/report/json_text.h"
 #include "conformance/report/text.h"
+#include "conformance/report/writers.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/run_files.h"
 #include "conformance/tidl/inspection.h"
@@ -139,11 +141,11 @@ void FuzzTidl(const Trial& trial) {
 
 void Judge(const Trial& trial, const ProgramPointer& program, const Inputs& inputs,
            const Evidence& evidence) {
-  ComparisonReport report =
-      Compare(program, inputs, evidence, {.map_differences = Chosen(trial, 5)});
-  if (Chosen(trial, 31)) report.diagnosis = Diagnose(report, inputs, evidence);
-  if (Chosen(trial, 7)) ComparisonText(report);
-  if (Chosen(trial, 11)) ComparisonJson(report);
+  DiagnosedComparison report{
+      Compare(program, inputs, evidence, {.map_differences = Chosen(trial, 5)})};
+  if (Chosen(trial, 31)) report.diagnosis = Diagnose(report.comparison, inputs, evidence);
+  if (Chosen(trial, 7)) Terminal(ToDocument(report));
+  if (Chosen(trial, 11)) JsonText(ToJson(report));
 }
 
 void FuzzC7x(const Trial& trial) {

@@ -1,0 +1,59 @@
+#include "conformance/report/document_parts.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace bittrue {
+namespace {
+
+std::string SpellValue(const Fact& fact) {
+  if (const auto* number = std::get_if<int64_t>(&fact.value)) return std::to_string(*number);
+  if (const auto* text = std::get_if<std::string>(&fact.value)) return *text;
+  const auto& list = std::get<std::vector<std::string>>(fact.value);
+  return list.empty() ? "none" : Join(list, "; ");
+}
+
+}  // namespace
+
+std::string OutputName(const Layer& layer, const ProgramTensor& output) {
+  return Describe(layer) +
+         (layer.outputs.size() > 1 ? fmt::format(" tensor {}", output.index) : "");
+}
+
+std::string SpellTensor(const ProgramTensor& tensor) {
+  return fmt::format("Tensor {}, {}: {}", tensor.index, Describe(tensor.info), tensor.info.name);
+}
+
+void AddFacts(const std::vector<Fact>& facts, report::Document& document) {
+  for (const Fact& fact : facts) {
+    document.facts.emplace_back(fact.label, SpellValue(fact));
+    document.AddDigest({fmt::format("{}: {}", fact.label, document.facts.back().second)});
+  }
+}
+
+void AddWarnings(const std::vector<std::string>& warnings, report::Document& document) {
+  for (const std::string& warning : warnings)
+    document.AddNote({"Warning: " + warning, Tone::kWarning});
+}
+
+void AddHazards(const std::vector<Hazard>& hazards, report::Document& document) {
+  using report::Status;
+  for (size_t i = 0; i < hazards.size(); ++i) {
+    const Hazard& hazard = hazards[i];
+    document.rows.push_back(
+        {"hazard", "hazard " + hazard.kind, Status::kFail, "hazard", hazard.message});
+    if (i >= report::kMostListed) continue;
+    document.sections.push_back({.status = Status::kFail,
+                                 .title = fmt::format("Hazard ({})", hazard.kind),
+                                 .parts = {hazard.message},
+                                 .row = document.rows.size() - 1,
+                                 .run_in = true});
+  }
+  if (hazards.size() > report::kMostListed) {
+    document.AddDigest(
+        {fmt::format("... and {} more, which --json lists", hazards.size() - report::kMostListed)});
+  }
+}
+
+}  // namespace bittrue
