@@ -1,5 +1,7 @@
 #include "formats/dumps/npy.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -123,6 +125,28 @@ bool HasAxesOf(std::vector<int64_t> found, Shape expected) {
          std::equal(expected.rbegin(), expected.rbegin() + static_cast<ptrdiff_t>(exact),
                     found.rbegin()) &&
          (!batched || found[found.size() - expected.size()] % expected[0] == 0);
+}
+
+std::string Describe(const Header& header) {
+  return fmt::format(
+      "{} {}", Snippet(header.type_name),
+      header.shape.empty() ? "scalar" : fmt::to_string(fmt::join(header.shape, "x")));
+}
+
+int64_t CountFrames(const Header& header, size_t data_bytes, const TensorInfo& tensor) {
+  const std::string found = Describe(header);
+  Require(header.element_bytes > 0, "expected {}, found {}", Describe(tensor), found);
+  auto declared = static_cast<double>(header.element_bytes);
+  for (const int64_t size : header.shape) declared *= static_cast<double>(size);
+  Require(declared == static_cast<double>(data_bytes),
+          "expected {:.0f} bytes of data for its own header ({}), found {}", declared, found,
+          data_bytes);
+  const size_t frame_bytes = tensor.elements() * header.element_bytes;
+  const bool whole =
+      frame_bytes == 0 ? data_bytes == 0 : data_bytes > 0 && data_bytes % frame_bytes == 0;
+  Require(whole && HasAxesOf(header.shape, tensor.shape),
+          "expected {}, or whole frames of it, found {}", Describe(tensor), found);
+  return frame_bytes == 0 ? 1 : static_cast<int64_t>(data_bytes / frame_bytes);
 }
 
 Bytes ReadValues(const Header& header, ByteSpan file) {

@@ -28,6 +28,13 @@ Header ReadHeader(ByteSpan file);
 // Whether an array of whole frames has the tensor's axes, after any that count frames.
 bool HasAxesOf(std::vector<int64_t> found, Shape expected);
 
+// "float64 1x4x4"
+std::string Describe(const Header& header);
+
+// Fails unless the array is whole frames of the tensor's shape, in any type of number, and
+// `data_bytes` is just its size.
+int64_t CountFrames(const Header& header, size_t data_bytes, const TensorInfo& tensor);
+
 // The whole array, row-major and little-endian. Fails unless the file has just that much data.
 Bytes ReadValues(const Header& header, ByteSpan file);
 

@@ -9,28 +9,14 @@
 namespace bittrue {
 namespace {
 
-std::string Spell(const std::vector<int64_t>& shape) {
-  std::vector<std::string> sizes(shape.size());
-  std::transform(shape.begin(), shape.end(), sizes.begin(),
-                 [](auto n) { return std::to_string(n); });
-  return shape.empty() ? "scalar" : Join(sizes, "x");
-}
-
 int64_t WholeFrames(size_t bytes, size_t frame_bytes) {
   if (frame_bytes == 0) return bytes == 0 ? 1 : 0;
   return bytes % frame_bytes == 0 ? static_cast<int64_t>(bytes / frame_bytes) : 0;
 }
 
 void CheckArray(const npy::Header& header, size_t data_bytes, const TensorInfo& tensor) {
-  const std::string found = header.type_name + " " + Spell(header.shape);
-  Require(header.type == tensor.type, "expected {}, found {}", Describe(tensor), found);
-  auto declared = static_cast<double>(SizeOf(tensor.type));
-  for (const int64_t size : header.shape) declared *= static_cast<double>(size);
-  Require(declared == static_cast<double>(data_bytes),
-          "expected {:.0f} bytes of data for its own header ({}), found {}", declared, found,
-          data_bytes);
-  Require(WholeFrames(data_bytes, tensor.bytes()) > 0 && npy::HasAxesOf(header.shape, tensor.shape),
-          "expected {}, or whole frames of it, found {}", Describe(tensor), found);
+  Require(header.type == tensor.type, "expected {}, found {}", Describe(tensor), Describe(header));
+  npy::CountFrames(header, data_bytes, tensor);
 }
 
 }  // namespace
