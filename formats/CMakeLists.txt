@@ -20,6 +20,7 @@ bittrue_library(formats
     logs/log_pattern.cc logs/log_rows.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
     ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
+    graph/traits.cc
     tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/signatures.cc
     tflite/writer.cc
     tidl/config.cc tidl/layer_check.cc tidl/network.cc tidl/parameters.cc

@@ -24,8 +24,6 @@ Bytes ApplyStage(const Convolution& layer, const std::vector<int64_t>& sums) {
 
 }  // namespace
 
-bool IsPlanar(const Program& program) { return program.target.starts_with("tidl"); }
-
 Bytes Transposed(ByteSpan data, int64_t rows, size_t element_size) {
   const int64_t columns = std::ssize(data) / rows / static_cast<int64_t>(element_size);
   Bytes turned(data.size());

@@ -33,9 +33,6 @@ struct LayerDescription {
   const Convolution* convolution() const { return std::get_if<Convolution>(&arithmetic); }
 };
 
-// Whether the target stores images as CHW.
-bool IsPlanar(const Program& program);
-
 // A matrix of `rows` rows, turned to one of as many columns.
 Bytes Transposed(ByteSpan data, int64_t rows, size_t element_size);
 

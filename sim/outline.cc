@@ -25,6 +25,7 @@ std::shared_ptr<const Program> OutlineOfGraph(const tflite::Subgraph& graph, con
     layer.stateful = std::any_of(op.inputs.begin(), op.inputs.end(), [&](int id) {
       return id >= 0 && (graph.tensors[id].is_variable || graph.tensors[id].is_resource);
     });
+    layer.traits = TraitsOf(op.name);
     std::erase(layer.inputs, -1);
     program->layers.push_back(std::move(layer));
   }

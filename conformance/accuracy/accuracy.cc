@@ -90,7 +90,8 @@ class Worker {
                                             const Reals& found) const {
     const TensorInfo info{.type = ElementType::kFloat32,
                           .shape = pairing_.original.info(partner).shape};
-    auto map = std::make_shared<DifferenceMap>(info, false, 2 * pairing_.pairs.size());
+    auto map = std::make_shared<DifferenceMap>(
+        info, pairing_.original.program().tensors[partner].channel_axis, 2 * pairing_.pairs.size());
     map->Add(AsBytes(expected), AsBytes(found));
     return map;
   }

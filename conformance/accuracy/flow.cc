@@ -22,7 +22,7 @@ Flow::Flow(std::shared_ptr<const Program> program)
   for (TensorId id = 0; id < std::ssize(nodes_); ++id) nodes_[id].root = id;
   for (const TensorId id : program_->inputs) nodes_[id] = {true, nullptr, id, {id}};
   for (const Layer& layer : program_->layers) {
-    if (layer.op == "SHAPE") continue;
+    if (layer.traits.measures) continue;
     const std::vector<TensorId> variables = Variables(layer);
     const bool is_alias = layer.reshapes && varies(layer.inputs[0]);
     for (const TensorId id : layer.outputs) {

@@ -46,9 +46,6 @@ class Flow {
   std::vector<Node> nodes_;
 };
 
-// QUANTIZE and DEQUANTIZE.
-inline bool IsConversion(const Layer& layer) { return layer.op.ends_with("QUANTIZE"); }
-
 // Runs a frame on the inputs in `values`, and adds every layer's outputs to them.
 void RunFrame(Session& session, Values& values);
 // Replaces a layer's outputs by what it computes from the inputs in `values`. Where it cannot run

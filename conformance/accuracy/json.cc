@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/lines.h"
-#include "conformance/accuracy/flow.h"
 #include "conformance/report/json_reading.h"
 #include "conformance/report/json_text.h"
 
@@ -146,7 +145,7 @@ Baseline Baseline::Read(const Path& path) {
         baseline.rows_.push_back(
             {WholeNumber(row.at("float_index"), "float_index", -1), row.at("float_op"),
              row.at("float_name"), WholeNumbers(row, "float_shape"),
-             accuracy::IsConversion({.op = row.at("op")}), WholeNumbers(row, "float_layers"),
+             TraitsOf(row.at("op").get<std::string>()).converts, WholeNumbers(row, "float_layers"),
              NumberIn(row.at("cumulative"), "sqnr_db"), NumberIn(row.at("isolated"), "sqnr_db")});
       }
       for (const nlohmann::json& output : json.at("outputs")) {
@@ -187,7 +186,7 @@ std::vector<std::optional<size_t>> Baseline::FindRows(const AccuracyReport& repo
     const auto [first, last] =
         left.equal_range(key(row.float_layer ? row.float_layer->index : -1,
                              row.float_layer ? row.float_layer->op : "INPUT", partner.name,
-                             partner.shape, accuracy::IsConversion(*row.layer)));
+                             partner.shape, row.layer->traits.converts));
     if (first != last) found[k] = left.extract(first).mapped();
   }
   return found;

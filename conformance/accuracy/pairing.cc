@@ -23,7 +23,7 @@ std::string Follower(const Flow& flow, TensorId id) {
       flow.info(next.outputs[0]).elements() != flow.info(id).elements()) {
     return "";
   }
-  return IsConversion(next) ? Follower(flow, next.outputs[0]) : next.op;
+  return next.traits.converts ? Follower(flow, next.outputs[0]) : next.op;
 }
 
 ptrdiff_t OutputPosition(const Flow& flow, TensorId id) {
@@ -279,7 +279,7 @@ class Pairer {
   // A conversion or a reshape stands for what its input does.
   std::optional<TensorId> Inherited(TensorId id) const {
     const Layer& layer = *quantized_.producer(id);
-    if (!(IsConversion(layer) || layer.reshapes) || layer.inputs.empty()) return std::nullopt;
+    if (!(layer.traits.converts || layer.reshapes) || layer.inputs.empty()) return std::nullopt;
     const auto input = pairing_.pairs.find(layer.inputs[0]);
     if (input == pairing_.pairs.end() || !SameSize(id, input->second.partner)) return std::nullopt;
     for (const TensorId alias : original_.aliases(input->second.partner)) {

@@ -7,14 +7,16 @@ namespace bittrue::accuracy {
 std::optional<Classifier> Classifier::Of(const Flow& flow, TensorId output) {
   const TensorInfo& info = flow.info(output);
   const Layer* layer = flow.producer(flow.root(output));
-  const std::string op = layer == nullptr ? "" : layer->op;
-  if (op == "ARG_MAX") return Classifier{Kind::kClasses, INT32_MAX, info.elements()};
-  if (op == "LOGISTIC" && (info.shape.empty() || info.shape.back() == 1))
+  const Traits traits = layer == nullptr ? Traits() : layer->traits;
+  const bool holds_indices = info.type == ElementType::kInt32 || info.type == ElementType::kInt64;
+  if (traits.classifies && holds_indices)
+    return Classifier{Kind::kClasses, INT32_MAX, info.elements()};
+  if (traits.classifies && (info.shape.empty() || info.shape.back() == 1))
     return Classifier{Kind::kProbability, 2, info.elements()};
   const auto axis =
       std::find_if(info.shape.rbegin(), info.shape.rend(), [](int n) { return n > 1; });
   if ((info.type != ElementType::kFloat32 && !info.quantized()) || axis == info.shape.rend() ||
-      info.elements() == 0 || op.starts_with("CUSTOM")) {
+      info.elements() == 0 || traits.custom) {
     return std::nullopt;
   }
   // An axis of 1 after a picture or a batch is a single value each, and no choice.

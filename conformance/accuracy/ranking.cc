@@ -12,22 +12,6 @@ const double kSameScale = std::log(1.02);
 
 double Distance(double a, double b) { return std::abs(std::log(a / b)); }
 
-// These move stored values, so their input and output must be quantised alike.
-bool KeepsScale(const std::string& op) {
-  static const std::set<std::string> kOperators = {"AVERAGE_POOL_2D", "BATCH_TO_SPACE_ND",
-                                                   "DEPTH_TO_SPACE",  "EXPAND_DIMS",
-                                                   "GATHER",          "MAX_POOL_2D",
-                                                   "MIRROR_PAD",      "PAD",
-                                                   "PADV2",           "RESHAPE",
-                                                   "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR",
-                                                   "SLICE",           "SPACE_TO_BATCH_ND",
-                                                   "SPACE_TO_DEPTH",  "SPLIT",
-                                                   "SPLIT_V",         "SQUEEZE",
-                                                   "STRIDED_SLICE",   "TILE",
-                                                   "TRANSPOSE",       "UNPACK"};
-  return kOperators.contains(op);
-}
-
 // 0 if the values just reach an end of the range; more as they fall short or overflow.
 double RangeMisfit(const Extremes& values, const Coding& coding) {
   const Extremes ends = RealLimits(coding);
@@ -134,7 +118,7 @@ class Ranker {
       Charge(position, source,
              fmt::format("its scale is {:.4g}, but the bias of {} was quantised for {:.4g}",
                          found.scale, Describe(*row.layer), *expected));
-    } else if (KeepsScale(row.op()) && pair.layers.size() == 1 && found != kept) {
+    } else if (row.layer->traits.keeps_scale && pair.layers.size() == 1 && found != kept) {
       const Extremes& values = isolated_.at(rows_[source].tensor).reference;
       if (!(RangeMisfit(values, pair.coding) < RangeMisfit(values, input.coding))) return;
       Charge(position, source,

@@ -130,7 +130,8 @@ class PairComparer {
         if (actual->floats == expected->floats) ComparePair(layer, *actual, *expected, info, row);
       }
     }
-    program_.AddTensor({info, layer.id, Storage::kArena});
+    program_.AddTensor(
+        {.info = info, .index = layer.id, .storage = Storage::kArena, .channel_axis = -3});
     if (layer.is_input) {
       if (row.dumped()) inputs.push_back(row);
       return row.tensor;
@@ -138,7 +139,8 @@ class PairComparer {
     bittrue::Layer listed{.index = layer.index,
                           .op = layer.op,
                           .outputs = {row.tensor},
-                          .isolable = !layer.inputs.empty()};
+                          .isolable = !layer.inputs.empty(),
+                          .traits = TraitsOf(layer.op)};
     for (const int id : layer.inputs) {
       if (tensors.contains(id)) listed.inputs.push_back(tensors.at(id));
     }

@@ -197,8 +197,7 @@ ComparisonReport Compare(const std::shared_ptr<const Program>& program, const In
     if (auto node = sources.extract(id)) row.sources = std::move(node.mapped());
     if (layer != nullptr && !row.sources.empty()) row.isolated.emplace();
     if (options.map_differences && row.dumped()) {
-      // Targets that name their dumps by plane store them so.
-      const DifferenceMap empty(program->info(id), program->traces.has_value(),
+      const DifferenceMap empty(program->info(id), program->tensors[id].channel_axis,
                                 2 * evidence.dumps.size());
       row.cumulative_map = std::make_shared<DifferenceMap>(empty);
       row.isolated_map = std::make_shared<DifferenceMap>(empty);

@@ -1,6 +1,7 @@
 #include "conformance/diagnose/diagnose.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -15,13 +16,24 @@ using enum NodeRun::Outcome;
 constexpr std::string_view kThinEvidence =
     "it reproduces the evidence, but there is too little to rule out others; dump more layers or "
     "frames";
+constexpr std::string_view kOutputMatches =
+    "a whole output matches the input given, so the dump of the input may be what is wrong; dump "
+    "all of the input, before the model runs";
+constexpr const char* kInputAdvice =
+    "Look at the preprocessing on the device, or pass the device's own input with -i.";
+constexpr const char* kRuntimeAdvice =
+    "Nothing is broken. To compare with that runtime, name it in --arithmetic.";
+constexpr const char* kUnknownAdvice =
+    "Use `explain` on a differing value, and `extract` to send the layer to the vendor.";
+
+bool Differs(const TensorComparison& row) { return row.cumulative.differ(); }
 
 // The evidence, for the compared program or for the same model in another arithmetic.
 class Case {
  public:
   Case(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
        const std::shared_ptr<const Program>& program)
-      : inputs_(inputs), evidence_(evidence), replay_(program) {
+      : report_(report), inputs_(inputs), replay_(program) {
     const Program& compared = *report.program;
     const auto pair = [&](const std::vector<TensorId>& theirs, const std::vector<TensorId>& ours) {
       Require(theirs.size() == ours.size(), "its layers differ");
@@ -33,49 +45,58 @@ class Case {
       pair(compared.layers[k].outputs, program->layers[k].outputs);
     for (const TensorComparison& row : report.layers) {
       if (row.tolerance > 0) tolerances_[ids_.at(row.tensor)] = row.tolerance;
+      // Within the bound of a rule that is not modelled, there is no fault to find.
+      if (row.layer->unmodelled && !row.isolated.value_or(row.cumulative).differ())
+        tolerances_[ids_.at(row.tensor)] = INFINITY;
     }
     for (const auto& [id, dumps] : evidence.dumps) {
-      for (const Dump& dump : dumps) frames_ = std::max(frames_, dump.end_frame());
+      for (const Dump& dump : dumps) {
+        frames_ = std::max(frames_, dump.end_frame());
+        if (!ids_.contains(id)) continue;
+        starts_.emplace(dump.first_frame, dumps_.size());
+        dumps_.emplace_back(ids_.at(id), &dump);
+      }
     }
   }
 
+  const ComparisonReport& report() const { return report_; }
   Replay& replay() { return replay_; }
   int64_t frames() const { return frames_; }
   Search NewSearch() { return {replay_, tolerances_}; }
 
+  // Frames come in order, from 0.
   void StartFrame(int64_t frame, const Trace& before) {
+    if (frame == 0) current_.clear();
+    for (auto [start, end] = starts_.equal_range(frame); start != end; ++start)
+      current_.insert(start->second);
+    std::erase_if(current_, [&](size_t k) { return !dumps_[k].second->Holds(frame); });
     Replay::Observations observations;
-    for (const auto& [id, dumps] : evidence_.dumps) {
-      for (const Dump& dump : dumps) {
-        if (dump.Holds(frame) && ids_.contains(id))
-          observations[ids_.at(id)].push_back(dump.Observe(frame));
-      }
-    }
+    for (const size_t k : current_)
+      observations[dumps_[k].first].push_back(dumps_[k].second->Observe(frame));
     replay_.StartFrame(inputs_, frame, std::move(observations), frame == 0 ? nullptr : &before);
   }
 
   // A node's layer index. A model input stands for the layers that read it.
   std::vector<int> Indices(const std::set<size_t>& nodes) const {
     std::set<int> indices;
-    for (size_t node = 0; node < replay_.nodes().size(); ++node) {
+    for (const size_t node : nodes) {
       const Replay::Node& own = replay_.nodes()[node];
-      const bool reads_input =
-          std::any_of(own.producers.begin(), own.producers.end(), [&](size_t producer) {
-            return replay_.nodes()[producer].layer == nullptr && nodes.contains(producer);
-          });
-      if (own.layer != nullptr && (nodes.contains(node) || reads_input))
-        indices.insert(own.layer->index);
+      for (const size_t layer : own.layer == nullptr ? own.consumers : std::vector{node})
+        indices.insert(replay_.nodes()[layer].layer->index);
     }
     return {indices.begin(), indices.end()};
   }
 
  private:
+  const ComparisonReport& report_;
   const Inputs& inputs_;
-  const Evidence& evidence_;
   Replay replay_;
   std::map<TensorId, TensorId> ids_;
   std::map<TensorId, double> tolerances_;
   int64_t frames_ = 0;
+  std::vector<std::pair<TensorId, const Dump*>> dumps_;
+  std::multimap<int64_t, size_t> starts_;  // Positions in dumps_, by their first frames.
+  std::set<size_t> current_;               // Those that hold the frame.
 };
 
 // How an arithmetic fares against the evidence with no fault, up to `last_frame` or the first
@@ -99,9 +120,26 @@ Standalone RunAlone(Case& trial, int64_t last_frame) {
   return result;
 }
 
-Cause NewCause(const std::string& id, std::vector<int> layers, bool confirmed,
-               std::string summary) {
-  return {id, std::move(layers), confirmed, std::move(summary), AdviceFor(id)};
+Cause Unexplained(std::vector<int> layers, std::string summary) {
+  return {"unknown", std::move(layers), false, std::move(summary), kUnknownAdvice};
+}
+
+// A runtime may reuse the input's memory, and a few numbers in a log may be taken for the input. So
+// where an output speaks for the input given, it takes the whole input and a layer to confirm this.
+Cause InputCause(const ComparisonReport& report, std::vector<int> layers, const Lead& lead) {
+  const Program& program = *report.program;
+  const std::set<TensorId> outputs(program.outputs.begin(), program.outputs.end());
+  const bool output_matches = std::ranges::any_of(report.layers, [&](const TensorComparison& row) {
+    return outputs.contains(row.tensor) && !Differs(row) &&
+           row.cumulative.compared >= std::max<int64_t>(program.info(row.tensor).elements(), 1);
+  });
+  const bool doubtful =
+      output_matches && (lead.doubtful || std::ranges::none_of(report.layers, Differs));
+  Cause cause{"input-differs", std::move(layers),
+              !doubtful,       "the device's input is not the one given",
+              kInputAdvice,    lead.hints};
+  if (doubtful) cause.hints.emplace_back(kOutputMatches);
+  return cause;
 }
 
 // One entry for each id and standing.
@@ -118,9 +156,10 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
         std::count(same->hints.begin(), same->hints.end(), hint) == 0)
       same->hints.push_back(hint);
   }
-  std::set<int> layers(same->layers.begin(), same->layers.end());
-  layers.insert(cause.layers.begin(), cause.layers.end());
-  same->layers.assign(layers.begin(), layers.end());
+  for (const int layer : cause.layers) {
+    const auto place = std::ranges::lower_bound(same->layers, layer);
+    if (place == same->layers.end() || *place != layer) same->layers.insert(place, layer);
+  }
 }
 
 std::vector<Cause> CausesOf(const Search& search, Case& trial) {
@@ -134,10 +173,13 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
     }
 
     const bool thin = lead.bits < lead.bits_needed || lead.doubtful;
-    Cause cause = NewCause(lead.fault->id, trial.Indices(nodes.empty() ? lead.nodes : nodes),
-                           !nodes.empty() && !thin && !lead.could_be_rounding, lead.fault->summary);
-    cause.hints = lead.hints;
-    cause.alternatives = lead.alternatives;
+    Cause cause{lead.fault->id,
+                trial.Indices(nodes.empty() ? lead.nodes : nodes),
+                !nodes.empty() && !thin && !lead.could_be_rounding,
+                lead.fault->summary,
+                lead.fault->advice,
+                lead.hints,
+                lead.alternatives};
     if (lead.could_be_rounding)
       cause.hints.emplace_back(
           "the value is off by one, which an unknown rounding could cause too");
@@ -147,13 +189,13 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
   }
   for (const auto& [node, lead] : search.unexplained()) {
     const Layer* layer = trial.replay().nodes()[node].layer;
-    Cause cause = layer == nullptr ? NewCause("input-differs", trial.Indices({node}), true,
-                                              "the device's input is not the one given")
-                                   : NewCause("unknown", {layer->index}, false,
-                                              "no known fault reproduces the evidence");
+    if (layer == nullptr) {
+      Merge(InputCause(trial.report(), trial.Indices({node}), lead), causes);
+      continue;
+    }
+    Cause cause = Unexplained({layer->index}, "no known fault reproduces the evidence");
     for (const std::string& hint : lead.hints)
-      cause.hints.push_back(layer == nullptr ? hint
-                                             : fmt::format("layer {}: {}", layer->index, hint));
+      cause.hints.push_back(fmt::format("layer {}: {}", layer->index, hint));
     Merge(std::move(cause), causes);
   }
   return causes;
@@ -244,8 +286,8 @@ Cause RuntimeCause(Case& own, Case& other, std::vector<std::string> names) {
     }
     bits += judge.Gain(theirs, ours, direct);
   }
-  Cause cause = NewCause("runtime-arithmetic", own.Indices(nodes), bits >= kBitsWhenSeen,
-                         fmt::format("this is the arithmetic of {}", Join(names, " or ")));
+  Cause cause{"runtime-arithmetic", own.Indices(nodes), bits >= kBitsWhenSeen,
+              fmt::format("this is the arithmetic of {}", Join(names, " or ")), kRuntimeAdvice};
   cause.runtimes = std::move(names);
   if (!cause.confirmed) cause.hints.emplace_back(kThinEvidence);
   return cause;
@@ -276,8 +318,7 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
 
 // A hazard alone is a mismatch too, and is its own cause.
 bool HasWrongValues(const ComparisonReport& report) {
-  const auto differs = [](const TensorComparison& row) { return row.cumulative.differ(); };
-  return report.first_mismatch() != nullptr || std::ranges::any_of(report.operands, differs) ||
+  return report.first_mismatch() != nullptr || std::ranges::any_of(report.operands, Differs) ||
          report.log.first_wrong_scale() != nullptr;
 }
 
@@ -297,7 +338,7 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
     Case runtime(report, inputs, evidence, runtimes.nearest);
     PreferOwnRounding(runtime, causes[0]);
     causes[0].runtimes = runtimes.exact;
-    causes[0].advice = AdviceFor("runtime-arithmetic");
+    causes[0].advice = kRuntimeAdvice;
     return plain.diagnosis;
   }
   if (!is_runtime && runtimes.nearest_wrong >= plain.loose_ends) return plain.diagnosis;
@@ -328,17 +369,20 @@ Diagnosis Diagnose(const ComparisonReport& report, const Inputs& inputs, const E
     diagnosis = DiagnoseMismatch(report, inputs, evidence, recompile);
     const TensorComparison* first = report.first_mismatch();
     if (causes.empty()) {
-      causes.push_back(NewCause(
-          "unknown", first == nullptr ? std::vector<int>() : std::vector{first->layer->index},
-          false, "what differs cannot be simulated layer by layer"));
+      causes.push_back(
+          Unexplained(first == nullptr ? std::vector<int>() : std::vector{first->layer->index},
+                      "what differs cannot be simulated layer by layer"));
     }
   }
   std::stable_sort(causes.begin(), causes.end(), [](const Cause& a, const Cause& b) {
     return !b.layers.empty() && (a.layers.empty() || a.layers[0] < b.layers[0]);
   });
   if (report.dumps_transposed)
-    causes.push_back(NewCause("dump-layout", {}, true,
-                              "the dumps are stored as NCHW, and were transposed to compare them"));
+    causes.push_back({"dump-layout",
+                      {},
+                      true,
+                      "the dumps are stored as NCHW, and were transposed to compare them",
+                      "Nothing is wrong with the device."});
   return diagnosis;
 }
 

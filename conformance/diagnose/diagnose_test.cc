@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -12,8 +13,10 @@
 #include "conformance/diagnose/explain.h"
 #include "conformance/diagnose/replay.h"
 #include "conformance/diagnose/report.h"
+#include "conformance/diagnose/search.h"
 #include "sim/model.h"
 #include "testing/files.h"
+#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {
@@ -53,6 +56,7 @@ std::string DiagnosisText(const Diagnosis& diagnosis) {
   std::string text;
   for (const Cause& cause : diagnosis.causes)
     text += fmt::format("{}\n  {}\n", CauseTitle(cause), fmt::join(CauseLines(cause), "\n  "));
+  for (const OutputEffect& effect : diagnosis.effects) text += Describe(effect) + "\n";
   return text;
 }
 
@@ -97,7 +101,7 @@ Evidence DeviceEvidence(Replay& replay, const Inputs& inputs, const std::vector<
 }
 
 Fault OutputFault(const std::string& id, const std::function<void(Bytes&)>& alter) {
-  return {id, "", Kind::kMemory, [alter](AlteredLayer& layer, bool) {
+  return {id, "", "", {}, Kind::kMemory, [alter](AlteredLayer& layer) {
             layer.alter_output = alter;
             return layer.output.bytes() >= 1024;
           }};
@@ -354,6 +358,77 @@ TEST(Diagnose, DescribesWhatItCannotExplain) {
               HasSubstr("in channel 2"));
   EXPECT_THAT(report_of([](const std::vector<int>& at) { return at[1] == 3; }),
               HasSubstr("in bytes"));
+}
+
+TEST(Diagnose, DoubtsAWrongInputBesideARightOutput) {
+  const Subject demo = Demo();
+  Replay replay(demo.program);
+  const TensorId input = demo.program->inputs[0];
+  const auto standing = [&](Evidence evidence, size_t known) {
+    Observation seen{demo.inputs.Read(0, 1)[0]};
+    for (size_t i = 0; i < 4; ++i) seen.values[i] += 3;
+    if (known < seen.values.size()) {
+      seen.known.assign(known, true);
+      seen.known.resize(seen.values.size());
+    }
+    evidence.dumps[input].push_back({.observation = std::make_shared<Observation>(seen)});
+    const std::vector<Cause> causes = demo.Diagnosed(evidence).diagnosis.causes;
+    const auto cause = std::ranges::find(causes, "input-differs", &Cause::id);
+    return cause == causes.end() ? "missing" : Standing(*cause);
+  };
+  const Evidence output =
+      DeviceEvidence(replay, demo.inputs, {Theory(replay.nodes().size())}, Form::kFinal);
+  EXPECT_EQ(standing(output, 4), "possible");
+  EXPECT_EQ(standing(output, SIZE_MAX), "possible");
+  EXPECT_EQ(standing({}, SIZE_MAX), "confirmed");
+}
+
+// A chain of convolutions, each of which passes its 64 values on.
+std::shared_ptr<const Program> Chain(int layers) {
+  const std::string scaled = "quantization: {scales: [1], zero_points: [0]}";
+  const std::string data = fmt::format("{{type: INT8, shape: [1, 8, 8, 1], {}}}", scaled);
+  std::vector<std::string> operators;
+  operators.reserve(layers);
+  for (int k = 0; k < layers; ++k) {
+    operators.push_back(fmt::format(
+        "{{inputs: [{}, 0, 1], outputs: [{}], options_type: Conv, options: {{stride_x: 1, "
+        "stride_y: 1}}}}",
+        k + 2, k + 3));
+  }
+  const std::string text = fmt::format(
+      "codes: [{{builtin: CONV_2D}}], buffers: [{{}}, {{data: [1]}}, {{data: [0, 0, 0, 0]}}], "
+      "subgraphs: [{{tensors: [{{type: INT8, shape: [1, 1, 1, 1], buffer: 1, {0}}}, "
+      "{{type: INT32, shape: [1], buffer: 2, {0}}}, {1}], inputs: [2], outputs: [{2}], "
+      "operators: [{3}]}}]",
+      scaled, fmt::join(std::vector(layers + 1, data), ", "), layers + 2,
+      fmt::join(operators, ", "));
+  return Model::Parse(testing::TfliteFromText(text), "chain.tflite")->Compile({});
+}
+
+TEST(Search, WorksInProportionToTheLayers) {
+  const auto work = [](int layers, const Fault& fault) {
+    Replay replay(Chain(layers));
+    Bytes values(64);
+    std::iota(values.begin(), values.end(), 1);
+    const Inputs inputs({Frames::InMemory(values, values.size())});
+    Theory theory(replay.nodes().size(), {.lasting = &fault});
+    theory[0] = {};
+    Replay::Observations seen;
+    for (const auto& [id, dumps] : DeviceEvidence(replay, inputs, {theory}, Form::kWhole).dumps)
+      seen[id] = {dumps[0].Observe(0)};
+    replay.StartFrame(inputs, 0, seen, nullptr);
+    Search search(replay, {});
+    search.ExplainFrame(Search::Scope::kAll);
+    EXPECT_EQ(search.unexplained().size() + search.leads().size(), layers) << fault.id;
+    return replay.work();
+  };
+  Fault noise = BitFault(0, 0);
+  noise.alter = [](AlteredLayer& layer) {
+    layer.alter_output = [](Bytes& bytes) { std::swap(bytes[3], bytes[40]); };
+    return true;
+  };
+  for (const Fault& fault : {noise, BitFault(9, 5)})
+    EXPECT_LT(work(200, fault), 11 * work(20, fault)) << fault.id;
 }
 
 TEST(Explain, EndsInTheSimulatedValueOnEveryTarget) {

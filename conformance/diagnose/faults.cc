@@ -1,7 +1,6 @@
 #include "conformance/diagnose/faults.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 #include <utility>
 
@@ -12,30 +11,32 @@ namespace {
 
 using Kind = Fault::Kind;
 
-Fault OnConvolution(std::string id, std::string summary,
-                    const std::function<bool(Convolution&, AlteredLayer&)>& alter,
-                    Kind kind = Kind::kLayer) {
-  return {std::move(id), std::move(summary), kind, [alter](AlteredLayer& layer, bool) {
-            Convolution* core = layer.description->convolution();
-            return core != nullptr && alter(*core, layer);
-          }};
+// `fault`, which has a meaning only where a layer's arithmetic is a convolution.
+Fault OnConvolution(Fault fault, const std::function<bool(Convolution&, AlteredLayer&)>& alter) {
+  fault.alter = [alter](AlteredLayer& layer) {
+    Convolution* core = layer.description->convolution();
+    return core != nullptr && alter(*core, layer);
+  };
+  return fault;
 }
 
-Fault RoundingFault(std::string id, std::string summary, Rounding rounding) {
+Fault RoundingFault(std::string id, std::string summary, std::string advice, Rounding rounding) {
   const auto alter = [rounding](Convolution& core, AlteredLayer& layer) {
     const std::vector<Multiplier>& in_float = layer.description->float_multipliers;
     if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
     const bool had_tail = std::exchange(core.stage.first_tail_channel, SIZE_MAX) < core.bias.size();
     return std::exchange(core.stage.rounding, rounding) != rounding || had_tail;
   };
-  return OnConvolution(std::move(id), std::move(summary), alter, Kind::kRounding);
+  return OnConvolution(
+      {std::move(id), std::move(summary), std::move(advice), {Need::kSums}, Kind::kRounding},
+      alter);
 }
 
 int TotalPadding(const WindowAxis& axis) {
   return static_cast<int>(std::max<int64_t>(axis.Span(axis.output) - axis.input, 0));
 }
 
-bool ShiftPadding(AlteredLayer& layer, bool /*planar*/) {
+bool ShiftPadding(AlteredLayer& layer) {
   Convolution* core = layer.description->convolution();
   auto* pooling = std::get_if<Pooling>(&layer.description->arithmetic);
   if (core == nullptr && pooling == nullptr) return false;
@@ -66,9 +67,11 @@ bool PadWithStoredZero(Convolution& core, AlteredLayer& /*layer*/) {
 
 Fault DilationFault(bool recomputes) {
   return OnConvolution(
-      "dilation-ignored",
-      fmt::format("the taps are adjacent, with the padding of the {} kernel",
-                  recomputes ? "undilated" : "dilated"),
+      {"dilation-ignored",
+       fmt::format("the taps are adjacent, with the padding of the {} kernel",
+                   recomputes ? "undilated" : "dilated"),
+       "Look at whether the optimised kernel chosen for this layer supports dilation.",
+       {Need::kConvolution}},
       [recomputes](Convolution& core, AlteredLayer&) {
         bool dilated = false;
         for (WindowAxis* axis : {&core.geometry.window.y, &core.geometry.window.x}) {
@@ -100,29 +103,37 @@ Range& ClampOf(LayerDescription& description) {
   return binary != nullptr ? binary->stage.range : std::get<Pooling>(description.arithmetic).range;
 }
 
-bool DropActivation(AlteredLayer& layer, bool /*planar*/) {
+bool DropActivation(AlteredLayer& layer) {
   const Convolution* core = layer.description->convolution();
   const Range whole = RangeOf(core != nullptr ? core->stage.type : layer.output.type);
   const Range range = std::exchange(ClampOf(*layer.description), whole);
   return range.min > whole.min || range.max < whole.max;
 }
 
-bool DropClamp(AlteredLayer& layer, bool /*planar*/) {
+bool DropClamp(AlteredLayer& layer) {
   ClampOf(*layer.description) = {INT64_MIN, INT64_MAX};
   return !std::holds_alternative<Pooling>(layer.description->arithmetic);
 }
 
 Fault NarrowSumFault(std::string summary, int64_t (*narrow)(int64_t)) {
-  return OnConvolution("accumulator-16bit", std::move(summary),
-                       [narrow](Convolution&, AlteredLayer& layer) {
-                         layer.alter_sum = narrow;
-                         return true;
-                       });
+  return OnConvolution(
+      {"accumulator-16bit",
+       std::move(summary),
+       "Look at the width of the accumulator, and of each variable that the sum passes through.",
+       {Need::kSums}},
+      [narrow](Convolution&, AlteredLayer& layer) {
+        layer.alter_sum = narrow;
+        return true;
+      });
 }
 
 Fault ErasedWeightsFault(uint8_t byte) {
   return OnConvolution(
-      "weights-erased", fmt::format("every byte of the weights reads 0x{:02X}", byte),
+      {"weights-erased",
+       fmt::format("every byte of the weights reads 0x{:02X}", byte),
+       "Look at whether the whole model was flashed, and at where this layer's weights are "
+       "read from. Weights of 0 also look like a window that misses its input.",
+       {Need::kSums}},
       [byte](Convolution& core, AlteredLayer& layer) {
         const LayerDescription& description = *layer.description;
         const int stored =
@@ -133,7 +144,7 @@ Fault ErasedWeightsFault(uint8_t byte) {
 }
 
 Fault TailFault(int multiple, bool zero_point) {
-  const auto alter = [=](AlteredLayer& layer, bool planar) {
+  const auto alter = [=](AlteredLayer& layer) {
     const TensorInfo& output = layer.output;
     const Convolution* core = layer.description->convolution();
     const int channels = core != nullptr     ? core->geometry.output_channels
@@ -145,10 +156,11 @@ Fault TailFault(int multiple, bool zero_point) {
     const int tail = channels / multiple * multiple;
     // Nothing but zero bytes is an unwritten buffer.
     if (tail == channels || (zero_point ? own == 0 : tail == 0)) return false;
+    const bool channels_last = layer.channel_axis == -1;
     layer.alter_output = [=, &output](Bytes& bytes) {
       const int64_t elements = output.elements();
       for (int64_t i = 0; i < elements; ++i) {
-        if ((planar ? i / (elements / channels) : i % channels) >= tail)
+        if ((channels_last ? i % channels : i / (elements / channels)) >= tail)
           StoreInteger(output.type, bytes.data(), i, zero_point ? own : 0);
       }
     };
@@ -157,84 +169,141 @@ Fault TailFault(int multiple, bool zero_point) {
   return {"channel-tail",
           fmt::format("channels past the last multiple of {} hold {}", multiple,
                       zero_point ? "the zero point" : "0x00"),
-          Kind::kLayer, alter};
+          "Look at the kernel's loop over the channels that do not fill a vector.",
+          zero_point ? std::vector{Need::kOutputStage, Need::kZeroPoints}
+                     : std::vector{Need::kOutputStage},
+          Kind::kLayer,
+          alter};
 }
 
-bool FlipSign(AlteredLayer& input, bool /*planar*/) {
+bool FlipSign(AlteredLayer& input) {
   input.alter_output = [](Bytes& bytes) {
     for (uint8_t& byte : bytes) byte ^= 0x80;
   };
   return input.output.type == ElementType::kInt8 || input.output.type == ElementType::kUint8;
 }
 
-// An input as images of several channels.
-Fault ImageFault(std::string id, std::string summary,
-                 Bytes (*rearrange)(ByteSpan image, int channels, size_t size, bool planar)) {
-  const auto alter = [rearrange](AlteredLayer& input, bool planar) {
+// One picture, whose channels alternate every `run` elements.
+struct Picture {
+  ByteSpan bytes;
+  size_t element_size = 0;
+  int64_t channels = 0, run = 0;
+};
+
+// An input as pictures of several channels.
+Fault ImageFault(std::string id, std::string summary, std::string advice,
+                 Bytes (*rearrange)(const Picture&)) {
+  const auto alter = [rearrange](AlteredLayer& input) {
     const Shape& shape = input.output.shape;
     if (shape.size() < 3) return false;
-    const int channels = shape[shape.size() - (planar ? 3 : 1)];
+    const size_t axis = std::ssize(shape) + input.channel_axis;
+    const int64_t channels = shape[axis], run = ElementCount(shape, axis + 1, shape.size());
     const size_t size = SizeOf(input.output.type);
     const size_t image = ElementCount(shape, shape.size() - 3, shape.size()) * size;
     input.alter_output = [=](Bytes& bytes) {
       for (size_t first = 0; first < bytes.size(); first += image) {
-        const Bytes moved =
-            rearrange(ByteSpan(bytes).subspan(first, image), channels, size, planar);
+        const Bytes moved = rearrange({ByteSpan(bytes).subspan(first, image), size, channels, run});
         std::copy(moved.begin(), moved.end(), bytes.data() + first);
       }
     };
     return channels > 1;
   };
-  return {std::move(id), std::move(summary), Kind::kInput, alter};
+  return {std::move(id), std::move(summary), std::move(advice), {}, Kind::kInput, alter};
 }
 
-Bytes ReverseChannels(ByteSpan image, int channels, size_t size, bool planar) {
-  const size_t run = planar ? image.size() / channels : size;
-  Bytes moved(image.size());
-  for (size_t i = 0; i < image.size() / run; ++i) {
+Bytes ReverseChannels(const Picture& picture) {
+  const size_t run = picture.run * picture.element_size, channels = picture.channels;
+  Bytes moved(picture.bytes.size());
+  for (size_t i = 0; i < moved.size() / run; ++i) {
     const size_t from = i / channels * channels + channels - 1 - i % channels;
-    std::copy_n(image.data() + from * run, run, moved.data() + i * run);
+    std::copy_n(picture.bytes.data() + from * run, run, moved.data() + i * run);
   }
   return moved;
 }
 
-Bytes SwapLayout(ByteSpan image, int channels, size_t size, bool planar) {
-  return Transposed(image, planar ? channels : static_cast<int64_t>(image.size() / size) / channels,
-                    size);
+Bytes SwapLayout(const Picture& picture) {
+  const auto elements = static_cast<int64_t>(picture.bytes.size() / picture.element_size);
+  return Transposed(picture.bytes, picture.run > 1 ? picture.channels : elements / picture.channels,
+                    picture.element_size);
 }
 
 std::vector<Fault> AllFaults() {
+  using enum Need;
   std::vector<Fault> faults = {
-      RoundingFault("rounding-single", "sums are rescaled with one rounding", Rounding::kSingle),
+      RoundingFault(
+          "rounding-single", "sums are rescaled with one rounding",
+          "Look for TFLITE_SINGLE_ROUNDING or CMSIS_NN_USE_SINGLE_ROUNDING in the build, or a "
+          "kernel that rescales in one 64-bit step.",
+          Rounding::kSingle),
       RoundingFault("rounding-float", "sums are rescaled in float32, with ties to even",
+                    "Look for a delegate or kernel library that rescales in floating point.",
                     Rounding::kFloat32),
-      RoundingFault("rounding-double", "sums are rescaled with two roundings", Rounding::kDouble),
-      RoundingFault("rounding-ties-up", "the second of two roundings takes ties up",
-                    Rounding::kDoubleTiesUp),
-      RoundingFault("rounding-truncate",
-                    "sums are rescaled with no rounding, towards minus infinity",
-                    Rounding::kTruncate),
-      {"input-sign", "the input's top bit is inverted, as when uint8 is cast to int8", Kind::kInput,
+      RoundingFault(
+          "rounding-double", "sums are rescaled with two roundings",
+          "The device rounds as TFLite's reference kernels do; check that --arithmetic names its "
+          "runtime.",
+          Rounding::kDouble),
+      RoundingFault(
+          "rounding-ties-up", "the second of two roundings takes ties up",
+          "Look for a rounding shift (SRSHL, VRSHL) with no correction for negative values.",
+          Rounding::kDoubleTiesUp),
+      RoundingFault(
+          "rounding-truncate", "sums are rescaled with no rounding, towards minus infinity",
+          "Look for a missing rounding term before the last shift, or the accelerator's rounding "
+          "mode.",
+          Rounding::kTruncate),
+      {"input-sign",
+       "the input's top bit is inverted, as when uint8 is cast to int8",
+       "Look at where pixels become the input: int8 needs 128 subtracted, not a cast.",
+       {kByteInput},
+       Kind::kInput,
        FlipSign},
       ImageFault("input-channel-order", "the input's channels are reversed, as in BGR for RGB",
-                 ReverseChannels),
+                 "Look at the camera's or image library's channel order.", ReverseChannels),
       ImageFault("input-layout",
-                 "the input is stored with its channels on the other axis (CHW, HWC)", SwapLayout),
-      {"padding-shifted", "the odd row and column of padding go top and left", Kind::kLayer,
+                 "the input is stored with its channels on the other axis (CHW, HWC)",
+                 "Look at the order in which the application fills the input tensor.", SwapLayout),
+      {"padding-shifted",
+       "the odd row and column of padding go top and left",
+       "Look at how SAME padding is split: the odd cell belongs at the bottom and right.",
+       {kWindow},
+       Kind::kLayer,
        ShiftPadding},
-      OnConvolution("padding-value", "the padding holds the stored value 0, not the zero point",
+      OnConvolution({"padding-value",
+                     "the padding holds the stored value 0, not the zero point",
+                     "Look at what fills the padding buffer: it must be the input's zero point.",
+                     {kAffineScales, kConvolution}},
                     PadWithStoredZero),
       DilationFault(false),
       DilationFault(true),
-      OnConvolution("per-channel-as-per-tensor", "every channel uses the scale of channel 0",
+      OnConvolution({"per-channel-as-per-tensor",
+                     "every channel uses the scale of channel 0",
+                     "Look at whether the kernel indexes its multipliers and shifts by channel.",
+                     {kAffineScales, kSums}},
                     UseFirstScale),
-      OnConvolution("zero-point-ignored", "the input's zero point is taken as 0",
+      OnConvolution({"zero-point-ignored",
+                     "the input's zero point is taken as 0",
+                     "Look at the input offset passed to the kernel, or folded into its bias.",
+                     {kAffineScales, kSums}},
                     [](Convolution& core, AlteredLayer&) {
                       return std::exchange(core.input_zero_point, 0) != 0;
                     }),
-      OnConvolution("bias-dropped", "no bias is added", DropBias),
-      {"activation-dropped", "the fused activation is skipped", Kind::kLayer, DropActivation},
-      {"saturation-wrap", "results are not clamped, and keep their low bits", Kind::kLayer,
+      OnConvolution({"bias-dropped",
+                     "no bias is added",
+                     "Look at the bias pointer passed to the kernel, and at the bias's type.",
+                     {kSums}},
+                    DropBias),
+      {"activation-dropped",
+       "the fused activation is skipped",
+       "Look at the minimum and maximum passed to the kernel.",
+       {kOutputStage},
+       Kind::kLayer,
+       DropActivation},
+      {"saturation-wrap",
+       "results are not clamped, and keep their low bits",
+       "Look for a cast to the output type with no clamp before it.",
+       {kOutputStage},
+       Kind::kLayer,
        DropClamp},
       NarrowSumFault("sums wrap at 16 bits",
                      [](int64_t sum) -> int64_t { return static_cast<int16_t>(sum); }),
@@ -269,7 +338,11 @@ Fault FillFault(uint8_t byte, size_t first, size_t end) {
           : end == SIZE_MAX
               ? fmt::format("the output holds 0x{:02X} from byte {} on", byte, first)
               : fmt::format("bytes {} to {} of the output hold 0x{:02X}", first, end - 1, byte),
-          Kind::kMemory, [=](AlteredLayer& layer, bool) {
+          "Look for a kernel or transfer that stopped early or had not finished, and for "
+          "overlapping buffers.",
+          {},
+          Kind::kMemory,
+          [=](AlteredLayer& layer) {
             layer.alter_output = [=](Bytes& bytes) {
               std::fill(bytes.data() + first, bytes.data() + std::min(end, bytes.size()), byte);
             };
@@ -278,67 +351,26 @@ Fault FillFault(uint8_t byte, size_t first, size_t end) {
 }
 
 Fault BitFault(size_t byte, int bit) {
-  return {"bit-flip", fmt::format("bit {} of byte {} of the output is inverted", bit, byte),
-          Kind::kMemory, [=](AlteredLayer& layer, bool) {
+  return {"bit-flip",
+          fmt::format("bit {} of byte {} of the output is inverted", bit, byte),
+          "Run it again: a flip that moves points to memory, power, clocks or the link that "
+          "carried the dump.",
+          {},
+          Kind::kMemory,
+          [=](AlteredLayer& layer) {
             layer.alter_output = [=](Bytes& bytes) { bytes[byte] ^= 1 << bit; };
             return byte < layer.output.bytes();
           }};
 }
 
-std::string AdviceFor(std::string_view id) {
-  static const std::map<std::string_view, std::string_view> kAdvice = {
-      {"rounding-single",
-       "Look for TFLITE_SINGLE_ROUNDING or CMSIS_NN_USE_SINGLE_ROUNDING in the build, or a kernel "
-       "that rescales in one 64-bit step."},
-      {"rounding-float", "Look for a delegate or kernel library that rescales in floating point."},
-      {"rounding-double",
-       "The device rounds as TFLite's reference kernels do; check that --arithmetic names its "
-       "runtime."},
-      {"rounding-ties-up",
-       "Look for a rounding shift (SRSHL, VRSHL) with no correction for negative values."},
-      {"rounding-truncate",
-       "Look for a missing rounding term before the last shift, or the accelerator's rounding "
-       "mode."},
-      {"input-sign",
-       "Look at where pixels become the input: int8 needs 128 subtracted, not a cast."},
-      {"input-channel-order", "Look at the camera's or image library's channel order."},
-      {"input-layout", "Look at the order in which the application fills the input tensor."},
-      {"input-differs",
-       "Look at the preprocessing on the device, or pass the device's own input with -i."},
-      {"padding-shifted",
-       "Look at how SAME padding is split: the odd cell belongs at the bottom and right."},
-      {"padding-value",
-       "Look at what fills the padding buffer: it must be the input's zero point."},
-      {"dilation-ignored",
-       "Look at whether the optimised kernel chosen for this layer supports dilation."},
-      {"per-channel-as-per-tensor",
-       "Look at whether the kernel indexes its multipliers and shifts by channel."},
-      {"zero-point-ignored",
-       "Look at the input offset passed to the kernel, or folded into its bias."},
-      {"bias-dropped", "Look at the bias pointer passed to the kernel, and at the bias's type."},
-      {"activation-dropped", "Look at the minimum and maximum passed to the kernel."},
-      {"saturation-wrap", "Look for a cast to the output type with no clamp before it."},
-      {"accumulator-16bit",
-       "Look at the width of the accumulator, and of each variable that the sum passes through."},
-      {"weights-erased",
-       "Look at whether the whole model was flashed, and at where this layer's weights are read "
-       "from. Weights of 0 also look like a window that misses its input."},
-      {"channel-tail", "Look at the kernel's loop over the channels that do not fill a vector."},
-      {"buffer-unwritten",
-       "Look for a kernel or transfer that stopped early or had not finished, and for overlapping "
-       "buffers."},
-      {"stale-cache-lines",
-       "Look at cache cleaning and invalidation around this layer, and at whether its buffer is "
-       "aligned to a line."},
-      {"bit-flip",
-       "Run it again: a flip that moves points to memory, power, clocks or the link that carried "
-       "the dump."},
-      {"dump-layout", "Nothing is wrong with the device."},
-      {"runtime-arithmetic",
-       "Nothing is broken. To compare with that runtime, name it in --arithmetic."},
-      {"unknown",
-       "Use `explain` on a differing value, and `extract` to send the layer to the vendor."}};
-  return std::string(kAdvice.at(id));
+Fault StaleLinesFault(std::string summary, std::function<bool(AlteredLayer&)> alter) {
+  return {"stale-cache-lines",
+          std::move(summary),
+          "Look at cache cleaning and invalidation around this layer, and at whether its buffer "
+          "is aligned to a line.",
+          {},
+          Kind::kMemory,
+          std::move(alter)};
 }
 
 }  // namespace bittrue

@@ -1,13 +1,14 @@
 #include "conformance/diagnose/mutants.h"
 
 #include <algorithm>
+#include <array>
 
 #include "conformance/diagnose/replay.h"
 
 namespace bittrue {
 namespace {
 
-bool KeepStaleLine(AlteredLayer& layer, bool /*planar*/) {
+bool KeepStaleLine(AlteredLayer& layer) {
   layer.alter_output = [](Bytes& bytes) { std::copy_n(bytes.end() - 32, 32, bytes.begin()); };
   return layer.output.bytes() >= 64;
 }
@@ -17,12 +18,40 @@ bool KeepStaleLine(AlteredLayer& layer, bool /*planar*/) {
 const std::vector<Fault>& Mutants() {
   static const std::vector<Fault> kMutants = [] {
     std::vector<Fault> mutants = Faults();
-    mutants.push_back({"stale-cache-lines", "the output's first 32 bytes hold other values",
-                       Fault::Kind::kMemory, KeepStaleLine});
+    mutants.push_back(
+        StaleLinesFault("the output's first 32 bytes hold other values", KeepStaleLine));
     mutants.push_back(BitFault(0, 0));
     return mutants;
   }();
   return kMutants;
+}
+
+std::set<Need> NeedsMetBy(const Program& program) {
+  using enum Need;
+  std::set<Need> met;
+  if (program.scales.tensors.empty()) met.insert({kAffineScales, kZeroPoints});
+  for (const Layer& layer : program.layers) {
+    if (layer.macs > 0) met.insert({kSums, kOutputStage});
+    if (layer.describe) met.insert(kOutputStage);
+    if (layer.traits.convolves) met.insert({kConvolution, kWindow});
+    if (layer.traits.pools) met.insert(kWindow);
+  }
+  for (const TensorId id : program.inputs) {
+    if (SizeOf(program.info(id).type) == 1) met.insert(kByteInput);
+  }
+  return met;
+}
+
+std::string_view DescribeLack(Need need) {
+  constexpr std::array<std::string_view, 7> kLacks = {
+      "the target has no zero points and no scales by channel",
+      "the target has no zero points",
+      "no operator is a convolution",
+      "no operator has a window",
+      "no operator sums products",
+      "no operator has an output stage that it could alter",
+      "no input has 8 bits"};
+  return kLacks[static_cast<size_t>(need)];
 }
 
 std::vector<std::optional<std::vector<Bytes>>> RunMutants(

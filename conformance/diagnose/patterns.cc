@@ -133,13 +133,12 @@ std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>&
   std::vector<std::string> offsets;
   offsets.reserve(lines.size());
   for (const size_t line : lines) offsets.push_back(std::to_string(line * kLineBytes));
-  return Fault{"stale-cache-lines",
-               fmt::format("other data fills {} of 32 bytes, starting at {}",
-                           Counted(std::ssize(lines), "line"), Join(offsets, ", ")),
-               Fault::Kind::kMemory, [values = d.observed.values](AlteredLayer& layer, bool) {
-                 layer.alter_output = [values](Bytes& bytes) { bytes = values; };
-                 return true;
-               }};
+  return StaleLinesFault(fmt::format("other data fills {} of 32 bytes, starting at {}",
+                                     Counted(std::ssize(lines), "line"), Join(offsets, ", ")),
+                         [values = d.observed.values](AlteredLayer& layer) {
+                           layer.alter_output = [values](Bytes& bytes) { bytes = values; };
+                           return true;
+                         });
 }
 
 void DescribeValues(const Discrepancy& d, const std::vector<int64_t>& wrong,
@@ -179,7 +178,7 @@ void DescribePlaces(const Discrepancy& d, const std::vector<int64_t>& wrong,
                     std::vector<std::string>& hints) {
   const Shape& shape = d.tensor.shape;
   if (shape.size() == 4) {
-    const size_t y = d.planar ? 2 : 1, x = y + 1, c = d.planar ? 1 : 3;
+    const size_t c = 4 + d.channel_axis, y = c == 1 ? 2 : 1, x = y + 1;
     std::set<int> rows, columns, channels;
     int depth = 0;  // Of the error furthest from any edge.
     for (const int64_t i : wrong) {

@@ -11,7 +11,7 @@ struct Discrepancy {
   const TensorInfo& tensor;
   ByteSpan expected;
   const Observation& observed;
-  bool planar = false;
+  int channel_axis = -1;
   size_t output = 0;  // Which of the layer's it is.
 };
 

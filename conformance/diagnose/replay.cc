@@ -1,6 +1,7 @@
 #include "conformance/diagnose/replay.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 
@@ -40,10 +41,19 @@ void Share(Value& value, const Value& other) {
 
 }  // namespace
 
+void Trace::Apply(const Variation& variation) {
+  for (const auto& [index, run] : variation) {
+    theory[index] = run->faults;
+    nodes[index] = run;
+  }
+}
+
 Replay::Replay(const std::shared_ptr<const Program>& program)
     : session_(program), reference_session_(program) {
   const auto add = [&](Node node) {
     for (size_t k = 0; k < node.outputs.size(); ++k) origins_[node.outputs[k]] = {nodes_.size(), k};
+    for (const size_t producer : node.producers)
+      nodes_[producer].consumers.push_back(nodes_.size());
     nodes_.push_back(std::move(node));
   };
   for (const TensorId id : program->inputs) add({.outputs = {id}});
@@ -128,19 +138,19 @@ bool Replay::Applies(const Fault& fault, size_t node) {
   const Node& chosen = nodes_[node];
   if (chosen.outputs.empty() || (fault.kind == Fault::Kind::kInput) != (chosen.layer == nullptr))
     return false;
-  AlteredLayer layer{program().info(chosen.outputs[0])};
+  AlteredLayer layer(program().tensors[chosen.outputs[0]]);
   std::optional<LayerDescription> copy;
   if (NeedsDescription(fault)) {
     const LayerDescription* description = Description(node);
     if (description == nullptr) return false;
     layer.description = &copy.emplace(*description);
   }
-  return fault.alter(layer, IsPlanar(program()));
+  return fault.alter(layer);
 }
 
 void Replay::Alter(const LayerFaults& faults, AlteredLayer& layer) const {
   for (const Fault* fault : {faults.rounding, faults.lasting}) {
-    if (fault != nullptr && NeedsDescription(*fault)) fault->alter(layer, IsPlanar(program()));
+    if (fault != nullptr && NeedsDescription(*fault)) fault->alter(layer);
   }
 }
 
@@ -153,7 +163,7 @@ bool Replay::Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
       faults.passing != nullptr)
     return false;
   LayerDescription description = *checked;
-  AlteredLayer layer{program().info(nodes_[node].outputs[0]), &description};
+  AlteredLayer layer(program().tensors[nodes_[node].outputs[0]], &description);
   Alter(faults, layer);
   const Convolution& core = *description.convolution();
   const ByteSpan input = InputOf(nodes_[node], run, program(), description.inputs[0]);
@@ -209,7 +219,7 @@ void Replay::RunFaulty(size_t index, NodeRun& run) {
     description = *checked;
   if (!description || node.layer->stateful) RunPlain(node, run);
 
-  AlteredLayer layer{program().info(node.outputs[0]), description ? &*description : nullptr};
+  AlteredLayer layer(program().tensors[node.outputs[0]], description ? &*description : nullptr);
   if (description) {
     Alter(faults, layer);
     std::vector<ByteSpan> inputs;
@@ -226,9 +236,9 @@ void Replay::RunFaulty(size_t index, NodeRun& run) {
   }
   for (const Fault* fault : {faults.lasting, faults.passing}) {
     if (fault == nullptr || NeedsDescription(*fault)) continue;
-    AlteredLayer memory{program().info(node.outputs[fault->output])};
+    AlteredLayer memory(program().tensors[node.outputs[fault->output]]);
     Bytes output = *run.computed[fault->output];
-    if (fault->alter(memory, IsPlanar(program()))) memory.alter_output(output);
+    if (fault->alter(memory)) memory.alter_output(output);
     run.computed[fault->output] = Hold(output);
   }
 }
@@ -267,29 +277,58 @@ NodeRun Replay::RunNode(size_t index, NodeRun run) {
   return run;
 }
 
-Trace Replay::Run(Theory theory, const Trace* base,
-                  const std::function<bool(size_t, const NodeRun&)>& stop) {
-  Trace trace{std::move(theory), std::vector<std::shared_ptr<const NodeRun>>(nodes_.size())};
-  Value state = state_;
+// A node with its inputs and state, from the runs of those before it.
+NodeRun Replay::Feed(size_t index, const LayerFaults& faults,
+                     const std::function<const NodeRun&(size_t)>& run_of) {
+  NodeRun run{.faults = faults, .state = index == 0 ? state_ : run_of(index - 1).state};
+  for (const TensorId id : nodes_[index].inputs) {
+    const auto origin = origins_.find(id);
+    run.inputs.push_back(origin == origins_.end() || origin->second.first >= index
+                             ? nullptr
+                             : run_of(origin->second.first).outputs[origin->second.second]);
+  }
+  run.inputs.push_back(run.state);
+  work_ += kSlowElementWork * 16;
+  return run;
+}
+
+Trace Replay::Run(Theory theory) {
+  Trace trace{std::move(theory)};
+  const auto run_of = [&](size_t index) -> const NodeRun& { return *trace.nodes[index]; };
   for (size_t index = 0; index < nodes_.size(); ++index) {
-    NodeRun run{.faults = trace.theory[index], .state = state};
-    for (const TensorId id : nodes_[index].inputs) run.inputs.push_back(Read(trace, id));
-    run.inputs.push_back(state);
-    const std::shared_ptr<const NodeRun> old = base != nullptr ? base->nodes[index] : nullptr;
-    if (old && old->faults == run.faults && old->inputs == run.inputs) {
-      trace.nodes[index] = old;
-    } else {
-      NodeRun fresh = RunNode(index, std::move(run));
-      for (size_t k = 0; old && k < fresh.outputs.size(); ++k)
-        Share(fresh.outputs[k], old->outputs[k]);
-      if (old) Share(fresh.state, old->state);
-      trace.nodes[index] = std::make_shared<const NodeRun>(std::move(fresh));
-    }
-    work_ += kSlowElementWork * 16;
-    state = trace.nodes[index]->state;
-    if (stop && stop(index, *trace.nodes[index])) break;
+    trace.nodes.push_back(
+        std::make_shared<const NodeRun>(RunNode(index, Feed(index, trace.theory[index], run_of))));
   }
   return trace;
+}
+
+Variation Replay::Vary(const Trace& base, std::span<const size_t> changed,
+                       const std::function<LayerFaults(size_t)>& faults_of,
+                       const std::function<bool(size_t, const NodeRun&)>& stop) {
+  Variation variation;
+  const auto run_of = [&](size_t index) -> const NodeRun& {
+    const auto varied = variation.find(index);
+    return varied == variation.end() ? *base.nodes[index] : *varied->second;
+  };
+  std::set<size_t> reached;
+  while (!changed.empty() || !reached.empty()) {
+    const bool is_changed = !changed.empty() && (reached.empty() || changed[0] <= *reached.begin());
+    const size_t index = is_changed ? changed[0] : *reached.begin();
+    changed = changed.subspan(is_changed ? 1 : 0);
+    reached.erase(index);
+    const NodeRun& old = *base.nodes[index];
+    NodeRun run = Feed(index, is_changed ? faults_of(index) : old.faults, run_of);
+    if (run.faults == old.faults && run.inputs == old.inputs) continue;
+    run = RunNode(index, std::move(run));
+    for (size_t k = 0; k < run.outputs.size(); ++k) Share(run.outputs[k], old.outputs[k]);
+    Share(run.state, old.state);
+    if (run.outputs != old.outputs)
+      reached.insert(nodes_[index].consumers.begin(), nodes_[index].consumers.end());
+    if (run.state != old.state && index + 1 < nodes_.size()) reached.insert(index + 1);
+    const NodeRun& kept = *(variation[index] = std::make_shared<const NodeRun>(std::move(run)));
+    if (stop && stop(index, kept)) break;
+  }
+  return variation;
 }
 
 }  // namespace bittrue

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "conformance/diagnose/faults.h"
 #include "conformance/evidence/observation.h"
@@ -36,9 +37,14 @@ struct NodeRun {
   Outcome outcome = Outcome::kUnobserved;
 };
 
+// The nodes in which a run differs from another.
+using Variation = std::map<size_t, std::shared_ptr<const NodeRun>>;
+
 struct Trace {
   Theory theory;
-  std::vector<std::shared_ptr<const NodeRun>> nodes;  // Null past where the run stopped.
+  std::vector<std::shared_ptr<const NodeRun>> nodes;
+
+  void Apply(const Variation& variation);
 };
 
 class Replay {
@@ -49,6 +55,7 @@ class Replay {
     const Layer* layer = nullptr;           // Null for a model input.
     std::vector<TensorId> inputs, outputs;  // Without constants and state.
     std::vector<size_t> producers;          // Of its inputs.
+    std::vector<size_t> consumers;          // Of its outputs.
   };
 
   explicit Replay(const std::shared_ptr<const Program>& program);
@@ -76,15 +83,20 @@ class Replay {
                const Observation& observed, const std::vector<int64_t>& elements);
   // One value of a convolution before it is rounded and clamped. Null for other layers.
   std::optional<double> Unrounded(size_t node, const NodeRun& run, int64_t element);
-  // Reuses what it can of `base`, and ends after the node for which `stop` holds.
-  Trace Run(Theory theory, const Trace* base = nullptr,
-            const std::function<bool(size_t, const NodeRun&)>& stop = {});
+  Trace Run(Theory theory);
+  // Gives each of `changed`, which must be in order, the faults that `faults_of` returns, and
+  // reruns only the nodes that this reaches. Ends after the one for which `stop` holds.
+  Variation Vary(const Trace& base, std::span<const size_t> changed,
+                 const std::function<LayerFaults(size_t)>& faults_of,
+                 const std::function<bool(size_t, const NodeRun&)>& stop = {});
   // A tensor as later layers read it.
   Value Read(const Trace& trace, TensorId id) const;
 
  private:
   const LayerDescription* Description(size_t node);
   void Alter(const LayerFaults& faults, AlteredLayer& layer) const;
+  NodeRun Feed(size_t index, const LayerFaults& faults,
+               const std::function<const NodeRun&(size_t)>& run_of);
   NodeRun RunNode(size_t index, NodeRun run);
   void RunPlain(const Node& node, NodeRun& run);
   void RunFaulty(size_t index, NodeRun& run);

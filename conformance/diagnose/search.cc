@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -20,11 +21,7 @@ const Fault*& SlotOf(LayerFaults& faults, const Fault& fault) {
   return fault.kind == Kind::kRounding ? faults.rounding : faults.lasting;
 }
 
-int Disagreements(const Trace& trace) {
-  return static_cast<int>(
-      std::count_if(trace.nodes.begin(), trace.nodes.end(),
-                    [](const auto& run) { return run->outcome == kDisagrees; }));
-}
+int Disagrees(const NodeRun& run) { return run.outcome == kDisagrees ? 1 : 0; }
 
 }  // namespace
 
@@ -32,11 +29,16 @@ Search::Search(Replay& replay, std::map<TensorId, double> tolerances)
     : replay_(replay),
       tolerances_(std::move(tolerances)),
       budget_(std::clamp(kBudgetFrames * replay.program().macs(), kLeastBudget, kLargestBudget)),
-      trace_{Theory(replay.nodes().size())} {}
+      trace_{Theory(replay.nodes().size())},
+      assessments_(replay.nodes().size()),
+      all_nodes_(replay.nodes().size()) {
+  std::iota(all_nodes_.begin(), all_nodes_.end(), 0);
+}
 
 void Search::Restart() {
   std::erase_if(leads_, [](const Lead& lead) { return lead.bits_needed == 0; });
   for (Lead& lead : leads_) lead.nodes.clear();
+  std::iota(adopted_.begin(), adopted_.end(), 0);
   unexplained_.clear();
   state_reliable_ = true;
 }
@@ -50,36 +52,30 @@ bool Search::Verified(size_t node) const {
   });
 }
 
-bool Search::InputsReliable(size_t node, const Trace& trace,
-                            const std::vector<bool>& reliable) const {
+// The nodes before it must have been assessed.
+void Search::Assess(size_t node) {
   const Replay::Node& own = replay_.nodes()[node];
-  if (own.layer != nullptr && own.layer->stateful && !state_reliable_) return false;
-  // It reads more than its inputs, so anything wrong before it may reach it.
-  for (size_t before = 0; own.layer != nullptr && !own.layer->isolable && before < node; ++before) {
-    if (trace.nodes[before]->outcome == kDisagrees || trace.theory[before] != LayerFaults{})
-      return false;
-  }
-  return std::all_of(own.producers.begin(), own.producers.end(),
-                     [&](size_t producer) { return reliable[producer]; });
-}
-
-std::vector<bool> Search::Reliability(const Trace& trace) const {
-  std::vector<bool> reliable(trace.nodes.size());
-  for (size_t node = 0; node < reliable.size(); ++node) {
-    const NodeRun& run = *trace.nodes[node];
-    const std::vector<TensorId>& outputs = replay_.nodes()[node].outputs;
-    const bool dumped = std::all_of(outputs.begin(), outputs.end(),
-                                    [&](TensorId id) { return replay_.IsDumpedWhole(id); });
-    const bool computed = std::count(run.computed.begin(), run.computed.end(), nullptr) == 0;
-    reliable[node] = dumped || (computed && run.outcome != kDisagrees &&
-                                (Verified(node) || InputsReliable(node, trace, reliable)));
-  }
-  return reliable;
+  const NodeRun& run = *trace_.nodes[node];
+  const bool clean_before = node == 0 || assessments_[node - 1].clean;
+  // Anything wrong before it may reach a layer that reads more than its inputs.
+  const bool exposed = own.layer != nullptr && ((own.layer->stateful && !state_reliable_) ||
+                                                (!own.layer->isolable && !clean_before));
+  const bool inputs_reliable = !exposed && std::ranges::all_of(own.producers, [&](size_t producer) {
+    return assessments_[producer].outputs_reliable;
+  });
+  const bool dumped =
+      std::ranges::all_of(own.outputs, [&](TensorId id) { return replay_.IsDumpedWhole(id); });
+  const bool computed = std::count(run.computed.begin(), run.computed.end(), nullptr) == 0;
+  assessments_[node] = {
+      .clean = clean_before && run.outcome != kDisagrees && run.faults == LayerFaults{},
+      .inputs_reliable = inputs_reliable,
+      .outputs_reliable =
+          dumped || (computed && run.outcome != kDisagrees && (Verified(node) || inputs_reliable))};
 }
 
 Value Search::ReliableValue(TensorId id) const {
   const std::optional<size_t> node = replay_.NodeOf(id);
-  return node && Reliability(trace_)[*node] ? replay_.Read(trace_, id) : nullptr;
+  return node && assessments_[*node].outputs_reliable ? replay_.Read(trace_, id) : nullptr;
 }
 
 std::optional<Discrepancy> Search::DiscrepancyAt(const Trace& trace, size_t node) const {
@@ -90,18 +86,9 @@ std::optional<Discrepancy> Search::DiscrepancyAt(const Trace& trace, size_t node
     const double tolerance = tolerances_.contains(id) ? tolerances_.at(id) : 0;
     for (const Observation& observed : replay_.Observed(id)) {
       if (observed.Against(tensor, *run.computed[k], tolerance).differ())
-        return Discrepancy{tensor, *run.computed[k], observed, IsPlanar(replay_.program()), k};
+        return Discrepancy{tensor, *run.computed[k], observed,
+                           replay_.program().tensors[id].channel_axis, k};
     }
-  }
-  return std::nullopt;
-}
-
-std::optional<size_t> Search::FirstOpen(const std::set<size_t>& settled) const {
-  const std::vector<bool> reliable = Reliability(trace_);
-  for (size_t node = 0; node < reliable.size(); ++node) {
-    if (!settled.contains(node) && InputsReliable(node, trace_, reliable) &&
-        DiscrepancyAt(trace_, node))
-      return node;
   }
   return std::nullopt;
 }
@@ -129,74 +116,90 @@ void Search::AddLocal(size_t node, std::vector<Candidate>& list) {
     const std::optional<Discrepancy> seen =
         fault.kind == Kind::kMemory ? DiscrepancyAt(trace_, node) : std::nullopt;
     if (seen && seen->observed.whole() && seen->expected.size() >= 16) continue;
-    if (fault.kind != Kind::kInput && Applies(fault, node)) list.push_back({&fault, {node}});
+    if (fault.kind != Kind::kInput && Applies(fault, node))
+      list.push_back({&fault, std::span(all_nodes_).subspan(node, 1)});
   }
 }
 
 // A kernel's fault shows in all its layers: those of every operator, of one, or of all but one.
+const std::vector<std::vector<size_t>>& Search::Reaches(const Fault& fault) {
+  const auto [entry, is_new] = reaches_.try_emplace(&fault);
+  std::vector<std::vector<size_t>>& reaches = entry->second;
+  if (!is_new) return reaches;
+  std::vector<size_t> all;
+  std::map<std::string, std::vector<size_t>> by_op;
+  for (const size_t node : all_nodes_) {
+    if (!Applies(fault, node)) continue;
+    all.push_back(node);
+    const Layer* layer = replay_.nodes()[node].layer;
+    by_op[layer == nullptr ? std::to_string(node) : layer->op].push_back(node);
+  }
+  reaches = {all};
+  for (const auto& [op, nodes] : by_op) {
+    if (by_op.size() > 1) reaches.push_back(nodes);
+    if (by_op.size() > 2 && fault.kind == Kind::kRounding)
+      std::ranges::set_difference(all, nodes, std::back_inserter(reaches.emplace_back()));
+  }
+  return reaches;
+}
+
 void Search::AddWide(Kind kind, const std::vector<size_t>& suspects, std::vector<Candidate>& list) {
   for (const Fault& fault : Faults()) {
-    if (fault.kind != kind) continue;
     const auto could = [&](size_t node) { return Applies(fault, node); };
-    if (std::none_of(suspects.begin(), suspects.end(), could)) continue;
-    std::vector<size_t> all;
-    std::set<std::string> ops;
-    const auto op_of = [&](size_t node) {
-      return kind == Kind::kInput ? std::to_string(node) : replay_.nodes()[node].layer->op;
-    };
-    for (size_t node = 0; node < replay_.nodes().size(); ++node) {
-      if (!could(node)) continue;
-      all.push_back(node);
-      ops.insert(op_of(node));
-    }
-    const auto add = [&](const std::string& op, bool only) {
-      std::vector<size_t> nodes;
-      std::copy_if(all.begin(), all.end(), std::back_inserter(nodes),
-                   [&](size_t node) { return (op_of(node) == op) == only; });
-      if (std::find_first_of(nodes.begin(), nodes.end(), suspects.begin(), suspects.end()) !=
-          nodes.end())
-        list.push_back({&fault, nodes, true});
-    };
-    add("", false);
-    for (const std::string& op : ops) {
-      if (ops.size() > 1) add(op, true);
-      if (ops.size() > 2 && kind == Kind::kRounding) add(op, false);
+    if (fault.kind != kind || std::ranges::none_of(suspects, could)) continue;
+    for (const std::vector<size_t>& nodes : Reaches(fault)) {
+      const auto is_reached = [&](size_t node) { return std::ranges::binary_search(nodes, node); };
+      if (std::ranges::any_of(suspects, is_reached)) list.push_back({&fault, nodes, true});
     }
   }
 }
 
 void Search::Try(const Candidate& candidate, const Problem& problem, Survivors& best) {
   const size_t node = problem.node;
-  Theory theory = trace_.theory;
-  for (const size_t at : candidate.nodes) SlotOf(theory[at], *candidate.fault) = candidate.fault;
-  if (candidate.drops_rounding) theory[node].rounding = nullptr;
-  const bool same_inputs = std::all_of(problem.suspects.begin() + 1, problem.suspects.end(),
-                                       [&](size_t at) { return theory[at] == trace_.theory[at]; });
+  const auto faults_of = [&](size_t at) {
+    LayerFaults faults = trace_.theory[at];
+    if (std::ranges::binary_search(candidate.nodes, at))
+      SlotOf(faults, *candidate.fault) = candidate.fault;
+    if (candidate.drops_rounding && at == node) faults.rounding = nullptr;
+    return faults;
+  };
+  const bool same_inputs =
+      std::all_of(problem.suspects.begin() + 1, problem.suspects.end(),
+                  [&](size_t at) { return faults_of(at) == trace_.theory[at]; });
   if (same_inputs &&
-      replay_.Refutes(node, *trace_.nodes[node], theory[node], problem.observed, problem.wrong))
+      replay_.Refutes(node, *trace_.nodes[node], faults_of(node), problem.observed, problem.wrong))
     return;
+  if (same_inputs && candidate.nodes[0] < node) {
+    // Most fail in this layer, which spares those before it.
+    const Variation alone =
+        replay_.Vary(trace_, {&node, 1}, faults_of, [](size_t, const NodeRun&) { return true; });
+    if (alone.empty() || alone.at(node)->outcome != kAgrees) return;
+  }
   // To survive at all, it must do better than no change.
   const int allowed = best.disagreements - (best.candidates.empty() ? 1 : 0);
-  int disagreements = 0;
-  bool failed = false;
-  Trace trace = replay_.Run(std::move(theory), &trace_, [&](size_t at, const NodeRun& run) {
-    const NodeRun::Outcome before = trace_.nodes[at]->outcome;
-    disagreements +=
-        run.outcome == kDisagrees || (run.outcome == kUnobserved && before != kUnobserved) ? 1 : 0;
-    failed = disagreements > allowed ||
-             (run.outcome != kAgrees && (at == node || (at < node && before == kAgrees)));
-    return failed;
-  });
-  if (failed) return;
-  if (disagreements < best.disagreements) best = {{}, std::move(trace), disagreements};
+  int wrong = 0, were_wrong = 0;  // Of the nodes that it reaches.
+  bool solved = false, failed = false;
+  Variation variation =
+      replay_.Vary(trace_, candidate.nodes, faults_of, [&](size_t at, const NodeRun& run) {
+        const NodeRun::Outcome before = trace_.nodes[at]->outcome;
+        wrong += run.outcome == kUnobserved && before != kUnobserved ? 1 : Disagrees(run);
+        were_wrong += Disagrees(*trace_.nodes[at]);
+        solved |= at == node && run.outcome == kAgrees;
+        failed =
+            wrong > allowed || (at < node ? before == kAgrees && run.outcome != kAgrees : !solved);
+        return failed;
+      });
+  const int disagreements = disagreements_ - were_wrong + wrong;
+  if (failed || !solved || disagreements > allowed) return;
+  if (disagreements < best.disagreements) best = {{}, std::move(variation), disagreements};
   best.candidates.push_back(candidate);
 }
 
-const Fault* Search::Simulate(size_t node, Scope scope) {
+Search::Survivors Search::Simulate(size_t node, Scope scope) {
   const std::vector<size_t> suspects = Suspects(node);
   const Discrepancy discrepancy = DiscrepancyAt(trace_, node).value();
   const Problem problem{node, suspects, discrepancy.observed, WrongElements(discrepancy)};
-  Survivors best{.disagreements = Disagreements(trace_)};
+  Survivors best{.disagreements = disagreements_};
   std::vector<Candidate> candidates;
   AddWide(Kind::kRounding, suspects, candidates);
   if (scope == Scope::kAll) {
@@ -231,17 +234,25 @@ const Fault* Search::Simulate(size_t node, Scope scope) {
     try_within_budget(candidates);
   }
   if (!complete) cut_short_.insert(node);
-  if (best.candidates.empty()) return nullptr;
-  const Fault* fault = best.candidates[0].fault;
-  Adopt(std::move(best), node, complete);
-  return fault;
+  best.complete = complete;
+  return best;
 }
 
-void Search::Adopt(Survivors best, size_t node, bool complete) {
+void Search::Apply(const Variation& variation) {
+  for (const auto& [node, run] : variation)
+    disagreements_ += Disagrees(*run) - Disagrees(*trace_.nodes[node]);
+  trace_.Apply(variation);
+}
+
+void Search::Adopt(const Survivors& best, size_t node) {
   const Candidate& chosen = best.candidates[0];
-  auto lead = std::find_if(leads_.begin(), leads_.end(),
-                           [&](const Lead& l) { return l.fault == chosen.fault; });
-  if (lead == leads_.end()) lead = leads_.insert(lead, Lead{.fault = chosen.fault});
+  auto position =
+      std::ranges::find(adopted_, chosen.fault, [&](size_t k) { return leads_[k].fault; });
+  if (position == adopted_.end()) {
+    position = adopted_.insert(position, leads_.size());
+    leads_.push_back({.fault = chosen.fault});
+  }
+  Lead* lead = &leads_[*position];
   const bool unseen = !chosen.wide && !replay_.IsSeen(chosen.nodes[0]);
   lead->bits_needed = std::max(lead->bits_needed, unseen ? kBitsWhenUnseen : kBitsWhenSeen);
   const auto mention = [&](const std::string& name) {
@@ -250,7 +261,7 @@ void Search::Adopt(Survivors best, size_t node, bool complete) {
   };
   bool rivals = false, rivals_elsewhere = false;
   for (const Candidate& other : best.candidates) {
-    const bool elsewhere = !other.wide && !chosen.wide && other.nodes != chosen.nodes;
+    const bool elsewhere = !other.wide && !chosen.wide && other.nodes[0] != chosen.nodes[0];
     if (other.fault->id == chosen.fault->id && !elsewhere) continue;
     mention(other.fault->id +
             (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : ""));
@@ -261,13 +272,13 @@ void Search::Adopt(Survivors best, size_t node, bool complete) {
   if (const std::optional<Fault> signature = Signature(node);
       signature && signature->id != chosen.fault->id)
     mention(signature->id);
+  Apply(best.variation);
   // Whatever kills a layer gives the same later values, and not all such faults can be simulated.
-  const Bytes& output = *best.trace.nodes[chosen.nodes[0]]->computed[0];
+  const Bytes& output = *trace_.nodes[chosen.nodes[0]]->computed[0];
   const bool dead =
       std::adjacent_find(output.begin(), output.end(), std::not_equal_to()) == output.end();
   lead->doubtful |= rivals_elsewhere || (rivals && !replay_.IsSeen(chosen.nodes[0])) ||
-                    (unseen && (dead || !complete));
-  trace_ = std::move(best.trace);
+                    (unseen && (dead || !best.complete));
   ++adoptions_;
 }
 
@@ -285,10 +296,10 @@ std::optional<Fault> Search::Signature(size_t node) const {
   return fault;
 }
 
-bool Search::CouldBeRounding(size_t node, const Trace& flipped, size_t output) {
+bool Search::CouldBeRounding(size_t node, const NodeRun& flipped, size_t output) {
   const TensorInfo& tensor = replay_.program().info(replay_.nodes()[node].outputs[output]);
   const Bytes& before = *trace_.nodes[node]->computed[output];
-  const Observation after{*flipped.nodes[node]->computed[output]};
+  const Observation after{*flipped.computed[output]};
   const std::vector<int64_t> wrong = WrongElements({tensor, before, after});
   const double value = LoadReal(tensor.type, after.values.data(), wrong.at(0));
   if (wrong.size() > 1 || std::abs(value - LoadReal(tensor.type, before.data(), wrong[0])) > 1)
@@ -301,20 +312,23 @@ bool Search::CouldBeRounding(size_t node, const Trace& flipped, size_t output) {
 bool Search::Recognise(size_t node) {
   std::optional<Fault> fault = Signature(node);
   if (!fault) return false;
-  Theory theory = trace_.theory;
-  theory[node].passing = &signatures_.emplace_back(std::move(*fault));
-  Trace trace = replay_.Run(theory, &trace_);
-  if (trace.nodes[node]->outcome != kAgrees) return false;
-  leads_.push_back({theory[node].passing, {node}});
-  leads_.back().could_be_rounding = CouldBeRounding(node, trace, theory[node].passing->output);
-  trace_ = std::move(trace);
+  LayerFaults faults = trace_.theory[node];
+  faults.passing = &signatures_.emplace_back(std::move(*fault));
+  const Variation variation = replay_.Vary(trace_, {&node, 1}, [&](size_t) { return faults; });
+  const NodeRun& run = *variation.at(node);
+  if (run.outcome != kAgrees) return false;
+  leads_.push_back({faults.passing, {node}});
+  leads_.back().could_be_rounding = CouldBeRounding(node, run, faults.passing->output);
+  Apply(variation);
   return true;
 }
 
 void Search::GiveUp(size_t node) {
   const std::optional<Discrepancy> discrepancy = DiscrepancyAt(trace_, node);
   if (!discrepancy || unexplained_.contains(node)) return;
-  Lead& lead = unexplained_[node] = {.nodes = {node}, .hints = DescribePattern(*discrepancy)};
+  Lead& lead = unexplained_[node] = {.nodes = {node},
+                                     .hints = DescribePattern(*discrepancy),
+                                     .doubtful = !discrepancy->observed.whole()};
   const std::vector<size_t> suspects = Suspects(node);
   const auto layers = std::count_if(suspects.begin() + 1, suspects.end(), [&](size_t suspect) {
     return replay_.nodes()[suspect].layer != nullptr;
@@ -341,15 +355,17 @@ double Search::Gain(const Trace& with, const Trace& without, const std::set<size
 
 // Takes the fault out again, to see where it matters and how much evidence it accounts for.
 void Search::Weigh(Lead& lead) {
-  Theory theory = trace_.theory;
-  std::set<size_t> nodes, direct;
-  for (size_t node = 0; node < theory.size(); ++node) {
-    const Fault*& slot = SlotOf(theory[node], *lead.fault);
-    if (slot != lead.fault) continue;
-    slot = nullptr;
-    nodes.insert(node);
-  }
-  const Trace without = replay_.Run(std::move(theory), &trace_);
+  std::vector<size_t> nodes;
+  std::ranges::copy_if(all_nodes_, std::back_inserter(nodes), [&](size_t node) {
+    return SlotOf(trace_.theory[node], *lead.fault) == lead.fault;
+  });
+  Trace without = trace_;
+  without.Apply(replay_.Vary(trace_, nodes, [&](size_t node) {
+    LayerFaults faults = trace_.theory[node];
+    SlotOf(faults, *lead.fault) = nullptr;
+    return faults;
+  }));
+  std::set<size_t> direct;
   std::string evidence;
   for (size_t node = 0; node < trace_.nodes.size(); ++node) {
     const NodeRun& run = *trace_.nodes[node];
@@ -357,8 +373,9 @@ void Search::Weigh(Lead& lead) {
     const bool changed = !run.computed.empty() && run.computed[0] && other.computed[0] &&
                          *run.computed[0] != *other.computed[0];
     if (!changed) continue;
-    if (nodes.contains(node)) lead.nodes.insert(node);
-    if (nodes.contains(node) && run.inputs == other.inputs) direct.insert(node);
+    const bool has_fault = std::ranges::binary_search(nodes, node);
+    if (has_fault) lead.nodes.insert(node);
+    if (has_fault && run.inputs == other.inputs) direct.insert(node);
     if (run.outcome == kAgrees) evidence.assign(run.computed[0]->begin(), run.computed[0]->end());
   }
   if (lead.counted.insert(std::hash<std::string>()(evidence)).second)
@@ -368,31 +385,43 @@ void Search::Weigh(Lead& lead) {
 const Trace& Search::ExplainFrame(Scope scope) {
   for (LayerFaults& faults : trace_.theory) faults.passing = nullptr;
   trace_ = replay_.Run(trace_.theory);
+  disagreements_ = 0;
+  for (const auto& run : trace_.nodes) disagreements_ += Disagrees(*run);
   std::set<size_t> settled;
-  while (const std::optional<size_t> node = FirstOpen(settled)) {
-    const bool worth_trying = scope != Scope::kNoNewFaults && !unexplained_.contains(*node);
-    const Fault* adopted = worth_trying ? Simulate(*node, scope) : nullptr;
+  for (size_t node = 0; node < all_nodes_.size();) {
+    Assess(node);
+    if (settled.contains(node) || !assessments_[node].inputs_reliable ||
+        !DiscrepancyAt(trace_, node)) {
+      ++node;
+      continue;
+    }
+    const bool worth_trying = scope != Scope::kNoNewFaults && !unexplained_.contains(node);
+    const Survivors best = worth_trying ? Simulate(node, scope) : Survivors();
+    if (best.candidates.empty()) {
+      if (scope == Scope::kRounding || !Recognise(node)) settled.insert(node);
+      continue;
+    }
+    Adopt(best, node);
+    node = best.variation.begin()->first;
     // An earlier layer may have had this fault and one of its own.
-    if (adopted != nullptr && (adopted->kind == Kind::kRounding || adopted->kind == Kind::kInput))
-      settled.clear();
-    if (adopted == nullptr && (scope == Scope::kRounding || !Recognise(*node)))
-      settled.insert(*node);
+    const Kind kind = best.candidates[0].fault->kind;
+    if (kind == Kind::kRounding || kind == Kind::kInput)
+      settled.erase(settled.lower_bound(node), settled.end());
   }
   for (const size_t node : settled) GiveUp(node);
-  for (Lead& lead : leads_) {
-    if (lead.bits_needed > 0 &&
-        (lead.nodes.empty() || lead.bits < lead.bits_needed || replay_.work() < budget_))
-      Weigh(lead);
+  for (const size_t position : adopted_) {
+    Lead& lead = leads_[position];
+    if (lead.nodes.empty() || lead.bits < lead.bits_needed || replay_.work() < budget_) Weigh(lead);
   }
 
-  const std::vector<bool> reliable = Reliability(trace_);
-  for (size_t node = 0; node < reliable.size(); ++node) {
+  for (const size_t node : all_nodes_) {
     const Layer* layer = replay_.nodes()[node].layer;
     if (layer == nullptr || !layer->stateful) continue;
-    state_reliable_ &= InputsReliable(node, trace_, reliable) &&
+    state_reliable_ &= assessments_[node].inputs_reliable &&
                        trace_.nodes[node]->outcome != kDisagrees &&
                        trace_.theory[node] == LayerFaults{};
   }
+  for (const size_t node : all_nodes_) Assess(node);  // With what is now known of the state.
   return trace_;
 }
 

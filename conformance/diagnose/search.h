@@ -1,6 +1,7 @@
 // Finding faults under which a replay agrees with the evidence. It takes the first layer that
 // disagrees, tries each hypothesis there and in the unverified layers before it, keeps the one that
-// leaves the fewest disagreements, and goes on.
+// leaves the fewest disagreements, and goes on. A step costs only the layers that it reaches, so
+// a frame in which every layer is wrong takes time in proportion to their number.
 #pragma once
 
 #include <deque>
@@ -54,9 +55,9 @@ class Search {
  private:
   struct Candidate {
     const Fault* fault;
-    std::vector<size_t> nodes;
-    bool wide = false;            // It holds throughout the model.
-    bool drops_rounding = false;  // The layer is outside the rounding that was adopted for it.
+    std::span<const size_t> nodes;  // In order.
+    bool wide = false;              // It holds throughout the model.
+    bool drops_rounding = false;    // The layer is outside the rounding that was adopted for it.
   };
   // The first node that disagrees.
   struct Problem {
@@ -67,25 +68,32 @@ class Search {
   };
   struct Survivors {
     std::vector<Candidate> candidates;  // Equally good.
-    Trace trace;                        // Of the first.
+    Variation variation;                // Of the first.
     int disagreements = 0;
+    bool complete = true;  // Every hypothesis was tried.
+  };
+
+  // What the nodes up to one make of it.
+  struct Assessment {
+    bool clean = true;  // None of them disagrees or has a fault.
+    bool inputs_reliable = true, outputs_reliable = true;
   };
 
   bool Verified(size_t node) const;
-  bool InputsReliable(size_t node, const Trace& trace, const std::vector<bool>& reliable) const;
-  std::vector<bool> Reliability(const Trace& trace) const;
+  void Assess(size_t node);
   std::optional<Discrepancy> DiscrepancyAt(const Trace& trace, size_t node) const;
-  std::optional<size_t> FirstOpen(const std::set<size_t>& settled) const;
   std::vector<size_t> Suspects(size_t node) const;
 
   bool Applies(const Fault& fault, size_t node);
   void AddLocal(size_t node, std::vector<Candidate>& list);
+  const std::vector<std::vector<size_t>>& Reaches(const Fault& fault);
   void AddWide(Fault::Kind kind, const std::vector<size_t>& suspects, std::vector<Candidate>& list);
   void Try(const Candidate& candidate, const Problem& problem, Survivors& best);
-  const Fault* Simulate(size_t node, Scope scope);
-  void Adopt(Survivors best, size_t node, bool complete);
+  Survivors Simulate(size_t node, Scope scope);
+  void Apply(const Variation& variation);
+  void Adopt(const Survivors& best, size_t node);
   std::optional<Fault> Signature(size_t node) const;
-  bool CouldBeRounding(size_t node, const Trace& flipped, size_t output);
+  bool CouldBeRounding(size_t node, const NodeRun& flipped, size_t output);
   bool Recognise(size_t node);
   void GiveUp(size_t node);
   void Weigh(Lead& lead);
@@ -94,9 +102,14 @@ class Search {
   std::map<TensorId, double> tolerances_;
   int64_t budget_ = 0;
   Trace trace_;
+  int disagreements_ = 0;                // In trace_.
+  std::vector<Assessment> assessments_;  // Of trace_, as far as the search has come.
+  std::vector<size_t> all_nodes_;
+  std::map<const Fault*, std::vector<std::vector<size_t>>> reaches_;
   std::map<std::pair<const Fault*, size_t>, bool> applies_;
   std::deque<Fault> signatures_;
   std::deque<Lead> leads_;
+  std::vector<size_t> adopted_;  // The positions of those that are no signatures.
   std::map<size_t, Lead> unexplained_;
   std::set<size_t> cut_short_;
   bool state_reliable_ = true;

@@ -31,7 +31,7 @@ void DifferenceHistogram::Add(double magnitude, bool negative) {
   ++(negative ? below : above)[static_cast<size_t>(std::ceil(magnitude / width)) - 1];
 }
 
-DifferenceMap::DifferenceMap(const TensorInfo& tensor, bool channels_first, size_t maps)
+DifferenceMap::DifferenceMap(const TensorInfo& tensor, int channel_axis, size_t maps)
     : type_(tensor.type), shape_(tensor.shape) {
   if (!integers()) histogram_.width = kLeastDistance;
   if (tensor.elements() == 0) return;
@@ -39,7 +39,7 @@ DifferenceMap::DifferenceMap(const TensorInfo& tensor, bool channels_first, size
   const int64_t side = std::clamp(static_cast<int64_t>(fair_side), kSmallestSide, kLargestSide);
   const Shape& shape = tensor.shape;
   const size_t rank = shape.size();
-  const bool planar = channels_first && rank >= 3;
+  const bool planar = channel_axis == -3 && rank >= 3;
   const int64_t channels = rank == 0 ? 1 : shape[planar ? rank - 3 : rank - 1];
   const int64_t positions = tensor.elements() / channels;
   if (planar) channel_stride_ = ElementCount(shape, rank - 2, rank);

@@ -36,7 +36,7 @@ struct DifferenceHistogram {
 class DifferenceMap {
  public:
   // It is one of `maps` that share a page, and is coarser the more there are.
-  DifferenceMap(const TensorInfo& tensor, bool channels_first, size_t maps);
+  DifferenceMap(const TensorInfo& tensor, int channel_axis, size_t maps);
 
   // One frame. `known` marks the elements to compare, and is empty if that is all of them.
   void Add(ByteSpan expected, ByteSpan actual, const std::vector<bool>& known = {});

@@ -10,11 +10,12 @@ namespace {
 // In each picture, the dump is the target's matrix of rows x columns, transposed.
 class Transposition {
  public:
-  Transposition(const Program& program, const TensorInfo& tensor) : size_(SizeOf(tensor.type)) {
-    const size_t rank = tensor.shape.size();
-    const size_t split = program.traces ? rank - 2 : rank - 1;
-    rows_ = ElementCount(tensor.shape, rank - 3, split);
-    columns_ = ElementCount(tensor.shape, split, rank);
+  explicit Transposition(const ProgramTensor& tensor) : size_(SizeOf(tensor.info.type)) {
+    const Shape& shape = tensor.info.shape;
+    const size_t rank = shape.size();
+    const size_t split = tensor.channel_axis == -1 ? rank - 1 : rank - 2;
+    rows_ = ElementCount(shape, rank - 3, split);
+    columns_ = ElementCount(shape, split, rank);
   }
 
   bool changes() const { return rows_ > 1 && columns_ > 1; }
@@ -75,11 +76,11 @@ struct Candidate {
 
 }  // namespace
 
-std::optional<Shape> TransposedShape(const Program& program, const Shape& shape) {
-  if (shape.size() != 4 && (shape.size() != 3 || !program.traces)) return std::nullopt;
-  Shape other = shape;
-  // Targets that name their dumps by plane store them so.
-  std::rotate(other.end() - 3, other.end() - (program.traces ? 2 : 1), other.end());
+std::optional<Shape> TransposedShape(const ProgramTensor& tensor) {
+  Shape other = tensor.info.shape;
+  const bool channels_last = tensor.channel_axis == -1;
+  if (other.size() != 4 && (other.size() != 3 || channels_last)) return std::nullopt;
+  std::rotate(other.end() - 3, other.end() - (channels_last ? 1 : 2), other.end());
   return other;
 }
 
@@ -87,8 +88,8 @@ void SettleLayout(const Program& program, bool declared, Expectation* expectatio
                   Evidence& evidence) {
   std::vector<Candidate> candidates;
   for (auto& [id, dumps] : evidence.dumps) {
-    if (!TransposedShape(program, program.info(id).shape)) continue;
-    const Transposition transposition(program, program.info(id));
+    if (!TransposedShape(program.tensors[id])) continue;
+    const Transposition transposition(program.tensors[id]);
     for (Dump& dump : dumps) {
       if (transposition.changes()) candidates.push_back({id, &dump, transposition});
     }

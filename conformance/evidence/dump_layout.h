@@ -7,7 +7,7 @@
 namespace bittrue {
 
 // The shape with its channels moved from last to first, or back. Null unless it is a picture's.
-std::optional<Shape> TransposedShape(const Program& program, const Shape& shape);
+std::optional<Shape> TransposedShape(const ProgramTensor& tensor);
 
 // Transposes all dumps of pictures, and sets the evidence's flag, if they then match exactly, if
 // several then come much closer and none gets worse, or if their files' shapes say so (`declared`).

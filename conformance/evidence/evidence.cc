@@ -164,7 +164,7 @@ class Gatherer {
   Opened Open(const ArrayFile& file, TensorId id) const {
     const TensorInfo& own = program_.info(id);
     TensorInfo turned = own;
-    turned.shape = TransposedShape(program_, own.shape).value_or(own.shape);
+    turned.shape = TransposedShape(program_.tensors[id]).value_or(own.shape);
     std::exception_ptr first_error;
     for (const bool dequantized : {false, true}) {
       for (const TensorInfo* tensor : {&own, &std::as_const(turned)}) {

@@ -32,14 +32,14 @@ TEST(DifferenceMap, PlacesAnErrorInEitherLayout) {
   const std::vector<int8_t> expected(24);
   std::vector<int8_t> actual = expected;
   actual[17] = -3;
-  DifferenceMap last({"", ElementType::kInt8, {1, 2, 3, 4}}, false, 1);
+  DifferenceMap last({"", ElementType::kInt8, {1, 2, 3, 4}}, -1, 1);
   last.Add(BytesOf(expected), BytesOf(actual));
   EXPECT_THAT(HotCells(last.channels()), ElementsAre("1,4"));
   EXPECT_THAT(HotCells(last.plane()), ElementsAre("1,1"));
   EXPECT_EQ(last.histogram().below[2], 1);
   EXPECT_EQ(last.histogram().equal, 23);
 
-  DifferenceMap first({"", ElementType::kInt8, {1, 2, 3, 4}}, true, 1);
+  DifferenceMap first({"", ElementType::kInt8, {1, 2, 3, 4}}, -3, 1);
   first.Add(BytesOf(expected), BytesOf(actual));
   EXPECT_THAT(HotCells(first.channels()), ElementsAre("1,5"));
   EXPECT_THAT(HotCells(first.plane()), ElementsAre("1,1"));
@@ -50,17 +50,17 @@ TEST(DifferenceMap, KeepsOneErrorInALargeTensorAndShrinksAmongMany) {
   const std::vector<int8_t> expected(tensor.elements());
   std::vector<int8_t> actual = expected;
   actual.back() = 1;
-  DifferenceMap map(tensor, false, 1);
+  DifferenceMap map(tensor, -1, 1);
   map.Add(BytesOf(expected), BytesOf(actual));
   EXPECT_THAT(HotCells(map.channels()), ElementsAre("63,127"));
   EXPECT_THAT(HotCells(map.plane()), ElementsAre("63,63"));
-  const DifferenceMap small(tensor, false, 5000);
+  const DifferenceMap small(tensor, -1, 5000);
   EXPECT_LE((small.channels().cells.size() + small.plane().cells.size()) * 5000, 2'500'000);
 }
 
 TEST(DifferenceMap, LeavesUnknownElementsUncompared) {
   const std::vector<int8_t> expected = {1, 2, 3}, actual = {1, 9, 0};
-  DifferenceMap map({"", ElementType::kInt8, {3}}, false, 1);
+  DifferenceMap map({"", ElementType::kInt8, {3}}, -1, 1);
   map.Add(BytesOf(expected), {});
   EXPECT_FALSE(map.differs());
   map.Add(BytesOf(expected), BytesOf(actual), {true, true, false});
@@ -73,7 +73,7 @@ TEST(DifferenceMap, LeavesUnknownElementsUncompared) {
 TEST(DifferenceMap, SeesTheEdgesOfEachType) {
   const std::vector<float> expected = {0.0F, NAN, NAN, 1, 1},
                            actual = {-0.0F, NAN, 1, INFINITY, 1.5};
-  DifferenceMap floats({"", ElementType::kFloat32, {5}}, false, 1);
+  DifferenceMap floats({"", ElementType::kFloat32, {5}}, -1, 1);
   floats.Add(BytesOf(expected), BytesOf(actual));
   EXPECT_THAT(HotCells(floats.channels()), ElementsAre("0,0", "2,0", "3,0", "4,0"));
   EXPECT_EQ(floats.histogram().not_finite, 2);
@@ -81,7 +81,7 @@ TEST(DifferenceMap, SeesTheEdgesOfEachType) {
   EXPECT_EQ(floats.histogram().above.back(), 1);
 
   const std::vector<int64_t> wide = {INT64_MAX, INT64_MIN}, other = {INT64_MAX - 1, INT64_MAX};
-  DifferenceMap integers({"", ElementType::kInt64, {2}}, false, 1);
+  DifferenceMap integers({"", ElementType::kInt64, {2}}, -1, 1);
   integers.Add(BytesOf(wide), BytesOf(other));
   EXPECT_EQ(integers.histogram().below[0], 1);
   EXPECT_EQ(integers.histogram().above.back(), 1);

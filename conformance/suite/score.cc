@@ -12,67 +12,20 @@
 namespace bittrue::suite {
 namespace {
 
-// What a suite's operators are, whatever their options and inputs.
-enum Trait : unsigned {
-  kSums = 1,
-  kConvolves = 2,
-  kPools = 4,
-  kClamps = 8,
-  kHasAffineScales = 16,
-  kHasByteInput = 32,
-  kUsesProfiles = 64,
-};
-
-unsigned TraitsOf(const Program& program) {
-  unsigned traits = program.scales.tensors.empty() ? kHasAffineScales : 0U;
-  for (const Layer& layer : program.layers) {
-    const std::string op = Lowercase(layer.op);
-    if (layer.macs > 0) traits |= kSums | kClamps;
-    if (layer.describe) traits |= kClamps;
-    if (op.find("conv") != std::string::npos) traits |= kConvolves;
-    if (op.find("pool") != std::string::npos) traits |= kPools;
-  }
-  for (const TensorId id : program.inputs) {
-    if (SizeOf(program.info(id).type) == 1) traits |= kHasByteInput;
-  }
-  const bool all_on_npu =
-      std::any_of(program.facts.begin(), program.facts.end(), [](const Fact& fact) {
-        return fact.key == "cpu_operators" &&
-               std::get<std::vector<std::string>>(fact.value).empty();
-      });
-  return all_on_npu ? traits : traits | kUsesProfiles;
+bool RunsOnlyOnNpu(const Program& program) {
+  return std::any_of(program.facts.begin(), program.facts.end(), [](const Fact& fact) {
+    return fact.key == "cpu_operators" && std::get<std::vector<std::string>>(fact.value).empty();
+  });
 }
 
 // For a fault that no case exposes. A suite that has the operator but not the option, such as
 // convolutions without dilation, gets no exemption.
-std::string ExemptionOf(const Fault& fault, unsigned traits, bool rescales) {
-  struct Need {
-    std::string_view ids;
-    unsigned any_of;
-    const char* reason;
-  };
-  constexpr Need kNeeds[] = {
-      {"padding-value zero-point-ignored per-channel-as-per-tensor", kHasAffineScales,
-       "the target has no zero points and no scales by channel"},
-      {"padding-value dilation-ignored", kConvolves, "no operator is a convolution"},
-      {"padding-shifted", kConvolves | kPools, "no operator has a window"},
-      {"zero-point-ignored per-channel-as-per-tensor bias-dropped accumulator-16bit weights-erased",
-       kSums, "no operator sums products"},
-      {"activation-dropped saturation-wrap channel-tail", kClamps,
-       "no operator has an output stage that it could alter"},
-      {"input-sign", kHasByteInput, "no input has 8 bits"}};
-  if (fault.kind == Fault::Kind::kRounding)
-    return (traits & kSums) == 0 ? "no operator sums products"
-           : rescales            ? "it is the rounding that the cases expect"
-                                 : "";
-  for (const Need& need : kNeeds) {
-    if (need.ids.find(fault.id) != std::string_view::npos && (traits & need.any_of) == 0)
-      return need.reason;
+std::string ExemptionOf(const Fault& fault, const std::set<Need>& met, bool rescales) {
+  for (const Need need : fault.needs) {
+    if (!met.contains(need)) return std::string(DescribeLack(need));
   }
-  if (fault.id == "channel-tail" && fault.summary.ends_with("zero point") &&
-      (traits & kHasAffineScales) == 0)
-    return "the target has no zero points";
-  return "";
+  const bool expected = fault.kind == Fault::Kind::kRounding && rescales;
+  return expected ? "it is the rounding that the cases expect" : "";
 }
 
 bool Differs(const Program& program, double tolerance, const std::vector<Bytes>& a,
@@ -113,7 +66,8 @@ using Trial = std::map<MutantKey, bool>;
 
 struct CaseScore {
   std::string skipped, op;
-  unsigned traits = 0;
+  std::set<Need> met;
+  bool uses_cpu = false;
   std::vector<std::string> arithmetics;  // The others.
   Trial own, uniform;
 };
@@ -137,13 +91,13 @@ CaseScore ScoreCase(const Path& folder, const Random& random) {
   if (Differs(program, tolerance, Simulate(test.program, test.inputs), stored.expected))
     return {"the simulator itself fails it"};
   CaseScore score{"", program.layers.size() == 1 ? program.layers[0].op : "network",
-                  TraitsOf(program)};
+                  NeedsMetBy(program), !RunsOnlyOnNpu(program)};
 
   std::vector<std::shared_ptr<const Program>> others;
   for (const std::string& name : program.arithmetics) {
     if (name == program.arithmetic) continue;
     score.arithmetics.push_back(name);
-    if ((score.traits & kUsesProfiles) == 0) continue;
+    if (!score.uses_cpu) continue;
     UnlessRefused([&] {
       others.push_back(test.model->Compile({.arithmetic = name,
                                             .first_frame = test.inputs.Read(0, 1),
@@ -179,10 +133,11 @@ std::vector<MutantScore> Tally(const std::vector<CaseScore>& cases) {
   const std::vector<Fault>& faults = Mutants();
   std::map<MutantKey, MutantScore> scores;
   for (size_t i = 0; i < faults.size(); ++i) scores[{i, ""}] = {faults[i].id, faults[i].summary};
-  unsigned traits = 0;
-  bool rescales = false;
+  std::set<Need> met;
+  bool rescales = false, uses_cpu = false;
   for (const CaseScore& test : cases) {
-    traits |= test.traits;
+    met.insert(test.met.begin(), test.met.end());
+    uses_cpu |= test.uses_cpu;
     for (const std::string& name : test.arithmetics)
       scores.try_emplace({faults.size(), name}, MutantScore{name, "another runtime's arithmetic"});
     for (const auto& [key, differs] : test.own) {
@@ -198,8 +153,8 @@ std::vector<MutantScore> Tally(const std::vector<CaseScore>& cases) {
   std::vector<MutantScore> list;
   for (auto& [key, score] : scores) {
     if (score.exposed.cases == 0 && key.first < faults.size())
-      score.exemption = ExemptionOf(faults[key.first], traits, rescales);
-    if (key.first == faults.size() && (traits & kUsesProfiles) == 0)
+      score.exemption = ExemptionOf(faults[key.first], met, rescales);
+    if (key.first == faults.size() && !uses_cpu)
       score.exemption = "it governs the CPU, and every operator runs on the NPU";
     list.push_back(std::move(score));
   }

@@ -1,14 +1,24 @@
 // What an operator does, for code that must not know operators by name.
 #pragma once
 
+#include <string_view>
+
 namespace bittrue {
 
 struct Traits {
-  bool converts = false;      // It changes only the type or the quantisation of its values.
-  bool moves_values = false;  // Each output value is one of its input's.
+  bool converts = false;  // It changes only the quantisation of its values.
+  // Each output value is one of its inputs', and no rounding decides which.
+  bool moves_values = false;
+  // It works on stored values, so its one input and its outputs must be quantised alike.
+  bool keeps_scale = false;
   bool convolves = false;
   bool pools = false;
-  bool classifies = false;  // It turns scores into probabilities, or picks among them.
+  bool classifies = false;  // It turns scores into probabilities, or picks the largest.
+  bool measures = false;    // It reads its input's shape, and none of its values.
+  bool custom = false;      // Its format does not say what its outputs mean.
 };
+
+// `op` is the name of a TFLite operator, an Ethos-U operation or a TIDL layer. Any other has none.
+Traits TraitsOf(std::string_view op);
 
 }  // namespace bittrue

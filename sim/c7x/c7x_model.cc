@@ -90,7 +90,11 @@ class Lowering {
   }
 
   TensorId Define(int id) {
-    return tensors_[id] = program_.AddTensor({InfoOf(subgraph_, net_, id), id, Storage::kArena});
+    const bool channels_last = IsChannelsLast(net_, net_.layers[net_.producers.at(id)], id);
+    return tensors_[id] = program_.AddTensor({.info = InfoOf(subgraph_, net_, id),
+                                              .index = id,
+                                              .storage = Storage::kArena,
+                                              .channel_axis = channels_last ? -1 : -3});
   }
 
   TensorId IdOf(int id) const {
@@ -154,6 +158,7 @@ class Lowering {
     lowered.outputs = {Define(id)};
     lowered.first_step = program_.steps.size();
     lowered.end_step = lowered.first_step + 1;
+    lowered.traits = TraitsOf(lowered.op);
     lowered.macs = layer.macs();
     if (prepared.convolution && net_.At(id).batches() == 1) {
       lowered.describe = [convolution = std::move(*prepared.convolution),

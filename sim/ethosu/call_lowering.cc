@@ -213,6 +213,7 @@ class CallLowering {
     for (const int operation : std::exchange(unclaimed_, {})) {
       context_.sites.layer_in_progress[stream_.first_writer + operation] = program_.layers.size();
     }
+    layer.traits = TraitsOf(layer.op);
     layer.first_step = NextStep();
     layer.end_step = program_.steps.size();
     program_.layers.push_back(std::move(layer));

@@ -102,26 +102,8 @@ bool LowerMean(Op& op) {
 
 // Whether it only moves or picks values, so that no rule can differ.
 bool KeepsValues(const Op& op) {
-  static const std::set<std::string_view> kMoving = {"BATCH_TO_SPACE_ND",
-                                                     "CONCATENATION",
-                                                     "DEPTH_TO_SPACE",
-                                                     "EXPAND_DIMS",
-                                                     "GATHER",
-                                                     "MAX_POOL_2D",
-                                                     "PACK",
-                                                     "PAD",
-                                                     "PADV2",
-                                                     "RESHAPE",
-                                                     "SHAPE",
-                                                     "SLICE",
-                                                     "SPACE_TO_DEPTH",
-                                                     "SPLIT",
-                                                     "SPLIT_V",
-                                                     "SQUEEZE",
-                                                     "STRIDED_SLICE",
-                                                     "TRANSPOSE",
-                                                     "UNPACK"};
-  if (!kMoving.contains(op.stored().name)) return false;
+  const Traits traits = TraitsOf(op.stored().name);
+  if (!traits.moves_values && !traits.measures) return false;
   for (int k = 0; k < op.input_count(); ++k) {
     if (op.Has(k) && op.In(k).type == op.Out().type &&
         op.In(k).quantization.channels != op.Out().quantization.channels)

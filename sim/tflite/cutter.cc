@@ -91,8 +91,10 @@ std::shared_ptr<const Program> Outline(const Model& model, const std::string& fi
   for (const Tensor& tensor : graph.tensors)
     program->AddTensor({tensor.info, static_cast<int>(program->tensors.size())});
   for (const Operator& op : graph.operators) {
-    Layer layer{
-        .index = static_cast<int>(program->layers.size()), .op = op.name, .outputs = op.outputs};
+    Layer layer{.index = static_cast<int>(program->layers.size()),
+                .op = op.name,
+                .outputs = op.outputs,
+                .traits = TraitsOf(op.name)};
     std::erase_if(layer.outputs, [&](int tensor) { return graph.tensors[tensor].is_resource; });
     program->layers.push_back(std::move(layer));
   }

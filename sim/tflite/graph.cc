@@ -102,6 +102,7 @@ void Graph::LowerOperators() {
     if (depth_ == 0) {
       program.layers.push_back({index, op.name, Basis::kConfirmed, with_data(op.inputs),
                                 with_data(op.outputs), program.steps.size()});
+      program.layers.back().traits = TraitsOf(op.name);
     }
     AtPlace(place, [&] { LowerOperator(op); });
     if (accelerator != nullptr && depth_ == 0) accelerator->Lowered(*this, index);

@@ -67,7 +67,10 @@ class Builder {
   }
 
   TensorId AddData(const Tensor& tensor, TensorInfo info, DynamicScale scale) {
-    const TensorId id = program_.AddTensor({std::move(info), tensor.id, Storage::kArena});
+    const TensorId id = program_.AddTensor({.info = std::move(info),
+                                            .index = tensor.id,
+                                            .storage = Storage::kArena,
+                                            .channel_axis = -3});
     program_.scales.tensors[id] = scale;
     return ids_[tensor.id] = id;
   }
@@ -146,6 +149,7 @@ class Builder {
       };
     }
     row.basis = NoteBasis(layer);
+    row.traits = TraitsOf(row.op);
     row.macs = layer.macs();
     row.first_step = program_.steps.size();
     row.end_step = row.first_step + 1;

@@ -1,0 +1,69 @@
+#include "formats/graph/traits.h"
+
+#include <vector>
+
+namespace bittrue {
+namespace {
+
+struct Family {
+  Traits traits;
+  // Each that ends in '*' stands for all that start as it does.
+  std::vector<std::string_view> operators;
+};
+
+// Names in capitals are TFLite's or Ethos-U's, and the others TIDL's.
+std::vector<Family> Families() {
+  return {
+      {{.converts = true}, {"DEQUANTIZE", "QUANTIZE"}},
+      {{.moves_values = true, .keeps_scale = true},
+       {"BATCH_TO_SPACE_ND",
+        "BROADCAST_TO",
+        "DEPTH_TO_SPACE",
+        "EXPAND_DIMS",
+        "GATHER",
+        "GATHER_ND",
+        "MIRROR_PAD",
+        "PAD",
+        "PADV2",
+        "RESHAPE",
+        "REVERSE_V2",
+        "SLICE",
+        "SPACE_TO_BATCH_ND",
+        "SPACE_TO_DEPTH",
+        "SPLIT",
+        "SPLIT_V",
+        "SQUEEZE",
+        "STRIDED_SLICE",
+        "TILE",
+        "TRANSPOSE",
+        "UNPACK"}},
+      {{.moves_values = true},
+       {"CONCATENATION", "PACK", "Concat", "Crop", "DepthToSpace", "DropOut", "Flatten", "Gather",
+        "Pad", "Reshape", "Slice", "Split", "Transpose"}},
+      {{.keeps_scale = true}, {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}},
+      {{.convolves = true},
+       {"CONV", "CONV_2D", "CONV_3D", "CONV_3D_TRANSPOSE", "DEPTHWISE", "DEPTHWISE_CONV_2D",
+        "TRANSPOSE_CONV", "Convolution", "Deconv2D"}},
+      {{.moves_values = true, .keeps_scale = true, .pools = true}, {"MAX_POOL_2D"}},
+      {{.keeps_scale = true, .pools = true}, {"AVERAGE_POOL_2D"}},
+      {{.pools = true}, {"L2_POOL_2D", "POOL_*", "Pooling"}},
+      {{.classifies = true}, {"ARG_MAX", "LOGISTIC", "SOFTMAX", "ArgMax", "SoftMax"}},
+      {{.measures = true}, {"SHAPE"}},
+      {{.custom = true}, {"CUSTOM*"}},
+  };
+}
+
+}  // namespace
+
+Traits TraitsOf(std::string_view op) {
+  static const std::vector<Family> kFamilies = Families();
+  for (const Family& family : kFamilies) {
+    for (const std::string_view name : family.operators) {
+      if (name.ends_with('*') ? op.starts_with(name.substr(0, name.size() - 1)) : op == name)
+        return family.traits;
+    }
+  }
+  return {};
+}
+
+}  // namespace bittrue
