@@ -4,7 +4,7 @@
 #include "commands/arrays.h"
 #include "commands/loading.h"
 #include "commands/reporting.h"
-#include "conformance/accuracy/json.h"
+#include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/text.h"
 #include "formats/dumps/npy.h"
 

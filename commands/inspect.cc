@@ -5,7 +5,7 @@
 #include "conformance/report/dot.h"
 #include "conformance/report/json.h"
 #include "conformance/report/text.h"
-#include "conformance/tidl/inspection.h"
+#include "conformance/tidl/report.h"
 #include "conformance/tidl/timeline.h"
 
 namespace bittrue::commands {

@@ -2,7 +2,7 @@
 #include "commands/judging.h"
 #include "commands/loading.h"
 #include "conformance/narrow/extract.h"
-#include "conformance/narrow/reports.h"
+#include "conformance/narrow/report.h"
 #include "conformance/suite/c_arrays.h"
 
 namespace bittrue::commands {

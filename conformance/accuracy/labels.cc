@@ -9,7 +9,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/unicode.h"
-#include "conformance/accuracy/json.h"
+#include "conformance/accuracy/baseline.h"
 #include "formats/dumps/npy.h"
 
 namespace bittrue::accuracy {

@@ -3,7 +3,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "conformance/accuracy/json.h"
+#include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/labels.h"
 #include "conformance/c7x/inspection.h"
 #include "conformance/c7x/traces.h"
@@ -17,7 +17,7 @@
 #include "conformance/report/writers.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/run_files.h"
-#include "conformance/tidl/inspection.h"
+#include "conformance/tidl/report.h"
 #include "conformance/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
 #include "sim/description.h"

@@ -1,4 +1,4 @@
-#include "conformance/narrow/reports.h"
+#include "conformance/narrow/report.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

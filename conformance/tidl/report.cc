@@ -1,4 +1,4 @@
-#include "conformance/tidl/inspection.h"
+#include "conformance/tidl/report.h"
 
 #include <fmt/core.h>
 

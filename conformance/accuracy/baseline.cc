@@ -1,4 +1,4 @@
-#include "conformance/accuracy/json.h"
+#include "conformance/accuracy/baseline.h"
 
 #include <nlohmann/json.hpp>
 #include <set>
