@@ -5,7 +5,6 @@
 #include "commands/loading.h"
 #include "commands/reporting.h"
 #include "conformance/accuracy/baseline.h"
-#include "conformance/accuracy/text.h"
 #include "formats/dumps/npy.h"
 
 namespace bittrue::commands {
@@ -103,10 +102,9 @@ Result Measure(const api::AccuracyRequest& request, const Reports& reports,
     baseline->Judge(measured, {request.tolerance, request.top1_tolerance, request.require_all});
 
   const auto report = Shared(std::move(measured));
-  Result result{.text = [report](const TextStyle& style) { return AccuracyText(*report, style); },
-                .json = [report] { return AccuracyJson(*report); }};
+  Result result = ResultOf(report);
   if (!request.output.empty()) WriteFile(request.output, AsBytes(result.json()));
-  reports.Write([report] { return ToDocument(*report); }, result);
+  reports.Write(result.document, result);
   if (report->verdict() == AccuracyReport::Verdict::kWorse || !report->hazards.empty()) {
     result.status = Status::kFound;
   } else if (report->verdict() == AccuracyReport::Verdict::kInconclusive) {

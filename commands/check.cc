@@ -4,8 +4,7 @@
 
 #include "commands/loading.h"
 #include "commands/reporting.h"
-#include "conformance/report/json.h"
-#include "conformance/report/text.h"
+#include "conformance/check/report.h"
 
 namespace bittrue::commands {
 namespace {
@@ -29,10 +28,8 @@ Result CheckPath(const api::CheckRequest& request, const Reports& reports) {
                                    .deny = request.deny,
                                    .max_subgraphs = request.max_subgraphs}));
   reports.Spare(report->files);
-  const bool layers = request.layers;
-  Result result{.text = [=](const TextStyle& style) { return CheckText(*report, layers, style); },
-                .json = [report] { return CheckJson(*report); }};
-  reports.Write([report] { return ToDocument(*report); }, result);
+  Result result = ResultOf(report, request.layers);
+  reports.Write(result.document, result);
   if (report->Count(Severity::kError) > 0) {
     result.status = Status::kFound;
   } else if (!report->unchecked.empty()) {

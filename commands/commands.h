@@ -19,8 +19,8 @@ struct Result {
   Status status = Status::kDone;
   std::function<std::string(const TextStyle&)> text;
   std::function<std::string()> json;
-  std::function<report::Document()> document;  // Of the commands that judge.
-  std::vector<std::string> messages;           // Warnings, and why there is no verdict.
+  std::function<report::Document()> document;
+  std::vector<std::string> messages;  // Warnings, and why there is no verdict.
 };
 
 struct RunRequest : api::ModelOptions, api::InputOptions {

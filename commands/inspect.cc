@@ -1,12 +1,10 @@
 // `inspect` and `timeline`.
 #include "commands/loading.h"
 #include "commands/reporting.h"
-#include "conformance/c7x/inspection.h"
+#include "conformance/c7x/report.h"
 #include "conformance/report/dot.h"
-#include "conformance/report/json.h"
-#include "conformance/report/text.h"
+#include "conformance/report/program_report.h"
 #include "conformance/tidl/report.h"
-#include "conformance/tidl/timeline.h"
 
 namespace bittrue::commands {
 namespace {
@@ -30,8 +28,7 @@ Result InspectTidlNetwork(const std::shared_ptr<const tidl::TidlModel>& model,
     WriteFile(request.convert, tidl::ToCurrentLayout(ReadFile(model->network_file())));
     files.emplace_back(request.convert);
   }
-  Result result{.text = [model](const TextStyle& style) { return NetworkText(*model, style); },
-                .json = [model] { return NetworkJson(*model); }};
+  Result result = ResultOf(model);
   if (request.dot) PutDiagram(NetworkDiagram(model->network()), request, files, result);
   return result;
 }
@@ -39,8 +36,7 @@ Result InspectTidlNetwork(const std::shared_ptr<const tidl::TidlModel>& model,
 Result InspectC7x(const std::shared_ptr<const c7x::Inspection>& found,
                   const InspectRequest& request) {
   Require(request.convert.empty(), "--convert needs a TIDL network for AM57x");
-  Result result{.text = [found](const TextStyle& style) { return InspectionText(*found, style); },
-                .json = [found] { return InspectionJson(*found); }};
+  Result result = ResultOf(found);
   if (request.dot) PutDiagram(DiagramOf(*found), request, found->files, result);
   return result;
 }
@@ -54,11 +50,10 @@ Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
   if (const auto network = std::dynamic_pointer_cast<const tidl::TidlModel>(model))
     return InspectTidlNetwork(network, request);
   Require(request.convert.empty(), "--convert needs a TIDL network");
-  const auto lines = Shared(request.commands ? model->Disassemble() : std::vector<std::string>());
+  const auto lines = request.commands ? model->Disassemble() : std::vector<std::string>();
   const auto program = model->Compile(CompileOptionsOf(request));
-  Result result{program->hazards.empty() ? Status::kDone : Status::kFound,
-                [=](const TextStyle& style) { return InspectionText(*program, *lines, style); },
-                [=] { return InspectionJson(*program, *lines); }};
+  Result result = ResultOf(Shared(ProgramInspection{program, lines}));
+  if (!program->hazards.empty()) result.status = Status::kFound;
   if (request.dot) PutDiagram(DiagramOf(*program), request, Paths(FilesOf(request, {})), result);
   return result;
 }
@@ -71,9 +66,7 @@ Result Execute(const TimelineRequest& request, const Progress& /*progress*/) {
     RequireNotAnInput(request.output, {request.log});
     WriteFile(request.output, AsBytes(TimelineSvg(*timeline)));
   }
-  const char* hint = request.output.empty() ? "-o FILE.svg draws the chart.\n" : "";
-  return {.text = [=](const TextStyle& style) { return TimelineText(*timeline, style) + hint; },
-          .json = [timeline] { return TimelineJson(*timeline); }};
+  return ResultOf(timeline, !request.output.empty());
 }
 
 }  // namespace bittrue::commands

@@ -2,8 +2,6 @@
 
 #include "commands/loading.h"
 #include "conformance/diagnose/report.h"
-#include "conformance/report/json_text.h"
-#include "conformance/report/writers.h"
 
 namespace bittrue::commands {
 
@@ -25,14 +23,36 @@ Recompile Recompiler(const api::ModelOptions& options, const std::optional<Input
   };
 }
 
+std::vector<std::string> WordsToLoad(const api::ModelOptions& options) {
+  std::vector<std::string> words;
+  const auto add = [&](const std::string& option, const std::string& value) {
+    if (value.starts_with('-')) {
+      words.push_back(option + "=" + value);
+    } else if (!value.empty()) {
+      words.insert(words.end(), {option, value});
+    }
+  };
+  add("--source", options.source);
+  add("--debug-db", options.debug_db);
+  add("--arithmetic", options.arithmetic);
+  for (const api::Shape& shape : options.input_shapes)
+    add("--input-shape", ToString(CheckedShape(shape)));
+  add("--params", options.tidl.params);
+  add("--root", options.tidl.root);
+  if (options.tidl.group) add("--group", std::to_string(*options.tidl.group));
+  if (options.tidl.pipeline) words.emplace_back("--pipeline");
+  return words;
+}
+
 Result Conclude(DiagnosedComparison diagnosed, const api::ModelOptions& options,
                 const Reports& reports) {
   const auto report = Shared(std::move(diagnosed));
-  const ComparisonReport& comparison = report->comparison;
-  Result result{
-      .text = [report](const TextStyle& style) { return Terminal(ToDocument(*report), style); },
-      .json = [report] { return JsonText(ToJson(*report)); }};
-  reports.Write([report] { return ToDocument(*report); }, result);
+  return Conclude(ResultOf(report), report->comparison, options, reports);
+}
+
+Result Conclude(Result result, const ComparisonReport& comparison, const api::ModelOptions& options,
+                const Reports& reports) {
+  reports.Write(result.document, result);
   if (reports.wants_overlay() && comparison.program->target != "tflite" && options.source.empty() &&
       options.debug_db.empty()) {
     result.messages.emplace_back(

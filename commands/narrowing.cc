@@ -25,11 +25,6 @@ std::vector<Path> SparedFiles(const std::vector<std::string>& named, const Progr
   return files;
 }
 
-Result Written(std::string text, std::string json) {
-  return {.text = [text = std::move(text)](const TextStyle&) { return text; },
-          .json = [json = std::move(json)] { return json; }};
-}
-
 Result RunBisection(const BisectRequest& request, const Reports& reports,
                     const Progress& progress) {
   if (!request.input_shapes.empty()) {
@@ -50,11 +45,8 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
     found.diagnosis =
         Diagnose(found.comparison, job.inputs, found.evidence, Recompiler(request, job.inputs));
   }
-  Result result = Conclude({found.comparison, found.diagnosis}, request, reports);
   const auto report = Shared(std::move(found));
-  result.text = [report](const TextStyle& style) { return BisectText(*report, style); };
-  result.json = [report] { return BisectJson(*report); };
-  return result;
+  return Conclude(ResultOf(report), report->comparison, request, reports);
 }
 
 }  // namespace
@@ -77,7 +69,8 @@ Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
     const Excerpt probe = TriedProbe(*cutter, tensors, stop);
     const Path path =
         WriteExcerpt(probe, request.output, SparedFiles(FilesOf(request, {}), program));
-    return Written(ProbeText(program, probe, path), ProbeJson(program, probe, path));
+    return ResultOf(
+        Shared(ProbeReport{cutter->program(), probe.outputs, path, WordsToLoad(request)}));
   });
 }
 
@@ -90,7 +83,7 @@ Result Execute(const ExtractRequest& request, const Progress& /*progress*/) {
   test.files["case.h"] = ToBytes(AsBytes(suite::CaseAsCArrays(test, test.name)));
   WriteCaseSparing(test, request.output, SparedFiles(FilesOf(request, request.inputs), program));
   test.files.erase("case.h");
-  return Written(ExtractionText(test, request.output), ExtractionJson(test, request.output));
+  return ResultOf(Shared(ExtractionReport{std::move(test), request.output}));
 }
 
 Result Execute(const BisectRequest& request, const Progress& progress) {

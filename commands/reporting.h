@@ -1,8 +1,7 @@
 // The report files of every command that judges.
 #pragma once
 
-#include "commands/commands.h"
-#include "conformance/report/documents.h"
+#include "commands/result.h"
 #include "conformance/report/report_files.h"
 
 namespace bittrue::commands {

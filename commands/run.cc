@@ -1,9 +1,8 @@
 // `run` and `explain`.
 #include "commands/loading.h"
 #include "commands/reporting.h"
-#include "conformance/report/explanation.h"
-#include "conformance/report/json.h"
-#include "conformance/report/text.h"
+#include "conformance/diagnose/report.h"
+#include "conformance/report/program_report.h"
 #include "sim/c7x/c7x_model.h"
 
 namespace bittrue::commands {
@@ -12,16 +11,17 @@ namespace {
 Result RunJob(const Job& job, const RunRequest& request, const Progress& progress) {
   const std::shared_ptr<const Program> program = job.program;
   const bool layers = request.layers || request.board_names;
-  const auto run = Shared(RunFrames(program, job.inputs,
-                                    {.folder = GivenPath(request.output),
-                                     .layers = layers,
-                                     .protected_files = Paths(FilesOf(request, request.inputs)),
-                                     .threads = request.threads,
-                                     .progress = progress,
-                                     .board_names = request.board_names}));
-  return {run->hazards.empty() ? Status::kDone : Status::kFound,
-          [=](const TextStyle& style) { return RunText(*program, *run, style); },
-          [=] { return RunJson(*program, *run, layers); }};
+  RunResult run = RunFrames(program, job.inputs,
+                            {.folder = GivenPath(request.output),
+                             .layers = layers,
+                             .protected_files = Paths(FilesOf(request, request.inputs)),
+                             .threads = request.threads,
+                             .progress = progress,
+                             .board_names = request.board_names});
+  const Status status = run.hazards.empty() ? Status::kDone : Status::kFound;
+  Result result = ResultOf(Shared(RunReport{program, std::move(run), layers}));
+  result.status = status;
+  return result;
 }
 
 }  // namespace
@@ -43,10 +43,7 @@ Result Execute(const ExplainRequest& request, const Progress& /*progress*/) {
   const Job job = LoadJob(request, request);
   const auto value =
       Shared(Explain(job.program, job.inputs, request.frame, request.layer, request.position));
-  // The value points into the program.
-  return {.text = [value, program = job.program, all = request.all_terms](
-                      const TextStyle& style) { return ExplanationText(*value, all, style); },
-          .json = [value, program = job.program] { return ExplanationJson(*value); }};
+  return ResultOf(value, request.all_terms);
 }
 
 }  // namespace bittrue::commands

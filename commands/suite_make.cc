@@ -31,9 +31,7 @@ Result Execute(const MakeRequest& request, const Progress& progress) {
   options.spared = Paths(request.inputs);
   if (model && HasInputs(request)) options.from_inputs = OpenInputs(*model, request);
   const auto made = Shared(MakeSuite(options, request.folder));
-  return {
-      .text = [made, folder = request.folder](const TextStyle&) { return MadeText(*made, folder); },
-      .json = [made] { return MadeJson(*made); }};
+  return ResultOf(made, Path(request.folder));
 }
 
 Result Execute(const ScoreRequest& request, const Progress& progress) {
@@ -42,10 +40,9 @@ Result Execute(const ScoreRequest& request, const Progress& progress) {
   const auto score = Shared(suite::ScoreSuite(
       request.folder, {request.filters, request.seed, JobsOf(request), progress}));
   const bool misses = score->Total(&suite::MutantScore::caught).mutants < score->Possible().mutants;
-  Result result{request.strict && misses ? Status::kFound : Status::kDone,
-                [score](const TextStyle& style) { return ScoreText(*score, style); },
-                [score] { return ScoreJson(*score); }};
-  reports.Write([score, strict = request.strict] { return ToDocument(*score, strict); }, result);
+  Result result = ResultOf(score, request.strict);
+  if (request.strict && misses) result.status = Status::kFound;
+  reports.Write(result.document, result);
   return result;
 }
 

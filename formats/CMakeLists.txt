@@ -37,6 +37,7 @@ bittrue_test(formats
   SOURCES
     dumps/hex_records_test.cc dumps/tensor_file_test.cc dumps/trace_dump_test.cc
     ethosu/payload_test.cc ethosu/weight_stream_test.cc
+    graph/traits_test.cc
     tflite/reader_test.cc
     tidl/config_test.cc
   LINK bittrue::formats bittrue::testing)

@@ -1,11 +1,9 @@
-// The report as JSON, and an earlier one as a baseline. Fields may be added, never changed.
+// An earlier report, in JSON, as the measure of a later one.
 #pragma once
 
 #include "conformance/accuracy/report.h"
 
 namespace bittrue {
-
-std::string AccuracyJson(const AccuracyReport& report);
 
 struct BaselineOptions {
   double decibels = 0.5;  // The fall in SQNR to accept.
@@ -40,9 +38,5 @@ class Baseline {
   std::vector<Row> rows_;
   std::vector<Output> outputs_;
 };
-
-// A JSON list as a line for each entry, or an object as lines of key, tab and value. Null for other
-// text.
-std::optional<std::string> JsonAsLines(std::string_view text);
 
 }  // namespace bittrue

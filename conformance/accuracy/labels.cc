@@ -9,7 +9,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "base/unicode.h"
-#include "conformance/accuracy/baseline.h"
+#include "conformance/report/json_reading.h"
 #include "formats/dumps/npy.h"
 
 namespace bittrue::accuracy {
@@ -17,6 +17,26 @@ namespace {
 
 constexpr size_t kTextBytes = 64 << 20;
 constexpr size_t kAmbiguous = SIZE_MAX;
+
+// A JSON list as a line for each entry, or an object as lines of key, tab and value. Null for other
+// text.
+std::optional<std::string> JsonAsLines(std::string_view text) {
+  const size_t start = text.find_first_of("[{");
+  if (start == std::string_view::npos || start != text.find_first_not_of(" \t\r\n"))
+    return std::nullopt;
+  nlohmann::ordered_json json;
+  try {
+    json = ParseShallowJson<nlohmann::ordered_json>(text);
+  } catch (const nlohmann::json::exception& error) {
+    Fail("expected JSON, as it starts with '{}': {}", text[start], CauseOf(error));
+  }
+  std::string lines;
+  for (const auto& [key, value] : json.items()) {
+    if (json.is_object()) lines += key + "\t";
+    lines += (value.is_string() ? value.get<std::string>() : value.dump()) + "\n";
+  }
+  return lines;
+}
 
 using Cells = std::vector<std::string>;
 struct Line {

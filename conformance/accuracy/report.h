@@ -2,15 +2,18 @@
 #pragma once
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "conformance/report/document.h"
 #include "sim/program.h"
 
 namespace bittrue {
 
-class DifferenceMap;
+// Of the JSON, which is read again as a baseline.
+inline constexpr int kAccuracySchema = 1;
 
 // Stands for no error at all. No SQNR is above it, or below its negative.
 inline constexpr double kExactSqnr = 200;
@@ -94,9 +97,15 @@ struct AccuracyReport {
 // "measured", "no-worse", "worse" or "inconclusive".
 std::string_view Name(AccuracyReport::Verdict verdict);
 
+// "12.5%" and "38.1", or "-" for what is unknown.
+std::string SpellShare(std::optional<double> share);
+std::string SpellDecibels(const std::optional<Loss>& loss);
 // "layer 7 (CONV_2D): isolated SQNR fell from 38.1 to 20.3 dB"
 std::string Describe(const AccuracyReport& report, const Regression& regression);
 // The verdict and its cause, in one sentence.
 std::string Headline(const AccuracyReport& report);
+
+nlohmann::ordered_json ToJson(const AccuracyReport& report);
+report::Document ToDocument(const AccuracyReport& accuracy);
 
 }  // namespace bittrue

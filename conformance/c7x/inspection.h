@@ -1,8 +1,6 @@
-// What `inspect` shows of C7x nets, descriptors and folders.
+// What `inspect` reads of C7x nets, descriptors and folders.
 #pragma once
 
-#include "conformance/report/dot.h"
-#include "conformance/report/table.h"
 #include "formats/c7x/subgraph.h"
 
 namespace bittrue::c7x {
@@ -17,9 +15,5 @@ struct Inspection {
 
 // Null unless `path` is a net, a descriptor or a folder.
 std::optional<Inspection> Inspect(const Path& path);
-
-std::string InspectionText(const Inspection& inspection, const TextStyle& style);
-std::string InspectionJson(const Inspection& inspection);
-Diagram DiagramOf(const Inspection& inspection);
 
 }  // namespace bittrue::c7x

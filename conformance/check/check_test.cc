@@ -6,7 +6,8 @@
 #include <random>
 
 #include "base/text.h"
-#include "conformance/report/text.h"
+#include "conformance/check/report.h"
+#include "conformance/report/writers.h"
 #include "testing/errors.h"
 #include "testing/files.h"
 #include "testing/tflite_text.h"
@@ -200,7 +201,7 @@ TEST(Check, ARankCanAskForALaterRuntimeThanTheVersion) {
       "PAD",
       {Float("1, 1, 1, 1, 1"), "type: INT32, shape: [5, 2], buffer: 1", Float("1, 1, 1, 1, 1")}, "",
       Buffer(40, 0));
-  EXPECT_THAT(CheckText(CheckBytes(pad), false), HasSubstr("2.6 or later, for PAD of rank 5"));
+  EXPECT_THAT(Terminal(ToDocument(CheckBytes(pad))), HasSubstr("2.6 or later, for PAD of rank 5"));
   EXPECT_THAT(Found(CheckBytes(pad, {.runtime = "2.5.3"})), ElementsAre("runtime-too-old@0"));
   EXPECT_THAT(Found(CheckBytes(pad, {.runtime = "2.10"})), IsEmpty());
   EXPECT_THAT(testing::ErrorOf([&] { CheckBytes(pad, {.runtime = "new"}); }),
@@ -209,7 +210,8 @@ TEST(Check, ARankCanAskForALaterRuntimeThanTheVersion) {
 
 TEST(Check, NamesTheResolverCalls) {
   const auto calls = [](const std::string& name) {
-    return CheckText(Check(SourcePath("vectors/tflite") / name / "model.tflite", {"tflm"}), false);
+    return Terminal(
+        ToDocument(Check(SourcePath("vectors/tflite") / name / "model.tflite", {"tflm"})));
   };
   EXPECT_THAT(calls("max_pool_2d_int8"),
               HasSubstr("MicroMutableOpResolver<1> with AddMaxPool2D()"));

@@ -1,95 +1,195 @@
+#include "conformance/check/report.h"
+
 #include <fmt/core.h>
 
 #include <map>
-#include <utility>
+#include <tuple>
 
 #include "base/text.h"
-#include "conformance/check/finding.h"
-#include "conformance/report/documents.h"
+#include "conformance/report/document_parts.h"
+#include "conformance/report/json_parts.h"
 
 namespace bittrue {
 namespace {
 
-using report::Cell;
 using report::Document;
-using report::Row;
+using report::Json;
 using report::Status;
 
-Row FindingRow(const Finding& finding) {
-  Row row{"finding", finding.id};
+Status StatusOf(Severity severity) {
+  return severity == Severity::kError     ? Status::kFail
+         : severity == Severity::kWarning ? Status::kWarning
+                                          : Status::kNote;
+}
+
+report::Row FindingRow(const Finding& finding) {
+  report::Row row{"finding", finding.id};
   if (finding.layer) row.name += fmt::format(" at layer {} ({})", *finding.layer, finding.op);
   if (finding.graph != 0) row.name += fmt::format(" of subgraph {}", finding.graph);
-  row.status = finding.severity == Severity::kError     ? Status::kFail
-               : finding.severity == Severity::kWarning ? Status::kWarning
-                                                        : Status::kNote;
+  row.status = StatusOf(finding.severity);
   row.result = Name(finding.severity);
   row.message = finding.message;
   if (!finding.value.empty()) row.details.push_back("Found: " + finding.value);
   if (!finding.limit.empty()) row.details.push_back("Allowed: " + finding.limit);
   if (!finding.advice.empty()) row.details.push_back(finding.advice);
   if (finding.graph == 0) row.layer = finding.layer;
-  row.cells = {
-      finding.message, finding.id,    finding.layer ? Cell(int64_t{*finding.layer}) : Cell(),
-      finding.op,      finding.value, finding.limit,
-      finding.advice};
+  row.cells = {finding.message,
+               finding.id,
+               finding.layer ? report::Cell(int64_t{*finding.layer}) : report::Cell(),
+               finding.op,
+               finding.value,
+               finding.limit,
+               finding.advice};
   return row;
 }
 
-Row PlacementRow(const Placement& place) {
-  Row row{"placement", fmt::format("layer {} ({})", place.layer, place.op), Status::kNote,
-          "on " + place.unit, place.reason};
+report::Row PlacementRow(const Placement& place) {
+  report::Row row{"placement", fmt::format("layer {} ({})", place.layer, place.op), Status::kNote,
+                  "on " + place.unit, place.reason};
   if (place.reason.empty() && place.subgraph)
     row.message = fmt::format("In subgraph {}", *place.subgraph);
   if (place.graph == 0) row.layer = place.layer;
-  row.cells = {row.message, Cell(), int64_t{place.layer}, place.op};
+  row.cells = {row.message, report::Cell(), int64_t{place.layer}, place.op};
   return row;
 }
 
-std::string SpellFact(const Fact& fact) {
-  if (const auto* number = std::get_if<int64_t>(&fact.value)) return std::to_string(*number);
-  if (const auto* text = std::get_if<std::string>(&fact.value)) return *text;
-  return Join(std::get<std::vector<std::string>>(fact.value), ", ");
+std::string LayerName(int graph, int layer) {
+  return graph == 0 ? std::to_string(layer) : fmt::format("{} of subgraph {}", layer, graph);
+}
+
+// A finding, and all the layers about which the same is said. Files put only errors before the
+// rows.
+report::Section FindingSection(const Finding& finding, const std::vector<int>& layers) {
+  std::string title = fmt::format("{} {}", Name(finding.severity), finding.id);
+  if (!layers.empty())
+    title += fmt::format(": layer{} {}", layers.size() > 1 ? "s" : "", SpellRanges(layers));
+  if (!finding.op.empty()) title += fmt::format(" ({})", finding.op);
+  if (finding.graph != 0) title += fmt::format(" of subgraph {}", finding.graph);
+  report::Section section{StatusOf(finding.severity), title, {finding.message}};
+  if (finding.severity != Severity::kError) section.role = report::Role::kDigest;
+  if (!finding.value.empty() && !finding.limit.empty())
+    section.parts.emplace_back(fmt::format("Found: {}. Limit: {}.", finding.value, finding.limit));
+  if (!finding.advice.empty()) section.parts.emplace_back("To do: " + finding.advice);
+  section.parts.emplace_back("");
+  return section;
+}
+
+void AddFindings(const std::vector<Finding>& findings, Document& document) {
+  const auto key = [](const Finding& f) {
+    return std::tie(f.severity, f.id, f.graph, f.op, f.message, f.value, f.limit, f.advice);
+  };
+  std::map<decltype(key(findings[0])), std::vector<int>> layers;
+  std::vector<const Finding*> distinct;
+  for (const Finding& finding : findings) {
+    document.rows.push_back(FindingRow(finding));
+    const auto [entry, is_new] = layers.try_emplace(key(finding));
+    if (is_new) distinct.push_back(&finding);
+    std::vector<int>& list = entry->second;
+    if (finding.layer && (list.empty() || list.back() != *finding.layer))
+      list.push_back(*finding.layer);
+  }
+  for (const Finding* finding : distinct)
+    document.sections.push_back(FindingSection(*finding, layers.at(key(*finding))));
+}
+
+void AddLayerTables(const CheckReport& check, Document& document) {
+  Table placement({">Layer", "Operator", "Runs on", ">Subgraph", "Reason"});
+  for (const Placement& place : check.placement) {
+    placement.Add({LayerName(place.graph, place.layer), place.op, place.unit,
+                   place.subgraph ? std::to_string(*place.subgraph) : "", place.reason},
+                  place.reason.empty() ? Tone::kPlain : Tone::kWarning);
+  }
+  Table bounds({">Layer", "Operator", ">Largest sum", ">Limit", "Overflow"});
+  for (const AccumulatorBound& row : check.accumulators) {
+    const bool proved = row.bound <= row.limit;
+    bounds.Add({LayerName(row.graph, row.layer), row.op, std::to_string(row.bound),
+                std::to_string(row.limit), proved ? "impossible" : "not ruled out"},
+               proved ? Tone::kPlain : Tone::kWarning);
+  }
+  if (!check.placement.empty()) document.AddDigest({std::move(placement), ""});
+  if (!check.accumulators.empty()) document.AddDigest({std::move(bounds), ""});
+}
+
+std::string PlacementSummary(const CheckReport& check) {
+  std::map<std::string, int> counts;
+  for (const Placement& place : check.placement) ++counts[place.unit];
+  std::vector<std::string> parts = {Counted(check.subgraphs, "subgraph")};
+  for (const auto& [unit, count] : counts)
+    parts.push_back(Counted(count, "layer") + (unit == "none" ? " unused" : " on " + unit));
+  return "Placement: " + Join(parts, ", ");
 }
 
 }  // namespace
 
-Document ToDocument(const CheckReport& check) {
+Json ToJson(const CheckReport& check) {
+  const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
+  Json findings = Json::array(), placement = Json::array(), accumulators = Json::array();
+  for (const Finding& finding : check.findings) {
+    findings.push_back({{"id", finding.id},
+                        {"severity", Name(finding.severity)},
+                        {"layer", OrNull(finding.layer)},
+                        {"op", text(finding.op)},
+                        {"graph", finding.graph},
+                        {"message", finding.message},
+                        {"value", text(finding.value)},
+                        {"limit", text(finding.limit)},
+                        {"advice", finding.advice}});
+  }
+  for (const Placement& place : check.placement) {
+    placement.push_back({{"layer", place.layer},
+                         {"op", place.op},
+                         {"graph", place.graph},
+                         {"unit", place.unit},
+                         {"subgraph", OrNull(place.subgraph)},
+                         {"reason", text(place.reason)}});
+  }
+  for (const AccumulatorBound& row : check.accumulators) {
+    accumulators.push_back({{"layer", row.layer},
+                            {"op", row.op},
+                            {"graph", row.graph},
+                            {"bound", row.bound},
+                            {"limit", row.limit},
+                            {"proved", row.bound <= row.limit}});
+  }
+  Json json = {{"schema", 1},
+               {"model", check.file},
+               {"target", check.target},
+               {"findings", findings},
+               {"subgraphs", check.subgraphs},
+               {"unchecked", check.unchecked},
+               {"placement", placement},
+               {"accumulators", accumulators}};
+  report::AddFacts(check.facts, json);
+  return json;
+}
+
+Document ToDocument(const CheckReport& check, bool layers) {
   const int errors = check.Count(Severity::kError);
   Document document;
   document.status = errors > 0                ? Status::kFail
                     : check.unchecked.empty() ? Status::kPass
                                               : Status::kNoVerdict;
   document.verdict = errors > 0 ? "fail" : check.unchecked.empty() ? "pass" : "inconclusive";
-  document.summary = fmt::format("{}, {} and {} for the target {}.", Counted(errors, "error"),
-                                 Counted(check.Count(Severity::kWarning), "warning"),
-                                 Counted(check.Count(Severity::kNote), "note"), check.target);
+  const std::string counts = fmt::format("{}, {} and {}", Counted(errors, "error"),
+                                         Counted(check.Count(Severity::kWarning), "warning"),
+                                         Counted(check.Count(Severity::kNote), "note"));
+  document.summary = fmt::format("{} for the target {}.", counts, check.target);
   document.table_title = "Findings";
   document.columns = {{"", "Message"}, {"id"}, {"layer"}, {"op"}, {"value"}, {"limit"}, {"advice"}};
-  std::map<std::string, int64_t> repeats;
-  for (const Finding& finding : check.findings)
-    repeats[finding.id] += finding.severity == Severity::kError ? 1 : 0;
-  for (const Finding& finding : check.findings) {
-    const Row& row = document.rows.emplace_back(FindingRow(finding));
-    if (row.status != Status::kFail) continue;
-    // The first error of each kind stands for the rest.
-    const int64_t count = std::exchange(repeats[finding.id], 0);
-    if (count == 0) continue;
-    const std::string more = count == 1 ? "" : fmt::format(", and {} more", count - 1);
-    document.sections.push_back(
-        {row.status, row.name + more, {row.details.begin(), row.details.end()}});
-    auto& lines = document.sections.back().parts;
-    lines.insert(lines.begin(), row.message);
-  }
-  if (!check.unchecked.empty())
-    document.sections.push_back(
-        {Status::kNoVerdict, "Not checked", {check.unchecked.begin(), check.unchecked.end()}});
+  document.facts = {{"Target", check.target}, {"Subgraphs", std::to_string(check.subgraphs)}};
+  if (layers) AddLayerTables(check, document);
+  AddFindings(check.findings, document);
+  if (!check.placement.empty() || check.subgraphs > 0) document.AddNote(PlacementSummary(check));
+  AddFacts(check.facts, document);
   for (const std::string& reason : check.unchecked) {
+    document.sections.push_back(
+        {.status = Status::kNoVerdict, .title = "Not checked", .parts = {reason}, .run_in = true});
     document.rows.push_back(
         {"unchecked", "unchecked part", Status::kSkipped, "not checked", reason, {}, {reason}});
   }
   for (const Placement& place : check.placement) document.rows.push_back(PlacementRow(place));
-  document.facts = {{"Target", check.target}, {"Subgraphs", std::to_string(check.subgraphs)}};
-  for (const Fact& fact : check.facts) document.facts.emplace_back(fact.label, SpellFact(fact));
+  document.AddDigest({{fmt::format("{} on {}: {}", check.file, check.target, counts),
+                       ToneOf(document.status), counts}});
   return document;
 }
 

@@ -204,6 +204,7 @@ ExplainedValue Explain(const std::shared_ptr<const Program>& program, const Inpu
     return l.index == layer_index && !l.outputs.empty();
   });
   ExplainedValue result{layer == layers.end() ? nullptr : &*layer, frame};
+  result.program = program;
   Session session(program);
   InFile(program->file, [&] {
     Require(result.layer != nullptr, "no layer {} has an output; `inspect` lists them",

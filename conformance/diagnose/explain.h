@@ -35,6 +35,7 @@ struct ExplainedValue {
   std::vector<Working> workings;  // Several where the layer goes on to pool them.
   std::string sequel;             // What the layer then does, if anything.
   int64_t value = 0;
+  std::shared_ptr<const Program> program;  // Which owns the layer.
 };
 
 // `position` is a flat index, or coordinates; leading axes of size 1 may be left out. Refuses a

@@ -1,15 +1,20 @@
-// A comparison with its causes, as programs and people read it.
+// A comparison with its causes, and an explained value, as programs and people read it.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
 
 #include "conformance/diagnose/diagnose.h"
+#include "conformance/diagnose/explain.h"
 #include "conformance/report/document.h"
 
 namespace bittrue {
 
 nlohmann::ordered_json ToJson(const DiagnosedComparison& diagnosed);
 report::Document ToDocument(const DiagnosedComparison& diagnosed);
+
+nlohmann::ordered_json ToJson(const ExplainedValue& value);
+// Lists only the first terms of a long window, unless `all_terms`.
+report::Document ToDocument(const ExplainedValue& value, bool all_terms);
 
 // "Cause: bit-flip in layer 3 (confirmed)"
 std::string CauseTitle(const Cause& cause);

@@ -1,20 +1,34 @@
-// What probe, extract and bisect print.
+// What `probe`, `extract` and `bisect` report.
 #pragma once
+
+#include <nlohmann/json_fwd.hpp>
 
 #include "conformance/case/case.h"
 #include "conformance/narrow/bisect.h"
+#include "conformance/report/document.h"
 
 namespace bittrue {
 
-// Which tensor of `program` each output of the model at `path` is.
-std::string ProbeText(const Program& program, const Excerpt& probe, const Path& path);
-std::string ProbeJson(const Program& program, const Excerpt& probe, const Path& path);
+struct ProbeReport {
+  std::shared_ptr<const Program> program;  // The original.
+  std::vector<TensorId> outputs;           // Which of its tensors each output of the probe is.
+  Path file;
+  std::vector<std::string> options;  // The words that `compare` needs to load the same program.
+};
 
-std::string ExtractionText(const suite::Case& test, const Path& folder);
-std::string ExtractionJson(const suite::Case& test, const Path& folder);
+nlohmann::ordered_json ToJson(const ProbeReport& probe);
+report::Document ToDocument(const ProbeReport& probe);
 
-// The comparison's report, with the runs added.
-std::string BisectText(const BisectReport& report, const TextStyle& style);
-std::string BisectJson(const BisectReport& report);
+struct ExtractionReport {
+  suite::Case test;
+  Path folder;
+};
+
+nlohmann::ordered_json ToJson(const ExtractionReport& extraction);
+report::Document ToDocument(const ExtractionReport& extraction);
+
+// The comparison's, with the runs added.
+nlohmann::ordered_json ToJson(const BisectReport& bisection);
+report::Document ToDocument(const BisectReport& bisection);
 
 }  // namespace bittrue

@@ -84,6 +84,7 @@ std::vector<std::string> Section::Lines() const {
   std::vector<std::string> lines;
   for (const Part& part : parts) {
     if (!part.text.empty()) lines.push_back(part.text);
+    lines.insert(lines.end(), part.in_words.begin(), part.in_words.end());
   }
   return lines;
 }

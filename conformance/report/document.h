@@ -68,17 +68,20 @@ struct Row {
   const Cell& cell(size_t column) const;
 };
 
-// A line, which may be empty, or a table. Only a terminal shows tables and empty lines.
+// A line, which may be empty, or a table. Only a terminal shows tables and empty lines; for a
+// table, files show `in_words`, which may be left out where the rows say the same.
 struct Part {
   Part(std::string line, Tone its_tone = Tone::kPlain, std::string its_stress = {})
       : text(std::move(line)), tone(its_tone), stress(std::move(its_stress)) {}
   Part(const char* line) : text(line) {}
-  Part(Table its_table) : table(std::move(its_table)) {}
+  Part(Table its_table, std::vector<std::string> words = {})
+      : table(std::move(its_table)), in_words(std::move(words)) {}
 
   std::string text;
   Tone tone = Tone::kPlain;
   std::string stress;  // The words of `text` that have the tone. If empty, all have it.
   std::optional<Table> table;
+  std::vector<std::string> in_words;
 };
 
 // Where a file puts a section. A terminal shows all sections, in their order.
@@ -97,8 +100,9 @@ struct Section {
   Role role = Role::kFinding;
   int urgency = 0;      // Files put the most urgent first.
   bool run_in = false;  // A terminal shows "title: first line".
+  bool bare = false;    // A terminal shows no title, since the lines say what they are.
 
-  // Without tables and empty lines.
+  // As files show them.
   std::vector<std::string> Lines() const;
 };
 

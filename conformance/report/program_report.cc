@@ -1,12 +1,39 @@
+#include "conformance/report/program_report.h"
+
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "conformance/report/text.h"
+#include "conformance/report/document_parts.h"
+#include "conformance/report/json_parts.h"
 
 namespace bittrue {
 namespace {
 
-std::string Ends(const Program& program, const TextStyle& style) {
+using report::Json;
+
+Json TensorList(const Program& program, const std::vector<TensorId>& ids) {
+  Json list = Json::array();
+  for (const TensorId id : ids) list.push_back(report::TensorFields(program, id));
+  return list;
+}
+
+void AddDynamicFields(const Program& program, const RunResult& result, Json& json) {
+  for (const std::string& doubt : result.doubts) json["warnings"].push_back(doubt);
+  if (result.scales.empty() || !json.contains("layers")) return;
+  auto row = json["layers"].begin();
+  for (const Layer& layer : program.layers) {
+    for (const TensorId id : layer.outputs) {
+      const ScaleRecord& record = result.scales.at(id);
+      Json& fields = *row++;
+      fields["data_q"] = record.q == 0 ? Json() : Json(record.q);
+      if (!program.scales.tensors.at(id).stored) continue;
+      fields["multiplier"] = record.multiplier;
+      fields["range"] = report::RangeJson(record.measured);
+    }
+  }
+}
+
+Table EndsTable(const Program& program) {
   Table table({"", ">tensor", "type", "shape", ">scale", ">zero point", "name"});
   for (const auto& [role, ids] :
        {std::pair{"input", &program.inputs}, std::pair{"output", &program.outputs}}) {
@@ -20,7 +47,7 @@ std::string Ends(const Program& program, const TextStyle& style) {
                  Shorten(tensor.info.name)});
     }
   }
-  return table.Render(style);
+  return table;
 }
 
 std::vector<std::string> LayerCells(const Program& program, const Layer& layer, TensorId id) {
@@ -50,46 +77,37 @@ std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
 
 }  // namespace
 
-std::string FactsText(const std::vector<Fact>& facts) {
-  std::string text;
-  for (const Fact& fact : facts) {
-    const auto spell = []<class T>(const T& value) -> std::string {
-      if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-        return value.empty() ? "none" : Join(value, "; ");
-      } else {
-        return fmt::format("{}", value);
-      }
-    };
-    text += fmt::format("{}: {}\n", fact.label, Printable(std::visit(spell, fact.value)));
+Json ToJson(const ProgramInspection& inspection) {
+  const Program& program = *inspection.program;
+  Json layers = Json::array();
+  for (const Layer& layer : program.layers) {
+    Json row =
+        report::LayerFields(program, layer, layer.outputs.empty() ? kNoTensor : layer.outputs[0]);
+    for (const auto& [key, ids] :
+         {std::pair{"inputs", &layer.inputs}, std::pair{"outputs", &layer.outputs}}) {
+      row[key] = Json::array();
+      for (const TensorId id : *ids) row[key].push_back(program.tensors[id].index);
+    }
+    row["macs"] = layer.macs;
+    layers.push_back(row);
   }
-  return text;
+  Json json = report::ProgramFields(program);
+  json.update({{"inputs", TensorList(program, program.inputs)},
+               {"outputs", TensorList(program, program.outputs)},
+               {"layers", layers},
+               {"macs", program.macs()},
+               {"memory",
+                {{"constants", program.constant_bytes()},
+                 {"activations", program.arena_bytes},
+                 {"state", program.state_bytes}}},
+               {"hazards", report::HazardsJson(program.hazards)}});
+  report::AddFacts(program.facts, json);
+  if (!inspection.commands.empty()) json["commands"] = inspection.commands;
+  return json;
 }
 
-std::string HazardsText(const std::vector<Hazard>& hazards, const TextStyle& style) {
-  constexpr size_t kShown = 10;
-  std::string text;
-  for (size_t i = 0; i < std::min(hazards.size(), kShown); ++i) {
-    text += fmt::format("{} {}\n", style.Paint(Tone::kBad, "Hazard (" + hazards[i].kind + "):"),
-                        Printable(hazards[i].message));
-  }
-  if (hazards.size() > kShown)
-    text += fmt::format("... and {} more, which --json lists\n", hazards.size() - kShown);
-  return text;
-}
-
-std::string WarningLines(const std::vector<std::string>& warnings, const TextStyle& style) {
-  std::string text;
-  for (const std::string& warning : warnings)
-    text += style.Paint(Tone::kWarning, "Warning: " + Printable(warning)) + "\n";
-  return text;
-}
-
-std::string WarningsText(const Program& program, const TextStyle& style) {
-  return WarningLines(program.warnings, style);
-}
-
-std::string InspectionText(const Program& program, const std::vector<std::string>& commands,
-                           const TextStyle& style) {
+report::Document ToDocument(const ProgramInspection& inspection) {
+  const Program& program = *inspection.program;
   Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name"});
   for (const Layer& layer : program.layers) {
     const TensorId id = layer.outputs.empty() ? kNoTensor : layer.outputs[0];
@@ -99,20 +117,50 @@ std::string InspectionText(const Program& program, const std::vector<std::string
     if (layer.outputs.size() > 1) cells[2] += fmt::format(" +{}", layer.outputs.size() - 1);
     table.Add(cells);
   }
-  std::string text = fmt::format(
-      "{}: {}, {}, {} MACs a frame\n{}{}\n{}\n{}\n", Printable(program.file), program.target,
-      Counted(std::ssize(program.layers), "layer"), program.macs(), FactsText(program.facts),
-      WarningsText(program, style), Ends(program, style), table.Render(style));
-  text += fmt::format("Simulated with {} bytes of constants, {} of activations and {} of state\n",
-                      program.constant_bytes(), program.arena_bytes, program.state_bytes);
-  if (!commands.empty()) text += fmt::format("\n{}\n", Join(commands, "\n"));
-  return text + HazardsText(program.hazards, style);
+  report::Document document;
+  document.AddDigest({fmt::format("{}: {}, {}, {} MACs a frame", program.file, program.target,
+                                  Counted(std::ssize(program.layers), "layer"), program.macs())});
+  AddFacts(program.facts, document);
+  AddWarnings(program.warnings, document);
+  document.AddDigest({"", EndsTable(program), "", std::move(table), ""});
+  document.AddNote(
+      fmt::format("Simulated with {} bytes of constants, {} of activations and {} of state",
+                  program.constant_bytes(), program.arena_bytes, program.state_bytes));
+  if (!inspection.commands.empty()) document.AddDigest({""});
+  document.AddNotes(inspection.commands);
+  AddHazards(program.hazards, document);
+  return document;
 }
 
-std::string RunText(const Program& program, const RunResult& result, const TextStyle& style) {
-  std::string text = fmt::format("{}: {}, {} arithmetic, {} kernels\n{}\n", Printable(program.file),
-                                 Counted(result.frames, "frame"), program.arithmetic,
-                                 Name(program.kernels), WarningsText(program, style));
+Json ToJson(const RunReport& run) {
+  const Program& program = *run.program;
+  const RunResult& result = run.result;
+  Json json = report::ProgramFields(program);
+  json["frames"] = result.frames;
+  json["outputs"] = TensorList(program, program.outputs);
+  if (run.with_layers) {
+    Json& rows = json["layers"] = Json::array();
+    for (const Layer& layer : program.layers) {
+      for (const TensorId id : layer.outputs) {
+        rows.push_back(report::LayerFields(program, layer, id));
+        rows.back()["sha256"] = result.layer_hashes.at(id);
+      }
+    }
+  }
+  json["hazards"] = report::HazardsJson(result.hazards);
+  AddDynamicFields(program, result, json);
+  return json;
+}
+
+report::Document ToDocument(const RunReport& run) {
+  const Program& program = *run.program;
+  const RunResult& result = run.result;
+  report::Document document;
+  document.AddDigest(
+      {fmt::format("{}: {}, {} arithmetic, {} kernels", program.file,
+                   Counted(result.frames, "frame"), program.arithmetic, Name(program.kernels))});
+  AddWarnings(program.warnings, document);
+  document.AddDigest({""});
   if (!result.layer_hashes.empty()) {
     Table layers({">layer", "operator", ">tensor", "type", "shape", "basis", "SHA-256 starts"});
     for (const Layer& layer : program.layers) {
@@ -122,15 +170,17 @@ std::string RunText(const Program& program, const RunResult& result, const TextS
         layers.Add(cells);
       }
     }
-    text += layers.Render(style) + "\n";
+    document.AddDigest({std::move(layers), ""});
   }
   Table outputs({">output", "tensor", result.frames > 1 ? "values in the first frame" : "values"});
   for (size_t k = 0; k < program.outputs.size(); ++k) {
     const TensorInfo& info = program.info(program.outputs[k]);
     outputs.Add({std::to_string(k), Describe(info), FirstValues(info, result.outputs[k])});
   }
-  return text + outputs.Render(style) + WarningLines(result.doubts, style) +
-         HazardsText(result.hazards, style);
+  document.AddDigest({std::move(outputs)});
+  AddWarnings(result.doubts, document);
+  AddHazards(result.hazards, document);
+  return document;
 }
 
 }  // namespace bittrue

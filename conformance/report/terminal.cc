@@ -19,7 +19,7 @@ std::string Terminal(const Document& document, const TextStyle& style) {
   std::string text;
   for (const Section& section : document.sections) {
     std::span<const Part> parts = section.parts;
-    const bool titled = !section.title.empty();
+    const bool titled = !section.title.empty() && !section.bare;
     if (titled) {
       const bool run_in = section.run_in && !parts.empty();
       text += style.Paint(ToneOf(section.status), Legible(section.title) + (run_in ? ":" : ""));

@@ -7,7 +7,7 @@
 
 #include "conformance/compare/compare.h"
 #include "conformance/diagnose/diagnosis.h"
-#include "conformance/report/table.h"
+#include "conformance/report/document.h"
 
 namespace bittrue::suite {
 
@@ -90,6 +90,7 @@ struct SuiteReport {
 // Fails unless they are different shards of one selection.
 SuiteReport MergeShards(const std::vector<SuiteReport>& shards);
 
+report::Document ToDocument(const SuiteReport& run);
 std::string SuiteText(const SuiteReport& report, const TextStyle& style = {});
 
 }  // namespace bittrue::suite

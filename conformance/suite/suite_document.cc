@@ -2,9 +2,7 @@
 
 #include "base/text.h"
 #include "conformance/diagnose/report.h"
-#include "conformance/report/documents.h"
 #include "conformance/suite/run_report.h"
-#include "conformance/suite/score.h"
 
 namespace bittrue {
 namespace {
@@ -66,25 +64,9 @@ report::Section GroupHighlight(const suite::SuiteReport& run, const suite::Failu
   return highlight;
 }
 
-Row MutantRow(const suite::MutantScore& mutant, Status missed) {
-  using Standing = suite::MutantScore::Standing;
-  Row row{"mutant", mutant.id, Status::kPass, "caught", mutant.summary};
-  if (mutant.standing() == Standing::kMissed) {
-    row.status = missed;
-    row.result = "missed";
-  } else if (mutant.standing() == Standing::kCannotDiffer) {
-    row.status = Status::kNote;
-    row.result = "cannot differ";
-    row.details = {mutant.exemption};
-  }
-  row.cells = {int64_t{mutant.exposed.cases}, int64_t{mutant.caught.cases},
-               int64_t{mutant.uniform.cases}, mutant.summary};
-  return row;
-}
-
 }  // namespace
 
-Document ToDocument(const suite::SuiteReport& run) {
+Document suite::ToDocument(const suite::SuiteReport& run) {
   const std::string doubt = run.WhyInconclusive();
   Document document;
   std::tie(document.status, document.verdict) =
@@ -105,36 +87,6 @@ Document ToDocument(const suite::SuiteReport& run) {
   if (const std::vector<std::string> runtimes = run.Runtimes(); !runtimes.empty())
     document.facts.emplace_back("Every mismatch is by design in", Join(runtimes, ", "));
   document.AddNotes(run.notes);
-  return document;
-}
-
-Document ToDocument(const suite::SuiteScore& score, bool strict) {
-  const int64_t possible = score.Possible().mutants;
-  const int64_t caught = score.Total(&suite::MutantScore::caught).mutants;
-  const Status missed = strict ? Status::kFail : Status::kWarning;
-  Document document;
-  std::tie(document.status, document.verdict) = caught < possible ? std::pair(missed, "some missed")
-                                                : possible == 0
-                                                    ? std::pair(Status::kWarning, "nothing scored")
-                                                    : std::pair(Status::kPass, "all caught");
-  document.summary = fmt::format(
-      "The suite of {} catches {} of the {} that can differ. With uniform random inputs it would "
-      "catch {}.",
-      Counted(score.cases, "case"), caught, Counted(possible, "mutant"),
-      score.Total(&suite::MutantScore::uniform).mutants);
-  document.table_title = "Mutants";
-  document.columns = {{"exposed", "Cases that could have it"},
-                      {"caught", "Cases that catch it"},
-                      {"caught_by_uniform", "If uniform"},
-                      {"", "The device"}};
-  report::Section misses{missed, "Missed"};
-  for (const suite::MutantScore& mutant : score.mutants) {
-    if (document.rows.emplace_back(MutantRow(mutant, missed)).status == missed)
-      misses.parts.push_back(fmt::format("{}: {}", mutant.id, mutant.summary));
-  }
-  if (!misses.parts.empty()) document.sections.push_back(misses);
-  for (const suite::SkippedCase& test : score.skipped)
-    document.rows.push_back({"case", test.name, Status::kSkipped, "not scored", test.reason});
   return document;
 }
 

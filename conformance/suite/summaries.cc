@@ -1,10 +1,10 @@
 #include "conformance/suite/summaries.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/report/json_text.h"
 
 namespace bittrue::suite {
 namespace {
@@ -20,16 +20,14 @@ std::string Listed(std::vector<std::string> names) {
     names.resize(kShown);
     names.back() = "...";
   }
-  return fmt::format("{} ({})", count, Printable(Join(names, ", ")));
+  return fmt::format("{} ({})", count, Join(names, ", "));
 }
 
-std::string SkippedText(const std::vector<SkippedCase>& skipped) {
+void AddSkipped(const std::vector<SkippedCase>& skipped, report::Document& document) {
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const SkippedCase& test : skipped) by_reason[test.reason].push_back(test.name);
-  std::string text;
   for (const auto& [reason, names] : by_reason)
-    text += fmt::format("Left out {}: {}\n", Listed(names), Printable(reason));
-  return text;
+    document.AddNote(fmt::format("Left out {}: {}", Listed(names), reason));
 }
 
 OrderedJson SkippedJson(const std::vector<SkippedCase>& skipped) {
@@ -53,38 +51,25 @@ OrderedJson JsonOf(const Catches& catches) {
   return {{"cases", catches.cases}, {"operators", catches.operators}};
 }
 
-}  // namespace
-
-std::string MadeText(const MadeSuite& suite, const Path& folder) {
-  std::string text =
-      fmt::format("Made {} for {} in {}: {}, {:.1f} MB\nSuite version {}, SHA-256 {}\n",
-                  Counted(std::ssize(suite.cases), "case"), suite.target,
-                  Printable(folder.string()), Counted(suite.frames, "frame"),
-                  static_cast<double>(suite.bytes) / 1e6, kSuiteVersion, suite.sha256);
-  if (!suite.assumed.empty())
-    text += fmt::format("An assumed rule is behind {}\n", Listed(suite.assumed));
-  if (!suite.miscompiled.empty())
-    text += fmt::format("Vela's output differs from the source in {}; `bittrue verify` shows how\n",
-                        Listed(suite.miscompiled));
-  return text + SkippedText(suite.skipped);
+report::Row MutantRow(const MutantScore& mutant, report::Status missed) {
+  report::Row row{"mutant", mutant.id, report::Status::kPass, "caught", mutant.summary};
+  if (mutant.standing() == Standing::kMissed) {
+    row.status = missed;
+    row.result = "missed";
+  } else if (mutant.standing() == Standing::kCannotDiffer) {
+    row.status = report::Status::kNote;
+    row.result = "cannot differ";
+    row.details = {mutant.exemption};
+  }
+  row.cells = {int64_t{mutant.exposed.cases}, int64_t{mutant.caught.cases},
+               int64_t{mutant.uniform.cases}, mutant.summary};
+  return row;
 }
 
-std::string MadeJson(const MadeSuite& suite) {
-  return JsonText({{"schema", 1},
-                   {"version", kSuiteVersion},
-                   {"target", suite.target},
-                   {"sha256", suite.sha256},
-                   {"frames", suite.frames},
-                   {"bytes", suite.bytes},
-                   {"cases", suite.cases},
-                   {"assumed", suite.assumed},
-                   {"differ_from_source", suite.miscompiled},
-                   {"skipped", SkippedJson(suite.skipped)}});
-}
-
-std::string ScoreText(const SuiteScore& score, const TextStyle& style) {
+void AddMutants(const SuiteScore& score, report::Status missed, report::Document& document) {
   Table table({"mutant", "", ">cases", ">catch it", ">if uniform", "the device"});
-  std::string notes;
+  std::vector<std::string> exemptions;
+  report::Section misses{missed, "Missed"};
   for (const MutantScore& mutant : score.mutants) {
     const Standing standing = mutant.standing();
     table.Add(
@@ -93,25 +78,87 @@ std::string ScoreText(const SuiteScore& score, const TextStyle& style) {
         standing == Standing::kMissed   ? Tone::kBad
         : standing == Standing::kCaught ? Tone::kPlain
                                         : Tone::kFaint);
-    const std::string note = fmt::format("{} cannot differ: {}\n", mutant.id, mutant.exemption);
-    if (standing == Standing::kCannotDiffer && !notes.ends_with(note)) notes += note;
+    document.rows.push_back(MutantRow(mutant, missed));
+    if (standing == Standing::kMissed)
+      misses.parts.emplace_back(fmt::format("{}: {}", mutant.id, mutant.summary));
+    const std::string note = fmt::format("{} cannot differ: {}", mutant.id, mutant.exemption);
+    if (standing == Standing::kCannotDiffer && (exemptions.empty() || exemptions.back() != note))
+      exemptions.push_back(note);
   }
-  const Totals possible = score.Possible();
-  const Totals caught = score.Total(&MutantScore::caught);
-  const Totals uniform = score.Total(&MutantScore::uniform);
-  const std::string verdict = fmt::format("The suite of {} catches {} of the {} that can differ",
-                                          Counted(score.cases, "case"), caught.mutants,
-                                          Counted(possible.mutants, "mutant"));
-  return fmt::format(
-      "{}\n{}{}\n{}\nWith uniform random inputs it would catch {}\n"
-      "Pairs of a mutant and an operator that differ: {}; with uniform inputs {}\n"
-      "Pairs of a mutant and a case that differ: {}; with uniform inputs {}\n",
-      table.Render(style), notes, SkippedText(score.skipped),
-      style.Paint(caught.mutants == possible.mutants ? Tone::kGood : Tone::kBad, verdict),
-      uniform.mutants, caught.operators, uniform.operators, caught.cases, uniform.cases);
+  document.AddDigest({std::move(table), ""});
+  if (!misses.parts.empty()) document.sections.push_back(std::move(misses));
+  document.AddNotes(exemptions);
 }
 
-std::string ScoreJson(const SuiteScore& score) {
+}  // namespace
+
+report::Document ToDocument(const MadeSuite& suite, const Path& folder) {
+  report::Document document;
+  document.AddNotes(
+      {fmt::format("Made {} for {} in {}: {}, {:.1f} MB", Counted(std::ssize(suite.cases), "case"),
+                   suite.target, folder.string(), Counted(suite.frames, "frame"),
+                   static_cast<double>(suite.bytes) / 1e6),
+       fmt::format("Suite version {}, SHA-256 {}", kSuiteVersion, suite.sha256)});
+  if (!suite.assumed.empty())
+    document.AddNote("An assumed rule is behind " + Listed(suite.assumed));
+  if (!suite.miscompiled.empty()) {
+    document.AddNote(
+        fmt::format("Vela's output differs from the source in {}; `bittrue verify` shows how",
+                    Listed(suite.miscompiled)));
+  }
+  AddSkipped(suite.skipped, document);
+  return document;
+}
+
+OrderedJson ToJson(const MadeSuite& suite) {
+  return {{"schema", 1},
+          {"version", kSuiteVersion},
+          {"target", suite.target},
+          {"sha256", suite.sha256},
+          {"frames", suite.frames},
+          {"bytes", suite.bytes},
+          {"cases", suite.cases},
+          {"assumed", suite.assumed},
+          {"differ_from_source", suite.miscompiled},
+          {"skipped", SkippedJson(suite.skipped)}};
+}
+
+report::Document ToDocument(const SuiteScore& score, bool strict) {
+  using report::Status;
+  const int64_t possible = score.Possible().mutants;
+  const Totals caught = score.Total(&MutantScore::caught);
+  const Totals uniform = score.Total(&MutantScore::uniform);
+  const Status missed = strict ? Status::kFail : Status::kWarning;
+  report::Document document;
+  std::tie(document.status, document.verdict) =
+      caught.mutants < possible ? std::pair(missed, "some missed")
+      : possible == 0           ? std::pair(Status::kWarning, "nothing scored")
+                                : std::pair(Status::kPass, "all caught");
+  const std::string catches =
+      fmt::format("The suite of {} catches {} of the {} that can differ",
+                  Counted(score.cases, "case"), caught.mutants, Counted(possible, "mutant"));
+  const std::string if_uniform =
+      fmt::format("With uniform random inputs it would catch {}", uniform.mutants);
+  document.summary = fmt::format("{}. {}.", catches, if_uniform);
+  document.table_title = "Mutants";
+  document.columns = {{"exposed", "Cases that could have it"},
+                      {"caught", "Cases that catch it"},
+                      {"caught_by_uniform", "If uniform"},
+                      {"", "The device"}};
+  AddMutants(score, missed, document);
+  AddSkipped(score.skipped, document);
+  for (const SkippedCase& test : score.skipped)
+    document.rows.push_back({"case", test.name, Status::kSkipped, "not scored", test.reason});
+  document.AddDigest({"", {catches, ToneOf(document.status)}, if_uniform});
+  document.AddNotes(
+      {fmt::format("Pairs of a mutant and an operator that differ: {}; with uniform inputs {}",
+                   caught.operators, uniform.operators),
+       fmt::format("Pairs of a mutant and a case that differ: {}; with uniform inputs {}",
+                   caught.cases, uniform.cases)});
+  return document;
+}
+
+OrderedJson ToJson(const SuiteScore& score) {
   OrderedJson mutants = OrderedJson::array();
   for (const MutantScore& mutant : score.mutants) {
     mutants.push_back(
@@ -123,13 +170,13 @@ std::string ScoreJson(const SuiteScore& score) {
          {"caught", JsonOf(mutant.caught)},
          {"uniform", JsonOf(mutant.uniform)}});
   }
-  return JsonText({{"schema", 1},
-                   {"cases", score.cases},
-                   {"possible", JsonOf(score.Possible())},
-                   {"caught", JsonOf(score.Total(&MutantScore::caught))},
-                   {"uniform", JsonOf(score.Total(&MutantScore::uniform))},
-                   {"mutants", mutants},
-                   {"skipped", SkippedJson(score.skipped)}});
+  return {{"schema", 1},
+          {"cases", score.cases},
+          {"possible", JsonOf(score.Possible())},
+          {"caught", JsonOf(score.Total(&MutantScore::caught))},
+          {"uniform", JsonOf(score.Total(&MutantScore::uniform))},
+          {"mutants", mutants},
+          {"skipped", SkippedJson(score.skipped)}};
 }
 
 }  // namespace bittrue::suite

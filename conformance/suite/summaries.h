@@ -1,14 +1,18 @@
-// What `suite make` and `suite score` print. docs/reports.md gives the JSON's fields.
+// What `suite make` and `suite score` report. docs/reports.md gives the JSON's fields.
 #pragma once
 
-#include "conformance/report/table.h"
+#include <nlohmann/json_fwd.hpp>
+
+#include "conformance/report/document.h"
 #include "conformance/suite/score.h"
 
 namespace bittrue::suite {
 
-std::string MadeText(const MadeSuite& suite, const Path& folder);
-std::string MadeJson(const MadeSuite& suite);
-std::string ScoreText(const SuiteScore& score, const TextStyle& style);
-std::string ScoreJson(const SuiteScore& score);
+nlohmann::ordered_json ToJson(const MadeSuite& suite);
+report::Document ToDocument(const MadeSuite& suite, const Path& folder);
+
+nlohmann::ordered_json ToJson(const SuiteScore& score);
+// Where it is `strict`, a missed mutant is a failure.
+report::Document ToDocument(const SuiteScore& score, bool strict);
 
 }  // namespace bittrue::suite

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/text.h"
-#include "conformance/report/json_text.h"
-#include "conformance/report/text.h"
+#include "conformance/report/document_parts.h"
+#include "conformance/report/json_parts.h"
+#include "layers/measured_stage.h"
 #include "sim/tidl/basis.h"
 #include "sim/tidl/lowering.h"
 #include "sim/tidl/scales.h"
@@ -14,7 +15,7 @@
 namespace bittrue::tidl {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using report::Json;
 
 std::string Sides(std::string_view name, int y, int x) {
   return fmt::format("{} {}x{}", name, y, x);
@@ -104,9 +105,34 @@ int64_t TotalMacs(const Network& network) {
   return macs;
 }
 
+struct Durations {
+  int64_t count = 0;
+  double total = 0;
+  Range extremes = kNothingMeasured;
+
+  double mean() const { return total / static_cast<double>(count); }
+};
+
+// For each component as a whole, and on each of its devices.
+std::map<std::string, Durations> ByComponent(const Timeline& timeline) {
+  std::map<std::string, Durations> all;
+  for (const Lane& lane : timeline.lanes) {
+    if (!lane.busy) continue;
+    const int64_t time = lane.busy->max - lane.busy->min;
+    for (const std::string& key : std::set{std::string(Name(lane.component)), lane.Label()}) {
+      Durations& so_far = all[key];
+      so_far = {so_far.count + 1, so_far.total + static_cast<double>(time),
+                Hull(so_far.extremes, {time, time})};
+    }
+  }
+  return all;
+}
+
+std::string Milliseconds(double microseconds) { return fmt::format("{:.3f}", microseconds / 1000); }
+
 }  // namespace
 
-std::string NetworkText(const TidlModel& model, const TextStyle& style) {
+report::Document ToDocument(const TidlModel& model) {
   const Network& network = model.network();
   const std::map<int, int64_t> scales = FirstFrameScales(network, model.config().margin);
   Table table({">layer", "type", ">group", ">#in", ">#out", "inputs", "outputs", "input shape",
@@ -124,16 +150,21 @@ std::string NetworkText(const TidlModel& model, const TextStyle& style) {
                std::string(Name(BasisOf(network, layer))),
                layer.macs() > 0 ? std::to_string(layer.macs()) : "", Join(Details(layer), ", ")});
   }
-  return fmt::format(
-      "{}: tidl, layout {}, {} in {}, {} MACs a frame\n{}\n{}\nParameter file: {} bytes\n"
-      "Parameter heap: {} bytes\nNetwork heap: more than {} bytes when traced\n",
-      Printable(model.name()), network.layout, Counted(std::ssize(network.layers), "layer"),
-      Counted(std::ssize(Groups(network)), "group"), TotalMacs(network),
-      WarningLines(Warnings(model), style), table.Render(style), ParameterBytes(network),
-      ParameterHeapBytes(network), NetworkHeapLowerBound(network));
+  report::Document document;
+  document.AddDigest(
+      {fmt::format("{}: tidl, layout {}, {} in {}, {} MACs a frame", model.name(), network.layout,
+                   Counted(std::ssize(network.layers), "layer"),
+                   Counted(std::ssize(Groups(network)), "group"), TotalMacs(network))});
+  AddWarnings(Warnings(model), document);
+  document.AddDigest({"", std::move(table), ""});
+  document.AddNotes({fmt::format("Parameter file: {} bytes", ParameterBytes(network)),
+                     fmt::format("Parameter heap: {} bytes", ParameterHeapBytes(network)),
+                     fmt::format("Network heap: more than {} bytes when traced",
+                                 NetworkHeapLowerBound(network))});
+  return document;
 }
 
-std::string NetworkJson(const TidlModel& model) {
+Json ToJson(const TidlModel& model) {
   const Network& network = model.network();
   const std::map<int, int64_t> scales = FirstFrameScales(network, model.config().margin);
   Json json = {{"schema", 1},
@@ -150,7 +181,7 @@ std::string NetworkJson(const TidlModel& model) {
   json["memory"] = {{"parameter_file", ParameterBytes(network)},
                     {"parameter_heap", ParameterHeapBytes(network)},
                     {"network_heap_lower_bound", NetworkHeapLowerBound(network)}};
-  return JsonText(json);
+  return json;
 }
 
 Diagram NetworkDiagram(const Network& network) {
@@ -168,6 +199,49 @@ Diagram NetworkDiagram(const Network& network) {
     diagram.nodes.push_back(std::move(node));
   }
   return diagram;
+}
+
+report::Document ToDocument(const Timeline& timeline, bool is_drawn) {
+  Table frames({">frame", "devices", ">start ms", ">time ms"});
+  for (const FrameSpan& frame : timeline.frames) {
+    frames.Add({std::to_string(frame.frame), frame.devices, Milliseconds(frame.span.min),
+                Milliseconds(frame.span.max - frame.span.min)});
+  }
+  Table components({"component", ">frames", ">mean ms", ">min ms", ">max ms"});
+  for (const auto& [name, times] : ByComponent(timeline)) {
+    components.Add({name, std::to_string(times.count), Milliseconds(times.mean()),
+                    Milliseconds(times.extremes.min), Milliseconds(times.extremes.max)});
+  }
+  report::Document document;
+  AddWarnings(timeline.warnings, document);
+  document.AddDigest(
+      {std::move(frames), "", std::move(components), "",
+       fmt::format("Time per frame: {} ms over {}", Milliseconds(timeline.TimePerFrame()),
+                   Counted(std::ssize(timeline.frames), "frame"))});
+  if (!is_drawn) document.AddNote("-o FILE.svg draws the chart.");
+  return document;
+}
+
+Json ToJson(const Timeline& timeline) {
+  Json json = {{"schema", 1},
+               {"warnings", timeline.warnings},
+               {"time_per_frame_us", timeline.TimePerFrame()},
+               {"frames", Json::array()},
+               {"components", Json::array()}};
+  for (const FrameSpan& frame : timeline.frames) {
+    json["frames"].push_back({{"frame", frame.frame},
+                              {"devices", frame.devices},
+                              {"start_us", frame.span.min},
+                              {"time_us", frame.span.max - frame.span.min}});
+  }
+  for (const auto& [name, times] : ByComponent(timeline)) {
+    json["components"].push_back({{"component", name},
+                                  {"frames", times.count},
+                                  {"mean_us", times.mean()},
+                                  {"min_us", times.extremes.min},
+                                  {"max_us", times.extremes.max}});
+  }
+  return json;
 }
 
 }  // namespace bittrue::tidl

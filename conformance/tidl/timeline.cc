@@ -1,18 +1,11 @@
 #include "conformance/tidl/timeline.h"
 
-#include <nlohmann/json.hpp>
-#include <set>
-
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/report/json_text.h"
-#include "conformance/report/text.h"
 #include "layers/measured_stage.h"
 
 namespace bittrue::tidl {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Range TimesOf(const TimestampLog& log) {
   Range all = kNothingMeasured;
@@ -45,31 +38,6 @@ Lane MakeLane(Lane lane, const ComponentTimes& times, int64_t origin, Range& spa
   }
   return lane;
 }
-
-struct Durations {
-  int64_t count = 0;
-  double total = 0;
-  Range extremes = kNothingMeasured;
-
-  double mean() const { return total / static_cast<double>(count); }
-};
-
-// For each component as a whole, and on each of its devices.
-std::map<std::string, Durations> ByComponent(const Timeline& timeline) {
-  std::map<std::string, Durations> all;
-  for (const Lane& lane : timeline.lanes) {
-    if (!lane.busy) continue;
-    const int64_t time = lane.busy->max - lane.busy->min;
-    for (const std::string& key : std::set{std::string(Name(lane.component)), lane.Label()}) {
-      Durations& so_far = all[key];
-      so_far = {so_far.count + 1, so_far.total + static_cast<double>(time),
-                Hull(so_far.extremes, {time, time})};
-    }
-  }
-  return all;
-}
-
-std::string Milliseconds(double microseconds) { return fmt::format("{:.3f}", microseconds / 1000); }
 
 }  // namespace
 
@@ -106,45 +74,6 @@ Timeline MakeTimeline(const TimestampLog& log) {
     timeline.warnings.emplace_back("some frames are missing, so the time per frame is too high");
   }
   return timeline;
-}
-
-std::string TimelineText(const Timeline& timeline, const TextStyle& style) {
-  Table frames({">frame", "devices", ">start ms", ">time ms"});
-  for (const FrameSpan& frame : timeline.frames) {
-    frames.Add({std::to_string(frame.frame), frame.devices, Milliseconds(frame.span.min),
-                Milliseconds(frame.span.max - frame.span.min)});
-  }
-  Table components({"component", ">frames", ">mean ms", ">min ms", ">max ms"});
-  for (const auto& [name, times] : ByComponent(timeline)) {
-    components.Add({name, std::to_string(times.count), Milliseconds(times.mean()),
-                    Milliseconds(times.extremes.min), Milliseconds(times.extremes.max)});
-  }
-  return fmt::format("{}{}\n{}\nTime per frame: {} ms over {}\n",
-                     WarningLines(timeline.warnings, style), frames.Render(style),
-                     components.Render(style), Milliseconds(timeline.TimePerFrame()),
-                     Counted(std::ssize(timeline.frames), "frame"));
-}
-
-std::string TimelineJson(const Timeline& timeline) {
-  Json json = {{"schema", 1},
-               {"warnings", timeline.warnings},
-               {"time_per_frame_us", timeline.TimePerFrame()},
-               {"frames", Json::array()},
-               {"components", Json::array()}};
-  for (const FrameSpan& frame : timeline.frames) {
-    json["frames"].push_back({{"frame", frame.frame},
-                              {"devices", frame.devices},
-                              {"start_us", frame.span.min},
-                              {"time_us", frame.span.max - frame.span.min}});
-  }
-  for (const auto& [name, times] : ByComponent(timeline)) {
-    json["components"].push_back({{"component", name},
-                                  {"frames", times.count},
-                                  {"mean_us", times.mean()},
-                                  {"min_us", times.extremes.min},
-                                  {"max_us", times.extremes.max}});
-  }
-  return JsonText(json);
 }
 
 }  // namespace bittrue::tidl

@@ -1,7 +1,6 @@
 // Where the time of a TIDL run went, from its timestamp log. Times are in microseconds.
 #pragma once
 
-#include "conformance/report/table.h"
 #include "formats/tidl/timestamps.h"
 #include "quant/element_type.h"
 
@@ -39,8 +38,6 @@ struct Timeline {
 // Fails if no frame has both a start and an end.
 Timeline MakeTimeline(const TimestampLog& log);
 
-std::string TimelineText(const Timeline& timeline, const TextStyle& style = {});
-std::string TimelineJson(const Timeline& timeline);
 // A chart with a lane for each frame and device. No text of the log's own appears in it.
 std::string TimelineSvg(const Timeline& timeline);
 

@@ -4,13 +4,17 @@ import csv
 import json
 import os
 import resource
+import shlex
 import shutil
 import struct
 import subprocess
+import tempfile
 import unittest
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
+from c7x_fixture import C7xTest, spoil, trace_of
 from cli_test import DEVICE, INPUT, MODEL, PROGRAM, ROOT, CommandTest
 
 FORMATS = ["html", "junit", "markdown", "csv", "model-explorer", "netron"]
@@ -124,6 +128,38 @@ class Comparisons(ReportTest):
         self.assertEqual({row["verdict"] for row in self.rows}, {"inconclusive"})
         self.reports(0, *call[:-1], self.write("frames.bin", INPUT.read_bytes() * 2))
         self.assertEqual(self.rows[-1]["result"], "compared in part")
+
+    def test_the_reason_for_no_verdict_is_in_every_format(self):
+        self.call(0, "run", MODEL, "-i", INPUT, "-o", self.folder / "dump")
+        call = ["compare", MODEL, self.folder / "dump", "-i", INPUT]
+        report = self.report(0, *call)
+        self.assertIsNone(report["inconclusive_reason"])
+        self.assertIs(report["device_is_assumed"], False)
+        reason = self.reports(3, *call, "--require-all")["inconclusive_reason"]
+        self.assertIn(reason, self.page.text)
+        self.assertIn(reason, self.cases["verdict"].text)
+        self.assertIn("No verdict", self.texts["markdown"])
+        self.assertEqual((self.rows[-1]["kind"], self.rows[-1]["message"]), ("verdict", reason))
+        *_, why, verdict = self.call(3, *call, "--require-all").stdout.splitlines()
+        self.assertEqual(why, "No verdict: " + reason)
+        self.assertTrue(verdict.startswith("Verdict: inconclusive. Compared 1 of 10 layers"))
+
+    def test_noise_is_counted_for_people_and_listed_for_programs(self):
+        dump = self.folder / "dump"
+        self.call(0, "run", MODEL, "-i", INPUT, "-o", dump)
+        for k in range(100):
+            (dump / f"notes_{k}.md").write_text("Nothing to see")
+        call = ["compare", MODEL, dump, "-i", INPUT]
+        self.assertNotIn("notes_", self.call(0, *call).stdout)
+        report = self.reports(0, *call)
+        self.assertIn("Skipped as noise: 10", self.page.text)
+        notes = [file for file in report["unused_files"] if "notes_" in file["file"]]
+        self.assertEqual([file["use"] for file in notes], ["noise"] * 100)
+        (used,) = [item for item in report["account"]["items"] if item["use"] == "used"]
+        self.assertEqual(
+            [used[key] for key in ("tensor", "first_frame", "frames", "line")],
+            [report["layers"][-1]["tensor"], 0, 1, None],
+        )
 
     def test_verify(self):
         case = ROOT / "vectors/ethosu/conv_2d_int8_dilated_u55-64_legacy"
@@ -264,6 +300,46 @@ class Files(ReportTest):
         self.assertEqual(result.returncode, 2)
         for name, text in self.texts.items():
             self.assertEqual((self.folder / "out" / name).read_text("utf-8"), text)
+
+
+class Maps(C7xTest):
+    def test_a_c7x_layer_is_drawn_by_its_planes(self):
+        traces, page = self.traces("traces"), self.folder / "page.html"
+        spoil(trace_of(traces, 3))
+        report = self.report(1, "compare", self.net, traces, "--html", page)
+        self.assertEqual(report["first_mismatch"]["shape"][-3:], [3, 4, 6])
+        view = next(row for row in Page(page.read_text()).data["rows"] if row["views"])["views"][0]
+        self.assertEqual((view["channels"]["height"], view["plane"]["width"]), (3, 6))
+
+
+class Probes(CommandTest):
+    def compare_as_told(self, model, inputs, *options):
+        """Runs a probe in the simulator, and then the call that `probe` printed."""
+        probe, out = self.folder / "probe.tflite", Path(tempfile.mkdtemp(dir=self.folder))
+        report = self.report(0, "probe", model, *options, "-o", probe)
+        text = self.call(0, "probe", model, *options, "-o", probe).stdout
+        self.assertIn(report["compare_call"], text)
+        self.call(0, "run", probe, "-i", inputs, "-o", out)
+        shutil.copy(inputs, out / "input_0.bin")
+        for k, row in enumerate(report["outputs"]):
+            (out / f"output_{k}.bin").rename(out / f"tensor_{row['tensor']}.bin")
+        call = report["compare_call"].replace("bittrue", shlex.quote(str(PROGRAM)), 1)
+        subprocess.run(["sh", "-c", call], cwd=out, check=True, stdout=subprocess.DEVNULL)
+        return shlex.split(report["compare_call"])
+
+    def test_partial_is_named_only_where_an_output_is_missing(self):
+        model = self.write("it's $(a) model.tflite", MODEL.read_bytes())
+        for options, partial in [(["2"], False), (["2", "--stop"], True), (["9", "--stop"], False)]:
+            words = self.compare_as_told(model, INPUT, "--layer", *options)
+            self.assertEqual((words[2], "--partial" in words), (str(model), partial))
+
+    def test_the_options_that_name_the_tensors_are_repeated(self):
+        case = ROOT / "vectors/ethosu/network_u55-128_size"
+        source = ["--source", str(case / "source.tflite")]
+        words = self.compare_as_told(
+            case / "model.tflite", case / "input_0.bin", "--layer", "0", *source
+        )
+        self.assertEqual(words[-3:], [*source, "--partial"])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ endforeach()
 
 add_executable(bittrue_fuzz bundle.cc main.cc mutate.cc targets.cc)
 bittrue_group_by_folder(bittrue_fuzz)
-target_link_libraries(bittrue_fuzz PRIVATE bittrue::conformance PkgConfig::libzip)
+target_link_libraries(bittrue_fuzz PRIVATE bittrue::conformance nlohmann_json::nlohmann_json PkgConfig::libzip)
 target_link_options(bittrue_fuzz PRIVATE -fsanitize=fuzzer)
 target_compile_definitions(bittrue_fuzz PRIVATE BITTRUE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_target_properties(bittrue_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -5,15 +5,15 @@
 
 #include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/labels.h"
-#include "conformance/c7x/inspection.h"
+#include "conformance/c7x/report.h"
 #include "conformance/c7x/traces.h"
 #include "conformance/case/case.h"
 #include "conformance/check/check.h"
+#include "conformance/check/report.h"
 #include "conformance/compare/against.h"
 #include "conformance/diagnose/report.h"
-#include "conformance/report/json.h"
 #include "conformance/report/json_text.h"
-#include "conformance/report/text.h"
+#include "conformance/report/program_report.h"
 #include "conformance/report/writers.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/run_files.h"
@@ -49,8 +49,8 @@ const auto& Pick(const Trial& trial, const Items& items) {
 void TryCheck(const Trial& trial, const Path& path, const CheckOptions& options) {
   Attempt([&] {
     const CheckReport report = Check(path, options);
-    if (Chosen(trial, 7)) CheckJson(report);
-    if (Chosen(trial, 7)) CheckText(report, true);
+    if (Chosen(trial, 7)) JsonText(ToJson(report));
+    if (Chosen(trial, 7)) Terminal(ToDocument(report, true));
   });
 }
 
@@ -84,8 +84,8 @@ std::vector<Bytes> RunOnNoise(const ProgramPointer& program, const Trial& trial)
 // Whatever a model is, the fast kernels must give what the plain ones give.
 void TryRun(const Trial& trial, const Model& model, CompileOptions options = {}) {
   const ProgramPointer program = model.Compile(options);
-  if (Chosen(trial, 13)) InspectionText(*program, model.Disassemble());
-  if (Chosen(trial, 13)) InspectionJson(*program);
+  if (Chosen(trial, 13)) Terminal(ToDocument(ProgramInspection{program, model.Disassemble()}));
+  if (Chosen(trial, 13)) JsonText(ToJson(ProgramInspection{program}));
   const std::vector<Bytes> results = RunOnNoise(program, trial);
   if (!Chosen(trial, 3)) return;
   options.kernels = InstructionSet::kReference;
@@ -119,8 +119,8 @@ void FuzzEthosu(const Trial& trial) {
 void FuzzTidl(const Trial& trial) {
   if (const auto log = trial.files.find("timestamps.log"); log != trial.files.end()) {
     const tidl::Timeline timeline = tidl::MakeTimeline(tidl::ReadTimestampLog(log->second));
-    TimelineText(timeline);
-    TimelineJson(timeline);
+    Terminal(ToDocument(timeline));
+    JsonText(ToJson(timeline));
     TimelineSvg(timeline);
     return;
   }
@@ -131,8 +131,8 @@ void FuzzTidl(const Trial& trial) {
   const std::unique_ptr<Model> model = Model::Load(path, options);
   const auto* network = dynamic_cast<const tidl::TidlModel*>(model.get());
   if (network != nullptr && Chosen(trial, 13)) {
-    NetworkText(*network);
-    NetworkJson(*network);
+    Terminal(ToDocument(*network));
+    JsonText(ToJson(*network));
     tidl::ToCurrentLayout(ReadFile(network->network_file()));
   }
   Attempt([&] { model->OpenInputs({}, {}).Read(0, 1); });
@@ -155,8 +155,8 @@ void FuzzC7x(const Trial& trial) {
     if (Chosen(trial, 5)) options.log = trial.folder / "board.log";
     TryCheck(trial, artifacts, options);
     if (const auto inspection = c7x::Inspect(artifacts)) {
-      InspectionText(*inspection, {});
-      if (Chosen(trial, 7)) InspectionJson(*inspection);
+      Terminal(ToDocument(*inspection));
+      if (Chosen(trial, 7)) JsonText(ToJson(*inspection));
     }
     return;
   }

@@ -96,6 +96,7 @@ class ComparedLayer(TensorRow):
     errors: int | None
     max_abs: float | None
     isolated_errors: int | None
+    unmodelled: int
 
 
 class Coverage(Record):
@@ -114,14 +115,70 @@ class Cause(Record):
     runtimes: list[str]
 
 
+class UnusedFile(Record):
+    file: str
+    reason: str
+    use: Literal["noise", "unread"]
+
+
+class Gap(Record):
+    tensor: int
+    frame: int
+    first_element: int
+    elements: int
+    file: str
+    line: int
+
+
+class AccountItem(Record):
+    use: Literal["used", "noise", "unread"]
+    file: str
+    line: int | None
+    last_line: int | None
+    reason: str | None
+    tensor: int | None
+    first_frame: int | None
+    frames: int
+
+
+class DeviceFailure(Record):
+    file: str
+    line: int | None
+    text: str
+
+
+class LogLine(Record):
+    line: int
+    reading: str
+    text: str
+
+
+class Transcript(Record):
+    file: str
+    lines: list[LogLine]
+
+
+class Account(Record):
+    items: list[AccountItem]
+    noise_lines: int
+    failures: list[DeviceFailure]
+    logs: list[Transcript]
+    """Present only with `show_log`, where there was a log."""
+
+
 class ComparisonReport(Report):
     verdict: Literal["match", "mismatch", "inconclusive"]
+    inconclusive_reason: str | None
     frames: int
     first_mismatch: ComparedLayer | None
     coverage: Coverage
     layers: list[ComparedLayer]
     faulty_layers: list[int]
     causes: list[Cause]
+    account: Account
+    unused_files: list[UnusedFile]
+    gaps: list[Gap]
+    device_is_assumed: bool
     hazards: list[HazardRow]
     warnings: list[str]
     notes: list[str]

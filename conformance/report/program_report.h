@@ -1,0 +1,28 @@
+// What `inspect` and `run` report of a program. Neither judges anything.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "conformance/report/document.h"
+#include "sim/runner.h"
+
+namespace bittrue {
+
+struct ProgramInspection {
+  std::shared_ptr<const Program> program;
+  std::vector<std::string> commands;  // The lines of a disassembly, if one is wanted.
+};
+
+nlohmann::ordered_json ToJson(const ProgramInspection& inspection);
+report::Document ToDocument(const ProgramInspection& inspection);
+
+struct RunReport {
+  std::shared_ptr<const Program> program;
+  RunResult result;
+  bool with_layers = false;
+};
+
+nlohmann::ordered_json ToJson(const RunReport& run);
+report::Document ToDocument(const RunReport& run);
+
+}  // namespace bittrue
