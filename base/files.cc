@@ -141,14 +141,15 @@ void OutputFile::Write(size_t offset, ByteSpan bytes) const {
   if (close(descriptor) != 0 || !written) FailWithErrno(draft_->shown, "write");
 }
 
-void OutputFile::Close() {
-  if (draft_->nameless < 0) return;
+const Path& OutputFile::Close() {
+  if (draft_->nameless < 0) return draft_->part;
   const auto lock = Uninterrupted();
   if (linkat(AT_FDCWD, DescriptorPath(draft_->nameless).c_str(), AT_FDCWD, draft_->part.c_str(),
              AT_SYMLINK_FOLLOW) != 0 ||
       close(std::exchange(draft_->nameless, -1)) != 0) {
     FailWithErrno(draft_->shown, "write");
   }
+  return draft_->part;
 }
 
 void OutputFile::Commit() {

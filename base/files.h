@@ -46,7 +46,8 @@ class OutputFile {
   // Threads may call this at once.
   void Write(size_t offset, ByteSpan bytes) const;
   // The part of Commit() that can meet a full disk. Files that belong together all close first.
-  void Close();
+  // Returns where the bytes can be read until then.
+  const Path& Close();
   void Commit();
 
  private:

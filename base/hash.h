@@ -2,12 +2,14 @@
 
 #include <string>
 
-#include "base/bytes.h"
+#include "base/files.h"
 
 namespace bittrue {
 
 // In lowercase hexadecimal.
 std::string Sha256(ByteSpan bytes);
+// Of a file of any size.
+std::string Sha256OfFile(const Path& path);
 
 // As zlib, PNG and Ethernet define it.
 uint32_t Crc32(ByteSpan bytes);

@@ -19,6 +19,13 @@ void AddOnce(std::vector<TensorId>& list, TensorId id) {
 
 }  // namespace
 
+Cutter::Cutter(std::shared_ptr<const Program> program) : program_(std::move(program)) {
+  for (const Layer& layer : program_->layers) {
+    for (const TensorId id : layer.inputs) ++uses_[id];
+  }
+  for (const TensorId id : program_->outputs) ++uses_[id];
+}
+
 std::unique_ptr<Cutter> Cutter::Open(const Model& model, const CompileOptions& options) {
   if (auto cutter = tidl::MakeCutter(model, options)) return cutter;
   if (auto cutter = ethosu::MakeCutter(model, options)) return cutter;
@@ -54,13 +61,12 @@ Excerpt Cutter::EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) con
 }
 
 Excerpt Cutter::EndsOfLayers(std::span<const size_t> layers) const {
-  std::set<TensorId> written, read_inside;
-  std::set<TensorId> read_outside(program_->outputs.begin(), program_->outputs.end());
-  for (size_t position = 0; position < program_->layers.size(); ++position) {
+  std::set<TensorId> written;
+  std::map<TensorId, int> uses_inside;
+  for (const size_t position : layers) {
     const Layer& layer = program_->layers[position];
-    const bool inside = std::binary_search(layers.begin(), layers.end(), position);
-    (inside ? read_inside : read_outside).insert(layer.inputs.begin(), layer.inputs.end());
-    if (inside) written.insert(layer.outputs.begin(), layer.outputs.end());
+    for (const TensorId id : layer.inputs) ++uses_inside[id];
+    written.insert(layer.outputs.begin(), layer.outputs.end());
   }
   Excerpt excerpt{.target = program_->target};
   for (const size_t position : layers) {
@@ -69,7 +75,7 @@ Excerpt Cutter::EndsOfLayers(std::span<const size_t> layers) const {
         AddOnce(excerpt.inputs, id);
     }
     for (const TensorId id : program_->layers[position].outputs) {
-      if (read_outside.contains(id) || !read_inside.contains(id)) AddOnce(excerpt.outputs, id);
+      if (!uses_inside.contains(id) || uses_inside[id] < uses_.at(id)) AddOnce(excerpt.outputs, id);
     }
   }
   if (excerpt.outputs.empty())

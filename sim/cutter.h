@@ -48,7 +48,7 @@ class Cutter {
   virtual Excerpt Extract(std::span<const size_t> layers, const Values& values) const = 0;
 
  protected:
-  explicit Cutter(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+  explicit Cutter(std::shared_ptr<const Program> program);
 
   // Each of these has its target, inputs and outputs, and no files yet.
   Excerpt EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) const;
@@ -56,6 +56,7 @@ class Cutter {
 
  private:
   std::shared_ptr<const Program> program_;
+  std::map<TensorId, int> uses_;  // As an input of a layer, or an output of the model.
 };
 
 }  // namespace bittrue

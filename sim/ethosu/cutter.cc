@@ -127,7 +127,7 @@ class EthosuCutter : public Cutter {
       Refuse("a layer that calls subgraphs cannot be extracted from a compiled model");
     if (std::ranges::none_of(operators, on_npu) && IsInGraph(excerpt.inputs)) {
       excerpt.target = "tflm";
-      tflite::ExtractOperators(*plan_.model, *program(),
+      tflite::ExtractOperators(*plan_.model, *program(), varying_,
                                std::vector(operators.begin(), operators.end()), values, excerpt);
       return excerpt;
     }
@@ -212,6 +212,7 @@ class EthosuCutter : public Cutter {
   std::map<TensorId, Key> keys_;
   const Plan& plan_;
   const tflite::Subgraph& graph_;
+  std::set<int> varying_ = tflite::VaryingTensors(graph_);
 };
 
 }  // namespace

@@ -10,20 +10,6 @@
 namespace bittrue::tflite {
 namespace {
 
-// The tensors whose values may change with the model's input or its state.
-std::set<int> VaryingTensors(const Subgraph& graph) {
-  std::set<int> varying(graph.inputs.begin(), graph.inputs.end());
-  const auto varies = [&](int tensor) {
-    return varying.contains(tensor) || (tensor >= 0 && (graph.tensors[tensor].is_variable ||
-                                                        graph.tensors[tensor].is_resource));
-  };
-  for (const Operator& op : graph.operators) {
-    if (op.name != "SHAPE" && op.name != "RANK" && std::ranges::any_of(op.inputs, varies))
-      varying.insert(op.outputs.begin(), op.outputs.end());
-  }
-  return varying;
-}
-
 bool UsesResources(const Subgraph& graph, const Operator& op) {
   const auto is_resource = [&](int tensor) {
     return tensor >= 0 && graph.tensors[tensor].is_resource;
@@ -32,12 +18,17 @@ bool UsesResources(const Subgraph& graph, const Operator& op) {
          std::ranges::any_of(op.outputs, is_resource);
 }
 
-// Resource variables are shared by name, so their operators stand or fall together.
-void RequireWholeResources(const Subgraph& graph, std::span<const size_t> operators) {
+std::vector<size_t> ResourceUsers(const Subgraph& graph) {
   std::vector<size_t> users;
   for (size_t index = 0; index < graph.operators.size(); ++index) {
     if (UsesResources(graph, graph.operators[index])) users.push_back(index);
   }
+  return users;
+}
+
+// Resource variables are shared by name, so their operators stand or fall together.
+void RequireWholeResources(const Subgraph& graph, const std::vector<size_t>& users,
+                           std::span<const size_t> operators) {
   const auto chosen = std::ranges::find_first_of(users, operators);
   if (chosen == users.end() || std::ranges::includes(operators, users)) return;
   Refuse("layer {} ({}) shares resource variables with others: extract all of layers {}-{}",
@@ -47,7 +38,10 @@ void RequireWholeResources(const Subgraph& graph, std::span<const size_t> operat
 class TfliteCutter : public Cutter {
  public:
   TfliteCutter(Bytes file, std::shared_ptr<const Program> program)
-      : Cutter(std::move(program)), model_(ReadModel(std::move(file))) {}
+      : Cutter(std::move(program)),
+        model_(ReadModel(std::move(file))),
+        resource_users_(ResourceUsers(model_->subgraphs[0])),
+        varying_(VaryingTensors(model_->subgraphs[0])) {}
 
   bool probes_need_trial() const override { return false; }
 
@@ -69,14 +63,16 @@ class TfliteCutter : public Cutter {
   }
 
   Excerpt Extract(std::span<const size_t> layers, const Values& values) const override {
-    RequireWholeResources(model_->subgraphs[0], layers);
+    RequireWholeResources(model_->subgraphs[0], resource_users_, layers);
     Excerpt excerpt = EndsOfLayers(layers);
-    ExtractOperators(*model_, *program(), layers, values, excerpt);
+    ExtractOperators(*model_, *program(), varying_, layers, values, excerpt);
     return excerpt;
   }
 
  private:
   std::shared_ptr<const Model> model_;
+  std::vector<size_t> resource_users_;
+  std::set<int> varying_;
 };
 
 }  // namespace
@@ -101,12 +97,26 @@ std::shared_ptr<const Program> Outline(const Model& model, const std::string& fi
   return program;
 }
 
+std::set<int> VaryingTensors(const Subgraph& graph) {
+  std::set<int> varying(graph.inputs.begin(), graph.inputs.end());
+  const auto varies = [&](int tensor) {
+    return varying.contains(tensor) || (tensor >= 0 && (graph.tensors[tensor].is_variable ||
+                                                        graph.tensors[tensor].is_resource));
+  };
+  for (const Operator& op : graph.operators) {
+    if (op.name != "SHAPE" && op.name != "RANK" && std::ranges::any_of(op.inputs, varies))
+      varying.insert(op.outputs.begin(), op.outputs.end());
+  }
+  return varying;
+}
+
 std::unique_ptr<Cutter> MakeCutter(Bytes file, std::shared_ptr<const Program> program) {
   return std::make_unique<TfliteCutter>(std::move(file), std::move(program));
 }
 
-void ExtractOperators(const Model& model, const Program& program, std::span<const size_t> operators,
-                      const Cutter::Values& values, Excerpt& excerpt) {
+void ExtractOperators(const Model& model, const Program& program, const std::set<int>& varying,
+                      std::span<const size_t> operators, const Cutter::Values& values,
+                      Excerpt& excerpt) {
   const Subgraph& graph = model.subgraphs[0];
   Model part{.subgraphs = {Subgraph()}, .description = model.description};
   Subgraph main;
@@ -140,7 +150,6 @@ void ExtractOperators(const Model& model, const Program& program, std::span<cons
       main.tensors[number].data = program.tensors[tensor].data;
   }
 
-  const std::set<int> varying = VaryingTensors(graph);
   const auto varies = [&](TensorId id) { return varying.contains(id); };
   if (std::ranges::any_of(excerpt.inputs, varies)) {
     for (const TensorId id : excerpt.inputs) {

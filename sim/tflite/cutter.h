@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/tflite/model.h"
 #include "sim/cutter.h"
 
@@ -10,9 +12,13 @@ std::shared_ptr<const Program> Outline(const Model& model, const std::string& fi
 
 std::unique_ptr<Cutter> MakeCutter(Bytes file, std::shared_ptr<const Program> program);
 
+// The tensors whose values may change with the model's input or its state.
+std::set<int> VaryingTensors(const Subgraph& graph);
+
 // Completes `excerpt`, which has its ends, with a model of these operators of the main graph.
-// An input that follows from shapes and constants alone becomes a constant.
-void ExtractOperators(const Model& model, const Program& program, std::span<const size_t> operators,
-                      const Cutter::Values& values, Excerpt& excerpt);
+// An input that is not among the `varying` tensors becomes a constant.
+void ExtractOperators(const Model& model, const Program& program, const std::set<int>& varying,
+                      std::span<const size_t> operators, const Cutter::Values& values,
+                      Excerpt& excerpt);
 
 }  // namespace bittrue::tflite
