@@ -63,7 +63,9 @@ void ReadSome(pollfd& pipe, int milliseconds, std::string& output) {
   const ssize_t count = read(pipe.fd, buffer.data(), buffer.size());
   if (count == 0) pipe.fd = -1;
   if (count > 0) output.append(buffer.data(), count);
-  if (output.size() > kKeptOutputBytes) output.erase(0, output.size() - kKeptOutputBytes);
+  if (output.size() <= kKeptOutputBytes) return;
+  // Between words, since the end of a secret could not be recognised and masked.
+  output.erase(0, output.find_first_of(" \t\r\n", output.size() - kKeptOutputBytes));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "conformance/accuracy/accuracy.h"
 
+#include "base/manifest.h"
 #include "base/process.h"
 #include "commands/arrays.h"
 #include "commands/loading.h"
@@ -86,6 +87,7 @@ void RequireFreeOutput(const api::AccuracyRequest& request) {
   const OutputFile trial(request.output);
   Require(!accuracy::IsDataPath(request.output),
           "{}: expected a name for a JSON report, found that of a data file", request.output);
+  RequireReplaceable(request.output, R"({"schema": 1, "report": "accuracy")", request.force);
 }
 
 Result Measure(const api::AccuracyRequest& request, const Reports& reports,
@@ -103,7 +105,10 @@ Result Measure(const api::AccuracyRequest& request, const Reports& reports,
 
   const auto report = Shared(std::move(measured));
   Result result = ResultOf(report);
-  if (!request.output.empty()) WriteFile(request.output, AsBytes(result.json()));
+  if (!request.output.empty()) {
+    RequireFreeOutput(request);  // A file may have appeared during the work.
+    WriteFile(request.output, AsBytes(result.json()));
+  }
   reports.Write(result.document, result);
   if (report->verdict() == AccuracyReport::Verdict::kWorse || !report->hazards.empty()) {
     result.status = Status::kFound;

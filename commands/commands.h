@@ -20,15 +20,20 @@ struct Result {
   std::function<std::string(const TextStyle&)> text;
   std::function<std::string()> json;
   std::function<report::Document()> document;
-  std::vector<std::string> messages;  // Warnings, and why there is no verdict.
+  std::vector<std::string> messages;  // Warnings, files removed, and why there is no verdict.
 };
 
-struct RunRequest : api::ModelOptions, api::InputOptions {
+// Of the commands that write no report files.
+struct ForceOption {
+  bool force = false;  // As in api::ReportOptions.
+};
+
+struct RunRequest : api::ModelOptions, api::InputOptions, ForceOption {
   std::string output;
   bool layers = false, board_names = false;
 };
 
-struct InspectRequest : api::ModelOptions {
+struct InspectRequest : api::ModelOptions, ForceOption {
   bool commands = false;
   std::optional<std::string> dot;  // With an empty name or "-", the graph is the result's text.
   std::string convert;
@@ -43,17 +48,17 @@ struct ExplainRequest : api::ModelOptions, api::InputOptions {
   bool all_terms = false;
 };
 
-struct TimelineRequest {
+struct TimelineRequest : ForceOption {
   std::string log, output;
 };
 
-struct ProbeRequest : api::ModelOptions {
+struct ProbeRequest : api::ModelOptions, ForceOption {
   std::string output;
   std::vector<std::string> layers, tensors;
   bool all = false, stop = false, to_end = false;
 };
 
-struct ExtractRequest : api::ModelOptions, api::InputOptions {
+struct ExtractRequest : api::ModelOptions, api::InputOptions, ForceOption {
   std::string output, layers;
 };
 
@@ -69,7 +74,7 @@ struct BatchOptions {
 };
 
 // With a model, its layers become the cases.
-struct MakeRequest : BatchOptions, api::ModelOptions, api::InputOptions {
+struct MakeRequest : BatchOptions, api::ModelOptions, api::InputOptions, ForceOption {
   std::string target, vela = "vela";
   bool c_arrays = false;
 };

@@ -1,4 +1,5 @@
 // `inspect` and `timeline`.
+#include "base/output_folder.h"
 #include "commands/loading.h"
 #include "commands/reporting.h"
 #include "conformance/c7x/report.h"
@@ -9,36 +10,35 @@
 namespace bittrue::commands {
 namespace {
 
-// Puts it where the request says, never over one of `inputs`.
-void PutDiagram(const Diagram& diagram, const InspectRequest& request,
-                const std::vector<Path>& inputs, Result& result) {
+// Writes `files`, and puts the diagram where the request says.
+Result WithFiles(Result result, const InspectRequest& request, const std::vector<Path>& inputs,
+                 const std::function<Diagram()>& diagram,
+                 std::vector<std::pair<Path, Bytes>> files = {}) {
   if (request.prints_graph()) {
-    result.text = [text = DotText(diagram)](const TextStyle&) { return text; };
-    return;
+    result.text = [text = DotText(diagram())](const TextStyle&) { return text; };
+  } else if (request.dot) {
+    Require(!IsSamePlace(*request.dot, request.convert), "--dot and --convert name the same file");
+    files.emplace_back(*request.dot, ToBytes(AsBytes(DotText(diagram()))));
   }
-  RequireNotAnInput(request.dot.value_or(""), inputs);
-  WriteFile(request.dot.value_or(""), AsBytes(DotText(diagram)));
+  const OutputGuard guard("inspect", request.force, Paths(FilesOf(request, {})));
+  guard.Protect(inputs);
+  WriteGuardedFiles(files, guard);
+  return result;
 }
 
 Result InspectTidlNetwork(const std::shared_ptr<const tidl::TidlModel>& model,
                           const InspectRequest& request) {
-  std::vector<Path> files = model->files();
-  if (!request.convert.empty()) {
-    RequireNotAnInput(request.convert, files);
-    WriteFile(request.convert, tidl::ToCurrentLayout(ReadFile(model->network_file())));
-    files.emplace_back(request.convert);
-  }
-  Result result = ResultOf(model);
-  if (request.dot) PutDiagram(NetworkDiagram(model->network()), request, files, result);
-  return result;
+  std::vector<std::pair<Path, Bytes>> files;
+  if (!request.convert.empty())
+    files.emplace_back(request.convert, tidl::ToCurrentLayout(ReadFile(model->network_file())));
+  const auto diagram = [&] { return NetworkDiagram(model->network()); };
+  return WithFiles(ResultOf(model), request, model->files(), diagram, std::move(files));
 }
 
 Result InspectC7x(const std::shared_ptr<const c7x::Inspection>& found,
                   const InspectRequest& request) {
   Require(request.convert.empty(), "--convert needs a TIDL network for AM57x");
-  Result result = ResultOf(found);
-  if (request.dot) PutDiagram(DiagramOf(*found), request, found->files, result);
-  return result;
+  return WithFiles(ResultOf(found), request, found->files, [&] { return DiagramOf(*found); });
 }
 
 }  // namespace
@@ -54,8 +54,7 @@ Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
   const auto program = model->Compile(CompileOptionsOf(request));
   Result result = ResultOf(Shared(ProgramInspection{program, lines}));
   if (!program->hazards.empty()) result.status = Status::kFound;
-  if (request.dot) PutDiagram(DiagramOf(*program), request, Paths(FilesOf(request, {})), result);
-  return result;
+  return WithFiles(std::move(result), request, program->files, [&] { return DiagramOf(*program); });
 }
 
 Result Execute(const TimelineRequest& request, const Progress& /*progress*/) {
@@ -63,8 +62,8 @@ Result Execute(const TimelineRequest& request, const Progress& /*progress*/) {
     return tidl::MakeTimeline(tidl::ReadTimestampLog(ReadFile(request.log)));
   }));
   if (!request.output.empty()) {
-    RequireNotAnInput(request.output, {request.log});
-    WriteFile(request.output, AsBytes(TimelineSvg(*timeline)));
+    WriteGuardedFiles({{request.output, ToBytes(AsBytes(TimelineSvg(*timeline)))}},
+                      {"timeline", request.force, {request.log}});
   }
   return ResultOf(timeline, !request.output.empty());
 }

@@ -19,10 +19,11 @@ struct CuttingJob {
   std::unique_ptr<Cutter> cutter;
 };
 
-std::vector<Path> SparedFiles(const std::vector<std::string>& named, const Program& program) {
-  std::vector<Path> files = program.files;
-  files.insert(files.end(), named.begin(), named.end());
-  return files;
+OutputGuard GuardOf(const char* command, bool force, const std::vector<std::string>& named,
+                    const Program& program) {
+  OutputGuard guard(command, force, Paths(named));
+  guard.Protect(program.files);
+  return guard;
 }
 
 Result RunBisection(const BisectRequest& request, const Reports& reports,
@@ -36,17 +37,19 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
   const Program& program = *job.cutter->program();
   reports.Spare(program.files);
   const Device device(request.device.value_or(""), request.timeout);
-  reports.Spare(FilesOfCommand(device.command()));
-  BisectReport found =
-      Bisect(*job.cutter, job.inputs, device,
-             {CompareOptionsOf(request, reports), !request.no_check, GivenPath(request.keep),
-              SparedFiles(FilesOf(request, request.inputs), program), progress});
+  reports.Spare(device.files());
+  const OutputGuard guard =
+      GuardOf(kKeepCommand, request.force, FilesOf(request, request.inputs), program);
+  guard.Protect(device.files());
+  BisectReport found = Bisect(*job.cutter, job.inputs, device,
+                              {CompareOptionsOf(request, reports), !request.no_check,
+                               GivenPath(request.keep), guard, progress});
   if (!request.no_diagnosis) {
     found.diagnosis =
         Diagnose(found.comparison, job.inputs, found.evidence, Recompiler(request, job.inputs));
   }
   const auto report = Shared(std::move(found));
-  return Conclude(ResultOf(report), report->comparison, request, reports);
+  return WithRemovals(Conclude(ResultOf(report), report->comparison, request, reports), guard);
 }
 
 }  // namespace
@@ -67,10 +70,10 @@ Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
         ChooseTensors(program, request.all, request.layers, request.tensors);
     const bool stop = request.stop || (cutter->stops_by_default() && !request.to_end);
     const Excerpt probe = TriedProbe(*cutter, tensors, stop);
-    const Path path =
-        WriteExcerpt(probe, request.output, SparedFiles(FilesOf(request, {}), program));
-    return ResultOf(
-        Shared(ProbeReport{cutter->program(), probe.outputs, path, WordsToLoad(request)}));
+    const OutputGuard guard = GuardOf("probe", request.force, FilesOf(request, {}), program);
+    const Path path = WriteExcerpt(probe, request.output, guard);
+    const ProbeReport report{cutter->program(), probe.outputs, path, WordsToLoad(request)};
+    return WithRemovals(ResultOf(Shared(report)), guard);
   });
 }
 
@@ -80,10 +83,12 @@ Result Execute(const ExtractRequest& request, const Progress& /*progress*/) {
   suite::Case test = InFile(request.model, [&] {
     return ExtractLayers(*job.cutter, job.inputs, FindLayers(program, request.layers));
   });
-  test.files["case.h"] = ToBytes(AsBytes(suite::CaseAsCArrays(test, test.name)));
-  WriteCaseSparing(test, request.output, SparedFiles(FilesOf(request, request.inputs), program));
-  test.files.erase("case.h");
-  return ResultOf(Shared(ExtractionReport{std::move(test), request.output}));
+  test.files[suite::kCaseHeader] = ToBytes(AsBytes(suite::CaseAsCArrays(test, test.name)));
+  const OutputGuard guard =
+      GuardOf("extract", request.force, FilesOf(request, request.inputs), program);
+  WriteExtractedCase(test, request.output, guard);
+  test.files.erase(suite::kCaseHeader);
+  return WithRemovals(ResultOf(Shared(ExtractionReport{std::move(test), request.output})), guard);
 }
 
 Result Execute(const BisectRequest& request, const Progress& progress) {

@@ -51,6 +51,12 @@ std::vector<std::string> FilesOfSuite(const std::string& folder,
   return {files.begin(), files.end()};
 }
 
+Result WithRemovals(Result result, const OutputGuard& guard) {
+  const std::vector<std::string> removals = guard.Messages();
+  result.messages.insert(result.messages.begin(), removals.begin(), removals.end());
+  return result;
+}
+
 std::string Against(const std::string& model, const std::vector<std::string>& others) {
   if (others.empty()) return model;
   return fmt::format("{} against {}{}", model, others[0],
@@ -59,7 +65,7 @@ std::string Against(const std::string& model, const std::vector<std::string>& ot
 
 Reports::Reports(const api::ReportOptions& options, std::string command, std::string subject,
                  const std::vector<std::string>& inputs)
-    : files_(options.reports),
+    : files_(options.reports, options.force),
       maps_(options.maps),
       command_(std::move(command)),
       subject_(std::move(subject)) {
@@ -71,7 +77,7 @@ Result Reports::During(const std::function<Result()>& work) const {
   try {
     return work();
   } catch (const Error& error) {
-    // The work may not have found all its inputs yet, so only earlier reports are replaced.
+    // The work may not have found all its inputs yet, so even --force replaces only reports.
     if (error.kind() == Error::Kind::kUnsupported) {
       files_.WithoutForeignFiles().Write(
           {command_, subject_, report::Status::kNoVerdict, "inconclusive", error.what()});

@@ -1,6 +1,7 @@
 // The report files of every command that judges.
 #pragma once
 
+#include "base/output_guard.h"
 #include "commands/result.h"
 #include "conformance/report/report_files.h"
 
@@ -21,6 +22,9 @@ std::vector<std::string> FilesOf(const api::ModelOptions& options,
 
 // What the cases of a suite read, wherever it lies. Fails if a report would lie inside the suite.
 std::vector<std::string> FilesOfSuite(const std::string& folder, const api::ReportOptions& options);
+
+// Adds what the command removed to its messages.
+Result WithRemovals(Result result, const OutputGuard& guard);
 
 // A subject such as "model.tflite against dump/".
 std::string Against(const std::string& model, const std::vector<std::string>& others);

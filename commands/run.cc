@@ -4,6 +4,7 @@
 #include "conformance/diagnose/report.h"
 #include "conformance/report/program_report.h"
 #include "sim/c7x/c7x_model.h"
+#include "sim/run_folder.h"
 
 namespace bittrue::commands {
 namespace {
@@ -11,17 +12,18 @@ namespace {
 Result RunJob(const Job& job, const RunRequest& request, const Progress& progress) {
   const std::shared_ptr<const Program> program = job.program;
   const bool layers = request.layers || request.board_names;
+  const OutputGuard guard(kRunCommand, request.force, Paths(FilesOf(request, request.inputs)));
   RunResult run = RunFrames(program, job.inputs,
                             {.folder = GivenPath(request.output),
                              .layers = layers,
-                             .protected_files = Paths(FilesOf(request, request.inputs)),
+                             .guard = guard,
                              .threads = request.threads,
                              .progress = progress,
                              .board_names = request.board_names});
   const Status status = run.hazards.empty() ? Status::kDone : Status::kFound;
   Result result = ResultOf(Shared(RunReport{program, std::move(run), layers}));
   result.status = status;
-  return result;
+  return WithRemovals(std::move(result), guard);
 }
 
 }  // namespace

@@ -28,10 +28,10 @@ Result Execute(const MakeRequest& request, const Progress& progress) {
                              .jobs = JobsOf(request),
                              .progress = progress,
                              .from = model.get()};
-  options.spared = Paths(request.inputs);
+  options.guard = {suite::kMakeCommand, request.force, Paths(FilesOf(request, request.inputs))};
   if (model && HasInputs(request)) options.from_inputs = OpenInputs(*model, request);
   const auto made = Shared(MakeSuite(options, request.folder));
-  return ResultOf(made, Path(request.folder));
+  return WithRemovals(ResultOf(made, Path(request.folder)), options.guard);
 }
 
 Result Execute(const ScoreRequest& request, const Progress& progress) {

@@ -58,9 +58,8 @@ class Runner {
   OutputFile& Open(const Path& name) { return files_->Open(name); }
 
   void OpenFiles(const Path& folder) {
-    std::vector<Path> inputs = options_.protected_files;
-    inputs.insert(inputs.end(), program_->files.begin(), program_->files.end());
-    DiscardEarlierRun(files_.emplace(folder, inputs), options_.board_names);
+    options_.guard.Protect(program_->files);
+    DiscardEarlierRun(files_.emplace(folder, options_.guard), options_.board_names);
     for (size_t k = 0; k < program_->outputs.size(); ++k) {
       output_files_.push_back(&Open(fmt::format("output_{}.bin", k)));
     }

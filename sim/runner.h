@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "base/output_guard.h"
 #include "base/progress.h"
 #include "sim/inputs.h"
 
@@ -13,7 +14,7 @@ struct RunOptions {
   // Gets output_<k>.bin, frames joined. With `layers`, also a .npy per layer output in layers/.
   std::optional<Path> folder;
   bool layers = false;
-  std::vector<Path> protected_files;  // Never overwritten.
+  OutputGuard guard;
   // Each takes whole frames. With state, or fewer frames than threads, they share large layers.
   int threads = 1;
   Progress progress;

@@ -1,33 +1,18 @@
 #include "conformance/case/case.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
-#include "base/lines.h"
+#include "base/manifest.h"
 #include "base/output_folder.h"
 #include "base/text.h"
-#include "conformance/report/json_reading.h"
+#include "conformance/case/case_json.h"
 
 namespace bittrue::suite {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
-
-constexpr int kCaseSchema = 1;
-constexpr size_t kMostDescriptionBytes = 1 << 20;
-
-// In the order in which they are written.
-constexpr std::pair<const char*, std::string CaseInfo::*> kTextFields[] = {
-    {"target", &CaseInfo::target},       {"profile", &CaseInfo::profile},
-    {"model", &CaseInfo::model},         {"source", &CaseInfo::source},
-    {"network", &CaseInfo::network},     {"params", &CaseInfo::params},
-    {"oracle", &CaseInfo::oracle},       {"compiler", &CaseInfo::compiler},
-    {"generator", &CaseInfo::generator}, {"note", &CaseInfo::note}};
-
-constexpr std::pair<const char*, std::vector<std::string> CaseInfo::*> kListFields[] = {
-    {"inputs", &CaseInfo::inputs}, {"expected", &CaseInfo::expected}, {"dumps", &CaseInfo::dumps}};
 
 bool Exists(const Path& path) {
   std::error_code unreadable;
@@ -45,64 +30,52 @@ std::vector<std::string> NumberedFiles(const Path& folder, std::string_view stem
   return names;
 }
 
-Json ParseObject(const Path& path) {
-  const InputFile file(path);
-  Require(file.size() <= kMostDescriptionBytes, "expected at most {} bytes, found {}",
-          kMostDescriptionBytes, file.size());
-  const Json written = ParseJsonObject(PlainText(file.Head(file.size())));
-  // Unknown keys are passed over, which must not happen to "Dumps" or "Profile".
-  Json json = Json::object();
-  for (const auto& [key, value] : written.items()) {
-    if (value.is_null()) continue;
-    Require(json.emplace(Lowercase(Trimmed(key)), value).second, "\"{}\" is given twice", key);
-  }
-  return json;
+// Whether it looks like a case that has lost its case.json. Models also lie in folders that have
+// nothing to do with cases, so without a case's data one counts only beside cases.
+bool ResemblesCase(const Path& folder, bool beside_cases) {
+  if (Exists(folder / NumberedName("expected", 0))) return true;
+  if (!beside_cases && !Exists(folder / NumberedName("input", 0))) return false;
+  std::error_code unreadable;
+  return std::ranges::any_of(fs::directory_iterator(folder, unreadable), [](const auto& entry) {
+    const std::string name = Lowercase(entry.path().filename().string());
+    return name.ends_with(".tflite") || name.ends_with(".pte") || name.starts_with("model.") ||
+           name == "net.bin";
+  });
 }
 
-std::string TextOf(const Json& value, std::string_view key) {
-  Require(value.is_string(), "expected text for \"{}\", found {}", key, value.type_name());
-  return value.get<std::string>();
+// With their dumps, which may be folders.
+std::vector<Path> FilesOfCases(const std::vector<Path>& folders) {
+  std::vector<Path> files;
+  for (const Path& folder : folders) {
+    try {
+      const CaseInfo info = ReadCaseInfo(folder);
+      for (Path& file : FilesOfCase(folder, info)) files.push_back(std::move(file));
+      for (const std::string& name : info.dumps) files.push_back(folder / name);
+    } catch (const Error&) {
+      continue;  // A run reports this case as unreadable.
+    }
+  }
+  return files;
 }
 
-CaseInfo InfoOf(const Json& json) {
-  const Json schema = json.value("schema", Json());
-  Require(schema.is_number(), "expected \"schema\": {}, found {}", kCaseSchema,
-          schema.is_null() ? "none" : Snippet(schema.dump()));
-  if (schema != kCaseSchema)
-    Refuse("schema {} is not supported, only {}", schema.dump(), kCaseSchema);
-  CaseInfo info;
-  for (const auto& [key, field] : kTextFields) {
-    if (json.contains(key)) info.*field = TextOf(json[key], key);
+// Those of `others` that resemble a case, and hold neither a case nor a file of one.
+std::vector<Path> LostCases(std::vector<Path> others, const std::vector<Path>& cases) {
+  std::set<Path> parents, used;
+  for (const Path& folder : cases) parents.insert(folder.parent_path());
+  std::erase_if(others, [&](const Path& folder) {
+    return !ResemblesCase(folder, parents.contains(folder.parent_path()));
+  });
+  if (others.empty()) return {};
+  std::error_code unreadable;
+  for (const std::vector<Path>& paths : {cases, FilesOfCases(cases)}) {
+    for (const Path& path : paths) {
+      Path up = weakly_canonical(path, unreadable);
+      while (used.insert(up).second) up = up.parent_path();
+    }
   }
-  for (const auto& [key, field] : kListFields) {
-    if (!json.contains(key)) continue;
-    // A single value counts as a list of one.
-    for (const Json& name : json[key]) (info.*field).push_back(TextOf(name, key));
-  }
-  if (json.contains("frames")) {
-    Require(json["frames"].is_number_unsigned() && json["frames"] > 0 && json["frames"] < INT32_MAX,
-            "expected a positive whole number for \"frames\"");
-    info.frames = json["frames"];
-  }
-  const Json tolerance = json.value("tolerance", Json(0));
-  Require(tolerance.is_number() && tolerance >= 0, "expected 0 or more for \"tolerance\"");
-  info.tolerance = tolerance;
-  return info;
-}
-
-std::string InfoText(const CaseInfo& info) {
-  std::string text = fmt::format("{{\n  \"schema\": {}", kCaseSchema);
-  const auto add = [&](std::string_view key, const Json& value) {
-    text += fmt::format(",\n  \"{}\": {}", key,
-                        value.dump(-1, ' ', false, Json::error_handler_t::replace));
-  };
-  for (const auto& [key, field] : kTextFields) {
-    if (!(info.*field).empty()) add(key, info.*field);
-  }
-  if (info.frames > 0) add("frames", info.frames);
-  if (info.tolerance > 0) add("tolerance", info.tolerance);
-  if (!info.dumps.empty()) add("dumps", info.dumps);
-  return text + "\n}\n";
+  std::erase_if(others,
+                [&](const Path& folder) { return used.contains(canonical(folder, unreadable)); });
+  return others;
 }
 
 void WriteNumbered(OutputFolder& folder, std::string_view stem, const std::vector<Bytes>& data) {
@@ -117,7 +90,7 @@ std::vector<Path> FindCases(const Path& root) {
     if (Exists(root / kCaseFile)) return std::vector{root};
     Require(!Exists(root / kHalfReplacedMark),
             "`suite make` was killed while it replaced this suite; make it again");
-    std::vector<Path> folders;
+    std::vector<Path> folders, others;
     std::error_code error;
     for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
          entry.increment(error)) {
@@ -128,10 +101,15 @@ std::vector<Path> FindCases(const Path& root) {
               "{} is not found under that name; rename it to {}", entry->path().string(),
               kCaseFile);
       if (is_case) folders.push_back(entry->path());
-      if (is_case || hidden) entry.disable_recursion_pending();
+      if (is_case || hidden) {
+        entry.disable_recursion_pending();
+      } else if (std::error_code broken; entry->is_directory(broken)) {
+        others.push_back(entry->path());
+      }
     }
     Require(!error, "cannot list the cases: {}", error.message());
     Require(!folders.empty(), "expected folders that hold a {}, found none", kCaseFile);
+    for (Path& lost : LostCases(std::move(others), folders)) folders.push_back(std::move(lost));
     std::sort(folders.begin(), folders.end());
     return folders;
   });
@@ -143,8 +121,13 @@ std::string CaseName(const Path& root, const Path& folder) {
 }
 
 CaseInfo ReadCaseInfo(const Path& folder) {
-  const Path path = folder / kCaseFile;
-  CaseInfo info = InFile(path.string(), [&] { return InfoOf(ParseObject(path)); });
+  InFile(folder.string(), [&] {
+    Require(Exists(folder / kCaseFile),
+            "this folder has a case's files, but no {}; restore that, or move the folder out of "
+            "the suite",
+            kCaseFile);
+  });
+  CaseInfo info = ReadCaseJson(folder / kCaseFile);
   if (info.inputs.empty()) info.inputs = NumberedFiles(folder, "input");
   if (info.expected.empty()) info.expected = NumberedFiles(folder, "expected");
   return info;
@@ -162,19 +145,7 @@ std::vector<Path> FilesOfCase(const Path& folder, const CaseInfo& info) {
   return files;
 }
 
-std::vector<Path> FilesOfSuite(const Path& root) {
-  std::vector<Path> files;
-  for (const Path& folder : FindCases(root)) {
-    try {
-      const CaseInfo info = ReadCaseInfo(folder);
-      for (Path& file : FilesOfCase(folder, info)) files.push_back(std::move(file));
-      for (const std::string& name : info.dumps) files.push_back(folder / name);
-    } catch (const Error&) {
-      continue;  // A run reports this case as unreadable.
-    }
-  }
-  return files;
-}
+std::vector<Path> FilesOfSuite(const Path& root) { return FilesOfCases(FindCases(root)); }
 
 Case ReadCase(const Path& folder) {
   Case test{CaseName(folder, folder), ReadCaseInfo(folder)};
@@ -187,16 +158,42 @@ Case ReadCase(const Path& folder) {
   return test;
 }
 
-void WriteCase(const Case& test, const Path& folder) {
+std::vector<Path> UnlistedOwnFiles(const Path& folder, std::string_view generator) {
+  if (Exists(folder / Manifest::kName) || !Exists(folder / kCaseFile)) return {};
+  try {
+    const Case test = ReadCase(folder);
+    const CaseInfo& info = test.info;
+    if (!info.oracle.starts_with(kOwnOracle) || !info.generator.starts_with(generator) ||
+        info.generator.empty() != generator.empty() ||
+        CaseJson(info) != AsText(ReadFile(folder / kCaseFile))) {
+      return {};
+    }
+    const LoadedCase loaded = LoadCase(folder, info);
+    if (Simulate(loaded.program, loaded.inputs) != test.expected) return {};
+    std::vector<Path> names;
+    for (const Path& file : FilesOfCase(folder, info)) {
+      if (file != folder / file.filename()) return {};
+      names.push_back(file.filename());
+    }
+    if (Exists(folder / kCaseHeader) && IsEmptyOrOpensWith(folder / kCaseHeader, kSourceOpening))
+      names.emplace_back(kCaseHeader);
+    return names;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+void WriteCase(const Case& test, const Path& folder, const OutputGuard& guard) {
   for (const auto& [name, content] : test.files) {
     Require(Path(name).filename() == name, "'{}' lies outside its case's folder", Printable(name));
   }
-  OutputFolder files(folder);
-  files.Discard("", kCaseFile);
+  OutputFolder files(folder, guard);
+  files.Adopt(UnlistedOwnFiles(folder, test.info.generator));
+  files.DiscardOwnFiles();
   for (const auto& [name, content] : test.files) files.Write(name, content);
   WriteNumbered(files, "input", test.inputs);
   WriteNumbered(files, "expected", test.expected);
-  files.Write(kCaseFile, AsBytes(InfoText(test.info)));
+  files.Write(kCaseFile, AsBytes(CaseJson(test.info)));
   files.Commit();
 }
 

@@ -6,11 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "base/output_guard.h"
 #include "sim/model.h"
 
 namespace bittrue::suite {
 
 inline constexpr char kCaseFile[] = "case.json";
+inline constexpr char kCaseHeader[] = "case.h";  // The same case as C arrays.
+// How bittrue's C source starts, as a pattern, and how the oracle of its cases starts.
+inline constexpr char kSourceOpening[] = "/[*] Written by bittrue.";
+inline constexpr char kOwnOracle[] = "bittrue's simulation";
 // In a suite's folder for the moment in which new cases take the place of earlier ones.
 inline constexpr char kHalfReplacedMark[] = ".replaced";
 
@@ -37,7 +42,7 @@ struct Case {
 };
 
 // The folders at or below `root` that hold a case.json and are not hidden, in order. Fails if there
-// is none.
+// is none. Folders that seem to have lost theirs are among them, and fail when they are read.
 std::vector<Path> FindCases(const Path& root);
 // The path from `root` to a case's folder, or the folder's own name where they are the same.
 std::string CaseName(const Path& root, const Path& folder);
@@ -48,9 +53,13 @@ std::vector<Path> FilesOfCase(const Path& folder, const CaseInfo& info);
 // Those of all readable cases, wherever they lie, and their dumps, which may be folders.
 std::vector<Path> FilesOfSuite(const Path& root);
 Case ReadCase(const Path& folder);
+// Copies and archives often lack hidden files, and so the manifest. A case without one is still
+// bittrue's own if it says so, with this generator or none, and still expects what its model gives.
+// Returns the names of its files if so.
+std::vector<Path> UnlistedOwnFiles(const Path& folder, std::string_view generator);
 // An earlier case stays until all files are whole, and case.json comes last. Data gets the numbered
 // names.
-void WriteCase(const Case& test, const Path& folder);
+void WriteCase(const Case& test, const Path& folder, const OutputGuard& guard = {});
 
 // A case that is ready to simulate.
 struct LoadedCase {

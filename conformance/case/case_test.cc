@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/error.h"
 #include "formats/tflite/writer.h"
 #include "testing/errors.h"
 #include "testing/files.h"
@@ -68,6 +69,26 @@ TEST(Case, NamesWhatIsWrongWithADescription) {
   EXPECT_THAT(error(R"({"schema": 1, "model": 3})"), HasSubstr("text for \"model\""));
   EXPECT_THAT(error(R"({"schema": 1, "frames": -1})"), HasSubstr("\"frames\""));
   EXPECT_THAT(error(std::string(100000, '[')), HasSubstr("levels of nesting"));
+  for (const char* key : {"dump", "dupms", "Expect", "input", "tolerence", "modle", "arithmetic"}) {
+    EXPECT_THAT(error(fmt::format(R"({{"schema": 1, "{}": ["a"]}})", key)),
+                HasSubstr("meant to be"));
+  }
+  scratch.Write("uart.log", AsBytes("boot"));
+  EXPECT_THAT(error(R"({"schema": 1, "logs": ["uart.log"]})"), HasSubstr("would not be used"));
+  EXPECT_THAT(error(R"({"schema": 1, "dumps": "a", "dumps": []})"), HasSubstr("given twice"));
+  EXPECT_EQ(error(R"({"schema": 1, "origin": {"dump": 1}, "notes": "", "x-log": "uart.log"})"),
+            "no error");
+}
+
+TEST(Case, AFolderThatLostItsDescriptionIsFound) {
+  const testing::ScratchFolder scratch;
+  scratch.Write("a/case.json", AsBytes(R"({"schema": 1, "model": "../models/kws.tflite"})"));
+  for (const char* name : {"models/kws.tflite", "b/model.tflite", "c/d/expected_0.bin",
+                           "c/e/model.tflite", "notes/a.txt"})
+    scratch.Write(name, AsBytes("data"));
+  const Path& root = scratch.path();
+  EXPECT_THAT(FindCases(root), ::testing::ElementsAre(root / "a", root / "b", root / "c/d"));
+  EXPECT_THAT(testing::ErrorOf([&] { ReadCaseInfo(root / "b"); }), HasSubstr("but no case.json"));
 }
 
 }  // namespace

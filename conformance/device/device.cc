@@ -1,14 +1,14 @@
 #include "conformance/device/device.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cctype>
 #include <cstring>
 #include <map>
-#include <utility>
 
 #include "base/error.h"
+#include "base/manifest.h"
 #include "base/text.h"
+#include "sim/run_folder.h"
 
 namespace bittrue {
 namespace {
@@ -59,6 +59,9 @@ std::optional<DeviceFailure> FailureOf(const ProcessResult& process, double seco
     return {{"crash", fmt::format("the command was ended by signal {} ({})", process.signal,
                                   strsignal(process.signal))}};
   }
+  // As bittrue's own status for an unsupported feature.
+  if (process.status == 3)
+    return {{DeviceFailure::kUnsupported, "the device does not support it: exit status 3"}};
   if (process.status != 0)
     return {{"crash", fmt::format("the command exited with status {}", process.status)}};
   return std::nullopt;
@@ -95,81 +98,55 @@ std::vector<std::string> LastLines(std::string_view log) {
   return lines;
 }
 
-std::vector<std::string> SplitCommand(std::string_view command) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (size_t at = 0; at < command.size(); ++at) {
-    const char c = command[at];
-    const char next = at + 1 < command.size() ? command[at + 1] : '\0';
-    if (quote == 0 &&
-        (std::isspace(static_cast<unsigned char>(c)) != 0 || (c == '\\' && next == '\n'))) {
-      in_word = false;
+void KeepOutputs(const Path& out, OutputFolder& kept) {
+  kept.DiscardOwnFiles();
+  kept.Discard("", kOutputFiles);
+  for (const Path& path : FilesUnder(out)) {
+    if (std::error_code other; path.filename() == Manifest::kName || !is_regular_file(path, other))
       continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    const bool escapes = c == '\\' && next != 0 &&
-                         (quote == 0 || (quote == '"' && std::strchr("\"\\$`", next) != nullptr));
-    if (escapes) {
-      words.back() += command[++at];
-    } else if (c == quote || (quote == 0 && (c == '\'' || c == '"'))) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      Require(quote != 0 || std::strchr("|&;<>", c) == nullptr,
-              "the device's command runs without a shell, so '{}' has no meaning in it. Use a "
-              "script, or sh -c '... \"$1\" \"$2\"' sh {{case}} {{out}}",
-              c);
-      words.back() += c;
+    const InputFile file(path);
+    const OutputFile& copy = kept.Open(path.lexically_relative(out));
+    Bytes piece(std::min<size_t>(file.size(), 1 << 20));
+    for (size_t at = 0; at < file.size(); at += piece.size()) {
+      piece.resize(std::min(piece.size(), file.size() - at));
+      file.Read(at, piece);
+      copy.Write(at, piece);
     }
   }
-  Require(quote == 0, "the device's command has no closing {}", quote);
-  Require(!words.empty(), "expected a command for the device, such as './run.sh {{case}} {{out}}'");
-  return words;
 }
 
-std::vector<Path> FilesOfCommand(std::string_view command) {
-  std::vector<Path> files;
-  for (const std::string& word : SplitCommand(command)) {
-    if (std::error_code other; fs::is_regular_file(word, other)) files.emplace_back(word);
-  }
-  return files;
-}
-
-Device::Device(std::string command, double seconds)
-    : command_(std::move(command)), words_(SplitCommand(command_)), seconds_(seconds) {
+Device::Device(std::string_view command, double seconds) : command_(command), seconds_(seconds) {
   Require(seconds > 0, "expected a time-out above 0 seconds, found {}", seconds);
 }
 
+std::vector<Path> Device::files() const {
+  std::vector<Path> paths;
+  for (const auto& [text, path] : command_.files()) paths.push_back(path);
+  return paths;
+}
+
 DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expected,
-                         const std::optional<Path>& keep) const {
+                         const std::function<void(const Path& out)>& keep) const {
   const TemporaryFolder scratch;
   // Absolute paths cannot be taken for options, and survive a change of directory.
-  const Path out = fs::absolute(keep.value_or(scratch.path() / "out"));
-  InFile(out.string(), [&] {
+  const Path out = scratch.path() / "out";
+  {
     const auto lock = Uninterrupted();
-    std::error_code error;
-    fs::create_directories(out, error);
-    Require(!error, "cannot make the folder: {}", error.message());
-  });
-  for (size_t k = 0; k < expected.size(); ++k) fs::remove(OutputPath(out, k));
+    fs::create_directory(out);
+  }
   std::vector<std::string> arguments;
-  arguments.reserve(words_.size());
-  for (const std::string& word : words_) {
+  arguments.reserve(command_.words().size());
+  for (const std::string& word : command_.words()) {
     arguments.push_back(
         Substitute(word, {{"case", fs::absolute(case_folder)}, {"out", out}}, scratch.path()));
   }
-  // What a failed or interrupted command left must not pass when it is read again later.
-  std::atomic<bool> finished = false;
-  const Cleanup unfinished([&] {
-    std::error_code ignored;
-    for (size_t k = 0; !finished && k < expected.size(); ++k)
-      fs::remove(OutputPath(out, k), ignored);
-  });
-  ProcessResult process = RunProcess(arguments, seconds_);
+  const ProcessResult process = RunProcess(arguments, seconds_);
   DeviceResult result{.failure = FailureOf(process, seconds_)};
-  finished = !result.failure;
-  if (finished) result = ReadOutputs(out, expected);
-  result.log = std::move(process.output);
+  // What a failed command left must not pass when it is read again later.
+  for (size_t k = 0; result.failure && k < expected.size(); ++k) fs::remove_all(OutputPath(out, k));
+  if (!result.failure) result = ReadOutputs(out, expected);
+  result.log = command_.Masked(process.output);
+  if (keep) keep(out);
   return result;
 }
 

@@ -5,20 +5,25 @@
 #include <string>
 #include <vector>
 
+#include "base/output_folder.h"
 #include "base/process.h"
+#include "conformance/device/command_line.h"
 
 namespace bittrue {
 
 // Why a device gave no outputs that can be compared.
 struct DeviceFailure {
-  std::string kind;  // "crash", "timeout", "no-output" or "wrong-size"
+  // The device declined the model, which is no fault of its arithmetic.
+  static constexpr char kUnsupported[] = "unsupported";
+
+  std::string kind;  // That, "crash", "timeout", "no-output" or "wrong-size".
   std::string message;
 };
 
 struct DeviceResult {
   std::vector<Bytes> outputs;  // Each with its frames joined. Empty after a failure.
   std::optional<DeviceFailure> failure;
-  std::string log;  // The end of what the command printed.
+  std::string log;  // The end of what the command printed, with its arguments masked.
 };
 
 // output_<k>.bin for each of `expected`, whose size it must have.
@@ -27,26 +32,26 @@ DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected)
 // The last few lines of a log that are not empty, made printable.
 std::vector<std::string> LastLines(std::string_view log);
 
-// The words of a command that name files, such as its script.
-std::vector<Path> FilesOfCommand(std::string_view command);
+inline constexpr char kKeepCommand[] = "keep";  // In manifests.
 
-// Splits at blanks, with a shell's quotes and backslashes but none of its expansions.
-std::vector<std::string> SplitCommand(std::string_view command);
+// Copies all that a device wrote, in place of what was kept of an earlier run.
+void KeepOutputs(const Path& out, OutputFolder& kept);
 
 class Device {
  public:
   // {case} and {out} in the command stand for the two folders.
-  Device(std::string command, double seconds);
+  Device(std::string_view command, double seconds);
 
-  const std::string& command() const { return command_; }
-  // The outputs go to a temporary folder or, in place of earlier ones, to `keep`. Fails only if the
-  // command cannot be started. Threads may call this at once.
+  const CommandLine& command() const { return command_; }
+  // Those that the command names.
+  std::vector<Path> files() const;
+  // The outputs go to a new temporary folder, which `keep` gets to see. Fails only if the command
+  // cannot be started. Threads may call this at once.
   DeviceResult Run(const Path& case_folder, const std::vector<Bytes>& expected,
-                   const std::optional<Path>& keep = std::nullopt) const;
+                   const std::function<void(const Path& out)>& keep = {}) const;
 
  private:
-  std::string command_;
-  std::vector<std::string> words_;
+  CommandLine command_;
   double seconds_;
 };
 

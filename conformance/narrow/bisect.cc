@@ -1,5 +1,7 @@
 #include "conformance/narrow/bisect.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -61,6 +63,7 @@ class Bisector {
       Note("{}", unfinished_);
     }
     NoteUnseen(std::min(end, first_wrong_));
+    if (options_.keep) DiscardLaterRuns(*options_.keep);
 
     report_.comparison = CompareWith(report_.evidence);
     report_.comparison.unfinished = unfinished_;
@@ -106,10 +109,15 @@ class Bisector {
   bool Ask(Purpose purpose, const suite::Case& test, const std::vector<TensorId>& outputs) {
     const std::string name = fmt::format("run_{}", report_.runs.size() + 1);
     const TemporaryFolder scratch;
-    const Path folder = options_.keep.value_or(scratch.path()) / name;
-    for (const Path& kept : FilesUnder(folder / "out")) RequireNotAnInput(kept, options_.spared);
-    WriteCaseSparing(test, folder / "case", options_.spared);
-    DeviceResult result = device_.Run(folder / "case", test.expected, folder / "out");
+    suite::WriteCase(test, scratch.path() / "case");
+    DeviceResult result = device_.Run(scratch.path() / "case", test.expected, [&](const Path& out) {
+      if (!options_.keep) return;
+      OutputFolder kept(*options_.keep / name / "out", options_.guard);
+      KeepOutputs(out, kept);
+      kept.Check();
+      WriteExtractedCase(test, *options_.keep / name / "case", options_.guard);
+      kept.Commit();
+    });
     BisectRun& run = report_.runs.emplace_back(
         BisectRun{purpose, Indices(outputs), {}, result.failure, std::move(result.log)});
     failures_in_a_row_ = result.failure ? failures_in_a_row_ + 1 : 0;
@@ -138,6 +146,20 @@ class Bisector {
     for (auto& [id, dumps] : evidence.dumps)
       report_.evidence.dumps[id].push_back(std::move(dumps[0]));
     return true;
+  }
+
+  // Those of an earlier, longer search would pass for this one's.
+  void DiscardLaterRuns(const Path& keep) const {
+    for (size_t n = report_.runs.size() + 1; exists(keep / fmt::format("run_{}", n)); ++n) {
+      const Path run = keep / fmt::format("run_{}", n);
+      for (const char* part : {"case", "out"}) {
+        OutputFolder earlier(run / part, options_.guard);
+        earlier.DiscardOwnFiles();
+        earlier.Commit();
+        rmdir((run / part).c_str());  // Only if it is empty.
+      }
+      rmdir(run.c_str());
+    }
   }
 
   // Null if there is no such probe.

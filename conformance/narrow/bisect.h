@@ -13,7 +13,7 @@ struct BisectOptions {
   // After the search, look at every earlier layer, and run the first wrong one alone.
   bool check = true;
   std::optional<Path> keep;  // Gets run_<n>/case and run_<n>/out.
-  std::vector<Path> spared;  // Never overwritten.
+  OutputGuard guard;
   Progress progress;
 };
 

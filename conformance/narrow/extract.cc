@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/manifest.h"
 #include "base/output_folder.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -14,30 +15,6 @@
 
 namespace bittrue {
 namespace {
-
-// The values of model inputs, layer outputs and model outputs, with their frames joined.
-std::map<TensorId, Bytes> Record(const std::shared_ptr<const Program>& program,
-                                 const Inputs& inputs, const std::set<TensorId>& tensors,
-                                 int64_t frames) {
-  inputs.RequireFit(*program);
-  Session session(program);
-  std::map<TensorId, Bytes> values;
-  for (int64_t frame = 0; frame < frames; ++frame) {
-    std::set<TensorId> open = tensors;
-    const auto take = [&](const std::vector<TensorId>& ids) {
-      for (const TensorId id : ids) {
-        if (open.erase(id) == 0) continue;
-        const ByteSpan value = session.Read(id);
-        values[id].insert(values[id].end(), value.begin(), value.end());
-      }
-    };
-    inputs.Feed(frame, session);
-    take(program->inputs);
-    session.Run([&](size_t layer) { take(program->layers[layer].outputs); });
-    take(program->outputs);
-  }
-  return values;
-}
 
 std::vector<int> Indices(const Program& program) {
   std::set<int> indices;
@@ -103,21 +80,23 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
 
 suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                    Excerpt excerpt) {
+  std::set<TensorId> ends(excerpt.inputs.begin(), excerpt.inputs.end());
+  ends.insert(excerpt.outputs.begin(), excerpt.outputs.end());
+  return CaseOf(RecordedRun(program, inputs, ends), std::move(excerpt));
+}
+
+suite::Case CaseOf(const RecordedRun& run, Excerpt excerpt) {
   suite::Case test{.files = std::move(excerpt.files)};
   suite::CaseInfo& info = test.info;
   info.target = excerpt.target;
-  info.profile = program->arithmetic;
+  info.profile = run.program().arithmetic;
   info.model = excerpt.model;
   info.network = excerpt.network;
   info.params = excerpt.params;
-  info.frames = excerpt.first_frame_only ? 1 : inputs.frames();
-  info.oracle = "bittrue's simulation of the whole model";
-
-  std::set<TensorId> ends(excerpt.inputs.begin(), excerpt.inputs.end());
-  ends.insert(excerpt.outputs.begin(), excerpt.outputs.end());
-  const std::map<TensorId, Bytes> values = Record(program, inputs, ends, info.frames);
-  for (const TensorId id : excerpt.inputs) test.inputs.push_back(values.at(id));
-  for (const TensorId id : excerpt.outputs) test.expected.push_back(values.at(id));
+  info.frames = excerpt.first_frame_only ? 1 : run.frames();
+  info.oracle = fmt::format("{} of the whole model", suite::kOwnOracle);
+  for (const TensorId id : excerpt.inputs) test.inputs.push_back(run.Read(id, info.frames));
+  for (const TensorId id : excerpt.outputs) test.expected.push_back(run.Read(id, info.frames));
   return test;
 }
 
@@ -142,14 +121,21 @@ void RequireFaithful(const suite::Case& test, const Program& original, std::stri
 
 suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
                           std::span<const size_t> layers) {
+  return ExtractLayers(
+      cutter, RecordedRun(cutter.program(), inputs, TensorsAround(*cutter.program(), layers)),
+      layers);
+}
+
+suite::Case ExtractLayers(const Cutter& cutter, const RecordedRun& run,
+                          std::span<const size_t> layers) {
   const std::shared_ptr<const Program>& program = cutter.program();
   const Layer& first = program->layers.at(layers.front());
   const Layer& last = program->layers.at(layers.back());
   const std::string what =
       layers.size() == 1 ? Describe(first) : fmt::format("layers {}-{}", first.index, last.index);
   return AtPlace(what, [&] {
-    const auto first_frame = [&](TensorId id) { return Record(program, inputs, {id}, 1).at(id); };
-    suite::Case test = CaseOf(program, inputs, cutter.Extract(layers, first_frame));
+    const auto first_frame = [&](TensorId id) { return run.Read(id, 1); };
+    suite::Case test = CaseOf(run, cutter.Extract(layers, first_frame));
     RequireFaithful(test, *program, ". Try a range that includes the layers before");
     test.name = layers.size() == 1 ? fmt::format("layer_{}_{}", first.index, first.op)
                                    : fmt::format("layers_{}_{}", first.index, last.index);
@@ -176,32 +162,31 @@ Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, b
   return excerpt;
 }
 
-Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const std::vector<Path>& inputs) {
+Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const OutputGuard& guard) {
   if (excerpt.files.size() == 1) {
-    RequireNotAnInput(path, inputs);
-    WriteFile(path, excerpt.files.begin()->second);
+    WriteGuardedFiles({{path, excerpt.files.begin()->second}}, guard);
     return path;
   }
-  OutputFolder folder(path, inputs);
+  OutputFolder folder(path, guard);
   for (const auto& [name, content] : excerpt.files) folder.Write(name, content);
   folder.Commit();
   return path / excerpt.model;
 }
 
-void WriteCaseSparing(const suite::Case& test, const Path& folder,
-                      const std::vector<Path>& inputs) {
+void WriteExtractedCase(const suite::Case& test, const Path& folder, const OutputGuard& guard) {
   // "new/.." exists only once it has been written to.
-  std::error_code unreadable;
-  const Path place = weakly_canonical(folder, unreadable);
-  if (std::filesystem::is_directory(place) && !std::filesystem::is_empty(place)) {
+  std::error_code absent;
+  const Path place = weakly_canonical(folder, absent);
+  for (const auto& entry : std::filesystem::directory_iterator(place, absent)) {
+    guard.RequireNotAnInput(entry.path());
     InFile(folder.string(), [&] {
-      Require(exists(place / suite::kCaseFile),
-              "expected a new or empty folder, or an earlier case to replace, found other files");
+      Require(guard.force() || exists(place / suite::kCaseFile) ||
+                  entry.path().filename() == Manifest::kName,
+              "expected a new or empty folder, or an earlier case to replace, found other files; "
+              "--force writes the case among them");
     });
-    for (const auto& entry : std::filesystem::directory_iterator(place))
-      RequireNotAnInput(entry.path(), inputs);
   }
-  suite::WriteCase(test, folder);
+  suite::WriteCase(test, folder, guard);
 }
 
 }  // namespace bittrue

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conformance/case/case.h"
+#include "conformance/narrow/recorded_run.h"
 #include "sim/cutter.h"
 
 namespace bittrue {
@@ -16,6 +17,7 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
 // `program` is the one that the excerpt was made from.
 suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                    Excerpt excerpt);
+suite::Case CaseOf(const RecordedRun& run, Excerpt excerpt);
 
 // Simulates the case, and refuses it unless it gives its expected values with no hazard that
 // `original` is free of.
@@ -26,14 +28,17 @@ void RequireFaithful(const suite::Case& test, const Program& original,
 // "layer_7_CONV_2D". Refuses layers that cannot stand alone.
 suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
                           std::span<const size_t> layers);
+// The same, where one run around many layers serves all their cases.
+suite::Case ExtractLayers(const Cutter& cutter, const RecordedRun& run,
+                          std::span<const size_t> layers);
 
 // Cutter::Probe, tried on sample inputs where it needs a trial.
 Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, bool stop);
 
-// Neither of these replaces one of `inputs`. A model of one file becomes `path`, and one of several
-// goes into that folder. Returns the file to load.
-Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const std::vector<Path>& inputs);
-// Fails on a folder that holds something else than a case.
-void WriteCaseSparing(const suite::Case& test, const Path& folder, const std::vector<Path>& inputs);
+// A model of one file becomes `path`, and one of several goes into that folder. Returns the file to
+// load.
+Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const OutputGuard& guard);
+// Fails on a folder that holds an input, or something else than a case.
+void WriteExtractedCase(const suite::Case& test, const Path& folder, const OutputGuard& guard);
 
 }  // namespace bittrue

@@ -5,26 +5,17 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/manifest.h"
 #include "conformance/report/writers.h"
 
 namespace bittrue::report {
-namespace {
-
-namespace fs = std::filesystem;
-
-bool IsForeign(const Path& path, const Format& format) {
-  return fs::exists(path) &&
-         !format.opening.starts_with(AsText(InputFile(path).Head(format.opening.size())));
-}
-
-}  // namespace
 
 const std::array<Format, 6> kFormats = {{
     {"html", "Write a page with charts, as one file", Html,
      "<!DOCTYPE html>\n<html lang=\"en\" data-generator=\"bittrue\">"},
     {"junit", "Write JUnit XML, for a CI server", Junit,
      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"bittrue\""},
-    {"markdown", "Write a short summary in Markdown", Markdown, "## bittrue "},
+    {"markdown", "Write a short summary in Markdown", Markdown, "## bittrue +([a-z]): @(✅|ℹ|❌|⚠)"},
     {"csv", "Write the table as CSV", Csv, "kind,item,status,result,"},
     {"model-explorer", "Write node data for Model Explorer", ModelExplorerOverlay,
      "{\n \"name\": \"bittrue ", true},
@@ -32,7 +23,8 @@ const std::array<Format, 6> kFormats = {{
      true},
 }};
 
-ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths) {
+ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths, bool force)
+    : force_(force) {
   for (const Format& format : kFormats) {
     const auto given = paths.find(std::string(format.name));
     if (given == paths.end() || given->second.empty()) continue;
@@ -57,14 +49,17 @@ void ReportFiles::Spare(const std::vector<Path>& inputs) const {
       Require(!IsSamePlace(input, path), "{}: --{} and another option name the same file",
               path.string(), format->name);
     }
-    if (!IsForeign(path, *format)) continue;
+    if (IsEmptyOrOpensWith(path, format->opening)) continue;
     for (const Path& input : inputs) RequireNotAnInput(path, FilesUnder(input));
+    RequireReplaceable(path, format->opening, force_);
   }
 }
 
 ReportFiles ReportFiles::WithoutForeignFiles() const {
   ReportFiles rest = *this;
-  std::erase_if(rest.files_, [](const auto& file) { return IsForeign(file.second, *file.first); });
+  std::erase_if(rest.files_, [](const auto& file) {
+    return !IsEmptyOrOpensWith(file.second, file.first->opening);
+  });
   return rest;
 }
 
@@ -83,6 +78,7 @@ void ReportFiles::Write(const Document& document) const {
   std::vector<std::string> texts;
   texts.reserve(files_.size());
   for (const auto& [format, path] : files_) texts.push_back(format->write(document));
+  Spare({});  // A file may have appeared during the work.
   std::deque<OutputFile> outputs;
   for (size_t i = 0; i < files_.size(); ++i)
     outputs.emplace_back(files_[i].second).Write(0, AsBytes(texts[i]));

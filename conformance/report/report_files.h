@@ -13,7 +13,7 @@ struct Format {
   std::string_view name;  // Also the flag's.
   std::string_view purpose;
   std::string (*write)(const Document&);
-  std::string_view opening;  // How every such file starts.
+  std::string_view opening;  // How every such file starts, for RequireReplaceable.
   bool is_overlay = false;
 };
 
@@ -24,10 +24,10 @@ class ReportFiles {
   ReportFiles() = default;
   // `paths` are by the name of a format; empty ones are not wanted. Fails at once on one that
   // cannot be written, and leaves no file behind.
-  explicit ReportFiles(const std::map<std::string, std::string>& paths);
+  explicit ReportFiles(const std::map<std::string, std::string>& paths, bool force = false);
 
-  // Fails if a report would replace one of these files, or one inside these folders. An earlier
-  // report inside a folder may be replaced.
+  // Fails if a report would replace one of these files, or one inside these folders that is no
+  // earlier report. Without `force`, also if it would replace any other file that is none.
   void Spare(const std::vector<Path>& inputs) const;
 
   // Those that would replace nothing but an earlier report or an empty file.
@@ -42,6 +42,7 @@ class ReportFiles {
 
  private:
   std::vector<std::pair<const Format*, Path>> files_;
+  bool force_ = false;
 };
 
 }  // namespace bittrue::report

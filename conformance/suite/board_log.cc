@@ -68,13 +68,16 @@ struct History {
     int64_t runs = 0;
   };
 
-  int64_t starts = 0;
+  int64_t starts = 0, refusals = 0;
   uint32_t output_count = 0;
   std::map<uint32_t, Output> outputs;
-  std::string problem;
+  std::string problem, refusal;
 
   LoggedCase Conclusion() const {
     if (!problem.empty()) return {{}, problem};
+    if (refusals > 0 && !outputs.empty())
+      return {{}, "it ran in one run, and in another " + refusal};
+    if (refusals > 0 && refusals >= starts) return {{}, refusal, true};
     LoggedCase result;
     int64_t finished = outputs.empty() || outputs.size() != output_count ? 0 : starts + 1;
     for (const auto& [k, output] : outputs) {
@@ -99,8 +102,13 @@ class Reader {
       return true;
     }
     if (fields.size() == 4 && fields[0] == "error") {
-      histories_[std::string(fields[1])].problem =
-          fmt::format("the board failed at '{}' with the status {}", Printable(fields[2]),
+      History& history = histories_[std::string(fields[1])];
+      // A runtime refuses an operator, a type or a size when it loads the model.
+      const bool refused = fields[2] == "load" || fields[2] == "outputs";
+      history.refusals += refused ? 1 : 0;
+      (refused ? history.refusal : history.problem) =
+          fmt::format("the board {} at '{}' with the status {}",
+                      refused ? "reports it as unsupported," : "failed", Printable(fields[2]),
                       static_cast<int32_t>(Hexadecimal(fields[3]).value_or(1)));
       return true;
     }

@@ -21,6 +21,7 @@ struct LoggedOutput {
 struct LoggedCase {
   std::vector<LoggedOutput> outputs;  // All of them, or none if there is a problem.
   std::string problem;                // An error on the board, a crash, or runs that disagree.
+  bool unsupported = false;  // The problem is that the board declined the model, in every run.
 };
 
 struct BoardLog {

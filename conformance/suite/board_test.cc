@@ -70,6 +70,7 @@ TEST(Board, PrintsChecksumsAndTheDataThatDiffers) {
     EXPECT_EQ(log.cases.at("right").outputs.at(0).data, std::nullopt);
     EXPECT_EQ(log.cases.at("wrong").outputs.at(0).data, data);
     EXPECT_THAT(log.cases.at("refused").problem, HasSubstr("'load' with the status -3"));
+    EXPECT_TRUE(log.cases.at("refused").unsupported);
   }
 }
 
@@ -80,6 +81,7 @@ TEST(Board, LostLinesNeverReadAsResults) {
   const std::string crashed = Without(Log(), "@bt1,output,right");
   EXPECT_THAT(read(crashed).at("right").problem, HasSubstr("crashed"));
   EXPECT_THAT(read(crashed + Log()).at("right").problem, HasSubstr("in 1 of 2 runs"));
+  EXPECT_FALSE(read(Without(Log(), "@bt1,error,refused") + Log()).at("refused").unsupported);
 
   std::string garbled = Log();
   garbled.replace(garbled.find("output,right"), 12, "output,wrong");

@@ -3,10 +3,15 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/manifest.h"
 #include "conformance/suite/board/sources.h"
 
 namespace bittrue::suite {
 namespace {
+
+constexpr char kCasesSource[] = "bittrue_cases.c";
+constexpr std::pair<const char*, std::string_view> kRunnerSources[] = {
+    {"bittrue_suite.h", kBoardHeader}, {"bittrue_runner.c", kBoardRunner}};
 
 constexpr std::string_view kPreamble = R"(#include <stdint.h>
 
@@ -78,8 +83,8 @@ std::string CaseAsCArrays(const Case& test, std::string_view prefix) {
       Arrays(test, Identifier(prefix)));
 }
 
-BoardWriter::BoardWriter(Path folder)
-    : folder_(std::move(folder)), file_(folder_ / "bittrue_cases.c") {
+BoardWriter::BoardWriter(const Path& folder, const OutputGuard& guard)
+    : folder_(folder, guard), file_(folder_.Open(kCasesSource)) {
   Append(fmt::format("/* Written by bittrue. */\n#include \"bittrue_suite.h\"\n\n{}{}", kPreamble,
                      kSelection));
 }
@@ -101,9 +106,19 @@ void BoardWriter::Add(const Case& test) {
 void BoardWriter::Finish() {
   Append("\nconst bittrue_case bittrue_cases[] = {\n" + table_ +
          "  {0, 0, 0, 0, 0, 0, 0, 0},\n};\n");
-  WriteFile(folder_ / "bittrue_suite.h", AsBytes(kBoardHeader));
-  WriteFile(folder_ / "bittrue_runner.c", AsBytes(kBoardRunner));
-  file_.Commit();
+  for (const auto& [name, text] : kRunnerSources) folder_.Write(name, AsBytes(text));
+  folder_.Commit();
+}
+
+std::vector<Path> BoardWriter::UnlistedOwnFiles(const Path& folder) {
+  if (exists(folder / Manifest::kName)) return {};
+  std::vector<Path> names;
+  if (IsEmptyOrOpensWith(folder / kCasesSource, kSourceOpening)) names.emplace_back(kCasesSource);
+  for (const auto& [name, text] : kRunnerSources) {
+    if (is_regular_file(folder / name) && AsText(ReadFile(folder / name)) == text)
+      names.emplace_back(name);
+  }
+  return names;
 }
 
 void BoardWriter::Append(std::string_view text) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/output_folder.h"
 #include "conformance/case/case.h"
 
 namespace bittrue::suite {
@@ -17,7 +18,10 @@ std::string CaseAsCArrays(const Case& test, std::string_view prefix);
 // Writes a suite as bittrue_cases.c, and the runner beside it. Names must be C identifiers.
 class BoardWriter {
  public:
-  explicit BoardWriter(Path folder);
+  explicit BoardWriter(const Path& folder, const OutputGuard& guard = {});
+
+  // Where the manifest is gone: the names of the files that are still as it writes them.
+  static std::vector<Path> UnlistedOwnFiles(const Path& folder);
 
   void Add(const Case& test);
   void Finish();
@@ -25,8 +29,8 @@ class BoardWriter {
  private:
   void Append(std::string_view text);
 
-  Path folder_;
-  OutputFile file_;
+  OutputFolder folder_;
+  const OutputFile& file_;
   size_t size_ = 0;
   int count_ = 0;
   std::string table_;

@@ -58,16 +58,11 @@ class Judge {
     }
     DeviceResult run;
     if (runner_.device != nullptr) {
-      if (runner_.keep) {
-        for (const Path& kept : FilesUnder(*runner_.keep / result_.name))
-          RequireNotAnInput(kept, FilesOfCase(folder_, info_));
-      }
       std::optional<TemporaryFolder> copy;
       if (!StandsAlone(info_) && !Attempt([&] { WriteCase(Gathered(), copy.emplace().path()); }))
         return;
-      run = runner_.device->Run(
-          copy ? copy->path() : folder_, expected_,
-          runner_.keep ? std::optional(*runner_.keep / result_.name) : std::nullopt);
+      run = runner_.device->Run(copy ? copy->path() : folder_, expected_,
+                                [&](const Path& out) { Keep(out); });
     } else {
       run = ReadOutputs(*runner_.results / result_.name, expected_);
     }
@@ -99,8 +94,16 @@ class Judge {
     }
   }
 
+  void Keep(const Path& out) const {
+    if (!runner_.keep) return;
+    OutputFolder kept(*runner_.keep / result_.name, runner_.guard);
+    KeepOutputs(out, kept);
+    kept.Commit();
+    std::filesystem::create_directories(*runner_.keep);  // For --results, even if nothing was kept.
+  }
+
   void Failed(std::string kind, std::string message) {
-    result_.outcome = Outcome::kFailed;
+    result_.outcome = kind == DeviceFailure::kUnsupported ? Outcome::kNoVerdict : Outcome::kFailed;
     result_.kind = std::move(kind);
     result_.message = std::move(message);
   }
@@ -148,6 +151,13 @@ class Judge {
     return frames.Read(0, frames.count());
   }
 
+  // Of the expected and the actual outputs, so that a board's checksums can stand in for its
+  // values.
+  void NoteChecksum(std::vector<uint32_t> crcs) {
+    for (const Bytes& output : expected_) crcs.push_back(Crc32(output));
+    result_.checksum = Sha256(AsBytes(fmt::format("{}", fmt::join(crcs, " ")))).substr(0, 16);
+  }
+
   void NoteBasis() {
     result_.assumed = std::ranges::count(program().layers, Basis::kAssumed, &Layer::basis) > 0;
   }
@@ -181,7 +191,14 @@ class Judge {
 
   ComparisonReport Diagnosed(const Evidence& evidence) {
     CompareOptions options;
-    if (info_.tolerance > 0) options.tolerances = {fmt::format("{}", info_.tolerance)};
+    for (const Layer& layer : program().layers) {
+      const auto is_float = [&](TensorId id) {
+        return program().info(id).type == ElementType::kFloat32;
+      };
+      if (info_.tolerance > 0 && !layer.outputs.empty() &&
+          std::ranges::all_of(layer.outputs, is_float))
+        options.tolerances.push_back(fmt::format("{}={}", layer.index, info_.tolerance));
+    }
     ComparisonReport report = Compare(loaded_->program, loaded_->inputs, evidence, options);
     if (!runner_.diagnose || report.verdict() != Verdict::kMismatch) return report;
     const Recompile recompile = [&](const std::string& arithmetic) {
@@ -240,8 +257,9 @@ class Judge {
     const auto logged = runner_.log->cases.find(result_.name);
     if (logged == runner_.log->cases.end())
       return Failed("no-output", "the log does not mention it");
-    const auto& [outputs, problem] = logged->second;
-    if (!problem.empty()) return Failed("crash", problem);
+    const auto& [outputs, problem, unsupported] = logged->second;
+    if (!problem.empty())
+      return Failed(unsupported ? DeviceFailure::kUnsupported : "crash", problem);
     if (outputs.size() != expected_.size()) {
       return Failed("wrong-size",
                     fmt::format("expected {}, found {}", Counted(std::ssize(expected_), "output"),
@@ -254,6 +272,9 @@ class Judge {
                                                 expected_[k].size(), k, outputs[k].bytes));
       }
       if (!outputs[k].data && outputs[k].crc32 != Crc32(expected_[k])) {
+        std::vector<uint32_t> crcs;
+        for (const LoggedOutput& output : outputs) crcs.push_back(output.crc32);
+        NoteChecksum(crcs);
         if (info_.tolerance > 0)
           Refuse("a checksum cannot show whether output {} is within the tolerance", k);
         return Failed(
@@ -300,6 +321,9 @@ class Judge {
     result_.errors = all.errors;
     result_.max_abs = all.max_abs;
     if (all.errors == 0) return;
+    std::vector<uint32_t> crcs;
+    for (const Bytes& output : outputs) crcs.push_back(Crc32(output));
+    NoteChecksum(crcs);
     if (!loaded_ && info_.tolerance > 0)
       Refuse("the bytes differ, and a tolerance needs a model that the simulator can load");
     Failed("mismatch", SpellDifferences(all, fmt::format("output {}", first)));

@@ -18,10 +18,12 @@ struct Runner {
   std::optional<Path> keep;  // Gets the device's outputs, laid out as `results`.
   CompileOptions simulation;
   bool diagnose = true;
+  bool partial = false;  // As in CompareOptions.
+  OutputGuard guard;     // For `keep`.
 };
 
 // A fault of the case or of the device is part of the result. Fails only if the device's command
-// cannot be started.
+// cannot be started, or its outputs cannot be kept.
 CaseResult JudgeCase(const Path& folder, const std::string& name, const Runner& runner);
 
 }  // namespace bittrue::suite

@@ -6,39 +6,123 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/manifest.h"
 #include "base/text.h"
 #include "conformance/case/case.h"
 #include "conformance/suite/batch.h"
+#include "conformance/suite/journal.h"
 #include "conformance/suite/judge.h"
-#include "conformance/suite/run_files.h"
 
 namespace bittrue::suite {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Of all that a case's result depends on. Empty where that is not known.
+// Those that its model names, beside those that case.json does.
+std::vector<Path> FurtherFiles(const Path& folder, const CaseInfo& info) {
+  std::vector<Path> files = FilesUnder(folder / info.model);
+  if (info.network.empty() && Path(info.model).extension() != ".tflite") {
+    try {
+      const std::vector<Path> named = LoadCase(folder, info).program->files;
+      files.insert(files.end(), named.begin(), named.end());
+    } catch (const Error&) {
+      files.push_back(folder / kCaseFile);  // Its run says what is wrong.
+    }
+  }
+  std::erase_if(files, [](const Path& file) { return is_directory(file); });
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+// Of all files that a device or the simulator gets of a case. Empty if one cannot be read.
 std::string DigestOf(const Path& folder) {
   try {
-    const Case test = ReadCase(folder);
-    if (!test.info.dumps.empty()) return "";
-    std::string hashes = Sha256(ReadFile(folder / kCaseFile));
-    for (const auto& [name, content] : test.files) hashes += Sha256(content);
-    for (const std::vector<Bytes>* list : {&test.inputs, &test.expected}) {
-      for (const Bytes& content : *list) hashes += Sha256(content);
+    const CaseInfo info = ReadCaseInfo(folder);
+    std::string hashes = Sha256OfFile(folder / kCaseFile);
+    for (const std::string& name : std::set{info.model, info.source, info.network, info.params}) {
+      if (!name.empty() && !is_directory(folder / name)) hashes += Sha256OfFile(folder / name);
     }
+    for (const std::vector<std::string>* names : {&info.inputs, &info.expected}) {
+      for (const std::string& name : *names) hashes += Sha256OfFile(folder / name);
+    }
+    for (const Path& file : FurtherFiles(folder, info)) hashes += Sha256OfFile(file);
     return Sha256(AsBytes(hashes));
   } catch (const Error&) {
     return "";
   }
 }
 
+// Under which a journal records a case. Empty if it must always run.
+std::string JournalDigest(const Path& folder, const SuiteOptions& options) {
+  const std::string digest = DigestOf(folder);
+  if (digest.empty() || !ReadCaseInfo(folder).dumps.empty()) return "";
+  return digest + (options.partial ? " partial" : "");
+}
+
 std::string DeviceName(const SuiteOptions& options) {
-  const std::string name = options.device != nullptr ? options.device->command()
-                           : options.results         ? "results in " + options.results->string()
-                                                     : "simulator";
+  const std::string name = options.device != nullptr ? options.device->command().name()
+                           : options.results         ? kResultsIn + options.results->string()
+                                                     : kSimulator;
   const std::string& arithmetic = options.simulation.arithmetic;
-  return arithmetic.empty() ? name : fmt::format("{} (simulated as {})", name, arithmetic);
+  return arithmetic.empty() ? name : name + kSimulatedAs + arithmetic + ")";
+}
+
+// Whether another's files are in the way is known only once the case has run, since they may have
+// the same bytes. Such cases run first, so that a refusal comes before anything is written.
+std::vector<CaseResult*> RunningOrder(std::vector<CaseResult>& cases, const SuiteOptions& options) {
+  std::vector<CaseResult*> order;
+  order.reserve(cases.size());
+  for (CaseResult& result : cases) order.push_back(&result);
+  if (!options.keep) return order;
+  std::ranges::stable_partition(order, [&](const CaseResult* result) {
+    const Path folder = *options.keep / result->name;
+    const Manifest manifest(folder);
+    return std::ranges::any_of(FilesUnder(folder), [&](const Path& file) {
+      return file.filename() != Manifest::kName && !is_directory(file) &&
+             !manifest.IsUnchanged(file.lexically_relative(folder), options.guard.command());
+    });
+  });
+  return order;
+}
+
+// Judges each case of the report, or takes its result from the journal.
+void JudgeCases(const std::map<std::string, Path>& folders, const Runner& runner,
+                const SuiteOptions& options, FileWatch& device_files, SuiteReport& report) {
+  std::optional<Journal> journal;
+  if (options.journal)
+    journal.emplace(*options.journal, report.device, device_files, options.guard.force());
+  const std::vector<CaseResult*> order = RunningOrder(report.cases, options);
+  std::mutex mutex;
+  int64_t repeated = 0;
+  const auto judge = [&](size_t index) {
+    CaseResult& result = *order[index];
+    const Path& folder = folders.at(result.name);
+    const std::string digest = journal ? JournalDigest(folder, options) : "";
+    const FileHashes before = digest.empty() ? FileHashes() : device_files.Hashes();
+    if (const CaseResult* earlier =
+            digest.empty() ? nullptr : journal->Find(result.name, digest, before)) {
+      result = *earlier;
+      result.resumed = true;
+      return;
+    }
+    Runner own = runner;
+    own.diagnose |= options.diagnose_anyway.contains(result.name);
+    result = JudgeCase(folder, result.name, own);
+    if (digest.empty()) return;
+    const std::lock_guard lock(mutex);
+    repeated += journal->Has(result.name) ? 1 : 0;
+    journal->Add({result, digest, UnchangedFiles(before, device_files.Hashes())});
+  };
+  InParallel(order.size(), options.jobs, judge, options.progress);
+  if (repeated > 0) {
+    report.notes.push_back("Run again, since its files or the device's have changed: " +
+                           Counted(repeated, "case"));
+  }
+  if (options.device != nullptr && !order.empty() && report.resumed() == std::ssize(order)) {
+    report.doubt =
+        "no case ran: every result is taken from an earlier run, and the device may have changed "
+        "since. Remove the file of --resume to run them";
+  }
 }
 
 void NoteLog(const BoardLog& log, const std::set<std::string>& names, SuiteReport& report) {
@@ -66,6 +150,8 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   Require(options.device == nullptr || !options.results,
           "--device and --results exclude each other");
   Require(!options.journal || !options.results, "--resume and --results exclude each other");
+  Require(!options.partial || !options.results || fs::is_directory(*options.results),
+          "--partial does not go with a board's log, whose cases are whole or missing");
   Require(!options.keep || options.device != nullptr, "--keep needs --device");
   std::map<std::string, Path> folders;
   std::set<std::string> all_names;
@@ -89,7 +175,9 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   Runner runner{.device = options.device,
                 .keep = options.keep,
                 .simulation = options.simulation,
-                .diagnose = !options.skip_diagnosis};
+                .diagnose = !options.skip_diagnosis,
+                .partial = options.partial,
+                .guard = options.guard};
   BoardLog log;
   if (options.results && fs::is_directory(*options.results)) {
     runner.results = options.results;
@@ -99,25 +187,28 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
     runner.log = &log;
     NoteLog(log, all_names, report);
   }
-  std::optional<Journal> journal;
+  if (options.keep || options.journal) {
+    for (const Path& input : FilesOfSuite(root)) {
+      options.guard.Protect({input});
+      options.guard.Protect(FilesUnder(input));
+    }
+  }
   if (options.journal) {
     RequireOutsideSuite(*options.journal, root);
-    journal.emplace(*options.journal, report.device);
+    options.guard.RequireNotAnInput(*options.journal);
   }
 
-  std::mutex mutex;
-  int64_t done = 0;
-  InParallel(report.cases.size(), options.jobs, [&](size_t index) {
-    CaseResult& result = report.cases[index];
-    const Path& folder = folders.at(result.name);
-    const std::string digest = journal ? DigestOf(folder) : "";
-    const CaseResult* earlier = digest.empty() ? nullptr : journal->Find(result.name, digest);
-    result = earlier != nullptr ? *earlier : JudgeCase(folder, result.name, runner);
-    result.resumed = earlier != nullptr;
-    const std::lock_guard lock(mutex);
-    if (!digest.empty() && !result.resumed) journal->Add(result, digest);
-    if (options.progress) options.progress(++done, std::ssize(report.cases));
-  });
+  FileWatch device_files(options.device != nullptr ? options.device->command().files()
+                                                   : std::map<std::string, Path>());
+  const bool is_shard = options.shard.count > 1;
+  if (is_shard) {
+    std::string digests;
+    for (const auto& [name, folder] : folders) digests += DigestOf(folder) + "\n";
+    report.content = Sha256(AsBytes(digests));
+    report.device_files = device_files.Hashes();
+  }
+  JudgeCases(folders, runner, options, device_files, report);
+  if (is_shard) report.device_files = UnchangedFiles(report.device_files, device_files.Hashes());
   return report;
 }
 

@@ -1,6 +1,8 @@
 // Running the cases of a suite.
 #pragma once
 
+#include <set>
+
 #include "conformance/device/device.h"
 #include "conformance/suite/run_report.h"
 #include "sim/model.h"
@@ -19,6 +21,9 @@ struct SuiteOptions {
   CompileOptions simulation;
   bool skip_diagnosis = false;
   Progress progress;
+  std::set<std::string> diagnose_anyway;  // By name.
+  bool partial = false;
+  OutputGuard guard{kKeepCommand, false};  // For `keep` and the journal.
 };
 
 // Fails if writing to `path` would change the suite.

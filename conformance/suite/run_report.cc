@@ -12,54 +12,39 @@
 namespace bittrue::suite {
 namespace {
 
-constexpr size_t kListed = 10;
-
-std::string Abridged(std::vector<std::string> words) {
-  const size_t more = words.size() - std::min(words.size(), kListed);
-  words.resize(words.size() - more);
-  return Printable(Join(words, ", ")) + (more == 0 ? "" : fmt::format(" and {} more", more));
-}
-
 std::string Sentence(std::string text) {
   if (!text.ends_with(".")) text += '.';
   text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text;
 }
 
-std::string GroupText(const FailureGroup& group, const TextStyle& style) {
-  const bool all_known = group.known == std::ssize(group.cases);
-  std::string text = fmt::format(
-      "\n{}{}: {}{}\n",
-      style.Paint(all_known ? Tone::kWarning : Tone::kBad, Printable(group.cause)),
-      group.confirmed ? " (confirmed by simulation)" : "", Counted(std::ssize(group.cases), "case"),
-      group.known == 0 ? "" : fmt::format(", {} known", group.known));
-  if (!group.text.empty()) text += "  " + Printable(group.text) + "\n";
-  if (!group.runtimes.empty()) text += "  By design in: " + Abridged(group.runtimes) + "\n";
-  if (!group.operators.empty()) text += "  Operators: " + Abridged(group.operators) + "\n";
-  if (all_known) return text;
-  size_t listed = 0;
-  for (const CaseResult* result : group.cases) {
-    if (result->known || ++listed > kListed) continue;
-    text += fmt::format("  {}: {}\n", Printable(result->name), Printable(result->message));
-    if (listed > 1) continue;
-    for (const Cause& cause : result->causes) {
-      if (cause.confirmed) continue;
-      if (cause.id != "unknown") text += "      Possibly: " + Printable(cause.summary) + "\n";
-      for (const std::string& hint : cause.hints) text += "      Hint: " + Printable(hint) + "\n";
-    }
-    for (const std::string& line : result->log)
-      text += style.Paint(Tone::kFaint, "      | " + Printable(line)) + "\n";
-  }
-  if (listed > kListed)
-    text += fmt::format("  and {} more, which --json lists\n", listed - kListed);
-  return text;
+// Collected results do not say which device gave them, and each shard may have a folder or a log of
+// its own.
+std::string DeviceIdentity(const std::string& device) {
+  if (!device.starts_with(kResultsIn)) return device;
+  return kResultsIn + device.substr(std::min(device.rfind(kSimulatedAs), device.size()));
 }
 
-std::string Headline(const SuiteReport& report, const TextStyle& style) {
-  if (report.CountNew(Outcome::kFailed) > 0) return style.Paint(Tone::kBad, "FAILED");
-  if (!report.WhyInconclusive().empty()) return style.Paint(Tone::kWarning, "INCONCLUSIVE");
-  return report.verdict() == Verdict::kMatch ? style.Paint(Tone::kGood, "PASSED")
-                                             : style.Paint(Tone::kWarning, "NO NEW FAILURE");
+void RequireSameRun(const SuiteReport& merged, const std::string& device,
+                    const SuiteReport& shard) {
+  Require(shard.selection == merged.selection && shard.selected == merged.selected,
+          "the reports come from different suites or filters: '{}' with {}, and '{}' with {}",
+          merged.suite, Counted(merged.selected, "case"), shard.suite,
+          Counted(shard.selected, "case"));
+  Require(shard.content == merged.content || shard.content.empty() || merged.content.empty(),
+          "the reports come from different suites: the cases of '{}' and '{}' have the same names, "
+          "but other files",
+          merged.suite, shard.suite);
+  Require(DeviceIdentity(shard.device) == DeviceIdentity(device),
+          "the reports come from different devices: {}, and {}. Shards need the same --device and "
+          "--arithmetic; pass what differs between boards in the environment",
+          device, shard.device);
+  for (const auto& [key, sha256] : shard.device_files) {
+    Require(!merged.device_files.contains(key) || merged.device_files.at(key) == sha256,
+            "the reports come from different devices: a file that {} names was not the same in all "
+            "shards",
+            device);
+  }
 }
 
 }  // namespace
@@ -98,6 +83,10 @@ int64_t SuiteReport::CountNew(Outcome outcome) const {
       cases, [&](const CaseResult& result) { return result.outcome == outcome && !result.known; });
 }
 
+int64_t SuiteReport::resumed() const {
+  return std::ranges::count(cases, true, &CaseResult::resumed);
+}
+
 Verdict SuiteReport::verdict() const {
   if (Count(Outcome::kFailed) > 0) return Verdict::kMismatch;
   const bool all_pass = Count(Outcome::kPassed) == std::ssize(cases) && WhyInconclusive().empty();
@@ -116,6 +105,7 @@ std::string SuiteReport::WhyInconclusive() const {
   }
   if (missing() > 0)
     return fmt::format("{} of {} cases are in no shard's report", missing(), selected);
+  if (!doubt.empty()) return doubt;
   if (cases.empty()) return selected == 0 ? "the filters leave no case" : "this shard has no case";
   return Count(Outcome::kNoVerdict) == std::ssize(cases) ? "no case could be judged" : "";
 }
@@ -197,10 +187,12 @@ SuiteReport MergeShards(const std::vector<SuiteReport>& shards) {
   std::set<std::string> devices, notes;
   std::map<std::string, const CaseResult*> cases;
   for (const SuiteReport& report : shards) {
-    Require(report.selection == merged.selection && report.selected == merged.selected,
-            "the reports come from different suites or filters: '{}' with {}, and '{}' with {}",
-            Printable(merged.suite), Counted(merged.selected, "case"), Printable(report.suite),
-            Counted(report.selected, "case"));
+    RequireSameRun(merged, shards[0].device, report);
+    merged.device_files.insert(report.device_files.begin(), report.device_files.end());
+    if (merged.content.empty()) merged.content = report.content;
+    if (merged.doubt.empty()) merged.doubt = report.doubt;
+    if (report.content.empty() && shards.size() > 1)
+      notes.insert("A report has no hash of its cases, so only their names were compared");
     devices.insert(report.device);
     notes.insert(report.notes.begin(), report.notes.end());
     for (const CaseResult& result : report.cases) {
@@ -213,28 +205,6 @@ SuiteReport MergeShards(const std::vector<SuiteReport>& shards) {
   merged.device = Join({devices.begin(), devices.end()}, "; ");
   merged.notes.assign(notes.begin(), notes.end());
   return merged;
-}
-
-std::string SuiteText(const SuiteReport& report, const TextStyle& style) {
-  std::string text =
-      fmt::format("{}: {}\nSuite: {}\nDevice: {}\n", Headline(report, style), report.Summary(),
-                  Printable(report.suite), Printable(report.device));
-  if (const std::vector<std::string> runtimes = report.Runtimes(); !runtimes.empty())
-    text += "Every mismatch is by design in: " + Abridged(runtimes) + "\n";
-  for (const FailureGroup& group : report.Groups()) text += GroupText(group, style);
-
-  std::vector<std::string> notes = report.notes, fixed, assumed;
-  for (const CaseResult& result : report.cases) {
-    if (result.known && result.outcome == Outcome::kPassed) fixed.push_back(result.name);
-    if (result.assumed) assumed.push_back(result.name);
-  }
-  if (!fixed.empty()) notes.push_back("In the baseline, but now passing: " + Abridged(fixed));
-  if (!assumed.empty()) notes.push_back("Resting on an assumed rule: " + Abridged(assumed));
-  if (const auto count = std::ranges::count(report.cases, true, &CaseResult::resumed); count > 0)
-    notes.push_back(fmt::format("Taken from an earlier run: {}", Counted(count, "result")));
-  if (!notes.empty()) text += "\n";
-  for (const std::string& note : notes) text += Printable(note) + ".\n";
-  return text;
 }
 
 }  // namespace bittrue::suite

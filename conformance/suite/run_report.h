@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "conformance/compare/compare.h"
+#include "conformance/device/command_line.h"
 #include "conformance/diagnose/diagnosis.h"
-#include "conformance/report/document.h"
 
 namespace bittrue::suite {
 
@@ -25,12 +25,15 @@ struct CaseResult {
   std::string name, target;
   std::vector<std::string> operators;  // Each once.
   Outcome outcome = Outcome::kNoVerdict;
-  // Of a failure: "mismatch", "hazard", or a DeviceFailure's kind.
+  // "mismatch", "hazard", "incomplete", or a DeviceFailure's kind. Empty if it passed, and where
+  // the case or the simulator is what prevents a verdict.
   std::string kind;
   std::string message;
   int64_t compared = 0;
   std::optional<int64_t> errors;  // Null where no values were compared.
   double max_abs = 0;
+  std::string checksum;     // Equal for two failures only if they show the same. May be empty.
+  bool incomplete = false;  // Some evidence is missing or unread, so more may be wrong.
   std::vector<Cause> causes;
   std::vector<std::string> log;  // The last lines that a failing device printed.
   double seconds = 0;
@@ -60,19 +63,28 @@ struct Shard {
 // From "2/4".
 Shard ParseShard(std::string_view text);
 
+// The parts of SuiteReport::device.
+inline constexpr char kSimulator[] = "simulator", kResultsIn[] = "results in ",
+                      kSimulatedAs[] = " (simulated as ";
+
 struct SuiteReport {
   std::string suite;
-  std::string device;  // "simulator", the command, or where the results came from.
+  std::string device;  // The simulator, a command's name, or where the results came from.
   // Of the cases that the filters chose, in all shards: how many, and a hash of their names.
   int64_t selected = 0;
   std::string selection;
   Shard shard;
   std::vector<CaseResult> cases;  // By name.
   std::vector<std::string> notes;
+  // Only of a shard: a hash of all chosen cases' files, and those of the device.
+  std::string content;
+  FileHashes device_files;
+  std::string doubt;  // Why the run as a whole does not pass, whatever its cases did.
 
   int64_t Count(Outcome outcome) const;
   // Those that the baseline does not excuse.
   int64_t CountNew(Outcome outcome) const;
+  int64_t resumed() const;
   // The cases that a merged report lacks, since their shards' reports were not given.
   int64_t missing() const { return shard.count > 1 ? 0 : selected - std::ssize(cases); }
   // A known failure is still a mismatch.
@@ -87,10 +99,7 @@ struct SuiteReport {
   std::vector<std::string> Runtimes() const;
 };
 
-// Fails unless they are different shards of one selection.
+// Fails unless they are different shards of the same cases, on the same device.
 SuiteReport MergeShards(const std::vector<SuiteReport>& shards);
-
-report::Document ToDocument(const SuiteReport& run);
-std::string SuiteText(const SuiteReport& report, const TextStyle& style = {});
 
 }  // namespace bittrue::suite

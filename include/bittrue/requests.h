@@ -32,6 +32,8 @@ struct ReportOptions {
   // Files to write, by format: html, junit, markdown, csv, model-explorer or netron.
   std::map<std::string, std::string> reports;
   bool maps = false;  // Keeps the maps of differences for HTML, even if no such file is asked for.
+  bool force =
+      false;  // Lets any output replace a file that bittrue did not write, unless it is an input.
 };
 
 struct JudgingOptions : ModelOptions, InputOptions, ReportOptions {
@@ -101,6 +103,7 @@ struct SuiteRequest : SuiteVerdictOptions, DeviceOptions {
   std::string kernels = "auto";
   bool no_diagnosis = false;
   Parts parts;
+  bool partial = false;
 };
 
 }  // namespace bittrue::api

@@ -43,6 +43,10 @@ Option JsonOption(bool& json) {
   return {"--json", &json, "Print the report as JSON, and nothing else"};
 }
 
+Option ForceOption(bool& force) {
+  return {"--force", &force, "Replace files that bittrue did not write, unless they are inputs"};
+}
+
 Option KernelsOption(std::string& kernels) {
   return {"--kernels", &kernels, "auto, reference, or an instruction set such as avx2"};
 }
@@ -112,12 +116,12 @@ Options ReportOptions(api::ReportOptions& arguments) {
   Options options;
   for (const auto& [name, purpose] : commands::ReportFormats())
     options.push_back({"--" + name, &arguments.reports[name], purpose});
-  return Grouped("Report files", options);
+  return Joined(Grouped("Report files", options), {ForceOption(arguments.force)});
 }
 
 Options DeviceOptions(api::DeviceOptions& arguments) {
   return {
-      {"--device", Given(arguments.device),
+      {"--device", &arguments.device,
        "'CMD {case} {out}': runs the case in one folder, and writes output_<k>.bin to the other"},
       {"--timeout", &arguments.timeout, "Seconds after which a run is killed (default: 300)"},
       {"--keep", &arguments.keep, "A folder that keeps what the device wrote"}};

@@ -15,6 +15,7 @@ struct Arguments : Request {
 };
 
 Option JsonOption(bool& json);
+Option ForceOption(bool& force);
 Option KernelsOption(std::string& kernels);
 Option ThreadsOption(api::ModelOptions& arguments);
 Option InputShapeOption(api::ModelOptions& arguments);
@@ -28,6 +29,7 @@ Options SimulationOptions(api::ModelOptions& arguments, bool& json);
 Options InputOptions(api::InputOptions& inputs, api::ModelOptions& arguments);
 Options PictureOptions(api::ImageOptions& image);
 Options JudgingOptions(api::JudgingOptions& arguments);
+// The report files, and --force.
 Options ReportOptions(api::ReportOptions& arguments);
 // --device comes first.
 Options DeviceOptions(api::DeviceOptions& arguments);

@@ -6,9 +6,7 @@ namespace bittrue::cli {
 namespace {
 
 Parsed Size(std::optional<int64_t>& bytes, const char* flag) {
-  return {[&bytes, flag](const std::string& text) {
-    if (!text.empty()) bytes = commands::ParseSize(text, flag);
-  }};
+  return {[&bytes, flag](const std::string& text) { bytes = commands::ParseSize(text, flag); }};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shlex
 import shutil
@@ -185,8 +186,9 @@ class Places(OutputTest):
         self.assertTrue((self.out / "output_4.bin").exists())
         own = {self.write(name, b"") for name in ("out/output_old.bin", "out/layers/layer_7.npy")}
         frame = self.write("out/output_3.bin", INPUT.read_bytes())
-        self.call(0, "run", MODEL, "-i", frame, "-o", self.out)
-        self.assertEqual(set(self.out.rglob("*.*")), {*own, frame, self.out / "output_0.bin"})
+        said = self.call(0, "run", MODEL, "-i", frame, "-o", self.out).stderr
+        self.assertRegex(said, r"removed .*output_4.bin|removed .* and \d+ more")
+        self.assertEqual(set(self.out.rglob("[!.]*.*")), {*own, frame, self.out / "output_0.bin"})
 
     def test_no_spelling_of_an_input_is_overwritten(self):
         model = self.write("model.tflite", MODEL.read_bytes())
@@ -250,6 +252,116 @@ class Places(OutputTest):
         self.call(0, *call, "--debug-db", self.write("debug.xml", text.encode()), "-o", self.out)
         written = {path.parent for path in self.folder.rglob("*ESCAPED*")}
         self.assertEqual(written, {self.out / "layers"})
+
+
+class Ownership(OutputTest):
+    def files_at(self, place):
+        files = [place] if place.is_file() else sorted(place.rglob("[!.]*"))
+        return [file for file in files if file.is_file()]
+
+    def all_writers(self):
+        return [
+            *self.writers(),
+            *(("check", MODEL, f"--{name}") for name in ("junit", "markdown", "csv", "netron")),
+            ("verify", MODEL, MODEL, "--model-explorer"),
+            ("suite", "run", CASE, "--resume"),
+            ("suite", "run", CASE, device(SIMULATE), "--keep"),
+            ("bisect", MODEL, "--no-check", device(ECHO), "-i", INPUT, "--keep"),
+        ]
+
+    def test_each_writer_replaces_its_own_files_and_others_only_by_force(self):
+        for k, call in enumerate(self.all_writers()):
+            with self.subTest(call=call):
+                place = self.folder / f"place {k}"
+                self.call(0, *call, place)
+                self.call(0, *call, place)
+                files = self.files_at(place)
+                for file in {files[0], files[-1]}:
+                    file.write_bytes(b"## bittrue results, from the board")
+                    self.assert_refused("--force", *call, place)
+                    self.call(0, *call, place, "--force")
+                    self.assertNotIn(b"from the board", file.read_bytes())
+                self.call(0, *call, place)
+
+    def test_an_output_that_lost_its_manifest_can_be_written_again(self):
+        for k, call in enumerate(self.all_writers()):
+            with self.subTest(call=call):
+                self.call(0, *call, self.folder / f"place {k}")
+                for manifest in list(self.folder.rglob(".bittrue-files")):
+                    manifest.unlink()
+                self.call(0, *call, self.folder / f"place {k}")
+
+    def test_a_case_without_a_manifest_goes_only_if_it_is_as_generated(self):
+        extract = ("extract", MODEL, "-i", INPUT, "-o", self.folder / "case", "--layer")
+        for call in (extract, (*MAKE, "--c-arrays", "-o", self.out, "--seed")):
+            for value in "12":
+                self.call(0, *call, value)
+                for manifest in list(self.folder.rglob(".bittrue-files")):
+                    manifest.unlink()
+            expected = next(call[-2].rglob("expected_0.bin"))
+            expected.write_bytes(expected.read_bytes()[::-1])
+            self.assert_refused("--force", *call, "1")
+
+    def test_a_boards_dumps_are_neither_replaced_nor_removed(self):
+        call = ("run", MODEL, "-i", INPUT, "-o", self.out)
+        (self.out / "layers").mkdir(parents=True)
+        for name in ("output_0.bin", "output_2.bin", "layers/layer_001_CONV_2D_tensor_6.npy"):
+            dump = self.write(f"out/{name}", b"0123456789")
+            self.assert_refused(f"{name}: there is no record", *call)
+            dump.unlink()
+        self.call(0, "suite", "run", CASE, device(SIMULATE), "--keep", self.out)
+        self.assert_refused("no record", *call[:-1], self.out / CASE.name)
+
+    def test_a_refusal_comes_before_any_file(self):
+        notes = self.write("notes", b"precious")
+        self.assert_refused("--force", "inspect", *CONFIG, "--convert", self.out, "--dot", notes)
+        self.assert_refused("--force", "check", MODEL, "--html", self.out, "--junit", notes)
+        for name in "abc":
+            shutil.copytree(CASE, self.folder / "suite" / name)
+        (self.out / "c").mkdir(parents=True)
+        self.write("out/c/output_0.bin", b"from the board")
+        call = ("suite", "run", self.folder / "suite", device(ECHO), "--keep", self.out)
+        self.assert_refused("--force", *call)
+
+    def test_force_spares_inputs_and_what_is_not_in_the_way(self):
+        model = self.write("model.tflite", MODEL.read_bytes())
+        known = self.write("known.txt", b"a\n")
+        for call in [
+            ("probe", model, "--all", "-o", model),
+            ("check", model, "--csv", model),
+            ("extract", model, "--layer", "1", "-i", INPUT, "-o", self.folder),
+            ("suite", "run", CASE, "--baseline", known, "--resume", known),
+            ("suite", "run", CASE, "--baseline", known, "--write-baseline", known),
+        ]:
+            self.assert_refused("overwrite an input", *call, "--force")
+        own = shutil.copytree(CASE, self.folder / "own case")
+        self.call(0, *MAKE, "-o", self.folder, "--force")
+        self.assertTrue(model.exists() and (own / "case.json").exists())
+
+    def test_a_shorter_search_leaves_no_run_of_a_longer_one(self):
+        call = ("bisect", MODEL, "--keep", self.out, "-i", INPUT)
+        self.call(1, *call, device(SIMULATE + " --arithmetic xnnpack"))
+        self.call(0, *call, device(SIMULATE), "--no-check")
+        self.assertEqual([run.name for run in self.out.iterdir()], ["run_1"])
+
+
+class EmptyValues(OutputTest):
+    def test_no_option_takes_one(self):
+        calls = [
+            ("check", MODEL),
+            ("inspect", MODEL),
+            ("suite", "run", CASE),
+            (*ACCURACY, "-i", PAIR / "input_0.npy"),
+            ("compare", MODEL, DEVICE, "-i", INPUT),
+        ]
+        for call in calls:
+            text = self.call(0, *call, "--help").stdout
+            options = re.findall(r"^  (?:-\w,)?(--[\w-]+) [A-Z\[]", text, re.MULTILINE)
+            self.assertGreater(len(options), 8)
+            for option in options:
+                self.assertIn(f"a value after {option}", self.call(2, *call, option, "").stderr)
+        for words in (["--target="], ["--junit", " "], ["--junit", "--json"]):
+            self.assert_refused("expected a value", "check", MODEL, *words, cwd=self.folder)
 
 
 if __name__ == "__main__":

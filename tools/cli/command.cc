@@ -4,6 +4,8 @@
 #include <span>
 #include <sstream>
 
+#include "base/error.h"
+#include "base/lines.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -52,6 +54,12 @@ void Declare(CLI::App& app, const Command& command, std::span<const char* const>
     for (const Option& option : options) {
       CLI::Option* added = std::visit(OptionAdder{app, option.names, option.help}, option.target);
       added->required(option.required);
+      added->check([&app](const std::string& value) {
+        // As in `--junit $UNSET --json`.
+        const std::string name = value.substr(0, value.find('='));
+        const bool is_option = name.starts_with("--") && app.get_option_no_throw(name) != nullptr;
+        return is_option ? "expected a value, found the option " + name : "";
+      });
       if (option.range) added->check(CLI::Range(option.range->first, option.range->second));
       if (!option.group.empty()) added->group(option.group);
     }
@@ -66,6 +74,22 @@ void Declare(CLI::App& app, const Command& command, std::span<const char* const>
   }
 }
 
+// An empty value, as from an unset variable, would turn a check off. The library takes it for none,
+// and gives `--baseline=` the next word.
+void RequireValues(std::span<const char* const> words) {
+  std::string_view option;
+  for (const std::string_view word : words) {
+    std::string_view value = word;
+    if (word.starts_with('-')) {
+      option = word.substr(0, word.find('='));
+      if (option == word) continue;
+      value.remove_prefix(option.size() + 1);
+    }
+    Require(!Trimmed(value, " \t\r\n,").empty(), "expected a value{}, found an empty one",
+            option.empty() ? "" : fmt::format(" after {}", option));
+  }
+}
+
 }  // namespace
 
 ExitStatus Dispatch(const Command& program, const std::string& version, int argc,
@@ -74,10 +98,18 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
   app.set_version_flag("--version", version);
   app.footer(std::string("Exit status: ") + kExitStatuses);
   const Command* chosen = nullptr;
-  Declare(app, program, {argv, argv + argc}, chosen);
+  const std::span words = std::span(argv, argc).subspan(argc > 0 ? 1 : 0);
+  RequireValues(words);
+  Declare(app, program, words, chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    // The library would print the words, which may be a command's and hold a token.
+    const auto is_device = [](std::string_view word) { return word.starts_with("--device"); };
+    Require(dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr ||
+                std::ranges::none_of(words, is_device),
+            "some words or options were not expected. Put the whole command of --device in quotes, "
+            "and see --help");
     std::ostringstream help;
     const int status = app.exit(error, help);
     Print(help.str());

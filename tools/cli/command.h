@@ -24,11 +24,6 @@ struct Parsed {
   bool repeats = false;
 };
 
-// An empty value, as from an unset variable, does not pass for none.
-inline Parsed Given(std::optional<std::string>& target) {
-  return {[&target](const std::string& text) { target = text; }};
-}
-
 // A file name that may be left out, which stores an empty string.
 struct OptionalFile {
   std::optional<std::string>* target;
@@ -44,8 +39,8 @@ struct Option {
   std::string names;
   // A bool is a flag. Lists of numbers are separated by commas.
   std::variant<bool*, int*, int64_t*, uint32_t*, double*, std::string*, std::optional<int>*,
-               std::vector<int>*, std::vector<float>*, std::vector<std::string>*, Choice, Parsed,
-               OptionalFile, Words>
+               std::optional<std::string>*, std::vector<int>*, std::vector<float>*,
+               std::vector<std::string>*, Choice, Parsed, OptionalFile, Words>
       target;
   std::string help;
   bool required = false;

@@ -10,7 +10,8 @@ Command InspectCommand() {
       {"--commands", &arguments->commands, "Also disassemble the NPU's command streams"},
       {"--dot", OptionalFile{&arguments->dot},
        "Write the graph for Graphviz to this file, or print it alone"},
-      {"--convert", &arguments->convert, "Write a TIDL network in the 1.3 layout"}};
+      {"--convert", &arguments->convert, "Write a TIDL network in the 1.3 layout"},
+      ForceOption(arguments->force)};
   return {"inspect",
           "Show a model's inputs, outputs, layers and memory",
           {ModelOptions(*arguments), own, SimulationOptions(*arguments, arguments->json)},

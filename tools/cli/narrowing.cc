@@ -14,7 +14,8 @@ Command ProbeCommand() {
       {"--stop", &arguments->stop,
        "End after the last of them, and have no other outputs (the default for Ethos-U)"},
       {"--to-end", &arguments->to_end,
-       "Run the whole model, and keep its outputs (the default otherwise)"}};
+       "Run the whole model, and keep its outputs (the default otherwise)"},
+      ForceOption(arguments->force)};
   return {"probe",
           "Write a model whose outputs are inner tensors",
           {ModelOptions(*arguments), own, SimulationOptions(*arguments, arguments->json)},
@@ -25,7 +26,8 @@ Command ExtractCommand() {
   const auto arguments = std::make_shared<Arguments<commands::ExtractRequest>>();
   const Options own = {
       {"--layer,--layers", &arguments->layers, "A layer or a range: 7 or 3-9", true},
-      {"-o,--output", &arguments->output, "The folder for the case", true}};
+      {"-o,--output", &arguments->output, "The folder for the case", true},
+      ForceOption(arguments->force)};
   return {"extract",
           "Write some layers as a small model, with their real inputs and expected outputs",
           {ModelOptions(*arguments), own, SimulationOptions(*arguments, arguments->json),

@@ -10,7 +10,8 @@ Command RunCommand() {
       {"--layers", &arguments->layers,
        "Also list each layer's hash, and write its output to layers/"},
       {"--board-names", &arguments->board_names,
-       "As --layers, but write a TIDL board's trace_dump_<id>_<W>x<H>.bin and .info"}};
+       "As --layers, but write a TIDL board's trace_dump_<id>_<W>x<H>.bin and .info"},
+      ForceOption(arguments->force)};
   return {"run",
           "Simulate a model",
           {ModelOptions(*arguments), own, SimulationOptions(*arguments, arguments->json),

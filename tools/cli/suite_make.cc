@@ -32,6 +32,7 @@ Command SuiteMakeCommand() {
       InputShapeOption(*arguments),
       {"--params", &arguments->tidl.params, "Its parameter file, if it is a TIDL network"},
       {"--root", &arguments->tidl.root, "Where its paths start, if it is a TIDL configuration"},
+      ForceOption(arguments->force),
       JsonOption(arguments->json)};
   return {"make",
           "Generate conformance cases for a target",

@@ -17,7 +17,7 @@ Command SuiteRunCommand() {
   const auto arguments = std::make_shared<Arguments<api::SuiteRequest>>();
   const Options own = {
       {"DIR", &arguments->folder, "A folder of cases, or one case", true},
-      {"--results", Given(arguments->results),
+      {"--results", &arguments->results,
        "Judge outputs collected earlier: a folder of <case>/output_<k>.bin, or a board's log"},
       {"-j,--jobs",
        &arguments->jobs,
@@ -29,6 +29,7 @@ Command SuiteRunCommand() {
       {"--exclude", &arguments->exclusions, "Not those"},
       {"--shard", &arguments->shard, "I/N: only the I-th of N parts, counted from 1"},
       {"--resume", &arguments->resume, "Record finished cases in this file, and skip those in it"},
+      {"--partial", &arguments->partial, "Let a case pass though it lacks some outputs or frames"},
       {"--no-diagnosis", &arguments->no_diagnosis, "Do not look for the causes of mismatches"},
       {"--arithmetic", &arguments->arithmetic, "Simulate this, not each case's own profile"},
       KernelsOption(arguments->kernels)};

@@ -7,7 +7,7 @@ from pathlib import Path
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-from tools.devices.protocol import Array, Case, parser
+from tools.devices.protocol import Array, Case, as_command, loading, parser
 
 RESOLVERS = {
     "reference": OpResolverType.BUILTIN_REF,
@@ -18,10 +18,13 @@ RESOLVERS = {
 
 def run(folder: Path, out: Path, kernels: str) -> None:
     case = Case(folder)
-    interpreter = Interpreter(
-        model_content=case.model, num_threads=1, experimental_op_resolver_type=RESOLVERS[kernels]
-    )
-    interpreter.allocate_tensors()
+    with loading():
+        interpreter = Interpreter(
+            model_content=case.model,
+            num_threads=1,
+            experimental_op_resolver_type=RESOLVERS[kernels],
+        )
+        interpreter.allocate_tensors()
     inputs = interpreter.get_input_details()
 
     def invoke(values: list[Array]) -> list[Array]:
@@ -37,4 +40,5 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--kernels", choices=RESOLVERS, default="reference")
     arguments = options.parse_args()
-    run(arguments.case, arguments.out, arguments.kernels)
+    with as_command():
+        run(arguments.case, arguments.out, arguments.kernels)

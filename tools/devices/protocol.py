@@ -3,7 +3,9 @@
 import argparse
 import json
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,28 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Details = dict[str, Any]  # A tensor's "dtype" and "shape", as both runtimes give them.
+
+
+class UnsupportedError(RuntimeError):
+    """The runtime declined the model."""
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise UnsupportedError(str(error)) from error
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Status 3 tells bittrue that the model is unsupported, and that nothing crashed."""
+    try:
+        yield
+    except UnsupportedError as error:
+        print(error, file=sys.stderr)
+        sys.exit(3)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tflite_micro import runtime
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
-from tools.devices.protocol import Array, Case, parser
+from tools.devices.protocol import Array, Case, as_command, loading, parser
 
 ARENA_BYTES = 64 << 20
 
@@ -15,7 +15,8 @@ ARENA_BYTES = 64 << 20
 def run(folder: Path, out: Path, arena_bytes: int = ARENA_BYTES) -> None:
     case = Case(folder)
     graph = runtime.schema_fb.Model.GetRootAs(case.model).Subgraphs(0)
-    interpreter = runtime.Interpreter.from_bytes(case.model, arena_size=arena_bytes)
+    with loading():
+        interpreter = runtime.Interpreter.from_bytes(case.model, arena_size=arena_bytes)
 
     def invoke(values: list[Array]) -> list[Array]:
         for k, value in enumerate(values):
@@ -30,4 +31,5 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--arena", type=int, default=ARENA_BYTES, help="its size in bytes")
     arguments = options.parse_args()
-    run(arguments.case, arguments.out, arguments.arena)
+    with as_command():
+        run(arguments.case, arguments.out, arguments.arena)

@@ -155,6 +155,11 @@ def suite_seeds(program: Path) -> Iterator[Seed]:
         command += ["--results", "results", "--write-baseline", "baseline", "--json"]
         report = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=False).stdout
         stored = read_files(Path(folder), "journal", "baseline")
+        command = [str(program), "run", "suite/add/model.tflite", "--layers", "-o", "out", "-i"]
+        inputs = sorted(name for name in case if "/input_" in name)
+        subprocess.check_output([*command, *inputs], cwd=folder)
+        written = read_files(Path(folder, "out"), ".bittrue-files", "*.bin")
+    yield Seed("manifest", written)
     yield Seed("report", {"report.json": report, "baseline": stored["baseline"]})
     yield Seed("patterns", {"report.json": report, "baseline": b"# known\nad?\n[a-c]*\n"})
     yield Seed("journal", case | {"journal": stored["journal"]})

@@ -3,6 +3,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "base/manifest.h"
 #include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/labels.h"
 #include "conformance/c7x/report.h"
@@ -15,8 +16,10 @@
 #include "conformance/report/json_text.h"
 #include "conformance/report/program_report.h"
 #include "conformance/report/writers.h"
+#include "conformance/suite/baseline.h"
+#include "conformance/suite/report.h"
 #include "conformance/suite/run.h"
-#include "conformance/suite/run_files.h"
+#include "conformance/suite/stored.h"
 #include "conformance/tidl/report.h"
 #include "conformance/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
@@ -198,6 +201,10 @@ void FuzzSuite(const Trial& trial) {
                                          Chosen(trial, 5) ? 1 : 0};
     ReadLabels(options, {{"a.png", 0, 1}, {"b.png", 1, 1}, {"c.png", 2, 1}}, 1, 8);
   }
+  if (given(Manifest::kName)) {
+    const Manifest manifest(trial.folder);
+    for (const Path& name : manifest.Names("run")) manifest.IsUnchanged(name, "run");
+  }
   suite::SuiteReport report;
   if (const auto path = given("report.json")) {
     report = suite::MergeShards({suite::ReadSuiteReport(*path)});
@@ -208,8 +215,8 @@ void FuzzSuite(const Trial& trial) {
                               .skip_diagnosis = !Chosen(trial, 31)});
   }
   if (const auto path = given("baseline")) suite::Baseline::Read(*path).Apply(report);
-  SuiteText(report);
-  SuiteJson(report);
+  bittrue::report::Terminal(ToDocument(report), {});
+  JsonText(ToJson(report));
 }
 
 }  // namespace

@@ -3,8 +3,11 @@
 
 #include <nanobind/nanobind.h>
 
+#include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
+#include "base/lines.h"
 #include "commands/commands.h"
 
 namespace bittrue::python {
@@ -106,6 +109,22 @@ bool Convert(nb::handle value, std::vector<T>& list) {
   return true;
 }
 
+// A request takes an empty text for an option that was left out, which would turn a check off.
+template <class T>
+bool HasEmptyText(const T& field) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    return Trimmed(field, " \t\r\n").empty();
+  } else if constexpr (requires { field.has_value(); }) {
+    return field && HasEmptyText(*field);
+  } else if constexpr (requires { field.second; }) {
+    return HasEmptyText(field.second);
+  } else if constexpr (requires { field.begin(); }) {
+    return std::ranges::any_of(field, [](const auto& item) { return HasEmptyText(item); });
+  } else {
+    return false;
+  }
+}
+
 // Takes each option out of a copy of the dictionary. None leaves the default.
 class Keywords {
  public:
@@ -114,9 +133,13 @@ class Keywords {
   template <class T>
   Keywords& operator()(const char* name, T& field) {
     const nb::object value = Take(name);
-    if (value.is_none() || Convert(value, field)) return *this;
-    PyErr_Format(PyExc_TypeError, "%s cannot be %.200R", name, value.ptr());
-    throw nb::python_error();
+    if (value.is_none()) return *this;
+    if (!Convert(value, field)) {
+      PyErr_Format(PyExc_TypeError, "%s cannot be %.200R", name, value.ptr());
+      throw nb::python_error();
+    }
+    Require(!HasEmptyText(field), "expected a value for {}, found an empty one", name);
+    return *this;
   }
 
   // A number of bytes, or a text such as "128K".
@@ -157,7 +180,7 @@ inline void Fill(Keywords& take, api::InputOptions& to) {
 }
 
 inline void Fill(Keywords& take, api::ReportOptions& to) {
-  take("reports", to.reports)("maps", to.maps);
+  take("reports", to.reports)("maps", to.maps)("force", to.force);
 }
 
 template <class... Base, class Request>
@@ -206,7 +229,7 @@ inline void Fill(Keywords& take, api::SuiteRequest& to) {
       ("results", to.results)("filters", to.filters)("exclusions", to.exclusions)
       ("shard", to.shard)("resume", to.resume)("jobs", to.jobs)("arithmetic", to.arithmetic)
       ("kernels", to.kernels)("no_diagnosis", to.no_diagnosis)("baseline", to.baseline)
-      ("write_baseline", to.write_baseline);
+      ("write_baseline", to.write_baseline)("partial", to.partial);
 }
 // clang-format on
 

@@ -52,8 +52,10 @@ std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed) {
   return drafts;
 }
 
-std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs) {
+std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs,
+                               const std::function<bool(const std::string&)>& wanted) {
   std::vector<Draft> drafts;
+  std::vector<size_t> positions;
   const std::vector<Layer>& layers = cutter.program()->layers;
   std::map<std::string, int> uses;
   for (size_t position = 0; position < layers.size(); ++position) {
@@ -62,9 +64,16 @@ std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs) {
     std::replace_if(
         name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     if (const int use = ++uses[name]; use > 1) name += fmt::format("_{}", use);
-    drafts.push_back({name, [&cutter, &inputs, position] {
-                        return ExtractLayers(cutter, inputs, std::array{position});
-                      }});
+    if (!wanted(name)) continue;
+    drafts.push_back({name});
+    positions.push_back(position);
+  }
+  const auto run = std::make_shared<const RecordedRun>(cutter.program(), inputs,
+                                                       TensorsAround(*cutter.program(), positions));
+  for (size_t k = 0; k < drafts.size(); ++k) {
+    drafts[k].draw = [&cutter, run, position = positions[k]] {
+      return ExtractLayers(cutter, *run, std::array{position});
+    };
   }
   return drafts;
 }

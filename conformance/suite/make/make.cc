@@ -115,22 +115,19 @@ class Maker {
     if (options.from == nullptr)
       drafts_ =
           target_.runtime ? TfliteDrafts(*target_.runtime, options.seed) : TidlDrafts(options.seed);
-    std::erase_if(drafts_, [&](const Draft& draft) {
-      return !options.filters.empty() && !FitsAny(draft.name, options.filters);
-    });
+    std::erase_if(drafts_, [&](const Draft& draft) { return !IsWanted(draft.name); });
     Require(!drafts_.empty(), "{}",
             options.filters.empty() ? "the model has no layer" : "the filters leave no case");
     if (target_.runtime == Runtime::kNpu && !compiled) vela_.emplace(options.vela, target_.name);
   }
 
   MadeSuite Make(const Path& path) {
-    std::vector<Path> inputs = options_.spared;
     if (cutter_) {
       const Program& program = *cutter_->program();
-      inputs.insert(inputs.end(), program.files.begin(), program.files.end());
-      inputs.emplace_back(program.file);
+      options_.guard.Protect(program.files);
+      options_.guard.Protect({program.file});
     }
-    SuiteFolder folder(path, inputs);
+    SuiteFolder folder(path, options_.guard);
     std::vector<Outcome> outcomes(drafts_.size());
     InParallel(
         drafts_.size(), options_.jobs,
@@ -147,7 +144,7 @@ class Maker {
         options_.progress);
     MadeSuite suite = Summarize(outcomes);
     if (options_.c_arrays) {
-      BoardWriter board(folder.staging() / kBoardFolder);
+      BoardWriter board(folder.staging() / kBoardFolder, staged_);
       for (const std::string& name : suite.cases) board.Add(ReadCase(folder.staging() / name));
       board.Finish();
     }
@@ -156,6 +153,10 @@ class Maker {
   }
 
  private:
+  bool IsWanted(const std::string& name) const {
+    return options_.filters.empty() || FitsAny(name, options_.filters);
+  }
+
   // True if it is compiled already.
   bool OpenModel() {
     CompileOptions compile;
@@ -168,16 +169,17 @@ class Maker {
     inputs_ = options_.from_inputs ? *options_.from_inputs
                                    : SampleInputs(cutter_->program(), 1, options_.seed);
     if (!target_.runtime) inputs_->Repeat(1);
-    drafts_ = LayerDrafts(*cutter_, *inputs_);
+    drafts_ =
+        LayerDrafts(*cutter_, *inputs_, [&](const std::string& name) { return IsWanted(name); });
     return found.starts_with("ethos-u");
   }
 
-  std::shared_ptr<const Program> Load(const Case& test, const Path& folder,
-                                      const Frame& first) const {
+  std::shared_ptr<const Program> Load(const Case& test, const Frame& first) const {
     LoadOptions load;
+    std::optional<TemporaryFolder> folder;
     if (!target_.runtime) {
-      load.tidl.root = folder;
-      for (const auto& [name, content] : test.files) WriteFile(folder / name, content);
+      load.tidl.root = folder.emplace().path();
+      for (const auto& [name, content] : test.files) WriteFile(folder->path() / name, content);
     }
     return Model::Parse(test.files.at(test.info.model), test.info.model, load)
         ->Compile({.arithmetic = target_.arithmetic, .first_frame = first});
@@ -216,7 +218,7 @@ class Maker {
     }
     const std::vector<AimedFrame> own = SplitFrames(test);
     const Frame first = own.empty() ? Frame() : own[0].inputs;
-    std::shared_ptr<const Program> program = Load(test, folder, first);
+    std::shared_ptr<const Program> program = Load(test, first);
     const std::vector<AimedFrame> frames = FramesFor(test, program, own);
     Expectation expectation = Expect(program, frames);
     Outcome outcome{.frames = std::ssize(frames)};
@@ -235,7 +237,7 @@ class Maker {
     info.profile = program->arithmetic;
     info.frames = outcome.frames;
     info.tolerance = FloatTolerance(*program, expectation.outputs);
-    info.oracle = "bittrue's simulation";
+    info.oracle = kOwnOracle;
     info.generator = fmt::format("{} {}, seed {}", kGeneratorName, kSuiteVersion, options_.seed);
     if (!info.note.ends_with('.')) info.note += '.';
     info.note += fmt::format(" Frames: {}.", SpellAims(frames));
@@ -250,7 +252,7 @@ class Maker {
       for (size_t k = 0; k < test.inputs.size(); ++k)
         test.inputs[k].insert(test.inputs[k].end(), frame.inputs[k].begin(), frame.inputs[k].end());
     }
-    WriteCase(test, folder);
+    WriteCase(test, folder, staged_);
     Measure(test, outcome);
     return outcome;
   }
@@ -260,7 +262,7 @@ class Maker {
                                               const Frame& first) const {
     std::shared_ptr<const Program> program;
     try {
-      program = Load(test, {}, first);
+      program = Load(test, first);
     } catch (const Error& error) {
       Refuse("Vela's output cannot be simulated: {}", error.cause());
     }
@@ -310,6 +312,7 @@ class Maker {
 
   const MakeOptions& options_;
   SuiteTarget target_;
+  const OutputGuard staged_{kMakeCommand, false};
   std::unique_ptr<Cutter> cutter_;
   std::optional<Inputs> inputs_;
   std::optional<Vela> vela_;

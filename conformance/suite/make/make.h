@@ -11,6 +11,8 @@ namespace bittrue::suite {
 // Rises whenever the same options give other cases.
 inline constexpr int kSuiteVersion = 1;
 
+inline constexpr char kMakeCommand[] = "suite-make";  // In manifests.
+
 struct MakeOptions {
   std::string target;
   std::string arithmetic;  // Empty for the target's own.
@@ -24,7 +26,7 @@ struct MakeOptions {
   // Its layers take the place of the recipes. Without inputs it is run on a random frame.
   const Model* from = nullptr;
   std::optional<Inputs> from_inputs;
-  std::vector<Path> spared;  // Files that may not go with an earlier suite, beside the model's own.
+  OutputGuard guard{kMakeCommand, false};
 };
 
 struct SkippedCase {

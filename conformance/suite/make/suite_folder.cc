@@ -1,11 +1,12 @@
 #include "conformance/suite/make/suite_folder.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
+#include "base/manifest.h"
 #include "base/text.h"
 #include "conformance/case/case.h"
+#include "conformance/suite/c_arrays.h"
 
 namespace bittrue::suite {
 namespace {
@@ -16,26 +17,33 @@ constexpr char kStagingFolder[] = ".unfinished";
 
 std::vector<Path> Entries(const Path& folder) { return {fs::directory_iterator(folder), {}}; }
 
-bool IsGenerated(const Path& entry) {
+// Whether `suite make` wrote all that it holds, and nothing has changed since.
+bool IsOwnFolder(const Path& entry, const std::string& command) {
   if (!fs::is_directory(fs::symlink_status(entry))) return false;
-  std::set<std::string> ours = {"bittrue_cases.c", "bittrue_runner.c", "bittrue_suite.h"};
-  if (entry.filename() != kBoardFolder) {
-    if (!fs::exists(entry / kCaseFile)) return false;
-    const CaseInfo info = ReadCaseInfo(entry);
-    if (!info.generator.starts_with(kGeneratorName)) return false;
-    ours = {kCaseFile, info.model, info.source, info.network, info.params};
-    ours.insert(info.inputs.begin(), info.inputs.end());
-    ours.insert(info.expected.begin(), info.expected.end());
+  const Manifest manifest(entry);
+  const std::vector<Path> unlisted = entry.filename() == kBoardFolder
+                                         ? BoardWriter::UnlistedOwnFiles(entry)
+                                         : UnlistedOwnFiles(entry, kGeneratorName);
+  return std::ranges::all_of(Entries(entry), [&](const Path& file) {
+    const Path name = file.filename();
+    return name == Manifest::kName || manifest.IsUnchanged(name, command) ||
+           std::ranges::count(unlisted, name) > 0;
+  });
+}
+
+bool WasGenerated(const Path& entry, const std::string& command) {
+  try {
+    return !Manifest(entry).Names(command).empty() ||
+           ReadCaseInfo(entry).generator.starts_with(kGeneratorName);
+  } catch (const Error&) {
+    return false;
   }
-  const std::vector<Path> files = Entries(entry);
-  return std::all_of(files.begin(), files.end(),
-                     [&](const Path& file) { return ours.contains(file.filename().string()); });
 }
 
 }  // namespace
 
-SuiteFolder::SuiteFolder(Path folder, const std::vector<Path>& inputs)
-    : folder_(std::move(folder)), cleanup_([this] {
+SuiteFolder::SuiteFolder(Path folder, OutputGuard guard)
+    : folder_(std::move(folder)), guard_(std::move(guard)), cleanup_([this] {
         std::error_code ignored;
         if (!staging_.empty()) fs::remove_all(staging_, ignored);
         if (is_new_) fs::remove(folder_, ignored);  // Only if it is empty.
@@ -46,7 +54,6 @@ SuiteFolder::SuiteFolder(Path folder, const std::vector<Path>& inputs)
     is_new_ = fs::create_directories(folder_, error);
     Require(!error, "cannot make the folder: {}", error.message());
     EarlierEntries();
-    for (const Path& earlier : FilesUnder(folder_)) RequireNotAnInput(earlier, inputs);
     staging_ = folder_ / kStagingFolder;
     fs::remove_all(staging_, error);  // Of a run that was killed.
     fs::create_directory(staging_, error);
@@ -57,11 +64,19 @@ SuiteFolder::SuiteFolder(Path folder, const std::vector<Path>& inputs)
 std::vector<Path> SuiteFolder::EarlierEntries() const {
   std::vector<Path> entries = Entries(folder_);
   for (const char* own : {kStagingFolder, kHalfReplacedMark}) std::erase(entries, folder_ / own);
-  for (const Path& entry : entries) {
-    Require(IsGenerated(entry),
+  std::erase_if(entries, [&](const Path& entry) {
+    if (IsOwnFolder(entry, guard_.command())) return false;
+    Require(guard_.force(),
             "expected a new or empty folder, or a generated suite to replace, but '{}' is or holds "
-            "something else",
+            "something else, or has changed; choose another place, or give --force",
             Printable(entry.filename().string()));
+    const bool in_the_way = !staging_.empty() && exists(staging_ / entry.filename());
+    if (in_the_way) guard_.NoteForced(entry);
+    return !in_the_way && !WasGenerated(entry, guard_.command());
+  });
+  for (const Path& entry : entries) {
+    guard_.RequireNotAnInput(entry);
+    for (const Path& file : FilesUnder(entry)) guard_.RequireNotAnInput(file);
   }
   return entries;
 }
@@ -73,7 +88,10 @@ void SuiteFolder::Commit() {
   const Path replaced = folder_ / kHalfReplacedMark;
   fs::create_directory(replaced);
   for (const Path& entry : Entries(replaced)) fs::remove_all(entry);
-  for (const Path& entry : earlier) fs::rename(entry, replaced / entry.filename());
+  for (const Path& entry : earlier) {
+    fs::rename(entry, replaced / entry.filename());
+    if (!exists(staging_ / entry.filename())) guard_.NoteRemoved(entry);
+  }
   for (const Path& entry : Entries(staging_)) fs::rename(entry, folder_ / entry.filename());
   fs::rename(replaced, staging_ / kHalfReplacedMark);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "base/files.h"
+#include "base/output_guard.h"
 
 namespace bittrue::suite {
 
@@ -11,8 +11,10 @@ inline constexpr char kBoardFolder[] = "board";
 // The folder of a generated suite. Its cases appear on Commit(), in place of an earlier suite's.
 class SuiteFolder {
  public:
-  // Fails if the folder holds one of `inputs`, or anything that `suite make` did not write.
-  SuiteFolder(Path folder, const std::vector<Path>& inputs);
+  // Fails if the folder holds an input, or anything that `suite make` did not write. With `force`,
+  // generated cases go even if they have changed, and so does what has a new case's name. All else
+  // stays.
+  SuiteFolder(Path folder, OutputGuard guard);
 
   // Where to write until then.
   const Path& staging() const { return staging_; }
@@ -22,6 +24,7 @@ class SuiteFolder {
   std::vector<Path> EarlierEntries() const;
 
   Path folder_, staging_;
+  OutputGuard guard_;
   bool is_new_ = false;
   Cleanup cleanup_;
 };

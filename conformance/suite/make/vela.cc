@@ -22,14 +22,13 @@ std::string LastLine(const ProcessResult& result) {
 }  // namespace
 
 Vela::Vela(const std::string& command, const std::string& accelerator)
-    : words_(SplitCommand(command)) {
+    : command_(command), words_(command_.words()) {
   AtPlace("Ethos-U cases need Vela (pip install ethos-u-vela, or --vela COMMAND)", [&] {
-    Require(!words_.empty(), "the command is empty");
     std::vector<std::string> query = words_;
     query.emplace_back("--version");
     const ProcessResult result = RunProcess(query, kSeconds);
-    Require(!result.timed_out && result.status == 0 && result.signal == 0, "'{}' failed: {}",
-            Printable(Join(query, " ")), LastLine(result));
+    Require(!result.timed_out && result.status == 0 && result.signal == 0,
+            "{} failed on --version: {}", command_.program(), command_.Masked(LastLine(result)));
     words_.insert(words_.end(), {"--accelerator-config", accelerator});
     const auto options = std::find_if(words_.begin(), words_.end(), [](const std::string& word) {
       return word.starts_with("--");
@@ -48,7 +47,7 @@ Bytes Vela::Compile(ByteSpan model) const {
   const ProcessResult result = RunProcess(words, kSeconds);
   if (result.timed_out || result.status != 0 || result.signal != 0 ||
       !std::filesystem::exists(compiled))
-    Refuse("Vela failed: {}", LastLine(result));
+    Refuse("Vela failed: {}", command_.Masked(LastLine(result)));
   Bytes file = ReadFile(compiled);
   if (!ethosu::HasCalls(*tflite::ReadModel(file))) Refuse("Vela leaves it on the CPU");
   return file;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/process.h"
+#include "conformance/device/command_line.h"
 
 namespace bittrue::suite {
 
@@ -19,6 +20,7 @@ class Vela {
   Bytes Compile(ByteSpan model) const;
 
  private:
+  CommandLine command_;
   std::vector<std::string> words_;
   std::string description_;
 };

@@ -45,6 +45,7 @@ class ImageOptions(TypedDict, total=False):
 class ReportOptions(TypedDict, total=False):
     reports: dict[Format, File]  # Files to write.
     maps: bool  # False leaves the maps of differences out of to_html() and notebooks.
+    force: bool  # Lets any output replace a file that bittrue did not write.
 
 
 class JudgingOptions(ModelOptions, ImageOptions, ReportOptions, total=False):
@@ -109,3 +110,4 @@ class SuiteOptions(ReportOptions, total=False):
     no_diagnosis: bool
     baseline: File
     write_baseline: File
+    partial: bool

@@ -130,6 +130,13 @@ def test_report_files_never_replace_an_input(tmp_path):
         bittrue.compare(MODEL, DEVICE, copy, reports={"junit": copy})
     with pytest.raises(bittrue.InputError, match="found 'pdf'"):
         bittrue.compare(MODEL, DEVICE, copy, reports={"pdf": tmp_path / "report"})
+    (tmp_path / "report").write_text("notes")
+    with pytest.raises(bittrue.InputError, match="force"):
+        bittrue.check(MODEL, reports={"csv": tmp_path / "report"})
+    assert bittrue.check(MODEL, reports={"csv": tmp_path / "report"}, force=True)
+    for empty in ({"target": ""}, {"deny": [""]}, {"reports": {"csv": ""}}):
+        with pytest.raises(bittrue.InputError, match="found an empty one"):
+            bittrue.check(MODEL, **empty)
     report = bittrue.compare(MODEL, DEVICE, copy, reports={"csv": tmp_path / "report"})
     assert (tmp_path / "report").read_bytes() == report.render("csv").encode()
 
