@@ -56,11 +56,12 @@ void MarkRows(const Cause& cause, const std::multimap<int, size_t>& rows_by_laye
               report::Section& section, Document& document) {
   const size_t column = document.FindColumn("cause").value_or(0);
   for (const int layer : cause.layers) {
+    const std::string title = CauseTitle({cause.id, {layer}, cause.confirmed});
     for (auto [at, end] = rows_by_layer.equal_range(layer); at != end; ++at) {
       report::Row& row = document.rows[at->second];
       if (row.status >= Status::kInherited)
         section.row = std::min(section.row.value_or(at->second), at->second);
-      row.details.insert(row.details.begin(), section.title);
+      row.details.insert(row.details.begin(), title);
       row.cells.resize(document.columns.size());
       const std::string earlier = report::Spell(row.cells[column]);
       row.cells[column] = fmt::format("{}{}{}{}", earlier, earlier.empty() ? "" : ", ", cause.id,
