@@ -82,10 +82,10 @@ suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& 
                    Excerpt excerpt) {
   std::set<TensorId> ends(excerpt.inputs.begin(), excerpt.inputs.end());
   ends.insert(excerpt.outputs.begin(), excerpt.outputs.end());
-  return CaseOf(RecordedRun(program, inputs, ends), std::move(excerpt));
+  return CaseOf(CapturedRun(program, inputs, ends), std::move(excerpt));
 }
 
-suite::Case CaseOf(const RecordedRun& run, Excerpt excerpt) {
+suite::Case CaseOf(const CapturedRun& run, Excerpt excerpt) {
   suite::Case test{.files = std::move(excerpt.files)};
   suite::CaseInfo& info = test.info;
   info.target = excerpt.target;
@@ -122,11 +122,11 @@ void RequireFaithful(const suite::Case& test, const Program& original, std::stri
 suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
                           std::span<const size_t> layers) {
   return ExtractLayers(
-      cutter, RecordedRun(cutter.program(), inputs, TensorsAround(*cutter.program(), layers)),
+      cutter, CapturedRun(cutter.program(), inputs, TensorsAround(*cutter.program(), layers)),
       layers);
 }
 
-suite::Case ExtractLayers(const Cutter& cutter, const RecordedRun& run,
+suite::Case ExtractLayers(const Cutter& cutter, const CapturedRun& run,
                           std::span<const size_t> layers) {
   const std::shared_ptr<const Program>& program = cutter.program();
   const Layer& first = program->layers.at(layers.front());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/case/case.h"
-#include "conformance/narrow/recorded_run.h"
+#include "conformance/narrow/captured_run.h"
 #include "sim/cutter.h"
 
 namespace bittrue {
@@ -17,7 +17,7 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
 // `program` is the one that the excerpt was made from.
 suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                    Excerpt excerpt);
-suite::Case CaseOf(const RecordedRun& run, Excerpt excerpt);
+suite::Case CaseOf(const CapturedRun& run, Excerpt excerpt);
 
 // Simulates the case, and refuses it unless it gives its expected values with no hazard that
 // `original` is free of.
@@ -29,7 +29,7 @@ void RequireFaithful(const suite::Case& test, const Program& original,
 suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
                           std::span<const size_t> layers);
 // The same, where one run around many layers serves all their cases.
-suite::Case ExtractLayers(const Cutter& cutter, const RecordedRun& run,
+suite::Case ExtractLayers(const Cutter& cutter, const CapturedRun& run,
                           std::span<const size_t> layers);
 
 // Cutter::Probe, tried on sample inputs where it needs a trial.

@@ -68,7 +68,7 @@ std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs,
     drafts.push_back({name});
     positions.push_back(position);
   }
-  const auto run = std::make_shared<const RecordedRun>(cutter.program(), inputs,
+  const auto run = std::make_shared<const CapturedRun>(cutter.program(), inputs,
                                                        TensorsAround(*cutter.program(), positions));
   for (size_t k = 0; k < drafts.size(); ++k) {
     drafts[k].draw = [&cutter, run, position = positions[k]] {

@@ -12,9 +12,9 @@ namespace bittrue {
 
 // Some inputs, layer outputs and outputs of one run of a whole model. They lie in a temporary file,
 // since all layers of many frames need not fit in memory.
-class RecordedRun {
+class CapturedRun {
  public:
-  RecordedRun(std::shared_ptr<const Program> program, const Inputs& inputs,
+  CapturedRun(std::shared_ptr<const Program> program, const Inputs& inputs,
               const std::set<TensorId>& tensors);
 
   const Program& program() const { return *program_; }

@@ -1,10 +1,10 @@
-#include "conformance/narrow/recorded_run.h"
+#include "conformance/narrow/captured_run.h"
 
 #include "sim/session.h"
 
 namespace bittrue {
 
-RecordedRun::RecordedRun(std::shared_ptr<const Program> program, const Inputs& inputs,
+CapturedRun::CapturedRun(std::shared_ptr<const Program> program, const Inputs& inputs,
                          const std::set<TensorId>& tensors)
     : program_(std::move(program)), frames_(inputs.frames()) {
   inputs.RequireFit(*program_);
@@ -41,7 +41,7 @@ std::set<TensorId> TensorsAround(const Program& program, std::span<const size_t>
   return tensors;
 }
 
-Bytes RecordedRun::Read(TensorId id, int64_t frames) const {
+Bytes CapturedRun::Read(TensorId id, int64_t frames) const {
   Bytes values(program_->info(id).bytes() * frames);
   file_->Read(offsets_.at(id), values);
   return values;
