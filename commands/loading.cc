@@ -78,7 +78,15 @@ Job LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
             std::optional<Inputs> given) {
   const std::unique_ptr<Model> model = LoadModel(options);
   Inputs frames = given ? std::move(*given) : OpenInputs(*model, inputs);
-  return {model->Compile(CompileOptionsOf(options, frames)), std::move(frames)};
+  std::shared_ptr<const Program> program = model->Compile(CompileOptionsOf(options, frames));
+  if (!frames.notes().empty()) {
+    // Every report shows its program's warnings. The copy's kernels may point into the original.
+    auto noted = std::make_shared<Program>(*program);
+    noted->owners.push_back(program);
+    noted->warnings.insert(noted->warnings.end(), frames.notes().begin(), frames.notes().end());
+    program = std::move(noted);
+  }
+  return {std::move(program), std::move(frames)};
 }
 
 }  // namespace bittrue::commands

@@ -14,8 +14,8 @@ bittrue_library(formats
     c7x/descriptor.cc c7x/folder.cc c7x/net.cc c7x/releases.cc c7x/subgraph.cc c7x/text_files.cc
     c7x/traces.cc
     dumps/file_names.cc dumps/hex_records.cc dumps/image.cc dumps/layer_by_layer.cc dumps/npy.cc
-    dumps/number_array.cc dumps/raw_content.cc dumps/tensor_file.cc
-    dumps/trace_dump.cc dumps/zip.cc
+    dumps/number_array.cc dumps/raw_content.cc dumps/tensor_file.cc dumps/text_array.cc
+    dumps/text_numbers.cc dumps/trace_dump.cc dumps/zip.cc
     logs/log.cc logs/log_dialects.cc logs/log_heading.cc logs/log_lines.cc logs/log_numbers.cc
     logs/log_pattern.cc logs/log_rows.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
@@ -35,7 +35,8 @@ target_compile_options(bittrue_formats PRIVATE $<$<CONFIG:Release>:-O2>)
 
 bittrue_test(formats
   SOURCES
-    dumps/hex_records_test.cc dumps/tensor_file_test.cc dumps/trace_dump_test.cc
+    dumps/hex_records_test.cc dumps/tensor_file_test.cc dumps/text_array_test.cc
+    dumps/trace_dump_test.cc
     ethosu/payload_test.cc ethosu/weight_stream_test.cc
     graph/traits_test.cc
     tflite/reader_test.cc

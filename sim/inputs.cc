@@ -1,5 +1,6 @@
 #include "sim/inputs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
@@ -8,6 +9,7 @@
 #include "layers/movement.h"
 #include "layers/resize.h"
 #include "layers/unary.h"
+#include "sim/input_file.h"
 
 namespace bittrue {
 namespace {
@@ -90,11 +92,17 @@ Inputs Inputs::Open(const std::vector<Path>& paths, const std::vector<TensorInfo
   for (const TensorInfo& tensor : tensors) wanted.push_back(Describe(tensor));
   Require(paths.size() == tensors.size(), "expected {} ({}), found {}",
           Counted(std::ssize(tensors), "input file"), Join(wanted, "; "), paths.size());
+  const bool prepares = image.resize != ImageOptions::Resize::kNone || image.bgr ||
+                        !image.mean.empty() || !image.scale.empty();
+  Require(!prepares || std::ranges::any_of(paths, IsImagePath),
+          "--resize, --channel-order, --mean and --scale are for images, and no input is one");
   std::vector<Frames> inputs;
+  std::vector<std::string> all_notes;
   for (size_t k = 0; k < paths.size(); ++k) {
+    std::vector<std::string> notes;
     inputs.push_back(InFile(paths[k].string(), [&] {
       Frames frames = AtPlace(fmt::format("input {}", k), [&] {
-        if (!IsImagePath(paths[k])) return Frames::Open(paths[k], tensors[k]);
+        if (!IsImagePath(paths[k])) return OpenInputFile(paths[k], tensors[k], notes);
         return Frames::InMemory(ImageToTensor(ReadFile(paths[k]), tensors[k], image),
                                 tensors[k].bytes());
       });
@@ -103,8 +111,11 @@ Inputs Inputs::Open(const std::vector<Path>& paths, const std::vector<TensorInfo
               Counted(k == 0 ? 0 : inputs[0].count(), "frame"), paths[0].string(), frames.count());
       return frames;
     }));
+    for (const std::string& note : notes) all_notes.push_back(paths[k].string() + ": " + note);
   }
-  return Inputs(std::move(inputs));
+  Inputs opened(std::move(inputs));
+  opened.notes_ = std::move(all_notes);
+  return opened;
 }
 
 void Inputs::RequireFit(const Program& program) const {

@@ -26,13 +26,15 @@ class Inputs {
  public:
   // Each must have the same number of frames.
   explicit Inputs(std::vector<Frames> inputs);
-  // One raw, .npy, PNG or JPEG file for each of `tensors`.
+  // An image, or a file of values as in input_file.h, for each of `tensors`.
   static Inputs Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
                      const ImageOptions& image = {});
 
   int64_t frames() const { return repeated_frames_.value_or(stored_frames()); }
   // Gives this many frames from now on, going back to the first whenever the files end.
   void Repeat(int64_t frames) { repeated_frames_ = frames; }
+  // How files were read, where the user may not expect it. Each names its file.
+  const std::vector<std::string>& notes() const { return notes_; }
   void RequireFit(const Program& program) const;
   // For each input, `count` frames joined.
   std::vector<Bytes> Read(int64_t first, int64_t count) const;
@@ -44,6 +46,7 @@ class Inputs {
 
   std::vector<Frames> inputs_;
   std::optional<int64_t> repeated_frames_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace bittrue

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/dumps/image.h"
 #include "formats/dumps/npy.h"
+#include "sim/input_file.h"
 
 namespace bittrue::accuracy {
 namespace {
@@ -48,6 +49,21 @@ Frames NarrowedDoubles(const Path& path, const npy::Header& header, const Tensor
     return AsBytes(reals);
   };
   return Frames::Generated(static_cast<int64_t>(bytes / frame_bytes), frame_bytes / 2, read);
+}
+
+// Integers are stored values, as in a .npy of the quantised input's type.
+std::pair<Frames, Coding> FromText(const NumberArray& numbers, const Dataset::Port& port,
+                                   bool normalized) {
+  const bool to_float = port.stored.type == ElementType::kFloat32;
+  if (!numbers.type.is_float() && !normalized && !to_float) {
+    StoredValues stored = AsStored(numbers, port.stored.type);
+    Require(static_cast<bool>(stored), "expected stored values, but its {}", stored.fault);
+    const size_t frame_bytes = port.info.elements() * SizeOf(port.stored.type);
+    return {Frames::InMemory(std::move(stored.values), frame_bytes), port.stored};
+  }
+  return {Frames::InMemory(ToBytes(AsBytes(NearestFloats(numbers))),
+                           port.info.elements() * sizeof(float)),
+          Coding{}};
 }
 
 void Normalize(Reals& reals, const ImageOptions& options, const Shape& shape) {
@@ -133,10 +149,11 @@ std::vector<std::string> Dataset::ListFolder(const Path& folder) {
       if (skipped++ == 0 || path.string() < first_skipped) first_skipped = path.string();
     }
   }
-  Require(!names.empty(), "expected .png, .jpg, .npy, .bin, .raw or .dat files, found {}",
+  Require(!names.empty(),
+          "expected .png, .jpg, .bmp, .ppm, .npy, .bin, .raw or .dat files, found {}",
           skipped == 0 ? "none" : "only others, such as " + first_skipped);
   if (skipped > 0) {
-    notes_.push_back(fmt::format("Not read, being no PNG, JPEG or array: {}, such as {}",
+    notes_.push_back(fmt::format("Not read, being no image or array: {}, such as {}",
                                  Counted(skipped, "file"), first_skipped));
   }
   std::sort(names.begin(), names.end(), NaturallyBefore);
@@ -176,18 +193,26 @@ Dataset::Source Dataset::Open(size_t input, const Path& path) const {
     }
     Require(ExtensionOf(path) != ".npz", "an archive cannot be streamed; save its array as .npy");
     const InputFile file(path);
+    const std::optional<TextArray> text = ReadTextInput(path, port.info);
+    if (text && text->type) {
+      auto [frames, coding] = FromText({*text->type, text->data}, port, normalizes());
+      return {std::move(frames), coding, true};
+    }
+    const size_t size = text ? text->data.size() : file.size();
     if (npy::HasMagic(file.Head(8))) {
       const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
       if (header.type_name == "float64") return {NarrowedDoubles(path, header, tensor), {}, true};
       tensor.type = header.type.value_or(port.info.type);
     } else {
-      const bool fits = file.size() % std::max<size_t>(port.info.bytes(), 1) == 0;
+      const bool fits = size % std::max<size_t>(port.info.bytes(), 1) == 0;
       const size_t stored_bytes =
           std::max<size_t>(port.info.elements() * SizeOf(port.stored.type), 1);
-      const bool stored = options_.raw_is_quantized || (!fits && file.size() % stored_bytes == 0);
+      const bool stored = options_.raw_is_quantized || (!fits && size % stored_bytes == 0);
       tensor.type = stored ? port.stored.type : port.info.type;
     }
-    Source source{Frames::Open(path, tensor), {tensor.type}, true};
+    Source source{text ? Frames::InMemory(text->data, tensor.bytes()) : Frames::Open(path, tensor),
+                  {tensor.type},
+                  true};
     if (normalizes()) return source;
     if (tensor.type == ElementType::kUint8) source.coding = PixelCoding(port.stored);
     if (tensor.type == port.stored.type) source.coding = port.stored;

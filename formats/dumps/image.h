@@ -13,7 +13,7 @@ struct Image {
 // By its extension, since raw data may start with any bytes.
 bool IsImagePath(const Path& path);
 
-// PNG or JPEG, converted to 1 (grey), 3 (RGB) or 4 (RGBA) channels.
+// PNG, JPEG, BMP, PPM or PGM, converted to 1 (grey), 3 (RGB) or 4 (RGBA) channels.
 Image DecodeImage(ByteSpan file, int channels);
 
 }  // namespace bittrue

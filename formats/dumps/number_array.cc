@@ -6,6 +6,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "base/error.h"
+
 namespace bittrue {
 namespace {
 
@@ -119,6 +121,19 @@ StoredValues AsDequantized(const NumberArray& numbers, const TensorInfo& tensor)
     StoreInteger(tensor.type, values.data(), i, *stored);
   }
   return {std::move(values)};
+}
+
+std::vector<float> NearestFloats(const NumberArray& numbers) {
+  std::vector<float> reals(numbers.size());
+  for (size_t i = 0; i < reals.size(); ++i) {
+    const double real = numbers.Real(i);
+    // The largest float, when printed, may lie just above itself.
+    if (std::isfinite(real) && std::abs(real) >= 0x1.ffffffp127)
+      Fail("its {}, which is too large for float32", numbers.Quote(i));
+    reals[i] = static_cast<float>(std::isfinite(real) ? std::clamp<double>(real, -FLT_MAX, FLT_MAX)
+                                                      : real);
+  }
+  return reals;
 }
 
 int64_t ElementsPerScale(const TensorInfo& tensor) {

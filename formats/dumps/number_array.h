@@ -47,6 +47,9 @@ StoredValues AsStored(const NumberArray& numbers, ElementType type);
 // Each number must be what exactly one stored value dequantises to, within float32's rounding.
 StoredValues AsDequantized(const NumberArray& numbers, const TensorInfo& tensor);
 
+// Fails on a number that float32 could only make infinite.
+std::vector<float> NearestFloats(const NumberArray& numbers);
+
 // The neighbours that share a scale and a zero point.
 int64_t ElementsPerScale(const TensorInfo& tensor);
 

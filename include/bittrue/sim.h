@@ -51,7 +51,7 @@ class BITTRUE_API Model {
 
   // Fails unless the files or arrays fit the inputs.
   int64_t CountFrames(const InputOptions& options) const;
-  // The bytes of each input, frames joined, from a raw, .npy, PNG or JPEG file for each.
+  // The bytes of each input, frames joined, from a raw, .npy, text or image file for each.
   std::vector<std::vector<uint8_t>> ReadInputs(const InputOptions& options) const;
 
  private:

@@ -8,6 +8,7 @@
 #include "formats/c7x/releases.h"
 #include "sim/c7x/kernels.h"
 #include "sim/description.h"
+#include "sim/input_file.h"
 #include "sim/memory_plan.h"
 
 namespace bittrue::c7x {
@@ -229,7 +230,8 @@ std::vector<TensorInfo> C7xModel::inputs() const {
 
 Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
   const std::vector<TensorInfo> infos = inputs();
-  if (paths.size() != 1 || infos.size() < 2) return Model::OpenInputs(paths, image);
+  if (paths.size() != 1 || infos.size() < 2 || !IsRawInput(paths[0], infos[0]))
+    return Model::OpenInputs(paths, image);
   size_t frame_bytes = 0;
   for (const TensorInfo& info : infos) frame_bytes += info.bytes();
   const Bytes file = ReadFile(paths[0]);

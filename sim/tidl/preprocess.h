@@ -4,7 +4,7 @@
 
 namespace bittrue::tidl {
 
-// One frame of `input` from a PNG or JPEG file, by the steps that TI's preProcType names.
+// One frame of `input` from an image file, by the steps that TI's preProcType names.
 Bytes PreprocessImage(ByteSpan file, const Tensor& input, int type);
 
 }  // namespace bittrue::tidl

@@ -8,6 +8,7 @@
 #include "formats/dumps/image.h"
 #include "formats/dumps/trace_dump.h"
 #include "formats/tidl/layer_check.h"
+#include "sim/input_file.h"
 #include "sim/tidl/lowering.h"
 #include "sim/tidl/preprocess.h"
 #include "sim/tidl/scales.h"
@@ -155,7 +156,15 @@ Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions&
       Require(std::ranges::none_of(files, IsImagePath), "an image must be the only input");
       return Inputs::Open(files, inputs());
     }
-    if (!IsImagePath(files[0])) return Inputs(OpenPackedFrames(files[0], inputs(), frames));
+    if (!IsImagePath(files[0])) {
+      // A raw file may hold all inputs in turn, and may end in part of a frame that is not needed.
+      const std::vector<TensorInfo> tensors = inputs();
+      const bool packed =
+          tensors.size() > 1 || InputFile(files[0]).size() % tensors[0].bytes() != 0;
+      return packed && IsRawInput(files[0], tensors[0])
+                 ? Inputs(OpenPackedFrames(files[0], tensors, frames))
+                 : Inputs::Open(files, tensors);
+    }
     return InFile(files[0].string(), [&] {
       Require(part_.inputs.size() == 1, "an image cannot fill {} inputs", part_.inputs.size());
       Require(has_config_ || options_.preprocessing,

@@ -88,7 +88,7 @@ Options SimulationOptions(api::ModelOptions& arguments, bool& json) {
 Options InputOptions(api::InputOptions& inputs, api::ModelOptions& arguments) {
   const Options files = {
       {"-i,--input", Words{&inputs.inputs},
-       "A raw, .npy, PNG or JPEG file for each model input, in the graph's order"},
+       "A raw, .npy, text or image file for each model input, in the graph's order"},
       ThreadsOption(arguments)};
   return Joined(Joined(files, TidlFrameOptions(arguments.tidl)), PictureOptions(inputs.image));
 }

@@ -115,7 +115,9 @@ def main() -> int:
     options = parser.parse_args()
     program = options.bittrue.resolve()
 
-    families = [list(make(program)) for name, make in TARGETS.items() if name != "suite"]
+    families = [
+        list(make(program)) for name, make in TARGETS.items() if name not in ("suite", "inputs")
+    ]
     if data := os.environ.get("BITTRUE_DATA"):
         families.append(list(real_seeds(Path(data).resolve())))
     else:

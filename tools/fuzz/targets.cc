@@ -13,6 +13,7 @@
 #include "conformance/check/report.h"
 #include "conformance/compare/against.h"
 #include "conformance/diagnose/report.h"
+#include "conformance/evidence/array_file.h"
 #include "conformance/report/json_text.h"
 #include "conformance/report/program_report.h"
 #include "conformance/report/writers.h"
@@ -190,6 +191,23 @@ void FuzzDumps(const Trial& trial) {
   Judge(trial, test.program, test.inputs, ReadEvidence(test.program, test.inputs, dumps));
 }
 
+void FuzzInputs(const Trial& trial) {
+  static const std::vector<ElementType> kTypes = {
+      ElementType::kInt8,  ElementType::kInt8, ElementType::kUint8,  ElementType::kInt16,
+      ElementType::kInt64, ElementType::kBool, ElementType::kFloat32};
+  // The shape of input_seeds.py.
+  TensorInfo tensor{"", Pick(trial, kTypes), {1, 2, 4, 3}};
+  if (IsNarrow(tensor.type)) tensor.quantization.channels = {{0.25F, 3}};
+  const Path path = trial.folder / trial.files.begin()->first;
+  Attempt([&] {
+    const OpenedArray opened =
+        OpenArray({path}, tensor, Shape{1, 3, 2, 4}, Chosen(trial, 2) ? 1 : 4);
+    if (opened.doubt.empty()) opened.frames.Read(0, opened.frames.count());
+  });
+  const Inputs inputs = Inputs::Open({path}, {tensor});
+  inputs.Read(0, inputs.frames());
+}
+
 void FuzzSuite(const Trial& trial) {
   const auto given = [&](const char* name) {
     return exists(trial.folder / name) ? std::optional(trial.folder / name) : std::nullopt;
@@ -223,8 +241,8 @@ void FuzzSuite(const Trial& trial) {
 
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kAll = {
-      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},  {"c7x", FuzzC7x},
-      {"dumps", FuzzDumps},   {"logs", FuzzDumps},    {"suite", FuzzSuite}};
+      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},   {"c7x", FuzzC7x},
+      {"dumps", FuzzDumps},   {"logs", FuzzDumps},    {"suite", FuzzSuite}, {"inputs", FuzzInputs}};
   return kAll;
 }
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tools.fuzz import dump_seeds, model_seeds
+from tools.fuzz import dump_seeds, input_seeds, model_seeds
 from tools.fuzz.seed import Seed
 
 # Each takes the program.
@@ -15,4 +15,5 @@ TARGETS: dict[str, Callable[[Path], Iterator[Seed]]] = {
     "dumps": dump_seeds.binary_seeds,
     "logs": dump_seeds.log_seeds,
     "suite": dump_seeds.suite_seeds,
+    "inputs": input_seeds.input_seeds,
 }

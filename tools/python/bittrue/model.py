@@ -101,7 +101,7 @@ class Model:
         return self._core.find(key)
 
     def read_inputs(self, *files: File, **options: Unpack[ImageOptions]) -> list[Array]:
-        """An array for each input, from a raw, .npy, PNG or JPEG file for each.
+        """An array for each input, from a raw, .npy, text or image file for each.
 
         Several frames are stacked on a new first axis. A TIDL configuration needs no file.
         """
