@@ -59,7 +59,7 @@ Result Conclude(Result result, const ComparisonReport& comparison, const api::Mo
         "warning: these layers are not numbered as a .tflite file's operators are, so the "
         "overlay fits none. For a compiled model, give --source");
   }
-  const Verdict verdict = comparison.hazards.empty() ? comparison.verdict() : Verdict::kMismatch;
+  const Verdict verdict = comparison.verdict();
   result.status = verdict == Verdict::kMatch      ? Status::kDone
                   : verdict == Verdict::kMismatch ? Status::kFound
                                                   : Status::kNoVerdict;

@@ -16,8 +16,9 @@ bittrue_library(formats
     dumps/file_names.cc dumps/hex_records.cc dumps/image.cc dumps/layer_by_layer.cc dumps/npy.cc
     dumps/number_array.cc dumps/raw_content.cc dumps/tensor_file.cc dumps/text_array.cc
     dumps/text_numbers.cc dumps/trace_dump.cc dumps/zip.cc
-    logs/log.cc logs/log_dialects.cc logs/log_heading.cc logs/log_lines.cc logs/log_numbers.cc
-    logs/log_pattern.cc logs/log_rows.cc
+    logs/block_builder.cc logs/failures.cc logs/lines.cc logs/log.cc logs/memory_dumps.cc
+    logs/numbers.cc logs/pattern.cc logs/producers.cc logs/rows.cc logs/statement.cc logs/tables.cc
+    logs/words.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
     ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
     graph/traits.cc
@@ -42,3 +43,4 @@ bittrue_test(formats
     tflite/reader_test.cc
     tidl/config_test.cc
   LINK bittrue::formats bittrue::testing)
+bittrue_test(logs SOURCES logs/log_test.cc LINK bittrue::formats bittrue::testing)

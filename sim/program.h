@@ -155,6 +155,7 @@ struct Program {
   std::vector<WatchedHazard> watched_hazards;
   std::optional<MemoryMap> memory_map;
   std::vector<Fact> facts;
+  bool renumbers_layers = false;  // Its layers are not the operators of its file.
 
   size_t arena_bytes = 0, state_bytes = 0, scratch_bytes = 0;
   int64_t work = 0;                                 // Of a frame, in the units of base/limits.h.

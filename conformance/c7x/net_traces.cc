@@ -43,10 +43,11 @@ class NetMatcher {
         if (layer.tensor) Add(*files, *layer.tensor);
       }
     }
+    for (size_t k = 1; k < all.size(); ++k) traces.LeaveThoseOf(all[k]);
   }
 
   std::optional<Bytes> First(int id) {
-    const std::vector<Values>& found = Use(id);
+    const std::vector<Values>& found = values_[id];
     return found.empty() ? std::nullopt : std::optional(found[0].data);
   }
 
@@ -107,23 +108,26 @@ Inputs TracedInputs(const Program& program, NetMatcher& matcher) {
 
 }  // namespace
 
-TracedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
-                     std::optional<Inputs> inputs, TraceSet& traces) {
+ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
+                       std::optional<Inputs> inputs, TraceSet& traces) {
   NetMatcher matcher(model.subgraph(), traces);
   Resumption resumption{[&](int id) { return matcher.First(id); }};
   const std::shared_ptr<const Program> program = model.Compile(options, &resumption);
-  TracedRun run{program, inputs ? std::move(*inputs) : TracedInputs(*program, matcher)};
-  if (!inputs) run.notes.emplace_back("The input was taken from its trace.");
+  ObservedRun run{program, inputs ? std::move(*inputs) : TracedInputs(*program, matcher)};
+  if (!inputs) run.evidence.notes.emplace_back("The input was taken from its trace.");
   if (run.inputs.frames() > 1)
-    run.notes.emplace_back(
+    run.evidence.notes.emplace_back(
         "Each inference overwrites the traces, so they are held against the last frame.");
   if (matcher.assumed_joins())
-    run.notes.emplace_back(
+    run.evidence.notes.emplace_back(
         "Some cores' files were joined along channels or batches, which is assumed.");
 
   for (TensorId id = 0; id < std::ssize(program->tensors); ++id) {
     const ProgramTensor& tensor = program->tensors[id];
-    if (resumption.skipped.contains(tensor.index)) continue;
+    if (resumption.skipped.contains(tensor.index)) {
+      matcher.Leave(tensor.index, "its layer is not simulated, so the simulation goes on from it");
+      continue;
+    }
     for (const Values& values : matcher.Use(tensor.index)) {
       run.evidence.dumps[id].push_back({values.source,
                                         Frames::InMemory(values.data, tensor.info.bytes()),
@@ -137,13 +141,13 @@ TracedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
       skipped[fmt::format("({}): {}", layer.op, why->second)].push_back(layer.index);
   }
   for (const auto& [why, layers] : skipped)
-    run.notes.push_back(fmt::format("Not simulated: {} {} {}.",
-                                    layers.size() > 1 ? "layers" : "layer", SpellRanges(layers),
-                                    why));
+    run.evidence.notes.push_back(fmt::format("Not simulated: {} {} {}.",
+                                             layers.size() > 1 ? "layers" : "layer",
+                                             SpellRanges(layers), why));
   if (!skipped.empty())
-    run.notes.emplace_back(
+    run.evidence.notes.emplace_back(
         "The simulation goes on from the traces of those layers, which are not compared.");
-  run.evidence.unused = traces.Unused();
+  run.evidence.account = traces.Rest();
   return run;
 }
 

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "conformance/c7x/traces.h"
-#include "conformance/compare/tolerance.h"
+#include "conformance/compare/real_units.h"
+#include "conformance/evidence/expectation.h"
 #include "conformance/report/table.h"
-#include "quant/multiplier.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -16,31 +16,14 @@ using Reals = std::vector<float>;
 
 constexpr std::string_view kInternalFormat = "_netFormat";
 
-Affine AffineOf(const TensorInfo& tensor) {
-  return tensor.quantized() && tensor.type != kFloat32 ? tensor.quantization.channels[0] : Affine();
-}
-
-Reals ToReals(ByteSpan data, ElementType type, Affine affine) {
-  Reals reals(data.size() / SizeOf(type));
-  for (size_t i = 0; i < reals.size(); ++i)
-    reals[i] =
-        static_cast<float>((LoadReal(type, data.data(), i) - affine.zero_point) * affine.scale);
+Reals AsReals(const Bytes& floats) {
+  Reals reals(floats.size() / sizeof(float));
+  for (size_t i = 0; i < reals.size(); ++i) reals[i] = LoadAt<float>(floats.data(), i);
   return reals;
 }
 
-Reals ToReals(ByteSpan data, const TensorInfo& tensor) {
-  return ToReals(data, tensor.type, AffineOf(tensor));
-}
-
-Bytes ToStored(const Reals& reals, const TensorInfo& tensor) {
-  if (tensor.type == kFloat32) return ToBytes(AsBytes(reals));
-  const Affine affine = AffineOf(tensor);
-  Bytes data(tensor.bytes());
-  for (size_t i = 0; i < reals.size(); ++i) {
-    const double value = std::round(double{reals[i]} / affine.scale) + affine.zero_point;
-    StoreInteger(tensor.type, data.data(), i, TruncateSaturating(value, RangeOf(tensor.type)));
-  }
-  return data;
+Reals ToReals(ByteSpan data, ElementType type, Affine affine) {
+  return AsReals(ToRealUnits(data, type, affine));
 }
 
 // Each batch item from [channels][plane] to [plane][channels].
@@ -57,12 +40,6 @@ double Distance(const Reals& a, const Reals& b) {
   double sum = 0;
   for (size_t i = 0; i < a.size(); ++i) sum += std::abs(a[i] - b[i]);
   return sum;
-}
-
-Differences Between(const TensorInfo& tensor, const Reals& expected, const Reals& actual,
-                    double tolerance, int64_t frame) {
-  return FindDifferences({tensor.name, kFloat32, tensor.shape}, AsBytes(expected), AsBytes(actual),
-                         tolerance, frame);
 }
 
 // One layer's trace, in real units.
@@ -125,7 +102,7 @@ class SourceMatcher {
   // Whether the floats are (q - zero point) / scale for the source's scale, or that with the scale
   // the right way round: both show that the integers are the source's.
   static bool Reflect(const Trace& floats, const Trace& integers, const TensorInfo& tensor) {
-    const Affine affine = AffineOf(tensor);
+    const Affine affine = RealUnitsOf(tensor);
     const Reals found = ToReals(floats.data, kFloat32, {});
     const auto fits = [&](float scale) {
       const Reals expected = ToReals(integers.data, tensor.type, {scale, affine.zero_point});
@@ -147,7 +124,7 @@ class SourceMatcher {
       const Tensor& stored = *layer.tensor;
       const Affine affine = c7x::AffineOf(*subgraph.net, stored);
       const bool on_grid = IsNarrow(tensor.type) && stored.type != kFloat32 &&
-                           affine.scale == AffineOf(tensor).scale;
+                           affine.scale == RealUnitsOf(tensor).scale;
       if (integers != nullptr)
         return result(*integers, ReadAs(*integers, stored), stored.type,
                       stored.type == kFloat32 ? Affine() : affine, on_grid);
@@ -166,7 +143,7 @@ class SourceMatcher {
           notes.insert(
               "With no net and no float traces, the integers are taken for the source's own, as in "
               "a pre-quantised import.");
-        return result(*integers, trace, tensor.type, AffineOf(tensor), true);
+        return result(*integers, trace, tensor.type, RealUnitsOf(tensor), true);
       }
     }
     if (floats == nullptr) return std::nullopt;
@@ -180,8 +157,10 @@ class SourceMatcher {
     for (const TraceFiles* files : traces_.Find(subgraphs_, subgraph, layer)) {
       const Shape shape = JoinedShape(files->bands, layer.shape).value_or(Shape());
       if (id == kNoTensor) {
-        traces_.Leave(*files, fmt::format("unmapped: the source model has no one tensor named '{}'",
-                                          Shorten(layer.name)));
+        traces_.Leave(*files,
+                      fmt::format("unmapped: the source model has no one tensor named '{}'",
+                                  Shorten(layer.name)),
+                      Account::Use::kNoise);
       } else if (ElementCount(CheckedShape({shape.begin(), shape.end()})) !=
                  source_.info(id).elements()) {
         traces_.Leave(*files, fmt::format("it is {}, but the source's '{}' is {}", ToString(shape),
@@ -239,116 +218,6 @@ void Arrange(Traced& trace, const TensorInfo& tensor, const Reals& expected,
   trace.values = std::move(*best);
 }
 
-struct Tolerances {
-  std::vector<double> layers;
-  double inputs = 0;
-  bool relative = false;
-};
-
-Tolerances ReadTolerances(const Program& source, std::vector<std::string> rules) {
-  Tolerances result{.relative = !rules.empty() && rules[0].ends_with('%')};
-  std::vector<std::string> general;
-  for (std::string& rule : rules) {
-    Require(rule.ends_with('%') == result.relative,
-            "expected all tolerances in percent or none, found '{}'", rule);
-    if (result.relative) rule.pop_back();
-    if (rule.find('=') == std::string::npos) general.push_back(rule);
-  }
-  result.layers = LayerTolerances(source, rules);
-  if (!source.layers.empty()) result.inputs = LayerTolerances(source, general)[0];
-  return result;
-}
-
-class RealComparer {
- public:
-  RealComparer(const std::shared_ptr<const Program>& source, SourceMatcher& matcher,
-               ComparisonReport& report)
-      : source_(*source),
-        matcher_(matcher),
-        report_(report),
-        reference_(source),
-        shadow_(source),
-        frame_(report.frames - 1) {}
-
-  void Compare(const Inputs& inputs, const Tolerances& tolerances) {
-    relative_ = tolerances.relative;
-    for (int64_t earlier = 0; source_.state_bytes > 0 && earlier < frame_; ++earlier) {
-      inputs.Feed(earlier, reference_);
-      reference_.Run();
-    }
-    inputs.Feed(frame_, reference_);
-    for (const TensorId id : source_.inputs) {
-      device_[id] = ToBytes(reference_.Read(id));
-      if (matcher_.traced.contains(id))
-        report_.operands.push_back(Row(id, nullptr, tolerances.inputs));
-    }
-    reference_.Run([&](size_t index) {
-      const bittrue::Layer& layer = source_.layers[index];
-      for (const TensorId id : layer.outputs) {
-        TensorComparison& row =
-            report_.layers.emplace_back(Row(id, &layer, tolerances.layers[index]));
-        if (row.dumped()) Isolate(index, row);
-      }
-    });
-  }
-
- private:
-  // Of several traces, the worst counts.
-  TensorComparison Row(TensorId id, const bittrue::Layer* layer, double tolerance) {
-    const TensorInfo& tensor = source_.info(id);
-    TensorComparison row{id, layer, tensor.elements() * report_.frames, tolerance};
-    const auto traces = matcher_.traced.find(id);
-    if (traces == matcher_.traced.end()) return row;
-    const Reals expected = ToReals(reference_.Read(id), tensor);
-    if (relative_) {
-      row.tolerance = 0;
-      for (const float value : expected) {
-        if (std::isfinite(value))
-          row.tolerance = std::max(row.tolerance, tolerance / 100 * std::abs(value));
-      }
-    }
-    for (Traced& trace : traces->second) {
-      Arrange(trace, tensor, expected, matcher_.notes);
-      const Differences found = Between(tensor, expected, trace.values, row.tolerance, frame_);
-      if (!row.dumped() || std::pair(found.errors, found.max_abs) >
-                               std::pair(row.cumulative.errors, row.cumulative.max_abs)) {
-        row.cumulative = found;
-        worst_ = &trace.values;
-        device_[id] = ToStored(trace.values, tensor);
-      }
-      row.sources.push_back(trace.source);
-    }
-    return row;
-  }
-
-  void Isolate(size_t index, TensorComparison& row) {
-    const bittrue::Layer& layer = source_.layers[index];
-    const auto is_known = [&](TensorId id) {
-      return source_.tensors[id].storage != Storage::kArena || device_.contains(id);
-    };
-    if (!layer.isolable || layer.stateful ||
-        !std::all_of(layer.inputs.begin(), layer.inputs.end(), is_known))
-      return;
-    try {
-      shadow_.RunLayer(index, [&](TensorId id) { return ByteSpan(device_.at(id)); });
-    } catch (const Error&) {
-      return;  // The device's values are impossible for this layer.
-    }
-    const TensorInfo& tensor = source_.info(row.tensor);
-    row.isolated =
-        Between(tensor, ToReals(shadow_.Read(row.tensor), tensor), *worst_, row.tolerance, frame_);
-  }
-
-  const Program& source_;
-  SourceMatcher& matcher_;
-  ComparisonReport& report_;
-  Session reference_, shadow_;
-  int64_t frame_;
-  bool relative_ = false;
-  std::map<TensorId, Bytes> device_;
-  const Reals* worst_ = nullptr;  // Of the latest row.
-};
-
 // Whether the source's types hold every trace without loss.
 bool AllOnGrid(const Program& source, const std::map<TensorId, std::vector<Traced>>& traced) {
   bool any = false;
@@ -357,7 +226,7 @@ bool AllOnGrid(const Program& source, const std::map<TensorId, std::vector<Trace
     for (const Traced& trace : traces) {
       any |= trace.on_grid;
       if (tensor.type != kFloat32 &&
-          ToReals(ToStored(trace.values, tensor), tensor) != trace.values)
+          AsReals(ToRealUnits(ToStored(AsBytes(trace.values), tensor), tensor)) != trace.values)
         return false;
     }
   }
@@ -366,48 +235,49 @@ bool AllOnGrid(const Program& source, const std::map<TensorId, std::vector<Trace
 
 }  // namespace
 
-std::variant<TracedRun, ComparisonReport> MatchToSource(
-    const std::shared_ptr<const Program>& source, const Inputs& inputs,
-    const std::vector<Subgraph>& subgraphs, TraceSet& traces, const CompareOptions& options) {
+ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const Inputs& inputs,
+                          const std::vector<Subgraph>& subgraphs, TraceSet& traces, bool exactly) {
   Require(!subgraphs.empty(),
           "C7x traces are numbered by data id, which layer_info.txt maps to the source's tensors: "
           "give that file or the artifacts folder with --artifacts");
-  inputs.RequireFit(*source);
   SourceMatcher matcher(*source, subgraphs, traces);
-  ComparisonReport report{source, inputs.frames(), options.require_all, {}, {}, traces.Unused()};
-  RealComparer(source, matcher, report)
-      .Compare(inputs, ReadTolerances(*source, options.tolerances));
-  std::vector<std::string> notes(matcher.notes.begin(), matcher.notes.end());
+  ObservedRun run{source, inputs, {.account = traces.Rest()}};
+  const bool on_grid = exactly && AllOnGrid(*source, matcher.traced);
+  const int64_t frame = inputs.frames() - 1;
+  Expectation expectation(source, inputs);
+  for (auto& [id, all] : matcher.traced) {
+    const TensorInfo& tensor = source->info(id);
+    for (Traced& trace : all) {
+      Arrange(trace, tensor, AsReals(ToRealUnits(expectation.Of(id, frame), tensor)),
+              matcher.notes);
+      const Bytes values =
+          on_grid ? ToStored(AsBytes(trace.values), tensor) : ToBytes(AsBytes(trace.values));
+      run.evidence.dumps[id].push_back({.source = trace.source,
+                                        .frames = Frames::InMemory(values, values.size()),
+                                        .first_frame = frame,
+                                        .in_real_units = !on_grid});
+    }
+  }
+  std::vector<std::string>& notes = run.evidence.notes;
+  notes.assign(matcher.notes.begin(), matcher.notes.end());
   for (const Subgraph& subgraph : subgraphs)
     notes.insert(notes.end(), subgraph.warnings.begin(), subgraph.warnings.end());
   if (inputs.frames() > 1)
     notes.emplace_back(
         "Each inference overwrites the traces, so they are held against the last frame.");
-
-  if (options.tolerances.empty() && AllOnGrid(*source, matcher.traced)) {
-    TracedRun run{source, inputs, {.unused = report.unused}, notes};
-    run.notes.push_back(fmt::format(
+  if (on_grid) {
+    notes.push_back(fmt::format(
         "The traces hold the source's own integers, and are compared as such.{}",
         source->arithmetic == kTarget
             ? ""
             : " TIDL rounds otherwise than TFLite: try --arithmetic tidl-c7x, or a --tolerance."));
-    for (const auto& [id, all] : matcher.traced) {
-      for (const Traced& trace : all) {
-        const TensorInfo& tensor = source->info(id);
-        run.evidence.dumps[id].push_back(
-            {trace.source, Frames::InMemory(ToStored(trace.values, tensor), tensor.bytes()),
-             inputs.frames() - 1});
-      }
-    }
-    return run;
+  } else {
+    notes.push_back(fmt::format(
+        "Values and tolerances are in real units.{}",
+        exactly ? " Quantised traces never equal the source: give a --tolerance, such as 0.1 or 5%."
+                : ""));
   }
-  report.notes = notes;
-  report.notes.push_back(fmt::format(
-      "Values and tolerances are in real units.{}",
-      options.tolerances.empty()
-          ? " Quantised traces never equal the source: give a --tolerance, such as 0.1 or 5%."
-          : ""));
-  return report;
+  return run;
 }
 
 }  // namespace bittrue::c7x

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "conformance/c7x/traces.h"
-#include "conformance/compare/against.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -44,9 +43,9 @@ std::array<std::vector<Band>, 2> Overlap(const TraceFiles& a, const TraceFiles& 
   return {};
 }
 
-class PairComparer {
+class Pairing {
  public:
-  PairComparer(Side device, Side reference, Program& program)
+  Pairing(Side device, Side reference, Program& program)
       : device_(std::move(device)), reference_(std::move(reference)), program_(program) {
     for (const Subgraph& subgraph : device_.subgraphs) {
       std::map<int, TensorId> tensors;
@@ -55,8 +54,7 @@ class PairComparer {
     }
   }
 
-  // With no layer yet, since those may still move.
-  std::vector<TensorComparison> rows, inputs;
+  Evidence actual, expected;
   bool types_are_guessed = false;
 
  private:
@@ -86,67 +84,89 @@ class PairComparer {
     return bytes == 1 ? kUint8 : bytes == 2 ? kUint16 : bytes == 4 ? kUint32 : kInt64;
   }
 
-  // Of several pairs, the row keeps the one that differs, and integers before floats.
-  void ComparePair(const ListedLayer& layer, const TraceFiles& actual, const TraceFiles& expected,
-                   TensorInfo& info, TensorComparison& row) {
-    const auto [own, other] = Overlap(actual, expected, layer.shape);
-    if (own.empty()) {
-      device_.traces.Leave(actual, "the other set has this layer in another shape");
-      return reference_.traces.Leave(expected, "the other set has this layer in another shape");
+  struct Pair {
+    TensorInfo info;
+    const TraceFiles *actual = nullptr, *expected = nullptr;
+    Bytes found, wanted;
+    bool whole = true;
+  };
+
+  std::optional<Pair> ReadPair(const ListedLayer& layer, const TraceFiles& own,
+                               const TraceFiles& other) {
+    const auto [own_bands, other_bands] = Overlap(own, other, layer.shape);
+    if (own_bands.empty()) {
+      device_.traces.Leave(own, "the other set has this layer in another shape");
+      reference_.traces.Leave(other, "the other set has this layer in another shape");
+      return std::nullopt;
     }
-    const Trace found = ReadTrace(own, layer.shape), wanted = ReadTrace(other, layer.shape);
+    Trace found = ReadTrace(own_bands, layer.shape), wanted = ReadTrace(other_bands, layer.shape);
     Require(found.element_bytes == wanted.element_bytes,
-            "{} has {}-byte elements, and {} {}-byte ones", actual.source(), found.element_bytes,
-            expected.source(), wanted.element_bytes);
-    device_.traces.Use(actual);
-    reference_.traces.Use(expected);
+            "{} has {}-byte elements, and {} {}-byte ones", own.source(), found.element_bytes,
+            other.source(), wanted.element_bytes);
+    device_.traces.Use(own);
+    reference_.traces.Use(other);
     Shape shape = found.shape;
     if (shape[1] == 1 && shape[2] == 1 && layer.shape.size() != 6)
       shape.erase(shape.begin() + 1, shape.begin() + 3);
-    const TensorInfo compared{layer.name, TypeOf(layer, actual, found.element_bytes), shape};
-    const Differences differences = FindDifferences(compared, wanted.data, found.data);
-    if (row.dumped() && std::pair(differences.differ(), !actual.floats) <=
-                            std::pair(row.cumulative.differ(), info.type != kFloat32))
-      return;
-    row.elements =
-        std::max({ElementCount(layer.shape), Elements(actual.bands), Elements(expected.bands)});
-    row.sources = {actual.source(), expected.source()};
-    row.cumulative = differences;
-    info = compared;
+    const bool whole =
+        ElementCount(shape) >=
+        std::max({ElementCount(layer.shape), Elements(own.bands), Elements(other.bands)});
+    return Pair{{layer.name, TypeOf(layer, own, found.element_bytes), shape},
+                &own,
+                &other,
+                std::move(found.data),
+                std::move(wanted.data),
+                whole};
   }
 
   TensorId Add(const Subgraph& subgraph, const ListedLayer& layer,
                const std::map<int, TensorId>& tensors) {
-    TensorInfo info{layer.name, layer.tensor ? layer.tensor->type : kUint8, layer.shape};
-    TensorComparison row{static_cast<TensorId>(program_.tensors.size()), nullptr, info.elements()};
     const std::vector<const TraceFiles*> references = FindReference(subgraph, layer);
-    const std::vector<const TraceFiles*> own =
-        device_.traces.Find(device_.subgraphs, subgraph, layer, true);
     for (const TraceFiles* files : references)
-      reference_.traces.Leave(*files, "the other set has no such trace");
-    for (const TraceFiles* actual : own) {
-      device_.traces.Leave(*actual, "the other set has no such trace");
-      for (const TraceFiles* expected : references) {
-        if (actual->floats == expected->floats) ComparePair(layer, *actual, *expected, info, row);
+      reference_.traces.Leave(*files, "the other set has no such trace", Account::Use::kNoise);
+    // A tensor has one type. Of several pairs it takes one that differs, and integers before
+    // floats.
+    const auto rank = [](const Pair& pair) {
+      return std::pair(pair.found != pair.wanted, !pair.actual->floats);
+    };
+    std::optional<Pair> kept;
+    for (const TraceFiles* own : device_.traces.Find(device_.subgraphs, subgraph, layer, true)) {
+      // One set may have floats beside its integers.
+      device_.traces.Leave(
+          *own, "the other set has no such trace",
+          references.empty() || !own->floats ? Account::Use::kUnread : Account::Use::kNoise);
+      for (const TraceFiles* other : references) {
+        std::optional<Pair> pair =
+            own->floats == other->floats ? ReadPair(layer, *own, *other) : std::nullopt;
+        if (pair && (!kept || rank(*pair) > rank(*kept))) kept = std::move(pair);
       }
     }
-    program_.AddTensor(
+    const TensorInfo info =
+        kept ? kept->info
+             : TensorInfo{layer.name, layer.tensor ? layer.tensor->type : kUint8, layer.shape};
+    const TensorId id = program_.AddTensor(
         {.info = info, .index = layer.id, .storage = Storage::kArena, .channel_axis = -3});
-    if (layer.is_input) {
-      if (row.dumped()) inputs.push_back(row);
-      return row.tensor;
+    if (kept) {
+      actual.dumps[id].push_back(
+          {kept->actual->source(), Frames::InMemory(std::move(kept->found), info.bytes())});
+      expected.dumps[id].push_back(
+          {kept->expected->source(), Frames::InMemory(std::move(kept->wanted), info.bytes())});
+      if (!kept->whole)
+        actual.incomplete =
+            fmt::format("{} lacks a core's file, in one set or both", kept->actual->source());
     }
-    bittrue::Layer listed{.index = layer.index,
-                          .op = layer.op,
-                          .outputs = {row.tensor},
-                          .isolable = !layer.inputs.empty(),
-                          .traits = TraitsOf(layer.op)};
-    for (const int id : layer.inputs) {
-      if (tensors.contains(id)) listed.inputs.push_back(tensors.at(id));
+    if (layer.is_input) return id;
+    bittrue::Layer listed{
+        .index = layer.index, .op = layer.op, .outputs = {id}, .isolable = !layer.inputs.empty()};
+    for (const int input : layer.inputs) {
+      if (!tensors.contains(input)) continue;
+      listed.inputs.push_back(tensors.at(input));
+      if (!references.empty()) std::erase(program_.outputs, tensors.at(input));
     }
+    // The outputs are the last that the reference has on each path.
+    if (!references.empty()) program_.outputs.push_back(id);
     program_.layers.push_back(std::move(listed));
-    rows.push_back(row);
-    return row.tensor;
+    return id;
   }
 
   Side device_, reference_;
@@ -160,17 +180,15 @@ bool ListsLayers(const std::vector<Subgraph>& subgraphs) {
 
 }  // namespace
 
-ComparisonReport CompareTraceSets(const std::string& model, std::vector<Subgraph> subgraphs,
-                                  TraceSet& traces, TraceSet& reference) {
-  auto program = std::make_shared<Program>();
-  program->file = model;
-  program->target = kTarget;
-  ComparisonReport report{program, 1};
+TwoSets PairTraceSets(const std::string& model, std::vector<Subgraph> subgraphs, TraceSet& traces,
+                      TraceSet& reference) {
+  Program program{.file = model, .target = std::string(kTarget)};
+  std::vector<std::string> notes;
   std::vector<Subgraph> own = traces.ReadListings(), other = reference.ReadListings();
   if (!ListsLayers(subgraphs)) subgraphs = ListsLayers(own) ? own : other;
   if (!ListsLayers(subgraphs)) {
     subgraphs = traces.GuessListings();
-    report.notes.emplace_back(
+    notes.emplace_back(
         "With no layer table and no layer_info.txt, layers go by their data ids, which may not be "
         "the order of execution.");
   }
@@ -186,21 +204,18 @@ ComparisonReport CompareTraceSets(const std::string& model, std::vector<Subgraph
       std::equal(subgraphs.begin(), subgraphs.end(), own.begin(), own.end(), same_ids))
     own = subgraphs;
   for (const Subgraph& subgraph : own) {
-    program->files.insert(program->files.end(), subgraph.read.begin(), subgraph.read.end());
-    program->warnings.insert(program->warnings.end(), subgraph.warnings.begin(),
-                             subgraph.warnings.end());
+    program.files.insert(program.files.end(), subgraph.read.begin(), subgraph.read.end());
+    program.warnings.insert(program.warnings.end(), subgraph.warnings.begin(),
+                            subgraph.warnings.end());
   }
 
-  PairComparer comparer({traces, std::move(own)}, {reference, std::move(other)}, *program);
-  report.layers = std::move(comparer.rows);
-  report.operands = std::move(comparer.inputs);
-  for (size_t i = 0; i < report.layers.size(); ++i) report.layers[i].layer = &program->layers[i];
-  if (comparer.types_are_guessed)
-    report.notes.emplace_back("No net gives the integers' signs, so they are shown as unsigned.");
-  report.unused = traces.Unused();
-  for (UnusedFile& file : reference.Unused()) report.unused.push_back(std::move(file));
-  ConcludeAgainst(*program, report);
-  return report;
+  Pairing pairing({traces, std::move(own)}, {reference, std::move(other)}, program);
+  if (pairing.types_are_guessed)
+    notes.emplace_back("No net gives the integers' signs, so they are shown as unsigned.");
+  pairing.actual.notes = std::move(notes);
+  pairing.actual.account = traces.Rest();
+  pairing.expected.account = reference.Rest();
+  return MakeTwoSets(std::move(program), 1, std::move(pairing.actual), std::move(pairing.expected));
 }
 
 }  // namespace bittrue::c7x

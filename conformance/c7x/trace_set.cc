@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/limits.h"
 #include "base/text.h"
-#include "formats/dumps/file_names.h"
+#include "formats/logs/log.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -40,6 +41,7 @@ Trace ReadAs(const TraceFiles& files, const Tensor& tensor) {
 
 TraceSet::TraceSet(const std::vector<Path>& paths) {
   std::map<std::tuple<Path, std::string, int, bool>, TraceFiles> banded;
+  std::vector<DumpFile> others;
   for (const DumpFile& file : ListDumpFiles(paths)) {
     const std::string file_name = file.path.filename().string();
     const std::optional<TraceName> name = ParseTraceName(file_name);
@@ -57,14 +59,34 @@ TraceSet::TraceSet(const std::vector<Path>& paths) {
     } else if (file_name.ends_with(kLayerInfoEnding) ||
                (file_name.ends_with(kNetEnding) && folder.filename() != kScratch)) {
       listings_.push_back(file.path);
-    } else if (file_name.find("_tidl_") == std::string::npos &&
-               file_name.find("_calib_") == std::string::npos) {
-      others_.push_back({file.path.string(),
-                         name ? "it is a padded buffer" : "it is not named as a C7x trace is",
-                         !name && ParseDumpName(file.path).has_value()});
+    } else if (name) {
+      others_.AddNoise({file.path.string()}, "it is a padded buffer");
+    } else {
+      others.push_back(file);
     }
   }
   for (auto& [key, group] : banded) AddGroup(std::move(group));
+  if (empty()) return;
+  for (const DumpFile& file : others) AddOther(file);
+}
+
+void TraceSet::AddOther(const DumpFile& file) {
+  const std::string source = file.path.string(), name = file.path.filename().string();
+  const bool is_artifact =
+      name.find("_tidl_") != std::string::npos || name.find("_calib_") != std::string::npos;
+  const DumpName parsed = ParseDumpName(file.path).value_or(DumpName{});
+  const bool names_a_tensor =
+      !is_artifact && (parsed.layer || parsed.tensor || parsed.model_output);
+  others_.items.push_back(
+      {file.given_alone || names_a_tensor ? Account::Use::kUnread : Account::Use::kNoise,
+       {source},
+       is_artifact ? "it is one of the artifacts" : "it is not named as a C7x trace is"});
+  if (Lowercase(file.path.extension().string()) != ".log") return;
+  InFile(source, [&] {
+    limits::kTextBytes.Check(InputFile(file.path).size(), "the text");
+    for (LogFailure& failure : ReadLog(AsText(ReadFile(file.path))).failures)
+      others_.failures.push_back({{source, failure.line, failure.line}, std::move(failure.text)});
+  });
 }
 
 // Files of earlier models stay in the folder, so one core may have several of an id.
@@ -88,9 +110,9 @@ void TraceSet::AddGroup(TraceFiles group) {
     if (one_per_core(bands) && JoinedShape(bands)) {
       traces_.emplace(group.id, group);
     } else {
-      others_.push_back(
-          {group.source(),
-           "one core has several files of this data id: empty the folder and trace again"});
+      others_.AddUnread(
+          {group.source()},
+          "one core has several files of this data id: empty the folder and trace again");
     }
   }
 }
@@ -106,6 +128,12 @@ std::vector<Subgraph> TraceSet::ReadListings() const {
     }
   }
   return subgraphs;
+}
+
+void TraceSet::LeaveThoseOf(const Subgraph& other) {
+  for (const auto& [id, files] : traces_) {
+    if (Names(files.base, other)) Leave(files, "it is of another subgraph", Account::Use::kNoise);
+  }
 }
 
 std::vector<Subgraph> TraceSet::GuessListings() const {
@@ -151,7 +179,7 @@ std::vector<const TraceFiles*> TraceSet::Find(const std::vector<Subgraph>& all,
     const bool fits =
         layer.shape.empty() || shape == SixAxes(layer.shape) || (any_bands && files.banded());
     if (std::string why = WhyNotOf(files.base, all, subgraph, layer); !why.empty()) {
-      reasons_.try_emplace(&files, std::move(why));
+      reasons_.try_emplace(&files, Account::Use::kUnread, std::move(why));
     } else if (fits) {
       exact.push_back(&files);
     } else if (all.size() == 1 && Elements(shape) == Elements(layer.shape)) {
@@ -166,18 +194,18 @@ std::vector<const TraceFiles*> TraceSet::Find(const std::vector<Subgraph>& all,
   return exact.empty() ? rearranged : exact;
 }
 
-std::vector<UnusedFile> TraceSet::Unused() const {
-  std::vector<UnusedFile> unused;
+Account TraceSet::Rest() const {
+  Account rest;
   for (const auto& [id, files] : traces_) {
     if (used_.contains(&files)) continue;
-    const auto reason = reasons_.find(&files);
-    unused.push_back(
-        {files.source(), reason != reasons_.end()
-                             ? reason->second
-                             : fmt::format("no layer has data id {} and its shape", id)});
+    if (const auto reason = reasons_.find(&files); reason != reasons_.end()) {
+      rest.items.push_back({reason->second.first, {files.source()}, reason->second.second});
+    } else {
+      rest.AddUnread({files.source()}, fmt::format("no layer has data id {} and its shape", id));
+    }
   }
-  unused.insert(unused.end(), others_.begin(), others_.end());
-  return unused;
+  rest.Append(others_);
+  return rest;
 }
 
 }  // namespace bittrue::c7x

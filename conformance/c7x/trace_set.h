@@ -6,6 +6,7 @@
 #include "conformance/evidence/evidence.h"
 #include "formats/c7x/subgraph.h"
 #include "formats/c7x/traces.h"
+#include "formats/dumps/file_names.h"
 
 namespace bittrue::c7x {
 
@@ -39,10 +40,17 @@ class TraceSet {
   std::vector<const TraceFiles*> Find(const std::vector<Subgraph>& all, const Subgraph& subgraph,
                                       const ListedLayer& layer, bool any_bands = false);
   void Use(const TraceFiles& files) { used_.insert(&files); }
-  void Leave(const TraceFiles& files, std::string reason) { reasons_[&files] = std::move(reason); }
-  std::vector<UnusedFile> Unused() const;
+  void Leave(const TraceFiles& files, std::string reason,
+             Account::Use use = Account::Use::kUnread) {
+    reasons_[&files] = {use, std::move(reason)};
+  }
+  // For a subgraph that is not the one being compared.
+  void LeaveThoseOf(const Subgraph& other);
+  // Of every file but those in use.
+  Account Rest() const;
 
  private:
+  void AddOther(const DumpFile& file);
   void AddGroup(TraceFiles group);
   // Empty if traces of this base may be of `subgraph`.
   std::string WhyNotOf(const std::string& base, const std::vector<Subgraph>& all,
@@ -51,9 +59,9 @@ class TraceSet {
   std::multimap<int, TraceFiles> traces_;  // By data id.
   std::set<std::string> bases_;
   std::vector<Path> listings_;
-  std::vector<UnusedFile> others_;
+  Account others_;
   std::set<const TraceFiles*> used_;
-  std::map<const TraceFiles*, std::string> reasons_;
+  std::map<const TraceFiles*, std::pair<Account::Use, std::string>> reasons_;
 };
 
 }  // namespace bittrue::c7x

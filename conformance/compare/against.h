@@ -1,21 +1,24 @@
-// One set of dumps against another, exactly and with no simulation.
+// Two sets of dumps, of which the second stands in for the simulation.
 #pragma once
 
-#include "conformance/compare/compare.h"
-#include "sim/outline.h"
+#include "conformance/compare/expected.h"
 
 namespace bittrue {
 
-// Fails if a file is in both sets, where it would match itself.
+struct TwoSets {
+  Evidence device;
+  Recording reference;
+};
+
+// Fails if a file is in both.
 void RequireSeparateSets(const std::vector<Path>& dumps, const std::vector<Path>& reference);
 
-// `reference` gives the expected values. The program only names and orders the layers, so an
-// outline will do.
-ComparisonReport CompareAgainst(const Program& program, const std::vector<Path>& dumps,
-                                const std::vector<Path>& reference, MatchBy match);
+// Without `frames`, there are as many as the longer set has.
+TwoSets ReadTwoSets(const Program& program, const std::vector<Path>& dumps,
+                    const std::vector<Path>& reference, std::optional<int64_t> frames,
+                    const ReadOptions& options);
 
-// Once a report has its rows: a layer whose inputs are equal in both sets has its errors as its
-// own. `program` is the report's, and loses what concerns a simulation.
-void ConcludeAgainst(Program& program, ComparisonReport& report);
+// Over a copy of `program` that claims no arithmetic.
+TwoSets MakeTwoSets(Program program, int64_t frames, Evidence device, Evidence reference);
 
 }  // namespace bittrue

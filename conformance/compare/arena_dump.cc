@@ -3,21 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/dumps/npy.h"
 
 namespace bittrue {
 namespace {
-
-Bytes ReadArena(const Path& path, size_t bytes) {
-  return InFile(path.string(), [&] {
-    Bytes data = ReadFile(path);
-    if (npy::HasMagic(data)) data = npy::ReadValues(npy::ReadHeader(data), data);
-    Require(data.size() >= bytes, "expected an arena of at least {} bytes, found {}", bytes,
-            data.size());
-    return data;
-  });
-}
 
 // Of an extent seen as elements of `tensor`, the first of which is `first`.
 Differences DifferencesIn(const MemoryMap::Extent& extent, const TensorInfo& tensor, int64_t first,
@@ -33,27 +22,25 @@ Differences DifferencesIn(const MemoryMap::Extent& extent, const TensorInfo& ten
 
 }  // namespace
 
-std::vector<Path> TakeArenaDumps(const Program& program, std::vector<UnusedFile>& unused) {
-  std::vector<Path> dumps;
-  std::erase_if(unused, [&](const UnusedFile& file) {
-    const Path path = file.file;
-    std::error_code error;
-    const bool named = Lowercase(path.filename().string()).find("arena") != std::string::npos;
-    if (!program.memory_map || !file.could_be_dump ||
-        !(named || file_size(path, error) == program.memory_map->bytes))
-      return false;
-    dumps.push_back(path);
-    return true;
-  });
-  return dumps;
+const MemoryMap& RequireArena(const Program& program, const Path& dump) {
+  if (!program.memory_map) Fail("{} has no arena to compare {} with", program.file, dump.string());
+  return *program.memory_map;
 }
 
-void CompareArena(const Path& dump, const Session& session, ComparisonReport& report) {
-  const Program& program = session.program();
-  if (!program.memory_map) Fail("{} has no arena to compare {} with", program.file, dump.string());
-  const MemoryMap& map = *program.memory_map;
+Bytes ReadArena(const Path& path, size_t bytes) {
+  return InFile(path.string(), [&] {
+    Bytes data = ReadFile(path);
+    if (npy::HasMagic(data)) data = npy::ReadValues(npy::ReadHeader(data), data);
+    Require(data.size() >= bytes, "expected an arena of at least {} bytes, found {}", bytes,
+            data.size());
+    return data;
+  });
+}
+
+void CompareArena(const Path& dump, ByteSpan expected, ComparisonReport& report) {
+  const Program& program = *report.program;
+  const MemoryMap& map = RequireArena(program, dump);
   const Bytes actual = ReadArena(dump, map.bytes);
-  const ByteSpan expected = session.Read(map.tensor);
   std::map<TensorId, TensorComparison*> open_rows;
   std::map<const Layer*, double> tolerances;
   for (TensorComparison& row : report.layers) {
@@ -78,12 +65,15 @@ void CompareArena(const Path& dump, const Session& session, ComparisonReport& re
       if (open_rows.contains(extent.output)) {
         open_rows[extent.output]->sources = {dump.string()};
         open_rows[extent.output]->cumulative.Add(values);
+        open_rows[extent.output]->frames_seen = 1;
       }
     }
     bytes.cumulative.Add(found);
     bytes.elements = bytes.cumulative.compared;
   }
   for (auto& [position, row] : by_layer) report.arena.push_back(std::move(row));
+  report.account.items.push_back(
+      {Account::Use::kUsed, {dump.string()}, "", map.tensor, report.frames - 1, 1});
 }
 
 }  // namespace bittrue

@@ -5,12 +5,14 @@
 
 namespace bittrue {
 
-// Takes the files that hold an arena out of the unused ones: those with "arena" in their name, and
-// raw files of exactly the arena's size.
-std::vector<Path> TakeArenaDumps(const Program& program, std::vector<UnusedFile>& unused);
+// Fails if the program has no arena to compare `dump` with.
+const MemoryMap& RequireArena(const Program& program, const Path& dump);
 
-// Compares the bytes that layers wrote with those of `session`, and ignores the rest. What is left
+// From a raw or .npy file, which must hold at least so many bytes.
+Bytes ReadArena(const Path& path, size_t bytes);
+
+// Compares the bytes that layers wrote with those of `expected`, and ignores the rest. What is left
 // of a layer's output counts as evidence of that layer, unless it has a dump of its own.
-void CompareArena(const Path& dump, const Session& session, ComparisonReport& report);
+void CompareArena(const Path& dump, ByteSpan expected, ComparisonReport& report);
 
 }  // namespace bittrue

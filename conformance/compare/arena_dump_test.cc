@@ -22,7 +22,8 @@ class ArenaDump : public ::testing::TestWithParam<const char*> {
   }
 
   ComparisonReport CompareWith(const Bytes& arena) const {
-    return Compare(program_, inputs_, {}, {.arena_dumps = {scratch_.Write("ram.bin", arena)}});
+    return Compare(program_, inputs_, {.arenas = {scratch_.Write("ram.bin", arena)}},
+                   {.partial = true});
   }
 
   Path folder_ = testing::SourcePath("vectors/ethosu") / GetParam();

@@ -1,122 +1,269 @@
 #include "conformance/compare/compare.h"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 #include <tuple>
 
 #include "base/error.h"
-#include "conformance/compare/arena_dump.h"
+#include "conformance/compare/real_units.h"
 #include "conformance/compare/tolerance.h"
 #include "conformance/differences/difference_map.h"
 
 namespace bittrue {
 namespace {
 
-// Runs the reference frame by frame. A second session, the shadow, reruns single layers on the
-// device's values, and so carries the state that the device should have.
+// An error that no dump has shown spreads through later layers. Up to this, it may be that error.
+constexpr ErrorBound kSpreadInFloats{0, 0.01}, kSpreadInIntegers{8, 0};
+
+// Of two dumps, neither of which need be whole.
+Differences BetweenParts(const TensorInfo& tensor, const Observation& expected,
+                         const Observation& actual, double tolerance, int64_t frame) {
+  Differences found;
+  if (actual.whole()) {
+    found = expected.Against(tensor, actual.values, tolerance, frame);
+    for (Difference& difference : found.first) std::swap(difference.expected, difference.actual);
+    if (found.wrong_checksum)
+      std::swap(found.wrong_checksum->expected, found.wrong_checksum->actual);
+    return found;
+  }
+  if (!expected.values.empty() && !actual.values.empty()) {
+    Observation common{actual.values, actual.known};
+    for (size_t i = 0; i < common.known.size(); ++i)
+      common.known[i] = common.known[i] && expected.known[i];
+    // Floats with few digits are compared as they were printed.
+    std::ranges::copy_if(actual.bounds, std::back_inserter(common.bounds),
+                         [&](const Observation::Bounds& bounds) {
+                           return expected.known[bounds.element] ||
+                                  std::ranges::binary_search(expected.bounds, bounds.element, {},
+                                                             &Observation::Bounds::element);
+                         });
+    found = common.Against(tensor, expected.values, tolerance, frame);
+  }
+  if (expected.crc32 && actual.crc32) {
+    found.checksummed = tensor.elements() - found.compared;
+    found.compared = tensor.elements();
+    if (*expected.crc32 != *actual.crc32 && found.errors == 0)
+      found.wrong_checksum = {frame, *expected.crc32, *actual.crc32};
+  }
+  return found;
+}
+
+// Goes through the frames. In a simulation a second session, the shadow, reruns single layers on
+// the device's values, and so carries the state that the device should have.
 class Comparer {
  public:
-  Comparer(const std::shared_ptr<const Program>& program, const Evidence& evidence, int threads,
+  Comparer(Expected& expected, const Evidence& evidence, const Tolerances& tolerances,
            ComparisonReport& report)
-      : program_(*program),
+      : program_(*expected.program()),
+        expected_(expected),
         evidence_(evidence),
+        tolerances_(tolerances),
         report_(report),
-        reference_(program, threads),
-        shadow_(program) {
+        reference_(expected.session()) {
+    if (reference_ != nullptr) shadow_.emplace(expected.program());
     for (const Layer& layer : program_.layers) {
       for (const TensorId id : layer.inputs) last_reader_[id] = &layer;
     }
+    for (const auto& [id, dumps] : evidence.dumps) cursors_.emplace(id, dumps);
   }
 
-  const Session& reference() const { return reference_; }
-
-  void CompareFrame(const Inputs& inputs, int64_t frame, const Session::Observer& layer_done) {
+  void CompareFrame(int64_t frame, const Session::Observer& layer_done) {
     frame_ = frame;
     device_.clear();
+    unseen_errors_.clear();
     history_is_known_ = state_is_known_ || frame < program_.scales.first_frames;
-    inputs.Feed(frame, reference_);
-    for (const TensorId id : program_.inputs) device_[id] = std::nullopt;
-    for (TensorComparison& row : report_.operands) CompareCumulative(row);
+    expected_.StartFrame(frame);
+    for (const TensorId id : program_.inputs) {
+      if (reference_ != nullptr) device_[id] = std::nullopt;
+    }
+    for (TensorComparison& row : report_.operands) CompareCumulative(row, std::nullopt);
     auto rows = report_.layers.begin();
-    reference_.Run([&](size_t index) {
+    expected_.Run([&](size_t index) {
       const auto outputs = std::ssize(program_.layers[index].outputs);
       CompareLayer(index, {rows, rows + outputs});
       rows += outputs;
       layer_done(index);
     });
-    report_.log.EndFrame(reference_, evidence_, frame, report_.frames);
+    expected_.EndFrame(evidence_, frame, report_);
+  }
+
+  // The account of the dumps. One that nothing was held against is unread.
+  void Finish() {
+    for (const auto& [id, dumps] : evidence_.dumps) {
+      for (const Dump& dump : dumps) {
+        if (unmatched_.contains(&dump)) {
+          report_.account.AddUnread(dump.location(), "the other set does not hold these values");
+        } else {
+          report_.account.items.push_back({Account::Use::kUsed, dump.location(), "", id,
+                                           dump.first_frame, dump.end_frame() - dump.first_frame});
+        }
+      }
+    }
   }
 
  private:
+  struct Seen {
+    Observation observation;
+    bool in_real_units = false;
+  };
+
   // Of several dumps, the worst counts. Returns null if there is none for this frame.
-  std::optional<Differences> CompareCumulative(TensorComparison& row) {
-    const auto dumps = evidence_.dumps.find(row.tensor);
-    if (dumps == evidence_.dumps.end()) return std::nullopt;
+  std::optional<Differences> CompareCumulative(TensorComparison& row,
+                                               const std::optional<ErrorBound>& bound) {
+    const auto cursor = cursors_.find(row.tensor);
+    if (cursor == cursors_.end()) return std::nullopt;
     const auto rank = [](const Differences& d) {
-      return std::tuple(d.errors, d.differ(), d.tolerated, d.compared, -d.checksummed);
+      return std::tuple(d.errors, d.differ(), d.unmodelled, d.tolerated, d.max_abs, d.compared,
+                        -d.checksummed);
     };
     std::optional<Differences> worst;
-    for (const Dump& dump : dumps->second) {
-      if (!dump.Holds(frame_)) continue;
-      Observation seen = dump.Observe(frame_);
-      Differences found = Against(reference_, row, seen);
-      if (worst && rank(found) <= rank(*worst)) continue;
-      const bool equal = !found.differ() && found.tolerated == 0;
-      device_.erase(row.tensor);
-      if (seen.whole() || (equal && seen.crc32))
-        device_[row.tensor] = equal ? std::nullopt : std::optional(seen.values);
-      seen_[row.tensor] = std::move(seen);
-      worst = std::move(found);
+    Expected::Values worst_against;
+    const std::vector<const Dump*>& dumps = cursor->second.At(frame_);
+    const std::vector<Expected::Values> wanted =
+        dumps.empty() ? std::vector<Expected::Values>() : expected_.Of(row.tensor);
+    for (const Dump* dump : dumps) {
+      Seen seen{dump->Observe(frame_), dump->in_real_units};
+      bool is_worst = false, matched = false;
+      for (const Expected::Values& values : wanted) {
+        Differences found = Against(values, row, seen, bound);
+        if (values.dump != nullptr && found.compared == 0 && row.elements > 0) continue;
+        matched = true;
+        for (const Dump* source : {dump, values.dump}) {
+          if (source != nullptr && listed_.insert(source).second)
+            row.sources.push_back(source->location().ToString());
+        }
+        if (worst && rank(found) <= rank(*worst)) continue;
+        worst = std::move(found);
+        worst_against = values;
+        is_worst = true;
+      }
+      // The frames that only one set has are missing, and not unread.
+      if (matched) unmatched_.erase(dump);
+      if (!matched && !listed_.contains(dump)) unmatched_.insert(dump);
+      if (is_worst) seen_[row.tensor] = std::move(seen);
     }
-    if (worst) row.cumulative.Add(*worst);
-    if (worst) Map(reference_, row, row.cumulative_map.get());
-    if (worst) report_.log.Add(row.layer, *worst);
+    if (!worst) return std::nullopt;
+    const Seen& seen = seen_.at(row.tensor);
+    const bool equal = !worst->differ() && worst->tolerated == 0 && worst->unmodelled == 0;
+    device_.erase(row.tensor);
+    if (equal && worst->compared == program_.info(row.tensor).elements() && worst->rounded == 0) {
+      device_[row.tensor] = std::nullopt;
+    } else if (seen.observation.whole()) {
+      device_[row.tensor] = seen.in_real_units
+                                ? ToStored(seen.observation.values, program_.info(row.tensor))
+                                : seen.observation.values;
+    }
+    row.cumulative.Add(*worst);
+    row.frames_seen += worst->compared > 0 ? 1 : 0;
+    Map(worst_against, row, row.cumulative_map.get());
+    report_.log.Add(row.layer, *worst);
     return worst;
   }
 
-  Differences Against(const Session& session, const TensorComparison& row,
-                      const Observation& seen) const {
-    return seen.Against(program_.info(row.tensor), session.Read(row.tensor), row.tolerance, frame_);
+  Differences Against(const Expected::Values& values, TensorComparison& row, const Seen& seen,
+                      const std::optional<ErrorBound>& bound) const {
+    TensorInfo reals;
+    const TensorInfo& stored = program_.info(row.tensor);
+    if (values.part != nullptr)
+      return BetweenParts(stored, *values.part, seen.observation, row.tolerance, frame_);
+    Bytes converted;
+    if (seen.in_real_units) {
+      reals = {stored.name, ElementType::kFloat32, stored.shape};
+      converted = ToRealUnits(values.whole, stored);
+    }
+    const TensorInfo& tensor = seen.in_real_units ? reals : stored;
+    const ByteSpan wanted = seen.in_real_units ? converted : values.whole;
+    if (tolerances_.relative)
+      row.tolerance = tolerances_.Of(program_, row.layer) * LargestMagnitude(wanted, tensor);
+    Differences found = seen.observation.Against(tensor, wanted, row.tolerance, frame_);
+    if (!bound || !found.differ()) return found;
+    const double limit =
+        bound->absolute +
+        (bound->relative == 0 ? 0 : bound->relative * LargestMagnitude(wanted, tensor));
+    if (found.errors > 0 && !std::isinf(bound->relative) && !(found.max_abs <= limit)) return found;
+    // A checksum does not show how far its values are off.
+    found.unmodelled = found.errors > 0 ? found.errors : found.checksummed;
+    found.errors = 0;
+    found.first.clear();
+    found.wrong_checksum.reset();
+    return found;
   }
 
-  void Map(const Session& session, const TensorComparison& row, DifferenceMap* map) const {
-    if (map == nullptr) return;
-    const Observation& seen = seen_.at(row.tensor);
-    map->Add(session.Read(row.tensor), seen.values, seen.known);
-  }
-
-  // The reference stands in for a tensor that the device did not report.
-  ByteSpan DeviceValue(TensorId id) const {
-    const auto found = device_.find(id);
-    if (found == device_.end()) return reference_.Read(id);
-    const std::optional<Bytes>& value = found->second;
-    return value ? *value : reference_.Read(id);
+  void Map(const Expected::Values& values, const TensorComparison& row, DifferenceMap* map) const {
+    const Seen& seen = seen_.at(row.tensor);
+    if (map != nullptr && values.part == nullptr && !seen.in_real_units)
+      map->Add(values.whole, seen.observation.values, seen.observation.known);
   }
 
   // False if the device's values are impossible for this layer, such as an index out of range.
   bool RunShadow(size_t index) {
+    if (!shadow_) return false;
     try {
-      shadow_.RunLayer(index, [&](TensorId id) { return DeviceValue(id); });
+      // The reference stands in for a tensor that the device did not report.
+      shadow_->RunLayer(index, [&](TensorId id) {
+        const auto found = device_.find(id);
+        return found != device_.end() && found->second ? ByteSpan(*found->second)
+                                                       : reference_->Read(id);
+      });
       return true;
     } catch (const Error&) {
       return false;
     }
   }
 
+  // How far an output may be off through rules that are not modelled: the layer's own, or those
+  // of earlier layers whose values the device did not show.
+  std::optional<ErrorBound> BoundOf(const Layer& layer, TensorId output) const {
+    if (reference_ == nullptr) return std::nullopt;
+    std::optional<ErrorBound> bound = layer.unmodelled;
+    const auto inherit = [&](bool unlimited) {
+      const ErrorBound spread =
+          program_.info(output).type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
+      const ErrorBound own = bound.value_or(spread);
+      bound = {unlimited ? INFINITY : std::max(own.absolute, spread.absolute),
+               std::max(own.relative, spread.relative)};
+    };
+    for (const TensorId id : layer.inputs) {
+      if (const auto found = unseen_errors_.find(id); found != unseen_errors_.end())
+        inherit(found->second);
+    }
+    if (layer.stateful && error_in_state_) inherit(*error_in_state_);
+    return bound;
+  }
+
+  // Goes on from the device's values, or else remembers that they may differ.
+  void FollowDevice(const Layer& layer, TensorId id, const ErrorBound& bound,
+                    const std::optional<Differences>& found) {
+    const bool unlimited = std::isinf(bound.absolute) || std::isinf(bound.relative);
+    const auto value = device_.find(id);
+    if (value == device_.end()) {
+      unseen_errors_[id] = unlimited;
+    } else if (value->second && found && !found->differ()) {
+      std::ranges::copy(*value->second, reference_->Writable(id).begin());
+      value->second.reset();
+    }
+    if (layer.stateful) error_in_state_ = unlimited || error_in_state_.value_or(false);
+  }
+
   void CompareLayer(size_t index, std::span<TensorComparison> rows) {
     const Layer& layer = program_.layers[index];
     std::vector<std::optional<Differences>> cumulative;
     seen_.clear();
-    for (TensorComparison& row : rows) cumulative.push_back(CompareCumulative(row));
-    const bool dumped = std::any_of(cumulative.begin(), cumulative.end(),
-                                    [](const auto& c) { return c.has_value(); });
-
-    bool isolable = layer.isolable;
-    bool inputs_differ = false;
+    bool isolable = layer.isolable, inputs_differ = false, dumped = false;
+    for (TensorComparison& row : rows) {
+      const std::optional<ErrorBound> bound = BoundOf(layer, row.tensor);
+      dumped |= cumulative.emplace_back(CompareCumulative(row, bound)).has_value();
+      if (bound) FollowDevice(layer, row.tensor, *bound, cumulative.back());
+    }
     for (const TensorId id : layer.inputs) {
       if (program_.tensors[id].storage != Storage::kArena) continue;
       const auto value = device_.find(id);
       isolable &= value != device_.end();
       inputs_differ |= value != device_.end() && value->second.has_value();
+      // Such as the assignment of a variable, which has no output.
+      if (layer.stateful && unseen_errors_.contains(id))
+        error_in_state_ = unseen_errors_[id] || error_in_state_.value_or(false);
     }
     const bool rerun = layer.stateful || (dumped && isolable && inputs_differ);
     if (rerun) isolable &= RunShadow(index);
@@ -128,14 +275,18 @@ class Comparer {
     }
 
     for (size_t i = 0; i < rows.size(); ++i) {
+      TensorComparison& row = rows[i];
       const std::optional<Differences>& found = cumulative[i];
-      std::optional<Differences>& isolated = rows[i].isolated;
-      if (!found || !isolated) continue;
-      if (isolable) {
-        isolated->Add(rerun ? Against(shadow_, rows[i], seen_.at(rows[i].tensor)) : *found);
-        Map(rerun ? shadow_ : reference_, rows[i], rows[i].isolated_map.get());
+      if (!found || !row.isolated) continue;
+      if (!isolable) {
+        row.isolated.reset();
+      } else if (rerun && shadow_) {
+        const Expected::Values alone{shadow_->Read(row.tensor)};
+        row.isolated->Add(Against(alone, row, seen_.at(row.tensor), layer.unmodelled));
+        Map(alone, row, row.isolated_map.get());
       } else {
-        isolated.reset();
+        row.isolated->Add(*found);
+        if (row.isolated_map) Map(expected_.Of(row.tensor)[0], row, row.isolated_map.get());
       }
     }
     for (const TensorId id : layer.inputs) {
@@ -144,88 +295,97 @@ class Comparer {
   }
 
   const Program& program_;
+  Expected& expected_;
   const Evidence& evidence_;
+  const Tolerances& tolerances_;
   ComparisonReport& report_;
-  Session reference_, shadow_;
+  Session* reference_;
+  std::optional<Session> shadow_;
   std::map<TensorId, const Layer*> last_reader_;
+  std::map<TensorId, DumpCursor> cursors_;
+  std::set<const Dump*> listed_, unmatched_;
   int64_t frame_ = 0;
-  // The tensors that the device reported in this frame; null where they equal the reference.
+  // The tensors that the device reported in this frame; null where they equal the expected ones.
   std::map<TensorId, std::optional<Bytes>> device_;
-  std::map<TensorId, Observation> seen_;  // Of the current layer's outputs.
+  std::map<TensorId, Seen> seen_;  // Of the current layer's outputs.
+  // Where the device may hold other values than the simulation and be right; true if by any amount.
+  std::map<TensorId, bool> unseen_errors_;
+  std::optional<bool> error_in_state_;
   bool state_is_known_ = true;
   bool history_is_known_ = true;  // The part of the state that this frame starts from.
 };
 
-void TakeRemarks(const Evidence& evidence, ComparisonReport& report) {
-  constexpr size_t kListedGaps = 10;
-  report.dumps_transposed = evidence.transposed;
-  report.gaps = evidence.gaps;
-  report.doubts = evidence.doubts;
-  report.notes = evidence.notes;
+}  // namespace
+
+ComparisonReport Compare(Expected& expected, const Evidence& evidence,
+                         const CompareOptions& options) {
+  const Program& program = *expected.program();
+  ComparisonReport report{.program = expected.program(),
+                          .frames = expected.frames(),
+                          .require_all = options.require_all,
+                          .partial = options.partial || evidence.stored_ranges,
+                          .account = evidence.account,
+                          .notes = evidence.notes,
+                          .dumps_transposed = evidence.transposed,
+                          .incomplete = evidence.incomplete};
   if (evidence.transposed)
     report.notes.emplace_back(
         "The dumps have their channels on another axis than the model, and were transposed");
-  for (size_t i = 0; i < std::min(report.gaps.size(), kListedGaps); ++i) {
-    const Gap& gap = report.gaps[i];
-    report.notes.push_back(fmt::format(
-        "Gap at {}:{}: elements {} to {} of tensor {} are missing, and were not compared", gap.file,
-        gap.line, gap.first_element, gap.first_element + gap.elements - 1,
-        report.program->tensors[gap.tensor].index));
-  }
-  if (report.gaps.size() > kListedGaps)
-    report.notes.push_back(fmt::format("There are {} gaps in all", report.gaps.size()));
-}
-
-}  // namespace
-
-ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                         const Evidence& evidence, const CompareOptions& options) {
-  inputs.RequireFit(*program);
-  ComparisonReport report{program, inputs.frames(), options.require_all, {}, {}, evidence.unused};
-  TakeRemarks(evidence, report);
-  std::map<TensorId, std::vector<std::string>> sources;
-  int64_t dumped_frames = FrameLog::FramesNeeded(*program, evidence, report.frames);
+  std::set<TensorId> unlisted;
+  bool in_real_units = false;
+  int64_t frames = evidence.arenas.empty()
+                       ? FrameLog::FramesNeeded(program, evidence, report.frames)
+                       : report.frames;
   for (const auto& [id, dumps] : evidence.dumps) {
     for (const Dump& dump : dumps) {
       Require(dump.end_frame() <= report.frames, "{} has more frames than the input", dump.source);
-      sources[id].push_back(dump.source);
-      dumped_frames = std::max(dumped_frames, dump.end_frame());
+      unlisted.insert(id);
+      frames = std::max(frames, dump.end_frame());
+      in_real_units |= dump.in_real_units;
     }
   }
-  const auto make_row = [&](TensorId id, const Layer* layer, double tolerance) {
-    TensorComparison row{id, layer, program->info(id).elements() * report.frames, tolerance};
-    if (auto node = sources.extract(id)) row.sources = std::move(node.mapped());
-    if (layer != nullptr && !row.sources.empty()) row.isolated.emplace();
-    if (options.map_differences && row.dumped()) {
-      const DifferenceMap empty(program->info(id), program->tensors[id].channel_axis,
+  const Tolerances tolerances = ReadTolerances(program, options.tolerances, in_real_units);
+  const auto make_row = [&](TensorId id, const Layer* layer) {
+    TensorComparison row{id, layer, program.info(id).elements() * report.frames,
+                         tolerances.relative ? 0 : tolerances.Of(program, layer)};
+    if (unlisted.erase(id) == 0) return row;
+    if (layer != nullptr) row.isolated.emplace();
+    if (options.map_differences && !in_real_units) {
+      const DifferenceMap empty(program.info(id), program.tensors[id].channel_axis,
                                 2 * evidence.dumps.size());
       row.cumulative_map = std::make_shared<DifferenceMap>(empty);
       row.isolated_map = std::make_shared<DifferenceMap>(empty);
     }
     return row;
   };
-  const std::vector<double> tolerances = LayerTolerances(*program, options.tolerances);
-  for (size_t i = 0; i < program->layers.size(); ++i) {
-    const Layer& layer = program->layers[i];
-    for (const TensorId id : layer.outputs)
-      report.layers.push_back(make_row(id, &layer, tolerances[i]));
+  for (const Layer& layer : program.layers) {
+    for (const TensorId id : layer.outputs) report.layers.push_back(make_row(id, &layer));
   }
-  while (!sources.empty()) report.operands.push_back(make_row(sources.begin()->first, nullptr, 0));
+  while (!unlisted.empty()) report.operands.push_back(make_row(*unlisted.begin(), nullptr));
 
-  std::vector<Path> arenas = TakeArenaDumps(*program, report.unused);
-  arenas.insert(arenas.end(), options.arena_dumps.begin(), options.arena_dumps.end());
-  if (!arenas.empty()) dumped_frames = report.frames;
-
-  Comparer comparer(program, evidence, options.threads, report);
+  Comparer comparer(expected, evidence, tolerances, report);
   int64_t done = 0;
-  for (int64_t frame = 0; frame < dumped_frames; ++frame) {
-    comparer.CompareFrame(inputs, frame, [&](size_t) {
-      if (options.progress) options.progress(++done, dumped_frames * std::ssize(program->layers));
+  for (int64_t frame = 0; frame < frames; ++frame) {
+    comparer.CompareFrame(frame, [&](size_t) {
+      if (options.progress) options.progress(++done, frames * std::ssize(program.layers));
     });
   }
-  for (const Path& arena : arenas) CompareArena(arena, comparer.reference(), report);
-  report.hazards = comparer.reference().Hazards();
+  comparer.Finish();
+  for (TensorComparison& row : report.layers) {
+    if (!row.dumped()) row.isolated.reset();
+  }
+  std::erase_if(report.operands, std::not_fn(&TensorComparison::dumped));
+  for (const ReportedScale& scale : evidence.scales)
+    report.account.items.push_back(
+        {Account::Use::kUsed, {scale.source}, "", scale.tensor, scale.frame, 1});
+  expected.Finish(evidence, report);
   return report;
+}
+
+ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,
+                         const Evidence& evidence, const CompareOptions& options) {
+  Simulation simulation(program, inputs, options.threads);
+  return Compare(simulation, evidence, options);
 }
 
 }  // namespace bittrue

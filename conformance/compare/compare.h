@@ -1,9 +1,11 @@
-// Holding a device's evidence against the simulation.
+// Holding a device's evidence against what is expected. It takes Evidence, and gives a report,
+// whose verdict every command, suite and binding goes by.
 #pragma once
 
 #include <optional>
 
 #include "base/progress.h"
+#include "conformance/compare/expected.h"
 #include "conformance/compare/frame_log.h"
 #include "conformance/differences/differences.h"
 #include "conformance/evidence/evidence.h"
@@ -19,6 +21,7 @@ struct TensorComparison {
   int64_t elements = 0;          // Over all frames.
   double tolerance = 0;
   std::vector<std::string> sources;
+  int64_t frames_seen = 0;  // In which something of it was compared.
   // Against the simulation from the model's input.
   Differences cumulative;
   // Against this layer alone, on the device's own inputs. Null unless those were all dumped.
@@ -39,10 +42,10 @@ struct Coverage {
 struct ComparisonReport {
   std::shared_ptr<const Program> program;
   int64_t frames = 0;
-  bool require_all = false;
+  bool require_all = false, partial = false;
   std::vector<TensorComparison> layers;    // A row per layer output, compared or not.
   std::vector<TensorComparison> operands;  // The model inputs and constants that were dumped.
-  std::vector<UnusedFile> unused;
+  Account account;
   // From an arena dump: for each layer, the bytes that it wrote last.
   std::vector<TensorComparison> arena;
   std::vector<Hazard> hazards;
@@ -52,15 +55,15 @@ struct ComparisonReport {
   FrameLog log;
   std::string unfinished;         // Why the evidence allows no match, even if it has no error.
   bool dumps_transposed = false;  // They were stored as NCHW.
-  std::vector<Gap> gaps;
-  std::vector<std::string> doubts;  // As in Evidence.
-  bool against_dumps = false;       // A second set of dumps stood in for the simulation.
+  std::string incomplete;         // As in Evidence.
+  bool against_dumps = false;     // A second set of dumps stood in for the simulation.
 
-  Account account() const;
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.
   std::string WhyInconclusive() const;
   Coverage coverage() const;
+  // How much of the outputs was seen. Empty if it was every value in every frame.
+  std::string Extent() const;
   // In the earliest frame that has one.
   const TensorComparison* first_mismatch() const;
   // The indices of the layers that lead to the first mismatch but were not compared.
@@ -72,12 +75,15 @@ struct ComparisonReport {
 struct CompareOptions {
   std::vector<std::string> tolerances;  // As LayerTolerances() reads them.
   bool require_all = false;             // A match of only some layers is then inconclusive.
+  bool partial = false;                 // A match need not have seen every output in every frame.
   Progress progress;
-  std::vector<Path> arena_dumps;  // Beside those that the evidence's unused files hold.
   bool map_differences = false;
   int threads = 1;
 };
 
+ComparisonReport Compare(Expected& expected, const Evidence& evidence,
+                         const CompareOptions& options = {});
+// Against the simulation of `inputs`.
 ComparisonReport Compare(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                          const Evidence& evidence, const CompareOptions& options = {});
 

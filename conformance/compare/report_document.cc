@@ -300,6 +300,7 @@ std::string Summary(const ComparisonReport& comparison) {
   const Coverage coverage = comparison.coverage();
   std::string text = fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
                                  coverage.of_layers, coverage.elements, coverage.of_elements);
+  if (const std::string extent = comparison.Extent(); !extent.empty()) text += " " + extent;
   int64_t tolerated = 0;
   for (const TensorComparison& row : comparison.layers) tolerated += row.cumulative.tolerated;
   if (tolerated > 0)
@@ -324,13 +325,12 @@ std::string Summary(const ComparisonReport& comparison) {
 Document ToDocument(const ComparisonReport& comparison,
                     const std::function<void(Document&)>& add_causes) {
   const Program& program = *comparison.program;
-  const Account& account = comparison.account();
+  const Account& account = comparison.account;
   const Verdict verdict = comparison.verdict();
   const std::string summary = Summary(comparison);
-  Document document{.status = verdict == Verdict::kMatch ? Status::kPass
-                              : verdict == Verdict::kMismatch || !comparison.hazards.empty()
-                                  ? Status::kFail
-                                  : Status::kNoVerdict,
+  Document document{.status = verdict == Verdict::kMatch      ? Status::kPass
+                              : verdict == Verdict::kMismatch ? Status::kFail
+                                                              : Status::kNoVerdict,
                     .verdict = std::string(Name(verdict)),
                     .summary = summary,
                     .reason = comparison.WhyInconclusive(),

@@ -155,7 +155,7 @@ Json AccountJson(const Program& program, const Account& account) {
 Json ToJson(const ComparisonReport& comparison) {
   const Program& program = *comparison.program;
   const Coverage coverage = comparison.coverage();
-  const Account& account = comparison.account();
+  const Account& account = comparison.account;
   const std::string reason = comparison.WhyInconclusive();
   Json json = report::ProgramFields(program);
   json.update({{"frames", comparison.frames},

@@ -40,4 +40,22 @@ std::vector<double> LayerTolerances(const Program& program, const std::vector<st
   return tolerances;
 }
 
+Tolerances ReadTolerances(const Program& program, std::vector<std::string> rules,
+                          bool in_real_units) {
+  Tolerances result{.relative = in_real_units && !rules.empty() && rules[0].ends_with('%')};
+  std::vector<std::string> general;
+  for (std::string& rule : rules) {
+    if (!in_real_units) break;
+    Require(rule.ends_with('%') == result.relative,
+            "expected all tolerances in percent or none, found '{}'", rule);
+    if (result.relative) rule.pop_back();
+    if (rule.find('=') == std::string::npos) general.push_back(rule);
+  }
+  const double unit = result.relative ? 100 : 1;
+  result.layers = LayerTolerances(program, rules);
+  for (double& each : result.layers) each /= unit;
+  if (!program.layers.empty()) result.operands = LayerTolerances(program, general)[0] / unit;
+  return result;
+}
+
 }  // namespace bittrue

@@ -12,4 +12,19 @@ namespace bittrue {
 // narrower one wins. Fails on a rule that fits no layer.
 std::vector<double> LayerTolerances(const Program& program, const std::vector<std::string>& rules);
 
+struct Tolerances {
+  std::vector<double> layers;
+  double operands = 0;
+  bool relative = false;  // They are shares of each tensor's largest magnitude.
+
+  // `layer` is null for an input or a constant.
+  double Of(const Program& program, const Layer* layer) const {
+    return layer == nullptr ? operands : layers[layer - program.layers.data()];
+  }
+};
+
+// For dumps in real units the rules may all end in %, and the general one covers inputs too.
+Tolerances ReadTolerances(const Program& program, std::vector<std::string> rules,
+                          bool in_real_units);
+
 }  // namespace bittrue

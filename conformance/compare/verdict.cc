@@ -1,4 +1,4 @@
-// What follows from a report's rows.
+// The verdict, and what else follows from a report's rows. docs/commands.md has the rule.
 #include <algorithm>
 #include <array>
 #include <set>
@@ -7,17 +7,111 @@
 #include "base/text.h"
 #include "conformance/compare/compare.h"
 #include "conformance/evidence/log_evidence.h"
+#include "conformance/report/table.h"
 
 namespace bittrue {
 namespace {
 
-bool HasErrors(const ComparisonReport& report) {
+bool IsMismatch(const ComparisonReport& report) {
   const auto any = [](const std::vector<TensorComparison>& rows) {
-    return std::any_of(rows.begin(), rows.end(),
-                       [](const TensorComparison& row) { return row.cumulative.differ(); });
+    return std::ranges::any_of(rows,
+                               [](const TensorComparison& row) { return row.cumulative.differ(); });
   };
   return any(report.layers) || any(report.operands) || any(report.arena) ||
-         report.log.first_wrong_scale() != nullptr;
+         report.log.first_wrong_scale() != nullptr || !report.hazards.empty();
+}
+
+// With their numbers. An output that no layer writes is an input or a constant.
+std::vector<std::pair<size_t, const TensorComparison*>> OutputRows(const ComparisonReport& report) {
+  std::map<TensorId, const TensorComparison*> rows;
+  for (const TensorComparison& row : report.layers) rows[row.tensor] = &row;
+  std::vector<std::pair<size_t, const TensorComparison*>> outputs;
+  for (size_t k = 0; k < report.program->outputs.size(); ++k) {
+    const auto row = rows.extract(report.program->outputs[k]);
+    if (row && row.mapped()->elements > 0) outputs.emplace_back(k, row.mapped());
+  }
+  return outputs;
+}
+
+// Each condition of a match gives the reason why it does not hold, or nothing.
+
+std::string DeviceDidNotFail(const ComparisonReport& report) {
+  if (report.account.failures.empty()) return report.unfinished;
+  const Account::Failure& failure = report.account.failures[0];
+  const Account::Item* last = nullptr;
+  for (const Account::Item* item : report.account.With(Account::Use::kUsed)) {
+    if (item->location.file == failure.location.file &&
+        item->location.last_line < failure.location.line &&
+        (last == nullptr || item->location.last_line > last->location.last_line))
+      last = item;
+  }
+  return fmt::format("the device reported a failure at {}, '{}'{}", failure.location.ToString(),
+                     Printable(failure.text),
+                     last == nullptr ? ""
+                                     : ". The last to arrive was " +
+                                           DescribeTensor(*report.program, last->tensor));
+}
+
+std::string NothingIsUnread(const ComparisonReport& report) {
+  const std::vector<const Account::Item*> unread = report.account.With(Account::Use::kUnread);
+  if (unread.empty()) return "";
+  const bool nothing_known = report.coverage().elements == 0 && unread[0]->location.line == 0 &&
+                             unread[0]->reason.starts_with("nothing");
+  return fmt::format("{} that might be the device's {} not used. {}: {}{}",
+                     unread.size() == 1 ? "something" : Counted(std::ssize(unread), "item"),
+                     unread.size() == 1 ? "was" : "were", Printable(unread[0]->location.ToString()),
+                     Printable(unread[0]->reason), nothing_known ? ". " + WhatIsLookedFor() : "");
+}
+
+std::string SomethingWasCompared(const ComparisonReport& report) {
+  const bool in_arena = std::ranges::any_of(
+      report.arena, [](const TensorComparison& row) { return row.cumulative.compared > 0; });
+  if (report.coverage().elements > 0 || in_arena || report.log.compared_stored_ranges()) return "";
+  if (report.coverage().of_elements == 0 && report.coverage().layers > 0)
+    return "nothing was compared: the layers' outputs are empty";
+  return "nothing was compared: no dump holds a layer's output. " + WhatIsLookedFor();
+}
+
+std::string AllAgrees(const ComparisonReport& report) {
+  std::set<int> layers;
+  for (const TensorComparison& row : report.layers) {
+    if (row.cumulative.unmodelled > 0) layers.insert(row.layer->index);
+  }
+  if (layers.empty()) return "";
+  return fmt::format(
+      "values differ in {} {}, but no more than rules that are not modelled allow. To accept that, "
+      "give a --tolerance",
+      layers.size() == 1 ? "layer" : "layers", SpellRanges({layers.begin(), layers.end()}));
+}
+
+std::string EveryOutputWasSeen(const ComparisonReport& report) {
+  constexpr char kWayOut[] =
+      ". If only some layers or frames were dumped on purpose, give --partial";
+  if (report.partial) return "";
+  for (const auto& [number, row] : OutputRows(report)) {
+    if (row->frames_seen == report.frames) continue;
+    return fmt::format("output {}, of {}, was {}{}", number, Describe(*row->layer),
+                       row->frames_seen == 0 ? "not seen"
+                                             : fmt::format("seen in {} of {} frames",
+                                                           row->frames_seen, report.frames),
+                       kWayOut);
+  }
+  return report.incomplete.empty() ? "" : Printable(report.incomplete) + kWayOut;
+}
+
+std::string AllThatIsRequiredWasSeen(const ComparisonReport& report) {
+  if (!report.require_all) return "";
+  const Coverage covered = report.coverage();
+  if (covered.elements < covered.of_elements) {
+    return fmt::format(
+        "all layers are required, but only {} of {} elements, in {} of {} layers, were compared",
+        covered.elements, covered.of_elements, covered.layers, covered.of_layers);
+  }
+  const bool rounded = std::ranges::any_of(
+      report.layers, [](const TensorComparison& row) { return row.cumulative.rounded > 0; });
+  return rounded
+             ? "all layers are required, but some floats were compared only to their printed digits"
+             : "";
 }
 
 }  // namespace
@@ -27,48 +121,38 @@ std::string_view Name(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
-Account ComparisonReport::account() const {
-  Account result{.gaps = gaps};
-  for (const TensorComparison& row : layers) {
-    for (const std::string& source : row.sources)
-      result.items.push_back({Account::Use::kUsed, {source}, "", row.tensor, 0, frames});
-  }
-  for (const UnusedFile& file : unused) {
-    result.items.push_back({file.could_be_dump ? Account::Use::kUnread : Account::Use::kNoise,
-                            {file.file},
-                            file.reason});
-  }
-  return result;
-}
-
 Verdict ComparisonReport::verdict() const {
-  if (HasErrors(*this)) return Verdict::kMismatch;
+  if (IsMismatch(*this)) return Verdict::kMismatch;
   return WhyInconclusive().empty() ? Verdict::kMatch : Verdict::kInconclusive;
 }
 
 std::string ComparisonReport::WhyInconclusive() const {
-  if (HasErrors(*this)) return "";
-  if (!unfinished.empty()) return unfinished;
-  if (!hazards.empty())
-    return fmt::format("no value differs, but the model has {}",
-                       Counted(std::ssize(hazards), "hazard"));
-  const Coverage covered = coverage();
-  if (!doubts.empty())
-    return "no value differs, but part of the evidence cannot be read: " + Printable(doubts[0]);
-  if (covered.elements == 0 && !log.compared_stored_ranges())
-    return "nothing was compared: no dump holds a layer's output. " + WhatIsLookedFor();
-  if (!require_all) return "";
-  if (covered.elements < covered.of_elements) {
-    return fmt::format(
-        "all layers are required, but only {} of {} elements, in {} of {} layers, were compared",
-        covered.elements, covered.of_elements, covered.layers, covered.of_layers);
+  if (IsMismatch(*this)) return "";
+  for (const auto condition : {DeviceDidNotFail, NothingIsUnread, SomethingWasCompared, AllAgrees,
+                               EveryOutputWasSeen, AllThatIsRequiredWasSeen}) {
+    if (std::string reason = condition(*this); !reason.empty()) return reason;
   }
-  const bool rounded = std::any_of(layers.begin(), layers.end(), [](const TensorComparison& row) {
-    return row.cumulative.rounded > 0;
-  });
-  return rounded
-             ? "all layers are required, but some floats were compared only to their printed digits"
-             : "";
+  return "";
+}
+
+std::string ComparisonReport::Extent() const {
+  int64_t values = 0, compared = 0, checksummed = 0, fewest_frames = frames;
+  for (const auto& [number, row] : OutputRows(*this)) {
+    values += row->elements;
+    compared += row->cumulative.compared;
+    checksummed += row->cumulative.checksummed;
+    fewest_frames = std::min(fewest_frames, row->frames_seen);
+  }
+  if (compared == values && checksummed == 0) return "";
+  if (compared == 0) return "No output was seen.";
+  return fmt::format("Of the outputs, {} of {} were seen{}{}.", compared, Counted(values, "value"),
+                     checksummed == 0 ? ""
+                     : checksummed == compared
+                         ? ", by checksum"
+                         : fmt::format(", {} of them by checksum", checksummed),
+                     frames > 1 && fewest_frames < frames
+                         ? fmt::format(", in {} of {} frames", fewest_frames, frames)
+                         : "");
 }
 
 Coverage ComparisonReport::coverage() const {

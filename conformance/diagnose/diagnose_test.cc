@@ -21,6 +21,12 @@
 namespace bittrue {
 namespace {
 
+std::shared_ptr<ObservationSeries> SeriesOf(const Observation& seen, const TensorInfo& tensor) {
+  const auto series = std::make_shared<ObservationSeries>(tensor);
+  series->Append(seen);
+  return series;
+}
+
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -93,7 +99,7 @@ Evidence DeviceEvidence(Replay& replay, const Inputs& inputs, const std::vector<
         }
         evidence.dumps[id].push_back({.source = "device",
                                       .first_frame = frame,
-                                      .observation = std::make_shared<Observation>(seen)});
+                                      .observations = SeriesOf(seen, replay.program().info(id))});
       }
     }
   }
@@ -371,7 +377,7 @@ TEST(Diagnose, DoubtsAWrongInputBesideARightOutput) {
       seen.known.assign(known, true);
       seen.known.resize(seen.values.size());
     }
-    evidence.dumps[input].push_back({.observation = std::make_shared<Observation>(seen)});
+    evidence.dumps[input].push_back({.observations = SeriesOf(seen, demo.program->info(input))});
     const std::vector<Cause> causes = demo.Diagnosed(evidence).diagnosis.causes;
     const auto cause = std::ranges::find(causes, "input-differs", &Cause::id);
     return cause == causes.end() ? "missing" : Standing(*cause);

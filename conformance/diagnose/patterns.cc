@@ -24,17 +24,17 @@ int64_t KnownCount(const Discrepancy& d) {
   return d.observed.whole() ? d.tensor.elements() : std::count(known.begin(), known.end(), true);
 }
 
-double Expected(const Discrepancy& d, int64_t i) {
+double ExpectedAt(const Discrepancy& d, int64_t i) {
   return LoadReal(d.tensor.type, d.expected.data(), i);
 }
-double Actual(const Discrepancy& d, int64_t i) {
+double ActualAt(const Discrepancy& d, int64_t i) {
   return LoadReal(d.tensor.type, d.observed.values.data(), i);
 }
 
 double LargestError(const Discrepancy& d, const std::vector<int64_t>& wrong) {
   double largest = 0;
   for (const int64_t i : wrong)
-    largest = std::max(largest, std::abs(Actual(d, i) - Expected(d, i)));
+    largest = std::max(largest, std::abs(ActualAt(d, i) - ExpectedAt(d, i)));
   return largest;
 }
 
@@ -68,7 +68,7 @@ std::optional<Fault> Fill(const Discrepancy& d, const std::vector<size_t>& wrong
   size_t first = wrong.front(), end = first;
   while (end < values.size() && fits(end)) ++end;
   while (first > 0 && fits(first - 1)) --first;
-  const bool common = IsCommon(d.tensor, Actual(d, static_cast<int64_t>(wrong.front() / size)));
+  const bool common = IsCommon(d.tensor, ActualAt(d, static_cast<int64_t>(wrong.front() / size)));
   // Saturation gives runs of a limit too, and a dead layer upstream runs of the zero point.
   if (std::count(kFillBytes.begin(), kFillBytes.end(), byte) == 0 || end <= wrong.back() ||
       wrong.size() < (common ? 8 : 4) || LargestError(d, WrongElements(d)) < 4 ||
@@ -105,9 +105,9 @@ bool IsDenselyWrong(const Discrepancy& d, size_t line) {
   for (size_t k = 0; k < 2 * half; ++k) {
     const auto i = static_cast<int64_t>(2 * half * line + k);
     if (i >= d.tensor.elements()) break;
-    const bool differs = Actual(d, i) != Expected(d, i);
+    const bool differs = ActualAt(d, i) != ExpectedAt(d, i);
     wrong[k / half] += differs ? 1 : 0;
-    telling[k / half] += differs || !IsCommon(d.tensor, Actual(d, i)) ? 1 : 0;
+    telling[k / half] += differs || !IsCommon(d.tensor, ActualAt(d, i)) ? 1 : 0;
   }
   const auto half_fits = [&](size_t k) { return telling[k] < 4 || 3 * wrong[k] >= telling[k]; };
   const int all_wrong = wrong[0] + wrong[1];
@@ -145,9 +145,9 @@ void DescribeValues(const Discrepancy& d, const std::vector<int64_t>& wrong,
                     std::vector<std::string>& hints) {
   std::set<double> errors, values;
   for (const int64_t i : wrong) {
-    if (std::isnan(Actual(d, i) - Expected(d, i))) return;
-    errors.insert(Actual(d, i) - Expected(d, i));
-    values.insert(Actual(d, i));
+    if (std::isnan(ActualAt(d, i) - ExpectedAt(d, i))) return;
+    errors.insert(ActualAt(d, i) - ExpectedAt(d, i));
+    values.insert(ActualAt(d, i));
   }
   if (LargestError(d, wrong) == 1) {
     hints.push_back(fmt::format("every error is off by one{}, as from another rounding",
@@ -163,8 +163,9 @@ void DescribeValues(const Discrepancy& d, const std::vector<int64_t>& wrong,
   // A least-squares gain about the zero point, over the values that are not clamped.
   double xy = 0, xx = 0, squared_error = 0;
   for (const int64_t i : wrong) {
-    if (IsCommon(d.tensor, Actual(d, i))) continue;
-    const double x = Expected(d, i) - ZeroPoint(d.tensor), y = Actual(d, i) - ZeroPoint(d.tensor);
+    if (IsCommon(d.tensor, ActualAt(d, i))) continue;
+    const double x = ExpectedAt(d, i) - ZeroPoint(d.tensor),
+                 y = ActualAt(d, i) - ZeroPoint(d.tensor);
     xy += x * y;
     xx += x * x;
     squared_error += (y - x) * (y - x);
@@ -262,9 +263,9 @@ double Surprise(const Discrepancy& discrepancy, bool at_fault) {
   const bool whole_layer = at_fault && d.observed.whole();
   double bits = 0, largest = 0, count = 0;
   for (const int64_t i : WrongElements(d)) {
-    const bool common = IsCommon(d.tensor, Actual(d, i));
+    const bool common = IsCommon(d.tensor, ActualAt(d, i));
     if (common && !whole_layer) continue;
-    const double distance = std::abs(Actual(d, i) - Expected(d, i));
+    const double distance = std::abs(ActualAt(d, i) - ExpectedAt(d, i));
     const double own = common ? 2
                        : d.tensor.type == ElementType::kFloat32
                            ? 3

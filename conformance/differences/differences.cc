@@ -46,6 +46,7 @@ void Differences::Add(const Differences& later) {
   compared += later.compared;
   errors += later.errors;
   tolerated += later.tolerated;
+  unmodelled += later.unmodelled;
   max_abs = std::max(max_abs, later.max_abs);
   for (const Difference& difference : later.first) {
     if (first.size() < kListed) first.push_back(difference);

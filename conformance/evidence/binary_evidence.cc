@@ -4,26 +4,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/evidence/printed_values.h"
-#include "formats/dumps/npy.h"
+#include "conformance/evidence/guesses.h"
+#include "formats/dumps/file_names.h"
 
 namespace bittrue {
 namespace {
-
-// NumPy's arithmetic often ends in float64, which no tensor has.
-Bytes NarrowedToFloat32(Bytes file) {
-  if (!npy::HasMagic(file)) return file;
-  const npy::Header header = npy::ReadHeader(file);
-  if (header.type_name != "float64") return file;
-  const Bytes doubles = npy::ReadValues(header, file);
-  std::vector<float> values(doubles.size() / sizeof(double));
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = static_cast<float>(std::clamp(LoadAt<double>(doubles.data(), i), -3e38, 3e38));
-  Bytes narrow = npy::WriteHeader(ElementType::kFloat32, header.shape);
-  const ByteSpan data = AsBytes(values);
-  narrow.insert(narrow.end(), data.begin(), data.end());
-  return narrow;
-}
 
 Frames Joined(const std::vector<Bytes>& frames) {
   Bytes all;
@@ -33,55 +18,40 @@ Frames Joined(const std::vector<Bytes>& frames) {
 
 }  // namespace
 
-Frames FromDequantized(Bytes file, const TensorInfo& tensor) {
-  Require(tensor.quantized(), "expected {}", Describe(tensor));
-  const Frames reals =
-      Frames::Parse(NarrowedToFloat32(std::move(file)), {"", ElementType::kFloat32, tensor.shape});
-  const Bytes floats = reals.Read(0, reals.count());
-  Bytes stored(reals.count() * tensor.bytes());
-  for (size_t i = 0; i < floats.size() / sizeof(float); ++i) {
-    const Cell cell =
-        Requantize(LoadAt<float>(floats.data(), i), 0, tensor, static_cast<int64_t>(i));
-    Require(cell.kind == Cell::Kind::kExact, "element {} is no dequantised value", i);
-    StoreInteger(tensor.type, stored.data(), i, cell.bits);
-  }
-  return Frames::InMemory(std::move(stored), tensor.bytes());
-}
-
-bool AttachJoinedOutputs(const Program& program, const Path& path, int64_t frames,
-                         Evidence& evidence) {
+JoinedOutputs OpenJoinedOutputs(const Program& program, const Path& path, int64_t frames) {
   const InputFile file(path);
   size_t frame_bytes = 0;
   for (const TensorId id : program.outputs) frame_bytes += program.info(id).bytes();
-  const bool is_arena = program.memory_map &&
-                        (file.size() == program.memory_map->bytes ||
-                         Lowercase(path.filename().string()).find("arena") != std::string::npos);
-  if (frame_bytes == 0 || file.size() < frame_bytes || is_arena) return false;
+  if (frame_bytes == 0 || file.size() < frame_bytes) return {};
   const int64_t count = std::min(frames, static_cast<int64_t>(file.size() / frame_bytes));
   const size_t used = count * frame_bytes;
   const auto data = std::make_shared<const Bytes>(file.Head(used + 4096));
-  const bool filled = std::all_of(data->begin() + static_cast<ptrdiff_t>(used), data->end(),
-                                  [&](uint8_t byte) { return byte == data->back(); });
-  if (!filled &&
-      std::any_of(program.tensors.begin(), program.tensors.end(), [&](const ProgramTensor& tensor) {
-        return tensor.storage == Storage::kArena && tensor.info.bytes() * count == file.size();
-      }))
-    return false;
+  const bool uniform = std::all_of(data->begin() + static_cast<ptrdiff_t>(used), data->end(),
+                                   [&](uint8_t byte) { return byte == data->back(); });
+  JoinedOutputs joined;
+  (IsPadding(used, file.size(), frame_bytes, uniform) ? joined.padding : joined.surplus) =
+      file.size() - used;
   size_t offset = 0;
   for (const TensorId id : program.outputs) {
     const size_t bytes = program.info(id).bytes();
-    evidence.dumps[id].push_back(
-        {path.string(), Frames::Generated(count, bytes, [=](int64_t frame) {
-           return ByteSpan(*data).subspan(frame * frame_bytes + offset, bytes);
-         })});
+    joined.outputs.push_back(Frames::Generated(count, bytes, [=](int64_t frame) {
+      return ByteSpan(*data).subspan(frame * frame_bytes + offset, bytes);
+    }));
     offset += bytes;
   }
-  if (used < file.size()) {
-    evidence.notes.push_back(
-        fmt::format("{}: taken as the outputs, and then {} of padding", path.string(),
-                    Counted(static_cast<int64_t>(file.size() - used), "byte")));
-  }
-  return true;
+  return joined;
+}
+
+std::optional<LayerByLayer> OpenRecording(const Path& path) {
+  std::error_code error;
+  if (!is_regular_file(path, error)) return std::nullopt;
+  // It has no magic number, but starts with the short distance to its root table, which starts
+  // with the short distance to its fields' offsets.
+  const Bytes head = InputFile(path).Head(72);
+  const uint32_t root = head.size() < 8 ? 0 : LoadAt<uint32_t>(head.data());
+  if (root < 4 || root > 64 || root + 4 > head.size() || LoadAt<uint32_t>(&head[root]) == 0)
+    return std::nullopt;
+  return ReadLayerByLayer(ReadFile(path));
 }
 
 void AttachRecording(const Program& program, LayerByLayer recording, const std::string& source,
@@ -119,17 +89,18 @@ void AttachRecording(const Program& program, LayerByLayer recording, const std::
   }
 }
 
-std::optional<Inputs> RecordedInputs(const std::vector<Path>& paths) {
-  for (const Path& path : paths) {
-    std::error_code error;
-    if (!is_regular_file(path, error)) continue;
-    const std::optional<LayerByLayer> recording = ReadLayerByLayer(ReadFile(path));
-    if (!recording || recording->inputs.empty()) continue;
-    return InFile(path.string(), [&] {
+std::optional<RuntimeFile> FindRuntimeFile(const std::vector<Path>& paths) {
+  for (const DumpFile& file : ListDumpFiles(paths)) {
+    const std::optional<LayerByLayer> recording =
+        file.given_alone || ParseDumpName(file.path) ? OpenRecording(file.path) : std::nullopt;
+    if (!recording) continue;
+    RuntimeFile run{"tflm"};
+    InFile(file.path.string(), [&] {
       std::vector<Frames> inputs;
       for (const auto& [position, values] : recording->inputs) inputs.push_back(Joined(values));
-      return Inputs(std::move(inputs));
+      if (!inputs.empty()) run.inputs.emplace(std::move(inputs));
     });
+    return run;
   }
   return std::nullopt;
 }

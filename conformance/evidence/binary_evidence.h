@@ -6,13 +6,16 @@
 
 namespace bittrue {
 
-// From a raw or .npy file of floats. Fails unless each is a stored value of `tensor`, dequantised.
-Frames FromDequantized(Bytes file, const TensorInfo& tensor);
+struct JoinedOutputs {
+  std::vector<Frames> outputs;      // Empty if the file is too short.
+  size_t padding = 0, surplus = 0;  // What follows them: an alignment, or more.
+};
 
-// Takes a raw file for all outputs, joined, and then any padding. False if it is too short, or if
-// it is more likely an inner tensor or the arena.
-bool AttachJoinedOutputs(const Program& program, const Path& path, int64_t frames,
-                         Evidence& evidence);
+// Takes a raw file for all outputs, joined, frame after frame.
+JoinedOutputs OpenJoinedOutputs(const Program& program, const Path& path, int64_t frames);
+
+// Null unless it is a file of TFLite Micro's layer_by_layer tool.
+std::optional<LayerByLayer> OpenRecording(const Path& path);
 
 // Fails if the recording is of another model.
 void AttachRecording(const Program& program, LayerByLayer recording, const std::string& source,

@@ -71,8 +71,26 @@ struct Candidate {
   TensorId tensor;
   Dump* dump;
   Transposition transposition;
-  bool closer = false;
+  bool closer = false, further = false;
 };
+
+void Transpose(const Candidate& each, const TensorInfo& tensor, Expectation& expectation) {
+  Dump& dump = *each.dump;
+  if (!dump.observations) {
+    dump.frames = Frames::Generated(dump.frames.count(), dump.frames.frame_bytes(),
+                                    [frames = dump.frames, transposition = each.transposition,
+                                     kept = std::make_shared<Bytes>()](int64_t frame) {
+                                      *kept = transposition.Apply(frames.Read(frame), true);
+                                      return ByteSpan(*kept);
+                                    });
+    return;
+  }
+  const auto series = std::make_shared<ObservationSeries>(tensor);
+  for (int64_t frame = dump.first_frame; frame < dump.end_frame(); ++frame)
+    series->Append(
+        each.transposition.Apply(dump.Observe(frame), expectation.Of(each.tensor, frame)));
+  dump.observations = series;
+}
 
 }  // namespace
 
@@ -84,55 +102,53 @@ std::optional<Shape> TransposedShape(const ProgramTensor& tensor) {
   return other;
 }
 
-void SettleLayout(const Program& program, bool declared, Expectation* expectation,
-                  Evidence& evidence) {
+void SettleLayout(const Program& program, Expectation& expectation, Evidence& evidence) {
   std::vector<Candidate> candidates;
+  bool declared = false;
   for (auto& [id, dumps] : evidence.dumps) {
     if (!TransposedShape(program.tensors[id])) continue;
     const Transposition transposition(program.tensors[id]);
     for (Dump& dump : dumps) {
       if (transposition.changes()) candidates.push_back({id, &dump, transposition});
+      declared |= dump.transposed && transposition.changes();
     }
   }
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [](const Candidate& a, const Candidate& b) {
-                     return a.dump->first_frame < b.dump->first_frame;
-                   });
+  std::ranges::stable_sort(candidates, {},
+                           [](const Candidate& each) { return each.dump->first_frame; });
   const auto is_operand = [&](TensorId id) {
     return program.tensors[id].storage == Storage::kConstant ||
-           std::count(program.inputs.begin(), program.inputs.end(), id) > 0;
+           std::ranges::count(program.inputs, id) > 0;
   };
-  int64_t closer = 0, further = 0;
+  int64_t closer = 0, inner = 0, further = 0;
   bool exact = true;
   for (Candidate& each : candidates) {
-    if (expectation == nullptr || (further > 0 && !declared)) break;
+    if (!expectation.is_simulated() || (further > 0 && !declared)) break;
     const TensorInfo& tensor = program.info(each.tensor);
-    const ByteSpan expected = expectation->Of(each.tensor, each.dump->first_frame);
+    const ByteSpan expected = expectation.Of(each.tensor, each.dump->first_frame);
     if (expected.size() != tensor.bytes()) continue;
     const Observation seen = each.dump->Observe(each.dump->first_frame);
     const int64_t as_is = Distance(seen, tensor, expected);
     const int64_t turned = Distance(each.transposition.Apply(seen, expected), tensor, expected);
     each.closer = turned * 4 < as_is;
+    each.further = as_is * 4 < turned;
     // An input in the wrong order is a fault of the device, unless the layers are so too.
     if (is_operand(each.tensor)) continue;
     closer += each.closer ? 1 : 0;
-    further += as_is * 4 < turned ? 1 : 0;
+    inner += each.closer && std::ranges::count(program.outputs, each.tensor) == 0 ? 1 : 0;
+    further += each.further ? 1 : 0;
     exact &= turned == 0;
   }
-  evidence.transposed = declared || (further == 0 && closer >= (exact ? 1 : 2));
+  const bool fits = further == 0 && closer >= (exact ? 1 : 2);
+  evidence.transposed = declared || (fits && inner > 0);
   for (const Candidate& each : candidates) {
-    if (!evidence.transposed || (is_operand(each.tensor) && !each.closer)) continue;
-    Dump& dump = *each.dump;
-    if (!dump.observation) {
-      dump.frames = Frames::Generated(dump.frames.count(), dump.frames.frame_bytes(),
-                                      [frames = dump.frames, transposition = each.transposition,
-                                       kept = std::make_shared<Bytes>()](int64_t frame) {
-                                        *kept = transposition.Apply(frames.Read(frame), true);
-                                        return ByteSpan(*kept);
-                                      });
-    } else if (expectation != nullptr) {
-      dump.observation = std::make_shared<Observation>(each.transposition.Apply(
-          *dump.observation, expectation->Of(each.tensor, dump.first_frame)));
+    const bool spared = each.further || (is_operand(each.tensor) && !each.closer);
+    if (each.dump->transposed || (evidence.transposed && !spared && expectation.is_simulated())) {
+      Transpose(each, program.info(each.tensor), expectation);
+    } else if (fits && exact && each.closer && !is_operand(each.tensor)) {
+      each.dump->guess =
+          "they match only with the channels on another axis. If the device's application expects "
+          "that order, "
+          "save them as .npy in that shape, or dump an inner layer too";
     }
   }
 }

@@ -9,9 +9,9 @@ namespace bittrue {
 // The shape with its channels moved from last to first, or back. Null unless it is a picture's.
 std::optional<Shape> TransposedShape(const ProgramTensor& tensor);
 
-// Transposes all dumps of pictures, and sets the evidence's flag, if they then match exactly, if
-// several then come much closer and none gets worse, or if their files' shapes say so (`declared`).
-void SettleLayout(const Program& program, bool declared, Expectation* expectation,
-                  Evidence& evidence);
+// Transposes the dumps of pictures, and sets the evidence's flag, if inner layers then match
+// exactly, if several then come much closer and none gets worse, or if files' headers say so. A
+// model's output alone is left unread: the application would read it in the wrong order.
+void SettleLayout(const Program& program, Expectation& expectation, Evidence& evidence);
 
 }  // namespace bittrue

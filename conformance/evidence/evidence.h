@@ -1,4 +1,5 @@
-// What a device reported, attached to a program's tensors.
+// What a device reported, attached to a program's tensors. It takes files and folders, and gives
+// dumps, with an account of all that it was given. compare/ holds them against what is expected.
 #pragma once
 
 #include <map>
@@ -12,18 +13,42 @@
 
 namespace bittrue {
 
+// One tensor in successive frames.
 struct Dump {
   std::string source;
   Frames frames;  // Not always all of the run.
   int64_t first_frame = 0;
-  std::shared_ptr<const Observation> observation;  // Of one frame, in place of `frames`.
+  std::shared_ptr<const ObservationSeries> observations;  // In place of `frames`.
+  int line = 0, last_line = 0;                            // In a log.
+  bool in_real_units = false;  // Its frames are float32, on no grid of the tensor's.
+  bool transposed = false;     // Its file's header puts the channels on another axis.
+  // What was guessed of its tensor or its type, and what would settle that.
+  std::string guess;
+  bool frame_is_assumed = false;
 
-  int64_t end_frame() const { return first_frame + (observation ? 1 : frames.count()); }
+  int64_t end_frame() const {
+    return first_frame + (observations ? observations->size() : frames.count());
+  }
   // Of a frame that it holds, in the target's layout.
   Observation Observe(int64_t frame) const {
-    return observation ? *observation : Observation{frames.Read(frame - first_frame)};
+    return observations ? observations->At(frame - first_frame)
+                        : Observation{frames.Read(frame - first_frame)};
   }
   bool Holds(int64_t frame) const { return first_frame <= frame && frame < end_frame(); }
+  Location location() const { return {source, line, last_line}; }
+};
+
+// Finds a tensor's dumps for each frame in turn, without asking them all.
+class DumpCursor {
+ public:
+  explicit DumpCursor(const std::vector<Dump>& dumps);
+  // Cheapest for frames in rising order.
+  const std::vector<const Dump*>& At(int64_t frame);
+
+ private:
+  std::vector<const Dump*> by_start_, current_;
+  size_t next_ = 0;
+  int64_t frame_ = 0;
 };
 
 // A tensor's dynamic scale, and the range of its layer's sums.
@@ -35,22 +60,22 @@ struct ReportedScale {
   Range range;
 };
 
-struct UnusedFile {
-  std::string file;
-  std::string reason;
-  bool could_be_dump = true;  // False for a README and the like.
-};
-
 struct Evidence {
   std::map<TensorId, std::vector<Dump>> dumps;  // Several dumps of one tensor must all match.
-  std::vector<UnusedFile> unused;
+  Account account;                              // Of all but the dumps, scales and arenas.
   std::vector<ReportedScale> scales;
+  std::vector<Path> arenas;    // Dumps of the tensor arena, after the last frame.
   bool stored_ranges = false;  // The input calibrated the model, so its stored ranges count too.
   bool transposed = false;     // The dumps were NCHW, and have been put in the target's order.
-  std::vector<Gap> gaps;
   std::vector<std::string> notes;
-  // What claims to be a tensor but could not be read. Any of these forbids a match.
-  std::vector<std::string> doubts;
+  std::string incomplete;  // Where a log breaks off, or has lost part of an output.
+};
+
+// What a comparison with the simulation needs.
+struct ObservedRun {
+  std::shared_ptr<const Program> program;
+  Inputs inputs;
+  Evidence evidence;
 };
 
 // How to read a file name or a heading that could mean several things.
@@ -58,7 +83,10 @@ enum class MatchBy { kAuto, kOperator, kTensor, kName };
 
 struct ReadOptions {
   MatchBy match = MatchBy::kAuto;
-  std::string heading;  // A regular expression for headings that the general rule misses.
+  std::string heading;    // A regular expression for headings that the general rule misses.
+  bool show_log = false;  // The account gets a transcript of each log.
+  bool takes_expected_values = false;  // For a set that stands in for the simulation.
+  std::vector<Path> inputs;  // The files that the inputs came from, which may lie among the dumps.
 };
 
 // Reads files, or folders of them, in any of the forms in docs/formats.md. Fails on a binary file
@@ -72,11 +100,19 @@ Evidence ReadLogEvidence(const std::shared_ptr<const Program>& program, const In
                          std::string_view text, const std::string& source,
                          const ReadOptions& options = {});
 
-// ReadEvidence without a simulation.
+// ReadEvidence without a simulation. A `second` set of dumps may stand in for it. What neither
+// settles is left unread.
 Evidence GatherEvidence(const Program& program, const std::vector<Path>& paths, int64_t frames,
-                        MatchBy match = MatchBy::kAuto);
+                        const ReadOptions& options = {}, const Evidence* second = nullptr);
 
-// The inputs that a layer-by-layer recording among the files holds, if there is one.
-std::optional<Inputs> RecordedInputs(const std::vector<Path>& paths);
+// What a file that only one runtime writes says of the run.
+struct RuntimeFile {
+  std::string arithmetic;
+  std::optional<Inputs> inputs;
+};
+std::optional<RuntimeFile> FindRuntimeFile(const std::vector<Path>& paths);
+
+// "layer 7 (CONV_2D), tensor 21"
+std::string DescribeTensor(const Program& program, TensorId id);
 
 }  // namespace bittrue

@@ -18,8 +18,8 @@ class Matching : public ::testing::Test {
   std::string Match(const std::string& name, size_t size, MatchBy match = MatchBy::kAuto) const {
     const testing::ScratchFolder folder;
     folder.Write(name, Bytes(size));
-    const Evidence evidence = GatherEvidence(*program, {folder.path()}, 1, match);
-    return evidence.dumps.empty() ? evidence.unused.at(0).reason
+    const Evidence evidence = GatherEvidence(*program, {folder.path()}, 1, {match});
+    return evidence.dumps.empty() ? evidence.account.items.at(0).reason
                                   : std::to_string(evidence.dumps.begin()->first);
   }
 
@@ -91,7 +91,7 @@ TEST_F(Matching, TheFolderSettlesWhatBareNumbersCount) {
 TEST_F(Matching, AWrongSizeIsAnError) {
   EXPECT_THAT(testing::ErrorOf([&] { Match("op1.bin", 7); }),
               HasSubstr("op1.bin: dump of layer 1 (ABS), tensor 2: expected 8 bytes"));
-  EXPECT_THAT(testing::ErrorOf([&] { Match("op1.bin", 16); }),
+  EXPECT_THAT(testing::ErrorOf([&] { Match("op1.bin", 24); }),
               HasSubstr("expected 1 frame of 8 bytes"));
 }
 

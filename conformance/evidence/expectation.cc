@@ -1,19 +1,63 @@
 #include "conformance/evidence/expectation.h"
 
+#include "base/error.h"
+
 namespace bittrue {
 
-Expectation::Expectation(std::shared_ptr<const Program> program, const Inputs& inputs)
-    : program_(std::move(program)), inputs_(inputs) {
+Expectation::Expectation(std::shared_ptr<const Program> program, Inputs inputs)
+    : program_(std::move(program)), inputs_(std::move(inputs)) {
   for (size_t layer = 0; layer < program_->layers.size(); ++layer) {
     for (const TensorId id : program_->layers[layer].outputs) end_of_writer_[id] = layer + 1;
   }
 }
 
+ByteSpan Expectation::Recorded(TensorId id, int64_t frame) {
+  for (const Dump* dump : cursors_.try_emplace(id, recorded_[id]).first->second.At(frame)) {
+    Observation seen = dump->Observe(frame);
+    if (seen.whole()) return values_[id] = std::move(seen.values);
+  }
+  return {};
+}
+
 ByteSpan Expectation::Of(TensorId id, int64_t frame) {
+  if (!is_simulated()) return Recorded(id, frame);
   if (program_->tensors[id].storage == Storage::kConstant) return program_->tensors[id].data;
-  if (!session_ || frame < frame_) {
+  if (frame > 0 || frame_ <= 0) return Simulate(id, frame);
+  if (!first_) first_ = std::make_unique<Expectation>(program_, inputs_);
+  return first_->Simulate(id, 0);
+}
+
+ByteSpan Expectation::OfZeros(TensorId id, bool real) {
+  std::unique_ptr<Expectation>& zeros = zeros_[real ? 1 : 0];
+  if (!zeros) {
+    std::vector<Frames> frames;
+    for (const TensorId input : program_->inputs) {
+      const TensorInfo& tensor = program_->info(input);
+      Bytes values(tensor.bytes());
+      for (int64_t i = 0; real && tensor.quantized() && tensor.type != ElementType::kFloat32 &&
+                          i < tensor.elements();
+           ++i)
+        StoreInteger(tensor.type, values.data(), i, tensor.quantization.channels[0].zero_point);
+      frames.push_back(Frames::InMemory(std::move(values), tensor.bytes()));
+    }
+    zeros = std::make_unique<Expectation>(program_, Inputs(std::move(frames)));
+  }
+  try {
+    return zeros->Of(id, 0);
+  } catch (const Error&) {
+    // The model cannot run on zeros, so no device did: the first frame's values stand in.
+    zeros.reset();
+    return Of(id, 0);
+  }
+}
+
+ByteSpan Expectation::Simulate(TensorId id, int64_t frame) {
+  if (!session_) {
     inputs_.RequireFit(*program_);
     session_.emplace(program_);
+  }
+  if (frame < frame_) {
+    session_->ResetState();
     frame_ = -1;
   }
   const auto keep = [&](const std::vector<TensorId>& ids) {

@@ -1,9 +1,10 @@
-// The simulation's values, for reading evidence that leaves its layout or its gaps unsaid.
+// The expected values, for reading evidence that leaves its layout, its frames or its gaps unsaid.
 #pragma once
 
+#include <array>
 #include <map>
 
-#include "sim/inputs.h"
+#include "conformance/evidence/evidence.h"
 
 namespace bittrue {
 
@@ -11,19 +12,34 @@ namespace bittrue {
 // cheapest.
 class Expectation {
  public:
-  Expectation(std::shared_ptr<const Program> program, const Inputs& inputs);
+  Expectation(std::shared_ptr<const Program> program, Inputs inputs);
+  // From a second set of dumps, where that has whole tensors.
+  explicit Expectation(std::map<TensorId, std::vector<Dump>> recorded)
+      : recorded_(std::move(recorded)) {}
 
-  // Of a layer's output, a model input or a constant; otherwise empty. Valid until the next call.
+  bool is_simulated() const { return program_ != nullptr; }
+  // Of a layer's output, a model input or a constant; otherwise empty. Valid until another frame is
+  // asked for.
   ByteSpan Of(TensorId id, int64_t frame);
+  // The same for a first frame that is all zero: in its stored values, or in its `real` ones.
+  ByteSpan OfZeros(TensorId id, bool real);
 
  private:
+  ByteSpan Recorded(TensorId id, int64_t frame);
+  ByteSpan Simulate(TensorId id, int64_t frame);
+
   std::shared_ptr<const Program> program_;
-  const Inputs& inputs_;
+  Inputs inputs_{std::vector<Frames>()};
+  std::map<TensorId, std::vector<Dump>> recorded_;
+  std::map<TensorId, DumpCursor> cursors_;
   std::optional<Session> session_;
   int64_t frame_ = -1;
   size_t next_layer_ = 0;  // Of that frame.
   std::map<TensorId, size_t> end_of_writer_;
   std::map<TensorId, Bytes> values_;
+  // A log goes back to frame 0 at each reset, which would otherwise undo a model's state.
+  std::unique_ptr<Expectation> first_;
+  std::array<std::unique_ptr<Expectation>, 2> zeros_;
 };
 
 }  // namespace bittrue

@@ -1,38 +1,40 @@
-// Evidence from text: logs, C arrays, tables and printouts.
+// Evidence from a text: a serial log, a C file, a table or a printout.
 #pragma once
 
-#include "conformance/evidence/block_matching.h"
-#include "conformance/evidence/expectation.h"
+#include "conformance/evidence/subjects.h"
 
 namespace bittrue {
 
+struct LogSource {
+  std::string file;
+  TensorId tensor = kNoTensor;   // That its name gives.
+  std::optional<int64_t> frame;  // The same.
+  bool singled_out = false;      // The user named it, or it is the only file.
+  bool is_console = true;        // A device may have printed it, so its failures count.
+};
+
 class LogGatherer {
  public:
-  // Without `expectation`, only offsets can show where a line was lost.
-  LogGatherer(const Program& program, int64_t frames, ReadOptions options, Expectation* expectation,
-              Evidence& evidence);
+  LogGatherer(const Program& program, int64_t frames, const ReadOptions& options,
+              Expectation& expectation, Evidence& evidence);
 
-  // `stem` is the file's name, which may say what a file of bare values holds. Such a file may be
-  // the model's outputs only if it is `singled_out`.
-  void Add(std::string_view text, const std::string& source, const std::string& stem,
-           bool singled_out);
-  // Attaches the files that are identified by their names, which share one way of counting.
-  void Finish();
+  // Returns false, and adds nothing but failures, if nothing in the text claims to be a tensor.
+  bool Add(std::string_view text, const LogSource& source);
+  // Of a text that holds one tensor.
+  int64_t CountValues(std::string_view text) const;
 
  private:
-  // Returns whether any block was taken for a tensor.
-  bool Attach(std::vector<LogBlock> blocks, const std::string& source);
+  LogOptions OptionsOfReader() const;
 
   const Program& program_;
   int64_t frames_;
   ReadOptions options_;
-  Expectation* expectation_;
+  Expectation& expectation_;
   Evidence& evidence_;
   Names names_;
-  std::vector<LogBlock> named_files_;
 };
 
-// What a text is searched for, to show when nothing was found.
+// For a user none of whose files was recognised.
 std::string WhatIsLookedFor();
 
 }  // namespace bittrue

@@ -30,4 +30,22 @@ struct Observation {
                       int64_t frame = 0) const;
 };
 
+// Observations of one tensor in successive frames. It keeps only what was observed, since a log
+// may show a few values of a large tensor in very many frames.
+class ObservationSeries {
+ public:
+  explicit ObservationSeries(const TensorInfo& tensor)
+      : elements_(tensor.elements()), element_bytes_(SizeOf(tensor.type)) {}
+
+  void Append(const Observation& seen);
+  Observation At(int64_t position) const;
+  int64_t size() const { return std::ssize(starts_); }
+
+ private:
+  int64_t elements_;
+  size_t element_bytes_;
+  Bytes packed_;
+  std::vector<size_t> starts_;
+};
+
 }  // namespace bittrue

@@ -1,38 +1,41 @@
-// Which elements of a tensor a log's rows are, when some rows may be missing.
+// Which elements of a tensor a log's rows are. A value counts as wrong only where its place is
+// certain, so that lost and garbled lines never pass for a faulty device.
 #pragma once
 
-#include "conformance/evidence/observation.h"
 #include "conformance/evidence/printed_values.h"
 
 namespace bittrue {
 
+// What a log prints of one tensor in one inference.
+struct Printout {
+  const Heading* heading = nullptr;
+  LogRows rows;
+  std::optional<uint32_t> crc32;
+  int usual_prefix = 0;   // How many numbers the log prints of each long tensor, if it limits that.
+  bool one_line = false;  // It stands on its heading's line, and that line was ended.
+  bool ends_log = false;
+  bool ends_in_word = false;  // The text ends within its last number.
+  bool uncertain = false;     // Even the right number of values does not settle their places.
+};
+
 struct PlacedValues {
   struct Hole {
     int64_t first = 0, count = 0;  // Elements.
-    int64_t line = 0;              // Of the row next to it.
+    int line = 0;                  // Of the row next to it.
   };
 
-  Observation observation;
+  Observation seen;  // Without values or a checksum if nothing could be placed.
   std::vector<Hole> holes;
-  int64_t undetermined = 0, impossible = 0;  // Values.
-  int64_t impossible_line = 0;               // Of the first.
-  // The values agree if rows were lost, and nearly agree if none was.
-  bool ambiguous = false;
+  std::string doubt;  // Why some of it is left unread.
+  bool breaks_off = false;
+  int64_t compared = 0, undetermined = 0;  // Elements.
+  bool differs = false;
+
+  bool agrees() const { return compared > 0 && !differs && doubt.empty(); }
 };
 
-int64_t CellCount(const Reading& reading);
-
-// Leaves out what transmission damaged: a row that came twice, or one of a few with an odd length.
-void DropDamagedRuns(Reading& reading);
-
-// The part of a tensor that was meant to be printed.
-struct PrintedRange {
-  int64_t first = 0, count = 0;
-};
-
-// `reading` holds at most the window's values. Offsets say where rows are missing; without any, the
-// missing ones are put where the rest best fits `expected`, if that is not empty.
-PlacedValues Place(Reading reading, const TensorInfo& tensor, PrintedRange window,
+// `expected` may be empty.
+PlacedValues Place(const Printout& printout, const TensorInfo& tensor, const PrintingHabits& habits,
                    ByteSpan expected);
 
 }  // namespace bittrue

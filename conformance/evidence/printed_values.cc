@@ -4,60 +4,48 @@
 #include <bit>
 #include <cmath>
 
-#include "base/bytes.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/logs/log_numbers.h"
+#include "formats/logs/numbers.h"
 
 namespace bittrue {
 namespace {
 
-using Kind = Cell::Kind;
+using Style = Notation::Style;
 
-enum class Style {
-  kDecimal,
-  kHex,
-  kDecimalBytes,
-  kHexBytes,  // In the order of memory, however they are grouped.
-  kHexWords,  // Little-endian.
-  kReal,
-  kStoredAsReal,  // -128.0
-};
-
-std::vector<std::string_view> NumbersIn(const LogRow& row) {
-  std::vector<std::string_view> numbers = SplitAt(row.values, kValueSeparators);
-  for (std::string_view& number : numbers) {
-    if (number.back() == '.' && number.ends_with(kEllipsis)) number.remove_suffix(kEllipsis.size());
+template <class Visit>
+void ForEachNumber(std::string_view values, const Visit& visit) {
+  for (std::string_view number; !(number = TakeNumber(values)).empty();) {
+    if (number != kEllipsis) visit(number);
   }
-  std::erase_if(numbers, [](std::string_view number) { return number.empty(); });
-  return numbers;
 }
 
 struct Survey {
-  int64_t numbers = 0, hex_digits = 0;
+  int64_t numbers = 0;
   unsigned spellings = 0;                   // A bit for each.
-  size_t narrowest = SIZE_MAX, widest = 0;  // In digits, leaving out the last number.
+  size_t narrowest = SIZE_MAX, widest = 0;  // In digits; the first leaves out the last number.
   size_t last_width = 0;
   bool leading_zero = false, beyond_a_byte = false, sign_extended = true;
 
-  explicit Survey(const LogBlock& block) {
-    for (const LogRow& row : block.rows) {
-      for (const std::string_view number : NumbersIn(row)) {
-        const std::string_view digits = DigitsOf(number);
-        if (numbers++ > 0) narrowest = std::min(narrowest, last_width);
-        last_width = digits.size();
-        widest = std::max(widest, last_width);
-        hex_digits += static_cast<int64_t>(RoundUp<size_t>(last_width, 2));
-        spellings |= 1U << static_cast<int>(SpellingOf(number));
-        leading_zero |= digits.size() > 1 && digits[0] == '0';
-        beyond_a_byte =
-            beyond_a_byte ||
-            (digits.size() > 2 && !Range{-128, 255}.Contains(ReadInteger(number, 10).value_or(0)));
-        sign_extended &= digits.size() <= 4 ||
-                         (digits.size() == 8 &&
-                          (Lowercase(digits).starts_with("ffff") || digits.starts_with("0000")));
-      }
-    }
+  explicit Survey(LogRows rows) {
+    rows.ForEach(
+        [&](const LogRow& row) { ForEachNumber(row.values, [&](std::string_view n) { Add(n); }); });
+  }
+
+  void Add(std::string_view number) {
+    const std::string_view digits = DigitsOf(number);
+    if (numbers++ > 0) narrowest = std::min(narrowest, last_width);
+    last_width = digits.size();
+    widest = std::max(widest, last_width);
+    spellings |= 1U << static_cast<int>(SpellingOf(number));
+    leading_zero |= digits.size() > 1 && digits[0] == '0';
+    beyond_a_byte =
+        beyond_a_byte ||
+        (digits.size() > 2 && !Range{-128, 255}.Contains(ReadInteger(number, 10).value_or(0)));
+    sign_extended =
+        sign_extended &&
+        (digits.size() <= 4 || (digits.size() == 8 && (Lowercase(digits).starts_with("ffff") ||
+                                                       digits.starts_with("0000"))));
   }
 
   bool Has(Spelling spelling) const { return (spellings >> static_cast<int>(spelling) & 1) != 0; }
@@ -65,57 +53,23 @@ struct Survey {
   bool may_be_hex() const { return !Has(Spelling::kSigned) && !Has(Spelling::kReal); }
 };
 
-std::vector<Style> HexStyles(const Survey& survey, const TensorInfo& tensor) {
-  const size_t digits = 2 * SizeOf(tensor.type);
+std::vector<Notation> HexNotations(const Survey& survey, const TensorInfo& tensor) {
+  const size_t size = SizeOf(tensor.type), digits = 2 * size;
+  // Every number is padded to the widest, but no register has more than 64 bytes.
+  const size_t group = std::clamp<size_t>(DivideUp<size_t>(survey.widest, 2), 1, 64);
+  const Notation elements{Style::kHex, size}, bytes{Style::kHexBytes, group},
+      words{Style::kHexWords, group};
   const bool bare = !survey.Has(Spelling::kPrefixed);
   if (survey.widest <= 2)
-    return {digits > 2 && (survey.even() || survey.numbers != tensor.elements()) ? Style::kHexBytes
-                                                                                 : Style::kHex};
+    return {size > 1 && (survey.even() || survey.numbers != tensor.elements()) ? bytes : elements};
   // printf's %02x widens a negative int8 to ffffff80.
-  const bool widened = survey.widest == 8 && survey.sign_extended &&
-                       (!survey.even() || survey.numbers == tensor.elements());
-  if (widened && digits < 8) return {Style::kHex};
-  if (survey.widest <= digits && !(bare && survey.even())) return {Style::kHex};
-  if (!bare) return {Style::kHexWords};
-  if (survey.widest > 16) return {Style::kHexBytes};
-  if (survey.widest == digits) return {Style::kHexWords, Style::kHexBytes};
-  return {Style::kHexBytes, Style::kHexWords};
-}
-
-std::vector<Style> StylesOf(const LogBlock& block, const TensorInfo& tensor,
-                            const PrintingHabits& habits) {
-  const Survey survey(block);
-  const bool is_float = tensor.type == ElementType::kFloat32;
-  const bool surely_hex = survey.Has(Spelling::kPrefixed) || survey.Has(Spelling::kBareHex);
-  // %g prints a block of zeros without a point.
-  const bool zeros = survey.widest == 1 && habits.mostly_real;
-  if (survey.Has(Spelling::kReal) || (!surely_hex && (block.heading.real || zeros))) {
-    const bool stored =
-        !is_float &&
-        ((!habits.fractions && !habits.only_zeros && !block.heading.real) || !tensor.quantized());
-    return {stored ? Style::kStoredAsReal : Style::kReal};
+  if (survey.widest == 8 && survey.sign_extended && digits < 8) {
+    const bool as_words = survey.even() && words.NumbersFor(tensor) == survey.numbers;
+    return as_words ? std::vector{words, elements} : std::vector{elements, words};
   }
-  std::vector<Style> hex = HexStyles(survey, tensor);
-  if (survey.may_be_hex() && (surely_hex || block.heading.hex)) return hex;
-  const bool bytes = SizeOf(tensor.type) > 1 && !survey.beyond_a_byte &&
-                     survey.numbers == static_cast<int64_t>(tensor.bytes());
-  const Style decimal = bytes ? Style::kDecimalBytes : is_float ? Style::kReal : Style::kDecimal;
-  if (!survey.may_be_hex() || !(survey.even() || (habits.hex && survey.widest <= 2)))
-    return {decimal};
-  const bool too_long = survey.widest > 10 || (survey.widest > 2 && SizeOf(tensor.type) == 1);
-  hex.insert(habits.hex || survey.leading_zero || too_long ? hex.end() : hex.begin(), decimal);
-  return hex;
-}
-
-// Either signedness will do, as will C's promotion to 32 bits.
-Cell FromInteger(std::optional<int64_t> value, size_t size) {
-  if (!value) return {.below = INFINITY, .above = INFINITY, .kind = Kind::kImpossible};
-  if (size == 8) return {*value};
-  const int64_t span = int64_t{1} << (8 * size);
-  const Range printable{-span / 2, span - 1};
-  const bool promoted = *value <= UINT32_MAX && *value > INT32_MAX &&
-                        printable.Contains(static_cast<int32_t>(*value));
-  return printable.Contains(*value) || promoted ? Cell{*value} : FromInteger(std::nullopt, size);
+  if (survey.widest <= digits && !(bare && survey.even())) return {elements};
+  if (!bare) return {words};
+  return survey.widest == digits ? std::vector{words, bytes} : std::vector{bytes, words};
 }
 
 // Half a unit of the last digit. %g and Python leave out closing zeros, so unless the format is
@@ -131,113 +85,229 @@ double MarginOf(const PrintedReal& real, bool fixed, const PrintingHabits& habit
   return 0.5 * std::pow(10.0, -decimals);
 }
 
-Cell FromReal(double real, double margin) {
-  const auto nearest = static_cast<float>(std::abs(real) > 3.5e38 ? real * INFINITY : real);
-  const Cell exact{std::bit_cast<uint32_t>(nearest)};
-  if (!std::isfinite(nearest)) return exact;
-  const auto inside = [&](float value) { return std::abs(value - real) <= margin; };
-  if (!inside(std::nextafter(nearest, INFINITY)) && !inside(std::nextafter(nearest, -INFINITY)))
-    return exact;
-  // A tie in printing may go either way.
-  const double wide = margin * (1 + 0x1p-20);
-  return {exact.bits, static_cast<float>(nearest - real + wide),
-          static_cast<float>(real - nearest + wide), Kind::kRounded};
-}
-
 class Decoder {
  public:
-  Decoder(const LogBlock& block, const TensorInfo& tensor, const PrintingHabits& habits,
-          Style style)
-      : tensor_(tensor), habits_(habits), style_(style), size_(SizeOf(tensor.type)) {
-    for (const LogRow& row : block.rows) {
-      if (style != Style::kReal || fixed_) break;
-      for (const std::string_view number : NumbersIn(row))
+  Decoder(LogRows rows, Notation notation, const TensorInfo& tensor, const PrintingHabits& habits)
+      : tensor_(tensor), habits_(habits), notation_(notation), size_(SizeOf(tensor.type)) {
+    if (notation.style != Style::kReal) return;
+    rows.ForEach([&](const LogRow& row) {
+      ForEachNumber(fixed_ ? "" : row.values, [&](std::string_view number) {
         fixed_ |= ReadReal(number).value_or(PrintedReal{}).padded;
-    }
-    // Every number is padded to the widest, but no register has more than 64 bytes.
-    if (style == Style::kHexWords)
-      word_ = std::min<size_t>(DivideUp<size_t>(Survey(block).widest, 2), 64);
+      });
+    });
   }
 
-  void Add(std::string_view number, std::vector<Cell>& cells) {
-    if (style_ == Style::kDecimal || style_ == Style::kHex) {
-      cells.push_back(FromInteger(ReadInteger(number, style_ == Style::kHex ? 16 : 10), size_));
-    } else if (style_ == Style::kReal || style_ == Style::kStoredAsReal) {
-      cells.push_back(FromPrinted(ReadReal(number)));
-    } else {
-      AddBytes(number, cells);
-    }
-    ++index_;
+  void AddRow(const LogRow& row) {
+    line_ = row.line;
+    ForEachNumber(row.values, [&](std::string_view number) {
+      if (notation_.style == Style::kDecimal || notation_.style == Style::kHex) {
+        AddInteger(ReadInteger(number, notation_.hex() ? 16 : 10));
+      } else if (notation_.style == Style::kReal || notation_.style == Style::kStoredAsReal) {
+        AddReal(ReadReal(number));
+      } else {
+        AddBytes(number);
+      }
+    });
+    printed.count = static_cast<int>(printed.values.size() / size_);
+    printed.row_ends.push_back(printed.count);
   }
 
-  bool between_elements() const { return held_.empty(); }
+  PrintedValues printed;
 
  private:
-  Cell FromPrinted(const std::optional<PrintedReal>& real) const {
-    if (!real) return FromInteger(std::nullopt, size_);
-    if (style_ == Style::kStoredAsReal) {
-      const bool whole = std::abs(real->value) < 0x1p53 && real->value == std::floor(real->value);
-      return FromInteger(whole ? std::optional(static_cast<int64_t>(real->value)) : std::nullopt,
-                         size_);
-    }
-    const double margin = MarginOf(*real, fixed_, habits_);
-    // Nine digits tell any two floats apart, and then only zero prints as 0.
-    const bool exact_zero = real->value == 0 && !fixed_ && habits_.significant >= 9;
-    if (tensor_.type == ElementType::kFloat32)
-      return FromReal(real->value, exact_zero ? 0 : margin);
-    const Cell rounded = Requantize(real->value, margin, tensor_, index_);
-    // Firmware without floats in its printf cuts the digits off instead.
-    return rounded.kind == Kind::kImpossible
-               ? Requantize(real->value + std::copysign(margin, real->value), margin, tensor_,
-                            index_)
-               : rounded;
+  void Store(int64_t bits) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(&bits);
+    printed.values.insert(printed.values.end(), bytes, bytes + size_);
   }
 
-  void AddBytes(std::string_view number, std::vector<Cell>& cells) {
-    std::string digits(DigitsOf(number));
-    if (style_ == Style::kDecimalBytes) {
-      held_.push_back(ReadInteger(number, 10).value_or(0) & 255);
-    } else {
-      const bool pads = style_ == Style::kHexWords && digits.size() < number.size();
-      digits.insert(
-          0, std::max(pads ? 2 * word_ : 0, RoundUp<size_t>(digits.size(), 2)) - digits.size(),
-          '0');
-      for (size_t i = 0; i < digits.size(); i += 2) {
-        const size_t at = style_ == Style::kHexWords ? digits.size() - 2 - i : i;
-        held_.push_back(ReadInteger(std::string_view(digits).substr(at, 2), 16).value_or(0));
-      }
+  void StoreBetween(int64_t bits, double low, double high, bool counts) {
+    printed.bounds.push_back(
+        {static_cast<int64_t>(printed.values.size() / size_), low, high, counts});
+    Store(bits);
+  }
+
+  // Either signedness will do, as will C's promotion to 32 bits.
+  void AddInteger(std::optional<int64_t> value) {
+    const int64_t span = int64_t{1} << std::min<size_t>(8 * size_, 32);
+    const Range printable{-span / 2, span - 1};
+    const bool promoted = value && *value <= UINT32_MAX && *value > INT32_MAX &&
+                          printable.Contains(static_cast<int32_t>(*value));
+    if (!(value && (size_ == 8 || printable.Contains(*value) || promoted)) &&
+        printed.impossible++ == 0)
+      printed.impossible_line = line_;
+    Store(value.value_or(0));
+  }
+
+  void AddReal(const std::optional<PrintedReal>& real) {
+    if (!real) return AddInteger(std::nullopt);
+    const double value = real->value;
+    if (notation_.style == Style::kStoredAsReal) {
+      const bool whole = std::abs(value) < 0x1p53 && value == std::floor(value);
+      return AddInteger(whole ? std::optional(static_cast<int64_t>(value)) : std::nullopt);
     }
-    size_t used = 0;
-    for (; used + size_ <= held_.size(); used += size_)
-      std::memcpy(&cells.emplace_back().bits, &held_[used], size_);
-    held_.erase(held_.begin(), held_.begin() + static_cast<ptrdiff_t>(used));
+    const double margin = MarginOf(*real, fixed_, habits_);
+    if (tensor_.type == ElementType::kFloat32) {
+      // Nine digits tell any two floats apart, and then only zero prints as 0.
+      return AddFloat(value, value == 0 && !fixed_ && habits_.significant >= 9 ? 0 : margin);
+    }
+    // Firmware without floats in its printf cuts the digits off, and does not round.
+    if (!AddDequantized(value, margin) &&
+        !AddDequantized(value + std::copysign(margin, value), margin))
+      AddInteger(std::nullopt);
+  }
+
+  void AddFloat(double value, double margin) {
+    const auto nearest = static_cast<float>(std::abs(value) > 3.5e38 ? value * INFINITY : value);
+    const auto inside = [&](float other) { return std::abs(other - value) <= margin; };
+    const int64_t bits = std::bit_cast<uint32_t>(nearest);
+    if (!std::isfinite(nearest) ||
+        (!inside(std::nextafter(nearest, INFINITY)) && !inside(std::nextafter(nearest, -INFINITY))))
+      return Store(bits);
+    // A tie in printing may go either way.
+    const double wide = margin * (1 + 0x1p-20);
+    StoreBetween(bits, value - wide, value + wide, true);
+  }
+
+  // False if no stored value dequantises to `real`, give or take `margin`.
+  bool AddDequantized(double real, double margin) {
+    const std::vector<Affine>& channels = tensor_.quantization.channels;
+    if (channels.empty() || !std::isfinite(real) || size_ > 4) return false;
+    const int64_t stride =
+        channels.size() == 1
+            ? 1
+            : ElementCount(tensor_.shape, tensor_.quantization.axis + 1, tensor_.shape.size());
+    const auto index = static_cast<int64_t>(printed.values.size() / size_);
+    const Affine& affine = channels[index / std::max<int64_t>(stride, 1) % std::ssize(channels)];
+    if (!(affine.scale > 0)) return false;
+    // The device multiplied in float32.
+    const double reach = (margin + std::abs(real) * 0x1p-22) / affine.scale;
+    const double steps = real / affine.scale + affine.zero_point;
+    const Range range = RangeOf(tensor_.type);
+    const double low = std::max(std::ceil(steps - reach), static_cast<double>(range.min));
+    const double high = std::min(std::floor(steps + reach), static_cast<double>(range.max));
+    if (low > high) return false;
+    const auto nearest = static_cast<int64_t>(std::clamp(std::round(steps), low, high));
+    low == high ? Store(nearest) : StoreBetween(nearest, low, high, false);
+    return true;
+  }
+
+  void AddBytes(std::string_view number) {
+    if (notation_.style == Style::kDecimalBytes) {
+      printed.values.push_back(ReadInteger(number, 10).value_or(0) & 255);
+      return;
+    }
+    std::string digits(DigitsOf(number));
+    const bool words = notation_.style == Style::kHexWords;
+    // Only the last group may be narrower.
+    if (std::exchange(narrow_,
+                      digits.size() == number.size() && digits.size() + 1 < 2 * notation_.bytes) &&
+        printed.impossible++ == 0)
+      printed.impossible_line = line_;
+    const size_t width = words && digits.size() < number.size() ? 2 * notation_.bytes : 0;
+    digits.insert(0, std::max(width, RoundUp<size_t>(digits.size(), 2)) - digits.size(), '0');
+    for (size_t i = 0; i < digits.size(); i += 2) {
+      const std::string_view byte =
+          std::string_view(digits).substr(words ? digits.size() - 2 - i : i, 2);
+      printed.values.push_back(ReadInteger(byte, 16).value_or(0));
+    }
   }
 
   const TensorInfo& tensor_;
   const PrintingHabits& habits_;
-  Style style_;
-  size_t size_, word_ = 0;
-  bool fixed_ = false;
-  int64_t index_ = 0;
-  Bytes held_;
+  Notation notation_;
+  size_t size_;
+  bool fixed_ = false, narrow_ = false;
+  int line_ = 0;
 };
 
-// An ellipsis that ends a flat list only says that it is a prefix.
-bool IsElided(const LogBlock& block) {
-  bool seen = false;
-  for (const LogRow& row : block.rows) {
-    const size_t at = seen ? 0 : row.values.find(kEllipsis);
-    seen |= at != std::string::npos;
-    if (seen && row.values.find_first_of(kHexDigits, at) != std::string::npos) return true;
+}  // namespace
+
+PrintingHabits HabitsOf(const Log& log) {
+  PrintingHabits habits;
+  const auto counts = [&](const LogBlock& block) {
+    const Heading& heading = log.HeadingOf(block);
+    return heading.identifies() && heading.caveat <= Heading::Caveat::kRemark;
+  };
+  const bool any_counts = std::ranges::any_of(log.blocks, counts);
+  bool lettered_checksums = false;
+  int64_t lead_of_reals = 0;
+  for (const LogBlock& block : log.blocks) {
+    if (any_counts && !counts(block) && log.HeadingOf(block).caveat != Heading::Caveat::kColumn)
+      continue;
+    const std::string_view crc = log.ChecksumOf(block);
+    lettered_checksums |= HasLetter(crc);
+    habits.decimal_checksums |= crc.size() > 8 || crc.starts_with('-');
+    bool real = false;
+    log.RowsOf(block).ForEach([&](const LogRow& row) {
+      if (ConsistsOf(row.values, "0123456789-, \t")) return;
+      ForEachNumber(row.values, [&](std::string_view number) {
+        const Spelling spelling = SpellingOf(number);
+        habits.hex |= spelling == Spelling::kBareHex;
+        const std::optional<PrintedReal> printed =
+            spelling == Spelling::kReal ? ReadReal(number) : std::nullopt;
+        if (!printed) return;
+        real = true;
+        habits.fractions |=
+            printed->value != std::floor(printed->value) && std::isfinite(printed->value);
+        habits.only_zeros &= printed->value == 0;
+        habits.decimals =
+            std::max(habits.decimals, printed->significant > 0 ? printed->decimals : 0);
+        habits.significant = std::max(habits.significant, printed->significant);
+      });
+    });
+    if (block.numbers > 1) lead_of_reals += real ? 1 : -1;
   }
-  return false;
+  habits.mostly_real = lead_of_reals >= 0 && habits.fractions;
+  habits.decimal_checksums &= !lettered_checksums;
+  return habits;
 }
 
-// NumPy leaves out the middle of each long axis: what follows "..." counts from the axis's end.
-// Returns each number's element, or nothing if the brackets do not fit the tensor.
-std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& tensor) {
+std::vector<Notation> NotationsOf(LogRows rows, const Heading& heading, const TensorInfo& tensor,
+                                  const PrintingHabits& habits) {
+  const Survey survey(rows);
+  const size_t size = SizeOf(tensor.type);
+  const bool is_float = tensor.type == ElementType::kFloat32;
+  const bool surely_hex = survey.Has(Spelling::kPrefixed) || survey.Has(Spelling::kBareHex);
+  const Notation real{Style::kReal, size}, stored{Style::kStoredAsReal, size};
+  if (survey.Has(Spelling::kReal) || (!surely_hex && heading.real)) {
+    if (is_float || !tensor.quantized()) return {is_float ? real : stored};
+    return {habits.fractions || habits.only_zeros || heading.real ? real : stored};
+  }
+  std::vector<Notation> notations = HexNotations(survey, tensor);
+  if (survey.may_be_hex() && (surely_hex || heading.hex)) return notations;
+  std::vector<Notation> decimal = {is_float ? real : Notation{Style::kDecimal, size}};
+  if (size > 1 && !survey.beyond_a_byte) {
+    const bool as_many = survey.numbers == static_cast<int64_t>(tensor.bytes());
+    decimal.insert(as_many ? decimal.begin() : decimal.end(), {Style::kDecimalBytes, 1});
+  }
+  // %g prints a block of zeros without a point.
+  if (survey.widest == 1 && habits.mostly_real && tensor.quantized())
+    decimal.insert(decimal.begin(), real);
+  if (!survey.may_be_hex() || !(survey.even() || (habits.hex && survey.widest <= 2)))
+    return decimal;
+  const bool too_long = survey.widest > 10 || (survey.widest > 2 && size == 1);
+  notations.insert(
+      habits.hex || survey.leading_zero || too_long ? notations.end() : notations.begin(),
+      decimal.begin(), decimal.end());
+  return notations;
+}
+
+PrintedValues Decode(LogRows rows, Notation notation, const TensorInfo& tensor,
+                     const PrintingHabits& habits) {
+  Decoder decoder(rows, notation, tensor, habits);
+  rows.ForEach([&](const LogRow& row) { decoder.AddRow(row); });
+  return std::move(decoder.printed);
+}
+
+bool IsElided(LogRows rows) {
+  const size_t first = rows.packed.find(kEllipsis);
+  return first != std::string_view::npos &&
+         rows.packed.find_first_of(kHexDigits, first) != std::string_view::npos;
+}
+
+std::vector<int> ElidedPositions(LogRows rows, const TensorInfo& tensor) {
   std::string text;
-  for (const LogRow& row : block.rows) text += row.values + " ";
+  rows.ForEach([&](const LogRow& row) { text.append(row.values) += ' '; });
   const std::string_view opening =
       std::string_view(text).substr(0, text.find_first_not_of(" \t,([{"));
   const auto depth = static_cast<size_t>(std::count(opening.begin(), opening.end(), '['));
@@ -256,7 +326,7 @@ std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& te
     std::optional<size_t> tail;  // The first number after "...".
   };
   std::vector<Axis> open;
-  std::vector<int64_t> positions;
+  std::vector<int> positions;
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '[') {
       if (open.size() == shape.size()) return {};
@@ -268,7 +338,7 @@ std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& te
       const int64_t skipped = shape[axis] - open.back().items;
       if (skipped < 0 || (skipped > 0 && !open.back().tail)) return {};
       for (size_t i = open.back().tail.value_or(positions.size()); i < positions.size(); ++i)
-        positions[i] += skipped * strides[axis];
+        positions[i] += static_cast<int>(skipped * strides[axis]);
       open.pop_back();
       if (!open.empty()) ++open.back().items;
     } else if (!IsOneOf(text[at], kValueSeparators)) {
@@ -280,7 +350,7 @@ std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& te
         int64_t position = 0;
         for (size_t axis = 0; axis < open.size(); ++axis)
           position += open[axis].items * strides[axis];
-        positions.push_back(position);
+        positions.push_back(static_cast<int>(std::min<int64_t>(position, INT32_MAX / 2)));
         ++open.back().items;
       }
       if (!token.ends_with(kEllipsis)) continue;
@@ -288,118 +358,11 @@ std::vector<int64_t> ElidedPositions(const LogBlock& block, const TensorInfo& te
       open.back().tail = positions.size();
     }
   }
-  return open.empty() ? positions : std::vector<int64_t>{};
+  return open.empty() ? positions : std::vector<int>{};
 }
 
-Reading Decode(const LogBlock& block, const TensorInfo& tensor, const PrintingHabits& habits,
-               Style style) {
-  Decoder decoder(block, tensor, habits, style);
-  Reading reading;
-  for (const LogRow& row : block.rows) {
-    if (decoder.between_elements())
-      reading.push_back({{}, row.line, row.labels, {}, row.may_be_cut});
-    for (const std::string_view number : NumbersIn(row)) decoder.Add(number, reading.back().cells);
-  }
-  std::erase_if(reading, [](const Run& run) { return run.cells.empty(); });
-  if (!IsElided(block)) return reading;
-  const std::vector<int64_t> positions = ElidedPositions(block, tensor);
-  Reading placed;
-  for (const Run& run : reading) {
-    for (const Cell& cell : run.cells) {
-      if (placed.size() == positions.size()) return {};
-      placed.push_back({{cell}, run.line, {}, positions[placed.size()]});
-    }
-  }
-  return placed.size() == positions.size() ? placed : Reading{};
-}
-
-}  // namespace
-
-PrintingHabits HabitsOf(const std::vector<LogBlock>& blocks) {
-  PrintingHabits habits;
-  int64_t lead_of_reals = 0;
-  bool lettered_checksums = false;
-  for (const LogBlock& block : blocks) {
-    habits.decimal_checksums |=
-        ConsistsOf(block.heading.crc, "-0123456789") && block.heading.crc.size() > 8;
-    lettered_checksums |= HasLetter(block.heading.crc);
-    bool real = false;
-    for (const LogRow& row : block.rows) {
-      for (const std::string_view number : NumbersIn(row)) {
-        const Spelling spelling = SpellingOf(number);
-        habits.hex |= spelling == Spelling::kBareHex;
-        const std::optional<PrintedReal> printed =
-            spelling == Spelling::kReal ? ReadReal(number) : std::nullopt;
-        if (!printed) continue;
-        real = true;
-        habits.only_zeros &= printed->value == 0;
-        if (printed->value == 0 || !std::isfinite(printed->value)) continue;
-        habits.fractions |= printed->value != std::floor(printed->value);
-        habits.decimals = std::max(habits.decimals, printed->decimals);
-        habits.significant = std::max(habits.significant, printed->significant);
-      }
-    }
-    if (!block.rows.empty()) lead_of_reals += real ? 1 : -1;
-  }
-  habits.mostly_real = lead_of_reals >= 0 && habits.fractions;
-  habits.decimal_checksums &= !lettered_checksums;
-  return habits;
-}
-
-PrintedAmount AmountOf(const LogBlock& block) {
-  const Survey survey(block);
-  PrintedAmount amount{survey.numbers,
-                       survey.may_be_hex() && (survey.even() || survey.Has(Spelling::kPrefixed))
-                           ? survey.hex_digits / 2
-                           : 0};
-  amount.elided = IsElided(block);
-  return amount;
-}
-
-std::vector<Reading> ReadingsOf(const LogBlock& block, const TensorInfo& tensor,
-                                const PrintingHabits& habits) {
-  const auto same_length = [](const Run& a, const Run& b) {
-    return a.cells.size() == b.cells.size();
-  };
-  std::vector<Reading> readings;
-  for (const Style style : StylesOf(block, tensor, habits)) {
-    Reading reading = Decode(block, tensor, habits, style);
-    if (readings.empty() || std::equal(reading.begin(), reading.end(), readings[0].begin(),
-                                       readings[0].end(), same_length))
-      readings.push_back(std::move(reading));
-  }
-  return readings;
-}
-
-Cell Requantize(double real, double margin, const TensorInfo& tensor, int64_t index) {
-  const std::vector<Affine>& channels = tensor.quantization.channels;
-  const Cell impossible = FromInteger(std::nullopt, 1);
-  if (channels.empty() || !std::isfinite(real) || SizeOf(tensor.type) > 4) return impossible;
-  const int64_t stride =
-      channels.size() == 1
-          ? 1
-          : ElementCount(tensor.shape, tensor.quantization.axis + 1, tensor.shape.size());
-  const Affine& affine = channels[index / std::max<int64_t>(stride, 1) % std::ssize(channels)];
-  if (!(affine.scale > 0)) return impossible;
-  // The device multiplied in float32.
-  const double reach = (margin + std::abs(real) * 0x1p-22) / affine.scale;
-  const double steps = real / affine.scale + affine.zero_point;
-  const Range range = RangeOf(tensor.type);
-  const auto lowest = static_cast<double>(range.min), highest = static_cast<double>(range.max);
-  const double low = std::max(std::ceil(steps - reach), lowest),
-               high = std::min(std::floor(steps + reach), highest);
-  if (low > high) {
-    const double nearest = std::clamp(std::round(steps), lowest, highest);
-    return {static_cast<int64_t>(nearest), 1, 1, Kind::kImpossible};
-  }
-  const double nearest = std::clamp(std::round(steps), low, high);
-  return {static_cast<int64_t>(nearest), static_cast<float>(nearest - low),
-          static_cast<float>(high - nearest), low == high ? Kind::kExact : Kind::kUndetermined};
-}
-
-std::optional<uint32_t> ChecksumOf(const Heading& heading, const PrintingHabits& habits) {
-  const std::optional<int64_t> value =
-      ReadInteger(heading.crc, habits.decimal_checksums || heading.crc.starts_with('-') ? 10 : 16);
+std::optional<uint32_t> ReadChecksum(std::string_view printed, const PrintingHabits& habits) {
+  const std::optional<int64_t> value = ReadInteger(printed, habits.decimal_checksums ? 10 : 16);
   if (!value || !Range{INT32_MIN, UINT32_MAX}.Contains(*value)) return std::nullopt;
   return static_cast<uint32_t>(*value);
 }

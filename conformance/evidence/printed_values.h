@@ -1,37 +1,10 @@
 // From printed numbers back to a tensor's stored values.
 #pragma once
 
-#include <optional>
-
+#include "conformance/evidence/observation.h"
 #include "formats/logs/log.h"
-#include "quant/tensor.h"
 
 namespace bittrue {
-
-// What a printed number says of one element.
-struct Cell {
-  enum class Kind : uint8_t {
-    kExact,
-    kRounded,       // A float, to its printed digits.
-    kUndetermined,  // Too few digits to tell neighbouring stored values apart.
-    kImpossible,    // No stored value prints like this.
-  };
-
-  int64_t bits = 0;            // The nearest stored value.
-  float below = 0, above = 0;  // How far from it the true one may lie.
-  Kind kind = Kind::kExact;
-};
-
-// Values that were printed together, and so are neighbours.
-struct Run {
-  std::vector<Cell> cells;
-  int64_t line = 0;
-  std::vector<std::string> labels;
-  std::optional<int64_t> position;  // Of its first element, where the printout fixes it.
-  bool may_be_cut = false;
-};
-
-using Reading = std::vector<Run>;
 
 // What only a whole log shows about how it prints.
 struct PrintingHabits {
@@ -43,24 +16,53 @@ struct PrintingHabits {
   int decimals = 0, significant = 0;  // The most that any value has.
 };
 
-PrintingHabits HabitsOf(const std::vector<LogBlock>& blocks);
+PrintingHabits HabitsOf(const Log& log);
 
-struct PrintedAmount {
-  int64_t numbers = 0;
-  int64_t hex_bytes = 0;  // If it can be read as hexadecimal words of one width.
-  bool elided = false;
+struct Notation {
+  enum class Style : uint8_t {
+    kDecimal,
+    kHex,
+    kDecimalBytes,
+    kHexBytes,  // In the order of memory, however they are grouped.
+    kHexWords,  // Little-endian.
+    kReal,
+    kStoredAsReal,  // -128.0
+  };
+
+  Style style = Style::kDecimal;
+  size_t bytes = 1;  // That one number stands for.
+
+  bool hex() const {
+    return style == Style::kHex || style == Style::kHexBytes || style == Style::kHexWords;
+  }
+  // How many numbers print a whole tensor.
+  int64_t NumbersFor(const TensorInfo& tensor) const {
+    return static_cast<int64_t>(DivideUp(tensor.bytes(), bytes));
+  }
 };
 
-PrintedAmount AmountOf(const LogBlock& block);
+// The likeliest first. There are several only where, say, "80 10" could be decimal or hexadecimal.
+std::vector<Notation> NotationsOf(LogRows rows, const Heading& heading, const TensorInfo& tensor,
+                                  const PrintingHabits& habits);
 
-// The ways to read a block as values of `tensor`, the likeliest first. All have runs of the same
-// lengths. There are several only where, say, "80 10" could be decimal or hexadecimal.
-std::vector<Reading> ReadingsOf(const LogBlock& block, const TensorInfo& tensor,
-                                const PrintingHabits& habits);
+// Elements in the order in which they were printed.
+struct PrintedValues {
+  Bytes values;  // The nearest stored ones.
+  // Of those whose digits do not tell the stored value. Their `element` counts in this order too.
+  std::vector<Observation::Bounds> bounds;
+  std::vector<int> row_ends;
+  int count = 0;
+  int impossible = 0, impossible_line = 0;  // Numbers that no element prints as, and the first.
+};
 
-// The stored value of element `index` that dequantises to `real`, give or take `margin`.
-Cell Requantize(double real, double margin, const TensorInfo& tensor, int64_t index);
+PrintedValues Decode(LogRows rows, Notation notation, const TensorInfo& tensor,
+                     const PrintingHabits& habits);
 
-std::optional<uint32_t> ChecksumOf(const Heading& heading, const PrintingHabits& habits);
+// NumPy leaves out the middle of each long axis. An ellipsis at the end only marks a prefix.
+bool IsElided(LogRows rows);
+// Each number's element, or nothing if the brackets do not fit the tensor.
+std::vector<int> ElidedPositions(LogRows rows, const TensorInfo& tensor);
+
+std::optional<uint32_t> ReadChecksum(std::string_view printed, const PrintingHabits& habits);
 
 }  // namespace bittrue

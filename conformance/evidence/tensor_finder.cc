@@ -66,7 +66,7 @@ TensorFinder::Result TensorFinder::ByLayer(int64_t index, const DumpName& name) 
   if (found == layers_.end()) return {{}, fmt::format("there is no layer {}", index)};
   const Layer& layer = *found->second;
   std::vector<TensorId> ids = layer.outputs;
-  if (ids.empty()) return {{}, Describe(layer) + " has no output with data"};
+  if (ids.empty()) return {{}, Describe(layer) + " has no output with data", true};
   if (name.tensor) {
     std::erase_if(ids, [&](TensorId id) { return program_.tensors[id].index != *name.tensor; });
     return {ids, fmt::format("tensor {} is not an output of {}", *name.tensor, Describe(layer))};

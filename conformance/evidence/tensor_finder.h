@@ -14,6 +14,9 @@ class TensorFinder {
   struct Result {
     std::vector<TensorId> candidates;
     std::string why_none;
+    bool holds_no_data = false;
+    bool ambiguous =
+        false;  // The name is a tensor's, but does not lead to one that can be compared.
   };
 
   explicit TensorFinder(const Program& program);

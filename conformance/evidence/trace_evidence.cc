@@ -50,7 +50,9 @@ void AttachLayerFile(const Program& program, const Path& path, const TraceName& 
   if (name.kind == TraceName::Kind::kImporter && tensor.type != ElementType::kUint8) {
     values = WithTopBitsFlipped(values);
   }
-  evidence.dumps[id].push_back({path.string(), values, values.count() == 1 ? frames - 1 : 0});
+  Dump& dump = evidence.dumps[id].emplace_back(
+      Dump{path.string(), values, values.count() == 1 ? frames - 1 : 0});
+  dump.frame_is_assumed = values.count() < frames;
 }
 
 bool NamesATensor(const Program& program, const DumpName& name) {
@@ -96,6 +98,15 @@ void AttachOutputs(const Program& program, const Path& path, int64_t frames, Evi
   }
 }
 
+void ClearAfterEnd(std::span<uint8_t> list) {
+  using Record = std::array<float, SsdDetection::kRecordFloats>;
+  bool ended = false;
+  for (size_t at = 0; at < list.size(); at += sizeof(Record)) {
+    ended |= LoadAt<float>(&list[at]) < 0;
+    if (ended) std::memcpy(&list[at], Record{-1}.data(), sizeof(Record));
+  }
+}
+
 }  // namespace
 
 bool AttachTraceFile(const Program& program, const DumpFile& file, int64_t frames, MatchBy match,
@@ -103,15 +114,15 @@ bool AttachTraceFile(const Program& program, const DumpFile& file, int64_t frame
   const std::string source = file.path.string();
   const std::optional<TraceName> name = ParseTraceName(file.path);
   if (const char* why = WhyNoEvidence(program, file.path)) {
-    evidence.unused.push_back({source, why, false});
+    evidence.account.AddNoise({source}, why);
   } else if (!name) {
     if (!HoldsAllOutputs(program, file)) return false;
     InFile(source, [&] {
       AtPlace("as the outputs", [&] { AttachOutputs(program, file.path, frames, evidence); });
     });
   } else if (const TensorId id = FindTraced(program, name->id, match); id == kNoTensor) {
-    evidence.unused.push_back(
-        {source, fmt::format("the layers that ran have no tensor {}", name->id)});
+    evidence.account.AddUnread({source},
+                               fmt::format("the layers that ran have no tensor {}", name->id));
   } else {
     InFile(source, [&] { AttachLayerFile(program, file.path, *name, id, frames, evidence); });
   }
@@ -119,21 +130,24 @@ bool AttachTraceFile(const Program& program, const DumpFile& file, int64_t frame
 }
 
 void ClearUnusedDetections(const Program& program, Evidence& evidence) {
-  using Record = std::array<float, SsdDetection::kRecordFloats>;
   for (auto& [id, dumps] : evidence.dumps) {
     if (!program.traces || !program.traces->detection_lists.contains(id)) continue;
     for (Dump& dump : dumps) {
-      if (dump.observation && !dump.observation->whole()) continue;
-      if (dump.observation)
-        dump.frames =
-            Frames::InMemory(std::exchange(dump.observation, {})->values, program.info(id).bytes());
-      Bytes bytes = dump.frames.Read(0, dump.frames.count());
-      bool ended = false;
-      for (size_t at = 0; at < bytes.size(); at += sizeof(Record)) {
-        ended = (ended && at % dump.frames.frame_bytes() != 0) || LoadAt<float>(&bytes[at]) < 0;
-        if (ended) std::memcpy(&bytes[at], Record{-1}.data(), sizeof(Record));
+      if (dump.observations) {
+        auto series = std::make_shared<ObservationSeries>(program.info(id));
+        for (int64_t frame = dump.first_frame; frame < dump.end_frame(); ++frame) {
+          Observation seen = dump.Observe(frame);
+          if (seen.whole()) ClearAfterEnd(seen.values);
+          series->Append(seen);
+        }
+        dump.observations = std::move(series);
+      } else {
+        Bytes bytes = dump.frames.Read(0, dump.frames.count());
+        const size_t size = dump.frames.frame_bytes();
+        for (size_t at = 0; at < bytes.size(); at += size)
+          ClearAfterEnd(std::span(bytes).subspan(at, size));
+        dump.frames = Frames::InMemory(std::move(bytes), size);
       }
-      dump.frames = Frames::InMemory(std::move(bytes), dump.frames.frame_bytes());
     }
   }
 }

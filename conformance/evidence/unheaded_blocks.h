@@ -1,14 +1,12 @@
-// Values that no heading identifies.
+// A text whose values have no headings: a file named after a tensor, or one given by itself.
 #pragma once
 
-#include "formats/logs/log.h"
-#include "sim/program.h"
+#include "conformance/evidence/log_context.h"
 
 namespace bittrue {
 
-// Regroups a log's blocks into the model's outputs, or into a run of its layers, if their sizes
-// allow nothing else. Those get `listed` set. `bare` says that the file holds nothing but numbers.
-void GroupUnheadedBlocks(const Program& program, int64_t frames, bool bare,
-                         std::vector<LogBlock>& blocks);
+// Heads such values as outputs, and regroups them to suit. Returns true if they are those of
+// `named`, the tensor that the file's name gives. That may be kNoTensor.
+bool HeadUnheadedBlocks(LogContext& context, TensorId named, bool singled_out);
 
 }  // namespace bittrue

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
-#include "formats/logs/log_numbers.h"
+#include "formats/logs/numbers.h"
 
 namespace bittrue {
 namespace {
@@ -94,6 +94,47 @@ std::optional<DumpName> ParseDumpName(const Path& path) {
   name.only_index = field == &DumpName::model_input || field == &DumpName::model_output;
   if (name.only_index) name.*field = 0;
   return name;
+}
+
+bool NamesExpectedValues(const DumpFile& file) {
+  static const std::set<std::string_view> kWords = {"expected",  "expect", "golden", "gold",
+                                                    "reference", "ref",    "truth"};
+  const std::string folder = PlainForm(file.path.parent_path().filename().string());
+  if (folder.starts_with("expected") || folder.starts_with("golden")) return true;
+  for (const Path& part : file.relative) {
+    const std::string plain = PlainForm(part.stem().string());
+    const std::vector<NamePart> tokens = Tokens(plain);
+    if (std::ranges::any_of(tokens,
+                            [](const NamePart& token) { return kWords.contains(token.text); }))
+      return true;
+  }
+  return false;
+}
+
+std::optional<FrameInPath> FindFrameInPath(const Path& path) {
+  static const std::set<std::string_view> kWords = {"frame",      "f",    "run",       "inference",
+                                                    "invocation", "iter", "iteration", "sample",
+                                                    "image",      "img",  "step",      "batch"};
+  const std::string stem = path.stem().string();
+  const Path folder = path.parent_path();
+  for (const std::string& part :
+       {stem, folder.filename().string(), folder.parent_path().filename().string()}) {
+    const std::string plain = PlainForm(part);
+    const std::vector<NamePart> tokens = Tokens(plain);
+    const bool in_name = part == stem;
+    if (!in_name && tokens.size() == 1 && tokens[0].number)
+      return FrameInPath{*tokens[0].number, stem};
+    for (size_t i = 1; i < tokens.size(); ++i) {
+      const std::string_view word = tokens[i - 1].text;
+      if (!tokens[i].number || !kWords.contains(word) ||
+          (word == "f" && (*tokens[i].number == 32 || *tokens[i].number == 16)))
+        continue;
+      const std::string rest =
+          plain.substr(0, tokens[i - 1].end - word.size()) + plain.substr(tokens[i].end);
+      return FrameInPath{*tokens[i].number, in_name ? PlainForm(rest) : stem, word == "frame"};
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths) {

@@ -19,7 +19,7 @@ struct DumpName {
   std::optional<int64_t> tensor;        // tensor_34, t34
   std::optional<int64_t> number;        // A leading number with no keyword: 007_conv
   std::optional<int64_t> model_input;   // input, input_0
-  std::optional<int64_t> model_output;  // output, output_0, expected_0
+  std::optional<int64_t> model_output;  // output, output_0
   std::optional<int64_t> slot;          // Which of the layer's outputs: op7_1, op7_out1
   std::string rest;                     // What follows the first index, in plain form.
   bool only_index = false;              // The name holds nothing but that index.
@@ -28,11 +28,25 @@ struct DumpName {
 // Null for a file that is neither raw nor .npy.
 std::optional<DumpName> ParseDumpName(const Path& path);
 
+
+
+struct FrameInPath {
+  int64_t number = 0;
+  std::string stem;         // The file's, without the frame.
+  bool says_frame = false;  // Its word is "frame" itself, and not "run" or the like.
+};
+
+// In the file's name or the two folders above it: frame_2, run2, sample-002, or a folder's bare 2.
+std::optional<FrameInPath> FindFrameInPath(const Path& path);
+
 struct DumpFile {
   Path path;
   Path relative;  // From the folder that was given; for a file given by itself, its name.
   bool given_alone = false;
 };
+
+// Whether it, or a folder that it lies in, is named as expected or golden values are.
+bool NamesExpectedValues(const DumpFile& file);
 
 // The given files, and all below the given folders but hidden ones, in a fixed order.
 std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths);

@@ -1,41 +1,75 @@
 // Finding blocks of values, and their headings, in a serial log, a C file, a table or a printout.
+// It takes a text and gives its blocks and events. conformance/evidence/ finds their tensors.
 #pragma once
 
-#include "formats/logs/log_heading.h"
+#include <functional>
+#include <vector>
+
+#include "formats/logs/heading.h"
+#include "formats/logs/rows.h"
 
 namespace bittrue {
 
-struct LogRow {
-  int64_t line = 0;
-  std::string values;  // Numbers, separators, brackets and "...", as printed.
-  // The last numbers before the values, of which one may be an offset or an address.
-  std::vector<std::string> labels;
-  bool on_heading = false;  // It shares its line with the heading.
-  bool may_be_cut = false;  // The text ends within it.
+// A log may have one on each line, so it is kept small.
+struct LogBlock {
+  int line = 0, last_line = 0;
+  int heading = 0;    // In Log::headings.
+  int frame = -1;     // As its own heading says.
+  int numbers = 0;    // In all its rows.
+  uint32_t text = 0;  // Where its checksum, and then its rows, start in Log::text.
+  uint32_t row_bytes = 0;
+  uint8_t crc_bytes = 0;
+  bool on_heading = false;  // Its first row shares the heading's line.
+  bool unclosed = false;    // A bracket, or a producer's list, is still open at its end.
 };
 
-struct LogBlock {
-  int64_t line = 0;
-  std::string title;  // The heading as printed; empty if the rows have none.
-  Heading heading;
-  bool listed = false;   // One of the Ethos-U runner's list of tensors.
-  bool guessed = false;  // Numbered with a word that only its counting marks as a heading.
-  std::vector<LogRow> rows;
-  std::string source;  // For the caller to fill in.
+// A line that tells of the run itself.
+struct LogEvent {
+  enum class Kind : uint8_t { kFrame, kWarmUp, kReset };
+  Kind kind = Kind::kFrame;
+  int line = 0;
+  int frame = 0;
+};
+
+// A line that reports a crash or a failed call.
+struct LogFailure {
+  int line = 0;
+  std::string text;
+};
+
+struct Log {
+  std::vector<LogBlock> blocks;   // In order. Each has rows or a checksum.
+  std::vector<Heading> headings;  // Blocks share them.
+  std::vector<LogEvent> events;
+  std::vector<LogFailure> failures;  // The first hundred.
+  std::string text;
+  int lines = 0;              // That are not empty.
+  int text_lines = 0;         // That hold words, and belong to no block.
+  int last_line = 0;          // That is not empty.
+  bool unfinished = false;    // The text ends without ending that line.
+  bool ends_in_word = false;  // And so its last number may be cut short.
+
+  const Heading& HeadingOf(const LogBlock& block) const { return headings[block.heading]; }
+  // As printed; empty without one.
+  std::string_view ChecksumOf(const LogBlock& block) const {
+    return std::string_view(text).substr(block.text, block.crc_bytes);
+  }
+  LogRows RowsOf(const LogBlock& block) const {
+    return {std::string_view(text).substr(block.text + block.crc_bytes, block.row_bytes)};
+  }
 };
 
 struct LogOptions {
-  std::function<bool(std::string_view word)> is_name;  // See Vocabulary.
+  // Whether a word names one of the model's tensors or operators.
+  std::function<bool(std::string_view word)> is_name;
   // Lines that match are headings too. The first group, if any, is an index or a name.
   std::string heading_pattern;
 };
 
-struct Log {
-  std::vector<LogBlock> blocks;  // Each has rows or a checksum.
-  int64_t lines = 0;
-  int64_t other_lines = 0;  // Those that hold words, but no values.
-};
-
 Log ReadLog(std::string_view text, const LogOptions& options = {});
+
+// Each line as the reader saw it, without its stamp.
+void ForEachLogLine(std::string_view text, const LogOptions& options,
+                    const std::function<void(int number, std::string_view line)>& visit);
 
 }  // namespace bittrue

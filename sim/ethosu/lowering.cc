@@ -78,6 +78,7 @@ class NpuLowering : public tflite::Accelerator {
       std::move(steps.begin(), steps.end(), std::back_inserter(program.steps));
     }
     if (naming_.source_tensors) UseSourceNames(program);
+    program.renumbers_layers = true;
     program.memory_map =
         MapArena(parts_.plan, std::move(context_->sites), context_->steps.memory());
   }

@@ -14,7 +14,7 @@ if(BITTRUE_TESTS)
       ci_jobs cli_accuracy cli_c7x_data cli_c7x cli_c7x_traces cli_check cli_device cli_diagnosis
       cli_dumps cli_ethosu cli_inputs
       cli_limits cli_logs cli_outputs cli_reports cli_saved_files cli
-      cli_suite_records cli_tidl)
+      cli_suite_records cli_tidl cli_verdict)
     add_test(NAME ${test}
       COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/${test}_test.py")
     set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")

@@ -25,7 +25,7 @@ class Traces(C7xTest):
         c7x.write_trace(traces, LAYERS[2], [x / 5 for x in VALUES[3]], floats=True)
         c7x.write_trace(traces, replace(LAYERS[3], shape=(1, 1, 2, 2)), [1, 2, 3, 4])
         c7x.write_trace(traces, LAYERS[4], VALUES[4], cores=2)[0].unlink()
-        report = self.report(0, "compare", self.net, traces, "-i", self.input)
+        report = self.report(3, "compare", self.net, traces, "-i", self.input)
         self.assertEqual((report["coverage"]["layers"], len(report["unused_files"])), (1, 2))
         (short,) = c7x.write_trace(traces, LAYERS[5], VALUES[5][:-1])
         self.assertIn(
@@ -36,9 +36,9 @@ class Traces(C7xTest):
         layers = [*LAYERS[:3], replace(LAYERS[3], kind=c7x.SOFTMAX), *LAYERS[4:]]
         self.net.write_bytes(c7x.net_bytes(layers))
         traces = self.traces("traces")
-        self.assertEqual(self.report(0, "compare", self.net, traces)["coverage"]["layers"], 6)
+        self.assertEqual(self.report(3, "compare", self.net, traces)["coverage"]["layers"], 6)
         trace_of(traces, 2).unlink()
-        self.assertEqual(self.report(0, "compare", self.net, traces)["coverage"]["layers"], 5)
+        self.assertEqual(self.report(3, "compare", self.net, traces)["coverage"]["layers"], 5)
 
     def test_board_against_host(self):
         host = self.traces("host", base="tidl_trace_23_")

@@ -37,7 +37,7 @@ class Narrowing(CommandTest):
         self.assertEqual([row["tensor"] for row in report["outputs"]], [23, 6, 13])
         self.call(0, "run", probe, "-i", INPUT, "-o", out)
         inner = (out / "output_1.bin").rename(out / "tensor_6.bin")
-        self.call(0, "compare", MODEL, inner, "-i", INPUT)
+        self.call(0, "compare", MODEL, inner, "-i", INPUT, "--partial")
 
     def test_wrong_choices_and_overwriting_are_refused(self):
         model = self.write("model.tflite", MODEL.read_bytes())

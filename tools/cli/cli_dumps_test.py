@@ -10,7 +10,7 @@ from pathlib import Path
 
 import log_styles as styles
 from cli_test import ROOT
-from dump_fixture import NETWORK, DumpTest, channels_first, job, npy, simulate
+from dump_fixture import NETWORK, DumpTest, channels_first, job, npy, simulate, unread
 
 
 class Files(DumpTest):
@@ -18,7 +18,7 @@ class Files(DumpTest):
         for status, t in ((0, self.layers[-1]), (1, self.layers[-1].damaged(1))):
             for name, data in (
                 ("dump.bin", t.data),
-                ("fvp.bin", t.data + bytes(1000)),
+                ("fvp.bin", t.data + bytes(54)),
                 ("output.bin", t.data + b"\xaa" * 3),
                 ("out.0", t.data),
                 ("y.npy", npy("|i1", t.shape, t.data)),
@@ -135,7 +135,8 @@ class OtherTargets(DumpTest):
         halves = [d[: len(d) // 2] for d in data] + [d[len(d) // 2 :] for d in data]  # Two frames.
         outputs = [replace(self.layers[0], shape=(len(d),), values=tuple(d)) for d in halves]
         for status, tensors in ((0, outputs), (1, [*outputs[:-1], outputs[-1].damaged(5)])):
-            joined = b"".join(t.data for t in tensors) + bytes(77)
+            joined = b"".join(t.data for t in tensors) 
+            joined += bytes(-len(joined) % 64)
             for dump in (
                 styles.runner_list(tensors),
                 styles.runner_list(tensors, old=True),
@@ -194,7 +195,7 @@ class InjectedFaults(DumpTest):
                     self.assert_found(report, truth["errors"], truth["first_mismatch"])
                 if truth["faulty_layers"] is not None:
                     self.assertEqual(report["faulty_layers"], truth["faulty_layers"])
-                self.assertEqual((report["gaps"], report["unused_files"]), ([], []))
+                self.assertEqual((report["gaps"], unread(report)), ([], []))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,9 @@ class Ethosu(CommandTest):
 
     def test_dumps_of_the_source_are_compared_with_the_compiled_model(self):
         self.call(0, "run", SOURCE, "--layers", "-o", self.folder, *INPUTS)
-        report = self.report(0, "compare", MODEL, self.folder, "--source", SOURCE, *INPUTS)
+        # The compiler has fused some of the source's layers away, so their dumps are unread.
+        report = self.report(3, "compare", MODEL, self.folder, "--source", SOURCE, *INPUTS)
+        self.assertIn("there is no layer", report["inconclusive_reason"])
         self.assertGreater(report["coverage"]["layers"], 2)
 
     def test_verify(self):

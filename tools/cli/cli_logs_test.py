@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import log_styles as styles
 from cli_test import DEMO, PROGRAM, ROOT
-from dump_fixture import DumpTest, npy, simulate
+from dump_fixture import DumpTest, npy, simulate, unread
 
 
 class Styles(DumpTest):
@@ -65,15 +65,15 @@ class Styles(DumpTest):
 
     def test_numbers_at_the_ends_of_64_bits(self):
         self.use(DEMO)
-        report = self.compare(1, ["0, 1, 2", f"{-(2**63)}, 1, 2", f"{2**63}, 1, 2"])
-        self.assertIn("prints as 2 values here", report["unused_files"][0]["reason"])
+        report = self.compare(3, ["0, 1, 2", f"{-(2**63)}, 1, 2", f"{2**63}, 1, 2"])
+        self.assertIn("prints as 2 values here", report["inconclusive_reason"])
         first, *rest = self.layers[-1].values
         wraps_to_first = first % 256 - 2**64
         self.compare(3, ["output 0:", styles.joined([wraps_to_first, *rest], " ")])
 
-    def test_an_uncertain_layer_is_said_to_be(self):
-        report = self.compare(1, styles.CHECKSUMS["kinds"](self.faulty()))
-        self.assertIn("taken for the earliest", report["notes"][0])
+    def test_a_checksum_that_could_be_of_several_layers_gives_no_verdict(self):
+        report = self.compare(3, styles.CHECKSUMS["kinds"](self.faulty()))
+        self.assertIn("does not settle which tensor", report["inconclusive_reason"])
 
     def test_wrapped_lines(self):
         for stamp in ("none", "Zephyr", "ESP-IDF"):
@@ -137,9 +137,9 @@ class Damage(DumpTest):
         for body in ("decimal", "hex", "offsets", "row numbers", "J-Link", "xxd"):
             for row in (0, 5):
                 with self.subTest(body=body, row=row):
-                    report = self.compare(
-                        0, self.without(styles.log(self.layers, body=body, stamp="ESP-IDF"), row)
-                    )
+                    # Without offsets, only a guess says that the tensor is not smaller.
+                    lines = self.without(styles.log(self.layers, body=body, stamp="ESP-IDF"), row)
+                    report = self.compare(3 if body in ("decimal", "hex") else 0, lines)
                     self.assertEqual(
                         [(g["tensor"], g["first_element"], g["elements"]) for g in report["gaps"]],
                         [(self.layers[1].tensor, 16 * row, 16)],
@@ -149,7 +149,7 @@ class Damage(DumpTest):
                     )
 
     def test_gaps_hide_no_fault(self):
-        layers = [t.damaged(2, 70, t.size - 20) if t.index == 1 else t for t in self.layers]
+        layers = [t.damaged(300, 1000, 5000) if t.index == 1 else t for t in self.layers]
         for body in ("decimal", "filled", "fixed floats"):
             report = self.compare(1, self.without(styles.log(layers, body=body), 2, 11, 12))
             self.assert_found(report, 3, 1)
@@ -157,28 +157,31 @@ class Damage(DumpTest):
 
     def test_a_gap_in_a_prefix(self):
         lines = styles.log([replace(t, values=t.values[:64]) for t in self.layers])
-        self.assertEqual(self.compare(0, self.without(lines, 1))["gaps"][0]["first_element"], 16)
+        self.assertEqual(self.compare(3, self.without(lines, 1))["gaps"][0]["first_element"], 16)
 
-    def test_a_garbled_line_is_a_gap(self):
-        for damage in (
-            lambda s: s[:20],
-            lambda s: s[:9] + "~\x7f" + s[12:],
-            lambda s: s[:17] + "W (12) low battery",
-        ):
-            lines = styles.log(self.layers)
-            lines[7] = damage(lines[7])
-            self.assertEqual([gap["elements"] for gap in self.compare(0, lines)["gaps"]], [16])
-            self.compare(3, lines, "--require-all")
+    def test_a_line_that_arrived_is_never_a_gap(self):
+        for body in ("decimal", "offsets", "elements"):
+            for damage in (
+                lambda s: s[: s.rindex(" ")],
+                lambda s: s[:-1] + "~\x7f",
+                lambda s: "W (12) low battery",
+            ):
+                lines = styles.log(self.layers, body=body)
+                lines[7] = damage(lines[7])
+                with self.subTest(lines[7]):
+                    self.assertTrue(unread(self.compare(3, lines, "--partial")))
 
-    def test_a_lost_heading_costs_its_layer(self):
-        report = self.compare(0, [line for line in styles.log(self.layers) if line != "Layer 2:"])
+    def test_a_lost_heading_leaves_values_unread(self):
+        report = self.compare(3, [line for line in styles.log(self.layers) if line != "Layer 2:"])
         self.assertEqual([row["index"] for row in report["layers"] if not row["compared"]], [2])
-        self.assertIn("heading was lost", report["unused_files"][0]["reason"])
+        self.assertIn("16384 values", unread(report)[0]["reason"])
 
     def test_a_log_that_breaks_off(self):
         text = "\n".join(styles.log(self.layers))
         for end in range(len(text) // 2, len(text) // 2 + 5):
-            self.compare(0, self.write("cut.log", text[:end].encode()))
+            self.compare(3, self.write("cut.log", text[:end].encode()))
+        log = self.write("cut.log", text[: text.index("\n", end) + 1].encode())
+        self.assertIn("No output was seen", self.call(0, "compare", self.job[0], log, *self.job[1:], "--partial").stdout)
 
     def test_what_cannot_be_read_forbids_a_match(self):
         lines = styles.log(self.layers)
@@ -188,14 +191,14 @@ class Damage(DumpTest):
             [*lines, "Layer 77:", "1 2 3 4"],
             [*lines, "Layer 0 size=7:", "1 2 3 4"],
             [*lines, "Layer 0 checksum=0x12345678"],
-            [*lines, "something else:", *styles.rows(range(48))],
+            [*lines, "something else:", *styles.rows(self.layers[7].damaged(9).values)],
             ["layer,index,value", f"9,0,{self.layers[9].values[0]}", "9,1,n/a"],
             [
                 line.replace(f"{self.layers[0].crc:08x}", "12345678")
                 for line in styles.runner_list(self.layers)
             ],
         ):
-            self.assertTrue(self.compare(3, damaged)["unused_files"])
+            self.assertTrue(unread(self.compare(3, damaged, "--partial")))
 
     def test_a_checksum_covers_what_a_prefix_does_not(self):
         layers = [t.damaged(t.size - 1) if t.index == 3 else t for t in self.layers]
@@ -229,7 +232,7 @@ class Floats(DumpTest):
         t = self.layers[-1]
         lines = ["output:", *styles.rows(t.reals, "{:.1f}")]
         self.assertEqual(self.compare(3, lines)["coverage"]["elements"], 0)
-        self.compare(1, ["output:", *styles.rows([1 - real for real in t.reals], "{:.1f}")])
+        self.compare(1, ["output:", *styles.rows([real + 1 for real in t.reals], "{:.1f}")])
 
     def test_another_scale_is_no_match(self):
         t = self.layers[1]
@@ -315,7 +318,8 @@ class Capture(DumpTest):
         t = self.layers[0]
         lines = capture("tensor", t.tensor, t.data, "all")
         self.assertIn(f"crc32={t.crc:#010x}", lines[0])
-        self.assertEqual(self.compare(0, [*lines[:3], *lines[4:]])["gaps"][0]["first_element"], 64)
+        report = self.compare(0, [*lines[:3], *lines[4:]], "--partial")
+        self.assertEqual(report["gaps"][0]["first_element"], 64)
         output = capture("output", 0, self.layers[-1].data, "all")
         self.compare(0, capture("input", 0, self.job[2].read_bytes(), "0") + output)
         self.compare(1, capture("input", 0, self.job[2].read_bytes()[::-1], "0") + output)

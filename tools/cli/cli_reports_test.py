@@ -126,7 +126,8 @@ class Comparisons(ReportTest):
         self.assertEqual(self.nodes["0"]["value"], "not compared")
         self.reports(3, *call, "--require-all")
         self.assertEqual({row["verdict"] for row in self.rows}, {"inconclusive"})
-        self.reports(0, *call[:-1], self.write("frames.bin", INPUT.read_bytes() * 2))
+        frames = self.write("frames.bin", INPUT.read_bytes() * 2)
+        self.reports(0, *call[:-1], frames, "--partial")
         self.assertEqual(self.rows[-1]["result"], "compared in part")
 
     def test_the_reason_for_no_verdict_is_in_every_format(self):

@@ -140,7 +140,10 @@ class Compare(CommandTest):
     def test_partial_evidence(self):
         first = self.report(0, "inspect", MODEL)["layers"][0]["tensor"]
         arguments = ["compare", MODEL, DEVICE / f"tensor_{first}.npy", "-i", INPUT]
-        self.assertIn("Not compared: outputs of layers 1-9", self.call(0, *arguments).stdout)
+        self.assertIn("--partial", self.call(3, *arguments).stderr)
+        text = self.call(0, *arguments, "--partial").stdout
+        self.assertIn("Not compared: outputs of layers 1-9", text)
+        self.call(2, *arguments, "--partial", "--require-all")
         report = self.report(3, *arguments, "--require-all")
         self.assertEqual((report["coverage"]["layers"], report["coverage"]["of_layers"]), (1, 10))
         self.assertIsNone(report["layers"][1]["errors"])
@@ -148,7 +151,7 @@ class Compare(CommandTest):
     def test_nothing_to_compare_is_no_match(self):
         arguments = ["compare", MODEL, self.folder, "-i", INPUT]
         self.assertEqual(self.report(3, *arguments)["verdict"], "inconclusive")
-        self.write("mystery.bin", b"1")
+        self.write("mystery.bin", bytes(512))
         self.assertRegex(self.call(3, *arguments).stdout, "Not used: .*mystery.bin")
 
     def test_wrong_dump_size(self):

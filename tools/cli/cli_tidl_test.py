@@ -34,7 +34,9 @@ class Traces(CommandTest):
         path.write_bytes(bytes(byte ^ 0x40 for byte in path.read_bytes()))
 
     def test_board_dumps_hold_the_last_frame(self):
-        report = self.report(0, "compare", *CONFIG, self.trace(*CONFIG))
+        dumps = self.trace(*CONFIG)
+        self.assertIn("1 of 12 frames", self.call(3, "compare", *CONFIG, dumps).stderr)
+        report = self.report(0, "compare", *CONFIG, dumps, "--partial")
         self.assertEqual(report["coverage"]["layers"], report["coverage"]["of_layers"])
         self.assertEqual([(f["frame"], f["basis"]) for f in report["per_frame"]], [(11, "assumed")])
         self.assertEqual({row["outcome"] for row in report["scales"]}, {"equal"})
@@ -51,7 +53,7 @@ class Traces(CommandTest):
     def test_importer_dumps_offset_signed_values(self):
         signed = (self.trace(*ONE_FRAME) / "trace_dump_1_12x16.bin").read_bytes()
         dump = self.write("trace_dump_1_12x16.y", bytes(byte ^ 0x80 for byte in signed))
-        self.call(0, "compare", *ONE_FRAME, dump)
+        self.call(0, "compare", *ONE_FRAME, dump, "--partial")
         dump.write_bytes(signed)
         self.call(1, "compare", *ONE_FRAME, dump)
 

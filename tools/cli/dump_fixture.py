@@ -48,6 +48,10 @@ def simulate(*arguments):
     return frames
 
 
+def unread(report):
+    return [item for item in report["account"]["items"] if item["use"] == "unread"]
+
+
 def channels_first(t):
     channels = t.shape[-1] if len(t.shape) == 4 else 1
     return replace(t, values=tuple(v for c in range(channels) for v in t.values[c::channels]))

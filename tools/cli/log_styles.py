@@ -196,6 +196,9 @@ HEADINGS: dict[str, Callable[[Tensor], str]] = {
     "roles": lambda t: f"Layer {t.index} took {t.size * 3 + 1} us\nweights: 1 2 3 4 5 6\noutput:",
 }
 
+# Those that say which tensor they mean even where the log has only one.
+PLAIN_HEADINGS = ["layer", "banner", "pairs", "layer and shape", "layer and tensor", "tensor", "name"]
+
 # Each takes a line and its time in milliseconds.
 STAMPS: dict[str, Callable[[str, int], str]] = {
     "none": lambda s, _: s,
@@ -213,6 +216,10 @@ STAMPS: dict[str, Callable[[str, int], str]] = {
     "RTT": lambda s, _: f"00> <info> app: {s}",
     "level": lambda s, _: f"INFO - {s}",
     "Python": lambda s, ms: f"2025-03-14 09:26:{ms // 1000 % 60:02},{ms % 1000:03} - INFO - {s}",
+    "Python with a name": lambda s, ms: f"2025-03-14 09:26:01,{ms % 1000:03} - uart - INFO - {s}",
+    "pyserial": lambda s, _: repr(f"{s}\r\n".encode()),
+    "Renode": lambda s, ms: f"09:26:01.{ms % 10000:04} [INFO] uart0: [host: 0.5s|virt: {ms}ms] {s}",
+    "glog": lambda s, ms: f"I0314 09:26:01.{ms:06} 4711 main.cc:88] {s}",
 }
 
 NOISE = [
@@ -220,6 +227,48 @@ NOISE = [
     "free heap 18344",
     "imu: 3 -2 981",
     "watchdog fed late by 12 ms",
+    "mqtt: connection failed, retrying in 5 s",
+    "battery 3712 mV, 41 C",
+    "i2c errors: 0",
+]
+
+BANNERS = [
+    "*** Booting Zephyr OS build v3.7.0 ***",
+    "rst:0x1 (POWERON),boot:0x8 (SPI_FAST_FLASH_BOOT)",
+    "Last reset cause: watchdog",
+    "HardFault handler installed",
+    "Task watchdog initialized, timeout: 5000 ms",
+    "AllocateTensors() ok, status 0",
+    "Model has 10 operators, no errors",
+    "Input shape: 1 32 32 3",
+    "Output size: 10",
+    "output scale: 0.0517 zero point: 0",
+    "MAC: 24:6f:28:a1:b2:c3",
+    "firmware crc32: 1a2b3c4d",
+    "CPU 240 MHz, flash 8 MB",
+    "labels: cat dog bird",
+]
+
+CRASHES = [
+    "*** HardFault ***",
+    "Guru Meditation Error: Core  0 panic'ed (LoadProhibited). Exception was unhandled.",
+    "E: ***** MPU FAULT *****",
+    ">>> ZEPHYR FATAL ERROR 2: Stack overflow on CPU 0",
+    "Node CONV_2D (number 6) failed to invoke with status 1",
+    "Invoke() returned 1",
+    "AllocateTensors() failed",
+    "Didn't find op for builtin opcode 'SOFTMAX'",
+    "abort() was called at PC 0x400d1234 on core 0",
+    "assertion \"n > 0\" failed: file \"main.c\", line 12",
+    "Segmentation fault (core dumped)",
+    "Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0",
+    "terminate called after throwing an instance of 'std::bad_alloc'",
+    "Task watchdog got triggered",
+    "NPU error: inference timed out",
+    "Execution of method forward failed with status 0x23",
+    "Application exit code: 1",
+    "Kernel panic - not syncing",
+    "rst:0x7 (TG0WDT_SYS_RESET),boot:0x13",  # Before a run, it would tell of an earlier one.
 ]
 
 
@@ -316,6 +365,50 @@ LOGS: dict[str, Callable[[list[Tensor]], Lines]] = {
     "old runner": lambda tensors: runner_list(tensors, old=True),
     "old runner, prefixes": lambda tensors: runner_list(tensors, old=True, limit=50),
 }
+
+
+def elements(form: str, *header: str) -> Callable[[list[Tensor]], Lines]:
+    def write(t: Tensor) -> str:
+        cells = enumerate(zip(t.values, t.reals, strict=True))
+        return "\n".join(form.format(i=i, n=i + 1, v=v, real=real) for i, (v, real) in cells)
+
+    return each(write, *header)
+
+
+# Whole logs of a model's one output.
+OUTPUTS: dict[str, Callable[[list[Tensor]], Lines]] = {
+    "scores": each(lambda t: f"scores: {joined(t.values)}"),
+    "with a remark": each(lambda t: f"Output 0: {list(t.values)} (took 12 ms)"),
+    "within a line": each(lambda t: f"clip 4: rms=0.3 out={list(t.values)} (2210 ms)"),
+    "elements": elements("output[{i}] = {v}"),
+    "elements and reals": elements("out[{i}]: {v} ({real:.7f})"),
+    "elements and expected": elements("output[{i}] = {v} (expected 5)"),
+    "ExecuTorch": elements("Output[0][{i}]: (int) {v}"),
+    "evaluation kit": each(
+        lambda t: "\n".join(["INFO - output tensors post inference", "", *BODIES["upper hex"](t)])
+    ),
+    "CSV": elements("{i},{v}", "index,value"),
+    "CSV from 1": elements('"{n}",{v}', '"","x"'),
+    "CSV with expected values": elements("{i};7;{v}", "Index;Expected;Device"),
+    "CSV of rows": each(lambda t: joined(t.values, ",")),
+}
+
+
+def intel_hex(data: bytes) -> str:
+    def record(address: int, kind: int, part: bytes) -> str:
+        body = bytes([len(part), address >> 8, address & 255, kind, *part])
+        return f":{body.hex()}{-sum(body) & 255:02x}\n".upper()
+
+    return "".join(record(at, 0, bytes(p)) for at, p in chunks(data, 16)) + record(0, 1, b"")
+
+
+def s_records(data: bytes) -> str:
+    def record(kind: int, address: int, part: bytes) -> str:
+        body = bytes([len(part) + 3, address >> 8, address & 255, *part])
+        return f"S{kind}{body.hex()}{~sum(body) & 255:02x}\n".upper()
+
+    return "".join(record(1, at, bytes(p)) for at, p in chunks(data, 16)) + record(9, 0, b"")
+
 
 CHECKSUMS: dict[str, Callable[[list[Tensor]], Lines]] = {
     "short": each(lambda t: f"L{t.index} crc={t.crc:08X}"),

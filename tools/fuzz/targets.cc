@@ -167,7 +167,7 @@ void FuzzC7x(const Trial& trial) {
   const std::unique_ptr<c7x::C7xModel> model = c7x::C7xModel::Load(artifacts);
   Attempt([&] { TryRun(trial, *model); });
   c7x::TraceSet traces({trial.folder / "traces"});
-  const c7x::TracedRun run = c7x::MatchToNet(*model, {}, std::nullopt, traces);
+  const ObservedRun run = c7x::MatchToNet(*model, {}, std::nullopt, traces);
   Judge(trial, run.program, run.inputs, run.evidence);
 }
 
@@ -185,10 +185,15 @@ void FuzzDumps(const Trial& trial) {
     const Path file = trial.folder / trial.files.rbegin()->first;
     dumps = {exists(file) ? file : file.parent_path()};
   }
-  if (Chosen(trial, 13)) Attempt([&] { RecordedInputs(dumps); });
-  if (Chosen(trial, 17))
-    Attempt([&] { CompareAgainst(*test.program, dumps, dumps, MatchBy::kAuto); });
-  Judge(trial, test.program, test.inputs, ReadEvidence(test.program, test.inputs, dumps));
+  if (Chosen(trial, 13)) Attempt([&] { FindRuntimeFile(dumps); });
+  if (Chosen(trial, 17)) {
+    Attempt([&] {
+      TwoSets sets = ReadTwoSets(*test.program, dumps, dumps, std::nullopt, {});
+      Compare(sets.reference, sets.device);
+    });
+  }
+  Judge(trial, test.program, test.inputs,
+        ReadEvidence(test.program, test.inputs, dumps, {.show_log = Chosen(trial, 19)}));
 }
 
 void FuzzInputs(const Trial& trial) {

@@ -24,9 +24,16 @@ constexpr bool IsOneOf(char c, std::string_view set) {
 constexpr bool ConsistsOf(std::string_view text, std::string_view set) {
   return !text.empty() && text.find_first_not_of(set) == std::string_view::npos;
 }
+constexpr bool Contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 bool HasLetter(std::string_view text);
 // The parts between runs of separators. They point into `text`.
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators);
+// Takes the first of a row's numbers off it. An ellipsis counts as one. Empty at the row's end.
+std::string_view TakeNumber(std::string_view& values);
+// Without ellipses.
+int64_t CountNumbers(std::string_view values);
 
 enum class Spelling {
   kNone,
@@ -34,7 +41,7 @@ enum class Spelling {
   kSigned,    // -80
   kBareHex,   // 8a
   kPrefixed,  // 0x80
-  kReal,      // 0.5, 1e-3, nan
+  kReal,      // 0.5, 1e-3, nan, and the spellings of an overflow
   kElision,   // ...
 };
 
@@ -53,9 +60,7 @@ struct PrintedReal {
   bool padded = false;  // It ends in a 0 that only a fixed format would print.
 };
 
+// Null for an overflow, which does not say what the value was.
 std::optional<PrintedReal> ReadReal(std::string_view token);
-
-// Base64 as hexadecimal bytes, as far as it is valid.
-std::string Base64ToHex(std::string_view text);
 
 }  // namespace bittrue

@@ -1,4 +1,4 @@
-#include "formats/logs/log_pattern.h"
+#include "formats/logs/pattern.h"
 
 #include <regex>
 

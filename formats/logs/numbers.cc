@@ -1,4 +1,4 @@
-#include "formats/logs/log_numbers.h"
+#include "formats/logs/numbers.h"
 
 #include <algorithm>
 #include <array>
@@ -14,6 +14,19 @@ bool HasHexPrefix(std::string_view token) {
   return token.size() > 1 && token[0] == '0' && (token[1] == 'x' || token[1] == 'X');
 }
 
+// Arduino's, Microsoft's and spreadsheets' words for a number that cannot be printed.
+bool IsOverflow(std::string_view token) {
+  if (IsOneOf(token[0], "+-")) token.remove_prefix(1);
+  return token == "ovf" || token == "OVF" || token.starts_with("1.#") || token == "n/a" ||
+         token == "N/A" || token == "null" || token == "None";
+}
+
+constexpr auto kSeparatesValues = [] {
+  std::array<bool, 256> table{};
+  for (const char c : kValueSeparators) table[static_cast<uint8_t>(c)] = true;
+  return table;
+}();
+
 }  // namespace
 
 bool HasLetter(std::string_view text) { return std::any_of(text.begin(), text.end(), IsLetter); }
@@ -28,6 +41,23 @@ std::vector<std::string_view> SplitAt(std::string_view text, std::string_view se
     if (end > at) parts.emplace_back(&text[at], end - at);
   }
   return parts;
+}
+
+std::string_view TakeNumber(std::string_view& values) {
+  const auto separates = [](char c) { return kSeparatesValues[static_cast<uint8_t>(c)]; };
+  const char* start = std::find_if_not(values.begin(), values.end(), separates);
+  std::string_view number(start, std::find_if(start, values.end(), separates));
+  if (number.size() > kEllipsis.size() && Contains(number, kEllipsis))
+    number = number.substr(0, number.starts_with(kEllipsis) ? 3 : number.find(kEllipsis));
+  values = {start + number.size(), values.end()};
+  return number;
+}
+
+int64_t CountNumbers(std::string_view values) {
+  int64_t count = 0;
+  for (std::string_view number; !(number = TakeNumber(values)).empty();)
+    count += number == kEllipsis ? 0 : 1;
+  return count;
 }
 
 std::string_view DigitsOf(std::string_view token) {
@@ -51,12 +81,13 @@ Spelling SpellingOf(std::string_view token) {
   if (IsOneOf(token[0], "+-") && ConsistsOf(digits.substr(1), kDecimalDigits))
     return Spelling::kSigned;
   if (ConsistsOf(token, kHexDigits)) return Spelling::kBareHex;
-  if (token == "True" || token == "False") return Spelling::kSigned;
-  return ReadReal(token) ? Spelling::kReal : Spelling::kNone;
+  if (ReadInteger(token, 10)) return Spelling::kSigned;
+  return ReadReal(token) || IsOverflow(token) ? Spelling::kReal : Spelling::kNone;
 }
 
 std::optional<int64_t> ReadInteger(std::string_view token, int radix) {
-  if (token.ends_with('e') && (token == "True" || token == "False")) return token == "True" ? 1 : 0;
+  if (token == "True" || token == "true") return 1;
+  if (token == "False" || token == "false") return 0;
   if (HasHexPrefix(token)) radix = 16;
   token = DigitsOf(token);
   const bool negative = token.starts_with('-');
@@ -94,21 +125,6 @@ std::optional<PrintedReal> ReadReal(std::string_view token) {
     if (real.significant == 0) real.decimals = 400;  // With an exponent, only zero prints as zero.
   }
   return real;
-}
-
-std::string Base64ToHex(std::string_view text) {
-  constexpr std::string_view kAlphabet =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string hex;
-  uint32_t bits = 0;
-  int held = 0;
-  for (const char c : text.substr(0, text.find_first_not_of(kAlphabet))) {
-    bits = bits << 6 | static_cast<uint32_t>(kAlphabet.find(c));
-    if ((held += 6) < 8) continue;
-    held -= 8;
-    hex += {'0', 'x', kHexDigits[bits >> (held + 4) & 15], kHexDigits[bits >> held & 15], ' '};
-  }
-  return hex;
 }
 
 }  // namespace bittrue

@@ -1,0 +1,444 @@
+#include "conformance/evidence/gatherer.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "conformance/evidence/array_file.h"
+#include "conformance/evidence/binary_evidence.h"
+#include "conformance/evidence/dump_layout.h"
+#include "conformance/evidence/trace_evidence.h"
+#include "formats/dumps/hex_records.h"
+#include "formats/dumps/npy.h"
+#include "formats/dumps/trace_dump.h"
+#include "formats/dumps/zip.h"
+#include "formats/logs/lines.h"
+#include "formats/logs/pattern.h"
+
+namespace bittrue {
+namespace {
+
+class Gatherer {
+ public:
+  Gatherer(const Program& program, int64_t frames, const ReadOptions& options,
+           Expectation& expectation)
+      : program_(program),
+        frames_(frames),
+        options_(options),
+        finder_(program),
+        logs_(program, frames, options, expectation, evidence_) {
+    if (!options.heading.empty()) CompileHeadingPattern(options.heading);
+    for (const Layer& layer : program.layers) {
+      for (const TensorId id : layer.outputs)
+        sizes_.insert({program.info(id).bytes(), program.info(id).bytes() * frames});
+    }
+    sizes_.erase(0);
+  }
+
+  Evidence Gather(const std::vector<DumpFile>& files) {
+    // The first row that takes a file has it.
+    using Form = bool (Gatherer::*)(const Entry&);
+    constexpr std::array<Form, 8> kForms = {
+        &Gatherer::TakeFileOfTheCall, &Gatherer::TakeExpectedValues, &Gatherer::TakeTrace,
+        &Gatherer::TakeArchive,       &Gatherer::TakeRecording,      &Gatherer::TakeText,
+        &Gatherer::TakeNamedArray,    &Gatherer::TakeOther};
+    is_only_file_ = files.size() == 1;
+    for (const DumpFile& file : files) {
+      const Entry entry{file, nullptr, Lowercase(file.path.extension().string())};
+      for (const Form form : kForms) {
+        if ((this->*form)(entry)) break;
+      }
+    }
+    // Names mean something only together.
+    NumberFrames();
+    numbers_ = options_.match == MatchBy::kAuto ? ReadingOfNumbers() : options_.match;
+    for (const Entry& entry : named_) entry.is_text ? AttachText(entry) : AttachArray(entry);
+    return std::move(evidence_);
+  }
+
+ private:
+  // A file, or a member of an archive.
+  struct Entry : DumpFile {
+    std::shared_ptr<const Bytes> content;  // Null for a file of its own.
+    std::string extension;
+    bool is_text = false;
+    DumpName name;
+    std::optional<int64_t> frame;  // As its path says.
+  };
+
+  bool Leave(const Entry& entry, std::string reason, bool may_be_a_dump) {
+    Account& account = evidence_.account;
+    may_be_a_dump || entry.given_alone ? account.AddUnread({entry.path.string()}, std::move(reason))
+                                       : account.AddNoise({entry.path.string()}, std::move(reason));
+    return true;
+  }
+
+  bool TakeFileOfTheCall(const Entry& entry) {
+    const auto is_it = [&](const Path& own) {
+      return own.filename() == entry.path.filename() && IsSamePlace(own, entry.path);
+    };
+    const bool of_model = is_it(program_.file) || std::ranges::any_of(program_.files, is_it);
+    if (entry.given_alone || !(of_model || std::ranges::any_of(options_.inputs, is_it)))
+      return false;
+    return Leave(entry, of_model ? "it belongs to the model" : "it is the input", false);
+  }
+
+  bool TakeExpectedValues(const Entry& entry) {
+    // TI's tools call the outputs that a board saved "_ref".
+    const bool from_a_board = program_.traces && entry.path.stem().string().ends_with("_ref");
+    if (options_.takes_expected_values || from_a_board || !NamesExpectedValues(entry) ||
+        !finder_.ByName({entry.path.stem().string()}, entry.relative).empty())
+      return false;
+    return Leave(entry,
+                 "its name says that it holds expected values, and not the device's; if it does "
+                 "not, rename it",
+                 false);
+  }
+
+  bool TakeTrace(const Entry& entry) {
+    std::error_code error;
+    return program_.traces && is_regular_file(entry.path, error) &&
+           (ParseTraceName(entry.path) || !IsText(entry)) &&
+           AttachTraceFile(program_, entry, frames_, options_.match, evidence_);
+  }
+
+  bool TakeArchive(const Entry& entry) {
+    if (entry.extension != ".npz") return false;
+    std::map<std::string, Bytes> members =
+        InFile(entry.path.string(), [&] { return ReadZip(ReadFile(entry.path)); });
+    if (members.empty()) Leave(entry, "the archive is empty", false);
+    for (auto& [member, data] : members) {
+      // np.savez numbers the arrays that have no name.
+      const char* kind = members.size() == program_.outputs.size() ? "output_" : "layer_";
+      const Path name = member.starts_with("arr_") ? kind + member.substr(4) : member;
+      const Entry inner{
+          {entry.path / name.relative_path(), name, members.size() == 1 && entry.given_alone},
+          std::make_shared<const Bytes>(std::move(data)),
+          ".npy"};
+      if (!TakeExpectedValues(inner)) Name(inner, false);
+    }
+    return true;
+  }
+
+  bool TakeRecording(const Entry& entry) {
+    std::optional<LayerByLayer> recording =
+        entry.given_alone || ParseDumpName(entry.path) ? OpenRecording(entry.path) : std::nullopt;
+    if (!recording) return false;
+    InFile(entry.path.string(), [&] {
+      AttachRecording(program_, std::move(*recording), entry.path.string(), frames_, evidence_);
+    });
+    return true;
+  }
+
+  // A raw tensor may happen to be printable, but then it has a tensor's size.
+  bool IsText(const Entry& entry) const {
+    static const std::set<std::string> kUsual = {".c",   ".cap", ".cc",  ".cpp", ".csv", ".h",
+                                                 ".hex", ".inc", ".log", ".tsv", ".txt"};
+    static const std::set<std::string> kBinary = {".bin", ".raw", ".npy"};
+    if (kBinary.contains(entry.extension)) return false;
+    const InputFile input(entry.path);
+    const Bytes head = input.Head(1 << 16);
+    if (HasHexRecords(head)) return false;
+    return kUsual.contains(entry.extension) ||
+           (LooksLikeText(head) && !npy::HasMagic(head) &&
+            AsText(head).find_first_of("\r\n,") != std::string_view::npos &&
+            (entry.extension == ".json" || !sizes_.contains(input.size())));
+  }
+
+  bool TakeText(const Entry& entry) {
+    std::error_code error;
+    return is_regular_file(entry.path, error) && IsText(entry) && Name(entry, true);
+  }
+
+  bool TakeNamedArray(const Entry& entry) {
+    std::error_code error;
+    return (ParseDumpName(entry.path) || entry.given_alone ||
+            (is_regular_file(entry.path, error) &&
+             HasHexRecords(InputFile(entry.path).Head(4096)))) &&
+           Name(entry, false);
+  }
+
+  bool TakeOther(const Entry& entry) {
+    const DumpName name = NameOf(entry.path.stem().string());
+    const bool named =
+        name.only_index && !name.number &&
+        !finder_.Find(name, entry.relative, MatchBy::kAuto, MatchBy::kAuto).candidates.empty();
+    static const std::set<std::string> kPictures = {".png", ".jpg", ".jpeg", ".svg", ".pdf"};
+    const bool may_be = !kPictures.contains(entry.extension) &&
+                        (named || name.layer || name.tensor || HasATensorsSize(entry));
+    return Leave(entry, "it is not a .npy, .npz, raw or text file; if it is raw, name it .bin",
+                 may_be);
+  }
+
+  static DumpName NameOf(const std::string& stem) {
+    return ParseDumpName(stem + ".bin").value_or(DumpName{});
+  }
+
+  bool Name(Entry entry, bool is_text) {
+    entry.is_text = is_text;
+    entry.name = NameOf(entry.path.stem().string());
+    named_.push_back(std::move(entry));
+    return true;
+  }
+
+  // frame_2/output_0.bin, run2.log, and output_2.bin where the model has one output.
+  void NumberFrames() {
+    const bool outputs_count = program_.outputs.size() == 1 && frames_ > 1 &&
+                               std::ranges::any_of(named_, [](const Entry& entry) {
+                                 return entry.name.only_index && entry.name.model_output > 0;
+                               });
+    std::vector<std::optional<FrameInPath>> found;
+    std::set<int64_t> numbers;
+    for (const Entry& entry : named_) {
+      std::optional<FrameInPath>& frame = found.emplace_back();
+      if (finder_.ByName(entry.name, entry.relative).empty() || entry.relative.has_parent_path())
+        frame = FindFrameInPath(entry.path);
+      if (!frame && outputs_count && entry.name.only_index && entry.name.model_output)
+        frame = {*entry.name.model_output, "output"};
+      if (frame) numbers.insert(frame->number);
+    }
+    if (numbers.empty()) return;
+    const int64_t base = !numbers.contains(0) && (numbers.contains(frames_) ||
+                                                  (numbers.contains(1) && numbers.size() > 1))
+                             ? 1
+                             : 0;
+    all_frames_are_named_ =
+        std::ssize(numbers) == frames_ && *numbers.rbegin() == frames_ - 1 + base;
+    for (size_t k = 0; k < named_.size(); ++k) {
+      const std::optional<FrameInPath>& frame = found[k];
+      if (!frame) continue;
+      if (finder_.ByName(named_[k].name, named_[k].relative).empty())
+        named_[k].name = NameOf(frame->stem);
+      if (frames_ > 1 && (numbers.size() > 1 || frame->says_frame))
+        named_[k].frame = frame->number - base;
+    }
+  }
+
+  bool HasATensorsSize(const Entry& entry) const {
+    std::error_code error;
+    const size_t size = entry.content ? entry.content->size() : file_size(entry.path, error);
+    if (entry.extension != ".npy")
+      return sizes_.contains(size) ||
+             (entry.extension == ".bin" && size % 4 == 0 && sizes_.contains(size / 4));
+    return std::ranges::any_of(program_.layers, [&](const Layer& layer) {
+      return std::ranges::any_of(layer.outputs, [&](TensorId id) { return Fits(entry, id); });
+    });
+  }
+
+  OpenedArray Open(const Entry& entry, TensorId id) const {
+    return OpenArray({entry.path, entry.content}, program_.info(id),
+                     TransposedShape(program_.tensors[id]), frames_);
+  }
+
+  static Bytes ReadText(const Entry& entry) {
+    InFile(entry.path.string(),
+           [&] { limits::kTextBytes.Check(InputFile(entry.path).size(), "the text"); });
+    return ReadFile(entry.path);
+  }
+
+  bool Fits(const Entry& entry, TensorId id) const {
+    try {
+      if (!entry.is_text) return Open(entry, id).frames.count() > 0;
+      const auto [count, is_new] = counts_.try_emplace(entry.path);
+      if (is_new) count->second = logs_.CountValues(AsText(ReadText(entry)));
+      const TensorInfo& tensor = program_.info(id);
+      return count->second == tensor.elements() || count->second == tensor.elements() * frames_ ||
+             std::cmp_equal(count->second, tensor.bytes());
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // One dump numbers all its files in one way: the way under which more of them fit.
+  MatchBy ReadingOfNumbers() const {
+    int lead_of_operators = 0;
+    for (const Entry& entry : named_) {
+      for (const MatchBy reading : {MatchBy::kOperator, MatchBy::kTensor}) {
+        if (!entry.name.number) break;
+        const std::vector<TensorId> ids =
+            finder_.Find(entry.name, entry.relative, reading, reading).candidates;
+        if (std::ranges::any_of(ids, [&](TensorId id) { return Fits(entry, id); }))
+          lead_of_operators += reading == MatchBy::kOperator ? 1 : -1;
+      }
+    }
+    if (lead_of_operators == 0) return MatchBy::kAuto;
+    return lead_of_operators > 0 ? MatchBy::kOperator : MatchBy::kTensor;
+  }
+
+  // The one tensor that an entry's name means, or why there is none.
+  TensorFinder::Result TensorOf(const Entry& entry) const {
+    TensorFinder::Result found = finder_.Find(entry.name, entry.relative, options_.match, numbers_);
+    std::vector<TensorId> ids = found.candidates;
+    if (ids.empty()) return found;
+    if (ids.size() > 1) std::erase_if(ids, [&](TensorId id) { return !Fits(entry, id); });
+    if (ids.empty()) ids = {found.candidates[0]};  // Opening it says what is wrong.
+    if (ids.size() > 1) {
+      return {{},
+              fmt::format("it could be {}, or {}; rename it to tensor_<index>, or use --match",
+                          DescribeTensor(program_, ids[0]), DescribeTensor(program_, ids[1])),
+              false,
+              true};
+    }
+    const Storage storage = program_.tensors[ids[0]].storage;
+    if (storage != Storage::kNone && storage != Storage::kState) return {ids};
+    return {{},
+            fmt::format("{} {}", DescribeTensor(program_, ids[0]),
+                        storage == Storage::kNone ? "never holds data"
+                                                  : "is a variable, not a layer's output"),
+            storage == Storage::kNone,
+            true};
+  }
+
+  static bool ClaimsATensor(const DumpName& name) {
+    return name.layer || name.tensor || name.model_output;
+  }
+
+  void AttachText(const Entry& entry) {
+    static const std::set<std::string> kConsoles = {"", ".cap", ".log", ".out", ".txt"};
+    const TensorFinder::Result found = TensorOf(entry);
+    const std::string stem = PlainForm(entry.name.stem);
+    const bool is_prose = stem.starts_with("readme") || stem.starts_with("note") ||
+                          stem.starts_with("licen") || stem.starts_with("cmake") ||
+                          entry.extension == ".md";
+    // A number alone may be a date or a count, so the values must bear it out.
+    const bool named = !found.candidates.empty() &&
+                       (!entry.name.number || Fits(entry, found.candidates[0]) || !is_only_file_);
+    const bool is_source =
+        entry.extension.starts_with(".c") && entry.extension != ".csv" && entry.extension != ".cap";
+    const bool readable = entry.given_alone || named ||
+                          (!is_prose && (kConsoles.contains(entry.extension) || is_source ||
+                                         entry.extension == ".csv" || entry.extension == ".tsv" ||
+                                         entry.extension == ".h" || entry.extension == ".hex" ||
+                                         entry.extension == ".inc" || entry.extension == ".jsonl"));
+    const LogSource source{entry.path.string(), named ? found.candidates[0] : kNoTensor,
+                           entry.frame, entry.given_alone || is_only_file_,
+                           entry.given_alone ? !is_source : kConsoles.contains(entry.extension)};
+    if (readable && logs_.Add(AsText(ReadText(entry)), source)) return;
+    // "output.log" is also what any program's messages are called.
+    const bool claims = (ClaimsATensor(entry.name) || named) &&
+                        !(kConsoles.contains(entry.extension) &&
+                          (entry.name.number || !std::ranges::any_of(stem, ::isdigit)));
+    Leave(entry, found.candidates.empty() && claims ? found.why_none : kNothingRecognised,
+          claims || found.ambiguous);
+  }
+
+  void AttachArray(const Entry& entry) {
+    TensorFinder::Result found = TensorOf(entry);
+    const DumpName& name = entry.name;
+    const bool nameless =
+        found.candidates.empty() && !found.ambiguous && !ClaimsATensor(name) && !name.model_input;
+    if ((nameless || name.number) && found.candidates.empty() && IsArena(entry))
+      return evidence_.arenas.push_back(entry.path);
+    // A file whose name says nothing is the model's final output, and "output.bin" may be all of
+    // them.
+    const bool may_be_joined = (nameless && (entry.given_alone || is_only_file_ || entry.frame)) ||
+                               (name.model_output && std::ranges::none_of(name.stem, ::isdigit) &&
+                                !found.candidates.empty());
+    if (may_be_joined && program_.outputs.size() == 1 && Fits(entry, program_.outputs[0])) {
+      found.candidates = program_.outputs;
+    } else if (may_be_joined && (found.candidates.empty() || !Fits(entry, found.candidates[0])) &&
+               AttachJoined(entry, nameless)) {
+      return;
+    }
+    if (found.candidates.empty()) {
+      Leave(entry, found.why_none,
+            !found.holds_no_data &&
+                (found.ambiguous || ClaimsATensor(name) || HasATensorsSize(entry)));
+      return;
+    }
+    const TensorId id = found.candidates[0];
+    OpenedArray opened = InFile(entry.path.string(), [&] {
+      return AtPlace("dump of " + DescribeTensor(program_, id), [&] { return Open(entry, id); });
+    });
+    if (!opened.doubt.empty())
+      return evidence_.account.AddUnread({entry.path.string()}, opened.doubt);
+    if (!opened.note.empty() && ++noted_ <= 3)
+      evidence_.notes.push_back(fmt::format("{}: {}", entry.path.string(), opened.note));
+    Dump dump{entry.path.string(), std::move(opened.frames)};
+    dump.transposed = opened.transposed;
+    if (opened.guessed) dump.guess = "it was " + opened.note + "; save it in the tensor's own type";
+    if (nameless && IsAlsoALayersSize(id))
+      dump.guess = "only its size says that it is the output; name it output_0 or layer_<index>";
+    Add(entry, id, std::move(dump));
+  }
+
+  bool IsAlsoALayersSize(TensorId output) const {
+    return !program_.layers.empty() &&
+           std::ranges::any_of(program_.layers, [&](const Layer& layer) {
+             return std::ranges::any_of(layer.outputs, [&](TensorId id) {
+               return id != output && program_.info(id).bytes() == program_.info(output).bytes();
+             });
+           });
+  }
+
+  bool IsArena(const Entry& entry) const {
+    std::error_code error;
+    return program_.memory_map && !entry.content &&
+           (Lowercase(entry.name.stem).find("arena") != std::string::npos ||
+            file_size(entry.path, error) == program_.memory_map->bytes);
+  }
+
+  bool AttachJoined(const Entry& entry, bool nameless) {
+    if (entry.content || npy::HasMagic(InputFile(entry.path).Head(8))) return false;
+    const JoinedOutputs joined = OpenJoinedOutputs(program_, entry.path, frames_);
+    const bool is_inner =
+        nameless && HasATensorsSize(entry) && (joined.padding > 0 || joined.surplus > 0);
+    if (joined.outputs.empty() || is_inner) return false;
+    for (size_t k = 0; k < joined.outputs.size(); ++k) {
+      Dump dump{entry.path.string(), joined.outputs[k]};
+      if (joined.surplus > 0 || (joined.padding > 0 && frames_ > 1))
+        dump.guess = "its size is not that of the outputs";
+      if (program_.info(program_.outputs[k]).bytes() > 0)
+        Add(entry, program_.outputs[k], std::move(dump));
+    }
+    if (joined.surplus > 0) {
+      Leave(entry,
+            fmt::format("{} follow the outputs, which is more than an alignment; cut them off, or "
+                        "give the input of each inference",
+                        Counted(static_cast<int64_t>(joined.surplus), "byte")),
+            true);
+    } else if (joined.padding > 0) {
+      evidence_.notes.push_back(fmt::format("{}: taken as the outputs, and then {} of padding",
+                                            entry.path.string(),
+                                            Counted(static_cast<int64_t>(joined.padding), "byte")));
+    }
+    return true;
+  }
+
+  void Add(const Entry& entry, TensorId id, Dump dump) {
+    const bool whole = dump.frames.count() == frames_;
+    dump.first_frame = whole ? 0 : entry.frame.value_or(0);
+    dump.frame_is_assumed = !whole && !(entry.frame && all_frames_are_named_);
+    if (dump.first_frame < 0 || dump.end_frame() > frames_) {
+      Leave(entry,
+            fmt::format("its path says frame {}, but the input has {}", dump.first_frame,
+                        Counted(frames_, "frame")),
+            true);
+    } else {
+      evidence_.dumps[id].push_back(std::move(dump));
+    }
+  }
+
+  const Program& program_;
+  int64_t frames_;
+  const ReadOptions& options_;
+  TensorFinder finder_;
+  Evidence evidence_;
+  LogGatherer logs_;
+  std::set<size_t> sizes_;  // Of a layer's output, in one frame and in all.
+  std::vector<Entry> named_;
+  MatchBy numbers_ = MatchBy::kAuto;  // What a number without a keyword counts.
+  bool is_only_file_ = false, all_frames_are_named_ = false;
+  int noted_ = 0;
+  mutable std::map<Path, int64_t> counts_;  // Of the values in a text.
+};
+
+}  // namespace
+
+Evidence GatherFiles(const Program& program, const std::vector<DumpFile>& files, int64_t frames,
+                     const ReadOptions& options, Expectation& expectation) {
+  return Gatherer(program, frames, options, expectation).Gather(files);
+}
+
+}  // namespace bittrue

@@ -1,0 +1,14 @@
+// Reads each file in the form that it has, and accounts for the others.
+#pragma once
+
+#include "conformance/evidence/log_evidence.h"
+
+namespace bittrue {
+
+inline constexpr char kNothingRecognised[] =
+    "nothing in it is recognised as a tensor's values or checksum";
+
+Evidence GatherFiles(const Program& program, const std::vector<DumpFile>& files, int64_t frames,
+                     const ReadOptions& options, Expectation& expectation);
+
+}  // namespace bittrue

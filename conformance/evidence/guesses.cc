@@ -1,0 +1,175 @@
+#include "conformance/evidence/guesses.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <set>
+
+#include "base/error.h"
+
+namespace bittrue {
+namespace {
+
+constexpr size_t kLargestAlignment = 64;
+// Each is held against every frame. Further ones share the outcome.
+constexpr size_t kMostSuspects = 64;
+
+struct Suspect {
+  TensorId tensor = kNoTensor;
+  Dump* dump = nullptr;
+  int64_t frame = 0;  // The first that differs.
+  std::string doubt;
+};
+
+void FindOtherFrames(const Program& program, int64_t frames, Expectation& expectation,
+                     std::vector<Suspect*> suspects) {
+  const size_t tested = std::min(suspects.size(), kMostSuspects);
+  std::vector<std::pair<Observation, std::optional<WrongTail>>> seen;
+  for (size_t k = 0; k < tested; ++k) {
+    const Suspect& each = *suspects[k];
+    auto& [observation, tail] = seen.emplace_back(each.dump->Observe(each.frame), std::nullopt);
+    // Only a log loses its middle.
+    if (each.dump->line > 0)
+      tail.emplace(observation, program.info(each.tensor), expectation.Of(each.tensor, each.frame));
+  }
+  std::map<std::string, int64_t> unordered_from;  // A line of each log.
+  bool any = false;
+  for (int64_t frame = 0; frame < frames && tested > 0; ++frame) {
+    for (size_t k = 0; k < tested; ++k) {
+      Suspect& each = *suspects[k];
+      if (frame == each.frame || !each.doubt.empty()) continue;
+      const ByteSpan other = expectation.Of(each.tensor, frame);
+      if (other.empty() ||
+          !(seen[k].second ? seen[k].second->IsFrom(other)
+                           : seen[k].first.Agrees(program.info(each.tensor), other)))
+        continue;
+      each.doubt = fmt::format(
+          "it was taken for frame {}, but has values of frame {}: the device is stuck or was "
+          "reset, or frames are missing; {}",
+          each.frame, frame,
+          each.dump->line > 0 ? "print 'frame N' before each inference"
+                              : "put frame_N in its path");
+      int64_t& line = unordered_from.try_emplace(each.dump->source, each.dump->line).first->second;
+      line = std::min<int64_t>(line, each.dump->line);
+      any = true;
+    }
+  }
+  for (size_t k = 0; k < suspects.size(); ++k) {
+    Suspect& each = *suspects[k];
+    const auto from = unordered_from.find(each.dump->source);
+    if (each.doubt.empty() &&
+        ((any && k >= tested) || (from != unordered_from.end() && each.dump->line >= from->second)))
+      each.doubt = "it differs, but the order of the frames is not certain";
+  }
+}
+
+}  // namespace
+
+bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected) {
+  if (seen.values.empty() || expected.empty()) return false;
+  std::vector<bool> held = seen.known;
+  held.resize(tensor.elements(), true);
+  for (const Observation::Bounds& bounds : seen.bounds) held[bounds.element] = true;
+  // Most of a tensor may be one value, on which any two agree.
+  std::map<double, int64_t> counts;
+  double low = INFINITY, high = -INFINITY;
+  for (size_t i = 0; i < held.size(); ++i) {
+    const double value = LoadReal(tensor.type, expected.data(), i);
+    if (!std::isfinite(value)) continue;
+    if (counts.size() < 256 || counts.contains(value)) ++counts[value];
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  const auto usual =
+      std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  const double near =
+      tensor.type == ElementType::kFloat32 ? (high - low) / 64 : std::floor((high - low) / 64);
+  int64_t telling = 0, close = 0;
+  for (size_t i = 0; i < held.size() && usual != counts.end(); ++i) {
+    const double want = LoadReal(tensor.type, expected.data(), i),
+                 have = LoadReal(tensor.type, seen.values.data(), i);
+    if (!held[i] || (want == usual->first && have == want && usual->second > 1)) continue;
+    ++telling;
+    close += std::abs(want - have) <= near ? 1 : 0;
+  }
+  return close >= 3 && close * 2 >= telling;
+}
+
+WrongTail::WrongTail(Observation seen, const TensorInfo& tensor, ByteSpan expected)
+    : seen_(std::move(seen)), tensor_(tensor) {
+  const size_t size = SizeOf(tensor.type);
+  const auto known = [&](size_t at) { return seen_.known.empty() || seen_.known[at / size]; };
+  const size_t bytes = std::min(seen_.values.size(), expected.size());
+  while (first_ < bytes && (!known(first_) || seen_.values[first_] == expected[first_])) ++first_;
+  for (end_ = first_ -= first_ % size; end_ < bytes && known(end_);) end_ += size;
+}
+
+bool WrongTail::IsFrom(ByteSpan other) const {
+  if (other.size() == tensor_.bytes() && seen_.Agrees(tensor_, other)) return true;
+  const ByteSpan tail = ByteSpan(seen_.values).subspan(first_, end_ - first_);
+  if (tail.empty() || tail.size() > other.size() || seen_.crc32) return false;
+  // A short one is found anywhere by chance.
+  if (tail.size() >= 8)
+    return memmem(other.data(), other.size(), tail.data(), tail.size()) != nullptr;
+  return std::ranges::equal(tail, other.last(tail.size())) ||
+         (end_ <= other.size() && std::ranges::equal(tail, other.subspan(first_, tail.size())));
+}
+
+bool IsPadding(size_t used, size_t size, size_t frame_bytes, bool uniform) {
+  const size_t padding = size - used;
+  bool aligned = false;
+  for (size_t alignment = 2; alignment <= kLargestAlignment; alignment *= 2)
+    aligned |= RoundUp(used, alignment) == size;
+  return padding == 0 || (aligned && (uniform || padding < frame_bytes)) ||
+         (uniform && padding < kLargestAlignment && padding % frame_bytes != 0);
+}
+
+void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectation,
+                  Evidence& evidence) {
+  std::vector<Suspect> suspects;
+  for (auto& [id, dumps] : evidence.dumps) {
+    for (Dump& dump : dumps) {
+      if (!dump.guess.empty() || dump.frame_is_assumed)
+        suspects.push_back({id, &dump, dump.first_frame});
+    }
+  }
+  std::ranges::stable_sort(suspects, {}, &Suspect::frame);
+  std::vector<Suspect*> unordered;
+  for (Suspect& each : suspects) {
+    const TensorInfo& tensor = program.info(each.tensor);
+    // A reading that one frame bears out holds for the others.
+    bool borne_out = false;
+    for (; each.frame < each.dump->end_frame(); ++each.frame) {
+      const ByteSpan expected = expectation.Of(each.tensor, each.frame);
+      const Observation seen = each.dump->Observe(each.frame);
+      if (expected.size() != tensor.bytes()) break;
+      if (seen.Agrees(tensor, expected)) {
+        borne_out = tensor.bytes() * (each.frame - each.dump->first_frame + 1) >= 4;
+        continue;
+      }
+      if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected)) {
+        each.doubt = "its values are unrelated to the simulation's, and " + each.dump->guess;
+      } else if (each.dump->frame_is_assumed) {
+        unordered.push_back(&each);
+      }
+      break;
+    }
+  }
+  FindOtherFrames(program, frames, expectation, unordered);
+  std::set<const Dump*> doubted;
+  for (const Suspect& each : suspects) {
+    if (each.doubt.empty()) continue;
+    evidence.account.AddUnread(each.dump->location(), each.doubt);
+    doubted.insert(each.dump);
+  }
+  for (auto& [id, dumps] : evidence.dumps) {
+    std::vector<Dump> kept;
+    for (Dump& dump : dumps) {
+      if (!doubted.contains(&dump)) kept.push_back(std::move(dump));
+    }
+    dumps = std::move(kept);
+  }
+  std::erase_if(evidence.dumps, [](const auto& entry) { return entry.second.empty(); });
+}
+
+}  // namespace bittrue

@@ -1,0 +1,34 @@
+// A guess never produces a mismatch. Where a dump's tensor, type or frame was guessed, its wrong
+// values count only if the guess cannot be at fault.
+#pragma once
+
+#include "conformance/evidence/evidence.h"
+#include "conformance/evidence/expectation.h"
+
+namespace bittrue {
+
+// Whether at least half of the values that say anything are near the expected ones.
+bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected);
+
+// What an observation holds from its first wrong value on.
+class WrongTail {
+ public:
+  WrongTail(Observation seen, const TensorInfo& tensor, ByteSpan expected);
+  // Whether those are the values of `other`, which may be of another tensor or frame.
+  bool IsFrom(ByteSpan other) const;
+
+ private:
+  Observation seen_;
+  const TensorInfo& tensor_;
+  size_t first_ = 0, end_ = 0;  // In bytes.
+};
+
+// Whether a file of `size` bytes holds `used` of them, and then only what aligns its end.
+// `uniform` says that all of the rest have one value.
+bool IsPadding(size_t used, size_t size, size_t frame_bytes, bool uniform);
+
+// Moves the dumps that a wrong guess would explain to the account, as unread.
+void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectation,
+                  Evidence& evidence);
+
+}  // namespace bittrue
