@@ -20,7 +20,7 @@
 namespace bittrue {
 namespace {
 
-constexpr size_t kKeptOutputBytes = 4096;
+constexpr size_t kKeptOutputBytes = 256 << 10;
 
 // Returns an error number.
 int Spawn(const std::vector<std::string>& arguments, int output, pid_t& child) {

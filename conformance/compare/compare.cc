@@ -348,6 +348,8 @@ ComparisonReport Compare(Expected& expected, const Evidence& evidence,
   const auto make_row = [&](TensorId id, const Layer* layer) {
     TensorComparison row{id, layer, program.info(id).elements() * report.frames,
                          tolerances.relative ? 0 : tolerances.Of(program, layer)};
+    if (program.info(id).type == ElementType::kFloat32)
+      row.tolerance = std::max(row.tolerance, options.float_tolerance);
     if (unlisted.erase(id) == 0) return row;
     if (layer != nullptr) row.isolated.emplace();
     if (options.map_differences && !in_real_units) {

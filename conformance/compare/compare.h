@@ -76,6 +76,7 @@ struct CompareOptions {
   std::vector<std::string> tolerances;  // As LayerTolerances() reads them.
   bool require_all = false;             // A match of only some layers is then inconclusive.
   bool partial = false;                 // A match need not have seen every output in every frame.
+  double float_tolerance = 0;           // For every float tensor, beside the rules.
   Progress progress;
   bool map_differences = false;
   int threads = 1;

@@ -1,13 +1,18 @@
 #include "conformance/device/device.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/manifest.h"
 #include "base/text.h"
+#include "formats/logs/failures.h"
 #include "sim/run_folder.h"
 
 namespace bittrue {
@@ -69,22 +74,48 @@ std::optional<DeviceFailure> FailureOf(const ProcessResult& process, double seco
 
 }  // namespace
 
-DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected) {
-  DeviceResult result;
+DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected, int64_t frames) {
+  DeviceResult result{.outputs = std::vector<Bytes>(expected.size())};
+  std::set<Path> wanted;
+  bool any = false;
   for (size_t k = 0; k < expected.size(); ++k) {
+    const Path& path = *wanted.insert(OutputPath(folder, k)).first;
+    std::optional<DeviceFailure> lack;
     try {
-      const InputFile file(OutputPath(folder, k));
+      const InputFile file(path);
       if (file.size() != expected[k].size()) {
-        return {.failure = {{file.size() == 0 ? "no-output" : "wrong-size",
-                             fmt::format("expected {} bytes in output_{}.bin, found {}",
-                                         expected[k].size(), k, file.size())}}};
+        lack = {file.size() == 0 ? "no-output" : "wrong-size",
+                fmt::format("expected {} bytes in output_{}.bin, found {}", expected[k].size(), k,
+                            file.size())};
+        const size_t frame_bytes = std::max<size_t>(expected[k].size() / frames, 1);
+        if (file.size() > expected[k].size() || file.size() % frame_bytes != 0)
+          return {.failure = lack};
       }
-      result.outputs.push_back(file.Head(file.size()));
+      result.outputs[k] = file.Head(file.size());
+      any |= file.size() > 0;
     } catch (const Error& error) {
-      return {.failure = {{"no-output", fmt::format("output_{}.bin: {}", k, error.cause())}}};
+      lack = {"no-output", fmt::format("output_{}.bin: {}", k, error.cause())};
     }
+    if (!result.shortfall) result.shortfall = lack;
+  }
+  if (!any && result.shortfall) return {.failure = result.shortfall};
+  std::error_code unreadable;
+  for (const Path& path : std::set<Path>(fs::directory_iterator(folder, unreadable), {})) {
+    if (fnmatch(kOutputFiles, path.filename().c_str(), FNM_EXTMATCH) == 0 && !wanted.contains(path))
+      result.account.AddUnread({path.filename()}, "the model has no such output");
   }
   return result;
+}
+
+bool TellsOfFailure(std::string_view line) {
+  // A folder's name, such as "crash/", says nothing of this run.
+  std::string words;
+  for (size_t start = 0, end = 0; start < line.size(); start = end + 1) {
+    end = std::min(line.find_first_of(" \t", start), line.size());
+    const std::string_view word = line.substr(start, end - start);
+    words.append(word.starts_with('/') ? word.substr(word.rfind('/')) : word) += ' ';
+  }
+  return IncidentOn(words) == Incident::kFailure;
 }
 
 std::vector<std::string> LastLines(std::string_view log) {
@@ -126,7 +157,7 @@ std::vector<Path> Device::files() const {
 }
 
 DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expected,
-                         const std::function<void(const Path& out)>& keep) const {
+                         int64_t frames, const std::function<void(const Path& out)>& keep) const {
   const TemporaryFolder scratch;
   // Absolute paths cannot be taken for options, and survive a change of directory.
   const Path out = scratch.path() / "out";
@@ -144,8 +175,14 @@ DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expe
   DeviceResult result{.failure = FailureOf(process, seconds_)};
   // What a failed command left must not pass when it is read again later.
   for (size_t k = 0; result.failure && k < expected.size(); ++k) fs::remove_all(OutputPath(out, k));
-  if (!result.failure) result = ReadOutputs(out, expected);
+  if (!result.failure) result = ReadOutputs(out, expected, frames);
   result.log = command_.Masked(process.output);
+  ForEachLine(process.output, [&](const TextLine& line) {
+    if (result.account.failures.empty() && TellsOfFailure(line.text)) {
+      result.account.failures.push_back({{command_.program() + "'s output", line.number},
+                                         LastLines(command_.Masked(line.text)).at(0)});
+    }
+  });
   if (keep) keep(out);
   return result;
 }

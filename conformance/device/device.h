@@ -8,6 +8,7 @@
 #include "base/output_folder.h"
 #include "base/process.h"
 #include "conformance/device/command_line.h"
+#include "conformance/evidence/account.h"
 
 namespace bittrue {
 
@@ -21,13 +22,20 @@ struct DeviceFailure {
 };
 
 struct DeviceResult {
-  std::vector<Bytes> outputs;  // Each with its frames joined. Empty after a failure.
+  // Each with its whole frames joined, which may be too few or none. Empty after a failure.
+  std::vector<Bytes> outputs;
   std::optional<DeviceFailure> failure;
+  std::optional<DeviceFailure> shortfall;  // Of the first output that lacks frames.
+  Account account;  // Outputs that the model does not have, and printed failures.
   std::string log;  // The end of what the command printed, with its arguments masked.
 };
 
-// output_<k>.bin for each of `expected`, whose size it must have.
-DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected);
+// output_<k>.bin for each of `expected`, which has so many frames. It is a failure if all are
+// missing, or one is too large or ends inside a frame.
+DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected, int64_t frames);
+
+// Whether a line of a device's log tells of a crash or a failed call.
+bool TellsOfFailure(std::string_view line);
 
 // The last few lines of a log that are not empty, made printable.
 std::vector<std::string> LastLines(std::string_view log);
@@ -47,7 +55,7 @@ class Device {
   std::vector<Path> files() const;
   // The outputs go to a new temporary folder, which `keep` gets to see. Fails only if the command
   // cannot be started. Threads may call this at once.
-  DeviceResult Run(const Path& case_folder, const std::vector<Bytes>& expected,
+  DeviceResult Run(const Path& case_folder, const std::vector<Bytes>& expected, int64_t frames,
                    const std::function<void(const Path& out)>& keep = {}) const;
 
  private:

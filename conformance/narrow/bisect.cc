@@ -110,14 +110,17 @@ class Bisector {
     const std::string name = fmt::format("run_{}", report_.runs.size() + 1);
     const TemporaryFolder scratch;
     suite::WriteCase(test, scratch.path() / "case");
-    DeviceResult result = device_.Run(scratch.path() / "case", test.expected, [&](const Path& out) {
-      if (!options_.keep) return;
-      OutputFolder kept(*options_.keep / name / "out", options_.guard);
-      KeepOutputs(out, kept);
-      kept.Check();
-      WriteExtractedCase(test, *options_.keep / name / "case", options_.guard);
-      kept.Commit();
-    });
+    DeviceResult result =
+        device_.Run(scratch.path() / "case", test.expected, test.info.frames, [&](const Path& out) {
+          if (!options_.keep) return;
+          OutputFolder kept(*options_.keep / name / "out", options_.guard);
+          KeepOutputs(out, kept);
+          kept.Check();
+          WriteExtractedCase(test, *options_.keep / name / "case", options_.guard);
+          kept.Commit();
+        });
+    // A probe is of no use unless it shows all that it exposes.
+    if (!result.failure) result.failure = result.shortfall;
     BisectRun& run = report_.runs.emplace_back(
         BisectRun{purpose, Indices(outputs), {}, result.failure, std::move(result.log)});
     failures_in_a_row_ = result.failure ? failures_in_a_row_ + 1 : 0;
@@ -128,6 +131,7 @@ class Bisector {
     }
     if (result.failure) return false;
 
+    report_.evidence.account.Append(std::move(result.account));
     Evidence evidence;
     for (size_t k = 0; k < outputs.size(); ++k) {
       const size_t bytes = program_.info(outputs[k]).bytes();

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/hash.h"
+#include "base/lines.h"
 #include "base/text.h"
+#include "conformance/device/device.h"
 
 namespace bittrue::suite {
 namespace {
@@ -18,13 +21,30 @@ constexpr size_t kChecksumDigits = 4;
 
 using Fields = std::vector<std::string_view>;
 
+struct VisibleLog {
+  std::string text;
+  std::deque<std::pair<size_t, Account::Failure>> incidents;  // With their places in the text.
+};
+
 // A record has no blank or control character, so dropping those undoes wrapping, any line ending
 // and UTF-16. Terminal control sequences go too.
-std::string VisibleText(ByteSpan file) {
-  std::string text;
+VisibleLog VisibleText(ByteSpan file) {
+  constexpr size_t kLongestLine = 300;
+  VisibleLog log;
+  std::string line;
+  int64_t number = 1;
+  const auto end_line = [&] {
+    if (line.find(kMarker) == std::string::npos && TellsOfFailure(line))
+      log.incidents.push_back(
+          {log.text.size(), {{"the board's log", number}, std::string(Trimmed(line))}});
+    line.clear();
+  };
   enum { kPlain, kEscape, kSequence } state = kPlain;
   for (const uint8_t byte : file) {
     if (byte == 0x1B) state = kEscape;
+    if (byte == '\n' || byte == '\r') end_line();
+    if (byte == '\n') ++number;
+    if ((byte == ' ' || byte == '\t') && line.size() < kLongestLine) line += ' ';
     if (byte <= ' ') continue;
     if (state == kEscape && byte == '[') {
       state = kSequence;
@@ -32,10 +52,12 @@ std::string VisibleText(ByteSpan file) {
       if (byte >= '@') state = kPlain;
     } else {
       state = kPlain;
-      text += static_cast<char>(byte);
+      log.text += static_cast<char>(byte);
+      if (line.size() < kLongestLine) line += static_cast<char>(byte);
     }
   }
-  return text;
+  end_line();
+  return log;
 }
 
 std::optional<uint32_t> Hexadecimal(std::string_view text) {
@@ -158,13 +180,30 @@ class Reader {
 }  // namespace
 
 BoardLog ReadBoardLog(ByteSpan file) {
-  const std::string text = VisibleText(file);
+  VisibleLog visible = VisibleText(file);
+  const std::string& text = visible.text;
   BoardLog log;
   Reader reader;
+  std::map<std::string, Account::Failure> incidents;
+  std::string running;
+  // What comes before the first case counts against that one.
+  const auto take_incidents = [&](size_t end) {
+    for (auto& left = visible.incidents; !running.empty() && !left.empty() && left[0].first <= end;
+         left.pop_front())
+      incidents.emplace(running, left[0].second);
+  };
   for (size_t at = text.find(kMarker); at != std::string::npos; at = text.find(kMarker, at + 1)) {
-    if (!reader.Add(CheckedFields(std::string_view(text).substr(at)))) ++log.damaged_records;
+    const Fields fields = CheckedFields(std::string_view(text).substr(at));
+    if (!reader.Add(fields)) {
+      ++log.damaged_records;
+    } else if (fields[0] != "data") {
+      take_incidents(at);
+      running = fields[1];
+    }
   }
+  take_incidents(text.size());
   for (const auto& [name, history] : reader.histories()) log.cases[name] = history.Conclusion();
+  for (const auto& [name, incident] : incidents) log.cases.at(name).incident = incident;
   if (log.cases.empty()) {
     Refuse("expected the records of the board runner, such as '{}begin,NAME*CHECKSUM', found {}",
            kMarker, log.damaged_records == 0 ? "none" : "only damaged ones");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "conformance/evidence/account.h"
 
 namespace bittrue::suite {
 
@@ -22,6 +23,8 @@ struct LoggedCase {
   std::vector<LoggedOutput> outputs;  // All of them, or none if there is a problem.
   std::string problem;                // An error on the board, a crash, or runs that disagree.
   bool unsupported = false;  // The problem is that the board declined the model, in every run.
+  // The first other line that tells of a crash or a failed call, before the next case begins.
+  std::optional<Account::Failure> incident;
 };
 
 struct BoardLog {
@@ -29,7 +32,8 @@ struct BoardLog {
   int64_t damaged_records = 0;
 };
 
-// Ignores all but the records, which may be wrapped or coloured. Refuses a log that has none.
+// Ignores all but failures and the records, which may be wrapped or coloured. Refuses a log that
+// has none.
 BoardLog ReadBoardLog(ByteSpan file);
 
 }  // namespace bittrue::suite

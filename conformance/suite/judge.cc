@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "conformance/case/case.h"
 #include "conformance/diagnose/diagnose.h"
-#include "conformance/evidence/trace_evidence.h"
 #include "conformance/narrow/extract.h"
+#include "conformance/suite/outputs.h"
 #include "sim/runner.h"
 
 namespace bittrue::suite {
@@ -41,6 +41,29 @@ std::string SpellDifferences(const Differences& found, const std::string& place)
       fmt::join(first.coordinates, ", "), Spell(first.expected), Spell(first.actual));
 }
 
+std::string ChecksumOf(std::string_view text) { return Sha256(AsBytes(text)).substr(0, 16); }
+
+std::vector<uint32_t> Crc32s(const std::vector<Bytes>& outputs) {
+  std::vector<uint32_t> crcs(outputs.size());
+  std::ranges::transform(outputs, crcs.begin(), [](const Bytes& output) { return Crc32(output); });
+  return crcs;
+}
+
+// The first output that differs or, among dumps, the first layer.
+std::string SpellMismatch(const ComparisonReport& report, bool of_outputs) {
+  const TensorComparison* first = report.first_mismatch();
+  if (first == nullptr) return "an input, a constant or a scale differs";
+  const std::vector<TensorId>& outputs = report.program->outputs;
+  const auto number = std::ranges::find(outputs, first->tensor) - outputs.begin();
+  const std::string place = of_outputs ? fmt::format("output {}", number) : Describe(*first->layer);
+  if (first->cumulative.first.empty()) return "the checksum of " + place + " differs";
+  Differences all = first->cumulative;
+  for (const TensorComparison& row : report.layers) {
+    if (of_outputs && &row != first) all.Add(row.cumulative);
+  }
+  return SpellDifferences(all, place);
+}
+
 class Judge {
  public:
   Judge(const Path& folder, const Runner& runner, CaseResult& result)
@@ -61,17 +84,18 @@ class Judge {
       std::optional<TemporaryFolder> copy;
       if (!StandsAlone(info_) && !Attempt([&] { WriteCase(Gathered(), copy.emplace().path()); }))
         return;
-      run = runner_.device->Run(copy ? copy->path() : folder_, expected_,
+      run = runner_.device->Run(copy ? copy->path() : folder_, expected_, frames(),
                                 [&](const Path& out) { Keep(out); });
     } else {
-      run = ReadOutputs(*runner_.results / result_.name, expected_);
+      run = ReadResults(*runner_.results / result_.name);
     }
-    if (!run.failure) {
-      Attempt([&] { CompareOutputs(run.outputs); });
-      return;
+    if (run.failure) {
+      Failed(run.failure->kind, run.failure->message);
+    } else {
+      Attempt([&] { CompareOutputs(run); });
     }
-    Failed(run.failure->kind, run.failure->message);
-    result_.log = LastLines(run.log);
+    if (result_.outcome != Outcome::kPassed && result_.kind != "mismatch")
+      result_.log = LastLines(run.log);
   }
 
  private:
@@ -79,6 +103,11 @@ class Judge {
     return runner_.device != nullptr || runner_.results || runner_.log != nullptr;
   }
   const Program& program() const { return *loaded_->program; }
+  int64_t frames() const { return loaded_ ? loaded_->inputs.frames() : 1; }
+  ExpectedOutputs expected() const { return {loaded_ ? &program() : nullptr, frames(), expected_}; }
+  CompareOptions options() const {
+    return {.partial = runner_.partial, .float_tolerance = info_.tolerance};
+  }
 
   template <class Action>
   bool Attempt(Action action) {
@@ -119,6 +148,7 @@ class Judge {
       for (const std::string& name : info_.expected) expected_.push_back(ReadFile(folder_ / name));
       return;
     }
+    if (!external() && info_.expected.empty()) FollowRuntimeFiletime();
     for (const Layer& layer : program().layers) {
       if (std::ranges::count(result_.operators, layer.op) == 0)
         result_.operators.push_back(layer.op);
@@ -138,6 +168,32 @@ class Judge {
     for (size_t k = 0; k < info_.expected.size(); ++k) expected_.push_back(ReadExpected(k));
   }
 
+  // As `compare` does, where only one runtime writes the kind of file that the dumps are.
+  void FollowRuntimeFiletime() {
+    if (!info_.profile.empty() || !runner_.simulation.arithmetic.empty()) return;
+    const std::optional<RuntimeFile> recorded = FindRuntimeFile(PathsOf(info_.dumps));
+    if (!recorded || std::ranges::count(program().arithmetics, recorded->arithmetic) == 0) return;
+    info_.profile = recorded->arithmetic;
+    loaded_ = LoadCase(folder_, info_, runner_.simulation);
+  }
+
+  std::vector<Path> PathsOf(const std::vector<std::string>& names) const {
+    std::vector<Path> paths;
+    paths.reserve(names.size());
+    for (const std::string& name : names) paths.push_back(folder_ / name);
+    return paths;
+  }
+
+  DeviceResult ReadResults(const Path& folder) const {
+    DeviceResult run = ReadOutputs(folder, expected_, frames());
+    for (size_t k = 0; k < run.outputs.size(); ++k) {
+      const Path file = folder / fmt::format("output_{}.bin", k);
+      if (IsAmong(file, PathsOf(info_.expected)))
+        run.account.AddUnread({file}, "it is the case's own file of expected values");
+    }
+    return run;
+  }
+
   Bytes ReadExpected(size_t k) const {
     const Path path = folder_ / info_.expected[k];
     const TensorInfo& tensor = program().info(program().outputs[k]);
@@ -154,8 +210,9 @@ class Judge {
   // Of the expected and the actual outputs, so that a board's checksums can stand in for its
   // values.
   void NoteChecksum(std::vector<uint32_t> crcs) {
+    if (result_.kind != "mismatch") return;
     for (const Bytes& output : expected_) crcs.push_back(Crc32(output));
-    result_.checksum = Sha256(AsBytes(fmt::format("{}", fmt::join(crcs, " ")))).substr(0, 16);
+    result_.checksum = ChecksumOf(fmt::format("{}", fmt::join(crcs, " ")));
   }
 
   void NoteBasis() {
@@ -177,29 +234,46 @@ class Judge {
             .frames = loaded_->inputs.frames()};
   }
 
-  Evidence AsEvidence(const std::vector<Bytes>& outputs) const {
-    Evidence evidence;
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      const TensorId id = program().outputs[k];
-      if (outputs[k].empty()) continue;
-      evidence.dumps[id].push_back(
-          {fmt::format("output_{}", k), Frames::InMemory(outputs[k], program().info(id).bytes())});
+  // The only place where a case passes.
+  void Conclude(const ComparisonReport& report, bool of_outputs) {
+    Differences all;
+    for (const TensorComparison& row : report.layers) all.Add(row.cumulative);
+    const bool crashed = !report.account.failures.empty();
+    const bool unread = !report.account.With(Account::Use::kUnread).empty();
+    result_.compared = all.compared;
+    result_.max_abs = all.max_abs;
+    result_.errors = all.errors;
+    result_.incomplete = crashed || unread || (!report.partial && !report.incomplete.empty());
+    switch (report.verdict()) {
+      case Verdict::kMatch:
+        result_.outcome = Outcome::kPassed;
+        result_.message = of_outputs
+                              ? ""
+                              : fmt::format("the dumps cover {} of {}", report.coverage().layers,
+                                            Counted(report.coverage().of_layers, "layer"));
+        if (const std::string extent = report.Extent(); report.partial && !extent.empty())
+          result_.message += (of_outputs ? "" : ". ") + extent;
+        return;
+      case Verdict::kInconclusive:
+        result_.outcome = Outcome::kNoVerdict;
+        result_.kind = crashed ? "crash" : unread ? "unread" : "";
+        result_.message = report.WhyInconclusive();
+        return;
+      case Verdict::kMismatch:
+        if (report.first_mismatch() == nullptr && !report.hazards.empty()) {
+          std::string messages;
+          for (const Hazard& hazard : report.hazards) messages += hazard.message;
+          result_.checksum = ChecksumOf(messages);
+          result_.errors.reset();
+          return Failed("hazard", report.hazards[0].message);
+        }
+        if (all.errors == 0) result_.errors.reset();  // Only a checksum or a scale shows them.
+        return Failed("mismatch", SpellMismatch(report, of_outputs));
     }
-    ClearUnusedDetections(program(), evidence);
-    return evidence;
   }
 
   ComparisonReport Diagnosed(const Evidence& evidence) {
-    CompareOptions options;
-    for (const Layer& layer : program().layers) {
-      const auto is_float = [&](TensorId id) {
-        return program().info(id).type == ElementType::kFloat32;
-      };
-      if (info_.tolerance > 0 && !layer.outputs.empty() &&
-          std::ranges::all_of(layer.outputs, is_float))
-        options.tolerances.push_back(fmt::format("{}={}", layer.index, info_.tolerance));
-    }
-    ComparisonReport report = Compare(loaded_->program, loaded_->inputs, evidence, options);
+    ComparisonReport report = Compare(loaded_->program, loaded_->inputs, evidence, options());
     if (!runner_.diagnose || report.verdict() != Verdict::kMismatch) return report;
     const Recompile recompile = [&](const std::string& arithmetic) {
       CompileOptions other = SimulationOptions();
@@ -210,128 +284,11 @@ class Judge {
     return report;
   }
 
-  void RunSimulator() {
-    if (info_.expected.empty())
-      Refuse("the case has neither expected outputs nor dumps, so only a device can be held to it");
-    const RunResult run = RunFrames(loaded_->program, loaded_->inputs, {});
-    NoteBasis();
-    CompareOutputs(run.frames == 1 ? run.outputs : Simulate(loaded_->program, loaded_->inputs));
-    if (result_.outcome != Outcome::kFailed && !run.hazards.empty())
-      Failed("hazard", run.hazards[0].message);
-  }
-
-  void CompareDumps() {
-    std::vector<Path> paths;
-    paths.reserve(info_.dumps.size());
-    for (const std::string& name : info_.dumps) paths.push_back(folder_ / name);
-    if (!info_.expected.empty()) RunSimulator();
-    if (result_.outcome == Outcome::kFailed) return;
-    const ComparisonReport report =
-        Diagnosed(ReadEvidence(loaded_->program, loaded_->inputs, paths));
-    NoteBasis();
-    result_.compared = report.coverage().elements;
-    result_.errors = 0;
-    if (report.verdict() == Verdict::kMatch) {
-      result_.outcome = Outcome::kPassed;
-      result_.message = fmt::format("the dumps cover {} of {}", report.coverage().layers,
-                                    Counted(report.coverage().of_layers, "layer"));
-      return;
-    }
-    if (report.verdict() == Verdict::kInconclusive) {
-      if (report.hazards.empty()) Refuse("{}", report.WhyInconclusive());
-      return Failed("hazard", report.hazards[0].message);
-    }
-    for (const TensorComparison& row : report.layers) {
-      *result_.errors += row.cumulative.errors;
-      result_.max_abs = std::max(result_.max_abs, row.cumulative.max_abs);
-    }
-    if (result_.errors == 0) result_.errors.reset();
-    const TensorComparison* first = report.first_mismatch();
-    Failed("mismatch", first == nullptr ? "an input, a constant or a scale differs"
-                       : first->cumulative.first.empty()
-                           ? "the checksum of " + Describe(*first->layer) + " differs"
-                           : SpellDifferences(first->cumulative, Describe(*first->layer)));
-  }
-
-  void ReadLog() {
-    const auto logged = runner_.log->cases.find(result_.name);
-    if (logged == runner_.log->cases.end())
-      return Failed("no-output", "the log does not mention it");
-    const auto& [outputs, problem, unsupported] = logged->second;
-    if (!problem.empty())
-      return Failed(unsupported ? DeviceFailure::kUnsupported : "crash", problem);
-    if (outputs.size() != expected_.size()) {
-      return Failed("wrong-size",
-                    fmt::format("expected {}, found {}", Counted(std::ssize(expected_), "output"),
-                                outputs.size()));
-    }
-    std::vector<Bytes> values;
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      if (outputs[k].bytes != expected_[k].size()) {
-        return Failed("wrong-size", fmt::format("expected {} bytes in output {}, found {}",
-                                                expected_[k].size(), k, outputs[k].bytes));
-      }
-      if (!outputs[k].data && outputs[k].crc32 != Crc32(expected_[k])) {
-        std::vector<uint32_t> crcs;
-        for (const LoggedOutput& output : outputs) crcs.push_back(output.crc32);
-        NoteChecksum(crcs);
-        if (info_.tolerance > 0)
-          Refuse("a checksum cannot show whether output {} is within the tolerance", k);
-        return Failed(
-            "mismatch",
-            fmt::format("the checksum of output {} differs, and the log lacks its values", k));
-      }
-      values.push_back(outputs[k].data.value_or(expected_[k]));
-    }
-    CompareOutputs(values);
-  }
-
-  // Nothing is known of the types of a model that did not load, so its bytes are compared.
-  Differences CompareOutput(size_t k, const Evidence& evidence, ByteSpan actual) const {
-    if (!loaded_) {
-      return FindDifferences({"", ElementType::kUint8, CheckedShape({std::ssize(actual)})},
-                             expected_[k], actual);
-    }
-    const TensorId id = program().outputs[k];
-    const TensorInfo& tensor = program().info(id);
-    // A list of detections counts up to its end, as the evidence has it.
-    const bool list = program().traces && program().traces->detection_lists.contains(id);
-    Differences all;
-    for (size_t at = 0; at < actual.size(); at += tensor.bytes()) {
-      const auto frame = static_cast<int64_t>(at / tensor.bytes());
-      all.Add(FindDifferences(
-          tensor, ByteSpan(expected_[k]).subspan(at, tensor.bytes()),
-          list ? evidence.dumps.at(id)[0].frames.Read(frame) : actual.subspan(at, tensor.bytes()),
-          tensor.type == ElementType::kFloat32 ? info_.tolerance : 0, frame));
-    }
-    return all;
-  }
-
-  void CompareOutputs(const std::vector<Bytes>& outputs) {
-    const Evidence evidence = loaded_ ? AsEvidence(outputs) : Evidence();
-    Differences all;
-    size_t first = 0;
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      if (all.errors == 0) first = k;
-      all.Add(CompareOutput(k, evidence, outputs[k]));
-    }
-    if (all.compared == 0) Refuse("the outputs are empty, so nothing was compared");
-    result_.outcome = Outcome::kPassed;
-    result_.compared = all.compared;
-    result_.errors = all.errors;
-    result_.max_abs = all.max_abs;
-    if (all.errors == 0) return;
-    std::vector<uint32_t> crcs;
-    for (const Bytes& output : outputs) crcs.push_back(Crc32(output));
-    NoteChecksum(crcs);
-    if (!loaded_ && info_.tolerance > 0)
-      Refuse("the bytes differ, and a tolerance needs a model that the simulator can load");
-    Failed("mismatch", SpellDifferences(all, fmt::format("output {}", first)));
-    if (!loaded_) return;
-    // The simulation is the known side. On the simulator, the expected values are to be explained.
+  // The simulation is the known side, and `outputs` are to be explained.
+  void DiagnoseOutputs(const std::vector<Bytes>& outputs) {
+    if (!loaded_ || result_.kind != "mismatch") return;
     try {
-      if (Diagnosed(external() ? evidence : AsEvidence(expected_)).verdict() != Verdict::kMatch)
-        return;
+      if (Diagnosed(OutputEvidence(program(), outputs)).verdict() != Verdict::kMatch) return;
       result_.causes = {
           {.id = "expected-values",
            .confirmed = true,
@@ -340,6 +297,98 @@ class Judge {
     } catch (const Error& error) {
       result_.message += "; not diagnosed: " + error.cause();
     }
+  }
+
+  void RunSimulator() {
+    if (info_.expected.empty())
+      Refuse("the case has neither expected outputs nor dumps, so only a device can be held to it");
+    const RunResult run = RunFrames(loaded_->program, loaded_->inputs, {});
+    const std::vector<Bytes> outputs =
+        run.frames == 1 ? run.outputs : Simulate(loaded_->program, loaded_->inputs);
+    NoteBasis();
+    ComparisonReport report = expected().CompareValues(outputs, {}, options());
+    report.hazards = run.hazards;
+    Conclude(report, true);
+    NoteChecksum(Crc32s(outputs));
+    DiagnoseOutputs(expected_);
+  }
+
+  void CompareDumps() {
+    if (!info_.expected.empty()) {
+      RunSimulator();
+      if (result_.outcome != Outcome::kPassed) return;
+    }
+    NoteBasis();
+    Conclude(Diagnosed(ReadEvidence(loaded_->program, loaded_->inputs, PathsOf(info_.dumps),
+                                    {.inputs = PathsOf(info_.inputs)})),
+             false);
+  }
+
+  // Then the simulation itself is expected, since it knows how far its rules may be off.
+  bool ExpectsUnmodelledValues() const {
+    const auto unmodelled = [](const Layer& layer) { return layer.unmodelled.has_value(); };
+    return loaded_ && std::ranges::any_of(program().layers, unmodelled) &&
+           (info_.expected.empty() || (info_.oracle.starts_with(kOwnOracle) &&
+                                       Simulate(loaded_->program, loaded_->inputs) == expected_));
+  }
+
+  void CompareOutputs(const DeviceResult& run) {
+    if (ExpectsUnmodelledValues()) {
+      Evidence evidence = OutputEvidence(program(), run.outputs);
+      evidence.account = run.account;
+      Conclude(Diagnosed(evidence), true);
+    } else {
+      Conclude(expected().CompareValues(run.outputs, run.account, options()), true);
+      DiagnoseOutputs(run.outputs);
+    }
+    if (!loaded_ && info_.tolerance > 0 && result_.kind == "mismatch")
+      Refuse("the bytes differ, and a tolerance needs a model that the simulator can load");
+    NoteChecksum(Crc32s(run.outputs));
+    if (!run.shortfall || runner_.partial || result_.outcome == Outcome::kPassed) return;
+    result_.incomplete = true;
+    if (result_.kind.empty()) result_.kind = run.shortfall->kind;
+    result_.message = run.shortfall->message + "; " + result_.message;
+  }
+
+  void ReadLog() {
+    const auto found = runner_.log->cases.find(result_.name);
+    if (found == runner_.log->cases.end())
+      return Failed("no-output", "the log does not mention it");
+    const LoggedCase& logged = found->second;
+    if (logged.incident) result_.log = {logged.incident->text};
+    if (!logged.problem.empty())
+      return Failed(logged.unsupported ? DeviceFailure::kUnsupported : "crash", logged.problem);
+    if (logged.outputs.size() != expected_.size()) {
+      return Failed("wrong-size",
+                    fmt::format("expected {}, found {}", Counted(std::ssize(expected_), "output"),
+                                logged.outputs.size()));
+    }
+    std::vector<uint32_t> crcs;
+    for (size_t k = 0; k < logged.outputs.size(); ++k) {
+      if (logged.outputs[k].bytes != expected_[k].size()) {
+        return Failed("wrong-size", fmt::format("expected {} bytes in output {}, found {}",
+                                                expected_[k].size(), k, logged.outputs[k].bytes));
+      }
+      crcs.push_back(logged.outputs[k].crc32);
+    }
+    DeviceResult run;
+    if (logged.incident) run.account.failures = {*logged.incident};
+    const ComparisonReport report = expected().CompareChecksums(logged.outputs, run.account);
+    if (report.verdict() != Verdict::kMismatch) return Conclude(report, true);
+
+    // The board prints the values of those outputs only that differ.
+    for (size_t k = 0; k < logged.outputs.size(); ++k) {
+      run.outputs.push_back(logged.outputs[k].data.value_or(expected_[k]));
+      if (logged.outputs[k].data || !report.layers[k].cumulative.differ()) continue;
+      const bool is_float =
+          !loaded_ || report.program->info(report.layers[k].tensor).type == ElementType::kFloat32;
+      if (info_.tolerance > 0 && is_float)
+        Refuse("a checksum cannot show whether output {} is within the tolerance", k);
+      Conclude(report, true);
+      result_.message += ", and the log lacks its values";
+      return NoteChecksum(crcs);
+    }
+    CompareOutputs(run);
   }
 
   const Path& folder_;

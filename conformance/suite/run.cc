@@ -1,6 +1,7 @@
 #include "conformance/suite/run.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "conformance/suite/batch.h"
 #include "conformance/suite/journal.h"
 #include "conformance/suite/judge.h"
+#include "sim/run_folder.h"
 
 namespace bittrue::suite {
 namespace {
@@ -125,6 +127,19 @@ void JudgeCases(const std::map<std::string, Path>& folders, const Runner& runner
   }
 }
 
+// A folder of results may stand in for a device, but must not fill a device's gaps.
+std::string DoubtOfResults(const Path& results, const std::vector<CaseResult>& cases) {
+  std::array<std::vector<std::string>, 2> by_origin;
+  for (const CaseResult& result : cases) {
+    const Path file = results / result.name / "output_0.bin";
+    if (std::error_code absent; exists(file, absent))
+      by_origin[IsWrittenByRun(file) ? 1 : 0].push_back(result.name);
+  }
+  if (by_origin[0].empty() || by_origin[1].empty()) return "";
+  return fmt::format("`bittrue run` wrote the results of {}, such as {}, and a device the others",
+                     Counted(std::ssize(by_origin[1]), "case"), Printable(by_origin[1][0]));
+}
+
 void NoteLog(const BoardLog& log, const std::set<std::string>& names, SuiteReport& report) {
   if (log.damaged_records > 0)
     report.notes.push_back("The log has " + Counted(log.damaged_records, "damaged record"));
@@ -181,6 +196,7 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   BoardLog log;
   if (options.results && fs::is_directory(*options.results)) {
     runner.results = options.results;
+    report.doubt = DoubtOfResults(*options.results, report.cases);
   } else if (options.results) {
     log =
         InFile(options.results->string(), [&] { return ReadBoardLog(ReadFile(*options.results)); });

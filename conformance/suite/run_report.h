@@ -25,7 +25,7 @@ struct CaseResult {
   std::string name, target;
   std::vector<std::string> operators;  // Each once.
   Outcome outcome = Outcome::kNoVerdict;
-  // "mismatch", "hazard", "incomplete", or a DeviceFailure's kind. Empty if it passed, and where
+  // "mismatch", "hazard", "unread", or a DeviceFailure's kind. Empty if it passed, and where
   // the case or the simulator is what prevents a verdict.
   std::string kind;
   std::string message;

@@ -7,7 +7,7 @@ import shutil
 import unittest
 import zlib
 
-from cli_device_test import CASE, ECHO, SIMULATE, device
+from cli_device_test import CASE, ECHO, SIMULATE, SPOIL, device
 from cli_test import INPUT, MODEL, CommandTest
 
 FORMATS = ("html", "junit", "markdown", "csv", "netron")
@@ -114,6 +114,75 @@ class Baselines(SuiteTest):
             self.assertEqual(
                 self.run_suite(1, *crashes, "--baseline", known)["cases"][0]["kind"], "crash"
             )
+
+
+class Verdicts(SuiteTest):
+    def first(self, status, *options):
+        case = self.run_suite(status, "--filter", "a", *options)["cases"][0]
+        return case["outcome"], case["kind"]
+
+    def describe(self, **fields):
+        self.store("suite/a/case.json", {"schema": 1, **fields})
+
+    def two_frames(self):
+        """Case a becomes the demo, and the result is its output."""
+        frames = self.write("frames.bin", INPUT.read_bytes() * 2)
+        (self.suite / "a/expected_0.bin").unlink()
+        self.call(0, "run", MODEL, "-i", frames, "-o", self.folder / "run")
+        self.demo = {"model": str(MODEL), "inputs": [str(frames)]}
+        return (self.folder / "run/output_0.bin").read_bytes()
+
+    def test_a_missing_frame_passes_only_if_it_is_meant(self):
+        right = self.two_frames()[:10]
+        self.describe(**self.demo, dumps=["../../results/a"])
+        (self.folder / "results/a").mkdir(parents=True)
+        for options in ((), ("--results", self.folder / "results")):
+            self.write("results/a/output_0.bin", right)
+            self.assertEqual(self.first(3, *options)[0], "no-verdict")
+            self.first(0, *options, "--partial")
+            self.write("results/a/output_0.bin", right[::-1])
+            self.assertEqual(self.first(1, *options, "--partial"), ("failed", "mismatch"))
+
+    def test_a_tolerance_is_not_for_integers(self):
+        right = self.two_frames()
+        dump = self.write("output_0.bin", bytes([right[0] ^ 1]) + right[1:])
+        for field in ("dumps", "expected"):
+            self.describe(**self.demo, tolerance=5, **{field: [str(dump)]})
+            self.assertEqual(self.first(1), ("failed", "mismatch"))
+
+    def test_right_outputs_do_not_pass_beside_a_crash_or_an_unread_file(self):
+        for script, kind in [
+            (f"{ECHO}; echo HardFault at 0x08001234", "crash"),
+            (f'{ECHO}; echo 1234 >"$2"/output_7.bin', "unread"),
+        ]:
+            self.assertEqual(self.first(3, device(script), "--partial"), ("no-verdict", kind))
+            self.call(3, "bisect", MODEL, device(script), "--no-check", "-i", INPUT)
+        self.first(0, device(f"{ECHO}; echo Booting; echo 0 errors in /home/crash/model.tflite"))
+
+    def test_a_crash_in_a_boards_log_counts_against_the_case_that_was_running(self):
+        output = f"0,1,{len(self.expected):x},{zlib.crc32(self.expected):x}"
+        a, b = (record(f"begin,{name}") + record(f"output,{name},{output}") for name in "ab")
+        crash = "Ethos-U driver: init failed\r\n"
+        for log, outcomes in [(crash + a + b, "np"), (a + crash + b, "np"), (a + b + crash, "pn")]:
+            report = self.run_suite(3, "--results", self.write("uart.log", log.encode()))
+            self.assertEqual("".join(case["outcome"][0] for case in report["cases"]), outcomes)
+
+    def test_a_known_mismatch_does_not_excuse_a_new_crash(self):
+        known, wrong = self.folder / "known.json", f'{ECHO}; f="$2"/output_0.bin; {SPOIL}'
+        self.first(1, device(wrong), "--write-baseline", known)
+        self.first(0, device(wrong), "--baseline", known)
+        self.first(1, device(wrong + "; echo Segmentation fault"), "--baseline", known)
+
+    def test_results_are_all_the_devices(self):
+        results = self.folder / "results"
+        self.run_suite(0, device(SIMULATE), "--keep", results)
+        self.run_suite(0, "--results", results)
+        shutil.rmtree(results / "b")
+        self.call(0, "run", CASE / "model.tflite", "-i", CASE / "input_0.bin", "-o", results / "b")
+        self.assertIn("bittrue run", self.run_suite(3, "--results", results)["reason"])
+        (results / "a/output_0.bin").unlink()
+        (results / "a/output_0.bin").symlink_to(self.suite / "a/expected_0.bin")
+        self.assertEqual(self.first(3, "--results", results), ("no-verdict", "unread"))
 
 
 class Shards(SuiteTest):
