@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <deque>
+#include <regex>
 #include <utility>
 
 #include "base/error.h"
@@ -58,6 +59,13 @@ VisibleLog VisibleText(ByteSpan file) {
   }
   end_line();
   return log;
+}
+
+// Firmware prints how many cases failed, which the records already say.
+bool IsTally(const std::string& line) {
+  static const std::regex kCount(R"(\b[1-9]\d* fail\w*|(cases?|tests?) failed|failures)",
+                                 std::regex::icase);
+  return !TellsOfFailure(std::regex_replace(line, kCount, ""));
 }
 
 std::optional<uint32_t> Hexadecimal(std::string_view text) {
@@ -186,11 +194,13 @@ BoardLog ReadBoardLog(ByteSpan file) {
   Reader reader;
   std::map<std::string, Account::Failure> incidents;
   std::string running;
+  bool inside_case = false;
   // What comes before the first case counts against that one.
   const auto take_incidents = [&](size_t end) {
-    for (auto& left = visible.incidents; !running.empty() && !left.empty() && left[0].first <= end;
-         left.pop_front())
-      incidents.emplace(running, left[0].second);
+    auto& left = visible.incidents;
+    for (; !running.empty() && !left.empty() && left[0].first <= end; left.pop_front()) {
+      if (inside_case || !IsTally(left[0].second.text)) incidents.emplace(running, left[0].second);
+    }
   };
   for (size_t at = text.find(kMarker); at != std::string::npos; at = text.find(kMarker, at + 1)) {
     const Fields fields = CheckedFields(std::string_view(text).substr(at));
@@ -199,6 +209,7 @@ BoardLog ReadBoardLog(ByteSpan file) {
     } else if (fields[0] != "data") {
       take_incidents(at);
       running = fields[1];
+      inside_case = fields[0] == "begin";
     }
   }
   take_incidents(text.size());

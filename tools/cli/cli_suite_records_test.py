@@ -166,6 +166,8 @@ class Verdicts(SuiteTest):
         for log, outcomes in [(crash + a + b, "np"), (a + crash + b, "np"), (a + b + crash, "pn")]:
             report = self.run_suite(3, "--results", self.write("uart.log", log.encode()))
             self.assertEqual("".join(case["outcome"][0] for case in report["cases"]), outcomes)
+        tally = "done: 1 failed, largest arena 2048\n"
+        self.run_suite(0, "--results", self.write("uart.log", (a + tally + b).encode()))
 
     def test_a_known_mismatch_does_not_excuse_a_new_crash(self):
         known, wrong = self.folder / "known.json", f'{ECHO}; f="$2"/output_0.bin; {SPOIL}'
