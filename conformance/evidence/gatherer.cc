@@ -15,6 +15,7 @@
 #include "formats/dumps/zip.h"
 #include "formats/logs/lines.h"
 #include "formats/logs/pattern.h"
+#include "sim/run_folder.h"
 
 namespace bittrue {
 namespace {
@@ -407,6 +408,10 @@ class Gatherer {
   }
 
   void Add(const Entry& entry, TensorId id, Dump dump) {
+    if (!entry.content && folders_.insert(entry.path.parent_path()).second && folders_.size() < 4 &&
+        IsWrittenByRun(entry.path))
+      evidence_.notes.push_back(entry.path.string() +
+                                " was written by `bittrue run`, and not by a device");
     const bool whole = dump.frames.count() == frames_;
     dump.first_frame = whole ? 0 : entry.frame.value_or(0);
     dump.frame_is_assumed = !whole && !(entry.frame && all_frames_are_named_);
@@ -431,6 +436,7 @@ class Gatherer {
   MatchBy numbers_ = MatchBy::kAuto;  // What a number without a keyword counts.
   bool is_only_file_ = false, all_frames_are_named_ = false;
   int noted_ = 0;
+  std::set<Path> folders_;
   mutable std::map<Path, int64_t> counts_;  // Of the values in a text.
 };
 

@@ -32,8 +32,8 @@ void FindOtherFrames(const Program& program, int64_t frames, Expectation& expect
     if (each.dump->line > 0)
       tail.emplace(observation, program.info(each.tensor), expectation.Of(each.tensor, each.frame));
   }
-  std::map<std::string, int64_t> unordered_from;  // A line of each log.
-  bool any = false;
+  std::set<std::string> unordered;
+
   for (int64_t frame = 0; frame < frames && tested > 0; ++frame) {
     for (size_t k = 0; k < tested; ++k) {
       Suspect& each = *suspects[k];
@@ -49,16 +49,13 @@ void FindOtherFrames(const Program& program, int64_t frames, Expectation& expect
           each.frame, frame,
           each.dump->line > 0 ? "print 'frame N' before each inference"
                               : "put frame_N in its path");
-      int64_t& line = unordered_from.try_emplace(each.dump->source, each.dump->line).first->second;
-      line = std::min<int64_t>(line, each.dump->line);
-      any = true;
+      unordered.insert(each.dump->source);
     }
   }
   for (size_t k = 0; k < suspects.size(); ++k) {
     Suspect& each = *suspects[k];
-    const auto from = unordered_from.find(each.dump->source);
     if (each.doubt.empty() &&
-        ((any && k >= tested) || (from != unordered_from.end() && each.dump->line >= from->second)))
+        (k >= tested ? !unordered.empty() : unordered.contains(each.dump->source)))
       each.doubt = "it differs, but the order of the frames is not certain";
   }
 }
@@ -109,7 +106,7 @@ bool WrongTail::IsFrom(ByteSpan other) const {
   const ByteSpan tail = ByteSpan(seen_.values).subspan(first_, end_ - first_);
   if (tail.empty() || tail.size() > other.size() || seen_.crc32) return false;
   // A short one is found anywhere by chance.
-  if (tail.size() >= 8)
+  if (tail.size() >= (other.size() <= 256 ? 3 : 8))
     return memmem(other.data(), other.size(), tail.data(), tail.size()) != nullptr;
   return std::ranges::equal(tail, other.last(tail.size())) ||
          (end_ <= other.size() && std::ranges::equal(tail, other.subspan(first_, tail.size())));

@@ -130,11 +130,15 @@ bool Inferences::IsOfZeros() const {
 }
 
 // Where lines are lost up to the middle of a later tensor, its end follows this one's start.
-bool Inferences::IsOfALaterTensor(size_t k, const Observation& seen, int64_t frame) const {
+bool Inferences::IsOfAnotherTensor(size_t k, const Observation& seen, int64_t frame) const {
   const TensorId id = pieces_[k].subject.tensor;
   const auto next =
       k + 1 < pieces_.size() ? slots_.find(pieces_[k + 1].subject.tensor) : slots_.end();
-  const size_t first = slots_.contains(id) ? slots_.at(id) + 1 : 0;
+  // A checksum that says only "output" may be any layer's.
+  const Heading& heading = *pieces_[k].printout.heading;
+  const bool any_layer =
+      seen.values.empty() && !heading.indexed() && !heading.slot && heading.names.empty();
+  const size_t first = slots_.contains(id) && !any_layer ? slots_.at(id) + 1 : 0;
   const size_t end = next == slots_.end() || next->second < first ? order_.size() : next->second;
   if (first >= end) return false;
   const WrongTail tail(seen, program_.info(id), context_.Expected(id, frame));
@@ -215,9 +219,9 @@ void Inferences::Attach(size_t k, PlacedValues placed, int64_t frame, Kind kind)
   }
   if (placed.differs && program_.state_bytes > 0 && since_reset_ >= context_.frames)
     return leave(kUnread, "the model has state, and the input has no frame for this inference");
-  if (placed.differs && IsOfALaterTensor(k, placed.seen, frame))
+  if (placed.differs && IsOfAnotherTensor(k, placed.seen, frame))
     return leave(kUnread,
-                 "its wrong values are those of a later layer, so lines may have been lost");
+                 "its wrong values are those of another layer, so lines may have been lost");
   if (!placed.doubt.empty()) leave(kUnread, placed.doubt);
   const bool covered = placed.seen.crc32.has_value();
   const bool is_output = std::ranges::count(program_.outputs, id) > 0;
@@ -311,9 +315,10 @@ void Inferences::Conclude(Series& series) {
   if ((series.kind == Kind::kAllWrong || leads) && surplus &&
       std::ssize(right_frames_) >= std::min<int64_t>(context_.frames, 1 << 16))
     dump.guess = "it may be an inference on another input than those given";
-  if (series.kind != Kind::kAgrees && dump.guess.empty() && context_.frames > 1 && !regular_ &&
-      !follows_markers_)
-    dump.guess = "its frame is not certain, since some inferences lack tensors that others have";
+  if (series.kind != Kind::kAgrees && dump.guess.empty() && context_.frames > 1 &&
+      !follows_markers_ &&
+      (!regular_ || (count_ < context_.frames && series.observations->At(0).values.empty())))
+    dump.guess = "its frame is not certain, since tensors or inferences are missing";
   const bool in_order =
       regular_ && count_ == context_.frames && resets_ == 0 && (follows_markers_ || last_agreed_);
   const bool stated = follows_markers_ && (named_frame_ || context_.log.events.empty());

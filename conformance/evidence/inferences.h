@@ -44,7 +44,7 @@ class Inferences {
   std::vector<int64_t> CandidateFrames();
   Trial Try(int64_t frame, const std::function<ByteSpan(TensorId)>& expected) const;
   bool IsOfZeros() const;
-  bool IsOfALaterTensor(size_t k, const Observation& seen, int64_t frame) const;
+  bool IsOfAnotherTensor(size_t k, const Observation& seen, int64_t frame) const;
   void Attach(size_t k, PlacedValues placed, int64_t frame, Kind kind);
   void Keep(const LogPiece& piece, const PlacedValues& placed, int64_t frame, Kind kind);
   void Conclude(Series& series);

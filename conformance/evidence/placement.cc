@@ -349,9 +349,9 @@ class Placer {
     });
     irregular_ |= repeats == 1;
     // A memory dump runs on to the end of its row.
-    const bool padded = count_ > wanted && notation_.hex() && count_ - wanted < usual &&
-                        count_ % usual == 0 && usual * size_ % 4 == 0 &&
-                        (count_ - wanted) * size_ < 16;
+    const size_t row_bytes = count_ * size_ % 16 == 0 ? 16 : notation_.bytes;
+    const bool padded =
+        count_ > wanted && notation_.hex() && RoundUp(wanted * size_, row_bytes) == count_ * size_;
     if (padded) places_.resize(certain_ = count_ = wanted);
     std::iota(places_.begin(), places_.end(), first_);
     if (count_ == wanted && !irregular_ && !printout_.uncertain) return;

@@ -322,7 +322,7 @@ std::vector<int> ElidedPositions(LogRows rows, const TensorInfo& tensor) {
   const std::vector<int64_t> strides = Strides(shape);
 
   struct Axis {
-    int64_t items = 0;
+    int64_t items = 0, head = 0;
     std::optional<size_t> tail;  // The first number after "...".
   };
   std::vector<Axis> open;
@@ -336,7 +336,10 @@ std::vector<int> ElidedPositions(LogRows rows, const TensorInfo& tensor) {
     } else if (text[at] == ']' && !open.empty()) {
       const size_t axis = open.size() - 1;
       const int64_t skipped = shape[axis] - open.back().items;
-      if (skipped < 0 || (skipped > 0 && !open.back().tail)) return {};
+      // Both ends of an axis are as long, unless a line was lost.
+      const bool lopsided =
+          depth > 1 && open.back().tail && open.back().items != 2 * open.back().head;
+      if (skipped < 0 || (skipped > 0 && !open.back().tail) || lopsided) return {};
       for (size_t i = open.back().tail.value_or(positions.size()); i < positions.size(); ++i)
         positions[i] += static_cast<int>(skipped * strides[axis]);
       open.pop_back();
@@ -356,6 +359,7 @@ std::vector<int> ElidedPositions(LogRows rows, const TensorInfo& tensor) {
       if (!token.ends_with(kEllipsis)) continue;
       if (open.back().tail) return {};
       open.back().tail = positions.size();
+      open.back().head = open.back().items;
     }
   }
   return open.empty() ? positions : std::vector<int>{};

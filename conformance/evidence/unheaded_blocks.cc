@@ -118,6 +118,7 @@ bool HeadUnheadedBlocks(LogContext& context, TensorId named, bool singled_out) {
     Heading heading = log.HeadingOf(block);
     heading.role = Role::kOutput;
     heading.loose = guessed;
+    if (heading.caveat != Heading::Caveat::kColumn) heading.words.clear();
     if (is_new) entry->second = AddHeading(log, std::move(heading));
     block.heading = entry->second;
     others.push_back(block);

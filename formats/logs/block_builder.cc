@@ -21,8 +21,8 @@ std::string WithBytesApart(std::string_view values) {
   std::string apart;
   for (std::string_view number; !(number = TakeNumber(values)).empty();) {
     const std::string_view digits = DigitsOf(number);
-    if (!ConsistsOf(digits, kHexDigits) || digits.size() % 2 != 0) return "";
-    for (size_t at = 0; at < digits.size(); at += 2) apart.append(digits.substr(at, 2)) += ' ';
+    if (!ConsistsOf(digits, kHexDigits) || (digits.size() % 2 != 0 && digits.size() < 9)) return "";
+    for (size_t at = 0; at + 1 < digits.size(); at += 2) apart.append(digits.substr(at, 2)) += ' ';
   }
   return apart;
 }
@@ -176,7 +176,7 @@ void BlockBuilder::AddRow(const LogLine& line, const Statement& said, bool on_he
     Close();
   if (!open_.heading.identifies() && plain) tag_ = line.tag;
   if (!on_heading && (plain || said.count > 1))
-    Count(said.counter.empty() && plain ? title_ : said);
+    Count(said.counter.empty() || said.counter == "row" || said.counter == "line" ? title_ : said);
   if (plain && streams_.empty() && !open_.heading.identifies())
     open_.heading.words = title_.heading.words;
   title_ = {};
@@ -239,8 +239,7 @@ void BlockBuilder::AddRow(const LogLine& line, const Statement& said, bool on_he
 
 void BlockBuilder::Count(const Statement& said) {
   const bool headed = open_.heading.identifies() && open_.heading.role != Heading::Role::kInput;
-  const bool counts_rows = said.counter.empty() || said.counter == "row" || said.counter == "line";
-  if (counts_rows || headed || countings_.size() > 1000) return;
+  if (said.counter.empty() || headed || countings_.size() > 1000) return;
   Counting& counting = countings_[said.counter];
   counting.steps += counting.count++ > 0 && said.counter_value == counting.last + 1 ? 1 : 0;
   counting.last = said.counter_value;
@@ -250,7 +249,7 @@ std::string BlockBuilder::Counter() const {
   std::string best;
   int64_t most = 0;
   for (const auto& [word, counting] : countings_) {
-    if (numbered_ || counting.steps * 2 < counting.count || counting.steps <= most) continue;
+    if (numbered_ || counting.steps * 3 < counting.count || counting.steps <= most) continue;
     best = word;
     most = counting.steps;
   }
@@ -279,7 +278,7 @@ void BlockBuilder::Emit(const Heading& heading, const Stream& stream, const std:
   const auto [entry, is_new] = heading_ids_.try_emplace(heading, log_.headings.size());
   if (is_new) log_.headings.push_back(heading);
   if (parent_ && heading.identifies()) children_.emplace_back(log_.blocks.size(), *parent_);
-  begun_ |= heading.identifies();
+  begun_ |= heading.identifies() || heading.words.empty();
   numbered_ |= heading.layer || heading.tensor;
   log_.blocks.push_back({.line = line,
                          .last_line = std::max({line, stream.rows.line, stream.last_line,

@@ -23,7 +23,7 @@ class BlockBuilder {
 
   // Whether a tensor has been shown.
   bool begun() const {
-    return begun_ || (open_.heading.identifies() && (!streams_.empty() || !open_.crc.empty()));
+    return begun_ || MainPrinter() != nullptr || (open_.heading.identifies() && !open_.crc.empty());
   }
   // A word, such as "stage", whose number goes up from block to block. Empty without one.
   std::string Counter() const;

@@ -56,7 +56,8 @@ class MemoryDumpReader : public Producer {
   bool Read(const LogLine& line, LogSink& sink) override {
     if (line.text == "*" && !address_.empty()) return Repeat(line, sink);
     // hexdump and od end with an offset alone.
-    if (is_bare_ && line.text.size() == address_.size() && ConsistsOf(line.text, kHexDigits)) {
+    if (line.text.size() == address_.size() && address_.size() > 4 &&
+        ConsistsOf(DigitsOf(line.text), kHexDigits)) {
       address_.clear();
       sink.blocks().AddText(line);
       return true;
@@ -75,7 +76,7 @@ class MemoryDumpReader : public Producer {
       sink.ReadAs(line, text);
       return true;
     }
-    is_bare_ = bare;
+
     address_ = first;
     values_ = Trimmed(rest, " \t:");
     AddRow(line, sink);
@@ -114,7 +115,6 @@ class MemoryDumpReader : public Producer {
   }
 
   std::string address_, values_;  // Of the last row.
-  bool is_bare_ = false;
 };
 
 }  // namespace

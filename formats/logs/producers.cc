@@ -256,15 +256,19 @@ class MicroBenchmark : public Producer {
 // A heading with the word "base64", and the data after it or on the next lines.
 class Base64Text : public Producer {
   bool Read(const LogLine& line, LogSink& sink) override {
-    if (announced_ && IsBase64(line.text) && (line.text.size() % 4 == 0 || line.next.empty())) {
+    // A short word such as "done" is data only where that has just gone on.
+    const bool word_alone =
+        line.text.size() <= 8 && !line.text.ends_with('=') && patience_ < kPatience;
+    if (patience_ > 0 && IsBase64(line.text) && !word_alone &&
+        (line.text.size() % 4 == 0 || line.next.empty())) {
       rows_.Add(line, line.text, sink);
+      patience_ = line.text.size() < 32 || line.text.ends_with('=') ? 0 : kPatience;
       return true;
     }
     const size_t word = Contains(line.text, "64") && HasLetter(line.text)
                             ? Lowercase(line.text).find("base64")
                             : std::string::npos;
-    announced_ = word != std::string::npos || (announced_ && Contains(line.text, " ") &&
-                                               IsBase64(line.next) && line.next.size() > 16);
+    patience_ = word != std::string::npos ? kPatience : std::max(patience_ - 1, 0);
     if (word == std::string::npos) return false;
     rows_ = {};
     const size_t last = line.text.find_last_of(" :") + 1;
@@ -276,7 +280,8 @@ class Base64Text : public Producer {
   }
 
   Base64Rows rows_;
-  bool announced_ = false;
+  static constexpr int kPatience = 8;
+  int patience_ = 0;  // Other messages that may still come before more data.
 };
 
 // What C, Python and gdb put between values: comments, casts, and "5 <repeats 20 times>".

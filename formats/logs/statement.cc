@@ -66,6 +66,7 @@ class StatementReader {
   bool IsNumeric(size_t i) const { return Is(i, kNumbers) || Is(i, kDigits); }
   // What lies between token i and the one before it.
   std::string_view Before(size_t i) const {
+    if (i > tokens_.size()) return {};
     return {i == 0 ? line_.begin() : tokens_[i - 1].text.end(),
             i < tokens_.size() ? tokens_[i].text.begin() : line_.end()};
   }
@@ -91,7 +92,9 @@ class StatementReader {
     // A bracket that other numbers follow holds an offset or a shape.
     if (IsBracketed(i) && ConsistsOf(run.text, "0123456789abcdefx, ") &&
         ((Is(i + 1, kNumbers) && !HasAny(Before(i + 1), "(")) ||
-         (HasLater(i, run.count + 1) && !HasAny(Before(i), ":="))))
+         (!HasAny(Before(i), ":=") &&
+          (HasLater(i, run.count + 1) ||
+           (said_.heading.indexed() && run.text.starts_with("1,") && !Contains(run.text, " 0"))))))
       return false;
     if (run.count > 1) return true;
     const bool worded = i + 1 < tokens_.size() && Trimmed(Before(i + 1), " ]").empty();
@@ -168,7 +171,7 @@ class StatementReader {
     size_t value = end;
     while (value < tokens_.size() && value < end + 2 && !Is(value, kNumbers)) ++value;
     if (label.empty() || !HasAny(Before(end), ":=") || Contains(Before(end), "{") ||
-        (Is(value, kNumbers) ? tokens_[value].count != 1 : Before(end).back() == ':') ||
+        (Is(value, kNumbers) ? tokens_[value].count != 1 : Before(end).ends_with(':')) ||
         Is(value + 1, kUnit) || Is(value + 1, kMeasure) || Is(end, kCrc) || Is(end, kSize))
       return false;
     if (may_have_slot && std::ranges::count(label, ',') == 1 &&

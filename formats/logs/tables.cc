@@ -75,6 +75,10 @@ Field FieldNamed(const std::string& name) {
       case Key::kResult:
         field = {Column::kValue, "output"};
         break;
+      case Key::kFiller:
+        if (word == "index" || word == "idx")
+          return field.column == Column::kKey ? field : Field{Column::kIndex};
+        break;
       case Key::kData:
       case Key::kActual:
         field.column = Column::kValue;
@@ -245,7 +249,7 @@ class TableReader : public Producer {
     }
     key += fmt::format("{} = {}", index.empty() ? "" : "[" + index + "]", values[0]);
     for (size_t k = 1; k < std::min<size_t>(values.size(), 16); ++k)
-      key += fmt::format(" column{}={}", std::string(k, 'z'), values[k]);
+      key += fmt::format("; column{}={}", std::string(k, 'z'), values[k]);
     sink.ReadAs(line, key);
     return true;
   }

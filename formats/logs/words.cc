@@ -120,7 +120,10 @@ class Lexer {
   bool IsNumber(std::string_view word) const {
     const Spelling spelling = SpellingOf(word);
     if (spelling != Spelling::kBareHex) return spelling != Spelling::kNone;
-    if (IsDigit(word[0]) || word.size() >= 8) return true;
+    if (IsDigit(word[0]) || word.size() >= 8 ||
+        (word.size() > 2 && std::ranges::any_of(word, IsDigit) && !(is_name_ && is_name_(word)) &&
+         word.size() != 3))
+      return true;
     const auto is_peer = [&](std::string_view other) {
       return ConsistsOf(other, kHexDigits) && (other.size() == word.size() || other.size() == 8 ||
                                                std::max(other.size(), word.size()) <= 2);
@@ -129,7 +132,14 @@ class Lexer {
     const bool in_run = InRun(word);
     const std::string_view before =
         in_run ? tokens_.back().text.substr(tokens_.back().text.find_last_of(kWordEnds) + 1) : "";
-    if (in_run && tokens_.back().count > 2) return is_peer(before) || word.size() % 2 == 0;
+    const auto is_mixed = [](std::string_view other) {
+      return SpellingOf(other) == Spelling::kBareHex && std::ranges::any_of(other, IsDigit);
+    };
+    if (is_mixed(before) || (is_mixed(next) && SpellingOf(WordAt(EndOf(next))) != Spelling::kNone &&
+                             !(is_name_ && is_name_(word))))
+      return true;
+    if (in_run && tokens_.back().count > 2)
+      return is_peer(before) || word.size() % 2 == 0 || is_mixed(word);
     const std::string_view lead = Trimmed(line_.substr(0, EndOf(word) - word.size()), " \t[{,");
     const bool opens = lead.empty() || IsOneOf(lead.back(), ":=");
     if (next.empty())

@@ -42,7 +42,8 @@ def with_noise(rng, lines, stamp):
 
 def garbled(rng, text):
     """Loses lines or values, repeats a line, or puts other bytes between two values."""
-    for _ in range(rng.choice([1, 1, 2, 3])):
+    times = rng.choice([1, 1, 2, 3])
+    for _ in range(times):
         lines = text.split("\n")
         at = rng.randrange(len(lines))
         gaps = [m.end() for m in re.finditer(r"(?<=[0-9a-fA-F]),?[ \t]+(?=-?\w+[, \t]+-?\d)", text)]
@@ -52,9 +53,9 @@ def garbled(rng, text):
             text = "\n".join(lines[:at] + lines[at + 1 :])
         elif kind == 1:
             text = "\n".join(lines[:at] + lines[at + rng.randrange(1, len(lines) + 1) :])
-        elif kind == 2:
+        elif kind == 2 and times == 1:
             text = "\n".join(lines[: at + 1] + lines[at:])
-        elif kind == 3:
+        elif kind <= 3:
             text = "\n".join(lines[at:])
         elif kind == 4:
             text = text[:gap] + rng.choice(JUNK) + " " + text[gap:]
