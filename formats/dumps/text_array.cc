@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -249,13 +250,25 @@ class TextTable {
     // Titles are mostly words. A heading may also be a word, and then 0, 1, 2.
     const bool counts = numbers.size() + 1 == row.cells.size() && stray == row.cells[0] &&
                         CountsColumns(numbers, numbers.size());
-    if (rows_ == 0 && words > 0 && (words >= numbers.size() || counts)) {
+    if (rows_ == 0 && words > 0 && stray == row.cells[0] && (words >= numbers.size() || counts)) {
       static const std::set<std::string> kIndexNames = {"", "element", "i", "idx", "index"};
-      names_index_ = row.cells.size() > 1 && kIndexNames.contains(Lowercase(row.cells[0]));
+      const auto index = std::ranges::find_if(
+          row.cells, [](std::string_view cell) { return kIndexNames.contains(Lowercase(cell)); });
+      names_index_ = row.cells.size() > 1 && index != row.cells.end();
+      index_column_ = names_index_ ? index - row.cells.begin() : 0;
       headed_ = true;
       return;
     }
-    Require(!stray, "expected a number, found '{}'", Snippet(stray.value_or("")));
+    if (stray) {
+      const bool hex = stray->find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+      Fail("expected a number, found '{}'{}", Snippet(*stray),
+           hex ? "; hexadecimal without 0x is read only if the file has no other words" : "");
+    }
+    Require(!names_index_ || rows_ == 0 || numbers.size() == width_,
+            "expected {} cells, as in the rows above, found {}", width_, numbers.size());
+    if (index_column_ < std::ssize(numbers))
+      std::rotate(numbers.begin(), numbers.begin() + index_column_,
+                  numbers.begin() + index_column_ + 1);
     width_ = rows_++ == 0 || width_ == numbers.size() ? numbers.size() : 0;
     numbers_.insert(numbers_.end(), numbers.begin(), numbers.end());
   }
@@ -266,13 +279,12 @@ class TextTable {
     std::vector<size_t> order(rows_ + 1, rows_);
     bool is_index = rows_ > 1 || names_index_;
     for (size_t row = 0; row < rows_ && is_index; ++row) {
-      const auto place = static_cast<size_t>(numbers_[row * width_].whole.value_or(-1));
-      is_index = place <= rows_ && order[place] == rows_;
-      if (is_index) order[place] = row;
+      const double place = numbers_[row * width_].real;
+      is_index = place >= 0 && place <= static_cast<double>(rows_) && place == std::trunc(place) &&
+                 std::exchange(order[static_cast<size_t>(place)], row) == rows_;
     }
     is_index &= order.front() == rows_ || order.back() == rows_;
-    Require(is_index || !names_index_, "expected each index from 0 to {} once in the first column",
-            rows_ - 1);
+    Require(is_index || !names_index_, "expected each index from 0 to {} once", rows_ - 1);
     if (!is_index || (!names_index_ && fits_with && !fits_without)) return;
     Require(
         names_index_ || !fits_with || (rows_ >= 8 && !IsInnerSize(tensor.shape)),
@@ -290,6 +302,7 @@ class TextTable {
 
   std::vector<TextNumber> numbers_;
   size_t rows_ = 0, width_ = 0;  // The width is 0 where the rows differ.
+  ptrdiff_t index_column_ = 0;   // Each row is kept with that cell first.
   bool headed_ = false, names_index_ = false;
 };
 

@@ -62,13 +62,17 @@ TEST_F(TextOfArray, ListsMustBeWholeAndOfTheShape) {
   EXPECT_THAT(Read("[1 2 3 ... 4 5 6]"), HasSubstr("left out"));
   EXPECT_THAT(Read("[1, 2, 3, 4, 5, 6"), HasSubstr("cut short"));
   EXPECT_THAT(Read("[1, 2, 3,, 4, 5, 6]"), HasSubstr("expected a number before ','"));
-  EXPECT_THAT(Read("[[x, 2, 3, 4, 5, 6], [1, 2, 3, 4, 5, 6]]"), HasSubstr("a larger list"));
+  EXPECT_THAT(Read("[[x, 2, 3, 4, 5, 6], [1, 2, 3, 4, 5, 6]]"),
+              HasSubstr("from line 1, expected a number, found 'x'"));
 }
 
 TEST_F(TextOfArray, Tables) {
   EXPECT_EQ(Read("shape: [1, 2, 3]\n7 2 3\n4 5 6\n"), "7 2 3 4 5 6");
   EXPECT_EQ(Read("x [m/s]\ty\tz\n0,5\t2\t3\n\t\t\n4\t5\t6,5\n"), "0.5 2 3 4 5 6.5");
   EXPECT_EQ(Read("index,x,y,z\n1,4,5,6\n0,1,2,3\n"), "1 2 3 4 5 6");
+  EXPECT_EQ(Read("x,y,z,Index\n4,5,6,1.0\n1,2,3,0.0\n"), "1 2 3 4 5 6");
+  EXPECT_THAT(Read("i,x,y,z\n0,1,2,3\n1,4,5,\n"), HasSubstr("line 3: expected 4 cells"));
+  EXPECT_THAT(Read("1,n/a\n1,2,3,4,5,6\n"), HasSubstr("line 1: expected a number, found 'n/a'"));
   EXPECT_EQ(Read("0,1,2,3,4,5\n"), "0 1 2 3 4 5");
   EXPECT_EQ(Read("0,1,2\n7,8,9\n4,5,6\n"), "7 8 9 4 5 6");
   EXPECT_THAT(Read("1,2,3\n4,,6\n"), HasSubstr("line 2: the cell after '4' is empty"));

@@ -226,6 +226,7 @@ std::vector<TextList> FindTextLists(std::string_view text) {
   std::vector<TextList> lists;
   int line = 1;
   size_t statement = 0;
+  std::string passed_over;
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     line += c == '\n' ? 1 : 0;
@@ -246,7 +247,11 @@ std::vector<TextList> FindTextLists(std::string_view text) {
       list.fault = error.cause();
     }
     statement = at + 1;
-    if (list.numbers.empty()) continue;  // A namespace, an object of JSON, or a list of names.
+    // A namespace, an object of JSON, a list of names, or a list whose first number is damaged.
+    if (list.numbers.empty()) {
+      passed_over = fmt::format("from line {}, {}", line, list.fault);
+      continue;
+    }
     const std::optional<double> declared = ReadDeclaration(before, list);
     if (list.fault.empty() && c == '{' && declared && *declared != list.numbers.size()) {
       list.fault = fmt::format("expected {:.0f} values, as it declares, found {}", *declared,
@@ -255,7 +260,7 @@ std::vector<TextList> FindTextLists(std::string_view text) {
     const size_t after = text.find_first_not_of(", \t\n", scanner.position());
     if (list.fault.empty() && list.name.empty() && after != std::string_view::npos &&
         text[after] == (c == '{' ? '}' : ']'))
-      list.fault = "this ends a larger list, which does not start with a number";
+      list.fault = "this ends a larger list that cannot be read: " + passed_over;
     line += static_cast<int>(std::count(&text[at], text.data() + scanner.position(), '\n'));
     if (!list.fault.empty()) list.fault = fmt::format("line {}: {}", line, list.fault);
     statement = scanner.position();
