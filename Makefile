@@ -53,6 +53,7 @@ test-oracles: all build/oracles/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
 	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
+	$(ORACLES) -m tools.vectors.bounds --seed 1 --count 10
 	$(ORACLES) -m tools.vectors.npy_differential
 	$(ORACLES) -m tools.vectors.suite_oracles --bittrue build/bittrue
 	$(ORACLES) -m tools.vectors.narrowing vectors/tflite/*/

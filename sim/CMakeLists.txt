@@ -31,6 +31,6 @@ bittrue_test(sim
   SOURCES
     inputs_test.cc limits_test.cc session_test.cc
     ethosu/damage_test.cc ethosu/oracle_test.cc ethosu/shortcuts_test.cc
-    tflite/lowering_test.cc tflite/oracle_test.cc
+    tflite/lowering_test.cc tflite/oracle_test.cc tflite/unmodelled_test.cc
     tidl/reference_test.cc tidl/tidl_model_test.cc
   LINK bittrue::sim bittrue::testing PkgConfig::stb)

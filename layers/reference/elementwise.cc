@@ -214,8 +214,8 @@ void RunReference(const Selection& layer, const Operands& operands) {
 void RunReference(const Summation& layer, const Operands& operands) {
   VisitType(layer.type, [&]<class T>(T) {
     for (int64_t i = 0; i < layer.count; ++i) {
-      T sum = 0;
-      for (size_t k = 0; k < operands.inputs.size(); ++k) {
+      T sum = operands.Input<T>()[i];
+      for (size_t k = 1; k < operands.inputs.size(); ++k) {
         sum = WrappingAdd(sum, operands.Input<T>(k)[i]);
       }
       operands.Output<T>()[i] = sum;

@@ -145,9 +145,6 @@ void LowerGelu(Op& op) {
     return 0.5F * x * (1 + std::tanh(kSlope * (x + 0.044715F * x * x * x)));
   };
   LowerSampled(op, {kInt8, kUint8}, op.options().approximate ? RealFunction(by_tanh) : by_erf);
-  if (op.In().type == kFloat32) {
-    op.Qualify(Basis::kAssumed, "on float32, runtimes approximate it and differ in the last bits");
-  }
 }
 
 void LowerLog(Op& op) {

@@ -1,4 +1,5 @@
 // The operators that combine tensors element by element.
+#include <cfloat>
 #include <cmath>
 
 #include "layers/activations.h"
@@ -32,8 +33,14 @@ void LowerPlain(Op& op, Plain kind) {
   if (op.In().type == kBool) op.RefuseTypes();
   const bool activates =
       kind != Plain::kAdd || op.In().type != kInt32 || op.profile().int32_add_activates;
-  op.Emit(PlainBinary{kind, op.In().type, BroadcastPair(op),
-                      activates ? RealRangeOf(op.options().activation) : RealRange{}});
+  RealRange range = activates ? RealRangeOf(op.options().activation) : RealRange{};
+  // Even without an activation these clamp, to the finite floats. XNNPACK keeps infinities.
+  const bool clamps = kind == Plain::kAdd || kind == Plain::kSubtract || kind == Plain::kMultiply ||
+                      kind == Plain::kDivide;
+  if (clamps && op.In().type == kFloat32 &&
+      op.graph().lowering().profile.kernels != Kernels::kXnnpack)
+    range = {std::max(range.min, -FLT_MAX), std::min(range.max, FLT_MAX)};
+  op.Emit(PlainBinary{kind, op.In().type, BroadcastPair(op), range});
 }
 
 // The part that all quantised forms share; `multipliers` are the output stage's.
@@ -153,8 +160,8 @@ void LowerComparison(Op& op, Comparison::Kind kind) {
       (kind == Comparison::Kind::kEqual || kind == Comparison::Kind::kNotEqual);
   const Release release = op.profile().release;
   if (equates_words && release == Release::kLiteRt13)
-    op.Qualify(Basis::kDocumented,
-               "stored values are compared, as in LiteRT up to 2.0; 2.3 rescales them");
+    op.QualifyUnmodelled(
+        "int16 operands, which are compared as stored up to 2.0; 2.3 rescales them");
   if (layer.type == kInt8 || layer.type == kUint8 ||
       (equates_words && release == Release::kLiteRt24)) {
     const auto scaling = [&](int side) {
@@ -190,7 +197,14 @@ void LowerAddN(Op& op) {
             ToString(op.In().shape), ToString(op.In(i).shape));
   }
   op.SetShape(op.In().shape);
-  op.Emit(Summation{op.In().type, op.In().elements()});
+  const Summation layer{op.In().type, op.In().elements()};
+  if (layer.type != kFloat32 || !op.profile().add_n_starts_at_zero) return op.Emit(layer);
+  // That makes 0 of a sum of -0.
+  std::vector<TensorId> inputs(op.input_count());
+  for (int i = 0; i < op.input_count(); ++i) inputs[i] = op.InId(i);
+  const TensorId sum = op.Temporary(kFloat32, op.In().shape);
+  op.Emit(layer, inputs, {sum});
+  op.Emit(FloatMap{layer.count, [](float x) { return x + 0.0F; }}, {sum}, {op.OutId()});
 }
 
 }  // namespace

@@ -56,6 +56,8 @@ void LowerDetection(Op& op) {
       layer.anchors, layer.suppress_per_class ? layer.detections_per_class : layer.max_detections);
   op.program().CountWork(kept * layer.anchors * (layer.suppress_per_class ? layer.classes : 1) *
                          limits::kTapWork);
+  if (layer.classes_per_detection > 1 && !op.profile().lists_further_classes)
+    op.QualifyUnmodelled("several classes for each detection, which it lists in another way");
   op.Emit(layer);
 }
 

@@ -54,12 +54,6 @@ std::function<float(float)> ActivationOf(const Op& op) {
 
 RealRange Within(float clip) { return clip > 0 ? RealRange{-clip, clip} : RealRange(); }
 
-void QualifyOrderOfSums(const Op& op) {
-  op.Qualify(Basis::kAssumed,
-             "on float32, runtimes add its products in an order that depends on the processor, so "
-             "the last bits may differ");
-}
-
 FloatLstmGate MakeFloatGate(const Op& op, const FloatLstm& layer, int gate) {
   const int64_t cells = layer.cells;
   const Floats from_input = RequiredFloats(op, kInputWeights + gate, cells * layer.inputs);
@@ -142,7 +136,6 @@ void LowerFloatSvdf(Op& op) {
   layer.bias = FloatsOrZeros(op, kBias, layer.units);
   layer.activation = ActivationOf(op);
   RequireVariable(op, kState, kFloat32, layer.batches * history);
-  QualifyOrderOfSums(op);
   op.SetShape({layer.batches, layer.units});
   op.CountMacs(layer.batches * (features + history));
   op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kState)});
@@ -175,7 +168,6 @@ void LowerFloatLstm(Op& op) {
   }
   RequireVariable(op, kOutputState, kFloat32, int64_t{layer.batches} * layer.outputs);
   RequireVariable(op, kCellState, kFloat32, int64_t{layer.batches} * layer.cells);
-  QualifyOrderOfSums(op);
   op.SetShape({input[0], input[1], layer.outputs});
   op.Emit(std::move(layer), {op.InId(0)}, {op.OutId(), op.InId(kOutputState), op.InId(kCellState)});
 }

@@ -207,12 +207,6 @@ void Op::Qualify(Basis basis, std::string_view reason) const {
   program().warnings.push_back(fmt::format("{}: {}", Describe(layer), reason));
 }
 
-void Op::QualifyUnmodelled(std::string_view form) const {
-  Qualify(Basis::kAssumed,
-          fmt::format("the {} arithmetic does not model {}, so the runtime may differ",
-                      program().arithmetic, form));
-}
-
 Integers ReadIntegers(ElementType type, const void* data, int64_t count) {
   Integers values(count);
   for (int64_t i = 0; i < count; ++i) values[i] = LoadInteger(type, data, i);

@@ -1,6 +1,7 @@
 // One operator while it is lowered: checked access to its operands, and a place for its steps.
 #pragma once
 
+#include <cmath>
 #include <initializer_list>
 
 #include "base/error.h"
@@ -79,7 +80,8 @@ class Op {
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;
   // The same, for a form of the operator whose arithmetic in the profile's runtime is not known.
-  void QualifyUnmodelled(std::string_view form) const;
+  // It also gives the layer a bound, which is infinite unless one has been measured.
+  void QualifyUnmodelled(std::string_view form, ErrorBound bound = {INFINITY, INFINITY}) const;
 
  private:
   const TensorInfo& InfoOf(const Value& value) const;

@@ -24,6 +24,8 @@ Profile Micro() {
           .space_to_batch_pads_zero_point = false,
           .fixed_point_rsqrt = true,
           .int32_add_activates = false,
+          .add_n_starts_at_zero = true,
+          .lists_further_classes = false,
           .transposed_bias_is_int64 = true,
           .lstm_from_operators = true,
           .reads_pot_scale_int16 = false,

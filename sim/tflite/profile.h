@@ -61,6 +61,8 @@ struct Profile {
   bool space_to_batch_pads_zero_point = true;
   bool fixed_point_rsqrt = false;  // On int16 too, with its multiplier in double.
   bool int32_add_activates = true;
+  bool add_n_starts_at_zero = false;      // Not at its first operand.
+  bool lists_further_classes = true;      // Of a detection, as the reference does.
   bool transposed_bias_is_int64 = false;  // On int16, whatever the tensor's type.
   bool lstm_from_operators = false;       // Its gates use the int16 LOGISTIC, TANH and MUL.
   bool reads_pot_scale_int16 = true;
