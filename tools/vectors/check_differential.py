@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -16,6 +15,7 @@ from tensorflow.lite.python import schema_py_generated as schema
 
 from . import accepted, oracle
 from .case import Case, solve
+from .program import call
 from .recipes import RECIPES
 from .sketch import QUANTISED
 from .vela import ACCELERATORS, Build, CompileError, compile_model
@@ -127,8 +127,7 @@ class Tally:
         self.total: Counter[str] = Counter()
 
     def _check(self, model: Path, target: str) -> tuple[Json, list[str]]:
-        command: list[str | Path] = [self._bittrue, "check", model, "--target", target, "--json"]
-        report = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
+        report = call(self._bittrue, "check", model, "--target", target, statuses=(0, 1, 3)).report
         return report, [f["message"] for f in report["findings"] if f["severity"] == "error"]
 
     def _count(self, model: Path, what: str, wrong: int, total: int, detail: object) -> None:

@@ -11,7 +11,11 @@ from . import oracle
 from .case import Case
 from .differential import failure_of
 
-_LEAST_SHARE = 0.9
+# The models that may differ, by arithmetic. One that is listed and equal fails too.
+_EXCEPTIONS = {
+    ("tflm", "synth_buffer_offset_i8"): "the runtime ignores Buffer.offset",
+    ("tflm", "synth_dynamic_batch_i8"): "the runtime trusts its placeholder shapes",
+}
 
 
 def _on_runtime(folder: Path, profile: str) -> Case:
@@ -26,7 +30,7 @@ def _on_runtime(folder: Path, profile: str) -> Case:
 
 def _holds(bittrue: Path, folders: list[Path], profile: str) -> bool:
     print(f"{profile}: against {oracle.RUNTIMES[profile].describe()}")
-    equal = accepted = 0
+    equal = accepted = unexpected = 0
     for folder in folders:
         try:
             case = _on_runtime(folder, profile)
@@ -34,12 +38,18 @@ def _holds(bittrue: Path, folders: list[Path], profile: str) -> bool:
             print(f"{profile}: {folder.name}: the runtime refuses it")
             continue
         accepted += 1
-        if failure := failure_of(bittrue, case, ("auto",)):
-            print(f"{profile}: {folder.name}: {failure}")
-        else:
-            equal += 1
+        failure = failure_of(bittrue, case, ("auto",))
+        known = _EXCEPTIONS.get((profile, folder.name))
+        equal += failure is None
+        if failure and known:
+            print(f"{profile}: {folder.name}: it differs, as {known}")
+        elif failure or known:
+            unexpected += 1
+            print(
+                f"{profile}: {folder.name}: FAILED: {failure or 'equal, but listed as differing'}"
+            )
     print(f"{profile}: {equal} of {accepted} accepted models are equal", flush=True)
-    return equal >= _LEAST_SHARE * accepted > 0
+    return equal > 0 and not unexpected
 
 
 def main() -> int:

@@ -1,7 +1,6 @@
 """Runs random models on bittrue and on the oracle, and compares their outputs."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import accepted
+from . import accepted, program
 from .case import Case, on_runtime, solve
 from .graph import Array
 from .oracle import RUNTIMES, RefusedError
@@ -18,7 +17,8 @@ from .recipes import RECIPES
 _KERNELS = ("reference", "auto")
 _NETWORK_SHARE = 0.15
 _TIME_LIMIT_SECONDS = 60
-_DISCLAIMERS = (b"does not model", b"as uint8; this is the sum")
+_DISCLAIMERS = ("does not model", "as uint8; this is the sum")
+_MISREAD = "TFLite Micro misreads"
 _DISCLAIMED = "as bittrue warns"
 
 
@@ -43,28 +43,27 @@ def first_difference(expected: Array, content: bytes, tolerance: float) -> str |
 def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:
     """Returns what went wrong, if anything."""
     results = folder / kernels
-    command: list[str | Path] = [bittrue, "run", folder / "model.tflite"]
+    command: list[str | Path] = ["run", folder / "model.tflite"]
     for k in range(len(case.inputs)):
         command += ["-i", folder / f"input_{k}.bin"]
     command += ["-o", results, "--kernels", kernels, "--arithmetic", case.profile]
-    try:
-        process = subprocess.run(command, capture_output=True, timeout=_TIME_LIMIT_SECONDS)
-    except subprocess.TimeoutExpired:
-        return f"no result in {_TIME_LIMIT_SECONDS} seconds"
-    if process.returncode != 0:
-        return f"exit {process.returncode}: {process.stderr.decode(errors='replace').strip()}"
+    answer = program.call(
+        bittrue, *command, refusal=f"3: .*{_MISREAD}", seconds=_TIME_LIMIT_SECONDS
+    )
+    if answer.report is None:
+        return _MISREAD
     for k, expected in enumerate(case.expected):
         output = results / f"output_{k}.bin"
         if not output.exists():
-            return f"{output.name} was not written"
+            raise program.ProgramError(f"{output.name} was not written")
         if difference := first_difference(expected, output.read_bytes(), case.tolerance):
-            warned = any(words in process.stdout + process.stderr for words in _DISCLAIMERS)
+            warned = any(words in " ".join(answer.report["warnings"]) for words in _DISCLAIMERS)
             return f"output {k}, {difference}" + (f", {_DISCLAIMED}" if warned else "")
     return None
 
 
 def failure_of(bittrue: Path, case: Case, all_kernels: tuple[str, ...] = _KERNELS) -> str | None:
-    """What went wrong when bittrue ran the case in its profile, if anything."""
+    """How bittrue differs in the case's profile, if at all. A crash is a ProgramError."""
     with tempfile.TemporaryDirectory() as folder:
         case.write(Path(folder))
         for kernels in all_kernels:
@@ -114,11 +113,14 @@ def main() -> int:
         except RefusedError:
             skipped += 1
             continue
-        failure = failure_of(arguments.bittrue.resolve(), case)
+        try:
+            failure = failure_of(arguments.bittrue.resolve(), case)
+        except program.ProgramError as error:
+            failure = f"{error} (abnormal end)"
         if failure is None:
             passed += 1
             continue
-        if "exit 3" in failure and "TFLite Micro misreads" in failure:
+        if failure.endswith(_MISREAD):
             skipped += 1
             continue
         if failure.endswith(_DISCLAIMED) and arguments.arithmetic != "tflite":

@@ -4,8 +4,6 @@ A twin is a quantised model with its constants dequantised and every tensor made
 """
 
 import argparse
-import json
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from . import litert
 from .graph import Array
+from .program import call
 
 _TOLERANCE = 1e-4  # Of the tensor's range.
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
@@ -81,11 +80,6 @@ def _make_twin(content: bytes) -> bytes:
     return litert.pack(model)
 
 
-def _call(program: Path, *arguments: object) -> litert.ModelTable:
-    command = [str(word) for word in (program, *arguments, "--json")]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-
 def _worst_error(expected: dict[int, Array], layers: Path) -> tuple[float, int]:
     """As a share of the tensor's range, or of its one value; and the number of layers."""
     errors = []
@@ -112,11 +106,12 @@ def _joined_tensors(content: bytes) -> set[int]:
     return {tensor for op in joins for tensor in op.inputs}
 
 
-def _check(program: Path, case: Path, folder: Path) -> bool:
+def _check(program: Path, case: Path, folder: Path) -> bool | None:
+    """None if there is nothing to compare."""
     content = (case / "model.tflite").read_bytes()
     graph = litert.unpack(content).subgraphs[0]
     if not any(map(_is_quantised, graph.tensors)):
-        return True
+        return None
     twin, files, inputs = folder / "twin.tflite", [], []
     twin.write_bytes(_make_twin(content))
     for k, tensor in enumerate(graph.inputs):
@@ -127,11 +122,11 @@ def _check(program: Path, case: Path, folder: Path) -> bool:
         expected = litert.layer_values(twin.read_bytes(), [frames[:1] for frames in inputs])[0]
     except (RuntimeError, ValueError) as error:
         print(f"{case.name}: not compared, as LiteRT refuses it: {str(error)[:80]}")
-        return True
-    _call(program, "run", twin, "-i", *files, "-o", folder, "--layers")
+        return None
+    call(program, "run", twin, "-i", *files, "-o", folder, "--layers")
     error_share, count = _worst_error(expected, folder / "layers")
 
-    report = _call(program, "accuracy", twin, case / "model.tflite", "-i", *files)
+    report = call(program, "accuracy", twin, case / "model.tflite", "-i", *files).report
     # A twin keeps its tensors' numbers, so the right pairs are known. Conversions have no twin.
     rows = [row for row in report["layers"] if "QUANTIZE" not in row["op"]]
     paired = sum(row["float_tensor"] == row["tensor"] for row in rows)
@@ -144,11 +139,11 @@ def _check(program: Path, case: Path, folder: Path) -> bool:
     elif heavy:
         victim, spoiled = heavy[len(heavy) // 2], folder / "spoiled.tflite"
         spoiled.write_bytes(_spoil(content, victim["tensor"]))
-        ranking = _call(program, "accuracy", twin, spoiled, "-i", *files)["ranking"]
+        ranking = call(program, "accuracy", twin, spoiled, "-i", *files).report["ranking"]
         line += f"; spoiled layer {victim['index']} ranks {ranking.index(victim['index']) + 1}"
         good = good and ranking[0] == victim["index"]
     print(f"{case.name}: {line}{'' if good else ' FAILED'}", flush=True)
-    return good
+    return bool(good)
 
 
 def main() -> None:
@@ -156,11 +151,11 @@ def main() -> None:
     parser.add_argument("--bittrue", type=Path, default=Path("build/bittrue"))
     parser.add_argument("cases", type=Path, nargs="+", help="folders with a model and its inputs")
     arguments = parser.parse_args()
-    failures = 0
+    results = []
     for case in arguments.cases:
         with tempfile.TemporaryDirectory() as folder:
-            failures += not _check(arguments.bittrue, case, Path(folder))
-    raise SystemExit(1 if failures else 0)
+            results.append(_check(arguments.bittrue, case, Path(folder)))
+    raise SystemExit(0 if True in results and False not in results else 1)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """Holds `probe`, `extract` and `bisect` to LiteRT and TFLite Micro."""
 
 import argparse
-import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -18,6 +16,7 @@ import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
 from tools.devices import litert, tflm
+from tools.vectors.program import call
 
 Runtime = Callable[[Path, Path], None]
 RUNTIMES: dict[str, Runtime] = {
@@ -25,6 +24,16 @@ RUNTIMES: dict[str, Runtime] = {
     "tflm": tflm.run,
 }
 XNNPACK: Runtime = partial(litert.run, kernels="xnnpack")
+_SHARES_VARIABLES = r"3: .*shares resource variables with others"
+_MISREAD_BIAS = r"3: .*TFLite Micro misreads a bias"
+# All that bittrue may refuse, by command and case.
+REFUSALS = {
+    ("extract", "resource_variables_float32"): _SHARES_VARIABLES,
+    ("extract", "resource_variables_int8"): _SHARES_VARIABLES,
+    ("extract", "wakeword_stream_i8"): _SHARES_VARIABLES,
+    ("inspect", "transpose_conv_int16"): _MISREAD_BIAS,
+    ("inspect", "transpose_conv_int16_bias32"): _MISREAD_BIAS,
+}
 
 
 def outputs_on(runtime: Runtime, case: Path) -> list[bytes] | None:
@@ -53,10 +62,13 @@ class Checker:
         self.inputs = [f"-i{path}" for path in sorted(source.glob("input_*.bin"))]
 
     def call(self, command: str, *arguments: str | Path) -> dict[str, Any]:
-        """The JSON report, which is empty where bittrue refuses."""
-        words = [self.program, command, self.model, *arguments, "--json"]
-        result = subprocess.run(words, capture_output=True, check=False)
-        return json.loads(result.stdout) if result.stdout else {}
+        """The JSON report, which is empty after one of the listed refusals."""
+        statuses = (0, 1) if command == "bisect" else (0,)
+        refusal = REFUSALS.get((command, self.source.name))
+        answer = call(
+            self.program, command, self.model, *arguments, statuses=statuses, refusal=refusal
+        )
+        return answer.report or {}
 
     def record(self, what: str, good: bool, detail: str = "") -> None:
         self.tally[what if good else "FAILED"] += 1
@@ -91,7 +103,7 @@ class Checker:
         for choice in (["--all"], ["--layer", str(middle), "--stop"]):
             case = self.new_case()
             report = self.call("probe", "-o", case / "model.tflite", *choice)
-            found = outputs_on(RUNTIMES[name], case) if report else None
+            found = outputs_on(RUNTIMES[name], case)
             good = found is not None and found == [truth[o["tensor"]] for o in report["outputs"]]
             self.record(f"probes on {name}", good, " ".join(choice))
 
@@ -160,7 +172,8 @@ def main() -> int:
             Checker(arguments.bittrue, source, Path(scratch), tally).check(arguments.bisect)
     for what, count in sorted(tally.items()):
         print(f"{count:5} {what}")
-    return 1 if tally["FAILED"] else 0
+    compared = any(what.startswith("extractions on") for what in tally)
+    return 0 if compared and not tally["FAILED"] else 1
 
 
 if __name__ == "__main__":

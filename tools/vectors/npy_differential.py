@@ -1,8 +1,6 @@
 """Holds bittrue's reading and writing of .npy files to NumPy's, in every order and version."""
 
 import itertools
-import json
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +9,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-PROGRAM = "build/bittrue"
+from . import program
+
+PROGRAM = Path("build/bittrue")
 BYTE_ORDERS: tuple[Literal["<", ">"], ...] = ("<", ">")
 CASES = ("abs_int8", "add_uint8", "abs_int16", "add_int32", "add_int64", "add_float32")
 DEMO = Path("examples/xnnpack_divergence")
@@ -19,8 +19,8 @@ PAIR = Path("vectors/accuracy/vision")
 
 
 def call(*words: str | Path) -> Any:  # noqa: ANN401
-    result = subprocess.run([PROGRAM, *words, "--json"], capture_output=True, check=False)
-    return json.loads(result.stdout or "null") or result.stderr
+    statuses = (0, 1, 3) if words[0] == "compare" else (0,)
+    return program.call(PROGRAM, *words, statuses=statuses).report
 
 
 def layouts(array: NDArray[Any], path: Path) -> Iterator[str]:
@@ -57,7 +57,8 @@ def doubles(folder: Path) -> Iterator[tuple[str, bool]]:
     stored = np.load(DEMO / f"device/tensor_{row['tensor']}.npy").astype(float)
     for name in layouts((stored - row["zero_point"]) * row["scale"], dump):
         report = call("compare", model, dump, "-i", DEMO / "input_0.bin")
-        yield f"dequantised {name}", report["verdict"] == "match"
+        compared = report["coverage"]["elements"] == stored.size
+        yield f"dequantised {name}", compared and report["first_mismatch"] is None
 
     measure: list[str | Path] = ["accuracy", PAIR / "float.tflite", PAIR / "int8.tflite", "-i"]
     data, labels = PAIR / "input_0.npy", folder / "labels.npy"

@@ -1,8 +1,6 @@
 """Runs generated suites on the real runtimes, and has `bittrue suite run` judge the results."""
 
 import argparse
-import json
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 from tensorflow.lite.python import schema_py_generated as schema
 
 from . import oracle
+from .program import call
 
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
 
@@ -35,23 +34,22 @@ def collect(suite: Path, kernels: oracle.Kernels, results: Path) -> None:
             values.tofile(results / case.name / f"output_{k}.bin")
 
 
-def judge(bittrue: str, options: list[str], kernels: oracle.Kernels) -> tuple[int, Any]:
+def judge(bittrue: Path, options: list[str], kernels: oracle.Kernels) -> tuple[int, Any]:
     """The exit status and the report for the suite that these options make."""
     print(f"suite make {' '.join(options)}, on {kernels}", flush=True)
     with tempfile.TemporaryDirectory() as name:
         suite, results = Path(name, "suite"), Path(name, "results")
-        make = [bittrue, "suite", "make", "-o", str(suite), *options]
-        subprocess.run(make, check=True, stdout=subprocess.DEVNULL)
+        call(bittrue, "suite", "make", "-o", suite, *options)
         collect(suite, kernels, results)
-        run = [bittrue, "suite", "run", str(suite), "--results", str(results)]
-        status = subprocess.run(run, check=False).returncode
-        report = subprocess.run([*run, "--json"], check=False, stdout=subprocess.PIPE).stdout
-        return status, json.loads(report)
+        run = ["suite", "run", suite, "--results", results]
+        print(call(bittrue, *run, statuses=(0, 1), as_json=False).text)
+        answer = call(bittrue, *run, statuses=(0, 1))
+        return answer.status, answer.report
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bittrue", required=True)
+    parser.add_argument("--bittrue", type=Path, required=True)
     parser.add_argument("--seed", default="1")
     arguments = parser.parse_args()
     for target in ("tflm", "tflite"):

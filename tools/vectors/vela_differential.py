@@ -4,7 +4,6 @@ import argparse
 import itertools
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -18,29 +17,30 @@ from .case import Case, solve
 from .differential import first_difference
 from .graph import Model
 from .oracle import RefusedError
+from .program import call
 from .recipes import RECIPES
 from .sketch import QUANTISED
 from .vela import BUILDS, Build, CompileError, compile_model, uses_npu
 from .vela_known import Finding, read_operators
 
 _NETWORK_SHARE = 0.3
-
-
-def _bittrue(program: Path, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([program, *arguments, "--json"], capture_output=True, text=True)
+# An exception that bittrue did not mean to throw exits 2 as well, but names no file.
+_REFUSAL = r"[23]: .*\.tflite: |3: bittrue: "
+_DONE_OR_HAZARD = (0, 1)
 
 
 def _verify(program: Path, folder: Path) -> Finding | None:
     """What `verify` finds, on its own inputs."""
     source = folder / "source.tflite"
-    result = _bittrue(program, "verify", source, folder / "model.tflite")
-    if result.returncode == 0:
+    compiled = folder / "model.tflite"
+    answer = call(program, "verify", source, compiled, statuses=(0, 1), refusal=_REFUSAL)
+    if answer.status == 0:
         return None
     operators = read_operators(source.read_bytes())
-    if result.returncode != 1:
-        kind = "no_output" if "no operator writes the output" in result.stderr else "refused"
-        return Finding(kind, result.stderr.strip().rpartition(".tflite: ")[2], operators)
-    report = json.loads(result.stdout)
+    if answer.status != 1:
+        kind = "no_output" if "no operator writes the output" in answer.error else "refused"
+        return Finding(kind, answer.error.rpartition(".tflite: ")[2], operators)
+    report = answer.report
     first = report["first_mismatch"]
     suspects = (
         [operators[i] for i in (first["index"], *first["unseen_layers"])] if first else operators
@@ -59,9 +59,9 @@ def _verify(program: Path, folder: Path) -> Finding | None:
 
 def _layer_hashes(program: Path, folder: Path, *arguments: str | Path) -> dict[int, set[str]]:
     inputs = sorted(folder.glob("input_*.bin"))
-    result = _bittrue(program, "run", *arguments, "--layers", "-i", *inputs)
+    answer = call(program, "run", *arguments, "--layers", "-i", *inputs, statuses=_DONE_OR_HAZARD)
     hashes: dict[int, set[str]] = {}
-    for row in json.loads(result.stdout)["layers"] if result.returncode == 0 else []:
+    for row in answer.report["layers"]:
         hashes.setdefault(row["index"], set()).add(row["sha256"])
     return hashes
 
@@ -80,10 +80,10 @@ def _check_names(program: Path, folder: Path) -> Finding | None:
 
 def _check_outputs(program: Path, folder: Path, case: Case) -> Finding | None:
     inputs = sorted(folder.glob("input_*.bin"))
-    _bittrue(program, "run", folder / "model.tflite", "-o", folder / "out", "-i", *inputs)
+    options = ["-o", folder / "out", "-i", *inputs]
+    call(program, "run", folder / "model.tflite", *options, statuses=_DONE_OR_HAZARD)
     for k, expected in enumerate(case.expected):
-        output = folder / f"out/output_{k}.bin"
-        content = output.read_bytes() if output.exists() else b""
+        content = (folder / f"out/output_{k}.bin").read_bytes()
         if difference := first_difference(expected, content, case.tolerance):
             return Finding(
                 "against the oracle", f"output {k}, {difference}", read_operators(case.content)
@@ -145,8 +145,10 @@ def _judge(
             )
         if not finding:
             return "exact"
-        inspect = [arguments.bittrue, "inspect", folder / "model.tflite", "--commands"]
-        commands = subprocess.run(inspect, capture_output=True, text=True).stdout
+        inspect = ["inspect", folder / "model.tflite", "--commands"]
+        commands = call(
+            arguments.bittrue, *inspect, statuses=_DONE_OR_HAZARD, refusal=_REFUSAL, as_json=False
+        ).text
         if known := vela_known.explain(finding, source, build, commands):
             if arguments.reproducers and finding.kind != "against the oracle":
                 _keep_if_smaller(arguments.reproducers / known, source, compiled, build, finding)
