@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/compare/compare.h"
-#include "conformance/evidence/log_evidence.h"
+#include "conformance/evidence/logs/log_evidence.h"
 #include "conformance/report/table.h"
 
 namespace bittrue {

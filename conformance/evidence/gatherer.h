@@ -1,7 +1,7 @@
 // Reads each file in the form that it has, and accounts for the others.
 #pragma once
 
-#include "conformance/evidence/log_evidence.h"
+#include "conformance/evidence/logs/log_evidence.h"
 
 namespace bittrue {
 

@@ -5,7 +5,7 @@
 
 #include "conformance/evidence/evidence.h"
 #include "conformance/evidence/expectation.h"
-#include "conformance/evidence/placement.h"
+#include "conformance/evidence/logs/placement.h"
 
 namespace bittrue {
 

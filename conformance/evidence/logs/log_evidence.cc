@@ -1,4 +1,4 @@
-#include "conformance/evidence/log_evidence.h"
+#include "conformance/evidence/logs/log_evidence.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "conformance/evidence/guesses.h"
-#include "conformance/evidence/inferences.h"
+#include "conformance/evidence/logs/inferences.h"
 #include "formats/logs/numbers.h"
 
 namespace bittrue {

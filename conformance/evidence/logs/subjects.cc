@@ -1,4 +1,4 @@
-#include "conformance/evidence/subjects.h"
+#include "conformance/evidence/logs/subjects.h"
 
 #include <algorithm>
 #include <ranges>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/evidence/unheaded_blocks.h"
+#include "conformance/evidence/logs/unheaded_blocks.h"
 #include "formats/logs/numbers.h"
 
 namespace bittrue {

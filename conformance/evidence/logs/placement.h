@@ -2,7 +2,7 @@
 // certain, so that lost and garbled lines never pass for a faulty device.
 #pragma once
 
-#include "conformance/evidence/printed_values.h"
+#include "conformance/evidence/logs/printed_values.h"
 
 namespace bittrue {
 

@@ -1,4 +1,4 @@
-#include "conformance/evidence/inferences.h"
+#include "conformance/evidence/logs/inferences.h"
 
 #include <algorithm>
 

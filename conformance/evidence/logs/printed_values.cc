@@ -1,4 +1,4 @@
-#include "conformance/evidence/printed_values.h"
+#include "conformance/evidence/logs/printed_values.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "conformance/evidence/unheaded_blocks.h"
+#include "conformance/evidence/logs/unheaded_blocks.h"
 
 #include <algorithm>
 #include <set>

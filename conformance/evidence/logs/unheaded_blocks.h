@@ -1,7 +1,7 @@
 // A text whose values have no headings: a file named after a tensor, or one given by itself.
 #pragma once
 
-#include "conformance/evidence/log_context.h"
+#include "conformance/evidence/logs/log_context.h"
 
 namespace bittrue {
 

@@ -1,7 +1,7 @@
 // Groups the pieces of a log into inferences, finds the frame of each, and makes dumps of them.
 #pragma once
 
-#include "conformance/evidence/subjects.h"
+#include "conformance/evidence/logs/subjects.h"
 
 namespace bittrue {
 

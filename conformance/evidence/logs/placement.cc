@@ -1,4 +1,4 @@
-#include "conformance/evidence/placement.h"
+#include "conformance/evidence/logs/placement.h"
 
 #include <algorithm>
 #include <cstring>

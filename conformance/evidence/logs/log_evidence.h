@@ -1,7 +1,7 @@
 // Evidence from a text: a serial log, a C file, a table or a printout.
 #pragma once
 
-#include "conformance/evidence/subjects.h"
+#include "conformance/evidence/logs/subjects.h"
 
 namespace bittrue {
 

@@ -1,7 +1,7 @@
 // Which tensor each block of a log holds.
 #pragma once
 
-#include "conformance/evidence/log_context.h"
+#include "conformance/evidence/logs/log_context.h"
 #include "conformance/evidence/tensor_finder.h"
 
 namespace bittrue {
