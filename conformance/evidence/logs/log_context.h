@@ -1,6 +1,6 @@
-// What every step of attaching one log needs. The steps, in order: unheaded_blocks and subjects
-// find each block's tensor, log_evidence cuts the blocks into pieces, and inferences finds their
-// frames.
+// What every step of attaching one log needs. In order: subjects finds each block's tensor, caveats
+// sets aside what is not the device's, block_cutter cuts blocks into pieces, inferences finds their
+// frames, and placement their elements.
 #pragma once
 
 #include "conformance/evidence/evidence.h"

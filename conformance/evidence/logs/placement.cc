@@ -334,20 +334,13 @@ class Placer {
   void PlaceInOrder() {
     const int wanted = end_ - first_, usual = UsualLength();
     size_t k = 0;
-    int repeats = 0;
-    std::string_view before;
+
     printout_.rows.ForEach([&](const LogRow& row) {
       const int length = printed_.row_ends[k] - (k == 0 ? 0 : printed_.row_ends[k - 1]);
       const bool last = ++k == printed_.row_ends.size();
       irregular_ |= row.split || (!last && row.remark && length != usual);
-      // A row that came twice makes up for one that was lost.
-      const int start = printed_.row_ends[k - 1] - length;
-      repeats += length > 3 && row.values == std::exchange(before, row.values) &&
-                         AgreeingFrom(start, first_ + start, length) < length
-                     ? 1
-                     : 0;
     });
-    irregular_ |= repeats == 1;
+
     // A memory dump runs on to the end of its row.
     const size_t row_bytes = count_ * size_ % 16 == 0 ? 16 : notation_.bytes;
     const bool padded =

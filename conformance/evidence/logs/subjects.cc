@@ -6,61 +6,34 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/evidence/logs/caveats.h"
 #include "conformance/evidence/logs/unheaded_blocks.h"
-#include "formats/logs/numbers.h"
 
 namespace bittrue {
 namespace {
-
-// One spelling for CONV_2D, Conv2D, conv2d_3 and conv1.
-std::string KindOf(std::string_view word) {
-  static const std::map<std::string, std::string> kSynonyms = {
-      {"averagepool", "avgpool"},  {"poolaverage", "avgpool"},     {"poolmax", "maxpool"},
-      {"concatenation", "concat"}, {"convolution", "conv"},        {"dense", "fc"},
-      {"fullyconnected", "fc"},    {"depthwiseconv", "depthwise"}, {"dwconv", "depthwise"},
-      {"dw", "depthwise"}};
-  std::string kind = PlainForm(word);
-  std::erase(kind, '_');
-  kind.resize(kind.find_last_not_of(kDecimalDigits) + 1);
-  if (kind.ends_with("2d")) kind.resize(kind.size() - 2);
-  const auto synonym = kSynonyms.find(kind);
-  return synonym == kSynonyms.end() ? kind : synonym->second;
-}
 
 class SubjectFinder {
   using Role = Heading::Role;
   using Caveat = Heading::Caveat;
   using Standing = BlockSubject::Standing;
-  using Ids = std::vector<TensorId>;
-  enum class Fit { kNone, kPossible, kExact };
-  // What the numbers in a log's headings count.
-  enum class Counting { kOperators, kOperatorsFrom1, kTensors, kOutputsFrom1 };
-  struct Candidates {
-    Ids ids;
-    std::string why_none;
-    bool holds_no_data = false;  // It names what no layer computes, such as a variable's handle.
-  };
+  using Ids = HeadingTensors::Ids;
+  using Fit = HeadingTensors::Fit;
+  using Counting = HeadingTensors::Counting;
+  using Candidates = HeadingTensors::Candidates;
 
  public:
   SubjectFinder(LogContext& context, const Names& names, MatchBy match)
       : context_(context),
         program_(context.program),
         log_(context.log),
-        names_(names),
-        match_(match) {
-    for (const Layer& layer : program_.layers) {
-      layers_.emplace(layer.index, &layer);
-      for (const TensorId id : layer.outputs) writers_.emplace(slots_.emplace_back(id), &layer);
-    }
-    for (TensorId id = 0; id < std::ssize(program_.tensors); ++id)
-      tensors_.emplace(program_.tensors[id].index, id);
-  }
+        tensors_(context, names),
+        match_(match) {}
 
   std::vector<BlockSubject> Find(TensorId named, bool singled_out) {
     const bool slots_count_layers = std::ranges::any_of(log_.blocks, [&](const LogBlock& block) {
       const Heading& heading = log_.HeadingOf(block);
       return !heading.indexed() && heading.role == Role::kOutput &&
-             heading.slot >= std::ssize(program_.outputs) && !IsAside(block);
+             heading.slot >= std::ssize(program_.outputs) && !tensors_.IsAside(block);
     });
     for (Heading& heading : log_.headings) {
       if (slots_count_layers && !heading.indexed() && heading.role == Role::kOutput)
@@ -75,10 +48,11 @@ class SubjectFinder {
       if (takes_name && heading.role == Role::kOutput) {
         subjects_[i] = {named, Standing::kStated};
       } else if (heading.indexed() || (heading.slot && heading.names.empty()) ||
-                 !NamedTensors(heading).empty()) {
-        subjects_[i] = Choose(i, CandidatesOf(log_.blocks[i], counting_));
-      } else if (IsAside(log_.blocks[i]) && heading.identifies()) {
-        subjects_[i] = Choose(i, {heading.names.empty() ? Ends(heading) : OfKind(heading)});
+                 !tensors_.NamedTensors(heading).empty()) {
+        subjects_[i] = Choose(i, tensors_.CandidatesOf(log_.blocks[i], counting_));
+      } else if (tensors_.IsAside(log_.blocks[i]) && heading.identifies()) {
+        subjects_[i] =
+            Choose(i, {heading.names.empty() ? tensors_.Ends(heading) : tensors_.OfKind(heading)});
       } else if (heading.identifies() && (heading.names.empty() || heading.role != Role::kInput)) {
         (!heading.names.empty()         ? by_kind
          : heading.role == Role::kInput ? inputs
@@ -92,160 +66,12 @@ class SubjectFinder {
     // Beside unnumbered outputs of layers, the inputs are those layers' too.
     if (inputs.size() <= program_.inputs.size() || !outputs_are_layers)
       Keep(inputs, InTurn(inputs, program_.inputs));
-    for (size_t i = 0; i < subjects_.size(); ++i) {
-      if (HeadingOf(i).caveat == Caveat::kNone && !IsAside(log_.blocks[i]))
-        stated_.insert(subjects_[i].tensor);
-    }
-    for (size_t i = 0; i < subjects_.size(); ++i) Settle(i);
+    WeighCaveats(context_, tensors_, reasons_, subjects_);
     return std::move(subjects_);
   }
 
  private:
   const Heading& HeadingOf(size_t i) const { return log_.HeadingOf(log_.blocks[i]); }
-  const Ids& Ends(const Heading& heading) const {
-    return heading.role == Role::kInput ? program_.inputs : program_.outputs;
-  }
-
-  // A time, an address, a count or a class, unless its tensor is as small.
-  bool IsOneNumber(const LogBlock& block) const {
-    return block.numbers == 1 && block.crc_bytes == 0 && block.on_heading &&
-           !log_.HeadingOf(block).indices &&
-           !(log_.unfinished && block.last_line == log_.last_line);
-  }
-  // It takes no turn among the blocks that follow the order of the layers or the outputs.
-  bool IsAside(const LogBlock& block) const {
-    const Heading& heading = log_.HeadingOf(block);
-    const auto fits = [&](TensorId id) { return FitOf(block, id) == Fit::kExact; };
-    return heading.caveat > Caveat::kRemark ||
-           ((IsOneNumber(block) || (heading.loose && block.numbers < 8 && block.crc_bytes == 0)) &&
-            (heading.loose || std::ranges::none_of(Ends(heading), fits)));
-  }
-
-  Fit FitOf(const LogBlock& block, TensorId id) const {
-    const Heading& heading = log_.HeadingOf(block);
-    const TensorInfo& tensor = program_.info(id);
-    const int64_t elements = tensor.elements(), numbers = block.numbers;
-    const auto bytes = static_cast<int64_t>(tensor.bytes());
-    const auto in_words = [&] {
-      const bool may_be = numbers > 0 && (numbers == DivideUp<int64_t>(bytes, 2) ||
-                                          numbers == DivideUp<int64_t>(bytes, 4) ||
-                                          numbers == DivideUp<int64_t>(bytes, 8));
-      return may_be &&
-             NotationsOf(log_.RowsOf(block), heading, tensor, context_.habits)[0].NumbersFor(
-                 tensor) == numbers;
-    };
-    if ((numbers == elements || numbers == bytes || in_words()) && numbers > 0 && !heading.first &&
-        !heading.last)
-      return Fit::kExact;
-    if (!heading.shape.empty()) {
-      double stated = 1;
-      for (const int64_t size : heading.shape) stated *= static_cast<double>(size);
-      return stated == static_cast<double>(elements) ? Fit::kExact : Fit::kNone;
-    }
-    if (heading.size == elements || heading.size == bytes) return Fit::kExact;
-    // A size may also be that of the part that was printed.
-    if (heading.size && *heading.size != numbers) return Fit::kNone;
-    return numbers <= bytes + 16 || (elements > 0 && numbers % elements == 0 &&
-                                     numbers / elements <= context_.frames)
-               ? Fit::kPossible
-               : Fit::kNone;
-  }
-
-  Ids NamedTensors(const Heading& heading) const {
-    for (const std::string& word : heading.names) {
-      const auto [entry, is_new] = named_.try_emplace(word);
-      if (is_new) entry->second = names_.Tensors(word);
-      const auto is_written = [&](TensorId id) { return writers_.contains(id); };
-      if (is_new && std::ranges::any_of(entry->second, is_written))
-        std::erase_if(entry->second, std::not_fn(is_written));
-      if (!entry->second.empty()) return entry->second;
-    }
-    return {};
-  }
-
-  const Ids& OfKind(const Heading& heading) const {
-    const auto [entry, is_new] = of_kind_.try_emplace(heading.names);
-    for (size_t k = 0; is_new && k < slots_.size(); ++k) {
-      if (names_.Allow(heading.names, *writers_.at(slots_[k]))) entry->second.push_back(slots_[k]);
-    }
-    return entry->second;
-  }
-
-  static Ids Nth(const Ids& ids, int64_t n) {
-    return n >= 0 && n < std::ssize(ids) ? Ids{ids[n]} : Ids{};
-  }
-
-  Candidates WithIndex(int64_t index) const {
-    const auto found = tensors_.find(index);
-    if (found == tensors_.end()) return {{}, fmt::format("there is no tensor {}", index)};
-    return {{found->second}};
-  }
-
-  Candidates OfLayer(const Heading& heading, int64_t index) const {
-    Candidates found{{}, fmt::format("there is no layer {}", index)};
-    const Ids named = NamedTensors(heading);
-    for (auto [entry, end] = layers_.equal_range(index); entry != end; ++entry) {
-      const Layer& layer = *entry->second;
-      Ids own = heading.role == Role::kInput ? layer.inputs : layer.outputs;
-      found.holds_no_data = own.empty();
-      const auto is_it = [&](TensorId id) { return program_.tensors[id].index == heading.tensor; };
-      if (heading.tensor &&
-          (*heading.tensor >= std::ssize(own) || std::ranges::any_of(own, is_it))) {
-        std::erase_if(own, std::not_fn(is_it));
-      } else if (heading.slot || heading.tensor || heading.role == Role::kInput) {
-        own = Nth(own, heading.slot.value_or(heading.tensor.value_or(0)));
-      }
-      if (!named.empty() && !std::ranges::all_of(heading.names, [&](const std::string& word) {
-            return names_.IsOperator(word);
-          }))
-        std::erase_if(own, [&](TensorId id) { return std::ranges::count(named, id) == 0; });
-      found.why_none = fmt::format("the rest of its heading does not fit {}", Describe(layer));
-      if (names_.Allow(heading.names, layer))
-        found.ids.insert(found.ids.end(), own.begin(), own.end());
-    }
-    return found;
-  }
-
-  Candidates OfHeading(const LogBlock& block, Counting counting) const {
-    const Heading& heading = log_.HeadingOf(block);
-    if (heading.layer || heading.number) {
-      const int64_t number = heading.layer.value_or(heading.number.value_or(0));
-      if (counting == Counting::kOutputsFrom1)
-        return {Nth(program_.outputs, number - 1), "the model has no such output"};
-      if (counting == Counting::kTensors) return WithIndex(number);
-      return OfLayer(heading, number - (counting == Counting::kOperatorsFrom1 ? 1 : 0));
-    }
-    const Candidates indexed = heading.tensor ? WithIndex(*heading.tensor) : Candidates();
-    if (const Ids named = NamedTensors(heading); !named.empty())
-      return !indexed.ids.empty() && std::ranges::count(named, indexed.ids[0]) > 0
-                 ? indexed
-                 : Candidates{named};
-    // "Output tensor 0" counts the model's outputs, unless tensor 0 is one of a layer.
-    const bool fits = !indexed.ids.empty() &&
-                      writers_.contains(indexed.ids[0]) == (heading.role == Role::kOutput) &&
-                      program_.tensors[indexed.ids[0]].storage == Storage::kArena &&
-                      FitOf(block, indexed.ids[0]) == Fit::kExact;
-    if (heading.tensor &&
-        (heading.role == Role::kUnstated || fits || *heading.tensor >= std::ssize(Ends(heading))))
-      return indexed;
-    return {Nth(Ends(heading), heading.tensor.value_or(heading.slot.value_or(0))),
-            "the model has no such input or output"};
-  }
-
-  const Candidates& CandidatesOf(const LogBlock& block, Counting counting) const {
-    const auto [entry, is_new] = candidates_.try_emplace({block.heading, counting});
-    if (!is_new) return entry->second;
-    Candidates& found = entry->second = OfHeading(block, counting);
-    found.holds_no_data |= std::erase_if(found.ids, [&](TensorId id) {
-                             return program_.tensors[id].storage == Storage::kNone;
-                           }) > 0;
-    if (std::erase_if(found.ids, [&](TensorId id) {
-          return program_.tensors[id].storage == Storage::kState;
-        }) > 0)
-      found.why_none = "it is a variable, not a layer's output";
-    return found;
-  }
-
   BlockSubject Fail(size_t i, std::string why) {
     if (reasons_.size() < 10000) reasons_[i] = std::move(why);
     return {};
@@ -254,12 +80,13 @@ class SubjectFinder {
   BlockSubject Choose(size_t i, const Candidates& candidates) {
     const LogBlock& block = log_.blocks[i];
     const Heading& heading = HeadingOf(i);
-    if (candidates.ids.empty() && candidates.holds_no_data) dataless_.insert(block.heading);
+    if (candidates.ids.empty() && candidates.holds_no_data) return {.holds_no_data = true};
     if (candidates.ids.empty()) return Fail(i, candidates.why_none);
     Ids ids = candidates.ids;
     Fit best = Fit::kNone;
-    for (const TensorId id : ids) best = std::max(best, FitOf(block, id));
-    if (ids.size() > 1) std::erase_if(ids, [&](TensorId id) { return FitOf(block, id) < best; });
+    for (const TensorId id : ids) best = std::max(best, tensors_.FitOf(block, id));
+    if (ids.size() > 1)
+      std::erase_if(ids, [&](TensorId id) { return tensors_.FitOf(block, id) < best; });
     if (best == Fit::kNone && (heading.size || !heading.shape.empty()) &&
         heading.caveat == Caveat::kNone)
       return Fail(i, fmt::format("its size is not that of tensor {}, {}",
@@ -267,7 +94,7 @@ class SubjectFinder {
     const bool sure =
         ((counting_is_sure_ || (!heading.layer && !heading.number)) && ids.size() == 1) &&
         (candidates.ids.size() == 1 || best == Fit::kExact);
-    if (ids.size() == 1 || IsAside(block))
+    if (ids.size() == 1 || tensors_.IsAside(block))
       return {ids[0], sure ? Standing::kStated : Standing::kGuessed};
     // A layer's outputs, printed one after another under the same heading.
     size_t before = 0;
@@ -287,7 +114,7 @@ class SubjectFinder {
 
   void Add(Score& score, const LogBlock& block, const Ids& ids) const {
     Fit best = Fit::kNone;
-    for (const TensorId id : ids) best = std::max(best, FitOf(block, id));
+    for (const TensorId id : ids) best = std::max(best, tensors_.FitOf(block, id));
     score.misfits += best == Fit::kNone ? 1 : 0;
     score.exact += best == Fit::kExact ? 1 : 0;
     score.agreeing +=
@@ -323,7 +150,8 @@ class SubjectFinder {
       if (!heading.layer && !heading.number) continue;
       has_zero |= heading.layer == 0 || heading.number == 0;
       says_layer |= heading.layer.has_value();
-      if (!IsAside(block) && sample.size() <= slots_.size() && seen.insert(block.heading).second)
+      if (!tensors_.IsAside(block) && sample.size() <= slots_.size() &&
+          seen.insert(block.heading).second)
         sample.push_back(&block);
     }
     counting_ = match_ == MatchBy::kTensor ? Counting::kTensors : Counting::kOperators;
@@ -335,7 +163,7 @@ class SubjectFinder {
     size_t best = 0;
     for (size_t k = 0; k < scores.size(); ++k) {
       for (const LogBlock* block : sample)
-        Add(scores[k].second, *block, CandidatesOf(*block, scores[k].first).ids);
+        Add(scores[k].second, *block, tensors_.CandidatesOf(*block, scores[k].first).ids);
       if (Beats(scores[k].second, scores[best].second)) best = k;
     }
     const Score won = scores[best].second;
@@ -372,7 +200,7 @@ class SubjectFinder {
     std::vector<BlockSubject> subjects;
     for (size_t k = 0, turn = 0; k < indices.size() && !ids.empty(); ++k) {
       const LogBlock& block = log_.blocks[indices[k]];
-      const auto fits = [&](TensorId id) { return FitOf(block, id) == Fit::kExact; };
+      const auto fits = [&](TensorId id) { return tensors_.FitOf(block, id) == Fit::kExact; };
       const bool any = std::ranges::any_of(ids, fits);
       for (size_t tries = 0; any && !fits(ids[turn % ids.size()]) && tries < ids.size(); ++tries)
         ++turn;
@@ -418,7 +246,8 @@ class SubjectFinder {
   void WeighFileNumbering() {
     std::vector<size_t> numbered;
     for (size_t i = 0; i < subjects_.size(); ++i) {
-      if (HeadingOf(i).layer && HeadingOf(i).role != Role::kInput && !IsAside(log_.blocks[i]))
+      if (HeadingOf(i).layer && HeadingOf(i).role != Role::kInput &&
+          !tensors_.IsAside(log_.blocks[i]))
         numbered.push_back(i);
     }
     std::vector<size_t> sample = numbered;
@@ -440,8 +269,8 @@ class SubjectFinder {
     const auto fit = [&](size_t k, size_t slot) {
       const Heading& heading = HeadingOf(indices[k]);
       const bool allowed =
-          heading.names.empty() || std::ranges::count(OfKind(heading), slots_[slot]) > 0;
-      return allowed ? FitOf(log_.blocks[indices[k]], slots_[slot]) : Fit::kNone;
+          heading.names.empty() || std::ranges::count(tensors_.OfKind(heading), slots_[slot]) > 0;
+      return allowed ? tensors_.FitOf(log_.blocks[indices[k]], slots_[slot]) : Fit::kNone;
     };
     std::vector<BlockSubject> subjects(indices.size());
     const bool all_there =
@@ -487,134 +316,19 @@ class SubjectFinder {
     for (size_t k = 0; k < indices.size(); ++k) subjects_[indices[k]] = subjects[k];
   }
 
-  bool IsConstantOfItsLayer(const LogBlock& block, TensorId id) const {
-    return writers_.contains(id) &&
-           std::ranges::any_of(writers_.at(id)->inputs, [&](TensorId input) {
-             return program_.tensors[input].storage == Storage::kConstant &&
-                    ((FitOf(block, input) == Fit::kExact && FitOf(block, id) != Fit::kExact) ||
-                     context_.Agrees(block, input));
-           });
-  }
-
-  void Leave(size_t i, Account::Use use, std::string_view why) {
-    subjects_[i] = {};
-    context_.Leave(use, log_.blocks[i].line, log_.blocks[i].last_line, why);
-  }
-
-  // A block with no heading of its own is known by its size alone.
-  void SettleStray(size_t i) {
-    const LogBlock& block = log_.blocks[i];
-    const Heading& heading = HeadingOf(i);
-    const auto fits = [&](TensorId id) { return FitOf(block, id) == Fit::kExact; };
-    const auto output = std::ranges::find_if(
-        program_.outputs, [&](TensorId id) { return fits(id) && !stated_.contains(id); });
-    const bool may_be_own =
-        heading.caveat <= Caveat::kRemark && std::ranges::none_of(program_.inputs, fits);
-    if (heading.caveat <= Caveat::kRemark && output != program_.outputs.end() &&
-        block.numbers >= 4) {
-      subjects_[i] = {*output, Standing::kGuessed};
-      return;
-    }
-    const bool untitled = heading.words.empty();
-    const auto is_like = [&](TensorId id) {
-      return fits(id) && (untitled || block.numbers > 256 || context_.Resembles(block, id));
-    };
-    if (may_be_own && block.numbers >= 8 &&
-        ((untitled && block.numbers >= 32) || std::ranges::any_of(slots_, is_like)))
-      return Leave(i, Account::Use::kUnread,
-                   "no heading says which tensor these values are; see --heading");
-    Leave(i, Account::Use::kNoise, "numbers that no heading ties to a tensor");
-  }
-
-  // Weighs the words that may make a block something else than its tensor's values.
-  void Settle(size_t i) {
-    using enum Account::Use;
-    const LogBlock& block = log_.blocks[i];
-    const Heading& heading = HeadingOf(i);
-    BlockSubject& subject = subjects_[i];
-    const TensorId id = subject.tensor;
-    if (!heading.identifies()) return SettleStray(i);
-    if (heading.caveat == Caveat::kStale)
-      return Leave(i, kNoise, "what a buffer held before the inference");
-    const bool exact = id != kNoTensor && (subject.joined || FitOf(block, id) == Fit::kExact);
-    if (IsOneNumber(block) && (!exact || (heading.loose && stated_.contains(id))))
-      return Leave(i, kNoise, "one number, and no tensor's values");
-    if (id == kNoTensor) {
-      if (dataless_.contains(block.heading)) return Leave(i, kNoise, "that tensor holds no values");
-      const bool claims = !IsAside(block) && (heading.role != Role::kInput || block.crc_bytes > 0);
-      const auto reason = reasons_.find(i);
-      return Leave(i, claims ? kUnread : kNoise,
-                   reason == reasons_.end() || reason->second.empty() ? "its heading fits no tensor"
-                                                                      : reason->second);
-    }
-    const bool shown = stated_.contains(id);
-    if (heading.caveat == Caveat::kColumn) {
-      subject.standing = Standing::kIfAgrees;
-    } else if (heading.caveat == Caveat::kExpected) {
-      const bool harmless = shown || !exact || !heading.indexed() || context_.Agrees(block, id);
-      Leave(i, harmless ? kNoise : kUnread,
-            harmless ? "expected values, and not the device's"
-                     : "it is headed as expected values, but differs from the simulation");
-    } else if (heading.caveat == Caveat::kConstant || heading.caveat == Caveat::kRemark) {
-      if (IsConstantOfItsLayer(block, id) || (shown && !exact) ||
-          (heading.caveat == Caveat::kConstant && (shown || !heading.indexed())))
-        return Leave(i, kNoise, "not what a layer wrote");
-      if (shown || heading.caveat == Caveat::kConstant) subject.standing = Standing::kIfAgrees;
-      if (!exact && subject.standing == Standing::kStated) subject.standing = Standing::kGuessed;
-    } else if (IsAside(block)) {
-      const bool labelled = !log_.RowsOf(block).Take().value_or(LogRow{}).label.empty() &&
-                            heading.role == Role::kOutput && !heading.indexed();
-      if (shown ? !exact || block.numbers < 8 : !exact && !labelled)
-        return Leave(i, kNoise, "a summary, and no tensor's values");
-      const bool is_result = heading.caveat == Caveat::kNone && exact && block.numbers > 1;
-      if (!is_result) subject.standing = shown ? Standing::kIfAgrees : Standing::kGuessed;
-    } else if (heading.loose && !exact) {
-      subject.standing = Standing::kGuessed;
-    }
-  }
-
   LogContext& context_;
   const Program& program_;
   Log& log_;
-  const Names& names_;
+  const HeadingTensors tensors_;
+  const Ids& slots_ = tensors_.slots();
   MatchBy match_;
-  std::multimap<int64_t, const Layer*> layers_;
-  std::map<int64_t, TensorId> tensors_;
-  std::map<TensorId, const Layer*> writers_;
-  Ids slots_;  // Every layer's outputs, in order.
   Counting counting_ = Counting::kOperators;
   bool counting_is_sure_ = true;
-  mutable std::map<std::pair<int, Counting>, Candidates> candidates_;  // By heading.
-  mutable std::map<std::string, Ids> named_;
-  mutable std::map<std::vector<std::string>, Ids> of_kind_;
   std::vector<BlockSubject> subjects_;
   std::map<size_t, std::string> reasons_;  // Why a block has no tensor.
-  std::set<int> dataless_;                 // Headings.
-  std::set<TensorId> stated_;              // Those with a block that no word casts doubt on.
 };
 
 }  // namespace
-
-Names::Names(const Program& program) : finder_(program) {
-  for (const Layer& layer : program.layers) kinds_.insert(KindOf(layer.op));
-  kinds_.erase("output");
-}
-
-bool Names::IsOperator(std::string_view word) const { return kinds_.contains(KindOf(word)); }
-
-std::vector<TensorId> Names::Tensors(std::string_view word) const {
-  return finder_.ByName({std::string(word)}, {});
-}
-
-bool Names::Allow(const std::vector<std::string>& words, const Layer& layer) const {
-  bool objection = false;
-  for (const std::string& word : words) {
-    if (!IsOperator(word)) continue;
-    if (KindOf(word) == KindOf(layer.op)) return true;
-    objection |= Tensors(word).empty();
-  }
-  return !objection;
-}
 
 std::vector<BlockSubject> FindSubjects(LogContext& context, const Names& names, MatchBy match,
                                        TensorId named, bool singled_out) {

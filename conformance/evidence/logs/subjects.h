@@ -1,26 +1,9 @@
 // Which tensor each block of a log holds.
 #pragma once
 
-#include "conformance/evidence/logs/log_context.h"
-#include "conformance/evidence/tensor_finder.h"
+#include "conformance/evidence/logs/heading_tensors.h"
 
 namespace bittrue {
-
-// The words that name a model's tensors and kinds of operator.
-class Names {
- public:
-  explicit Names(const Program& program);
-
-  bool Contains(std::string_view word) const { return IsOperator(word) || !Tensors(word).empty(); }
-  bool IsOperator(std::string_view word) const;
-  std::vector<TensorId> Tensors(std::string_view word) const;
-  // False if the words name another kind of operator.
-  bool Allow(const std::vector<std::string>& words, const Layer& layer) const;
-
- private:
-  TensorFinder finder_;
-  std::set<std::string> kinds_;
-};
 
 struct BlockSubject {
   enum class Standing : uint8_t {
@@ -32,7 +15,8 @@ struct BlockSubject {
 
   TensorId tensor = kNoTensor;
   Standing standing = Standing::kNone;
-  bool joined = false;  // It holds all of the model's inputs or outputs, from `tensor` on.
+  bool joined = false;         // It holds all of the model's inputs or outputs, from `tensor` on.
+  bool holds_no_data = false;  // Its heading names what no layer computes.
 };
 
 // One for each block. `named` is the tensor that the file's name gives, if any, and `singled_out`
