@@ -7,7 +7,7 @@ CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
 .PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
         test test-arm test-clean-system test-damage test-faults test-full test-fuzz test-install \
-        test-oracles test-page test-python test-sanitize test-threads
+        test-oracles test-page test-python test-sanitize test-threads test-verdict
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -69,6 +69,9 @@ test-page: all
 	@tools/install_packages.sh browser
 	python3 -B tools/cli/report_page_test.py
 
+test-verdict: all
+	BITTRUE_TRIALS=20 python3 -B tools/cli/cli_verdict_test.py
+
 test-faults: setup
 	cmake --build --preset release --target diagnose_test
 	BITTRUE_TRIALS=10 build/conformance/diagnose_test --gtest_filter='*Injected*'
@@ -112,7 +115,7 @@ deb: setup
 	cpack --config build/CPackConfig.cmake -B build/dist
 
 test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
-           test-page test-faults coverage test-install test-clean-system
+           test-page test-verdict test-faults coverage test-install test-clean-system
 
 lint: setup build/linters/installed
 	@tools/install_packages.sh arm python sanitizers

@@ -25,7 +25,7 @@ write_basic_package_version_file(bittrueConfigVersion.cmake COMPATIBILITY SameMi
 install(FILES "${PROJECT_BINARY_DIR}/bittrueConfigVersion.cmake" DESTINATION "${package_folder}")
 install(DIRECTORY include/bittrue TYPE INCLUDE)
 install(FILES tools/capture/bittrue_capture.h TYPE INCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES CHANGELOG.md README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs TYPE DOC)
 
