@@ -135,7 +135,7 @@ class OtherTargets(DumpTest):
         halves = [d[: len(d) // 2] for d in data] + [d[len(d) // 2 :] for d in data]  # Two frames.
         outputs = [replace(self.layers[0], shape=(len(d),), values=tuple(d)) for d in halves]
         for status, tensors in ((0, outputs), (1, [*outputs[:-1], outputs[-1].damaged(5)])):
-            joined = b"".join(t.data for t in tensors) 
+            joined = b"".join(t.data for t in tensors)
             joined += bytes(-len(joined) % 64)
             for dump in (
                 styles.runner_list(tensors),

@@ -181,7 +181,10 @@ class Damage(DumpTest):
         for end in range(len(text) // 2, len(text) // 2 + 5):
             self.compare(3, self.write("cut.log", text[:end].encode()))
         log = self.write("cut.log", text[: text.index("\n", end) + 1].encode())
-        self.assertIn("No output was seen", self.call(0, "compare", self.job[0], log, *self.job[1:], "--partial").stdout)
+        self.assertIn(
+            "No output was seen",
+            self.call(0, "compare", self.job[0], log, *self.job[1:], "--partial").stdout,
+        )
 
     def test_what_cannot_be_read_forbids_a_match(self):
         lines = styles.log(self.layers)

@@ -79,9 +79,6 @@ class Property(DumpTest):
     def expect(self, allowed, dump, what):
         status, output = self.status(dump)
         shown = f"{dump[:600]}\n...\n{dump[-600:]}" if isinstance(dump, str) else ""
-        if status not in allowed and "BITTRUE_KEEP" in os.environ and isinstance(dump, str):
-            name = re.sub(r"\W+", "_", f"{dict(self._subtest.params)} {what}")
-            (ROOT / os.environ["BITTRUE_KEEP"] / name).write_bytes(dump.encode("latin-1"))
         self.assertIn(status, allowed, f"{what}\n{shown}\n{output}")
 
     def scenes(self):
@@ -203,10 +200,15 @@ class Property(DumpTest):
 
                 with self.subTest(scene=scene, k=k, form=form[0]):
                     right = joined(tensors, form)
-                    noise = {"README.md": b"If it crashes, press reset.\n", "board.jpg": b"\xff" * 99}
+                    noise = {
+                        "README.md": b"If it crashes, press reset.\n",
+                        "board.jpg": b"\xff" * 99,
+                    }
                     self.expect({0}, folder("right", right), "right")
                     self.expect({0}, folder("noise", right | noise), "noise")
-                    self.expect({1, 3}, folder("wrong", joined(changed(rng, tensors), form)), "wrong")
+                    self.expect(
+                        {1, 3}, folder("wrong", joined(changed(rng, tensors), form)), "wrong"
+                    )
                     crash = {"uart.log": rng.choice(styles.CRASHES[:-1]).encode()}
                     self.expect({3}, folder("crash", right | crash), "crash")
                     last, data = list(right.items())[-1]

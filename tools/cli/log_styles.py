@@ -197,7 +197,15 @@ HEADINGS: dict[str, Callable[[Tensor], str]] = {
 }
 
 # Those that say which tensor they mean even where the log has only one.
-PLAIN_HEADINGS = ["layer", "banner", "pairs", "layer and shape", "layer and tensor", "tensor", "name"]
+PLAIN_HEADINGS = [
+    "layer",
+    "banner",
+    "pairs",
+    "layer and shape",
+    "layer and tensor",
+    "tensor",
+    "name",
+]
 
 # Each takes a line and its time in milliseconds.
 STAMPS: dict[str, Callable[[str, int], str]] = {
@@ -259,7 +267,7 @@ CRASHES = [
     "AllocateTensors() failed",
     "Didn't find op for builtin opcode 'SOFTMAX'",
     "abort() was called at PC 0x400d1234 on core 0",
-    "assertion \"n > 0\" failed: file \"main.c\", line 12",
+    'assertion "n > 0" failed: file "main.c", line 12',
     "Segmentation fault (core dumped)",
     "Fatal signal 11 (SIGSEGV), code 1, fault addr 0x0",
     "terminate called after throwing an instance of 'std::bad_alloc'",
