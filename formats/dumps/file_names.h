@@ -28,8 +28,6 @@ struct DumpName {
 // Null for a file that is neither raw nor .npy.
 std::optional<DumpName> ParseDumpName(const Path& path);
 
-
-
 struct FrameInPath {
   int64_t number = 0;
   std::string stem;         // The file's, without the frame.
