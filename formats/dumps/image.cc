@@ -96,7 +96,8 @@ Image DecodeImage(ByteSpan file, int channels) {
   int stored_channels = 0;
   if (stbi_info_from_memory(file.data(), size, &image.width, &image.height, &stored_channels) !=
       0) {
-    CheckedShape({image.height, image.width, channels});
+    // A bitmap whose rows go from the top down has a negative height.
+    CheckedShape({std::abs(int64_t{image.height}), image.width, channels});
   }
   const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
       stbi_load_from_memory(file.data(), size, &image.width, &image.height, &stored_channels,

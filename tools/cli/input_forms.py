@@ -39,14 +39,14 @@ def s_records(data: bytes) -> bytes:
     return _lines(lines, "S9030000FC")
 
 
-def bitmap(pixels: bytes, height: int, width: int) -> bytes:
-    """Rows go from the bottom up, with blue first."""
-    rows = [pixels[y * width * 3 :][: width * 3] for y in reversed(range(height))]
+def bitmap(pixels: bytes, height: int, width: int, *, top_down: bool = False) -> bytes:
+    """Blue comes first. Rows go from the bottom up, unless the height is stored as negative."""
+    rows = [pixels[y * width * 3 :][: width * 3] for y in range(height)][:: 1 if top_down else -1]
     data = b"".join(
         b"".join(row[x : x + 3][::-1] for x in range(0, len(row), 3)) + bytes(-len(row) % 4)
         for row in rows
     )
-    header = struct.pack("<IiiHH24x", 40, width, height, 1, 24)
+    header = struct.pack("<IiiHH24x", 40, width, -height if top_down else height, 1, 24)
     return b"BM" + struct.pack("<III", 54 + len(data), 0, 54) + header + data
 
 
@@ -60,6 +60,7 @@ def stored_forms(values: Sequence[int], height: int, width: int) -> dict[str, by
     indexed = [f"{index},{value}" for index, value in enumerate(values)]
     return {
         "image.bmp": bitmap(pixels, height, width),
+        "top_down.bmp": bitmap(pixels, height, width, top_down=True),
         "image.PPM": b"P6\n# a comment\n%d %d\n255\n" % (width, height) + pixels,
         "plain.ppm": _lines("P3", f"{width} {height}", "255", _rows(pixels, 12, " ")),
         "xxd.c": _lines(
