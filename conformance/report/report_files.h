@@ -14,6 +14,8 @@ struct Format {
   std::string_view purpose;
   std::string (*write)(const Document&);
   std::string_view opening;  // How every such file starts, for RequireReplaceable.
+  // Whether a text with that opening goes on and ends as the writer's do. It has no CR.
+  bool (*is_unedited)(std::string_view text);
   bool is_overlay = false;
 };
 
