@@ -17,13 +17,16 @@ constexpr char kStagingFolder[] = ".unfinished";
 
 std::vector<Path> Entries(const Path& folder) { return {fs::directory_iterator(folder), {}}; }
 
+std::vector<Path> UnlistedFiles(const Path& entry) {
+  return entry.filename() == kBoardFolder ? BoardWriter::UnlistedOwnFiles(entry)
+                                          : UnlistedOwnFiles(entry, kGeneratorName);
+}
+
 // Whether `suite make` wrote all that it holds, and nothing has changed since.
 bool IsOwnFolder(const Path& entry, const std::string& command) {
   if (!fs::is_directory(fs::symlink_status(entry))) return false;
   const Manifest manifest(entry);
-  const std::vector<Path> unlisted = entry.filename() == kBoardFolder
-                                         ? BoardWriter::UnlistedOwnFiles(entry)
-                                         : UnlistedOwnFiles(entry, kGeneratorName);
+  const std::vector<Path> unlisted = UnlistedFiles(entry);
   return std::ranges::all_of(Entries(entry), [&](const Path& file) {
     const Path name = file.filename();
     return name == Manifest::kName || manifest.IsUnchanged(name, command) ||
@@ -38,6 +41,26 @@ bool WasGenerated(const Path& entry, const std::string& command) {
   } catch (const Error&) {
     return false;
   }
+}
+
+// What goes of an earlier entry: all of it or, if the user has added files, those that `suite make`
+// wrote or that `successor` has.
+std::vector<Path> OutdatedParts(const Path& entry, const Path& successor,
+                                const std::string& command) {
+  if (!fs::is_directory(fs::symlink_status(entry))) return {entry};
+  std::vector<Path> own = Manifest(entry).Names(command);
+  if (own.empty() && WasGenerated(entry, command)) {
+    for (const Path& file : FilesOfCase(entry, ReadCaseInfo(entry)))
+      own.push_back(file.lexically_relative(entry));
+  } else if (own.empty()) {
+    own = UnlistedFiles(entry);
+  }
+  own.emplace_back(Manifest::kName);
+  std::vector<Path> parts = Entries(entry);
+  const size_t added = std::erase_if(parts, [&](const Path& file) {
+    return std::ranges::count(own, file.filename()) == 0 && !exists(successor / file.filename());
+  });
+  return added == 0 ? std::vector{entry} : parts;
 }
 
 }  // namespace
@@ -83,16 +106,27 @@ std::vector<Path> SuiteFolder::EarlierEntries() const {
 
 void SuiteFolder::Commit() {
   const std::vector<Path> earlier = InFile(folder_.string(), [&] { return EarlierEntries(); });
+  std::vector<Path> outdated;
+  for (const Path& entry : earlier) {
+    for (Path& part : OutdatedParts(entry, staging_ / entry.filename(), guard_.command()))
+      outdated.push_back(std::move(part));
+  }
   const auto lock = Uninterrupted();
-  // Cases only move whole, and until all have, the folder is marked as no suite.
+  // Until all has moved, the folder is marked as no suite. The user's files never move.
   const Path replaced = folder_ / kHalfReplacedMark;
   fs::create_directory(replaced);
   for (const Path& entry : Entries(replaced)) fs::remove_all(entry);
-  for (const Path& entry : earlier) {
-    fs::rename(entry, replaced / entry.filename());
-    if (!exists(staging_ / entry.filename())) guard_.NoteRemoved(entry);
+  for (const Path& part : outdated) {
+    const Path name = part.lexically_relative(folder_);
+    fs::create_directories((replaced / name).parent_path());
+    fs::rename(part, replaced / name);
+    if (!exists(staging_ / name)) guard_.NoteRemoved(part);
   }
-  for (const Path& entry : Entries(staging_)) fs::rename(entry, folder_ / entry.filename());
+  for (const Path& entry : Entries(staging_)) {
+    for (const Path& part :
+         exists(folder_ / entry.filename()) ? Entries(entry) : std::vector{entry})
+      fs::rename(part, folder_ / part.lexically_relative(staging_));
+  }
   fs::rename(replaced, staging_ / kHalfReplacedMark);
 }
 

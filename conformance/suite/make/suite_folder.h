@@ -12,8 +12,8 @@ inline constexpr char kBoardFolder[] = "board";
 class SuiteFolder {
  public:
   // Fails if the folder holds an input, or anything that `suite make` did not write. With `force`,
-  // generated cases go even if they have changed, and so does what has a new case's name. All else
-  // stays.
+  // the files that it wrote go even if they have changed, and so do those that have a new file's
+  // name. All others stay.
   SuiteFolder(Path folder, OutputGuard guard);
 
   // Where to write until then.
