@@ -1,6 +1,7 @@
 #include "tools/cli/command.h"
 
 #include <CLI/CLI.hpp>
+#include <cctype>
 #include <span>
 #include <sstream>
 
@@ -90,6 +91,24 @@ void RequireValues(std::span<const char* const> words) {
   }
 }
 
+// The library would print the stray words, which may be a command's and hold a token.
+void RefuseExtras(const CLI::App& app, std::span<const char* const> words) {
+  Require(std::ranges::none_of(words,
+                               [](std::string_view word) { return word.starts_with("--device"); }),
+          "some words or options were not expected. Put the whole command of --device in quotes, "
+          "and see --help");
+  // What follows the first unknown option may be its value, whatever it looks like.
+  for (const std::string& word : app.remaining(true)) {
+    if (word.size() < 2 || word[0] != '-' || word == "--") continue;
+    const auto end = std::ranges::find_if(
+        word, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '_'; });
+    const std::string name(word.begin(), end);
+    Fail("the option {} was not expected; see --help",
+         name.substr(0, word[1] == '-' ? name.size() : 2));
+  }
+  Fail("some words were not expected, since the command takes fewer; see --help");
+}
+
 }  // namespace
 
 ExitStatus Dispatch(const Command& program, const std::string& version, int argc,
@@ -104,12 +123,7 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    // The library would print the words, which may be a command's and hold a token.
-    const auto is_device = [](std::string_view word) { return word.starts_with("--device"); };
-    Require(dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr ||
-                std::ranges::none_of(words, is_device),
-            "some words or options were not expected. Put the whole command of --device in quotes, "
-            "and see --help");
+    if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) RefuseExtras(app, words);
     std::ostringstream help;
     const int status = app.exit(error, help);
     Print(help.str());
