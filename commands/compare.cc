@@ -48,6 +48,9 @@ void RequireOptionsFit(const api::CompareRequest& request, bool has_traces) {
           "arrays cannot be mixed with C7x traces or --against");
   Require(!against || (request.arithmetic.empty() && !request.tidl.stored_ranges),
           "--against simulates nothing, so it takes no --arithmetic and no --stored-ranges");
+  Require(!against || Lowercase(request.kernels) == "auto" || request.kernels.empty(),
+          "--against simulates nothing, so it takes no --kernels");
+  if (against) RequireInputsForImageOptions(request);
   Require(!has_traces ||
               (request.heading.empty() && !request.show_log && request.arena_dumps.empty() &&
                !request.tidl.stored_ranges && ReadOptionsOf(request).match == MatchBy::kAuto),

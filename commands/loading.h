@@ -41,6 +41,17 @@ std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options);
 inline bool HasInputs(const api::InputOptions& options) {
   return !options.inputs.empty() || !options.input_arrays.empty();
 }
+inline bool HasImageOptions(const api::InputOptions& options) {
+  const api::ImageOptions& image = options.image;
+  return !image.resize.empty() || !image.channel_order.empty() || !image.mean.empty() ||
+         !image.scale.empty();
+}
+// For a command that has no other source of images.
+inline void RequireInputsForImageOptions(const api::InputOptions& options) {
+  Require(
+      HasInputs(options) || !HasImageOptions(options),
+      "--resize, --channel-order, --mean and --scale are for an image of -i, and there is none");
+}
 Inputs OpenInputs(const Model& model, const api::InputOptions& options);
 
 struct Job {

@@ -53,6 +53,8 @@ SuiteReport RunCases(const api::SuiteRequest& request, suite::Shard shard, const
                      const Progress& progress) {
   Require(request.jobs >= 1 && request.jobs <= 256, "expected 1 to 256 jobs, found {}",
           request.jobs);
+  Require(request.device || request.timeout == api::DeviceOptions().timeout,
+          "--timeout needs --device");
   std::optional<Device> device;
   if (request.device) device.emplace(*request.device, request.timeout);
   if (device) guard.Protect(device->files());

@@ -8,6 +8,9 @@ namespace {
 
 Result VerifyModels(const api::VerifyRequest& request, const Reports& reports,
                     const Progress& progress) {
+  RequireInputsForImageOptions(request);
+  Require(!HasInputs(request) || request.seed == api::VerifyRequest().seed,
+          "--seed is for the inputs that verify makes, and does not go with -i");
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true};

@@ -31,6 +31,7 @@ struct CaseInfo {
   std::string oracle, compiler, generator, note;
   // Reading fills the first two with the numbered files, unless case.json lists others.
   std::vector<std::string> inputs, expected, dumps;
+  bool lists_dumps = false;  // Even if the list is empty.
 };
 
 // A case with its data in memory.

@@ -137,6 +137,7 @@ CaseInfo InfoOf(const Json& json) {
     // A single value counts as a list of one.
     for (const Json& name : json[key]) (info.*field).push_back(TextOf(name, key));
   }
+  info.lists_dumps = json.contains("dumps");
   if (json.contains("frames")) {
     Require(json["frames"].is_number_unsigned() && json["frames"] > 0 && json["frames"] < INT32_MAX,
             "expected a positive whole number for \"frames\"");

@@ -12,6 +12,7 @@
 #include "base/lines.h"
 #include "base/manifest.h"
 #include "base/text.h"
+#include "conformance/evidence/array_file.h"
 #include "formats/logs/failures.h"
 #include "sim/run_folder.h"
 
@@ -72,10 +73,24 @@ std::optional<DeviceFailure> FailureOf(const ProcessResult& process, double seco
   return std::nullopt;
 }
 
+// The frames of a file that has them all, each or all together padded to an alignment.
+std::optional<Bytes> WithoutPadding(const Path& path, size_t frame_bytes, int64_t frames) {
+  const TensorInfo frame{"", ElementType::kUint8,
+                         CheckedShape({static_cast<int64_t>(frame_bytes)})};
+  try {
+    const OpenedArray opened = OpenArray({path}, frame, std::nullopt, frames);
+    if (opened.frames.count() == frames && opened.note.ends_with("padding"))
+      return opened.frames.Read(0, frames);
+  } catch (const Error&) {
+    return std::nullopt;  // The caller says which size it expected.
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected, int64_t frames) {
-  DeviceResult result{.outputs = std::vector<Bytes>(expected.size())};
+  DeviceResult result{.outputs = std::vector<Bytes>(expected.size()), .folder = folder};
   std::set<Path> wanted;
   bool any = false;
   for (size_t k = 0; k < expected.size(); ++k) {
@@ -83,15 +98,18 @@ DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected,
     std::optional<DeviceFailure> lack;
     try {
       const InputFile file(path);
-      if (file.size() != expected[k].size()) {
+      const size_t frame_bytes = std::max<size_t>(expected[k].size() / frames, 1);
+      std::optional<Bytes> unpadded;
+      if (!expected[k].empty() && file.size() > expected[k].size())
+        unpadded = WithoutPadding(path, frame_bytes, frames);
+      if (!unpadded && file.size() != expected[k].size()) {
         lack = {file.size() == 0 ? "no-output" : "wrong-size",
                 fmt::format("expected {} bytes in output_{}.bin, found {}", expected[k].size(), k,
                             file.size())};
-        const size_t frame_bytes = std::max<size_t>(expected[k].size() / frames, 1);
         if (file.size() > expected[k].size() || file.size() % frame_bytes != 0)
           return {.failure = lack};
       }
-      result.outputs[k] = file.Head(file.size());
+      result.outputs[k] = unpadded ? std::move(*unpadded) : file.Head(file.size());
       any |= file.size() > 0;
     } catch (const Error& error) {
       lack = {"no-output", fmt::format("output_{}.bin: {}", k, error.cause())};
@@ -158,9 +176,9 @@ std::vector<Path> Device::files() const {
 
 DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expected,
                          int64_t frames, const std::function<void(const Path& out)>& keep) const {
-  const TemporaryFolder scratch;
+  const auto scratch = std::make_shared<const TemporaryFolder>();
   // Absolute paths cannot be taken for options, and survive a change of directory.
-  const Path out = scratch.path() / "out";
+  const Path out = scratch->path() / "out";
   {
     const auto lock = Uninterrupted();
     fs::create_directory(out);
@@ -169,13 +187,15 @@ DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expe
   arguments.reserve(command_.words().size());
   for (const std::string& word : command_.words()) {
     arguments.push_back(
-        Substitute(word, {{"case", fs::absolute(case_folder)}, {"out", out}}, scratch.path()));
+        Substitute(word, {{"case", fs::absolute(case_folder)}, {"out", out}}, scratch->path()));
   }
   const ProcessResult process = RunProcess(arguments, seconds_);
   DeviceResult result{.failure = FailureOf(process, seconds_)};
   // What a failed command left must not pass when it is read again later.
   for (size_t k = 0; result.failure && k < expected.size(); ++k) fs::remove_all(OutputPath(out, k));
   if (!result.failure) result = ReadOutputs(out, expected, frames);
+  result.folder = out;
+  result.scratch = scratch;
   result.log = command_.Masked(process.output);
   ForEachLine(process.output, [&](const TextLine& line) {
     if (result.account.failures.empty() && TellsOfFailure(line.text)) {

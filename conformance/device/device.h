@@ -1,6 +1,7 @@
 // A user's command as a device: it reads a case's folder and writes output_<k>.bin to another.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,10 +29,12 @@ struct DeviceResult {
   std::optional<DeviceFailure> shortfall;  // Of the first output that lacks frames.
   Account account;  // Outputs that the model does not have, and printed failures.
   std::string log;  // The end of what the command printed, with its arguments masked.
+  Path folder;      // That it was read from.
+  std::shared_ptr<const TemporaryFolder> scratch;  // Holds that folder, after a command's run.
 };
 
 // output_<k>.bin for each of `expected`, which has so many frames. It is a failure if all are
-// missing, or one is too large or ends inside a frame.
+// missing, or one ends inside a frame or is larger than an alignment explains.
 DeviceResult ReadOutputs(const Path& folder, const std::vector<Bytes>& expected, int64_t frames);
 
 // Whether a line of a device's log tells of a crash or a failed call.

@@ -7,9 +7,11 @@
 #include <bit>
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/device/side_files.h"
 #include "conformance/evidence/trace_evidence.h"
 #include "conformance/narrow/extract.h"
 
@@ -63,8 +65,13 @@ class Bisector {
       Note("{}", unfinished_);
     }
     NoteUnseen(std::min(end, first_wrong_));
+    NoteCrashes();
     if (options_.keep) DiscardLaterRuns(*options_.keep);
 
+    // These may be only a part of a tensor, so they have not stood in for probes.
+    AddDumps(report_.evidence, beside_whole_);
+    beside_whole_.account = std::move(report_.evidence.account);
+    report_.evidence = std::move(beside_whole_);
     report_.comparison = CompareWith(report_.evidence);
     report_.comparison.unfinished = unfinished_;
     std::vector<std::string>& notes = report_.comparison.notes;
@@ -129,9 +136,11 @@ class Bisector {
       options_.progress(done,
                         std::max<int64_t>(done + 1, std::bit_width(program_.layers.size()) + 3));
     }
+    // A device that declines a model may well print that a call failed.
+    if (result.failure && result.failure->kind == DeviceFailure::kUnsupported) return false;
+    TakeSideFiles(purpose, scratch.path() / "case", name, result);
     if (result.failure) return false;
 
-    report_.evidence.account.Append(std::move(result.account));
     Evidence evidence;
     for (size_t k = 0; k < outputs.size(); ++k) {
       const size_t bytes = program_.info(outputs[k]).bytes();
@@ -150,6 +159,41 @@ class Bisector {
     for (auto& [id, dumps] : evidence.dumps)
       report_.evidence.dumps[id].push_back(std::move(dumps[0]));
     return true;
+  }
+
+  // A probe has other layers and outputs than the model, so what lies beside its outputs is held
+  // against the probe's own simulation.
+  void TakeSideFiles(Purpose purpose, const Path& given, const std::string& name,
+                     const DeviceResult& result) {
+    const EvidenceReader read = [&](const std::vector<Path>& paths, const ReadOptions& how) {
+      if (purpose == Purpose::kWhole) return ReadEvidence(cutter_.program(), inputs_, paths, how);
+      const suite::LoadedCase probe =
+          suite::LoadCase(given, suite::ReadCaseInfo(given), {.kernels = program_.kernels});
+      Evidence side = ReadEvidence(probe.program, probe.inputs, paths, how);
+      if (HasValues(side) && !Agrees(probe, side))
+        LeaveValuesUnread(side, "it does not agree with the simulation of that run's model");
+      side.account.gaps.clear();
+      return Evidence{.account = std::move(side.account)};
+    };
+    Evidence side = ReadSideFiles(result, FilesUnder(given), &device_, name + "/out/", read);
+    report_.evidence.account.Append(result.account);
+    report_.evidence.account.Append(std::exchange(side.account, {}));
+    if (purpose != Purpose::kWhole) return;
+    beside_whole_ = std::move(side);
+    report_.files = result.scratch;
+  }
+
+  bool Agrees(const suite::LoadedCase& probe, const Evidence& side) const {
+    const auto agrees = [&](const std::vector<std::string>& tolerances) {
+      const ComparisonReport report =
+          Compare(probe.program, probe.inputs,
+                  {.dumps = side.dumps, .scales = side.scales, .arenas = side.arenas},
+                  {.tolerances = tolerances, .partial = true});
+      return report.verdict() == Verdict::kMatch ||
+             (report.verdict() == Verdict::kInconclusive && report.coverage().elements == 0);
+    };
+    // A tolerance may name a layer that the probe lacks, which is an error.
+    return agrees({}) || agrees(options_.comparison.tolerances);
   }
 
   // Those of an earlier, longer search would pass for this one's.
@@ -253,6 +297,17 @@ class Bisector {
       unfinished_ = "the device cannot run some probes: " + failed->failure->message;
   }
 
+  // Smaller probes that ran do not undo a crash.
+  void NoteCrashes() {
+    for (size_t k = 0; k < report_.runs.size() && unfinished_.empty(); ++k) {
+      const std::optional<DeviceFailure>& failure = report_.runs[k].failure;
+      if (!failure || (failure->kind != "crash" && failure->kind != "timeout")) continue;
+      unfinished_ = fmt::format(
+          "the device failed in run {}: {}. To decline a probe, it must exit with status 3", k + 1,
+          failure->message);
+    }
+  }
+
   const Cutter& cutter_;
   const Program& program_;
   const Inputs& inputs_;
@@ -263,6 +318,7 @@ class Bisector {
   int failures_in_a_row_ = 0;
   std::vector<std::string> notes_;
   std::string unfinished_;
+  Evidence beside_whole_;  // What the device left beside the whole model's outputs.
   BisectReport report_;
 };
 

@@ -33,6 +33,7 @@ struct BisectReport {
   Evidence evidence;            // Of all runs but that of a layer alone.
   ComparisonReport comparison;  // Of that evidence. Its notes say what the runs showed.
   Diagnosis diagnosis;          // For the caller to fill.
+  std::shared_ptr<const TemporaryFolder> files;  // Those that the evidence is read from.
 };
 
 BisectReport Bisect(const Cutter& cutter, const Inputs& inputs, const Device& device,

@@ -9,9 +9,11 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "conformance/case/case.h"
+#include "conformance/device/side_files.h"
 #include "conformance/diagnose/diagnose.h"
 #include "conformance/narrow/extract.h"
 #include "conformance/suite/outputs.h"
+#include "sim/run_folder.h"
 #include "sim/runner.h"
 
 namespace bittrue::suite {
@@ -72,16 +74,18 @@ class Judge {
   void Run() {
     if (!Attempt([&] { Load(); })) return;
     if (!external()) {
-      Attempt([&] { info_.dumps.empty() ? RunSimulator() : CompareDumps(); });
+      result_.origin = info_.lists_dumps ? kDevice : kSimulator;
+      Attempt([&] { info_.lists_dumps ? CompareDumps() : RunSimulator(); });
       return;
     }
+    if (!runner_.results) result_.origin = kDevice;
     if (runner_.log != nullptr) {
       Attempt([&] { ReadLog(); });
       return;
     }
     DeviceResult run;
+    std::optional<TemporaryFolder> copy;
     if (runner_.device != nullptr) {
-      std::optional<TemporaryFolder> copy;
       if (!StandsAlone(info_) && !Attempt([&] { WriteCase(Gathered(), copy.emplace().path()); }))
         return;
       run = runner_.device->Run(copy ? copy->path() : folder_, expected_, frames(),
@@ -92,7 +96,7 @@ class Judge {
     if (run.failure) {
       Failed(run.failure->kind, run.failure->message);
     } else {
-      Attempt([&] { CompareOutputs(run); });
+      Attempt([&] { CompareOutputs(run, SideFiles(run, copy ? copy->path() : folder_)); });
     }
     if (result_.outcome != Outcome::kPassed && result_.kind != "mismatch")
       result_.log = LastLines(run.log);
@@ -184,14 +188,48 @@ class Judge {
     return paths;
   }
 
-  DeviceResult ReadResults(const Path& folder) const {
+  DeviceResult ReadResults(const Path& folder) {
     DeviceResult run = ReadOutputs(folder, expected_, frames());
+    std::vector<Path> simulated;
     for (size_t k = 0; k < run.outputs.size(); ++k) {
       const Path file = folder / fmt::format("output_{}.bin", k);
       if (IsAmong(file, PathsOf(info_.expected)))
         run.account.AddUnread({file}, "it is the case's own file of expected values");
+      if (run.outputs[k].empty()) continue;
+      if (IsWrittenByRun(file)) {
+        simulated.push_back(file);
+      } else {
+        result_.origin = kDevice;
+      }
+    }
+    if (simulated.empty()) return run;
+    if (result_.origin == kDevice) {
+      run.account.AddUnread({simulated[0]}, "`bittrue run` wrote it, and a device other outputs");
+    } else {
+      result_.origin = kSimulator;
     }
     return run;
+  }
+
+  // `given` is the case as the device got it.
+  Evidence SideFiles(const DeviceResult& run, const Path& given) const {
+    std::vector<Path> own = FilesOfCase(given, given == folder_ ? info_ : ReadCaseInfo(given));
+    own.push_back(given / kCaseHeader);
+    Evidence side = ReadSideFiles(
+        run, own, runner_.device, "", [&](const std::vector<Path>& paths, const ReadOptions& how) {
+          return loaded_ ? ReadEvidence(loaded_->program, loaded_->inputs, paths, how)
+                         : GatherEvidence(*expected().Outline(false), paths, 1, how);
+        });
+    if (HasValues(side) && !SimulationIsExpected())
+      LeaveValuesUnread(side, "the simulator does not reproduce this case, so cannot judge it");
+    return side;
+  }
+
+  bool SimulationIsExpected() const {
+    if (!loaded_) return false;
+    const std::vector<Bytes> outputs = Simulate(loaded_->program, loaded_->inputs);
+    return outputs == expected_ ||
+           expected().CompareValues(outputs, {}, options()).verdict() == Verdict::kMatch;
   }
 
   Bytes ReadExpected(size_t k) const {
@@ -314,6 +352,7 @@ class Judge {
   }
 
   void CompareDumps() {
+    if (info_.dumps.empty()) Refuse("its list of dumps is empty; fill it, or remove the key");
     if (!info_.expected.empty()) {
       RunSimulator();
       if (result_.outcome != Outcome::kPassed) return;
@@ -332,18 +371,30 @@ class Judge {
                                        Simulate(loaded_->program, loaded_->inputs) == expected_));
   }
 
-  void CompareOutputs(const DeviceResult& run) {
+  // Outputs that are right do not excuse the layers that the device dumped beside them.
+  void CompareSideValues(const std::vector<Bytes>& outputs, Evidence side) {
+    AddDumps(OutputEvidence(program(), outputs), side);
+    const ComparisonReport report = Diagnosed(side);
+    if (report.verdict() == Verdict::kMismatch ||
+        (report.verdict() == Verdict::kInconclusive && result_.outcome == Outcome::kPassed))
+      Conclude(report, false);
+  }
+
+  void CompareOutputs(const DeviceResult& run, Evidence side = {}) {
+    side.account.Append(run.account);
     if (ExpectsUnmodelledValues()) {
       Evidence evidence = OutputEvidence(program(), run.outputs);
-      evidence.account = run.account;
+      evidence.account = side.account;
       Conclude(Diagnosed(evidence), true);
     } else {
-      Conclude(expected().CompareValues(run.outputs, run.account, options()), true);
+      Conclude(expected().CompareValues(run.outputs, side.account, options()), true);
       DiagnoseOutputs(run.outputs);
     }
     if (!loaded_ && info_.tolerance > 0 && result_.kind == "mismatch")
       Refuse("the bytes differ, and a tolerance needs a model that the simulator can load");
     NoteChecksum(Crc32s(run.outputs));
+    if (HasValues(side) && result_.outcome != Outcome::kFailed)
+      CompareSideValues(run.outputs, std::move(side));
     if (!run.shortfall || runner_.partial || result_.outcome == Outcome::kPassed) return;
     result_.incomplete = true;
     if (result_.kind.empty()) result_.kind = run.shortfall->kind;

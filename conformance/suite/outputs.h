@@ -24,9 +24,9 @@ class ExpectedOutputs {
   ComparisonReport CompareChecksums(const std::vector<LoggedOutput>& outputs,
                                     Account account) const;
 
- private:
   std::shared_ptr<const Program> Outline(bool frames_joined) const;
 
+ private:
   const Program* program_;
   int64_t frames_;
   const std::vector<Bytes>& values_;

@@ -154,7 +154,8 @@ Json ToJson(const CaseResult& result) {
           {"seconds", std::round(result.seconds * 1000) / 1000},
           {"assumed", result.assumed},
           {"resumed", result.resumed},
-          {"known", result.known}};
+          {"known", result.known},
+          {"origin", result.origin}};
 }
 
 Json ToJson(const SuiteReport& run) {
@@ -163,6 +164,7 @@ Json ToJson(const SuiteReport& run) {
   json["device"] = run.device;
   json["device_files"] = run.device_files;
   json["content"] = run.content;
+  json["partial"] = run.partial;
   json["doubt"] = run.doubt;
   json["reason"] = run.WhyInconclusive();
   json["verdict"] = Name(run.verdict());

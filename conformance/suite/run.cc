@@ -1,7 +1,6 @@
 #include "conformance/suite/run.h"
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <set>
 
@@ -13,7 +12,6 @@
 #include "conformance/suite/batch.h"
 #include "conformance/suite/journal.h"
 #include "conformance/suite/judge.h"
-#include "sim/run_folder.h"
 
 namespace bittrue::suite {
 namespace {
@@ -76,7 +74,7 @@ std::vector<CaseResult*> RunningOrder(std::vector<CaseResult>& cases, const Suit
   order.reserve(cases.size());
   for (CaseResult& result : cases) order.push_back(&result);
   if (!options.keep) return order;
-  std::ranges::stable_partition(order, [&](const CaseResult* result) {
+  std::stable_partition(order.begin(), order.end(), [&](const CaseResult* result) {
     const Path folder = *options.keep / result->name;
     const Manifest manifest(folder);
     return std::ranges::any_of(FilesUnder(folder), [&](const Path& file) {
@@ -127,19 +125,6 @@ void JudgeCases(const std::map<std::string, Path>& folders, const Runner& runner
   }
 }
 
-// A folder of results may stand in for a device, but must not fill a device's gaps.
-std::string DoubtOfResults(const Path& results, const std::vector<CaseResult>& cases) {
-  std::array<std::vector<std::string>, 2> by_origin;
-  for (const CaseResult& result : cases) {
-    const Path file = results / result.name / "output_0.bin";
-    if (std::error_code absent; exists(file, absent))
-      by_origin[IsWrittenByRun(file) ? 1 : 0].push_back(result.name);
-  }
-  if (by_origin[0].empty() || by_origin[1].empty()) return "";
-  return fmt::format("`bittrue run` wrote the results of {}, such as {}, and a device the others",
-                     Counted(std::ssize(by_origin[1]), "case"), Printable(by_origin[1][0]));
-}
-
 void NoteLog(const BoardLog& log, const std::set<std::string>& names, SuiteReport& report) {
   if (log.damaged_records > 0)
     report.notes.push_back("The log has " + Counted(log.damaged_records, "damaged record"));
@@ -177,6 +162,9 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
       folders[name] = folder;
   }
   SuiteReport report{root.string(), DeviceName(options), std::ssize(folders), "", options.shard};
+  report.partial = options.partial;
+  if (!folders.empty())
+    report.doubt = IdleFilter({all_names.begin(), all_names.end()}, options.filters);
   // Shards take the cases in turn, which spreads the slow ones.
   std::vector<std::string> names;
   for (const auto& [name, folder] : folders) {
@@ -196,7 +184,6 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   BoardLog log;
   if (options.results && fs::is_directory(*options.results)) {
     runner.results = options.results;
-    report.doubt = DoubtOfResults(*options.results, report.cases);
   } else if (options.results) {
     log =
         InFile(options.results->string(), [&] { return ReadBoardLog(ReadFile(*options.results)); });

@@ -39,12 +39,41 @@ void RequireSameRun(const SuiteReport& merged, const std::string& device,
           "the reports come from different devices: {}, and {}. Shards need the same --device and "
           "--arithmetic; pass what differs between boards in the environment",
           device, shard.device);
+  Require(shard.partial == merged.partial,
+          "some shards ran with --partial and others without, so their passes do not mean the "
+          "same");
   for (const auto& [key, sha256] : shard.device_files) {
     Require(!merged.device_files.contains(key) || merged.device_files.at(key) == sha256,
             "the reports come from different devices: a file that {} names was not the same in all "
             "shards",
             device);
   }
+}
+
+// The cases that passed on the simulator's values, in a run in which others had a device's.
+std::vector<const CaseResult*> FilledBySimulator(const std::vector<CaseResult>& cases) {
+  std::vector<const CaseResult*> filled;
+  if (std::ranges::count(cases, std::string(kDevice), &CaseResult::origin) == 0) return filled;
+  for (const CaseResult& result : cases) {
+    if (result.origin == kSimulator && result.outcome == Outcome::kPassed)
+      filled.push_back(&result);
+  }
+  return filled;
+}
+
+// The simulator may stand in for a device, but must not fill a device's gaps.
+std::string DoubtOfOrigins(const SuiteReport& report) {
+  const std::vector<const CaseResult*> filled = FilledBySimulator(report.cases);
+  if (filled.empty()) return "";
+  const std::string some = fmt::format("{}, such as {}", Counted(std::ssize(filled), "case"),
+                                       Printable(filled[0]->name));
+  if (report.device.starts_with(kResultsIn))
+    return fmt::format("`bittrue run` wrote the results of {}, and a device the others", some);
+  if (report.partial) return "";
+  return fmt::format(
+      "{}, ran only on the simulator, while the others have a device's dumps. If that is meant, "
+      "give --partial",
+      some);
 }
 
 }  // namespace
@@ -106,12 +135,15 @@ std::string SuiteReport::WhyInconclusive() const {
   if (missing() > 0)
     return fmt::format("{} of {} cases are in no shard's report", missing(), selected);
   if (!doubt.empty()) return doubt;
+  if (std::string mixed = DoubtOfOrigins(*this); !mixed.empty()) return mixed;
   if (cases.empty()) return selected == 0 ? "the filters leave no case" : "this shard has no case";
   return Count(Outcome::kNoVerdict) == std::ssize(cases) ? "no case could be judged" : "";
 }
 
 std::string SuiteReport::Summary() const {
   std::vector<std::string> parts = {fmt::format("{} passed", Count(Outcome::kPassed))};
+  if (const size_t filled = FilledBySimulator(cases).size(); filled > 0)
+    parts[0] += fmt::format(" ({} only on the simulator)", filled);
   for (const auto& [outcome, word] :
        {std::pair(Outcome::kFailed, "failed"), std::pair(Outcome::kNoVerdict, "with no verdict"),
         std::pair(Outcome::kUnreadable, "unreadable")}) {
@@ -184,6 +216,7 @@ std::vector<std::string> SuiteReport::Runtimes() const {
 
 SuiteReport MergeShards(const std::vector<SuiteReport>& shards) {
   SuiteReport merged{shards.at(0).suite, "", shards[0].selected, shards[0].selection};
+  merged.partial = shards[0].partial;
   std::set<std::string> devices, notes;
   std::map<std::string, const CaseResult*> cases;
   for (const SuiteReport& report : shards) {

@@ -21,6 +21,8 @@ enum class Outcome {
 // "passed", "failed", "no-verdict", "unreadable"
 std::string_view Name(Outcome outcome);
 
+inline constexpr char kSimulator[] = "simulator", kDevice[] = "device";
+
 struct CaseResult {
   std::string name, target;
   std::vector<std::string> operators;  // Each once.
@@ -40,6 +42,8 @@ struct CaseResult {
   bool assumed = false;  // It was held to a simulation that rests on an assumed rule.
   bool resumed = false;  // The result is an earlier run's.
   bool known = false;    // The baseline lists it: this failure is no news, or it now passes.
+  // kSimulator or kDevice: what gave the values that were judged. Empty if that is not known.
+  std::string origin;
 
   // Its confirmed causes, joined by '+'. Else "unexplained" for a mismatch, or its kind or outcome.
   std::string cause() const;
@@ -63,9 +67,8 @@ struct Shard {
 // From "2/4".
 Shard ParseShard(std::string_view text);
 
-// The parts of SuiteReport::device.
-inline constexpr char kSimulator[] = "simulator", kResultsIn[] = "results in ",
-                      kSimulatedAs[] = " (simulated as ";
+// With kSimulator, the parts of SuiteReport::device.
+inline constexpr char kResultsIn[] = "results in ", kSimulatedAs[] = " (simulated as ";
 
 struct SuiteReport {
   std::string suite;
@@ -79,7 +82,8 @@ struct SuiteReport {
   // Only of a shard: a hash of all chosen cases' files, and those of the device.
   std::string content;
   FileHashes device_files;
-  std::string doubt;  // Why the run as a whole does not pass, whatever its cases did.
+  std::string doubt;     // Why the run as a whole does not pass, whatever its cases did.
+  bool partial = false;  // Cases may have passed that lack outputs or frames.
 
   int64_t Count(Outcome outcome) const;
   // Those that the baseline does not excuse.

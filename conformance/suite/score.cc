@@ -188,6 +188,11 @@ SuiteScore ScoreSuite(const Path& root, const ScoreOptions& options) {
     return !options.filters.empty() && !FitsAny(CaseName(root, folder), options.filters);
   });
   if (folders.empty()) Refuse("the filters leave no case");
+  std::vector<std::string> names;
+  names.reserve(folders.size());
+  for (const Path& folder : folders) names.push_back(CaseName(root, folder));
+  if (const std::string idle = IdleFilter(names, options.filters); !idle.empty())
+    Refuse("{}", idle);
   std::vector<CaseScore> cases(folders.size());
   InParallel(
       folders.size(), options.jobs,

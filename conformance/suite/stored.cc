@@ -81,6 +81,7 @@ CaseResult ResultOf(const Json& entry) {
   entry.at("assumed").get_to(result.assumed);
   entry.at("resumed").get_to(result.resumed);
   entry.at("known").get_to(result.known);
+  result.origin = entry.value("origin", "");
   return result;
 }
 
@@ -114,6 +115,7 @@ SuiteReport ReportOf(const Json& json) {
   report.device = WithoutArguments(report.device, report.cases);
   report.device_files = json.value("device_files", FileHashes());
   report.content = json.value("content", "");
+  report.partial = json.value("partial", false);
   report.doubt = json.value("doubt", "");
   return report;
 }

@@ -69,8 +69,23 @@ class Narrowing(CommandTest):
         self.assertEqual(self.bisect(0, spoil_size(8192), "--no-check")["coverage"]["layers"], 1)
 
     def test_a_small_device_is_checked_in_parts(self):
-        report = self.bisect(0, f'[ ! -e "$1"/expected_3.bin ] && {ECHO}')
+        report = self.bisect(0, f'[ ! -e "$1"/expected_3.bin ] || exit 3; {ECHO}')
         self.assertEqual(report["coverage"]["layers"], 10)
+
+    def test_smaller_probes_do_not_undo_a_crash(self):
+        for failure in ("kill -SEGV $$", "echo HardFault at 0x0800; exit 0"):
+            self.bisect(3, f'if [ -e "$1"/expected_3.bin ]; then {failure}; fi; {ECHO}')
+
+    def test_files_beside_the_outputs_count_in_every_run(self):
+        self.bisect(0, SIMULATE + ' --layers; cp "$1"/* "$2"; echo Booting >"$2"/uart.log')
+        crash = 'echo HardFault at 0x0800 >"$2"/uart.log'
+        in_probes = f'cmp "$1"/model.tflite {shlex.quote(str(MODEL))} ||'
+        for when in ("", in_probes):
+            self.assertIn("reported a failure", str(self.bisect(3, f"{ECHO}; {when} {crash}")))
+        wrong = 'head -c 8192 /dev/zero >"$2"/layer_1.bin'
+        report = self.bisect(1, f"{ECHO}; {wrong}", "--no-check")
+        self.assertEqual(report["first_mismatch"]["index"], 1)
+        self.bisect(3, f"{ECHO}; {in_probes} {wrong}")
 
     def test_a_device_that_fails_gives_no_verdict(self):
         for script in (
@@ -171,6 +186,7 @@ class Suites(CommandTest):
         other = self.write("other.json", json.dumps(self.run_suite(0, "--filter", "e")).encode())
         self.call(2, "suite", "merge", paths[0], other)
         self.run_suite(3, "--filter", "nothing*")
+        self.assertIn("'x'", self.run_suite(3, "--filter", "a", "--filter", "x")["reason"])
         self.call(2, "suite", "run", self.suite, "--shard", "0/2")
 
     def test_resuming_skips_only_finished_and_unchanged_cases(self):
@@ -232,6 +248,29 @@ class Suites(CommandTest):
         [group] = self.run_suite(1)["groups"]
         self.assertEqual((group["cases"], group["confirmed"]), (["a", "b"], True))
         self.run_suite(0, device(SIMULATE))
+
+    def test_an_option_without_effect_is_refused(self):
+        against = ("compare", MODEL, DEMO / "device", "--against", self.suite / "a")
+        make = ("suite", "make", "--target", "tflm", "-o", self.folder / "made")
+        for call in [
+            (*against, "--kernels", "reference"),
+            (*against, "--mean", "1"),
+            ("verify", MODEL, MODEL, "--resize", "nearest"),
+            ("verify", MODEL, MODEL, "-i", INPUT, "--seed", "3"),
+            ("suite", "run", self.suite, "--timeout", "5"),
+            (*make, "--filter", "abs_int8", "--filter", "abs_int9"),
+        ]:
+            self.assertIn(call[-2], self.call(2, *call).stderr)
+        self.call(3, "suite", "score", self.suite, "--filter", "a", "--filter", "x")
+
+    def test_a_stray_word_is_not_printed(self):
+        command = "./board.sh --token madeUp7Token"
+        for words in (["--devcie", command], ["--devcie=" + command], ["--dev", "--madeUp7Token"]):
+            error = self.call(2, "suite", "run", self.suite, *words).stderr
+            self.assertIn("--dev", error)
+            self.assertNotIn("madeUp", error)
+        for word in (command, "-pmadeUp7Token"):
+            self.assertNotIn("madeUp", self.call(2, "suite", "run", self.suite, word).stderr)
 
 
 if __name__ == "__main__":

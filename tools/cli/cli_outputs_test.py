@@ -338,6 +338,32 @@ class Ownership(OutputTest):
         self.call(0, *MAKE, "-o", self.folder, "--force")
         self.assertTrue(model.exists() and (own / "case.json").exists())
 
+    def test_force_keeps_the_files_that_were_added_to_a_suite(self):
+        self.call(0, *MAKE, "--c-arrays", "-o", self.out)
+        case = next(self.out.glob("abs*"))
+        added = [self.write(f"out/{name}", b"mine") for name in ("board/main.c", f"{case.name}/a")]
+        (case / "input_0.bin").write_bytes(b"")
+        for call in ((*MAKE, "--c-arrays", "--seed", "2"), (*MAKE[:-1], "pad_int8_000")):
+            self.call(0, *call, "-o", self.out, "--force")
+            self.assertEqual([file.read_bytes() for file in added], [b"mine"] * 2)
+            self.call(0, "suite", "run", self.out)
+        self.assertEqual([*(self.out / "board").iterdir(), *case.iterdir()], added)
+
+    def test_a_report_with_added_text_goes_only_by_force(self):
+        for name in ("html", "junit", "markdown", "csv", "netron", "model-explorer"):
+            report = self.folder / name
+            call = ("compare", MODEL, DEVICE, "-i", INPUT, f"--{name}", report)
+            self.call(1, *call)
+            text = report.read_bytes()
+            edits = [text + b"My analysis\n", text + b"- My analysis\n"]
+            if name == "markdown":
+                edits.append(text.replace(b"### Notes", b"My analysis\n\n### Notes"))
+            for edited in edits:
+                report.write_bytes(edited)
+                self.assert_refused("has been edited", *call)
+            self.call(1, *call, "--force")
+            self.call(1, *call)
+
     def test_a_shorter_search_leaves_no_run_of_a_longer_one(self):
         call = ("bisect", MODEL, "--keep", self.out, "-i", INPUT)
         self.call(1, *call, device(SIMULATE + " --arithmetic xnnpack"))

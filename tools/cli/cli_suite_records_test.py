@@ -159,6 +159,65 @@ class Verdicts(SuiteTest):
             self.call(3, "bisect", MODEL, device(script), "--no-check", "-i", INPUT)
         self.first(0, device(f"{ECHO}; echo Booting; echo 0 errors in /home/crash/model.tflite"))
 
+    def test_files_beside_the_outputs_are_evidence(self):
+        for k, (status, kind, script) in enumerate(
+            [
+                (0, "", 'cp "$1"/* "$2"; echo Booting >"$2"/uart.log; echo Hi >"$2"/README'),
+                (0, "", 'cp "$1"/expected_0.bin "$2"/layer_0.bin'),
+                (3, "crash", 'mkdir "$2"/logs; echo HardFault at 0x0800 >"$2"/logs/uart.log'),
+                (3, "unread", 'printf 1 >"$2"/layer_0.bin'),
+                (1, "mismatch", f'f="$2"/layer_0.bin; cp "$1"/expected_0.bin "$f"; {SPOIL}'),
+            ]
+        ):
+            kept = self.folder / f"kept {k}"
+            for options in ((device(f"{ECHO}; {script}"), "--keep", kept), ("--results", kept)):
+                self.assertEqual(self.first(status, *options)[1], kind)
+        for case in (CASE, CASE.parent.parent / "ethosu/abs_int16_u55-256"):
+            self.call(0, "suite", "run", case, device(SIMULATE + " --layers"))
+
+    def test_a_token_in_a_log_beside_the_outputs_is_masked(self):
+        self.script.write_text(f'{ECHO}; echo "HardFault with $3" >"$2"/uart.log')
+        report = str(self.run_suite(3, self.board + " madeUp7Token"))
+        self.assertIn("at uart.log:1, 'HardFault with ***'", report)
+        self.assertNotIn("madeUp", report)
+
+    def test_an_output_may_be_padded_to_an_alignment(self):
+        right = self.two_frames()
+        self.describe(**self.demo)
+        (self.folder / "results/a").mkdir(parents=True)
+        for data, status, kind in [
+            (right.ljust(64, b"\0"), 0, ""),
+            (right[:10].ljust(16, b"\0") + right[10:].ljust(16, b"\0"), 0, ""),
+            (right[::-1].ljust(64, b"\0"), 1, "mismatch"),
+            (right * 2, 1, "wrong-size"),
+            (right.ljust(128, b"\0"), 1, "wrong-size"),
+        ]:
+            self.write("results/a/output_0.bin", data)
+            self.assertEqual(self.first(status, "--results", self.folder / "results")[1], kind)
+
+    def test_the_simulator_does_not_stand_in_for_missing_dumps(self):
+        self.describe(dumps=[])
+        self.assertEqual(self.first(3)[0], "no-verdict")
+        self.describe(dumps=[str(self.write("output_0.bin", self.expected))])
+        self.assertIn("such as b, ran only on the simulator", self.run_suite(3)["reason"])
+        text = self.call(0, "suite", "run", self.suite, "--partial").stdout
+        self.assertIn("2 passed (1 only on the simulator)", text)
+
+    def test_merging_hides_neither_the_simulator_nor_partial(self):
+        def merge(status, first, second):
+            one = self.store("1.json", self.run_suite(0, "--shard", "1/2", *first))
+            two = self.store("2.json", self.run_suite(0, "--shard", "2/2", *second))
+            return self.call(status, "suite", "merge", one, two).stderr
+
+        kept, simulated = self.folder / "kept", self.folder / "simulated"
+        self.run_suite(0, self.board, "--keep", kept)
+        self.call(
+            0, "run", CASE / "model.tflite", "-i", CASE / "input_0.bin", "-o", simulated / "b"
+        )
+        merge(0, ["--results", kept], ["--results", kept])
+        self.assertIn("bittrue run", merge(3, ["--results", kept], ["--results", simulated]))
+        self.assertIn("--partial", merge(2, [self.board], [self.board, "--partial"]))
+
     def test_a_crash_in_a_boards_log_counts_against_the_case_that_was_running(self):
         output = f"0,1,{len(self.expected):x},{zlib.crc32(self.expected):x}"
         a, b = (record(f"begin,{name}") + record(f"output,{name},{output}") for name in "ab")

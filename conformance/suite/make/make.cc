@@ -118,6 +118,11 @@ class Maker {
     std::erase_if(drafts_, [&](const Draft& draft) { return !IsWanted(draft.name); });
     Require(!drafts_.empty(), "{}",
             options.filters.empty() ? "the model has no layer" : "the filters leave no case");
+    std::vector<std::string> names;
+    names.reserve(drafts_.size());
+    for (const Draft& draft : drafts_) names.push_back(draft.name);
+    const std::string idle = IdleFilter(names, options.filters);
+    Require(idle.empty(), "{}", idle);
     if (target_.runtime == Runtime::kNpu && !compiled) vela_.emplace(options.vela, target_.name);
   }
 
