@@ -22,7 +22,7 @@ namespace bittrue {
 namespace {
 
 std::shared_ptr<ObservationSeries> SeriesOf(const Observation& seen, const TensorInfo& tensor) {
-  const auto series = std::make_shared<ObservationSeries>(tensor);
+  auto series = std::make_shared<ObservationSeries>(tensor);
   series->Append(seen);
   return series;
 }

@@ -3,19 +3,20 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/text.h"
 #include "conformance/evidence/array_file.h"
 #include "conformance/evidence/binary_evidence.h"
 #include "conformance/evidence/dump_layout.h"
+#include "conformance/evidence/other_files.h"
 #include "conformance/evidence/trace_evidence.h"
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/npy.h"
 #include "formats/dumps/trace_dump.h"
 #include "formats/dumps/zip.h"
 #include "formats/logs/lines.h"
+#include "formats/logs/numbers.h"
 #include "formats/logs/pattern.h"
-#include "sim/run_folder.h"
+#include "formats/logs/words.h"
 
 namespace bittrue {
 namespace {
@@ -27,6 +28,7 @@ class Gatherer {
       : program_(program),
         frames_(frames),
         options_(options),
+        expectation_(expectation),
         finder_(program),
         logs_(program, frames, options, expectation, evidence_) {
     if (!options.heading.empty()) CompileHeadingPattern(options.heading);
@@ -40,10 +42,10 @@ class Gatherer {
   Evidence Gather(const std::vector<DumpFile>& files) {
     // The first row that takes a file has it.
     using Form = bool (Gatherer::*)(const Entry&);
-    constexpr std::array<Form, 8> kForms = {
+    constexpr std::array<Form, 9> kForms = {
         &Gatherer::TakeFileOfTheCall, &Gatherer::TakeExpectedValues, &Gatherer::TakeTrace,
-        &Gatherer::TakeArchive,       &Gatherer::TakeRecording,      &Gatherer::TakeText,
-        &Gatherer::TakeNamedArray,    &Gatherer::TakeOther};
+        &Gatherer::TakeSideFile,      &Gatherer::TakeArchive,        &Gatherer::TakeRecording,
+        &Gatherer::TakeText,          &Gatherer::TakeNamedArray,     &Gatherer::TakeOther};
     is_only_file_ = files.size() == 1;
     for (const DumpFile& file : files) {
       const Entry entry{file, nullptr, Lowercase(file.path.extension().string())};
@@ -55,6 +57,7 @@ class Gatherer {
     NumberFrames();
     numbers_ = options_.match == MatchBy::kAuto ? ReadingOfNumbers() : options_.match;
     for (const Entry& entry : named_) entry.is_text ? AttachText(entry) : AttachArray(entry);
+    AccountForTheSimulator(program_, evidence_);
     return std::move(evidence_);
   }
 
@@ -88,13 +91,20 @@ class Gatherer {
   bool TakeExpectedValues(const Entry& entry) {
     // TI's tools call the outputs that a board saved "_ref".
     const bool from_a_board = program_.traces && entry.path.stem().string().ends_with("_ref");
-    if (options_.takes_expected_values || from_a_board || !NamesExpectedValues(entry) ||
+    const Owner owner = OwnerOf(entry);
+    if (options_.takes_expected_values || from_a_board || owner == Owner::kDevice ||
         !finder_.ByName({entry.path.stem().string()}, entry.relative).empty())
       return false;
     return Leave(entry,
                  "its name says that it holds expected values, and not the device's; if it does "
                  "not, rename it",
-                 false);
+                 owner == Owner::kUnclear && NameOf(entry.path.stem().string()).claims_a_tensor());
+  }
+
+  bool TakeSideFile(const Entry& entry) {
+    return !entry.given_alone && IsSideFile(entry.path) &&
+           finder_.ByName({entry.path.stem().string()}, entry.relative).empty() &&
+           Leave(entry, "it describes another file", false);
   }
 
   bool TakeTrace(const Entry& entry) {
@@ -140,7 +150,9 @@ class Gatherer {
     if (kBinary.contains(entry.extension)) return false;
     const InputFile input(entry.path);
     const Bytes head = input.Head(1 << 16);
-    if (HasHexRecords(head)) return false;
+    // Intel HEX may be cut within its first record.
+    if (HasHexRecords(head) || (entry.extension == ".hex" && AsText(head).starts_with(':')))
+      return false;
     return kUsual.contains(entry.extension) ||
            (LooksLikeText(head) && !npy::HasMagic(head) &&
             AsText(head).find_first_of("\r\n,") != std::string_view::npos &&
@@ -166,10 +178,12 @@ class Gatherer {
         name.only_index && !name.number &&
         !finder_.Find(name, entry.relative, MatchBy::kAuto, MatchBy::kAuto).candidates.empty();
     static const std::set<std::string> kPictures = {".png", ".jpg", ".jpeg", ".svg", ".pdf"};
-    const bool may_be = !kPictures.contains(entry.extension) &&
-                        (named || name.layer || name.tensor || HasATensorsSize(entry));
-    return Leave(entry, "it is not a .npy, .npz, raw or text file; if it is raw, name it .bin",
-                 may_be);
+    const bool may_be =
+        !kPictures.contains(entry.extension) &&
+        (named || name.layer || name.tensor || HasATensorsSize(entry) || PacksDumps(entry.path));
+    return Leave(
+        entry, "it is not a .npy, .npz, raw or text file; unpack it, or if it is raw, name it .bin",
+        may_be);
   }
 
   static DumpName NameOf(const std::string& stem) {
@@ -179,6 +193,12 @@ class Gatherer {
   bool Name(Entry entry, bool is_text) {
     entry.is_text = is_text;
     entry.name = NameOf(entry.path.stem().string());
+    // layer_3/output_0.bin
+    const std::string folder = entry.relative.parent_path().filename().string();
+    if (entry.name.only_index && (entry.name.model_output || entry.name.model_input) &&
+        NameOf(folder).layer)
+      entry.name = NameOf(folder + "_" + entry.name.stem);
+    has_output_0_ |= entry.name.model_output == 0;
     named_.push_back(std::move(entry));
     return true;
   }
@@ -219,11 +239,24 @@ class Gatherer {
   bool HasATensorsSize(const Entry& entry) const {
     std::error_code error;
     const size_t size = entry.content ? entry.content->size() : file_size(entry.path, error);
-    if (entry.extension != ".npy")
-      return sizes_.contains(size) ||
-             (entry.extension == ".bin" && size % 4 == 0 && sizes_.contains(size / 4));
-    return std::ranges::any_of(program_.layers, [&](const Layer& layer) {
-      return std::ranges::any_of(layer.outputs, [&](TensorId id) { return Fits(entry, id); });
+    const auto fits = [&](TensorId id) { return Fits(entry, id); };
+    if (entry.extension == ".npy") {
+      return std::ranges::any_of(program_.layers, [&](const Layer& layer) {
+        return std::ranges::any_of(layer.outputs, fits);
+      });
+    }
+    if (const std::optional<size_t> bytes = error ? std::nullopt : SizeOfRecords(entry.path))
+      return sizes_.contains(*bytes) ||
+             (program_.memory_map && std::cmp_equal(*bytes, program_.memory_map->bytes));
+    return sizes_.contains(size) ||
+           (entry.extension == ".bin" && ((size % 4 == 0 && sizes_.contains(size / 4)) ||
+                                          std::ranges::any_of(program_.outputs, fits)));
+  }
+
+  bool IsAnInput(const Entry& entry) const {
+    return std::ranges::any_of(program_.inputs, [&](TensorId id) {
+      return Fits(entry, id) &&
+             std::ranges::equal(Open(entry, id).frames.Read(0), expectation_.Of(id, 0));
     });
   }
 
@@ -232,17 +265,11 @@ class Gatherer {
                      TransposedShape(program_.tensors[id]), frames_);
   }
 
-  static Bytes ReadText(const Entry& entry) {
-    InFile(entry.path.string(),
-           [&] { limits::kTextBytes.Check(InputFile(entry.path).size(), "the text"); });
-    return ReadFile(entry.path);
-  }
-
   bool Fits(const Entry& entry, TensorId id) const {
     try {
       if (!entry.is_text) return Open(entry, id).frames.count() > 0;
       const auto [count, is_new] = counts_.try_emplace(entry.path);
-      if (is_new) count->second = logs_.CountValues(AsText(ReadText(entry)));
+      if (is_new) count->second = logs_.CountValues(AsText(ReadDumpText(entry.path)));
       const TensorInfo& tensor = program_.info(id);
       return count->second == tensor.elements() || count->second == tensor.elements() * frames_ ||
              std::cmp_equal(count->second, tensor.bytes());
@@ -291,10 +318,6 @@ class Gatherer {
             true};
   }
 
-  static bool ClaimsATensor(const DumpName& name) {
-    return name.layer || name.tensor || name.model_output;
-  }
-
   void AttachText(const Entry& entry) {
     static const std::set<std::string> kConsoles = {"", ".cap", ".log", ".out", ".txt"};
     const TensorFinder::Result found = TensorOf(entry);
@@ -307,17 +330,23 @@ class Gatherer {
                        (!entry.name.number || Fits(entry, found.candidates[0]) || !is_only_file_);
     const bool is_source =
         entry.extension.starts_with(".c") && entry.extension != ".csv" && entry.extension != ".cap";
-    const bool readable = entry.given_alone || named ||
-                          (!is_prose && (kConsoles.contains(entry.extension) || is_source ||
-                                         entry.extension == ".csv" || entry.extension == ".tsv" ||
-                                         entry.extension == ".h" || entry.extension == ".hex" ||
-                                         entry.extension == ".inc" || entry.extension == ".jsonl"));
+    const bool readable =
+        entry.given_alone || named ||
+        (!is_prose &&
+         (kConsoles.contains(entry.extension) || is_source || entry.extension == ".csv" ||
+          entry.extension == ".tsv" || entry.extension == ".h" || entry.extension == ".hex" ||
+          entry.extension == ".inc" || entry.extension == ".jsonl" || KeyOf(stem) == Key::kOutput));
     const LogSource source{entry.path.string(), named ? found.candidates[0] : kNoTensor,
                            entry.frame, entry.given_alone || is_only_file_,
                            entry.given_alone ? !is_source : kConsoles.contains(entry.extension)};
-    if (readable && logs_.Add(AsText(ReadText(entry)), source)) return;
+    const Bytes text = readable ? ReadDumpText(entry.path) : Bytes();
+    if (IsAReportOrADescription(AsText(text))) {
+      Leave(entry, "it tells of values, but holds none of the device's", false);
+      return;
+    }
+    if (readable && logs_.Add(AsText(text), source)) return;
     // "output.log" is also what any program's messages are called.
-    const bool claims = (ClaimsATensor(entry.name) || named) &&
+    const bool claims = (entry.name.claims_a_tensor() || named) &&
                         !(kConsoles.contains(entry.extension) &&
                           (entry.name.number || !std::ranges::any_of(stem, ::isdigit)));
     Leave(entry, found.candidates.empty() && claims ? found.why_none : kNothingRecognised,
@@ -327,8 +356,8 @@ class Gatherer {
   void AttachArray(const Entry& entry) {
     TensorFinder::Result found = TensorOf(entry);
     const DumpName& name = entry.name;
-    const bool nameless =
-        found.candidates.empty() && !found.ambiguous && !ClaimsATensor(name) && !name.model_input;
+    const bool nameless = found.candidates.empty() && !found.ambiguous && !name.claims_a_tensor() &&
+                          !name.model_input;
     if ((nameless || name.number) && found.candidates.empty() && IsArena(entry))
       return evidence_.arenas.push_back(entry.path);
     // A file whose name says nothing is the model's final output, and "output.bin" may be all of
@@ -344,8 +373,8 @@ class Gatherer {
     }
     if (found.candidates.empty()) {
       Leave(entry, found.why_none,
-            !found.holds_no_data &&
-                (found.ambiguous || ClaimsATensor(name) || HasATensorsSize(entry)));
+            !found.holds_no_data && (found.ambiguous || name.claims_a_tensor() ||
+                                     (HasATensorsSize(entry) && !IsAnInput(entry))));
       return;
     }
     const TensorId id = found.candidates[0];
@@ -361,6 +390,8 @@ class Gatherer {
     if (opened.guessed) dump.guess = "it was " + opened.note + "; save it in the tensor's own type";
     if (nameless && IsAlsoALayersSize(id))
       dump.guess = "only its size says that it is the output; name it output_0 or layer_<index>";
+    if (name.model_output > 0 && !has_output_0_)
+      dump.guess = "there is no output_0, so the files may count from 1";
     Add(entry, id, std::move(dump));
   }
 
@@ -388,7 +419,11 @@ class Gatherer {
     if (joined.outputs.empty() || is_inner) return false;
     for (size_t k = 0; k < joined.outputs.size(); ++k) {
       Dump dump{entry.path.string(), joined.outputs[k]};
-      if (joined.surplus > 0 || (joined.padding > 0 && frames_ > 1))
+      if (joined.outputs.size() > 1 && frames_ > 1)
+        dump.guess =
+            "it is taken to hold all outputs of one frame, and then the next; save a file for each "
+            "output";
+      if (joined.surplus > 0 || (joined.padding > 0 && (frames_ > 1 || joined.outputs.size() > 1)))
         dump.guess = "its size is not that of the outputs";
       if (program_.info(program_.outputs[k]).bytes() > 0)
         Add(entry, program_.outputs[k], std::move(dump));
@@ -408,10 +443,6 @@ class Gatherer {
   }
 
   void Add(const Entry& entry, TensorId id, Dump dump) {
-    if (!entry.content && folders_.insert(entry.path.parent_path()).second && folders_.size() < 4 &&
-        IsWrittenByRun(entry.path))
-      evidence_.notes.push_back(entry.path.string() +
-                                " was written by `bittrue run`, and not by a device");
     const bool whole = dump.frames.count() == frames_;
     dump.first_frame = whole ? 0 : entry.frame.value_or(0);
     dump.frame_is_assumed = !whole && !(entry.frame && all_frames_are_named_);
@@ -428,15 +459,16 @@ class Gatherer {
   const Program& program_;
   int64_t frames_;
   const ReadOptions& options_;
+  Expectation& expectation_;
   TensorFinder finder_;
   Evidence evidence_;
   LogGatherer logs_;
   std::set<size_t> sizes_;  // Of a layer's output, in one frame and in all.
   std::vector<Entry> named_;
   MatchBy numbers_ = MatchBy::kAuto;  // What a number without a keyword counts.
-  bool is_only_file_ = false, all_frames_are_named_ = false;
+  bool is_only_file_ = false, all_frames_are_named_ = false, has_output_0_ = false;
   int noted_ = 0;
-  std::set<Path> folders_;
+
   mutable std::map<Path, int64_t> counts_;  // Of the values in a text.
 };
 

@@ -152,6 +152,15 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
       break;
     }
   }
+  // One guess cut a file into its outputs, so it holds for all of them or for none.
+  std::map<std::string, std::string> of_file;
+  for (const Suspect& each : suspects) {
+    if (!each.doubt.empty() && each.dump->line == 0) of_file.emplace(each.dump->source, each.doubt);
+  }
+  for (Suspect& each : suspects) {
+    if (each.doubt.empty() && of_file.contains(each.dump->source))
+      each.doubt = of_file[each.dump->source];
+  }
   FindOtherFrames(program, frames, expectation, unordered);
   std::set<const Dump*> doubted;
   for (const Suspect& each : suspects) {

@@ -65,6 +65,11 @@ TensorFinder::Result TensorFinder::ByLayer(int64_t index, const DumpName& name) 
   const auto found = layers_.find(index);
   if (found == layers_.end()) return {{}, fmt::format("there is no layer {}", index)};
   const Layer& layer = *found->second;
+  if (name.of_input) {
+    Result input = Nth(layer.inputs, name.slot.value_or(0), Describe(layer) + " input");
+    std::erase(input.candidates, kNoTensor);
+    return input;
+  }
   std::vector<TensorId> ids = layer.outputs;
   if (ids.empty()) return {{}, Describe(layer) + " has no output with data", true};
   if (name.tensor) {

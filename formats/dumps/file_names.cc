@@ -47,7 +47,14 @@ Field FieldOf(std::string_view word) {
 
 // "1" or "out1" after a layer's index picks an output; a closing "tensor_34" does too.
 void ReadSuffix(std::span<const NamePart> rest, DumpName& name) {
-  if (rest.empty() || !rest.back().number) return;
+  if (rest.empty()) return;
+  const bool numbered = rest.back().number.has_value();
+  if (rest.size() == (numbered ? 2 : 1) &&
+      (FieldOf(rest[0].text) == &DumpName::model_input || rest[0].text == "ifm")) {
+    name.of_input = true;
+    name.slot = rest.back().number;
+  }
+  if (!numbered) return;
   const Field last = rest.size() >= 2 ? FieldOf(rest[rest.size() - 2].text) : nullptr;
   if (last == &DumpName::tensor) name.tensor = rest.back().number;
   if (last == &DumpName::model_output || rest.size() == 1) name.slot = rest.back().number;
@@ -96,19 +103,42 @@ std::optional<DumpName> ParseDumpName(const Path& path) {
   return name;
 }
 
-bool NamesExpectedValues(const DumpFile& file) {
-  static const std::set<std::string_view> kWords = {"expected",  "expect", "golden", "gold",
-                                                    "reference", "ref",    "truth"};
+Owner OwnerOf(const DumpFile& file) {
+  static const std::set<std::string_view> kSure = {"expect", "gold", "truth"};
+  static const std::set<std::string_view> kOfValues = {
+      "data",  "values", "outputs", "layers", "tensors", "results", "dump",
+      "dumps", "bin",    "npy",     "raw",    "txt",     "csv",     "npz"};
   const std::string folder = PlainForm(file.path.parent_path().filename().string());
-  if (folder.starts_with("expected") || folder.starts_with("golden")) return true;
+  if (folder.starts_with("expected") || folder.starts_with("golden")) return Owner::kExpected;
+  Owner owner = Owner::kDevice;
   for (const Path& part : file.relative) {
-    const std::string plain = PlainForm(part.stem().string());
+    const std::string plain = PlainForm(part.string());
+    if (Contains(plain, "expected") || Contains(plain, "golden") || Contains(plain, "exp_out") ||
+        (Contains(plain, "out") && PlainForm(part.stem().string()).ends_with("_exp") &&
+         !Contains(plain, "layer")))
+      return Owner::kExpected;
     const std::vector<NamePart> tokens = Tokens(plain);
-    if (std::ranges::any_of(tokens,
-                            [](const NamePart& token) { return kWords.contains(token.text); }))
-      return true;
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      if (kSure.contains(tokens[i].text)) return Owner::kExpected;
+      if (tokens[i].text != "ref" && tokens[i].text != "reference") continue;
+      if (i + 1 == tokens.size() || tokens[i + 1].number ||
+          FieldOf(tokens[i + 1].text) != nullptr || kOfValues.contains(tokens[i + 1].text))
+        return Owner::kExpected;
+      owner = Owner::kUnclear;
+    }
   }
-  return false;
+  return owner;
+}
+
+bool IsSideFile(const Path& path) {
+  static const std::set<std::string> kExtensions = {".md5", ".sha1", ".sha256", ".sha512",
+                                                    ".sum", ".crc",  ".crc32",  ".identifier"};
+  static const std::set<std::string> kSubjects = {"shape", "dims", "dtype",    "scale", "scales",
+                                                  "quant", "meta", "metadata", "info",  "params"};
+  const std::string stem = path.stem().string();
+  const std::string rest = ParseDumpName(stem + ".bin").value_or(DumpName{}).rest;
+  return kExtensions.contains(Lowercase(path.extension().string())) || kSubjects.contains(rest) ||
+         (stem.ends_with("SUMS") && !path.has_extension());
 }
 
 std::optional<FrameInPath> FindFrameInPath(const Path& path) {
@@ -147,13 +177,18 @@ std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths) {
       files.push_back({path, path.filename(), true});
       continue;
     }
-    std::set<Path> found;
-    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
-         entry.increment(error)) {
+    std::set<Path> found, linked = {fs::canonical(path, error)};
+    for (fs::recursive_directory_iterator
+             entry(path, fs::directory_options::follow_directory_symlink, error),
+         end;
+         !error && entry != end; entry.increment(error)) {
       std::error_code dangling;
-      if (entry->path().filename().string().starts_with('.')) {
+      const bool is_folder = entry->is_directory(dangling);
+      // A link may lead back to a folder that has been listed.
+      if (entry->path().filename().string().starts_with('.') ||
+          (is_folder && !linked.insert(fs::canonical(entry->path(), dangling)).second)) {
         entry.disable_recursion_pending();
-      } else if (!entry->is_directory(dangling)) {
+      } else if (!is_folder) {
         found.insert(entry->path());
       }
     }

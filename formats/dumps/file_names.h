@@ -22,7 +22,10 @@ struct DumpName {
   std::optional<int64_t> model_output;  // output, output_0
   std::optional<int64_t> slot;          // Which of the layer's outputs: op7_1, op7_out1
   std::string rest;                     // What follows the first index, in plain form.
+  bool of_input = false;                // The layer's input: op7_in, layer_7_input_1
   bool only_index = false;              // The name holds nothing but that index.
+
+  bool claims_a_tensor() const { return layer || tensor || model_output; }
 };
 
 // Null for a file that is neither raw nor .npy.
@@ -43,8 +46,16 @@ struct DumpFile {
   bool given_alone = false;
 };
 
-// Whether it, or a folder that it lies in, is named as expected or golden values are.
-bool NamesExpectedValues(const DumpFile& file);
+// Whose values a file holds, by its name and those of its folders.
+enum class Owner {
+  kDevice,
+  kUnclear,   // reference_board/, layer_1_ref_kernel
+  kExpected,  // expectedOutput0, golden/, output_0_ref
+};
+Owner OwnerOf(const DumpFile& file);
+
+// Whether it only describes a dump: output_0.md5, SHA256SUMS, output_0_shape.txt.
+bool IsSideFile(const Path& path);
 
 // The given files, and all below the given folders but hidden ones, in a fixed order.
 std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths);

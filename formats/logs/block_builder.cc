@@ -33,14 +33,27 @@ void BlockBuilder::Add(const LogLine& line, Statement said) {
   if (line.number != std::exchange(seen_line_, line.number)) ++lines_seen_;
   const Heading& heading = said.heading;
   const bool has_rows = !streams_.empty();
-  const bool holds = said.count > 1 || !said.crc.empty() || heading.indexed();
+  if (LacksItsValues(line, said)) {
+    said.values = kUnreadableValues;
+    said.count = 2;
+    said.heads = true;
+    Close();
+  }
+  if (paired_ && said.heads && heading.caveat == Caveat::kExpected && heading.indices &&
+      heading.SameSubject(open_.heading) && !StartsAnew(said.label)) {
+    label_ = said.label;
+    return;
+  }
+  const bool holds = said.count > (heading.indices && said.further ? 0 : 1) || !said.crc.empty() ||
+                     heading.indexed();
   const bool stranger =
       has_rows && open_.heading.identifies() && !line.tag.empty() && line.tag != tag_;
   if (said.heads && !holds && (said.further || stranger)) {
     if (said.further || said.count == 0) return;
     said.heads = false;
   }
-  if (said.heads && Continues(said)) {
+  if (said.heads && Continues(line, said)) {
+    if (!said.label.empty() && !heading.first) open_.heading.first.reset();
     open_.heading.repeated |= said.count > 0;
     label_ = said.label;
     if (last_stream_ != nullptr) last_stream_->last_line = line.number;
@@ -60,7 +73,9 @@ void BlockBuilder::Add(const LogLine& line, Statement said) {
     crc_line_ = line.number;
     Describe(said);
   } else if (said.count > 0 || !said.values.empty()) {
-    if (said.frame && said.label.empty()) said.label = std::to_string(*said.frame);
+    if (said.frame) StartFrame(line, said);
+    if (said.frame && said.label.empty() && said.frame != open_.frame)
+      said.label = std::to_string(*said.frame);
     AddRow(line, said, false);
     if (said.count == 1 && !said.counter.empty()) title_ = std::move(said);
   } else if (said.frame && !said.further) {
@@ -71,6 +86,7 @@ void BlockBuilder::Add(const LogLine& line, Statement said) {
     // A title sends the rows below it elsewhere, and "data:" brings them back.
     if (said.opens && HasLetter(line.text))
       route_ = {"", said.actual ? "" : heading.words, heading.caveat};
+    title_seen_ = lines_seen_;
     title_ = std::move(said);
   }
 }
@@ -103,17 +119,51 @@ void BlockBuilder::AddEvent(LogEvent event) {
   log_.events.push_back(event);
 }
 
+// A table's column of frames.
+void BlockBuilder::StartFrame(const LogLine& line, const Statement& said) {
+  if (said.frame == open_.frame || !said.heading.words.empty() || said.further ||
+      (said.count < 2 && !said.heading.indices) ||
+      (!streams_.empty() && (!open_.frame || line.tag != tag_)))
+    return;
+  if (!streams_.empty()) {
+    const Heading heading = open_.heading;
+    Close();
+    open_.heading = heading;
+    line_ = line.number;
+    heading_seen_ = lines_seen_;
+  }
+  open_.frame = said.frame;
+}
+
+// A heading that had values before, and now has "[]", or a word that may be another notation.
+bool BlockBuilder::LacksItsValues(const LogLine& line, const Statement& said) const {
+  const size_t colon = line.text.substr(0, 64).find(": ");
+  if (wordings_.empty() || said.further || said.count > 1 || !said.crc.empty() ||
+      colon == std::string_view::npos ||
+      !wordings_.contains(std::string(line.text.substr(0, colon))))
+    return false;
+  const std::string_view rest = Trimmed(line.text.substr(colon + 2));
+  return rest == "[]" || rest.starts_with('<') ||
+         (said.count == 0 && rest.size() >= 12 &&
+          rest.find_first_of(" ._") == std::string_view::npos);
+}
+
 // A heading may stand before each row of its tensor, or before each chunk.
-bool BlockBuilder::Continues(const Statement& said) const {
+bool BlockBuilder::Continues(const LogLine& line, const Statement& said) const {
   const Heading& heading = said.heading;
   if (!heading.SameSubject(open_.heading) || said.frame != open_.frame || streams_.empty() ||
-      heading.caveat != open_.heading.caveat || !said.crc.empty())
+      heading.caveat != open_.heading.caveat || !said.crc.empty() ||
+      (line.tag != tag_ && said.count > 0))
     return false;
-  if (!said.label.empty()) return !StartsAnew(said.label) || (heading.indices && heading.limited);
+  if (!said.label.empty())
+    return !StartsAnew(said.label) ||
+           (heading.indices && (heading.limited || (shuffled_ && !has_start_)));
   const auto main = streams_.find({tag_});
   return said.count > 0 && !ended_ && !heading.first && !heading.last && main != streams_.end() &&
-         main->second.on_heading && (open_.heading.repeated || main->second.rows.count == 1) &&
-         heading.words == open_.heading.words && heading.hex == open_.heading.hex &&
+         main->second.on_heading &&
+         (open_.heading.repeated ||
+          (main->second.rows.count == 1 && !ConsistsOf(line.next, "0123456789-, \t"))) &&
+         said.wording == open_.wording && heading.hex == open_.heading.hex &&
          heading.real == open_.heading.real;
 }
 
@@ -133,10 +183,18 @@ void BlockBuilder::Open(const LogLine& line, Statement& said) {
     std::optional<Heading> parent = !child ? std::nullopt : parent_;
     if (child && last.layer && MainPrinter() == nullptr && open_.crc.empty()) parent = last;
     const bool listing = empty && last.indexed();
+    // "Expected:", and then "output: 1 2 3".
+    const bool under_title = title_.opens && title_.heading.caveat == Caveat::kExpected &&
+                             title_seen_ + 1 == lines_seen_ && !said.actual;
     Close();
     parent_ = std::move(parent);
     listing_ = listing;
-    open_ = {said.heading, said.frame, said.crc};
+    open_ = {
+        .heading = said.heading, .frame = said.frame, .crc = said.crc, .wording = said.wording};
+    if (under_title) open_.heading.caveat = Caveat::kExpected;
+    if (said.count > 1 && heading.role == Heading::Role::kOutput && !heading.indexed() &&
+        wordings_.size() < 100)
+      wordings_.emplace(line.text.substr(0, std::min<size_t>(line.text.find(": "), 64)));
     line_ = line.number;
     crc_line_ = said.crc.empty() ? 0 : line.number;
     tag_ = line.tag;
@@ -163,6 +221,14 @@ void BlockBuilder::Describe(const Statement& said) {
 
 void BlockBuilder::AddRow(const LogLine& line, const Statement& said, bool on_heading) {
   const Heading& heading = said.heading;
+  if (said.actual && heading.words.empty() && !on_heading &&
+      open_.heading.caveat == Caveat::kExpected && !streams_.empty()) {
+    streams_.clear();
+    last_stream_ = nullptr;
+    route_ = {};
+    open_.heading.caveat = Caveat::kNone;
+    paired_ = open_.heading.indices;
+  }
   const bool plain = on_heading || said.actual ||
                      (heading.words.empty() && heading.caveat == Caveat::kNone && !said.further);
   Printer printer{"", heading.words, heading.caveat, said.further};
@@ -222,7 +288,12 @@ void BlockBuilder::AddRow(const LogLine& line, const Statement& said, bool on_he
         open_.heading.caveat = std::max(open_.heading.caveat, Caveat::kSummary);
     }
     stream.rows.Add({line.number, values, label, !adjoins, said.remark && !closes, said.split});
-    stream.indices = heading.indices && (stream.indices || stream.rows.count == 1);
+    stream.indices = (heading.indices || paired_) && (stream.indices || stream.rows.count == 1);
+    if (plain && heading.indices) {
+      const int64_t index = ReadIndex(label).value_or(0);
+      shuffled_ |= index < std::exchange(index_, index) && stream.rows.count > 1;
+      has_start_ |= index == 0;
+    }
     stream.labelled = line.stamped || !said.label.empty();
     label_ = said.remark ? label : "";
   }
@@ -312,8 +383,12 @@ void BlockBuilder::Close(bool unclosed) {
     Heading heading{.caveat = other.caveat,
                     .words = other.words,
                     .declared = stream.declared || open_.heading.declared};
-    const bool beside =
-        stream.rows.numbers == main.rows.numbers && stream.first_line <= main.rows.line + 1;
+    // A further column shares the rows' lines, or follows at once in the same notation.
+    const bool follows = !other.further && other.tag == tag_ &&
+                         stream.first_line == main.rows.line + 1 &&
+                         Contains(stream.rows.packed, ".") == Contains(main.rows.packed, ".");
+    const bool beside = stream.rows.numbers == main.rows.numbers &&
+                        (stream.first_line <= main.rows.line || follows);
     if (other.caveat == Caveat::kNone ? beside && (headed || other.further)
                                       : headed && printer == nullptr) {
       heading = open_.heading;
@@ -336,7 +411,7 @@ void BlockBuilder::Close(bool unclosed) {
   label_.clear();
   last_stream_ = nullptr;
   line_ = crc_line_ = heading_seen_ = 0;
-  ended_ = listing_ = false;
+  ended_ = listing_ = paired_ = shuffled_ = has_start_ = false;
 }
 
 void BlockBuilder::Finish() {

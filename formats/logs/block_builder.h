@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "formats/logs/lines.h"
 #include "formats/logs/log.h"
@@ -48,7 +49,9 @@ class BlockBuilder {
     int64_t last = 0, steps = 0, count = 0;
   };
 
-  bool Continues(const Statement& said) const;
+  bool Continues(const LogLine& line, const Statement& said) const;
+  bool LacksItsValues(const LogLine& line, const Statement& said) const;
+  void StartFrame(const LogLine& line, const Statement& said);
   void Open(const LogLine& line, Statement& said);
   void Describe(const Statement& said);
   void AddRow(const LogLine& line, const Statement& said, bool on_heading);
@@ -67,11 +70,15 @@ class BlockBuilder {
   Stream* last_stream_ = nullptr;
   bool ended_ = false;    // The last row closed its brackets, or ended in an ellipsis.
   bool listing_ = false;  // The heading before had no values.
-  int lines_seen_ = 0, seen_line_ = 0, heading_seen_ = 0;
+  int lines_seen_ = 0, seen_line_ = 0, heading_seen_ = 0, title_seen_ = 0;
   std::optional<Heading> parent_;  // A layer's heading, under which "output:" may stand.
   std::vector<std::pair<int, Heading>> children_;
   Statement title_;  // The last line of text.
   std::map<std::string, Counting> countings_;
+  std::set<std::string> wordings_;  // Of the headings that had an output on their line.
+  bool paired_ = false;             // Each row has the expected value, and then the device's.
+  int64_t index_ = 0;               // Of the last row.
+  bool shuffled_ = false, has_start_ = false;  // The indices have gone back; one was 0.
   bool begun_ = false;
   bool numbered_ = false;  // Some block has an index of its own.
 };

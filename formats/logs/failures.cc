@@ -21,6 +21,9 @@ enum Sense : unsigned {
   kStatus = 128,  // The number after it is 0 if all went well.
   kWarmUp = 256,
   kProcess = 512,
+  kRegister = 1024,  // It tells of a crash unless it is 0.
+  kSetsUp = 2048,    // It starts a line that may name any crash, and ends in a kHandler.
+  kHandler = 4096,
 };
 
 // Words, and pairs of words joined by '_'. "HardFault" is such a pair.
@@ -29,15 +32,17 @@ constexpr std::pair<unsigned, std::string_view> kSenses[] = {
     {kCrash,
      "hard_fault hardfault bus_fault busfault usage_fault usagefault mem_manage memmanage "
      "secure_fault securefault mpu_fault memory_fault access_fault page_fault double_fault "
-     "cpu_fault fault_at fault_occurred fault_handler faulting faulted cfsr hfsr bfar lockup "
-     "locked_up data_abort prefetch_abort synchronous_abort undefined_instruction mcause mtval "
+     "cpu_fault fault_at fault_occurred fault_handler faulting faulted lockup system_halted "
+     "locked_up data_abort prefetch_abort synchronous_abort undefined_instruction "
      "guru_meditation error_handler os_error mbedos_error stack_overflow stack_canary "
      "stack_smashing malloc_failed corrupt_heap heap_corruption halting_system exception trap"},
+    {kCrash | kRegister, "cfsr hfsr bfar mcause mtval"},
     // Linux, Android, C, C++ and Python.
     {kCrash,
      "panic panicked oops segfault segmentation_fault core_dumped bus_error illegal_instruction "
      "sigsegv sigabrt sigbus sigill sigfpe sigkill fatal abort aborted aborting killed "
      "of_memory terminate_called double_free address_sanitizer backtrace traceback call_trace "
+     "invalid_pointer invalid_next corrupted runtime_error "
      "assert assertion crash crashed unrecoverable hung deadlock"},
     // Watchdogs that bite, and TFLite Micro's own messages.
     {kCrash,
@@ -45,24 +50,31 @@ constexpr std::pair<unsigned, std::string_view> kSenses[] = {
      "watchdog_bite wdt_timeout wdt_expired brownout_detector find_op not_true lite_error"},
     {kFailed,
      "fail fails failed failing failure error errors err fault timeout timed_out cannot unable "
-     "could_not too_small not_supported unsupported insufficient mismatch hang stalled"},
+     "could_not too_small not_supported unsupported insufficient mismatch mismatches mismatched "
+     "hang stalled not_complete not_finish incomplete differs differ wrong incorrect invalid "
+     "ok_false success_false passed_false"},
     {kSubject,
      "invoke invocation inference infer allocate allocation alloc tensor tensors arena node op "
      "operator layer kernel model interpreter npu ethos ethosu delegate tflite tflm lite litert "
      "executorch execution execute method forward job tidl network nn output prepare eval "
-     "classifier predict run selftest self_test test_failed"},
+     "classifier predict run selftest self_test test_failed tests_failed ai inferences outputs "
+     "result results accelerator classification"},
     {kDenial,
      "no not without zero 0 max maximum mean average avg abs absolute squared relative "
      "quantization quantisation reconstruction rounding rms disable disabled enable "
-     "enabling installing registering setting set on upon last previous ignoring"},
+     "enabling installing registering setting set on upon last previous ignoring class label "
+     "keyword"},
     {kSetting,
      "enabled disabled installed registered initialized initialised ready armed set "
      "configured none off rate reporter reporting threshold tolerance bound margin "
-     "table vector vectors level is_0 count_0 counter_0 code_0 status_0 0 ms s"},
+     "table vector vectors level is_0 count_0 counter_0 code_0 status_0 0 ms sec"},
     {kBoot, "boot booting reboot rebooting rst reset restart restarting esp_rom power_on poweron"},
     {kForced, "watchdog wdt iwdg wwdg brownout brown_out sw_cpu"},
     {kStatus, "status returned returns ret rc code result_code"},
-    {kProcess, "exit exited invoke inference allocate_tensors execute"},
+    {kProcess,
+     "exit exited invoke inference allocate_tensors execute classifier invocation forward"},
+    {kSetsUp, "enabling enabled installing installed registering registered configuring press"},
+    {kHandler, "handler handlers hook hooks exceptions faults traps abort"},
     {kWarmUp, "warm_up warmup warming_up dummy_run dummy_inference"}};
 
 unsigned SenseOf(const std::string& words) {
@@ -109,7 +121,14 @@ Incident IncidentOn(std::string_view line) {
     if (i + 1 < words.size()) paired[i] = SenseOf(words[i] + "_" + words[i + 1]);
     all |= single[i] | paired[i];
   }
-  if (all == 0) return Incident::kNone;
+  if (all == 0 || ((single[0] & kSetsUp) != 0 && (single[words.size() - 1] & kHandler) != 0 &&
+                   line.find_first_of("._") == std::string_view::npos))
+    return Incident::kNone;
+  // "FAIL" and "mismatch: 1 of 12" can only speak of the run.
+  size_t others = 0;
+  for (size_t i = 0; i < words.size(); ++i)
+    others += (single[i] & kFailed) == 0 && !IsDigit(words[i][0]) && words[i] != "of" ? 1 : 0;
+  if (others == 0) all |= kSubject;
   const bool is_cause = (all & kBoot) != 0 && (Contains(line, "eason") || Contains(line, "ause") ||
                                                Contains(line, "rst") || Contains(line, "ast "));
   unsigned standing = 0;
@@ -124,9 +143,10 @@ Incident IncidentOn(std::string_view line) {
         after < words.size() &&
         (words[after] == "1" ? words[after - 1] == "timeout" : words[after] != "0");
     const bool zero_after = after < words.size() && words[after] == "0";
-    const bool set_up = (sets(after) && !(zero_after && (sense & kCrash) != 0)) ||
-                        (passed_over && sets(after + 1) && words[after + 1] != "0" &&
-                         (words[after] == "1" || words[after + 1].size() > 2));
+    const bool set_up =
+        (sets(after) && !(zero_after && (sense & (kCrash | kRegister)) == kCrash)) ||
+        (passed_over && sets(after + 1) && words[after + 1] != "0" &&
+         (words[after] == "1" || words[after + 1].size() > 2));
     const bool an_index =
         i > 1 && words[i - 1] == "0" && (single[i - 2] & kSubject) != 0 && words[i] != "errors";
     const bool denied = i > 0 && (single[i - 1] & kDenial) != 0 && !an_index;

@@ -43,6 +43,7 @@ struct Heading {
   bool indices = false;       // Each row's label is the index of its one value.
   bool repeated = false;      // The heading stands before each row.
   bool crc_is_named = false;  // Not just "checksum".
+  bool rival_crc = false;     // Its line has a second checksum, which differs.
   bool hex = false, real = false;
 
   bool indexed() const { return layer || tensor || number; }

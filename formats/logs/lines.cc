@@ -47,7 +47,9 @@ void RemoveEscapes(std::string_view text, std::string& plain) {
     const std::string_view rest = text.substr(i);
     if (IsDigit(text[i]) || text[i] == ' ') {
       plain += text[i];
-    } else if (rest.starts_with("\x1b[") || rest.starts_with("^[[") || rest.starts_with("\\x1b[")) {
+      continue;
+    }
+    if (rest.starts_with("\x1b[") || rest.starts_with("^[[") || rest.starts_with("\\x1b[")) {
       i = text.find_first_not_of("0123456789;?", i + rest.find('[', rest[0] == '^' ? 2 : 0) + 1);
       if (i == std::string::npos) break;
     } else if (rest.starts_with("\xC2\xA0") || (quoted && (i == quote || text[i] == '\\'))) {
@@ -223,7 +225,10 @@ void RemoveStamp(const LogLine& line, std::string& out) {
   bool tagged = TakeLevel(text, false);
   // A host's terminal may add its time to the device's own.
   for (int clock = 0; clock < 2 && !tagged; ++clock) {
-    text = Trimmed(text.substr(EndOfClockTime(text)));
+    // "80:7f:80:80:80" is no time.
+    const size_t end = EndOfClockTime(text);
+    if (std::ranges::count(text.substr(0, end), ':') > 5) break;
+    text = Trimmed(text.substr(end));
     tagged = TakeLevel(text, dated && clock == 0);
   }
   out += line.tag;
@@ -297,9 +302,9 @@ bool RemoveCommonField(std::string& text,
     const size_t count = use.count;
     const bool counts_time = steps_on > 1 && steps_back <= count / 2000 + (count > 50 ? 1 : 0);
     if (!use.before_word || count < 2 || count * 3 < filled ||
-        (key.empty()
-             ? !counts_time
-             : IsLetter(key[0]) && means_something(key) && (count < filled || key.back() != ':')))
+        (key.empty() ? !counts_time
+                     : IsLetter(key[0]) && means_something(key) &&
+                           (count < std::max<size_t>(filled, 3) || key.back() != ':')))
       continue;
     bool removed = false;
     RewriteLines(text, [&](std::string_view packed, std::string& out) {

@@ -35,7 +35,8 @@ class LogReader : LogSink {
       ++log_.lines;
       log_.last_line = line.number;
       // A class's label may be any word.
-      if (HasLetter(line.text) && !Contains(line.text, ") -> ")) Notice(line);
+      if (HasLetter(line.text) && !(IsDigit(line.text[0]) && Contains(line.text, ") -> ")))
+        Notice(line);
       const auto reads = [&](const auto& producer) { return producer->Read(line, *this); };
       if (std::ranges::none_of(producers_, reads)) ReadAs(line, line.text);
     });
@@ -80,13 +81,18 @@ class LogReader : LogSink {
   void Notice(const LogLine& line) {
     // Names may hold any word, and so may base64.
     // A module's name says nothing of a failed call, but "panic:" may have passed for one.
-    if (line.tag != last_tag_) tag_fails_ = IncidentOn(last_tag_ = line.tag) == Incident::kFailure;
+    if (line.tag != last_tag_)
+      tag_fails_ = IncidentOn(last_tag_ = line.tag) == Incident::kFailure &&
+                   (!Contains(line.tag, "_") || Contains(line.tag, "fault") ||
+                    Contains(line.tag, "handler"));
     std::string words(tag_fails_ ? line.tag : "");
     for (const std::string_view word :
          SplitAt(line.text.size() > 4096 ? line.text.substr(line.text.size() - 4096) : line.text,
                  " \t'\"")) {
       const bool is_name =
           word.size() > 12 && vocabulary_.is_name && vocabulary_.is_name(Trimmed(word, ":,"));
+      // In "failed (0 retries left)" the 0 counts no failures.
+      if (word == "(0") words += " aside";
       (words += ' ') += is_name || word.size() > 40 || word.ends_with('=') || word.starts_with('|')
                             ? "name"
                             : word;

@@ -239,7 +239,12 @@ class ExecuTorchRunner : public Producer {
 class MicroBenchmark : public Producer {
   bool Read(const LogLine& line, LogSink& sink) override {
     in_table_ = line.text.starts_with("[[ Table ]]") || (in_table_ && !Contains(line.text, ":"));
-    if (in_table_ && Contains(line.text, "|")) return true;
+    // Its profile, as comma-separated values.
+    in_profile_ = line.text.starts_with(R"("Event","Tag")") ||
+                  line.text.starts_with(R"("Unique Tag",)") ||
+                  (in_profile_ && Contains(line.text, ",") && HasLetter(line.text) &&
+                   !Contains(line.text, ":"));
+    if (in_profile_ || (in_table_ && Contains(line.text, "|"))) return true;
     const auto words = Scan(line.text, "% CRC32: %");
     if (!words || ((*words)[0] != "Input" && (*words)[0] != "Output") || (*words)[1].size() > 10)
       return false;
@@ -250,7 +255,39 @@ class MicroBenchmark : public Producer {
     return true;
   }
 
-  bool in_table_ = false;
+  bool in_table_ = false, in_profile_ = false;
+};
+
+// Edge Impulse and TFLite Micro's examples: "predictions", and then each class's label and score.
+class LabelledScores : public Producer {
+  bool Read(const LogLine& line, LogSink& sink) override {
+    if (const std::string_view score = in_list_ ? ScoreOn(line.text) : ""; !score.empty()) {
+      sink.blocks().Add(line, {.values = score, .count = 1});
+      return true;
+    }
+    if (in_list_) sink.blocks().Close();
+    in_list_ = Contains(line.text, "redictions") && !ScoreOn(line.next).empty();
+    // Nothing says that the classes are in their order.
+    if (in_list_)
+      sink.blocks().Add(line, Heads({.role = Role::kOutput,
+                                     .caveat = Heading::Caveat::kRemark,
+                                     .words = "labels ",
+                                     .loose = true,
+                                     .real = true}));
+    return in_list_;
+  }
+
+  static std::string_view ScoreOn(std::string_view text) {
+    const std::vector<std::string_view> words = SplitAt(text.substr(0, 128), " \t:");
+    for (size_t k = 0; k < 2 && words.size() == 2; ++k) {
+      if (Contains(words[k], ".") && SpellingOf(words[k]) == Spelling::kReal &&
+          !Contains(words[1 - k], "[") && (IsLetter(words[1 - k][0]) || words[1 - k][0] == '_'))
+        return words[k];
+    }
+    return "";
+  }
+
+  bool in_list_ = false;
 };
 
 // A heading with the word "base64", and the data after it or on the next lines.
@@ -333,8 +370,8 @@ std::unique_ptr<Producer> Make() {
 std::vector<std::unique_ptr<Producer>> MakeProducers() {
   std::vector<std::unique_ptr<Producer>> producers;
   for (const auto make : {Make<CaptureHeader>, Make<CoreSoftware>, Make<EvaluationKit>,
-                          Make<ExecuTorchRunner>, Make<MicroBenchmark>, Make<Base64Text>,
-                          MakeMemoryDumpReader, MakeTableReader, Make<Printouts>})
+                          Make<ExecuTorchRunner>, Make<MicroBenchmark>, Make<LabelledScores>,
+                          Make<Base64Text>, MakeMemoryDumpReader, MakeTableReader, Make<Printouts>})
     producers.push_back(make());
   return producers;
 }

@@ -10,6 +10,8 @@
 namespace bittrue {
 namespace {
 
+constexpr size_t kMostStatements = 1 << 14;
+
 class StatementReader {
   using Role = Heading::Role;
   using Caveat = Heading::Caveat;
@@ -17,17 +19,23 @@ class StatementReader {
 
  public:
   StatementReader(std::string_view line, const Vocabulary& vocabulary)
-      : line_(line), counter_(vocabulary.counter), tokens_(Tokenize(line, vocabulary.is_name)) {}
+      : line_(line), vocabulary_(vocabulary), tokens_(Tokenize(line, vocabulary.is_name)) {}
 
   bool done() const { return at_ >= tokens_.size(); }
 
   Statement Read() {
     said_ = {.further = at_ > 0};
+    // A long line is taken a part at a time.
+    if (tokens_.size() >= kMostTokens && at_ > 0 && at_ + kMostTokens / 2 > tokens_.size()) {
+      line_ = {tokens_[at_ - 1].text.end(), line_.end()};
+      tokens_ = Tokenize(line_, vocabulary_.is_name);
+      at_ = 0;
+    }
     start_ = at_;
     last_ = kData;
     expecting_ = false;
     unknown_words_ = 0;
-    for (; !done() && said_.values.empty(); ++at_) {
+    for (; !done() && said_.values.empty() && !StartsAnotherChecksum(); ++at_) {
       if (Is(at_, kNumbers) && AreValues(at_)) {
         TakeValues();
       } else if (IsNumeric(at_)) {
@@ -83,6 +91,21 @@ class StatementReader {
     return HasAny(Before(i), "[(") && HasAny(Before(i + 1), "])");
   }
 
+  // "input crc=1a2b output crc=3c4d"
+  bool StartsAnotherChecksum() const {
+    return !said_.crc.empty() && said_.heading.identifies() &&
+           (Is(at_, kInput) || Is(at_, kOutput) || Is(at_, kLayer) || Is(at_, kTensor)) &&
+           std::any_of(tokens_.begin() + static_cast<ptrdiff_t>(at_), tokens_.end(),
+                       [](const Token& t) { return t.key == kCrc || t.key == kChecksum; });
+  }
+
+  // In "127 (expected), 118 (actual)" the word speaks of the number before it.
+  bool LooksBack(size_t i) const {
+    const std::string_view after = Trimmed(Before(i + 1));
+    return Is(i, kExpected) && i > 0 && !HasAny(Before(i), ",;") && !after.empty() &&
+           IsOneOf(after[0], "),;");
+  }
+
   bool AreValues(size_t i) const {
     const Token& run = tokens_[i];
     const std::string_view after = Trimmed(Before(i + 1), " \t])\"'");
@@ -97,6 +120,7 @@ class StatementReader {
            (said_.heading.indexed() && run.text.starts_with("1,") && !Contains(run.text, " 0"))))))
       return false;
     if (run.count > 1) return true;
+    if (i > 0 && Lowercase(tokens_[i - 1].text).ends_with("type")) return false;
     const bool worded = i + 1 < tokens_.size() && Trimmed(Before(i + 1), " ]").empty();
     if (worded || after.starts_with('|') || after.starts_with('>')) return false;
     if (!said_.heading.identifies()) return IsOwned() || said_.further || i + 1 == tokens_.size();
@@ -109,7 +133,13 @@ class StatementReader {
     const size_t close = after.substr(0, after.find_first_of("(<:=")).find_last_of("]},") + 1;
     said_.values = {before.begin() + std::min(open, before.size()), after.begin() + close};
     said_.count = tokens_[at_].count;
+    if (LooksBack(at_ + 1)) {
+      expecting_ |= !HasLater(at_ + 1, 1);
+      tokens_[at_ + 1].key = kUnknown;  // Then both numbers must agree.
+    }
     if (expecting_) said_.heading.caveat = Caveat::kExpected;
+    // "12 13 12 us"
+    if (Is(at_ + 1, kMeasure) && at_ + 2 == tokens_.size() && after == " ") last_ = kMeasure;
     // "... 100 more" belongs to the ellipsis.
     const size_t dots = said_.values.rfind(kEllipsis);
     if (dots != std::string_view::npos && Is(at_ + 1, kUnknown) &&
@@ -185,10 +215,22 @@ class StatementReader {
     return true;
   }
 
+  // "[4:8]"
+  bool TakeSlice() {
+    if (!IsNumeric(at_ + 1) || !IsNumeric(at_ + 2) || Before(at_ + 1) != "[" ||
+        Before(at_ + 2) != ":" || !Before(at_ + 3).starts_with(']'))
+      return false;
+    said_.label = tokens_[at_ + 1].text.substr(0, 24);
+    if (said_.label == "0") said_.heading.first = ReadIndex(tokens_[at_ + 2].text);
+    at_ += 2;
+    return true;
+  }
+
   // "crc32=1a2b", "CRC32 of layer 3: 1a2b", or "crc expected 1a2b got 3c4d".
   void TakeChecksum(bool named) {
     if (Is(at_ + 1, kDigits) && Before(at_ + 1).size() <= 1) {
-      named &= tokens_[++at_].text == "32";
+      named &=
+          tokens_[++at_].text == "32" && (at_ + 1 == tokens_.size() || !Before(at_ + 1).empty());
     } else if (Is(at_ + 1, kNumbers) && tokens_[at_ + 1].text == "32" && HasLater(at_ + 1, 1)) {
       ++at_;
     }
@@ -212,8 +254,26 @@ class StatementReader {
       } else {
         tokens_[i].key = kType;
       }
-      if (!std::exchange(expected, false)) return;
+      if (!std::exchange(expected, false)) return FindRivalChecksum(i);
     }
+  }
+
+  // "cpu=1a2b npu=3c4d". An address, or a sum that is called expected, is none.
+  void FindRivalChecksum(size_t from) {
+    const bool disowned = LooksBack(from + 1);
+    if (disowned && !HasLater(from + 1, 1)) said_.heading.caveat = Caveat::kExpected;
+    for (size_t i = from; i < tokens_.size() && !Is(i, kCrc) && !Is(i, kInput) && !Is(i, kOutput);
+         ++i) {
+      std::string_view rest = tokens_[i].text;
+      const std::string_view sum = TakeNumber(rest);
+      const bool explained = Is(i - 1, kSummary) || Is(i - 1, kMeasure) || Is(i - 1, kOffset) ||
+                             Contains(Before(i), "@") || (Is(i - 1, kExpected) && !disowned) ||
+                             (LooksBack(i + 1) && !disowned);
+      if (!Is(i, kNumbers) || sum.size() != said_.crc.size() || sum.size() < 8 || explained)
+        continue;
+      said_.heading.rival_crc |= Lowercase(sum) != Lowercase(said_.crc);
+    }
+    if (disowned) tokens_[from + 1].key = kUnknown;
   }
 
   void ReadRole(const Token& token) {
@@ -231,8 +291,11 @@ class StatementReader {
       ++at_;
       return;
     }
-    if ((at_ > start_ && (Is(at_ - 1, kOf) || Is(at_ - 1, kFiller)) && token.text.back() == 's') ||
-        (token.text.size() == 2 && next < tokens_.size() && Before(next) == " ") || Is(next, kOf)) {
+    const bool counted = at_ > start_ && token.text.back() == 's' &&
+                         (Is(at_ - 1, kOf) || Is(at_ - 1, kFiller) || Is(at_ - 1, kSize));
+    if (counted && (one_next || !IsNumeric(next))) heading.words += "count ";
+    if (counted || (token.text.size() == 2 && next < tokens_.size() && Before(next) == " ") ||
+        Is(next, kOf)) {
       last_ = kUnknown;
       return;
     }
@@ -240,7 +303,7 @@ class StatementReader {
     said_.label.clear();
     heading.loose = token.key == kResult && heading.role == Role::kUnstated;
     heading.role = input ? Role::kInput : Role::kOutput;
-    if (TakeIndices(true)) return;
+    if (TakeIndices(true) || TakeSlice()) return;
     // A C array's length is no slot.
     if (!HasAny(Before(next), ":=") && !(Before(next) == "[" && Contains(Before(next + 1), "{")))
       Set(heading.slot, false);
@@ -258,7 +321,8 @@ class StatementReader {
     while (Is(next, kType) || Is(next, kReal) || Is(next, kDigits)) ++next;
     const bool aside = Is(next, kUnknown) || Is(next, kName) || Is(next, kInput) ||
                        (Is(next, kSummary) && heading.identifies());
-    const bool in_a_name = Before(at_) == "_" && at_ > start_ + 1 && Is(at_ - 1, kUnknown);
+    const bool in_a_name = Before(at_) == "_" && at_ > start_ + 1 && Is(at_ - 1, kUnknown) &&
+                           (caveat != Caveat::kExpected || heading.indexed());
     if ((aside && heading.identifies()) || in_a_name) caveat = Caveat::kRemark;
     heading.caveat = std::max(heading.caveat, caveat);
     expecting_ = caveat == Caveat::kExpected;
@@ -301,8 +365,11 @@ class StatementReader {
     const std::string word = Lowercase(token.text.substr(0, 32));
     // "int8_t" is a type, and the "l" of "l2" no counter unless it stands alone.
     const bool inner = token.key == kCounter && (Before(at_) == "_" || !IsNumeric(at_ + 1));
-    const Key key = word == counter_ && token.key != kName ? kCounter : inner ? kType : token.key;
+    const Key key = word == vocabulary_.counter && token.key != kName ? kCounter
+                    : inner                                           ? kType
+                                                                      : token.key;
     const Key before = std::exchange(last_, key);
+    if (said_.wording.size() < 128) said_.wording += word;
     switch (key) {
       case kName:
         heading.names.emplace_back(token.text);
@@ -311,7 +378,7 @@ class StatementReader {
       case kLayer:
       case kTensor:
         Set(key == kLayer ? heading.layer : heading.tensor, true);
-        if (heading.indexed()) TakeIndices(false);
+        if (heading.indexed() && !TakeIndices(false)) TakeSlice();
         return;
       case kCounter:
         heading.counted = true;
@@ -337,7 +404,9 @@ class StatementReader {
       case kSize:
         return Set(heading.size, true);
       case kShape:
-        // "dims=4" gives the rank.
+        // "dims->data[1] = 4" is part of a shape, and "dims=4" gives the rank.
+        if (Is(at_ + 1, kData) && !HasAny(Before(at_ + 1), " ,"))
+          heading.caveat = std::max(heading.caveat, Caveat::kSummary);
         if (!IsNumeric(at_ + 1) || tokens_[at_ + 1].count > 8) return;
         ++at_;
         if (std::vector<int64_t> shape = TakeShape(); shape.size() > 1) heading.shape = shape;
@@ -397,7 +466,8 @@ class StatementReader {
     if (!heading.indices && TakeIndices(false)) last_ = kData;
   }
 
-  std::string_view line_, counter_;
+  std::string_view line_;
+  const Vocabulary& vocabulary_;
   std::vector<Token> tokens_;
   size_t at_ = 0, start_ = 0;
   Statement said_;
@@ -413,6 +483,10 @@ std::vector<Statement> ReadStatements(std::string_view line, const Vocabulary& v
   StatementReader reader(line, vocabulary);
   std::vector<Statement> statements = {reader.Read()};
   while (!reader.done()) {
+    if (statements.size() == kMostStatements) {
+      statements.back().values = kUnreadableValues;
+      break;
+    }
     Statement next = reader.Read();
     statements.back().split = next.count > 0 && !next.heads && !statements.back().heading.indices &&
                               next.heading.caveat == Heading::Caveat::kNone &&

@@ -7,11 +7,15 @@
 
 namespace bittrue {
 
+// In place of values that arrived, but cannot be read.
+inline constexpr std::string_view kUnreadableValues = "n/a n/a";
+
 struct Statement {
   Heading heading;
   std::optional<int64_t> frame;
   std::string crc;  // As printed.
   std::string label;
+  std::string wording;      // The letters before its values.
   std::string_view values;  // With their brackets.
   int count = 0;            // Of values.
   bool heads = false;       // It names a tensor as a heading does, and not in passing.

@@ -1,7 +1,9 @@
 // Tables with a header. Each row is put in the words of the general rule, so that
 // "9;3;-24;17" under "layer;index;value;other" reads as "layer=9 data[3] = -24 second=17".
 #include <algorithm>
+#include <numeric>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/lines.h"
@@ -35,20 +37,22 @@ std::vector<std::string> Cells(std::string_view text, char separator) {
   return cells;
 }
 
-enum class Column { kKey, kIndex, kValue, kUnknown, kIgnored };
+enum class Column { kKey, kIndex, kAddress, kValue, kUnknown, kIgnored };
 
 struct Field {
   Column column = Column::kUnknown;
-  std::string word;  // That the general rule knows it by.
+  std::string word;   // That the general rule knows it by.
+  int64_t place = 0;  // Among numbered columns.
 };
 
 Field FieldNamed(const std::string& name) {
-  static const std::set<std::string_view> kIndices = {"",      "element", "i",   "idx",
-                                                      "index", "offset",  "pos", "position",
-                                                      "row",   "class",   "#",   "unnamed: 0"};
+  static const std::set<std::string_view> kIndices = {
+      "",         "element", "i",     "idx", "index",      "offset", "pos",
+      "position", "row",     "class", "#",   "unnamed: 0", "id"};
   static const std::set<std::string_view> kAxes = {"h",   "w",      "c",       "y", "x",
                                                    "col", "column", "channel", "ch"};
   if (kIndices.contains(name)) return {Column::kIndex};
+  if (name == "address" || name == "addr") return {Column::kAddress};
   if (kAxes.contains(name)) return {Column::kIndex, "axis"};
   Field field;
   for (const Token& token : Tokenize(name, nullptr)) {
@@ -192,10 +196,18 @@ class TableReader : public Producer {
                (names[last] == "values" && count(Column::kIndex) == 0);
     for (size_t k = 0; k < fields.size() && is_wide_; ++k) {
       if (!names[k].empty() && stem(k) == stem(last) && stem(k) != names[k])
-        fields[k].column = Column::kValue;
+        fields[k] = {Column::kValue, fields[k].column == Column::kValue ? fields[k].word : "",
+                     ReadIndex(Trimmed(std::string_view(names[k]).substr(names[k].find(stem(k)) +
+                                                                         stem(k).size()),
+                                       "[]_ "))
+                         .value_or(0)};
     }
     names_values_ =
         count(Column::kValue) > 0 || count(Column::kKey) == 0 || count(Column::kIndex) > 0;
+    order_.resize(fields.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::stable_sort(order_, {}, [&](size_t k) { return fields[k].place; });
+    address_ = first_address_ = -1;
     fields_ = std::move(fields);
     separator_ = separator;
     return true;
@@ -208,7 +220,9 @@ class TableReader : public Producer {
     if (!fits || std::ranges::none_of(cells, IsNumberCell)) return false;
     std::string key, index, role;
     std::vector<std::string> values;
-    for (size_t k = 0; k < cells.size(); ++k) {
+    bool misplaced = false;
+    for (size_t n = 0; n < cells.size(); ++n) {
+      const size_t k = cells.size() == order_.size() ? order_[n] : n;
       const Field& field = fields_[std::min(k, fields_.size() - 1)];
       const std::string& cell = cells[k];
       const bool number = IsNumberCell(cell) &&
@@ -219,6 +233,10 @@ class TableReader : public Producer {
         index += (index.empty() ? "" : ", ") + cell;
       } else if (field.column == Column::kIndex && IsNumberCell(cell)) {
         return false;
+      } else if (field.column == Column::kAddress) {
+        const int64_t address = ReadInteger(cell, 16).value_or(address_ + 1);
+        misplaced = address < std::exchange(address_, address) && address != first_address_;
+        if (first_address_ < 0) first_address_ = address;
       } else if (field.column == Column::kKey) {
         key +=
             number || field.word == "shape" ? fmt::format("{}={} ", field.word, cell) : cell + " ";
@@ -239,6 +257,7 @@ class TableReader : public Producer {
       sink.ReadAs(line, Contains(key, "crc32=") || Contains(key, "checksum=") ? key : "table");
       return true;
     }
+    if (misplaced) values[0] = "n/a";
     key += role.empty() ? "data" : role;
     if (is_wide_) {
       const bool numbers_layers = !index.empty() && Contains(key, " ") && !Contains(key, "=");
@@ -256,6 +275,8 @@ class TableReader : public Producer {
 
   char separator_ = ',';
   std::vector<Field> fields_;
+  std::vector<size_t> order_;  // Of the columns, by their numbers.
+  int64_t address_ = -1, first_address_ = -1;
   bool is_wide_ = false;       // Each row holds several values of one tensor.
   bool names_values_ = false;  // Otherwise it only has facts about each layer.
   int64_t cells_ = 0, odd_cells_ = 0;

@@ -10,7 +10,6 @@
 namespace bittrue {
 namespace {
 
-constexpr size_t kMostTokens = 256;
 constexpr std::string_view kWordEnds = " \t,;[]{}()\"'|:=<>";
 
 constexpr std::pair<Key, std::string_view> kKeywords[] = {
@@ -20,8 +19,9 @@ constexpr std::pair<Key, std::string_view> kKeywords[] = {
     {Key::kOutput, "output outputs out ofm scores logits logit probabilities probs"},
     {Key::kResult, "result results score prediction predictions pred preds prob probability"},
     {Key::kInput, "input inputs in ifm"},
-    {Key::kExpected, "expected expect exp golden gold reference ref truth want wanted target"},
-    {Key::kActual, "actual got device observed"},
+    {Key::kExpected,
+     "expected expect exp golden gold reference ref truth want wanted target desired should"},
+    {Key::kActual, "actual got device observed obtained"},
     {Key::kConstant, "weights weight filter filters bias biases scratch"},
     {Key::kSummary,
      "min max mean avg average sum std stddev stats histogram hist top argmax best range scale "
@@ -33,7 +33,7 @@ constexpr std::pair<Key, std::string_view> kKeywords[] = {
     {Key::kFrame, "frame run inference invocation iteration iter sample image"},
     {Key::kSize, "size len length count n numel nbytes"},
     {Key::kUnit, "bytes b values elements elems items"},
-    {Key::kData, "data raw dump buffer buf value val vals v array np tf"},
+    {Key::kData, "data raw dump buffer buf value val vals v array np tf be"},
     {Key::kShape, "shape dims dim dimensions"},
     {Key::kFirst, "first head"},
     {Key::kLast, "last tail"},

@@ -51,7 +51,9 @@ struct Token {
 
 using NameTest = std::function<bool(std::string_view word)>;
 
-// At most 256 tokens.
+inline constexpr size_t kMostTokens = 256;
+
+// The first kMostTokens of the line.
 std::vector<Token> Tokenize(std::string_view line, const NameTest& is_name);
 
 }  // namespace bittrue

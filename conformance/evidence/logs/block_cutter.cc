@@ -125,6 +125,7 @@ class BlockCutter {
     };
     if (!crc || (!log_.HeadingOf(block).crc_is_named && !checksums_are_crc_))
       return leave("its checksum is not known to be a CRC-32");
+    if (log_.HeadingOf(block).rival_crc) return leave("its line has two checksums, which differ");
     const size_t digits = DigitsOf(printed).size();
     if (piece.printout.ends_in_word && block.numbers == 0 &&
         digits < (context_.habits.decimal_checksums ? 10 : 8))
@@ -288,10 +289,14 @@ class BlockCutter {
         LogRows(piece.printout.rows).Take().value_or(LogRow{}).label.empty())
       piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
     if (single && numbers_ <= whole) return false;
+    // With a row for each element, the frames may be the columns.
+    if (survey.rows == whole && survey.whole_rows == 0)
+      piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
     int64_t frames = numbers_ / whole, excess = numbers_ % whole;
     const bool all_frames = frames >= context_.frames && blocks_of_[ids[0]] == 1;
     // Bytes of memory run on to an alignment.
     const bool padded = notation.hex() && (frames > 1 || !single) && all_frames &&
+                        survey.whole_rows < survey.rows &&
                         IsPadded(piece.printout.rows, context_.frames * whole, notation);
     if (padded) std::tie(frames, excess) = std::pair(context_.frames, 0);
     const bool even = excess == 0 && (alone || (all_frames && frames == context_.frames));

@@ -41,14 +41,36 @@ struct CaveatWeigher {
       return;
     }
     const bool untitled = heading.words.empty();
+    // A second copy of an output, such as "NPU:" after "CPU output:", must agree in every frame.
+    for (const TensorId id : program.outputs) {
+      if (untitled || heading.caveat > Caveat::kRemark || block.numbers < 4 || !fits(id) ||
+          heading.declared ||
+          !(copies.contains({block.heading, id}) || context.Resembles(block, id)))
+        continue;
+      copies.emplace(block.heading, id);
+      subjects[i] = {id, Standing::kIfAgrees};
+      return;
+    }
     const auto is_like = [&](TensorId id) {
       return fits(id) && (untitled || block.numbers > 256 || context.Resembles(block, id));
     };
     if (may_be_own && block.numbers >= 8 &&
-        ((untitled && block.numbers >= 32) || std::ranges::any_of(tensors.slots(), is_like)))
+        ((untitled && block.numbers >= 32 && stated.upper_bound(kNoTensor) != stated.end()) ||
+         std::ranges::any_of(tensors.slots(), is_like)))
       return Leave(i, Account::Use::kUnread,
                    "no heading says which tensor these values are; see --heading");
     Leave(i, Account::Use::kNoise, "numbers that no heading ties to a tensor");
+  }
+
+  // "Motor output" beside "Output", "Output (every 64th)", and "Op 2 inputs: 2 7 1".
+  bool MayBeSomethingElse(const LogBlock& block, TensorId id, bool exact) const {
+    const Heading& heading = log.HeadingOf(block);
+    if (block.crc_bytes > 0 && !heading.loose) return false;
+    const bool worded = !heading.words.empty() && !heading.indexed() && heading.names.empty();
+    if (exact) return worded && plainly_stated.contains(id);
+    const bool short_of_it = block.numbers < program.info(id).elements();
+    return heading.loose || (worded && short_of_it && !heading.first && !heading.last) ||
+           (heading.role == Role::kInput && block.numbers < 8);
   }
 
   // Weighs the words that may make a block something else than its tensor's values.
@@ -84,10 +106,12 @@ struct CaveatWeigher {
                      : "it is headed as expected values, but differs from the simulation");
     } else if (heading.caveat == Caveat::kConstant || heading.caveat == Caveat::kRemark) {
       if (IsConstantOfItsLayer(block, id) || (shown && !exact) ||
-          (heading.caveat == Caveat::kConstant && (shown || !heading.indexed())))
+          (heading.caveat == Caveat::kConstant && (shown || !heading.indexed()) &&
+           !(exact && (heading.role == Role::kOutput || context.Resembles(block, id)))))
         return Leave(i, kNoise, "not what a layer wrote");
       if (shown || heading.caveat == Caveat::kConstant) subject.standing = Standing::kIfAgrees;
-      if (!exact && subject.standing == Standing::kStated) subject.standing = Standing::kGuessed;
+      if ((!exact || heading.loose) && subject.standing == Standing::kStated)
+        subject.standing = Standing::kGuessed;
     } else if (tensors.IsAside(block)) {
       const bool labelled = !log.RowsOf(block).Take().value_or(LogRow{}).label.empty() &&
                             heading.role == Role::kOutput && !heading.indexed();
@@ -95,7 +119,7 @@ struct CaveatWeigher {
         return Leave(i, kNoise, "a summary, and no tensor's values");
       const bool is_result = heading.caveat == Caveat::kNone && exact && block.numbers > 1;
       if (!is_result) subject.standing = shown ? Standing::kIfAgrees : Standing::kGuessed;
-    } else if (heading.loose && !exact) {
+    } else if (MayBeSomethingElse(block, id, exact)) {
       subject.standing = Standing::kGuessed;
     }
   }
@@ -106,7 +130,10 @@ struct CaveatWeigher {
   std::vector<BlockSubject>& subjects;
   const Log& log = context.log;
   const Program& program = context.program;
-  std::set<TensorId> stated;  // Those with a block that no word casts doubt on.
+  std::set<TensorId> stated;          // Those with a block that no word casts doubt on.
+  std::set<TensorId> plainly_stated;  // And whose heading has no unknown word.
+  std::set<std::pair<int, TensorId>>
+      copies;  // Headings that have shown an output under another name.
 };
 
 }  // namespace
@@ -117,8 +144,10 @@ void WeighCaveats(LogContext& context, const HeadingTensors& tensors,
   CaveatWeigher weigher{context, tensors, reasons, subjects};
   for (size_t i = 0; i < subjects.size(); ++i) {
     const LogBlock& block = context.log.blocks[i];
-    if (context.log.HeadingOf(block).caveat == Heading::Caveat::kNone && !tensors.IsAside(block))
-      weigher.stated.insert(subjects[i].tensor);
+    const Heading& heading = context.log.HeadingOf(block);
+    if (heading.caveat != Heading::Caveat::kNone || tensors.IsAside(block)) continue;
+    weigher.stated.insert(subjects[i].tensor);
+    if (heading.words.empty()) weigher.plainly_stated.insert(subjects[i].tensor);
   }
   for (size_t i = 0; i < subjects.size(); ++i) weigher.Settle(i);
 }

@@ -58,6 +58,12 @@ HeadingTensors::HeadingTensors(const LogContext& context, const Names& names)
   }
   for (TensorId id = 0; id < std::ssize(program_.tensors); ++id)
     tensors_.emplace(program_.tensors[id].index, id);
+  tensors_count_outputs_ = std::ranges::any_of(log_.headings, [&](const Heading& heading) {
+    const auto found = tensors_.find(heading.tensor.value_or(-1));
+    return heading.role == Role::kOutput && !heading.layer && heading.tensor &&
+           heading.tensor < std::ssize(program_.outputs) &&
+           (found == tensors_.end() || !writers_.contains(found->second));
+  });
 }
 
 bool HeadingTensors::IsOneNumber(const LogBlock& block) const {
@@ -163,13 +169,14 @@ HeadingTensors::Candidates HeadingTensors::OfHeading(const LogBlock& block,
     if (counting == Counting::kTensors) return WithIndex(number);
     return OfLayer(heading, number - (counting == Counting::kOperatorsFrom1 ? 1 : 0));
   }
-  const Candidates indexed = heading.tensor ? WithIndex(*heading.tensor) : Candidates();
+  Candidates indexed = heading.tensor ? WithIndex(*heading.tensor) : Candidates();
   if (const Ids named = NamedTensors(heading); !named.empty())
     return !indexed.ids.empty() && std::ranges::count(named, indexed.ids[0]) > 0
                ? indexed
                : Candidates{named};
   // "Output tensor 0" counts the model's outputs, unless tensor 0 is one of a layer.
   const bool fits = !indexed.ids.empty() &&
+                    !(tensors_count_outputs_ && heading.role == Role::kOutput) &&
                     writers_.contains(indexed.ids[0]) == (heading.role == Role::kOutput) &&
                     program_.tensors[indexed.ids[0]].storage == Storage::kArena &&
                     FitOf(block, indexed.ids[0]) == Fit::kExact;

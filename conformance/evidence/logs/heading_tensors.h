@@ -73,6 +73,7 @@ class HeadingTensors {
   std::map<int64_t, TensorId> tensors_;
   std::map<TensorId, const Layer*> writers_;
   Ids slots_;
+  bool tensors_count_outputs_ = false;  // As in "Output tensor 0".
   // A log repeats its headings.
   mutable std::map<std::pair<int, Counting>, Candidates> candidates_;
   mutable std::map<std::string, Ids> named_;

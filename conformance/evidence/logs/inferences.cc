@@ -100,6 +100,7 @@ std::vector<int64_t> Inferences::CandidateFrames() {
     add(*marker_ - base_);
   }
   last_marker_ = marker_;
+  stated_frame_ = frames.empty() ? std::nullopt : std::optional(frames[0]);
   if (count_ == 0 && named_frame_) add(*named_frame_);
   follows_markers_ &= !frames.empty();
   if (reset_) add(0);
@@ -162,6 +163,13 @@ void Inferences::EndInference(bool is_last) {
         (trial.agreeing > best.agreeing && trial.agreeing * 2 > pieces_.size()))
       best = std::move(trial);
     if (best.agreeing == pieces_.size()) break;
+  }
+  if (stated_frame_ && best.frame != *stated_frame_ &&
+      (follows_markers_ || pieces_[0].frame >= 0) && !has_warm_up_ && !labelled_warm_up_ &&
+      !reset_ && leading_ == 0 && first_right_ == 0) {
+    context_.Leave(Account::Use::kUnread, pieces_[0].line, pieces_.back().last_line,
+                   fmt::format("it is numbered as frame {}, but has the values of frame {}",
+                               *stated_frame_, best.frame));
   }
   follows_markers_ &= best.frame == frames[0];
   last_agreed_ = std::ranges::none_of(best.placements, &PlacedValues::differs);

@@ -59,6 +59,7 @@ class Inferences {
   std::vector<LogPiece> pieces_;
   std::set<std::pair<int, TensorId>> shown_;
   std::optional<int64_t> marker_, last_marker_;
+  std::optional<int64_t> stated_frame_;  // As the log numbers it, if the input has that frame.
   bool reset_ = false, labelled_warm_up_ = false;
 
   std::pair<int, TensorId> first_key_;  // Of the log's first piece.

@@ -71,7 +71,9 @@ bool LogContext::Resembles(const LogBlock& block, TensorId id) const {
   const ByteSpan expected = Expected(id, 0);
   const Observation seen =
       Place({&log.HeadingOf(block), log.RowsOf(block)}, program.info(id), habits, expected).seen;
-  return !seen.values.empty() && (expected.empty() || AreRelated(seen, program.info(id), expected));
+  if (seen.values.empty() || expected.empty()) return !seen.values.empty();
+  const Differences found = seen.Against(program.info(id), expected);
+  return found.errors * 4 <= found.compared || AreRelated(seen, program.info(id), expected);
 }
 
 LogGatherer::LogGatherer(const Program& program, int64_t frames, const ReadOptions& options,

@@ -68,6 +68,12 @@ PlacedValues Place(const Printout& printout, const TensorInfo& tensor, const Pri
     }
     if (best.placement.agrees()) break;
   }
+  const Notation cut_off{Notation::Style::kReal, SizeOf(tensor.type), true};
+  if (best.placement.differs && tensor.type == ElementType::kFloat32 && habits.fractions &&
+      habits.significant < 8 && notations[0].style == cut_off.style &&
+      Try(printout, cut_off, tensor, habits, expected).placement.agrees())
+    best = {{.doubt = "its values agree only if their digits were cut off, and not rounded; print "
+                      "them with %.9g"}};
   if (printout.crc32) AddChecksum(*printout.crc32, tensor, expected, best);
   return std::move(best.placement);
 }

@@ -252,8 +252,8 @@ void Placer::Fill() {
     result_.undetermined += exact || own.counts ? 0 : 1;
   }
   std::ranges::sort(seen.bounds, {}, &Observation::Bounds::element);
-  const auto twice = std::ranges::unique(seen.bounds, {}, &Observation::Bounds::element);
-  seen.bounds.erase(twice.begin(), twice.end());
+  const auto same = [](const auto& a, const auto& b) { return a.element == b.element; };
+  seen.bounds.erase(std::unique(seen.bounds.begin(), seen.bounds.end(), same), seen.bounds.end());
   if (std::find(seen.known.begin(), seen.known.end(), false) == seen.known.end())
     seen.known.clear();
 }

@@ -76,7 +76,7 @@ std::vector<Notation> HexNotations(const Survey& survey, const TensorInfo& tenso
 // fixed, a number has as many digits as the longest in the log.
 double MarginOf(const PrintedReal& real, bool fixed, const PrintingHabits& habits) {
   int decimals = real.decimals;
-  if (!fixed) {
+  if (!fixed || real.decimals == 0) {
     const int by_significance = real.significant == 0
                                     ? habits.decimals
                                     : real.decimals + habits.significant - real.significant;
@@ -132,7 +132,14 @@ class Decoder {
     const Range printable{-span / 2, span - 1};
     const bool promoted = value && *value <= UINT32_MAX && *value > INT32_MAX &&
                           printable.Contains(static_cast<int32_t>(*value));
-    if (!(value && (size_ == 8 || printable.Contains(*value) || promoted)) &&
+    // But one printer does not change between them.
+    if (value && size_ < 8 && !notation_.hex()) {
+      has_negative_ |= *value < 0;
+      has_unsigned_ |= *value >= span / 2;
+    }
+    const bool mixed =
+        value && has_negative_ && has_unsigned_ && (*value < 0 || *value >= span / 2);
+    if ((mixed || !(value && (size_ == 8 || printable.Contains(*value) || promoted))) &&
         printed.impossible++ == 0)
       printed.impossible_line = line_;
     Store(value.value_or(0));
@@ -147,6 +154,7 @@ class Decoder {
     }
     const double margin = MarginOf(*real, fixed_, habits_);
     if (tensor_.type == ElementType::kFloat32) {
+      if (notation_.cut_off) return AddFloat(value + std::copysign(margin, value), margin);
       // Nine digits tell any two floats apart, and then only zero prints as 0.
       return AddFloat(value, value == 0 && !fixed_ && habits_.significant >= 9 ? 0 : margin);
     }
@@ -216,7 +224,7 @@ class Decoder {
   const PrintingHabits& habits_;
   Notation notation_;
   size_t size_;
-  bool fixed_ = false, narrow_ = false;
+  bool fixed_ = false, narrow_ = false, has_negative_ = false, has_unsigned_ = false;
   int line_ = 0;
 };
 

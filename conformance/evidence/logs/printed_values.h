@@ -30,7 +30,8 @@ struct Notation {
   };
 
   Style style = Style::kDecimal;
-  size_t bytes = 1;  // That one number stands for.
+  size_t bytes = 1;      // That one number stands for.
+  bool cut_off = false;  // Its floats are not rounded.
 
   bool hex() const {
     return style == Style::kHex || style == Style::kHexBytes || style == Style::kHexWords;

@@ -1,7 +1,6 @@
 #include "conformance/evidence/logs/subjects.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -61,6 +60,19 @@ class SubjectFinder {
       }
     }
     Keep(by_kind, InLayerOrder(by_kind));
+    // Outputs may count from 1, and a few numbers after a lone operator's kind may be its timings.
+    const bool has_slot_0 = std::ranges::any_of(log_.headings, [](const Heading& heading) {
+      return heading.slot == 0 && heading.role == Role::kOutput;
+    });
+    for (size_t i = 0; i < subjects_.size(); ++i) {
+      const bool from_1 =
+          !has_slot_0 && HeadingOf(i).slot && !HeadingOf(i).indexed() && HeadingOf(i).names.empty();
+      const bool lone = by_kind.size() < std::min<size_t>(3, slots_.size()) &&
+                        std::ranges::count(by_kind, i) > 0 && log_.blocks[i].numbers < 8;
+      if ((from_1 || lone) && log_.blocks[i].crc_bytes == 0 &&
+          subjects_[i].standing == Standing::kStated)
+        subjects_[i].standing = Standing::kGuessed;
+    }
     if (program_.renumbers_layers && match_ == MatchBy::kAuto) WeighFileNumbering();
     const bool outputs_are_layers = MatchOutputs(outputs);
     // Beside unnumbered outputs of layers, the inputs are those layers' too.
@@ -273,13 +285,14 @@ class SubjectFinder {
       return allowed ? tensors_.FitOf(log_.blocks[indices[k]], slots_[slot]) : Fit::kNone;
     };
     std::vector<BlockSubject> subjects(indices.size());
+    bool all_fit = !slots_.empty() && indices.size() % slots_.size() == 0;
+    for (size_t k = 0; all_fit && k < indices.size(); ++k)
+      all_fit = fit(k, k % slots_.size()) != Fit::kNone;
     const bool all_there =
-        !slots_.empty() && indices.size() % slots_.size() == 0 &&
-        std::ranges::all_of(std::views::iota(size_t{0}, indices.size()),
-                            [&](size_t k) { return fit(k, k % slots_.size()) != Fit::kNone; }) &&
-        (indices.empty() || context_.Agrees(log_.blocks[indices[0]], slots_[0]) ||
-         std::ranges::none_of(
-             slots_, [&](TensorId id) { return context_.Agrees(log_.blocks[indices[0]], id); }));
+        all_fit && (indices.empty() || context_.Agrees(log_.blocks[indices[0]], slots_[0]) ||
+                    std::ranges::none_of(slots_, [&](TensorId id) {
+                      return context_.Agrees(log_.blocks[indices[0]], id);
+                    }));
     int64_t run = 0;
     for (size_t k = 0, next = 0; k < indices.size() && !slots_.empty(); ++k) {
       if (all_there) {

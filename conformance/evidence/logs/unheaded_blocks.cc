@@ -29,6 +29,7 @@ LogBlock Joined(Log& log, const std::vector<LogBlock>& blocks) {
     log.RowsOf(block).ForEach([&](const LogRow& row) { rows.Add(row); });
   LogBlock all = blocks.back();
   all.line = blocks[0].line;
+  if (blocks[0].frame != all.frame) all.frame = -1;
   return AddRows(log, all, rows);
 }
 
@@ -102,7 +103,9 @@ bool HeadUnheadedBlocks(LogContext& context, TensorId named, bool singled_out) {
   std::ranges::copy_if(own, std::back_inserter(others), is_other);
   if (!bare && std::ranges::count_if(own, std::not_fn(is_other)) < 3) return false;
   std::erase_if(own, is_other);
-  if (bare && !own.empty() && !std::ranges::all_of(own, is_tensor) && longest.numbers > 0)
+  const bool by_frame = std::ranges::all_of(
+      own, [&](const LogBlock& block) { return block.frame >= 0 && block.numbers > 1; });
+  if (bare && !by_frame && !std::ranges::all_of(own, is_tensor) && longest.numbers > 0)
     own = {Joined(log, own)};
   bool guessed = !bare;
   if (own.size() == 1 && !takes_name) {
