@@ -224,7 +224,10 @@ class TableReader : public Producer {
     for (size_t n = 0; n < cells.size(); ++n) {
       const size_t k = cells.size() == order_.size() ? order_[n] : n;
       const Field& field = fields_[std::min(k, fields_.size() - 1)];
-      const std::string& cell = cells[k];
+      std::string cell = cells[k];
+      // pandas saves whole numbers as 3.0 once a column has held a float.
+      if ((field.column == Column::kIndex || field.column == Column::kKey) && cell.ends_with(".0"))
+        cell.resize(cell.size() - 2);
       const bool number = IsNumberCell(cell) &&
                           (HasLetter(cell) ? field.column != Column::kKey ||
                                                  field.word == "crc32" || field.word == "checksum"

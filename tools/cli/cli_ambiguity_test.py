@@ -165,10 +165,11 @@ class Logs(Ambiguity):
                 status,
                 f"{line((f'out{i}' for i, _ in falling), ',')}\n{line(t.values[::-1], ',')}",
                 "\n".join(["id,value", *(line(pair, ",") for pair in falling)]),
+                "\n".join(["index,value", *(f"{i}.0,{v}.0" for i, v in falling[::-1])]),
                 "\n".join(["class,score", *(line(pair, ",") for pair in by_score)]),
             )
         rows = (f"{0x2009 - i:#x},{v}" for i, v in enumerate(self.out.values))
-        self.check(3, "\n".join(["Address,Value", *rows]))
+        self.check(3, "\n".join(["Address,Value", *rows]), line(["index", *range(10)], "\n"))
 
 
 class Folders(Ambiguity):

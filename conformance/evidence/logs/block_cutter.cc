@@ -19,6 +19,15 @@ std::vector<int64_t> FirstIntegers(std::string_view values, size_t most) {
   return integers;
 }
 
+// A table's index, whose values were not saved.
+bool OnlyCountsRows(LogRows rows) {
+  int64_t count = 0;
+  for (std::optional<LogRow> row; (row = rows.Take()); ++count) {
+    if (FirstIntegers(row->values, 2) != std::vector{count}) return false;
+  }
+  return count > 2;
+}
+
 class BlockCutter {
  public:
   BlockCutter(LogContext& context, const std::vector<BlockSubject>& subjects,
@@ -87,7 +96,7 @@ class BlockCutter {
                               !block.unclosed && !first.values.ends_with(',') &&
                               !(on_last_line && log_.unfinished);
     // Only its brackets place what follows an ellipsis.
-    if (IsElided(piece.printout.rows))
+    if (IsElided(piece.printout.rows) || OnlyCountsRows(piece.printout.rows))
       piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
     if (!CutIntoFrames(block, notation, piece)) inferences_.Add(std::move(piece));
   }
