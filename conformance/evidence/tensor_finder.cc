@@ -62,8 +62,16 @@ TensorFinder::Result TensorFinder::ByTensor(int64_t index) const {
 }
 
 TensorFinder::Result TensorFinder::ByLayer(int64_t index, const DumpName& name) const {
-  const auto found = layers_.find(index);
-  if (found == layers_.end()) return {{}, fmt::format("there is no layer {}", index)};
+  const auto [first, end] = layers_.equal_range(index);
+  if (first == end) return {{}, fmt::format("there is no layer {}", index)};
+  // An output that several operations write shares the index of the last.
+  auto found = std::find_if(first, end, [&](const auto& entry) {
+    return name.rest == PlainForm(entry.second->op) ||
+           std::ranges::any_of(entry.second->outputs, [&](TensorId id) {
+             return program_.tensors[id].index == name.tensor;
+           });
+  });
+  if (found == end) found = first;
   const Layer& layer = *found->second;
   if (name.of_input) {
     Result input = Nth(layer.inputs, name.slot.value_or(0), Describe(layer) + " input");

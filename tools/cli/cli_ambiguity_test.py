@@ -6,7 +6,7 @@ import zipfile
 
 import log_styles as styles
 from cli_test import ROOT
-from dump_fixture import DumpTest, npy, simulate
+from dump_fixture import NETWORK, DumpTest, npy, simulate
 
 FOUR_OUTPUTS = ROOT / "vectors/tflite/split_int8"
 
@@ -235,6 +235,11 @@ class Folders(Ambiguity):
         self.compare(0, self.folder / "board")
         self.write("board/layer_1.bin", self.layers[1].data)
         self.compare(3, self.folder / "board")
+
+    def test_layers_that_share_an_index(self):
+        self.use(NETWORK)
+        self.call(0, "run", *self.job, "--layers", "-o", self.folder / "board")
+        self.compare(0, self.folder / "board", "--require-all")
 
     def test_outputs_counted_from_1(self):
         self.first_frame_of(FOUR_OUTPUTS)
