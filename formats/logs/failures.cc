@@ -42,7 +42,8 @@ constexpr std::pair<unsigned, std::string_view> kSenses[] = {
      "panic panicked oops segfault segmentation_fault core_dumped bus_error illegal_instruction "
      "sigsegv sigabrt sigbus sigill sigfpe sigkill fatal abort aborted aborting killed "
      "of_memory terminate_called double_free address_sanitizer backtrace traceback call_trace "
-     "invalid_pointer invalid_next corrupted runtime_error "
+     "invalid_pointer invalid_next corrupted_top corrupted_size corrupted_double runtime_error "
+     "bad_alloc oom unhandled_interrupt unhandled_irq ecc_error "
      "assert assertion crash crashed unrecoverable hung deadlock"},
     // Watchdogs that bite, and TFLite Micro's own messages.
     {kCrash,
@@ -52,13 +53,14 @@ constexpr std::pair<unsigned, std::string_view> kSenses[] = {
      "fail fails failed failing failure error errors err fault timeout timed_out cannot unable "
      "could_not too_small not_supported unsupported insufficient mismatch mismatches mismatched "
      "hang stalled not_complete not_finish incomplete differs differ wrong incorrect invalid "
-     "ok_false success_false passed_false"},
+     "ok_false success_false passed_false nok ko unsuccessful cancelled canceled corrupted "
+     "not_responding not_match t_match of_range of_bounds"},
     {kSubject,
      "invoke invocation inference infer allocate allocation alloc tensor tensors arena node op "
      "operator layer kernel model interpreter npu ethos ethosu delegate tflite tflm lite litert "
      "executorch execution execute method forward job tidl network nn output prepare eval "
      "classifier predict run selftest self_test test_failed tests_failed ai inferences outputs "
-     "result results accelerator classification"},
+     "result results accelerator classification verification validation dma"},
     {kDenial,
      "no not without zero 0 max maximum mean average avg abs absolute squared relative "
      "quantization quantisation reconstruction rounding rms disable disabled enable "
@@ -72,7 +74,8 @@ constexpr std::pair<unsigned, std::string_view> kSenses[] = {
     {kForced, "watchdog wdt iwdg wwdg brownout brown_out sw_cpu"},
     {kStatus, "status returned returns ret rc code result_code"},
     {kProcess,
-     "exit exited invoke inference allocate_tensors execute classifier invocation forward"},
+     "exit exited invoke inference allocate_tensors execute classifier invocation forward "
+     "lite_status"},
     {kSetsUp, "enabling enabled installing installed registering registered configuring press"},
     {kHandler, "handler handlers hook hooks exceptions faults traps abort"},
     {kWarmUp, "warm_up warmup warming_up dummy_run dummy_inference"}};

@@ -20,7 +20,8 @@ constexpr std::pair<Key, std::string_view> kKeywords[] = {
     {Key::kResult, "result results score prediction predictions pred preds prob probability"},
     {Key::kInput, "input inputs in ifm"},
     {Key::kExpected,
-     "expected expect exp golden gold reference ref truth want wanted target desired should"},
+     "expected expect exp golden gold reference ref truth want wanted target desired should "
+     "simulated"},
     {Key::kActual, "actual got device observed obtained"},
     {Key::kConstant, "weights weight filter filters bias biases scratch"},
     {Key::kSummary,

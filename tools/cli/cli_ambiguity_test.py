@@ -40,6 +40,9 @@ class Logs(Ambiguity):
             self.check(3, f"CPU output: {self.right}\nagain\n{heading}: {self.wrong}")
             self.check(0, f"CPU output: {self.right}\nagain\n{heading}: {self.right}")
 
+    def test_a_copy_that_names_the_device(self):
+        self.check(3, f"CPU output: {self.right}\nagain\nNPU: {line([0] * self.out.size)}")
+
     def test_a_heading_whose_values_cannot_be_read(self):
         for rest in ("[]", "<lost>", "gICAgIB/iYCAgICA", self.bad.data.hex(":")):
             self.check(3, f"Output: {self.right}\nagain\nOutput: {rest}")
@@ -124,6 +127,10 @@ class Logs(Ambiguity):
             "Inference did not complete",
             '{"event":"invoke","ok":false}',
             "MISMATCH: 1 of 12",
+            "TfLiteStatus: 1",
+            "NPU not responding",
+            "std::bad_alloc",
+            "Output does not match the reference",
             "Result: FAIL",
             "CFSR=0x00008200",
         ):

@@ -41,11 +41,15 @@ struct CaveatWeigher {
       return;
     }
     const bool untitled = heading.words.empty();
+    static const std::set<std::string> kDevices = {"npu ", "hw ",    "hardware ",
+                                                   "dut ", "board ", "accelerator "};
+    const bool names_the_device = kDevices.contains(heading.words);
     // A second copy of an output, such as "NPU:" after "CPU output:", must agree in every frame.
     for (const TensorId id : program.outputs) {
       if (untitled || heading.caveat > Caveat::kRemark || block.numbers < 4 || !fits(id) ||
           heading.declared ||
-          !(copies.contains({block.heading, id}) || context.Resembles(block, id)))
+          !(names_the_device || copies.contains({block.heading, id}) ||
+            context.Resembles(block, id)))
         continue;
       copies.emplace(block.heading, id);
       subjects[i] = {id, Standing::kIfAgrees};
