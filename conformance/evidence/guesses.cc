@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/hash.h"
 
 namespace bittrue {
 namespace {
@@ -102,6 +103,7 @@ WrongTail::WrongTail(Observation seen, const TensorInfo& tensor, ByteSpan expect
 }
 
 bool WrongTail::IsFrom(ByteSpan other) const {
+  if (seen_.values.empty() && seen_.crc32) return Crc32(other) == seen_.crc32;
   if (other.size() == tensor_.bytes() && seen_.Agrees(tensor_, other)) return true;
   const ByteSpan tail = ByteSpan(seen_.values).subspan(first_, end_ - first_);
   if (tail.empty() || tail.size() > other.size() || seen_.crc32) return false;
@@ -141,7 +143,10 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
       const Observation seen = each.dump->Observe(each.frame);
       if (expected.size() != tensor.bytes()) break;
       if (seen.Agrees(tensor, expected)) {
-        borne_out = tensor.bytes() * (each.frame - each.dump->first_frame + 1) >= 4;
+        // A file that stops early may seem to have padded frames, which the first does not show.
+        const int64_t agreeing = each.frame - each.dump->first_frame + 1;
+        borne_out =
+            tensor.bytes() * agreeing >= 4 && (agreeing > 1 || each.dump->end_frame() == frames);
         continue;
       }
       if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected)) {

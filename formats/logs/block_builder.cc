@@ -64,7 +64,8 @@ void BlockBuilder::Add(const LogLine& line, Statement said) {
     // "firmware crc: ..." is a block's only if nothing came between.
     const int last = std::max(heading_seen_, last_stream_ ? last_stream_->last_seen : 0);
     const bool own =
-        open_.crc.empty() && (open_.heading.limited || lines_seen_ <= last + 4) &&
+        open_.crc.empty() &&
+        (open_.heading.limited || open_.heading.indexed() || lines_seen_ <= last + 4) &&
         (heading.words.empty() || (open_.heading.indexed() && lines_seen_ == last + 1));
     if (heading.caveat == Caveat::kExpected) return;
     if (!own) Close();
@@ -72,6 +73,7 @@ void BlockBuilder::Add(const LogLine& line, Statement said) {
     line_ = line_ == 0 ? line.number : line_;
     crc_line_ = line.number;
     Describe(said);
+    if (!own && !heading.words.empty()) Close();
   } else if (said.count > 0 || !said.values.empty()) {
     if (said.frame) StartFrame(line, said);
     if (said.frame && said.label.empty() && said.frame != open_.frame)
@@ -189,8 +191,11 @@ void BlockBuilder::Open(const LogLine& line, Statement& said) {
     Close();
     parent_ = std::move(parent);
     listing_ = listing;
-    open_ = {
-        .heading = said.heading, .frame = said.frame, .crc = said.crc, .wording = said.wording};
+    open_ = {.heading = said.heading,
+             .frame = said.frame,
+             .crc = said.crc,
+             .wording = said.wording,
+             .opens = said.opens};
     if (under_title) open_.heading.caveat = Caveat::kExpected;
     if (said.count > 1 && heading.role == Heading::Role::kOutput && !heading.indexed() &&
         wordings_.size() < 100)
@@ -235,10 +240,12 @@ void BlockBuilder::AddRow(const LogLine& line, const Statement& said, bool on_he
   if (plain) printer = on_heading || said.actual ? Printer() : route_;
   printer.tag = line.tag;
   if (plain && ended_ && last_stream_ != nullptr && !open_.heading.identifies()) Close();
-  // "Output size: 10" heads nothing that comes much later.
+  // "Output size: 10" heads nothing that comes much later, nor a printout, which has its own shape.
   const Heading& own = open_.heading;
   if (plain && !on_heading && own.size && !own.indexed() && !own.slot && own.names.empty() &&
-      open_.crc.empty() && MainPrinter() == nullptr && lines_seen_ > heading_seen_ + 2)
+      open_.crc.empty() && MainPrinter() == nullptr &&
+      (lines_seen_ > heading_seen_ + 2 ||
+       (said.values.starts_with("[[") && own.shape.empty() && !open_.opens)))
     Close();
   if (!open_.heading.identifies() && plain) tag_ = line.tag;
   if (!on_heading && (plain || said.count > 1))
@@ -373,7 +380,8 @@ void BlockBuilder::Close(bool unclosed) {
   if (main.rows.numbers > 0 || !open_.crc.empty()) {
     Heading heading = open_.heading;
     heading.indices = main.indices;
-    if (printer != nullptr && !printer->words.empty() && !main.labelled)
+    if (printer != nullptr && !printer->words.empty() &&
+        main.rows.rows().Take().value_or(LogRow{}).label.empty())
       heading.caveat =
           std::max(heading.caveat, main.rows.numbers < 8 ? Caveat::kSummary : Caveat::kRemark);
     Emit(heading, main, open_.crc, line_ > 0 ? line_ : main.first_line, unclosed);

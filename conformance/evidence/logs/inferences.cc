@@ -231,6 +231,11 @@ void Inferences::Attach(size_t k, PlacedValues placed, int64_t frame, Kind kind)
     return leave(kUnread,
                  "its wrong values are those of another layer, so lines may have been lost");
   if (!placed.doubt.empty()) leave(kUnread, placed.doubt);
+  // In a damaged block, they may be the tensor's own from further on.
+  if (placed.differs && !placed.doubt.empty() &&
+      WrongTail(placed.seen, program_.info(id), context_.Expected(id, frame))
+          .IsFrom(context_.Expected(id, frame)))
+    return;
   const bool covered = placed.seen.crc32.has_value();
   const bool is_output = std::ranges::count(program_.outputs, id) > 0;
   std::vector<Gap>& gaps = context_.evidence.account.gaps;
@@ -325,7 +330,7 @@ void Inferences::Conclude(Series& series) {
     dump.guess = "it may be an inference on another input than those given";
   if (series.kind != Kind::kAgrees && dump.guess.empty() && context_.frames > 1 &&
       !follows_markers_ &&
-      (!regular_ || (count_ < context_.frames && series.observations->At(0).values.empty())))
+      (!regular_ || (count_ != context_.frames && series.observations->At(0).values.empty())))
     dump.guess = "its frame is not certain, since tensors or inferences are missing";
   const bool in_order =
       regular_ && count_ == context_.frames && resets_ == 0 && (follows_markers_ || last_agreed_);

@@ -27,7 +27,15 @@ void Placer::PlaceElided() {
     lengths.insert(
         {CountNumbers(row.values.substr(0, dots)), CountNumbers(row.values.substr(dots))});
   });
-  if (lengths.size() > 1 || printout_.uncertain) certain_ = 0;
+  // A lost value shifts its neighbours.
+  bool shifted = false;
+  for (int cell = 1; cell < std::min(count_, 4096); ++cell) {
+    for (int shift = -8;
+         shift <= 8 && !Agrees(cell - 1, places_[cell - 1]) && !Agrees(cell, places_[cell]);
+         ++shift)
+      shifted |= Agrees(cell - 1, places_[cell - 1] + shift) && Agrees(cell, places_[cell] + shift);
+  }
+  if (lengths.size() > 1 || printout_.uncertain || shifted) certain_ = 0;
 }
 
 // "7", or coordinates in the tensor's last axes.

@@ -120,7 +120,7 @@ bool HeadUnheadedBlocks(LogContext& context, TensorId named, bool singled_out) {
     const auto [entry, is_new] = headings.try_emplace(block.heading);
     Heading heading = log.HeadingOf(block);
     heading.role = Role::kOutput;
-    heading.loose = guessed;
+    heading.loose = guessed || (block.numbers == 0 && !takes_name);
     if (heading.caveat != Heading::Caveat::kColumn) heading.words.clear();
     if (is_new) entry->second = AddHeading(log, std::move(heading));
     block.heading = entry->second;
