@@ -7,6 +7,7 @@
 #include "conformance/evidence/dump_layout.h"
 #include "conformance/evidence/gatherer.h"
 #include "conformance/evidence/guesses.h"
+#include "conformance/evidence/splices.h"
 #include "conformance/evidence/trace_evidence.h"
 
 namespace bittrue {
@@ -17,6 +18,7 @@ Evidence Settled(const Program& program, int64_t frames, Expectation& expectatio
   ClearUnusedDetections(program, evidence);
   SettleLayout(program, expectation, evidence);
   DoubtGuesses(program, frames, expectation, evidence);
+  DoubtSplices(program, frames, expectation, evidence);
   return evidence;
 }
 

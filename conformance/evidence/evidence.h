@@ -25,6 +25,7 @@ struct Dump {
   // What was guessed of its tensor or its type, and what would settle that.
   std::string guess;
   bool frame_is_assumed = false;
+  bool wrong_in_log = false;  // Each of its frames differs, as far as the reader could tell.
 
   int64_t end_frame() const {
     return first_frame + (observations ? observations->size() : frames.count());

@@ -290,7 +290,7 @@ void BlockBuilder::AddRow(const LogLine& line, const Statement& said, bool on_he
       stream.declared = heading.declared;
       // The last of a list of layers heads nothing, nor does a title from long before.
       const int between = lines_seen_ - heading_seen_ - 1;
-      if (plain && open_.crc.empty() && open_.heading.identifies() &&
+      if (plain && open_.crc.empty() && open_.heading.identifies() && !open_.heading.declared &&
           (listing_ ? between > 1 : between > 3 && open_.heading.loose))
         open_.heading.caveat = std::max(open_.heading.caveat, Caveat::kSummary);
     }

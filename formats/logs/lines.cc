@@ -231,6 +231,9 @@ void RemoveStamp(const LogLine& line, std::string& out) {
     text = Trimmed(text.substr(end));
     tagged = TakeLevel(text, dated && clock == 0);
   }
+  // Renode's clocks.
+  if (const size_t at = text.substr(0, kLongestStamp / 2).find("[host: "); at < text.size())
+    text = Trimmed(text.substr(text.find(']', at) + 1));
   out += line.tag;
   if (const size_t colon = text.substr(0, kLongestStamp / 2).find(':');
       tagged && colon < text.size()) {

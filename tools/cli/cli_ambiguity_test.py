@@ -136,6 +136,12 @@ class Logs(Ambiguity):
         ):
             self.check(3, f"Output: {self.right}\n{failure}")
 
+    def test_a_loss_that_a_repeat_makes_up_for(self):
+        rows = styles.rows(self.layers[7].values)
+        spliced = [*rows[:3], rows[2], *rows[4:]]
+        self.check(3, "\n".join(["layer 7:", *spliced, f"output: {self.right}"]))
+        self.check(1, "\n".join(["layer 7:", *spliced, f"output: {self.wrong}"]))
+
     def test_signed_and_unsigned_do_not_mix(self):
         values = list(self.layers[0].values)
         k = max(i for i, v in enumerate(values) if v < 0)

@@ -216,7 +216,7 @@ class BlockCutter {
   }
 
   struct RowSurvey {
-    int64_t rows = 0, whole_rows = 0;
+    int64_t rows = 0, whole_rows = 0, longer_rows = 0;
     bool text_at_end = false;  // Another line comes just after a whole tensor.
   };
 
@@ -227,6 +227,7 @@ class BlockCutter {
       const int64_t length = CountNumbers(row.values);
       survey.text_at_end |= before == whole && row.after_text;
       survey.whole_rows += length == whole ? 1 : 0;
+      survey.longer_rows += length > whole ? 1 : 0;
       before += length;
       ++survey.rows;
     });
@@ -283,6 +284,7 @@ class BlockCutter {
         single && survey.rows > 1 && survey.whole_rows == 0 && RowsArePrefixes(piece);
     const bool alone = blocks_of_.size() == 1 || piece.subject.joined;
     if (single && (prefixes || (survey.rows > 1 && survey.whole_rows * 2 >= survey.rows &&
+                                survey.longer_rows < survey.whole_rows &&
                                 (alone ? survey.whole_rows < survey.rows : heading.repeated)))) {
       piece.printout.rows.ForEach([&](const LogRow& row) {
         RowWriter one;

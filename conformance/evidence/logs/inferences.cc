@@ -337,6 +337,7 @@ void Inferences::Conclude(Series& series) {
   const bool stated = follows_markers_ && (named_frame_ || context_.log.events.empty());
   dump.frame_is_assumed =
       series.kind != Kind::kAgrees && context_.frames > 1 && !in_order && !stated;
+  dump.wrong_in_log = series.kind != Kind::kAgrees;
   context_.evidence.dumps[series.tensor].push_back(std::move(dump));
 }
 

@@ -194,9 +194,11 @@ class SubjectFinder {
       context_.evidence.notes.push_back(
           context_.file + ": its headings count layers from 1; this report counts from 0");
     for (Heading& heading : log_.headings) {
-      if (heading.counted && won.exact < 2 &&
-          won.agreeing < std::min<int64_t>(2, std::ssize(sample)))
-        heading.number.reset();
+      if (!heading.counted || won.exact >= 2 ||
+          won.agreeing >= std::min<int64_t>(2, std::ssize(sample)))
+        continue;
+      heading.number.reset();
+      if (heading.words.empty() && !heading.identifies()) heading.words = "numbered ";
     }
   }
 
