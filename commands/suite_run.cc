@@ -97,6 +97,9 @@ SuiteReport JoinParts(const std::vector<std::string>& parts) {
   for (const std::string& part : parts) shards.push_back(suite::ParseSuiteReport(part));
   SuiteReport merged = MergeShards(shards);
   merged.notes = shards[0].notes;  // Every part has the same ones, in a whole run's order.
+  // Only a shard needs what ties it to the others.
+  merged.content.clear();
+  merged.device_files.clear();
   return merged;
 }
 

@@ -133,8 +133,10 @@ Json ItemJson(const Program& program, const Account::Item& item) {
 }
 
 Json AccountJson(const Program& program, const Account& account) {
-  Json json = {
-      {"items", Json::array()}, {"noise_lines", account.noise_lines}, {"failures", Json::array()}};
+  Json json = {{"items", Json::array()},
+               {"noise_lines", account.noise_lines},
+               {"failures", Json::array()},
+               {"logs", Json::array()}};
   for (const Account::Item& item : account.items) json["items"].push_back(ItemJson(program, item));
   for (const Account::Failure& failure : account.failures) {
     json["failures"].push_back({{"file", failure.location.file},
