@@ -410,11 +410,13 @@ class BlockCutter {
 }  // namespace
 
 void CutBlocks(LogContext& context, const std::vector<BlockSubject>& subjects,
-               Inferences& inferences) {
+               std::optional<int64_t> named_frame) {
+  Inferences inferences(context, named_frame);
   BlockCutter cutter(context, subjects, inferences);
   for (size_t i = 0; i < subjects.size(); ++i) {
     if (subjects[i].tensor != kNoTensor) cutter.Cut(context.log.blocks[i], subjects[i]);
   }
+  inferences.Finish();  // Its pieces point to the cutter's headings.
 }
 
 }  // namespace bittrue

@@ -7,6 +7,6 @@ namespace bittrue {
 
 // Hands the pieces of every block that has a tensor to `inferences`, in order.
 void CutBlocks(LogContext& context, const std::vector<BlockSubject>& subjects,
-               Inferences& inferences);
+               std::optional<int64_t> named_frame);
 
 }  // namespace bittrue

@@ -124,8 +124,7 @@ bool LogGatherer::Add(std::string_view text, const LogSource& source) {
         log.blocks[i].last_line,
         "nothing says that these values are the device's; if they are, name the file in the call");
   }
-  Inferences inferences(context, source.frame);
-  CutBlocks(context, subjects, inferences);
+  CutBlocks(context, subjects, source.frame);
   int64_t lines_in_blocks = 0;
   for (size_t i = 0; i < subjects.size(); ++i) {
     const LogBlock& block = log.blocks[i];
@@ -135,7 +134,7 @@ bool LogGatherer::Add(std::string_view text, const LogSource& source) {
       lines_in_blocks += std::ranges::count(rows.packed, '\n') +
                          (LogRows(rows).Take().value_or(LogRow{}).line == block.line ? 0 : 1);
   }
-  inferences.Finish();
+
   for (LogFailure& failure : log.failures) {
     if (source.is_console)
       account.failures.push_back({{source.file, failure.line, failure.line}, failure.text});
