@@ -272,6 +272,7 @@ class BlockCutter {
                                       : heading.role == Heading::Role::kInput ? program_.inputs
                                                                               : program_.outputs;
     std::vector<int64_t> lengths;
+    lengths.reserve(ids.size());
     for (const TensorId id : ids) lengths.push_back(notation.NumbersFor(program_.info(id)));
     const int64_t whole = std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
     const bool single = ids.size() == 1;

@@ -5,7 +5,8 @@
 
 namespace bittrue {
 
-// Hands the pieces of every block that has a tensor to `inferences`, in order.
+// Makes dumps of every block that has a tensor. `named_frame` is the one that the file's name
+// gives.
 void CutBlocks(LogContext& context, const std::vector<BlockSubject>& subjects,
                std::optional<int64_t> named_frame);
 
