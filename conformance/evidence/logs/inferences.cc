@@ -330,7 +330,8 @@ void Inferences::Conclude(Series& series) {
     dump.guess = "it may be an inference on another input than those given";
   if (series.kind != Kind::kAgrees && dump.guess.empty() && context_.frames > 1 &&
       !follows_markers_ &&
-      (!regular_ || (count_ != context_.frames && series.observations->At(0).values.empty())))
+      (!regular_ || count_ < context_.frames ||
+       (count_ > context_.frames && series.observations->At(0).values.empty())))
     dump.guess = "its frame is not certain, since tensors or inferences are missing";
   const bool in_order =
       regular_ && count_ == context_.frames && resets_ == 0 && (follows_markers_ || last_agreed_);
