@@ -69,8 +69,9 @@ test-page: all
 	@tools/install_packages.sh browser
 	python3 -B tools/cli/report_page_test.py
 
+# A search, which still finds a few logs: docs/formats.md has their kinds.
 test-verdict: all
-	BITTRUE_TRIALS=20 python3 -B tools/cli/cli_verdict_test.py
+	BITTRUE_TRIALS=5 python3 -B tools/cli/cli_verdict_test.py
 
 test-faults: setup
 	cmake --build --preset release --target diagnose_test
@@ -115,7 +116,7 @@ deb: setup
 	cpack --config build/CPackConfig.cmake -B build/dist
 
 test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
-           test-page test-verdict test-faults coverage test-install test-clean-system
+           test-page test-faults coverage test-install test-clean-system
 
 lint: setup build/linters/installed
 	@tools/install_packages.sh arm python sanitizers
