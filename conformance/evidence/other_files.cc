@@ -41,7 +41,8 @@ std::optional<size_t> SizeOfRecords(const Path& path) {
 bool IsAReportOrADescription(std::string_view text) {
   const std::string_view first = text.substr(0, text.find('\n')), head = text.substr(0, 1024);
   if (Contains(first, " arithmetic") && Contains(text, "\nVerdict: ")) return true;
-  if (first.starts_with("kind,item,status,") || head.starts_with("{\n  \"schema\": ")) return true;
+  if (first.starts_with("kind,item,status,")) return true;
+  if (head.starts_with("{\n  \"schema\": ") && Contains(text, "\n  \"verdict\": ")) return true;
   return text.size() < 256 && head.starts_with('{') && Contains(head, "\"shape\"") &&
          std::ranges::count(head, '[') == 1 && !Contains(head, "data\"");
 }

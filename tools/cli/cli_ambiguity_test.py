@@ -212,6 +212,10 @@ class Folders(Ambiguity):
         )
         self.holding(1, {"scores.json": f'{{"scores": {list(self.bad.values)}}}'.encode()})
 
+    def test_a_devices_json_may_have_a_schema_too(self):
+        text = f'{{\n  "schema": "v1",\n  "scores": {list(self.bad.values)}\n}}\n'
+        self.holding(1, {"scores.json": text.encode()})
+
     def test_what_is_none(self):
         self.holding(
             0,
