@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "conformance/evidence/guesses.h"
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/raw_content.h"
 
@@ -33,8 +34,6 @@ class ArrayOpener {
   }
 
  private:
-  static constexpr size_t kWidestAlignment = 64;
-
   struct Reading {
     std::string form;  // Follows "read as".
     Bytes values;
@@ -191,7 +190,7 @@ class ArrayOpener {
     const size_t joined = std::min(size_ / frame_bytes_, static_cast<size_t>(most_frames_));
     size_t last_stride = frame_bytes_;
     bool padded_once = false;
-    for (size_t alignment = 4; alignment <= kWidestAlignment; alignment *= 2) {
+    for (size_t alignment = 4; alignment <= kLargestAlignment; alignment *= 2) {
       const size_t stride = RoundUp(frame_bytes_, alignment);
       if (stride > last_stride && FramesOf(stride) > 0)
         layouts.push_back({FramesOf(stride), stride});

@@ -11,7 +11,6 @@
 namespace bittrue {
 namespace {
 
-constexpr size_t kLargestAlignment = 64;
 // Each is held against every frame. Further ones share the outcome.
 constexpr size_t kMostSuspects = 64;
 
@@ -123,6 +122,17 @@ bool IsPadding(size_t used, size_t size, size_t frame_bytes, bool uniform) {
          (uniform && padding < kLargestAlignment && padding % frame_bytes != 0);
 }
 
+void DropDumps(Evidence& evidence, const std::function<bool(const Dump&)>& is_dropped) {
+  for (auto& [id, dumps] : evidence.dumps) {
+    std::vector<Dump> kept;
+    for (Dump& dump : dumps) {
+      if (!is_dropped(dump)) kept.push_back(std::move(dump));
+    }
+    dumps = std::move(kept);
+  }
+  std::erase_if(evidence.dumps, [](const auto& entry) { return entry.second.empty(); });
+}
+
 void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectation,
                   Evidence& evidence) {
   std::vector<Suspect> suspects;
@@ -173,14 +183,7 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
     evidence.account.AddUnread(each.dump->location(), each.doubt);
     doubted.insert(each.dump);
   }
-  for (auto& [id, dumps] : evidence.dumps) {
-    std::vector<Dump> kept;
-    for (Dump& dump : dumps) {
-      if (!doubted.contains(&dump)) kept.push_back(std::move(dump));
-    }
-    dumps = std::move(kept);
-  }
-  std::erase_if(evidence.dumps, [](const auto& entry) { return entry.second.empty(); });
+  DropDumps(evidence, [&](const Dump& dump) { return doubted.contains(&dump); });
 }
 
 }  // namespace bittrue

@@ -23,9 +23,14 @@ class WrongTail {
   size_t first_ = 0, end_ = 0;  // In bytes.
 };
 
+inline constexpr size_t kLargestAlignment = 64;
+
 // Whether a file of `size` bytes holds `used` of them, and then only what aligns its end.
 // `uniform` says that all of the rest have one value.
 bool IsPadding(size_t used, size_t size, size_t frame_bytes, bool uniform);
+
+// A tensor that is left without a dump goes too.
+void DropDumps(Evidence& evidence, const std::function<bool(const Dump&)>& is_dropped);
 
 // Moves the dumps that a wrong guess would explain to the account, as unread.
 void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectation,

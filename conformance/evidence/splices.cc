@@ -4,6 +4,8 @@
 #include <cstring>
 #include <set>
 
+#include "conformance/evidence/guesses.h"
+
 namespace bittrue {
 namespace {
 
@@ -16,7 +18,6 @@ struct WrongRun {
   // Right values come before it, or the block is only a part. Otherwise a stuck or skipped layer
   // looks the same.
   bool within = false;
-  bool found = false;
 };
 
 // Null if it is too short or too even to be known again, or if a checksum vouches for it.
@@ -41,7 +42,8 @@ std::optional<WrongRun> RunOf(const Observation& seen, const TensorInfo& tensor,
   return run;
 }
 
-void LookFor(WrongRun& run, const Program& program, int64_t frames, Expectation& expectation) {
+bool IsFoundElsewhere(const WrongRun& run, const Program& program, int64_t frames,
+                      Expectation& expectation) {
   for (int64_t frame = run.frame; frame < std::min(frames, run.frame + kFramesAhead); ++frame) {
     for (const Layer& layer : program.layers) {
       for (const TensorId id : layer.outputs) {
@@ -49,12 +51,12 @@ void LookFor(WrongRun& run, const Program& program, int64_t frames, Expectation&
         // A short run is found in a long tensor by chance.
         if (other.empty() || (run.bytes.size() < 6 && other.size() > 8 * run.bytes.size()))
           continue;
-        run.found =
-            memmem(other.data(), other.size(), run.bytes.data(), run.bytes.size()) != nullptr;
-        if (run.found) return;
+        if (memmem(other.data(), other.size(), run.bytes.data(), run.bytes.size()) != nullptr)
+          return true;
       }
     }
   }
+  return false;
 }
 
 }  // namespace
@@ -74,20 +76,18 @@ void DoubtSplices(const Program& program, int64_t frames, Expectation& expectati
     }
   }
   if (std::ranges::none_of(runs, &WrongRun::within)) return;
-  for (WrongRun& run : runs) {
-    LookFor(run, program, frames, expectation);
-    if (!run.found) return;
+  for (const WrongRun& run : runs) {
+    if (!IsFoundElsewhere(run, program, frames, expectation)) return;
   }
-  for (auto& [id, dumps] : evidence.dumps) {
+  for (const auto& [id, dumps] : evidence.dumps) {
     for (const Dump& dump : dumps) {
       if (!dump.wrong_in_log) continue;
       evidence.account.AddUnread(dump.location(),
                                  "its wrong values are right ones from another place, so the log "
                                  "may have lost or repeated some; print a checksum beside them");
     }
-    std::erase_if(dumps, [](const Dump& dump) { return dump.wrong_in_log; });
   }
-  std::erase_if(evidence.dumps, [](const auto& entry) { return entry.second.empty(); });
+  DropDumps(evidence, &Dump::wrong_in_log);
 }
 
 }  // namespace bittrue
