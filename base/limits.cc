@@ -28,6 +28,7 @@ constinit const Limit kFrames{"frames", "frames", 100'000};
 constinit const Limit kNpuCommands{"npu-commands", "words", 1 << 23};
 constinit const Limit kNpuElements{"npu-elements", "elements", 1 << 26, 1 << 29};
 constinit const Limit kNpuMemory{"npu-memory", "bytes", 1 << 28, 1'000'000'000};
+constinit const Limit kEmbeddedModels{"embedded-models", "models", 256};
 
 namespace {
 
@@ -57,7 +58,7 @@ class Values {
     for (const Limit* limit :
          {&kFileBytes, &kTextBytes, &kRepeatedBytes, &kUnpackedBytes, &kRank, &kTensorElements,
           &kMemory, &kOperators, &kSubgraphDepth, &kWork, &kLoopWork, &kLoopIterations, &kFrames,
-          &kNpuCommands, &kNpuElements, &kNpuMemory}) {
+          &kNpuCommands, &kNpuElements, &kNpuMemory, &kEmbeddedModels}) {
       values_[limit] = limit->standard;
     }
     if (const char* settings = std::getenv(kLimitsVariable))

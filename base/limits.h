@@ -48,8 +48,9 @@ extern const Limit kLoopWork;  // Of all further iterations in a frame.
 extern const Limit kLoopIterations;
 extern const Limit kFrames;  // That a file may ask for beyond those it holds.
 extern const Limit kNpuCommands;
-extern const Limit kNpuElements;  // Of one operation's feature map or weights.
-extern const Limit kNpuMemory;    // Of each of its memories.
+extern const Limit kNpuElements;     // Of one operation's feature map or weights.
+extern const Limit kNpuMemory;       // Of each of its memories.
+extern const Limit kEmbeddedModels;  // In one firmware image.
 
 // Strides, dilations and pooling windows. It is fixed, so that the product of two fits an int.
 inline constexpr int kWindowStep = 1 << 15;

@@ -4,6 +4,9 @@
 
 #include <cctype>
 #include <charconv>
+#include <map>
+
+#include "base/error.h"
 
 namespace bittrue {
 
@@ -33,6 +36,22 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 
 std::string Counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+int64_t ParseSize(std::string_view text, std::string_view what) {
+  const std::string lower = Lowercase(text);
+  const bool hex = lower.starts_with("0x");
+  uint32_t number = 0;
+  const auto [end, error] = std::from_chars(lower.data() + (hex ? 2 : 0),
+                                            lower.data() + lower.size(), number, hex ? 16 : 10);
+  std::string unit(end);
+  std::erase(unit, ' ');
+  static const std::map<std::string, int> kShifts = {
+      {"", 0}, {"b", 0}, {"k", 10}, {"kb", 10}, {"kib", 10}, {"m", 20}, {"mb", 20}, {"mib", 20}};
+  Require(error == std::errc() && kShifts.contains(unit),
+          "expected a size such as 131072, 0x20000, 128K or 2M for {}, found '{}'", what,
+          Printable(text));
+  return int64_t{number} << kShifts.at(unit);
 }
 
 std::optional<int64_t> ParseInteger(std::string_view text) {

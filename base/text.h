@@ -20,4 +20,7 @@ std::string Counted(int64_t count, std::string_view noun);
 // Null unless the whole text is a decimal integer.
 std::optional<int64_t> ParseInteger(std::string_view text);
 
+// "131072", "0x20000", "128K" or "2M". Messages call it `what`.
+int64_t ParseSize(std::string_view text, std::string_view what);
+
 }  // namespace bittrue

@@ -14,7 +14,8 @@ namespace {
 // The same settings for another of the models, which keeps its own arithmetic.
 std::shared_ptr<const Program> LoadUncompiled(api::ModelOptions options, const std::string& model) {
   options.model = model;
-  options.content = options.source = options.debug_db = options.arithmetic = "";
+  options.content = options.source = options.debug_db = options.arithmetic = options.embedded = "";
+  options.stream = {};
   return LoadProgram(options);
 }
 

@@ -112,7 +112,5 @@ std::string Version();
 std::vector<std::string> CheckTargetNames();
 // The name and purpose of each format of report files.
 std::vector<std::pair<std::string, std::string>> ReportFormats();
-// "131072", "0x20000", "128K" or "2 MiB". An error names `option`.
-int64_t ParseSize(const std::string& text, const std::string& option);
 
 }  // namespace bittrue::commands

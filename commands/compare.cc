@@ -20,7 +20,8 @@ std::shared_ptr<const Program> LayersOf(const api::ModelOptions& options) {
     return LoadProgram(options);
   } catch (const Error& error) {
     const bool unsupported = error.kind() == Error::Kind::kUnsupported;
-    if (auto outline = unsupported ? OutlineOf(options.model) : nullptr) return outline;
+    if (auto outline = unsupported ? OutlineOf(options.model, options.embedded) : nullptr)
+      return outline;
     throw;
   }
 }

@@ -6,6 +6,7 @@
 #include "conformance/report/dot.h"
 #include "conformance/report/program_report.h"
 #include "conformance/tidl/report.h"
+#include "sim/model_file.h"
 
 namespace bittrue::commands {
 namespace {
@@ -41,18 +42,32 @@ Result InspectC7x(const std::shared_ptr<const c7x::Inspection>& found,
   return WithFiles(ResultOf(found), request, found->files, [&] { return DiagramOf(*found); });
 }
 
+bool OnlyLists(const std::vector<firmware::EmbeddedModel>& models, const InspectRequest& request) {
+  return request.embedded.empty() && !models.empty() &&
+         (models.size() > 1 || models[0].kind == firmware::EmbeddedModel::Kind::kCommandStream);
+}
+
 }  // namespace
 
 Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
   if (auto found = c7x::Inspect(request.model))
     return InspectC7x(Shared(std::move(*found)), request);
+  ProgramInspection inspection{.file = request.model};
+  if (!HasStreamOptions(request) && !std::filesystem::is_directory(request.model))
+    inspection.embedded = InFile(request.model, [&] { return EmbeddedModels(ContentOf(request)); });
+  if (OnlyLists(inspection.embedded, request)) {
+    Require(!request.commands && !request.dot && request.convert.empty() &&
+                request.source.empty() && request.debug_db.empty(),
+            "without --embedded to pick one, inspect only lists the models of {}", request.model);
+    return ResultOf(Shared(std::move(inspection)));
+  }
   const std::shared_ptr<const Model> model = LoadModel(request);
   if (const auto network = std::dynamic_pointer_cast<const tidl::TidlModel>(model))
     return InspectTidlNetwork(network, request);
   Require(request.convert.empty(), "--convert needs a TIDL network");
-  const auto lines = request.commands ? model->Disassemble() : std::vector<std::string>();
-  const auto program = model->Compile(CompileOptionsOf(request));
-  Result result = ResultOf(Shared(ProgramInspection{program, lines}));
+  if (request.commands) inspection.commands = model->Disassemble();
+  const auto program = inspection.program = model->Compile(CompileOptionsOf(request));
+  Result result = ResultOf(Shared(std::move(inspection)));
   if (!program->hazards.empty()) result.status = Status::kFound;
   return WithFiles(std::move(result), request, program->files, [&] { return DiagramOf(*program); });
 }

@@ -34,6 +34,8 @@ std::vector<std::string> WordsToLoad(const api::ModelOptions& options) {
   };
   add("--source", options.source);
   add("--debug-db", options.debug_db);
+  add("--embedded", options.embedded);
+  add("--npu", options.stream.npu);
   add("--arithmetic", options.arithmetic);
   for (const api::Shape& shape : options.input_shapes)
     add("--input-shape", ToString(CheckedShape(shape)));

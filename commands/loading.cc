@@ -1,6 +1,7 @@
 #include "commands/loading.h"
 
 #include "commands/arrays.h"
+#include "sim/model_file.h"
 #include "sim/tflite/entry_point.h"
 
 namespace bittrue::commands {
@@ -17,6 +18,7 @@ ImageOptions ImageOptionsOf(const api::ImageOptions& image) {
 
 LoadOptions LoadOptionsOf(const api::ModelOptions& options) {
   const api::TidlOptions& tidl = options.tidl;
+  const api::StreamOptions& stream = options.stream;
   LoadOptions load{.source = GivenPath(options.source),
                    .debug_database = GivenPath(options.debug_db),
                    .tidl = {.parameter_file = tidl.params,
@@ -30,7 +32,10 @@ LoadOptions LoadOptionsOf(const api::ModelOptions& options) {
                             .input_q = tidl.input_q,
                             .pipeline = tidl.pipeline,
                             .execution_objects = tidl.execution_objects,
-                            .calibrate = tidl.stored_ranges}};
+                            .calibrate = tidl.stored_ranges},
+                   .embedded = options.embedded,
+                   .stream = {stream.npu, stream.weights, stream.embedded_weights, stream.regions,
+                              stream.inputs, stream.outputs}};
   for (const api::Shape& shape : options.input_shapes)
     load.input_shapes.push_back(CheckedShape(shape));
   return load;
@@ -49,6 +54,10 @@ CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& 
   return compile;
 }
 
+bool HasStreamOptions(const api::ModelOptions& options) {
+  return LoadOptionsOf(options).stream != ethosu::StreamOptions();
+}
+
 Bytes ContentOf(const api::ModelOptions& options) {
   return options.content.empty() ? ReadFile(options.model) : ToBytes(AsBytes(options.content));
 }
@@ -56,7 +65,8 @@ Bytes ContentOf(const api::ModelOptions& options) {
 std::unique_ptr<Model> LoadModel(const api::ModelOptions& options) {
   const LoadOptions load = LoadOptionsOf(options);
   if (options.resize_fixed || !options.signature.empty()) {
-    return tflite::OpenEntryPoint(ContentOf(options), options.model, load,
+    Bytes file = InFile(options.model, [&] { return ModelIn(ContentOf(options), load.embedded); });
+    return tflite::OpenEntryPoint(std::move(file), options.model, load,
                                   {options.signature, options.resize_fixed});
   }
   return options.content.empty() ? Model::Load(options.model, load)

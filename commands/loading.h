@@ -33,6 +33,8 @@ LoadOptions LoadOptionsOf(const api::ModelOptions& options);
 CompileOptions CompileOptionsOf(const api::ModelOptions& options);
 CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs);
 
+bool HasStreamOptions(const api::ModelOptions& options);
+
 // The file's bytes, from memory or from the disk.
 Bytes ContentOf(const api::ModelOptions& options);
 std::unique_ptr<Model> LoadModel(const api::ModelOptions& options);

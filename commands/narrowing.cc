@@ -59,7 +59,8 @@ Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
   Require(request.all || !request.layers.empty() || !request.tensors.empty(),
           "expected --layer, --tensor or --all, to say what the model should expose");
   std::unique_ptr<Model> model;
-  std::unique_ptr<Cutter> cutter = Cutter::OpenOutline(request.model);
+  std::unique_ptr<Cutter> cutter =
+      HasStreamOptions(request) ? nullptr : Cutter::OpenOutline(request.model, request.embedded);
   if (!cutter || !request.source.empty() || !request.debug_db.empty()) {
     model = LoadModel(request);
     cutter = Cutter::Open(*model, CompileOptionsOf(request));

@@ -18,6 +18,8 @@ Result Execute(const MakeRequest& request, const Progress& progress) {
   Require(!request.model.empty() || (!HasInputs(request) && request.input_shapes.empty() &&
                                      LoadOptionsOf(request).tidl == tidl::Options()),
           "inputs, their shapes and a TIDL network's files go with --from");
+  Require(!request.model.empty() || (request.embedded.empty() && !HasStreamOptions(request)),
+          "the options for firmware and for bare command streams go with --from");
   RequireInputsForImageOptions(request);
   const std::unique_ptr<Model> model = request.model.empty() ? nullptr : LoadModel(request);
   suite::MakeOptions options{.target = request.target,

@@ -2,12 +2,25 @@
 
 #include "commands/judging.h"
 #include "commands/loading.h"
+#include "conformance/verify/vela_faults.h"
+#include "sim/ethosu/ethosu_model.h"
+#include "sim/model_file.h"
 
 namespace bittrue::commands {
 namespace {
 
-Result VerifyModels(const api::VerifyRequest& request, const Reports& reports,
+// The options for firmware describe the compiled model. The source takes the choice of a model
+// only if it needs one.
+api::VerifyRequest ForTheSource(api::VerifyRequest request) {
+  request.stream = {};
+  const auto count = [&] { return EmbeddedModels(ContentOf(request)).size(); };
+  if (!request.embedded.empty() && InFile(request.model, count) < 2) request.embedded.clear();
+  return request;
+}
+
+Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
                     const Progress& progress) {
+  const api::VerifyRequest request = ForTheSource(given);
   RequireInputsForImageOptions(request);
   Require(!HasInputs(request) || request.seed == api::VerifyRequest().seed,
           "--seed is for the inputs that verify makes, and does not go with -i");
@@ -22,14 +35,27 @@ Result VerifyModels(const api::VerifyRequest& request, const Reports& reports,
   } else {
     source = LoadProgram(request);
   }
-  const auto compiled =
-      Model::Load(request.compiled, {.tidl = LoadOptionsOf(request).tidl})->Compile(options);
+  const LoadOptions load = LoadOptionsOf(given);
+  const bool needs_choice =
+      request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
+  const std::unique_ptr<Model> model =
+      Model::Load(request.compiled, {.tidl = load.tidl,
+                                     .embedded = needs_choice ? load.embedded : "",
+                                     .stream = load.stream,
+                                     .counterpart = source});
+  const auto compiled = model->Compile(options);
   reports.Spare(source->files);
   reports.Spare(compiled->files);
-  return Conclude(
+  DiagnosedComparison result =
       Verify(source, compiled, inputs, request.seed, CompareOptionsOf(request, reports, progress),
-             request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs))),
-      request, reports);
+             request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs)));
+  if (!request.no_diagnosis && source->target == "tflite" &&
+      result.comparison.verdict() == Verdict::kMismatch) {
+    if (const std::shared_ptr<const ethosu::Plan> plan = ethosu::PlanOf(*model))
+      vela::NameKnownFault(*tflite::ReadModel(ModelIn(ContentOf(request), request.embedded)), *plan,
+                           result);
+  }
+  return Conclude(std::move(result), request, reports);
 }
 
 }  // namespace

@@ -19,8 +19,10 @@ bittrue_library(formats
     logs/block_builder.cc logs/failures.cc logs/lines.cc logs/log.cc logs/memory_dumps.cc
     logs/numbers.cc logs/pattern.cc logs/producers.cc logs/rows.cc logs/statement.cc logs/tables.cc
     logs/words.cc
+    ethosu/chain_registers.cc ethosu/stream_options.cc
     ethosu/commands.cc ethosu/containers.cc ethosu/debug_database.cc ethosu/npz.cc ethosu/payload.cc
     ethosu/pte.cc ethosu/stream_writer.cc ethosu/weight_order.cc ethosu/weight_stream.cc
+    firmware/elf.cc firmware/embedded.cc firmware/image.cc
     graph/traits.cc
     tflite/options_reader.cc tflite/reader.cc tflite/rewire.cc tflite/signatures.cc
     tflite/writer.cc
@@ -28,7 +30,7 @@ bittrue_library(formats
     tidl/timestamps.cc tidl/writer.cc
     ${schema_headers}
   PUBLIC bittrue::quant
-  PRIVATE flatbuffers::flatbuffers PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
+  PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
 # So that it needs only FlatBuffers' headers: Debian's archive cannot go into a shared library.
 target_compile_definitions(bittrue_formats PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")

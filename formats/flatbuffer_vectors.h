@@ -24,4 +24,19 @@ inline flatbuffers::Verifier VerifierOf(ByteSpan file) {
   return {file.data(), std::min<size_t>(file.size(), INT32_MAX - 1)};
 }
 
+// A FlatBuffer does not state its size. This is the least with which it verifies, or 0.
+inline size_t VerifiedSize(ByteSpan bytes, bool (*verify)(flatbuffers::Verifier&)) {
+  const auto verifies = [&](size_t size) {
+    flatbuffers::Verifier verifier = VerifierOf(bytes.first(size));
+    return verify(verifier);
+  };
+  size_t enough = bytes.size();
+  if (!verifies(enough)) return 0;
+  for (size_t too_few = 8; too_few + 1 < enough;) {
+    const size_t middle = (too_few + enough) / 2;
+    (verifies(middle) ? enough : too_few) = middle;
+  }
+  return std::min(RoundUp<size_t>(enough, 4), bytes.size());
+}
+
 }  // namespace bittrue

@@ -1,7 +1,7 @@
 bittrue_library(sim
   SOURCES
     alignment.cc cutter.cc description.cc dynamic_scales.cc input_file.cc inputs.cc
-    memory_plan.cc model.cc
+    memory_plan.cc model.cc model_file.cc
     outline.cc program.cc run_folder.cc runner.cc sample_inputs.cc session.cc trace_files.cc
     c7x/arithmetic.cc c7x/c7x_model.cc c7x/kernels.cc
     ethosu/accesses.cc ethosu/arena_map.cc ethosu/assembly.cc ethosu/call_lowering.cc
@@ -12,6 +12,8 @@ bittrue_library(sim
     ethosu/execute_transfer.cc ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc
     ethosu/memory.cc ethosu/naming.cc ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc
     ethosu/registers.cc ethosu/steps.cc ethosu/stream_editing.cc
+    ethosu/advice.cc ethosu/hazard_faults.cc ethosu/vela_fault.cc
+    ethosu/exercised_modes.cc ethosu/modes.cc ethosu/variables.cc ethosu/writers.cc
     tflite/c7x.cc tflite/cutter.cc tflite/entry_point.cc
     tflite/geometry.cc tflite/graph.cc tflite/lower_activation.cc
     tflite/lower_binary.cc tflite/lower_control_flow.cc tflite/lower_conversion.cc

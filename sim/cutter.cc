@@ -7,6 +7,7 @@
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/cutter.h"
 #include "sim/ethosu/layout.h"
+#include "sim/model_file.h"
 #include "sim/tflite/cutter.h"
 #include "sim/tidl/cutter.h"
 
@@ -28,16 +29,20 @@ Cutter::Cutter(std::shared_ptr<const Program> program) : program_(std::move(prog
 
 std::unique_ptr<Cutter> Cutter::Open(const Model& model, const CompileOptions& options) {
   if (auto cutter = tidl::MakeCutter(model, options)) return cutter;
-  if (auto cutter = ethosu::MakeCutter(model, options)) return cutter;
-  std::shared_ptr<const Program> program = model.Compile(options);
-  Bytes bytes = ReadFile(program->file);
-  if (!tflite::HasIdentifier(bytes))
-    Refuse("a model for {} cannot be probed or cut into layers", program->target);
-  return tflite::MakeCutter(std::move(bytes), std::move(program));
+  std::unique_ptr<Cutter> cutter = ethosu::MakeCutter(model, options);
+  if (!cutter) {
+    std::shared_ptr<const Program> program = model.Compile(options);
+    Bytes bytes = ReadModelFile(program->file, model.embedded());
+    if (!tflite::HasIdentifier(bytes))
+      Refuse("a model for {} cannot be probed or cut into layers", program->target);
+    cutter = tflite::MakeCutter(std::move(bytes), std::move(program));
+  }
+  cutter->embedded_ = model.embedded();
+  return cutter;
 }
 
-std::unique_ptr<Cutter> Cutter::OpenOutline(const Path& file) {
-  Bytes bytes = ReadFile(file);
+std::unique_ptr<Cutter> Cutter::OpenOutline(const Path& file, std::string_view embedded) {
+  Bytes bytes = ReadModelFile(file, embedded);
   if (!tflite::HasIdentifier(bytes)) return nullptr;
   const auto model = InFile(file.string(), [&] { return tflite::ReadModel(bytes); });
   if (ethosu::HasCalls(*model)) return nullptr;
@@ -46,7 +51,7 @@ std::unique_ptr<Cutter> Cutter::OpenOutline(const Path& file) {
 
 Excerpt Cutter::Whole() const {
   Excerpt excerpt = EndsOfProbe({}, false);
-  Bytes bytes = ReadFile(program_->file);
+  Bytes bytes = ReadModelFile(program_->file, embedded_);
   if (!tflite::HasIdentifier(bytes))
     excerpt.model = ethosu::IsNpz(bytes) ? "model.npz" : "model.pte";
   excerpt.files[excerpt.model] = std::move(bytes);

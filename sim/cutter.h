@@ -31,7 +31,7 @@ class Cutter {
   static std::unique_ptr<Cutter> Open(const Model& model, const CompileOptions& options);
   // Null unless the file is a plain TFLite model, which is probed without being simulated and so
   // may use any operator. Its program has tensors and layers, and cannot run.
-  static std::unique_ptr<Cutter> OpenOutline(const Path& file);
+  static std::unique_ptr<Cutter> OpenOutline(const Path& file, std::string_view embedded = {});
 
   const std::shared_ptr<const Program>& program() const { return program_; }
   // Whether probes stop unless the user says otherwise.
@@ -56,6 +56,7 @@ class Cutter {
 
  private:
   std::shared_ptr<const Program> program_;
+  std::string embedded_;
   std::map<TensorId, int> uses_;  // As an input of a layer, or an output of the model.
 };
 

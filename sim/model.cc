@@ -1,10 +1,10 @@
 #include "sim/model.h"
 
 #include "base/error.h"
-#include "formats/ethosu/containers.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/layout.h"
+#include "sim/model_file.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
 
@@ -17,16 +17,16 @@ std::unique_ptr<Model> Model::Load(const Path& path, const LoadOptions& options)
 
 std::unique_ptr<Model> Model::Parse(Bytes file, const std::string& name,
                                     const LoadOptions& options) {
-  return InFile(name, [&] {
-    if (auto model = tidl::TidlModel::Recognize(file, name, options)) return model;
-    if (ethosu::IsNpz(file))
-      return ethosu::MakeModel(ethosu::AsModel(ethosu::ReadNpz(file)), name, options);
-    if (ethosu::IsPte(file))
-      return ethosu::MakeModel(ethosu::AsModel(ethosu::ReadPte(file)), name, options);
-    const std::shared_ptr<const tflite::Model> model = tflite::ReadModel(std::move(file));
+  std::unique_ptr<Model> parsed = InFile(name, [&] {
+    auto [stream, bytes] = OpenModelFile(std::move(file), options.embedded, options.stream);
+    if (auto model = tidl::TidlModel::Recognize(bytes, name, options)) return model;
+    const std::shared_ptr<const tflite::Model> model =
+        stream ? stream : tflite::ReadModel(std::move(bytes));
     return ethosu::HasCalls(*model) ? ethosu::MakeModel(model, name, options)
                                     : tflite::MakeModel(model, name, options);
   });
+  parsed->embedded_ = options.embedded;
+  return parsed;
 }
 
 }  // namespace bittrue

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "formats/ethosu/stream_options.h"
 #include "sim/inputs.h"
 #include "sim/program.h"
 #include "sim/tidl/options.h"
@@ -18,6 +19,11 @@ struct LoadOptions {
   // For a compiled model, to name its layers: what it was compiled from, or Vela's debug database.
   std::optional<Path> source, debug_database;
   tidl::Options tidl;
+  std::string embedded;  // Which of the models in C source or a firmware image.
+  ethosu::StreamOptions stream;
+  // In place of `source`, where the layers need no names: it may know what a compiled file does
+  // not.
+  std::shared_ptr<const Program> counterpart;
 };
 
 struct CompileOptions {
@@ -46,6 +52,11 @@ class Model {
   virtual std::shared_ptr<const Program> Compile(const CompileOptions& options) const = 0;
   // A line for each command, if the model holds command streams.
   virtual std::vector<std::string> Disassemble() const { return {}; }
+  // Which of its file's models it is.
+  const std::string& embedded() const { return embedded_; }
+
+ private:
+  std::string embedded_;
 };
 
 }  // namespace bittrue

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/tflite/model.h"
 #include "sim/c7x/c7x_model.h"
+#include "sim/model_file.h"
 
 namespace bittrue {
 namespace {
@@ -36,12 +37,12 @@ std::shared_ptr<const Program> OutlineOfGraph(const tflite::Subgraph& graph, con
 
 }  // namespace
 
-std::shared_ptr<const Program> OutlineOf(const Path& model) {
+std::shared_ptr<const Program> OutlineOf(const Path& model, std::string_view embedded) {
   if (c7x::IsNetOrFolder(model)) {
     c7x::Resumption resumption{[](int) { return std::nullopt; }};
     return c7x::C7xModel::Load(model)->Compile({}, &resumption);
   }
-  Bytes file = ReadFile(model);
+  Bytes file = ReadModelFile(model, embedded);
   if (!tflite::HasIdentifier(file)) return nullptr;
   return InFile(model.string(), [&] {
     return OutlineOfGraph(tflite::ReadModel(std::move(file))->subgraphs[0], model);

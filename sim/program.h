@@ -99,6 +99,7 @@ struct Hazard {
   std::string message;
   // In a command stream: of the command at fault, and of the one that it conflicts with.
   std::optional<int64_t> offset, earlier_offset;
+  std::string advice;
 
   auto operator<=>(const Hazard&) const = default;
 };

@@ -6,6 +6,7 @@
 #include "conformance/check/c7x.h"
 #include "conformance/report/table.h"
 #include "sim/c7x/c7x_model.h"
+#include "sim/model_file.h"
 
 namespace bittrue::checks {
 namespace {
@@ -77,7 +78,7 @@ class FolderChecker {
 
   void ReadModel(const Path& path) {
     InFile(path.string(), [&] {
-      Bytes file = ReadFile(path);
+      Bytes file = ReadModelFile(path);
       if (!tflite::HasIdentifier(file) && Lowercase(path.extension().string()) == ".onnx") {
         report_.unchecked.push_back(
             fmt::format("whether the folder fits {}: only TFLite models are read", path.string()));

@@ -7,15 +7,22 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/check/targets.h"
+#include "sim/model_file.h"
 
 namespace bittrue {
 namespace {
 
-CheckSubject Open(const Path& path) {
+CheckSubject Open(const Path& path, const LoadOptions& options) {
   CheckSubject subject{path};
-  if (!std::filesystem::is_directory(path) && tflite::HasIdentifier(InputFile(path).Head(8))) {
-    subject.tflite = tflite::ReadModel(ReadFile(path), &subject.defects);
+  if (std::filesystem::is_directory(path)) {
+    Require(options.embedded.empty() && options.stream == ethosu::StreamOptions(),
+            "the options for firmware and for bare command streams do not apply to a folder");
+    return subject;
   }
+  auto [stream, bytes] = OpenModelFile(ReadFile(path), options.embedded, options.stream);
+  subject.stream = stream;
+  if (tflite::HasIdentifier(bytes))
+    subject.tflite = tflite::ReadModel(std::move(bytes), &subject.defects);
   return subject;
 }
 
@@ -83,7 +90,7 @@ const std::vector<CheckTarget>& CheckTargets() {
 
 CheckReport Check(const Path& path, const CheckOptions& options) {
   return InFile(path.string(), [&] {
-    const CheckSubject subject = Open(path);
+    const CheckSubject subject = Open(path, options.load);
     const CheckTarget& target = FindTarget(subject, options.target);
     RequireOptionsApply(subject, options, target.name);
     CheckReport report{path.string(), target.name};

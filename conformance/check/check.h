@@ -33,6 +33,8 @@ struct CheckSubject {
   // operators may be invalid.
   std::shared_ptr<const tflite::Model> tflite;
   std::vector<tflite::Defect> defects;
+  // Set for an Ethos-U command stream outside such a file.
+  std::shared_ptr<const tflite::Model> stream;
 };
 
 struct CheckTarget {

@@ -77,6 +77,41 @@ void CompareConfiguration(const ethosu::Payload& payload, const Npu& target, Che
   compare("major architecture version", found.is_u85() ? 2 : 1, target.is_u85() ? 2 : 1);
 }
 
+void CheckPayloadFormat(const ethosu::Payload& payload, CheckReport& report) {
+  if (payload.misnames_product) {
+    report.findings.push_back({"payload-product", kWarning,
+                               "its stream is for a U65 and its driver payload says U55, as with "
+                               "Vela up to 3.2. A driver "
+                               "that compares the product refuses it",
+                               "ethos-u55", "ethos-u65", "Compile with Vela 3.3 or later."});
+  }
+  if (payload.format == "COP1") return;
+  report.findings.push_back(
+      {"payload-format", kWarning,
+       fmt::format(
+           "its driver payload is {}, and Arm's core driver of November 2025 takes only COP1{}",
+           payload.format,
+           payload.separate_io ? ". It also needs regions of their own for inputs and "
+                                 "outputs, which ExecuTorch's Cortex-M backend does not pass"
+                               : ""),
+       payload.format, "COP1",
+       "Compile with --cop-format COP1, unless your driver is known to take this."});
+}
+
+// TFLite Micro then starts the variable at its zero point, and loses what the first frame assigns.
+void CheckInitialiser(const std::vector<Node>& on_cpu, CheckReport& report) {
+  bool has_read = false;
+  for (const Node& node : on_cpu) {
+    has_read |= node.graph() == 0 && node.name() == "READ_VARIABLE";
+    if (!has_read || node.graph() != 0 || node.name() != "CALL_ONCE") continue;
+    node.Report(report,
+                {"late-initialiser", kWarning,
+                 "it comes after a READ_VARIABLE, which in the first frame gives the zero "
+                 "point in place of the initial value",
+                 "", "", "Run `bittrue verify`, which shows whether that changes a value."});
+  }
+}
+
 void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckOptions& options,
                  CheckReport& report) {
   const int64_t arena = std::max(plan.layout.arena_bytes, plan.history.size(ethosu::kArena));
@@ -134,24 +169,21 @@ void CheckStreams(const std::shared_ptr<const tflite::Model>& model, const Check
     if (compared.insert(call.payload.npu.name()).second)
       CompareConfiguration(call.payload, npu, report);
   }
+  CheckPayloadFormat(first, report);
   const std::shared_ptr<const ethosu::Plan> plan = ethosu::MakePlan(model);
   CheckMemory(*plan, first.npu, options, report);
   for (const Hazard& hazard : HazardsOf(*plan, report)) {
     report.findings.push_back(
-        {"hazard", kError, hazard.kind + ": " + hazard.message, hazard.kind, "",
-         "Compile again with a current Vela. `bittrue inspect --commands` shows the stream."});
+        {"hazard", kError, hazard.kind + ": " + hazard.message, hazard.kind, "", hazard.advice});
   }
 }
 
 void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
                    const std::optional<Npu>& target, CheckReport& report) {
-  std::shared_ptr<const tflite::Model> model = subject.tflite;
-  if (!model) {
-    const Bytes file = ReadFile(subject.path);
-    Require(ethosu::IsNpz(file) || ethosu::IsPte(file),
-            "expected a .tflite, .npz or .pte model for the target {}", report.target);
-    model = ethosu::AsModel(ethosu::IsNpz(file) ? ethosu::ReadNpz(file) : ethosu::ReadPte(file));
-  }
+  const std::shared_ptr<const tflite::Model>& model =
+      subject.tflite ? subject.tflite : subject.stream;
+  Require(model != nullptr, "expected a .tflite, .npz or .pte model for the target {}",
+          report.target);
   std::vector<Node> on_cpu;
   for (const Node& node : NodesOf(*model)) {
     const bool on_npu = node.name() == ethosu::kOperatorName;
@@ -164,6 +196,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
                          "Check the source model to learn why."});
   }
   if (subject.tflite) CheckCpuOperators(subject, on_cpu, true, report);
+  CheckInitialiser(on_cpu, report);
   try {
     CheckStreams(model, options, target, report);
   } catch (const Error& error) {
@@ -178,10 +211,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
 }
 
 bool IsCompiled(const CheckSubject& subject) {
-  if (subject.tflite) return ethosu::HasCalls(*subject.tflite);
-  if (std::filesystem::is_directory(subject.path)) return false;
-  const Bytes head = InputFile(subject.path).Head(64);
-  return ethosu::IsNpz(head) || ethosu::IsPte(head);
+  return subject.tflite ? ethosu::HasCalls(*subject.tflite) : subject.stream != nullptr;
 }
 
 }  // namespace
@@ -196,18 +226,7 @@ std::vector<CheckTarget> EthosuTargets() {
          CheckCompiled(subject, options, {}, report);
        },
        IsCompiled}};
-  using enum Product;
-  for (const Npu& npu : std::initializer_list<Npu>{{kU55, 32, 16},
-                                                   {kU55, 64, 16},
-                                                   {kU55, 128, 24},
-                                                   {kU55, 256, 48},
-                                                   {kU65, 256, 48},
-                                                   {kU65, 512, 48},
-                                                   {kU85, 128, 0},
-                                                   {kU85, 256, 0},
-                                                   {kU85, 512, 0},
-                                                   {kU85, 1024, 0},
-                                                   {kU85, 2048, 0}}) {
+  for (const Npu& npu : ethosu::AllNpus()) {
     targets.push_back({npu.name(), [npu](const CheckSubject& subject, const CheckOptions& options,
                                          CheckReport& report) {
                          subject.tflite && !IsCompiled(subject)

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/text.h"
 
 namespace bittrue {
@@ -39,6 +41,7 @@ void AddWarnings(const std::vector<std::string>& warnings, report::Document& doc
 
 void AddHazards(const std::vector<Hazard>& hazards, report::Document& document) {
   using report::Status;
+  std::set<std::string> advised;
   for (size_t i = 0; i < hazards.size(); ++i) {
     const Hazard& hazard = hazards[i];
     document.rows.push_back(
@@ -49,6 +52,8 @@ void AddHazards(const std::vector<Hazard>& hazards, report::Document& document) 
                                  .parts = {hazard.message},
                                  .row = document.rows.size() - 1,
                                  .run_in = true});
+    if (hazard.advice.empty() || !advised.insert(hazard.advice).second) continue;
+    document.sections.back().parts.emplace_back("  " + hazard.advice);
   }
   if (hazards.size() > report::kMostListed) {
     document.AddDigest(

@@ -24,7 +24,8 @@ Json HazardsJson(const std::vector<Hazard>& hazards) {
     list.push_back({{"kind", hazard.kind},
                     {"message", hazard.message},
                     {"offset", OrNull(hazard.offset)},
-                    {"earlier_offset", OrNull(hazard.earlier_offset)}});
+                    {"earlier_offset", OrNull(hazard.earlier_offset)},
+                    {"advice", hazard.advice}});
   }
   return list;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "conformance/report/document_parts.h"
 #include "conformance/report/json_parts.h"
@@ -75,9 +76,46 @@ std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
                      Spell(LoadNumber(tensor.type, data.data(), largest)), largest);
 }
 
+Json EmbeddedJson(const std::vector<firmware::EmbeddedModel>& models) {
+  Json list = Json::array();
+  for (const firmware::EmbeddedModel& model : models) {
+    const bool is_whole = model.fault.empty();
+    list.push_back({{"number", list.size()},
+                    {"kind", Name(model.kind)},
+                    {"names", model.names},
+                    {"address", model.address ? Json(*model.address) : Json()},
+                    {"line", model.address ? Json() : Json(model.line)},
+                    {"bytes", is_whole ? Json(model.content.size()) : Json()},
+                    {"sha256", is_whole ? Json(Sha256(model.content)) : Json()},
+                    {"fault", is_whole ? Json() : Json(model.fault)}});
+  }
+  return list;
+}
+
+void AddEmbedded(const ProgramInspection& inspection, report::Document& document) {
+  if (inspection.embedded.empty()) return;
+  Table table({">number", "kind", "place", ">bytes", "SHA-256"});
+  int number = 0;
+  for (const firmware::EmbeddedModel& model : inspection.embedded) {
+    const bool is_whole = model.fault.empty();
+    table.Add({std::to_string(number++), std::string(Name(model.kind)), model.Place(),
+               is_whole ? std::to_string(model.content.size()) : "",
+               is_whole ? Sha256(model.content).substr(0, 16) : model.fault});
+  }
+  document.AddDigest({fmt::format("{} holds {}", inspection.file, Counted(number, "model")), "",
+                      std::move(table), ""});
+  if (inspection.program) return;
+  document.AddNote(
+      "Pick one with --embedded and its number, name or address. A command stream also needs "
+      "--weights, --stream-input and --stream-output");
+}
+
 }  // namespace
 
 Json ToJson(const ProgramInspection& inspection) {
+  if (!inspection.program)
+    return {
+        {"schema", 1}, {"model", inspection.file}, {"embedded", EmbeddedJson(inspection.embedded)}};
   const Program& program = *inspection.program;
   Json layers = Json::array();
   for (const Layer& layer : program.layers) {
@@ -102,11 +140,15 @@ Json ToJson(const ProgramInspection& inspection) {
                  {"state", program.state_bytes}}},
                {"hazards", report::HazardsJson(program.hazards)}});
   report::AddFacts(program.facts, json);
+  if (!inspection.embedded.empty()) json["embedded"] = EmbeddedJson(inspection.embedded);
   if (!inspection.commands.empty()) json["commands"] = inspection.commands;
   return json;
 }
 
 report::Document ToDocument(const ProgramInspection& inspection) {
+  report::Document document;
+  AddEmbedded(inspection, document);
+  if (!inspection.program) return document;
   const Program& program = *inspection.program;
   Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name"});
   for (const Layer& layer : program.layers) {
@@ -117,7 +159,6 @@ report::Document ToDocument(const ProgramInspection& inspection) {
     if (layer.outputs.size() > 1) cells[2] += fmt::format(" +{}", layer.outputs.size() - 1);
     table.Add(cells);
   }
-  report::Document document;
   document.AddDigest({fmt::format("{}: {}, {}, {} MACs a frame", program.file, program.target,
                                   Counted(std::ssize(program.layers), "layer"), program.macs())});
   AddFacts(program.facts, document);

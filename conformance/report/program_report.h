@@ -4,13 +4,16 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "conformance/report/document.h"
+#include "formats/firmware/embedded.h"
 #include "sim/runner.h"
 
 namespace bittrue {
 
 struct ProgramInspection {
-  std::shared_ptr<const Program> program;
-  std::vector<std::string> commands;  // The lines of a disassembly, if one is wanted.
+  std::shared_ptr<const Program> program;  // Null if none of the file's models was picked.
+  std::vector<std::string> commands;       // The lines of a disassembly, if one is wanted.
+  std::string file;
+  std::vector<firmware::EmbeddedModel> embedded;
 };
 
 nlohmann::ordered_json ToJson(const ProgramInspection& inspection);

@@ -76,7 +76,7 @@ class HexRecordReader {
     record->motorola_type ? ReadMotorola(*record->motorola_type, body) : ReadIntel(body);
   }
 
-  Bytes Finish() {
+  std::vector<HexSegment> Finish() {
     // Some tools write no S7 to S9 without a start address. A last count shows as well that nothing
     // was lost.
     Require(ended_ || counted_, "line {}: expected an end record after it; the file is cut short",
@@ -84,21 +84,19 @@ class HexRecordReader {
     Require(!pieces_.empty(), "expected records with data, found none");
     std::stable_sort(pieces_.begin(), pieces_.end(),
                      [](const Piece& a, const Piece& b) { return a.address < b.address; });
-    Bytes memory;
-    memory.reserve(data_.size());
+    std::vector<HexSegment> segments;
     for (size_t k = 0; k < pieces_.size(); ++k) {
       const Piece& piece = pieces_[k];
-      const uint64_t next = pieces_[0].address + memory.size();
+      const uint64_t next = k == 0 ? 0 : pieces_[k - 1].address + pieces_[k - 1].bytes;
       if (piece.address < next) {
         Fail("line {}: address 0x{:X} is also given on line {}", piece.line, piece.address,
              pieces_[k - 1].line);
       }
-      Require(piece.address == next, "line {}: no record holds 0x{:X} to 0x{:X}, just below it",
-              piece.line, next, piece.address - 1);
+      if (k == 0 || piece.address > next) segments.push_back({piece.address, {}, piece.line});
       const ByteSpan bytes = ByteSpan(data_).subspan(piece.offset, piece.bytes);
-      memory.insert(memory.end(), bytes.begin(), bytes.end());
+      segments.back().data.insert(segments.back().data.end(), bytes.begin(), bytes.end());
     }
-    return memory;
+    return segments;
   }
 
  private:
@@ -175,7 +173,7 @@ bool HasHexRecords(ByteSpan head) {
   return found;
 }
 
-Bytes ReadHexRecords(std::string_view text) {
+std::vector<HexSegment> ReadHexSegments(std::string_view text) {
   HexRecordReader reader;
   ForEachLine(text, [&](const TextLine& line) {
     const std::string_view record = RecordText(line);
@@ -183,6 +181,15 @@ Bytes ReadHexRecords(std::string_view text) {
     AtPlace(fmt::format("line {}", line.number), [&] { reader.Read(record, line.number); });
   });
   return reader.Finish();
+}
+
+Bytes ReadHexRecords(std::string_view text) {
+  std::vector<HexSegment> segments = ReadHexSegments(text);
+  if (segments.size() > 1) {
+    Fail("line {}: no record holds 0x{:X} to 0x{:X}, just below it", segments[1].line,
+         segments[0].address + segments[0].data.size(), segments[1].address - 1);
+  }
+  return std::move(segments[0].data);
 }
 
 }  // namespace bittrue

@@ -157,7 +157,53 @@ std::optional<double> ReadDeclaration(std::string_view before, TextList& list) {
   if (any({"int8_t", "q7_t", "s8"}) || (any({"signed"}) && any({"char"})))
     list.element = kSignedByte;
   if (any({"float", "double", "float32_t"})) list.element = kFloat;
+  if (any({"uint16_t", "int16_t", "u16", "short"})) {
+    list.word_bytes = 2;
+  } else if (any({"uint64_t", "int64_t", "u64"})) {
+    list.word_bytes = 8;
+  } else if (any({"uint32_t", "int32_t", "u32", "int"}) && list.element == kUnstated) {
+    list.word_bytes = 4;
+  }
   return declared;
+}
+
+// Takes one character of a string literal, or its escape, from the start of `text`.
+uint8_t TakeCharacter(std::string_view& text) {
+  const char first = text[0];
+  text.remove_prefix(1);
+  if (first != '\\' || text.empty()) return first;
+  const bool hex = text[0] == 'x';
+  const std::string_view digits = hex ? text.substr(1) : text.substr(0, 3);
+  uint8_t value = 0;
+  const auto [end, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), value, hex ? 16 : 8);
+  if (error == std::errc()) {
+    text.remove_prefix(end - text.data());
+    return value;
+  }
+  const size_t simple = std::string_view("abfnrtv\\'\"?").find(text[0]);
+  Require(simple != std::string_view::npos, "expected an escape of C, found '\\{}'",
+          Snippet(text.substr(0, 4)));
+  text.remove_prefix(1);
+  return "\a\b\f\n\r\t\v\\'\"?"[simple];
+}
+
+// Takes literals for as long as they follow each other.
+void TakeLiterals(std::string_view& text, TextList& list) {
+  while (text.starts_with('"')) {
+    for (text.remove_prefix(1); !text.starts_with('"');) {
+      Require(!text.empty() && text[0] != '\n', "the string has no end; the file is cut short");
+      if (text.starts_with("\\\n")) {
+        text.remove_prefix(2);
+        continue;
+      }
+      const uint8_t byte = TakeCharacter(text);
+      list.numbers.push_back({static_cast<double>(byte), byte});
+    }
+    text.remove_prefix(std::min(text.find_first_not_of(kListBlanks, 1), text.size()));
+  }
+  Require(text.starts_with(';') || text.starts_with('}'),
+          "the array has no end; the file is cut short");
 }
 
 }  // namespace
@@ -211,6 +257,11 @@ std::string WithoutComments(std::string_view text) {
       }
       const bool starts_a_word = at == 0 || rest[at - 1] == ' ' || rest[at - 1] == '\t';
       if (!quoted && (next == "//" || (next[0] == '#' && starts_a_word))) break;
+      if (quoted && next[0] == '\\') {
+        plain += next;
+        ++at;
+        continue;
+      }
       quoted ^= next[0] == '"';
       plain += next[0];
       if (next[0] == '{' || next[0] == '}' || next[0] == ';') in_braces = next[0] == '{';
@@ -265,6 +316,29 @@ std::vector<TextList> FindTextLists(std::string_view text) {
     if (!list.fault.empty()) list.fault = fmt::format("line {}: {}", line, list.fault);
     statement = scanner.position();
     at = statement - 1;
+    lists.push_back(std::move(list));
+  }
+  return lists;
+}
+
+std::vector<TextList> FindStringLists(std::string_view text) {
+  std::vector<TextList> lists;
+  int line = 1;
+  for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos;) {
+    const std::string_view passed = text;
+    std::string_view before = text.substr(0, quote);
+    before = before.substr(0, before.find_last_not_of("{ \t\n") + 1);
+    before.remove_prefix(before.find_last_of(";{}") + 1);
+    TextList list{.line = line + static_cast<int>(std::count(&text[0], &text[quote], '\n'))};
+    text.remove_prefix(quote);
+    try {
+      TakeLiterals(text, list);
+    } catch (const Error& error) {
+      list.fault = fmt::format("from line {}, {}", list.line, error.cause());
+    }
+    line += static_cast<int>(std::count(passed.data(), text.data(), '\n'));
+    if (!before.ends_with('=')) continue;
+    ReadDeclaration(before, list);
     lists.push_back(std::move(list));
   }
   return lists;

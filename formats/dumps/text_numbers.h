@@ -28,6 +28,7 @@ struct TextList {
   std::string name;  // Empty if it has none.
   int line = 0;
   Element element = Element::kUnstated;  // By its declaration.
+  size_t word_bytes = 1;                 // Of an integer type that its declaration names.
   std::vector<TextNumber> numbers;
   std::vector<int64_t> shape;  // By its nesting.
   std::string fault;           // Why it could not be read to its end.
@@ -35,6 +36,9 @@ struct TextList {
 
 // Every list that starts with a number, in a text without comments.
 std::vector<TextList> FindTextLists(std::string_view text);
+
+// Every array of C that string literals fill, as a list of its bytes.
+std::vector<TextList> FindStringLists(std::string_view text);
 
 // The cells of a line, without their quotes. Commas, semicolons, bars and blanks separate them.
 // Fails on an empty cell between two others.

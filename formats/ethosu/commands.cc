@@ -11,8 +11,11 @@ struct Entry {
   std::string name;
   std::vector<Field> fields;
   int bits = 16;  // Of a parameter that is one number, and has no fields.
+  int data_bits = 32;
 };
 using Table = std::map<Code, Entry>;
+
+constexpr int kScaleLengthBits = 20;
 
 void AddRun(Table& table, Code first, const std::string& prefix,
             std::initializer_list<const char*> names) {
@@ -26,17 +29,14 @@ void SetWidths(Table& table, std::initializer_list<std::pair<Code, int>> widths)
 Table SharedCommands() {
   using namespace code;
   using namespace field;
-  Table table = {
-      {kPool, {"POOL"}},
-      {kElementwise, {"ELEMENTWISE"}},
-      {kIfmDepth, {"IFM_DEPTH_M1"}},
-      {kUpscale, {"IFM_UPSCALE", {kUpscaleMode}}},
-      {kKernelStride,
-       {"KERNEL_STRIDE",
-        {kStrideX, kStrideXHigh, kStrideY, kStrideYHigh, kDilationX, kDilationY, kKernelFirst,
-         kSmallSubKernel}}},
-      {kDmaSourceRegion, {"DMA_SRC_REGION", {kRegion, kInternal, kDimensions, kIndexed}}},
-      {kDmaTargetRegion, {"DMA_DST_REGION", {kRegion, kInternal, kDimensions, kIndexed}}}};
+  Table table = {{kPool, {"POOL"}},
+                 {kElementwise, {"ELEMENTWISE"}},
+                 {kIfmDepth, {"IFM_DEPTH_M1"}},
+                 {kUpscale, {"IFM_UPSCALE", {kUpscaleMode}}},
+                 {kKernelStride,
+                  {"KERNEL_STRIDE",
+                   {kStrideX, kStrideXHigh, kStrideY, kStrideYHigh, kDilationX, kDilationY,
+                    kKernelFirst, kSmallSubKernel}}}};
   AddRun(table, kStop, "", {"STOP", "IRQ", "CONV", "DEPTHWISE"});
   AddRun(table, kBlockDep, "", {"BLOCKDEP"});
   AddRun(table, kDmaStart, "", {"DMA_START", "DMA_WAIT", "KERNEL_WAIT", "PMU_MASK"});
@@ -60,6 +60,7 @@ Table SharedCommands() {
   SetWidths(table, {{kPadTop, 7}, {kPadLeft, 7}, {kPadRight, 8}, {kPadBottom, 8}});
   for (const Code region : {kIfm.region, kIfm2.region, kOfm.region, kWeightRegion, kScaleRegion})
     table.at(region).bits = kRegion.bits;
+  table.at(kScaleBase + 1).data_bits = kScaleLengthBits;
   return table;
 }
 
@@ -77,10 +78,12 @@ Table U55AndU65Commands() {
       {kOfmScale, {"OFM_SCALE", {kShift}}},
       {kIfmScale, {"OPA_SCALE", {kShift}}},
       {kIfm2Scale, {"OPB_SCALE"}},
+      {kDmaSourceRegion, {"DMA_SRC_REGION", {kRegion, kInternal, kDimensions}}},
+      {kDmaTargetRegion, {"DMA_DST_REGION", {kRegion, kInternal, kDimensions}}},
       // These only steer buffering.
-      {0x10D, {"IFM_IB_END"}},
-      {0x12D, {"AB_START"}},
-      {0x18D, {"IFM2_IB_START"}}};
+      {0x10D, {"IFM_IB_END", {}, 6}},
+      {0x12D, {"AB_START", {}, 6}},
+      {0x18D, {"IFM2_IB_START", {}, 6}}};
   table.merge(SharedCommands());
   SetWidths(table, {{kBlockWidth, 6},
                     {kBlockHeight, 5},
@@ -105,6 +108,8 @@ Table U65Commands() {
   AddRun(table, kWeight1Base, "",
          {"WEIGHT1_BASE", "WEIGHT1_LENGTH", "SCALE1_BASE", "SCALE1_LENGTH"});
   AddRun(table, kDmaSourceStride0, "DMA_", {"SKIP0", "SKIP1"});
+  SetWidths(table, {{kDmaWait, 1}});
+  table.at(kScale1Base + 1).data_bits = kScaleLengthBits;
   return table;
 }
 
@@ -113,7 +118,7 @@ Table U85Commands() {
   using namespace field;
   const std::vector<Field> input = {kSigned, kIfmSize, kBricks, kStorage};
   const std::vector<Field> broadcast = {kBroadcastY, kBroadcastX, kBroadcastC, kScalar85};
-  const std::vector<Field> scale = {kShift, kDoubleShift, kScaleRounding};
+  const std::vector<Field> operand_scale = {kShift, kDoubleShift, kOperandRounding};
   Table table = {
       {kResize, {"RESIZE"}},
       {kBranch, {"BRANCH"}},
@@ -127,9 +132,11 @@ Table U85Commands() {
       {kAccFormat, {"ACC_FORMAT", {kAccumulator, kAccumulatorInput, kNoOutput, kMicroBlock}}},
       {kActivation, {"ACTIVATION", {kFunction, kTable, kNoClamp}}},
       {kWeightFormat, {"WEIGHT_FORMAT", {kFastWeights, kSparseWeights}}},
-      {kOfmScale, {"OFM_SCALE", scale}},
-      {kIfmScale, {"IFM_SCALE", scale}},
-      {kIfm2Scale, {"IFM2_SCALE", scale}},
+      {kOfmScale, {"OFM_SCALE", {kShift, kDoubleShift, kScaleRounding}}},
+      {kIfmScale, {"IFM_SCALE", operand_scale}},
+      {kIfm2Scale, {"IFM2_SCALE", operand_scale}},
+      {kDmaSourceRegion, {"DMA_SRC_REGION", {kRegion, kInternal, kDimensions, kIndexed}}},
+      {kDmaTargetRegion, {"DMA_DST_REGION", {kRegion, kInternal, kIndexed}}},
       {kOpScalar, {"OP_SCALAR"}},
       {kDmaIndexRegion, {"DMA_IDX_REGION"}},
       {kResizeXStep, {"RESIZE_X_STEP", {kWholeStep, kWholeBlockStep}}},
@@ -147,7 +154,12 @@ Table U85Commands() {
                     {kBlockDepth, 10},
                     {kBlockDep, 3},
                     {kDmaWait, 2},
-                    {kKernelWait, 1}});
+                    {kKernelWait, 1},
+                    {kDmaIndexRegion, kRegion.bits},
+                    {kResizeXNumerator, 11},
+                    {kResizeXNumerator + 1, 11},
+                    {kResizeXOffset, 12},
+                    {kResizeXOffset + 1, 12}});
   return table;
 }
 
@@ -194,11 +206,13 @@ std::vector<Command> ReadCommands(ByteSpan stream, const Npu& npu) {
   return commands;
 }
 
-int StrayBits(const Command& command, const Npu& npu) {
+Command CutToFields(Command command, const Npu& npu) {
   const Entry& entry = TableOf(npu).at(command.code);
   int seen = entry.fields.empty() ? (1 << entry.bits) - 1 : 0;
   for (const Field& field : entry.fields) seen |= ((1 << field.bits) - 1) << field.low;
-  return command.parameter & ~seen;
+  command.parameter &= seen;
+  command.data &= UINT32_MAX >> (32 - entry.data_bits);
+  return command;
 }
 
 std::string CommandName(Code code, const Npu& npu) { return TableOf(npu).at(code).name; }

@@ -58,6 +58,9 @@ struct Field {
   int low, bits, largest = (1 << bits) - 1;
 };
 
+// Where U85 keeps a feature map: the values of field::kStorage.
+enum MapStorage { kInTiles, kInThreeTiles, kChained, kNoStorage };
+
 namespace field {
 inline constexpr Field kSigned{"signed", 0, 1}, kIfmSize{"size", 2, 2}, kOfmSize{"size", 1, 2},
     kBricks{"nhcwb16", 6, 2, 1}, kOperandMode{"scale_mode", 8, 2, 2},
@@ -74,12 +77,11 @@ inline constexpr Field kFunction{"function", 0, 5}, kTable{"table", 5, 3},
 inline constexpr Field kBroadcastY{"h", 0, 1}, kBroadcastX{"w", 1, 1}, kBroadcastC{"c", 2, 1},
     kScalar85{"scalar", 3, 1}, kSwap{"swap", 6, 1}, kScalar{"scalar", 7, 1};
 inline constexpr Field kShift{"shift", 0, 6}, kDoubleShift{"double_shift", 6, 5},
-    kScaleRounding{"rounding", 13, 3, 5};
+    kScaleRounding{"rounding", 13, 3, 5}, kOperandRounding{"rounding", 13, 1};
 inline constexpr Field kRegion{"region", 0, 3}, kInternal{"internal", 8, 1},
     kDimensions{"dimensions", 9, 2, 2}, kIndexed{"indexed", 11, 1};
 inline constexpr Field kFastWeights{"fast", 0, 1}, kSparseWeights{"sparse", 4, 1},
-    kUpscaleMode{"mode", 0, 2, 2}, kUnfinished{"unfinished", 0, 4}, kWholeStep{"whole", 0, 4},
-    kWholeBlockStep{"block_whole", 4, 11};
+    kUpscaleMode{"mode", 0, 2, 2}, kWholeStep{"whole", 0, 4}, kWholeBlockStep{"block_whole", 4, 11};
 }  // namespace field
 
 struct Command {
@@ -92,13 +94,16 @@ struct Command {
   int Get(const Field& field) const;
   // As an address, a length or a stride.
   int64_t wide() const { return int64_t{parameter & 255} << 32 | data; }
+  bool is_kernel() const { return code >= code::kConv && code <= code::kResize; }
+  bool writes_register() const { return code > code::kPmuMask; }
+  bool operator==(const Command&) const = default;
 };
 
 // Up to and including STOP. Fails on an opcode that this NPU lacks.
 std::vector<Command> ReadCommands(ByteSpan stream, const Npu& npu);
 
-// The bits of its parameter that lie in no field of this NPU, which therefore cannot see them.
-int StrayBits(const Command& command, const Npu& npu);
+// Without the bits that lie in no field of this NPU, which therefore cannot see them.
+Command CutToFields(Command command, const Npu& npu);
 
 std::string CommandName(Code code, const Npu& npu);
 // Of a POOL, ELEMENTWISE or RESIZE; empty for a mode that this NPU lacks.

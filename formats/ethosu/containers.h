@@ -10,6 +10,12 @@ inline constexpr std::string_view kOperatorName = "CUSTOM:ethos-u";
 // The metadata with each tensor's place in the arena.
 inline constexpr const char* kArenaOffsets = "OfflineMemoryAllocation";
 
+// Ours, for a stream whose regions are not those that TFLite Micro gives it: the region of the
+// constants, the size of each region or kAsUsed, then each tensor's region.
+inline constexpr const char* kRegionMap = "bittrue.regions";
+inline constexpr int kRegions = 8;
+inline constexpr int64_t kAsUsed = -1;
+
 struct PlacedTensor {
   TensorInfo info;
   int64_t region = 1;
@@ -18,10 +24,14 @@ struct PlacedTensor {
 
 struct BareStream {
   Bytes payload, constants;
-  int64_t scratch_bytes = 0;
-  std::optional<int64_t> fast_scratch_bytes;
+  int64_t constants_region = 0;
+  // Of the other regions. Each also holds the tensors that are placed in it.
+  std::array<int64_t, kRegions> region_bytes{};
   std::vector<PlacedTensor> inputs, outputs, variables;
 };
+
+// Fails unless it is from 0 to 7.
+int CheckedRegion(int64_t region);
 
 std::shared_ptr<const tflite::Model> AsModel(BareStream stream);
 
@@ -34,6 +44,8 @@ BareStream ReadNpz(ByteSpan file);
 
 // An ExecuTorch program whose graph is one Ethos-U delegate.
 bool IsPte(ByteSpan file);
+// Of the program that these bytes start with. 0 if it is cut or damaged.
+size_t PteSize(ByteSpan bytes);
 BareStream ReadPte(ByteSpan file);
 
 }  // namespace bittrue::ethosu

@@ -77,10 +77,17 @@ bool IsNpz(ByteSpan file) { return AsText(file).starts_with("PK\3\4"); }
 
 BareStream ReadNpz(ByteSpan file) {
   const Archive archive(file);
-  return {archive.Data("cmd_data"),         archive.Data("weight_data"),
-          archive.Integer("scratch_shape"), archive.Integer("scratch_fast_shape"),
-          archive.Tensors("input"),         archive.Tensors("output"),
-          archive.Tensors("variable")};
+  BareStream stream{
+      archive.Data("cmd_data"), archive.Data("weight_data"), archive.Integer("weight_region"), {},
+      archive.Tensors("input"), archive.Tensors("output"),   archive.Tensors("variable")};
+  for (const std::string name : {"scratch", "scratch_fast"}) {
+    const int64_t bytes = archive.Integer(name + "_shape");
+    Require(bytes >= 0, "expected a size in {}_shape, found {}", name, bytes);
+    if (bytes == 0) continue;  // Its region is then any number.
+    int64_t& size = stream.region_bytes[CheckedRegion(archive.Integer(name + "_region"))];
+    size = std::max(size, bytes);
+  }
+  return stream;
 }
 
 }  // namespace bittrue::ethosu

@@ -119,6 +119,21 @@ std::vector<PlacedTensor> Place(ByteSpan block, const pte::Method& method,
 
 bool IsPte(ByteSpan file) { return file.size() >= 8 && AsText(file.subspan(4, 4)) == "ET12"; }
 
+size_t PteSize(ByteSpan bytes) {
+  const size_t tables = VerifiedSize(bytes, pte::VerifyProgramBuffer);
+  if (tables < 32 || !AsText(bytes).substr(8).starts_with("eh00")) return tables;
+  const auto start = LoadAt<uint64_t>(&bytes[24]);
+  const auto* segments = pte::GetProgram(bytes.data())->segments();
+  uint64_t size = tables;
+  for (uint32_t i = 0; i < Length(segments); ++i) {
+    const pte::Segment& segment = *segments->Get(i);
+    if (segment.size() == 0) continue;
+    if (std::max({start, segment.offset(), segment.size()}) > bytes.size()) return 0;
+    size = std::max(size, start + segment.offset() + segment.size());
+  }
+  return size <= bytes.size() ? size : 0;
+}
+
 BareStream ReadPte(ByteSpan file) {
   flatbuffers::Verifier verifier = VerifierOf(file);
   Require(pte::VerifyProgramBuffer(verifier),
@@ -142,8 +157,8 @@ BareStream ReadPte(ByteSpan file) {
   };
   return {ToBytes(block("cmd_data")),
           ToBytes(block("weight_data")),
-          LoadAt<uint32_t>(Part(block("scratch_size"), 0, 4).data()),
-          std::nullopt,
+          0,
+          {0, LoadAt<uint32_t>(Part(block("scratch_size"), 0, 4).data()), kAsUsed},
           Place(block("inputs"), method, inputs, "input"),
           Place(block("outputs"), method, outputs, "output")};
 }

@@ -23,12 +23,16 @@ void SetField(Command& command, const Field& field, int value) {
 }
 
 void StreamWriter::Put(const Command& command) {
+  if (command.is_kernel()) {
+    for (const Code code : chain_.Stale()) Put(registers_.at(code));
+  }
+  chain_.Follow(command);
   constexpr uint32_t kHasData = 1U << 14;
   const bool wide = command.code >= kWide;
   words_.push_back(static_cast<uint32_t>(command.parameter) << 16 | (wide ? kHasData : 0) |
                    command.code % kWide);
   if (wide) words_.push_back(command.data);
-  if (WritesRegister(command)) registers_[command.code] = command;
+  if (command.writes_register()) registers_[command.code] = command;
 }
 
 void StreamWriter::Set(const RegisterFile& registers) {

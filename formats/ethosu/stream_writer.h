@@ -4,14 +4,12 @@
 #include <map>
 #include <vector>
 
-#include "formats/ethosu/commands.h"
+#include "formats/ethosu/chain_registers.h"
 
 namespace bittrue::ethosu {
 
 // The last command that wrote each register.
 using RegisterFile = std::map<Code, Command>;
-
-inline bool WritesRegister(const Command& command) { return command.code > code::kPmuMask; }
 
 // The command that gives a register an address, a length or a stride.
 Command WideCommand(Code code, int64_t value);
@@ -19,8 +17,11 @@ void SetField(Command& command, const Field& field, int value);
 
 class StreamWriter {
  public:
+  explicit StreamWriter(const Npu& npu) : chain_(npu) {}
+
   const RegisterFile& registers() const { return registers_; }
 
+  // Before a kernel operation, it repeats the registers that a chain makes stale.
   void Put(const Command& command);
   // Writes those of them that hold something else.
   void Set(const RegisterFile& registers);
@@ -30,6 +31,7 @@ class StreamWriter {
  private:
   std::vector<uint32_t> words_;
   RegisterFile registers_;
+  ChainRegisters chain_;
 };
 
 }  // namespace bittrue::ethosu

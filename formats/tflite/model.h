@@ -79,7 +79,12 @@ struct Model {
 };
 
 bool HasIdentifier(ByteSpan file);
+// Of the model that these bytes start with. 0 if it is cut or damaged.
+size_t StoredSize(ByteSpan bytes);
 std::shared_ptr<const Model> ReadModel(Bytes file);
+
+// Its spans still point into the original, which it keeps.
+std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model);
 
 // The numbers in a custom operator's FlexBuffer map.
 std::map<std::string, double> ReadCustomOptions(ByteSpan options);

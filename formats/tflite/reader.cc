@@ -300,6 +300,25 @@ bool HasIdentifier(ByteSpan file) {
   return file.size() >= 8 && AsText(file.subspan(4, 4)) == "TFL3";
 }
 
+std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model) {
+  const auto both = std::make_shared<std::pair<std::shared_ptr<const Model>, Model>>(
+      model, Model{model->subgraphs, model->description, model->metadata});
+  return {both, &both->second};
+}
+
+size_t StoredSize(ByteSpan bytes) {
+  uint64_t size = VerifiedSize(bytes, wire::VerifyModelBuffer);
+  const auto* buffers = size == 0 ? nullptr : wire::GetModel(bytes.data())->buffers();
+  // A buffer may lie behind the tables.
+  for (uint32_t i = 0; i < Length(buffers); ++i) {
+    const wire::Buffer& buffer = *buffers->Get(i);
+    if (buffer.offset() <= 1) continue;
+    if (buffer.offset() > bytes.size() || buffer.size() > bytes.size() - buffer.offset()) return 0;
+    size = std::max(size, buffer.offset() + buffer.size());
+  }
+  return size;
+}
+
 std::shared_ptr<const Model> ReadModel(Bytes file) { return ReadModel(std::move(file), nullptr); }
 
 std::shared_ptr<const Model> ReadModel(Bytes file, std::vector<Defect>* defects) {

@@ -21,6 +21,13 @@ struct TidlOptions {
   bool stored_ranges = false;
 };
 
+// For an Ethos-U command stream that comes with no description.
+struct StreamOptions {
+  std::string npu, weights, embedded_weights;
+  std::vector<std::string> regions;          // "0=weights", "1=64K"
+  std::vector<std::string> inputs, outputs;  // "1x8x8x16,uint8,region=1,offset=0"
+};
+
 struct ModelOptions {
   std::string model;    // A file or a folder; with `content`, only a name for messages.
   std::string content;  // The file's bytes, if it is in memory.
@@ -33,6 +40,9 @@ struct ModelOptions {
   bool resize_fixed = false;        // They may also change sizes that a .tflite file fixes.
   std::string signature;            // Runs this signature's graph in place of the main one.
   TidlOptions tidl;
+  std::string
+      embedded;  // Of the models in C source or a firmware image: a number, name or address.
+  StreamOptions stream;
 };
 
 // How a PNG or JPEG file becomes an input.

@@ -201,6 +201,8 @@ C7xModel::C7xModel(Subgraph subgraph)
 
 std::unique_ptr<C7xModel> C7xModel::Load(const Path& path, const LoadOptions& options) {
   return InFile(path.string(), [&] {
+    Require(options.embedded.empty() && options.stream == ethosu::StreamOptions(),
+            "the options for firmware and for bare command streams do not apply to a C7x network");
     Require(options.input_shapes.empty() && !options.source && !options.debug_database &&
                 options.tidl == tidl::Options(),
             "a C7x net takes no --input-shape, --source or --debug-db, and no option of AM57x "

@@ -23,23 +23,44 @@ std::optional<int64_t> AddEnd(ByteSet& set, const Transfer& transfer, const Tran
   return outside;
 }
 
-bool HasMisalignedBricks(const FeatureMap& map) {
-  int64_t all = (map.height > 1 ? map.stride_y : 0) | (map.depth > 16 ? map.stride_c : 0);
+bool IsMisaligned(const FeatureMap& map) {
+  int64_t all = (map.height > 1 ? map.stride_y : 0) | (map.depth > 16 ? map.stride_c : 0) |
+                (map.width > 1 ? map.stride_x : 0);
   for (const int64_t base : map.bases) all |= base;
-  return map.bricks && all % 16 != 0;
+  return all % (map.bricks ? 16 : map.element_size()) != 0;
 }
 
-// What both of Vela's cores insist on.
-void CheckAlignment(const Operation& op, std::vector<Hazard>& hazards) {
-  bool bricks = HasMisalignedBricks(op.output);
-  for (const FeatureMap* map : InputMaps(op)) bricks |= HasMisalignedBricks(*map);
-  bool weights = false;
-  for (const Extent& stream : op.weight_streams) weights |= stream.offset % 16 != 0;
-  if (!bricks && !weights) return;
-  hazards.push_back({"misaligned",
-                     fmt::format("{} has {} not on a multiple of 16 bytes", op.Describe(),
-                                 weights ? "weights that are" : "a map in NHCWB16 that is"),
-                     op.offset});
+// U55 moves whole blocks of 16 bytes, and U65 does inside the NPU.
+std::string MisalignedPart(const Transfer& transfer, const Npu& npu) {
+  const auto is_strict = [&](const Transfer::End& end) {
+    return npu.product == Product::kU55 || (npu.product == Product::kU65 && end.region.number < 0);
+  };
+  if (is_strict(transfer.source) && transfer.source.offset % 16 != 0) return "source";
+  if (is_strict(transfer.target) && transfer.target.offset % 16 != 0) return "target";
+  return is_strict(transfer.target) && transfer.bytes % 16 != 0 ? "length" : "";
+}
+
+// What Vela insists on. Empty if all is aligned.
+std::string Misalignment(const Operation& op, const Npu& npu) {
+  if (op.is_transfer()) {
+    const std::string part = MisalignedPart(op.transfer, npu);
+    return part.empty() ? "" : "a " + part + " that is not a multiple of 16 bytes";
+  }
+  for (const Extent& stream : op.weight_streams) {
+    if ((stream.offset | stream.bytes) % 16 != 0)
+      return "weights whose start or length is not a multiple of 16 bytes";
+  }
+  for (const Extent& stream : op.scale_streams) {
+    if (stream.bytes % 16 != 0) return "scale records whose length is not a multiple of 16 bytes";
+  }
+  std::vector<const FeatureMap*> maps = InputMaps(op);
+  maps.push_back(&op.output);
+  for (const FeatureMap* map : maps) {
+    if (!IsMisaligned(*map)) continue;
+    return map->bricks ? "a map in NHCWB16 that is not on a multiple of 16 bytes"
+                       : "a map in NHWC that is not on a multiple of its element's size";
+  }
+  return "";
 }
 
 }  // namespace
@@ -63,6 +84,8 @@ Accesses AccessesOf(const Operation& op, const Npu& npu, std::vector<Hazard>& ha
                                    verb, *outside, place, region.size),
                        op.offset});
   };
+  if (const std::string fault = Misalignment(op, npu); !fault.empty())
+    hazards.push_back({"misaligned", op.Describe() + " has " + fault, op.offset});
   Accesses accesses;
   for (const FeatureMap* map : InputMaps(op))
     check("reads", map->region, accesses.data.Add(*map, map->whole()));
@@ -73,7 +96,6 @@ Accesses AccessesOf(const Operation& op, const Npu& npu, std::vector<Hazard>& ha
           AddEnd(accesses.writes, op.transfer, op.transfer.target));
     return accesses;
   }
-  CheckAlignment(op, hazards);
   check("writes", op.output.region, accesses.writes.Add(op.output, op.output.whole()));
   std::vector<Extent> extents = op.weight_streams;
   extents.insert(extents.end(), op.scale_streams.begin(), op.scale_streams.end());

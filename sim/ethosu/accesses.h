@@ -13,7 +13,7 @@ struct Accesses {
   ByteSet spoils;
 };
 
-// Adds a hazard for each operand that leaves its region.
+// Adds a hazard for each operand that leaves its region, and for one that is misaligned.
 Accesses AccessesOf(const Operation& op, const Npu& npu, std::vector<Hazard>& hazards);
 
 // The feature maps that a kernel reads.

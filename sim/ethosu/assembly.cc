@@ -18,6 +18,7 @@ struct Group {
   std::vector<Piece> pieces;
   size_t row_start = 0, column_start = 0;  // The first pieces of the current row and column.
   std::set<int> parents;                   // Groups, and input tensors as -1 - index.
+  std::set<int> children;
 };
 
 // What all pieces of one layer have in common.
@@ -81,6 +82,7 @@ class Assembler {
   void AddTransfer(int index, std::vector<Assembly>& all) {
     group_of_[index] = static_cast<int>(groups_.size());
     groups_.emplace_back();
+    Adopt(group_of_[index], ParentsOf({index}));
     const Transfer& t = operations_[index].transfer;
     if (t.target.indexed || t.bytes * t.rows * t.columns == 0) return;
     FeatureMap map = FeatureMap::Dense(t.target.region, t.target.offset, ElementType::kUint8,
@@ -93,7 +95,7 @@ class Assembler {
   void AddJoins(int index, std::vector<Assembly>& all) {
     const std::set<int> parents = ParentsOf({index});
     const std::vector<const FeatureMap*> maps = InputMaps(operations_[index]);
-    if (parents.size() <= maps.size()) return;
+    if (parents.size() <= maps.size() && stream_.sources[index].earlier.empty()) return;
     for (const FeatureMap* map : maps) {
       // Depth slices read the same input again.
       if (map->elements() == 0 || !joins_.emplace(parents, map->bases[0], map->elements()).second)
@@ -110,6 +112,27 @@ class Assembler {
              (x.weights == y.weights ||
               (x.weights && y.weights && x.weights->values == y.weights->values));
     });
+  }
+
+  // Whether any of `others` is this group, or is computed from it.
+  bool Feeds(int group, const std::set<int>& others) const {
+    std::set<int> reached = {group};
+    for (std::vector<int> open = {group}; !open.empty();) {
+      const int next = open.back();
+      open.pop_back();
+      if (others.contains(next)) return true;
+      for (const int child : groups_[next].children) {
+        if (reached.insert(child).second) open.push_back(child);
+      }
+    }
+    return false;
+  }
+
+  void Adopt(int group, const std::set<int>& parents) {
+    groups_[group].parents.insert(parents.begin(), parents.end());
+    for (const int parent : parents) {
+      if (parent >= 0) groups_[parent].children.insert(group);
+    }
   }
 
   // Sets the piece's corner, if it lies where the group's next one would.
@@ -161,7 +184,7 @@ class Assembler {
       const auto shared = [&](int parent) { return group.parents.contains(parent); };
       const bool related = parents.empty() || group.parents.empty() ||
                            std::any_of(parents.begin(), parents.end(), shared);
-      return related && !parents.contains(id) && Continues(group, unit, piece);
+      return related && !Feeds(id, parents) && Continues(group, unit, piece);
     });
     const int id = found == oldest ? static_cast<int>(groups_.size()) : *found;
     if (found == oldest) {
@@ -170,7 +193,7 @@ class Assembler {
     }
     groups_[id].units.push_back(unit);
     groups_[id].pieces.push_back(piece);
-    groups_[id].parents.insert(parents.begin(), parents.end());
+    Adopt(id, parents);
     for (const int index : unit) group_of_[index] = id;
   }
 

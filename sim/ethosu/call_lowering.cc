@@ -13,7 +13,12 @@ struct Result {
   std::optional<int> output;
   std::vector<Label> labels;
   std::vector<TensorId> tensors;  // One for each label.
+  bool is_layer = false;          // It has been added to the program.
+
+  bool is_joined() const { return !output && assembly->kind == Assembly::Kind::kJoined; }
 };
+
+}  // namespace
 
 class CallLowering {
  public:
@@ -29,10 +34,9 @@ class CallLowering {
   }
 
   void Lower(const std::vector<Assembly>& assemblies) {
-    std::deque<Result> inner;
     for (int i = 0; i < std::ssize(assemblies); ++i) {
       if (std::optional<Result> result = Choose(assemblies[i], {stream_.id.second, i})) {
-        const Result& kept = inner.emplace_back(std::move(*result));
+        Result& kept = inner_.emplace_back(std::move(*result));
         for (const Piece& piece : kept.assembly->pieces)
           pieces_[piece.operation].emplace_back(&kept, &piece);
       }
@@ -44,7 +48,8 @@ class CallLowering {
       unclaimed_.push_back(index);
       Collect(index, false);
     }
-    for (const int tensor : stream_.call->outputs) AddOutput(tensor, assemblies);
+    AddWholeLayers(true);
+    for (const int tensor : OutputsOf(stream_)) AddOutput(tensor, assemblies);
     if (NextStep() < program_.steps.size())
       PushLayer(
           {context_.naming.first_free_index + std::max(context_.next_number - 1, 0), "ETHOS_U"});
@@ -89,16 +94,38 @@ class CallLowering {
 
   void Collect(int operation, bool before) {
     for (const auto& [result, piece] : pieces_[operation]) {
-      if ((result->assembly->kind == Assembly::Kind::kJoined) != before) continue;
+      if (result->is_joined() != before) continue;
       program_.steps.push_back(
           context_.steps.Collect(stream_, result->tensors[0], *result->assembly, *piece));
       if (piece != &result->assembly->pieces.back()) continue;
       Sources own;
       for (const Piece& each : result->assembly->pieces) own.operations.insert(each.operation);
-      if (!before)
+      whole_.emplace_back(result, Ancestors(before ? stream_.sources[operation] : own, *result));
+      AddWholeLayers(false);
+    }
+  }
+
+  // A layer follows those that it reads. In a cascade it may be whole before them, if it does not
+  // need their last rows.
+  void AddWholeLayers(bool at_the_end) {
+    const auto is_ready = [&](const std::pair<Result*, Sources>& entry) {
+      return std::ranges::all_of(entry.second.operations, [&](int operation) {
+        const auto* other = OtherLayerAt(operation, *entry.first);
+        return other == nullptr || other->first->is_layer;
+      });
+    };
+    while (!whole_.empty()) {
+      auto next = std::ranges::find_if(whole_, is_ready);
+      if (next == whole_.end() && !at_the_end) return;
+      if (next == whole_.end()) next = whole_.begin();
+      Result& result = *next->first;
+      if (!result.is_joined()) {
         context_.sites.assemblies.push_back(
-            {program_.layers.size(), result->tensors[0], result->assembly, stream_.first_writer});
-      AddLayers(*result, before ? stream_.sources[operation] : own);
+            {program_.layers.size(), result.tensors[0], result.assembly, stream_.first_writer});
+      }
+      AddLayers(result, next->second);
+      result.is_layer = true;
+      whole_.erase(next);
     }
   }
 
@@ -118,15 +145,13 @@ class CallLowering {
     context_.npu_outputs.insert(tensor);
     program_.steps.push_back(context_.steps.Load(result.tensors[0], AddressOf(tensor)));
     context_.sites.tensors.push_back({program_.layers.size(), result.tensors[0], tensor});
-    AddLayers(result, sources);
+    AddLayers(result, Ancestors(sources, result));
   }
 
   // The other layer whose output this operation writes, if any.
-  const std::pair<const Result*, const Piece*>* OtherLayerAt(int operation,
-                                                             const Result& self) const {
+  const std::pair<Result*, const Piece*>* OtherLayerAt(int operation, const Result& self) const {
     for (const auto& entry : pieces_[operation]) {
-      if (entry.first != &self && entry.first->assembly->kind != Assembly::Kind::kJoined)
-        return &entry;
+      if (entry.first != &self && !entry.first->is_joined()) return &entry;
     }
     return nullptr;
   }
@@ -140,6 +165,7 @@ class CallLowering {
       if (OtherLayerAt(operation, self) != nullptr) continue;
       const Sources& sources = stream_.sources[operation];
       last.tensors.insert(sources.tensors.begin(), sources.tensors.end());
+      last.earlier.insert(sources.earlier.begin(), sources.earlier.end());
       last.other |= sources.other;
       for (const int source : sources.operations) {
         if (last.operations.insert(source).second) open.push_back(source);
@@ -150,23 +176,17 @@ class CallLowering {
 
   // Alone, a layer replays its own operations in the stream's order. In place of the operations
   // that made its inputs, the given values are written.
-  void AddLayers(const Result& result, const Sources& last) {
-    const Sources needed = Ancestors(last, result);
-    const TensorId output = result.tensors[0];
-    Layer layer{.index = result.labels[0].index, .op = result.labels[0].op, .outputs = {output}};
-    layer.isolable = !needed.other && !context_.plan.carries_state;
-    layer.weight_digest = result.assembly == nullptr ? 0 : result.assembly->weight_digest;
+  void Replay(const Sources& needed, const Result& result, Layer& layer) const {
     std::vector<Step>& alone = context_.alone[program_.layers.size()];
-    std::set<TensorId> inputs;
+    layer.isolable &= !needed.other;
     for (const int tensor : needed.tensors) {
       if (program_.tensors[tensor].storage != Storage::kArena) continue;
-      inputs.insert(tensor);
+      layer.inputs.push_back(tensor);
       alone.push_back(context_.steps.Store(tensor, AddressOf(tensor)));
     }
-    const bool joined = !result.output && result.assembly->kind == Assembly::Kind::kJoined;
     for (const int operation : needed.operations) {
       if (const auto* other = OtherLayerAt(operation, result)) {
-        inputs.insert(other->first->tensors[0]);
+        layer.inputs.push_back(other->first->tensors[0]);
         alone.push_back(context_.steps.Inject(stream_, other->first->tensors[0],
                                               *other->first->assembly, *other->second));
         continue;
@@ -180,13 +200,41 @@ class CallLowering {
       }
       for (const auto& [owner, piece] : pieces_[operation]) {
         if (owner == &result)
-          alone.push_back(context_.steps.Collect(stream_, output, *result.assembly, *piece));
+          alone.push_back(
+              context_.steps.Collect(stream_, result.tensors[0], *result.assembly, *piece));
       }
     }
-    if (joined)
+  }
+
+  // The same for the parts of its inputs that earlier streams wrote.
+  void ReplayEarlier(std::set<WriterId> writers, const Result& result, Layer& layer) const {
+    std::vector<std::pair<const CallLowering*, Sources>> calls;
+    while (!writers.empty()) {
+      const Stream& stream = *StreamOf(context_.plan, *writers.rbegin());
+      Sources own;
+      for (auto id = writers.lower_bound(stream.first_writer); id != writers.end();
+           id = writers.erase(id))
+        own.operations.insert(*id - stream.first_writer);
+      const CallLowering* call = context_.calls.at(stream.id).get();
+      writers.merge(calls.emplace_back(call, call->Ancestors(own, result)).second.earlier);
+    }
+    for (auto call = calls.rbegin(); call != calls.rend(); ++call)
+      call->first->Replay(call->second, result, layer);
+  }
+
+  void AddLayers(const Result& result, const Sources& needed) {
+    const TensorId output = result.tensors[0];
+    Layer layer{.index = result.labels[0].index, .op = result.labels[0].op, .outputs = {output}};
+    layer.isolable = !context_.plan.carries_state;
+    layer.weight_digest = result.assembly == nullptr ? 0 : result.assembly->weight_digest;
+    ReplayEarlier(needed.earlier, result, layer);
+    Replay(needed, result, layer);
+    std::vector<Step>& alone = context_.alone[program_.layers.size()];
+    if (result.is_joined())
       alone.push_back(
           context_.steps.Collect(stream_, output, *result.assembly, result.assembly->pieces[0]));
     if (result.output) alone.push_back(context_.steps.Load(output, AddressOf(*result.output)));
+    const std::set<TensorId> inputs(layer.inputs.begin(), layer.inputs.end());
     layer.inputs.assign(inputs.begin(), inputs.end());
     if (result.assembly != nullptr)
       layer.describe = Describer(program_, stream_, *result.assembly, layer);
@@ -224,15 +272,16 @@ class CallLowering {
   const Stream& stream_;
   const std::vector<Operation>& operations_;
   std::vector<int> numbers_;
-  std::vector<std::vector<std::pair<const Result*, const Piece*>>> pieces_;  // By operation.
+  std::deque<Result> inner_;
+  std::vector<std::vector<std::pair<Result*, const Piece*>>> pieces_;  // By operation.
+  std::vector<std::pair<Result*, Sources>> whole_;  // With all that they need; no layers yet.
   std::vector<int> unclaimed_;
 };
 
-}  // namespace
-
 void LowerCall(CallContext& context, const Stream& stream,
                const std::vector<Assembly>& assemblies) {
-  CallLowering(context, stream).Lower(assemblies);
+  const auto call = context.calls[stream.id] = std::make_shared<CallLowering>(context, stream);
+  call->Lower(assemblies);
 }
 
 }  // namespace bittrue::ethosu

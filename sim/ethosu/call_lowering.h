@@ -7,6 +7,8 @@
 
 namespace bittrue::ethosu {
 
+class CallLowering;
+
 // What the operators of one model share. A tensor of the main graph has its index as its id.
 struct CallContext {
   const Plan& plan;
@@ -20,6 +22,7 @@ struct CallContext {
   std::set<TensorId> npu_outputs;
   std::map<size_t, std::vector<Step>> alone;  // By layer. They go behind the frame's steps.
   Sites sites;
+  std::map<Id, std::shared_ptr<CallLowering>> calls;  // A later stream may read what one wrote.
 };
 
 void LowerCall(CallContext& context, const Stream& stream, const std::vector<Assembly>& assemblies);

@@ -15,6 +15,10 @@ namespace {
 
 constexpr size_t kOffsetsHeader = 3;  // Words: a version and two counts.
 
+[[noreturn]] void RefuseSeveralStreams() {
+  Refuse("a range of layers must lie in one command stream, or wholly on the CPU");
+}
+
 // Finds room for new tensors behind all that the model uses.
 class Placer {
  public:
@@ -131,8 +135,7 @@ class EthosuCutter : public Cutter {
                                std::vector(operators.begin(), operators.end()), values, excerpt);
       return excerpt;
     }
-    if (operators.size() > 1)
-      Refuse("a range of layers must lie in one command stream, or wholly on the CPU");
+    if (operators.size() > 1) RefuseSeveralStreams();
     if (plan_.carries_state)
       Refuse("layers cannot be extracted from a command stream that keeps state between frames");
     ExtractCommands(plan_.streams.at({0, static_cast<int>(*operators.begin())}), excerpt);
@@ -155,6 +158,10 @@ class EthosuCutter : public Cutter {
     if (const auto key = keys_.find(id); key != keys_.end())
       return {key->second.first, &parts_.assemblies->at(key->second.first)[key->second.second]};
     if (id < std::ssize(graph_.tensors)) {
+      for (const auto& [call, stream] : plan_.streams) {
+        if (call.first == 0 && stream.output_sources.contains(id))
+          return {call.second, nullptr, id};
+      }
       const auto writer = std::ranges::find_if(graph_.operators, [&](const tflite::Operator& op) {
         return std::ranges::count(op.outputs, id) > 0;
       });
@@ -186,6 +193,7 @@ class EthosuCutter : public Cutter {
     const auto place = [&](TensorId id, Space space, std::vector<Tap>& taps) -> PlacedTensor {
       const Site site = SiteOf(id);
       const TensorInfo& info = program()->info(id);
+      if (site.assembly != nullptr && site.op != stream.id.second) RefuseSeveralStreams();
       if (site.assembly == nullptr) {
         const Address address = plan_.layout.addresses.at({0, site.tensor});
         return {info, SpaceOf(address), OffsetOf(address)};
@@ -196,14 +204,16 @@ class EthosuCutter : public Cutter {
     for (const TensorId id : excerpt.inputs) bare.inputs.push_back(place(id, kInputs, part.inputs));
     for (const TensorId id : excerpt.outputs) {
       bare.outputs.push_back(place(id, kOutputs, part.outputs));
-      if (const Site site = SiteOf(id); site.assembly == nullptr)
-        part.output_tensors.push_back(site.tensor);
+      const Site site = SiteOf(id);
+      if (site.assembly != nullptr) continue;
+      if (!stream.output_sources.at(site.tensor).earlier.empty()) RefuseSeveralStreams();
+      part.output_tensors.push_back(site.tensor);
     }
     const int payload = graph_.operators[stream.id.second].inputs[kPayloadOperand];
     std::tie(bare.payload, bare.constants) = CutStream(stream, graph_.tensors[payload].data, part);
-    bare.scratch_bytes = placer.scratch_bytes();
-    bare.fast_scratch_bytes =
-        std::max(plan_.layout.fast_scratch_bytes, plan_.history.size(kFastScratch));
+    bare.region_bytes = {
+        0, placer.scratch_bytes(),
+        std::max(plan_.layout.fast_scratch_bytes, plan_.history.size(kFastScratch))};
     const std::shared_ptr<const tflite::Model> model = AsModel(std::move(bare));
     excerpt.files[excerpt.model] = Write({model->subgraphs, "", model->metadata});
   }
@@ -219,6 +229,11 @@ class EthosuCutter : public Cutter {
 
 std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& options) {
   std::optional<Dissection> dissection = Dissect(model, options);
+  if (dissection && dissection->parts.plan->model->metadata.contains(kRegionMap)) {
+    Refuse(
+        "a stream with regions of its own cannot be probed or cut into layers, since no .tflite "
+        "file can describe them");
+  }
   return dissection ? std::make_unique<EthosuCutter>(std::move(*dissection)) : nullptr;
 }
 

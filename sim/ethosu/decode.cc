@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "formats/ethosu/chain_registers.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -117,7 +118,6 @@ void DecodeConvolution(Registers& r, Operation& op) {
     }
   }
   DecodeScales(r, op);
-  if (!r.npu().is_u85() && op.scale_streams.empty()) op.basis = Basis::kAssumed;
 }
 
 void DecodePool(Registers& r, Operation& op) {
@@ -126,17 +126,15 @@ void DecodePool(Registers& r, Operation& op) {
                              op.window.y.taps, op.window.x.taps);
   if (op.mode >= kArgMaxX && op.initial)
     Refuse("an ARGMAX that continues earlier sums is not supported");
-  op.divides = op.mode == kPoolAverage;
-  if (r.npu().is_u85()) return DecodeScales(r, op);
-
   // On U55 and U65 only a padded average divides. Otherwise the multiplier holds the reciprocal.
+  const bool is_u85 = r.npu().is_u85();
   const auto pads = {code::kPadTop, code::kPadLeft, code::kPadRight, code::kPadBottom};
-  op.divides = op.divides &&
-               std::any_of(pads.begin(), pads.end(), [&](Code pad) { return r.Value(pad) != 0; });
-  const bool global = r.Value(kOfm.precision, field::kGlobalScale) != 0;
-  if (op.divides || (op.mode == kPoolMax && !global)) return;
-  DecodeScales(r, op);
-  if (!global || (op.mode == kPoolMax && !op.scales[0].is_one())) op.basis = Basis::kAssumed;
+  op.divides = op.mode == kPoolAverage &&
+               (is_u85 || std::ranges::any_of(pads, [&](Code pad) { return r.Value(pad) != 0; }));
+  // Some releases of Vela write 1/N for these, and their models are right only if it has no effect.
+  const bool unscaled = op.divides || (op.mode == kPoolMax && !is_u85);
+  if (!unscaled) return DecodeScales(r, op);
+  if (r.Value(kOfm.precision, field::kGlobalScale) != 0) IgnoreScale(r, code::kOfmScale, op);
 }
 
 void DecodeResize(Registers& r, Operation& op) {
@@ -147,7 +145,7 @@ void DecodeResize(Registers& r, Operation& op) {
   for (int axis = 0; axis < 2; ++axis) {
     const int from_x = 1 - axis;
     const Command step = r.Read(code::kResizeXStep + from_x);
-    const int64_t numerator = (r.Value(code::kResizeXNumerator + from_x) & 0x7FF) + 1;
+    const int64_t numerator = r.Value(code::kResizeXNumerator + from_x) + 1;
     op.resize[axis] = {numerator, step.Get(field::kWholeStep) * numerator + (step.data & 0x7FF),
                        static_cast<int16_t>(r.Value(code::kResizeXOffset + from_x) << 4) >> 4};
     // The NPU takes a block's last position from a step of its own.
@@ -176,10 +174,38 @@ void DecodeKernel(Registers& r, Operation& op) {
     DecodeAccumulators(r, op);
     op.code == code::kPool ? DecodePool(r, op) : DecodeConvolution(r, op);
   }
-  op.block_dependency = r.Optional(code::kBlockDep).parameter & 7;
-  const RoundingMode mode = op.scales[0].mode;
-  if (mode == RoundingMode::kTruncate) op.basis = std::max(op.basis, Basis::kDocumented);
-  if (mode == RoundingMode::kDoubleAsymmetric) op.basis = Basis::kAssumed;
+  op.block_dependency = r.Optional(code::kBlockDep).parameter;
+}
+
+Hazard OverflowOf(const Command& written, const Command& seen, const Npu& npu) {
+  const bool in_data = written.parameter == seen.parameter;
+  const auto value = [&](const Command& c) { return in_data ? int64_t{c.data} : c.parameter; };
+  return {"field_overflow",
+          fmt::format("{} at offset {} is {}, of which the NPU sees {}",
+                      CommandName(written.code, npu), written.offset, value(written), value(seen)),
+          written.offset};
+}
+
+// Of the registers that `op` has just read.
+void CheckRegisters(Registers& r, const std::set<Code>& stale, const Operation& op,
+                    std::vector<Hazard>& hazards) {
+  std::vector<std::string> unwritten, not_repeated;
+  for (const Code code : r.TakeUsed()) {
+    if (!r.IsWritten(code)) unwritten.push_back(CommandName(code, r.npu()));
+    if (stale.contains(code)) not_repeated.push_back(CommandName(code, r.npu()));
+  }
+  if (!unwritten.empty()) {
+    hazards.push_back({"unwritten_register",
+                       fmt::format("{} uses {}, which no earlier command sets", op.Describe(),
+                                   Join(unwritten, ", ")),
+                       op.offset});
+  }
+  if (not_repeated.empty()) return;
+  hazards.push_back({"chain_register",
+                     fmt::format("{} is in a chain or follows one, and uses {} as set for an "
+                                 "earlier operation",
+                                 op.Describe(), Join(not_repeated, ", ")),
+                     op.offset});
 }
 
 }  // namespace
@@ -187,18 +213,25 @@ void DecodeKernel(Registers& r, Operation& op) {
 std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regions,
                                     std::vector<Hazard>& hazards) {
   const auto registers = std::make_unique<Registers>(payload.npu, regions);
+  ChainRegisters chain(payload.npu);
   std::vector<Operation> operations;
-  for (const Command& command : ReadCommands(payload.stream, payload.npu)) {
+  if (const AxiPorts ports = PortsOf(payload.npu); payload.ports != ports) {
+    hazards.push_back(
+        {"axi_ports",
+         fmt::format(
+             "the payload names {} AXI ports for SRAM and {} for external memory, but {} has "
+             "{} and {}, so the driver refuses it",
+             payload.ports.sram, payload.ports.external, payload.npu.name(), ports.sram,
+             ports.external)});
+  }
+  for (const Command& written : ReadCommands(payload.stream, payload.npu)) {
+    const Command command = CutToFields(written, payload.npu);
     if (command.code == code::kBranch)
       Refuse("command at offset {}: BRANCH is not supported", command.offset);
-    if (const int stray = StrayBits(command, payload.npu); stray != 0) {
-      hazards.push_back({"field_overflow",
-                         fmt::format("{} at offset {} is {}, of which the NPU sees {}",
-                                     CommandName(command.code, payload.npu), command.offset,
-                                     command.parameter, command.parameter - stray),
-                         command.offset});
-    }
-    if (command.code > code::kPmuMask) registers->Write(command);
+    if (command != written) hazards.push_back(OverflowOf(written, command, payload.npu));
+    const std::set<Code> stale = command.is_kernel() ? chain.Stale() : std::set<Code>();
+    chain.Follow(command);
+    if (command.writes_register()) registers->Write(command);
     if (command.code < code::kConv || command.code >= code::kPmuMask) continue;
     Operation& op = operations.emplace_back();
     op.offset = command.offset;
@@ -206,18 +239,10 @@ std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regio
     op.mode = command.parameter;
     op.name = CommandName(command.code, payload.npu);
     AtPlace(op.Describe(), [&] {
-      if (op.is_kernel()) return DecodeKernel(*registers, op);
-      if (op.is_transfer()) return DecodeTransfer(*registers, op);
-      op.mode = command.Get(field::kUnfinished);
+      if (op.is_kernel()) DecodeKernel(*registers, op);
+      if (op.is_transfer()) DecodeTransfer(*registers, op);
     });
-    std::vector<std::string> names;
-    for (const Code code : registers->TakeUnwritten())
-      names.push_back(CommandName(code, payload.npu));
-    if (names.empty()) continue;
-    hazards.push_back(
-        {"unwritten_register",
-         fmt::format("{} uses {}, which no earlier command sets", op.Describe(), Join(names, ", ")),
-         op.offset});
+    CheckRegisters(*registers, stale, op, hazards);
   }
   return operations;
 }

@@ -5,7 +5,7 @@
 
 namespace bittrue::ethosu {
 
-// Kernels, transfers and waits, in order. Adds a hazard for each use of a register never written.
+// Kernels, transfers and waits, in order. Adds the hazards of fields and registers.
 std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regions,
                                     std::vector<Hazard>& hazards);
 
@@ -15,6 +15,8 @@ void DecodeOutput(Registers& registers, Operation& op);
 void DecodeElementwise(Registers& registers, Operation& op);
 // The scale in one of the three scale registers.
 Scale ReadScale(Registers& registers, Code code);
+// Notes that the operation does not apply this scale register, if that makes a difference.
+void IgnoreScale(const Registers& registers, Code code, Operation& op);
 // U55 and U65 keep the rounding mode with a feature map's precision.
 RoundingMode ReadRounding(Registers& registers, const MapCodes& map);
 

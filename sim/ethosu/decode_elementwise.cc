@@ -26,11 +26,19 @@ Operand ReadOperand(Registers& r, const Operation& op, const MapCodes& map,
 }
 
 // A shift takes only the rounding mode, and a 32-bit operation only the shift as well.
-Scale OutputScale(Registers& r, const Operation& op, bool ignores_multiplier) {
-  Scale scale = ReadScale(r, code::kOfmScale);
-  if (ignores_multiplier || op.mode == kShiftRight) scale.multiplier = 1;
-  if (op.mode == kShiftRight) scale.shift = 0;
-  return scale;
+Scale OutputScale(Registers& r, Operation& op, bool ignores_multiplier) {
+  const Scale scale = ReadScale(r, code::kOfmScale);
+  if (op.mode == kShiftRight) {
+    IgnoreScale(r, code::kOfmScale, op);
+    return {1, 0, scale.mode, scale.double_shift};
+  }
+  if (!ignores_multiplier || scale.multiplier == 1) return scale;
+  op.ignored.push_back("the multiplier");
+  return {1, scale.shift, scale.mode, scale.double_shift};
+}
+
+void IgnoreOperandScales(const Registers& r, Operation& op) {
+  for (const Code code : {code::kIfmScale, code::kIfm2Scale}) IgnoreScale(r, code, op);
 }
 
 void DecodeU55Sum(Registers& r, Operation& op, bool narrow) {
@@ -59,11 +67,12 @@ void DecodeU55(Registers& r, Operation& op) {
   }
   if (op.mode == kAdd || op.mode == kSub || op.mode == kMul) {
     op.scales = {OutputScale(r, op, size == 4)};
-    if (op.mode != kMul && size < 4) DecodeU55Sum(r, op, size == 1);
-  } else if (op.mode == kShiftRight) {
-    op.scales[0].mode = ReadRounding(r, kOfm);
+    if (op.mode != kMul) size < 4 ? DecodeU55Sum(r, op, size == 1) : IgnoreOperandScales(r, op);
   } else if (op.mode == kAbs || op.mode == kLeakyRelu) {
     (op.mode == kAbs ? op.scales[0] : op.operands[1].scale) = ReadScale(r, code::kOfmScale);
+  } else {
+    if (op.mode == kShiftRight) op.scales[0].mode = ReadRounding(r, kOfm);
+    if (r.Value(kOfm.precision, field::kGlobalScale) != 0) IgnoreScale(r, code::kOfmScale, op);
   }
 }
 
@@ -73,7 +82,7 @@ void DecodeU85(Registers& r, Operation& op) {
   op.scales = {OutputScale(r, op, op.mode == kMul && SizeOf(r.TypeOf(kIfm)) >= 4)};
   const bool scales_operands =
       (op.mode >= kAdd && op.mode <= kAbs) || (op.mode >= kEqual && op.mode <= kGreater);
-  if (!scales_operands) return;
+  if (!scales_operands) return IgnoreOperandScales(r, op);
   op.operands[0].scale = ReadScale(r, code::kIfmScale);
   if (op.mode != kAbs) op.operands[1].scale = ReadScale(r, code::kIfm2Scale);
 }

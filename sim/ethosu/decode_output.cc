@@ -80,15 +80,12 @@ void DecodeU85Activation(Registers& r, Operation& op) {
     SetTable(r, op.activation, form->function, form->input, command.Get(field::kTable) * bytes,
              bytes);
     clamped = form->input;
-    if (function == 9) op.basis = Basis::kAssumed;
   }
   op.activation.zero_point = op.output.zero_point;
   if (command.Get(field::kNoClamp) != 0) return;
   op.activation.range = ClampOf(r, clamped);
-  if (clamped == kInt32) {  // Vela writes limits from -32768 to 65535 here.
-    op.activation.range.max = r.Value(code::kActivationMax);
-    op.basis = Basis::kAssumed;
-  }
+  // Vela writes limits from -32768 to 65535 here.
+  if (clamped == kInt32) op.activation.range.max = r.Value(code::kActivationMax);
 }
 
 }  // namespace
@@ -102,6 +99,13 @@ Scale ReadScale(Registers& r, Code code) {
   }
   return {command.data, command.Get(field::kShift),
           ReadRounding(r, code == code::kOfmScale ? kOfm : kIfm)};
+}
+
+void IgnoreScale(const Registers& r, Code code, Operation& op) {
+  const Command command = r.Optional(code);
+  if (!r.IsWritten(code) || Scale{command.data, command.Get(field::kShift)}.is_one()) return;
+  const char* name = code == code::kOfmScale ? "OFM_SCALE" : "operand scales";
+  if (op.ignored.empty() || op.ignored.back() != name) op.ignored.push_back(name);
 }
 
 RoundingMode ReadRounding(Registers& r, const MapCodes& map) {

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/lowering.h"
+#include "sim/ethosu/modes.h"
+#include "sim/ethosu/variables.h"
 #include "sim/sample_inputs.h"
 #include "sim/tflite/graph.h"
 
@@ -58,8 +60,8 @@ std::vector<Fact> FactsOf(const Plan& plan) {
   const auto place = [&](const char* role, size_t k, int tensor) {
     const std::optional<Address> address = plan.layout.AddressOf(0, tensor);
     if (!address) return fmt::format("{} {}: placed by the runtime", role, k);
-    return fmt::format("{} {}: region {}, offset {}", role, k, static_cast<int>(SpaceOf(*address)),
-                       OffsetOf(*address));
+    return fmt::format("{} {}: region {}, offset {}", role, k,
+                       plan.layout.Counterpart(SpaceOf(*address)), OffsetOf(*address));
   };
   std::vector<std::string> places, on_cpu;
   for (size_t k = 0; k < plan.layout.model_inputs.size(); ++k)
@@ -83,6 +85,22 @@ std::vector<Fact> FactsOf(const Plan& plan) {
           {"cpu_operators", "Operators on the CPU", on_cpu}};
 }
 
+void WarnOfAssumedModes(const Plan& plan, Program& program) {
+  std::map<std::string, std::string> first_users;
+  for (const auto& [id, stream] : plan.streams) {
+    for (const Operation& op : stream.operations) {
+      if (op.basis != Basis::kAssumed) continue;
+      for (const std::string& mode : ModesOf(op, stream.call->payload.npu)) {
+        if (BasisOf(mode) == Basis::kAssumed) first_users.try_emplace(mode, op.Describe());
+      }
+    }
+  }
+  for (const auto& [mode, user] : first_users) {
+    program.warnings.push_back(
+        fmt::format("{} uses an NPU feature whose behaviour is assumed: {}", user, mode));
+  }
+}
+
 class EthosuModel : public Model {
  public:
   EthosuModel(std::shared_ptr<const tflite::Model> model, std::string file, LoadOptions options)
@@ -93,6 +111,8 @@ class EthosuModel : public Model {
     Require(options_.input_shapes.empty(), "a compiled model's shapes are fixed");
     tflite::RequireKnownOperators(*model_, kOperatorName);
   }
+
+  const std::shared_ptr<const tflite::Model>& stored() const { return model_; }
 
   std::vector<TensorInfo> inputs() const override {
     const tflite::Subgraph& main = model_->subgraphs[0];
@@ -110,7 +130,8 @@ class EthosuModel : public Model {
 
   Dissection Dissect(const CompileOptions& options) const {
     return InFile(file_, [&] {
-      Parts parts{MakePlan(model_)};
+      const std::shared_ptr<const tflite::Model> model = WithVariables(options);
+      Parts parts{MakePlan(model)};
       const Plan& plan = *parts.plan;
       auto assemblies = std::make_shared<Assemblies>();
       for (const auto& [id, stream] : plan.streams) {
@@ -122,12 +143,18 @@ class EthosuModel : public Model {
       const Lowered lowered = Lower(parts, ChooseNames(parts, options), file_, options);
       const std::shared_ptr<Program>& program = lowered.program;
       program->facts = FactsOf(plan);
-      if (!plan.unwritten_reads.empty()) {
+      if (HasUnknownVariables(*model)) {
+        program->steps[0].kernel.run = [](const Operands&) {
+          Refuse(
+              "the file does not say what its variables start at. Give the model that it was "
+              "compiled from with --source, or compile to .tflite");
+        };
+      } else if (!plan.unwritten_reads.empty()) {
         const auto found =
             UnwrittenMemoryHazards(plan, Lower(parts, {Naming::Choice::kLabelled}, file_, options));
         program->hazards.insert(program->hazards.end(), found.begin(), found.end());
       }
-      AddWarnings(*program);
+      WarnOfAssumedModes(plan, *program);
       return Dissection{parts, lowered};
     });
   }
@@ -162,21 +189,12 @@ class EthosuModel : public Model {
     });
   }
 
-  void AddWarnings(Program& program) const {
-    for (const Layer& layer : program.layers) {
-      if (layer.basis == Basis::kAssumed && !layer.outputs.empty() && program.warnings.empty()) {
-        program.warnings.push_back(Describe(layer) +
-                                   " uses an NPU feature whose behaviour is assumed");
-      }
-    }
-    const std::vector<tflite::Tensor>& tensors = model_->subgraphs[0].tensors;
-    const auto unscaled = [](const tflite::Tensor& t) {
-      return t.is_variable && t.info.type == ElementType::kInt8 && !t.info.quantized();
-    };
-    if (std::none_of(tensors.begin(), tensors.end(), unscaled)) return;
-    program.warnings.emplace_back(
-        "the file does not give its variables' zero points, so they are assumed to start at 0");
-    for (Layer& layer : program.layers) layer.basis = Basis::kAssumed;
+  std::shared_ptr<const tflite::Model> WithVariables(CompileOptions options) const {
+    if (!HasUnknownVariables(*model_)) return model_;
+    options.arithmetic.clear();
+    const std::shared_ptr<const Program> source =
+        options_.source ? Model::Load(*options_.source)->Compile(options) : options_.counterpart;
+    return source ? WithVariablesOf(*source, model_) : model_;
   }
 
   std::shared_ptr<const tflite::Model> model_;
@@ -190,6 +208,11 @@ class EthosuModel : public Model {
 std::unique_ptr<Model> MakeModel(std::shared_ptr<const tflite::Model> model, std::string file,
                                  const LoadOptions& options) {
   return std::make_unique<EthosuModel>(std::move(model), std::move(file), options);
+}
+
+std::shared_ptr<const Plan> PlanOf(const Model& model) {
+  const auto* compiled = dynamic_cast<const EthosuModel*>(&model);
+  return compiled == nullptr ? nullptr : MakePlan(compiled->stored());
 }
 
 std::optional<Dissection> Dissect(const Model& model, const CompileOptions& options) {

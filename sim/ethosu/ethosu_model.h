@@ -16,7 +16,8 @@ struct Dissection {
   Lowered lowered;
 };
 
-// Null for a model of another kind.
+// Both are null for a model of another kind.
+std::shared_ptr<const Plan> PlanOf(const Model& model);
 std::optional<Dissection> Dissect(const Model& model, const CompileOptions& options);
 
 }  // namespace bittrue::ethosu

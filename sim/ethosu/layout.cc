@@ -28,6 +28,17 @@ std::map<Id, Address> ReadOffsets(const tflite::Model& model) {
   return addresses;
 }
 
+// The words of kRegionMap, or none.
+std::vector<int64_t> ReadRegionMap(const tflite::Model& model) {
+  if (!model.metadata.contains(kRegionMap)) return {};
+  const ByteSpan data = model.metadata.at(kRegionMap);
+  std::vector<int64_t> words(1 + kRegions + model.subgraphs[0].tensors.size());
+  Require(model.subgraphs.size() == 1 && data.size() == AsBytes(words).size(),
+          "the metadata {} does not fit the model", kRegionMap);
+  std::memcpy(words.data(), data.data(), data.size());
+  return words;
+}
+
 // Early files have no fast scratch, and their real inputs start in its place.
 bool HasFastScratch(const tflite::Subgraph& graph, const tflite::Operator& op) {
   if (op.inputs.size() <= kFastScratchOperand) return false;
@@ -42,14 +53,21 @@ class LayoutReader {
   }
 
   Layout Read() {
-    ForEachCall([&](Id id, const tflite::Operator& op) { ReadCall(id, op); });
+    const std::vector<int64_t> region_map = ReadRegionMap(model_);
+    ForEachCall([&](Id id, const tflite::Operator& op) {
+      ReadCall(id, op);
+      if (region_map.empty() && layout_.calls[id].payload.separate_io) SeparateEnds(id);
+    });
+    if (!region_map.empty()) PlaceInRegions(region_map);
     for (const auto& [id, address] : layout_.addresses) {
       const int64_t end = OffsetOf(address) + Bytes(id.first, id.second);
       limits::kNpuMemory.Check(end, "the arena, where tensor {} ends at byte {},", id.second, end);
       ends_[SpaceOf(address)] = std::max(ends_[SpaceOf(address)], end);
     }
     layout_.arena_bytes = ends_[kArena];
-    ForEachCall([&](Id id, const tflite::Operator& op) { SetRegions(id, op); });
+    ForEachCall([&](Id id, const tflite::Operator& op) {
+      region_map.empty() ? SetRegions(id, op) : SetRegions(layout_.calls[id], region_map);
+    });
     const std::vector<int>& inputs = model_.subgraphs[0].inputs;
     for (int k = 0; k < std::ssize(inputs); ++k) {
       if (!scratch_.contains({0, inputs[k]})) layout_.model_inputs.push_back(k);
@@ -102,8 +120,33 @@ class LayoutReader {
               "its output tensor {} has no place in the arena", output);
       call.outputs.push_back(output);
     }
-    if (!call.payload.separate_io) return;
-    if (graph.operators.size() > 1)
+  }
+
+  void PlaceInRegions(const std::vector<int64_t>& region_map) {
+    layout_.constants_region = CheckedRegion(region_map[0]);
+    for (auto& [id, address] : layout_.addresses) {
+      const int space = layout_.Counterpart(CheckedRegion(region_map[1 + kRegions + id.second]));
+      Require(space != kConstants, "tensor {} lies among the weights", id.second);
+      address = AddressIn(space, OffsetOf(address));
+    }
+  }
+
+  void SetRegions(Call& call, const std::vector<int64_t>& region_map) {
+    for (int number = 0; number < kRegions; ++number) {
+      const int space = layout_.Counterpart(number);
+      const int64_t stated = region_map[1 + number];
+      limits::kNpuMemory.Check(stated, "region {}", number);
+      const int64_t size = space == kConstants ? std::ssize(call.constants)
+                           : stated == kAsUsed ? limits::kNpuMemory.value()
+                                               : std::max(stated, ends_[space]);
+      call.regions[number] = {number, AddressIn(space), size};
+      if (space == kFastScratch) layout_.fast_scratch_bytes = std::max<int64_t>(stated, 0);
+    }
+  }
+
+  void SeparateEnds(Id id) {
+    const Call& call = layout_.calls[id];
+    if (model_.subgraphs[id.first].operators.size() > 1)
       Refuse(
           "separate input and output regions are supported only for a model that runs wholly on "
           "the NPU");

@@ -19,7 +19,7 @@ struct Call {
   ByteSpan constants;
   Regions regions;
   std::vector<int> inputs;   // Without the driver's own operands.
-  std::vector<int> outputs;  // Those that something reads.
+  std::vector<int> outputs;  // Those that it lists and something reads.
 };
 
 struct Layout {
@@ -28,8 +28,13 @@ struct Layout {
   std::vector<int> model_inputs;  // Positions in the graph's list, where old files put scratch too.
   int64_t arena_bytes = 0;
   int64_t fast_scratch_bytes = 0;
+  int constants_region = 0;  // It and region 0 have each other's spaces.
 
   std::optional<Address> AddressOf(int subgraph, int tensor) const;
+  // The space of a region, or the region of a space.
+  int Counterpart(int number) const {
+    return number == constants_region ? 0 : number == 0 ? constants_region : number;
+  }
 };
 
 bool HasCalls(const tflite::Model& model);

@@ -26,10 +26,13 @@ class NpuLowering : public tflite::Accelerator {
   bool Lower(tflite::Graph& graph, int index) override {
     const int subgraph = static_cast<int>(&graph.subgraph() - plan_.model->subgraphs.data());
     const auto stream = plan_.streams.find({subgraph, index});
-    if (stream == plan_.streams.end()) return false;
+    if (stream == plan_.streams.end()) {
+      if (graph.depth() == 0) LoadOverwritten(index);
+      return false;
+    }
     const Call& call = *stream->second.call;
     for (const Operation& op : stream->second.operations) context_->program.CountWork(WorkOf(op));
-    for (const int tensor : call.outputs) {
+    for (const int tensor : OutputsOf(stream->second)) {
       tflite::RequireSupported(*graph.value(tensor).stored);
       graph.Define(graph.value(tensor), graph.value(tensor).stored->info.shape);
     }
@@ -71,8 +74,10 @@ class NpuLowering : public tflite::Accelerator {
     }
   }
 
-  void End(tflite::Graph& /*graph*/) override {
+  void End(tflite::Graph& graph) override {
     Program& program = context_->program;
+    LoadOverwritten(static_cast<int>(graph.subgraph().operators.size()));
+    if (!program.layers.empty()) program.layers.back().end_step = program.steps.size();
     for (auto& [layer, steps] : context_->alone) {
       program.layers[layer].alone = {program.steps.size(), program.steps.size() + steps.size()};
       std::move(steps.begin(), steps.end(), std::back_inserter(program.steps));
@@ -92,6 +97,17 @@ class NpuLowering : public tflite::Accelerator {
   }
 
  private:
+  // The CPU reads what the arena holds, which after a hazard is not what was written there.
+  void LoadOverwritten(int reader) {
+    const auto found = plan_.overwritten.find(reader);
+    if (found == plan_.overwritten.end()) return;
+    for (const int tensor : found->second) {
+      if (context_->program.tensors[tensor].storage != Storage::kArena) continue;
+      context_->program.steps.push_back(
+          context_->steps.Load(tensor, plan_.layout.addresses.at({0, tensor})));
+    }
+  }
+
   bool StoreIfPlaced(tflite::Graph& graph, int subgraph, int tensor) {
     const std::optional<Address> address = plan_.layout.AddressOf(subgraph, tensor);
     const tflite::Value& value = graph.value(tensor);

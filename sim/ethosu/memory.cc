@@ -138,8 +138,9 @@ void ForEachPart(const FeatureMap& map, const Memory& memory, Byte* dense, Pitch
 
 std::string DescribeAddress(Address address) {
   constexpr std::array<const char*, kChain + 1> kNames = {
-      "the constants",     "the arena",    "fast scratch",     "the input region",
-      "the output region", "table memory", "the accumulators", "a chaining buffer"};
+      "the constants", "the arena",        "fast scratch",     "region 3",
+      "region 4",      "region 5",         "region 6",         "region 7",
+      "table memory",  "the accumulators", "a chaining buffer"};
   return fmt::format("byte {} of {}", OffsetOf(address),
                      kNames[std::min<int>(SpaceOf(address), kChain)]);
 }
@@ -235,6 +236,11 @@ const std::vector<ByteSet::Interval>& ByteSet::intervals() const {
   }
   intervals_.resize(kept + 1);
   return intervals_;
+}
+
+bool ByteSet::Contains(Interval interval) const {
+  const auto found = std::ranges::lower_bound(intervals(), interval.end, {}, &Interval::end);
+  return found != intervals().end() && found->first <= interval.first;
 }
 
 std::optional<Address> ByteSet::FirstShared(const ByteSet& other) const {

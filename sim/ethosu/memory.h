@@ -12,14 +12,14 @@
 
 namespace bittrue::ethosu {
 
-// An address is a space, then an offset in it.
+// An address is a space, then an offset in it. The first eight are the regions of those numbers.
 enum Space : int {
   kConstants,  // Each stream has its own.
   kArena,
   kFastScratch,
   kInputs,  // Only with separate regions for inputs and outputs.
   kOutputs,
-  kTables,        // SHRAM, or U85's table memory.
+  kTables = 8,    // SHRAM, or U85's table memory.
   kAccumulators,  // Sums that U85 keeps for the next operation.
   kChain,         // The first of 8 buffers between chained operations.
   kSpaces = kChain + 8,
@@ -123,6 +123,7 @@ class ByteSet {
 
   // Sorted, and apart from each other.
   const std::vector<Interval>& intervals() const;
+  bool Contains(Interval interval) const;
   std::optional<Address> FirstShared(const ByteSet& other) const;
 
  private:

@@ -109,6 +109,8 @@ struct Operation {
   int mode = 0;      // For a wait, how many may stay unfinished.
   std::string name;  // "CONV", "POOL_MAX", "ADD"
   Basis basis = Basis::kConfirmed;
+  // The scale registers that hold something other than one, and that it is taken not to use.
+  std::vector<const char*> ignored;
 
   Transfer transfer;
 

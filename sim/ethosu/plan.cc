@@ -2,10 +2,13 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
+#include "sim/ethosu/advice.h"
 #include "sim/ethosu/decode.h"
 #include "sim/ethosu/demands.h"
+#include "sim/ethosu/modes.h"
 #include "sim/ethosu/ordering.h"
 #include "sim/ethosu/parameters.h"
+#include "sim/ethosu/writers.h"
 #include "sim/tflite/demands.h"
 
 namespace bittrue::ethosu {
@@ -13,10 +16,12 @@ namespace {
 
 class Planner {
  public:
-  explicit Planner(Plan& plan) : plan_(plan), model_(*plan.model), history_(plan.history) {}
+  explicit Planner(Plan& plan)
+      : plan_(plan), model_(*plan.model), history_(plan.history), writers_(plan.history) {}
 
   void Walk() {
     const tflite::Subgraph& main = model_.subgraphs[0];
+    FindReaders();
     for (const auto& [id, call] : plan_.layout.calls) {
       for (const int tensor : call.inputs) StartVariable({id.first, tensor});
     }
@@ -24,11 +29,12 @@ class Planner {
     for (int index = 0; index < std::ssize(main.operators); ++index) {
       const tflite::Operator& op = main.operators[index];
       const std::string name = fmt::format("operator {} ({})", index, op.name);
-      for (const int tensor : op.inputs) CheckIntact(tensor, name);
       if (op.name == kOperatorName) {
+        for (const int tensor : op.inputs) CheckIntact(tensor, name);
         FollowCall({0, index});
         continue;
       }
+      ReadOnCpu(op.inputs, index, name);
       FollowCallees(op);
       // Vela gives the two sides of a reshape one address, and writing the one spares the other.
       const bool reshapes =
@@ -41,21 +47,22 @@ class Planner {
         aliased ? static_cast<void>(plan_.produced[tensor] = now()) : Store({0, tensor}, name);
       }
     }
-    for (const int tensor : main.outputs) CheckIntact(tensor, "the application");
+    ReadOnCpu(main.outputs, static_cast<int>(main.operators.size()), "the application");
+    while (!open_.empty()) Close(open_.begin()->first);
   }
 
  private:
-  struct Writer {
-    std::string name;
-    std::optional<int64_t> offset;
-    bool constant = false;
+  // A tensor of the main graph that streams write, and that nothing has read yet.
+  struct OpenTensor {
+    Stream* owner = nullptr;  // The last that wrote some of it.
+    WriterId begun = kNobody;
+    ByteSet holes, unwritten;
   };
 
-  WriterId now() const { return static_cast<WriterId>(writers_.size()) - 1; }
+  WriterId now() const { return writers_.last(); }
   const tflite::Tensor& TensorOf(Id id) const {
     return model_.subgraphs[id.first].tensors[id.second];
   }
-  bool IsConstant(WriterId id) const { return id == kTheFile || writers_[id].constant; }
 
   // Empty for a tensor that is not in the arena.
   ByteSet BytesOf(Id tensor) {
@@ -67,10 +74,29 @@ class Planner {
     return bytes;
   }
 
+  // Also opens what the CPU reads from the arena though no operator lists it.
+  void FindReaders() {
+    const tflite::Subgraph& main = model_.subgraphs[0];
+    std::set<int> listed(main.inputs.begin(), main.inputs.end());
+    std::set<int> read_on_cpu(main.outputs.begin(), main.outputs.end());
+    for (int index = 0; index < std::ssize(main.operators); ++index) {
+      const tflite::Operator& op = main.operators[index];
+      for (const int tensor : op.inputs) last_reader_[tensor] = index;
+      listed.insert(op.outputs.begin(), op.outputs.end());
+      if (op.name != kOperatorName) read_on_cpu.insert(op.inputs.begin(), op.inputs.end());
+    }
+    for (const int tensor : main.outputs) last_reader_[tensor] = INT32_MAX;
+    for (const int tensor : read_on_cpu) {
+      if (listed.contains(tensor) || !plan_.layout.AddressOf(0, tensor)) continue;
+      const tflite::Tensor& stored = main.tensors[tensor];
+      if (stored.data.empty() && !stored.is_variable && stored.info.elements() > 0) open_[tensor];
+    }
+  }
+
   void Store(Id tensor, const std::string& writer) {
     if (!plan_.layout.addresses.contains(tensor)) return;
-    writers_.push_back({writer});
-    history_.Write(BytesOf(tensor), now());
+    writers_.Add({writer});
+    writers_.Write(BytesOf(tensor));
     if (tensor.first == 0) plan_.produced[tensor.second] = now();
   }
 
@@ -78,25 +104,54 @@ class Planner {
     const tflite::Tensor& tensor = TensorOf(id);
     if (!tensor.is_variable || !plan_.layout.addresses.contains(id)) return;
     plan_.carries_state = true;
-    writers_.push_back({"the initial state"});
-    history_.Write(BytesOf(id), now());
+    writers_.Add({"the initial state"});
+    writers_.Write(BytesOf(id));
     if (tensor.info.type != ElementType::kInt8 || !tensor.info.quantized()) return;
     const auto zero_point = static_cast<uint8_t>(tensor.info.quantization.channels[0].zero_point);
     plan_.initial_state[plan_.layout.addresses.at(id)] = Bytes(tensor.info.bytes(), zero_point);
   }
 
-  void CheckIntact(int tensor, const std::string& reader) {
+  void ReportOverwriting(WriterId writer, int tensor, Address address, const std::string& reader) {
+    plan_.hazards.push_back(
+        {"tensor_overwritten",
+         fmt::format("{} overwrites tensor {}, at {}, before {} reads it", writers_[writer].name,
+                     tensor, DescribeAddress(address), reader),
+         writers_[writer].offset});
+  }
+
+  bool CheckIntact(int tensor, const std::string& reader) {
     const auto produced = plan_.produced.find(tensor);
-    if (produced == plan_.produced.end()) return;
-    bool reported = false;
+    bool intact = true;
+    if (produced == plan_.produced.end()) return intact;
     history_.ForEachWriter(BytesOf({0, tensor}), [&](WriterId id, ByteSet::Interval bytes) {
-      if (id <= produced->second || std::exchange(reported, true)) return;
-      plan_.hazards.push_back(
-          {"tensor_overwritten",
-           fmt::format("{} overwrites tensor {}, at {}, before {} reads it", writers_[id].name,
-                       tensor, DescribeAddress(bytes.first), reader),
-           writers_[id].offset});
+      if (id > produced->second && std::exchange(intact, false))
+        ReportOverwriting(id, tensor, bytes.first, reader);
     });
+    return intact;
+  }
+
+  void ReadOnCpu(const std::vector<int>& tensors, int reader, const std::string& name) {
+    for (const int tensor : tensors) {
+      // One that no operator lists is whatever the arena holds there.
+      const bool is_unlisted = open_.contains(tensor) && open_[tensor].begun == kNobody;
+      if (is_unlisted) plan_.produced[tensor] = now();
+      Close(tensor);
+      if (is_unlisted || !CheckIntact(tensor, name)) plan_.overwritten[reader].push_back(tensor);
+    }
+  }
+
+  void NoteUnwrittenOutput(int tensor, const ByteSet& unwritten) {
+    if (unwritten.intervals().empty()) return;
+    const std::string message = fmt::format(
+        "the result depends on memory that nothing wrote: no command writes {}, which belongs to "
+        "tensor {}",
+        DescribeAddress(unwritten.intervals()[0].first), tensor);
+    plan_.unwritten_reads.push_back({{"unwritten_memory", message}, unwritten});
+  }
+
+  void Close(int tensor) {
+    if (const auto open = open_.extract(tensor))
+      NoteUnwrittenOutput(tensor, open.mapped().unwritten);
   }
 
   // Each subgraph is followed once. Its tensors meet the arena only where the NPU uses them.
@@ -124,16 +179,24 @@ class Planner {
       if (id >= stream.first_writer) sources.operations.insert(id - stream.first_writer);
       if (id <= kNobody || id >= stream.first_writer) return;
       bool found = false;
-      for (const int tensor : stream.call->inputs) {
+      for (const int tensor : inputs_) {
         const Address start = plan_.layout.AddressOf(stream.id.first, tensor).value_or(INT64_MAX);
         const auto size = static_cast<int64_t>(TensorOf({stream.id.first, tensor}).info.bytes());
         if (interval.end <= start || interval.first - start >= size) continue;
         sources.tensors.insert(tensor);
         found = true;
       }
-      sources.other |= !found;
+      if (found) return;
+      sources.other |= StreamOf(plan_, id) == nullptr;
+      if (!sources.other) sources.earlier.insert(id);
     });
     return sources;
+  }
+
+  void CheckOverrun(const ByteSet& bytes, const std::string& reader) {
+    std::optional<Hazard> overrun = writers_.FindOverrun(bytes, reader);
+    if (overrun && overruns_.insert(overrun->offset).second)
+      plan_.hazards.push_back(std::move(*overrun));
   }
 
   Bytes ReadParameters(const Operation& op, const Extent& extent, const Call& call) {
@@ -141,7 +204,8 @@ class Planner {
     if (extent.bytes == 0 || bytes.Add(extent.region, extent.offset, extent.bytes)) return {};
     bool reported = false;
     history_.ForEachWriter(bytes, [&](WriterId id, ByteSet::Interval interval) {
-      if (IsConstant(id) || std::exchange(reported, true)) return;
+      if (id > kNobody) writers_[id].is_read = writers_[id].gives_parameters = true;
+      if (writers_.IsConstant(id) || std::exchange(reported, true)) return;
       plan_.hazards.push_back(
           {id == kNobody ? "unwritten_memory" : "parameters_overwritten",
            fmt::format("{} takes weights, scales or a table from {}, which {}", op.Describe(),
@@ -159,9 +223,11 @@ class Planner {
     bool constant = op.is_transfer() && !transfer.indices && transfer.rows == 1 &&
                     transfer.columns == 1 && !accesses.data.intervals().empty() &&
                     !accesses.writes.intervals().empty();
-    if (constant)
-      history_.ForEachWriter(accesses.data,
-                             [&](WriterId id, ByteSet::Interval) { constant &= IsConstant(id); });
+    if (constant) {
+      history_.ForEachWriter(accesses.data, [&](WriterId id, ByteSet::Interval) {
+        constant &= writers_.IsConstant(id);
+      });
+    }
     if (!constant) return false;
     history_.SetContent(
         accesses.writes.intervals()[0].first,
@@ -172,7 +238,7 @@ class Planner {
   void FollowOperation(Stream& stream, size_t index, OrderingCheck& ordering) {
     Operation& op = stream.operations[index];
     const Call& call = *stream.call;
-    writers_.push_back({op.Describe(), op.offset});
+    writers_.Add({op.Describe(), op.offset});
     if (!op.is_kernel() && !op.is_transfer()) return ordering.Wait(op);
     const Accesses accesses = AccessesOf(op, call.payload.npu, plan_.hazards);
     for (const ByteSet* bytes : {&accesses.data, &accesses.parameters, &accesses.writes})
@@ -181,18 +247,89 @@ class Planner {
     loader_.Load(
         op, call.payload.npu,
         [&](const Extent& extent) { return ReadParameters(op, extent, call); }, plan_.hazards);
+    for (const std::string& mode : ModesOf(op, call.payload.npu))
+      op.basis = std::max(op.basis, BasisOf(mode));
 
     ByteSet unwritten;
     stream.sources[index] = SourcesOf(accesses.data, stream, unwritten);
+    bool reads_constants = false;
+    for (const int source : stream.sources[index].operations) {
+      writers_[stream.first_writer + source].is_read = true;
+      reads_constants |= stream.constant[source];
+    }
+    if (reads_constants) CheckOverrun(accesses.data, op.Describe());
     if (!unwritten.intervals().empty()) {
       const std::string message =
           fmt::format("the result depends on memory that nothing wrote: {} reads {}", op.Describe(),
                       DescribeAddress(unwritten.intervals()[0].first));
       plan_.unwritten_reads.push_back({{"unwritten_memory", message, op.offset}, unwritten});
     }
-    stream.constant[index] = writers_.back().constant = MoveConstants(op, accesses, call);
+    stream.constant[index] = writers_[now()].constant = MoveConstants(op, accesses, call);
     history_.Write(accesses.spoils, now());
-    history_.Write(accesses.writes, now());
+    writers_.Write(accesses.writes);
+  }
+
+  // The open tensors that this stream adds to, and that its operations must therefore not take for
+  // whole inputs.
+  std::set<int> ContinuedBy(const Stream& stream) {
+    std::set<int> continued;
+    if (stream.id.first != 0 || open_.empty()) return continued;
+    ByteSet writes;
+    std::vector<Hazard> found_later;
+    for (const Operation& op : stream.operations) {
+      if (!op.is_kernel() && !op.is_transfer()) continue;
+      AtPlace(op.Describe(),
+              [&] { writes.Add(AccessesOf(op, stream.call->payload.npu, found_later).writes); });
+    }
+    for (const auto& [tensor, open] : open_) {
+      const bool is_needed_later = last_reader_.at(tensor) > stream.id.second;
+      if (open.owner == nullptr ||
+          writes.FirstShared(is_needed_later ? BytesOf({0, tensor}) : open.holes))
+        continued.insert(tensor);
+    }
+    return continued;
+  }
+
+  // The stream has run, and is now the last to have written this tensor of the main graph.
+  void TakeOver(int tensor, Stream& stream, bool is_listed) {
+    OpenTensor& open = open_[tensor];
+    if (open.owner != nullptr) open.owner->output_sources.erase(tensor);
+    if (last_reader_.at(tensor) <= stream.id.second) {
+      open_.erase(tensor);  // It was whole only inside this stream.
+      return;
+    }
+    const ByteSet bytes = BytesOf({0, tensor});
+    bool may_write = is_listed || open.begun == kNobody;
+    history_.ForEachWriter(bytes, [&](WriterId id, ByteSet::Interval interval) {
+      if (id < stream.first_writer || may_write || open.holes.Contains(interval)) return;
+      ReportOverwriting(id, tensor, interval.first, "a later operator");
+      may_write = true;
+    });
+    if (is_listed && open.begun == kNobody) open.begun = stream.first_writer;
+    open.owner = &stream;
+    open.holes = writers_.HolesIn(bytes, open.begun);
+    stream.output_sources[tensor] = SourcesOf(bytes, stream, open.unwritten = {});
+    plan_.produced[tensor] = now();
+    if (is_listed) CheckOverrun(bytes, "a later operator");
+  }
+
+  void FindOutputs(Stream& stream, std::set<int> continued) {
+    const std::set<int> listed(stream.call->outputs.begin(), stream.call->outputs.end());
+    for (const int tensor : listed) {
+      if (stream.id.first == 0) {
+        if (!plan_.produced.contains(tensor)) continued.insert(tensor);
+        continue;
+      }
+      ByteSet unwritten;
+      stream.output_sources[tensor] =
+          SourcesOf(BytesOf({stream.id.first, tensor}), stream, unwritten);
+      NoteUnwrittenOutput(tensor, unwritten);
+    }
+    if (stream.id.first != 0) return;
+    for (const int tensor : continued) TakeOver(tensor, stream, listed.contains(tensor));
+    for (const Sources& sources : stream.sources) {
+      for (const int tensor : sources.tensors) Close(tensor);
+    }
   }
 
   void FollowCall(Id id) {
@@ -200,11 +337,16 @@ class Planner {
     Stream& stream = plan_.streams[id] = {id, &call};
     const size_t earlier_hazards = plan_.hazards.size();
     const std::string place = DescribeCall(id);
+    std::set<int> continued;
+    overruns_.clear();
     AtPlace(fmt::format("{} ({})", place, kOperatorName), [&] {
       stream.operations = DecodeStream(call.payload, call.regions, plan_.hazards);
       stream.sources.resize(stream.operations.size());
       stream.constant.resize(stream.operations.size());
       stream.first_writer = now() + 1;
+      continued = ContinuedBy(stream);
+      inputs_ = call.inputs;
+      std::erase_if(inputs_, [&](int tensor) { return continued.contains(tensor); });
       OrderingCheck ordering(call.payload.npu, plan_.hazards);
       for (size_t index = 0; index < stream.operations.size(); ++index) {
         AtPlace(stream.operations[index].Describe(),
@@ -216,32 +358,47 @@ class Planner {
       plan_.carries_state |= id.first == 0 && plan_.layout.addresses.contains({0, tensor}) &&
                              !plan_.produced.contains(tensor);
     }
-    for (const int tensor : call.outputs) {
-      ByteSet unwritten;
-      stream.output_sources[tensor] = SourcesOf(BytesOf({id.first, tensor}), stream, unwritten);
-      if (id.first == 0) plan_.produced[tensor] = now();
-      if (unwritten.intervals().empty()) continue;
-      const std::string message = fmt::format(
-          "the result depends on memory that nothing wrote: no command writes {}, which belongs to "
-          "tensor {}",
-          DescribeAddress(unwritten.intervals()[0].first), tensor);
-      plan_.unwritten_reads.push_back({{"unwritten_memory", message}, unwritten});
-    }
-    for (size_t i = earlier_hazards; i < plan_.hazards.size() && plan_.layout.calls.size() > 1;
-         ++i) {
-      plan_.hazards[i].message.insert(0, "in " + place + ", ");
+    FindOutputs(stream, std::move(continued));
+    for (size_t i = earlier_hazards; i < plan_.hazards.size(); ++i) {
+      Hazard& hazard = plan_.hazards[i];
+      hazard.advice = AdviceFor(hazard, &stream);
+      if (plan_.layout.calls.size() > 1) hazard.message.insert(0, "in " + place + ", ");
     }
   }
 
   Plan& plan_;
   const tflite::Model& model_;
   History& history_;
-  std::vector<Writer> writers_ = {{"nothing"}};
+  Writers writers_;
   ParameterLoader loader_;
   std::set<int> followed_;
+  std::map<int, int> last_reader_;  // By tensor of the main graph: an operator's index.
+  std::map<int, OpenTensor> open_;
+  // Of the stream being followed: its whole inputs, and the transfers that were reported.
+  std::vector<int> inputs_;
+  std::set<std::optional<int64_t>> overruns_;
 };
 
 }  // namespace
+
+std::vector<int> OutputsOf(const Stream& stream) {
+  std::vector<int> outputs;
+  std::set<int> left;
+  for (const auto& [tensor, sources] : stream.output_sources) left.insert(tensor);
+  for (const int tensor : stream.call->outputs) {
+    if (left.erase(tensor) > 0) outputs.push_back(tensor);
+  }
+  outputs.insert(outputs.end(), left.begin(), left.end());
+  return outputs;
+}
+
+const Stream* StreamOf(const Plan& plan, WriterId writer) {
+  for (const auto& [id, stream] : plan.streams) {
+    const int64_t index = writer - stream.first_writer;
+    if (id.first == 0 && index >= 0 && index < std::ssize(stream.operations)) return &stream;
+  }
+  return nullptr;
+}
 
 std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model) {
   auto plan = std::make_shared<Plan>();
@@ -250,6 +407,10 @@ std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model)
   tflite::CheckCalls(*plan->model);
   CheckDemands(plan->layout);
   Planner(*plan).Walk();
+  for (Hazard& hazard : plan->hazards) {
+    if (hazard.advice.empty()) hazard.advice = AdviceFor(hazard);
+  }
+  for (UnwrittenRead& read : plan->unwritten_reads) read.hazard.advice = AdviceFor(read.hazard);
   return plan;
 }
 

@@ -11,9 +11,10 @@ namespace bittrue::ethosu {
 
 // Where some bytes come from.
 struct Sources {
-  std::set<int> operations;  // Of the same stream.
-  std::set<int> tensors;     // Inputs of the call.
-  bool other = false;        // Anything else that is not constant.
+  std::set<int> operations;    // Of the same stream.
+  std::set<int> tensors;       // Inputs of the call.
+  std::set<WriterId> earlier;  // Operations of earlier streams, outside those inputs.
+  bool other = false;          // Anything else that is not constant.
 };
 
 struct Stream {
@@ -22,6 +23,8 @@ struct Stream {
   std::vector<Operation> operations;
   std::vector<Sources> sources;  // For each operation, of its data.
   std::vector<bool> constant;    // For each operation: it only moves constants.
+  // The tensors that are whole once it has run. A device has only the arena, so these need not be
+  // the outputs that its operator lists.
   std::map<int, Sources> output_sources;
   WriterId first_writer = kNobody;  // That of operation 0; the others follow.
 };
@@ -39,11 +42,19 @@ struct Plan {
   History history;  // As of the end of the frame.
   std::map<int, WriterId>
       produced;  // For each placed tensor of the main graph, the last writer then.
+  // By the operator that reads them, with the application last: tensors whose bytes have changed.
+  std::map<int, std::vector<int>> overwritten;
   std::vector<Hazard> hazards;
   std::vector<UnwrittenRead> unwritten_reads;
   bool carries_state = false;
   std::map<Address, Bytes> initial_state;
 };
+
+// The keys of its output_sources, in the order of its operator's list.
+std::vector<int> OutputsOf(const Stream& stream);
+
+// The stream of the main graph that has this writer, if any does.
+const Stream* StreamOf(const Plan& plan, WriterId writer);
 
 std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model);
 

@@ -4,9 +4,17 @@
 #include "base/limits.h"
 
 namespace bittrue::ethosu {
+namespace {
+
+int64_t AsStride(const Command& command, const Npu& npu) {
+  return npu.product == Product::kU55 ? static_cast<int32_t>(command.data)
+                                      : (command.wide() << 24) >> 24;
+}
+
+}  // namespace
 
 Command Registers::Read(Code code) {
-  if (!values_[code]) unwritten_.insert(code);
+  used_.insert(code);
   return Optional(code);
 }
 
@@ -14,11 +22,7 @@ Region Registers::TableRegion() const {
   return {-1, AddressIn(kTables), npu_.is_u85() ? 2048 : int64_t{npu_.shram_kib} * 1024};
 }
 
-int64_t Registers::Stride(Code code) {
-  const Command command = Read(code);
-  return npu_.product == Product::kU55 ? static_cast<int32_t>(command.data)
-                                       : (command.wide() << 24) >> 24;
-}
+int64_t Registers::Stride(Code code) { return AsStride(Read(code), npu_); }
 
 Extent Registers::ExtentAt(Code region, Code base) {
   const Command length = Read(base + 1);
@@ -45,10 +49,9 @@ int32_t Registers::ZeroPoint(const MapCodes& map) {
 }
 
 FeatureMap Registers::Map(const MapCodes& codes, int height, int width, int depth) {
-  enum Storage { kTiles, kThreeTiles, kChained, kNone };
-  const int storage = npu_.is_u85() ? Value(codes.precision, field::kStorage) : kTiles;
-  if (storage == kThreeTiles) Refuse("a feature map of three tiles in a column is not supported");
-  Require(storage != kNone, "{} is used but has no storage", codes.name);
+  const int storage = npu_.is_u85() ? Value(codes.precision, field::kStorage) : kInTiles;
+  if (storage == kInThreeTiles) Refuse("a feature map of three tiles in a column is not supported");
+  Require(storage != kNoStorage, "{} is used but has no storage", codes.name);
   const int chain = storage == kChained ? Value(codes.region, field::kRegion) : 0;
   FeatureMap map = InternalMap(kChain + chain, TypeOf(codes), height, width, depth);
   map.zero_point = ZeroPoint(codes);
@@ -66,7 +69,7 @@ FeatureMap Registers::Map(const MapCodes& codes, int height, int width, int dept
     map.bases[tile] = used[tile] ? Read(codes.bases + tile).wide() : 0;
   const auto stride = [&](int axis, bool needed) {
     const Code code = codes.bases + 4 + axis;
-    return needed || values_[code] ? Stride(code) : 0;
+    return needed ? Stride(code) : AsStride(Optional(code), npu_);
   };
   map.stride_x = map.bricks ? 0 : stride(0, width > 1);
   map.stride_y = stride(1, height > 1);

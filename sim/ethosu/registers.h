@@ -16,13 +16,15 @@ class Registers {
   const Npu& npu() const { return npu_; }
   void Write(const Command& command) { values_[command.code] = command; }
 
-  // A register that was never written reads as 0, and is remembered.
+  // A register that was never written reads as 0.
   Command Read(Code code);
   int Value(Code code) { return Read(code).parameter; }
   int Value(Code code, const Field& field) { return Read(code).Get(field); }
   // For one that a stream need not write.
   Command Optional(Code code) const { return values_[code].value_or(Command()); }
-  std::set<Code> TakeUnwritten() { return std::exchange(unwritten_, {}); }
+  bool IsWritten(Code code) const { return values_[code].has_value(); }
+  // Those that were read since the last call.
+  std::set<Code> TakeUsed() { return std::exchange(used_, {}); }
 
   Region RegionAt(Code code) { return regions_[Value(code, field::kRegion)]; }
   Region TableRegion() const;
@@ -40,7 +42,7 @@ class Registers {
   Npu npu_;
   Regions regions_;
   std::array<std::optional<Command>, 2 * kWide> values_;
-  std::set<Code> unwritten_;
+  std::set<Code> used_;
 };
 
 // A dense map in one of the spaces inside the NPU.

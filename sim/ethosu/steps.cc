@@ -1,6 +1,7 @@
 #include "sim/ethosu/steps.h"
 
 #include "base/error.h"
+#include "sim/ethosu/advice.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -50,7 +51,9 @@ StepMaker::StepMaker(const Plan& plan, const Routines& routines, Program& progra
   for (const auto& [id, stream] : plan.streams) {
     for (size_t i = 0; i < stream.operations.size(); ++i) {
       if (!routines.at(id)[i].may_fault) continue;
-      program.watched_hazards.push_back({FaultOf(stream.operations[i]), memory_, end});
+      Hazard hazard = FaultOf(stream.operations[i]);
+      hazard.advice = AdviceFor(hazard);
+      program.watched_hazards.push_back({std::move(hazard), memory_, end});
       fault_flags_[&routines.at(id)[i]] = end++;
     }
   }

@@ -196,12 +196,12 @@ class StreamCutter {
 
   std::pair<Bytes, Bytes> Write(ByteSpan payload) const {
     const ConstantPacker constants(read_, stream_.call->constants);
-    StreamWriter writer;
+    StreamWriter writer(npu_);
     RegisterFile registers;
     auto next = kept_.begin();
     std::map<int, std::vector<Issued>> chains;  // By their heads, while they are open.
     for (const Command& command : ReadCommands(stream_.call->payload.stream, npu_)) {
-      if (WritesRegister(command)) registers[command.code] = command;
+      if (command.writes_register()) registers[command.code] = command;
       if (next == kept_.end() || command.offset != stream_.operations[*next].offset) continue;
       const int index = *next++;
       Issued issued{index, command, registers};
@@ -329,7 +329,7 @@ Bytes TapStream(const Stream& stream, ByteSpan payload, const std::vector<Tap>& 
     before.emplace(stream.operations[heads[index]].offset,
                    std::pair(&stream.operations[index], share));
 
-  StreamWriter writer;
+  StreamWriter writer(npu);
   for (auto command = commands.begin(); command->code != code::kStop; ++command) {
     for (; !before.empty() && before.begin()->first == command->offset;
          before.erase(before.begin())) {

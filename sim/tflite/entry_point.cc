@@ -12,12 +12,6 @@
 namespace bittrue::tflite {
 namespace {
 
-// An edited copy, whose spans still point into the original.
-struct EditedModel {
-  std::shared_ptr<const Model> original;
-  Model model;
-};
-
 int SubgraphOfSignature(const Model& model, const std::string& key) {
   std::vector<std::string> keys;
   for (const Signature& signature : ReadSignatures(model)) {
@@ -50,10 +44,9 @@ std::unique_ptr<bittrue::Model> OpenEntryPoint(Bytes file, const std::string& na
       if (chosen != 0) Refuse("a compiled model can be run only from its first subgraph");
       return ethosu::MakeModel(stored, name, options);
     }
-    const auto edited = std::make_shared<EditedModel>(
-        EditedModel{stored, {.subgraphs = stored->subgraphs, .metadata = stored->metadata}});
-    MakeMainGraph(edited->model, chosen);
-    Subgraph& main = edited->model.subgraphs[0];
+    const std::shared_ptr<Model> edited = EditableCopy(stored);
+    MakeMainGraph(*edited, chosen);
+    Subgraph& main = edited->subgraphs[0];
     if (entry.resize_fixed && options.input_shapes.size() == main.inputs.size()) {
       for (size_t k = 0; k < main.inputs.size(); ++k) {
         Tensor& input = main.tensors[main.inputs[k]];
@@ -61,7 +54,7 @@ std::unique_ptr<bittrue::Model> OpenEntryPoint(Bytes file, const std::string& na
         input.dynamic.assign(input.info.shape.size(), true);
       }
     }
-    return MakeModel({edited, &edited->model}, name, options);
+    return MakeModel(edited, name, options);
   });
 }
 

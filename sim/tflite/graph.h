@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "formats/tflite/model.h"
 #include "sim/program.h"
@@ -32,7 +33,8 @@ struct Lowering {
   const Profile& profile;
   Program& program;
   Accelerator* accelerator = nullptr;
-  std::map<std::string, TensorId> resources;  // The state behind each assigned resource variable.
+  std::map<std::string, TensorId> resources;  // The state behind each resource variable.
+  std::set<std::string> unassigned;           // Of those, the ones that were only read so far.
 };
 
 // A subgraph's tensor during lowering.

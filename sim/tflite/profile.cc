@@ -29,7 +29,8 @@ Profile Micro() {
           .transposed_bias_is_int64 = true,
           .lstm_from_operators = true,
           .reads_pot_scale_int16 = false,
-          .infers_shapes = false};
+          .infers_shapes = false,
+          .fills_variables = true};
 }
 
 Profile LiteRt() {

@@ -67,6 +67,7 @@ struct Profile {
   bool lstm_from_operators = false;       // Its gates use the int16 LOGISTIC, TANH and MUL.
   bool reads_pot_scale_int16 = true;
   bool infers_shapes = true;
+  bool fills_variables = false;  // A resource variable holds its zero point until it is assigned.
 };
 
 std::vector<std::string> ProfileNames();

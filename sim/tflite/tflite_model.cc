@@ -93,6 +93,8 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
   }
   if (accelerator != nullptr) accelerator->Begin(graph);
   graph.LowerOperators();
+  for (const std::string& name : lowering.unassigned)
+    Fail("the variable '{}' is read, and never assigned", name);
   for (const Value* output : graph.Outputs()) {
     if (!output->resource.empty()) Refuse("a resource as a model output is not supported");
     program->outputs.push_back(output->id);

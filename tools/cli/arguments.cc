@@ -39,6 +39,25 @@ Options TidlFileOptions(api::TidlOptions& tidl) {
                   {"--pipeline", &tidl.pipeline, "Chain the layer groups, if a board could"}});
 }
 
+Options FirmwareOptions(api::ModelOptions& arguments) {
+  api::StreamOptions& stream = arguments.stream;
+  const Options picking = {
+      {"--embedded", &arguments.embedded,
+       "Which model of C source or a firmware image: its number, name or address"}};
+  return Joined(
+      picking,
+      Grouped(
+          "Bare Ethos-U command streams",
+          {{"--stream-input", &stream.inputs, "For each input: 1x8x8x16,int8,region=1,offset=0"},
+           {"--stream-output", &stream.outputs, "The same for each output"},
+           {"--weights", &stream.weights, "The file with the weights"},
+           {"--embedded-weights", &stream.embedded_weights,
+            "Their name or address in that file, or else in the stream's"},
+           {"--region", &stream.regions,
+            "N=weights (default: 0), or a size as in 1=64K (default: as large as it is used)"},
+           {"--npu", &stream.npu, "Such as ethos-u55-128, if the stream does not name it"}}));
+}
+
 Option JsonOption(bool& json) {
   return {"--json", &json, "Print the report as JSON, and nothing else"};
 }
@@ -82,7 +101,7 @@ Options SimulationOptions(api::ModelOptions& arguments, bool& json) {
                   "Whose arithmetic to reproduce (default: the target's own)"},
                  KernelsOption(arguments.kernels),
                  InputShapeOption(arguments)},
-                TidlFileOptions(arguments.tidl));
+                Joined(FirmwareOptions(arguments), TidlFileOptions(arguments.tidl)));
 }
 
 Options InputOptions(api::InputOptions& inputs, api::ModelOptions& arguments) {

@@ -21,6 +21,7 @@ Option ThreadsOption(api::ModelOptions& arguments);
 Option InputShapeOption(api::ModelOptions& arguments);
 // --params, --root, --group and --pipeline.
 Options TidlFileOptions(api::TidlOptions& tidl);
+Options FirmwareOptions(api::ModelOptions& arguments);
 // MODEL, --source and --debug-db.
 Options ModelOptions(api::ModelOptions& arguments);
 // --json, --arithmetic, --kernels, --input-shape, and a TIDL network's files.

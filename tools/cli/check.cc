@@ -6,7 +6,7 @@ namespace bittrue::cli {
 namespace {
 
 Parsed Size(std::optional<int64_t>& bytes, const char* flag) {
-  return {[&bytes, flag](const std::string& text) { bytes = commands::ParseSize(text, flag); }};
+  return {[&bytes, flag](const std::string& text) { bytes = ParseSize(text, flag); }};
 }
 
 }  // namespace
@@ -60,7 +60,8 @@ Command CheckCommand() {
        .group = "C7x folders"}};
   return {"check",
           "Find what will go wrong on a target, without running the model",
-          {own, TidlFileOptions(arguments->tidl), ReportOptions(*arguments)},
+          {own, FirmwareOptions(*arguments), TidlFileOptions(arguments->tidl),
+           ReportOptions(*arguments)},
           Action(arguments)};
 }
 

@@ -37,7 +37,7 @@ Command SuiteMakeCommand() {
   return {"make",
           "Generate conformance cases for a target",
           {own, BatchOptions(*arguments, "Another gives other cases (default: 1)"),
-           PictureOptions(arguments->image)},
+           PictureOptions(arguments->image), FirmwareOptions(*arguments)},
           Action(arguments)};
 }
 

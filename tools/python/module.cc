@@ -5,6 +5,7 @@
 
 #include "commands/loading.h"
 #include "include/bittrue/conformance.h"
+#include "sim/model_file.h"
 #include "tools/api/errors.h"
 #include "tools/python/requests.h"
 #include "tools/python/values.h"
@@ -169,7 +170,9 @@ nb::object ReadStoredModel(const nb::dict& given) {
   if (options.content.empty() && std::filesystem::is_directory(options.model)) return nb::none();
   return InFile(options.model, [&] {
     const auto model = WithoutGil([&] {
-      Bytes file = commands::ContentOf(options);
+      Bytes file = commands::HasStreamOptions(options)
+                       ? Bytes()
+                       : ModelIn(commands::ContentOf(options), options.embedded);
       return tflite::HasIdentifier(file) ? tflite::ReadModel(std::move(file)) : nullptr;
     });
     return model ? ToPython(*model) : nb::none();

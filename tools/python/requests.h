@@ -145,7 +145,7 @@ class Keywords {
   // A number of bytes, or a text such as "128K".
   Keywords& Size(const char* name, std::optional<int64_t>& bytes) {
     if (const nb::object value = Take(name); !value.is_none())
-      bytes = commands::ParseSize(nb::str(value).c_str(), name);
+      bytes = ParseSize(nb::str(value).c_str(), name);
     return *this;
   }
 
@@ -171,7 +171,10 @@ inline void Fill(Keywords& take, api::ModelOptions& to) {
       ("frames", tidl.frames)("preprocess", tidl.preprocess)("input_q", tidl.input_q)
       ("quant_history1", tidl.quant_history1)("quant_history2", tidl.quant_history2)
       ("quant_margin", tidl.quant_margin)("execution_objects", tidl.execution_objects)
-      ("stored_ranges", tidl.stored_ranges);
+      ("stored_ranges", tidl.stored_ranges)("embedded", to.embedded)("npu", to.stream.npu)
+      ("weights", to.stream.weights)("embedded_weights", to.stream.embedded_weights)
+      ("regions", to.stream.regions)("stream_inputs", to.stream.inputs)
+      ("stream_outputs", to.stream.outputs);
 }
 
 inline void Fill(Keywords& take, api::InputOptions& to) {

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 _PARTS_PER_THREAD = 4
 _FILE_OPTIONS = (
     *("model", "float_model", "source", "debug_db", "params", "root", "folder", "results", "keep"),
-    *("labels", "classes", "baseline", "output"),
+    *("labels", "classes", "baseline", "output", "weights"),
 )
 
 

@@ -20,6 +20,14 @@ class ModelOptions(TypedDict, total=False):
     input_shapes: Sequence[Sequence[int]]
     resize_fixed: bool  # `input_shapes` may change sizes that a .tflite file fixes.
     signature: str  # Runs this signature's graph in place of the main one.
+    embedded: str  # Of the models in C source or a firmware image: a number, name or address.
+    # For a bare Ethos-U command stream:
+    npu: str
+    weights: File
+    embedded_weights: str
+    regions: Texts
+    stream_inputs: Texts
+    stream_outputs: Texts
     # For TIDL:
     params: File
     root: File

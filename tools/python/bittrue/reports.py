@@ -17,6 +17,7 @@ class Record(SimpleNamespace):
 class HazardRow(Record):
     kind: str
     message: str
+    advice: str
 
 
 class Report:

@@ -1,0 +1,60 @@
+// Naming the known fault of Vela behind a mismatch. Each has a signature: something in the command
+// stream that contradicts the source, and that holds whatever the simulator makes of it.
+#pragma once
+
+#include <algorithm>
+
+#include "conformance/verify/verify.h"
+#include "sim/ethosu/plan.h"
+#include "sim/ethosu/vela_fault.h"
+
+namespace bittrue::vela {
+
+// A source operator in which the first difference may have arisen.
+struct Suspect {
+  const tflite::Subgraph& graph;
+  const tflite::Operator& op;
+  const ethosu::Plan& plan;
+  const ComparisonReport& report;
+
+  bool Is(std::initializer_list<std::string_view> names) const { return Is(&op, names); }
+  static bool Is(const tflite::Operator* other, std::initializer_list<std::string_view> names) {
+    return other != nullptr && std::ranges::count(names, other->name) > 0;
+  }
+  // Both are empty for an operand that it does not have.
+  const tflite::Tensor& In(size_t k = 0) const;
+  const tflite::Tensor& Out() const;
+  // The values of a constant input.
+  std::vector<int64_t> Integers(size_t k) const;
+  // Null for a constant or a model input.
+  const tflite::Operator* Producer(size_t k = 0) const;
+  std::vector<const tflite::Operator*> Consumers() const;
+
+  const ethosu::Npu& npu() const { return plan.layout.calls.begin()->second.payload.npu; }
+  // Of the first layer that differs. 0 if there are only hazards.
+  double largest_error() const;
+  bool HasHazard(std::string_view kind) const;
+  // Whether a kernel operation or a transfer of any stream is like this.
+  bool Any(const std::function<bool(const ethosu::Operation&)>& holds) const;
+};
+
+struct SignedFault {
+  ethosu::VelaFault fault;
+  bool (*shows)(const Suspect&);
+};
+
+// The stream computes with other numbers than the source: scales, roundings, limits, tables,
+// weights.
+std::span<const SignedFault> ArithmeticFaults();
+// It computes something else, because Vela has rewritten or fused operators.
+std::span<const SignedFault> RewritingFaults();
+// It reads or writes the wrong elements.
+std::span<const SignedFault> LayoutFaults();
+// It gives two things one place in memory, or does things in the wrong order.
+std::span<const SignedFault> MemoryFaults();
+
+// Adds the cause "vela:<id>" for the first signature that a suspect shows.
+void NameKnownFault(const tflite::Model& source, const ethosu::Plan& plan,
+                    DiagnosedComparison& result);
+
+}  // namespace bittrue::vela

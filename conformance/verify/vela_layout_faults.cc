@@ -1,0 +1,10 @@
+#include "conformance/verify/vela_faults.h"
+
+namespace bittrue::vela {
+
+std::span<const SignedFault> LayoutFaults() {
+  static const std::vector<SignedFault> kAll = {};
+  return kAll;
+}
+
+}  // namespace bittrue::vela

@@ -1,0 +1,71 @@
+#include "sim/ethosu/advice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace bittrue::ethosu {
+namespace {
+
+constexpr const char* kRecompile =
+    "Compile with another release of Vela or the other --optimise mode, and check that build.";
+
+struct KindAdvice {
+  std::string_view kind;  // Or the start of several.
+  const char* meaning;
+  const char* remedy = kRecompile;
+};
+
+constexpr const char* kDamageOrRecompile =
+    "Check that the file was copied whole and not edited; if so, compile with another release of "
+    "Vela, and check that build.";
+
+constexpr std::array<KindAdvice, 13> kAdvice = {{
+    {"blockdep_",
+     "BLOCKDEP is how many of the last blocks of one operation may be unfinished when the next "
+     "starts. This is a race, which a device may win every time, or only while its memory is "
+     "fast."},
+    {"dma_wait_", "This is a race between the NPU's DMA and its other work."},
+    {"kernel_wait_", "This is a race between the NPU's DMA and its other work."},
+    {"chain_register",
+     "Vela since 4.1 sets these registers again around every chain. That the NPU loses them is "
+     "inferred from that."},
+    {"unwritten_", "The result may change with what ran before."},
+    {"tensor_overwritten", "Two things that are needed at once share their memory."},
+    {"parameters_overwritten", "Two things that are needed at once share their memory."},
+    {"out_of_region", "The NPU would touch memory that is not the model's.",
+     "For a bare stream, look at --weights, --region and the ends. Otherwise compile with another "
+     "release of Vela, and check that build."},
+    {"field_overflow", "The values are simulated with the number that the NPU sees."},
+    {"axi_ports", "Each size of U85 has a fixed number of them.", kDamageOrRecompile},
+    {"accumulator_overflow", "The sums of this layer are too large for these inputs.",
+     "Quantise the layer with smaller weights or biases."},
+    {"index_out_of_range", "The input holds an index that the tensor does not have.",
+     "Look at the input."},
+    {"", "The stream breaks a rule that Vela itself keeps.", kDamageOrRecompile},
+}};
+
+const Operation* OperationAt(const Stream& stream, std::optional<int64_t> offset) {
+  const auto found =
+      std::ranges::lower_bound(stream.operations, offset.value_or(-1), {}, &Operation::offset);
+  return found != stream.operations.end() && found->offset == offset ? &*found : nullptr;
+}
+
+}  // namespace
+
+std::string AdviceFor(const Hazard& hazard, const Stream* stream) {
+  const KindAdvice& advice = *std::ranges::find_if(
+      kAdvice, [&](const KindAdvice& entry) { return hazard.kind.starts_with(entry.kind); });
+  for (const auto& [fault, shows] :
+       stream == nullptr ? std::span<const HazardFault>() : HazardFaults()) {
+    if (!shows({hazard, *stream, OperationAt(*stream, hazard.offset),
+                OperationAt(*stream, hazard.earlier_offset)}))
+      continue;
+    return fmt::format("{} It has the signature of Vela's known fault {}: {}. {}", advice.meaning,
+                       fault.id, fault.summary, ReleasesAndRemedy(fault));
+  }
+  return fmt::format("{} {}", advice.meaning, advice.remedy);
+}
+
+}  // namespace bittrue::ethosu

@@ -1,0 +1,29 @@
+// What a user can do about a hazard, and which of Vela's faults it is, if it is a known one.
+#pragma once
+
+#include <span>
+
+#include "sim/ethosu/plan.h"
+#include "sim/ethosu/vela_fault.h"
+
+namespace bittrue::ethosu {
+
+// A hazard with the operations that its offsets name, which may be null.
+struct HazardSite {
+  const Hazard& hazard;
+  const Stream& stream;
+  const Operation *op, *earlier;
+};
+
+// A fault that the stream alone shows.
+struct HazardFault {
+  VelaFault fault;
+  bool (*shows)(const HazardSite&);
+};
+
+std::span<const HazardFault> HazardFaults();
+
+// `stream` holds the hazard's commands, if they are known.
+std::string AdviceFor(const Hazard& hazard, const Stream* stream = nullptr);
+
+}  // namespace bittrue::ethosu

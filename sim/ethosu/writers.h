@@ -1,0 +1,47 @@
+// All that writes to the NPU's memories in one frame, in the order of time.
+#pragma once
+
+#include <string>
+
+#include "sim/ethosu/history.h"
+#include "sim/program.h"
+
+namespace bittrue::ethosu {
+
+struct Writer {
+  std::string name;
+  std::optional<int64_t> offset;  // Of its command.
+  bool constant = false;          // It is a transfer of constants.
+  bool is_read = false;
+  bool gives_parameters = false;  // It is read as weights, scales or a table.
+  // For a transfer of constants: the data that it replaced, and who had written that.
+  std::vector<std::pair<ByteSet::Interval, WriterId>> replaced;
+};
+
+class Writers {
+ public:
+  explicit Writers(History& history) : history_(history) {}
+
+  WriterId last() const { return static_cast<WriterId>(all_.size()) - 1; }
+  Writer& operator[](WriterId id) { return all_[id]; }
+  bool IsConstant(WriterId id) const { return id == kTheFile || all_[id].constant; }
+
+  void Add(Writer writer) { all_.push_back(std::move(writer)); }
+  // The last writer writes these.
+  void Write(const ByteSet& bytes);
+
+  // A hazard if some of the data that `reader` expects in `bytes` is gone, because a transfer of
+  // constants ran over it. Vela also reads past a tensor harmlessly, and moves constant operands
+  // onto dead ones, so constants among data are not enough.
+  std::optional<Hazard> FindOverrun(const ByteSet& bytes, const std::string& reader) const;
+
+  // The bytes of a tensor that seem still to wait for their values, if it was begun at `first`.
+  // Before its own writers, temporary results may have used its memory.
+  ByteSet HolesIn(const ByteSet& tensor, WriterId first) const;
+
+ private:
+  History& history_;
+  std::vector<Writer> all_ = {{"nothing"}};
+};
+
+}  // namespace bittrue::ethosu
