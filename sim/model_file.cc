@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/ethosu/commands.h"
 #include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
 #include "formats/tflite/model.h"
@@ -31,6 +32,10 @@ Bytes WeightsOf(ByteSpan own_file, const ethosu::StreamOptions& options) {
   };
   if (options.weights.empty()) return options.embedded_weights.empty() ? Bytes() : choose(own_file);
   return InFile(options.weights, [&] { return choose(ReadFile(options.weights)); });
+}
+
+bool Convolves(const ethosu::Payload& payload) {
+  return std::ranges::count(ReadCommands(payload.stream, payload.npu), ethosu::code::kWeightBase, &ethosu::Command::code) > 0;
 }
 
 // Commands without a payload around them have nothing to be found by.
@@ -90,6 +95,8 @@ ModelContent OpenModelFile(Bytes file, std::string_view choice,
                              : ethosu::DescribedStream(bytes, WeightsOf(file, options), options);
   if (!options.npu.empty())
     stream.payload = ethosu::PayloadFor(ethosu::FindNpu(options.npu), stream.payload);
+  Require(is_container || !stream.constants.empty() || !Convolves(ethosu::ReadPayload(stream.payload)),
+          "its commands need weights; name their file with --weights, or their array with --embedded-weights");
   return {ethosu::AsModel(std::move(stream))};
 }
 

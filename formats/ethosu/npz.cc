@@ -39,6 +39,11 @@ class Archive {
     return values[0];
   }
 
+  int Region(const std::string& role, int usual) const {
+    const std::string name = role + "_region";
+    return Has(name) ? AtPlace(name, [&] { return CheckedRegion(Integer(name)); }) : usual;
+  }
+
   std::vector<PlacedTensor> Tensors(const std::string& role) const {
     if (role == "variable" && !Has("variable_offset")) return {};
     const std::vector<int64_t> offsets = Integers(role + "_offset");
@@ -78,13 +83,13 @@ bool IsNpz(ByteSpan file) { return AsText(file).starts_with("PK\3\4"); }
 BareStream ReadNpz(ByteSpan file) {
   const Archive archive(file);
   BareStream stream{
-      archive.Data("cmd_data"), archive.Data("weight_data"), archive.Integer("weight_region"), {},
+      archive.Data("cmd_data"), archive.Data("weight_data"), archive.Region("weight", 0), {},
       archive.Tensors("input"), archive.Tensors("output"),   archive.Tensors("variable")};
-  for (const std::string name : {"scratch", "scratch_fast"}) {
+  for (const auto& [name, usual] : {std::pair<std::string, int>{"scratch", 1}, {"scratch_fast", 2}}) {
     const int64_t bytes = archive.Integer(name + "_shape");
     Require(bytes >= 0, "expected a size in {}_shape, found {}", name, bytes);
     if (bytes == 0) continue;  // Its region is then any number.
-    int64_t& size = stream.region_bytes[CheckedRegion(archive.Integer(name + "_region"))];
+    int64_t& size = stream.region_bytes[archive.Region(name, usual)];
     size = std::max(size, bytes);
   }
   return stream;

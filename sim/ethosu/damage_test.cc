@@ -37,15 +37,26 @@ class Editable {
     return changed;
   }
 
-  std::vector<Hazard> Run() const {
+  // Inverts bits of the word that names the NPU.
+  Editable WithConfiguration(uint32_t inverted) const {
+    Editable changed = *this;
+    const size_t at = AsText(file_).find("COP1") + 8;
+    const uint32_t word = LoadAt<uint32_t>(&file_[at]) ^ inverted;
+    std::memcpy(&changed.file_[at], &word, sizeof(word));
+    return changed;
+  }
+
+  std::vector<Hazard> Run() const { return Finished().Hazards(); }
+  Bytes Output() const { return ToBytes(Finished().Output(0)); }
+
+ private:
+  Session Finished() const {
     const auto program = Model::Parse(file_, "changed.tflite")->Compile({});
     Session session(program);
     SampleInputs(program, 1).Feed(0, session);
     session.Run();
-    return session.Hazards();
+    return session;
   }
-
- private:
   Bytes file_;
   int64_t start_ = 0;
   std::vector<Command> commands_;
@@ -130,6 +141,45 @@ TEST(Hazards, MisalignedBricksAndWeights) {
   for (const Code code : {kOfm.bases, code::kWeightBase}) {
     EXPECT_THAT(Findings("network_u55-64", code, [](Command& c) { c.data += 8; }),
                 Contains("misaligned"));
+  }
+}
+
+TEST(Hazards, NarrowFields) {
+  const auto overflows = Contains("field_overflow");
+  const auto with_bit = [](int bit) { return [bit](Command& c) { c.parameter |= 1 << bit; }; };
+  constexpr Code kInputBufferEnd = 0x10D;
+  EXPECT_THAT(Findings("max_pool", kInputBufferEnd, with_bit(6)), overflows);
+  EXPECT_THAT(Findings("network_u85", code::kIfmScale, with_bit(14)), overflows);
+  EXPECT_THAT(Findings("network_u85", code::kDmaTargetRegion, with_bit(9)), overflows);
+  EXPECT_THAT(Findings("network_u55-64", code::kScaleBase + 1, [](Command& c) { c.data += 1 << 20; }), overflows);
+}
+
+TEST(Hazards, ValuesAreThoseOfTheNumberThatTheNpuSees) {
+  const Editable model = Cases("max_pool_2d_int8_u55").at(0);
+  Command padding = *std::ranges::find(model.commands(), code::kPadLeft, &Command::code);
+  padding.parameter += 128;
+  EXPECT_EQ(model.With(padding).Output(), model.Output());
+}
+
+TEST(Hazards, TransfersOnU55MoveBlocksOf16Bytes) {
+  const auto shift = [](Command& c) { c.data += 8; };
+  for (const Code code : {code::kDmaSource, code::kDmaTarget, code::kDmaLength})
+    EXPECT_THAT(Findings("network_u55", code, shift), Contains("misaligned"));
+  EXPECT_THAT(Findings("tanh_int8_u85", code::kDmaSource, shift),
+              ::testing::AllOf(::testing::Not(::testing::IsEmpty()), ::testing::Not(Contains("misaligned"))));
+}
+
+TEST(Hazards, ChainNeedsItsRegistersAgain) {
+  EXPECT_THAT(Findings("network_u85", kIfm.zero_point, Remove), Contains("chain_register"));
+}
+
+TEST(Hazards, OtherCountOfAxiPorts) {
+  const Editable model = Cases("tanh_int8_u85").at(0);
+  EXPECT_THAT(model.Run(), ::testing::IsEmpty());
+  for (const int bit : {8, 10}) {
+    const std::vector<Hazard> hazards = model.WithConfiguration(1U << bit).Run();
+    ASSERT_EQ(hazards.size(), 1);
+    EXPECT_EQ(hazards[0].kind, "axi_ports");
   }
 }
 

@@ -117,7 +117,7 @@ class ModeList {
 
   void AddWindow() {
     for (const WindowAxis* axis : {&op_.window.y, &op_.window.x}) {
-      Add(axis->stride > 1, "{} with stride {}", Unit(), axis->stride);
+      Add(axis->stride > 1 && axis->output > 1, "{} with stride {}", Unit(), axis->stride);
       Add(axis->dilation > 1, "{} with dilation", Unit());
       Add(axis->input < (axis->output - 1) * axis->stride + axis->Span(1), "{} with padding",
           op_.name);

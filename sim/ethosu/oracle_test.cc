@@ -4,8 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "sim/ethosu/ethosu_model.h"
+#include "sim/ethosu/modes.h"
 #include "sim/model.h"
 #include "sim/runner.h"
+#include "testing/errors.h"
 #include "testing/files.h"
 
 namespace bittrue {
@@ -84,10 +87,75 @@ int MatchLayers(const Path& folder, const LoadOptions& options) {
   return matched;
 }
 
+std::vector<Path> OwnCases() {
+  std::vector<Path> folders = CasesIn(testing::SourcePath("vectors/ethosu"));
+  std::ranges::copy(CasesIn(testing::SourcePath("vectors/ethosu_releases")), std::back_inserter(folders));
+  return folders;
+}
+
+std::set<std::string> ModesIn(const std::vector<Path>& folders) {
+  std::set<std::string> modes;
+  for (const Path& folder : folders) {
+    const auto description = nlohmann::json::parse(testing::ReadText(folder / "case.json"));
+    const auto plan = ethosu::PlanOf(*Model::Load(ModelIn(folder)));
+    if (description.value("expect", "exact") != "exact" || !plan) continue;
+    for (const auto& [id, stream] : plan->streams) {
+      for (const ethosu::Operation& op : stream.operations) {
+        for (const std::string& mode : ModesOf(op, stream.call->payload.npu)) modes.insert(mode);
+      }
+    }
+  }
+  return modes;
+}
+
+// Returns how many models there were.
+int CheckOrderOfLayers(const Path& root) {
+  int models = 0;
+  for (const Path& file : FilesUnder(root)) {
+    const std::string name = file.filename().string();
+    const bool is_compiled = name.starts_with("model.") || name == "before.tflite" || name == "after.tflite";
+    std::vector<std::shared_ptr<const Program>> programs;
+    const Path source = file.parent_path() / "source.tflite";
+    // Some are there to be refused.
+    testing::ErrorOf([&] {
+      if (!is_compiled) return;
+      const auto model = Model::Load(file);
+      programs = {model->Compile({}), model->Compile({.all_intermediates = true})};
+      ++models;
+      if (exists(source)) programs.push_back(Model::Load(file, {.source = source})->Compile({}));
+    });
+    for (const auto& program : programs) {
+      std::set<TensorId> written(program->inputs.begin(), program->inputs.end());
+      for (const Layer& layer : program->layers) {
+        for (const TensorId id : layer.inputs) {
+          EXPECT_TRUE(program->tensors[id].storage != Storage::kArena || written.contains(id))
+              << file << ": " << Describe(layer) << " reads " << program->info(id).name;
+        }
+        written.insert(layer.outputs.begin(), layer.outputs.end());
+      }
+    }
+  }
+  return models;
+}
+
 TEST(EthosuVectors, AllMatch) {
-  const std::vector<Path> folders = CasesIn(testing::SourcePath("vectors/ethosu"));
-  ASSERT_GT(folders.size(), 50);
+  const std::vector<Path> folders = OwnCases();
+  ASSERT_GT(folders.size(), 70);
   CheckAll(folders);
+}
+
+TEST(EthosuVectors, EachLayerFollowsWhatItReads) {
+  for (const char* set : {"vectors/ethosu", "vectors/ethosu_releases", "vectors/ethosu_differences"})
+    EXPECT_GT(CheckOrderOfLayers(testing::SourcePath(set)), 10);
+}
+
+TEST(EthosuModes, OneThatNoModelExercisesIsNotConfirmed) {
+  EXPECT_EQ(ethosu::BasisOf("U55 CONV on 8 bits"), Basis::kConfirmed);
+  EXPECT_EQ(ethosu::BasisOf("U55 sub-kernels of 4x4"), Basis::kDocumented);
+  EXPECT_EQ(ethosu::BasisOf("U55 convolution with stride 4"), Basis::kAssumed);
+  const auto program = Model::Load(testing::SourcePath("vectors/ethosu_releases/max_pool_5.0_u55-128/model.tflite"))->Compile({});
+  EXPECT_EQ(program->layers.at(0).basis, Basis::kAssumed);
+  EXPECT_THAT(program->warnings, ::testing::ElementsAre(::testing::EndsWith("POOL_MAX ignoring OFM_SCALE")));
 }
 
 using EthosuData = testing::DataTest;
@@ -96,6 +164,20 @@ TEST_F(EthosuData, EveryCaseBehavesAsDescribed) {
   const std::vector<Path> folders = CasesIn(DataPath("ethosu"));
   ASSERT_GE(folders.size(), 323);
   CheckAll(folders);
+}
+
+TEST_F(EthosuData, EachLayerFollowsWhatItReads) {
+  for (const char* set : {"ethosu", "ethosu-wild", "miscompiles"})
+    EXPECT_GT(CheckOrderOfLayers(DataPath(set)), 20);
+}
+
+// The two tests of all cases show that these models equal their oracles.
+TEST_F(EthosuData, ConfirmedModesAreThoseOfTheCases) {
+  std::set<std::string> modes = ModesIn(OwnCases());
+  modes.merge(ModesIn(CasesIn(DataPath("ethosu"))));
+  for (const std::string& mode : ethosu::ExercisedModes())
+    EXPECT_EQ(modes.erase(mode), 1) << "no case has " << mode;
+  for (const std::string& mode : modes) ADD_FAILURE() << "the list lacks " << mode;
 }
 
 TEST_F(EthosuData, LayersMatchUnderBothWaysOfNaming) {

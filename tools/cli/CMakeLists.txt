@@ -12,7 +12,7 @@ if(BITTRUE_TESTS)
   find_package(Python3 REQUIRED)
   foreach(test IN ITEMS
       ci_jobs cli_accuracy cli_c7x_data cli_c7x cli_c7x_traces cli_check cli_device cli_diagnosis
-      cli_ambiguity cli_dumps cli_ethosu cli_inputs
+      cli_ambiguity cli_dumps cli_ethosu cli_ethosu_data cli_firmware cli_inputs
       cli_limits cli_logs cli_outputs cli_reports cli_saved_files cli
       cli_suite_records cli_tidl cli_verdict)
     add_test(NAME ${test}

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tools.cli import c7x_files as c7x
+from tools.cli import firmware_files as firmware
 from tools.fuzz.seed import (
     ROOT,
     VECTORS,
@@ -46,20 +47,9 @@ def tflite_seeds(_program: Path) -> Iterator[Seed]:
 
 
 def bare_containers(case: Path) -> dict[str, Files]:
-    """The one command stream of a compiled model, as Vela's archive and as ExecuTorch's program."""
-    with tempfile.TemporaryDirectory() as folder:
-        schema = ROOT / "formats/tflite/schema.fbs"
-        command = ["flatc", "--json", "--strict-json", "-o", folder, str(schema), "--"]
-        subprocess.run([*command, case / "model.tflite"], check=True)
-        model = json.loads((Path(folder) / "model.json").read_text())
-    graph = model["subgraphs"][0]
-    tensors, operands = graph["tensors"], graph["operators"][0]["inputs"]
-    payload, constants = (
-        bytes(model["buffers"][tensors[k]["buffer"]].get("data", [])) for k in operands[:2]
-    )
-    places = next(m for m in model["metadata"] if m["name"] == "OfflineMemoryAllocation")
-    offsets = memoryview(bytes(model["buffers"][places["buffer"]]["data"])).cast("i")[3:]
-    scratch = tensors[operands[2]]["shape"][0]
+    """The stream as Vela's archive and as ExecuTorch's program."""
+    stream = firmware.BareStream.of(case)
+    payload, constants, scratch = stream.payload, stream.constants, stream.scratch_bytes
 
     def integers(*values: int) -> bytes:
         return array_file("<i8", [len(values)], struct.pack(f"<{len(values)}q", *values))
@@ -73,10 +63,9 @@ def bare_containers(case: Path) -> dict[str, Files]:
     blocks = {"cmd_data": payload, "weight_data": constants}
     blocks["scratch_size"] = struct.pack("<I", scratch)
     values: list[dict[str, Any]] = []
-    for role in ("input", "output"):
-        index = graph[f"{role}s"][0]
-        shape = [1, 1, 1, 1, 1, 1, *tensors[index]["shape"]][-6:]
-        fields = {"shape": shape, "elem_size": [1], "offset": [offsets[index]], "region": [1]}
+    for role, (stored, offset) in stream.ends.items():
+        shape = [1, 1, 1, 1, 1, 1, *stored][-6:]
+        fields = {"shape": shape, "elem_size": [1], "offset": [offset], "region": [1]}
         members |= {f"{role}_{key}": integers(*words) for key, words in fields.items()}
         blocks[f"{role}s"] = struct.pack(
             "<10i", 1, *(w for words in fields.values() for w in words)
@@ -119,6 +108,30 @@ def ethosu_seeds(_program: Path) -> Iterator[Seed]:
     for name in ("conv_2d_int8_dilated_u55-64_legacy", "tanh_int8_u85-128"):
         for model, files in bare_containers(VECTORS / "ethosu" / name).items():
             yield model_seed(VECTORS / "ethosu" / name, model, files)
+
+
+def firmware_seeds(_program: Path) -> Iterator[Seed]:
+    case = VECTORS / "ethosu/tanh_int8_u85-128"
+    model, stream = (case / "model.tflite").read_bytes(), firmware.BareStream.of(case)
+    arrays = {"model": model, "other_model": bare_containers(case)["segments.pte"]["segments.pte"]}
+    parts = {"commands": stream.payload, "weights": stream.constants}
+    forms = {
+        "bytes.cc": firmware.c_source(arrays).encode(),
+        "words.cc": firmware.c_words("model", model).encode(),
+        "string.cc": firmware.c_string("model", model).encode(),
+        **firmware.images(arrays),
+    }
+    for name, content in forms.items():
+        commands = [["inspect", name], ["check", name, "--embedded", "0"]]
+        yield Seed(name, {name: content}, commands)
+    ends = {f"stream-{role}": stream.end(role).encode() for role in stream.ends}
+    options = [word for name, end in ends.items() for word in (f"--{name}", end.decode())]
+    for name, content in {
+        "bare.bin": stream.payload,
+        "bare.cc": firmware.c_source(parts).encode(),
+    }.items():
+        files = {name: content, "weights": stream.constants, "region": b"0=weights,1=4K", **ends}
+        yield Seed(name, files, [["inspect", name, "--weights", "weights", *options]])
 
 
 def tidl_seeds(_program: Path) -> Iterator[Seed]:

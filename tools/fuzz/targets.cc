@@ -24,6 +24,7 @@
 #include "conformance/tidl/report.h"
 #include "conformance/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
+#include "sim/model_file.h"
 #include "sim/description.h"
 #include "sim/session.h"
 #include "sim/tflite/profile.h"
@@ -118,6 +119,28 @@ void FuzzEthosu(const Trial& trial) {
   LoadOptions options;
   if (trial.files.contains("debug.xml")) options.debug_database = trial.folder / "debug.xml";
   TryRun(trial, *Model::Load(path, options), {.all_intermediates = Chosen(trial, 17)});
+}
+
+// Files of weights and of options make it a bare stream.
+void FuzzFirmware(const Trial& trial) {
+  constexpr std::array kChoices = {"0", "1", "model", "0x40"};
+  const std::string& name = trial.files.begin()->first;
+  Attempt([&] {
+    const ProgramInspection listing{.file = name, .embedded = EmbeddedModels(trial.files.at(name))};
+    JsonText(ToJson(listing));
+    Terminal(ToDocument(listing));
+  });
+  LoadOptions options{.embedded = Chosen(trial, 2) ? "" : Pick(trial, kChoices)};
+  if (trial.files.contains("weights")) options.stream.weights = (trial.folder / "weights").string();
+  for (const auto& [file, list] : {std::pair{"stream-input", &options.stream.inputs},
+                                   std::pair{"stream-output", &options.stream.outputs},
+                                   std::pair{"region", &options.stream.regions}}) {
+    if (trial.files.contains(file)) list->emplace_back(AsText(trial.files.at(file)));
+  }
+  if (Chosen(trial, 5)) options.stream.embedded_weights = "weights";
+  if (Chosen(trial, 7)) options.stream.npu = "u55-64";
+  if (Chosen(trial, 11)) TryCheck(trial, trial.folder / name, {.load = options});
+  TryRun(trial, *Model::Load(trial.folder / name, options), {});
 }
 
 void FuzzTidl(const Trial& trial) {
@@ -247,7 +270,7 @@ void FuzzSuite(const Trial& trial) {
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kAll = {
       {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},   {"c7x", FuzzC7x},
-      {"dumps", FuzzDumps},   {"logs", FuzzDumps},    {"suite", FuzzSuite}, {"inputs", FuzzInputs}};
+      {"dumps", FuzzDumps},   {"logs", FuzzDumps},    {"suite", FuzzSuite}, {"inputs", FuzzInputs}, {"firmware", FuzzFirmware}};
   return kAll;
 }
 

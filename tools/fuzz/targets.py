@@ -16,4 +16,5 @@ TARGETS: dict[str, Callable[[Path], Iterator[Seed]]] = {
     "logs": dump_seeds.log_seeds,
     "suite": dump_seeds.suite_seeds,
     "inputs": input_seeds.input_seeds,
+    "firmware": model_seeds.firmware_seeds,
 }
