@@ -7,7 +7,8 @@ CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
 .PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
         test test-arm test-clean-system test-damage test-faults test-full test-fuzz test-install \
-        test-oracles test-page test-python test-sanitize test-threads test-verdict
+        test-ethosu test-oracles test-page test-python test-sanitize test-threads test-vela \
+        test-verdict
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -41,6 +42,9 @@ test-threads: build-threads
 	ctest --preset threads
 	build-threads/bittrue suite run vectors --jobs 4
 
+test-ethosu: build-sanitize
+	BITTRUE_ALL_MODELS=1 BITTRUE_PROGRAM=build-sanitize/bittrue python3 -B tools/cli/cli_ethosu_data_test.py
+
 test-damage: all
 	python3 -B -m tools.fuzz.damage --count 10000
 
@@ -63,6 +67,9 @@ ifdef BITTRUE_DATA
 	$(ORACLES) -m tools.vectors.check_differential --corpus "$(CORPUS)" --seed 1 --count 700
 	$(ORACLES) -m tools.vectors.float_differential "$(CORPUS)"/*
 endif
+
+test-vela: all build/oracles/installed build/vela/installed
+	$(ORACLES) -m tools.vectors.vela_differential --deployed --count 209 --releases all
 	$(ORACLES) -m tools.vectors.vela_differential --count 2300 $(if $(BITTRUE_DATA),--corpus "$(CORPUS)" --builds 4)
 
 test-page: all
@@ -90,8 +97,9 @@ test-clean-system:
 	tools/clean_system.sh build/clean-system
 
 docs: setup
-	cmake --build --preset release --target operator_table
+	cmake --build --preset release --target operator_table vela_table
 	build/tools/docs/operator_table vectors/tflite > docs/operators.md
+	build/tools/docs/vela_table > docs/vela-faults.md
 
 test-python: setup build/python/installed
 	cmake --preset release --log-level=WARNING -DBITTRUE_PYTHON=ON -DPython_EXECUTABLE="$(PYTHON)" >/dev/null
@@ -116,7 +124,7 @@ deb: setup
 	cpack --config build/CPackConfig.cmake -B build/dist
 
 test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
-           test-page test-faults coverage test-install test-clean-system
+           test-vela test-ethosu test-page test-faults coverage test-install test-clean-system
 
 lint: setup build/linters/installed
 	@tools/install_packages.sh arm python sanitizers

@@ -85,20 +85,24 @@ std::vector<Fact> FactsOf(const Plan& plan) {
           {"cpu_operators", "Operators on the CPU", on_cpu}};
 }
 
-void WarnOfAssumedModes(const Plan& plan, Program& program) {
+void ListUnconfirmedModes(const Plan& plan, Program& program) {
   std::map<std::string, std::string> first_users;
   for (const auto& [id, stream] : plan.streams) {
     for (const Operation& op : stream.operations) {
-      if (op.basis != Basis::kAssumed) continue;
+      if (op.basis == Basis::kConfirmed) continue;
       for (const std::string& mode : ModesOf(op, stream.call->payload.npu)) {
-        if (BasisOf(mode) == Basis::kAssumed) first_users.try_emplace(mode, op.Describe());
+        if (BasisOf(mode) != Basis::kConfirmed) first_users.try_emplace(mode, op.Describe());
       }
     }
   }
+  std::vector<std::string> modes;
   for (const auto& [mode, user] : first_users) {
+    modes.push_back(fmt::format("{} ({})", mode, Name(BasisOf(mode))));
+    if (BasisOf(mode) != Basis::kAssumed) continue;
     program.warnings.push_back(
         fmt::format("{} uses an NPU feature whose behaviour is assumed: {}", user, mode));
   }
+  program.facts.push_back({"unconfirmed_modes", "Modes that are not confirmed", modes});
 }
 
 class EthosuModel : public Model {
@@ -154,7 +158,7 @@ class EthosuModel : public Model {
             UnwrittenMemoryHazards(plan, Lower(parts, {Naming::Choice::kLabelled}, file_, options));
         program->hazards.insert(program->hazards.end(), found.begin(), found.end());
       }
-      WarnOfAssumedModes(plan, *program);
+      ListUnconfirmedModes(plan, *program);
       return Dissection{parts, lowered};
     });
   }

@@ -16,14 +16,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("BITTRUE_PROGRAM", ROOT / "build/bittrue"))
-TABLE = os.environ.get("BITTRUE_OPERATOR_TABLE", ROOT / "build/tools/docs/operator_table")
+TABLES = Path(os.environ.get("BITTRUE_TABLES", ROOT / "build/tools/docs"))
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z0-9-]*")
 ASSIGNMENT = re.compile(r"([A-Z]+)=(.*)")
 # Those of Vela and of tools/vectors, where the manual names one by itself.
 FOREIGN = {"--builds", "--config", "--count", "--debug-force-legacy-core", "--enable-debug-db"}
-FOREIGN |= {"--memory-mode", "--optimise"}
+FOREIGN |= {"--debug-force-regor", "--memory-mode", "--optimise"}
 
 
 def text_of(page):
@@ -135,9 +135,13 @@ class Manual(unittest.TestCase):
         for page in MANUAL[1:]:
             self.assertTrue(f"(docs/{page.name})" in text_of(MANUAL[0]), page)
 
-    def test_the_operator_table_is_current(self):
-        table = subprocess.check_output([TABLE, ROOT / "vectors/tflite"], text=True)
-        self.assertEqual(table, (ROOT / "docs/operators.md").read_text(), "run `make docs`")
+    def test_generated_pages_are_current(self):
+        for page, command in {
+            "operators.md": [TABLES / "operator_table", ROOT / "vectors/tflite"],
+            "vela-faults.md": [TABLES / "vela_table"],
+        }.items():
+            text = subprocess.check_output(command, text=True)
+            self.assertEqual(text, (ROOT / "docs" / page).read_text(), "run `make docs`")
 
 
 if __name__ == "__main__":
