@@ -35,7 +35,8 @@ Bytes WeightsOf(ByteSpan own_file, const ethosu::StreamOptions& options) {
 }
 
 bool Convolves(const ethosu::Payload& payload) {
-  return std::ranges::count(ReadCommands(payload.stream, payload.npu), ethosu::code::kWeightBase, &ethosu::Command::code) > 0;
+  return std::ranges::count(ReadCommands(payload.stream, payload.npu), ethosu::code::kWeightBase,
+                            &ethosu::Command::code) > 0;
 }
 
 // Commands without a payload around them have nothing to be found by.
@@ -95,8 +96,10 @@ ModelContent OpenModelFile(Bytes file, std::string_view choice,
                              : ethosu::DescribedStream(bytes, WeightsOf(file, options), options);
   if (!options.npu.empty())
     stream.payload = ethosu::PayloadFor(ethosu::FindNpu(options.npu), stream.payload);
-  Require(is_container || !stream.constants.empty() || !Convolves(ethosu::ReadPayload(stream.payload)),
-          "its commands need weights; name their file with --weights, or their array with --embedded-weights");
+  Require(
+      is_container || !stream.constants.empty() || !Convolves(ethosu::ReadPayload(stream.payload)),
+      "its commands need weights; name their file with --weights, or their array with "
+      "--embedded-weights");
   return {ethosu::AsModel(std::move(stream))};
 }
 

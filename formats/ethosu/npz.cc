@@ -85,7 +85,8 @@ BareStream ReadNpz(ByteSpan file) {
   BareStream stream{
       archive.Data("cmd_data"), archive.Data("weight_data"), archive.Region("weight", 0), {},
       archive.Tensors("input"), archive.Tensors("output"),   archive.Tensors("variable")};
-  for (const auto& [name, usual] : {std::pair<std::string, int>{"scratch", 1}, {"scratch_fast", 2}}) {
+  for (const auto& [name, usual] :
+       {std::pair<std::string, int>{"scratch", 1}, {"scratch_fast", 2}}) {
     const int64_t bytes = archive.Integer(name + "_shape");
     Require(bytes >= 0, "expected a size in {}_shape, found {}", name, bytes);
     if (bytes == 0) continue;  // Its region is then any number.

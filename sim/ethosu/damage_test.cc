@@ -151,7 +151,9 @@ TEST(Hazards, NarrowFields) {
   EXPECT_THAT(Findings("max_pool", kInputBufferEnd, with_bit(6)), overflows);
   EXPECT_THAT(Findings("network_u85", code::kIfmScale, with_bit(14)), overflows);
   EXPECT_THAT(Findings("network_u85", code::kDmaTargetRegion, with_bit(9)), overflows);
-  EXPECT_THAT(Findings("network_u55-64", code::kScaleBase + 1, [](Command& c) { c.data += 1 << 20; }), overflows);
+  EXPECT_THAT(
+      Findings("network_u55-64", code::kScaleBase + 1, [](Command& c) { c.data += 1 << 20; }),
+      overflows);
 }
 
 TEST(Hazards, ValuesAreThoseOfTheNumberThatTheNpuSees) {
@@ -166,7 +168,8 @@ TEST(Hazards, TransfersOnU55MoveBlocksOf16Bytes) {
   for (const Code code : {code::kDmaSource, code::kDmaTarget, code::kDmaLength})
     EXPECT_THAT(Findings("network_u55", code, shift), Contains("misaligned"));
   EXPECT_THAT(Findings("tanh_int8_u85", code::kDmaSource, shift),
-              ::testing::AllOf(::testing::Not(::testing::IsEmpty()), ::testing::Not(Contains("misaligned"))));
+              ::testing::AllOf(::testing::Not(::testing::IsEmpty()),
+                               ::testing::Not(Contains("misaligned"))));
 }
 
 TEST(Hazards, ChainNeedsItsRegistersAgain) {

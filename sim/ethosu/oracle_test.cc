@@ -89,7 +89,8 @@ int MatchLayers(const Path& folder, const LoadOptions& options) {
 
 std::vector<Path> OwnCases() {
   std::vector<Path> folders = CasesIn(testing::SourcePath("vectors/ethosu"));
-  std::ranges::copy(CasesIn(testing::SourcePath("vectors/ethosu_releases")), std::back_inserter(folders));
+  std::ranges::copy(CasesIn(testing::SourcePath("vectors/ethosu_releases")),
+                    std::back_inserter(folders));
   return folders;
 }
 
@@ -113,7 +114,8 @@ int CheckOrderOfLayers(const Path& root) {
   int models = 0;
   for (const Path& file : FilesUnder(root)) {
     const std::string name = file.filename().string();
-    const bool is_compiled = name.starts_with("model.") || name == "before.tflite" || name == "after.tflite";
+    const bool is_compiled =
+        name.starts_with("model.") || name == "before.tflite" || name == "after.tflite";
     std::vector<std::shared_ptr<const Program>> programs;
     const Path source = file.parent_path() / "source.tflite";
     // Some are there to be refused.
@@ -145,7 +147,8 @@ TEST(EthosuVectors, AllMatch) {
 }
 
 TEST(EthosuVectors, EachLayerFollowsWhatItReads) {
-  for (const char* set : {"vectors/ethosu", "vectors/ethosu_releases", "vectors/ethosu_differences"})
+  for (const char* set :
+       {"vectors/ethosu", "vectors/ethosu_releases", "vectors/ethosu_differences"})
     EXPECT_GT(CheckOrderOfLayers(testing::SourcePath(set)), 10);
 }
 
@@ -153,9 +156,12 @@ TEST(EthosuModes, OneThatNoModelExercisesIsNotConfirmed) {
   EXPECT_EQ(ethosu::BasisOf("U55 CONV on 8 bits"), Basis::kConfirmed);
   EXPECT_EQ(ethosu::BasisOf("U55 sub-kernels of 4x4"), Basis::kDocumented);
   EXPECT_EQ(ethosu::BasisOf("U55 convolution with stride 4"), Basis::kAssumed);
-  const auto program = Model::Load(testing::SourcePath("vectors/ethosu_releases/max_pool_5.0_u55-128/model.tflite"))->Compile({});
+  const auto program =
+      Model::Load(testing::SourcePath("vectors/ethosu_releases/max_pool_5.0_u55-128/model.tflite"))
+          ->Compile({});
   EXPECT_EQ(program->layers.at(0).basis, Basis::kAssumed);
-  EXPECT_THAT(program->warnings, ::testing::ElementsAre(::testing::EndsWith("POOL_MAX ignoring OFM_SCALE")));
+  EXPECT_THAT(program->warnings,
+              ::testing::ElementsAre(::testing::EndsWith("POOL_MAX ignoring OFM_SCALE")));
 }
 
 using EthosuData = testing::DataTest;

@@ -40,7 +40,10 @@ class Wild(CommandTest):
             content = (out / f"output_{k}.bin").read_bytes()
             if (expected := case / f"expected_{k}.bin").exists():
                 self.assertEqual(content, expected.read_bytes())
-            values, size = memoryview(content).cast(FORMATS[tensor["dtype"]]), math.prod(tensor["shape"])
+            values, size = (
+                memoryview(content).cast(FORMATS[tensor["dtype"]]),
+                math.prod(tensor["shape"]),
+            )
             outputs.append([list(values[i : i + size]) for i in range(0, len(values), size)])
         self.tensors = self.report(status, "inspect", case / "model.tflite")["outputs"]
         return json.loads((case / "case.json").read_text()).get("printed"), outputs
@@ -121,8 +124,12 @@ class Wild(CommandTest):
         printed, outputs = self.run_case("fvp_yolo_face_u55-256")
         self.assertEqual(sum(len(row["scores"]) for row in printed), 7)
         for row in printed:
-            reals = [x for k, frames in enumerate(outputs) for x in self.reals(k, frames[row["frame"]])]
-            scores = [sigmoid(a) * sigmoid(b) for a, b in zip(reals[4::6], reals[5::6], strict=True)]
+            reals = [
+                x for k, frames in enumerate(outputs) for x in self.reals(k, frames[row["frame"]])
+            ]
+            scores = [
+                sigmoid(a) * sigmoid(b) for a, b in zip(reals[4::6], reals[5::6], strict=True)
+            ]
             for score in row["scores"]:
                 self.assertLess(min(abs(score - own) for own in scores), 1e-6)
 
@@ -142,7 +149,9 @@ class GoneWrong(CommandTest):
 
     def with_another_zero_point(self, model):
         """A second build, in which all operations of the first stream write other values."""
-        listing = subprocess.run([PROGRAM, "inspect", model, "--commands"], capture_output=True, check=False)
+        listing = subprocess.run(
+            [PROGRAM, "inspect", model, "--commands"], capture_output=True, check=False
+        )
         content = bytearray(model.read_bytes())
         start = content.find(b"COP1") + 32
         for offset, value in re.findall(rb"(\d+)  OFM_ZERO_POINT +(\d+)", listing.stdout):
@@ -162,8 +171,12 @@ class GoneWrong(CommandTest):
         if len(inputs_of(case)) == 1:
             return
         out = self.folder / "-".join(model.parts[-2:])
-        subprocess.run([PROGRAM, "run", model, *inputs_of(case), "-o", out], capture_output=True, check=False)
-        dumps = [self.write(path.name, path.read_bytes()) for path in sorted(out.glob("output_*.bin"))]
+        subprocess.run(
+            [PROGRAM, "run", model, *inputs_of(case), "-o", out], capture_output=True, check=False
+        )
+        dumps = [
+            self.write(path.name, path.read_bytes()) for path in sorted(out.glob("output_*.bin"))
+        ]
         wrong = bytearray(dumps[0].read_bytes())
         wrong[len(wrong) // 8 * 4] ^= 1
         dumps[0].write_bytes(wrong)

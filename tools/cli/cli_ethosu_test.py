@@ -7,6 +7,7 @@ from cli_test import ROOT, CommandTest
 
 CASE = ROOT / "vectors/ethosu/network_u55-128_size"
 SOURCE, MODEL, DATABASE = CASE / "source.tflite", CASE / "model.tflite", CASE / "debug.xml"
+RELEASES = ROOT / "vectors/ethosu_releases"
 INPUTS = ("-i", *sorted(CASE.glob("input_*.bin")))
 
 
@@ -58,6 +59,40 @@ class Ethosu(CommandTest):
         models = (case / "source.tflite", case / "model.tflite")
         self.call(3, "verify", *models, "--arithmetic", "tflm")
         self.assertEqual(self.report(1, "verify", *models)["verdict"], "mismatch")
+
+    def test_a_tensor_that_several_streams_write_is_diagnosed_and_probed(self):
+        for case in RELEASES.glob("concatenation_across_streams_*"):
+            model, frame = case / "model.tflite", (case / "input_0.bin").read_bytes()
+            self.assertEqual(self.report(0, "check", model)["unchecked"], [])
+            flipped = self.write("flipped.bin", bytes(byte ^ 0x80 for byte in frame))
+            device = self.folder / case.name
+            self.call(0, "run", case / "source.tflite", "-i", flipped, "-o", device)
+            report = self.report(1, "compare", model, device, "-i", case / "input_0.bin")
+            self.assertEqual([cause["id"] for cause in report["causes"]], ["input-sign"])
+            self.call(0, "probe", model, "--all", "-o", self.folder / f"{case.name}.tflite")
+
+    def test_a_softmax_is_diagnosed_without_its_source(self):
+        case = RELEASES / "softmax_5.2_u55-128"
+        frame = (case / "input_0.bin").read_bytes()
+        flipped = self.write("flipped.bin", bytes(byte ^ 0x80 for byte in frame))
+        self.call(0, "run", case / "source.tflite", "-i", flipped, "-o", self.folder / "out")
+        call = ("compare", case / "model.tflite", self.folder / "out", "-i", case / "input_0.bin")
+        self.assertEqual(self.report(1, *call)["causes"][0]["id"], "input-sign")
+
+    def test_a_late_initialiser_is_warned_of(self):
+        model = RELEASES / "late_call_once_5.2_u55-128/model.tflite"
+        self.assertIn("late-initialiser", self.call(0, "check", model).stdout)
+        self.assertIn("read before it is assigned", self.call(0, "inspect", model).stdout)
+
+    def test_variables_of_raw_output_come_from_the_source(self):
+        source, model = (
+            ROOT / "vectors/ethosu_raw/lstm" / n for n in ("source.tflite", "model.npz")
+        )
+        self.call(0, "verify", source, model, "--arithmetic", "tflm")
+        self.call(0, "inspect", model)
+        inputs = ("-i", self.write("input.bin", bytes(range(16))))
+        self.assertIn("--source", self.call(3, "run", model, *inputs).stderr)
+        self.call(0, "run", model, "--source", source, *inputs)
 
     def test_the_output_lies_where_inspect_says(self):
         text = self.call(0, "inspect", MODEL, "--commands").stdout

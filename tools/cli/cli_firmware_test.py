@@ -210,7 +210,17 @@ class BareStreams(CommandTest):
             arguments = (*self.weights, *self.ends, "--stream-input", end)
             self.assertIn(message, self.call(2, "inspect", self.payload, *arguments).stderr)
         self.call(2, "inspect", self.payload, *self.weights, *self.ends, "--region", "1=16")
-        self.call(2, "run", self.payload, *self.weights, *self.ends, "-i", self.case / "input_0.bin", "-o", self.weights[1])
+        self.call(
+            2,
+            "run",
+            self.payload,
+            *self.weights,
+            *self.ends,
+            "-i",
+            self.case / "input_0.bin",
+            "-o",
+            self.weights[1],
+        )
 
 
 if __name__ == "__main__":

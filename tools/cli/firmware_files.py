@@ -64,7 +64,9 @@ def c_words(name: str, data: bytes) -> str:
 
 def c_string(name: str, data: bytes) -> str:
     rows = "\n".join(f'  "{row}"' for row in _rows([f"\\x{byte:02x}" for byte in data], 16, ""))
-    return f'__attribute__((section(".rodata.npu"), aligned(16))) static int8_t {name}[] =\n{rows};\n'
+    return (
+        f'__attribute__((section(".rodata.npu"), aligned(16))) static int8_t {name}[] =\n{rows};\n'
+    )
 
 
 def images(arrays: dict[str, bytes]) -> dict[str, bytes]:

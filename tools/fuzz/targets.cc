@@ -24,8 +24,8 @@
 #include "conformance/tidl/report.h"
 #include "conformance/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
-#include "sim/model_file.h"
 #include "sim/description.h"
+#include "sim/model_file.h"
 #include "sim/session.h"
 #include "sim/tflite/profile.h"
 
@@ -269,8 +269,9 @@ void FuzzSuite(const Trial& trial) {
 
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kAll = {
-      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},   {"c7x", FuzzC7x},
-      {"dumps", FuzzDumps},   {"logs", FuzzDumps},    {"suite", FuzzSuite}, {"inputs", FuzzInputs}, {"firmware", FuzzFirmware}};
+      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},
+      {"c7x", FuzzC7x},       {"dumps", FuzzDumps},   {"logs", FuzzDumps},
+      {"suite", FuzzSuite},   {"inputs", FuzzInputs}, {"firmware", FuzzFirmware}};
   return kAll;
 }
 

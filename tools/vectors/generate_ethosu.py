@@ -7,29 +7,42 @@ from pathlib import Path
 
 import numpy as np
 
-from . import vela, vela_known
+from . import vela
 from .case import solve
 from .oracle import RefusedError
+from .program import call
 from .recipes import RECIPES
+from .vela_known import named_faults
 
 _VECTORS = Path(__file__).resolve().parents[2] / "vectors"
+_PROGRAM = _VECTORS.parent / "build/bittrue"
 _ONE_IN = 2
 _NETWORK_BYTES = range(4_000, 16_000)
 _MAX_NETWORK_DATA_BYTES = 12_000
 
 
+def _has_known_fault(folder: Path) -> bool:
+    """Any other difference stays among the cases, and fails the tests."""
+    models = (folder / "source.tflite", folder / "model.tflite")
+    for inputs in ([], ["-i", *sorted(folder.glob("input_*.bin"))]):
+        report = call(_PROGRAM, "verify", *models, *inputs, statuses=(0, 1)).report
+        if named_faults(report):
+            return True
+    return False
+
+
 def _compile_in_place(folder: Path, build: vela.Build) -> bool:
-    """Turns a TFLite case into an Ethos-U one, or removes it if that need not be exact."""
+    """Turns a TFLite case into an Ethos-U one, or removes it if Vela gets it wrong."""
     source = (folder / "model.tflite").read_bytes()
     try:
         compiled, database = vela.compile_model(source, build)
     except vela.CompileError:
         compiled = database = b""
-    if not vela.uses_npu(compiled) or vela_known.may_differ(source, build):
-        shutil.rmtree(folder)
-        return False
     (folder / "source.tflite").write_bytes(source)
     (folder / "model.tflite").write_bytes(compiled)
+    if not vela.uses_npu(compiled) or _has_known_fault(folder):
+        shutil.rmtree(folder)
+        return False
     if folder.name.startswith("network"):
         (folder / "debug.xml").write_bytes(database)
     description = json.loads((folder / "case.json").read_text())

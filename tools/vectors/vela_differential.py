@@ -54,7 +54,8 @@ class Tally:
     def show(self) -> None:
         for name, builds in sorted(self.known.items()):
             cores = (
-                f"{core} " + " ".join(dict.fromkeys(b.release for b in builds if b.legacy == legacy))
+                f"{core} "
+                + " ".join(dict.fromkeys(b.release for b in builds if b.legacy == legacy))
                 for core, legacy in (("Python core", True), ("Regor", False))
                 if any(build.legacy == legacy for build in builds)
             )

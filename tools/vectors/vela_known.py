@@ -56,5 +56,7 @@ def is_listed(advice: str, build: Build) -> bool:
 def explain(finding: Finding, build: Build) -> str | None:
     faults = list(finding.faults)
     if finding.kind == "refused":
-        faults = [(k.name, k.releases) for k in KNOWN_REFUSALS if re.search(k.message, finding.text)]
+        faults = [
+            (k.name, k.releases) for k in KNOWN_REFUSALS if re.search(k.message, finding.text)
+        ]
     return next((name for name, advice in faults if is_listed(advice, build)), None)

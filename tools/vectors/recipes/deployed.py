@@ -57,7 +57,9 @@ def _arithmetic(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
 def _concatenate(s: Sketch, parts: list[Tensor], axis: int) -> Tensor:
     first = parts[0]
     alike: list[Tensor | None] = [
-        part if part.quant == first.quant else s.graph.apply("QUANTIZE", [part], like(first, part.dims))
+        part
+        if part.quant == first.quant
+        else s.graph.apply("QUANTIZE", [part], like(first, part.dims))
         for part in parts
     ]
     shape = [*first.dims]
