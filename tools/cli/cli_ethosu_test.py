@@ -69,7 +69,8 @@ class Ethosu(CommandTest):
             self.call(0, "run", case / "source.tflite", "-i", flipped, "-o", device)
             report = self.report(1, "compare", model, device, "-i", case / "input_0.bin")
             self.assertEqual([cause["id"] for cause in report["causes"]], ["input-sign"])
-            self.call(0, "probe", model, "--all", "-o", self.folder / f"{case.name}.tflite")
+            last = str(self.report(0, "inspect", model)["layers"][-1]["index"])
+            self.call(0, "probe", model, "--layer", last, "-o", self.folder / f"{case.name}.tflite")
 
     def test_a_softmax_is_diagnosed_without_its_source(self):
         case = RELEASES / "softmax_5.2_u55-128"

@@ -1,8 +1,6 @@
 """Seeds for the readers of models: our vectors, and other containers made from them."""
 
-import json
 import struct
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +11,6 @@ from typing import Any
 from tools.cli import c7x_files as c7x
 from tools.cli import firmware_files as firmware
 from tools.fuzz.seed import (
-    ROOT,
     VECTORS,
     Files,
     Seed,
