@@ -29,8 +29,8 @@ constexpr std::array<KindAdvice, 13> kAdvice = {{
     {"dma_wait_", "This is a race between the NPU's DMA and its other work."},
     {"kernel_wait_", "This is a race between the NPU's DMA and its other work."},
     {"chain_register",
-     "Vela since 4.1 sets these registers again around every chain. That the NPU loses them is "
-     "inferred from that."},
+     "Vela sets these registers again around every chain, and 4.1 mended a reported defect by "
+     "doing so before one too. That the NPU loses them is inferred from that."},
     {"unwritten_", "The result may change with what ran before."},
     {"tensor_overwritten", "Two things that are needed at once share their memory."},
     {"parameters_overwritten", "Two things that are needed at once share their memory."},
@@ -54,13 +54,13 @@ const Operation* OperationAt(const Stream& stream, std::optional<int64_t> offset
 
 }  // namespace
 
-std::string AdviceFor(const Hazard& hazard, const Stream* stream) {
+std::string AdviceFor(const Hazard& hazard, const Stream* stream, const ArenaTensor* unwritten) {
   const KindAdvice& advice = *std::ranges::find_if(
       kAdvice, [&](const KindAdvice& entry) { return hazard.kind.starts_with(entry.kind); });
   for (const auto& [fault, shows] :
        stream == nullptr ? std::span<const HazardFault>() : HazardFaults()) {
     if (!shows({hazard, *stream, OperationAt(*stream, hazard.offset),
-                OperationAt(*stream, hazard.earlier_offset)}))
+                OperationAt(*stream, hazard.earlier_offset), unwritten}))
       continue;
     return fmt::format("{} It has the signature of Vela's known fault {}: {}. {}", advice.meaning,
                        fault.id, fault.summary, ReleasesAndRemedy(fault));

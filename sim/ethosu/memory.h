@@ -80,6 +80,15 @@ struct FeatureMap {
   int64_t element_size() const { return static_cast<int64_t>(SizeOf(type)); }
   int64_t elements() const { return int64_t{height} * width * depth; }
   int64_t bytes() const { return elements() * element_size(); }
+  Address start() const { return region.start + bases[0]; }
+  // The room that one pixel takes in a row.
+  int64_t pixel_bytes() const {
+    return bricks ? (depth + 15) / 16 * int64_t{16} * element_size() : stride_x;
+  }
+  // Its columns lie further apart than its rows.
+  bool is_transposed() const {
+    return !bricks && height > 1 && width > 1 && stride_y > 0 && stride_x > stride_y;
+  }
   Box whole() const { return {0, 0, 0, height, width, depth}; }
   int64_t OffsetOf(int y, int x, int c) const;
   bool Holds(const Strip& strip) const;

@@ -99,6 +99,10 @@ struct Transfer {
   int64_t largest_index = 0;
 };
 
+inline int64_t PaddingAfter(const WindowAxis& axis) {
+  return axis.Span(axis.output) - axis.padding - axis.input;
+}
+
 struct ResizeSteps {
   int64_t numerator = 1, step = 0, offset = 0;
 };

@@ -78,15 +78,15 @@ class Planner {
   void FindReaders() {
     const tflite::Subgraph& main = model_.subgraphs[0];
     std::set<int> listed(main.inputs.begin(), main.inputs.end());
-    std::set<int> read_on_cpu(main.outputs.begin(), main.outputs.end());
+    read_on_cpu_.insert(main.outputs.begin(), main.outputs.end());
     for (int index = 0; index < std::ssize(main.operators); ++index) {
       const tflite::Operator& op = main.operators[index];
       for (const int tensor : op.inputs) last_reader_[tensor] = index;
       listed.insert(op.outputs.begin(), op.outputs.end());
-      if (op.name != kOperatorName) read_on_cpu.insert(op.inputs.begin(), op.inputs.end());
+      if (op.name != kOperatorName) read_on_cpu_.insert(op.inputs.begin(), op.inputs.end());
     }
     for (const int tensor : main.outputs) last_reader_[tensor] = INT32_MAX;
-    for (const int tensor : read_on_cpu) {
+    for (const int tensor : read_on_cpu_) {
       if (listed.contains(tensor) || !plan_.layout.AddressOf(0, tensor)) continue;
       const tflite::Tensor& stored = main.tensors[tensor];
       if (stored.data.empty() && !stored.is_variable && stored.info.elements() > 0) open_[tensor];
@@ -117,6 +117,7 @@ class Planner {
          fmt::format("{} overwrites tensor {}, at {}, before {} reads it", writers_[writer].name,
                      tensor, DescribeAddress(address), reader),
          writers_[writer].offset});
+    plan_.hazards.back().advice = AdviceFor(plan_.hazards.back(), StreamOf(plan_, writer));
   }
 
   bool CheckIntact(int tensor, const std::string& reader) {
@@ -140,18 +141,21 @@ class Planner {
     }
   }
 
-  void NoteUnwrittenOutput(int tensor, const ByteSet& unwritten) {
+  void NoteUnwrittenOutput(Id tensor, const Stream* stream, const ByteSet& unwritten) {
     if (unwritten.intervals().empty()) return;
     const std::string message = fmt::format(
         "the result depends on memory that nothing wrote: no command writes {}, which belongs to "
         "tensor {}",
-        DescribeAddress(unwritten.intervals()[0].first), tensor);
-    plan_.unwritten_reads.push_back({{"unwritten_memory", message}, unwritten});
+        DescribeAddress(unwritten.intervals()[0].first), tensor.second);
+    Hazard hazard{"unwritten_memory", message};
+    const ArenaTensor placed{TensorOf(tensor).info, plan_.layout.addresses.at(tensor)};
+    hazard.advice = AdviceFor(hazard, stream, &placed);
+    plan_.unwritten_reads.push_back({std::move(hazard), unwritten});
   }
 
   void Close(int tensor) {
     if (const auto open = open_.extract(tensor))
-      NoteUnwrittenOutput(tensor, open.mapped().unwritten);
+      NoteUnwrittenOutput({0, tensor}, open.mapped().owner, open.mapped().unwritten);
   }
 
   // Each subgraph is followed once. Its tensors meet the arena only where the NPU uses them.
@@ -240,6 +244,7 @@ class Planner {
     const Call& call = *stream.call;
     writers_.Add({op.Describe(), op.offset});
     if (!op.is_kernel() && !op.is_transfer()) return ordering.Wait(op);
+    writers_[now()].writes_bricks = op.is_kernel() && op.output.bricks;
     const Accesses accesses = AccessesOf(op, call.payload.npu, plan_.hazards);
     for (const ByteSet* bytes : {&accesses.data, &accesses.parameters, &accesses.writes})
       history_.Touch(*bytes);
@@ -262,7 +267,9 @@ class Planner {
       const std::string message =
           fmt::format("the result depends on memory that nothing wrote: {} reads {}", op.Describe(),
                       DescribeAddress(unwritten.intervals()[0].first));
-      plan_.unwritten_reads.push_back({{"unwritten_memory", message, op.offset}, unwritten});
+      Hazard hazard{"unwritten_memory", message, op.offset};
+      hazard.advice = AdviceFor(hazard, &stream);
+      plan_.unwritten_reads.push_back({std::move(hazard), unwritten});
     }
     stream.constant[index] = writers_[now()].constant = MoveConstants(op, accesses, call);
     history_.Write(accesses.spoils, now());
@@ -313,20 +320,35 @@ class Planner {
     if (is_listed) CheckOverrun(bytes, "a later operator");
   }
 
+  // What one stream leaves for another is listed by Vela 4.0 to 4.2 as a plain tensor in the arena,
+  // even if it is in NHCWB16 or in fast scratch. Such an entry says nothing about memory.
+  bool IsNominal(int tensor, const Stream& stream) {
+    if (read_on_cpu_.contains(tensor)) return false;
+    ByteSet others;
+    for (const int other : stream.call->outputs) {
+      if (other != tensor) others.Add(BytesOf({0, other}));
+    }
+    return !writers_.HasPlainResult(BytesOf({0, tensor}), others, stream.first_writer);
+  }
+
   void FindOutputs(Stream& stream, std::set<int> continued) {
     const std::set<int> listed(stream.call->outputs.begin(), stream.call->outputs.end());
     for (const int tensor : listed) {
       if (stream.id.first == 0) {
-        if (!plan_.produced.contains(tensor)) continued.insert(tensor);
+        if (plan_.produced.contains(tensor)) continue;
+        (IsNominal(tensor, stream) ? nominal_ : continued).insert(tensor);
         continue;
       }
       ByteSet unwritten;
       stream.output_sources[tensor] =
           SourcesOf(BytesOf({stream.id.first, tensor}), stream, unwritten);
-      NoteUnwrittenOutput(tensor, unwritten);
+      NoteUnwrittenOutput({stream.id.first, tensor}, &stream, unwritten);
     }
     if (stream.id.first != 0) return;
-    for (const int tensor : continued) TakeOver(tensor, stream, listed.contains(tensor));
+    for (const int tensor : continued) {
+      nominal_.erase(tensor);
+      TakeOver(tensor, stream, listed.contains(tensor));
+    }
     for (const Sources& sources : stream.sources) {
       for (const int tensor : sources.tensors) Close(tensor);
     }
@@ -346,7 +368,9 @@ class Planner {
       stream.first_writer = now() + 1;
       continued = ContinuedBy(stream);
       inputs_ = call.inputs;
-      std::erase_if(inputs_, [&](int tensor) { return continued.contains(tensor); });
+      std::erase_if(inputs_, [&](int tensor) {
+        return continued.contains(tensor) || (id.first == 0 && nominal_.contains(tensor));
+      });
       OrderingCheck ordering(call.payload.npu, plan_.hazards);
       for (size_t index = 0; index < stream.operations.size(); ++index) {
         AtPlace(stream.operations[index].Describe(),
@@ -356,7 +380,7 @@ class Planner {
     // An input that nothing in the graph writes is a variable that Vela keeps in the arena.
     for (const int tensor : call.inputs) {
       plan_.carries_state |= id.first == 0 && plan_.layout.addresses.contains({0, tensor}) &&
-                             !plan_.produced.contains(tensor);
+                             !plan_.produced.contains(tensor) && !nominal_.contains(tensor);
     }
     FindOutputs(stream, std::move(continued));
     for (size_t i = earlier_hazards; i < plan_.hazards.size(); ++i) {
@@ -373,6 +397,7 @@ class Planner {
   ParameterLoader loader_;
   std::set<int> followed_;
   std::map<int, int> last_reader_;  // By tensor of the main graph: an operator's index.
+  std::set<int> read_on_cpu_, nominal_;
   std::map<int, OpenTensor> open_;
   // Of the stream being followed: its whole inputs, and the transfers that were reported.
   std::vector<int> inputs_;
@@ -410,7 +435,6 @@ std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model)
   for (Hazard& hazard : plan->hazards) {
     if (hazard.advice.empty()) hazard.advice = AdviceFor(hazard);
   }
-  for (UnwrittenRead& read : plan->unwritten_reads) read.hazard.advice = AdviceFor(read.hazard);
   return plan;
 }
 

@@ -61,4 +61,15 @@ ByteSet Writers::HolesIn(const ByteSet& tensor, WriterId first) const {
   return is_begun ? older : ByteSet();
 }
 
+bool Writers::HasPlainResult(const ByteSet& tensor, const ByteSet& others, WriterId first) const {
+  bool is_whole = true, has_plain = false, has_unread = false;
+  history_.ForEachWriter(tensor, [&](WriterId id, ByteSet::Interval interval) {
+    is_whole &= id >= first;
+    if (id < first || all_[id].writes_bricks || others.Contains(interval)) return;
+    has_plain = true;
+    has_unread |= !all_[id].is_read;
+  });
+  return is_whole ? has_plain : has_unread;
+}
+
 }  // namespace bittrue::ethosu

@@ -12,6 +12,7 @@ struct Writer {
   std::string name;
   std::optional<int64_t> offset;  // Of its command.
   bool constant = false;          // It is a transfer of constants.
+  bool writes_bricks = false;
   bool is_read = false;
   bool gives_parameters = false;  // It is read as weights, scales or a table.
   // For a transfer of constants: the data that it replaced, and who had written that.
@@ -38,6 +39,10 @@ class Writers {
   // The bytes of a tensor that seem still to wait for their values, if it was begun at `first`.
   // Before its own writers, temporary results may have used its memory.
   ByteSet HolesIn(const ByteSet& tensor, WriterId first) const;
+
+  // Whether writers from `first` on seem to have left some of a tensor's values there in NHWC.
+  // `others` are the bytes of the other tensors that they write.
+  bool HasPlainResult(const ByteSet& tensor, const ByteSet& others, WriterId first) const;
 
  private:
   History& history_;

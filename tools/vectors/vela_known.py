@@ -29,7 +29,14 @@ class KnownRefusal:
     releases: str  # As the product's advice words them.
 
 
-KNOWN_REFUSALS: tuple[KnownRefusal, ...] = ()
+KNOWN_REFUSALS = (
+    KnownRefusal("lost_output", r"^no operator writes the output tensor \d+$", "5.2 with Regor"),
+    KnownRefusal(
+        "legacy_unsized_output",
+        r"tensor \d+ has room for float32 scalar in the arena, but is",
+        "5.2 with the Python core",
+    ),
+)
 
 
 def named_faults(report: Any) -> tuple[tuple[str, str], ...]:
