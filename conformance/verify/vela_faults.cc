@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
+
+#include "sim/tflite/scales.h"
 
 namespace bittrue::vela {
 namespace {
@@ -22,6 +25,29 @@ std::vector<int> SuspectedOperators(const tflite::Subgraph& graph, const Compari
   indices = report.unseen_layers();
   indices.push_back(report.first_mismatch()->layer->index);
   return indices;
+}
+
+std::optional<Cause> FirstSignature(const tflite::Subgraph& graph, const ethosu::Plan& plan,
+                                    const DiagnosedComparison& result, bool off_by_one) {
+  const TensorComparison* first = result.comparison.first_mismatch();
+  if (off_by_one && first == nullptr) return std::nullopt;
+  for (const int index : SuspectedOperators(graph, result.comparison)) {
+    const Suspect suspect{graph, graph.operators.at(index), plan, result.comparison,
+                          result.diagnosis};
+    if (off_by_one && index == first->layer->index && suspect.largest_error() > 1) continue;
+    for (const auto family : {ArithmeticFaults, RewritingFaults, LayoutFaults, MemoryFaults}) {
+      for (const SignedFault& known : family()) {
+        if (known.off_by_one != off_by_one || !known.shows(suspect)) continue;
+        return Cause{fmt::format("vela:{}", known.fault.id),
+                     {index},
+                     false,
+                     fmt::format("the stream has the signature of a known fault of Vela: {}",
+                                 known.fault.summary),
+                     ethosu::ReleasesAndRemedy(known.fault)};
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -71,29 +97,58 @@ bool Suspect::Any(const std::function<bool(const ethosu::Operation&)>& holds) co
   });
 }
 
+bool Suspect::IsComputedBy(const ethosu::Operation& convolution) const {
+  if (!convolution.convolves() || convolution.bias.empty() ||
+      !Is({"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})) {
+    return false;
+  }
+  const bool transposed = op.name == "TRANSPOSE_CONV";
+  const double ratio = double{AffineOf(In(transposed ? 2 : 0)).scale} / AffineOf(Out()).scale;
+  const auto has_scale = [&](const Affine& weights) {
+    return IsAbout(convolution.scales[0], ratio * weights.scale);
+  };
+  // A fused QUANTIZE changes the scale.
+  const int64_t bias = convolution.bias[0];
+  return std::ranges::any_of(In(1).info.quantization.channels, has_scale) ||
+         (bias != 0 && std::ranges::count(Integers(transposed ? 3 : 2), bias) > 0);
+}
+
+bool Suspect::AnyConvolution(const std::function<bool(const ethosu::Operation&)>& holds) const {
+  return Any([&](const ethosu::Operation& each) { return IsComputedBy(each) && holds(each); });
+}
+
+Range Suspect::Limits() const {
+  static const std::map<std::string_view, RealRange> kRelus = {
+      {"RELU", {.min = 0}}, {"RELU6", {0, 6}}, {"RELU_0_TO_1", {0, 1}}, {"RELU_N1_TO_1", {-1, 1}}};
+  if (Out().info.type == ElementType::kFloat32) return {INT64_MIN, INT64_MAX};
+  const RealRange real =
+      kRelus.contains(op.name) ? kRelus.at(op.name) : tflite::RealRangeOf(op.options.activation);
+  TensorInfo output = Out().info;
+  output.quantization = {{AffineOf(Out())}};
+  return tflite::StoredRange(output, real);
+}
+
+Affine AffineOf(const tflite::Tensor& tensor) {
+  return tensor.info.quantized() ? tensor.info.quantization.channels[0] : Affine();
+}
+
+bool IsAbout(const ethosu::Scale& scale, double real) {
+  // The shortest multipliers have 15 bits.
+  const double error = std::ldexp(static_cast<double>(scale.multiplier), -scale.shift) - real;
+  return std::abs(error) <= std::ldexp(real, -14);
+}
+
 void NameKnownFault(const tflite::Model& source, const ethosu::Plan& plan,
                     DiagnosedComparison& result) {
-  const tflite::Subgraph& graph = source.subgraphs[0];
-  for (const int index : SuspectedOperators(graph, result.comparison)) {
-    const Suspect suspect{graph, graph.operators.at(index), plan, result.comparison};
-    for (const auto family : {ArithmeticFaults, RewritingFaults, LayoutFaults, MemoryFaults}) {
-      for (const auto& [fault, shows] : family()) {
-        if (!shows(suspect)) continue;
-        // A signature shows that the fault is there, and not that it is the only one.
-        std::vector<Cause>& causes = result.diagnosis.causes;
-        if (!causes.empty() && causes[0].id == "unknown" && causes[0].layers.size() < 2)
-          causes.erase(causes.begin());
-        causes.insert(causes.begin(),
-                      {fmt::format("vela:{}", fault.id),
-                       {index},
-                       false,
-                       fmt::format("the stream has the signature of a known fault of Vela: {}",
-                                   fault.summary),
-                       ethosu::ReleasesAndRemedy(fault)});
-        return;
-      }
-    }
-  }
+  // A rounding is blamed only if nothing worse shows.
+  std::optional<Cause> cause = FirstSignature(source.subgraphs[0], plan, result, false);
+  if (!cause) cause = FirstSignature(source.subgraphs[0], plan, result, true);
+  if (!cause) return;
+  // A signature shows that the fault is there, and not that it is the only one.
+  std::vector<Cause>& causes = result.diagnosis.causes;
+  if (!causes.empty() && causes[0].id == "unknown" && causes[0].layers.size() < 2)
+    causes.erase(causes.begin());
+  causes.insert(causes.begin(), std::move(*cause));
 }
 
 }  // namespace bittrue::vela

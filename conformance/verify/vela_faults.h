@@ -16,6 +16,7 @@ struct Suspect {
   const tflite::Operator& op;
   const ethosu::Plan& plan;
   const ComparisonReport& report;
+  const Diagnosis& diagnosis;
 
   bool Is(std::initializer_list<std::string_view> names) const { return Is(&op, names); }
   static bool Is(const tflite::Operator* other, std::initializer_list<std::string_view> names) {
@@ -36,15 +37,26 @@ struct Suspect {
   bool HasHazard(std::string_view kind) const;
   // Whether a kernel operation or a transfer of any stream is like this.
   bool Any(const std::function<bool(const ethosu::Operation&)>& holds) const;
+  // Whether a convolution has the scale or the bias of one of this operator's channels.
+  bool IsComputedBy(const ethosu::Operation& convolution) const;
+  // Whether one of those is like this.
+  bool AnyConvolution(const std::function<bool(const ethosu::Operation&)>& holds) const;
+  // The stored values that its fused activation lets through, or that it does if it is a RELU.
+  Range Limits() const;
 };
+
+// Of its first channel. The identity if it is not quantised.
+Affine AffineOf(const tflite::Tensor& tensor);
+// Whether the scale is this number, but for the rounding of its multiplier.
+bool IsAbout(const ethosu::Scale& scale, double real);
 
 struct SignedFault {
   ethosu::VelaFault fault;
   bool (*shows)(const Suspect&);
+  bool off_by_one = false;  // It explains no larger error in the operator's own output.
 };
 
-// The stream computes with other numbers than the source: scales, roundings, limits, tables,
-// weights.
+// The stream computes with other numbers than the source: scales, roundings, limits or tables.
 std::span<const SignedFault> ArithmeticFaults();
 // It computes something else, because Vela has rewritten or fused operators.
 std::span<const SignedFault> RewritingFaults();

@@ -256,11 +256,11 @@ bool TableTakesLaterShape(const Suspect& s) {
   std::vector<const tflite::Operator*> near = s.Consumers();
   near.push_back(&s.op);
   return std::ranges::any_of(near, [&](const tflite::Operator* each) {
-    const Suspect table{s.graph, *each, s.plan, s.report};
+    const Suspect table{s.graph, *each, s.plan, s.report, s.diagnosis};
     if (!table.Is({"LOGISTIC", "TANH", "LEAKY_RELU", "HARD_SWISH"})) return false;
     const Volume own(table.Out().info.shape);
     return std::ranges::any_of(table.Consumers(), [&](const tflite::Operator* next) {
-      const Volume later(Suspect{s.graph, *next, s.plan, s.report}.Out().info.shape);
+      const Volume later(Suspect{s.graph, *next, s.plan, s.report, s.diagnosis}.Out().info.shape);
       return Suspect::Is(next, {"RESHAPE", "TRANSPOSE"}) && later.width != own.width &&
              s.Any([&](const Operation& op) {
                const FeatureMap* map = MainInput(op);
