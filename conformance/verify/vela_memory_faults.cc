@@ -168,7 +168,7 @@ bool StreamsDisagreeOnLayout(const Suspect& s) {
 
 std::span<const SignedFault> MemoryFaults() {
   static const std::vector<SignedFault> kAll = {
-      {{"variables", "", "5.2", "Resource variables",
+      {{"variables", "", "4.1-5.2", "Resource variables",
         "a variable is assigned before its old value is read, or used before CALL_ONCE",
         "Pass the state as an input and an output of the model."},
        VariablesAreOutOfOrder},

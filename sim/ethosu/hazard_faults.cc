@@ -81,10 +81,12 @@ bool OverwritesLaterBatch(const HazardSite& site) {
          second->bases[0] >= first->bases[0] + first->height * first->stride_y;
 }
 
-// An earlier and shorter slice of weights went to the same buffer.
+// A lone buffer gets the size of the first of a pair, which would hold only every second slice.
+// The slice before this one went to the same place, and was shorter.
 bool SliceOutgrowsBuffer(const HazardSite& site) {
-  if (site.hazard.kind != "tensor_overwritten" || site.op == nullptr || !site.op->is_transfer())
-    return false;
+  const bool overruns =
+      site.hazard.kind == "tensor_overwritten" || site.hazard.kind == "out_of_region";
+  if (!overruns || site.op == nullptr || !site.op->is_transfer()) return false;
   const Transfer& late = site.op->transfer;
   return std::any_of(site.stream.operations.data(), site.op, [&](const Operation& op) {
     const Transfer& early = op.transfer;
@@ -203,21 +205,21 @@ std::span<const HazardFault> HazardFaults() {
         "RESIZE_BILINEAR by 2 with half-pixel centres, on U55 or U65",
         "the next BLOCKDEP overlooks that the resize writes every second row and column"},
        FollowsInterleavedResize},
-      {{"transpose_blockdep", "5.2", "5.2", "TRANSPOSE of height and width, on U55 or U65",
+      {{"transpose_blockdep", "3.10-5.2", "4.2-5.2", "TRANSPOSE of height and width, on U55 or U65",
         "the next BLOCKDEP is worked out as if the output were written row by row"},
        FollowsTransposition},
-      {{"stride_blockdep", "", "4.1-5.2", "A stride that is larger than the kernel",
+      {{"stride_blockdep", "", "4.0-5.2", "A stride that is larger than the kernel",
         "its BLOCKDEP is worked out as if the stride left no gaps", kOtherMode},
        StrideSkipsCells},
-      {{"padding_blockdep", "3.6-5.2", "", "A window with more padding on the right than on top",
+      {{"padding_blockdep", "3.1-5.2", "", "A window with more padding on the right than on top",
         "its BLOCKDEP is worked out with the right padding in place of the top"},
        RightPaddingExceedsTop},
-      {{"batch_wait", "", "5.2", "A batch above 1",
+      {{"batch_wait", "", "5.1-5.2", "A batch above 1",
         "a transfer overwrites a later batch without waiting for the operation that reads it",
         "Convert the model with a batch of 1."},
        OverwritesLaterBatch},
-      {{"weight_buffer_overrun", "3.9", "", "Weights that go through one buffer in slices",
-        "the buffer has the size of the first slice, and a later one is longer"},
+      {{"weight_buffer_overrun", "3.9-5.2", "", "Weights that go through one buffer in slices",
+        "the buffer is sized for every second slice, and one of the others is longer"},
        SliceOutgrowsBuffer},
       {{"live_input_overwritten", "3.1, 3.3-3.5", "",
         "An elementwise operator reads a tensor from the CPU that a later operator needs too",
@@ -244,7 +246,7 @@ std::span<const HazardFault> HazardFaults() {
       {{"unary_broadcast_unset", "", "4.0", "int16 LEAKY_RELU on U85",
         "IFM_BROADCAST is left as it was"},
        UnaryLacksBroadcast},
-      {{"legacy_wide_pool", "5.2", "", "MAX_POOL_2D with SAME padding, 257 cells wide or more",
+      {{"legacy_wide_pool", "3.0-5.2", "", "MAX_POOL_2D with SAME padding, 257 cells wide or more",
         "its padding is above 127, which the register cannot hold",
         "Split the pool into two smaller ones."},
        PoolOverflowsPadding},

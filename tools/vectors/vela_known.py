@@ -30,11 +30,13 @@ class KnownRefusal:
 
 
 KNOWN_REFUSALS = (
-    KnownRefusal("lost_output", r"^no operator writes the output tensor \d+$", "5.2 with Regor"),
+    KnownRefusal(
+        "lost_output", r"^no operator writes the output tensor \d+$", "5.0 to 5.2 with Regor"
+    ),
     KnownRefusal(
         "legacy_unsized_output",
         r"tensor \d+ has room for float32 scalar in the arena, but is",
-        "5.2 with the Python core",
+        "3.0, 3.2 to 5.2 with the Python core, and 4.0 to 4.4 with Regor",
     ),
 )
 
