@@ -1,8 +1,10 @@
 #include "conformance/verify/verify.h"
 
+#include "base/hash.h"
 #include "commands/judging.h"
 #include "commands/loading.h"
 #include "conformance/verify/vela_faults.h"
+#include "sim/ends.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/model_file.h"
 
@@ -16,6 +18,15 @@ api::VerifyRequest ForTheSource(api::VerifyRequest request) {
   const auto count = [&] { return EmbeddedModels(ContentOf(request)).size(); };
   if (!request.embedded.empty() && InFile(request.model, count) < 2) request.embedded.clear();
   return request;
+}
+
+void NoteChoice(const std::string& file, const std::string& choice, ComparisonReport& report) {
+  if (choice.empty() || !std::filesystem::is_regular_file(file)) return;
+  const std::vector<firmware::EmbeddedModel> models = EmbeddedModels(ReadFile(file));
+  const firmware::EmbeddedModel& model = firmware::ChooseModel(models, choice);
+  report.notes.push_back(fmt::format("Of {}, this is the {} {}, whose SHA-256 starts with {}", file,
+                                     Name(model.kind), model.Place(),
+                                     Sha256(model.content).substr(0, 16)));
 }
 
 Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
@@ -43,7 +54,8 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
                                      .embedded = needs_choice ? load.embedded : "",
                                      .stream = load.stream,
                                      .counterpart = source});
-  const auto compiled = model->Compile(options);
+  std::shared_ptr<const Program> compiled = model->Compile(options);
+  if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
   reports.Spare(source->files);
   reports.Spare(compiled->files);
   DiagnosedComparison result =
@@ -55,6 +67,8 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
       vela::NameKnownFault(*tflite::ReadModel(ModelIn(ContentOf(request), request.embedded)), *plan,
                            result);
   }
+  NoteChoice(request.model, request.embedded, result.comparison);
+  NoteChoice(request.compiled, model->embedded(), result.comparison);
   return Conclude(std::move(result), request, reports);
 }
 

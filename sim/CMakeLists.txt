@@ -1,6 +1,6 @@
 bittrue_library(sim
   SOURCES
-    alignment.cc cutter.cc description.cc dynamic_scales.cc input_file.cc inputs.cc
+    alignment.cc cutter.cc description.cc dynamic_scales.cc ends.cc input_file.cc inputs.cc
     memory_plan.cc model.cc model_file.cc
     outline.cc program.cc run_folder.cc runner.cc sample_inputs.cc session.cc trace_files.cc
     c7x/arithmetic.cc c7x/c7x_model.cc c7x/kernels.cc

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace bittrue {
 namespace {
@@ -286,30 +285,6 @@ class Aligner {
 };
 
 }  // namespace
-
-void RequireSameEnds(const Program& source, const Program& other) {
-  const auto describe = [](const Program& program, const std::vector<TensorId>& ids) {
-    std::vector<std::string> parts(ids.size());
-    std::transform(ids.begin(), ids.end(), parts.begin(),
-                   [&](TensorId id) { return Describe(program.info(id)); });
-    return Join(parts, "; ");
-  };
-  const auto same = [&](TensorId a, TensorId b) {
-    return source.info(a).elements() == other.info(b).elements() &&
-           source.info(a).bytes() == other.info(b).bytes();
-  };
-  for (const auto& [what, ends] :
-       {std::pair{"inputs", &Program::inputs}, std::pair{"outputs", &Program::outputs}}) {
-    const std::vector<TensorId>& a = source.*ends;
-    const std::vector<TensorId>& b = other.*ends;
-    if (std::equal(a.begin(), a.end(), b.begin(), b.end(), same)) continue;
-    Error error(Error::Kind::kBadInput,
-                fmt::format("expected the {} of {} ({}), found ({})", what, source.file,
-                            describe(source, a), describe(other, b)));
-    error.SetFile(other.file);
-    throw Error(error);
-  }
-}
 
 std::map<TensorId, TensorId> Align(const std::shared_ptr<const Program>& source,
                                    const std::shared_ptr<const Program>& other,

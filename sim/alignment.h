@@ -12,9 +12,6 @@
 
 namespace bittrue {
 
-// Fails unless both have inputs and outputs of the same sizes.
-void RequireSameEnds(const Program& source, const Program& other);
-
 // For the source's layer outputs that have one, the other's tensor. Model outputs always do.
 std::map<TensorId, TensorId> Align(const std::shared_ptr<const Program>& source,
                                    const std::shared_ptr<const Program>& other,

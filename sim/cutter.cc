@@ -52,8 +52,11 @@ std::unique_ptr<Cutter> Cutter::OpenOutline(const Path& file, std::string_view e
 Excerpt Cutter::Whole() const {
   Excerpt excerpt = EndsOfProbe({}, false);
   Bytes bytes = ReadModelFile(program_->file, embedded_);
-  if (!tflite::HasIdentifier(bytes))
+  if (ethosu::IsNpz(bytes) || ethosu::IsPte(bytes)) {
     excerpt.model = ethosu::IsNpz(bytes) ? "model.npz" : "model.pte";
+  } else if (!tflite::HasIdentifier(bytes)) {
+    Refuse("a bare command stream cannot be made into a case");
+  }
   excerpt.files[excerpt.model] = std::move(bytes);
   return excerpt;
 }

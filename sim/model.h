@@ -52,6 +52,8 @@ class Model {
   virtual std::shared_ptr<const Program> Compile(const CompileOptions& options) const = 0;
   // A line for each command, if the model holds command streams.
   virtual std::vector<std::string> Disassemble() const { return {}; }
+  // Whether its inputs and outputs are known to be in the order of the model that it was made from.
+  virtual bool keeps_order_of_ends() const { return true; }
   // Which of its file's models it is.
   const std::string& embedded() const { return embedded_; }
 

@@ -14,8 +14,10 @@ namespace {
 using firmware::EmbeddedModel;
 
 // The start of a partition of several models looks like a model's own file.
-bool HasSecondIdentifier(ByteSpan file) {
-  return AsText(file).find(AsText(file).substr(4, 4), 8) != std::string_view::npos;
+bool IsFollowedByMore(ByteSpan file) {
+  const size_t size =
+      tflite::HasIdentifier(file) ? tflite::StoredSize(file) : ethosu::PteSize(file);
+  return size > 0 && firmware::MayHoldModel(file.subspan(size));
 }
 
 bool HasLongArray(const firmware::Image& image) {
@@ -51,10 +53,10 @@ Bytes CommandsIn(const Bytes& file, std::string_view choice) {
 
 std::vector<EmbeddedModel> EmbeddedModels(ByteSpan file) {
   const bool is_flatbuffer = tflite::HasIdentifier(file) || ethosu::IsPte(file);
-  if (ethosu::IsNpz(file) || (is_flatbuffer && !HasSecondIdentifier(file))) return {};
+  if (ethosu::IsNpz(file) || (is_flatbuffer && !IsFollowedByMore(file))) return {};
   const firmware::Image image = firmware::ReadImage(file);
   std::vector<EmbeddedModel> models = firmware::FindModels(image);
-  if (is_flatbuffer && (models.size() < 2 || !models[0].fault.empty())) return {};
+  if (is_flatbuffer && models.size() < 2) return {};
   if (ethosu::IsPayload(file) && models.size() < 2) return {};
   const bool is_source = image.form == firmware::Image::Form::kSource;
   Require(!models.empty() || image.form == firmware::Image::Form::kRaw ||

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "sim/alignment.h"
+#include "sim/ends.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue {
@@ -122,6 +123,9 @@ DiagnosedComparison Verify(const std::shared_ptr<const Program>& source,
   ComparisonReport report = Compare(source, frames, evidence, options);
   for (const Hazard& hazard : device.Hazards()) report.hazards.push_back(hazard);
   Diagnosis diagnosis = diagnose ? Diagnose(report, frames, evidence, *diagnose) : Diagnosis();
+  // What a stream with a hazard reads is the simulator's choice, such as zeros outside a region.
+  for (Cause& cause : diagnosis.causes) cause.confirmed &= report.hazards.empty();
+  for (const Hazard& hazard : EndHazards(*source, *compiled)) report.hazards.push_back(hazard);
   AddNotes(*compiled, !inputs, seed, diagnosis, report);
   return {std::move(report), std::move(diagnosis)};
 }

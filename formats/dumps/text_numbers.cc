@@ -157,11 +157,12 @@ std::optional<double> ReadDeclaration(std::string_view before, TextList& list) {
   if (any({"int8_t", "q7_t", "s8"}) || (any({"signed"}) && any({"char"})))
     list.element = kSignedByte;
   if (any({"float", "double", "float32_t"})) list.element = kFloat;
+  if (list.element != kUnstated) return declared;
   if (any({"uint16_t", "int16_t", "u16", "short"})) {
     list.word_bytes = 2;
   } else if (any({"uint64_t", "int64_t", "u64"})) {
     list.word_bytes = 8;
-  } else if (any({"uint32_t", "int32_t", "u32", "int"}) && list.element == kUnstated) {
+  } else if (any({"uint32_t", "int32_t", "u32", "int"})) {
     list.word_bytes = 4;
   }
   return declared;
@@ -314,7 +315,8 @@ std::vector<TextList> FindTextLists(std::string_view text) {
       list.fault = "this ends a larger list that cannot be read: " + passed_over;
     line += static_cast<int>(std::count(&text[at], text.data() + scanner.position(), '\n'));
     if (!list.fault.empty()) list.fault = fmt::format("line {}: {}", line, list.fault);
-    statement = scanner.position();
+    list.start = at;
+    list.end = statement = scanner.position();
     at = statement - 1;
     lists.push_back(std::move(list));
   }

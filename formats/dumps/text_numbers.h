@@ -27,6 +27,7 @@ struct TextList {
 
   std::string name;  // Empty if it has none.
   int line = 0;
+  size_t start = 0, end = 0;             // Of what was read of it, in the text.
   Element element = Element::kUnstated;  // By its declaration.
   size_t word_bytes = 1;                 // Of an integer type that its declaration names.
   std::vector<TextNumber> numbers;

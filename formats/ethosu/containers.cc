@@ -73,6 +73,7 @@ std::shared_ptr<const tflite::Model> AsModel(BareStream stream) {
   for (const PlacedTensor& output : stream.outputs) place(output, separate_io ? 4 : 1, op.outputs);
   graph.outputs = op.outputs;
   model->metadata[kArenaOffsets] = model->storage.emplace_back(ToBytes(AsBytes(offsets)));
+  if (!stream.in_graph_order) model->metadata[kAnyOrder] = {};
   if (!is_usual)
     model->metadata[kRegionMap] = model->storage.emplace_back(ToBytes(AsBytes(regions)));
   return model;

@@ -13,6 +13,8 @@ inline constexpr const char* kArenaOffsets = "OfflineMemoryAllocation";
 // Ours, for a stream whose regions are not those that TFLite Micro gives it: the region of the
 // constants, the size of each region or kAsUsed, then each tensor's region.
 inline constexpr const char* kRegionMap = "bittrue.regions";
+// Ours too, and empty: its inputs and outputs are in any order.
+inline constexpr const char* kAnyOrder = "bittrue.any_order";
 inline constexpr int kRegions = 8;
 inline constexpr int64_t kAsUsed = -1;
 
@@ -28,6 +30,8 @@ struct BareStream {
   // Of the other regions. Each also holds the tensors that are placed in it.
   std::array<int64_t, kRegions> region_bytes{};
   std::vector<PlacedTensor> inputs, outputs, variables;
+  bool in_graph_order =
+      true;  // Whether its inputs and outputs are listed as the source lists them.
 };
 
 // Fails unless it is from 0 to 7.

@@ -20,6 +20,9 @@ class Archive {
     return ToBytes(file.subspan(header.data_offset));
   }
 
+  // The Python core stores an array, and Regor a string.
+  bool IsByPythonCore() const { return Find("cmd_data").first.type.has_value(); }
+
   // An empty list has a float type.
   std::vector<int64_t> Integers(const std::string& name) const {
     const npy::Header header = Find(name).first;
@@ -82,9 +85,10 @@ bool IsNpz(ByteSpan file) { return AsText(file).starts_with("PK\3\4"); }
 
 BareStream ReadNpz(ByteSpan file) {
   const Archive archive(file);
-  BareStream stream{
-      archive.Data("cmd_data"), archive.Data("weight_data"), archive.Region("weight", 0), {},
-      archive.Tensors("input"), archive.Tensors("output"),   archive.Tensors("variable")};
+  BareStream stream{archive.Data("cmd_data"),    archive.Data("weight_data"),
+                    archive.Region("weight", 0), {},
+                    archive.Tensors("input"),    archive.Tensors("output"),
+                    archive.Tensors("variable"), !archive.IsByPythonCore()};
   for (const auto& [name, usual] :
        {std::pair<std::string, int>{"scratch", 1}, {"scratch_fast", 2}}) {
     const int64_t bytes = archive.Integer(name + "_shape");

@@ -34,7 +34,9 @@ constexpr std::array<Mark, 4> kMarks = {{{"TFL3", 4, Kind::kTflite},
 bool HasRootTable(ByteSpan bytes) {
   const int64_t root = LoadAt<uint32_t>(bytes.data());
   if (root < 8 || root % 4 != 0 || root > 1 << 16 || root + 4 > std::ssize(bytes)) return false;
-  const int64_t offsets = root - LoadAt<int32_t>(&bytes[root]);
+  const auto back = LoadAt<int32_t>(&bytes[root]);
+  if (back == -1 && root <= 64) return true;  // Erased flash follows the start of a model.
+  const int64_t offsets = root - back;
   if (offsets < 8 || offsets % 2 != 0) return false;
   return offsets + 2 > std::ssize(bytes) || LoadAt<uint16_t>(&bytes[offsets]) <= 64;
 }
@@ -61,6 +63,8 @@ class ModelFinder {
 
   std::vector<EmbeddedModel> Find() {
     for (size_t part = 0; part < image_.parts.size(); ++part) {
+      if (const Image::Part& holder = image_.parts[part]; holder.is_unread)
+        models_.push_back({.kind = Kind::kUnreadArray, .line = holder.line, .fault = holder.fault});
       const std::string_view text = AsText(image_.parts[part].data);
       std::map<size_t, Kind> starts;
       for (const Mark& mark : kMarks) {
@@ -69,11 +73,19 @@ class ModelFinder {
           limits::kOperators.Check(starts.size(), "the number of models' identifiers");
         }
       }
-      size_t end = 0;
+      size_t last_start = 0, end = 0;
       for (const auto& [start, kind] : starts) {
-        if (start >= end) end = start + Take(part, start, kind);
+        const size_t count = models_.size();
+        const size_t size = start < end ? 0 : Take(part, start, kind);
+        if (models_.size() == count) continue;
+        // One array may hold several models.
+        if (end > 0 && last_start + models_[count - 1].content.size() > start)
+          models_[count - 1].content.resize(end - last_start);
+        last_start = start;
+        end = start + size;
       }
     }
+    std::ranges::stable_sort(models_, {}, &EmbeddedModel::line);
     return std::move(models_);
   }
 
@@ -104,8 +116,7 @@ class ModelFinder {
     } else if (size == 0 || (stated > 0 && stated + 3 < size)) {
       model.fault = "it is truncated or damaged";
     } else {
-      if (stated > 0 && !is_stream) size = stated;
-      model.content = ToBytes(rest.first(size));
+      model.content = ToBytes(rest.first(stated > 0 && !is_stream ? stated : size));
     }
     // The stream in a damaged model is no model of its own.
     return model.fault.empty() ? size : is_array ? rest.size() : stated;
@@ -121,8 +132,17 @@ std::optional<uint64_t> AddressIn(std::string_view choice) {
   return number && number->hex_digits > 0 ? std::optional<uint64_t>(number->whole) : std::nullopt;
 }
 
-// Of the items with exactly that name, or else of those whose name contains it, as a mangled one
-// does.
+// C++ stores app::model as _ZN3app5modelE, with an L before the last length if it is not external.
+bool IsMangled(std::string_view name, std::string_view plain) {
+  size_t at = name.starts_with("_Z") ? 0 : std::string::npos;
+  for (size_t start = 0, end = 0; end < plain.size() && at != std::string::npos; start = end + 2) {
+    end = std::min(plain.find("::", start), plain.size());
+    at = name.find(fmt::format("{}{}", end - start, plain.substr(start, end - start)), at);
+  }
+  return at != std::string::npos && !plain.empty();
+}
+
+// The items with exactly that name, or else those whose name contains it.
 template <class Item, class NamesOf>
 std::vector<const Item*> Named(const std::vector<Item>& items, std::string_view choice,
                                NamesOf names_of) {
@@ -130,7 +150,10 @@ std::vector<const Item*> Named(const std::vector<Item>& items, std::string_view 
   for (const Item& item : items) {
     const std::vector<std::string> names = names_of(item);
     const auto contains = [&](const std::string& n) { return n.find(choice) != std::string::npos; };
-    if (std::ranges::count(names, choice) > 0) equal.push_back(&item);
+    const auto is_it = [&](const std::string& name) {
+      return name == choice || IsMangled(name, choice);
+    };
+    if (std::ranges::any_of(names, is_it)) equal.push_back(&item);
     if (std::ranges::any_of(names, contains)) containing.push_back(&item);
   }
   return equal.empty() ? containing : equal;
@@ -153,8 +176,13 @@ std::string EmbeddedModel::Place() const {
 }
 
 std::string_view Name(Kind kind) {
-  return std::array{"TFLite model", "ExecuTorch program",
-                    "command stream"}[static_cast<size_t>(kind)];
+  return std::array{"TFLite model", "ExecuTorch program", "command stream",
+                    "array"}[static_cast<size_t>(kind)];
+}
+
+bool MayHoldModel(ByteSpan bytes) {
+  return std::ranges::any_of(
+      kMarks, [&](const Mark& mark) { return AsText(bytes).find(mark.text) != std::string::npos; });
 }
 
 std::vector<EmbeddedModel> FindModels(const Image& image) { return ModelFinder(image).Find(); }
@@ -205,6 +233,8 @@ Bytes ChooseData(const Image& image, std::string_view choice, std::string_view o
   }
   const auto chosen =
       Named(arrays, choice, [](const Image::Symbol& s) { return std::vector{s.name}; });
+  for (const Image::Part& part : image.parts)
+    Require(!part.is_unread || !choice.empty(), "the array on line {}: {}", part.line, part.fault);
   Require(chosen.size() == 1, "expected one array{}, found {}. Name one with {}: {}",
           choice.empty() ? "" : fmt::format(" named '{}'", Printable(choice)), chosen.size(),
           option, Abridged(names));

@@ -8,7 +8,7 @@
 namespace bittrue::firmware {
 
 struct EmbeddedModel {
-  enum class Kind { kTflite, kExecuTorch, kCommandStream };
+  enum class Kind { kTflite, kExecuTorch, kCommandStream, kUnreadArray };
 
   Kind kind = Kind::kTflite;
   std::vector<std::string> names;   // Of its array or its symbols.
@@ -20,6 +20,9 @@ struct EmbeddedModel {
   // "'g_model' at 0x10000400", "'kws' on line 12"
   std::string Place() const;
 };
+
+// Whether there is an identifier of any kind of model in them.
+bool MayHoldModel(ByteSpan bytes);
 
 // "TFLite model"
 std::string_view Name(EmbeddedModel::Kind kind);

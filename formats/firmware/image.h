@@ -15,9 +15,10 @@ struct Image {
   // A section, a run of records, an array, or all of a raw file.
   struct Part {
     ByteSpan data;
-    uint64_t address = 0;  // In a raw file, the offset.
-    int line = 0;          // Of an array, which has no address.
-    std::string fault;     // Why an array could not be read to its end.
+    uint64_t address = 0;    // In a raw file, the offset.
+    int line = 0;            // Of an array, which has no address.
+    std::string fault;       // Why an array could not be read to its end.
+    bool is_unread = false;  // So little of it could be read that it may hold anything.
   };
   struct Symbol {
     std::string name;

@@ -59,6 +59,7 @@ Bytes Write(tflite::Model model) {
   for (tflite::Operator& op : model.subgraphs[0].operators) {
     if (op.name == kOperatorName && op.custom_options.empty()) op.custom_options = kOptions;
   }
+  model.metadata.erase(kAnyOrder);
   return tflite::WriteModel(model);
 }
 
@@ -231,8 +232,8 @@ std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& opt
   std::optional<Dissection> dissection = Dissect(model, options);
   if (dissection && dissection->parts.plan->model->metadata.contains(kRegionMap)) {
     Refuse(
-        "a stream with regions of its own cannot be probed or cut into layers, since no .tflite "
-        "file can describe them");
+        "a bare stream, or one with regions of its own, cannot be probed or cut into layers: that "
+        "gives a .tflite file, which its device would not load");
   }
   return dissection ? std::make_unique<EthosuCutter>(std::move(*dissection)) : nullptr;
 }

@@ -144,9 +144,11 @@ class EthosuModel : public Model {
       parts.assemblies = assemblies;
       parts.routines = MakeRoutines(plan, options.kernels);
 
-      const Lowered lowered = Lower(parts, ChooseNames(parts, options), file_, options);
+      const Naming naming = ChooseNames(parts, options);
+      const Lowered lowered = Lower(parts, naming, file_, options);
       const std::shared_ptr<Program>& program = lowered.program;
       program->facts = FactsOf(plan);
+      program->hazards.insert(program->hazards.end(), naming.hazards.begin(), naming.hazards.end());
       if (HasUnknownVariables(*model)) {
         program->steps[0].kernel.run = [](const Operands&) {
           Refuse(
@@ -162,6 +164,8 @@ class EthosuModel : public Model {
       return Dissection{parts, lowered};
     });
   }
+
+  bool keeps_order_of_ends() const override { return !model_->metadata.contains(kAnyOrder); }
 
   std::vector<std::string> Disassemble() const override {
     std::vector<std::string> lines;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "sim/alignment.h"
+#include "sim/ends.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue::ethosu {
@@ -136,7 +137,9 @@ Naming NameBySource(const std::shared_ptr<const Program>& source,
                     const std::map<TensorId, Key>& keys) {
   RequireSameEnds(*source, *compiled);
   const std::map<TensorId, TensorId> partners = Align(source, compiled, SampleInputs(source));
-  Naming naming{.choice = Naming::Choice::kLabelled, .source_tensors = true};
+  Naming naming{.choice = Naming::Choice::kLabelled,
+                .source_tensors = true,
+                .hazards = EndHazards(*source, *compiled)};
   const auto add = [&](TensorId own, TensorId partner, int index, const std::string& op) {
     const ProgramTensor& tensor = source->tensors[own];
     naming.labels[keys.contains(partner) ? keys.at(partner) : Key{kGraphTensor, partner}].push_back(

@@ -33,6 +33,7 @@ struct Naming {
   std::map<Key, std::vector<Label>> labels;
   int first_free_index = 0;     // Where the numbers of layers without a label start.
   bool source_tensors = false;  // Tensor indices are the source's.
+  std::vector<Hazard> hazards;  // Where the model's ends are not the source's.
 };
 
 // Fails if the database belongs to another build.

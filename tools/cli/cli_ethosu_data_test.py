@@ -1,4 +1,4 @@
-"""Vendors' builds for Ethos-U, what devices printed for them, and every compiled model gone wrong."""
+"""Vendors' builds for Ethos-U, what devices printed for them, and every model gone wrong."""
 
 import json
 import math

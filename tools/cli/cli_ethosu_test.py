@@ -95,6 +95,11 @@ class Ethosu(CommandTest):
         self.assertIn("--source", self.call(3, "run", model, *inputs).stderr)
         self.call(0, "run", model, "--source", source, *inputs)
 
+    def test_raw_output_in_an_order_of_its_own(self):
+        case = ROOT / "vectors/ethosu_raw/two_inputs"
+        result = self.call(0, "verify", case / "source.tflite", case / "model.npz")
+        self.assertIn("the source's inputs are its inputs 1, 0", result.stdout)
+
     def test_the_output_lies_where_inspect_says(self):
         text = self.call(0, "inspect", MODEL, "--commands").stdout
         self.assertRegex(text, r"(?s)NPU: +ethos-u55-128.*OFM_BASE0.*STOP")

@@ -53,6 +53,31 @@ class Arrays(CommandTest):
             self.assertEqual(*(probe.read_bytes() for probe in probes))
             self.call(0, "extract", array, "--layer", "0", *INPUTS, "-o", self.folder / file.stem)
 
+    def test_an_array_that_is_not_compiled_is_not_taken(self):
+        right, other = (
+            firmware.c_source({"model": path.read_bytes()}) for path in (COMPILED, MODEL)
+        )
+        for text in (
+            f"#if 0\n{other}#else\n{right}#endif\n",
+            f"# if (1)\n{right}#else\n{other}#endif",
+        ):
+            self.call(0, "verify", SOURCE, self.write("model.cc", text.encode()))
+
+    def test_no_array_hides_behind_another(self):
+        right = firmware.c_source({"model": COMPILED.read_bytes()})
+        second = firmware.c_source({"second": MODEL.read_bytes()})
+        for text in (
+            right + 'const uint8_t second[] = {\n#include "second.inc"\n};\n',
+            right + second.replace("{", "{ FIRST_BYTE,"),
+            right + second.replace("{", "{ 5, {").replace("}", "}}"),
+            f"#ifdef A\n{right}#else\n{second}#endif\n",
+            firmware.c_source({"both": COMPILED.read_bytes() + MODEL.read_bytes()}),
+        ):
+            path = self.write("model.cc", text.encode())
+            self.assertIn("holds 2 models", self.call(2, "verify", SOURCE, path).stderr)
+            report = self.call(0, "verify", SOURCE, path, "--embedded", "0")
+            self.assertIn("on line", report.stdout)
+
     def test_damage_is_placed(self):
         text = firmware.c_source({"model": COMPILED.read_bytes()})
         lines = text.splitlines()
@@ -102,6 +127,10 @@ class Images(CommandTest):
         self.assertIn("1: TFLite model 'g_network' at 0x", self.call(2, "check", image).stderr)
         # It starts with a model, as a model's own file does.
         self.assertIn("holds 2 models", self.call(2, "check", self.image("app.bin")).stderr)
+        mixed = ARRAYS["g_network"] + firmware.BareStream.of(CASE).payload
+        self.assertIn(
+            "holds 2 models", self.call(2, "check", self.write("mixed.bin", mixed)).stderr
+        )
         for choice in ("2", "g_", "nothing", "0x4"):
             self.call(2, "check", image, "--embedded", choice)
         self.call(2, "check", COMPILED, "--embedded", "0")
@@ -178,6 +207,19 @@ class BareStreams(CommandTest):
         self.assertIn("--weights", self.matches(2, self.payload, *self.ends).stderr)
         for ends in (self.ends_in(3, 1), self.ends_in(1, 4)):
             self.assertIn("Hazard", self.matches(1, self.payload, *self.weights, *ends).stdout)
+
+    def test_ends_that_mean_other_numbers_than_the_sources(self):
+        source = self.case / "source.tflite"
+        output = self.report(0, "inspect", source)["outputs"][0]
+        scale, zero_point = output["scale"], output["zero_point"]
+        call = ("verify", source, self.payload, *self.weights, *self.ends[:3])
+        self.call(0, *call, f"{self.ends[3]},scale={scale},zero-point={zero_point}")
+        for end in (
+            f"{self.ends[3]},scale={2 * scale},zero-point={zero_point}",
+            f"{self.ends[3]},scale={scale},zero-point={zero_point ^ 1}",
+            self.ends[3].replace("int8", "uint8"),
+        ):
+            self.assertEqual(self.report(1, *call, end)["hazards"][0]["kind"], "different_ends")
 
     def test_a_stream_and_its_weights_in_one_file(self):
         arrays = {"cms_data": self.stream.payload, "weights": self.stream.constants}

@@ -1,0 +1,155 @@
+#include "sim/ends.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "sim/sample_inputs.h"
+
+namespace bittrue {
+namespace {
+
+// Each output over all frames.
+std::vector<Bytes> OutputsOn(const std::shared_ptr<const Program>& program, const Inputs& inputs) {
+  Session session(program);
+  std::vector<Bytes> outputs(program->outputs.size());
+  for (int64_t frame = 0; frame < inputs.frames(); ++frame) {
+    inputs.Feed(frame, session);
+    session.Run();
+    for (size_t k = 0; k < outputs.size(); ++k)
+      outputs[k].insert(outputs[k].end(), session.Output(k).begin(), session.Output(k).end());
+  }
+  return outputs;
+}
+
+// For each of `wanted`, a position in `found`: first those with its values, then any of its size.
+// Returns how many have their values.
+int MatchOutputs(const std::vector<Bytes>& wanted, const std::vector<Bytes>& found,
+                 std::vector<size_t>& order) {
+  std::vector<size_t> left(found.size());
+  std::iota(left.begin(), left.end(), 0);
+  order.assign(wanted.size(), SIZE_MAX);
+  int equal = 0;
+  for (const int pass : {0, 1, 2}) {
+    for (size_t k = 0; k < wanted.size(); ++k) {
+      const auto fits = std::ranges::find_if(left, [&](size_t other) {
+        return pass == 0 ? found[other] == wanted[k]
+                         : pass == 2 || found[other].size() == wanted[k].size();
+      });
+      if (order[k] != SIZE_MAX || fits == left.end()) continue;
+      order[k] = *fits;
+      left.erase(fits);
+      equal += pass == 0 ? 1 : 0;
+    }
+  }
+  return equal;
+}
+
+std::vector<TensorId> Reordered(const std::vector<TensorId>& ids,
+                                const std::vector<size_t>& order) {
+  std::vector<TensorId> result(order.size());
+  std::ranges::transform(order, result.begin(), [&](size_t k) { return ids[k]; });
+  return result;
+}
+
+std::string TypeAndScale(const TensorInfo& info) {
+  if (!info.quantized()) return std::string(Name(info.type));
+  const Affine& affine = info.quantization.channels[0];
+  return fmt::format("{} with scale {} and zero point {}", Name(info.type), affine.scale,
+                     affine.zero_point);
+}
+
+}  // namespace
+
+void RequireSameEnds(const Program& source, const Program& other) {
+  const auto describe = [](const Program& program, const std::vector<TensorId>& ids) {
+    std::vector<std::string> parts(ids.size());
+    std::transform(ids.begin(), ids.end(), parts.begin(),
+                   [&](TensorId id) { return Describe(program.info(id)); });
+    return Join(parts, "; ");
+  };
+  const auto same = [&](TensorId a, TensorId b) {
+    return source.info(a).elements() == other.info(b).elements() &&
+           source.info(a).bytes() == other.info(b).bytes();
+  };
+  for (const auto& [what, ends] :
+       {std::pair{"inputs", &Program::inputs}, std::pair{"outputs", &Program::outputs}}) {
+    const std::vector<TensorId>& a = source.*ends;
+    const std::vector<TensorId>& b = other.*ends;
+    if (std::equal(a.begin(), a.end(), b.begin(), b.end(), same)) continue;
+    Error error(Error::Kind::kBadInput,
+                fmt::format("expected the {} of {} ({}), found ({})", what, source.file,
+                            describe(source, a), describe(other, b)));
+    error.SetFile(other.file);
+    throw Error(error);
+  }
+}
+
+std::vector<Hazard> EndHazards(const Program& source, const Program& other) {
+  std::vector<Hazard> hazards;
+  if (!source.scales.tensors.empty() || !other.scales.tensors.empty()) return hazards;
+  for (const auto& [role, ends] :
+       {std::pair{"input", &Program::inputs}, std::pair{"output", &Program::outputs}}) {
+    for (size_t k = 0; k < std::min((source.*ends).size(), (other.*ends).size()); ++k) {
+      const TensorInfo& ours = source.info((source.*ends)[k]);
+      const TensorInfo& theirs = other.info((other.*ends)[k]);
+      // A file that states no types has signed integers without scales.
+      const auto may_be_unstated = [](const TensorInfo& info) {
+        return !info.quantized() && info.type != ElementType::kFloat32 &&
+               RangeOf(info.type).min < 0;
+      };
+      const bool has_scales = ours.quantized() && theirs.quantized();
+      if (may_be_unstated(ours) || may_be_unstated(theirs) ||
+          (has_scales ? TypeAndScale(ours) == TypeAndScale(theirs) : ours.type == theirs.type))
+        continue;
+      hazards.push_back({.kind = "different_ends",
+                         .message = fmt::format("{} {} is {}, but in the source it is {}", role, k,
+                                                TypeAndScale(theirs), TypeAndScale(ours)),
+                         .advice =
+                             "An application converts its values by these, so the same bytes "
+                             "would mean other numbers. Check that this is the right source."});
+    }
+  }
+  return hazards;
+}
+
+std::shared_ptr<const Program> InSourceOrder(const std::shared_ptr<const Program>& source,
+                                             const std::shared_ptr<const Program>& other) {
+  constexpr size_t kMostInputs = 5;
+  const size_t count = source->inputs.size();
+  if (count != other->inputs.size() || source->outputs.size() != other->outputs.size() ||
+      count > kMostInputs || count + source->outputs.size() <= 2)
+    return other;
+  const Inputs probes = SampleInputs(source, 2);
+  const std::vector<Bytes> wanted = OutputsOn(source, probes);
+  std::shared_ptr<const Program> best = other;
+  int most_equal = -1;
+  std::vector<size_t> inputs(count), outputs;
+  std::iota(inputs.begin(), inputs.end(), 0);
+  do {
+    const auto trial = std::make_shared<Program>(*other);
+    trial->owners.push_back(other);
+    trial->inputs = Reordered(other->inputs, inputs);
+    if (!std::ranges::equal(source->inputs, trial->inputs, [&](TensorId a, TensorId b) {
+          return source->info(a).bytes() == other->info(b).bytes();
+        }))
+      continue;
+    const int equal = MatchOutputs(wanted, OutputsOn(trial, probes), outputs);
+    if (equal <= most_equal) continue;
+    most_equal = equal;
+    trial->outputs = Reordered(other->outputs, outputs);
+    if (trial->inputs != other->inputs || trial->outputs != other->outputs) {
+      trial->warnings.push_back(fmt::format(
+          "the file has an order of its own: the source's inputs are its inputs {}, and the "
+          "source's outputs are its outputs {}",
+          fmt::join(inputs, ", "), fmt::join(outputs, ", ")));
+    }
+    best = trial;
+  } while (most_equal < std::ssize(wanted) && std::next_permutation(inputs.begin(), inputs.end()));
+  return best;
+}
+
+}  // namespace bittrue
