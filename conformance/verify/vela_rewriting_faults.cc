@@ -203,6 +203,18 @@ bool TableIsLeftOut(const Suspect& s) {
          });
 }
 
+// Of two tables in a row, the stream looks up fewer values than both need.
+bool SecondTableIsLeftOut(const Suspect& s) {
+  const std::initializer_list<std::string_view> tables = {"HARD_SWISH", "LOGISTIC", "TANH"};
+  if (!s.Is(tables) || !Suspect::Is(s.Producer(), tables)) return false;
+  int64_t looked_up = 0;
+  s.Any([&](const Operation& op) {
+    if (LooksUp(op) && HasRowsLike(op, s.Out())) looked_up += op.output.elements();
+    return false;
+  });
+  return looked_up > 0 && looked_up < 2 * s.Out().info.elements();
+}
+
 // The NPU clamps before it looks up.
 bool TableInputIsClamped(const Suspect& s) {
   if (!IsAnyRelu(&s.op) || !BecomesTable(s.Producer())) return false;
@@ -353,6 +365,9 @@ std::span<const SignedFault> RewritingFaults() {
         "RELU or RELU6 after LOGISTIC, TANH, HARD_SWISH or another table",
         "it applies the RELU in place of the table"},
        TableIsLeftOut},
+      {{"second_table_dropped", "", "4.1-4.3", "Two of LOGISTIC, TANH and HARD_SWISH in a row",
+        "it leaves the second out"},
+       SecondTableIsLeftOut},
       {{"relu_before_table", "", "4.3",
         "RELU or RELU6 after LOGISTIC, TANH, HARD_SWISH or another table",
         "it applies the RELU before the table"},
