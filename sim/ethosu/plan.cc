@@ -137,6 +137,7 @@ class Planner {
       const bool is_unlisted = open_.contains(tensor) && open_[tensor].begun == kNobody;
       if (is_unlisted) plan_.produced[tensor] = now();
       Close(tensor);
+      writers_.NoteLaterRead(BytesOf({0, tensor}), now() + 1);
       if (is_unlisted || !CheckIntact(tensor, name)) plan_.overwritten[reader].push_back(tensor);
     }
   }
@@ -257,6 +258,7 @@ class Planner {
 
     ByteSet unwritten;
     stream.sources[index] = SourcesOf(accesses.data, stream, unwritten);
+    writers_.NoteLaterRead(accesses.data, stream.first_writer);
     bool reads_constants = false;
     for (const int source : stream.sources[index].operations) {
       writers_[stream.first_writer + source].is_read = true;

@@ -23,6 +23,12 @@ void Writers::Write(const ByteSet& bytes) {
   history_.Write(bytes, last());
 }
 
+void Writers::NoteLaterRead(const ByteSet& bytes, WriterId first) {
+  history_.ForEachWriter(bytes, [&](WriterId id, ByteSet::Interval) {
+    if (id > kNobody && id < first) all_[id].is_read_later = true;
+  });
+}
+
 std::optional<Hazard> Writers::FindOverrun(const ByteSet& bytes, const std::string& reader) const {
   std::map<WriterId, ByteSet> by_writer;
   history_.ForEachWriter(bytes, [&](WriterId id, ByteSet::Interval interval) {
@@ -31,8 +37,8 @@ std::optional<Hazard> Writers::FindOverrun(const ByteSet& bytes, const std::stri
   for (const auto& [id, read] : by_writer) {
     const Writer& transfer = all_[id];
     for (const auto& [interval, owner] : transfer.replaced) {
-      const bool is_live =
-          by_writer.contains(owner) || (transfer.gives_parameters && !all_[owner].is_read);
+      const bool is_unread = !all_[owner].is_read && !all_[owner].is_read_later;
+      const bool is_live = by_writer.contains(owner) || (transfer.gives_parameters && is_unread);
       if (!is_live) continue;
       ByteSet lost;
       lost.Add(interval);

@@ -13,7 +13,8 @@ struct Writer {
   std::optional<int64_t> offset;  // Of its command.
   bool constant = false;          // It is a transfer of constants.
   bool writes_bricks = false;
-  bool is_read = false;
+  bool is_read = false;           // By its own stream.
+  bool is_read_later = false;     // By the CPU or a later stream.
   bool gives_parameters = false;  // It is read as weights, scales or a table.
   // For a transfer of constants: the data that it replaced, and who had written that.
   std::vector<std::pair<ByteSet::Interval, WriterId>> replaced;
@@ -30,6 +31,8 @@ class Writers {
   void Add(Writer writer) { all_.push_back(std::move(writer)); }
   // The last writer writes these.
   void Write(const ByteSet& bytes);
+  // These are read by the CPU, or by a stream whose first writer is `first`.
+  void NoteLaterRead(const ByteSet& bytes, WriterId first);
 
   // A hazard if some of the data that `reader` expects in `bytes` is gone, because a transfer of
   // constants ran over it. Vela also reads past a tensor harmlessly, and moves constant operands
