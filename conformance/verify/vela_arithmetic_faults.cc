@@ -167,11 +167,8 @@ bool PartIsRescaledInFixedPoint(const Suspect& s) {
 
 // TFLite's gates have fixed-point functions of their own. The NPU's are those of TFLite Micro.
 bool GatesAreTfliteMicros(const Suspect& s) {
-  const std::vector<Cause>& causes = s.diagnosis.causes;
-  const auto by_micro = [&](const Cause& cause) {
-    return cause.confirmed && std::ranges::count(cause.runtimes, "tflm") > 0;
-  };
-  return s.Is({"UNIDIRECTIONAL_SEQUENCE_LSTM"}) && std::ranges::any_of(causes, by_micro) &&
+  const auto index = static_cast<int>(&s.op - s.graph.operators.data());
+  return s.Is({"UNIDIRECTIONAL_SEQUENCE_LSTM"}) && IsTfliteMicrosWay(s.diagnosis, index) &&
          s.Any([](const Operation& op) {
            return op.activation.function == TableUse::kBuiltInSigmoid ||
                   op.activation.function == TableUse::kTableSigmoid;
@@ -209,11 +206,13 @@ bool SumRoundsOnce(const Suspect& s) {
   });
 }
 
-// The reference averages the stored values, so its ties go away from the stored 0.
+// The reference averages the stored values, so its ties go away from the stored 0. Only an even
+// number of cells gives a tie.
 bool AverageIsCentred(const Suspect& s) {
   const int32_t zero_point = AffineOf(s.In()).zero_point;
   return s.Is({"AVERAGE_POOL_2D"}) && zero_point != 0 && s.Any([&](const Operation& op) {
-    return op.code == ethosu::code::kPool && op.mode == ethosu::kPoolAverage && TapsOf(op) > 1 &&
+    return op.code == ethosu::code::kPool && op.mode == ethosu::kPoolAverage &&
+           (TapsOf(op) % 2 == 0 || op.divides) &&
            std::array{op.window.y.taps, op.window.x.taps} == s.op.options.taps &&
            ReadsType(op, s.In().info.type) && op.operands[0].map->zero_point == zero_point;
   });

@@ -16,39 +16,57 @@ const tflite::Tensor& OperandOf(const tflite::Subgraph& graph, const std::vector
   return k < list.size() && list[k] >= 0 ? graph.tensors[list[k]] : kAbsent;
 }
 
-// The first layer that differs and what was fused into it, from the earliest. A hazard alone
-// points at no layer.
-std::vector<int> SuspectedOperators(const tflite::Subgraph& graph, const ComparisonReport& report) {
-  std::vector<int> indices(graph.operators.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  if (report.first_mismatch() == nullptr) return indices;
-  indices = report.unseen_layers();
+// The first layer that differs and what was fused into it, from the earliest.
+std::vector<int> SuspectedOperators(const ComparisonReport& report) {
+  std::vector<int> indices = report.unseen_layers();
   indices.push_back(report.first_mismatch()->layer->index);
   return indices;
 }
 
-std::optional<Cause> FirstSignature(const tflite::Subgraph& graph, const ethosu::Plan& plan,
-                                    const DiagnosedComparison& result, bool off_by_one) {
-  const TensorComparison* first = result.comparison.first_mismatch();
-  if (off_by_one && first == nullptr) return std::nullopt;
-  for (const int index : SuspectedOperators(graph, result.comparison)) {
-    const Suspect suspect{graph, graph.operators.at(index), plan, result.comparison,
-                          result.diagnosis};
-    if (off_by_one && index == first->layer->index && suspect.largest_error() > 1) continue;
-    for (const auto family : {ArithmeticFaults, RewritingFaults, LayoutFaults, MemoryFaults}) {
-      for (const SignedFault& known : family()) {
-        if (known.off_by_one != off_by_one || !known.shows(suspect)) continue;
-        return Cause{fmt::format("vela:{}", known.fault.id),
-                     {index},
-                     false,
-                     fmt::format("the stream has the signature of a known fault of Vela: {}",
-                                 known.fault.summary),
-                     ethosu::ReleasesAndRemedy(known.fault)};
+using Family = std::span<const SignedFault> (*)();
+
+struct Search {
+  const tflite::Subgraph& graph;
+  const ethosu::Plan& plan;
+  const DiagnosedComparison& result;
+
+  std::optional<Cause> First(const std::vector<int>& operators,
+                             std::initializer_list<Family> families, bool off_by_one) const {
+    for (const int index : operators) {
+      const Suspect suspect{graph, graph.operators.at(index), plan, result.comparison,
+                            result.diagnosis};
+      for (const Family family : families) {
+        for (const SignedFault& known : family()) {
+          if (known.off_by_one != off_by_one || !known.shows(suspect)) continue;
+          return Cause{fmt::format("vela:{}", known.fault.id),
+                       {index},
+                       false,
+                       fmt::format("the stream has the signature of a known fault of Vela: {}",
+                                   known.fault.summary),
+                       ethosu::ReleasesAndRemedy(known.fault)};
+        }
       }
     }
+    return std::nullopt;
   }
-  return std::nullopt;
-}
+
+  std::optional<Cause> OfValues(const TensorComparison& first) const {
+    std::vector<int> operators = SuspectedOperators(result.comparison);
+    if (auto cause = First(operators,
+                           {ArithmeticFaults, RewritingFaults, LayoutFaults, MemoryFaults}, false))
+      return cause;
+    // A rounding is blamed only if nothing worse shows.
+    if (first.cumulative.max_abs > 1) operators.pop_back();
+    return First(operators, {ArithmeticFaults}, true);
+  }
+
+  // A hazard points at no layer, and wrong arithmetic makes none.
+  std::optional<Cause> OfHazards() const {
+    std::vector<int> operators(graph.operators.size());
+    std::iota(operators.begin(), operators.end(), 0);
+    return First(operators, {LayoutFaults, MemoryFaults}, false);
+  }
+};
 
 }  // namespace
 
@@ -107,10 +125,14 @@ bool Suspect::IsComputedBy(const ethosu::Operation& convolution) const {
   const auto has_scale = [&](const Affine& weights) {
     return IsAbout(convolution.scales[0], ratio * weights.scale);
   };
-  // A fused QUANTIZE changes the scale.
+  const Shape& shape = Out().info.shape;
+  if (op.name != "FULLY_CONNECTED" && shape.size() == 4 && convolution.width != shape[2])
+    return false;
   const int64_t bias = convolution.bias[0];
-  return std::ranges::any_of(In(1).info.quantization.channels, has_scale) ||
-         (bias != 0 && std::ranges::count(Integers(transposed ? 3 : 2), bias) > 0);
+  const std::vector<int64_t> biases = Integers(transposed ? 3 : 2);
+  if (biases.empty() ? bias != 0 : std::ranges::count(biases, bias) == 0) return false;
+  // A fused QUANTIZE changes the scale, so that is asked for only where the bias says nothing.
+  return bias != 0 || std::ranges::any_of(In(1).info.quantization.channels, has_scale);
 }
 
 bool Suspect::AnyConvolution(const std::function<bool(const ethosu::Operation&)>& holds) const {
@@ -128,6 +150,13 @@ Range Suspect::Limits() const {
   return tflite::StoredRange(output, real);
 }
 
+bool IsTfliteMicrosWay(const Diagnosis& diagnosis, int layer) {
+  return std::ranges::any_of(diagnosis.causes, [&](const Cause& cause) {
+    return cause.confirmed && std::ranges::count(cause.runtimes, "tflm") > 0 &&
+           std::ranges::count(cause.layers, layer) > 0;
+  });
+}
+
 Affine AffineOf(const tflite::Tensor& tensor) {
   return tensor.info.quantized() ? tensor.info.quantization.channels[0] : Affine();
 }
@@ -140,9 +169,14 @@ bool IsAbout(const ethosu::Scale& scale, double real) {
 
 void NameKnownFault(const tflite::Model& source, const ethosu::Plan& plan,
                     DiagnosedComparison& result) {
-  // A rounding is blamed only if nothing worse shows.
-  std::optional<Cause> cause = FirstSignature(source.subgraphs[0], plan, result, false);
-  if (!cause) cause = FirstSignature(source.subgraphs[0], plan, result, true);
+  const Search search{source.subgraphs[0], plan, result};
+  const TensorComparison* first = result.comparison.first_mismatch();
+  std::optional<Cause> cause = first == nullptr ? std::nullopt : search.OfValues(*first);
+  // An operator that is left on the CPU may differ only because the device has TFLite Micro.
+  if (!cause && !result.comparison.hazards.empty() &&
+      (first == nullptr || IsTfliteMicrosWay(result.diagnosis, first->layer->index))) {
+    cause = search.OfHazards();
+  }
   if (!cause) return;
   // A signature shows that the fault is there, and not that it is the only one.
   std::vector<Cause>& causes = result.diagnosis.causes;

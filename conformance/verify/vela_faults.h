@@ -37,7 +37,7 @@ struct Suspect {
   bool HasHazard(std::string_view kind) const;
   // Whether a kernel operation or a transfer of any stream is like this.
   bool Any(const std::function<bool(const ethosu::Operation&)>& holds) const;
-  // Whether a convolution has the scale or the bias of one of this operator's channels.
+  // Whether a convolution has this operator's width, and the bias or scale of one of its channels.
   bool IsComputedBy(const ethosu::Operation& convolution) const;
   // Whether one of those is like this.
   bool AnyConvolution(const std::function<bool(const ethosu::Operation&)>& holds) const;
@@ -45,6 +45,8 @@ struct Suspect {
   Range Limits() const;
 };
 
+// Whether TFLite Micro's arithmetic reproduces what differs in this layer.
+bool IsTfliteMicrosWay(const Diagnosis& diagnosis, int layer);
 // Of its first channel. The identity if it is not quantised.
 Affine AffineOf(const tflite::Tensor& tensor);
 // Whether the scale is this number, but for the rounding of its multiplier.
@@ -53,7 +55,7 @@ bool IsAbout(const ethosu::Scale& scale, double real);
 struct SignedFault {
   ethosu::VelaFault fault;
   bool (*shows)(const Suspect&);
-  bool off_by_one = false;  // It explains no larger error in the operator's own output.
+  bool off_by_one = false;  // Of arithmetic: it explains no larger error in that operator.
 };
 
 // The stream computes with other numbers than the source: scales, roundings, limits or tables.

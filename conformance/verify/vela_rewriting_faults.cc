@@ -129,14 +129,31 @@ bool SliceHasOutputsSize(const Suspect& s) {
   });
 }
 
+// Whether it writes rows of the tensor, or some channels of them.
+bool HasRowsLike(const Operation& op, const tflite::Tensor& tensor) {
+  const Shape& shape = tensor.info.shape;
+  return op.is_kernel() && op.output.type == tensor.info.type &&
+         (shape.size() != 4 || (op.width == shape[2] && op.depth <= shape[3]));
+}
+
 bool ExceedsLimits(const Operation& op, Range limits) {
   return op.activation.range.min < limits.min || op.activation.range.max > limits.max;
+}
+
+// Regor may give all but a convolution another shape, or leave the clamp to a later copy.
+bool ClampsAnywhere(const Suspect& s) {
+  const Range limits = s.Limits();
+  return s.Any([&](const Operation& op) {
+    return op.output.type == s.Out().info.type && (!op.convolves() || HasRowsLike(op, s.Out())) &&
+           op.activation.range.min == limits.min && op.activation.range.max == limits.max;
+  });
 }
 
 bool GroupsAreNotClamped(const Suspect& s) {
   const std::optional<SourceKernel> kernel = KernelOf(s);
   return kernel && s.Is({"CONV_2D"}) && kernel->inputs < s.In().info.shape[3] &&
-         s.AnyConvolution([&](const Operation& op) { return ExceedsLimits(op, s.Limits()); });
+         s.AnyConvolution([&](const Operation& op) { return ExceedsLimits(op, s.Limits()); }) &&
+         !ClampsAnywhere(s);
 }
 
 bool IsAnyRelu(const tflite::Operator* op) {
@@ -153,15 +170,8 @@ bool LooksUp(const Operation& op) {
   return op.activation.function == ethosu::Activation::Function::kLookUp;
 }
 
-// Whether it writes rows of the tensor, or some channels of them.
-bool HasRowsLike(const Operation& op, const tflite::Tensor& tensor) {
-  const Shape& shape = tensor.info.shape;
-  return op.is_kernel() && op.output.type == tensor.info.type &&
-         (shape.size() != 4 || (op.width == shape[2] && op.depth <= shape[3]));
-}
-
-// The last operation that could write a RELU's output lets other values through. Where Vela fuses
-// the RELU, that is an operation of the layer before.
+// An operation that could write a RELU's output lets other values through, and none stops them.
+// Where Vela fuses the RELU, that is an operation of the layer before.
 bool ReluHasNoLimits(const Suspect& s) {
   if (!IsAnyRelu(&s.op) || !IsNarrow(s.Out().info.type)) return false;
   const Range limits = s.Limits();
@@ -180,15 +190,24 @@ bool ReluHasNoLimits(const Suspect& s) {
     return fusable && (to_zero_point || (LooksUp(op) && BecomesTable(s.Producer())) ||
                        (pools && Suspect::Is(s.Producer(), {"AVERAGE_POOL_2D"})));
   };
-  const auto has_limits = [&](const Operation& op) {
-    return could_write(op) && op.activation.range.min == limits.min &&
-           op.activation.range.max == limits.max;
-  };
+
   const auto lacks_limits = [&](const Operation& op) {
     return could_write(op) && ExceedsLimits(op, limits);
   };
   const auto on_cpu = [&](const tflite::Operator& op) { return op.name == s.op.name; };
-  return s.Any(lacks_limits) && !s.Any(has_limits) &&
+  return s.Any(lacks_limits) && !ClampsAnywhere(s) &&
+         std::ranges::none_of(s.plan.model->subgraphs[0].operators, on_cpu);
+}
+
+// Besides, nothing looks the RELU's values up.
+bool ReluAndTableAreLost(const Suspect& s) {
+  const int32_t zero_point = AffineOf(s.Out()).zero_point;
+  const auto looks_up = [&](const Operation& op) {
+    return LooksUp(op) && op.activation.zero_point == zero_point;
+  };
+  const auto on_cpu = [&](const tflite::Operator& op) { return BecomesTable(&op); };
+  return SizeOf(s.Out().info.type) == 1 && std::ranges::any_of(s.Consumers(), BecomesTable) &&
+         ReluHasNoLimits(s) && !s.Any(looks_up) &&
          std::ranges::none_of(s.plan.model->subgraphs[0].operators, on_cpu);
 }
 
@@ -372,6 +391,10 @@ std::span<const SignedFault> RewritingFaults() {
         "RELU or RELU6 after LOGISTIC, TANH, HARD_SWISH or another table",
         "it applies the RELU before the table"},
        TableInputIsClamped},
+      {{"relu_and_table_lost", "", "4.0-4.3",
+        "RELU or RELU6 before LOGISTIC, TANH or another table",
+        "it fuses the two, and applies neither"},
+       ReluAndTableAreLost},
       {{"relu_dropped", "", "4.0-4.2", "RELU or RELU6 as an operator of its own",
         "it leaves the limits out"},
        ReluHasNoLimits},

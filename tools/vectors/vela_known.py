@@ -38,6 +38,8 @@ KNOWN_REFUSALS = (
         r"tensor \d+ has room for float32 scalar in the arena, but is",
         "3.0, 3.2 to 5.2 with the Python core, and 4.0 to 4.4 with Regor",
     ),
+    # The source divides by real values, so it has no quarrel with a stored 0.
+    KnownRefusal("quantised_div", r"DIV at offset \d+: division by zero", "5.2 with Regor"),
 )
 
 
