@@ -78,9 +78,14 @@ bool MultiplierIsCut(const Suspect& s) {
   });
 }
 
-bool NarrowSumRoundsOnce(const Suspect& s) {
-  return Has16BitsAndNarrowBias(s) && s.AnyConvolution([](const Operation& op) {
-    return std::ranges::any_of(op.scales, RoundsOnceNotTwice);
+// As the reference does for an int64 bias: in one rounding, or with 15 bits of the multiplier.
+bool NarrowSumIsScaledAsWide(const Suspect& s) {
+  const auto as_wide = [](const Scale& scale) {
+    return RoundsOnceNotTwice(scale) ||
+           (scale.mode == RoundingMode::kNatural && scale.multiplier < 1 << 15);
+  };
+  return Has16BitsAndNarrowBias(s) && s.AnyConvolution([&](const Operation& op) {
+    return std::ranges::any_of(op.scales, as_wide);
   });
 }
 
@@ -258,10 +263,10 @@ std::span<const SignedFault> ArithmeticFaults() {
   constexpr bool kOffByOne = true;
   constexpr const char* kWideBias = "Quantise the model with int64 biases.";
   static const std::vector<SignedFault> kAll = {
-      {{"int16_int32_bias", "", "5.2", "A 16x8 convolution with an int32 bias, on U85",
+      {{"int16_int32_bias", "", "4.0-5.2", "A 16x8 convolution with an int32 bias, on U85",
         "its multiplier is cut to the lowest 15 bits, so nearly all values are wrong", kWideBias},
        MultiplierIsCut},
-      {{"uint8_transpose", "", "5.2", "uint8 TRANSPOSE, or a depth multiplier, on U55 or U65",
+      {{"uint8_transpose", "", "5.1-5.2", "uint8 TRANSPOSE, or a depth multiplier, on U55 or U65",
         "it copies as int8 under the lower limit of a uint8, so values from 128 are lost",
         "Quantise the model to int8."},
        BytesAreClampedAsSigned},
@@ -271,7 +276,7 @@ std::span<const SignedFault> ArithmeticFaults() {
       {{"int32_relu", "", "5.2", "An int32 operator with a fused RELU, on U85",
         "its upper limit is 65,535", "Use a MAXIMUM with 0 for the RELU."},
        WideReluHasNarrowLimit},
-      {{"quantised_div", "", "5.2", "Quantised DIV on U85",
+      {{"quantised_div", "", "4.0-5.2", "Quantised DIV on U85",
         "it divides the stored integers, without their scales and zero points",
         "Where the divisor is constant, multiply by its reciprocal."},
        QuotientIsUnscaled},
@@ -279,19 +284,19 @@ std::span<const SignedFault> ArithmeticFaults() {
         "by design, its gates have the sigmoid and tanh of TFLite Micro, not those of TFLite",
         "Verify with --arithmetic tflm."},
        GatesAreTfliteMicros},
-      {{"int16_int32_bias_rounding", "5.2", "", "A 16x8 convolution with an int32 bias",
-        "it rounds once where the reference rounds twice, which is off by 1", kWideBias},
-       NarrowSumRoundsOnce,
+      {{"int16_int32_bias_rounding", "3.0-5.2", "4.0-5.1", "A 16x8 convolution with an int32 bias",
+        "it rounds as the reference does for an int64 bias, which is off by 1", kWideBias},
+       NarrowSumIsScaledAsWide,
        kOffByOne},
-      {{"int16_power_of_two", "", "5.2", "int16 ADD or SUB with pot_scale_int16",
+      {{"int16_power_of_two", "3.6-5.2", "4.0-5.2", "int16 ADD or SUB with pot_scale_int16",
         "it rounds the sum where the reference rounds an operand, which is off by 1"},
        PowersOfTwoAreSummedExactly,
        kOffByOne},
-      {{"int16_comparison", "", "5.2", "An int16 comparison on U85",
+      {{"int16_comparison", "", "5.1-5.2", "An int16 comparison on U85",
         "it scales both sides down first, so close values become equal"},
        ComparisonMergesValues,
        kOffByOne},
-      {{"int16_abs", "", "5.2", "int16 ABS that rescales",
+      {{"int16_abs", "", "4.1-5.2", "int16 ABS that rescales",
         "its multiplier is not worked out in float32, which is rarely off by 1"},
        AbsHasOtherMultiplier,
        kOffByOne},
@@ -299,10 +304,11 @@ std::span<const SignedFault> ArithmeticFaults() {
         "its multipliers are not worked out in float32, which is rarely off by 1"},
        LeakyReluHasOtherMultiplier,
        kOffByOne},
-      {{"uint8_hard_swish", "", "5.2", "uint8 HARD_SWISH", "its table is off by 1 in places"},
+      {{"uint8_hard_swish", "3.0-5.2", "4.0-5.2", "uint8 HARD_SWISH",
+        "its table is off by 1 in places"},
        HardSwishTableIsOff,
        kOffByOne},
-      {{"uint8_rescaled_concatenation", "", "5.2", "uint8 CONCATENATION of different scales",
+      {{"uint8_rescaled_concatenation", "", "5.1-5.2", "uint8 CONCATENATION of different scales",
         "it rescales in fixed point and the reference in float, which is off by 1",
         "Give the inputs the output's scale and zero point."},
        PartIsRescaledInFixedPoint,
@@ -311,7 +317,7 @@ std::span<const SignedFault> ArithmeticFaults() {
         "it truncates or rounds as older releases of TFLite did, which is off by 1"},
        MeanIsRoundedEarly,
        kOffByOne},
-      {{"sum_rounding", "", "5.2", "SUM that rescales",
+      {{"sum_rounding", "", "4.5-5.2", "SUM that rescales",
         "it rounds once where the reference rounds twice, which is off by 1"},
        SumRoundsOnce,
        kOffByOne},

@@ -1,5 +1,5 @@
 // Vela's known faults by which an operator that it has rewritten or fused computes something else.
-#include <numeric>
+#include <set>
 
 #include "conformance/verify/vela_faults.h"
 #include "sim/ethosu/execute.h"
@@ -294,7 +294,9 @@ bool OneAxisIsSummed(const Suspect& s) {
     read += op.operands[0].map->elements();
     written += op.output.elements();
   });
-  return s.Integers(1).size() > 1 && read == input.elements() && written > s.Out().info.elements();
+  std::set<int64_t> axes;
+  for (const int64_t axis : s.Integers(1)) axes.insert(axis < 0 ? axis + input.rank() : axis);
+  return axes.size() > 1 && read == input.elements() && written > s.Out().info.elements();
 }
 
 bool ConditionLiesAlongChannels(const Suspect& s) {
@@ -377,7 +379,7 @@ std::span<const SignedFault> RewritingFaults() {
       {{"strided_slice_tiles", "3.0-3.2", "", "An operator with a stride reads a part of a SPLIT",
         "it gives the input the output's size, and reads the rest from address 0"},
        SliceHasOutputsSize},
-      {{"legacy_grouped_activation", "5.2", "", "A grouped convolution",
+      {{"legacy_grouped_activation", "4.5-5.2", "", "A grouped convolution",
         "it drops the fused activation"},
        GroupsAreNotClamped},
       {{"table_lost_to_relu", "3.0-5.2", "",
@@ -391,7 +393,7 @@ std::span<const SignedFault> RewritingFaults() {
         "RELU or RELU6 after LOGISTIC, TANH, HARD_SWISH or another table",
         "it applies the RELU before the table"},
        TableInputIsClamped},
-      {{"relu_and_table_lost", "", "4.0-4.3",
+      {{"relu_and_table_lost", "", "4.1-4.3",
         "RELU or RELU6 before LOGISTIC, TANH or another table",
         "it fuses the two, and applies neither"},
        ReluAndTableAreLost},
@@ -401,24 +403,24 @@ std::span<const SignedFault> RewritingFaults() {
       {{"bilinear_centres", "3.0-3.1", "", "RESIZE_BILINEAR with half-pixel centres",
         "it resizes without them"},
        BilinearIgnoresCentres},
-      {{"nearest_fractional_ratio", "", "5.2", "RESIZE_NEAREST_NEIGHBOR by a fraction, on U85",
+      {{"nearest_fractional_ratio", "", "4.0-5.2", "RESIZE_NEAREST_NEIGHBOR by a fraction, on U85",
         "it uses half-pixel centres though the model does not",
         "Export the model with half-pixel centres."},
        NearestPicksOtherCells},
-      {{"sum_of_several_axes", "", "5.2", "SUM over more than one axis", "it sums one of them",
-        "Use one SUM for each axis, with keep_dims."},
+      {{"sum_of_several_axes", "", "4.1-4.2, 5.0-5.2", "SUM over more than one axis",
+        "it sums one of them", "Use one SUM for each axis, with keep_dims."},
        OneAxisIsSummed},
-      {{"select_rank_1", "", "5.2", "SELECT with a condition of rank 1, on U85",
+      {{"select_rank_1", "", "4.2-5.2", "SELECT with a condition of rank 1, on U85",
         "it applies the condition to the last axis, not the first",
         "Give the condition the shape of the values."},
        ConditionLiesAlongChannels},
-      {{"bool_scalar", "", "5.2", "A boolean output of rank 0, on U85", "it leaves true as 255",
+      {{"bool_scalar", "", "4.5-5.2", "A boolean output of rank 0, on U85", "it leaves true as 255",
         "Take any value but 0 for true."},
        TrueIsNotMasked},
-      {{"int32_to_int64", "", "5.2", "CAST from int32 to int64",
+      {{"int32_to_int64", "", "5.0-5.2", "CAST from int32 to int64",
         "it widens each half of a value on its own, which is right only for those of an int16"},
        HalvesAreWidened},
-      {{"legacy_shape", "5.2", "", "SHAPE as int32", "it stores the sizes as int64"},
+      {{"legacy_shape", "4.2-5.2", "", "SHAPE as int32", "it stores the sizes as int64"},
        ShapeIsStoredWide},
   };
   return kAll;
