@@ -78,7 +78,12 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   Require(parsed, "expected Vela's debug database, found invalid XML at byte {}: {}", parsed.offset,
           parsed.description());
   const std::vector<Columns> queue = ReadTable(document, "queue");
-  const auto operators = SourceOperators(ReadTable(document, "source"));
+  const std::vector<Columns> source_rows = ReadTable(document, "source");
+  // Without that column the rows are in the order of Vela's walk, which is not the model's.
+  Require(source_rows.empty() || source_rows[0].contains("ext_key"),
+          "it has no column 'ext_key', which Vela writes from 3.12 on, so it does not tell the "
+          "source's operators apart; use the source model to name the layers");
+  const auto operators = SourceOperators(source_rows);
   Require(!operators.empty(),
           "expected Vela's debug database, with the table 'source' and its column 'ext_key'");
   Require(!queue.empty(),

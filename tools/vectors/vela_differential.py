@@ -93,6 +93,8 @@ def _layer_hashes(program: Path, folder: Path, *arguments: str | Path) -> dict[i
 
 def _check_names(program: Path, folder: Path) -> Finding | None:
     """A layer that the debug database names must hold that source layer's values."""
+    if b"ext_key" not in (folder / "debug.xml").read_bytes():
+        return None  # Before 3.12 it has no operator numbers, and bittrue refuses it.
     source = _layer_hashes(program, folder, folder / "source.tflite")
     database = ("--debug-db", folder / "debug.xml")
     named = _layer_hashes(program, folder, folder / "model.tflite", *database)
