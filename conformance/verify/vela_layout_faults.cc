@@ -124,9 +124,8 @@ bool SumKeepsChannels(const Suspect& s) {
 
 bool BroadcastSkipsElements(const Suspect& s) {
   if (s.op.inputs.size() != 2 || s.Out().info.rank() < 5 ||
-      !s.Is({"ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM", "SQUARED_DIFFERENCE", "EQUAL",
-             "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "LOGICAL_AND",
-             "LOGICAL_OR"}))
+      !s.Is({"ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM", "EQUAL", "NOT_EQUAL", "LESS",
+             "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "LOGICAL_AND", "LOGICAL_OR"}))
     return false;
   ethosu::ByteSet repeated;
   s.Any([&](const Operation& op) {
@@ -231,7 +230,9 @@ bool OnlyFirstBatchIsCopied(const Suspect& s) {
   }
   const Volume part(shape);
   const int64_t rows = packs ? part.height : Volume(whole).height;
-  const auto is_part = [&](const Operation& op) { return part.HasBatchOf(op); };
+  const auto is_part = [&](const Operation& op) {
+    return part.HasBatchOf(op) && !op.output.is_transposed();
+  };
   const auto starts = CopiedFrom(s, is_part);
   return part.batches > 1 && s.Any([&](const Operation& op) {
     if (!IsPoolingCopy(op) || !is_part(op)) return false;
