@@ -152,7 +152,7 @@ Range Suspect::Limits() const {
 
 bool IsTfliteMicrosWay(const Diagnosis& diagnosis, int layer) {
   return std::ranges::any_of(diagnosis.causes, [&](const Cause& cause) {
-    return cause.confirmed && std::ranges::count(cause.runtimes, "tflm") > 0 &&
+    return std::ranges::count(cause.runtimes, "tflm") > 0 &&
            std::ranges::count(cause.layers, layer) > 0;
   });
 }
