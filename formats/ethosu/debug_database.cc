@@ -70,6 +70,29 @@ std::map<int64_t, SourceOperator> SourceOperators(const std::vector<Columns>& ro
   return operators;
 }
 
+// Vela's Python core does not record that it has fused a RELU into the operator that it lists
+// just before. That operator's commands may then give the output of either.
+void ForgetHostsOfRelus(const std::map<int64_t, SourceOperator>& operators,
+                        std::vector<StreamOrigins>& streams) {
+  std::set<int> queued, hosts;
+  for (const StreamOrigins& origins : streams) {
+    for (const auto& [offset, origin] : origins) queued.insert(origin ? origin->index : -1);
+  }
+  const SourceOperator* before = nullptr;
+  for (const auto& [id, op] : operators) {
+    if (before != nullptr && op.name.starts_with("Relu") && !queued.contains(op.index) &&
+        before->elements == op.elements) {
+      hosts.insert(before->index);
+    }
+    before = &op;
+  }
+  for (StreamOrigins& origins : streams) {
+    for (auto& [offset, origin] : origins) {
+      if (origin && hosts.contains(origin->index)) origin.reset();
+    }
+  }
+}
+
 }  // namespace
 
 DebugDatabase ReadDebugDatabase(ByteSpan file) {
@@ -115,6 +138,7 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   }
   DebugDatabase database;
   for (auto& [id, origins] : streams) database.streams.push_back(std::move(origins));
+  ForgetHostsOfRelus(operators, database.streams);
   for (const auto& [id, op] : operators)
     database.source_operators = std::max(database.source_operators, op.index + 1);
   return database;

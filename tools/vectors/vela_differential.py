@@ -178,9 +178,10 @@ def _judge(arguments: argparse.Namespace, source: Source, build: Build, tally: T
             (folder / file).write_bytes(content)
         finding = _verify(arguments.bittrue, folder)
         if source.case and not finding:
-            finding = _check_outputs(arguments.bittrue, folder, source.case) or _check_names(
-                arguments.bittrue, folder
-            )
+            finding = _check_outputs(arguments.bittrue, folder, source.case)
+            # Outputs of one value match whatever the layers before them hold.
+            if not finding and any(np.unique(values).size > 1 for values in source.case.expected):
+                finding = _check_names(arguments.bittrue, folder)
         if not finding:
             return "exact"
         if known := vela_known.explain(finding, build):
