@@ -81,8 +81,7 @@ bool MultiplierIsCut(const Suspect& s) {
 // As the reference does for an int64 bias: in one rounding, or with 15 bits of the multiplier.
 bool NarrowSumIsScaledAsWide(const Suspect& s) {
   const auto as_wide = [](const Scale& scale) {
-    return RoundsOnceNotTwice(scale) ||
-           (scale.mode == RoundingMode::kNatural && scale.multiplier < 1 << 15);
+    return RoundsOnceNotTwice(scale) || scale.multiplier < 1 << 15;
   };
   return Has16BitsAndNarrowBias(s) && s.AnyConvolution([&](const Operation& op) {
     return std::ranges::any_of(op.scales, as_wide);
