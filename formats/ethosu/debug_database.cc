@@ -109,9 +109,6 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   const auto operators = SourceOperators(source_rows);
   Require(!operators.empty(),
           "expected Vela's debug database, with the table 'source' and its column 'ext_key'");
-  Require(!queue.empty(),
-          "its table 'queue' is empty, as Vela's legacy core may leave it; use the source model to "
-          "name the layers");
   auto source_of_optimised = Pairs(ReadTable(document, "optimised"), "id", "source_id");
   auto source_of_scheduled = Pairs(ReadTable(document, "perf"), "id", "source_id");
 

@@ -122,6 +122,10 @@ Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
     if (std::none_of(stream.operations.begin(), stream.operations.end(),
                      std::mem_fn(&Operation::is_kernel)))
       continue;
+    // Transfers have no rows, so only a stream with a kernel operation needs any.
+    Require(!database.streams.empty(),
+            "its table 'queue' is empty, as Vela's legacy core may leave it; use the source model "
+            "to name the layers");
     // Streams of other subgraphs may stand between.
     origins = std::find_if(origins, database.streams.end(),
                            [&](const StreamOrigins& o) { return Describes(o, stream); });
