@@ -12,7 +12,7 @@ bittrue_library(sim
     ethosu/execute_transfer.cc ethosu/history.cc ethosu/layout.cc ethosu/lowering.cc
     ethosu/memory.cc ethosu/naming.cc ethosu/ordering.cc ethosu/parameters.cc ethosu/plan.cc
     ethosu/registers.cc ethosu/steps.cc ethosu/stream_editing.cc
-    ethosu/advice.cc ethosu/hazard_faults.cc ethosu/vela_fault.cc
+    ethosu/advice.cc ethosu/arena_tensors.cc ethosu/hazard_faults.cc ethosu/vela_fault.cc
     ethosu/exercised_modes.cc ethosu/modes.cc ethosu/variables.cc ethosu/writers.cc
     tflite/c7x.cc tflite/cutter.cc tflite/entry_point.cc
     tflite/geometry.cc tflite/graph.cc tflite/lower_activation.cc

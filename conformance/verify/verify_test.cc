@@ -3,7 +3,11 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <random>
 
+#include "conformance/verify/vela_faults.h"
+#include "sim/ethosu/advice.h"
+#include "sim/ethosu/ethosu_model.h"
 #include "sim/model.h"
 #include "testing/errors.h"
 #include "testing/files.h"
@@ -21,27 +25,76 @@ ComparisonReport VerifyFiles(const Path& source, const Path& compiled) {
 }
 
 TEST(Verify, PassesEveryCommittedCase) {
-  for (const Path& folder : Subfolders(SourcePath("vectors/ethosu"))) {
+  std::vector<Path> folders = Subfolders(SourcePath("vectors/ethosu"));
+  std::ranges::copy(Subfolders(SourcePath("vectors/ethosu_releases")), std::back_inserter(folders));
+  for (const Path& folder : folders) {
     EXPECT_EQ(VerifyFiles(folder / "source.tflite", folder / "model.tflite").verdict(),
               Verdict::kMatch)
         << folder;
   }
 }
 
-TEST(Verify, FailsEveryKnownDifference) {
-  const std::vector<Path> folders = Subfolders(SourcePath("vectors/ethosu_differences"));
-  ASSERT_GT(folders.size(), 5);
-  for (const Path& folder : folders) {
+// All that the report says of known faults, or the error. A folder's own inputs are used.
+std::string NamedFaults(const Path& folder, const Bytes& compiled) {
+  std::string named;
+  const std::string error = testing::ErrorOf([&] {
+    const auto source = Model::Load(folder / "source.tflite");
+    const auto model = Model::Parse(compiled, "model.tflite");
+    const std::vector<Path> files = testing::NumberedFiles(folder, "input");
+    DiagnosedComparison result =
+        Verify(source->Compile({}), model->Compile({.all_intermediates = true}),
+               files.empty() ? std::nullopt : std::optional(Inputs::Open(files, source->inputs())),
+               1, {}, [&](const std::string& arithmetic) { return source->Compile({arithmetic}); });
+    if (result.comparison.verdict() == Verdict::kMatch) return;
+    vela::NameKnownFault(*tflite::ReadModel(ReadFile(folder / "source.tflite")),
+                         *ethosu::PlanOf(*model), result);
+    for (const Cause& cause : result.diagnosis.causes) named += cause.id + ": ";
+    for (const Hazard& hazard : result.comparison.hazards) named += hazard.advice;
+  });
+  return error == "no error" ? named : error;
+}
+
+std::set<std::string> KnownFaults() {
+  std::set<std::string> ids;
+  for (const auto family :
+       {vela::ArithmeticFaults, vela::RewritingFaults, vela::LayoutFaults, vela::MemoryFaults}) {
+    for (const vela::SignedFault& known : family()) ids.insert(known.fault.id);
+  }
+  for (const ethosu::HazardFault& known : ethosu::HazardFaults()) ids.insert(known.fault.id);
+  return ids;
+}
+
+TEST(Verify, NamesEachKnownFaultInItsReproducer) {
+  std::set<std::string> left = KnownFaults();
+  for (const Path& folder : Subfolders(SourcePath("vectors/ethosu_differences"))) {
+    const std::string id = folder.filename().string();
+    const std::string named = NamedFaults(folder, ReadFile(folder / "model.tflite"));
     const std::string finding =
         nlohmann::json::parse(testing::ReadText(folder / "finding.json"))["finding"];
-    const std::string error = testing::ErrorOf([&] {
-      EXPECT_NE(VerifyFiles(folder / "source.tflite", folder / "model.tflite").verdict(),
-                Verdict::kMatch)
-          << folder;
-    });
-    if (error == "no error") continue;
-    EXPECT_THAT(error, ::testing::EndsWith(finding.substr(finding.find(": ")))) << folder;
+    if (finding.starts_with("refused: ") || finding.starts_with("no_output: ")) {
+      EXPECT_THAT(named, ::testing::EndsWith(finding.substr(finding.find(": ")))) << id;
+    } else if (left.erase(id) > 0) {
+      EXPECT_THAT(named, ::testing::ContainsRegex("(vela:|known fault )" + id + ":"));
+    } else {
+      EXPECT_THAT(named, ::testing::HasSubstr("vela:")) << id;
+    }
   }
+  EXPECT_THAT(left, ::testing::IsEmpty());
+}
+
+// The signatures read streams that may hold anything.
+TEST(Verify, SurvivesDamagedReproducers) {
+  std::mt19937 random(1);
+  int named = 0;
+  for (const Path& folder : Subfolders(SourcePath("vectors/ethosu_differences"))) {
+    Bytes file = ReadFile(folder / "model.tflite");
+    const size_t start = AsText(file).find("COP1");
+    if (start == std::string::npos) continue;
+    const size_t words = ethosu::PayloadSize(ByteSpan(file).subspan(start)) / 4;
+    file[start + 4 * (random() % words) + 2] ^= 1U << random() % 3;
+    named += NamedFaults(folder, file).find("vela:") == std::string::npos ? 0 : 1;
+  }
+  EXPECT_GT(named, 10);
 }
 
 TEST(Verify, RefusesAnotherModel) {

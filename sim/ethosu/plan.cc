@@ -3,12 +3,12 @@
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/advice.h"
+#include "sim/ethosu/arena_tensors.h"
 #include "sim/ethosu/decode.h"
 #include "sim/ethosu/demands.h"
 #include "sim/ethosu/modes.h"
 #include "sim/ethosu/ordering.h"
 #include "sim/ethosu/parameters.h"
-#include "sim/ethosu/writers.h"
 #include "sim/tflite/demands.h"
 
 namespace bittrue::ethosu {
@@ -21,20 +21,17 @@ class Planner {
 
   void Walk() {
     const tflite::Subgraph& main = model_.subgraphs[0];
-    FindReaders();
-    for (const auto& [id, call] : plan_.layout.calls) {
-      for (const int tensor : call.inputs) StartVariable({id.first, tensor});
-    }
-    for (const int k : plan_.layout.model_inputs) Store({0, main.inputs[k]}, "the model's input");
+    for (const int k : plan_.layout.model_inputs)
+      tensors_.Store({0, main.inputs[k]}, "the model's input");
     for (int index = 0; index < std::ssize(main.operators); ++index) {
       const tflite::Operator& op = main.operators[index];
       const std::string name = fmt::format("operator {} ({})", index, op.name);
       if (op.name == kOperatorName) {
-        for (const int tensor : op.inputs) CheckIntact(tensor, name);
+        for (const int tensor : op.inputs) tensors_.CheckIntact(tensor, name);
         FollowCall({0, index});
         continue;
       }
-      ReadOnCpu(op.inputs, index, name);
+      tensors_.ReadOnCpu(op.inputs, index, name);
       FollowCallees(op);
       // Vela gives the two sides of a reshape one address, and writing the one spares the other.
       const bool reshapes =
@@ -44,121 +41,15 @@ class Planner {
         const auto address = plan_.layout.AddressOf(0, tensor);
         const bool aliased =
             reshapes && address && address == plan_.layout.AddressOf(0, op.inputs[0]);
-        aliased ? static_cast<void>(plan_.produced[tensor] = now()) : Store({0, tensor}, name);
+        aliased ? static_cast<void>(plan_.produced[tensor] = writers_.last())
+                : tensors_.Store({0, tensor}, name);
       }
     }
-    ReadOnCpu(main.outputs, static_cast<int>(main.operators.size()), "the application");
-    while (!open_.empty()) Close(open_.begin()->first);
+    tensors_.ReadOnCpu(main.outputs, static_cast<int>(main.operators.size()), "the application");
+    tensors_.EndFrame();
   }
 
  private:
-  // A tensor of the main graph that streams write, and that nothing has read yet.
-  struct OpenTensor {
-    Stream* owner = nullptr;  // The last that wrote some of it.
-    WriterId begun = kNobody;
-    ByteSet holes, unwritten;
-  };
-
-  WriterId now() const { return writers_.last(); }
-  const tflite::Tensor& TensorOf(Id id) const {
-    return model_.subgraphs[id.first].tensors[id.second];
-  }
-
-  // Empty for a tensor that is not in the arena.
-  ByteSet BytesOf(Id tensor) {
-    ByteSet bytes;
-    if (const auto address = plan_.layout.AddressOf(tensor.first, tensor.second)) {
-      bytes.Add({*address, *address + static_cast<int64_t>(TensorOf(tensor).info.bytes())});
-    }
-    history_.Touch(bytes);
-    return bytes;
-  }
-
-  // Also opens what the CPU reads from the arena though no operator lists it.
-  void FindReaders() {
-    const tflite::Subgraph& main = model_.subgraphs[0];
-    std::set<int> listed(main.inputs.begin(), main.inputs.end());
-    read_on_cpu_.insert(main.outputs.begin(), main.outputs.end());
-    for (int index = 0; index < std::ssize(main.operators); ++index) {
-      const tflite::Operator& op = main.operators[index];
-      for (const int tensor : op.inputs) last_reader_[tensor] = index;
-      listed.insert(op.outputs.begin(), op.outputs.end());
-      if (op.name != kOperatorName) read_on_cpu_.insert(op.inputs.begin(), op.inputs.end());
-    }
-    for (const int tensor : main.outputs) last_reader_[tensor] = INT32_MAX;
-    for (const int tensor : read_on_cpu_) {
-      if (listed.contains(tensor) || !plan_.layout.AddressOf(0, tensor)) continue;
-      const tflite::Tensor& stored = main.tensors[tensor];
-      if (stored.data.empty() && !stored.is_variable && stored.info.elements() > 0) open_[tensor];
-    }
-  }
-
-  void Store(Id tensor, const std::string& writer) {
-    if (!plan_.layout.addresses.contains(tensor)) return;
-    writers_.Add({writer});
-    writers_.Write(BytesOf(tensor));
-    if (tensor.first == 0) plan_.produced[tensor.second] = now();
-  }
-
-  void StartVariable(Id id) {
-    const tflite::Tensor& tensor = TensorOf(id);
-    if (!tensor.is_variable || !plan_.layout.addresses.contains(id)) return;
-    plan_.carries_state = true;
-    writers_.Add({"the initial state"});
-    writers_.Write(BytesOf(id));
-    if (tensor.info.type != ElementType::kInt8 || !tensor.info.quantized()) return;
-    const auto zero_point = static_cast<uint8_t>(tensor.info.quantization.channels[0].zero_point);
-    plan_.initial_state[plan_.layout.addresses.at(id)] = Bytes(tensor.info.bytes(), zero_point);
-  }
-
-  void ReportOverwriting(WriterId writer, int tensor, Address address, const std::string& reader) {
-    plan_.hazards.push_back(
-        {"tensor_overwritten",
-         fmt::format("{} overwrites tensor {}, at {}, before {} reads it", writers_[writer].name,
-                     tensor, DescribeAddress(address), reader),
-         writers_[writer].offset});
-    plan_.hazards.back().advice = AdviceFor(plan_.hazards.back(), StreamOf(plan_, writer));
-  }
-
-  bool CheckIntact(int tensor, const std::string& reader) {
-    const auto produced = plan_.produced.find(tensor);
-    bool intact = true;
-    if (produced == plan_.produced.end()) return intact;
-    history_.ForEachWriter(BytesOf({0, tensor}), [&](WriterId id, ByteSet::Interval bytes) {
-      if (id > produced->second && std::exchange(intact, false))
-        ReportOverwriting(id, tensor, bytes.first, reader);
-    });
-    return intact;
-  }
-
-  void ReadOnCpu(const std::vector<int>& tensors, int reader, const std::string& name) {
-    for (const int tensor : tensors) {
-      // One that no operator lists is whatever the arena holds there.
-      const bool is_unlisted = open_.contains(tensor) && open_[tensor].begun == kNobody;
-      if (is_unlisted) plan_.produced[tensor] = now();
-      Close(tensor);
-      writers_.NoteLaterRead(BytesOf({0, tensor}), now() + 1);
-      if (is_unlisted || !CheckIntact(tensor, name)) plan_.overwritten[reader].push_back(tensor);
-    }
-  }
-
-  void NoteUnwrittenOutput(Id tensor, const Stream* stream, const ByteSet& unwritten) {
-    if (unwritten.intervals().empty()) return;
-    const std::string message = fmt::format(
-        "the result depends on memory that nothing wrote: no command writes {}, which belongs to "
-        "tensor {}",
-        DescribeAddress(unwritten.intervals()[0].first), tensor.second);
-    Hazard hazard{"unwritten_memory", message};
-    const ArenaTensor placed{TensorOf(tensor).info, plan_.layout.addresses.at(tensor)};
-    hazard.advice = AdviceFor(hazard, stream, &placed);
-    plan_.unwritten_reads.push_back({std::move(hazard), unwritten});
-  }
-
-  void Close(int tensor) {
-    if (const auto open = open_.extract(tensor))
-      NoteUnwrittenOutput({0, tensor}, open.mapped().owner, open.mapped().unwritten);
-  }
-
   // Each subgraph is followed once. Its tensors meet the arena only where the NPU uses them.
   void FollowCallees(const tflite::Operator& caller) {
     for (const int subgraph : caller.options.subgraphs) {
@@ -171,37 +62,10 @@ class Planner {
           continue;
         }
         for (const int tensor : call->second.inputs)
-          Store({subgraph, tensor}, fmt::format("subgraph {}", subgraph));
+          tensors_.Store({subgraph, tensor}, fmt::format("subgraph {}", subgraph));
         FollowCall(call->first);
       }
     }
-  }
-
-  Sources SourcesOf(const ByteSet& bytes, const Stream& stream, ByteSet& unwritten) {
-    Sources sources;
-    history_.ForEachWriter(bytes, [&](WriterId id, ByteSet::Interval interval) {
-      if (id == kNobody) unwritten.Add(interval);
-      if (id >= stream.first_writer) sources.operations.insert(id - stream.first_writer);
-      if (id <= kNobody || id >= stream.first_writer) return;
-      bool found = false;
-      for (const int tensor : inputs_) {
-        const Address start = plan_.layout.AddressOf(stream.id.first, tensor).value_or(INT64_MAX);
-        const auto size = static_cast<int64_t>(TensorOf({stream.id.first, tensor}).info.bytes());
-        if (interval.end <= start || interval.first - start >= size) continue;
-        sources.tensors.insert(tensor);
-        found = true;
-      }
-      if (found) return;
-      sources.other |= StreamOf(plan_, id) == nullptr;
-      if (!sources.other) sources.earlier.insert(id);
-    });
-    return sources;
-  }
-
-  void CheckOverrun(const ByteSet& bytes, const std::string& reader) {
-    std::optional<Hazard> overrun = writers_.FindOverrun(bytes, reader);
-    if (overrun && overruns_.insert(overrun->offset).second)
-      plan_.hazards.push_back(std::move(*overrun));
   }
 
   Bytes ReadParameters(const Operation& op, const Extent& extent, const Call& call) {
@@ -245,7 +109,7 @@ class Planner {
     const Call& call = *stream.call;
     writers_.Add({op.Describe(), op.offset});
     if (!op.is_kernel() && !op.is_transfer()) return ordering.Wait(op);
-    writers_[now()].writes_bricks = op.is_kernel() && op.output.bricks;
+    writers_[writers_.last()].writes_bricks = op.is_kernel() && op.output.bricks;
     const Accesses accesses = AccessesOf(op, call.payload.npu, plan_.hazards);
     for (const ByteSet* bytes : {&accesses.data, &accesses.parameters, &accesses.writes})
       history_.Touch(*bytes);
@@ -257,14 +121,14 @@ class Planner {
       op.basis = std::max(op.basis, BasisOf(mode));
 
     ByteSet unwritten;
-    stream.sources[index] = SourcesOf(accesses.data, stream, unwritten);
+    stream.sources[index] = tensors_.SourcesOf(accesses.data, stream, unwritten);
     writers_.NoteLaterRead(accesses.data, stream.first_writer);
     bool reads_constants = false;
     for (const int source : stream.sources[index].operations) {
       writers_[stream.first_writer + source].is_read = true;
       reads_constants |= stream.constant[source];
     }
-    if (reads_constants) CheckOverrun(accesses.data, op.Describe());
+    if (reads_constants) tensors_.CheckOverrun(accesses.data, op.Describe());
     if (!unwritten.intervals().empty()) {
       const std::string message =
           fmt::format("the result depends on memory that nothing wrote: {} reads {}", op.Describe(),
@@ -273,87 +137,9 @@ class Planner {
       hazard.advice = AdviceFor(hazard, &stream);
       plan_.unwritten_reads.push_back({std::move(hazard), unwritten});
     }
-    stream.constant[index] = writers_[now()].constant = MoveConstants(op, accesses, call);
-    history_.Write(accesses.spoils, now());
+    stream.constant[index] = writers_[writers_.last()].constant = MoveConstants(op, accesses, call);
+    history_.Write(accesses.spoils, writers_.last());
     writers_.Write(accesses.writes);
-  }
-
-  // The open tensors that this stream adds to, and that its operations must therefore not take for
-  // whole inputs.
-  std::set<int> ContinuedBy(const Stream& stream) {
-    std::set<int> continued;
-    if (stream.id.first != 0 || open_.empty()) return continued;
-    ByteSet writes;
-    std::vector<Hazard> found_later;
-    for (const Operation& op : stream.operations) {
-      if (!op.is_kernel() && !op.is_transfer()) continue;
-      AtPlace(op.Describe(),
-              [&] { writes.Add(AccessesOf(op, stream.call->payload.npu, found_later).writes); });
-    }
-    for (const auto& [tensor, open] : open_) {
-      const bool is_needed_later = last_reader_.at(tensor) > stream.id.second;
-      if (open.owner == nullptr ||
-          writes.FirstShared(is_needed_later ? BytesOf({0, tensor}) : open.holes))
-        continued.insert(tensor);
-    }
-    return continued;
-  }
-
-  // The stream has run, and is now the last to have written this tensor of the main graph.
-  void TakeOver(int tensor, Stream& stream, bool is_listed) {
-    OpenTensor& open = open_[tensor];
-    if (open.owner != nullptr) open.owner->output_sources.erase(tensor);
-    if (last_reader_.at(tensor) <= stream.id.second) {
-      open_.erase(tensor);  // It was whole only inside this stream.
-      return;
-    }
-    const ByteSet bytes = BytesOf({0, tensor});
-    bool may_write = is_listed || open.begun == kNobody;
-    history_.ForEachWriter(bytes, [&](WriterId id, ByteSet::Interval interval) {
-      if (id < stream.first_writer || may_write || open.holes.Contains(interval)) return;
-      ReportOverwriting(id, tensor, interval.first, "a later operator");
-      may_write = true;
-    });
-    if (is_listed && open.begun == kNobody) open.begun = stream.first_writer;
-    open.owner = &stream;
-    open.holes = writers_.HolesIn(bytes, open.begun);
-    stream.output_sources[tensor] = SourcesOf(bytes, stream, open.unwritten = {});
-    plan_.produced[tensor] = now();
-    if (is_listed) CheckOverrun(bytes, "a later operator");
-  }
-
-  // What one stream leaves for another is listed by Vela 4.0 to 4.2 as a plain tensor in the arena,
-  // even if it is in NHCWB16 or in fast scratch. Such an entry says nothing about memory.
-  bool IsNominal(int tensor, const Stream& stream) {
-    if (read_on_cpu_.contains(tensor)) return false;
-    ByteSet others;
-    for (const int other : stream.call->outputs) {
-      if (other != tensor) others.Add(BytesOf({0, other}));
-    }
-    return !writers_.HasPlainResult(BytesOf({0, tensor}), others, stream.first_writer);
-  }
-
-  void FindOutputs(Stream& stream, std::set<int> continued) {
-    const std::set<int> listed(stream.call->outputs.begin(), stream.call->outputs.end());
-    for (const int tensor : listed) {
-      if (stream.id.first == 0) {
-        if (plan_.produced.contains(tensor)) continue;
-        (IsNominal(tensor, stream) ? nominal_ : continued).insert(tensor);
-        continue;
-      }
-      ByteSet unwritten;
-      stream.output_sources[tensor] =
-          SourcesOf(BytesOf({stream.id.first, tensor}), stream, unwritten);
-      NoteUnwrittenOutput({stream.id.first, tensor}, &stream, unwritten);
-    }
-    if (stream.id.first != 0) return;
-    for (const int tensor : continued) {
-      nominal_.erase(tensor);
-      TakeOver(tensor, stream, listed.contains(tensor));
-    }
-    for (const Sources& sources : stream.sources) {
-      for (const int tensor : sources.tensors) Close(tensor);
-    }
   }
 
   void FollowCall(Id id) {
@@ -361,30 +147,19 @@ class Planner {
     Stream& stream = plan_.streams[id] = {id, &call};
     const size_t earlier_hazards = plan_.hazards.size();
     const std::string place = DescribeCall(id);
-    std::set<int> continued;
-    overruns_.clear();
     AtPlace(fmt::format("{} ({})", place, kOperatorName), [&] {
       stream.operations = DecodeStream(call.payload, call.regions, plan_.hazards);
       stream.sources.resize(stream.operations.size());
       stream.constant.resize(stream.operations.size());
-      stream.first_writer = now() + 1;
-      continued = ContinuedBy(stream);
-      inputs_ = call.inputs;
-      std::erase_if(inputs_, [&](int tensor) {
-        return continued.contains(tensor) || (id.first == 0 && nominal_.contains(tensor));
-      });
+      stream.first_writer = writers_.last() + 1;
+      tensors_.BeginStream(stream);
       OrderingCheck ordering(call.payload.npu, plan_.hazards);
       for (size_t index = 0; index < stream.operations.size(); ++index) {
         AtPlace(stream.operations[index].Describe(),
                 [&] { FollowOperation(stream, index, ordering); });
       }
     });
-    // An input that nothing in the graph writes is a variable that Vela keeps in the arena.
-    for (const int tensor : call.inputs) {
-      plan_.carries_state |= id.first == 0 && plan_.layout.addresses.contains({0, tensor}) &&
-                             !plan_.produced.contains(tensor) && !nominal_.contains(tensor);
-    }
-    FindOutputs(stream, std::move(continued));
+    tensors_.EndStream(stream);
     for (size_t i = earlier_hazards; i < plan_.hazards.size(); ++i) {
       Hazard& hazard = plan_.hazards[i];
       hazard.advice = AdviceFor(hazard, &stream);
@@ -396,14 +171,9 @@ class Planner {
   const tflite::Model& model_;
   History& history_;
   Writers writers_;
+  ArenaTensors tensors_{plan_, writers_};
   ParameterLoader loader_;
   std::set<int> followed_;
-  std::map<int, int> last_reader_;  // By tensor of the main graph: an operator's index.
-  std::set<int> read_on_cpu_, nominal_;
-  std::map<int, OpenTensor> open_;
-  // Of the stream being followed: its whole inputs, and the transfers that were reported.
-  std::vector<int> inputs_;
-  std::set<std::optional<int64_t>> overruns_;
 };
 
 }  // namespace

@@ -12,7 +12,8 @@ void PrintSection(const char* title, const Rows& rows) {
       "\n## {}\n\n| Name | Python core | Regor | When | What the stream does |\n"
       "|---|---|---|---|---|\n",
       title);
-  for (const auto& [fault, signature] : rows) {
+  for (const auto& row : rows) {
+    const bittrue::ethosu::VelaFault& fault = row.fault;
     fmt::print("| `{}` | {} | {} | {} | {}{}{} |\n", fault.id, fault.python_core, fault.regor,
                fault.when, fault.summary, *fault.remedy == '\0' ? "" : ". ", fault.remedy);
   }
