@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "sim/tflite/scales.h"
 
@@ -21,6 +22,22 @@ std::vector<int> SuspectedOperators(const ComparisonReport& report) {
   std::vector<int> indices = report.unseen_layers();
   indices.push_back(report.first_mismatch()->layer->index);
   return indices;
+}
+
+// The simulation runs commands in order, so only these hazards change its values.
+std::optional<Cause> HazardCause(const ComparisonReport& report) {
+  static const std::set<std::string> kKinds = {"field_overflow",         "out_of_region",
+                                               "parameters_overwritten", "tensor_overwritten",
+                                               "scale_stream_length",    "weight_stream_length",
+                                               "unwritten_memory",       "unwritten_register"};
+  const auto found =
+      std::ranges::find_if(report.hazards, [](const Hazard& h) { return kKinds.contains(h.kind); });
+  if (found == report.hazards.end()) return std::nullopt;
+  return Cause{"hazard",
+               {report.first_mismatch()->layer->index},
+               false,
+               fmt::format("the stream has the hazard {}, which changes values", found->kind),
+               "Mend that first: it is described below."};
 }
 
 using Family = std::span<const SignedFault> (*)();
@@ -177,11 +194,16 @@ void NameKnownFault(const tflite::Model& source, const ethosu::Plan& plan,
       (first == nullptr || IsTfliteMicrosWay(result.diagnosis, first->layer->index))) {
     cause = search.OfHazards();
   }
+  if (!cause && first != nullptr) cause = HazardCause(result.comparison);
   if (!cause) return;
-  // A signature shows that the fault is there, and not that it is the only one.
+  // What else gives the first layer's values is a fault of devices, and here there is none. The
+  // same fault may lie behind the later layers.
   std::vector<Cause>& causes = result.diagnosis.causes;
-  if (!causes.empty() && causes[0].id == "unknown" && causes[0].layers.size() < 2)
-    causes.erase(causes.begin());
+  const int last = first == nullptr ? -1 : first->layer->index;
+  std::erase_if(causes, [&](const Cause& other) {
+    return other.runtimes.empty() && (other.layers.empty() || other.layers.back() <= last);
+  });
+  for (Cause& other : causes) other.confirmed &= !other.runtimes.empty();
   causes.insert(causes.begin(), std::move(*cause));
 }
 

@@ -67,7 +67,7 @@ std::span<const SignedFault> LayoutFaults();
 // It gives two things one place in memory, or does things in the wrong order.
 std::span<const SignedFault> MemoryFaults();
 
-// Adds the cause "vela:<id>" for the first signature that a suspect shows.
+// Adds the cause "vela:<id>" for the first signature that a suspect shows, or else "hazard".
 void NameKnownFault(const tflite::Model& source, const ethosu::Plan& plan,
                     DiagnosedComparison& result);
 

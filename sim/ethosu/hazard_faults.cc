@@ -191,9 +191,6 @@ bool PoolOverflowsPadding(const HazardSite& site) {
          std::max(next->window.y.taps, next->window.x.taps) > 256;
 }
 
-constexpr const char* kOtherMode =
-    "Try the other --optimise mode, which chooses other blocks and buffers, and check that build.";
-
 }  // namespace
 
 std::span<const HazardFault> HazardFaults() {
@@ -209,7 +206,8 @@ std::span<const HazardFault> HazardFaults() {
         "the next BLOCKDEP is worked out as if the output were written row by row"},
        FollowsTransposition},
       {{"stride_blockdep", "", "4.0-5.2", "A stride that is larger than the kernel",
-        "its BLOCKDEP is worked out as if the stride left no gaps", kOtherMode},
+        "its BLOCKDEP is worked out as if the stride left no gaps",
+        "Make the kernel as large as the stride, with weights of 0 in the new places."},
        StrideSkipsCells},
       {{"padding_blockdep", "3.1-5.2", "", "A window with more padding on the right than on top",
         "its BLOCKDEP is worked out with the right padding in place of the top"},

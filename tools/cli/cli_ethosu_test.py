@@ -100,6 +100,18 @@ class Ethosu(CommandTest):
         result = self.call(0, "verify", case / "source.tflite", case / "model.npz")
         self.assertIn("the source's inputs are its inputs 1, 0", result.stdout)
 
+    def test_a_known_fault_is_named_with_its_releases_and_no_rival(self):
+        case = ROOT / "vectors/ethosu_differences/uint8_dilation"
+        [cause] = self.report(1, "verify", case / "source.tflite", case / "model.tflite")["causes"]
+        self.assertEqual((cause["id"], cause["confirmed"]), ("vela:uint8_dilation", False))
+        self.assertIn("3.6 to 4.4 with the Python core", cause["advice"])
+
+    def test_a_transfer_over_a_feature_map_is_the_cause(self):
+        case = ROOT / "vectors/ethosu_differences/weight_buffer_overrun"
+        self.assertIn("weight_buffer_overrun", self.call(1, "check", case / "model.tflite").stdout)
+        report = self.report(1, "verify", case / "source.tflite", case / "model.tflite")
+        self.assertEqual(report["causes"][0]["id"], "hazard")
+
     def test_the_output_lies_where_inspect_says(self):
         text = self.call(0, "inspect", MODEL, "--commands").stdout
         self.assertRegex(text, r"(?s)NPU: +ethos-u55-128.*OFM_BASE0.*STOP")

@@ -43,7 +43,7 @@ KNOWN_REFUSALS = (
 )
 
 
-def named_faults(report: Any) -> tuple[tuple[str, str], ...]:
+def named_faults(report: dict[str, Any]) -> tuple[tuple[str, str], ...]:
     """Wrong values need a cause or a hazard that is named. Hazards alone must all be named."""
     causes = [
         (cause["id"].removeprefix("vela:"), cause["advice"])
