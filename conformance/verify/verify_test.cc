@@ -34,13 +34,13 @@ TEST(Verify, PassesEveryCommittedCase) {
   }
 }
 
-// All that the report says of known faults, or the error. A folder's own inputs are used.
+// All that the report says of known faults, or the error. Some show only on their large inputs.
 std::string NamedFaults(const Path& folder, const Bytes& compiled) {
   std::string named;
   const std::string error = testing::ErrorOf([&] {
     const auto source = Model::Load(folder / "source.tflite");
     const auto model = Model::Parse(compiled, "model.tflite");
-    const std::vector<Path> files = testing::NumberedFiles(folder, "input");
+    const std::vector<Path> files = testing::NumberedFiles(folder, "large");
     DiagnosedComparison result =
         Verify(source->Compile({}), model->Compile({.all_intermediates = true}),
                files.empty() ? std::nullopt : std::optional(Inputs::Open(files, source->inputs())),

@@ -16,6 +16,8 @@ class ChainRegisters {
   void Follow(const Command& command);
   // Those that a kernel operation, if it came next, could not rely on.
   std::set<Code> Stale() const;
+  // Whether the last kernel operation was in a chain.
+  bool follows_chain() const { return last_is_chained_; }
 
  private:
   bool has_chains_;

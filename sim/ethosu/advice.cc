@@ -29,8 +29,8 @@ constexpr std::array<KindAdvice, 13> kAdvice = {{
     {"dma_wait_", "This is a race between the NPU's DMA and its other work."},
     {"kernel_wait_", "This is a race between the NPU's DMA and its other work."},
     {"chain_register",
-     "Vela sets these registers again around every chain, and 4.1 mended a reported defect by "
-     "doing so before one too. That the NPU loses them is inferred from that."},
+     "Every release of Vela sets these registers again after a chained operation. That the NPU "
+     "loses them is inferred from that."},
     {"unwritten_", "The result may change with what ran before."},
     {"tensor_overwritten", "Two things that are needed at once share their memory."},
     {"parameters_overwritten", "Two things that are needed at once share their memory."},

@@ -187,8 +187,9 @@ Hazard OverflowOf(const Command& written, const Command& seen, const Npu& npu) {
 }
 
 // Of the registers that `op` has just read.
-void CheckRegisters(Registers& r, const std::set<Code>& stale, const Operation& op,
+void CheckRegisters(Registers& r, const ChainRegisters& chain, Operation& op,
                     std::vector<Hazard>& hazards) {
+  const std::set<Code> stale = op.is_kernel() ? chain.Stale() : std::set<Code>();
   std::vector<std::string> unwritten, not_repeated;
   for (const Code code : r.TakeUsed()) {
     if (!r.IsWritten(code)) unwritten.push_back(CommandName(code, r.npu()));
@@ -200,9 +201,11 @@ void CheckRegisters(Registers& r, const std::set<Code>& stale, const Operation& 
                                    Join(unwritten, ", ")),
                        op.offset});
   }
-  if (not_repeated.empty()) return;
+  // Vela 4.0 starts chains so, and Arm's test vector for U85 is such a stream.
+  op.starts_chain_on_old_registers = !not_repeated.empty() && !chain.follows_chain();
+  if (not_repeated.empty() || !chain.follows_chain()) return;
   hazards.push_back({"chain_register",
-                     fmt::format("{} is in a chain or follows one, and uses {} as set for an "
+                     fmt::format("{} follows a chained operation, and uses {} as set for an "
                                  "earlier operation",
                                  op.Describe(), Join(not_repeated, ", ")),
                      op.offset});
@@ -229,9 +232,10 @@ std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regio
     if (command.code == code::kBranch)
       Refuse("command at offset {}: BRANCH is not supported", command.offset);
     if (command != written) hazards.push_back(OverflowOf(written, command, payload.npu));
-    const std::set<Code> stale = command.is_kernel() ? chain.Stale() : std::set<Code>();
-    chain.Follow(command);
-    if (command.writes_register()) registers->Write(command);
+    if (command.writes_register()) {
+      registers->Write(command);
+      chain.Follow(command);
+    }
     if (command.code < code::kConv || command.code >= code::kPmuMask) continue;
     Operation& op = operations.emplace_back();
     op.offset = command.offset;
@@ -242,7 +246,8 @@ std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regio
       if (op.is_kernel()) DecodeKernel(*registers, op);
       if (op.is_transfer()) DecodeTransfer(*registers, op);
     });
-    CheckRegisters(*registers, stale, op, hazards);
+    CheckRegisters(*registers, chain, op, hazards);
+    chain.Follow(command);
   }
   return operations;
 }

@@ -95,6 +95,7 @@ const std::set<std::string>& ExercisedModes() {
       "U85 SHR on 32 bits",
       "U85 SUB on 16 bits", "U85 SUB on 32 bits", "U85 SUB on 8 bits", "U85 SUB with OFM_SCALE",
       "U85 SUB with operand scales",
+      "U85 chain that starts on the registers of an earlier operation",
       "U85 clamp of 32-bit values",
       "U85 convolution that continues a chain", "U85 convolution to 16 bits",
       "U85 convolution to 32 bits", "U85 convolution to 8 bits", "U85 convolution with dilation",

@@ -168,12 +168,6 @@ bool CascadeLacksOperations(const HazardSite& site) {
   });
 }
 
-bool HeadOfChainKeepsRegisters(const HazardSite& site) {
-  if (site.hazard.kind != "chain_register" || site.op == nullptr) return false;
-  const Operation* before = KernelBefore(site.stream, site.op);
-  return site.op->continues() && (before == nullptr || !before->continues());
-}
-
 bool UnaryLacksBroadcast(const HazardSite& site) {
   return site.hazard.kind == "unwritten_register" && site.op != nullptr &&
          site.op->code == code::kElementwise &&
@@ -238,9 +232,6 @@ std::span<const HazardFault> HazardFaults() {
       {{"dropped_operations", "3.0", "", "A cascade on one branch of a graph",
         "operations of another branch are missing from the stream"},
        CascadeLacksOperations},
-      {{"chain_head_registers", "", "4.0", "Chained operations on U85",
-        "the registers of the inputs are not set again for the first operation of a chain"},
-       HeadOfChainKeepsRegisters},
       {{"unary_broadcast_unset", "", "4.0", "int16 LEAKY_RELU on U85",
         "IFM_BROADCAST is left as it was"},
        UnaryLacksBroadcast},

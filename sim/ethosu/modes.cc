@@ -110,6 +110,8 @@ class ModeList {
     Add(output.width > output.width0, "output in tiles side by side");
     Add(output.height > output.height0, "output in tiles one above the other");
     Add(SpaceOf(output.region.start) >= kChain, "{} that continues a chain", Unit());
+    Add(op_.starts_chain_on_old_registers,
+        "chain that starts on the registers of an earlier operation");
     Add(op_.reversed_axis >= 0, "output reversed along {}", "HWC"[std::max(op_.reversed_axis, 0)]);
     const auto [y, x, c] = op_.axis_order;
     Add(y != 0 || x != 1, "output in the order {}{}{}", "HWC"[y], "HWC"[x], "HWC"[c]);
@@ -154,8 +156,9 @@ std::vector<std::string> ModesOf(const Operation& op, const Npu& npu) {
 
 Basis BasisOf(const std::string& mode) {
   // Models equal their sources with these rules, but Vela's releases disagree on what they expect.
-  static const std::set<std::string> kInferred = {"U55 POOL_MAX ignoring OFM_SCALE",
-                                                  "U85 clamp of 32-bit values"};
+  static const std::set<std::string> kInferred = {
+      "U55 POOL_MAX ignoring OFM_SCALE", "U85 clamp of 32-bit values",
+      "U85 chain that starts on the registers of an earlier operation"};
   // Arm's interface headers say what these do.
   constexpr std::array<std::string_view, 5> kDocumented = {"truncating rounding", "floor rounding",
                                                            "output reversed", "output in the order",

@@ -115,6 +115,7 @@ struct Operation {
   Basis basis = Basis::kConfirmed;
   // The scale registers that hold something other than one, and that it is taken not to use.
   std::vector<const char*> ignored;
+  bool starts_chain_on_old_registers = false;
 
   Transfer transfer;
 

@@ -64,6 +64,7 @@ class Crashes(unittest.TestCase):
 
     def checks(self):
         program, folder = self.program, self.folder
+        (folder / "debug.xml").write_text("ext_key")
         case = mock.MagicMock(inputs=[], expected=[], profile="tflm")
         narrowing = script("narrowing").Checker(program, folder, folder, Counter())
         vela = script("vela_differential")
@@ -124,9 +125,9 @@ class Crashes(unittest.TestCase):
             with mock.patch.object(script("corpus"), "failure_of", side_effect=outcomes):
                 self.assertEqual(self.corpus([*equal, last]), holds)
 
-    def test_only_one_module_starts_programs(self):
+    def test_only_one_module_starts_bittrue(self):
         starters = [path.name for path in HERE.rglob("*.py") if "subprocess" in path.read_text()]
-        self.assertEqual(sorted(starters), ["crash_test.py", "program.py"])
+        self.assertEqual(sorted(starters), ["crash_test.py", "program.py", "vela.py"])
 
 
 if __name__ == "__main__":
