@@ -40,6 +40,13 @@ std::optional<Cause> HazardCause(const ComparisonReport& report) {
                "Mend that first: it is described below."};
 }
 
+// A simulated stream has no cache or flash. These fit it by chance, as when a window misses its
+// input.
+bool IsOfDevicesAlone(const Cause& cause) {
+  return cause.id == "stale-cache-lines" || cause.id == "buffer-unwritten" ||
+         cause.id == "weights-erased";
+}
+
 using Family = std::span<const SignedFault> (*)();
 
 struct Search {
@@ -195,15 +202,23 @@ void NameKnownFault(const tflite::Model& source, const ethosu::Plan& plan,
     cause = search.OfHazards();
   }
   if (!cause && first != nullptr) cause = HazardCause(result.comparison);
-  if (!cause) return;
-  // What else gives the first layer's values is a fault of devices, and here there is none. The
-  // same fault may lie behind the later layers.
   std::vector<Cause>& causes = result.diagnosis.causes;
-  const int last = first == nullptr ? -1 : first->layer->index;
-  std::erase_if(causes, [&](const Cause& other) {
-    return other.runtimes.empty() && (other.layers.empty() || other.layers.back() <= last);
-  });
-  for (Cause& other : causes) other.confirmed &= !other.runtimes.empty();
+  for (Cause& other : causes) {
+    if (IsOfDevicesAlone(other))
+      other = {"unknown", other.layers, false, "no known fault of Vela fits",
+               "Compile with another release of Vela or for the other --optimise mode, and verify "
+               "that build."};
+  }
+  if (!cause) return;
+  // It explains the first wrong layer, and may lie behind the later ones. Only the CPU's operators
+  // have a rival cause.
+  const int explained = first == nullptr ? -1 : first->layer->index;
+  for (Cause& other : causes) {
+    if (std::ranges::count(other.runtimes, "tflm") > 0) continue;
+    std::erase_if(other.layers, [&](int layer) { return layer <= explained; });
+    other.confirmed = false;
+  }
+  std::erase_if(causes, [](const Cause& other) { return other.layers.empty(); });
   causes.insert(causes.begin(), std::move(*cause));
 }
 

@@ -82,7 +82,7 @@ def _split(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
 
 
 def _pad(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
-    _, height, width, depth = x.dims
+    height, width, depth = x.dims[1:]
     before = s.integer(0, 1)
     widths = constant([[0, 0], [before, 1], [before, 1], [0, 0]])
     shape = (1, height + before + 1, width + before + 1, depth)
@@ -90,7 +90,7 @@ def _pad(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
 
 
 def _upsample(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
-    _, height, width, depth = x.dims
+    height, width, depth = x.dims[1:]
     if 4 * height * width > _MOST_PIXELS:
         return conv_layer(s, x)
     shape = (1, 2 * height, 2 * width, depth)
@@ -151,7 +151,7 @@ def _layers(s: Sketch, dtype: str) -> None:
 
 def _classifier(s: Sketch, dtype: str) -> None:
     x = _backbone(s, dtype, _steps(s, 7))[-1]
-    _, height, width, depth = x.dims
+    height, width, depth = x.dims[1:]
     if s.chance(0.5):
         mean = Tensor(dtype, (1, 1, 1, depth), s.quant(dtype, x.scale * half_range(dtype)))
         x = s.graph.apply("MEAN", [x, constant([1, 2])], mean, keep_dims=True)
