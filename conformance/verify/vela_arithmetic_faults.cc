@@ -238,6 +238,33 @@ bool WideReluHasNarrowLimit(const Suspect& s) {
          });
 }
 
+bool TransposedIsNotClamped(const Suspect& s) {
+  if (!s.Is({"TRANSPOSE_CONV"}) || s.op.options.activation == tflite::Activation::kNone)
+    return false;
+  const Range limits = s.Limits();
+  return IsNarrow(s.Out().info.type) && s.AnyConvolution([&](const Operation& op) {
+    return op.output.type == s.Out().info.type &&
+           op.activation.zero_point == AffineOf(s.Out()).zero_point &&
+           (op.activation.range.min < limits.min || op.activation.range.max > limits.max);
+  });
+}
+
+// Two stripes of a sum with its scales, of which only the earlier rounds as the reference does.
+bool LaterStripesRoundOnce(const Suspect& s) {
+  const Operation* first = nullptr;
+  return s.Is({"ADD", "SUB"}) && s.Any([&](const Operation& op) {
+    if (!IsElementwiseOn(op, s.In().info.type, {ethosu::kAdd, ethosu::kSub})) return false;
+    const Scale &a = op.operands[0].scale, &b = op.operands[1].scale;
+    const double larger = std::max(GainOf(a), GainOf(b));
+    if (larger <= 0 || !IsAbout(op.scales[0], std::max(RatioOf(s, 0), RatioOf(s, 1)) / larger))
+      return false;
+    if (a.double_shift > 0) first = &op;
+    return a.double_shift == 0 && first != nullptr && first->scales == op.scales &&
+           GainOf(first->operands[0].scale) == GainOf(a) &&
+           GainOf(first->operands[1].scale) == GainOf(b);
+  });
+}
+
 bool BytesAreClampedAsSigned(const Suspect& s) {
   const bool multiplies_depth = s.Is({"DEPTHWISE_CONV_2D"}) && s.In().info.rank() == 4 &&
                                 s.In(1).info.rank() == 4 &&
@@ -275,6 +302,9 @@ std::span<const SignedFault> ArithmeticFaults() {
       {{"int32_relu", "", "5.2", "An int32 operator with a fused RELU, on U85",
         "its upper limit is 65,535", "Use a MAXIMUM with 0 for the RELU."},
        WideReluHasNarrowLimit},
+      {{"transposed_activation", "3.0-3.10", "", "TRANSPOSE_CONV with a fused activation",
+        "it leaves the activation out"},
+       TransposedIsNotClamped},
       {{"quantised_div", "", "4.0-5.2", "Quantised DIV on U85",
         "it divides the stored integers, without their scales and zero points",
         "Where the divisor is constant, multiply by its reciprocal."},
@@ -290,6 +320,11 @@ std::span<const SignedFault> ArithmeticFaults() {
       {{"int16_power_of_two", "3.6-5.2", "4.0-5.2", "int16 ADD or SUB with pot_scale_int16",
         "it rounds the sum where the reference rounds an operand, which is off by 1"},
        PowersOfTwoAreSummedExactly,
+       kOffByOne},
+      {{"striped_add_rounding", "", "4.1-5.0", "ADD or SUB in a cascade, on U85",
+        "only the first stripe rounds its operands twice, so the others are rarely off by 1",
+        "Compile with --optimise Performance and enough memory, so that there is no cascade."},
+       LaterStripesRoundOnce,
        kOffByOne},
       {{"int16_comparison", "", "5.1-5.2", "An int16 comparison on U85",
         "it scales both sides down first, so close values become equal"},

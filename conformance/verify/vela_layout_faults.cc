@@ -171,6 +171,75 @@ bool SliceStartsElsewhere(const Suspect& s) {
   });
 }
 
+// The element of its input at which a slice, or the part `tensor` of a split, starts.
+std::optional<int64_t> FirstOfPart(const Suspect& s, int tensor) {
+  if (s.Is({"STRIDED_SLICE"})) return FirstOfSlice(s);
+  const Shape& shape = s.In(s.Is({"SPLIT"}) ? 1 : 0).info.shape;
+  const std::vector<int64_t> given = s.Integers(s.Is({"SPLIT"}) ? 0 : s.Is({"SLICE"}) ? 1 : 2);
+  int64_t first = 0;
+  if (s.Is({"SLICE"}) && given.size() == shape.size()) {
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      first += std::clamp<int64_t>(given[axis], 0, shape[axis]) * StepOf(shape, axis);
+    return first;
+  }
+  if (!s.Is({"SPLIT", "SPLIT_V"}) || given.size() != 1) return std::nullopt;
+  const int64_t axis = given[0] + (given[0] < 0 ? std::ssize(shape) : 0);
+  for (const int part : s.op.outputs) {
+    if (part == tensor) return first;
+    if (part < 0 || axis < 0 || axis >= std::ssize(shape)) break;
+    const Shape& own = s.graph.tensors[part].info.shape;
+    if (own.size() != shape.size()) break;
+    first += own[axis] * StepOf(shape, axis);
+  }
+  return std::nullopt;
+}
+
+// In the whole tensor, an operation reads from where the outer part starts, and none from where
+// the inner one does.
+bool LosesInnerOffset(const Suspect& s, int output) {
+  const size_t k = s.Is({"SPLIT"}) ? 1 : 0;
+  if (s.Producer(k) == nullptr || output < 0) return false;
+  const Suspect outer{s.graph, *s.Producer(k), s.plan, s.report, s.diagnosis};
+  const auto outer_first = FirstOfPart(outer, s.op.inputs[k]), inner_first = FirstOfPart(s, output);
+  const tflite::Tensor& tensor = outer.In(outer.Is({"SPLIT"}) ? 1 : 0);
+  const Volume whole(tensor.info.shape), part(s.In(k).info.shape);
+  const Volume inner(s.graph.tensors[output].info.shape);
+  if (!outer_first || inner_first.value_or(0) == 0 || whole.batches != 1 ||
+      tensor.info.elements() == 0 || s.In(k).info.elements() == 0)
+    return false;
+  const auto has_strides = [&](const FeatureMap& map) {
+    const int64_t depth = map.bricks ? (whole.depth + 15) / 16 * 16 : whole.depth;
+    return map.stride_y == whole.width * depth * map.element_size();
+  };
+  std::vector<ethosu::Address> places = PlacesOf(s, tensor);
+  s.Any([&](const Operation& op) {
+    if (op.is_kernel() && has_strides(op.output)) places.push_back(op.output.start());
+    return false;
+  });
+  const auto is_read_from = [&](int64_t first) {
+    const int64_t y = *outer_first / whole.depth / whole.width + first / part.depth / part.width;
+    const int64_t x = *outer_first / whole.depth % whole.width + first / part.depth % part.width;
+    const int64_t c = *outer_first % whole.depth + first % part.depth;
+    return y < whole.height && s.Any([&](const Operation& op) {
+      return std::ranges::any_of(ethosu::InputMaps(op), [&](const FeatureMap* map) {
+        const int64_t size = map->element_size();
+        const int64_t in_row = map->bricks ? (c / 16 * 16 * whole.width + x * 16 + c % 16) * size
+                                           : (x * whole.depth + c) * size;
+        // A convolution is given the outer part's depth too.
+        const int64_t depth = op.code == npu_code::kConv ? part.depth : inner.depth;
+        return has_strides(*map) && map->height <= inner.height && map->width <= inner.width &&
+               map->depth <= depth &&
+               std::ranges::count(places, map->start() - y * map->stride_y - in_row) > 0;
+      });
+    });
+  };
+  return is_read_from(0) && !is_read_from(*inner_first);
+}
+
+bool InnerOffsetIsLost(const Suspect& s) {
+  return std::ranges::any_of(s.op.outputs, [&](int output) { return LosesInnerOffset(s, output); });
+}
+
 // The operations that write pixels of the padded size do not fill the tensor.
 bool MirroredPaddingIsUnwritten(const Suspect& s) {
   if (!s.Is({"MIRROR_PAD"})) return false;
@@ -280,17 +349,20 @@ bool IdentityIsTransposed(const Suspect& s) {
   });
 }
 
-// Upscaling always starts on an even row. A stripe that should start on an odd one repeats the
-// stripe before it.
-bool UpscaledStripeRepeats(const Suspect& s) {
+// Upscaling always starts on an even row, so only padding can make a stripe start on an odd one.
+bool UpscaledStripeStartsEarly(const Suspect& s) {
+  if (!s.Is({"RESIZE_BILINEAR", "TRANSPOSE_CONV"})) return false;
+  const int64_t height = Volume(s.Out().info.shape).height;
   const Operation* before = nullptr;
-  return s.Is({"RESIZE_BILINEAR", "TRANSPOSE_CONV"}) && s.Any([&](const Operation& op) {
+  return s.Any([&](const Operation& op) {
     if (op.upscale == 0 || op.window.y.taps < 2 || MainInput(op) == nullptr) return false;
     const Operation* last = std::exchange(before, &op);
-    return last != nullptr && last->height == 1 && last->weights == op.weights &&
-           last->bias == op.bias && last->window.y.padding == op.window.y.padding &&
-           MainInput(*last)->start() == MainInput(op)->start() &&
-           last->output.start() != op.output.start();
+    return last != nullptr && last->height + op.height <= height && last->width == op.width &&
+           last->depth == op.depth && last->bias == op.bias && op.window.y.stride == 1 &&
+           (last->weights && op.weights ? last->weights->values == op.weights->values
+                                        : last->weights == op.weights) &&
+           last->output.start() != op.output.start() &&
+           (last->height - last->window.y.padding + op.window.y.padding) % 2 != 0;
   });
 }
 
@@ -324,6 +396,10 @@ std::span<const SignedFault> LayoutFaults() {
       {{"slice_new_axis", "", "4.2-5.2", "STRIDED_SLICE with `new_axis_mask`",
         "the slice starts at the wrong element", "Slice first, and add the axis with a RESHAPE."},
        SliceStartsElsewhere},
+      {{"slice_of_slice", "3.0-4.3", "", "A slice or SPLIT of another slice or SPLIT",
+        "the second offset is lost, so the part starts where its input does",
+        "Take the part from the whole tensor in one step."},
+       InnerOffsetIsLost},
       {{"mirror_pad_outer_axes", "", "4.2-5.2", "MIRROR_PAD of channels or batches",
         "that padding is never written"},
        MirroredPaddingIsUnwritten},
@@ -346,9 +422,9 @@ std::span<const SignedFault> LayoutFaults() {
        IdentityIsTransposed},
       {{"upscaled_stripes", "3.0-3.5", "4.0, 4.3-4.5",
         "RESIZE_BILINEAR or TRANSPOSE_CONV in a cascade",
-        "it is cut into stripes of one row, and each odd row repeats the row before it",
+        "it is cut into stripes of an odd height, and those from an odd row start a row early",
         "Compile with --optimise Performance and enough memory, so that there is no cascade."},
-       UpscaledStripeRepeats},
+       UpscaledStripeStartsEarly},
   };
   return kAll;
 }
