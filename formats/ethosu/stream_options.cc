@@ -86,6 +86,7 @@ std::vector<PlacedTensor> ParseEnds(const std::vector<std::string>& texts, std::
   Require(!texts.empty(),
           "a bare command stream needs --stream-{}, such as 1x8x8x16,int8,region=1,offset=0", role);
   std::vector<PlacedTensor> tensors;
+  tensors.reserve(texts.size());
   for (const std::string& text : texts) {
     tensors.push_back(AtPlace(fmt::format("--stream-{} {}", role, Printable(text)), [&] {
       return ParseEnd(text, fmt::format("{}_{}", role, tensors.size()));
