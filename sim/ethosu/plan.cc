@@ -121,10 +121,12 @@ class Planner {
       op.basis = std::max(op.basis, BasisOf(mode));
 
     ByteSet unwritten;
-    stream.sources[index] = tensors_.SourcesOf(accesses.data, stream, unwritten);
-    writers_.NoteLaterRead(accesses.data, stream.first_writer);
+    const Sources& sources = stream.sources[index] =
+        tensors_.SourcesOf(accesses.data, stream, unwritten);
+    if (sources.other || !sources.tensors.empty() || !sources.earlier.empty())
+      writers_.NoteLaterRead(accesses.data, stream.first_writer);
     bool reads_constants = false;
-    for (const int source : stream.sources[index].operations) {
+    for (const int source : sources.operations) {
       writers_[stream.first_writer + source].is_read = true;
       reads_constants |= stream.constant[source];
     }
