@@ -24,10 +24,22 @@ ComparisonReport VerifyFiles(const Path& source, const Path& compiled) {
       .comparison;
 }
 
-TEST(Verify, PassesEveryCommittedCase) {
+std::vector<Path> RightBuilds() {
   std::vector<Path> folders = Subfolders(SourcePath("vectors/ethosu"));
   std::ranges::copy(Subfolders(SourcePath("vectors/ethosu_releases")), std::back_inserter(folders));
-  for (const Path& folder : folders) {
+  return folders;
+}
+
+std::vector<vela::SignedFault> SignedFaults() {
+  std::vector<vela::SignedFault> all;
+  for (const auto family :
+       {vela::ArithmeticFaults, vela::RewritingFaults, vela::LayoutFaults, vela::MemoryFaults})
+    std::ranges::copy(family(), std::back_inserter(all));
+  return all;
+}
+
+TEST(Verify, PassesEveryCommittedCase) {
+  for (const Path& folder : RightBuilds()) {
     EXPECT_EQ(VerifyFiles(folder / "source.tflite", folder / "model.tflite").verdict(),
               Verdict::kMatch)
         << folder;
@@ -56,10 +68,7 @@ std::string NamedFaults(const Path& folder, const Bytes& compiled) {
 
 std::set<std::string> KnownFaults() {
   std::set<std::string> ids;
-  for (const auto family :
-       {vela::ArithmeticFaults, vela::RewritingFaults, vela::LayoutFaults, vela::MemoryFaults}) {
-    for (const vela::SignedFault& known : family()) ids.insert(known.fault.id);
-  }
+  for (const vela::SignedFault& known : SignedFaults()) ids.insert(known.fault.id);
   for (const ethosu::HazardFault& known : ethosu::HazardFaults()) ids.insert(known.fault.id);
   return ids;
 }
@@ -80,6 +89,21 @@ TEST(Verify, NamesEachKnownFaultInItsReproducer) {
     }
   }
   EXPECT_THAT(left, ::testing::IsEmpty());
+}
+
+// A signature that only named an operator would show in these too.
+TEST(Verify, NoRightBuildHasASignature) {
+  for (const Path& folder : RightBuilds()) {
+    const auto source = tflite::ReadModel(ReadFile(folder / "source.tflite"));
+    const auto plan = ethosu::PlanOf(*Model::Load(folder / "model.tflite"));
+    const ComparisonReport report = VerifyFiles(folder / "source.tflite", folder / "model.tflite");
+    const tflite::Subgraph& graph = source->subgraphs[0];
+    for (const tflite::Operator& op : graph.operators) {
+      for (const vela::SignedFault& known : SignedFaults())
+        EXPECT_FALSE(known.shows({graph, op, *plan, report, {}}))
+            << known.fault.id << " in " << folder;
+    }
+  }
 }
 
 // The signatures read streams that may hold anything.
