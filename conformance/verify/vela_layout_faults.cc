@@ -252,7 +252,13 @@ bool MirroredPaddingIsUnwritten(const Suspect& s) {
       written.Add(op.output, op.output.whole());
     return false;
   });
-  return BytesIn(written) > 0 && std::cmp_less(BytesIn(written), s.Out().info.bytes());
+  const auto bytes = static_cast<int64_t>(s.Out().info.bytes());
+  // Other tensors may have such pixels too, so its own place counts where that is known.
+  const auto has_gap = [&](ethosu::Address place) {
+    return !written.Contains({place, place + bytes});
+  };
+  return BytesIn(written) > 0 &&
+         (BytesIn(written) < bytes || std::ranges::any_of(PlacesOf(s, s.Out()), has_gap));
 }
 
 // The activation has its own shape's strides, and no operation reads it with those.
