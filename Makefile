@@ -43,7 +43,7 @@ test-threads: build-threads
 	build-threads/bittrue suite run vectors --jobs 4
 
 test-ethosu: build-sanitize
-	BITTRUE_ALL_MODELS=1 BITTRUE_PROGRAM=build-sanitize/bittrue python3 -B tools/cli/cli_ethosu_data_test.py
+	BITTRUE_ALL_MODELS=1 BITTRUE_PROGRAM=build-sanitize/bittrue python3 -B tools/tests/cli_ethosu_data_test.py
 
 test-damage: all
 	python3 -B -m tools.fuzz.damage --count 10000
@@ -74,11 +74,11 @@ test-vela: all build/oracles/installed build/vela/installed
 
 test-page: all
 	@tools/install_packages.sh browser
-	python3 -B tools/cli/report_page_test.py
+	python3 -B tools/tests/report_page_test.py
 
 # A search, which still finds a few logs: docs/formats.md has their kinds.
 test-verdict: all
-	BITTRUE_TRIALS=5 python3 -B tools/cli/cli_verdict_test.py
+	BITTRUE_TRIALS=5 python3 -B tools/tests/cli_verdict_test.py
 
 test-faults: setup
 	cmake --build --preset release --target diagnose_test

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
+#include "base/testing/errors.h"
 #include "base/unicode.h"
-#include "testing/errors.h"
 
 namespace bittrue {
 namespace {

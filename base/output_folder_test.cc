@@ -8,8 +8,8 @@
 
 #include "base/hash.h"
 #include "base/manifest.h"
-#include "testing/errors.h"
-#include "testing/files.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 
 namespace bittrue {
 namespace {

@@ -1,15 +1,24 @@
 # The sources of each folder are compiled as one unit, which takes a third of the time. So names
-# that are local to a file must be unique in its folder. -DCMAKE_UNITY_BUILD=OFF compiles each alone.
+# that are local to a file must be unique in its folder. The preset `edit` compiles each alone.
 function(bittrue_group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cc$")
   foreach(source IN LISTS sources)
-    get_filename_component(folder "top/${source}" DIRECTORY)
-    get_filename_component(group "${folder}" NAME)
+    get_filename_component(folder "${source}" DIRECTORY)
+    string(MAKE_C_IDENTIFIER "top/${folder}" group)
+    string(REGEX REPLACE "^top_(.)" "\\1" group ${group})
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
+
+# Sets `sources` and `tests` to the .cc files in and under this folder. A test's ends in _test.cc.
+macro(bittrue_find_sources)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
+  set(tests ${sources})
+  list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+  list(FILTER tests INCLUDE REGEX "_test\\.cc$")
+endmacro()
 
 # bittrue_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) defines bittrue::NAME.
 function(bittrue_library name)

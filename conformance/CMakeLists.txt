@@ -10,12 +10,7 @@ file(READ suite/board/bittrue_suite.h board_header)
 file(READ suite/board/bittrue_runner.c board_runner)
 configure_file(suite/board/sources.h.in suite/board/sources.h @ONLY)
 
-# A folder's sources are its .cc files, and those that end in _test.cc make its test.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc)
-set(tests ${sources})
-list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
-list(FILTER tests INCLUDE REGEX "_test\\.cc$")
-
+bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
   PUBLIC bittrue::sim

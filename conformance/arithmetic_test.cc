@@ -3,11 +3,11 @@
 
 #include <set>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 #include "conformance/case/case.h"
 #include "conformance/compare/compare.h"
-#include "testing/errors.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {

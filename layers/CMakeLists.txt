@@ -1,12 +1,12 @@
 bittrue_library(layers
   SOURCES
-    activations.cc instruction_set.cc kernel.cc prepare.cc walk.cc workers.cc
-    planar.cc planar_convolution.cc ssd.cc
+    activations.cc kernel.cc planar.cc ssd.cc walk.cc workers.cc
     reference/convolution.cc reference/detection.cc reference/elementwise.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc
     reference/resize.cc reference/unary.cc
     simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc
-    simd/packing.cc simd/recurrent_driver.cc simd/row_drivers.cc
+    simd/instruction_set.cc simd/packing.cc simd/planar_convolution.cc simd/prepare.cc
+    simd/recurrent_driver.cc simd/row_drivers.cc
   PUBLIC bittrue::quant
   PRIVATE Eigen3::Eigen Threads::Threads xsimd)
 # A unit of its own, since Eigen's headers are slow to parse.

@@ -5,12 +5,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/testing/dice.h"
 #include "layers/reduction.h"
 #include "layers/resize.h"
 #include "layers/simd/drivers.h"
 #include "layers/simd/folding.h"
 #include "layers/workers.h"
-#include "testing/dice.h"
 
 namespace bittrue {
 namespace {

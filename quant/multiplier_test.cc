@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "testing/errors.h"
+#include "base/testing/errors.h"
 
 namespace bittrue {
 namespace {

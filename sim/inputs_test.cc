@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <stb_image_write.h>
 
-#include "testing/errors.h"
-#include "testing/files.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 
 namespace bittrue {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <gmock/gmock.h>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 #include "base/text.h"
 #include "sim/model.h"
 #include "sim/session.h"
-#include "testing/errors.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "sim/model.h"
 #include "sim/runner.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {

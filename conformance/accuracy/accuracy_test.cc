@@ -7,18 +7,19 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "conformance/accuracy/flow.h"
+#include "formats/tflite/reader.h"
 #include "layers/float_layers.h"
 #include "sim/tflite/tflite_model.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using Edit = std::function<void(tflite::Subgraph&)>;
+using Edit = std::function<void(graph::Subgraph&)>;
 using SharedProgram = std::shared_ptr<const Program>;
 
 Path FileOf(const std::string& network, const std::string& name) {
@@ -29,8 +30,8 @@ SharedProgram Load(const std::string& network, const std::string& form, const Ed
                    InstructionSet kernels = AvailableInstructionSets().back()) {
   const auto stored = tflite::ReadModel(ReadFile(FileOf(network, form + ".tflite")));
   // The copy's constants still point into the original.
-  const std::shared_ptr<tflite::Model> model(new tflite::Model{stored->subgraphs},
-                                             [stored](tflite::Model* copy) { delete copy; });
+  const std::shared_ptr<graph::Model> model(new graph::Model{stored->subgraphs},
+                                            [stored](graph::Model* copy) { delete copy; });
   if (edit) edit(model->subgraphs[0]);
   return tflite::MakeModel(model, form, {})->Compile({.kernels = kernels});
 }
@@ -192,7 +193,7 @@ TEST(Accuracy, ASpoiledScaleRanksItsLayerFirst) {
         SharedProgram spoiled;
         // Some operators refuse tensors of different scales, as runtimes do.
         const std::string error = testing::ErrorOf([&, network = network, form = form] {
-          spoiled = Load(network, form, [&](tflite::Subgraph& graph) {
+          spoiled = Load(network, form, [&](graph::Subgraph& graph) {
             for (Affine& affine : graph.tensors[spoil.first].info.quantization.channels)
               affine.scale *= spoil.second;
           });
@@ -211,8 +212,8 @@ TEST(Accuracy, ASpoiledScaleRanksItsLayerFirst) {
 }
 
 TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
-  const auto shuffle = [](tflite::Subgraph& graph) {
-    for (tflite::Tensor& tensor : graph.tensors) tensor.info.name = "x";
+  const auto shuffle = [](graph::Subgraph& graph) {
+    for (graph::Tensor& tensor : graph.tensors) tensor.info.name = "x";
     std::reverse(graph.inputs.begin(), graph.inputs.end());
     std::reverse(graph.outputs.begin(), graph.outputs.end());
     // Neighbours that do not depend on each other change places.
@@ -233,14 +234,14 @@ TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
 }
 
 TEST(Accuracy, AnActivationMayBeFusedInOneModelOnly) {
-  const auto unfuse = [](tflite::Subgraph& graph) {
-    tflite::Operator& conv = graph.operators[1];
+  const auto unfuse = [](graph::Subgraph& graph) {
+    graph::Operator& conv = graph.operators[1];
     const int inner = static_cast<int>(graph.tensors.size()), output = conv.outputs[0];
     graph.tensors.push_back(graph.tensors[output]);
     for (Affine& affine : graph.tensors.back().info.quantization.channels)
       affine = {2 * affine.scale, 0};
     conv.outputs[0] = inner;
-    conv.options.activation = tflite::Activation::kNone;
+    conv.options.activation = graph::Activation::kNone;
     graph.operators.insert(graph.operators.begin() + 2, {"RELU", 1, {inner}, {output}});
   };
   const AccuracyReport in_float = Measure("vision", "int8", {}, unfuse);

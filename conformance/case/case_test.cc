@@ -3,9 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
+#include "formats/tflite/reader.h"
 #include "formats/tflite/writer.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue::suite {
 namespace {
@@ -37,11 +38,11 @@ TEST(Writer, AlignsConstantsAndRefusesWhatItWouldLose) {
   const auto model =
       tflite::ReadModel(ReadFile(testing::SourcePath("examples/xnnpack_divergence/model.tflite")));
   const auto copy = tflite::ReadModel(tflite::WriteModel(*model));
-  for (const tflite::Tensor& tensor : copy->subgraphs[0].tensors) {
+  for (const graph::Tensor& tensor : copy->subgraphs[0].tensors) {
     if (tensor.data.empty()) continue;
     EXPECT_EQ((tensor.data.data() - copy->storage[0].data()) % 16, 0);
   }
-  tflite::Model edited = *model;
+  graph::Model edited = *model;
   edited.subgraphs[0].operators[1].name = "ONE_HOT";
   EXPECT_THAT(testing::ErrorOf([&] { tflite::WriteModel(edited); }),
               HasSubstr("unsupported: operator 1: ONE_HOT cannot be written"));

@@ -11,7 +11,7 @@ namespace bittrue::checks {
 namespace {
 
 using enum Severity;
-using tflite::Tensor;
+using graph::Tensor;
 using Wide = __int128_t;
 
 // TFLite sums 16x8 layers in 64 bits, and its rescaling takes 48 of them.

@@ -7,7 +7,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/check/targets.h"
-#include "sim/model_file.h"
+#include "formats/tflite/reader.h"
+#include "sim/load/model_file.h"
 
 namespace bittrue {
 namespace {

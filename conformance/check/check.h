@@ -6,7 +6,7 @@
 
 #include "base/files.h"
 #include "conformance/check/finding.h"
-#include "formats/tflite/defects.h"
+#include "formats/tflite/reader.h"
 #include "sim/model.h"
 
 namespace bittrue {
@@ -31,10 +31,10 @@ struct CheckSubject {
   Path path;  // A file or a folder.
   // Set for a .tflite file. The findings that hold on any target are in the report by then, and its
   // operators may be invalid.
-  std::shared_ptr<const tflite::Model> tflite;
+  std::shared_ptr<const graph::Model> tflite;
   std::vector<tflite::Defect> defects;
   // Set for an Ethos-U command stream outside such a file.
-  std::shared_ptr<const tflite::Model> stream;
+  std::shared_ptr<const graph::Model> stream;
 };
 
 struct CheckTarget {

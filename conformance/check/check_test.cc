@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <random>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 #include "base/text.h"
 #include "conformance/check/report.h"
 #include "conformance/report/writers.h"
-#include "testing/errors.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {

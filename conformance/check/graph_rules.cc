@@ -10,8 +10,8 @@ namespace bittrue::checks {
 namespace {
 
 using enum Severity;
+using graph::Tensor;
 using tflite::Defect;
-using tflite::Tensor;
 
 constexpr const char* kConvertAgain = "Convert the model again, or repair the tool that wrote it.";
 
@@ -31,7 +31,7 @@ void ReportUnreadable(const CheckSubject& subject, CheckReport& report) {
         "invalid-tensor", kError, fmt::format("tensor {}: {}", index, defect.cause), "", "",
         kConvertAgain};
     finding.graph = graph;
-    const std::vector<tflite::Operator>& operators = subject.tflite->subgraphs[graph].operators;
+    const std::vector<graph::Operator>& operators = subject.tflite->subgraphs[graph].operators;
     for (int i = 0; i < std::ssize(operators) && !finding.layer; ++i) {
       for (const std::vector<int>* list : {&operators[i].inputs, &operators[i].outputs}) {
         if (std::count(list->begin(), list->end(), index) > 0)
@@ -42,8 +42,8 @@ void ReportUnreadable(const CheckSubject& subject, CheckReport& report) {
   }
 }
 
-void CheckWiring(const tflite::Model& model, int graph, CheckReport& report) {
-  const tflite::Subgraph& subgraph = model.subgraphs[graph];
+void CheckWiring(const graph::Model& model, int graph, CheckReport& report) {
+  const graph::Subgraph& subgraph = model.subgraphs[graph];
   std::vector<bool> written(subgraph.tensors.size());
   for (const int input : subgraph.inputs) written[input] = true;
   const auto has_value = [&](int index) {
@@ -188,7 +188,7 @@ void CheckForTflite(const CheckSubject& subject, CheckReport& report) {
                            "it is a custom operator, which the standard resolver lacks", "", "",
                            "Register its kernel, or load the delegate that it belongs to."});
     }
-    if (node.Is("CONCATENATION") && node.options().activation != tflite::Activation::kNone) {
+    if (node.Is("CONCATENATION") && node.options().activation != graph::Activation::kNone) {
       node.Report(
           report,
           {"concatenation-activation", kWarning,
@@ -215,7 +215,7 @@ void RequireTflite(const CheckSubject& subject, const CheckReport& report) {
 
 void CheckForAnyTarget(const CheckSubject& subject, const CheckOptions& options,
                        CheckReport& report) {
-  const tflite::Model& model = *subject.tflite;
+  const graph::Model& model = *subject.tflite;
   ReportUnreadable(subject, report);
   for (int graph = 0; graph < std::ssize(model.subgraphs); ++graph)
     CheckWiring(model, graph, report);

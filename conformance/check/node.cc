@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "sim/tflite/op.h"
+#include "sim/graph/op.h"
 
 namespace bittrue::checks {
 namespace {
 
-const tflite::Tensor& Absent() {
-  static const tflite::Tensor kAbsent{.unsupported = "type none"};
+const graph::Tensor& Absent() {
+  static const graph::Tensor kAbsent{.unsupported = "type none"};
   return kAbsent;
 }
 
@@ -24,31 +24,31 @@ bool IsOneOf(std::string_view word, std::string_view words) {
   return false;
 }
 
-std::string TypeOf(const tflite::Tensor& tensor) {
+std::string TypeOf(const graph::Tensor& tensor) {
   if (tensor.is_resource) return "resource";
   if (tensor.was_int4) return "int4";
   return tensor.unsupported.starts_with("type ") ? tensor.unsupported.substr(5)
                                                  : std::string(Name(tensor.info.type));
 }
 
-bool HasNarrowType(const tflite::Tensor& tensor) {
+bool HasNarrowType(const graph::Tensor& tensor) {
   return IsOneOf(TypeOf(tensor), "int4 int8 uint8 int16");
 }
 
-int64_t SizeAt(const tflite::Tensor& tensor, int axis) {
+int64_t SizeAt(const graph::Tensor& tensor, int axis) {
   const int rank = tensor.info.rank();
   return axis < -rank || axis >= rank ? 1 : tensor.info.shape[(axis + rank) % rank];
 }
 
-Affine AffineOf(const tflite::Tensor& tensor) {
+Affine AffineOf(const graph::Tensor& tensor) {
   return tensor.info.quantized() ? tensor.info.quantization.channels[0] : Affine{0, 0};
 }
 
-const tflite::Tensor& Node::In(int input) const {
+const graph::Tensor& Node::In(int input) const {
   return Has(input) ? subgraph().tensors[op().inputs[input]] : Absent();
 }
 
-const tflite::Tensor& Node::Out(int output) const {
+const graph::Tensor& Node::Out(int output) const {
   return output < std::ssize(op().outputs) ? subgraph().tensors[op().outputs[output]] : Absent();
 }
 
@@ -68,22 +68,22 @@ std::vector<int> Node::DataInputs() const {
   return inputs;
 }
 
-const tflite::Tensor& Node::Data() const {
+const graph::Tensor& Node::Data() const {
   const std::vector<int> inputs = DataInputs();
   return inputs.empty() ? Absent() : In(inputs[0]);
 }
 
-std::vector<const tflite::Tensor*> Node::Activations() const {
-  std::vector<const tflite::Tensor*> tensors;
+std::vector<const graph::Tensor*> Node::Activations() const {
+  std::vector<const graph::Tensor*> tensors;
   for (const int input : DataInputs()) tensors.push_back(&In(input));
   for (const int output : op().outputs) tensors.push_back(&subgraph().tensors[output]);
   return tensors;
 }
 
 std::vector<int64_t> Node::Integers(int input) const {
-  const tflite::Tensor& tensor = In(input);
+  const graph::Tensor& tensor = In(input);
   if (tensor.data.empty() || tensor.info.type == ElementType::kFloat32) return {};
-  return tflite::ReadIntegers(tensor.info.type, tensor.data.data(), tensor.info.elements());
+  return graph::ReadIntegers(tensor.info.type, tensor.data.data(), tensor.info.elements());
 }
 
 bool Node::IsReadable() const {
@@ -116,7 +116,7 @@ Finding Node::Locate(Finding finding) const {
   return finding;
 }
 
-std::vector<Node> NodesOf(const tflite::Model& model) {
+std::vector<Node> NodesOf(const graph::Model& model) {
   std::vector<Node> nodes;
   for (int graph = 0; graph < std::ssize(model.subgraphs); ++graph) {
     for (int index = 0; index < std::ssize(model.subgraphs[graph].operators); ++index)
@@ -125,7 +125,7 @@ std::vector<Node> NodesOf(const tflite::Model& model) {
   return nodes;
 }
 
-std::vector<WeightSums> SumWeights(const tflite::Tensor& weights, int channel_axis) {
+std::vector<WeightSums> SumWeights(const graph::Tensor& weights, int channel_axis) {
   const TensorInfo& info = weights.info;
   if (weights.data.empty() || !IsNarrow(info.type) || channel_axis >= info.rank()) return {};
   std::vector<WeightSums> sums(info.shape[channel_axis]);

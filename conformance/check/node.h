@@ -4,47 +4,47 @@
 #include <set>
 
 #include "conformance/check/finding.h"
-#include "formats/tflite/defects.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue::checks {
 
-inline bool IsConstant(const tflite::Tensor& tensor) { return !tensor.data.empty(); }
+inline bool IsConstant(const graph::Tensor& tensor) { return !tensor.data.empty(); }
 
 // Whether `word` is among the space-separated `words`.
 bool IsOneOf(std::string_view word, std::string_view words);
 
 // As the file has it: "int8", "int4", "float16", "resource".
-std::string TypeOf(const tflite::Tensor& tensor);
-bool HasNarrowType(const tflite::Tensor& tensor);
+std::string TypeOf(const graph::Tensor& tensor);
+bool HasNarrowType(const graph::Tensor& tensor);
 // Counts a negative axis from the end. 1 where there is no such axis.
-int64_t SizeAt(const tflite::Tensor& tensor, int axis);
+int64_t SizeAt(const graph::Tensor& tensor, int axis);
 // Of its first channel. The scale is 0 without quantisation.
-Affine AffineOf(const tflite::Tensor& tensor);
+Affine AffineOf(const graph::Tensor& tensor);
 
 class Node {
  public:
-  Node(const tflite::Model& model, int graph, int index)
+  Node(const graph::Model& model, int graph, int index)
       : model_(&model), graph_(graph), index_(index) {}
 
   int graph() const { return graph_; }
   int index() const { return index_; }
-  const tflite::Subgraph& subgraph() const { return model_->subgraphs[graph_]; }
-  const tflite::Operator& op() const { return subgraph().operators[index_]; }
+  const graph::Subgraph& subgraph() const { return model_->subgraphs[graph_]; }
+  const graph::Operator& op() const { return subgraph().operators[index_]; }
   const std::string& name() const { return op().name; }
-  const tflite::Options& options() const { return op().options; }
+  const graph::Options& options() const { return op().options; }
   bool Is(std::string_view names) const { return IsOneOf(name(), names); }
   bool IsCustom() const { return name().starts_with("CUSTOM:"); }
   bool HasWeights() const { return Is("CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"); }
 
   int input_count() const { return static_cast<int>(op().inputs.size()); }
   bool Has(int input) const { return input < input_count() && op().inputs[input] >= 0; }
-  const tflite::Tensor& In(int input) const;
-  const tflite::Tensor& Out(int output = 0) const;
+  const graph::Tensor& In(int input) const;
+  const graph::Tensor& Out(int output = 0) const;
   // The positions of the inputs that carry activations, as against weights, axes and sizes.
   std::vector<int> DataInputs() const;
-  const tflite::Tensor& Data() const;  // The first of those.
+  const graph::Tensor& Data() const;  // The first of those.
   // Those, and then the outputs.
-  std::vector<const tflite::Tensor*> Activations() const;
+  std::vector<const graph::Tensor*> Activations() const;
   int bias_input() const { return Is("TRANSPOSE_CONV") ? 3 : 2; }
   // The axis of the weights, input 1, along which the output channels lie.
   int channel_axis() const { return Is("DEPTHWISE_CONV_2D") ? 3 : 0; }
@@ -63,18 +63,18 @@ class Node {
   }
 
  private:
-  const tflite::Model* model_;
+  const graph::Model* model_;
   int graph_, index_;
 };
 
 // Of all subgraphs, in order.
-std::vector<Node> NodesOf(const tflite::Model& model);
+std::vector<Node> NodesOf(const graph::Model& model);
 
 // For each output channel of constant integer weights, less their zero points: the sum of the
 // positive ones and that of the negative ones' magnitudes.
 struct WeightSums {
   int64_t positive = 0, negative = 0;
 };
-std::vector<WeightSums> SumWeights(const tflite::Tensor& weights, int channel_axis);
+std::vector<WeightSums> SumWeights(const graph::Tensor& weights, int channel_axis);
 
 }  // namespace bittrue::checks

@@ -9,7 +9,7 @@ namespace bittrue::checks {
 namespace {
 
 using enum Severity;
-using tflite::Tensor;
+using graph::Tensor;
 
 constexpr const char* kCalibrate =
     "Quantise again with a representative data set that reaches this layer.";

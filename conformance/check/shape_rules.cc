@@ -6,15 +6,15 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "conformance/check/targets.h"
-#include "sim/tflite/graph.h"
-#include "sim/tflite/operators.h"
+#include "sim/graph/graph.h"
+#include "sim/graph/operators.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue::checks {
 namespace {
 
 using enum Severity;
-using tflite::Tensor;
+using graph::Tensor;
 
 // What has been worked out about a tensor.
 struct Inferred {
@@ -41,14 +41,14 @@ Tensor AsFloat(Tensor tensor) {
 }
 
 Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types types) {
-  tflite::Model model;
-  tflite::Subgraph& graph = model.subgraphs.emplace_back();
-  tflite::Operator& op = graph.operators.emplace_back(node.op());
+  graph::Model model;
+  graph::Subgraph& graph = model.subgraphs.emplace_back();
+  graph::Operator& op = graph.operators.emplace_back(node.op());
   for (std::vector<int>* list : {&op.inputs, &op.outputs, &op.intermediates}) {
     for (int& index : *list) {
       if (index < 0) continue;
       const Tensor& tensor = node.subgraph().tensors[index];
-      const bool is_index = !tensor.data.empty() && tflite::CouldBeShape(tensor.info);
+      const bool is_index = !tensor.data.empty() && graph::CouldBeShape(tensor.info);
       graph.tensors.push_back(types == Types::kFloat && !is_index ? AsFloat(tensor) : tensor);
       index = static_cast<int>(graph.tensors.size()) - 1;
     }
@@ -63,9 +63,9 @@ Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types ty
   }
 
   Program program;
-  tflite::Lowering lowering{model, tflite::FindProfile(""), program};
+  graph::Lowering lowering{model, graph::FindProfile(""), program};
   Trial trial{std::vector<std::optional<Inferred>>(op.outputs.size())};
-  std::optional<tflite::Graph> lowered;
+  std::optional<graph::Graph> lowered;
   try {
     lowered.emplace(lowering, 0, 0);
     for (size_t k = 0; k < bound.size(); ++k)
@@ -76,7 +76,7 @@ Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types ty
     (invalid ? trial.invalid : trial.unsupported) = error.cause();
   }
   for (size_t k = 0; k < op.outputs.size() && lowered; ++k) {
-    const tflite::Value& value = lowered->value(op.outputs[k]);
+    const graph::Value& value = lowered->value(op.outputs[k]);
     if (value.defined) trial.outputs[k] = {program.info(value.id).shape, true, value.known};
   }
   return trial;
@@ -99,7 +99,7 @@ bool Contradicts(const Tensor& stored, const Shape& shape) {
 
 class ShapeCheck {
  public:
-  ShapeCheck(const tflite::Subgraph& graph, CheckReport& report) : graph_(graph), report_(report) {
+  ShapeCheck(const graph::Subgraph& graph, CheckReport& report) : graph_(graph), report_(report) {
     for (const Tensor& tensor : graph.tensors)
       tensors_.push_back({tensor.info.shape, !HasOpenSize(tensor)});
   }
@@ -124,7 +124,7 @@ class ShapeCheck {
     if (!node.IsReadable() ||
         node.Is("CUSTOM:ethos-u IF WHILE CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE"))
       return;
-    if (!tflite::Operators().contains(node.name()))
+    if (!graph::Operators().contains(node.name()))
       return ReportNotSimulated(
           node, "bittrue does not know this operator, so its shapes are not checked");
 
@@ -203,7 +203,7 @@ class ShapeCheck {
         std::count(output.dynamic.begin(), output.dynamic.end(), true) == 0)
       return false;
     for (int i = 0; i < node.input_count(); ++i) {
-      if (node.Has(i) && node.In(i).data.empty() && tflite::CouldBeShape(node.In(i).info) &&
+      if (node.Has(i) && node.In(i).data.empty() && graph::CouldBeShape(node.In(i).info) &&
           !inputs[i].value)
         return true;
     }
@@ -245,7 +245,7 @@ class ShapeCheck {
                  "Nothing, for deployment. The commands that run the model will refuse it."});
   }
 
-  const tflite::Subgraph& graph_;
+  const graph::Subgraph& graph_;
   CheckReport& report_;
   std::vector<Inferred> tensors_;
   std::set<int> disputed_;
@@ -253,7 +253,7 @@ class ShapeCheck {
 
 }  // namespace
 
-void CheckShapes(const tflite::Model& model, const std::vector<Shape>& input_shapes,
+void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
                  CheckReport& report) {
   std::set<std::pair<int, int>> explained;
   for (const Finding& finding : report.findings) {
@@ -261,14 +261,14 @@ void CheckShapes(const tflite::Model& model, const std::vector<Shape>& input_sha
       explained.emplace(finding.graph, *finding.layer);
   }
   for (int graph = 0; graph < std::ssize(model.subgraphs); ++graph) {
-    const tflite::Subgraph& subgraph = model.subgraphs[graph];
+    const graph::Subgraph& subgraph = model.subgraphs[graph];
     ShapeCheck check(subgraph, report);
     if (graph == 0 && !input_shapes.empty()) check.SetInputs(input_shapes);
     for (int index = 0; index < std::ssize(subgraph.operators); ++index) {
       check.Visit({model, graph, index}, explained.contains({graph, index}));
     }
   }
-  const tflite::Subgraph& main = model.subgraphs[0];
+  const graph::Subgraph& main = model.subgraphs[0];
   for (size_t k = 0; k < main.inputs.size() && input_shapes.empty(); ++k) {
     if (!HasOpenSize(main.tensors[main.inputs[k]])) continue;
     report.findings.push_back(

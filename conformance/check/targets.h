@@ -16,7 +16,7 @@ std::vector<CheckTarget> C7xTargets();
 void CheckForAnyTarget(const CheckSubject& subject, const CheckOptions& options,
                        CheckReport& report);
 void CheckQuantization(const Node& node, CheckReport& report);
-void CheckShapes(const tflite::Model& model, const std::vector<Shape>& input_shapes,
+void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
                  CheckReport& report);
 void BoundAccumulators(const std::vector<Node>& nodes, CheckReport& report);
 void CheckRuntimeVersion(const std::vector<Node>& nodes, const std::string& runtime,

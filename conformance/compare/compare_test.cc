@@ -5,9 +5,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "sim/model.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {

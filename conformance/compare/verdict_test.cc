@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 #include "conformance/compare/compare.h"
 #include "sim/model.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {

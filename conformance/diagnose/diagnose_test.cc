@@ -10,13 +10,13 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 #include "conformance/diagnose/explain.h"
 #include "conformance/diagnose/replay.h"
 #include "conformance/diagnose/report.h"
 #include "conformance/diagnose/search.h"
 #include "sim/model.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <cmath>
 
+#include "base/testing/dice.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "conformance/case/case.h"
 #include "formats/dumps/raw_content.h"
-#include "testing/dice.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {

@@ -4,7 +4,7 @@
 #include "conformance/device/device.h"
 #include "conformance/diagnose/diagnose.h"
 #include "conformance/report/table.h"
-#include "sim/cutter.h"
+#include "sim/model_editor.h"
 
 namespace bittrue {
 

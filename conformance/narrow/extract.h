@@ -3,7 +3,7 @@
 
 #include "conformance/case/case.h"
 #include "conformance/narrow/captured_run.h"
-#include "sim/cutter.h"
+#include "sim/model_editor.h"
 
 namespace bittrue {
 

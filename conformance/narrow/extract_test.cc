@@ -8,8 +8,8 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "formats/tflite/model.h"
-#include "testing/files.h"
+#include "base/testing/files.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue {
 namespace {

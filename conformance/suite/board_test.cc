@@ -4,10 +4,10 @@
 #include <cstdlib>
 
 #include "base/hash.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "conformance/suite/board_log.h"
 #include "conformance/suite/c_arrays.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue::suite {
 namespace {

@@ -5,12 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "conformance/verify/vela_faults.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
+#include "conformance/targets/ethosu/vela_faults.h"
+#include "formats/tflite/reader.h"
 #include "sim/ethosu/advice.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/model.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {
@@ -97,8 +98,8 @@ TEST(Verify, NoRightBuildHasASignature) {
     const auto source = tflite::ReadModel(ReadFile(folder / "source.tflite"));
     const auto plan = ethosu::PlanOf(*Model::Load(folder / "model.tflite"));
     const ComparisonReport report = VerifyFiles(folder / "source.tflite", folder / "model.tflite");
-    const tflite::Subgraph& graph = source->subgraphs[0];
-    for (const tflite::Operator& op : graph.operators) {
+    const graph::Subgraph& graph = source->subgraphs[0];
+    for (const graph::Operator& op : graph.operators) {
       for (const vela::SignedFault& known : SignedFaults())
         EXPECT_FALSE(known.shows({graph, op, *plan, report, {}}))
             << known.fault.id << " in " << folder;

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "base/files.h"
+#include "base/testing/errors.h"
 #include "base/text.h"
-#include "testing/errors.h"
 
 namespace bittrue {
 namespace {

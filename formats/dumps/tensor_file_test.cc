@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "formats/dumps/npy.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {

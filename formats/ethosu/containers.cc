@@ -21,11 +21,11 @@ int CheckedRegion(int64_t region) {
   return static_cast<int>(region);
 }
 
-std::shared_ptr<const tflite::Model> AsModel(BareStream stream) {
+std::shared_ptr<const graph::Model> AsModel(BareStream stream) {
   const bool separate_io = ReadPayload(stream.payload).separate_io;
-  auto model = std::make_shared<tflite::Model>();
-  tflite::Subgraph& graph = model->subgraphs.emplace_back();
-  tflite::Operator& op = graph.operators.emplace_back();
+  auto model = std::make_shared<graph::Model>();
+  graph::Subgraph& graph = model->subgraphs.emplace_back();
+  graph::Operator& op = graph.operators.emplace_back();
   op.name = kOperatorName;
   std::vector<int32_t> offsets = {0, 1, 0};
   std::vector<int64_t> regions = {CheckedRegion(stream.constants_region)};
@@ -33,19 +33,19 @@ std::shared_ptr<const tflite::Model> AsModel(BareStream stream) {
   bool is_usual =
       stream.constants_region == 0 && stream.region_bytes[1] != kAsUsed &&
       std::count(stream.region_bytes.begin() + 3, stream.region_bytes.end(), 0) == kRegions - 3;
-  const auto add = [&](const PlacedTensor& tensor, std::vector<int>& operands) -> tflite::Tensor& {
+  const auto add = [&](const PlacedTensor& tensor, std::vector<int>& operands) -> graph::Tensor& {
     const TensorInfo& info = tensor.info;
     Require(tensor.offset >= -1 && tensor.offset <= INT32_MAX, "'{}' has the impossible offset {}",
             info.name, tensor.offset);
     operands.push_back(offsets[2]++);
     offsets.push_back(static_cast<int32_t>(tensor.offset));
     regions.push_back(AtPlace(info.name, [&] { return CheckedRegion(tensor.region); }));
-    return graph.tensors.emplace_back(tflite::Tensor{info, std::vector<bool>(info.shape.size())});
+    return graph.tensors.emplace_back(graph::Tensor{info, std::vector<bool>(info.shape.size())});
   };
   const auto add_bytes = [&](const char* name, int64_t size, int region,
-                             int64_t offset) -> tflite::Tensor& {
+                             int64_t offset) -> graph::Tensor& {
     const TensorInfo info{name, ElementType::kUint8, CheckedShape({size == kAsUsed ? 0 : size})};
-    tflite::Tensor& tensor = add({info, region, offset}, op.inputs);
+    graph::Tensor& tensor = add({info, region, offset}, op.inputs);
     tensor.dynamic[0] = size == kAsUsed;
     return tensor;
   };
@@ -58,7 +58,7 @@ std::shared_ptr<const tflite::Model> AsModel(BareStream stream) {
   add_bytes("scratch_fast", stream.region_bytes[2], 2, 0);
 
   const auto place = [&](const PlacedTensor& tensor, int usual_region,
-                         std::vector<int>& operands) -> tflite::Tensor& {
+                         std::vector<int>& operands) -> graph::Tensor& {
     Require(tensor.region != stream.constants_region,
             "'{}' lies in region {}, which holds the weights", tensor.info.name, tensor.region);
     is_usual &= tensor.region == usual_region;

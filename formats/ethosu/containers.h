@@ -2,7 +2,7 @@
 // ethos-u operator that Vela would have written in its place.
 #pragma once
 
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
 
 namespace bittrue::ethosu {
 
@@ -37,7 +37,7 @@ struct BareStream {
 // Fails unless it is from 0 to 7.
 int CheckedRegion(int64_t region);
 
-std::shared_ptr<const tflite::Model> AsModel(BareStream stream);
+std::shared_ptr<const graph::Model> AsModel(BareStream stream);
 
 // The signed integer type of that many bytes.
 ElementType TypeOfSize(int64_t bytes);

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "testing/errors.h"
+#include "base/testing/errors.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -12,7 +12,7 @@
 #include "formats/dumps/text_numbers.h"
 #include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
-#include "formats/tflite/model.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue::firmware {
 namespace {

@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "base/testing/errors.h"
 #include "base/text.h"
 #include "formats/logs/failures.h"
 #include "formats/logs/numbers.h"
-#include "testing/errors.h"
 
 namespace bittrue {
 namespace {

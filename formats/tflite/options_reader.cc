@@ -3,14 +3,15 @@
 #include <flatbuffers/flexbuffers.h>
 
 #include "base/error.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue::tflite {
 namespace {
 
-Activation ActivationOf(int code) {
-  Require(code >= 0 && code <= static_cast<int>(Activation::kSignBit),
+graph::Activation ActivationOf(int code) {
+  Require(code >= 0 && code <= static_cast<int>(graph::Activation::kSignBit),
           "expected a fused activation from 0 to 5, found {}", code);
-  return static_cast<Activation>(code);
+  return static_cast<graph::Activation>(code);
 }
 
 bool IsOne(int code, std::string_view what) {
@@ -20,8 +21,8 @@ bool IsOne(int code, std::string_view what) {
 
 // Tables share their field names, so this one function copies whichever fields a table has.
 template <class Table>
-Options Copy(const Table* table) {
-  Options options;
+graph::Options Copy(const Table* table) {
+  graph::Options options;
   if (table == nullptr) return options;
   const Table& t = *table;
   if constexpr (requires { t.activation(); }) options.activation = ActivationOf(t.activation());
@@ -78,13 +79,13 @@ Options Copy(const Table* table) {
 
 // For a table of one value.
 template <class Table, class Field>
-Options CopyTo(const Table* table, Field Options::*field) {
-  Options options;
+graph::Options CopyTo(const Table* table, Field graph::Options::*field) {
+  graph::Options options;
   if (table != nullptr) options.*field = static_cast<Field>(table->value());
   return options;
 }
 
-Options Select(const wire::Operator& op, wire::Builtin builtin) {
+graph::Options Select(const wire::Operator& op, wire::Builtin builtin) {
   using enum wire::Builtin;
   // clang-format off
   switch (builtin) {
@@ -94,25 +95,25 @@ Options Select(const wire::Operator& op, wire::Builtin builtin) {
     case CONCATENATION: return Copy(op.options_as_Concatenation());
     case CONV_2D: return Copy(op.options_as_Conv());
     case CUMSUM: return Copy(op.options_as_Cumsum());
-    case DEPTH_TO_SPACE: return CopyTo(op.options_as_DepthToSpace(), &Options::block_size);
+    case DEPTH_TO_SPACE: return CopyTo(op.options_as_DepthToSpace(), &graph::Options::block_size);
     case DEPTHWISE_CONV_2D: return Copy(op.options_as_Depthwise());
     case DIV: return Copy(op.options_as_Div());
     case FULLY_CONNECTED: return Copy(op.options_as_FullyConnected());
     case GATHER: return Copy(op.options_as_Gather());
-    case GELU: return CopyTo(op.options_as_Gelu(), &Options::approximate);
+    case GELU: return CopyTo(op.options_as_Gelu(), &graph::Options::approximate);
     case IF: return Copy(op.options_as_If());
     case L2_NORMALIZATION: return Copy(op.options_as_L2Norm());
-    case LEAKY_RELU: return CopyTo(op.options_as_LeakyRelu(), &Options::alpha);
+    case LEAKY_RELU: return CopyTo(op.options_as_LeakyRelu(), &graph::Options::alpha);
     case MEAN: case REDUCE_ALL: case REDUCE_ANY: case REDUCE_MAX: case REDUCE_MIN: case REDUCE_PROD:
-    case SUM: return CopyTo(op.options_as_Reducer(), &Options::keep_dims);
-    case MIRROR_PAD: return CopyTo(op.options_as_MirrorPad(), &Options::symmetric);
+    case SUM: return CopyTo(op.options_as_Reducer(), &graph::Options::keep_dims);
+    case MIRROR_PAD: return CopyTo(op.options_as_MirrorPad(), &graph::Options::symmetric);
     case MUL: return Copy(op.options_as_Mul());
     case PACK: return Copy(op.options_as_Pack());
     case RESHAPE: return Copy(op.options_as_Reshape());
     case RESIZE_BILINEAR: return Copy(op.options_as_Bilinear());
     case RESIZE_NEAREST_NEIGHBOR: return Copy(op.options_as_Nearest());
-    case SOFTMAX: return CopyTo(op.options_as_Softmax(), &Options::beta);
-    case SPACE_TO_DEPTH: return CopyTo(op.options_as_SpaceToDepth(), &Options::block_size);
+    case SOFTMAX: return CopyTo(op.options_as_Softmax(), &graph::Options::beta);
+    case SPACE_TO_DEPTH: return CopyTo(op.options_as_SpaceToDepth(), &graph::Options::block_size);
     case SQUEEZE: return Copy(op.options_as_Squeeze());
     case STRIDED_SLICE: return Copy(op.options_as_StridedSlice());
     case SUB: return Copy(op.options_as_Sub());
@@ -129,8 +130,8 @@ Options Select(const wire::Operator& op, wire::Builtin builtin) {
 
 }  // namespace
 
-Options ReadOptions(const wire::Operator& op, wire::Builtin builtin, size_t subgraph_count) {
-  Options options = Select(op, builtin);
+graph::Options ReadOptions(const wire::Operator& op, wire::Builtin builtin, size_t subgraph_count) {
+  graph::Options options = Select(op, builtin);
   if (builtin == wire::Builtin::CALL_ONCE && op.options_as_CallOnce() != nullptr) {
     options.subgraphs[0] = op.options_as_CallOnce()->value();
   }

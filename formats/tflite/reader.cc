@@ -1,3 +1,5 @@
+#include "formats/tflite/reader.h"
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -5,9 +7,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/flatbuffer_vectors.h"
-#include "formats/tflite/defects.h"
-#include "formats/tflite/model.h"
 #include "formats/tflite/options_reader.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -86,7 +87,7 @@ constexpr int64_t kMostExpansion = 16;
 
 class Reader {
  public:
-  Reader(Model& model, std::vector<Defect>* defects)
+  Reader(graph::Model& model, std::vector<Defect>* defects)
       : model_(model),
         file_(model.storage.front()),
         root_(*wire::GetModel(file_.data())),
@@ -146,7 +147,7 @@ class Reader {
     return Locate(buffer.data(), buffer.offset(), buffer.size());
   }
 
-  ByteSpan ConstantData(const Tensor& tensor, ByteSpan stored) {
+  ByteSpan ConstantData(const graph::Tensor& tensor, ByteSpan stored) {
     const size_t bytes = tensor.info.bytes();
     const size_t expected = tensor.was_int4 ? DivideUp<size_t>(bytes, 2) : bytes;
     Require(stored.size() == expected, "expected {} bytes of data for {}, found {}", expected,
@@ -162,9 +163,9 @@ class Reader {
     return copy;
   }
 
-  Tensor ReadTensor(const wire::Tensor& stored) {
+  graph::Tensor ReadTensor(const wire::Tensor& stored) {
     CountCopies(stored.name(), stored.shape(), stored.signature());
-    Tensor tensor;
+    graph::Tensor tensor;
     tensor.info.name = flatbuffers::GetString(stored.name());
     tensor.info.type = ElementTypeOf(stored.type()).value_or(ElementType::kUint8);
     tensor.is_variable = stored.is_variable();
@@ -195,13 +196,13 @@ class Reader {
     return tensor;
   }
 
-  Operator ReadOperator(const wire::Operator& stored, size_t tensor_count) {
+  graph::Operator ReadOperator(const wire::Operator& stored, size_t tensor_count) {
     Require(stored.code() < Length(root_.codes()), "expected an operator code below {}, found {}",
             Length(root_.codes()), stored.code());
     const wire::OperatorCode& code = *root_.codes()->Get(stored.code());
     // Old files set only the narrow field; codes above 127 fit only the wide one.
     const auto builtin = std::max(code.builtin(), static_cast<wire::Builtin>(code.old_builtin()));
-    Operator op;
+    graph::Operator op;
     op.name = wire::EnumNameBuiltin(builtin);
     if (op.name.empty()) op.name = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
     if (builtin == wire::Builtin::CUSTOM) op.name += ":" + flatbuffers::GetString(code.custom());
@@ -234,7 +235,7 @@ class Reader {
     }
   }
 
-  void NoteOddities(const wire::Tensor& stored, const Tensor& tensor,
+  void NoteOddities(const wire::Tensor& stored, const graph::Tensor& tensor,
                     const Defect::Place& place) const {
     if (!tensor.data.empty() && Length(root_.buffers()->Get(stored.buffer())->data()) == 0) {
       Note(Defect::kDataByOffset, place, "its data lies behind the FlatBuffer, at Buffer.offset");
@@ -246,8 +247,8 @@ class Reader {
     }
   }
 
-  void NoteOddities(const wire::Operator& stored, const Operator& op, const Subgraph& graph,
-                    const Defect::Place& place) const {
+  void NoteOddities(const wire::Operator& stored, const graph::Operator& op,
+                    const graph::Subgraph& graph, const Defect::Place& place) const {
     const wire::Depthwise* options = stored.options_as_Depthwise();
     if (options == nullptr || op.inputs.size() < 2 || op.inputs[0] < 0 || op.inputs[1] < 0) return;
     const Shape& input = graph.tensors[op.inputs[0]].info.shape;
@@ -260,21 +261,22 @@ class Reader {
                      options->depth_multiplier(), input[3], weights[3]));
   }
 
-  Subgraph ReadSubgraph(const wire::Subgraph& stored) {
-    Subgraph subgraph;
+  graph::Subgraph ReadSubgraph(const wire::Subgraph& stored) {
+    graph::Subgraph subgraph;
     const size_t tensor_count = Length(stored.tensors());
     const auto number = static_cast<int>(model_.subgraphs.size());
     for (uint32_t i = 0; i < tensor_count; ++i) {
       const Defect::Place place{number, true, static_cast<int>(i)};
       const wire::Tensor& tensor = *stored.tensors()->Get(i);
-      subgraph.tensors.push_back(ReadPart(place, Tensor{.unsupported = std::string(kUnreadable)},
+      subgraph.tensors.push_back(ReadPart(place,
+                                          graph::Tensor{.unsupported = std::string(kUnreadable)},
                                           [&] { return ReadTensor(tensor); }));
       NoteOddities(tensor, subgraph.tensors.back(), place);
     }
     for (uint32_t i = 0; i < Length(stored.operators()); ++i) {
       const Defect::Place place{number, false, static_cast<int>(i)};
       const wire::Operator& op = *stored.operators()->Get(i);
-      subgraph.operators.push_back(ReadPart(place, Operator{std::string(kUnreadable)},
+      subgraph.operators.push_back(ReadPart(place, graph::Operator{std::string(kUnreadable)},
                                             [&] { return ReadOperator(op, tensor_count); }));
       NoteOddities(op, subgraph.operators.back(), subgraph, place);
     }
@@ -286,7 +288,7 @@ class Reader {
     return subgraph;
   }
 
-  Model& model_;
+  graph::Model& model_;
   ByteSpan file_;
   const wire::Model& root_;
   std::vector<Defect>* defects_;
@@ -298,12 +300,6 @@ class Reader {
 
 bool HasIdentifier(ByteSpan file) {
   return file.size() >= 8 && AsText(file.subspan(4, 4)) == "TFL3";
-}
-
-std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model) {
-  const auto both = std::make_shared<std::pair<std::shared_ptr<const Model>, Model>>(
-      model, Model{model->subgraphs, model->description, model->metadata});
-  return {both, &both->second};
 }
 
 size_t StoredSize(ByteSpan bytes) {
@@ -319,9 +315,11 @@ size_t StoredSize(ByteSpan bytes) {
   return size;
 }
 
-std::shared_ptr<const Model> ReadModel(Bytes file) { return ReadModel(std::move(file), nullptr); }
+std::shared_ptr<const graph::Model> ReadModel(Bytes file) {
+  return ReadModel(std::move(file), nullptr);
+}
 
-std::shared_ptr<const Model> ReadModel(Bytes file, std::vector<Defect>* defects) {
+std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects) {
   Require(file.size() >= 8, "expected a TFLite model, found a file of {}",
           Counted(std::ssize(file), "byte"));
   Require(
@@ -333,7 +331,7 @@ std::shared_ptr<const Model> ReadModel(Bytes file, std::vector<Defect>* defects)
           "expected a whole TFLite model, found {} bytes whose tables do not fit inside them: the "
           "file is truncated or damaged",
           file.size());
-  auto model = std::make_shared<Model>();
+  auto model = std::make_shared<graph::Model>();
   model->storage.push_back(std::move(file));
   Reader(*model, defects).Read();
   return model;

@@ -1,9 +1,10 @@
+#include "formats/tflite/reader.h"
+
 #include <gmock/gmock.h>
 
-#include "formats/tflite/model.h"
-#include "testing/errors.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -26,7 +27,7 @@ TEST(TfliteReader, TakesTheLargerOfTheTwoOperatorCodes) {
       codes: [{old_builtin: 3}, {old_builtin: 127, builtin: GELU}, {builtin: 9000}, {old_builtin: 32, custom: "x"}],
       subgraphs: [{operators: [{code: 0}, {code: 1}, {code: 2}, {code: 3}]}])"));
   std::vector<std::string> names;
-  for (const Operator& op : model->subgraphs[0].operators) names.push_back(op.name);
+  for (const graph::Operator& op : model->subgraphs[0].operators) names.push_back(op.name);
   EXPECT_THAT(names, ElementsAre("CONV_2D", "GELU", "BUILTIN_9000", "CUSTOM:x"));
 }
 
@@ -36,11 +37,11 @@ TEST(TfliteReader, AbsentFieldsAndForeignTablesGiveDefaults) {
       subgraphs: [{operators: [{code: 0, options_type: Conv, options: {stride_x: 2, stride_y: 3}},
                                {code: 1, options_type: Conv, options: {activation: 1}},
                                {code: 1, options_type: Add, options: {}}]}])"));
-  const std::vector<Operator>& operators = model->subgraphs[0].operators;
+  const std::vector<graph::Operator>& operators = model->subgraphs[0].operators;
   EXPECT_THAT(operators[0].options.stride, ElementsAre(3, 2));
   EXPECT_THAT(operators[0].options.dilation, ElementsAre(1, 1));
   EXPECT_FALSE(operators[0].options.valid_padding);
-  EXPECT_EQ(operators[1].options.activation, Activation::kNone);
+  EXPECT_EQ(operators[1].options.activation, graph::Activation::kNone);
   EXPECT_TRUE(operators[2].options.power_of_two);
 }
 

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "formats/ethosu/containers.h"
-#include "formats/tflite/model.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -120,12 +120,12 @@ void SetSignatureOutputs(Editor& editor, size_t signature, const std::vector<int
 
 // TFLite Micro finds room for all tensors that no operator uses at once, which could fill its
 // arena.
-void DropOperators(Editor& editor, size_t table, const Subgraph& graph, size_t kept,
+void DropOperators(Editor& editor, size_t table, const graph::Subgraph& graph, size_t kept,
                    const std::vector<int>& outputs) {
   editor.Set(editor.Follow(editor.Field(table, kGraphOperators)), static_cast<uint32_t>(kept));
   std::set<int> used(graph.inputs.begin(), graph.inputs.end());
   used.insert(outputs.begin(), outputs.end());
-  for (const Operator& op : std::span(graph.operators).first(kept)) {
+  for (const graph::Operator& op : std::span(graph.operators).first(kept)) {
     for (const std::vector<int>* list : {&op.inputs, &op.outputs, &op.intermediates})
       used.insert(list->begin(), list->end());
   }
@@ -142,7 +142,7 @@ void DropOperators(Editor& editor, size_t table, const Subgraph& graph, size_t k
 }  // namespace
 
 Bytes WithOutputs(Bytes file, const std::vector<int>& outputs, std::optional<size_t> operators) {
-  const std::shared_ptr<const Model> model = ReadModel(file);
+  const std::shared_ptr<const graph::Model> model = ReadModel(file);
   Editor editor(std::move(file));
   const size_t root = editor.Follow(0);
   const size_t graph = editor.Follow(editor.Elements(root, kModelSubgraphs)[0]);

@@ -10,7 +10,7 @@ namespace {
 
 std::map<std::string, int> ReadPorts(
     const flatbuffers::Vector<flatbuffers::Offset<signature_wire::Port>>* stored,
-    const Subgraph& graph) {
+    const graph::Subgraph& graph) {
   std::map<std::string, int> ports;
   for (uint32_t i = 0; i < Length(stored); ++i) {
     const signature_wire::Port& port = *stored->Get(i);
@@ -23,7 +23,7 @@ std::map<std::string, int> ReadPorts(
 
 }  // namespace
 
-std::vector<Signature> ReadSignatures(const Model& model) {
+std::vector<Signature> ReadSignatures(const graph::Model& model) {
   const ByteSpan file = model.storage.front();
   flatbuffers::Verifier verifier = VerifierOf(file);
   Require(signature_wire::VerifyModelBuffer(verifier), "its signatures do not fit inside the file");
@@ -41,7 +41,7 @@ std::vector<Signature> ReadSignatures(const Model& model) {
         for (uint32_t k = 0; k < Length(ports); ++k) name_bytes += Length(ports->Get(k)->name());
       }
       Require(name_bytes <= 16 * file.size(), "its names are far longer than the file");
-      const Subgraph& graph = model.subgraphs[each.subgraph()];
+      const graph::Subgraph& graph = model.subgraphs[each.subgraph()];
       signatures.push_back({flatbuffers::GetString(each.key()), static_cast<int>(each.subgraph()),
                             ReadPorts(each.inputs(), graph), ReadPorts(each.outputs(), graph)});
     });

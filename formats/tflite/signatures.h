@@ -1,7 +1,7 @@
 // The named ways into a .tflite file.
 #pragma once
 
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
 
 namespace bittrue::tflite {
 
@@ -12,6 +12,6 @@ struct Signature {
 };
 
 // `model` is what ReadModel gave.
-std::vector<Signature> ReadSignatures(const Model& model);
+std::vector<Signature> ReadSignatures(const graph::Model& model);
 
 }  // namespace bittrue::tflite

@@ -16,11 +16,11 @@ constexpr size_t kBufferAlignment = 16;
 constexpr size_t kMostDataBytes = size_t{2000} << 20;  // A FlatBuffer ends below 2 GiB.
 constexpr std::string_view kCustomPrefix = "CUSTOM:";
 
-bool HoldsFloat16(const Tensor& tensor) {
+bool HoldsFloat16(const graph::Tensor& tensor) {
   return tensor.unsupported == "type float16" && !tensor.data.empty();
 }
 
-wire::Type TypeOf(const Tensor& tensor) {
+wire::Type TypeOf(const graph::Tensor& tensor) {
   if (HoldsFloat16(tensor)) return wire::Type::FLOAT16;
   if (tensor.is_resource) return wire::Type::RESOURCE;
   if (tensor.was_int4) return wire::Type::INT4;
@@ -30,7 +30,7 @@ wire::Type TypeOf(const Tensor& tensor) {
   return kTypes.at(static_cast<size_t>(tensor.info.type));
 }
 
-wire::Builtin BuiltinOf(const Operator& op) {
+wire::Builtin BuiltinOf(const graph::Operator& op) {
   if (op.name.starts_with(kCustomPrefix)) return wire::Builtin::CUSTOM;
   for (const wire::Builtin builtin : wire::EnumValuesBuiltin()) {
     if (op.name == wire::EnumNameBuiltin(builtin)) return builtin;
@@ -57,12 +57,13 @@ Bytes PackInt4(ByteSpan values) {
   return packed;
 }
 
-const Tensor& Operand(const Subgraph& graph, const std::vector<int>& operands, size_t k) {
+const graph::Tensor& Operand(const graph::Subgraph& graph, const std::vector<int>& operands,
+                             size_t k) {
   Require(k < operands.size() && operands[k] >= 0, "operand {} is missing", k);
   return graph.tensors.at(operands[k]);
 }
 
-int DepthMultiplier(const Subgraph& graph, const Operator& op) {
+int DepthMultiplier(const graph::Subgraph& graph, const graph::Operator& op) {
   const Shape& input = Operand(graph, op.inputs, 0).info.shape;
   const Shape& weights = Operand(graph, op.inputs, 1).info.shape;
   return input.empty() || weights.empty() || input.back() == 0 ? 0 : weights.back() / input.back();
@@ -77,7 +78,7 @@ struct WrittenOptions {
   Offset<void> table;
 };
 
-WrittenOptions WriteOptions(Builder& b, const Subgraph& graph, const Operator& op,
+WrittenOptions WriteOptions(Builder& b, const graph::Subgraph& graph, const graph::Operator& op,
                             wire::Builtin builtin) {
   using enum wire::Builtin;
   using namespace wire;
@@ -166,11 +167,11 @@ WrittenOptions WriteOptions(Builder& b, const Subgraph& graph, const Operator& o
 
 class Writer {
  public:
-  Bytes Write(const Model& model) {
+  Bytes Write(const graph::Model& model) {
     buffers_.push_back(wire::CreateBuffer(builder_));  // Buffer 0 stands for "no data".
     std::vector<Offset<wire::Subgraph>> subgraphs;
     subgraphs.reserve(model.subgraphs.size());
-    for (const Subgraph& graph : model.subgraphs) subgraphs.push_back(WriteSubgraph(graph));
+    for (const graph::Subgraph& graph : model.subgraphs) subgraphs.push_back(WriteSubgraph(graph));
     std::vector<Offset<wire::Metadata>> metadata;
     metadata.reserve(model.metadata.size());
     for (const auto& [name, data] : model.metadata) {
@@ -198,7 +199,7 @@ class Writer {
   }
 
   // Vela keys tensors by their buffers, so one without data gets an empty buffer of its own.
-  uint32_t BufferOf(const Tensor& tensor) {
+  uint32_t BufferOf(const graph::Tensor& tensor) {
     if (tensor.data.empty()) return AddBuffer({});
     if (tensor.was_int4) return AddBuffer(PackInt4(tensor.data));
     uint32_t& index = shared_buffers_[{tensor.data.data(), tensor.data.size()}];
@@ -217,7 +218,7 @@ class Writer {
     return wire::CreateQuantizationDirect(builder_, &scales, &zero_points, 0, quantization.axis);
   }
 
-  Offset<wire::Tensor> WriteTensor(const Tensor& tensor) {
+  Offset<wire::Tensor> WriteTensor(const graph::Tensor& tensor) {
     if (!tensor.unsupported.empty() && !HoldsFloat16(tensor))
       Refuse("a tensor with {} cannot be written", tensor.unsupported);
     Require(tensor.data.empty() || tensor.data.size() == tensor.info.bytes(),
@@ -235,7 +236,7 @@ class Writer {
                                     signature == tensor.info.shape ? nullptr : &signature);
   }
 
-  uint32_t CodeOf(const Operator& op, wire::Builtin builtin) {
+  uint32_t CodeOf(const graph::Operator& op, wire::Builtin builtin) {
     const auto [entry, is_new] = code_indices_.try_emplace({op.name, op.version}, codes_.size());
     if (is_new) {
       // Old runtimes read only the narrow field.
@@ -249,7 +250,7 @@ class Writer {
     return entry->second;
   }
 
-  Offset<wire::Operator> WriteOperator(const Subgraph& graph, const Operator& op) {
+  Offset<wire::Operator> WriteOperator(const graph::Subgraph& graph, const graph::Operator& op) {
     const wire::Builtin builtin = BuiltinOf(op);
     if (HasUnreadOptions(builtin))
       Refuse("{} cannot be written, since its options are not read", op.name);
@@ -261,7 +262,7 @@ class Writer {
                                       op.intermediates.empty() ? nullptr : &op.intermediates);
   }
 
-  Offset<wire::Subgraph> WriteSubgraph(const Subgraph& graph) {
+  Offset<wire::Subgraph> WriteSubgraph(const graph::Subgraph& graph) {
     std::vector<Offset<wire::Tensor>> tensors(graph.tensors.size());
     for (size_t i = 0; i < tensors.size(); ++i) {
       tensors[i] =
@@ -285,6 +286,6 @@ class Writer {
 
 }  // namespace
 
-Bytes WriteModel(const Model& model) { return Writer().Write(model); }
+Bytes WriteModel(const graph::Model& model) { return Writer().Write(model); }
 
 }  // namespace bittrue::tflite

@@ -1,7 +1,7 @@
 // The inverse of ReadModel.
 #pragma once
 
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
 
 namespace bittrue::tflite {
 
@@ -9,6 +9,6 @@ namespace bittrue::tflite {
 // that share data share a buffer. Options that follow from the operands, such as a depth
 // multiplier, are worked out. Signatures are not part of a Model, so the file has none. Refuses
 // what a Model does not hold in full: an unsupported tensor, or unread options.
-Bytes WriteModel(const Model& model);
+Bytes WriteModel(const graph::Model& model);
 
 }  // namespace bittrue::tflite

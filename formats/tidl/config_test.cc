@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
-#include "testing/errors.h"
+#include "base/testing/errors.h"
 
 namespace bittrue::tidl {
 namespace {

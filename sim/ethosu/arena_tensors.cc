@@ -28,7 +28,7 @@ void ArenaTensors::BeginStream(const Stream& stream) {
   });
 }
 
-const tflite::Tensor& ArenaTensors::TensorOf(Id id) const {
+const graph::Tensor& ArenaTensors::TensorOf(Id id) const {
   return model_.subgraphs[id.first].tensors[id.second];
 }
 
@@ -43,11 +43,11 @@ ByteSet ArenaTensors::BytesOf(Id tensor) {
 
 // Also opens what the CPU reads from the arena though no operator lists it.
 void ArenaTensors::FindReaders() {
-  const tflite::Subgraph& main = model_.subgraphs[0];
+  const graph::Subgraph& main = model_.subgraphs[0];
   std::set<int> listed(main.inputs.begin(), main.inputs.end());
   read_on_cpu_.insert(main.outputs.begin(), main.outputs.end());
   for (int index = 0; index < std::ssize(main.operators); ++index) {
-    const tflite::Operator& op = main.operators[index];
+    const graph::Operator& op = main.operators[index];
     for (const int tensor : op.inputs) last_reader_[tensor] = index;
     listed.insert(op.outputs.begin(), op.outputs.end());
     if (op.name != kOperatorName) read_on_cpu_.insert(op.inputs.begin(), op.inputs.end());
@@ -55,7 +55,7 @@ void ArenaTensors::FindReaders() {
   for (const int tensor : main.outputs) last_reader_[tensor] = INT32_MAX;
   for (const int tensor : read_on_cpu_) {
     if (listed.contains(tensor) || !plan_.layout.AddressOf(0, tensor)) continue;
-    const tflite::Tensor& stored = main.tensors[tensor];
+    const graph::Tensor& stored = main.tensors[tensor];
     if (stored.data.empty() && !stored.is_variable && stored.info.elements() > 0) open_[tensor];
   }
 }
@@ -68,7 +68,7 @@ void ArenaTensors::Store(Id tensor, const std::string& writer) {
 }
 
 void ArenaTensors::StartVariable(Id id) {
-  const tflite::Tensor& tensor = TensorOf(id);
+  const graph::Tensor& tensor = TensorOf(id);
   if (!tensor.is_variable || !plan_.layout.addresses.contains(id)) return;
   plan_.carries_state = true;
   writers_.Add({"the initial state"});

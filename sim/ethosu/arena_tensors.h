@@ -34,7 +34,7 @@ class ArenaTensors {
     ByteSet holes, unwritten;
   };
 
-  const tflite::Tensor& TensorOf(Id id) const;
+  const graph::Tensor& TensorOf(Id id) const;
   // Empty for a tensor that is not in the arena.
   ByteSet BytesOf(Id tensor);
   void FindReaders();
@@ -47,7 +47,7 @@ class ArenaTensors {
   bool IsNominal(int tensor, const Stream& stream);
 
   Plan& plan_;
-  const tflite::Model& model_;
+  const graph::Model& model_;
   History& history_;
   Writers& writers_;
   std::map<int, int> last_reader_;  // By tensor of the main graph: an operator's index.

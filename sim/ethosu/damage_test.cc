@@ -3,11 +3,11 @@
 
 #include <random>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "formats/ethosu/commands.h"
 #include "sim/model.h"
 #include "sim/sample_inputs.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue::ethosu {
 namespace {

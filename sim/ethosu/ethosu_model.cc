@@ -7,8 +7,8 @@
 #include "sim/ethosu/lowering.h"
 #include "sim/ethosu/modes.h"
 #include "sim/ethosu/variables.h"
+#include "sim/graph/graph.h"
 #include "sim/sample_inputs.h"
-#include "sim/tflite/graph.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -56,7 +56,7 @@ std::vector<Hazard> UnwrittenMemoryHazards(const Plan& plan, const Lowered& outp
 
 std::vector<Fact> FactsOf(const Plan& plan) {
   const Payload& payload = plan.layout.calls.begin()->second.payload;
-  const tflite::Subgraph& main = plan.model->subgraphs[0];
+  const graph::Subgraph& main = plan.model->subgraphs[0];
   const auto place = [&](const char* role, size_t k, int tensor) {
     const std::optional<Address> address = plan.layout.AddressOf(0, tensor);
     if (!address) return fmt::format("{} {}: placed by the runtime", role, k);
@@ -68,7 +68,7 @@ std::vector<Fact> FactsOf(const Plan& plan) {
     places.push_back(place("input", k, main.inputs[plan.layout.model_inputs[k]]));
   for (size_t k = 0; k < main.outputs.size(); ++k)
     places.push_back(place("output", k, main.outputs[k]));
-  for (const tflite::Operator& op : main.operators) {
+  for (const graph::Operator& op : main.operators) {
     if (op.name != kOperatorName) on_cpu.push_back(op.name);
   }
   return {{"npu", "NPU", payload.npu.name()},
@@ -107,22 +107,22 @@ void ListUnconfirmedModes(const Plan& plan, Program& program) {
 
 class EthosuModel : public Model {
  public:
-  EthosuModel(std::shared_ptr<const tflite::Model> model, std::string file, LoadOptions options)
+  EthosuModel(std::shared_ptr<const graph::Model> model, std::string file, LoadOptions options)
       : model_(std::move(model)),
         layout_(ReadLayout(*model_)),
         file_(std::move(file)),
         options_(std::move(options)) {
     Require(options_.input_shapes.empty(), "a compiled model's shapes are fixed");
-    tflite::RequireKnownOperators(*model_, kOperatorName);
+    graph::RequireKnownOperators(*model_, kOperatorName);
   }
 
-  const std::shared_ptr<const tflite::Model>& stored() const { return model_; }
+  const std::shared_ptr<const graph::Model>& stored() const { return model_; }
 
   std::vector<TensorInfo> inputs() const override {
-    const tflite::Subgraph& main = model_->subgraphs[0];
+    const graph::Subgraph& main = model_->subgraphs[0];
     std::vector<TensorInfo> infos;
     for (const int k : layout_.model_inputs) {
-      InFile(file_, [&] { tflite::RequireSupported(main.tensors[main.inputs[k]]); });
+      InFile(file_, [&] { graph::RequireSupported(main.tensors[main.inputs[k]]); });
       infos.push_back(main.tensors[main.inputs[k]].info);
     }
     return infos;
@@ -134,7 +134,7 @@ class EthosuModel : public Model {
 
   Dissection Dissect(const CompileOptions& options) const {
     return InFile(file_, [&] {
-      const std::shared_ptr<const tflite::Model> model = WithVariables(options);
+      const std::shared_ptr<const graph::Model> model = WithVariables(options);
       Parts parts{MakePlan(model)};
       const Plan& plan = *parts.plan;
       auto assemblies = std::make_shared<Assemblies>();
@@ -197,7 +197,7 @@ class EthosuModel : public Model {
     });
   }
 
-  std::shared_ptr<const tflite::Model> WithVariables(CompileOptions options) const {
+  std::shared_ptr<const graph::Model> WithVariables(CompileOptions options) const {
     if (!HasUnknownVariables(*model_)) return model_;
     options.arithmetic.clear();
     const std::shared_ptr<const Program> source =
@@ -205,7 +205,7 @@ class EthosuModel : public Model {
     return source ? WithVariablesOf(*source, model_) : model_;
   }
 
-  std::shared_ptr<const tflite::Model> model_;
+  std::shared_ptr<const graph::Model> model_;
   Layout layout_;
   std::string file_;
   LoadOptions options_;
@@ -213,7 +213,7 @@ class EthosuModel : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> MakeModel(std::shared_ptr<const tflite::Model> model, std::string file,
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
                                  const LoadOptions& options) {
   return std::make_unique<EthosuModel>(std::move(model), std::move(file), options);
 }

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
 #include "sim/ethosu/lowering.h"
 #include "sim/model.h"
 
 namespace bittrue::ethosu {
 
 // For a model with at least one ethos-u operator.
-std::unique_ptr<Model> MakeModel(std::shared_ptr<const tflite::Model> model, std::string file,
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
                                  const LoadOptions& options);
 
 // A program with what it was made from.

@@ -11,7 +11,7 @@ namespace bittrue::ethosu {
 namespace {
 
 // A version, a count of subgraphs, a count of tensors, then each tensor's offset or -1.
-std::map<Id, Address> ReadOffsets(const tflite::Model& model) {
+std::map<Id, Address> ReadOffsets(const graph::Model& model) {
   Require(model.metadata.contains(kArenaOffsets),
           "expected the metadata {}, which places tensors in the arena", kArenaOffsets);
   const ByteSpan data = model.metadata.at(kArenaOffsets);
@@ -29,7 +29,7 @@ std::map<Id, Address> ReadOffsets(const tflite::Model& model) {
 }
 
 // The words of kRegionMap, or none.
-std::vector<int64_t> ReadRegionMap(const tflite::Model& model) {
+std::vector<int64_t> ReadRegionMap(const graph::Model& model) {
   if (!model.metadata.contains(kRegionMap)) return {};
   const ByteSpan data = model.metadata.at(kRegionMap);
   std::vector<int64_t> words(1 + kRegions + model.subgraphs[0].tensors.size());
@@ -40,7 +40,7 @@ std::vector<int64_t> ReadRegionMap(const tflite::Model& model) {
 }
 
 // Early files have no fast scratch, and their real inputs start in its place.
-bool HasFastScratch(const tflite::Subgraph& graph, const tflite::Operator& op) {
+bool HasFastScratch(const graph::Subgraph& graph, const graph::Operator& op) {
   if (op.inputs.size() <= kFastScratchOperand) return false;
   const TensorInfo& info = graph.tensors[op.inputs[kFastScratchOperand]].info;
   return info.type == ElementType::kUint8 && info.rank() == 1 && !info.quantized();
@@ -48,13 +48,13 @@ bool HasFastScratch(const tflite::Subgraph& graph, const tflite::Operator& op) {
 
 class LayoutReader {
  public:
-  explicit LayoutReader(const tflite::Model& model) : model_(model) {
+  explicit LayoutReader(const graph::Model& model) : model_(model) {
     layout_.addresses = ReadOffsets(model);
   }
 
   Layout Read() {
     const std::vector<int64_t> region_map = ReadRegionMap(model_);
-    ForEachCall([&](Id id, const tflite::Operator& op) {
+    ForEachCall([&](Id id, const graph::Operator& op) {
       ReadCall(id, op);
       if (region_map.empty() && layout_.calls[id].payload.separate_io) SeparateEnds(id);
     });
@@ -65,7 +65,7 @@ class LayoutReader {
       ends_[SpaceOf(address)] = std::max(ends_[SpaceOf(address)], end);
     }
     layout_.arena_bytes = ends_[kArena];
-    ForEachCall([&](Id id, const tflite::Operator& op) {
+    ForEachCall([&](Id id, const graph::Operator& op) {
       region_map.empty() ? SetRegions(id, op) : SetRegions(layout_.calls[id], region_map);
     });
     const std::vector<int>& inputs = model_.subgraphs[0].inputs;
@@ -83,7 +83,7 @@ class LayoutReader {
   template <class Visit>
   void ForEachCall(Visit visit) {
     for (int subgraph = 0; subgraph < std::ssize(model_.subgraphs); ++subgraph) {
-      const std::vector<tflite::Operator>& operators = model_.subgraphs[subgraph].operators;
+      const std::vector<graph::Operator>& operators = model_.subgraphs[subgraph].operators;
       for (int index = 0; index < std::ssize(operators); ++index) {
         if (operators[index].name != kOperatorName) continue;
         AtPlace(fmt::format("operator {} ({})", index, kOperatorName), [&] {
@@ -93,8 +93,8 @@ class LayoutReader {
     }
   }
 
-  void ReadCall(Id id, const tflite::Operator& op) {
-    const tflite::Subgraph& graph = model_.subgraphs[id.first];
+  void ReadCall(Id id, const graph::Operator& op) {
+    const graph::Subgraph& graph = model_.subgraphs[id.first];
     Require(op.inputs.size() > kScratchOperand &&
                 std::count(op.inputs.begin(), op.inputs.end(), -1) == 0,
             "expected a command stream, constants and scratch as its first inputs");
@@ -112,7 +112,7 @@ class LayoutReader {
     call.inputs.assign(op.inputs.begin() + first_input, op.inputs.end());
 
     std::set<int> read(graph.outputs.begin(), graph.outputs.end());
-    for (const tflite::Operator& other : graph.operators)
+    for (const graph::Operator& other : graph.operators)
       read.insert(other.inputs.begin(), other.inputs.end());
     for (const int output : op.outputs) {
       if (!read.contains(output) || graph.tensors[output].is_variable) continue;
@@ -159,9 +159,9 @@ class LayoutReader {
     }
   }
 
-  void SetRegions(Id id, const tflite::Operator& op) {
+  void SetRegions(Id id, const graph::Operator& op) {
     const int subgraph = id.first;
-    const tflite::Subgraph& graph = model_.subgraphs[subgraph];
+    const graph::Subgraph& graph = model_.subgraphs[subgraph];
     Call& call = layout_.calls[id];
     Regions& regions = call.regions;
     regions[0] = {0, AddressIn(kConstants), std::ssize(call.constants)};
@@ -195,7 +195,7 @@ class LayoutReader {
     for (int number = 0; number < std::ssize(regions); ++number) regions[number].number = number;
   }
 
-  const tflite::Model& model_;
+  const graph::Model& model_;
   Layout layout_;
   std::set<Id> scratch_;
   std::array<int64_t, kSpaces> ends_{};
@@ -208,14 +208,14 @@ std::optional<Address> Layout::AddressOf(int subgraph, int tensor) const {
   return found == addresses.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool HasCalls(const tflite::Model& model) {
+bool HasCalls(const graph::Model& model) {
   return std::any_of(
-      model.subgraphs.begin(), model.subgraphs.end(), [](const tflite::Subgraph& graph) {
+      model.subgraphs.begin(), model.subgraphs.end(), [](const graph::Subgraph& graph) {
         return std::any_of(graph.operators.begin(), graph.operators.end(),
-                           [](const tflite::Operator& op) { return op.name == kOperatorName; });
+                           [](const graph::Operator& op) { return op.name == kOperatorName; });
       });
 }
 
-Layout ReadLayout(const tflite::Model& model) { return LayoutReader(model).Read(); }
+Layout ReadLayout(const graph::Model& model) { return LayoutReader(model).Read(); }
 
 }  // namespace bittrue::ethosu

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
 #include "sim/ethosu/registers.h"
 
 namespace bittrue::ethosu {
@@ -37,7 +37,7 @@ struct Layout {
   }
 };
 
-bool HasCalls(const tflite::Model& model);
-Layout ReadLayout(const tflite::Model& model);
+bool HasCalls(const graph::Model& model);
+Layout ReadLayout(const graph::Model& model);
 
 }  // namespace bittrue::ethosu

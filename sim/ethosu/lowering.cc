@@ -4,18 +4,18 @@
 #include "sim/ethosu/arena_map.h"
 #include "sim/ethosu/call_lowering.h"
 #include "sim/ethosu/demands.h"
-#include "sim/tflite/graph.h"
+#include "sim/graph/graph.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue::ethosu {
 namespace {
 
-class NpuLowering : public tflite::Accelerator {
+class NpuLowering : public graph::Accelerator {
  public:
   NpuLowering(const Parts& parts, const Naming& naming)
       : parts_(parts), plan_(*parts.plan), naming_(naming) {}
 
-  void Begin(tflite::Graph& graph) override {
+  void Begin(graph::Graph& graph) override {
     Program& program = graph.lowering().program;
     context_.emplace(
         CallContext{plan_, naming_, program, StepMaker(plan_, *parts_.routines, program)});
@@ -23,7 +23,7 @@ class NpuLowering : public tflite::Accelerator {
     for (const TensorId id : program.inputs) StoreIfPlaced(graph, 0, id);
   }
 
-  bool Lower(tflite::Graph& graph, int index) override {
+  bool Lower(graph::Graph& graph, int index) override {
     const int subgraph = static_cast<int>(&graph.subgraph() - plan_.model->subgraphs.data());
     const auto stream = plan_.streams.find({subgraph, index});
     if (stream == plan_.streams.end()) {
@@ -33,7 +33,7 @@ class NpuLowering : public tflite::Accelerator {
     const Call& call = *stream->second.call;
     for (const Operation& op : stream->second.operations) context_->program.CountWork(WorkOf(op));
     for (const int tensor : OutputsOf(stream->second)) {
-      tflite::RequireSupported(*graph.value(tensor).stored);
+      graph::RequireSupported(*graph.value(tensor).stored);
       graph.Define(graph.value(tensor), graph.value(tensor).stored->info.shape);
     }
     if (graph.depth() == 0) {
@@ -57,7 +57,7 @@ class NpuLowering : public tflite::Accelerator {
     return true;
   }
 
-  void Lowered(tflite::Graph& graph, int index) override {
+  void Lowered(graph::Graph& graph, int index) override {
     Program& program = context_->program;
     Layer& layer = program.layers.back();
     const auto label =
@@ -74,7 +74,7 @@ class NpuLowering : public tflite::Accelerator {
     }
   }
 
-  void End(tflite::Graph& graph) override {
+  void End(graph::Graph& graph) override {
     Program& program = context_->program;
     LoadOverwritten(static_cast<int>(graph.subgraph().operators.size()));
     if (!program.layers.empty()) program.layers.back().end_step = program.steps.size();
@@ -108,9 +108,9 @@ class NpuLowering : public tflite::Accelerator {
     }
   }
 
-  bool StoreIfPlaced(tflite::Graph& graph, int subgraph, int tensor) {
+  bool StoreIfPlaced(graph::Graph& graph, int subgraph, int tensor) {
     const std::optional<Address> address = plan_.layout.AddressOf(subgraph, tensor);
-    const tflite::Value& value = graph.value(tensor);
+    const graph::Value& value = graph.value(tensor);
     Program& program = context_->program;
     if (!address || program.tensors[value.id].storage != Storage::kArena) return false;
     Require(program.info(value.id).bytes() == value.stored->info.bytes(),
@@ -146,7 +146,7 @@ class NpuLowering : public tflite::Accelerator {
 Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
               const CompileOptions& options) {
   const Plan& plan = *parts.plan;
-  const tflite::Subgraph& main = plan.model->subgraphs[0];
+  const graph::Subgraph& main = plan.model->subgraphs[0];
   std::map<int, Shape> inputs;
   for (const int k : plan.layout.model_inputs) inputs[k] = main.tensors[main.inputs[k]].info.shape;
   CompileOptions on_cpu = options;

@@ -4,12 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/modes.h"
 #include "sim/model.h"
 #include "sim/runner.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {

@@ -9,7 +9,7 @@
 #include "sim/ethosu/modes.h"
 #include "sim/ethosu/ordering.h"
 #include "sim/ethosu/parameters.h"
-#include "sim/tflite/demands.h"
+#include "sim/graph/demands.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -20,11 +20,11 @@ class Planner {
       : plan_(plan), model_(*plan.model), history_(plan.history), writers_(plan.history) {}
 
   void Walk() {
-    const tflite::Subgraph& main = model_.subgraphs[0];
+    const graph::Subgraph& main = model_.subgraphs[0];
     for (const int k : plan_.layout.model_inputs)
       tensors_.Store({0, main.inputs[k]}, "the model's input");
     for (int index = 0; index < std::ssize(main.operators); ++index) {
-      const tflite::Operator& op = main.operators[index];
+      const graph::Operator& op = main.operators[index];
       const std::string name = fmt::format("operator {} ({})", index, op.name);
       if (op.name == kOperatorName) {
         for (const int tensor : op.inputs) tensors_.CheckIntact(tensor, name);
@@ -51,10 +51,10 @@ class Planner {
 
  private:
   // Each subgraph is followed once. Its tensors meet the arena only where the NPU uses them.
-  void FollowCallees(const tflite::Operator& caller) {
+  void FollowCallees(const graph::Operator& caller) {
     for (const int subgraph : caller.options.subgraphs) {
       if (subgraph == 0 || !followed_.insert(subgraph).second) continue;
-      const tflite::Subgraph& graph = model_.subgraphs[subgraph];
+      const graph::Subgraph& graph = model_.subgraphs[subgraph];
       for (int index = 0; index < std::ssize(graph.operators); ++index) {
         const auto call = plan_.layout.calls.find({subgraph, index});
         if (call == plan_.layout.calls.end()) {
@@ -170,7 +170,7 @@ class Planner {
   }
 
   Plan& plan_;
-  const tflite::Model& model_;
+  const graph::Model& model_;
   History& history_;
   Writers writers_;
   ArenaTensors tensors_{plan_, writers_};
@@ -199,11 +199,11 @@ const Stream* StreamOf(const Plan& plan, WriterId writer) {
   return nullptr;
 }
 
-std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model) {
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const graph::Model> model) {
   auto plan = std::make_shared<Plan>();
   plan->model = std::move(model);
   plan->layout = ReadLayout(*plan->model);
-  tflite::CheckCalls(*plan->model);
+  graph::CheckCalls(*plan->model);
   CheckDemands(plan->layout);
   Planner(*plan).Walk();
   for (Hazard& hazard : plan->hazards) {

@@ -36,7 +36,7 @@ struct UnwrittenRead {
 };
 
 struct Plan {
-  std::shared_ptr<const tflite::Model> model;
+  std::shared_ptr<const graph::Model> model;
   Layout layout;
   std::map<Id, Stream> streams;
   History history;  // As of the end of the frame.
@@ -56,6 +56,6 @@ std::vector<int> OutputsOf(const Stream& stream);
 // The stream of the main graph that has this writer, if any does.
 const Stream* StreamOf(const Plan& plan, WriterId writer);
 
-std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const tflite::Model> model);
+std::shared_ptr<const Plan> MakePlan(std::shared_ptr<const graph::Model> model);
 
 }  // namespace bittrue::ethosu

@@ -1,8 +1,8 @@
 // Random operations, also of forms that Vela never writes: shortcuts must equal the plain routines.
 #include <gtest/gtest.h>
 
+#include "base/testing/dice.h"
 #include "sim/ethosu/execute.h"
-#include "testing/dice.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -6,20 +6,20 @@
 namespace bittrue::ethosu {
 namespace {
 
-bool IsUnknownVariable(const tflite::Tensor& tensor) {
+bool IsUnknownVariable(const graph::Tensor& tensor) {
   return tensor.is_variable && tensor.info.type == ElementType::kInt8 && !tensor.info.quantized();
 }
 
 }  // namespace
 
-bool HasUnknownVariables(const tflite::Model& model) {
+bool HasUnknownVariables(const graph::Model& model) {
   return std::ranges::any_of(model.subgraphs[0].tensors, IsUnknownVariable);
 }
 
-std::shared_ptr<const tflite::Model> WithVariablesOf(
-    const Program& source, const std::shared_ptr<const tflite::Model>& model) {
-  const std::shared_ptr<tflite::Model> copy = tflite::EditableCopy(model);
-  for (tflite::Tensor& tensor : copy->subgraphs[0].tensors) {
+std::shared_ptr<const graph::Model> WithVariablesOf(
+    const Program& source, const std::shared_ptr<const graph::Model>& model) {
+  const std::shared_ptr<graph::Model> copy = graph::EditableCopy(model);
+  for (graph::Tensor& tensor : copy->subgraphs[0].tensors) {
     if (!IsUnknownVariable(tensor)) continue;
     std::set<int32_t> zero_points;
     for (const ProgramTensor& other : source.tensors) {

@@ -3,9 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/testing/files.h"
 #include "sim/model.h"
 #include "sim/runner.h"
-#include "testing/files.h"
 
 namespace bittrue {
 namespace {

@@ -2,13 +2,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sim/graph/demands.h"
+#include "sim/graph/graph.h"
 #include "sim/memory_plan.h"
-#include "sim/tflite/demands.h"
-#include "sim/tflite/graph.h"
 
 namespace bittrue::tflite {
 
-TensorInfo WithShape(const Tensor& tensor, const Shape& shape) {
+TensorInfo WithShape(const graph::Tensor& tensor, const Shape& shape) {
   TensorInfo info = tensor.info;
   bool fits = shape.size() == info.shape.size();
   std::vector<std::string> sizes;
@@ -25,21 +25,21 @@ namespace {
 
 class TfliteModel : public bittrue::Model {
  public:
-  TfliteModel(std::shared_ptr<const tflite::Model> model, std::string file,
+  TfliteModel(std::shared_ptr<const graph::Model> model, std::string file,
               const LoadOptions& options)
       : model_(std::move(model)), file_(std::move(file)) {
-    const Subgraph& main = model_->subgraphs[0];
+    const graph::Subgraph& main = model_->subgraphs[0];
     const std::vector<Shape>& shapes = options.input_shapes;
     Require(shapes.empty() || shapes.size() == main.inputs.size(), "expected {}, found {}",
             Counted(std::ssize(main.inputs), "input shape"), shapes.size());
     Require(!options.source && !options.debug_database,
             "--source and --debug-db are for a model that Vela compiled, and this one has no NPU "
             "operator");
-    RequireKnownOperators(*model_);
+    graph::RequireKnownOperators(*model_);
     for (size_t k = 0; k < main.inputs.size(); ++k) {
-      const Tensor& tensor = main.tensors[main.inputs[k]];
+      const graph::Tensor& tensor = main.tensors[main.inputs[k]];
       inputs_.push_back(AtPlace(fmt::format("input {}", k), [&] {
-        RequireSupported(tensor);
+        graph::RequireSupported(tensor);
         return shapes.empty() ? tensor.info : WithShape(tensor, shapes[k]);
       }));
     }
@@ -54,23 +54,24 @@ class TfliteModel : public bittrue::Model {
   }
 
  private:
-  std::shared_ptr<const tflite::Model> model_;
+  std::shared_ptr<const graph::Model> model_;
   std::string file_;
   std::vector<TensorInfo> inputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
+std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& model,
                                     const std::string& file, const std::map<int, Shape>& inputs,
-                                    const CompileOptions& options, Accelerator* accelerator) {
-  CheckCalls(*model);
+                                    const CompileOptions& options,
+                                    graph::Accelerator* accelerator) {
+  graph::CheckCalls(*model);
   auto program = std::make_shared<Program>();
-  Lowering lowering{*model, FindProfile(options.arithmetic), *program, accelerator};
+  graph::Lowering lowering{*model, graph::FindProfile(options.arithmetic), *program, accelerator};
   program->file = file;
   program->target = "tflite";
   program->arithmetic = lowering.profile.name;
-  program->arithmetics = ProfileNames();
+  program->arithmetics = graph::ProfileNames();
   program->kernels = options.kernels;
   program->owners.push_back(model);
   if (!lowering.profile.has_oracle) {
@@ -80,13 +81,13 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
                     program->arithmetic));
   }
 
-  Graph graph(lowering, 0, 0);
+  graph::Graph graph(lowering, 0, 0);
   for (const auto& [position, shape] : inputs) {
     const size_t k = program->inputs.size();
-    Value& input = graph.BindInput(position, shape);
+    graph::Value& input = graph.BindInput(position, shape);
     const TensorInfo& info = program->info(input.id);
     program->inputs.push_back(input.id);
-    if (k < options.first_frame.size() && CouldBeShape(info) &&
+    if (k < options.first_frame.size() && graph::CouldBeShape(info) &&
         options.first_frame[k].size() == info.bytes()) {
       input.known = options.first_frame[k];
     }
@@ -95,7 +96,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
   graph.LowerOperators();
   for (const std::string& name : lowering.unassigned)
     Fail("the variable '{}' is read, and never assigned", name);
-  for (const Value* output : graph.Outputs()) {
+  for (const graph::Value* output : graph.Outputs()) {
     if (!output->resource.empty()) Refuse("a resource as a model output is not supported");
     program->outputs.push_back(output->id);
   }
@@ -104,8 +105,8 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
   return program;
 }
 
-std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const Model> model, std::string file,
-                                          const LoadOptions& options) {
+std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const graph::Model> model,
+                                          std::string file, const LoadOptions& options) {
   return std::make_unique<TfliteModel>(std::move(model), std::move(file), options);
 }
 

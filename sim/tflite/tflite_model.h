@@ -1,22 +1,21 @@
 #pragma once
 
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
+#include "sim/graph/graph.h"
 #include "sim/model.h"
 
 namespace bittrue::tflite {
 
-class Accelerator;
-
 // Fails unless `shape` differs from the stored one only in the sizes that the model leaves open.
-TensorInfo WithShape(const Tensor& tensor, const Shape& shape);
+TensorInfo WithShape(const graph::Tensor& tensor, const Shape& shape);
 
 // `inputs` has a shape for each position in the graph's list that is a real input.
-std::shared_ptr<Program> LowerModel(const std::shared_ptr<const Model>& model,
+std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& model,
                                     const std::string& file, const std::map<int, Shape>& inputs,
                                     const CompileOptions& options,
-                                    Accelerator* accelerator = nullptr);
+                                    graph::Accelerator* accelerator = nullptr);
 
-std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const Model> model, std::string file,
-                                          const LoadOptions& options);
+std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const graph::Model> model,
+                                          std::string file, const LoadOptions& options);
 
 }  // namespace bittrue::tflite

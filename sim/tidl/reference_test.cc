@@ -1,10 +1,10 @@
 // TI's networks against TI's references, stored ranges, board logs and viewer tables.
 #include <gmock/gmock.h>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "sim/runner.h"
 #include "sim/tidl/tidl_model.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue::tidl {
 namespace {

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "sim/runner.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue::tidl {
 namespace {

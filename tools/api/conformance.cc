@@ -1,7 +1,7 @@
-#include "include/bittrue/conformance.h"
+#include "tools/api/include/bittrue/conformance.h"
 
 #include "base/limits.h"
-#include "commands/reporting.h"
+#include "tools/api/commands/reporting.h"
 #include "tools/api/errors.h"
 
 namespace bittrue::api {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "include/bittrue/error.h"
+#include "tools/api/include/bittrue/error.h"
 
 namespace bittrue::api {
 

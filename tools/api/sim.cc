@@ -1,11 +1,11 @@
-#include "include/bittrue/sim.h"
+#include "tools/api/include/bittrue/sim.h"
 
 #include <algorithm>
 
 #include "base/limits.h"
-#include "commands/arrays.h"
-#include "commands/commands.h"
-#include "commands/loading.h"
+#include "tools/api/commands/arrays.h"
+#include "tools/api/commands/commands.h"
+#include "tools/api/commands/loading.h"
 #include "tools/api/errors.h"
 
 namespace bittrue::api {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/progress.h"
-#include "commands/commands.h"
+#include "tools/api/commands/commands.h"
 #include "tools/cli/command.h"
 
 namespace bittrue::cli {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "commands/commands.h"
+#include "tools/api/commands/commands.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/heap.h"
 #include "tools/cli/signals.h"

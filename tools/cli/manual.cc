@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "commands/commands.h"
+#include "tools/api/commands/commands.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outline.h"
 #include "tools/cli/terminal.h"

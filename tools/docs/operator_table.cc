@@ -8,7 +8,8 @@
 
 #include "base/text.h"
 #include "conformance/check/check.h"
-#include "sim/tflite/operators.h"
+#include "formats/tflite/reader.h"
+#include "sim/graph/operators.h"
 
 namespace bittrue {
 namespace {
@@ -35,7 +36,7 @@ struct Row {
   std::array<Types, kTargets.size()> targets;
 };
 
-ElementType DataType(const tflite::Subgraph& graph, const tflite::Operator& op) {
+ElementType DataType(const graph::Subgraph& graph, const graph::Operator& op) {
   static const std::map<std::string, size_t> kDataInput = {
       {"ASSIGN_VARIABLE", 1}, {"EMBEDDING_LOOKUP", 1}, {"FILL", 1},  {"IF", 1},
       {"SCATTER_ND", 1},      {"SELECT", 1},           {"SPLIT", 1}, {"SELECT_V2", 1},
@@ -58,12 +59,12 @@ bool RunsThere(const CheckReport& report, int layer) {
 
 void AddCase(const Path& file, std::map<std::string, Row>& rows) {
   const auto model = tflite::ReadModel(ReadFile(file));
-  const tflite::Subgraph& graph = model->subgraphs[0];
+  const graph::Subgraph& graph = model->subgraphs[0];
   std::vector<CheckReport> reports;
   reports.reserve(kTargets.size());
   for (const char* target : kTargets) reports.push_back(Check(file, {.target = target}));
   for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
-    const tflite::Operator& op = graph.operators[layer];
+    const graph::Operator& op = graph.operators[layer];
     if (op.inputs.empty() || !graph.tensors[op.inputs[0]].unsupported.empty()) continue;
     Row& row = rows[op.name];
     row.simulated.insert(DataType(graph, op));
@@ -84,7 +85,7 @@ void PrintTable(const Path& cases) {
   for (const auto& entry : std::filesystem::directory_iterator(cases))
     AddCase(entry.path() / "model.tflite", rows);
   fmt::print("{}", kPreface);
-  for (const auto& [name, lower] : tflite::Operators()) {
+  for (const auto& [name, lower] : graph::Operators()) {
     const Row& row = rows[name];
     fmt::print("| {} | {} |", name, row.simulated.empty() ? "It has no data" : Cell(row.simulated));
     for (const Types& types : row.targets)

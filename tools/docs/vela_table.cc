@@ -1,7 +1,7 @@
 // Prints docs/vela-faults.md.
 #include <fmt/core.h>
 
-#include "conformance/verify/vela_faults.h"
+#include "conformance/targets/ethosu/vela_faults.h"
 #include "sim/ethosu/advice.h"
 
 namespace {

@@ -10,7 +10,6 @@ from itertools import cycle
 from math import prod
 from pathlib import Path
 
-from tools.cli import log_styles as styles
 from tools.fuzz.seed import (
     VECTORS,
     Files,
@@ -21,6 +20,7 @@ from tools.fuzz.seed import (
     read_files,
     write_files,
 )
+from tools.tests import log_styles as styles
 
 NETWORKS = [VECTORS / f"tflite/network_{name}" for name in ("int8", "int16", "uint8")]
 COMPILED = VECTORS / "ethosu/conv_2d_int8_dilated_u55-64_legacy"

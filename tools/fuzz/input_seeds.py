@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.cli import input_forms
 from tools.fuzz.seed import Seed
+from tools.tests import input_forms
 
 HEIGHT, WIDTH = 2, 4
 

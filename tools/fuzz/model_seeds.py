@@ -8,8 +8,6 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from tools.cli import c7x_files as c7x
-from tools.cli import firmware_files as firmware
 from tools.fuzz.seed import (
     VECTORS,
     Files,
@@ -19,6 +17,8 @@ from tools.fuzz.seed import (
     input_options,
     read_files,
 )
+from tools.tests import c7x_files as c7x
+from tools.tests import firmware_files as firmware
 
 
 def model_seed(case: Path, model: str, files: Files, *options: str) -> Seed:

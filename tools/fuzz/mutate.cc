@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "formats/tflite/reader.h"
 #include "formats/tflite/writer.h"
 
 // libFuzzer's own mutations, which are guided by the comparisons that it has seen.
@@ -135,7 +136,7 @@ class Mutator {
     }
   }
 
-  void ChangeTensor(tflite::Model& model, tflite::Tensor& tensor) {
+  void ChangeTensor(graph::Model& model, graph::Tensor& tensor) {
     Shape& shape = tensor.info.shape;
     std::vector<Affine>& channels = tensor.info.quantization.channels;
     const size_t kind = Below(8);
@@ -160,7 +161,7 @@ class Mutator {
     tensor.data = data;
   }
 
-  void ChangeOperator(tflite::Operator& op, size_t tensors) {
+  void ChangeOperator(graph::Operator& op, size_t tensors) {
     std::vector<int>& operands = OneIn(4) ? op.outputs : op.inputs;
     if (operands.empty() || OneIn(4)) return operands.push_back(static_cast<int>(Below(tensors)));
     if (OneIn(4)) return operands.pop_back();
@@ -171,14 +172,14 @@ class Mutator {
   bool ChangeGraph(Bytes& file) {
     try {
       const auto original = tflite::ReadModel(file);
-      tflite::Model model{original->subgraphs, original->description, original->metadata};
-      tflite::Subgraph& graph = *Any(model.subgraphs);
+      graph::Model model{original->subgraphs, original->description, original->metadata};
+      graph::Subgraph& graph = *Any(model.subgraphs);
       if (graph.tensors.empty() || graph.operators.empty()) return false;
       const bool all = OneIn(4);
       const std::minstd_rand start = random_;
       if (all) {
         // Operands must often agree.
-        for (tflite::Tensor& tensor : graph.tensors) {
+        for (graph::Tensor& tensor : graph.tensors) {
           random_ = start;
           if (tensor.data.empty()) ChangeTensor(model, tensor);
         }

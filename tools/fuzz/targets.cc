@@ -6,8 +6,6 @@
 #include "base/manifest.h"
 #include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/labels.h"
-#include "conformance/c7x/report.h"
-#include "conformance/c7x/traces.h"
 #include "conformance/case/case.h"
 #include "conformance/check/check.h"
 #include "conformance/check/report.h"
@@ -21,13 +19,15 @@
 #include "conformance/suite/report.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/stored.h"
-#include "conformance/tidl/report.h"
-#include "conformance/tidl/timeline.h"
+#include "conformance/targets/c7x/report.h"
+#include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/tidl/report.h"
+#include "conformance/targets/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
 #include "sim/description.h"
-#include "sim/model_file.h"
+#include "sim/graph/profile.h"
+#include "sim/load/model_file.h"
 #include "sim/session.h"
-#include "sim/tflite/profile.h"
 
 namespace bittrue::fuzz {
 namespace {
@@ -101,7 +101,7 @@ void TryRun(const Trial& trial, const Model& model, CompileOptions options = {})
 void FuzzTflite(const Trial& trial) {
   static const std::vector<std::string> kTargets = {"tflite",        "tflm",  "ethos-u55-128",
                                                     "ethos-u85-256", "am68a", "am62a"};
-  static const std::vector<std::string> kProfiles = tflite::ProfileNames();
+  static const std::vector<std::string> kProfiles = graph::ProfileNames();
   const Path path = trial.folder / trial.files.begin()->first;
   if (trial.choice % 5 < 2) TryCheck(trial, path, {Pick(trial, kTargets)});
   TryRun(trial, *Model::Load(path), {Pick(trial, kProfiles)});

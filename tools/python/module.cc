@@ -3,10 +3,11 @@
 
 #include <chrono>
 
-#include "commands/loading.h"
-#include "include/bittrue/conformance.h"
-#include "sim/model_file.h"
+#include "formats/tflite/reader.h"
+#include "sim/load/model_file.h"
+#include "tools/api/commands/loading.h"
 #include "tools/api/errors.h"
+#include "tools/api/include/bittrue/conformance.h"
 #include "tools/python/requests.h"
 #include "tools/python/values.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/lines.h"
-#include "commands/commands.h"
+#include "tools/api/commands/commands.h"
 
 namespace bittrue::python {
 

@@ -3,10 +3,10 @@
 
 #include <nanobind/nanobind.h>
 
-#include "commands/arrays.h"
 #include "formats/tflite/signatures.h"
-#include "include/bittrue/sim.h"
 #include "sim/ethosu/layout.h"
+#include "tools/api/commands/arrays.h"
+#include "tools/api/include/bittrue/sim.h"
 
 namespace bittrue::python {
 
@@ -53,16 +53,16 @@ inline nb::object ToPython(const tflite::Signature& signature) {
                 signature.outputs);
 }
 
-inline nb::object ToPython(const tflite::Tensor& stored) {
+inline nb::object ToPython(const graph::Tensor& stored) {
   return Record("StoredTensor", commands::PublicTensor(stored.info, -1, kNoTensor), stored.dynamic,
                 stored.is_variable, stored.is_resource, stored.unsupported);
 }
 
-inline nb::object ToPython(const tflite::Subgraph& graph) {
+inline nb::object ToPython(const graph::Subgraph& graph) {
   return Record("StoredGraph", graph.tensors, graph.inputs, graph.outputs);
 }
 
-inline nb::object ToPython(const tflite::Model& model) {
+inline nb::object ToPython(const graph::Model& model) {
   return Record("StoredModel", model.subgraphs, ReadSignatures(model), ethosu::HasCalls(model));
 }
 

@@ -18,8 +18,8 @@ import numpy as np
 from . import accepted, oracle, program
 from .case import Case, solve
 from .graph import Array, Model, Operator, Tensor
+from .model_builder import QUANTISED, Sketch, constant
 from .recipes import RECIPES
-from .sketch import QUANTISED, Sketch, constant
 
 _BOUND = re.compile(
     r"may differ by (?:any amount|the sign of a zero|"

@@ -15,9 +15,9 @@ from tensorflow.lite.python import schema_py_generated as schema
 
 from . import accepted, oracle
 from .case import Case, solve
+from .model_builder import QUANTISED
 from .program import call
 from .recipes import RECIPES
-from .sketch import QUANTISED
 from .vela import ACCELERATORS, Build, CompileError, compile_model
 
 Json = dict[str, Any]

@@ -9,10 +9,10 @@ import numpy as np
 
 from . import oracle
 from .graph import Array, Graph, Operator, Quant, Tensor
+from .model_builder import Sketch, constant, like
 from .recipes.binary import arithmetic_layer
 from .recipes.convolution import conv_layer, depthwise_layer, fully_connected_layer
 from .recipes.image import pool_layer
-from .sketch import Sketch, constant, like
 from .writer import serialise
 
 _FOLDER = Path(__file__).resolve().parents[2] / "examples" / "xnnpack_divergence"

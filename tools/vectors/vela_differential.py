@@ -17,10 +17,10 @@ from . import accepted, vela, vela_known
 from .case import Case, solve
 from .differential import first_difference
 from .graph import Model
+from .model_builder import QUANTISED
 from .oracle import RefusedError
 from .program import call
 from .recipes import RECIPES, deployed
-from .sketch import QUANTISED
 from .vela import Build
 from .vela_known import Finding
 

@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
 #include "base/text.h"
 #include "sim/model.h"
-#include "testing/files.h"
-#include "testing/tflite_text.h"
 
 namespace bittrue {
 namespace {

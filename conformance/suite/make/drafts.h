@@ -2,8 +2,8 @@
 #pragma once
 
 #include "conformance/case/case.h"
-#include "conformance/suite/make/sketch.h"
-#include "sim/cutter.h"
+#include "conformance/suite/make/model_builder.h"
+#include "sim/model_editor.h"
 
 namespace bittrue::suite {
 

@@ -92,7 +92,7 @@ void AlignAverages(const Pooling& pooling, Bytes& input) {
 
 class Constructor {
  public:
-  Constructor(const std::shared_ptr<const Program>& program, const tflite::Model* model,
+  Constructor(const std::shared_ptr<const Program>& program, const graph::Model* model,
               const Frame& base, Random& random)
       : program_(*program), model_(model), base_(base), random_(random) {
     Session session(program);
@@ -214,7 +214,7 @@ class Constructor {
   }
 
   const Program& program_;
-  const tflite::Model* model_;
+  const graph::Model* model_;
   const Frame& base_;
   Random& random_;
   std::optional<LayerDescription> description_;
@@ -238,7 +238,7 @@ Frame UniformFrame(const Program& program, Frame base, Random& random) {
 }
 
 std::vector<AimedFrame> ConstructFrames(const std::shared_ptr<const Program>& program,
-                                        const tflite::Model* model, const Frame& base,
+                                        const graph::Model* model, const Frame& base,
                                         Random& random) {
   return Constructor(program, model, base, random).Run();
 }

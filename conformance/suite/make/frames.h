@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/suite/make/random.h"
-#include "formats/tflite/model.h"
+#include "formats/graph/model.h"
 #include "sim/session.h"
 
 namespace bittrue::suite {
@@ -22,7 +22,7 @@ Frame UniformFrame(const Program& program, Frame base, Random& random);
 // TFLite program was compiled from. A program with dynamic scales gets one frame that mixes the
 // aims, since only the first frame's scales are certain.
 std::vector<AimedFrame> ConstructFrames(const std::shared_ptr<const Program>& program,
-                                        const tflite::Model* model, const Frame& base,
+                                        const graph::Model* model, const Frame& base,
                                         Random& random);
 
 // Runs one frame.

@@ -11,7 +11,8 @@
 #include "conformance/suite/make/drafts.h"
 #include "conformance/suite/make/frames.h"
 #include "conformance/suite/make/suite_folder.h"
-#include "conformance/suite/make/vela.h"
+#include "conformance/targets/ethosu/vela.h"
+#include "formats/tflite/reader.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue::suite {

@@ -4,13 +4,14 @@
 
 #include <set>
 
+#include "base/testing/errors.h"
+#include "base/testing/files.h"
 #include "conformance/suite/make/drafts.h"
 #include "conformance/suite/make/steering.h"
 #include "conformance/suite/score.h"
+#include "formats/tflite/reader.h"
 #include "formats/tidl/writer.h"
 #include "sim/description.h"
-#include "testing/errors.h"
-#include "testing/files.h"
 
 namespace bittrue::suite {
 namespace {
@@ -58,7 +59,7 @@ TEST(Drafts, CrossTheOptionsOfConvolutions) {
         !draft.name.starts_with("depthwise_conv_2d_int8"))
       continue;
     const auto model = tflite::ReadModel(draft.draw().files.at("model.tflite"));
-    const tflite::Operator& op = model->subgraphs[0].operators[0];
+    const graph::Operator& op = model->subgraphs[0].operators[0];
     const int channels = model->subgraphs[0].tensors[op.outputs[0]].info.shape[3];
     seen.insert({op.name == "CONV_2D", op.options.valid_padding,
                  op.options.stride != std::array{1, 1}, op.options.dilation != std::array{1, 1},

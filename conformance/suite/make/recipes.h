@@ -1,7 +1,7 @@
 // The families of TFLite cases. A family is one operator on one type.
 #pragma once
 
-#include "conformance/suite/make/sketch.h"
+#include "conformance/suite/make/model_builder.h"
 
 namespace bittrue::suite {
 

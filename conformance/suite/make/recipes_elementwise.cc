@@ -7,7 +7,7 @@ namespace bittrue::suite {
 namespace {
 
 using enum ElementType;
-using tflite::Options;
+using graph::Options;
 
 // At least 256 elements, which is room for every 8-bit value.
 Shape AnyShape(Sketch& s) {
@@ -29,7 +29,7 @@ int SecondOperand(Sketch& s, Shape shape, Affine affine) {
 
 void DrawArithmetic(Sketch& s, const std::string& op) {
   const bool squares = op == "SQUARED_DIFFERENCE";
-  const Options options{squares ? tflite::Activation::kNone : s.AnyActivation()};
+  const Options options{squares ? graph::Activation::kNone : s.AnyActivation()};
   const Shape shape = AnyShape(s);
   const double other = s.Pick("second range", {1, 3, 4, 9});
   std::vector<int> inputs = {s.Input(shape, s.AnyAffine(4)),

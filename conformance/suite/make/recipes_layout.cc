@@ -4,7 +4,7 @@
 namespace bittrue::suite {
 namespace {
 
-using tflite::Options;
+using graph::Options;
 
 Shape AnyImage(Sketch& s) {
   return {1, s.random().Int(3, 6), s.random().Int(3, 7), s.AnyChannels("channels")};
@@ -70,7 +70,7 @@ void DrawJoin(Sketch& s, const std::string& op) {
 
 void DrawSplit(Sketch& s, const std::string& op) {
   Shape shape = AnyImage(s);
-  tflite::Operator split{op};
+  graph::Operator split{op};
   split.options.axis = s.Pick("axis", {3, 3, 1, 2});
   split.outputs.resize(s.Pick("parts", {2, 3}));
   const int part = op == "SPLIT" ? s.random().Int(1, 5) : 1;

@@ -8,7 +8,7 @@ namespace bittrue::suite {
 namespace {
 
 using enum ElementType;
-using tflite::Options;
+using graph::Options;
 
 // A layer with weights, apart from their values and scales.
 struct Form {
@@ -70,7 +70,7 @@ double MultiplierFor(Sketch& s, std::string_view gain, double squares, double ma
 int Weighted(Sketch& s, Form form, const Style& style) {
   const Affine input = s.affine(form.input);
   const Affine output =
-      s.AnyAffine(form.options.activation == tflite::Activation::kReluMinus1To1 ? 1.5 : 8);
+      s.AnyAffine(form.options.activation == graph::Activation::kReluMinus1To1 ? 1.5 : 8);
   std::vector<int64_t> values = WeightValues(s, form, style);
   const int zero_point = s.type() == kUint8 ? s.random().Int(100, 155) : 0;
   const ElementType weight_type = s.type() == kUint8 ? kUint8 : kInt8;
@@ -198,7 +198,7 @@ int Variable(Sketch& s, ElementType type, const Shape& shape, Affine affine) {
 }
 
 void DrawSvdf(Sketch& s, const std::string& op) {
-  const Options options{.activation = tflite::Activation::kRelu, .rank = s.Pick("rank", {1, 2})};
+  const Options options{.activation = graph::Activation::kRelu, .rank = s.Pick("rank", {1, 2})};
   const int batch = s.Pick("batch", {1, 2});
   const int depth = s.AnyChannels("inputs");
   const int units = s.AnyChannels("units");
@@ -214,8 +214,8 @@ void DrawSvdf(Sketch& s, const std::string& op) {
 }
 
 void DrawLstm(Sketch& s, const std::string& op) {
-  tflite::Operator lstm{op};
-  lstm.options.activation = tflite::Activation::kTanh;
+  graph::Operator lstm{op};
+  lstm.options.activation = graph::Activation::kTanh;
   lstm.options.time_major = s.Flag("time major");
   lstm.options.cell_clip = s.Flag("clips") ? 0.75F : 10;
   const int batch = s.Pick("batch", {1, 2});
@@ -248,7 +248,7 @@ void DrawNetwork(Sketch& s, const std::string& /*op*/) {
   const int side = s.Pick("side", {8, 11, 14});
   const int width = s.Pick("channels", {8, 12, 19});
   const Options linear{.stride = {1, 1}};
-  const Options clamped{.activation = tflite::Activation::kRelu6, .stride = {1, 1}};
+  const Options clamped{.activation = graph::Activation::kRelu6, .stride = {1, 1}};
   const int image = s.Input({1, side, side + 1, 3}, s.AnyAffine(1));
   const int stem = Weighted(s, {"CONV_2D", image, {width, 3, 3, 3}, {.stride = {2, 2}}}, style);
   int x = Weighted(s, {"CONV_2D", stem, {2 * width, 1, 1, width}, clamped}, style);

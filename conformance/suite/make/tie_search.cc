@@ -15,7 +15,7 @@ constexpr int64_t kWork = 1 << 20;  // Elements or multiplications, over all tri
 
 enum class Reach { kNone, kElement, kRow, kAxes, kWhole };
 
-Reach ReachOf(const tflite::Model& model) {
+Reach ReachOf(const graph::Model& model) {
   static const std::set<std::string> kElementwise = {"ABS",
                                                      "ADD",
                                                      "DIV",
@@ -37,7 +37,7 @@ Reach ReachOf(const tflite::Model& model) {
                                                      "SQUARED_DIFFERENCE",
                                                      "SUB",
                                                      "TANH"};
-  const tflite::Subgraph& graph = model.subgraphs[0];
+  const graph::Subgraph& graph = model.subgraphs[0];
   const auto is_quantized = [&](int tensor) {
     return IsNarrow(graph.tensors[tensor].info.type) && graph.tensors[tensor].info.quantized();
   };
@@ -53,14 +53,14 @@ Reach ReachOf(const tflite::Model& model) {
 }
 
 // The shape with 1 along the axes over which a result gathers its values.
-Shape PartsOf(const tflite::Model& model, Shape shape, int64_t outputs) {
-  const tflite::Subgraph& graph = model.subgraphs[0];
+Shape PartsOf(const graph::Model& model, Shape shape, int64_t outputs) {
+  const graph::Subgraph& graph = model.subgraphs[0];
   const Reach reach = ReachOf(model);
   if (reach == Reach::kElement && ElementCount(shape) == outputs) return shape;
   if (reach == Reach::kRow) {
     shape.back() = 1;
   } else if (reach == Reach::kAxes && !shape.empty()) {
-    const tflite::Tensor& axes = graph.tensors[graph.operators[0].inputs[1]];
+    const graph::Tensor& axes = graph.tensors[graph.operators[0].inputs[1]];
     for (int64_t i = 0; i < axes.info.elements(); ++i)
       shape[(LoadInteger(axes.info.type, axes.data.data(), i) + std::ssize(shape)) % shape.size()] =
           1;
@@ -72,11 +72,11 @@ Shape PartsOf(const tflite::Model& model, Shape shape, int64_t outputs) {
 
 }  // namespace
 
-bool RoundsByScale(const tflite::Model& model) { return ReachOf(model) != Reach::kNone; }
-bool IsElementwise(const tflite::Model& model) { return ReachOf(model) == Reach::kElement; }
+bool RoundsByScale(const graph::Model& model) { return ReachOf(model) != Reach::kNone; }
+bool IsElementwise(const graph::Model& model) { return ReachOf(model) == Reach::kElement; }
 
-TieSearch::TieSearch(const tflite::Model& model, const std::string& arithmetic) {
-  const tflite::Subgraph& graph = model.subgraphs[0];
+TieSearch::TieSearch(const graph::Model& model, const std::string& arithmetic) {
+  const graph::Subgraph& graph = model.subgraphs[0];
   for (size_t k = 0; k < graph.inputs.size(); ++k) {
     const TensorInfo& info = graph.tensors[graph.inputs[k]].info;
     if (k > 0 && info.elements() <= input_.elements()) continue;
@@ -85,7 +85,7 @@ TieSearch::TieSearch(const tflite::Model& model, const std::string& arithmetic) 
   }
   for (const double change : kChanges) {
     for (const double factor : {1 + change, 1 - change}) {
-      const auto changed = std::make_shared<tflite::Model>(tflite::Model{model.subgraphs});
+      const auto changed = std::make_shared<graph::Model>(graph::Model{model.subgraphs});
       float& scale =
           changed->subgraphs[0].tensors[graph.inputs[varied_]].info.quantization.channels[0].scale;
       scale = static_cast<float>(scale * factor);
@@ -97,7 +97,7 @@ TieSearch::TieSearch(const tflite::Model& model, const std::string& arithmetic) 
   DivideIntoParts(model);
 }
 
-void TieSearch::DivideIntoParts(const tflite::Model& model) {
+void TieSearch::DivideIntoParts(const graph::Model& model) {
   const Shape parts = PartsOf(model, input_.shape, output_.elements());
   const std::vector<int64_t> strides = Strides(input_.shape), part_strides = Strides(parts);
   input_parts_.resize(input_.elements());

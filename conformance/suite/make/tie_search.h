@@ -8,20 +8,20 @@
 namespace bittrue::suite {
 
 // The model is one operator on quantised inputs, whose results depend on their scales.
-bool RoundsByScale(const tflite::Model& model);
+bool RoundsByScale(const graph::Model& model);
 // The same, and each result comes from one value of each operand.
-bool IsElementwise(const tflite::Model& model);
+bool IsElementwise(const graph::Model& model);
 
 class TieSearch {
  public:
   // For a model that RoundsByScale().
-  TieSearch(const tflite::Model& model, const std::string& arithmetic);
+  TieSearch(const graph::Model& model, const std::string& arithmetic);
 
   // Tries values for the largest input, and keeps the best for each part of the output.
   Frame Find(const std::function<Frame()>& uniform, Random& random);
 
  private:
-  void DivideIntoParts(const tflite::Model& model);
+  void DivideIntoParts(const graph::Model& model);
   std::vector<int64_t> Scores(const Frame& frame);
 
   size_t varied_ = 0;

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..graph import Quant, Shape, Tensor
-from ..sketch import NUMERIC, QUANTISED, Sketch, constant, half_range, like, limits
+from ..model_builder import NUMERIC, QUANTISED, Sketch, constant, half_range, like, limits
 from .recipe import Recipe, Variant, variants
 
 # Small enough that no sum or product overflows, which the oracle leaves undefined.

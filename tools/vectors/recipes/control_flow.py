@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..graph import Graph, Operator, Tensor
-from ..sketch import QUANTISED, Sketch, constant, like
+from ..model_builder import QUANTISED, Sketch, constant, like
 from .recipe import Recipe
 
 _TYPES = (*QUANTISED, "int32", "float32")

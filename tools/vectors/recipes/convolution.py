@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..graph import Tensor
-from ..sketch import QUANTISED, Sketch, constant
+from ..model_builder import QUANTISED, Sketch, constant
 from ..writer import type_code
 from .recipe import Recipe, variants
 from .weights import draw_parameters, spread, weighted_input

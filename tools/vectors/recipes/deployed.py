@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..graph import Graph, Model, Operator, Quant, Tensor
-from ..sketch import Sketch, constant, half_range, like
+from ..model_builder import Sketch, constant, half_range, like
 from . import RECIPES
 from .binary import arithmetic_layer
 from .convolution import conv_layer, depthwise_layer, fully_connected_layer

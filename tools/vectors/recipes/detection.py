@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..graph import Array, Operator, Quant, Tensor
-from ..sketch import Sketch, constant
+from ..model_builder import Sketch, constant
 from .recipe import Recipe, variants
 
 _GRID = 3

@@ -1,7 +1,7 @@
 """Pooling and resizing."""
 
 from ..graph import Tensor
-from ..sketch import QUANTISED, Sketch, constant, like
+from ..model_builder import QUANTISED, Sketch, constant, like
 from .recipe import Recipe, variants
 from .window import draw_window
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from ..graph import Array, Tensor
-from ..sketch import NUMERIC, Sketch, constant, like
+from ..model_builder import NUMERIC, Sketch, constant, like
 from .recipe import Recipe, variants
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..graph import Operator, Shape, Tensor
-from ..sketch import ACTIVATIONS, Sketch, constant, like
+from ..model_builder import ACTIVATIONS, Sketch, constant, like
 from ..writer import type_code
 from .recipe import Recipe, variants
 

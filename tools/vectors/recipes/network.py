@@ -3,7 +3,7 @@
 import math
 
 from ..graph import Operator, Tensor
-from ..sketch import QUANTISED, Sketch, constant, like
+from ..model_builder import QUANTISED, Sketch, constant, like
 from .binary import arithmetic_layer
 from .convolution import conv_layer, depthwise_layer, fully_connected_layer
 from .image import pool_layer

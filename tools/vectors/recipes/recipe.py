@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import Model
-from ..sketch import ALL_TYPES, Sketch
+from ..model_builder import ALL_TYPES, Sketch
 
 
 class Variant(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 
 from ..graph import Operator, Quant, Shape, Tensor
-from ..sketch import ACTIVATIONS, QUANTISED, Sketch, constant, half_range
+from ..model_builder import ACTIVATIONS, QUANTISED, Sketch, constant, half_range
 from .recipe import Recipe, variants
 
 _TANH = 4

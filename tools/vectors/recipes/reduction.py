@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from ..graph import Quant, Tensor
-from ..sketch import NUMERIC, Sketch, constant, half_range, like
+from ..model_builder import NUMERIC, Sketch, constant, half_range, like
 from ..writer import type_code
 from .recipe import Recipe, variants
 

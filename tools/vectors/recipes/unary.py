@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..graph import Quant, Tensor
-from ..sketch import ALL_TYPES, NUMERIC, QUANTISED, Sketch, constant, half_range, limits
+from ..model_builder import ALL_TYPES, NUMERIC, QUANTISED, Sketch, constant, half_range, limits
 from .recipe import Recipe, variants
 
 _WITH_FLOAT = (*QUANTISED, "float32")

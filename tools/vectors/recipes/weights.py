@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import Array, ChannelQuant, Quant, Shape, Tensor
-from ..sketch import QUANTISED, Sketch, constant, half_range, limits
+from ..model_builder import QUANTISED, Sketch, constant, half_range, limits
 
 _DEVIATIONS_IN_RANGE = 2.5  # Leaves a few saturated outputs, and only a few.
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..graph import Shape
-from ..sketch import Sketch
+from ..model_builder import Sketch
 
 PADDINGS = {"same": 0, "valid": 1}
 

@@ -19,7 +19,7 @@ from .network import (
     network_file,
     parameter_file,
 )
-from .sketch import Sketch
+from .network_builder import Sketch
 
 FOLDER = Path(__file__).resolve().parents[3] / "vectors/tidl"
 FRAMES = 12  # Past the tenth, where the second history parameter takes over.

@@ -1,0 +1,56 @@
+// The checks for TIDL on C7x: of a TFLite model before compiling, and of the artifacts after.
+#pragma once
+
+#include "conformance/check/targets.h"
+#include "formats/c7x/releases.h"
+#include "formats/c7x/subgraph.h"
+
+namespace bittrue::checks {
+
+inline constexpr const char* kCompileAgain =
+    "Compile again into an empty folder, and copy all of it";
+
+// For each operator of the main graph, why TIDL leaves it to the CPU; empty if it does not. `soc`
+// may be null. Doubts about accepted operators go into the report.
+std::vector<std::string> C7xRejections(const graph::Model& model, const c7x::Soc* soc,
+                                       bool prequantized, const CheckOptions& options,
+                                       CheckReport& report);
+// The accepted operators, grouped as TensorFlow Lite groups them for any delegate.
+c7x::NodeGroups GroupForDelegate(const graph::Subgraph& graph,
+                                 const std::vector<std::string>& rejections);
+// Whether TIDL's detection path may absorb operators that it would otherwise reject.
+bool TakesDetectionPath(const graph::Model& model);
+bool IsPrequantized(const graph::Model& model);
+
+struct SourceNode {
+  std::string op, reason;
+};
+// Fills in the report's placement, with a finding for each node that stays on the CPU.
+void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& groups,
+                CheckReport& report);
+
+void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
+                          const CheckOptions& options, CheckReport& report);
+
+// What the runtime's and the firmware's messages say, and how it fits the folder.
+struct C7xFolderFacts {
+  std::optional<c7x::NodeGroups> allowed;
+  bool has_allowed_file = false;
+  std::vector<uint32_t> versions;
+  int64_t net_bytes = 0;
+};
+void CheckC7xLog(const Path& log, const C7xFolderFacts& folder, CheckReport& report);
+
+// One subgraph's net and descriptor, as far as they can be read.
+struct C7xPair {
+  c7x::SubgraphFiles files;
+  std::optional<c7x::NetHeader> header;
+  std::optional<c7x::Descriptor> descriptor;
+  int64_t net_bytes = 0, descriptor_bytes = 0;
+};
+C7xPair CheckC7xPair(const c7x::SubgraphFiles& files, const c7x::Soc* soc, CheckReport& report);
+// That they come from one release and are for one device, as is the net or folder that works.
+void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const std::optional<Path>& known_good,
+                     CheckReport& report);
+
+}  // namespace bittrue::checks

@@ -1,0 +1,444 @@
+// Whether an artifacts folder is complete, and what its files say of how it came about.
+#include <algorithm>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "conformance/report/table.h"
+#include "conformance/targets/c7x/check.h"
+#include "formats/tflite/reader.h"
+#include "sim/c7x/c7x_model.h"
+#include "sim/load/model_file.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum Severity;
+
+constexpr int kDefaultCalibrationFrames = 20;
+
+std::string Quoted(const std::vector<std::string>& names) {
+  return "'" + Join(names, "', '") + "'";
+}
+
+// The tensors that leave a group of operators. A TFLite subgraph is named after the last.
+std::set<int> OutputsOf(const graph::Subgraph& graph, const std::vector<int>& group) {
+  const std::set<int> members(group.begin(), group.end());
+  std::set<int> wanted(graph.outputs.begin(), graph.outputs.end()), outputs;
+  for (int i = 0; i < std::ssize(graph.operators); ++i) {
+    if (!members.contains(i))
+      wanted.insert(graph.operators[i].inputs.begin(), graph.operators[i].inputs.end());
+  }
+  for (const int i : group) {
+    for (const int tensor : graph.operators[i].outputs) {
+      if (wanted.contains(tensor)) outputs.insert(tensor);
+    }
+  }
+  return outputs;
+}
+
+class FolderChecker {
+ public:
+  FolderChecker(Path folder, const c7x::Soc* soc, const CheckOptions& options, CheckReport& report)
+      : folder_(std::move(folder)),
+        scratch_(folder_ / c7x::kScratch),
+        soc_(soc),
+        options_(options),
+        report_(report) {}
+
+  void Check() {
+    if (options_.model) ReadModel(*options_.model);
+    for (const c7x::SubgraphFiles& files : c7x::ListSubgraphs(folder_))
+      pairs_.push_back(CheckC7xPair(files, soc_, report_));
+    ReadLists();
+    if (!facts_.has_allowed_file) ExplainMissingList();
+    report_.subgraphs = static_cast<int>(facts_.allowed ? facts_.allowed->size() : pairs_.size());
+    if (facts_.allowed) CheckNodes(*facts_.allowed);
+    CheckPairs();
+    CheckC7xOrigins(pairs_, options_.known_good, report_);
+    NoteCalibration();
+    for (const C7xPair& pair : pairs_) {
+      if (pair.header) facts_.versions.push_back(pair.header->version);
+      facts_.net_bytes += pair.net_bytes;
+    }
+    if (options_.log) CheckC7xLog(*options_.log, facts_, report_);
+  }
+
+ private:
+  void Add(Finding finding) { report_.findings.push_back(std::move(finding)); }
+
+  template <class Action>
+  void Reading(std::string id, Severity severity, const std::optional<Path>& path, Action action) {
+    if (!path) return;
+    try {
+      action(*path);
+    } catch (const Error& error) {
+      Add({std::move(id), severity, fmt::format("Cannot read {}", error.what()), "", "",
+           kCompileAgain});
+    }
+  }
+
+  void ReadModel(const Path& path) {
+    InFile(path.string(), [&] {
+      Bytes file = ReadModelFile(path);
+      if (!tflite::HasIdentifier(file) && Lowercase(path.extension().string()) == ".onnx") {
+        report_.unchecked.push_back(
+            fmt::format("whether the folder fits {}: only TFLite models are read", path.string()));
+      } else {
+        model_ = tflite::ReadModel(std::move(file));
+      }
+    });
+  }
+
+  bool IsOnnx() const {
+    if (c7x::IfFile(folder_ / c7x::kOnnxMetadata)) return true;
+    for (const Path& place : {folder_, folder_ / ".."}) {
+      const std::string session = c7x::FindSetting(place / "param.yaml", "session_name");
+      if (!session.empty()) return session == "onnxrt";
+    }
+    return !model_ && !pairs_.empty() &&
+           std::none_of(pairs_.begin(), pairs_.end(), [](const C7xPair& pair) {
+             return ParseInteger(pair.files.name).has_value();
+           });
+  }
+
+  void ReadLists() {
+    onnx_ = IsOnnx();
+    report_.facts.push_back({"runtime", "Runtime", onnx_ ? "ONNX Runtime" : "TFLite"});
+    const std::optional<Path> allowed = c7x::IfFile(folder_ / c7x::kAllowedNodes);
+    facts_.has_allowed_file = allowed.has_value();
+    Reading("c7x-allowed-nodes-invalid", kError, allowed,
+            [&](const Path& path) { facts_.allowed = c7x::ReadAllowedNodes(path); });
+    const std::optional<Path> metadata = c7x::IfFile(folder_ / c7x::kOnnxMetadata);
+    Reading("c7x-metadata-invalid", kError, metadata, [&](const Path& path) {
+      metadata_ = c7x::ReadOnnxMetadata(path);
+      expected_names_ = metadata_->subgraphs;
+    });
+    if (onnx_ && !metadata)
+      Add({"c7x-metadata-missing", kError,
+           "onnxrtMetaData.txt is missing, and ONNX Runtime needs it", "", "", kCompileAgain});
+    for (const Path& place : {folder_, scratch_}) {
+      Reading("c7x-graph-info", kWarning, c7x::IfFile(place / "graphvizInfo.txt"),
+              [&](const Path& path) { graph_ = c7x::ReadGraphInfo(path); });
+    }
+  }
+
+  // How many frames reached a subgraph's calibration, and how many were wanted; 0 where unknown.
+  static std::pair<int64_t, int64_t> CalibrationFrames(const c7x::SubgraphFiles& files) {
+    const std::optional<Path> config = files.Companion("_tidl_io_.qunat_stats_config.txt");
+    const std::optional<Path> data = files.Companion("_calib_raw_data.bin");
+    int64_t elements = 0;
+    try {
+      if (data && files.descriptor) {
+        for (const c7x::Buffer& input : c7x::ReadDescriptor(ReadFile(*files.descriptor)).inputs)
+          elements += ElementCount(input.tensor.shape);
+      }
+    } catch (const Error&) {
+      elements = 0;
+    }
+    return {
+        data && elements > 0 ? static_cast<int64_t>(InputFile(*data).size()) / (4 * elements) : 0,
+        config ? ParseInteger(c7x::FindSetting(*config, "numFrames")).value_or(0) : 0};
+  }
+
+  void NoteCalibration() {
+    for (const C7xPair& pair : pairs_) {
+      const auto [seen, configured] = CalibrationFrames(pair.files);
+      if (const int64_t frames = configured > 0 ? configured : seen; frames > 0) {
+        return Add({"c7x-calibration-frames", kNote,
+                    fmt::format("The compiler used {}", Counted(frames, "calibration frame")),
+                    std::to_string(frames), "", "If accuracy is poor, calibrate on more"});
+      }
+    }
+  }
+
+  void ExplainMissingList() {
+    Finding finding{
+        "c7x-allowed-nodes-missing", kError,
+        "allowedNode.txt is missing, so the runtime offloads nothing and runs all on the CPU. "};
+    finding.advice = kCompileAgain;
+    const std::vector<c7x::SubgraphFiles> in_scratch = c7x::ListSubgraphs(scratch_);
+    const auto whole = std::count_if(pairs_.begin(), pairs_.end(), [](const C7xPair& pair) {
+      return pair.header && pair.descriptor;
+    });
+    if (c7x::IfFile(folder_ / ".." / c7x::kAllowedNodes) ||
+        c7x::IfFile(folder_ / "artifacts" / c7x::kAllowedNodes)) {
+      const bool up = c7x::IfFile(folder_ / ".." / c7x::kAllowedNodes).has_value();
+      finding.message +=
+          up ? "It is one level up: this is tempDir, the compiler's scratch, or the like"
+             : "It is in artifacts/";
+      finding.advice = "Give the runtime the folder that holds it";
+    } else if (onnx_) {
+      finding.message +=
+          "The ONNX compiler writes it first, so it was lost in copying, or no compilation began";
+    } else if (pairs_.empty() && !in_scratch.empty()) {
+      const auto [seen, configured] = CalibrationFrames(in_scratch[0]);
+      finding.message +=
+          "The TFLite compiler writes it after the last calibration frame, and the nets are only "
+          "in tempDir: "
+          "the script ran fewer inferences than calibration_frames, which prints no error, or it "
+          "crashed";
+      if (seen > 0) finding.value = Counted(seen, "frame");
+      finding.limit = configured > seen
+                          ? Counted(configured, "frame")
+                          : fmt::format("{} frames by default", kDefaultCalibrationFrames);
+      finding.advice =
+          "Compile again with enough frames. Do not write the file by hand: nets in tempDir may be "
+          "uncalibrated";
+    } else if (pairs_.empty()) {
+      finding.message +=
+          "There is no net either: the compiler ran no inference, stopped early, or refused a "
+          "folder that was absent or not empty";
+    } else if (whole < std::ssize(in_scratch) || whole < std::ssize(pairs_)) {
+      finding.message +=
+          "The TFLite compiler writes it last, and only some subgraphs are whole: it crashed or "
+          "was killed in calibration or memory planning";
+    } else {
+      finding.message +=
+          "Each net has its descriptor, so only the .bin files were copied, or the compiler, which "
+          "writes it last, "
+          "stopped before a later subgraph was done";
+      finding.advice =
+          "Copy it from the compiler's folder, or compile again into an empty one. A program that "
+          "calls TIDL-RT itself does not need it";
+    }
+    Add(std::move(finding));
+  }
+
+  void CheckNodes(const c7x::NodeGroups& groups) {
+    int64_t offloaded = 0, largest = -1;
+    for (const std::vector<int>& group : groups) {
+      offloaded += std::ssize(group);
+      largest = std::max<int64_t>(largest, *std::max_element(group.begin(), group.end()));
+    }
+    const int64_t total = model_           ? std::ssize(model_->subgraphs[0].operators)
+                          : metadata_      ? metadata_->nodes
+                          : graph_.empty() ? -1
+                                           : int64_t{graph_.rbegin()->first} + 1;
+    if (total >= 0 && largest >= total) {
+      return Add({"c7x-other-model", kError,
+                  "allowedNode.txt names a node that the model does not have: it was compiled from "
+                  "another one",
+                  fmt::format("node {}", largest), Counted(total, "node"), kCompileAgain});
+    }
+    if (std::max(total, largest) > limits::kOperators.value()) {
+      return Add({"c7x-allowed-nodes-invalid", kError,
+                  "The lists name more nodes than any model has",
+                  std::to_string(std::max(total, largest)),
+                  std::to_string(limits::kOperators.value()), kCompileAgain});
+    }
+    Add({"c7x-offload", offloaded > 0 ? kNote : kWarning,
+         fmt::format("allowedNode.txt offloads {} with {}{} nodes{}",
+                     Counted(std::ssize(groups), "subgraph"), offloaded,
+                     total < 0 ? "" : fmt::format(" of {}", total),
+                     groups.size() == 1
+                         ? ". A net, its descriptor and their copies in tempDir are one subgraph"
+                         : ""),
+         "", "", offloaded > 0 ? "Nothing" : "Check the source model with --target, to see why"});
+    if (metadata_ && metadata_->subgraphs.size() != groups.size()) {
+      Add({"c7x-metadata-invalid", kError,
+           "onnxrtMetaData.txt and allowedNode.txt disagree on the number of subgraphs",
+           std::to_string(metadata_->subgraphs.size()), std::to_string(groups.size()),
+           kCompileAgain});
+    }
+    std::vector<SourceNode> nodes(
+        std::max(total, largest + 1),
+        {"", "tempDir/graphvizInfo.txt or --model would give the reason"});
+    if (model_) CheckAgainstModel(groups, nodes);
+    for (const auto& [index, node] : graph_) {
+      if (index >= std::ssize(nodes)) continue;
+      if (!model_) nodes[index] = {node.op, "the compiler gave no reason"};
+      if (!node.remark.empty()) nodes[index].reason = node.remark;
+    }
+    // Without operators or gaps, a placement would only repeat the counts.
+    if (total >= 0 || groups.size() > 1 || offloaded <= largest) PlaceOnC7x(nodes, groups, report_);
+  }
+
+  void CheckAgainstModel(const c7x::NodeGroups& groups, std::vector<SourceNode>& nodes) {
+    const graph::Subgraph& graph = model_->subgraphs[0];
+    if (onnx_)
+      return Add({"c7x-other-model", kError,
+                  "The folder is for ONNX Runtime, and the model for TFLite", "", "",
+                  kCompileAgain});
+    const std::vector<std::string> rejections =
+        C7xRejections(*model_, soc_, IsPrequantized(*model_), options_, report_);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      nodes[i] = {graph.operators[i].name,
+                  rejections[i].empty()
+                      ? "release 11.2 would take it, so suspect a deny list or an older release"
+                      : "by estimate, " + rejections[i]};
+    }
+    std::vector<std::string>& names = expected_names_.emplace();
+    for (const std::vector<int>& group : groups) {
+      const std::set<int> outputs = OutputsOf(graph, group);
+      // Which output is the last has not been seen in real files, so any of them will do.
+      const auto present = std::find_if(outputs.rbegin(), outputs.rend(), [&](int tensor) {
+        return FindPair(std::to_string(tensor)) != nullptr;
+      });
+      if (!outputs.empty())
+        names.push_back(std::to_string(present == outputs.rend() ? *outputs.rbegin() : *present));
+      if (present == outputs.rend() && !outputs.empty() && pairs_.size() >= groups.size()) {
+        Add({"c7x-other-model", kError,
+             "No subgraph is named after an output tensor of its nodes: the model was exported "
+             "again, or is another one, and the runtime will not find its net",
+             "", "subgraph " + names.back(), "Use the model file that was compiled"});
+      }
+    }
+    if (TakesDetectionPath(*model_)) return;
+    const auto sorted = [](c7x::NodeGroups lists) {
+      for (std::vector<int>& list : lists) std::sort(list.begin(), list.end());
+      return lists;
+    };
+    if (const c7x::NodeGroups estimate = GroupForDelegate(graph, rejections);
+        sorted(estimate) != sorted(groups)) {
+      Add({"c7x-partition-differs", kNote,
+           "allowedNode.txt divides the model otherwise than the estimate does",
+           Counted(std::ssize(groups), "subgraph"), "",
+           "Trust the file, unless the model is not the one that was compiled"});
+    }
+  }
+
+  const C7xPair* FindPair(const std::string& name) const {
+    const auto found = std::find_if(pairs_.begin(), pairs_.end(),
+                                    [&](const C7xPair& pair) { return pair.files.name == name; });
+    return found == pairs_.end() ? nullptr : &*found;
+  }
+
+  void ReportMissing(const c7x::SubgraphFiles& files) {
+    if (files.net && files.descriptor) return;
+    const std::string net = files.name + std::string(c7x::kNetEnding),
+                      descriptor = files.name + std::string(c7x::kDescriptorEnding);
+    const bool both = !files.net && !files.descriptor;
+    Add({both        ? "c7x-pair-missing"
+         : files.net ? "c7x-descriptor-missing"
+                     : "c7x-net-missing",
+         kError,
+         both ? fmt::format("The net and the descriptor of subgraph '{}' are missing: {}, {}",
+                            files.name, net, descriptor)
+              : fmt::format("The {} of subgraph '{}' is missing: {}",
+                            files.net ? "descriptor" : "net", files.name,
+                            files.net ? descriptor : net),
+         "", "", "Copy the whole folder again; if the compiler left it so, see its log"});
+  }
+
+  void ReportStale(std::string message) {
+    Add({"c7x-stale-pair", kError, std::move(message), Counted(std::ssize(pairs_), "pair"),
+         Counted(report_.subgraphs, "subgraph"), kCompileAgain});
+  }
+
+  void CheckPairs() {
+    std::vector<std::string> names;
+    for (const C7xPair& pair : pairs_) {
+      const std::string& name = pair.files.name;
+      names.push_back(name);
+      if (expected_names_ &&
+          std::count(expected_names_->begin(), expected_names_->end(), name) == 0) {
+        ReportStale(
+            fmt::format("The files of '{}' are stale, left from another compilation: the model has "
+                        "no such subgraph",
+                        name));
+      } else {
+        ReportMissing(pair.files);
+      }
+    }
+    if (expected_names_) {
+      for (const std::string& name : *expected_names_) {
+        if (FindPair(name) == nullptr) ReportMissing({name});
+      }
+    } else if (std::ssize(pairs_) > report_.subgraphs) {
+      ReportStale(
+          fmt::format("allowedNode.txt has {}, but there are files for {}: {} stale, left from "
+                      "another compilation. --model tells which",
+                      Counted(report_.subgraphs, "subgraph"), Quoted(names),
+                      std::ssize(pairs_) == report_.subgraphs + 1 ? "one pair is" : "some are"));
+    } else if (std::ssize(pairs_) < report_.subgraphs) {
+      Add({"c7x-pair-missing", kError,
+           "The net and the descriptor of a subgraph in allowedNode.txt are missing",
+           Counted(std::ssize(pairs_), "pair"), Counted(report_.subgraphs, "subgraph"),
+           kCompileAgain});
+    }
+  }
+
+  Path folder_, scratch_;
+  const c7x::Soc* soc_;
+  const CheckOptions& options_;
+  CheckReport& report_;
+  std::shared_ptr<const graph::Model> model_;
+  std::vector<C7xPair> pairs_;
+  C7xFolderFacts facts_;
+  bool onnx_ = false;
+  std::optional<c7x::OnnxMetadata> metadata_;
+  std::optional<std::vector<std::string>> expected_names_;
+  std::map<int, c7x::GraphNode> graph_;
+};
+
+// A program that calls TIDL-RT itself needs only the two binaries.
+void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckOptions& options,
+                  CheckReport& report) {
+  Require(!options.model, "--model needs the whole artifacts folder, and not one net");
+  const C7xPair pair = CheckC7xPair(c7x::SubgraphOf(net), soc, report);
+  report.subgraphs = 1;
+  if (!pair.files.descriptor) {
+    report.findings.push_back(
+        {"c7x-descriptor-missing", kWarning,
+         "No descriptor of its name stands beside the net, so none was checked", "", "",
+         "Check the whole folder"});
+  }
+  CheckC7xOrigins({pair}, options.known_good, report);
+  C7xFolderFacts facts{.has_allowed_file = true, .net_bytes = pair.net_bytes};
+  if (pair.header) facts.versions = {pair.header->version};
+  if (options.log) CheckC7xLog(*options.log, facts, report);
+}
+
+void CheckOnC7x(const c7x::Soc* soc, const CheckSubject& subject, const CheckOptions& options,
+                CheckReport& report) {
+  if (subject.tflite) return EstimateC7xPartition(*subject.tflite, soc, options, report);
+  Require(!options.max_subgraphs && (options.deny.empty() || options.model),
+          "--deny and --max-subgraphs are for a source model");
+  if (!std::filesystem::is_directory(subject.path)) {
+    Require(c7x::IsNetOrFolder(subject.path) || subject.path.string().ends_with(c7x::kNetEnding),
+            "expected a TFLite model, a C7x net or an artifacts folder");
+    return CheckLoneNet(subject.path, soc, options, report);
+  }
+  const Path folder = c7x::ArtifactsIn(subject.path);
+  Require(c7x::HoldsArtifacts(folder) || options.log || std::filesystem::is_empty(folder),
+          "expected a folder of C7x artifacts, but it has no allowedNode.txt, no tempDir and no "
+          "<name>{}",
+          c7x::kNetEnding);
+  if (folder != subject.path) {
+    report.findings.push_back(
+        {"c7x-parent-folder", kNote, "The artifacts are in artifacts/, which was checked", "", "",
+         "Give the runtime that folder: in this one it finds no allowedNode.txt"});
+  }
+  if (c7x::IsForTvm(folder)) {
+    report.findings.push_back({"c7x-tvm", kNote,
+                               "This folder is for TVM/DLR, which needs no allowedNode.txt", "", "",
+                               "Give --log if it fails on the board"});
+    report.unchecked.emplace_back("the nets of a TVM/DLR folder, which lie inside its library");
+    if (options.log) CheckC7xLog(*options.log, {.has_allowed_file = true}, report);
+    return;
+  }
+  FolderChecker(folder, soc, options, report).Check();
+}
+
+}  // namespace
+
+std::vector<CheckTarget> C7xTargets() {
+  const auto on = [](const c7x::Soc* soc) {
+    return [soc](const CheckSubject& subject, const CheckOptions& options, CheckReport& report) {
+      CheckOnC7x(soc, subject, options, report);
+    };
+  };
+  std::vector<CheckTarget> targets = {
+      {std::string(c7x::kTarget), on(nullptr), [](const CheckSubject& subject) {
+         return std::filesystem::is_directory(subject.path) || c7x::IsNetOrFolder(subject.path) ||
+                subject.path.string().ends_with(c7x::kNetEnding);
+       }}};
+  for (const c7x::Soc& soc : c7x::Socs()) {
+    targets.push_back({std::string(soc.name), on(&soc)});
+    for (const std::string_view alias : soc.aliases)
+      targets.push_back({std::string(alias), on(&soc)});
+  }
+  return targets;
+}
+
+}  // namespace bittrue::checks

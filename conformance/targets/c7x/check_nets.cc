@@ -1,0 +1,305 @@
+// Why the firmware would refuse a net or its descriptor.
+#include <algorithm>
+
+#include "base/text.h"
+#include "conformance/targets/c7x/check.h"
+#include "sim/c7x/c7x_model.h"
+#include "sim/c7x/kernels.h"
+
+namespace bittrue::checks {
+namespace {
+
+using c7x::DescribeDescriptorSize;
+using c7x::DescribeDevice;
+using c7x::DescribeVersion;
+using enum Severity;
+
+constexpr const char* kMatchTools = "Compile with the tools of the board's release and SoC";
+
+std::string NameOf(const std::optional<Path>& path) {
+  return path.value_or(Path()).filename().string();
+}
+
+class PairChecker {
+ public:
+  PairChecker(const c7x::SubgraphFiles& files, const c7x::Soc* soc, CheckReport& report)
+      : pair_{files},
+        soc_(soc),
+        report_(report),
+        net_name_(NameOf(files.net)),
+        descriptor_name_(NameOf(files.descriptor)) {}
+
+  C7xPair Check() {
+    if (pair_.files.net) ReadNet(*pair_.files.net);
+    if (pair_.files.descriptor) ReadDescriptor(*pair_.files.descriptor);
+    if (pair_.header) CheckHeader(*pair_.header);
+    if (!net_.layers.empty()) CheckLayers();
+    CheckScratch();
+    return pair_;
+  }
+
+ private:
+  void Add(Finding finding) { report_.findings.push_back(std::move(finding)); }
+
+  // Where no real file has shown a layout, our reading of it may be what is wrong.
+  Severity Certainty() const {
+    return !pair_.header || c7x::LayoutIsConfirmed(pair_.header->version) ? kError : kWarning;
+  }
+
+  void ReadNet(const Path& path) {
+    bytes_ = ReadFile(path);
+    pair_.net_bytes = std::ssize(bytes_);
+    try {
+      pair_.header = c7x::ReadNetHeader(bytes_);
+      net_ = c7x::ReadNet(bytes_);
+    } catch (const c7x::Truncation& error) {
+      Add({"c7x-net-truncated", kError,
+           fmt::format("{} cannot be loaded, since {}", net_name_, error.cause()),
+           Counted(pair_.net_bytes, "byte"), "", "Copy it again, and compare sizes or checksums"});
+      return;
+    } catch (const Error& error) {
+      Add({"c7x-net-invalid", Certainty(),
+           fmt::format("{} is no valid net: {}", net_name_, error.what()), "", "", kCompileAgain});
+      return;
+    }
+    if (!net_.layers.empty()) return;
+    const c7x::NetHeader& header = net_.header;
+    Add({"c7x-net-not-read", header.settings || header.bundled_nets > 0 ? kNote : kWarning,
+         header.bundled_nets > 0
+             ? fmt::format("{} bundles {} nets, whose layers and descriptor size were not checked",
+                           net_name_, header.bundled_nets)
+             : fmt::format("The layout of {} is not known, so its layers{} were not checked",
+                           net_name_,
+                           header.settings ? "" : ", length, memory plan and calibration"),
+         DescribeVersion(header.version), "",
+         "Give --known-good, which needs no layout, and --log"});
+  }
+
+  void ReadDescriptor(const Path& path) {
+    const Bytes file = ReadFile(path);
+    pair_.descriptor_bytes = std::ssize(file);
+    try {
+      pair_.descriptor = c7x::ReadDescriptor(file);
+    } catch (const c7x::Truncation& error) {
+      Add({"c7x-descriptor-size", kError,
+           fmt::format("The descriptor {} cannot be loaded, since {}", descriptor_name_,
+                       error.cause()),
+           Counted(pair_.descriptor_bytes, "byte"), "", "Copy it again"});
+    } catch (const Error& error) {
+      Add({"c7x-descriptor-invalid", Certainty(),
+           fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()), "", "",
+           kCompileAgain});
+    }
+  }
+
+  // False if it is of another release.
+  bool CheckDescriptorSize(const c7x::NetHeader& header, size_t bytes) {
+    if (header.bundled_nets > 0) return true;
+    const c7x::Release* release = c7x::FindRelease(header.version);
+    if (release == nullptr || release->descriptor_bytes.empty()) {
+      if (!c7x::IsDescriptorSize(bytes)) {
+        Add({"c7x-descriptor-size", kWarning,
+             fmt::format("No listed release writes a descriptor of the size of {}",
+                         descriptor_name_),
+             DescribeDescriptorSize(bytes), "",
+             "Give --known-good to compare it with one that works"});
+      }
+      return true;
+    }
+    std::vector<size_t> sizes = release->descriptor_bytes;
+    const bool of_release = std::count(sizes.begin(), sizes.end(), bytes) > 0;
+    if (soc_ != nullptr && sizes.size() > 1) sizes = {sizes[soc_->cores / 2]};
+    if (std::count(sizes.begin(), sizes.end(), bytes) > 0) return true;
+    std::vector<std::string> allowed;
+    allowed.reserve(sizes.size());
+    for (const size_t size : sizes) allowed.push_back(std::to_string(size));
+    // That the size follows the SoC's cores is documented for 11.1 only.
+    Add({"c7x-descriptor-size",
+         of_release && header.version != c7x::kVersion11_1 ? kWarning : kError,
+         fmt::format("The descriptor {} is {}: its size does not fit a net of version {}. Loading "
+                     "fails before any node is created",
+                     descriptor_name_,
+                     of_release                     ? "for an SoC with another number of cores"
+                     : c7x::IsDescriptorSize(bytes) ? "from another release"
+                                                    : "damaged or from another release",
+                     DescribeVersion(header.version)),
+         DescribeDescriptorSize(bytes), Join(allowed, " or ") + " bytes", kCompileAgain});
+    return of_release;
+  }
+
+  void CheckDevice(int device, const std::string& source) {
+    if (soc_ == nullptr || device == soc_->device) return;
+    // Which of the numbers 1 to 3 the later TDA4 parts use is not known.
+    const bool doubtful = soc_->device == 1 && device >= 1 && device <= 3;
+    Add({"c7x-device", doubtful ? kWarning : kError,
+         fmt::format("{} is for another SoC than {}", source, soc_->name), DescribeDevice(device),
+         DescribeDevice(soc_->device), kMatchTools});
+  }
+
+  void CheckHeader(const c7x::NetHeader& header) {
+    CheckDevice(header.device, net_name_);
+    if (pair_.descriptor && CheckDescriptorSize(header, pair_.descriptor->bytes) &&
+        !net_.layers.empty()) {
+      if (const std::string why = c7x::Disagreement(*pair_.descriptor, net_); !why.empty()) {
+        Add({"c7x-descriptor-mismatch", Certainty(),
+             fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why), "",
+             "", kCompileAgain});
+      }
+    }
+    if (!header.settings) return;
+    const auto refused = [&](std::string id, std::string_view what, std::string advice) {
+      Add({std::move(id), kError,
+           fmt::format("{} {}, so node creation will fail on the board", net_name_, what), "", "",
+           std::move(advice)});
+    };
+    if (header.settings->weight_bytes == 4)
+      refused("c7x-float-net", "is a float net, which runs only in host emulation",
+              "Compile with tensor_bits 8 or 16, and take no net from tempDir");
+    if (!header.settings->has_memory_plan)
+      refused("c7x-no-memory-plan", "has no memory plan, which only host emulation can do without",
+              "Look for 'Memory planning failed' in the compiler's log");
+    if (!header.settings->calibrated)
+      refused("c7x-not-calibrated", "never finished its calibration",
+              "Run at least calibration_frames inferences when compiling");
+  }
+
+  void CheckLayers() {
+    for (const c7x::Layer& layer : net_.layers) {
+      for (const int id : c7x::ErasedInputs(net_, layer)) {
+        Add({"c7x-erased-input", kWarning,
+             fmt::format("In {}, {}", net_name_, c7x::ErasureMessage(net_, id)), "0", "at least 1",
+             "Bring the inputs' ranges closer, use 16 bits here, or put the layer on the deny list",
+             layer.index, Name(layer.type)});
+      }
+    }
+    const std::optional<Path> path = pair_.files.layer_info();
+    if (!path) return;
+    std::string why;
+    try {
+      why = c7x::Disagreement(c7x::ReadLayerInfo(*path), net_);
+    } catch (const Error& error) {
+      why = error.cause();
+    }
+    if (why.empty()) return;
+    Add({"c7x-layer-info", kWarning,
+         fmt::format("{} does not describe its net, so traces would get the wrong names: {}",
+                     NameOf(path), why),
+         "", "", kCompileAgain});
+  }
+
+  void CheckScratch() {
+    const Path scratch = pair_.files.folder / c7x::kScratch;
+    for (const std::optional<Path>& path : {pair_.files.net, pair_.files.descriptor}) {
+      const std::optional<Path> copy =
+          path ? c7x::IfFile(scratch / path->filename()) : std::nullopt;
+      if (!path || !copy || ReadFile(*copy) == ReadFile(*path)) continue;
+      Add({"c7x-scratch-differs", kWarning,
+           fmt::format("{} differs from its copy in tempDir, which points to mixed compilations",
+                       NameOf(path)),
+           "", "", kCompileAgain});
+    }
+    const std::optional<Path> config = pair_.files.Companion("_tidl_io_.perf_sim_config.txt");
+    if (pair_.header || !config) return;
+    if (const auto device = ParseInteger(c7x::FindSetting(*config, "DEVICE_NAME")))
+      CheckDevice(static_cast<int>(*device & 0xFF), NameOf(config));
+  }
+
+  C7xPair pair_;
+  const c7x::Soc* soc_;
+  CheckReport& report_;
+  std::string net_name_, descriptor_name_;
+  Bytes bytes_;
+  c7x::Net net_;
+};
+
+C7xPair ReadKnownGood(const Path& path) {
+  return InFile(path.string(), [&] {
+    Require(std::filesystem::exists(path), "there is no such file or folder");
+    const std::vector<c7x::SubgraphFiles> all = std::filesystem::is_directory(path)
+                                                    ? c7x::ListSubgraphs(c7x::ArtifactsIn(path))
+                                                    : std::vector{c7x::SubgraphOf(path)};
+    C7xPair good;
+    for (const c7x::SubgraphFiles& files : all) {
+      if (files.net && !good.header)
+        good.header =
+            InFile(files.net->string(), [&] { return c7x::ReadNetHeader(ReadFile(*files.net)); });
+      if (files.descriptor && good.descriptor_bytes == 0)
+        good.descriptor_bytes = static_cast<int64_t>(InputFile(*files.descriptor).size());
+    }
+    Require(good.header || good.descriptor_bytes > 0,
+            "--known-good expects a net, or a folder with one");
+    return good;
+  });
+}
+
+bool IsBundle(const C7xPair& pair) { return pair.header && pair.header->bundled_nets > 0; }
+
+void CompareWithKnownGood(const C7xPair& pair, const C7xPair& good, CheckReport& report) {
+  const auto differs = [&](std::string id, const std::optional<Path>& file, std::string_view what,
+                           std::string value, std::string limit) {
+    report.findings.push_back({std::move(id), kError, fmt::format("{} {}", NameOf(file), what),
+                               std::move(value), std::move(limit), kMatchTools});
+  };
+  if (pair.header && good.header && pair.header->version != good.header->version) {
+    differs("c7x-version", pair.files.net,
+            "has another version than the known-good net, so the firmware is expected to refuse "
+            "it: TIVX_CMD_NODE_CREATE fails",
+            DescribeVersion(pair.header->version), DescribeVersion(good.header->version));
+  }
+  if (pair.header && good.header && pair.header->device != good.header->device) {
+    differs("c7x-device", pair.files.net, "is for another SoC than the known-good net",
+            DescribeDevice(pair.header->device), DescribeDevice(good.header->device));
+  }
+  if (pair.files.descriptor && good.descriptor_bytes > 0 &&
+      pair.descriptor_bytes != good.descriptor_bytes && !IsBundle(pair) && !IsBundle(good)) {
+    differs("c7x-descriptor-size", pair.files.descriptor,
+            "has another size than the known-good descriptor: it is from another release or core "
+            "count, and will not load",
+            DescribeDescriptorSize(pair.descriptor_bytes),
+            DescribeDescriptorSize(good.descriptor_bytes));
+  }
+}
+
+}  // namespace
+
+C7xPair CheckC7xPair(const c7x::SubgraphFiles& files, const c7x::Soc* soc, CheckReport& report) {
+  return PairChecker(files, soc, report).Check();
+}
+
+void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const std::optional<Path>& known_good,
+                     CheckReport& report) {
+  std::map<std::string, std::string> origins;  // To the first net of each.
+  for (const C7xPair& pair : pairs) {
+    if (!pair.header) continue;
+    origins.try_emplace(fmt::format("version {}, device {}", DescribeVersion(pair.header->version),
+                                    DescribeDevice(pair.header->device)),
+                        NameOf(pair.files.net));
+  }
+  std::vector<std::string> texts;
+  texts.reserve(origins.size());
+  for (const auto& [origin, net] : origins)
+    texts.push_back(origins.size() > 1 ? fmt::format("{} has {}", net, origin) : origin);
+  if (!texts.empty()) report.facts.push_back({"compiled_for", "Compiled for", texts});
+  if (texts.size() > 1) {
+    report.findings.push_back({"c7x-mixed-nets", kError,
+                               "The nets come from different compilations: " + Join(texts, "; "),
+                               Counted(std::ssize(texts), "origin"), "1", kCompileAgain});
+  }
+  if (!known_good) return;
+  const C7xPair good = ReadKnownGood(*known_good);
+  const size_t before = report.findings.size();
+  for (const C7xPair& pair : pairs) CompareWithKnownGood(pair, good, report);
+  if (!good.header) {
+    report.unchecked.emplace_back("the version and the device: the known-good folder holds no net");
+  } else if (report.findings.size() == before && !origins.empty()) {
+    report.findings.push_back(
+        {"c7x-known-good", kNote,
+         fmt::format("The version{} equal those of the known-good net",
+                     good.descriptor_bytes > 0 ? ", the device and the descriptor's size"
+                                               : " and the device"),
+         DescribeVersion(good.header->version), "",
+         "If node creation still fails, give the board's log with --log"});
+  }
+}
+
+}  // namespace bittrue::checks

@@ -1,0 +1,240 @@
+// The Ethos-U targets: a source model as Vela will compile it, or a compiled one as it stands.
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "conformance/check/targets.h"
+#include "conformance/targets/ethosu/vela_rules.h"
+#include "formats/ethosu/containers.h"
+#include "sim/ethosu/ethosu_model.h"
+#include "sim/ethosu/plan.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum Severity;
+using ethosu::Npu;
+using ethosu::Product;
+
+// The runtime is nearly always TFLite Micro, but need not be, so its refusals are only warnings.
+void CheckCpuOperators(const CheckSubject& subject, const std::vector<Node>& on_cpu, bool uses_npu,
+                       CheckReport& report) {
+  std::set<std::string> operators;
+  if (uses_npu) operators.emplace(ethosu::kOperatorName);
+  for (const Node& node : on_cpu) {
+    operators.insert(node.name());
+    for (Finding& finding : MicroFindings(subject, node)) {
+      if (finding.id == "tflm-buffer-offset" && !ethosu::HasCalls(*subject.tflite))
+        continue;  // Vela writes the file anew.
+      finding.severity = std::max(finding.severity, kWarning);
+      finding.message.insert(0, "on the CPU, ");
+      report.findings.push_back(std::move(finding));
+    }
+  }
+  AddResolverCalls(operators, report);
+}
+
+void CheckSource(const CheckSubject& subject, const CheckOptions& options, const Npu& npu,
+                 CheckReport& report) {
+  Require(!options.arena && !options.sram,
+          "--arena and --sram need a compiled model, since Vela decides the memory");
+  CheckVelaAccepts(subject, npu, report);
+  PlaceAsVela(subject, npu, report);
+  std::vector<Node> on_cpu;
+  for (const Placement& placement : report.placement) {
+    if (placement.unit == "CPU")
+      on_cpu.emplace_back(*subject.tflite, placement.graph, placement.layer);
+  }
+  CheckCpuOperators(subject, on_cpu, report.subgraphs > 0, report);
+  if (report.subgraphs == 1) return;
+  report.findings.push_back(
+      {"npu-subgraphs", kWarning,
+       report.subgraphs == 0
+           ? "nothing runs on the NPU"
+           : fmt::format("operators on the CPU cut the model into {} NPU subgraphs",
+                         report.subgraphs),
+       std::to_string(report.subgraphs), "1", "Remove the causes of the fallbacks to the CPU."});
+}
+
+std::string ProductName(const Npu& npu) { return npu.name().substr(0, npu.name().rfind('-')); }
+
+void CompareConfiguration(const ethosu::Payload& payload, const Npu& target, CheckReport& report) {
+  const Npu& found = payload.npu;
+  const auto compare = [&](std::string_view field, const auto& value, const auto& expected) {
+    if (value == expected) return;
+    report.findings.push_back(
+        {"npu-configuration", kError,
+         fmt::format("it was compiled for {}, so its {} is {}, but that of {} is {}", found.name(),
+                     field, value, target.name(), expected),
+         fmt::format("{}", value), fmt::format("{}", expected),
+         "Compile the source with --accelerator-config " + target.name() + "."});
+  };
+  compare("product", ProductName(found), ProductName(target));
+  compare("number of MACs per cycle", found.macs, target.macs);
+  compare("number of cores", found.cores(), target.cores());
+  compare("SHRAM in KiB", found.shram_kib * found.cores(), target.shram_kib * target.cores());
+  compare("major architecture version", found.is_u85() ? 2 : 1, target.is_u85() ? 2 : 1);
+}
+
+void CheckPayloadFormat(const ethosu::Payload& payload, CheckReport& report) {
+  if (payload.misnames_product) {
+    report.findings.push_back({"payload-product", kWarning,
+                               "its stream is for a U65 and its driver payload says U55, as with "
+                               "Vela up to 3.2. A driver "
+                               "that compares the product refuses it",
+                               "ethos-u55", "ethos-u65", "Compile with Vela 3.3 or later."});
+  }
+  if (payload.format == "COP1") return;
+  report.findings.push_back(
+      {"payload-format", kWarning,
+       fmt::format(
+           "its driver payload is {}, and Arm's core driver of November 2025 takes only COP1{}",
+           payload.format,
+           payload.separate_io ? ". It also needs regions of their own for inputs and "
+                                 "outputs, which ExecuTorch's Cortex-M backend does not pass"
+                               : ""),
+       payload.format, "COP1",
+       "Compile with --cop-format COP1, unless your driver is known to take this."});
+}
+
+// TFLite Micro then starts the variable at its zero point, and loses what the first frame assigns.
+void CheckInitialiser(const std::vector<Node>& on_cpu, CheckReport& report) {
+  bool has_read = false;
+  for (const Node& node : on_cpu) {
+    has_read |= node.graph() == 0 && node.name() == "READ_VARIABLE";
+    if (!has_read || node.graph() != 0 || node.name() != "CALL_ONCE") continue;
+    node.Report(report,
+                {"late-initialiser", kWarning,
+                 "it comes after a READ_VARIABLE, which in the first frame gives the zero "
+                 "point in place of the initial value",
+                 "", "", "Run `bittrue verify`, which shows whether that changes a value."});
+  }
+}
+
+void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckOptions& options,
+                 CheckReport& report) {
+  const int64_t arena = std::max(plan.layout.arena_bytes, plan.history.size(ethosu::kArena));
+  // Files for shared SRAM may declare a fast scratch that no command uses.
+  const bool dedicated = plan.history.size(ethosu::kFastScratch) > 0;
+  const int64_t sram =
+      dedicated ? std::max(plan.layout.fast_scratch_bytes, plan.history.size(ethosu::kFastScratch))
+                : arena;
+  report.facts.push_back({"arena_bytes", "Arena bytes, without the interpreter's own", arena});
+  report.facts.push_back({"sram_bytes",
+                          dedicated ? "Dedicated SRAM bytes" : "SRAM bytes, if it holds the arena",
+                          sram});
+  if (options.arena && arena > *options.arena) {
+    report.findings.push_back(
+        {"arena-too-small", kError,
+         fmt::format("its tensors need an arena of {} bytes, but the arena has {}", arena,
+                     *options.arena),
+         std::to_string(arena), std::to_string(*options.arena),
+         "Enlarge the arena to that and a few KiB for the interpreter, or compile with --optimise "
+         "Size."});
+  }
+  if (!options.sram || sram <= *options.sram) return;
+  report.findings.push_back(
+      {"sram-too-small", kError,
+       fmt::format("it needs {} bytes of {}, but the SRAM has {}", sram,
+                   dedicated ? "dedicated SRAM" : "SRAM for its arena", *options.sram),
+       std::to_string(sram), std::to_string(*options.sram),
+       fmt::format("Compile with --arena-cache-size {} or --optimise Size{}.", *options.sram,
+                   dedicated || npu.product == Product::kU55
+                       ? ""
+                       : ". If the arena lies in DRAM, leave out --sram")});
+}
+
+// Only the simulator's trial tells whether reading unwritten memory matters.
+std::vector<Hazard> HazardsOf(const ethosu::Plan& plan, CheckReport& report) {
+  if (plan.unwritten_reads.empty()) return plan.hazards;
+  try {
+    return ethosu::MakeModel(plan.model, report.file, {})->Compile({})->hazards;
+  } catch (const Error& error) {
+    report.unchecked.push_back("whether the unwritten memory that it reads matters: " +
+                               error.cause());
+    return plan.hazards;
+  }
+}
+
+void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckOptions& options,
+                  const std::optional<Npu>& target, CheckReport& report) {
+  const ethosu::Layout layout = ethosu::ReadLayout(*model);
+  const ethosu::Payload& first = layout.calls.begin()->second.payload;
+  const Npu npu = target.value_or(first.npu);
+  report.target = npu.name();
+  report.facts.push_back({"npu", "Compiled for", first.npu.name()});
+  std::set<std::string> compared;
+  for (const auto& [id, call] : layout.calls) {
+    if (compared.insert(call.payload.npu.name()).second)
+      CompareConfiguration(call.payload, npu, report);
+  }
+  CheckPayloadFormat(first, report);
+  const std::shared_ptr<const ethosu::Plan> plan = ethosu::MakePlan(model);
+  CheckMemory(*plan, first.npu, options, report);
+  for (const Hazard& hazard : HazardsOf(*plan, report)) {
+    report.findings.push_back(
+        {"hazard", kError, hazard.kind + ": " + hazard.message, hazard.kind, "", hazard.advice});
+  }
+}
+
+void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
+                   const std::optional<Npu>& target, CheckReport& report) {
+  const std::shared_ptr<const graph::Model>& model =
+      subject.tflite ? subject.tflite : subject.stream;
+  Require(model != nullptr, "expected a .tflite, .npz or .pte model for the target {}",
+          report.target);
+  std::vector<Node> on_cpu;
+  for (const Node& node : NodesOf(*model)) {
+    const bool on_npu = node.name() == ethosu::kOperatorName;
+    report.placement.push_back({node.index(), node.name(), on_npu ? "NPU" : "CPU",
+                                on_npu ? std::optional(report.subgraphs++) : std::nullopt,
+                                on_npu ? "" : "Vela left it there", node.graph()});
+    if (on_npu) continue;
+    on_cpu.push_back(node);
+    node.Report(report, {"cpu-operator", kNote, "it runs on the CPU", "", "",
+                         "Check the source model to learn why."});
+  }
+  if (subject.tflite) CheckCpuOperators(subject, on_cpu, true, report);
+  CheckInitialiser(on_cpu, report);
+  try {
+    CheckStreams(model, options, target, report);
+  } catch (const Error& error) {
+    const std::string cause =
+        error.place().empty() ? error.cause() : error.place() + ": " + error.cause();
+    if (error.kind() == Error::Kind::kUnsupported || limits::IsExcess(error))
+      return report.unchecked.push_back("memory and hazards: " + cause);
+    report.findings.push_back(
+        {"invalid-command-stream", kError, cause, "", "",
+         "Compile the source again, and check that the file was copied whole."});
+  }
+}
+
+bool IsCompiled(const CheckSubject& subject) {
+  return subject.tflite ? ethosu::HasCalls(*subject.tflite) : subject.stream != nullptr;
+}
+
+}  // namespace
+
+std::vector<CheckTarget> EthosuTargets() {
+  std::vector<CheckTarget> targets = {
+      {"ethos-u",
+       [](const CheckSubject& subject, const CheckOptions& options, CheckReport& report) {
+         Require(IsCompiled(subject),
+                 "ethos-u stands for the NPU that a compiled model names; for a source model, name "
+                 "one such as ethos-u55-128");
+         CheckCompiled(subject, options, {}, report);
+       },
+       IsCompiled}};
+  for (const Npu& npu : ethosu::AllNpus()) {
+    targets.push_back({npu.name(), [npu](const CheckSubject& subject, const CheckOptions& options,
+                                         CheckReport& report) {
+                         subject.tflite && !IsCompiled(subject)
+                             ? CheckSource(subject, options, npu, report)
+                             : CheckCompiled(subject, options, npu, report);
+                       }});
+  }
+  return targets;
+}
+
+}  // namespace bittrue::checks

@@ -1,0 +1,390 @@
+// TFLite Micro: what its reference kernels refuse, and where they or CMSIS-NN's go wrong in
+// silence.
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "conformance/check/targets.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum Severity;
+using graph::Tensor;
+using tflite::Defect;
+
+struct Kernels {
+  std::string_view operators;
+  std::string_view types;  // Of the data. Empty for any.
+};
+
+constexpr Kernels kKernels[] = {
+    {"ASSIGN_VARIABLE BROADCAST_TO CALL_ONCE IF READ_VARIABLE RESHAPE SHAPE SQUEEZE VAR_HANDLE "
+     "WHILE",
+     ""},
+    {"CEIL COS EXP FLOOR FLOOR_DIV FLOOR_MOD L2_POOL_2D LOG NEG ROUND SIN SQRT SQUARE "
+     "CUSTOM:TFLite_Detection_PostProcess",
+     "float32"},
+    {"ADD_N ARG_MAX ARG_MIN BATCH_TO_SPACE_ND CUMSUM DEPTH_TO_SPACE ELU EMBEDDING_LOOKUP "
+     "GATHER GATHER_ND HARD_SWISH L2_NORMALIZATION LOG_SOFTMAX MIRROR_PAD REDUCE_MAX "
+     "REDUCE_MIN RESIZE_BILINEAR SPACE_TO_BATCH_ND SPACE_TO_DEPTH SVDF",
+     "float32 int8"},
+    {"ABS AVERAGE_POOL_2D BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D EXPAND_DIMS FULLY_CONNECTED "
+     "LEAKY_RELU LOGISTIC MAX_POOL_2D MEAN PRELU RELU RELU6 RESIZE_NEAREST_NEIGHBOR RSQRT "
+     "SELECT_V2 SOFTMAX SUM TANH TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM",
+     "float32 int8 int16"},
+    {"ADD DIV DYNAMIC_UPDATE_SLICE MUL PAD PADV2 SPLIT SPLIT_V SQUARED_DIFFERENCE SUB UNPACK",
+     "float32 int8 int16 int32"},
+    {"SLICE STRIDED_SLICE", "float32 int8 int16 int32 bool"},
+    {"FILL", "float32 int8 int32"},
+    {"MAXIMUM MINIMUM PACK", "float32 int8 int16 int32 int64"},
+    {"CONCATENATION", "float32 int8 int16 int32 int64 bool"},
+    {"REVERSE_V2", "float32 int8 uint8 int16 int32 int64 bool"},
+    {"EQUAL NOT_EQUAL", "float32 int8 int32 int64 bool"},
+    {"GREATER", "float32 int8 int16 int32 int64"},
+    {"GREATER_EQUAL LESS LESS_EQUAL ZEROS_LIKE", "float32 int8 int32 int64"},
+    {"LOGICAL_AND LOGICAL_NOT LOGICAL_OR REDUCE_ALL", "bool"},
+    {"BROADCAST_ARGS", "int32 int64"},
+    {"CAST", "float32 int8 int16 int32 uint32 bool"},
+    {"QUANTIZE", "float32 int8 uint8 int16 int32"},
+    {"DEQUANTIZE", "int8 uint8 int16"},
+    {"CUSTOM:ethos-u CUSTOM:CIRCULAR_BUFFER CUSTOM:TFLM_DECODE CUSTOM:SignalDelay "
+     "CUSTOM:SignalEnergy CUSTOM:SignalFftAutoScale CUSTOM:SignalFilterBank "
+     "CUSTOM:SignalFilterBankLog CUSTOM:SignalFilterBankSpectralSubtraction "
+     "CUSTOM:SignalFilterBankSquareRoot CUSTOM:SignalFramer CUSTOM:SignalIrfft "
+     "CUSTOM:SignalOverlapAdd CUSTOM:SignalPCAN CUSTOM:SignalRfft CUSTOM:SignalStacker "
+     "CUSTOM:SignalWindow",
+     ""},
+};
+
+const Kernels* FindKernels(std::string_view name) {
+  for (const Kernels& kernels : kKernels) {
+    if (IsOneOf(name, kernels.operators)) return &kernels;
+  }
+  return nullptr;
+}
+
+// "MAX_POOL_2D" is registered by AddMaxPool2D().
+std::string ResolverCall(std::string name) {
+  static const std::map<std::string, std::string> kIrregular = {
+      {"BATCH_MATMUL", "BatchMatMul"},
+      {"CUMSUM", "CumSum"},
+      {"PADV2", "PadV2"},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTM"},
+      {"CUSTOM:ethos-u", "EthosU"},
+      {"CUSTOM:CIRCULAR_BUFFER", "CircularBuffer"},
+      {"CUSTOM:TFLM_DECODE", "Decode"},
+      {"CUSTOM:TFLite_Detection_PostProcess", "DetectionPostprocess"}};
+  if (const auto found = kIrregular.find(name); found != kIrregular.end())
+    return "Add" + found->second + "()";
+  if (constexpr std::string_view kSignal = "CUSTOM:Signal"; name.starts_with(kSignal))
+    return "Add" + name.substr(kSignal.size()) + "()";
+  const std::string lower = Lowercase(name);
+  for (size_t i = name.size(); i-- > 1;) {
+    if (name[i - 1] != '_' && name[i - 1] != '2') name[i] = lower[i];
+  }
+  std::erase(name, '_');
+  return "Add" + name + "()";
+}
+
+class MicroCheck {
+ public:
+  MicroCheck(const CheckSubject& subject, const Node& node)
+      : subject_(subject), node_(node), type_(TypeOf(node.Data())) {}
+
+  std::vector<Finding> Run() {
+    if (const Kernels* kernels = FindKernels(node_.name()); kernels == nullptr) {
+      Add({"tflm-operator", kError, fmt::format("TFLite Micro has no kernel for {}", node_.name()),
+           node_.name(), "",
+           node_.IsCustom()
+               ? "Write the kernel, and register it with AddCustom()."
+               : "Replace it with operators that TFLite Micro has, or move it out of the model."});
+    } else if (CheckTypes(kernels->types)) {
+      CheckRank();
+      CheckConstants();
+      CheckOptions();
+      CheckQuantization();
+      CheckSilentFaults();
+      CheckCmsis();
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void Add(Finding finding) { findings_.push_back(node_.Locate(std::move(finding))); }
+
+  bool Accepts(std::string_view role, const Tensor& tensor, std::string_view types) {
+    const std::string type = TypeOf(tensor);
+    if (types.empty() || type == "none" || IsOneOf(type, types)) return true;
+    Add({"tflm-type", kError,
+         fmt::format("TFLite Micro's {} does not take {} {}", node_.name(), type, role), type,
+         std::string(types),
+         type == "uint8" ? "Quantise the model to int8."
+                         : "Convert so that this operator has one of those types, or move it out "
+                           "of the model."});
+    return false;
+  }
+
+  bool CheckTypes(std::string_view types) {
+    if (!Accepts("data", node_.Data(), types)) return false;
+    if (node_.HasWeights() || node_.Is("SVDF UNIDIRECTIONAL_SEQUENCE_LSTM BATCH_MATMUL")) {
+      const Tensor& weights = node_.In(node_.Is("UNIDIRECTIONAL_SEQUENCE_LSTM") ? 2 : 1);
+      if (type_ == "float32" && IsOneOf(TypeOf(weights), "int4 int8 uint8")) {
+        Add({"tflm-hybrid", kError,
+             "it has float32 data and integer weights, and TFLite Micro has no dynamic-range "
+             "kernels",
+             TypeOf(weights), "float32",
+             "Quantise the activations too, with a representative data set."});
+        return false;
+      }
+      const bool takes_int4 =
+          type_ == "int8" && node_.Is("CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED");
+      const bool same = type_ == "float32" || node_.Is("BATCH_MATMUL");
+      if (!Accepts("weights", weights, same ? type_ : takes_int4 ? "int8 int4" : "int8"))
+        return false;
+    }
+    if (node_.Is("GATHER GATHER_ND")) return Accepts("indices", node_.In(1), "int32");
+    if (node_.Is("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL CUMSUM"))
+      return Accepts("axes", node_.In(1), "int32");
+    if (node_.Is("ARG_MAX ARG_MIN"))
+      return Accepts("axes", node_.In(1), "int32") && Accepts("output", node_.Out(), "int32");
+    if (node_.Is("PAD PADV2")) return Accepts("margins", node_.In(1), "int32");
+    if (node_.Is("PRELU") && type_ != "float32") return Accepts("slopes", node_.In(1), "int8");
+    if (node_.Is("FULLY_CONNECTED")) return Accepts("output", node_.Out(), type_);
+    if (node_.Is("SOFTMAX"))
+      return Accepts("output", node_.Out(), type_ == "int8" ? "int8 int16" : type_);
+    if (node_.Is("SHAPE")) return Accepts("output", node_.Out(), "int32");
+    if (node_.Is("CAST"))
+      return Accepts("output", node_.Out(), "float32 int8 int16 int32 uint32 bool");
+    if (node_.Is("QUANTIZE")) {
+      return Accepts(fmt::format("output from {}", type_), node_.Out(),
+                     type_ == "uint8"   ? "int8"
+                     : type_ == "int8"  ? "int8 uint8 int16 int32"
+                     : type_ == "int16" ? "int8 int16 int32"
+                                        : "int8 int16");
+    }
+    return true;
+  }
+
+  void CheckRank() {
+    if (node_.IsCustom()) return;
+    Range ranks{0, 6};
+    if (node_.Is("STRIDED_SLICE L2_NORMALIZATION")) ranks.max = 4;
+    if (node_.Is("PAD PADV2 TRANSPOSE SLICE BROADCAST_TO BATCH_MATMUL MIRROR_PAD GATHER_ND"))
+      ranks.max = 5;
+    if (node_.Is("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND")) ranks = {3, 4};
+    const int rank = node_.Is("BROADCAST_TO") ? node_.Out().info.rank() : node_.Data().info.rank();
+    if (ranks.Contains(rank) || node_.Is("RESHAPE")) return;
+    Add({"tflm-rank", kError,
+         fmt::format("TFLite Micro's {} does not take a {}-D tensor", node_.name(), rank),
+         std::to_string(rank), fmt::format("rank {} to {}", ranks.min, ranks.max),
+         "Merge neighbouring axes with a RESHAPE before it, and part them after it."});
+  }
+
+  void CheckConstants() {
+    std::vector<int> inputs;
+    if (node_.Is(
+            "PAD PADV2 TRANSPOSE EXPAND_DIMS BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"))
+      inputs = {1};
+    if (node_.Is("SPLIT FILL")) inputs = {0};
+    if (node_.Is("SPLIT_V")) inputs = {2};
+    if (node_.Is("STRIDED_SLICE")) inputs = {1, 2, 3};
+    for (const int input : inputs) {
+      if (!node_.In(input).data.empty() || node_.In(input).info.elements() == 0) continue;
+      return Add({"tflm-dynamic-operand", kError,
+                  fmt::format("input {} decides a shape but is not a constant, and TFLite Micro "
+                              "plans all memory ahead",
+                              input),
+                  "computed", "constant",
+                  "Convert with fixed input shapes, so that the converter folds it."});
+    }
+  }
+
+  void Refuses(bool applies, std::string_view what, const std::string& advice) {
+    if (applies)
+      Add({"tflm-option", kError, fmt::format("TFLite Micro refuses {}", what), "", "", advice});
+  }
+
+  void CheckOptions() {
+    const graph::Options& options = node_.options();
+    Refuses(node_.Is("CONCATENATION L2_NORMALIZATION") &&
+                options.activation != graph::Activation::kNone,
+            "a fused activation on " + node_.name(), "Make the activation an operator of its own.");
+    if (constexpr int kMostInputs = 10;
+        node_.Is("CONCATENATION") && node_.input_count() > kMostInputs) {
+      Add({"tflm-option", kError,
+           fmt::format("TFLite Micro refuses to join {} inputs", node_.input_count()),
+           std::to_string(node_.input_count()), std::to_string(kMostInputs),
+           "Join them in two stages."});
+    }
+    Refuses(node_.Is("RESIZE_BILINEAR") && options.align_corners && options.half_pixel_centers,
+            "align_corners together with half_pixel_centers", "Choose one.");
+    Refuses(
+        node_.Is("STRIDED_SLICE") && (options.masks.ellipsis != 0 || options.masks.new_axis != 0),
+        "ellipsis_mask and new_axis_mask", "Spell out every axis, and add new ones with RESHAPE.");
+    Refuses(node_.Is("STRIDED_SLICE") && options.masks.end_is_offset, "ends that are offsets",
+            "Give the ends as positions.");
+    Refuses(node_.Is("SVDF") && !node_.Has(3), "an SVDF without a bias, by crashing",
+            "Give it a bias of zeros.");
+    const std::vector<int64_t> order =
+        node_.Is("TRANSPOSE") ? node_.Integers(1) : std::vector<int64_t>();
+    Refuses(std::any_of(order.begin(), order.end(), [](int64_t axis) { return axis < 0; }),
+            "a negative axis in a permutation", "Count the axes from the front.");
+    if (!node_.Is("UNIDIRECTIONAL_SEQUENCE_LSTM")) return;
+    const auto has_any = [&](std::initializer_list<int> inputs) {
+      return std::any_of(inputs.begin(), inputs.end(), [&](int input) { return node_.Has(input); });
+    };
+    Refuses(
+        node_.input_count() != 24 || !node_.Has(1) || has_any({9, 10, 11, 16, 17, 20, 21, 22, 23}),
+        "an LSTM with coupled gates, peepholes, a projection or layer normalisation",
+        "Use a plain LSTM with four gates and 24 inputs.");
+  }
+
+  void Needs(bool met, std::string_view what) {
+    if (met) return;
+    Add({"tflm-quantization", kError, fmt::format("TFLite Micro's {} needs {}", node_.name(), what),
+         "", std::string(what),
+         "Quantise the model with the TensorFlow Lite converter, which keeps this rule."});
+  }
+
+  void CheckQuantization() {
+    const Affine input = AffineOf(node_.Data());
+    const Affine output = AffineOf(node_.Out());
+    const std::vector<const Tensor*> tensors = node_.Activations();
+    const auto all = [&](auto holds) { return std::all_of(tensors.begin(), tensors.end(), holds); };
+    if (type_ == "int16" && node_.Is("RELU MUL BATCH_MATMUL CONCATENATION LOGISTIC TANH SOFTMAX "
+                                     "ABS RSQRT SQUARED_DIFFERENCE")) {
+      Needs(all([](const Tensor* tensor) { return AffineOf(*tensor).zero_point == 0; }),
+            "the zero point 0 for int16");
+    }
+    if (type_ == "int16" && node_.Is("ADD SUB"))
+      Needs(node_.Data().info.quantized(), "int16 data to be quantised");
+    if (!IsOneOf(type_, "int8 int16")) return;
+    if (node_.Is("AVERAGE_POOL_2D MAX_POOL_2D")) {
+      Needs(std::abs(input.scale - output.scale) <= 1e-6 && input.zero_point == output.zero_point,
+            "its input and output quantised alike");
+    }
+    if (node_.Is("REDUCE_MAX REDUCE_MIN"))
+      Needs(input == output, "its input and output quantised alike");
+    if (node_.Is("SOFTMAX") && TypeOf(node_.Out()) == "int8")
+      Needs(output == Affine{1.0F / 256, -128}, "the output scale 1/256 and zero point -128");
+    if (node_.Is("LOGISTIC") && type_ == "int8")
+      Needs(output.zero_point == -128, "the output zero point -128");
+    if (node_.Is("FULLY_CONNECTED") && node_.In(1).was_int4)
+      Needs(node_.In(1).info.quantization.channels.size() == 1, "int4 weights to have one scale");
+  }
+
+  void Misreads(bool applies, const std::string& id, std::string_view what,
+                const std::string& advice) {
+    if (applies)
+      Add({id, kError,
+           fmt::format("TFLite Micro {}, and gives wrong values without an error", what), "", "",
+           advice});
+  }
+
+  void CheckSilentFaults() {
+    Misreads(!node_.Defects(subject_.defects, Defect::kDataByOffset).empty(), "tflm-buffer-offset",
+             "ignores constants that are stored at Buffer.offset",
+             "Convert without buffer offsets, so that constants lie inside the FlatBuffer.");
+    for (const Defect& defect : node_.Defects(subject_.defects, Defect::kDepthMultiplier)) {
+      Misreads(true, "tflm-depth-multiplier", fmt::format("trusts the options ({})", defect.cause),
+               "Correct depth_multiplier.");
+    }
+    Misreads(node_.Is("TRANSPOSE_CONV") && type_ == "int16" && TypeOf(node_.In(3)) == "int32",
+             "tflm-bias-type", "reads this int32 bias as int64", "Use an int64 bias.");
+    Misreads(
+        node_.Is("RELU6") && type_ != "float32" && AffineOf(node_.Data()) != AffineOf(node_.Out()),
+        "tflm-relu6-scale", "does not rescale RELU6 to its output's quantisation",
+        "Fuse it into the layer before, or quantise its output as its input.");
+    const std::vector<int64_t> margins =
+        node_.Is("SPACE_TO_BATCH_ND") ? node_.Integers(2) : std::vector<int64_t>();
+    const int32_t zero_point = AffineOf(node_.Out()).zero_point;
+    if (zero_point != 0 &&
+        std::any_of(margins.begin(), margins.end(), [](int64_t margin) { return margin > 0; })) {
+      Add({"tflm-space-to-batch-padding", kError,
+           fmt::format("TFLite Micro pads with 0 in place of the zero point {}, and gives wrong "
+                       "values at the border without an error",
+                       zero_point),
+           "0", std::to_string(zero_point),
+           "Convert with a fixed batch size, which turns this pattern back into a dilated "
+           "convolution."});
+    }
+  }
+
+  void WithCmsis(bool applies, const std::string& id, std::string_view what) {
+    if (!applies) return;
+    Add({id, kWarning, fmt::format("with CMSIS-NN, {}", what), "", "",
+         "Register the reference kernel for this operator, or compare the device's layers with "
+         "`bittrue compare`."});
+  }
+
+  void CheckCmsis() {
+    const int rank = node_.Data().info.rank();
+    WithCmsis(node_.Is("PAD PADV2 TRANSPOSE") && type_ == "int8" && rank == 5, "cmsis-nn-rank",
+              fmt::format("a 5-D {} gives wrong values without an error", node_.name()));
+    WithCmsis(
+        node_.Is("DEPTHWISE_CONV_2D") && node_.In(1).was_int4 &&
+            node_.options().dilation != std::array{1, 1},
+        "cmsis-nn-int4-dilation",
+        "a dilated depthwise convolution with int4 weights gives wrong values without an error");
+    WithCmsis(node_.Is("TRANSPOSE_CONV") && type_ != "float32", "cmsis-nn-transpose-conv",
+              "TRANSPOSE_CONV has given wrong values without an error, under conditions that are "
+              "not known");
+    if (!node_.Is("FULLY_CONNECTED") || type_ != "int16") return;
+    const bool per_channel = node_.In(1).info.quantization.channels.size() > 1;
+    WithCmsis(per_channel, "cmsis-nn-16x8",
+              "a 16x8 FULLY_CONNECTED with per-channel weights is refused");
+    WithCmsis(!per_channel && TypeOf(node_.In(2)) == "int32", "cmsis-nn-16x8",
+              "a 16x8 FULLY_CONNECTED with an int32 bias gives wrong values without an error");
+  }
+
+  const CheckSubject& subject_;
+  const Node& node_;
+  std::string type_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> MicroFindings(const CheckSubject& subject, const Node& node) {
+  return node.IsReadable() ? MicroCheck(subject, node).Run() : std::vector<Finding>();
+}
+
+void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report) {
+  std::vector<std::string> calls;
+  for (const std::string& name : operators) {
+    if (FindKernels(name) != nullptr) calls.push_back(ResolverCall(name));
+  }
+  report.findings.push_back({"tflm-resolver", kNote,
+                             fmt::format("it needs a MicroMutableOpResolver<{}> with {}",
+                                         calls.size(), Join(calls, ", ")),
+                             std::to_string(calls.size()), "",
+                             "Make these calls before the interpreter is built."});
+  report.facts.push_back({"resolver", "Resolver calls", calls});
+}
+
+void CheckForMicro(const CheckSubject& subject, CheckReport& report) {
+  for (Finding& finding : report.findings) {
+    if (finding.id != "placeholder-shape") continue;
+    finding.id = "tflm-placeholder-shape";
+    finding.severity = kError;
+    finding.message +=
+        ". TFLite Micro keeps stored shapes, so it refuses the model or overruns the tensor";
+  }
+  std::set<std::string> operators;
+  for (const Node& node : NodesOf(*subject.tflite)) {
+    operators.insert(node.name());
+    for (Finding& finding : MicroFindings(subject, node))
+      report.findings.push_back(std::move(finding));
+    if (node.Is("CUSTOM:ethos-u")) {
+      node.Report(report, {"tflm-needs-npu", kWarning,
+                           "it runs only in a build of TFLite Micro with the Ethos-U driver", "",
+                           "", "Check it with that NPU as the target."});
+    }
+  }
+  AddResolverCalls(operators, report);
+}
+
+}  // namespace bittrue::checks

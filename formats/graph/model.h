@@ -1,0 +1,84 @@
+// A .tflite file as plain structs. Every index in them is in range and every constant has the size
+// of its shape. Whether operands suit their operator is for the lowering to check.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "quant/tensor.h"
+
+namespace bittrue::graph {
+
+struct Tensor {
+  TensorInfo info;  // Its shape is the stored one, which may be wrong unless it is constant.
+  std::vector<bool> dynamic;  // Per axis: the model leaves its size open.
+  ByteSpan data;              // Aligned to the element. int4 is unpacked to int8.
+  bool is_variable = false;
+  bool is_resource = false;
+  bool was_int4 = false;
+  std::string unsupported;  // What it uses that bittrue cannot run, such as "type float16".
+};
+
+enum class Activation { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit };
+
+struct SliceMasks {
+  uint32_t begin = 0, end = 0, ellipsis = 0, new_axis = 0, shrink = 0;
+  bool end_is_offset = false;
+};
+
+// The options of all builtin operators together. Pairs are (y, x).
+struct Options {
+  Activation activation = Activation::kNone;
+  bool valid_padding = false;
+  std::array<int, 2> stride{}, dilation{1, 1}, taps{};
+  bool int32_bias = false;
+  bool shuffled_weights = false;
+  bool keep_dims = false;
+  bool power_of_two = false;
+  bool align_corners = false, half_pixel_centers = false;
+  bool transpose_left = false, transpose_right = false;
+  bool exclusive = false, reverse = false;
+  bool approximate = false;
+  bool symmetric = false;
+  bool time_major = false, diagonal = false;
+  int axis = 0, batch_dims = 0, block_size = 0, rank = 0;
+  float alpha = 0, beta = 0, cell_clip = 0, projection_clip = 0;
+  std::vector<int> dimensions;  // RESHAPE's shape, or SQUEEZE's axes.
+  SliceMasks masks;
+  std::array<int, 2> subgraphs{};  // Then and else, condition and body, or the initialiser.
+  std::string resource;
+};
+
+struct Operator {
+  std::string name;  // "CONV_2D", or "CUSTOM:" and the custom code.
+  int version = 1;
+  std::vector<int> inputs;  // -1 for one that is left out.
+  std::vector<int> outputs;
+  std::vector<int> intermediates;
+  Options options;
+  ByteSpan custom_options;
+};
+
+struct Subgraph {
+  std::vector<Tensor> tensors;
+  std::vector<Operator> operators;
+  std::vector<int> inputs, outputs;
+};
+
+struct Model {
+  std::vector<Subgraph> subgraphs;  // At least one; the first is the model.
+  std::string description;
+  std::map<std::string, ByteSpan> metadata;
+  std::deque<Bytes> storage;  // What the spans point into.
+};
+
+// Its spans still point into the original, which it keeps.
+std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model);
+
+}  // namespace bittrue::graph

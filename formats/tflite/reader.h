@@ -1,0 +1,43 @@
+// Reads the bytes of a .tflite file into a graph::Model, for sim/load and for `check`.
+#pragma once
+
+#include "formats/graph/model.h"
+
+namespace bittrue::tflite {
+
+bool HasIdentifier(ByteSpan file);
+// Of the model that these bytes start with. 0 if it is cut or damaged.
+size_t StoredSize(ByteSpan bytes);
+std::shared_ptr<const graph::Model> ReadModel(Bytes file);
+
+// The numbers in a custom operator's FlexBuffer map.
+std::map<std::string, double> ReadCustomOptions(ByteSpan options);
+
+// The name of an operator, and the `unsupported` of a tensor, that stands in for an unreadable one.
+inline constexpr std::string_view kUnreadable = "UNREADABLE";
+
+struct Defect {
+  enum Kind {
+    kInvalid,
+    kTooLarge,  // For bittrue's limits. It may be valid.
+    // These leave no trace in the Model, and trouble only some runtimes.
+    kDataByOffset,
+    kQuantizedAxis,
+    kDepthMultiplier
+  };
+  struct Place {
+    int subgraph = 0;
+    bool is_tensor = false;  // Otherwise an operator.
+    int index = 0;
+  };
+
+  Kind kind = kInvalid;
+  Place place;
+  std::string cause;
+};
+
+// Collects what is wrong in a tensor or an operator. Still fails for a file whose tables are
+// damaged.
+std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects);
+
+}  // namespace bittrue::tflite

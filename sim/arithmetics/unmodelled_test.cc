@@ -1,0 +1,107 @@
+#include <gmock/gmock.h>
+
+#include <cfloat>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/testing/files.h"
+#include "base/testing/tflite_text.h"
+#include "sim/model.h"
+
+namespace bittrue {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+
+std::shared_ptr<const Program> ShippedCase(const Path& name, const std::string& arithmetic) {
+  return Model::Load(testing::SourcePath("vectors/tflite" / name / "model.tflite"))
+      ->Compile({.arithmetic = arithmetic});
+}
+
+ErrorBound BoundOfFirstLayer(const Program& program) {
+  return program.layers[0].unmodelled.value_or(ErrorBound{-1, -1});
+}
+
+// The expected values are TensorFlow's.
+TEST(Unmodelled, OnlyLayersWithABoundDifferAndOnlyWithinIt) {
+  int differing = 0;
+  for (const Path& folder : testing::Subfolders(testing::SourcePath("vectors/tflite"))) {
+    if (folder.filename().string().find("float32") == std::string::npos) continue;
+    const auto model = Model::Load(folder / "model.tflite");
+    const Inputs inputs = Inputs::Open(testing::NumberedFiles(folder, "input"), model->inputs());
+    const auto program = model->Compile({.first_frame = inputs.Read(0, 1)});
+    Session session(program);
+    inputs.Feed(0, session);
+    session.Run();
+    const ByteSpan ours = session.Output(0);
+    const Bytes theirs = ReadFile(folder / "expected_0.bin");
+    if (std::equal(ours.begin(), ours.end(), theirs.begin())) continue;
+    ++differing;
+    double largest = 0, error = 0;
+    for (size_t i = 0; i < ours.size() / sizeof(float); ++i) {
+      const double value = LoadAt<float>(ours.data(), i);
+      largest = std::max(largest, std::abs(value));
+      error = std::max(error, std::abs(value - LoadAt<float>(theirs.data(), i)));
+    }
+    const ErrorBound bound = BoundOfFirstLayer(*program);
+    EXPECT_LE(error, bound.absolute + bound.relative * largest) << folder;
+    EXPECT_LT(bound.absolute + bound.relative, 1e-4) << folder;
+  }
+  EXPECT_GE(differing, 3);
+}
+
+TEST(Unmodelled, ExactLayersHaveNoBound) {
+  for (const char* name : {"tanh_float32", "conv_2d_float32", "gelu_int8"})
+    EXPECT_FALSE(ShippedCase(name, "tflite")->layers[0].unmodelled) << name;
+  for (const char* name : {"add_float32", "conv_2d_int8", "sin_float32"})
+    EXPECT_FALSE(ShippedCase(name, "xnnpack")->layers[0].unmodelled) << name;
+}
+
+// As TensorFlow 2.19.1 and TFLite Micro give it.
+TEST(Unmodelled, TheSignOfASumOfNegativeZerosIsModelled) {
+  const auto model = Model::Parse(
+      testing::OneOperatorModel(
+          "ADD_N",
+          {"type: FLOAT32, shape: [1]", "type: FLOAT32, shape: [1], buffer: 1", "type: FLOAT32"},
+          "", "{data: [0, 0, 0, 128]}"),
+      "m.tflite");
+  for (const std::string arithmetic : {"tflite", "tflm"}) {
+    Session session(model->Compile({.arithmetic = arithmetic}));
+    std::ranges::copy(AsBytes(std::vector{-0.0F}), session.Input(0).begin());
+    session.Run();
+    EXPECT_EQ(std::signbit(LoadAt<float>(session.Output(0).data())), arithmetic == "tflite");
+  }
+}
+
+// As TensorFlow 2.19.1 gives it.
+TEST(Unmodelled, AQuotientByZeroIsModelled) {
+  const auto model = Model::Parse(
+      testing::OneOperatorModel(
+          "DIV",
+          {"type: FLOAT32, shape: [1]", "type: FLOAT32, shape: [1], buffer: 1", "type: FLOAT32"},
+          "", "{data: [0, 0, 0, 0]}"),
+      "m.tflite");
+  for (const std::string arithmetic : {"tflite", "xnnpack"}) {
+    Session session(model->Compile({.arithmetic = arithmetic}));
+    std::ranges::copy(AsBytes(std::vector{1.0F}), session.Input(0).begin());
+    session.Run();
+    EXPECT_EQ(LoadAt<float>(session.Output(0).data()), arithmetic == "tflite" ? FLT_MAX : INFINITY);
+  }
+}
+
+TEST(Unmodelled, TheWarningStatesTheBound) {
+  const auto sum = ShippedCase("conv_2d_float32", "xnnpack");
+  const ErrorBound bound = BoundOfFirstLayer(*sum);
+  EXPECT_THAT(sum->warnings, Contains(HasSubstr(fmt::format("by {:g} plus {:g} of the largest",
+                                                            bound.absolute, bound.relative))));
+  const auto zero = ShippedCase("relu6_float32", "tflm");
+  EXPECT_EQ(BoundOfFirstLayer(*zero).absolute, 0);
+  EXPECT_THAT(zero->warnings, Contains(HasSubstr("by the sign of a zero")));
+  const auto unknown = ShippedCase("softmax_int8", "tidl-c7x");
+  EXPECT_EQ(BoundOfFirstLayer(*unknown).absolute, INFINITY);
+  EXPECT_THAT(unknown->warnings, Contains(HasSubstr("by any amount")));
+}
+
+}  // namespace
+}  // namespace bittrue

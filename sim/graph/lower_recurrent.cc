@@ -1,0 +1,192 @@
+// The operators whose variable tensors persist across frames.
+#include <cmath>
+
+#include "layers/activations.h"
+#include "layers/recurrent.h"
+#include "sim/graph/lower_float.h"
+#include "sim/graph/operators.h"
+#include "sim/graph/recurrent_operands.h"
+#include "sim/graph/scales.h"
+
+namespace bittrue::graph {
+namespace {
+
+using enum ElementType;
+
+template <class T>
+std::vector<T> ConstantValues(const Op& op, int input, ElementType type, int64_t count) {
+  RequireSize(op, input, type, count);
+  const Integers values = ReadIntegers(type, op.Constant(input).data(), count);
+  return {values.begin(), values.end()};
+}
+
+Integers BiasOrZeros(const Op& op, int input, int count) {
+  return op.Has(input) ? ConstantValues<int64_t>(op, input, kInt32, count) : Integers(count);
+}
+
+Affine StateScale(const Op& op, int input, ElementType type, int64_t count) {
+  RequireVariable(op, input, type, count);
+  return PerTensor(op.In(input));
+}
+
+Projection MakeProjection(const Op& op, int weights, int outputs, int inputs, Affine from, float to,
+                          Derivation derivation = Derivation::kFloat) {
+  return {inputs,
+          from.zero_point,
+          ConstantValues<int16_t>(op, weights, kInt8, int64_t{outputs} * inputs),
+          {},
+          DeriveMultiplier(PerTensor(op.In(weights)).scale, from.scale, to, derivation),
+          op.profile().rounding};
+}
+
+void LowerSvdf(Op& op) {
+  enum { kInput, kFeatureWeights, kTimeWeights, kBias, kState };
+  op.RequireInputCount(5, 5);
+  op.SupportTypes({kInt8, kFloat32});
+  op.SupportSameType(op.Out());
+  op.RequireRank(kInput, 2);
+  op.RequireRank(kTimeWeights, 2);
+  const int filters = op.In(kTimeWeights).shape[0];
+  const int rank = op.options().rank;
+  Require(rank > 0 && filters % rank == 0, "the rank {} does not divide {} filters", rank, filters);
+  if (op.In().type == kFloat32) return LowerFloatSvdf(op);
+  Svdf layer{op.In().shape[0], filters / rank, rank, op.In(kTimeWeights).shape[1]};
+  const int64_t history = op.In(kTimeWeights).elements();
+  const float state_scale = StateScale(op, kState, kInt16, layer.batches * history).scale;
+  const Rule rule = op.profile().svdf;
+  layer.features = MakeProjection(op, kFeatureWeights, filters, op.In().shape[1],
+                                  PerTensor(op.In()), state_scale, rule.derivation);
+  layer.time_weights = ConstantValues<int16_t>(op, kTimeWeights, kInt16, history);
+  layer.bias = BiasOrZeros(op, kBias, layer.units);
+  // The integer kernels ignore the fused activation.
+  layer.stage = MakeStage(op.Out(),
+                          {DeriveMultiplier(state_scale, PerTensor(op.In(kTimeWeights)).scale,
+                                            PerTensor(op.Out()).scale, rule.derivation)},
+                          rule.rounding);
+  op.SetShape({layer.batches, layer.units});
+  op.CountMacs(layer.batches * (std::ssize(layer.features.weights) + history));
+  op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kState)});
+}
+
+// Only the scales of these tensors matter.
+Affine Intermediate(const Op& op, int index) {
+  const std::vector<int>& tensors = op.stored().intermediates;
+  if (tensors.size() != 5)
+    Refuse("only the form with 5 intermediate tensors is supported, found {}", tensors.size());
+  TensorInfo info = op.graph().value(tensors[index]).stored->info;
+  info.type = kInt32;
+  return PerTensor(info);
+}
+
+// The reference kernels step through the cells in rows as long as the output. After a projection
+// to fewer values, the later cells therefore get the wrong weights, or none.
+std::vector<int16_t> SpreadPeepholes(const Lstm& layer, const std::vector<int16_t>& weights) {
+  if (layer.outputs > layer.cells) Refuse("peepholes with a widening projection are not supported");
+  const int64_t batches_at_once = layer.time_major ? layer.batches : 1;
+  std::vector<int16_t> spread(int64_t{layer.batches} * layer.cells);
+  for (int64_t i = 0; i < std::ssize(spread); ++i) {
+    const int64_t position = i % (batches_at_once * layer.cells);
+    if (position < batches_at_once * layer.outputs) spread[i] = weights[position % layer.outputs];
+  }
+  return spread;
+}
+
+LstmGate MakeGate(const Op& op, const Lstm& layer, int gate) {
+  const bool normalized = op.Has(kNormWeights + kForgetGate);
+  const float scale = normalized ? Intermediate(op, gate).scale : 0x1p-12F;
+  LstmGate result;
+  result.from_input = MakeProjection(op, kInputWeights + gate, layer.cells, op.In().shape[2],
+                                     PerTensor(op.In()), scale);
+  result.from_output = MakeProjection(op, kRecurrentWeights + gate, layer.cells, layer.outputs,
+                                      PerTensor(op.In(kOutputState)), scale);
+  op.CountMacs(int64_t{layer.batches} * layer.steps * layer.cells *
+               (op.In().shape[2] + layer.outputs));
+  const Integers bias = BiasOrZeros(op, kBiases + gate, layer.cells);
+  if (normalized) {
+    const float weight_scale = PerTensor(op.In(kNormWeights + gate)).scale;
+    Require(weight_scale < 1e5F, "a normalisation scale of {:g} is out of range", weight_scale);
+    result.normalization = {ConstantValues<int16_t>(op, kNormWeights + gate, kInt16, layer.cells),
+                            bias, QuantizeMultiplier(weight_scale),
+                            std::max(1, static_cast<int32_t>(10000 * weight_scale))};
+  } else {
+    result.from_input.bias = bias;
+  }
+  const int peephole = kPeepholes + std::min(gate, 2);
+  if (gate != kCellGate && op.Has(peephole)) {
+    result.peephole =
+        SpreadPeepholes(layer, ConstantValues<int16_t>(op, peephole, kInt16, layer.cells));
+    result.peephole_multiplier =
+        DeriveMultiplier(std::ldexp(1.0F, layer.cell_exponent), PerTensor(op.In(peephole)).scale,
+                         scale, Derivation::kFloat);
+  }
+  return result;
+}
+
+// Symmetric, about the stored value 0.
+Range ClipRange(float clip, float scale, ElementType type) {
+  const int64_t limit = TruncateSaturating(clip / scale, RangeOf(type));
+  return limit > 0 ? Range{-limit, limit} : RangeOf(type);
+}
+
+void LowerLstm(Op& op) {
+  op.RequireInputCount(20, 24);
+  op.SupportTypes({kInt8, kFloat32});
+  op.SupportSameType(op.Out());
+  op.RequireRank(0, 3);
+  op.RequireRank(kRecurrentWeights + kOutputGate, 2);
+  const Options& options = op.options();
+  if (options.diagonal) Refuse("diagonal recurrent weights are not supported");
+  if (op.In().type == kFloat32) return LowerFloatLstm(op);
+  const Shape& input = op.In().shape;
+  const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
+  Lstm layer{input[options.time_major ? 1 : 0], input[options.time_major ? 0 : 1], recurrent[0],
+             recurrent[1], options.time_major};
+
+  const Affine output = StateScale(op, kOutputState, kInt8, int64_t{layer.batches} * layer.outputs);
+  const float cell_scale =
+      StateScale(op, kCellState, kInt16, int64_t{layer.batches} * layer.cells).scale;
+  layer.cell_exponent = PowerOfTwo(cell_scale).value_or(0);
+  if (layer.cell_exponent < -15 || layer.cell_exponent > -9) {
+    Refuse("the cell's scale is supported as a power of two from 2^-15 to 2^-9, found {:g}",
+           cell_scale);
+  }
+  layer.cell_range = ClipRange(options.cell_clip, cell_scale, kInt16);
+  if (op.Has(kInputWeights + kInputGate)) layer.input_gate = MakeGate(op, layer, kInputGate);
+  layer.forget_gate = MakeGate(op, layer, kForgetGate);
+  layer.cell_gate = MakeGate(op, layer, kCellGate);
+  layer.output_gate = MakeGate(op, layer, kOutputGate);
+
+  layer.rounding = op.profile().rounding;
+  layer.from_operators = op.profile().lstm_from_operators;
+  if (layer.from_operators && (!layer.input_gate || !layer.forget_gate.peephole.empty() ||
+                               layer.forget_gate.normalization || op.Has(kProjectionWeights))) {
+    Refuse("TFLite Micro has no CIFG, peepholes, layer normalisation or projection");
+  }
+  Affine hidden = layer.from_operators ? output : Intermediate(op, kHidden);
+  layer.hidden_multiplier =
+      DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale,
+                       layer.from_operators ? Derivation::kDouble : Derivation::kFloat);
+  if (op.Has(kProjectionWeights)) {
+    hidden.zero_point =
+        -static_cast<int16_t>(hidden.zero_point);  // As the reference kernels store it.
+    layer.projection =
+        MakeProjection(op, kProjectionWeights, layer.outputs, layer.cells, hidden, output.scale);
+    layer.projection->bias = BiasOrZeros(op, kProjectionBias, layer.outputs);
+    layer.output_zero_point = output.zero_point;
+    layer.projection_range = ClipRange(options.projection_clip, PerTensor(op.Out()).scale, kInt8);
+  } else {
+    Require(layer.cells == layer.outputs, "{} cells need a projection to give {} outputs",
+            layer.cells, layer.outputs);
+  }
+  layer.hidden_zero_point = hidden.zero_point;
+  op.SetShape({input[0], input[1], layer.outputs});
+  op.Emit(std::move(layer), {op.InId(0)}, {op.OutId(), op.InId(kOutputState), op.InId(kCellState)});
+}
+
+}  // namespace
+
+OperatorTable RecurrentOperators() {
+  return {{"SVDF", LowerSvdf}, {"UNIDIRECTIONAL_SEQUENCE_LSTM", LowerLstm}};
+}
+
+}  // namespace bittrue::graph

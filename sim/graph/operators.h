@@ -1,0 +1,31 @@
+// The operators that bittrue runs, by name. Each family's file adds its own.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+namespace bittrue::graph {
+
+class Op;
+
+// A lowering checks the operands, sets the output shapes and emits the steps.
+using OperatorTable = std::map<std::string, std::function<void(Op&)>>;
+
+const OperatorTable& Operators();
+
+OperatorTable ActivationOperators();
+OperatorTable BinaryOperators();
+OperatorTable ControlFlowOperators();
+OperatorTable ConversionOperators();
+OperatorTable ConvolutionOperators();
+OperatorTable DetectionOperators();
+OperatorTable IndexingOperators();
+OperatorTable JoiningOperators();
+OperatorTable RecurrentOperators();
+OperatorTable ReductionOperators();
+OperatorTable ShapeOperators();
+OperatorTable SlicingOperators();
+OperatorTable SpatialOperators();
+
+}  // namespace bittrue::graph

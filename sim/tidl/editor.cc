@@ -1,0 +1,94 @@
+#include "sim/tidl/editor.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "sim/tidl/scales.h"
+#include "sim/tidl/tidl_model.h"
+
+namespace bittrue::tidl {
+namespace {
+
+class TidlCutter : public Cutter {
+ public:
+  TidlCutter(const TidlModel& model, const CompileOptions& options)
+      : Cutter(model.Compile(options)),
+        model_(model),
+        network_(model.network()),
+        network_file_(ReadFile(model.network_file())),
+        parameter_file_(ReadFile(model.parameter_file())) {
+    if (model.part().layers.size() != SelectPart(network_, {}).layers.size())
+      Refuse("one group of a TIDL network cannot be cut further: drop --group, and name layers");
+  }
+
+  Excerpt Whole() const override { return Probe({}, false); }
+
+  Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const override {
+    std::vector<size_t> layers;
+    size_t end = 0;
+    for (const bittrue::Layer& layer : program()->layers) {
+      layers.push_back(layers.size());
+      if (!stop || std::ranges::find_first_of(layer.outputs, tensors) != layer.outputs.end())
+        end = layers.size();
+    }
+    layers.resize(end);
+    Excerpt excerpt = EndsOfProbe(tensors, stop);
+    excerpt.inputs = EndsOfLayers(layers).inputs;
+    return Complete(std::move(excerpt), layers);
+  }
+
+  Excerpt Extract(std::span<const size_t> layers, const Values& /*values*/) const override {
+    Excerpt excerpt = EndsOfLayers(layers);
+    // A network's input has one scale for good, but that of an inner tensor changes by frame.
+    excerpt.first_frame_only = std::ranges::any_of(excerpt.inputs, [&](TensorId id) {
+      return std::ranges::count(program()->inputs, id) == 0;
+    });
+    return Complete(std::move(excerpt), layers);
+  }
+
+ private:
+  Excerpt Complete(Excerpt excerpt, std::span<const size_t> layers) const {
+    // A network orders its ends by their producers, and so does a program its tensors.
+    std::ranges::sort(excerpt.inputs);
+    std::ranges::sort(excerpt.outputs);
+    const Config& config = model_.config();
+    const std::map<int, int64_t> scales = FirstFrameScales(network_, config.margin);
+    Selection selection;
+    for (const TensorId id : excerpt.inputs) {
+      const int data = program()->tensors[id].index;
+      selection.inputs.emplace_back(data, static_cast<int>(scales.at(data)));
+    }
+    for (const size_t position : layers)
+      selection.layers.push_back(program()->layers[position].index);
+    for (const TensorId id : excerpt.outputs)
+      selection.outputs.push_back(program()->tensors[id].index);
+
+    excerpt.model = "config.txt";
+    excerpt.network = "net.bin";
+    excerpt.params = "params.bin";
+    excerpt.files[excerpt.network] = SelectLayers(network_file_, network_, selection);
+    excerpt.files[excerpt.params] = SelectParameters(parameter_file_, network_, selection.layers);
+    const Shape& input = program()->info(excerpt.inputs.at(0)).shape;
+    excerpt.files[excerpt.model] = ToBytes(AsBytes(fmt::format(
+        "numFrames = {}\npreProcType = {}\ninData = \"input_0.bin\"\nnetBinFile = \"{}\"\n"
+        "paramsBinFile = \"{}\"\ninWidth = {}\ninHeight = {}\ninNumChannels = {}\n"
+        "quantHistoryParam1 = {}\nquantHistoryParam2 = {}\nquantMargin = {}\n",
+        excerpt.first_frame_only ? 1 : config.frames, config.preprocessing, excerpt.network,
+        excerpt.params, input[3], input[2], input[1], config.early_history, config.late_history,
+        config.margin)));
+    return excerpt;
+  }
+
+  const TidlModel& model_;
+  const Network& network_;
+  Bytes network_file_, parameter_file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& options) {
+  const auto* network = dynamic_cast<const TidlModel*>(&model);
+  return network == nullptr ? nullptr : std::make_unique<TidlCutter>(*network, options);
+}
+
+}  // namespace bittrue::tidl

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sim/model_editor.h"
+
+namespace bittrue::tidl {
+
+// Null for a model of another kind.
+std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& options);
+
+}  // namespace bittrue::tidl

@@ -1,0 +1,102 @@
+#include "tools/api/commands/loading.h"
+
+#include "sim/load/entry_point.h"
+#include "sim/load/model_file.h"
+#include "tools/api/commands/arrays.h"
+
+namespace bittrue::commands {
+
+ImageOptions ImageOptionsOf(const api::ImageOptions& image) {
+  using Resize = ImageOptions::Resize;
+  return {Choose<Resize>(image.resize, "--resize",
+                         {{"none", Resize::kNone},
+                          {"bilinear", Resize::kBilinear},
+                          {"nearest", Resize::kNearest}}),
+          Choose<bool>(image.channel_order, "--channel-order", {{"rgb", false}, {"bgr", true}}),
+          image.mean, image.scale};
+}
+
+LoadOptions LoadOptionsOf(const api::ModelOptions& options) {
+  const api::TidlOptions& tidl = options.tidl;
+  const api::StreamOptions& stream = options.stream;
+  LoadOptions load{.source = GivenPath(options.source),
+                   .debug_database = GivenPath(options.debug_db),
+                   .tidl = {.parameter_file = tidl.params,
+                            .root = tidl.root,
+                            .frames = tidl.frames,
+                            .preprocessing = tidl.preprocess,
+                            .early_history = tidl.quant_history1,
+                            .late_history = tidl.quant_history2,
+                            .margin = tidl.quant_margin,
+                            .group = tidl.group,
+                            .input_q = tidl.input_q,
+                            .pipeline = tidl.pipeline,
+                            .execution_objects = tidl.execution_objects,
+                            .calibrate = tidl.stored_ranges},
+                   .embedded = options.embedded,
+                   .stream = {stream.npu, stream.weights, stream.embedded_weights, stream.regions,
+                              stream.inputs, stream.outputs}};
+  for (const api::Shape& shape : options.input_shapes)
+    load.input_shapes.push_back(CheckedShape(shape));
+  return load;
+}
+
+CompileOptions CompileOptionsOf(const api::ModelOptions& options) {
+  Require(options.threads >= 1 && options.threads <= 1024, "expected 1 to 1024 threads, found {}",
+          options.threads);
+  return {options.arithmetic, FindInstructionSet(options.kernels)};
+}
+
+CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs) {
+  CompileOptions compile = CompileOptionsOf(options);
+  compile.first_frame = inputs.Read(0, 1);
+  compile.frames = inputs.frames();
+  return compile;
+}
+
+bool HasStreamOptions(const api::ModelOptions& options) {
+  return LoadOptionsOf(options).stream != ethosu::StreamOptions();
+}
+
+Bytes ContentOf(const api::ModelOptions& options) {
+  return options.content.empty() ? ReadFile(options.model) : ToBytes(AsBytes(options.content));
+}
+
+std::unique_ptr<Model> LoadModel(const api::ModelOptions& options) {
+  const LoadOptions load = LoadOptionsOf(options);
+  if (options.resize_fixed || !options.signature.empty()) {
+    Bytes file = InFile(options.model, [&] { return ModelIn(ContentOf(options), load.embedded); });
+    return tflite::OpenEntryPoint(std::move(file), options.model, load,
+                                  {options.signature, options.resize_fixed});
+  }
+  return options.content.empty() ? Model::Load(options.model, load)
+                                 : Model::Parse(ContentOf(options), options.model, load);
+}
+
+std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options) {
+  return LoadModel(options)->Compile(CompileOptionsOf(options));
+}
+
+Inputs OpenInputs(const Model& model, const api::InputOptions& options) {
+  if (options.input_arrays.empty())
+    return model.OpenInputs(Paths(options.inputs), ImageOptionsOf(options.image));
+  Require(options.inputs.empty(), "expected the inputs as files or as arrays, found both");
+  return Inputs(InputFrames(options.input_arrays, model.inputs()));
+}
+
+Job LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
+            std::optional<Inputs> given) {
+  const std::unique_ptr<Model> model = LoadModel(options);
+  Inputs frames = given ? std::move(*given) : OpenInputs(*model, inputs);
+  std::shared_ptr<const Program> program = model->Compile(CompileOptionsOf(options, frames));
+  if (!frames.notes().empty()) {
+    // Every report shows its program's warnings. The copy's kernels may point into the original.
+    auto noted = std::make_shared<Program>(*program);
+    noted->owners.push_back(program);
+    noted->warnings.insert(noted->warnings.end(), frames.notes().begin(), frames.notes().end());
+    program = std::move(noted);
+  }
+  return {std::move(program), std::move(frames)};
+}
+
+}  // namespace bittrue::commands

@@ -1,0 +1,68 @@
+// From a request's options to a model, its program and its inputs.
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "sim/model.h"
+#include "tools/api/include/bittrue/options.h"
+
+namespace bittrue::commands {
+
+inline std::optional<Path> GivenPath(const std::string& name) {
+  return name.empty() ? std::nullopt : std::optional<Path>(name);
+}
+
+inline std::vector<Path> Paths(const std::vector<std::string>& names) {
+  return {names.begin(), names.end()};
+}
+
+// The value for a word, in any letter case. The first is the default.
+template <class Value>
+Value Choose(const std::string& word, const char* option,
+             const std::vector<std::pair<std::string, Value>>& choices) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : choices) {
+    if (word.empty() || Lowercase(word) == name) return value;
+    words.push_back(name);
+  }
+  Fail("expected one of {} for {}, found '{}'", Join(words, ", "), option, Printable(word));
+}
+
+ImageOptions ImageOptionsOf(const api::ImageOptions& image);
+LoadOptions LoadOptionsOf(const api::ModelOptions& options);
+CompileOptions CompileOptionsOf(const api::ModelOptions& options);
+CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs);
+
+bool HasStreamOptions(const api::ModelOptions& options);
+
+// The file's bytes, from memory or from the disk.
+Bytes ContentOf(const api::ModelOptions& options);
+std::unique_ptr<Model> LoadModel(const api::ModelOptions& options);
+std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options);
+
+inline bool HasInputs(const api::InputOptions& options) {
+  return !options.inputs.empty() || !options.input_arrays.empty();
+}
+inline bool HasImageOptions(const api::InputOptions& options) {
+  const api::ImageOptions& image = options.image;
+  return !image.resize.empty() || !image.channel_order.empty() || !image.mean.empty() ||
+         !image.scale.empty();
+}
+// For a command that has no other source of images.
+inline void RequireInputsForImageOptions(const api::InputOptions& options) {
+  Require(
+      HasInputs(options) || !HasImageOptions(options),
+      "--resize, --channel-order, --mean and --scale are for an image of -i, and there is none");
+}
+Inputs OpenInputs(const Model& model, const api::InputOptions& options);
+
+struct Job {
+  std::shared_ptr<const Program> program;
+  Inputs inputs;
+};
+
+// `given` stands in for the inputs that the options name.
+Job LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
+            std::optional<Inputs> given = std::nullopt);
+
+}  // namespace bittrue::commands

@@ -1,0 +1,53 @@
+// The report files of every command that judges.
+#pragma once
+
+#include "base/output_guard.h"
+#include "conformance/report/report_files.h"
+#include "tools/api/commands/result.h"
+
+namespace bittrue::commands {
+
+// For a Result's functions to hold.
+template <class Value>
+std::shared_ptr<const Value> Shared(Value value) {
+  return std::make_shared<const Value>(std::move(value));
+}
+
+const report::Format& FormatNamed(const std::string& name);
+
+// The files that the options of a model name, its inputs, and `more`.
+std::vector<std::string> FilesOf(const api::ModelOptions& options,
+                                 const std::vector<std::string>& inputs,
+                                 std::vector<std::string> more = {});
+
+// What the cases of a suite read, wherever it lies. Fails if a report would lie inside the suite.
+std::vector<std::string> FilesOfSuite(const std::string& folder, const api::ReportOptions& options);
+
+// Adds what the command removed to its messages.
+Result WithRemovals(Result result, const OutputGuard& guard);
+
+// A subject such as "model.tflite against dump/".
+std::string Against(const std::string& model, const std::vector<std::string>& others);
+
+class Reports {
+ public:
+  // `inputs` are files and folders that no report may replace.
+  Reports(const api::ReportOptions& options, std::string command, std::string subject,
+          const std::vector<std::string>& inputs);
+
+  void Spare(const std::vector<Path>& inputs) const { files_.Spare(inputs); }
+  bool wants_maps() const { return maps_ || files_.wants_maps(); }
+  bool wants_overlay() const { return files_.wants_overlay(); }
+
+  // If the work stops at an unsupported feature, the reports say so.
+  Result During(const std::function<Result()>& work) const;
+  // Also gives `result` its document.
+  void Write(std::function<report::Document()> document, Result& result) const;
+
+ private:
+  report::ReportFiles files_;
+  bool maps_;
+  std::string command_, subject_;
+};
+
+}  // namespace bittrue::commands

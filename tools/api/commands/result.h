@@ -1,0 +1,19 @@
+// From a judge's report to a command's result.
+#pragma once
+
+#include "conformance/report/json_text.h"
+#include "conformance/report/writers.h"
+#include "tools/api/commands/commands.h"
+
+namespace bittrue::commands {
+
+// The report's ToJson and ToDocument are called only on demand. `options` are for the second.
+template <class Report, class... Options>
+Result ResultOf(const std::shared_ptr<const Report>& report, const Options&... options) {
+  const auto document = [report, options...] { return ToDocument(*report, options...); };
+  return {.text = [document](const TextStyle& style) { return Terminal(document(), style); },
+          .json = [report] { return JsonText(ToJson(*report)); },
+          .document = document};
+}
+
+}  // namespace bittrue::commands

@@ -1,0 +1,84 @@
+#include "conformance/verify/verify.h"
+
+#include "base/hash.h"
+#include "conformance/targets/ethosu/vela_faults.h"
+#include "formats/tflite/reader.h"
+#include "sim/ends.h"
+#include "sim/ethosu/ethosu_model.h"
+#include "sim/load/model_file.h"
+#include "tools/api/commands/judging.h"
+#include "tools/api/commands/loading.h"
+
+namespace bittrue::commands {
+namespace {
+
+// The options for firmware describe the compiled model. The source takes the choice of a model
+// only if it needs one.
+api::VerifyRequest ForTheSource(api::VerifyRequest request) {
+  request.stream = {};
+  const auto count = [&] { return EmbeddedModels(ContentOf(request)).size(); };
+  if (!request.embedded.empty() && InFile(request.model, count) < 2) request.embedded.clear();
+  return request;
+}
+
+void NoteChoice(const std::string& file, const std::string& choice, ComparisonReport& report) {
+  if (choice.empty() || !std::filesystem::is_regular_file(file)) return;
+  const std::vector<firmware::EmbeddedModel> models = EmbeddedModels(ReadFile(file));
+  const firmware::EmbeddedModel& model = firmware::ChooseModel(models, choice);
+  report.notes.push_back(fmt::format("Of {}, this is the {} {}, whose SHA-256 starts with {}", file,
+                                     Name(model.kind), model.Place(),
+                                     Sha256(model.content).substr(0, 16)));
+}
+
+Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
+                    const Progress& progress) {
+  const api::VerifyRequest request = ForTheSource(given);
+  RequireInputsForImageOptions(request);
+  Require(!HasInputs(request) || request.seed == api::VerifyRequest().seed,
+          "--seed is for the inputs that verify makes, and does not go with -i");
+  std::shared_ptr<const Program> source;
+  std::optional<Inputs> inputs;
+  CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true};
+  if (HasInputs(request)) {
+    Job job = LoadJob(request, request);
+    source = job.program;
+    options.first_frame = job.inputs.Read(0, 1);
+    inputs = std::move(job.inputs);
+  } else {
+    source = LoadProgram(request);
+  }
+  const LoadOptions load = LoadOptionsOf(given);
+  const bool needs_choice =
+      request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
+  const std::unique_ptr<Model> model =
+      Model::Load(request.compiled, {.tidl = load.tidl,
+                                     .embedded = needs_choice ? load.embedded : "",
+                                     .stream = load.stream,
+                                     .counterpart = source});
+  std::shared_ptr<const Program> compiled = model->Compile(options);
+  if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
+  reports.Spare(source->files);
+  reports.Spare(compiled->files);
+  DiagnosedComparison result =
+      Verify(source, compiled, inputs, request.seed, CompareOptionsOf(request, reports, progress),
+             request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs)));
+  if (!request.no_diagnosis && source->target == "tflite" &&
+      result.comparison.verdict() == Verdict::kMismatch) {
+    if (const std::shared_ptr<const ethosu::Plan> plan = ethosu::PlanOf(*model))
+      vela::NameKnownFault(*tflite::ReadModel(ModelIn(ContentOf(request), request.embedded)), *plan,
+                           result);
+  }
+  NoteChoice(request.model, request.embedded, result.comparison);
+  NoteChoice(request.compiled, model->embedded(), result.comparison);
+  return Conclude(std::move(result), request, reports);
+}
+
+}  // namespace
+
+Result Execute(const api::VerifyRequest& request, const Progress& progress) {
+  const Reports reports(request, "verify", Against(request.model, {request.compiled}),
+                        FilesOf(request, request.inputs, {request.compiled}));
+  return reports.During([&] { return VerifyModels(request, reports, progress); });
+}
+
+}  // namespace bittrue::commands

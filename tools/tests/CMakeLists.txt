@@ -1,0 +1,7 @@
+find_package(Python3 REQUIRED)
+file(GLOB scripts CONFIGURE_DEPENDS ci_*_test.py cli_*test.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "^.*/|_test\\.py$" "" test "${script}")
+  add_test(NAME ${test} COMMAND Python3::Interpreter -B "${script}")
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT "BITTRUE_PROGRAM=$<TARGET_FILE:bittrue>")
+endforeach()
