@@ -95,9 +95,9 @@ Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& input
     RunOnce(ReferenceKernel(std::get<Pooling>(layer.arithmetic)), {inputs[0].data()},
             {output.data()});
   }
-  if (!layer.sequel) return output;
+  if (!layer.post_op) return output;
   Bytes finished(bytes);
-  RunOnce(layer.sequel->kernel, {output.data()}, {finished.data()});
+  RunOnce(layer.post_op->kernel, {output.data()}, {finished.data()});
   return finished;
 }
 

@@ -13,7 +13,7 @@ namespace bittrue {
 
 struct LayerDescription {
   // What a target does to the stage's values within the same layer.
-  struct Sequel {
+  struct PostOp {
     std::string name;  // "a table", "2x2 pooling"
     Kernel kernel;
     int shrink = 1;  // The height and width of the window behind each output.
@@ -27,7 +27,7 @@ struct LayerDescription {
   // Its multipliers as float32 arithmetic derives them, where the model has the scales.
   std::vector<Multiplier> float_multipliers;
   bool planar = false;  // Its tensors are CHW, while the arithmetic's are HWC.
-  std::optional<Sequel> sequel;
+  std::optional<PostOp> post_op;
 
   Convolution* convolution() { return std::get_if<Convolution>(&arithmetic); }
   const Convolution* convolution() const { return std::get_if<Convolution>(&arithmetic); }

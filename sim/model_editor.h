@@ -10,7 +10,7 @@
 namespace bittrue {
 
 // A model made from another.
-struct Excerpt {
+struct Submodel {
   std::map<std::string, Bytes> files;
   // Which of those to load, and for TIDL the two that this one names.
   std::string model = "model.tflite", network, params;
@@ -20,18 +20,18 @@ struct Excerpt {
   bool first_frame_only = false;  // Later frames would give other values than the original.
 };
 
-class Cutter {
+class ModelEditor {
  public:
   // A tensor's value in the first frame.
   using Values = std::function<Bytes(TensorId)>;
 
-  virtual ~Cutter() = default;
+  virtual ~ModelEditor() = default;
 
-  // `model` was loaded from a file, and must outlive the cutter.
-  static std::unique_ptr<Cutter> Open(const Model& model, const CompileOptions& options);
+  // `model` was loaded from a file, and must outlive the editor.
+  static std::unique_ptr<ModelEditor> Open(const Model& model, const CompileOptions& options);
   // Null unless the file is a plain TFLite model, which is probed without being simulated and so
   // may use any operator. Its program has tensors and layers, and cannot run.
-  static std::unique_ptr<Cutter> OpenOutline(const Path& file, std::string_view embedded = {});
+  static std::unique_ptr<ModelEditor> OpenOutline(const Path& file, std::string_view embedded = {});
 
   const std::shared_ptr<const Program>& program() const { return program_; }
   // Whether probes stop unless the user says otherwise.
@@ -40,19 +40,19 @@ class Cutter {
   virtual bool probes_need_trial() const { return true; }
 
   // The model as it is.
-  virtual Excerpt Whole() const;
+  virtual Submodel Whole() const;
   // These layer outputs become model outputs, after the model's own. With `stop`, the model ends
   // once they are whole, and they are its only outputs.
-  virtual Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const = 0;
+  virtual Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const = 0;
   // The layers at these rising positions of Program::layers.
-  virtual Excerpt Extract(std::span<const size_t> layers, const Values& values) const = 0;
+  virtual Submodel Extract(std::span<const size_t> layers, const Values& values) const = 0;
 
  protected:
-  explicit Cutter(std::shared_ptr<const Program> program);
+  explicit ModelEditor(std::shared_ptr<const Program> program);
 
   // Each of these has its target, inputs and outputs, and no files yet.
-  Excerpt EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) const;
-  Excerpt EndsOfLayers(std::span<const size_t> layers) const;
+  Submodel EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) const;
+  Submodel EndsOfLayers(std::span<const size_t> layers) const;
 
  private:
   std::shared_ptr<const Program> program_;

@@ -98,8 +98,8 @@ struct AccuracyReport {
 std::string_view Name(AccuracyReport::Verdict verdict);
 
 // "12.5%" and "38.1", or "-" for what is unknown.
-std::string SpellShare(std::optional<double> share);
-std::string SpellDecibels(const std::optional<Loss>& loss);
+std::string FormatShare(std::optional<double> share);
+std::string FormatDecibels(const std::optional<Loss>& loss);
 // "layer 7 (CONV_2D): isolated SQNR fell from 38.1 to 20.3 dB"
 std::string Describe(const AccuracyReport& report, const Regression& regression);
 // The verdict and its cause, in one sentence.

@@ -31,7 +31,7 @@ void AddLoss(const std::optional<Loss>& loss, std::vector<Cell>& cells) {
                              PercentCell(loss->range_used)});
 }
 
-std::string SpellSqnr(const std::optional<Loss>& loss) {
+std::string FormatSqnr(const std::optional<Loss>& loss) {
   if (!loss) return "unknown";
   return loss->sqnr_db >= kExactSqnr ? "exact" : fmt::format("{:.1f} dB", loss->sqnr_db);
 }
@@ -43,7 +43,7 @@ Row LayerRow(const AccuracyReport& accuracy, const LayerAccuracy& layer) {
     row = {"layer", OutputName(*layer.layer, tensor)};
     row.layer = layer.index();
   }
-  row.details = {SpellTensor(tensor)};
+  row.details = {FormatTensor(tensor)};
   row.cells = {row.layer ? Cell(int64_t{*row.layer}) : Cell(), layer.op(), int64_t{tensor.index},
                tensor.info.name};
   if (!layer.cumulative) {
@@ -53,10 +53,10 @@ Row LayerRow(const AccuracyReport& accuracy, const LayerAccuracy& layer) {
   }
   row.status = Status::kNote;
   row.result = "measured";
-  row.message = fmt::format("SQNR {} isolated, {} cumulative", SpellSqnr(layer.isolated),
-                            SpellSqnr(layer.cumulative));
+  row.message = fmt::format("SQNR {} isolated, {} cumulative", FormatSqnr(layer.isolated),
+                            FormatSqnr(layer.cumulative));
   row.details.push_back("In the float model: " +
-                        SpellTensor(accuracy.float_program->tensors[layer.float_tensor]));
+                        FormatTensor(accuracy.float_program->tensors[layer.float_tensor]));
   if (layer.fitted) row.details.emplace_back("The file has no scale for it, so that is estimated");
   if (layer.charged_to) {
     row.details.push_back(fmt::format("Its isolated loss is due to the scale of layer {}",
@@ -77,15 +77,15 @@ Row LayerRow(const AccuracyReport& accuracy, const LayerAccuracy& layer) {
 }
 
 std::string Shares(const TopShares& shares) {
-  return "top-1 " + SpellShare(shares.top1) +
-         (shares.top5 ? ", top-5 " + SpellShare(shares.top5) : "");
+  return "top-1 " + FormatShare(shares.top1) +
+         (shares.top5 ? ", top-5 " + FormatShare(shares.top5) : "");
 }
 
 void AddOutputs(const AccuracyReport& accuracy, Document& document) {
   report::Section section{.title = "Outputs", .urgency = -2, .bare = true};
   for (const OutputAccuracy& output : accuracy.outputs) {
     std::string line = fmt::format("Output {}: ", output.output);
-    line += output.row ? "SQNR " + SpellSqnr(accuracy.layers[*output.row].cumulative)
+    line += output.row ? "SQNR " + FormatSqnr(accuracy.layers[*output.row].cumulative)
                        : "the quantised model has no counterpart";
     if (output.agreement) {
       line += fmt::format("; agreement {} in {}", Shares(*output.agreement),
@@ -151,8 +151,8 @@ void AddRanking(const AccuracyReport& accuracy, Document& document) {
     const LayerAccuracy& layer = accuracy.layers[accuracy.ranking[rank]];
     const Loss loss = layer.isolated.value_or(Loss());
     table.Add({std::to_string(rank + 1), std::to_string(layer.index()), layer.op(),
-               SpellDecibels(layer.isolated), SpellShare(loss.saturated),
-               SpellShare(loss.range_used), NameOf(accuracy, layer)});
+               FormatDecibels(layer.isolated), FormatShare(loss.saturated),
+               FormatShare(loss.range_used), NameOf(accuracy, layer)});
     in_words.push_back(row.name + ": " + row.message);
     if (!layer.finding.empty())
       findings.emplace_back(fmt::format("  {}: {}", Describe(*layer.layer), layer.finding));
@@ -170,9 +170,9 @@ void AddCells(const std::optional<Loss>& loss, std::vector<std::string>& cells) 
     cells.insert(cells.end(), 5, "-");
     return;
   }
-  cells.insert(cells.end(), {SpellDecibels(loss), fmt::format("{:.5f}", loss->cosine),
-                             fmt::format("{:.3g}", loss->max_error), SpellShare(loss->saturated),
-                             SpellShare(loss->range_used)});
+  cells.insert(cells.end(), {FormatDecibels(loss), fmt::format("{:.5f}", loss->cosine),
+                             fmt::format("{:.3g}", loss->max_error), FormatShare(loss->saturated),
+                             FormatShare(loss->range_used)});
 }
 
 void AddLayerDigest(const AccuracyReport& accuracy, Document& document) {
@@ -183,7 +183,7 @@ void AddLayerDigest(const AccuracyReport& accuracy, Document& document) {
     for (const LayerAccuracy& row : *rows) {
       if (!row.cumulative) continue;
       std::string counterpart = row.float_layer ? std::to_string(row.float_layer->index) : "input";
-      if (!row.float_layers.empty()) counterpart = SpellRanges(row.float_layers);
+      if (!row.float_layers.empty()) counterpart = FormatRanges(row.float_layers);
       std::vector<std::string> cells = {row.layer ? std::to_string(row.index()) : "", row.op(),
                                         counterpart};
       AddCells(row.cumulative, cells);
@@ -200,7 +200,7 @@ void AddLayerDigest(const AccuracyReport& accuracy, Document& document) {
   if (unmeasured.empty()) return;
   document.AddNote(
       "Not measured, having no counterpart; the next layer that has one carries their loss: " +
-      SpellRanges({unmeasured.begin(), unmeasured.end()}));
+      FormatRanges({unmeasured.begin(), unmeasured.end()}));
 }
 
 }  // namespace

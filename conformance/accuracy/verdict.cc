@@ -9,12 +9,12 @@
 
 namespace bittrue {
 
-std::string SpellShare(std::optional<double> share) {
+std::string FormatShare(std::optional<double> share) {
   if (!share) return "-";
   return *share > 0 && *share < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * *share);
 }
 
-std::string SpellDecibels(const std::optional<Loss>& loss) {
+std::string FormatDecibels(const std::optional<Loss>& loss) {
   if (!loss) return "-";
   return loss->sqnr_db >= kExactSqnr ? "exact" : fmt::format("{:.1f}", loss->sqnr_db);
 }
@@ -47,7 +47,7 @@ std::string Describe(const AccuracyReport& report, const Regression& regression)
   const std::string layer = Describe(*report.layers[regression.row].layer);
   if (regression.metric.starts_with("top-1")) {
     return fmt::format("{}: {} fell from {} to {}", layer, regression.metric,
-                       SpellShare(regression.before), SpellShare(regression.after));
+                       FormatShare(regression.before), FormatShare(regression.after));
   }
   return fmt::format("{}: {} SQNR fell from {:.1f} to {:.1f} dB", layer, regression.metric,
                      regression.before, regression.after);
@@ -71,12 +71,12 @@ std::string Headline(const AccuracyReport& report) {
     return "No layer of this model can run by itself, so only cumulative loss was measured";
   if (report.ranking.empty()) return "No layer that was measured loses anything by itself";
   const LayerAccuracy& worst = report.layers[report.ranking[0]];
-  const std::string span = worst.float_layers.size() > 1
-                               ? ", which spans the float layers " + SpellRanges(worst.float_layers)
-                               : "";
+  const std::string span = worst.float_layers.size() > 1 ? ", which spans the float layers " +
+                                                               FormatRanges(worst.float_layers)
+                                                         : "";
   return fmt::format(
       "The largest loss is in {}{}: {}", Describe(*worst.layer), span,
-      worst.finding.empty() ? SpellDecibels(worst.isolated) + " dB by itself" : worst.finding);
+      worst.finding.empty() ? FormatDecibels(worst.isolated) + " dB by itself" : worst.finding);
 }
 
 }  // namespace bittrue

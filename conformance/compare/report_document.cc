@@ -102,7 +102,7 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
     row.name = OutputName(*layer, stored);
   }
   SetResult(tensor, row);
-  if (row.kind != "arena") row.details = {SpellTensor(stored)};
+  if (row.kind != "arena") row.details = {FormatTensor(stored)};
   if (tensor.dumped()) row.details.push_back("From " + Sources(tensor));
   if (tensor.cumulative.unmodelled > 0 && row.status != Status::kNoVerdict) {
     row.details.push_back(fmt::format(
@@ -181,8 +181,8 @@ report::Section MismatchSection(std::string title, const ComparisonReport& compa
   }
   Table table({"coordinates", ">expected", ">actual"});
   for (const Difference& difference : found.first) {
-    table.Add(
-        {SpellPlace(document, difference), Spell(difference.expected), Spell(difference.actual)});
+    table.Add({FormatPlace(document, difference), Format(difference.expected),
+               Format(difference.actual)});
   }
   section.parts.emplace_back(std::move(table));
   section.parts.emplace_back(fmt::format("{} errors out of {}, by up to {:g}", found.errors,
@@ -214,7 +214,7 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
         section.parts.emplace_back(
             fmt::format("The cause may also lie in what leads to it but was not wholly compared: "
                         "{} {}",
-                        unseen.size() == 1 ? "layer" : "layers", SpellRanges(unseen)));
+                        unseen.size() == 1 ? "layer" : "layers", FormatRanges(unseen)));
       }
       section.parts.emplace_back("");
     }
@@ -292,7 +292,7 @@ void AddUncompared(const ComparisonReport& comparison, Document& document) {
   if (missing.empty()) return;
   document.AddDigest({fmt::format("Not compared: {} {}",
                                   missing.size() == 1 ? "an output of layer" : "outputs of layers",
-                                  SpellRanges({missing.begin(), missing.end()}))});
+                                  FormatRanges({missing.begin(), missing.end()}))});
 }
 
 // What was compared, and what the verdict rests on.
@@ -311,7 +311,7 @@ std::string Summary(const ComparisonReport& comparison) {
   }
   if (!assumed.empty()) {
     text += fmt::format(" This rests on assumed rules in layers {}.",
-                        SpellRanges({assumed.begin(), assumed.end()}));
+                        FormatRanges({assumed.begin(), assumed.end()}));
   }
   if (comparison.device_is_assumed)
     text += " The second model's simulation rests on an assumed rule.";
@@ -352,7 +352,7 @@ Document ToDocument(const ComparisonReport& comparison,
   if (const std::vector<int> faulty = comparison.faulty_layers(); !faulty.empty()) {
     document.sections.push_back({.status = document.status,
                                  .title = "Faulty layers",
-                                 .parts = {SpellRanges(faulty)},
+                                 .parts = {FormatRanges(faulty)},
                                  .run_in = true});
   }
   AddFrameLog(comparison, document);

@@ -12,7 +12,7 @@ using report::Json;
 Json NumberJson(const Number& number) {
   if (const auto* integer = std::get_if<int64_t>(&number)) return *integer;
   return std::isfinite(std::get<float>(number)) ? Json(std::get<float>(number))
-                                                : Json(Spell(number));
+                                                : Json(Format(number));
 }
 
 Json RowJson(const Program& program, const TensorComparison& row) {

@@ -15,9 +15,9 @@ using report::Document;
 using report::Status;
 
 // A line for each of the first few entries, and one that counts the rest.
-template <class Entry, class SpellEntry>
+template <class Entry, class FormatEntry>
 std::vector<std::string> FirstFew(const std::vector<Entry>& entries, std::string_view noun,
-                                  const SpellEntry& spell) {
+                                  const FormatEntry& spell) {
   std::vector<std::string> lines;
   for (const Entry& entry : entries) {
     if (lines.size() == report::kMostListed) break;
@@ -51,7 +51,7 @@ void AddNoise(const Account& account, Document& document) {
   if (!counts.empty()) document.AddNote({"Skipped as noise: " + Join(counts, ", "), Tone::kFaint});
 }
 
-std::string SpellScale(const ScaleComparison& scale, Range value) {
+std::string FormatScale(const ScaleComparison& scale, Range value) {
   return scale.subject == ScaleComparison::Subject::kScale
              ? std::to_string(value.min)
              : fmt::format("{} to {}", value.min, value.max);
@@ -84,7 +84,7 @@ void AddScaleDigest(const ComparisonReport& comparison, ScaleComparison::Subject
     if (scale.outcome == kEqual) continue;
     table.Add({std::to_string(scale.layer->index), scale.layer->op,
                std::to_string(comparison.program->tensors[scale.tensor].index),
-               SpellScale(scale, scale.simulated), SpellScale(scale, scale.reported),
+               FormatScale(scale, scale.simulated), FormatScale(scale, scale.reported),
                std::string(Name(scale.outcome))},
               scale.outcome == kDifferent ? Tone::kBad : Tone::kPlain);
   }
@@ -109,8 +109,8 @@ void AddScaleRows(const FrameLog& log, Document& document) {
                  : scale.outcome == kPlausible ? Status::kWarning
                                                : Status::kFail;
     row.result = Name(scale.outcome);
-    row.message = fmt::format("Simulated {}, reported {}", SpellScale(scale, scale.simulated),
-                              SpellScale(scale, scale.reported));
+    row.message = fmt::format("Simulated {}, reported {}", FormatScale(scale, scale.simulated),
+                              FormatScale(scale, scale.reported));
     row.layer = scale.layer->index;
     row.cells = {int64_t{scale.layer->index}, scale.layer->op};
     if (&scale == first_wrong) {

@@ -81,7 +81,7 @@ std::string AllAgrees(const ComparisonReport& report) {
   return fmt::format(
       "values differ in {} {}, but no more than rules that are not modelled allow. To accept that, "
       "give a --tolerance",
-      layers.size() == 1 ? "layer" : "layers", SpellRanges({layers.begin(), layers.end()}));
+      layers.size() == 1 ? "layer" : "layers", FormatRanges({layers.begin(), layers.end()}));
 }
 
 std::string EveryOutputWasSeen(const ComparisonReport& report) {

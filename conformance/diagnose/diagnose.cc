@@ -126,7 +126,8 @@ Cause Unexplained(std::vector<int> layers, std::string summary) {
 
 // A runtime may reuse the input's memory, and a few numbers in a log may be taken for the input. So
 // where an output speaks for the input given, it takes the whole input and a layer to confirm this.
-Cause InputCause(const ComparisonReport& report, std::vector<int> layers, const Lead& lead) {
+Cause InputCause(const ComparisonReport& report, std::vector<int> layers,
+                 const Hypothesis& hypothesis) {
   const Program& program = *report.program;
   const std::set<TensorId> outputs(program.outputs.begin(), program.outputs.end());
   const bool output_matches = std::ranges::any_of(report.layers, [&](const TensorComparison& row) {
@@ -134,10 +135,10 @@ Cause InputCause(const ComparisonReport& report, std::vector<int> layers, const 
            row.cumulative.compared >= std::max<int64_t>(program.info(row.tensor).elements(), 1);
   });
   const bool doubtful =
-      output_matches && (lead.doubtful || std::ranges::none_of(report.layers, Differs));
+      output_matches && (hypothesis.doubtful || std::ranges::none_of(report.layers, Differs));
   Cause cause{"input-differs", std::move(layers),
               !doubtful,       "the device's input is not the one given",
-              kInputAdvice,    lead.hints};
+              kInputAdvice,    hypothesis.hints};
   if (doubtful) cause.hints.emplace_back(kOutputMatches);
   return cause;
 }
@@ -165,36 +166,36 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
 std::vector<Cause> CausesOf(const Search& search, Case& trial) {
   std::vector<Cause> causes;
 
-  for (const Lead& lead : search.leads()) {
-    if (lead.nodes.empty()) continue;
+  for (const Hypothesis& hypothesis : search.hypotheses()) {
+    if (hypothesis.nodes.empty()) continue;
     std::set<size_t> nodes;
-    for (const size_t node : lead.nodes) {
+    for (const size_t node : hypothesis.nodes) {
       if (!search.unexplained().contains(node)) nodes.insert(node);
     }
 
-    const bool thin = lead.bits < lead.bits_needed || lead.doubtful;
-    Cause cause{lead.fault->id,
-                trial.Indices(nodes.empty() ? lead.nodes : nodes),
-                !nodes.empty() && !thin && !lead.could_be_rounding,
-                lead.fault->summary,
-                lead.fault->advice,
-                lead.hints,
-                lead.alternatives};
-    if (lead.could_be_rounding)
+    const bool thin = hypothesis.bits < hypothesis.bits_needed || hypothesis.doubtful;
+    Cause cause{hypothesis.fault->id,
+                trial.Indices(nodes.empty() ? hypothesis.nodes : nodes),
+                !nodes.empty() && !thin && !hypothesis.could_be_rounding,
+                hypothesis.fault->summary,
+                hypothesis.fault->advice,
+                hypothesis.hints,
+                hypothesis.alternatives};
+    if (hypothesis.could_be_rounding)
       cause.hints.emplace_back(
           "the value is off by one, which an unknown rounding could cause too");
     if (thin) cause.hints.emplace_back(kThinEvidence);
     if (nodes.empty()) cause.hints.emplace_back("it reproduces only some of the frames");
     Merge(std::move(cause), causes);
   }
-  for (const auto& [node, lead] : search.unexplained()) {
+  for (const auto& [node, hypothesis] : search.unexplained()) {
     const Layer* layer = trial.replay().nodes()[node].layer;
     if (layer == nullptr) {
-      Merge(InputCause(trial.report(), trial.Indices({node}), lead), causes);
+      Merge(InputCause(trial.report(), trial.Indices({node}), hypothesis), causes);
       continue;
     }
     Cause cause = Unexplained({layer->index}, "no known fault reproduces the evidence");
-    for (const std::string& hint : lead.hints)
+    for (const std::string& hint : hypothesis.hints)
       cause.hints.push_back(fmt::format("layer {}: {}", layer->index, hint));
     Merge(std::move(cause), causes);
   }
@@ -226,8 +227,9 @@ Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame)
     }
   }
   Explanation result{{CausesOf(search, trial), effects.effects()}, search.unexplained().size()};
-  result.loose_ends += std::count_if(search.leads().begin(), search.leads().end(),
-                                     [](const Lead& lead) { return lead.could_be_rounding; });
+  result.loose_ends +=
+      std::count_if(search.hypotheses().begin(), search.hypotheses().end(),
+                    [](const Hypothesis& hypothesis) { return hypothesis.could_be_rounding; });
   for (Cause& cause : result.diagnosis.causes) {
     if (frames < trial.frames())
       cause.hints.push_back(

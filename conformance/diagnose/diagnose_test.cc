@@ -448,7 +448,7 @@ TEST(Explain, EndsInTheSimulatedValueOnEveryTarget) {
       for (const int element : {0, elements / 3, elements - 1}) {
         const ExplainedValue value =
             Explain(subject.program, subject.inputs, 0, layer.index, {element});
-        if (value.sequel.empty()) {
+        if (value.post_op.empty()) {
           EXPECT_EQ(value.workings.at(0).lines.back().value, value.value) << Describe(layer);
         }
         ++shown;

@@ -170,12 +170,12 @@ void Fill(const Session& session, const std::vector<int>& position, ExplainedVal
         "shown step by step");
   result.coordinates = Coordinates(tensor.shape, element);
   result.value = LoadInteger(tensor.type, session.Read(id).data(), element);
-  if (description->sequel) result.sequel = description->sequel->name;
+  if (description->post_op) result.post_op = description->post_op->name;
   if (const auto* pooling = std::get_if<Pooling>(&description->arithmetic)) {
     result.workings = {WorkPooling(session, description->inputs[0], *pooling, element)};
   } else if (const auto* binary = std::get_if<QuantizedBinary>(&description->arithmetic)) {
     result.workings = {WorkBinary(session, *description, *binary, element)};
-  } else if (const int shrink = description->sequel ? description->sequel->shrink : 1;
+  } else if (const int shrink = description->post_op ? description->post_op->shrink : 1;
              shrink == 1) {
     result.workings = {WorkConvolution(session, *description, element)};
   } else {

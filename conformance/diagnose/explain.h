@@ -33,7 +33,7 @@ struct ExplainedValue {
   int64_t frame = 0;
   std::vector<int> coordinates;
   std::vector<Working> workings;  // Several where the layer goes on to pool them.
-  std::string sequel;             // What the layer then does, if anything.
+  std::string post_op;            // What the layer then does, if anything.
   int64_t value = 0;
   std::shared_ptr<const Program> program;  // Which owns the layer.
 };

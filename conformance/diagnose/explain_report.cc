@@ -63,7 +63,7 @@ report::Document ToDocument(const ExplainedValue& value, bool all_terms) {
   for (const Working& working : value.workings)
     document.AddDigest(WorkingParts(working, all_terms));
   document.AddDigest({fmt::format(
-      "Result: {}{}{}", value.value, value.sequel.empty() ? "" : ", after " + value.sequel,
+      "Result: {}{}{}", value.value, value.post_op.empty() ? "" : ", after " + value.post_op,
       value.layer->basis == Basis::kAssumed ? ". This rests on an assumed rule" : "")});
   return document;
 }
@@ -89,7 +89,7 @@ Json ToJson(const ExplainedValue& value) {
   return {{"schema", 1},           {"index", value.layer->index},
           {"op", value.layer->op}, {"basis", Name(value.layer->basis)},
           {"frame", value.frame},  {"coordinates", value.coordinates},
-          {"workings", workings},  {"then", value.sequel.empty() ? Json() : Json(value.sequel)},
+          {"workings", workings},  {"then", value.post_op.empty() ? Json() : Json(value.post_op)},
           {"value", value.value}};
 }
 

@@ -158,7 +158,7 @@ bool Replay::Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
                      const Observation& observed, const std::vector<int64_t>& elements) {
   constexpr size_t kSamples = 8;
   const LayerDescription* checked = Description(node);
-  if (checked == nullptr || checked->convolution() == nullptr || checked->sequel ||
+  if (checked == nullptr || checked->convolution() == nullptr || checked->post_op ||
       (faults.lasting != nullptr && !NeedsDescription(*faults.lasting)) ||
       faults.passing != nullptr)
     return false;
@@ -181,7 +181,7 @@ bool Replay::Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
 
 std::optional<double> Replay::Unrounded(size_t node, const NodeRun& run, int64_t element) {
   const LayerDescription* layer = Description(node);
-  if (layer == nullptr || layer->convolution() == nullptr || layer->sequel) return std::nullopt;
+  if (layer == nullptr || layer->convolution() == nullptr || layer->post_op) return std::nullopt;
   const OutputStage& stage = layer->convolution()->stage;
   const auto [sum, channel] =
       SumAt(*layer, InputOf(nodes_[node], run, program(), layer->inputs[0]), element);

@@ -63,7 +63,7 @@ void MarkRows(const Cause& cause, const std::multimap<int, size_t>& rows_by_laye
         section.row = std::min(section.row.value_or(at->second), at->second);
       row.details.insert(row.details.begin(), title);
       row.cells.resize(document.columns.size());
-      const std::string earlier = report::Spell(row.cells[column]);
+      const std::string earlier = report::Format(row.cells[column]);
       row.cells[column] = fmt::format("{}{}{}{}", earlier, earlier.empty() ? "" : ", ", cause.id,
                                       Standing(cause) == "possible" ? " (possible)" : "");
     }
@@ -103,7 +103,7 @@ std::string CauseTitle(const Cause& cause) {
   const std::string place =
       cause.layers.empty() ? ""
                            : fmt::format(" in {} {}", cause.layers.size() == 1 ? "layer" : "layers",
-                                         SpellRanges(cause.layers));
+                                         FormatRanges(cause.layers));
   return cause.id == "unknown" ? "Cause: unexplained" + place
                                : fmt::format("Cause: {}{} ({})", cause.id, place, Standing(cause));
 }

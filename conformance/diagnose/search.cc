@@ -36,8 +36,9 @@ Search::Search(Replay& replay, std::map<TensorId, double> tolerances)
 }
 
 void Search::Restart() {
-  std::erase_if(leads_, [](const Lead& lead) { return lead.bits_needed == 0; });
-  for (Lead& lead : leads_) lead.nodes.clear();
+  std::erase_if(hypotheses_,
+                [](const Hypothesis& hypothesis) { return hypothesis.bits_needed == 0; });
+  for (Hypothesis& hypothesis : hypotheses_) hypothesis.nodes.clear();
   std::iota(adopted_.begin(), adopted_.end(), 0);
   unexplained_.clear();
   state_reliable_ = true;
@@ -247,17 +248,18 @@ void Search::Apply(const Variation& variation) {
 void Search::Adopt(const Survivors& best, size_t node) {
   const Candidate& chosen = best.candidates[0];
   auto position =
-      std::ranges::find(adopted_, chosen.fault, [&](size_t k) { return leads_[k].fault; });
+      std::ranges::find(adopted_, chosen.fault, [&](size_t k) { return hypotheses_[k].fault; });
   if (position == adopted_.end()) {
-    position = adopted_.insert(position, leads_.size());
-    leads_.push_back({.fault = chosen.fault});
+    position = adopted_.insert(position, hypotheses_.size());
+    hypotheses_.push_back({.fault = chosen.fault});
   }
-  Lead* lead = &leads_[*position];
+  Hypothesis* hypothesis = &hypotheses_[*position];
   const bool unseen = !chosen.wide && !replay_.IsSeen(chosen.nodes[0]);
-  lead->bits_needed = std::max(lead->bits_needed, unseen ? kBitsWhenUnseen : kBitsWhenSeen);
+  hypothesis->bits_needed =
+      std::max(hypothesis->bits_needed, unseen ? kBitsWhenUnseen : kBitsWhenSeen);
   const auto mention = [&](const std::string& name) {
-    if (std::count(lead->alternatives.begin(), lead->alternatives.end(), name) == 0)
-      lead->alternatives.push_back(name);
+    if (std::count(hypothesis->alternatives.begin(), hypothesis->alternatives.end(), name) == 0)
+      hypothesis->alternatives.push_back(name);
   };
   bool rivals = false, rivals_elsewhere = false;
   for (const Candidate& other : best.candidates) {
@@ -277,8 +279,8 @@ void Search::Adopt(const Survivors& best, size_t node) {
   const Bytes& output = *trace_.nodes[chosen.nodes[0]]->computed[0];
   const bool dead =
       std::adjacent_find(output.begin(), output.end(), std::not_equal_to()) == output.end();
-  lead->doubtful |= rivals_elsewhere || (rivals && !replay_.IsSeen(chosen.nodes[0])) ||
-                    (unseen && (dead || !best.complete));
+  hypothesis->doubtful |= rivals_elsewhere || (rivals && !replay_.IsSeen(chosen.nodes[0])) ||
+                          (unseen && (dead || !best.complete));
   ++adoptions_;
 }
 
@@ -317,8 +319,8 @@ bool Search::Recognise(size_t node) {
   const Variation variation = replay_.Vary(trace_, {&node, 1}, [&](size_t) { return faults; });
   const NodeRun& run = *variation.at(node);
   if (run.outcome != kAgrees) return false;
-  leads_.push_back({faults.passing, {node}});
-  leads_.back().could_be_rounding = CouldBeRounding(node, run, faults.passing->output);
+  hypotheses_.push_back({faults.passing, {node}});
+  hypotheses_.back().could_be_rounding = CouldBeRounding(node, run, faults.passing->output);
   Apply(variation);
   return true;
 }
@@ -326,20 +328,20 @@ bool Search::Recognise(size_t node) {
 void Search::GiveUp(size_t node) {
   const std::optional<Discrepancy> discrepancy = DiscrepancyAt(trace_, node);
   if (!discrepancy || unexplained_.contains(node)) return;
-  Lead& lead = unexplained_[node] = {.nodes = {node},
-                                     .hints = DescribePattern(*discrepancy),
-                                     .doubtful = !discrepancy->observed.whole()};
+  Hypothesis& hypothesis = unexplained_[node] = {.nodes = {node},
+                                                 .hints = DescribePattern(*discrepancy),
+                                                 .doubtful = !discrepancy->observed.whole()};
   const std::vector<size_t> suspects = Suspects(node);
   const auto layers = std::count_if(suspects.begin() + 1, suspects.end(), [&](size_t suspect) {
     return replay_.nodes()[suspect].layer != nullptr;
   });
   if (layers > 0) {
-    lead.hints.push_back(fmt::format(
+    hypothesis.hints.push_back(fmt::format(
         "the fault may lie earlier, in {} not wholly compared; `bisect` narrows that down",
         Counted(layers, "layer")));
   }
   if (cut_short_.contains(node))
-    lead.hints.emplace_back("not every fault was tried in every such layer");
+    hypothesis.hints.emplace_back("not every fault was tried in every such layer");
 }
 
 double Search::Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct) const {
@@ -354,15 +356,15 @@ double Search::Gain(const Trace& with, const Trace& without, const std::set<size
 }
 
 // Takes the fault out again, to see where it matters and how much evidence it accounts for.
-void Search::Weigh(Lead& lead) {
+void Search::Weigh(Hypothesis& hypothesis) {
   std::vector<size_t> nodes;
   std::ranges::copy_if(all_nodes_, std::back_inserter(nodes), [&](size_t node) {
-    return SlotOf(trace_.theory[node], *lead.fault) == lead.fault;
+    return SlotOf(trace_.theory[node], *hypothesis.fault) == hypothesis.fault;
   });
   Trace without = trace_;
   without.Apply(replay_.Vary(trace_, nodes, [&](size_t node) {
     LayerFaults faults = trace_.theory[node];
-    SlotOf(faults, *lead.fault) = nullptr;
+    SlotOf(faults, *hypothesis.fault) = nullptr;
     return faults;
   }));
   std::set<size_t> direct;
@@ -374,12 +376,12 @@ void Search::Weigh(Lead& lead) {
                          *run.computed[0] != *other.computed[0];
     if (!changed) continue;
     const bool has_fault = std::ranges::binary_search(nodes, node);
-    if (has_fault) lead.nodes.insert(node);
+    if (has_fault) hypothesis.nodes.insert(node);
     if (has_fault && run.inputs == other.inputs) direct.insert(node);
     if (run.outcome == kAgrees) evidence.assign(run.computed[0]->begin(), run.computed[0]->end());
   }
-  if (lead.counted.insert(std::hash<std::string>()(evidence)).second)
-    lead.bits += Gain(trace_, without, direct);
+  if (hypothesis.counted.insert(std::hash<std::string>()(evidence)).second)
+    hypothesis.bits += Gain(trace_, without, direct);
 }
 
 const Trace& Search::ExplainFrame(Scope scope) {
@@ -410,8 +412,10 @@ const Trace& Search::ExplainFrame(Scope scope) {
   }
   for (const size_t node : settled) GiveUp(node);
   for (const size_t position : adopted_) {
-    Lead& lead = leads_[position];
-    if (lead.nodes.empty() || lead.bits < lead.bits_needed || replay_.work() < budget_) Weigh(lead);
+    Hypothesis& hypothesis = hypotheses_[position];
+    if (hypothesis.nodes.empty() || hypothesis.bits < hypothesis.bits_needed ||
+        replay_.work() < budget_)
+      Weigh(hypothesis);
   }
 
   for (const size_t node : all_nodes_) {

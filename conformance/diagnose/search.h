@@ -16,7 +16,7 @@ namespace bittrue {
 inline constexpr double kBitsWhenSeen = 7, kBitsWhenUnseen = 20;
 
 // What is known of a fault that was adopted, or of a node that none explains.
-struct Lead {
+struct Hypothesis {
   const Fault* fault = nullptr;
   std::set<size_t> nodes;  // Where it changes something.
   // A chance fit gets rarer with each bit of evidence reproduced.
@@ -45,8 +45,8 @@ class Search {
   int adoptions() const { return adoptions_; }
   // The work past which only a layer's own hypotheses are still tried.
   int64_t budget() const { return budget_; }
-  const std::deque<Lead>& leads() const { return leads_; }
-  const std::map<size_t, Lead>& unexplained() const { return unexplained_; }
+  const std::deque<Hypothesis>& hypotheses() const { return hypotheses_; }
+  const std::map<size_t, Hypothesis>& unexplained() const { return unexplained_; }
 
   // The bits of evidence that `with` reproduces and `without` does not. `direct` are the nodes at
   // fault.
@@ -96,7 +96,7 @@ class Search {
   bool CouldBeRounding(size_t node, const NodeRun& flipped, size_t output);
   bool Recognise(size_t node);
   void GiveUp(size_t node);
-  void Weigh(Lead& lead);
+  void Weigh(Hypothesis& hypothesis);
 
   Replay& replay_;
   std::map<TensorId, double> tolerances_;
@@ -108,9 +108,9 @@ class Search {
   std::map<const Fault*, std::vector<std::vector<size_t>>> reaches_;
   std::map<std::pair<const Fault*, size_t>, bool> applies_;
   std::deque<Fault> signatures_;
-  std::deque<Lead> leads_;
+  std::deque<Hypothesis> hypotheses_;
   std::vector<size_t> adopted_;  // The positions of those that are no signatures.
-  std::map<size_t, Lead> unexplained_;
+  std::map<size_t, Hypothesis> unexplained_;
   std::set<size_t> cut_short_;
   bool state_reliable_ = true;
   int adoptions_ = 0;

@@ -26,10 +26,10 @@ constexpr int kMostFailures = 10;
 // Layers are named by their positions here.
 class Bisector {
  public:
-  Bisector(const Cutter& cutter, const Inputs& inputs, const Device& device,
+  Bisector(const ModelEditor& editor, const Inputs& inputs, const Device& device,
            const BisectOptions& options)
-      : cutter_(cutter),
-        program_(*cutter.program()),
+      : editor_(editor),
+        program_(*editor.program()),
         inputs_(inputs),
         device_(device),
         options_(options),
@@ -43,9 +43,9 @@ class Bisector {
 
   BisectReport Run() {
     CompareWith({});  // A wrong tolerance should not wait for the device.
-    const Excerpt whole = cutter_.Whole();
-    const suite::Case test = CaseOf(cutter_.program(), inputs_, whole);
-    if (cutter_.probes_need_trial()) RequireFaithful(test, program_);
+    const Submodel whole = editor_.Whole();
+    const suite::Case test = CaseOf(editor_.program(), inputs_, whole);
+    if (editor_.probes_need_trial()) RequireFaithful(test, program_);
     const bool model_runs = Ask(Purpose::kWhole, test, whole.outputs);
     const bool outputs_match = model_runs && !found();
 
@@ -90,7 +90,7 @@ class Bisector {
   }
 
   ComparisonReport CompareWith(const Evidence& evidence) const {
-    return Compare(cutter_.program(), inputs_, evidence, options_.comparison);
+    return Compare(editor_.program(), inputs_, evidence, options_.comparison);
   }
 
   std::vector<TensorId> UnseenBefore(size_t end) const {
@@ -166,7 +166,7 @@ class Bisector {
   void TakeSideFiles(Purpose purpose, const Path& given, const std::string& name,
                      const DeviceResult& result) {
     const EvidenceReader read = [&](const std::vector<Path>& paths, const ReadOptions& how) {
-      if (purpose == Purpose::kWhole) return ReadEvidence(cutter_.program(), inputs_, paths, how);
+      if (purpose == Purpose::kWhole) return ReadEvidence(editor_.program(), inputs_, paths, how);
       const suite::LoadedCase probe =
           suite::LoadCase(given, suite::ReadCaseInfo(given), {.kernels = program_.kernels});
       Evidence side = ReadEvidence(probe.program, probe.inputs, paths, how);
@@ -215,17 +215,17 @@ class Bisector {
     if (tensors.empty() || failures_in_a_row_ >= kMostFailures) return std::nullopt;
     // A model that keeps state may have to run to its end.
     for (const bool stop : {true, false}) {
-      Excerpt excerpt;
+      Submodel submodel;
       suite::Case test;
       try {
-        excerpt = cutter_.Probe(tensors, stop);
-        test = CaseOf(cutter_.program(), inputs_, excerpt);
-        if (cutter_.probes_need_trial()) RequireFaithful(test, program_);
+        submodel = editor_.Probe(tensors, stop);
+        test = CaseOf(editor_.program(), inputs_, submodel);
+        if (editor_.probes_need_trial()) RequireFaithful(test, program_);
       } catch (const Error& error) {
         if (error.kind() != Error::Kind::kUnsupported) throw;
         continue;
       }
-      return Ask(purpose, test, excerpt.outputs);
+      return Ask(purpose, test, submodel.outputs);
     }
     return std::nullopt;
   }
@@ -269,7 +269,7 @@ class Bisector {
     const std::string name = Describe(layer(first_wrong_));
     suite::Case test;
     try {
-      test = ExtractLayers(cutter_, inputs_, layers);
+      test = ExtractLayers(editor_, inputs_, layers);
     } catch (const Error& error) {
       return Note("{} was not run alone: {}", name, error.cause());
     }
@@ -290,7 +290,7 @@ class Bisector {
   void NoteUnseen(size_t end) {
     const std::vector<int> unseen = Indices(UnseenBefore(end));
     if (unseen.empty() || !options_.check) return;
-    Note("no probe could show layer{} {}", unseen.size() > 1 ? "s" : "", SpellRanges(unseen));
+    Note("no probe could show layer{} {}", unseen.size() > 1 ? "s" : "", FormatRanges(unseen));
     const auto failed = std::find_if(report_.runs.rbegin(), report_.runs.rend(),
                                      [](const BisectRun& run) { return run.failure.has_value(); });
     if (unfinished_.empty() && failed != report_.runs.rend())
@@ -308,7 +308,7 @@ class Bisector {
     }
   }
 
-  const Cutter& cutter_;
+  const ModelEditor& editor_;
   const Program& program_;
   const Inputs& inputs_;
   const Device& device_;
@@ -329,9 +329,9 @@ std::string_view Name(BisectRun::Purpose purpose) {
   return kNames[static_cast<size_t>(purpose)];
 }
 
-BisectReport Bisect(const Cutter& cutter, const Inputs& inputs, const Device& device,
+BisectReport Bisect(const ModelEditor& editor, const Inputs& inputs, const Device& device,
                     const BisectOptions& options) {
-  return Bisector(cutter, inputs, device, options).Run();
+  return Bisector(editor, inputs, device, options).Run();
 }
 
 }  // namespace bittrue

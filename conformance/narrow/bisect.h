@@ -36,7 +36,7 @@ struct BisectReport {
   std::shared_ptr<const TemporaryFolder> files;  // Those that the evidence is read from.
 };
 
-BisectReport Bisect(const Cutter& cutter, const Inputs& inputs, const Device& device,
+BisectReport Bisect(const ModelEditor& editor, const Inputs& inputs, const Device& device,
                     const BisectOptions& options = {});
 
 }  // namespace bittrue

@@ -52,7 +52,7 @@ std::vector<size_t> FindLayers(const Program& program, std::string_view indices)
             Printable(indices));
     for (const int64_t index : {*first, *last}) {
       Require(std::binary_search(known.begin(), known.end(), index),
-              "there is no layer {}: the layers are {}", index, SpellRanges(known));
+              "there is no layer {}: the layers are {}", index, FormatRanges(known));
     }
     for (size_t position = 0; position < program.layers.size(); ++position) {
       const int index = program.layers[position].index;
@@ -79,24 +79,24 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
 }
 
 suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                   Excerpt excerpt) {
-  std::set<TensorId> ends(excerpt.inputs.begin(), excerpt.inputs.end());
-  ends.insert(excerpt.outputs.begin(), excerpt.outputs.end());
-  return CaseOf(CapturedRun(program, inputs, ends), std::move(excerpt));
+                   Submodel submodel) {
+  std::set<TensorId> ends(submodel.inputs.begin(), submodel.inputs.end());
+  ends.insert(submodel.outputs.begin(), submodel.outputs.end());
+  return CaseOf(CapturedRun(program, inputs, ends), std::move(submodel));
 }
 
-suite::Case CaseOf(const CapturedRun& run, Excerpt excerpt) {
-  suite::Case test{.files = std::move(excerpt.files)};
+suite::Case CaseOf(const CapturedRun& run, Submodel submodel) {
+  suite::Case test{.files = std::move(submodel.files)};
   suite::CaseInfo& info = test.info;
-  info.target = excerpt.target;
+  info.target = submodel.target;
   info.profile = run.program().arithmetic;
-  info.model = excerpt.model;
-  info.network = excerpt.network;
-  info.params = excerpt.params;
-  info.frames = excerpt.first_frame_only ? 1 : run.frames();
+  info.model = submodel.model;
+  info.network = submodel.network;
+  info.params = submodel.params;
+  info.frames = submodel.first_frame_only ? 1 : run.frames();
   info.oracle = fmt::format("{} of the whole model", suite::kOwnOracle);
-  for (const TensorId id : excerpt.inputs) test.inputs.push_back(run.Read(id, info.frames));
-  for (const TensorId id : excerpt.outputs) test.expected.push_back(run.Read(id, info.frames));
+  for (const TensorId id : submodel.inputs) test.inputs.push_back(run.Read(id, info.frames));
+  for (const TensorId id : submodel.outputs) test.expected.push_back(run.Read(id, info.frames));
   return test;
 }
 
@@ -119,23 +119,23 @@ void RequireFaithful(const suite::Case& test, const Program& original, std::stri
     Refuse("the new model would not compute what the original does: {}{}", fault, advice);
 }
 
-suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
+suite::Case ExtractLayers(const ModelEditor& editor, const Inputs& inputs,
                           std::span<const size_t> layers) {
   return ExtractLayers(
-      cutter, CapturedRun(cutter.program(), inputs, TensorsAround(*cutter.program(), layers)),
+      editor, CapturedRun(editor.program(), inputs, TensorsAround(*editor.program(), layers)),
       layers);
 }
 
-suite::Case ExtractLayers(const Cutter& cutter, const CapturedRun& run,
+suite::Case ExtractLayers(const ModelEditor& editor, const CapturedRun& run,
                           std::span<const size_t> layers) {
-  const std::shared_ptr<const Program>& program = cutter.program();
+  const std::shared_ptr<const Program>& program = editor.program();
   const Layer& first = program->layers.at(layers.front());
   const Layer& last = program->layers.at(layers.back());
   const std::string what =
       layers.size() == 1 ? Describe(first) : fmt::format("layers {}-{}", first.index, last.index);
   return AtPlace(what, [&] {
     const auto first_frame = [&](TensorId id) { return run.Read(id, 1); };
-    suite::Case test = CaseOf(run, cutter.Extract(layers, first_frame));
+    suite::Case test = CaseOf(run, editor.Extract(layers, first_frame));
     RequireFaithful(test, *program, ". Try a range that includes the layers before");
     test.name = layers.size() == 1 ? fmt::format("layer_{}_{}", first.index, first.op)
                                    : fmt::format("layers_{}_{}", first.index, last.index);
@@ -150,27 +150,27 @@ suite::Case ExtractLayers(const Cutter& cutter, const CapturedRun& run,
   });
 }
 
-Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, bool stop) {
-  Excerpt excerpt = cutter.Probe(tensors, stop);
-  if (cutter.probes_need_trial()) {
+Submodel TriedProbe(const ModelEditor& editor, const std::vector<TensorId>& tensors, bool stop) {
+  Submodel submodel = editor.Probe(tensors, stop);
+  if (editor.probes_need_trial()) {
     constexpr int kFrames = 2;  // The second shows whether state is kept.
-    const std::shared_ptr<const Program>& program = cutter.program();
+    const std::shared_ptr<const Program>& program = editor.program();
     RequireFaithful(
-        CaseOf(program, SampleInputs(program, kFrames), excerpt), *program,
+        CaseOf(program, SampleInputs(program, kFrames), submodel), *program,
         stop ? ". Try fewer layers at once, or --to-end" : ". Try one layer, with --stop");
   }
-  return excerpt;
+  return submodel;
 }
 
-Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const OutputGuard& guard) {
-  if (excerpt.files.size() == 1) {
-    WriteGuardedFiles({{path, excerpt.files.begin()->second}}, guard);
+Path WriteSubmodel(const Submodel& submodel, const Path& path, const OutputGuard& guard) {
+  if (submodel.files.size() == 1) {
+    WriteGuardedFiles({{path, submodel.files.begin()->second}}, guard);
     return path;
   }
   OutputFolder folder(path, guard);
-  for (const auto& [name, content] : excerpt.files) folder.Write(name, content);
+  for (const auto& [name, content] : submodel.files) folder.Write(name, content);
   folder.Commit();
-  return path / excerpt.model;
+  return path / submodel.model;
 }
 
 void WriteExtractedCase(const suite::Case& test, const Path& folder, const OutputGuard& guard) {

@@ -14,10 +14,10 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
                                     const std::vector<std::string>& layers,
                                     const std::vector<std::string>& tensors);
 
-// `program` is the one that the excerpt was made from.
+// `program` is the one that the submodel was made from.
 suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                   Excerpt excerpt);
-suite::Case CaseOf(const CapturedRun& run, Excerpt excerpt);
+                   Submodel submodel);
+suite::Case CaseOf(const CapturedRun& run, Submodel submodel);
 
 // Simulates the case, and refuses it unless it gives its expected values with no hazard that
 // `original` is free of.
@@ -26,18 +26,18 @@ void RequireFaithful(const suite::Case& test, const Program& original,
 
 // The layers at these rising positions, as a case that has passed that trial. Its name is like
 // "layer_7_CONV_2D". Refuses layers that cannot stand alone.
-suite::Case ExtractLayers(const Cutter& cutter, const Inputs& inputs,
+suite::Case ExtractLayers(const ModelEditor& editor, const Inputs& inputs,
                           std::span<const size_t> layers);
 // The same, where one run around many layers serves all their cases.
-suite::Case ExtractLayers(const Cutter& cutter, const CapturedRun& run,
+suite::Case ExtractLayers(const ModelEditor& editor, const CapturedRun& run,
                           std::span<const size_t> layers);
 
-// Cutter::Probe, tried on sample inputs where it needs a trial.
-Excerpt TriedProbe(const Cutter& cutter, const std::vector<TensorId>& tensors, bool stop);
+// ModelEditor::Probe, tried on sample inputs where it needs a trial.
+Submodel TriedProbe(const ModelEditor& editor, const std::vector<TensorId>& tensors, bool stop);
 
 // A model of one file becomes `path`, and one of several goes into that folder. Returns the file to
 // load.
-Path WriteExcerpt(const Excerpt& excerpt, const Path& path, const OutputGuard& guard);
+Path WriteSubmodel(const Submodel& submodel, const Path& path, const OutputGuard& guard);
 // Fails on a folder that holds an input, or something else than a case.
 void WriteExtractedCase(const suite::Case& test, const Path& folder, const OutputGuard& guard);
 

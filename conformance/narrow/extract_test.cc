@@ -21,12 +21,13 @@ struct Opened {
                   const char* name = "model.tflite")
       : model(Model::Load(folder / name, options)),
         inputs(model->OpenInputs(testing::NumberedFiles(folder, "input"), {})),
-        cutter(Cutter::Open(*model, {.first_frame = inputs.Read(0, 1), .frames = inputs.frames()})),
-        program(*cutter->program()) {}
+        editor(ModelEditor::Open(*model,
+                                 {.first_frame = inputs.Read(0, 1), .frames = inputs.frames()})),
+        program(*editor->program()) {}
 
   // The probe's outputs, from a simulation of the probe itself.
   std::vector<Bytes> Probed(const std::vector<TensorId>& tensors, bool stop) const {
-    const Excerpt probe = cutter->Probe(tensors, stop);
+    const Submodel probe = editor->Probe(tensors, stop);
     const auto compiled = Model::Parse(probe.files.at(probe.model), "probe")->Compile({});
     EXPECT_THAT(compiled->hazards, ::testing::IsEmpty());
     return suite::Simulate(compiled, inputs);
@@ -35,14 +36,14 @@ struct Opened {
   void CutEveryLayer() const {
     for (size_t position = 0; position < program.layers.size(); ++position) {
       SCOPED_TRACE(Describe(program.layers[position]));
-      EXPECT_NO_THROW(TriedProbe(*cutter, program.layers[position].outputs, true));
-      EXPECT_NO_THROW(ExtractLayers(*cutter, inputs, std::array{position}));
+      EXPECT_NO_THROW(TriedProbe(*editor, program.layers[position].outputs, true));
+      EXPECT_NO_THROW(ExtractLayers(*editor, inputs, std::array{position}));
     }
   }
 
   std::unique_ptr<Model> model;
   Inputs inputs;
-  std::unique_ptr<Cutter> cutter;
+  std::unique_ptr<ModelEditor> editor;
   const Program& program;
 };
 
@@ -55,7 +56,7 @@ TEST(Extract, AllLayersTogetherGiveTheOraclesOutputs) {
       std::vector<size_t> all(opened.program.layers.size());
       std::iota(all.begin(), all.end(), 0);
       try {
-        const suite::Case test = ExtractLayers(*opened.cutter, opened.inputs, all);
+        const suite::Case test = ExtractLayers(*opened.editor, opened.inputs, all);
         if (original.info.tolerance > 0) continue;
         EXPECT_THAT(original.expected, ::testing::IsSubsetOf(test.expected));
       } catch (const Error& error) {
@@ -69,7 +70,7 @@ TEST(Extract, AllLayersTogetherGiveTheOraclesOutputs) {
 TEST(Extract, ALayerKeepsOnlyItsOwnConstants) {
   const Opened opened(SourcePath("examples/xnnpack_divergence"));
   const suite::Case test =
-      ExtractLayers(*opened.cutter, opened.inputs, FindLayers(opened.program, "1"));
+      ExtractLayers(*opened.editor, opened.inputs, FindLayers(opened.program, "1"));
   EXPECT_EQ(test.name, "layer_1_CONV_2D");
   EXPECT_EQ(tflite::ReadModel(test.files.at("model.tflite"))->subgraphs[0].tensors.size(), 4);
 }
@@ -77,7 +78,7 @@ TEST(Extract, ALayerKeepsOnlyItsOwnConstants) {
 TEST(Extract, WeightsThatAnEarlierLayerWidensBecomeConstants) {
   const Opened opened(SourcePath("vectors/tflite/dequantize_float16"));
   const suite::Case test =
-      ExtractLayers(*opened.cutter, opened.inputs, FindLayers(opened.program, "1"));
+      ExtractLayers(*opened.editor, opened.inputs, FindLayers(opened.program, "1"));
   EXPECT_EQ(test.inputs.size(), 1);
 }
 
@@ -89,7 +90,7 @@ TEST(Extract, EveryTidlLayerStandsAlone) {
 TEST(Probe, ATfliteFileKeepsItsBytes) {
   const Path path = SourcePath("examples/xnnpack_divergence/model.tflite");
   const Bytes before = ReadFile(path);
-  const Bytes after = Cutter::OpenOutline(path)->Probe({6}, false).files.at("model.tflite");
+  const Bytes after = ModelEditor::OpenOutline(path)->Probe({6}, false).files.at("model.tflite");
   ASSERT_GT(after.size(), before.size());
   // Only the offset of the list of outputs changes.
   EXPECT_LE(std::inner_product(before.begin(), before.end(), after.begin(), 0, std::plus(),
@@ -101,7 +102,7 @@ TEST(Probe, ATfliteFileKeepsItsBytes) {
 TEST(Probe, AWrongCaseIsRefused) {
   const Opened opened(SourcePath("examples/xnnpack_divergence"));
   suite::Case test =
-      CaseOf(opened.cutter->program(), opened.inputs, opened.cutter->Probe({6}, true));
+      CaseOf(opened.editor->program(), opened.inputs, opened.editor->Probe({6}, true));
   EXPECT_NO_THROW(RequireFaithful(test, opened.program));
   test.expected[0][5] ^= 1;
   EXPECT_THROW(RequireFaithful(test, opened.program), Error);
@@ -122,7 +123,7 @@ TEST_F(NarrowData, EthosuLayersGiveTheReferenceKernelsValues) {
       SCOPED_TRACE(file);
       const std::vector<Bytes> expected = {ReadFile(file)};
       EXPECT_TRUE(opened.Probed(layer.outputs, true) == expected);
-      EXPECT_TRUE(ExtractLayers(*opened.cutter, opened.inputs, std::array{position}).expected ==
+      EXPECT_TRUE(ExtractLayers(*opened.editor, opened.inputs, std::array{position}).expected ==
                   expected);
       ++layers;
     }

@@ -55,7 +55,7 @@ std::string CompareCall(const ProbeReport& probe) {
 
 std::string Outcome(const BisectRun& run) {
   if (run.failure) return run.failure->message;
-  return run.wrong_layers.empty() ? "match" : "wrong: " + SpellRanges(run.wrong_layers);
+  return run.wrong_layers.empty() ? "match" : "wrong: " + FormatRanges(run.wrong_layers);
 }
 
 }  // namespace
@@ -136,8 +136,8 @@ report::Document ToDocument(const BisectReport& bisection) {
     if (run.failure && failed == nullptr) failed = &run;
     const int64_t number = &run - bisection.runs.data() + 1;
     in_words.push_back(fmt::format("Run {} ({}) showed layers {}: {}", number, Name(run.purpose),
-                                   SpellRanges(run.layers), Outcome(run)));
-    table.Add({std::to_string(number), std::string(Name(run.purpose)), SpellRanges(run.layers),
+                                   FormatRanges(run.layers), Outcome(run)));
+    table.Add({std::to_string(number), std::string(Name(run.purpose)), FormatRanges(run.layers),
                Outcome(run)},
               run.failure                ? Tone::kWarning
               : run.wrong_layers.empty() ? Tone::kPlain

@@ -58,7 +58,7 @@ Tone ToneOf(Status status) {
   return kTones[static_cast<size_t>(status)];
 }
 
-std::string Spell(const Cell& cell) {
+std::string Format(const Cell& cell) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
   const auto* real = std::get_if<double>(&cell);
@@ -136,7 +136,7 @@ std::vector<Tally> Tallies(const Document& document) {
   return tallies;
 }
 
-std::string SpellPlace(const Document& document, const Difference& difference) {
+std::string FormatPlace(const Document& document, const Difference& difference) {
   return fmt::format("{}[{}]",
                      document.several_frames ? fmt::format("frame {} ", difference.frame) : "",
                      fmt::join(difference.coordinates, ", "));

@@ -36,7 +36,7 @@ inline constexpr size_t kMostListed = 10;
 using Cell = std::variant<std::monostate, int64_t, double, std::string>;
 
 // Doubles in four significant digits.
-std::string Spell(const Cell& cell);
+std::string Format(const Cell& cell);
 std::optional<double> NumberIn(const Cell& cell);
 
 struct Column {
@@ -154,7 +154,7 @@ struct Tally {
 std::vector<Tally> Tallies(const Document& document);
 
 // "frame 2 [0, 3, 1]"
-std::string SpellPlace(const Document& document, const Difference& difference);
+std::string FormatPlace(const Document& document, const Difference& difference);
 
 // Valid UTF-8 that XML allows and that shows as it is: the bytes of broken sequences, control
 // characters and marks of direction become \xNN.

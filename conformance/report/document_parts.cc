@@ -9,7 +9,7 @@
 namespace bittrue {
 namespace {
 
-std::string SpellValue(const Fact& fact) {
+std::string FormatValue(const Fact& fact) {
   if (const auto* number = std::get_if<int64_t>(&fact.value)) return std::to_string(*number);
   if (const auto* text = std::get_if<std::string>(&fact.value)) return *text;
   const auto& list = std::get<std::vector<std::string>>(fact.value);
@@ -23,13 +23,13 @@ std::string OutputName(const Layer& layer, const ProgramTensor& output) {
          (layer.outputs.size() > 1 ? fmt::format(" tensor {}", output.index) : "");
 }
 
-std::string SpellTensor(const ProgramTensor& tensor) {
+std::string FormatTensor(const ProgramTensor& tensor) {
   return fmt::format("Tensor {}, {}: {}", tensor.index, Describe(tensor.info), tensor.info.name);
 }
 
 void AddFacts(const std::vector<Fact>& facts, report::Document& document) {
   for (const Fact& fact : facts) {
-    document.facts.emplace_back(fact.label, SpellValue(fact));
+    document.facts.emplace_back(fact.label, FormatValue(fact));
     document.AddDigest({fmt::format("{}: {}", fact.label, document.facts.back().second)});
   }
 }

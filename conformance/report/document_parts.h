@@ -8,7 +8,7 @@ namespace bittrue {
 
 // "layer 7 (SPLIT) tensor 34", or without the tensor where the layer has only one.
 std::string OutputName(const Layer& layer, const ProgramTensor& output);
-std::string SpellTensor(const ProgramTensor& tensor);
+std::string FormatTensor(const ProgramTensor& tensor);
 
 void AddFacts(const std::vector<Fact>& facts, report::Document& document);
 void AddWarnings(const std::vector<std::string>& warnings, report::Document& document);

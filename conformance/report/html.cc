@@ -80,7 +80,7 @@ std::string RowsTable(const Document& document) {
                         R"(<th><span class="badge">{3}</span></th>)",
                         i, Name(row.status), EscapeHtml(row.name), EscapeHtml(row.result));
     for (const auto& [column, attributes] : shown) {
-      const std::string text = EscapeHtml(Spell(row.cell(column)));
+      const std::string text = EscapeHtml(Format(row.cell(column)));
       body += fmt::format("<td{}>{}</td>", attributes, text.empty() ? "–" : text);
     }
     body += "</tr>\n";

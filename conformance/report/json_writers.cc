@@ -32,7 +32,7 @@ Json CellJson(const Cell& cell) {
   if (std::holds_alternative<std::monostate>(cell)) return nullptr;
   if (const auto* integer = std::get_if<int64_t>(&cell)) return *integer;
   const std::optional<double> number = NumberIn(cell);
-  return number && std::isfinite(*number) ? Json(*number) : Json(Legible(Spell(cell)));
+  return number && std::isfinite(*number) ? Json(*number) : Json(Legible(Format(cell)));
 }
 
 // The worst row stands for a layer.
@@ -81,8 +81,8 @@ Json ViewJson(const Document& document, const View& view) {
   Json json = {{"title", Legible(view.title)}, {"first", Json::array()}};
   for (const Difference& difference : view.first) {
     json["first"].push_back(
-        Json::array({SpellPlace(document, difference), bittrue::Spell(difference.expected),
-                     bittrue::Spell(difference.actual)}));
+        Json::array({FormatPlace(document, difference), bittrue::Format(difference.expected),
+                     bittrue::Format(difference.actual)}));
   }
   if (view.map) {
     json["channels"] = HeatMapJson(view.map->channels());

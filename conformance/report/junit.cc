@@ -103,8 +103,8 @@ class Suite {
     for (const std::string& line : row.details) text += "\n" + Legible(line);
     if (row.views.empty()) return text;
     for (const Difference& difference : row.views[0].first) {
-      text += fmt::format("\n  {}: expected {}, actual {}", SpellPlace(document_, difference),
-                          bittrue::Spell(difference.expected), bittrue::Spell(difference.actual));
+      text += fmt::format("\n  {}: expected {}, actual {}", FormatPlace(document_, difference),
+                          bittrue::Format(difference.expected), bittrue::Format(difference.actual));
     }
     return text;
   }

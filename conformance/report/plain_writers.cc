@@ -95,7 +95,7 @@ std::string MarkdownTable(const Document& document) {
     for (size_t i = 0; i < rows.size(); ++i) {
       const Cell& cell = rows[i]->cell(column);
       numeric |= NumberIn(cell).has_value();
-      lines[i] += fmt::format(" {} |", NumberIn(cell) ? Spell(cell) : Escape(Spell(cell)));
+      lines[i] += fmt::format(" {} |", NumberIn(cell) ? Format(cell) : Escape(Format(cell)));
     }
     head += fmt::format(" {} |", Escape(document.columns[column].heading));
     rule += numeric ? "--:|" : "---|";
@@ -131,7 +131,7 @@ std::string CsvLine(const Document& document, const Row& row) {
     if (const auto* real = std::get_if<double>(&cell)) {
       fields.push_back(fmt::format("{}", *real));
     } else {
-      fields.push_back(NumberIn(cell) ? Spell(cell) : CsvText(Spell(cell)));
+      fields.push_back(NumberIn(cell) ? Format(cell) : CsvText(Format(cell)));
     }
   }
   return fmt::format("{},{},{},1\r\n", Join(fields, ","), CsvText(row.message),

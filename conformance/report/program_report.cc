@@ -43,7 +43,7 @@ Table EndsTable(const Program& program) {
       const std::vector<Affine>& scales = tensor.info.quantization.channels;
       table.Add({fmt::format("{} {}", role, k), std::to_string(tensor.index),
                  std::string(Name(tensor.info.type)), ToString(tensor.info.shape),
-                 scales.size() == 1 ? Spell(scales[0].scale) : "-",
+                 scales.size() == 1 ? Format(scales[0].scale) : "-",
                  scales.size() == 1 ? std::to_string(scales[0].zero_point) : "-",
                  Shorten(tensor.info.name)});
     }
@@ -65,7 +65,7 @@ std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
   constexpr int64_t kShown = 12;
   std::vector<std::string> values;
   for (int64_t i = 0; i < std::min(tensor.elements(), kShown); ++i)
-    values.push_back(Spell(LoadNumber(tensor.type, data.data(), i)));
+    values.push_back(Format(LoadNumber(tensor.type, data.data(), i)));
   if (tensor.elements() <= kShown) return Join(values, " ");
   int64_t largest = 0;
   VisitType(tensor.type, [&]<class T>(T) {
@@ -73,7 +73,7 @@ std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
     largest = std::max_element(first, first + tensor.elements()) - first;
   });
   return fmt::format("{} ... (largest: {} at {})", Join(values, " "),
-                     Spell(LoadNumber(tensor.type, data.data(), largest)), largest);
+                     Format(LoadNumber(tensor.type, data.data(), largest)), largest);
 }
 
 Json EmbeddedJson(const std::vector<firmware::EmbeddedModel>& models) {

@@ -39,7 +39,7 @@ bool EndsAsJunit(std::string_view text) { return text.ends_with("</testsuites>\n
 bool EndsAsOverlay(std::string_view text) { return text.ends_with("\n}\n"); }
 
 // Whether there is no such file, an empty one, or a report to which nothing was added.
-bool IsFreeFor(const Format& format, const Path& path) {
+bool IsFreeFor(const FileFormat& format, const Path& path) {
   if (!IsEmptyOrOpensWith(path, format.opening)) return false;
   std::error_code absent;
   const Path place = weakly_canonical(path, absent);
@@ -51,7 +51,7 @@ bool IsFreeFor(const Format& format, const Path& path) {
 
 }  // namespace
 
-const std::array<Format, 6> kFormats = {{
+const std::array<FileFormat, 6> kFormats = {{
     {"html", "Write a page with charts, as one file", Html,
      "<!DOCTYPE html>\n<html lang=\"en\" data-generator=\"bittrue\">", EndsAsHtml},
     {"junit", "Write JUnit XML, for a CI server", Junit,
@@ -67,7 +67,7 @@ const std::array<Format, 6> kFormats = {{
 
 ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths, bool force)
     : force_(force) {
-  for (const Format& format : kFormats) {
+  for (const FileFormat& format : kFormats) {
     const auto given = paths.find(std::string(format.name));
     if (given == paths.end() || given->second.empty()) continue;
     InFile(given->second, [&] {
@@ -83,7 +83,7 @@ ReportFiles::ReportFiles(const std::map<std::string, std::string>& paths, bool f
   }
 }
 
-void ReportFiles::Spare(const std::vector<Path>& inputs) const {
+void ReportFiles::ProtectInputs(const std::vector<Path>& inputs) const {
   for (const auto& [format, path] : files_) {
     RequireNotAnInput(path, inputs);
     // Nor one that the command has yet to write.
@@ -122,7 +122,7 @@ void ReportFiles::Write(const Document& document) const {
   std::vector<std::string> texts;
   texts.reserve(files_.size());
   for (const auto& [format, path] : files_) texts.push_back(format->write(document));
-  Spare({});  // A file may have appeared during the work.
+  ProtectInputs({});  // A file may have appeared during the work.
   std::deque<OutputFile> outputs;
   for (size_t i = 0; i < files_.size(); ++i)
     outputs.emplace_back(files_[i].second).Write(0, AsBytes(texts[i]));

@@ -9,7 +9,7 @@
 
 namespace bittrue::report {
 
-struct Format {
+struct FileFormat {
   std::string_view name;  // Also the flag's.
   std::string_view purpose;
   std::string (*write)(const Document&);
@@ -19,7 +19,7 @@ struct Format {
   bool is_overlay = false;
 };
 
-extern const std::array<Format, 6> kFormats;
+extern const std::array<FileFormat, 6> kFormats;
 
 class ReportFiles {
  public:
@@ -30,7 +30,7 @@ class ReportFiles {
 
   // Fails if a report would replace one of these files, or one inside these folders that is no
   // earlier report. Without `force`, also if it would replace any other file that is none.
-  void Spare(const std::vector<Path>& inputs) const;
+  void ProtectInputs(const std::vector<Path>& inputs) const;
 
   // Those that would replace nothing but an earlier report or an empty file.
   ReportFiles WithoutForeignFiles() const;
@@ -43,7 +43,7 @@ class ReportFiles {
   void Write(const Document& document) const;
 
  private:
-  std::vector<std::pair<const Format*, Path>> files_;
+  std::vector<std::pair<const FileFormat*, Path>> files_;
   bool force_ = false;
 };
 

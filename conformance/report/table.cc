@@ -47,11 +47,11 @@ std::string Table::Render(const TextStyle& style) const {
   return text;
 }
 
-std::string Spell(const Number& number) {
+std::string Format(const Number& number) {
   return std::visit([](auto value) { return fmt::format("{}", value); }, number);
 }
 
-std::string SpellRanges(const std::vector<int>& indices) {
+std::string FormatRanges(const std::vector<int>& indices) {
   std::vector<std::string> ranges;
   for (size_t first = 0, last = 0; first < indices.size(); first = ++last) {
     while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;

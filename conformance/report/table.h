@@ -36,9 +36,9 @@ class Table {
 };
 
 // Floats in the fewest digits that tell them apart.
-std::string Spell(const Number& number);
+std::string Format(const Number& number);
 // Sorted indices as "0-3, 7".
-std::string SpellRanges(const std::vector<int>& indices);
+std::string FormatRanges(const std::vector<int>& indices);
 // The end of a long name, which is its telling part.
 std::string Shorten(std::string_view name);
 

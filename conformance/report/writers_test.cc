@@ -95,9 +95,9 @@ TEST(Legible, SpellsOutWhatXmlForbidsOrHides) {
             R"(\xed\xa0\x80\xef\xbf\xbf\xf4\x90\x80\x80\xc2\x9b)");
 }
 
-TEST(Spell, NeverRoundsToAWhole) {
-  EXPECT_EQ(Spell(Cell(0.999996)), "0.999996");
-  EXPECT_EQ(Spell(Cell(38.12345)), "38.12");
+TEST(Format, NeverRoundsToAWhole) {
+  EXPECT_EQ(Format(Cell(0.999996)), "0.999996");
+  EXPECT_EQ(Format(Cell(38.12345)), "38.12");
 }
 
 std::string MarkdownOf(const std::string& line) {

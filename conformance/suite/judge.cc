@@ -34,13 +34,13 @@ bool StandsAlone(const CaseInfo& info) {
          AreNumbered(info.expected, "expected");
 }
 
-std::string SpellDifferences(const Differences& found, const std::string& place) {
+std::string FormatDifferences(const Differences& found, const std::string& place) {
   const Difference& first = found.first.at(0);
   return fmt::format(
       "{} of {} elements differ, by up to {}; first in {}{} at [{}]: expected {}, found {}",
       found.errors, found.compared, found.max_abs, place,
       first.frame == 0 ? "" : fmt::format(", frame {},", first.frame),
-      fmt::join(first.coordinates, ", "), Spell(first.expected), Spell(first.actual));
+      fmt::join(first.coordinates, ", "), Format(first.expected), Format(first.actual));
 }
 
 std::string ChecksumOf(std::string_view text) { return Sha256(AsBytes(text)).substr(0, 16); }
@@ -52,7 +52,7 @@ std::vector<uint32_t> Crc32s(const std::vector<Bytes>& outputs) {
 }
 
 // The first output that differs or, among dumps, the first layer.
-std::string SpellMismatch(const ComparisonReport& report, bool of_outputs) {
+std::string FormatMismatch(const ComparisonReport& report, bool of_outputs) {
   const TensorComparison* first = report.first_mismatch();
   if (first == nullptr) return "an input, a constant or a scale differs";
   const std::vector<TensorId>& outputs = report.program->outputs;
@@ -63,7 +63,7 @@ std::string SpellMismatch(const ComparisonReport& report, bool of_outputs) {
   for (const TensorComparison& row : report.layers) {
     if (of_outputs && &row != first) all.Add(row.cumulative);
   }
-  return SpellDifferences(all, place);
+  return FormatDifferences(all, place);
 }
 
 class Judge {
@@ -259,8 +259,9 @@ class Judge {
 
   // The case in the usual layout, for one that lists files elsewhere or in other forms.
   Case Gathered() const {
-    const std::unique_ptr<Cutter> cutter = Cutter::Open(*loaded_->model, SimulationOptions());
-    Case test = CaseOf(cutter->program(), loaded_->inputs, cutter->Whole());
+    const std::unique_ptr<ModelEditor> editor =
+        ModelEditor::Open(*loaded_->model, SimulationOptions());
+    Case test = CaseOf(editor->program(), loaded_->inputs, editor->Whole());
     test.expected = expected_;
     return test;
   }
@@ -306,7 +307,7 @@ class Judge {
           return Failed("hazard", report.hazards[0].message);
         }
         if (all.errors == 0) result_.errors.reset();  // Only a checksum or a scale shows them.
-        return Failed("mismatch", SpellMismatch(report, of_outputs));
+        return Failed("mismatch", FormatMismatch(report, of_outputs));
     }
   }
 

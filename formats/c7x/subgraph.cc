@@ -102,7 +102,7 @@ Subgraph ReadByLayerInfo(const Path& path) {
   return Read(files, path);
 }
 
-std::string Spell(const Tensor& tensor) {
+std::string Format(const Tensor& tensor) {
   return fmt::format("{} {} at scale {}", bittrue::Name(tensor.type), ToString(tensor.shape),
                      tensor.scale);
 }
@@ -155,7 +155,7 @@ std::string Disagreement(const Descriptor& descriptor, const Net& net) {
       if (SixAxes(found->shape) != SixAxes(said.shape) || found->type != said.type ||
           found->scale != said.scale) {
         return fmt::format("'{}', data id {}, is {} in the descriptor and {} in the net",
-                           buffer.name, said.id, Spell(said), Spell(*found));
+                           buffer.name, said.id, Format(said), Format(*found));
       }
     }
   }

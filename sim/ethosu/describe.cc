@@ -13,7 +13,7 @@ using Unpacker = std::function<LayerDescription(const Session&)>;
 
 bool HasPlainStage(const Operation& op) { return !op.rearranges() && StageOf(op).has_value(); }
 
-std::optional<LayerDescription::Sequel> TableOf(const Operation& op, int64_t elements) {
+std::optional<LayerDescription::PostOp> TableOf(const Operation& op, int64_t elements) {
   if (op.activation.function != Activation::Function::kLookUp) return std::nullopt;
   return {{"a table", ReferenceKernel(ByteTableOf(op, elements))}};
 }
@@ -67,7 +67,7 @@ Unpacker ConvolutionOf(const Stream& stream, const Assembly& assembly, TensorId 
       }
     }
     return LayerDescription{
-        .arithmetic = layer, .inputs = {input}, .sequel = TableOf(first, elements)};
+        .arithmetic = layer, .inputs = {input}, .post_op = TableOf(first, elements)};
   };
 }
 

@@ -63,10 +63,10 @@ Bytes Write(graph::Model model) {
   return tflite::WriteModel(model);
 }
 
-class EthosuCutter : public Cutter {
+class EthosuEditor : public ModelEditor {
  public:
-  explicit EthosuCutter(Dissection dissection)
-      : Cutter(dissection.lowered.program),
+  explicit EthosuEditor(Dissection dissection)
+      : ModelEditor(dissection.lowered.program),
         parts_(std::move(dissection.parts)),
         keys_(std::move(dissection.lowered.keys)),
         plan_(*parts_.plan),
@@ -74,8 +74,8 @@ class EthosuCutter : public Cutter {
 
   bool stops_by_default() const override { return !plan_.carries_state; }
 
-  Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const override {
-    Excerpt excerpt = EndsOfProbe(tensors, stop);
+  Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const override {
+    Submodel submodel = EndsOfProbe(tensors, stop);
     graph::Model model{plan_.model->subgraphs, plan_.model->description, plan_.model->metadata};
     graph::Subgraph& main = model.subgraphs[0];
     std::vector<int32_t> offsets = OffsetWords(model);
@@ -83,10 +83,10 @@ class EthosuCutter : public Cutter {
     std::map<int, std::vector<Tap>> taps;  // By operator.
     int last = 0, last_whole = -1;  // Operators: the last to run, and the last that must finish.
     main.outputs.clear();
-    for (const TensorId id : excerpt.outputs) {
+    for (const TensorId id : submodel.outputs) {
       Site site = SiteOf(id);
       // Later operators may reuse its memory, so it is written once more if that can be done.
-      if (excerpt.outputs.size() > 1 && std::ranges::count(graph_.outputs, site.tensor) == 0)
+      if (submodel.outputs.size() > 1 && std::ranges::count(graph_.outputs, site.tensor) == 0)
         site.assembly = WholeAssembly(site);
       last = std::max(last, site.op);
       if (site.assembly == nullptr) {
@@ -114,12 +114,12 @@ class EthosuCutter : public Cutter {
     }
     if (stop) main.operators.resize(last + 1);
     model.metadata[kArenaOffsets] = AsBytes(offsets);
-    excerpt.files[excerpt.model] = Write(std::move(model));
-    return excerpt;
+    submodel.files[submodel.model] = Write(std::move(model));
+    return submodel;
   }
 
-  Excerpt Extract(std::span<const size_t> layers, const Values& values) const override {
-    Excerpt excerpt = EndsOfLayers(layers);
+  Submodel Extract(std::span<const size_t> layers, const Values& values) const override {
+    Submodel submodel = EndsOfLayers(layers);
     std::set<size_t> operators;
     for (const size_t position : layers) {
       for (const TensorId id : program()->layers[position].outputs) operators.insert(SiteOf(id).op);
@@ -130,17 +130,17 @@ class EthosuCutter : public Cutter {
     };
     if (std::ranges::any_of(operators, calls))
       Refuse("a layer that calls subgraphs cannot be extracted from a compiled model");
-    if (std::ranges::none_of(operators, on_npu) && IsInGraph(excerpt.inputs)) {
-      excerpt.target = "tflm";
+    if (std::ranges::none_of(operators, on_npu) && IsInGraph(submodel.inputs)) {
+      submodel.target = "tflm";
       tflite::ExtractOperators(*plan_.model, *program(), varying_,
-                               std::vector(operators.begin(), operators.end()), values, excerpt);
-      return excerpt;
+                               std::vector(operators.begin(), operators.end()), values, submodel);
+      return submodel;
     }
     if (operators.size() > 1) RefuseSeveralStreams();
     if (plan_.carries_state)
       Refuse("layers cannot be extracted from a command stream that keeps state between frames");
-    ExtractCommands(plan_.streams.at({0, static_cast<int>(*operators.begin())}), excerpt);
-    return excerpt;
+    ExtractCommands(plan_.streams.at({0, static_cast<int>(*operators.begin())}), submodel);
+    return submodel;
   }
 
  private:
@@ -186,7 +186,7 @@ class EthosuCutter : public Cutter {
     return whole == list->second.end() ? nullptr : &*whole;
   }
 
-  void ExtractCommands(const Stream& stream, Excerpt& excerpt) const {
+  void ExtractCommands(const Stream& stream, Submodel& submodel) const {
     Placer placer(plan_, *stream.call);
     StreamPart part;
     BareStream bare;
@@ -202,8 +202,9 @@ class EthosuCutter : public Cutter {
       taps.push_back({site.assembly, placer.Add(space, info)});
       return {info, taps.back().place.region, placer.ArenaOffset(taps.back().place)};
     };
-    for (const TensorId id : excerpt.inputs) bare.inputs.push_back(place(id, kInputs, part.inputs));
-    for (const TensorId id : excerpt.outputs) {
+    for (const TensorId id : submodel.inputs)
+      bare.inputs.push_back(place(id, kInputs, part.inputs));
+    for (const TensorId id : submodel.outputs) {
       bare.outputs.push_back(place(id, kOutputs, part.outputs));
       const Site site = SiteOf(id);
       if (site.assembly != nullptr) continue;
@@ -216,7 +217,7 @@ class EthosuCutter : public Cutter {
         0, placer.scratch_bytes(),
         std::max(plan_.layout.fast_scratch_bytes, plan_.history.size(kFastScratch))};
     const std::shared_ptr<const graph::Model> model = AsModel(std::move(bare));
-    excerpt.files[excerpt.model] = Write({model->subgraphs, "", model->metadata});
+    submodel.files[submodel.model] = Write({model->subgraphs, "", model->metadata});
   }
 
   Parts parts_;
@@ -228,14 +229,14 @@ class EthosuCutter : public Cutter {
 
 }  // namespace
 
-std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& options) {
+std::unique_ptr<ModelEditor> MakeEditor(const Model& model, const CompileOptions& options) {
   std::optional<Dissection> dissection = Dissect(model, options);
   if (dissection && dissection->parts.plan->model->metadata.contains(kRegionMap)) {
     Refuse(
         "a bare stream, or one with regions of its own, cannot be probed or cut into layers: that "
         "gives a .tflite file, which its device would not load");
   }
-  return dissection ? std::make_unique<EthosuCutter>(std::move(*dissection)) : nullptr;
+  return dissection ? std::make_unique<EthosuEditor>(std::move(*dissection)) : nullptr;
 }
 
 }  // namespace bittrue::ethosu

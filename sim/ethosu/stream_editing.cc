@@ -170,9 +170,9 @@ class ConstantPacker {
   std::map<int64_t, int64_t> moves_;  // From the old start of each run, how far it moves.
 };
 
-class StreamCutter {
+class StreamEditor {
  public:
-  StreamCutter(const Stream& stream, const StreamPart& part)
+  StreamEditor(const Stream& stream, const StreamPart& part)
       : stream_(stream),
         npu_(stream.call->payload.npu),
         given_(WritersOf(stream, part.inputs)),
@@ -351,7 +351,7 @@ Bytes TapStream(const Stream& stream, ByteSpan payload, const std::vector<Tap>& 
 }
 
 std::pair<Bytes, Bytes> CutStream(const Stream& stream, ByteSpan payload, const StreamPart& part) {
-  return StreamCutter(stream, part).Write(payload);
+  return StreamEditor(stream, part).Write(payload);
 }
 
 }  // namespace bittrue::ethosu

@@ -13,7 +13,7 @@
 namespace bittrue::graph {
 namespace {
 
-std::string Spell(const Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
+std::string Format(const Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
 }  // namespace
 
@@ -106,7 +106,7 @@ Integers Op::Known(int input, const std::optional<Integers>& fallback) {
     const Integers found = ReadIntegers(type, operands.inputs[0], std::ssize(values));
     if (found == values) return;
     Refuse("input {} decides a shape; expected {}, found {}. Shapes that change are not supported",
-           input, Spell(values), Spell(found));
+           input, Format(values), Format(found));
   };
   EmitKernel({guard}, {InId(input)}, {});
   return values;

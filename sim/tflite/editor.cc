@@ -36,19 +36,19 @@ void RequireWholeResources(const graph::Subgraph& graph, const std::vector<size_
          *chosen, graph.operators[*chosen].name, users.front(), users.back());
 }
 
-class TfliteCutter : public Cutter {
+class TfliteEditor : public ModelEditor {
  public:
-  TfliteCutter(Bytes file, std::shared_ptr<const Program> program)
-      : Cutter(std::move(program)),
+  TfliteEditor(Bytes file, std::shared_ptr<const Program> program)
+      : ModelEditor(std::move(program)),
         model_(ReadModel(std::move(file))),
         resource_users_(ResourceUsers(model_->subgraphs[0])),
         varying_(VaryingTensors(model_->subgraphs[0])) {}
 
   bool probes_need_trial() const override { return false; }
 
-  Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const override {
+  Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const override {
     const graph::Subgraph& graph = model_->subgraphs[0];
-    Excerpt excerpt = EndsOfProbe(tensors, stop);
+    Submodel submodel = EndsOfProbe(tensors, stop);
     size_t end = 0;
     for (size_t index = 0; index < graph.operators.size(); ++index) {
       const graph::Operator& op = graph.operators[index];
@@ -58,16 +58,16 @@ class TfliteCutter : public Cutter {
         end = index + 1;
       }
     }
-    excerpt.files[excerpt.model] = WithOutputs(model_->storage.front(), excerpt.outputs,
-                                               stop ? std::optional(end) : std::nullopt);
-    return excerpt;
+    submodel.files[submodel.model] = WithOutputs(model_->storage.front(), submodel.outputs,
+                                                 stop ? std::optional(end) : std::nullopt);
+    return submodel;
   }
 
-  Excerpt Extract(std::span<const size_t> layers, const Values& values) const override {
+  Submodel Extract(std::span<const size_t> layers, const Values& values) const override {
     RequireWholeResources(model_->subgraphs[0], resource_users_, layers);
-    Excerpt excerpt = EndsOfLayers(layers);
-    ExtractOperators(*model_, *program(), varying_, layers, values, excerpt);
-    return excerpt;
+    Submodel submodel = EndsOfLayers(layers);
+    ExtractOperators(*model_, *program(), varying_, layers, values, submodel);
+    return submodel;
   }
 
  private:
@@ -111,13 +111,13 @@ std::set<int> VaryingTensors(const graph::Subgraph& graph) {
   return varying;
 }
 
-std::unique_ptr<Cutter> MakeCutter(Bytes file, std::shared_ptr<const Program> program) {
-  return std::make_unique<TfliteCutter>(std::move(file), std::move(program));
+std::unique_ptr<ModelEditor> MakeEditor(Bytes file, std::shared_ptr<const Program> program) {
+  return std::make_unique<TfliteEditor>(std::move(file), std::move(program));
 }
 
 void ExtractOperators(const graph::Model& model, const Program& program,
                       const std::set<int>& varying, std::span<const size_t> operators,
-                      const Cutter::Values& values, Excerpt& excerpt) {
+                      const ModelEditor::Values& values, Submodel& submodel) {
   const graph::Subgraph& graph = model.subgraphs[0];
   graph::Model part{.subgraphs = {graph::Subgraph()}, .description = model.description};
   graph::Subgraph main;
@@ -153,16 +153,16 @@ void ExtractOperators(const graph::Model& model, const Program& program,
   }
 
   const auto varies = [&](TensorId id) { return varying.contains(id); };
-  if (std::ranges::any_of(excerpt.inputs, varies)) {
-    for (const TensorId id : excerpt.inputs) {
+  if (std::ranges::any_of(submodel.inputs, varies)) {
+    for (const TensorId id : submodel.inputs) {
       if (!varies(id)) main.tensors[numbers.at(id)].data = part.storage.emplace_back(values(id));
     }
-    std::erase_if(excerpt.inputs, std::not_fn(varies));
+    std::erase_if(submodel.inputs, std::not_fn(varies));
   }
-  main.inputs = renumber(excerpt.inputs);
-  main.outputs = renumber(excerpt.outputs);
+  main.inputs = renumber(submodel.inputs);
+  main.outputs = renumber(submodel.outputs);
   part.subgraphs[0] = std::move(main);
-  excerpt.files[excerpt.model] = WriteModel(part);
+  submodel.files[submodel.model] = WriteModel(part);
 }
 
 }  // namespace bittrue::tflite

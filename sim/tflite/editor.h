@@ -10,15 +10,15 @@ namespace bittrue::tflite {
 // The main graph's tensors and operators, with their stored shapes and no steps.
 std::shared_ptr<const Program> Outline(const graph::Model& model, const std::string& file);
 
-std::unique_ptr<Cutter> MakeCutter(Bytes file, std::shared_ptr<const Program> program);
+std::unique_ptr<ModelEditor> MakeEditor(Bytes file, std::shared_ptr<const Program> program);
 
 // The tensors whose values may change with the model's input or its state.
 std::set<int> VaryingTensors(const graph::Subgraph& graph);
 
-// Completes `excerpt`, which has its ends, with a model of these operators of the main graph.
+// Completes `submodel`, which has its ends, with a model of these operators of the main graph.
 // An input that is not among the `varying` tensors becomes a constant.
 void ExtractOperators(const graph::Model& model, const Program& program,
                       const std::set<int>& varying, std::span<const size_t> operators,
-                      const Cutter::Values& values, Excerpt& excerpt);
+                      const ModelEditor::Values& values, Submodel& submodel);
 
 }  // namespace bittrue::tflite

@@ -9,10 +9,10 @@
 namespace bittrue::tidl {
 namespace {
 
-class TidlCutter : public Cutter {
+class TidlEditor : public ModelEditor {
  public:
-  TidlCutter(const TidlModel& model, const CompileOptions& options)
-      : Cutter(model.Compile(options)),
+  TidlEditor(const TidlModel& model, const CompileOptions& options)
+      : ModelEditor(model.Compile(options)),
         model_(model),
         network_(model.network()),
         network_file_(ReadFile(model.network_file())),
@@ -21,9 +21,9 @@ class TidlCutter : public Cutter {
       Refuse("one group of a TIDL network cannot be cut further: drop --group, and name layers");
   }
 
-  Excerpt Whole() const override { return Probe({}, false); }
+  Submodel Whole() const override { return Probe({}, false); }
 
-  Excerpt Probe(const std::vector<TensorId>& tensors, bool stop) const override {
+  Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const override {
     std::vector<size_t> layers;
     size_t end = 0;
     for (const bittrue::Layer& layer : program()->layers) {
@@ -32,51 +32,51 @@ class TidlCutter : public Cutter {
         end = layers.size();
     }
     layers.resize(end);
-    Excerpt excerpt = EndsOfProbe(tensors, stop);
-    excerpt.inputs = EndsOfLayers(layers).inputs;
-    return Complete(std::move(excerpt), layers);
+    Submodel submodel = EndsOfProbe(tensors, stop);
+    submodel.inputs = EndsOfLayers(layers).inputs;
+    return Complete(std::move(submodel), layers);
   }
 
-  Excerpt Extract(std::span<const size_t> layers, const Values& /*values*/) const override {
-    Excerpt excerpt = EndsOfLayers(layers);
+  Submodel Extract(std::span<const size_t> layers, const Values& /*values*/) const override {
+    Submodel submodel = EndsOfLayers(layers);
     // A network's input has one scale for good, but that of an inner tensor changes by frame.
-    excerpt.first_frame_only = std::ranges::any_of(excerpt.inputs, [&](TensorId id) {
+    submodel.first_frame_only = std::ranges::any_of(submodel.inputs, [&](TensorId id) {
       return std::ranges::count(program()->inputs, id) == 0;
     });
-    return Complete(std::move(excerpt), layers);
+    return Complete(std::move(submodel), layers);
   }
 
  private:
-  Excerpt Complete(Excerpt excerpt, std::span<const size_t> layers) const {
+  Submodel Complete(Submodel submodel, std::span<const size_t> layers) const {
     // A network orders its ends by their producers, and so does a program its tensors.
-    std::ranges::sort(excerpt.inputs);
-    std::ranges::sort(excerpt.outputs);
+    std::ranges::sort(submodel.inputs);
+    std::ranges::sort(submodel.outputs);
     const Config& config = model_.config();
     const std::map<int, int64_t> scales = FirstFrameScales(network_, config.margin);
     Selection selection;
-    for (const TensorId id : excerpt.inputs) {
+    for (const TensorId id : submodel.inputs) {
       const int data = program()->tensors[id].index;
       selection.inputs.emplace_back(data, static_cast<int>(scales.at(data)));
     }
     for (const size_t position : layers)
       selection.layers.push_back(program()->layers[position].index);
-    for (const TensorId id : excerpt.outputs)
+    for (const TensorId id : submodel.outputs)
       selection.outputs.push_back(program()->tensors[id].index);
 
-    excerpt.model = "config.txt";
-    excerpt.network = "net.bin";
-    excerpt.params = "params.bin";
-    excerpt.files[excerpt.network] = SelectLayers(network_file_, network_, selection);
-    excerpt.files[excerpt.params] = SelectParameters(parameter_file_, network_, selection.layers);
-    const Shape& input = program()->info(excerpt.inputs.at(0)).shape;
-    excerpt.files[excerpt.model] = ToBytes(AsBytes(fmt::format(
+    submodel.model = "config.txt";
+    submodel.network = "net.bin";
+    submodel.params = "params.bin";
+    submodel.files[submodel.network] = SelectLayers(network_file_, network_, selection);
+    submodel.files[submodel.params] = SelectParameters(parameter_file_, network_, selection.layers);
+    const Shape& input = program()->info(submodel.inputs.at(0)).shape;
+    submodel.files[submodel.model] = ToBytes(AsBytes(fmt::format(
         "numFrames = {}\npreProcType = {}\ninData = \"input_0.bin\"\nnetBinFile = \"{}\"\n"
         "paramsBinFile = \"{}\"\ninWidth = {}\ninHeight = {}\ninNumChannels = {}\n"
         "quantHistoryParam1 = {}\nquantHistoryParam2 = {}\nquantMargin = {}\n",
-        excerpt.first_frame_only ? 1 : config.frames, config.preprocessing, excerpt.network,
-        excerpt.params, input[3], input[2], input[1], config.early_history, config.late_history,
+        submodel.first_frame_only ? 1 : config.frames, config.preprocessing, submodel.network,
+        submodel.params, input[3], input[2], input[1], config.early_history, config.late_history,
         config.margin)));
-    return excerpt;
+    return submodel;
   }
 
   const TidlModel& model_;
@@ -86,9 +86,9 @@ class TidlCutter : public Cutter {
 
 }  // namespace
 
-std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& options) {
+std::unique_ptr<ModelEditor> MakeEditor(const Model& model, const CompileOptions& options) {
   const auto* network = dynamic_cast<const TidlModel*>(&model);
-  return network == nullptr ? nullptr : std::make_unique<TidlCutter>(*network, options);
+  return network == nullptr ? nullptr : std::make_unique<TidlEditor>(*network, options);
 }
 
 }  // namespace bittrue::tidl

@@ -5,6 +5,6 @@
 namespace bittrue::tidl {
 
 // Null for a model of another kind.
-std::unique_ptr<Cutter> MakeCutter(const Model& model, const CompileOptions& options);
+std::unique_ptr<ModelEditor> MakeEditor(const Model& model, const CompileOptions& options);
 
 }  // namespace bittrue::tidl

@@ -191,7 +191,7 @@ LayerDescription DescribeConvolution(const Layer& layer, const LayerParameters& 
                                 CoreWeights(layer, parameters.weights),
                                 ScaledBias(layer, parameters.bias, scale), stage},
       .planar = true};
-  if (layer.fused_pooling) description.sequel = {"2x2 pooling", FusedPooling(layer), 2};
+  if (layer.fused_pooling) description.post_op = {"2x2 pooling", FusedPooling(layer), 2};
   return description;
 }
 

@@ -18,7 +18,7 @@ import numpy as np
 from . import accepted, oracle, program
 from .case import Case, solve
 from .graph import Array, Model, Operator, Tensor
-from .model_builder import QUANTISED, Sketch, constant
+from .model_builder import QUANTISED, ModelBuilder, constant
 from .recipes import RECIPES
 
 _BOUND = re.compile(
@@ -48,7 +48,7 @@ def stated_bound(warnings: list[str]) -> tuple[float, float] | None:
     return (absolute, relative) if found else None
 
 
-def _long_sum(s: Sketch, kind: str) -> Model:
+def _long_sum(s: ModelBuilder, kind: str) -> Model:
     """The recipes keep sums short, and real layers have thousands of terms."""
     terms = s.any_of([1024, 4096, 50176])
     source = s.input("float32", (1, terms), span=s.any_of([(-8, 8), (0, 6), (0.1, 0.1)]))
@@ -61,7 +61,7 @@ def _long_sum(s: Sketch, kind: str) -> Model:
     return s.finish()
 
 
-def _square(s: Sketch, dtype: str) -> Model:
+def _square(s: ModelBuilder, dtype: str) -> Model:
     source = s.input(dtype, (1, 1000), s.quant(dtype, 4))
     result = Tensor(dtype, None, s.quant(dtype, s.real(2, 16)))
     s.graph.operators.append(Operator("MUL", [source, source], [result]))
@@ -82,8 +82,8 @@ def _models(arguments: argparse.Namespace) -> Iterator[tuple[str, Model]]:
         rng = np.random.default_rng([arguments.seed, number])
         drawn = [(kind, RECIPES[kind].draw(rng, "float32", large=True)) for kind in kinds]
         for kind in ("FULLY_CONNECTED", "MEAN", "SUM"):
-            drawn.append((kind, _long_sum(Sketch(rng), kind)))
-        drawn += [("MUL", _square(Sketch(rng), dtype)) for dtype in QUANTISED[:2]]
+            drawn.append((kind, _long_sum(ModelBuilder(rng), kind)))
+        drawn += [("MUL", _square(ModelBuilder(rng), dtype)) for dtype in QUANTISED[:2]]
         for kind, model in drawn:
             if len(model.main.operators) == 1 and kind in (arguments.only or [kind]):
                 if number % 2 == 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import oracle
 from .graph import Array, Graph, Operator, Quant, Tensor
-from .model_builder import Sketch, constant, like
+from .model_builder import ModelBuilder, constant, like
 from .recipes.binary import arithmetic_layer
 from .recipes.convolution import conv_layer, depthwise_layer, fully_connected_layer
 from .recipes.image import pool_layer
@@ -34,9 +34,9 @@ Values = dict[Tensor, Array]
 
 def _network(seed: int) -> Graph:
     """A stem, an inverted residual block and a classifier, with random weights."""
-    s = Sketch(np.random.default_rng(seed), {"power_of_two": False})
+    s = ModelBuilder(np.random.default_rng(seed), {"power_of_two": False})
 
-    def using(**choices: object) -> Sketch:
+    def using(**choices: object) -> ModelBuilder:
         s.forced = _ORDINARY | choices
         return s
 

@@ -37,7 +37,7 @@ def constant(values: ArrayLike, dtype: str = "int32", quant: Quant | None = None
     return Tensor(dtype, array.shape, quant, constant=array)
 
 
-class Sketch:
+class ModelBuilder:
     """Choices are named so that a variant can force some and leave the others random."""
 
     def __init__(

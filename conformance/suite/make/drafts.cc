@@ -39,10 +39,10 @@ std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed) {
         const std::string family = fmt::format("{}_{}", Lowercase(recipe.op), Name(type));
         for (int number = 0; number < CountOf(recipe, type, runtime); ++number) {
           const auto draw = [=] {
-            Sketch sketch(fmt::format("{} {} ", family, seed), number, type, runtime);
-            recipe.draw(sketch, recipe.op);
-            return Case{.info = {.note = sketch.choices()},
-                        .files = {{CaseInfo().model, tflite::WriteModel(*sketch.model())}}};
+            ModelBuilder builder(fmt::format("{} {} ", family, seed), number, type, runtime);
+            recipe.draw(builder, recipe.op);
+            return Case{.info = {.note = builder.choices()},
+                        .files = {{CaseInfo().model, tflite::WriteModel(*builder.model())}}};
           };
           drafts.push_back({fmt::format("{}_{:03}", family, number), draw});
         }
@@ -52,11 +52,11 @@ std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed) {
   return drafts;
 }
 
-std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs,
+std::vector<Draft> LayerDrafts(const ModelEditor& editor, const Inputs& inputs,
                                const std::function<bool(const std::string&)>& wanted) {
   std::vector<Draft> drafts;
   std::vector<size_t> positions;
-  const std::vector<Layer>& layers = cutter.program()->layers;
+  const std::vector<Layer>& layers = editor.program()->layers;
   std::map<std::string, int> uses;
   for (size_t position = 0; position < layers.size(); ++position) {
     std::string name =
@@ -68,11 +68,11 @@ std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs,
     drafts.push_back({name});
     positions.push_back(position);
   }
-  const auto run = std::make_shared<const CapturedRun>(cutter.program(), inputs,
-                                                       TensorsAround(*cutter.program(), positions));
+  const auto run = std::make_shared<const CapturedRun>(editor.program(), inputs,
+                                                       TensorsAround(*editor.program(), positions));
   for (size_t k = 0; k < drafts.size(); ++k) {
-    drafts[k].draw = [&cutter, run, position = positions[k]] {
-      return ExtractLayers(cutter, *run, std::array{position});
+    drafts[k].draw = [&editor, run, position = positions[k]] {
+      return ExtractLayers(editor, *run, std::array{position});
     };
   }
   return drafts;

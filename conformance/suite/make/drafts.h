@@ -17,8 +17,8 @@ struct Draft {
 // Another seed gives other cases of the same families.
 std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed);
 std::vector<Draft> TidlDrafts(uint32_t seed);
-// One for each layer whose case has a name that is `wanted`. The cutter must outlive them.
-std::vector<Draft> LayerDrafts(const Cutter& cutter, const Inputs& inputs,
+// One for each layer whose case has a name that is `wanted`. The editor must outlive them.
+std::vector<Draft> LayerDrafts(const ModelEditor& editor, const Inputs& inputs,
                                const std::function<bool(const std::string&)>& wanted);
 
 }  // namespace bittrue::suite

@@ -51,7 +51,7 @@ std::vector<AimedFrame> SplitFrames(const Case& test) {
 }
 
 // "ties (2), extremes"
-std::string SpellAims(const std::vector<AimedFrame>& frames) {
+std::string FormatAims(const std::vector<AimedFrame>& frames) {
   std::vector<std::string> aims;
   for (size_t first = 0, end = 0; first < frames.size(); first = end) {
     while (end < frames.size() && frames[end].aim == frames[first].aim) ++end;
@@ -128,8 +128,8 @@ class Maker {
   }
 
   MadeSuite Make(const Path& path) {
-    if (cutter_) {
-      const Program& program = *cutter_->program();
+    if (editor_) {
+      const Program& program = *editor_->program();
       options_.guard.Protect(program.files);
       options_.guard.Protect({program.file});
     }
@@ -171,12 +171,12 @@ class Maker {
     Require(found == target_.name || found == (target_.runtime ? "tflite" : "tidl"),
             "a model for {} gives no cases for {}", found, target_.name);
     compile.arithmetic = target_.arithmetic;
-    cutter_ = Cutter::Open(*options_.from, compile);
+    editor_ = ModelEditor::Open(*options_.from, compile);
     inputs_ = options_.from_inputs ? *options_.from_inputs
-                                   : SampleInputs(cutter_->program(), 1, options_.seed);
+                                   : SampleInputs(editor_->program(), 1, options_.seed);
     if (!target_.runtime) inputs_->Repeat(1);
     drafts_ =
-        LayerDrafts(*cutter_, *inputs_, [&](const std::string& name) { return IsWanted(name); });
+        LayerDrafts(*editor_, *inputs_, [&](const std::string& name) { return IsWanted(name); });
     return found.starts_with("ethos-u");
   }
 
@@ -217,7 +217,7 @@ class Maker {
     Case test = draft.draw();
     CaseInfo& info = test.info;
     test.name = draft.name;
-    if (cutter_ && !target_.runtime) {
+    if (editor_ && !target_.runtime) {
       const std::string_view one_frame = "numFrames = 1\n";  // A repeated key replaces the earlier.
       Bytes& config = test.files.at(info.model);
       config.insert(config.end(), one_frame.begin(), one_frame.end());
@@ -246,7 +246,7 @@ class Maker {
     info.oracle = kOwnOracle;
     info.generator = fmt::format("{} {}, seed {}", kGeneratorName, kSuiteVersion, options_.seed);
     if (!info.note.ends_with('.')) info.note += '.';
-    info.note += fmt::format(" Frames: {}.", SpellAims(frames));
+    info.note += fmt::format(" Frames: {}.", FormatAims(frames));
     if (outcome.assumed && info.note.find("assumed rule") == std::string::npos)
       info.note += " The expected values rest on an assumed rule.";
     if (outcome.miscompiled)
@@ -319,7 +319,7 @@ class Maker {
   const MakeOptions& options_;
   SuiteTarget target_;
   const OutputGuard staged_{kMakeCommand, false};
-  std::unique_ptr<Cutter> cutter_;
+  std::unique_ptr<ModelEditor> editor_;
   std::optional<Inputs> inputs_;
   std::optional<Vela> vela_;
   std::vector<Draft> drafts_;

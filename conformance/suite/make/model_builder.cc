@@ -39,8 +39,8 @@ int VersionOf(const graph::Subgraph& graph, const graph::Operator& op, ElementTy
 
 double HalfRange(ElementType type) { return SizeOf(type) == 1 ? 128 : 32768; }
 
-Sketch::Sketch(std::string family, int number, ElementType type, Runtime runtime)
-    : Dealer(std::move(family), number),
+ModelBuilder::ModelBuilder(std::string family, int number, ElementType type, Runtime runtime)
+    : Chooser(std::move(family), number),
       type_(type),
       runtime_(runtime),
       powers_of_two_(Pick("scales", {"any", "any", "any", "powers of two"}) != "any"),
@@ -49,19 +49,19 @@ Sketch::Sketch(std::string family, int number, ElementType type, Runtime runtime
   model_->subgraphs.emplace_back();
 }
 
-float Sketch::Scale(double scale) {
+float ModelBuilder::Scale(double scale) {
   const double near = scale * random().Real(0.8, 1.25);
   return static_cast<float>(powers_of_two_ ? std::ldexp(1, std::ilogb(near * 1.5)) : near);
 }
 
-Affine Sketch::AnyAffine(double reach, ElementType type) {
+Affine ModelBuilder::AnyAffine(double reach, ElementType type) {
   const float scale = Scale(reach / HalfRange(type));
   if (type == kInt16) return {scale, 0};
   const auto lowest = static_cast<int32_t>(RangeOf(type).min);
   return {scale, random().OneIn(5) ? lowest : lowest + random().Int(30, 225)};
 }
 
-graph::Activation Sketch::AnyActivation() {
+graph::Activation ModelBuilder::AnyActivation() {
   using enum graph::Activation;
   const std::string_view word =
       Pick("activation", {"none", "none", "none", "relu", "relu6", "relu_n1_to_1"});
@@ -71,27 +71,27 @@ graph::Activation Sketch::AnyActivation() {
                            : kReluMinus1To1;
 }
 
-int Sketch::AnyChannels(std::string_view name) {
+int ModelBuilder::AnyChannels(std::string_view name) {
   return Pick(name, {1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 17, 19, 31, 33});
 }
 
-std::vector<int64_t> Sketch::AnyValues(int64_t count, Range range) {
+std::vector<int64_t> ModelBuilder::AnyValues(int64_t count, Range range) {
   std::vector<int64_t> values(count);
   for (int64_t& value : values) value = random().Within(range);
   return values;
 }
 
-int Sketch::Tensor(ElementType type, const Shape& shape, Quantization quantization) {
+int ModelBuilder::Tensor(ElementType type, const Shape& shape, Quantization quantization) {
   const auto index = static_cast<int>(graph().tensors.size());
   graph().tensors.push_back({{fmt::format("t{}", index), type, shape, std::move(quantization)},
                              std::vector<bool>(shape.size())});
   return index;
 }
 
-int Sketch::AsInput(int tensor) { return graph().inputs.emplace_back(tensor); }
+int ModelBuilder::AsInput(int tensor) { return graph().inputs.emplace_back(tensor); }
 
-int Sketch::Constant(ElementType type, const Shape& shape, const std::vector<int64_t>& values,
-                     Quantization quantization) {
+int ModelBuilder::Constant(ElementType type, const Shape& shape, const std::vector<int64_t>& values,
+                           Quantization quantization) {
   const int tensor = Tensor(type, shape, std::move(quantization));
   Bytes& data = model_->storage.emplace_back(values.size() * SizeOf(type));
   for (size_t i = 0; i < values.size(); ++i) StoreInteger(type, data.data(), i, values[i]);
@@ -99,12 +99,12 @@ int Sketch::Constant(ElementType type, const Shape& shape, const std::vector<int
   return tensor;
 }
 
-int Sketch::Integers(const std::vector<int>& values, std::optional<Shape> shape) {
+int ModelBuilder::Integers(const std::vector<int>& values, std::optional<Shape> shape) {
   return Constant(kInt32, std::move(shape).value_or(Shape{static_cast<int>(values.size())}),
                   {values.begin(), values.end()});
 }
 
-int Sketch::Apply(graph::Operator op) {
+int ModelBuilder::Apply(graph::Operator op) {
   op.version = VersionOf(graph(), op, type_);
   graph().outputs = op.outputs;
   graph().operators.push_back(std::move(op));
@@ -117,8 +117,8 @@ int Sketch::Apply(graph::Operator op) {
   return graph().outputs[0];
 }
 
-int Sketch::Apply(const std::string& name, std::vector<int> inputs, Affine output,
-                  graph::Options options) {
+int ModelBuilder::Apply(const std::string& name, std::vector<int> inputs, Affine output,
+                        graph::Options options) {
   return Apply({.name = name,
                 .inputs = std::move(inputs),
                 .outputs = {Tensor(type_, {}, {{output}})},

@@ -9,9 +9,9 @@ namespace bittrue::suite {
 // What will run the model. Each refuses something that the others take.
 enum class Runtime { kLite, kMicro, kNpu };
 
-class Sketch : public Dealer {
+class ModelBuilder : public Chooser {
  public:
-  Sketch(std::string family, int number, ElementType type, Runtime runtime);
+  ModelBuilder(std::string family, int number, ElementType type, Runtime runtime);
 
   ElementType type() const { return type_; }
   Runtime runtime() const { return runtime_; }

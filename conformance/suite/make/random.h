@@ -45,9 +45,9 @@ class Random {
 
 // The choices of case `number` in a family. Each named choice is dealt from a shuffled deck, so a
 // family has every value about equally often, in changing company.
-class Dealer {
+class Chooser {
  public:
-  Dealer(std::string family, int number)
+  Chooser(std::string family, int number)
       : family_(std::move(family)), number_(number), random_(family_ + std::to_string(number)) {}
 
   int Pick(std::string_view name, std::initializer_list<int> values) {

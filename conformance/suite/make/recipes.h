@@ -14,7 +14,7 @@ struct Recipe {
   static constexpr unsigned kAll = kCpu | kNpu;
 
   std::string op;
-  void (*draw)(Sketch& sketch, const std::string& op);
+  void (*draw)(ModelBuilder& builder, const std::string& op);
   int count = 0;  // On int8. The other types get half as many.
   unsigned places = kAll;
 };

@@ -10,14 +10,14 @@ using enum ElementType;
 using graph::Options;
 
 // At least 256 elements, which is room for every 8-bit value.
-Shape AnyShape(Sketch& s) {
+Shape AnyShape(ModelBuilder& s) {
   const int channels = s.AnyChannels("channels");
   const int width = s.random().Int(3, 9);
   return {1, DivideUp(257, width * channels), width, channels};
 }
 
 // The operand beside a tensor of this shape.
-int SecondOperand(Sketch& s, Shape shape, Affine affine) {
+int SecondOperand(ModelBuilder& s, Shape shape, Affine affine) {
   const std::string_view form = s.Pick(
       "second", {"whole", "whole", "whole", "channels", "constant channels", "columns", "scalar"});
   if (form.ends_with("channels")) shape = {1, 1, 1, shape[3]};
@@ -27,7 +27,7 @@ int SecondOperand(Sketch& s, Shape shape, Affine affine) {
   return s.Constant(s.type(), shape, s.AnyValues(shape[3], RangeOf(s.type())), {{affine}});
 }
 
-void DrawArithmetic(Sketch& s, const std::string& op) {
+void DrawArithmetic(ModelBuilder& s, const std::string& op) {
   const bool squares = op == "SQUARED_DIFFERENCE";
   const Options options{squares ? graph::Activation::kNone : s.AnyActivation()};
   const Shape shape = AnyShape(s);
@@ -41,13 +41,13 @@ void DrawArithmetic(Sketch& s, const std::string& op) {
   s.Apply(op, inputs, s.AnyAffine(reach * s.random().Real(0.5, 1.1)), options);
 }
 
-void DrawExtremum(Sketch& s, const std::string& op) {
+void DrawExtremum(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   const Affine affine = s.AnyAffine(4);
   s.Apply(op, {s.Input(shape, affine), SecondOperand(s, shape, affine)}, affine);
 }
 
-void DrawComparison(Sketch& s, const std::string& op) {
+void DrawComparison(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   const Affine affine = s.AnyAffine(4);
   s.Apply({.name = op,
@@ -56,7 +56,7 @@ void DrawComparison(Sketch& s, const std::string& op) {
            .outputs = {s.Tensor(kBool, {})}});
 }
 
-void DrawPrelu(Sketch& s, const std::string& op) {
+void DrawPrelu(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   const int input = s.Input(shape, s.AnyAffine(4));
   const Affine affine = s.AnyAffine(1);
@@ -75,7 +75,7 @@ std::optional<Affine> FixedOutput(const std::string& op, ElementType type) {
   return unit ? Affine{0x1p-8F, lowest} : Affine{0x1p-7F, lowest + 128};
 }
 
-void DrawActivation(Sketch& s, const std::string& op) {
+void DrawActivation(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   const double reach = s.Pick("range", {2, 5, 8});
   const Affine input = s.AnyAffine(reach);
@@ -89,14 +89,14 @@ void DrawActivation(Sketch& s, const std::string& op) {
   s.Apply(op, {s.Input(shape, input)}, output, options);
 }
 
-void DrawInverseRoot(Sketch& s, const std::string& op) {
+void DrawInverseRoot(ModelBuilder& s, const std::string& op) {
   const int32_t lowest = s.type() == kInt8 ? INT8_MIN : 0;
   const Shape shape = AnyShape(s);
   const int input = s.Input(shape, {s.Scale(2 / HalfRange(s.type())), lowest});
   s.Apply(op, {input}, {s.Scale(2 / HalfRange(s.type())), lowest});
 }
 
-void DrawQuantize(Sketch& s, const std::string& op) {
+void DrawQuantize(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   // TensorFlow's reference kernels do not widen int8, and TFLite Micro has no uint8 models.
   const bool lite = s.runtime() == Runtime::kLite;
@@ -111,14 +111,14 @@ void DrawQuantize(Sketch& s, const std::string& op) {
   s.Apply(op, {s.AsInput(input)}, s.AnyAffine(s.random().Real(2, 6)));
 }
 
-void DrawDequantize(Sketch& s, const std::string& op) {
+void DrawDequantize(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyShape(s);
   s.Apply({.name = op,
            .inputs = {s.Input(shape, s.AnyAffine(4))},
            .outputs = {s.Tensor(kFloat32, {})}});
 }
 
-void DrawRows(Sketch& s, const std::string& op) {
+void DrawRows(ModelBuilder& s, const std::string& op) {
   const int depth = s.Pick("depth", {2, 3, 5, 10, 17, 33, 100});
   const double reach = s.Pick("range", {1, 4, 12});
   Options options;
@@ -127,7 +127,7 @@ void DrawRows(Sketch& s, const std::string& op) {
           *FixedOutput(op, s.type()), options);
 }
 
-void DrawReduction(Sketch& s, const std::string& op) {
+void DrawReduction(ModelBuilder& s, const std::string& op) {
   const std::string_view along = s.Pick("axes", {"hw", "hw", "h", "w", "c"});
   std::vector<int> axes;
   for (const char axis : along) axes.push_back(axis == 'h' ? 1 : axis == 'w' ? 2 : 3);
@@ -140,7 +140,7 @@ void DrawReduction(Sketch& s, const std::string& op) {
   s.Apply(op, {s.Input(shape, input), s.Integers(axes)}, output, options);
 }
 
-void DrawArgument(Sketch& s, const std::string& op) {
+void DrawArgument(ModelBuilder& s, const std::string& op) {
   const Shape shape = {1, s.random().Int(2, 5), s.random().Int(2, 5),
                        s.AnyChannels("channels") + 1};
   s.Apply(

@@ -6,19 +6,19 @@ namespace {
 
 using graph::Options;
 
-Shape AnyImage(Sketch& s) {
+Shape AnyImage(ModelBuilder& s) {
   return {1, s.random().Int(3, 6), s.random().Int(3, 7), s.AnyChannels("channels")};
 }
 
 // The image is the first operand.
-void Move(Sketch& s, const std::string& op, const Shape& shape, std::vector<int> operands,
+void Move(ModelBuilder& s, const std::string& op, const Shape& shape, std::vector<int> operands,
           const Options& options = {}) {
   const Affine affine = s.AnyAffine(8);
   operands.insert(operands.begin(), s.Input(shape, affine));
   s.Apply(op, operands, affine, options);
 }
 
-void DrawPooling(Sketch& s, const std::string& op) {
+void DrawPooling(ModelBuilder& s, const std::string& op) {
   Options options{s.AnyActivation(), s.Pick("padding", {"same", "valid"}) == "valid"};
   const std::string_view window = s.Pick("window", {"2x2", "2x2", "3x3", "1x2", "4x3", "6x5"});
   const std::string_view stride = s.Pick("stride", {"1x1", "2x2", "2x2", "1x2", "3x2"});
@@ -29,7 +29,7 @@ void DrawPooling(Sketch& s, const std::string& op) {
   Move(s, op, shape, {}, options);
 }
 
-void DrawResize(Sketch& s, const std::string& op) {
+void DrawResize(ModelBuilder& s, const std::string& op) {
   const std::string_view grid = s.Pick("grid", {"plain", "corners", "half pixel"});
   const std::string_view size = s.Pick("size", {"double", "any"});
   Shape shape = AnyImage(s);
@@ -42,7 +42,7 @@ void DrawResize(Sketch& s, const std::string& op) {
        {.align_corners = grid == "corners", .half_pixel_centers = grid == "half pixel"});
 }
 
-void DrawPad(Sketch& s, const std::string& op) {
+void DrawPad(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyImage(s);
   const bool mirrors = op == "MIRROR_PAD";
   const int last = !mirrors && s.Flag("pads channels") ? 8 : 6;
@@ -55,7 +55,7 @@ void DrawPad(Sketch& s, const std::string& op) {
   s.Apply(op, inputs, affine, {.symmetric = mirrors && s.Flag("symmetric")});
 }
 
-void DrawJoin(Sketch& s, const std::string& op) {
+void DrawJoin(ModelBuilder& s, const std::string& op) {
   Shape shape = AnyImage(s);
   if (op == "PACK") shape.erase(shape.begin());
   const Options options{.axis = s.Pick("axis", {3, 3, 1, 2})};
@@ -68,7 +68,7 @@ void DrawJoin(Sketch& s, const std::string& op) {
   s.Apply(op, inputs, affine, options);
 }
 
-void DrawSplit(Sketch& s, const std::string& op) {
+void DrawSplit(ModelBuilder& s, const std::string& op) {
   Shape shape = AnyImage(s);
   graph::Operator split{op};
   split.options.axis = s.Pick("axis", {3, 3, 1, 2});
@@ -82,7 +82,7 @@ void DrawSplit(Sketch& s, const std::string& op) {
   s.Apply(split);
 }
 
-void DrawSlice(Sketch& s, const std::string& op) {
+void DrawSlice(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyImage(s);
   std::vector<int> begin(4), end(4), sizes(4), strides(4, 1);
   for (int axis = 0; axis < 4; ++axis) {
@@ -95,7 +95,7 @@ void DrawSlice(Sketch& s, const std::string& op) {
   Move(s, op, shape, {s.Integers(begin), s.Integers(end), s.Integers(strides)});
 }
 
-void DrawTranspose(Sketch& s, const std::string& op) {
+void DrawTranspose(ModelBuilder& s, const std::string& op) {
   std::vector<int> order;
   for (const char axis : s.Pick("order", {"0312", "0231", "0213", "0132"}))
     order.push_back(axis - '0');
@@ -103,12 +103,12 @@ void DrawTranspose(Sketch& s, const std::string& op) {
   Move(s, op, shape, {s.Integers(order)});
 }
 
-void DrawReshape(Sketch& s, const std::string& op) {
+void DrawReshape(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyImage(s);
   Move(s, op, shape, {s.Integers({shape[2], shape[1] * shape[3]})});
 }
 
-void DrawGather(Sketch& s, const std::string& op) {
+void DrawGather(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyImage(s);
   const Options options{.axis = s.Pick("axis", {1, 2, 3})};
   std::vector<int> indices(5);
@@ -116,7 +116,7 @@ void DrawGather(Sketch& s, const std::string& op) {
   Move(s, op, shape, {s.Integers(indices)}, options);
 }
 
-void DrawBlocks(Sketch& s, const std::string& op) {
+void DrawBlocks(ModelBuilder& s, const std::string& op) {
   const int block = s.Pick("block", {2, 3});
   Shape shape = {1, s.random().Int(2, 3), s.random().Int(2, 3), s.random().Int(1, 5)};
   if (op.starts_with("SPACE")) shape = {1, shape[1] * block, shape[2] * block, shape[3]};

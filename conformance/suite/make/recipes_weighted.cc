@@ -34,7 +34,7 @@ struct Style {
   bool narrow_bias = false;  // int32 on int16 activations.
 };
 
-Style AnyStyle(Sketch& s, const Form& form) {
+Style AnyStyle(ModelBuilder& s, const Form& form) {
   Style style{s.Pick("weights", {"any", "any", "any", "extreme", "sparse", "small"}),
               s.Pick("gain", {"normal", "normal", "normal", "low", "low", "high", "above one"})};
   style.per_channel =
@@ -48,7 +48,7 @@ Style AnyStyle(Sketch& s, const Form& form) {
 }
 
 // Less their zero point.
-std::vector<int64_t> WeightValues(Sketch& s, const Form& form, const Style& style) {
+std::vector<int64_t> WeightValues(ModelBuilder& s, const Form& form, const Style& style) {
   const int64_t top = style.gain == "above one" ? 2 : style.weights == "small" ? 7 : 127;
   std::vector<int64_t> values = s.AnyValues(ElementCount(form.weights), {-top, top});
   for (int64_t& value : values) {
@@ -61,13 +61,13 @@ std::vector<int64_t> WeightValues(Sketch& s, const Form& form, const Style& styl
 
 // Takes the sums of uniform inputs to a third of the output's range, or as the gain says. With a
 // low gain not even the largest sum saturates.
-double MultiplierFor(Sketch& s, std::string_view gain, double squares, double magnitudes) {
+double MultiplierFor(ModelBuilder& s, std::string_view gain, double squares, double magnitudes) {
   if (gain == "above one") return s.random().Real(1, 3);
   if (gain == "low") return 0.7 / std::max(magnitudes, 1.0);
   return (gain == "high" ? 2.0 : 0.55) / std::sqrt(std::max(squares, 1.0));
 }
 
-int Weighted(Sketch& s, Form form, const Style& style) {
+int Weighted(ModelBuilder& s, Form form, const Style& style) {
   const Affine input = s.affine(form.input);
   const Affine output =
       s.AnyAffine(form.options.activation == graph::Activation::kReluMinus1To1 ? 1.5 : 8);
@@ -114,7 +114,7 @@ int Weighted(Sketch& s, Form form, const Style& style) {
   return s.Apply(form.op, inputs, output, form.options);
 }
 
-void DrawConvolution(Sketch& s, const std::string& op) {
+void DrawConvolution(ModelBuilder& s, const std::string& op) {
   Options options{s.AnyActivation(), s.Pick("padding", {"same", "same", "valid"}) == "valid"};
   const std::string_view kernel =
       s.Pick("kernel", {"1x1", "1x1", "3x3", "3x3", "3x3", "2x2", "1x4", "5x1", "2x3", "5x5"});
@@ -140,7 +140,7 @@ void DrawConvolution(Sketch& s, const std::string& op) {
   Weighted(s, form, AnyStyle(s, form));
 }
 
-void DrawTransposed(Sketch& s, const std::string& op) {
+void DrawTransposed(ModelBuilder& s, const std::string& op) {
   Form form{op};
   form.options.valid_padding = s.Pick("padding", {"same", "valid"}) == "valid";
   form.options.stride = {s.Pick("stride y", {1, 2, 2}), s.Pick("stride x", {1, 2, 2})};
@@ -157,7 +157,7 @@ void DrawTransposed(Sketch& s, const std::string& op) {
   Weighted(s, form, AnyStyle(s, form));
 }
 
-void DrawFullyConnected(Sketch& s, const std::string& op) {
+void DrawFullyConnected(ModelBuilder& s, const std::string& op) {
   Form form{op};
   form.options.activation = s.AnyActivation();
   form.weights = {s.AnyChannels("outputs"),
@@ -170,7 +170,7 @@ void DrawFullyConnected(Sketch& s, const std::string& op) {
   Weighted(s, form, style);
 }
 
-void DrawMatrixProduct(Sketch& s, const std::string& op) {
+void DrawMatrixProduct(ModelBuilder& s, const std::string& op) {
   Options options{.transpose_left = s.Flag("adjoint x"), .transpose_right = s.Flag("adjoint y")};
   const int depth = s.Pick("depth", {1, 3, 8, 17, 40});
   Shape left = {s.Pick("batch", {1, 2}), s.random().Int(2, 7), depth};
@@ -181,23 +181,24 @@ void DrawMatrixProduct(Sketch& s, const std::string& op) {
   s.Apply(op, inputs, s.AnyAffine(5 * std::sqrt(depth)), options);
 }
 
-int SymmetricConstant(Sketch& s, ElementType type, const Shape& shape, int64_t top, double reach) {
+int SymmetricConstant(ModelBuilder& s, ElementType type, const Shape& shape, int64_t top,
+                      double reach) {
   const Affine affine{s.Scale(reach / static_cast<double>(top))};
   return s.Constant(type, shape, s.AnyValues(ElementCount(shape), {-top, top}), {{affine}});
 }
 
-int Bias(Sketch& s, int count, float scale) {
+int Bias(ModelBuilder& s, int count, float scale) {
   const int64_t top = std::llround(0.5 / scale);
   return s.Constant(kInt32, {count}, s.AnyValues(count, {-top, top}), {{{scale}}});
 }
 
-int Variable(Sketch& s, ElementType type, const Shape& shape, Affine affine) {
+int Variable(ModelBuilder& s, ElementType type, const Shape& shape, Affine affine) {
   const int tensor = s.Tensor(type, shape, {{affine}});
   s.graph().tensors[tensor].is_variable = true;
   return tensor;
 }
 
-void DrawSvdf(Sketch& s, const std::string& op) {
+void DrawSvdf(ModelBuilder& s, const std::string& op) {
   const Options options{.activation = graph::Activation::kRelu, .rank = s.Pick("rank", {1, 2})};
   const int batch = s.Pick("batch", {1, 2});
   const int depth = s.AnyChannels("inputs");
@@ -213,7 +214,7 @@ void DrawSvdf(Sketch& s, const std::string& op) {
   s.Apply(op, {input, features, time, bias, state}, s.AnyAffine(1.5), options);
 }
 
-void DrawLstm(Sketch& s, const std::string& op) {
+void DrawLstm(ModelBuilder& s, const std::string& op) {
   graph::Operator lstm{op};
   lstm.options.activation = graph::Activation::kTanh;
   lstm.options.time_major = s.Flag("time major");
@@ -243,7 +244,7 @@ void DrawLstm(Sketch& s, const std::string& op) {
 }
 
 // A residual block on an image, so that layers hand tensors to each other through the arena.
-void DrawNetwork(Sketch& s, const std::string& /*op*/) {
+void DrawNetwork(ModelBuilder& s, const std::string& /*op*/) {
   const Style style{.per_channel = s.type() != kUint8};
   const int side = s.Pick("side", {8, 11, 14});
   const int width = s.Pick("channels", {8, 12, 19});

@@ -17,7 +17,7 @@ constexpr size_t kMaxRank = 6;
 constexpr int64_t kMaxMeanPlane = 1024;
 
 const Shape& ShapeOf(const graph::Tensor& tensor) { return tensor.info.shape; }
-std::string Spell(Pair pair) { return fmt::format("{}x{}", pair[0], pair[1]); }
+std::string Format(Pair pair) { return fmt::format("{}x{}", pair[0], pair[1]); }
 
 Pair PlaneOf(const graph::Tensor& tensor) {
   return {static_cast<int>(SizeAt(tensor, 1)), static_cast<int>(SizeAt(tensor, 2))};
@@ -79,16 +79,16 @@ class Judge {
                stride = node_.options().stride;
     const bool depthwise = node_.Is("DEPTHWISE_CONV_2D");
     const int64_t channels = SizeAt(node_.In(0), 3);
-    if (stride[0] != stride[1]) return fmt::format("its strides, {}, are unequal", Spell(stride));
+    if (stride[0] != stride[1]) return fmt::format("its strides, {}, are unequal", Format(stride));
     if (stride[0] == 2 && std::min(taps[0], taps[1]) > 7)
       return fmt::format("its kernel is {}, and at stride 2 one side must be at most 7",
-                         Spell(taps));
+                         Format(taps));
     const bool grouped = depthwise ? channels > 1 : SizeAt(node_.In(1), 3) != channels;
     const bool tiles = taps == Pair{4, 4} && !grouped && plane[0] % 4 == 0 && plane[1] % 4 == 0;
     if (stride[0] == 4 && taps != Pair{11, 11} && !tiles)
       return fmt::format(
           "its kernel is {}, and stride 4 needs 11x11, or an ungrouped 4x4 that tiles the input",
-          Spell(taps));
+          Format(taps));
     if (small_ && stride[0] == 3 && taps == Pair{3, 3})
       return "this SoC has no 3x3 kernel at stride 3";
     const int64_t span = (SizeAt(node_.Out(), 2) - 1) * stride[1] +
@@ -109,14 +109,14 @@ class Judge {
     return fmt::format(
         "its kernel is {} at stride {}; depthwise kernels are 3x3, 5x5 or 7x7 at stride 1 or 2, "
         "and 1x1 or 1x3 at stride 1",
-        Spell(taps), stride);
+        Format(taps), stride);
   }
 
   std::string TransposedConvolution() const {
     const Pair taps = PlaneOf(node_.In(1)), stride = node_.options().stride;
     if (!IsAmong(taps, {{2, 2}, {3, 3}, {4, 4}}) || stride != Pair{2, 2})
       return fmt::format("its kernel is {} at stride {}, and not 2x2, 3x3 or 4x4 at stride 2",
-                         Spell(taps), Spell(stride));
+                         Format(taps), Format(stride));
     if (small_ && node_.Out().info.type == ElementType::kInt16)
       return "this SoC cannot do it in 16 bits";
     return AcceptedSince("11.2", "This operator");
@@ -134,7 +134,7 @@ class Judge {
     return fmt::format(
         "its window is {} at stride {}; windows are 2x2 at stride 2 and 3x3 at stride 1 or 2, "
         "and for a maximum a few of one row or column",
-        Spell(taps), Spell(stride));
+        Format(taps), Format(stride));
   }
 
   std::string Mean() const {
@@ -149,7 +149,7 @@ class Judge {
         report_,
         {"c7x-mean-axes", Severity::kWarning,
          "TIDL takes every MEAN for an average over height and width, which this one is not",
-         fmt::format("axes {} of rank {}", SpellRanges({axes.begin(), axes.end()}),
+         fmt::format("axes {} of rank {}", FormatRanges({axes.begin(), axes.end()}),
                      input.info.rank()),
          "axes 1-2 of rank 4", "Put it on the deny list, or expect wrong values"});
     return "";
@@ -255,7 +255,7 @@ class Judge {
       node_.Report(report_,
                    {"c7x-doubtful", Severity::kWarning,
                     "It is counted as offloaded, but one of TIDL's checks refuses this ratio",
-                    fmt::format("{} to {}", Spell(from), Spell(to)),
+                    fmt::format("{} to {}", Format(from), Format(to)),
                     "the same power of two in height and width",
                     "Look for it in allowedNode.txt after compiling"});
     }

@@ -78,7 +78,7 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
       cuts.empty() ? "No node between them stays on the CPU, so an option such as "
                      "max_num_subgraph_nodes divided them"
                    : fmt::format("They are cut apart by {} {}, on the CPU",
-                                 cuts.size() == 1 ? "node" : "nodes", SpellRanges(cuts));
+                                 cuts.size() == 1 ? "node" : "nodes", FormatRanges(cuts));
   report.findings.push_back(
       {"c7x-several-subgraphs", Severity::kWarning,
        fmt::format("There are {} subgraphs, which is legal and only costs time. {}", groups.size(),

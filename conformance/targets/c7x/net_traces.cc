@@ -143,7 +143,7 @@ ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
   for (const auto& [why, layers] : skipped)
     run.evidence.notes.push_back(fmt::format("Not simulated: {} {} {}.",
                                              layers.size() > 1 ? "layers" : "layer",
-                                             SpellRanges(layers), why));
+                                             FormatRanges(layers), why));
   if (!skipped.empty())
     run.evidence.notes.emplace_back(
         "The simulation goes on from the traces of those layers, which are not compared.");

@@ -79,7 +79,7 @@ void AddDescriptor(const Descriptor& descriptor, report::Document& document) {
       const Tensor& tensor = buffer.tensor;
       table.Add({fmt::format("{} {}", role, &buffer - side->data()), std::to_string(tensor.id),
                  std::string(Name(tensor.type)), ToString(tensor.shape),
-                 buffer.channels_last ? "NHWC" : "NCHW", Spell(tensor.scale),
+                 buffer.channels_last ? "NHWC" : "NCHW", Format(tensor.scale),
                  std::to_string(tensor.zero_point), std::to_string(buffer.channel_pitch),
                  IdsText({buffer.pads.begin(), buffer.pads.end()}), Shorten(buffer.name)});
     }
@@ -97,7 +97,7 @@ Table LayersTable(const Subgraph& subgraph, const Net& net) {
       const std::optional<Basis> basis = StandingOf(net, layer).basis;
       cells.insert(cells.end(),
                    {std::to_string(output->id), std::string(Name(output->type)),
-                    ToString(output->shape), Spell(output->scale), std::to_string(output->shift),
+                    ToString(output->shape), Format(output->scale), std::to_string(output->shift),
                     std::string(basis ? Name(*basis) : "cannot run"),
                     layer.macs() > 0 ? std::to_string(layer.macs()) : "", Details(layer),
                     Shorten(subgraph.NameOf(output->id))});
@@ -207,7 +207,7 @@ report::Document ToDocument(const Inspection& inspection) {
   for (NodeGroups groups = inspection.allowed.value_or(NodeGroups());
        std::vector<int> & nodes : groups) {
     std::sort(nodes.begin(), nodes.end());
-    document.AddNote("Offloaded together: nodes " + SpellRanges(nodes));
+    document.AddNote("Offloaded together: nodes " + FormatRanges(nodes));
   }
   AddWarnings(inspection.warnings, document);
   for (const Subgraph& subgraph : inspection.subgraphs) {

@@ -133,7 +133,7 @@ const std::vector<History>& Histories() {
   return kAll;
 }
 
-std::string Spell(Release release) { return fmt::format("{}.{}", release / 100, release % 100); }
+std::string Format(Release release) { return fmt::format("{}.{}", release / 100, release % 100); }
 
 Release ParseRelease(const std::string& text) {
   const size_t dot = text.find('.');
@@ -205,29 +205,29 @@ void CheckRuntimeVersion(const std::vector<Node>& nodes, const std::string& runt
           {"runtime-unknown", kWarning,
            fmt::format(
                "no TensorFlow Lite release up to {} is known to have version {} of this operator",
-               Spell(kNewestRelease), node.op().version),
+               Format(kNewestRelease), node.op().version),
            std::to_string(node.op().version), "", "Run it on a runtime as new as its converter."});
       continue;
     }
     if (need->release > given) {
       node.Report(report, {"runtime-too-old", kError,
                            fmt::format("{} needs TensorFlow Lite {}, but the runtime is {}",
-                                       need->reason, Spell(need->release), Spell(given)),
-                           Spell(need->release), Spell(given),
+                                       need->reason, Format(need->release), Format(given)),
+                           Format(need->release), Format(given),
                            "Update the runtime, or convert with the converter of that release."});
     }
     if (need->release <= release) continue;
     release = need->release;
     oldest = node.Locate({"runtime-version", kNote,
                           fmt::format("the model needs TensorFlow Lite {} or later, for {}",
-                                      Spell(release), need->reason),
-                          Spell(release), "",
+                                      Format(release), need->reason),
+                          Format(release), "",
                           "Check the device's runtime; --runtime compares with it."});
   }
   if (!oldest) return;
   report.findings.push_back(*oldest);
   if (complete)
-    report.facts.push_back({"oldest_runtime", "Oldest TensorFlow Lite runtime", Spell(release)});
+    report.facts.push_back({"oldest_runtime", "Oldest TensorFlow Lite runtime", Format(release)});
 }
 
 }  // namespace bittrue::checks

@@ -17,9 +17,9 @@ using tidl::LayerType;
 using tidl::Tensor;
 using enum ElementType;
 
-class TidlSketch : public Dealer {
+class NetworkBuilder : public Chooser {
  public:
-  using Dealer::Dealer;
+  using Chooser::Chooser;
 
   Tensor Input(int channels, int height, int width) {
     const ElementType type = Pick("input", {"uint8", "int8"}) == "int8" ? kInt8 : kUint8;
@@ -126,13 +126,13 @@ class TidlSketch : public Dealer {
   int next_id_ = 0;
 };
 
-int AnyChannels(TidlSketch& s, std::string_view name) {
+int AnyChannels(NetworkBuilder& s, std::string_view name) {
   return s.Pick(name, {1, 2, 3, 5, 8, 9, 17});
 }
 
-tidl::Activation AnyActivation(TidlSketch& s) { return {.relu = s.Flag("relu")}; }
+tidl::Activation AnyActivation(NetworkBuilder& s) { return {.relu = s.Flag("relu")}; }
 
-void DrawConvolution(TidlSketch& s) {
+void DrawConvolution(NetworkBuilder& s) {
   const std::string_view activation = s.Pick("activation", {"none", "none", "relu", "relu6"});
   const std::string_view form = s.Pick("form", {"plain", "plain", "plain", "strided", "centred",
                                                 "dilated", "max pooled", "average pooled"});
@@ -160,7 +160,7 @@ void DrawConvolution(TidlSketch& s) {
                         .width = static_cast<int>(layer.x.Positions(size[1])) / shrink});
 }
 
-void DrawDeconvolution(TidlSketch& s) {
+void DrawDeconvolution(NetworkBuilder& s) {
   Tensor x = s.AnyInput(AnyChannels(s, "channels"));
   const tidl::Layer layer{.type = LayerType::kDeconv2d,
                           .inputs = {x},
@@ -174,7 +174,7 @@ void DrawDeconvolution(TidlSketch& s) {
   s.AddWeighted(layer, x);
 }
 
-Tensor InnerProduct(TidlSketch& s, const tidl::Activation& activation) {
+Tensor InnerProduct(NetworkBuilder& s, const tidl::Activation& activation) {
   const Tensor x = s.Input(1, 1, s.Pick("inputs", {8, 24, 72, 256}));
   const int nodes = s.Pick("outputs", {10, 17, 33, 100});
   return s.AddWeighted({.type = LayerType::kInnerProduct,
@@ -186,7 +186,7 @@ Tensor InnerProduct(TidlSketch& s, const tidl::Activation& activation) {
                        {.channels = 1, .height = 1, .width = nodes});
 }
 
-Tensor BatchNorm(TidlSketch& s, const Tensor& x, const tidl::Activation& activation) {
+Tensor BatchNorm(NetworkBuilder& s, const Tensor& x, const tidl::Activation& activation) {
   return s.AddWeighted({.type = LayerType::kBatchNorm,
                         .inputs = {x},
                         .input_channels = x.channels,
@@ -196,14 +196,14 @@ Tensor BatchNorm(TidlSketch& s, const Tensor& x, const tidl::Activation& activat
                        x);
 }
 
-void DrawBatchNorm(TidlSketch& s) {
+void DrawBatchNorm(NetworkBuilder& s) {
   const Tensor x = s.AnyInput(AnyChannels(s, "channels") + 2);
   BatchNorm(s, x,
             s.Flag("prelu") ? tidl::Activation{false, tidl::ReluType::kPrelu, 51200, 100}
                             : AnyActivation(s));
 }
 
-void DrawPooling(TidlSketch& s) {
+void DrawPooling(NetworkBuilder& s) {
   Tensor x = s.AnyInput(AnyChannels(s, "channels") + 2);
   tidl::Layer layer{.type = LayerType::kPooling, .inputs = {x}};
   layer.pool.type = s.Flag("averages") ? tidl::PoolingType::kAverage : tidl::PoolingType::kMax;
@@ -216,7 +216,7 @@ void DrawPooling(TidlSketch& s) {
 }
 
 // Two halves of the input, each with a scale of its own.
-void DrawPair(TidlSketch& s, LayerType type) {
+void DrawPair(NetworkBuilder& s, LayerType type) {
   const Tensor whole = s.AnyInput(2 * AnyChannels(s, "channels") + 4);
   Tensor half = whole;
   half.channels /= 2;
@@ -236,14 +236,14 @@ void DrawPair(TidlSketch& s, LayerType type) {
   s.Add(layer, {output});
 }
 
-void DrawSoftMax(TidlSketch& s) {
+void DrawSoftMax(NetworkBuilder& s) {
   Tensor x = InnerProduct(s, {});
   const tidl::Layer layer{.type = LayerType::kSoftMax, .inputs = {x}};
   x.type = kUint8;
   s.Add(layer, {x});
 }
 
-void DrawMovement(TidlSketch& s, LayerType type) {
+void DrawMovement(NetworkBuilder& s, LayerType type) {
   const Tensor x = s.AnyInput(s.Pick("channels", {2, 3, 6}));
   tidl::Layer layer{
       .type = type, .inputs = {x}, .crop_y = s.random().Int(0, 3), .crop_x = s.random().Int(1, 3)};
@@ -259,21 +259,21 @@ void DrawMovement(TidlSketch& s, LayerType type) {
 struct Family {
   std::string_view name;
   int count;
-  void (*draw)(TidlSketch&);
+  void (*draw)(NetworkBuilder&);
 };
 
 constexpr Family kFamilies[] = {
     {"convolution", 56, DrawConvolution},
     {"deconv2d", 4, DrawDeconvolution},
-    {"inner_product", 12, [](TidlSketch& s) { InnerProduct(s, AnyActivation(s)); }},
+    {"inner_product", 12, [](NetworkBuilder& s) { InnerProduct(s, AnyActivation(s)); }},
     {"batch_norm", 8, DrawBatchNorm},
     {"pooling", 12, DrawPooling},
-    {"eltwise", 8, [](TidlSketch& s) { DrawPair(s, LayerType::kEltWise); }},
-    {"concat", 4, [](TidlSketch& s) { DrawPair(s, LayerType::kConcat); }},
+    {"eltwise", 8, [](NetworkBuilder& s) { DrawPair(s, LayerType::kEltWise); }},
+    {"concat", 4, [](NetworkBuilder& s) { DrawPair(s, LayerType::kConcat); }},
     {"softmax", 2, DrawSoftMax},
-    {"argmax", 2, [](TidlSketch& s) { DrawMovement(s, LayerType::kArgMax); }},
-    {"crop", 2, [](TidlSketch& s) { DrawMovement(s, LayerType::kCrop); }},
-    {"flatten", 2, [](TidlSketch& s) { DrawMovement(s, LayerType::kFlatten); }}};
+    {"argmax", 2, [](NetworkBuilder& s) { DrawMovement(s, LayerType::kArgMax); }},
+    {"crop", 2, [](NetworkBuilder& s) { DrawMovement(s, LayerType::kCrop); }},
+    {"flatten", 2, [](NetworkBuilder& s) { DrawMovement(s, LayerType::kFlatten); }}};
 
 }  // namespace
 
@@ -282,9 +282,9 @@ std::vector<Draft> TidlDrafts(uint32_t seed) {
   for (const Family& family : kFamilies) {
     for (int number = 0; number < family.count; ++number) {
       drafts.push_back({fmt::format("{}_{:03}", family.name, number), [=] {
-                          TidlSketch sketch(fmt::format("{} {} ", family.name, seed), number);
-                          family.draw(sketch);
-                          return sketch.Finish();
+                          NetworkBuilder builder(fmt::format("{} {} ", family.name, seed), number);
+                          family.draw(builder);
+                          return builder.Finish();
                         }});
     }
   }

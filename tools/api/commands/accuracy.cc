@@ -125,7 +125,7 @@ Result Measure(const api::AccuracyRequest& request, const Reports& reports,
 Result Execute(const api::AccuracyRequest& request, const Progress& progress) {
   const Reports reports(request, "accuracy", Against(request.model, {request.float_model}),
                         AccuracyInputs(request));
-  reports.Spare({request.output});
+  reports.ProtectInputs({request.output});
   return reports.During([&] { return Measure(request, reports, progress); });
 }
 

@@ -9,7 +9,7 @@
 namespace bittrue::commands {
 namespace {
 
-std::string SpellKey(const api::Key& key) {
+std::string FormatKey(const api::Key& key) {
   if (key.id) return fmt::format("the tensor with the id {}", *key.id);
   if (!key.layer) return fmt::format("'{}'", Printable(key.name));
   return key.output ? fmt::format("layer {}, output {}", *key.layer, *key.output)
@@ -101,7 +101,7 @@ api::Tensor PublicTensor(const TensorInfo& info, int index, TensorId id) {
 }
 
 TensorId FindTensor(const Program& program, const api::Key& key) {
-  return AtPlace(SpellKey(key), [&] {
+  return AtPlace(FormatKey(key), [&] {
     Require(!key.id || (*key.id >= 0 && *key.id < std::ssize(program.tensors)),
             "it is not of this model");
     const TensorId id = key.id      ? *key.id
@@ -136,7 +136,7 @@ std::map<TensorId, std::vector<Dump>> DumpsOf(
   std::map<TensorId, std::vector<Dump>> dumps;
   for (const auto& entry : arrays) {
     const TensorId id = FindTensor(program, entry.first);
-    const std::string source = "array for " + SpellKey(entry.first);
+    const std::string source = "array for " + FormatKey(entry.first);
     AtPlace(source, [&] {
       Require(program.tensors[id].storage != Storage::kState,
               "it is a variable, not a layer's output");

@@ -27,7 +27,7 @@ Result CheckPath(const api::CheckRequest& request, const Reports& reports) {
                                                    .runtime = request.runtime,
                                                    .deny = request.deny,
                                                    .max_subgraphs = request.max_subgraphs}));
-  reports.Spare(report->files);
+  reports.ProtectInputs(report->files);
   Result result = ResultOf(report, request.layers);
   reports.Write(result.document, result);
   if (report->Count(Severity::kError) > 0) {

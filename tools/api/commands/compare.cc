@@ -138,13 +138,13 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
   };
   if (!request.against.empty()) {
     TwoSets sets = ReadBothSets(request, traces);
-    reports.Spare(sets.reference.program()->files);
+    reports.ProtectInputs(sets.reference.program()->files);
     add_arenas(sets.device);
     return Conclude({Compare(sets.reference, sets.device, options)}, request, reports);
   }
   auto [program, inputs, evidence] =
       traces.empty() ? ReadDumps(request) : ReadTraces(request, traces);
-  reports.Spare(program->files);
+  reports.ProtectInputs(program->files);
   add_arenas(evidence);
   DiagnosedComparison result{Compare(program, inputs, evidence, options)};
   // Faults are simulated on a tensor's own grid.
@@ -163,7 +163,7 @@ Result Execute(const api::CompareRequest& request, const Progress& progress) {
   dumps.insert(dumps.end(), request.against.begin(), request.against.end());
   const Reports reports(request, "compare", Against(request.model, dumps),
                         FilesOf(request, request.inputs, dumps));
-  reports.Spare({request.artifacts});
+  reports.ProtectInputs({request.artifacts});
   return reports.During([&] { return CompareDumps(request, reports, progress); });
 }
 

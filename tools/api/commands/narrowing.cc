@@ -12,11 +12,11 @@ struct CuttingJob {
   CuttingJob(const api::ModelOptions& options, const api::InputOptions& given)
       : model(LoadModel(options)),
         inputs(OpenInputs(*model, given)),
-        cutter(Cutter::Open(*model, CompileOptionsOf(options, inputs))) {}
+        editor(ModelEditor::Open(*model, CompileOptionsOf(options, inputs))) {}
 
   std::unique_ptr<Model> model;
   Inputs inputs;
-  std::unique_ptr<Cutter> cutter;
+  std::unique_ptr<ModelEditor> editor;
 };
 
 OutputGuard GuardOf(const char* command, bool force, const std::vector<std::string>& named,
@@ -34,14 +34,14 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
         "shapes to bisect");
   }
   const CuttingJob job(request, request);
-  const Program& program = *job.cutter->program();
-  reports.Spare(program.files);
+  const Program& program = *job.editor->program();
+  reports.ProtectInputs(program.files);
   const Device device(request.device.value_or(""), request.timeout);
-  reports.Spare(device.files());
+  reports.ProtectInputs(device.files());
   const OutputGuard guard =
       GuardOf(kKeepCommand, request.force, FilesOf(request, request.inputs), program);
   guard.Protect(device.files());
-  BisectReport found = Bisect(*job.cutter, job.inputs, device,
+  BisectReport found = Bisect(*job.editor, job.inputs, device,
                               {CompareOptionsOf(request, reports), !request.no_check,
                                GivenPath(request.keep), guard, progress});
   if (!request.no_diagnosis) {
@@ -59,30 +59,31 @@ Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
   Require(request.all || !request.layers.empty() || !request.tensors.empty(),
           "expected --layer, --tensor or --all, to say what the model should expose");
   std::unique_ptr<Model> model;
-  std::unique_ptr<Cutter> cutter =
-      HasStreamOptions(request) ? nullptr : Cutter::OpenOutline(request.model, request.embedded);
-  if (!cutter || !request.source.empty() || !request.debug_db.empty()) {
+  std::unique_ptr<ModelEditor> editor =
+      HasStreamOptions(request) ? nullptr
+                                : ModelEditor::OpenOutline(request.model, request.embedded);
+  if (!editor || !request.source.empty() || !request.debug_db.empty()) {
     model = LoadModel(request);
-    cutter = Cutter::Open(*model, CompileOptionsOf(request));
+    editor = ModelEditor::Open(*model, CompileOptionsOf(request));
   }
-  const Program& program = *cutter->program();
+  const Program& program = *editor->program();
   return InFile(request.model, [&] {
     const std::vector<TensorId> tensors =
         ChooseTensors(program, request.all, request.layers, request.tensors);
-    const bool stop = request.stop || (cutter->stops_by_default() && !request.to_end);
-    const Excerpt probe = TriedProbe(*cutter, tensors, stop);
+    const bool stop = request.stop || (editor->stops_by_default() && !request.to_end);
+    const Submodel probe = TriedProbe(*editor, tensors, stop);
     const OutputGuard guard = GuardOf("probe", request.force, FilesOf(request, {}), program);
-    const Path path = WriteExcerpt(probe, request.output, guard);
-    const ProbeReport report{cutter->program(), probe.outputs, path, WordsToLoad(request)};
+    const Path path = WriteSubmodel(probe, request.output, guard);
+    const ProbeReport report{editor->program(), probe.outputs, path, WordsToLoad(request)};
     return WithRemovals(ResultOf(Shared(report)), guard);
   });
 }
 
 Result Execute(const ExtractRequest& request, const Progress& /*progress*/) {
   const CuttingJob job(request, request);
-  const Program& program = *job.cutter->program();
+  const Program& program = *job.editor->program();
   suite::Case test = InFile(request.model, [&] {
-    return ExtractLayers(*job.cutter, job.inputs, FindLayers(program, request.layers));
+    return ExtractLayers(*job.editor, job.inputs, FindLayers(program, request.layers));
   });
   test.files[suite::kCaseHeader] = ToBytes(AsBytes(suite::CaseAsCArrays(test, test.name)));
   const OutputGuard guard =

@@ -16,14 +16,14 @@ std::string Version() {
 std::vector<std::pair<std::string, std::string>> ReportFormats() {
   std::vector<std::pair<std::string, std::string>> formats;
   formats.reserve(report::kFormats.size());
-  for (const report::Format& format : report::kFormats)
+  for (const report::FileFormat& format : report::kFormats)
     formats.emplace_back(format.name, format.purpose);
   return formats;
 }
 
-const report::Format& FormatNamed(const std::string& name) {
+const report::FileFormat& FormatNamed(const std::string& name) {
   std::vector<std::string> names;
-  for (const report::Format& format : report::kFormats) {
+  for (const report::FileFormat& format : report::kFormats) {
     if (format.name == name) return format;
     names.emplace_back(format.name);
   }
@@ -71,7 +71,7 @@ Reports::Reports(const api::ReportOptions& options, std::string command, std::st
       command_(std::move(command)),
       subject_(std::move(subject)) {
   for (const auto& [format, path] : options.reports) FormatNamed(format);
-  Spare({inputs.begin(), inputs.end()});
+  ProtectInputs({inputs.begin(), inputs.end()});
 }
 
 Result Reports::During(const std::function<Result()>& work) const {

@@ -13,7 +13,7 @@ std::shared_ptr<const Value> Shared(Value value) {
   return std::make_shared<const Value>(std::move(value));
 }
 
-const report::Format& FormatNamed(const std::string& name);
+const report::FileFormat& FormatNamed(const std::string& name);
 
 // The files that the options of a model name, its inputs, and `more`.
 std::vector<std::string> FilesOf(const api::ModelOptions& options,
@@ -35,7 +35,7 @@ class Reports {
   Reports(const api::ReportOptions& options, std::string command, std::string subject,
           const std::vector<std::string>& inputs);
 
-  void Spare(const std::vector<Path>& inputs) const { files_.Spare(inputs); }
+  void ProtectInputs(const std::vector<Path>& inputs) const { files_.ProtectInputs(inputs); }
   bool wants_maps() const { return maps_ || files_.wants_maps(); }
   bool wants_overlay() const { return files_.wants_overlay(); }
 

@@ -57,8 +57,8 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
                                      .counterpart = source});
   std::shared_ptr<const Program> compiled = model->Compile(options);
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
-  reports.Spare(source->files);
-  reports.Spare(compiled->files);
+  reports.ProtectInputs(source->files);
+  reports.ProtectInputs(compiled->files);
   DiagnosedComparison result =
       Verify(source, compiled, inputs, request.seed, CompareOptionsOf(request, reports, progress),
              request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs)));

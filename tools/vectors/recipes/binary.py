@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..graph import Quant, Shape, Tensor
-from ..model_builder import NUMERIC, QUANTISED, Sketch, constant, half_range, like, limits
+from ..model_builder import NUMERIC, QUANTISED, ModelBuilder, constant, half_range, like, limits
 from .recipe import Recipe, Variant, variants
 
 # Small enough that no sum or product overflows, which the oracle leaves undefined.
 _SAFE_SPANS = {"int32": (-20_000, 20_000), "int64": (-(2**30), 2**30)}
 
 
-def operand_shapes(s: Sketch, max_rank: int = 6) -> tuple[Shape, Shape]:
+def operand_shapes(s: ModelBuilder, max_rank: int = 6) -> tuple[Shape, Shape]:
     shape = s.shape(0, max_rank)
     mode = s.pick("broadcast", ["none", "none", "first", "second", "both", "scalar"])
     squeezed = [s.chance(0.5) for _ in shape]
@@ -33,7 +33,7 @@ def _reach(tensor: Tensor) -> float:
     return tensor.scale * half_range(tensor.dtype) if tensor.quant else 1.0
 
 
-def arithmetic_layer(s: Sketch, kind: str, a: Tensor, b: Tensor) -> Tensor:
+def arithmetic_layer(s: ModelBuilder, kind: str, a: Tensor, b: Tensor) -> Tensor:
     reach = {
         "ADD": _reach(a) + _reach(b),
         "SUB": _reach(a) + _reach(b),
@@ -50,12 +50,12 @@ def arithmetic_layer(s: Sketch, kind: str, a: Tensor, b: Tensor) -> Tensor:
     return s.graph.apply(kind, [a, b], output, **options)
 
 
-def _maybe_freeze(s: Sketch, *operands: Tensor) -> None:
+def _maybe_freeze(s: ModelBuilder, *operands: Tensor) -> None:
     if s.flag("constant", 0.25):
         s.freeze(s.any_of(operands))
 
 
-def _arithmetic(s: Sketch, kind: str, dtype: str) -> None:
+def _arithmetic(s: ModelBuilder, kind: str, dtype: str) -> None:
     if kind in ("ADD", "SUB") and dtype == "int16" and s.flag("shift_only", 0.25):
         _shift_only(s, kind)
         return
@@ -65,7 +65,7 @@ def _arithmetic(s: Sketch, kind: str, dtype: str) -> None:
     arithmetic_layer(s, kind, a, b)
 
 
-def _shift_only(s: Sketch, kind: str) -> None:
+def _shift_only(s: ModelBuilder, kind: str) -> None:
     """The pot_scale_int16 path: one operand has the output's scale, and nothing broadcasts."""
     shape, scale = s.shape(1, 4), 2.0 ** -s.integer(11, 15)
     scales = [scale, scale / 2 ** s.integer(0, 4)][:: s.any_of([1, -1])]
@@ -85,7 +85,7 @@ def _keep_away(tensor: Tensor, distance: int) -> None:
     tensor.frames[near] = tensor.zero_point + distance
 
 
-def _divide(s: Sketch, kind: str, dtype: str) -> None:
+def _divide(s: ModelBuilder, kind: str, dtype: str) -> None:
     shapes = operand_shapes(s, 5 if kind == "DIV" else 4)
     quant = None
     if kind == "DIV" and dtype in QUANTISED:
@@ -106,21 +106,21 @@ def _divide(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [a, b], Tensor(dtype, None, quant), **options)
 
 
-def _pow(s: Sketch, kind: str, dtype: str) -> None:
+def _pow(s: ModelBuilder, kind: str, dtype: str) -> None:
     spans = [(0.1, 6), (-3, 3)] if dtype == "float32" else [(-9, 9), (0, 7)]
     shapes = operand_shapes(s, 4)
     a, b = (s.input(dtype, shape, span=span) for shape, span in zip(shapes, spans, strict=True))
     s.graph.apply(kind, [a, b], Tensor(dtype))
 
 
-def _same_quantisation(s: Sketch, kind: str, dtype: str) -> None:
+def _same_quantisation(s: ModelBuilder, kind: str, dtype: str) -> None:
     quant = s.quant(dtype)
     a, b = (s.input(dtype, shape, quant) for shape in operand_shapes(s, 5 if quant else 4))
     _maybe_freeze(s, a, b)
     s.graph.apply(kind, [a, b], like(a))
 
 
-def _compare(s: Sketch, kind: str, dtype: str) -> None:
+def _compare(s: ModelBuilder, kind: str, dtype: str) -> None:
     shapes = operand_shapes(s, 4)
     first = s.quant(dtype)
     # In TensorFlow, only the 8-bit comparisons rescale their operands.
@@ -140,7 +140,7 @@ def _compare(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [a, b], Tensor("bool"))
 
 
-def _prelu(s: Sketch, kind: str, dtype: str) -> None:
+def _prelu(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.input(dtype, s.shape(1, 4), s.quant(dtype, centred=True))
     layout = s.pick("alpha", ["channel", "channel", "full", "mixed"])
     shape = {
@@ -152,7 +152,7 @@ def _prelu(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, alpha], Tensor(dtype, None, s.quant(dtype, _reach(x) * s.real(0.6, 2))))
 
 
-def _add_n(s: Sketch, kind: str, dtype: str) -> None:
+def _add_n(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape, quant = s.shape(elements=100), s.quant(dtype)
     span = _SAFE_SPANS.get(dtype)
     terms: list[Tensor | None] = [
@@ -161,7 +161,7 @@ def _add_n(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, terms, Tensor(dtype, None, quant))
 
 
-def _select(s: Sketch, kind: str, dtype: str) -> None:
+def _select(s: ModelBuilder, kind: str, dtype: str) -> None:
     if kind == "SELECT":
         first = second = s.shape(1, 5, elements=100)
         mask = first[:1] if s.flag("by_row", 0.3) else first

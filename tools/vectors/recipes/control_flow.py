@@ -3,13 +3,13 @@
 import numpy as np
 
 from ..graph import Graph, Operator, Tensor
-from ..model_builder import QUANTISED, Sketch, constant, like
+from ..model_builder import QUANTISED, ModelBuilder, constant, like
 from .recipe import Recipe
 
 _TYPES = (*QUANTISED, "int32", "float32")
 
 
-def _operand(s: Sketch, dtype: str) -> Tensor:
+def _operand(s: ModelBuilder, dtype: str) -> Tensor:
     span = (-1000, 1000) if dtype == "int32" else None
     return s.input(dtype, s.shape(1, 4, elements=40), s.quant(dtype, centred=True), span)
 
@@ -19,14 +19,14 @@ def _combine(graph: Graph, kind: str, a: Tensor, b: Tensor) -> Tensor:
     return graph.apply(kind, [a, b], like(a, a.dims), **options)
 
 
-def _step(s: Sketch, x: Tensor) -> Tensor:
+def _step(s: ModelBuilder, x: Tensor) -> Tensor:
     """A constant to add repeatedly, small enough not to saturate at once."""
     quant = x.quant and x.quant._replace(scale=s.scale(x.scale / s.real(3, 9)))
     span = (-100, 100) if x.dtype == "int32" else None
     return constant(s.values(x.dtype, x.dims, span), x.dtype, quant)
 
 
-def _if(s: Sketch, kind: str, dtype: str) -> None:
+def _if(s: ModelBuilder, kind: str, dtype: str) -> None:
     s.model.frame_count = 4
     condition = s.input("bool", s.any_of([(), (1,)]))
     condition.frames = s.rng.permutation([True, True, False, False]).reshape(4, *condition.dims)
@@ -43,7 +43,7 @@ def _if(s: Sketch, kind: str, dtype: str) -> None:
     )
 
 
-def _while(s: Sketch, kind: str, dtype: str) -> None:
+def _while(s: ModelBuilder, kind: str, dtype: str) -> None:
     s.model.frame_count = 3
     counter = s.input("int32", s.any_of([(), (1,)]))
     limit = s.integer(2, 5)
@@ -70,7 +70,7 @@ def _handle(graph: Graph, name: str) -> Tensor:
     return graph.apply("VAR_HANDLE", [], Tensor("resource", ()), container="", shared_name=name)
 
 
-def _resource_variables(s: Sketch, kind: str, dtype: str) -> None:
+def _resource_variables(s: ModelBuilder, kind: str, dtype: str) -> None:
     """A delay line, as streaming models use: each variable hands its value to the next."""
     s.model.frame_count = s.integer(4, 5)
     x = _operand(s, dtype)

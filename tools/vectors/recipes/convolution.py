@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..graph import Tensor
-from ..model_builder import QUANTISED, Sketch, constant
+from ..model_builder import QUANTISED, ModelBuilder, constant
 from ..writer import type_code
 from .recipe import Recipe, variants
 from .weights import draw_parameters, spread, weighted_input
@@ -20,7 +20,7 @@ def _bias_type_option(x: Tensor, bias: Tensor) -> int:
     return type_code(bias.dtype) if x.dtype == "int16" else 0
 
 
-def conv_layer(s: Sketch, x: Tensor, groups: int = 1) -> Tensor:
+def conv_layer(s: ModelBuilder, x: Tensor, groups: int = 1) -> Tensor:
     window = draw_window(s, x.dims, dilatable=True)
     channels = groups * s.integer(1, 4) if groups > 1 else s.pick("channels", [s.channels()])
     shape = (channels, *window.size, x.dims[3] // groups)
@@ -35,7 +35,7 @@ def conv_layer(s: Sketch, x: Tensor, groups: int = 1) -> Tensor:
     )
 
 
-def depthwise_layer(s: Sketch, x: Tensor) -> Tensor:
+def depthwise_layer(s: ModelBuilder, x: Tensor) -> Tensor:
     window = draw_window(s, x.dims, dilatable=True)
     multiplier = s.pick("depth_multiplier", [1, 1, 1, 2, 3] if x.dims[3] < 40 else [1])
     channels = x.dims[3] * multiplier
@@ -59,7 +59,7 @@ def depthwise_layer(s: Sketch, x: Tensor) -> Tensor:
     )
 
 
-def fully_connected_layer(s: Sketch, x: Tensor) -> Tensor:
+def fully_connected_layer(s: ModelBuilder, x: Tensor) -> Tensor:
     depth, units = x.dims[-1], s.pick("channels", [s.channels() + 1])
     weights, bias, quant = draw_parameters(s, x, (units, depth), 0, depth)
     keep_dims = s.flag("keep_dims", 0.3)
@@ -75,7 +75,7 @@ def fully_connected_layer(s: Sketch, x: Tensor) -> Tensor:
     )
 
 
-def _conv(s: Sketch, kind: str, dtype: str) -> None:
+def _conv(s: ModelBuilder, kind: str, dtype: str) -> None:
     groups = s.pick("groups", [1, 1, 1, 1, 2, 3])
     *outer, depth = s.image_shape(min_side=3)
     conv_layer(s, weighted_input(s, dtype, (*outer, -(-depth // groups) * groups)), groups)
@@ -89,16 +89,16 @@ def _conv(s: Sketch, kind: str, dtype: str) -> None:
         operator.inputs = [x, weights, None][: s.integer(2, 3)]
 
 
-def _depthwise(s: Sketch, kind: str, dtype: str) -> None:
+def _depthwise(s: ModelBuilder, kind: str, dtype: str) -> None:
     depthwise_layer(s, weighted_input(s, dtype, s.image_shape(min_side=3)))
 
 
-def _fully_connected(s: Sketch, kind: str, dtype: str) -> None:
+def _fully_connected(s: ModelBuilder, kind: str, dtype: str) -> None:
     rows = s.shape(0, 4, elements=8)
     fully_connected_layer(s, weighted_input(s, dtype, (*rows, s.channels() * s.integer(1, 4))))
 
 
-def _transpose_conv(s: Sketch, kind: str, dtype: str) -> None:
+def _transpose_conv(s: ModelBuilder, kind: str, dtype: str) -> None:
     size = (s.integer(1, 4), s.integer(1, 4))
     strides = s.pick("strides", [(s.integer(1, 3), s.integer(1, 3))])
     padding = s.pick("padding", list(PADDINGS))
@@ -127,7 +127,7 @@ def _transpose_conv(s: Sketch, kind: str, dtype: str) -> None:
     )
 
 
-def _batch_matmul(s: Sketch, kind: str, dtype: str) -> None:
+def _batch_matmul(s: ModelBuilder, kind: str, dtype: str) -> None:
     rows, depth, columns = s.integer(1, 7), s.channels(), s.integer(2, 9)
     batch = s.shape(0, 3, elements=6)
     adjoint = s.pick("adjoint", [(False, False), (False, True), (True, False), (True, True)])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..graph import Graph, Model, Operator, Quant, Tensor
-from ..model_builder import Sketch, constant, half_range, like
+from ..model_builder import ModelBuilder, constant, half_range, like
 from . import RECIPES
 from .binary import arithmetic_layer
 from .convolution import conv_layer, depthwise_layer, fully_connected_layer
@@ -17,24 +17,24 @@ from .image import pool_layer
 from .unary import activation_layer
 from .weights import draw_parameters
 
-Step = Callable[[Sketch, Tensor, list[Tensor]], Tensor]
+Step = Callable[[ModelBuilder, Tensor, list[Tensor]], Tensor]
 
 _CONVERTER = {"int4": False, "bias_type": "int64", "bias": True, "depth_multiplier": 1}
 _MOST_PIXELS = 1600
 
 
-def _pool(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
+def _pool(s: ModelBuilder, x: Tensor, _: list[Tensor]) -> Tensor:
     return pool_layer(s, s.any_of(["MAX_POOL_2D", "AVERAGE_POOL_2D"]), x)
 
 
-def _activation(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
+def _activation(s: ModelBuilder, x: Tensor, _: list[Tensor]) -> Tensor:
     kinds = ["RELU", "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH"]
     kind = s.any_of([*kinds, "HARD_SWISH"] if x.dtype == "int8" else kinds)
     s.forced["alpha"] = s.any_of([0.1, 0.2])
     return activation_layer(s, kind, x)
 
 
-def _prelu(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
+def _prelu(s: ModelBuilder, x: Tensor, earlier: list[Tensor]) -> Tensor:
     if x.dtype != "int8":
         return _activation(s, x, earlier)
     slopes = constant(s.values("int8", (1, 1, x.dims[3])), "int8", Quant(s.real(1e-3, 5e-3), -20))
@@ -42,7 +42,7 @@ def _prelu(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
     return s.graph.apply("PRELU", [x, slopes], output)
 
 
-def _arithmetic(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
+def _arithmetic(s: ModelBuilder, x: Tensor, earlier: list[Tensor]) -> Tensor:
     others = [tensor for tensor in earlier if tensor.dims == x.dims and tensor is not x]
     if others and s.chance(0.8):
         other = s.any_of(others)
@@ -54,7 +54,7 @@ def _arithmetic(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
     return output
 
 
-def _concatenate(s: Sketch, parts: list[Tensor], axis: int) -> Tensor:
+def _concatenate(s: ModelBuilder, parts: list[Tensor], axis: int) -> Tensor:
     first = parts[0]
     alike: list[Tensor | None] = [
         part
@@ -67,12 +67,12 @@ def _concatenate(s: Sketch, parts: list[Tensor], axis: int) -> Tensor:
     return s.graph.apply("CONCATENATION", alike, like(first, tuple(shape)), axis=axis)
 
 
-def _join(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
+def _join(s: ModelBuilder, x: Tensor, earlier: list[Tensor]) -> Tensor:
     others = [tensor for tensor in earlier if tensor.dims[:3] == x.dims[:3] and tensor is not x]
     return _concatenate(s, [x, s.any_of(others) if others else _pointwise(s, x)], 3)
 
 
-def _split(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
+def _split(s: ModelBuilder, x: Tensor, earlier: list[Tensor]) -> Tensor:
     if x.dims[3] % 2:
         return conv_layer(s, x)
     halves = [like(x, (*x.dims[:3], x.dims[3] // 2)) for _ in range(2)]
@@ -81,7 +81,7 @@ def _split(s: Sketch, x: Tensor, earlier: list[Tensor]) -> Tensor:
     return halves[1]
 
 
-def _pad(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
+def _pad(s: ModelBuilder, x: Tensor, _: list[Tensor]) -> Tensor:
     height, width, depth = x.dims[1:]
     before = s.integer(0, 1)
     widths = constant([[0, 0], [before, 1], [before, 1], [0, 0]])
@@ -89,7 +89,7 @@ def _pad(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
     return s.graph.apply("PAD", [x, widths], like(x, shape))
 
 
-def _upsample(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
+def _upsample(s: ModelBuilder, x: Tensor, _: list[Tensor]) -> Tensor:
     height, width, depth = x.dims[1:]
     if 4 * height * width > _MOST_PIXELS:
         return conv_layer(s, x)
@@ -105,14 +105,14 @@ def _upsample(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
     return s.graph.apply(kind, operands, output, padding=0, stride_h=2, stride_w=2)
 
 
-def _pointwise(s: Sketch, x: Tensor) -> Tensor:
+def _pointwise(s: ModelBuilder, x: Tensor) -> Tensor:
     s.forced |= {"window": (1, 1), "strides": (1, 1)}
     output = conv_layer(s, x)
     del s.forced["window"], s.forced["strides"]
     return output
 
 
-def _on_cpu(s: Sketch, x: Tensor, _: list[Tensor]) -> Tensor:
+def _on_cpu(s: ModelBuilder, x: Tensor, _: list[Tensor]) -> Tensor:
     """No release of Vela takes a float operator."""
     real = s.graph.apply("DEQUANTIZE", [x], Tensor("float32", x.dims))
     negated = s.graph.apply("NEG", [real], Tensor("float32", x.dims))
@@ -128,11 +128,11 @@ _STEPS: list[Step] = [
 ]
 
 
-def _flatten(s: Sketch, x: Tensor, shape: tuple[int, ...]) -> Tensor:
+def _flatten(s: ModelBuilder, x: Tensor, shape: tuple[int, ...]) -> Tensor:
     return s.graph.apply("RESHAPE", [x, constant(shape)], like(x, shape))
 
 
-def _backbone(s: Sketch, dtype: str, steps: list[Step]) -> list[Tensor]:
+def _backbone(s: ModelBuilder, dtype: str, steps: list[Step]) -> list[Tensor]:
     side = s.any_of([12, 12, 20, 40])
     shape = (1, s.integer(side // 2, side), s.integer(side // 2, side), s.any_of([1, 3, 8, 16]))
     tensors = [s.any_input(dtype, shape)]
@@ -141,15 +141,15 @@ def _backbone(s: Sketch, dtype: str, steps: list[Step]) -> list[Tensor]:
     return tensors
 
 
-def _steps(s: Sketch, most: int) -> list[Step]:
+def _steps(s: ModelBuilder, most: int) -> list[Step]:
     return [s.any_of(_STEPS) for _ in range(s.integer(2, most))]
 
 
-def _layers(s: Sketch, dtype: str) -> None:
+def _layers(s: ModelBuilder, dtype: str) -> None:
     _backbone(s, dtype, _steps(s, 3))
 
 
-def _classifier(s: Sketch, dtype: str) -> None:
+def _classifier(s: ModelBuilder, dtype: str) -> None:
     x = _backbone(s, dtype, _steps(s, 7))[-1]
     height, width, depth = x.dims[1:]
     if s.chance(0.5):
@@ -163,12 +163,12 @@ def _classifier(s: Sketch, dtype: str) -> None:
     activation_layer(s, "SOFTMAX", scores)
 
 
-def _cpu_in_the_middle(s: Sketch, dtype: str) -> None:
+def _cpu_in_the_middle(s: ModelBuilder, dtype: str) -> None:
     """Later layers also read what the NPU wrote before the CPU ran."""
     _backbone(s, dtype, [*_steps(s, 3), _on_cpu, _arithmetic, *_steps(s, 3)])
 
 
-def _detector(s: Sketch, dtype: str) -> None:
+def _detector(s: ModelBuilder, dtype: str) -> None:
     """Heads on several layers, as outputs or joined, with an operator on the CPU between them."""
     steps = [*_steps(s, 3), _on_cpu, *_steps(s, 3)]
     tensors = _backbone(s, dtype, steps if s.chance(0.6) else _steps(s, 5))
@@ -183,7 +183,7 @@ def _handle(graph: Graph, name: str) -> Tensor:
     return graph.apply("VAR_HANDLE", [], Tensor("resource", ()), container="", shared_name=name)
 
 
-def _streaming(s: Sketch, dtype: str) -> None:
+def _streaming(s: ModelBuilder, dtype: str) -> None:
     """Convolutions along time, which keep their last rows in variables."""
     s.model.frame_count = 6
     x = _pointwise(s, s.any_input(dtype, (1, 1, 1, s.any_of([8, 16, 40]))))
@@ -206,7 +206,7 @@ def _streaming(s: Sketch, dtype: str) -> None:
         x = s.any_of([conv_layer, depthwise_layer])(s, window)
 
 
-def _lstm(s: Sketch, dtype: str) -> None:
+def _lstm(s: ModelBuilder, dtype: str) -> None:
     recipe = RECIPES["UNIDIRECTIONAL_SEQUENCE_LSTM"]
     s.forced |= recipe.plain
     recipe.build(s, recipe.kind, dtype)
@@ -219,7 +219,7 @@ _KINDS += [_streaming] * 2 + [_lstm]
 def draw(rng: np.random.Generator, number: int) -> tuple[str, Model]:
     """Kinds take turns. Returns a name for the kind and its type, and the model."""
     kind = _KINDS[number % len(_KINDS)]
-    s = Sketch(rng, {**_CONVERTER, "power_of_two": False}, large=True)
+    s = ModelBuilder(rng, {**_CONVERTER, "power_of_two": False}, large=True)
     dtype = "int8" if kind in (_streaming, _lstm) else s.any_of(["int8"] * 5 + ["uint8", "int16"])
     kind(s, dtype)
     s.graph.outputs = s.graph.loose_ends()

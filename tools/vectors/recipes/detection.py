@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..graph import Array, Operator, Quant, Tensor
-from ..model_builder import Sketch, constant
+from ..model_builder import ModelBuilder, constant
 from .recipe import Recipe, variants
 
 _GRID = 3
@@ -16,13 +16,13 @@ def _stored(real: Array, dtype: str, quant: Quant) -> tuple[Array, Quant | None]
     return np.clip(np.round(real / quant.scale) + quant.zero_point, 0, 255).astype(dtype), quant
 
 
-def _input(s: Sketch, real: Array, dtype: str, quant: Quant) -> Tensor:
+def _input(s: ModelBuilder, real: Array, dtype: str, quant: Quant) -> Tensor:
     tensor = s.input(dtype, real.shape[1:])
     tensor.frames, tensor.quant = _stored(real, dtype, quant)
     return tensor
 
 
-def _post_process(s: Sketch, kind: str, dtype: str) -> None:
+def _post_process(s: ModelBuilder, kind: str, dtype: str) -> None:
     # Boxes overlap within a grid cell and never across cells. Each cell has a score above the
     # threshold, so there are enough detections to fill every output slot.
     cells = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID

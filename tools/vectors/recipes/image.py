@@ -1,14 +1,14 @@
 """Pooling and resizing."""
 
 from ..graph import Tensor
-from ..model_builder import QUANTISED, Sketch, constant, like
+from ..model_builder import QUANTISED, ModelBuilder, constant, like
 from .recipe import Recipe, variants
 from .window import draw_window
 
 _WITH_FLOAT = (*QUANTISED, "float32")
 
 
-def pool_layer(s: Sketch, kind: str, x: Tensor) -> Tensor:
+def pool_layer(s: ModelBuilder, kind: str, x: Tensor) -> Tensor:
     window = draw_window(s, x.dims, dilatable=False)
     return s.graph.apply(
         kind,
@@ -21,11 +21,11 @@ def pool_layer(s: Sketch, kind: str, x: Tensor) -> Tensor:
     )
 
 
-def _pool(s: Sketch, kind: str, dtype: str) -> None:
+def _pool(s: ModelBuilder, kind: str, dtype: str) -> None:
     pool_layer(s, kind, s.any_input(dtype, s.image_shape(min_side=3)))
 
 
-def _resize(s: Sketch, kind: str, dtype: str) -> None:
+def _resize(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = (s.integer(1, 2), s.integer(1, 7), s.integer(1, 7), s.integer(1, 19 if s.large else 3))
     x = s.any_input(dtype, shape)
     size = s.any_of([(2 * shape[1], 2 * shape[2]), *[(s.integer(1, 14), s.integer(1, 14))] * 3])

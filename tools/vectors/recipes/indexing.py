@@ -5,13 +5,13 @@ from collections import Counter
 import numpy as np
 
 from ..graph import Array, Tensor
-from ..model_builder import NUMERIC, Sketch, constant, like
+from ..model_builder import NUMERIC, ModelBuilder, constant, like
 from .recipe import Recipe, variants
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
-def _indices(s: Sketch, values: Array, dtype: str) -> Tensor:
+def _indices(s: ModelBuilder, values: Array, dtype: str) -> Tensor:
     """Indices as a constant or as a model input."""
     if s.chance(0.5):
         return constant(values, dtype)
@@ -20,7 +20,7 @@ def _indices(s: Sketch, values: Array, dtype: str) -> Tensor:
     return tensor
 
 
-def _slice(s: Sketch, kind: str, dtype: str) -> None:
+def _slice(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 5))
     begin = [s.integer(0, side // 2) for side in x.dims]
     rest = [side - first for side, first in zip(x.dims, begin, strict=True)]
@@ -29,7 +29,7 @@ def _slice(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, constant(begin, index_type), constant(size, index_type)], like(x))
 
 
-def _range(s: Sketch, side: int, backwards: bool) -> tuple[int, int, int]:
+def _range(s: ModelBuilder, side: int, backwards: bool) -> tuple[int, int, int]:
     """A begin, end and stride that select something, with negative and overshooting forms."""
     low = s.integer(0, (side - 1) // 2)
     high = s.integer(max(low, side // 2), side - 1)
@@ -44,7 +44,7 @@ def _range(s: Sketch, side: int, backwards: bool) -> tuple[int, int, int]:
     return begin - s.any_of([0, side]), end, -stride if backwards else stride
 
 
-def _strided_slice(s: Sketch, kind: str, dtype: str) -> None:
+def _strided_slice(s: ModelBuilder, kind: str, dtype: str) -> None:
     offset = s.flag("offset", 0.08)
     wanted = {mask: s.flag(mask, 0 if offset else 0.3) for mask in _MASKS}
     x = s.any_input(dtype, s.shape(1, 4 if wanted["new_axis_mask"] else 5))
@@ -77,7 +77,7 @@ def _strided_slice(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, *map(constant, columns)], like(x), offset=offset, **bits)
 
 
-def _gather(s: Sketch, kind: str, dtype: str) -> None:
+def _gather(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 4, elements=80))
     batch_dims = s.pick("batch_dims", [0, 0, s.integer(0, len(x.dims) - 1)])
     axis = s.integer(batch_dims, len(x.dims) - 1)
@@ -88,7 +88,7 @@ def _gather(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, indices], like(x), axis=axis, batch_dims=batch_dims)
 
 
-def _gather_nd(s: Sketch, kind: str, dtype: str) -> None:
+def _gather_nd(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 5, elements=80))
     depth = s.integer(1, len(x.dims))
     outer = [s.integer(2, 5) for _ in range(s.integer(0, 2))]
@@ -96,7 +96,7 @@ def _gather_nd(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, _indices(s, positions, s.any_of(["int32", "int64"]))], like(x))
 
 
-def _scatter_nd(s: Sketch, kind: str, dtype: str) -> None:
+def _scatter_nd(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = s.shape(1, 4, elements=60)
     depth, count = s.integer(1, len(shape)), s.integer(2, 8)
     positions = s.rng.integers(0, shape[:depth], (count, depth))  # Repeats accumulate.
@@ -106,14 +106,14 @@ def _scatter_nd(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [indices, updates, constant(shape)], like(updates))
 
 
-def _embedding_lookup(s: Sketch, kind: str, dtype: str) -> None:
+def _embedding_lookup(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = s.shape(2, 4, elements=80)
     table = constant(s.values(dtype, shape), dtype, s.quant(dtype))
     rows = s.input("int32", (s.integer(2, 9),), span=(0, shape[0] - 1))
     s.graph.apply(kind, [rows, table], like(table))
 
 
-def _dynamic_update_slice(s: Sketch, kind: str, dtype: str) -> None:
+def _dynamic_update_slice(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 5, elements=80))
     update = s.input(dtype, tuple(s.integer(1, side) for side in x.dims), x.quant)
     starts = np.array([s.integer(-1, side) for side in x.dims])  # The operator clamps them.

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..graph import Operator, Shape, Tensor
-from ..model_builder import ACTIVATIONS, Sketch, constant, like
+from ..model_builder import ACTIVATIONS, ModelBuilder, constant, like
 from ..writer import type_code
 from .recipe import Recipe, variants
 
 _ELEMENTS = 80  # Moving data needs few values to show a wrong index.
 
 
-def _data(s: Sketch, dtype: str, min_rank: int = 1, max_rank: int = 6) -> Tensor:
+def _data(s: ModelBuilder, dtype: str, min_rank: int = 1, max_rank: int = 6) -> Tensor:
     return s.any_input(dtype, s.shape(min_rank, max_rank, _ELEMENTS))
 
 
@@ -23,7 +23,7 @@ def _with_side(shape: Shape, axis: int, side: int) -> Shape:
     return tuple(sides)
 
 
-def _reshape(s: Sketch, kind: str, dtype: str) -> None:
+def _reshape(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = _data(s, dtype, 0)
     sides = [int(side) for side in s.rng.permutation(np.array(x.dims, int))]
     cut = s.integer(0, len(sides))
@@ -36,44 +36,44 @@ def _reshape(s: Sketch, kind: str, dtype: str) -> None:
         s.graph.apply(kind, [x, constant(sides)], like(x))
 
 
-def _squeeze(s: Sketch, kind: str, dtype: str) -> None:
+def _squeeze(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = tuple(s.any_of([1, side]) for side in s.shape(1, 6, _ELEMENTS))
     ones = [axis - s.any_of([0, len(shape)]) for axis, side in enumerate(shape) if side == 1]
     x = s.any_input(dtype, shape)
     s.graph.apply(kind, [x], like(x), squeeze_dims=[axis for axis in ones if s.chance(0.5)])
 
 
-def _expand_dims(s: Sketch, kind: str, dtype: str) -> None:
+def _expand_dims(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = _data(s, dtype, 0, 5)
     s.graph.apply(kind, [x, constant(s.axis(len(x.dims) + 1))], like(x))
 
 
-def _transpose(s: Sketch, kind: str, dtype: str) -> None:
+def _transpose(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = _data(s, dtype)
     s.graph.apply(kind, [x, constant(s.rng.permutation(len(x.dims)))], like(x))
 
 
-def _reverse(s: Sketch, kind: str, dtype: str) -> None:
+def _reverse(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = _data(s, dtype)
     first = s.integer(0, len(x.dims) - 1)
     axes = range(first, s.integer(first, len(x.dims) - 1) + 1)  # The oracle wants them adjacent.
     s.graph.apply(kind, [x, constant(list(axes))], like(x))
 
 
-def _tile(s: Sketch, kind: str, dtype: str) -> None:
+def _tile(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 5, elements=16))
     repeats = constant([s.any_of([1, 2, 2, 3]) for _ in x.dims], s.any_of(["int32", "int64"]))
     s.graph.apply(kind, [x, repeats], like(x))
 
 
-def _broadcast_to(s: Sketch, kind: str, dtype: str) -> None:
+def _broadcast_to(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = s.shape(1, 6, _ELEMENTS)
     x = s.any_input(dtype, tuple(s.any_of([1, side, side]) for side in shape[s.integer(0, 1) :]))
     target = constant(shape, s.any_of(["int32", "int64"]))
     s.graph.operators.append(Operator(kind, [x, target], [like(x)], version=2))
 
 
-def _broadcast_args(s: Sketch, kind: str, dtype: str) -> None:
+def _broadcast_args(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = s.shape(2, 6, 5000)
     for sides in (shape, shape[s.integer(0, 1) :]):
         row = [s.any_of([1, side]) for side in sides]
@@ -81,22 +81,22 @@ def _broadcast_args(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [*s.graph.inputs], Tensor(dtype))
 
 
-def _fill(s: Sketch, kind: str, dtype: str) -> None:
+def _fill(s: ModelBuilder, kind: str, dtype: str) -> None:
     value = s.any_input(dtype, ())
     s.graph.apply(kind, [constant(s.shape(1, 6, 30)), value], like(value))
 
 
-def _zeros_like(s: Sketch, kind: str, dtype: str) -> None:
+def _zeros_like(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = _data(s, dtype, 0)
     s.graph.apply(kind, [x], like(x))
 
 
-def _shape(s: Sketch, kind: str, dtype: str) -> None:
+def _shape(s: ModelBuilder, kind: str, dtype: str) -> None:
     index_type = s.any_of(["int32", "int64"])
     s.graph.apply(kind, [_data(s, dtype)], Tensor(index_type), out_type=type_code(index_type))
 
 
-def _shape_chain(s: Sketch, kind: str, dtype: str) -> None:
+def _shape_chain(s: ModelBuilder, kind: str, dtype: str) -> None:
     """What the converter leaves of a reshape that keeps a dynamic batch."""
     x = _data(s, dtype, 2, 5)
     shape = s.graph.apply("SHAPE", [x], Tensor("int32"), out_type=type_code("int32"))
@@ -114,7 +114,7 @@ def _shape_chain(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply("TRANSPOSE", [reshaped, constant([2, 0, 1])], like(x))
 
 
-def _concatenation(s: Sketch, kind: str, dtype: str) -> None:
+def _concatenation(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = s.shape(1, 6, 40)
     axis, quant = s.axis(len(shape)), s.quant(dtype)
     rescaled = dtype == "uint8" and s.flag("rescaled")
@@ -135,14 +135,14 @@ def _concatenation(s: Sketch, kind: str, dtype: str) -> None:
         graph.apply(activation.upper(), [graph.apply(kind, parts, like(output), axis=axis)], output)
 
 
-def _pack(s: Sketch, kind: str, dtype: str) -> None:
+def _pack(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape, quant, count = s.shape(0, 5, 30), s.quant(dtype), s.integer(1, 4)
     parts: list[Tensor | None] = [s.input(dtype, shape, quant) for _ in range(count)]
     axis = s.axis(len(shape) + 1)
     s.graph.apply(kind, parts, Tensor(dtype, None, quant), values_count=count, axis=axis)
 
 
-def _split(s: Sketch, kind: str, dtype: str) -> None:
+def _split(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape, count = s.shape(1, 5, 40), s.integer(2, 4)
     axis = s.axis(len(shape))
     sizes = {
@@ -161,7 +161,7 @@ def _split(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.operators.append(operator)
 
 
-def _pad(s: Sketch, kind: str, dtype: str) -> None:
+def _pad(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 6, 40))
     widest = 2 if len(x.dims) < 4 else 1
     widths = s.rng.integers(0, widest, (len(x.dims), 2), endpoint=True)
@@ -185,7 +185,7 @@ def _pad(s: Sketch, kind: str, dtype: str) -> None:
     graph.apply("RESHAPE", [result, constant(padded)], output)
 
 
-def _mirror_pad(s: Sketch, kind: str, dtype: str) -> None:
+def _mirror_pad(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.any_input(dtype, s.shape(1, 4, 40))
     symmetric = s.flag("symmetric")
     widest = [min(3, side if symmetric else side - 1) for side in x.dims]
@@ -193,7 +193,7 @@ def _mirror_pad(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, constant(widths)], like(x), mode=int(symmetric))
 
 
-def _depth_blocks(s: Sketch, kind: str, dtype: str) -> None:
+def _depth_blocks(s: ModelBuilder, kind: str, dtype: str) -> None:
     block = s.integer(2, 3)
     batch, height, width, depth = (s.integer(1, 3) for _ in range(4))
     if kind == "SPACE_TO_DEPTH":
@@ -210,7 +210,7 @@ def _depth_blocks(s: Sketch, kind: str, dtype: str) -> None:
         s.graph.operators[0].version = 2
 
 
-def _batch_blocks(s: Sketch, kind: str, dtype: str) -> None:
+def _batch_blocks(s: ModelBuilder, kind: str, dtype: str) -> None:
     blocks = [s.integer(1, 3) for _ in range(s.pick("spatial_rank", [1, 2, 2]))]
     margins = [[s.integer(0, block - 1), s.integer(0, block)] for block in blocks]
     counts = [s.integer(2, 4) for _ in blocks]

@@ -3,7 +3,7 @@
 import math
 
 from ..graph import Operator, Tensor
-from ..model_builder import QUANTISED, Sketch, constant, like
+from ..model_builder import QUANTISED, ModelBuilder, constant, like
 from .binary import arithmetic_layer
 from .convolution import conv_layer, depthwise_layer, fully_connected_layer
 from .image import pool_layer
@@ -14,7 +14,7 @@ _STEPS = ["conv"] * 3 + ["depthwise"] * 2 + ["arithmetic"] * 3
 _STEPS += ["pool", "activation", "concatenate", "split", "pad", "transpose", "reshape"]
 
 
-def _grow(s: Sketch, x: Tensor, earlier: list[Tensor]) -> list[Tensor]:
+def _grow(s: ModelBuilder, x: Tensor, earlier: list[Tensor]) -> list[Tensor]:
     """Adds one layer that reads `x`, and returns its outputs."""
     batch, height, width, depth = x.dims
     step = s.any_of(_STEPS)
@@ -48,7 +48,7 @@ def _grow(s: Sketch, x: Tensor, earlier: list[Tensor]) -> list[Tensor]:
     return [conv_layer(s, x)]
 
 
-def _network(s: Sketch, kind: str, dtype: str) -> None:
+def _network(s: ModelBuilder, kind: str, dtype: str) -> None:
     tensors = [s.any_input(dtype, s.image_shape(min_side=5))]
     for _ in range(s.integer(5, 14)):
         tensors += _grow(s, tensors[-1] if s.chance(0.7) else s.any_of(tensors), tensors)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import Model
-from ..model_builder import ALL_TYPES, Sketch
+from ..model_builder import ALL_TYPES, ModelBuilder
 
 
 class Variant(NamedTuple):
@@ -30,7 +30,9 @@ def variants(dtypes: str, /, **forced_by_name: Mapping[str, object]) -> list[Var
 @dataclass
 class Recipe:
     kind: str
-    build: Callable[[Sketch, str, str], object]  # Takes the sketch, the kind and the element type.
+    build: Callable[
+        [ModelBuilder, str, str], object
+    ]  # Takes the kind and the element type.
     types: tuple[str, ...] = ALL_TYPES  # Those worth offering to the oracle.
     variants: list[Variant] = field(default_factory=list)
     # For an operator that only moves data, the few accepted types that are worth committing.
@@ -45,6 +47,6 @@ class Recipe:
         forced: Mapping[str, object] | None = None,
         large: bool = False,
     ) -> Model:
-        sketch = Sketch(rng, forced, large)
+        sketch = ModelBuilder(rng, forced, large)
         self.build(sketch, self.kind, dtype)
         return sketch.finish()

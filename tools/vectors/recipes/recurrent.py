@@ -3,7 +3,7 @@
 import math
 
 from ..graph import Operator, Quant, Shape, Tensor
-from ..model_builder import ACTIVATIONS, QUANTISED, Sketch, constant, half_range
+from ..model_builder import ACTIVATIONS, QUANTISED, ModelBuilder, constant, half_range
 from .recipe import Recipe, variants
 
 _TANH = 4
@@ -11,17 +11,17 @@ _FLOAT_TOLERANCE = 1e-5  # The oracle's sums run in the order of its vector lane
 _GATES = ("input", "forget", "cell", "output")
 
 
-def _weights(s: Sketch, shape: Shape, reach: float, dtype: str = "int8") -> Tensor:
+def _weights(s: ModelBuilder, shape: Shape, reach: float, dtype: str = "int8") -> Tensor:
     top = half_range(dtype) - 1
     scale = s.scale(reach * s.real(0.7, 1.4) / top)
     return constant(s.values(dtype, shape, (-top, top)), dtype, Quant(scale))
 
 
-def _bias(s: Sketch, count: int, scale: float, deviation: float = 0.4) -> Tensor:
+def _bias(s: ModelBuilder, count: int, scale: float, deviation: float = 0.4) -> Tensor:
     return constant(s.rng.normal(0, deviation / scale, count), "int32", Quant(scale))
 
 
-def _as_float(s: Sketch) -> None:
+def _as_float(s: ModelBuilder) -> None:
     """Turns the one integer operator of the sketch into its float form."""
     s.graph.operators[0].intermediates = []
     s.model.tolerance = _FLOAT_TOLERANCE
@@ -34,7 +34,7 @@ def _as_float(s: Sketch) -> None:
         tensor.dtype, tensor.quant = "float32", None
 
 
-def _lstm(s: Sketch, kind: str, dtype: str) -> None:
+def _lstm(s: ModelBuilder, kind: str, dtype: str) -> None:
     if dtype == "float32":
         _lstm(s, kind, "int8")
         return _as_float(s)
@@ -92,7 +92,7 @@ def _lstm(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.operators.append(Operator(kind, inputs, [result], options, intermediates))
 
 
-def _svdf(s: Sketch, kind: str, dtype: str) -> None:
+def _svdf(s: ModelBuilder, kind: str, dtype: str) -> None:
     if dtype == "float32":
         _svdf(s, kind, "int8")
         return _as_float(s)

@@ -4,14 +4,14 @@ import math
 from dataclasses import replace
 
 from ..graph import Quant, Tensor
-from ..model_builder import NUMERIC, Sketch, constant, half_range, like
+from ..model_builder import NUMERIC, ModelBuilder, constant, half_range, like
 from ..writer import type_code
 from .recipe import Recipe, variants
 
 _WIDE_INTEGERS = ("int32", "int64")
 
 
-def _reduce(s: Sketch, kind: str, dtype: str) -> None:
+def _reduce(s: ModelBuilder, kind: str, dtype: str) -> None:
     # Long products overflow or vanish, and long runs of booleans all give one answer.
     short = kind in ("REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL")
     shape = s.shape(3 if short else 1, 6, elements=100 if short else 400)
@@ -51,7 +51,7 @@ def _reduce(s: Sketch, kind: str, dtype: str) -> None:
         graph.apply("QUANTIZE", [total], output)
 
 
-def _sum_through_uint8(s: Sketch, x: Tensor, output: Tensor) -> None:
+def _sum_through_uint8(s: ModelBuilder, x: Tensor, output: Tensor) -> None:
     graph = s.substitute(
         "The oracle's int8 SUM reads its bytes as uint8 and returns nonsense, so it ran the "
         "uint8 SUM with all values and zero points raised by 128."
@@ -63,7 +63,7 @@ def _sum_through_uint8(s: Sketch, x: Tensor, output: Tensor) -> None:
     graph.apply("QUANTIZE", [total], output)
 
 
-def _arg_extreme(s: Sketch, kind: str, dtype: str) -> None:
+def _arg_extreme(s: ModelBuilder, kind: str, dtype: str) -> None:
     tied = dtype != "bool" and s.flag("tied")
     x = s.input(dtype, s.shape(1, 6), s.quant(dtype), (0, 4) if tied else None)
     axis = constant([s.axis(len(x.dims))], s.any_of(_WIDE_INTEGERS))
@@ -71,7 +71,7 @@ def _arg_extreme(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x, axis], Tensor(index_type), output_type=type_code(index_type))
 
 
-def _cumsum(s: Sketch, kind: str, dtype: str) -> None:
+def _cumsum(s: ModelBuilder, kind: str, dtype: str) -> None:
     span = (-100_000, 100_000) if dtype in _WIDE_INTEGERS else None
     x = s.input(dtype, s.shape(1, 5, elements=100), s.quant(dtype), span)
     axis = constant(s.axis(len(x.dims)))

@@ -5,7 +5,15 @@ import math
 import numpy as np
 
 from ..graph import Quant, Tensor
-from ..model_builder import ALL_TYPES, NUMERIC, QUANTISED, Sketch, constant, half_range, limits
+from ..model_builder import (
+    ALL_TYPES,
+    NUMERIC,
+    QUANTISED,
+    ModelBuilder,
+    constant,
+    half_range,
+    limits,
+)
 from .recipe import Recipe, variants
 
 _WITH_FLOAT = (*QUANTISED, "float32")
@@ -23,7 +31,7 @@ _FIXED_OUTPUTS = {
 _CLAMP_REACH = {"RELU6": 6, "RELU_N1_TO_1": 1.2, "RELU_0_TO_1": 1.2}
 
 
-def activation_layer(s: Sketch, kind: str, x: Tensor) -> Tensor:
+def activation_layer(s: ModelBuilder, kind: str, x: Tensor) -> Tensor:
     """Any operator whose output has the input's shape and a fixed or similar range."""
     quant = None
     if x.quant and kind in _FIXED_OUTPUTS:
@@ -46,14 +54,14 @@ def activation_layer(s: Sketch, kind: str, x: Tensor) -> Tensor:
     return s.graph.apply(kind, [x], Tensor(x.dtype, x.shape, quant), **options)
 
 
-def _sweep(s: Sketch, x: Tensor) -> None:
+def _sweep(s: ModelBuilder, x: Tensor) -> None:
     """An 8-bit function has 256 arguments, so try them all where there is room."""
     assert x.frames is not None
     if x.frames.itemsize == 1 and x.quant and x.frames.size >= 256:
         x.frames.flat[:256] = s.rng.permutation(256) + limits(x.dtype)[0]
 
 
-def _activation(s: Sketch, kind: str, dtype: str) -> None:
+def _activation(s: ModelBuilder, kind: str, dtype: str) -> None:
     reach = _CLAMP_REACH[kind] * s.real(0.8, 2) if kind in _CLAMP_REACH else None
     span: tuple[float, float] | None = (-reach, reach) if reach and dtype == "float32" else None
     if dtype in ("int32", "int64"):
@@ -63,7 +71,7 @@ def _activation(s: Sketch, kind: str, dtype: str) -> None:
     activation_layer(s, kind, x)
 
 
-def _along_last_axis(s: Sketch, kind: str, dtype: str) -> None:
+def _along_last_axis(s: ModelBuilder, kind: str, dtype: str) -> None:
     depth = s.any_of([s.integer(1, 12), s.integer(2, 12), s.integer(13, 120 if s.large else 40)])
     x = s.any_input(dtype, (*s.shape(0, 3, elements=14), depth))
     output = activation_layer(s, kind, x)
@@ -71,7 +79,7 @@ def _along_last_axis(s: Sketch, kind: str, dtype: str) -> None:
         output.dtype, output.quant = "int16", Quant(2**-16, -32768)
 
 
-def _positive_domain(s: Sketch, kind: str, dtype: str) -> None:
+def _positive_domain(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape, quant = s.shape(elements=400), s.quant(dtype)
     if quant is None:
         s.graph.apply(kind, [s.input(dtype, shape, span=(0.01, 50))], Tensor(dtype))
@@ -85,14 +93,14 @@ def _positive_domain(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x], Tensor(dtype, None, s.quant(dtype, reach * s.real(0.7, 1.5))))
 
 
-def _exp(s: Sketch, kind: str, dtype: str) -> None:
+def _exp(s: ModelBuilder, kind: str, dtype: str) -> None:
     reach = s.real(0.5, 3)
     x = s.input(dtype, s.shape(elements=400), s.quant(dtype, reach, centred=True))
     _sweep(s, x)
     s.graph.apply(kind, [x], Tensor(dtype, None, s.quant(dtype, math.exp(reach))))
 
 
-def _quantize(s: Sketch, kind: str, dtype: str) -> None:
+def _quantize(s: ModelBuilder, kind: str, dtype: str) -> None:
     targets = {"int16": ("int8", "int16", "int32"), "int32": ("int8", "int16")}
     target = s.pick(
         "target", targets.get(dtype, QUANTISED if dtype == "float32" else QUANTISED[:2])
@@ -117,7 +125,7 @@ def _quantize(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x], Tensor(target, None, quant))
 
 
-def _dequantize(s: Sketch, kind: str, dtype: str) -> None:
+def _dequantize(s: ModelBuilder, kind: str, dtype: str) -> None:
     if dtype == "float16":
         x = s.input("float32", s.shape(1))
         # Magnitudes from subnormal to nearly the largest.
@@ -130,7 +138,7 @@ def _dequantize(s: Sketch, kind: str, dtype: str) -> None:
     s.graph.apply(kind, [x], Tensor("float32"))
 
 
-def _cast(s: Sketch, kind: str, dtype: str) -> None:
+def _cast(s: ModelBuilder, kind: str, dtype: str) -> None:
     """One operator for every target type."""
     shape = s.shape(elements=24)
     for target in ALL_TYPES:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..graph import Array, ChannelQuant, Quant, Shape, Tensor
-from ..model_builder import QUANTISED, Sketch, constant, half_range, limits
+from ..model_builder import QUANTISED, ModelBuilder, constant, half_range, limits
 
 _DEVIATIONS_IN_RANGE = 2.5  # Leaves a few saturated outputs, and only a few.
 
@@ -29,7 +29,7 @@ def spread(tensor: Tensor) -> float:
     return _rms(values.astype(float) - tensor.zero_point)
 
 
-def weighted_input(s: Sketch, dtype: str, shape: Shape) -> Tensor:
+def weighted_input(s: ModelBuilder, dtype: str, shape: Shape) -> Tensor:
     """With `high_gain` the values are tiny, so that a multiplier above 1 does not saturate."""
     if dtype in QUANTISED and s.flag("high_gain", 0.1):
         quant = s.quant(dtype, centred=True)
@@ -40,7 +40,7 @@ def weighted_input(s: Sketch, dtype: str, shape: Shape) -> Tensor:
 
 
 def draw_parameters(
-    s: Sketch,
+    s: ModelBuilder,
     x: Tensor,
     shape: Shape,
     channel_axis: int,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..graph import Shape
-from ..model_builder import Sketch
+from ..model_builder import ModelBuilder
 
 PADDINGS = {"same": 0, "valid": 1}
 
@@ -14,7 +14,7 @@ class Window(NamedTuple):
     options: dict[str, int]
 
 
-def draw_window(s: Sketch, image: Shape, dilatable: bool) -> Window:
+def draw_window(s: ModelBuilder, image: Shape, dilatable: bool) -> Window:
     size = s.pick("window", [(1, 1), (3, 3), (3, 3), (s.integer(1, 5), s.integer(1, 5))])
     strides = s.pick("strides", [(1, 1), (1, 1), (2, 2), (s.integer(1, 3), s.integer(1, 3))])
     options = {"stride_h": strides[0], "stride_w": strides[1]}

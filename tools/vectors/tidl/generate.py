@@ -19,14 +19,14 @@ from .network import (
     network_file,
     parameter_file,
 )
-from .network_builder import Sketch
+from .network_builder import NetworkBuilder
 
 FOLDER = Path(__file__).resolve().parents[3] / "vectors/tidl"
 FRAMES = 12  # Past the tenth, where the second history parameter takes over.
 ORACLE = "None: a regression case, not a device result. Expected values come from a NumPy model."
 
 
-def every_layer(s: Sketch) -> None:
+def every_layer(s: NetworkBuilder) -> None:
     """Two groups that form a pipeline, with 8-bit weights."""
     x = s.batch_norm(s.input((3, 16, 12)))
     x = s.convolution(x, 20, (5, 3), stride=2, activation=RELU, pooling=MAXIMUM)
@@ -45,7 +45,7 @@ def every_layer(s: Sketch) -> None:
     s.finish(labels, x, s.plain(Kind.SOFTMAX, x, x.shape)[0])
 
 
-def early_layout(s: Sketch) -> None:
+def early_layout(s: NetworkBuilder) -> None:
     """The 1.2 layout, 12-bit weights, centred strides and ReLU6."""
     s.network.layout, s.network.weight_bits, s.network.centred = "1.2", 12, True
     x = s.convolution(s.input((3, 12, 11), signed=True), 17, stride=2, activation=RELU6)
@@ -55,8 +55,8 @@ def early_layout(s: Sketch) -> None:
     s.finish(x, s.plain(Kind.SOFTMAX, logits, logits.shape)[0])
 
 
-def write_case(draw: Callable[[Sketch], None], settings: Settings) -> None:
-    sketch = Sketch(seed=1)
+def write_case(draw: Callable[[NetworkBuilder], None], settings: Settings) -> None:
+    sketch = NetworkBuilder(seed=1)
     draw(sketch)
     network = sketch.network
     source = network.layers[0].outputs[0]

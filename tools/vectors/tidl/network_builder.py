@@ -10,7 +10,7 @@ from .network import PRELU, ZERO_SLOPE, Ints, Kind, Layer, Network, Tensor
 Shape = tuple[int, int, int]
 
 
-class Sketch:
+class NetworkBuilder:
     def __init__(self, seed: int) -> None:
         self.random = np.random.default_rng(seed)
         self.network = Network([])
