@@ -23,7 +23,7 @@ install(TARGETS bittrue_shared bittrue_public_sim bittrue_public_conformance
 install(EXPORT bittrue NAMESPACE bittrue:: FILE bittrueConfig.cmake DESTINATION "${package_folder}")
 write_basic_package_version_file(bittrueConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/bittrueConfigVersion.cmake" DESTINATION "${package_folder}")
-install(DIRECTORY tools/api/include/bittrue TYPE INCLUDE)
+install(DIRECTORY base/include/bittrue TYPE INCLUDE)
 install(FILES tools/capture/bittrue_capture.h TYPE INCLUDE)
 install(FILES CHANGELOG.md README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)

@@ -13,7 +13,7 @@ build/linters/bin/mypy
 tidy_jobs() {
   sed -n 's|^ *"file": "\(.*\)",*$|-p build-lint "\1"|p' build-lint/compile_commands.json | grep -v -e /sets/ -e /nanobind/
   for file in examples/cpp/*.cc tools/api/consumer/*.cc; do
-    echo "$file -- -std=c++17 -Itools/api/include"
+    echo "$file -- -std=c++17 -Ibase/include"
   done
   # Each instruction set is checked for its own processor, whatever this one is.
   for file in layers/simd/sets/*.cc; do

@@ -1,4 +1,4 @@
-#include "tools/api/include/bittrue/conformance.h"
+#include "base/include/bittrue/conformance.h"
 
 #include "base/limits.h"
 #include "tools/api/commands/reporting.h"

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "tools/api/include/bittrue/error.h"
+#include "base/include/bittrue/error.h"
 
 namespace bittrue::api {
 

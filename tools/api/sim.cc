@@ -1,4 +1,4 @@
-#include "tools/api/include/bittrue/sim.h"
+#include "base/include/bittrue/sim.h"
 
 #include <algorithm>
 

@@ -3,11 +3,11 @@
 
 #include <chrono>
 
+#include "base/include/bittrue/conformance.h"
 #include "formats/tflite/reader.h"
 #include "sim/load/model_file.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/errors.h"
-#include "tools/api/include/bittrue/conformance.h"
 #include "tools/python/requests.h"
 #include "tools/python/values.h"
 

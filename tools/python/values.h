@@ -3,10 +3,10 @@
 
 #include <nanobind/nanobind.h>
 
+#include "base/include/bittrue/sim.h"
 #include "formats/tflite/signatures.h"
 #include "sim/ethosu/layout.h"
 #include "tools/api/commands/arrays.h"
-#include "tools/api/include/bittrue/sim.h"
 
 namespace bittrue::python {
 

@@ -1,8 +1,8 @@
 // Arrays in memory, held strictly to the tensors that they are given for.
 #pragma once
 
+#include "base/include/bittrue/array.h"
 #include "conformance/evidence/evidence.h"
-#include "tools/api/include/bittrue/array.h"
 
 namespace bittrue::commands {
 

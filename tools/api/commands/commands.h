@@ -1,9 +1,9 @@
 // Each command as a function of its request. The command line, the public API and Python all call
-// these. The public ones have their requests in tools/api/include/bittrue/requests.h.
+// these. The public ones have their requests in base/include/bittrue/requests.h.
 #pragma once
 
+#include "base/include/bittrue/requests.h"
 #include "conformance/report/table.h"
-#include "tools/api/include/bittrue/requests.h"
 
 namespace bittrue::report {
 struct Document;

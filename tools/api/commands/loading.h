@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/include/bittrue/options.h"
 #include "base/text.h"
 #include "sim/model.h"
-#include "tools/api/include/bittrue/options.h"
 
 namespace bittrue::commands {
 
