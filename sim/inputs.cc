@@ -14,21 +14,19 @@
 namespace bittrue {
 namespace {
 
-std::vector<float> ResizedPixels(const Image& image, const Shape& hwc,
-                                 ImageOptions::Resize resize) {
+std::vector<float> ResizedPixels(const Image& image, const Shape& hwc, const std::string& resize) {
   std::vector<float> pixels(image.pixels.begin(), image.pixels.end());
   if (image.height == hwc[0] && image.width == hwc[1]) return pixels;
-  Require(resize != ImageOptions::Resize::kNone,
+  Require(resize == "bilinear" || resize == "nearest",
           "expected an image {} wide and {} high, found {} by {}; --resize would fit it", hwc[1],
           hwc[0], image.width, image.height);
   const ResizeAxis y{image.height, hwc[0], false, true};
   const ResizeAxis x{image.width, hwc[1], false, true};
   const Kernel kernel =
-      resize == ImageOptions::Resize::kBilinear
-          ? ReferenceKernel(BilinearResize{ElementType::kFloat32, 1, hwc[2], y, x})
-          : ReferenceKernel(AxisMapping{sizeof(float),
-                                        {image.height, image.width, hwc[2]},
-                                        {NearestSources(y), NearestSources(x)}});
+      resize == "bilinear" ? ReferenceKernel(BilinearResize{ElementType::kFloat32, 1, hwc[2], y, x})
+                           : ReferenceKernel(AxisMapping{sizeof(float),
+                                                         {image.height, image.width, hwc[2]},
+                                                         {NearestSources(y), NearestSources(x)}});
   std::vector<float> resized(ElementCount(hwc));
   RunOnce(kernel, {pixels.data()}, {resized.data()});
   return resized;
@@ -48,7 +46,7 @@ Affine PixelQuantization(const TensorInfo& tensor, bool normalized) {
 
 }  // namespace
 
-Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const ImageOptions& options) {
+Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const api::ImageOptions& options) {
   Shape hwc = tensor.shape;
   if (hwc.size() == 4 && hwc[0] == 1) hwc.erase(hwc.begin());
   if (hwc.size() == 3 && hwc[0] == 1 && hwc[2] > 4) hwc = {hwc[1], hwc[2], 1};
@@ -61,9 +59,11 @@ Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const ImageOptions&
             "expected 1 or {} values for --mean and --scale, found {}", channels, list->size());
   }
 
-  std::vector<float> values = ResizedPixels(DecodeImage(file, hwc[2]), hwc, options.resize);
+  std::vector<float> values =
+      ResizedPixels(DecodeImage(file, hwc[2]), hwc, Lowercase(options.resize));
+  const bool bgr = Lowercase(options.channel_order) == "bgr";
   for (size_t i = 0; i < values.size(); ++i) {
-    if (options.bgr && channels >= 3 && i % channels == 0) std::swap(values[i], values[i + 2]);
+    if (bgr && channels >= 3 && i % channels == 0) std::swap(values[i], values[i + 2]);
     if (!options.mean.empty()) values[i] -= options.mean[i % options.mean.size()];
     if (!options.scale.empty()) values[i] *= options.scale[i % options.scale.size()];
   }
@@ -86,15 +86,13 @@ Inputs::Inputs(std::vector<Frames> inputs) : inputs_(std::move(inputs)) {
 }
 
 Inputs Inputs::Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
-                    const ImageOptions& image) {
+                    const api::ImageOptions& image) {
   std::vector<std::string> wanted;
   wanted.reserve(tensors.size());
   for (const TensorInfo& tensor : tensors) wanted.push_back(Describe(tensor));
   Require(paths.size() == tensors.size(), "expected {} ({}), found {}",
           Counted(std::ssize(tensors), "input file"), Join(wanted, "; "), paths.size());
-  const bool prepares = image.resize != ImageOptions::Resize::kNone || image.bgr ||
-                        !image.mean.empty() || !image.scale.empty();
-  Require(!prepares || std::ranges::any_of(paths, IsImagePath),
+  Require(image == api::ImageOptions() || std::ranges::any_of(paths, IsImagePath),
           "--resize, --channel-order, --mean and --scale are for images, and no input is one");
   std::vector<Frames> inputs;
   std::vector<std::string> all_notes;

@@ -4,23 +4,15 @@
 #include <optional>
 #include <vector>
 
+#include "base/include/bittrue/options.h"
 #include "formats/dumps/tensor_file.h"
 #include "sim/session.h"
 
 namespace bittrue {
 
-struct ImageOptions {
-  enum class Resize { kNone, kNearest, kBilinear };  // With half-pixel centres, as tf.image.resize.
-
-  Resize resize = Resize::kNone;
-  bool bgr = false;
-  // With either, the input's real value is (pixel - mean) * scale: one number, or one per channel
-  // of the model. With neither, uint8 and float32 take the pixel and int8 the pixel less 128.
-  std::vector<float> mean, scale;
-};
-
 // One frame of `tensor`, which must be [height][width][1, 3 or 4 channels], with or without batch.
-Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const ImageOptions& options);
+// It is resized with half-pixel centres, as by tf.image.resize.
+Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const api::ImageOptions& options);
 
 class Inputs {
  public:
@@ -28,7 +20,7 @@ class Inputs {
   explicit Inputs(std::vector<Frames> inputs);
   // An image, or a file of values as in input_file.h, for each of `tensors`.
   static Inputs Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
-                     const ImageOptions& image = {});
+                     const api::ImageOptions& image = {});
 
   int64_t frames() const { return repeated_frames_.value_or(stored_frames()); }
   // Gives this many frames from now on, going back to the first whenever the files end.

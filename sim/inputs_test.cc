@@ -32,7 +32,8 @@ TEST(Image, PixelsAsTheyAreOrLess128) {
   const Bytes png = Png({0, 100, 255});
   EXPECT_THAT(ImageToTensor(png, {"", kUint8, {1, 1, 1, 3}}, {}), ElementsAre(0, 100, 255));
   EXPECT_THAT(ImageToTensor(png, {"", kInt8, {1, 1, 1, 3}}, {}), ElementsAre(128, 228, 127));
-  EXPECT_THAT(ImageToTensor(png, {"", kUint8, {1, 1, 3}}, {.bgr = true}), ElementsAre(255, 100, 0));
+  EXPECT_THAT(ImageToTensor(png, {"", kUint8, {1, 1, 3}}, {.channel_order = "bgr"}),
+              ElementsAre(255, 100, 0));
 }
 
 TEST(Image, MeanAndScaleGiveRealValues) {
@@ -46,10 +47,8 @@ TEST(Image, IsResizedOnlyOnRequest) {
   const TensorInfo tensor{"", kUint8, {1, 1, 4, 1}};
   EXPECT_THAT(testing::ErrorOf([&] { ImageToTensor(png, tensor, {}); }),
               HasSubstr("expected an image 4 wide and 1 high, found 2 by 1"));
-  EXPECT_THAT(ImageToTensor(png, tensor, {ImageOptions::Resize::kNearest}),
-              ElementsAre(0, 0, 200, 200));
-  EXPECT_THAT(ImageToTensor(png, tensor, {ImageOptions::Resize::kBilinear}),
-              ElementsAre(0, 50, 150, 200));
+  EXPECT_THAT(ImageToTensor(png, tensor, {"nearest"}), ElementsAre(0, 0, 200, 200));
+  EXPECT_THAT(ImageToTensor(png, tensor, {"bilinear"}), ElementsAre(0, 50, 150, 200));
 }
 
 TEST(Image, ReadsJpeg) {

@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "base/files.h"
-#include "formats/ethosu/stream_options.h"
+#include "base/include/bittrue/options.h"
 #include "sim/inputs.h"
 #include "sim/program.h"
-#include "sim/tidl/options.h"
 
 namespace bittrue {
 
@@ -18,9 +17,9 @@ struct LoadOptions {
   std::vector<Shape> input_shapes;
   // For a compiled model, to name its layers: what it was compiled from, or Vela's debug database.
   std::optional<Path> source, debug_database;
-  tidl::Options tidl;
+  api::TidlOptions tidl;
   std::string embedded;  // Which of the models in C source or a firmware image.
-  ethosu::StreamOptions stream;
+  api::StreamOptions stream;
   // In place of `source`, where the layers need no names: it may know what a compiled file does
   // not.
   std::shared_ptr<const Program> counterpart;
@@ -46,7 +45,7 @@ class Model {
                                       const LoadOptions& options = {});
 
   virtual std::vector<TensorInfo> inputs() const = 0;
-  virtual Inputs OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
+  virtual Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {
     return Inputs::Open(paths, inputs(), image);
   }
   virtual std::shared_ptr<const Program> Compile(const CompileOptions& options) const = 0;

@@ -66,7 +66,7 @@ std::pair<Frames, Coding> FromText(const NumberArray& numbers, const Dataset::Po
           Coding{}};
 }
 
-void Normalize(Reals& reals, const ImageOptions& options, const Shape& shape) {
+void Normalize(Reals& reals, const api::ImageOptions& options, const Shape& shape) {
   const size_t channels = shape.empty() ? 1 : shape.back();
   for (const std::vector<float>* list : {&options.mean, &options.scale}) {
     Require(list->size() <= 1 || list->size() == channels,
@@ -183,7 +183,7 @@ Dataset::Source Dataset::Open(size_t input, const Path& path) const {
     if (!options_.arrays.empty()) return {options_.arrays[input], CodingOf(port.info), true};
     TensorInfo tensor{.type = ElementType::kFloat32, .shape = port.info.shape};
     if (IsImagePath(path)) {
-      ImageOptions image = options_.image;
+      api::ImageOptions image = options_.image;
       if (const std::optional<Affine> pixel = PixelCoding(port.stored).affine;
           pixel && !normalizes()) {
         image.mean = {static_cast<float>(pixel->zero_point)};

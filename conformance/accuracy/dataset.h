@@ -9,7 +9,7 @@ namespace bittrue::accuracy {
 struct DataOptions {
   // A file or folder for each input of the float model. A model with one input takes any number.
   std::vector<Path> paths;
-  ImageOptions image;
+  api::ImageOptions image;
   bool raw_is_quantized = false;
   std::vector<Path> not_data;  // Files that may lie among the data, such as the labels.
   // If any: one for each input, in its own type. `paths` are then only their names.

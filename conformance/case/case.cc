@@ -201,7 +201,7 @@ LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions opt
   LoadOptions load;
   if (!info.source.empty()) load.source = folder / info.source;
   if (Lowercase(info.target).starts_with("tidl")) load.tidl.root = folder;
-  if (!info.params.empty()) load.tidl.parameter_file = folder / info.params;
+  if (!info.params.empty()) load.tidl.params = folder / info.params;
   std::unique_ptr<Model> model = Model::Load(folder / info.model, load);
 
   std::vector<Path> paths;

@@ -16,7 +16,7 @@ namespace {
 CheckSubject Open(const Path& path, const LoadOptions& options) {
   CheckSubject subject{path};
   if (std::filesystem::is_directory(path)) {
-    Require(options.embedded.empty() && options.stream == ethosu::StreamOptions(),
+    Require(options.embedded.empty() && options.stream == api::StreamOptions(),
             "the options for firmware and for bare command streams do not apply to a folder");
     return subject;
   }
@@ -50,7 +50,7 @@ void RequireOptionsApply(const CheckSubject& subject, const CheckOptions& option
   Require(is_ethosu || (!options.arena && !options.sram),
           "--arena and --sram are for a compiled Ethos-U model");
   Require(is_am57 || (!options.parameter_heap && !options.network_heap &&
-                      options.load.tidl == tidl::Options()),
+                      options.load.tidl == api::TidlOptions()),
           "the options for TIDL networks do not apply to the target {}", target);
   Require(subject.tflite || (options.runtime.empty() && options.load.input_shapes.empty()),
           "--runtime and --input-shape are for a TFLite model");

@@ -126,7 +126,7 @@ void RequireRoom(const PlacedTensor& tensor, const BareStream& stream) {
 
 }  // namespace
 
-BareStream DescribedStream(ByteSpan commands, Bytes weights, const StreamOptions& options) {
+BareStream DescribedStream(ByteSpan commands, Bytes weights, const api::StreamOptions& options) {
   Require(
       IsPayload(commands) || !options.npu.empty(),
       "it does not start with COP1 or COP2; if it holds only commands, name their NPU with --npu");

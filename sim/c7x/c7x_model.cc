@@ -201,10 +201,10 @@ C7xModel::C7xModel(Subgraph subgraph)
 
 std::unique_ptr<C7xModel> C7xModel::Load(const Path& path, const LoadOptions& options) {
   return InFile(path.string(), [&] {
-    Require(options.embedded.empty() && options.stream == ethosu::StreamOptions(),
+    Require(options.embedded.empty() && options.stream == api::StreamOptions(),
             "the options for firmware and for bare command streams do not apply to a C7x network");
     Require(options.input_shapes.empty() && !options.source && !options.debug_database &&
-                options.tidl == tidl::Options(),
+                options.tidl == api::TidlOptions(),
             "a C7x net takes no --input-shape, --source or --debug-db, and no option of AM57x "
             "networks");
     const std::vector<SubgraphFiles> subgraphs = std::filesystem::is_directory(path)
@@ -230,7 +230,7 @@ std::vector<TensorInfo> C7xModel::inputs() const {
   return infos;
 }
 
-Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
+Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {
   const std::vector<TensorInfo> infos = inputs();
   if (paths.size() != 1 || infos.size() < 2 || !IsRawInput(paths[0], infos[0]))
     return Model::OpenInputs(paths, image);

@@ -31,7 +31,7 @@ class C7xModel : public Model {
 
   std::vector<TensorInfo> inputs() const override;
   // One raw file may also hold all inputs, frame after frame, as calibration data does.
-  Inputs OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const override;
+  Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const override;
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override;
   std::shared_ptr<const Program> Compile(const CompileOptions& options,
                                          Resumption* resumption) const;

@@ -6,6 +6,7 @@
 #include "formats/ethosu/commands.h"
 #include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
+#include "formats/ethosu/stream_options.h"
 #include "formats/tflite/reader.h"
 
 namespace bittrue {
@@ -27,7 +28,7 @@ bool HasLongArray(const firmware::Image& image) {
   });
 }
 
-Bytes WeightsOf(ByteSpan own_file, const ethosu::StreamOptions& options) {
+Bytes WeightsOf(ByteSpan own_file, const api::StreamOptions& options) {
   const auto choose = [&](ByteSpan file) {
     return firmware::ChooseData(firmware::ReadImage(file), options.embedded_weights,
                                 "--embedded-weights");
@@ -79,9 +80,8 @@ Bytes ReadModelFile(const Path& path, std::string_view choice) {
   return InFile(path.string(), [&] { return ModelIn(ReadFile(path), choice); });
 }
 
-ModelContent OpenModelFile(Bytes file, std::string_view choice,
-                           const ethosu::StreamOptions& options) {
-  const bool is_described = options.describe_stream();
+ModelContent OpenModelFile(Bytes file, std::string_view choice, const api::StreamOptions& options) {
+  const bool is_described = options != api::StreamOptions{options.npu};
   Bytes bytes = is_described ? CommandsIn(file, choice) : ModelIn(std::exchange(file, {}), choice);
   const bool is_container = ethosu::IsNpz(bytes) || ethosu::IsPte(bytes);
   Require(!is_described || !(is_container || tflite::HasIdentifier(bytes)),

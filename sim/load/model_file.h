@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/files.h"
-#include "formats/ethosu/stream_options.h"
+#include "base/include/bittrue/options.h"
+#include "formats/ethosu/containers.h"
 #include "formats/firmware/embedded.h"
 
 namespace bittrue {
@@ -22,7 +23,6 @@ struct ModelContent {
   Bytes bytes;  // Of any other model.
 };
 
-ModelContent OpenModelFile(Bytes file, std::string_view choice,
-                           const ethosu::StreamOptions& options);
+ModelContent OpenModelFile(Bytes file, std::string_view choice, const api::StreamOptions& options);
 
 }  // namespace bittrue

@@ -25,7 +25,7 @@ class TidlData : public testing::DataTest {
   }
 
   static Outcome Simulate(const Path& path, const std::vector<Path>& files = {},
-                          Options options = {}, CompileOptions compile = {}) {
+                          api::TidlOptions options = {}, CompileOptions compile = {}) {
     options.root = Data("examples/test");
     const auto model = Model::Load(path, {.tidl = options});
     const Inputs inputs = model->OpenInputs(files, {});
@@ -37,7 +37,7 @@ class TidlData : public testing::DataTest {
   static Outcome OldSqueezeNet() {
     return Simulate(Data("v1.0/tidl_models/tidl_net_squeezeNet1.1.bin"),
                     {Vectors("input/preproc_1_227x227.y")},
-                    {.parameter_file = Data("v1.0/tidl_models/tidl_param_squeezeNet1.1.bin")});
+                    {.params = Data("v1.0/tidl_models/tidl_param_squeezeNet1.1.bin")});
   }
 
   static int EqualStoredRanges(const Outcome& outcome) {
@@ -123,7 +123,7 @@ TEST_F(TidlData, PreprocessingIsCloseToOpenCv) {
   for (const auto& [type, name] : {std::pair{0, "cat_crop"}, std::pair{4, "cat_full"}}) {
     const Bytes actual =
         Model::Load(ConfigOf("j11_v2"),
-                    {.tidl = {.root = Data("examples/test"), .preprocessing = type}})
+                    {.tidl = {.root = Data("examples/test"), .preprocess = type}})
             ->OpenInputs({Vectors("input/objects/cat-pet-animal-domestic-104827.jpeg")}, {})
             .Read(0, 1)[0];
     const Bytes expected = ReadFile(Data(fmt::format("derived/input/{}_224x224.y", name)));
@@ -145,8 +145,8 @@ TEST_F(TidlData, SplittingIntoGroupsChangesNothing) {
 
 TEST_F(TidlData, TheOldLayoutGivesTheSameOutput) {
   const Path old = Data("v1.0/tidl_models/tidl_net_cifar_jacintonet11v2.bin");
-  const Options options{.parameter_file =
-                            Vectors("config/tidl_models/tidl_param_cifar_jacintonet11v2.bin")};
+  const api::TidlOptions options{
+      .params = Vectors("config/tidl_models/tidl_param_cifar_jacintonet11v2.bin")};
   EXPECT_EQ(Simulate(old, {Vectors("input/preproc_3_32x32.y")}, options).result.layer_hashes,
             Simulate(ConfigOf("j11_cifar")).result.layer_hashes);
 }
@@ -154,7 +154,7 @@ TEST_F(TidlData, TheOldLayoutGivesTheSameOutput) {
 TEST_F(TidlData, TheImportersRuleGivesRangesOfSeveralFrames) {
   const auto model =
       Model::Load(ConfigOf("mnist_lenet"),
-                  {.tidl = {.root = Data("examples/test"), .frames = 5, .calibrate = true}});
+                  {.tidl = {.root = Data("examples/test"), .frames = 5, .stored_ranges = true}});
   const Inputs inputs = model->OpenInputs({}, {});
   Session session(model->Compile({.frames = inputs.frames()}));
   for (int frame = 0; frame < inputs.frames(); ++frame) {

@@ -31,7 +31,7 @@ std::pair<std::string, SoftmaxRule> FindProfile(const std::string& name) {
 }
 
 std::map<int, HistoryRule> HistoryRules(const Network& network, const Config& config,
-                                        const Options& options, bool calibrates) {
+                                        const api::TidlOptions& options, bool calibrates) {
   const std::set<int> groups = Groups(network);
   const std::vector<int>& counts = options.execution_objects;
   Require(counts.size() <= 1 || (options.pipeline && counts.size() == groups.size()),
@@ -53,9 +53,9 @@ std::map<int, HistoryRule> HistoryRules(const Network& network, const Config& co
 
 std::unique_ptr<Model> TidlModel::Recognize(ByteSpan file, const std::string& name,
                                             const LoadOptions& options) {
-  const bool has_parameters = !options.tidl.parameter_file.empty();
+  const bool has_parameters = !options.tidl.params.empty();
   if (!LooksLikeNetwork(file) && !LooksLikeConfig(file) && !has_parameters) {
-    Require(options.tidl == Options(),
+    Require(options.tidl == api::TidlOptions(),
             "expected a TIDL network or configuration file, since a TIDL option was given");
     return nullptr;
   }
@@ -65,7 +65,7 @@ std::unique_ptr<Model> TidlModel::Recognize(ByteSpan file, const std::string& na
   return std::make_unique<TidlModel>(file, name, options.tidl);
 }
 
-TidlModel::TidlModel(ByteSpan file, std::string name, Options options)
+TidlModel::TidlModel(ByteSpan file, std::string name, api::TidlOptions options)
     : name_(std::move(name)), options_(std::move(options)), has_config_(LooksLikeConfig(file)) {
   if (has_config_) config_ = ReadConfig(file);
   ApplyOverrides();
@@ -84,10 +84,10 @@ TidlModel::TidlModel(ByteSpan file, std::string name, Options options)
 }
 
 void TidlModel::ApplyOverrides() {
-  config_.preprocessing = options_.preprocessing.value_or(config_.preprocessing);
-  config_.early_history = options_.early_history.value_or(config_.early_history);
-  config_.late_history = options_.late_history.value_or(config_.late_history);
-  config_.margin = options_.margin.value_or(config_.margin);
+  config_.preprocessing = options_.preprocess.value_or(config_.preprocessing);
+  config_.early_history = options_.quant_history1.value_or(config_.early_history);
+  config_.late_history = options_.quant_history2.value_or(config_.late_history);
+  config_.margin = options_.quant_margin.value_or(config_.margin);
   CheckHistory(config_);
   if (options_.frames) RequireWithin(*options_.frames, "--frames", 1, INT32_MAX);
 }
@@ -108,18 +108,17 @@ Path TidlModel::Find(std::string_view key, const std::string& written) const {
 }
 
 std::vector<Path> TidlModel::files() const {
-  return {name_, network_file_, options_.parameter_file, Resolve(config_.parameter_file),
+  return {name_, network_file_, options_.params, Resolve(config_.parameter_file),
           Resolve(config_.input_file)};
 }
 
 Path TidlModel::parameter_file() const {
-  return options_.parameter_file.empty() ? Resolve(config_.parameter_file)
-                                         : Path(options_.parameter_file);
+  return options_.params.empty() ? Resolve(config_.parameter_file) : Path(options_.params);
 }
 
 void TidlModel::ReadParameterFile() {
   const Path path = parameter_file();
-  if (options_.parameter_file.empty() && !Exists(path)) return;
+  if (options_.params.empty() && !Exists(path)) return;
   const Bytes file = ReadFile(path);
   parameters_ = InFile(path.string(), [&] { return ReadParameters(network_, file); });
   if (const int64_t spare = std::ssize(file) - ParameterBytes(network_); spare > 0) {
@@ -136,9 +135,8 @@ std::vector<TensorInfo> TidlModel::inputs() const {
   return infos;
 }
 
-Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const {
-  Require(image.resize == ImageOptions::Resize::kNone && !image.bgr && image.mean.empty() &&
-              image.scale.empty(),
+Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {
+  Require(image == api::ImageOptions(),
           "a TIDL network prepares images by preProcType or --preprocess, not by other options");
   std::optional<int64_t> frames = options_.frames;
   std::vector<Path> files = paths;
@@ -167,7 +165,7 @@ Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const ImageOptions&
     }
     return InFile(files[0].string(), [&] {
       Require(part_.inputs.size() == 1, "an image cannot fill {} inputs", part_.inputs.size());
-      Require(has_config_ || options_.preprocessing,
+      Require(has_config_ || options_.preprocess,
               "an image needs a preProcType: use a configuration file or --preprocess");
       return Inputs({Frames::InMemory(
           PreprocessImage(ReadFile(files[0]), part_.inputs[0], config_.preprocessing),
@@ -220,7 +218,7 @@ std::shared_ptr<const Program> TidlModel::Compile(const CompileOptions& options)
               : "assumed rule: passing a tensor between groups changes no value");
     }
     // One calibration frame needs no special rule: its own ranges are the stored ones.
-    program->scales.calibrates = options_.calibrate && options.frames > 1;
+    program->scales.calibrates = options_.stored_ranges && options.frames > 1;
     if (program->scales.calibrates) {
       program->warnings.push_back(fmt::format(
           "the {} frames are scaled as the importer scales a calibration set, not as a board "

@@ -15,13 +15,13 @@ class TidlModel : public Model {
                                           const LoadOptions& options);
 
   // The parameters may be missing until Compile().
-  TidlModel(ByteSpan file, std::string name, Options options);
+  TidlModel(ByteSpan file, std::string name, api::TidlOptions options);
   TidlModel(const TidlModel&) = delete;
   TidlModel& operator=(const TidlModel&) = delete;
 
   std::vector<TensorInfo> inputs() const override;
   // Also takes one file that packs all inputs and, given none, the configuration's inData.
-  Inputs OpenInputs(const std::vector<Path>& paths, const ImageOptions& image) const override;
+  Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const override;
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override;
 
   const std::string& name() const { return name_; }
@@ -43,7 +43,7 @@ class TidlModel : public Model {
   std::vector<int64_t> InputScales() const;
 
   std::string name_;
-  Options options_;
+  api::TidlOptions options_;
   Config config_;
   bool has_config_ = false;
   Path network_file_;

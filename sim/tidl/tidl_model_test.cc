@@ -16,7 +16,7 @@ using ::testing::HasSubstr;
 
 Path Case(const Path& name) { return testing::SourcePath("vectors/tidl" / name); }
 
-std::unique_ptr<Model> Load(const Path& folder, Options options = {}) {
+std::unique_ptr<Model> Load(const Path& folder, api::TidlOptions options = {}) {
   options.root = folder;
   return Model::Load(folder / "config.txt", {.tidl = options});
 }
@@ -72,7 +72,7 @@ TEST(TidlModel, FramesAfterEachObjectsFirstAreAssumed) {
 TEST(TidlModel, AnInputRecordThatContradictsItsProducerIsAssumed) {
   Bytes file = ReadFile(Case("every_layer/net.bin"));
   ++file[32 + 1892 + 212 + 48];  // The width in layer 1's inData[0].
-  const Options options{.parameter_file = Case("every_layer/params.bin")};
+  const api::TidlOptions options{.params = Case("every_layer/params.bin")};
   const auto program = Model::Parse(file, "net.bin", {.tidl = options})->Compile({});
   EXPECT_EQ(program->layers[0].basis, Basis::kAssumed);
 }
@@ -115,7 +115,7 @@ TEST(TidlModel, SurvivesDamagedFiles) {
       if (seed % 50 == 0) file.resize(random() % file.size());
       const std::string error = testing::ErrorOf([&] {
         const auto model =
-            Model::Parse(file, "net.bin", {.tidl = {.parameter_file = folder / "params.bin"}});
+            Model::Parse(file, "net.bin", {.tidl = {.params = folder / "params.bin"}});
         Session session(model->Compile({}));
         std::ranges::generate(session.Input(0), [&] { return random(); });
         session.Run();

@@ -11,6 +11,7 @@
 
 namespace bittrue::api {
 
+// The size of each axis, the outermost first. A scalar has none.
 using Shape = std::vector<int64_t>;
 
 // NumPy's name for a type, such as "int8" or "float32".
@@ -24,12 +25,13 @@ std::string DtypeOf() {
 
 // Dense, row-major values that something else owns. They are never converted.
 struct Array {
-  std::string dtype;
+  std::string dtype;  // As DtypeOf gives it.
   Shape shape;
-  const void* data = nullptr;
-  size_t bytes = 0;
+  const void* data = nullptr;  // The first value.
+  size_t bytes = 0;            // Of all values, which must fit `dtype` and `shape`.
 };
 
+// A view of `values`, which must outlive it. The call that gets the array checks its shape.
 template <class T>
 Array ArrayOf(const std::vector<T>& values, Shape shape) {
   return {DtypeOf<T>(), std::move(shape), values.data(), values.size() * sizeof(T)};
@@ -37,10 +39,11 @@ Array ArrayOf(const std::vector<T>& values, Shape shape) {
 template <class T>
 Array ArrayOf(const std::vector<T>&& values, Shape shape) = delete;
 
+// Describes a tensor of a model. It holds no values.
 struct Tensor {
-  int index = -1;  // In the model file; -1 if it has none there.
-  std::string name;
-  std::string dtype;
+  int index = -1;     // In the model file; -1 if it has none there.
+  std::string name;   // May be empty, and need not be unique.
+  std::string dtype;  // As in Array.
   Shape shape;
   // real = scale * (stored - zero_point). None, one, or one for each index along `axis`.
   std::vector<float> scales;
@@ -49,7 +52,7 @@ struct Tensor {
   int id = -1;  // Tells the tensors of one Model apart.
 };
 
-// Names a tensor.
+// Names a tensor. The call that gets it throws InputError unless it fits exactly one.
 struct Key {
   // A layer's output, by the layer's index. One of several needs its position too.
   Key(int layer_index, std::optional<int> position = std::nullopt)
@@ -58,8 +61,10 @@ struct Key {
   Key(std::string text) : name(std::move(text)) {}
   template <size_t kSize>
   Key(const char (&text)[kSize]) : name(text) {}
+  // A tensor that the same Model gave.
   Key(const Tensor& tensor) : id(tensor.id) {}
 
+  // What the constructor was given.
   std::optional<int> layer, output, id;
   std::string name;
 };

@@ -1,3 +1,5 @@
+// What the library throws. Beside these, only std::bad_alloc and the exceptions of the caller's own
+// callbacks get out of it.
 #pragma once
 
 #include <stdexcept>
@@ -8,7 +10,7 @@
 
 namespace bittrue::api {
 
-// what() names the file, the place in it and the cause.
+// The base of both others. what() names the file, the place in it and the cause.
 class BITTRUE_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -27,7 +27,7 @@ class NetworkCheck {
 
   void Run(const Path& path) {
     Bytes file = ReadFile(path);
-    Path parameter_file = tidl_.parameter_file;
+    Path parameter_file = tidl_.params;
     if (tidl::LooksLikeConfig(file)) {
       config_ = tidl::ReadConfig(file);
       for (const std::string& warning : config_.warnings)
@@ -182,7 +182,7 @@ class NetworkCheck {
   void CheckNumbers(const Path& parameter_file) {
     const std::vector<tidl::LayerParameters> parameters = ReadParameters(parameter_file);
     const std::map<int, int64_t> scales =
-        tidl::FirstFrameScales(network_, tidl_.margin.value_or(config_.margin));
+        tidl::FirstFrameScales(network_, tidl_.quant_margin.value_or(config_.margin));
     for (const tidl::Layer& layer : network_.layers) {
       if (!IsSelected(layer)) continue;
       CheckTidlScales(layer, scales, report_);
@@ -202,7 +202,7 @@ class NetworkCheck {
   }
 
   const CheckOptions& options_;
-  const tidl::Options& tidl_;
+  const api::TidlOptions& tidl_;
   TidlCore core_;
   CheckReport& report_;
   tidl::Config config_;

@@ -94,9 +94,9 @@ class NetworkBuilder : public Chooser {
   void Calibrate() {
     const TemporaryFolder folder;
     LoadOptions options;
-    options.tidl.parameter_file = folder.path() / "params.bin";
-    options.tidl.calibrate = true;
-    WriteFile(options.tidl.parameter_file, WriteParameters(network_, parameters_));
+    options.tidl.params = folder.path() / "params.bin";
+    options.tidl.stored_ranges = true;
+    WriteFile(options.tidl.params, WriteParameters(network_, parameters_));
     Session session(Model::Parse(WriteNetwork(network_), "", options)->Compile({.frames = 2}));
     RunFrame(session, UniformFrame(session.program(), {Bytes(session.Input(0).size())}, random()));
     std::map<int, Range> ranges;

@@ -33,7 +33,7 @@ struct Measurement {
       : float_program(LoadUncompiled(request, request.float_model)),
         program(LoadQuantized(request)),
         options{.data = {.paths = Paths(request.inputs),
-                         .image = ImageOptionsOf(request.image),
+                         .image = request.image,
                          .raw_is_quantized = request.raw_is_quantised,
                          .not_data = {request.baseline, request.output}},
                 .labels = {.file = GivenPath(request.labels),

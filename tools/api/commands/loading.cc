@@ -6,36 +6,12 @@
 
 namespace bittrue::commands {
 
-ImageOptions ImageOptionsOf(const api::ImageOptions& image) {
-  using Resize = ImageOptions::Resize;
-  return {Choose<Resize>(image.resize, "--resize",
-                         {{"none", Resize::kNone},
-                          {"bilinear", Resize::kBilinear},
-                          {"nearest", Resize::kNearest}}),
-          Choose<bool>(image.channel_order, "--channel-order", {{"rgb", false}, {"bgr", true}}),
-          image.mean, image.scale};
-}
-
 LoadOptions LoadOptionsOf(const api::ModelOptions& options) {
-  const api::TidlOptions& tidl = options.tidl;
-  const api::StreamOptions& stream = options.stream;
   LoadOptions load{.source = GivenPath(options.source),
                    .debug_database = GivenPath(options.debug_db),
-                   .tidl = {.parameter_file = tidl.params,
-                            .root = tidl.root,
-                            .frames = tidl.frames,
-                            .preprocessing = tidl.preprocess,
-                            .early_history = tidl.quant_history1,
-                            .late_history = tidl.quant_history2,
-                            .margin = tidl.quant_margin,
-                            .group = tidl.group,
-                            .input_q = tidl.input_q,
-                            .pipeline = tidl.pipeline,
-                            .execution_objects = tidl.execution_objects,
-                            .calibrate = tidl.stored_ranges},
+                   .tidl = options.tidl,
                    .embedded = options.embedded,
-                   .stream = {stream.npu, stream.weights, stream.embedded_weights, stream.regions,
-                              stream.inputs, stream.outputs}};
+                   .stream = options.stream};
   for (const api::Shape& shape : options.input_shapes)
     load.input_shapes.push_back(CheckedShape(shape));
   return load;
@@ -55,7 +31,7 @@ CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& 
 }
 
 bool HasStreamOptions(const api::ModelOptions& options) {
-  return LoadOptionsOf(options).stream != ethosu::StreamOptions();
+  return options.stream != api::StreamOptions();
 }
 
 Bytes ContentOf(const api::ModelOptions& options) {
@@ -78,8 +54,7 @@ std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options) {
 }
 
 Inputs OpenInputs(const Model& model, const api::InputOptions& options) {
-  if (options.input_arrays.empty())
-    return model.OpenInputs(Paths(options.inputs), ImageOptionsOf(options.image));
+  if (options.input_arrays.empty()) return model.OpenInputs(Paths(options.inputs), options.image);
   Require(options.inputs.empty(), "expected the inputs as files or as arrays, found both");
   return Inputs(InputFrames(options.input_arrays, model.inputs()));
 }

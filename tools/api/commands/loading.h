@@ -28,7 +28,6 @@ Value Choose(const std::string& word, const char* option,
   Fail("expected one of {} for {}, found '{}'", Join(words, ", "), option, Printable(word));
 }
 
-ImageOptions ImageOptionsOf(const api::ImageOptions& image);
 LoadOptions LoadOptionsOf(const api::ModelOptions& options);
 CompileOptions CompileOptionsOf(const api::ModelOptions& options);
 CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs);
@@ -43,15 +42,10 @@ std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options);
 inline bool HasInputs(const api::InputOptions& options) {
   return !options.inputs.empty() || !options.input_arrays.empty();
 }
-inline bool HasImageOptions(const api::InputOptions& options) {
-  const api::ImageOptions& image = options.image;
-  return !image.resize.empty() || !image.channel_order.empty() || !image.mean.empty() ||
-         !image.scale.empty();
-}
 // For a command that has no other source of images.
 inline void RequireInputsForImageOptions(const api::InputOptions& options) {
   Require(
-      HasInputs(options) || !HasImageOptions(options),
+      HasInputs(options) || options.image == api::ImageOptions(),
       "--resize, --channel-order, --mean and --scale are for an image of -i, and there is none");
 }
 Inputs OpenInputs(const Model& model, const api::InputOptions& options);

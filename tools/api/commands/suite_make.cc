@@ -16,7 +16,7 @@ int JobsOf(const BatchOptions& options) {
 
 Result Execute(const MakeRequest& request, const Progress& progress) {
   Require(!request.model.empty() || (!HasInputs(request) && request.input_shapes.empty() &&
-                                     LoadOptionsOf(request).tidl == tidl::Options()),
+                                     request.tidl == api::TidlOptions()),
           "inputs, their shapes and a TIDL network's files go with --from");
   Require(!request.model.empty() || (request.embedded.empty() && !HasStreamOptions(request)),
           "the options for firmware and for bare command streams go with --from");
