@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "conformance/check/targets.h"
+#include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/graph.h"
 #include "sim/graph/operators.h"
 #include "sim/tflite/tflite_model.h"
@@ -63,7 +64,7 @@ Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types ty
   }
 
   Program program;
-  graph::Lowering lowering{model, graph::FindProfile(""), program};
+  graph::Lowering lowering{model, graph::FindArithmetic(""), program};
   Trial trial{std::vector<std::optional<Inferred>>(op.outputs.size())};
   std::optional<graph::Graph> lowered;
   try {

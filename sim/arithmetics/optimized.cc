@@ -1,15 +1,14 @@
-#include "sim/arithmetics/optimized.h"
-
+// TFLite's optimised kernels on x86. Many round one way in a vector loop, and as the reference does
+// in the scalar loop that finishes it, so a result depends on its position.
 #include <algorithm>
 #include <cmath>
 
-#include "layers/activations.h"
 #include "layers/scalar_tail.h"
 #include "quant/fixed_point.h"
 #include "sim/description.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
-namespace bittrue::graph::optimized {
+namespace bittrue::graph {
 namespace {
 
 using enum ElementType;
@@ -54,45 +53,61 @@ InnerLoop FindInnerLoop(Shape a, Shape b) {
   return groups[0] > 1 ? InnerLoop{groups[0], false} : InnerLoop{groups[1], true};
 }
 
-}  // namespace
-
-void AdaptConvolution(const Op& op, Convolution& layer) {
-  OutputStage& stage = layer.stage;
-  const std::string& name = op.stored().name;
-  const bool depthwise = name == "DEPTHWISE_CONV_2D";
-  const bool offset = layer.input_zero_point != 0 || stage.zero_point != 0 ||
-                      op.In(1).quantization.channels[0].zero_point != 0;
-  if (name == "FULLY_CONNECTED" && layer.input_type == kInt16) {
-    const bool later = op.profile().release == Release::kLiteRt24;
-    const bool wide = stage.rounding == op.profile().wide_sums;
-    if (later && (wide || offset)) stage.rounding = Rounding::kFloat64;
-    // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
-    if (!later && !op.Has(2) && !offset) stage.rounding = Rounding::kDoubleTiesUp;
-  }
-  if (stage.rounding != Rounding::kDoubleTiesUp) return;
-  if ((name == "CONV_2D" && layer.geometry.groups != 1) ||
-      (layer.input_type == kInt16 && (depthwise || offset))) {
-    stage.rounding = Rounding::kDouble;
-  } else if (depthwise || (name == "TRANSPOSE_CONV" && layer.input_type != kUint8)) {
-    stage.first_tail_channel = layer.geometry.output_channels - layer.geometry.output_channels % 8;
-  }
+bool HasZeroPoint(const Products& products) {
+  return products.layer.input_zero_point != 0 || products.layer.stage.zero_point != 0 ||
+         products.channels[0].zero_point != 0;
 }
 
-Kernel PrepareTransposed(Convolution layer, InstructionSet set) {
-  if (layer.input_type != kUint8) return Prepare(std::move(layer), set);
+// TRANSPOSE_CONV rescales a uint8 output as one long vector.
+Kernel PrepareAsOneVector(Convolution layer, InstructionSet set) {
   const int64_t count = layer.geometry.window.output_pixels() * layer.geometry.output_channels;
   Kernel body = Prepare(layer, set);
   layer.stage.rounding = Rounding::kDouble;
   return WithScalarTail(std::move(body), Prepare(std::move(layer), set), {count, count, 16, 1});
 }
 
-void EmitSum(Op& op, const QuantizedBinary& reference) {
+// Settles which of the layer's channels a vector loop rounds, and which the reference's rule.
+bool OptimizedProducts(Op& op) {
+  if (!IsNarrow(op.Out().type)) return false;
+  Products products = DescribeProducts(op);
+  const ConvolutionGeometry& geometry = products.layer.geometry;
+  const ElementType type = products.layer.input_type;
+  OutputStage& stage = products.layer.stage;
+  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D", offset = HasZeroPoint(products);
+  // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
+  if (op.name() == "FULLY_CONNECTED" && type == kInt16 && !op.Has(2) && !offset)
+    stage.rounding = Rounding::kDoubleTiesUp;
+  if (products.flipped && type == kUint8) {
+    products.prepare = PrepareAsOneVector;
+  } else if (stage.rounding == Rounding::kDoubleTiesUp) {
+    if ((op.name() == "CONV_2D" && geometry.groups != 1) ||
+        (type == kInt16 && (depthwise || offset))) {
+      stage.rounding = Rounding::kDouble;
+    } else if (depthwise || products.flipped) {
+      stage.first_tail_channel = geometry.output_channels - geometry.output_channels % 8;
+    }
+  }
+  EmitProducts(op, products);
+  return true;
+}
+
+void FullyConnected16InDouble(Op& op) {
+  Products products = DescribeProducts(op);
+  Rounding& rounding = products.layer.stage.rounding;
+  if (rounding == op.rules().wide_sums || HasZeroPoint(products)) rounding = Rounding::kFloat64;
+  EmitProducts(op, products);
+}
+
+bool IsRescaledSum(const Op& op) { return IsQuantized(op) && !IsShiftedSum(op); }
+bool IsRescaledSum16(const Op& op) { return IsOn<kInt16>(op) && IsRescaledSum(op); }
+
+void OptimizedSum(Op& op, bool avx2) {
+  const QuantizedBinary reference = DescribeSum(op);
   const InnerLoop loop = FindInnerLoop(op.In(0).shape, op.In(1).shape);
   const bool adds = reference.kind == QuantizedBinary::Kind::kAdd;
   const bool wide = reference.input_type == kInt16;
   const bool broadcasts =
       op.In(0).elements() != op.Out().elements() || op.In(1).elements() != op.Out().elements();
-  const bool avx2 = wide && op.profile().avx2_loops;
   const bool has_vector_loop = adds ? !(wide && broadcasts) : avx2 && !loop.repeats;
   if (loop.length == 0 || !has_vector_loop) return op.Emit(reference);
 
@@ -118,76 +133,160 @@ void EmitSum(Op& op, const QuantizedBinary& reference) {
   });
 }
 
-void EmitRequantization(Op& op, const Requantization& reference) {
-  if (SizeOf(reference.input_type) != 1 || SizeOf(reference.stage.type) != 1) {
-    return op.Emit(reference);
-  }
+void OptimizedConversion(Op& op) {
+  using enum FloatConversion::Kind;
+  FloatConversion body = DescribeFloatConversion(op);
+  if (body.channels.size() > 1) return op.Emit(body);
+  FloatConversion tail = body;
+  tail.kind = body.kind == kQuantize ? kQuantizeInDouble : kDequantize;
+  body.kind = body.kind == kQuantize ? kQuantizeByReciprocal : kDequantizeInFloat;
+  EmitWithTail(op, body, tail, body.count, 8);
+}
+
+void OptimizedQuantize(Op& op) {
+  if (op.In().type == kFloat32) return OptimizedConversion(op);
+  const Requantization reference = DescribeRequantization(op);
+  if (SizeOf(reference.stage.type) != 1) return op.Emit(reference);
   Requantization body = reference;
   body.stage.rounding = Rounding::kDoubleTiesUp;
   EmitWithTail(op, body, reference, reference.count, 16);
 }
 
-void EmitFloatConversion(Op& op, const FloatConversion& reference) {
-  if (reference.channels.size() > 1) return op.Emit(reference);
-  using enum FloatConversion::Kind;
-  FloatConversion body = reference;
-  FloatConversion tail = reference;
-  body.kind = reference.kind == kQuantize ? kQuantizeByReciprocal : kDequantizeInFloat;
-  tail.kind = reference.kind == kQuantize ? kQuantizeInDouble : kDequantize;
-  EmitWithTail(op, body, tail, reference.count, 8);
-}
-
-void EmitLeakyRelu16(Op& op, const TableLookup& reference, const OutputStage& stage) {
-  if (!op.profile().avx2_loops) return op.Emit(reference);
-  const TableLookup body = Tabulate(kInt16, reference.count, [&](int32_t x) {
+void Avx2LeakyRelu(Op& op) {
+  const OutputStage stage = DescribeLeakyRelu(op);
+  const TableLookup body = TableOf(op, [&](int32_t x) {
     const Multiplier multiplier = stage.multiplier(x > 0 ? 0 : 1);
     return Rescale(x, multiplier, Avx2Rounding(multiplier.exponent));
   });
-  EmitWithTail(op, body, reference, reference.count, 16);
+  EmitWithTail(op, body, LeakyReluTable(op, stage), body.count, 16);
 }
 
-IntegerFunction Sigmoidal16(const Op& op) {
-  const int power = PowerOfTwo(PerTensor(op.In()).scale).value_or(0);
-  if (op.stored().name == "LOGISTIC") {
-    if (power != -12) return {};
-    return [](int32_t x) { return FixedLogistic(static_cast<int16_t>(x)); };
-  }
-  if (power != -12 && power != -11) return {};
-  return [factor = power == -11 ? 2 : 1](int64_t x) {
-    return FixedTanh(static_cast<int16_t>(RangeOf(kInt16).Clamp(factor * x)), 3);
-  };
+// int16 LOGISTIC and TANH use gemmlowp's functions on inputs in Q3, and TANH on Q4 too.
+bool OptimizedSigmoidal(Op& op) {
+  if (op.In().type != kInt16 || op.Out().type != kInt16) return false;
+  const UnaryScales scales = ScalesOf(op);
+  const bool is_tanh = op.name() == "TANH";
+  const int power = PowerOfTwo(scales.input.scale).value_or(0);
+  if (PowerOfTwo(scales.output.scale) != -15 || (power != -12 && (power != -11 || !is_tanh)))
+    return false;
+  KeepTypeAndShape(op);
+  op.Emit(TableOf(op, [=](int64_t stored) {
+    const auto x = static_cast<int16_t>(RangeOf(kInt16).Clamp(power == -11 ? 2 * stored : stored));
+    return is_tanh ? FixedTanh(x, 3) : FixedLogistic(x);
+  }));
+  return true;
 }
 
-std::optional<MappedSum> Reduce(Op& op, const ReductionGeometry& geometry, bool mean) {
-  if (mean && op.In().type == kInt16) return std::nullopt;
-  const Affine input = PerTensor(op.In());
-  const Affine output = PerTensor(op.Out());
-  const auto terms = static_cast<float>(geometry.terms);
-  if (!mean) {
-    const float scale = input.scale / output.scale;
-    const float offset = static_cast<float>(-input.zero_point) * scale * terms;
-    return MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
-                       const float steps = std::round(static_cast<float>(sum) * scale + offset);
-                       return TruncateSaturating(steps, RangeOf(kInt32)) + output.zero_point;
-                     }};
-  }
+// TensorFlow 2.19 adds int16 as stored, unless the output has another scale.
+bool RescalesTerms(const Op& op) {
+  return IsQuantized(op) && (op.In().type != kInt16 ||
+                             op.In().quantization.channels != op.Out().quantization.channels);
+}
+
+void SumTermsInFloat(Op& op) {
+  const ReductionGeometry geometry = FoldAxes(op, true);
+  const Affine input = PerTensor(op.In()), output = PerTensor(op.Out());
+  const float scale = input.scale / output.scale;
+  const float offset =
+      static_cast<float>(-input.zero_point) * scale * static_cast<float>(geometry.terms);
+  op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
+                      const float steps = std::round(static_cast<float>(sum) * scale + offset);
+                      return TruncateSaturating(steps, RangeOf(kInt32)) + output.zero_point;
+                    }});
+}
+
+// Only the mean over the height and width of an image has a kernel of its own.
+void OptimizedMean(Op& op) {
+  const ReductionGeometry geometry = FoldAxes(op, true);
   const Integers axes = op.Known(1);
   if (!op.options().keep_dims || op.In().rank() != 4 ||
       (axes != Integers{1, 2} && axes != Integers{2, 1})) {
-    return std::nullopt;
+    return op.Emit(RescaledReduction(op, geometry));
   }
   // The stored values' sum is rescaled, and the zero point's share is rounded apart from it.
+  const Affine input = PerTensor(op.In()), output = PerTensor(op.Out());
   const float share = static_cast<float>(input.zero_point) * input.scale / output.scale;
   const int64_t offset =
       output.zero_point - TruncateSaturating(share + std::copysign(0.5F, share), RangeOf(kInt32));
-  const Multiplier multiplier = QuantizeMultiplier(input.scale / (terms * output.scale));
+  const Multiplier multiplier =
+      QuantizeMultiplier(input.scale / (static_cast<float>(geometry.terms) * output.scale));
   const int channels = op.In().shape[3];
-  return MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t index) {
-                     const bool in_tail = index % channels >= channels - channels % 16;
-                     return Rescale(sum, multiplier,
-                                    in_tail ? Rounding::kDouble : Rounding::kDoubleTiesUp) +
-                            offset;
-                   }};
+  op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t index) {
+                      const bool in_tail = index % channels >= channels - channels % 16;
+                      return Rescale(sum, multiplier,
+                                     in_tail ? Rounding::kDouble : Rounding::kDoubleTiesUp) +
+                             offset;
+                    }});
 }
 
-}  // namespace bittrue::graph::optimized
+void OptimizedSoftmax(Op& op) {
+  const SoftmaxForm form = DescribeSoftmax(op);
+  op.Emit(SoftmaxByFloatTable{form.rows, op.In().type, op.Out().type, form.logarithmic,
+                              form.input_scale * form.beta, PerTensor(op.Out())});
+}
+
+bool OptimizedResize(Op& op) {
+  BilinearResize layer = DescribeBilinearResize(op);
+  layer.method = BilinearResize::Method::kWeightsFirst;
+  op.Emit(layer);
+  return true;
+}
+
+}  // namespace
+
+Arithmetic Optimized(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(base);
+  Rules& rules = arithmetic.rules;
+  for (Rule* rule : {&rules.convolution, &rules.convolution_uint8, &rules.batch_matmul,
+                     &rules.fully_connected_per_tensor, &rules.fully_connected_per_channel}) {
+    rule->rounding = Rounding::kDoubleTiesUp;
+  }
+  const Override sum = When(IsRescaledSum, [](Op& op) { OptimizedSum(op, false); });
+  arithmetic.overrides = {
+      {"ADD", sum},
+      {"CONV_2D", OptimizedProducts},
+      {"DEPTHWISE_CONV_2D", OptimizedProducts},
+      {"DEQUANTIZE", When(IsQuantized, OptimizedConversion)},
+      {"FULLY_CONNECTED", OptimizedProducts},
+      {"LOGISTIC", OptimizedSigmoidal},
+      {"LOG_SOFTMAX", When(IsOn<kInt8, kUint8>, OptimizedSoftmax)},
+      {"MEAN", When(IsOn<kInt8, kUint8>, OptimizedMean)},
+      {"QUANTIZE", When(IsOn<kInt8, kUint8, kFloat32>, OptimizedQuantize)},
+      {"RESIZE_BILINEAR", OptimizedResize},
+      {"SOFTMAX", When(IsOn<kInt8, kUint8>, OptimizedSoftmax)},
+      {"SUB", sum},
+      {"SUM", When(RescalesTerms, SumTermsInFloat)},
+      {"TANH", OptimizedSigmoidal},
+      {"TRANSPOSE_CONV", OptimizedProducts},
+  };
+  // They sum in an order, and approximate functions in a way, that varies with the processor.
+  arithmetic.AddFloatErrors(
+      FloatError::kSum, {"ADD_N", "AVERAGE_POOL_2D", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D",
+                         "FULLY_CONNECTED", "L2_NORMALIZATION", "L2_POOL_2D", "LOG_SOFTMAX", "MEAN",
+                         "RESIZE_BILINEAR", "SOFTMAX", "SUM", "TRANSPOSE_CONV"});
+  arithmetic.AddFloatErrors(FloatError::kFunction,
+                            {"ELU", "EXP", "HARD_SWISH", "LOGISTIC", "POW", "TANH"});
+  arithmetic.AddFloatErrors(FloatError::kProduct, {"REDUCE_PROD"});
+  arithmetic.AddFloatErrors(FloatError::kZeroSign, {"REDUCE_MAX", "REDUCE_MIN"});
+  return arithmetic;
+}
+
+// Those of LiteRT 2.4, over its reference kernels.
+Arithmetic Optimized24(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(Optimized(base));
+  arithmetic.rules.batch_matmul = base.rules.batch_matmul;
+  arithmetic.overrides = {{"FULLY_CONNECTED", When(IsOn<kInt16>, FullyConnected16InDouble)},
+                          {"SUM", When(IsQuantized, SumTermsInFloat)}};
+  return arithmetic;
+}
+
+// A build for AVX2 has more loops for int16 than the wheels on PyPI.
+Arithmetic OptimizedAvx2(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(base);
+  const Override sum = When(IsRescaledSum16, [](Op& op) { OptimizedSum(op, true); });
+  arithmetic.overrides = {
+      {"ADD", sum}, {"LEAKY_RELU", When(IsOn<kInt16>, Avx2LeakyRelu)}, {"SUB", sum}};
+  return arithmetic;
+}
+
+}  // namespace bittrue::graph

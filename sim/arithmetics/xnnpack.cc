@@ -1,19 +1,18 @@
-#include "sim/arithmetics/xnnpack.h"
-
+// XNNPACK on x86, as TensorFlow 2.19 and LiteRT 2.4 delegate to it. Its base gets the operators
+// that it does not take. Those that only move data give the same bytes either way, and are not
+// listed.
 #include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
-namespace bittrue::graph::xnnpack {
+namespace bittrue::graph {
 namespace {
 
 using enum ElementType;
 
 constexpr int kMostAxes = 6;
-
-bool IsLiteRt(const Op& op) { return op.graph().lowering().profile.release == Release::kLiteRt24; }
+constexpr Rule kInFloat{Rounding::kFloat32, Derivation::kFloat};
 
 bool HasNormalScales(const TensorInfo& tensor) {
   const std::vector<Affine>& channels = tensor.quantization.channels;
@@ -24,12 +23,12 @@ bool HasNormalScales(const TensorInfo& tensor) {
 
 bool IsBytes(const TensorInfo& tensor) {
   return (tensor.type == kInt8 || tensor.type == kUint8) && HasNormalScales(tensor) &&
-         tensor.quantization.channels.size() == 1 && tensor.rank() <= kMostAxes;
+         tensor.quantization.channels.size() == 1;
 }
 
 bool KeepsBytes(const Op& op, int input = 0) {
   return op.Has(input) && IsBytes(op.In(input)) && IsBytes(op.Out()) &&
-         op.In(input).type == op.Out().type;
+         op.In(input).type == op.Out().type && op.In(input).rank() <= kMostAxes;
 }
 
 float Ratio(const Op& op, int input = 0) {
@@ -44,28 +43,30 @@ bool HasConstantIntegers(const Op& op, int input) {
   return op.Has(input) && op.IsConstant(input) && op.In(input).type == kInt32;
 }
 
-bool HasUsableWeights(const Op& op) {
+bool HasUsableWeights(const Op& op, bool int4 = false) {
   const TensorInfo& weights = op.In(1);
-  if (!HasNormalScales(weights)) return false;
-  if (weights.type == kInt8 && weights.quantization.channels[0].zero_point != 0) return false;
-  if (!op.InValue(1).stored->was_int4) return true;
-  return IsLiteRt(op) && op.stored().name == "FULLY_CONNECTED" && weights.rank() == 2 &&
-         weights.shape[1] % 2 == 0;
+  return HasNormalScales(weights) && op.InValue(1).stored->was_int4 == int4 &&
+         (weights.type != kInt8 || weights.quantization.channels[0].zero_point == 0);
 }
 
 bool TakesMatrices(const Op& op) {
-  return IsLiteRt(op) && KeepsBytes(op, 0) && KeepsBytes(op, 1) && HasUsableWeights(op);
+  return KeepsBytes(op, 0) && KeepsBytes(op, 1) && HasUsableWeights(op);
 }
 
-bool TakesProducts(const Op& op, int input, int bias, bool needs_bias) {
-  if (!KeepsBytes(op, input) || !op.IsConstant(1) || !HasUsableWeights(op)) return false;
-  return op.Has(bias) ? HasConstantIntegers(op, bias) && op.In(bias).quantized() : !needs_bias;
+bool TakesProducts(const Op& op, int input, int bias, bool int4 = false) {
+  return KeepsBytes(op, input) && op.IsConstant(1) && HasUsableWeights(op, int4) &&
+         (!op.Has(bias) || (HasConstantIntegers(op, bias) && op.In(bias).quantized()));
 }
 
-bool TakesConvolution(const Op& op) { return TakesProducts(op, 0, 2, true); }
+bool TakesConvolution(const Op& op) { return op.Has(2) && TakesProducts(op, 0, 2); }
+bool TakesFullyConnected(const Op& op) { return TakesProducts(op, 0, 2); }
+
+bool TakesInt4Weights(const Op& op) {
+  return TakesProducts(op, 0, 2, true) && op.In(1).rank() == 2 && op.In(1).shape[1] % 2 == 0;
+}
 
 bool TakesTransposed(const Op& op) {
-  if (!HasConstantIntegers(op, 0) || !TakesProducts(op, 2, 3, false) || op.In(0).elements() != 4 ||
+  if (!HasConstantIntegers(op, 0) || !TakesProducts(op, 2, 3) || op.In(0).elements() != 4 ||
       op.In(1).rank() != 4 || op.In(2).rank() != 4) {
     return false;
   }
@@ -84,7 +85,7 @@ bool TakesConcatenation(const Op& op) {
   for (int input = 0; input < op.input_count(); ++input) {
     if (op.In(input).quantization.channels != op.Out().quantization.channels) return false;
   }
-  return op.Out().type == kFloat32 || IsBytes(op.Out());
+  return op.Out().type == kFloat32 || KeepsBytes(op);
 }
 
 bool TakesSum(const Op& op) {
@@ -102,7 +103,7 @@ bool TakesProduct(const Op& op) {
 bool FitsShortMultiplier(float ratio) { return ratio >= 0x1p-8F && ratio <= 128; }
 
 bool TakesQuantize(const Op& op) {
-  if (op.In().type == kFloat32) return IsBytes(op.Out());
+  if (op.In().type == kFloat32) return IsBytes(op.Out()) && op.In().rank() <= kMostAxes;
   return KeepsBytes(op) && FitsShortMultiplier(Ratio(op));
 }
 
@@ -119,6 +120,7 @@ bool TakesMaxPool(const Op& op) {
          options.stride[1] <= options.taps[1];
 }
 
+bool TakesDequantize(const Op& op) { return IsBytes(op.In()) && op.In().rank() <= kMostAxes; }
 bool TakesUnary(const Op& op) { return KeepsBytes(op); }
 bool TakesWithConstant(const Op& op) { return KeepsBytes(op) && HasConstantIntegers(op, 1); }
 
@@ -127,35 +129,7 @@ int64_t ToStored(float value, bool ties_to_even) {
                             RangeOf(kInt32));
 }
 
-}  // namespace
-
-bool Accepts(const Op& op) {
-  // Operators that only move data give the same bytes either way, and are not listed.
-  static const std::map<std::string, bool (*)(const Op&)> kTests = {
-      {"ADD", TakesSum},
-      {"BATCH_MATMUL", TakesMatrices},
-      {"CONCATENATION", TakesConcatenation},
-      {"CONV_2D", TakesConvolution},
-      {"DEPTHWISE_CONV_2D", TakesConvolution},
-      {"DEQUANTIZE", [](const Op& one) { return IsBytes(one.In()); }},
-      {"ELU", TakesUnary},
-      {"FULLY_CONNECTED", [](const Op& one) { return TakesProducts(one, 0, 2, false); }},
-      {"LEAKY_RELU", TakesLeakyRelu},
-      {"LOGISTIC", TakesUnary},
-      {"MAX_POOL_2D", TakesMaxPool},
-      {"MEAN", TakesWithConstant},
-      {"MUL", TakesProduct},
-      {"QUANTIZE", TakesQuantize},
-      {"RESIZE_BILINEAR", TakesWithConstant},
-      {"SUB", TakesSum},
-      {"SUM", TakesWithConstant},
-      {"TANH", TakesUnary},
-      {"TRANSPOSE_CONV", TakesTransposed},
-  };
-  const auto test = kTests.find(op.stored().name);
-  return test != kTests.end() && test->second(op);
-}
-
+// The stored values that the fused activation lets through. A bound's ties go to even.
 Range FusedRange(const Op& op) {
   const RealRange range = RealRangeOf(op.options().activation);
   const Affine output = PerTensor(op.Out());
@@ -166,26 +140,31 @@ Range FusedRange(const Op& op) {
   return {stored(range.min), stored(range.max)};
 }
 
-void AdaptConvolution(const Op& op, Convolution& layer) {
-  const Window& window = layer.geometry.window;
+void XnnpackProducts(Op& op, bool misplaces_padding) {
+  Products products = DescribeProducts(op, kInFloat);
+  const ConvolutionGeometry& geometry = products.layer.geometry;
   const auto skips_cells = [](const WindowAxis& axis) {
-    return int64_t{axis.output - 1} * axis.stride + int64_t{axis.taps - 1} * axis.dilation + 1 <
-           axis.input;
+    return axis.Span(axis.output) < axis.input;
   };
-  if (!IsLiteRt(op) && op.stored().name.ends_with("CONV_2D") && !op.options().valid_padding &&
-      layer.geometry.taps() > 1 && (skips_cells(window.y) || skips_cells(window.x))) {
+  if (misplaces_padding && !op.options().valid_padding && geometry.taps() > 1 &&
+      (skips_cells(geometry.window.y) || skips_cells(geometry.window.x))) {
     op.QualifyUnmodelled(
         "SAME padding with a window that stops short of the edge, which XNNPACK gets wrong");
   }
-  OutputStage& stage = layer.stage;
+  OutputStage& stage = products.layer.stage;
   stage.range = FusedRange(op);
   const auto too_large = [](Multiplier multiplier) { return multiplier.real() >= 256; };
   if (std::any_of(stage.multipliers.begin(), stage.multipliers.end(), too_large)) {
     op.QualifyUnmodelled("multipliers of 256 or more, on which XNNPACK fails");
   }
+  EmitProducts(op, products);
 }
 
-void UseIntegerWeights(const Op& op, QuantizedBinary& layer) {
+void ProductsInFloat(Op& op) { XnnpackProducts(op, false); }
+
+// ADD or SUB as one sum of products with 21-bit weights, rounded once.
+QuantizedBinary WithIntegerWeights(Op& op) {
+  QuantizedBinary layer = DescribeSum(op);
   const int shift = 20 - std::ilogb(std::max(Ratio(op, 0), Ratio(op, 1)));
   for (int side = 0; side < 2; ++side) {
     layer.operands[side].left_shift = 0;
@@ -194,38 +173,162 @@ void UseIntegerWeights(const Op& op, QuantizedBinary& layer) {
   }
   layer.stage.multipliers = {QuantizeMultiplier(std::ldexp(1.0, -shift))};
   layer.stage.rounding = Rounding::kSingle;
+  return layer;
 }
 
-IntegerFunction PiecewiseLinear(UnaryScales scales, float negative_slope) {
-  const float ratio = scales.input.scale / scales.output.scale;
-  const int64_t positive = std::llrint(256 * ratio);
-  const int64_t negative = std::llrint(256 * (ratio * negative_slope));
-  return [=](int32_t stored) {
+bool XnnpackBinary(Op& op, PlainBinary::Kind kind) {
+  using enum PlainBinary::Kind;
+  if (op.In().type == kFloat32) {
+    PlainBinary layer = DescribePlain(op, kind);
+    layer.range = RealRangeOf(op.options().activation);  // It keeps infinities.
+    op.Emit(layer);
+    return true;
+  }
+  if (kind == kDivide || !(kind == kMultiply ? TakesProduct(op) : TakesSum(op))) return false;
+  QuantizedBinary layer =
+      kind == kMultiply ? DescribeMultiply(op, kInFloat) : WithIntegerWeights(op);
+  layer.stage.range = FusedRange(op);
+  op.Emit(layer);
+  return true;
+}
+
+// QUANTIZE between equal types and LEAKY_RELU, whose multipliers have 8 fraction bits.
+void EmitPiecewiseLinear(Op& op, float negative_slope) {
+  KeepTypeAndShape(op);
+  const UnaryScales scales = ScalesOf(op);
+  const int64_t positive = std::llrint(256 * Ratio(op));
+  const int64_t negative = std::llrint(256 * (Ratio(op) * negative_slope));
+  op.Emit(TableOf(op, [&](int32_t stored) {
     const int32_t x = stored - scales.input.zero_point;
     return ShiftRightTiesUp(x * (x > 0 ? positive : negative), 8) + scales.output.zero_point;
-  };
+  }));
 }
 
-IntegerFunction Sampled(const Op& op, const std::function<float(float)>& function) {
-  const auto logistic = [](float x) {
-    const double rise = std::exp(double{std::min(x, 100.0F)});
-    return static_cast<float>(rise / (1 + rise));
-  };
-  return [input = PerTensor(op.In()), output = PerTensor(op.Out()), even = IsLiteRt(op),
-          real = op.stored().name == "LOGISTIC" ? logistic : function](int32_t stored) {
-    const float x = static_cast<float>(stored - input.zero_point) * input.scale;
-    return ToStored(real(x) * (1 / output.scale) + static_cast<float>(output.zero_point), even);
-  };
+void XnnpackQuantize(Op& op) {
+  if (op.In().type != kFloat32) return EmitPiecewiseLinear(op, 1);
+  FloatConversion layer = DescribeFloatConversion(op);
+  layer.kind = FloatConversion::Kind::kQuantizeByReciprocal;
+  op.Emit(layer);
 }
 
-MappedSum Reduce(const Op& op, const ReductionGeometry& geometry, bool mean) {
+float LogisticInDouble(float x) {
+  const double rise = std::exp(double{std::min(x, 100.0F)});
+  return static_cast<float>(rise / (1 + rise));
+}
+
+// LOGISTIC, TANH or ELU. The zero point is added before the rounding.
+void XnnpackTable(Op& op, float (*function)(float), bool ties_to_even) {
+  KeepTypeAndShape(op);
+  if (op.name() == "ELU") op.SupportTypes({kInt8});
+  op.Emit(
+      TableOf(op, [&, input = PerTensor(op.In()), output = PerTensor(op.Out())](int32_t stored) {
+        const float x = static_cast<float>(stored - input.zero_point) * input.scale;
+        return ToStored(function(x) * (1 / output.scale) + static_cast<float>(output.zero_point),
+                        ties_to_even);
+      }));
+}
+
+// MEAN or SUM, in float32.
+void XnnpackReduction(Op& op, bool ties_to_even) {
+  const ReductionGeometry geometry = FoldAxes(op, true);
   const auto terms = static_cast<float>(geometry.terms);
-  const float scale = Ratio(op) * (mean ? 1 / terms : 1);
+  const float scale = Ratio(op) * (op.name() == "MEAN" ? 1 / terms : 1);
   const float offset = static_cast<float>(PerTensor(op.Out()).zero_point) -
                        terms * static_cast<float>(PerTensor(op.In()).zero_point) * scale;
-  return {op.In().type, geometry, [=, even = IsLiteRt(op)](int64_t sum, int64_t /*output*/) {
-            return ToStored(static_cast<float>(sum) * scale + offset, even);
-          }};
+  op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
+                      return ToStored(static_cast<float>(sum) * scale + offset, ties_to_even);
+                    }});
 }
 
-}  // namespace bittrue::graph::xnnpack
+// The operators that round a float32 themselves, which releases do in different ways.
+void OverrideFloatRounding(Arithmetic& arithmetic, bool ties_to_even) {
+  const auto table = [=](float (*function)(float)) {
+    return When(TakesUnary, [=](Op& op) { XnnpackTable(op, function, ties_to_even); });
+  };
+  const Override reduction =
+      When(TakesWithConstant, [=](Op& op) { XnnpackReduction(op, ties_to_even); });
+  arithmetic.overrides.insert({{"ELU", table([](float x) { return x < 0 ? std::expm1(x) : x; })},
+                               {"LOGISTIC", table(LogisticInDouble)},
+                               {"MEAN", reduction},
+                               {"SUM", reduction},
+                               {"TANH", table(tanhf)}});
+}
+
+void XnnpackConcatenation(Op& op) {
+  op.Emit(DescribeConcatenation(op));
+  if (op.options().activation != Activation::kNone && op.In().rank() > 0)
+    op.Qualify(Basis::kConfirmed, "XNNPACK ignores its fused activation");
+}
+
+void XnnpackMaxPool(Op& op) {
+  Pooling layer = DescribePool(op, Pooling::Kind::kMaximum);
+  layer.range = FusedRange(op);
+  op.Emit(layer);
+}
+
+void XnnpackResize(Op& op) {
+  BilinearResize layer = DescribeBilinearResize(op);
+  layer.method = BilinearResize::Method::kQ11;
+  op.Emit(layer);
+}
+
+}  // namespace
+
+Arithmetic Xnnpack(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(base);
+  const auto binary = [](PlainBinary::Kind kind) {
+    return [kind](Op& op) { return XnnpackBinary(op, kind); };
+  };
+  const Override convolution = When(TakesConvolution, [](Op& op) { XnnpackProducts(op, true); });
+  arithmetic.overrides = {
+      {"ADD", binary(PlainBinary::Kind::kAdd)},
+      {"CONCATENATION", When(TakesConcatenation, XnnpackConcatenation)},
+      {"CONV_2D", convolution},
+      {"DEPTHWISE_CONV_2D", convolution},
+      {"DEQUANTIZE", When(TakesDequantize, LowerAsReference)},
+      {"DIV", binary(PlainBinary::Kind::kDivide)},
+      {"FULLY_CONNECTED", When(TakesFullyConnected, ProductsInFloat)},
+      {"LEAKY_RELU",
+       When(TakesLeakyRelu, [](Op& op) { EmitPiecewiseLinear(op, op.options().alpha); })},
+      {"MAX_POOL_2D", When(TakesMaxPool, XnnpackMaxPool)},
+      {"MUL", binary(PlainBinary::Kind::kMultiply)},
+      {"QUANTIZE", When(TakesQuantize, XnnpackQuantize)},
+      {"RESIZE_BILINEAR", When(TakesWithConstant, XnnpackResize)},
+      {"SUB", binary(PlainBinary::Kind::kSubtract)},
+      {"TRANSPOSE_CONV", When(TakesTransposed, ProductsInFloat)},
+  };
+  OverrideFloatRounding(arithmetic, false);
+  arithmetic.AddFloatErrors(FloatError::kFunction, {"RSQRT", "SQRT"});
+  arithmetic.AddFloatErrors(FloatError::kZeroSign,
+                            {"LEAKY_RELU", "MAXIMUM", "MAX_POOL_2D", "MINIMUM", "NEG", "PRELU",
+                             "RELU", "RELU6", "RELU_N1_TO_1", "ROUND"});
+  arithmetic.review = [inherited = base.review](const Op& op) {
+    for (int i = 0; i < op.computed_shapes(); ++i)
+      op.QualifyUnmodelled(
+          "shapes computed at run time, which may keep XNNPACK off the whole graph");
+    inherited(op);
+  };
+  return arithmetic;
+}
+
+// That of LiteRT 2.4.
+Arithmetic Xnnpack24(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(Xnnpack(base));
+  const auto qualify_square = [](Op& op) {
+    if (TakesProduct(op) && op.InId(0) == op.InId(1))
+      op.QualifyUnmodelled("a tensor times itself", {1});
+    return false;
+  };
+  arithmetic.overrides = {
+      {"BATCH_MATMUL", When(TakesMatrices, [](Op& op) { LowerBatchMatMul(op, kInFloat); })},
+      {"CONV_2D", When(TakesConvolution, ProductsInFloat)},
+      {"DEPTHWISE_CONV_2D", When(TakesConvolution, ProductsInFloat)},
+      {"FULLY_CONNECTED", When(TakesInt4Weights, ProductsInFloat)},
+      {"MUL", qualify_square},
+  };
+  OverrideFloatRounding(arithmetic, true);
+  arithmetic.AddFloatErrors(FloatError::kFunction, {"COS", "LOG", "SIN"});
+  return arithmetic;
+}
+
+}  // namespace bittrue::graph

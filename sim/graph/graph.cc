@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "sim/arithmetics/c7x.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/lower_float.h"
 #include "sim/graph/op.h"
@@ -75,8 +74,7 @@ void Graph::LowerOperator(const Operator& op) {
               "it reads tensor {}, which has no data and which no earlier operator writes", tensor);
     }
   }
-  if (!lowering_.profile.on_c7x || !c7x::Lower(context)) Operators().at(op.name)(context);
-  QualifyByProfile(context);
+  LowerInArithmetic(context);
   for (const int tensor : op.outputs) {
     Require(values_[tensor].defined, "it has more outputs than this operator can: tensor {}",
             tensor);

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "formats/graph/model.h"
-#include "sim/graph/profile.h"
+#include "sim/graph/arithmetic.h"
 #include "sim/program.h"
 
 namespace bittrue::graph {
@@ -30,7 +30,7 @@ class Accelerator {
 // What all subgraphs share.
 struct Lowering {
   const Model& model;
-  const Profile& profile;
+  const Arithmetic& arithmetic;
   Program& program;
   Accelerator* accelerator = nullptr;
   std::map<std::string, TensorId> resources;  // The state behind each resource variable.

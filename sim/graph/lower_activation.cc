@@ -2,12 +2,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "layers/activations.h"
-#include "sim/arithmetics/optimized.h"
-#include "sim/arithmetics/xnnpack.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -18,9 +14,7 @@ using RealFunction = std::function<float(float)>;
 // Checks the operator, and finishes it if it is on float32.
 bool DoneAsFloat(Op& op, std::initializer_list<ElementType> other_types,
                  const RealFunction& function) {
-  op.RequireInputCount(1, 1);
-  op.SupportSameType(op.Out());
-  op.SetShape(op.In().shape);
+  KeepTypeAndShape(op);
   if (op.In().type != kFloat32) {
     op.SupportTypes(other_types);
     return false;
@@ -29,22 +23,9 @@ bool DoneAsFloat(Op& op, std::initializer_list<ElementType> other_types,
   return true;
 }
 
-UnaryScales ScalesOf(const Op& op) {
-  const UnaryScales scales{PerTensor(op.In()), PerTensor(op.Out())};
-  if (op.In().type == kInt16 && (scales.input.zero_point != 0 || scales.output.zero_point != 0)) {
-    Refuse("int16 is supported with the zero point 0 only");
-  }
-  return scales;
-}
-
-TableLookup TableOf(const Op& op, const IntegerFunction& function) {
-  return Tabulate(op.In().type, op.In().elements(), function);
-}
-
 // 8-bit values get a table entry each; int16 is interpolated.
 IntegerFunction Sampled(const Op& op, const RealFunction& function) {
   const UnaryScales scales = ScalesOf(op);
-  if (op.Uses(Kernels::kXnnpack)) return xnnpack::Sampled(op, function);
   if (op.In().type != kInt16) return ThroughFloat(scales, function);
   return Interpolate(scales.input.scale, 0, scales.output.scale, function);
 }
@@ -62,38 +43,20 @@ void LowerUnquantized(Op& op, std::initializer_list<ElementType> types, const Re
 Multiplier ScaledBy(const Op& op, float factor) {
   const UnaryScales scales = ScalesOf(op);
   return DeriveMultiplier(scales.input.scale, factor, scales.output.scale,
-                          op.profile().relu.derivation);
+                          op.rules().relu.derivation);
 }
 
 void LowerRelu(Op& op, RealRange range) {
   // Of this family only RELU6 turns -0 into 0.
   const auto real = [range](float x) { return range.max == 6 && x == 0 ? 0 : range.Clamp(x); };
   if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, real)) return;
-  if (range.max == 6 && !op.profile().relu6_rescales) {
-    return op.Emit(
-        TableOf(op, [stored = StoredRange(op.In(), range)](int32_t x) { return stored.Clamp(x); }));
-  }
-  op.Emit(
-      Requantization{op.In().type, ScalesOf(op).input.zero_point, op.In().elements(),
-                     MakeStage(op.Out(), {ScaledBy(op, 1)}, op.profile().relu.rounding, range)});
+  op.Emit(Requantization{op.In().type, ScalesOf(op).input.zero_point, op.In().elements(),
+                         MakeStage(op.Out(), {ScaledBy(op, 1)}, op.rules().relu.rounding, range)});
 }
 
 void LowerLeakyRelu(Op& op) {
-  const float alpha = op.options().alpha;
-  if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, [alpha](float x) { return x > 0 ? x : x * alpha; }))
-    return;
-  if (op.Uses(Kernels::kXnnpack)) {
-    return op.Emit(TableOf(op, xnnpack::PiecewiseLinear(ScalesOf(op), alpha)));
-  }
-  const OutputStage stage =
-      MakeStage(op.Out(), {ScaledBy(op, 1), ScaledBy(op, alpha)}, op.profile().relu.rounding);
-  const int32_t zero_point = ScalesOf(op).input.zero_point;
-  const TableLookup table =
-      TableOf(op, [&](int32_t x) { return stage.Apply(x - zero_point, x >= zero_point ? 0 : 1); });
-  if (op.Uses(Kernels::kOptimized) && table.type == kInt16) {
-    return optimized::EmitLeakyRelu16(op, table, stage);
-  }
-  op.Emit(table);
+  if (IsNarrow(op.In().type)) return op.Emit(LeakyReluTable(op, DescribeLeakyRelu(op)));
+  DoneAsFloat(op, {}, [alpha = op.options().alpha](float x) { return x > 0 ? x : x * alpha; });
 }
 
 void LowerAbs(Op& op) {
@@ -102,7 +65,7 @@ void LowerAbs(Op& op) {
     return LowerUnquantized(op, {kInt16, kInt32}, real, [](int64_t x) { return std::abs(x); });
   }
   if (DoneAsFloat(op, {kInt8, kInt16}, real)) return;
-  const OutputStage stage = MakeStage(op.Out(), {ScaledBy(op, 1)}, op.profile().relu.rounding);
+  const OutputStage stage = MakeStage(op.Out(), {ScaledBy(op, 1)}, op.rules().relu.rounding);
   const int32_t zero_point = ScalesOf(op).input.zero_point;
   op.Emit(TableOf(op, [&](int32_t x) { return stage.Apply(std::abs(x - zero_point)); }));
 }
@@ -116,19 +79,14 @@ float LogisticWithCutoffs(float x) {
 }
 
 void LowerSigmoidal(Op& op, const RealFunction& real, const RealFunction& sampled,
-                    IntegerFunction (*in_fixed_point)(Affine), IntegerFunction (*on_int16)(float)) {
+                    IntegerFunction (*on_int16)(float)) {
   if (DoneAsFloat(op, {kInt8, kUint8, kInt16}, real)) return;
-  if (op.In().type == kInt8 && op.profile().fixed_point_logistic) {
-    return op.Emit(TableOf(op, in_fixed_point(ScalesOf(op).input)));
-  }
   if (op.In().type != kInt16) return op.Emit(TableOf(op, Sampled(op, sampled)));
   const UnaryScales scales = ScalesOf(op);
   if (PowerOfTwo(scales.output.scale) != -15) {
     Refuse("int16 is supported with the output scale 2^-15 only, found {:g}", scales.output.scale);
   }
-  const IntegerFunction faster =
-      op.Uses(Kernels::kOptimized) ? optimized::Sigmoidal16(op) : nullptr;
-  op.Emit(TableOf(op, faster ? faster : on_int16(scales.input.scale)));
+  op.Emit(TableOf(op, on_int16(scales.input.scale)));
 }
 
 void LowerHardSwish(Op& op) {
@@ -160,11 +118,9 @@ void LowerInverseSqrt(Op& op) {
   if (DoneAsFloat(op, {kInt8, kInt16}, real)) return;
   const UnaryScales scales = ScalesOf(op);
   const auto capped = [&](float x) { return x <= 0 ? INT16_MAX * scales.output.scale : real(x); };
-  const bool fixed_point = op.In().type == kInt8 || op.profile().fixed_point_rsqrt;
-  TableLookup table = TableOf(
-      op, fixed_point
-              ? QuantizedInverseSqrt(scales, op.profile().fixed_point_rsqrt, op.profile().rounding)
-              : Sampled(op, capped));
+  TableLookup table =
+      TableOf(op, op.In().type == kInt8 ? QuantizedInverseSqrt(scales, false, op.rules().rounding)
+                                        : Sampled(op, capped));
   table.lowest_valid = scales.input.zero_point;
   op.Emit(std::move(table));
 }
@@ -178,6 +134,36 @@ void LowerLogicalNot(Op& op) {
 float RoundToEven(float x) { return x == 0 ? x : std::nearbyint(x) + 0.0F; }
 
 }  // namespace
+
+void KeepTypeAndShape(Op& op) {
+  op.RequireInputCount(1, 1);
+  op.SupportSameType(op.Out());
+  op.SetShape(op.In().shape);
+}
+
+UnaryScales ScalesOf(const Op& op) {
+  const UnaryScales scales{PerTensor(op.In()), PerTensor(op.Out())};
+  if (op.In().type == kInt16 && (scales.input.zero_point != 0 || scales.output.zero_point != 0)) {
+    Refuse("int16 is supported with the zero point 0 only");
+  }
+  return scales;
+}
+
+TableLookup TableOf(const Op& op, const IntegerFunction& function) {
+  return Tabulate(op.In().type, op.In().elements(), function);
+}
+
+OutputStage DescribeLeakyRelu(Op& op) {
+  KeepTypeAndShape(op);
+  return MakeStage(op.Out(), {ScaledBy(op, 1), ScaledBy(op, op.options().alpha)},
+                   op.rules().relu.rounding);
+}
+
+TableLookup LeakyReluTable(const Op& op, const OutputStage& stage) {
+  const int32_t zero_point = ScalesOf(op).input.zero_point;
+  return TableOf(op,
+                 [&](int32_t x) { return stage.Apply(x - zero_point, x >= zero_point ? 0 : 1); });
+}
 
 OperatorTable ActivationOperators() {
   const auto relu = [](RealRange range) { return [range](Op& op) { LowerRelu(op, range); }; };
@@ -202,8 +188,7 @@ OperatorTable ActivationOperators() {
       {"LEAKY_RELU", LowerLeakyRelu},
       {"LOG", LowerLog},
       {"LOGICAL_NOT", LowerLogicalNot},
-      {"LOGISTIC",
-       [](Op& op) { LowerSigmoidal(op, LogisticWithCutoffs, Logistic, Logistic8, Logistic16); }},
+      {"LOGISTIC", [](Op& op) { LowerSigmoidal(op, LogisticWithCutoffs, Logistic, Logistic16); }},
       {"NEG",
        [](Op& op) {
          LowerUnquantized(op, {kInt32, kInt64}, std::negate(), [](int64_t x) {
@@ -219,7 +204,7 @@ OperatorTable ActivationOperators() {
       {"SIN", real(sinf)},
       {"SQRT", real(sqrtf)},
       {"SQUARE", real([](float x) { return x * x; })},
-      {"TANH", [](Op& op) { LowerSigmoidal(op, tanhf, tanhf, Tanh8, Tanh16); }},
+      {"TANH", [](Op& op) { LowerSigmoidal(op, tanhf, tanhf, Tanh16); }},
   };
 }
 

@@ -2,12 +2,8 @@
 #include <cfloat>
 #include <cmath>
 
-#include "layers/activations.h"
-#include "sim/arithmetics/optimized.h"
-#include "sim/arithmetics/xnnpack.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -16,31 +12,16 @@ using enum ElementType;
 using Quantized = QuantizedBinary::Kind;
 using Plain = PlainBinary::Kind;
 
-Walk BroadcastPair(Op& op) {
-  op.RequireInputCount(2, 2);
-  op.SupportSameType(op.In(1));
-  op.SetShape(BroadcastShapes(op.In(0).shape, op.In(1).shape));
-  return Walk::Broadcast({op.In(0).shape, op.In(1).shape}, op.Out().shape);
-}
-
-bool IsQuantized(const Op& op) {
-  const ElementType type = op.In().type;
-  return type == kInt8 || type == kUint8 || (type == kInt16 && op.In().quantized());
-}
-
 void LowerPlain(Op& op, Plain kind) {
-  op.SupportSameType(op.Out());
-  if (op.In().type == kBool) op.RefuseTypes();
-  const bool activates =
-      kind != Plain::kAdd || op.In().type != kInt32 || op.profile().int32_add_activates;
-  RealRange range = activates ? RealRangeOf(op.options().activation) : RealRange{};
-  // Even without an activation these clamp, to the finite floats. XNNPACK keeps infinities.
+  const RealRange range = RealRangeOf(op.options().activation);
+  PlainBinary layer = DescribePlain(op, kind);
+  layer.range = range;
+  // Even without an activation these clamp, to the finite floats.
   const bool clamps = kind == Plain::kAdd || kind == Plain::kSubtract || kind == Plain::kMultiply ||
                       kind == Plain::kDivide;
-  if (clamps && op.In().type == kFloat32 &&
-      op.graph().lowering().profile.kernels != Kernels::kXnnpack)
-    range = {std::max(range.min, -FLT_MAX), std::min(range.max, FLT_MAX)};
-  op.Emit(PlainBinary{kind, op.In().type, BroadcastPair(op), range});
+  if (clamps && layer.type == kFloat32)
+    layer.range = {std::max(range.min, -FLT_MAX), std::min(range.max, FLT_MAX)};
+  op.Emit(layer);
 }
 
 // The part that all quantised forms share; `multipliers` are the output stage's.
@@ -53,62 +34,58 @@ QuantizedBinary Start(Op& op, Quantized kind, std::vector<Multiplier> multiplier
   }
   layer.stage =
       MakeStage(op.Out(), std::move(multipliers), rounding, RealRangeOf(op.options().activation));
-  if (op.Uses(Kernels::kXnnpack)) layer.stage.range = xnnpack::FusedRange(op);
   return layer;
 }
 
-// int16 whose scales are all powers of two is only shifted.
-bool LowerShiftedSum(Op& op, Quantized kind) {
-  if (op.In().type != kInt16 || !op.options().power_of_two || !op.profile().reads_pot_scale_int16)
-    return false;
-  const std::optional<int> a = PowerOfTwo(PerTensor(op.In(0)).scale);
-  const std::optional<int> b = PowerOfTwo(PerTensor(op.In(1)).scale);
-  const std::optional<int> output = PowerOfTwo(PerTensor(op.Out()).scale);
-  if (!a || !b || !output) return false;
-  if (std::max(*a, *b) != *output || std::min(*a, *b) < *output - 31) {
+Quantized KindOfSum(const Op& op) {
+  return op.name() == "ADD" ? Quantized::kAdd : Quantized::kSubtract;
+}
+
+std::optional<int> ExponentOf(const TensorInfo& tensor) {
+  return PowerOfTwo(PerTensor(tensor).scale);
+}
+
+void LowerShiftedSum(Op& op) {
+  op.SupportSameType(op.Out());
+  const int a = *ExponentOf(op.In(0)), b = *ExponentOf(op.In(1)), output = *ExponentOf(op.Out());
+  if (std::max(a, b) != output || std::min(a, b) < output - 31) {
     Refuse("with pot_scale_int16, the output must have the larger input scale");
   }
-  QuantizedBinary layer = Start(op, kind, {Multiplier()}, Rounding::kDouble);
+  QuantizedBinary layer = Start(op, KindOfSum(op), {Multiplier()}, Rounding::kDouble);
   for (int side = 0; side < 2; ++side) {
     // Doubling, then halving, leaves the final shift as the only rounding.
     layer.operands[side].left_shift = 1;
-    layer.operands[side].multiplier.exponent = (side == 0 ? *a : *b) - *output;
+    layer.operands[side].multiplier.exponent = (side == 0 ? a : b) - output;
   }
   op.Emit(layer);
-  return true;
 }
 
 // Both operands go onto twice the larger scale, with `left_shift` fraction bits.
-void LowerOnSharedScale(Op& op, Quantized kind, int left_shift) {
+QuantizedBinary OnSharedScale(Op& op, Quantized kind, int left_shift) {
+  op.SupportSameType(op.Out());
   const double shared = 2 * std::max(PerTensor(op.In(0)).scale, PerTensor(op.In(1)).scale);
   const double step = std::ldexp(shared, -left_shift);
   const double result_step = kind == Quantized::kSquaredDifference ? step * step : step;
   QuantizedBinary layer =
       Start(op, kind, {QuantizeMultiplier(result_step / PerTensor(op.Out()).scale)},
-            op.profile().add.rounding);
+            op.rules().add.rounding);
   for (int side = 0; side < 2; ++side) {
     layer.operands[side].left_shift = left_shift;
     layer.operands[side].multiplier = QuantizeMultiplier(PerTensor(op.In(side)).scale / shared);
   }
-  if (op.Uses(Kernels::kXnnpack)) xnnpack::UseIntegerWeights(op, layer);
-  if (op.Uses(Kernels::kOptimized) && kind != Quantized::kSquaredDifference) {
-    return optimized::EmitSum(op, layer);
-  }
-  op.Emit(layer);
+  return layer;
 }
 
-void LowerSum(Op& op, Quantized quantized, Plain plain) {
+void LowerSum(Op& op, Plain plain) {
   if (!IsQuantized(op)) return LowerPlain(op, plain);
-  op.SupportSameType(op.Out());
-  if (!LowerShiftedSum(op, quantized))
-    LowerOnSharedScale(op, quantized, op.In().type == kInt16 ? 15 : 20);
+  if (IsShiftedSum(op)) return LowerShiftedSum(op);
+  op.Emit(DescribeSum(op));
 }
 
 void LowerSquaredDifference(Op& op) {
   if (!IsQuantized(op)) return LowerPlain(op, Plain::kSquaredDifference);
   op.SupportTypes({kInt8});
-  op.SupportSameType(op.Out());
-  LowerOnSharedScale(op, Quantized::kSquaredDifference, 7);
+  op.Emit(OnSharedScale(op, Quantized::kSquaredDifference, 7));
 }
 
 Multiplier ProductMultiplier(const Op& op, Rule rule) {
@@ -118,9 +95,7 @@ Multiplier ProductMultiplier(const Op& op, Rule rule) {
 
 void LowerMultiply(Op& op) {
   if (!IsQuantized(op)) return LowerPlain(op, Plain::kMultiply);
-  op.SupportSameType(op.Out());
-  const Rule rule = op.profile().multiply;
-  op.Emit(Start(op, Quantized::kMultiply, {ProductMultiplier(op, rule)}, rule.rounding));
+  op.Emit(DescribeMultiply(op, op.rules().multiply));
 }
 
 void LowerDivide(Op& op) {
@@ -133,7 +108,7 @@ void LowerDivide(Op& op) {
   }
   const float ratio =
       PerTensor(op.In(0)).scale / (PerTensor(op.In(1)).scale * PerTensor(op.Out()).scale);
-  op.Emit(Start(op, Quantized::kDivide, {QuantizeMultiplier(ratio)}, op.profile().rounding));
+  op.Emit(Start(op, Quantized::kDivide, {QuantizeMultiplier(ratio)}, op.rules().rounding));
 }
 
 void LowerPrelu(Op& op) {
@@ -144,34 +119,10 @@ void LowerPrelu(Op& op) {
     op.Qualify(Basis::kDocumented,
                "the reference kernels refuse int16; this is their rule for int8");
   }
-  const Rule rule = op.profile().prelu;
+  const Rule rule = op.rules().prelu;
   const Multiplier positive =
       DeriveMultiplier(PerTensor(op.In()).scale, 1, PerTensor(op.Out()).scale, rule.derivation);
   op.Emit(Start(op, Quantized::kPrelu, {positive, ProductMultiplier(op, rule)}, rule.rounding));
-}
-
-void LowerComparison(Op& op, Comparison::Kind kind) {
-  op.SupportType(op.Out(), kBool);
-  Comparison layer{kind, op.In().type, BroadcastPair(op)};
-  // 8-bit values are compared as reals with 8 fraction bits, so near ones can count as equal. Later
-  // releases of LiteRT test quantised int16 for equality in the same way.
-  const bool equates_words =
-      layer.type == kInt16 && op.In().quantized() &&
-      (kind == Comparison::Kind::kEqual || kind == Comparison::Kind::kNotEqual);
-  const Release release = op.profile().release;
-  if (equates_words && release == Release::kLiteRt13)
-    op.QualifyUnmodelled(
-        "int16 operands, which are compared as stored up to 2.0; 2.3 rescales them");
-  if (layer.type == kInt8 || layer.type == kUint8 ||
-      (equates_words && release == Release::kLiteRt24)) {
-    const auto scaling = [&](int side) {
-      const Affine affine = PerTensor(op.In(side));
-      return OperandScaling{affine.zero_point, 8, QuantizeMultiplier(affine.scale),
-                            op.profile().rounding};
-    };
-    layer.operands = {scaling(0), scaling(1)};
-  }
-  op.Emit(layer);
 }
 
 void LowerSelect(Op& op, bool broadcasts) {
@@ -188,7 +139,54 @@ void LowerSelect(Op& op, bool broadcasts) {
   op.Emit(Selection{SizeOf(op.Out().type), Walk::Broadcast({condition, a, b}, op.Out().shape)});
 }
 
-void LowerAddN(Op& op) {
+}  // namespace
+
+bool IsQuantized(const Op& op) {
+  const ElementType type = op.In().type;
+  return type == kInt8 || type == kUint8 || (type == kInt16 && op.In().quantized());
+}
+
+bool IsShiftedSum(const Op& op) {
+  return op.In().type == kInt16 && op.Out().type == kInt16 && op.options().power_of_two &&
+         ExponentOf(op.In(0)) && ExponentOf(op.In(1)) && ExponentOf(op.Out());
+}
+
+Walk BroadcastPair(Op& op) {
+  op.RequireInputCount(2, 2);
+  op.SupportSameType(op.In(1));
+  op.SetShape(BroadcastShapes(op.In(0).shape, op.In(1).shape));
+  return Walk::Broadcast({op.In(0).shape, op.In(1).shape}, op.Out().shape);
+}
+
+QuantizedBinary DescribeSum(Op& op) {
+  return OnSharedScale(op, KindOfSum(op), op.In().type == kInt16 ? 15 : 20);
+}
+
+QuantizedBinary DescribeMultiply(Op& op, Rule rule) {
+  op.SupportSameType(op.Out());
+  return Start(op, Quantized::kMultiply, {ProductMultiplier(op, rule)}, rule.rounding);
+}
+
+PlainBinary DescribePlain(Op& op, Plain kind) {
+  op.SupportSameType(op.Out());
+  if (op.In().type == kBool) op.RefuseTypes();
+  return {kind, op.In().type, BroadcastPair(op)};
+}
+
+// Rescaled values are compared as reals with 8 fraction bits, so near ones can count as equal.
+Comparison DescribeComparison(Op& op, Comparison::Kind kind, bool rescales) {
+  op.SupportType(op.Out(), kBool);
+  Comparison layer{kind, op.In().type, BroadcastPair(op)};
+  const auto scaling = [&](int side) {
+    const Affine affine = PerTensor(op.In(side));
+    return OperandScaling{affine.zero_point, 8, QuantizeMultiplier(affine.scale),
+                          op.rules().rounding};
+  };
+  if (rescales) layer.operands = {scaling(0), scaling(1)};
+  return layer;
+}
+
+Summation DescribeAddN(Op& op) {
   op.SupportTypes({kFloat32, kInt32});
   op.SupportSameType(op.Out());
   for (int i = 1; i < op.input_count(); ++i) {
@@ -197,25 +195,20 @@ void LowerAddN(Op& op) {
             ToString(op.In().shape), ToString(op.In(i).shape));
   }
   op.SetShape(op.In().shape);
-  const Summation layer{op.In().type, op.In().elements()};
-  if (layer.type != kFloat32 || !op.profile().add_n_starts_at_zero) return op.Emit(layer);
-  // That makes 0 of a sum of -0.
-  std::vector<TensorId> inputs(op.input_count());
-  for (int i = 0; i < op.input_count(); ++i) inputs[i] = op.InId(i);
-  const TensorId sum = op.Temporary(kFloat32, op.In().shape);
-  op.Emit(layer, inputs, {sum});
-  op.Emit(FloatMap{layer.count, [](float x) { return x + 0.0F; }}, {sum}, {op.OutId()});
+  return {op.In().type, op.In().elements()};
 }
-
-}  // namespace
 
 OperatorTable BinaryOperators() {
   const auto plain = [](Plain kind) { return [kind](Op& op) { LowerPlain(op, kind); }; };
   using Compare = Comparison::Kind;
-  const auto compare = [](Compare kind) { return [kind](Op& op) { LowerComparison(op, kind); }; };
+  const auto compare = [](Compare kind) {
+    return [kind](Op& op) {
+      op.Emit(DescribeComparison(op, kind, op.In().type == kInt8 || op.In().type == kUint8));
+    };
+  };
   return {
-      {"ADD", [](Op& op) { LowerSum(op, Quantized::kAdd, Plain::kAdd); }},
-      {"ADD_N", LowerAddN},
+      {"ADD", [](Op& op) { LowerSum(op, Plain::kAdd); }},
+      {"ADD_N", [](Op& op) { op.Emit(DescribeAddN(op)); }},
       {"DIV", LowerDivide},
       {"EQUAL", compare(Compare::kEqual)},
       {"FLOOR_DIV", plain(Plain::kFloorDivide)},
@@ -239,7 +232,7 @@ OperatorTable BinaryOperators() {
       {"SELECT", [](Op& op) { LowerSelect(op, false); }},
       {"SELECT_V2", [](Op& op) { LowerSelect(op, true); }},
       {"SQUARED_DIFFERENCE", LowerSquaredDifference},
-      {"SUB", [](Op& op) { LowerSum(op, Quantized::kSubtract, Plain::kSubtract); }},
+      {"SUB", [](Op& op) { LowerSum(op, Plain::kSubtract); }},
   };
 }
 

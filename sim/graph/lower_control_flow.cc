@@ -117,33 +117,17 @@ const std::string& VariableName(const Op& op) {
 }
 
 void LowerAssign(Op& op) {
-  Lowering& lowering = op.graph().lowering();
   const TensorInfo& value = op.In(1);
-  const auto [variable, is_new] = lowering.resources.try_emplace(VariableName(op));
+  const auto [variable, is_new] = op.graph().lowering().resources.try_emplace(VariableName(op));
   if (is_new) variable->second = op.program().AddTensor({value, -1, Storage::kState});
-  const bool is_first = lowering.unassigned.erase(variable->first) > 0 || is_new;
   op.EmitCopy(op.InId(1), variable->second);
-  if (!is_first || !lowering.profile.fills_variables || !value.quantized()) return;
-  // Whatever the type, each byte gets the zero point of the first value to be assigned.
-  const auto fill = static_cast<uint8_t>(value.quantization.channels[0].zero_point);
-  ProgramTensor& state = op.program().tensors[variable->second];
-  state.data = op.program().Keep(Bytes(state.info.bytes(), fill));
 }
 
 void LowerRead(Op& op) {
-  Lowering& lowering = op.graph().lowering();
-  const std::string& name = VariableName(op);
-  const auto [variable, is_new] = lowering.resources.try_emplace(name);
-  if (is_new) {
-    Require(lowering.profile.fills_variables, "the variable '{}' is read before it is assigned",
-            name);
-    variable->second = op.program().AddTensor({op.OutValue(0).stored->info, -1, Storage::kState});
-    lowering.unassigned.insert(name);
-    op.program().warnings.push_back(fmt::format(
-        "the variable '{}' is read before it is assigned, so in the first frame it holds its zero "
-        "point, whatever CALL_ONCE gives it later",
-        name));
-  }
+  const auto& resources = op.graph().lowering().resources;
+  const auto variable = resources.find(VariableName(op));
+  Require(variable != resources.end(), "the variable '{}' is read before it is assigned",
+          VariableName(op));
   op.SupportType(op.Out(), op.program().info(variable->second).type);
   op.SetShape(op.program().info(variable->second).shape);
   op.EmitCopy(variable->second, op.OutId());

@@ -1,31 +1,11 @@
 // The operators that change a tensor's type or scale.
-#include "sim/arithmetics/optimized.h"
-#include "sim/arithmetics/xnnpack.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
 
 using enum ElementType;
-
-void EmitFloatConversion(Op& op, FloatConversion::Kind kind, const TensorInfo& integers) {
-  if (!IsNarrow(integers.type)) op.RefuseTypes();
-  FloatConversion layer{kind, integers.type, integers.elements(), {}, integers.elements()};
-  if (integers.quantization.channels.size() > 1) {
-    const int axis = integers.quantization.axis;
-    layer.channels = PerChannel(integers, axis);
-    layer.inner = Strides(integers.shape)[axis];
-  } else {
-    layer.channels = {PerTensor(integers)};
-  }
-  if (op.Uses(Kernels::kOptimized)) return optimized::EmitFloatConversion(op, layer);
-  if (op.Uses(Kernels::kXnnpack) && kind == FloatConversion::Kind::kQuantize) {
-    layer.kind = FloatConversion::Kind::kQuantizeByReciprocal;
-  }
-  op.Emit(layer);
-}
 
 void KeepShape(Op& op) {
   op.RequireInputCount(1, 1);
@@ -33,29 +13,8 @@ void KeepShape(Op& op) {
 }
 
 void LowerQuantize(Op& op) {
-  KeepShape(op);
-  if (op.In().type == kFloat32)
-    return EmitFloatConversion(op, FloatConversion::Kind::kQuantize, op.Out());
-  op.SupportTypes({kInt8, kUint8, kInt16, kInt32});
-  if (!IsNarrow(op.Out().type)) op.SupportType(op.Out(), kInt32);
-  const Affine input = PerTensor(op.In());
-  if (op.Uses(Kernels::kXnnpack)) {
-    return op.Emit(Tabulate(op.In().type, op.In().elements(),
-                            xnnpack::PiecewiseLinear({input, PerTensor(op.Out())}, 1)));
-  }
-  const Rule rule = op.profile().quantize;
-  const Multiplier ratio =
-      DeriveMultiplier(input.scale, 1, PerTensor(op.Out()).scale, rule.derivation);
-  const Requantization layer{op.In().type, input.zero_point, op.In().elements(),
-                             MakeStage(op.Out(), {ratio}, rule.rounding)};
-  if (op.Uses(Kernels::kOptimized)) return optimized::EmitRequantization(op, layer);
-  op.Emit(layer);
-}
-
-void LowerDequantize(Op& op) {
-  KeepShape(op);
-  op.SupportType(op.Out(), kFloat32);
-  EmitFloatConversion(op, FloatConversion::Kind::kDequantize, op.In());
+  if (op.In().type == kFloat32) return op.Emit(DescribeFloatConversion(op));
+  op.Emit(DescribeRequantization(op));
 }
 
 void LowerCast(Op& op) {
@@ -65,8 +24,44 @@ void LowerCast(Op& op) {
 
 }  // namespace
 
+FloatConversion DescribeFloatConversion(Op& op) {
+  using enum FloatConversion::Kind;
+  KeepShape(op);
+  const bool quantizes = op.name() == "QUANTIZE";
+  const TensorInfo& integers = quantizes ? op.Out() : op.In();
+  op.SupportType(quantizes ? op.In() : op.Out(), kFloat32);
+  if (!IsNarrow(integers.type)) op.RefuseTypes();
+  FloatConversion layer{quantizes ? kQuantize : kDequantize,
+                        integers.type,
+                        integers.elements(),
+                        {},
+                        integers.elements()};
+  if (integers.quantization.channels.size() > 1) {
+    const int axis = integers.quantization.axis;
+    layer.channels = PerChannel(integers, axis);
+    layer.inner = Strides(integers.shape)[axis];
+  } else {
+    layer.channels = {PerTensor(integers)};
+  }
+  return layer;
+}
+
+Requantization DescribeRequantization(Op& op) {
+  KeepShape(op);
+  op.SupportTypes({kInt8, kUint8, kInt16, kInt32});
+  if (!IsNarrow(op.Out().type)) op.SupportType(op.Out(), kInt32);
+  const Affine input = PerTensor(op.In());
+  const Rule rule = op.rules().quantize;
+  const Multiplier ratio =
+      DeriveMultiplier(input.scale, 1, PerTensor(op.Out()).scale, rule.derivation);
+  return {op.In().type, input.zero_point, op.In().elements(),
+          MakeStage(op.Out(), {ratio}, rule.rounding)};
+}
+
 OperatorTable ConversionOperators() {
-  return {{"CAST", LowerCast}, {"DEQUANTIZE", LowerDequantize}, {"QUANTIZE", LowerQuantize}};
+  return {{"CAST", LowerCast},
+          {"DEQUANTIZE", [](Op& op) { op.Emit(DescribeFloatConversion(op)); }},
+          {"QUANTIZE", LowerQuantize}};
 }
 
 }  // namespace bittrue::graph

@@ -1,35 +1,22 @@
 // The operators that sum products.
 #include <algorithm>
 
-#include "layers/movement.h"
-#include "sim/arithmetics/c7x.h"
-#include "sim/arithmetics/optimized.h"
-#include "sim/arithmetics/xnnpack.h"
 #include "sim/description.h"
 #include "sim/graph/geometry.h"
 #include "sim/graph/lower_float.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
 
 using enum ElementType;
 
-// How an operator's tensors map onto a Convolution.
-struct Form {
-  ConvolutionGeometry geometry;
-  int input = 0, weights = 1, bias = 2;  // Positions among the operator's inputs.
-  bool channels_last = false;            // The weights' output channel is their last axis.
-  bool flipped = false;                  // Taps are stored in the opposite order.
-};
-
-std::vector<int16_t> ArrangeWeights(const Form& form, ElementType type, const void* data,
+std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
                                     int32_t zero_point) {
-  const int64_t channels = form.geometry.output_channels;
-  const int64_t taps = form.geometry.taps();
-  const int64_t inputs = form.geometry.group_inputs();
+  const int64_t channels = form.layer.geometry.output_channels;
+  const int64_t taps = form.layer.geometry.taps();
+  const int64_t inputs = form.layer.geometry.group_inputs();
   std::vector<int16_t> weights(channels * taps * inputs);
   VisitNarrowType(type, [&]<class T>(T) {
     int16_t* to = weights.data();
@@ -46,29 +33,26 @@ std::vector<int16_t> ArrangeWeights(const Form& form, ElementType type, const vo
   return weights;
 }
 
-// The reference kernels take the width of 16x8 sums from an option and ignore the bias's type.
-bool HasWideSums(const Op& op, const Form& form) {
+// The width of 16x8 sums is the bias's. Without one, an option gives it.
+bool HasWideSums(const Op& op, const Products& form) {
   if (op.In(form.input).type != kInt16) return false;
-  if (form.flipped && op.profile().transposed_bias_is_int64) {
-    if (op.Has(form.bias) && op.In(form.bias).type != kInt64)
-      Refuse("TFLite Micro misreads a bias that is not int64");
-    return true;
-  }
-  const bool wide_by_option = !op.options().int32_bias;
-  if (!op.Has(form.bias)) return wide_by_option;
-  const bool wide = op.In(form.bias).type == kInt64;
-  if (wide != wide_by_option) {
-    op.Qualify(Basis::kAssumed,
-               "the bias's type disagrees with quantized_bias_type, so TensorFlow's reference "
-               "kernels misread it. This result follows the bias's type, as TFLite Micro does");
-  }
-  return wide;
+  return op.Has(form.bias) ? op.In(form.bias).type == kInt64 : !op.options().int32_bias;
 }
 
-void CheckQuantizedTypes(const Op& op, const Form& form) {
+Rule RuleOf(const Op& op, const Products& form) {
+  const Rules& rules = op.rules();
+  if (op.name() == "FULLY_CONNECTED") {
+    const bool per_channel = op.In(form.weights).quantization.channels.size() > 1;
+    return per_channel ? rules.fully_connected_per_channel : rules.fully_connected_per_tensor;
+  }
+  if (op.In(form.input).type != kUint8) return rules.convolution;
+  return form.channels_last ? rules.depthwise_uint8 : rules.convolution_uint8;
+}
+
+void CheckQuantizedTypes(const Op& op, const Products& form) {
   const ElementType input = op.In(form.input).type;
   const ElementType output = op.Out().type;
-  const bool widens = op.stored().name == "FULLY_CONNECTED" && input == kUint8 && output == kInt16;
+  const bool widens = op.name() == "FULLY_CONNECTED" && input == kUint8 && output == kInt16;
   if (!IsNarrow(input) || (output != input && !widens)) op.RefuseTypes();
   op.SupportType(op.In(form.weights), input == kUint8 ? kUint8 : kInt8);
   if (op.Has(form.bias) && !(input == kInt16 && op.In(form.bias).type == kInt64)) {
@@ -76,31 +60,33 @@ void CheckQuantizedTypes(const Op& op, const Form& form) {
   }
 }
 
-void EmitFloat(Op& op, const Form& form) {
+void EmitFloat(Op& op, const Products& form) {
   op.SupportType(op.In(form.weights), kFloat32);
   op.SupportType(op.Out(), kFloat32);
   if (op.Has(form.bias)) op.SupportType(op.In(form.bias), kFloat32);
-  FloatConvolution layer{form.geometry, form.geometry.depth(), 1,
+  FloatConvolution layer{form.layer.geometry, form.layer.geometry.depth(), 1,
                          RealRangeOf(op.options().activation)};
   if (form.channels_last) {
     layer.channel_stride = 1;
-    layer.depth_stride = form.geometry.output_channels;
+    layer.depth_stride = form.layer.geometry.output_channels;
   }
   EmitFloatConvolution(op, layer, form.flipped, op.InId(form.input), op.InId(form.weights),
                        op.InId(form.bias));
 }
 
-void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_zero_point) {
+Products WithStage(const Op& op, Products form, Rule rule) {
   CheckQuantizedTypes(op, form);
   const TensorInfo& weights = op.In(form.weights);
   const Affine input = PerTensor(op.In(form.input));
-  const std::vector<Affine> channels = PerChannel(weights, form.channels_last ? 3 : 0);
+  form.channels = PerChannel(weights, form.channels_last ? 3 : 0);
   const bool per_tensor = weights.quantization.channels.size() == 1;
   if (!per_tensor && weights.type == kUint8) Refuse("uint8 weights per channel are not supported");
+  const bool may_have_zero_point =
+      per_tensor && (weights.type == kUint8 || op.name() == "FULLY_CONNECTED");
   const float output_scale = PerTensor(op.Out()).scale;
   std::vector<Multiplier> multipliers;
-  for (const Affine& channel : channels) {
-    if (channel.zero_point != 0 && !(per_tensor && weights_may_have_zero_point)) {
+  for (const Affine& channel : form.channels) {
+    if (channel.zero_point != 0 && !may_have_zero_point) {
       Refuse("these weights are supported with the zero point 0 only, found {}",
              channel.zero_point);
     }
@@ -108,85 +94,16 @@ void EmitQuantized(Op& op, const Form& form, Rule rule, bool weights_may_have_ze
         ExactMultiplier(DeriveScale(input.scale, channel.scale, output_scale, rule.derivation)));
   }
   if (HasWideSums(op, form) && !IsFloatingPoint(rule.rounding))
-    rule.rounding = op.profile().wide_sums;
-
-  Convolution layer{form.geometry, op.In(form.input).type, input.zero_point};
-  layer.stage =
+    rule.rounding = op.rules().wide_sums;
+  form.layer.input_type = op.In(form.input).type;
+  form.layer.input_zero_point = input.zero_point;
+  form.layer.stage =
       MakeStage(op.Out(), multipliers, rule.rounding, RealRangeOf(op.options().activation));
-  if (op.Uses(Kernels::kXnnpack)) xnnpack::AdaptConvolution(op, layer);
-  if (op.Uses(Kernels::kOptimized)) optimized::AdaptConvolution(op, layer);
-  const auto prepare = [set = op.program().kernels, optimized = op.Uses(Kernels::kOptimized),
-                        transposed = form.flipped](Convolution whole) {
-    return optimized && transposed ? optimized::PrepareTransposed(std::move(whole), set)
-                                   : Prepare(std::move(whole), set);
-  };
-  const auto adapt = op.profile().on_c7x ? c7x::ConvolutionAdapter(op, channels) : nullptr;
-  const bool has_bias = op.Has(form.bias);
-  const auto complete = [=, type = weights.type, zero_point = channels[0].zero_point,
-                         bias_type = has_bias ? op.In(form.bias).type : kInt32](
-                            const void* weight_data, const void* bias_data) {
-    Convolution whole = layer;
-    whole.weights = ArrangeWeights(form, type, weight_data, zero_point);
-    const int count = form.geometry.output_channels;
-    whole.bias = has_bias ? ReadIntegers(bias_type, bias_data, count) : Integers(count);
-    for (int64_t& bias : whole.bias) bias = Range{INT64_MIN / 2, INT64_MAX / 2}.Clamp(bias);
-    if (adapt) adapt(whole);
-    return whole;
-  };
-  op.SetDescriber([=, type = weights.type, output = PerTensor(op.Out()),
-                   ids = std::array{op.InId(form.input), op.InId(form.weights),
-                                    op.InId(form.bias)}](const Session& session) {
-    LayerDescription description{
-        complete(session.Read(ids[1]).data(), has_bias ? session.Read(ids[2]).data() : nullptr),
-        {ids[0]},
-        type,
-        channels[0].zero_point};
-    for (const Affine& channel : channels) {
-      description.float_multipliers.push_back(
-          DeriveMultiplier(input.scale, channel.scale, output.scale, Derivation::kFloat));
-    }
-    return description;
-  });
-  if (op.IsConstant(form.weights) && (!has_bias || op.IsConstant(form.bias))) {
-    Convolution whole = complete(op.Constant(form.weights).data(),
-                                 has_bias ? op.Constant(form.bias).data() : nullptr);
-    op.program().layers.back().weight_digest += WeightDigest(whole.weights);
-    op.EmitKernel(prepare(std::move(whole)), {op.InId(form.input)}, {op.OutId()});
-    return;
-  }
-  const auto pack_and_run = [complete, prepare](const Operands& operands) {
-    RunOnce(prepare(complete(operands.inputs[1], operands.inputs[2])), {operands.inputs[0]},
-            {operands.outputs[0]});
-  };
-  op.EmitKernel({pack_and_run}, {op.InId(form.input), op.InId(form.weights), op.InId(form.bias)},
-                {op.OutId()});
+  return form;
 }
 
-void EmitForm(Op& op, const Form& form, Rule rule, bool weights_may_have_zero_point) {
-  if (op.Has(form.bias)) {
-    Require(op.In(form.bias).elements() == form.geometry.output_channels,
-            "expected a bias for each of {} channels, found {}", form.geometry.output_channels,
-            op.In(form.bias).elements());
-  }
-  const int64_t macs =
-      form.geometry.macs() / form.geometry.window.y.spacing / form.geometry.window.x.spacing;
-  op.CountMacs(macs);
-  // A transposed layer also visits the gaps between its inputs.
-  op.program().CountWork(static_cast<double>(form.geometry.macs() - macs));
-  if (op.In(form.input).type == kFloat32) return EmitFloat(op, form);
-  EmitQuantized(op, form, rule, weights_may_have_zero_point);
-}
-
-void EmitSpatial(Op& op, const Form& form) {
-  op.SetShape(OutputShape(form.geometry.window, form.geometry.output_channels));
-  const bool is_unsigned = op.In(form.input).type == kUint8;
-  const Profile& profile = op.profile();
-  const Rule unsigned_rule =
-      form.channels_last ? profile.depthwise_uint8 : profile.convolution_uint8;
-  EmitForm(op, form, is_unsigned ? unsigned_rule : profile.convolution, is_unsigned);
-}
-
-void LowerConvolution(Op& op, bool depthwise) {
+Products FormOfConvolution(Op& op) {
+  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D";
   op.RequireInputCount(2, 3);
   op.RequireRank(0, 4);
   op.RequireRank(1, 4);
@@ -198,12 +115,12 @@ void LowerConvolution(Op& op, bool depthwise) {
               (!depthwise || group_inputs == 1),
           "weights of {} do not fit an input of {} channels", ToString(weights), inputs);
   const Window window = MakeWindow(op.In().shape, {weights[1], weights[2]}, op.options());
-  EmitSpatial(op, {.geometry = {window, inputs, outputs, inputs / group_inputs},
-                   .channels_last = depthwise});
+  op.SetShape(OutputShape(window, outputs));
+  return {.layer = {{window, inputs, outputs, inputs / group_inputs}}, .channels_last = depthwise};
 }
 
 // A convolution with flipped weights, over the input spaced out by the stride.
-void LowerTransposeConvolution(Op& op) {
+Products FormOfTransposed(Op& op) {
   op.RequireInputCount(3, 4);
   op.RequireRank(1, 4);
   op.RequireRank(2, 4);
@@ -221,11 +138,11 @@ void LowerTransposeConvolution(Op& op) {
                       axis.stride};
   };
   const Window window{input[0], reverse(forward.y, input[1]), reverse(forward.x, input[2])};
-  EmitSpatial(op,
-              {.geometry = {window, input[3], weights[0]}, .input = 2, .bias = 3, .flipped = true});
+  op.SetShape(output);
+  return {.layer = {{window, input[3], weights[0]}}, .input = 2, .bias = 3, .flipped = true};
 }
 
-void LowerFullyConnected(Op& op) {
+Products FormOfFullyConnected(Op& op) {
   op.RequireInputCount(2, 3);
   op.RequireRank(1, 2);
   if (op.options().shuffled_weights) Refuse("shuffled weights are not supported");
@@ -240,11 +157,31 @@ void LowerFullyConnected(Op& op) {
   Shape shape = keep_dims ? input.shape : Shape{rows, depth};
   shape.back() = outputs;
   op.SetShape(shape);
-  const bool per_channel = op.In(1).quantization.channels.size() > 1;
-  EmitForm(op, {MatrixGeometry(rows, depth, outputs)},
-           per_channel ? op.profile().fully_connected_per_channel
-                       : op.profile().fully_connected_per_tensor,
-           true);
+  return {{MatrixGeometry(rows, depth, outputs)}};
+}
+
+// What the integer and the float32 forms share: the geometry, and the places of the operands.
+Products FormOf(Op& op) {
+  Products form = op.name() == "FULLY_CONNECTED"  ? FormOfFullyConnected(op)
+                  : op.name() == "TRANSPOSE_CONV" ? FormOfTransposed(op)
+                                                  : FormOfConvolution(op);
+  const ConvolutionGeometry& geometry = form.layer.geometry;
+  if (op.Has(form.bias)) {
+    Require(op.In(form.bias).elements() == geometry.output_channels,
+            "expected a bias for each of {} channels, found {}", geometry.output_channels,
+            op.In(form.bias).elements());
+  }
+  const int64_t macs = geometry.macs() / geometry.window.y.spacing / geometry.window.x.spacing;
+  op.CountMacs(macs);
+  // A transposed layer also visits the gaps between its inputs.
+  op.program().CountWork(static_cast<double>(geometry.macs() - macs));
+  return form;
+}
+
+void LowerProducts(Op& op) {
+  const Products form = FormOf(op);
+  if (op.In(form.input).type == kFloat32) return EmitFloat(op, form);
+  EmitProducts(op, WithStage(op, form, RuleOf(op, form)));
 }
 
 // An operand as [batches...][rows][depth], broadcast and transposed as needed.
@@ -265,7 +202,57 @@ TensorId AsRows(Op& op, int input, const Shape& batches, bool transpose) {
   return rows;
 }
 
-void LowerBatchMatMul(Op& op) {
+}  // namespace
+
+Products DescribeProducts(Op& op, std::optional<Rule> rule) {
+  const Products form = FormOf(op);
+  return WithStage(op, form, rule.value_or(RuleOf(op, form)));
+}
+
+void EmitProducts(Op& op, const Products& products) {
+  const ElementType type = op.In(products.weights).type;
+  const int32_t zero_point = products.channels[0].zero_point;
+  const bool has_bias = op.Has(products.bias);
+  const auto complete = [=, bias_type = has_bias ? op.In(products.bias).type : kInt32](
+                            const void* weight_data, const void* bias_data) {
+    Convolution whole = products.layer;
+    whole.weights = ArrangeWeights(products, type, weight_data, zero_point);
+    const int count = whole.geometry.output_channels;
+    whole.bias = has_bias ? ReadIntegers(bias_type, bias_data, count) : Integers(count);
+    for (int64_t& bias : whole.bias) bias = Range{INT64_MIN / 2, INT64_MAX / 2}.Clamp(bias);
+    products.adapt(whole);
+    return whole;
+  };
+  const std::vector ids = {op.InId(products.input), op.InId(products.weights),
+                           op.InId(products.bias)};
+  op.SetDescriber([=, input = PerTensor(op.In(products.input)), output = PerTensor(op.Out()),
+                   channels = products.channels](const Session& session) {
+    LayerDescription description{
+        complete(session.Read(ids[1]).data(), has_bias ? session.Read(ids[2]).data() : nullptr),
+        {ids[0]},
+        type,
+        zero_point};
+    for (const Affine& channel : channels) {
+      description.float_multipliers.push_back(
+          DeriveMultiplier(input.scale, channel.scale, output.scale, Derivation::kFloat));
+    }
+    return description;
+  });
+  const InstructionSet set = op.program().kernels;
+  if (op.IsConstant(products.weights) && (!has_bias || op.IsConstant(products.bias))) {
+    Convolution whole = complete(op.Constant(products.weights).data(),
+                                 has_bias ? op.Constant(products.bias).data() : nullptr);
+    op.program().layers.back().weight_digest += WeightDigest(whole.weights);
+    return op.EmitKernel(products.prepare(std::move(whole), set), {ids[0]}, {op.OutId()});
+  }
+  const auto pack_and_run = [complete, set, prepare = products.prepare](const Operands& operands) {
+    RunOnce(prepare(complete(operands.inputs[1], operands.inputs[2]), set), {operands.inputs[0]},
+            {operands.outputs[0]});
+  };
+  op.EmitKernel({pack_and_run}, ids, {op.OutId()});
+}
+
+void LowerBatchMatMul(Op& op, Rule rule) {
   op.RequireInputCount(2, 2);
   op.SupportTypes({kInt8, kInt16, kFloat32});
   op.SupportSameType(op.In(1));
@@ -294,19 +281,18 @@ void LowerBatchMatMul(Op& op) {
   const Affine x = PerTensor(op.In(0));
   const Affine w = PerTensor(op.In(1));
   if (type == kInt16 && w.zero_point != 0) Refuse("int16 is supported with the zero point 0 only");
-  const Rule rule = op.profile().batch_matmul;
   Convolution layer{
       MatrixGeometry(rows, depth, columns), type, x.zero_point, {}, Integers(columns)};
   layer.stage = MakeStage(
       op.Out(), {DeriveMultiplier(x.scale, w.scale, PerTensor(op.Out()).scale, rule.derivation)},
-      type == kInt16 ? op.profile().wide_sums : rule.rounding);
+      type == kInt16 ? op.rules().wide_sums : rule.rounding);
   op.CountMacs(batches * layer.geometry.macs());
   const auto multiply = [=, set = op.program().kernels](const Operands& operands) {
     for (int64_t batch = 0; batch < batches; ++batch) {
       const size_t step = batch * SizeOf(type);
       Convolution product = layer;
       product.weights =
-          ArrangeWeights({layer.geometry}, type,
+          ArrangeWeights({{layer.geometry}}, type,
                          operands.Input<uint8_t>(1) + step * columns * depth, w.zero_point);
       RunOnce(Prepare(std::move(product), set), {operands.Input<uint8_t>(0) + step * rows * depth},
               {operands.Output<uint8_t>() + step * rows * columns});
@@ -315,15 +301,13 @@ void LowerBatchMatMul(Op& op) {
   op.EmitKernel({multiply}, {left, right}, {op.OutId()});
 }
 
-}  // namespace
-
 OperatorTable ConvolutionOperators() {
   return {
-      {"BATCH_MATMUL", LowerBatchMatMul},
-      {"CONV_2D", [](Op& op) { LowerConvolution(op, false); }},
-      {"DEPTHWISE_CONV_2D", [](Op& op) { LowerConvolution(op, true); }},
-      {"FULLY_CONNECTED", LowerFullyConnected},
-      {"TRANSPOSE_CONV", LowerTransposeConvolution},
+      {"BATCH_MATMUL", [](Op& op) { LowerBatchMatMul(op, op.rules().batch_matmul); }},
+      {"CONV_2D", LowerProducts},
+      {"DEPTHWISE_CONV_2D", LowerProducts},
+      {"FULLY_CONNECTED", LowerProducts},
+      {"TRANSPOSE_CONV", LowerProducts},
   };
 }
 

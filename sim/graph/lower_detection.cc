@@ -1,9 +1,7 @@
 #include "base/limits.h"
 #include "formats/tflite/reader.h"
-#include "layers/detection.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -27,7 +25,9 @@ void ReadSettings(ByteSpan custom_options, Detection& layer) {
   if (layer.suppress_per_class) layer.detections_per_class = count("detections_per_class");
 }
 
-void LowerDetection(Op& op) {
+}  // namespace
+
+Detection DescribeDetection(Op& op) {
   op.RequireInputCount(3, 3);
   op.RequireRank(0, 3);
   op.RequireRank(1, 3);
@@ -57,15 +57,11 @@ void LowerDetection(Op& op) {
       layer.anchors, layer.suppress_per_class ? layer.detections_per_class : layer.max_detections);
   op.program().CountWork(kept * layer.anchors * (layer.suppress_per_class ? layer.classes : 1) *
                          limits::kTapWork);
-  if (layer.classes_per_detection > 1 && !op.profile().lists_further_classes)
-    op.QualifyUnmodelled("several classes for each detection, which it lists in another way");
-  op.Emit(layer);
+  return layer;
 }
 
-}  // namespace
-
 OperatorTable DetectionOperators() {
-  return {{"CUSTOM:TFLite_Detection_PostProcess", LowerDetection}};
+  return {{"CUSTOM:TFLite_Detection_PostProcess", [](Op& op) { op.Emit(DescribeDetection(op)); }}};
 }
 
 }  // namespace bittrue::graph

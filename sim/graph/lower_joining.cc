@@ -2,10 +2,8 @@
 #include <cmath>
 
 #include "base/limits.h"
-#include "layers/movement.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -81,12 +79,10 @@ void EmitClamp(Op& op, TensorId input) {
 }
 
 void LowerConcatenation(Op& op) {
-  if (op.In().rank() == 0) return op.Emit(Concatenate(op, 0, true));  // Scalars join into a vector.
-  Rearrangement layer = Concatenate(op, NormalizeAxis(op.options().axis, op.In().rank()), false);
-  const bool activates = op.options().activation != Activation::kNone;
-  const bool clamps = activates && !op.Uses(Kernels::kXnnpack);
-  if (activates && !clamps) op.Qualify(Basis::kConfirmed, "XNNPACK ignores its fused activation");
-  if (!clamps && !IsNarrow(op.Out().type)) return op.Emit(std::move(layer));
+  Rearrangement layer = DescribeConcatenation(op);
+  const bool clamps = op.options().activation != Activation::kNone;
+  if (op.In().rank() == 0 || (!clamps && !IsNarrow(op.Out().type)))
+    return op.Emit(std::move(layer));
   std::vector<TensorId> inputs(op.input_count());
   for (int i = 0; i < op.input_count(); ++i) inputs[i] = OnOutputScale(op, i);
   const TensorId joined = clamps ? op.Temporary(op.Out().type, op.Out().shape) : op.OutId();
@@ -168,9 +164,17 @@ void LowerMirrorPad(Op& op) {
   op.Emit(std::move(layer));
 }
 
+}  // namespace
+
+Rearrangement DescribeConcatenation(Op& op) {
+  if (op.In().rank() == 0) return Concatenate(op, 0, true);  // Scalars join into a vector.
+  return Concatenate(op, NormalizeAxis(op.options().axis, op.In().rank()), false);
+}
+
 // Each position within a block becomes a batch of its own. BATCH_TO_SPACE_ND is the same map
 // backwards, with the margins cropped.
-void LowerBlocksAsBatches(Op& op, bool to_batch) {
+Rearrangement DescribeBlocksAsBatches(Op& op) {
+  const bool to_batch = op.name() == "SPACE_TO_BATCH_ND";
   op.RequireInputCount(3, 3);
   op.SupportSameType(op.Out());
   const Shape& input = op.In().shape;
@@ -195,8 +199,6 @@ void LowerBlocksAsBatches(Op& op, bool to_batch) {
   const Shape& batch = to_batch ? op.Out().shape : input;
   Rearrangement layer =
       to_batch ? FilledWithZeroPoint(op.Out()) : Rearrangement{SizeOf(op.In().type)};
-  if (!op.profile().space_to_batch_pads_zero_point)
-    std::fill(layer.fill.begin(), layer.fill.end(), 0);
   for (int64_t phase = 0; phase < phases; ++phase) {
     const std::vector<int> position = Coordinates(block, phase);
     Shape extents = space;
@@ -214,14 +216,12 @@ void LowerBlocksAsBatches(Op& op, bool to_batch) {
     }
     layer.Add(extents, to_batch ? in_space : in_batch, to_batch ? in_batch : in_space);
   }
-  op.Emit(std::move(layer));
+  return layer;
 }
-
-}  // namespace
 
 OperatorTable JoiningOperators() {
   return {
-      {"BATCH_TO_SPACE_ND", [](Op& op) { LowerBlocksAsBatches(op, false); }},
+      {"BATCH_TO_SPACE_ND", [](Op& op) { op.Emit(DescribeBlocksAsBatches(op)); }},
       {"CONCATENATION", LowerConcatenation},
       {"MIRROR_PAD", LowerMirrorPad},
       {"PACK",
@@ -230,7 +230,7 @@ OperatorTable JoiningOperators() {
        }},
       {"PAD", LowerPad},
       {"PADV2", LowerPad},
-      {"SPACE_TO_BATCH_ND", [](Op& op) { LowerBlocksAsBatches(op, true); }},
+      {"SPACE_TO_BATCH_ND", [](Op& op) { op.Emit(DescribeBlocksAsBatches(op)); }},
   };
 }
 

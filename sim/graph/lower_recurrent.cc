@@ -1,12 +1,11 @@
 // The operators whose variable tensors persist across frames.
 #include <cmath>
 
-#include "layers/activations.h"
 #include "layers/recurrent.h"
 #include "sim/graph/lower_float.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/recurrent_operands.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -36,7 +35,7 @@ Projection MakeProjection(const Op& op, int weights, int outputs, int inputs, Af
           ConstantValues<int16_t>(op, weights, kInt8, int64_t{outputs} * inputs),
           {},
           DeriveMultiplier(PerTensor(op.In(weights)).scale, from.scale, to, derivation),
-          op.profile().rounding};
+          op.rules().rounding};
 }
 
 void LowerSvdf(Op& op) {
@@ -53,7 +52,7 @@ void LowerSvdf(Op& op) {
   Svdf layer{op.In().shape[0], filters / rank, rank, op.In(kTimeWeights).shape[1]};
   const int64_t history = op.In(kTimeWeights).elements();
   const float state_scale = StateScale(op, kState, kInt16, layer.batches * history).scale;
-  const Rule rule = op.profile().svdf;
+  const Rule rule = op.rules().svdf;
   layer.features = MakeProjection(op, kFeatureWeights, filters, op.In().shape[1],
                                   PerTensor(op.In()), state_scale, rule.derivation);
   layer.time_weights = ConstantValues<int16_t>(op, kTimeWeights, kInt16, history);
@@ -128,21 +127,49 @@ Range ClipRange(float clip, float scale, ElementType type) {
   return limit > 0 ? Range{-limit, limit} : RangeOf(type);
 }
 
-void LowerLstm(Op& op) {
+void CheckLstm(const Op& op) {
   op.RequireInputCount(20, 24);
   op.SupportTypes({kInt8, kFloat32});
   op.SupportSameType(op.Out());
   op.RequireRank(0, 3);
   op.RequireRank(kRecurrentWeights + kOutputGate, 2);
+  if (op.options().diagonal) Refuse("diagonal recurrent weights are not supported");
+}
+
+void LowerLstm(Op& op) {
+  if (op.In().type == kFloat32) {
+    CheckLstm(op);
+    return LowerFloatLstm(op);
+  }
+  Lstm layer = DescribeLstmCell(op);
+  Affine hidden = Intermediate(op, kHidden);
+  layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale, Derivation::kFloat);
+  if (op.Has(kProjectionWeights)) {
+    const Affine output = PerTensor(op.In(kOutputState));
+    hidden.zero_point =
+        -static_cast<int16_t>(hidden.zero_point);  // As the reference kernels store it.
+    layer.projection =
+        MakeProjection(op, kProjectionWeights, layer.outputs, layer.cells, hidden, output.scale);
+    layer.projection->bias = BiasOrZeros(op, kProjectionBias, layer.outputs);
+    layer.output_zero_point = output.zero_point;
+    layer.projection_range =
+        ClipRange(op.options().projection_clip, PerTensor(op.Out()).scale, kInt8);
+  }
+  layer.hidden_zero_point = hidden.zero_point;
+  EmitLstm(op, std::move(layer));
+}
+
+}  // namespace
+
+Lstm DescribeLstmCell(Op& op) {
+  CheckLstm(op);
   const Options& options = op.options();
-  if (options.diagonal) Refuse("diagonal recurrent weights are not supported");
-  if (op.In().type == kFloat32) return LowerFloatLstm(op);
   const Shape& input = op.In().shape;
   const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
   Lstm layer{input[options.time_major ? 1 : 0], input[options.time_major ? 0 : 1], recurrent[0],
              recurrent[1], options.time_major};
 
-  const Affine output = StateScale(op, kOutputState, kInt8, int64_t{layer.batches} * layer.outputs);
+  StateScale(op, kOutputState, kInt8, int64_t{layer.batches} * layer.outputs);
   const float cell_scale =
       StateScale(op, kCellState, kInt16, int64_t{layer.batches} * layer.cells).scale;
   layer.cell_exponent = PowerOfTwo(cell_scale).value_or(0);
@@ -155,35 +182,16 @@ void LowerLstm(Op& op) {
   layer.forget_gate = MakeGate(op, layer, kForgetGate);
   layer.cell_gate = MakeGate(op, layer, kCellGate);
   layer.output_gate = MakeGate(op, layer, kOutputGate);
-
-  layer.rounding = op.profile().rounding;
-  layer.from_operators = op.profile().lstm_from_operators;
-  if (layer.from_operators && (!layer.input_gate || !layer.forget_gate.peephole.empty() ||
-                               layer.forget_gate.normalization || op.Has(kProjectionWeights))) {
-    Refuse("TFLite Micro has no CIFG, peepholes, layer normalisation or projection");
-  }
-  Affine hidden = layer.from_operators ? output : Intermediate(op, kHidden);
-  layer.hidden_multiplier =
-      DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale,
-                       layer.from_operators ? Derivation::kDouble : Derivation::kFloat);
-  if (op.Has(kProjectionWeights)) {
-    hidden.zero_point =
-        -static_cast<int16_t>(hidden.zero_point);  // As the reference kernels store it.
-    layer.projection =
-        MakeProjection(op, kProjectionWeights, layer.outputs, layer.cells, hidden, output.scale);
-    layer.projection->bias = BiasOrZeros(op, kProjectionBias, layer.outputs);
-    layer.output_zero_point = output.zero_point;
-    layer.projection_range = ClipRange(options.projection_clip, PerTensor(op.Out()).scale, kInt8);
-  } else {
-    Require(layer.cells == layer.outputs, "{} cells need a projection to give {} outputs",
-            layer.cells, layer.outputs);
-  }
-  layer.hidden_zero_point = hidden.zero_point;
-  op.SetShape({input[0], input[1], layer.outputs});
-  op.Emit(std::move(layer), {op.InId(0)}, {op.OutId(), op.InId(kOutputState), op.InId(kCellState)});
+  layer.rounding = op.rules().rounding;
+  return layer;
 }
 
-}  // namespace
+void EmitLstm(Op& op, Lstm layer) {
+  Require(layer.projection || layer.cells == layer.outputs,
+          "{} cells need a projection to give {} outputs", layer.cells, layer.outputs);
+  op.SetShape({op.In().shape[0], op.In().shape[1], layer.outputs});
+  op.Emit(std::move(layer), {op.InId(0)}, {op.OutId(), op.InId(kOutputState), op.InId(kCellState)});
+}
 
 OperatorTable RecurrentOperators() {
   return {{"SVDF", LowerSvdf}, {"UNIDIRECTIONAL_SEQUENCE_LSTM", LowerLstm}};

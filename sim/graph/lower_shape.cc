@@ -35,7 +35,7 @@ void LowerReshape(Op& op) {
   } else if (sizes == Integers{0}) {
     sizes.clear();  // How old converters wrote a scalar.
   } else if (sizes.empty() && op.In().elements() != 1) {
-    sizes = ToIntegers(op.Out().shape);  // Compilers for TFLite Micro drop the option.
+    sizes = ToIntegers(op.Out().shape);  // Compilers for small devices drop the option.
   }
   if (const auto open = std::find(sizes.begin(), sizes.end(), -1); open != sizes.end()) {
     *open = 1;

@@ -1,12 +1,8 @@
 // Pooling and resizing.
 #include "base/limits.h"
-#include "layers/movement.h"
-#include "layers/resize.h"
-#include "sim/arithmetics/xnnpack.h"
 #include "sim/graph/geometry.h"
-#include "sim/graph/op.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/scales.h"
+#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -20,32 +16,8 @@ void CheckImage(const Op& op, int inputs) {
   op.SupportSameType(op.Out());
 }
 
-void LowerPool(Op& op, Pooling::Kind kind) {
-  CheckImage(op, 1);
-  if (kind == Pooling::Kind::kRootMeanSquare) op.SupportTypes({kFloat32});
-  const TensorInfo& input = op.In();
-  Pooling layer{kind, input.type, MakeWindow(input.shape, op.options().taps, op.options()),
-                input.shape[3]};
-  layer.real_range = RealRangeOf(op.options().activation);
-  if (input.type != kFloat32) layer.range = StoredRange(op.Out(), layer.real_range);
-  if (op.Uses(Kernels::kXnnpack)) layer.range = xnnpack::FusedRange(op);
-  op.SetShape(OutputShape(layer.window, layer.channels));
-  const auto cells = [](const WindowAxis& axis) -> double {
-    return std::min(axis.taps, axis.input);
-  };
-  op.program().CountWork(cells(layer.window.y) * cells(layer.window.x) *
-                         static_cast<double>(limits::kTapWork * op.Out().elements()));
-  op.Emit(layer);
-}
-
-BilinearResize::Method MethodOf(const Profile& profile) {
-  using enum BilinearResize::Method;
-  if (profile.kernels == Kernels::kXnnpack) return kQ11;
-  if (profile.kernels == Kernels::kOptimized) return kWeightsFirst;
-  return profile.rounding == Rounding::kSingle ? kTiesUp : kReference;
-}
-
-void LowerResize(Op& op, bool bilinear) {
+// Gives the axes y and x.
+std::array<ResizeAxis, 2> SetResizedShape(Op& op) {
   CheckImage(op, 2);
   const Options& options = op.options();
   const TensorInfo& input = op.In();
@@ -55,29 +27,58 @@ void LowerResize(Op& op, bool bilinear) {
   Require(size.size() == 2 && size[0] > 0 && size[1] > 0, "expected a positive height and width");
   const Shape shape = CheckedShape({input.shape[0], size[0], size[1], input.shape[3]});
   op.SetShape(shape);
-  const ResizeAxis y{input.shape[1], shape[1], options.align_corners, options.half_pixel_centers};
-  const ResizeAxis x{input.shape[2], shape[2], options.align_corners, options.half_pixel_centers};
-  if (bilinear) {
-    Require(!options.align_corners || !options.half_pixel_centers,
-            "align_corners and half_pixel_centers exclude each other");
-    op.Emit(BilinearResize{input.type, shape[0], shape[3], y, x, MethodOf(op.profile())});
-  } else {
-    op.Emit(
-        AxisMapping{SizeOf(input.type),
-                    input.shape,
-                    {NearestSources({shape[0], shape[0]}), NearestSources(y), NearestSources(x)}});
-  }
+  return {{{input.shape[1], shape[1], options.align_corners, options.half_pixel_centers},
+           {input.shape[2], shape[2], options.align_corners, options.half_pixel_centers}}};
+}
+
+void LowerNearestResize(Op& op) {
+  const auto [y, x] = SetResizedShape(op);
+  const Shape& input = op.In().shape;
+  op.Emit(
+      AxisMapping{SizeOf(op.In().type),
+                  input,
+                  {NearestSources({input[0], input[0]}), NearestSources(y), NearestSources(x)}});
 }
 
 }  // namespace
 
+Pooling DescribePool(Op& op, Pooling::Kind kind) {
+  CheckImage(op, 1);
+  if (kind == Pooling::Kind::kRootMeanSquare) op.SupportTypes({kFloat32});
+  const TensorInfo& input = op.In();
+  Pooling layer{kind, input.type, MakeWindow(input.shape, op.options().taps, op.options()),
+                input.shape[3]};
+  layer.real_range = RealRangeOf(op.options().activation);
+  if (input.type != kFloat32) layer.range = StoredRange(op.Out(), layer.real_range);
+  op.SetShape(OutputShape(layer.window, layer.channels));
+  const auto cells = [](const WindowAxis& axis) -> double {
+    return std::min(axis.taps, axis.input);
+  };
+  op.program().CountWork(cells(layer.window.y) * cells(layer.window.x) *
+                         static_cast<double>(limits::kTapWork * op.Out().elements()));
+  return layer;
+}
+
+BilinearResize DescribeBilinearResize(Op& op) {
+  using enum BilinearResize::Method;
+  const auto [y, x] = SetResizedShape(op);
+  Require(!y.align_corners || !y.half_pixel_centers,
+          "align_corners and half_pixel_centers exclude each other");
+  return {op.In().type,
+          op.In().shape[0],
+          op.In().shape[3],
+          y,
+          x,
+          op.rules().rounding == Rounding::kSingle ? kTiesUp : kReference};
+}
+
 OperatorTable SpatialOperators() {
   return {
-      {"AVERAGE_POOL_2D", [](Op& op) { LowerPool(op, Pooling::Kind::kAverage); }},
-      {"L2_POOL_2D", [](Op& op) { LowerPool(op, Pooling::Kind::kRootMeanSquare); }},
-      {"MAX_POOL_2D", [](Op& op) { LowerPool(op, Pooling::Kind::kMaximum); }},
-      {"RESIZE_BILINEAR", [](Op& op) { LowerResize(op, true); }},
-      {"RESIZE_NEAREST_NEIGHBOR", [](Op& op) { LowerResize(op, false); }},
+      {"AVERAGE_POOL_2D", [](Op& op) { op.Emit(DescribePool(op, Pooling::Kind::kAverage)); }},
+      {"L2_POOL_2D", [](Op& op) { op.Emit(DescribePool(op, Pooling::Kind::kRootMeanSquare)); }},
+      {"MAX_POOL_2D", [](Op& op) { op.Emit(DescribePool(op, Pooling::Kind::kMaximum)); }},
+      {"RESIZE_BILINEAR", [](Op& op) { op.Emit(DescribeBilinearResize(op)); }},
+      {"RESIZE_NEAREST_NEIGHBOR", LowerNearestResize},
   };
 }
 

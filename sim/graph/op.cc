@@ -7,7 +7,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "layers/movement.h"
-#include "sim/arithmetics/xnnpack.h"
 #include "sim/description.h"
 
 namespace bittrue::graph {
@@ -15,12 +14,16 @@ namespace {
 
 std::string Format(const Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
-}  // namespace
-
-const Profile& Op::profile() const {
-  const Profile& chosen = graph_.lowering().profile;
-  return chosen.fallback == nullptr || xnnpack::Accepts(*this) ? chosen : *chosen.fallback;
+std::string DescribeBound(ErrorBound bound) {
+  if (std::isinf(bound.absolute)) return "any amount";
+  if (bound.relative > 0)
+    return fmt::format("{:.2g} plus {:.2g} of the largest magnitude", bound.absolute,
+                       bound.relative);
+  return bound.absolute == 0 ? "the sign of a zero"
+                             : Counted(static_cast<int64_t>(bound.absolute), "step");
 }
+
+}  // namespace
 
 Value& Op::InValue(int input) const {
   Require(Has(input), "its input {} is missing", input);
@@ -40,6 +43,12 @@ const TensorInfo& Op::InfoOf(const Value& value) const {
 
 const TensorInfo& Op::In(int input) const { return InfoOf(InValue(input)); }
 const TensorInfo& Op::Out(int output) const { return InfoOf(OutValue(output)); }
+
+std::vector<TensorId> Op::InIds() const {
+  std::vector<TensorId> ids(input_count());
+  for (int i = 0; i < input_count(); ++i) ids[i] = InId(i);
+  return ids;
+}
 
 void Op::RequireInputCount(int least, int most) const {
   Require(input_count() >= least && input_count() <= most, "expected {}{}, found {}",
@@ -99,9 +108,7 @@ Integers Op::Known(int input, const std::optional<Integers>& fallback) {
   } else {
     Refuse("input {} decides a shape but depends on data, which is not supported", input);
   }
-  if (graph_.lowering().profile.fallback != nullptr) {
-    QualifyUnmodelled("shapes computed at run time, which may keep XNNPACK off the whole graph");
-  }
+  ++computed_shapes_;
   const auto guard = [values, input, type = tensor.type](const Operands& operands) {
     const Integers found = ReadIntegers(type, operands.inputs[0], std::ssize(values));
     if (found == values) return;
@@ -146,11 +153,9 @@ void Op::Emit(const Pooling& layer) {
 }
 
 void Op::EmitKernel(Kernel kernel) {
-  std::vector<TensorId> inputs;
   std::vector<const void*> known;
   bool foldable = output_count() == 1 && CouldBeShape(Out()) && Out().elements() > 0;
   for (int i = 0; i < input_count(); ++i) {
-    inputs.push_back(InId(i));
     const Value* value = Has(i) ? &InValue(i) : nullptr;
     foldable = foldable && value != nullptr && value->known;
     if (foldable) known.push_back(value->known->data());
@@ -165,7 +170,7 @@ void Op::EmitKernel(Kernel kernel) {
     RunOnce(kernel, known, {result.data()});
     OutValue(0).known = std::move(result);
   }
-  EmitKernel(std::move(kernel), std::move(inputs), std::move(outputs));
+  EmitKernel(std::move(kernel), InIds(), std::move(outputs));
 }
 
 void Op::EmitKernel(Kernel kernel, std::vector<TensorId> inputs,
@@ -205,6 +210,17 @@ void Op::Qualify(Basis basis, std::string_view reason) const {
   Layer& layer = program().layers.back();
   layer.basis = std::max(layer.basis, basis);
   program().warnings.push_back(fmt::format("{}: {}", Describe(layer), reason));
+}
+
+void Op::QualifyUnmodelled(std::string_view form, ErrorBound bound) const {
+  Layer& layer = program().layers.back();
+  // Within a loop or a branch, what follows may enlarge the difference.
+  if (layer.op != name()) bound = {INFINITY, INFINITY};
+  const ErrorBound earlier = layer.unmodelled.value_or(ErrorBound{});
+  layer.unmodelled = {earlier.absolute + bound.absolute, earlier.relative + bound.relative};
+  Qualify(Basis::kAssumed,
+          fmt::format("the {} arithmetic does not model {}, so the runtime may differ by {}",
+                      program().arithmetic, form, DescribeBound(bound)));
 }
 
 Integers ReadIntegers(ElementType type, const void* data, int64_t count) {

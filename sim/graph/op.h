@@ -1,4 +1,9 @@
-// One operator while it is lowered: checked access to its operands, and a place for its steps.
+// The lowering of operators. It takes one operator of a graph::Model, checks its operands, infers
+// its outputs' shapes, describes it in the terms of layers/, and adds its steps to the Program.
+// Graph (graph.h) calls it for each operator, through the chosen arithmetic (arithmetic.h). Each
+// lower_*.cc has the reference lowerings of one family, and none knows of any other runtime.
+//
+// An Op is one operator meanwhile: checked access to its operands, and a place for its steps.
 #pragma once
 
 #include <cmath>
@@ -18,9 +23,9 @@ class Op {
 
   const Operator& stored() const { return op_; }
   const Options& options() const { return op_.options; }
-  // That of the runtime which computes this operator: XNNPACK leaves some to its fallback.
-  const Profile& profile() const;
-  bool Uses(Kernels kernels) const { return profile().kernels == kernels; }
+  const std::string& name() const { return op_.name; }
+  const Arithmetic& arithmetic() const { return graph_.lowering().arithmetic; }
+  const Rules& rules() const { return arithmetic().rules; }
   Graph& graph() const { return graph_; }
   Program& program() const { return graph_.lowering().program; }
   int input_count() const { return static_cast<int>(op_.inputs.size()); }
@@ -33,6 +38,7 @@ class Op {
   // Its shape is only the stored one until SetShape().
   const TensorInfo& Out(int output = 0) const;
   TensorId InId(int input) const { return Has(input) ? InValue(input).id : kNoTensor; }
+  std::vector<TensorId> InIds() const;
   TensorId OutId(int output = 0) const { return OutValue(output).id; }
 
   void RequireInputCount(int least, int most) const;
@@ -50,6 +56,8 @@ class Op {
   // it still has them. `fallback` stands in where they cannot be worked out.
   Integers Known(int input, const std::optional<Integers>& fallback = std::nullopt);
   int KnownAxis(int input, int rank);
+  // How often Known() has met an operand that is not constant.
+  int computed_shapes() const { return computed_shapes_; }
 
   void SetShape(const Shape& shape, int output = 0) { graph_.Define(OutValue(output), shape); }
   TensorId Temporary(ElementType type, const Shape& shape) const;
@@ -79,7 +87,7 @@ class Op {
   void CountMacs(int64_t macs) const;
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;
-  // The same, for a form of the operator whose arithmetic in the profile's runtime is not known.
+  // The same, for a form of the operator whose result in the chosen runtime is not known.
   // It also gives the layer a bound, which is infinite unless one has been measured.
   void QualifyUnmodelled(std::string_view form, ErrorBound bound = {INFINITY, INFINITY}) const;
 
@@ -88,10 +96,8 @@ class Op {
 
   Graph& graph_;
   const Operator& op_;
+  int computed_shapes_ = 0;
 };
-
-// Once `op` is lowered: says so if its profile only approximates its runtime there.
-void QualifyByProfile(const Op& op);
 
 Integers ReadIntegers(ElementType type, const void* data, int64_t count);
 void RequireIndexType(const TensorInfo& tensor);

@@ -1,5 +1,7 @@
 #include "sim/graph/operators.h"
 
+#include "sim/graph/reference.h"
+
 namespace bittrue::graph {
 
 const OperatorTable& Operators() {
@@ -16,5 +18,7 @@ const OperatorTable& Operators() {
   }();
   return kAll;
 }
+
+void LowerAsReference(Op& op) { Operators().at(op.name())(op); }
 
 }  // namespace bittrue::graph

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/graph.h"
 #include "sim/memory_plan.h"
@@ -67,14 +68,15 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
                                     graph::Accelerator* accelerator) {
   graph::CheckCalls(*model);
   auto program = std::make_shared<Program>();
-  graph::Lowering lowering{*model, graph::FindProfile(options.arithmetic), *program, accelerator};
+  graph::Lowering lowering{*model, graph::FindArithmetic(options.arithmetic), *program,
+                           accelerator};
   program->file = file;
   program->target = "tflite";
-  program->arithmetic = lowering.profile.name;
-  program->arithmetics = graph::ProfileNames();
+  program->arithmetic = lowering.arithmetic.name;
+  program->arithmetics = graph::ArithmeticNames();
   program->kernels = options.kernels;
   program->owners.push_back(model);
-  if (!lowering.profile.has_oracle) {
+  if (lowering.arithmetic.basis != Basis::kConfirmed) {
     program->warnings.push_back(
         fmt::format("the {} arithmetic is unverified: it follows the runtime's source, and has not "
                     "been held to such a build",

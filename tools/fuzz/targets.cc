@@ -24,8 +24,8 @@
 #include "conformance/targets/tidl/report.h"
 #include "conformance/targets/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
+#include "sim/arithmetics/arithmetics.h"
 #include "sim/description.h"
-#include "sim/graph/profile.h"
 #include "sim/load/model_file.h"
 #include "sim/session.h"
 
@@ -101,10 +101,10 @@ void TryRun(const Trial& trial, const Model& model, CompileOptions options = {})
 void FuzzTflite(const Trial& trial) {
   static const std::vector<std::string> kTargets = {"tflite",        "tflm",  "ethos-u55-128",
                                                     "ethos-u85-256", "am68a", "am62a"};
-  static const std::vector<std::string> kProfiles = graph::ProfileNames();
+  static const std::vector<std::string> kArithmetics = graph::ArithmeticNames();
   const Path path = trial.folder / trial.files.begin()->first;
   if (trial.choice % 5 < 2) TryCheck(trial, path, {Pick(trial, kTargets)});
-  TryRun(trial, *Model::Load(path), {Pick(trial, kProfiles)});
+  TryRun(trial, *Model::Load(path), {Pick(trial, kArithmetics)});
 }
 
 void FuzzEthosu(const Trial& trial) {
