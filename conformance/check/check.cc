@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 #include "formats/tflite/reader.h"
 #include "sim/load/model_file.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 #include "sim/ethosu/layout.h"
 
 namespace bittrue::checks {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/graph.h"
 #include "sim/graph/operators.h"

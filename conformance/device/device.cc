@@ -12,7 +12,7 @@
 #include "base/lines.h"
 #include "base/manifest.h"
 #include "base/text.h"
-#include "conformance/evidence/array_file.h"
+#include "conformance/evidence/files/array_file.h"
 #include "formats/logs/failures.h"
 #include "sim/run_folder.h"
 

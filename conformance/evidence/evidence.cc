@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "base/error.h"
-#include "conformance/evidence/dump_layout.h"
-#include "conformance/evidence/gatherer.h"
+#include "conformance/evidence/files/dump_layout.h"
+#include "conformance/evidence/files/gatherer.h"
+#include "conformance/evidence/files/splices.h"
 #include "conformance/evidence/guesses.h"
-#include "conformance/evidence/splices.h"
-#include "conformance/evidence/trace_evidence.h"
+#include "conformance/targets/tidl/trace_evidence.h"
 
 namespace bittrue {
 namespace {

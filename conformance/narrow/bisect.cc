@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/device/side_files.h"
-#include "conformance/evidence/trace_evidence.h"
 #include "conformance/narrow/extract.h"
+#include "conformance/targets/tidl/trace_evidence.h"
 
 namespace bittrue {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "conformance/suite/board_log.h"
-#include "conformance/suite/c_arrays.h"
+#include "conformance/suite/make/c_arrays.h"
 
 namespace bittrue::suite {
 namespace {

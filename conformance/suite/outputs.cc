@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "conformance/evidence/trace_evidence.h"
+#include "conformance/targets/tidl/trace_evidence.h"
 
 namespace bittrue::suite {
 namespace {

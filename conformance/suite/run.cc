@@ -8,8 +8,8 @@
 #include "base/hash.h"
 #include "base/manifest.h"
 #include "base/text.h"
+#include "conformance/case/batch.h"
 #include "conformance/case/case.h"
-#include "conformance/suite/batch.h"
 #include "conformance/suite/journal.h"
 #include "conformance/suite/judge.h"
 

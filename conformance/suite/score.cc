@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/case/batch.h"
 #include "conformance/diagnose/mutants.h"
-#include "conformance/suite/batch.h"
 #include "conformance/suite/make/frames.h"
 
 namespace bittrue::suite {

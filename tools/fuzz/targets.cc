@@ -11,7 +11,7 @@
 #include "conformance/check/report.h"
 #include "conformance/compare/against.h"
 #include "conformance/diagnose/report.h"
-#include "conformance/evidence/array_file.h"
+#include "conformance/evidence/files/array_file.h"
 #include "conformance/report/json_text.h"
 #include "conformance/report/program_report.h"
 #include "conformance/report/writers.h"

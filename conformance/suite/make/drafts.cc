@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/narrow/extract.h"
-#include "conformance/suite/make/recipes.h"
+#include "conformance/targets/tflite/recipes.h"
 #include "formats/tflite/writer.h"
 
 namespace bittrue::suite {

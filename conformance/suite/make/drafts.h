@@ -2,7 +2,7 @@
 #pragma once
 
 #include "conformance/case/case.h"
-#include "conformance/suite/make/model_builder.h"
+#include "conformance/targets/tflite/model_builder.h"
 #include "sim/model_editor.h"
 
 namespace bittrue::suite {

@@ -6,7 +6,7 @@
 #include "base/manifest.h"
 #include "base/text.h"
 #include "conformance/case/case.h"
-#include "conformance/suite/c_arrays.h"
+#include "conformance/suite/make/c_arrays.h"
 
 namespace bittrue::suite {
 namespace {

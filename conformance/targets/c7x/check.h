@@ -1,7 +1,7 @@
 // The checks for TIDL on C7x: of a TFLite model before compiling, and of the artifacts after.
 #pragma once
 
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 #include "formats/c7x/releases.h"
 #include "formats/c7x/subgraph.h"
 

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 #include "conformance/targets/ethosu/vela_rules.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/ethosu_model.h"

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 
 namespace bittrue::checks {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/check/targets.h"
+#include "conformance/check/rules.h"
 #include "conformance/targets/tidl/check_layers.h"
 #include "formats/tidl/config.h"
 #include "formats/tidl/layer_check.h"

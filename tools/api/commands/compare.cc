@@ -1,5 +1,5 @@
-#include "conformance/evidence/trace_evidence.h"
 #include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/tidl/trace_evidence.h"
 #include "sim/load/outline.h"
 #include "tools/api/commands/arrays.h"
 #include "tools/api/commands/judging.h"

@@ -1,7 +1,7 @@
 // probe, extract and bisect, which all cut a model.
 #include "conformance/narrow/extract.h"
 #include "conformance/narrow/report.h"
-#include "conformance/suite/c_arrays.h"
+#include "conformance/suite/make/c_arrays.h"
 #include "tools/api/commands/judging.h"
 #include "tools/api/commands/loading.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conformance/suite/make/recipes.h"
+#include "conformance/targets/tflite/recipes.h"
 
 namespace bittrue::suite {
 namespace {

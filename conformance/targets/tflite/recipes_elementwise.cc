@@ -1,7 +1,7 @@
 // The operators that work on single values, on pairs of them, or along axes.
 #include <cmath>
 
-#include "conformance/suite/make/recipes.h"
+#include "conformance/targets/tflite/recipes.h"
 
 namespace bittrue::suite {
 namespace {

@@ -1,4 +1,4 @@
-#include "conformance/evidence/binary_evidence.h"
+#include "conformance/evidence/files/binary_evidence.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "conformance/suite/c_arrays.h"
+#include "conformance/suite/make/c_arrays.h"
 
 #include <cctype>
 

@@ -1,14 +1,14 @@
-#include "conformance/evidence/gatherer.h"
+#include "conformance/evidence/files/gatherer.h"
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/evidence/array_file.h"
-#include "conformance/evidence/binary_evidence.h"
-#include "conformance/evidence/dump_layout.h"
-#include "conformance/evidence/other_files.h"
-#include "conformance/evidence/trace_evidence.h"
+#include "conformance/evidence/files/array_file.h"
+#include "conformance/evidence/files/binary_evidence.h"
+#include "conformance/evidence/files/dump_layout.h"
+#include "conformance/evidence/files/other_files.h"
+#include "conformance/targets/tidl/trace_evidence.h"
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/npy.h"
 #include "formats/dumps/trace_dump.h"

@@ -1,4 +1,4 @@
-#include "conformance/evidence/splices.h"
+#include "conformance/evidence/files/splices.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "conformance/evidence/trace_evidence.h"
+#include "conformance/targets/tidl/trace_evidence.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "conformance/suite/make/model_builder.h"
+#include "conformance/targets/tflite/model_builder.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "conformance/evidence/dump_layout.h"
+#include "conformance/evidence/files/dump_layout.h"
 
 #include <algorithm>
 

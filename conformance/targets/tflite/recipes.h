@@ -1,7 +1,7 @@
 // The families of TFLite cases. A family is one operator on one type.
 #pragma once
 
-#include "conformance/suite/make/model_builder.h"
+#include "conformance/targets/tflite/model_builder.h"
 
 namespace bittrue::suite {
 

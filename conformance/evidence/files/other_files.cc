@@ -1,4 +1,4 @@
-#include "conformance/evidence/other_files.h"
+#include "conformance/evidence/files/other_files.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "conformance/evidence/array_file.h"
+#include "conformance/evidence/files/array_file.h"
 
 #include <gmock/gmock.h>
 
