@@ -8,6 +8,7 @@
 #include "base/testing/tflite_text.h"
 #include "conformance/case/case.h"
 #include "conformance/compare/compare.h"
+#include "conformance/evidence/files/read.h"
 
 namespace bittrue {
 namespace {

@@ -1,4 +1,6 @@
-// Runs a float model beside its quantised or compiled form, over a data set.
+// Measuring what quantisation loses. It takes a float program, its quantised or compiled form and a
+// data set, and gives the loss of each layer and the agreement of their predictions. The command
+// `accuracy` calls it.
 #pragma once
 
 #include "base/progress.h"

@@ -19,7 +19,7 @@ struct Coding {
 
 Coding CodingOf(const TensorInfo& tensor);
 Reals Decode(const Coding& coding, ByteSpan stored);
-// Rounds and clamps as QUANTIZE does.
+// Rounds and clamps as a layer that quantises does.
 Bytes Encode(const Coding& coding, std::span<const float> reals);
 Bytes Recode(const Coding& from, const Coding& to, ByteSpan stored);
 

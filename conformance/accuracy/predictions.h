@@ -10,8 +10,8 @@ namespace bittrue::accuracy {
 struct Classifier {
   enum class Kind {
     kScores,       // Along its last axis that is longer than 1.
-    kProbability,  // A single LOGISTIC, for class 1.
-    kClasses,      // ARG_MAX.
+    kProbability,  // A single one, of class 1.
+    kClasses,      // The index of the best score.
   };
 
   Kind kind = Kind::kScores;
@@ -19,7 +19,7 @@ struct Classifier {
   int64_t per_frame = 0;  // Predictions.
 
   static std::optional<Classifier> Of(const Flow& flow, TensorId output);
-  // Of equal scores the first wins, as in ARG_MAX.
+  // Of equal scores the first wins, as where a layer picks it.
   int64_t Best(const Reals& values, int64_t prediction) const;
   bool InTopFive(const Reals& values, int64_t prediction, int64_t wanted) const;
 };

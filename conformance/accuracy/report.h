@@ -100,7 +100,7 @@ std::string_view Name(AccuracyReport::Verdict verdict);
 // "12.5%" and "38.1", or "-" for what is unknown.
 std::string FormatShare(std::optional<double> share);
 std::string FormatDecibels(const std::optional<Loss>& loss);
-// "layer 7 (CONV_2D): isolated SQNR fell from 38.1 to 20.3 dB"
+// "layer 7 (<operator>): isolated SQNR fell from 38.1 to 20.3 dB"
 std::string Describe(const AccuracyReport& report, const Regression& regression);
 // The verdict and its cause, in one sentence.
 std::string Headline(const AccuracyReport& report);

@@ -1,5 +1,6 @@
 // A conformance case: a folder with case.json, the model's files, input_<k>.bin and
-// expected_<k>.bin. A suite is a folder of cases. docs/formats.md describes the fields.
+// expected_<k>.bin. A suite is a folder of cases. This takes such a folder and gives its files or
+// its program, or writes one. narrow/ and suite/ call it. docs/formats.md describes the fields.
 #pragma once
 
 #include <map>

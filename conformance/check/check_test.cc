@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "conformance/check/report.h"
 #include "conformance/report/writers.h"
+#include "conformance/targets/table/table.h"
 
 namespace bittrue {
 namespace {
@@ -40,9 +41,16 @@ std::string Buffer(size_t count, int byte) {
   return "{data: [" + Join(Strings(count, std::to_string(byte)), ", ") + "]}";
 }
 
-CheckReport CheckBytes(const Bytes& file, const CheckOptions& options = {}) {
+CheckReport CheckFile(const Path& file, const std::string& target = "", CheckRequest request = {}) {
+  request.model = file;
+  request.target = target;
+  return CheckOnTarget(request);
+}
+
+CheckReport CheckBytes(const Bytes& file, const std::string& target = "",
+                       const CheckRequest& request = {}) {
   const testing::ScratchFolder folder;
-  return Check(folder.Write("model.tflite", file), options);
+  return CheckFile(folder.Write("model.tflite", file), target, request);
 }
 
 // Each as "id" or "id@layer".
@@ -56,7 +64,7 @@ Strings Found(const CheckReport& report, Severity severity = Severity::kError) {
 }
 
 Strings Errors(const Bytes& file, const std::string& target = "") {
-  return Found(CheckBytes(file, {target}));
+  return Found(CheckBytes(file, target));
 }
 
 // Tensor 0 is the input, and the last is the output.
@@ -98,8 +106,8 @@ Strings OnCpu(const CheckReport& report) {
 }
 
 void ExpectPlacedAsCompiled(const Path& folder) {
-  const CheckReport compiled = Check(folder / "model.tflite", {});
-  const CheckReport source = Check(folder / "source.tflite", {compiled.target});
+  const CheckReport compiled = CheckFile(folder / "model.tflite");
+  const CheckReport source = CheckFile(folder / "source.tflite", compiled.target);
   EXPECT_THAT(Found(compiled), IsEmpty()) << folder;
   EXPECT_THAT(Found(source), IsEmpty()) << folder;
   EXPECT_EQ(OnCpu(source), OnCpu(compiled)) << folder;
@@ -150,8 +158,9 @@ TEST(Check, JudgesOpenSizesOnlyOnceTheyAreGiven) {
       "", Buffer(12, 0));
   EXPECT_THAT(Errors(file), IsEmpty());
   EXPECT_THAT(Found(CheckBytes(file), Severity::kNote), Contains("open-input-shape"));
-  EXPECT_THAT(Found(CheckBytes(file, {.load = {{{1, 3}}}})), IsEmpty());
-  EXPECT_THAT(Found(CheckBytes(file, {.load = {{{1, 4}}}})), ElementsAre("operand-shapes@0"));
+  EXPECT_THAT(Found(CheckBytes(file, "", {{.input_shapes = {{1, 3}}}})), IsEmpty());
+  EXPECT_THAT(Found(CheckBytes(file, "", {{.input_shapes = {{1, 4}}}})),
+              ElementsAre("operand-shapes@0"));
 }
 
 TEST(Check, ChecksTheShapesOfLayersThatItCannotSimulate) {
@@ -202,16 +211,20 @@ TEST(Check, ARankCanAskForALaterRuntimeThanTheVersion) {
       {Float("1, 1, 1, 1, 1"), "type: INT32, shape: [5, 2], buffer: 1", Float("1, 1, 1, 1, 1")}, "",
       Buffer(40, 0));
   EXPECT_THAT(Terminal(ToDocument(CheckBytes(pad))), HasSubstr("2.6 or later, for PAD of rank 5"));
-  EXPECT_THAT(Found(CheckBytes(pad, {.runtime = "2.5.3"})), ElementsAre("runtime-too-old@0"));
-  EXPECT_THAT(Found(CheckBytes(pad, {.runtime = "2.10"})), IsEmpty());
-  EXPECT_THAT(testing::ErrorOf([&] { CheckBytes(pad, {.runtime = "new"}); }),
-              HasSubstr("such as 2.4"));
+  const auto on_release = [&](const char* release) {
+    CheckRequest request;
+    request.runtime = release;
+    return Found(CheckBytes(pad, "", request));
+  };
+  EXPECT_THAT(on_release("2.5.3"), ElementsAre("runtime-too-old@0"));
+  EXPECT_THAT(on_release("2.10"), IsEmpty());
+  EXPECT_THAT(testing::ErrorOf([&] { on_release("new"); }), HasSubstr("such as 2.4"));
 }
 
 TEST(Check, NamesTheResolverCalls) {
   const auto calls = [](const std::string& name) {
     return Terminal(
-        ToDocument(Check(SourcePath("vectors/tflite") / name / "model.tflite", {"tflm"})));
+        ToDocument(CheckFile(SourcePath("vectors/tflite") / name / "model.tflite", "tflm")));
   };
   EXPECT_THAT(calls("max_pool_2d_int8"),
               HasSubstr("MicroMutableOpResolver<1> with AddMaxPool2D()"));
@@ -225,14 +238,14 @@ TEST(Check, ACpuOperatorInTheMiddleCutsTheModel) {
       {Quantized("1, 4"), Quantized("1, 4"), Quantized("1, 4", "0.0078125"), Quantized("1, 4")},
       {"inputs: [0], outputs: [1]", "code: 1, inputs: [1], outputs: [2]",
        "inputs: [2], outputs: [3]"});
-  const CheckReport report = CheckBytes(file, {"Ethos-U55-128"});
+  const CheckReport report = CheckBytes(file, "Ethos-U55-128");
   EXPECT_EQ(report.subgraphs, 2);
   EXPECT_THAT(Found(report, Severity::kWarning), ElementsAre("npu-subgraphs", "cpu-fallback@1"));
 }
 
 TEST(Check, FindsNoErrorInTheVectors) {
   for (const Path& folder : testing::Subfolders(SourcePath("vectors/tflite"))) {
-    EXPECT_THAT(Found(Check(folder / "model.tflite", {})), IsEmpty()) << folder;
+    EXPECT_THAT(Found(CheckFile(folder / "model.tflite")), IsEmpty()) << folder;
   }
 }
 
@@ -249,8 +262,8 @@ TEST(Check, SurvivesDamagedModels) {
     Bytes file = ReadFile(folder / "model.tflite");
     for (int i = 0; i < 3; ++i) file[random() % file.size() / 4 * 4] = random() % 8;
     for (const char* target : {"tflm", "ethos-u55-128", "ethos-u85-256"}) {
-      const std::string error = testing::ErrorOf(
-          [&] { explained += CheckBytes(file, {target}).Count(Severity::kError); });
+      const std::string error =
+          testing::ErrorOf([&] { explained += CheckBytes(file, target).Count(Severity::kError); });
       EXPECT_THAT(error, ::testing::Not(::testing::StartsWith("unsupported"))) << folder;
     }
   }
@@ -260,7 +273,7 @@ TEST(Check, SurvivesDamagedModels) {
 class CheckCorpus : public testing::DataTest {
  protected:
   static CheckReport Report(const std::string& name, const std::string& target) {
-    return Check(DataPath("tflite/corpus") / name / "model.tflite", {target});
+    return CheckFile(DataPath("tflite/corpus") / name / "model.tflite", target);
   }
 };
 
@@ -310,7 +323,7 @@ TEST_F(CheckCorpus, ExplainsTheKnownFailures) {
 TEST_F(CheckCorpus, FindsNoErrorInCompiledModelsThatWork) {
   for (const Path& folder : testing::Subfolders(DataPath("ethosu"))) {
     if (!exists(folder / "model.tflite")) continue;
-    EXPECT_THAT(Found(Check(folder / "model.tflite", {})), IsEmpty()) << folder;
+    EXPECT_THAT(Found(CheckFile(folder / "model.tflite")), IsEmpty()) << folder;
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "conformance/check/rules.h"
-#include "sim/ethosu/layout.h"
 
 namespace bittrue::checks {
 namespace {
@@ -175,45 +174,9 @@ void CheckFloatConstants(const Node& node, CheckReport& report) {
   }
 }
 
-// What only the full TFLite runtime minds.
-void CheckForTflite(const CheckSubject& subject, CheckReport& report) {
-  for (const Node& node : NodesOf(*subject.tflite)) {
-    if (node.name().starts_with("CUSTOM:Flex")) {
-      node.Report(report,
-                  {"flex-operator", kWarning,
-                   "it is a TensorFlow operator, which runs only with the Flex delegate", "", "",
-                   "Link the Flex delegate, or convert with TFLITE_BUILTINS alone."});
-    } else if (node.IsCustom() && !node.Is("CUSTOM:TFLite_Detection_PostProcess")) {
-      node.Report(report, {"custom-operator", kWarning,
-                           "it is a custom operator, which the standard resolver lacks", "", "",
-                           "Register its kernel, or load the delegate that it belongs to."});
-    }
-    if (node.Is("CONCATENATION") && node.options().activation != graph::Activation::kNone) {
-      node.Report(
-          report,
-          {"concatenation-activation", kWarning,
-           "it has a fused activation, which the format allows but current TFLite kernels refuse",
-           "", "", "Make the activation an operator of its own."});
-    }
-    if (const auto defects = node.Defects(subject.defects, Defect::kQuantizedAxis);
-        !defects.empty()) {
-      node.Report(report, {"quantized-dimension", kWarning,
-                           "a vector's quantized_dimension is not 0. TFLite Micro ignores that, "
-                           "but TensorFlow Lite 2.19 refuses to load the model",
-                           "", "0",
-                           fmt::format("Set quantized_dimension to 0 in tensor {}.",
-                                       defects[0].place.index)});
-    }
-  }
-}
-
-void RequireTflite(const CheckSubject& subject, const CheckReport& report) {
-  Require(subject.tflite != nullptr, "expected a TFLite model for the target {}", report.target);
-}
-
 }  // namespace
 
-void CheckForAnyTarget(const CheckSubject& subject, const CheckOptions& options,
+void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& input_shapes,
                        CheckReport& report) {
   const graph::Model& model = *subject.tflite;
   ReportUnreadable(subject, report);
@@ -227,22 +190,8 @@ void CheckForAnyTarget(const CheckSubject& subject, const CheckOptions& options,
     CheckFloatConstants(node, report);
     CheckQuantization(node, report);
   }
-  CheckShapes(model, options.load.input_shapes, report);
+  CheckShapes(model, input_shapes, report);
   BoundAccumulators(nodes, report);
-  if (!ethosu::HasCalls(model)) CheckRuntimeVersion(nodes, options.runtime, report);
-}
-
-std::vector<CheckTarget> TfliteTargets() {
-  return {{"tflite",
-           [](const CheckSubject& subject, const CheckOptions&, CheckReport& report) {
-             RequireTflite(subject, report);
-             CheckForTflite(subject, report);
-           },
-           [](const CheckSubject& subject) { return subject.tflite != nullptr; }},
-          {"tflm", [](const CheckSubject& subject, const CheckOptions&, CheckReport& report) {
-             RequireTflite(subject, report);
-             CheckForMicro(subject, report);
-           }}};
 }
 
 }  // namespace bittrue::checks

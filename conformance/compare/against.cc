@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "conformance/evidence/files/read.h"
 #include "formats/dumps/file_names.h"
 
 namespace bittrue {

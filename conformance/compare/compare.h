@@ -1,5 +1,6 @@
-// Holding a device's evidence against what is expected. It takes Evidence, and gives a report,
-// whose verdict every command, suite and binding goes by.
+// Comparing a device's evidence with what is expected. It takes Evidence and a program or a second
+// set of dumps, and gives a report with a row for each layer. Every command, suite and binding that
+// judges values calls it, and goes by that report's verdict.
 #pragma once
 
 #include <optional>

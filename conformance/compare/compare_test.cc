@@ -7,6 +7,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
+#include "conformance/evidence/files/read.h"
 #include "sim/model.h"
 
 namespace bittrue {

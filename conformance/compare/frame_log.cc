@@ -47,7 +47,8 @@ std::string_view Name(Outcome outcome) {
 
 int64_t FrameLog::FramesNeeded(const Program& program, const Evidence& evidence, int64_t frames) {
   Require(!evidence.stored_ranges || !program.scales.tensors.empty(),
-          "--stored-ranges needs a model that stores ranges, as a TIDL network does");
+          "--stored-ranges needs a model that stores ranges, and one for {} has none",
+          program.target);
   int64_t needed = evidence.stored_ranges ? CalibrationFrame(program, frames) + 1 : 0;
   for (const ReportedScale& scale : evidence.scales) needed = std::max(needed, scale.frame + 1);
   return needed;

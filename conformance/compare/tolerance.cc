@@ -8,6 +8,16 @@
 #include "formats/dumps/file_names.h"
 
 namespace bittrue {
+namespace {
+
+std::string SampleOperator(const Program& program) {
+  for (const Layer& layer : program.layers) {
+    if (layer.traits.convolves) return layer.op;
+  }
+  return program.layers.empty() ? "OPERATOR" : program.layers[0].op;
+}
+
+}  // namespace
 
 std::vector<double> LayerTolerances(const Program& program, const std::vector<std::string>& rules) {
   std::vector<double> tolerances(program.layers.size());
@@ -22,7 +32,8 @@ std::vector<double> LayerTolerances(const Program& program, const std::vector<st
     const auto [stop, status] =
         std::from_chars(rule.data() + (general ? 0 : equals + 1), end, value);
     Require(status == std::errc() && stop == end && std::isfinite(value) && value >= 0,
-            "expected a tolerance such as 1, 1e-5, 7=1 or CONV_2D=1, found '{}'", rule);
+            "expected a tolerance such as 1, 1e-5, 7=1 or {}=1, found '{}'",
+            SampleOperator(program), rule);
 
     const std::optional<int64_t> index = ParseInteger(selector);
     const int rank = general ? 0 : index ? 2 : 1;

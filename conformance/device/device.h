@@ -1,4 +1,6 @@
-// A user's command as a device: it reads a case's folder and writes output_<k>.bin to another.
+// A user's command as a device: it reads a case's folder and writes output_<k>.bin to another. This
+// takes the command and a case, and gives the outputs or how the command failed. `bisect` and
+// `suite run` call it.
 #pragma once
 
 #include <memory>

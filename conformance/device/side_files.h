@@ -7,7 +7,7 @@
 namespace bittrue {
 
 // ReadEvidence or GatherEvidence, for the model that the device ran.
-using EvidenceReader = std::function<Evidence(const std::vector<Path>&, const ReadOptions&)>;
+using EvidenceReader = std::function<Evidence(const std::vector<Path>&, ReadOptions)>;
 
 // Passes over copies of `case_files` and what `bittrue run` wrote, and calls `read` only if another
 // file is left. What cannot be read is unread. In the result `prefix` stands for the folder, and

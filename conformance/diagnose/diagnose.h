@@ -1,4 +1,6 @@
-// From a mismatch to its causes.
+// From a mismatch to its causes. It takes a comparison and its evidence, simulates faults and other
+// arithmetics, and gives those that reproduce the wrong values. `compare`, `verify`, `bisect` and
+// `suite run` call it.
 #pragma once
 
 #include "conformance/compare/compare.h"

@@ -16,6 +16,7 @@
 #include "conformance/diagnose/replay.h"
 #include "conformance/diagnose/report.h"
 #include "conformance/diagnose/search.h"
+#include "conformance/evidence/files/read.h"
 #include "sim/model.h"
 
 namespace bittrue {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "sim/arithmetics/rounding_advice.h"
 
 namespace bittrue {
 namespace {
@@ -20,7 +21,7 @@ Fault OnConvolution(Fault fault, const std::function<bool(Convolution&, AlteredL
   return fault;
 }
 
-Fault RoundingFault(std::string id, std::string summary, std::string advice, Rounding rounding) {
+Fault RoundingFault(std::string id, std::string summary, Rounding rounding) {
   const auto alter = [rounding](Convolution& core, AlteredLayer& layer) {
     const std::vector<Multiplier>& in_float = layer.description->float_multipliers;
     if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
@@ -28,7 +29,7 @@ Fault RoundingFault(std::string id, std::string summary, std::string advice, Rou
     return std::exchange(core.stage.rounding, rounding) != rounding || had_tail;
   };
   return OnConvolution(
-      {std::move(id), std::move(summary), std::move(advice), {Need::kSums}, Kind::kRounding},
+      {std::move(id), std::move(summary), AdviceOn(rounding), {Need::kSums}, Kind::kRounding},
       alter);
 }
 
@@ -230,28 +231,15 @@ Bytes SwapLayout(const Picture& picture) {
 std::vector<Fault> AllFaults() {
   using enum Need;
   std::vector<Fault> faults = {
-      RoundingFault(
-          "rounding-single", "sums are rescaled with one rounding",
-          "Look for TFLITE_SINGLE_ROUNDING or CMSIS_NN_USE_SINGLE_ROUNDING in the build, or a "
-          "kernel that rescales in one 64-bit step.",
-          Rounding::kSingle),
+      RoundingFault("rounding-single", "sums are rescaled with one rounding", Rounding::kSingle),
       RoundingFault("rounding-float", "sums are rescaled in float32, with ties to even",
-                    "Look for a delegate or kernel library that rescales in floating point.",
                     Rounding::kFloat32),
-      RoundingFault(
-          "rounding-double", "sums are rescaled with two roundings",
-          "The device rounds as TFLite's reference kernels do; check that --arithmetic names its "
-          "runtime.",
-          Rounding::kDouble),
-      RoundingFault(
-          "rounding-ties-up", "the second of two roundings takes ties up",
-          "Look for a rounding shift (SRSHL, VRSHL) with no correction for negative values.",
-          Rounding::kDoubleTiesUp),
-      RoundingFault(
-          "rounding-truncate", "sums are rescaled with no rounding, towards minus infinity",
-          "Look for a missing rounding term before the last shift, or the accelerator's rounding "
-          "mode.",
-          Rounding::kTruncate),
+      RoundingFault("rounding-double", "sums are rescaled with two roundings", Rounding::kDouble),
+      RoundingFault("rounding-ties-up", "the second of two roundings takes ties up",
+                    Rounding::kDoubleTiesUp),
+      RoundingFault("rounding-truncate",
+                    "sums are rescaled with no rounding, towards minus infinity",
+                    Rounding::kTruncate),
       {"input-sign",
        "the input's top bit is inverted, as when uint8 is cast to int8",
        "Look at where pixels become the input: int8 needs 128 subtracted, not a cast.",

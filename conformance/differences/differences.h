@@ -1,4 +1,5 @@
-// Counting how two copies of a tensor differ.
+// Counting how two copies of a tensor differ. It takes the bytes of both, and gives the number and
+// size of the differences and the first few. compare/ calls it, and report/ draws its maps.
 #pragma once
 
 #include <optional>

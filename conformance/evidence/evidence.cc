@@ -1,25 +1,23 @@
 #include "conformance/evidence/evidence.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include "base/error.h"
-#include "conformance/evidence/files/dump_layout.h"
-#include "conformance/evidence/files/gatherer.h"
-#include "conformance/evidence/files/splices.h"
-#include "conformance/evidence/guesses.h"
-#include "conformance/targets/tidl/trace_evidence.h"
+#include "layers/ssd.h"
 
 namespace bittrue {
 namespace {
 
-Evidence Settled(const Program& program, int64_t frames, Expectation& expectation,
-                 Evidence evidence) {
-  ClearUnusedDetections(program, evidence);
-  SettleLayout(program, expectation, evidence);
-  DoubtGuesses(program, frames, expectation, evidence);
-  DoubtSplices(program, frames, expectation, evidence);
-  return evidence;
+void ClearAfterEnd(std::span<uint8_t> list) {
+  using Record = std::array<float, SsdDetection::kRecordFloats>;
+  bool ended = false;
+  for (size_t at = 0; at < list.size(); at += sizeof(Record)) {
+    ended |= LoadAt<float>(&list[at]) < 0;
+    if (ended) std::memcpy(&list[at], Record{-1}.data(), sizeof(Record));
+  }
 }
 
 }  // namespace
@@ -40,31 +38,27 @@ const std::vector<const Dump*>& DumpCursor::At(int64_t frame) {
   return current_;
 }
 
-Evidence ReadEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                      const std::vector<Path>& paths, const ReadOptions& options) {
-  Expectation expectation(program, inputs);
-  return Settled(
-      *program, inputs.frames(), expectation,
-      GatherFiles(*program, ListDumpFiles(paths), inputs.frames(), options, expectation));
-}
-
-Evidence ReadLogEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                         std::string_view text, const std::string& source,
-                         const ReadOptions& options) {
-  Expectation expectation(program, inputs);
-  Evidence evidence;
-  LogGatherer logs(*program, inputs.frames(), options, expectation, evidence);
-  if (!logs.Add(text, {.file = source, .singled_out = true}))
-    evidence.account.AddUnread({source}, kNothingRecognised);
-  return Settled(*program, inputs.frames(), expectation, std::move(evidence));
-}
-
-Evidence GatherEvidence(const Program& program, const std::vector<Path>& paths, int64_t frames,
-                        const ReadOptions& options, const Evidence* second) {
-  Expectation expectation(second != nullptr ? second->dumps
-                                            : std::map<TensorId, std::vector<Dump>>());
-  return Settled(program, frames, expectation,
-                 GatherFiles(program, ListDumpFiles(paths), frames, options, expectation));
+void ClearUnusedDetections(const Program& program, Evidence& evidence) {
+  for (auto& [id, dumps] : evidence.dumps) {
+    if (!program.traces || !program.traces->detection_lists.contains(id)) continue;
+    for (Dump& dump : dumps) {
+      if (dump.observations) {
+        auto series = std::make_shared<ObservationSeries>(program.info(id));
+        for (int64_t frame = dump.first_frame; frame < dump.end_frame(); ++frame) {
+          Observation seen = dump.Observe(frame);
+          if (seen.whole()) ClearAfterEnd(seen.values);
+          series->Append(seen);
+        }
+        dump.observations = std::move(series);
+      } else {
+        Bytes bytes = dump.frames.Read(0, dump.frames.count());
+        const size_t size = dump.frames.frame_bytes();
+        for (size_t at = 0; at < bytes.size(); at += size)
+          ClearAfterEnd(std::span(bytes).subspan(at, size));
+        dump.frames = Frames::InMemory(std::move(bytes), size);
+      }
+    }
+  }
 }
 
 std::string DescribeTensor(const Program& program, TensorId id) {

@@ -1,5 +1,6 @@
-// What a device reported, attached to a program's tensors. It takes files and folders, and gives
-// dumps, with an account of all that it was given. compare/ holds them against what is expected.
+// What a device reported, attached to a program's tensors: dumps, with an account of all that was
+// given. files/read.h makes it from files and folders, logs/ from text, and a target from its own
+// traces. compare/ holds it against what is expected.
 #pragma once
 
 #include <map>
@@ -8,6 +9,7 @@
 
 #include "conformance/evidence/account.h"
 #include "conformance/evidence/observation.h"
+#include "formats/dumps/file_names.h"
 #include "formats/dumps/tensor_file.h"
 #include "sim/inputs.h"
 
@@ -82,36 +84,22 @@ struct ObservedRun {
 // How to read a file name or a heading that could mean several things.
 enum class MatchBy { kAuto, kOperator, kTensor, kName };
 
+// Takes a file that is named or laid out as only the program's target does it. False leaves the
+// file to the general forms.
+using TargetFileReader = bool (*)(const Program& program, const DumpFile& file, bool is_text,
+                                  int64_t frames, MatchBy match, Evidence& evidence);
+
 struct ReadOptions {
   MatchBy match = MatchBy::kAuto;
   std::string heading;    // A regular expression for headings that the general rule misses.
   bool show_log = false;  // The account gets a transcript of each log.
   bool takes_expected_values = false;  // For a set that stands in for the simulation.
   std::vector<Path> inputs;  // The files that the inputs came from, which may lie among the dumps.
+  TargetFileReader target_files = nullptr;  // A program with TraceConventions needs it.
 };
 
-// Reads files, or folders of them, in any of the forms in docs/formats.md. Fails on a binary file
-// that is matched but has the wrong type or size, or more frames than `inputs`. A simulation of
-// `inputs` settles what the files leave open: where a line was lost, and the order of axes.
-Evidence ReadEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                      const std::vector<Path>& paths, const ReadOptions& options = {});
-
-// The same for a log in memory, which reports call `source`.
-Evidence ReadLogEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                         std::string_view text, const std::string& source,
-                         const ReadOptions& options = {});
-
-// ReadEvidence without a simulation. A `second` set of dumps may stand in for it. What neither
-// settles is left unread.
-Evidence GatherEvidence(const Program& program, const std::vector<Path>& paths, int64_t frames,
-                        const ReadOptions& options = {}, const Evidence* second = nullptr);
-
-// What a file that only one runtime writes says of the run.
-struct RuntimeFile {
-  std::string arithmetic;
-  std::optional<Inputs> inputs;
-};
-std::optional<RuntimeFile> FindRuntimeFile(const std::vector<Path>& paths);
+// A device leaves the records after a list's end as they were. They become the simulator's filler.
+void ClearUnusedDetections(const Program& program, Evidence& evidence);
 
 // "layer 7 (CONV_2D), tensor 21"
 std::string DescribeTensor(const Program& program, TensorId id);

@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/device/side_files.h"
+#include "conformance/evidence/files/read.h"
 #include "conformance/narrow/extract.h"
-#include "conformance/targets/tidl/trace_evidence.h"
 
 namespace bittrue {
 namespace {
@@ -165,7 +165,8 @@ class Bisector {
   // against the probe's own simulation.
   void TakeSideFiles(Purpose purpose, const Path& given, const std::string& name,
                      const DeviceResult& result) {
-    const EvidenceReader read = [&](const std::vector<Path>& paths, const ReadOptions& how) {
+    const EvidenceReader read = [&](const std::vector<Path>& paths, ReadOptions how) {
+      how.target_files = options_.target_files;
       if (purpose == Purpose::kWhole) return ReadEvidence(editor_.program(), inputs_, paths, how);
       const suite::LoadedCase probe =
           suite::LoadCase(given, suite::ReadCaseInfo(given), {.kernels = program_.kernels});

@@ -1,4 +1,6 @@
-// Finding the first layer that a device gets wrong, where it shows only a model's outputs.
+// Narrowing a fault down, on a device that shows only a model's outputs. It takes a ModelEditor and
+// a device, runs probes there, and gives the first layer that is wrong. `bisect` calls this, and
+// `probe` and `extract` call extract.h, which makes the smaller models.
 #pragma once
 
 #include "conformance/device/device.h"
@@ -15,6 +17,7 @@ struct BisectOptions {
   std::optional<Path> keep;  // Gets run_<n>/case and run_<n>/out.
   OutputGuard guard;
   Progress progress;
+  TargetFileReader target_files = nullptr;  // For what the device leaves beside its outputs.
 };
 
 struct BisectRun {

@@ -1,6 +1,6 @@
 // All that people read of a report, in a terminal or in a file. It knows no command, target or
-// format: each judge's ToDocument fills it with plain text, and each function of writers.h escapes
-// that text in its own way.
+// format: each judge's ToDocument fills a Document with plain text. The commands hand that to a
+// function of writers.h, which gives one format and escapes the text in its own way.
 #pragma once
 
 #include <memory>

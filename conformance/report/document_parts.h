@@ -6,7 +6,7 @@
 
 namespace bittrue {
 
-// "layer 7 (SPLIT) tensor 34", or without the tensor where the layer has only one.
+// "layer 7 (<operator>) tensor 34", or without the tensor where the layer has only one.
 std::string OutputName(const Layer& layer, const ProgramTensor& output);
 std::string FormatTensor(const ProgramTensor& tensor);
 

@@ -11,6 +11,7 @@
 #include "conformance/case/case.h"
 #include "conformance/device/side_files.h"
 #include "conformance/diagnose/diagnose.h"
+#include "conformance/evidence/files/read.h"
 #include "conformance/narrow/extract.h"
 #include "conformance/suite/outputs.h"
 #include "sim/run_folder.h"
@@ -216,7 +217,8 @@ class Judge {
     std::vector<Path> own = FilesOfCase(given, given == folder_ ? info_ : ReadCaseInfo(given));
     own.push_back(given / kCaseHeader);
     Evidence side = ReadSideFiles(
-        run, own, runner_.device, "", [&](const std::vector<Path>& paths, const ReadOptions& how) {
+        run, own, runner_.device, "", [&](const std::vector<Path>& paths, ReadOptions how) {
+          how.target_files = runner_.target_files;
           return loaded_ ? ReadEvidence(loaded_->program, loaded_->inputs, paths, how)
                          : GatherEvidence(*expected().Outline(false), paths, 1, how);
         });
@@ -359,8 +361,9 @@ class Judge {
       if (result_.outcome != Outcome::kPassed) return;
     }
     NoteBasis();
-    Conclude(Diagnosed(ReadEvidence(loaded_->program, loaded_->inputs, PathsOf(info_.dumps),
-                                    {.inputs = PathsOf(info_.inputs)})),
+    Conclude(Diagnosed(ReadEvidence(
+                 loaded_->program, loaded_->inputs, PathsOf(info_.dumps),
+                 {.inputs = PathsOf(info_.inputs), .target_files = runner_.target_files})),
              false);
   }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "conformance/device/device.h"
+#include "conformance/evidence/evidence.h"
 #include "conformance/suite/board_log.h"
 #include "conformance/suite/run_report.h"
 #include "sim/model.h"
@@ -20,6 +21,7 @@ struct Runner {
   bool diagnose = true;
   bool partial = false;  // As in CompareOptions.
   OutputGuard guard;     // For `keep`.
+  TargetFileReader target_files = nullptr;
 };
 
 // A fault of the case or of the device is part of the result. Fails only if the device's command

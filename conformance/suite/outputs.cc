@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "conformance/targets/tidl/trace_evidence.h"
 
 namespace bittrue::suite {
 namespace {

@@ -180,7 +180,8 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
                 .simulation = options.simulation,
                 .diagnose = !options.skip_diagnosis,
                 .partial = options.partial,
-                .guard = options.guard};
+                .guard = options.guard,
+                .target_files = options.target_files};
   BoardLog log;
   if (options.results && fs::is_directory(*options.results)) {
     runner.results = options.results;

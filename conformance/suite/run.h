@@ -1,9 +1,12 @@
-// Running the cases of a suite.
+// Running the cases of a suite. It takes a folder of cases and a device, its saved results or the
+// simulator, and gives each case's outcome. `suite run` calls it. `suite score` calls score.h, and
+// `suite make` calls make/.
 #pragma once
 
 #include <set>
 
 #include "conformance/device/device.h"
+#include "conformance/evidence/evidence.h"
 #include "conformance/suite/run_report.h"
 #include "sim/model.h"
 
@@ -23,7 +26,8 @@ struct SuiteOptions {
   Progress progress;
   std::set<std::string> diagnose_anyway;  // By name.
   bool partial = false;
-  OutputGuard guard{kKeepCommand, false};  // For `keep` and the journal.
+  OutputGuard guard{kKeepCommand, false};   // For `keep` and the journal.
+  TargetFileReader target_files = nullptr;  // For the dumps of cases and devices.
 };
 
 // Fails if writing to `path` would change the suite.

@@ -103,8 +103,8 @@ report::Document ToDocument(const MadeSuite& suite, const Path& folder) {
     document.AddNote("An assumed rule is behind " + Listed(suite.assumed));
   if (!suite.miscompiled.empty()) {
     document.AddNote(
-        fmt::format("Vela's output differs from the source in {}; `bittrue verify` shows how",
-                    Listed(suite.miscompiled)));
+        fmt::format("{}'s output differs from the source in {}; `bittrue verify` shows how",
+                    suite.compiler, Listed(suite.miscompiled)));
   }
   AddSkipped(suite.skipped, document);
   return document;

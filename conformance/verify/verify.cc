@@ -65,8 +65,7 @@ Inputs Probes(const std::shared_ptr<const Program>& source, const Inputs& given,
   return Inputs(std::move(frames));
 }
 
-void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, const Diagnosis& diagnosis,
-              ComparisonReport& report) {
+void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, ComparisonReport& report) {
   const Program& source = *report.program;
   report.notes.push_back(fmt::format("Against {} ({}, {} arithmetic)", compiled.file,
                                      compiled.target, compiled.arithmetic));
@@ -86,14 +85,6 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, const Di
   if (report.outputs_only)
     report.notes.emplace_back(
         "Only the outputs could be compared: no inner layer has a counterpart");
-  for (const Cause& cause : diagnosis.causes) {
-    if (std::count(cause.runtimes.begin(), cause.runtimes.end(), "tflm") == 0 ||
-        diagnosis.causes.size() > 1)
-      continue;
-    report.notes.emplace_back(
-        "The source matches in TFLite Micro's arithmetic (--arithmetic tflm), so the runtimes "
-        "differ and the compiler is not at fault");
-  }
   const auto assumed = [](const Layer& layer) { return layer.basis == Basis::kAssumed; };
   report.device_is_assumed = std::any_of(compiled.layers.begin(), compiled.layers.end(), assumed);
 }
@@ -126,7 +117,7 @@ DiagnosedComparison Verify(const std::shared_ptr<const Program>& source,
   // What a stream with a hazard reads is the simulator's choice, such as zeros outside a region.
   for (Cause& cause : diagnosis.causes) cause.confirmed &= report.hazards.empty();
   for (const Hazard& hazard : EndHazards(*source, *compiled)) report.hazards.push_back(hazard);
-  AddNotes(*compiled, !inputs, seed, diagnosis, report);
+  AddNotes(*compiled, !inputs, seed, report);
   return {std::move(report), std::move(diagnosis)};
 }
 

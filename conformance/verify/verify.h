@@ -1,4 +1,6 @@
-// Holding one model against another, with no device.
+// Comparing one model with another, with no device. It takes the programs of a source and of what
+// it was compiled to, and gives a comparison of their layers, with causes. The command `verify`
+// calls it, and then asks the target for its compiler's known faults.
 #pragma once
 
 #include "conformance/diagnose/diagnose.h"

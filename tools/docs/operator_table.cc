@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "conformance/check/check.h"
+#include "conformance/targets/table/table.h"
 #include "formats/tflite/reader.h"
 #include "sim/graph/operators.h"
 
@@ -62,7 +62,8 @@ void AddCase(const Path& file, std::map<std::string, Row>& rows) {
   const graph::Subgraph& graph = model->subgraphs[0];
   std::vector<CheckReport> reports;
   reports.reserve(kTargets.size());
-  for (const char* target : kTargets) reports.push_back(Check(file, {.target = target}));
+  for (const char* target : kTargets)
+    reports.push_back(CheckOnTarget({{.model = file}, {}, target}));
   for (int layer = 0; layer < std::ssize(graph.operators); ++layer) {
     const graph::Operator& op = graph.operators[layer];
     if (op.inputs.empty() || !graph.tensors[op.inputs[0]].unsupported.empty()) continue;

@@ -7,11 +7,11 @@
 #include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/labels.h"
 #include "conformance/case/case.h"
-#include "conformance/check/check.h"
 #include "conformance/check/report.h"
 #include "conformance/compare/against.h"
 #include "conformance/diagnose/report.h"
 #include "conformance/evidence/files/array_file.h"
+#include "conformance/evidence/files/read.h"
 #include "conformance/report/json_text.h"
 #include "conformance/report/program_report.h"
 #include "conformance/report/writers.h"
@@ -19,8 +19,9 @@
 #include "conformance/suite/report.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/stored.h"
-#include "conformance/targets/c7x/report.h"
+#include "conformance/targets/c7x/inspection.h"
 #include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/table/table.h"
 #include "conformance/targets/tidl/report.h"
 #include "conformance/targets/tidl/timeline.h"
 #include "formats/ethosu/weight_stream.h"
@@ -51,9 +52,12 @@ const auto& Pick(const Trial& trial, const Items& items) {
   return items[(trial.choice >> 16) % items.size()];
 }
 
-void TryCheck(const Trial& trial, const Path& path, const CheckOptions& options) {
+void TryCheck(const Trial& trial, const Path& path, CheckRequest request,
+              const std::string& target = "") {
+  request.model = path;
+  request.target = target;
   Attempt([&] {
-    const CheckReport report = Check(path, options);
+    const CheckReport report = CheckOnTarget(request);
     if (Chosen(trial, 7)) JsonText(ToJson(report));
     if (Chosen(trial, 7)) Terminal(ToDocument(report, true));
   });
@@ -103,7 +107,7 @@ void FuzzTflite(const Trial& trial) {
                                                     "ethos-u85-256", "am68a", "am62a"};
   static const std::vector<std::string> kArithmetics = graph::ArithmeticNames();
   const Path path = trial.folder / trial.files.begin()->first;
-  if (trial.choice % 5 < 2) TryCheck(trial, path, {Pick(trial, kTargets)});
+  if (trial.choice % 5 < 2) TryCheck(trial, path, {}, Pick(trial, kTargets));
   TryRun(trial, *Model::Load(path), {Pick(trial, kArithmetics)});
 }
 
@@ -115,7 +119,9 @@ void FuzzEthosu(const Trial& trial) {
   Attempt([&] { ethosu::DecodeFastWeights(stream); });
 
   const Path path = trial.folder / *Path(trial.files.rbegin()->first).begin();
-  if (Chosen(trial, 5)) TryCheck(trial, path, {.arena = 1024, .sram = 1024});
+  CheckRequest memory;
+  memory.arena = memory.sram = 1024;
+  if (Chosen(trial, 5)) TryCheck(trial, path, memory);
   LoadOptions options;
   if (trial.files.contains("debug.xml")) options.debug_database = trial.folder / "debug.xml";
   TryRun(trial, *Model::Load(path, options), {.all_intermediates = Chosen(trial, 17)});
@@ -139,7 +145,9 @@ void FuzzFirmware(const Trial& trial) {
   }
   if (Chosen(trial, 5)) options.stream.embedded_weights = "weights";
   if (Chosen(trial, 7)) options.stream.npu = "u55-64";
-  if (Chosen(trial, 11)) TryCheck(trial, trial.folder / name, {.load = options});
+  if (Chosen(trial, 11))
+    TryCheck(trial, trial.folder / name,
+             {{.embedded = options.embedded, .stream = options.stream}});
   TryRun(trial, *Model::Load(trial.folder / name, options), {});
 }
 
@@ -154,13 +162,12 @@ void FuzzTidl(const Trial& trial) {
   LoadOptions options{.tidl = {.root = trial.folder, .pipeline = Chosen(trial, 17)}};
   if (Chosen(trial, 19)) options.tidl.group = 2;
   const Path path = trial.folder / "config.txt";
-  if (Chosen(trial, 5)) TryCheck(trial, path, {.load = options});
-  const std::unique_ptr<Model> model = Model::Load(path, options);
-  const auto* network = dynamic_cast<const tidl::TidlModel*>(model.get());
-  if (network != nullptr && Chosen(trial, 13)) {
-    Terminal(ToDocument(*network));
-    JsonText(ToJson(*network));
-    tidl::ToCurrentLayout(ReadFile(network->network_file()));
+  if (Chosen(trial, 5)) TryCheck(trial, path, {{.tidl = options.tidl}});
+  const std::shared_ptr<const Model> model = Model::Load(path, options);
+  if (const auto inspection = Chosen(trial, 13) ? tidl::Inspect(model) : std::nullopt) {
+    Terminal(inspection->document());
+    inspection->json();
+    inspection->converted();
   }
   Attempt([&] { model->OpenInputs({}, {}).Read(0, 1); });
   TryRun(trial, *model);
@@ -178,12 +185,12 @@ void Judge(const Trial& trial, const ProgramPointer& program, const Inputs& inpu
 void FuzzC7x(const Trial& trial) {
   const Path artifacts = trial.folder / "artifacts";
   if (Chosen(trial, 2)) {
-    CheckOptions options{.target = Chosen(trial, 3) ? "am62a" : ""};
+    CheckRequest options;
     if (Chosen(trial, 5)) options.log = trial.folder / "board.log";
-    TryCheck(trial, artifacts, options);
-    if (const auto inspection = c7x::Inspect(artifacts)) {
-      Terminal(ToDocument(*inspection));
-      if (Chosen(trial, 7)) JsonText(ToJson(*inspection));
+    TryCheck(trial, artifacts, options, Chosen(trial, 3) ? "am62a" : "");
+    if (const auto inspection = c7x::InspectPath(artifacts)) {
+      Terminal(inspection->document());
+      if (Chosen(trial, 7)) inspection->json();
     }
     return;
   }
@@ -211,12 +218,14 @@ void FuzzDumps(const Trial& trial) {
   if (Chosen(trial, 13)) Attempt([&] { FindRuntimeFile(dumps); });
   if (Chosen(trial, 17)) {
     Attempt([&] {
-      TwoSets sets = ReadTwoSets(*test.program, dumps, dumps, std::nullopt, {});
+      TwoSets sets =
+          ReadTwoSets(*test.program, dumps, dumps, std::nullopt, {.target_files = ReadTargetFile});
       Compare(sets.reference, sets.device);
     });
   }
   Judge(trial, test.program, test.inputs,
-        ReadEvidence(test.program, test.inputs, dumps, {.show_log = Chosen(trial, 19)}));
+        ReadEvidence(test.program, test.inputs, dumps,
+                     {.show_log = Chosen(trial, 19), .target_files = ReadTargetFile}));
 }
 
 void FuzzInputs(const Trial& trial) {
@@ -258,7 +267,8 @@ void FuzzSuite(const Trial& trial) {
     report = suite::RunSuite(*root,
                              {.results = given("board.log") ? given("board.log") : given("results"),
                               .journal = given("journal"),
-                              .skip_diagnosis = !Chosen(trial, 31)});
+                              .skip_diagnosis = !Chosen(trial, 31),
+                              .target_files = ReadTargetFile});
   }
   if (const auto path = given("baseline")) suite::Baseline::Read(*path).Apply(report);
   bittrue::report::Terminal(ToDocument(report), {});

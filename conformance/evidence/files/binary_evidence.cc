@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/evidence/files/read.h"
 #include "conformance/evidence/guesses.h"
 #include "formats/dumps/file_names.h"
 

@@ -1,6 +1,7 @@
 #include "conformance/evidence/files/gatherer.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -8,10 +9,8 @@
 #include "conformance/evidence/files/binary_evidence.h"
 #include "conformance/evidence/files/dump_layout.h"
 #include "conformance/evidence/files/other_files.h"
-#include "conformance/targets/tidl/trace_evidence.h"
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/npy.h"
-#include "formats/dumps/trace_dump.h"
 #include "formats/dumps/zip.h"
 #include "formats/logs/lines.h"
 #include "formats/logs/numbers.h"
@@ -31,6 +30,9 @@ class Gatherer {
         expectation_(expectation),
         finder_(program),
         logs_(program, frames, options, expectation, evidence_) {
+    // The general forms would take a target's own files for noise.
+    if (program.traces && options.target_files == nullptr)
+      throw std::logic_error("no reader was given for the traces of " + program.target);
     if (!options.heading.empty()) CompileHeadingPattern(options.heading);
     for (const Layer& layer : program.layers) {
       for (const TensorId id : layer.outputs)
@@ -110,8 +112,8 @@ class Gatherer {
   bool TakeTrace(const Entry& entry) {
     std::error_code error;
     return program_.traces && is_regular_file(entry.path, error) &&
-           (ParseTraceName(entry.path) || !IsText(entry)) &&
-           AttachTraceFile(program_, entry, frames_, options_.match, evidence_);
+           options_.target_files(program_, entry, IsText(entry), frames_, options_.match,
+                                 evidence_);
   }
 
   bool TakeArchive(const Entry& entry) {

@@ -1,4 +1,6 @@
-// Evidence from a text: a serial log, a C file, a table or a printout.
+// Evidence from a text: a serial log, a C file, a table or a printout. It takes the text, and adds
+// the tensors in it to the Evidence and all else to its account. evidence/files/ calls it.
+// log_context.h lists the steps.
 #pragma once
 
 #include "conformance/evidence/logs/subjects.h"

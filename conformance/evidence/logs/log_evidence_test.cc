@@ -6,6 +6,7 @@
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
 #include "base/text.h"
+#include "conformance/evidence/files/read.h"
 #include "sim/model.h"
 
 namespace bittrue {

@@ -1,8 +1,9 @@
 // Where a suite's models come from.
 #pragma once
 
+#include <functional>
+
 #include "conformance/case/case.h"
-#include "conformance/targets/tflite/model_builder.h"
 #include "sim/model_editor.h"
 
 namespace bittrue::suite {
@@ -14,9 +15,6 @@ struct Draft {
   std::function<Case()> draw;
 };
 
-// Another seed gives other cases of the same families.
-std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed);
-std::vector<Draft> TidlDrafts(uint32_t seed);
 // One for each layer whose case has a name that is `wanted`. The editor must outlive them.
 std::vector<Draft> LayerDrafts(const ModelEditor& editor, const Inputs& inputs,
                                const std::function<bool(const std::string&)>& wanted);

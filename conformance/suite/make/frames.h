@@ -18,8 +18,8 @@ struct AimedFrame {
 // range. Others, such as indices, keep their values.
 Frame UniformFrame(const Program& program, Frame base, Random& random);
 
-// Frames for the program's first layer, whose other inputs come from `base`. `model` is what a
-// TFLite program was compiled from. A program with dynamic scales gets one frame that mixes the
+// Frames for the program's first layer, whose other inputs come from `base`. `model` is what the
+// program was compiled from, or null. A program with dynamic scales gets one frame that mixes the
 // aims, since only the first frame's scales are certain.
 std::vector<AimedFrame> ConstructFrames(const std::shared_ptr<const Program>& program,
                                         const graph::Model* model, const Frame& base,

@@ -8,37 +8,12 @@
 #include "base/text.h"
 #include "conformance/case/batch.h"
 #include "conformance/suite/make/c_arrays.h"
-#include "conformance/suite/make/drafts.h"
 #include "conformance/suite/make/frames.h"
 #include "conformance/suite/make/suite_folder.h"
-#include "conformance/targets/ethosu/vela.h"
-#include "formats/tflite/reader.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue::suite {
 namespace {
-
-struct SuiteTarget {
-  std::string name;
-  std::string arithmetic;
-  std::optional<Runtime> runtime;  // None for TIDL.
-};
-
-SuiteTarget FindTarget(const std::string& wanted) {
-  std::vector<SuiteTarget> targets = {{"tflm", "tflm", Runtime::kMicro},
-                                      {"tflite", "tflite", Runtime::kLite}};
-  for (const char* npu : {"55-32", "55-64", "55-128", "55-256", "65-256", "65-512", "85-128",
-                          "85-256", "85-512", "85-1024", "85-2048"}) {
-    targets.push_back({fmt::format("ethos-u{}", npu), "tflm", Runtime::kNpu});
-  }
-  for (const char* name : {"tidl", "tidl-eve", "tidl-dsp"}) targets.push_back({name, "tidl"});
-  std::vector<std::string> names;
-  for (const SuiteTarget& target : targets) {
-    if (target.name == Lowercase(wanted)) return target;
-    names.push_back(target.name);
-  }
-  Fail("expected one of the targets {}, found '{}'", Join(names, ", "), Printable(wanted));
-}
 
 std::vector<AimedFrame> SplitFrames(const Case& test) {
   std::vector<AimedFrame> frames(test.info.frames, {"the model's own"});
@@ -86,7 +61,7 @@ Expectation Expect(const std::shared_ptr<const Program>& program,
 
 // Runtimes order float arithmetic as they please.
 double FloatTolerance(const Program& program, const std::vector<Bytes>& outputs) {
-  if (program.layers.size() == 1 && program.layers[0].op == "DEQUANTIZE") return 0;
+  if (program.layers.size() == 1 && program.layers[0].traits.converts) return 0;
   double largest = 0;
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (program.info(program.outputs[k]).type != ElementType::kFloat32) continue;
@@ -107,15 +82,11 @@ struct Outcome {
 
 class Maker {
  public:
-  explicit Maker(const MakeOptions& options)
-      : options_(options), target_(FindTarget(options.target)) {
-    Require(!options.c_arrays || target_.runtime,
-            "--c-arrays is not for TIDL, whose boards run Linux and have files");
+  explicit Maker(const MakeOptions& options) : options_(options), target_(options.target) {
+    Require(!options.c_arrays || target_.why_no_c_arrays.empty(), "{}", target_.why_no_c_arrays);
     if (!options.arithmetic.empty()) target_.arithmetic = Lowercase(options.arithmetic);
     const bool compiled = options.from != nullptr && OpenModel();
-    if (options.from == nullptr)
-      drafts_ =
-          target_.runtime ? TfliteDrafts(*target_.runtime, options.seed) : TidlDrafts(options.seed);
+    if (options.from == nullptr) drafts_ = target_.drafts(options.seed);
     std::erase_if(drafts_, [&](const Draft& draft) { return !IsWanted(draft.name); });
     Require(!drafts_.empty(), "{}",
             options.filters.empty() ? "the model has no layer" : "the filters leave no case");
@@ -124,7 +95,7 @@ class Maker {
     for (const Draft& draft : drafts_) names.push_back(draft.name);
     const std::string idle = IdleFilter(names, options.filters);
     Require(idle.empty(), "{}", idle);
-    if (target_.runtime == Runtime::kNpu && !compiled) vela_.emplace(options.vela, target_.name);
+    if (target_.open_compiler && !compiled) compiler_ = target_.open_compiler(options.compiler);
   }
 
   MadeSuite Make(const Path& path) {
@@ -159,6 +130,8 @@ class Maker {
   }
 
  private:
+  bool one_frame() const { return target_.keep_one_frame != nullptr; }
+
   bool IsWanted(const std::string& name) const {
     return options_.filters.empty() || FitsAny(name, options_.filters);
   }
@@ -168,27 +141,22 @@ class Maker {
     CompileOptions compile;
     if (options_.from_inputs) compile.first_frame = options_.from_inputs->Read(0, 1);
     const std::string found = options_.from->Compile(compile)->target;
-    Require(found == target_.name || found == (target_.runtime ? "tflite" : "tidl"),
+    Require(found == target_.name || found == target_.source_target,
             "a model for {} gives no cases for {}", found, target_.name);
     compile.arithmetic = target_.arithmetic;
     editor_ = ModelEditor::Open(*options_.from, compile);
     inputs_ = options_.from_inputs ? *options_.from_inputs
                                    : SampleInputs(editor_->program(), 1, options_.seed);
-    if (!target_.runtime) inputs_->Repeat(1);
+    if (one_frame()) inputs_->Repeat(1);
     drafts_ =
         LayerDrafts(*editor_, *inputs_, [&](const std::string& name) { return IsWanted(name); });
-    return found.starts_with("ethos-u");
+    return found != target_.source_target;
   }
 
   std::shared_ptr<const Program> Load(const Case& test, const Frame& first) const {
-    LoadOptions load;
-    std::optional<TemporaryFolder> folder;
-    if (!target_.runtime) {
-      load.tidl.root = folder.emplace().path();
-      for (const auto& [name, content] : test.files) WriteFile(folder->path() / name, content);
-    }
-    return Model::Parse(test.files.at(test.info.model), test.info.model, load)
-        ->Compile({.arithmetic = target_.arithmetic, .first_frame = first});
+    const CompileOptions compile{.arithmetic = target_.arithmetic, .first_frame = first};
+    if (target_.load != nullptr) return target_.load(test, compile);
+    return Model::Parse(test.files.at(test.info.model), test.info.model)->Compile(compile);
   }
 
   std::vector<AimedFrame> FramesFor(const Case& test, const std::shared_ptr<const Program>& program,
@@ -196,8 +164,9 @@ class Maker {
     Frame base;
     for (const TensorId id : program->inputs) base.emplace_back(program->info(id).bytes());
     if (!own.empty()) base = own[0].inputs;
-    const auto model =
-        program->target == "tflite" ? tflite::ReadModel(test.files.at(test.info.model)) : nullptr;
+    const bool has_graph =
+        target_.read_graph != nullptr && program->target == target_.source_target;
+    const auto model = has_graph ? target_.read_graph(test.files.at(test.info.model)) : nullptr;
     Random random(fmt::format("{} {}", test.name, options_.seed));
     std::vector<AimedFrame> frames;
     try {
@@ -207,7 +176,7 @@ class Maker {
       if (own.empty()) throw;
       return own;  // The layer does not take every value: it divides by one, say.
     }
-    if (own.empty() || !target_.runtime) return frames;
+    if (own.empty() || one_frame()) return frames;
     std::erase_if(frames, [&](const AimedFrame& frame) { return frame.inputs == base; });
     own.insert(own.end(), frames.begin(), frames.end());
     return own;
@@ -217,22 +186,18 @@ class Maker {
     Case test = draft.draw();
     CaseInfo& info = test.info;
     test.name = draft.name;
-    if (editor_ && !target_.runtime) {
-      const std::string_view one_frame = "numFrames = 1\n";  // A repeated key replaces the earlier.
-      Bytes& config = test.files.at(info.model);
-      config.insert(config.end(), one_frame.begin(), one_frame.end());
-    }
+    if (editor_ && one_frame()) target_.keep_one_frame(test);
     const std::vector<AimedFrame> own = SplitFrames(test);
     const Frame first = own.empty() ? Frame() : own[0].inputs;
     std::shared_ptr<const Program> program = Load(test, first);
     const std::vector<AimedFrame> frames = FramesFor(test, program, own);
     Expectation expectation = Expect(program, frames);
     Outcome outcome{.frames = std::ssize(frames)};
-    if (vela_) {
-      info.source = "source.tflite";
-      info.compiler = vela_->description();
+    if (compiler_) {
+      info.source = compiler_->source_file;
+      info.compiler = compiler_->description;
       test.files[info.source] = test.files.at(info.model);
-      test.files[info.model] = vela_->Compile(test.files.at(info.source));
+      test.files[info.model] = compiler_->compile(test.files.at(info.source));
       program = LoadCompiled(test, *program, first);
       const Expectation source = std::exchange(expectation, Expect(program, frames));
       outcome.miscompiled = source.outputs != expectation.outputs;
@@ -249,9 +214,11 @@ class Maker {
     info.note += fmt::format(" Frames: {}.", FormatAims(frames));
     if (outcome.assumed && info.note.find("assumed rule") == std::string::npos)
       info.note += " The expected values rest on an assumed rule.";
-    if (outcome.miscompiled)
-      info.note +=
-          " Vela's command stream differs from the source; the expected values are the stream's.";
+    if (outcome.miscompiled) {
+      info.note += fmt::format(
+          " {}'s command stream differs from the source; the expected values are the stream's.",
+          compiler_->name);
+    }
     test.expected = std::move(expectation.outputs);
     test.inputs.assign(program->inputs.size(), {});
     for (const AimedFrame& frame : frames) {
@@ -263,21 +230,21 @@ class Maker {
     return outcome;
   }
 
-  // What Vela gets wrong costs that case, not the suite.
+  // What a compiler gets wrong costs that case, not the suite.
   std::shared_ptr<const Program> LoadCompiled(const Case& test, const Program& source,
                                               const Frame& first) const {
     std::shared_ptr<const Program> program;
     try {
       program = Load(test, first);
     } catch (const Error& error) {
-      Refuse("Vela's output cannot be simulated: {}", error.cause());
+      Refuse("{}'s output cannot be simulated: {}", compiler_->name, error.cause());
     }
     const auto sizes = [](const Program& of) {
       std::vector<size_t> bytes;
       for (const TensorId id : of.inputs) bytes.push_back(of.info(id).bytes());
       return bytes;
     };
-    if (sizes(*program) != sizes(source)) Refuse("Vela changes its inputs");
+    if (sizes(*program) != sizes(source)) Refuse("{} changes its inputs", compiler_->name);
     return program;
   }
 
@@ -294,7 +261,7 @@ class Maker {
   }
 
   MadeSuite Summarize(const std::vector<Outcome>& outcomes) const {
-    MadeSuite suite{target_.name};
+    MadeSuite suite{.target = target_.name, .compiler = compiler_ ? compiler_->name : ""};
     std::string hashes;
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const Outcome& outcome = outcomes[i];
@@ -321,7 +288,7 @@ class Maker {
   const OutputGuard staged_{kMakeCommand, false};
   std::unique_ptr<ModelEditor> editor_;
   std::optional<Inputs> inputs_;
-  std::optional<Vela> vela_;
+  std::optional<Compiler> compiler_;
   std::vector<Draft> drafts_;
 };
 

@@ -1,10 +1,12 @@
-// Generating a suite.
+// Generating a suite. It takes a target's drafts, or the layers of a user's model, steers their
+// inputs, and writes a folder of cases with the simulator's outputs. `suite make` calls it.
 #pragma once
 
 #include <optional>
 
 #include "base/progress.h"
-#include "conformance/case/case.h"
+#include "conformance/suite/make/drafts.h"
+#include "formats/graph/model.h"
 
 namespace bittrue::suite {
 
@@ -13,13 +15,41 @@ inline constexpr int kSuiteVersion = 1;
 
 inline constexpr char kMakeCommand[] = "suite-make";  // In manifests.
 
+// The user's own installation of a target's compiler.
+struct Compiler {
+  std::string name;
+  std::string description;  // With its release and options.
+  std::string source_file;  // What a case calls the model that was compiled.
+  // Refuses a model that it cannot compile. Threads may call this at once.
+  std::function<Bytes(ByteSpan model)> compile;
+};
+
+// What a target contributes to its suite.
+struct SuiteTarget {
+  std::string name;
+  std::string arithmetic;  // Its default.
+  std::string
+      source_target;  // The Program::target of the models that are drawn, or compiled, for it.
+  std::function<std::vector<Draft>(uint32_t seed)> drafts;  // Another seed gives other cases.
+
+  // The rest is optional. The graph of such a model lets frames be aimed at more operators.
+  std::shared_ptr<const graph::Model> (*read_graph)(const Bytes& file) = nullptr;
+  // Fails unless the command runs.
+  std::function<Compiler(const std::string& command)> open_compiler;
+  // For a model that names other files of its case.
+  std::shared_ptr<const Program> (*load)(const Case& test, const CompileOptions&) = nullptr;
+  // Where only the first frame's values are certain: makes an extracted layer run just that one.
+  void (*keep_one_frame)(Case& test) = nullptr;
+  std::string why_no_c_arrays;
+};
+
 struct MakeOptions {
-  std::string target;
+  SuiteTarget target;
   std::string arithmetic;  // Empty for the target's own.
   uint32_t seed = 1;
   std::vector<std::string> filters;  // Of the cases' names.
   bool c_arrays = false;
-  std::string vela = "vela";  // The command, with any options of the user's.
+  std::string compiler;  // The command, with any options of the user's.
   int jobs = 1;
   Progress progress;
 
@@ -39,7 +69,8 @@ struct MadeSuite {
   int64_t frames = 0, bytes = 0;
   std::vector<SkippedCase> skipped;
   std::vector<std::string> assumed;      // Cases whose expected values rest on an assumed rule.
-  std::vector<std::string> miscompiled;  // Cases that Vela made to differ from their source.
+  std::string compiler;                  // Its name, if one ran.
+  std::vector<std::string> miscompiled;  // Cases that it made to differ from their source.
   std::string sha256;                    // Over the names and files of all cases.
 };
 

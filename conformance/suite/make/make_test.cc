@@ -6,9 +6,9 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
-#include "conformance/suite/make/drafts.h"
 #include "conformance/suite/make/steering.h"
 #include "conformance/suite/score.h"
+#include "conformance/targets/table/table.h"
 #include "formats/tflite/reader.h"
 #include "formats/tidl/writer.h"
 #include "sim/description.h"
@@ -54,7 +54,7 @@ TEST(Steering, HitsWhatItAimsAt) {
 
 TEST(Drafts, CrossTheOptionsOfConvolutions) {
   std::set<std::array<bool, 5>> seen;
-  for (const Draft& draft : TfliteDrafts(Runtime::kMicro, 1)) {
+  for (const Draft& draft : FindSuiteTarget("tflm").drafts(1)) {
     if (!draft.name.starts_with("conv_2d_int8") &&
         !draft.name.starts_with("depthwise_conv_2d_int8"))
       continue;
@@ -71,7 +71,7 @@ TEST(Drafts, CrossTheOptionsOfConvolutions) {
 // A digest changes only together with kSuiteVersion. The same must come from every compiler.
 TEST(Make, GivesTheSameSuiteEverywhere) {
   const testing::ScratchFolder scratch;
-  const MadeSuite micro = MakeSuite({.target = "tflm", .jobs = 2}, scratch.path());
+  const MadeSuite micro = MakeSuite({.target = FindSuiteTarget("tflm"), .jobs = 2}, scratch.path());
   EXPECT_GE(micro.cases.size(), 500);
   EXPECT_THAT(micro.skipped, IsEmpty());
   EXPECT_THAT(micro.assumed, IsEmpty());
@@ -87,7 +87,8 @@ TEST(Make, GivesTheSameSuiteEverywhere) {
 TEST(Make, ACaseDependsOnItsNameAndSeedAlone) {
   const testing::ScratchFolder scratch;
   const auto make = [&](const char* filter, uint32_t seed) {
-    MakeSuite({.target = "tflite", .seed = seed, .filters = {filter}}, scratch.path());
+    MakeSuite({.target = FindSuiteTarget("tflite"), .seed = seed, .filters = {filter}},
+              scratch.path());
     return ReadCase(scratch.path() / "conv_2d_uint8_003").inputs;
   };
   EXPECT_EQ(make("conv_2d_uint8_00", 1), make("conv_2d_uint8_003", 1));
@@ -96,8 +97,10 @@ TEST(Make, ACaseDependsOnItsNameAndSeedAlone) {
 
 TEST(Make, ReplacesOnlyItsOwnFiles) {
   const testing::ScratchFolder scratch;
-  const MakeOptions options{.target = "tflm", .filters = {"reshape_int8_000"}, .c_arrays = true};
-  MakeSuite({.target = "tflm", .filters = {"pad_int8"}, .c_arrays = true}, scratch.path());
+  const MakeOptions options{
+      .target = FindSuiteTarget("tflm"), .filters = {"reshape_int8_000"}, .c_arrays = true};
+  MakeSuite({.target = FindSuiteTarget("tflm"), .filters = {"pad_int8"}, .c_arrays = true},
+            scratch.path());
   MakeSuite(options, scratch.path());
   EXPECT_EQ(FindCases(scratch.path()).size(), 1);
   const Path result = scratch.Write("reshape_int8_000/output_0.bin", AsBytes("result"));
@@ -109,18 +112,21 @@ TEST(Make, ReplacesOnlyItsOwnFiles) {
 TEST(Make, GivesEachLayerOfAModelACase) {
   const testing::ScratchFolder scratch;
   const auto model = Model::Load(testing::SourcePath("examples/xnnpack_divergence/model.tflite"));
-  const MadeSuite suite = MakeSuite({.target = "tflite", .from = model.get()}, scratch.path());
+  const MadeSuite suite =
+      MakeSuite({.target = FindSuiteTarget("tflite"), .from = model.get()}, scratch.path());
   EXPECT_EQ(suite.cases.size(), model->Compile({})->layers.size());
   const SuiteScore score = ScoreSuite(scratch.path(), {});
   EXPECT_THAT(Ids(score, Standing::kCaught), Contains("rounding-single"));
-  EXPECT_THAT(
-      testing::ErrorOf([&] { MakeSuite({.target = "tidl", .from = model.get()}, scratch.path()); }),
-      HasSubstr("a model for tflite gives no cases for tidl"));
+  EXPECT_THAT(testing::ErrorOf([&] {
+                MakeSuite({.target = FindSuiteTarget("tidl"), .from = model.get()}, scratch.path());
+              }),
+              HasSubstr("a model for tflite gives no cases for tidl"));
 }
 
 TEST(Make, TidlCasesCatchRoundingFaults) {
   const testing::ScratchFolder scratch;
-  const MadeSuite suite = MakeSuite({.target = "tidl", .filters = {"*_00[01]"}}, scratch.path());
+  const MadeSuite suite =
+      MakeSuite({.target = FindSuiteTarget("tidl"), .filters = {"*_00[01]"}}, scratch.path());
   EXPECT_THAT(suite.skipped, IsEmpty());
   EXPECT_EQ(suite.sha256, "97723eb738e6d5e59f6cf2885ce746f591e8dc2ff882dcb0f08741100e52b79b");
   const SuiteScore score = ScoreSuite(scratch.path(), {});
@@ -153,7 +159,8 @@ TEST(Make, CompilesThroughVela) {
   const auto model = Model::Load(vector / "source.tflite");
   const auto make = [&](const char* target, const std::string& vela) {
     return testing::ErrorOf([&] {
-      MakeSuite({.target = target, .vela = vela, .from = model.get()}, scratch.path() / "suite");
+      MakeSuite({.target = FindSuiteTarget(target), .compiler = vela, .from = model.get()},
+                scratch.path() / "suite");
     });
   };
   const auto vela = [&](const char* file) {

@@ -124,7 +124,7 @@ class Graph {
     return output;
   }
 
-  CheckReport Check(const CheckOptions& options = {}, const Soc* soc = nullptr) const {
+  CheckReport Check(const CheckRequest& options = {}, const Soc* soc = nullptr) const {
     CheckReport report;
     checks::EstimateC7xPartition(model_, soc, options, report);
     return report;

@@ -1,7 +1,8 @@
 // The checks for TIDL on C7x: of a TFLite model before compiling, and of the artifacts after.
 #pragma once
 
-#include "conformance/check/rules.h"
+#include "conformance/check/check.h"
+#include "conformance/check/node.h"
 #include "formats/c7x/releases.h"
 #include "formats/c7x/subgraph.h"
 
@@ -10,10 +11,20 @@ namespace bittrue::checks {
 inline constexpr const char* kCompileAgain =
     "Compile again into an empty folder, and copy all of it";
 
+inline constexpr const char* kForFolders =
+    "--log, --known-good and --model are for a folder of C7x artifacts";
+inline bool HasFolderOptions(const CheckRequest& request) {
+  return !request.log.empty() || !request.known_good.empty() || !request.source.empty();
+}
+
+// Whether it is a folder or a net, and no source model.
+bool IsC7xArtifact(const CheckSubject& subject);
+void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckReport& report);
+
 // For each operator of the main graph, why TIDL leaves it to the CPU; empty if it does not. `soc`
 // may be null. Doubts about accepted operators go into the report.
 std::vector<std::string> C7xRejections(const graph::Model& model, const c7x::Soc* soc,
-                                       bool prequantized, const CheckOptions& options,
+                                       bool prequantized, const CheckRequest& options,
                                        CheckReport& report);
 // The accepted operators, grouped as TensorFlow Lite groups them for any delegate.
 c7x::NodeGroups GroupForDelegate(const graph::Subgraph& graph,
@@ -30,7 +41,7 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
                 CheckReport& report);
 
 void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
-                          const CheckOptions& options, CheckReport& report);
+                          const CheckRequest& options, CheckReport& report);
 
 // What the runtime's and the firmware's messages say, and how it fits the folder.
 struct C7xFolderFacts {
@@ -49,8 +60,9 @@ struct C7xPair {
   int64_t net_bytes = 0, descriptor_bytes = 0;
 };
 C7xPair CheckC7xPair(const c7x::SubgraphFiles& files, const c7x::Soc* soc, CheckReport& report);
-// That they come from one release and are for one device, as is the net or folder that works.
-void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const std::optional<Path>& known_good,
+// That they come from one release and are for one device, as is the net or folder that works,
+// if that is given.
+void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const Path& known_good,
                      CheckReport& report);
 
 }  // namespace bittrue::checks

@@ -38,7 +38,7 @@ std::set<int> OutputsOf(const graph::Subgraph& graph, const std::vector<int>& gr
 
 class FolderChecker {
  public:
-  FolderChecker(Path folder, const c7x::Soc* soc, const CheckOptions& options, CheckReport& report)
+  FolderChecker(Path folder, const c7x::Soc* soc, const CheckRequest& options, CheckReport& report)
       : folder_(std::move(folder)),
         scratch_(folder_ / c7x::kScratch),
         soc_(soc),
@@ -46,7 +46,7 @@ class FolderChecker {
         report_(report) {}
 
   void Check() {
-    if (options_.model) ReadModel(*options_.model);
+    if (!options_.source.empty()) ReadModel(options_.source);
     for (const c7x::SubgraphFiles& files : c7x::ListSubgraphs(folder_))
       pairs_.push_back(CheckC7xPair(files, soc_, report_));
     ReadLists();
@@ -60,7 +60,7 @@ class FolderChecker {
       if (pair.header) facts_.versions.push_back(pair.header->version);
       facts_.net_bytes += pair.net_bytes;
     }
-    if (options_.log) CheckC7xLog(*options_.log, facts_, report_);
+    if (!options_.log.empty()) CheckC7xLog(options_.log, facts_, report_);
   }
 
  private:
@@ -360,7 +360,7 @@ class FolderChecker {
 
   Path folder_, scratch_;
   const c7x::Soc* soc_;
-  const CheckOptions& options_;
+  const CheckRequest& options_;
   CheckReport& report_;
   std::shared_ptr<const graph::Model> model_;
   std::vector<C7xPair> pairs_;
@@ -372,9 +372,9 @@ class FolderChecker {
 };
 
 // A program that calls TIDL-RT itself needs only the two binaries.
-void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckOptions& options,
+void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckRequest& options,
                   CheckReport& report) {
-  Require(!options.model, "--model needs the whole artifacts folder, and not one net");
+  Require(options.source.empty(), "--model needs the whole artifacts folder, and not one net");
   const C7xPair pair = CheckC7xPair(c7x::SubgraphOf(net), soc, report);
   report.subgraphs = 1;
   if (!pair.files.descriptor) {
@@ -386,21 +386,38 @@ void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckOptions& opti
   CheckC7xOrigins({pair}, options.known_good, report);
   C7xFolderFacts facts{.has_allowed_file = true, .net_bytes = pair.net_bytes};
   if (pair.header) facts.versions = {pair.header->version};
-  if (options.log) CheckC7xLog(*options.log, facts, report);
+  if (!options.log.empty()) CheckC7xLog(options.log, facts, report);
 }
 
-void CheckOnC7x(const c7x::Soc* soc, const CheckSubject& subject, const CheckOptions& options,
-                CheckReport& report) {
-  if (subject.tflite) return EstimateC7xPartition(*subject.tflite, soc, options, report);
-  Require(!options.max_subgraphs && (options.deny.empty() || options.model),
+// Null for the name of the whole family.
+const c7x::Soc* SocNamed(const std::string& name) {
+  for (const c7x::Soc& soc : c7x::Socs()) {
+    if (soc.name == name || std::ranges::count(soc.aliases, name) > 0) return &soc;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool IsC7xArtifact(const CheckSubject& subject) {
+  return std::filesystem::is_directory(subject.path) || c7x::IsNetOrFolder(subject.path) ||
+         subject.path.string().ends_with(c7x::kNetEnding);
+}
+
+void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckReport& report) {
+  const c7x::Soc* soc = SocNamed(report.target);
+  if (subject.tflite) {
+    Require(!HasFolderOptions(options), "{}", kForFolders);
+    return EstimateC7xPartition(*subject.tflite, soc, options, report);
+  }
+  Require(!options.max_subgraphs && (options.deny.empty() || !options.source.empty()),
           "--deny and --max-subgraphs are for a source model");
   if (!std::filesystem::is_directory(subject.path)) {
-    Require(c7x::IsNetOrFolder(subject.path) || subject.path.string().ends_with(c7x::kNetEnding),
-            "expected a TFLite model, a C7x net or an artifacts folder");
+    Require(IsC7xArtifact(subject), "expected a TFLite model, a C7x net or an artifacts folder");
     return CheckLoneNet(subject.path, soc, options, report);
   }
   const Path folder = c7x::ArtifactsIn(subject.path);
-  Require(c7x::HoldsArtifacts(folder) || options.log || std::filesystem::is_empty(folder),
+  Require(c7x::HoldsArtifacts(folder) || !options.log.empty() || std::filesystem::is_empty(folder),
           "expected a folder of C7x artifacts, but it has no allowedNode.txt, no tempDir and no "
           "<name>{}",
           c7x::kNetEnding);
@@ -414,31 +431,10 @@ void CheckOnC7x(const c7x::Soc* soc, const CheckSubject& subject, const CheckOpt
                                "This folder is for TVM/DLR, which needs no allowedNode.txt", "", "",
                                "Give --log if it fails on the board"});
     report.unchecked.emplace_back("the nets of a TVM/DLR folder, which lie inside its library");
-    if (options.log) CheckC7xLog(*options.log, {.has_allowed_file = true}, report);
+    if (!options.log.empty()) CheckC7xLog(options.log, {.has_allowed_file = true}, report);
     return;
   }
   FolderChecker(folder, soc, options, report).Check();
-}
-
-}  // namespace
-
-std::vector<CheckTarget> C7xTargets() {
-  const auto on = [](const c7x::Soc* soc) {
-    return [soc](const CheckSubject& subject, const CheckOptions& options, CheckReport& report) {
-      CheckOnC7x(soc, subject, options, report);
-    };
-  };
-  std::vector<CheckTarget> targets = {
-      {std::string(c7x::kTarget), on(nullptr), [](const CheckSubject& subject) {
-         return std::filesystem::is_directory(subject.path) || c7x::IsNetOrFolder(subject.path) ||
-                subject.path.string().ends_with(c7x::kNetEnding);
-       }}};
-  for (const c7x::Soc& soc : c7x::Socs()) {
-    targets.push_back({std::string(soc.name), on(&soc)});
-    for (const std::string_view alias : soc.aliases)
-      targets.push_back({std::string(alias), on(&soc)});
-  }
-  return targets;
 }
 
 }  // namespace bittrue::checks

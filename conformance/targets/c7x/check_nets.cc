@@ -266,7 +266,7 @@ C7xPair CheckC7xPair(const c7x::SubgraphFiles& files, const c7x::Soc* soc, Check
   return PairChecker(files, soc, report).Check();
 }
 
-void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const std::optional<Path>& known_good,
+void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const Path& known_good,
                      CheckReport& report) {
   std::map<std::string, std::string> origins;  // To the first net of each.
   for (const C7xPair& pair : pairs) {
@@ -285,8 +285,8 @@ void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const std::optional<Path
                                "The nets come from different compilations: " + Join(texts, "; "),
                                Counted(std::ssize(texts), "origin"), "1", kCompileAgain});
   }
-  if (!known_good) return;
-  const C7xPair good = ReadKnownGood(*known_good);
+  if (known_good.empty()) return;
+  const C7xPair good = ReadKnownGood(known_good);
   const size_t before = report.findings.size();
   for (const C7xPair& pair : pairs) CompareWithKnownGood(pair, good, report);
   if (!good.header) {

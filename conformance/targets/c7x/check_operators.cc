@@ -299,7 +299,7 @@ bool IsPrequantized(const graph::Model& model) {
 }
 
 std::vector<std::string> C7xRejections(const graph::Model& model, const c7x::Soc* soc,
-                                       bool prequantized, const CheckOptions& options,
+                                       bool prequantized, const CheckRequest& options,
                                        CheckReport& report) {
   const std::vector<graph::Operator>& operators = model.subgraphs[0].operators;
   const int count = static_cast<int>(operators.size());

@@ -87,7 +87,7 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
 }
 
 void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
-                          const CheckOptions& options, CheckReport& report) {
+                          const CheckRequest& options, CheckReport& report) {
   const bool prequantized = IsPrequantized(model);
   if (prequantized && soc != nullptr && soc->is_first_generation()) {
     report.findings.push_back({"c7x-prequantized", Severity::kError,
@@ -103,6 +103,8 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
   }
   c7x::NodeGroups groups = GroupForDelegate(model.subgraphs[0], rejections);
   const int limit = options.max_subgraphs.value_or(kMaxSubgraphs);
+  Require(limit >= 1 && limit <= kMaxSubgraphs, "expected 1 to {} for --max-subgraphs, found {}",
+          kMaxSubgraphs, limit);
   if (std::ssize(groups) > limit) {
     report.findings.push_back(
         {"c7x-subgraph-limit", Severity::kWarning, "The subgraphs past the limit run on the CPU",

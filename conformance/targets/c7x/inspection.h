@@ -1,6 +1,7 @@
-// What `inspect` reads of C7x nets, descriptors and folders.
+// What `inspect` reads and shows of C7x nets, descriptors and folders.
 #pragma once
 
+#include "conformance/targets/target.h"
 #include "formats/c7x/subgraph.h"
 
 namespace bittrue::c7x {
@@ -15,5 +16,7 @@ struct Inspection {
 
 // Null unless `path` is a net, a descriptor or a folder.
 std::optional<Inspection> Inspect(const Path& path);
+// The same, with its reports.
+std::optional<TargetInspection> InspectPath(const Path& path);
 
 }  // namespace bittrue::c7x

@@ -1,10 +1,10 @@
-#include "conformance/targets/c7x/report.h"
-
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "conformance/report/document_parts.h"
 #include "conformance/report/json_parts.h"
+#include "conformance/report/json_text.h"
+#include "conformance/targets/c7x/inspection.h"
 #include "formats/c7x/releases.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/c7x/kernels.h"
@@ -199,8 +199,6 @@ Json SubgraphJson(const Subgraph& subgraph) {
   return json;
 }
 
-}  // namespace
-
 report::Document ToDocument(const Inspection& inspection) {
   report::Document document;
   document.AddDigest({fmt::format("{}: {}", inspection.path.string(), kTarget)});
@@ -265,6 +263,17 @@ Diagram DiagramOf(const Inspection& inspection) {
     }
   }
   return diagram;
+}
+
+}  // namespace
+
+std::optional<TargetInspection> InspectPath(const Path& path) {
+  std::optional<Inspection> read = Inspect(path);
+  if (!read) return std::nullopt;
+  const auto found = std::make_shared<const Inspection>(std::move(*read));
+  return TargetInspection{[found] { return JsonText(ToJson(*found)); },
+                          [found] { return ToDocument(*found); },
+                          [found] { return DiagramOf(*found); }, found->files};
 }
 
 }  // namespace bittrue::c7x

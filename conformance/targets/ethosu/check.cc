@@ -4,8 +4,9 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "conformance/check/rules.h"
+#include "conformance/targets/ethosu/target.h"
 #include "conformance/targets/ethosu/vela_rules.h"
+#include "conformance/targets/tflite/target.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/plan.h"
@@ -35,7 +36,7 @@ void CheckCpuOperators(const CheckSubject& subject, const std::vector<Node>& on_
   AddResolverCalls(operators, report);
 }
 
-void CheckSource(const CheckSubject& subject, const CheckOptions& options, const Npu& npu,
+void CheckSource(const CheckSubject& subject, const CheckRequest& options, const Npu& npu,
                  CheckReport& report) {
   Require(!options.arena && !options.sram,
           "--arena and --sram need a compiled model, since Vela decides the memory");
@@ -112,7 +113,7 @@ void CheckInitialiser(const std::vector<Node>& on_cpu, CheckReport& report) {
   }
 }
 
-void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckOptions& options,
+void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckRequest& options,
                  CheckReport& report) {
   const int64_t arena = std::max(plan.layout.arena_bytes, plan.history.size(ethosu::kArena));
   // Files for shared SRAM may declare a fast scratch that no command uses.
@@ -157,7 +158,7 @@ std::vector<Hazard> HazardsOf(const ethosu::Plan& plan, CheckReport& report) {
   }
 }
 
-void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckOptions& options,
+void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckRequest& options,
                   const std::optional<Npu>& target, CheckReport& report) {
   const ethosu::Layout layout = ethosu::ReadLayout(*model);
   const ethosu::Payload& first = layout.calls.begin()->second.payload;
@@ -178,7 +179,7 @@ void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckO
   }
 }
 
-void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
+void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
                    const std::optional<Npu>& target, CheckReport& report) {
   const std::shared_ptr<const graph::Model>& model =
       subject.tflite ? subject.tflite : subject.stream;
@@ -210,31 +211,22 @@ void CheckCompiled(const CheckSubject& subject, const CheckOptions& options,
   }
 }
 
-bool IsCompiled(const CheckSubject& subject) {
+}  // namespace
+
+bool IsCompiledForNpu(const CheckSubject& subject) {
   return subject.tflite ? ethosu::HasCalls(*subject.tflite) : subject.stream != nullptr;
 }
 
-}  // namespace
-
-std::vector<CheckTarget> EthosuTargets() {
-  std::vector<CheckTarget> targets = {
-      {"ethos-u",
-       [](const CheckSubject& subject, const CheckOptions& options, CheckReport& report) {
-         Require(IsCompiled(subject),
-                 "ethos-u stands for the NPU that a compiled model names; for a source model, name "
-                 "one such as ethos-u55-128");
-         CheckCompiled(subject, options, {}, report);
-       },
-       IsCompiled}};
-  for (const Npu& npu : ethosu::AllNpus()) {
-    targets.push_back({npu.name(), [npu](const CheckSubject& subject, const CheckOptions& options,
-                                         CheckReport& report) {
-                         subject.tflite && !IsCompiled(subject)
-                             ? CheckSource(subject, options, npu, report)
-                             : CheckCompiled(subject, options, npu, report);
-                       }});
+void CheckOnNpu(const CheckSubject& subject, const CheckRequest& request, CheckReport& report) {
+  if (report.target == kAnyNpu) {
+    Require(IsCompiledForNpu(subject),
+            "ethos-u stands for the NPU that a compiled model names; for a source model, name "
+            "one such as ethos-u55-128");
+    return CheckCompiled(subject, request, {}, report);
   }
-  return targets;
+  const Npu npu = ethosu::FindNpu(report.target);
+  subject.tflite && !IsCompiledForNpu(subject) ? CheckSource(subject, request, npu, report)
+                                               : CheckCompiled(subject, request, npu, report);
 }
 
 }  // namespace bittrue::checks

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/check/rules.h"
 #include "conformance/targets/ethosu/vela_rules.h"
 
 namespace bittrue::checks {

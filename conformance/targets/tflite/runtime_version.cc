@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/check/rules.h"
+#include "conformance/targets/tflite/target.h"
 
 namespace bittrue::checks {
 namespace {

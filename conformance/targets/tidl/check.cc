@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/check/rules.h"
 #include "conformance/targets/tidl/check_layers.h"
+#include "conformance/targets/tidl/target.h"
 #include "formats/tidl/config.h"
 #include "formats/tidl/layer_check.h"
 #include "formats/tidl/parameters.h"
@@ -22,8 +22,8 @@ constexpr int64_t kDefaultNetworkHeap = 64 << 20;
 
 class NetworkCheck {
  public:
-  NetworkCheck(const CheckOptions& options, TidlCore core, CheckReport& report)
-      : options_(options), tidl_(options.load.tidl), core_(core), report_(report) {}
+  NetworkCheck(const CheckRequest& options, TidlCore core, CheckReport& report)
+      : options_(options), tidl_(options.tidl), core_(core), report_(report) {}
 
   void Run(const Path& path) {
     Bytes file = ReadFile(path);
@@ -133,13 +133,13 @@ class NetworkCheck {
 
   void CheckHeaps() {
     const int64_t needed = tidl::ParameterHeapBytes(network_);
-    const int64_t heap = options_.parameter_heap.value_or(kDefaultParameterHeap);
+    const int64_t heap = options_.param_heap.value_or(kDefaultParameterHeap);
     const std::string_view suffix = core_ == TidlCore::kDsp ? "DSP" : "EVE";
     report_.facts.push_back({"parameter_heap_bytes", "Parameter heap bytes", needed});
     if (needed > heap) {
-      Add({"tidl-parameter-heap", options_.parameter_heap ? kError : kWarning,
+      Add({"tidl-parameter-heap", options_.param_heap ? kError : kWarning,
            fmt::format("the parameter heap needs {} bytes, but {} {}", needed,
-                       options_.parameter_heap ? "has" : "its default size is", heap),
+                       options_.param_heap ? "has" : "its default size is", heap),
            std::to_string(needed), std::to_string(heap),
            fmt::format(
                "Set Configuration::PARAM_HEAP_SIZE or TIDL_PARAM_HEAP_SIZE_{} to {} or more.",
@@ -201,7 +201,7 @@ class NetworkCheck {
     }
   }
 
-  const CheckOptions& options_;
+  const CheckRequest& options_;
   const api::TidlOptions& tidl_;
   TidlCore core_;
   CheckReport& report_;
@@ -209,29 +209,23 @@ class NetworkCheck {
   tidl::Network network_;
 };
 
+}  // namespace
+
 bool IsTidl(const CheckSubject& subject) {
   if (subject.tflite || std::filesystem::is_directory(subject.path)) return false;
   const Bytes file = ReadFile(subject.path);
   return tidl::LooksLikeNetwork(file) || tidl::LooksLikeConfig(file);
 }
 
-CheckTarget TargetOf(const std::string& name, TidlCore core) {
-  return {name,
-          [core](const CheckSubject& subject, const CheckOptions& options, CheckReport& report) {
-            Require(IsTidl(subject),
-                    "expected a TIDL configuration file or network for the target {}; TI's "
-                    "importer makes the network from a trained model",
-                    report.target);
-            NetworkCheck(options, core, report).Run(subject.path);
-          }};
-}
-
-}  // namespace
-
-std::vector<CheckTarget> TidlTargets() {
-  return {{"tidl", TargetOf("tidl", TidlCore::kEither).check, IsTidl},
-          TargetOf("tidl-eve", TidlCore::kEve),
-          TargetOf("tidl-dsp", TidlCore::kDsp)};
+void CheckOnAm57(const CheckSubject& subject, const CheckRequest& request, CheckReport& report) {
+  Require(IsTidl(subject),
+          "expected a TIDL configuration file or network for the target {}; TI's "
+          "importer makes the network from a trained model",
+          report.target);
+  const TidlCore core = report.target == "tidl-eve"   ? TidlCore::kEve
+                        : report.target == "tidl-dsp" ? TidlCore::kDsp
+                                                      : TidlCore::kEither;
+  NetworkCheck(request, core, report).Run(subject.path);
 }
 
 }  // namespace bittrue::checks

@@ -1,12 +1,11 @@
 // Small TIDL networks, within the limits of both EVE and the DSP.
-#include "conformance/suite/make/drafts.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
 #include "base/process.h"
 #include "conformance/suite/make/frames.h"
+#include "conformance/targets/tidl/target.h"
 #include "formats/tidl/writer.h"
 #include "sim/tidl/scales.h"
 

@@ -7,10 +7,12 @@
 #include "base/text.h"
 #include "conformance/report/document_parts.h"
 #include "conformance/report/json_parts.h"
+#include "conformance/report/json_text.h"
 #include "layers/measured_stage.h"
 #include "sim/tidl/basis.h"
 #include "sim/tidl/lowering.h"
 #include "sim/tidl/scales.h"
+#include "sim/tidl/tidl_model.h"
 
 namespace bittrue::tidl {
 namespace {
@@ -130,8 +132,6 @@ std::map<std::string, Durations> ByComponent(const Timeline& timeline) {
 
 std::string Milliseconds(double microseconds) { return fmt::format("{:.3f}", microseconds / 1000); }
 
-}  // namespace
-
 report::Document ToDocument(const TidlModel& model) {
   const Network& network = model.network();
   const std::map<int, int64_t> scales = FirstFrameScales(network, model.config().margin);
@@ -199,6 +199,17 @@ Diagram NetworkDiagram(const Network& network) {
     diagram.nodes.push_back(std::move(node));
   }
   return diagram;
+}
+
+}  // namespace
+
+std::optional<TargetInspection> Inspect(const std::shared_ptr<const Model>& model) {
+  const auto found = std::dynamic_pointer_cast<const TidlModel>(model);
+  if (!found) return std::nullopt;
+  return TargetInspection{[found] { return JsonText(ToJson(*found)); },
+                          [found] { return ToDocument(*found); },
+                          [found] { return NetworkDiagram(found->network()); }, found->files(),
+                          [found] { return ToCurrentLayout(ReadFile(found->network_file())); }};
 }
 
 report::Document ToDocument(const Timeline& timeline, bool is_drawn) {

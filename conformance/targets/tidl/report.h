@@ -3,17 +3,13 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "conformance/report/document.h"
-#include "conformance/report/dot.h"
+#include "conformance/targets/target.h"
 #include "conformance/targets/tidl/timeline.h"
-#include "sim/tidl/tidl_model.h"
 
 namespace bittrue::tidl {
 
-// These need only the network file, and not its parameters.
-nlohmann::ordered_json ToJson(const TidlModel& model);
-report::Document ToDocument(const TidlModel& model);
-Diagram NetworkDiagram(const Network& network);
+// Null unless it is a TidlModel. It needs only the network file, and not its parameters.
+std::optional<TargetInspection> Inspect(const std::shared_ptr<const Model>& model);
 
 nlohmann::ordered_json ToJson(const Timeline& timeline);
 // Unless it `is_drawn`, says how to get its chart.

@@ -1,11 +1,10 @@
-#include "conformance/targets/tidl/trace_evidence.h"
-
+// Board and importer dumps, .info files, and files that hold the outputs of whole runs.
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/targets/tidl/target.h"
 #include "formats/dumps/trace_dump.h"
-#include "layers/ssd.h"
 
 namespace bittrue {
 namespace {
@@ -98,21 +97,13 @@ void AttachOutputs(const Program& program, const Path& path, int64_t frames, Evi
   }
 }
 
-void ClearAfterEnd(std::span<uint8_t> list) {
-  using Record = std::array<float, SsdDetection::kRecordFloats>;
-  bool ended = false;
-  for (size_t at = 0; at < list.size(); at += sizeof(Record)) {
-    ended |= LoadAt<float>(&list[at]) < 0;
-    if (ended) std::memcpy(&list[at], Record{-1}.data(), sizeof(Record));
-  }
-}
-
 }  // namespace
 
-bool AttachTraceFile(const Program& program, const DumpFile& file, int64_t frames, MatchBy match,
-                     Evidence& evidence) {
+bool AttachTraceFile(const Program& program, const DumpFile& file, bool is_text, int64_t frames,
+                     MatchBy match, Evidence& evidence) {
   const std::string source = file.path.string();
   const std::optional<TraceName> name = ParseTraceName(file.path);
+  if (is_text && !name) return false;
   if (const char* why = WhyNoEvidence(program, file.path)) {
     evidence.account.AddNoise({source}, why);
   } else if (!name) {
@@ -127,29 +118,6 @@ bool AttachTraceFile(const Program& program, const DumpFile& file, int64_t frame
     InFile(source, [&] { AttachLayerFile(program, file.path, *name, id, frames, evidence); });
   }
   return true;
-}
-
-void ClearUnusedDetections(const Program& program, Evidence& evidence) {
-  for (auto& [id, dumps] : evidence.dumps) {
-    if (!program.traces || !program.traces->detection_lists.contains(id)) continue;
-    for (Dump& dump : dumps) {
-      if (dump.observations) {
-        auto series = std::make_shared<ObservationSeries>(program.info(id));
-        for (int64_t frame = dump.first_frame; frame < dump.end_frame(); ++frame) {
-          Observation seen = dump.Observe(frame);
-          if (seen.whole()) ClearAfterEnd(seen.values);
-          series->Append(seen);
-        }
-        dump.observations = std::move(series);
-      } else {
-        Bytes bytes = dump.frames.Read(0, dump.frames.count());
-        const size_t size = dump.frames.frame_bytes();
-        for (size_t at = 0; at < bytes.size(); at += size)
-          ClearAfterEnd(std::span(bytes).subspan(at, size));
-        dump.frames = Frames::InMemory(std::move(bytes), size);
-      }
-    }
-  }
 }
 
 }  // namespace bittrue

@@ -3,6 +3,7 @@
 #include "base/manifest.h"
 #include "base/process.h"
 #include "conformance/accuracy/baseline.h"
+#include "conformance/targets/table/table.h"
 #include "formats/dumps/npy.h"
 #include "tools/api/commands/arrays.h"
 #include "tools/api/commands/loading.h"
@@ -23,7 +24,7 @@ std::shared_ptr<const Program> LoadUncompiled(api::ModelOptions options, const s
 std::shared_ptr<const Program> LoadQuantized(api::ModelOptions options) {
   const std::vector<api::Shape> shapes = std::exchange(options.input_shapes, {});
   std::shared_ptr<const Program> program = LoadProgram(options);
-  if (shapes.empty() || program->target != "tflite") return program;
+  if (shapes.empty() || !TargetOf(*program).runs_source_models) return program;
   options.input_shapes = shapes;
   return LoadProgram(options);
 }

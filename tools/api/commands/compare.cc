@@ -1,5 +1,5 @@
-#include "conformance/targets/c7x/traces.h"
-#include "conformance/targets/tidl/trace_evidence.h"
+#include "conformance/evidence/files/read.h"
+#include "conformance/targets/table/table.h"
 #include "sim/load/outline.h"
 #include "tools/api/commands/arrays.h"
 #include "tools/api/commands/judging.h"
@@ -7,13 +7,6 @@
 
 namespace bittrue::commands {
 namespace {
-
-std::vector<c7x::Subgraph> ReadArtifacts(const std::string& path) {
-  if (path.empty()) return {};
-  std::vector<c7x::Subgraph> subgraphs = c7x::ReadSubgraphs(path);
-  InFile(path, [&] { Require(!subgraphs.empty(), "it holds no C7x net and no descriptor"); });
-  return subgraphs;
-}
 
 std::shared_ptr<const Program> LayersOf(const api::ModelOptions& options) {
   try {
@@ -34,68 +27,59 @@ ReadOptions ReadOptionsOf(const api::CompareRequest& request) {
                                     {"name", MatchBy::kName}}),
           .heading = request.heading,
           .show_log = request.show_log,
-          .inputs = Paths(request.inputs)};
+          .inputs = Paths(request.inputs),
+          .target_files = ReadTargetFile};
 }
 
 // An option that would have no effect is refused.
-void RequireOptionsFit(const api::CompareRequest& request, bool has_traces) {
+void RequireOptionsFit(const api::CompareRequest& request) {
   const bool against = !request.against.empty();
   Require(!request.dumps.empty() || !request.dump_arrays.empty() || !request.arena_dumps.empty() ||
               request.tidl.stored_ranges,
           "expected at least one DUMP after the model, and before -i");
-  Require(has_traces || request.artifacts.empty(),
-          "--artifacts is for C7x traces, and no dump is named like one");
-  Require(request.dump_arrays.empty() || !(has_traces || against),
-          "arrays cannot be mixed with C7x traces or --against");
+  Require(request.dump_arrays.empty() || !against, "arrays cannot be mixed with --against");
   Require(!against || (request.arithmetic.empty() && !request.tidl.stored_ranges),
           "--against simulates nothing, so it takes no --arithmetic and no --stored-ranges");
   Require(!against || Lowercase(request.kernels) == "auto" || request.kernels.empty(),
           "--against simulates nothing, so it takes no --kernels");
   if (against) RequireInputsForImageOptions(request);
-  Require(!has_traces ||
-              (request.heading.empty() && !request.show_log && request.arena_dumps.empty() &&
-               !request.tidl.stored_ranges && ReadOptionsOf(request).match == MatchBy::kAuto),
-          "C7x traces go by their data ids, and take no --heading, --match, --show-log, "
-          "--arena-dump or --stored-ranges");
-  Require(!has_traces || !against || !HasInputs(request),
-          "two sets of C7x traces hold their own inputs, and take no -i");
   Require(!request.partial || !request.require_all,
           "--partial and --require-all contradict each other");
 }
 
-TwoSets ReadBothSets(const api::CompareRequest& request, c7x::TraceSet& traces) {
+// Null unless some dumps are a target's own traces.
+std::optional<TargetTraces> OpenTraces(const api::CompareRequest& request) {
+  for (const Target& target : Targets()) {
+    auto traces = target.open_traces != nullptr ? target.open_traces(request) : std::nullopt;
+    if (!traces) continue;
+    RefuseOptionsOfOthers(&target, request);
+    return traces;
+  }
+  RefuseOptionsOfOthers(nullptr, request);
+  return std::nullopt;
+}
+
+TwoSets ReadBothSets(const api::CompareRequest& request,
+                     const std::optional<TargetTraces>& traces) {
   const std::vector<Path> dumps = Paths(request.dumps), against = Paths(request.against);
   RequireSeparateSets(dumps, against);
   RequireSeparateSets(Paths(request.arena_dumps), against);
-  if (traces.empty()) {
-    const auto frames = HasInputs(request)
-                            ? std::optional(OpenInputs(*LoadModel(request), request).frames())
-                            : std::nullopt;
-    return ReadTwoSets(*LayersOf(request), dumps, against, frames, ReadOptionsOf(request));
-  }
-  c7x::TraceSet reference(against);
-  Require(std::filesystem::exists(request.model), "{}: there is no such file or folder",
-          request.model);
-  return c7x::PairTraceSets(
-      request.model,
-      ReadArtifacts(c7x::IsNetOrFolder(request.model) ? request.model : request.artifacts), traces,
-      reference);
+  if (traces) return traces->match_to_second_set();
+  const auto frames = HasInputs(request)
+                          ? std::optional(OpenInputs(*LoadModel(request), request).frames())
+                          : std::nullopt;
+  return ReadTwoSets(*LayersOf(request), dumps, against, frames, ReadOptionsOf(request));
 }
 
-ObservedRun ReadTraces(const api::CompareRequest& request, c7x::TraceSet& traces) {
-  if (c7x::IsNetOrFolder(request.model)) {
-    Require(request.artifacts.empty(),
-            "--artifacts goes with a source model, and MODEL is compiled");
-    const std::unique_ptr<Model> model = LoadModel(request);
-    std::optional<Inputs> inputs;
-    if (HasInputs(request)) inputs = OpenInputs(*model, request);
-    return c7x::MatchToNet(dynamic_cast<const c7x::C7xModel&>(*model), CompileOptionsOf(request),
-                           inputs, traces);
-  }
-  const Job job = LoadJob(request, request);
-  const auto subgraphs =
-      request.artifacts.empty() ? traces.ReadListings() : ReadArtifacts(request.artifacts);
-  return c7x::MatchToSource(job.program, job.inputs, subgraphs, traces, request.tolerances.empty());
+RequestLoader LoaderOf(const api::CompareRequest& request) {
+  const auto inputs = [&](const Model& model) {
+    return HasInputs(request) ? std::optional(OpenInputs(model, request)) : std::nullopt;
+  };
+  const auto run = [&] {
+    Job job = LoadJob(request, request);
+    return ObservedRun{std::move(job.program), std::move(job.inputs)};
+  };
+  return {[&] { return LoadModel(request); }, inputs, run, CompileOptionsOf(request)};
 }
 
 ObservedRun ReadDumps(const api::CompareRequest& request) {
@@ -127,8 +111,8 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
 
 Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
                     const Progress& progress) {
-  c7x::TraceSet traces(Paths(request.dumps));
-  RequireOptionsFit(request, !traces.empty());
+  RequireOptionsFit(request);
+  const std::optional<TargetTraces> traces = OpenTraces(request);
   CompareOptions options = CompareOptionsOf(request, reports, progress);
   // A program that passes arrays has chosen its layers.
   options.partial = request.partial || !request.dump_arrays.empty();
@@ -143,7 +127,7 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
     return Conclude({Compare(sets.reference, sets.device, options)}, request, reports);
   }
   auto [program, inputs, evidence] =
-      traces.empty() ? ReadDumps(request) : ReadTraces(request, traces);
+      traces ? traces->match_to_model(LoaderOf(request)) : ReadDumps(request);
   reports.ProtectInputs(program->files);
   add_arenas(evidence);
   DiagnosedComparison result{Compare(program, inputs, evidence, options)};

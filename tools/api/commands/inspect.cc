@@ -1,9 +1,7 @@
-// `inspect` and `timeline`.
 #include "base/output_folder.h"
 #include "conformance/report/dot.h"
 #include "conformance/report/program_report.h"
-#include "conformance/targets/c7x/report.h"
-#include "conformance/targets/tidl/report.h"
+#include "conformance/targets/table/table.h"
 #include "sim/load/model_file.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/reporting.h"
@@ -27,19 +25,13 @@ Result WithFiles(Result result, const InspectRequest& request, const std::vector
   return result;
 }
 
-Result InspectTidlNetwork(const std::shared_ptr<const tidl::TidlModel>& model,
-                          const InspectRequest& request) {
-  std::vector<std::pair<Path, Bytes>> files;
-  if (!request.convert.empty())
-    files.emplace_back(request.convert, tidl::ToCurrentLayout(ReadFile(model->network_file())));
-  const auto diagram = [&] { return NetworkDiagram(model->network()); };
-  return WithFiles(ResultOf(model), request, model->files(), diagram, std::move(files));
-}
-
-Result InspectC7x(const std::shared_ptr<const c7x::Inspection>& found,
+Result InspectOwn(const Target& target, const TargetInspection& found,
                   const InspectRequest& request) {
-  Require(request.convert.empty(), "--convert needs a TIDL network for AM57x");
-  return WithFiles(ResultOf(found), request, found->files, [&] { return DiagramOf(*found); });
+  RefuseOptionsOfOthers(&target, InspectOptions{request.convert});
+  std::vector<std::pair<Path, Bytes>> files;
+  if (!request.convert.empty()) files.emplace_back(request.convert, found.converted());
+  return WithFiles(ResultOf(found.json, found.document), request, found.files, found.diagram,
+                   std::move(files));
 }
 
 bool OnlyLists(const std::vector<firmware::EmbeddedModel>& models, const InspectRequest& request) {
@@ -50,8 +42,11 @@ bool OnlyLists(const std::vector<firmware::EmbeddedModel>& models, const Inspect
 }  // namespace
 
 Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
-  if (auto found = c7x::Inspect(request.model))
-    return InspectC7x(Shared(std::move(*found)), request);
+  for (const Target& target : Targets()) {
+    if (target.inspect_path == nullptr) continue;
+    if (const auto found = target.inspect_path(request.model))
+      return InspectOwn(target, *found, request);
+  }
   ProgramInspection inspection{.file = request.model};
   if (!HasStreamOptions(request) && !std::filesystem::is_directory(request.model))
     inspection.embedded = InFile(request.model, [&] { return EmbeddedModels(ContentOf(request)); });
@@ -62,25 +57,16 @@ Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
     return ResultOf(Shared(std::move(inspection)));
   }
   const std::shared_ptr<const Model> model = LoadModel(request);
-  if (const auto network = std::dynamic_pointer_cast<const tidl::TidlModel>(model))
-    return InspectTidlNetwork(network, request);
-  Require(request.convert.empty(), "--convert needs a TIDL network");
+  for (const Target& target : Targets()) {
+    if (target.inspect_model == nullptr) continue;
+    if (const auto found = target.inspect_model(model)) return InspectOwn(target, *found, request);
+  }
+  RefuseOptionsOfOthers(nullptr, InspectOptions{request.convert});
   if (request.commands) inspection.commands = model->Disassemble();
   const auto program = inspection.program = model->Compile(CompileOptionsOf(request));
   Result result = ResultOf(Shared(std::move(inspection)));
   if (!program->hazards.empty()) result.status = Status::kFound;
   return WithFiles(std::move(result), request, program->files, [&] { return DiagramOf(*program); });
-}
-
-Result Execute(const TimelineRequest& request, const Progress& /*progress*/) {
-  const auto timeline = Shared(InFile(request.log, [&] {
-    return tidl::MakeTimeline(tidl::ReadTimestampLog(ReadFile(request.log)));
-  }));
-  if (!request.output.empty()) {
-    WriteGuardedFiles({{request.output, ToBytes(AsBytes(TimelineSvg(*timeline)))}},
-                      {"timeline", request.force, {request.log}});
-  }
-  return ResultOf(timeline, !request.output.empty());
 }
 
 }  // namespace bittrue::commands

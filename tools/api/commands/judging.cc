@@ -1,6 +1,7 @@
 #include "tools/api/commands/judging.h"
 
 #include "conformance/diagnose/report.h"
+#include "conformance/targets/table/table.h"
 #include "tools/api/commands/loading.h"
 
 namespace bittrue::commands {
@@ -55,8 +56,8 @@ Result Conclude(DiagnosedComparison diagnosed, const api::ModelOptions& options,
 Result Conclude(Result result, const ComparisonReport& comparison, const api::ModelOptions& options,
                 const Reports& reports) {
   reports.Write(result.document, result);
-  if (reports.wants_overlay() && comparison.program->target != "tflite" && options.source.empty() &&
-      options.debug_db.empty()) {
+  if (reports.wants_overlay() && !TargetOf(*comparison.program).runs_source_models &&
+      options.source.empty() && options.debug_db.empty()) {
     result.messages.emplace_back(
         "warning: these layers are not numbered as a .tflite file's operators are, so the "
         "overlay fits none. For a compiled model, give --source");

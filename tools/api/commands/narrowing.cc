@@ -2,6 +2,7 @@
 #include "conformance/narrow/extract.h"
 #include "conformance/narrow/report.h"
 #include "conformance/suite/make/c_arrays.h"
+#include "conformance/targets/table/table.h"
 #include "tools/api/commands/judging.h"
 #include "tools/api/commands/loading.h"
 
@@ -43,7 +44,7 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
   guard.Protect(device.files());
   BisectReport found = Bisect(*job.editor, job.inputs, device,
                               {CompareOptionsOf(request, reports), !request.no_check,
-                               GivenPath(request.keep), guard, progress});
+                               GivenPath(request.keep), guard, progress, ReadTargetFile});
   if (!request.no_diagnosis) {
     found.diagnosis =
         Diagnose(found.comparison, job.inputs, found.evidence, Recompiler(request, job.inputs));

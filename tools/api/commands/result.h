@@ -7,13 +7,18 @@
 
 namespace bittrue::commands {
 
+inline Result ResultOf(std::function<std::string()> json,
+                       const std::function<report::Document()>& document) {
+  return {.text = [document](const TextStyle& style) { return Terminal(document(), style); },
+          .json = std::move(json),
+          .document = document};
+}
+
 // The report's ToJson and ToDocument are called only on demand. `options` are for the second.
 template <class Report, class... Options>
 Result ResultOf(const std::shared_ptr<const Report>& report, const Options&... options) {
-  const auto document = [report, options...] { return ToDocument(*report, options...); };
-  return {.text = [document](const TextStyle& style) { return Terminal(document(), style); },
-          .json = [report] { return JsonText(ToJson(*report)); },
-          .document = document};
+  return ResultOf([report] { return JsonText(ToJson(*report)); },
+                  [report, options...] { return ToDocument(*report, options...); });
 }
 
 }  // namespace bittrue::commands

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "conformance/suite/summaries.h"
+#include "conformance/targets/table/table.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/reporting.h"
 
@@ -17,17 +18,17 @@ int JobsOf(const BatchOptions& options) {
 Result Execute(const MakeRequest& request, const Progress& progress) {
   Require(!request.model.empty() || (!HasInputs(request) && request.input_shapes.empty() &&
                                      request.tidl == api::TidlOptions()),
-          "inputs, their shapes and a TIDL network's files go with --from");
+          "inputs, their shapes and a network's files go with --from");
   Require(!request.model.empty() || (request.embedded.empty() && !HasStreamOptions(request)),
           "the options for firmware and for bare command streams go with --from");
   RequireInputsForImageOptions(request);
   const std::unique_ptr<Model> model = request.model.empty() ? nullptr : LoadModel(request);
-  suite::MakeOptions options{.target = request.target,
+  suite::MakeOptions options{.target = FindSuiteTarget(request.target),
                              .arithmetic = request.arithmetic,
                              .seed = request.seed,
                              .filters = request.filters,
                              .c_arrays = request.c_arrays,
-                             .vela = request.vela,
+                             .compiler = request.vela,
                              .jobs = JobsOf(request),
                              .progress = progress,
                              .from = model.get()};

@@ -4,6 +4,7 @@
 #include "conformance/suite/report.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/stored.h"
+#include "conformance/targets/table/table.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/reporting.h"
 
@@ -76,7 +77,8 @@ SuiteReport RunCases(const api::SuiteRequest& request, suite::Shard shard, const
                               ? suite::Baseline::Read(request.baseline).CasesWithCauses()
                               : std::set<std::string>(),
        .partial = request.partial,
-       .guard = guard});
+       .guard = guard,
+       .target_files = ReadTargetFile});
 }
 
 std::vector<std::string> InputsOfRun(const api::SuiteRequest& request) {

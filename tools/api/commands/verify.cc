@@ -1,10 +1,8 @@
 #include "conformance/verify/verify.h"
 
 #include "base/hash.h"
-#include "conformance/targets/ethosu/vela_faults.h"
-#include "formats/tflite/reader.h"
+#include "conformance/targets/table/table.h"
 #include "sim/ends.h"
-#include "sim/ethosu/ethosu_model.h"
 #include "sim/load/model_file.h"
 #include "tools/api/commands/judging.h"
 #include "tools/api/commands/loading.h"
@@ -62,12 +60,11 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
   DiagnosedComparison result =
       Verify(source, compiled, inputs, request.seed, CompareOptionsOf(request, reports, progress),
              request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs)));
-  if (!request.no_diagnosis && source->target == "tflite" &&
-      result.comparison.verdict() == Verdict::kMismatch) {
-    if (const std::shared_ptr<const ethosu::Plan> plan = ethosu::PlanOf(*model))
-      vela::NameKnownFault(*tflite::ReadModel(ModelIn(ContentOf(request), request.embedded)), *plan,
-                           result);
-  }
+  const auto name_known_faults = TargetOf(*compiled).name_known_faults;
+  if (name_known_faults != nullptr && !request.no_diagnosis &&
+      result.comparison.verdict() == Verdict::kMismatch)
+    name_known_faults([&] { return ModelIn(ContentOf(request), request.embedded); }, *model,
+                      result);
   NoteChoice(request.model, request.embedded, result.comparison);
   NoteChoice(request.compiled, model->embedded(), result.comparison);
   return Conclude(std::move(result), request, reports);

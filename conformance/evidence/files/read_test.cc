@@ -1,4 +1,4 @@
-#include "conformance/evidence/evidence.h"
+#include "conformance/evidence/files/read.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,53 @@
+#include "conformance/targets/tidl/target.h"
+
+#include "base/process.h"
+#include "conformance/targets/tidl/report.h"
+
+namespace bittrue {
+namespace {
+
+bool HasNetworkOptions(const CheckRequest& request) {
+  return request.param_heap || request.network_heap || request.tidl != api::TidlOptions();
+}
+
+std::shared_ptr<const Program> LoadNetwork(const suite::Case& test, const CompileOptions& options) {
+  const TemporaryFolder folder;
+  for (const auto& [name, content] : test.files) WriteFile(folder.path() / name, content);
+  LoadOptions load;
+  load.tidl.root = folder.path();
+  return Model::Parse(test.files.at(test.info.model), test.info.model, load)->Compile(options);
+}
+
+void KeepOneFrame(suite::Case& test) {
+  const std::string_view one_frame = "numFrames = 1\n";  // A repeated key replaces the earlier.
+  Bytes& config = test.files.at(test.info.model);
+  config.insert(config.end(), one_frame.begin(), one_frame.end());
+}
+
+std::optional<suite::SuiteTarget> Am57Suite(const std::string& name) {
+  return suite::SuiteTarget{
+      .name = name,
+      .arithmetic = "tidl",
+      .source_target = "tidl",
+      .drafts = suite::TidlDrafts,
+      .load = LoadNetwork,
+      .keep_one_frame = KeepOneFrame,
+      .why_no_c_arrays = "--c-arrays is not for TIDL, whose boards run Linux and have files"};
+}
+
+}  // namespace
+
+Target TidlTarget() {
+  return {.names = {"tidl", "tidl-eve", "tidl-dsp"},
+          .options = {{HasNetworkOptions,
+                       "the options for TIDL networks do not apply to the target {}"},
+                      {[](const InspectOptions& options) { return !options.convert.empty(); },
+                       "--convert needs a TIDL network for AM57x"}},
+          .is_default_for = checks::IsTidl,
+          .check = checks::CheckOnAm57,
+          .inspect_model = tidl::Inspect,
+          .read_file = AttachTraceFile,
+          .suite = Am57Suite};
+}
+
+}  // namespace bittrue
