@@ -22,15 +22,12 @@ int CheckReport::Count(Severity severity) const {
 
 CheckSubject OpenSubject(const CheckRequest& request) {
   CheckSubject subject{request.model};
-  const api::StreamOptions& given = request.stream;
-  const ethosu::StreamOptions options{given.npu,     given.weights, given.embedded_weights,
-                                      given.regions, given.inputs,  given.outputs};
   if (std::filesystem::is_directory(subject.path)) {
-    Require(request.embedded.empty() && options == ethosu::StreamOptions(),
+    Require(request.embedded.empty() && request.stream == api::StreamOptions(),
             "the options for firmware and for bare command streams do not apply to a folder");
     return subject;
   }
-  auto [stream, bytes] = OpenModelFile(ReadFile(subject.path), request.embedded, options);
+  auto [stream, bytes] = OpenModelFile(ReadFile(subject.path), request.embedded, request.stream);
   subject.stream = stream;
   if (tflite::HasIdentifier(bytes))
     subject.tflite = tflite::ReadModel(std::move(bytes), &subject.defects);
