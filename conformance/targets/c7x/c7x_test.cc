@@ -6,6 +6,7 @@
 #include "conformance/targets/c7x/check.h"
 #include "formats/c7x/traces.h"
 #include "sim/c7x/arithmetic.h"
+#include "sim/model.h"
 #include "sim/session.h"
 
 namespace bittrue::c7x {
