@@ -19,7 +19,7 @@
 #include "conformance/suite/report.h"
 #include "conformance/suite/run.h"
 #include "conformance/suite/stored.h"
-#include "conformance/targets/c7x/inspection.h"
+#include "conformance/targets/c7x/target.h"
 #include "conformance/targets/c7x/traces.h"
 #include "conformance/targets/table/table.h"
 #include "conformance/targets/tidl/report.h"

@@ -20,6 +20,9 @@
 namespace bittrue {
 namespace {
 
+constexpr char kNothingRecognised[] =
+    "nothing in it is recognised as a tensor's values or checksum";
+
 class Gatherer {
  public:
   Gatherer(const Program& program, int64_t frames, const ReadOptions& options,

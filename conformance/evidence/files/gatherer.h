@@ -5,9 +5,6 @@
 
 namespace bittrue {
 
-inline constexpr char kNothingRecognised[] =
-    "nothing in it is recognised as a tensor's values or checksum";
-
 Evidence GatherFiles(const Program& program, const std::vector<DumpFile>& files, int64_t frames,
                      const ReadOptions& options, Expectation& expectation);
 

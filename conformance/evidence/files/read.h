@@ -13,11 +13,6 @@ namespace bittrue {
 Evidence ReadEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                       const std::vector<Path>& paths, const ReadOptions& options = {});
 
-// The same for a log in memory, which reports call `source`.
-Evidence ReadLogEvidence(const std::shared_ptr<const Program>& program, const Inputs& inputs,
-                         std::string_view text, const std::string& source,
-                         const ReadOptions& options = {});
-
 // ReadEvidence without a simulation. A `second` set of dumps may stand in for it. What neither
 // settles is left unread.
 Evidence GatherEvidence(const Program& program, const std::vector<Path>& paths, int64_t frames,

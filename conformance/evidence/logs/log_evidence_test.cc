@@ -44,7 +44,8 @@ class AttachingLogs : public ::testing::Test {
     const ByteSpan bytes = AsBytes(input);
     const Path file = folder.Write("input.bin", Bytes(bytes.begin(), bytes.end()));
     const Inputs inputs = Inputs::Open({file}, model->inputs());
-    Evidence evidence = ReadLogEvidence(program, inputs, text, "uart.log", options);
+    Evidence evidence =
+        ReadEvidence(program, inputs, {folder.Write("uart.log", AsBytes(text))}, options);
     account = evidence.account;
     std::string marks = ".. ..";
     Session session(program);
@@ -122,7 +123,7 @@ TEST_F(AttachingLogs, ValuesWithIndicesMayComeInAnyOrder) {
 TEST_F(AttachingLogs, ABlockOfNoLayerIsUnread) {
   EXPECT_EQ(Read(Frame(0) + Block("layer 7:", Rows(0, 0))), "=. =.");
   ASSERT_THAT(unread(), SizeIs(1));
-  EXPECT_EQ(unread()[0]->location.ToString(), "uart.log:11");
+  EXPECT_THAT(unread()[0]->location.ToString(), ::testing::EndsWith("uart.log:11"));
 }
 
 TEST_F(AttachingLogs, ACrashIsQuotedAndEachLineExplained) {

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/c7x/check.h"
-#include "conformance/targets/c7x/inspection.h"
 #include "conformance/targets/c7x/traces.h"
 
 namespace bittrue {

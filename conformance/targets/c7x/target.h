@@ -8,4 +8,9 @@ namespace bittrue {
 
 Target C7xTarget();
 
+namespace c7x {
+// Null unless `path` is a net, a descriptor or a folder.
+std::optional<TargetInspection> InspectPath(const Path& path);
+}  // namespace c7x
+
 }  // namespace bittrue

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/tflite/target.h"
+#include "sim/ethosu/layout.h"
 
 namespace bittrue::checks {
 namespace {
@@ -180,14 +181,17 @@ std::optional<Need> NeedOf(const Node& node) {
 
 }  // namespace
 
-void CheckRuntimeVersion(const std::vector<Node>& nodes, const std::string& runtime,
+void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& request,
                          CheckReport& report) {
-  const Release given = runtime.empty() ? INT32_MAX : ParseRelease(runtime);
+  Require(subject.tflite || (request.runtime.empty() && request.input_shapes.empty()),
+          "--runtime and --input-shape are for a TFLite model");
+  if (!subject.tflite || ethosu::HasCalls(*subject.tflite)) return;
+  const Release given = request.runtime.empty() ? INT32_MAX : ParseRelease(request.runtime);
   std::optional<Finding> oldest;
   Release release = 0;
   bool complete = true;
-  for (const Node& node : nodes) {
-    if (node.IsCustom()) continue;
+  for (const Node& node : NodesOf(*subject.tflite)) {
+    if (!node.IsReadable() || node.IsCustom()) continue;
     if (const int rank = node.Data().info.rank(); node.Is("PAD PADV2") && rank > 0 && rank < 4) {
       node.Report(report,
                   {"pad-rank", kNote,

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "sim/ethosu/layout.h"
 
 namespace bittrue {
 namespace checks {
@@ -49,16 +48,6 @@ void CheckOnRuntime(const CheckSubject& subject, const CheckRequest&, CheckRepor
   report.target == "tflm" ? CheckForMicro(subject, report) : CheckForTflite(subject, report);
 }
 
-void CheckTfliteFile(const CheckSubject& subject, const CheckRequest& request,
-                     CheckReport& report) {
-  Require(subject.tflite || (request.runtime.empty() && request.input_shapes.empty()),
-          "--runtime and --input-shape are for a TFLite model");
-  if (!subject.tflite || ethosu::HasCalls(*subject.tflite)) return;
-  std::vector<Node> nodes = NodesOf(*subject.tflite);
-  std::erase_if(nodes, [](const Node& node) { return !node.IsReadable(); });
-  CheckRuntimeVersion(nodes, request.runtime, report);
-}
-
 }  // namespace
 }  // namespace checks
 
@@ -74,7 +63,7 @@ Target TfliteTarget() {
   return {.names = {"tflite", "tflm"},
           .runs_source_models = true,
           .is_default_for = [](const CheckSubject& subject) { return subject.tflite != nullptr; },
-          .check_format = checks::CheckTfliteFile,
+          .check_format = checks::CheckRuntimeVersion,
           .check = checks::CheckOnRuntime,
           .suite =
               [](const std::string& name) {

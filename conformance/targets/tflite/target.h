@@ -19,7 +19,7 @@ SuiteTarget TfliteSuite(const std::string& name, const std::string& arithmetic, 
 }  // namespace suite
 
 namespace checks {
-void CheckRuntimeVersion(const std::vector<Node>& nodes, const std::string& runtime,
+void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& request,
                          CheckReport& report);
 
 // What TFLite Micro refuses or gets wrong in an operator.
