@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "layers/kernel.h"
 #include "layers/output_stage.h"
@@ -69,6 +70,21 @@ struct ScaledBinary {
   Range range;
 };
 
+// The sum of each input times its weight, in 64 bits. It is shifted right with ties going up, and
+// clamped. All operands have 8 or 16 bits, and `count` elements.
+struct WeightedSum {
+  struct Term {
+    ElementType type = ElementType::kInt8;
+    int32_t weight = 1;
+  };
+
+  std::vector<Term> terms;
+  int64_t count = 0;
+  int shift = 0;  // Up to 62.
+  ElementType type = ElementType::kInt8;
+  Range range;
+};
+
 // On stored values of any one type. Integers wrap; division by an integer zero fails.
 struct PlainBinary {
   enum class Kind {
@@ -115,6 +131,7 @@ struct Summation {
 
 void RunReference(const QuantizedBinary& layer, const Operands& operands);
 void RunReference(const ScaledBinary& layer, const Operands& operands);
+void RunReference(const WeightedSum& layer, const Operands& operands);
 void RunReference(const PlainBinary& layer, const Operands& operands);
 void RunReference(const Comparison& layer, const Operands& operands);
 void RunReference(const Selection& layer, const Operands& operands);

@@ -14,11 +14,31 @@ void RunOnce(const Kernel& kernel, const std::vector<const void*>& inputs,
   kernel.run({inputs, outputs, scratch.data()});
 }
 
+Kernel WithPreambles(std::vector<Preamble> preambles, Kernel kernel) {
+  size_t bytes = kernel.scratch_bytes;
+  for (const Preamble& preamble : preambles) bytes = std::max(bytes, preamble.kernel.scratch_bytes);
+  std::vector<size_t> offsets;
+  for (const Preamble& preamble : preambles)
+    bytes = offsets.emplace_back(RoundUp(bytes, kScratchAlignment)) + preamble.output_bytes;
+  const auto run = [offsets, preambles = std::move(preambles),
+                    kernel = std::move(kernel)](const Operands& operands) {
+    std::vector<const void*> inputs;
+    for (size_t k = 0; k < preambles.size(); ++k) {
+      void* output = static_cast<uint8_t*>(operands.scratch) + offsets[k];
+      preambles[k].kernel.run(
+          {operands.inputs.subspan(k, 1), {&output, 1}, operands.scratch, operands.workers});
+      inputs.push_back(output);
+    }
+    kernel.run({inputs, operands.outputs, operands.scratch, operands.workers});
+  };
+  return {run, bytes};
+}
+
 Kernel WithScalarTail(Kernel body, Kernel tail, VectorLoop loop) {
   if (loop.run_length % loop.lanes == 0) return body;
   if (loop.run_length < loop.lanes) return tail;
-  constexpr size_t kAlignment = 64;
-  const size_t shared = RoundUp(std::max(body.scratch_bytes, tail.scratch_bytes), kAlignment);
+  const size_t shared =
+      RoundUp(std::max(body.scratch_bytes, tail.scratch_bytes), kScratchAlignment);
   const size_t bytes = loop.count * loop.element_size;
   const size_t run_bytes = loop.run_length * loop.element_size;
   const size_t tail_bytes = loop.run_length % loop.lanes * loop.element_size;

@@ -11,6 +11,9 @@ namespace bittrue {
 
 class Workers;
 
+// Of a tensor that a kernel keeps in its scratch.
+inline constexpr size_t kScratchAlignment = 64;
+
 // Dense tensors, aligned to their element size. Outputs never overlap inputs.
 struct Operands {
   std::span<const void* const> inputs;
@@ -41,6 +44,15 @@ Kernel ReferenceKernel(Description description) {
     RunReference(layer, operands);
   }};
 }
+
+// A kernel of one input, and the size of its one output.
+struct Preamble {
+  Kernel kernel;
+  size_t output_bytes = 0;
+};
+
+// Passes each input through its preamble, and runs `kernel` on what they give.
+Kernel WithPreambles(std::vector<Preamble> preambles, Kernel kernel);
 
 // Runs a kernel outside a session, with scratch of its own.
 void RunOnce(const Kernel& kernel, const std::vector<const void*>& inputs,

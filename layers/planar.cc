@@ -142,6 +142,26 @@ void ByteSoftmax(ByteView input, double step, bool normalize, std::span<uint8_t>
   }
 }
 
+Kernel OnPlanes(Kernel core, int64_t batches, Planes input, Planes output) {
+  const size_t in_bytes = input.channels * input.pixels,
+               out_bytes = output.channels * output.pixels;
+  const size_t in_at = RoundUp(core.scratch_bytes, kScratchAlignment);
+  const size_t out_at = in_at + RoundUp(in_bytes, kScratchAlignment);
+  const auto run = [=, core = std::move(core)](const Operands& operands) {
+    auto* scratch = static_cast<uint8_t*>(operands.scratch);
+    const void* from = scratch + in_at;
+    void* to = scratch + out_at;
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      TransposeBytes(operands.Input<uint8_t>() + batch * in_bytes, input.channels, input.pixels,
+                     scratch + in_at);
+      core.run({{&from, 1}, {&to, 1}, scratch, operands.workers});
+      TransposeBytes(scratch + out_at, output.pixels, output.channels,
+                     operands.Output<uint8_t>() + batch * out_bytes);
+    }
+  };
+  return {run, out_at + out_bytes};
+}
+
 void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output) {
   constexpr int64_t kBlock = 64;  // Whole cache lines on both sides.
   const int64_t tiled_rows = rows / 8 * 8;

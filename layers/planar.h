@@ -57,6 +57,14 @@ int64_t WindowSum(const Window& window, ByteView input, int64_t output);
 // e = exp(step * (x - max x)); output = floor(255 e), over the sum of e if `normalize`.
 void ByteSoftmax(ByteView input, double step, bool normalize, std::span<uint8_t> output);
 
+// One batch item of a tensor of bytes.
+struct Planes {
+  int64_t channels = 1, pixels = 1;
+};
+
+// Runs `core`, which wants one image with its channels last, on each of `batches` planar ones.
+Kernel OnPlanes(Kernel core, int64_t batches, Planes input, Planes output);
+
 // output[column][row] = input[row][column]
 void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output);
 

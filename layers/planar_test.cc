@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "layers/planar_convolution.h"
 #include "layers/ssd.h"
+#include "layers/workers.h"
 
 namespace bittrue {
 namespace {
@@ -114,6 +115,23 @@ TEST(Detect, SuppressesOverlapsWithinAClassAndEndsItsList) {
     EXPECT_THAT(std::vector(records.begin() + 7 * k, records.begin() + 7 * k + 7),
                 Pointwise(FloatNear(1e-4F), expected[k]));
   }
+}
+
+TEST(OnPlanes, TheCoreSeesChannelsLastAndGetsTheWorkers) {
+  Workers workers(1);
+  // From the channels (a, b, c) of each of two pixels to (a, c).
+  const auto core = [&](const Operands& operands) {
+    EXPECT_EQ(operands.workers, &workers);
+    for (int i = 0; i < 4; ++i)
+      operands.Output<uint8_t>()[i] = operands.Input<uint8_t>()[i / 2 * 3 + i % 2 * 2];
+  };
+  const Kernel kernel = OnPlanes({core}, 2, {3, 2}, {2, 2});
+  const Bytes input = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+  Bytes output(8), scratch(kernel.scratch_bytes);
+  const void* from = input.data();
+  void* to = output.data();
+  kernel.run({{&from, 1}, {&to, 1}, scratch.data(), &workers});
+  EXPECT_THAT(output, ElementsAre(1, 2, 5, 6, 7, 8, 11, 12));
 }
 
 }  // namespace

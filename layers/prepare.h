@@ -1,5 +1,9 @@
-// From a description to the fastest kernel that gives the reference's results. A layer that an
-// instruction set cannot do exactly gets the reference kernel.
+// Layers. This folder takes a description of a layer, which is a plain struct that knows no file
+// format, and gives a Kernel (kernel.h) that computes it. The lowerings in sim/ call it.
+//
+// Each description's header declares its RunReference(), whose plain loop is in reference/.
+// Prepare() gives the fastest kernel with the same results: one from simd/, or the reference for a
+// layer that the instruction set cannot do exactly.
 #pragma once
 
 #include "layers/convolution.h"
@@ -17,6 +21,7 @@ Kernel Prepare(Svdf layer, InstructionSet set);
 Kernel Prepare(Pooling layer, InstructionSet set);
 Kernel Prepare(QuantizedBinary layer, InstructionSet set);
 Kernel Prepare(ScaledBinary layer, InstructionSet set);
+Kernel Prepare(WeightedSum layer, InstructionSet set);
 Kernel Prepare(Requantization layer, InstructionSet set);
 Kernel Prepare(TableLookup layer, InstructionSet set);
 

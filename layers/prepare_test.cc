@@ -307,6 +307,35 @@ TEST(Simd, ScaledBinary) {
   });
 }
 
+TEST(Simd, WeightedSum) {
+  HoldToReference(1000, [](LayerDice& dice) {
+    const int bits = dice.Pick({1, 7, 7, 14, 14, 23, 31});
+    const OutputStage stage = dice.Stage(dice.Type(), 0, 0);
+    WeightedSum layer{
+        {}, dice.Int(1, 300), dice.Pick({0, bits, bits + 1, 40}), stage.type, stage.range};
+    std::vector<Bytes> inputs;
+    for (int terms = dice.Pick({1, 1, 2, 2, 2, 3}); terms > 0; --terms) {
+      const int64_t weight =
+          dice.Value({dice.OneIn(4) ? -(int64_t{1} << bits) : 0, (int64_t{1} << bits) - 1});
+      layer.terms.push_back({dice.Type(), static_cast<int32_t>(weight)});
+      inputs.push_back(dice.Data(layer.terms.back().type, layer.count));
+    }
+    return Trial<WeightedSum>{layer, inputs, layer.type, layer.count};
+  });
+}
+
+TEST(Preambles, EachInputPassesThroughItsOwn) {
+  const auto times = [](int32_t weight) {
+    return Preamble{ReferenceKernel(WeightedSum{{{kInt8, weight}}, 2, 1, kInt16, RangeOf(kInt16)}),
+                    4};
+  };
+  const Kernel sum =
+      ReferenceKernel(WeightedSum{{{kInt16, 1}, {kInt16, 1}}, 2, 0, kUint8, {0, 255}});
+  // 3 * 1 / 2 and 3 * -1 / 2 round up, to 2 and -1.
+  EXPECT_EQ(RunGuarded(WithPreambles({times(3), times(20)}, sum), {{1, 255}, {5, 7}}, 2),
+            (Bytes{52, 69}));
+}
+
 TEST(Simd, Requantization) {
   HoldToReference(2000, [](LayerDice& dice) {
     const ElementType type = dice.Type();

@@ -35,6 +35,7 @@ struct FloatConversion {
     kQuantize,              // Divides in float32; ties go away from zero.
     kQuantizeInDouble,      // Divides in double; ties go away from zero.
     kQuantizeByReciprocal,  // Multiplies in float32; ties go to even.
+    kQuantizeByProduct,     // Multiplies by the scale itself in float32; ties go away from zero.
     kDequantize,            // Multiplies in double, then narrows.
     kDequantizeInFloat,     // x * scale + -zero point * scale, each term rounded to float32.
   };

@@ -1,4 +1,9 @@
-// Multiplying an integer by a real number in fixed point: each rounding rule under one name.
+// Quantised numbers. This folder takes real scales and integers, and gives the integers that a
+// device makes of them. layers/ computes with it, and the lowerings in sim/ derive multipliers.
+// Beside this header are element types and tensors, which all readers use too, the elementary
+// functions (fixed_point.h), and the one form of every rule that SIMD needs (fixed_scale.h).
+//
+// Here is multiplying an integer by a real number: each rounding rule under one name.
 #pragma once
 
 #include <algorithm>

@@ -177,6 +177,16 @@ void RunReference(const ScaledBinary& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const WeightedSum& layer, const Operands& operands) {
+  for (int64_t i = 0; i < layer.count; ++i) {
+    int64_t sum = 0;
+    for (size_t k = 0; k < layer.terms.size(); ++k)
+      sum += LoadInteger(layer.terms[k].type, operands.inputs[k], i) * layer.terms[k].weight;
+    StoreInteger(layer.type, operands.outputs[0], i,
+                 layer.range.Clamp(ShiftRightTiesUp(sum, layer.shift)));
+  }
+}
+
 void RunReference(const PlainBinary& layer, const Operands& operands) {
   VisitType(layer.type, [&]<class T>(T) {
     layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {

@@ -9,6 +9,8 @@ namespace {
 
 double ToSteps(FloatConversion::Kind kind, float x, float scale) {
   if (kind == FloatConversion::Kind::kQuantizeByReciprocal) return std::nearbyint(x * (1 / scale));
+  if (kind == FloatConversion::Kind::kQuantizeByProduct)
+    return std::isnan(x * scale) ? 0 : std::round(x * scale);
   return std::round(kind == FloatConversion::Kind::kQuantizeInDouble ? double{x} / scale
                                                                      : x / scale);
 }

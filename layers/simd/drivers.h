@@ -1,5 +1,9 @@
-// Drivers pack a layer's constants once and then feed its microkernels. Each returns null for a
-// layer that the microkernels cannot do exactly.
+// The fast kernels. This folder takes a description and one instruction set's microkernels, and
+// gives a Kernel with the reference's results, or null for a layer that they cannot do exactly.
+// Prepare() in layers/prepare.h calls it, and nothing outside layers/ but the benchmarks.
+//
+// A driver packs the layer's constants once, and then feeds the microkernels (microkernels.h).
+// Those are written once over xsimd, and sets/ compiles them for each instruction set.
 #pragma once
 
 #include <optional>
@@ -15,6 +19,7 @@ std::optional<Kernel> Vectorize(Svdf layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Pooling& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(const WeightedSum& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const TableLookup& layer, const Microkernels& microkernels);
 

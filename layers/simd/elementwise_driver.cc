@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 #include <memory>
+#include <utility>
 
 #include "layers/simd/drivers.h"
 #include "layers/simd/packing.h"
@@ -209,6 +210,29 @@ std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& m
                                  PackedScale(layer.scale, microkernels.block),
                                  PackNarrowing(layer.type, layer.zero_point, layer.range),
                                  microkernels);
+}
+
+std::optional<Kernel> Vectorize(const WeightedSum& layer, const Microkernels& microkernels) {
+  if (layer.terms.size() > 2) return std::nullopt;
+  const Shape flat = {static_cast<int>(layer.count)};
+  const int64_t half = (int64_t{1} << layer.shift) / 2;
+  ScaledBinary binary{.kind = ScaledBinary::Kind::kAdd,
+                      .walk = Walk::Broadcast({flat, flat}, flat),
+                      .scale = {1, layer.shift, half, half},
+                      .type = layer.type,
+                      .range = layer.range};
+  int64_t largest = 0;
+  for (size_t k = 0; k < layer.terms.size(); ++k) {
+    const auto [type, weight] = layer.terms[k];
+    binary.operands[k] = {type, 0, {weight}};
+    largest += LargestMagnitude(type, 0) * std::abs(int64_t{weight});
+  }
+  if (largest > INT32_MAX) return std::nullopt;
+  if (layer.terms.size() == 1) {
+    binary.kind = ScaledBinary::Kind::kFirst;
+    binary.scale.factor = std::exchange(binary.operands[0].scale.factor, 1);
+  }
+  return Vectorize(binary, microkernels);
 }
 
 std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels& microkernels) {

@@ -35,8 +35,8 @@ int64_t SymmetricBias(int stored, float ratio, bool signed_input) {
   return largest_input * RangeOf(ElementType::kInt8).Clamp(weight);
 }
 
-int64_t JoiningWeight(float input_scale, float output_scale, int shift) {
-  return Truncate(std::ldexp(output_scale, shift) / input_scale);
+int32_t JoiningWeight(float input_scale, float output_scale, int shift) {
+  return static_cast<int32_t>(Truncate(std::ldexp(output_scale, shift) / input_scale));
 }
 
 int64_t WeightSum(const Convolution& layer, int channel) {

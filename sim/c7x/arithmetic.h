@@ -27,7 +27,7 @@ ShortMultiplier Shorten(float ratio);
 int64_t SymmetricBias(int stored, float ratio, bool signed_input);
 
 // What a concatenation or a sum multiplies one input by, before its shift.
-int64_t JoiningWeight(float input_scale, float output_scale, int shift);
+int32_t JoiningWeight(float input_scale, float output_scale, int shift);
 
 // Of one output channel's weights.
 int64_t WeightSum(const Convolution& layer, int channel);

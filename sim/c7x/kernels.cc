@@ -8,8 +8,8 @@
 #include "layers/movement.h"
 #include "layers/planar.h"
 #include "layers/prepare.h"
+#include "layers/reduction.h"
 #include "sim/c7x/arithmetic.h"
-#include "sim/memory_plan.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -35,27 +35,6 @@ bool IsSymmetric(const Net& net, const Layer& layer) {
          (style == Style::kAsymmetric && !layer.stored_stage);
 }
 
-// Runs a kernel that wants its channels last.
-Kernel OnPlanes(Kernel core, const Tensor& input, const Tensor& output) {
-  const size_t in_at = RoundUp(core.scratch_bytes, kTensorAlignment);
-  const size_t out_at = in_at + RoundUp<size_t>(ElementCount(input.shape), kTensorAlignment);
-  const auto run = [=, core = std::move(core)](const Operands& operands) {
-    auto* scratch = static_cast<uint8_t*>(operands.scratch);
-    const int64_t in_size = input.channels() * Plane(input);
-    const int64_t out_size = output.channels() * Plane(output);
-    const void* from = scratch + in_at;
-    void* to = scratch + out_at;
-    for (int64_t batch = 0; batch < input.batches(); ++batch) {
-      TransposeBytes(operands.Input<uint8_t>() + batch * in_size, input.channels(), Plane(input),
-                     scratch + in_at);
-      core.run({{&from, 1}, {&to, 1}, scratch});
-      TransposeBytes(scratch + out_at, Plane(output), output.channels(),
-                     operands.Output<uint8_t>() + batch * out_size);
-    }
-  };
-  return {run, out_at + ElementCount(output.shape)};
-}
-
 // From [output][input][tap] to the core's [output][tap][input].
 std::vector<int16_t> ArrangeWeights(ByteSpan stored, const ConvolutionGeometry& geometry) {
   const size_t taps = geometry.taps(), inputs = geometry.group_inputs();
@@ -72,15 +51,15 @@ std::vector<int16_t> ArrangeWeights(ByteSpan stored, const ConvolutionGeometry& 
 
 class Preparer {
  public:
-  Preparer(const Net& net, const Layer& layer, const Tensor& output)
-      : net_(net), layer_(layer), output_(output) {
+  Preparer(const Net& net, const Layer& layer, const Tensor& output, InstructionSet set)
+      : net_(net), layer_(layer), output_(output), set_(set) {
     for (const int id : layer.inputs) inputs_.push_back(net.At(id));
   }
 
-  PreparedLayer Prepare(InstructionSet set) {
+  PreparedLayer Run() {
     if (net_.header.version == kVersion8_2) Assume("that release 8.2 computes as 9.0 does");
     if (net_.header.version != kVersion9_0) Weaken(Basis::kDocumented);
-    result_.kernel = Choose(set);
+    result_.kernel = Choose();
     return std::move(result_);
   }
 
@@ -102,10 +81,10 @@ class Preparer {
     return inputs_[0];
   }
 
-  Kernel Choose(InstructionSet set) {
+  Kernel Choose() {
     switch (layer_.type) {
       case LayerType::kConvolution:
-        return Convolve(set);
+        return Convolve();
       case LayerType::kPooling:
         return Pool();
       case LayerType::kElementwise:
@@ -239,7 +218,7 @@ class Preparer {
     }
   }
 
-  Kernel Convolve(InstructionSet set) {
+  Kernel Convolve() {
     const ConvolutionParameters& p = layer_.convolution;
     SupportBytes();
     if (layer_.weight_bits > 8) Refuse("only 8-bit arithmetic is known");
@@ -253,7 +232,8 @@ class Preparer {
       SetStoredStage(convolution);
     }
     result_.convolution = convolution;
-    return OnPlanes(bittrue::Prepare(std::move(convolution), set), inputs_[0], output_);
+    return OnPlanes(Prepare(std::move(convolution), set_), output_.batches(),
+                    {p.inputs, Plane(inputs_[0])}, {p.outputs, Plane(output_)});
   }
 
   Kernel Pool() {
@@ -282,44 +262,39 @@ class Preparer {
     const int64_t planes = ElementCount(output_.shape), plane = Plane(input);
     Require(planes == input.batches() * input.channels(), "it cannot lead from {} to {}",
             ToString(input.shape), ToString(output_.shape));
-    const int64_t weight = DivideTiesAway(1 << kAverageBits, plane);
-    return {[=, shift = output_.shift, range = SymmetricRange()](const Operands& operands) {
-      const ByteView values(operands.inputs[0], input.type);
-      for (int64_t i = 0; i < planes; ++i) {
-        int64_t sum = 0;
-        for (int64_t cell = 0; cell < plane; ++cell) sum += values[i * plane + cell];
-        operands.Output<uint8_t>()[i] = range.Clamp(ShiftRightTiesUp(sum * weight, shift));
-      }
-    }};
+    const auto weight = static_cast<double>(DivideTiesAway(1 << kAverageBits, plane));
+    const Shape rows = {static_cast<int>(planes), static_cast<int>(plane)};
+    return Prepare(
+        QuantizedReduction{.input_type = input.type,
+                           .geometry = {Walk::Broadcast({{rows[0], 1}}, rows), planes, plane},
+                           .stage = {output_.type,
+                                     {QuantizeMultiplier(std::ldexp(weight, -output_.shift))},
+                                     Rounding::kSingle,
+                                     0,
+                                     SymmetricRange()}},
+        set_);
   }
 
-  std::vector<int64_t> JoiningWeights() const {
+  std::vector<WeightedSum::Term> JoiningTerms() const {
     SupportSymmetricBytes();
     Require(!inputs_.empty(), "it has no input");
-    std::vector<int64_t> weights;
-    weights.reserve(inputs_.size());
+    std::vector<WeightedSum::Term> terms;
+    terms.reserve(inputs_.size());
     for (const Tensor& input : inputs_)
-      weights.push_back(JoiningWeight(input.scale, output_.scale, output_.shift));
-    return weights;
+      terms.push_back({input.type, JoiningWeight(input.scale, output_.scale, output_.shift)});
+    return terms;
   }
 
   Kernel Add() {
     if (layer_.elementwise_kind != kSum) Refuse("only the arithmetic of a sum is known");
-    const std::vector<int64_t> weights = JoiningWeights();
+    const std::vector<WeightedSum::Term> terms = JoiningTerms();
     Assume("that the word at byte 8 of its record tells a sum from a product or a maximum");
     for (const Tensor& input : inputs_) {
       if (input.shape != output_.shape) Refuse("a sum that broadcasts is not known");
     }
-    return {[weights, inputs = inputs_, output = output_,
-             range = SymmetricRange()](const Operands& operands) {
-      const int64_t count = ElementCount(output.shape);
-      for (int64_t i = 0; i < count; ++i) {
-        int64_t sum = 0;
-        for (size_t k = 0; k < inputs.size(); ++k)
-          sum += ByteView(operands.inputs[k], inputs[k].type)[i] * weights[k];
-        operands.Output<uint8_t>()[i] = range.Clamp(ShiftRightTiesUp(sum, output.shift));
-      }
-    }};
+    return Prepare(WeightedSum{terms, ElementCount(output_.shape), output_.shift, output_.type,
+                               SymmetricRange()},
+                   set_);
   }
 
   // The shapes tell it, whichever way a release numbers its axes.
@@ -339,21 +314,22 @@ class Preparer {
   }
 
   Kernel Concatenate() {
-    const std::vector<int64_t> weights = JoiningWeights();
+    const std::vector<WeightedSum::Term> terms = JoiningTerms();
     const size_t axis = JoinedAxis(), rank = output_.shape.size();
     if (axis != rank - 3) Weaken(Basis::kDocumented);
-    return {[=, inputs = inputs_, output = output_,
-             range = SymmetricRange()](const Operands& operands) {
-      auto* to = operands.Output<uint8_t>();
-      for (int64_t block = 0; block < ElementCount(output.shape, 0, axis); ++block) {
-        for (size_t k = 0; k < inputs.size(); ++k) {
-          const ByteView values(operands.inputs[k], inputs[k].type);
-          const int64_t run = ElementCount(inputs[k].shape, axis, rank);
-          for (int64_t i = block * run; i < (block + 1) * run; ++i)
-            *to++ = range.Clamp(ShiftRightTiesUp(values[i] * weights[k], output.shift));
-        }
-      }
-    }};
+    const Range range = SymmetricRange();
+    std::vector<Preamble> rescalings;
+    Rearrangement join;
+    View to{0, 0, Strides(output_.shape)};
+    for (int k = 0; k < std::ssize(inputs_); ++k) {
+      const Shape& part = inputs_[k].shape;
+      const WeightedSum rescaling{
+          {terms[k]}, ElementCount(part), output_.shift, output_.type, range};
+      rescalings.push_back({Prepare(rescaling, set_), static_cast<size_t>(rescaling.count)});
+      join.Add(part, {k, 0, Strides(part)}, to);
+      to.offset += part[axis] * to.strides[axis];
+    }
+    return WithPreambles(std::move(rescalings), Prepare(std::move(join), set_));
   }
 
   Kernel Reshape() {
@@ -365,9 +341,7 @@ class Preparer {
     return ReferenceKernel(PlainCopy(ElementCount(output_.shape) * SizeOf(output_.type)));
   }
 
-  // A value of `input` as a value of the output.
-  std::function<double(double)> ValueConversion(const Tensor& input) {
-    if (SameNumbers(input, output_)) return [](double value) { return value; };
+  FloatConversion ValueConversion(const Tensor& input) {
     const bool quantizes = input.type == kFloat32 && IsByte(output_);
     if (StyleOf(net_) == Style::kPrequantized ||
         !(quantizes || (IsByte(input) && output_.type == kFloat32)))
@@ -375,19 +349,19 @@ class Preparer {
              bittrue::Name(input.type), input.scale, bittrue::Name(output_.type), output_.scale);
     RequireScale(input.scale);
     RequireScale(output_.scale);
-    const int64_t zero_point = (quantizes ? output_ : input).zero_point;
-    if (zero_point != 0) Assume("that a conversion applies the zero point to the integer");
-    if (quantizes) {
-      return [=, ratio = output_.scale / input.scale, range = RangeOf(output_.type)](double value) {
-        return static_cast<double>(
-            range.Clamp(RoundToWord(static_cast<float>(value) * ratio) + zero_point));
-      };
-    }
-    if (output_.scale != 1)
+    const Tensor& bytes = quantizes ? output_ : input;
+    Require(RangeOf(kInt16).Contains(bytes.zero_point), "a zero point of {} is impossible",
+            bytes.zero_point);
+    if (bytes.zero_point != 0) Assume("that a conversion applies the zero point to the integer");
+    if (!quantizes && output_.scale != 1)
       Refuse("a conversion to floats at scale {} is not known", output_.scale);
-    return [=, step = 1 / input.scale](double value) {
-      return static_cast<float>(value - static_cast<double>(zero_point)) * step;
-    };
+    using enum FloatConversion::Kind;
+    const int64_t count = ElementCount(input.shape);
+    return {quantizes ? kQuantizeByProduct : kDequantize,
+            bytes.type,
+            count,
+            {{output_.scale / input.scale, bytes.zero_point}},
+            count};
   }
 
   Kernel Convert() {
@@ -403,27 +377,21 @@ class Preparer {
             "it changes the number of elements");
     if (from == 0 && to == 1) Assume("that a conversion to NHWC undoes the one from NHWC");
     // Each batch item is a matrix of `rows` that is transposed. One row is a plain copy.
-    const int64_t item = output_.channels() * Plane(output_);
+    const int64_t count = ElementCount(output_.shape), item = count / output_.batches();
     const int64_t rows = from == to ? 1 : from == 1 ? Plane(output_) : output_.channels();
-    return {[=, convert = ValueConversion(input), output = output_](const Operands& operands) {
-      const int64_t columns = item / rows, count = ElementCount(output.shape);
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t cell = i % item;
-        const double value = convert(LoadReal(input.type, operands.inputs[0], i));
-        const int64_t at = i - cell + cell % columns * rows + cell / columns;
-        if (output.type == kFloat32) {
-          operands.Output<float>()[at] = static_cast<float>(value);
-        } else {
-          StoreInteger(output.type, operands.outputs[0], at,
-                       TruncateSaturating(value, RangeOf(output.type)));
-        }
-      }
-    }};
+    const Shape matrices = {static_cast<int>(count / item), static_cast<int>(rows),
+                            static_cast<int>(item / rows)};
+    Rearrangement transposition{SizeOf(output_.type)};
+    transposition.Add(matrices, {0, 0, Strides(matrices)}, {0, 0, {item, 1, rows}});
+    if (SameNumbers(input, output_)) return Prepare(transposition, set_);
+    return WithPreambles({{Prepare(ValueConversion(input), set_), count * SizeOf(output_.type)}},
+                         Prepare(transposition, set_));
   }
 
   const Net& net_;
   const Layer& layer_;
   const Tensor& output_;
+  InstructionSet set_;
   std::vector<Tensor> inputs_;
   PreparedLayer result_;
 };
@@ -435,7 +403,7 @@ PreparedLayer PrepareLayer(const Net& net, const Layer& layer, InstructionSet se
   bool empty = ElementCount(layer.output->shape) == 0;
   for (const int id : layer.inputs) empty |= ElementCount(net.At(id).shape) == 0;
   if (empty) Refuse("it has an empty tensor");
-  return Preparer(net, layer, *layer.output).Prepare(set);
+  return Preparer(net, layer, *layer.output, set).Run();
 }
 
 std::vector<int> ErasedInputs(const Net& net, const Layer& layer) {
