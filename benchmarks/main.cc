@@ -6,7 +6,7 @@
 #include "benchmarks/kernels.h"
 #include "benchmarks/limit.h"
 #include "benchmarks/profile.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/session.h"
 
 namespace bittrue {
@@ -15,7 +15,7 @@ namespace {
 // Integer kernels take the same time on any data, so the inputs stay zero.
 void MeasureModel(benchmark::State& state, const Path& path, InstructionSet set) {
   try {
-    Session session(Model::Load(path)->Compile({.kernels = set}));
+    Session session(LoadModel(path)->Compile({.kernels = set}));
     while (state.KeepRunning()) session.Run();
     state.SetItemsProcessed(state.iterations() * session.program().macs());
   } catch (const Error& error) {
@@ -31,7 +31,7 @@ int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   if (argc == 3 && std::string_view(argv[1]) == "--layers") {
     try {
-      PrintProfile(Model::Load(argv[2])->Compile({.kernels = FindInstructionSet("auto")}));
+      PrintProfile(LoadModel(argv[2])->Compile({.kernels = FindInstructionSet("auto")}));
       return 0;
     } catch (const Error& error) {
       fmt::print(stderr, "{}\n", error.what());

@@ -9,6 +9,7 @@
 #include "conformance/case/case.h"
 #include "conformance/compare/compare.h"
 #include "conformance/evidence/files/read.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -24,7 +25,7 @@ std::vector<Bytes> Outputs(const Path& folder, const CompileOptions& options) {
 }
 
 std::shared_ptr<const Program> Compile(const Path& vector, const std::string& arithmetic) {
-  return Model::Load(SourcePath("vectors/tflite" / vector / "model.tflite"))
+  return LoadModel(SourcePath("vectors/tflite" / vector / "model.tflite"))
       ->Compile({.arithmetic = arithmetic});
 }
 
@@ -82,7 +83,7 @@ TEST(Arithmetic, LaterXnnpackIsNotModelledOnSquares) {
                 {type: INT8, quantization: {scales: [2], zero_points: [0]}}],
       inputs: [0], outputs: [1], operators: [{inputs: [0, 0], outputs: [1]}]}])");
   const auto warnings = [&](const std::string& arithmetic) {
-    return Model::Parse(file, "m.tflite")->Compile({.arithmetic = arithmetic})->warnings;
+    return ParseModel(file, "m.tflite")->Compile({.arithmetic = arithmetic})->warnings;
   };
   EXPECT_THAT(warnings("litert-2.4-xnnpack"), ElementsAre(HasSubstr("a tensor times itself")));
   EXPECT_THAT(warnings("xnnpack"), IsEmpty());
@@ -99,7 +100,7 @@ TEST(Arithmetic, XnnpackIsNotModelledWhereItMisplacesSamePadding) {
          "type: INT32, shape: [1], buffer: 2" + scaled, "type: INT8" + scaled},
         "options_type: Conv, options: {stride_x: 1, stride_y: 2}",
         "{data: [1, 1]}, {data: [0, 0, 0, 0]}");
-    return Model::Parse(file, "m.tflite")->Compile({.arithmetic = arithmetic});
+    return ParseModel(file, "m.tflite")->Compile({.arithmetic = arithmetic});
   };
   EXPECT_THAT(compile(4, "xnnpack")->warnings, ElementsAre(HasSubstr("SAME padding")));
   EXPECT_THAT(compile(3, "xnnpack")->warnings, IsEmpty());
@@ -107,10 +108,9 @@ TEST(Arithmetic, XnnpackIsNotModelledWhereItMisplacesSamePadding) {
 }
 
 TEST(Arithmetic, MicroIsNotModelledWhereAStoredShapeIsWrong) {
-  const auto model =
-      Model::Parse(testing::OneOperatorModel(
-                       "RELU", {"type: FLOAT32, shape: [4, 3]", "type: FLOAT32, shape: [1, 3]"}),
-                   "m.tflite");
+  const auto model = ParseModel(testing::OneOperatorModel("RELU", {"type: FLOAT32, shape: [4, 3]",
+                                                                   "type: FLOAT32, shape: [1, 3]"}),
+                                "m.tflite");
   EXPECT_THAT(model->Compile({.arithmetic = "tflm"})->warnings,
               ElementsAre(HasSubstr("stored shape")));
   EXPECT_THAT(model->Compile({})->warnings, IsEmpty());

@@ -9,10 +9,12 @@ namespace bittrue {
 double Multiplier::real() const { return std::ldexp(fraction + residue * 0x1p-23, exponent - 31); }
 
 Multiplier QuantizeMultiplier(double real) {
-  Require(std::abs(real) < 0x1p30 - 1,
-          "the scales give a multiplier of {:g}; expected less than 2^30, past which the result "
-          "is undefined",
-          real);
+  if (!(std::abs(real) < 0x1p30 - 1)) {
+    Refuse(
+        "the scales give a multiplier of {:g}; expected less than 2^30, past which the result "
+        "is undefined",
+        real);
+  }
   int exponent = 0;
   int64_t fraction = std::llround(std::ldexp(std::frexp(real, &exponent), 31));
   if (fraction > INT32_MAX) {

@@ -145,6 +145,14 @@ std::vector<Bytes> Inputs::Read(int64_t first, int64_t count) const {
 
 void Inputs::Feed(int64_t frame, Session& session) const {
   for (size_t k = 0; k < inputs_.size(); ++k) ReadInto(k, frame, session.Input(k));
+  for (const auto& [id, values] : supplied_)
+    std::ranges::copy(values(frame), session.Writable(id).begin());
+}
+
+std::set<TensorId> Inputs::supplied() const {
+  std::set<TensorId> ids;
+  for (const auto& [id, values] : supplied_) ids.insert(id);
+  return ids;
 }
 
 }  // namespace bittrue

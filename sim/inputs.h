@@ -1,7 +1,9 @@
 // A model's inputs, from the files that users have.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "base/include/bittrue/options.h"
@@ -31,6 +33,11 @@ class Inputs {
   // For each input, `count` frames joined.
   std::vector<Bytes> Read(int64_t first, int64_t count) const;
   void Feed(int64_t frame, Session& session) const;
+  // From now on Feed also fills this tensor, which a layer that is not simulated would write.
+  void Supply(TensorId id, std::function<Bytes(int64_t frame)> values) {
+    supplied_[id] = std::move(values);
+  }
+  std::set<TensorId> supplied() const;
 
  private:
   int64_t stored_frames() const { return inputs_.empty() ? 1 : inputs_[0].count(); }
@@ -39,6 +46,7 @@ class Inputs {
   std::vector<Frames> inputs_;
   std::optional<int64_t> repeated_frames_;
   std::vector<std::string> notes_;
+  std::map<TensorId, std::function<Bytes(int64_t)>> supplied_;
 };
 
 }  // namespace bittrue

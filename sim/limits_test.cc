@@ -7,7 +7,7 @@
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
 #include "base/text.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/session.h"
 
 namespace bittrue {
@@ -20,7 +20,7 @@ class Limits : public ::testing::Test {
   // With every byte of its inputs set to 1.
   static std::string ErrorRunning(const Bytes& file) {
     return testing::ErrorOf([&] {
-      const auto program = Model::Parse(file, "m")->Compile({});
+      const auto program = ParseModel(file, "m")->Compile({});
       Session session(program);
       for (size_t k = 0; k < program->inputs.size(); ++k)
         std::fill_n(session.Input(k).begin(), session.Input(k).size(), 1);
@@ -32,9 +32,9 @@ class Limits : public ::testing::Test {
     limits::Set(limit + "=" + value);
     std::string error = testing::ErrorOf([&] {
       const Path file = testing::SourcePath(path);
-      LoadOptions options;
+      api::ModelOptions options;
       if (file.extension() == ".txt") options.tidl.root = file.parent_path();
-      Model::Load(file, options)->Compile({});
+      LoadModel(file, options)->Compile({});
     });
     limits::Set(limit + "=default");
     return error;

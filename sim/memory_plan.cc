@@ -87,6 +87,7 @@ void PlanMemory(Program& program) {
   const std::vector<Lifetime> lifetimes = FindLifetimes(program);
   std::vector<std::vector<ProgramTensor*>> born(program.layers.size() + 1);
   std::vector<std::vector<ProgramTensor*>> dying(born.size());
+  program.state_bytes = 0;
   for (size_t id = 0; id < program.tensors.size(); ++id) {
     ProgramTensor& tensor = program.tensors[id];
     if (tensor.storage == Storage::kState) {

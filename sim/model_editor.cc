@@ -4,13 +4,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/ethosu/containers.h"
-#include "formats/tflite/reader.h"
-#include "sim/ethosu/editor.h"
-#include "sim/ethosu/layout.h"
-#include "sim/load/model_file.h"
-#include "sim/tflite/editor.h"
-#include "sim/tidl/editor.h"
+#include "formats/graph/model.h"
 
 namespace bittrue {
 namespace {
@@ -28,37 +22,11 @@ ModelEditor::ModelEditor(std::shared_ptr<const Program> program) : program_(std:
   for (const TensorId id : program_->outputs) ++uses_[id];
 }
 
-std::unique_ptr<ModelEditor> ModelEditor::Open(const Model& model, const CompileOptions& options) {
-  if (auto editor = tidl::MakeEditor(model, options)) return editor;
-  std::unique_ptr<ModelEditor> editor = ethosu::MakeEditor(model, options);
-  if (!editor) {
-    std::shared_ptr<const Program> program = model.Compile(options);
-    Bytes bytes = ReadModelFile(program->file, model.embedded());
-    if (!tflite::HasIdentifier(bytes))
-      Refuse("a model for {} cannot be probed or cut into layers", program->target);
-    editor = tflite::MakeEditor(std::move(bytes), std::move(program));
-  }
-  editor->embedded_ = model.embedded();
-  return editor;
-}
-
-std::unique_ptr<ModelEditor> ModelEditor::OpenOutline(const Path& file, std::string_view embedded) {
-  Bytes bytes = ReadModelFile(file, embedded);
-  if (!tflite::HasIdentifier(bytes)) return nullptr;
-  const auto model = InFile(file.string(), [&] { return tflite::ReadModel(bytes); });
-  if (ethosu::HasCalls(*model)) return nullptr;
-  return tflite::MakeEditor(std::move(bytes), tflite::Outline(*model, file.string()));
-}
-
-Submodel ModelEditor::Whole() const {
+Submodel ModelEditor::WholeFile(const graph::Model& model) const {
+  if (model.file.empty()) Refuse("a bare command stream cannot be made into a case");
   Submodel submodel = EndsOfProbe({}, false);
-  Bytes bytes = ReadModelFile(program_->file, embedded_);
-  if (ethosu::IsNpz(bytes) || ethosu::IsPte(bytes)) {
-    submodel.model = ethosu::IsNpz(bytes) ? "model.npz" : "model.pte";
-  } else if (!tflite::HasIdentifier(bytes)) {
-    Refuse("a bare command stream cannot be made into a case");
-  }
-  submodel.files[submodel.model] = std::move(bytes);
+  submodel.model = fmt::format("model{}", model.extension);
+  submodel.files[submodel.model] = ToBytes(model.file);
   return submodel;
 }
 

@@ -27,12 +27,6 @@ class ModelEditor {
 
   virtual ~ModelEditor() = default;
 
-  // `model` was loaded from a file, and must outlive the editor.
-  static std::unique_ptr<ModelEditor> Open(const Model& model, const CompileOptions& options);
-  // Null unless the file is a plain TFLite model, which is probed without being simulated and so
-  // may use any operator. Its program has tensors and layers, and cannot run.
-  static std::unique_ptr<ModelEditor> OpenOutline(const Path& file, std::string_view embedded = {});
-
   const std::shared_ptr<const Program>& program() const { return program_; }
   // Whether probes stop unless the user says otherwise.
   virtual bool stops_by_default() const { return false; }
@@ -40,7 +34,7 @@ class ModelEditor {
   virtual bool probes_need_trial() const { return true; }
 
   // The model as it is.
-  virtual Submodel Whole() const;
+  virtual Submodel Whole() const = 0;
   // These layer outputs become model outputs, after the model's own. With `stop`, the model ends
   // once they are whole, and they are its only outputs.
   virtual Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const = 0;
@@ -50,13 +44,13 @@ class ModelEditor {
  protected:
   explicit ModelEditor(std::shared_ptr<const Program> program);
 
+  Submodel WholeFile(const graph::Model& model) const;
   // Each of these has its target, inputs and outputs, and no files yet.
   Submodel EndsOfProbe(const std::vector<TensorId>& tensors, bool stop) const;
   Submodel EndsOfLayers(std::span<const size_t> layers) const;
 
  private:
   std::shared_ptr<const Program> program_;
-  std::string embedded_;
   std::map<TensorId, int> uses_;  // As an input of a layer, or an output of the model.
 };
 

@@ -8,8 +8,13 @@
 namespace bittrue {
 
 std::string_view Name(Basis basis) {
-  constexpr std::array<std::string_view, 3> kNames = {"confirmed", "documented", "assumed"};
+  constexpr std::array<std::string_view, 4> kNames = {"confirmed", "documented", "assumed",
+                                                      "unsupported"};
   return kNames[static_cast<size_t>(basis)];
+}
+
+std::string ProgramTensor::type_name() const {
+  return other_type.empty() ? std::string(Name(info.type)) : other_type;
 }
 
 int64_t Program::macs() const {

@@ -29,6 +29,7 @@ enum class Basis {
   kConfirmed,   // They reproduce an outside oracle.
   kDocumented,  // A source states them, but no oracle has exercised them.
   kAssumed,
+  kUnsupported,  // There is no rule, so the layer cannot run.
 };
 
 std::string_view Name(Basis basis);
@@ -44,9 +45,12 @@ struct ProgramTensor {
   TensorInfo info;
   int index = -1;  // Its number in the model file; -1 for a tensor that users never see.
   Storage storage = Storage::kNone;
-  ByteSpan data;          // A constant's value, or the initial state.
-  size_t offset = 0;      // In the arena or the state.
-  int channel_axis = -1;  // Counted from the end: -1 for HWC, -3 for CHW.
+  ByteSpan data;           // A constant's value, or the initial state.
+  size_t offset = 0;       // In the arena or the state.
+  int channel_axis = -1;   // Counted from the end: -1 for HWC, -3 for CHW.
+  std::string other_type;  // Such as "string", where `info` has only a stand-in.
+
+  std::string type_name() const;
 };
 
 struct Step {
@@ -91,6 +95,8 @@ struct Layer {
   std::function<LayerDescription(const Session&)> describe;
   Traits traits;
   std::optional<ErrorBound> unmodelled;  // Set if the runtime's rule is not known to the bit.
+  std::string not_simulated;             // Why, if it is unsupported or depends on a layer that is.
+  bool may_write_any_state = false;      // It is unsupported, and may reach the model's variables.
 };
 
 // A fault that values alone would hide.
@@ -149,6 +155,8 @@ struct Program {
   std::vector<Step> steps;
   std::vector<Layer> layers;
   std::vector<TensorId> inputs, outputs;
+  // The position of the first layer that cannot run. No Session takes such a program as it is.
+  std::optional<size_t> stops_at;
 
   std::vector<TensorId> pinned;  // Arena tensors that keep their memory for good.
 

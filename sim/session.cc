@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "sim/memory_plan.h"
+#include "sim/unsupported.h"
 
 namespace bittrue {
 namespace {
@@ -18,6 +19,7 @@ void CopyExactly(ByteSpan from, std::span<uint8_t> to) {
 
 Session::Session(std::shared_ptr<const Program> program, int threads)
     : program_(std::move(program)) {
+  if (program_->stops_at) InFile(program_->file, [&] { Refuse("{}", DescribeStop(*program_)); });
   if (threads > 1) workers_ = std::make_unique<Workers>(threads);
   const size_t bytes = program_->arena_bytes + program_->state_bytes + program_->scratch_bytes;
   size_t space = bytes + kTensorAlignment;

@@ -4,7 +4,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/runner.h"
 
 namespace bittrue {
@@ -13,7 +13,7 @@ namespace {
 struct Loaded {
   explicit Loaded(const std::string& name)
       : folder(testing::SourcePath(name)),
-        model(Model::Load(folder / "model.tflite")),
+        model(LoadModel(folder / "model.tflite")),
         program(model->Compile({})),
         inputs(Inputs::Open(testing::NumberedFiles(folder, "input"), model->inputs())) {}
 

@@ -12,6 +12,7 @@
 #include "conformance/accuracy/flow.h"
 #include "formats/tflite/reader.h"
 #include "layers/float_layers.h"
+#include "sim/load/load.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue {
@@ -33,7 +34,7 @@ SharedProgram Load(const std::string& network, const std::string& form, const Ed
   const std::shared_ptr<graph::Model> model(new graph::Model{stored->subgraphs},
                                             [stored](graph::Model* copy) { delete copy; });
   if (edit) edit(model->subgraphs[0]);
-  return tflite::MakeModel(model, form, {})->Compile({.kernels = kernels});
+  return tflite::MakeModel(model, {form})->Compile({.kernels = kernels});
 }
 
 AccuracyOptions OptionsFor(const std::string& network) {
@@ -262,8 +263,7 @@ TEST(Accuracy, ACompiledModelLosesWhatItsSourceDoes) {
   for (const bool named : {true, false}) {
     AccuracyOptions options = OptionsFor("vision");
     if (named) options.source = plain.program;
-    const auto model =
-        Model::Load(compiled, {.source = named ? std::optional(source) : std::nullopt});
+    const auto model = LoadModel(compiled, {.source = named ? source : Path()});
     const AccuracyReport report = MeasureAccuracy(plain.float_program, model->Compile({}), options);
     EXPECT_GE(report.measured_layers(), 18);
     for (const LayerAccuracy& row : report.layers) {
@@ -294,7 +294,7 @@ TEST(Accuracy, AModelLosesNothingAgainstItselfAndHalvesLoseLittle) {
 TEST(Accuracy, StateLastsForAFile) {
   for (const char* name : {"svdf_float32", "unidirectional_sequence_lstm_float32"}) {
     const Path folder = testing::SourcePath("vectors/tflite") / name;
-    const SharedProgram program = Model::Load(folder / "model.tflite")->Compile({});
+    const SharedProgram program = LoadModel(folder / "model.tflite")->Compile({});
     const auto sqnr = [&](int files, bool reset) {
       AccuracyOptions options{.reset_every_frame = reset, .threads = 2};
       options.data.paths.assign(files, folder / "input_0.bin");

@@ -8,6 +8,7 @@
 #include "base/output_folder.h"
 #include "base/text.h"
 #include "conformance/case/case_json.h"
+#include "sim/load/load.h"
 
 namespace bittrue::suite {
 namespace {
@@ -198,11 +199,11 @@ void WriteCase(const Case& test, const Path& folder, const OutputGuard& guard) {
 }
 
 LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions options) {
-  LoadOptions load;
+  api::ModelOptions load;
   if (!info.source.empty()) load.source = folder / info.source;
   if (Lowercase(info.target).starts_with("tidl")) load.tidl.root = folder;
   if (!info.params.empty()) load.tidl.params = folder / info.params;
-  std::unique_ptr<Model> model = Model::Load(folder / info.model, load);
+  std::unique_ptr<Model> model = LoadModel(folder / info.model, load);
 
   std::vector<Path> paths;
   paths.reserve(info.inputs.size());

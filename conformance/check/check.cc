@@ -6,8 +6,7 @@
 
 #include "base/error.h"
 #include "conformance/check/rules.h"
-#include "formats/tflite/reader.h"
-#include "sim/load/model_file.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 
@@ -27,10 +26,8 @@ CheckSubject OpenSubject(const CheckRequest& request) {
             "the options for firmware and for bare command streams do not apply to a folder");
     return subject;
   }
-  auto [stream, bytes] = OpenModelFile(ReadFile(subject.path), request.embedded, request.stream);
-  subject.stream = stream;
-  if (tflite::HasIdentifier(bytes))
-    subject.tflite = tflite::ReadModel(std::move(bytes), &subject.defects);
+  const std::shared_ptr<const graph::Model> graph = ReadGraph(request, subject.defects);
+  (graph && graph->extension == ".tflite" ? subject.tflite : subject.stream) = graph;
   return subject;
 }
 

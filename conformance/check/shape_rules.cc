@@ -123,11 +123,14 @@ class ShapeCheck {
           std::count(stored.dynamic.begin(), stored.dynamic.end(), true) == 0;
     }
     if (!node.IsReadable() ||
-        node.Is("CUSTOM:ethos-u IF WHILE CALL_ONCE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE"))
+        node.Is("CUSTOM:ethos-u IF WHILE CALL_ONCE STABLEHLO_COMPOSITE VAR_HANDLE READ_VARIABLE "
+                "ASSIGN_VARIABLE"))
       return;
     if (!graph::Operators().contains(node.name()))
       return ReportNotSimulated(
-          node, "bittrue does not know this operator, so its shapes are not checked");
+          node, node.op().unsupported.empty()
+                    ? "bittrue does not know this operator, so its shapes are not checked"
+                    : node.op().unsupported);
 
     std::vector<Inferred> inputs;
     for (const int input : node.op().inputs)
@@ -241,9 +244,10 @@ class ShapeCheck {
   }
 
   void ReportNotSimulated(const Node& node, const std::string& message) {
-    node.Report(report_,
-                {"not-simulated", kNote, message, "", "",
-                 "Nothing, for deployment. The commands that run the model will refuse it."});
+    node.Report(
+        report_,
+        {"not-simulated", kNote, message, "", "",
+         "Nothing, for deployment. `run` stops at it, and `compare` goes on from its dump."});
   }
 
   const graph::Subgraph& graph_;

@@ -5,7 +5,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "formats/dumps/npy.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -28,7 +28,7 @@ class ArenaDump : public ::testing::TestWithParam<const char*> {
 
   Path folder_ = testing::SourcePath("vectors/ethosu") / GetParam();
   std::unique_ptr<Model> model_ =
-      Model::Load(folder_ / "model.tflite", {.source = folder_ / "source.tflite"});
+      LoadModel(folder_ / "model.tflite", {.source = folder_ / "source.tflite"});
   std::shared_ptr<const Program> program_ = model_->Compile({});
   const MemoryMap& map_ = program_->memory_map.value();
   Inputs inputs_ = Inputs::Open(testing::NumberedFiles(folder_, "input"), model_->inputs());

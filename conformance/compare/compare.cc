@@ -92,7 +92,10 @@ class Comparer {
   void Finish() {
     for (const auto& [id, dumps] : evidence_.dumps) {
       for (const Dump& dump : dumps) {
-        if (unmatched_.contains(&dump)) {
+        if (not_simulated_.contains(id)) {
+          report_.account.AddUnread(
+              dump.location(), "its layer is not simulated, so the simulation goes on from it");
+        } else if (unmatched_.contains(&dump)) {
           report_.account.AddUnread(dump.location(), "the other set does not hold these values");
         } else {
           report_.account.items.push_back({Account::Use::kUsed, dump.location(), "", id,
@@ -248,6 +251,14 @@ class Comparer {
 
   void CompareLayer(size_t index, std::span<TensorComparison> rows) {
     const Layer& layer = program_.layers[index];
+    if (reference_ != nullptr && !layer.not_simulated.empty()) {
+      // Any layer that reads its outputs and still runs has the device's values of them.
+      for (const TensorId id : layer.outputs) {
+        device_[id] = std::nullopt;
+        not_simulated_.insert(id);
+      }
+      return;
+    }
     std::vector<std::optional<Differences>> cumulative;
     seen_.clear();
     bool isolable = layer.isolable, inputs_differ = false, dumped = false;
@@ -304,6 +315,7 @@ class Comparer {
   std::map<TensorId, const Layer*> last_reader_;
   std::map<TensorId, DumpCursor> cursors_;
   std::set<const Dump*> listed_, unmatched_;
+  std::set<TensorId> not_simulated_;
   int64_t frame_ = 0;
   // The tensors that the device reported in this frame; null where they equal the expected ones.
   std::map<TensorId, std::optional<Bytes>> device_;

@@ -8,7 +8,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "conformance/evidence/files/read.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -21,7 +21,7 @@ using ::testing::IsEmpty;
 class Bench {
  public:
   explicit Bench(const Path& folder)
-      : model_(Model::Load(folder / "model.tflite")),
+      : model_(LoadModel(folder / "model.tflite")),
         program_(model_->Compile({})),
         inputs_(Inputs::Open(testing::NumberedFiles(folder, "input"), model_->inputs())) {
     Session session(program_);

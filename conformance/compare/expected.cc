@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "conformance/compare/arena_dump.h"
+#include "sim/unsupported.h"
 
 namespace bittrue {
 
@@ -18,8 +19,14 @@ void Simulation::EndFrame(const Evidence& evidence, int64_t frame, ComparisonRep
 }
 
 void Simulation::Finish(const Evidence& evidence, ComparisonReport& report) {
-  for (const Path& arena : evidence.arenas)
-    CompareArena(arena, session_.Read(RequireArena(*program(), arena).tensor), report);
+  for (const Path& arena : evidence.arenas) {
+    const MemoryMap& map = RequireArena(*program(), arena);
+    if (FirstNotSimulated(*program()) == nullptr) {
+      CompareArena(arena, session_.Read(map.tensor), report);
+    } else {
+      report.account.AddUnread({arena.string()}, "a layer that is not simulated may write to it");
+    }
+  }
   report.hazards = session_.Hazards();
 }
 

@@ -49,6 +49,9 @@ void SetResult(const TensorComparison& tensor, report::Row& row) {
             HowItDiffers(found));
   } else if (found.differ()) {
     set(Status::kFail, "differs", "Against the simulation, " + HowItDiffers(found));
+  } else if (found.compared == 0 && tensor.layer != nullptr &&
+             !tensor.layer->not_simulated.empty()) {
+    set(Status::kSkipped, "not simulated", "It is not simulated: " + tensor.layer->not_simulated);
   } else if (found.compared == 0) {
     set(Status::kSkipped, "not compared", "There is no evidence of its values");
   } else if (found.unmodelled > 0) {
@@ -110,7 +113,7 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
   }
   if (layer != nullptr) {
     row.layer = layer->index;
-    if (layer->basis != Basis::kConfirmed)
+    if (layer->basis != Basis::kConfirmed && layer->basis != Basis::kUnsupported)
       row.details.push_back(fmt::format("Its rule is {}, not confirmed", Name(layer->basis)));
   }
   row.cells = {layer != nullptr ? report::Cell(int64_t{layer->index}) : report::Cell(),
@@ -245,7 +248,7 @@ void AddLayerDigest(const ComparisonReport& comparison, Document& document) {
     if (row.cumulative.compared < row.elements) remarks.emplace_back("in part");
     if (row.cumulative.checksummed > 0) remarks.emplace_back("by CRC-32");
     if (row.cumulative.rounded > 0) remarks.emplace_back("to printed digits");
-    if (row.layer->basis != Basis::kConfirmed)
+    if (row.layer->basis != Basis::kConfirmed && row.layer->basis != Basis::kUnsupported)
       remarks.push_back(fmt::format("{} rule", Name(row.layer->basis)));
     std::vector<std::string> cells = {std::to_string(row.layer->index), row.layer->op,
                                       std::to_string(comparison.program->tensors[row.tensor].index),

@@ -52,6 +52,17 @@ std::string DeviceDidNotFail(const ComparisonReport& report) {
                                            DescribeTensor(*report.program, last->tensor));
 }
 
+// With `partial`, the user may leave such a layer out. A dump of it is then still unread.
+std::string EveryLayerWasSimulated(const ComparisonReport& report) {
+  const std::vector<Layer>& layers = report.program->layers;
+  const auto layer = std::ranges::find(layers, Basis::kUnsupported, &Layer::basis);
+  if (layer == layers.end() || report.partial || report.against_dumps) return "";
+  return fmt::format(
+      "{} cannot be simulated: {}. To judge only what comes before it, dump only that and give "
+      "--partial",
+      Describe(*layer), Printable(layer->not_simulated));
+}
+
 std::string NothingIsUnread(const ComparisonReport& report) {
   const std::vector<const Account::Item*> unread = report.account.With(Account::Use::kUnread);
   if (unread.empty()) return "";
@@ -128,8 +139,9 @@ Verdict ComparisonReport::verdict() const {
 
 std::string ComparisonReport::WhyInconclusive() const {
   if (IsMismatch(*this)) return "";
-  for (const auto condition : {DeviceDidNotFail, NothingIsUnread, SomethingWasCompared, AllAgrees,
-                               EveryOutputWasSeen, AllThatIsRequiredWasSeen}) {
+  for (const auto condition :
+       {DeviceDidNotFail, EveryLayerWasSimulated, NothingIsUnread, SomethingWasCompared, AllAgrees,
+        EveryOutputWasSeen, AllThatIsRequiredWasSeen}) {
     if (std::string reason = condition(*this); !reason.empty()) return reason;
   }
   return "";
@@ -190,7 +202,9 @@ std::vector<int> ComparisonReport::unseen_layers() const {
   std::set<TensorId> needed(first->layer->inputs.begin(), first->layer->inputs.end());
   std::set<int> indices;
   for (auto row = layers.rbegin(); row != layers.rend(); ++row) {
-    if (!needed.contains(row->tensor) || row->cumulative.compared == row->elements) continue;
+    if (!needed.contains(row->tensor) || row->cumulative.compared == row->elements ||
+        (!against_dumps && !row->layer->not_simulated.empty()))
+      continue;
     indices.insert(row->layer->index);
     needed.insert(row->layer->inputs.begin(), row->layer->inputs.end());
   }

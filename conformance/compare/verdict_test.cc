@@ -3,7 +3,7 @@
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
 #include "conformance/compare/compare.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -26,12 +26,12 @@ class Verdicts : public ::testing::Test {
   }
 
   testing::ScratchFolder folder;
-  std::unique_ptr<Model> model = Model::Parse(testing::TfliteFromText(R"(
+  std::unique_ptr<Model> model = ParseModel(testing::TfliteFromText(R"(
       codes: [{builtin: NEG}],
       subgraphs: [{
         tensors: [{shape: [2], type: INT32}, {type: INT32}, {type: INT32}], inputs: [0], outputs: [2],
         operators: [{inputs: [0], outputs: [1]}, {inputs: [1], outputs: [2]}]}])"),
-                                              "m");
+                                            "m");
   std::shared_ptr<Program> program = std::make_shared<Program>(*model->Compile({}));
   Values input = {1000000, -2000000, 3000000, -4000000};
   Evidence evidence;

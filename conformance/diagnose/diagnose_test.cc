@@ -17,7 +17,7 @@
 #include "conformance/diagnose/report.h"
 #include "conformance/diagnose/search.h"
 #include "conformance/evidence/files/read.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -38,12 +38,13 @@ struct Subject {
   Inputs inputs;
   std::shared_ptr<const Program> program;
 
-  Subject(const Path& file, const std::vector<Path>& input_files, const LoadOptions& options = {})
-      : model(Model::Load(file, options)),
+  Subject(const Path& file, const std::vector<Path>& input_files,
+          const api::ModelOptions& options = {})
+      : model(LoadModel(file, options)),
         inputs(model->OpenInputs(input_files, {})),
         program(Compile("")) {}
   explicit Subject(const Path& folder, const std::string& name = "model.tflite",
-                   const LoadOptions& options = {})
+                   const api::ModelOptions& options = {})
       : Subject(folder / name, testing::NumberedFiles(folder, "input"), options) {}
 
   std::shared_ptr<const Program> Compile(const std::string& arithmetic) const {
@@ -409,7 +410,7 @@ std::shared_ptr<const Program> Chain(int layers) {
       "operators: [{3}]}}]",
       scaled, fmt::join(std::vector(layers + 1, data), ", "), layers + 2,
       fmt::join(operators, ", "));
-  return Model::Parse(testing::TfliteFromText(text), "chain.tflite")->Compile({});
+  return ParseModel(testing::TfliteFromText(text), "chain.tflite")->Compile({});
 }
 
 TEST(Search, WorksInProportionToTheLayers) {
@@ -426,7 +427,7 @@ TEST(Search, WorksInProportionToTheLayers) {
     replay.StartFrame(inputs, 0, seen, nullptr);
     Search search(replay, {});
     search.ExplainFrame(Search::Scope::kAll);
-    EXPECT_EQ(search.unexplained().size() + search.leads().size(), layers) << fault.id;
+    EXPECT_EQ(search.unexplained().size() + search.hypotheses().size(), layers) << fault.id;
     return replay.work();
   };
   Fault noise = BitFault(0, 0);

@@ -60,7 +60,8 @@ Replay::Replay(const std::shared_ptr<const Program>& program)
   for (const Layer& layer : program->layers) {
     Node node{.layer = &layer, .outputs = layer.outputs};
     for (const TensorId id : layer.inputs) {
-      if (program->tensors[id].storage != Storage::kArena) continue;
+      // Without inputs, a layer that is not simulated always keeps the device's values.
+      if (program->tensors[id].storage != Storage::kArena || !layer.not_simulated.empty()) continue;
       node.inputs.push_back(id);
       if (origins_.contains(id)) node.producers.push_back(origins_.at(id).first);
     }
@@ -138,6 +139,7 @@ bool Replay::Applies(const Fault& fault, size_t node) {
   const Node& chosen = nodes_[node];
   if (chosen.outputs.empty() || (fault.kind == Fault::Kind::kInput) != (chosen.layer == nullptr))
     return false;
+  if (chosen.layer != nullptr && !chosen.layer->not_simulated.empty()) return false;
   AlteredLayer layer(program().tensors[chosen.outputs[0]]);
   std::optional<LayerDescription> copy;
   if (NeedsDescription(fault)) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/testing/files.h"
 #include "formats/tflite/reader.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -17,18 +18,17 @@ namespace {
 using testing::SourcePath;
 
 struct Opened {
-  explicit Opened(const Path& folder, const LoadOptions& options = {},
+  explicit Opened(const Path& folder, const api::ModelOptions& options = {},
                   const char* name = "model.tflite")
-      : model(Model::Load(folder / name, options)),
+      : model(LoadModel(folder / name, options)),
         inputs(model->OpenInputs(testing::NumberedFiles(folder, "input"), {})),
-        editor(ModelEditor::Open(*model,
-                                 {.first_frame = inputs.Read(0, 1), .frames = inputs.frames()})),
+        editor(model->MakeEditor({.first_frame = inputs.Read(0, 1), .frames = inputs.frames()})),
         program(*editor->program()) {}
 
   // The probe's outputs, from a simulation of the probe itself.
   std::vector<Bytes> Probed(const std::vector<TensorId>& tensors, bool stop) const {
     const Submodel probe = editor->Probe(tensors, stop);
-    const auto compiled = Model::Parse(probe.files.at(probe.model), "probe")->Compile({});
+    const auto compiled = ParseModel(probe.files.at(probe.model), "probe")->Compile({});
     EXPECT_THAT(compiled->hazards, ::testing::IsEmpty());
     return suite::Simulate(compiled, inputs);
   }
@@ -90,7 +90,10 @@ TEST(Extract, EveryTidlLayerStandsAlone) {
 TEST(Probe, ATfliteFileKeepsItsBytes) {
   const Path path = SourcePath("examples/xnnpack_divergence/model.tflite");
   const Bytes before = ReadFile(path);
-  const Bytes after = ModelEditor::OpenOutline(path)->Probe({6}, false).files.at("model.tflite");
+  const Bytes after = LoadModel(path)
+                          ->MakeEditor({.marks_unsupported = true})
+                          ->Probe({6}, false)
+                          .files.at("model.tflite");
   ASSERT_GT(after.size(), before.size());
   // Only the offset of the list of outputs changes.
   EXPECT_LE(std::inner_product(before.begin(), before.end(), after.begin(), 0, std::plus(),

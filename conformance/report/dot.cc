@@ -45,6 +45,7 @@ Diagram DiagramOf(const Program& program) {
   }
   for (const Layer& layer : program.layers) {
     Diagram::Node node{{fmt::format("{}: {}", layer.index, layer.op)}};
+    if (!layer.not_simulated.empty()) node.lines.emplace_back("(cannot run)");
     if (!layer.outputs.empty()) node.lines.push_back(Shorten(program.info(layer.outputs[0]).name));
     add(std::move(node), layer.inputs, layer.outputs);
   }

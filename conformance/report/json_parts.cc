@@ -36,7 +36,7 @@ Json TensorFields(const Program& program, TensorId id) {
   const TensorInfo& info = program.info(id);
   Json json = {{"tensor", program.tensors[id].index},
                {"name", info.name},
-               {"dtype", Name(info.type)},
+               {"dtype", program.tensors[id].type_name()},
                {"shape", info.shape}};
   if (info.quantization.channels.size() == 1) {
     json["scale"] = info.quantization.channels[0].scale;
@@ -49,6 +49,7 @@ Json LayerFields(const Program& program, const Layer& layer, TensorId id) {
   Json json = {{"index", layer.index}, {"op", layer.op}};
   json.update(TensorFields(program, id));
   json["basis"] = Name(layer.basis);
+  if (!layer.not_simulated.empty()) json["not_simulated"] = layer.not_simulated;
   return json;
 }
 

@@ -41,9 +41,8 @@ Table EndsTable(const Program& program) {
     for (size_t k = 0; k < ids->size(); ++k) {
       const ProgramTensor& tensor = program.tensors[(*ids)[k]];
       const std::vector<Affine>& scales = tensor.info.quantization.channels;
-      table.Add({fmt::format("{} {}", role, k), std::to_string(tensor.index),
-                 std::string(Name(tensor.info.type)), ToString(tensor.info.shape),
-                 scales.size() == 1 ? Format(scales[0].scale) : "-",
+      table.Add({fmt::format("{} {}", role, k), std::to_string(tensor.index), tensor.type_name(),
+                 ToString(tensor.info.shape), scales.size() == 1 ? Format(scales[0].scale) : "-",
                  scales.size() == 1 ? std::to_string(scales[0].zero_point) : "-",
                  Shorten(tensor.info.name)});
     }
@@ -164,6 +163,11 @@ report::Document ToDocument(const ProgramInspection& inspection) {
   AddFacts(program.facts, document);
   AddWarnings(program.warnings, document);
   document.AddDigest({"", EndsTable(program), "", std::move(table), ""});
+  for (const Layer& layer : program.layers) {
+    if (layer.not_simulated.empty()) continue;
+    document.AddNote(
+        {fmt::format("Cannot run {}: {}", Describe(layer), layer.not_simulated), Tone::kWarning});
+  }
   document.AddNote(
       fmt::format("Simulated with {} bytes of constants, {} of activations and {} of state",
                   program.constant_bytes(), program.arena_bytes, program.state_bytes));
@@ -218,7 +222,7 @@ report::Document ToDocument(const RunReport& run) {
     const TensorInfo& info = program.info(program.outputs[k]);
     outputs.Add({std::to_string(k), Describe(info), FirstValues(info, result.outputs[k])});
   }
-  document.AddDigest({std::move(outputs)});
+  if (!program.outputs.empty()) document.AddDigest({std::move(outputs)});
   AddWarnings(result.doubts, document);
   AddHazards(result.hazards, document);
   return document;

@@ -261,8 +261,7 @@ class Judge {
 
   // The case in the usual layout, for one that lists files elsewhere or in other forms.
   Case Gathered() const {
-    const std::unique_ptr<ModelEditor> editor =
-        ModelEditor::Open(*loaded_->model, SimulationOptions());
+    const std::unique_ptr<ModelEditor> editor = loaded_->model->MakeEditor(SimulationOptions());
     Case test = CaseOf(editor->program(), loaded_->inputs, editor->Whole());
     test.expected = expected_;
     return test;

@@ -40,7 +40,6 @@ struct TargetInspection {
 
 // The model and inputs of a request, which are loaded only on demand.
 struct RequestLoader {
-  std::function<std::unique_ptr<Model>()> model;
   std::function<std::optional<Inputs>(const Model&)> inputs;  // Null if it gives none.
   std::function<ObservedRun()> run;  // Its program and inputs, with no evidence yet.
   CompileOptions compile;
@@ -80,7 +79,7 @@ struct Target {
   std::optional<suite::SuiteTarget> (*suite)(const std::string& name) = nullptr;
 
   // Adds what is known of a mismatch that `verify` found in one of its models.
-  void (*name_known_faults)(const std::function<Bytes()>& source_file, const Model& compiled,
+  void (*name_known_faults)(const Model& source, const Model& compiled,
                             DiagnosedComparison& result) = nullptr;
 };
 

@@ -11,7 +11,7 @@
 #include "formats/tflite/reader.h"
 #include "sim/ethosu/advice.h"
 #include "sim/ethosu/ethosu_model.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -20,8 +20,8 @@ using testing::SourcePath;
 using testing::Subfolders;
 
 ComparisonReport VerifyFiles(const Path& source, const Path& compiled) {
-  return Verify(Model::Load(source)->Compile({}),
-                Model::Load(compiled)->Compile({.all_intermediates = true}), std::nullopt, 0, {})
+  return Verify(LoadModel(source)->Compile({}),
+                LoadModel(compiled)->Compile({.all_intermediates = true}), std::nullopt, 0, {})
       .comparison;
 }
 
@@ -51,8 +51,8 @@ TEST(Verify, PassesEveryCommittedCase) {
 std::string NamedFaults(const Path& folder, const Bytes& compiled) {
   std::string named;
   const std::string error = testing::ErrorOf([&] {
-    const auto source = Model::Load(folder / "source.tflite");
-    const auto model = Model::Parse(compiled, "model.tflite");
+    const auto source = LoadModel(folder / "source.tflite");
+    const auto model = ParseModel(compiled, "model.tflite");
     const std::vector<Path> files = testing::NumberedFiles(folder, "large");
     DiagnosedComparison result =
         Verify(source->Compile({}), model->Compile({.all_intermediates = true}),
@@ -60,7 +60,7 @@ std::string NamedFaults(const Path& folder, const Bytes& compiled) {
                1, {}, [&](const std::string& arithmetic) { return source->Compile({arithmetic}); });
     if (result.comparison.verdict() == Verdict::kMatch) return;
     vela::NameKnownFault(*tflite::ReadModel(ReadFile(folder / "source.tflite")),
-                         *ethosu::PlanOf(*model), result);
+                         *ethosu::MakePlan(model->stored_graph()), result);
     for (const Cause& cause : result.diagnosis.causes) named += cause.id + ": ";
     for (const Hazard& hazard : result.comparison.hazards) named += hazard.advice;
   });
@@ -96,7 +96,7 @@ TEST(Verify, NamesEachKnownFaultInItsReproducer) {
 TEST(Verify, NoRightBuildHasASignature) {
   for (const Path& folder : RightBuilds()) {
     const auto source = tflite::ReadModel(ReadFile(folder / "source.tflite"));
-    const auto plan = ethosu::PlanOf(*Model::Load(folder / "model.tflite"));
+    const auto plan = ethosu::MakePlan(LoadModel(folder / "model.tflite")->stored_graph());
     const ComparisonReport report = VerifyFiles(folder / "source.tflite", folder / "model.tflite");
     const graph::Subgraph& graph = source->subgraphs[0];
     for (const graph::Operator& op : graph.operators) {

@@ -21,7 +21,7 @@ int CheckedRegion(int64_t region) {
   return static_cast<int>(region);
 }
 
-std::shared_ptr<const graph::Model> AsModel(BareStream stream) {
+std::shared_ptr<graph::Model> AsModel(BareStream stream) {
   const bool separate_io = ReadPayload(stream.payload).separate_io;
   auto model = std::make_shared<graph::Model>();
   graph::Subgraph& graph = model->subgraphs.emplace_back();

@@ -37,7 +37,7 @@ struct BareStream {
 // Fails unless it is from 0 to 7.
 int CheckedRegion(int64_t region);
 
-std::shared_ptr<const graph::Model> AsModel(BareStream stream);
+std::shared_ptr<graph::Model> AsModel(BareStream stream);
 
 // The signed integer type of that many bytes.
 ElementType TypeOfSize(int64_t bytes);

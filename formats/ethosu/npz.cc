@@ -81,7 +81,9 @@ class Archive {
 
 }  // namespace
 
-bool IsNpz(ByteSpan file) { return AsText(file).starts_with("PK\3\4"); }
+bool IsNpz(ByteSpan file) {
+  return AsText(file).starts_with("PK\3\4") && AsText(file).find("cmd_data") != std::string::npos;
+}
 
 BareStream ReadNpz(ByteSpan file) {
   const Archive archive(file);

@@ -1,11 +1,39 @@
 #include "formats/graph/model.h"
 
+#include <flatbuffers/flexbuffers.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
 namespace bittrue::graph {
+
+bool Uses(const Model& model, std::string_view operator_name) {
+  return std::ranges::any_of(model.subgraphs, [&](const Subgraph& graph) {
+    return std::ranges::count(graph.operators, operator_name, &Operator::name) > 0;
+  });
+}
 
 std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model) {
   const auto both = std::make_shared<std::pair<std::shared_ptr<const Model>, Model>>(
-      model, Model{model->subgraphs, model->description, model->metadata});
+      model,
+      Model{model->subgraphs, model->description, model->metadata, model->file, model->extension});
   return {both, &both->second};
+}
+
+std::map<std::string, double> ReadCustomOptions(ByteSpan options) {
+  const Bytes aligned = ToBytes(options);
+  Require(!aligned.empty() && flexbuffers::VerifyBuffer(aligned.data(), aligned.size()) &&
+              flexbuffers::GetRoot(aligned).IsMap(),
+          "expected a FlexBuffer map of options, found {} other bytes", aligned.size());
+  const flexbuffers::Map map = flexbuffers::GetRoot(aligned).AsMap();
+  Require(map.Keys().size() == map.size(), "the options have more keys or more values");
+  std::map<std::string, double> numbers;
+  for (size_t i = 0; i < map.size(); ++i) {
+    const flexbuffers::Reference value = map.Values()[i];
+    if (value.IsNumeric() || value.IsBool()) numbers[map.Keys()[i].AsKey()] = value.AsDouble();
+  }
+  return numbers;
 }
 
 }  // namespace bittrue::graph

@@ -1,5 +1,7 @@
-// A .tflite file as plain structs. Every index in them is in range and every constant has the size
-// of its shape. Whether operands suit their operator is for the lowering to check.
+// formats/graph/ is the one graph that all such formats are read into, with TFLite's operators as
+// its vocabulary. The readers give it, and sim/graph/ and conformance/check/ take it. Every index
+// in it is in range and every constant has the size of its shape. Whether operands suit their
+// operator is for the lowering to check.
 #pragma once
 
 #include <array>
@@ -51,8 +53,16 @@ struct Options {
   float alpha = 0, beta = 0, cell_clip = 0, projection_clip = 0;
   std::vector<int> dimensions;  // RESHAPE's shape, or SQUEEZE's axes.
   SliceMasks masks;
-  std::array<int, 2> subgraphs{};  // Then and else, condition and body, or the initialiser.
+  std::array<int, 2> subgraphs{};  // Then and else, condition and body, or the only one.
   std::string resource;
+  std::string composite;  // The name of what the subgraph computes.
+  ByteSpan attributes;
+  int composite_version = 0;
+};
+
+struct Origin {
+  int index = 0;
+  std::string name;
 };
 
 struct Operator {
@@ -63,6 +73,9 @@ struct Operator {
   std::vector<int> intermediates;
   Options options;
   ByteSpan custom_options;
+  // What its file calls it, where a reader has renamed it or folded several into one.
+  std::optional<Origin> origin;
+  std::string unsupported;  // Why it will never run, if its reader knows.
 };
 
 struct Subgraph {
@@ -75,8 +88,16 @@ struct Model {
   std::vector<Subgraph> subgraphs;  // At least one; the first is the model.
   std::string description;
   std::map<std::string, ByteSpan> metadata;
+  // The file that a device would load, if there is one, and how its name ends.
+  ByteSpan file;
+  std::string_view extension;
   std::deque<Bytes> storage;  // What the spans point into.
 };
+
+bool Uses(const Model& model, std::string_view operator_name);
+
+// The numbers in a custom operator's FlexBuffer map.
+std::map<std::string, double> ReadCustomOptions(ByteSpan options);
 
 // Its spans still point into the original, which it keeps.
 std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model);

@@ -1,9 +1,6 @@
 #include "formats/tflite/options_reader.h"
 
-#include <flatbuffers/flexbuffers.h>
-
 #include "base/error.h"
-#include "formats/tflite/reader.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -135,26 +132,19 @@ graph::Options ReadOptions(const wire::Operator& op, wire::Builtin builtin, size
   if (builtin == wire::Builtin::CALL_ONCE && op.options_as_CallOnce() != nullptr) {
     options.subgraphs[0] = op.options_as_CallOnce()->value();
   }
+  if (const wire::Composite* composite = op.later_options_as_Composite();
+      composite != nullptr && builtin == wire::Builtin::STABLEHLO_COMPOSITE) {
+    options.subgraphs[0] = composite->subgraph();
+    options.composite = flatbuffers::GetString(composite->name());
+    if (const auto* bytes = composite->attributes())
+      options.attributes = {bytes->data(), bytes->size()};
+    options.composite_version = composite->version();
+  }
   for (const int subgraph : options.subgraphs) {
     Require(subgraph >= 0 && static_cast<size_t>(subgraph) < subgraph_count,
             "expected a subgraph index below {}, found {}", subgraph_count, subgraph);
   }
   return options;
-}
-
-std::map<std::string, double> ReadCustomOptions(ByteSpan options) {
-  const Bytes aligned = ToBytes(options);
-  Require(!aligned.empty() && flexbuffers::VerifyBuffer(aligned.data(), aligned.size()) &&
-              flexbuffers::GetRoot(aligned).IsMap(),
-          "expected a FlexBuffer map of options, found {} other bytes", aligned.size());
-  const flexbuffers::Map map = flexbuffers::GetRoot(aligned).AsMap();
-  Require(map.Keys().size() == map.size(), "the options have more keys or more values");
-  std::map<std::string, double> numbers;
-  for (size_t i = 0; i < map.size(); ++i) {
-    const flexbuffers::Reference value = map.Values()[i];
-    if (value.IsNumeric() || value.IsBool()) numbers[map.Keys()[i].AsKey()] = value.AsDouble();
-  }
-  return numbers;
 }
 
 }  // namespace bittrue::tflite

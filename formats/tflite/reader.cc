@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "formats/flatbuffer_vectors.h"
 #include "formats/tflite/options_reader.h"
-#include "formats/tflite/reader.h"
 
 namespace bittrue::tflite {
 namespace {
@@ -83,23 +82,33 @@ std::vector<int> TensorIndices(const Vector<int32_t>* stored, size_t count, int 
   return indices;
 }
 
+// Custom operators that hold another compiler's output, in a form that is not published.
+std::string WhyClosed(const std::string& name) {
+  static const std::map<std::string, std::string_view> kDevices = {
+      {"CUSTOM:edgetpu-custom-op", "Coral's Edge TPU"},
+      {"CUSTOM:NeutronGraph", "NXP's Neutron NPU"},
+      {"CUSTOM:DISPATCH_OP", "an NPU, through LiteRT"}};
+  const auto device = kDevices.find(name);
+  if (device == kDevices.end()) return "";
+  return fmt::format(
+      "it is compiled for {}, which bittrue does not simulate. Give the model that "
+      "it was compiled from",
+      device->second);
+}
+
 constexpr int64_t kMostExpansion = 16;
 
 class Reader {
  public:
   Reader(graph::Model& model, std::vector<Defect>* defects)
-      : model_(model),
-        file_(model.storage.front()),
-        root_(*wire::GetModel(file_.data())),
-        defects_(defects) {}
+      : model_(model), file_(model.file), root_(*wire::GetModel(file_.data())), defects_(defects) {}
 
   void Read() {
     Require(root_.version() == 3, "expected schema version 3, found {}", root_.version());
     Require(Length(root_.subgraphs()) > 0, "expected at least one subgraph, found none");
     for (uint32_t i = 0; i < Length(root_.metadata()); ++i) {
-      // Such buffers hold indices into tables, though their tensors' types say otherwise.
-      if (flatbuffers::GetString(root_.metadata()->Get(i)->name()) == "COMPRESSION_METADATA")
-        Refuse("constants that are compressed for TFLite Micro are not supported");
+      compressed_ |=
+          flatbuffers::GetString(root_.metadata()->Get(i)->name()) == "COMPRESSION_METADATA";
     }
     model_.description = flatbuffers::GetString(root_.description());
     for (uint32_t i = 0; i < Length(root_.subgraphs()); ++i) {
@@ -188,6 +197,9 @@ class Reader {
 
     const ByteSpan data = BufferData(stored.buffer());
     if (tensor.was_int4 && data.empty()) tensor.unsupported = "type int4 without being constant";
+    // Such a buffer holds indices of up to 7 bits, though its tensor's type says otherwise.
+    if (compressed_ && !data.empty() && (data.size() != tensor.info.bytes() || data.size() < 8))
+      tensor.unsupported = "compression for TFLite Micro";
     // Float16 stays unsupported, but keeps its bits for a DEQUANTIZE to widen.
     const bool half = stored.type() == wire::Type::FLOAT16 && stored.sparsity() == nullptr;
     if (half) tensor.info.type = ElementType::kUint16;
@@ -207,12 +219,14 @@ class Reader {
     if (op.name.empty()) op.name = fmt::format("BUILTIN_{}", static_cast<int>(builtin));
     if (builtin == wire::Builtin::CUSTOM) op.name += ":" + flatbuffers::GetString(code.custom());
     op.version = code.version();
+    op.unsupported = WhyClosed(op.name);
     CountCopies(code.custom(), stored.inputs(), stored.outputs(), stored.intermediates());
     op.inputs = TensorIndices(stored.inputs(), tensor_count, -1);
     op.outputs = TensorIndices(stored.outputs(), tensor_count);
     op.intermediates = TensorIndices(stored.intermediates(), tensor_count);
     op.options = ReadOptions(stored, builtin, Length(root_.subgraphs()));
-    CountCopy(op.options.resource.size() + op.options.dimensions.size() * sizeof(int));
+    CountCopy(op.options.resource.size() + op.options.composite.size() +
+              op.options.dimensions.size() * sizeof(int));
     op.custom_options = Locate(stored.custom_options(), stored.custom_options_offset(),
                                stored.custom_options_size());
     return op;
@@ -292,6 +306,7 @@ class Reader {
   ByteSpan file_;
   const wire::Model& root_;
   std::vector<Defect>* defects_;
+  bool compressed_ = false;
   int64_t room_ = kMostExpansion * (std::ssize(file_) + (1 << 20));
   std::map<std::tuple<const uint8_t*, size_t, bool>, ByteSpan> copies_;
 };
@@ -332,7 +347,8 @@ std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* d
           "file is truncated or damaged",
           file.size());
   auto model = std::make_shared<graph::Model>();
-  model->storage.push_back(std::move(file));
+  model->file = model->storage.emplace_back(std::move(file));
+  model->extension = ".tflite";
   Reader(*model, defects).Read();
   return model;
 }

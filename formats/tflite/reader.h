@@ -1,4 +1,5 @@
-// Reads the bytes of a .tflite file into a graph::Model, for sim/load and for `check`.
+// formats/tflite/ takes the bytes of a .tflite file and gives a graph::Model, and the other way
+// round. sim/load/ calls the reader, and the editors and `suite make` the writers.
 #pragma once
 
 #include "formats/graph/model.h"
@@ -9,9 +10,6 @@ bool HasIdentifier(ByteSpan file);
 // Of the model that these bytes start with. 0 if it is cut or damaged.
 size_t StoredSize(ByteSpan bytes);
 std::shared_ptr<const graph::Model> ReadModel(Bytes file);
-
-// The numbers in a custom operator's FlexBuffer map.
-std::map<std::string, double> ReadCustomOptions(ByteSpan options);
 
 // The name of an operator, and the `unsupported` of a tensor, that stands in for an unreadable one.
 inline constexpr std::string_view kUnreadable = "UNREADABLE";

@@ -159,7 +159,7 @@ Bytes WithOutputs(Bytes file, const std::vector<int>& outputs, std::optional<siz
   // the runtime's planner; the three words before the offsets are a header.
   const auto plan = model->metadata.find(ethosu::kArenaOffsets);
   if (plan != model->metadata.end() && !plan->second.empty()) {
-    const size_t start = plan->second.data() - model->storage.front().data();
+    const size_t start = plan->second.data() - model->file.data();
     for (size_t at = 12; at + 4 <= plan->second.size(); at += 4) editor.Set(start + at, UINT32_MAX);
   }
   return editor.Take();

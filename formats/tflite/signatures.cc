@@ -24,7 +24,7 @@ std::map<std::string, int> ReadPorts(
 }  // namespace
 
 std::vector<Signature> ReadSignatures(const graph::Model& model) {
-  const ByteSpan file = model.storage.front();
+  const ByteSpan file = model.file;
   flatbuffers::Verifier verifier = VerifierOf(file);
   Require(signature_wire::VerifyModelBuffer(verifier), "its signatures do not fit inside the file");
   const auto* stored = signature_wire::GetModel(file.data())->signatures();

@@ -48,7 +48,8 @@ bool HasUnreadOptions(wire::Builtin builtin) {
       RANDOM_STANDARD_NORMAL, RANDOM_UNIFORM, REVERSE_SEQUENCE, RNN, SKIP_GRAM, SPARSE_TO_DENSE,
       UNIDIRECTIONAL_SEQUENCE_RNN, UNIQUE};
   // clang-format on
-  return builtin >= STABLEHLO_LOGISTIC || std::ranges::count(kOperators, builtin) > 0;
+  return (builtin >= STABLEHLO_LOGISTIC && builtin != STABLEHLO_COMPOSITE) ||
+         std::ranges::count(kOperators, builtin) > 0;
 }
 
 Bytes PackInt4(ByteSpan values) {
@@ -257,9 +258,18 @@ class Writer {
     const uint32_t code = CodeOf(op, builtin);
     const WrittenOptions options = WriteOptions(builder_, graph, op, builtin);
     const Bytes custom = ToBytes(op.custom_options);
-    return wire::CreateOperatorDirect(builder_, code, &op.inputs, &op.outputs, options.kind,
-                                      options.table, custom.empty() ? nullptr : &custom,
-                                      op.intermediates.empty() ? nullptr : &op.intermediates);
+    const graph::Options& o = op.options;
+    const Bytes attributes = ToBytes(o.attributes);
+    const Offset<wire::Composite> composite =
+        builtin != wire::Builtin::STABLEHLO_COMPOSITE
+            ? 0
+            : wire::CreateCompositeDirect(builder_, o.composite.c_str(), o.subgraphs[0],
+                                          &attributes, 0, o.composite_version);
+    return wire::CreateOperatorDirect(
+        builder_, code, &op.inputs, &op.outputs, options.kind, options.table,
+        custom.empty() ? nullptr : &custom, op.intermediates.empty() ? nullptr : &op.intermediates,
+        0, 0, composite.IsNull() ? wire::LaterOptions::NONE : wire::LaterOptions::Composite,
+        composite.Union());
   }
 
   Offset<wire::Subgraph> WriteSubgraph(const graph::Subgraph& graph) {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -15,7 +15,7 @@ using ::testing::Contains;
 using ::testing::HasSubstr;
 
 std::shared_ptr<const Program> ShippedCase(const Path& name, const std::string& arithmetic) {
-  return Model::Load(testing::SourcePath("vectors/tflite" / name / "model.tflite"))
+  return LoadModel(testing::SourcePath("vectors/tflite" / name / "model.tflite"))
       ->Compile({.arithmetic = arithmetic});
 }
 
@@ -28,7 +28,7 @@ TEST(Unmodelled, OnlyLayersWithABoundDifferAndOnlyWithinIt) {
   int differing = 0;
   for (const Path& folder : testing::Subfolders(testing::SourcePath("vectors/tflite"))) {
     if (folder.filename().string().find("float32") == std::string::npos) continue;
-    const auto model = Model::Load(folder / "model.tflite");
+    const auto model = LoadModel(folder / "model.tflite");
     const Inputs inputs = Inputs::Open(testing::NumberedFiles(folder, "input"), model->inputs());
     const auto program = model->Compile({.first_frame = inputs.Read(0, 1)});
     Session session(program);
@@ -60,7 +60,7 @@ TEST(Unmodelled, ExactLayersHaveNoBound) {
 
 // As TensorFlow 2.19.1 and TFLite Micro give it.
 TEST(Unmodelled, TheSignOfASumOfNegativeZerosIsModelled) {
-  const auto model = Model::Parse(
+  const auto model = ParseModel(
       testing::OneOperatorModel(
           "ADD_N",
           {"type: FLOAT32, shape: [1]", "type: FLOAT32, shape: [1], buffer: 1", "type: FLOAT32"},
@@ -76,7 +76,7 @@ TEST(Unmodelled, TheSignOfASumOfNegativeZerosIsModelled) {
 
 // As TensorFlow 2.19.1 gives it.
 TEST(Unmodelled, AQuotientByZeroIsModelled) {
-  const auto model = Model::Parse(
+  const auto model = ParseModel(
       testing::OneOperatorModel(
           "DIV",
           {"type: FLOAT32, shape: [1]", "type: FLOAT32, shape: [1], buffer: 1", "type: FLOAT32"},

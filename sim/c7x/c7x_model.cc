@@ -1,7 +1,6 @@
 #include "sim/c7x/c7x_model.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -10,6 +9,8 @@
 #include "sim/description.h"
 #include "sim/input_file.h"
 #include "sim/memory_plan.h"
+#include "sim/model_editor.h"
+#include "sim/unsupported.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -51,11 +52,10 @@ std::vector<int> Ends(const Subgraph& subgraph, const Net& net, bool inputs) {
 
 class Lowering {
  public:
-  Lowering(const Subgraph& subgraph, const Net& net, Program& program, Resumption* resumption)
-      : subgraph_(subgraph), net_(net), program_(program), resumption_(resumption) {}
+  Lowering(const Subgraph& subgraph, const Net& net, Program& program)
+      : subgraph_(subgraph), net_(net), program_(program) {}
 
-  // Returns what stops it, if anything does.
-  std::string Lower() {
+  void Lower() {
     CountDemands();
     for (const int id : Ends(subgraph_, net_, true)) program_.inputs.push_back(Define(id));
     for (const Layer& layer : net_.layers) {
@@ -64,9 +64,7 @@ class Lowering {
     for (const auto& [assumption, count] : assumptions_)
       program_.warnings.push_back(
           fmt::format("it is assumed, for {}, {}", Counted(count, "layer"), assumption));
-    if (!stop_.empty()) return stop_ + LaterStops();
     for (const int id : Ends(subgraph_, net_, false)) program_.outputs.push_back(IdOf(id));
-    return "";
   }
 
  private:
@@ -103,54 +101,17 @@ class Lowering {
     return tensors_.at(id);
   }
 
-  std::string LaterStops() const {
-    std::vector<std::string> kinds;
-    kinds.reserve(later_stops_.size());
-    for (const auto& [op, count] : later_stops_) kinds.push_back(fmt::format("{} {}", count, op));
-    return kinds.empty()
-               ? ""
-               : fmt::format(". Later layers that cannot run either: {}", Join(kinds, ", "));
-  }
-
-  // Null, with the reason, for a layer that cannot be simulated.
-  std::optional<PreparedLayer> TryToPrepare(const Layer& layer, std::string& why) const {
+  void Add(const Layer& layer, int id) {
     try {
-      return AtPlace(Describe(layer), [&] { return PrepareLayer(net_, layer, program_.kernels); });
+      Emit(layer, id,
+           AtPlace(Describe(layer), [&] { return PrepareLayer(net_, layer, program_.kernels); }));
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::kUnsupported) throw;
-      why = error.cause();
-      return std::nullopt;
+      Emit(layer, id, {});
+      program_.steps.pop_back();
+      --program_.layers.back().end_step;
+      MarkUnsupported(program_, error.cause());
     }
-  }
-
-  PreparedLayer Resume(int id, const std::string& why) {
-    resumption_->skipped[id] = why;
-    std::optional<Bytes> trace = resumption_->trace(id);
-    if (!trace) unknown_.insert(id);
-    Bytes values = trace ? std::move(*trace) : Bytes();
-    values.resize(InfoOf(subgraph_, net_, id).bytes());
-    return {{[kept = program_.Keep(std::move(values))](const Operands& operands) {
-              std::copy(kept.begin(), kept.end(), operands.Output<uint8_t>());
-            }},
-            Basis::kAssumed};
-  }
-
-  void Add(const Layer& layer, int id) {
-    std::string why;
-    std::optional<PreparedLayer> prepared = TryToPrepare(layer, why);
-    if (!stop_.empty()) {
-      if (!prepared) ++later_stops_[Name(layer.type)];
-      return;
-    }
-    for (const int input : layer.inputs) {
-      if (why.empty() && unknown_.contains(input))
-        why = fmt::format("its input, data id {}, was neither simulated nor traced", input);
-    }
-    if (!why.empty() && resumption_ == nullptr) {
-      stop_ = fmt::format("{}: {}", Describe(layer), why);
-      return;
-    }
-    Emit(layer, id, prepared && why.empty() ? std::move(*prepared) : Resume(id, why));
   }
 
   void Emit(const Layer& layer, int id, PreparedLayer prepared) {
@@ -178,11 +139,8 @@ class Lowering {
   const Subgraph& subgraph_;
   const Net& net_;
   Program& program_;
-  Resumption* resumption_;
   std::map<int, TensorId> tensors_;
-  std::set<int> unknown_;
-  std::map<std::string, int> assumptions_, later_stops_;
-  std::string stop_;
+  std::map<std::string, int> assumptions_;
 };
 
 }  // namespace
@@ -199,11 +157,12 @@ C7xModel::C7xModel(Subgraph subgraph)
   });
 }
 
-std::unique_ptr<C7xModel> C7xModel::Load(const Path& path, const LoadOptions& options) {
+std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
+  const Path path = options.model;
   return InFile(path.string(), [&] {
     Require(options.embedded.empty() && options.stream == api::StreamOptions(),
             "the options for firmware and for bare command streams do not apply to a C7x network");
-    Require(options.input_shapes.empty() && !options.source && !options.debug_database &&
+    Require(options.input_shapes.empty() && options.source.empty() && options.debug_db.empty() &&
                 options.tidl == api::TidlOptions(),
             "a C7x net takes no --input-shape, --source or --debug-db, and no option of AM57x "
             "networks");
@@ -256,11 +215,6 @@ Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOpti
 }
 
 std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) const {
-  return Compile(options, nullptr);
-}
-
-std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options,
-                                                 Resumption* resumption) const {
   return InFile(file_, [&] {
     Require(options.arithmetic.empty() || Lowercase(options.arithmetic) == kTarget,
             "expected an arithmetic for this model ({}), found '{}'", kTarget, options.arithmetic);
@@ -275,12 +229,15 @@ std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options,
     if (style == Style::kPrequantized || style == Style::kAsymmetric)
       program->warnings.push_back(fmt::format(
           "the {} arithmetic is unverified: no real output has been held to it", Name(style)));
-    const std::string stop = Lowering(subgraph_, net_, *program, resumption).Lower();
+    Lowering(subgraph_, net_, *program).Lower();
+    if (program->stops_at && !options.marks_unsupported) Refuse("{}", DescribeStop(*program));
     PlanMemory(*program);
-    if (stop.empty()) return program;
-    program->warnings.push_back("the run stops at " + stop);
-    throw Stop(stop, program);
+    return program;
   });
+}
+
+std::unique_ptr<ModelEditor> C7xModel::MakeEditor(const CompileOptions& /*options*/) const {
+  Refuse("a model for {} cannot be probed or cut into layers", kTarget);
 }
 
 Affine AffineOf(const Net& net, const Tensor& tensor) {

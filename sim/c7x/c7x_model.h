@@ -1,4 +1,5 @@
-// The net of one C7x subgraph as a Model.
+// sim/c7x/ takes the net of one subgraph of TI's C7x artifacts, and gives it as a Model. sim/load/
+// and conformance/targets/c7x/ call it.
 #pragma once
 
 #include "formats/c7x/subgraph.h"
@@ -8,33 +9,17 @@ namespace bittrue::c7x {
 
 inline constexpr std::string_view kTarget = "tidl-c7x";
 
-// Compiling met a layer whose arithmetic is not known.
-struct Stop : Error {
-  Stop(std::string cause, std::shared_ptr<const Program> layers_before)
-      : Error(Kind::kUnsupported, std::move(cause)), start(std::move(layers_before)) {}
-
-  std::shared_ptr<const Program> start;  // It has no outputs.
-};
-
-// Lets a simulation go past such layers, on the device's values.
-struct Resumption {
-  std::function<std::optional<Bytes>(int id)> trace;
-  // Receives, by data id, why a layer's output is not the simulation's own.
-  std::map<int, std::string> skipped;
-};
-
 class C7xModel : public Model {
  public:
   explicit C7xModel(Subgraph subgraph);
   // A net, or a folder that holds exactly one.
-  static std::unique_ptr<C7xModel> Load(const Path& path, const LoadOptions& options = {});
+  static std::unique_ptr<C7xModel> Load(const api::ModelOptions& options);
 
   std::vector<TensorInfo> inputs() const override;
   // One raw file may also hold all inputs, frame after frame, as calibration data does.
   Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const override;
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override;
-  std::shared_ptr<const Program> Compile(const CompileOptions& options,
-                                         Resumption* resumption) const;
+  std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override;
 
   const Subgraph& subgraph() const { return subgraph_; }
 

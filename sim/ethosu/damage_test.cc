@@ -6,7 +6,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "formats/ethosu/commands.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue::ethosu {
@@ -51,7 +51,7 @@ class Editable {
 
  private:
   Session Finished() const {
-    const auto program = Model::Parse(file_, "changed.tflite")->Compile({});
+    const auto program = ParseModel(file_, "changed.tflite")->Compile({});
     Session session(program);
     SampleInputs(program, 1).Feed(0, session);
     session.Run();

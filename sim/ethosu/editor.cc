@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "formats/tflite/writer.h"
-#include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/layout.h"
 #include "sim/ethosu/stream_editing.h"
 #include "sim/tflite/editor.h"
@@ -73,6 +72,8 @@ class EthosuEditor : public ModelEditor {
         graph_(plan_.model->subgraphs[0]) {}
 
   bool stops_by_default() const override { return !plan_.carries_state; }
+
+  Submodel Whole() const override { return WholeFile(*plan_.model); }
 
   Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const override {
     Submodel submodel = EndsOfProbe(tensors, stop);
@@ -229,14 +230,13 @@ class EthosuEditor : public ModelEditor {
 
 }  // namespace
 
-std::unique_ptr<ModelEditor> MakeEditor(const Model& model, const CompileOptions& options) {
-  std::optional<Dissection> dissection = Dissect(model, options);
-  if (dissection && dissection->parts.plan->model->metadata.contains(kRegionMap)) {
+std::unique_ptr<ModelEditor> MakeEditor(Dissection dissection) {
+  if (dissection.parts.plan->model->metadata.contains(kRegionMap)) {
     Refuse(
         "a bare stream, or one with regions of its own, cannot be probed or cut into layers: that "
         "gives a .tflite file, which its device would not load");
   }
-  return dissection ? std::make_unique<EthosuEditor>(std::move(*dissection)) : nullptr;
+  return std::make_unique<EthosuEditor>(std::move(dissection));
 }
 
 }  // namespace bittrue::ethosu

@@ -1,10 +1,16 @@
 #pragma once
 
+#include "sim/ethosu/lowering.h"
 #include "sim/model_editor.h"
 
 namespace bittrue::ethosu {
 
-// Null for a model of another kind.
-std::unique_ptr<ModelEditor> MakeEditor(const Model& model, const CompileOptions& options);
+// A program with what it was made from.
+struct Dissection {
+  Parts parts;
+  Lowered lowered;
+};
+
+std::unique_ptr<ModelEditor> MakeEditor(Dissection dissection);
 
 }  // namespace bittrue::ethosu

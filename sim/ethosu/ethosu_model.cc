@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
-#include "sim/ethosu/lowering.h"
+#include "sim/ethosu/editor.h"
 #include "sim/ethosu/modes.h"
 #include "sim/ethosu/variables.h"
 #include "sim/graph/graph.h"
 #include "sim/sample_inputs.h"
+#include "sim/unsupported.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -16,7 +17,8 @@ namespace {
 // The outputs of one frame, with noise or zeros in the memory that nothing writes.
 std::vector<Bytes> OutputsWith(const Lowered& lowered, std::span<const UnwrittenRead> reads,
                                int seed) {
-  Session session(lowered.program);
+  const std::shared_ptr<const Program> program = BeforeStop(lowered.program, 1);
+  Session session(program);
   std::mt19937 noise(seed);
   for (const UnwrittenRead& read : reads) {
     for (const ByteSet::Interval& interval : read.bytes.intervals()) {
@@ -26,11 +28,11 @@ std::vector<Bytes> OutputsWith(const Lowered& lowered, std::span<const Unwritten
       std::generate(bytes.begin(), bytes.end(), std::ref(noise));
     }
   }
-  SampleInputs(lowered.program, 1).Feed(0, session);
+  SampleInputs(program, 1).Feed(0, session);
   std::vector<Bytes> outputs;
   // Layers show a dependence that a saturated output may hide.
   session.Run([&](size_t layer) {
-    for (const TensorId id : lowered.program->layers[layer].outputs)
+    for (const TensorId id : program->layers[layer].outputs)
       outputs.push_back(ToBytes(session.Read(id)));
   });
   return outputs;
@@ -107,16 +109,21 @@ void ListUnconfirmedModes(const Plan& plan, Program& program) {
 
 class EthosuModel : public Model {
  public:
-  EthosuModel(std::shared_ptr<const graph::Model> model, std::string file, LoadOptions options)
+  EthosuModel(std::shared_ptr<const graph::Model> model, const api::ModelOptions& options,
+              std::shared_ptr<const Model> source)
       : model_(std::move(model)),
         layout_(ReadLayout(*model_)),
-        file_(std::move(file)),
-        options_(std::move(options)) {
-    Require(options_.input_shapes.empty(), "a compiled model's shapes are fixed");
-    graph::RequireKnownOperators(*model_, kOperatorName);
+        file_(options.model),
+        debug_database_(options.debug_db),
+        source_(std::move(source)) {
+    Require(options.input_shapes.empty(), "a compiled model's shapes are fixed");
   }
 
-  const std::shared_ptr<const graph::Model>& stored() const { return model_; }
+  std::shared_ptr<const graph::Model> stored_graph() const override { return model_; }
+
+  std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override {
+    return ethosu::MakeEditor(Dissect(options));
+  }
 
   std::vector<TensorInfo> inputs() const override {
     const graph::Subgraph& main = model_->subgraphs[0];
@@ -184,16 +191,16 @@ class EthosuModel : public Model {
  private:
   Naming ChooseNames(const Parts& parts, const CompileOptions& options) const {
     if (options.all_intermediates) return {Naming::Choice::kAll};
-    if (options_.source) {
+    if (source_) {
       CompileOptions reference = options;
       reference.arithmetic.clear();
       const Lowered all = Lower(parts, {Naming::Choice::kAll}, file_, options);
-      return NameBySource(Model::Load(*options_.source)->Compile(reference), all.program, all.keys);
+      return NameBySource(source_->Compile(reference), all.program, all.keys);
     }
-    if (!options_.debug_database) return {};
-    const Path& path = *options_.debug_database;
-    return InFile(path.string(), [&] {
-      return NameByDatabase(ReadDebugDatabase(ReadFile(path)), *parts.plan, *parts.assemblies);
+    if (debug_database_.empty()) return {};
+    return InFile(debug_database_, [&] {
+      return NameByDatabase(ReadDebugDatabase(ReadFile(debug_database_)), *parts.plan,
+                            *parts.assemblies);
     });
   }
 
@@ -201,31 +208,22 @@ class EthosuModel : public Model {
     if (!HasUnknownVariables(*model_)) return model_;
     options.arithmetic.clear();
     const std::shared_ptr<const Program> source =
-        options_.source ? Model::Load(*options_.source)->Compile(options) : options_.counterpart;
+        source_ ? source_->Compile(options) : options.counterpart;
     return source ? WithVariablesOf(*source, model_) : model_;
   }
 
   std::shared_ptr<const graph::Model> model_;
   Layout layout_;
-  std::string file_;
-  LoadOptions options_;
+  std::string file_, debug_database_;
+  std::shared_ptr<const Model> source_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
-                                 const LoadOptions& options) {
-  return std::make_unique<EthosuModel>(std::move(model), std::move(file), options);
-}
-
-std::shared_ptr<const Plan> PlanOf(const Model& model) {
-  const auto* compiled = dynamic_cast<const EthosuModel*>(&model);
-  return compiled == nullptr ? nullptr : MakePlan(compiled->stored());
-}
-
-std::optional<Dissection> Dissect(const Model& model, const CompileOptions& options) {
-  const auto* compiled = dynamic_cast<const EthosuModel*>(&model);
-  return compiled == nullptr ? std::nullopt : std::optional(compiled->Dissect(options));
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model,
+                                 const api::ModelOptions& options,
+                                 std::shared_ptr<const Model> source) {
+  return std::make_unique<EthosuModel>(std::move(model), options, std::move(source));
 }
 
 }  // namespace bittrue::ethosu

@@ -208,13 +208,7 @@ std::optional<Address> Layout::AddressOf(int subgraph, int tensor) const {
   return found == addresses.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool HasCalls(const graph::Model& model) {
-  return std::any_of(
-      model.subgraphs.begin(), model.subgraphs.end(), [](const graph::Subgraph& graph) {
-        return std::any_of(graph.operators.begin(), graph.operators.end(),
-                           [](const graph::Operator& op) { return op.name == kOperatorName; });
-      });
-}
+bool HasCalls(const graph::Model& model) { return graph::Uses(model, kOperatorName); }
 
 Layout ReadLayout(const graph::Model& model) { return LayoutReader(model).Read(); }
 

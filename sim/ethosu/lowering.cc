@@ -1,6 +1,7 @@
 #include "sim/ethosu/lowering.h"
 
 #include "base/error.h"
+#include "formats/ethosu/containers.h"
 #include "sim/ethosu/arena_map.h"
 #include "sim/ethosu/call_lowering.h"
 #include "sim/ethosu/demands.h"
@@ -10,7 +11,7 @@
 namespace bittrue::ethosu {
 namespace {
 
-class NpuLowering : public graph::Accelerator {
+class NpuLowering : public graph::Delegate {
  public:
   NpuLowering(const Parts& parts, const Naming& naming)
       : parts_(parts), plan_(*parts.plan), naming_(naming) {}
@@ -23,23 +24,20 @@ class NpuLowering : public graph::Accelerator {
     for (const TensorId id : program.inputs) StoreIfPlaced(graph, 0, id);
   }
 
-  bool Lower(graph::Graph& graph, int index) override {
+  std::string_view operator_name() const override { return kOperatorName; }
+
+  void Lower(graph::Graph& graph, int index) override {
     const int subgraph = static_cast<int>(&graph.subgraph() - plan_.model->subgraphs.data());
     const auto stream = plan_.streams.find({subgraph, index});
-    if (stream == plan_.streams.end()) {
-      if (graph.depth() == 0) LoadOverwritten(index);
-      return false;
-    }
+    if (stream == plan_.streams.end()) Refuse("a command stream in this subgraph is not supported");
     const Call& call = *stream->second.call;
     for (const Operation& op : stream->second.operations) context_->program.CountWork(WorkOf(op));
     for (const int tensor : OutputsOf(stream->second)) {
       graph::RequireSupported(*graph.value(tensor).stored);
       graph.Define(graph.value(tensor), graph.value(tensor).stored->info.shape);
     }
-    if (graph.depth() == 0) {
-      LowerCall(*context_, stream->second, parts_.assemblies->at(index));
-      return true;
-    }
+    if (graph.depth() == 0)
+      return LowerCall(*context_, stream->second, parts_.assemblies->at(index));
     // Inside a loop or a branch, it is only part of the caller's layer.
     std::vector<Step>& steps = context_->program.steps;
     for (const int tensor : call.inputs) StoreIfPlaced(graph, subgraph, tensor);
@@ -54,10 +52,11 @@ class NpuLowering : public graph::Accelerator {
       steps.push_back(context_->steps.Load(graph.value(tensor).id,
                                            plan_.layout.addresses.at({subgraph, tensor})));
     }
-    return true;
   }
 
-  void Lowered(graph::Graph& graph, int index) override {
+  void BeforeOther(graph::Graph& /*graph*/, int index) override { LoadOverwritten(index); }
+
+  void AfterOther(graph::Graph& graph, int index) override {
     Program& program = context_->program;
     Layer& layer = program.layers.back();
     const auto label =

@@ -6,6 +6,7 @@
 #include "sim/alignment.h"
 #include "sim/ends.h"
 #include "sim/sample_inputs.h"
+#include "sim/unsupported.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -140,7 +141,21 @@ Naming NameBySource(const std::shared_ptr<const Program>& source,
                     const std::shared_ptr<const Program>& compiled,
                     const std::map<TensorId, Key>& keys) {
   RequireSameEnds(*source, *compiled);
-  const std::map<TensorId, TensorId> partners = Align(source, compiled, SampleInputs(source));
+  const std::shared_ptr<const Program> start = BeforeStop(source, 1);
+  std::map<TensorId, TensorId> partners =
+      Align(start, BeforeStop(compiled, 1), SampleInputs(start));
+  // The same operators are unsupported in both, so those pair up in their order.
+  auto twin = compiled->layers.begin();
+  for (const Layer& layer : source->layers) {
+    if (layer.basis != Basis::kUnsupported) continue;
+    twin = std::ranges::find(twin, compiled->layers.end(), Basis::kUnsupported, &Layer::basis);
+    if (twin == compiled->layers.end() || twin->op != layer.op) break;
+    for (size_t k = 0; k < std::min(layer.outputs.size(), twin->outputs.size()); ++k)
+      partners.emplace(layer.outputs[k], twin->outputs[k]);
+    ++twin;
+  }
+  for (size_t k = 0; k < source->outputs.size() && source->stops_at; ++k)
+    partners.emplace(source->outputs[k], compiled->outputs[k]);
   Naming naming{.choice = Naming::Choice::kLabelled,
                 .source_tensors = true,
                 .hazards = EndHazards(*source, *compiled)};

@@ -6,9 +6,9 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
-#include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/modes.h"
-#include "sim/model.h"
+#include "sim/ethosu/plan.h"
+#include "sim/load/load.h"
 #include "sim/runner.h"
 
 namespace bittrue {
@@ -33,7 +33,7 @@ std::vector<Path> CasesIn(const Path& root) {
 void CheckOutputs(const Path& folder, const Path& model, InstructionSet kernels) {
   SCOPED_TRACE(folder.filename().string() + " on " + std::string(Name(kernels)));
   const auto description = nlohmann::json::parse(testing::ReadText(folder / "case.json"));
-  const auto loaded = Model::Load(model);
+  const auto loaded = LoadModel(model);
   const Inputs inputs = Inputs::Open(NumberedFiles(folder, "input"), loaded->inputs());
   Session session(loaded->Compile({.kernels = kernels, .first_frame = inputs.Read(0, 1)}));
   const std::vector<Path> expected = NumberedFiles(folder, "expected");
@@ -72,8 +72,8 @@ void CheckAll(const std::vector<Path>& folders) {
 }
 
 // How many of the layer_<index>.bin files have a layer, each of which must match.
-int MatchLayers(const Path& folder, const LoadOptions& options) {
-  const auto model = Model::Load(folder / "model.tflite", options);
+int MatchLayers(const Path& folder, const api::ModelOptions& options) {
+  const auto model = LoadModel(folder / "model.tflite", options);
   Session session(model->Compile({}));
   Inputs::Open(NumberedFiles(folder, "input"), model->inputs()).Feed(0, session);
   int matched = 0;
@@ -98,7 +98,7 @@ std::set<std::string> ModesIn(const std::vector<Path>& folders) {
   std::set<std::string> modes;
   for (const Path& folder : folders) {
     const auto description = nlohmann::json::parse(testing::ReadText(folder / "case.json"));
-    const auto plan = ethosu::PlanOf(*Model::Load(ModelIn(folder)));
+    const auto plan = ethosu::MakePlan(LoadModel(ModelIn(folder))->stored_graph());
     if (description.value("expect", "exact") != "exact" || !plan) continue;
     for (const auto& [id, stream] : plan->streams) {
       for (const ethosu::Operation& op : stream.operations) {
@@ -121,10 +121,10 @@ int CheckOrderOfLayers(const Path& root) {
     // Some are there to be refused.
     testing::ErrorOf([&] {
       if (!is_compiled) return;
-      const auto model = Model::Load(file);
+      const auto model = LoadModel(file);
       programs = {model->Compile({}), model->Compile({.all_intermediates = true})};
       ++models;
-      if (exists(source)) programs.push_back(Model::Load(file, {.source = source})->Compile({}));
+      if (exists(source)) programs.push_back(LoadModel(file, {.source = source})->Compile({}));
     });
     for (const auto& program : programs) {
       std::set<TensorId> written(program->inputs.begin(), program->inputs.end());
@@ -157,7 +157,7 @@ TEST(EthosuModes, OneThatNoModelExercisesIsNotConfirmed) {
   EXPECT_EQ(ethosu::BasisOf("U55 sub-kernels of 4x4"), Basis::kDocumented);
   EXPECT_EQ(ethosu::BasisOf("U55 convolution with stride 4"), Basis::kAssumed);
   const auto program =
-      Model::Load(testing::SourcePath("vectors/ethosu_releases/max_pool_5.0_u55-128/model.tflite"))
+      LoadModel(testing::SourcePath("vectors/ethosu_releases/max_pool_5.0_u55-128/model.tflite"))
           ->Compile({});
   EXPECT_EQ(program->layers.at(0).basis, Basis::kAssumed);
   EXPECT_THAT(program->warnings,
@@ -193,7 +193,7 @@ TEST_F(EthosuData, LayersMatchUnderBothWaysOfNaming) {
     for (const auto& entry : std::filesystem::directory_iterator(folder))
       files += entry.path().filename().string().starts_with("layer_") ? 1 : 0;
     by_source += MatchLayers(folder, {.source = folder / "source.tflite"});
-    by_database += MatchLayers(folder, {.debug_database = folder / "debug.xml"});
+    by_database += MatchLayers(folder, {.debug_db = folder / "debug.xml"});
   }
   EXPECT_GE(files, 121);
   EXPECT_EQ(by_source, files);

@@ -14,6 +14,7 @@ struct Expansion {
 };
 
 size_t CalleeCount(const Operator& op) {
+  if (op.name == "STABLEHLO_COMPOSITE") return op.options.subgraphs[0] != 0 ? 1 : 0;
   return op.name == "IF" || op.name == "WHILE" ? 2 : op.name == "CALL_ONCE" ? 1 : 0;
 }
 

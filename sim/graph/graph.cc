@@ -1,5 +1,7 @@
 #include "sim/graph/graph.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -7,6 +9,7 @@
 #include "sim/graph/lower_float.h"
 #include "sim/graph/op.h"
 #include "sim/graph/operators.h"
+#include "sim/unsupported.h"
 
 namespace bittrue::graph {
 namespace {
@@ -16,6 +19,17 @@ Bytes InitialState(const TensorInfo& info) {
   if (info.type != ElementType::kInt8 || !info.quantized()) return {};
   Bytes state(info.bytes(), static_cast<uint8_t>(info.quantization.channels[0].zero_point));
   return state;
+}
+
+void RequireUsable(const Value& value) {
+  RequireSupported(*value.stored);
+  if (!value.unknown.empty()) Refuse("{}", value.unknown);
+}
+
+// Converters leave a custom operator's shapes out, and store 1 for a size that is open.
+bool IsShapeStored(const Tensor& tensor, const Operator& writer, bool resized) {
+  if (tensor.dynamic.empty()) return !writer.name.starts_with("CUSTOM:");
+  return std::count(tensor.dynamic.begin() + (resized ? 0 : 1), tensor.dynamic.end(), true) == 0;
 }
 
 }  // namespace
@@ -30,16 +44,16 @@ Graph::Graph(Lowering& lowering, int subgraph, int depth)
   for (const Tensor& stored : subgraph_.tensors) {
     const int index = static_cast<int>(values_.size());
     ProgramTensor tensor{stored.info, depth == 0 ? index : -1};
+    Value& value = values_.emplace_back();
+    if (stored.unsupported.starts_with("type ")) tensor.other_type = stored.unsupported.substr(5);
     if (stored.is_variable && !written[index]) {
-      if (!stored.data.empty())
-        Refuse("tensor {}: a variable with stored data is not supported", index);
+      if (!stored.data.empty()) value.unknown = "a variable with stored data is not supported";
       tensor.storage = Storage::kState;
       tensor.data = lowering.program.Keep(InitialState(stored.info));
     } else if (!written[index] && (!stored.data.empty() || stored.info.elements() == 0)) {
       tensor.storage = Storage::kConstant;
       tensor.data = stored.data;
     }
-    Value& value = values_.emplace_back();
     value.stored = &stored;
     value.defined = tensor.storage != Storage::kNone;
     if (tensor.storage == Storage::kConstant && CouldBeShape(stored.info)) {
@@ -64,12 +78,14 @@ Value& Graph::BindInput(size_t k, const Shape& shape) {
 }
 
 void Graph::LowerOperator(const Operator& op) {
+  if (!Operators().contains(op.name))
+    Refuse("{}", op.unsupported.empty() ? "bittrue does not know this operator" : op.unsupported);
   Op context(*this, op);
   if (WidenHalfWeights(context)) return;
   for (const std::vector<int>* list : {&op.inputs, &op.outputs}) {
     for (const int tensor : *list) {
       if (tensor < 0) continue;
-      AtPlace(fmt::format("tensor {}", tensor), [&] { RequireSupported(*values_[tensor].stored); });
+      AtPlace(fmt::format("tensor {}", tensor), [&] { RequireUsable(values_[tensor]); });
       Require(list == &op.outputs || values_[tensor].defined,
               "it reads tensor {}, which has no data and which no earlier operator writes", tensor);
     }
@@ -82,7 +98,37 @@ void Graph::LowerOperator(const Operator& op) {
   lowering_.program.CountWork(WorkOf(context));
 }
 
-void Graph::LowerOperators() {
+// Takes back the last layer's steps, and gives its outputs their stored shapes.
+void Graph::Abandon(const Operator& op, const Error& error) {
+  Program& program = lowering_.program;
+  Layer& layer = program.layers.back();
+  program.steps.resize(layer.first_step);
+  layer.macs = 0;
+  layer.reshapes = false;
+  for (const int tensor : op.outputs) {
+    Value& value = values_[tensor];
+    value.known.reset();
+    if (value.defined) continue;
+    if (!IsShapeStored(*value.stored, op, lowering_.resized))
+      value.unknown = fmt::format("its shape is not known without {}", Describe(layer));
+    Define(value, value.stored->info.shape);
+    if (!value.unknown.empty() || !value.stored->unsupported.empty())
+      program.tensors[value.id].storage = Storage::kNone;
+  }
+  layer.may_write_any_state =
+      op.options.subgraphs[0] != 0 || std::ranges::any_of(op.inputs, [&](int tensor) {
+        return tensor >= 0 && values_[tensor].stored->is_resource;
+      });
+  const auto has_no_data = [&](TensorId id) {
+    return program.tensors[id].storage == Storage::kNone;
+  };
+  std::erase_if(layer.inputs, has_no_data);
+  std::erase_if(layer.outputs, has_no_data);
+  MarkUnsupported(program,
+                  error.place().empty() ? error.cause() : error.place() + ": " + error.cause());
+}
+
+void Graph::LowerLayer(const Operator& op, int index) {
   Program& program = lowering_.program;
   const auto with_data = [&](const std::vector<int>& tensors) {
     std::vector<TensorId> ids;
@@ -91,20 +137,40 @@ void Graph::LowerOperators() {
     }
     return ids;
   };
+  if (lowering_.delegate != nullptr) lowering_.delegate->BeforeOther(*this, index);
+  const Origin origin = op.origin.value_or(Origin{index, op.name});
+  program.layers.push_back({origin.index, origin.name, Basis::kConfirmed, with_data(op.inputs),
+                            with_data(op.outputs), program.steps.size()});
+  program.layers.back().traits = TraitsOf(op.name);
+  const size_t warnings = program.warnings.size();
+  try {
+    LowerOperator(op);
+  } catch (const Error& error) {
+    // Past an unsupported layer, what seems invalid may only follow from what is not known.
+    const bool excused =
+        error.kind() == Error::Kind::kUnsupported || (program.stops_at && !limits::IsExcess(error));
+    if (!lowering_.marks_unsupported || !excused) throw;
+    program.warnings.resize(warnings);
+    Abandon(op, error);
+  }
+  if (lowering_.delegate != nullptr) lowering_.delegate->AfterOther(*this, index);
+}
+
+void Graph::LowerOperators() {
+  Program& program = lowering_.program;
+  Delegate* delegate = lowering_.delegate;
   for (int index = 0; index < std::ssize(subgraph_.operators); ++index) {
     const Operator& op = subgraph_.operators[index];
-    const std::string place = fmt::format("operator {} ({})", index, op.name);
-    Accelerator* accelerator = lowering_.accelerator;
-    if (accelerator != nullptr && AtPlace(place, [&] { return accelerator->Lower(*this, index); }))
-      continue;
-    if (depth_ == 0) {
-      program.layers.push_back({index, op.name, Basis::kConfirmed, with_data(op.inputs),
-                                with_data(op.outputs), program.steps.size()});
-      program.layers.back().traits = TraitsOf(op.name);
-    }
-    AtPlace(place, [&] { LowerOperator(op); });
-    if (accelerator != nullptr && depth_ == 0) accelerator->Lowered(*this, index);
-    program.layers.back().end_step = program.steps.size();
+    AtPlace(fmt::format("operator {} ({})", index, op.name), [&] {
+      if (delegate != nullptr && op.name == delegate->operator_name()) {
+        for (const int tensor : op.inputs) {
+          if (tensor >= 0 && !values_[tensor].unknown.empty()) RequireUsable(values_[tensor]);
+        }
+        return delegate->Lower(*this, index);
+      }
+      depth_ == 0 ? LowerLayer(op, index) : LowerOperator(op);
+      program.layers.back().end_step = program.steps.size();
+    });
   }
 }
 
@@ -112,7 +178,7 @@ std::vector<Value*> Graph::Outputs() {
   std::vector<Value*> outputs;
   for (const int tensor : subgraph_.outputs) {
     Require(values_[tensor].defined, "no operator writes the output tensor {}", tensor);
-    RequireSupported(*values_[tensor].stored);
+    if (depth_ > 0 || !lowering_.program.stops_at) RequireUsable(values_[tensor]);
     outputs.push_back(&values_[tensor]);
   }
   return outputs;
@@ -129,7 +195,10 @@ void RequireSupported(const Tensor& tensor) {
   }
 }
 
-void RequireKnownOperators(const Model& model, std::string_view also_known) {
+void RequireKnownOperators(const Lowering& lowering) {
+  const Model& model = lowering.model;
+  const std::string_view also_known =
+      lowering.delegate != nullptr ? lowering.delegate->operator_name() : "";
   std::map<std::string, std::string> first_use;
   for (size_t subgraph = 0; subgraph < model.subgraphs.size(); ++subgraph) {
     const std::vector<Operator>& operators = model.subgraphs[subgraph].operators;
@@ -137,7 +206,9 @@ void RequireKnownOperators(const Model& model, std::string_view also_known) {
       if (Operators().contains(operators[index].name) || operators[index].name == also_known)
         continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
-      first_use.try_emplace(operators[index].name, fmt::format("operator {}{}", index, where));
+      const std::string& why = operators[index].unsupported;
+      first_use.try_emplace(operators[index].name, fmt::format("operator {}{}{}{}", index, where,
+                                                               why.empty() ? "" : ": ", why));
     }
   }
   std::vector<std::string> names;

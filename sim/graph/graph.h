@@ -1,10 +1,12 @@
-// Lowering a subgraph onto a Program. Each call of a subgraph is lowered in place, with tensors of
-// its own. Operators of the main graph become layers.
+// sim/graph/ lowers a graph::Model onto a Program, in any arithmetic. sim/tflite/, the delegates
+// and `check` call it. Each call of a subgraph is lowered in place, with tensors of its own.
+// Operators of the main graph become layers.
 #pragma once
 
 #include <map>
 #include <set>
 
+#include "base/error.h"
 #include "formats/graph/model.h"
 #include "sim/graph/arithmetic.h"
 #include "sim/program.h"
@@ -13,18 +15,21 @@ namespace bittrue::graph {
 
 class Graph;
 
-// Lets a target that embeds its own operators in a TFLite graph take part in the lowering.
-class Accelerator {
+// Lowers a custom operator that holds part of the model, compiled for an accelerator.
+class Delegate {
  public:
-  virtual ~Accelerator() = default;
+  virtual ~Delegate() = default;
 
-  // Once the main graph has its inputs, and once it has all its steps.
-  virtual void Begin(Graph& graph) = 0;
-  virtual void End(Graph& graph) = 0;
-  // Returns false for an operator that is not its own. In the main graph it adds its own layers.
-  virtual bool Lower(Graph& graph, int index) = 0;
-  // After each other operator of the main graph.
-  virtual void Lowered(Graph& graph, int index) = 0;
+  virtual std::string_view operator_name() const = 0;
+  // In the main graph it adds its own layers.
+  virtual void Lower(Graph& graph, int index) = 0;
+
+  // For a delegate that shares memory with the CPU. These come once the main graph has its inputs,
+  // around each of its other operators, and once it has all its steps.
+  virtual void Begin(Graph& /*graph*/) {}
+  virtual void BeforeOther(Graph& /*graph*/, int /*index*/) {}
+  virtual void AfterOther(Graph& /*graph*/, int /*index*/) {}
+  virtual void End(Graph& /*graph*/) {}
 };
 
 // What all subgraphs share.
@@ -32,7 +37,9 @@ struct Lowering {
   const Model& model;
   const Arithmetic& arithmetic;
   Program& program;
-  Accelerator* accelerator = nullptr;
+  Delegate* delegate = nullptr;
+  bool marks_unsupported = false;             // As in CompileOptions.
+  bool resized = false;                       // The inputs have other shapes than the stored ones.
   std::map<std::string, TensorId> resources;  // The state behind each resource variable.
   std::set<std::string> unassigned;           // Of those, the ones that were only read so far.
 };
@@ -42,6 +49,7 @@ struct Value {
   TensorId id = kNoTensor;
   const Tensor* stored = nullptr;
   bool defined = false;
+  std::string unknown;  // Why no operator can read it, if its shape or its first value is unknown.
   // Set for a small integer tensor whose value follows from constants, shapes and the first frame.
   std::optional<Bytes> known;
   std::string resource;  // For a handle, the variable that it names.
@@ -65,6 +73,8 @@ class Graph {
 
  private:
   void LowerOperator(const Operator& op);
+  void LowerLayer(const Operator& op, int index);
+  void Abandon(const Operator& op, const Error& error);
 
   Lowering& lowering_;
   const Subgraph& subgraph_;
@@ -75,6 +85,6 @@ class Graph {
 bool CouldBeShape(const TensorInfo& tensor);
 void RequireSupported(const Tensor& tensor);
 // Names all unsupported operators at once.
-void RequireKnownOperators(const Model& model, std::string_view also_known = "");
+void RequireKnownOperators(const Lowering& lowering);
 
 }  // namespace bittrue::graph

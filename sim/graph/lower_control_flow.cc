@@ -1,4 +1,5 @@
-// Branches, loops and resource variables. A called subgraph's steps join its caller's layer.
+// Branches, loops, composites and resource variables. A called subgraph's steps join its caller's
+// layer.
 #include "sim/graph/op.h"
 #include "sim/graph/operators.h"
 
@@ -25,14 +26,23 @@ void Pass(const Op& op, const Value& from, Value& to) {
 
 // Lowers a subgraph on `arguments` and gives `use` its results.
 void Call(const Op& op, int subgraph, const Values& arguments,
-          const std::function<void(const Values&)>& use) {
+          const std::function<void(const Values&)>& use, bool passes_constants = false) {
   AtPlace(fmt::format("subgraph {}", subgraph), [&] {
     Graph callee(op.graph().lowering(), subgraph, op.graph().depth() + 1);
     Require(callee.input_count() == arguments.size(), "expected {} arguments, found {}",
             callee.input_count(), arguments.size());
     for (size_t k = 0; k < arguments.size(); ++k) {
       Value& parameter = callee.BindInput(k, op.program().info(arguments[k]->id).shape);
-      Pass(op, *arguments[k], parameter);
+      const ProgramTensor& argument = op.program().tensors[arguments[k]->id];
+      ProgramTensor& bound = op.program().tensors[parameter.id];
+      if (passes_constants && argument.storage == Storage::kConstant &&
+          argument.info.type == bound.info.type) {
+        bound.storage = Storage::kConstant;
+        bound.data = argument.data;
+      } else {
+        Pass(op, *arguments[k], parameter);
+      }
+      if (passes_constants) parameter.known = arguments[k]->known;
     }
     callee.LowerOperators();
     use(callee.Outputs());
@@ -95,6 +105,14 @@ void LowerWhile(Op& op) {
   LandHere(op, to_end);
 }
 
+// Weights and axes that it hands to its decomposition stay constants there.
+void LowerComposite(Op& op) {
+  Require(op.options().subgraphs[0] != 0, "expected the subgraph of its decomposition, found none");
+  Call(
+      op, op.options().subgraphs[0], InputsFrom(op, 0),
+      [&](const Values& results) { StoreOutputs(op, results); }, true);
+}
+
 void LowerCallOnce(Op& op) {
   const TensorInfo flag{"", ElementType::kBool};
   const TensorId pending =
@@ -136,8 +154,10 @@ void LowerRead(Op& op) {
 }  // namespace
 
 OperatorTable ControlFlowOperators() {
-  return {{"ASSIGN_VARIABLE", LowerAssign}, {"CALL_ONCE", LowerCallOnce}, {"IF", LowerIf},
-          {"READ_VARIABLE", LowerRead},     {"VAR_HANDLE", LowerHandle},  {"WHILE", LowerWhile}};
+  return {
+      {"ASSIGN_VARIABLE", LowerAssign},       {"CALL_ONCE", LowerCallOnce}, {"IF", LowerIf},
+      {"READ_VARIABLE", LowerRead},           {"VAR_HANDLE", LowerHandle},  {"WHILE", LowerWhile},
+      {"STABLEHLO_COMPOSITE", LowerComposite}};
 }
 
 }  // namespace bittrue::graph

@@ -1,5 +1,4 @@
 #include "base/limits.h"
-#include "formats/tflite/reader.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/reference.h"
 
@@ -7,7 +6,7 @@ namespace bittrue::graph {
 namespace {
 
 void ReadSettings(ByteSpan custom_options, Detection& layer) {
-  std::map<std::string, double> options = tflite::ReadCustomOptions(custom_options);
+  std::map<std::string, double> options = ReadCustomOptions(custom_options);
   options.try_emplace("detections_per_class", 100);
   const auto real = [&](const std::string& key) { return static_cast<float>(options[key]); };
   const auto count = [&](const std::string& key) {

@@ -6,7 +6,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/session.h"
 
 namespace bittrue {
@@ -26,7 +26,7 @@ std::string Int8(const std::string& shape, const std::string& scale = "1") {
 
 std::shared_ptr<const Program> Compile(const Bytes& file,
                                        const std::vector<Bytes>& first_frame = {}) {
-  return Model::Parse(file, "m.tflite")->Compile({.first_frame = first_frame});
+  return ParseModel(file, "m.tflite")->Compile({.first_frame = first_frame});
 }
 
 Bytes RunOn(const std::shared_ptr<const Program>& program, const std::vector<Bytes>& inputs) {
@@ -49,10 +49,10 @@ TEST(Lowering, InfersShapesInsteadOfTrustingThem) {
 TEST(Lowering, OpenSizesCanBeChosen) {
   const Bytes file =
       OneOperatorModel("RELU", {Int8("1, 3") + ", signature: [-1, 3]", Int8("1, 3")});
-  const auto program = Model::Parse(file, "m", {{{5, 3}}})->Compile({});
+  const auto program = ParseModel(file, "m", {.input_shapes = {{5, 3}}})->Compile({});
   EXPECT_THAT(program->info(program->outputs[0]).shape, ElementsAre(5, 3));
   EXPECT_THAT(testing::ErrorOf([&] {
-                Model::Parse(file, "m", {{{5, 4}}});
+                ParseModel(file, "m", {.input_shapes = {{5, 4}}});
               }),
               HasSubstr("expected a shape like ?x3, found 5x4"));
 }
@@ -89,7 +89,7 @@ TEST(Lowering, RefusesByName) {
 
 TEST(Lowering, ReportsInvalidGraphs) {
   EXPECT_THAT(ErrorCompiling(OneOperatorModel("RELU", {Int8("2"), Int8("2", "1e-35")})),
-              AllOf(StartsWith("bad input"), HasSubstr("multiplier of 1e+35")));
+              AllOf(StartsWith("unsupported"), HasSubstr("multiplier of 1e+35")));
   EXPECT_THAT(ErrorCompiling(OneOperatorModel("RELU", {Int8("2"), "type: INT8"})),
               HasSubstr("expected one scale"));
   EXPECT_THAT(ErrorCompiling(OneOperatorModel("ADD", {Int8("2"), Int8("2"), Int8("2")})),

@@ -1,16 +1,16 @@
 // What LiteRT's interpreter can make of a .tflite file, beyond running its main graph as stored.
 #pragma once
 
-#include "sim/model.h"
+#include "base/include/bittrue/options.h"
+#include "formats/graph/model.h"
 
-namespace bittrue::tflite {
+namespace bittrue {
 
-struct EntryPoint {
-  std::string signature;      // Empty for the main graph.
-  bool resize_fixed = false;  // The input shapes may change any size, and the rank.
-};
+// 0 for an empty key.
+int SubgraphOfSignature(const graph::Model& model, const std::string& key);
 
-std::unique_ptr<bittrue::Model> OpenEntryPoint(Bytes file, const std::string& name,
-                                               const LoadOptions& options, const EntryPoint& entry);
+// The model as the options' `signature` and `resize_fixed` leave it.
+std::shared_ptr<const graph::Model> WithEntryPoint(const std::shared_ptr<const graph::Model>& model,
+                                                   const api::ModelOptions& options);
 
-}  // namespace bittrue::tflite
+}  // namespace bittrue

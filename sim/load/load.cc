@@ -1,32 +1,134 @@
+#include "sim/load/load.h"
+
+#include <algorithm>
+
 #include "base/error.h"
-#include "formats/tflite/reader.h"
+#include "formats/ethosu/containers.h"
+#include "formats/other_kinds.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/ethosu/ethosu_model.h"
-#include "sim/ethosu/layout.h"
+#include "sim/load/bare_stream.h"
+#include "sim/load/entry_point.h"
 #include "sim/load/model_file.h"
-#include "sim/model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
 
 namespace bittrue {
+namespace {
 
-std::unique_ptr<Model> Model::Load(const Path& path, const LoadOptions& options) {
-  if (c7x::IsNetOrFolder(path)) return c7x::C7xModel::Load(path, options);
-  return Parse(ReadFile(path), path.string(), options);
+using api::ModelOptions;
+using SharedGraph = std::shared_ptr<const graph::Model>;
+using Defects = std::vector<tflite::Defect>;
+
+// How much a user may say of a command stream in it.
+enum class StreamOptions { kNone, kNpu, kAll };
+
+// A format is read into a graph, or else has a Model of its own.
+struct ModelFormat {
+  bool (*recognises)(ByteSpan file, const ModelOptions& options);
+  // `defects` is null unless the caller wants those that a reader can pass over.
+  SharedGraph (*read)(Bytes&& file, const ModelOptions& options, Defects* defects);
+  StreamOptions stream = StreamOptions::kNone;
+  std::unique_ptr<Model> (*open)(ByteSpan file, const ModelOptions& options) = nullptr;
+};
+
+template <auto kRecognises>
+bool ByContent(ByteSpan file, const ModelOptions& /*options*/) {
+  return kRecognises(file);
 }
 
-std::unique_ptr<Model> Model::Parse(Bytes file, const std::string& name,
-                                    const LoadOptions& options) {
-  std::unique_ptr<Model> parsed = InFile(name, [&] {
-    auto [stream, bytes] = OpenModelFile(std::move(file), options.embedded, options.stream);
-    if (auto model = tidl::TidlModel::Recognize(bytes, name, options)) return model;
-    const std::shared_ptr<const graph::Model> model =
-        stream ? stream : tflite::ReadModel(std::move(bytes));
-    return ethosu::HasCalls(*model) ? ethosu::MakeModel(model, name, options)
-                                    : tflite::MakeModel(model, name, options);
+template <auto kRead>
+SharedGraph Strictly(Bytes&& file, const ModelOptions& options, Defects* /*defects*/) {
+  return kRead(std::move(file), options);
+}
+
+SharedGraph ReadTflite(Bytes&& file, const ModelOptions& /*options*/, Defects* defects) {
+  return tflite::ReadModel(std::move(file), defects);
+}
+
+// The first that recognises a file has it.
+constexpr std::array kFormats = {
+    ModelFormat{ByContent<tflite::HasIdentifier>, ReadTflite},
+    ModelFormat{ByContent<ethosu::IsNpz>, Strictly<ReadNpzGraph>, StreamOptions::kNpu},
+    ModelFormat{ByContent<ethosu::IsPte>, Strictly<ReadPteGraph>, StreamOptions::kNpu},
+    ModelFormat{IsBareStream, Strictly<ReadBareStream>, StreamOptions::kAll},
+    ModelFormat{.recognises = tidl::TidlModel::Recognises, .open = tidl::TidlModel::Open},
+};
+
+// A graph that has this operator is the delegate's to open. It gets the model of --source.
+struct DelegateKind {
+  std::string_view operator_name;
+  std::unique_ptr<Model> (*open)(SharedGraph graph, const ModelOptions& options,
+                                 std::shared_ptr<const Model> source);
+};
+
+constexpr std::array kDelegates = {DelegateKind{ethosu::kOperatorName, ethosu::MakeModel}};
+
+// Null for a file of no known kind.
+const ModelFormat* FormatOf(ByteSpan file, const ModelOptions& options) {
+  const auto* format = std::ranges::find_if(
+      kFormats, [&](const ModelFormat& row) { return row.recognises(file, options); });
+  const bool known = format != kFormats.end();
+  if (!known) RefuseOtherKinds(file);
+  const StreamOptions allowed = known ? format->stream : StreamOptions::kNone;
+  Require(allowed == StreamOptions::kAll || !DescribesStream(options.stream),
+          "--weights, --region, --stream-input and --stream-output are for a bare command stream, "
+          "and this model describes itself");
+  Require(allowed != StreamOptions::kNone || options.stream.npu.empty(),
+          "--npu is for a bare command stream, and needs its --stream-input and --stream-output");
+  return known ? format : nullptr;
+}
+
+std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& options) {
+  for (const DelegateKind& delegate : kDelegates) {
+    if (!graph::Uses(*graph, delegate.operator_name)) continue;
+    if (SubgraphOfSignature(*graph, options.signature) != 0)
+      Refuse("a compiled model can be run only from its first subgraph");
+    return delegate.open(graph, options,
+                         options.source.empty() ? nullptr : LoadModel(Path(options.source)));
+  }
+  return tflite::MakeModel(WithEntryPoint(graph, options), options);
+}
+
+}  // namespace
+
+std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
+  // A C7x net goes with the files beside it.
+  if (options.content.empty() && c7x::IsNetOrFolder(options.model))
+    return c7x::C7xModel::Load(options);
+  return InFile(options.model, [&] {
+    Bytes file = ReadModelFile(options);
+    const ModelFormat* format = FormatOf(file, options);
+    Require((options.signature.empty() && !options.resize_fixed) || tflite::HasIdentifier(file),
+            "only a TFLite model has signatures, or fixed sizes that can be changed");
+    if (format != nullptr && format->open != nullptr) return format->open(file, options);
+    Require(options.tidl == api::TidlOptions(),
+            "expected a TIDL network or configuration file, since a TIDL option was given");
+    // The commonest format's reader says what is wrong with any other file.
+    const auto read = format != nullptr ? format->read : ReadTflite;
+    return OpenGraph(read(std::move(file), options, nullptr), options);
   });
-  parsed->embedded_ = options.embedded;
-  return parsed;
+}
+
+std::unique_ptr<Model> LoadModel(const Path& path, ModelOptions options) {
+  options.model = path.string();
+  options.content.clear();
+  return LoadModel(options);
+}
+
+std::unique_ptr<Model> ParseModel(ByteSpan file, const std::string& name, ModelOptions options) {
+  InFile(name, [&] { Require(!file.empty(), "expected a TFLite model, found a file of 0 bytes"); });
+  options.model = name;
+  options.content = AsText(file);
+  return LoadModel(options);
+}
+
+SharedGraph ReadGraph(const ModelOptions& options, Defects& defects) {
+  if (c7x::IsNetOrFolder(options.model)) return nullptr;
+  Bytes file = ReadModelFile(options);
+  const ModelFormat* format = FormatOf(file, options);
+  if (format == nullptr || format->read == nullptr) return nullptr;
+  return format->read(std::move(file), options, &defects);
 }
 
 }  // namespace bittrue

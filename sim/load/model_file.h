@@ -4,25 +4,22 @@
 
 #include "base/files.h"
 #include "base/include/bittrue/options.h"
-#include "formats/ethosu/containers.h"
 #include "formats/firmware/embedded.h"
 
 namespace bittrue {
 
+// Whether they say more than which NPU it is.
+inline bool DescribesStream(const api::StreamOptions& options) {
+  return options != api::StreamOptions{options.npu};
+}
+
+// The file's bytes, from memory or from the disk.
+Bytes ContentOf(const api::ModelOptions& options);
+
 // Empty for a model's own file, and for a file of another kind.
 std::vector<firmware::EmbeddedModel> EmbeddedModels(ByteSpan file);
 
-// The file itself, unless it has embedded models. `choice` picks one of those.
-Bytes ModelIn(Bytes file, std::string_view choice);
-Bytes ReadModelFile(const Path& path, std::string_view choice = {});
-
-// What a file holds, once it is known which of its models is meant.
-struct ModelContent {
-  // A command stream from outside a .tflite file, as the model that Vela would have written.
-  std::shared_ptr<const graph::Model> stream;
-  Bytes bytes;  // Of any other model.
-};
-
-ModelContent OpenModelFile(Bytes file, std::string_view choice, const api::StreamOptions& options);
+// The file itself, unless it has embedded models. `options.embedded` picks one of those.
+Bytes ReadModelFile(const api::ModelOptions& options);
 
 }  // namespace bittrue

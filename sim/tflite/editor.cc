@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/tflite/reader.h"
 #include "formats/tflite/rewire.h"
 #include "formats/tflite/writer.h"
 
@@ -38,13 +37,15 @@ void RequireWholeResources(const graph::Subgraph& graph, const std::vector<size_
 
 class TfliteEditor : public ModelEditor {
  public:
-  TfliteEditor(Bytes file, std::shared_ptr<const Program> program)
+  TfliteEditor(std::shared_ptr<const graph::Model> model, std::shared_ptr<const Program> program)
       : ModelEditor(std::move(program)),
-        model_(ReadModel(std::move(file))),
+        model_(std::move(model)),
         resource_users_(ResourceUsers(model_->subgraphs[0])),
         varying_(VaryingTensors(model_->subgraphs[0])) {}
 
   bool probes_need_trial() const override { return false; }
+
+  Submodel Whole() const override { return WholeFile(*model_); }
 
   Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const override {
     const graph::Subgraph& graph = model_->subgraphs[0];
@@ -58,7 +59,7 @@ class TfliteEditor : public ModelEditor {
         end = index + 1;
       }
     }
-    submodel.files[submodel.model] = WithOutputs(model_->storage.front(), submodel.outputs,
+    submodel.files[submodel.model] = WithOutputs(ToBytes(model_->file), submodel.outputs,
                                                  stop ? std::optional(end) : std::nullopt);
     return submodel;
   }
@@ -78,26 +79,6 @@ class TfliteEditor : public ModelEditor {
 
 }  // namespace
 
-std::shared_ptr<const Program> Outline(const graph::Model& model, const std::string& file) {
-  const graph::Subgraph& graph = model.subgraphs[0];
-  auto program = std::make_shared<Program>();
-  program->file = file;
-  program->target = "tflite";
-  program->inputs = graph.inputs;
-  program->outputs = graph.outputs;
-  for (const graph::Tensor& tensor : graph.tensors)
-    program->AddTensor({tensor.info, static_cast<int>(program->tensors.size())});
-  for (const graph::Operator& op : graph.operators) {
-    Layer layer{.index = static_cast<int>(program->layers.size()),
-                .op = op.name,
-                .outputs = op.outputs,
-                .traits = TraitsOf(op.name)};
-    std::erase_if(layer.outputs, [&](int tensor) { return graph.tensors[tensor].is_resource; });
-    program->layers.push_back(std::move(layer));
-  }
-  return program;
-}
-
 std::set<int> VaryingTensors(const graph::Subgraph& graph) {
   std::set<int> varying(graph.inputs.begin(), graph.inputs.end());
   const auto varies = [&](int tensor) {
@@ -111,8 +92,9 @@ std::set<int> VaryingTensors(const graph::Subgraph& graph) {
   return varying;
 }
 
-std::unique_ptr<ModelEditor> MakeEditor(Bytes file, std::shared_ptr<const Program> program) {
-  return std::make_unique<TfliteEditor>(std::move(file), std::move(program));
+std::unique_ptr<ModelEditor> MakeEditor(std::shared_ptr<const graph::Model> model,
+                                        std::shared_ptr<const Program> program) {
+  return std::make_unique<TfliteEditor>(std::move(model), std::move(program));
 }
 
 void ExtractOperators(const graph::Model& model, const Program& program,

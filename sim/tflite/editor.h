@@ -7,10 +7,8 @@
 
 namespace bittrue::tflite {
 
-// The main graph's tensors and operators, with their stored shapes and no steps.
-std::shared_ptr<const Program> Outline(const graph::Model& model, const std::string& file);
-
-std::unique_ptr<ModelEditor> MakeEditor(Bytes file, std::shared_ptr<const Program> program);
+std::unique_ptr<ModelEditor> MakeEditor(std::shared_ptr<const graph::Model> model,
+                                        std::shared_ptr<const Program> program);
 
 // The tensors whose values may change with the model's input or its state.
 std::set<int> VaryingTensors(const graph::Subgraph& graph);

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/testing/files.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/runner.h"
 
 namespace bittrue {
@@ -19,7 +19,7 @@ struct Outcome {
 
 // Runs a case folder and holds all frames of its outputs to the expected files.
 Outcome RunCase(const Path& folder, InstructionSet kernels, float tolerance) {
-  const auto model = Model::Load(folder / "model.tflite");
+  const auto model = LoadModel(folder / "model.tflite");
   const Inputs inputs = Inputs::Open(NumberedFiles(folder, "input"), model->inputs());
   const auto program = model->Compile({.kernels = kernels, .first_frame = inputs.Read(0, 1)});
   const testing::ScratchFolder scratch;
@@ -68,7 +68,7 @@ using Corpus = testing::DataTest;
 
 // The sums of each frame's output are TFLite Micro's, whose gates saturate each of their terms.
 TEST_F(Corpus, MicroLstmSaturatesItsRecurrence) {
-  Session session(Model::Load(DataPath("tflite/corpus/dtln_lstm_i8/model.tflite"))
+  Session session(LoadModel(DataPath("tflite/corpus/dtln_lstm_i8/model.tflite"))
                       ->Compile({.arithmetic = "tflm"}));
   std::vector<int> sums;
   for (size_t frame = 0; frame < 4; ++frame) {

@@ -1,11 +1,14 @@
 #include "sim/tflite/tflite_model.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/graph.h"
 #include "sim/memory_plan.h"
+#include "sim/tflite/editor.h"
 
 namespace bittrue::tflite {
 
@@ -18,41 +21,76 @@ TensorInfo WithShape(const graph::Tensor& tensor, const Shape& shape) {
     sizes.push_back(tensor.dynamic[axis] ? "?" : std::to_string(info.shape[axis]));
   }
   Require(fits, "expected a shape like {}, found {}", Join(sizes, "x"), ToString(shape));
-  info.shape = CheckedShape({shape.begin(), shape.end()});
+  info.shape = shape;
   return info;
 }
 
 namespace {
 
+void RequireSupportedInputs(const graph::Subgraph& main) {
+  for (size_t k = 0; k < main.inputs.size(); ++k)
+    AtPlace(fmt::format("input {}", k), [&] { RequireSupported(main.tensors[main.inputs[k]]); });
+}
+
 class TfliteModel : public bittrue::Model {
  public:
-  TfliteModel(std::shared_ptr<const graph::Model> model, std::string file,
-              const LoadOptions& options)
-      : model_(std::move(model)), file_(std::move(file)) {
+  TfliteModel(std::shared_ptr<const graph::Model> model, const api::ModelOptions& options)
+      : model_(std::move(model)), file_(options.model) {
     const graph::Subgraph& main = model_->subgraphs[0];
-    const std::vector<Shape>& shapes = options.input_shapes;
+    const std::vector<api::Shape>& shapes = options.input_shapes;
     Require(shapes.empty() || shapes.size() == main.inputs.size(), "expected {}, found {}",
             Counted(std::ssize(main.inputs), "input shape"), shapes.size());
-    Require(!options.source && !options.debug_database,
+    Require(options.source.empty() && options.debug_db.empty(),
             "--source and --debug-db are for a model that Vela compiled, and this one has no NPU "
             "operator");
-    graph::RequireKnownOperators(*model_);
     for (size_t k = 0; k < main.inputs.size(); ++k) {
       const graph::Tensor& tensor = main.tensors[main.inputs[k]];
       inputs_.push_back(AtPlace(fmt::format("input {}", k), [&] {
-        graph::RequireSupported(tensor);
-        return shapes.empty() ? tensor.info : WithShape(tensor, shapes[k]);
+        return shapes.empty() ? tensor.info : WithShape(tensor, CheckedShape(shapes[k]));
       }));
     }
   }
 
-  std::vector<TensorInfo> inputs() const override { return inputs_; }
+  std::vector<TensorInfo> inputs() const override {
+    InFile(file_, [&] { RequireSupportedInputs(model_->subgraphs[0]); });
+    return inputs_;
+  }
 
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override {
     std::map<int, Shape> shapes;
     for (int k = 0; k < std::ssize(inputs_); ++k) shapes[k] = inputs_[k].shape;
     return InFile(file_, [&] { return LowerModel(model_, file_, shapes, options); });
   }
+
+  std::shared_ptr<const Program> Outline() const override {
+    const graph::Subgraph& graph = model_->subgraphs[0];
+    auto program = std::make_shared<Program>(Program{
+        .file = file_, .target = "tflite", .inputs = graph.inputs, .outputs = graph.outputs});
+    for (const graph::Tensor& tensor : graph.tensors) {
+      const bool computed = tensor.data.empty() && tensor.unsupported.empty() &&
+                            !tensor.is_resource && !tensor.is_variable;
+      program->AddTensor({tensor.info, static_cast<int>(program->tensors.size()),
+                          computed ? Storage::kArena : Storage::kNone});
+    }
+    for (const graph::Operator& op : graph.operators) {
+      Layer layer{static_cast<int>(program->layers.size()), op.name, Basis::kConfirmed, op.inputs,
+                  op.outputs};
+      std::erase(layer.inputs, -1);
+      std::erase_if(layer.outputs, [&](int id) { return graph.tensors[id].is_resource; });
+      layer.stateful = std::ranges::any_of(layer.inputs, [&](int id) {
+        return graph.tensors[id].is_variable || graph.tensors[id].is_resource;
+      });
+      layer.traits = TraitsOf(op.name);
+      program->layers.push_back(std::move(layer));
+    }
+    return program;
+  }
+
+  std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override {
+    return tflite::MakeEditor(model_, options.marks_unsupported ? Outline() : Compile(options));
+  }
+
+  std::shared_ptr<const graph::Model> stored_graph() const override { return model_; }
 
  private:
   std::shared_ptr<const graph::Model> model_;
@@ -64,12 +102,15 @@ class TfliteModel : public bittrue::Model {
 
 std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& model,
                                     const std::string& file, const std::map<int, Shape>& inputs,
-                                    const CompileOptions& options,
-                                    graph::Accelerator* accelerator) {
+                                    const CompileOptions& options, graph::Delegate* delegate) {
   graph::CheckCalls(*model);
   auto program = std::make_shared<Program>();
-  graph::Lowering lowering{*model, graph::FindArithmetic(options.arithmetic), *program,
-                           accelerator};
+  graph::Lowering lowering{*model, graph::FindArithmetic(options.arithmetic), *program, delegate,
+                           options.marks_unsupported};
+  if (!options.marks_unsupported) {
+    graph::RequireKnownOperators(lowering);
+    RequireSupportedInputs(model->subgraphs[0]);
+  }
   program->file = file;
   program->target = "tflite";
   program->arithmetic = lowering.arithmetic.name;
@@ -88,28 +129,29 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
     const size_t k = program->inputs.size();
     graph::Value& input = graph.BindInput(position, shape);
     const TensorInfo& info = program->info(input.id);
+    lowering.resized |= shape != input.stored->info.shape;
     program->inputs.push_back(input.id);
     if (k < options.first_frame.size() && graph::CouldBeShape(info) &&
         options.first_frame[k].size() == info.bytes()) {
       input.known = options.first_frame[k];
     }
   }
-  if (accelerator != nullptr) accelerator->Begin(graph);
+  if (delegate != nullptr) delegate->Begin(graph);
   graph.LowerOperators();
   for (const std::string& name : lowering.unassigned)
-    Fail("the variable '{}' is read, and never assigned", name);
+    Require(program->stops_at.has_value(), "the variable '{}' is read, and never assigned", name);
   for (const graph::Value* output : graph.Outputs()) {
     if (!output->resource.empty()) Refuse("a resource as a model output is not supported");
     program->outputs.push_back(output->id);
   }
-  if (accelerator != nullptr) accelerator->End(graph);
+  if (delegate != nullptr) delegate->End(graph);
   PlanMemory(*program);
   return program;
 }
 
 std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const graph::Model> model,
-                                          std::string file, const LoadOptions& options) {
-  return std::make_unique<TfliteModel>(std::move(model), std::move(file), options);
+                                          const api::ModelOptions& options) {
+  return std::make_unique<TfliteModel>(std::move(model), options);
 }
 
 }  // namespace bittrue::tflite

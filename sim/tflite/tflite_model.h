@@ -1,3 +1,5 @@
+// sim/tflite/ is a graph that runs on a CPU. It takes a graph::Model, and gives a Model that lowers
+// it in the arithmetic that the user names. sim/load/ and the delegates call it.
 #pragma once
 
 #include "formats/graph/model.h"
@@ -13,9 +15,9 @@ TensorInfo WithShape(const graph::Tensor& tensor, const Shape& shape);
 std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& model,
                                     const std::string& file, const std::map<int, Shape>& inputs,
                                     const CompileOptions& options,
-                                    graph::Accelerator* accelerator = nullptr);
+                                    graph::Delegate* delegate = nullptr);
 
 std::unique_ptr<bittrue::Model> MakeModel(std::shared_ptr<const graph::Model> model,
-                                          std::string file, const LoadOptions& options);
+                                          const api::ModelOptions& options = {});
 
 }  // namespace bittrue::tflite

@@ -1,8 +1,8 @@
-#include "sim/tidl/editor.h"
-
+// Probes and extracted layers of a TIDL network.
 #include <algorithm>
 
 #include "base/error.h"
+#include "sim/model_editor.h"
 #include "sim/tidl/scales.h"
 #include "sim/tidl/tidl_model.h"
 
@@ -86,9 +86,8 @@ class TidlEditor : public ModelEditor {
 
 }  // namespace
 
-std::unique_ptr<ModelEditor> MakeEditor(const Model& model, const CompileOptions& options) {
-  const auto* network = dynamic_cast<const TidlModel*>(&model);
-  return network == nullptr ? nullptr : std::make_unique<TidlEditor>(*network, options);
+std::unique_ptr<ModelEditor> TidlModel::MakeEditor(const CompileOptions& options) const {
+  return std::make_unique<TidlEditor>(*this, options);
 }
 
 }  // namespace bittrue::tidl

@@ -3,6 +3,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
+#include "sim/load/load.h"
 #include "sim/runner.h"
 #include "sim/tidl/tidl_model.h"
 
@@ -27,7 +28,7 @@ class TidlData : public testing::DataTest {
   static Outcome Simulate(const Path& path, const std::vector<Path>& files = {},
                           api::TidlOptions options = {}, CompileOptions compile = {}) {
     options.root = Data("examples/test");
-    const auto model = Model::Load(path, {.tidl = options});
+    const auto model = LoadModel(path, {.tidl = options});
     const Inputs inputs = model->OpenInputs(files, {});
     compile.frames = inputs.frames();
     const auto program = model->Compile(compile);
@@ -122,8 +123,7 @@ TEST_F(TidlData, PublishedBoardValuesMatch) {
 TEST_F(TidlData, PreprocessingIsCloseToOpenCv) {
   for (const auto& [type, name] : {std::pair{0, "cat_crop"}, std::pair{4, "cat_full"}}) {
     const Bytes actual =
-        Model::Load(ConfigOf("j11_v2"),
-                    {.tidl = {.root = Data("examples/test"), .preprocess = type}})
+        LoadModel(ConfigOf("j11_v2"), {.tidl = {.root = Data("examples/test"), .preprocess = type}})
             ->OpenInputs({Vectors("input/objects/cat-pet-animal-domestic-104827.jpeg")}, {})
             .Read(0, 1)[0];
     const Bytes expected = ReadFile(Data(fmt::format("derived/input/{}_224x224.y", name)));
@@ -153,8 +153,8 @@ TEST_F(TidlData, TheOldLayoutGivesTheSameOutput) {
 
 TEST_F(TidlData, TheImportersRuleGivesRangesOfSeveralFrames) {
   const auto model =
-      Model::Load(ConfigOf("mnist_lenet"),
-                  {.tidl = {.root = Data("examples/test"), .frames = 5, .stored_ranges = true}});
+      LoadModel(ConfigOf("mnist_lenet"),
+                {.tidl = {.root = Data("examples/test"), .frames = 5, .stored_ranges = true}});
   const Inputs inputs = model->OpenInputs({}, {});
   Session session(model->Compile({.frames = inputs.frames()}));
   for (int frame = 0; frame < inputs.frames(); ++frame) {
@@ -191,7 +191,7 @@ TEST_F(TidlData, AllNetworksLoadAndAgreeWithTheViewer) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(Data(""))) {
     const std::string stem = entry.path().stem();
     if (!stem.starts_with("tidl_net_")) continue;
-    const auto model = Model::Load(entry.path());
+    const auto model = LoadModel(entry.path());
     ++loaded;
     // The tables are of the current networks; the others are earlier imports under the same names.
     if (entry.path().parent_path() != Vectors("config/tidl_models")) continue;

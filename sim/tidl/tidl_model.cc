@@ -51,18 +51,15 @@ std::map<int, HistoryRule> HistoryRules(const Network& network, const Config& co
 
 }  // namespace
 
-std::unique_ptr<Model> TidlModel::Recognize(ByteSpan file, const std::string& name,
-                                            const LoadOptions& options) {
-  const bool has_parameters = !options.tidl.params.empty();
-  if (!LooksLikeNetwork(file) && !LooksLikeConfig(file) && !has_parameters) {
-    Require(options.tidl == api::TidlOptions(),
-            "expected a TIDL network or configuration file, since a TIDL option was given");
-    return nullptr;
-  }
+bool TidlModel::Recognises(ByteSpan file, const api::ModelOptions& options) {
+  return LooksLikeNetwork(file) || LooksLikeConfig(file) || !options.tidl.params.empty();
+}
+
+std::unique_ptr<Model> TidlModel::Open(ByteSpan file, const api::ModelOptions& options) {
   Require(options.input_shapes.empty(), "a TIDL network has fixed shapes; drop --input-shape");
-  Require(!options.source && !options.debug_database,
+  Require(options.source.empty() && options.debug_db.empty(),
           "--source and --debug-db name the layers of an Ethos-U model, not of a TIDL network");
-  return std::make_unique<TidlModel>(file, name, options.tidl);
+  return std::make_unique<TidlModel>(file, options.model, options.tidl);
 }
 
 TidlModel::TidlModel(ByteSpan file, std::string name, api::TidlOptions options)

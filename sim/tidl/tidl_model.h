@@ -10,9 +10,8 @@ namespace bittrue::tidl {
 
 class TidlModel : public Model {
  public:
-  // Null for a file of another format, which must then come without TIDL's options.
-  static std::unique_ptr<Model> Recognize(ByteSpan file, const std::string& name,
-                                          const LoadOptions& options);
+  static bool Recognises(ByteSpan file, const api::ModelOptions& options);
+  static std::unique_ptr<Model> Open(ByteSpan file, const api::ModelOptions& options);
 
   // The parameters may be missing until Compile().
   TidlModel(ByteSpan file, std::string name, api::TidlOptions options);
@@ -23,6 +22,7 @@ class TidlModel : public Model {
   // Also takes one file that packs all inputs and, given none, the configuration's inData.
   Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const override;
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override;
+  std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override;
 
   const std::string& name() const { return name_; }
   const Network& network() const { return network_; }  // With the configuration's groups.

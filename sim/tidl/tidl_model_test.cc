@@ -7,6 +7,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
+#include "sim/load/load.h"
 #include "sim/runner.h"
 
 namespace bittrue::tidl {
@@ -18,7 +19,7 @@ Path Case(const Path& name) { return testing::SourcePath("vectors/tidl" / name);
 
 std::unique_ptr<Model> Load(const Path& folder, api::TidlOptions options = {}) {
   options.root = folder;
-  return Model::Load(folder / "config.txt", {.tidl = options});
+  return LoadModel(folder / "config.txt", {.tidl = options});
 }
 
 // Every output of the given frames, run in this order.
@@ -73,7 +74,7 @@ TEST(TidlModel, AnInputRecordThatContradictsItsProducerIsAssumed) {
   Bytes file = ReadFile(Case("every_layer/net.bin"));
   ++file[32 + 1892 + 212 + 48];  // The width in layer 1's inData[0].
   const api::TidlOptions options{.params = Case("every_layer/params.bin")};
-  const auto program = Model::Parse(file, "net.bin", {.tidl = options})->Compile({});
+  const auto program = ParseModel(file, "net.bin", {.tidl = options})->Compile({});
   EXPECT_EQ(program->layers[0].basis, Basis::kAssumed);
 }
 
@@ -81,9 +82,9 @@ TEST(TidlModel, RefusesGroupsThatABoardCannotChain) {
   const testing::ScratchFolder scratch;
   const std::string config =
       testing::ReadText(Case("every_layer/config.txt")) + "layerIndex2LayerGroupId = {{1, 2}}";
-  const LoadOptions options{.tidl = {.root = Case("every_layer"), .pipeline = true}};
+  const api::ModelOptions options{.tidl = {.root = Case("every_layer"), .pipeline = true}};
   EXPECT_THAT(
-      testing::ErrorOf([&] { Model::Load(scratch.Write("c.txt", AsBytes(config)), options); }),
+      testing::ErrorOf([&] { LoadModel(scratch.Write("c.txt", AsBytes(config)), options); }),
       HasSubstr("cannot form a pipeline: group 1 reads dataIds 1, but the network's input"));
 }
 
@@ -114,8 +115,7 @@ TEST(TidlModel, SurvivesDamagedFiles) {
       }
       if (seed % 50 == 0) file.resize(random() % file.size());
       const std::string error = testing::ErrorOf([&] {
-        const auto model =
-            Model::Parse(file, "net.bin", {.tidl = {.params = folder / "params.bin"}});
+        const auto model = ParseModel(file, "net.bin", {.tidl = {.params = folder / "params.bin"}});
         Session session(model->Compile({}));
         std::ranges::generate(session.Input(0), [&] { return random(); });
         session.Run();

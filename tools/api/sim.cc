@@ -46,7 +46,7 @@ void SetLimits(const std::string& settings) {
 struct Model::Impl {
   Impl(const ModelOptions& options, const std::vector<Array>& first_frame)
       : threads(options.threads),
-        model(commands::LoadModel(options)),
+        model(LoadModel(options)),
         program(model->Compile(
             first_frame.empty()
                 ? commands::CompileOptionsOf(options)

@@ -27,6 +27,7 @@
 #include "formats/ethosu/weight_stream.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/description.h"
+#include "sim/load/load.h"
 #include "sim/load/model_file.h"
 #include "sim/session.h"
 
@@ -108,7 +109,7 @@ void FuzzTflite(const Trial& trial) {
   static const std::vector<std::string> kArithmetics = graph::ArithmeticNames();
   const Path path = trial.folder / trial.files.begin()->first;
   if (trial.choice % 5 < 2) TryCheck(trial, path, {}, Pick(trial, kTargets));
-  TryRun(trial, *Model::Load(path), {Pick(trial, kArithmetics)});
+  TryRun(trial, *LoadModel(path), {Pick(trial, kArithmetics)});
 }
 
 void FuzzEthosu(const Trial& trial) {
@@ -122,9 +123,9 @@ void FuzzEthosu(const Trial& trial) {
   CheckRequest memory;
   memory.arena = memory.sram = 1024;
   if (Chosen(trial, 5)) TryCheck(trial, path, memory);
-  LoadOptions options;
-  if (trial.files.contains("debug.xml")) options.debug_database = trial.folder / "debug.xml";
-  TryRun(trial, *Model::Load(path, options), {.all_intermediates = Chosen(trial, 17)});
+  api::ModelOptions options;
+  if (trial.files.contains("debug.xml")) options.debug_db = trial.folder / "debug.xml";
+  TryRun(trial, *LoadModel(path, options), {.all_intermediates = Chosen(trial, 17)});
 }
 
 // Files of weights and of options make it a bare stream.
@@ -136,7 +137,7 @@ void FuzzFirmware(const Trial& trial) {
     JsonText(ToJson(listing));
     Terminal(ToDocument(listing));
   });
-  LoadOptions options{.embedded = Chosen(trial, 2) ? "" : Pick(trial, kChoices)};
+  api::ModelOptions options{.embedded = Chosen(trial, 2) ? "" : Pick(trial, kChoices)};
   if (trial.files.contains("weights")) options.stream.weights = (trial.folder / "weights").string();
   for (const auto& [file, list] : {std::pair{"stream-input", &options.stream.inputs},
                                    std::pair{"stream-output", &options.stream.outputs},
@@ -148,7 +149,7 @@ void FuzzFirmware(const Trial& trial) {
   if (Chosen(trial, 11))
     TryCheck(trial, trial.folder / name,
              {{.embedded = options.embedded, .stream = options.stream}});
-  TryRun(trial, *Model::Load(trial.folder / name, options), {});
+  TryRun(trial, *LoadModel(trial.folder / name, options), {});
 }
 
 void FuzzTidl(const Trial& trial) {
@@ -159,11 +160,11 @@ void FuzzTidl(const Trial& trial) {
     TimelineSvg(timeline);
     return;
   }
-  LoadOptions options{.tidl = {.root = trial.folder, .pipeline = Chosen(trial, 17)}};
+  api::ModelOptions options{.tidl = {.root = trial.folder, .pipeline = Chosen(trial, 17)}};
   if (Chosen(trial, 19)) options.tidl.group = 2;
   const Path path = trial.folder / "config.txt";
   if (Chosen(trial, 5)) TryCheck(trial, path, {{.tidl = options.tidl}});
-  const std::shared_ptr<const Model> model = Model::Load(path, options);
+  const std::shared_ptr<const Model> model = LoadModel(path, options);
   if (const auto inspection = Chosen(trial, 13) ? tidl::Inspect(model) : std::nullopt) {
     Terminal(inspection->document());
     inspection->json();
@@ -194,7 +195,7 @@ void FuzzC7x(const Trial& trial) {
     }
     return;
   }
-  const std::unique_ptr<c7x::C7xModel> model = c7x::C7xModel::Load(artifacts);
+  const std::unique_ptr<c7x::C7xModel> model = c7x::C7xModel::Load({artifacts});
   Attempt([&] { TryRun(trial, *model); });
   c7x::TraceSet traces({trial.folder / "traces"});
   const ObservedRun run = c7x::MatchToNet(*model, {}, std::nullopt, traces);

@@ -171,9 +171,7 @@ nb::object ReadStoredModel(const nb::dict& given) {
   if (options.content.empty() && std::filesystem::is_directory(options.model)) return nb::none();
   return InFile(options.model, [&] {
     const auto model = WithoutGil([&] {
-      Bytes file = commands::HasStreamOptions(options)
-                       ? Bytes()
-                       : ModelIn(commands::ContentOf(options), options.embedded);
+      Bytes file = commands::HasStreamOptions(options) ? Bytes() : ReadModelFile(options);
       return tflite::HasIdentifier(file) ? tflite::ReadModel(std::move(file)) : nullptr;
     });
     return model ? ToPython(*model) : nb::none();

@@ -16,6 +16,7 @@ _OPTION_TABLES = {
     "L2_POOL_2D": "Pool2D",
     "L2_NORMALIZATION": "L2Norm",
     "BATCH_MATMUL": "BatchMatMul",
+    "STABLEHLO_COMPOSITE": "StableHLOComposite",
     "SVDF": "SVDF",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
     "MEAN": "Reducer",
@@ -75,14 +76,18 @@ def _operator(operator: Operator, code: int, index: dict[Tensor | None, int]) ->
         record.customOptions = list(flexbuffers.Dumps(operator.options))
     elif operator.options:
         table = _OPTION_TABLES.get(operator.kind, operator.kind.title().replace("_", ""))
-        record.builtinOptionsType = getattr(schema.BuiltinOptions, f"{table}Options")
-        record.builtinOptions = getattr(schema, f"{table}OptionsT")()
+        options = getattr(schema, f"{table}OptionsT")()
+        # The first union of option tables is full.
+        union = "Options" if hasattr(schema.BuiltinOptions, f"{table}Options") else "Options2"
+        setattr(record, f"builtin{union}", options)
+        number = getattr(getattr(schema, f"Builtin{union}"), f"{table}Options")
+        setattr(record, f"builtin{union}Type", number)
         for name, value in operator.options.items():
             first, *rest = name.split("_")
             field = first + "".join(word.capitalize() for word in rest)
-            if not hasattr(record.builtinOptions, field):
+            if not hasattr(options, field):
                 raise KeyError(f"{operator.kind} has no option {name}")
-            setattr(record.builtinOptions, field, value)
+            setattr(options, field, value)
     return record
 
 

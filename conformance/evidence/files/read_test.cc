@@ -5,7 +5,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -24,7 +24,7 @@ class Matching : public ::testing::Test {
   }
 
   // Layers 0 to 2 write tensors 1 to 3, of 8 bytes. Layer 3 writes tensors 4 and 5, of 4 bytes.
-  std::shared_ptr<const Program> program = Model::Parse(testing::TfliteFromText(R"(
+  std::shared_ptr<const Program> program = ParseModel(testing::TfliteFromText(R"(
       codes: [{builtin: NEG}, {builtin: ABS}, {builtin: UNPACK}],
       subgraphs: [{
         tensors: [{shape: [2], name: "image"}, {name: "net/layer_2/Relu:0"}, {name: "layer_0"},
@@ -33,7 +33,7 @@ class Matching : public ::testing::Test {
         inputs: [0], outputs: [4, 5],
         operators: [{code: 0, inputs: [0], outputs: [1]}, {code: 1, inputs: [1], outputs: [2]},
                     {code: 0, inputs: [2], outputs: [3]}, {code: 2, inputs: [3], outputs: [4, 5]}]}])"),
-                                                        "m")
+                                                      "m")
                                                ->Compile({});
 };
 

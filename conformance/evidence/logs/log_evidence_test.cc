@@ -7,7 +7,7 @@
 #include "base/testing/tflite_text.h"
 #include "base/text.h"
 #include "conformance/evidence/files/read.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -66,13 +66,13 @@ class AttachingLogs : public ::testing::Test {
   std::vector<const Account::Item*> unread() const { return account.With(Account::Use::kUnread); }
 
   testing::ScratchFolder folder;
-  std::unique_ptr<Model> model = Model::Parse(testing::TfliteFromText(R"(
+  std::unique_ptr<Model> model = ParseModel(testing::TfliteFromText(R"(
       codes: [{builtin: NEG}],
       subgraphs: [{
         tensors: [{shape: [40], type: INT32}, {type: INT32, name: "net/conv/bias_add"}, {type: INT32}],
         inputs: [0], outputs: [2],
         operators: [{inputs: [0], outputs: [1]}, {inputs: [1], outputs: [2]}]}])"),
-                                              "m");
+                                            "m");
   std::shared_ptr<const Program> program = model->Compile({});
   std::vector<int32_t> input;
   Account account;

@@ -10,6 +10,7 @@
 #include "conformance/suite/make/c_arrays.h"
 #include "conformance/suite/make/frames.h"
 #include "conformance/suite/make/suite_folder.h"
+#include "sim/load/load.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue::suite {
@@ -144,7 +145,7 @@ class Maker {
     Require(found == target_.name || found == target_.source_target,
             "a model for {} gives no cases for {}", found, target_.name);
     compile.arithmetic = target_.arithmetic;
-    editor_ = ModelEditor::Open(*options_.from, compile);
+    editor_ = options_.from->MakeEditor(compile);
     inputs_ = options_.from_inputs ? *options_.from_inputs
                                    : SampleInputs(editor_->program(), 1, options_.seed);
     if (one_frame()) inputs_->Repeat(1);
@@ -156,7 +157,7 @@ class Maker {
   std::shared_ptr<const Program> Load(const Case& test, const Frame& first) const {
     const CompileOptions compile{.arithmetic = target_.arithmetic, .first_frame = first};
     if (target_.load != nullptr) return target_.load(test, compile);
-    return Model::Parse(test.files.at(test.info.model), test.info.model)->Compile(compile);
+    return ParseModel(test.files.at(test.info.model), test.info.model)->Compile(compile);
   }
 
   std::vector<AimedFrame> FramesFor(const Case& test, const std::shared_ptr<const Program>& program,

@@ -12,6 +12,7 @@
 #include "formats/tflite/reader.h"
 #include "formats/tidl/writer.h"
 #include "sim/description.h"
+#include "sim/load/load.h"
 
 namespace bittrue::suite {
 namespace {
@@ -111,7 +112,7 @@ TEST(Make, ReplacesOnlyItsOwnFiles) {
 
 TEST(Make, GivesEachLayerOfAModelACase) {
   const testing::ScratchFolder scratch;
-  const auto model = Model::Load(testing::SourcePath("examples/xnnpack_divergence/model.tflite"));
+  const auto model = LoadModel(testing::SourcePath("examples/xnnpack_divergence/model.tflite"));
   const MadeSuite suite =
       MakeSuite({.target = FindSuiteTarget("tflite"), .from = model.get()}, scratch.path());
   EXPECT_EQ(suite.cases.size(), model->Compile({})->layers.size());
@@ -156,7 +157,7 @@ TEST(Make, CompilesThroughVela) {
     [ "$2" = --version ] && echo 5.2.0 && exit
     [ "$3" = ethos-u55-64 ] || { echo Error: no such NPU; exit 1; }
     cp "$1" "$5/source_vela.tflite")"));
-  const auto model = Model::Load(vector / "source.tflite");
+  const auto model = LoadModel(vector / "source.tflite");
   const auto make = [&](const char* target, const std::string& vela) {
     return testing::ErrorOf([&] {
       MakeSuite({.target = FindSuiteTarget(target), .compiler = vela, .from = model.get()},

@@ -89,7 +89,7 @@ TieSearch::TieSearch(const graph::Model& model, const std::string& arithmetic) {
       float& scale =
           changed->subgraphs[0].tensors[graph.inputs[varied_]].info.quantization.channels[0].scale;
       scale = static_cast<float>(scale * factor);
-      sessions_.emplace_back(tflite::MakeModel(changed, "", {})->Compile({arithmetic}));
+      sessions_.emplace_back(tflite::MakeModel(changed)->Compile({arithmetic}));
     }
   }
   const Program& program = sessions_[0].program();

@@ -6,7 +6,7 @@
 #include "conformance/targets/c7x/check.h"
 #include "formats/c7x/traces.h"
 #include "sim/c7x/arithmetic.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 #include "sim/session.h"
 
 namespace bittrue::c7x {
@@ -61,7 +61,7 @@ std::string Int8(const std::string& shape, const std::string& scales,
 }
 
 std::vector<int> RunOnC7x(const Bytes& file, const std::vector<int8_t>& input) {
-  Session session(Model::Parse(file, "m")->Compile({.arithmetic = "tidl-c7x"}));
+  Session session(ParseModel(file, "m")->Compile({.arithmetic = "tidl-c7x"}));
   std::copy(input.begin(), input.end(), session.Input(0).begin());
   session.Run();
   std::vector<int> output;

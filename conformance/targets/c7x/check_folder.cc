@@ -79,7 +79,7 @@ class FolderChecker {
 
   void ReadModel(const Path& path) {
     InFile(path.string(), [&] {
-      Bytes file = ReadModelFile(path);
+      Bytes file = ReadModelFile({path});
       if (!tflite::HasIdentifier(file) && Lowercase(path.extension().string()) == ".onnx") {
         report_.unchecked.push_back(
             fmt::format("whether the folder fits {}: only TFLite models are read", path.string()));

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "conformance/report/table.h"
+#include "conformance/compare/resumption.h"
 #include "conformance/targets/c7x/traces.h"
 #include "quant/multiplier.h"
 
@@ -58,12 +58,6 @@ class NetMatcher {
     return values_[id];
   }
 
-  void Leave(int id, const std::string& reason) {
-    for (const Values& values : values_[id]) {
-      for (const TraceFiles* files : values.files) traces_.Leave(*files, reason);
-    }
-  }
-
   bool assumed_joins() const { return assumed_joins_; }
 
  private:
@@ -111,9 +105,22 @@ Inputs TracedInputs(const Program& program, NetMatcher& matcher) {
 ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
                        std::optional<Inputs> inputs, TraceSet& traces) {
   NetMatcher matcher(model.subgraph(), traces);
-  Resumption resumption{[&](int id) { return matcher.First(id); }};
-  const std::shared_ptr<const Program> program = model.Compile(options, &resumption);
-  ObservedRun run{program, inputs ? std::move(*inputs) : TracedInputs(*program, matcher)};
+  const std::shared_ptr<const Program> marked = model.Compile(options);
+  const auto read = [&](const std::shared_ptr<const Program>& program, const Inputs& frames) {
+    Evidence evidence;
+    for (TensorId id = 0; id < std::ssize(program->tensors); ++id) {
+      const ProgramTensor& tensor = program->tensors[id];
+      for (const Values& values : matcher.Use(tensor.index)) {
+        evidence.dumps[id].push_back({values.source,
+                                      Frames::InMemory(values.data, tensor.info.bytes()),
+                                      frames.frames() - 1});
+      }
+    }
+    evidence.account = traces.Rest();
+    return evidence;
+  };
+  ObservedRun run = ReadPastUnsupported(
+      marked, inputs ? std::move(*inputs) : TracedInputs(*marked, matcher), read);
   if (!inputs) run.evidence.notes.emplace_back("The input was taken from its trace.");
   if (run.inputs.frames() > 1)
     run.evidence.notes.emplace_back(
@@ -121,33 +128,6 @@ ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
   if (matcher.assumed_joins())
     run.evidence.notes.emplace_back(
         "Some cores' files were joined along channels or batches, which is assumed.");
-
-  for (TensorId id = 0; id < std::ssize(program->tensors); ++id) {
-    const ProgramTensor& tensor = program->tensors[id];
-    if (resumption.skipped.contains(tensor.index)) {
-      matcher.Leave(tensor.index, "its layer is not simulated, so the simulation goes on from it");
-      continue;
-    }
-    for (const Values& values : matcher.Use(tensor.index)) {
-      run.evidence.dumps[id].push_back({values.source,
-                                        Frames::InMemory(values.data, tensor.info.bytes()),
-                                        run.inputs.frames() - 1});
-    }
-  }
-  std::map<std::string, std::vector<int>> skipped;
-  for (const bittrue::Layer& layer : program->layers) {
-    const auto why = resumption.skipped.find(program->tensors[layer.outputs[0]].index);
-    if (why != resumption.skipped.end())
-      skipped[fmt::format("({}): {}", layer.op, why->second)].push_back(layer.index);
-  }
-  for (const auto& [why, layers] : skipped)
-    run.evidence.notes.push_back(fmt::format("Not simulated: {} {} {}.",
-                                             layers.size() > 1 ? "layers" : "layer",
-                                             FormatRanges(layers), why));
-  if (!skipped.empty())
-    run.evidence.notes.emplace_back(
-        "The simulation goes on from the traces of those layers, which are not compared.");
-  run.evidence.account = traces.Rest();
   return run;
 }
 

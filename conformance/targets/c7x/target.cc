@@ -21,9 +21,8 @@ ObservedRun MatchToModel(const api::CompareRequest& request, const RequestLoader
   if (IsNetOrFolder(request.model)) {
     Require(request.artifacts.empty(),
             "--artifacts goes with a source model, and MODEL is compiled");
-    const std::unique_ptr<Model> model = load.model();
-    return MatchToNet(dynamic_cast<const C7xModel&>(*model), load.compile, load.inputs(*model),
-                      traces);
+    const std::unique_ptr<C7xModel> model = C7xModel::Load(request);
+    return MatchToNet(*model, load.compile, load.inputs(*model), traces);
   }
   const ObservedRun source = load.run();
   const auto subgraphs =

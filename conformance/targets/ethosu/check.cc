@@ -150,7 +150,7 @@ void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckRequest& o
 std::vector<Hazard> HazardsOf(const ethosu::Plan& plan, CheckReport& report) {
   if (plan.unwritten_reads.empty()) return plan.hazards;
   try {
-    return ethosu::MakeModel(plan.model, report.file, {})->Compile({})->hazards;
+    return ethosu::MakeModel(plan.model, {report.file}, nullptr)->Compile({})->hazards;
   } catch (const Error& error) {
     report.unchecked.push_back("whether the unwritten memory that it reads matters: " +
                                error.cause());

@@ -2,7 +2,6 @@
 
 #include "conformance/targets/ethosu/vela_faults.h"
 #include "conformance/targets/tflite/target.h"
-#include "sim/ethosu/ethosu_model.h"
 
 namespace bittrue {
 namespace {
@@ -16,12 +15,11 @@ std::optional<suite::SuiteTarget> NpuSuite(const std::string& name) {
   return target;
 }
 
-void NameFaultsOfVela(const std::function<Bytes()>& source_file, const Model& compiled,
-                      DiagnosedComparison& result) {
+void NameFaultsOfVela(const Model& source, const Model& compiled, DiagnosedComparison& result) {
   NoteMicroArithmetic(result);
-  const std::shared_ptr<const ethosu::Plan> plan = ethosu::PlanOf(compiled);
-  if (plan && result.comparison.program->target == "tflite")
-    vela::NameKnownFault(*tflite::ReadModel(source_file()), *plan, result);
+  if (result.comparison.program->target == "tflite")
+    vela::NameKnownFault(*source.stored_graph(), *ethosu::MakePlan(compiled.stored_graph()),
+                         result);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "base/text.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -41,7 +42,7 @@ TEST(Targets, EachNameHasOneFamily) {
 }
 
 TEST(Targets, AProgramFindsItsFamily) {
-  const auto family = [](const Path& file) { return TargetOf(*Model::Load(file)->Compile({})); };
+  const auto family = [](const Path& file) { return TargetOf(*LoadModel(file)->Compile({})); };
   EXPECT_TRUE(family(SourceModel()).runs_source_models);
   EXPECT_EQ(family(CompiledModel()).names.at(0), "ethos-u");
   EXPECT_FALSE(family(CompiledModel()).runs_source_models);

@@ -108,7 +108,7 @@ int ModelBuilder::Apply(graph::Operator op) {
   op.version = VersionOf(graph(), op, type_);
   graph().outputs = op.outputs;
   graph().operators.push_back(std::move(op));
-  const auto program = tflite::MakeModel(model_, "", {})->Compile({});
+  const auto program = tflite::MakeModel(model_)->Compile({});
   for (size_t k = 0; k < program->outputs.size(); ++k) {
     graph::Tensor& output = graph().tensors[graph().outputs[k]];
     output.info.shape = program->info(program->outputs[k]).shape;

@@ -70,7 +70,7 @@ Target TfliteTarget() {
                 return std::optional(suite::TfliteSuite(
                     name, name, name == "tflm" ? suite::Runtime::kMicro : suite::Runtime::kLite));
               },
-          .name_known_faults = [](const std::function<Bytes()>&, const Model&,
+          .name_known_faults = [](const Model&, const Model&,
                                   DiagnosedComparison& result) { NoteMicroArithmetic(result); }};
 }
 

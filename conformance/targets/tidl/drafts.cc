@@ -7,6 +7,7 @@
 #include "conformance/suite/make/frames.h"
 #include "conformance/targets/tidl/target.h"
 #include "formats/tidl/writer.h"
+#include "sim/load/load.h"
 #include "sim/tidl/scales.h"
 
 namespace bittrue::suite {
@@ -92,11 +93,11 @@ class NetworkBuilder : public Chooser {
   // gets a little more, or saturation would do its work.
   void Calibrate() {
     const TemporaryFolder folder;
-    LoadOptions options;
+    api::ModelOptions options;
     options.tidl.params = folder.path() / "params.bin";
     options.tidl.stored_ranges = true;
     WriteFile(options.tidl.params, WriteParameters(network_, parameters_));
-    Session session(Model::Parse(WriteNetwork(network_), "", options)->Compile({.frames = 2}));
+    Session session(ParseModel(WriteNetwork(network_), "", options)->Compile({.frames = 2}));
     RunFrame(session, UniformFrame(session.program(), {Bytes(session.Input(0).size())}, random()));
     std::map<int, Range> ranges;
     for (const auto& [id, record] : ReadScales(session))

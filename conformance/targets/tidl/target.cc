@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "conformance/targets/tidl/report.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace {
@@ -13,9 +14,9 @@ bool HasNetworkOptions(const CheckRequest& request) {
 std::shared_ptr<const Program> LoadNetwork(const suite::Case& test, const CompileOptions& options) {
   const TemporaryFolder folder;
   for (const auto& [name, content] : test.files) WriteFile(folder.path() / name, content);
-  LoadOptions load;
+  api::ModelOptions load;
   load.tidl.root = folder.path();
-  return Model::Parse(test.files.at(test.info.model), test.info.model, load)->Compile(options);
+  return ParseModel(test.files.at(test.info.model), test.info.model, load)->Compile(options);
 }
 
 void KeepOneFrame(suite::Case& test) {

@@ -1,6 +1,6 @@
+#include "conformance/compare/resumption.h"
 #include "conformance/evidence/files/read.h"
 #include "conformance/targets/table/table.h"
-#include "sim/load/outline.h"
 #include "tools/api/commands/arrays.h"
 #include "tools/api/commands/judging.h"
 #include "tools/api/commands/loading.h"
@@ -8,15 +8,18 @@
 namespace bittrue::commands {
 namespace {
 
-std::shared_ptr<const Program> LayersOf(const api::ModelOptions& options) {
+std::shared_ptr<const Program> LayersOf(const Model& model, const api::ModelOptions& options) {
   try {
-    return LoadProgram(options);
+    return model.Compile(CompileOptionsOf(options));
   } catch (const Error& error) {
-    const bool unsupported = error.kind() == Error::Kind::kUnsupported;
-    if (auto outline = unsupported ? OutlineOf(options.model, options.embedded) : nullptr)
-      return outline;
-    throw;
+    if (error.kind() != Error::Kind::kUnsupported) throw;
+    return model.Outline();
   }
+}
+
+CompileOptions Marking(CompileOptions options) {
+  options.marks_unsupported = true;
+  return options;
 }
 
 ReadOptions ReadOptionsOf(const api::CompareRequest& request) {
@@ -65,10 +68,10 @@ TwoSets ReadBothSets(const api::CompareRequest& request,
   RequireSeparateSets(dumps, against);
   RequireSeparateSets(Paths(request.arena_dumps), against);
   if (traces) return traces->match_to_second_set();
-  const auto frames = HasInputs(request)
-                          ? std::optional(OpenInputs(*LoadModel(request), request).frames())
-                          : std::nullopt;
-  return ReadTwoSets(*LayersOf(request), dumps, against, frames, ReadOptionsOf(request));
+  const std::unique_ptr<Model> model = LoadModel(request);
+  const auto frames =
+      HasInputs(request) ? std::optional(OpenInputs(*model, request).frames()) : std::nullopt;
+  return ReadTwoSets(*LayersOf(*model, request), dumps, against, frames, ReadOptionsOf(request));
 }
 
 RequestLoader LoaderOf(const api::CompareRequest& request) {
@@ -79,7 +82,7 @@ RequestLoader LoaderOf(const api::CompareRequest& request) {
     Job job = LoadJob(request, request);
     return ObservedRun{std::move(job.program), std::move(job.inputs)};
   };
-  return {[&] { return LoadModel(request); }, inputs, run, CompileOptionsOf(request)};
+  return {inputs, run, Marking(CompileOptionsOf(request))};
 }
 
 ObservedRun ReadDumps(const api::CompareRequest& request) {
@@ -88,7 +91,7 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
   const std::unique_ptr<Model> model = LoadModel(request);
   Inputs inputs = recorded && recorded->inputs && !HasInputs(request) ? std::move(*recorded->inputs)
                                                                       : OpenInputs(*model, request);
-  CompileOptions compile = CompileOptionsOf(request, inputs);
+  CompileOptions compile = Marking(CompileOptionsOf(request, inputs));
   std::shared_ptr<const Program> program = model->Compile(compile);
   const bool selects = recorded && request.arithmetic.empty() &&
                        program->arithmetic != recorded->arithmetic &&
@@ -97,16 +100,20 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
     compile.arithmetic = recorded->arithmetic;
     program = model->Compile(compile);
   }
-  Evidence evidence = ReadEvidence(program, inputs, dumps, ReadOptionsOf(request));
-  if (selects)
-    evidence.notes.push_back(fmt::format(
-        "Only one runtime writes this kind of file, so the arithmetic is {}", program->arithmetic));
-  Evidence arrays{DumpsOf(request.dump_arrays, *program, inputs.frames())};
-  ClearUnusedDetections(*program, arrays);
-  for (const auto& [id, given] : arrays.dumps)
-    evidence.dumps[id].insert(evidence.dumps[id].end(), given.begin(), given.end());
-  evidence.stored_ranges = request.tidl.stored_ranges;
-  return {program, std::move(inputs), std::move(evidence)};
+  const auto read = [&](const std::shared_ptr<const Program>& runnable, const Inputs& frames) {
+    Evidence evidence = ReadEvidence(runnable, frames, dumps, ReadOptionsOf(request));
+    if (selects)
+      evidence.notes.push_back(
+          fmt::format("Only one runtime writes this kind of file, so the arithmetic is {}",
+                      program->arithmetic));
+    Evidence arrays{DumpsOf(request.dump_arrays, *runnable, frames.frames())};
+    ClearUnusedDetections(*runnable, arrays);
+    for (const auto& [id, given] : arrays.dumps)
+      evidence.dumps[id].insert(evidence.dumps[id].end(), given.begin(), given.end());
+    evidence.stored_ranges = request.tidl.stored_ranges;
+    return evidence;
+  };
+  return ReadPastUnsupported(program, std::move(inputs), read);
 }
 
 Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
@@ -126,16 +133,21 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
     add_arenas(sets.device);
     return Conclude({Compare(sets.reference, sets.device, options)}, request, reports);
   }
-  auto [program, inputs, evidence] =
-      traces ? traces->match_to_model(LoaderOf(request)) : ReadDumps(request);
+  ObservedRun run = traces ? traces->match_to_model(LoaderOf(request)) : ReadDumps(request);
+  auto& [program, inputs, evidence] = run;
   reports.ProtectInputs(program->files);
   add_arenas(evidence);
   DiagnosedComparison result{Compare(program, inputs, evidence, options)};
   // Faults are simulated on a tensor's own grid.
   const bool in_real_units = std::ranges::any_of(
       evidence.dumps, [](const auto& entry) { return entry.second[0].in_real_units; });
+  const Recompile recompile = [&](const std::string& arithmetic) {
+    CompileOptions compile = Marking(CompileOptionsOf(request, run.inputs));
+    compile.arithmetic = arithmetic;
+    return ResumeAs(LoadModel(request)->Compile(compile), run);
+  };
   if (!request.no_diagnosis && !in_real_units)
-    result.diagnosis = Diagnose(result.comparison, inputs, evidence, Recompiler(request, inputs));
+    result.diagnosis = Diagnose(result.comparison, inputs, evidence, recompile);
   return Conclude(std::move(result), request, reports);
 }
 

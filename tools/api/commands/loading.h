@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/include/bittrue/options.h"
 #include "base/text.h"
-#include "sim/model.h"
+#include "sim/load/load.h"
 
 namespace bittrue::commands {
 
@@ -28,15 +28,11 @@ Value Choose(const std::string& word, const char* option,
   Fail("expected one of {} for {}, found '{}'", Join(words, ", "), option, Printable(word));
 }
 
-LoadOptions LoadOptionsOf(const api::ModelOptions& options);
 CompileOptions CompileOptionsOf(const api::ModelOptions& options);
 CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs);
 
 bool HasStreamOptions(const api::ModelOptions& options);
 
-// The file's bytes, from memory or from the disk.
-Bytes ContentOf(const api::ModelOptions& options);
-std::unique_ptr<Model> LoadModel(const api::ModelOptions& options);
 std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options);
 
 inline bool HasInputs(const api::InputOptions& options) {
@@ -55,8 +51,7 @@ struct Job {
   Inputs inputs;
 };
 
-// `given` stands in for the inputs that the options name.
 Job LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
-            std::optional<Inputs> given = std::nullopt);
+            bool marks_unsupported = false);
 
 }  // namespace bittrue::commands

@@ -13,7 +13,7 @@ struct CuttingJob {
   CuttingJob(const api::ModelOptions& options, const api::InputOptions& given)
       : model(LoadModel(options)),
         inputs(OpenInputs(*model, given)),
-        editor(ModelEditor::Open(*model, CompileOptionsOf(options, inputs))) {}
+        editor(model->MakeEditor(CompileOptionsOf(options, inputs))) {}
 
   std::unique_ptr<Model> model;
   Inputs inputs;
@@ -59,14 +59,10 @@ Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
   Require(!request.stop || !request.to_end, "--stop and --to-end exclude each other");
   Require(request.all || !request.layers.empty() || !request.tensors.empty(),
           "expected --layer, --tensor or --all, to say what the model should expose");
-  std::unique_ptr<Model> model;
-  std::unique_ptr<ModelEditor> editor =
-      HasStreamOptions(request) ? nullptr
-                                : ModelEditor::OpenOutline(request.model, request.embedded);
-  if (!editor || !request.source.empty() || !request.debug_db.empty()) {
-    model = LoadModel(request);
-    editor = ModelEditor::Open(*model, CompileOptionsOf(request));
-  }
+  const std::unique_ptr<Model> model = LoadModel(request);
+  CompileOptions compile = CompileOptionsOf(request);
+  compile.marks_unsupported = true;
+  const std::unique_ptr<ModelEditor> editor = model->MakeEditor(compile);
   const Program& program = *editor->program();
   return InFile(request.model, [&] {
     const std::vector<TensorId> tensors =

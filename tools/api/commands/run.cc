@@ -1,8 +1,8 @@
 // `run` and `explain`.
 #include "conformance/diagnose/report.h"
 #include "conformance/report/program_report.h"
-#include "sim/c7x/c7x_model.h"
 #include "sim/run_folder.h"
+#include "sim/unsupported.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/reporting.h"
 
@@ -29,16 +29,18 @@ Result RunJob(const Job& job, const RunRequest& request, const Progress& progres
 }  // namespace
 
 Result Execute(const RunRequest& request, const Progress& progress) {
-  try {
-    return RunJob(LoadJob(request, request), request, progress);
-  } catch (const c7x::Stop& stop) {
-    if (!request.layers || stop.start->layers.empty()) throw;
-    Result result =
-        RunJob({stop.start, OpenInputs(*LoadModel(request), request)}, request, progress);
-    result.status = Status::kNoVerdict;
-    result.messages.emplace_back(stop.what());
-    return result;
-  }
+  const Job job = LoadJob(request, request, true);
+  if (!job.program->stops_at) return RunJob(job, request, progress);
+  const std::string stop = DescribeStop(*job.program);
+  const Job start{BeforeStop(job.program, job.inputs.frames()), job.inputs};
+  if (start.program->layers.empty()) InFile(job.program->file, [&] { Refuse("{}", stop); });
+  // It has no outputs to give.
+  RunRequest of_layers = request;
+  of_layers.layers = true;
+  Result result = RunJob(start, of_layers, progress);
+  if (result.status == Status::kDone) result.status = Status::kNoVerdict;
+  result.messages.push_back(stop);
+  return result;
 }
 
 Result Execute(const ExplainRequest& request, const Progress& /*progress*/) {

@@ -45,14 +45,12 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
   } else {
     source = LoadProgram(request);
   }
-  const LoadOptions load = LoadOptionsOf(given);
   const bool needs_choice =
       request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
-  const std::unique_ptr<Model> model =
-      Model::Load(request.compiled, {.tidl = load.tidl,
-                                     .embedded = needs_choice ? load.embedded : "",
-                                     .stream = load.stream,
-                                     .counterpart = source});
+  const std::string choice = needs_choice ? given.embedded : "";
+  const std::unique_ptr<Model> model = LoadModel(
+      {.model = request.compiled, .tidl = given.tidl, .embedded = choice, .stream = given.stream});
+  options.counterpart = source;
   std::shared_ptr<const Program> compiled = model->Compile(options);
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
   reports.ProtectInputs(source->files);
@@ -63,10 +61,9 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
   const auto name_known_faults = TargetOf(*compiled).name_known_faults;
   if (name_known_faults != nullptr && !request.no_diagnosis &&
       result.comparison.verdict() == Verdict::kMismatch)
-    name_known_faults([&] { return ModelIn(ContentOf(request), request.embedded); }, *model,
-                      result);
+    name_known_faults(*LoadModel(request), *model, result);
   NoteChoice(request.model, request.embedded, result.comparison);
-  NoteChoice(request.compiled, model->embedded(), result.comparison);
+  NoteChoice(request.compiled, choice, result.comparison);
   return Conclude(std::move(result), request, reports);
 }
 

@@ -1,4 +1,4 @@
-"""Models with subgraphs: branches, loops and resource variables."""
+"""Models with subgraphs: branches, loops, composites and resource variables."""
 
 import numpy as np
 
@@ -66,6 +66,19 @@ def _while(s: ModelBuilder, kind: str, dtype: str) -> None:
     s.graph.operators.append(Operator(kind, [counter, x], carried(), options))
 
 
+def _composite(s: ModelBuilder, kind: str, dtype: str) -> None:
+    """Its decomposition gets one operand from the model's input, and one that is constant."""
+    x = _operand(s, dtype)
+    step = _step(s, x)
+    body = Graph(inputs=[like(x, x.dims), like(step, step.dims)])
+    total = _combine(body, "ADD", *body.inputs)
+    body.outputs = [_combine(body, s.any_of(["SUB", "MAXIMUM"]), total, body.inputs[0])]
+    s.model.subgraphs.append(body)
+    s.graph.apply(
+        kind, [x, step], like(x, x.dims), name="sample.step", decomposition_subgraph_index=1
+    )
+
+
 def _handle(graph: Graph, name: str) -> Tensor:
     return graph.apply("VAR_HANDLE", [], Tensor("resource", ()), container="", shared_name=name)
 
@@ -95,5 +108,6 @@ def _resource_variables(s: ModelBuilder, kind: str, dtype: str) -> None:
 RECIPES = [
     Recipe("IF", _if, _TYPES, committed_types=("int8", "float32")),
     Recipe("WHILE", _while, _TYPES, committed_types=("int8", "int32")),
+    Recipe("STABLEHLO_COMPOSITE", _composite, _TYPES, committed_types=("int8", "float32")),
     Recipe("RESOURCE_VARIABLES", _resource_variables, _TYPES, committed_types=("int8", "float32")),
 ]

@@ -1,0 +1,52 @@
+#include "formats/other_kinds.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace bittrue {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Signature {
+  size_t offset;
+  std::string_view bytes, kind, advice;
+};
+
+constexpr std::string_view kUnpack = "Unpack it, and give the model inside";
+constexpr std::string_view kConvert = "Convert it to .tflite";
+constexpr std::array<Signature, 7> kSignatures = {{
+    {0, "version https://git-lfs", "a Git LFS pointer", "Fetch the file with `git lfs pull`"},
+    {0, "PK\3\4", "a zip archive",
+     "If it holds a .tflite file, unpack that. A Keras or PyTorch model must be converted first"},
+    {0, "\x1f\x8b\x08", "a gzip archive", kUnpack},
+    {257, "ustar", "a tar archive", kUnpack},
+    {0, "\x89HDF\r\n", "an HDF5 file, such as Keras saves", kConvert},
+    {4, "TOSA", "a TOSA model", "Give what Vela compiled from it"},
+    {0, "<!doctype html", "a web page", "Download the raw file"},
+}};
+
+// Protocol buffers have no signature. This one starts with field 1, a small version, and goes on
+// with another of the model's fields: a name, a version, the graph or the operator sets.
+bool IsOnnx(ByteSpan file) {
+  return file.size() > 16 && file[0] == 0x08 && file[1] >= 1 && file[1] <= 32 &&
+         "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(static_cast<char>(file[2])) != std::string::npos;
+}
+
+}  // namespace
+
+void RefuseOtherKinds(ByteSpan file) {
+  static constexpr char kMessage[] = "this is {}, which bittrue does not read as a model. {}";
+  for (const auto& [offset, bytes, kind, advice] : kSignatures) {
+    if (file.size() >= offset &&
+        Lowercase(AsText(file).substr(offset, bytes.size())) == Lowercase(bytes))
+      Fail(kMessage, kind, advice);
+  }
+  if (IsOnnx(file))
+    Fail(kMessage, "an ONNX model", "Convert it to .tflite, or give its TIDL artifacts");
+}
+
+}  // namespace bittrue

@@ -1,0 +1,20 @@
+// sim/load/ has the table of model formats. It takes a file that a user names, recognises the
+// format by its content, and gives a Model. The commands, cases and suites call it.
+#pragma once
+
+#include "formats/tflite/reader.h"
+#include "sim/model.h"
+
+namespace bittrue {
+
+std::unique_ptr<Model> LoadModel(const api::ModelOptions& options);
+// These take the file in place of the options' `model` and `content`.
+std::unique_ptr<Model> LoadModel(const Path& path, api::ModelOptions options = {});
+std::unique_ptr<Model> ParseModel(ByteSpan file, const std::string& name,
+                                  api::ModelOptions options = {});
+
+// For `check`: the graph, with its `defects` collected. Null if the format has none, or is unknown.
+std::shared_ptr<const graph::Model> ReadGraph(const api::ModelOptions& options,
+                                              std::vector<tflite::Defect>& defects);
+
+}  // namespace bittrue
