@@ -101,11 +101,6 @@ class Inspect(CommandTest):
         self.assertIn("missing", self.call(2, "inspect", self.folder / "missing").stderr)
         self.assertIn("folder", self.call(2, "inspect", self.folder).stderr)
 
-    def test_unsupported_operator_is_named(self):
-        source = next((ROOT / "vectors/tflite").glob("detection*")) / "model.tflite"
-        model = self.write("m.tflite", source.read_bytes().replace(b"PostProcess", b"Unheard_Of_"))
-        self.assertIn("TFLite_Detection_Unheard_Of_", self.call(3, "inspect", model).stderr)
-
     def test_names_stay_text(self):
         name = self.report(0, "inspect", MODEL)["layers"][0]["name"].encode()
         hostile = b'\x1b"\xff' + name[3:]

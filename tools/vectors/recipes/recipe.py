@@ -30,9 +30,7 @@ def variants(dtypes: str, /, **forced_by_name: Mapping[str, object]) -> list[Var
 @dataclass
 class Recipe:
     kind: str
-    build: Callable[
-        [ModelBuilder, str, str], object
-    ]  # Takes the kind and the element type.
+    build: Callable[[ModelBuilder, str, str], object]  # Takes the kind and the element type.
     types: tuple[str, ...] = ALL_TYPES  # Those worth offering to the oracle.
     variants: list[Variant] = field(default_factory=list)
     # For an operator that only moves data, the few accepted types that are worth committing.
