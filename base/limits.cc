@@ -34,22 +34,13 @@ namespace {
 
 constexpr char kLimitsVariable[] = "BITTRUE_LIMITS";
 
-// "1000", "64K" or "8GiB".
-int64_t ParseAmount(const std::string& text, const Limit& limit) {
-  if (text == "default") return limit.standard;
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const std::optional<int64_t> number = ParseInteger(text.substr(0, digits));
-  const std::string suffix = text.substr(digits);
-  int shift = suffix.empty() ? 0 : -1;
-  for (int power = 1; power <= 4; ++power) {
-    const std::string letter(1, "kmgt"[power - 1]);
-    if (suffix == letter || suffix == letter + "b" || suffix == letter + "ib") shift = 10 * power;
-  }
-  Require(number && shift >= 0 && *number >= 1 && *number <= limit.highest >> shift,
+int64_t ParseLimit(const std::string& text, const Limit& limit) {
+  const int64_t value = text == "default" ? limit.standard : ParseAmount(text).value_or(0);
+  Require(value >= 1 && value <= limit.highest,
           "expected a number from 1 to {} for the limit {}, with or without K, M, G or T, found "
           "'{}'",
           limit.highest, limit.name, text);
-  return number.value_or(0) << shift;
+  return value;
 }
 
 class Values {
@@ -88,7 +79,7 @@ class Values {
     for (auto& [limit, value] : values_) {
       names.emplace_back(limit->name);
       if (!setting.starts_with(names.back() + "=")) continue;
-      value = ParseAmount(setting.substr(limit->name.size() + 1), *limit);
+      value = ParseLimit(setting.substr(limit->name.size() + 1), *limit);
       return;
     }
     std::sort(names.begin(), names.end());

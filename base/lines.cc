@@ -1,7 +1,10 @@
 #include "base/lines.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <iterator>
+#include <optional>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -14,6 +17,22 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string_view WithoutPrefix(std::string_view text, std::string_view prefix) {
   return text.substr(text.starts_with(prefix) ? prefix.size() : 0);
+}
+
+// Null unless all of it is UTF-16. 8-bit text that a second program appended would pass for other
+// characters, and a crash message in it would be lost. It shows in lost line ends, or at the end.
+std::optional<std::string> FromUtf16(std::string_view wide) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string text(wide.size() / 2 * 3, '\0');
+  char *from = const_cast<char*>(wide.data()), *to = text.data();
+  size_t left = wide.size(), room = text.size();
+  iconv(converter, &from, &left, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  const bool is_whole = left == 0 && !text.empty() && (text.back() & 0x80) == 0 &&
+                        std::ranges::count(text, '\n') == std::ranges::count(wide, '\n');
+  return is_whole ? std::optional(std::move(text)) : std::nullopt;
 }
 
 }  // namespace
@@ -48,7 +67,10 @@ std::vector<TextLine> ReadLines(ByteSpan file) {
 }
 
 std::string ConsoleText(std::string_view captured) {
-  std::string text(WithoutPrefix(WithoutPrefix(captured, "\xFF\xFE"), "\xFE\xFF"));
+  const std::string_view unmarked = WithoutPrefix(WithoutPrefix(captured, "\xFF\xFE"), "\xFE\xFF");
+  std::optional<std::string> converted =
+      unmarked.size() < captured.size() ? FromUtf16(captured) : std::nullopt;
+  std::string text = converted ? std::move(*converted) : std::string(unmarked);
   std::erase(text, '\0');
   return text;
 }

@@ -26,7 +26,8 @@ std::string_view PlainText(ByteSpan file);
 // The lines of PlainText(file) that are not blank. They point into `file`.
 std::vector<TextLine> ReadLines(ByteSpan file);
 
-// Without the zero bytes that serial lines leave. Of UTF-16, that leaves its ASCII.
+// Without the zero bytes that serial lines leave. UTF-16 that starts with its mark becomes UTF-8.
+// Of any other, such as one that is damaged or mixed with 8-bit text, its ASCII is left.
 std::string ConsoleText(std::string_view captured);
 
 std::string_view Trimmed(std::string_view text, std::string_view characters = " \t\r\f\v");

@@ -34,6 +34,12 @@ TEST(Lines, Utf16IsRefusedInAFileAndReadFromAConsole) {
   EXPECT_THAT(testing::ErrorOf([] { Numbered("\xFF\xFEo\0k\0"sv); }), HasSubstr("UTF-16"));
   EXPECT_EQ(ConsoleText("\xFF\xFEo\0k\0"sv), "ok");
   EXPECT_EQ(ConsoleText("\xFE\xFF\0o\0k"sv), "ok");
+  EXPECT_EQ(ConsoleText("\xFF\xFE\xE9\0\x42\x5C\n\0"sv), "\u00e9\u5c42\n");
+}
+
+TEST(Lines, EightBitTextAfterUtf16IsNotLost) {
+  EXPECT_EQ(ConsoleText("\xFF\xFEo\0k\0HardFault!"sv), "okHardFault!");
+  EXPECT_EQ(ConsoleText("\xFF\xFEo\0k\0HardFault\no\0k\0"sv), "okHardFault\nok");
 }
 
 TEST(Lines, ASnippetShowsWhatIsInvisibleAndSplitsNoCharacter) {

@@ -4,9 +4,9 @@
 
 #include <cctype>
 #include <charconv>
-#include <map>
 
 #include "base/error.h"
+#include "base/lines.h"
 
 namespace bittrue {
 
@@ -34,24 +34,50 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
   return result;
 }
 
+std::vector<std::string> SplitCsv(std::string_view line, char separator) {
+  std::vector<std::string> cells(1);
+  bool quoted = false;
+  for (const char c : line) {
+    quoted ^= c == '"';
+    if (c != separator || quoted) {
+      cells.back() += c;
+    } else if (separator != ' ' || !cells.back().empty()) {
+      cells.emplace_back();
+    }
+  }
+  for (std::string& cell : cells) cell = std::string(Trimmed(cell, " \t\r\f\v\""));
+  return cells;
+}
+
 std::string Counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-int64_t ParseSize(std::string_view text, std::string_view what) {
+std::optional<int64_t> ParseAmount(std::string_view text) {
   const std::string lower = Lowercase(text);
   const bool hex = lower.starts_with("0x");
-  uint32_t number = 0;
+  uint64_t number = 0;
   const auto [end, error] = std::from_chars(lower.data() + (hex ? 2 : 0),
                                             lower.data() + lower.size(), number, hex ? 16 : 10);
   std::string unit(end);
   std::erase(unit, ' ');
-  static const std::map<std::string, int> kShifts = {
-      {"", 0}, {"b", 0}, {"k", 10}, {"kb", 10}, {"kib", 10}, {"m", 20}, {"mb", 20}, {"mib", 20}};
-  Require(error == std::errc() && kShifts.contains(unit),
+  const size_t prefix =
+      unit.empty() ? std::string_view::npos : std::string_view("kmgt").find(unit[0]);
+  const size_t shift = prefix == std::string_view::npos ? 0 : 10 * (prefix + 1);
+  if (shift > 0) unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
+  if (error != std::errc() || (!unit.empty() && unit != "b") ||
+      number > uint64_t{INT64_MAX} >> shift)
+    return std::nullopt;
+  return static_cast<int64_t>(number << shift);
+}
+
+int64_t ParseSize(std::string_view text, std::string_view what) {
+  constexpr int64_t kTooMuch = int64_t{1} << 52;  // Sums of sizes must not overflow.
+  const int64_t bytes = ParseAmount(text).value_or(kTooMuch);
+  Require(bytes < kTooMuch,
           "expected a size such as 131072, 0x20000, 128K or 2M for {}, found '{}'", what,
           Printable(text));
-  return int64_t{number} << kShifts.at(unit);
+  return bytes;
 }
 
 std::optional<int64_t> ParseInteger(std::string_view text) {

@@ -14,7 +14,7 @@ bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
   PUBLIC bittrue::sim
-  PRIVATE nlohmann_json::nlohmann_json pugixml::pugixml Threads::Threads)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 pugixml::pugixml)
 # The hot loops are in layers/.
 target_compile_options(bittrue_conformance PRIVATE $<$<CONFIG:Release>:-O2>)
 

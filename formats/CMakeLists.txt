@@ -13,7 +13,8 @@ bittrue_find_sources()
 bittrue_library(formats
   SOURCES ${sources} ${schema_headers}
   PUBLIC bittrue::quant
-  PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::stb pugixml::pugixml)
+  PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::re2 PkgConfig::stb
+    pugixml::pugixml)
 # So that it needs only FlatBuffers' headers: Debian's archive cannot go into a shared library.
 target_compile_definitions(bittrue_formats PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")

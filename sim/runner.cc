@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/parallel.h"
 #include "formats/dumps/npy.h"
 #include "sim/run_folder.h"
 #include "sim/trace_files.h"
@@ -35,15 +35,10 @@ class Runner {
   }
 
   RunResult Run() {
-    const int64_t workers = std::min<int64_t>(program_->state_bytes > 0 ? 1 : options_.threads,
-                                              DivideUp(result_.frames, batch_));
+    const auto workers = static_cast<int>(std::clamp<int64_t>(
+        DivideUp(result_.frames, batch_), 1, program_->state_bytes > 0 ? 1 : options_.threads));
     // Threads that get no frames of their own share the layers of those that do.
-    const auto threads = static_cast<int>(options_.threads / std::max<int64_t>(workers, 1));
-    std::vector<std::future<void>> others;
-    for (int64_t i = 1; i < workers; ++i)
-      others.push_back(std::async(std::launch::async, [&] { Work(threads); }));
-    Work(threads);
-    for (std::future<void>& other : others) other.get();
+    InParallel(workers, workers, [&](size_t) { Work(options_.threads / workers); });
     if (files_) files_->Commit();
     return std::move(result_);
   }

@@ -8,8 +8,8 @@ for group in "$@"; do
   case "$group" in
     build) packages="$packages ccache cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev
       libeigen3-dev libelf-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev
-      libpugixml-dev libssl-dev libstb-dev libutf8proc-dev libxsimd-dev libzip-dev ninja-build
-      nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
+      libpugixml-dev libre2-dev libssl-dev libstb-dev libutf8proc-dev libxsimd-dev libzip-dev
+      ninja-build nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
     bootstrap) packages="$packages debootstrap git" ;;
     browser) packages="$packages chromium fonts-dejavu-core" ;;

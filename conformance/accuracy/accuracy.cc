@@ -1,11 +1,11 @@
 #include "conformance/accuracy/accuracy.h"
 
 #include <algorithm>
-#include <future>
 #include <set>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "conformance/accuracy/pairing.h"
 #include "conformance/accuracy/predictions.h"
@@ -245,12 +245,13 @@ std::set<Hazard> RunChunks(const Plan& plan, int64_t first, int64_t end,
   while (std::ssize(workers) < threads) workers.emplace_back(plan);
   if (RunsInOrder(plan)) workers[0].Run(plan.data.FileOf(first).first_frame, first);
   for (int64_t next = first; next < end;) {
-    std::vector<std::future<Sums>> chunks;
-    for (size_t k = 0; k < workers.size() && next < end; ++k, next += kChunkFrames) {
-      chunks.push_back(std::async(k == 0 ? std::launch::deferred : std::launch::async, &Worker::Run,
-                                  &workers[k], next, next + kChunkFrames));
-    }
-    for (std::future<Sums>& chunk : chunks) take(chunk.get());
+    std::vector<Sums> chunks(std::min(threads, DivideUp(end - next, kChunkFrames)));
+    InParallel(chunks.size(), static_cast<int>(threads), [&](size_t k) {
+      const int64_t start = next + static_cast<int64_t>(k) * kChunkFrames;
+      chunks[k] = workers[k].Run(start, start + kChunkFrames);
+    });
+    for (const Sums& chunk : chunks) take(chunk);
+    next += std::ssize(chunks) * kChunkFrames;
     if (plan.options.progress) plan.options.progress(std::min(next, end) - first, end - first);
   }
   std::set<Hazard> hazards;

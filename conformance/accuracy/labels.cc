@@ -69,18 +69,9 @@ std::vector<Line> ReadRows(const Path& path) {
   return rows;
 }
 
-// Double quotes protect a separator. Spaces, and empty cells at the end, count for nothing.
+// Single quotes, and empty cells at the end, count for nothing.
 Cells Split(std::string_view line, char separator) {
-  Cells cells(1);
-  bool quoted = false;
-  for (const char c : line) {
-    quoted ^= c == '"';
-    if (c != separator || quoted) {
-      cells.back() += c;
-    } else if (separator != ' ' || !cells.back().empty()) {
-      cells.emplace_back();
-    }
-  }
+  Cells cells = SplitCsv(line, separator);
   for (std::string& cell : cells) cell = std::string(Trimmed(cell, " \t\"'"));
   while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
   return cells;

@@ -4,13 +4,10 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "base/progress.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
 namespace bittrue::suite {
@@ -30,31 +27,6 @@ inline std::string IdleFilter(const std::vector<std::string>& names,
       return "no case fits --filter '" + Printable(filter) + "'";
   }
   return "";
-}
-
-// Calls `work` for 0 to count - 1. An error stops the rest.
-inline void InParallel(size_t count, int jobs, const std::function<void(size_t)>& work,
-                       const Progress& progress = {}) {
-  std::atomic<size_t> next = 0;
-  std::mutex mutex;
-  int64_t done = 0;
-  const auto worker = [&] {
-    try {
-      for (size_t index = next++; index < count; index = next++) {
-        work(index);
-        const std::lock_guard lock(mutex);
-        if (progress) progress(++done, static_cast<int64_t>(count));
-      }
-    } catch (...) {
-      next = count;
-      throw;
-    }
-  };
-  std::vector<std::future<void>> workers(std::min<size_t>(jobs, count));
-  // The caller's thread is the first worker.
-  for (size_t k = 0; k < workers.size(); ++k)
-    workers[k] = std::async(k == 0 ? std::launch::deferred : std::launch::async, worker);
-  for (std::future<void>& future : workers) future.get();
 }
 
 }  // namespace bittrue::suite

@@ -1,9 +1,10 @@
 #include "conformance/suite/board_log.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <charconv>
 #include <deque>
-#include <regex>
 #include <utility>
 
 #include "base/error.h"
@@ -62,10 +63,10 @@ VisibleLog VisibleText(ByteSpan file) {
 }
 
 // Firmware prints how many cases failed, which the records already say.
-bool IsTally(const std::string& line) {
-  static const std::regex kCount(R"(\b[1-9]\d* fail\w*|(cases?|tests?) failed|failures)",
-                                 std::regex::icase);
-  return !TellsOfFailure(std::regex_replace(line, kCount, ""));
+bool IsTally(std::string line) {
+  static const RE2 kCount(R"((?i)\b[1-9]\d* fail\w*|(cases?|tests?) failed|failures)", RE2::Latin1);
+  RE2::GlobalReplace(&line, kCount, "");
+  return !TellsOfFailure(line);
 }
 
 std::optional<uint32_t> Hexadecimal(std::string_view text) {

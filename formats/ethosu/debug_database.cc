@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 namespace bittrue::ethosu {
@@ -12,28 +13,13 @@ namespace {
 
 using Columns = std::map<std::string, std::string>;
 
-// Comma-separated, with quotes around text.
-std::vector<std::vector<std::string>> SplitRows(std::string_view text) {
-  std::vector<std::vector<std::string>> rows = {{""}};
-  bool quoted = false;
-  for (const char c : text) {
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (quoted || std::string_view(",\n\r \t").find(c) == std::string_view::npos) {
-      rows.back().back() += c;
-    } else if (c == ',') {
-      rows.back().emplace_back();
-    } else if (c == '\n') {
-      rows.push_back({""});
-    }
-  }
-  std::erase(rows, std::vector<std::string>{""});
-  return rows;
-}
-
 std::vector<Columns> ReadTable(const pugi::xml_document& document, const char* name) {
-  const auto cells = SplitRows(
-      document.child("debug").find_child_by_attribute("table", "name", name).text().get());
+  std::vector<std::vector<std::string>> cells;
+  const char* text =
+      document.child("debug").find_child_by_attribute("table", "name", name).text().get();
+  ForEachLine(text, [&](const TextLine& line) {
+    if (!line.text.empty()) cells.push_back(SplitCsv(line.text));
+  });
   std::vector<Columns> rows;
   for (size_t i = 1; i < cells.size(); ++i) {
     Columns& row = rows.emplace_back();

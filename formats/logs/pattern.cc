@@ -1,29 +1,33 @@
 #include "formats/logs/pattern.h"
 
-#include <regex>
+#include <re2/re2.h>
+
+#include <memory>
+#include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace bittrue {
 
-constexpr size_t kLongest = 512;  // std::regex recurses for each character.
-
 LineMatcher CompileHeadingPattern(const std::string& pattern) {
-  Require(pattern.size() <= kLongest, "--heading takes at most {} characters", kLongest);
-  std::regex expression;
-  try {
-    expression.assign(pattern);
-  } catch (const std::regex_error& error) {
-    Fail("expected a regular expression after --heading, found '{}': {}", pattern, error.what());
-  }
+  RE2::Options options(RE2::Latin1);  // It then matches bytes: a log need not be valid UTF-8.
+  options.set_log_errors(false);
+  const auto expression = std::make_shared<const RE2>(pattern, options);
+  const RE2::ErrorCode error = expression->error_code();
+  Require(expression->ok(), "expected a regular expression after --heading, found '{}': {}{}",
+          Printable(pattern), Printable(expression->error()),
+          error == RE2::ErrorBadPerlOp || error == RE2::ErrorBadEscape
+              ? ". The syntax is RE2's, which has no lookahead and no back references"
+              : "");
   return [expression](std::string_view line) -> std::optional<PatternMatch> {
-    std::cmatch found;
-    if (!std::regex_search(line.data(), line.data() + std::min(line.size(), kLongest), found,
-                           expression))
+    std::vector<re2::StringPiece> found(1 + expression->NumberOfCapturingGroups());
+    if (!expression->Match({line.data(), line.size()}, 0, line.size(), RE2::UNANCHORED,
+                           found.data(), static_cast<int>(found.size())))
       return std::nullopt;
-    PatternMatch match{"", static_cast<size_t>(found[0].second - line.data())};
+    PatternMatch match{"", static_cast<size_t>(found[0].data() - line.data()) + found[0].size()};
     for (size_t group = 1; group < found.size() && match.subject.empty(); ++group)
-      match.subject = found[group];
+      match.subject.assign(found[group].begin(), found[group].end());
     return match;
   };
 }

@@ -14,7 +14,7 @@ struct PatternMatch {
 
 using LineMatcher = std::function<std::optional<PatternMatch>(std::string_view line)>;
 
-// Fails on a pattern that is not valid. Only the first 512 characters of a line are searched.
+// Fails on a pattern that is not in RE2's syntax.
 LineMatcher CompileHeadingPattern(const std::string& pattern);
 
 }  // namespace bittrue

@@ -14,21 +14,11 @@
 namespace bittrue {
 namespace {
 
-// Empty cells keep their place, and quotes protect a separator.
 std::vector<std::string> Cells(std::string_view text, char separator) {
-  std::vector<std::string> cells(1);
-  bool quoted = false;
-  for (const char c : separator == '|' ? Trimmed(text, "|") : text) {
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (c != separator || quoted) {
-      cells.back() += c;
-    } else if (separator != ' ' || !cells.back().empty()) {
-      cells.emplace_back();
-    }
-  }
+  std::vector<std::string> cells =
+      SplitCsv(separator == '|' ? Trimmed(text, "|") : text, separator);
   for (std::string& cell : cells) {
-    cell = std::string(Trimmed(cell));
+    std::erase(cell, '"');
     // "0,5", as a spreadsheet saves it in much of Europe.
     if (std::ranges::count(cell, ',') == 1 && IsDigit(cell.back()) &&
         ConsistsOf(cell, "0123456789,-+eE"))

@@ -108,6 +108,10 @@ class Styles(DumpTest):
             2, "compare", *self.job[:1], self.folder / "uart.log", *self.job[1:], "--heading", "("
         ).stderr
         self.assertIn("expected a regular expression", error)
+        for pattern in (r"@@(\d+)(?=@@)", r"(@)\1(\d+)"):
+            words = (*self.job, "--heading", pattern, self.folder / "uart.log")
+            result = self.call(2, "compare", *words)
+            self.assertIn("no lookahead and no back references", result.stderr)
 
     def test_nothing_recognisable(self):
         noise = [
