@@ -97,9 +97,10 @@ test-clean-system:
 	tools/clean_system.sh build/clean-system
 
 docs: setup
-	cmake --build --preset release --target operator_table vela_table
+	cmake --build --preset release --target operator_table python_options vela_table
 	build/tools/docs/operator_table vectors/tflite > docs/operators.md
 	build/tools/docs/vela_table > docs/vela-faults.md
+	build/tools/docs/python_options > tools/python/bittrue/options.py
 
 test-python: setup build/python/installed
 	cmake --preset release --log-level=WARNING -DBITTRUE_PYTHON=ON -DPython_EXECUTABLE="$(PYTHON)" >/dev/null

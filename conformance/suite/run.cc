@@ -152,7 +152,6 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   Require(!options.journal || !options.results, "--resume and --results exclude each other");
   Require(!options.partial || !options.results || fs::is_directory(*options.results),
           "--partial does not go with a board's log, whose cases are whole or missing");
-  Require(!options.keep || options.device != nullptr, "--keep needs --device");
   std::map<std::string, Path> folders;
   std::set<std::string> all_names;
   for (const Path& folder : FindCases(root)) {

@@ -1,6 +1,10 @@
+// The C++ library, here and in sim.cc: the calls of the public headers in base/include/bittrue/,
+// for users' programs and the Python module. It takes their requests and arrays, validates them,
+// hands them to commands/, and gives back public types and errors only.
 #include "base/include/bittrue/conformance.h"
 
 #include "base/limits.h"
+#include "tools/api/commands/option_table.h"
 #include "tools/api/commands/reporting.h"
 #include "tools/api/errors.h"
 
@@ -14,7 +18,8 @@ template <class Request>
 Report ReportOn(const Request& request, const Progress& progress) {
   return WithPublicErrors([&] {
     limits::Set("");  // A malformed BITTRUE_LIMITS must not pass for a fault of the model.
-    return Report(commands::Shared(Report::Impl{commands::Execute(request, progress)}));
+    return Report(
+        commands::Shared(Report::Impl{commands::Execute(commands::Validated(request), progress)}));
   });
 }
 
@@ -55,11 +60,13 @@ Report RunSuite(const SuiteRequest& request, const Progress& progress) {
 }
 
 std::string RunPart(const AccuracyRequest& request, int index, int count) {
-  return WithPublicErrors([&] { return commands::ExecutePart(request, index, count); });
+  return WithPublicErrors(
+      [&] { return commands::ExecutePart(commands::Validated(request), index, count); });
 }
 
 std::string RunPart(const SuiteRequest& request, int index, int count) {
-  return WithPublicErrors([&] { return commands::ExecutePart(request, index, count); });
+  return WithPublicErrors(
+      [&] { return commands::ExecutePart(commands::Validated(request), index, count); });
 }
 
 }  // namespace bittrue::api

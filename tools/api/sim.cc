@@ -4,8 +4,8 @@
 
 #include "base/limits.h"
 #include "tools/api/commands/arrays.h"
-#include "tools/api/commands/commands.h"
 #include "tools/api/commands/loading.h"
+#include "tools/api/commands/option_table.h"
 #include "tools/api/errors.h"
 
 namespace bittrue::api {
@@ -70,7 +70,9 @@ struct Model::Impl {
 Model::Model(const std::string& path) : Model(ModelOptions{path}) {}
 
 Model::Model(const ModelOptions& options, const std::vector<Array>& first_frame)
-    : impl_(WithPublicErrors([&] { return std::make_shared<const Impl>(options, first_frame); })) {}
+    : impl_(WithPublicErrors([&] {
+        return std::make_shared<const Impl>(commands::Validated(options), first_frame);
+      })) {}
 
 const std::string& Model::target() const { return impl_->program->target; }
 const std::string& Model::arithmetic() const { return impl_->program->arithmetic; }
@@ -94,12 +96,13 @@ Tensor Model::Find(const Key& key) const {
 }
 
 int64_t Model::CountFrames(const InputOptions& options) const {
-  return WithPublicErrors([&] { return commands::OpenInputs(*impl_->model, options).frames(); });
+  return WithPublicErrors(
+      [&] { return commands::OpenInputs(*impl_->model, commands::Validated(options)).frames(); });
 }
 
 std::vector<std::vector<uint8_t>> Model::ReadInputs(const InputOptions& options) const {
   return WithPublicErrors([&] {
-    const Inputs frames = commands::OpenInputs(*impl_->model, options);
+    const Inputs frames = commands::OpenInputs(*impl_->model, commands::Validated(options));
     return frames.Read(0, frames.frames());
   });
 }

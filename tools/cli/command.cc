@@ -12,58 +12,49 @@
 namespace bittrue::cli {
 namespace {
 
-struct OptionAdder {
-  CLI::App& app;
-  const std::string& names;
-  const std::string& help;
+using commands::ValueType;
 
-  CLI::Option* operator()(bool* target) const { return app.add_flag(names, *target, help); }
-  template <class Value>
-  CLI::Option* operator()(Value* target) const {
-    return app.add_option(names, *target, help);
-  }
-  template <class Value>
-  CLI::Option* operator()(std::vector<Value>* target) const {
-    CLI::Option* option = app.add_option(names, *target, help);
-    if constexpr (std::is_arithmetic_v<Value>) option->delimiter(',');
-    return option->get_positional() ? option : option->allow_extra_args(false);
-  }
-  CLI::Option* operator()(const Words& words) const {
-    return app.add_option(names, *words.target, help);
-  }
-  CLI::Option* operator()(const OptionalFile& file) const {
-    const auto store = [file](const std::string& name) { *file.target = name; };
-    return app.add_option_function<std::string>(names, store, help)->expected(0, 1);
-  }
-  CLI::Option* operator()(const Parsed& parsed) const {
-    if (!parsed.repeats) return app.add_option_function<std::string>(names, parsed.store, help);
-    const auto store = [parsed](const std::vector<std::string>& words) {
-      for (const std::string& word : words) parsed.store(word);
-    };
-    return app.add_option_function<std::vector<std::string>>(names, store, help)
-        ->allow_extra_args(false);
-  }
-  CLI::Option* operator()(const Choice& choice) const {
-    return app.add_option(names, *choice.target, help)
-        ->transform(CLI::IsMember(choice.words, CLI::ignore_case));
-  }
-};
+// As the help shows it.
+std::string TypeName(const Option& option) {
+  if (option.range)
+    return fmt::format("INT:INT in [{} - {}]", option.range->first, option.range->second);
+  if (!option.words.empty()) return fmt::format("TEXT:{{{}}}", option.words);
+  const ValueType type = option.type();
+  return type == ValueType::kInteger    ? "INT"
+         : type == ValueType::kUnsigned ? "UINT"
+         : type == ValueType::kReal     ? "FLOAT"
+                                        : "TEXT";
+}
+
+// The library only sorts the words. Its templates for converting them are slow to compile.
+CLI::Option* AddOption(CLI::App& app, const Option& option) {
+  const std::string names(option.names), help(option.help);
+  if (option.type() == ValueType::kSwitch)
+    return app.add_flag(names, *std::get<bool*>(option.field), help);
+  CLI::callback_t store = [&option](const std::vector<std::string>& words) {
+    for (const std::string& word : words) option.Store(word);
+    return true;
+  };
+  CLI::Option* added = app.add_option(names, std::move(store), help)->type_name(TypeName(option));
+  if (option.has(commands::kOptionalValue)) added->expected(0, 1);
+  if (!option.is_list()) return added;
+  if (TypeName(option) != "TEXT") added->delimiter(',');
+  return added->expected(1, -1)->allow_extra_args(added->get_positional() ||
+                                                  option.has(commands::kManyWords));
+}
 
 void Declare(CLI::App& app, const Command& command, std::span<const char* const> words,
              const Command*& chosen) {
-  for (const Options& options : command.options) {
-    for (const Option& option : options) {
-      CLI::Option* added = std::visit(OptionAdder{app, option.names, option.help}, option.target);
-      added->required(option.required);
-      added->check([&app](const std::string& value) {
-        // As in `--junit $UNSET --json`.
-        const std::string name = value.substr(0, value.find('='));
-        const bool is_option = name.starts_with("--") && app.get_option_no_throw(name) != nullptr;
-        return is_option ? "expected a value, found the option " + name : "";
-      });
-      if (option.range) added->check(CLI::Range(option.range->first, option.range->second));
-      if (!option.group.empty()) added->group(option.group);
-    }
+  for (const Option& option : command.options) {
+    CLI::Option* added = AddOption(app, option);
+    added->required(option.has(commands::kRequired));
+    added->check([&app](const std::string& value) {
+      // As in `--junit $UNSET --json`.
+      const std::string name = value.substr(0, value.find('='));
+      const bool is_option = name.starts_with("--") && app.get_option_no_throw(name) != nullptr;
+      return is_option ? "expected a value, found the option " + name : "";
+    });
+    if (!option.group.empty()) added->group(std::string(option.group));
   }
   if (command.run) app.callback([&] { chosen = &command; });
   if (!command.subcommands.empty()) app.require_subcommand(1);
@@ -130,6 +121,13 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
     return status == 0 ? kDone : kBadCall;
   }
   return chosen->run();
+}
+
+void ForEachCommand(const Command& command, const CommandVisitor& visit,
+                    const std::string& prefix) {
+  const std::string path = prefix + command.name;
+  visit(path, command);
+  for (const Command& below : command.subcommands) ForEachCommand(below, visit, path + " ");
 }
 
 }  // namespace bittrue::cli

@@ -4,8 +4,7 @@
 #include <memory>
 
 #include "base/text.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/outline.h"
+#include "tools/cli/command.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -15,24 +14,25 @@ namespace {
 std::string OffersFunction(const Command& program) {
   std::vector<std::string> paths;
   std::string cases;
-  for (const ListedCommand& listed : ListCommands(program)) {
-    paths.push_back("'" + listed.path + "'");
+  ForEachCommand(program, [&](const std::string& path, const Command& command) {
+    paths.push_back("'" + path + "'");
     std::vector<std::string> flags = {"--help"}, words;
-    if (listed.command == &program) flags.emplace_back("--version");
-    for (const Command& below : listed.command->subcommands) words.push_back(below.name);
-    for (const ListedOption& option : listed.options) {
-      flags.insert(flags.end(), option.flags.begin(), option.flags.end());
+    if (&command == &program) flags.emplace_back("--version");
+    for (const Command& below : command.subcommands) words.push_back(below.name);
+    for (const Option& option : command.options) {
+      const std::vector<std::string> own = option.flags();
+      flags.insert(flags.end(), own.begin(), own.end());
       if (option.choices().empty()) continue;
-      if (option.flags.empty()) words = option.choices();
-      for (const std::string& flag : option.flags) {
-        cases += fmt::format("    '{},{},'*) offers='{}' ;;\n", listed.path, flag,
-                             Join(option.choices(), " "));
+      if (own.empty()) words = option.choices();
+      for (const std::string& flag : own) {
+        cases +=
+            fmt::format("    '{},{},'*) offers='{}' ;;\n", path, flag, Join(option.choices(), " "));
       }
     }
-    cases += fmt::format("    '{},'*,-*) offers='{}' ;;\n", listed.path, Join(flags, " "));
+    cases += fmt::format("    '{},'*,-*) offers='{}' ;;\n", path, Join(flags, " "));
     if (!words.empty())
-      cases += fmt::format("    '{},'*) offers='{}' ;;\n", listed.path, Join(words, " "));
-  }
+      cases += fmt::format("    '{},'*) offers='{}' ;;\n", path, Join(words, " "));
+  });
   return fmt::format(R"(_bittrue_offers() {{
   local typed="$1" found=bittrue word previous=
   shift
@@ -74,11 +74,12 @@ if [[ $funcstack[1] = _bittrue ]]; then _bittrue; else compdef _bittrue bittrue;
 
 Command CompletionCommand(const Command& program) {
   const auto shell = std::make_shared<std::string>();
-  return {"completion",
-          "Print a script that completes commands and options in a shell",
-          {{{"SHELL", Choice{{"bash", "zsh"}, shell.get()}, "bash or zsh", true}}},
-          [&program, shell] {
-            Print(CompletionScript(program, *shell));
+  const commands::Options options = {
+      Option{"SHELL", "", shell.get(), "bash or zsh", commands::kRequired}.OneOf("bash,zsh")};
+  return {"completion", "Print a script that completes commands and options in a shell", options,
+          [&program, shell, options] {
+            RequireValid(options, options);
+            Print(CompletionScript(program, Lowercase(*shell)));
             return kDone;
           }};
 }

@@ -1,9 +1,10 @@
+#include <memory>
 #include <new>
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "tools/api/commands/commands.h"
-#include "tools/cli/commands.h"
+#include "tools/api/commands/option_table.h"
+#include "tools/cli/command.h"
 #include "tools/cli/heap.h"
 #include "tools/cli/signals.h"
 #include "tools/cli/terminal.h"
@@ -11,30 +12,83 @@
 namespace bittrue::cli {
 namespace {
 
-void AddLimitOption(Command& command) {
-  for (Command& subcommand : command.subcommands) AddLimitOption(subcommand);
-  if (!command.run) return;
-  command.options.push_back({{"--limit", Parsed{limits::Set, true},
-                              "NAME=VALUE, such as memory=16G; a refusal gives the name"}});
+// What the command line adds to every request.
+struct Invocation {
+  bool json = false;
+  std::vector<std::string> limits;
+
+  commands::Options Completed(commands::Options options) {
+    std::erase_if(options, [](const Option& option) { return !option.is_on_command_line(); });
+    for (Option& option : options) {
+      if (option.names == commands::kJsonFlag) option.field = &json;
+    }
+    options.push_back(
+        {"--limit", "", &limits, "NAME=VALUE, such as memory=16G; a refusal gives the name"});
+    return options;
+  }
+
+  // Does the work under a progress bar, and prints its result.
+  ExitStatus Show(const std::function<commands::Result(const Progress&)>& work) const {
+    for (const std::string& setting : limits) limits::Set(setting);
+    ProgressBar bar;
+    const commands::Result result = work(bar.callback());
+    bar.Clear();
+    Print(json ? result.json() : result.text(OutputStyle()));
+    for (const std::string& message : result.messages) PrintError(message);
+    return static_cast<ExitStatus>(result.status);
+  }
+};
+
+template <class Request>
+Command CommandOf(Invocation& call, const char* name, const char* help) {
+  const auto request = std::make_shared<Request>();
+  return {name, help, call.Completed(commands::OptionsOf(*request)), [&call, request] {
+            if constexpr (requires { request->prints_graph(); }) {
+              Require(!request->prints_graph() || !call.json,
+                      "--dot needs a file name when it comes with --json");
+            }
+            return call.Show([&](const Progress& progress) {
+              return commands::Execute(commands::Validated(*request), progress);
+            });
+          }};
 }
 
 ExitStatus Main(int argc, const char* const* argv) {
+  using namespace commands;
+  Invocation call;
+  Command suite{"suite", "Make, run and score conformance suites"};
+  suite.subcommands = {
+      CommandOf<MakeRequest>(call, "make", "Generate conformance cases for a target"),
+      CommandOf<api::SuiteRequest>(
+          call, "run",
+          "Run a suite on the simulator or a device, or judge results collected earlier"),
+      CommandOf<MergeRequest>(call, "merge", "Join the JSON reports of a suite's shards"),
+      CommandOf<ScoreRequest>(call, "score", "Measure which faulty devices a suite would catch"),
+  };
   Command program{"bittrue", "A bit-exact, layer-by-layer simulator of edge neural accelerators."};
   program.subcommands = {
-      RunCommand(),       //
-      CompareCommand(),   //
-      ExplainCommand(),   //
-      VerifyCommand(),    //
-      AccuracyCommand(),  //
-      CheckCommand(),     //
-      InspectCommand(),   //
-      ProbeCommand(),     //
-      BisectCommand(),    //
-      ExtractCommand(),   //
-      SuiteCommand(),     //
-      TimelineCommand(),  //
+      CommandOf<RunRequest>(call, "run", "Simulate a model"),
+      CommandOf<api::CompareRequest>(call, "compare",
+                                     "Compare a device's dumps with the simulation"),
+      CommandOf<ExplainRequest>(call, "explain", "Show the arithmetic behind one value of a layer"),
+      CommandOf<api::VerifyRequest>(
+          call, "verify",
+          "Compare a compiled model with its source, or two builds, with no device"),
+      CommandOf<api::AccuracyRequest>(
+          call, "accuracy", "Measure what quantisation loses in each layer, over a data set"),
+      CommandOf<api::CheckRequest>(
+          call, "check", "Find what will go wrong on a target, without running the model"),
+      CommandOf<InspectRequest>(call, "inspect",
+                                "Show a model's inputs, outputs, layers and memory"),
+      CommandOf<ProbeRequest>(call, "probe", "Write a model whose outputs are inner tensors"),
+      CommandOf<BisectRequest>(
+          call, "bisect", "Find the first layer that a device gets wrong, by running probes on it"),
+      CommandOf<ExtractRequest>(
+          call, "extract",
+          "Write some layers as a small model, with their real inputs and expected outputs"),
+      std::move(suite),
+      CommandOf<TimelineRequest>(call, "timeline", "Time and draw a TIDL timestamp log"),
   };
-  AddLimitOption(program);
   program.subcommands.push_back(CompletionCommand(program));
   program.subcommands.push_back(ManualCommand(program));
   limits::Set("");  // A malformed BITTRUE_LIMITS must not pass for a fault of the model.

@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "tools/api/commands/commands.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/outline.h"
+#include "tools/cli/command.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -16,20 +15,20 @@ std::string Roff(std::string_view text) {
   return escaped;
 }
 
-std::string ManualEntry(const ListedOption& listed) {
-  std::string tag = "\\fI" + Roff(listed.option->names) + "\\fR";
-  if (!listed.flags.empty()) tag = "\\fB" + Roff(Join(listed.flags, ", ")) + "\\fR";
-  if (!listed.flags.empty() && listed.takes_value()) {
-    const std::string value = listed.choices().empty() ? "VALUE" : Join(listed.choices(), "|");
-    const bool optional = std::holds_alternative<OptionalFile>(listed.option->target);
-    const bool many = std::holds_alternative<Words>(listed.option->target);
-    tag += fmt::format(" \\fI{}\\fR", optional ? "[FILE]" : many ? "FILE..." : Roff(value));
+std::string ManualEntry(const Option& option) {
+  const std::vector<std::string> flags = option.flags();
+  std::string tag = "\\fI" + Roff(option.names) + "\\fR";
+  if (!flags.empty()) tag = "\\fB" + Roff(Join(flags, ", ")) + "\\fR";
+  if (!flags.empty() && option.type() != commands::ValueType::kSwitch) {
+    const std::string value = option.words.empty() ? "VALUE" : Join(option.choices(), "|");
+    tag += fmt::format(" \\fI{}\\fR", option.has(commands::kOptionalValue) ? "[FILE]"
+                                      : option.has(commands::kManyWords)   ? "FILE..."
+                                                                           : Roff(value));
   }
-  const std::string& group = listed.option->group;
-  return fmt::format(".TP\n{}\n{}.{}\n", tag, Roff(listed.option->help),
-                     listed.option->required ? " Required."
-                     : group.empty()         ? ""
-                                             : " (" + Roff(group) + ")");
+  return fmt::format(".TP\n{}\n{}.{}\n", tag, Roff(option.help),
+                     option.has(commands::kRequired) ? " Required."
+                     : option.group.empty()          ? ""
+                                                     : " (" + Roff(option.group) + ")");
 }
 
 std::string ManualPage(const Command& program) {
@@ -39,16 +38,15 @@ std::string ManualPage(const Command& program) {
       ".B bittrue\n.I COMMAND\n[\\fIOPTION\\fR]...\n.br\n.B bittrue\n\\-\\-help | \\-\\-version\n"
       ".SH COMMANDS\n",
       version.substr(0, version.find(" (")), program.help);
-  for (const ListedCommand& listed : ListCommands(program)) {
-    if (!listed.command->run) continue;
-    std::string usage = listed.path, entries;
-    for (const ListedOption& option : listed.options) {
-      const bool many = std::holds_alternative<std::vector<std::string>*>(option.option->target);
-      if (option.flags.empty()) usage += " " + option.option->names + (many ? "..." : "");
+  ForEachCommand(program, [&](std::string usage, const Command& command) {
+    if (!command.run) return;
+    std::string entries;
+    for (const Option& option : command.options) {
+      if (option.flags().empty()) usage += " " + option.name() + (option.is_list() ? "..." : "");
       entries += ManualEntry(option);
     }
-    page += fmt::format(".SS {}\n{}.\n{}", Roff(usage), Roff(listed.command->help), entries);
-  }
+    page += fmt::format(".SS {}\n{}.\n{}", Roff(usage), Roff(command.help), entries);
+  });
   return page + fmt::format(
                     ".SH EXIT STATUS\n{}\n.SH ENVIRONMENT\n.TP\n.B NO_COLOR\nTurns colour off.\n"
                     ".TP\n.B BITTRUE_LIMITS\nAs \\-\\-limit, with commas between the limits.\n"

@@ -2,9 +2,9 @@ if(NOT BITTRUE_TESTS)
   return()
 endif()
 
-foreach(table IN ITEMS operator_table vela_table)
+foreach(table IN ITEMS operator_table python_options vela_table)
   add_executable(${table} ${table}.cc)
-  target_link_libraries(${table} PRIVATE bittrue::conformance)
+  target_link_libraries(${table} PRIVATE bittrue::commands)
   target_compile_options(${table} PRIVATE -O0)
 endforeach()
 

@@ -137,11 +137,12 @@ class Manual(unittest.TestCase):
 
     def test_generated_pages_are_current(self):
         for page, command in {
-            "operators.md": [TABLES / "operator_table", ROOT / "vectors/tflite"],
-            "vela-faults.md": [TABLES / "vela_table"],
+            "docs/operators.md": [TABLES / "operator_table", ROOT / "vectors/tflite"],
+            "docs/vela-faults.md": [TABLES / "vela_table"],
+            "tools/python/bittrue/options.py": [TABLES / "python_options"],
         }.items():
             text = subprocess.check_output(command, text=True)
-            self.assertEqual(text, (ROOT / "docs" / page).read_text(), "run `make docs`")
+            self.assertEqual(text, (ROOT / page).read_text(), "run `make docs`")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-// The public API for bittrue/*.py. Nothing long runs with the GIL held.
+// The extension module, which only bittrue/*.py calls. It takes dictionaries of keywords and NumPy
+// arrays, calls the C++ library, and gives Python's values and errors. bittrue/_core.pyi has its
+// types. Nothing long runs with the GIL held.
 #include <nanobind/ndarray.h>
 
 #include <chrono>

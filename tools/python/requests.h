@@ -1,4 +1,4 @@
-// Fills the public API's requests from Python's keyword arguments.
+// Fills the public API's requests from Python's keyword arguments, by the table of options.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -8,7 +8,8 @@
 
 #include "base/error.h"
 #include "base/lines.h"
-#include "tools/api/commands/commands.h"
+#include "base/text.h"
+#include "tools/api/commands/option_table.h"
 
 namespace bittrue::python {
 
@@ -125,123 +126,32 @@ bool HasEmptyText(const T& field) {
   }
 }
 
-// Takes each option out of a copy of the dictionary. None leaves the default.
-class Keywords {
- public:
-  explicit Keywords(const nb::dict& given) : left_(nb::cast<nb::dict>(given.attr("copy")())) {}
-
-  template <class T>
-  Keywords& operator()(const char* name, T& field) {
-    const nb::object value = Take(name);
-    if (value.is_none()) return *this;
-    if (!Convert(value, field)) {
-      PyErr_Format(PyExc_TypeError, "%s cannot be %.200R", name, value.ptr());
-      throw nb::python_error();
-    }
-    Require(!HasEmptyText(field), "expected a value for {}, found an empty one", name);
-    return *this;
-  }
-
-  // A number of bytes, or a text such as "128K".
-  Keywords& Size(const char* name, std::optional<int64_t>& bytes) {
-    if (const nb::object value = Take(name); !value.is_none())
-      bytes = ParseSize(nb::str(value).c_str(), name);
-    return *this;
-  }
-
-  void RequireNoOthers() const {
-    if (left_.empty()) return;
-    PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", (*left_.begin()).first.ptr());
+template <class T>
+void SetField(nb::handle value, const char* keyword, T& field) {
+  if constexpr (std::is_same_v<T, std::optional<int64_t>>) {
+    field = ParseSize(nb::str(value).c_str(), keyword);  // A number, or a text such as "128K".
+  } else if (!Convert(value, field)) {
+    PyErr_Format(PyExc_TypeError, "%s cannot be %.200R", keyword, value.ptr());
     throw nb::python_error();
   }
-
- private:
-  nb::object Take(const char* name) { return left_.attr("pop")(name, nb::none()); }
-
-  nb::dict left_;
-};
-
-// clang-format off
-inline void Fill(Keywords& take, api::ModelOptions& to) {
-  api::TidlOptions& tidl = to.tidl;
-  take("model", to.model)("content", to.content)("arithmetic", to.arithmetic)
-      ("kernels", to.kernels)("threads", to.threads)("source", to.source)("debug_db", to.debug_db)
-      ("input_shapes", to.input_shapes)("resize_fixed", to.resize_fixed)("signature", to.signature)
-      ("params", tidl.params)("root", tidl.root)("group", tidl.group)("pipeline", tidl.pipeline)
-      ("frames", tidl.frames)("preprocess", tidl.preprocess)("input_q", tidl.input_q)
-      ("quant_history1", tidl.quant_history1)("quant_history2", tidl.quant_history2)
-      ("quant_margin", tidl.quant_margin)("execution_objects", tidl.execution_objects)
-      ("stored_ranges", tidl.stored_ranges)("embedded", to.embedded)("npu", to.stream.npu)
-      ("weights", to.stream.weights)("embedded_weights", to.stream.embedded_weights)
-      ("regions", to.stream.regions)("stream_inputs", to.stream.inputs)
-      ("stream_outputs", to.stream.outputs);
+  Require(!HasEmptyText(field), "expected a value for {}, found an empty one", keyword);
 }
 
-inline void Fill(Keywords& take, api::InputOptions& to) {
-  take("inputs", to.inputs)("input_arrays", to.input_arrays)("resize", to.image.resize)
-      ("channel_order", to.image.channel_order)("mean", to.image.mean)("scale", to.image.scale);
-}
-
-inline void Fill(Keywords& take, api::ReportOptions& to) {
-  take("reports", to.reports)("maps", to.maps)("force", to.force);
-}
-
-template <class... Base, class Request>
-void FillBases(Keywords& take, Request& to) {
-  (Fill(take, static_cast<Base&>(to)), ...);
-}
-
-inline void Fill(Keywords& take, api::JudgingOptions& to) {
-  FillBases<api::ModelOptions, api::InputOptions, api::ReportOptions>(take, to);
-  take("tolerance", to.tolerances)("require_all", to.require_all)("no_diagnosis", to.no_diagnosis);
-}
-
-inline void Fill(Keywords& take, api::CompareRequest& to) {
-  FillBases<api::JudgingOptions>(take, to);
-  take("dumps", to.dumps)("dump_arrays", to.dump_arrays)("arena_dumps", to.arena_dumps)
-      ("against", to.against)("artifacts", to.artifacts)("heading", to.heading)("match", to.match)
-      ("partial", to.partial)("show_log", to.show_log);
-}
-
-inline void Fill(Keywords& take, api::VerifyRequest& to) {
-  FillBases<api::JudgingOptions>(take, to);
-  take("compiled", to.compiled)("seed", to.seed);
-}
-
-inline void Fill(Keywords& take, api::CheckRequest& to) {
-  FillBases<api::ModelOptions, api::ReportOptions>(take, to);
-  take("target", to.target)("runtime", to.runtime)("layers", to.layers)("log", to.log)
-      ("known_good", to.known_good)("deny", to.deny)("max_subgraphs", to.max_subgraphs)
-      .Size("arena", to.arena).Size("sram", to.sram)
-      .Size("param_heap", to.param_heap).Size("network_heap", to.network_heap);
-}
-
-inline void Fill(Keywords& take, api::AccuracyRequest& to) {
-  FillBases<api::ModelOptions, api::InputOptions, api::ReportOptions>(take, to);
-  take("float_model", to.float_model)("raw_is_quantised", to.raw_is_quantised)
-      ("reset_state", to.reset_state)("labels", to.labels)("label_values", to.label_values)
-      ("classes", to.classes)("folder_labels", to.folder_labels)("label_offset", to.label_offset)
-      ("label_output", to.label_output)("baseline", to.baseline)("output", to.output)
-      ("tolerance", to.tolerance)("top1_tolerance", to.top1_tolerance)
-      ("require_all", to.require_all);
-}
-
-inline void Fill(Keywords& take, api::SuiteRequest& to) {
-  FillBases<api::ReportOptions>(take, to);
-  take("folder", to.folder)("device", to.device)("timeout", to.timeout)("keep", to.keep)
-      ("results", to.results)("filters", to.filters)("exclusions", to.exclusions)
-      ("shard", to.shard)("resume", to.resume)("jobs", to.jobs)("arithmetic", to.arithmetic)
-      ("kernels", to.kernels)("no_diagnosis", to.no_diagnosis)("baseline", to.baseline)
-      ("write_baseline", to.write_baseline)("partial", to.partial);
-}
-// clang-format on
-
+// None leaves an option's default.
 template <class Request>
-Request RequestOf(const nb::dict& options) {
-  Keywords take(options);
+Request RequestOf(const nb::dict& given) {
   Request request;
-  Fill(take, request);
-  take.RequireNoOthers();
+  const commands::Options options = commands::OptionsOf(request);
+  for (const auto item : given) {
+    const std::string keyword = nb::str(item.first).c_str();
+    const auto option = std::ranges::find(options, keyword, &commands::Option::keyword);
+    if (keyword.empty() || option == options.end()) {
+      PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", item.first.ptr());
+      throw nb::python_error();
+    }
+    if (item.second.is_none()) continue;
+    std::visit([&](auto* field) { SetField(item.second, keyword.c_str(), *field); }, option->field);
+  }
   return request;
 }
 

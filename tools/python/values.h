@@ -63,7 +63,8 @@ inline nb::object ToPython(const graph::Subgraph& graph) {
 }
 
 inline nb::object ToPython(const graph::Model& model) {
-  return Record("StoredModel", model.subgraphs, ReadSignatures(model), ethosu::HasCalls(model));
+  return Record("StoredModel", model.subgraphs, tflite::ReadSignatures(model),
+                ethosu::HasCalls(model));
 }
 
 template <class T>

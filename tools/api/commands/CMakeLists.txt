@@ -5,3 +5,5 @@ bittrue_library(commands
 target_compile_definitions(bittrue_commands PRIVATE BITTRUE_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot.
 target_compile_options(bittrue_commands PRIVATE $<$<CONFIG:Release>:-O1>)
+
+bittrue_test(commands SOURCES ${tests} LINK bittrue::commands bittrue::testing)

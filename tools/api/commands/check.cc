@@ -24,8 +24,6 @@ Result CheckPath(const api::CheckRequest& request, const Reports& reports) {
 
 }  // namespace
 
-std::vector<std::string> CheckTargetNames() { return TargetNames(); }
-
 Result Execute(const api::CheckRequest& request, const Progress& /*progress*/) {
   const Reports reports(request, "check", request.model,
                         FilesOf(request, {}, {request.log, request.known_good}));

@@ -1,5 +1,7 @@
-// Each command as a function of its request. The command line, the public API and Python all call
-// these. The public ones have their requests in base/include/bittrue/requests.h.
+// Each command as a function. It takes a request, does the work through sim/ and conformance/,
+// writes the files that were asked for, and gives a result. It prints nothing. The command line and
+// the C++ library, which Python wraps, call it once option_table.h has validated the request. The
+// public requests are in base/include/bittrue/requests.h.
 #pragma once
 
 #include "base/include/bittrue/requests.h"
@@ -109,8 +111,5 @@ std::string ExecutePart(const api::SuiteRequest& request, int index, int count);
 
 // "bittrue 0.1.0 (avx2)"
 std::string Version();
-std::vector<std::string> CheckTargetNames();
-// The name and purpose of each format of report files.
-std::vector<std::pair<std::string, std::string>> ReportFormats();
 
 }  // namespace bittrue::commands

@@ -34,20 +34,12 @@ ReadOptions ReadOptionsOf(const api::CompareRequest& request) {
           .target_files = ReadTargetFile};
 }
 
-// An option that would have no effect is refused.
-void RequireOptionsFit(const api::CompareRequest& request) {
-  const bool against = !request.against.empty();
+void RequireDumps(const api::CompareRequest& request) {
   Require(!request.dumps.empty() || !request.dump_arrays.empty() || !request.arena_dumps.empty() ||
               request.tidl.stored_ranges,
           "expected at least one DUMP after the model, and before -i");
-  Require(request.dump_arrays.empty() || !against, "arrays cannot be mixed with --against");
-  Require(!against || (request.arithmetic.empty() && !request.tidl.stored_ranges),
-          "--against simulates nothing, so it takes no --arithmetic and no --stored-ranges");
-  Require(!against || Lowercase(request.kernels) == "auto" || request.kernels.empty(),
-          "--against simulates nothing, so it takes no --kernels");
-  if (against) RequireInputsForImageOptions(request);
-  Require(!request.partial || !request.require_all,
-          "--partial and --require-all contradict each other");
+  Require(request.dump_arrays.empty() || request.against.empty(),
+          "arrays cannot be mixed with --against");
 }
 
 // Null unless some dumps are a target's own traces.
@@ -118,7 +110,7 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
 
 Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
                     const Progress& progress) {
-  RequireOptionsFit(request);
+  RequireDumps(request);
   const std::optional<TargetTraces> traces = OpenTraces(request);
   CompareOptions options = CompareOptionsOf(request, reports, progress);
   // A program that passes arrays has chosen its layers.

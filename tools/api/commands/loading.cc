@@ -5,8 +5,6 @@
 namespace bittrue::commands {
 
 CompileOptions CompileOptionsOf(const api::ModelOptions& options) {
-  Require(options.threads >= 1 && options.threads <= 1024, "expected 1 to 1024 threads, found {}",
-          options.threads);
   return {options.arithmetic, FindInstructionSet(options.kernels)};
 }
 
@@ -26,7 +24,9 @@ std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options) {
 }
 
 Inputs OpenInputs(const Model& model, const api::InputOptions& options) {
-  if (options.input_arrays.empty()) return model.OpenInputs(Paths(options.inputs), options.image);
+  api::ImageOptions image = options.image;
+  if (Lowercase(image.channel_order) == "rgb") image.channel_order.clear();  // It is the default.
+  if (options.input_arrays.empty()) return model.OpenInputs(Paths(options.inputs), image);
   Require(options.inputs.empty(), "expected the inputs as files or as arrays, found both");
   return Inputs(InputFrames(options.input_arrays, model.inputs()));
 }

@@ -38,12 +38,6 @@ std::shared_ptr<const Program> LoadProgram(const api::ModelOptions& options);
 inline bool HasInputs(const api::InputOptions& options) {
   return !options.inputs.empty() || !options.input_arrays.empty();
 }
-// For a command that has no other source of images.
-inline void RequireInputsForImageOptions(const api::InputOptions& options) {
-  Require(
-      HasInputs(options) || options.image == api::ImageOptions(),
-      "--resize, --channel-order, --mean and --scale are for an image of -i, and there is none");
-}
 Inputs OpenInputs(const Model& model, const api::InputOptions& options);
 
 struct Job {

@@ -56,7 +56,6 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
 }  // namespace
 
 Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
-  Require(!request.stop || !request.to_end, "--stop and --to-end exclude each other");
   Require(request.all || !request.layers.empty() || !request.tensors.empty(),
           "expected --layer, --tensor or --all, to say what the model should expose");
   const std::unique_ptr<Model> model = LoadModel(request);

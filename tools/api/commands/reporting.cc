@@ -13,14 +13,6 @@ std::string Version() {
   return fmt::format("bittrue {} ({})", BITTRUE_VERSION, Name(FindInstructionSet("auto")));
 }
 
-std::vector<std::pair<std::string, std::string>> ReportFormats() {
-  std::vector<std::pair<std::string, std::string>> formats;
-  formats.reserve(report::kFormats.size());
-  for (const report::FileFormat& format : report::kFormats)
-    formats.emplace_back(format.name, format.purpose);
-  return formats;
-}
-
 const report::FileFormat& FormatNamed(const std::string& name) {
   std::vector<std::string> names;
   for (const report::FileFormat& format : report::kFormats) {

@@ -16,12 +16,6 @@ int JobsOf(const BatchOptions& options) {
 }  // namespace
 
 Result Execute(const MakeRequest& request, const Progress& progress) {
-  Require(!request.model.empty() || (!HasInputs(request) && request.input_shapes.empty() &&
-                                     request.tidl == api::TidlOptions()),
-          "inputs, their shapes and a network's files go with --from");
-  Require(!request.model.empty() || (request.embedded.empty() && !HasStreamOptions(request)),
-          "the options for firmware and for bare command streams go with --from");
-  RequireInputsForImageOptions(request);
   const std::unique_ptr<Model> model = request.model.empty() ? nullptr : LoadModel(request);
   suite::MakeOptions options{.target = FindSuiteTarget(request.target),
                              .arithmetic = request.arithmetic,

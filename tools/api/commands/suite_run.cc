@@ -52,10 +52,6 @@ Result ConcludeSuite(const api::SuiteVerdictOptions& options, const std::string&
 
 SuiteReport RunCases(const api::SuiteRequest& request, suite::Shard shard, const OutputGuard& guard,
                      const Progress& progress) {
-  Require(request.jobs >= 1 && request.jobs <= 256, "expected 1 to 256 jobs, found {}",
-          request.jobs);
-  Require(request.device || request.timeout == api::DeviceOptions().timeout,
-          "--timeout needs --device");
   std::optional<Device> device;
   if (request.device) device.emplace(*request.device, request.timeout);
   if (device) guard.Protect(device->files());

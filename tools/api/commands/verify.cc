@@ -31,9 +31,6 @@ void NoteChoice(const std::string& file, const std::string& choice, ComparisonRe
 Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
                     const Progress& progress) {
   const api::VerifyRequest request = ForTheSource(given);
-  RequireInputsForImageOptions(request);
-  Require(!HasInputs(request) || request.seed == api::VerifyRequest().seed,
-          "--seed is for the inputs that verify makes, and does not go with -i");
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true};

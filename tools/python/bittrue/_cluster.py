@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .options import Progress
+from .options import PATH_KEYWORDS, Progress
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -15,20 +15,17 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _PARTS_PER_THREAD = 4
-_FILE_OPTIONS = (
-    *("model", "float_model", "source", "debug_db", "params", "root", "folder", "results", "keep"),
-    *("labels", "classes", "baseline", "output", "weights"),
-)
 
 
 def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
     """A worker has a working directory of its own."""
     moved = dict(options)
-    for name in _FILE_OPTIONS:
-        if moved.get(name) and not (name == "model" and "content" in moved):
-            moved[name] = Path(moved[name]).absolute()
-    if "inputs" in moved:
-        moved["inputs"] = [Path(file).absolute() for file in moved["inputs"]]
+    for name in PATH_KEYWORDS:
+        value = moved.get(name)
+        if isinstance(value, list):
+            moved[name] = [Path(file).absolute() for file in value]
+        elif value and not (name == "model" and "content" in moved):
+            moved[name] = Path(value).absolute()
     return moved
 
 

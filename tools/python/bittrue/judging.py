@@ -37,8 +37,10 @@ def _is_file(value: object) -> bool:
     return isinstance(value, str | PathLike)
 
 
-def _request(model: AnyModel, inputs: Inputs | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    request = options_of(model, {"maps": True, **options})
+def _request(
+    model: AnyModel, inputs: Inputs | None, options: Mapping[str, Any], taken: type
+) -> dict[str, Any]:
+    request = options_of(model, {"maps": True, **options}, taken)
     if inputs is not None:
         each: list[Any] = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         request["inputs"] = [value for value in each if _is_file(value)]
@@ -74,7 +76,7 @@ def compare(
     **options: Unpack[CompareOptions],
 ) -> ComparisonReport:
     """Compares a device's values with the simulation of `inputs`, and diagnoses a mismatch."""
-    request = _request(model, inputs, options)
+    request = _request(model, inputs, options, CompareOptions)
     request["tolerance"] = _tolerances(request.get("tolerance"))
     if isinstance(dumps, Mapping):
         if not dumps:
@@ -96,7 +98,7 @@ def verify(
     **options: Unpack[VerifyOptions],
 ) -> ComparisonReport:
     """Compares a compiled model with its source. Given no inputs, it makes its own."""
-    request = _request(model, inputs, {**options, "compiled": compiled})
+    request = _request(model, inputs, {**options, "compiled": compiled}, VerifyOptions)
     request["tolerance"] = _tolerances(request.get("tolerance"))
     return ComparisonReport(_core.verify(request, progress, None))
 
@@ -105,7 +107,7 @@ def check(
     model: File | Model, target: str | None = None, **options: Unpack[CheckOptions]
 ) -> CheckReport:
     """Finds what will go wrong on a target, without running the model."""
-    return CheckReport(_core.check(options_of(model, {**options, "target": target})))
+    return CheckReport(_core.check(options_of(model, {**options, "target": target}, CheckOptions)))
 
 
 def _accuracy_part(request: dict[str, Any], index: int, count: int) -> bytes:
@@ -126,7 +128,7 @@ def accuracy(
 
     `data` has a folder, a file or stacked frames for each input of the float model.
     """
-    request = _request(quantised, data, {**options, "float_model": float_model})
+    request = _request(quantised, data, {**options, "float_model": float_model}, AccuracyOptions)
     if labels is None or _is_file(labels):
         request["labels"] = labels
     else:

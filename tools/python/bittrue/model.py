@@ -27,10 +27,17 @@ def as_arrays(values: Iterable[ArrayLike]) -> list[Array]:
     return [np.asarray(value, order="C") for value in values]
 
 
-def options_of(model: "File | bytes | Model", options: Mapping[str, object]) -> dict[str, Any]:
-    """The extension module's options for a model in any of its forms."""
+def options_of(
+    model: "File | bytes | Model", options: Mapping[str, object], taken: type = ModelOptions
+) -> dict[str, Any]:
+    """The extension module's options for a model in any of its forms.
+
+    Of those that a Model was loaded with, a command gets only what its type `taken` lists.
+    """
     if isinstance(model, Model):
-        return {**model._options, **options}
+        names = {"model", "content", *taken.__annotations__}
+        loaded = {name: value for name, value in model._options.items() if name in names}
+        return {**loaded, **options}
     if not isinstance(model, bytes | bytearray | memoryview):
         return {**options, "model": model}
     if len(model) == 0:

@@ -1,4 +1,4 @@
-"""Keyword options. Each is the command line's flag of about the same name."""
+"""Keyword options. `make docs` writes this from tools/api/commands/option_table.cc."""
 
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
@@ -12,110 +12,276 @@ Format: TypeAlias = Literal["html", "junit", "markdown", "csv", "model-explorer"
 
 
 class ModelOptions(TypedDict, total=False):
-    arithmetic: str
-    kernels: str
-    threads: int
-    source: File
-    debug_db: File
-    input_shapes: Sequence[Sequence[int]]
-    resize_fixed: bool  # `input_shapes` may change sizes that a .tflite file fixes.
-    signature: str  # Runs this signature's graph in place of the main one.
-    embedded: str  # Of the models in C source or a firmware image: a number, name or address.
-    # For a bare Ethos-U command stream:
-    npu: str
-    weights: File
-    embedded_weights: str
-    regions: Texts
-    stream_inputs: Texts
-    stream_outputs: Texts
-    # For TIDL:
-    params: File
-    root: File
-    group: int
-    pipeline: bool
-    frames: int
-    preprocess: int
-    input_q: int | Sequence[int]
-    execution_objects: int | Sequence[int]
-    quant_history1: int
-    quant_history2: int
-    quant_margin: int
-    stored_ranges: bool
+    # What a compiled model was made from, to name its layers.
+    source: File  # --source
+    # Vela's debug database, to name the layers without --source.
+    debug_db: File  # --debug-db
+    # Let `input_shapes` change sizes that a .tflite file fixes.
+    resize_fixed: bool
+    # Run this signature's graph in place of the main one.
+    signature: str
+    # Threads, for frames or for large layers.
+    threads: int  # --threads
+    # Whose arithmetic to reproduce (default: the target's own).
+    arithmetic: str  # --arithmetic
+    # auto, reference, or an instruction set such as avx2.
+    kernels: str  # --kernels
+    # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
+    input_shapes: Sequence[Sequence[int]]  # --input-shape
+    # Which model of C source or a firmware image: its number, name or address.
+    embedded: str  # --embedded
+    # For each input: 1x8x8x16,int8,region=1,offset=0.
+    stream_inputs: Texts  # --stream-input
+    # The same for each output.
+    stream_outputs: Texts  # --stream-output
+    # The file with the weights.
+    weights: File  # --weights
+    # Their name or address in that file, or else in the stream's.
+    embedded_weights: str  # --embedded-weights
+    # N=weights (default: 0), or a size as in 1=64K (default: as large as it is used).
+    regions: Texts  # --region
+    # Such as ethos-u55-128, if the stream does not name it.
+    npu: str  # --npu
+    # The parameter file of a network file.
+    params: File  # --params
+    # Where a configuration's paths start (default: the working directory).
+    root: File  # --root
+    # Take one layer group, not the whole network.
+    group: int  # --group
+    # Chain the layer groups, if a board could.
+    pipeline: bool  # --pipeline
+    # How many to run; the input repeats as needed.
+    frames: int  # --frames
+    # Give frame i to object i mod N; with --pipeline, N,N,... for each group.
+    execution_objects: int | Sequence[int]  # --execution-objects
+    # Each input's dataQ, with commas.
+    input_q: int | Sequence[int]  # --input-q
+    # preProcType, for an image.
+    preprocess: int  # --preprocess
+    # quantHistoryParam1.
+    quant_history1: int  # --quant-history1
+    # quantHistoryParam2.
+    quant_history2: int  # --quant-history2
+    # quantMargin.
+    quant_margin: int  # --quant-margin
+    # Hold a TIDL network's stored ranges against its calibration input.
+    stored_ranges: bool  # --stored-ranges
 
 
 class ImageOptions(TypedDict, total=False):
-    resize: Literal["bilinear", "nearest"]
-    channel_order: Literal["rgb", "bgr"]
-    mean: float | Sequence[float]
-    scale: float | Sequence[float]
+    # Stretch an image to the input's size.
+    resize: Literal["bilinear", "nearest"]  # --resize
+    # The order that the model expects (default: rgb).
+    channel_order: Literal["rgb", "bgr"]  # --channel-order
+    # The real input is (pixel - mean) * scale; one value, or one per channel with commas.
+    mean: float | Sequence[float]  # --mean
+    # See --mean.
+    scale: float | Sequence[float]  # --scale
 
 
 class ReportOptions(TypedDict, total=False):
-    reports: dict[Format, File]  # Files to write.
-    maps: bool  # False leaves the maps of differences out of to_html() and notebooks.
-    force: bool  # Lets any output replace a file that bittrue did not write.
+    # The report files to write.
+    reports: dict[Format, File]
+    # False leaves the maps of differences out of to_html() and notebooks.
+    maps: bool
+    # Replace files that bittrue did not write, unless they are inputs.
+    force: bool  # --force
 
 
 class JudgingOptions(ModelOptions, ImageOptions, ReportOptions, total=False):
-    tolerance: float | Mapping[int | str, float] | Texts  # By layer index or operator: {7: 1}.
-    require_all: bool
-    no_diagnosis: bool
+    # The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind.
+    tolerance: float | Mapping[int | str, float] | Texts  # --tolerance
+    # Exit 3 unless every layer was compared.
+    require_all: bool  # --require-all
+    # Do not look for the cause of a mismatch.
+    no_diagnosis: bool  # --no-diagnosis
 
 
 class CompareOptions(JudgingOptions, total=False):
-    arena_dumps: Files
-    against: Files
-    artifacts: File
-    heading: str
-    match: Literal["auto", "op", "tensor", "name"]
-    partial: bool
-    show_log: bool
+    # Allow a match though some outputs or frames were not dumped.
+    partial: bool  # --partial
+    # Print how each line of each log was read.
+    show_log: bool  # --show-log
+    # A regular expression for a log's headings; its first group is an index or a name.
+    heading: str  # --heading
+    # A dump of the tensor arena, whatever its name.
+    arena_dumps: Files  # --arena-dump
+    # What file names and headings give: an operator index, a tensor index or a tensor name.
+    match: Literal["auto", "op", "tensor", "name"]  # --match
+    # A second set of dumps, to compare exactly in place of the simulation.
+    against: Files  # --against
+    # For C7x traces against their source model: the folder, a net, or layer_info.txt.
+    artifacts: File  # --artifacts
 
 
 class VerifyOptions(JudgingOptions, total=False):
-    seed: int
+    # For the inputs that it makes when given none.
+    seed: int  # --seed
 
 
-class CheckOptions(ModelOptions, ReportOptions, total=False):
-    runtime: str
-    layers: bool
-    arena: int | str
-    sram: int | str
-    param_heap: int | str
-    network_heap: int | str
-    log: File
-    known_good: File
-    deny: Texts
-    max_subgraphs: int
+class CheckOptions(ReportOptions, total=False):
+    # Also list each layer's placement and accumulator bound.
+    layers: bool  # --layers
+    # The device's TensorFlow Lite release, such as 2.4.
+    runtime: str  # --runtime
+    # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
+    input_shapes: Sequence[Sequence[int]]  # --input-shape
+    # The tensor arena's size, such as 128K.
+    arena: int | str  # --arena
+    # The size of the NPU's SRAM.
+    sram: int | str  # --sram
+    # The parameter heap's size (default: 9M).
+    param_heap: int | str  # --param-heap
+    # The network heap's size (default: 64M).
+    network_heap: int | str  # --network-heap
+    # An operator, or an output tensor's name, to keep on the CPU.
+    deny: Texts  # --deny
+    # The compiler's max_num_subgraphs (default: 16).
+    max_subgraphs: int  # --max-subgraphs
+    # What the compiler or the board printed.
+    log: File  # --log
+    # A folder that works on the board.
+    known_good: File  # --known-good
+    # The model that was compiled.
+    source: File  # --model
+    # Which model of C source or a firmware image: its number, name or address.
+    embedded: str  # --embedded
+    # For each input: 1x8x8x16,int8,region=1,offset=0.
+    stream_inputs: Texts  # --stream-input
+    # The same for each output.
+    stream_outputs: Texts  # --stream-output
+    # The file with the weights.
+    weights: File  # --weights
+    # Their name or address in that file, or else in the stream's.
+    embedded_weights: str  # --embedded-weights
+    # N=weights (default: 0), or a size as in 1=64K (default: as large as it is used).
+    regions: Texts  # --region
+    # Such as ethos-u55-128, if the stream does not name it.
+    npu: str  # --npu
+    # The parameter file of a network file.
+    params: File  # --params
+    # Where a configuration's paths start (default: the working directory).
+    root: File  # --root
+    # Take one layer group, not the whole network.
+    group: int  # --group
+    # Chain the layer groups, if a board could.
+    pipeline: bool  # --pipeline
+    # quantMargin.
+    quant_margin: int  # --quant-margin
 
 
-class AccuracyOptions(ModelOptions, ImageOptions, ReportOptions, total=False):
-    raw_is_quantised: bool
-    reset_state: bool
-    classes: File
-    folder_labels: bool
-    label_offset: int
-    label_output: int
-    baseline: File
-    output: File
-    tolerance: float
-    top1_tolerance: float
-    require_all: bool
+class AccuracyOptions(ImageOptions, ReportOptions, total=False):
+    # Also write the JSON report here, for --baseline.
+    output: File  # --output
+    # What a compiled model was made from, for its layers and scales.
+    source: File  # --source
+    # Raw files have the type of the quantised model's input.
+    raw_is_quantised: bool  # --raw-is-quantised
+    # Reset state before each frame, not each file.
+    reset_state: bool  # --reset-state
+    # Threads, for frames or for large layers.
+    threads: int  # --threads
+    # A file's class is its folder's name.
+    folder_labels: bool  # --folder-labels
+    # The classes' names, one a line, in the model's order.
+    classes: File  # --classes
+    # Add this to every label: 1 for a background class.
+    label_offset: int  # --label-offset
+    # The float model's output that the labels are for.
+    label_output: int  # --label-output
+    # An earlier JSON report. Exit 1 if anything got worse.
+    baseline: File  # --baseline
+    # The fall in SQNR to accept, in dB (default: 0.5).
+    tolerance: float  # --tolerance
+    # The fall in top-1 to accept, in percentage points (default: 0.5).
+    top1_tolerance: float  # --top1-tolerance
+    # Exit 3 unless every layer of the baseline was compared.
+    require_all: bool  # --require-all
+    # Whose arithmetic to reproduce (default: the target's own).
+    arithmetic: str  # --arithmetic
+    # auto, reference, or an instruction set such as avx2.
+    kernels: str  # --kernels
+    # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
+    input_shapes: Sequence[Sequence[int]]  # --input-shape
+    # Which model of C source or a firmware image: its number, name or address.
+    embedded: str  # --embedded
+    # For each input: 1x8x8x16,int8,region=1,offset=0.
+    stream_inputs: Texts  # --stream-input
+    # The same for each output.
+    stream_outputs: Texts  # --stream-output
+    # The file with the weights.
+    weights: File  # --weights
+    # Their name or address in that file, or else in the stream's.
+    embedded_weights: str  # --embedded-weights
+    # N=weights (default: 0), or a size as in 1=64K (default: as large as it is used).
+    regions: Texts  # --region
+    # Such as ethos-u55-128, if the stream does not name it.
+    npu: str  # --npu
+    # Vela's debug database, to name the layers without --source.
+    debug_db: File  # --debug-db
+    # Let `input_shapes` change sizes that a .tflite file fixes.
+    resize_fixed: bool
+    # Run this signature's graph in place of the main one.
+    signature: str
 
 
 class SuiteOptions(ReportOptions, total=False):
-    device: str
-    timeout: float
-    keep: File
-    results: File
-    filters: Texts
-    exclusions: Texts
-    shard: str
-    resume: File
-    jobs: int
-    arithmetic: str
-    kernels: str
-    no_diagnosis: bool
-    baseline: File
-    write_baseline: File
-    partial: bool
+    # Judge outputs collected earlier: a folder of <case>/output_<k>.bin, or a board's log.
+    results: File  # --results
+    # How many cases may run at once (default: 1).
+    jobs: int  # --jobs
+    # Only the cases whose names contain this, or fit it with * ? [].
+    filters: Texts  # --filter
+    # Not those.
+    exclusions: Texts  # --exclude
+    # I/N: only the I-th of N parts, counted from 1.
+    shard: str  # --shard
+    # Record finished cases in this file, and skip those in it.
+    resume: File  # --resume
+    # Let a case pass though it lacks some outputs or frames.
+    partial: bool  # --partial
+    # Do not look for the causes of mismatches.
+    no_diagnosis: bool  # --no-diagnosis
+    # Simulate this, not each case's own profile.
+    arithmetic: str  # --arithmetic
+    # auto, reference, or an instruction set such as avx2.
+    kernels: str  # --kernels
+    # 'CMD {case} {out}': runs the case in one folder, and writes output_<k>.bin to the other.
+    device: str  # --device
+    # Seconds after which a run is killed (default: 300).
+    timeout: float  # --timeout
+    # A folder that keeps what the device wrote.
+    keep: File  # --keep
+    # A file of known failures, which do not fail the run.
+    baseline: File  # --baseline
+    # Write this run's failures to such a file.
+    write_baseline: File  # --write-baseline
+
+
+# Those that name files or folders.
+PATH_KEYWORDS = (
+    "against",
+    "arena_dumps",
+    "artifacts",
+    "baseline",
+    "classes",
+    "compiled",
+    "debug_db",
+    "dumps",
+    "float_model",
+    "folder",
+    "inputs",
+    "keep",
+    "known_good",
+    "labels",
+    "log",
+    "model",
+    "output",
+    "params",
+    "results",
+    "resume",
+    "root",
+    "source",
+    "weights",
+    "write_baseline",
+)

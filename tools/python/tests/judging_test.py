@@ -189,3 +189,14 @@ def test_ctrl_c_ends_a_job(job, request):
 )
 def test_every_declared_option_exists(declared, call):
     assert call(**dict.fromkeys(declared.__annotations__)).status in (0, 1)
+
+
+def test_an_option_that_would_be_ignored_is_refused():
+    [image] = bittrue.load(MODEL).read_inputs(INPUT)
+    with pytest.raises(bittrue.InputError, match="--arithmetic has no effect"):
+        bittrue.check(MODEL, arithmetic="tflm")
+    with pytest.raises(bittrue.InputError, match="--mean is for an image"):
+        bittrue.compare(MODEL, DEVICE, image, mean=128)
+    with pytest.raises(bittrue.InputError, match="--tolerance needs --baseline"):
+        bittrue.accuracy(FLOAT, INT8, DATA, tolerance=1)
+    assert bittrue.check(bittrue.load(MODEL, arithmetic="tflm", threads=2))
