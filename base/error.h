@@ -1,4 +1,8 @@
 // The one error type: which file, where in it, and why.
+//
+// base/ is what all other folders call, and it knows no model. It takes paths, bytes and text. It
+// gives files that are read within limits and written whole, lines and numbers of text, hashes,
+// threads and other programs. Whatever fails throws this Error. include/ has the public headers.
 #pragma once
 
 #include <fmt/core.h>

@@ -1,5 +1,9 @@
 // All that a folder says about one subgraph's layers: from its net where that can be read, and
 // otherwise from the text files.
+//
+// formats/c7x/ takes the artifacts that TI's compiler writes for C7x, and the traces of a run. It
+// gives their layers, tensors and releases as plain structs. sim/c7x/ calls it to run a net, and
+// conformance/targets/c7x/ to check a folder and to compare traces.
 #pragma once
 
 #include <memory>

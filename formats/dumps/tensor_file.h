@@ -1,3 +1,8 @@
+// Frames of one tensor, from a file or from memory.
+//
+// formats/dumps/ takes one file of values (raw, .npy, text, an archive, an image) and gives its
+// bytes, with what its name and content say of them. It knows at most a tensor's type and shape,
+// and no model. sim/ calls it for inputs, and conformance/evidence/ for a device's dumps.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,8 @@
 // The instruction sets of Ethos-U55, U65 and U85. One table serves decoding and disassembly.
+//
+// formats/ethosu/ takes what a compiler writes for the NPU: a driver payload, its container and its
+// compressed weights. It gives the commands and the plain weights, and writes new streams for
+// probes. It runs nothing: sim/ethosu/ calls it for that, and sim/load/ to open a bare stream.
 #pragma once
 
 #include <string>

@@ -1,4 +1,7 @@
 // Finding models in firmware, by their content.
+//
+// formats/firmware/ takes a linked image, hex records or C source. It gives the bytes of each model
+// or command stream in it, with its name and address. sim/load/ calls it before it parses a model.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,7 @@
 // Finding blocks of values, and their headings, in a serial log, a C file, a table or a printout.
-// It takes a text and gives its blocks and events. conformance/evidence/ finds their tensors.
+//
+// formats/logs/ takes a text, and of the model only its names. It gives the text's blocks, and
+// events such as a crash. conformance/evidence/ calls it, and finds the tensor of each block.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,8 @@
 // The network file of TI's TIDL library for AM57x. docs/tidl-am57.md gives its layout.
+//
+// formats/tidl/ takes the bytes of a network, its parameters, a configuration or a timestamp log,
+// and gives them as plain structs. It also writes the first two. sim/tidl/ calls it to run a
+// network, and conformance/targets/tidl/ to check one and to make suites.
 #pragma once
 
 #include <array>

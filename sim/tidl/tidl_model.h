@@ -1,4 +1,8 @@
 // A TIDL network for AM57x, given by its own file or by a configuration file.
+//
+// sim/tidl/ takes those files, as formats/tidl/ parses them, and api::TidlOptions. It gives a
+// Program whose scales change from frame to frame, as a board's do. The table of formats in
+// sim/load/ calls it, and conformance/targets/tidl/ reads the network from it.
 #pragma once
 
 #include "formats/tidl/config.h"
