@@ -21,10 +21,10 @@ TEST(Multiplier, IsNormalised) {
   EXPECT_EQ(QuantizeMultiplier(0x1p-33), (Multiplier{0, 0}));
 }
 
-TEST(Multiplier, AbsurdScalesAreAnError) {
+TEST(Multiplier, AbsurdScalesAreRefused) {
   for (const double real : {1e30, 0x1p30, double{INFINITY}, double{NAN}}) {
     EXPECT_THAT(testing::ErrorOf([&] { QuantizeMultiplier(real); }),
-                HasSubstr("bad input: the scales give"));
+                HasSubstr("unsupported: the scales give"));
   }
 }
 

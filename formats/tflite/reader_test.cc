@@ -45,10 +45,13 @@ TEST(TfliteReader, AbsentFieldsAndForeignTablesGiveDefaults) {
   EXPECT_TRUE(operators[2].options.power_of_two);
 }
 
-TEST(TfliteReader, RefusesCompressedConstants) {
-  EXPECT_THAT(ErrorReading(
-                  TfliteFromText(R"(subgraphs: [{}], metadata: [{name: "COMPRESSION_METADATA"}])")),
-              HasSubstr("unsupported: constants that are compressed"));
+TEST(TfliteReader, MarksCompressedConstants) {
+  const auto model = ReadModel(TfliteFromText(R"(
+      buffers: [{}, {data: [1, 2, 3, 4, 5, 6, 7, 8]}], metadata: [{name: "COMPRESSION_METADATA"}],
+      subgraphs: [{tensors: [{type: INT8, shape: [16], buffer: 1},
+                             {type: INT8, shape: [8], buffer: 1}]}])"));
+  EXPECT_THAT(model->subgraphs[0].tensors[0].unsupported, HasSubstr("compression"));
+  EXPECT_EQ(model->subgraphs[0].tensors[1].unsupported, "");
 }
 
 TEST(TfliteReader, UnpacksInt4LowNibbleFirst) {
