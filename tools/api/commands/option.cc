@@ -41,7 +41,7 @@ constexpr ValueType ValueTypeOf() {
   }
 }
 
-// Numbers are written as in C.
+// Whole numbers are decimal, even with the leading zeros of a file's name, unless they have 0x.
 template <class T>
 void StoreWord(const std::string& word, const std::string& name, T& field) {
   using enum ValueType;
@@ -68,7 +68,8 @@ void StoreWord(const std::string& word, const std::string& name, T& field) {
             Printable(word));
   } else {
     errno = 0;
-    const int64_t number = std::strtoll(word.c_str(), &end, 0);
+    const int64_t number =
+        std::strtoll(word.c_str(), &end, word.find_first_of("xX") == std::string::npos ? 10 : 16);
     Require(!word.empty() && *end == 0, "expected a whole number for {}, found '{}'", name,
             Printable(word));
     Require(errno == 0 && std::in_range<T>(number), "{} is out of range for {}", Printable(word),

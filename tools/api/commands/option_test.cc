@@ -31,6 +31,9 @@ TEST(Option, StoresAWordByTheTypeOfItsField) {
   Give(check, "--input-shape", "1x2");
   Give(check, "--input-shape", "3");
   Give(check, "--junit", "a.xml");
+  ExplainRequest explain;
+  Give(explain, "--layer", "010");
+  EXPECT_EQ(explain.layer, 10);
   EXPECT_EQ(check.arena, 128 << 10);
   EXPECT_EQ(check.max_subgraphs, 16);
   EXPECT_THAT(check.input_shapes, ElementsAre(ElementsAre(1, 2), ElementsAre(3)));
