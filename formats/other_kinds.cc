@@ -18,7 +18,7 @@ struct Signature {
 
 constexpr std::string_view kUnpack = "Unpack it, and give the model inside";
 constexpr std::string_view kConvert = "Convert it to .tflite";
-constexpr std::array<Signature, 7> kSignatures = {{
+constexpr std::array<Signature, 6> kSignatures = {{
     {0, "version https://git-lfs", "a Git LFS pointer", "Fetch the file with `git lfs pull`"},
     {0, "PK\3\4", "a zip archive",
      "If it holds a .tflite file, unpack that. A Keras or PyTorch model must be converted first"},
@@ -26,7 +26,6 @@ constexpr std::array<Signature, 7> kSignatures = {{
     {257, "ustar", "a tar archive", kUnpack},
     {0, "\x89HDF\r\n", "an HDF5 file, such as Keras saves", kConvert},
     {4, "TOSA", "a TOSA model", "Give what Vela compiled from it"},
-    {0, "<!doctype html", "a web page", "Download the raw file"},
 }};
 
 // Protocol buffers have no signature. This one starts with field 1, a small version, and goes on
@@ -41,10 +40,12 @@ bool IsOnnx(ByteSpan file) {
 void RefuseOtherKinds(ByteSpan file) {
   static constexpr char kMessage[] = "this is {}, which bittrue does not read as a model. {}";
   for (const auto& [offset, bytes, kind, advice] : kSignatures) {
-    if (file.size() >= offset &&
-        Lowercase(AsText(file).substr(offset, bytes.size())) == Lowercase(bytes))
+    if (file.size() >= offset && AsText(file).substr(offset).starts_with(bytes))
       Fail(kMessage, kind, advice);
   }
+  const std::string head = Lowercase(AsText(file).substr(0, 512));
+  if (head.find("<!doctype html") != std::string::npos || head.find("<html") != std::string::npos)
+    Fail(kMessage, "a web page", "Download the raw file");
   if (IsOnnx(file))
     Fail(kMessage, "an ONNX model", "Convert it to .tflite, or give its TIDL artifacts");
 }

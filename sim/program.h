@@ -36,6 +36,7 @@ std::string_view Name(Basis basis);
 
 enum class Storage {
   kNone,
+  kOpaque,  // A device has values here, but of a type or a shape that is not known.
   kConstant,
   kArena,  // Valid from the layer that writes it to the last that reads it.
   kState,  // Persists across frames.

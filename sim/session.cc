@@ -45,7 +45,7 @@ Session::Session(std::shared_ptr<const Program> program, int threads)
 
 std::span<uint8_t> Session::Writable(TensorId id) const {
   const ProgramTensor& tensor = program_->tensors[id];
-  if (tensor.storage == Storage::kNone) return {};
+  if (tensor.storage == Storage::kNone || tensor.storage == Storage::kOpaque) return {};
   return (tensor.storage == Storage::kState ? state_ : arena_)
       .subspan(tensor.offset, tensor.info.bytes());
 }

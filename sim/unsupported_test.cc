@@ -65,10 +65,11 @@ TEST(Unsupported, LaterLayersRunOnlyOnGivenValues) {
 }
 
 TEST(Unsupported, AShapeOrTypeThatIsNotKnownIsNotMadeUp) {
-  for (const char* middle : {"type: INT32", "type: INT32, shape: [1, 1], signature: [1, -1]",
-                             "type: COMPLEX64, shape: [2]"}) {
+  for (const char* middle :
+       {"type: INT32", "type: INT32, shape: [1, 1], signature: [1, -1]",
+        "type: INT32, shape: [1], signature: [-1]", "type: COMPLEX64, shape: [2]"}) {
     const auto program = Marked(WithUnknownMiddle(middle));
-    EXPECT_TRUE(program->layers[1].outputs.empty()) << middle;
+    EXPECT_EQ(program->tensors[2].storage, Storage::kOpaque) << middle;
     EXPECT_EQ(program->layers[2].basis, Basis::kUnsupported) << middle;
   }
 }

@@ -93,8 +93,8 @@ class Comparer {
     for (const auto& [id, dumps] : evidence_.dumps) {
       for (const Dump& dump : dumps) {
         if (not_simulated_.contains(id)) {
-          report_.account.AddUnread(
-              dump.location(), "its layer is not simulated, so the simulation goes on from it");
+          report_.account.AddUnread(dump.location(),
+                                    "its layer is not simulated, so nothing judges its values");
         } else if (unmatched_.contains(&dump)) {
           report_.account.AddUnread(dump.location(), "the other set does not hold these values");
         } else {

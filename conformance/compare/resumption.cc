@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "conformance/evidence/files/dump_layout.h"
 #include "conformance/report/table.h"
 #include "sim/unsupported.h"
 
@@ -65,6 +66,24 @@ std::vector<TensorId> UnknownOutputs(const Program& program) {
   return ids;
 }
 
+// Whether each dump of a layer that runs is right in its first frame.
+bool FirstFramesAgree(const ObservedRun& run) {
+  Expectation expectation(run.program, run.inputs);
+  std::multimap<int64_t, std::pair<TensorId, const Dump*>> by_frame;
+  for (const Layer& layer : run.program->layers) {
+    for (const TensorId id : layer.outputs) {
+      if (!layer.not_simulated.empty() || !run.evidence.dumps.contains(id)) continue;
+      for (const Dump& dump : run.evidence.dumps.at(id))
+        by_frame.insert({dump.first_frame, {id, &dump}});
+    }
+  }
+  return std::ranges::all_of(by_frame, [&](const auto& entry) {
+    const auto [id, dump] = entry.second;
+    return dump->Observe(entry.first)
+        .Agrees(run.program->info(id), expectation.Of(id, entry.first));
+  });
+}
+
 void AddNotes(ObservedRun& run) {
   std::map<std::string, std::vector<int>> unsupported;
   std::vector<int> dependent;
@@ -109,12 +128,30 @@ ObservedRun ReadPastUnsupported(const std::shared_ptr<const Program>& marked, In
     if (suppliers[id]) given.insert(id);
   }
   if (!given.empty()) {
-    run.program = SkipUnknownLayers(marked, given, frames);
-    for (const TensorId id : UnknownOutputs(*run.program)) {
-      if (given.contains(id)) run.inputs.Supply(id, suppliers.at(id));
+    const auto resumed = [&](bool transposed) {
+      ObservedRun next{SkipUnknownLayers(marked, given, frames), run.inputs};
+      for (const TensorId id : UnknownOutputs(*next.program)) {
+        if (!given.contains(id)) continue;
+        const ProgramTensor& tensor = marked->tensors[id];
+        next.inputs.Supply(id, [tensor, supply = suppliers.at(id),
+                                turns = transposed && TransposedShape(tensor)](int64_t frame) {
+          return turns ? Untransposed(tensor, supply(frame)) : supply(frame);
+        });
+      }
+      // A simulation that goes further settles more of what the files leave open.
+      next.evidence = read(next.program, next.inputs);
+      return next;
+    };
+    ObservedRun next = resumed(false);
+    // Without a dump from before them, only later layers show the order of the axes.
+    if (!run.evidence.transposed && !FirstFramesAgree(next)) {
+      try {
+        ObservedRun other = resumed(true);
+        if (other.evidence.transposed && FirstFramesAgree(other)) next = std::move(other);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): such values fit no later layer.
+      }
     }
-    // A simulation that goes further settles more of what the files leave open.
-    run.evidence = read(run.program, run.inputs);
+    run = std::move(next);
   }
   for (const TensorId id : UnknownOutputs(*run.program)) {
     if (given.contains(id) || !run.evidence.dumps.contains(id)) continue;

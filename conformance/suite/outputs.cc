@@ -42,7 +42,7 @@ std::shared_ptr<const Program> ExpectedOutputs::Outline(bool frames_joined) cons
         program_ == nullptr ? TensorInfo{"", ElementType::kUint8} : program_->info(original);
     if (program_ == nullptr || frames_joined)
       info.shape = CheckedShape({static_cast<int64_t>(values_[k].size() / SizeOf(info.type))});
-    const TensorId id = outline->AddTensor({std::move(info)});
+    const TensorId id = outline->AddTensor({std::move(info), -1, Storage::kArena});
     const Layer* writer = program_ == nullptr ? nullptr : WriterOf(*program_, original);
     outline->outputs.push_back(id);
     outline->layers.push_back({.index = writer == nullptr ? 0 : writer->index,

@@ -18,7 +18,7 @@ LineMatcher CompileHeadingPattern(const std::string& pattern) {
   Require(expression->ok(), "expected a regular expression after --heading, found '{}': {}{}",
           Printable(pattern), Printable(expression->error()),
           error == RE2::ErrorBadPerlOp || error == RE2::ErrorBadEscape
-              ? ". The syntax is RE2's, which has no lookahead and no back references"
+              ? ". The syntax is RE2's, which has no lookahead, no back references and no \\u"
               : "");
   return [expression](std::string_view line) -> std::optional<PatternMatch> {
     std::vector<re2::StringPiece> found(1 + expression->NumberOfCapturingGroups());

@@ -103,5 +103,31 @@ TEST(Unmodelled, TheWarningStatesTheBound) {
   EXPECT_THAT(unknown->warnings, Contains(HasSubstr("by any amount")));
 }
 
+// 1 x 1 x 0.5 is 0 where XNNPACK has it, and 1 in the optimised kernels.
+TEST(Xnnpack, LeavesWeightsThatAreArgumentsOfACompositeToItsBase) {
+  const auto result = [](int code) {
+    const auto program =
+        ParseModel(
+            testing::TfliteFromText(fmt::format(
+                R"(
+        codes: [{{builtin: FULLY_CONNECTED}}, {{builtin: STABLEHLO_COMPOSITE}}],
+        buffers: [{{}}, {{data: [1]}}],
+        subgraphs: [{{tensors: [{{{1}[1]}}}}, {{buffer: 1, {1}[1]}}}}, {{{1}[2]}}}}], inputs: [0], outputs: [2],
+                      operators: [{{code: {0}, inputs: [0, 1], outputs: [2],
+                                    later_options_type: Composite, later_options: {{subgraph: 1}}}}]}},
+                    {{tensors: [{{{1}[1]}}}}, {{{1}[1]}}}}, {{{1}[2]}}}}], inputs: [0, 1], outputs: [2],
+                      operators: [{{code: 0, inputs: [0, 1], outputs: [2]}}]}}])",
+                code, "type: INT8, shape: [1, 1], quantization: {zero_points: [0], scales: ")),
+            "m")
+            ->Compile({.arithmetic = "xnnpack"});
+    Session session(program);
+    Inputs({Frames::InMemory({1}, 1)}).Feed(0, session);
+    session.Run();
+    return session.Output(0)[0];
+  };
+  EXPECT_EQ(result(0), 0);
+  EXPECT_EQ(result(1), 1);
+}
+
 }  // namespace
 }  // namespace bittrue

@@ -39,8 +39,13 @@ float ProductRatio(const Op& op) {
   return PerTensor(op.In(0)).scale * PerTensor(op.In(1)).scale / PerTensor(op.Out()).scale;
 }
 
+// It is given a decomposition apart from the caller, so does not see that an argument is constant.
+bool IsStored(const Op& op, int input) {
+  return op.IsConstant(input) && op.InValue(input).stored->data.size() == op.Constant(input).size();
+}
+
 bool HasConstantIntegers(const Op& op, int input) {
-  return op.Has(input) && op.IsConstant(input) && op.In(input).type == kInt32;
+  return op.Has(input) && IsStored(op, input) && op.In(input).type == kInt32;
 }
 
 bool HasUsableWeights(const Op& op, bool int4 = false) {
@@ -54,7 +59,7 @@ bool TakesMatrices(const Op& op) {
 }
 
 bool TakesProducts(const Op& op, int input, int bias, bool int4 = false) {
-  return KeepsBytes(op, input) && op.IsConstant(1) && HasUsableWeights(op, int4) &&
+  return KeepsBytes(op, input) && IsStored(op, 1) && HasUsableWeights(op, int4) &&
          (!op.Has(bias) || (HasConstantIntegers(op, bias) && op.In(bias).quantized()));
 }
 
@@ -272,6 +277,12 @@ void XnnpackResize(Op& op) {
   op.Emit(layer);
 }
 
+bool QualifyAttention(Op& op) {
+  if (op.options().composite == "odml.scaled_dot_product_attention")
+    op.QualifyUnmodelled("XNNPACK's own kernel for attention", {INFINITY, INFINITY});
+  return false;
+}
+
 }  // namespace
 
 Arithmetic Xnnpack(const Arithmetic& base) {
@@ -294,6 +305,7 @@ Arithmetic Xnnpack(const Arithmetic& base) {
       {"MUL", binary(PlainBinary::Kind::kMultiply)},
       {"QUANTIZE", When(TakesQuantize, XnnpackQuantize)},
       {"RESIZE_BILINEAR", When(TakesWithConstant, XnnpackResize)},
+      {"STABLEHLO_COMPOSITE", QualifyAttention},
       {"SUB", binary(PlainBinary::Kind::kSubtract)},
       {"TRANSPOSE_CONV", When(TakesTransposed, ProductsInFloat)},
   };

@@ -26,12 +26,6 @@ void RequireUsable(const Value& value) {
   if (!value.unknown.empty()) Refuse("{}", value.unknown);
 }
 
-// Converters leave a custom operator's shapes out, and store 1 for a size that is open.
-bool IsShapeStored(const Tensor& tensor, const Operator& writer, bool resized) {
-  if (tensor.dynamic.empty()) return !writer.name.starts_with("CUSTOM:");
-  return std::count(tensor.dynamic.begin() + (resized ? 0 : 1), tensor.dynamic.end(), true) == 0;
-}
-
 }  // namespace
 
 Graph::Graph(Lowering& lowering, int subgraph, int depth)
@@ -98,6 +92,26 @@ void Graph::LowerOperator(const Operator& op) {
   lowering_.program.CountWork(WorkOf(context));
 }
 
+// Converters leave a custom operator's shapes out, and store 1 for a size that is open. That is
+// right only for a batch which the operator passes on, and which is 1.
+bool Graph::IsShapeStored(const Tensor& output, const Operator& op) const {
+  static const std::set<std::string_view> kCountingOperators = {
+      "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "SEGMENT_SUM", "UNIQUE", "WHERE"};
+  const bool custom = op.name.starts_with("CUSTOM:");
+  const auto open = std::ranges::count(output.dynamic, true);
+  if (open == 0) return !custom || !output.dynamic.empty();
+  bool takes_batch = false;
+  for (const int tensor : op.inputs) {
+    if (tensor < 0) continue;
+    const Value& input = values_[tensor];
+    const Tensor& stored = *input.stored;
+    if (!input.unknown.empty() || lowering_.program.info(input.id).shape != stored.info.shape)
+      return false;
+    takes_batch |= !stored.dynamic.empty() && stored.dynamic[0];
+  }
+  return open == 1 && output.dynamic[0] && takes_batch && !kCountingOperators.contains(op.name);
+}
+
 // Takes back the last layer's steps, and gives its outputs their stored shapes.
 void Graph::Abandon(const Operator& op, const Error& error) {
   Program& program = lowering_.program;
@@ -109,21 +123,18 @@ void Graph::Abandon(const Operator& op, const Error& error) {
     Value& value = values_[tensor];
     value.known.reset();
     if (value.defined) continue;
-    if (!IsShapeStored(*value.stored, op, lowering_.resized))
+    if (!IsShapeStored(*value.stored, op))
       value.unknown = fmt::format("its shape is not known without {}", Describe(layer));
     Define(value, value.stored->info.shape);
-    if (!value.unknown.empty() || !value.stored->unsupported.empty())
-      program.tensors[value.id].storage = Storage::kNone;
+    if (!value.stored->is_resource && !(value.unknown.empty() && value.stored->unsupported.empty()))
+      program.tensors[value.id].storage = Storage::kOpaque;
   }
   layer.may_write_any_state =
       op.options.subgraphs[0] != 0 || std::ranges::any_of(op.inputs, [&](int tensor) {
         return tensor >= 0 && values_[tensor].stored->is_resource;
       });
-  const auto has_no_data = [&](TensorId id) {
-    return program.tensors[id].storage == Storage::kNone;
-  };
-  std::erase_if(layer.inputs, has_no_data);
-  std::erase_if(layer.outputs, has_no_data);
+  std::erase_if(layer.inputs,
+                [&](TensorId id) { return program.tensors[id].storage == Storage::kNone; });
   MarkUnsupported(program,
                   error.place().empty() ? error.cause() : error.place() + ": " + error.cause());
 }

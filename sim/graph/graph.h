@@ -39,7 +39,6 @@ struct Lowering {
   Program& program;
   Delegate* delegate = nullptr;
   bool marks_unsupported = false;             // As in CompileOptions.
-  bool resized = false;                       // The inputs have other shapes than the stored ones.
   std::map<std::string, TensorId> resources;  // The state behind each resource variable.
   std::set<std::string> unassigned;           // Of those, the ones that were only read so far.
 };
@@ -74,6 +73,7 @@ class Graph {
  private:
   void LowerOperator(const Operator& op);
   void LowerLayer(const Operator& op, int index);
+  bool IsShapeStored(const Tensor& output, const Operator& op) const;
   void Abandon(const Operator& op, const Error& error);
 
   Lowering& lowering_;

@@ -22,7 +22,7 @@ TEST(Formats, AFileOfAnotherKindIsNamed) {
   EXPECT_THAT(ErrorLoading("PK\3\4"), HasSubstr("a zip archive"));
   EXPECT_THAT(ErrorLoading("version https://git-lfs.github.com/spec/v1\n"),
               HasSubstr("git lfs pull"));
-  EXPECT_THAT(ErrorLoading("<!DOCTYPE html>"), HasSubstr("a web page"));
+  EXPECT_THAT(ErrorLoading("\n\n<!DOCTYPE html>"), HasSubstr("a web page"));
   EXPECT_THAT(ErrorLoading("\x08\x07\x01"), HasSubstr("expected a TFLite model"));
 }
 

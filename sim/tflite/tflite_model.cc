@@ -67,10 +67,10 @@ class TfliteModel : public bittrue::Model {
     auto program = std::make_shared<Program>(Program{
         .file = file_, .target = "tflite", .inputs = graph.inputs, .outputs = graph.outputs});
     for (const graph::Tensor& tensor : graph.tensors) {
-      const bool computed = tensor.data.empty() && tensor.unsupported.empty() &&
-                            !tensor.is_resource && !tensor.is_variable;
+      const bool computed = tensor.data.empty() && !tensor.is_resource && !tensor.is_variable;
+      const Storage storage = tensor.unsupported.empty() ? Storage::kArena : Storage::kOpaque;
       program->AddTensor({tensor.info, static_cast<int>(program->tensors.size()),
-                          computed ? Storage::kArena : Storage::kNone});
+                          computed ? storage : Storage::kNone});
     }
     for (const graph::Operator& op : graph.operators) {
       Layer layer{static_cast<int>(program->layers.size()), op.name, Basis::kConfirmed, op.inputs,
@@ -129,7 +129,6 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
     const size_t k = program->inputs.size();
     graph::Value& input = graph.BindInput(position, shape);
     const TensorInfo& info = program->info(input.id);
-    lowering.resized |= shape != input.stored->info.shape;
     program->inputs.push_back(input.id);
     if (k < options.first_frame.size() && graph::CouldBeShape(info) &&
         options.first_frame[k].size() == info.bytes()) {

@@ -99,6 +99,24 @@ class InTheMiddle(UnknownLayerTest):
         ]
         self.assertEqual(*([(c["id"], c["confirmed"]) for c in found] for found in causes))
 
+    def test_explain_takes_the_layers_before_it(self):
+        for layer, status in (("1", 0), ("3", 3)):
+            self.call(status, "explain", self.model, "-i", self.input, "--layer", layer, "--at=0")
+
+    def test_a_suite_does_not_pass_over_a_dump_that_it_cannot_judge(self):
+        output = (self.folder / "output_0.bin").read_bytes()
+        for name in ("suite/a", "results/a"):
+            (self.folder / name).mkdir(parents=True)
+        self.write("suite/a/case.json", b'{"schema": 1, "target": "tflite", "model": "m.tflite"}')
+        self.write("suite/a/m.tflite", self.model.read_bytes())
+        self.write("suite/a/input_0.bin", self.input.read_bytes())
+        self.write("suite/a/expected_0.bin", output)
+        self.write("results/a/output_0.bin", output)
+        call = ["suite", "run", self.folder / "suite", "--results", self.folder / "results"]
+        self.call(0, *call)
+        self.write("results/a/layer_0.bin", bytes(len(output)))
+        self.call(3, *call)
+
     def test_commands_that_need_all_layers_refuse_it(self):
         self.assertIn("LSH_PROJECTION", self.call(3, "verify", self.model, self.model).stderr)
 

@@ -79,7 +79,10 @@ void AttachRecording(const Program& program, LayerByLayer recording, const std::
     if (!output.type || output.data.empty()) continue;
     const auto found = by_index.find(output.tensor);
     Require(found != by_index.end(), "it records tensor {}, which the model lacks", output.tensor);
-    if (program.tensors[found->second].storage != Storage::kArena) continue;
+    const Storage storage = program.tensors[found->second].storage;
+    if (storage == Storage::kOpaque)
+      evidence.account.AddUnread({source}, "a layer in it is not simulated");
+    if (storage != Storage::kArena) continue;
     const TensorInfo& tensor = program.info(found->second);
     Require(output.type == tensor.type && output.data.size() == tensor.bytes(),
             "expected {} for tensor {}, found {} bytes of {}; is it a recording of another model?",

@@ -102,6 +102,10 @@ std::optional<Shape> TransposedShape(const ProgramTensor& tensor) {
   return other;
 }
 
+Bytes Untransposed(const ProgramTensor& tensor, ByteSpan values) {
+  return Transposition(tensor).Apply(values, true);
+}
+
 void SettleLayout(const Program& program, Expectation& expectation, Evidence& evidence) {
   std::vector<Candidate> candidates;
   bool declared = false;

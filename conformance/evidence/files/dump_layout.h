@@ -9,6 +9,9 @@ namespace bittrue {
 // The shape with its channels moved from last to first, or back. Null unless it is a picture's.
 std::optional<Shape> TransposedShape(const ProgramTensor& tensor);
 
+// A frame that was dumped in that shape, in the target's order. The tensor must be a picture.
+Bytes Untransposed(const ProgramTensor& tensor, ByteSpan values);
+
 // Transposes the dumps of pictures, and sets the evidence's flag, if inner layers then match
 // exactly, if several then come much closer and none gets worse, or if files' headers say so. A
 // model's output alone is left unread: the application would read it in the wrong order.

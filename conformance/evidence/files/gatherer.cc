@@ -22,6 +22,8 @@ namespace {
 
 constexpr char kNothingRecognised[] =
     "nothing in it is recognised as a tensor's values or checksum";
+constexpr char kUnknownForm[] =
+    "its layer is not simulated, and the type or shape of its output is not known";
 
 class Gatherer {
  public:
@@ -40,6 +42,8 @@ class Gatherer {
     for (const Layer& layer : program.layers) {
       for (const TensorId id : layer.outputs)
         sizes_.insert({program.info(id).bytes(), program.info(id).bytes() * frames});
+      if (!layer.not_simulated.empty())
+        not_simulated_.insert(layer.outputs.begin(), layer.outputs.end());
     }
     sizes_.erase(0);
   }
@@ -62,6 +66,12 @@ class Gatherer {
     NumberFrames();
     numbers_ = options_.match == MatchBy::kAuto ? ReadingOfNumbers() : options_.match;
     for (const Entry& entry : named_) entry.is_text ? AttachText(entry) : AttachArray(entry);
+    std::erase_if(evidence_.dumps, [&](const auto& entry) {
+      if (program_.tensors[entry.first].storage != Storage::kOpaque) return false;
+      for (const Dump& dump : entry.second)
+        evidence_.account.AddUnread(dump.location(), kUnknownForm);
+      return true;
+    });
     AccountForTheSimulator(program_, evidence_);
     return std::move(evidence_);
   }
@@ -383,6 +393,10 @@ class Gatherer {
       return;
     }
     const TensorId id = found.candidates[0];
+    // Its stored shape may be only a placeholder.
+    if ((not_simulated_.contains(id) || program_.tensors[id].storage == Storage::kOpaque) &&
+        !Fits(entry, id))
+      return evidence_.account.AddUnread({entry.path.string()}, kUnknownForm);
     OpenedArray opened = InFile(entry.path.string(), [&] {
       return AtPlace("dump of " + DescribeTensor(program_, id), [&] { return Open(entry, id); });
     });
@@ -469,6 +483,7 @@ class Gatherer {
   Evidence evidence_;
   LogGatherer logs_;
   std::set<size_t> sizes_;  // Of a layer's output, in one frame and in all.
+  std::set<TensorId> not_simulated_;
   std::vector<Entry> named_;
   MatchBy numbers_ = MatchBy::kAuto;  // What a number without a keyword counts.
   bool is_only_file_ = false, all_frames_are_named_ = false, has_output_0_ = false;

@@ -140,6 +140,7 @@ std::map<TensorId, std::vector<Dump>> DumpsOf(
     AtPlace(source, [&] {
       Require(program.tensors[id].storage != Storage::kState,
               "it is a variable, not a layer's output");
+      if (program.tensors[id].storage == Storage::kOpaque) Refuse("its type or shape is not known");
       Frames given = FramesOf(entry.second, program.info(id));
       Require(given.count() <= frames, "expected at most {}, as many as the input has, found {}",
               Counted(frames, "frame"), given.count());

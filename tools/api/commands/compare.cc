@@ -8,18 +8,20 @@
 namespace bittrue::commands {
 namespace {
 
+CompileOptions Marking(CompileOptions options) {
+  options.marks_unsupported = true;
+  return options;
+}
+
 std::shared_ptr<const Program> LayersOf(const Model& model, const api::ModelOptions& options) {
   try {
     return model.Compile(CompileOptionsOf(options));
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kUnsupported) throw;
-    return model.Outline();
+    // An outline has the stored shapes.
+    return options.input_shapes.empty() ? model.Outline()
+                                        : model.Compile(Marking(CompileOptionsOf(options)));
   }
-}
-
-CompileOptions Marking(CompileOptions options) {
-  options.marks_unsupported = true;
-  return options;
 }
 
 ReadOptions ReadOptionsOf(const api::CompareRequest& request) {

@@ -1,4 +1,6 @@
 // `run` and `explain`.
+#include <algorithm>
+
 #include "conformance/diagnose/report.h"
 #include "conformance/report/program_report.h"
 #include "sim/run_folder.h"
@@ -44,9 +46,12 @@ Result Execute(const RunRequest& request, const Progress& progress) {
 }
 
 Result Execute(const ExplainRequest& request, const Progress& /*progress*/) {
-  const Job job = LoadJob(request, request);
+  const Job job = LoadJob(request, request, true);
+  const std::shared_ptr<const Program> start = BeforeStop(job.program, job.inputs.frames());
+  if (job.program->stops_at && std::ranges::count(start->layers, request.layer, &Layer::index) == 0)
+    InFile(start->file, [&] { Refuse("{}", DescribeStop(*job.program)); });
   const auto value =
-      Shared(Explain(job.program, job.inputs, request.frame, request.layer, request.position));
+      Shared(Explain(start, job.inputs, request.frame, request.layer, request.position));
   return ResultOf(value, request.all_terms);
 }
 
