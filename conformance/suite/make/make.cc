@@ -97,6 +97,8 @@ class Maker {
     const std::string idle = IdleFilter(names, options.filters);
     Require(idle.empty(), "{}", idle);
     if (target_.open_compiler && !compiled) compiler_ = target_.open_compiler(options.compiler);
+    Require(compiler_ || options.compiler.empty(),
+            "--vela has no effect, since nothing is compiled");
   }
 
   MadeSuite Make(const Path& path) {

@@ -49,7 +49,7 @@ struct MakeOptions {
   uint32_t seed = 1;
   std::vector<std::string> filters;  // Of the cases' names.
   bool c_arrays = false;
-  std::string compiler;  // The command, with any options of the user's.
+  std::string compiler;  // The command, with any options. Empty for the usual one.
   int jobs = 1;
   Progress progress;
 

@@ -150,6 +150,19 @@ TEST(TidlWriter, RewrittenVectorsGiveTheSameOutputs) {
 }
 
 // In place of Vela, a script hands over what Vela once made of the same source.
+TEST(Make, RefusesACompilerThatWouldNotRun) {
+  const TemporaryFolder folder;
+  const auto compiled =
+      LoadModel(testing::SourcePath("vectors/ethosu/leaky_relu_int8_u55-64/model.tflite"));
+  for (MakeOptions options :
+       {MakeOptions{.target = FindSuiteTarget("tflm")},
+        MakeOptions{.target = FindSuiteTarget("ethos-u55-64"), .from = compiled.get()}}) {
+    options.compiler = "vela";
+    EXPECT_THAT(testing::ErrorOf([&] { MakeSuite(options, folder.path()); }),
+                HasSubstr("--vela has no effect"));
+  }
+}
+
 TEST(Make, CompilesThroughVela) {
   const testing::ScratchFolder scratch;
   const Path vector = testing::SourcePath("vectors/ethosu/leaky_relu_int8_u55-64");

@@ -39,7 +39,7 @@ Bytes RunVela(const CommandLine& command, std::vector<std::string> words, ByteSp
 }  // namespace
 
 suite::Compiler OpenCompiler(const std::string& command, const std::string& accelerator) {
-  const CommandLine line(command);
+  const CommandLine line(command.empty() ? "vela" : command);
   std::vector<std::string> words = line.words();
   const std::string release =
       AtPlace("Ethos-U cases need Vela (pip install ethos-u-vela, or --vela COMMAND)", [&] {

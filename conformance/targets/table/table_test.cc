@@ -105,6 +105,8 @@ TEST(Targets, CheckRefusesWhatItWouldIgnore) {
               HasSubstr("for a folder"));
   EXPECT_THAT(refusal(RequestFor(Am57Network()), [](CheckRequest& r) { r.runtime = "2.4"; }),
               HasSubstr("for a TFLite model"));
+  EXPECT_THAT(refusal(RequestFor(CompiledModel()), [](CheckRequest& r) { r.runtime = "2.4"; }),
+              HasSubstr("--runtime is for a source model"));
 }
 
 TEST(Targets, ASuiteHasItsTargetsArithmetic) {

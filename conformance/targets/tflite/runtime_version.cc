@@ -185,7 +185,9 @@ void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& reques
                          CheckReport& report) {
   Require(subject.tflite || (request.runtime.empty() && request.input_shapes.empty()),
           "--runtime and --input-shape are for a TFLite model");
-  if (!subject.tflite || ethosu::HasCalls(*subject.tflite)) return;
+  if (!subject.tflite || ethosu::HasCalls(*subject.tflite))
+    return Require(request.runtime.empty(),
+                   "--runtime is for a source model, and this is compiled");
   const Release given = request.runtime.empty() ? INT32_MAX : ParseRelease(request.runtime);
   std::optional<Finding> oldest;
   Release release = 0;

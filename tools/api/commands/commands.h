@@ -77,7 +77,7 @@ struct BatchOptions {
 
 // With a model, its layers become the cases.
 struct MakeRequest : BatchOptions, api::ModelOptions, api::InputOptions, ForceOption {
-  std::string target, vela = "vela";
+  std::string target, vela;
   bool c_arrays = false;
 };
 
