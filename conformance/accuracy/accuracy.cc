@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "conformance/accuracy/pairing.h"
 #include "conformance/accuracy/predictions.h"
-#include "conformance/accuracy/ranking.h"
 #include "conformance/accuracy/sums.h"
 #include "conformance/differences/difference_map.h"
 

@@ -45,4 +45,9 @@ Pairing PairInputs(const std::shared_ptr<const Program>& original,
 void PairLayers(Pairing& pairing, const std::vector<Values>& probes,
                 const std::shared_ptr<const Program>& source);
 
+// Ranks by isolated SQNR. A layer that goes wrong because it expects its input at another scale
+// charges that loss to the input's layer. `uncompiled` is the quantised model, or its source.
+void RankLayers(const Pairing& pairing, const std::map<TensorId, LossSums>& isolated,
+                const Program& uncompiled, AccuracyReport& report);
+
 }  // namespace bittrue::accuracy

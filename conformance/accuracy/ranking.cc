@@ -1,8 +1,9 @@
-#include "conformance/accuracy/ranking.h"
-
+// Which layers lose most, and whose fault that is.
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "conformance/accuracy/pairing.h"
 
 namespace bittrue::accuracy {
 namespace {

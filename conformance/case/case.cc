@@ -7,7 +7,6 @@
 #include "base/manifest.h"
 #include "base/output_folder.h"
 #include "base/text.h"
-#include "conformance/case/case_json.h"
 #include "sim/load/load.h"
 
 namespace bittrue::suite {

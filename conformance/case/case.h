@@ -49,7 +49,13 @@ std::vector<Path> FindCases(const Path& root);
 // The path from `root` to a case's folder, or the folder's own name where they are the same.
 std::string CaseName(const Path& root, const Path& folder);
 
+// With the numbered files that lie in the folder.
 CaseInfo ReadCaseInfo(const Path& folder);
+// Only the file. Fails on a key that seems meant to have an effect, but has none.
+CaseInfo ReadCaseJson(const Path& path);
+// Leaves the lists of inputs and expected outputs to the files' numbered names.
+std::string CaseJson(const CaseInfo& info);
+
 // case.json, the model's files, the inputs and the expected outputs.
 std::vector<Path> FilesOfCase(const Path& folder, const CaseInfo& info);
 // Those of all readable cases, wherever they lie, and their dumps, which may be folders.

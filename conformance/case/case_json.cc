@@ -1,5 +1,4 @@
-#include "conformance/case/case_json.h"
-
+// The text of case.json.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -10,6 +9,7 @@
 #include "base/error.h"
 #include "base/lines.h"
 #include "base/text.h"
+#include "conformance/case/case.h"
 #include "conformance/report/json_reading.h"
 
 namespace bittrue::suite {

@@ -14,4 +14,13 @@ nlohmann::ordered_json ToJson(const ComparisonReport& comparison);
 report::Document ToDocument(const ComparisonReport& comparison,
                             const std::function<void(report::Document&)>& add_causes = {});
 
+// The parts of a comparison's document that are not about its tensors.
+
+// How each line of each log was read.
+void AddTranscripts(const Account& account, report::Document& document);
+// The device's failures, what was not read, the gaps, and a count of the noise.
+void AddAccount(const Program& program, const Account& account, report::Document& document);
+// The frames, scales and ranges of a program with dynamic scales.
+void AddFrameLog(const ComparisonReport& comparison, report::Document& document);
+
 }  // namespace bittrue

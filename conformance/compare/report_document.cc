@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "conformance/compare/report.h"
-#include "conformance/compare/report_parts.h"
 #include "conformance/report/document_parts.h"
 
 namespace bittrue {

@@ -1,11 +1,11 @@
-#include "conformance/compare/report_parts.h"
-
+// The parts of a comparison's document that are not about its tensors.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/text.h"
+#include "conformance/compare/report.h"
 #include "conformance/report/document_parts.h"
 
 namespace bittrue {

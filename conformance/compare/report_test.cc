@@ -1,6 +1,7 @@
+#include "conformance/compare/report.h"
+
 #include <gmock/gmock.h>
 
-#include "conformance/compare/report_parts.h"
 #include "conformance/report/writers.h"
 
 namespace bittrue {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "conformance/report/page_assets.h"
-#include "conformance/report/page_data.h"
 #include "conformance/report/writers.h"
 
 namespace bittrue::report {

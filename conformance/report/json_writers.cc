@@ -5,7 +5,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "conformance/report/page_data.h"
 #include "conformance/report/table.h"
 #include "conformance/report/writers.h"
 

@@ -15,4 +15,7 @@ std::string Html(const Document& document);
 std::string ModelExplorerOverlay(const Document& document);
 std::string NetronOverlay(const Document& document);
 
+// What page.js draws, as JSON that may stand inside a script element.
+std::string PageData(const Document& document);
+
 }  // namespace bittrue::report

@@ -1,5 +1,4 @@
-#include "conformance/suite/judge.h"
-
+// Running one case, and holding the outputs to what it expects.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include "conformance/evidence/files/read.h"
 #include "conformance/narrow/extract.h"
 #include "conformance/suite/outputs.h"
+#include "conformance/suite/run.h"
 #include "sim/run_folder.h"
 #include "sim/runner.h"
 

@@ -11,7 +11,6 @@
 #include "conformance/case/batch.h"
 #include "conformance/case/case.h"
 #include "conformance/suite/journal.h"
-#include "conformance/suite/judge.h"
 
 namespace bittrue::suite {
 namespace {

@@ -1,10 +1,10 @@
-#include "conformance/suite/summaries.h"
-
+// What `suite make` and `suite score` report.
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/suite/report.h"
 
 namespace bittrue::suite {
 namespace {

@@ -20,7 +20,7 @@
 #include "conformance/suite/run.h"
 #include "conformance/suite/stored.h"
 #include "conformance/targets/c7x/target.h"
-#include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/c7x/trace_set.h"
 #include "conformance/targets/table/table.h"
 #include "conformance/targets/tidl/report.h"
 #include "conformance/targets/tidl/timeline.h"

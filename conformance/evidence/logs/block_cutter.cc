@@ -1,5 +1,4 @@
-#include "conformance/evidence/logs/block_cutter.h"
-
+// Cuts blocks into pieces of one tensor in one inference each.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -7,6 +6,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/evidence/guesses.h"
+#include "conformance/evidence/logs/inferences.h"
+#include "conformance/evidence/logs/subjects.h"
 #include "formats/logs/numbers.h"
 
 namespace bittrue {

@@ -1,6 +1,6 @@
-#include "conformance/evidence/logs/caveats.h"
-
 #include <algorithm>
+
+#include "conformance/evidence/logs/subjects.h"
 
 namespace bittrue {
 namespace {

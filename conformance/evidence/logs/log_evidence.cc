@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/evidence/guesses.h"
-#include "conformance/evidence/logs/block_cutter.h"
+#include "conformance/evidence/logs/subjects.h"
 #include "formats/logs/numbers.h"
 
 namespace bittrue {

@@ -5,8 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/evidence/logs/caveats.h"
-#include "conformance/evidence/logs/unheaded_blocks.h"
 
 namespace bittrue {
 namespace {

@@ -1,8 +1,7 @@
-#include "conformance/evidence/logs/unheaded_blocks.h"
-
 #include <algorithm>
 #include <set>
 
+#include "conformance/evidence/logs/subjects.h"
 #include "formats/logs/numbers.h"
 
 namespace bittrue {

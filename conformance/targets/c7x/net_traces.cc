@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "conformance/compare/resumption.h"
-#include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/c7x/trace_set.h"
 #include "quant/multiplier.h"
 
 namespace bittrue::c7x {

@@ -6,7 +6,7 @@
 #include "conformance/compare/real_units.h"
 #include "conformance/evidence/expectation.h"
 #include "conformance/report/table.h"
-#include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/c7x/trace_set.h"
 
 namespace bittrue::c7x {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/c7x/check.h"
-#include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/c7x/trace_set.h"
 
 namespace bittrue {
 namespace c7x {

@@ -1,7 +1,7 @@
 // Traces against other traces: a board against host emulation.
 #include <algorithm>
 
-#include "conformance/targets/c7x/traces.h"
+#include "conformance/targets/c7x/trace_set.h"
 
 namespace bittrue::c7x {
 namespace {

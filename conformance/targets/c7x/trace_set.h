@@ -3,10 +3,12 @@
 
 #include <set>
 
+#include "conformance/compare/against.h"
 #include "conformance/evidence/evidence.h"
 #include "formats/c7x/subgraph.h"
 #include "formats/c7x/traces.h"
 #include "formats/dumps/file_names.h"
+#include "sim/c7x/c7x_model.h"
 
 namespace bittrue::c7x {
 
@@ -63,5 +65,22 @@ class TraceSet {
   std::set<const TraceFiles*> used_;
   std::map<const TraceFiles*, std::pair<Account::Use, std::string>> reasons_;
 };
+
+// The three things that C7x traces can be held against: their net, the source model, other traces.
+
+// Layers that cannot be simulated are not compared, and the simulation goes on from their traces.
+// Without `inputs`, the traces of the net's inputs stand in.
+ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
+                       std::optional<Inputs> inputs, TraceSet& traces);
+
+// Traces that hold the source's own integers are given as such, if `exactly`. Any others are given
+// in real units.
+ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const Inputs& inputs,
+                          const std::vector<Subgraph>& subgraphs, TraceSet& traces, bool exactly);
+
+// Where either set brings a layer_info.txt of its own, layers are paired by name. `subgraphs` may
+// be empty.
+TwoSets PairTraceSets(const std::string& model, std::vector<Subgraph> subgraphs, TraceSet& traces,
+                      TraceSet& reference);
 
 }  // namespace bittrue::c7x

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/targets/tflite/recipes.h"
+#include "conformance/targets/tflite/model_builder.h"
 #include "conformance/targets/tflite/target.h"
 #include "formats/tflite/writer.h"
 

@@ -1,7 +1,7 @@
 // The operators that work on single values, on pairs of them, or along axes.
 #include <cmath>
 
-#include "conformance/targets/tflite/recipes.h"
+#include "conformance/targets/tflite/model_builder.h"
 
 namespace bittrue::suite {
 namespace {

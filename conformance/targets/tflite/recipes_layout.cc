@@ -1,5 +1,5 @@
 // The operators that keep their input's scale: pooling, resizing, and those that move values.
-#include "conformance/targets/tflite/recipes.h"
+#include "conformance/targets/tflite/model_builder.h"
 
 namespace bittrue::suite {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conformance/targets/tflite/recipes.h"
+#include "conformance/targets/tflite/model_builder.h"
 
 namespace bittrue::suite {
 namespace {

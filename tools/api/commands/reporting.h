@@ -1,9 +1,11 @@
-// The report files of every command that judges.
+// From a judge's report to a command's result, and to the report files that were asked for.
 #pragma once
 
 #include "base/output_guard.h"
+#include "conformance/report/json_text.h"
 #include "conformance/report/report_files.h"
-#include "tools/api/commands/result.h"
+#include "conformance/report/writers.h"
+#include "tools/api/commands/commands.h"
 
 namespace bittrue::commands {
 
@@ -11,6 +13,20 @@ namespace bittrue::commands {
 template <class Value>
 std::shared_ptr<const Value> Shared(Value value) {
   return std::make_shared<const Value>(std::move(value));
+}
+
+inline Result ResultOf(std::function<std::string()> json,
+                       const std::function<report::Document()>& document) {
+  return {.text = [document](const TextStyle& style) { return Terminal(document(), style); },
+          .json = std::move(json),
+          .document = document};
+}
+
+// The report's ToJson and ToDocument are called only on demand. `options` are for the second.
+template <class Report, class... Options>
+Result ResultOf(const std::shared_ptr<const Report>& report, const Options&... options) {
+  return ResultOf([report] { return JsonText(ToJson(*report)); },
+                  [report, options...] { return ToDocument(*report, options...); });
 }
 
 const report::FileFormat& FormatNamed(const std::string& name);

@@ -1,7 +1,7 @@
 // `suite make` and `suite score`.
 #include <thread>
 
-#include "conformance/suite/summaries.h"
+#include "conformance/suite/report.h"
 #include "conformance/targets/table/table.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/reporting.h"
