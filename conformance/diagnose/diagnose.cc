@@ -5,11 +5,51 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/diagnose/effects.h"
 #include "conformance/diagnose/search.h"
 
 namespace bittrue {
 namespace {
+
+int64_t TopClass(const TensorInfo& tensor, ByteSpan scores) {
+  int64_t top = 0;
+  for (int64_t i = 1; i < tensor.elements(); ++i) {
+    if (LoadReal(tensor.type, scores.data(), i) > LoadReal(tensor.type, scores.data(), top))
+      top = i;
+  }
+  return top;
+}
+
+void AddEffect(const TensorInfo& tensor, ByteSpan expected, ByteSpan actual, OutputEffect& effect) {
+  const Differences found = FindDifferences(tensor, expected, actual);
+  effect.elements += found.compared;
+  effect.errors += found.errors;
+  effect.max_abs = std::max(effect.max_abs, found.max_abs);
+  const bool holds_scores = tensor.elements() > 1 && tensor.shape.back() == tensor.elements() &&
+                            (IsNarrow(tensor.type) || tensor.type == ElementType::kFloat32);
+  if (!holds_scores) return;
+  const int64_t changes = effect.top_changes.value_or(0);
+  const int64_t expected_top = TopClass(tensor, expected), actual_top = TopClass(tensor, actual);
+  if (changes == 0) {
+    effect.expected_top = expected_top;
+    effect.actual_top = actual_top;
+  }
+  effect.top_changes = changes + (expected_top != actual_top ? 1 : 0);
+}
+
+// For the frame that `search` has just explained.
+void AddEffects(const Replay& replay, const Search& search, std::vector<OutputEffect>& effects) {
+  using enum OutputEffect::Source;
+  const Program& program = replay.program();
+  for (int k = static_cast<int>(effects.size()); k < std::ssize(program.outputs); ++k)
+    effects.push_back({k, kDumped});
+  for (OutputEffect& effect : effects) {
+    const TensorId id = program.outputs[effect.output];
+    const Value value = search.ReliableValue(id);
+    const bool dumped = replay.IsDumpedWhole(id);
+    effect.source = std::max(effect.source, !value ? kUnknown : dumped ? kDumped : kSimulated);
+    if (value) AddEffect(program.info(id), replay.Reference(id), *value, effect);
+  }
+}
 
 using enum NodeRun::Outcome;
 
@@ -210,23 +250,23 @@ struct Explanation {
 // A fault found in a later frame must fit the earlier ones too, which takes a second pass.
 Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame) {
   Search search = trial.NewSearch();
-  EffectTally effects(trial.replay());
+  std::vector<OutputEffect> effects;
   int64_t frames = trial.frames();
   for (bool again = true; std::exchange(again, false); scope = Search::Scope::kNoNewFaults) {
     search.Restart();
-    effects.Clear();
+    effects.clear();
     const int64_t work_before = trial.replay().work();
     for (int64_t frame = 0; frame < frames; ++frame) {
       trial.StartFrame(frame, search.trace());
       const int adoptions = search.adoptions();
       search.ExplainFrame(scope);
       again |= frame > 0 && search.adoptions() > adoptions;
-      effects.AddFrame(search);
+      AddEffects(trial.replay(), search, effects);
       if (frame >= first_wrong_frame && trial.replay().work() - work_before > 8 * search.budget())
         frames = frame + 1;
     }
   }
-  Explanation result{{CausesOf(search, trial), effects.effects()}, search.unexplained().size()};
+  Explanation result{{CausesOf(search, trial), effects}, search.unexplained().size()};
   result.loose_ends +=
       std::count_if(search.hypotheses().begin(), search.hypotheses().end(),
                     [](const Hypothesis& hypothesis) { return hypothesis.could_be_rounding; });

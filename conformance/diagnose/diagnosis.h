@@ -43,9 +43,4 @@ struct Diagnosis {
   std::vector<OutputEffect> effects;
 };
 
-// "confirmed", "possible" or "unexplained".
-std::string Standing(const Cause& cause);
-// "Output 0 differs in 3 of 10 values, by up to 12; the top class moves from 3 to 5"
-std::string Describe(const OutputEffect& effect);
-
 }  // namespace bittrue

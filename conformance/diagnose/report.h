@@ -16,6 +16,10 @@ nlohmann::ordered_json ToJson(const ExplainedValue& value);
 // Lists only the first terms of a long window, unless `all_terms`.
 report::Document ToDocument(const ExplainedValue& value, bool all_terms);
 
+// "confirmed", "possible" or "unexplained".
+std::string Standing(const Cause& cause);
+// "Output 0 differs in 3 of 10 values, by up to 12; the top class moves from 3 to 5"
+std::string Describe(const OutputEffect& effect);
 // "Cause: bit-flip in layer 3 (confirmed)"
 std::string CauseTitle(const Cause& cause);
 std::vector<std::string> CauseLines(const Cause& cause);

@@ -1,11 +1,14 @@
 #include "conformance/evidence/evidence.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
 
 #include "base/error.h"
+#include "conformance/evidence/account.h"
 #include "layers/ssd.h"
 
 namespace bittrue {
@@ -21,6 +24,42 @@ void ClearAfterEnd(std::span<uint8_t> list) {
 }
 
 }  // namespace
+
+std::string Location::ToString() const {
+  return line == 0 ? file : fmt::format("{}:{}", file, line);
+}
+
+void Account::AddNoise(Location location, std::string reason) {
+  items.push_back({Use::kNoise, std::move(location), std::move(reason)});
+}
+
+void Account::AddUnread(Location location, std::string reason) {
+  items.push_back({Use::kUnread, std::move(location), std::move(reason)});
+}
+
+void Account::Append(Account other) {
+  const auto append = [](auto& to, auto& from) {
+    to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+  };
+  append(items, other.items);
+  append(failures, other.failures);
+  append(gaps, other.gaps);
+  append(transcripts, other.transcripts);
+  noise_lines += other.noise_lines;
+}
+
+std::vector<const Account::Item*> Account::With(Use use) const {
+  std::vector<const Item*> found;
+  for (const Item& item : items) {
+    if (item.use == use) found.push_back(&item);
+  }
+  return found;
+}
+
+std::string_view Name(Account::Use use) {
+  constexpr std::array<std::string_view, 3> kNames = {"used", "noise", "unread"};
+  return kNames[static_cast<size_t>(use)];
+}
 
 DumpCursor::DumpCursor(const std::vector<Dump>& dumps) {
   for (const Dump& dump : dumps) by_start_.push_back(&dump);

@@ -29,11 +29,15 @@ inline constexpr size_t kLargestAlignment = 64;
 // `uniform` says that all of the rest have one value.
 bool IsPadding(size_t used, size_t size, size_t frame_bytes, bool uniform);
 
-// A tensor that is left without a dump goes too.
-void DropDumps(Evidence& evidence, const std::function<bool(const Dump&)>& is_dropped);
-
 // Moves the dumps that a wrong guess would explain to the account, as unread.
 void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectation,
+                  Evidence& evidence);
+
+// A serial line that loses or repeats bytes may leave a block with its full count of values, all of
+// them right for another place.
+// Moves the logs' wrong blocks to the account, as unread, if that explains every one of them. A
+// real fault spreads to later layers, whose values are then found nowhere.
+void DoubtSplices(const Program& program, int64_t frames, Expectation& expectation,
                   Evidence& evidence);
 
 }  // namespace bittrue

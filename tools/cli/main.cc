@@ -1,16 +1,73 @@
+#include <malloc.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <new>
+#include <string_view>
+#include <thread>
 
+#include "base/cleanup.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "tools/api/commands/option_table.h"
 #include "tools/cli/command.h"
-#include "tools/cli/heap.h"
-#include "tools/cli/signals.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
 namespace {
+
+// Page faults are a third of a short command's time, so freed memory is kept for reuse, and the
+// heap asks for huge pages.
+void TuneHeap() {
+#if defined(__GLIBC__)
+  constexpr int kHugePage = 2 << 20, kReserve = 64 << 20;
+  mallopt(M_MMAP_THRESHOLD, kReserve / 2);
+  mallopt(M_TRIM_THRESHOLD, 2 * kReserve);
+  mallopt(M_TOP_PAD, kReserve);
+  char* const old_end = static_cast<char*>(sbrk(0));
+  void* volatile growth = std::malloc(kHugePage);
+  std::free(growth);
+  char* const start = old_end + -reinterpret_cast<uintptr_t>(old_end) % kHugePage;
+  char* const end = static_cast<char*>(sbrk(0));
+  if (start < end) madvise(start, end - start, MADV_HUGEPAGE);
+#endif
+}
+
+// It ends by the same signal, so that a shell's loop or make stops too.
+void AwaitInterruption(sigset_t signals) {
+  int number = 0;
+  if (sigwait(&signals, &number) != 0) return;
+  AbandonWork();
+  // Standard error may be a full pipe, with its stream locked by another thread.
+  const std::string_view message =
+      isatty(STDERR_FILENO) != 0 ? "\r\x1b[Kbittrue: interrupted\n" : "bittrue: interrupted\n";
+  if (pollfd stream{STDERR_FILENO, POLLOUT}; poll(&stream, 1, 0) > 0) {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  }
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  std::raise(number);
+}
+
+// To be called before any thread starts. Afterwards a closed pipe and a limit on file size are
+// failed writes, and Ctrl-C, SIGTERM and SIGHUP end the program only once it has cleaned up.
+void HandleSignals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction inherited {};
+    sigaction(number, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaddset(&signals, number);  // Not under nohup.
+  }
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread(AwaitInterruption, signals).detach();
+}
 
 // What the command line adds to every request.
 struct Invocation {

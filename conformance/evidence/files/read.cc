@@ -2,7 +2,6 @@
 
 #include "conformance/evidence/files/dump_layout.h"
 #include "conformance/evidence/files/gatherer.h"
-#include "conformance/evidence/files/splices.h"
 #include "conformance/evidence/guesses.h"
 
 namespace bittrue {

@@ -2,11 +2,13 @@
 // inputs, and writes a folder of cases with the simulator's outputs. `suite make` calls it.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "base/progress.h"
-#include "conformance/suite/make/drafts.h"
+#include "conformance/case/case.h"
 #include "formats/graph/model.h"
+#include "sim/model_editor.h"
 
 namespace bittrue::suite {
 
@@ -14,6 +16,13 @@ namespace bittrue::suite {
 inline constexpr int kSuiteVersion = 1;
 
 inline constexpr char kMakeCommand[] = "suite-make";  // In manifests.
+
+// A case that is yet to be made. `draw` gives its model, and any inputs that the user's own model
+// gives it. Threads may draw several at once.
+struct Draft {
+  std::string name;
+  std::function<Case()> draw;
+};
 
 // The user's own installation of a target's compiler.
 struct Compiler {

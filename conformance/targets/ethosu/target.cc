@@ -1,17 +1,67 @@
 #include "conformance/targets/ethosu/target.h"
 
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "conformance/device/device.h"
 #include "conformance/targets/ethosu/vela_faults.h"
 #include "conformance/targets/tflite/target.h"
+#include "formats/tflite/reader.h"
+#include "sim/ethosu/layout.h"
 
 namespace bittrue {
 namespace {
 
+constexpr double kSeconds = 600;
+
+std::string LastLine(const ProcessResult& result) {
+  const std::vector<std::string> lines = LastLines(result.output);
+  return result.timed_out ? "its time ran out"
+         : lines.empty()  ? "it printed nothing"
+                          : lines.back();
+}
+
+Bytes RunVela(const CommandLine& command, std::vector<std::string> words, ByteSpan model) {
+  const TemporaryFolder folder;
+  const Path source = folder.path() / "source.tflite",
+             compiled = folder.path() / "source_vela.tflite";
+  WriteFile(source, model);
+  words.insert(words.end(), {"--output-dir", folder.path().string(), source.string()});
+  const ProcessResult result = RunProcess(words, kSeconds);
+  if (result.timed_out || result.status != 0 || result.signal != 0 ||
+      !std::filesystem::exists(compiled))
+    Refuse("Vela failed: {}", command.Masked(LastLine(result)));
+  Bytes file = ReadFile(compiled);
+  if (!ethosu::HasCalls(*tflite::ReadModel(file))) Refuse("Vela leaves it on the CPU");
+  return file;
+}
+
+// The user's own installation. `command` may have options. Fails unless it runs.
+suite::Compiler OpenVela(const std::string& command, const std::string& accelerator) {
+  const CommandLine line(command.empty() ? "vela" : command);
+  std::vector<std::string> words = line.words();
+  const std::string release =
+      AtPlace("Ethos-U cases need Vela (pip install ethos-u-vela, or --vela COMMAND)", [&] {
+        std::vector<std::string> query = words;
+        query.emplace_back("--version");
+        const ProcessResult result = RunProcess(query, kSeconds);
+        Require(!result.timed_out && result.status == 0 && result.signal == 0,
+                "{} failed on --version: {}", line.program(), line.Masked(LastLine(result)));
+        return LastLine(result);
+      });
+  words.insert(words.end(), {"--accelerator-config", accelerator});
+  const auto options =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("--"); });
+  return {"Vela", fmt::format("Vela {} {}", release, Join({options, words.end()}, " ")),
+          "source.tflite", [line, words](ByteSpan model) { return RunVela(line, words, model); }};
+}
+
 std::optional<suite::SuiteTarget> NpuSuite(const std::string& name) {
   if (name == checks::kAnyNpu) return std::nullopt;
   suite::SuiteTarget target = suite::TfliteSuite(name, "tflm", suite::Runtime::kNpu);
-  target.open_compiler = [name](const std::string& command) {
-    return vela::OpenCompiler(command, name);
-  };
+  target.open_compiler = [name](const std::string& command) { return OpenVela(command, name); };
   return target;
 }
 

@@ -14,9 +14,4 @@ bool IsCompiledForNpu(const CheckSubject& subject);
 void CheckOnNpu(const CheckSubject& subject, const CheckRequest& request, CheckReport& report);
 }  // namespace checks
 
-namespace vela {
-// `command` may have options. Fails unless it runs.
-suite::Compiler OpenCompiler(const std::string& command, const std::string& accelerator);
-}  // namespace vela
-
 }  // namespace bittrue
