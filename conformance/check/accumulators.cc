@@ -151,19 +151,19 @@ void BoundAccumulators(const std::vector<Node>& nodes, CheckReport& report) {
                          fmt::format("cannot prove that its accumulator never overflows: the worst "
                                      "input gives {}, and {} bits hold {}",
                                      row.bound, row.limit == INT32_MAX ? 32 : 48, row.limit),
-                         std::to_string(row.bound), std::to_string(row.limit),
                          "Shorten the sum, or shrink the weights or the bias. For int16 "
-                         "activations, use an int64 bias."});
+                         "activations, use an int64 bias.",
+                         std::to_string(row.bound), std::to_string(row.limit)});
   }
   if (!tightest) return;
-  report.findings.push_back(
+  report.Add(
       {"accumulator-bound", kNote,
        fmt::format("no input can overflow the accumulator in {} of {} with integer sums; the "
                    "closest is layer {} ({}), at {:.2g}% of its limit",
                    proved, Counted(std::ssize(report.accumulators), "layer"), tightest->layer,
                    tightest->op, 100 * share(*tightest)),
-       std::to_string(tightest->bound), std::to_string(tightest->limit),
-       "Nothing. --layers lists each bound."});
+       "Nothing. --layers lists each bound.", std::to_string(tightest->bound),
+       std::to_string(tightest->limit)});
 }
 
 }  // namespace bittrue::checks

@@ -22,8 +22,8 @@ struct Finding {
   std::string id;  // Stable, such as "concatenation-axis". docs/findings.md lists them.
   Severity severity = Severity::kError;
   std::string message;       // A whole statement of what is wrong, without the layer.
-  std::string value, limit;  // What was found and what is allowed; empty where nothing is measured.
   std::string advice;        // What to do.
+  std::string value, limit;  // What was found and what is allowed; empty where nothing is measured.
   std::optional<int> layer;  // Unset if it concerns the whole model.
   std::string op;            // Of that layer.
   int graph = 0;             // The TFLite subgraph in which `layer` counts; 0 is the main one.
@@ -59,6 +59,7 @@ struct CheckReport {
   std::vector<AccumulatorBound> accumulators;
   std::vector<Path> files;  // Others that the subject names.
 
+  void Add(Finding finding) { findings.push_back(std::move(finding)); }
   int Count(Severity severity) const;
 };
 

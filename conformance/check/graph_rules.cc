@@ -23,12 +23,11 @@ void ReportUnreadable(const CheckSubject& subject, CheckReport& report) {
     if (defect.kind != Defect::kInvalid) continue;
     if (!is_tensor) {
       Node(*subject.tflite, graph, index)
-          .Report(report, {"invalid-operator", kError, defect.cause, "", "", kConvertAgain});
+          .Report(report, {"invalid-operator", kError, defect.cause, kConvertAgain});
       continue;
     }
-    Finding finding{
-        "invalid-tensor", kError, fmt::format("tensor {}: {}", index, defect.cause), "", "",
-        kConvertAgain};
+    Finding finding{"invalid-tensor", kError, fmt::format("tensor {}: {}", index, defect.cause),
+                    kConvertAgain};
     finding.graph = graph;
     const std::vector<graph::Operator>& operators = subject.tflite->subgraphs[graph].operators;
     for (int i = 0; i < std::ssize(operators) && !finding.layer; ++i) {
@@ -37,7 +36,7 @@ void ReportUnreadable(const CheckSubject& subject, CheckReport& report) {
           finding = Node(*subject.tflite, graph, i).Locate(finding);
       }
     }
-    report.findings.push_back(finding);
+    report.Add(finding);
   }
 }
 
@@ -61,7 +60,7 @@ void CheckWiring(const graph::Model& model, int graph, CheckReport& report) {
           {"unwritten-tensor", kError,
            fmt::format("it reads tensor {}, which has no data and which no earlier operator writes",
                        input),
-           "", "", "Restore the constant, or put the operators in the order in which they run."});
+           "Restore the constant, or put the operators in the order in which they run."});
     }
     for (const int output : node.op().outputs) {
       if (written[output] && !subgraph.tensors[output].is_variable && !node.IsCustom()) {
@@ -71,18 +70,17 @@ void CheckWiring(const graph::Model& model, int graph, CheckReport& report) {
              fmt::format(
                  "its output, tensor {}, is an input of the graph or an earlier operator's output",
                  output),
-             "", "", "Give each operator an output tensor of its own."});
+             "Give each operator an output tensor of its own."});
       }
       written[output] = true;
     }
   }
   for (const int output : subgraph.outputs) {
     if (has_value(output)) continue;
-    report.findings.push_back(
-        {.id = "unwritten-tensor",
-         .message = fmt::format("no operator writes the output tensor {}", output),
-         .advice = kConvertAgain,
-         .graph = graph});
+    report.Add({.id = "unwritten-tensor",
+                .message = fmt::format("no operator writes the output tensor {}", output),
+                .advice = kConvertAgain,
+                .graph = graph});
   }
 }
 
@@ -105,8 +103,8 @@ void CheckTypes(const Node& node, CheckReport& report) {
         {"type-mismatch", kError,
          fmt::format("'{}' is {}, but this operator needs its data and its outputs to be all {}",
                      tensor->info.name, other, type),
-         other, type,
-         "Insert a QUANTIZE, DEQUANTIZE or CAST, or quantise the whole model to one type."});
+         "Insert a QUANTIZE, DEQUANTIZE or CAST, or quantise the whole model to one type.", other,
+         type});
   }
 }
 
@@ -121,8 +119,8 @@ void CheckConcatenation(const Node& node, CheckReport& report) {
   if (!has_axis) {
     node.Report(report, {"concatenation-axis", kError,
                          fmt::format("the axis is {}, but the inputs have rank {}", given, rank),
-                         std::to_string(given), fmt::format("{} to {}", -rank, rank - 1),
-                         "Join along an axis that the inputs have."});
+                         "Join along an axis that the inputs have.", std::to_string(given),
+                         fmt::format("{} to {}", -rank, rank - 1)});
   }
   const int axis = has_axis ? (given + rank) % rank : -1;
   const auto compare = [&](const Tensor& other, const std::string& role) {
@@ -131,8 +129,8 @@ void CheckConcatenation(const Node& node, CheckReport& report) {
       return node.Report(report, {"concatenation-rank", kError,
                                   fmt::format("{} has rank {}, but input 0 has rank {}", role,
                                               other.info.rank(), rank),
-                                  std::to_string(other.info.rank()), std::to_string(rank),
-                                  "Reshape the inputs to one rank."});
+                                  "Reshape the inputs to one rank.",
+                                  std::to_string(other.info.rank()), std::to_string(rank)});
     }
     for (int i = 0; i < rank && has_axis; ++i) {
       if (i == axis || IsOpen(first, i) || IsOpen(other, i) ||
@@ -144,8 +142,8 @@ void CheckConcatenation(const Node& node, CheckReport& report) {
            fmt::format(
                "{} ({}) and input 0 ({}) differ in dimension {}, but are joined along axis {}",
                role, ToString(other.info.shape), ToString(first.info.shape), i, axis),
-           std::to_string(other.info.shape[i]), std::to_string(first.info.shape[i]),
-           "Pad, crop or resize the inputs so that only the joined axis differs."});
+           "Pad, crop or resize the inputs so that only the joined axis differs.",
+           std::to_string(other.info.shape[i]), std::to_string(first.info.shape[i])});
     }
   };
   for (int i = 1; i < node.input_count(); ++i) compare(node.In(i), fmt::format("input {}", i));
@@ -169,8 +167,8 @@ void CheckFloatConstants(const Node& node, CheckReport& report) {
         {"non-finite-constant", kWarning,
          fmt::format("{} of the {} values of '{}' are NaN or infinite", count, values.size(),
                      tensor.info.name),
-         std::to_string(count), "0",
-         "Look for a diverged training run, or a batch normalisation with a negative variance."});
+         "Look for a diverged training run, or a batch normalisation with a negative variance.",
+         std::to_string(count), "0"});
   }
 }
 

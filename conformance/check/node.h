@@ -59,7 +59,7 @@ class Node {
   // Names this operator in the finding.
   Finding Locate(Finding finding) const;
   void Report(CheckReport& report, Finding finding) const {
-    report.findings.push_back(Locate(std::move(finding)));
+    report.Add(Locate(std::move(finding)));
   }
 
  private:

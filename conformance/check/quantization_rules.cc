@@ -42,7 +42,7 @@ bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckRepor
          fmt::format(
              "'{}' is {} but has no quantisation, and this operator computes with its scale",
              info.name, TypeOf(tensor)),
-         "no scale", "a scale and a zero point", kCalibrate});
+         kCalibrate, "no scale", "a scale and a zero point"});
   }
   const bool per_channel = channels.size() > 1;
   const int axis = info.quantization.axis;
@@ -51,8 +51,8 @@ bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckRepor
     node.Report(report, {"quantization-channels", kError,
                          fmt::format("'{}' ({}) has {} scales along axis {}", info.name,
                                      ToString(info.shape), channels.size(), axis),
-                         std::to_string(channels.size()), "1, or the size of that axis",
-                         "Give it one scale, or one for each channel."});
+                         "Give it one scale, or one for each channel.",
+                         std::to_string(channels.size()), "1, or the size of that axis"});
   }
   // A pruned channel may have the scale 0.
   const auto bad_scale = std::find_if(channels.begin(), channels.end(), [&](const Affine& affine) {
@@ -62,7 +62,7 @@ bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckRepor
     node.Report(report,
                 {"quantization-scale", severity,
                  fmt::format("'{}' has the quantisation scale {:g}", info.name, bad_scale->scale),
-                 fmt::format("{:g}", bad_scale->scale), "finite and above 0", kCalibrate});
+                 kCalibrate, fmt::format("{:g}", bad_scale->scale), "finite and above 0"});
   }
   const Range range = RangeOf(info.type);
   const auto bad_zero = std::find_if(channels.begin(), channels.end(), [&](const Affine& affine) {
@@ -72,9 +72,9 @@ bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckRepor
     node.Report(report, {"quantization-zero-point", severity,
                          fmt::format("'{}' has the zero point {}, which {} cannot hold", info.name,
                                      bad_zero->zero_point, TypeOf(tensor)),
+                         "Convert again. Between uint8 and int8 a zero point moves by 128.",
                          std::to_string(bad_zero->zero_point),
-                         fmt::format("{} to {}", range.min, range.max),
-                         "Convert again. Between uint8 and int8 a zero point moves by 128."});
+                         fmt::format("{} to {}", range.min, range.max)});
   }
   return !channels.empty() && report.findings.size() == before;
 }
@@ -103,7 +103,7 @@ void CheckMultiplier(const Node& node, CheckReport& report) {
                  fmt::format("the output scale {:g} is absurdly small: it asks for a multiplier of "
                              "{}, on which runtimes abort or shift past the word",
                              AffineOf(node.Out()).scale, value),
-                 value, fmt::format("below 2^{}", bits), kCalibrate});
+                 kCalibrate, value, fmt::format("below 2^{}", bits)});
   } else if (multiplier > 0 && multiplier < 0x1p-32) {
     node.Report(
         report,
@@ -111,7 +111,7 @@ void CheckMultiplier(const Node& node, CheckReport& report) {
          fmt::format(
              "the scales ask for a multiplier of {}, which rounds to 0, so the output is constant",
              value),
-         value, "at least 2^-32", kCalibrate});
+         kCalibrate, value, "at least 2^-32"});
   }
 }
 
@@ -137,8 +137,8 @@ void CheckBiasScale(const Node& node, CheckReport& report) {
              channel, found, expected,
              refused ? "TFLite refuses that"
                      : "Kernels ignore the bias scale, so the bias is not what the model says"),
-         fmt::format("{:g}", found), fmt::format("{:g}", expected),
-         "Quantise the bias again, with input scale x weight scale."});
+         "Quantise the bias again, with input scale x weight scale.", fmt::format("{:g}", found),
+         fmt::format("{:g}", expected)});
   }
 }
 
@@ -151,8 +151,8 @@ void CheckBiasType(const Node& node, CheckReport& report) {
                        fmt::format("the bias is {}, but quantized_bias_type says otherwise, so "
                                    "TensorFlow's reference kernels misread it in silence",
                                    type),
-                       type, type == "int32" ? "int64" : "int32",
-                       "Set quantized_bias_type to the bias's type, or use an int64 bias."});
+                       "Set quantized_bias_type to the bias's type, or use an int64 bias.", type,
+                       type == "int32" ? "int64" : "int32"});
 }
 
 void CheckJoinedScales(const Node& node, CheckReport& report) {
@@ -169,7 +169,7 @@ void CheckJoinedScales(const Node& node, CheckReport& report) {
          fmt::format(
              "input {} ({}) is not quantised as the output is, which int8 concatenation requires",
              input, spell(affine)),
-         spell(affine), spell(output), "Insert a QUANTIZE before that input."});
+         "Insert a QUANTIZE before that input.", spell(affine), spell(output)});
   }
 }
 

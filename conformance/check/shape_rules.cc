@@ -148,10 +148,10 @@ class ShapeCheck {
     const bool repeats = explained && (node.Is("CONCATENATION") || verdict.geometry.empty());
     if (!verdict.geometry.empty() && !repeats) {
       node.Report(report_,
-                  {"operand-shapes", kError, verdict.geometry, "", "",
+                  {"operand-shapes", kError, verdict.geometry,
                    "Correct the shapes or the options, so that the operands fit each other."});
     } else if (!verdict.other.empty() && !repeats) {
-      node.Report(report_, {"invalid-operands", kError, verdict.other, "", "",
+      node.Report(report_, {"invalid-operands", kError, verdict.other,
                             "Convert the model again, or repair the tool that wrote it."});
     }
     for (size_t k = 0; k < verdict.outputs.size(); ++k) {
@@ -229,24 +229,24 @@ class ShapeCheck {
           {"output-shape", same_size ? kWarning : kError,
            fmt::format("output {} is stored with the shape {}, but {} follows from the inputs", k,
                        found, expected),
-           found, expected,
            "Correct the stored shape or the operator's options. Compilers and TFLite Micro trust "
-           "stored shapes."});
+           "stored shapes.",
+           found, expected});
     } else if (!same_size && !node.IsCustom()) {
       node.Report(report_,
                   {"placeholder-shape", kNote,
                    fmt::format("output {} is stored with the placeholder shape {}, but will be {}",
                                k, found, expected),
-                   found, expected,
                    "Convert with fixed input shapes, batch included, for any runtime that does not "
-                   "resize tensors."});
+                   "resize tensors.",
+                   found, expected});
     }
   }
 
   void ReportNotSimulated(const Node& node, const std::string& message) {
     node.Report(
         report_,
-        {"not-simulated", kNote, message, "", "",
+        {"not-simulated", kNote, message,
          "Nothing, for deployment. `run` stops at it, and `compare` goes on from its dump."});
   }
 
@@ -276,11 +276,11 @@ void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shap
   const graph::Subgraph& main = model.subgraphs[0];
   for (size_t k = 0; k < main.inputs.size() && input_shapes.empty(); ++k) {
     if (!HasOpenSize(main.tensors[main.inputs[k]])) continue;
-    report.findings.push_back(
+    report.Add(
         {"open-input-shape", kNote,
          fmt::format("input {} leaves sizes open, so the shapes that depend on it are not checked",
                      k),
-         "", "", "Give the sizes with --input-shape."});
+         "Give the sizes with --input-shape."});
   }
 }
 

@@ -64,7 +64,7 @@ class FolderChecker {
   }
 
  private:
-  void Add(Finding finding) { report_.findings.push_back(std::move(finding)); }
+  void Add(Finding finding) { report_.Add(std::move(finding)); }
 
   template <class Action>
   void Reading(std::string id, Severity severity, const std::optional<Path>& path, Action action) {
@@ -72,8 +72,7 @@ class FolderChecker {
     try {
       action(*path);
     } catch (const Error& error) {
-      Add({std::move(id), severity, fmt::format("Cannot read {}", error.what()), "", "",
-           kCompileAgain});
+      Add({std::move(id), severity, fmt::format("Cannot read {}", error.what()), kCompileAgain});
     }
   }
 
@@ -115,7 +114,7 @@ class FolderChecker {
     });
     if (onnx_ && !metadata)
       Add({"c7x-metadata-missing", kError,
-           "onnxrtMetaData.txt is missing, and ONNX Runtime needs it", "", "", kCompileAgain});
+           "onnxrtMetaData.txt is missing, and ONNX Runtime needs it", kCompileAgain});
     for (const Path& place : {folder_, scratch_}) {
       Reading("c7x-graph-info", kWarning, c7x::IfFile(place / "graphvizInfo.txt"),
               [&](const Path& path) { graph_ = c7x::ReadGraphInfo(path); });
@@ -146,7 +145,7 @@ class FolderChecker {
       if (const int64_t frames = configured > 0 ? configured : seen; frames > 0) {
         return Add({"c7x-calibration-frames", kNote,
                     fmt::format("The compiler used {}", Counted(frames, "calibration frame")),
-                    std::to_string(frames), "", "If accuracy is poor, calibrate on more"});
+                    "If accuracy is poor, calibrate on more", std::to_string(frames)});
       }
     }
   }
@@ -218,13 +217,13 @@ class FolderChecker {
       return Add({"c7x-other-model", kError,
                   "allowedNode.txt names a node that the model does not have: it was compiled from "
                   "another one",
-                  fmt::format("node {}", largest), Counted(total, "node"), kCompileAgain});
+                  kCompileAgain, fmt::format("node {}", largest), Counted(total, "node")});
     }
     if (std::max(total, largest) > limits::kOperators.value()) {
       return Add({"c7x-allowed-nodes-invalid", kError,
-                  "The lists name more nodes than any model has",
+                  "The lists name more nodes than any model has", kCompileAgain,
                   std::to_string(std::max(total, largest)),
-                  std::to_string(limits::kOperators.value()), kCompileAgain});
+                  std::to_string(limits::kOperators.value())});
     }
     Add({"c7x-offload", offloaded > 0 ? kNote : kWarning,
          fmt::format("allowedNode.txt offloads {} with {}{} nodes{}",
@@ -233,12 +232,12 @@ class FolderChecker {
                      groups.size() == 1
                          ? ". A net, its descriptor and their copies in tempDir are one subgraph"
                          : ""),
-         "", "", offloaded > 0 ? "Nothing" : "Check the source model with --target, to see why"});
+         offloaded > 0 ? "Nothing" : "Check the source model with --target, to see why"});
     if (metadata_ && metadata_->subgraphs.size() != groups.size()) {
       Add({"c7x-metadata-invalid", kError,
            "onnxrtMetaData.txt and allowedNode.txt disagree on the number of subgraphs",
-           std::to_string(metadata_->subgraphs.size()), std::to_string(groups.size()),
-           kCompileAgain});
+           kCompileAgain, std::to_string(metadata_->subgraphs.size()),
+           std::to_string(groups.size())});
     }
     std::vector<SourceNode> nodes(
         std::max(total, largest + 1),
@@ -257,8 +256,7 @@ class FolderChecker {
     const graph::Subgraph& graph = model_->subgraphs[0];
     if (onnx_)
       return Add({"c7x-other-model", kError,
-                  "The folder is for ONNX Runtime, and the model for TFLite", "", "",
-                  kCompileAgain});
+                  "The folder is for ONNX Runtime, and the model for TFLite", kCompileAgain});
     const std::vector<std::string> rejections =
         C7xRejections(*model_, soc_, IsPrequantized(*model_), options_, report_);
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -280,7 +278,7 @@ class FolderChecker {
         Add({"c7x-other-model", kError,
              "No subgraph is named after an output tensor of its nodes: the model was exported "
              "again, or is another one, and the runtime will not find its net",
-             "", "subgraph " + names.back(), "Use the model file that was compiled"});
+             "Use the model file that was compiled", "", "subgraph " + names.back()});
       }
     }
     if (TakesDetectionPath(*model_)) return;
@@ -292,8 +290,8 @@ class FolderChecker {
         sorted(estimate) != sorted(groups)) {
       Add({"c7x-partition-differs", kNote,
            "allowedNode.txt divides the model otherwise than the estimate does",
-           Counted(std::ssize(groups), "subgraph"), "",
-           "Trust the file, unless the model is not the one that was compiled"});
+           "Trust the file, unless the model is not the one that was compiled",
+           Counted(std::ssize(groups), "subgraph")});
     }
   }
 
@@ -317,12 +315,12 @@ class FolderChecker {
               : fmt::format("The {} of subgraph '{}' is missing: {}",
                             files.net ? "descriptor" : "net", files.name,
                             files.net ? descriptor : net),
-         "", "", "Copy the whole folder again; if the compiler left it so, see its log"});
+         "Copy the whole folder again; if the compiler left it so, see its log"});
   }
 
   void ReportStale(std::string message) {
-    Add({"c7x-stale-pair", kError, std::move(message), Counted(std::ssize(pairs_), "pair"),
-         Counted(report_.subgraphs, "subgraph"), kCompileAgain});
+    Add({"c7x-stale-pair", kError, std::move(message), kCompileAgain,
+         Counted(std::ssize(pairs_), "pair"), Counted(report_.subgraphs, "subgraph")});
   }
 
   void CheckPairs() {
@@ -352,9 +350,8 @@ class FolderChecker {
                       std::ssize(pairs_) == report_.subgraphs + 1 ? "one pair is" : "some are"));
     } else if (std::ssize(pairs_) < report_.subgraphs) {
       Add({"c7x-pair-missing", kError,
-           "The net and the descriptor of a subgraph in allowedNode.txt are missing",
-           Counted(std::ssize(pairs_), "pair"), Counted(report_.subgraphs, "subgraph"),
-           kCompileAgain});
+           "The net and the descriptor of a subgraph in allowedNode.txt are missing", kCompileAgain,
+           Counted(std::ssize(pairs_), "pair"), Counted(report_.subgraphs, "subgraph")});
     }
   }
 
@@ -378,10 +375,9 @@ void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckRequest& opti
   const C7xPair pair = CheckC7xPair(c7x::SubgraphOf(net), soc, report);
   report.subgraphs = 1;
   if (!pair.files.descriptor) {
-    report.findings.push_back(
-        {"c7x-descriptor-missing", kWarning,
-         "No descriptor of its name stands beside the net, so none was checked", "", "",
-         "Check the whole folder"});
+    report.Add({"c7x-descriptor-missing", kWarning,
+                "No descriptor of its name stands beside the net, so none was checked",
+                "Check the whole folder"});
   }
   CheckC7xOrigins({pair}, options.known_good, report);
   C7xFolderFacts facts{.has_allowed_file = true, .net_bytes = pair.net_bytes};
@@ -422,14 +418,12 @@ void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckR
           "<name>{}",
           c7x::kNetEnding);
   if (folder != subject.path) {
-    report.findings.push_back(
-        {"c7x-parent-folder", kNote, "The artifacts are in artifacts/, which was checked", "", "",
-         "Give the runtime that folder: in this one it finds no allowedNode.txt"});
+    report.Add({"c7x-parent-folder", kNote, "The artifacts are in artifacts/, which was checked",
+                "Give the runtime that folder: in this one it finds no allowedNode.txt"});
   }
   if (c7x::IsForTvm(folder)) {
-    report.findings.push_back({"c7x-tvm", kNote,
-                               "This folder is for TVM/DLR, which needs no allowedNode.txt", "", "",
-                               "Give --log if it fails on the board"});
+    report.Add({"c7x-tvm", kNote, "This folder is for TVM/DLR, which needs no allowedNode.txt",
+                "Give --log if it fails on the board"});
     report.unchecked.emplace_back("the nets of a TVM/DLR folder, which lie inside its library");
     if (!options.log.empty()) CheckC7xLog(options.log, {.has_allowed_file = true}, report);
     return;

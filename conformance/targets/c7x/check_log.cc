@@ -142,10 +142,10 @@ class LogChecker {
       ReportCreation(in_folder);
     } else if (seen_.empty() && !other_error_.empty()) {
       Add({"c7x-log-other", kWarning, "The log has an error of unknown cause, in " + other_error_,
-           "", "", kFirmwareLog});
+           kFirmwareLog});
     } else if (seen_.empty() && offload_.line == 0) {
       Add({"c7x-log-silent", kWarning,
-           "The log has none of TIDL's known messages, so it shows nothing", "", "",
+           "The log has none of TIDL's known messages, so it shows nothing",
            "Save both standard output and standard error"});
     }
   }
@@ -155,15 +155,12 @@ class LogChecker {
       "On the board, source /opt/vision_apps/vision_apps_init.sh and run again: the C7x's own log "
       "gives the reason";
 
-  void Add(Finding finding) { report_.findings.push_back(std::move(finding)); }
+  void Add(Finding finding) { report_.Add(std::move(finding)); }
 
   void Report(const Symptom& symptom, std::string_view text, int line) {
     if (!seen_.insert(symptom.id).second) return;
-    Finding finding{std::string(symptom.id),
-                    kError,
+    Finding finding{std::string(symptom.id), kError,
                     fmt::format("Line {} of the log says that {}", line, symptom.meaning),
-                    "",
-                    "",
                     std::string(symptom.advice)};
     const auto found = NumberAfter(text, "network version", 16),
                expected = NumberAfter(text, "expected version", 16);
@@ -195,21 +192,21 @@ class LogChecker {
     const char* which = "Check the very folder that the program is given";
     if (offload_.nodes == 0) {
       Add({"c7x-log-nothing-offloaded", kError,
-           said + ": all ran on the CPU, as it does without allowedNode.txt", "0", "", which});
+           said + ": all ran on the CPU, as it does without allowedNode.txt", which, "0"});
     } else if (!folder_.has_allowed_file) {
       Add({"c7x-log-other-folder", kWarning,
            said + ". At inference that line only echoes allowedNode.txt, so the board read another "
                   "folder than this one; "
                   "from the compiler, it means that the file was written or about to be",
-           "", "", which});
+           which});
     } else if (folder_.allowed &&
                (std::ssize(*folder_.allowed) != offload_.subgraphs || allowed != offload_.nodes)) {
       Add({"c7x-log-other-folder", kWarning,
-           said + ", unlike allowedNode.txt: it is the log of another folder",
-           std::to_string(offload_.nodes), std::to_string(allowed), which});
+           said + ", unlike allowedNode.txt: it is the log of another folder", which,
+           std::to_string(offload_.nodes), std::to_string(allowed)});
     } else {
       Add({"c7x-log-offload", kNote, said + ". That is stated before the accelerator is touched",
-           "", "", "Do not take it for proof that the nets ran"});
+           "Do not take it for proof that the nets ran"});
     }
   }
 
@@ -241,7 +238,7 @@ class LogChecker {
                      "TIVX_CMD_NODE_CREATE failed. Inference may "
                      "seem to run after that, but its outputs are never written. {}",
                      creation_line_, why),
-         "", "", causes_.empty() ? kFirmwareLog : "Remove that cause"});
+         causes_.empty() ? kFirmwareLog : "Remove that cause"});
   }
 
   // The last such line.

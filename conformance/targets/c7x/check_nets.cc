@@ -39,7 +39,7 @@ class PairChecker {
   }
 
  private:
-  void Add(Finding finding) { report_.findings.push_back(std::move(finding)); }
+  void Add(Finding finding) { report_.Add(std::move(finding)); }
 
   // Where no real file has shown a layout, our reading of it may be what is wrong.
   Severity Certainty() const {
@@ -55,11 +55,11 @@ class PairChecker {
     } catch (const c7x::Truncation& error) {
       Add({"c7x-net-truncated", kError,
            fmt::format("{} cannot be loaded, since {}", net_name_, error.cause()),
-           Counted(pair_.net_bytes, "byte"), "", "Copy it again, and compare sizes or checksums"});
+           "Copy it again, and compare sizes or checksums", Counted(pair_.net_bytes, "byte")});
       return;
     } catch (const Error& error) {
       Add({"c7x-net-invalid", Certainty(),
-           fmt::format("{} is no valid net: {}", net_name_, error.what()), "", "", kCompileAgain});
+           fmt::format("{} is no valid net: {}", net_name_, error.what()), kCompileAgain});
       return;
     }
     if (!net_.layers.empty()) return;
@@ -71,8 +71,7 @@ class PairChecker {
              : fmt::format("The layout of {} is not known, so its layers{} were not checked",
                            net_name_,
                            header.settings ? "" : ", length, memory plan and calibration"),
-         DescribeVersion(header.version), "",
-         "Give --known-good, which needs no layout, and --log"});
+         "Give --known-good, which needs no layout, and --log", DescribeVersion(header.version)});
   }
 
   void ReadDescriptor(const Path& path) {
@@ -84,10 +83,10 @@ class PairChecker {
       Add({"c7x-descriptor-size", kError,
            fmt::format("The descriptor {} cannot be loaded, since {}", descriptor_name_,
                        error.cause()),
-           Counted(pair_.descriptor_bytes, "byte"), "", "Copy it again"});
+           "Copy it again", Counted(pair_.descriptor_bytes, "byte")});
     } catch (const Error& error) {
       Add({"c7x-descriptor-invalid", Certainty(),
-           fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()), "", "",
+           fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()),
            kCompileAgain});
     }
   }
@@ -101,8 +100,7 @@ class PairChecker {
         Add({"c7x-descriptor-size", kWarning,
              fmt::format("No listed release writes a descriptor of the size of {}",
                          descriptor_name_),
-             DescribeDescriptorSize(bytes), "",
-             "Give --known-good to compare it with one that works"});
+             "Give --known-good to compare it with one that works", DescribeDescriptorSize(bytes)});
       }
       return true;
     }
@@ -123,7 +121,7 @@ class PairChecker {
                      : c7x::IsDescriptorSize(bytes) ? "from another release"
                                                     : "damaged or from another release",
                      DescribeVersion(header.version)),
-         DescribeDescriptorSize(bytes), Join(allowed, " or ") + " bytes", kCompileAgain});
+         kCompileAgain, DescribeDescriptorSize(bytes), Join(allowed, " or ") + " bytes"});
     return of_release;
   }
 
@@ -132,8 +130,8 @@ class PairChecker {
     // Which of the numbers 1 to 3 the later TDA4 parts use is not known.
     const bool doubtful = soc_->device == 1 && device >= 1 && device <= 3;
     Add({"c7x-device", doubtful ? kWarning : kError,
-         fmt::format("{} is for another SoC than {}", source, soc_->name), DescribeDevice(device),
-         DescribeDevice(soc_->device), kMatchTools});
+         fmt::format("{} is for another SoC than {}", source, soc_->name), kMatchTools,
+         DescribeDevice(device), DescribeDevice(soc_->device)});
   }
 
   void CheckHeader(const c7x::NetHeader& header) {
@@ -142,14 +140,14 @@ class PairChecker {
         !net_.layers.empty()) {
       if (const std::string why = c7x::Disagreement(*pair_.descriptor, net_); !why.empty()) {
         Add({"c7x-descriptor-mismatch", Certainty(),
-             fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why), "",
-             "", kCompileAgain});
+             fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why),
+             kCompileAgain});
       }
     }
     if (!header.settings) return;
     const auto refused = [&](std::string id, std::string_view what, std::string advice) {
       Add({std::move(id), kError,
-           fmt::format("{} {}, so node creation will fail on the board", net_name_, what), "", "",
+           fmt::format("{} {}, so node creation will fail on the board", net_name_, what),
            std::move(advice)});
     };
     if (header.settings->weight_bytes == 4)
@@ -167,9 +165,9 @@ class PairChecker {
     for (const c7x::Layer& layer : net_.layers) {
       for (const int id : c7x::ErasedInputs(net_, layer)) {
         Add({"c7x-erased-input", kWarning,
-             fmt::format("In {}, {}", net_name_, c7x::ErasureMessage(net_, id)), "0", "at least 1",
+             fmt::format("In {}, {}", net_name_, c7x::ErasureMessage(net_, id)),
              "Bring the inputs' ranges closer, use 16 bits here, or put the layer on the deny list",
-             layer.index, Name(layer.type)});
+             "0", "at least 1", layer.index, Name(layer.type)});
       }
     }
     const std::optional<Path> path = pair_.files.layer_info();
@@ -184,7 +182,7 @@ class PairChecker {
     Add({"c7x-layer-info", kWarning,
          fmt::format("{} does not describe its net, so traces would get the wrong names: {}",
                      NameOf(path), why),
-         "", "", kCompileAgain});
+         kCompileAgain});
   }
 
   void CheckScratch() {
@@ -196,7 +194,7 @@ class PairChecker {
       Add({"c7x-scratch-differs", kWarning,
            fmt::format("{} differs from its copy in tempDir, which points to mixed compilations",
                        NameOf(path)),
-           "", "", kCompileAgain});
+           kCompileAgain});
     }
     const std::optional<Path> config = pair_.files.Companion("_tidl_io_.perf_sim_config.txt");
     if (pair_.header || !config) return;
@@ -237,8 +235,8 @@ bool IsBundle(const C7xPair& pair) { return pair.header && pair.header->bundled_
 void CompareWithKnownGood(const C7xPair& pair, const C7xPair& good, CheckReport& report) {
   const auto differs = [&](std::string id, const std::optional<Path>& file, std::string_view what,
                            std::string value, std::string limit) {
-    report.findings.push_back({std::move(id), kError, fmt::format("{} {}", NameOf(file), what),
-                               std::move(value), std::move(limit), kMatchTools});
+    report.Add({std::move(id), kError, fmt::format("{} {}", NameOf(file), what), kMatchTools,
+                std::move(value), std::move(limit)});
   };
   if (pair.header && good.header && pair.header->version != good.header->version) {
     differs("c7x-version", pair.files.net,
@@ -281,9 +279,9 @@ void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const Path& known_good,
     texts.push_back(origins.size() > 1 ? fmt::format("{} has {}", net, origin) : origin);
   if (!texts.empty()) report.facts.push_back({"compiled_for", "Compiled for", texts});
   if (texts.size() > 1) {
-    report.findings.push_back({"c7x-mixed-nets", kError,
-                               "The nets come from different compilations: " + Join(texts, "; "),
-                               Counted(std::ssize(texts), "origin"), "1", kCompileAgain});
+    report.Add({"c7x-mixed-nets", kError,
+                "The nets come from different compilations: " + Join(texts, "; "), kCompileAgain,
+                Counted(std::ssize(texts), "origin"), "1"});
   }
   if (known_good.empty()) return;
   const C7xPair good = ReadKnownGood(known_good);
@@ -292,13 +290,12 @@ void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const Path& known_good,
   if (!good.header) {
     report.unchecked.emplace_back("the version and the device: the known-good folder holds no net");
   } else if (report.findings.size() == before && !origins.empty()) {
-    report.findings.push_back(
-        {"c7x-known-good", kNote,
-         fmt::format("The version{} equal those of the known-good net",
-                     good.descriptor_bytes > 0 ? ", the device and the descriptor's size"
-                                               : " and the device"),
-         DescribeVersion(good.header->version), "",
-         "If node creation still fails, give the board's log with --log"});
+    report.Add({"c7x-known-good", kNote,
+                fmt::format("The version{} equal those of the known-good net",
+                            good.descriptor_bytes > 0 ? ", the device and the descriptor's size"
+                                                      : " and the device"),
+                "If node creation still fails, give the board's log with --log",
+                DescribeVersion(good.header->version)});
   }
 }
 

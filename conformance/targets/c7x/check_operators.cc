@@ -68,7 +68,7 @@ class Judge {
  private:
   std::string AcceptedSince(std::string_view release, std::string_view what) const {
     node_.Report(report_, {"c7x-release-dependent", Severity::kNote,
-                           fmt::format("{} may need release {} or later", what, release), "", "",
+                           fmt::format("{} may need release {} or later", what, release),
                            "With an older release, expect it on the CPU"});
     return "";
   }
@@ -149,9 +149,10 @@ class Judge {
         report_,
         {"c7x-mean-axes", Severity::kWarning,
          "TIDL takes every MEAN for an average over height and width, which this one is not",
+         "Put it on the deny list, or expect wrong values",
          fmt::format("axes {} of rank {}", FormatRanges({axes.begin(), axes.end()}),
                      input.info.rank()),
-         "axes 1-2 of rank 4", "Put it on the deny list, or expect wrong values"});
+         "axes 1-2 of rank 4"});
     return "";
   }
 
@@ -187,8 +188,8 @@ class Judge {
                    {"c7x-per-channel-fully-connected", Severity::kWarning,
                     "Its weights have a scale for each channel, but a pre-quantised import takes "
                     "the first for all",
-                    Counted(std::ssize(node_.In(1).info.quantization.channels), "scale"), "1",
-                    "Quantise dense layers per tensor, or put this one on the deny list"});
+                    "Quantise dense layers per tensor, or put this one on the deny list",
+                    Counted(std::ssize(node_.In(1).info.quantization.channels), "scale"), "1"});
     }
     return "";
   }
@@ -255,9 +256,9 @@ class Judge {
       node_.Report(report_,
                    {"c7x-doubtful", Severity::kWarning,
                     "It is counted as offloaded, but one of TIDL's checks refuses this ratio",
+                    "Look for it in allowedNode.txt after compiling",
                     fmt::format("{} to {}", Format(from), Format(to)),
-                    "the same power of two in height and width",
-                    "Look for it in allowedNode.txt after compiling"});
+                    "the same power of two in height and width"});
     }
     return "";
   }

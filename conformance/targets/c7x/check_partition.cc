@@ -66,12 +66,11 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
     if (placed.subgraph) continue;
     const bool cut = groups.size() > 1 && first < placed.layer && placed.layer < last;
     if (cut) cuts.push_back(placed.layer);
-    report.findings.push_back(
+    report.Add(
         {"c7x-cpu-operator", cut ? Severity::kWarning : Severity::kNote,
          fmt::format("It stays on the CPU{}: {}", cut ? ", between subgraphs" : "", placed.reason),
-         "", "",
          cut ? "Replace it, or move it to an end of the model" : "Nothing, unless it is slow there",
-         placed.layer, placed.op});
+         "", "", placed.layer, placed.op});
   }
   if (groups.size() < 2) return;
   const std::string cause =
@@ -79,20 +78,19 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
                      "max_num_subgraph_nodes divided them"
                    : fmt::format("They are cut apart by {} {}, on the CPU",
                                  cuts.size() == 1 ? "node" : "nodes", FormatRanges(cuts));
-  report.findings.push_back(
-      {"c7x-several-subgraphs", Severity::kWarning,
-       fmt::format("There are {} subgraphs, which is legal and only costs time. {}", groups.size(),
-                   cause),
-       std::to_string(groups.size()), "1", "Remove the cuts if speed matters"});
+  report.Add({"c7x-several-subgraphs", Severity::kWarning,
+              fmt::format("There are {} subgraphs, which is legal and only costs time. {}",
+                          groups.size(), cause),
+              "Remove the cuts if speed matters", std::to_string(groups.size()), "1"});
 }
 
 void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
                           const CheckRequest& options, CheckReport& report) {
   const bool prequantized = IsPrequantized(model);
   if (prequantized && soc != nullptr && soc->is_first_generation()) {
-    report.findings.push_back({"c7x-prequantized", Severity::kError,
-                               "TIDL does not support pre-quantised models on TDA4VM", "", "",
-                               "Compile the float model, which TIDL calibrates itself"});
+    report.Add({"c7x-prequantized", Severity::kError,
+                "TIDL does not support pre-quantised models on TDA4VM",
+                "Compile the float model, which TIDL calibrates itself"});
   }
   std::vector<std::string> rejections = C7xRejections(model, soc, prequantized, options, report);
   if (TakesDetectionPath(model)) {
@@ -106,9 +104,9 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
   Require(limit >= 1 && limit <= kMaxSubgraphs, "expected 1 to {} for --max-subgraphs, found {}",
           kMaxSubgraphs, limit);
   if (std::ssize(groups) > limit) {
-    report.findings.push_back(
-        {"c7x-subgraph-limit", Severity::kWarning, "The subgraphs past the limit run on the CPU",
-         std::to_string(groups.size()), std::to_string(limit), "Remove the earliest cuts"});
+    report.Add({"c7x-subgraph-limit", Severity::kWarning,
+                "The subgraphs past the limit run on the CPU", "Remove the earliest cuts",
+                std::to_string(groups.size()), std::to_string(limit)});
     for (; std::ssize(groups) > limit; groups.pop_back()) {
       for (const int index : groups.back())
         rejections[index] = fmt::format("its subgraph is past the limit of {}", limit);
@@ -119,12 +117,12 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
     nodes.push_back({model.subgraphs[0].operators[i].name, rejections[i]});
   PlaceOnC7x(nodes, groups, report);
   report.subgraphs = static_cast<int>(groups.size());
-  report.findings.push_back(
+  report.Add(
       {"c7x-estimate", Severity::kNote,
        fmt::format(
            "This partition into {} is an estimate, from the rules of release 11.2 for a {} model",
            Counted(report.subgraphs, "subgraph"), prequantized ? "pre-quantised" : "float"),
-       "", "", "After compiling, check the artifacts folder: allowedNode.txt has the real one"});
+       "After compiling, check the artifacts folder: allowedNode.txt has the real one"});
 }
 
 }  // namespace bittrue::checks

@@ -30,7 +30,7 @@ void CheckCpuOperators(const CheckSubject& subject, const std::vector<Node>& on_
         continue;  // Vela writes the file anew.
       finding.severity = std::max(finding.severity, kWarning);
       finding.message.insert(0, "on the CPU, ");
-      report.findings.push_back(std::move(finding));
+      report.Add(std::move(finding));
     }
   }
   AddResolverCalls(operators, report);
@@ -49,13 +49,13 @@ void CheckSource(const CheckSubject& subject, const CheckRequest& options, const
   }
   CheckCpuOperators(subject, on_cpu, report.subgraphs > 0, report);
   if (report.subgraphs == 1) return;
-  report.findings.push_back(
-      {"npu-subgraphs", kWarning,
-       report.subgraphs == 0
-           ? "nothing runs on the NPU"
-           : fmt::format("operators on the CPU cut the model into {} NPU subgraphs",
-                         report.subgraphs),
-       std::to_string(report.subgraphs), "1", "Remove the causes of the fallbacks to the CPU."});
+  report.Add({"npu-subgraphs", kWarning,
+              report.subgraphs == 0
+                  ? "nothing runs on the NPU"
+                  : fmt::format("operators on the CPU cut the model into {} NPU subgraphs",
+                                report.subgraphs),
+              "Remove the causes of the fallbacks to the CPU.", std::to_string(report.subgraphs),
+              "1"});
 }
 
 std::string ProductName(const Npu& npu) { return npu.name().substr(0, npu.name().rfind('-')); }
@@ -64,12 +64,11 @@ void CompareConfiguration(const ethosu::Payload& payload, const Npu& target, Che
   const Npu& found = payload.npu;
   const auto compare = [&](std::string_view field, const auto& value, const auto& expected) {
     if (value == expected) return;
-    report.findings.push_back(
-        {"npu-configuration", kError,
-         fmt::format("it was compiled for {}, so its {} is {}, but that of {} is {}", found.name(),
-                     field, value, target.name(), expected),
-         fmt::format("{}", value), fmt::format("{}", expected),
-         "Compile the source with --accelerator-config " + target.name() + "."});
+    report.Add({"npu-configuration", kError,
+                fmt::format("it was compiled for {}, so its {} is {}, but that of {} is {}",
+                            found.name(), field, value, target.name(), expected),
+                "Compile the source with --accelerator-config " + target.name() + ".",
+                fmt::format("{}", value), fmt::format("{}", expected)});
   };
   compare("product", ProductName(found), ProductName(target));
   compare("number of MACs per cycle", found.macs, target.macs);
@@ -80,14 +79,14 @@ void CompareConfiguration(const ethosu::Payload& payload, const Npu& target, Che
 
 void CheckPayloadFormat(const ethosu::Payload& payload, CheckReport& report) {
   if (payload.misnames_product) {
-    report.findings.push_back({"payload-product", kWarning,
-                               "its stream is for a U65 and its driver payload says U55, as with "
-                               "Vela up to 3.2. A driver "
-                               "that compares the product refuses it",
-                               "ethos-u55", "ethos-u65", "Compile with Vela 3.3 or later."});
+    report.Add({"payload-product", kWarning,
+                "its stream is for a U65 and its driver payload says U55, as with "
+                "Vela up to 3.2. A driver "
+                "that compares the product refuses it",
+                "Compile with Vela 3.3 or later.", "ethos-u55", "ethos-u65"});
   }
   if (payload.format == "COP1") return;
-  report.findings.push_back(
+  report.Add(
       {"payload-format", kWarning,
        fmt::format(
            "its driver payload is {}, and Arm's core driver of November 2025 takes only COP1{}",
@@ -95,8 +94,8 @@ void CheckPayloadFormat(const ethosu::Payload& payload, CheckReport& report) {
            payload.separate_io ? ". It also needs regions of their own for inputs and "
                                  "outputs, which ExecuTorch's Cortex-M backend does not pass"
                                : ""),
-       payload.format, "COP1",
-       "Compile with --cop-format COP1, unless your driver is known to take this."});
+       "Compile with --cop-format COP1, unless your driver is known to take this.", payload.format,
+       "COP1"});
 }
 
 // TFLite Micro then starts the variable at its zero point, and loses what the first frame assigns.
@@ -105,11 +104,10 @@ void CheckInitialiser(const std::vector<Node>& on_cpu, CheckReport& report) {
   for (const Node& node : on_cpu) {
     has_read |= node.graph() == 0 && node.name() == "READ_VARIABLE";
     if (!has_read || node.graph() != 0 || node.name() != "CALL_ONCE") continue;
-    node.Report(report,
-                {"late-initialiser", kWarning,
-                 "it comes after a READ_VARIABLE, which in the first frame gives the zero "
-                 "point in place of the initial value",
-                 "", "", "Run `bittrue verify`, which shows whether that changes a value."});
+    node.Report(report, {"late-initialiser", kWarning,
+                         "it comes after a READ_VARIABLE, which in the first frame gives the zero "
+                         "point in place of the initial value",
+                         "Run `bittrue verify`, which shows whether that changes a value."});
   }
 }
 
@@ -126,24 +124,23 @@ void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckRequest& o
                           dedicated ? "Dedicated SRAM bytes" : "SRAM bytes, if it holds the arena",
                           sram});
   if (options.arena && arena > *options.arena) {
-    report.findings.push_back(
+    report.Add(
         {"arena-too-small", kError,
          fmt::format("its tensors need an arena of {} bytes, but the arena has {}", arena,
                      *options.arena),
-         std::to_string(arena), std::to_string(*options.arena),
          "Enlarge the arena to that and a few KiB for the interpreter, or compile with --optimise "
-         "Size."});
+         "Size.",
+         std::to_string(arena), std::to_string(*options.arena)});
   }
   if (!options.sram || sram <= *options.sram) return;
-  report.findings.push_back(
-      {"sram-too-small", kError,
-       fmt::format("it needs {} bytes of {}, but the SRAM has {}", sram,
-                   dedicated ? "dedicated SRAM" : "SRAM for its arena", *options.sram),
-       std::to_string(sram), std::to_string(*options.sram),
-       fmt::format("Compile with --arena-cache-size {} or --optimise Size{}.", *options.sram,
-                   dedicated || npu.product == Product::kU55
-                       ? ""
-                       : ". If the arena lies in DRAM, leave out --sram")});
+  report.Add({"sram-too-small", kError,
+              fmt::format("it needs {} bytes of {}, but the SRAM has {}", sram,
+                          dedicated ? "dedicated SRAM" : "SRAM for its arena", *options.sram),
+              fmt::format("Compile with --arena-cache-size {} or --optimise Size{}.", *options.sram,
+                          dedicated || npu.product == Product::kU55
+                              ? ""
+                              : ". If the arena lies in DRAM, leave out --sram"),
+              std::to_string(sram), std::to_string(*options.sram)});
 }
 
 // Only the simulator's trial tells whether reading unwritten memory matters.
@@ -174,8 +171,7 @@ void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckR
   const std::shared_ptr<const ethosu::Plan> plan = ethosu::MakePlan(model);
   CheckMemory(*plan, first.npu, options, report);
   for (const Hazard& hazard : HazardsOf(*plan, report)) {
-    report.findings.push_back(
-        {"hazard", kError, hazard.kind + ": " + hazard.message, hazard.kind, "", hazard.advice});
+    report.Add({"hazard", kError, hazard.kind + ": " + hazard.message, hazard.advice, hazard.kind});
   }
 }
 
@@ -193,7 +189,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
                                 on_npu ? "" : "Vela left it there", node.graph()});
     if (on_npu) continue;
     on_cpu.push_back(node);
-    node.Report(report, {"cpu-operator", kNote, "it runs on the CPU", "", "",
+    node.Report(report, {"cpu-operator", kNote, "it runs on the CPU",
                          "Check the source model to learn why."});
   }
   if (subject.tflite) CheckCpuOperators(subject, on_cpu, true, report);
@@ -205,9 +201,8 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
         error.place().empty() ? error.cause() : error.place() + ": " + error.cause();
     if (error.kind() == Error::Kind::kUnsupported || limits::IsExcess(error))
       return report.unchecked.push_back("memory and hazards: " + cause);
-    report.findings.push_back(
-        {"invalid-command-stream", kError, cause, "", "",
-         "Compile the source again, and check that the file was copied whole."});
+    report.Add({"invalid-command-stream", kError, cause,
+                "Compile the source again, and check that the file was copied whole."});
   }
 }
 

@@ -73,7 +73,7 @@ class Partition {
            unit == Unit::kCpu ? obstacles_[node.index()] : std::vector<Obstacle>()) {
         reasons.push_back(obstacle.what);
         node.Report(report, {"cpu-fallback", kWarning, "it falls back to the CPU: " + obstacle.what,
-                             obstacle.value, obstacle.limit, obstacle.advice});
+                             obstacle.advice, obstacle.value, obstacle.limit});
       }
       if (unit == Unit::kUnused) reasons = {"no output depends on it"};
       report.placement.push_back({node.index(), node.name(),
@@ -258,7 +258,7 @@ void CheckOperatorAccepted(const CheckSubject& subject, const Node& node, const 
   const auto rejects = [&](bool applies, const std::string& what, const std::string& advice) {
     if (applies)
       node.Report(report, {"vela-rejects", kError, "Vela rejects the whole model, because " + what,
-                           "", "", advice});
+                           advice});
   };
   const std::string type = TypeOf(node.Data());
   const auto takes_only = [&](std::string_view operators, std::string_view types) {
@@ -322,7 +322,7 @@ void CheckVelaAccepts(const CheckSubject& subject, const ethosu::Npu& npu, Check
                    fmt::format("it has a {}-D tensor. Vela 5.2 accepts that, but earlier releases "
                                "have crashed on it",
                                rank),
-                   std::to_string(rank), "4", "Use Vela 5.2 or later, or reshape to rank 4."});
+                   "Use Vela 5.2 or later, or reshape to rank 4.", std::to_string(rank), "4"});
     }
     if (npu.is_u85() && TypeOf(node.Data()) == "int64" &&
         node.Is("SUM MINIMUM MAXIMUM EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL") &&
@@ -330,7 +330,7 @@ void CheckVelaAccepts(const CheckSubject& subject, const ethosu::Npu& npu, Check
       node.Report(report,
                   {"vela-int64", kWarning,
                    "Vela gives this int64 operator to the NPU, and then often fails to compile it",
-                   "int64", "int32", "Compute it in int32."});
+                   "Compute it in int32.", "int64", "int32"});
     }
     if (TypeOf(node.Data()) == "int32" && !node.Data().info.quantized() &&
         node.Data().data.empty()) {
@@ -338,8 +338,8 @@ void CheckVelaAccepts(const CheckSubject& subject, const ethosu::Npu& npu, Check
                   {"vela-unquantized", kNote,
                    "it has int32 data without quantisation. Vela 5.2 accepts that, but earlier "
                    "releases have crashed on it",
-                   "no scale", "",
-                   "Use Vela 5.2 or later, or give the tensors the scale 1 and the zero point 0."});
+                   "Use Vela 5.2 or later, or give the tensors the scale 1 and the zero point 0.",
+                   "no scale"});
     }
   }
 }

@@ -97,10 +97,10 @@ class MicroCheck {
   std::vector<Finding> Run() {
     if (const Kernels* kernels = FindKernels(node_.name()); kernels == nullptr) {
       Add({"tflm-operator", kError, fmt::format("TFLite Micro has no kernel for {}", node_.name()),
-           node_.name(), "",
            node_.IsCustom()
                ? "Write the kernel, and register it with AddCustom()."
-               : "Replace it with operators that TFLite Micro has, or move it out of the model."});
+               : "Replace it with operators that TFLite Micro has, or move it out of the model.",
+           node_.name()});
     } else if (CheckTypes(kernels->types)) {
       CheckRank();
       CheckConstants();
@@ -119,11 +119,11 @@ class MicroCheck {
     const std::string type = TypeOf(tensor);
     if (types.empty() || type == "none" || IsOneOf(type, types)) return true;
     Add({"tflm-type", kError,
-         fmt::format("TFLite Micro's {} does not take {} {}", node_.name(), type, role), type,
-         std::string(types),
+         fmt::format("TFLite Micro's {} does not take {} {}", node_.name(), type, role),
          type == "uint8" ? "Quantise the model to int8."
                          : "Convert so that this operator has one of those types, or move it out "
-                           "of the model."});
+                           "of the model.",
+         type, std::string(types)});
     return false;
   }
 
@@ -135,8 +135,8 @@ class MicroCheck {
         Add({"tflm-hybrid", kError,
              "it has float32 data and integer weights, and TFLite Micro has no dynamic-range "
              "kernels",
-             TypeOf(weights), "float32",
-             "Quantise the activations too, with a representative data set."});
+             "Quantise the activations too, with a representative data set.", TypeOf(weights),
+             "float32"});
         return false;
       }
       const bool takes_int4 =
@@ -179,8 +179,8 @@ class MicroCheck {
     if (ranks.Contains(rank) || node_.Is("RESHAPE")) return;
     Add({"tflm-rank", kError,
          fmt::format("TFLite Micro's {} does not take a {}-D tensor", node_.name(), rank),
-         std::to_string(rank), fmt::format("rank {} to {}", ranks.min, ranks.max),
-         "Merge neighbouring axes with a RESHAPE before it, and part them after it."});
+         "Merge neighbouring axes with a RESHAPE before it, and part them after it.",
+         std::to_string(rank), fmt::format("rank {} to {}", ranks.min, ranks.max)});
   }
 
   void CheckConstants() {
@@ -197,14 +197,13 @@ class MicroCheck {
                   fmt::format("input {} decides a shape but is not a constant, and TFLite Micro "
                               "plans all memory ahead",
                               input),
-                  "computed", "constant",
-                  "Convert with fixed input shapes, so that the converter folds it."});
+                  "Convert with fixed input shapes, so that the converter folds it.", "computed",
+                  "constant"});
     }
   }
 
   void Refuses(bool applies, std::string_view what, const std::string& advice) {
-    if (applies)
-      Add({"tflm-option", kError, fmt::format("TFLite Micro refuses {}", what), "", "", advice});
+    if (applies) Add({"tflm-option", kError, fmt::format("TFLite Micro refuses {}", what), advice});
   }
 
   void CheckOptions() {
@@ -216,8 +215,8 @@ class MicroCheck {
         node_.Is("CONCATENATION") && node_.input_count() > kMostInputs) {
       Add({"tflm-option", kError,
            fmt::format("TFLite Micro refuses to join {} inputs", node_.input_count()),
-           std::to_string(node_.input_count()), std::to_string(kMostInputs),
-           "Join them in two stages."});
+           "Join them in two stages.", std::to_string(node_.input_count()),
+           std::to_string(kMostInputs)});
     }
     Refuses(node_.Is("RESIZE_BILINEAR") && options.align_corners && options.half_pixel_centers,
             "align_corners together with half_pixel_centers", "Choose one.");
@@ -245,8 +244,8 @@ class MicroCheck {
   void Needs(bool met, std::string_view what) {
     if (met) return;
     Add({"tflm-quantization", kError, fmt::format("TFLite Micro's {} needs {}", node_.name(), what),
-         "", std::string(what),
-         "Quantise the model with the TensorFlow Lite converter, which keeps this rule."});
+         "Quantise the model with the TensorFlow Lite converter, which keeps this rule.", "",
+         std::string(what)});
   }
 
   void CheckQuantization() {
@@ -280,8 +279,7 @@ class MicroCheck {
                 const std::string& advice) {
     if (applies)
       Add({id, kError,
-           fmt::format("TFLite Micro {}, and gives wrong values without an error", what), "", "",
-           advice});
+           fmt::format("TFLite Micro {}, and gives wrong values without an error", what), advice});
   }
 
   void CheckSilentFaults() {
@@ -307,15 +305,15 @@ class MicroCheck {
            fmt::format("TFLite Micro pads with 0 in place of the zero point {}, and gives wrong "
                        "values at the border without an error",
                        zero_point),
-           "0", std::to_string(zero_point),
            "Convert with a fixed batch size, which turns this pattern back into a dilated "
-           "convolution."});
+           "convolution.",
+           "0", std::to_string(zero_point)});
     }
   }
 
   void WithCmsis(bool applies, const std::string& id, std::string_view what) {
     if (!applies) return;
-    Add({id, kWarning, fmt::format("with CMSIS-NN, {}", what), "", "",
+    Add({id, kWarning, fmt::format("with CMSIS-NN, {}", what),
          "Register the reference kernel for this operator, or compare the device's layers with "
          "`bittrue compare`."});
   }
@@ -357,11 +355,10 @@ void AddResolverCalls(const std::set<std::string>& operators, CheckReport& repor
   for (const std::string& name : operators) {
     if (FindKernels(name) != nullptr) calls.push_back(ResolverCall(name));
   }
-  report.findings.push_back({"tflm-resolver", kNote,
-                             fmt::format("it needs a MicroMutableOpResolver<{}> with {}",
-                                         calls.size(), Join(calls, ", ")),
-                             std::to_string(calls.size()), "",
-                             "Make these calls before the interpreter is built."});
+  report.Add({"tflm-resolver", kNote,
+              fmt::format("it needs a MicroMutableOpResolver<{}> with {}", calls.size(),
+                          Join(calls, ", ")),
+              "Make these calls before the interpreter is built.", std::to_string(calls.size())});
   report.facts.push_back({"resolver", "Resolver calls", calls});
 }
 
@@ -376,12 +373,11 @@ void CheckForMicro(const CheckSubject& subject, CheckReport& report) {
   std::set<std::string> operators;
   for (const Node& node : NodesOf(*subject.tflite)) {
     operators.insert(node.name());
-    for (Finding& finding : MicroFindings(subject, node))
-      report.findings.push_back(std::move(finding));
+    for (Finding& finding : MicroFindings(subject, node)) report.Add(std::move(finding));
     if (node.Is("CUSTOM:ethos-u")) {
       node.Report(report, {"tflm-needs-npu", kWarning,
-                           "it runs only in a build of TFLite Micro with the Ethos-U driver", "",
-                           "", "Check it with that NPU as the target."});
+                           "it runs only in a build of TFLite Micro with the Ethos-U driver",
+                           "Check it with that NPU as the target."});
     }
   }
   AddResolverCalls(operators, report);

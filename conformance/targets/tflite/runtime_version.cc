@@ -200,8 +200,8 @@ void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& reques
                    fmt::format("it pads a tensor of rank {}. Early TFLite runtimes (1.x) pad only "
                                "rank 4, and no operator version marks the difference",
                                rank),
-                   std::to_string(rank), "4",
-                   "Use a current runtime, or reshape to rank 4 around the PAD."});
+                   "Use a current runtime, or reshape to rank 4 around the PAD.",
+                   std::to_string(rank), "4"});
     }
     const std::optional<Need> need = NeedOf(node);
     if (!need) {
@@ -212,26 +212,26 @@ void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& reques
            fmt::format(
                "no TensorFlow Lite release up to {} is known to have version {} of this operator",
                Format(kNewestRelease), node.op().version),
-           std::to_string(node.op().version), "", "Run it on a runtime as new as its converter."});
+           "Run it on a runtime as new as its converter.", std::to_string(node.op().version)});
       continue;
     }
     if (need->release > given) {
       node.Report(report, {"runtime-too-old", kError,
                            fmt::format("{} needs TensorFlow Lite {}, but the runtime is {}",
                                        need->reason, Format(need->release), Format(given)),
-                           Format(need->release), Format(given),
-                           "Update the runtime, or convert with the converter of that release."});
+                           "Update the runtime, or convert with the converter of that release.",
+                           Format(need->release), Format(given)});
     }
     if (need->release <= release) continue;
     release = need->release;
-    oldest = node.Locate({"runtime-version", kNote,
-                          fmt::format("the model needs TensorFlow Lite {} or later, for {}",
-                                      Format(release), need->reason),
-                          Format(release), "",
-                          "Check the device's runtime; --runtime compares with it."});
+    oldest =
+        node.Locate({"runtime-version", kNote,
+                     fmt::format("the model needs TensorFlow Lite {} or later, for {}",
+                                 Format(release), need->reason),
+                     "Check the device's runtime; --runtime compares with it.", Format(release)});
   }
   if (!oldest) return;
-  report.findings.push_back(*oldest);
+  report.Add(*oldest);
   if (complete)
     report.facts.push_back({"oldest_runtime", "Oldest TensorFlow Lite runtime", Format(release)});
 }

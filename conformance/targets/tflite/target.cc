@@ -15,13 +15,12 @@ using tflite::Defect;
 void CheckForTflite(const CheckSubject& subject, CheckReport& report) {
   for (const Node& node : NodesOf(*subject.tflite)) {
     if (node.name().starts_with("CUSTOM:Flex")) {
-      node.Report(report,
-                  {"flex-operator", kWarning,
-                   "it is a TensorFlow operator, which runs only with the Flex delegate", "", "",
-                   "Link the Flex delegate, or convert with TFLITE_BUILTINS alone."});
+      node.Report(report, {"flex-operator", kWarning,
+                           "it is a TensorFlow operator, which runs only with the Flex delegate",
+                           "Link the Flex delegate, or convert with TFLITE_BUILTINS alone."});
     } else if (node.IsCustom() && !node.Is("CUSTOM:TFLite_Detection_PostProcess")) {
       node.Report(report, {"custom-operator", kWarning,
-                           "it is a custom operator, which the standard resolver lacks", "", "",
+                           "it is a custom operator, which the standard resolver lacks",
                            "Register its kernel, or load the delegate that it belongs to."});
     }
     if (node.Is("CONCATENATION") && node.options().activation != graph::Activation::kNone) {
@@ -29,16 +28,16 @@ void CheckForTflite(const CheckSubject& subject, CheckReport& report) {
           report,
           {"concatenation-activation", kWarning,
            "it has a fused activation, which the format allows but current TFLite kernels refuse",
-           "", "", "Make the activation an operator of its own."});
+           "Make the activation an operator of its own."});
     }
     if (const auto defects = node.Defects(subject.defects, Defect::kQuantizedAxis);
         !defects.empty()) {
       node.Report(report, {"quantized-dimension", kWarning,
                            "a vector's quantized_dimension is not 0. TFLite Micro ignores that, "
                            "but TensorFlow Lite 2.19 refuses to load the model",
-                           "", "0",
                            fmt::format("Set quantized_dimension to 0 in tensor {}.",
-                                       defects[0].place.index)});
+                                       defects[0].place.index),
+                           "", "0"});
     }
   }
 }

@@ -31,7 +31,7 @@ class NetworkCheck {
     if (tidl::LooksLikeConfig(file)) {
       config_ = tidl::ReadConfig(file);
       for (const std::string& warning : config_.warnings)
-        Add({"tidl-configuration", kWarning, warning, "", "", "Correct the line."});
+        Add({"tidl-configuration", kWarning, warning, "Correct the line."});
       const Path network_file = Find("netBinFile", config_.network_file);
       if (parameter_file.empty()) parameter_file = Find("paramsBinFile", config_.parameter_file);
       if (!config_.input_file.empty()) Find("inData", config_.input_file);
@@ -52,7 +52,7 @@ class NetworkCheck {
   }
 
  private:
-  void Add(Finding finding) { report_.findings.push_back(std::move(finding)); }
+  void Add(Finding finding) { report_.Add(std::move(finding)); }
 
   // The board's file system may differ from this one, so a missing file is no error.
   Path Find(std::string_view key, const std::string& written) {
@@ -63,7 +63,7 @@ class NetworkCheck {
          fmt::format("{}: there is no file '{}' here, and a board refuses a configuration whose "
                      "files are missing",
                      key, written),
-         written, "", "Paths are relative to the working directory, or to --root."});
+         "Paths are relative to the working directory, or to --root.", written});
     return {};
   }
 
@@ -73,21 +73,20 @@ class NetworkCheck {
 
   bool CheckLayers() {
     for (const std::string& warning : tidl::AssignGroups(network_, config_.layer_groups))
-      Add({"tidl-configuration", kWarning, warning, "", "", "Remove the pair."});
+      Add({"tidl-configuration", kWarning, warning, "Remove the pair."});
     if (network_.quantization_style != 1) {
       Add({"tidl-quantization-style", kError,
            fmt::format("quantizationStyle is {}, but only dynamic quantisation is supported",
                        network_.quantization_style),
-           std::to_string(network_.quantization_style), "1", "Import with quantizationStyle 1."});
+           "Import with quantizationStyle 1.", std::to_string(network_.quantization_style), "1"});
     }
     bool valid = true;
     for (const tidl::Layer& layer : network_.layers) {
       if (layer.type == kUnsupported) {
         ReportTidlLayer(
-            layer,
-            {"tidl-unsupported-layer", kError, "the importer could not translate this layer", "",
-             "", "Remove it from the source network, and compute it on the host."},
-            report_);
+            report_, layer,
+            {"tidl-unsupported-layer", kError, "the importer could not translate this layer",
+             "Remove it from the source network, and compute it on the host."});
         valid = false;
         continue;
       }
@@ -95,8 +94,8 @@ class NetworkCheck {
         tidl::CheckLayer(layer);
         if (IsSelected(layer)) CheckTidlLimits(layer, core_, report_);
       } catch (const Error& error) {
-        ReportTidlLayer(layer, {"tidl-invalid-layer", kError, error.cause(), "", "", kImportAgain},
-                        report_);
+        ReportTidlLayer(report_, layer,
+                        {"tidl-invalid-layer", kError, error.cause(), kImportAgain});
         valid = false;
       }
     }
@@ -125,7 +124,7 @@ class NetworkCheck {
       report_.facts.push_back({"groups", "Layer groups, with their dataIds", boundaries});
       tidl::RequirePipeline(network_);
     } catch (const Error& error) {
-      Add({"tidl-group-boundary", tidl_.group ? kWarning : kError, error.cause(), "", "",
+      Add({"tidl-group-boundary", tidl_.group ? kWarning : kError, error.cause(),
            "Move the boundary with layerIndex2LayerGroupId to where each group reads just what the "
            "one before writes, or set runFullNet."});
     }
@@ -140,10 +139,10 @@ class NetworkCheck {
       Add({"tidl-parameter-heap", options_.param_heap ? kError : kWarning,
            fmt::format("the parameter heap needs {} bytes, but {} {}", needed,
                        options_.param_heap ? "has" : "its default size is", heap),
-           std::to_string(needed), std::to_string(heap),
            fmt::format(
                "Set Configuration::PARAM_HEAP_SIZE or TIDL_PARAM_HEAP_SIZE_{} to {} or more.",
-               suffix, needed)});
+               suffix, needed),
+           std::to_string(needed), std::to_string(heap)});
     }
     const int64_t least = tidl::NetworkHeapLowerBound(network_);
     const int64_t network_heap = options_.network_heap.value_or(kDefaultNetworkHeap);
@@ -152,16 +151,16 @@ class NetworkCheck {
          fmt::format("a traced run needs at least {} bytes of network heap for its tensors alone, "
                      "but has {}",
                      least, network_heap),
-         std::to_string(least), std::to_string(network_heap),
          fmt::format("Raise Configuration::NETWORK_HEAP_SIZE or TIDL_NETWORK_HEAP_SIZE_{}; "
                      "showHeapStats gives the real need.",
-                     suffix)});
+                     suffix),
+         std::to_string(least), std::to_string(network_heap)});
   }
 
   std::vector<tidl::LayerParameters> ReadParameters(const Path& path) {
     if (path.empty()) {
       Add({"tidl-no-parameters", kNote,
-           "without the parameter file, its size and the biases are not checked", "", "",
+           "without the parameter file, its size and the biases are not checked",
            "Give it with --params."});
       return {};
     }
@@ -172,8 +171,8 @@ class NetworkCheck {
       Add({"tidl-parameter-file", is_short ? kError : kWarning,
            fmt::format("the parameter file has {} bytes, but the network needs {}{}", file.size(),
                        expected, is_short ? ", and TI's loader reads past its end" : ""),
-           std::to_string(file.size()), std::to_string(expected),
-           "Use the two files of one import."});
+           "Use the two files of one import.", std::to_string(file.size()),
+           std::to_string(expected)});
       if (is_short) return {};
     }
     return InFile(path.string(), [&] { return tidl::ReadParameters(network_, file); });
@@ -192,11 +191,10 @@ class NetworkCheck {
       if (const size_t heads = parameters[layer.index].heads.size();
           layer.type == kDetectionOutput && heads != 4 && heads != 5) {
         ReportTidlLayer(
-            layer,
+            report_, layer,
             {"tidl-detection", kWarning,
-             fmt::format("it has {} heads, and TI tested 4 and 5", heads), std::to_string(heads),
-             "4 or 5", "Compare the device's output with the simulation."},
-            report_);
+             fmt::format("it has {} heads, and TI tested 4 and 5", heads),
+             "Compare the device's output with the simulation.", std::to_string(heads), "4 or 5"});
       }
     }
   }

@@ -45,21 +45,21 @@ class LayerLimits {
     if (layer_.type == kConcat && layer_.concat_axis != 0 &&
         !std::all_of(layer_.inputs.begin(), layer_.inputs.end(), IsFlat)) {
       Add({"tidl-concat-axis", kError, "it joins neither channels nor flat vectors",
-           std::to_string(layer_.concat_axis), "0", "Join channels, or flatten the inputs."});
+           "Join channels, or flatten the inputs.", std::to_string(layer_.concat_axis), "0"});
     }
     if (layer_.type == kDetectionOutput && !layer_.detection.share_location) {
-      Add({"tidl-detection", kError, "shareLocation is false", "false", "true",
-           "Train the detector with shared locations."});
+      Add({"tidl-detection", kError, "shareLocation is false",
+           "Train the detector with shared locations.", "false", "true"});
     }
     if (layer_.type == kDetectionOutput && layer_.detection.code_type != 2) {
       Add({"tidl-detection", kWarning, "TI tested only centre-size coding",
-           std::to_string(layer_.detection.code_type), "2",
-           "Train the detector with CENTER_SIZE."});
+           "Train the detector with CENTER_SIZE.", std::to_string(layer_.detection.code_type),
+           "2"});
     }
   }
 
  private:
-  void Add(Finding finding) { ReportTidlLayer(layer_, std::move(finding), report_); }
+  void Add(Finding finding) { ReportTidlLayer(report_, layer_, std::move(finding)); }
 
   template <class Action>
   static void ForAxes(int y, int x, Action action) {
@@ -73,22 +73,22 @@ class LayerLimits {
     Add({id, severity,
          fmt::format("{} is {}, outside the documented {} to {}", what, value, range.min,
                      range.max),
-         std::to_string(value), fmt::format("{} to {}", range.min, range.max), advice});
+         advice, std::to_string(value), fmt::format("{} to {}", range.min, range.max)});
   }
 
   void Among(const std::string& id, std::string_view what, int value,
              std::initializer_list<int> allowed, const std::string& advice) {
     if (std::count(allowed.begin(), allowed.end(), value) > 0) return;
     const std::string choices = fmt::to_string(fmt::join(allowed, " or "));
-    Add({id, kError, fmt::format("{} is {}, but TIDL supports {}", what, value, choices),
-         std::to_string(value), choices, advice});
+    Add({id, kError, fmt::format("{} is {}, but TIDL supports {}", what, value, choices), advice,
+         std::to_string(value), choices});
   }
 
   void RequireFlat(Severity severity) {
     if (IsFlat(input_)) return;
     Add({"tidl-flat-input", severity,
          fmt::format("its input is {}, but must be flat", ToString(input_.shape())),
-         ToString(input_.shape()), "1x1x1xN", "Put a Flatten or a global pooling before it."});
+         "Put a Flatten or a global pooling before it.", ToString(input_.shape()), "1x1x1xN"});
   }
 
   void CheckPadding(const tidl::Axis& y, const tidl::Axis& x) {
@@ -96,7 +96,7 @@ class LayerLimits {
       Add({"tidl-padding", kWarning,
            fmt::format("the padding is {}, wider than the border of 4 that tensors have in memory",
                        pad),
-           std::to_string(pad), "4", "Use a smaller kernel or dilation."});
+           "Use a smaller kernel or dilation.", std::to_string(pad), "4"});
     }
   }
 
@@ -122,8 +122,8 @@ class LayerLimits {
       Add({"tidl-dense-kernel", kError,
            fmt::format("it is dense, with a {}x{} kernel, stride {} and dilation {}", y.kernel,
                        x.kernel, std::max(y.stride, x.stride), std::max(y.dilation, x.dilation)),
-           "dense", "1xN or 3x3, with stride and dilation 1",
-           "Import this layer with conv2dKernelType 0, which is sparse."});
+           "Import this layer with conv2dKernelType 0, which is sparse.", "dense",
+           "1xN or 3x3, with stride and dilation 1"});
     }
   }
 
@@ -142,8 +142,8 @@ class LayerLimits {
     Add({"tidl-average-pooling", kWarning,
          fmt::format("the mean of {} cells comes out {}% too small, since 4096 / {} is cut to {}",
                      cells, lost, cells, 4096 / cells),
-         std::to_string(cells), cells > 4096 ? "4096" : "a loss below 5%",
-         "Pool with a window first, so that few cells are left."});
+         "Pool with a window first, so that few cells are left.", std::to_string(cells),
+         cells > 4096 ? "4096" : "a loss below 5%"});
   }
 
   void CheckInnerProduct() {
@@ -157,8 +157,8 @@ class LayerLimits {
          fmt::format("it has {} inputs; on the DSP, results are silently wrong unless that is a "
                      "multiple of 8",
                      layer_.input_channels),
-         std::to_string(layer_.input_channels), "a multiple of 8",
-         "Pad its input to a multiple of 8, or run it on EVE."});
+         "Pad its input to a multiple of 8, or run it on EVE.",
+         std::to_string(layer_.input_channels), "a multiple of 8"});
   }
 
   const tidl::Layer& layer_;
@@ -169,10 +169,10 @@ class LayerLimits {
 
 }  // namespace
 
-void ReportTidlLayer(const tidl::Layer& layer, Finding finding, CheckReport& report) {
+void ReportTidlLayer(CheckReport& report, const tidl::Layer& layer, Finding finding) {
   finding.layer = layer.index;
   finding.op = Name(layer.type);
-  report.findings.push_back(std::move(finding));
+  report.Add(std::move(finding));
 }
 
 void CheckTidlLimits(const tidl::Layer& layer, TidlCore core, CheckReport& report) {
@@ -185,7 +185,7 @@ void CheckTidlScales(const tidl::Layer& layer, const std::map<int, int64_t>& sca
     tidl::CheckScales(layer);
   } catch (const Error& error) {
     return ReportTidlLayer(
-        layer, {"tidl-zero-scale", kError, error.cause(), "", "1 or more", kImportAgain}, report);
+        report, layer, {"tidl-zero-scale", kError, error.cause(), kImportAgain, "", "1 or more"});
   }
   if (!tidl::Requantizes(layer)) return;
   std::vector<int64_t> inputs;
@@ -197,28 +197,25 @@ void CheckTidlScales(const tidl::Layer& layer, const std::map<int, int64_t>& sca
   constexpr const char* kCalibrateAgain = "Import again with a typical calibration image.";
   if (magnitude == 0)
     return ReportTidlLayer(
-        layer,
-        {"tidl-range", kError, "its stored range is 0, by which requantisation divides", "0",
-         "above 0", kCalibrateAgain},
-        report);
+        report, layer,
+        {"tidl-range", kError, "its stored range is 0, by which requantisation divides",
+         kCalibrateAgain, "0", "above 0"});
   if (const int32_t multiplier = tidl::StageMultiplier(magnitude, output.type); multiplier < 29) {
     ReportTidlLayer(
-        layer,
+        report, layer,
         {"tidl-multiplier", kWarning,
          "its range is so wide that its multiplier is coarse, and outside what TI's references "
          "cover",
-         std::to_string(multiplier), "29 or more", "Import with fewer weight bits."},
-        report);
+         "Import with fewer weight bits.", std::to_string(multiplier), "29 or more"});
   }
   if (const int64_t q = scales.at(output.id); q <= 1) {
     ReportTidlLayer(
-        layer,
+        report, layer,
         {"tidl-scale", kWarning,
          fmt::format(
              "its output scale Q falls to {}, so later layers lose their biases and proportions",
              q),
-         std::to_string(q), "2 or more", "Normalise the activations, so that they are smaller."},
-        report);
+         "Normalise the activations, so that they are smaller.", std::to_string(q), "2 or more"});
   }
 }
 
@@ -233,11 +230,10 @@ void CheckTidlBias(const tidl::Layer& layer, const std::map<int, int64_t>& scale
       tidl::ScaleOfSums(layer, std::array{q}).factors[0] != 0)
     return;
   ReportTidlLayer(
-      layer,
+      report, layer,
       {"tidl-bias-lost", kWarning,
-       "its biases are dropped, because weightsQ x dataQ / biasQ is cut to 0", "0", "1 or more",
-       "Normalise the activations, or check the accuracy without these biases."},
-      report);
+       "its biases are dropped, because weightsQ x dataQ / biasQ is cut to 0",
+       "Normalise the activations, or check the accuracy without these biases.", "0", "1 or more"});
 }
 
 void CheckTidlCrop(const tidl::Network& network, const tidl::Layer& crop, CheckReport& report) {
@@ -248,13 +244,12 @@ void CheckTidlCrop(const tidl::Network& network, const tidl::Layer& crop, CheckR
     if (reader.type == kData || std::none_of(reader.inputs.begin(), reader.inputs.end(), from_crop))
       continue;
     return ReportTidlLayer(
-        crop,
+        report, crop,
         {"tidl-crop-scale", kWarning,
          fmt::format("it feeds {}. In TI's one such network the scale is lost there, and "
                      "the values become 0 or 1",
                      Describe(reader)),
-         "", "", "Crop only at the end of the network, or on the host."},
-        report);
+         "Crop only at the end of the network, or on the host."});
   }
 }
 

@@ -10,7 +10,7 @@ inline constexpr const char* kImportAgain = "Import the network again.";
 
 enum class TidlCore { kEither, kEve, kDsp };
 
-void ReportTidlLayer(const tidl::Layer& layer, Finding finding, CheckReport& report);
+void ReportTidlLayer(CheckReport& report, const tidl::Layer& layer, Finding finding);
 
 // These take a valid layer that computes. `scales` are those of the first frame, by dataId.
 void CheckTidlLimits(const tidl::Layer& layer, TidlCore core, CheckReport& report);
