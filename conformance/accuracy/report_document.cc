@@ -150,9 +150,8 @@ void AddRanking(const AccuracyReport& accuracy, Document& document) {
     if (rank >= kListed) continue;
     const LayerAccuracy& layer = accuracy.layers[accuracy.ranking[rank]];
     const Loss loss = layer.isolated.value_or(Loss());
-    table.Add({std::to_string(rank + 1), std::to_string(layer.index()), layer.op(),
-               FormatDecibels(layer.isolated), FormatShare(loss.saturated),
-               FormatShare(loss.range_used), NameOf(accuracy, layer)});
+    table.Add({rank + 1, layer.index(), layer.op(), FormatDecibels(layer.isolated),
+               FormatShare(loss.saturated), FormatShare(loss.range_used), NameOf(accuracy, layer)});
     in_words.push_back(row.name + ": " + row.message);
     if (!layer.finding.empty())
       findings.emplace_back(fmt::format("  {}: {}", Describe(*layer.layer), layer.finding));
@@ -165,7 +164,7 @@ void AddRanking(const AccuracyReport& accuracy, Document& document) {
   document.AddDigest(std::move(findings));
 }
 
-void AddCells(const std::optional<Loss>& loss, std::vector<std::string>& cells) {
+void AddCells(const std::optional<Loss>& loss, Table::Cells& cells) {
   if (!loss) {
     cells.insert(cells.end(), 5, "-");
     return;
@@ -184,8 +183,7 @@ void AddLayerDigest(const AccuracyReport& accuracy, Document& document) {
       if (!row.cumulative) continue;
       std::string counterpart = row.float_layer ? std::to_string(row.float_layer->index) : "input";
       if (!row.float_layers.empty()) counterpart = FormatRanges(row.float_layers);
-      std::vector<std::string> cells = {row.layer ? std::to_string(row.index()) : "", row.op(),
-                                        counterpart};
+      Table::Cells cells = {row.layer ? std::to_string(row.index()) : "", row.op(), counterpart};
       AddCells(row.cumulative, cells);
       AddCells(row.isolated, cells);
       const bool worst = !accuracy.ranking.empty() && &row == &accuracy.layers[accuracy.ranking[0]];

@@ -102,8 +102,8 @@ void AddLayerTables(const CheckReport& check, Document& document) {
   Table bounds({">Layer", "Operator", ">Largest sum", ">Limit", "Overflow"});
   for (const AccumulatorBound& row : check.accumulators) {
     const bool proved = row.bound <= row.limit;
-    bounds.Add({LayerName(row.graph, row.layer), row.op, std::to_string(row.bound),
-                std::to_string(row.limit), proved ? "impossible" : "not ruled out"},
+    bounds.Add({LayerName(row.graph, row.layer), row.op, row.bound, row.limit,
+                proved ? "impossible" : "not ruled out"},
                proved ? Tone::kPlain : Tone::kWarning);
   }
   if (!check.placement.empty()) document.AddDigest({std::move(placement), ""});

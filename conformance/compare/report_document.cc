@@ -223,13 +223,13 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
   }
 }
 
-void AddErrorCells(const std::optional<Differences>& found, std::vector<std::string>& cells) {
+void AddErrorCells(const std::optional<Differences>& found, Table::Cells& cells) {
   if (!found) {
     cells.insert(cells.end(), {"-", "-"});
   } else if (found->differ() && !found->counted()) {
     cells.insert(cells.end(), {"some", "?"});
   } else {
-    cells.insert(cells.end(), {std::to_string(found->errors), fmt::format("{:g}", found->max_abs)});
+    cells.insert(cells.end(), {found->errors, fmt::format("{:g}", found->max_abs)});
   }
 }
 
@@ -249,12 +249,11 @@ void AddLayerDigest(const ComparisonReport& comparison, Document& document) {
     if (row.cumulative.rounded > 0) remarks.emplace_back("to printed digits");
     if (row.layer->basis != Basis::kConfirmed && row.layer->basis != Basis::kUnsupported)
       remarks.push_back(fmt::format("{} rule", Name(row.layer->basis)));
-    std::vector<std::string> cells = {std::to_string(row.layer->index), row.layer->op,
-                                      std::to_string(comparison.program->tensors[row.tensor].index),
-                                      std::to_string(row.cumulative.compared)};
+    Table::Cells cells = {row.layer->index, row.layer->op,
+                          comparison.program->tensors[row.tensor].index, row.cumulative.compared};
     AddErrorCells(row.cumulative, cells);
     AddErrorCells(row.isolated, cells);
-    cells.push_back(Join(remarks, ", "));
+    cells.emplace_back(Join(remarks, ", "));
     table.Add(std::move(cells), faulty                                  ? Tone::kBad
                                 : row.cumulative.differ() || unmodelled ? Tone::kWarning
                                                                         : Tone::kPlain);
@@ -275,8 +274,7 @@ void AddArenaDigest(const ComparisonReport& comparison, Document& document) {
   Table table({">layer", "operator", ">arena bytes", ">differing", ">first at"});
   for (const TensorComparison& row : comparison.arena) {
     const Differences& found = row.cumulative;
-    table.Add({std::to_string(row.layer->index), row.layer->op, std::to_string(found.compared),
-               std::to_string(found.errors),
+    table.Add({row.layer->index, row.layer->op, found.compared, found.errors,
                found.first.empty() ? "" : std::to_string(found.first[0].coordinates[0])},
               found.errors > 0 ? Tone::kBad : Tone::kPlain);
   }

@@ -60,11 +60,10 @@ std::string FormatScale(const ScaleComparison& scale, Range value) {
 void AddFrameDigest(const FrameLog& log, Document& document) {
   Table table({">frame", ">compared", ">errors", "first mismatch", "basis"});
   for (const FrameComparison& frame : log.frames()) {
-    table.Add(
-        {std::to_string(frame.frame), std::to_string(frame.compared), std::to_string(frame.errors),
-         frame.first_mismatch == nullptr ? "-" : Describe(*frame.first_mismatch),
-         std::string(Name(frame.basis))},
-        frame.errors > 0 ? Tone::kBad : Tone::kPlain);
+    table.Add({frame.frame, frame.compared, frame.errors,
+               frame.first_mismatch == nullptr ? "-" : Describe(*frame.first_mismatch),
+               Name(frame.basis)},
+              frame.errors > 0 ? Tone::kBad : Tone::kPlain);
   }
   document.AddDigest({std::move(table), ""});
 }
@@ -82,10 +81,9 @@ void AddScaleDigest(const ComparisonReport& comparison, ScaleComparison::Subject
     ++total;
     ++counts[scale.outcome];
     if (scale.outcome == kEqual) continue;
-    table.Add({std::to_string(scale.layer->index), scale.layer->op,
-               std::to_string(comparison.program->tensors[scale.tensor].index),
+    table.Add({scale.layer->index, scale.layer->op, comparison.program->tensors[scale.tensor].index,
                FormatScale(scale, scale.simulated), FormatScale(scale, scale.reported),
-               std::string(Name(scale.outcome))},
+               Name(scale.outcome)},
               scale.outcome == kDifferent ? Tone::kBad : Tone::kPlain);
   }
   if (total == 0) return;

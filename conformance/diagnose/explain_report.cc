@@ -23,8 +23,8 @@ std::vector<report::Part> WorkingParts(const Working& working, bool all_terms) {
   const size_t listed =
       all_terms ? working.terms.size() : std::min(working.terms.size(), kListedTerms);
   for (const Working::Term& term : std::span(working.terms).first(listed)) {
-    terms.Add({Place(term.coordinates), std::to_string(term.stored), std::to_string(term.value),
-               std::to_string(term.weight), std::to_string(term.value * term.weight)});
+    terms.Add(
+        {Place(term.coordinates), term.stored, term.value, term.weight, term.value * term.weight});
   }
   std::vector<report::Part> parts;
   if (!working.coordinates.empty()) parts.emplace_back(Place(working.coordinates) + ":");
@@ -38,7 +38,7 @@ std::vector<report::Part> WorkingParts(const Working& working, bool all_terms) {
   Table lines({"step", ">value", ""});
   for (Working::Line line : working.lines) {
     std::replace(line.key.begin(), line.key.end(), '_', ' ');
-    lines.Add({line.key, std::to_string(line.value), line.how});
+    lines.Add({line.key, line.value, line.how});
   }
   parts.insert(parts.end(), {"", std::move(lines)});
   std::vector<std::string> others;

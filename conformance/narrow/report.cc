@@ -67,9 +67,9 @@ report::Document ToDocument(const ProbeReport& probe) {
   for (size_t k = 0; k < probe.outputs.size(); ++k) {
     const ProgramTensor& tensor = program.tensors[probe.outputs[k]];
     const Layer* layer = writers[probe.outputs[k]];
-    table.Add({std::to_string(k), layer != nullptr ? std::to_string(layer->index) : "",
-               layer != nullptr ? layer->op : "", std::to_string(tensor.index),
-               Describe(tensor.info), Shorten(tensor.info.name)});
+    table.Add({k, layer != nullptr ? std::to_string(layer->index) : "",
+               layer != nullptr ? layer->op : "", tensor.index, Describe(tensor.info),
+               Shorten(tensor.info.name)});
   }
   report::Document document;
   document.AddDigest({fmt::format("Wrote {}, with {}:", probe.file.string(),
@@ -137,8 +137,7 @@ report::Document ToDocument(const BisectReport& bisection) {
     const int64_t number = &run - bisection.runs.data() + 1;
     in_words.push_back(fmt::format("Run {} ({}) showed layers {}: {}", number, Name(run.purpose),
                                    FormatRanges(run.layers), Outcome(run)));
-    table.Add({std::to_string(number), std::string(Name(run.purpose)), FormatRanges(run.layers),
-               Outcome(run)},
+    table.Add({number, Name(run.purpose), FormatRanges(run.layers), Outcome(run)},
               run.failure                ? Tone::kWarning
               : run.wrong_layers.empty() ? Tone::kPlain
                                          : Tone::kBad);

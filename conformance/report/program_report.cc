@@ -41,7 +41,7 @@ Table EndsTable(const Program& program) {
     for (size_t k = 0; k < ids->size(); ++k) {
       const ProgramTensor& tensor = program.tensors[(*ids)[k]];
       const std::vector<Affine>& scales = tensor.info.quantization.channels;
-      table.Add({fmt::format("{} {}", role, k), std::to_string(tensor.index), tensor.type_name(),
+      table.Add({fmt::format("{} {}", role, k), tensor.index, tensor.type_name(),
                  ToString(tensor.info.shape), scales.size() == 1 ? Format(scales[0].scale) : "-",
                  scales.size() == 1 ? std::to_string(scales[0].zero_point) : "-",
                  Shorten(tensor.info.name)});
@@ -50,14 +50,11 @@ Table EndsTable(const Program& program) {
   return table;
 }
 
-std::vector<std::string> LayerCells(const Program& program, const Layer& layer, TensorId id) {
-  std::vector<std::string> cells = {std::to_string(layer.index),   layer.op, "-", "-", "-",
-                                    std::string(Name(layer.basis))};
-  if (id == kNoTensor) return cells;
-  cells[2] = std::to_string(program.tensors[id].index);
-  cells[3] = Name(program.info(id).type);
-  cells[4] = ToString(program.info(id).shape);
-  return cells;
+Table::Cells LayerCells(const Program& program, const Layer& layer, TensorId id) {
+  if (id == kNoTensor) return {layer.index, layer.op, "-", "-", "-", Name(layer.basis)};
+  const TensorInfo& info = program.info(id);
+  return {layer.index,          layer.op,         program.tensors[id].index, Name(info.type),
+          ToString(info.shape), Name(layer.basis)};
 }
 
 std::string FirstValues(const TensorInfo& tensor, const Bytes& data) {
@@ -97,7 +94,7 @@ void AddEmbedded(const ProgramInspection& inspection, report::Document& document
   int number = 0;
   for (const firmware::EmbeddedModel& model : inspection.embedded) {
     const bool is_whole = model.fault.empty();
-    table.Add({std::to_string(number++), std::string(Name(model.kind)), model.Place(),
+    table.Add({number++, Name(model.kind), model.Place(),
                is_whole ? std::to_string(model.content.size()) : "",
                is_whole ? Sha256(model.content).substr(0, 16) : model.fault});
   }
@@ -152,9 +149,9 @@ report::Document ToDocument(const ProgramInspection& inspection) {
   Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name"});
   for (const Layer& layer : program.layers) {
     const TensorId id = layer.outputs.empty() ? kNoTensor : layer.outputs[0];
-    std::vector<std::string> cells = LayerCells(program, layer, id);
-    cells.push_back(layer.macs > 0 ? std::to_string(layer.macs) : "");
-    if (id != kNoTensor) cells.push_back(Shorten(program.info(id).name));
+    Table::Cells cells = LayerCells(program, layer, id);
+    cells.emplace_back(layer.macs > 0 ? std::to_string(layer.macs) : "");
+    if (id != kNoTensor) cells.emplace_back(Shorten(program.info(id).name));
     if (layer.outputs.size() > 1) cells[2] += fmt::format(" +{}", layer.outputs.size() - 1);
     table.Add(cells);
   }
@@ -210,8 +207,8 @@ report::Document ToDocument(const RunReport& run) {
     Table layers({">layer", "operator", ">tensor", "type", "shape", "basis", "SHA-256 starts"});
     for (const Layer& layer : program.layers) {
       for (const TensorId id : layer.outputs) {
-        std::vector<std::string> cells = LayerCells(program, layer, id);
-        cells.push_back(result.layer_hashes.at(id).substr(0, 16));
+        Table::Cells cells = LayerCells(program, layer, id);
+        cells.emplace_back(result.layer_hashes.at(id).substr(0, 16));
         layers.Add(cells);
       }
     }
@@ -220,7 +217,7 @@ report::Document ToDocument(const RunReport& run) {
   Table outputs({">output", "tensor", result.frames > 1 ? "values in the first frame" : "values"});
   for (size_t k = 0; k < program.outputs.size(); ++k) {
     const TensorInfo& info = program.info(program.outputs[k]);
-    outputs.Add({std::to_string(k), Describe(info), FirstValues(info, result.outputs[k])});
+    outputs.Add({k, Describe(info), FirstValues(info, result.outputs[k])});
   }
   if (!program.outputs.empty()) document.AddDigest({std::move(outputs)});
   AddWarnings(result.doubts, document);

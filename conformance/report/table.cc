@@ -15,7 +15,7 @@ std::string TextStyle::Paint(Tone tone, std::string_view text) const {
   return fmt::format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(tone)], text);
 }
 
-Table::Table(std::vector<std::string> headings) {
+Table::Table(Cells headings) {
   for (std::string& heading : headings) {
     right_aligned_.push_back(heading.starts_with('>'));
     if (right_aligned_.back()) heading.erase(0, 1);
@@ -23,7 +23,7 @@ Table::Table(std::vector<std::string> headings) {
   Add(std::move(headings), Tone::kFaint);
 }
 
-void Table::Add(std::vector<std::string> cells, Tone tone) {
+void Table::Add(Cells cells, Tone tone) {
   cells.resize(right_aligned_.size());
   for (std::string& cell : cells) cell = report::Legible(cell);
   rows_.push_back({std::move(cells), tone});

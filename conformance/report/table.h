@@ -1,6 +1,7 @@
 // Plain-text layout for reports.
 #pragma once
 
+#include <concepts>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,16 +20,25 @@ struct TextStyle {
 
 class Table {
  public:
+  // Text, or a whole number.
+  struct Cell : std::string {
+    Cell(std::string text = {}) : std::string(std::move(text)) {}
+    Cell(std::string_view text) : std::string(text) {}
+    Cell(const char* text) : std::string(text) {}
+    Cell(std::integral auto number) : std::string(std::to_string(number)) {}
+  };
+  using Cells = std::vector<Cell>;
+
   // A heading that starts with '>' aligns its column to the right.
-  explicit Table(std::vector<std::string> headings);
+  explicit Table(Cells headings);
 
   // Cells are made printable.
-  void Add(std::vector<std::string> cells, Tone tone = Tone::kPlain);
+  void Add(Cells cells, Tone tone = Tone::kPlain);
   std::string Render(const TextStyle& style) const;
 
  private:
   struct Row {
-    std::vector<std::string> cells;
+    Cells cells;
     Tone tone;
   };
   std::vector<bool> right_aligned_;

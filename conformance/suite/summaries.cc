@@ -72,12 +72,11 @@ void AddMutants(const SuiteScore& score, report::Status missed, report::Document
   report::Section misses{missed, "Missed"};
   for (const MutantScore& mutant : score.mutants) {
     const Standing standing = mutant.standing();
-    table.Add(
-        {mutant.id, NameOf(standing), std::to_string(mutant.exposed.cases),
-         std::to_string(mutant.caught.cases), std::to_string(mutant.uniform.cases), mutant.summary},
-        standing == Standing::kMissed   ? Tone::kBad
-        : standing == Standing::kCaught ? Tone::kPlain
-                                        : Tone::kFaint);
+    table.Add({mutant.id, NameOf(standing), mutant.exposed.cases, mutant.caught.cases,
+               mutant.uniform.cases, mutant.summary},
+              standing == Standing::kMissed   ? Tone::kBad
+              : standing == Standing::kCaught ? Tone::kPlain
+                                              : Tone::kFaint);
     document.rows.push_back(MutantRow(mutant, missed));
     if (standing == Standing::kMissed)
       misses.parts.emplace_back(fmt::format("{}: {}", mutant.id, mutant.summary));

@@ -136,10 +136,9 @@ void AddDescriptor(const Descriptor& descriptor, report::Document& document) {
        {std::pair{"input", &descriptor.inputs}, std::pair{"output", &descriptor.outputs}}) {
     for (const Buffer& buffer : *side) {
       const Tensor& tensor = buffer.tensor;
-      table.Add({fmt::format("{} {}", role, &buffer - side->data()), std::to_string(tensor.id),
-                 std::string(Name(tensor.type)), ToString(tensor.shape),
-                 buffer.channels_last ? "NHWC" : "NCHW", Format(tensor.scale),
-                 std::to_string(tensor.zero_point), std::to_string(buffer.channel_pitch),
+      table.Add({fmt::format("{} {}", role, &buffer - side->data()), tensor.id, Name(tensor.type),
+                 ToString(tensor.shape), buffer.channels_last ? "NHWC" : "NCHW",
+                 Format(tensor.scale), tensor.zero_point, buffer.channel_pitch,
                  IdsText({buffer.pads.begin(), buffer.pads.end()}), Shorten(buffer.name)});
     }
   }
@@ -150,14 +149,12 @@ Table LayersTable(const Subgraph& subgraph, const Net& net) {
   Table table({">layer", "type", "inputs", ">data id", "values", "shape", ">scale", ">shift",
                "basis", ">MACs", "", "name"});
   for (const Layer& layer : net.layers) {
-    std::vector<std::string> cells = {std::to_string(layer.index), Name(layer.type),
-                                      IdsText(layer.inputs)};
+    Table::Cells cells = {layer.index, Name(layer.type), IdsText(layer.inputs)};
     if (const std::optional<Tensor>& output = layer.output) {
       const std::optional<Basis> basis = StandingOf(net, layer).basis;
       cells.insert(cells.end(),
-                   {std::to_string(output->id), std::string(Name(output->type)),
-                    ToString(output->shape), Format(output->scale), std::to_string(output->shift),
-                    std::string(basis ? Name(*basis) : "cannot run"),
+                   {output->id, Name(output->type), ToString(output->shape), Format(output->scale),
+                    output->shift, basis ? Name(*basis) : "cannot run",
                     layer.macs() > 0 ? std::to_string(layer.macs()) : "", Details(layer),
                     Shorten(subgraph.NameOf(output->id))});
     }
@@ -169,9 +166,8 @@ Table LayersTable(const Subgraph& subgraph, const Net& net) {
 Table ListedTable(const Subgraph& subgraph) {
   Table table({">layer", "type", "inputs", ">data id", "shape", "name"});
   for (const ListedLayer& layer : subgraph.layers) {
-    table.Add({std::to_string(layer.index), layer.op, IdsText(layer.inputs),
-               std::to_string(layer.id), layer.shape.empty() ? "-" : ToString(layer.shape),
-               Shorten(layer.name)});
+    table.Add({layer.index, layer.op, IdsText(layer.inputs), layer.id,
+               layer.shape.empty() ? "-" : ToString(layer.shape), Shorten(layer.name)});
   }
   return table;
 }

@@ -140,14 +140,12 @@ report::Document ToDocument(const TidlModel& model) {
   for (const Layer& layer : network.layers) {
     const Tensor* output = layer.outputs.empty() ? nullptr : layer.outputs.data();
     const int64_t q = output == nullptr ? kUnknownScale : scales.at(output->id);
-    table.Add({std::to_string(layer.index), std::string(Name(layer.type)),
-               std::to_string(layer.group), std::to_string(layer.stored_inputs),
-               std::to_string(layer.stored_outputs), IdsText(layer.inputs), IdsText(layer.outputs),
+    table.Add({layer.index, Name(layer.type), layer.group, layer.stored_inputs,
+               layer.stored_outputs, IdsText(layer.inputs), IdsText(layer.outputs),
                layer.inputs.empty() ? "-" : ToString(layer.inputs[0].shape()),
                output == nullptr ? "-" : ToString(output->shape()),
                output == nullptr ? "-" : std::string(Name(output->type)),
-               q == kUnknownScale ? "-" : std::to_string(q),
-               std::string(Name(BasisOf(network, layer))),
+               q == kUnknownScale ? "-" : std::to_string(q), Name(BasisOf(network, layer)),
                layer.macs() > 0 ? std::to_string(layer.macs()) : "", Join(Details(layer), ", ")});
   }
   report::Document document;
@@ -215,13 +213,13 @@ std::optional<TargetInspection> Inspect(const std::shared_ptr<const Model>& mode
 report::Document ToDocument(const Timeline& timeline, bool is_drawn) {
   Table frames({">frame", "devices", ">start ms", ">time ms"});
   for (const FrameSpan& frame : timeline.frames) {
-    frames.Add({std::to_string(frame.frame), frame.devices, Milliseconds(frame.span.min),
+    frames.Add({frame.frame, frame.devices, Milliseconds(frame.span.min),
                 Milliseconds(frame.span.max - frame.span.min)});
   }
   Table components({"component", ">frames", ">mean ms", ">min ms", ">max ms"});
   for (const auto& [name, times] : ByComponent(timeline)) {
-    components.Add({name, std::to_string(times.count), Milliseconds(times.mean()),
-                    Milliseconds(times.extremes.min), Milliseconds(times.extremes.max)});
+    components.Add({name, times.count, Milliseconds(times.mean()), Milliseconds(times.extremes.min),
+                    Milliseconds(times.extremes.max)});
   }
   report::Document document;
   AddWarnings(timeline.warnings, document);
