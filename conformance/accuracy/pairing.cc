@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/accuracy/likeness.h"
 
@@ -343,10 +344,8 @@ bool SameName(const std::string& original, const std::string& quantized) {
 }
 
 std::string DescribeInputs(const Program& program) {
-  std::vector<std::string> parts;
-  parts.reserve(program.inputs.size());
-  for (const TensorId id : program.inputs) parts.push_back(Describe(program.info(id)));
-  return Join(parts, "; ");
+  return Join(Mapped(program.inputs, [&](TensorId id) { return Describe(program.info(id)); }),
+              "; ");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/manifest.h"
 #include "base/output_folder.h"
 #include "base/text.h"
@@ -49,7 +50,7 @@ std::vector<Path> FilesOfCases(const std::vector<Path>& folders) {
   for (const Path& folder : folders) {
     try {
       const CaseInfo info = ReadCaseInfo(folder);
-      for (Path& file : FilesOfCase(folder, info)) files.push_back(std::move(file));
+      Append(files, FilesOfCase(folder, info));
       for (const std::string& name : info.dumps) files.push_back(folder / name);
     } catch (const Error&) {
       continue;  // A run reports this case as unreadable.
@@ -109,7 +110,7 @@ std::vector<Path> FindCases(const Path& root) {
     }
     Require(!error, "cannot list the cases: {}", error.message());
     Require(!folders.empty(), "expected folders that hold a {}, found none", kCaseFile);
-    for (Path& lost : LostCases(std::move(others), folders)) folders.push_back(std::move(lost));
+    Append(folders, LostCases(std::move(others), folders));
     std::sort(folders.begin(), folders.end());
     return folders;
   });
@@ -204,9 +205,7 @@ LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions opt
   if (!info.params.empty()) load.tidl.params = folder / info.params;
   std::unique_ptr<Model> model = LoadModel(folder / info.model, load);
 
-  std::vector<Path> paths;
-  paths.reserve(info.inputs.size());
-  for (const std::string& name : info.inputs) paths.push_back(folder / name);
+  const auto paths = Mapped(info.inputs, [&](const std::string& name) { return folder / name; });
   return InFile((folder / kCaseFile).string(), [&] {
     Inputs inputs = model->OpenInputs(paths, {});
     Require(info.frames == 0 || info.frames == inputs.frames(),
@@ -226,10 +225,7 @@ std::vector<Bytes> Simulate(const std::shared_ptr<const Program>& program, const
   for (int64_t frame = 0; frame < inputs.frames(); ++frame) {
     inputs.Feed(frame, session);
     session.Run();
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      const ByteSpan output = session.Output(k);
-      outputs[k].insert(outputs[k].end(), output.begin(), output.end());
-    }
+    for (size_t k = 0; k < outputs.size(); ++k) Append(outputs[k], session.Output(k));
   }
   return outputs;
 }

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "conformance/check/rules.h"
 #include "sim/load/load.h"
 
@@ -15,8 +16,7 @@ std::string_view Name(Severity severity) {
 }
 
 int CheckReport::Count(Severity severity) const {
-  return static_cast<int>(std::count_if(findings.begin(), findings.end(),
-                                        [&](const Finding& f) { return f.severity == severity; }));
+  return static_cast<int>(std::ranges::count(findings, severity, &Finding::severity));
 }
 
 CheckSubject OpenSubject(const CheckRequest& request) {
@@ -34,9 +34,7 @@ CheckSubject OpenSubject(const CheckRequest& request) {
 CheckReport Check(const CheckSubject& subject, const CheckRequest& request,
                   const std::string& target, const std::vector<CheckRules>& rules) {
   CheckReport report{subject.path.string(), target};
-  std::vector<Shape> shapes;
-  shapes.reserve(request.input_shapes.size());
-  for (const api::Shape& shape : request.input_shapes) shapes.push_back(CheckedShape(shape));
+  const auto shapes = Mapped(request.input_shapes, [](auto& shape) { return CheckedShape(shape); });
   if (subject.tflite) checks::CheckForAnyTarget(subject, shapes, report);
   for (const CheckRules apply : rules) apply(subject, request, report);
   std::stable_sort(

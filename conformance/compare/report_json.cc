@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/lists.h"
 #include "conformance/compare/report.h"
 #include "conformance/report/json_parts.h"
 
@@ -38,9 +39,7 @@ Json RowJson(const Program& program, const TensorComparison& row) {
 }
 
 Json RowsJson(const Program& program, const std::vector<TensorComparison>& rows) {
-  Json list = Json::array();
-  for (const TensorComparison& row : rows) list.push_back(RowJson(program, row));
-  return list;
+  return Mapped(rows, [&](const TensorComparison& row) { return RowJson(program, row); });
 }
 
 Json FirstMismatchJson(const ComparisonReport& comparison) {
@@ -83,10 +82,8 @@ void AddDynamicScales(const ComparisonReport& comparison, Json& json) {
           frame.first_mismatch == nullptr ? Json() : Json(frame.first_mismatch->index)},
          {"basis", Name(frame.basis)}});
   }
-  json["scales"] = Json::array();
-  for (const ScaleComparison& row : comparison.log.scales()) {
-    json["scales"].push_back(ScaleJson(program, row));
-  }
+  json["scales"] =
+      Mapped(comparison.log.scales(), [&](auto& row) { return ScaleJson(program, row); });
   const ScaleComparison* wrong = comparison.log.first_wrong_scale();
   if (wrong != nullptr && json["first_mismatch"].is_null()) {
     json["first_mismatch"] = ScaleJson(program, *wrong);
@@ -133,11 +130,11 @@ Json ItemJson(const Program& program, const Account::Item& item) {
 }
 
 Json AccountJson(const Program& program, const Account& account) {
-  Json json = {{"items", Json::array()},
-               {"noise_lines", account.noise_lines},
-               {"failures", Json::array()},
-               {"logs", Json::array()}};
-  for (const Account::Item& item : account.items) json["items"].push_back(ItemJson(program, item));
+  Json json = {
+      {"items", Mapped(account.items, [&](auto& item) { return ItemJson(program, item); })},
+      {"noise_lines", account.noise_lines},
+      {"failures", Json::array()},
+      {"logs", Json::array()}};
   for (const Account::Failure& failure : account.failures) {
     json["failures"].push_back({{"file", failure.location.file},
                                 {"line", LineJson(failure.location.line)},

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/lines.h"
+#include "base/lists.h"
 #include "base/manifest.h"
 #include "base/text.h"
 #include "conformance/evidence/files/array_file.h"
@@ -169,9 +170,7 @@ Device::Device(std::string_view command, double seconds) : command_(command), se
 }
 
 std::vector<Path> Device::files() const {
-  std::vector<Path> paths;
-  for (const auto& [text, path] : command_.files()) paths.push_back(path);
-  return paths;
+  return Mapped(command_.files(), [](const auto& file) { return file.second; });
 }
 
 DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expected,
@@ -183,12 +182,9 @@ DeviceResult Device::Run(const Path& case_folder, const std::vector<Bytes>& expe
     const auto lock = Uninterrupted();
     fs::create_directory(out);
   }
-  std::vector<std::string> arguments;
-  arguments.reserve(command_.words().size());
-  for (const std::string& word : command_.words()) {
-    arguments.push_back(
-        Substitute(word, {{"case", fs::absolute(case_folder)}, {"out", out}}, scratch->path()));
-  }
+  const auto arguments = Mapped(command_.words(), [&](const std::string& word) {
+    return Substitute(word, {{"case", fs::absolute(case_folder)}, {"out", out}}, scratch->path());
+  });
   const ProcessResult process = RunProcess(arguments, seconds_);
   DeviceResult result{.failure = FailureOf(process, seconds_)};
   // What a failed command left must not pass when it is read again later.

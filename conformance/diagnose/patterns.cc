@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace bittrue {
@@ -130,9 +131,7 @@ std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>&
       !std::all_of(lines.begin(), lines.end(),
                    [&](size_t line) { return IsDenselyWrong(d, line); }))
     return std::nullopt;
-  std::vector<std::string> offsets;
-  offsets.reserve(lines.size());
-  for (const size_t line : lines) offsets.push_back(std::to_string(line * kLineBytes));
+  const auto offsets = Mapped(lines, [](size_t line) { return std::to_string(line * kLineBytes); });
   return StaleLinesFault(fmt::format("other data fills {} of 32 bytes, starting at {}",
                                      Counted(std::ssize(lines), "line"), Join(offsets, ", ")),
                          [values = d.observed.values](AlteredLayer& layer) {

@@ -67,7 +67,7 @@ struct Account {
 
   void AddNoise(Location location, std::string reason);
   void AddUnread(Location location, std::string reason);
-  void Append(Account other);
+  void Append(const Account& other);
   std::vector<const Item*> With(Use use) const;
 };
 

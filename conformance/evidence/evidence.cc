@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "conformance/evidence/account.h"
 #include "layers/ssd.h"
 
@@ -37,14 +38,11 @@ void Account::AddUnread(Location location, std::string reason) {
   items.push_back({Use::kUnread, std::move(location), std::move(reason)});
 }
 
-void Account::Append(Account other) {
-  const auto append = [](auto& to, auto& from) {
-    to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
-  };
-  append(items, other.items);
-  append(failures, other.failures);
-  append(gaps, other.gaps);
-  append(transcripts, other.transcripts);
+void Account::Append(const Account& other) {
+  bittrue::Append(items, other.items);
+  bittrue::Append(failures, other.failures);
+  bittrue::Append(gaps, other.gaps);
+  bittrue::Append(transcripts, other.transcripts);
   noise_lines += other.noise_lines;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/manifest.h"
 #include "base/output_folder.h"
 #include "base/process.h"
@@ -113,10 +114,7 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
   std::iota(positions.begin(), positions.end(), 0);
   if (!all && !layers.empty()) positions = FindLayers(program, Join(layers, ","));
   std::vector<TensorId> chosen;
-  for (const size_t position : positions) {
-    const std::vector<TensorId>& outputs = program.layers[position].outputs;
-    chosen.insert(chosen.end(), outputs.begin(), outputs.end());
-  }
+  for (const size_t position : positions) Append(chosen, program.layers[position].outputs);
   for (const std::string& name : tensors) chosen.push_back(FindLayerOutput(program, name));
   Require(!chosen.empty(), "the chosen layers have no output");
   return chosen;

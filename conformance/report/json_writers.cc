@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/lists.h"
 #include "conformance/report/table.h"
 #include "conformance/report/writers.h"
 
@@ -16,13 +17,7 @@ using Json = nlohmann::ordered_json;
 // With '<' escaped, no text can close an element that the JSON is put in.
 std::string Serialize(const Json& json, int indent) {
   std::string text;
-  for (const char c : json.dump(indent)) {
-    if (c == '<') {
-      text += "\\u003c";
-    } else {
-      text += c;
-    }
-  }
+  for (const char c : json.dump(indent)) text += c == '<' ? "\\u003c" : std::string_view(&c, 1);
   return text + "\n";
 }
 
@@ -94,23 +89,23 @@ Json ViewJson(const Document& document, const View& view) {
 Json SeriesJson(const Document& document, const std::string& key) {
   const std::optional<size_t> column = document.FindColumn(key);
   if (!column) return nullptr;
-  Json values = Json::array();
-  for (const Row& row : document.rows) values.push_back(CellJson(row.cell(*column)));
-  return values;
+  return Mapped(document.rows, [&](const Row& row) { return CellJson(row.cell(*column)); });
 }
 
 }  // namespace
 
 std::string PageData(const Document& document) {
+  const auto view_json = [&](const View& view) { return ViewJson(document, view); };
   Json rows = Json::array(), charts = Json::array();
   for (const Row& row : document.rows) {
-    Json json = {{"kind", Legible(row.kind)},       {"name", Legible(row.name)},
-                 {"status", Name(row.status)},      {"result", Legible(row.result)},
-                 {"message", Legible(row.message)}, {"details", Json::array()},
-                 {"views", Json::array()}};
+    Json json = {{"kind", Legible(row.kind)},
+                 {"name", Legible(row.name)},
+                 {"status", Name(row.status)},
+                 {"result", Legible(row.result)},
+                 {"message", Legible(row.message)},
+                 {"details", Mapped(row.details, Legible)},
+                 {"views", Mapped(row.views, view_json)}};
     if (row.layer) json["layer"] = *row.layer;
-    for (const std::string& line : row.details) json["details"].push_back(Legible(line));
-    for (const View& view : row.views) json["views"].push_back(ViewJson(document, view));
     rows.push_back(std::move(json));
   }
   for (const Chart& chart : document.charts) {

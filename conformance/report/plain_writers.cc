@@ -5,6 +5,7 @@
 #include <cctype>
 #include <span>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/report/writers.h"
 
@@ -59,10 +60,8 @@ std::string Abridge(const std::vector<std::string>& pieces, std::string_view nou
 }
 
 std::string Bullets(const std::vector<std::string>& lines) {
-  std::vector<std::string> pieces;
-  pieces.reserve(lines.size());
-  for (const std::string& line : lines) pieces.push_back("- " + Escape(line) + "\n");
-  return Abridge(pieces, "more line");
+  const auto bullet = [](const std::string& line) { return "- " + Escape(line) + "\n"; };
+  return Abridge(Mapped(lines, bullet), "more line");
 }
 
 std::string MarkdownSections(const std::vector<const Section*>& sections, std::string_view noun) {
@@ -86,10 +85,9 @@ std::string MarkdownTable(const Document& document) {
     return std::pair(a->status, a->urgency) > std::pair(b->status, b->urgency);
   });
   std::string head = "| Name | Result |", rule = "|---|---|";
-  std::vector<std::string> lines;
-  lines.reserve(rows.size());
-  for (const Row* row : rows)
-    lines.push_back(fmt::format("| {} | {} |", Escape(row->name), Escape(row->result)));
+  std::vector<std::string> lines = Mapped(rows, [](const Row* row) {
+    return fmt::format("| {} | {} |", Escape(row->name), Escape(row->result));
+  });
   for (size_t column = 0; column < document.columns.size(); ++column) {
     if (document.columns[column].heading.empty()) continue;
     bool numeric = false;
@@ -188,10 +186,8 @@ std::string Markdown(const Document& document) {
     text += fmt::format("\n### {}\n\n{}\n{}", Escape(document.table_title),
                         Escape(Join(tallies, " · ")), MarkdownTable(document));
   }
-  std::vector<std::string> facts;
-  facts.reserve(document.facts.size());
-  for (const auto& [name, value] : document.facts)
-    facts.push_back(fmt::format("{}: {}", name, value));
+  const auto facts =
+      Mapped(document.facts, [](auto& fact) { return fact.first + ": " + fact.second; });
   if (!facts.empty()) notes.insert(notes.begin(), Join(facts, " · "));
   if (!notes.empty()) text += "\n### Notes\n\n" + Bullets(notes);
   return text + "\n";

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/report/document_parts.h"
 #include "conformance/report/json_parts.h"
@@ -13,9 +14,7 @@ namespace {
 using report::Json;
 
 Json TensorList(const Program& program, const std::vector<TensorId>& ids) {
-  Json list = Json::array();
-  for (const TensorId id : ids) list.push_back(report::TensorFields(program, id));
-  return list;
+  return Mapped(ids, [&](TensorId id) { return report::TensorFields(program, id); });
 }
 
 void AddDynamicFields(const Program& program, const RunResult& result, Json& json) {
@@ -113,15 +112,13 @@ Json ToJson(const ProgramInspection& inspection) {
     return {
         {"schema", 1}, {"model", inspection.file}, {"embedded", EmbeddedJson(inspection.embedded)}};
   const Program& program = *inspection.program;
+  const auto index_of = [&](TensorId id) { return program.tensors[id].index; };
   Json layers = Json::array();
   for (const Layer& layer : program.layers) {
     Json row =
         report::LayerFields(program, layer, layer.outputs.empty() ? kNoTensor : layer.outputs[0]);
-    for (const auto& [key, ids] :
-         {std::pair{"inputs", &layer.inputs}, std::pair{"outputs", &layer.outputs}}) {
-      row[key] = Json::array();
-      for (const TensorId id : *ids) row[key].push_back(program.tensors[id].index);
-    }
+    row["inputs"] = Mapped(layer.inputs, index_of);
+    row["outputs"] = Mapped(layer.outputs, index_of);
     row["macs"] = layer.macs;
     layers.push_back(row);
   }

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/manifest.h"
 #include "conformance/report/writers.h"
 
@@ -119,9 +120,7 @@ bool ReportFiles::wants_overlay() const {
 
 void ReportFiles::Write(const Document& document) const {
   // All are composed first, so that temporary files exist only for a moment.
-  std::vector<std::string> texts;
-  texts.reserve(files_.size());
-  for (const auto& [format, path] : files_) texts.push_back(format->write(document));
+  const auto texts = Mapped(files_, [&](const auto& file) { return file.first->write(document); });
   ProtectInputs({});  // A file may have appeared during the work.
   std::deque<OutputFile> outputs;
   for (size_t i = 0; i < files_.size(); ++i)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/case/case.h"
 #include "conformance/device/side_files.h"
@@ -45,12 +46,6 @@ std::string FormatDifferences(const Differences& found, const std::string& place
 }
 
 std::string ChecksumOf(std::string_view text) { return Sha256(AsBytes(text)).substr(0, 16); }
-
-std::vector<uint32_t> Crc32s(const std::vector<Bytes>& outputs) {
-  std::vector<uint32_t> crcs(outputs.size());
-  std::ranges::transform(outputs, crcs.begin(), [](const Bytes& output) { return Crc32(output); });
-  return crcs;
-}
 
 // The first output that differs or, among dumps, the first layer.
 std::string FormatMismatch(const ComparisonReport& report, bool of_outputs) {
@@ -183,10 +178,7 @@ class Judge {
   }
 
   std::vector<Path> PathsOf(const std::vector<std::string>& names) const {
-    std::vector<Path> paths;
-    paths.reserve(names.size());
-    for (const std::string& name : names) paths.push_back(folder_ / name);
-    return paths;
+    return Mapped(names, [&](const std::string& name) { return folder_ / name; });
   }
 
   DeviceResult ReadResults(const Path& folder) {
@@ -251,7 +243,7 @@ class Judge {
   // values.
   void NoteChecksum(std::vector<uint32_t> crcs) {
     if (result_.kind != "mismatch") return;
-    for (const Bytes& output : expected_) crcs.push_back(Crc32(output));
+    Append(crcs, Mapped(expected_, Crc32));
     result_.checksum = ChecksumOf(fmt::format("{}", fmt::join(crcs, " ")));
   }
 
@@ -349,7 +341,7 @@ class Judge {
     ComparisonReport report = expected().CompareValues(outputs, {}, options());
     report.hazards = run.hazards;
     Conclude(report, true);
-    NoteChecksum(Crc32s(outputs));
+    NoteChecksum(Mapped(outputs, Crc32));
     DiagnoseOutputs(expected_);
   }
 
@@ -395,7 +387,7 @@ class Judge {
     }
     if (!loaded_ && info_.tolerance > 0 && result_.kind == "mismatch")
       Refuse("the bytes differ, and a tolerance needs a model that the simulator can load");
-    NoteChecksum(Crc32s(run.outputs));
+    NoteChecksum(Mapped(run.outputs, Crc32));
     if (HasValues(side) && result_.outcome != Outcome::kFailed)
       CompareSideValues(run.outputs, std::move(side));
     if (!run.shortfall || runner_.partial || result_.outcome == Outcome::kPassed) return;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/diagnose/report.h"
 #include "conformance/report/json_text.h"
@@ -183,15 +184,13 @@ Json ToJson(const SuiteReport& run) {
   json["notes"] = run.notes;
   json["groups"] = json["cases"] = Json::array();
   for (const FailureGroup& group : run.Groups()) {
-    Json names = Json::array();
-    for (const CaseResult* result : group.cases) names.push_back(result->name);
     json["groups"].push_back({{"cause", group.cause},
                               {"confirmed", group.confirmed},
                               {"text", group.text},
                               {"runtimes", group.runtimes},
                               {"operators", group.operators},
                               {"known", group.known},
-                              {"cases", names}});
+                              {"cases", Mapped(group.cases, &CaseResult::name)}});
   }
   for (const CaseResult& result : run.cases) json["cases"].push_back(ToJson(result));
   return json;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/case/batch.h"
 #include "conformance/diagnose/mutants.h"
@@ -49,8 +50,7 @@ Inputs UniformInputs(const LoadedCase& test, Random random) {
   std::vector<Bytes> joined(program.inputs.size());
   for (int64_t i = 0; i < test.inputs.frames(); ++i) {
     const Frame frame = UniformFrame(program, test.inputs.Read(i, 1), random);
-    for (size_t k = 0; k < frame.size(); ++k)
-      joined[k].insert(joined[k].end(), frame[k].begin(), frame[k].end());
+    for (size_t k = 0; k < frame.size(); ++k) Append(joined[k], frame[k]);
   }
   std::vector<Frames> inputs;
   for (size_t k = 0; k < joined.size(); ++k)
@@ -188,9 +188,7 @@ SuiteScore ScoreSuite(const Path& root, const ScoreOptions& options) {
     return !options.filters.empty() && !FitsAny(CaseName(root, folder), options.filters);
   });
   if (folders.empty()) Refuse("the filters leave no case");
-  std::vector<std::string> names;
-  names.reserve(folders.size());
-  for (const Path& folder : folders) names.push_back(CaseName(root, folder));
+  const auto names = Mapped(folders, [&](const Path& folder) { return CaseName(root, folder); });
   if (const std::string idle = IdleFilter(names, options.filters); !idle.empty())
     Refuse("{}", idle);
   std::vector<CaseScore> cases(folders.size());
@@ -198,9 +196,8 @@ SuiteScore ScoreSuite(const Path& root, const ScoreOptions& options) {
       folders.size(), options.jobs,
       [&](size_t i) {
         try {
-          cases[i] = ScoreCase(
-              folders[i],
-              Random(fmt::format("uniform {} {}", CaseName(root, folders[i]), options.seed)));
+          cases[i] =
+              ScoreCase(folders[i], Random(fmt::format("uniform {} {}", names[i], options.seed)));
         } catch (const Error& error) {
           if (error.kind() != Error::Kind::kUnsupported) throw;
           cases[i].skipped = error.cause();
@@ -210,8 +207,7 @@ SuiteScore ScoreSuite(const Path& root, const ScoreOptions& options) {
 
   SuiteScore score{.mutants = Tally(cases)};
   for (size_t i = 0; i < cases.size(); ++i) {
-    if (!cases[i].skipped.empty())
-      score.skipped.push_back({CaseName(root, folders[i]), cases[i].skipped});
+    if (!cases[i].skipped.empty()) score.skipped.push_back({names[i], cases[i].skipped});
   }
   score.cases = static_cast<int>(cases.size() - score.skipped.size());
   if (score.cases == 0)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/lists.h"
 #include "tools/api/commands/arrays.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/option_table.h"
@@ -16,10 +17,7 @@ Tensor TensorOf(const Program& program, TensorId id) {
 }
 
 std::vector<Tensor> TensorsOf(const Program& program, const std::vector<TensorId>& ids) {
-  std::vector<Tensor> tensors;
-  tensors.reserve(ids.size());
-  for (const TensorId id : ids) tensors.push_back(TensorOf(program, id));
-  return tensors;
+  return Mapped(ids, [&](TensorId id) { return TensorOf(program, id); });
 }
 
 Array ViewOf(const TensorInfo& info, ByteSpan data) {
@@ -190,17 +188,14 @@ std::optional<double> Session::Scale(const Key& key) const {
 }
 
 std::vector<Hazard> Session::Hazards() const {
-  std::vector<Hazard> hazards;
-  for (const bittrue::Hazard& hazard : impl_->session.Hazards())
-    hazards.push_back({hazard.kind, hazard.message});
-  return hazards;
+  return Mapped(impl_->session.Hazards(), [](auto& one) { return Hazard{one.kind, one.message}; });
 }
 
 std::vector<std::string> Session::Warnings() const {
   const Program& program = impl_->program();
   std::vector<std::string> warnings = program.warnings;
   if (program.scales.tensors.empty()) return warnings;
-  for (std::string& doubt : ScaleDoubts(impl_->session)) warnings.push_back(std::move(doubt));
+  Append(warnings, ScaleDoubts(impl_->session));
   if (impl_->frames > program.scales.first_frames) {
     warnings.push_back(fmt::format("assumed rule from frame {} on: how ranges carry over",
                                    program.scales.first_frames));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/evidence/guesses.h"
 #include "conformance/evidence/logs/inferences.h"
@@ -272,9 +273,8 @@ class BlockCutter {
     const std::vector<TensorId> ids = !piece.subject.joined ? std::vector{piece.subject.tensor}
                                       : heading.role == Heading::Role::kInput ? program_.inputs
                                                                               : program_.outputs;
-    std::vector<int64_t> lengths;
-    lengths.reserve(ids.size());
-    for (const TensorId id : ids) lengths.push_back(notation.NumbersFor(program_.info(id)));
+    const std::vector<int64_t> lengths =
+        Mapped(ids, [&](TensorId id) { return notation.NumbersFor(program_.info(id)); });
     const int64_t whole = std::accumulate(lengths.begin(), lengths.end(), int64_t{0});
     const bool single = ids.size() == 1;
     if (single && heading.indices && CutAtFirstIndex(piece)) return true;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/case/batch.h"
 #include "conformance/narrow/extract.h"
@@ -76,15 +77,12 @@ Expectation Expect(const std::shared_ptr<const Program>& program,
   Expectation result{std::vector<Bytes>(program->outputs.size())};
   for (const AimedFrame& frame : frames) {
     RunFrame(session, frame.inputs);
-    for (size_t k = 0; k < result.outputs.size(); ++k)
-      result.outputs[k].insert(result.outputs[k].end(), session.Output(k).begin(),
-                               session.Output(k).end());
+    for (size_t k = 0; k < result.outputs.size(); ++k) Append(result.outputs[k], session.Output(k));
   }
   for (const Hazard& hazard : session.Hazards())
     Refuse("its command stream has the hazard {}", hazard.kind);
   result.assumed = !ScaleDoubts(session).empty() ||
-                   std::any_of(program->layers.begin(), program->layers.end(),
-                               [](const Layer& layer) { return layer.basis == Basis::kAssumed; });
+                   std::ranges::count(program->layers, Basis::kAssumed, &Layer::basis) > 0;
   return result;
 }
 
@@ -119,10 +117,7 @@ class Maker {
     std::erase_if(drafts_, [&](const Draft& draft) { return !IsWanted(draft.name); });
     Require(!drafts_.empty(), "{}",
             options.filters.empty() ? "the model has no layer" : "the filters leave no case");
-    std::vector<std::string> names;
-    names.reserve(drafts_.size());
-    for (const Draft& draft : drafts_) names.push_back(draft.name);
-    const std::string idle = IdleFilter(names, options.filters);
+    const std::string idle = IdleFilter(Mapped(drafts_, &Draft::name), options.filters);
     Require(idle.empty(), "{}", idle);
     if (target_.open_compiler && !compiled) compiler_ = target_.open_compiler(options.compiler);
     Require(compiler_ || options.compiler.empty(),
@@ -209,7 +204,7 @@ class Maker {
     }
     if (own.empty() || one_frame()) return frames;
     std::erase_if(frames, [&](const AimedFrame& frame) { return frame.inputs == base; });
-    own.insert(own.end(), frames.begin(), frames.end());
+    Append(own, frames);
     return own;
   }
 
@@ -253,8 +248,7 @@ class Maker {
     test.expected = std::move(expectation.outputs);
     test.inputs.assign(program->inputs.size(), {});
     for (const AimedFrame& frame : frames) {
-      for (size_t k = 0; k < test.inputs.size(); ++k)
-        test.inputs[k].insert(test.inputs[k].end(), frame.inputs[k].begin(), frame.inputs[k].end());
+      for (size_t k = 0; k < test.inputs.size(); ++k) Append(test.inputs[k], frame.inputs[k]);
     }
     WriteCase(test, folder, staged_);
     Measure(test, outcome);
@@ -271,9 +265,7 @@ class Maker {
       Refuse("{}'s output cannot be simulated: {}", compiler_->name, error.cause());
     }
     const auto sizes = [](const Program& of) {
-      std::vector<size_t> bytes;
-      for (const TensorId id : of.inputs) bytes.push_back(of.info(id).bytes());
-      return bytes;
+      return Mapped(of.inputs, [&](TensorId id) { return of.info(id).bytes(); });
     };
     if (sizes(*program) != sizes(source)) Refuse("{} changes its inputs", compiler_->name);
     return program;

@@ -1,6 +1,7 @@
 // Why the firmware would refuse a net or its descriptor.
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/targets/c7x/check.h"
 #include "sim/c7x/c7x_model.h"
@@ -108,9 +109,7 @@ class PairChecker {
     const bool of_release = std::count(sizes.begin(), sizes.end(), bytes) > 0;
     if (soc_ != nullptr && sizes.size() > 1) sizes = {sizes[soc_->cores / 2]};
     if (std::count(sizes.begin(), sizes.end(), bytes) > 0) return true;
-    std::vector<std::string> allowed;
-    allowed.reserve(sizes.size());
-    for (const size_t size : sizes) allowed.push_back(std::to_string(size));
+    const auto allowed = Mapped(sizes, [](size_t size) { return std::to_string(size); });
     // That the size follows the SoC's cores is documented for 11.1 only.
     Add({"c7x-descriptor-size",
          of_release && header.version != c7x::kVersion11_1 ? kWarning : kError,

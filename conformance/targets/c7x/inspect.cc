@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/report/document_parts.h"
 #include "conformance/report/json_parts.h"
@@ -55,9 +56,8 @@ std::optional<Inspection> Inspect(const Path& path) {
   }
   const bool is_folder = std::filesystem::is_directory(path);
   for (Subgraph& subgraph : inspection.subgraphs) {
-    inspection.warnings.insert(inspection.warnings.end(), subgraph.warnings.begin(),
-                               subgraph.warnings.end());
-    inspection.files.insert(inspection.files.end(), subgraph.read.begin(), subgraph.read.end());
+    Append(inspection.warnings, subgraph.warnings);
+    Append(inspection.files, subgraph.read);
     if (is_folder && !subgraph.net)
       inspection.warnings.push_back(fmt::format("subgraph '{}' has no net", subgraph.files.name));
     if (!is_folder && !subgraph.has_layer_table()) subgraph.layers.clear();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/compare/real_units.h"
 #include "conformance/evidence/expectation.h"
@@ -58,8 +59,7 @@ class SourceMatcher {
   SourceMatcher(const Program& source, const std::vector<Subgraph>& subgraphs, TraceSet& traces)
       : source_(source), subgraphs_(subgraphs), traces_(traces) {
     std::vector<TensorId> ids = source.inputs;
-    for (const bittrue::Layer& layer : source.layers)
-      ids.insert(ids.end(), layer.outputs.begin(), layer.outputs.end());
+    for (const bittrue::Layer& layer : source.layers) Append(ids, layer.outputs);
     for (const TensorId id : ids) {
       const auto [entry, is_new] = by_name_.emplace(source.info(id).name, id);
       if (!is_new) entry->second = kNoTensor;
@@ -260,8 +260,7 @@ ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const In
   }
   std::vector<std::string>& notes = run.evidence.notes;
   notes.assign(matcher.notes.begin(), matcher.notes.end());
-  for (const Subgraph& subgraph : subgraphs)
-    notes.insert(notes.end(), subgraph.warnings.begin(), subgraph.warnings.end());
+  for (const Subgraph& subgraph : subgraphs) Append(notes, subgraph.warnings);
   if (inputs.frames() > 1)
     notes.emplace_back(
         "Each inference overwrites the traces, so they are held against the last frame.");

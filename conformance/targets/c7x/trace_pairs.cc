@@ -1,6 +1,7 @@
 // Traces against other traces: a board against host emulation.
 #include <algorithm>
 
+#include "base/lists.h"
 #include "conformance/targets/c7x/trace_set.h"
 
 namespace bittrue::c7x {
@@ -204,9 +205,8 @@ TwoSets PairTraceSets(const std::string& model, std::vector<Subgraph> subgraphs,
       std::equal(subgraphs.begin(), subgraphs.end(), own.begin(), own.end(), same_ids))
     own = subgraphs;
   for (const Subgraph& subgraph : own) {
-    program.files.insert(program.files.end(), subgraph.read.begin(), subgraph.read.end());
-    program.warnings.insert(program.warnings.end(), subgraph.warnings.begin(),
-                            subgraph.warnings.end());
+    Append(program.files, subgraph.read);
+    Append(program.warnings, subgraph.warnings);
   }
 
   Pairing pairing({traces, std::move(own)}, {reference, std::move(other)}, program);

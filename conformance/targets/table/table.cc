@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/targets/c7x/target.h"
 #include "conformance/targets/ethosu/target.h"
@@ -45,8 +46,7 @@ const std::string& DefaultTargetFor(const CheckSubject& subject) {
 
 std::vector<std::string> TargetNames() {
   std::vector<std::string> names;
-  for (const Target& target : Targets())
-    names.insert(names.end(), target.names.begin(), target.names.end());
+  for (const Target& target : Targets()) Append(names, target.names);
   return names;
 }
 

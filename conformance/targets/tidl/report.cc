@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/report/document_parts.h"
 #include "conformance/report/json_parts.h"
@@ -52,12 +53,6 @@ std::vector<std::string> Details(const Layer& layer) {
   return details;
 }
 
-std::vector<int> Ids(const std::vector<Tensor>& tensors) {
-  std::vector<int> ids(tensors.size());
-  std::ranges::transform(tensors, ids.begin(), &Tensor::id);
-  return ids;
-}
-
 std::string IdsText(const std::vector<Tensor>& tensors) {
   return tensors.empty() ? "-" : DataIds(tensors, ",");
 }
@@ -93,8 +88,8 @@ Json LayerJson(const Network& network, const Layer& layer, const std::map<int, i
   row.update({{"basis", Name(BasisOf(network, layer))},
               {"assumptions", Assumptions(network, layer)},
               {"group", layer.group},
-              {"inputs", Ids(layer.inputs)},
-              {"outputs", Ids(layer.outputs)},
+              {"inputs", Mapped(layer.inputs, &Tensor::id)},
+              {"outputs", Mapped(layer.outputs, &Tensor::id)},
               {"input_shape", layer.inputs.empty() ? Json() : Json(layer.inputs[0].shape())},
               {"details", Details(layer)},
               {"macs", layer.macs()}});

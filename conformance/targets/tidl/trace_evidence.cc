@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/targets/tidl/target.h"
 #include "formats/dumps/trace_dump.h"
@@ -87,9 +88,7 @@ const char* WhyNoEvidence(const Program& program, const Path& path) {
 }
 
 void AttachOutputs(const Program& program, const Path& path, int64_t frames, Evidence& evidence) {
-  std::vector<TensorInfo> outputs;
-  outputs.reserve(program.outputs.size());
-  for (const TensorId id : program.outputs) outputs.push_back(program.info(id));
+  const auto outputs = Mapped(program.outputs, [&](TensorId id) { return program.info(id); });
   const std::vector<Frames> values = OpenPackedFrames(path, outputs);
   RequireAtMost(values[0], frames);
   for (size_t k = 0; k < values.size(); ++k) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/evidence/tensor_finder.h"
 
@@ -22,7 +23,7 @@ TensorId OutputOfLayer(const Program& program, int index, std::optional<int> pos
   for (const Layer& layer : program.layers) {
     if (layer.index != index) continue;
     exists = true;
-    ids.insert(ids.end(), layer.outputs.begin(), layer.outputs.end());
+    Append(ids, layer.outputs);
   }
   Require(exists, "there is no such layer");
   Require(position ? *position >= 0 && *position < std::ssize(ids) : ids.size() == 1, "it has {}{}",
@@ -48,9 +49,7 @@ TensorId TensorNamed(const Program& program, const std::string& name) {
 }
 
 [[noreturn]] void FailToFit(const api::Array& array, const TensorInfo& tensor, const char* also) {
-  std::vector<std::string> sizes;
-  sizes.reserve(array.shape.size());
-  for (const int64_t size : array.shape) sizes.push_back(std::to_string(size));
+  const auto sizes = Mapped(array.shape, [](int64_t size) { return std::to_string(size); });
   Fail("expected {}{}, found {} {}", Describe(tensor), also, Printable(array.dtype),
        sizes.empty() ? "scalar" : Join(sizes, "x"));
 }

@@ -1,3 +1,4 @@
+#include "base/lists.h"
 #include "conformance/compare/resumption.h"
 #include "conformance/evidence/files/read.h"
 #include "conformance/targets/table/table.h"
@@ -102,8 +103,7 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
                       program->arithmetic));
     Evidence arrays{DumpsOf(request.dump_arrays, *runnable, frames.frames())};
     ClearUnusedDetections(*runnable, arrays);
-    for (const auto& [id, given] : arrays.dumps)
-      evidence.dumps[id].insert(evidence.dumps[id].end(), given.begin(), given.end());
+    for (const auto& [id, given] : arrays.dumps) Append(evidence.dumps[id], given);
     evidence.stored_ranges = request.tidl.stored_ranges;
     return evidence;
   };
@@ -117,20 +117,16 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
   CompareOptions options = CompareOptionsOf(request, reports, progress);
   // A program that passes arrays has chosen its layers.
   options.partial = request.partial || !request.dump_arrays.empty();
-  const auto add_arenas = [&](Evidence& evidence) {
-    evidence.arenas.insert(evidence.arenas.end(), request.arena_dumps.begin(),
-                           request.arena_dumps.end());
-  };
   if (!request.against.empty()) {
     TwoSets sets = ReadBothSets(request, traces);
     reports.ProtectInputs(sets.reference.program()->files);
-    add_arenas(sets.device);
+    Append(sets.device.arenas, request.arena_dumps);
     return Conclude({Compare(sets.reference, sets.device, options)}, request, reports);
   }
   ObservedRun run = traces ? traces->match_to_model(LoaderOf(request)) : ReadDumps(request);
   auto& [program, inputs, evidence] = run;
   reports.ProtectInputs(program->files);
-  add_arenas(evidence);
+  Append(evidence.arenas, request.arena_dumps);
   DiagnosedComparison result{Compare(program, inputs, evidence, options)};
   // Faults are simulated on a tensor's own grid.
   const bool in_real_units = std::ranges::any_of(
@@ -149,8 +145,8 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
 
 Result Execute(const api::CompareRequest& request, const Progress& progress) {
   std::vector<std::string> dumps = request.dumps;
-  dumps.insert(dumps.end(), request.arena_dumps.begin(), request.arena_dumps.end());
-  dumps.insert(dumps.end(), request.against.begin(), request.against.end());
+  Append(dumps, request.arena_dumps);
+  Append(dumps, request.against);
   const Reports reports(request, "compare", Against(request.model, dumps),
                         FilesOf(request, request.inputs, dumps));
   reports.ProtectInputs({request.artifacts});

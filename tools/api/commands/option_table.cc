@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/report/report_files.h"
 #include "conformance/targets/table/table.h"
@@ -17,7 +18,7 @@ constexpr std::string_view kNoSimulation = "has no effect with --against, which 
 
 Options Joined(std::initializer_list<Options> parts) {
   Options all;
-  for (const Options& part : parts) all.insert(all.end(), part.begin(), part.end());
+  for (const Options& part : parts) Append(all, part);
   return all;
 }
 
@@ -176,13 +177,8 @@ Options RunningRows(api::ModelOptions& model, api::InputOptions& inputs, bool si
 }
 
 Options ReportRows(api::ReportOptions& options) {
-  static const std::vector<std::string> kFlags = [] {
-    std::vector<std::string> flags;
-    flags.reserve(report::kFormats.size());
-    for (const report::FileFormat& format : report::kFormats)
-      flags.push_back("--" + std::string(format.name));
-    return flags;
-  }();
+  static const std::vector<std::string> kFlags =
+      Mapped(report::kFormats, [](auto& format) { return "--" + std::string(format.name); });
   Options files;
   for (size_t k = 0; k < kFlags.size(); ++k)
     files.push_back({kFlags[k], "", &options.reports, report::kFormats[k].purpose});

@@ -1,4 +1,5 @@
 // `suite run` and `suite merge`.
+#include "base/lists.h"
 #include "conformance/report/json_text.h"
 #include "conformance/suite/baseline.h"
 #include "conformance/suite/report.h"
@@ -90,9 +91,7 @@ std::vector<std::string> InputsOfRun(const api::SuiteRequest& request) {
 
 SuiteReport JoinParts(const std::vector<std::string>& parts) {
   Require(!parts.empty(), "expected at least one part");
-  std::vector<SuiteReport> shards;
-  shards.reserve(parts.size());
-  for (const std::string& part : parts) shards.push_back(suite::ParseSuiteReport(part));
+  const std::vector<SuiteReport> shards = Mapped(parts, suite::ParseSuiteReport);
   SuiteReport merged = MergeShards(shards);
   merged.notes = shards[0].notes;  // Every part has the same ones, in a whole run's order.
   // Only a shard needs what ties it to the others.
@@ -127,12 +126,8 @@ std::string ExecutePart(const api::SuiteRequest& request, int index, int count) 
 }
 
 Result Execute(const MergeRequest& request, const Progress& /*progress*/) {
-  return ConcludeSuite(request, "suite merge", Join(request.shards, ", "), request.shards, [&] {
-    std::vector<SuiteReport> shards;
-    shards.reserve(request.shards.size());
-    for (const std::string& path : request.shards) shards.push_back(suite::ReadSuiteReport(path));
-    return MergeShards(shards);
-  });
+  return ConcludeSuite(request, "suite merge", Join(request.shards, ", "), request.shards,
+                       [&] { return MergeShards(Mapped(request.shards, suite::ReadSuiteReport)); });
 }
 
 }  // namespace bittrue::commands
