@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "formats/logs/numbers.h"
 
 namespace bittrue {
 namespace {
@@ -20,16 +21,6 @@ constexpr std::string_view kBlanks = " \t\r\n";
 // What ends a file's name or a token in a script, an option or an address.
 constexpr std::string_view kPunctuation = " \t\r\n=:@;,'\"`&|()<>?";
 constexpr std::string_view kMask = "***";
-
-// They point into `text`.
-std::vector<std::string_view> PiecesOf(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find_first_of(separators, start), text.size());
-    if (end > start) pieces.push_back(text.substr(start, end - start));
-  }
-  return pieces;
-}
 
 bool IsLetterOrDigit(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
@@ -50,7 +41,7 @@ bool IsOrdinaryWord(std::string_view text) {
 // Whether it follows an option, or the '=' or ':' of a name.
 bool IsValue(std::string_view piece, std::string_view word) {
   const std::string_view before = word.substr(0, piece.data() - word.data());
-  const std::vector<std::string_view> earlier = PiecesOf(before, " \t\r\n'\"");
+  const std::vector<std::string_view> earlier = SplitAt(before, " \t\r\n'\"");
   return !earlier.empty() && (earlier.back().starts_with('-') || earlier.back().ends_with('=') ||
                               earlier.back().ends_with(':'));
 }
@@ -60,11 +51,11 @@ void AddSecrets(std::string_view word, std::set<std::string_view>& secrets) {
     return text.starts_with("--") || text.starts_with("{case}") || text.starts_with("{out}");
   };
   if (!is_harmless(word)) secrets.insert(word);
-  for (const std::string_view piece : PiecesOf(word, kPunctuation)) {
+  for (const std::string_view piece : SplitAt(word, kPunctuation)) {
     if (is_harmless(piece)) continue;
     if (!IsOrdinaryWord(piece) || IsValue(piece, word)) secrets.insert(piece);
     if (piece.starts_with('-') && piece.size() > 2) secrets.insert(piece.substr(2));  // -pVALUE
-    for (const std::string_view part : PiecesOf(piece, "/{}")) {
+    for (const std::string_view part : SplitAt(piece, "/{}")) {
       if (!IsOrdinaryWord(part)) secrets.insert(part);
     }
   }
@@ -73,7 +64,7 @@ void AddSecrets(std::string_view word, std::set<std::string_view>& secrets) {
 Path FindProgram(const std::string& word) {
   const char* folders = std::getenv("PATH");
   if (word.find('/') != std::string::npos || folders == nullptr) return word;
-  for (const std::string_view folder : PiecesOf(folders, ":")) {
+  for (const std::string_view folder : SplitAt(folders, ":")) {
     if (access((Path(folder) / word).c_str(), X_OK) == 0) return Path(folder) / word;
   }
   return word;
@@ -180,7 +171,7 @@ std::map<std::string, Path> CommandLine::files() const {
     add(word, word);
     add(value, value);
     for (const std::string_view separators : {kPunctuation, std::string_view("'\"")}) {
-      for (const std::string_view piece : PiecesOf(word, separators)) add(piece, piece);
+      for (const std::string_view piece : SplitAt(word, separators)) add(piece, piece);
     }
   }
   return files;

@@ -64,8 +64,8 @@ std::string FormatMismatch(const ComparisonReport& report, bool of_outputs) {
 
 class Judge {
  public:
-  Judge(const Path& folder, const Runner& runner, CaseResult& result)
-      : folder_(folder), runner_(runner), result_(result) {}
+  Judge(const Path& folder, const SuiteOptions& suite, const BoardLog* log, CaseResult& result)
+      : folder_(folder), suite_(suite), log_(log), result_(result) {}
 
   void Run() {
     if (!Attempt([&] { Load(); })) return;
@@ -74,20 +74,20 @@ class Judge {
       Attempt([&] { info_.lists_dumps ? CompareDumps() : RunSimulator(); });
       return;
     }
-    if (!runner_.results) result_.origin = kDevice;
-    if (runner_.log != nullptr) {
+    if (!suite_.results || log_ != nullptr) result_.origin = kDevice;
+    if (log_ != nullptr) {
       Attempt([&] { ReadLog(); });
       return;
     }
     DeviceResult run;
     std::optional<TemporaryFolder> copy;
-    if (runner_.device != nullptr) {
+    if (suite_.device != nullptr) {
       if (!StandsAlone(info_) && !Attempt([&] { WriteCase(Gathered(), copy.emplace().path()); }))
         return;
-      run = runner_.device->Run(copy ? copy->path() : folder_, expected_, frames(),
-                                [&](const Path& out) { Keep(out); });
+      run = suite_.device->Run(copy ? copy->path() : folder_, expected_, frames(),
+                               [&](const Path& out) { Keep(out); });
     } else {
-      run = ReadResults(*runner_.results / result_.name);
+      run = ReadResults(*suite_.results / result_.name);
     }
     if (run.failure) {
       Failed(run.failure->kind, run.failure->message);
@@ -99,14 +99,12 @@ class Judge {
   }
 
  private:
-  bool external() const {
-    return runner_.device != nullptr || runner_.results || runner_.log != nullptr;
-  }
+  bool external() const { return suite_.device != nullptr || suite_.results; }
   const Program& program() const { return *loaded_->program; }
   int64_t frames() const { return loaded_ ? loaded_->inputs.frames() : 1; }
   ExpectedOutputs expected() const { return {loaded_ ? &program() : nullptr, frames(), expected_}; }
   CompareOptions options() const {
-    return {.partial = runner_.partial, .float_tolerance = info_.tolerance};
+    return {.partial = suite_.partial, .float_tolerance = info_.tolerance};
   }
 
   template <class Action>
@@ -124,11 +122,11 @@ class Judge {
   }
 
   void Keep(const Path& out) const {
-    if (!runner_.keep) return;
-    OutputFolder kept(*runner_.keep / result_.name, runner_.guard);
+    if (!suite_.keep) return;
+    OutputFolder kept(*suite_.keep / result_.name, suite_.guard);
     KeepOutputs(out, kept);
     kept.Commit();
-    std::filesystem::create_directories(*runner_.keep);  // For --results, even if nothing was kept.
+    std::filesystem::create_directories(*suite_.keep);  // For --results, even if nothing was kept.
   }
 
   void Failed(std::string kind, std::string message) {
@@ -141,14 +139,14 @@ class Judge {
     info_ = ReadCaseInfo(folder_);
     result_.target = info_.target;
     try {
-      loaded_ = LoadCase(folder_, info_, runner_.simulation);
+      loaded_ = LoadCase(folder_, info_, suite_.simulation);
     } catch (const Error& error) {
       // A device can be held to the expected bytes of a model that the simulator cannot run.
       if (error.kind() != Error::Kind::kUnsupported || !external() || !StandsAlone(info_)) throw;
       for (const std::string& name : info_.expected) expected_.push_back(ReadFile(folder_ / name));
       return;
     }
-    if (!external() && info_.expected.empty()) FollowRuntimeFiletime();
+    if (!external() && info_.expected.empty()) FollowRuntimeFile();
     for (const Layer& layer : program().layers) {
       if (std::ranges::count(result_.operators, layer.op) == 0)
         result_.operators.push_back(layer.op);
@@ -169,12 +167,12 @@ class Judge {
   }
 
   // As `compare` does, where only one runtime writes the kind of file that the dumps are.
-  void FollowRuntimeFiletime() {
-    if (!info_.profile.empty() || !runner_.simulation.arithmetic.empty()) return;
+  void FollowRuntimeFile() {
+    if (!info_.profile.empty() || !suite_.simulation.arithmetic.empty()) return;
     const std::optional<RuntimeFile> recorded = FindRuntimeFile(PathsOf(info_.dumps));
     if (!recorded || std::ranges::count(program().arithmetics, recorded->arithmetic) == 0) return;
     info_.profile = recorded->arithmetic;
-    loaded_ = LoadCase(folder_, info_, runner_.simulation);
+    loaded_ = LoadCase(folder_, info_, suite_.simulation);
   }
 
   std::vector<Path> PathsOf(const std::vector<std::string>& names) const {
@@ -209,8 +207,8 @@ class Judge {
     std::vector<Path> own = FilesOfCase(given, given == folder_ ? info_ : ReadCaseInfo(given));
     own.push_back(given / kCaseHeader);
     Evidence side = ReadSideFiles(
-        run, own, runner_.device, "", [&](const std::vector<Path>& paths, ReadOptions how) {
-          how.target_files = runner_.target_files;
+        run, own, suite_.device, "", [&](const std::vector<Path>& paths, ReadOptions how) {
+          how.target_files = suite_.target_files;
           return loaded_ ? ReadEvidence(loaded_->program, loaded_->inputs, paths, how)
                          : GatherEvidence(*expected().Outline(false), paths, 1, how);
         });
@@ -306,7 +304,8 @@ class Judge {
 
   ComparisonReport Diagnosed(const Evidence& evidence) {
     ComparisonReport report = Compare(loaded_->program, loaded_->inputs, evidence, options());
-    if (!runner_.diagnose || report.verdict() != Verdict::kMismatch) return report;
+    const bool wanted = !suite_.skip_diagnosis || suite_.diagnose_anyway.contains(result_.name);
+    if (!wanted || report.verdict() != Verdict::kMismatch) return report;
     const Recompile recompile = [&](const std::string& arithmetic) {
       CompileOptions other = SimulationOptions();
       other.arithmetic = arithmetic;
@@ -354,7 +353,7 @@ class Judge {
     NoteBasis();
     Conclude(Diagnosed(ReadEvidence(
                  loaded_->program, loaded_->inputs, PathsOf(info_.dumps),
-                 {.inputs = PathsOf(info_.inputs), .target_files = runner_.target_files})),
+                 {.inputs = PathsOf(info_.inputs), .target_files = suite_.target_files})),
              false);
   }
 
@@ -390,16 +389,15 @@ class Judge {
     NoteChecksum(Mapped(run.outputs, Crc32));
     if (HasValues(side) && result_.outcome != Outcome::kFailed)
       CompareSideValues(run.outputs, std::move(side));
-    if (!run.shortfall || runner_.partial || result_.outcome == Outcome::kPassed) return;
+    if (!run.shortfall || suite_.partial || result_.outcome == Outcome::kPassed) return;
     result_.incomplete = true;
     if (result_.kind.empty()) result_.kind = run.shortfall->kind;
     result_.message = run.shortfall->message + "; " + result_.message;
   }
 
   void ReadLog() {
-    const auto found = runner_.log->cases.find(result_.name);
-    if (found == runner_.log->cases.end())
-      return Failed("no-output", "the log does not mention it");
+    const auto found = log_->cases.find(result_.name);
+    if (found == log_->cases.end()) return Failed("no-output", "the log does not mention it");
     const LoggedCase& logged = found->second;
     if (logged.incident) result_.log = {logged.incident->text};
     if (!logged.problem.empty())
@@ -438,7 +436,8 @@ class Judge {
   }
 
   const Path& folder_;
-  const Runner& runner_;
+  const SuiteOptions& suite_;
+  const BoardLog* log_;
   CaseResult& result_;
   CaseInfo info_;
   std::optional<LoadedCase> loaded_;
@@ -447,11 +446,12 @@ class Judge {
 
 }  // namespace
 
-CaseResult JudgeCase(const Path& folder, const std::string& name, const Runner& runner) {
+CaseResult JudgeCase(const Path& folder, const std::string& name, const SuiteOptions& options,
+                     const BoardLog* log) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   CaseResult result{name};
-  Judge(folder, runner, result).Run();
+  Judge(folder, options, log, result).Run();
   result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return result;
 }

@@ -85,7 +85,7 @@ std::vector<CaseResult*> RunningOrder(std::vector<CaseResult>& cases, const Suit
 }
 
 // Judges each case of the report, or takes its result from the journal.
-void JudgeCases(const std::map<std::string, Path>& folders, const Runner& runner,
+void JudgeCases(const std::map<std::string, Path>& folders, const BoardLog* log,
                 const SuiteOptions& options, FileWatch& device_files, SuiteReport& report) {
   std::optional<Journal> journal;
   if (options.journal)
@@ -104,9 +104,7 @@ void JudgeCases(const std::map<std::string, Path>& folders, const Runner& runner
       result.resumed = true;
       return;
     }
-    Runner own = runner;
-    own.diagnose |= options.diagnose_anyway.contains(result.name);
-    result = JudgeCase(folder, result.name, own);
+    result = JudgeCase(folder, result.name, options, log);
     if (digest.empty()) return;
     const std::lock_guard lock(mutex);
     repeated += journal->Has(result.name) ? 1 : 0;
@@ -173,21 +171,11 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   }
   report.selection = Sha256(AsBytes(Join(names, "\n")));
 
-  Runner runner{.device = options.device,
-                .keep = options.keep,
-                .simulation = options.simulation,
-                .diagnose = !options.skip_diagnosis,
-                .partial = options.partial,
-                .guard = options.guard,
-                .target_files = options.target_files};
-  BoardLog log;
-  if (options.results && fs::is_directory(*options.results)) {
-    runner.results = options.results;
-  } else if (options.results) {
-    log =
-        InFile(options.results->string(), [&] { return ReadBoardLog(ReadFile(*options.results)); });
-    runner.log = &log;
-    NoteLog(log, all_names, report);
+  std::optional<BoardLog> log;
+  if (options.results && !fs::is_directory(*options.results)) {
+    const Path& file = *options.results;
+    log = InFile(file.string(), [&] { return ReadBoardLog(ReadFile(file)); });
+    NoteLog(*log, all_names, report);
   }
   if (options.keep || options.journal) {
     for (const Path& input : FilesOfSuite(root)) {
@@ -209,7 +197,7 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
     report.content = Sha256(AsBytes(digests));
     report.device_files = device_files.Hashes();
   }
-  JudgeCases(folders, runner, options, device_files, report);
+  JudgeCases(folders, log ? &*log : nullptr, options, device_files, report);
   if (is_shard) report.device_files = UnchangedFiles(report.device_files, device_files.Hashes());
   return report;
 }

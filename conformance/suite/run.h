@@ -14,6 +14,7 @@
 
 namespace bittrue::suite {
 
+// Without a device or results, the outputs are the simulator's, or a case's own dumps.
 struct SuiteOptions {
   const Device* device = nullptr;
   std::optional<Path> keep;     // Gets the device's outputs, as `results` takes them.
@@ -37,21 +38,10 @@ void RequireOutsideSuite(const Path& path, const Path& root);
 
 SuiteReport RunSuite(const Path& root, const SuiteOptions& options = {});
 
-// Where outputs come from. With none of the first three: the simulator, or a case's own dumps.
-struct Runner {
-  const Device* device = nullptr;
-  std::optional<Path> results;  // Holds <case>/output_<k>.bin.
-  const BoardLog* log = nullptr;
-  std::optional<Path> keep;  // Gets the device's outputs, laid out as `results`.
-  CompileOptions simulation;
-  bool diagnose = true;
-  bool partial = false;  // As in CompareOptions.
-  OutputGuard guard;     // For `keep`.
-  TargetFileReader target_files = nullptr;
-};
-
-// A fault of the case or of the device is part of the result. Fails only if the device's command
-// cannot be started, or its outputs cannot be kept.
-CaseResult JudgeCase(const Path& folder, const std::string& name, const Runner& runner);
+// For RunSuite. `log` is `options.results` as it was read, if that is no folder. A fault of the
+// case or of the device is part of the result. Fails only if the device's command cannot be
+// started, or its outputs cannot be kept.
+CaseResult JudgeCase(const Path& folder, const std::string& name, const SuiteOptions& options,
+                     const BoardLog* log);
 
 }  // namespace bittrue::suite

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "conformance/check/node.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue::suite {
@@ -16,27 +17,9 @@ constexpr int64_t kWork = 1 << 20;  // Elements or multiplications, over all tri
 enum class Reach { kNone, kElement, kRow, kAxes, kWhole };
 
 Reach ReachOf(const graph::Model& model) {
-  static const std::set<std::string> kElementwise = {"ABS",
-                                                     "ADD",
-                                                     "DIV",
-                                                     "ELU",
-                                                     "EXP",
-                                                     "GELU",
-                                                     "HARD_SWISH",
-                                                     "LEAKY_RELU",
-                                                     "LOG",
-                                                     "LOGISTIC",
-                                                     "MUL",
-                                                     "PRELU",
-                                                     "QUANTIZE",
-                                                     "RELU",
-                                                     "RELU6",
-                                                     "RELU_0_TO_1",
-                                                     "RELU_N1_TO_1",
-                                                     "RSQRT",
-                                                     "SQUARED_DIFFERENCE",
-                                                     "SUB",
-                                                     "TANH"};
+  constexpr std::string_view kElementwise =
+      "ABS ADD DIV ELU EXP GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC MUL PRELU QUANTIZE RELU RELU6 "
+      "RELU_0_TO_1 RELU_N1_TO_1 RSQRT SQUARED_DIFFERENCE SUB TANH";
   const graph::Subgraph& graph = model.subgraphs[0];
   const auto is_quantized = [&](int tensor) {
     return IsNarrow(graph.tensors[tensor].info.type) && graph.tensors[tensor].info.quantized();
@@ -46,7 +29,7 @@ Reach ReachOf(const graph::Model& model) {
     return Reach::kNone;
   }
   const std::string& op = graph.operators[0].name;
-  if (kElementwise.contains(op)) return Reach::kElement;
+  if (checks::IsOneOf(op, kElementwise)) return Reach::kElement;
   if (op == "SOFTMAX" || op == "LOG_SOFTMAX") return Reach::kRow;
   if (op == "MEAN" || op == "SUM") return Reach::kAxes;
   return op == "BATCH_MATMUL" ? Reach::kWhole : Reach::kNone;

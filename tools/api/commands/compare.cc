@@ -26,11 +26,11 @@ std::shared_ptr<const Program> LayersOf(const Model& model, const api::ModelOpti
 }
 
 ReadOptions ReadOptionsOf(const api::CompareRequest& request) {
-  return {.match = Choose<MatchBy>(request.match, "--match",
-                                   {{"auto", MatchBy::kAuto},
-                                    {"op", MatchBy::kOperator},
-                                    {"tensor", MatchBy::kTensor},
-                                    {"name", MatchBy::kName}}),
+  const std::string match = Lowercase(request.match);  // The table of options has checked it.
+  return {.match = match == "op"       ? MatchBy::kOperator
+                   : match == "tensor" ? MatchBy::kTensor
+                   : match == "name"   ? MatchBy::kName
+                                       : MatchBy::kAuto,
           .heading = request.heading,
           .show_log = request.show_log,
           .inputs = Paths(request.inputs),
@@ -73,11 +73,8 @@ RequestLoader LoaderOf(const api::CompareRequest& request) {
   const auto inputs = [&](const Model& model) {
     return HasInputs(request) ? std::optional(OpenInputs(model, request)) : std::nullopt;
   };
-  const auto run = [&] {
-    Job job = LoadJob(request, request);
-    return ObservedRun{std::move(job.program), std::move(job.inputs)};
-  };
-  return {inputs, run, Marking(CompileOptionsOf(request))};
+  const auto run = [&] { return LoadJob(request, request); };
+  return {inputs, run, CompileOptionsOf(request, true)};
 }
 
 ObservedRun ReadDumps(const api::CompareRequest& request) {
@@ -86,7 +83,7 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
   const std::unique_ptr<Model> model = LoadModel(request);
   Inputs inputs = recorded && recorded->inputs && !HasInputs(request) ? std::move(*recorded->inputs)
                                                                       : OpenInputs(*model, request);
-  CompileOptions compile = Marking(CompileOptionsOf(request, inputs));
+  CompileOptions compile = CompileOptionsOf(request, inputs, true);
   std::shared_ptr<const Program> program = model->Compile(compile);
   const bool selects = recorded && request.arithmetic.empty() &&
                        program->arithmetic != recorded->arithmetic &&
@@ -132,7 +129,7 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
   const bool in_real_units = std::ranges::any_of(
       evidence.dumps, [](const auto& entry) { return entry.second[0].in_real_units; });
   const Recompile recompile = [&](const std::string& arithmetic) {
-    CompileOptions compile = Marking(CompileOptionsOf(request, run.inputs));
+    CompileOptions compile = CompileOptionsOf(request, run.inputs, true);
     compile.arithmetic = arithmetic;
     return ResumeAs(LoadModel(request)->Compile(compile), run);
   };

@@ -63,9 +63,7 @@ Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
   }
   RefuseOptionsOfOthers(nullptr, InspectOptions{request.convert});
   if (request.commands) inspection.commands = model->Disassemble();
-  CompileOptions compile = CompileOptionsOf(request);
-  compile.marks_unsupported = true;
-  const auto program = inspection.program = model->Compile(compile);
+  const auto program = inspection.program = model->Compile(CompileOptionsOf(request, true));
   Result result = ResultOf(Shared(std::move(inspection)));
   if (!program->hazards.empty()) result.status = Status::kFound;
   return WithFiles(std::move(result), request, program->files, [&] { return DiagramOf(*program); });

@@ -4,12 +4,15 @@
 
 namespace bittrue::commands {
 
-CompileOptions CompileOptionsOf(const api::ModelOptions& options) {
-  return {options.arithmetic, FindInstructionSet(options.kernels)};
+CompileOptions CompileOptionsOf(const api::ModelOptions& options, bool marks_unsupported) {
+  return {.arithmetic = options.arithmetic,
+          .kernels = FindInstructionSet(options.kernels),
+          .marks_unsupported = marks_unsupported};
 }
 
-CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs) {
-  CompileOptions compile = CompileOptionsOf(options);
+CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs,
+                                bool marks_unsupported) {
+  CompileOptions compile = CompileOptionsOf(options, marks_unsupported);
   compile.first_frame = inputs.Read(0, 1);
   compile.frames = inputs.frames();
   return compile;
@@ -31,13 +34,11 @@ Inputs OpenInputs(const Model& model, const api::InputOptions& options) {
   return Inputs(InputFrames(options.input_arrays, model.inputs()));
 }
 
-Job LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
-            bool marks_unsupported) {
+ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
+                    bool marks_unsupported) {
   const std::unique_ptr<Model> model = LoadModel(options);
   Inputs frames = OpenInputs(*model, inputs);
-  CompileOptions compile = CompileOptionsOf(options, frames);
-  compile.marks_unsupported = marks_unsupported;
-  std::shared_ptr<const Program> program = model->Compile(compile);
+  auto program = model->Compile(CompileOptionsOf(options, frames, marks_unsupported));
   if (!frames.notes().empty()) {
     // Every report shows its program's warnings. The copy's kernels may point into the original.
     auto noted = std::make_shared<Program>(*program);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/include/bittrue/options.h"
 #include "base/text.h"
+#include "conformance/evidence/evidence.h"
 #include "sim/load/load.h"
 
 namespace bittrue::commands {
@@ -16,20 +17,9 @@ inline std::vector<Path> Paths(const std::vector<std::string>& names) {
   return {names.begin(), names.end()};
 }
 
-// The value for a word, in any letter case. The first is the default.
-template <class Value>
-Value Choose(const std::string& word, const char* option,
-             const std::vector<std::pair<std::string, Value>>& choices) {
-  std::vector<std::string> words;
-  for (const auto& [name, value] : choices) {
-    if (word.empty() || Lowercase(word) == name) return value;
-    words.push_back(name);
-  }
-  Fail("expected one of {} for {}, found '{}'", Join(words, ", "), option, Printable(word));
-}
-
-CompileOptions CompileOptionsOf(const api::ModelOptions& options);
-CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs);
+CompileOptions CompileOptionsOf(const api::ModelOptions& options, bool marks_unsupported = false);
+CompileOptions CompileOptionsOf(const api::ModelOptions& options, const Inputs& inputs,
+                                bool marks_unsupported = false);
 
 bool HasStreamOptions(const api::ModelOptions& options);
 
@@ -40,12 +30,8 @@ inline bool HasInputs(const api::InputOptions& options) {
 }
 Inputs OpenInputs(const Model& model, const api::InputOptions& options);
 
-struct Job {
-  std::shared_ptr<const Program> program;
-  Inputs inputs;
-};
-
-Job LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
-            bool marks_unsupported = false);
+// With no evidence yet.
+ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
+                    bool marks_unsupported = false);
 
 }  // namespace bittrue::commands

@@ -59,9 +59,7 @@ Result Execute(const ProbeRequest& request, const Progress& /*progress*/) {
   Require(request.all || !request.layers.empty() || !request.tensors.empty(),
           "expected --layer, --tensor or --all, to say what the model should expose");
   const std::unique_ptr<Model> model = LoadModel(request);
-  CompileOptions compile = CompileOptionsOf(request);
-  compile.marks_unsupported = true;
-  const std::unique_ptr<ModelEditor> editor = model->MakeEditor(compile);
+  const std::unique_ptr<ModelEditor> editor = model->MakeEditor(CompileOptionsOf(request, true));
   const Program& program = *editor->program();
   return InFile(request.model, [&] {
     const std::vector<TensorId> tensors =

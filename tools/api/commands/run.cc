@@ -11,7 +11,7 @@
 namespace bittrue::commands {
 namespace {
 
-Result RunJob(const Job& job, const RunRequest& request, const Progress& progress) {
+Result RunJob(const ObservedRun& job, const RunRequest& request, const Progress& progress) {
   const std::shared_ptr<const Program> program = job.program;
   const bool layers = request.layers || request.board_names;
   const OutputGuard guard(kRunCommand, request.force, Paths(FilesOf(request, request.inputs)));
@@ -31,10 +31,10 @@ Result RunJob(const Job& job, const RunRequest& request, const Progress& progres
 }  // namespace
 
 Result Execute(const RunRequest& request, const Progress& progress) {
-  const Job job = LoadJob(request, request, true);
+  const ObservedRun job = LoadJob(request, request, true);
   if (!job.program->stops_at) return RunJob(job, request, progress);
   const std::string stop = DescribeStop(*job.program);
-  const Job start{BeforeStop(job.program, job.inputs.frames()), job.inputs};
+  const ObservedRun start{BeforeStop(job.program, job.inputs.frames()), job.inputs};
   if (start.program->layers.empty()) InFile(job.program->file, [&] { Refuse("{}", stop); });
   // It has no outputs to give.
   RunRequest of_layers = request;
@@ -46,7 +46,7 @@ Result Execute(const RunRequest& request, const Progress& progress) {
 }
 
 Result Execute(const ExplainRequest& request, const Progress& /*progress*/) {
-  const Job job = LoadJob(request, request, true);
+  const ObservedRun job = LoadJob(request, request, true);
   const std::shared_ptr<const Program> start = BeforeStop(job.program, job.inputs.frames());
   if (job.program->stops_at && std::ranges::count(start->layers, request.layer, &Layer::index) == 0)
     InFile(start->file, [&] { Refuse("{}", DescribeStop(*job.program)); });

@@ -35,7 +35,7 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true};
   if (HasInputs(request)) {
-    Job job = LoadJob(request, request);
+    ObservedRun job = LoadJob(request, request);
     source = job.program;
     options.first_frame = job.inputs.Read(0, 1);
     inputs = std::move(job.inputs);
