@@ -360,9 +360,7 @@ void AddOutputs(const Plan& plan, const Sums& sums, AccuracyReport& report) {
 }
 
 void AddNotes(const Sums& sums, AccuracyReport& report) {
-  const auto count = [&](auto holds) {
-    return std::count_if(report.layers.begin(), report.layers.end(), holds);
-  };
+  const auto count = [&](auto holds) { return std::ranges::count_if(report.layers, holds); };
   if (count([](const LayerAccuracy& row) { return row.fitted; }) > 0) {
     report.notes.emplace_back(
         "A compiled model lacks its inner scales, so they are estimated, and a wrong one can hide "
@@ -385,8 +383,7 @@ void AddNotes(const Sums& sums, AccuracyReport& report) {
   const auto clips_input = [](const LayerAccuracy& row) {
     return row.float_layer == nullptr && row.cumulative && row.cumulative->saturated > 0.1;
   };
-  if (count(clips_input) > 0 ||
-      std::any_of(report.inputs.begin(), report.inputs.end(), clips_input)) {
+  if (count(clips_input) > 0 || std::ranges::any_of(report.inputs, clips_input)) {
     report.notes.emplace_back(
         "Over a tenth of an input lies outside its quantised range. Check --mean and --scale");
   }

@@ -135,17 +135,12 @@ std::vector<std::string> Dataset::ListFolder(const Path& folder) {
   int64_t skipped = 0;
   for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
     const Path& path = entry->path();
-    const auto is_this = [&](const Path& other) {
-      std::error_code unused;
-      return fs::equivalent(path, other, unused);
-    };
     if (path.filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
     } else if (IsDataPath(path) && !entry->is_directory()) {
-      if (std::none_of(options_.not_data.begin(), options_.not_data.end(), is_this))
-        names.push_back(path.string());
+      if (!IsAmong(path, options_.not_data)) names.push_back(path.string());
     } else if ((!entry->is_directory() || entry->is_symlink()) &&
-               std::none_of(options_.not_data.begin(), options_.not_data.end(), is_this)) {
+               !IsAmong(path, options_.not_data)) {
       if (skipped++ == 0 || path.string() < first_skipped) first_skipped = path.string();
     }
   }
@@ -172,9 +167,8 @@ void Dataset::AddFiles(size_t input, const Path& path) {
 }
 
 const DataFile& Dataset::FileOf(int64_t frame, size_t input) const {
-  return *std::prev(
-      std::partition_point(files_[input].begin(), files_[input].end(),
-                           [frame](const DataFile& file) { return file.first_frame <= frame; }));
+  return *std::prev(std::ranges::partition_point(
+      files_[input], [frame](const DataFile& file) { return file.first_frame <= frame; }));
 }
 
 Dataset::Source Dataset::Open(size_t input, const Path& path) const {
@@ -234,8 +228,7 @@ Bytes Dataset::Reader::Read(size_t input, int64_t frame) {
     Reals reals = Decode(from.coding, stored);
     if (from.normalize) Normalize(reals, data_.options_.image, info.shape);
     // Integers that are misread as floats soon come to such a value.
-    const auto wild =
-        std::find_if(reals.begin(), reals.end(), [](float x) { return !(std::abs(x) <= 1e30F); });
+    const auto wild = std::ranges::find_if(reals, [](float x) { return !(std::abs(x) <= 1e30F); });
     Require(wild == reals.end(),
             "frame {}: expected numbers of at most 1e30, found {:g}. If this is a raw file of the "
             "quantised model's type, give --raw-is-quantised",

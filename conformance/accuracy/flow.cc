@@ -38,8 +38,7 @@ Flow::Flow(std::shared_ptr<const Program> program)
 std::vector<TensorId> Flow::Variables(const Layer& layer) const {
   std::vector<TensorId> variables;
   for (const TensorId id : layer.inputs) {
-    if (varies(id) && std::count(variables.begin(), variables.end(), id) == 0)
-      variables.push_back(id);
+    if (varies(id) && std::ranges::count(variables, id) == 0) variables.push_back(id);
   }
   return variables;
 }

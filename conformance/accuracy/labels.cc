@@ -302,9 +302,7 @@ class LabelReader {
         columns[k].headed_as_labels |= IsLabelHeading(line.cells[k]);
       }
     }
-    const auto best =
-        std::max_element(columns.begin(), columns.end(),
-                         [](const Column& a, const Column& b) { return a.merit() < b.merit(); });
+    const auto best = std::ranges::max_element(columns, {}, &Column::merit);
     if (best == columns.end() || (!best->has_text && 2 * best->files.size() <= files_.size()))
       return std::nullopt;
     return best - columns.begin();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "conformance/accuracy/pairing.h"
 
 namespace bittrue::accuracy {
@@ -59,11 +60,8 @@ class Ranker {
         theirs = std::min(theirs, sqnr);
       }
     }
-    std::vector<size_t> ranking;
-    ranking.reserve(worst.size());
-    for (const auto& [row, sqnr] : worst) ranking.push_back(row);
-    std::stable_sort(ranking.begin(), ranking.end(),
-                     [&](size_t a, size_t b) { return worst[a] < worst[b]; });
+    std::vector<size_t> ranking = Mapped(worst, [](const auto& entry) { return entry.first; });
+    std::ranges::stable_sort(ranking, {}, [&](size_t row) { return worst[row]; });
     return ranking;
   }
 
@@ -71,8 +69,7 @@ class Ranker {
   // The input scale that a layer's bias was quantised for, if that is not `scale`, and if its
   // weights and bias are the float model's.
   std::optional<double> ScaleOfBias(const LayerAccuracy& row, double scale) const {
-    const auto layer = std::find_if(uncompiled_.layers.begin(), uncompiled_.layers.end(),
-                                    [&](const Layer& each) { return each.index == row.index(); });
+    const auto layer = std::ranges::find(uncompiled_.layers, row.index(), &Layer::index);
     if (layer == uncompiled_.layers.end() || layer->macs == 0 || layer->inputs.size() < 3 ||
         row.float_layer == nullptr || row.float_layer->inputs.size() != layer->inputs.size()) {
       return std::nullopt;

@@ -91,9 +91,8 @@ std::string FormatDecibels(const std::optional<Loss>& loss) {
 }
 
 int AccuracyReport::measured_layers() const {
-  return static_cast<int>(std::count_if(layers.begin(), layers.end(), [](const LayerAccuracy& row) {
-    return row.cumulative.has_value();
-  }));
+  const auto is_measured = [](const LayerAccuracy& row) { return row.cumulative.has_value(); };
+  return static_cast<int>(std::ranges::count_if(layers, is_measured));
 }
 
 AccuracyReport::Verdict AccuracyReport::verdict() const {
@@ -109,9 +108,7 @@ AccuracyReport::Verdict AccuracyReport::verdict() const {
 }
 
 std::string_view Name(AccuracyReport::Verdict verdict) {
-  constexpr std::array<std::string_view, 4> kNames = {"measured", "no-worse", "worse",
-                                                      "inconclusive"};
-  return kNames[static_cast<size_t>(verdict)];
+  return std::array{"measured", "no-worse", "worse", "inconclusive"}[static_cast<size_t>(verdict)];
 }
 
 std::string Describe(const AccuracyReport& report, const Regression& regression) {

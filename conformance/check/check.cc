@@ -37,10 +37,8 @@ CheckReport Check(const CheckSubject& subject, const CheckRequest& request,
   const auto shapes = Mapped(request.input_shapes, [](auto& shape) { return CheckedShape(shape); });
   if (subject.tflite) checks::CheckForAnyTarget(subject, shapes, report);
   for (const CheckRules apply : rules) apply(subject, request, report);
-  std::stable_sort(
-      report.findings.begin(), report.findings.end(), [](const Finding& a, const Finding& b) {
-        return std::tie(a.severity, a.graph, a.layer) < std::tie(b.severity, b.graph, b.layer);
-      });
+  std::ranges::stable_sort(report.findings, {},
+                           [](const Finding& f) { return std::tie(f.severity, f.graph, f.layer); });
   return report;
 }
 

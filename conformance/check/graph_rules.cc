@@ -157,10 +157,9 @@ void CheckFloatConstants(const Node& node, CheckReport& report) {
     const std::span values(reinterpret_cast<const float*>(tensor.data.data()),
                            tensor.data.size() / sizeof(float));
     // Masks and pads hold infinities on purpose.
-    const auto count =
-        std::count_if(values.begin(), values.end(), [weights = node.HasWeights()](float x) {
-          return weights ? !std::isfinite(x) : std::isnan(x);
-        });
+    const auto count = std::ranges::count_if(values, [weights = node.HasWeights()](float x) {
+      return weights ? !std::isfinite(x) : std::isnan(x);
+    });
     if (count == 0) continue;
     node.Report(
         report,

@@ -90,9 +90,8 @@ bool Node::IsReadable() const {
   const auto unreadable = [&](int tensor) {
     return tensor >= 0 && subgraph().tensors[tensor].unsupported == tflite::kUnreadable;
   };
-  return name() != tflite::kUnreadable &&
-         std::none_of(op().inputs.begin(), op().inputs.end(), unreadable) &&
-         std::none_of(op().outputs.begin(), op().outputs.end(), unreadable);
+  return name() != tflite::kUnreadable && std::ranges::none_of(op().inputs, unreadable) &&
+         std::ranges::none_of(op().outputs, unreadable);
 }
 
 std::vector<tflite::Defect> Node::Defects(const std::vector<tflite::Defect>& all,
@@ -102,8 +101,7 @@ std::vector<tflite::Defect> Node::Defects(const std::vector<tflite::Defect>& all
   for (const tflite::Defect& defect : all) {
     const tflite::Defect::Place& place = defect.place;
     if (defect.kind != kind || place.subgraph != graph_) continue;
-    if (place.is_tensor ? std::count(inputs.begin(), inputs.end(), place.index) > 0
-                        : place.index == index_)
+    if (place.is_tensor ? std::ranges::count(inputs, place.index) > 0 : place.index == index_)
       own.push_back(defect);
   }
   return own;

@@ -17,9 +17,8 @@ constexpr const char* kCalibrate =
 bool ComputesWithScales(const Node& node) {
   if (node.Is("ADD SUB MUL ABS") && TypeOf(node.Data()) == "int16") {
     // These also have kernels for plain integers.
-    const std::vector<const Tensor*> tensors = node.Activations();
-    return std::any_of(tensors.begin(), tensors.end(),
-                       [](const Tensor* tensor) { return tensor->info.quantized(); });
+    return std::ranges::any_of(node.Activations(),
+                               [](const Tensor* tensor) { return tensor->info.quantized(); });
   }
   return node.HasWeights() ||
          node.Is(
@@ -65,9 +64,8 @@ bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckRepor
                  kCalibrate, fmt::format("{:g}", bad_scale->scale), "finite and above 0"});
   }
   const Range range = RangeOf(info.type);
-  const auto bad_zero = std::find_if(channels.begin(), channels.end(), [&](const Affine& affine) {
-    return !range.Contains(affine.zero_point);
-  });
+  const auto bad_zero = std::ranges::find_if(
+      channels, [&](const Affine& affine) { return !range.Contains(affine.zero_point); });
   if (bad_zero != channels.end()) {
     node.Report(report, {"quantization-zero-point", severity,
                          fmt::format("'{}' has the zero point {}, which {} cannot hold", info.name,

@@ -119,8 +119,7 @@ class ShapeCheck {
     for (const int output : node.op().outputs) {
       const Tensor& stored = graph_.tensors[output];
       tensors_[output].certain =
-          stored.info.rank() > 0 &&
-          std::count(stored.dynamic.begin(), stored.dynamic.end(), true) == 0;
+          stored.info.rank() > 0 && std::ranges::count(stored.dynamic, true) == 0;
     }
     if (!node.IsReadable() ||
         node.Is("CUSTOM:ethos-u IF WHILE CALL_ONCE STABLEHLO_COMPOSITE VAR_HANDLE READ_VARIABLE "
@@ -135,8 +134,7 @@ class ShapeCheck {
     std::vector<Inferred> inputs;
     for (const int input : node.op().inputs)
       inputs.push_back(input < 0 ? Inferred() : tensors_[input]);
-    const bool certain = std::all_of(inputs.begin(), inputs.end(),
-                                     [](const Inferred& input) { return input.certain; });
+    const bool certain = std::ranges::all_of(inputs, &Inferred::certain);
     Verdict verdict = Judge(node, inputs);
     // After a dispute over an input's shape, one fault is reported once, whichever side is wrong.
     if (verdict.faulty && UseStoredWhereDisputed(node, inputs)) {
@@ -203,9 +201,7 @@ class ShapeCheck {
   // The lowering then falls back on the stored shape, which may be a placeholder.
   static bool DependsOnData(const Node& node, const std::vector<Inferred>& inputs) {
     const Tensor& output = node.Out();
-    if (output.info.rank() > 0 &&
-        std::count(output.dynamic.begin(), output.dynamic.end(), true) == 0)
-      return false;
+    if (output.info.rank() > 0 && std::ranges::count(output.dynamic, true) == 0) return false;
     for (int i = 0; i < node.input_count(); ++i) {
       if (node.Has(i) && node.In(i).data.empty() && graph::CouldBeShape(node.In(i).info) &&
           !inputs[i].value)

@@ -36,13 +36,11 @@ Outcome JudgeRange(const ScaleRecord& record, Range reported) {
 }  // namespace
 
 std::string_view Name(Subject subject) {
-  constexpr std::array<std::string_view, 3> kNames = {"scale", "range", "stored range"};
-  return kNames[static_cast<size_t>(subject)];
+  return std::array{"scale", "range", "stored range"}[static_cast<size_t>(subject)];
 }
 
 std::string_view Name(Outcome outcome) {
-  constexpr std::array<std::string_view, 3> kNames = {"equal", "plausible", "different"};
-  return kNames[static_cast<size_t>(outcome)];
+  return std::array{"equal", "plausible", "different"}[static_cast<size_t>(outcome)];
 }
 
 int64_t FrameLog::FramesNeeded(const Program& program, const Evidence& evidence, int64_t frames) {

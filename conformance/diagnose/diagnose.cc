@@ -193,8 +193,7 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
   if (cause.summary != same->summary && !cause.layers.empty())
     cause.hints.push_back(fmt::format("in layer {}, {}", cause.layers[0], cause.summary));
   for (const std::string& hint : cause.hints) {
-    if (same->hints.size() < kMostHints &&
-        std::count(same->hints.begin(), same->hints.end(), hint) == 0)
+    if (same->hints.size() < kMostHints && std::ranges::count(same->hints, hint) == 0)
       same->hints.push_back(hint);
   }
   for (const int layer : cause.layers) {
@@ -267,9 +266,7 @@ Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame)
     }
   }
   Explanation result{{CausesOf(search, trial), effects}, search.unexplained().size()};
-  result.loose_ends +=
-      std::count_if(search.hypotheses().begin(), search.hypotheses().end(),
-                    [](const Hypothesis& hypothesis) { return hypothesis.could_be_rounding; });
+  result.loose_ends += std::ranges::count_if(search.hypotheses(), &Hypothesis::could_be_rounding);
   for (Cause& cause : result.diagnosis.causes) {
     if (frames < trial.frames())
       cause.hints.push_back(
@@ -340,12 +337,10 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
   runtime.StartFrame(0, {});
   Replay& replay = runtime.replay();
   const std::vector<Replay::Node>& nodes = replay.nodes();
-  const size_t node =
-      std::find_if(nodes.begin(), nodes.end(),
-                   [&](const Replay::Node& n) {
-                     return n.layer != nullptr && n.layer->index == cause.layers.at(0);
-                   }) -
-      nodes.begin();
+  const auto is_first = [&](const Replay::Node& n) {
+    return n.layer != nullptr && n.layer->index == cause.layers.at(0);
+  };
+  const size_t node = std::ranges::find_if(nodes, is_first) - nodes.begin();
   const auto is_foreign = [&](const std::string& id) {
     return replay.Applies(FindFault(id), node);
   };

@@ -28,8 +28,7 @@ constexpr size_t kCommonRules = 5;
 void AddStage(OutputStage stage, size_t channel, int64_t sum, Working& working) {
   stage.rounding = stage.rounding_of(channel);
   const Multiplier multiplier = stage.multiplier(channel);
-  const auto own = std::find_if(kRules.begin(), kRules.end(),
-                                [&](const Rule& rule) { return rule.rounding == stage.rounding; });
+  const auto own = std::ranges::find(kRules, stage.rounding, &Rule::rounding);
   const Rule rule =
       own != kRules.end() ? *own : Rule{stage.rounding, "runtime", "by this runtime's own rule"};
   const int64_t rescaled = Rescale(sum, multiplier, stage.rounding);
@@ -100,11 +99,7 @@ Working WorkPooling(const Session& session, TensorId input, const Pooling& layer
                      {"average", DivideTiesAway(sum, count),
                       fmt::format("of {}, with ties away from zero", count)}};
   } else {
-    const auto less = [](const Working::Term& a, const Working::Term& b) {
-      return a.value < b.value;
-    };
-    working.lines = {
-        {"maximum", std::max_element(working.terms.begin(), working.terms.end(), less)->value, ""}};
+    working.lines = {{"maximum", std::ranges::max(working.terms, {}, &Working::Term::value).value}};
   }
   working.lines.push_back({"clamped", layer.range.Clamp(working.lines.back().value),
                            fmt::format("kept from {} to {}", layer.range.min, layer.range.max)});
@@ -200,9 +195,8 @@ ExplainedValue Explain(const std::shared_ptr<const Program>& program, const Inpu
   Require(frame >= 0 && frame < inputs.frames(), "expected a frame below {}, found {}",
           inputs.frames(), frame);
   const std::vector<Layer>& layers = program->layers;
-  const auto layer = std::find_if(layers.begin(), layers.end(), [&](const Layer& l) {
-    return l.index == layer_index && !l.outputs.empty();
-  });
+  const auto layer = std::ranges::find_if(
+      layers, [&](const Layer& l) { return l.index == layer_index && !l.outputs.empty(); });
   ExplainedValue result{layer == layers.end() ? nullptr : &*layer, frame};
   result.program = program;
   Session session(program);

@@ -315,10 +315,7 @@ const std::vector<Fault>& Faults() {
   return kFaults;
 }
 
-const Fault& FindFault(std::string_view id) {
-  return *std::find_if(Faults().begin(), Faults().end(),
-                       [&](const Fault& fault) { return fault.id == id; });
-}
+const Fault& FindFault(std::string_view id) { return *std::ranges::find(Faults(), id, &Fault::id); }
 
 Fault FillFault(uint8_t byte, size_t first, size_t end) {
   return {"buffer-unwritten",

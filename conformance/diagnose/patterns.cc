@@ -128,8 +128,7 @@ std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>&
   if (!d.observed.whole() || lines.size() > kMostStaleLines ||
       lines.size() * kLineBytes * 4 > d.expected.size() || wrong.size() < 8 ||
       IsUnalignedRun(wrong, d.expected.size()) || LargestError(d, WrongElements(d)) < 4 ||
-      !std::all_of(lines.begin(), lines.end(),
-                   [&](size_t line) { return IsDenselyWrong(d, line); }))
+      !std::ranges::all_of(lines, [&](size_t line) { return IsDenselyWrong(d, line); }))
     return std::nullopt;
   const auto offsets = Mapped(lines, [](size_t line) { return std::to_string(line * kLineBytes); });
   return StaleLinesFault(fmt::format("other data fills {} of 32 bytes, starting at {}",

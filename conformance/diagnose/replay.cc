@@ -95,14 +95,12 @@ void Replay::StartFrame(const Inputs& inputs, int64_t frame, Observations observ
 }
 
 bool Replay::IsDumpedWhole(TensorId id) const {
-  const std::vector<Observation>& all = Observed(id);
-  return std::any_of(all.begin(), all.end(), [](const Observation& o) { return o.whole(); });
+  return std::ranges::any_of(Observed(id), &Observation::whole);
 }
 
 bool Replay::IsSeen(size_t node) const {
-  const std::vector<TensorId>& outputs = nodes()[node].outputs;
-  return std::any_of(outputs.begin(), outputs.end(),
-                     [&](TensorId id) { return !Observed(id).empty(); });
+  return std::ranges::any_of(nodes()[node].outputs,
+                             [&](TensorId id) { return !Observed(id).empty(); });
 }
 
 const std::vector<Observation>& Replay::Observed(TensorId id) const {

@@ -45,11 +45,9 @@ void Search::Restart() {
 }
 
 bool Search::Verified(size_t node) const {
-  const std::vector<TensorId>& outputs = replay_.nodes()[node].outputs;
-  return std::all_of(outputs.begin(), outputs.end(), [&](TensorId id) {
-    const std::vector<Observation>& all = replay_.Observed(id);
-    return std::any_of(all.begin(), all.end(),
-                       [](const Observation& o) { return o.whole() || o.crc32; });
+  const auto covers = [](const Observation& o) { return o.whole() || o.crc32; };
+  return std::ranges::all_of(replay_.nodes()[node].outputs, [&](TensorId id) {
+    return std::ranges::any_of(replay_.Observed(id), covers);
   });
 }
 
@@ -277,8 +275,7 @@ void Search::Adopt(const Survivors& best, size_t node) {
   Apply(best.variation);
   // Whatever kills a layer gives the same later values, and not all such faults can be simulated.
   const Bytes& output = *trace_.nodes[chosen.nodes[0]]->computed[0];
-  const bool dead =
-      std::adjacent_find(output.begin(), output.end(), std::not_equal_to()) == output.end();
+  const bool dead = std::ranges::adjacent_find(output, std::not_equal_to()) == output.end();
   hypothesis->doubtful |= rivals_elsewhere || (rivals && !replay_.IsSeen(chosen.nodes[0])) ||
                           (unseen && (dead || !best.complete));
   ++adoptions_;

@@ -55,8 +55,7 @@ std::vector<const Account::Item*> Account::With(Use use) const {
 }
 
 std::string_view Name(Account::Use use) {
-  constexpr std::array<std::string_view, 3> kNames = {"used", "noise", "unread"};
-  return kNames[static_cast<size_t>(use)];
+  return std::array{"used", "noise", "unread"}[static_cast<size_t>(use)];
 }
 
 DumpCursor::DumpCursor(const std::vector<Dump>& dumps) {

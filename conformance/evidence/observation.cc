@@ -102,8 +102,7 @@ Observation ObservationSeries::At(int64_t position) const {
     std::fill(seen.known.begin() + stretch[0], seen.known.begin() + stretch[1], true);
   }
   while (at < end) seen.known[seen.bounds.emplace_back(get(Observation::Bounds{})).element] = false;
-  if (std::find(seen.known.begin(), seen.known.end(), false) == seen.known.end())
-    seen.known.clear();
+  if (std::ranges::find(seen.known, false) == seen.known.end()) seen.known.clear();
   return seen;
 }
 

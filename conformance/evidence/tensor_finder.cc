@@ -17,8 +17,7 @@ TensorFinder::Result Nth(const std::vector<TensorId>& ids, int64_t n, std::strin
 
 void Merge(TensorFinder::Result& into, const std::vector<TensorId>& ids) {
   for (const TensorId id : ids) {
-    if (std::count(into.candidates.begin(), into.candidates.end(), id) == 0)
-      into.candidates.push_back(id);
+    if (std::ranges::count(into.candidates, id) == 0) into.candidates.push_back(id);
   }
 }
 

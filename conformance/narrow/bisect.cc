@@ -326,8 +326,7 @@ class Bisector {
 }  // namespace
 
 std::string_view Name(BisectRun::Purpose purpose) {
-  constexpr std::array<std::string_view, 4> kNames = {"whole", "search", "check", "alone"};
-  return kNames[static_cast<size_t>(purpose)];
+  return std::array{"whole", "search", "check", "alone"}[static_cast<size_t>(purpose)];
 }
 
 BisectReport Bisect(const ModelEditor& editor, const Inputs& inputs, const Device& device,

@@ -181,9 +181,8 @@ suite::Case ExtractLayers(const ModelEditor& editor, const CapturedRun& run,
     RequireFaithful(test, *program, ". Try a range that includes the layers before");
     test.name = layers.size() == 1 ? fmt::format("layer_{}_{}", first.index, first.op)
                                    : fmt::format("layers_{}_{}", first.index, last.index);
-    std::replace_if(
-        test.name.begin(), test.name.end(), [](unsigned char c) { return std::isalnum(c) == 0; },
-        '_');
+    std::ranges::replace_if(
+        test.name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     test.info.note = fmt::format("From {}: {}.", Path(program->file).filename().string(), what);
     const auto assumed = [&](size_t at) { return program->layers[at].basis == Basis::kAssumed; };
     if (std::any_of(layers.begin(), layers.end(), assumed))

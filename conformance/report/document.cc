@@ -24,9 +24,8 @@ bool IsShown(char32_t code) {
       {0xFFFE, 0xFFFF},
       {0x110000, 0x1FFFFF},
   }};
-  return std::none_of(kHidden.begin(), kHidden.end(), [code](const auto& range) {
-    return range.first <= code && code <= range.second;
-  });
+  return std::ranges::none_of(
+      kHidden, [code](const auto& range) { return range.first <= code && code <= range.second; });
 }
 
 // The length of the first character, or 0 if it is broken or not shown.
@@ -47,9 +46,9 @@ size_t ShownLength(std::string_view text) {
 }  // namespace
 
 std::string_view Name(Status status) {
-  constexpr std::array<std::string_view, 7> kNames = {
-      "pass", "note", "skipped", "warning", "inherited", "no-verdict", "fail"};
-  return kNames[static_cast<size_t>(status)];
+  return std::array{
+      "pass", "note", "skipped", "warning", "inherited", "no-verdict", "fail"}[static_cast<size_t>(
+      status)];
 }
 
 Tone ToneOf(Status status) {
@@ -106,8 +105,7 @@ std::vector<const Section*> Document::With(Role role) const {
   for (const Section& section : sections) {
     if (section.role == role) found.push_back(&section);
   }
-  std::stable_sort(found.begin(), found.end(),
-                   [](const Section* a, const Section* b) { return a->urgency > b->urgency; });
+  std::ranges::stable_sort(found, std::greater(), &Section::urgency);
   return found;
 }
 

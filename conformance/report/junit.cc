@@ -48,74 +48,28 @@ Row VerdictCase(const Document& document) {
   return row;
 }
 
-class Suite {
- public:
-  Suite(const Document& document, pugi::xml_node root)
-      : document_(document),
-        name_(fmt::format("{} {}", document.command, document.subject)),
-        root_(root),
-        node_(root.append_child("testsuite")) {
-    Set(root_, "name", "bittrue");
-    Set(node_, "name", name_);
-    pugi::xml_node properties = node_.append_child("properties");
-    const auto add = [&](std::string_view name, std::string_view value) {
-      const pugi::xml_node property = properties.append_child("property");
-      Set(property, "name", name);
-      Set(property, "value", value);
-    };
-    add("schema", "1");
-    for (const auto& [name, value] : document.facts) add(name, value);
+void AddProperty(pugi::xml_node properties, std::string_view name, std::string_view value) {
+  const pugi::xml_node property = properties.append_child("property");
+  Set(property, "name", name);
+  Set(property, "value", value);
+}
+
+void AddOutcome(const Document& document, const Row& row, pugi::xml_node test) {
+  const std::string element = ElementFor(row.status);
+  const std::string message = row.result + (row.message.empty() ? "" : ": " + row.message);
+  pugi::xml_node outcome = test.append_child(element.c_str());
+  if (element != "system-out") Set(outcome, "message", message);
+  if (element == "failure" || element == "error") Set(outcome, "type", row.result);
+  // GitLab shows the body and not the message, so the body repeats it.
+  std::string text = Legible(message);
+  for (const std::string& line : row.details) text += "\n" + Legible(line);
+  for (const Difference& difference :
+       row.views.empty() ? std::vector<Difference>() : row.views[0].first) {
+    text += fmt::format("\n  {}: expected {}, actual {}", FormatPlace(document, difference),
+                        bittrue::Format(difference.expected), bittrue::Format(difference.actual));
   }
-
-  void Add(const Row& row) {
-    pugi::xml_node test = node_.append_child("testcase");
-    // GitLab shows the class as the suite, and keeps only one case of each name.
-    Set(test, "classname", name_);
-    const int uses = ++name_uses_[Legible(row.name)];
-    Set(test, "name", uses == 1 ? row.name : fmt::format("{} #{}", row.name, uses));
-    Set(test, "time", fmt::format("{:.3f}", row.seconds));
-    seconds_ += row.seconds;
-
-    const std::string element = ElementFor(row.status);
-    const std::string message = row.result + (row.message.empty() ? "" : ": " + row.message);
-    pugi::xml_node outcome = test.append_child(element.c_str());
-    if (element != "system-out") Set(outcome, "message", message);
-    if (element == "failure" || element == "error") Set(outcome, "type", row.result);
-    // GitLab shows the body and not the message, so the body repeats it.
-    outcome.text() = (Legible(message) + Details(row)).c_str();
-    ++counts_[element];
-    ++tests_;
-  }
-
-  void Finish() {
-    for (const pugi::xml_node& node : {root_, node_}) {
-      Set(node, "tests", std::to_string(tests_));
-      Set(node, "failures", std::to_string(counts_["failure"]));
-      Set(node, "errors", std::to_string(counts_["error"]));
-      Set(node, "skipped", std::to_string(counts_["skipped"]));
-      Set(node, "time", fmt::format("{:.3f}", seconds_));
-    }
-  }
-
- private:
-  std::string Details(const Row& row) const {
-    std::string text;
-    for (const std::string& line : row.details) text += "\n" + Legible(line);
-    if (row.views.empty()) return text;
-    for (const Difference& difference : row.views[0].first) {
-      text += fmt::format("\n  {}: expected {}, actual {}", FormatPlace(document_, difference),
-                          bittrue::Format(difference.expected), bittrue::Format(difference.actual));
-    }
-    return text;
-  }
-
-  const Document& document_;
-  std::string name_;
-  pugi::xml_node root_, node_;
-  std::map<std::string, int> name_uses_, counts_;
-  int tests_ = 0;
-  double seconds_ = 0;
-};
+  outcome.text() = text.c_str();
+}
 
 }  // namespace
 
@@ -124,10 +78,36 @@ std::string Junit(const Document& document) {
   pugi::xml_node declaration = xml.append_child(pugi::node_declaration);
   Set(declaration, "version", "1.0");
   Set(declaration, "encoding", "UTF-8");
-  Suite suite(document, xml.append_child("testsuites"));
-  suite.Add(VerdictCase(document));
-  for (const Row& row : document.rows) suite.Add(row);
-  suite.Finish();
+  const std::string name = fmt::format("{} {}", document.command, document.subject);
+  pugi::xml_node root = xml.append_child("testsuites"), suite = root.append_child("testsuite");
+  Set(root, "name", "bittrue");
+  Set(suite, "name", name);
+  const pugi::xml_node properties = suite.append_child("properties");
+  AddProperty(properties, "schema", "1");
+  for (const auto& [fact, value] : document.facts) AddProperty(properties, fact, value);
+
+  std::vector<Row> cases = document.rows;
+  cases.insert(cases.begin(), VerdictCase(document));
+  std::map<std::string, int> name_uses, counts;
+  double seconds = 0;
+  for (const Row& row : cases) {
+    const pugi::xml_node test = suite.append_child("testcase");
+    // GitLab shows the class as the suite, and keeps only one case of each name.
+    Set(test, "classname", name);
+    const int uses = ++name_uses[Legible(row.name)];
+    Set(test, "name", uses == 1 ? row.name : fmt::format("{} #{}", row.name, uses));
+    Set(test, "time", fmt::format("{:.3f}", row.seconds));
+    AddOutcome(document, row, test);
+    seconds += row.seconds;
+    ++counts[ElementFor(row.status)];
+  }
+  for (const pugi::xml_node& node : {root, suite}) {
+    Set(node, "tests", std::to_string(cases.size()));
+    Set(node, "failures", std::to_string(counts["failure"]));
+    Set(node, "errors", std::to_string(counts["error"]));
+    Set(node, "skipped", std::to_string(counts["skipped"]));
+    Set(node, "time", fmt::format("{:.3f}", seconds));
+  }
   std::ostringstream text;
   xml.save(text, "  ");
   return text.str();

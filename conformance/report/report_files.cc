@@ -109,13 +109,11 @@ ReportFiles ReportFiles::WithoutForeignFiles() const {
 }
 
 bool ReportFiles::wants_maps() const {
-  return std::any_of(files_.begin(), files_.end(),
-                     [](const auto& file) { return file.first->write == Html; });
+  return std::ranges::any_of(files_, [](const auto& file) { return file.first->write == Html; });
 }
 
 bool ReportFiles::wants_overlay() const {
-  return std::any_of(files_.begin(), files_.end(),
-                     [](const auto& file) { return file.first->is_overlay; });
+  return std::ranges::any_of(files_, [](const auto& file) { return file.first->is_overlay; });
 }
 
 void ReportFiles::Write(const Document& document) const {

@@ -79,9 +79,7 @@ std::string DoubtOfOrigins(const SuiteReport& report) {
 }  // namespace
 
 std::string_view Name(Outcome outcome) {
-  constexpr std::array<std::string_view, 4> kNames = {"passed", "failed", "no-verdict",
-                                                      "unreadable"};
-  return kNames[static_cast<size_t>(outcome)];
+  return std::array{"passed", "failed", "no-verdict", "unreadable"}[static_cast<size_t>(outcome)];
 }
 
 std::string CaseResult::cause() const {
@@ -197,8 +195,7 @@ std::vector<FailureGroup> SuiteReport::Groups() const {
   const auto weight = [](const FailureGroup& group) {
     return std::pair(std::ssize(group.cases) - group.known, group.known);
   };
-  std::stable_sort(groups.begin(), groups.end(),
-                   [&](const auto& a, const auto& b) { return weight(a) > weight(b); });
+  std::ranges::stable_sort(groups, std::greater(), weight);
   return groups;
 }
 

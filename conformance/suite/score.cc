@@ -176,9 +176,7 @@ Totals SuiteScore::Total(Catches MutantScore::*inputs) const {
 
 Totals SuiteScore::Possible() const {
   Totals totals = Total(&MutantScore::exposed);
-  totals.mutants = std::count_if(mutants.begin(), mutants.end(), [](const MutantScore& mutant) {
-    return mutant.exemption.empty();
-  });
+  totals.mutants = std::ranges::count(mutants, "", &MutantScore::exemption);
   return totals;
 }
 

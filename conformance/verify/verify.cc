@@ -85,8 +85,8 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, Comparis
   if (report.outputs_only)
     report.notes.emplace_back(
         "Only the outputs could be compared: no inner layer has a counterpart");
-  const auto assumed = [](const Layer& layer) { return layer.basis == Basis::kAssumed; };
-  report.device_is_assumed = std::any_of(compiled.layers.begin(), compiled.layers.end(), assumed);
+  report.device_is_assumed =
+      std::ranges::count(compiled.layers, Basis::kAssumed, &Layer::basis) > 0;
 }
 
 }  // namespace

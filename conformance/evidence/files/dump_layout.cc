@@ -46,8 +46,7 @@ class Transposition {
     for (size_t i = 0; i < known.size(); ++i)
       seen.known[ToTarget(static_cast<int64_t>(i))] = known[i];
     for (Observation::Bounds& bounds : seen.bounds) bounds.element = ToTarget(bounds.element);
-    std::sort(seen.bounds.begin(), seen.bounds.end(),
-              [](const auto& a, const auto& b) { return a.element < b.element; });
+    std::ranges::sort(seen.bounds, {}, &Observation::Bounds::element);
     // A checksum cannot be transposed, only recognised. Any other must not come out right.
     if (seen.crc32 && seen.whole()) {
       seen.crc32.reset();

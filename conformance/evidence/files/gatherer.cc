@@ -415,12 +415,11 @@ class Gatherer {
   }
 
   bool IsAlsoALayersSize(TensorId output) const {
-    return !program_.layers.empty() &&
-           std::ranges::any_of(program_.layers, [&](const Layer& layer) {
-             return std::ranges::any_of(layer.outputs, [&](TensorId id) {
-               return id != output && program_.info(id).bytes() == program_.info(output).bytes();
-             });
-           });
+    return std::ranges::any_of(program_.layers, [&](const Layer& layer) {
+      return std::ranges::any_of(layer.outputs, [&](TensorId id) {
+        return id != output && program_.info(id).bytes() == program_.info(output).bytes();
+      });
+    });
   }
 
   bool IsArena(const Entry& entry) const {

@@ -298,8 +298,7 @@ void Placer::Fill() {
   std::ranges::sort(seen.bounds, {}, &Observation::Bounds::element);
   const auto same = [](const auto& a, const auto& b) { return a.element == b.element; };
   seen.bounds.erase(std::unique(seen.bounds.begin(), seen.bounds.end(), same), seen.bounds.end());
-  if (std::find(seen.known.begin(), seen.known.end(), false) == seen.known.end())
-    seen.known.clear();
+  if (std::ranges::find(seen.known, false) == seen.known.end()) seen.known.clear();
 }
 
 PlacedValues Place(const Printout& printout, const TensorInfo& tensor, const PrintingHabits& habits,

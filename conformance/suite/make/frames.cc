@@ -244,8 +244,7 @@ std::vector<AimedFrame> ConstructFrames(const std::shared_ptr<const Program>& pr
 }
 
 void RunFrame(Session& session, const Frame& frame, const Session::Observer& observer) {
-  for (size_t k = 0; k < frame.size(); ++k)
-    std::copy(frame[k].begin(), frame[k].end(), session.Input(k).begin());
+  for (size_t k = 0; k < frame.size(); ++k) std::ranges::copy(frame[k], session.Input(k).begin());
   session.Run(observer);
 }
 

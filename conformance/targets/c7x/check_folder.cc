@@ -94,10 +94,9 @@ class FolderChecker {
       const std::string session = c7x::FindSetting(place / "param.yaml", "session_name");
       if (!session.empty()) return session == "onnxrt";
     }
-    return !model_ && !pairs_.empty() &&
-           std::none_of(pairs_.begin(), pairs_.end(), [](const C7xPair& pair) {
-             return ParseInteger(pair.files.name).has_value();
-           });
+    return !model_ && !pairs_.empty() && std::ranges::none_of(pairs_, [](const C7xPair& pair) {
+      return ParseInteger(pair.files.name).has_value();
+    });
   }
 
   void ReadLists() {
@@ -156,9 +155,8 @@ class FolderChecker {
         "allowedNode.txt is missing, so the runtime offloads nothing and runs all on the CPU. "};
     finding.advice = kCompileAgain;
     const std::vector<c7x::SubgraphFiles> in_scratch = c7x::ListSubgraphs(scratch_);
-    const auto whole = std::count_if(pairs_.begin(), pairs_.end(), [](const C7xPair& pair) {
-      return pair.header && pair.descriptor;
-    });
+    const auto whole = std::ranges::count_if(
+        pairs_, [](const C7xPair& pair) { return pair.header && pair.descriptor; });
     if (c7x::IfFile(folder_ / ".." / c7x::kAllowedNodes) ||
         c7x::IfFile(folder_ / "artifacts" / c7x::kAllowedNodes)) {
       const bool up = c7x::IfFile(folder_ / ".." / c7x::kAllowedNodes).has_value();
@@ -328,8 +326,7 @@ class FolderChecker {
     for (const C7xPair& pair : pairs_) {
       const std::string& name = pair.files.name;
       names.push_back(name);
-      if (expected_names_ &&
-          std::count(expected_names_->begin(), expected_names_->end(), name) == 0) {
+      if (expected_names_ && std::ranges::count(*expected_names_, name) == 0) {
         ReportStale(
             fmt::format("The files of '{}' are stale, left from another compilation: the model has "
                         "no such subgraph",

@@ -5,6 +5,7 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "conformance/targets/c7x/check.h"
+#include "formats/logs/numbers.h"
 
 namespace bittrue::checks {
 namespace {
@@ -106,10 +107,6 @@ std::optional<int64_t> NumberAfter(std::string_view line, std::string_view marke
              : std::nullopt;
 }
 
-bool Has(std::string_view line, std::string_view words) {
-  return line.find(words) != std::string_view::npos;
-}
-
 class LogChecker {
  public:
   LogChecker(const C7xFolderFacts& folder, CheckReport& report)
@@ -118,18 +115,18 @@ class LogChecker {
   void Read(const TextLine& line) {
     const std::string text = Lowercase(line.text);
     for (const Symptom& symptom : Symptoms()) {
-      const auto stands = [&](std::string_view words) { return Has(text, words); };
-      if (std::all_of(symptom.words.begin(), symptom.words.end(), stands))
-        Report(symptom, text, line.number);
+      const auto stands = [&](std::string_view words) { return Contains(text, words); };
+      if (std::ranges::all_of(symptom.words, stands)) Report(symptom, text, line.number);
     }
-    if (creation_line_ == 0 && ((Has(text, "tivx_cmd_node_create") && Has(text, "fail")) ||
-                                Has(text, "tivxalgivisioncreate returned null")))
+    if (creation_line_ == 0 &&
+        ((Contains(text, "tivx_cmd_node_create") && Contains(text, "fail")) ||
+         Contains(text, "tivxalgivisioncreate returned null")))
       creation_line_ = line.number;
-    if (other_error_.empty() && Has(text, "vx_zone_error") && !Has(text, "enabled"))
+    if (other_error_.empty() && Contains(text, "vx_zone_error") && !Contains(text, "enabled"))
       other_error_ = fmt::format("line {}: {}", line.number, Snippet(line.text));
     if (const auto subgraphs = NumberAfter(text, "number of subgraphs");
-        subgraphs && (Has(text, "nodes delegated") || Has(text, "offloaded nodes"))) {
-      const bool onnx = Has(text, "offloaded nodes");
+        subgraphs && (Contains(text, "nodes delegated") || Contains(text, "offloaded nodes"))) {
+      const bool onnx = Contains(text, "offloaded nodes");
       offload_ = {line.number, *subgraphs,
                   NumberAfter(text, onnx ? "offloaded nodes" : ",").value_or(0),
                   NumberAfter(text, onnx ? "total nodes" : "out of").value_or(-1)};
@@ -167,8 +164,7 @@ class LogChecker {
     if (found && expected) {
       finding.value = c7x::DescribeVersion(static_cast<uint32_t>(*found));
       finding.limit = c7x::DescribeVersion(static_cast<uint32_t>(*expected));
-      if (!folder_.versions.empty() &&
-          std::count(folder_.versions.begin(), folder_.versions.end(), *found) == 0)
+      if (!folder_.versions.empty() && std::ranges::count(folder_.versions, *found) == 0)
         finding.message += ". No net here has that version, so the board read another folder";
     }
     const auto size = NumberAfter(text, "config file size"),
@@ -212,17 +208,14 @@ class LogChecker {
 
   void ReportCreation(const std::vector<Finding>& in_folder) {
     for (const Finding& finding : in_folder) {
-      if (finding.severity == kError &&
-          std::count(causes_.begin(), causes_.end(), finding.id) == 0 &&
+      if (finding.severity == kError && std::ranges::count(causes_, finding.id) == 0 &&
           IsOneOf(finding.id,
                   "c7x-version c7x-device c7x-mixed-nets c7x-float-net c7x-no-memory-plan "
                   "c7x-not-calibrated c7x-net-truncated c7x-net-invalid")) {
         causes_.push_back(finding.id);
       }
     }
-    const bool version_fits = std::any_of(in_folder.begin(), in_folder.end(), [](const Finding& f) {
-      return f.id == "c7x-known-good";
-    });
+    const bool version_fits = std::ranges::count(in_folder, "c7x-known-good", &Finding::id) > 0;
     const std::string why = !causes_.empty()
                                 ? "For the cause, see " + Join(causes_, ", ")
                                 : fmt::format(

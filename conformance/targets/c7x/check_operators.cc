@@ -291,12 +291,11 @@ bool TakesDetectionPath(const graph::Model& model) {
 
 bool IsPrequantized(const graph::Model& model) {
   const graph::Subgraph& graph = model.subgraphs[0];
-  return std::any_of(graph.operators.begin(), graph.operators.end(),
-                     [&](const graph::Operator& op) {
-                       if (op.outputs.empty()) return false;
-                       const TensorInfo& output = graph.tensors[op.outputs[0]].info;
-                       return IsNarrow(output.type) && output.quantized();
-                     });
+  return std::ranges::any_of(graph.operators, [&](const graph::Operator& op) {
+    if (op.outputs.empty()) return false;
+    const TensorInfo& output = graph.tensors[op.outputs[0]].info;
+    return IsNarrow(output.type) && output.quantized();
+  });
 }
 
 std::vector<std::string> C7xRejections(const graph::Model& model, const c7x::Soc* soc,

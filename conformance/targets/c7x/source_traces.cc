@@ -92,9 +92,8 @@ class SourceMatcher {
       }
     }
     const bool converted =
-        std::any_of(subgraph.layers.begin(), subgraph.layers.end(), [&](const ListedLayer& other) {
-          return other.name == layer.name + std::string(kInternalFormat);
-        });
+        std::ranges::count(subgraph.layers, layer.name + std::string(kInternalFormat),
+                           &ListedLayer::name) > 0;
     return layer.is_input || converted || layer.op == Name(LayerType::kReshape) ? kEither
                                                                                 : kChannelsFirst;
   }
@@ -208,10 +207,8 @@ void Arrange(Traced& trace, const TensorInfo& tensor, const Reals& expected,
     readings.push_back(ChannelsLast(trace.values, shape[3], int64_t{shape[1]} * shape[2]));
   if (std::count(readings.begin(), readings.end(), trace.values) == std::ssize(readings)) return;
   readings.push_back(trace.values);
-  const auto best =
-      std::min_element(readings.begin(), readings.end(), [&](const Reals& a, const Reals& b) {
-        return Distance(a, expected) < Distance(b, expected);
-      });
+  const auto best = std::ranges::min_element(
+      readings, {}, [&](const Reals& one) { return Distance(one, expected); });
   notes.insert(fmt::format("Of both layouts, {} fits {}.",
                            *best == trace.values ? "the source's own" : "channels first",
                            trace.source));

@@ -196,14 +196,11 @@ TwoSets PairTraceSets(const std::string& model, std::vector<Subgraph> subgraphs,
   if (!ListsLayers(other)) other = subgraphs;
   // A layer_info.txt among the traces says less than their net, unless it is of another build.
   const auto same_ids = [](const Subgraph& a, const Subgraph& b) {
-    return std::equal(a.layers.begin(), a.layers.end(), b.layers.begin(), b.layers.end(),
-                      [](const ListedLayer& x, const ListedLayer& y) {
-                        return x.id == y.id && (x.name == y.name || x.name.empty());
-                      });
+    return std::ranges::equal(a.layers, b.layers, [](const ListedLayer& x, const ListedLayer& y) {
+      return x.id == y.id && (x.name == y.name || x.name.empty());
+    });
   };
-  if (!ListsLayers(own) ||
-      std::equal(subgraphs.begin(), subgraphs.end(), own.begin(), own.end(), same_ids))
-    own = subgraphs;
+  if (!ListsLayers(own) || std::ranges::equal(subgraphs, own, same_ids)) own = subgraphs;
   for (const Subgraph& subgraph : own) {
     Append(program.files, subgraph.read);
     Append(program.warnings, subgraph.warnings);

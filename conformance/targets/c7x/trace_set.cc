@@ -91,12 +91,9 @@ void TraceSet::AddOther(const DumpFile& file) {
 
 // Files of earlier models stay in the folder, so one core may have several of an id.
 void TraceSet::AddGroup(TraceFiles group) {
-  std::stable_sort(group.bands.begin(), group.bands.end(),
-                   [](const Band& a, const Band& b) { return a.core < b.core; });
+  std::ranges::stable_sort(group.bands, {}, &Band::core);
   const auto one_per_core = [](const std::vector<Band>& bands) {
-    return std::adjacent_find(bands.begin(), bands.end(), [](const Band& a, const Band& b) {
-             return a.core == b.core;
-           }) == bands.end();
+    return std::ranges::adjacent_find(bands, {}, &Band::core) == bands.end();
   };
   std::map<Shape, std::vector<Band>> parts;
   const bool joins = one_per_core(group.bands) && JoinedShape(group.bands);
@@ -153,8 +150,7 @@ std::string TraceSet::WhyNotOf(const std::string& base, const std::vector<Subgra
                                const Subgraph& subgraph, const ListedLayer& layer) const {
   if (Names(base, subgraph)) return "";
   const auto is_named = [&](const std::string& name) {
-    return std::any_of(all.begin(), all.end(),
-                       [&](const Subgraph& other) { return Names(name, other); });
+    return std::ranges::any_of(all, [&](const Subgraph& other) { return Names(name, other); });
   };
   if (std::any_of(bases_.begin(), bases_.end(), is_named))
     return "no layer of the subgraph in its name has its data id and shape";

@@ -106,8 +106,7 @@ class LimitCheck {
     if (node_.Is("GELU")) types = "int8 uint8";
     if (node_.Is("ELU")) types = "int8";
     if (node_.Is("MEAN")) types = "int8 uint8 int16";
-    return std::all_of(maps_.begin(), maps_.end(),
-                       [&](const Tensor* map) { return TypeAmong(*map, types); });
+    return std::ranges::all_of(maps_, [&](const Tensor* map) { return TypeAmong(*map, types); });
   }
 
   std::vector<const Tensor*> Operands() const {

@@ -95,9 +95,7 @@ class Partition {
     return inputs;
   }
 
-  bool IsOutput(int tensor) const {
-    return std::count(graph_.outputs.begin(), graph_.outputs.end(), tensor) > 0;
-  }
+  bool IsOutput(int tensor) const { return std::ranges::count(graph_.outputs, tensor) > 0; }
   bool IsOnCpu(int node) const { return node != kNobody && units_[node] == Unit::kCpu; }
 
   // Depth first from the last output, taking each operator's last input first.
@@ -195,11 +193,9 @@ class Partition {
         return IsOutput(output) && readers_[output].empty();
       };
       if (converts_input) middle.push_back(kNobody);
-      if (IsOnCpu(node) && !converts_input &&
-          std::all_of(op.inputs.begin(), op.inputs.end(), is_ready)) {
+      if (IsOnCpu(node) && !converts_input && std::ranges::all_of(op.inputs, is_ready)) {
         early[first.emplace_back(node)] = true;
-      } else if (IsOnCpu(node) && !converts_output &&
-                 std::all_of(op.outputs.begin(), op.outputs.end(), is_final)) {
+      } else if (IsOnCpu(node) && !converts_output && std::ranges::all_of(op.outputs, is_final)) {
         last.push_back(node);
       } else {
         middle.push_back(node);

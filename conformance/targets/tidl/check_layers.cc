@@ -190,8 +190,7 @@ void CheckTidlScales(const tidl::Layer& layer, const std::map<int, int64_t>& sca
   if (!tidl::Requantizes(layer)) return;
   std::vector<int64_t> inputs;
   for (const tidl::Tensor& input : layer.inputs) inputs.push_back(scales.at(input.id));
-  if (std::count(inputs.begin(), inputs.end(), tidl::kUnknownScale) > 0)
-    return;  // Reported where it broke down.
+  if (std::ranges::count(inputs, tidl::kUnknownScale) > 0) return;  // Reported where it broke down.
   const tidl::Tensor& output = layer.outputs[0];
   const int64_t magnitude = tidl::Magnitude(output.range, 0);
   constexpr const char* kCalibrateAgain = "Import again with a typical calibration image.";
@@ -238,10 +237,8 @@ void CheckTidlBias(const tidl::Layer& layer, const std::map<int, int64_t>& scale
 
 void CheckTidlCrop(const tidl::Network& network, const tidl::Layer& crop, CheckReport& report) {
   for (const tidl::Layer& reader : network.layers) {
-    const auto from_crop = [&](const tidl::Tensor& input) {
-      return input.id == crop.outputs[0].id;
-    };
-    if (reader.type == kData || std::none_of(reader.inputs.begin(), reader.inputs.end(), from_crop))
+    if (reader.type == kData ||
+        std::ranges::count(reader.inputs, crop.outputs[0].id, &tidl::Tensor::id) == 0)
       continue;
     return ReportTidlLayer(
         report, crop,

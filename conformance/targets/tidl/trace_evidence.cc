@@ -80,11 +80,7 @@ const char* WhyNoEvidence(const Program& program, const Path& path) {
   const std::string name = Lowercase(path.filename().string());
   if (name.ends_with(".y_float.bin")) return "it repeats its .y file in floats";
   if (name.ends_with("layersminmax.bin")) return "the importer's list of ranges is not read";
-  const auto is_it = [&](const Path& other) {
-    std::error_code missing;
-    return std::filesystem::equivalent(path, other, missing);
-  };
-  return std::ranges::any_of(program.files, is_it) ? "it belongs to the model" : nullptr;
+  return IsAmong(path, program.files) ? "it belongs to the model" : nullptr;
 }
 
 void AttachOutputs(const Program& program, const Path& path, int64_t frames, Evidence& evidence) {
