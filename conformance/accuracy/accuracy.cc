@@ -8,7 +8,6 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "conformance/accuracy/pairing.h"
-#include "conformance/accuracy/predictions.h"
 #include "conformance/accuracy/sums.h"
 #include "conformance/differences/difference_map.h"
 

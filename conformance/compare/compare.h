@@ -74,7 +74,7 @@ struct ComparisonReport {
 };
 
 struct CompareOptions {
-  std::vector<std::string> tolerances;  // As LayerTolerances() reads them.
+  std::vector<std::string> tolerances;  // As ReadTolerances() reads them.
   bool require_all = false;             // A match of only some layers is then inconclusive.
   bool partial = false;                 // A match need not have seen every output in every frame.
   double float_tolerance = 0;           // For every float tensor, beside the rules.

@@ -74,4 +74,9 @@ class Recording : public Expected {
   int64_t frame_ = 0;
 };
 
+// For a debugger's dump of the tensor arena, taken after the last frame.
+// Compares the bytes that layers wrote with those of `expected`, and ignores the rest. What is left
+// of a layer's output counts as evidence of that layer, unless it has a dump of its own.
+void CompareArena(const Path& dump, ByteSpan expected, ComparisonReport& report);
+
 }  // namespace bittrue

@@ -17,8 +17,6 @@ std::string SampleOperator(const Program& program) {
   return program.layers.empty() ? "OPERATOR" : program.layers[0].op;
 }
 
-}  // namespace
-
 std::vector<double> LayerTolerances(const Program& program, const std::vector<std::string>& rules) {
   std::vector<double> tolerances(program.layers.size());
   std::vector<int> narrowness(tolerances.size());
@@ -50,6 +48,8 @@ std::vector<double> LayerTolerances(const Program& program, const std::vector<st
   }
   return tolerances;
 }
+
+}  // namespace
 
 Tolerances ReadTolerances(const Program& program, std::vector<std::string> rules,
                           bool in_real_units) {

@@ -7,11 +7,7 @@
 
 namespace bittrue {
 
-// The largest difference that is no error, in stored steps, for each of the program's layers.
-// A rule is "1" for all layers, "NAME=1" for an operator, or "7=1" for a layer's index; the
-// narrower one wins. Fails on a rule that fits no layer.
-std::vector<double> LayerTolerances(const Program& program, const std::vector<std::string>& rules);
-
+// The largest difference that is no error, in stored steps.
 struct Tolerances {
   std::vector<double> layers;
   double operands = 0;
@@ -23,6 +19,8 @@ struct Tolerances {
   }
 };
 
+// A rule is "1" for all layers, "NAME=1" for an operator, or "7=1" for a layer's index; the
+// narrower one wins. Fails on a rule that fits no layer.
 // For dumps in real units the rules may all end in %, and the general one covers inputs too.
 Tolerances ReadTolerances(const Program& program, std::vector<std::string> rules,
                           bool in_real_units);

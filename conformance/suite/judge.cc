@@ -13,6 +13,7 @@
 #include "conformance/diagnose/diagnose.h"
 #include "conformance/evidence/files/read.h"
 #include "conformance/narrow/extract.h"
+#include "conformance/report/table.h"
 #include "conformance/suite/outputs.h"
 #include "conformance/suite/run.h"
 #include "sim/run_folder.h"

@@ -1,19 +1,125 @@
 #include "conformance/suite/run.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <map>
 #include <mutex>
 #include <set>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lines.h"
 #include "base/manifest.h"
 #include "base/text.h"
 #include "conformance/case/batch.h"
 #include "conformance/case/case.h"
-#include "conformance/suite/journal.h"
+#include "conformance/report/json_reading.h"
+#include "conformance/report/json_text.h"
+#include "conformance/suite/report.h"
+#include "conformance/suite/run_report.h"
+#include "conformance/suite/stored.h"
 
 namespace bittrue::suite {
 namespace {
+
+// A line for each finished case, so a killed run loses only those under way.
+
+class Journal {
+ public:
+  struct Entry {
+    CaseResult result;
+    std::string digest;       // Of the case's files.
+    FileHashes device_files;  // Those that the run of this case left as they were.
+  };
+
+  // Continues the file, or starts it. If it is no journal, or that of another device, this fails,
+  // or with `force` starts it afresh. `files` are those that the device's command names.
+  Journal(Path path, const std::string& device, FileWatch& files, bool force)
+      : path_(std::move(path)) {
+    Json header = Stamp("suite-journal");
+    header["device"] = device;
+    std::string kept = JsonText(header, -1);
+    const OutputFile trial(path_);  // It makes the folders of the path.
+    try {
+      // The name is compared as JSON stores it, which may not be byte for byte.
+      const std::string stored = Json::parse(kept)["device"];
+      if (exists(path_))
+        ParseFile(path_, [&](std::string_view text) { Read(text, stored, files); });
+    } catch (const Error&) {
+      if (!force) throw;
+      earlier_.clear();
+    }
+    for (const auto& [name, entry] : earlier_) kept += LineOf(entry);
+    WriteFile(path_, AsBytes(kept));
+    file_.open(path_, std::ios::app);
+  }
+
+  // Null unless the case has finished, with files of its own and of the device that were as now.
+  const CaseResult* Find(const std::string& name, const std::string& digest,
+                         const FileHashes& device_files) const {
+    const auto found = earlier_.find(name);
+    const bool same = found != earlier_.end() && found->second.digest == digest &&
+                      std::ranges::includes(device_files, found->second.device_files);
+    return same ? &found->second.result : nullptr;
+  }
+
+  // Whether the file had a result of that name at all.
+  bool Has(const std::string& name) const { return earlier_.contains(name); }
+
+  void Add(const Entry& entry) {
+    file_ << LineOf(entry) << std::flush;
+    if (file_.good()) return;
+    const std::string cause = std::generic_category().message(errno);
+    InFile(path_.string(), [&] { Fail("cannot write: {}", cause); });
+  }
+
+ private:
+  using Json = nlohmann::json;
+
+  static std::string LineOf(const Entry& entry) {
+    Json json = ToJson(entry.result);
+    json["digest"] = entry.digest;
+    json["device_files"] = entry.device_files;
+    return JsonText(json, -1);
+  }
+
+  void Read(std::string_view text, const std::string& device, FileWatch& files) {
+    const std::vector<TextLine> lines = ReadLines(AsBytes(text));
+    if (lines.empty()) return;
+    Require(lines[0].text.find("\"suite-journal\"") != std::string_view::npos,
+            "expected a journal from --resume, found another file; --force replaces it");
+    const Json header = ParseJsonObject(lines[0].text);
+    RequireStamp(header, "suite-journal");
+    // Release 0.1.0 recorded no hashes, so the times of the files must do.
+    const bool seem_unchanged = files.AreOlderThan(path_);
+    std::vector<CaseResult> results;
+    std::vector<Entry> entries;
+    for (const TextLine& line : std::span(lines).subspan(1)) {
+      // A kill or a full disk may have cut the last line short.
+      if (&line == &lines.back() && !Json::accept(line.text)) break;
+      AtPlace(fmt::format("line {}", line.number), [&] {
+        const Json json = ParseJsonObject(line.text);
+        const bool hashed = json.contains("device_files");
+        results.push_back(ResultOf(json));
+        entries.push_back({{},
+                           hashed || seem_unchanged ? json.at("digest").get<std::string>() : "",
+                           hashed ? json["device_files"].get<FileHashes>() : files.Hashes()});
+      });
+    }
+    const std::string found = WithoutArguments(header.at("device"), results);
+    Require(found == device, "it holds the results of {}, not of {}; remove it to start afresh",
+            found, device);
+    for (size_t k = 0; k < entries.size(); ++k) {
+      entries[k].result = results[k];
+      earlier_[results[k].name] = std::move(entries[k]);
+    }
+  }
+
+  Path path_;
+  std::map<std::string, Entry> earlier_;
+  std::ofstream file_;
+};
 
 namespace fs = std::filesystem;
 

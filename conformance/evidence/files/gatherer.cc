@@ -1,5 +1,4 @@
-#include "conformance/evidence/files/gatherer.h"
-
+// Reads each file in the form that it has, and accounts for the others.
 #include <algorithm>
 #include <stdexcept>
 
@@ -9,6 +8,7 @@
 #include "conformance/evidence/files/binary_evidence.h"
 #include "conformance/evidence/files/dump_layout.h"
 #include "conformance/evidence/files/other_files.h"
+#include "conformance/evidence/files/read.h"
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/npy.h"
 #include "formats/dumps/zip.h"

@@ -1,7 +1,6 @@
 #include "conformance/evidence/files/read.h"
 
 #include "conformance/evidence/files/dump_layout.h"
-#include "conformance/evidence/files/gatherer.h"
 #include "conformance/evidence/guesses.h"
 
 namespace bittrue {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "conformance/evidence/evidence.h"
+#include "conformance/evidence/logs/log_evidence.h"
 
 namespace bittrue {
 
@@ -17,6 +18,10 @@ Evidence ReadEvidence(const std::shared_ptr<const Program>& program, const Input
 // settles is left unread.
 Evidence GatherEvidence(const Program& program, const std::vector<Path>& paths, int64_t frames,
                         const ReadOptions& options = {}, const Evidence* second = nullptr);
+
+// The first step of both, which leaves the guesses and the order of axes unsettled.
+Evidence GatherFiles(const Program& program, const std::vector<DumpFile>& files, int64_t frames,
+                     const ReadOptions& options, Expectation& expectation);
 
 // What a file that only one runtime writes says of the run.
 struct RuntimeFile {

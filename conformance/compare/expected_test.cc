@@ -1,9 +1,10 @@
-#include "conformance/compare/arena_dump.h"
+#include "conformance/compare/expected.h"
 
 #include <gmock/gmock.h>
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
+#include "conformance/compare/compare.h"
 #include "formats/dumps/npy.h"
 #include "sim/load/load.h"
 
