@@ -61,8 +61,7 @@ std::string LayerName(int graph, int layer) {
 // rows.
 report::Section FindingSection(const Finding& finding, const std::vector<int>& layers) {
   std::string title = fmt::format("{} {}", Name(finding.severity), finding.id);
-  if (!layers.empty())
-    title += fmt::format(": layer{} {}", layers.size() > 1 ? "s" : "", FormatRanges(layers));
+  if (!layers.empty()) title += ": " + FormatRanges("layer", layers);
   if (!finding.op.empty()) title += fmt::format(" ({})", finding.op);
   if (finding.graph != 0) title += fmt::format(" of subgraph {}", finding.graph);
   report::Section section{StatusOf(finding.severity), title, {finding.message}};

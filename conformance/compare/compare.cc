@@ -170,13 +170,13 @@ class Comparer {
     const TensorInfo& stored = program_.info(row.tensor);
     if (values.part != nullptr)
       return BetweenParts(stored, *values.part, seen.observation, row.tolerance, frame_);
-    Bytes converted;
+    std::vector<float> converted;
     if (seen.in_real_units) {
       reals = {stored.name, ElementType::kFloat32, stored.shape};
       converted = ToRealUnits(values.whole, stored);
     }
     const TensorInfo& tensor = seen.in_real_units ? reals : stored;
-    const ByteSpan wanted = seen.in_real_units ? converted : values.whole;
+    const ByteSpan wanted = seen.in_real_units ? AsBytes(converted) : values.whole;
     if (tolerances_.relative)
       row.tolerance = tolerances_.Of(program_, row.layer) * LargestMagnitude(wanted, tensor);
     Differences found = seen.observation.Against(tensor, wanted, row.tolerance, frame_);

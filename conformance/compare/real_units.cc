@@ -13,12 +13,12 @@ Affine RealUnitsOf(const TensorInfo& tensor) {
              : Affine();
 }
 
-Bytes ToRealUnits(ByteSpan stored, ElementType type, Affine affine) {
+std::vector<float> ToRealUnits(ByteSpan stored, ElementType type, Affine affine) {
   std::vector<float> reals(stored.size() / SizeOf(type));
   for (size_t i = 0; i < reals.size(); ++i)
     reals[i] =
         static_cast<float>((LoadReal(type, stored.data(), i) - affine.zero_point) * affine.scale);
-  return ToBytes(AsBytes(reals));
+  return reals;
 }
 
 Bytes ToStored(ByteSpan reals, const TensorInfo& tensor) {

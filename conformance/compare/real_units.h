@@ -9,8 +9,8 @@ namespace bittrue {
 // Its one scale and zero point; 1 and 0 without any.
 Affine RealUnitsOf(const TensorInfo& tensor);
 
-Bytes ToRealUnits(ByteSpan stored, ElementType type, Affine affine);
-inline Bytes ToRealUnits(ByteSpan stored, const TensorInfo& tensor) {
+std::vector<float> ToRealUnits(ByteSpan stored, ElementType type, Affine affine);
+inline std::vector<float> ToRealUnits(ByteSpan stored, const TensorInfo& tensor) {
   return ToRealUnits(stored, tensor.type, RealUnitsOf(tensor));
 }
 // The nearest stored values.

@@ -214,9 +214,8 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
           "First mismatch: " + Describe(*first->layer), comparison, tensor, document));
       if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
         section.parts.emplace_back(
-            fmt::format("The cause may also lie in what leads to it but was not wholly compared: "
-                        "{} {}",
-                        unseen.size() == 1 ? "layer" : "layers", FormatRanges(unseen)));
+            "The cause may also lie in what leads to it but was not wholly compared: " +
+            FormatRanges("layer", unseen));
       }
       section.parts.emplace_back("");
     }

@@ -167,9 +167,7 @@ std::string Describe(const OutputEffect& effect) {
 
 std::string CauseTitle(const Cause& cause) {
   const std::string place =
-      cause.layers.empty() ? ""
-                           : fmt::format(" in {} {}", cause.layers.size() == 1 ? "layer" : "layers",
-                                         FormatRanges(cause.layers));
+      cause.layers.empty() ? "" : " in " + FormatRanges("layer", cause.layers);
   return cause.id == "unknown" ? "Cause: unexplained" + place
                                : fmt::format("Cause: {}{} ({})", cause.id, place, Standing(cause));
 }

@@ -291,7 +291,7 @@ class Bisector {
   void NoteUnseen(size_t end) {
     const std::vector<int> unseen = Indices(UnseenBefore(end));
     if (unseen.empty() || !options_.check) return;
-    Note("no probe could show layer{} {}", unseen.size() > 1 ? "s" : "", FormatRanges(unseen));
+    Note("no probe could show {}", FormatRanges("layer", unseen));
     const auto failed = std::find_if(report_.runs.rbegin(), report_.runs.rend(),
                                      [](const BisectRun& run) { return run.failure.has_value(); });
     if (unfinished_.empty() && failed != report_.runs.rend())

@@ -61,6 +61,10 @@ std::string FormatRanges(const std::vector<int>& indices) {
   return Join(ranges, ", ");
 }
 
+std::string FormatRanges(std::string_view noun, const std::vector<int>& indices) {
+  return fmt::format("{}{} {}", noun, indices.size() == 1 ? "" : "s", FormatRanges(indices));
+}
+
 std::string Shorten(std::string_view name) {
   constexpr size_t kWidth = 40;
   if (name.size() <= kWidth) return std::string(name);

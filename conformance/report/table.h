@@ -49,6 +49,8 @@ class Table {
 std::string Format(const Number& number);
 // Sorted indices as "0-3, 7".
 std::string FormatRanges(const std::vector<int>& indices);
+// The same after their noun: "layer 7", "layers 0-3, 7".
+std::string FormatRanges(std::string_view noun, const std::vector<int>& indices);
 // The end of a long name, which is its telling part.
 std::string Shorten(std::string_view name);
 

@@ -24,7 +24,6 @@ namespace bittrue::suite {
 namespace {
 
 // A line for each finished case, so a killed run loses only those under way.
-
 class Journal {
  public:
   struct Entry {

@@ -98,8 +98,7 @@ class BlockCutter {
                               !block.unclosed && !first.values.ends_with(',') &&
                               !(on_last_line && log_.unfinished);
     // Only its brackets place what follows an ellipsis.
-    if (IsElided(piece.printout.rows) || OnlyCountsRows(piece.printout.rows))
-      piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
+    if (IsElided(piece.printout.rows) || OnlyCountsRows(piece.printout.rows)) piece.subject.Doubt();
     if (!CutIntoFrames(block, notation, piece)) inferences_.Add(std::move(piece));
   }
 
@@ -205,8 +204,7 @@ class BlockCutter {
       labelled.Add(row);
     });
     piece.printout.uncertain |= numbers_ == whole;
-    if (numbers_ == whole)
-      piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
+    if (numbers_ == whole) piece.subject.Doubt();
     numbers_ = labelled.numbers;
     Own(piece, std::move(labelled));
     return true;
@@ -300,11 +298,10 @@ class BlockCutter {
     }
     if (heading.repeated && survey.rows == context_.frames &&
         LogRows(piece.printout.rows).Take().value_or(LogRow{}).label.empty())
-      piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
+      piece.subject.Doubt();
     if (single && numbers_ <= whole) return false;
     // With a row for each element, the frames may be the columns.
-    if (survey.rows == whole && survey.whole_rows == 0)
-      piece.subject.standing = std::max(piece.subject.standing, BlockSubject::Standing::kGuessed);
+    if (survey.rows == whole && survey.whole_rows == 0) piece.subject.Doubt();
     int64_t frames = numbers_ / whole, excess = numbers_ % whole;
     const bool all_frames = frames >= context_.frames && blocks_of_[ids[0]] == 1;
     // Bytes of memory run on to an alignment.

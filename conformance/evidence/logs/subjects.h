@@ -18,6 +18,8 @@ struct BlockSubject {
   Standing standing = Standing::kNone;
   bool joined = false;         // It holds all of the model's inputs or outputs, from `tensor` on.
   bool holds_no_data = false;  // Its heading names what no layer computes.
+
+  void Doubt() { standing = std::max(standing, Standing::kGuessed); }
 };
 
 // One for each block. `named` is the tensor that the file's name gives, if any, and `singled_out`

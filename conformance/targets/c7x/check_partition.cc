@@ -74,10 +74,10 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
   }
   if (groups.size() < 2) return;
   const std::string cause =
-      cuts.empty() ? "No node between them stays on the CPU, so an option such as "
-                     "max_num_subgraph_nodes divided them"
-                   : fmt::format("They are cut apart by {} {}, on the CPU",
-                                 cuts.size() == 1 ? "node" : "nodes", FormatRanges(cuts));
+      cuts.empty()
+          ? "No node between them stays on the CPU, so an option such as "
+            "max_num_subgraph_nodes divided them"
+          : fmt::format("They are cut apart by {}, on the CPU", FormatRanges("node", cuts));
   report.Add({"c7x-several-subgraphs", Severity::kWarning,
               fmt::format("There are {} subgraphs, which is legal and only costs time. {}",
                           groups.size(), cause),

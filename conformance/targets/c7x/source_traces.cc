@@ -17,16 +17,6 @@ using Reals = std::vector<float>;
 
 constexpr std::string_view kInternalFormat = "_netFormat";
 
-Reals AsReals(const Bytes& floats) {
-  Reals reals(floats.size() / sizeof(float));
-  for (size_t i = 0; i < reals.size(); ++i) reals[i] = LoadAt<float>(floats.data(), i);
-  return reals;
-}
-
-Reals ToReals(ByteSpan data, ElementType type, Affine affine) {
-  return AsReals(ToRealUnits(data, type, affine));
-}
-
 // Each batch item from [channels][plane] to [plane][channels].
 Reals ChannelsLast(const Reals& values, int64_t channels, int64_t plane) {
   Reals turned(values.size());
@@ -102,9 +92,9 @@ class SourceMatcher {
   // the right way round: both show that the integers are the source's.
   static bool Reflect(const Trace& floats, const Trace& integers, const TensorInfo& tensor) {
     const Affine affine = RealUnitsOf(tensor);
-    const Reals found = ToReals(floats.data, kFloat32, {});
+    const Reals found = ToRealUnits(floats.data, kFloat32, {});
     const auto fits = [&](float scale) {
-      const Reals expected = ToReals(integers.data, tensor.type, {scale, affine.zero_point});
+      const Reals expected = ToRealUnits(integers.data, tensor.type, {scale, affine.zero_point});
       return std::equal(found.begin(), found.end(), expected.begin(), expected.end(),
                         [](float a, float b) { return std::abs(a - b) <= 1e-5 * std::abs(b); });
     };
@@ -117,7 +107,7 @@ class SourceMatcher {
                              const TraceFiles* floats) {
     const auto result = [](const TraceFiles& files, const Trace& trace, ElementType type,
                            Affine affine, bool on_grid) {
-      return Traced{files.source(), trace.shape, ToReals(trace.data, type, affine), on_grid};
+      return Traced{files.source(), trace.shape, ToRealUnits(trace.data, type, affine), on_grid};
     };
     if (layer.tensor && subgraph.net) {
       const Tensor& stored = *layer.tensor;
@@ -223,7 +213,7 @@ bool AllOnGrid(const Program& source, const std::map<TensorId, std::vector<Trace
     for (const Traced& trace : traces) {
       any |= trace.on_grid;
       if (tensor.type != kFloat32 &&
-          AsReals(ToRealUnits(ToStored(AsBytes(trace.values), tensor), tensor)) != trace.values)
+          ToRealUnits(ToStored(AsBytes(trace.values), tensor), tensor) != trace.values)
         return false;
     }
   }
@@ -245,8 +235,7 @@ ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const In
   for (auto& [id, all] : matcher.traced) {
     const TensorInfo& tensor = source->info(id);
     for (Traced& trace : all) {
-      Arrange(trace, tensor, AsReals(ToRealUnits(expectation.Of(id, frame), tensor)),
-              matcher.notes);
+      Arrange(trace, tensor, ToRealUnits(expectation.Of(id, frame), tensor), matcher.notes);
       const Bytes values =
           on_grid ? ToStored(AsBytes(trace.values), tensor) : ToBytes(AsBytes(trace.values));
       run.evidence.dumps[id].push_back({.source = trace.source,

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "sim/graph/op.h"
 #include "sim/graph/scales.h"
 
 namespace bittrue::vela {
@@ -100,10 +101,7 @@ const graph::Tensor& Suspect::Out() const { return OperandOf(graph, op.outputs, 
 std::vector<int64_t> Suspect::Integers(size_t k) const {
   const graph::Tensor& tensor = In(k);
   if (tensor.data.empty() || tensor.info.type == ElementType::kFloat32) return {};
-  std::vector<int64_t> values(tensor.info.elements());
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = LoadInteger(tensor.info.type, tensor.data.data(), i);
-  return values;
+  return graph::ReadIntegers(tensor.info.type, tensor.data.data(), tensor.info.elements());
 }
 
 const graph::Operator* Suspect::Producer(size_t k) const {

@@ -56,7 +56,7 @@ class ModelBuilder : public Chooser {
 // Half the number of values that the type has.
 double HalfRange(ElementType type);
 
-// The families of TFLite cases. A family is one operator on one type.
+// A family of cases is one operator on each type.
 struct Recipe {
   // Where it has cases. 8 is int8, and 16 is int16.
   enum : unsigned { kLite8 = 1, kLiteU8 = 2, kLite16 = 4, kMicro8 = 8, kMicro16 = 16, kNpu = 32 };
