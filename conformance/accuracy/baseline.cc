@@ -1,7 +1,6 @@
 #include "conformance/accuracy/baseline.h"
 
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/error.h"
 #include "base/lines.h"

@@ -1,8 +1,6 @@
 // One operator of a TFLite model that may be invalid. No accessor fails: what is missing is empty.
 #pragma once
 
-#include <set>
-
 #include "conformance/check/finding.h"
 #include "formats/tflite/reader.h"
 

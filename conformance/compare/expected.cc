@@ -1,6 +1,5 @@
 #include "conformance/compare/expected.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/error.h"

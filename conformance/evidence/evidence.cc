@@ -7,7 +7,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/error.h"
 #include "base/lists.h"
 #include "conformance/evidence/account.h"
 #include "layers/ssd.h"

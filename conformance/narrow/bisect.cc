@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "conformance/device/side_files.h"
 #include "conformance/evidence/files/read.h"
 #include "conformance/narrow/extract.h"

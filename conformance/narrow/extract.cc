@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <set>
 
 #include "base/error.h"
 #include "base/lists.h"
 #include "base/manifest.h"
 #include "base/output_folder.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "conformance/report/table.h"
 #include "sim/sample_inputs.h"

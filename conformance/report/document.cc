@@ -1,6 +1,5 @@
 #include "conformance/report/document.h"
 
-#include <fmt/core.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,8 +7,6 @@
 #include <bit>
 #include <cmath>
 #include <map>
-
-#include "base/text.h"
 
 namespace bittrue::report {
 namespace {

@@ -5,7 +5,6 @@
 #include <fstream>
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "base/error.h"
 #include "base/hash.h"

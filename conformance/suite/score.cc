@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/lists.h"
-#include "base/text.h"
 #include "conformance/case/batch.h"
 #include "conformance/diagnose/mutants.h"
 #include "conformance/suite/make/frames.h"

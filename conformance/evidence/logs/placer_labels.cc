@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "conformance/evidence/logs/placer.h"
 #include "formats/logs/numbers.h"
 

@@ -1,9 +1,7 @@
 #include "conformance/suite/make/tie_search.h"
 
 #include <algorithm>
-#include <set>
 
-#include "base/error.h"
 #include "conformance/check/node.h"
 #include "sim/tflite/tflite_model.h"
 

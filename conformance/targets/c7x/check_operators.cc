@@ -1,7 +1,6 @@
 // Which operators of a TFLite model TIDL 11.2 offloads. No compiled model has confirmed these
 // rules.
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "base/text.h"

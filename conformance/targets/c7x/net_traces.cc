@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "conformance/compare/resumption.h"
 #include "conformance/targets/c7x/trace_set.h"
 #include "quant/multiplier.h"

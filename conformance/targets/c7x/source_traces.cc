@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/lists.h"
-#include "base/text.h"
 #include "conformance/compare/real_units.h"
 #include "conformance/evidence/expectation.h"
 #include "conformance/report/table.h"

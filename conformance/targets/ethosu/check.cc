@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/text.h"
 #include "conformance/targets/ethosu/target.h"
 #include "conformance/targets/ethosu/vela_rules.h"
 #include "conformance/targets/tflite/target.h"

@@ -1,9 +1,7 @@
 #include "conformance/targets/tflite/model_builder.h"
 
-#include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue::suite {

@@ -1,5 +1,4 @@
 // The operators that work on single values, on pairs of them, or along axes.
-#include <cmath>
 
 #include "conformance/targets/tflite/model_builder.h"
 

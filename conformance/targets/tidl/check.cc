@@ -1,5 +1,4 @@
 // TIDL on AM57x: a network's files, layer groups and heaps.
-#include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "sim/tidl/scales.h"
 
 namespace bittrue::checks {
