@@ -11,14 +11,6 @@
 namespace bittrue {
 namespace {
 
-double HalfValue(uint16_t bits) {
-  const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-  const double magnitude = exponent == 31  ? (fraction == 0 ? INFINITY : NAN)
-                           : exponent == 0 ? std::ldexp(fraction, -24)
-                                           : std::ldexp(fraction + 1024, exponent - 25);
-  return bits >> 15 != 0 ? -magnitude : magnitude;
-}
-
 uint64_t BitsOf(const NumberArray& numbers, size_t index) {
   uint64_t bits = 0;
   std::memcpy(&bits, &numbers.data[index * numbers.type.bytes], numbers.type.bytes);
@@ -40,6 +32,15 @@ std::optional<int64_t> StoredValueOf(double real, Affine affine, Range range) {
 
 }  // namespace
 
+float WidenHalf(uint16_t half) {
+  const int exponent = half >> 10 & 31;
+  const auto fraction = static_cast<float>(half & 1023);
+  float magnitude = fraction == 0 ? INFINITY : NAN;
+  if (exponent == 0) magnitude = std::ldexp(fraction, -24);
+  if (exponent > 0 && exponent < 31) magnitude = std::ldexp(1024 + fraction, exponent - 25);
+  return half >> 15 != 0 ? -magnitude : magnitude;
+}
+
 NumberType NumberType::Of(const npy::Header& header) {
   const char initial = header.type_name[0];
   return NumberType{initial == 'f'   ? Kind::kFloat
@@ -59,7 +60,7 @@ std::string NumberType::name() const {
 double NumberArray::Real(size_t index) const {
   if (type.kind == NumberType::Kind::kUnsigned) return static_cast<double>(BitsOf(*this, index));
   if (!type.is_float()) return static_cast<double>(Integer(index).value_or(0));
-  if (type.bytes == 2) return HalfValue(LoadAt<uint16_t>(data.data(), index));
+  if (type.bytes == 2) return WidenHalf(LoadAt<uint16_t>(data.data(), index));
   return type.bytes == 4 ? LoadAt<float>(data.data(), index) : LoadAt<double>(data.data(), index);
 }
 

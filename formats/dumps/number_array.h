@@ -8,6 +8,9 @@
 
 namespace bittrue {
 
+// IEEE 754 binary16: a sign, 5 bits of exponent with the bias 15, and 10 of fraction.
+float WidenHalf(uint16_t half);
+
 struct NumberType {
   enum class Kind { kSigned, kUnsigned, kFloat };
 

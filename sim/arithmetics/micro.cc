@@ -1,7 +1,6 @@
 // TFLite Micro's reference kernels.
 #include <algorithm>
 
-#include "sim/graph/recurrent_operands.h"
 #include "sim/graph/reference.h"
 
 namespace bittrue::graph {

@@ -127,10 +127,7 @@ void OptimizedSum(Op& op, bool avx2) {
   const int lanes = shifts_first ? 16 : 8;
   EmitWithTail(op, body, reference, loop.length, lanes);
   // A description cannot tell the two loops apart, so it is that of the one which does most.
-  op.SetDescriber([description = LayerDescription{loop.length < lanes ? reference : body,
-                                                  {op.InId(0), op.InId(1)}}](const Session&) {
-    return description;
-  });
+  op.SetDescription({loop.length < lanes ? reference : body, {op.InId(0), op.InId(1)}});
 }
 
 void OptimizedConversion(Op& op) {

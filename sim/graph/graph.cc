@@ -6,7 +6,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "sim/graph/demands.h"
-#include "sim/graph/lower_float.h"
 #include "sim/graph/op.h"
 #include "sim/graph/operators.h"
 #include "sim/unsupported.h"

@@ -1,4 +1,5 @@
 // The operators that change a tensor's type or scale.
+#include "formats/dumps/number_array.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/reference.h"
 
@@ -56,6 +57,24 @@ Requantization DescribeRequantization(Op& op) {
       DeriveMultiplier(input.scale, 1, PerTensor(op.Out()).scale, rule.derivation);
   return {op.In().type, input.zero_point, op.In().elements(),
           MakeStage(op.Out(), {ratio}, rule.rounding)};
+}
+
+bool WidenHalfWeights(Op& op) {
+  if (op.name() != "DEQUANTIZE" || op.input_count() != 1 || op.output_count() != 1 || !op.Has(0) ||
+      op.InValue(0).stored->unsupported != "type float16" || !op.IsConstant(0)) {
+    return false;
+  }
+  RequireSupported(*op.OutValue(0).stored);
+  op.SupportType(op.Out(), kFloat32);
+  op.SetShape(op.In().shape);
+  std::vector<float> values(op.In().elements());
+  const ByteSpan halves = op.Constant(0);
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = WidenHalf(LoadAt<uint16_t>(halves.data(), i));
+  ProgramTensor& output = op.program().tensors[op.OutId()];
+  output.storage = Storage::kConstant;
+  output.data = op.program().Keep(ToBytes(AsBytes(values)));
+  return true;
 }
 
 OperatorTable ConversionOperators() {

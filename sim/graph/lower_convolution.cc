@@ -1,9 +1,8 @@
 // The operators that sum products.
 #include <algorithm>
 
+#include "layers/float_layers.h"
 #include "sim/description.h"
-#include "sim/graph/geometry.h"
-#include "sim/graph/lower_float.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/reference.h"
 
@@ -60,6 +59,23 @@ void CheckQuantizedTypes(const Op& op, const Products& form) {
   }
 }
 
+bool HasConstantWeights(const Op& op, const Products& form) {
+  return op.IsConstant(form.weights) && (!op.Has(form.bias) || op.IsConstant(form.bias));
+}
+
+// Empty for null.
+Floats FloatsAt(const void* data, int64_t count) {
+  const auto* first = static_cast<const float*>(data);
+  return data == nullptr ? Floats() : Floats(first, first + count);
+}
+
+void FlipTaps(const ConvolutionGeometry& geometry, Floats& weights) {
+  for (auto at = weights.begin(); at != weights.end(); at += geometry.depth())
+    std::reverse(at, at + geometry.depth());
+  for (auto at = weights.begin(); at != weights.end(); at += geometry.group_inputs())
+    std::reverse(at, at + geometry.group_inputs());
+}
+
 void EmitFloat(Op& op, const Products& form) {
   op.SupportType(op.In(form.weights), kFloat32);
   op.SupportType(op.Out(), kFloat32);
@@ -70,8 +86,22 @@ void EmitFloat(Op& op, const Products& form) {
     layer.channel_stride = 1;
     layer.depth_stride = form.layer.geometry.output_channels;
   }
-  EmitFloatConvolution(op, layer, form.flipped, op.InId(form.input), op.InId(form.weights),
-                       op.InId(form.bias));
+  const auto pack = [layer, flipped = form.flipped, set = op.program().kernels](
+                        const void* weight_data, const void* bias_data) {
+    const int channels = layer.geometry.output_channels;
+    Floats values = FloatsAt(weight_data, channels * layer.geometry.depth());
+    if (flipped) FlipTaps(layer.geometry, values);
+    return Prepare(layer, std::move(values), FloatsAt(bias_data, channels), set);
+  };
+  const std::vector ids = {op.InId(form.input), op.InId(form.weights), op.InId(form.bias)};
+  if (HasConstantWeights(op, form)) {
+    const void* bias = op.Has(form.bias) ? op.Constant(form.bias).data() : nullptr;
+    return op.EmitKernel(pack(op.Constant(form.weights).data(), bias), {ids[0]}, {op.OutId()});
+  }
+  const auto pack_and_run = [pack](const Operands& operands) {
+    pack(operands.inputs[1], operands.inputs[2]).run(operands);
+  };
+  op.EmitKernel({pack_and_run}, ids, {op.OutId()});
 }
 
 Products WithStage(const Op& op, Products form, Rule rule) {
@@ -115,7 +145,7 @@ Products FormOfConvolution(Op& op) {
               (!depthwise || group_inputs == 1),
           "weights of {} do not fit an input of {} channels", ToString(weights), inputs);
   const Window window = MakeWindow(op.In().shape, {weights[1], weights[2]}, op.options());
-  op.SetShape(OutputShape(window, outputs));
+  op.SetShape({window.batches, window.y.output, window.x.output, outputs});
   return {.layer = {{window, inputs, outputs, inputs / group_inputs}}, .channels_last = depthwise};
 }
 
@@ -202,6 +232,24 @@ TensorId AsRows(Op& op, int input, const Shape& batches, bool transpose) {
   return rows;
 }
 
+// `left` is [batches][rows][depth], and `right` [batches][columns][depth].
+void EmitFloatMatrixProducts(const Op& op, int64_t batches, const ConvolutionGeometry& geometry,
+                             TensorId left, TensorId right) {
+  op.CountMacs(batches * geometry.macs());
+  const auto multiply = [=, set = op.program().kernels](const Operands& operands) {
+    const int64_t rows = geometry.window.output_pixels();
+    const int64_t columns = geometry.output_channels;
+    const int64_t depth = geometry.depth();
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      const float* weights = operands.Input<float>(1) + batch * columns * depth;
+      RunOnce(Prepare({geometry, depth}, FloatsAt(weights, columns * depth), {}, set),
+              {operands.Input<float>(0) + batch * rows * depth},
+              {operands.Output<float>() + batch * rows * columns});
+    }
+  };
+  op.EmitKernel({multiply}, {left, right}, {op.OutId()});
+}
+
 }  // namespace
 
 Products DescribeProducts(Op& op, std::optional<Rule> rule) {
@@ -239,7 +287,7 @@ void EmitProducts(Op& op, const Products& products) {
     return description;
   });
   const InstructionSet set = op.program().kernels;
-  if (op.IsConstant(products.weights) && (!has_bias || op.IsConstant(products.bias))) {
+  if (HasConstantWeights(op, products)) {
     Convolution whole = complete(op.Constant(products.weights).data(),
                                  has_bias ? op.Constant(products.bias).data() : nullptr);
     op.program().layers.back().weight_digest += WeightDigest(whole.weights);

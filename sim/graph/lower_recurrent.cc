@@ -1,16 +1,32 @@
 // The operators whose variable tensors persist across frames.
+#include <algorithm>
 #include <cmath>
 
+#include "layers/float_layers.h"
 #include "layers/recurrent.h"
-#include "sim/graph/lower_float.h"
 #include "sim/graph/operators.h"
-#include "sim/graph/recurrent_operands.h"
 #include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
 
 using enum ElementType;
+
+enum SvdfInput { kInput, kFeatureWeights, kTimeWeights, kBias, kState };
+
+constexpr int kInputGate = 0, kForgetGate = 1, kCellGate = 2, kOutputGate = 3, kHidden = 4;
+
+void RequireSize(const Op& op, int input, ElementType type, int64_t count) {
+  op.SupportType(op.In(input), type);
+  Require(op.In(input).elements() == count, "expected {} values in input {}, found {}", count,
+          input, ToString(op.In(input).shape));
+}
+
+void RequireVariable(const Op& op, int input, ElementType type, int64_t count) {
+  RequireSize(op, input, type, count);
+  Require(op.program().tensors[op.InId(input)].storage == Storage::kState,
+          "expected input {} to be a variable", input);
+}
 
 template <class T>
 std::vector<T> ConstantValues(const Op& op, int input, ElementType type, int64_t count) {
@@ -38,8 +54,49 @@ Projection MakeProjection(const Op& op, int weights, int outputs, int inputs, Af
           op.rules().rounding};
 }
 
+Floats RequiredFloats(const Op& op, int input, int64_t count) {
+  RequireSize(op, input, kFloat32, count);
+  const auto* first = reinterpret_cast<const float*>(op.Constant(input).data());
+  return {first, first + count};
+}
+
+// Empty for an input that is left out.
+Floats OptionalFloats(const Op& op, int input, int64_t count) {
+  return op.Has(input) ? RequiredFloats(op, input, count) : Floats();
+}
+
+Floats FloatsOrZeros(const Op& op, int input, int count) {
+  return op.Has(input) ? RequiredFloats(op, input, count) : Floats(count);
+}
+
+Kernel RowProduct(const Op& op, int inputs, int outputs, Floats weights, Floats bias = {},
+                  RealRange range = {}) {
+  return Prepare({MatrixGeometry(1, inputs, outputs), inputs, 1, range}, std::move(weights),
+                 std::move(bias), op.program().kernels);
+}
+
+std::function<float(float)> ActivationOf(const Op& op) {
+  if (op.options().activation == Activation::kTanh) return [](float x) { return std::tanh(x); };
+  return [range = RealRangeOf(op.options().activation)](float x) { return range.Clamp(x); };
+}
+
+void LowerFloatSvdf(Op& op, int filters, int rank) {
+  FloatSvdf layer{op.In().shape[0], op.In().shape[1], filters / rank, rank,
+                  op.In(kTimeWeights).shape[1]};
+  const int64_t features = int64_t{filters} * layer.inputs;
+  const int64_t history = op.In(kTimeWeights).elements();
+  layer.features =
+      RowProduct(op, layer.inputs, filters, RequiredFloats(op, kFeatureWeights, features));
+  layer.time_weights = RequiredFloats(op, kTimeWeights, history);
+  layer.bias = FloatsOrZeros(op, kBias, layer.units);
+  layer.activation = ActivationOf(op);
+  RequireVariable(op, kState, kFloat32, layer.batches * history);
+  op.SetShape({layer.batches, layer.units});
+  op.CountMacs(layer.batches * (features + history));
+  op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kState)});
+}
+
 void LowerSvdf(Op& op) {
-  enum { kInput, kFeatureWeights, kTimeWeights, kBias, kState };
   op.RequireInputCount(5, 5);
   op.SupportTypes({kInt8, kFloat32});
   op.SupportSameType(op.Out());
@@ -48,7 +105,7 @@ void LowerSvdf(Op& op) {
   const int filters = op.In(kTimeWeights).shape[0];
   const int rank = op.options().rank;
   Require(rank > 0 && filters % rank == 0, "the rank {} does not divide {} filters", rank, filters);
-  if (op.In().type == kFloat32) return LowerFloatSvdf(op);
+  if (op.In().type == kFloat32) return LowerFloatSvdf(op, filters, rank);
   Svdf layer{op.In().shape[0], filters / rank, rank, op.In(kTimeWeights).shape[1]};
   const int64_t history = op.In(kTimeWeights).elements();
   const float state_scale = StateScale(op, kState, kInt16, layer.batches * history).scale;
@@ -136,11 +193,58 @@ void CheckLstm(const Op& op) {
   if (op.options().diagonal) Refuse("diagonal recurrent weights are not supported");
 }
 
-void LowerLstm(Op& op) {
-  if (op.In().type == kFloat32) {
-    CheckLstm(op);
-    return LowerFloatLstm(op);
+RealRange Within(float clip) { return clip > 0 ? RealRange{-clip, clip} : RealRange(); }
+
+FloatLstmGate MakeFloatGate(const Op& op, const FloatLstm& layer, int gate) {
+  const int64_t cells = layer.cells;
+  const Floats from_input = RequiredFloats(op, kInputWeights + gate, cells * layer.inputs);
+  const Floats from_output = RequiredFloats(op, kRecurrentWeights + gate, cells * layer.outputs);
+  Floats joined;
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    std::copy_n(&from_input[cell * layer.inputs], layer.inputs, std::back_inserter(joined));
+    std::copy_n(&from_output[cell * layer.outputs], layer.outputs, std::back_inserter(joined));
   }
+  op.CountMacs(int64_t{layer.batches} * layer.steps * std::ssize(joined));
+  return {RowProduct(op, layer.inputs + layer.outputs, layer.cells, std::move(joined)),
+          gate == kCellGate ? Floats() : OptionalFloats(op, kPeepholes + std::min(gate, 2), cells),
+          OptionalFloats(op, kNormWeights + gate, cells),
+          FloatsOrZeros(op, kBiases + gate, layer.cells)};
+}
+
+void LowerFloatLstm(Op& op) {
+  CheckLstm(op);
+  const Options& options = op.options();
+  const Shape& input = op.In().shape;
+  const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
+  FloatLstm layer{.batches = input[options.time_major ? 1 : 0],
+                  .steps = input[options.time_major ? 0 : 1],
+                  .inputs = input[2],
+                  .cells = recurrent[0],
+                  .outputs = recurrent[1],
+                  .time_major = options.time_major};
+  if (op.Has(kInputWeights + kInputGate)) layer.input_gate = MakeFloatGate(op, layer, kInputGate);
+  layer.forget_gate = MakeFloatGate(op, layer, kForgetGate);
+  layer.cell_gate = MakeFloatGate(op, layer, kCellGate);
+  layer.output_gate = MakeFloatGate(op, layer, kOutputGate);
+  layer.activation = ActivationOf(op);
+  layer.cell_range = Within(options.cell_clip);
+  if (op.Has(kProjectionWeights)) {
+    layer.projection = RowProduct(
+        op, layer.cells, layer.outputs,
+        RequiredFloats(op, kProjectionWeights, int64_t{layer.outputs} * layer.cells),
+        OptionalFloats(op, kProjectionBias, layer.outputs), Within(options.projection_clip));
+  } else {
+    Require(layer.cells == layer.outputs, "{} cells need a projection to give {} outputs",
+            layer.cells, layer.outputs);
+  }
+  RequireVariable(op, kOutputState, kFloat32, int64_t{layer.batches} * layer.outputs);
+  RequireVariable(op, kCellState, kFloat32, int64_t{layer.batches} * layer.cells);
+  op.SetShape({input[0], input[1], layer.outputs});
+  op.Emit(std::move(layer), {op.InId(0)}, {op.OutId(), op.InId(kOutputState), op.InId(kCellState)});
+}
+
+void LowerLstm(Op& op) {
+  if (op.In().type == kFloat32) return LowerFloatLstm(op);
   Lstm layer = DescribeLstmCell(op);
   Affine hidden = Intermediate(op, kHidden);
   layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale, Derivation::kFloat);

@@ -1,6 +1,5 @@
 // Pooling and resizing.
 #include "base/limits.h"
-#include "sim/graph/geometry.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/reference.h"
 
@@ -8,6 +7,19 @@ namespace bittrue::graph {
 namespace {
 
 using enum ElementType;
+
+WindowAxis MakeAxis(int input, int taps, int stride, int dilation, bool valid) {
+  for (const auto& [what, size] :
+       {std::pair{"window", taps}, std::pair{"stride", stride}, std::pair{"dilation", dilation}}) {
+    Require(size >= 1 && size <= limits::kWindowStep, "expected a {} from 1 to {}, found {}", what,
+            limits::kWindowStep, size);
+  }
+  WindowAxis axis{input, 0, taps, stride, dilation};
+  const auto extent = static_cast<int>(axis.Span(1));
+  axis.output = DivideUp(std::max(valid ? input - extent + 1 : input, 0), stride);
+  axis.padding = static_cast<int>(std::max<int64_t>(axis.Span(axis.output) - input, 0) / 2);
+  return axis;
+}
 
 void CheckImage(const Op& op, int inputs) {
   op.RequireInputCount(inputs, inputs);
@@ -42,6 +54,14 @@ void LowerNearestResize(Op& op) {
 
 }  // namespace
 
+Window MakeWindow(const Shape& input, std::array<int, 2> taps, const Options& options) {
+  const auto axis = [&](size_t i) {
+    return MakeAxis(input[i + 1], taps[i], options.stride[i], options.dilation[i],
+                    options.valid_padding);
+  };
+  return {input[0], axis(0), axis(1)};
+}
+
 Pooling DescribePool(Op& op, Pooling::Kind kind) {
   CheckImage(op, 1);
   if (kind == Pooling::Kind::kRootMeanSquare) op.SupportTypes({kFloat32});
@@ -50,7 +70,7 @@ Pooling DescribePool(Op& op, Pooling::Kind kind) {
                 input.shape[3]};
   layer.real_range = RealRangeOf(op.options().activation);
   if (input.type != kFloat32) layer.range = StoredRange(op.Out(), layer.real_range);
-  op.SetShape(OutputShape(layer.window, layer.channels));
+  op.SetShape({input.shape[0], layer.window.y.output, layer.window.x.output, layer.channels});
   const auto cells = [](const WindowAxis& axis) -> double {
     return std::min(axis.taps, axis.input);
   };

@@ -138,17 +138,17 @@ void Op::SetDescriber(std::function<LayerDescription(const Session&)> describe) 
   if (graph_.depth() == 0) program().layers.back().describe = std::move(describe);
 }
 
+void Op::SetDescription(LayerDescription description) const {
+  SetDescriber([fixed = std::move(description)](const Session&) { return fixed; });
+}
+
 void Op::Emit(const QuantizedBinary& layer) {
-  SetDescriber([description = LayerDescription{layer, {InId(0), InId(1)}}](const Session&) {
-    return description;
-  });
+  SetDescription({layer, {InId(0), InId(1)}});
   Emit<QuantizedBinary>(layer);
 }
 
 void Op::Emit(const Pooling& layer) {
-  if (IsNarrow(layer.type))
-    SetDescriber(
-        [description = LayerDescription{layer, {InId(0)}}](const Session&) { return description; });
+  if (IsNarrow(layer.type)) SetDescription({layer, {InId(0)}});
   Emit<Pooling>(layer);
 }
 

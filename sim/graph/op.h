@@ -84,6 +84,7 @@ class Op {
   void EmitIntegers(const Integers& values);
 
   void SetDescriber(std::function<LayerDescription(const Session&)> describe) const;
+  void SetDescription(LayerDescription description) const;  // The same in every frame.
   void CountMacs(int64_t macs) const;
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;

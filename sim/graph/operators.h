@@ -14,6 +14,9 @@ using OperatorTable = std::map<std::string, std::function<void(Op&)>>;
 
 const OperatorTable& Operators();
 
+// Makes a DEQUANTIZE of float16 weights a float32 constant. Returns false for any other operator.
+bool WidenHalfWeights(Op& op);
+
 OperatorTable ActivationOperators();
 OperatorTable BinaryOperators();
 OperatorTable ControlFlowOperators();

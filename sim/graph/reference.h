@@ -70,11 +70,26 @@ struct SoftmaxForm {
 };
 SoftmaxForm DescribeSoftmax(Op& op);
 
+// The window of `taps` (y, x) over an NHWC input. With SAME padding the odd cell goes at the end.
+Window MakeWindow(const Shape& input, std::array<int, 2> taps, const Options& options);
 Pooling DescribePool(Op& op, Pooling::Kind kind);
 BilinearResize DescribeBilinearResize(Op& op);
 Rearrangement DescribeConcatenation(Op& op);    // With no rescaling and no activation.
 Rearrangement DescribeBlocksAsBatches(Op& op);  // SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND.
 Detection DescribeDetection(Op& op);
+
+// Positions among the LSTM's inputs. Where there are four, they follow the order of the gates.
+enum LstmInput {
+  kInputWeights = 1,
+  kRecurrentWeights = 5,
+  kPeepholes = 9,  // Three: the cell gate has none.
+  kBiases = 12,
+  kProjectionWeights = 16,
+  kProjectionBias = 17,
+  kOutputState = 18,
+  kCellState = 19,
+  kNormWeights = 20,
+};
 
 // An integer LSTM up to its cell, without the hidden state's quantisation and the projection.
 Lstm DescribeLstmCell(Op& op);
