@@ -18,7 +18,6 @@ class ScratchPlan {
 // A feature map's dense copy in scratch, upscaled if the operation says so.
 class InputBuffer {
  public:
-  InputBuffer() = default;
   InputBuffer(const std::optional<FeatureMap>& map, ScratchPlan& plan);
   // The input under the operation's window.
   InputBuffer(const Operation& op, ScratchPlan& plan);

@@ -64,10 +64,10 @@ Bytes Write(graph::Model model) {
 
 class EthosuEditor : public ModelEditor {
  public:
-  explicit EthosuEditor(Dissection dissection)
-      : ModelEditor(dissection.lowered.program),
-        parts_(std::move(dissection.parts)),
-        keys_(std::move(dissection.lowered.keys)),
+  explicit EthosuEditor(Lowered lowered)
+      : ModelEditor(lowered.program),
+        parts_(std::move(lowered.parts)),
+        keys_(std::move(lowered.keys)),
         plan_(*parts_.plan),
         graph_(plan_.model->subgraphs[0]) {}
 
@@ -230,13 +230,13 @@ class EthosuEditor : public ModelEditor {
 
 }  // namespace
 
-std::unique_ptr<ModelEditor> MakeEditor(Dissection dissection) {
-  if (dissection.parts.plan->model->metadata.contains(kRegionMap)) {
+std::unique_ptr<ModelEditor> MakeEditor(Lowered lowered) {
+  if (lowered.parts.plan->model->metadata.contains(kRegionMap)) {
     Refuse(
         "a bare stream, or one with regions of its own, cannot be probed or cut into layers: that "
         "gives a .tflite file, which its device would not load");
   }
-  return std::make_unique<EthosuEditor>(std::move(dissection));
+  return std::make_unique<EthosuEditor>(std::move(lowered));
 }
 
 }  // namespace bittrue::ethosu

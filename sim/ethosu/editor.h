@@ -5,12 +5,6 @@
 
 namespace bittrue::ethosu {
 
-// A program with what it was made from.
-struct Dissection {
-  Parts parts;
-  Lowered lowered;
-};
-
-std::unique_ptr<ModelEditor> MakeEditor(Dissection dissection);
+std::unique_ptr<ModelEditor> MakeEditor(Lowered lowered);
 
 }  // namespace bittrue::ethosu

@@ -1,18 +1,49 @@
 #include "sim/ethosu/ethosu_model.h"
 
+#include <algorithm>
 #include <random>
+#include <set>
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/editor.h"
 #include "sim/ethosu/modes.h"
-#include "sim/ethosu/variables.h"
 #include "sim/graph/graph.h"
 #include "sim/sample_inputs.h"
 #include "sim/unsupported.h"
 
 namespace bittrue::ethosu {
 namespace {
+
+// An int8 variable starts at its zero point. Vela's raw output keeps that in a pickle, if at all.
+bool IsUnknownVariable(const graph::Tensor& tensor) {
+  return tensor.is_variable && tensor.info.type == ElementType::kInt8 && !tensor.info.quantized();
+}
+
+bool HasUnknownVariables(const graph::Model& model) {
+  return std::ranges::any_of(model.subgraphs[0].tensors, IsUnknownVariable);
+}
+
+// A copy whose variables have the zero points of the source's variables of their size. Where those
+// differ among themselves, a variable stays unknown.
+std::shared_ptr<const graph::Model> WithVariablesOf(
+    const Program& source, const std::shared_ptr<const graph::Model>& model) {
+  const std::shared_ptr<graph::Model> copy = graph::EditableCopy(model);
+  for (graph::Tensor& tensor : copy->subgraphs[0].tensors) {
+    if (!IsUnknownVariable(tensor)) continue;
+    std::set<int32_t> zero_points;
+    for (const ProgramTensor& other : source.tensors) {
+      const TensorInfo& info = other.info;
+      if (other.storage != Storage::kState || info.type != ElementType::kInt8 ||
+          !info.quantized() || info.elements() != tensor.info.elements())
+        continue;
+      zero_points.insert(info.quantization.channels[0].zero_point);
+      tensor.info.quantization = info.quantization;
+    }
+    if (zero_points.size() != 1) tensor.info.quantization = {};
+  }
+  return copy;
+}
 
 // The outputs of one frame, with noise or zeros in the memory that nothing writes.
 std::vector<Bytes> OutputsWith(const Lowered& lowered, std::span<const UnwrittenRead> reads,
@@ -136,10 +167,10 @@ class EthosuModel : public Model {
   }
 
   std::shared_ptr<const Program> Compile(const CompileOptions& options) const override {
-    return Dissect(options).lowered.program;
+    return Dissect(options).program;
   }
 
-  Dissection Dissect(const CompileOptions& options) const {
+  Lowered Dissect(const CompileOptions& options) const {
     return InFile(file_, [&] {
       const std::shared_ptr<const graph::Model> model = WithVariables(options);
       Parts parts{MakePlan(model)};
@@ -152,7 +183,7 @@ class EthosuModel : public Model {
       parts.routines = MakeRoutines(plan, options.kernels);
 
       const Naming naming = ChooseNames(parts, options);
-      const Lowered lowered = Lower(parts, naming, file_, options);
+      Lowered lowered = Lower(parts, naming, file_, options);
       const std::shared_ptr<Program>& program = lowered.program;
       program->facts = FactsOf(plan);
       program->hazards.insert(program->hazards.end(), naming.hazards.begin(), naming.hazards.end());
@@ -168,7 +199,7 @@ class EthosuModel : public Model {
         program->hazards.insert(program->hazards.end(), found.begin(), found.end());
       }
       ListUnconfirmedModes(plan, *program);
-      return Dissection{parts, lowered};
+      return lowered;
     });
   }
 

@@ -151,7 +151,7 @@ Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
   CompileOptions on_cpu = options;
   if (on_cpu.arithmetic.empty()) on_cpu.arithmetic = "tflm";
   NpuLowering npu(parts, naming);
-  Lowered lowered{tflite::LowerModel(plan.model, file, inputs, on_cpu, &npu)};
+  Lowered lowered{parts, tflite::LowerModel(plan.model, file, inputs, on_cpu, &npu)};
   npu.Finish(lowered);
   Program& program = *lowered.program;
   program.owners.insert(program.owners.end(), {parts.plan, parts.assemblies, parts.routines});

@@ -14,7 +14,9 @@ struct Parts {
   std::shared_ptr<const Routines> routines;
 };
 
+// A program with what it was made from.
 struct Lowered {
+  Parts parts;
   std::shared_ptr<Program> program;
   std::map<TensorId, Key> keys;  // Of the tensors that hold assemblies.
   TensorId memory = kNoTensor;
