@@ -168,10 +168,8 @@ Kernel Prepare(const FloatConvolution& layer, Floats weights, Floats bias, Instr
       RunReference(layer, {inputs, given.outputs});
     }};
   }
-  if (geometry.groups == geometry.input_channels && geometry.groups == geometry.output_channels &&
-      layer.channel_stride == 1) {
+  if (geometry.is_depthwise() && layer.channel_stride == 1)
     return DepthwiseKernel(layer, std::move(weights), std::move(bias));
-  }
   return {DenseConvolution(layer, weights, std::move(bias))};
 }
 

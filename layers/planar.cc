@@ -162,6 +162,23 @@ Kernel OnPlanes(Kernel core, int64_t batches, Planes input, Planes output) {
   return {run, out_at + out_bytes};
 }
 
+std::vector<int16_t> InCoreOrder(const ConvolutionGeometry& geometry,
+                                 std::span<const int16_t> weights, bool turned) {
+  const int64_t taps = geometry.taps();
+  const int64_t inputs = geometry.group_inputs();
+  std::vector<int16_t> ordered;
+  ordered.reserve(weights.size());
+  for (int64_t output = 0; output < geometry.output_channels; ++output) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int64_t input = 0; input < inputs; ++input) {
+        ordered.push_back(
+            weights[(output * inputs + input) * taps + (turned ? taps - 1 - tap : tap)]);
+      }
+    }
+  }
+  return ordered;
+}
+
 void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output) {
   constexpr int64_t kBlock = 64;  // Whole cache lines on both sides.
   const int64_t tiled_rows = rows / 8 * 8;

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "layers/convolution.h"
 #include "layers/kernel.h"
 #include "layers/measured_stage.h"
-#include "layers/window.h"
 
 namespace bittrue {
 
@@ -64,6 +64,10 @@ struct Planes {
 
 // Runs `core`, which wants one image with its channels last, on each of `batches` planar ones.
 Kernel OnPlanes(Kernel core, int64_t batches, Planes input, Planes output);
+
+// From [output][input][tap] to the core's [output][tap][input]. `turned` reverses the taps.
+std::vector<int16_t> InCoreOrder(const ConvolutionGeometry& geometry,
+                                 std::span<const int16_t> weights, bool turned = false);
 
 // output[column][row] = input[row][column]
 void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output);

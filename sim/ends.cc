@@ -80,11 +80,10 @@ void RequireSameEnds(const Program& source, const Program& other) {
     const std::vector<TensorId>& a = source.*ends;
     const std::vector<TensorId>& b = other.*ends;
     if (std::equal(a.begin(), a.end(), b.begin(), b.end(), same)) continue;
-    Error error(Error::Kind::kBadInput,
-                fmt::format("expected the {} of {} ({}), found ({})", what, source.file,
-                            describe(source, a), describe(other, b)));
-    error.SetFile(other.file);
-    throw Error(error);
+    InFile(other.file, [&, role = what] {
+      Fail("expected the {} of {} ({}), found ({})", role, source.file, describe(source, a),
+           describe(other, b));
+    });
   }
 }
 

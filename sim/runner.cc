@@ -8,8 +8,8 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "formats/dumps/npy.h"
+#include "formats/dumps/trace_dump.h"
 #include "sim/run_folder.h"
-#include "sim/trace_files.h"
 
 namespace bittrue {
 namespace {
@@ -17,6 +17,20 @@ namespace {
 // Frames are read and written in batches of about this size or work, whichever is smaller.
 constexpr int64_t kBatchBytes = 256 << 10;
 constexpr int64_t kBatchMacs = 200'000'000;
+
+// "trace_dump_7_32x16", to which a board adds .bin or .info.
+std::string TraceStem(const Program& program, TensorId id) {
+  return fmt::format("trace_dump_{}_{}", program.tensors[id].index, TracePlane(program.info(id)));
+}
+
+// As of the session's latest frame. A tensor whose layer measures nothing gets its type's range.
+TraceInfo TraceInfoOf(const Session& session, TensorId id) {
+  const DynamicScale& scale = session.program().scales.tensors.at(id);
+  const auto record = LoadAt<ScaleRecord>(session.Read(scale.record).data());
+  const bool is_unsigned = session.program().info(id).type == ElementType::kUint8;
+  return {record.q, scale.stored ? record.measured
+                                 : RangeOf(is_unsigned ? ElementType::kUint8 : ElementType::kInt8)};
+}
 
 class Runner {
  public:
@@ -130,7 +144,9 @@ class Runner {
     if (frame == 0) result_.scales = ReadScales(session);
     if (frame == result_.frames - 1) result_.doubts = ScaleDoubts(session);
     if (packed_file_ == nullptr) return;
-    const Bytes packed = PackedOutputs(session);
+    Bytes packed;
+    for (size_t k = 0; k < program_->outputs.size(); ++k)
+      packed.insert(packed.end(), session.Output(k).begin(), session.Output(k).end());
     packed_file_->Write(frame * packed.size(), packed);
   }
 

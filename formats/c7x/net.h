@@ -113,6 +113,7 @@ struct Net {
   std::vector<Layer> layers;        // Empty for an unknown layout, and for a bundle.
   std::map<int, size_t> producers;  // By data id.
 
+  Style style() const { return header.settings.value_or(NetSettings{}).style; }
   const Tensor* Find(int id) const;
   const Tensor& At(int id) const { return *Find(id); }
 };

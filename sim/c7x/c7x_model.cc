@@ -5,6 +5,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/c7x/releases.h"
+#include "formats/dumps/trace_dump.h"
 #include "sim/c7x/kernels.h"
 #include "sim/description.h"
 #include "sim/input_file.h"
@@ -195,23 +196,15 @@ Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOpti
     return Model::OpenInputs(paths, image);
   size_t frame_bytes = 0;
   for (const TensorInfo& info : infos) frame_bytes += info.bytes();
-  const Bytes file = ReadFile(paths[0]);
+  const size_t bytes = InputFile(paths[0]).size();
   InFile(paths[0].string(), [&] {
+    limits::kFileBytes.Check(bytes, "its size");
     Require(
-        frame_bytes > 0 && !file.empty() && file.size() % frame_bytes == 0,
+        frame_bytes > 0 && bytes > 0 && bytes % frame_bytes == 0,
         "expected a file for each of {} inputs, or one with frames of all {} bytes; found {} bytes",
-        infos.size(), frame_bytes, file.size());
+        infos.size(), frame_bytes, bytes);
   });
-  std::vector<Frames> frames;
-  size_t offset = 0;
-  for (const TensorInfo& info : infos) {
-    Bytes joined;
-    for (size_t at = offset; at < file.size(); at += frame_bytes)
-      joined.insert(joined.end(), &file[at], &file[at] + info.bytes());
-    frames.push_back(Frames::InMemory(std::move(joined), info.bytes()));
-    offset += info.bytes();
-  }
-  return Inputs(std::move(frames));
+  return Inputs(OpenPackedFrames(paths[0], infos));
 }
 
 std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) const {
@@ -225,7 +218,7 @@ std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) 
     program->kernels = options.kernels;
     program->files = subgraph_.read;
     program->warnings = subgraph_.warnings;
-    const Style style = net_.header.settings.value_or(NetSettings{}).style;
+    const Style style = net_.style();
     if (style == Style::kPrequantized || style == Style::kAsymmetric)
       program->warnings.push_back(fmt::format(
           "the {} arithmetic is unverified: no real output has been held to it", Name(style)));
@@ -241,8 +234,7 @@ std::unique_ptr<ModelEditor> C7xModel::MakeEditor(const CompileOptions& /*option
 }
 
 Affine AffineOf(const Net& net, const Tensor& tensor) {
-  const bool as_tflite = net.header.settings && net.header.settings->style == Style::kPrequantized;
-  return {as_tflite ? tensor.scale : 1 / tensor.scale, tensor.zero_point};
+  return {net.style() == Style::kPrequantized ? tensor.scale : 1 / tensor.scale, tensor.zero_point};
 }
 
 std::string ErasureMessage(const Net& net, int id) {

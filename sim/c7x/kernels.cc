@@ -27,26 +27,10 @@ bool SameNumbers(const Tensor& a, const Tensor& b) {
   return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point;
 }
 
-Style StyleOf(const Net& net) { return net.header.settings.value_or(NetSettings{}).style; }
-
 bool IsSymmetric(const Net& net, const Layer& layer) {
-  const Style style = StyleOf(net);
+  const Style style = net.style();
   return style == Style::kSymmetric || style == Style::kPowerOfTwo ||
          (style == Style::kAsymmetric && !layer.stored_stage);
-}
-
-// From [output][input][tap] to the core's [output][tap][input].
-std::vector<int16_t> ArrangeWeights(ByteSpan stored, const ConvolutionGeometry& geometry) {
-  const size_t taps = geometry.taps(), inputs = geometry.group_inputs();
-  std::vector<int16_t> weights(stored.size());
-  for (size_t first = 0; first < weights.size(); first += taps * inputs) {
-    for (size_t input = 0; input < inputs; ++input) {
-      for (size_t tap = 0; tap < taps; ++tap)
-        weights[first + tap * inputs + input] =
-            static_cast<int8_t>(stored[first + input * taps + tap]);
-    }
-  }
-  return weights;
 }
 
 class Preparer {
@@ -107,7 +91,7 @@ class Preparer {
 
   void SupportSymmetricBytes() const {
     SupportBytes();
-    if (!IsSymmetric(net_, layer_)) Refuse("its {} arithmetic is not known", Name(StyleOf(net_)));
+    if (!IsSymmetric(net_, layer_)) Refuse("its {} arithmetic is not known", Name(net_.style()));
     Require(ShiftIsSane(output_.shift), "a shift of {} is impossible", output_.shift);
     for (const Tensor& tensor : inputs_) SupportSymmetric(tensor);
     SupportSymmetric(output_);
@@ -199,7 +183,7 @@ class Preparer {
     const ConvolutionParameters& p = layer_.convolution;
     if (layer_.activation == Activation::kPrelu || layer_.activation > Activation::kClip)
       SupportNoActivation();
-    if (StyleOf(net_) == Style::kPrequantized)
+    if (net_.style() == Style::kPrequantized)
       Assume("that a pre-quantised net stores its output stage as an asymmetric one does");
     const int zero_point = inputs_[0].zero_point;
     const Range type = RangeOf(output_.type);
@@ -223,7 +207,9 @@ class Preparer {
     SupportBytes();
     if (layer_.weight_bits > 8) Refuse("only 8-bit arithmetic is known");
     Convolution convolution{Geometry(), inputs_[0].type};
-    convolution.weights = ArrangeWeights(p.weights, convolution.geometry);
+    const auto* stored = reinterpret_cast<const int8_t*>(p.weights.data());
+    convolution.weights =
+        InCoreOrder(convolution.geometry, std::vector<int16_t>(stored, stored + p.weights.size()));
     convolution.bias.resize(p.outputs);
     convolution.stage = {.type = output_.type, .rounding = Rounding::kSingle};
     if (p.multipliers.empty()) {
@@ -343,7 +329,7 @@ class Preparer {
 
   FloatConversion ValueConversion(const Tensor& input) {
     const bool quantizes = input.type == kFloat32 && IsByte(output_);
-    if (StyleOf(net_) == Style::kPrequantized ||
+    if (net_.style() == Style::kPrequantized ||
         !(quantizes || (IsByte(input) && output_.type == kFloat32)))
       Refuse("a conversion from {} at scale {} to {} at scale {} is not known",
              bittrue::Name(input.type), input.scale, bittrue::Name(output_.type), output_.scale);

@@ -1,5 +1,7 @@
 #include "sim/tidl/geometry.h"
 
+#include "layers/planar.h"
+
 namespace bittrue::tidl {
 namespace {
 
@@ -28,22 +30,8 @@ ConvolutionGeometry CoreGeometry(const Layer& layer) {
 }
 
 std::vector<int16_t> CoreWeights(const Layer& layer, const std::vector<int16_t>& weights) {
-  const ConvolutionGeometry geometry = CoreGeometry(layer);
-  const int64_t taps = geometry.taps();
-  const int64_t inputs = geometry.group_inputs();
   // Scattering each input is gathering with the kernel turned round.
-  const bool turned = layer.type == LayerType::kDeconv2d;
-  std::vector<int16_t> ordered;
-  ordered.reserve(weights.size());
-  for (int64_t output = 0; output < geometry.output_channels; ++output) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      for (int64_t input = 0; input < inputs; ++input) {
-        ordered.push_back(
-            weights[(output * inputs + input) * taps + (turned ? taps - 1 - tap : tap)]);
-      }
-    }
-  }
-  return ordered;
+  return InCoreOrder(CoreGeometry(layer), weights, layer.type == LayerType::kDeconv2d);
 }
 
 Window PlaneWindow(const Layer& layer) {
