@@ -17,9 +17,23 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 
 constexpr std::string_view kHeaderBlanks = " \t\r\n";
 
-// In the order of ElementType.
-constexpr std::array<std::string_view, 9> kCodes = {"i1", "u1", "i2", "u2", "i4",
-                                                    "u4", "i8", "b1", "f4"};
+// Other writers than NumPy may use any spelling that numpy.dtype takes. "l" has no fixed size.
+struct Spellings {
+  std::string_view code, letter, name;
+};
+// In the order of ElementType, and then those that no tensor has.
+constexpr std::array<Spellings, 12> kSpellings = {{{"i1", "b", "int8"},
+                                                   {"u1", "B", "uint8"},
+                                                   {"i2", "h", "int16"},
+                                                   {"u2", "H", "uint16"},
+                                                   {"i4", "i", "int32"},
+                                                   {"u4", "I", "uint32"},
+                                                   {"i8", "q", "int64"},
+                                                   {"b1", "?", "bool"},
+                                                   {"f4", "f", "float32"},
+                                                   {"u8", "Q", "uint64"},
+                                                   {"f2", "e", "float16"},
+                                                   {"f8", "d", "float64"}}};
 
 // The text of a key's value in the header's Python dictionary, from its first character.
 std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
@@ -49,40 +63,18 @@ std::vector<int64_t> ReadShape(std::string_view list) {
   return shape;
 }
 
-// Other writers than NumPy may use any spelling that numpy.dtype takes. "l" has no fixed size.
-std::string_view UsualCode(std::string_view code) {
-  constexpr std::array<std::array<std::string_view, 3>, 12> kSpellings = {{{"i1", "b", "int8"},
-                                                                           {"u1", "B", "uint8"},
-                                                                           {"i2", "h", "int16"},
-                                                                           {"u2", "H", "uint16"},
-                                                                           {"i4", "i", "int32"},
-                                                                           {"u4", "I", "uint32"},
-                                                                           {"i8", "q", "int64"},
-                                                                           {"u8", "Q", "uint64"},
-                                                                           {"b1", "?", "bool"},
-                                                                           {"f2", "e", "float16"},
-                                                                           {"f4", "f", "float32"},
-                                                                           {"f8", "d", "float64"}}};
-  for (const auto& [usual, letter, name] : kSpellings) {
-    if (code == usual || code == letter || code == name) return usual;
-  }
-  return "";
-}
-
 void ReadType(std::string_view code, Header& header) {
   header.type_name = code;
   header.big_endian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  code = UsualCode(code);
-  if (code.empty()) return;
-  header.element_bytes = code[1] - '0';
-  if (code == "u8") header.type_name = "uint64";
-  if (code == "f2") header.type_name = "float16";
-  if (code == "f8") header.type_name = "float64";
-  const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
-  if (found == kCodes.end()) return;
-  header.type = static_cast<ElementType>(found - kCodes.begin());
-  header.type_name = Name(*header.type);
+  const auto* found = std::ranges::find_if(kSpellings, [&](const Spellings& type) {
+    return code == type.code || code == type.letter || code == type.name;
+  });
+  if (found == kSpellings.end()) return;
+  header.type_name = found->name;
+  header.element_bytes = found->code[1] - '0';
+  const auto type = static_cast<ElementType>(found - kSpellings.begin());
+  if (type <= ElementType::kFloat32) header.type = type;
 }
 
 }  // namespace
@@ -184,7 +176,7 @@ Bytes WriteHeader(ElementType type, const std::vector<int64_t>& shape) {
   for (const int64_t size : shape) sizes += fmt::format("{},", size);
   std::string dictionary =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
-                  SizeOf(type) == 1 ? '|' : '<', kCodes[static_cast<size_t>(type)], sizes);
+                  SizeOf(type) == 1 ? '|' : '<', kSpellings[static_cast<size_t>(type)].code, sizes);
   constexpr size_t kStart = 10;
   dictionary.resize(RoundUp<size_t>(kStart + dictionary.size() + 1, 64) - kStart, ' ');
   dictionary.back() = '\n';

@@ -33,16 +33,10 @@ std::string UnsupportedFeature(const wire::Tensor& tensor) {
   }
   if (tensor.sparsity() != nullptr) return "sparse storage";
   if (tensor.external_buffer() != 0) return "an external buffer";
-  switch (tensor.quantization() == nullptr ? 0 : tensor.quantization()->scheme()) {
-    case 0:
-      return "";
-    case 2:
-      return "blockwise quantisation";
-    case 3:
-      return "multi-axis quantisation";
-    default:
-      return "custom quantisation";
-  }
+  const int scheme = tensor.quantization() == nullptr ? 0 : tensor.quantization()->scheme();
+  if (scheme == 2) return "blockwise quantisation";
+  if (scheme == 3) return "multi-axis quantisation";
+  return scheme == 0 ? "" : "custom quantisation";
 }
 
 Quantization ReadQuantization(const wire::Quantization& stored, int rank) {
@@ -328,10 +322,6 @@ size_t StoredSize(ByteSpan bytes) {
     size = std::max(size, buffer.offset() + buffer.size());
   }
   return size;
-}
-
-std::shared_ptr<const graph::Model> ReadModel(Bytes file) {
-  return ReadModel(std::move(file), nullptr);
 }
 
 std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects) {

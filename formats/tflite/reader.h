@@ -9,8 +9,6 @@ namespace bittrue::tflite {
 bool HasIdentifier(ByteSpan file);
 // Of the model that these bytes start with. 0 if it is cut or damaged.
 size_t StoredSize(ByteSpan bytes);
-std::shared_ptr<const graph::Model> ReadModel(Bytes file);
-
 // The name of an operator, and the `unsupported` of a tensor, that stands in for an unreadable one.
 inline constexpr std::string_view kUnreadable = "UNREADABLE";
 
@@ -34,8 +32,8 @@ struct Defect {
   std::string cause;
 };
 
-// Collects what is wrong in a tensor or an operator. Still fails for a file whose tables are
-// damaged.
-std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects);
+// With `defects`, it collects what is wrong in a tensor or an operator. It still fails for a file
+// whose tables are damaged.
+std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects = nullptr);
 
 }  // namespace bittrue::tflite
