@@ -1,6 +1,5 @@
 #include "quant/fixed_point.h"
 
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>

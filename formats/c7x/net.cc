@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
 #include "formats/c7x/releases.h"
 
 namespace bittrue::c7x {

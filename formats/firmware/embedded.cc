@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
-#include "base/lines.h"
 #include "base/text.h"
 #include "formats/dumps/text_numbers.h"
 #include "formats/ethosu/containers.h"

@@ -1,7 +1,6 @@
 #include "formats/tflite/signatures.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "formats/flatbuffer_vectors.h"
 #include "formats/tflite/signatures_generated.h"
 

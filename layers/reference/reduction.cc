@@ -1,7 +1,5 @@
 #include "layers/reduction.h"
 
-#include <optional>
-
 #include "layers/reference/wrapping.h"
 #include "layers/workers.h"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "layers/prepare.h"
 #include "sim/description.h"
 #include "sim/ethosu/execute.h"
 

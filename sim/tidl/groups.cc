@@ -2,10 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <functional>
-
 #include "base/error.h"
-#include "base/text.h"
 
 namespace bittrue::tidl {
 
