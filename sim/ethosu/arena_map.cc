@@ -1,4 +1,5 @@
-#include "sim/ethosu/arena_map.h"
+
+#include "sim/ethosu/call_lowering.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -2,8 +2,8 @@
 // stream gives follows from what it writes, whatever its operator lists.
 #pragma once
 
+#include "sim/ethosu/history.h"
 #include "sim/ethosu/plan.h"
-#include "sim/ethosu/writers.h"
 
 namespace bittrue::ethosu {
 

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "layers/movement.h"
-#include "sim/ethosu/describe.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -10,7 +10,6 @@ std::vector<Operation> DecodeStream(const Payload& payload, const Regions& regio
                                     std::vector<Hazard>& hazards);
 
 // The parts of that, by concern.
-void DecodeTransfer(Registers& registers, Operation& op);
 void DecodeOutput(Registers& registers, Operation& op);
 void DecodeElementwise(Registers& registers, Operation& op);
 // The scale in one of the three scale registers.

@@ -1,8 +1,8 @@
-#include "sim/ethosu/describe.h"
 
 #include <algorithm>
 
 #include "sim/description.h"
+#include "sim/ethosu/call_lowering.h"
 #include "sim/ethosu/execute.h"
 
 namespace bittrue::ethosu {

@@ -1,4 +1,5 @@
-#include "sim/ethosu/editor.h"
+
+#include "sim/tflite/editor.h"
 
 #include <algorithm>
 
@@ -6,8 +7,8 @@
 #include "formats/ethosu/containers.h"
 #include "formats/tflite/writer.h"
 #include "sim/ethosu/layout.h"
+#include "sim/ethosu/lowering.h"
 #include "sim/ethosu/stream_editing.h"
-#include "sim/tflite/editor.h"
 
 namespace bittrue::ethosu {
 namespace {

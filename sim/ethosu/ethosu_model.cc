@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
-#include "sim/ethosu/editor.h"
+#include "sim/ethosu/lowering.h"
 #include "sim/ethosu/modes.h"
 #include "sim/graph/graph.h"
 #include "sim/sample_inputs.h"

@@ -71,7 +71,6 @@ struct Neighbour {
 // What RESIZE blends for one output position, along an axis of `size` inputs.
 std::array<Neighbour, 2> Neighbours(const ResizeSteps& steps, int mode, int output, int size);
 
-Routine MakeTransfer(const Operation& op);
 Routine MakePool(const Operation& op);
 Routine MakeResize(const Operation& op);
 Routine MakeElementwise(const Operation& op);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 
 #include "sim/ethosu/memory.h"
+#include "sim/program.h"
 
 namespace bittrue::ethosu {
 
@@ -46,6 +48,51 @@ class History {
  private:
   std::array<std::vector<WriterId>, kSpaces> writers_;
   std::array<Bytes, kSpaces> content_;
+};
+
+struct Writer {
+  std::string name;
+  std::optional<int64_t> offset;  // Of its command.
+  bool constant = false;          // It is a transfer of constants.
+  bool writes_bricks = false;
+  bool is_read = false;           // By its own stream.
+  bool is_read_later = false;     // By the CPU or a later stream.
+  bool gives_parameters = false;  // It is read as weights, scales or a table.
+  // For a transfer of constants: the data that it replaced, and who had written that.
+  std::vector<std::pair<ByteSet::Interval, WriterId>> replaced;
+};
+
+// All that writes to the NPU's memories in one frame, in the order of time.
+class Writers {
+ public:
+  explicit Writers(History& history) : history_(history) {}
+
+  WriterId last() const { return static_cast<WriterId>(all_.size()) - 1; }
+  Writer& operator[](WriterId id) { return all_[id]; }
+  bool IsConstant(WriterId id) const { return id == kTheFile || all_[id].constant; }
+
+  void Add(Writer writer) { all_.push_back(std::move(writer)); }
+  // The last writer writes these.
+  void Write(const ByteSet& bytes);
+  // These are read by the CPU, or by a stream whose first writer is `first`.
+  void NoteLaterRead(const ByteSet& bytes, WriterId first);
+
+  // A hazard if some of the data that `reader` expects in `bytes` is gone, because a transfer of
+  // constants ran over it. Vela also reads past a tensor harmlessly, and moves constant operands
+  // onto dead ones, so constants among data are not enough.
+  std::optional<Hazard> FindOverrun(const ByteSet& bytes, const std::string& reader) const;
+
+  // The bytes of a tensor that seem still to wait for their values, if it was begun at `first`.
+  // Before its own writers, temporary results may have used its memory.
+  ByteSet HolesIn(const ByteSet& tensor, WriterId first) const;
+
+  // Whether writers from `first` on seem to have left some of a tensor's values there in NHWC.
+  // `others` are the bytes of the other tensors that they write.
+  bool HasPlainResult(const ByteSet& tensor, const ByteSet& others, WriterId first) const;
+
+ private:
+  History& history_;
+  std::vector<Writer> all_ = {{"nothing"}};
 };
 
 }  // namespace bittrue::ethosu

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
-#include "sim/ethosu/arena_map.h"
 #include "sim/ethosu/call_lowering.h"
 #include "sim/ethosu/demands.h"
 #include "sim/graph/graph.h"

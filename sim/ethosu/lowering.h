@@ -5,6 +5,7 @@
 #include "sim/ethosu/naming.h"
 #include "sim/ethosu/steps.h"
 #include "sim/model.h"
+#include "sim/model_editor.h"
 
 namespace bittrue::ethosu {
 
@@ -25,5 +26,7 @@ struct Lowered {
 
 Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
               const CompileOptions& options);
+
+std::unique_ptr<ModelEditor> MakeEditor(Lowered lowered);
 
 }  // namespace bittrue::ethosu

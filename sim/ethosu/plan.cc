@@ -1,5 +1,7 @@
 #include "sim/ethosu/plan.h"
 
+#include <functional>
+
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/advice.h"
@@ -8,11 +10,52 @@
 #include "sim/ethosu/demands.h"
 #include "sim/ethosu/modes.h"
 #include "sim/ethosu/ordering.h"
-#include "sim/ethosu/parameters.h"
 #include "sim/graph/demands.h"
 
 namespace bittrue::ethosu {
 namespace {
+
+using ExtentReader = std::function<Bytes(const Extent&)>;
+
+constexpr size_t kRecordBytes = 10;
+
+// A signed bias, an unsigned multiplier, then a shift. How many bytes each has varies.
+void ReadRecord(const uint8_t* record, const Npu& npu, int accumulator_bits, int64_t& bias,
+                Scale& scale) {
+  const int bias_bytes = !npu.is_u85() ? 5 : accumulator_bits == 32 ? 4 : 6;
+  const int multiplier_bytes = bias_bytes == 6 ? 2 : 4;
+  const int unused = 64 - 8 * bias_bytes;
+  bias = (LoadAt<int64_t>(record) << unused) >> unused;
+  scale.multiplier = multiplier_bytes == 2 ? LoadAt<uint16_t>(record + bias_bytes)
+                                           : LoadAt<uint32_t>(record + bias_bytes);
+  scale.shift = record[bias_bytes + multiplier_bytes] & 63;
+}
+
+// Two cores take the channels in turn, each from a stream of its own.
+void LoadRecords(Operation& op, const Npu& npu, const ExtentReader& read,
+                 std::vector<Hazard>& hazards) {
+  const int streams = static_cast<int>(op.scale_streams.size());
+  op.bias.resize(op.depth);
+  op.scales.resize(op.depth, op.scales[0]);
+  for (int stream = 0; stream < streams; ++stream) {
+    const Extent& extent = op.scale_streams[stream];
+    const size_t wanted = DivideUp(op.depth - stream, streams) * kRecordBytes;
+    if (std::cmp_less(extent.bytes, wanted)) {
+      hazards.push_back(
+          {"scale_stream_length",
+           fmt::format(
+               "{} needs {} bytes of scale records, but the command at offset {} gives it {}",
+               op.Describe(), wanted, extent.set_at, extent.bytes),
+           op.offset, extent.set_at});
+    }
+    Bytes records = read(extent);
+    records.resize(wanted);
+    for (int channel = stream; channel < op.depth; channel += streams) {
+      ReadRecord(&records[channel / streams * kRecordBytes], npu, op.accumulator_bits,
+                 op.bias[channel], op.scales[channel]);
+    }
+  }
+}
 
 class Planner {
  public:
@@ -86,6 +129,35 @@ class Planner {
         history_.Content(extent.region.start + extent.offset, extent.bytes, call.constants));
   }
 
+  // Reads its weights, scale records and table from memory as it is when the operation is issued.
+  // Adds a hazard for a stream that does not fit the operation.
+  void LoadParameters(Operation& op, const Call& call) {
+    const Npu& npu = call.payload.npu;
+    const auto read = [&](const Extent& extent) { return ReadParameters(op, extent, call); };
+    if (op.activation.table_extent) {
+      op.activation.table = read(*op.activation.table_extent);
+      op.activation.table.resize(op.activation.table_extent->bytes);
+    }
+    if (!op.scale_streams.empty()) LoadRecords(op, npu, read, plan_.hazards);
+    if (op.weight_streams.empty()) return;
+
+    std::vector<Bytes> streams(op.weight_streams.size());
+    std::transform(op.weight_streams.begin(), op.weight_streams.end(), streams.begin(), read);
+    auto& [key, weights] = *decoded_.try_emplace({op.layout, std::move(streams)}).first;
+    if (!weights)
+      weights = std::make_shared<const Weights>(
+          ReadWeights({key.second.begin(), key.second.end()}, op.layout, npu));
+    op.weights = weights;
+    if (weights->fault.empty()) return;
+    const int64_t set_at = op.weight_streams[0].set_at;
+    plan_.hazards.push_back(
+        {"weight_stream_length",
+         fmt::format("{}: the weight stream that the command at offset {} gives it {}. "
+                     "This is a fault of the compiler, or a damaged file",
+                     op.Describe(), set_at, weights->fault),
+         op.offset, set_at});
+  }
+
   // A plain transfer of constants is carried out, so that later operations can read them.
   bool MoveConstants(const Operation& op, const Accesses& accesses, const Call& call) {
     const Transfer& transfer = op.transfer;
@@ -114,9 +186,7 @@ class Planner {
     for (const ByteSet* bytes : {&accesses.data, &accesses.parameters, &accesses.writes})
       history_.Touch(*bytes);
     ordering.Issue(op, accesses);
-    loader_.Load(
-        op, call.payload.npu,
-        [&](const Extent& extent) { return ReadParameters(op, extent, call); }, plan_.hazards);
+    LoadParameters(op, call);
     for (const std::string& mode : ModesOf(op, call.payload.npu))
       op.basis = std::max(op.basis, BasisOf(mode));
 
@@ -174,7 +244,8 @@ class Planner {
   History& history_;
   Writers writers_;
   ArenaTensors tensors_{plan_, writers_};
-  ParameterLoader loader_;
+  // By content, since Vela moves weights about and reuses their addresses.
+  std::map<std::pair<WeightLayout, std::vector<Bytes>>, std::shared_ptr<const Weights>> decoded_;
   std::set<int> followed_;
 };
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "conformance/verify/verify.h"
+#include "sim/ethosu/advice.h"
 #include "sim/ethosu/plan.h"
-#include "sim/ethosu/vela_fault.h"
 
 namespace bittrue::vela {
 
