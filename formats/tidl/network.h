@@ -149,6 +149,9 @@ bool LooksLikeNetwork(ByteSpan file);
 // Checks the wiring, and every size and offset against the shapes.
 Network ReadNetwork(ByteSpan file);
 
+// The inverse, in the 1.3 layout, for networks without a DetectionOutput.
+Bytes WriteNetwork(const Network& network);
+
 // The same network in the 1.3 layout.
 Bytes ToCurrentLayout(ByteSpan file);
 

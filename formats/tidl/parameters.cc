@@ -74,6 +74,13 @@ std::vector<PriorHead> ReadHeads(const Layer& layer, ByteSpan bytes) {
   return heads;
 }
 
+void Append(Bytes& file, const std::vector<int16_t>& values, int zero, int element_bytes) {
+  for (const int value : values) {
+    for (int byte = 0; byte < element_bytes; ++byte)
+      file.push_back(static_cast<uint8_t>((value + zero) >> (8 * byte)));
+  }
+}
+
 }  // namespace
 
 int64_t ParameterBytes(const Network& network) {
@@ -108,6 +115,17 @@ std::vector<LayerParameters> ReadParameters(const Network& network, ByteSpan fil
     });
   }
   return all;
+}
+
+Bytes WriteParameters(const Network& network, const std::vector<LayerParameters>& parameters) {
+  Bytes file;
+  for (size_t index = 0; index < network.layers.size(); ++index) {
+    const Layer& layer = network.layers[index];
+    Append(file, parameters.at(index).weights, layer.zero_weight, network.weight_bytes);
+    Append(file, parameters[index].bias, 0, 2);
+    Append(file, parameters[index].slopes, layer.activation.zero_slope, network.slope_bytes);
+  }
+  return file;
 }
 
 Bytes SelectParameters(ByteSpan file, const Network& network, const std::vector<int>& layers) {

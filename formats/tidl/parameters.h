@@ -25,6 +25,9 @@ int64_t ParameterBytes(const Network& network);
 // An entry per layer. A short file fails with the layer at which it ends.
 std::vector<LayerParameters> ReadParameters(const Network& network, ByteSpan file);
 
+// The inverse, for networks without a DetectionOutput.
+Bytes WriteParameters(const Network& network, const std::vector<LayerParameters>& parameters);
+
 // The parameter file of only the layers with these rising indices.
 Bytes SelectParameters(ByteSpan file, const Network& network, const std::vector<int>& layers);
 

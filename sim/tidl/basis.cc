@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "sim/tidl/geometry.h"
+#include "sim/tidl/kernels.h"
 #include "sim/tidl/scales.h"
 
 namespace bittrue::tidl {

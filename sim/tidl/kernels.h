@@ -35,6 +35,9 @@ struct HistoryRule {
   }
 };
 
+// Over each plane: the window of a Pooling, of a Crop, or of a convolution's fused pooling.
+Window PlaneWindow(const Layer& layer);
+
 // For a layer that Requantizes().
 Kernel RequantizingKernel(const Layer& layer, const LayerParameters& parameters,
                           const HistoryRule& history, InstructionSet set);

@@ -10,7 +10,7 @@
 #include "conformance/suite/score.h"
 #include "conformance/targets/table/table.h"
 #include "formats/tflite/reader.h"
-#include "formats/tidl/writer.h"
+#include "formats/tidl/parameters.h"
 #include "sim/description.h"
 #include "sim/load/load.h"
 

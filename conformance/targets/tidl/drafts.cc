@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "conformance/suite/make/frames.h"
 #include "conformance/targets/tidl/target.h"
-#include "formats/tidl/writer.h"
+#include "formats/tidl/parameters.h"
 #include "sim/load/load.h"
 #include "sim/tidl/scales.h"
 
