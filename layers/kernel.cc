@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "layers/scalar_tail.h"
 
 namespace bittrue {
 

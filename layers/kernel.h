@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
@@ -53,6 +54,18 @@ struct Preamble {
 
 // Passes each input through its preamble, and runs `kernel` on what they give.
 Kernel WithPreambles(std::vector<Preamble> preambles, Kernel kernel);
+
+// An output of `count` elements, made in runs. Each run is whole vectors, then a tail.
+struct VectorLoop {
+  int64_t count = 0;
+  int64_t run_length = 1;
+  int lanes = 1;
+  size_t element_size = 1;
+};
+
+// For runtimes whose vector loops compute otherwise than the scalar loops that finish them. Takes
+// each run's whole vectors from `body` and the rest from `tail`. Both write one whole output.
+Kernel WithScalarTail(Kernel body, Kernel tail, VectorLoop loop);
 
 // Runs a kernel outside a session, with scratch of its own.
 void RunOnce(const Kernel& kernel, const std::vector<const void*>& inputs,

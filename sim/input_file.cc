@@ -1,4 +1,3 @@
-#include "sim/input_file.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +10,7 @@
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/raw_content.h"
 #include "layers/unary.h"
+#include "sim/inputs.h"
 
 namespace bittrue {
 namespace {

@@ -8,7 +8,6 @@
 #include "layers/movement.h"
 #include "layers/resize.h"
 #include "layers/unary.h"
-#include "sim/input_file.h"
 
 namespace bittrue {
 namespace {

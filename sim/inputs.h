@@ -4,13 +4,27 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "base/include/bittrue/options.h"
 #include "formats/dumps/tensor_file.h"
+#include "formats/dumps/text_array.h"
 #include "sim/session.h"
 
 namespace bittrue {
+
+// One input's frames from a file of values: raw, .npy or text.
+// Integers must be stored values. Floats are quantised, unless they can only be stored values.
+// Adds to `notes` what the user may not expect. Fails where two readings are plausible.
+Frames OpenInputFile(const Path& path, const TensorInfo& tensor, std::vector<std::string>& notes);
+
+// Null unless the file is text: by its content, and by its name where raw values could be like it.
+std::optional<TextArray> ReadTextInput(const Path& path, const TensorInfo& tensor);
+
+// Whether it is neither text nor .npy. For a file that may hold several tensors, or part of a
+// frame.
+bool IsRawInput(const Path& path, const TensorInfo& tensor);
 
 // One frame of `tensor`, which must be [height][width][1, 3 or 4 channels], with or without batch.
 // It is resized with half-pixel centres, as by tf.image.resize.
@@ -20,7 +34,7 @@ class Inputs {
  public:
   // Each must have the same number of frames.
   explicit Inputs(std::vector<Frames> inputs);
-  // An image, or a file of values as in input_file.h, for each of `tensors`.
+  // An image, or a file of values as for OpenInputFile(), for each of `tensors`.
   static Inputs Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
                      const api::ImageOptions& image = {});
 

@@ -1,10 +1,10 @@
-#include "sim/memory_plan.h"
 
 #include <algorithm>
 #include <map>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "sim/program.h"
 
 namespace bittrue {
 namespace {

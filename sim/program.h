@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -16,7 +17,6 @@
 #include "layers/kernel.h"
 #include "quant/tensor.h"
 #include "sim/dynamic_scales.h"
-#include "sim/trace_conventions.h"
 
 namespace bittrue {
 
@@ -141,6 +141,16 @@ struct Fact {
   std::variant<int64_t, std::string, std::vector<std::string>> value;
 };
 
+// For a target whose tools name layer dumps by tensor number and plane size, and write all outputs
+// of a frame to one file.
+struct TraceConventions {
+  static constexpr const char* kPackedOutputs = "packed_outputs.bin";
+
+  std::string output_file;  // What the device calls that file, if known.
+  // Tensors that hold detections, of which a device leaves the unused ones unwritten.
+  std::set<TensorId> detection_lists;
+};
+
 struct Program {
   std::string file;
   std::string target;
@@ -183,5 +193,12 @@ struct Program {
 
 // "layer 7 (CONV_2D)"
 std::string Describe(const Layer& layer);
+
+inline constexpr size_t kTensorAlignment = 64;
+
+// The last stage of lowering. Gives each tensor its offset, so that arena tensors share memory only
+// if no layer needs both, and marks the layers that touch state. Model inputs and outputs keep
+// their memory for the whole frame.
+void PlanMemory(Program& program);
 
 }  // namespace bittrue

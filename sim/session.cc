@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "sim/memory_plan.h"
 #include "sim/unsupported.h"
 
 namespace bittrue {

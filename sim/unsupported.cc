@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "sim/memory_plan.h"
 
 namespace bittrue {
 namespace {

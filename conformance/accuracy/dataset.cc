@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "formats/dumps/image.h"
 #include "formats/dumps/npy.h"
-#include "sim/input_file.h"
 
 namespace bittrue::accuracy {
 namespace {

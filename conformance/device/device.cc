@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "conformance/evidence/files/array_file.h"
 #include "formats/logs/failures.h"
-#include "sim/run_folder.h"
+#include "sim/runner.h"
 
 namespace bittrue {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "formats/dumps/file_names.h"
-#include "sim/run_folder.h"
+#include "sim/runner.h"
 
 namespace bittrue {
 namespace {

@@ -16,7 +16,6 @@
 #include "conformance/report/table.h"
 #include "conformance/suite/outputs.h"
 #include "conformance/suite/run.h"
-#include "sim/run_folder.h"
 #include "sim/runner.h"
 
 namespace bittrue::suite {

@@ -174,6 +174,11 @@ int Extract(int parameter, const Field& field) {
   return (parameter >> field.low) & ((1 << field.bits) - 1);
 }
 
+bool IsOfMap(Code code, const MapCodes& map) {
+  return code == map.precision || code == map.zero_point || code == map.region ||
+         (code >= map.tiles && code < map.tiles + 3) || (code >= map.bases && code < map.bases + 7);
+}
+
 }  // namespace
 
 int Command::Get(const Field& field) const {
@@ -252,6 +257,27 @@ std::string Disassemble(const Command& command, const Npu& npu) {
                             Extract(command.parameter, field));
   }
   return fmt::format("{:8}  {:20} {}", command.offset, entry.name, operands);
+}
+
+void ChainRegisters::Follow(const Command& command) {
+  if (!has_chains_) return;
+  if (command.is_kernel()) {
+    last_is_chained_ = last_continues_ || output_is_chained_;
+    last_continues_ = output_is_chained_;
+    older_.merge(set_since_);
+    return;
+  }
+  if (command.code == kOfm.precision) {
+    output_is_chained_ = command.Get(field::kStorage) == kChained;
+  } else if (!IsOfMap(command.code, kIfm) && !IsOfMap(command.code, kIfm2)) {
+    return;
+  }
+  older_.erase(command.code);
+  set_since_.insert(command.code);
+}
+
+std::set<Code> ChainRegisters::Stale() const {
+  return last_is_chained_ || output_is_chained_ ? older_ : std::set<Code>();
 }
 
 }  // namespace bittrue::ethosu

@@ -5,6 +5,7 @@
 // probes. It runs nothing: sim/ethosu/ calls it for that, and sim/load/ to open a bare stream.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -113,5 +114,26 @@ std::string CommandName(Code code, const Npu& npu);
 // Of a POOL, ELEMENTWISE or RESIZE; empty for a mode that this NPU lacks.
 std::string ModeName(Code code, int mode, const Npu& npu);
 std::string Disassemble(const Command& command, const Npu& npu);
+
+// Around a chained operation, U85 needs the registers of its inputs and OFM_PRECISION set again,
+// even to the values that they hold. Vela and Mesa's driver both do so; no manual says why.
+// This follows the commands of one stream.
+class ChainRegisters {
+ public:
+  explicit ChainRegisters(const Npu& npu) : has_chains_(npu.is_u85()) {}
+
+  void Follow(const Command& command);
+  // Those that a kernel operation, if it came next, could not rely on.
+  std::set<Code> Stale() const;
+  // Whether the last kernel operation was in a chain.
+  bool follows_chain() const { return last_is_chained_; }
+
+ private:
+  bool has_chains_;
+  std::set<Code> older_;  // Not set since the last kernel operation.
+  std::set<Code> set_since_;
+  bool output_is_chained_ = false;
+  bool last_continues_ = false, last_is_chained_ = false;
+};
 
 }  // namespace bittrue::ethosu

@@ -2,6 +2,7 @@
 // ethos-u operator that Vela would have written in its place.
 #pragma once
 
+#include "base/include/bittrue/options.h"
 #include "formats/graph/model.h"
 
 namespace bittrue::ethosu {
@@ -51,5 +52,9 @@ bool IsPte(ByteSpan file);
 // Of the program that these bytes start with. 0 if it is cut or damaged.
 size_t PteSize(ByteSpan bytes);
 BareStream ReadPte(ByteSpan file);
+
+// What a user says of a command stream that comes with no description. `commands` is a driver
+// payload, or only the commands.
+BareStream DescribedStream(ByteSpan commands, Bytes weights, const api::StreamOptions& options);
 
 }  // namespace bittrue::ethosu

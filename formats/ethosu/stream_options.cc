@@ -1,4 +1,3 @@
-#include "formats/ethosu/stream_options.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/dumps/text_numbers.h"
+#include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
 
 namespace bittrue::ethosu {

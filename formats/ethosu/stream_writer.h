@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "formats/ethosu/chain_registers.h"
+#include "formats/ethosu/commands.h"
 
 namespace bittrue::ethosu {
 

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/ethosu/weight_stream.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -1,8 +1,9 @@
-// The order in which the NPU reads an operation's weights.
+// An operation's compressed weights, and the order in which the NPU reads them.
 #pragma once
 
 #include <compare>
 
+#include "base/bytes.h"
 #include "formats/ethosu/payload.h"
 
 namespace bittrue::ethosu {
@@ -27,6 +28,13 @@ struct WeightLayout {
 
 // How many input channels the NPU takes at a time.
 int InputBlockDepth(const WeightLayout& layout, const Npu& npu);
+
+// Both formats of compressed weights give a flat list in -255..255, in the NPU's order. This one
+// stops soon after `limit` weights, since a few bytes can stand for very many.
+std::vector<int16_t> DecodeWeights(ByteSpan stream, size_t limit);
+
+// U85's fast format. The list is padded at its end.
+std::vector<int16_t> DecodeFastWeights(ByteSpan stream);
 
 struct Weights {
   std::vector<int16_t> values;  // [output][row][column][input]; 0 where a stream is too short.

@@ -1,13 +1,13 @@
 // The standard format is a series of slices. Each holds Golomb-Rice codes of palette indices and,
 // optionally, of the runs of zeros between them. Quotients and remainders are interleaved in
 // rounds.
-#include "formats/ethosu/weight_stream.h"
 
 #include <array>
 #include <bit>
 #include <utility>
 
 #include "base/error.h"
+#include "formats/ethosu/weight_order.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -1,10 +1,10 @@
-#include "formats/ethosu/weight_stream.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
 #include "base/testing/errors.h"
+#include "formats/ethosu/weight_order.h"
 
 namespace bittrue::ethosu {
 namespace {

@@ -5,6 +5,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "formats/logs/heading.h"
@@ -67,6 +69,17 @@ struct LogOptions {
   // Lines that match are headings too. The first group, if any, is an index or a name.
   std::string heading_pattern;
 };
+
+// A user's regular expression for headings.
+struct PatternMatch {
+  std::string subject;  // The first group that took part; empty without one.
+  size_t end = 0;
+};
+
+using LineMatcher = std::function<std::optional<PatternMatch>(std::string_view line)>;
+
+// Fails on a pattern that is not in RE2's syntax.
+LineMatcher CompileHeadingPattern(const std::string& pattern);
 
 Log ReadLog(std::string_view text, const LogOptions& options = {});
 

@@ -36,4 +36,14 @@ struct Defect {
 // whose tables are damaged.
 std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects = nullptr);
 
+// A named way into the file.
+struct Signature {
+  std::string key;
+  int subgraph = 0;
+  std::map<std::string, int> inputs, outputs;  // Tensor indices there, by name.
+};
+
+// `model` is what ReadModel gave.
+std::vector<Signature> ReadSignatures(const graph::Model& model);
+
 }  // namespace bittrue::tflite

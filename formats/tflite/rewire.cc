@@ -1,4 +1,3 @@
-#include "formats/tflite/rewire.h"
 
 #include <algorithm>
 #include <set>
@@ -9,6 +8,7 @@
 #include "base/files.h"
 #include "formats/ethosu/containers.h"
 #include "formats/tflite/reader.h"
+#include "formats/tflite/writer.h"
 
 namespace bittrue::tflite {
 namespace {

@@ -1,7 +1,7 @@
-#include "formats/tflite/signatures.h"
 
 #include "base/error.h"
 #include "formats/flatbuffer_vectors.h"
+#include "formats/tflite/reader.h"
 #include "formats/tflite/signatures_generated.h"
 
 namespace bittrue::tflite {

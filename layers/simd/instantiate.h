@@ -1,7 +1,6 @@
 #pragma once
 
 #include "layers/simd/convolution_microkernels.h"
-#include "layers/simd/measure_microkernel.h"
 #include "layers/simd/row_microkernels.h"
 
 namespace bittrue::simd {

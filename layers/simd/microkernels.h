@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "layers/simd/measure_task.h"
 #include "quant/element_type.h"
 
 namespace bittrue {
@@ -130,6 +129,22 @@ struct PoolingTask {
   ptrdiff_t row_stride, channels;  // In elements.
   Narrowing narrowing;
   void* output;
+};
+
+struct Bounds {
+  int32_t min, max;
+};
+
+// MeasuredStage::Store() for sums that, with their bias, fit an int32.
+struct MeasureTask {
+  const int32_t* sums;
+  ptrdiff_t count;
+  const int32_t* bias;  // Repeats after `period` sums.
+  ptrdiff_t period;
+  Bounds activation;
+  int32_t saturating_sum, multiplier;
+  Bounds stored;
+  uint8_t* output;
 };
 
 struct Microkernels {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "layers/scalar_tail.h"
+#include "layers/kernel.h"
 #include "quant/fixed_point.h"
 #include "sim/description.h"
 #include "sim/graph/reference.h"

@@ -8,9 +8,9 @@
 #include "formats/dumps/trace_dump.h"
 #include "sim/c7x/kernels.h"
 #include "sim/description.h"
-#include "sim/input_file.h"
-#include "sim/memory_plan.h"
+#include "sim/inputs.h"
 #include "sim/model_editor.h"
+#include "sim/program.h"
 #include "sim/unsupported.h"
 
 namespace bittrue::c7x {

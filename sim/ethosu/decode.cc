@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/ethosu/chain_registers.h"
+#include "formats/ethosu/commands.h"
 
 namespace bittrue::ethosu {
 namespace {

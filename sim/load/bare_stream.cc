@@ -6,7 +6,6 @@
 #include "formats/ethosu/commands.h"
 #include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
-#include "formats/ethosu/stream_options.h"
 #include "sim/load/model_file.h"
 
 namespace bittrue {

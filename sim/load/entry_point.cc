@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/tflite/signatures.h"
+#include "formats/tflite/reader.h"
 
 namespace bittrue {
 namespace {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/tflite/rewire.h"
 #include "formats/tflite/writer.h"
 
 namespace bittrue::tflite {

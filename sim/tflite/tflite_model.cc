@@ -7,7 +7,7 @@
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/graph.h"
-#include "sim/memory_plan.h"
+#include "sim/program.h"
 #include "sim/tflite/editor.h"
 
 namespace bittrue::tflite {

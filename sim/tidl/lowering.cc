@@ -4,7 +4,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/tidl/layer_check.h"
-#include "sim/memory_plan.h"
 #include "sim/tidl/basis.h"
 #include "sim/tidl/crop_concat_quirk.h"
 #include "sim/tidl/scales.h"

@@ -9,7 +9,7 @@
 #include "formats/dumps/image.h"
 #include "formats/dumps/trace_dump.h"
 #include "formats/tidl/layer_check.h"
-#include "sim/input_file.h"
+#include "sim/inputs.h"
 #include "sim/tidl/lowering.h"
 #include "sim/tidl/scales.h"
 

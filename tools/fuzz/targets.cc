@@ -24,7 +24,7 @@
 #include "conformance/targets/table/table.h"
 #include "conformance/targets/tidl/report.h"
 #include "conformance/targets/tidl/timeline.h"
-#include "formats/ethosu/weight_stream.h"
+#include "formats/ethosu/weight_order.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/description.h"
 #include "sim/load/load.h"

@@ -4,7 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include "base/include/bittrue/sim.h"
-#include "formats/tflite/signatures.h"
+#include "formats/tflite/reader.h"
 #include "sim/ethosu/layout.h"
 #include "tools/api/commands/arrays.h"
 

@@ -13,8 +13,8 @@
 #include "formats/dumps/npy.h"
 #include "formats/dumps/zip.h"
 #include "formats/logs/lines.h"
+#include "formats/logs/log.h"
 #include "formats/logs/numbers.h"
-#include "formats/logs/pattern.h"
 #include "formats/logs/words.h"
 
 namespace bittrue {

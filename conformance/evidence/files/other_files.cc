@@ -9,7 +9,7 @@
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/zip.h"
 #include "formats/logs/numbers.h"
-#include "sim/run_folder.h"
+#include "sim/runner.h"
 
 namespace bittrue {
 

@@ -3,7 +3,7 @@
 
 #include "conformance/diagnose/report.h"
 #include "conformance/report/program_report.h"
-#include "sim/run_folder.h"
+#include "sim/runner.h"
 #include "sim/unsupported.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/commands/reporting.h"
