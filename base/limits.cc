@@ -67,10 +67,7 @@ class Values {
     std::string text = Lowercase(settings);
     std::erase(text, ' ');
     std::replace(text.begin(), text.end(), '_', '-');
-    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-      end = std::min(text.find(',', start), text.size());
-      if (end > start) SetOne(text.substr(start, end - start));
-    }
+    for (const std::string_view setting : SplitAt(text, ",")) SetOne(std::string(setting));
   }
 
  private:

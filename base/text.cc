@@ -2,8 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cctype>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/lines.h"
@@ -32,6 +33,18 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
     result += parts[i];
   }
   return result;
+}
+
+std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators) {
+  std::array<bool, 256> separates{};
+  for (const char c : separators) separates[static_cast<uint8_t>(c)] = true;
+  std::vector<std::string_view> parts;
+  parts.reserve(std::min<size_t>(text.size() / 3 + 1, 64));
+  for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
+    for (end = at; end < text.size() && !separates[static_cast<uint8_t>(text[end])];) ++end;
+    if (end > at) parts.emplace_back(&text[at], end - at);
+  }
+  return parts;
 }
 
 std::vector<std::string> SplitCsv(std::string_view line, char separator) {
@@ -78,14 +91,6 @@ int64_t ParseSize(std::string_view text, std::string_view what) {
           "expected a size such as 131072, 0x20000, 128K or 2M for {}, found '{}'", what,
           Printable(text));
   return bytes;
-}
-
-std::optional<int64_t> ParseInteger(std::string_view text) {
-  int64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, status] = std::from_chars(text.data(), end, value);
-  if (status != std::errc() || stop != end) return std::nullopt;
-  return value;
 }
 
 }  // namespace bittrue

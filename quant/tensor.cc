@@ -56,14 +56,10 @@ std::string ToString(const Shape& shape) {
 }
 
 Shape ParseShape(std::string_view text) {
-  constexpr std::string_view kSeparators = "xX*,; []()";
   std::vector<int64_t> sizes;
-  for (size_t start = 0; (start = text.find_first_not_of(kSeparators, start)) < text.size();) {
-    const std::string_view word =
-        text.substr(start, text.find_first_of(kSeparators, start) - start);
+  for (const std::string_view word : SplitAt(text, "xX*,; []()")) {
     sizes.push_back(ParseInteger(word).value_or(-1));
     Require(sizes.back() >= 0, "expected a shape such as 1x224x224x3, found '{}'", text);
-    start += word.size();
   }
   return CheckedShape(sizes);
 }

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
-#include "formats/logs/numbers.h"
 
 namespace bittrue {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <numeric>
 #include <optional>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/lines.h"
+#include "base/text.h"
 
 namespace bittrue {
 namespace {
@@ -38,16 +38,15 @@ struct HexRecord {
 std::optional<HexRecord> SplitHexRecord(std::string_view text) {
   if (text.size() < 10) return std::nullopt;
   HexRecord record;
-  if ((text[0] == 'S' || text[0] == 's') && text[1] >= '0' && text[1] <= '9') {
+  if (IsOneOf(text[0], "Ss") && IsDigit(text[1])) {
     record.motorola_type = text[1] - '0';
   } else if (text[0] != ':') {
     return std::nullopt;
   }
   for (text.remove_prefix(record.motorola_type ? 2 : 1); !text.empty(); text.remove_prefix(2)) {
-    const char* pair = text.data();
-    if (text.size() < 2 ||
-        std::from_chars(pair, pair + 2, record.fields.emplace_back(), 16).ptr != pair + 2)
-      return std::nullopt;
+    const std::optional<uint8_t> byte = ParseWhole<uint8_t>(text.substr(0, 2), 16);
+    if (text.size() < 2 || !byte) return std::nullopt;
+    record.fields.push_back(*byte);
   }
   return record;
 }

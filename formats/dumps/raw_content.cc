@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/lines.h"
+#include "base/text.h"
 
 namespace bittrue {
 namespace {
@@ -36,14 +37,13 @@ Confidence ConfidenceOfText(ByteSpan sample) {
 
   size_t numbers = 0;  // Those that a separator ends.
   for (size_t i = 1; i < text.size(); ++i) {
-    const bool ends = std::string_view(" \t\r\n,;]").find(text[i]) != std::string_view::npos;
-    numbers += ends && text[i - 1] >= '0' && text[i - 1] <= '9' ? 1 : 0;
+    numbers += IsOneOf(text[i], " \t\r\n,;]") && IsDigit(text[i - 1]) ? 1 : 0;
   }
   // Commas, signs and points are next to the digits in ASCII, so a tensor may have them all. It
   // then also has them in orders that no list of numbers has.
   const bool well_formed =
       std::ranges::none_of(std::array{"--", "-,", "..", ",,", "+,", "-.,", ",+", "++"},
-                           [&](const char* pair) { return text.find(pair) != std::string::npos; });
+                           [&](const char* pair) { return Contains(text, pair); });
   const bool decimal = digits + blanks + count(",;-+.eE[]") == text.size() && well_formed &&
                        numbers >= (counts['\n'] > 0 ? 4 : 16);
   const bool hexadecimal = digits + letters + blanks + count("x,") == text.size() &&

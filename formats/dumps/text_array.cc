@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 #include <utility>
@@ -178,12 +177,10 @@ std::optional<TextArray> ReadBareHex(std::string_view text, const TensorInfo& te
       Require(step > 0 && cell.size() % step == 0, "expected pairs of hexadecimal digits, found {}",
               Counted(std::ssize(cell), "digit"));
       for (size_t at = 0; at < cell.size(); at += step) {
-        uint64_t bits = 0;
-        const char* end = &cell[at] + step;
-        Require(std::from_chars(&cell[at], end, bits, 16).ptr == end,
-                "expected hexadecimal digits, found '{}'", Snippet(cell));
+        const std::optional<uint64_t> bits = ParseWhole<uint64_t>(cell.substr(at, step), 16);
+        Require(bits.has_value(), "expected hexadecimal digits, found '{}'", Snippet(cell));
         for (size_t byte = 0; byte < (of_words ? longest / 2 : 1); ++byte)
-          array.data.push_back(static_cast<uint8_t>(bits >> 8 * byte));
+          array.data.push_back(static_cast<uint8_t>(*bits >> 8 * byte));
       }
     }
   });
@@ -244,8 +241,7 @@ class TextTable {
       const std::optional<TextNumber> number = ParseTextNumber(cell);
       if (number) numbers.push_back(*number);
       if (!number && !stray) stray = cell;
-      words += !number && (cell.empty() || std::string_view("0123456789+-.(").find(cell[0]) ==
-                                               std::string_view::npos);
+      words += !number && (cell.empty() || !IsOneOf(cell[0], "0123456789+-.("));
     }
     // Titles are mostly words. A heading may also be a word, and then 0, 1, 2.
     const bool counts = numbers.size() + 1 == row.cells.size() && stray == row.cells[0] &&
@@ -309,9 +305,8 @@ class TextTable {
 // Spreadsheets that write decimal commas part their cells by semicolons or tabs.
 void ReplaceDecimalCommas(std::string& text) {
   if (text.find_first_of(";\t") == std::string::npos) return;
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   for (size_t at = 1; at + 1 < text.size(); ++at) {
-    if (text[at] == ',' && is_digit(text[at - 1]) && is_digit(text[at + 1])) text[at] = '.';
+    if (text[at] == ',' && IsDigit(text[at - 1]) && IsDigit(text[at + 1])) text[at] = '.';
   }
 }
 

@@ -1,7 +1,6 @@
 #include "formats/dumps/text_numbers.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <set>
 
@@ -14,17 +13,7 @@ namespace {
 
 constexpr std::string_view kListBlanks = " \t\n\\";
 
-bool IsNameCharacter(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
-}
-
-template <class T, class... Base>
-std::optional<T> ParseWhole(std::string_view text, Base... base) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
-                                                                  : std::nullopt;
-}
+bool IsNameCharacter(char c) { return IsLetter(c) || IsDigit(c) || c == '_'; }
 
 // Reads one list, from its opening bracket.
 class ListScanner {
@@ -97,7 +86,7 @@ class ListScanner {
       std::optional<TextNumber> number = ParseTextNumber(word, in_c);
       Require(word != "...", "'...' stands for values that were left out; save them all");
       const std::string lower = number ? "" : Lowercase(word);
-      const auto has = [&](const char* part) { return lower.find(part) != std::string::npos; };
+      const auto has = [&](const char* part) { return Contains(lower, part); };
       const bool names_a_type = has("int") || has("char") || has("signed") || has("short") ||
                                 has("float") || has("double") || lower.ends_with("_t");
       Require(number || (names_a_type && words < 4), "expected a number, found '{}'",
@@ -287,9 +276,7 @@ std::vector<TextList> FindTextLists(std::string_view text) {
     // A bracket after a name or another bracket is a subscript.
     const std::string_view before = text.substr(statement, at - statement);
     const size_t last = before.find_last_not_of(" \t");
-    if (c == '[' && last != std::string::npos &&
-        std::string_view("=:(,\n").find(before[last]) == std::string::npos)
-      continue;
+    if (c == '[' && last != std::string::npos && !IsOneOf(before[last], "=:(,\n")) continue;
 
     TextList list{.line = line};
     ListScanner scanner(text, at);

@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "formats/dumps/npy.h"
 #include "formats/dumps/zip.h"
 #include "formats/ethosu/containers.h"
@@ -82,7 +83,7 @@ class Archive {
 }  // namespace
 
 bool IsNpz(ByteSpan file) {
-  return AsText(file).starts_with("PK\3\4") && AsText(file).find("cmd_data") != std::string::npos;
+  return AsText(file).starts_with("PK\3\4") && Contains(AsText(file), "cmd_data");
 }
 
 BareStream ReadNpz(ByteSpan file) {

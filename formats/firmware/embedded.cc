@@ -148,7 +148,7 @@ std::vector<const Item*> Named(const std::vector<Item>& items, std::string_view 
   std::vector<const Item*> equal, containing;
   for (const Item& item : items) {
     const std::vector<std::string> names = names_of(item);
-    const auto contains = [&](const std::string& n) { return n.find(choice) != std::string::npos; };
+    const auto contains = [&](const std::string& n) { return Contains(n, choice); };
     const auto is_it = [&](const std::string& name) {
       return name == choice || IsMangled(name, choice);
     };
@@ -180,8 +180,8 @@ std::string_view Name(Kind kind) {
 }
 
 bool MayHoldModel(ByteSpan bytes) {
-  return std::ranges::any_of(
-      kMarks, [&](const Mark& mark) { return AsText(bytes).find(mark.text) != std::string::npos; });
+  return std::ranges::any_of(kMarks,
+                             [&](const Mark& mark) { return Contains(AsText(bytes), mark.text); });
 }
 
 std::vector<EmbeddedModel> FindModels(const Image& image) { return ModelFinder(image).Find(); }

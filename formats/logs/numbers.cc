@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdint>
-
-#include "base/text.h"
 
 namespace bittrue {
 namespace {
@@ -30,18 +27,6 @@ constexpr auto kSeparatesValues = [] {
 }  // namespace
 
 bool HasLetter(std::string_view text) { return std::any_of(text.begin(), text.end(), IsLetter); }
-
-std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators) {
-  std::array<bool, 256> separates{};
-  for (const char c : separators) separates[static_cast<uint8_t>(c)] = true;
-  std::vector<std::string_view> parts;
-  parts.reserve(std::min<size_t>(text.size() / 3 + 1, 64));
-  for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
-    for (end = at; end < text.size() && !separates[static_cast<uint8_t>(text[end])];) ++end;
-    if (end > at) parts.emplace_back(&text[at], end - at);
-  }
-  return parts;
-}
 
 std::string_view TakeNumber(std::string_view& values) {
   const auto separates = [](char c) { return kSeparatesValues[static_cast<uint8_t>(c)]; };
@@ -92,12 +77,9 @@ std::optional<int64_t> ReadInteger(std::string_view token, int radix) {
   token = DigitsOf(token);
   const bool negative = token.starts_with('-');
   if (negative || token.starts_with('+')) token.remove_prefix(1);
-  uint64_t value = 0;
-  const char* end = token.data() + token.size();
-  const auto [stop, status] = std::from_chars(token.data(), end, value, radix);
-  if (status != std::errc() || stop != end) return std::nullopt;
-  if (negative && value > uint64_t{1} << 63) return std::nullopt;
-  return static_cast<int64_t>(negative ? 0 - value : value);
+  const std::optional<uint64_t> value = ParseWhole<uint64_t>(token, radix);
+  if (!value || (negative && *value > uint64_t{1} << 63)) return std::nullopt;
+  return static_cast<int64_t>(negative ? 0 - *value : *value);
 }
 
 std::optional<int64_t> ReadIndex(std::string_view token) {
@@ -109,10 +91,9 @@ std::optional<PrintedReal> ReadReal(std::string_view token) {
   if (token.starts_with('+')) token.remove_prefix(1);
   if (token.size() > 1 && IsOneOf(token.back(), "fF") && !IsLetter(token[token.size() - 2]))
     token.remove_suffix(1);
-  PrintedReal real;
-  const char* end = token.data() + token.size();
-  const auto [stop, status] = std::from_chars(token.data(), end, real.value);
-  if (status != std::errc() || stop != end) return std::nullopt;
+  const std::optional<double> value = ParseWhole<double>(token);
+  if (!value) return std::nullopt;
+  PrintedReal real{*value};
   const std::string_view mantissa = token.substr(0, token.find_first_of("eE"));
   if (const size_t point = mantissa.find('.'); point != std::string_view::npos)
     real.decimals = static_cast<int>(mantissa.size() - point - 1);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/lines.h"
+#include "base/text.h"
 
 namespace bittrue {
 
@@ -15,21 +16,7 @@ inline constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
 inline constexpr std::string_view kValueSeparators = " \t,;[]{}()\"'|";
 inline constexpr std::string_view kEllipsis = "...";
 
-constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool IsOneOf(char c, std::string_view set) {
-  return set.find(c) != std::string_view::npos;
-}
-// False for an empty text.
-constexpr bool ConsistsOf(std::string_view text, std::string_view set) {
-  return !text.empty() && text.find_first_not_of(set) == std::string_view::npos;
-}
-constexpr bool Contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 bool HasLetter(std::string_view text);
-// The parts between runs of separators. They point into `text`.
-std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separators);
 // Takes the first of a row's numbers off it. An ellipsis counts as one. Empty at the row's end.
 std::string_view TakeNumber(std::string_view& values);
 // Without ellipses.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "sim/ethosu/accesses.h"
 #include "sim/ethosu/advice.h"
 
@@ -114,8 +115,7 @@ bool TableLiesPastShram(const HazardSite& site) {
            end.offset >= end.region.size && end.offset < end.region.size + 2048;
   };
   if (site.hazard.kind == "out_of_region") return is_past(*site.op);
-  return site.hazard.message.find("table memory") != std::string::npos &&
-         site.op->activation.table_extent &&
+  return Contains(site.hazard.message, "table memory") && site.op->activation.table_extent &&
          std::any_of(site.stream.operations.data(), site.op, is_past);
 }
 
@@ -172,7 +172,7 @@ bool UnaryLacksBroadcast(const HazardSite& site) {
   return site.hazard.kind == "unwritten_register" && site.op != nullptr &&
          site.op->code == code::kElementwise &&
          (site.op->mode == kLeakyRelu || site.op->mode == kAbs || site.op->mode == kClz) &&
-         site.hazard.message.find("uses IFM_BROADCAST, which") != std::string::npos;
+         Contains(site.hazard.message, "uses IFM_BROADCAST, which");
 }
 
 bool PoolOverflowsPadding(const HazardSite& site) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "sim/ethosu/accesses.h"
 
 namespace bittrue::ethosu {
@@ -165,7 +166,7 @@ Basis BasisOf(const std::string& mode) {
                                                            "sub-kernels"};
   if (ExercisedModes().contains(mode))
     return kInferred.contains(mode) ? Basis::kAssumed : Basis::kConfirmed;
-  const auto is_named = [&](std::string_view part) { return mode.find(part) != std::string::npos; };
+  const auto is_named = [&](std::string_view part) { return Contains(mode, part); };
   return std::ranges::any_of(kDocumented, is_named) ? Basis::kDocumented : Basis::kAssumed;
 }
 

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "sim/alignment.h"
 #include "sim/ends.h"
 #include "sim/sample_inputs.h"
@@ -57,14 +58,14 @@ bool EndsInItsOutput(const std::string& op, const Operation& last) {
       "NOT_EQUAL", "PACK",          "PAD",         "PADV2",       "REDUCE_ALL", "REDUCE_ANY",
       "RESHAPE",   "SELECT",        "SELECT_V2",   "SLICE",       "SPLIT",      "SPLIT_V",
       "SQUEEZE",   "STRIDED_SLICE", "TILE",        "TRANSPOSE",   "UNPACK"};
-  return op.find("CONV") != std::string::npos ? last.convolves() : !kUnknowable.contains(op);
+  return Contains(op, "CONV") ? last.convolves() : !kUnknowable.contains(op);
 }
 
 // Vela's legacy core does not record that it has fused a table into an operation.
 bool EndsInAnothersTable(const std::string& op, const Operation& last) {
   return last.activation.function != Activation::Function::kNone &&
-         (op.find("CONV") != std::string::npos || op.ends_with("POOL_2D") ||
-          op == "FULLY_CONNECTED" || op == "ADD" || op == "SUB" || op == "MUL");
+         (Contains(op, "CONV") || op.ends_with("POOL_2D") || op == "FULLY_CONNECTED" ||
+          op == "ADD" || op == "SUB" || op == "MUL");
 }
 
 // A source operator's output is what its last operation is part of, if that has the right size.
