@@ -50,9 +50,7 @@ std::vector<int> Coordinates(const Shape& shape, int64_t flat_index) {
 }
 
 std::string ToString(const Shape& shape) {
-  std::string text;
-  for (const int size : shape) text += (text.empty() ? "" : "x") + std::to_string(size);
-  return text.empty() ? "scalar" : text;
+  return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, "x"));
 }
 
 Shape ParseShape(std::string_view text) {

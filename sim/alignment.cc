@@ -267,9 +267,7 @@ class Aligner {
       if (!found.empty() && ++layers == kLookAhead) break;
     }
     if (found.empty()) return std::nullopt;
-    return *std::max_element(
-        found.begin(), found.end(),
-        [](const Candidate& a, const Candidate& b) { return a.merit < b.merit; });
+    return std::ranges::max(found, {}, &Candidate::merit);
   }
 
   static constexpr int kTrials = 8;

@@ -67,8 +67,7 @@ std::string TypeAndScale(const TensorInfo& info) {
 void RequireSameEnds(const Program& source, const Program& other) {
   const auto describe = [](const Program& program, const std::vector<TensorId>& ids) {
     std::vector<std::string> parts(ids.size());
-    std::transform(ids.begin(), ids.end(), parts.begin(),
-                   [&](TensorId id) { return Describe(program.info(id)); });
+    for (size_t k = 0; k < ids.size(); ++k) parts[k] = Describe(program.info(ids[k]));
     return Join(parts, "; ");
   };
   const auto same = [&](TensorId a, TensorId b) {

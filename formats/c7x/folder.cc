@@ -63,9 +63,7 @@ std::vector<SubgraphFiles> ListSubgraphs(const Path& folder) {
     return std::pair(std::find(order.begin(), order.end(), files.name),
                      ParseInteger(files.name).value_or(INT64_MAX));
   };
-  std::stable_sort(
-      subgraphs.begin(), subgraphs.end(),
-      [&](const SubgraphFiles& a, const SubgraphFiles& b) { return rank(a) < rank(b); });
+  std::ranges::stable_sort(subgraphs, {}, rank);
   return subgraphs;
 }
 

@@ -27,10 +27,8 @@ const std::vector<Release>& Releases() {
 }  // namespace
 
 const Release* FindRelease(uint32_t version) {
-  for (const Release& release : Releases()) {
-    if (release.version == version) return &release;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(Releases(), version, &Release::version);
+  return found == Releases().end() ? nullptr : &*found;
 }
 
 std::string DescribeVersion(uint32_t version) {

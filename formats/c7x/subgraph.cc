@@ -110,8 +110,7 @@ std::string Format(const Tensor& tensor) {
 }  // namespace
 
 std::string Subgraph::NameOf(int id) const {
-  const auto found = std::find_if(layers.begin(), layers.end(),
-                                  [&](const ListedLayer& layer) { return layer.id == id; });
+  const auto found = std::ranges::find(layers, id, &ListedLayer::id);
   return found == layers.end() ? "" : found->name;
 }
 

@@ -81,8 +81,7 @@ class HexRecordReader {
     Require(ended_ || counted_, "line {}: expected an end record after it; the file is cut short",
             line_);
     Require(!pieces_.empty(), "expected records with data, found none");
-    std::stable_sort(pieces_.begin(), pieces_.end(),
-                     [](const Piece& a, const Piece& b) { return a.address < b.address; });
+    std::ranges::stable_sort(pieces_, {}, &Piece::address);
     std::vector<HexSegment> segments;
     for (size_t k = 0; k < pieces_.size(); ++k) {
       const Piece& piece = pieces_[k];

@@ -28,11 +28,7 @@ void Convolve(const ConvolutionGeometry& geometry, MultiplyAdd multiply_add, Sto
 }  // namespace
 
 ConvolutionGeometry MatrixGeometry(int rows, int inputs, int outputs) {
-  ConvolutionGeometry geometry;
-  geometry.window.y.input = geometry.window.y.output = rows;
-  geometry.input_channels = inputs;
-  geometry.output_channels = outputs;
-  return geometry;
+  return {{.y = {.input = rows, .output = rows}}, inputs, outputs};
 }
 
 uint32_t WeightDigest(std::span<const int16_t> weights) {

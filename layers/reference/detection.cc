@@ -54,16 +54,11 @@ float Overlap(const Box& a, const Box& b) {
   return shared / (Area(a) + Area(b) - shared);
 }
 
-void SortByScore(std::vector<Candidate>& candidates) {
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [](const Candidate& a, const Candidate& b) { return a.score > b.score; });
-}
-
 // Best first, up to `limit` candidates that overlap no better one that was kept.
 std::vector<Candidate> Suppress(const Detection& layer, const std::vector<Box>& boxes,
                                 std::vector<Candidate> candidates, int limit) {
   std::erase_if(candidates, [&](const Candidate& c) { return c.score < layer.score_threshold; });
-  SortByScore(candidates);
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);
   std::vector<Candidate> kept;
   for (const Candidate& candidate : candidates) {
     if (std::ssize(kept) == limit) break;
@@ -118,7 +113,7 @@ void RunReference(const Detection& layer, const Operands& operands) {
       const auto best = Suppress(layer, boxes, candidates, layer.detections_per_class);
       kept.insert(kept.end(), best.begin(), best.end());
     }
-    SortByScore(kept);
+    std::ranges::stable_sort(kept, std::greater(), &Candidate::score);
     kept.resize(std::min<size_t>(kept.size(), layer.max_detections));
     for (int i = 0; i < std::ssize(kept); ++i) write(i, kept[i]);
   } else {

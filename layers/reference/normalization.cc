@@ -18,11 +18,6 @@ void ForEachRow(Rows rows, const Operands& operands, Visit visit) {
   }
 }
 
-template <class T>
-T Largest(std::span<const T> row) {
-  return *std::max_element(row.begin(), row.end());
-}
-
 // Sums of exponentials have 12 integer bits.
 constexpr int kSumIntegerBits = 12;
 
@@ -33,7 +28,7 @@ int32_t CheckedSum(int64_t sum) {
 
 template <class T>
 void SoftmaxRow(const Softmax8& layer, std::span<const T> row, void* output, int64_t first) {
-  const T largest = Largest(row);
+  const T largest = std::ranges::max(row);
   const auto counts = [&](T value) { return largest - value < std::ssize(layer.arguments); };
   int64_t sum = 0;
   for (const T value : row) {
@@ -113,7 +108,7 @@ void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands) {
   const float scale = layer.output.scale;
   VisitNarrowType(layer.input_type, [&]<class T>(T) {
     ForEachRow<T>(layer.rows, operands, [&](std::span<const T> row, int64_t first) {
-      const T largest = Largest(row);
+      const T largest = std::ranges::max(row);
       float sum = 0;
       for (const T value : row) sum += exponentials[largest - value];
       const float share = 1 / (sum * scale);
@@ -138,7 +133,7 @@ void RunReference(const Softmax16& layer, const Operands& operands) {
   const Range word = RangeOf(ElementType::kInt16);
   ForEachRow<int16_t>(layer.rows, operands, [&](std::span<const int16_t> row, int64_t first) {
     const std::span<int16_t> output(operands.Output<int16_t>() + first, row.size());
-    const int16_t largest = Largest(row);
+    const int16_t largest = std::ranges::max(row);
     int64_t sum = 0;
     for (size_t i = 0; i < row.size(); ++i) {
       const int64_t argument =
@@ -160,7 +155,7 @@ void RunReference(const Softmax16& layer, const Operands& operands) {
 
 void RunReference(const FloatSoftmax& layer, const Operands& operands) {
   ForEachRow<float>(layer.rows, operands, [&](std::span<const float> row, int64_t first) {
-    const float largest = Largest(row);
+    const float largest = std::ranges::max(row);
     const auto exponential = [&](float value) { return std::exp((value - largest) * layer.beta); };
     float sum = 0;
     for (const float value : row) sum += exponential(value);

@@ -52,8 +52,7 @@ AxisSplit SplitAt(const Shape& shape, int axis) {
 
 void RunReference(const Reduction& layer, const Operands& operands) {
   VisitType(layer.type, [&]<class T>(T) {
-    const std::vector<T> results = Reduce(layer, operands.Input<T>());
-    std::copy(results.begin(), results.end(), operands.Output<T>());
+    std::ranges::copy(Reduce(layer, operands.Input<T>()), operands.Output<T>());
   });
 }
 

@@ -9,8 +9,6 @@
 namespace bittrue {
 namespace {
 
-constexpr size_t kAlignment = 64;
-
 int64_t LargestSum(const std::vector<int16_t>& weights, int64_t depth) {
   int64_t largest = 0;
   for (size_t first = 0; first < weights.size(); first += depth) {
@@ -20,7 +18,8 @@ int64_t LargestSum(const std::vector<int16_t>& weights, int64_t depth) {
 }
 
 size_t CoreScratch(const std::vector<Kernel>& cores) {
-  return RoundUp(std::max(cores.front().scratch_bytes, cores.back().scratch_bytes), kAlignment);
+  return RoundUp(std::max(cores.front().scratch_bytes, cores.back().scratch_bytes),
+                 kScratchAlignment);
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ size_t PlanarConvolution::output_count() const {
 }
 
 size_t PlanarConvolution::sum_bytes() const {
-  return RoundUp(cores_.size() * output_count() * sizeof(int32_t), kAlignment);
+  return RoundUp(cores_.size() * output_count() * sizeof(int32_t), kScratchAlignment);
 }
 
 // The sums, then the cores' own scratch, then the input or the output with its channels last.

@@ -19,8 +19,7 @@ namespace {
 // A conversion says that the caller's buffer is NHWC.
 bool IsChannelsLast(const Net& net, const Layer& producer, int id) {
   if (producer.type == LayerType::kDataConvert) return producer.layouts[1] == 1;
-  return producer.is_input() &&
-         std::any_of(net.layers.begin(), net.layers.end(), [&](const Layer& layer) {
+  return producer.is_input() && std::ranges::any_of(net.layers, [&](const Layer& layer) {
            return layer.type == LayerType::kDataConvert && layer.layouts[0] == 1 &&
                   layer.inputs == std::vector{id};
          });

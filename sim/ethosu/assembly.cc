@@ -62,8 +62,7 @@ class Assembler {
     const auto moment = [](const Assembly& a) {
       return std::pair(a.pieces.back().operation, a.kind != Assembly::Kind::kJoined);
     };
-    std::stable_sort(all.begin(), all.end(),
-                     [&](const Assembly& a, const Assembly& b) { return moment(a) < moment(b); });
+    std::ranges::stable_sort(all, {}, moment);
     return all;
   }
 

@@ -56,8 +56,7 @@ int64_t LookUp(const Activation& activation, ElementType type, int64_t value) {
 
 bool FitsAccumulators(const Operation& op, std::span<const int64_t> sums) {
   const int64_t limit = int64_t{1} << (op.accumulator_bits - 1);
-  return std::all_of(sums.begin(), sums.end(),
-                     [&](int64_t sum) { return sum >= -limit && sum < limit; });
+  return std::ranges::all_of(sums, [&](int64_t sum) { return sum >= -limit && sum < limit; });
 }
 
 InputBuffer::InputBuffer(const std::optional<FeatureMap>& map, ScratchPlan& plan) {

@@ -71,8 +71,7 @@ void DecodeU85Activation(Registers& r, Operation& op) {
   const int function = command.Get(field::kFunction);
   ElementType clamped = op.output.type;
   if (function != 0) {
-    const auto* form = std::find_if(kForms.begin(), kForms.end(),
-                                    [&](const Form& f) { return f.code == function; });
+    const auto* form = std::ranges::find(kForms, function, &Form::code);
     Require(form != kForms.end() && form->output == op.output.type,
             "ACTIVATION has no function {} that gives {}", function, Name(op.output.type));
     const int64_t bytes =

@@ -95,8 +95,7 @@ class LayoutReader {
 
   void ReadCall(Id id, const graph::Operator& op) {
     const graph::Subgraph& graph = model_.subgraphs[id.first];
-    Require(op.inputs.size() > kScratchOperand &&
-                std::count(op.inputs.begin(), op.inputs.end(), -1) == 0,
+    Require(op.inputs.size() > kScratchOperand && std::ranges::count(op.inputs, -1) == 0,
             "expected a command stream, constants and scratch as its first inputs");
     Call& call = layout_.calls[id];
     call.payload = ReadPayload(graph.tensors[op.inputs[kPayloadOperand]].data);

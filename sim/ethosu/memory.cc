@@ -227,8 +227,7 @@ std::optional<int64_t> ByteSet::Add(const FeatureMap& map, const Box& box) {
 
 const std::vector<ByteSet::Interval>& ByteSet::intervals() const {
   if (std::exchange(sorted_, true)) return intervals_;
-  std::sort(intervals_.begin(), intervals_.end(),
-            [](const Interval& a, const Interval& b) { return a.first < b.first; });
+  std::ranges::sort(intervals_, {}, &Interval::first);
   size_t kept = 0;
   for (const Interval& interval : intervals_) {
     if (interval.first > intervals_[kept].end) intervals_[++kept] = interval;

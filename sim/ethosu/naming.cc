@@ -121,9 +121,7 @@ Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
   auto origins = database.streams.begin();
   for (const auto& [index, list] : assemblies) {
     const Stream& stream = plan.streams.at({0, index});
-    if (std::none_of(stream.operations.begin(), stream.operations.end(),
-                     std::mem_fn(&Operation::is_kernel)))
-      continue;
+    if (std::ranges::none_of(stream.operations, std::mem_fn(&Operation::is_kernel))) continue;
     // Transfers have no rows, so only a stream with a kernel operation needs any.
     Require(!database.streams.empty(),
             "its table 'queue' is empty, as Vela's legacy core may leave it; use the source model "
