@@ -34,6 +34,8 @@ struct Rearrangement {
 
 // Input 0 to output 0, whole.
 Rearrangement PlainCopy(size_t bytes);
+// A view of an input to output 0, which has its extents.
+Rearrangement DenseCopy(size_t element_size, const Shape& extents, const View& from);
 
 // Along each axis, output position i reads input position sources[axis][i].
 struct AxisMapping {

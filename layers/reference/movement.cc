@@ -61,12 +61,16 @@ void Rearrangement::Add(const Shape& extents, const View& from, const View& to) 
                     Walk(extents, {from.strides, to.strides})});
 }
 
+Rearrangement DenseCopy(size_t element_size, const Shape& extents, const View& from) {
+  Rearrangement layer{element_size};
+  layer.Add(extents, from, {0, 0, Strides(extents)});
+  return layer;
+}
+
 Rearrangement PlainCopy(size_t bytes) {
   // Two axes, since a tensor's bytes may not fit an int.
   const int unit = bytes % 8 == 0 ? 8 : bytes % 4 == 0 ? 4 : 1;
-  Rearrangement layer;
-  layer.Add({static_cast<int>(bytes / unit), unit}, {0, 0, {unit, 1}}, {0, 0, {unit, 1}});
-  return layer;
+  return DenseCopy(1, {static_cast<int>(bytes / unit), unit}, {0, 0, {unit, 1}});
 }
 
 void RunReference(const Rearrangement& layer, const Operands& operands) {

@@ -168,8 +168,7 @@ void OutputBuffer::Flush(const Memory& memory, uint8_t* scratch) const {
     }
     for (const int axis : op.axis_order) from.strides.push_back(strides[axis]);
     const Shape stored = {op.output.height, op.output.width, op.output.depth};
-    Rearrangement copy{SizeOf(op.output.type)};
-    copy.Add(stored, from, {0, 0, Strides(stored)});
+    const Rearrangement copy = DenseCopy(SizeOf(op.output.type), stored, from);
     RunOnce(ReferenceKernel(copy), {scratch + offset_}, {scratch + rearranged_});
   }
   Scatter(op.output, memory, scratch + rearranged_);

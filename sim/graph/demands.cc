@@ -32,47 +32,38 @@ double UnpackedBytes(const Subgraph& graph, const Operator& op) {
   return bytes;
 }
 
-class Expander {
- public:
-  explicit Expander(const Model& model) : model_(model), known_(model.subgraphs.size()) {}
-
-  Expansion Of(int subgraph, int depth) {
-    std::optional<Expansion>& known = known_[subgraph];
-    limits::kSubgraphDepth.Check(depth + (known ? known->depth : 0), "the nesting of subgraphs");
-    if (!known) known = Expand(model_.subgraphs[subgraph], depth);
-    return *known;
+// `known` has the subgraphs that have been expanded so far.
+Expansion Expand(const Model& model, int subgraph, int depth, std::map<int, Expansion>& known) {
+  const bool is_known = known.contains(subgraph);
+  limits::kSubgraphDepth.Check(depth + (is_known ? known[subgraph].depth : 0),
+                               "the nesting of subgraphs");
+  if (is_known) return known[subgraph];
+  const Subgraph& graph = model.subgraphs[subgraph];
+  Expansion all{0, static_cast<double>(graph.operators.size()),
+                static_cast<double>(graph.tensors.size())};
+  for (const Tensor& tensor : graph.tensors) {
+    // A variable has an initial value beside its own.
+    const size_t bytes = tensor.info.name.size() +
+                         tensor.info.quantization.channels.size() * sizeof(Affine) +
+                         (tensor.is_variable ? 2 * tensor.info.bytes() : 0);
+    all.bytes += static_cast<double>(bytes);
   }
-
- private:
-  Expansion Expand(const Subgraph& graph, int depth) {
-    Expansion all{0, static_cast<double>(graph.operators.size()),
-                  static_cast<double>(graph.tensors.size())};
-    for (const Tensor& tensor : graph.tensors) {
-      // A variable has an initial value beside its own.
-      const size_t bytes = tensor.info.name.size() +
-                           tensor.info.quantization.channels.size() * sizeof(Affine) +
-                           (tensor.is_variable ? 2 * tensor.info.bytes() : 0);
-      all.bytes += static_cast<double>(bytes);
+  for (const Operator& op : graph.operators) {
+    all.bytes += UnpackedBytes(graph, op);
+    for (size_t k = 0; k < CalleeCount(op); ++k) {
+      const Expansion callee = Expand(model, op.options.subgraphs[k], depth + 1, known);
+      all = {std::max(all.depth, callee.depth + 1), all.operators + callee.operators,
+             all.tensors + callee.tensors, all.bytes + callee.bytes};
     }
-    for (const Operator& op : graph.operators) {
-      all.bytes += UnpackedBytes(graph, op);
-      for (size_t k = 0; k < CalleeCount(op); ++k) {
-        const Expansion callee = Of(op.options.subgraphs[k], depth + 1);
-        all = {std::max(all.depth, callee.depth + 1), all.operators + callee.operators,
-               all.tensors + callee.tensors, all.bytes + callee.bytes};
-      }
-    }
-    return all;
   }
-
-  const Model& model_;
-  std::vector<std::optional<Expansion>> known_;
-};
+  return known[subgraph] = all;
+}
 
 }  // namespace
 
 void CheckCalls(const Model& model) {
-  const Expansion all = Expander(model).Of(0, 0);
+  std::map<int, Expansion> known;
+  const Expansion all = Expand(model, 0, 0, known);
   limits::kOperators.Check(std::max(all.operators, all.tensors),
                            "the model, with every call of a subgraph counted,");
   limits::kMemory.Check(all.bytes, "a need for {:.0f} bytes of weights and variables", all.bytes);

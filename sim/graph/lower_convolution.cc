@@ -226,25 +226,23 @@ TensorId AsRows(Op& op, int input, const Shape& batches, bool transpose) {
     std::swap(strides.back(), strides[batches.size()]);
   }
   const TensorId rows = op.Temporary(op.In(input).type, shape);
-  Rearrangement copy{SizeOf(op.In(input).type)};
-  copy.Add(shape, {0, 0, strides}, {0, 0, Strides(shape)});
-  op.Emit(copy, {op.InId(input)}, {rows});
+  op.Emit(DenseCopy(SizeOf(op.In(input).type), shape, {0, 0, strides}), {op.InId(input)}, {rows});
   return rows;
 }
 
-// `left` is [batches][rows][depth], and `right` [batches][columns][depth].
-void EmitFloatMatrixProducts(const Op& op, int64_t batches, const ConvolutionGeometry& geometry,
-                             TensorId left, TensorId right) {
+// `left` is [batches][rows][depth], and `right` [batches][columns][depth]. `pack` makes a kernel
+// of one batch of the latter.
+void EmitMatrixProducts(const Op& op, int64_t batches, const ConvolutionGeometry& geometry,
+                        TensorId left, TensorId right,
+                        const std::function<Kernel(const void*)>& pack) {
   op.CountMacs(batches * geometry.macs());
-  const auto multiply = [=, set = op.program().kernels](const Operands& operands) {
-    const int64_t rows = geometry.window.output_pixels();
-    const int64_t columns = geometry.output_channels;
-    const int64_t depth = geometry.depth();
+  const auto multiply = [=, size = SizeOf(op.In().type)](const Operands& operands) {
+    const int64_t rows = geometry.window.output_pixels(), columns = geometry.output_channels;
     for (int64_t batch = 0; batch < batches; ++batch) {
-      const float* weights = operands.Input<float>(1) + batch * columns * depth;
-      RunOnce(Prepare({geometry, depth}, FloatsAt(weights, columns * depth), {}, set),
-              {operands.Input<float>(0) + batch * rows * depth},
-              {operands.Output<float>() + batch * rows * columns});
+      const size_t step = batch * size;
+      RunOnce(pack(operands.Input<uint8_t>(1) + step * columns * geometry.depth()),
+              {operands.Input<uint8_t>(0) + step * rows * geometry.depth()},
+              {operands.Output<uint8_t>() + step * rows * columns});
     }
   };
   op.EmitKernel({multiply}, {left, right}, {op.OutId()});
@@ -324,29 +322,25 @@ void LowerBatchMatMul(Op& op, Rule rule) {
   op.SetShape(shape);
 
   const ElementType type = op.In().type;
-  if (type == kFloat32)
-    return EmitFloatMatrixProducts(op, batches, MatrixGeometry(rows, depth, columns), left, right);
+  const ConvolutionGeometry geometry = MatrixGeometry(rows, depth, columns);
+  const InstructionSet set = op.program().kernels;
+  if (type == kFloat32) {
+    return EmitMatrixProducts(op, batches, geometry, left, right, [=](const void* weights) {
+      return Prepare({geometry, depth}, FloatsAt(weights, int64_t{columns} * depth), {}, set);
+    });
+  }
   const Affine x = PerTensor(op.In(0));
   const Affine w = PerTensor(op.In(1));
   if (type == kInt16 && w.zero_point != 0) Refuse("int16 is supported with the zero point 0 only");
-  Convolution layer{
-      MatrixGeometry(rows, depth, columns), type, x.zero_point, {}, Integers(columns)};
+  Convolution layer{geometry, type, x.zero_point, {}, Integers(columns)};
   layer.stage = MakeStage(
       op.Out(), {DeriveMultiplier(x.scale, w.scale, PerTensor(op.Out()).scale, rule.derivation)},
       type == kInt16 ? op.rules().wide_sums : rule.rounding);
-  op.CountMacs(batches * layer.geometry.macs());
-  const auto multiply = [=, set = op.program().kernels](const Operands& operands) {
-    for (int64_t batch = 0; batch < batches; ++batch) {
-      const size_t step = batch * SizeOf(type);
-      Convolution product = layer;
-      product.weights =
-          ArrangeWeights({{layer.geometry}}, type,
-                         operands.Input<uint8_t>(1) + step * columns * depth, w.zero_point);
-      RunOnce(Prepare(std::move(product), set), {operands.Input<uint8_t>(0) + step * rows * depth},
-              {operands.Output<uint8_t>() + step * rows * columns});
-    }
-  };
-  op.EmitKernel({multiply}, {left, right}, {op.OutId()});
+  EmitMatrixProducts(op, batches, geometry, left, right, [=](const void* weights) {
+    Convolution product = layer;
+    product.weights = ArrangeWeights({{geometry}}, type, weights, w.zero_point);
+    return Prepare(std::move(product), set);
+  });
 }
 
 OperatorTable ConvolutionOperators() {

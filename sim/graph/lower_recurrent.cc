@@ -184,13 +184,23 @@ Range ClipRange(float clip, float scale, ElementType type) {
   return limit > 0 ? Range{-limit, limit} : RangeOf(type);
 }
 
-void CheckLstm(const Op& op) {
+// Checks the operands that the integer and the float32 form share, and gives a layer of their
+// sizes.
+template <class Description>
+Description StartLstm(const Op& op) {
   op.RequireInputCount(20, 24);
   op.SupportTypes({kInt8, kFloat32});
   op.SupportSameType(op.Out());
   op.RequireRank(0, 3);
   op.RequireRank(kRecurrentWeights + kOutputGate, 2);
   if (op.options().diagonal) Refuse("diagonal recurrent weights are not supported");
+  const bool time_major = op.options().time_major;
+  const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
+  return {.batches = op.In().shape[time_major ? 1 : 0],
+          .steps = op.In().shape[time_major ? 0 : 1],
+          .cells = recurrent[0],
+          .outputs = recurrent[1],
+          .time_major = time_major};
 }
 
 RealRange Within(float clip) { return clip > 0 ? RealRange{-clip, clip} : RealRange(); }
@@ -212,16 +222,10 @@ FloatLstmGate MakeFloatGate(const Op& op, const FloatLstm& layer, int gate) {
 }
 
 void LowerFloatLstm(Op& op) {
-  CheckLstm(op);
+  auto layer = StartLstm<FloatLstm>(op);
   const Options& options = op.options();
   const Shape& input = op.In().shape;
-  const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
-  FloatLstm layer{.batches = input[options.time_major ? 1 : 0],
-                  .steps = input[options.time_major ? 0 : 1],
-                  .inputs = input[2],
-                  .cells = recurrent[0],
-                  .outputs = recurrent[1],
-                  .time_major = options.time_major};
+  layer.inputs = input[2];
   if (op.Has(kInputWeights + kInputGate)) layer.input_gate = MakeFloatGate(op, layer, kInputGate);
   layer.forget_gate = MakeFloatGate(op, layer, kForgetGate);
   layer.cell_gate = MakeFloatGate(op, layer, kCellGate);
@@ -266,12 +270,7 @@ void LowerLstm(Op& op) {
 }  // namespace
 
 Lstm DescribeLstmCell(Op& op) {
-  CheckLstm(op);
-  const Options& options = op.options();
-  const Shape& input = op.In().shape;
-  const Shape& recurrent = op.In(kRecurrentWeights + kOutputGate).shape;
-  Lstm layer{input[options.time_major ? 1 : 0], input[options.time_major ? 0 : 1], recurrent[0],
-             recurrent[1], options.time_major};
+  auto layer = StartLstm<Lstm>(op);
 
   StateScale(op, kOutputState, kInt8, int64_t{layer.batches} * layer.outputs);
   const float cell_scale =
@@ -281,7 +280,7 @@ Lstm DescribeLstmCell(Op& op) {
     Refuse("the cell's scale is supported as a power of two from 2^-15 to 2^-9, found {:g}",
            cell_scale);
   }
-  layer.cell_range = ClipRange(options.cell_clip, cell_scale, kInt16);
+  layer.cell_range = ClipRange(op.options().cell_clip, cell_scale, kInt16);
   if (op.Has(kInputWeights + kInputGate)) layer.input_gate = MakeGate(op, layer, kInputGate);
   layer.forget_gate = MakeGate(op, layer, kForgetGate);
   layer.cell_gate = MakeGate(op, layer, kCellGate);

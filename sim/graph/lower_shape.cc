@@ -15,9 +15,7 @@ void EmitView(Op& op, const Shape& shape, const Shape& extents, const Integers& 
               int64_t offset = 0) {
   op.SupportSameType(op.Out());
   op.SetShape(shape);
-  Rearrangement layer{SizeOf(op.In().type)};
-  layer.Add(extents, {0, offset, strides}, {0, 0, Strides(extents)});
-  op.Emit(std::move(layer));
+  op.Emit(DenseCopy(SizeOf(op.In().type), extents, {0, offset, strides}));
 }
 
 void EmitReshaped(Op& op, const Shape& shape) {

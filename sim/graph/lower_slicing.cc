@@ -19,11 +19,7 @@ struct Slice {
     view.offset += first * stride;
     view.strides.push_back(step * stride);
   }
-  Rearrangement Copy(size_t element_size) const {
-    Rearrangement layer{element_size};
-    layer.Add(shape, view, {0, 0, Strides(shape)});
-    return layer;
-  }
+  Rearrangement Copy(size_t element_size) const { return DenseCopy(element_size, shape, view); }
 };
 
 // From the values of the operands that follow the tensor.
