@@ -37,6 +37,13 @@ TensorId Program::AddTensor(ProgramTensor tensor) {
   return static_cast<TensorId>(tensors.size() - 1);
 }
 
+void Program::AddLayer(Layer layer) {
+  layer.traits = TraitsOf(layer.op);
+  layer.first_step = layers.empty() ? 0 : layers.back().end_step;
+  layer.end_step = steps.size();
+  layers.push_back(std::move(layer));
+}
+
 void Program::CountWork(double more) {
   limits::kWork.Check(static_cast<double>(work) + more, "the work of a frame");
   work += static_cast<int64_t>(more);

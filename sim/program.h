@@ -185,6 +185,8 @@ struct Program {
   int64_t macs() const;
   size_t constant_bytes() const;
   TensorId AddTensor(ProgramTensor tensor);
+  // It gets the traits of its operator, and the steps since the layer before.
+  void AddLayer(Layer layer);
   // Fails past the limit.
   void CountWork(double more);
   // Keeps `data` for as long as the program lives.

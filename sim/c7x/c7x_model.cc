@@ -102,25 +102,18 @@ class Lowering {
   }
 
   void Add(const Layer& layer, int id) {
+    PreparedLayer prepared;
+    std::optional<std::string> refusal;
     try {
-      Emit(layer, id,
-           AtPlace(Describe(layer), [&] { return PrepareLayer(net_, layer, program_.kernels); }));
+      prepared =
+          AtPlace(Describe(layer), [&] { return PrepareLayer(net_, layer, program_.kernels); });
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::kUnsupported) throw;
-      Emit(layer, id, {});
-      program_.steps.pop_back();
-      --program_.layers.back().end_step;
-      MarkUnsupported(program_, error.cause());
+      refusal = error.cause();
     }
-  }
-
-  void Emit(const Layer& layer, int id, PreparedLayer prepared) {
     bittrue::Layer lowered{layer.index, Name(layer.type), prepared.basis};
     for (const int input : layer.inputs) lowered.inputs.push_back(IdOf(input));
     lowered.outputs = {Define(id)};
-    lowered.first_step = program_.steps.size();
-    lowered.end_step = lowered.first_step + 1;
-    lowered.traits = TraitsOf(lowered.op);
     lowered.macs = layer.macs();
     if (prepared.convolution && net_.At(id).batches() == 1) {
       lowered.describe = [convolution = std::move(*prepared.convolution),
@@ -128,8 +121,10 @@ class Lowering {
         return LayerDescription{.arithmetic = convolution, .inputs = inputs, .planar = true};
       };
     }
-    program_.steps.push_back({std::move(prepared.kernel), lowered.inputs, lowered.outputs});
-    program_.layers.push_back(std::move(lowered));
+    if (!refusal)
+      program_.steps.push_back({std::move(prepared.kernel), lowered.inputs, lowered.outputs});
+    program_.AddLayer(std::move(lowered));
+    if (refusal) MarkUnsupported(program_, *refusal);
     for (const std::string& assumption : prepared.assumptions) ++assumptions_[assumption];
     for (const int erased : ErasedInputs(net_, layer))
       program_.warnings.push_back(

@@ -84,8 +84,7 @@ class ArenaMapper {
 }  // namespace
 
 MemoryMap MapArena(const std::shared_ptr<const Plan>& plan, Sites sites, TensorId memory) {
-  const auto bytes =
-      static_cast<size_t>(std::max(plan->layout.arena_bytes, plan->history.size(kArena)));
+  const auto bytes = static_cast<size_t>(plan->arena_bytes());
   return {memory, bytes,
           [plan, sites = std::move(sites)] { return ArenaMapper(*plan, sites).Map(); }};
 }

@@ -49,13 +49,12 @@ class CallLowering {
     }
     AddWholeLayers(true);
     for (const int tensor : OutputsOf(stream_)) AddOutput(tensor, assemblies);
-    if (NextStep() < program_.steps.size())
+    if ((program_.layers.empty() ? 0 : program_.layers.back().end_step) < program_.steps.size())
       PushLayer(
           {context_.naming.first_free_index + std::max(context_.next_number - 1, 0), "ETHOS_U"});
   }
 
  private:
-  size_t NextStep() const { return program_.layers.empty() ? 0 : program_.layers.back().end_step; }
   Address AddressOf(int tensor) const { return context_.plan.layout.addresses.at({0, tensor}); }
 
   std::vector<Label> LabelsOf(Key key, int operation, const char* name) const {
@@ -260,10 +259,7 @@ class CallLowering {
     for (const int operation : std::exchange(unclaimed_, {})) {
       context_.sites.layer_in_progress[stream_.first_writer + operation] = program_.layers.size();
     }
-    layer.traits = TraitsOf(layer.op);
-    layer.first_step = NextStep();
-    layer.end_step = program_.steps.size();
-    program_.layers.push_back(std::move(layer));
+    program_.AddLayer(std::move(layer));
   }
 
   CallContext& context_;

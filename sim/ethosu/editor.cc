@@ -23,8 +23,8 @@ constexpr size_t kOffsetsHeader = 3;  // Words: a version and two counts.
 class Placer {
  public:
   Placer(const Plan& plan, const Call& call) : separate_(call.payload.separate_io) {
-    for (const int space : {kArena, kInputs, kOutputs}) ends_[space] = plan.history.size(space);
-    ends_[kArena] = std::max(ends_[kArena], plan.layout.arena_bytes);
+    for (const int space : {kInputs, kOutputs}) ends_[space] = plan.history.size(space);
+    ends_[kArena] = plan.arena_bytes();
     start_ = OffsetOf(call.regions[1].start);
   }
 
@@ -215,9 +215,7 @@ class EthosuEditor : public ModelEditor {
     }
     const int payload = graph_.operators[stream.id.second].inputs[kPayloadOperand];
     std::tie(bare.payload, bare.constants) = CutStream(stream, graph_.tensors[payload].data, part);
-    bare.region_bytes = {
-        0, placer.scratch_bytes(),
-        std::max(plan_.layout.fast_scratch_bytes, plan_.history.size(kFastScratch))};
+    bare.region_bytes = {0, placer.scratch_bytes(), plan_.fast_scratch_bytes()};
     const std::shared_ptr<const graph::Model> model = AsModel(std::move(bare));
     submodel.files[submodel.model] = Write({model->subgraphs, "", model->metadata});
   }

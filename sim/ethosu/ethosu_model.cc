@@ -110,10 +110,8 @@ std::vector<Fact> FactsOf(const Plan& plan) {
           {"cores", "Cores", payload.npu.cores()},
           {"shram_bytes", "SHRAM bytes per core", payload.npu.shram_kib * 1024},
           {"command_streams", "Command streams", std::ssize(plan.streams)},
-          {"arena_bytes", "Arena bytes (region 1)",
-           std::max(plan.layout.arena_bytes, plan.history.size(kArena))},
-          {"sram_bytes", "Dedicated SRAM bytes (region 2)",
-           std::max(plan.layout.fast_scratch_bytes, plan.history.size(kFastScratch))},
+          {"arena_bytes", "Arena bytes (region 1)", plan.arena_bytes()},
+          {"sram_bytes", "Dedicated SRAM bytes (region 2)", plan.fast_scratch_bytes()},
           {"placement", "Placement", places},
           {"cpu_operators", "Operators on the CPU", on_cpu}};
 }

@@ -48,6 +48,12 @@ struct Plan {
   std::vector<UnwrittenRead> unwritten_reads;
   bool carries_state = false;
   std::map<Address, Bytes> initial_state;
+
+  // As large as the file says, or as the streams use if that is more.
+  int64_t arena_bytes() const { return std::max(layout.arena_bytes, history.size(kArena)); }
+  int64_t fast_scratch_bytes() const {
+    return std::max(layout.fast_scratch_bytes, history.size(kFastScratch));
+  }
 };
 
 // The keys of its output_sources, in the order of its operator's list.

@@ -42,8 +42,7 @@ StepMaker::StepMaker(const Plan& plan, const Routines& routines, Program& progra
   size_t end = 0;
   for (int space = kArena; space < kSpaces; ++space) {
     starts_[space] = end;
-    end += RoundUp<size_t>(
-        std::max(plan.history.size(space), space == kArena ? plan.layout.arena_bytes : 0), 64);
+    end += RoundUp<size_t>(space == kArena ? plan.arena_bytes() : plan.history.size(space), 64);
   }
   memory_ = program.AddTensor(
       {{"arena", ElementType::kUint8}, -1, plan.carries_state ? Storage::kState : Storage::kArena});

@@ -148,12 +148,9 @@ class Builder {
       };
     }
     row.basis = NoteBasis(layer);
-    row.traits = TraitsOf(row.op);
     row.macs = layer.macs();
-    row.first_step = program_.steps.size();
-    row.end_step = row.first_step + 1;
     program_.steps.push_back(std::move(step));
-    program_.layers.push_back(std::move(row));
+    program_.AddLayer(std::move(row));
   }
 
   const Lowering& lowering_;
