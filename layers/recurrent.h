@@ -2,7 +2,6 @@
 // read and then updated in place.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <vector>
 

@@ -12,7 +12,7 @@ struct Workers::Crew {
   explicit Crew(int others) : scratch(others), pool(others) {}
 
   void Work(void* own_scratch) {
-    for (int64_t index = 0; (index = next++) < tasks;) task(context, index, own_scratch);
+    for (int64_t index = 0; (index = next++) < tasks;) (*task)(index, own_scratch);
   }
 
   // Takes a seat in whichever run is open, if one is left.
@@ -26,8 +26,7 @@ struct Workers::Crew {
   }
 
   std::vector<AlignedVector<uint8_t>> scratch;
-  Task task = nullptr;
-  const void* context = nullptr;
+  const Task* task = nullptr;
   int64_t tasks = 0;
   std::atomic<int64_t> next = 0, busy = 0, seats = 0;
   Eigen::ThreadPool pool;  // Last, so that its threads end first.
@@ -38,15 +37,13 @@ Workers::~Workers() = default;
 
 int Workers::count() const { return crew_->pool.NumThreads() + 1; }
 
-void Workers::Run(int64_t tasks, Task task, const void* context, void* scratch,
-                  size_t scratch_bytes) {
+void Workers::Run(int64_t tasks, const Task& task, void* scratch, size_t scratch_bytes) {
   Crew& crew = *crew_;
   const int64_t others = std::min<int64_t>(count(), tasks) - 1;
   for (int64_t i = 0; i < others; ++i) {
     if (crew.scratch[i].size() < scratch_bytes) crew.scratch[i].resize(scratch_bytes);
   }
-  crew.task = task;
-  crew.context = context;
+  crew.task = &task;
   crew.tasks = tasks;
   crew.next = 0;
   crew.busy = others;

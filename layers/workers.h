@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "layers/kernel.h"
@@ -12,14 +13,14 @@ namespace bittrue {
 // Serves one caller at a time, whose thread is one of the `count`.
 class Workers {
  public:
-  using Task = void (*)(const void* context, int64_t index, void* scratch);
+  using Task = std::function<void(int64_t index, void* scratch)>;
 
   explicit Workers(int count);
   ~Workers();
 
   int count() const;
   // Runs tasks 0 to `tasks` - 1, which must not throw. The other threads have their own scratch.
-  void Run(int64_t tasks, Task task, const void* context, void* scratch, size_t scratch_bytes);
+  void Run(int64_t tasks, const Task& task, void* scratch, size_t scratch_bytes);
 
  private:
   struct Crew;
@@ -40,10 +41,7 @@ void Share(const Operands& operands, int64_t work, int64_t tasks, size_t scratch
     for (int64_t index = 0; index < tasks; ++index) task(index, operands.scratch);
     return;
   }
-  const auto call = [](const void* context, int64_t index, void* scratch) {
-    (*static_cast<const Task*>(context))(index, scratch);
-  };
-  operands.workers->Run(tasks, call, &task, operands.scratch, scratch_bytes);
+  operands.workers->Run(tasks, std::ref(task), operands.scratch, scratch_bytes);
 }
 
 // Calls task(first, end) for ranges that make up [0, count).

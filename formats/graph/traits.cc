@@ -11,9 +11,11 @@ struct Family {
   std::vector<std::string_view> operators;
 };
 
-// Names in capitals are TFLite's or Ethos-U's, and the others TIDL's.
-std::vector<Family> Families() {
-  return {
+}  // namespace
+
+Traits TraitsOf(std::string_view op) {
+  // Names in capitals are TFLite's or Ethos-U's, and the others TIDL's.
+  static const std::vector<Family> kFamilies = {
       {{.converts = true}, {"DEQUANTIZE", "QUANTIZE"}},
       {{.moves_values = true, .keeps_scale = true},
        {"BATCH_TO_SPACE_ND",
@@ -51,12 +53,6 @@ std::vector<Family> Families() {
       {{.measures = true}, {"SHAPE"}},
       {{.custom = true}, {"CUSTOM*"}},
   };
-}
-
-}  // namespace
-
-Traits TraitsOf(std::string_view op) {
-  static const std::vector<Family> kFamilies = Families();
   for (const Family& family : kFamilies) {
     for (const std::string_view name : family.operators) {
       if (name.ends_with('*') ? op.starts_with(name.substr(0, name.size() - 1)) : op == name)

@@ -1,6 +1,5 @@
 #include "formats/logs/failures.h"
 
-#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>

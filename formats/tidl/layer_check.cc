@@ -10,11 +10,6 @@ void RequireEqual(int64_t found, std::string_view name, int64_t expected) {
   Require(found == expected, "expected {} to be {}, found {}", name, expected, found);
 }
 
-void RequireCounts(const Layer& layer, Range inputs, int most_outputs = 1) {
-  RequireWithin(layer.stored_inputs, "numInBufs", inputs.min, inputs.max);
-  RequireWithin(layer.stored_outputs, "numOutBufs", 1, most_outputs);
-}
-
 void RequireSameShape(const Tensor& found, const Tensor& expected) {
   Require(found.shape() == expected.shape(), "expected dataId {} to be {}, as {} is, found {}",
           found.id, ToString(expected.shape()), expected.id, ToString(found.shape()));
@@ -97,20 +92,15 @@ void CheckDetection(const Detection& detection, const Tensor& output) {
 }
 
 void CheckTensorCounts(const Layer& layer) {
-  switch (layer.type) {
-    case LayerType::kEltWise:
-    case LayerType::kConcat:
-      return RequireCounts(layer, {1, kTensorSlots});
-    case LayerType::kSplit:
-    case LayerType::kSlice:
-      return RequireCounts(layer, {1, 1}, kTensorSlots);
-    case LayerType::kCrop:
-      return RequireCounts(layer, {1, 2});
-    case LayerType::kDetectionOutput:
-      return RequireCounts(layer, {2, 3});
-    default:
-      return RequireCounts(layer, {1, 1});
-  }
+  using enum LayerType;
+  const LayerType type = layer.type;
+  const Range inputs = type == kEltWise || type == kConcat ? Range{1, kTensorSlots}
+                       : type == kCrop                     ? Range{1, 2}
+                       : type == kDetectionOutput          ? Range{2, 3}
+                                                           : Range{1, 1};
+  RequireWithin(layer.stored_inputs, "numInBufs", inputs.min, inputs.max);
+  RequireWithin(layer.stored_outputs, "numOutBufs", 1,
+                type == kSplit || type == kSlice ? kTensorSlots : 1);
 }
 
 void CheckShapes(const Layer& layer, const Tensor& input, const Tensor& output) {

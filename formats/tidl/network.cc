@@ -1,6 +1,7 @@
 #include "formats/tidl/network.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/error.h"

@@ -5,7 +5,6 @@
 // network, and conformance/targets/tidl/ to check one and to make suites.
 #pragma once
 
-#include <array>
 #include <string>
 #include <utility>
 #include <vector>

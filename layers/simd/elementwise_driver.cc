@@ -98,24 +98,6 @@ class PackedElementwise {
   int64_t tile_length_ = 0;
 };
 
-std::optional<RowOperation> OperationOf(QuantizedBinary::Kind kind) {
-  switch (kind) {
-    case QuantizedBinary::Kind::kAdd:
-      return RowOperation::kAdd;
-    case QuantizedBinary::Kind::kSubtract:
-      return RowOperation::kSubtract;
-    case QuantizedBinary::Kind::kSquaredDifference:
-      return RowOperation::kSquaredDifference;
-    case QuantizedBinary::Kind::kMultiply:
-      return RowOperation::kMultiply;
-    case QuantizedBinary::Kind::kPrelu:
-      return RowOperation::kPrelu;
-    case QuantizedBinary::Kind::kDivide:
-      break;
-  }
-  return std::nullopt;
-}
-
 // Past any int32, so that only a rule that wraps at 32 bits, as microkernels do, will pack.
 constexpr int64_t kUnbounded = int64_t{1} << 31;
 
@@ -167,7 +149,11 @@ PackedElementwise::Side PackOperand(const QuantizedBinary& layer, const OperandS
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels) {
   const OutputStage& stage = layer.stage;
   const int block = microkernels.block;
-  const auto operation = OperationOf(layer.kind);
+  using enum RowOperation;
+  // In the order of QuantizedBinary::Kind. No microkernel divides.
+  constexpr std::array<std::optional<RowOperation>, 6> kOperations = {
+      kAdd, kSubtract, kSquaredDifference, kMultiply, std::nullopt, kPrelu};
+  const std::optional<RowOperation> operation = kOperations[static_cast<size_t>(layer.kind)];
   if (!operation) return std::nullopt;
   const int64_t largest = LargestResult(layer, *operation);
   const auto pack_stage = [&](int channel, int64_t bound) {
@@ -177,16 +163,15 @@ std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels
   std::array<PackedElementwise::Side, 2> sides;
   for (int k = 0; k < 2; ++k) {
     sides[k] = {layer.input_type, layer.operands[k].zero_point};
-    if (operation == RowOperation::kPrelu) {
+    if (operation == kPrelu) {
       sides[k].scale =
           pack_stage(k, k == 0 ? LargestMagnitude(layer.input_type, sides[k].zero_point) : largest);
-    } else if (operation != RowOperation::kMultiply) {
+    } else if (operation != kMultiply) {
       sides[k] = PackOperand(layer, layer.operands[k], block);
     }
   }
   return PackedElementwise::Make(
-      *operation, layer.walk, sides,
-      operation == RowOperation::kPrelu ? PackedScale() : pack_stage(0, largest),
+      *operation, layer.walk, sides, operation == kPrelu ? PackedScale() : pack_stage(0, largest),
       PackNarrowing(stage.type, stage.zero_point, stage.range), microkernels);
 }
 

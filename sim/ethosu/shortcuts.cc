@@ -37,17 +37,6 @@ std::optional<ScaledBinary> WithOutputStage(ScaledBinary layer, const Operation&
   return layer;
 }
 
-std::optional<ScaledBinary::Kind> KindOf(int mode) {
-  using enum ScaledBinary::Kind;
-  if (mode == kMul) return kMultiply;
-  if (mode == ethosu::kAdd) return ScaledBinary::Kind::kAdd;
-  if (mode == kSub) return kSubtract;
-  if (mode == kMin) return kMinimum;
-  if (mode == kMax) return kMaximum;
-  if (mode == kLeakyRelu) return kPrelu;
-  return std::nullopt;
-}
-
 // Whether the output scale divides every sum of a window by its size, as an average does.
 bool ScaleAverages(const Operation& op, const FeatureMap& input) {
   if (input.element_size() != 1) return false;
@@ -73,9 +62,12 @@ int FewestCells(const WindowAxis& axis) {
 }  // namespace
 
 std::optional<Routine> ElementwiseShortcut(const Operation& op, InstructionSet set) {
-  const std::optional<ScaledBinary::Kind> kind = KindOf(op.mode);
-  if (!kind) return std::nullopt;
-  ScaledBinary layer{*kind};
+  using Kind = ScaledBinary::Kind;
+  // In the order of ElementwiseMode.
+  constexpr std::array kKinds = {Kind::kMultiply, Kind::kAdd,     Kind::kSubtract,
+                                 Kind::kMinimum,  Kind::kMaximum, Kind::kPrelu};
+  if (op.mode > kLeakyRelu) return std::nullopt;
+  ScaledBinary layer{kKinds[op.mode]};
   std::vector<Shape> shapes;
   std::array<int16_t, 2> scalars{};
   std::array<int64_t, 2> largest{};

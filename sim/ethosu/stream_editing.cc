@@ -243,17 +243,13 @@ class StreamEditor {
     if (!given_.contains(index)) kept_.insert(index);
   }
 
-  Accesses AccessesAt(int index) const {
-    std::vector<Hazard> known;
-    return AccessesOf(stream_.operations[index], npu_, known);
-  }
-
   void KeepSources(int index) {
     for (const int source : stream_.sources[index].operations) {
       Keep(source);
       read_later_.insert(source);
     }
-    const Accesses accesses = AccessesAt(index);
+    std::vector<Hazard> known;
+    const Accesses accesses = AccessesOf(stream_.operations[index], npu_, known);
     read_.Add(accesses.data);
     read_.Add(accesses.parameters);
     // Weights, scales and tables come from the latest transfers to their places.

@@ -56,17 +56,9 @@ bool Requantizes(const Layer& layer) {
 
 std::optional<int64_t> FixedScale(const Layer& layer) {
   if (crop_concat_quirk::AppliesTo(layer)) return crop_concat_quirk::kOutputScale;
-  switch (layer.type) {
-    case LayerType::kPooling:
-    case LayerType::kSplit:
-    case LayerType::kSlice:
-    case LayerType::kCrop:
-    case LayerType::kFlatten:
-    case LayerType::kDropOut:
-      return std::nullopt;
-    default:
-      return kUnknownScale;
-  }
+  using enum LayerType;
+  constexpr std::array kPassing = {kPooling, kSplit, kSlice, kCrop, kFlatten, kDropOut};
+  return std::ranges::count(kPassing, layer.type) > 0 ? std::nullopt : std::optional(kUnknownScale);
 }
 
 void RequireUsableScale(int64_t q) {
