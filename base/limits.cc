@@ -8,28 +8,6 @@
 #include "base/text.h"
 
 namespace bittrue::limits {
-
-constinit const Limit kFileBytes{"file-bytes", "bytes", int64_t{8} << 30};
-constinit const Limit kTextBytes{"text-bytes", "bytes", 1 << 28};
-constinit const Limit kRepeatedBytes{"repeated-bytes", "bytes", 1 << 26};
-constinit const Limit kUnpackedBytes{"unpacked-bytes", "bytes", 1 << 30};
-// STRIDED_SLICE's masks have a bit for each old and each new axis.
-constinit const Limit kRank{"rank", "axes", 8, 16};
-// Sizes are ints, and so is the sum of two.
-constinit const Limit kTensorElements{"tensor-elements", "elements", 1 << 29, 1'000'000'000};
-constinit const Limit kMemory{"memory", "bytes", int64_t{8} << 30};
-constinit const Limit kOperators{"operators", "operators or tensors", 1 << 20, 1 << 30};
-// Lowering recurses for each level.
-constinit const Limit kSubgraphDepth{"nesting", "levels", 16, 128};
-constinit const Limit kWork{"work", "units", int64_t{1} << 38};
-constinit const Limit kLoopWork{"loop-work", "units", int64_t{1} << 33};
-constinit const Limit kLoopIterations{"loop-iterations", "iterations", 1'000'000};
-constinit const Limit kFrames{"frames", "frames", 100'000};
-constinit const Limit kNpuCommands{"npu-commands", "words", 1 << 23};
-constinit const Limit kNpuElements{"npu-elements", "elements", 1 << 26, 1 << 29};
-constinit const Limit kNpuMemory{"npu-memory", "bytes", 1 << 28, 1'000'000'000};
-constinit const Limit kEmbeddedModels{"embedded-models", "models", 256};
-
 namespace {
 
 constexpr char kLimitsVariable[] = "BITTRUE_LIMITS";

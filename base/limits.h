@@ -34,23 +34,35 @@ struct Limit {
   [[noreturn]] void Throw(fmt::string_view what, fmt::format_args args) const;
 };
 
-extern const Limit kFileBytes;      // Of a file that is read whole.
-extern const Limit kTextBytes;      // Of a log.
-extern const Limit kRepeatedBytes;  // That the repeats in a log stand for.
-extern const Limit kUnpackedBytes;  // Of an archive.
-extern const Limit kRank;
-extern const Limit kTensorElements;
-extern const Limit kMemory;     // Of a program and one session.
-extern const Limit kOperators;  // Or tensors, counting every call of a subgraph.
-extern const Limit kSubgraphDepth;
-extern const Limit kWork;      // Of a frame, with each loop's body counted once.
-extern const Limit kLoopWork;  // Of all further iterations in a frame.
-extern const Limit kLoopIterations;
-extern const Limit kFrames;  // That a file may ask for beyond those it holds.
-extern const Limit kNpuCommands;
-extern const Limit kNpuElements;     // Of one operation's feature map or weights.
-extern const Limit kNpuMemory;       // Of each of its memories.
-extern const Limit kEmbeddedModels;  // In one firmware image.
+// Of a file that is read whole.
+inline constexpr Limit kFileBytes{"file-bytes", "bytes", int64_t{8} << 30};
+inline constexpr Limit kTextBytes{"text-bytes", "bytes", 1 << 28};  // Of a log.
+// That the repeats in a log stand for.
+inline constexpr Limit kRepeatedBytes{"repeated-bytes", "bytes", 1 << 26};
+inline constexpr Limit kUnpackedBytes{"unpacked-bytes", "bytes", 1 << 30};  // Of an archive.
+// STRIDED_SLICE's masks have a bit for each old and each new axis.
+inline constexpr Limit kRank{"rank", "axes", 8, 16};
+// Sizes are ints, and so is the sum of two.
+inline constexpr Limit kTensorElements{"tensor-elements", "elements", 1 << 29, 1'000'000'000};
+// Of a program and one session.
+inline constexpr Limit kMemory{"memory", "bytes", int64_t{8} << 30};
+// Or tensors, counting every call of a subgraph.
+inline constexpr Limit kOperators{"operators", "operators or tensors", 1 << 20, 1 << 30};
+// Lowering recurses for each level.
+inline constexpr Limit kSubgraphDepth{"nesting", "levels", 16, 128};
+// Of a frame, with each loop's body counted once.
+inline constexpr Limit kWork{"work", "units", int64_t{1} << 38};
+// Of all further iterations in a frame.
+inline constexpr Limit kLoopWork{"loop-work", "units", int64_t{1} << 33};
+inline constexpr Limit kLoopIterations{"loop-iterations", "iterations", 1'000'000};
+// That a file may ask for beyond those it holds.
+inline constexpr Limit kFrames{"frames", "frames", 100'000};
+inline constexpr Limit kNpuCommands{"npu-commands", "words", 1 << 23};
+// Of one operation's feature map or weights.
+inline constexpr Limit kNpuElements{"npu-elements", "elements", 1 << 26, 1 << 29};
+// Of each of its memories.
+inline constexpr Limit kNpuMemory{"npu-memory", "bytes", 1 << 28, 1'000'000'000};
+inline constexpr Limit kEmbeddedModels{"embedded-models", "models", 256};  // In one firmware image.
 
 // Strides, dilations and pooling windows. It is fixed, so that the product of two fits an int.
 inline constexpr int kWindowStep = 1 << 15;
