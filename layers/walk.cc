@@ -1,6 +1,7 @@
 #include "layers/walk.h"
 
 #include "base/error.h"
+#include "base/lists.h"
 
 namespace bittrue {
 
@@ -25,10 +26,8 @@ Walk::Walk(const Shape& extents, const std::vector<std::vector<int64_t>>& stride
 }
 
 Walk Walk::Broadcast(const std::vector<Shape>& inputs, const Shape& output) {
-  std::vector<std::vector<int64_t>> strides;
-  strides.reserve(inputs.size());
-  for (const Shape& input : inputs) strides.push_back(BroadcastStrides(input, output));
-  return {output, strides};
+  const auto strides = [&](const Shape& input) { return BroadcastStrides(input, output); };
+  return {output, Mapped(inputs, strides)};
 }
 
 int64_t Walk::Period(size_t tensor) const {

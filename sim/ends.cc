@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "sim/sample_inputs.h"
 
@@ -19,8 +20,7 @@ std::vector<Bytes> OutputsOn(const std::shared_ptr<const Program>& program, cons
   for (int64_t frame = 0; frame < inputs.frames(); ++frame) {
     inputs.Feed(frame, session);
     session.Run();
-    for (size_t k = 0; k < outputs.size(); ++k)
-      outputs[k].insert(outputs[k].end(), session.Output(k).begin(), session.Output(k).end());
+    for (size_t k = 0; k < outputs.size(); ++k) Append(outputs[k], session.Output(k));
   }
   return outputs;
 }
@@ -50,9 +50,7 @@ int MatchOutputs(const std::vector<Bytes>& wanted, const std::vector<Bytes>& fou
 
 std::vector<TensorId> Reordered(const std::vector<TensorId>& ids,
                                 const std::vector<size_t>& order) {
-  std::vector<TensorId> result(order.size());
-  std::ranges::transform(order, result.begin(), [&](size_t k) { return ids[k]; });
-  return result;
+  return Mapped(order, [&](size_t k) { return ids[k]; });
 }
 
 std::string TypeAndScale(const TensorInfo& info) {
@@ -66,9 +64,7 @@ std::string TypeAndScale(const TensorInfo& info) {
 
 void RequireSameEnds(const Program& source, const Program& other) {
   const auto describe = [](const Program& program, const std::vector<TensorId>& ids) {
-    std::vector<std::string> parts(ids.size());
-    for (size_t k = 0; k < ids.size(); ++k) parts[k] = Describe(program.info(ids[k]));
-    return Join(parts, "; ");
+    return Join(Mapped(ids, [&](TensorId id) { return Describe(program.info(id)); }), "; ");
   };
   const auto same = [&](TensorId a, TensorId b) {
     return source.info(a).elements() == other.info(b).elements() &&

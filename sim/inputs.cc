@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "formats/dumps/image.h"
 #include "layers/movement.h"
@@ -85,9 +86,7 @@ Inputs::Inputs(std::vector<Frames> inputs) : inputs_(std::move(inputs)) {
 
 Inputs Inputs::Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
                     const api::ImageOptions& image) {
-  std::vector<std::string> wanted;
-  wanted.reserve(tensors.size());
-  for (const TensorInfo& tensor : tensors) wanted.push_back(Describe(tensor));
+  const auto wanted = Mapped(tensors, [](const TensorInfo& tensor) { return Describe(tensor); });
   Require(paths.size() == tensors.size(), "expected {} ({}), found {}",
           Counted(std::ssize(tensors), "input file"), Join(wanted, "; "), paths.size());
   Require(image == api::ImageOptions() || std::ranges::any_of(paths, IsImagePath),

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "formats/c7x/text_files.h"
 
@@ -55,9 +56,7 @@ std::vector<SubgraphFiles> ListSubgraphs(const Path& folder) {
     }
   }
   InFile(folder.string(), [&] { Require(!error, "cannot list it: {}", error.message()); });
-  std::vector<SubgraphFiles> subgraphs;
-  subgraphs.reserve(found.size());
-  for (auto& [name, files] : found) subgraphs.push_back(std::move(files));
+  auto subgraphs = Mapped(found, [](const auto& entry) { return entry.second; });
   const std::vector<std::string> order = DeclaredOrder(folder);
   const auto rank = [&](const SubgraphFiles& files) {
     return std::pair(std::find(order.begin(), order.end(), files.name),

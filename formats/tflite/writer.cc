@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "formats/tflite/schema_generated.h"
 
 namespace bittrue::tflite {
@@ -170,9 +171,8 @@ class Writer {
  public:
   Bytes Write(const graph::Model& model) {
     buffers_.push_back(wire::CreateBuffer(builder_));  // Buffer 0 stands for "no data".
-    std::vector<Offset<wire::Subgraph>> subgraphs;
-    subgraphs.reserve(model.subgraphs.size());
-    for (const graph::Subgraph& graph : model.subgraphs) subgraphs.push_back(WriteSubgraph(graph));
+    const auto subgraphs =
+        Mapped(model.subgraphs, [&](const graph::Subgraph& graph) { return WriteSubgraph(graph); });
     std::vector<Offset<wire::Metadata>> metadata;
     metadata.reserve(model.metadata.size());
     for (const auto& [name, data] : model.metadata) {
@@ -210,12 +210,9 @@ class Writer {
 
   Offset<wire::Quantization> WriteQuantization(const Quantization& quantization) {
     if (quantization.channels.empty()) return {};
-    std::vector<float> scales;
-    std::vector<int64_t> zero_points;
-    for (const Affine& channel : quantization.channels) {
-      scales.push_back(channel.scale);
-      zero_points.push_back(channel.zero_point);
-    }
+    const std::vector<float> scales = Mapped(quantization.channels, &Affine::scale);
+    const std::vector<int64_t> zero_points =
+        Mapped(quantization.channels, [](Affine affine) { return int64_t{affine.zero_point}; });
     return wire::CreateQuantizationDirect(builder_, &scales, &zero_points, 0, quantization.axis);
   }
 

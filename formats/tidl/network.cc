@@ -5,6 +5,8 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/lists.h"
+#include "base/text.h"
 #include "formats/tidl/layer_check.h"
 
 namespace bittrue::tidl {
@@ -258,10 +260,7 @@ std::string_view Name(LayerType type) {
 }
 
 std::string DataIds(const std::vector<Tensor>& tensors, std::string_view separator) {
-  std::string text;
-  for (const Tensor& tensor : tensors)
-    text += fmt::format("{}{}", text.empty() ? "" : separator, tensor.id);
-  return text;
+  return Join(Mapped(tensors, [](const Tensor& t) { return std::to_string(t.id); }), separator);
 }
 
 std::string Describe(const Layer& layer) {
@@ -359,7 +358,7 @@ Bytes ToCurrentLayout(ByteSpan file) {
   const ByteSpan method = file.subspan(kNetworkOffsetMethod, sizeof(int32_t));
   for (size_t index = 0; index < layers; ++index) {
     for (const ByteSpan part : {kOldLayout.Record(file, index), method}) {
-      converted.insert(converted.end(), part.begin(), part.end());
+      Append(converted, part);
     }
   }
   converted.resize(kCurrentLayout.file_bytes());

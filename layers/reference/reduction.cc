@@ -1,5 +1,6 @@
 #include "layers/reduction.h"
 
+#include "base/lists.h"
 #include "layers/reference/wrapping.h"
 #include "layers/workers.h"
 
@@ -18,11 +19,9 @@ std::vector<Total> Fold(const ReductionGeometry& geometry, const T* input, Total
 template <class T>
 std::vector<T> Means(const ReductionGeometry& geometry, const T* input) {
   using Sum = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
-  std::vector<T> means;
-  for (const Sum sum : Fold(geometry, input, Sum{0}, WrappingAdd<Sum>)) {
-    means.push_back(static_cast<T>(sum / static_cast<Sum>(std::max<int64_t>(geometry.terms, 1))));
-  }
-  return means;
+  const auto terms = static_cast<Sum>(std::max<int64_t>(geometry.terms, 1));
+  return Mapped(Fold(geometry, input, Sum{0}, WrappingAdd<Sum>),
+                [=](Sum sum) { return static_cast<T>(sum / terms); });
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace bittrue::graph {
@@ -68,9 +69,7 @@ const std::vector<Arithmetic>& ListedArithmetics() {
 }  // namespace
 
 std::vector<std::string> ArithmeticNames() {
-  std::vector<std::string> names;
-  for (const Arithmetic& arithmetic : ListedArithmetics()) names.emplace_back(arithmetic.name);
-  return names;
+  return Mapped(ListedArithmetics(), [](const Arithmetic& one) { return std::string(one.name); });
 }
 
 const Arithmetic& FindArithmetic(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "formats/c7x/releases.h"
 #include "formats/dumps/trace_dump.h"
@@ -179,9 +180,7 @@ std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
 }
 
 std::vector<TensorInfo> C7xModel::inputs() const {
-  std::vector<TensorInfo> infos;
-  for (const int id : Ends(subgraph_, net_, true)) infos.push_back(InfoOf(subgraph_, net_, id));
-  return infos;
+  return Mapped(Ends(subgraph_, net_, true), [&](int id) { return InfoOf(subgraph_, net_, id); });
 }
 
 Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "formats/tidl/layer_check.h"
 #include "layers/measured_stage.h"
 #include "sim/tidl/crop_concat_quirk.h"
@@ -104,9 +105,7 @@ std::map<int, int64_t> FirstFrameScales(const Network& network, int margin) {
   std::map<int, int64_t> scales;
   const auto scale_of = [&](const Layer& layer, const Tensor& output) -> int64_t {
     if (layer.type == LayerType::kData) return output.q;
-    std::vector<int64_t> input_q;
-    input_q.reserve(layer.inputs.size());
-    for (const Tensor& input : layer.inputs) input_q.push_back(scales.at(input.id));
+    const auto input_q = Mapped(layer.inputs, [&](const Tensor& in) { return scales.at(in.id); });
     if (!Requantizes(layer)) return FixedScale(layer).value_or(input_q.empty() ? 0 : input_q[0]);
     const int64_t magnitude = Magnitude(output.range, margin);
     if (magnitude == 0 || output.range.min > output.range.max) return kUnknownScale;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "formats/dumps/image.h"
 #include "formats/dumps/trace_dump.h"
@@ -194,12 +195,7 @@ void TidlModel::ReadParameterFile() {
   }
 }
 
-std::vector<TensorInfo> TidlModel::inputs() const {
-  std::vector<TensorInfo> infos;
-  infos.reserve(part_.inputs.size());
-  for (const Tensor& input : part_.inputs) infos.push_back(InfoOf(input));
-  return infos;
-}
+std::vector<TensorInfo> TidlModel::inputs() const { return Mapped(part_.inputs, InfoOf); }
 
 Inputs TidlModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {
   Require(image == api::ImageOptions(),
