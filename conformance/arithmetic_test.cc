@@ -21,7 +21,7 @@ using testing::SourcePath;
 
 std::vector<Bytes> Outputs(const Path& folder, const CompileOptions& options) {
   const suite::LoadedCase loaded = suite::LoadCase(folder, suite::ReadCaseInfo(folder), options);
-  return suite::Simulate(loaded.program, loaded.inputs);
+  return Simulate(loaded.program, loaded.inputs);
 }
 
 std::shared_ptr<const Program> Compile(const Path& vector, const std::string& arithmetic) {
@@ -146,7 +146,7 @@ TEST_F(RealModels, Avx2LoopsDifferFromTheReferenceAsOftenAsMeasured) {
     const Path folder = DataPath("tflite/corpus") / row[0];
     const suite::LoadedCase loaded =
         suite::LoadCase(folder, {.inputs = {"input_0.bin"}}, {"tflite-optimized-avx2"});
-    const std::vector<Bytes> outputs = suite::Simulate(loaded.program, loaded.inputs);
+    const std::vector<Bytes> outputs = Simulate(loaded.program, loaded.inputs);
     const std::vector<Path> references = testing::NumberedFiles(folder, "expected");
     int differing = 0;
     for (size_t k = 0; k < outputs.size(); ++k) {

@@ -13,18 +13,6 @@
 namespace bittrue {
 namespace {
 
-// Each output over all frames.
-std::vector<Bytes> OutputsOn(const std::shared_ptr<const Program>& program, const Inputs& inputs) {
-  Session session(program);
-  std::vector<Bytes> outputs(program->outputs.size());
-  for (int64_t frame = 0; frame < inputs.frames(); ++frame) {
-    inputs.Feed(frame, session);
-    session.Run();
-    for (size_t k = 0; k < outputs.size(); ++k) Append(outputs[k], session.Output(k));
-  }
-  return outputs;
-}
-
 // For each of `wanted`, a position in `found`: first those with its values, then any of its size.
 // Returns how many have their values.
 int MatchOutputs(const std::vector<Bytes>& wanted, const std::vector<Bytes>& found,
@@ -118,7 +106,7 @@ std::shared_ptr<const Program> InSourceOrder(const std::shared_ptr<const Program
       count > kMostInputs || count + source->outputs.size() <= 2)
     return other;
   const Inputs probes = SampleInputs(source, 2);
-  const std::vector<Bytes> wanted = OutputsOn(source, probes);
+  const std::vector<Bytes> wanted = Simulate(source, probes);
   std::shared_ptr<const Program> best = other;
   int most_equal = -1;
   std::vector<size_t> inputs(count), outputs;
@@ -131,7 +119,7 @@ std::shared_ptr<const Program> InSourceOrder(const std::shared_ptr<const Program
           return source->info(a).bytes() == other->info(b).bytes();
         }))
       continue;
-    const int equal = MatchOutputs(wanted, OutputsOn(trial, probes), outputs);
+    const int equal = MatchOutputs(wanted, Simulate(trial, probes), outputs);
     if (equal <= most_equal) continue;
     most_equal = equal;
     trial->outputs = Reordered(other->outputs, outputs);

@@ -63,4 +63,7 @@ class Inputs {
   std::map<TensorId, std::function<Bytes(int64_t)>> supplied_;
 };
 
+// Each output over all frames.
+std::vector<Bytes> Simulate(const std::shared_ptr<const Program>& program, const Inputs& inputs);
+
 }  // namespace bittrue

@@ -218,16 +218,4 @@ LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions opt
   });
 }
 
-std::vector<Bytes> Simulate(const std::shared_ptr<const Program>& program, const Inputs& inputs) {
-  inputs.RequireFit(*program);
-  Session session(program);
-  std::vector<Bytes> outputs(program->outputs.size());
-  for (int64_t frame = 0; frame < inputs.frames(); ++frame) {
-    inputs.Feed(frame, session);
-    session.Run();
-    for (size_t k = 0; k < outputs.size(); ++k) Append(outputs[k], session.Output(k));
-  }
-  return outputs;
-}
-
 }  // namespace bittrue::suite

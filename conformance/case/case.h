@@ -79,7 +79,4 @@ struct LoadedCase {
 // With the case's profile, unless `options` names an arithmetic.
 LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions options = {});
 
-// Every output of all frames, from a fresh state.
-std::vector<Bytes> Simulate(const std::shared_ptr<const Program>& program, const Inputs& inputs);
-
 }  // namespace bittrue::suite

@@ -149,7 +149,7 @@ void RequireFaithful(const suite::Case& test, const Program& original, std::stri
         folder.path(), suite::ReadCaseInfo(folder.path()), {.kernels = original.kernels});
     if (original.hazards.empty() && !loaded.program->hazards.empty()) {
       fault = loaded.program->hazards[0].message;
-    } else if (suite::Simulate(loaded.program, loaded.inputs) != test.expected) {
+    } else if (Simulate(loaded.program, loaded.inputs) != test.expected) {
       fault = "its values differ";
     }
   } catch (const Error& error) {

@@ -30,7 +30,7 @@ struct Opened {
     const Submodel probe = editor->Probe(tensors, stop);
     const auto compiled = ParseModel(probe.files.at(probe.model), "probe")->Compile({});
     EXPECT_THAT(compiled->hazards, ::testing::IsEmpty());
-    return suite::Simulate(compiled, inputs);
+    return Simulate(compiled, inputs);
   }
 
   void CutEveryLayer() const {
