@@ -23,13 +23,18 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict -Wno-subobject-linkage)
 endif()
 
+# GCC then seldom stops to collect its garbage.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
+
 # A hint to unroll may go unheeded, as under the sanitizers.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # With relative paths, checkouts and package builds share the cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${CCACHE}")
+  # With relative paths, checkouts and package builds share the cache. The rest lets it cache units
+  # that use precompiled headers.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}"
+    CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE}")
 endif()
 
 include(cmake/dependencies.cmake)

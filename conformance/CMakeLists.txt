@@ -13,10 +13,11 @@ configure_file(suite/board/sources.h.in suite/board/sources.h @ONLY)
 bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
+  UNITS "report|case|evidence" "compare|diagnose|verify" "device|narrow|accuracy|check" suite targets
+  HOT "accuracy/(loss|sums)" "check/(accumulators|node)" "differences/.*" "evidence/(observation|logs/.*)"
+    suite/make/steering
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 pugixml::pugixml)
-# The hot loops are in layers/.
-target_compile_options(bittrue_conformance PRIVATE $<$<CONFIG:Release>:-O2>)
 
 list(TRANSFORM tests REPLACE "(/.*|_test\\.cc)$" "" OUTPUT_VARIABLE names)
 list(REMOVE_DUPLICATES names)

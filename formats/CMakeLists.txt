@@ -9,16 +9,21 @@ foreach(schema IN ITEMS tflite/schema tflite/signatures ethosu/pte_schema dumps/
 endforeach()
 add_custom_target(schemas DEPENDS ${schema_headers})
 
+add_library(bittrue_schemas INTERFACE)
+add_dependencies(bittrue_schemas schemas)
+target_include_directories(bittrue_schemas SYSTEM INTERFACE "${PROJECT_BINARY_DIR}")
+# So that it needs only FlatBuffers' headers: Debian's archive cannot go into a shared library.
+target_compile_definitions(bittrue_schemas INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
+
 bittrue_find_sources()
 bittrue_library(formats
-  SOURCES ${sources} ${schema_headers}
-  PUBLIC bittrue::quant
+  SOURCES ${sources}
+  UNITS "c7x|dumps|firmware|tidl" "ethosu|graph|tflite"
+  HOT "dumps/(hex_records|image|number_array|raw_content|text_.*)" "ethosu/(commands|weight_.*)" "logs/.*"
+    firmware/image tflite/reader
+  PUBLIC bittrue::quant bittrue_schemas
   PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::re2 PkgConfig::stb
     pugixml::pugixml)
-# So that it needs only FlatBuffers' headers: Debian's archive cannot go into a shared library.
-target_compile_definitions(bittrue_formats PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
-target_include_directories(bittrue_formats SYSTEM PUBLIC "${PROJECT_BINARY_DIR}")
-target_compile_options(bittrue_formats PRIVATE $<$<CONFIG:Release>:-O2>)
 
 list(FILTER tests EXCLUDE REGEX "^logs/")
 bittrue_test(formats SOURCES ${tests} LINK bittrue::formats bittrue::testing)

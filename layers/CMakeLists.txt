@@ -7,6 +7,7 @@ bittrue_library(layers
     simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc
     simd/instruction_set.cc simd/packing.cc simd/planar_convolution.cc simd/prepare.cc
     simd/recurrent_driver.cc simd/row_drivers.cc
+  UNITS "reference|simd"
   PUBLIC bittrue::quant
   PRIVATE Eigen3::Eigen Threads::Threads xsimd)
 # A unit of its own, since Eigen's headers are slow to parse.

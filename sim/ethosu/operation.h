@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "formats/ethosu/commands.h"
 #include "formats/ethosu/weight_order.h"

@@ -1,7 +1,8 @@
 bittrue_find_sources()
-add_executable(bittrue ${sources})
-target_link_libraries(bittrue PRIVATE bittrue::commands CLI11::CLI11)
+# An archive, so that the libraries' optimised objects are linked first.
+bittrue_library(cli SOURCES ${sources} PRIVATE bittrue::commands CLI11::CLI11)
+bittrue_optimise_lightly(bittrue_cli)
+
+add_executable(bittrue "${PROJECT_BINARY_DIR}/empty.cc")
+target_link_libraries(bittrue PRIVATE bittrue::cli bittrue::commands)
 set_target_properties(bittrue PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-bittrue_group_by_folder(bittrue)
-# Nothing here is hot, and the parsing library is slow to optimise.
-target_compile_options(bittrue PRIVATE -O1)

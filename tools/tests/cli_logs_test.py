@@ -111,7 +111,7 @@ class Styles(DumpTest):
         for pattern in (r"@@(\d+)(?=@@)", r"(@)\1(\d+)"):
             words = (*self.job, "--heading", pattern, self.folder / "uart.log")
             result = self.call(2, "compare", *words)
-            self.assertIn("no lookahead and no back references", result.stderr)
+            self.assertIn("no lookahead, no back references", result.stderr)
 
     def test_nothing_recognisable(self):
         noise = [

@@ -100,7 +100,7 @@ double FloatTolerance(const Program& program, const std::vector<Bytes>& outputs)
   return 1e-4 * largest;
 }
 
-struct Outcome {
+struct MadeCase {
   std::string skipped;
   int64_t frames = 0, bytes = 0;
   bool assumed = false, miscompiled = false;
@@ -131,7 +131,7 @@ class Maker {
       options_.guard.Protect({program.file});
     }
     SuiteFolder folder(path, options_.guard);
-    std::vector<Outcome> outcomes(drafts_.size());
+    std::vector<MadeCase> outcomes(drafts_.size());
     InParallel(
         drafts_.size(), options_.jobs,
         [&](size_t i) {
@@ -208,7 +208,7 @@ class Maker {
     return own;
   }
 
-  Outcome MakeCase(const Draft& draft, const Path& folder) const {
+  MadeCase MakeCase(const Draft& draft, const Path& folder) const {
     Case test = draft.draw();
     CaseInfo& info = test.info;
     test.name = draft.name;
@@ -218,7 +218,7 @@ class Maker {
     std::shared_ptr<const Program> program = Load(test, first);
     const std::vector<AimedFrame> frames = FramesFor(test, program, own);
     Expectation expectation = Expect(program, frames);
-    Outcome outcome{.frames = std::ssize(frames)};
+    MadeCase outcome{.frames = std::ssize(frames)};
     if (compiler_) {
       info.source = compiler_->source_file;
       info.compiler = compiler_->description;
@@ -271,7 +271,7 @@ class Maker {
     return program;
   }
 
-  static void Measure(const Case& test, Outcome& outcome) {
+  static void Measure(const Case& test, MadeCase& outcome) {
     std::string hashes = test.name;
     const auto add = [&](const Bytes& content) {
       hashes += Sha256(content);
@@ -283,11 +283,11 @@ class Maker {
     outcome.sha256 = Sha256(AsBytes(hashes));
   }
 
-  MadeSuite Summarize(const std::vector<Outcome>& outcomes) const {
+  MadeSuite Summarize(const std::vector<MadeCase>& outcomes) const {
     MadeSuite suite{.target = target_.name, .compiler = compiler_ ? compiler_->name : ""};
     std::string hashes;
     for (size_t i = 0; i < outcomes.size(); ++i) {
-      const Outcome& outcome = outcomes[i];
+      const MadeCase& outcome = outcomes[i];
       const std::string& name = drafts_[i].name;
       if (!outcome.skipped.empty()) {
         suite.skipped.push_back({name, outcome.skipped});

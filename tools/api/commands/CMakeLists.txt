@@ -3,7 +3,6 @@ bittrue_library(commands
   SOURCES ${sources}
   PUBLIC bittrue::conformance nlohmann_json::nlohmann_json)
 target_compile_definitions(bittrue_commands PRIVATE BITTRUE_VERSION="${PROJECT_VERSION}")
-# Nothing here is hot.
-target_compile_options(bittrue_commands PRIVATE $<$<CONFIG:Release>:-O1>)
+bittrue_optimise_lightly(bittrue_commands)
 
 bittrue_test(commands SOURCES ${tests} LINK bittrue::commands bittrue::testing)
