@@ -1,6 +1,7 @@
 """Models with subgraphs: branches, loops, composites and resource variables."""
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from ..graph import Graph, Operator, Tensor
 from ..model_builder import QUANTISED, ModelBuilder, constant, like
@@ -75,7 +76,12 @@ def _composite(s: ModelBuilder, kind: str, dtype: str) -> None:
     body.outputs = [_combine(body, s.any_of(["SUB", "MAXIMUM"]), total, body.inputs[0])]
     s.model.subgraphs.append(body)
     s.graph.apply(
-        kind, [x, step], like(x, x.dims), name="sample.step", decomposition_subgraph_index=1
+        kind,
+        [x, step],
+        like(x, x.dims),
+        name="sample.step",
+        decomposition_subgraph_index=1,
+        composite_attributes=list(flexbuffers.Dumps({"times": 1})),  # LiteRT 2.4 requires them.
     )
 
 
