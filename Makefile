@@ -7,8 +7,8 @@ CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
 .PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
         test test-arm test-clean-system test-damage test-faults test-full test-fuzz test-install \
-        test-ethosu test-oracles test-page test-python test-sanitize test-threads test-vela \
-        test-verdict
+        test-edit test-ethosu test-oracles test-page test-python test-sanitize test-threads \
+        test-vela test-verdict
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -24,6 +24,11 @@ demo: all
 test: setup
 	cmake --build --preset release
 	ctest --preset release
+
+# In a unit, one file's includes hide those that another lacks.
+test-edit: setup
+	cmake --preset edit --log-level=WARNING >/dev/null
+	cmake --build --preset edit
 
 test-arm:
 	@tools/install_packages.sh build arm
@@ -125,7 +130,7 @@ deb: setup
 	cpack --config build/CPackConfig.cmake -B build/dist
 
 test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
-           test-vela test-ethosu test-page test-faults coverage test-install test-clean-system
+           test-vela test-ethosu test-page test-faults test-edit coverage test-install test-clean-system
 
 lint: setup build/linters/installed
 	@tools/install_packages.sh arm python sanitizers

@@ -1,5 +1,6 @@
 #include "conformance/compare/resumption.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "base/testing/files.h"

@@ -1,7 +1,9 @@
 // A line of a log as words and runs of numbers.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 namespace bittrue {

@@ -1,5 +1,7 @@
 #include "sim/ethosu/decode.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"

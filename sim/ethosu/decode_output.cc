@@ -1,4 +1,6 @@
 // The output's place, and the activation on the way there.
+#include <algorithm>
+
 #include "base/error.h"
 #include "sim/ethosu/decode.h"
 

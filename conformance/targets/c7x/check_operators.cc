@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "conformance/check/node.h"
+#include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
 
 namespace bittrue::checks {

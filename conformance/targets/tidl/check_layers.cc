@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/tidl/layer_check.h"
 #include "sim/tidl/scales.h"
 
 namespace bittrue::checks {

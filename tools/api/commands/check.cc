@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "base/text.h"
 #include "conformance/check/report.h"
 #include "conformance/targets/table/table.h"

@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "base/output_folder.h"
 #include "conformance/targets/tidl/report.h"
 #include "tools/api/commands/reporting.h"
