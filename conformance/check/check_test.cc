@@ -128,6 +128,50 @@ TEST(Check, ExplainsEachInvalidConcatenationOnce) {
               ElementsAre("type-mismatch@0"));
 }
 
+// LiteRT 2.4 refuses each call that is an error here, or crashes on it.
+TEST(Check, FindsCallsThatDoNotFitTheirSubgraphOrGoRoundInACircle) {
+  const auto subgraph = [](const std::string& ends, const std::string& op) {
+    return fmt::format(
+        "{{tensors: [{{{0}}}, {{{0}}}, {{type: BOOL, is_variable: true}}], {1}, "
+        "operators: [{{outputs: [1], {2}}}]}}",
+        Float("2"), ends, op);
+  };
+  const auto errors = [](const Strings& subgraphs) {
+    return Errors(TfliteFromText(
+        "codes: [{builtin: RELU}, {builtin: STABLEHLO_COMPOSITE}, {builtin: IF}, {builtin: WHILE}],"
+        "buffers: [{}], subgraphs: [" +
+        Join(subgraphs, ", ") + "]"));
+  };
+  const std::string ends = "inputs: [0], outputs: [1]";
+  const auto composite = [&](int callee) {
+    return subgraph(ends, fmt::format("code: 1, inputs: [0], later_options_type: Composite, "
+                                      "later_options: {{subgraph: {}}}",
+                                      callee));
+  };
+  const std::string callees = "options: {first: 1, second: 2}";
+  const std::string branch =
+      subgraph(ends, "code: 2, inputs: [2, 0], options_type: If, " + callees);
+  const std::string loop = subgraph(ends, "code: 3, inputs: [0], options_type: While, " + callees);
+  const std::string relu = subgraph(ends, "inputs: [0]");
+  const std::string condition = subgraph("inputs: [0], outputs: [2]", "inputs: [0]");
+  const std::string two_inputs = subgraph("inputs: [0, 2], outputs: [1]", "inputs: [0]");
+  const std::string two_outputs = subgraph("inputs: [0], outputs: [1, 0]", "inputs: [0]");
+
+  EXPECT_THAT(errors({composite(1), relu}), IsEmpty());
+  EXPECT_THAT(errors({branch, composite(2), relu}), IsEmpty());
+  EXPECT_THAT(errors({loop, condition, relu}), IsEmpty());
+  EXPECT_THAT(errors({relu, composite(1)}), IsEmpty());  // Nothing calls the circle.
+  for (const Strings& invalid : std::vector<Strings>{{composite(0)},
+                                                     {composite(1), composite(1)},
+                                                     {composite(1), composite(2), composite(1)},
+                                                     {composite(1), two_inputs},
+                                                     {composite(1), two_outputs},
+                                                     {branch, relu, two_inputs},
+                                                     {loop, two_outputs, relu},
+                                                     {loop, condition, two_outputs}})
+    EXPECT_THAT(errors(invalid), ElementsAre("invalid-call@0")) << Join(invalid, "\n");
+}
+
 TEST(Check, GoesOnAfterEachFault) {
   const Bytes file = Graph({"ADD", "RELU", "CONV_3D"},
                            {Float("4"), Float("4") + ", buffer: 1", Float("4"), Float("4"),

@@ -179,6 +179,7 @@ void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& in
   ReportUnreadable(subject, report);
   for (int graph = 0; graph < std::ssize(model.subgraphs); ++graph)
     CheckWiring(model, graph, report);
+  CheckSubgraphCalls(model, report);
   std::vector<Node> nodes = NodesOf(model);
   std::erase_if(nodes, [](const Node& node) { return !node.IsReadable(); });
   for (const Node& node : nodes) {

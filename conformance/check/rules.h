@@ -6,10 +6,11 @@
 
 namespace bittrue::checks {
 
-// All that is wrong with a TFLite model wherever it runs. It is made of the three below and the
+// All that is wrong with a TFLite model wherever it runs. It is made of the four below and the
 // rules for a valid graph.
 void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& input_shapes,
                        CheckReport& report);
+void CheckSubgraphCalls(const graph::Model& model, CheckReport& report);
 void CheckQuantization(const Node& node, CheckReport& report);
 void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
                  CheckReport& report);

@@ -14,6 +14,13 @@ bool Uses(const Model& model, std::string_view operator_name) {
   });
 }
 
+std::span<const int> Callees(const Operator& op) {
+  const std::span<const int> both = op.options.subgraphs;
+  if (op.name == "IF" || op.name == "WHILE") return both;
+  if (op.name == "STABLEHLO_COMPOSITE") return both.first(both[0] != 0 ? 1 : 0);
+  return both.first(op.name == "CALL_ONCE" ? 1 : 0);
+}
+
 std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model) {
   const auto both = std::make_shared<std::pair<std::shared_ptr<const Model>, Model>>(
       model,

@@ -96,6 +96,9 @@ struct Model {
 
 bool Uses(const Model& model, std::string_view operator_name);
 
+// The subgraphs that an operator calls. A composite may lack its decomposition.
+std::span<const int> Callees(const Operator& op);
+
 // The numbers in a custom operator's FlexBuffer map.
 std::map<std::string, double> ReadCustomOptions(ByteSpan options);
 

@@ -13,11 +13,6 @@ struct Expansion {
   double operators = 0, tensors = 0, bytes = 0;
 };
 
-size_t CalleeCount(const Operator& op) {
-  if (op.name == "STABLEHLO_COMPOSITE") return op.options.subgraphs[0] != 0 ? 1 : 0;
-  return op.name == "IF" || op.name == "WHILE" ? 2 : op.name == "CALL_ONCE" ? 1 : 0;
-}
-
 // Each use of a constant may unpack it anew, to 16 bits and again for its kernel.
 double UnpackedBytes(const Subgraph& graph, const Operator& op) {
   if (op.name == "GATHER" || op.name == "EMBEDDING_LOOKUP" || op.name == "CUSTOM:ethos-u") return 0;
@@ -50,8 +45,8 @@ Expansion Expand(const Model& model, int subgraph, int depth, std::map<int, Expa
   }
   for (const Operator& op : graph.operators) {
     all.bytes += UnpackedBytes(graph, op);
-    for (size_t k = 0; k < CalleeCount(op); ++k) {
-      const Expansion callee = Expand(model, op.options.subgraphs[k], depth + 1, known);
+    for (const int called : Callees(op)) {
+      const Expansion callee = Expand(model, called, depth + 1, known);
       all = {std::max(all.depth, callee.depth + 1), all.operators + callee.operators,
              all.tensors + callee.tensors, all.bytes + callee.bytes};
     }
@@ -85,7 +80,7 @@ double WorkOf(const Op& op) {
                                                      "STRIDED_SLICE",
                                                      "UNPACK"};
   // These only copy, which is counted where it is emitted.
-  if (CalleeCount(op.stored()) > 0 || op.stored().name.ends_with("_VARIABLE"))
+  if (!Callees(op.stored()).empty() || op.stored().name.ends_with("_VARIABLE"))
     return limits::kStepWork;
   int64_t elements = 0, bytes = 0;
   for (int k = 0; k < op.output_count(); ++k) {
