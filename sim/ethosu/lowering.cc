@@ -110,7 +110,10 @@ class NpuLowering : public graph::Delegate {
     const std::optional<Address> address = plan_.layout.AddressOf(subgraph, tensor);
     const graph::Value& value = graph.value(tensor);
     Program& program = context_->program;
-    if (!address || program.tensors[value.id].storage != Storage::kArena) return false;
+    const Storage storage = program.tensors[value.id].storage;
+    // A composite's argument may be a constant, which the runtime copies in like any other.
+    const bool is_argument = storage == Storage::kConstant && value.stored->data.empty();
+    if (!address || (storage != Storage::kArena && !is_argument)) return false;
     Require(program.info(value.id).bytes() == value.stored->info.bytes(),
             "tensor {} has room for {} in the arena, but is {}", tensor,
             Describe(value.stored->info), Describe(program.info(value.id)));
