@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/graph/traits.h"
 #include "sim/alignment.h"
 #include "sim/ends.h"
 #include "sim/sample_inputs.h"
@@ -61,6 +62,13 @@ bool EndsInItsOutput(const std::string& op, const Operation& last) {
   return Contains(op, "CONV") ? last.convolves() : !kUnknowable.contains(op);
 }
 
+// They enter the NPU through a comparison, and true stays -1 while they are only moved.
+bool HasBooleans(const Plan& plan) {
+  return std::ranges::any_of(plan.streams, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.operations, &Operation::compares);
+  });
+}
+
 // Vela's legacy core does not record that it has fused a table into an operation.
 bool EndsInAnothersTable(const std::string& op, const Operation& last) {
   return last.activation.function != Activation::Function::kNone &&
@@ -69,7 +77,7 @@ bool EndsInAnothersTable(const std::string& op, const Operation& last) {
 }
 
 // A source operator's output is what its last operation is part of, if that has the right size.
-void NameStream(const StreamOrigins& origins, const Stream& stream,
+void NameStream(const StreamOrigins& origins, const Stream& stream, bool has_booleans,
                 const std::vector<Assembly>& assemblies, Naming& naming) {
   const auto origin_of = [&](int operation) {
     const auto found = origins.lower_bound(stream.operations[operation].offset);
@@ -104,10 +112,9 @@ void NameStream(const StreamOrigins& origins, const Stream& stream,
     }
     const Operation& last = stream.operations[assembly.pieces.back().operation];
     const std::string op = TfliteName(origin->name);
-    if (EndsInAnothersTable(op, last) ||
-        (!assembly.output && (alike[form_of(assembly)] > 1 || !EndsInItsOutput(op, last)))) {
-      continue;
-    }
+    const bool is_certain = alike[form_of(assembly)] == 1 && EndsInItsOutput(op, last) &&
+                            !(has_booleans && TraitsOf(op).moves_values);
+    if (EndsInAnothersTable(op, last) || (!assembly.output && !is_certain)) continue;
     naming.labels[assembly.output ? Key{kGraphTensor, *assembly.output}
                                   : Key{stream.id.second, i}] = {{origin->index, op}};
   }
@@ -118,6 +125,7 @@ void NameStream(const StreamOrigins& origins, const Stream& stream,
 Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
                       const Assemblies& assemblies) {
   Naming naming{.choice = Naming::Choice::kLabelled, .first_free_index = database.source_operators};
+  const bool has_booleans = HasBooleans(plan);
   auto origins = database.streams.begin();
   for (const auto& [index, list] : assemblies) {
     const Stream& stream = plan.streams.at({0, index});
@@ -131,7 +139,7 @@ Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
                            [&](const StreamOrigins& o) { return Describes(o, stream); });
     Require(origins != database.streams.end(),
             "it belongs to another build: it describes no stream like that of operator {}", index);
-    NameStream(*origins++, stream, list, naming);
+    NameStream(*origins++, stream, has_booleans, list, naming);
   }
   return naming;
 }

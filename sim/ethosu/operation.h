@@ -148,6 +148,7 @@ struct Operation {
   bool is_kernel() const { return code >= code::kConv && code <= code::kResize; }
   bool is_transfer() const { return code == code::kDmaStart; }
   bool convolves() const { return code == code::kConv || code == code::kDepthwise; }
+  bool compares() const { return code == code::kElementwise && mode >= kEqual && mode <= kGreater; }
   bool rearranges() const { return reversed_axis >= 0 || axis_order != std::array{0, 1, 2}; }
   // Its output stays inside the NPU, for the next operation.
   bool continues() const { return is_kernel() && SpaceOf(output.region.start) >= kAccumulators; }

@@ -24,6 +24,11 @@ class Ethosu(CommandTest):
             self.assertGreater(len(named), 2)
             self.assertLessEqual(named, source)
 
+    def test_a_database_gives_no_name_to_booleans_in_the_form_of_the_npu(self):
+        case = RELEASES / "reverse_v2_bool_5.2_u85-2048_size"
+        report = self.report(0, "inspect", case / "model.tflite", "--debug-db", case / "debug.xml")
+        self.assertEqual([layer["op"] for layer in report["layers"]], ["AND"])
+
     def test_a_database_as_editors_save_it(self):
         text = DATABASE.read_text()
         clean = self.hashes(MODEL, "--debug-db", DATABASE)
