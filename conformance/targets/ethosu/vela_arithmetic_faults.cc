@@ -155,6 +155,21 @@ bool HardSwishTableIsOff(const Suspect& s) {
   });
 }
 
+bool ExpTableIsOff(const Suspect& s) {
+  if (!s.Is({"EXP"}) || s.In().info.type != ElementType::kInt16) return false;
+  const InterpolatedTable wanted =
+      Interpolate<float>(AffineOf(s.In()).scale, 0, AffineOf(s.Out()).scale, expf);
+  return s.Any([&](const Operation& op) {
+    if (op.activation.function != TableUse::kInterpolate) return false;
+    int64_t largest = 0;
+    for (int x = INT16_MIN; x < INT16_MAX; x += 128) {
+      const int64_t knot = ethosu::LookUp(op.activation, ElementType::kInt16, x);
+      largest = std::max(largest, std::abs(knot - wanted(x)));
+    }
+    return largest == 1;
+  });
+}
+
 bool PartIsRescaledInFixedPoint(const Suspect& s) {
   if (!s.Is({"CONCATENATION"}) || s.Out().info.type != ElementType::kUint8) return false;
   for (size_t k = 0; k < s.op.inputs.size(); ++k) {
@@ -341,6 +356,10 @@ std::span<const SignedFault> ArithmeticFaults() {
       {{"uint8_hard_swish", "3.0-5.2", "4.0-5.2", "uint8 HARD_SWISH",
         "its table is off by 1 in places"},
        HardSwishTableIsOff,
+       kOffByOne},
+      {{"int16_exp", "3.8-5.2", "", "int16 EXP",
+        "its table is not worked out in float32, which is rarely off by 1"},
+       ExpTableIsOff,
        kOffByOne},
       {{"uint8_rescaled_concatenation", "", "5.1-5.2", "uint8 CONCATENATION of different scales",
         "it rescales in fixed point and the reference in float, which is off by 1",

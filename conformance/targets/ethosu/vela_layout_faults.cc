@@ -122,6 +122,27 @@ bool SumKeepsChannels(const Suspect& s) {
   });
 }
 
+// The sums of ones take in less than the whole input.
+bool MeanReadsFirstPart(const Suspect& s) {
+  if (!s.Is({"MEAN"}) || s.In().info.rank() < 5) return false;
+  int64_t read = 0;
+  s.Any([&](const Operation& op) {
+    if (op.code == npu_code::kDepthwise && op.weights && MainInput(op) != nullptr &&
+        std::ranges::all_of(op.weights->values, [](int16_t weight) { return weight == 1; }))
+      read += MainInput(op)->elements();
+    return false;
+  });
+  return read > 0 && read < s.In().info.elements();
+}
+
+// Its convolutions together write less than its output.
+bool ProductsSkipRows(const Suspect& s) {
+  if (!s.Is({"FULLY_CONNECTED"}) || s.Out().info.rank() < 4) return false;
+  int64_t written = 0;
+  s.AnyConvolution([&](const Operation& op) { return written += op.output.elements(), false; });
+  return written > 0 && written < s.Out().info.elements();
+}
+
 bool BroadcastSkipsElements(const Suspect& s) {
   if (s.op.inputs.size() != 2 || s.Out().info.rank() < 5 ||
       !s.Is({"ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM", "EQUAL", "NOT_EQUAL", "LESS",
@@ -395,6 +416,14 @@ std::span<const SignedFault> LayoutFaults() {
         "the sum takes the squeezed shape for its output's",
         "Reduce with keep_dims, and reshape afterwards."},
        SumKeepsChannels},
+      {{"rank_5_mean", "", "4.0-4.2, 4.4-5.2", "MEAN over the first axis of rank 5",
+        "it reads only the first part along that axis",
+        "Reshape to rank 4, with a batch of 1, before the MEAN."},
+       MeanReadsFirstPart},
+      {{"legacy_dense_batches", "4.0-5.2", "",
+        "FULLY_CONNECTED with `keep_num_dims`, on rank 4 with a batch above 1",
+        "only the first rows are computed", kBatchOfOne},
+       ProductsSkipRows},
       {{"rank_5_broadcast", "", "4.1-4.2, 5.0-5.2",
         "Broadcasting above rank 4, between tensors of different ranks",
         "an operand is repeated along the wrong axis", "Reshape both operands to the same rank."},

@@ -313,21 +313,39 @@ bool ConditionLiesAlongChannels(const Suspect& s) {
 }
 
 // The NPU's true is all ones, so an AND with 1 must come before an output.
+bool Masks(const Operation& op) {
+  return op.code == ethosu::code::kElementwise && op.mode == ethosu::kAnd;
+}
+
 bool TrueIsNotMasked(const Suspect& s) {
-  const auto is_single = [](const Operation& op, int first, int last) {
-    return op.code == ethosu::code::kElementwise && op.mode >= first && op.mode <= last &&
-           op.output.elements() == 1;
-  };
   if (s.Out().info.type != ElementType::kBool || s.Out().info.rank() != 0 ||
       s.largest_error() != UINT8_MAX - 1) {
     return false;
   }
   bool unmasked = false;
   ForEachKernelOf(s, [&](const Operation& op) {
-    if (is_single(op, ethosu::kEqual, ethosu::kGreater)) unmasked = true;
-    if (is_single(op, ethosu::kAnd, ethosu::kAnd)) unmasked = false;
+    if (op.output.elements() == 1 && (op.compares() || Masks(op))) unmasked = op.compares();
   });
   return unmasked;
+}
+
+// The operator is left on the CPU, and the last to write its booleans is no such AND.
+bool CpuGetsUnmaskedTrue(const Suspect& s) {
+  if (s.Out().info.type != ElementType::kBool) return false;
+  const graph::Subgraph& compiled = s.plan.model->subgraphs[0];
+  const auto is_unmasked = [&](int tensor) {
+    return std::ranges::any_of(s.plan.streams, [&](const auto& entry) {
+      const ethosu::Stream& stream = entry.second;
+      const auto sources = stream.output_sources.find(tensor);
+      return stream.id.first == 0 && sources != stream.output_sources.end() &&
+             compiled.tensors[tensor].info.type == ElementType::kBool &&
+             std::ranges::any_of(sources->second.operations,
+                                 [&](int last) { return !Masks(stream.operations[last]); });
+    });
+  };
+  return std::ranges::any_of(compiled.operators, [&](const graph::Operator& op) {
+    return op.name == s.op.name && std::ranges::any_of(op.inputs, is_unmasked);
+  });
 }
 
 bool HalvesAreWidened(const Suspect& s) {
@@ -417,6 +435,10 @@ std::span<const SignedFault> RewritingFaults() {
       {{"bool_scalar", "", "4.5-5.2", "A boolean output of rank 0, on U85", "it leaves true as 255",
         "Take any value but 0 for true."},
        TrueIsNotMasked},
+      {{"bool_to_cpu", "", "4.1-5.2",
+        "On U85, an operator that moves or compares booleans stays on the CPU",
+        "it hands that operator true as 255"},
+       CpuGetsUnmaskedTrue},
       {{"int32_to_int64", "", "5.0-5.2", "CAST from int32 to int64",
         "it widens each half of a value on its own, which is right only for those of an int16"},
        HalvesAreWidened},
