@@ -90,8 +90,14 @@ bool LacksLeadingPadding(const Suspect& s) {
 }
 
 bool SliceLosesPadding(const Suspect& s) {
-  return Suspect::Is(s.Producer(), {"SPLIT", "SPLIT_V", "SLICE", "STRIDED_SLICE"}) &&
-         LacksLeadingPadding(s);
+  const bool transposed = s.Is({"TRANSPOSE_CONV"});
+  if (!Suspect::Is(s.Producer(transposed ? 2 : 0), {"SPLIT", "SPLIT_V", "SLICE", "STRIDED_SLICE"}))
+    return false;
+  // The first output of a transposed kernel lies before its last tap.
+  return !transposed ? LacksLeadingPadding(s) : s.AnyConvolution([](const Operation& op) {
+    return op.upscale != 0 && op.window.x.taps > 1 &&
+           op.window.y.padding + op.window.x.padding == 0;
+  });
 }
 
 // The Python core writes the whole number, which is a hazard of its own.
@@ -400,8 +406,8 @@ constexpr const char* kBatchOfOne = "Convert the model with a batch of 1.";
 std::span<const SignedFault> LayoutFaults() {
   static const std::vector<SignedFault> kAll = {
       {{"sliced_input_padding", "", "4.1-5.2",
-        "A window with SAME padding, and a batch or a depth multiplier above 1, reads a later part "
-        "of a SPLIT",
+        "A later part of a SPLIT is read by TRANSPOSE_CONV, or by a window with SAME padding and a "
+        "batch or a depth multiplier above 1",
         "the padding of the top and left is put on the bottom and right"},
        SliceLosesPadding},
       {{"wide_pool", "", "4.0-5.2", "MAX_POOL_2D with SAME padding, 257 cells wide or more",

@@ -156,6 +156,33 @@ bool GroupsAreNotClamped(const Suspect& s) {
          !ClampsAnywhere(s);
 }
 
+// The average has become a depthwise sum without a zero point, and its RELU starts at that 0.
+bool PaddedAverageHasOtherLimits(const Suspect& s) {
+  if (!s.Is({"AVERAGE_POOL_2D"}) || !Suspect::Is(s.Producer(), {"PAD"})) return false;
+  return s.Any([&](const Operation& op) {
+    return op.code == ethosu::code::kDepthwise && HasRowsLike(op, s.Out()) && op.weights &&
+           AllWeightsAre(op.weights->values, 1) && op.activation.zero_point == 0 &&
+           op.activation.range.min == 0 && s.Limits().min != 0;
+  });
+}
+
+bool IsOnCpu(const Suspect& s) {
+  return std::ranges::count(s.plan.model->subgraphs[0].operators, s.op.name,
+                            &graph::Operator::name) > 0;
+}
+
+// It only changes the quantisation, and nothing writes its values with the new zero point.
+bool SingleMeanIsLeftOut(const Suspect& s) {
+  const int32_t zero_point = AffineOf(s.Out()).zero_point;
+  const int64_t elements = s.Out().info.elements();
+  return s.Is({"MEAN"}) && s.In().info.elements() == elements &&
+         AffineOf(s.In()).zero_point != zero_point && !IsOnCpu(s) &&
+         !s.Any([&](const Operation& op) {
+           return op.is_kernel() && op.output.type == s.Out().info.type &&
+                  op.output.elements() == elements && op.activation.zero_point == zero_point;
+         });
+}
+
 bool IsAnyRelu(const graph::Operator* op) {
   return Suspect::Is(op, {"RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"});
 }
@@ -194,9 +221,7 @@ bool ReluHasNoLimits(const Suspect& s) {
   const auto lacks_limits = [&](const Operation& op) {
     return could_write(op) && ExceedsLimits(op, limits);
   };
-  const auto on_cpu = [&](const graph::Operator& op) { return op.name == s.op.name; };
-  return s.Any(lacks_limits) && !ClampsAnywhere(s) &&
-         std::ranges::none_of(s.plan.model->subgraphs[0].operators, on_cpu);
+  return s.Any(lacks_limits) && !ClampsAnywhere(s) && !IsOnCpu(s);
 }
 
 // Besides, nothing looks the RELU's values up.
@@ -400,6 +425,12 @@ std::span<const SignedFault> RewritingFaults() {
       {{"legacy_grouped_activation", "4.5-5.2", "", "A grouped convolution",
         "it drops the fused activation"},
        GroupsAreNotClamped},
+      {{"padded_average_relu", "3.8-5.2", "", "AVERAGE_POOL_2D with a fused RELU, after a PAD",
+        "its lower limit is a stored 0, not the zero point"},
+       PaddedAverageHasOtherLimits},
+      {{"single_mean_dropped", "3.9-5.2", "", "MEAN of one value, to another zero point",
+        "it leaves the MEAN out, and with it the change of quantisation"},
+       SingleMeanIsLeftOut},
       {{"table_lost_to_relu", "3.0-5.2", "",
         "RELU or RELU6 after LOGISTIC, TANH, HARD_SWISH or another table",
         "it applies the RELU in place of the table"},
