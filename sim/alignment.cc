@@ -101,7 +101,8 @@ class Aligner {
 
   std::map<TensorId, TensorId> Run() {
     PairEqualValues();
-    for (size_t k = 0; k < source_.outputs.size(); ++k)
+    // A program that stops at a layer has no outputs.
+    for (size_t k = 0; k < std::min(source_.outputs.size(), other_.outputs.size()); ++k)
       PairOutput(source_.outputs[k], other_.outputs[k]);
     while (const std::optional<Candidate> best = BestCandidate())
       Feed(state_, best->ours, best->theirs, SIZE_MAX);

@@ -197,6 +197,10 @@ class GoneWrong(CommandTest):
         folders = ("ethosu", "ethosu_releases")
         self.try_all([m for f in folders for m in sorted(ROOT.glob(f"vectors/{f}/*/model.*"))], 70)
 
+    def test_a_build_that_another_arithmetic_cannot_run_whole(self):
+        case = ROOT / "vectors/ethosu_releases/network_uint8_5.2_u55-128_legacy"
+        self.try_model(case / "model.tflite")
+
     @needs_data
     def test_those_of_others(self):
         patterns = ("ethosu/*/model.*", "ethosu-wild/*/model.tflite", "problems/ethos-u/*/model.*")
