@@ -13,9 +13,9 @@ configure_file(suite/board/sources.h.in suite/board/sources.h @ONLY)
 bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
-  UNITS "report|case|evidence" "compare|diagnose|verify" "device|narrow|accuracy|check" suite targets
+  UNITS "report|case|evidence" "compare|diagnose|steering|verify" "device|narrow|accuracy|check" suite targets
   HOT "accuracy/(loss|sums)" "check/(accumulators|node)" "differences/.*" "evidence/(observation|logs/.*)"
-    suite/make/steering
+    steering/steering "verify/(elementwise|groups|staircase|tracing|trials|windows)"
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 pugixml::pugixml)
 

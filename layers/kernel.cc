@@ -19,6 +19,7 @@ Kernel WithPreambles(std::vector<Preamble> preambles, Kernel kernel) {
   std::vector<size_t> offsets;
   for (const Preamble& preamble : preambles)
     bytes = offsets.emplace_back(RoundUp(bytes, kScratchAlignment)) + preamble.output_bytes;
+  const bool by_position = kernel.by_position;
   const auto run = [offsets, preambles = std::move(preambles),
                     kernel = std::move(kernel)](const Operands& operands) {
     std::vector<const void*> inputs;
@@ -30,7 +31,7 @@ Kernel WithPreambles(std::vector<Preamble> preambles, Kernel kernel) {
     }
     kernel.run({inputs, operands.outputs, operands.scratch, operands.workers});
   };
-  return {run, bytes};
+  return {run, bytes, by_position};
 }
 
 Kernel WithScalarTail(Kernel body, Kernel tail, VectorLoop loop) {
@@ -50,7 +51,7 @@ Kernel WithScalarTail(Kernel body, Kernel tail, VectorLoop loop) {
               std::copy_n(other + at, tail_bytes, operands.Output<uint8_t>() + at);
             }
           },
-          shared + bytes};
+          shared + bytes, true};
 }
 
 }  // namespace bittrue

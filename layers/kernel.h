@@ -36,6 +36,7 @@ struct Operands {
 struct Kernel {
   std::function<void(const Operands&)> run;
   size_t scratch_bytes = 0;
+  bool by_position = false;  // Its rule depends on where an element lies, as in a loop's tail.
 };
 
 // Each description's header declares its RunReference().

@@ -2,8 +2,8 @@ bittrue_find_sources()
 bittrue_library(sim
   SOURCES ${sources}
   UNITS "arithmetics|graph|load|tflite" "c7x|tidl"
-  HOT description session graph/lower_convolution "(c7x|tidl)/.*kernels"
-    "ethosu/(accesses|arena_tensors|assembly|datapath|decode.*|demands|execute.*|history|memory|ordering|plan|registers|.*shortcuts|steps)"
+  HOT description sample_inputs session graph/lower_convolution "(c7x|tidl)/.*kernels"
+    "ethosu/(accesses|arena_tensors|assembly|datapath|decode.*|demands|execute.*|formula|history|memory|ordering|plan|registers|.*shortcuts|steps)"
   PUBLIC bittrue::formats bittrue::layers
   PRIVATE Threads::Threads)
 bittrue_test(sim SOURCES ${tests} LINK bittrue::sim bittrue::testing PkgConfig::stb)

@@ -48,16 +48,34 @@ std::string TypeAndScale(const TensorInfo& info) {
                      affine.zero_point);
 }
 
+bool HaveSameSize(const TensorInfo& a, const TensorInfo& b) {
+  return a.elements() == b.elements() && a.bytes() == b.bytes();
+}
+
+// Compilers add and drop axes of one, which moves no value.
+Shape Squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+bool MeanTheSame(const TensorInfo& a, const TensorInfo& b, bool are_stated) {
+  // A file that states no types has signed integers without scales.
+  const auto is_unstated = [&](const TensorInfo& info) {
+    return !are_stated && !info.quantized() && info.type != ElementType::kFloat32 &&
+           RangeOf(info.type).min < 0;
+  };
+  if (is_unstated(a) || is_unstated(b)) return true;
+  const bool has_scales = IsNarrow(a.type) && (are_stated || (a.quantized() && b.quantized()));
+  return a.type == b.type && (!has_scales || a.quantization.channels == b.quantization.channels);
+}
+
 }  // namespace
 
 void RequireSameEnds(const Program& source, const Program& other) {
   const auto describe = [](const Program& program, const std::vector<TensorId>& ids) {
     return Join(Mapped(ids, [&](TensorId id) { return Describe(program.info(id)); }), "; ");
   };
-  const auto same = [&](TensorId a, TensorId b) {
-    return source.info(a).elements() == other.info(b).elements() &&
-           source.info(a).bytes() == other.info(b).bytes();
-  };
+  const auto same = [&](TensorId a, TensorId b) { return HaveSameSize(source.info(a), other.info(b)); };
   for (const auto& [what, ends] :
        {std::pair{"inputs", &Program::inputs}, std::pair{"outputs", &Program::outputs}}) {
     const std::vector<TensorId>& a = source.*ends;
@@ -70,30 +88,72 @@ void RequireSameEnds(const Program& source, const Program& other) {
   }
 }
 
+bool TakeSameInputs(const Program& source, const Program& other) {
+  return std::ranges::equal(source.inputs, other.inputs, [&](TensorId a, TensorId b) {
+    return HaveSameSize(source.info(a), other.info(b));
+  });
+}
+
+std::vector<TensorId> PairOutputs(const Program& source, const Program& other) {
+  if (source.outputs.size() == other.outputs.size()) return other.outputs;
+  std::vector<TensorId> pairs(source.outputs.size(), kNoTensor), left = other.outputs;
+  for (const bool by_name : {true, false}) {
+    for (size_t k = 0; k < pairs.size(); ++k) {
+      const TensorInfo& ours = source.info(source.outputs[k]);
+      const auto found = std::ranges::find_if(left, [&](TensorId id) {
+        return HaveSameSize(ours, other.info(id)) &&
+               (!by_name || (!ours.name.empty() && ours.name == other.info(id).name));
+      });
+      if (pairs[k] != kNoTensor || found == left.end()) continue;
+      pairs[k] = *found;
+      left.erase(found);
+    }
+  }
+  return pairs;
+}
+
 std::vector<Hazard> EndHazards(const Program& source, const Program& other) {
   std::vector<Hazard> hazards;
-  if (!source.scales.tensors.empty() || !other.scales.tensors.empty()) return hazards;
-  for (const auto& [role, ends] :
-       {std::pair{"input", &Program::inputs}, std::pair{"output", &Program::outputs}}) {
-    for (size_t k = 0; k < std::min((source.*ends).size(), (other.*ends).size()); ++k) {
-      const TensorInfo& ours = source.info((source.*ends)[k]);
-      const TensorInfo& theirs = other.info((other.*ends)[k]);
-      // A file that states no types has signed integers without scales.
-      const auto may_be_unstated = [](const TensorInfo& info) {
-        return !info.quantized() && info.type != ElementType::kFloat32 &&
-               RangeOf(info.type).min < 0;
-      };
-      const bool has_scales = ours.quantized() && theirs.quantized();
-      if (may_be_unstated(ours) || may_be_unstated(theirs) ||
-          (has_scales ? TypeAndScale(ours) == TypeAndScale(theirs) : ours.type == theirs.type))
-        continue;
-      hazards.push_back({.kind = "different_ends",
-                         .message = fmt::format("{} {} is {}, but in the source it is {}", role, k,
-                                                TypeAndScale(theirs), TypeAndScale(ours)),
-                         .advice =
-                             "An application converts its values by these, so the same bytes "
-                             "would mean other numbers. Check that this is the right source."});
+  const auto add = [&](std::string message) {
+    hazards.push_back({.kind = "different_ends",
+                       .message = std::move(message),
+                       .advice = "An application finds and converts its values by these, so it "
+                                 "would get other numbers. Check that this is the right source."});
+  };
+  const bool are_stated = source.states_ends && other.states_ends;
+  const auto compare = [&](const char* role, size_t k, TensorId a, TensorId b) {
+    const TensorInfo &ours = source.info(a), &theirs = other.info(b);
+    if (!HaveSameSize(ours, theirs) || (are_stated && Squeezed(ours.shape) != Squeezed(theirs.shape))) {
+      add(fmt::format("{} {} has the type and shape {}, but in the source {}", role, k, Describe(theirs),
+                      Describe(ours)));
+    } else if (source.scales.tensors.empty() && other.scales.tensors.empty() &&
+               !MeanTheSame(ours, theirs, are_stated)) {
+      add(fmt::format("{} {} is {}, but in the source it is {}", role, k, TypeAndScale(theirs),
+                      TypeAndScale(ours)));
     }
+  };
+  if (source.inputs.size() != other.inputs.size()) {
+    add(fmt::format("it has {}, but the source has {}", Counted(std::ssize(other.inputs), "input"),
+                    source.inputs.size()));
+  }
+  for (size_t k = 0; k < source.inputs.size() && source.inputs.size() == other.inputs.size(); ++k)
+    compare("input", k, source.inputs[k], other.inputs[k]);
+  const std::vector<TensorId> outputs = PairOutputs(source, other);
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const TensorInfo& ours = source.info(source.outputs[k]);
+    if (outputs[k] != kNoTensor) {
+      compare("output", k, source.outputs[k], outputs[k]);
+      continue;
+    }
+    hazards.push_back({.kind = "lost_output",
+                       .message = fmt::format("the source's output {}, '{}' ({}), is missing, or nothing writes it",
+                                              k, Printable(ours.name), Describe(ours)),
+                       .advice = "Check that this is the right source. A compiler may drop an output that "
+                                 "later layers also read, and then a copy of it as the output helps."});
+  }
+  if (other.outputs.size() > source.outputs.size()) {
+    add(fmt::format("it has {}, but the source has {}", Counted(std::ssize(other.outputs), "output"),
+                    source.outputs.size()));
   }
   return hazards;
 }

@@ -149,8 +149,9 @@ std::optional<NumberType> WiderTypeOf(ByteSpan sample, size_t bytes, const Tenso
       fmt::format("{} of {}", Counted(static_cast<int64_t>(bytes / tensor.bytes()), "frame"),
                   Name(tensor.type));
   Require(content.confidence < ContentConfidence::kLikely,
-          "it has the size of {}, but seems to hold {}. Save it as .npy, which states its type",
-          frames, content.name());
+          "its size fits frames of {}, but it seems to hold {}. Save it as .npy, which states its "
+          "type",
+          Name(tensor.type), content.name());
   // Too few values to tell, of a type that programs often write.
   const bool few_floats = content.type && content.type->is_float() &&
                           bytes == content.type->bytes * tensor.elements() && tensor.elements() > 2;

@@ -28,6 +28,8 @@ struct CompileOptions {
   int64_t frames = 1;  // How many will run: later ones may rest on an assumed rule.
   // A layer that cannot run is marked, as in sim/unsupported.h. Otherwise the model is refused.
   bool marks_unsupported = false;
+  // An output that nothing writes is left out. Otherwise the model is refused.
+  bool drops_lost_outputs = false;
   // What a compiled model was made from, which may know what the compiled file does not.
   std::shared_ptr<const Program> counterpart;
 };

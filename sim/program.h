@@ -17,6 +17,7 @@
 #include "layers/kernel.h"
 #include "quant/tensor.h"
 #include "sim/dynamic_scales.h"
+#include "sim/formula.h"
 
 namespace bittrue {
 
@@ -94,6 +95,7 @@ struct Layer {
   uint32_t weight_digest = 0;  // Equal for the same weights in any order; 0 without weights.
   // Unpacks its arithmetic as of the session's frame. Unset where it is no sum of products.
   std::function<LayerDescription(const Session&)> describe;
+  Formula formula;
   Traits traits;
   std::optional<ErrorBound> unmodelled;  // Set if the runtime's rule is not known to the bit.
   std::string not_simulated;             // Why, if it is unsupported or depends on a layer that is.
@@ -175,6 +177,7 @@ struct Program {
   std::vector<WatchedHazard> watched_hazards;
   std::optional<MemoryMap> memory_map;
   std::vector<Fact> facts;
+  bool states_ends = true;        // Its file has the shapes and types of its inputs and outputs.
   bool renumbers_layers = false;  // Its layers are not the operators of its file.
 
   size_t arena_bytes = 0, state_bytes = 0, scratch_bytes = 0;

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "sim/overflow.h"
 
 namespace bittrue {
 namespace {
@@ -20,7 +21,7 @@ struct Interval {
   double low, high;
 };
 
-Interval IntervalOf(const Program& program, TensorId id, Tameness tameness) {
+Interval IntervalOf(const Program& program, TensorId id, Tameness tameness, int64_t magnitude) {
   const TensorInfo& info = program.info(id);
   const bool positive = tameness != Tameness::kNone;
   if (info.type == ElementType::kFloat32) {
@@ -37,9 +38,7 @@ Interval IntervalOf(const Program& program, TensorId id, Tameness tameness) {
     }
     return {positive ? 0.01 : -1, 1};
   }
-  // Wide integers stay small, since their overflow is not defined.
-  const Range range =
-      SizeOf(info.type) > 2 ? Range{RangeOf(info.type).Clamp(-1000), 1000} : RangeOf(info.type);
+  const Range range = SizeOf(info.type) > 2 ? Within(info.type, magnitude) : RangeOf(info.type);
   if (!positive || info.type == ElementType::kBool)
     return {static_cast<double>(range.min), static_cast<double>(range.max)};
   if (!info.quantized() && tameness != Tameness::kPositive)
@@ -76,27 +75,38 @@ Bytes MakeTensor(const TensorInfo& info, Interval interval, Pattern pattern, std
   return data;
 }
 
-std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, std::mt19937& random) {
+// Wide integers are at most of the `size`th magnitude, and smaller if the program overflows.
+std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, std::mt19937& random) {
   const Program& program = session.program();
-  for (const Tameness tameness :
-       {Tameness::kNone, Tameness::kPositive, Tameness::kZeroOrOne, Tameness::kZeroIndices}) {
+  for (auto tameness = Tameness::kNone;;) {
     std::vector<Bytes> frame;
     for (size_t k = 0; k < program.inputs.size(); ++k) {
-      frame.push_back(MakeTensor(program.info(program.inputs[k]),
-                                 IntervalOf(program, program.inputs[k], tameness), pattern,
-                                 random));
+      const TensorId id = program.inputs[k];
+      frame.push_back(MakeTensor(
+          program.info(id), IntervalOf(program, id, tameness, kMagnitudes[size]), pattern, random));
       std::copy(frame[k].begin(), frame[k].end(), session.Input(k).begin());
     }
+    const Bytes state = size == 0 ? Bytes() : session.SaveState();
     try {
-      session.Run();
-      return frame;
+      bool overflows = false;
+      const auto read = [&](TensorId id) { return session.Read(id); };
+      session.Run(size == 0 ? Session::Observer() : [&](size_t layer) {
+        overflows |= MayOverflow(program, program.layers[layer], read);
+      });
+      if (!overflows) return frame;
     } catch (Error& error) {
-      if (tameness != Tameness::kZeroIndices) continue;
-      error.AddPlace("no input could be made up that the model takes");
-      throw;
+      if (size == 0 && tameness == Tameness::kZeroIndices) {
+        error.AddPlace("no input could be made up that the model takes");
+        throw;
+      }
+    }
+    if (size == 0) {
+      tameness = static_cast<Tameness>(static_cast<int>(tameness) + 1);
+    } else {
+      session.RestoreState(state);
+      --size;
     }
   }
-  return {};
 }
 
 }  // namespace
@@ -104,9 +114,14 @@ std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, std::mt19937& ra
 Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames, uint32_t seed) {
   Session session(program);
   std::mt19937 random(seed);
+  const bool grows = std::ranges::any_of(
+      program->inputs, [&](TensorId id) { return IsWideInteger(program->info(id).type); }) &&
+      std::ranges::none_of(program->layers, [&](const Layer& layer) { return Loops(*program, layer); });
   std::vector<Bytes> joined(program->inputs.size());
   for (int frame = 0; frame < frames; ++frame) {
-    const std::vector<Bytes> made = MakeFrame(session, kPatterns[frame % kPatterns.size()], random);
+    const size_t size = grows ? frame / kSampleFrames % kMagnitudes.size() : 0;
+    const std::vector<Bytes> made =
+        MakeFrame(session, kPatterns[frame % kPatterns.size()], size, random);
     for (size_t k = 0; k < made.size(); ++k)
       joined[k].insert(joined[k].end(), made[k].begin(), made[k].end());
   }

@@ -125,6 +125,7 @@ std::shared_ptr<Program> SkipUnknownLayers(const std::shared_ptr<const Program>&
     if (!IsUnsupported(layer)) layer.end_step = layer.first_step;
     layer.isolable = false;
     layer.describe = nullptr;
+    layer.formula = {};
     layer.unmodelled.reset();
     std::ranges::copy_if(layer.outputs, std::back_inserter(program->pinned),
                          [&](TensorId id) { return given.contains(id); });

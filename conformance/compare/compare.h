@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "conformance/compare/expected.h"
 #include "conformance/compare/frame_log.h"
+#include "conformance/compare/proof.h"
 #include "conformance/differences/differences.h"
 #include "conformance/evidence/evidence.h"
 #include "sim/inputs.h"
@@ -28,8 +29,14 @@ struct TensorComparison {
   // Against this layer alone, on the device's own inputs. Null unless those were all dumped.
   std::optional<Differences> isolated;
   std::shared_ptr<DifferenceMap> cumulative_map, isolated_map;  // Only if asked for.
+  std::optional<Proof> proof;  // Only against a second model.
 
   bool dumped() const { return !sources.empty(); }
+  const Witness* witness() const { return proof && proof->witness ? &*proof->witness : nullptr; }
+  // The cumulative differences or, where no frame has any, those of a witness.
+  const Differences& shown() const {
+    return cumulative.differ() || witness() == nullptr ? cumulative : witness()->found;
+  }
 };
 
 enum class Verdict { kMatch, kMismatch, kInconclusive };
@@ -38,6 +45,11 @@ std::string_view Name(Verdict verdict);
 struct Coverage {
   int64_t layers = 0, of_layers = 0;  // Of those with an output.
   int64_t elements = 0, of_elements = 0;
+};
+
+// How many layers have each standing. One with several outputs has that of its weakest.
+struct ProofCounts {
+  int64_t proved = 0, tested = 0, wrong = 0, not_compared = 0;
 };
 
 struct ComparisonReport {
@@ -63,9 +75,11 @@ struct ComparisonReport {
   // Empty unless the verdict is inconclusive.
   std::string WhyInconclusive() const;
   Coverage coverage() const;
+  // Null unless a second model stood in for the device.
+  std::optional<ProofCounts> proofs() const;
   // How much of the outputs was seen. Empty if it was every value in every frame.
   std::string Extent() const;
-  // In the earliest frame that has one.
+  // In the earliest frame that has one, unless an earlier layer has a witness.
   const TensorComparison* first_mismatch() const;
   // The indices of the layers that lead to the first mismatch but were not compared.
   std::vector<int> unseen_layers() const;

@@ -20,6 +20,12 @@ report::Document ToDocument(const ComparisonReport& comparison,
 void AddTranscripts(const Account& account, report::Document& document);
 // The device's failures, what was not read, the gaps, and a count of the noise.
 void AddAccount(const Program& program, const Account& account, report::Document& document);
+// Against a second model.
+std::string Describe(const Witness& witness);
+std::string Describe(const Proof& proof);
+std::string InBrief(const Proof& proof);
+std::string Describe(const ProofCounts& counts);
+void AddLimitsOfProofs(const ComparisonReport& comparison, report::Document& document);
 // The frames, scales and ranges of a program with dynamic scales.
 void AddFrameLog(const ComparisonReport& comparison, report::Document& document);
 

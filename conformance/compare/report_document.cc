@@ -38,7 +38,10 @@ void SetResult(const TensorComparison& tensor, report::Row& row) {
     row.message = std::move(message);
   };
   const Differences& found = tensor.cumulative;
-  if (tensor.isolated && tensor.isolated->differ()) {
+  const std::optional<Proof>& proof = tensor.proof;
+  if (const Witness* witness = tensor.witness()) {
+    set(Status::kFail, "faulty", Describe(*witness));
+  } else if (tensor.isolated && tensor.isolated->differ()) {
     // Two faults may cancel, and then no value differs from the model's.
     set(found.differ() ? Status::kFail : Status::kWarning, "faulty",
         "On the device's own inputs, " + HowItDiffers(*tensor.isolated));
@@ -51,6 +54,10 @@ void SetResult(const TensorComparison& tensor, report::Row& row) {
   } else if (found.compared == 0 && tensor.layer != nullptr &&
              !tensor.layer->not_simulated.empty()) {
     set(Status::kSkipped, "not simulated", "It is not simulated: " + tensor.layer->not_simulated);
+  } else if (proof && proof->standing == Proof::Standing::kWrong) {
+    set(Status::kWarning, "in a faulty group", Describe(*proof));
+  } else if (proof && found.unmodelled == 0 && found.tolerated == 0) {
+    set(Status::kPass, std::string(Name(proof->standing)), Describe(*proof));
   } else if (found.compared == 0) {
     set(Status::kSkipped, "not compared", "There is no evidence of its values");
   } else if (found.unmodelled > 0) {
@@ -166,14 +173,15 @@ report::Section MismatchSection(std::string title, const ComparisonReport& compa
                                 const TensorComparison& tensor, const Document& document) {
   const Program& program = *comparison.program;
   const ProgramTensor& stored = program.tensors[tensor.tensor];
-  const Differences& found = tensor.cumulative;
+  const Differences& found = tensor.shown();
+  const bool in_frames = tensor.cumulative.differ();
   const bool is_arena = program.memory_map && tensor.tensor == program.memory_map->tensor;
   report::Section section{
       document.rows.back().status, std::move(title), {}, document.rows.size() - 1};
   section.parts = {is_arena ? "its working bytes in the arena"
                             : fmt::format("tensor {} '{}', {}", stored.index, stored.info.name,
                                           Describe(stored.info)),
-                   "from " + Sources(tensor), ""};
+                   "from " + Sources(tensor) + (in_frames ? "" : ", on an input made for this layer"), ""};
   if (const std::optional<WrongChecksum>& crc = found.wrong_checksum; crc && !found.counted()) {
     section.parts.emplace_back(
         fmt::format("CRC-32{}: expected {:08x}, found {:08x}",
@@ -183,7 +191,7 @@ report::Section MismatchSection(std::string title, const ComparisonReport& compa
   }
   Table table({"coordinates", ">expected", ">actual"});
   for (const Difference& difference : found.first) {
-    table.Add({FormatPlace(document, difference), Format(difference.expected),
+    table.Add({FormatPlace(in_frames ? document : Document(), difference), Format(difference.expected),
                Format(difference.actual)});
   }
   section.parts.emplace_back(std::move(table));
@@ -212,7 +220,10 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
       if (&tensor != first) continue;
       report::Section& section = document.sections.emplace_back(MismatchSection(
           "First mismatch: " + Describe(*first->layer), comparison, tensor, document));
-      if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
+      const Witness* witness = tensor.witness();
+      if (witness != nullptr && !witness->parameter.empty()) {
+        section.parts.emplace_back(fmt::format("In layer {}, {}", witness->layer, witness->parameter));
+      } else if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
         section.parts.emplace_back(
             "The cause may also lie in what leads to it but was not wholly compared: " +
             FormatRanges("layer", unseen));
@@ -236,21 +247,22 @@ void AddLayerDigest(const ComparisonReport& comparison, Document& document) {
   Table table({">layer", "operator", ">tensor", ">compared", ">cumulative", ">max", ">isolated",
                ">max", ""});
   for (const TensorComparison& row : comparison.layers) {
-    if (!row.dumped()) continue;
-    const bool faulty = row.isolated && row.isolated->differ();
+    if (!row.dumped() && !row.proof) continue;
+    const bool faulty = (row.isolated && row.isolated->differ()) || row.witness() != nullptr;
     const bool unmodelled = row.cumulative.unmodelled > 0;
     std::vector<std::string> remarks;
     if (faulty) remarks.emplace_back("faulty");
+    if (row.proof && !faulty) remarks.push_back(InBrief(*row.proof));
     if (row.tolerance > 0) remarks.push_back(fmt::format("tolerance {:g}", row.tolerance));
     if (unmodelled) remarks.emplace_back(kUnmodelled);
-    if (row.cumulative.compared < row.elements) remarks.emplace_back("in part");
+    if (row.dumped() && row.cumulative.compared < row.elements) remarks.emplace_back("in part");
     if (row.cumulative.checksummed > 0) remarks.emplace_back("by CRC-32");
     if (row.cumulative.rounded > 0) remarks.emplace_back("to printed digits");
     if (row.layer->basis != Basis::kConfirmed && row.layer->basis != Basis::kUnsupported)
       remarks.push_back(fmt::format("{} rule", Name(row.layer->basis)));
     Table::Cells cells = {row.layer->index, row.layer->op,
                           comparison.program->tensors[row.tensor].index, row.cumulative.compared};
-    AddErrorCells(row.cumulative, cells);
+    AddErrorCells(row.dumped() ? std::optional(row.cumulative) : std::nullopt, cells);
     AddErrorCells(row.isolated, cells);
     cells.emplace_back(Join(remarks, ", "));
     table.Add(std::move(cells), faulty                                  ? Tone::kBad
@@ -286,7 +298,7 @@ void AddArenaDigest(const ComparisonReport& comparison, Document& document) {
 void AddUncompared(const ComparisonReport& comparison, Document& document) {
   std::set<int> missing;
   for (const TensorComparison& row : comparison.layers) {
-    if (!row.dumped()) missing.insert(row.layer->index);
+    if (!row.dumped() && !row.proof) missing.insert(row.layer->index);
   }
   if (missing.empty()) return;
   document.AddDigest({fmt::format("Not compared: {} {}",
@@ -297,7 +309,9 @@ void AddUncompared(const ComparisonReport& comparison, Document& document) {
 // What was compared, and what the verdict rests on.
 std::string Summary(const ComparisonReport& comparison) {
   const Coverage coverage = comparison.coverage();
-  std::string text = fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
+  const std::optional<ProofCounts> proofs = comparison.proofs();
+  std::string text = proofs ? Describe(*proofs)
+                            : fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
                                  coverage.of_layers, coverage.elements, coverage.of_elements);
   if (const std::string extent = comparison.Extent(); !extent.empty()) text += " " + extent;
   int64_t tolerated = 0;
@@ -366,6 +380,7 @@ Document ToDocument(const ComparisonReport& comparison,
                                  .urgency = 2,
                                  .run_in = true});
   }
+  AddLimitsOfProofs(comparison, document);
   document.AddDigest({{fmt::format("Verdict: {}. {}", document.verdict, summary),
                        ToneOf(document.status), document.verdict}});
   return document;

@@ -16,6 +16,33 @@ Json NumberJson(const Number& number) {
                                                 : Json(Format(number));
 }
 
+Json WitnessJson(const Program& program, const Witness& witness) {
+  constexpr int64_t kMostValues = 1 << 16;
+  Json inputs = Json::array();
+  for (size_t k = 0; k < witness.inputs.size(); ++k) {
+    const TensorInfo& info = program.info(witness.inputs[k]);
+    Json& input = inputs.emplace_back(report::TensorFields(program, witness.inputs[k]));
+    Json& values = input["values"];
+    for (int64_t i = 0; info.elements() <= kMostValues && i < info.elements(); ++i)
+      values.push_back(NumberJson(LoadNumber(info.type, witness.values[k].data(), i)));
+  }
+  const Difference& first = witness.found.first[0];
+  return {{"layer", witness.layer},
+          {"parameter", witness.parameter.empty() ? Json() : Json(witness.parameter)},
+          {"coordinates", first.coordinates},
+          {"expected", NumberJson(first.expected)},
+          {"actual", NumberJson(first.actual)},
+          {"inputs", std::move(inputs)}};
+}
+
+Json ProofJson(const Program& program, const Proof& proof) {
+  return {{"standing", Name(proof.standing)},
+          {"how", proof.how.empty() ? Json() : Json(proof.how)},
+          {"judged_with", proof.judged_with ? Json(*proof.judged_with) : Json()},
+          {"bound", report::Magnitude(proof.bound)},
+          {"witness", proof.witness ? WitnessJson(program, *proof.witness) : Json()}};
+}
+
 Json RowJson(const Program& program, const TensorComparison& row) {
   Json json = row.layer == nullptr ? report::TensorFields(program, row.tensor)
                                    : report::LayerFields(program, *row.layer, row.tensor);
@@ -35,6 +62,7 @@ Json RowJson(const Program& program, const TensorComparison& row) {
                {"wrong_checksum", row.cumulative.wrong_checksum.has_value()},
                {"rounded", row.cumulative.rounded},
                {"files", row.sources}});
+  if (row.proof) json["proof"] = ProofJson(program, *row.proof);
   return json;
 }
 
@@ -47,8 +75,14 @@ Json FirstMismatchJson(const ComparisonReport& comparison) {
   if (row == nullptr) return nullptr;
   Json json = RowJson(*comparison.program, *row);
   json["unseen_layers"] = comparison.unseen_layers();
-  for (const Difference& difference : row->cumulative.first) {
-    json["differences"].push_back({{"frame", difference.frame},
+  const bool in_frames = row->cumulative.differ();
+  if (!in_frames) {
+    json.update({{"compared", row->shown().compared},
+                 {"errors", row->shown().errors},
+                 {"max_abs", report::Magnitude(row->shown().max_abs)}});
+  }
+  for (const Difference& difference : row->shown().first) {
+    json["differences"].push_back({{"frame", in_frames ? Json(difference.frame) : Json()},
                                    {"coordinates", difference.coordinates},
                                    {"expected", NumberJson(difference.expected)},
                                    {"actual", NumberJson(difference.actual)}});
@@ -178,6 +212,12 @@ Json ToJson(const ComparisonReport& comparison) {
                {"outputs_only", comparison.outputs_only},
                {"device_is_assumed", comparison.device_is_assumed},
                {"hazards", report::HazardsJson(comparison.hazards)}});
+  if (const std::optional<ProofCounts> proofs = comparison.proofs()) {
+    json["proofs"] = {{"proved", proofs->proved},
+                      {"tested", proofs->tested},
+                      {"wrong", proofs->wrong},
+                      {"not_compared", proofs->not_compared}};
+  }
   AddDynamicScales(comparison, json);
   return json;
 }

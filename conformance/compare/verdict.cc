@@ -15,7 +15,7 @@ namespace {
 bool IsMismatch(const ComparisonReport& report) {
   const auto any = [](const std::vector<TensorComparison>& rows) {
     return std::ranges::any_of(rows,
-                               [](const TensorComparison& row) { return row.cumulative.differ(); });
+                               [](const TensorComparison& row) { return row.shown().differ(); });
   };
   return any(report.layers) || any(report.operands) || any(report.arena) ||
          report.log.first_wrong_scale() != nullptr || !report.hazards.empty();
@@ -132,6 +132,11 @@ std::string_view Name(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+std::string_view Name(Proof::Standing standing) {
+  constexpr std::array<std::string_view, 3> kNames = {"wrong", "tested", "proved"};
+  return kNames[static_cast<size_t>(standing)];
+}
+
 Verdict ComparisonReport::verdict() const {
   if (IsMismatch(*this)) return Verdict::kMismatch;
   return WhyInconclusive().empty() ? Verdict::kMatch : Verdict::kInconclusive;
@@ -182,6 +187,22 @@ Coverage ComparisonReport::coverage() const {
   return result;
 }
 
+std::optional<ProofCounts> ComparisonReport::proofs() const {
+  std::map<const Layer*, std::optional<Proof::Standing>> weakest;
+  for (const TensorComparison& row : layers) {
+    std::optional<Proof::Standing>& standing = weakest[row.layer];
+    if (row.proof) standing = std::min(standing.value_or(row.proof->standing), row.proof->standing);
+  }
+  ProofCounts counts;
+  for (const auto& [layer, standing] : weakest) {
+    ++(!standing                              ? counts.not_compared
+       : standing == Proof::Standing::kProved ? counts.proved
+       : standing == Proof::Standing::kTested ? counts.tested
+                                              : counts.wrong);
+  }
+  return std::cmp_equal(counts.not_compared, weakest.size()) ? std::nullopt : std::optional(counts);
+}
+
 const TensorComparison* ComparisonReport::first_mismatch() const {
   const auto moment = [](const TensorComparison& row) {
     return std::pair(row.cumulative.first_frame(), row.layer);
@@ -193,7 +214,10 @@ const TensorComparison* ComparisonReport::first_mismatch() const {
         first = &row;
     }
   }
-  return first;
+  const auto refuted = std::ranges::find_if(layers, &TensorComparison::witness);
+  const bool is_earlier =
+      refuted != layers.end() && (first == nullptr || refuted->layer < first->layer);
+  return is_earlier ? &*refuted : first;
 }
 
 std::vector<int> ComparisonReport::unseen_layers() const {
@@ -215,6 +239,7 @@ std::vector<int> ComparisonReport::faulty_layers() const {
   std::set<int> indices;
   for (const TensorComparison& row : layers) {
     if (row.isolated && row.isolated->differ()) indices.insert(row.layer->index);
+    if (row.witness() != nullptr) indices.insert(row.witness()->layer);
   }
   return {indices.begin(), indices.end()};
 }

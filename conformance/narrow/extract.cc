@@ -125,31 +125,41 @@ suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& 
   return CaseOf(CapturedRun(program, inputs, ends), std::move(submodel));
 }
 
+suite::Case CaseWithoutValues(const Program& program, Submodel submodel) {
+  return {.info = {.target = submodel.target,
+                   .profile = program.arithmetic,
+                   .model = submodel.model,
+                   .network = submodel.network,
+                   .params = submodel.params},
+          .files = std::move(submodel.files)};
+}
+
 suite::Case CaseOf(const CapturedRun& run, Submodel submodel) {
-  suite::Case test{.files = std::move(submodel.files)};
-  suite::CaseInfo& info = test.info;
-  info.target = submodel.target;
-  info.profile = run.program().arithmetic;
-  info.model = submodel.model;
-  info.network = submodel.network;
-  info.params = submodel.params;
-  info.frames = submodel.first_frame_only ? 1 : run.frames();
-  info.oracle = fmt::format("{} of the whole model", suite::kOwnOracle);
-  for (const TensorId id : submodel.inputs) test.inputs.push_back(run.Read(id, info.frames));
-  for (const TensorId id : submodel.outputs) test.expected.push_back(run.Read(id, info.frames));
+  const std::vector<TensorId> inputs = submodel.inputs, outputs = submodel.outputs;
+  const int64_t frames = submodel.first_frame_only ? 1 : run.frames();
+  suite::Case test = CaseWithoutValues(run.program(), std::move(submodel));
+  test.info.frames = frames;
+  test.info.oracle = fmt::format("{} of the whole model", suite::kOwnOracle);
+  for (const TensorId id : inputs) test.inputs.push_back(run.Read(id, frames));
+  for (const TensorId id : outputs) test.expected.push_back(run.Read(id, frames));
   return test;
 }
 
-void RequireFaithful(const suite::Case& test, const Program& original, std::string_view advice) {
+SimulatedCase SimulateCase(const suite::Case& test, InstructionSet kernels) {
   const TemporaryFolder folder;
   suite::WriteCase(test, folder.path());
+  const suite::LoadedCase loaded =
+      suite::LoadCase(folder.path(), suite::ReadCaseInfo(folder.path()), {.kernels = kernels});
+  return {Simulate(loaded.program, loaded.inputs), loaded.program->hazards};
+}
+
+void RequireFaithful(const suite::Case& test, const Program& original, std::string_view advice) {
   std::string fault;
   try {
-    const suite::LoadedCase loaded = suite::LoadCase(
-        folder.path(), suite::ReadCaseInfo(folder.path()), {.kernels = original.kernels});
-    if (original.hazards.empty() && !loaded.program->hazards.empty()) {
-      fault = loaded.program->hazards[0].message;
-    } else if (Simulate(loaded.program, loaded.inputs) != test.expected) {
+    const SimulatedCase simulated = SimulateCase(test, original.kernels);
+    if (original.hazards.empty() && !simulated.hazards.empty()) {
+      fault = simulated.hazards[0].message;
+    } else if (simulated.outputs != test.expected) {
       fault = "its values differ";
     }
   } catch (const Error& error) {

@@ -47,6 +47,15 @@ std::vector<TensorId> ChooseTensors(const Program& program, bool all,
 suite::Case CaseOf(const std::shared_ptr<const Program>& program, const Inputs& inputs,
                    Submodel submodel);
 suite::Case CaseOf(const CapturedRun& run, Submodel submodel);
+suite::Case CaseWithoutValues(const Program& program, Submodel submodel);
+
+struct SimulatedCase {
+  std::vector<Bytes> outputs;
+  std::vector<Hazard> hazards;
+};
+
+// From its files, as anyone who is given it would load it.
+SimulatedCase SimulateCase(const suite::Case& test, InstructionSet kernels);
 
 // Simulates the case, and refuses it unless it gives its expected values with no hazard that
 // `original` is free of.

@@ -1,10 +1,16 @@
 #include "conformance/verify/verify.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
+#include "base/lists.h"
+#include "conformance/verify/causes.h"
+#include "conformance/verify/pairing.h"
+#include "conformance/verify/prover.h"
 #include "sim/alignment.h"
 #include "sim/ends.h"
+#include "sim/overflow.h"
 #include "sim/sample_inputs.h"
 
 namespace bittrue {
@@ -47,7 +53,10 @@ class SecondProgram {
 };
 
 // Made-up frames tell layers apart better than a user's may; the user's first ones join them.
-Inputs Probes(const std::shared_ptr<const Program>& source, const Inputs& given, uint32_t seed) {
+Inputs Probes(const std::shared_ptr<const Program>& source, const std::optional<Inputs>& own_inputs,
+              uint32_t seed) {
+  if (!own_inputs) return SampleInputs(source, kSampleFrames, seed);
+  const Inputs& given = *own_inputs;
   std::vector<Bytes> joined(source->inputs.size());
   try {
     const Inputs samples = SampleInputs(source, kSampleFrames, seed);
@@ -65,13 +74,68 @@ Inputs Probes(const std::shared_ptr<const Program>& source, const Inputs& given,
   return Inputs(std::move(frames));
 }
 
-void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, ComparisonReport& report) {
+// Whole rounds of the kinds of frame, for about the work of eight frames of a small image network.
+int64_t CheapFrames(const Program& source) {
+  constexpr int64_t kElements = 1 << 23, kMostRounds = 16;
+  int64_t elements = 1 + source.macs() / 64;
+  for (const Layer& layer : source.layers) {
+    if (Loops(source, layer)) return kSampleFrames;
+    for (const TensorId id : layer.outputs) elements += source.info(id).elements();
+  }
+  return kSampleFrames * std::clamp<int64_t>(kElements / kSampleFrames / elements, 1, kMostRounds);
+}
+
+// With the inputs, and those outputs that both have.
+verify::Partners PairByValues(const std::shared_ptr<const Program>& source,
+                              const std::shared_ptr<const Program>& compiled, const Inputs& probes) {
+  const auto ours = std::make_shared<Program>(*source), theirs = std::make_shared<Program>(*compiled);
+  ours->outputs.clear();
+  theirs->outputs.clear();
+  const std::vector<TensorId> outputs = PairOutputs(*source, *compiled);
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (outputs[k] == kNoTensor ||
+        source->info(source->outputs[k]).bytes() != compiled->info(outputs[k]).bytes())
+      continue;
+    ours->outputs.push_back(source->outputs[k]);
+    theirs->outputs.push_back(outputs[k]);
+  }
+  verify::Partners partners = Align(ours, theirs, probes);
+  for (size_t k = 0; k < ours->outputs.size(); ++k) partners[ours->outputs[k]] = theirs->outputs[k];
+  for (size_t k = 0; k < source->inputs.size(); ++k) partners.emplace(source->inputs[k], compiled->inputs[k]);
+  return partners;
+}
+
+// A layer that is right alone may still be wrong in a frame, through its addresses.
+void AddProofs(verify::Proofs proofs, Verification& result) {
+  ComparisonReport& report = result.comparison;
+  const TensorComparison* first = report.first_mismatch();
+  std::set<int> wrong;
+  for (TensorComparison& row : report.layers) {
+    const auto proof = proofs.of.find(row.tensor);
+    if (proof == proofs.of.end()) continue;
+    row.proof = std::move(proof->second);
+    const bool differs = row.isolated ? row.isolated->differ()
+                                      : &row == first || (row.cumulative.differ() &&
+                                                          row.proof->standing != Proof::Standing::kProved &&
+                                                          !proofs.run_alone.contains(row.tensor));
+    if (differs || row.witness() != nullptr) wrong.insert(row.layer->index);
+    if (differs || row.witness() != nullptr) row.proof = Proof{Proof::Standing::kWrong, "", {}, 0, std::move(row.proof->witness)};
+    if (row.witness() != nullptr && !result.refuted) result.refuted = proofs.refuted.at(row.tensor);
+  }
+  for (TensorComparison& row : report.layers) {
+    if (row.proof && row.proof->judged_with && wrong.contains(*row.proof->judged_with))
+      row.proof = Proof{Proof::Standing::kWrong, "", row.proof->judged_with};
+  }
+  Append(report.notes, proofs.notes);
+}
+
+void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonReport& report) {
   const Program& source = *report.program;
   report.notes.push_back(fmt::format("Against {} ({}, {} arithmetic)", compiled.file,
                                      compiled.target, compiled.arithmetic));
-  if (made_inputs)
+  if (!options.inputs)
     report.notes.push_back(
-        fmt::format("The inputs are random, smooth and extreme ones, from the seed {}", seed));
+        fmt::format("The inputs are random, smooth and extreme ones, from the seed {}", options.seed));
   for (const std::string& warning : compiled.warnings)
     report.notes.push_back("Warning: " + warning);
   const auto is_inner = [&](const TensorComparison& row) {
@@ -91,18 +155,28 @@ void AddNotes(const Program& compiled, bool made_inputs, uint32_t seed, Comparis
 
 }  // namespace
 
-DiagnosedComparison Verify(const std::shared_ptr<const Program>& source,
-                           const std::shared_ptr<const Program>& compiled,
-                           const std::optional<Inputs>& inputs, uint32_t seed,
-                           const CompareOptions& options,
-                           const std::optional<Recompile>& diagnose) {
-  RequireSameEnds(*source, *compiled);
-  const Inputs frames = inputs ? *inputs : SampleInputs(source, kSampleFrames, seed);
+Verification Verify(const std::shared_ptr<const Program>& source,
+                    const std::shared_ptr<const Program>& compiled, const VerifyOptions& options) {
+  const Inputs frames =
+      options.inputs ? *options.inputs
+                     : SampleInputs(source, static_cast<int>(options.frames.value_or(CheapFrames(*source))), options.seed);
   frames.RequireFit(*source);
-  std::map<TensorId, TensorId> partners =
-      Align(source, compiled, inputs ? Probes(source, frames, seed) : frames);
-  for (size_t k = 0; k < source->outputs.size(); ++k)
-    partners[source->outputs[k]] = compiled->outputs[k];
+  const Tolerances tolerances = ReadTolerances(*source, options.compare.tolerances, false);
+  verify::Partners partners;
+  verify::Proofs proofs{.source = source};
+  if (TakeSameInputs(*source, *compiled)) {
+    const Inputs probes = Probes(source, options.inputs, options.seed);
+    verify::Sides sides{{source, probes}, {compiled, probes}};
+    partners = PairByValues(source, compiled, probes);
+    verify::Partners inner = partners;
+    PairByStructure(sides, inner);
+    proofs = ProveGroups(source, std::move(sides), inner, tolerances, options.seed);
+    partners.merge(inner);  // Frames compare the outputs as they are handed over.
+    std::erase_if(partners, [&](const auto& pair) {
+      return std::ranges::count(source->inputs, pair.first) > 0 &&
+             std::ranges::count(source->outputs, pair.first) == 0;
+    });
+  }
 
   SecondProgram device(compiled, frames, partners);
   Evidence evidence;
@@ -111,14 +185,19 @@ DiagnosedComparison Verify(const std::shared_ptr<const Program>& source,
     evidence.dumps[ours].push_back(
         {compiled->file, Frames::Generated(frames.frames(), source->info(ours).bytes(), read)});
   }
-  ComparisonReport report = Compare(source, frames, evidence, options);
-  for (const Hazard& hazard : device.Hazards()) report.hazards.push_back(hazard);
-  Diagnosis diagnosis = diagnose ? Diagnose(report, frames, evidence, *diagnose) : Diagnosis();
+  Verification result{{Compare(proofs.source, frames, evidence, options.compare)}};
+  ComparisonReport& report = result.comparison;
+  Append(report.hazards, device.Hazards());
+  result.is_another_model = report.first_mismatch() != nullptr && verify::HaveOtherWeights(*source, *compiled);
+  if (options.diagnose && !result.is_another_model)
+    result.diagnosis = Diagnose(report, frames, evidence, *options.diagnose);
   // What a stream with a hazard reads is the simulator's choice, such as zeros outside a region.
-  for (Cause& cause : diagnosis.causes) cause.confirmed &= report.hazards.empty();
-  for (const Hazard& hazard : EndHazards(*source, *compiled)) report.hazards.push_back(hazard);
-  AddNotes(*compiled, !inputs, seed, report);
-  return {std::move(report), std::move(diagnosis)};
+  for (Cause& cause : result.diagnosis.causes) cause.confirmed &= report.hazards.empty();
+  Append(report.hazards, EndHazards(*source, *compiled));
+  AddNotes(*compiled, options, report);
+  AddProofs(std::move(proofs), result);
+  if (options.diagnose) verify::AddCauses(*compiled, result);
+  return result;
 }
 
 }  // namespace bittrue

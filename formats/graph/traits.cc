@@ -14,9 +14,21 @@ struct Family {
 }  // namespace
 
 Traits TraitsOf(std::string_view op) {
+  using enum Traits::Growth;
   // Names in capitals are TFLite's or Ethos-U's, and the others TIDL's.
   static const std::vector<Family> kFamilies = {
-      {{.converts = true}, {"DEQUANTIZE", "QUANTIZE"}},
+      {{.converts = true, .elementwise = true}, {"DEQUANTIZE", "QUANTIZE"}},
+      {{.elementwise = true},
+       {"ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "RSQRT", "SQRT", "SQUARE",
+        "SQUARED_DIFFERENCE", "TANH"}},
+      {{.elementwise = true, .growth = kProduct}, {"MUL", "PRELU"}},
+      {{.elementwise = true, .growth = kSum},
+       {"ABS", "ADD", "ADD_N", "DIV", "FLOOR_DIV", "FLOOR_MOD", "NEG", "SUB"}},
+      {{.elementwise = true, .growth = kNone},
+       {"CAST", "EQUAL", "GREATER*", "LESS*", "LOGICAL_*", "MAXIMUM", "MINIMUM", "NOT_EQUAL",
+        "RELU*", "SELECT*"}},
+      {{.growth = kSum}, {"MEAN", "SUM"}},
+      {{.growth = kNone}, {"ARG_MIN", "REDUCE_MAX", "REDUCE_MIN"}},
       {{.moves_values = true, .keeps_scale = true},
        {"BATCH_TO_SPACE_ND",
         "BROADCAST_TO",
@@ -49,7 +61,8 @@ Traits TraitsOf(std::string_view op) {
       {{.moves_values = true, .keeps_scale = true, .pools = true}, {"MAX_POOL_2D"}},
       {{.keeps_scale = true, .pools = true}, {"AVERAGE_POOL_2D"}},
       {{.pools = true}, {"L2_POOL_2D", "POOL_*", "Pooling"}},
-      {{.classifies = true}, {"ARG_MAX", "LOGISTIC", "SOFTMAX", "ArgMax", "SoftMax"}},
+      {{.classifies = true, .elementwise = true}, {"LOGISTIC"}},
+      {{.classifies = true, .growth = kNone}, {"ARG_MAX", "SOFTMAX", "ArgMax", "SoftMax"}},
       {{.measures = true}, {"SHAPE"}},
       {{.custom = true}, {"CUSTOM*"}},
   };

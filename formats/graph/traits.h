@@ -6,6 +6,14 @@
 namespace bittrue {
 
 struct Traits {
+  // How large a result on plain integers can get, which says whether it may overflow.
+  enum class Growth {
+    kSquare,   // Of the sum of its inputs. Where nothing better is known.
+    kProduct,  // Of its inputs.
+    kSum,      // Of all that one output reads.
+    kNone,     // It is one of its inputs, or no number.
+  };
+
   bool converts = false;  // It changes only the quantisation of its values.
   // Each output value is one of its inputs', and no rounding decides which.
   bool moves_values = false;
@@ -16,6 +24,8 @@ struct Traits {
   bool classifies = false;  // It turns scores into probabilities, or picks the largest.
   bool measures = false;    // It reads its input's shape, and none of its values.
   bool custom = false;      // Its format does not say what its outputs mean.
+  bool elementwise = false;  // Each output is a function of one value of each input.
+  Growth growth = Growth::kSquare;
 };
 
 // `op` is the name of a TFLite operator, an Ethos-U operation or a TIDL layer. Any other has none.

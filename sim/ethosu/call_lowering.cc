@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "layers/movement.h"
+#include "sim/ethosu/formula.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -220,6 +221,28 @@ class CallLowering {
       call->first->Replay(call->second, result, layer);
   }
 
+  // A layer that runs nothing only gathers what others wrote.
+  Formula FormulaOfLayer(const Result& result, const Sources& needed) const {
+    const bool computes = result.assembly != nullptr &&
+                          result.assembly->kind != Assembly::Kind::kJoined;
+    std::set<int> own;
+    for (size_t i = 0; computes && i < result.assembly->pieces.size(); ++i)
+      own.insert(result.assembly->pieces[i].operation);
+    const auto is_accounted_for = [&](int operation) {
+      return own.contains(operation) || stream_.constant[operation] ||
+             OtherLayerAt(operation, result) != nullptr;
+    };
+    if (!needed.earlier.empty() || !std::ranges::all_of(needed.operations, is_accounted_for))
+      return {};
+    if (!computes) return {.copies = true};
+    const auto is_constant = [&](int tensor) {
+      return program_.tensors[tensor].storage != Storage::kArena;
+    };
+    return FormulaOf(stream_, *result.assembly,
+                     std::ranges::any_of(needed.operations, [&](int i) { return stream_.constant[i]; }) ||
+                         std::ranges::any_of(needed.tensors, is_constant));
+  }
+
   void AddLayers(const Result& result, const Sources& needed) {
     const TensorId output = result.tensors[0];
     Layer layer{.index = result.labels[0].index, .op = result.labels[0].op, .outputs = {output}};
@@ -236,6 +259,7 @@ class CallLowering {
     layer.inputs.assign(inputs.begin(), inputs.end());
     if (result.assembly != nullptr)
       layer.describe = Describer(program_, stream_, *result.assembly, layer);
+    layer.formula = FormulaOfLayer(result, needed);
     PushLayer(std::move(layer));
 
     for (size_t i = 1; i < result.labels.size(); ++i) {
@@ -250,7 +274,8 @@ class CallLowering {
                  .op = result.labels[i].op,
                  .inputs = {from},
                  .outputs = {to},
-                 .reshapes = true});
+                 .reshapes = true,
+                 .formula = {.copies = true}});
     }
   }
 

@@ -1,9 +1,9 @@
-
 #include <algorithm>
 
 #include "sim/description.h"
 #include "sim/ethosu/call_lowering.h"
 #include "sim/ethosu/execute.h"
+#include "sim/ethosu/formula.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -17,56 +17,14 @@ std::optional<LayerDescription::PostOp> TableOf(const Operation& op, int64_t ele
   return {{"a table", ReferenceKernel(ByteTableOf(op, elements))}};
 }
 
-// The first stripe has the layer's padding at the top, and the first slices its weights.
-Unpacker ConvolutionOf(const Stream& stream, const Assembly& assembly, TensorId input,
-                       const TensorInfo& info) {
-  std::map<int, const Operation*> slices;
-  for (const Piece& piece : assembly.pieces) {
-    const Operation& op = stream.operations[piece.operation];
-    if (!op.convolves() || !op.weights || op.initial || op.upscale == 1 || !HasPlainStage(op))
-      return {};
-    if (piece.y == 0 && piece.x == 0) slices[piece.c] = &op;
-  }
-  if (slices.empty()) return {};
-  const Operation& first = *slices.begin()->second;
-  const FeatureMap& map = *first.operands[0].map;
-  const bool depthwise = first.layout.depthwise;
-  ConvolutionGeometry geometry{first.window, depthwise ? assembly.depth : map.depth, assembly.depth,
-                               depthwise ? assembly.depth : 1};
-  Window& window = geometry.window;
-  window.y.output = assembly.height;
-  window.x.output = assembly.width;
-  const bool pointwise =
-      geometry.taps() == 1 && window.y.stride == 1 && window.x.stride == 1 && first.upscale == 0;
-  if (!pointwise && info.rank() != 4) return {};
-  window.y.input = pointwise ? assembly.height : info.shape[1];
-  window.x.input = pointwise ? assembly.width : info.shape[2];
-  window.y.spacing = window.x.spacing = first.upscale == 2 ? 2 : 1;
-  int64_t channels = 0, weights = 0;
-  for (const auto& [start, op] : slices) {
-    channels += op->depth;
-    weights += std::ssize(op->weights->values);
-  }
-  if (map.type != info.type || !IsNarrow(map.type) || channels != assembly.depth ||
-      weights != channels * geometry.depth() ||
-      window.InputPixel(1, 0, 0) * geometry.input_channels != info.elements())
-    return {};
-
-  return [=, &first, &map, elements = assembly.elements()](const Session&) {
-    Convolution layer{geometry, map.type, map.zero_point, {}, {}, StageOf(first).value()};
-    std::vector<Multiplier>& multipliers = layer.stage.multipliers;
-    multipliers.clear();
-    for (const auto& [start, op] : slices) {
-      const OutputStage stage = StageOf(*op).value();
-      layer.weights.insert(layer.weights.end(), op->weights->values.begin(),
-                           op->weights->values.end());
-      for (int channel = 0; channel < op->depth; ++channel) {
-        layer.bias.push_back(op->bias.empty() ? 0 : op->bias[channel]);
-        multipliers.push_back(stage.multiplier(channel));
-      }
-    }
+Unpacker WithItsTable(const Stream& stream, const Assembly& assembly, TensorId input,
+                      const TensorInfo& info) {
+  const std::function<Convolution()> unpack = ConvolutionOf(stream, assembly, info);
+  if (!unpack) return {};
+  const Operation& first = stream.operations[assembly.pieces[0].operation];
+  return [unpack, input, &first, elements = assembly.elements()](const Session&) {
     return LayerDescription{
-        .arithmetic = layer, .inputs = {input}, .post_op = TableOf(first, elements)};
+        .arithmetic = unpack(), .inputs = {input}, .post_op = TableOf(first, elements)};
   };
 }
 
@@ -120,7 +78,7 @@ Unpacker Describer(const Program& program, const Stream& stream, const Assembly&
   if (assembly.kind != Assembly::Kind::kComputed) return {};
   const Operation& first = stream.operations[assembly.pieces[0].operation];
   if (first.convolves() && inputs.size() == 1)
-    return ConvolutionOf(stream, assembly, inputs[0], program.info(inputs[0]));
+    return WithItsTable(stream, assembly, inputs[0], program.info(inputs[0]));
   if (first.code == code::kElementwise && inputs.size() == 2)
     return BinaryOf(first, assembly, program, inputs, layer.outputs[0]);
   return {};

@@ -37,6 +37,8 @@ class RoutineMaker {
 // equals the NPU's only while values fit 32 bits.
 std::optional<OutputStage> StageOf(const Operation& op);
 std::optional<OutputStage> StageOf(const Operation& op, std::span<const Scale> scales);
+// For a convolution with constant weights: a stage that equals the NPU's for every input.
+std::optional<OutputStage> EqualStageOf(const Operation& op);
 // The zero point and the clamp of such a stage, without multipliers.
 std::optional<OutputStage> ClampOf(const Operation& op);
 // The table that follows such a stage.

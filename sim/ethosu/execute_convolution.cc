@@ -132,6 +132,10 @@ Routine WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kerne
 
 }  // namespace
 
+std::optional<OutputStage> EqualStageOf(const Operation& op) {
+  return EqualStage(op, SumBounds(op));
+}
+
 std::shared_ptr<const Kernel> RoutineMaker::Pack(const Operation& op, Convolution layer) {
   const OutputStage& stage = layer.stage;
   std::vector<int64_t> key = layer.bias;

@@ -159,6 +159,7 @@ Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
   program.owners.insert(program.owners.end(), {parts.plan, parts.assemblies, parts.routines});
   program.target = plan.layout.calls.begin()->second.payload.npu.name();
   program.hazards = plan.hazards;
+  program.states_ends = plan.model->extension == ".tflite";
   return lowered;
 }
 

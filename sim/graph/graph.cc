@@ -118,6 +118,7 @@ void Graph::Abandon(const Operator& op, const Error& error) {
   program.steps.resize(layer.first_step);
   layer.macs = 0;
   layer.reshapes = false;
+  layer.formula = {};
   for (const int tensor : op.outputs) {
     Value& value = values_[tensor];
     value.known.reset();
@@ -155,6 +156,7 @@ void Graph::LowerLayer(const Operator& op, int index) {
   const size_t warnings = program.warnings.size();
   try {
     LowerOperator(op);
+    InferFormula(program);
   } catch (const Error& error) {
     // Past an unsupported layer, what seems invalid may only follow from what is not known.
     const bool excused =
@@ -187,6 +189,7 @@ void Graph::LowerOperators() {
 std::vector<Value*> Graph::Outputs() {
   std::vector<Value*> outputs;
   for (const int tensor : subgraph_.outputs) {
+    if (depth_ == 0 && lowering_.drops_lost_outputs && !values_[tensor].defined) continue;
     Require(values_[tensor].defined, "no operator writes the output tensor {}", tensor);
     if (depth_ > 0 || !lowering_.program.stops_at) RequireUsable(values_[tensor]);
     outputs.push_back(&values_[tensor]);

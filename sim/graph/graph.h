@@ -39,6 +39,7 @@ struct Lowering {
   Program& program;
   Delegate* delegate = nullptr;
   bool marks_unsupported = false;             // As in CompileOptions.
+  bool drops_lost_outputs = false;            // Likewise.
   std::map<std::string, TensorId> resources;  // The state behind each resource variable.
   std::set<std::string> unassigned;           // Of those, the ones that were only read so far.
 };

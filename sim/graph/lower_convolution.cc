@@ -1,6 +1,7 @@
 // The operators that sum products.
 #include <algorithm>
 
+#include "base/lists.h"
 #include "layers/float_layers.h"
 #include "sim/description.h"
 #include "sim/graph/operators.h"
@@ -271,19 +272,25 @@ void EmitProducts(Op& op, const Products& products) {
   };
   const std::vector ids = {op.InId(products.input), op.InId(products.weights),
                            op.InId(products.bias)};
-  op.SetDescriber([=, input = PerTensor(op.In(products.input)), output = PerTensor(op.Out()),
-                   channels = products.channels](const Session& session) {
-    LayerDescription description{
-        complete(session.Read(ids[1]).data(), has_bias ? session.Read(ids[2]).data() : nullptr),
-        {ids[0]},
-        type,
-        zero_point};
-    for (const Affine& channel : channels) {
-      description.float_multipliers.push_back(
-          DeriveMultiplier(input.scale, channel.scale, output.scale, Derivation::kFloat));
-    }
-    return description;
+  const auto unpack = [=](const Session& session) {
+    return complete(session.Read(ids[1]).data(), has_bias ? session.Read(ids[2]).data() : nullptr);
+  };
+  const auto derive = [input = PerTensor(op.In(products.input)), output = PerTensor(op.Out()),
+                       channels = products.channels](Derivation derivation) {
+    return Mapped(channels, [&](const Affine& channel) {
+      return DeriveMultiplier(input.scale, channel.scale, output.scale, derivation);
+    });
+  };
+  op.SetDescriber([=](const Session& session) {
+    return LayerDescription{unpack(session), {ids[0]}, type, zero_point, derive(Derivation::kFloat)};
   });
+  if (HasConstantWeights(op, products) && products.prepare == Products().prepare) {
+    op.SetWindow(products.input, [=](const Session& session) {
+      using enum Derivation;
+      return WindowFormula{.core = unpack(session),
+                           .derivations = {derive(kDouble), derive(kFloatProduct), derive(kFloat)}};
+    });
+  }
   const InstructionSet set = op.program().kernels;
   if (HasConstantWeights(op, products)) {
     Convolution whole = complete(op.Constant(products.weights).data(),

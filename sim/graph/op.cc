@@ -138,6 +138,16 @@ void Op::SetDescriber(std::function<LayerDescription(const Session&)> describe) 
   if (graph_.depth() == 0) program().layers.back().describe = std::move(describe);
 }
 
+void Op::SetWindow(int input, std::function<WindowFormula(const Session&)> unpack) const {
+  if (graph_.depth() > 0) return;
+  program().layers.back().formula.window =
+      [unpack = std::move(unpack), bytes = In(input).bytes()](
+          const Session& session, const TensorInfo& laid_out) -> std::optional<WindowFormula> {
+    if (laid_out.bytes() != bytes) return std::nullopt;
+    return unpack(session);
+  };
+}
+
 void Op::SetDescription(LayerDescription description) const {
   SetDescriber([fixed = std::move(description)](const Session&) { return fixed; });
 }
@@ -148,7 +158,10 @@ void Op::Emit(const QuantizedBinary& layer) {
 }
 
 void Op::Emit(const Pooling& layer) {
-  if (IsNarrow(layer.type)) SetDescription({layer, {InId(0)}});
+  if (IsNarrow(layer.type)) {
+    SetDescription({layer, {InId(0)}});
+    SetWindow(0, [layer](const Session&) { return FormulaOf(layer); });
+  }
   Emit<Pooling>(layer);
 }
 

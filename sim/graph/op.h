@@ -85,6 +85,8 @@ class Op {
 
   void SetDescriber(std::function<LayerDescription(const Session&)> describe) const;
   void SetDescription(LayerDescription description) const;  // The same in every frame.
+  // Formula::window, for a window over this input.
+  void SetWindow(int input, std::function<WindowFormula(const Session&)> unpack) const;
   void CountMacs(int64_t macs) const;
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;

@@ -13,8 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ORDER = ["base", "quant", "layers", "formats", "sim", "conformance", "tools", "benchmarks"]
 TOP_LEVEL = {*ORDER, "cmake", "docs", "examples", "vectors"}
 # The same for the folders of conformance/.
-JUDGES = ["differences", "report", "case", "evidence", "compare", "diagnose", "verify", "device"]
-JUDGES += ["narrow", "accuracy", "check", "suite", "targets"]
+JUDGES = ["differences", "report", "case", "evidence", "compare", "diagnose", "steering"]
+JUDGES += ["verify", "device", "narrow", "accuracy", "check", "suite", "targets"]
 
 FAMILIES = "(tflite|ethosu|tidl|c7x)"
 NEUTRAL = "conformance/(accuracy|compare|diagnose|report)/"

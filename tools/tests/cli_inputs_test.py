@@ -51,7 +51,7 @@ class Forms(InputTest):
     def test_constant_values(self):
         files = forms.stored_forms([5] * 3072, 32, 32)
         for name in ("int32.bin", "float32.bin"):
-            self.assert_refused(name, files.pop(name), "4 frames of int8, but seems to hold")
+            self.assert_refused(name, files.pop(name), "frames of int8, but it seems to hold")
         self.assert_refused("bytes.txt", files.pop("bytes.txt"), "decimal or hexadecimal")
         self.assert_reads(files, bytes([5] * 3072))
 

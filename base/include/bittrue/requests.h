@@ -79,8 +79,10 @@ struct CompareRequest : JudgingOptions {
 struct VerifyRequest : JudgingOptions {
   // The file of the model to verify.
   std::string compiled;
-  // For the eight frames that Verify makes if it is given no inputs.
+  // For the frames that Verify makes if it is given no inputs. `tidl.frames` then says how many.
   uint32_t seed = 1;
+  // A folder for the case of the first layer that differs on an input made for it.
+  std::string witness;
 };
 
 // `model` must be a file or a folder. `source` is the model that a folder of C7x artifacts was

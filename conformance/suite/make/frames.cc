@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "conformance/suite/make/steering.h"
+#include "conformance/steering/steering.h"
 #include "conformance/suite/make/tie_search.h"
 #include "sim/description.h"
 

@@ -1,7 +1,7 @@
 // The inputs of a case.
 #pragma once
 
-#include "conformance/suite/make/random.h"
+#include "conformance/steering/random.h"
 #include "formats/graph/model.h"
 #include "sim/session.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
-#include "conformance/suite/make/steering.h"
+#include "conformance/steering/steering.h"
 #include "conformance/suite/score.h"
 #include "conformance/targets/table/table.h"
 #include "formats/tflite/reader.h"

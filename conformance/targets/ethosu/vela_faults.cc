@@ -81,7 +81,7 @@ struct Search {
                            {ArithmeticFaults, RewritingFaults, LayoutFaults, MemoryFaults}, false))
       return cause;
     // A rounding is blamed only if nothing worse shows.
-    if (first.cumulative.max_abs > 1) operators.pop_back();
+    if (first.shown().max_abs > 1) operators.pop_back();
     return First(operators, {ArithmeticFaults}, true);
   }
 
@@ -122,7 +122,7 @@ std::vector<const graph::Operator*> Suspect::Consumers() const {
 
 double Suspect::largest_error() const {
   const TensorComparison* first = report.first_mismatch();
-  return first == nullptr ? 0 : first->cumulative.max_abs;
+  return first == nullptr ? 0 : first->shown().max_abs;
 }
 
 bool Suspect::HasHazard(std::string_view kind) const {

@@ -1,7 +1,7 @@
 // Draws a small TFLite model, an operator at a time. Tensors are known by their indices.
 #pragma once
 
-#include "conformance/suite/make/random.h"
+#include "conformance/steering/random.h"
 #include "formats/graph/model.h"
 
 namespace bittrue::suite {

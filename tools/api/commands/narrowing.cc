@@ -20,13 +20,6 @@ struct CuttingJob {
   std::unique_ptr<ModelEditor> editor;
 };
 
-OutputGuard GuardOf(const char* command, bool force, const std::vector<std::string>& named,
-                    const Program& program) {
-  OutputGuard guard(command, force, Paths(named));
-  guard.Protect(program.files);
-  return guard;
-}
-
 Result RunBisection(const BisectRequest& request, const Reports& reports,
                     const Progress& progress) {
   if (!request.input_shapes.empty()) {

@@ -312,7 +312,9 @@ Options OptionsOf(api::VerifyRequest& request) {
       {"COMPILED", "compiled", &request.compiled, "The model to verify", kArgument},
       Option{"--seed", "seed", &request.seed, "For the inputs that it makes when given none"}
           .OnlyIf(request.inputs.empty() && request.input_arrays.empty(),
-                  "is for the inputs that verify makes, and does not go with -i")};
+                  "is for the inputs that verify makes, and does not go with -i"),
+      {"--witness", "witness", &request.witness,
+       "A folder for a case that shows the first wrong layer alone", kPath}};
   return WithOtherModelRows(request, Joined({own, JudgingRows(request)}));
 }
 

@@ -44,6 +44,13 @@ std::vector<std::string> FilesOfSuite(const std::string& folder,
   return {files.begin(), files.end()};
 }
 
+OutputGuard GuardOf(const char* command, bool force, const std::vector<std::string>& named,
+                    const Program& program) {
+  OutputGuard guard(command, force, Paths(named));
+  guard.Protect(program.files);
+  return guard;
+}
+
 Result WithRemovals(Result result, const OutputGuard& guard) {
   const std::vector<std::string> removals = guard.Messages();
   result.messages.insert(result.messages.begin(), removals.begin(), removals.end());

@@ -5,6 +5,7 @@
 #include "conformance/report/json_text.h"
 #include "conformance/report/report_files.h"
 #include "conformance/report/writers.h"
+#include "sim/program.h"
 #include "tools/api/commands/commands.h"
 
 namespace bittrue::commands {
@@ -38,6 +39,10 @@ std::vector<std::string> FilesOf(const api::ModelOptions& options,
 
 // What the cases of a suite read, wherever it lies. Fails if a report would lie inside the suite.
 std::vector<std::string> FilesOfSuite(const std::string& folder, const api::ReportOptions& options);
+
+// For outputs beside the reports. They may replace neither the named files nor the program's.
+OutputGuard GuardOf(const char* command, bool force, const std::vector<std::string>& named,
+                    const Program& program);
 
 // Adds what the command removed to its messages.
 Result WithRemovals(Result result, const OutputGuard& guard);

@@ -1,6 +1,9 @@
 #include "conformance/verify/verify.h"
 
+#include "base/error.h"
 #include "base/hash.h"
+#include "conformance/narrow/extract.h"
+#include "conformance/narrow/witness.h"
 #include "conformance/targets/table/table.h"
 #include "sim/ends.h"
 #include "sim/load/model_file.h"
@@ -28,12 +31,31 @@ void NoteChoice(const std::string& file, const std::string& choice, ComparisonRe
                                      Sha256(model.content).substr(0, 16)));
 }
 
-Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
-                    const Progress& progress) {
+// Returns what to tell the user. A layer that cannot be cut out leaves the verdict as it is.
+std::string WriteWitness(const Verification& result, const Model& compiled,
+                         const CompileOptions& options, const Path& folder, const OutputGuard& guard) {
+  if (!result.refuted) return "No case was written, since no layer differs when it runs alone";
+  suite::Case test;
+  try {
+    test = CaseOfWitness(result, *compiled.MakeEditor(options));
+  } catch (const Error& error) {
+    return fmt::format("No case was written: {}. --json has the layer's input", error.cause());
+  }
+  WriteExtractedCase(test, folder, guard);
+  return fmt::format("The case in {} shows the first wrong layer alone", folder.string());
+}
+
+Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Progress& progress) {
+  // Without inputs, it counts the frames to make, for any kind of model.
+  const std::optional<int64_t> frames =
+      HasInputs(given) ? std::nullopt : std::optional<int64_t>(std::exchange(given.tidl.frames, std::nullopt));
+  constexpr int64_t kMostFrames = 100'000;
+  Require(frames.value_or(1) >= 1 && frames.value_or(1) <= kMostFrames,
+          "--frames: expected 1 to {}, found {}", kMostFrames, frames.value_or(0));
   const api::VerifyRequest request = ForTheSource(given);
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
-  CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true};
+  CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true, .drops_lost_outputs = true};
   if (HasInputs(request)) {
     ObservedRun job = LoadJob(request, request);
     source = job.program;
@@ -52,16 +74,21 @@ Result VerifyModels(const api::VerifyRequest& given, const Reports& reports,
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
   reports.ProtectInputs(source->files);
   reports.ProtectInputs(compiled->files);
-  DiagnosedComparison result =
-      Verify(source, compiled, inputs, request.seed, CompareOptionsOf(request, reports, progress),
-             request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs)));
+  Verification result = Verify(
+      source, compiled,
+      {inputs, frames, request.seed, CompareOptionsOf(request, reports, progress),
+       request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs))});
   const auto name_known_faults = TargetOf(*compiled).name_known_faults;
-  if (name_known_faults != nullptr && !request.no_diagnosis &&
+  if (name_known_faults != nullptr && !request.no_diagnosis && !result.is_another_model &&
       result.comparison.verdict() == Verdict::kMismatch)
     name_known_faults(*LoadModel(request), *model, result);
   NoteChoice(request.model, request.embedded, result.comparison);
   NoteChoice(request.compiled, choice, result.comparison);
-  return Conclude(std::move(result), request, reports);
+  if (request.witness.empty()) return Conclude(std::move(result), request, reports);
+  const OutputGuard guard = GuardOf(
+      "verify", request.force, FilesOf(request, request.inputs, {request.compiled}), *compiled);
+  result.comparison.notes.push_back(WriteWitness(result, *model, options, request.witness, guard));
+  return WithRemovals(Conclude(std::move(result), request, reports), guard);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 
 #include "quant/element_type.h"
 
-namespace bittrue::suite {
+namespace bittrue {
 
 class Random {
  public:
@@ -83,4 +83,4 @@ class Chooser {
   std::string choices_;
 };
 
-}  // namespace bittrue::suite
+}  // namespace bittrue

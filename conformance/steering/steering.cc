@@ -1,25 +1,19 @@
-#include "conformance/suite/make/steering.h"
+#include "conformance/steering/steering.h"
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
-namespace bittrue::suite {
+namespace bittrue {
 namespace {
 
 constexpr int64_t kMostAttempts = 2048;  // In a frame. A larger layer gets them spread over it.
 constexpr int kTargetsPerAttempt = 4;
 
-struct Term {
-  int64_t cell = 0, weight = 0;
-};
-
 // One output, as far as it can still be changed.
-struct Target {
+struct Target : SteeredSum {
   int channel = 0;
-  int64_t sum = 0;
   Range reach;  // Of the sum.
-  std::vector<Term> free;
 };
 
 // The least sum in `sums` that gives `value` or more.
@@ -98,7 +92,7 @@ class Steerer {
   // Of any one channel of the group.
   Target Examine(int batch, int row, int column, int group) {
     const int outputs = layer_.geometry.group_outputs();
-    Target target{group * outputs + random_.Int(0, outputs - 1)};
+    Target target{{result_.input, stored_}, group * outputs + random_.Int(0, outputs - 1)};
     target.sum = layer_.bias[target.channel];
     ForEachCell(batch, row, column, group, [&](int64_t cell, int64_t position) {
       const int64_t weight = layer_.weights[target.channel * layer_.geometry.depth() + position];
@@ -122,15 +116,15 @@ class Steerer {
 
   bool Reach(Target& target, Aim aim) {
     if (aim == Aim::kLargeSum) {
-      Approach(target, target.sum > (target.reach.min + target.reach.max) / 2 ? target.reach.max
-                                                                              : target.reach.min);
+      target.Approach(target.sum > (target.reach.min + target.reach.max) / 2 ? target.reach.max
+                                                                             : target.reach.min);
       return true;
     }
     for (int i = 0; i < kTargetsPerAttempt; ++i) {
       const std::optional<int64_t> wanted = aim == Aim::kTie ? AnyTie(target) : AnyLimit(target);
       if (!wanted) continue;
-      Approach(target, *wanted);
-      if (Settle(target, *wanted)) return true;
+      target.Approach(*wanted);
+      if (target.Settle(*wanted)) return true;
     }
     return false;
   }
@@ -164,43 +158,6 @@ class Steerer {
     return edge - random_.Int(0, 1);
   }
 
-  bool CanMove(const Term& term, int64_t step) const {
-    return stored_.Contains(result_.input[term.cell] + step);
-  }
-
-  void Move(Target& target, const Term& term, int64_t step) {
-    int32_t& value = result_.input[term.cell];
-    const int64_t moved = stored_.Clamp(value + step);
-    target.sum += term.weight * (moved - value);
-    value = static_cast<int32_t>(moved);
-  }
-
-  void Approach(Target& target, int64_t wanted) {
-    for (const Term& term : target.free) Move(target, term, (wanted - target.sum) / term.weight);
-  }
-
-  // Makes up the small remainder with two cells.
-  bool Settle(Target& target, int64_t wanted) {
-    constexpr size_t kMostPairs = 16;
-    const int64_t missing = wanted - target.sum;
-    if (missing == 0) return true;
-    const std::vector<Term>& free = target.free;
-    // The last cells have moved least, and so have room both ways.
-    for (size_t pair = 1; pair < std::min(free.size(), kMostPairs); ++pair) {
-      const Term& a = free[free.size() - pair];
-      const Term& b = free[free.size() - pair - 1];
-      const int64_t period = std::min<int64_t>(std::abs(b.weight), 255);
-      for (int64_t step = -period; step <= period; ++step) {
-        const int64_t rest = missing - step * a.weight;
-        if (!CanMove(a, step) || rest % b.weight != 0 || !CanMove(b, rest / b.weight)) continue;
-        Move(target, a, step);
-        Move(target, b, rest / b.weight);
-        return true;
-      }
-    }
-    return false;
-  }
-
   const Convolution& layer_;
   OutputStage unclamped_;
   Random& random_;
@@ -211,8 +168,42 @@ class Steerer {
 
 }  // namespace
 
+void SteeredSum::Move(const Term& term, int64_t step) {
+  int32_t& value = input[term.cell];
+  const int64_t moved = stored.Clamp(value + step);
+  sum += term.weight * (moved - value);
+  value = static_cast<int32_t>(moved);
+}
+
+void SteeredSum::Approach(int64_t wanted) {
+  for (const Term& term : free) Move(term, (wanted - sum) / term.weight);
+}
+
+bool SteeredSum::Settle(int64_t wanted) {
+  constexpr size_t kMostPairs = 16;
+  const int64_t missing = wanted - sum;
+  if (missing == 0) return true;
+  const auto can_move = [&](const Term& term, int64_t step) {
+    return stored.Contains(input[term.cell] + step);
+  };
+  // The last cells have moved least, and so have room both ways.
+  for (size_t pair = 1; pair < std::min(free.size(), kMostPairs); ++pair) {
+    const Term& a = free[free.size() - pair];
+    const Term& b = free[free.size() - pair - 1];
+    const int64_t period = std::min<int64_t>(std::abs(b.weight), 255);
+    for (int64_t step = -period; step <= period; ++step) {
+      const int64_t rest = missing - step * a.weight;
+      if (!can_move(a, step) || rest % b.weight != 0 || !can_move(b, rest / b.weight)) continue;
+      Move(a, step);
+      Move(b, rest / b.weight);
+      return true;
+    }
+  }
+  return false;
+}
+
 Steered Steer(const Convolution& layer, const std::vector<Aim>& aims, Random& random) {
   return Steerer(layer, random).Run(aims);
 }
 
-}  // namespace bittrue::suite
+}  // namespace bittrue

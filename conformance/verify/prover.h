@@ -1,0 +1,26 @@
+// Judging each group for all its inputs: by a proof where there is one, and by trials.
+#pragma once
+
+#include <set>
+
+#include "conformance/compare/proof.h"
+#include "conformance/compare/tolerance.h"
+#include "conformance/verify/groups.h"
+
+namespace bittrue::verify {
+
+struct Proofs {
+  // By the source's tensors. One that was fused away has the proof of its group.
+  std::map<TensorId, Proof> of;
+  std::set<TensorId> run_alone;  // The others were judged in whole frames only.
+  // For each tensor with a witness.
+  std::map<TensorId, Group> refuted;
+  // The source, with the compiled model's multipliers where they are only derived another way.
+  std::shared_ptr<const Program> source;
+  std::vector<std::string> notes;
+};
+
+Proofs ProveGroups(const std::shared_ptr<const Program>& source, Sides sides,
+                   const Partners& partners, const Tolerances& tolerances, uint32_t seed);
+
+}  // namespace bittrue::verify

@@ -1,0 +1,380 @@
+// Proving two windows equal. Outputs that cover their cells alike are examined once. For each
+// channel of those, both sides must give each cell the same weight, and their staircases must agree
+// on every sum that those weights can reach.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "conformance/steering/steering.h"
+#include "conformance/verify/judging.h"
+#include "conformance/verify/parameters.h"
+
+namespace bittrue::verify {
+namespace {
+
+using Fold = WindowFormula::Fold;
+
+constexpr int64_t kMostTerms = 400'000'000, kMostSteps = 40'000'000;
+constexpr int kMostFailedSearches = 64, kMostFalseWitnesses = 4;
+
+// Terms of one sum on which the sides agree, or do not.
+struct Split {
+  std::vector<SteeredSum::Term> shared;
+  std::vector<int64_t> cells;  // The others.
+};
+
+Split SplitTerms(const Sum& ours, const Sum& theirs) {
+  std::map<int64_t, std::array<int64_t, 2>> weights;
+  for (const Sum::Term& term : ours.terms) weights[term.cell][0] += term.weight;
+  for (const Sum::Term& term : theirs.terms) weights[term.cell][1] += term.weight;
+  Split split;
+  for (const auto& [cell, pair] : weights) {
+    if (pair[0] != pair[1]) split.cells.push_back(cell);
+    if (pair[0] == pair[1] && pair[0] != 0) split.shared.push_back({cell, pair[0]});
+  }
+  return split;
+}
+
+template <class Terms>
+Range ReachOf(const Terms& terms, Range stored) {
+  Range reach{0, 0};
+  for (const auto& term : terms) {
+    reach.min += term.weight * (term.weight > 0 ? stored.min : stored.max);
+    reach.max += term.weight * (term.weight > 0 ? stored.max : stored.min);
+  }
+  return reach;
+}
+
+Range Shifted(Range range, int64_t by) { return {range.min + by, range.max + by}; }
+bool Covers(Range outer, Range inner) { return outer.min <= inner.min && inner.max <= outer.max; }
+
+// The sums of the terms for which a side's staircase is what its layer computes.
+Range ExactSums(const WindowForm& form, const Sum& sum, int channel) {
+  const WindowFormula& formula = form.formula;
+  const int64_t most = (int64_t{1} << (formula.sum_bits - 1)) - 1;
+  Range range{-most - 1, most};
+  if (!formula.own_stage && formula.fold == Fold::kSum) {
+    const Range defined = Shifted(DefinedSums(formula.core, channel), -formula.core.bias[channel]);
+    range = {std::max(range.min, defined.min), std::min(range.max, defined.max)};
+  }
+  return Shifted(range, -sum.offset);
+}
+
+class WindowProver {
+ public:
+  // The cells of both forms are those of `input`, a tensor of the source.
+  WindowProver(Judge& judge, Random& random, WindowForm& ours, const WindowForm& theirs, TensorId input)
+      : judge_(judge),
+        random_(random),
+        ours_(ours),
+        theirs_(theirs),
+        input_(input),
+        stored_(RangeOf(ours.formula.core.input_type)),
+        picks_(ours.formula.fold == Fold::kMaximum),
+        same_results_(ours.period == theirs.period && ours.results == theirs.results),
+        uniform_(IsUniform(ours) && IsUniform(theirs)) {}
+
+  std::optional<Finding> Run() {
+    std::set<std::vector<int64_t>> seen;
+    std::vector<int64_t> signature, previous;
+    for (int64_t pixel = 0; pixel < ours_.geometry().window.output_pixels(); ++pixel) {
+      std::optional<int64_t> base;
+      std::swap(signature, previous);
+      signature.clear();
+      ours_.Sign(pixel, base, signature);
+      theirs_.Sign(pixel, base, signature);
+      if (signature == previous || !seen.insert(signature).second) continue;
+      for (int channel = 0; channel < ours_.geometry().output_channels; ++channel) {
+        ours_.Unpack(pixel, channel, our_sum_);
+        theirs_.Unpack(pixel, channel, their_sum_);
+        terms_ += std::ssize(our_sum_.terms) + std::ssize(their_sum_.terms);
+        if (Agree(channel)) continue;
+        is_proved_ = false;
+        if (std::optional<Witness> witness = FindWitness(channel))
+          return Finding{{.witness = std::move(witness)}};
+        if (++failed_searches_ > kMostFailedSearches || false_witnesses_ > kMostFalseWitnesses)
+          return std::nullopt;
+      }
+      if (terms_ > kMostTerms) return std::nullopt;
+    }
+    if (!is_proved_) return std::nullopt;
+    return Finding{{.standing = Proof::Standing::kProved,
+                    .how = picks_ ? "for every largest value"
+                           : overflows_ ? "for every sum that does not overflow the source"
+                                        : "for every sum",
+                    .bound = static_cast<double>(tolerated_)}};
+  }
+
+ private:
+  static bool IsUniform(const WindowForm& form) {
+    const Convolution& core = form.formula.core;
+    for (int channel = 1; channel < core.geometry.output_channels; ++channel) {
+      if (core.bias[channel] != core.bias[0] || form.Multiplier(channel) != form.Multiplier(0))
+        return false;
+    }
+    return form.period == 1 && core.stage.first_tail_channel == SIZE_MAX;
+  }
+
+  Staircase Ours(int channel, int64_t more = 0) const {
+    return ours_.StaircaseOf(channel, our_sum_.offset + more, our_sum_.cells);
+  }
+  Staircase Theirs(int channel, int64_t more = 0) const {
+    return theirs_.StaircaseOf(channel, their_sum_.offset + more, their_sum_.cells);
+  }
+
+  bool HaveEqualStages(int channel) const {
+    const WindowFormula &a = ours_.formula, &b = theirs_.formula;
+    const auto stage_of = [&](const WindowForm& form, const Sum& sum) {
+      const OutputStage& stage = form.formula.core.stage;
+      const Rounding rounding = stage.rounding_of(channel);
+      // Rounding twice depends on how the multiplier is split, and not only on its value.
+      const bool once = rounding == Rounding::kQ15 || rounding == Rounding::kSingle;
+      return std::tuple(sum.offset + form.formula.core.bias[channel], form.Multiplier(channel),
+                        once ? Rounding::kSingle : rounding,
+                        once ? 0 : stage.multiplier(channel).exponent, stage.zero_point,
+                        stage.range.min, stage.range.max);
+    };
+    return same_results_ && a.fold == Fold::kSum && b.fold == Fold::kSum && !a.own_stage &&
+           !b.own_stage && stage_of(ours_, our_sum_) == stage_of(theirs_, their_sum_);
+  }
+
+  // Those of these sums for which the source is defined.
+  Range Defined(Range sums, int channel, int64_t more = 0) const {
+    const Range defined = Shifted(ExactSums(ours_, our_sum_, channel), -more);
+    return {std::max(sums.min, defined.min), std::min(sums.max, defined.max)};
+  }
+
+  bool HasNoGaps(int channel, Range sums, int64_t spacing) {
+    if (steps_ > kMostSteps) return false;
+    const Gaps gaps = FindGaps(Ours(channel), Theirs(channel), sums, spacing, judge_.tolerance());
+    steps_ += gaps.steps;
+    if (gaps.sums.empty()) tolerated_ = std::max(tolerated_, gaps.tolerated);
+    return gaps.sums.empty();
+  }
+
+  // Where nothing that the weights can reach moves either output, the weights do not matter.
+  bool AreConstantAndEqual(int channel) const {
+    std::set<int64_t> values;
+    for (const auto& [form, sum, staircase] : {std::tuple(&std::as_const(ours_), &our_sum_, Ours(channel)),
+                                               std::tuple(&theirs_, &their_sum_, Theirs(channel))}) {
+      const Range reach = ReachOf(sum->terms, stored_);
+      if (!Covers(ExactSums(*form, *sum, channel), reach) ||
+          staircase.step(reach.min) != staircase.step(reach.max))
+        return false;
+      values.insert(staircase.value(staircase.step(reach.min)));
+    }
+    return values.size() == 1;
+  }
+
+  bool Agree(int channel) {
+    const bool same_terms = std::ranges::equal(
+        our_sum_.terms, their_sum_.terms,
+        [](const Sum::Term& a, const Sum::Term& b) { return a.cell == b.cell && a.weight == b.weight; });
+    if (!same_terms) return !picks_ && AreConstantAndEqual(channel);
+    // A constant cell would take part in a maximum.
+    if (picks_ && (our_sum_.cells != std::ssize(our_sum_.terms) || our_sum_.cells == 0)) return false;
+    const Range reach = picks_ ? stored_ : ReachOf(our_sum_.terms, stored_);
+    const Range sums = Defined(reach, channel);
+    overflows_ |= !Covers(sums, reach);
+    if (sums.min > sums.max || !Covers(ExactSums(theirs_, their_sum_, channel), sums)) return false;
+    if (HaveEqualStages(channel)) return true;
+    // Outputs at the border mostly have the staircases of those inside, and reach less far.
+    const auto cells_of = [](const WindowForm& form, const Sum& sum) {
+      return form.formula.fold == Fold::kMean ? sum.cells : 0;
+    };
+    const std::array<int64_t, 4> key = {uniform_ ? 0 : channel, our_sum_.offset - their_sum_.offset,
+                                        cells_of(ours_, our_sum_), cells_of(theirs_, their_sum_)};
+    const auto known = agreed_.find(key);
+    if (known != agreed_.end() && Covers(known->second, Shifted(sums, our_sum_.offset))) return true;
+    if (HasNoGaps(channel, sums, 1)) {
+      agreed_[key] = Shifted(sums, our_sum_.offset);
+      return true;
+    }
+    const int64_t spacing = SpacingOf(our_sum_.terms);
+    return !picks_ && spacing > 1 && sums.min == reach.min && HasNoGaps(channel, sums, spacing);
+  }
+
+  template <class Terms>
+  static int64_t SpacingOf(const Terms& terms) {
+    int64_t spacing = 0;
+    for (const auto& term : terms) spacing = std::gcd(spacing, term.weight);
+    return std::max<int64_t>(spacing, 1);
+  }
+
+  int64_t Total(const Sum& sum) const {
+    int64_t total = picks_ ? stored_.min : 0;
+    for (const Sum::Term& term : sum.terms) {
+      total = picks_ ? std::max<int64_t>(total, cells_[term.cell]) : total + term.weight * cells_[term.cell];
+    }
+    return total;
+  }
+
+  // Runs both sides on the cells, if the forms say that they differ there.
+  std::optional<Witness> Confirm(int channel) {
+    const Staircase ours = Ours(channel), theirs = Theirs(channel);
+    Outcome a{ours_, our_sum_, ours.step(Total(our_sum_))};
+    Outcome b{theirs_, their_sum_, theirs.step(Total(their_sum_))};
+    a.value = ours.value(a.step);
+    b.value = theirs.value(b.step);
+    if (static_cast<double>(std::abs(a.value - b.value)) <= judge_.tolerance()) return std::nullopt;
+    Side& source = judge_.source();
+    const Part& part = judge_.group().source;
+    const TensorInfo& info = source.info(input_);
+    Bytes wanted(info.bytes());
+    for (size_t i = 0; i < cells_.size(); ++i) StoreInteger(info.type, wanted.data(), i, cells_[i]);
+    Values inputs = InputsInFrame(part, source);
+    Origins(source.Within(part, input_), source).Place(wanted, inputs);
+    std::optional<Witness> witness = judge_.Try(inputs);
+    if (!witness) ++false_witnesses_;
+    if (!witness || !IsAsPredicted(a.value, b.value)) return witness;
+    const WrongParameter wrong = NameParameter(a, b, channel);
+    witness->parameter = wrong.text;
+    witness->layer = source.layer(wrong.layer).index;
+    return witness;
+  }
+
+  // A parameter is blamed only if the layers themselves gave some output those two values.
+  bool IsAsPredicted(int64_t ours, int64_t theirs) const {
+    const Group& group = judge_.group();
+    const TensorInfo& info = judge_.source().info(group.source.output);
+    const ByteSpan a = judge_.source().Read(group.source.output);
+    const ByteSpan b = judge_.compiled().Read(group.compiled.output);
+    for (int64_t i = 0, count = info.elements(); i < count; ++i) {
+      if (LoadInteger(info.type, a.data(), i) == ours && LoadInteger(info.type, b.data(), i) == theirs)
+        return true;
+    }
+    return false;
+  }
+
+  // Sets the shared cells so that their sum falls into a gap, with the others as they are.
+  std::optional<Witness> SteerIntoGap(Split& split, int channel) {
+    constexpr int kTries = 48;
+    for (const SteeredSum::Term& term : split.shared) cells_[term.cell] = 0;
+    const int64_t our_rest = picks_ ? 0 : Total(our_sum_), their_rest = picks_ ? 0 : Total(their_sum_);
+    const Range reach = picks_ ? stored_ : ReachOf(split.shared, stored_);
+    const int64_t spacing = SpacingOf(split.shared);
+    const Range defined = Defined(reach, channel, our_rest);
+    const std::vector<Range> gaps =
+        FindGaps(Ours(channel, our_rest), Theirs(channel, their_rest), defined,
+                 defined.min == reach.min ? spacing : 1, judge_.tolerance())
+            .sums;
+    for (int tries = 0; !gaps.empty() && tries < kTries && false_witnesses_ <= kMostFalseWitnesses; ++tries) {
+      const Range gap = gaps[random_.Index(gaps.size())];
+      const int64_t wanted = gap.min + random_.Within({0, (gap.max - gap.min) / spacing}) * spacing;
+      random_.Shuffle(split.shared);
+      SteeredSum sum{cells_, stored_, 0, split.shared};
+      for (const SteeredSum::Term& term : sum.free) {
+        cells_[term.cell] = static_cast<int32_t>(picks_ ? wanted : random_.Within(stored_));
+        sum.sum += term.weight * cells_[term.cell];
+      }
+      if (!picks_) {
+        sum.Approach(wanted);
+        sum.Settle(wanted);
+      }
+      if (std::optional<Witness> witness = Confirm(channel)) return witness;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Witness> FindWitness(int channel) {
+    constexpr int kChoices = 12;
+    Split split = SplitTerms(our_sum_, their_sum_);
+    cells_.assign(judge_.source().info(input_).elements(),
+                  static_cast<int32_t>(stored_.Clamp(ours_.formula.core.input_zero_point)));
+    for (int choice = 0; choice < (split.cells.empty() ? 1 : kChoices); ++choice) {
+      // At their ends, the cells whose weights differ part the sums the most.
+      for (const int64_t cell : split.cells) {
+        cells_[cell] = static_cast<int32_t>(choice == 0   ? stored_.max
+                                            : choice == 1 ? stored_.min
+                                                          : random_.Within(stored_));
+      }
+      if (std::optional<Witness> witness = SteerIntoGap(split, channel)) return witness;
+    }
+    return std::nullopt;
+  }
+
+  Judge& judge_;
+  Random& random_;
+  const WindowForm &ours_, &theirs_;
+  TensorId input_;
+  Range stored_;
+  bool picks_, same_results_, uniform_;
+  Sum our_sum_, their_sum_;
+  std::map<std::array<int64_t, 4>, Range> agreed_;
+  std::vector<int32_t> cells_;
+  int64_t terms_ = 0, steps_ = 0, tolerated_ = 0;
+  int failed_searches_ = 0, false_witnesses_ = 0;
+  bool is_proved_ = true, overflows_ = false;
+};
+
+// Gives the source the other's multiplier where that is its own, derived in another precision.
+// Returns the most that this changes an output.
+int64_t AdoptDerivations(WindowForm& ours, const WindowForm& theirs) {
+  const WindowForm original = ours;
+  Convolution& core = ours.formula.core;
+  const int channels = core.geometry.output_channels;
+  core.stage.multipliers.resize(channels, core.stage.multipliers[0]);
+  int64_t bound = 0;
+  for (int channel = 0; channel < channels; ++channel) {
+    for (const std::vector<Multiplier>& derived : ours.formula.derivations) {
+      const Multiplier multiplier = derived[derived.size() == 1 ? 0 : channel];
+      if (ours.Multiplier(channel) == theirs.Multiplier(channel) ||
+          EffectiveMultiplier(multiplier, core.stage.rounding_of(channel)) != theirs.Multiplier(channel))
+        continue;
+      core.stage.multipliers[channel] = multiplier;
+      const int64_t depth = core.geometry.depth();
+      const int64_t reach = LargestMagnitude(core.input_type, core.input_zero_point) *
+                            SumOfMagnitudes(std::span(core.weights).subspan(channel * depth, depth));
+      const Range defined = Shifted(DefinedSums(core, channel), -core.bias[channel]);
+      bound = std::max(bound, FindGaps(original.StaircaseOf(channel, 0, 0), ours.StaircaseOf(channel, 0, 0),
+                                       {defined.Clamp(-reach), defined.Clamp(reach)}, 1, INFINITY)
+                                  .tolerated);
+    }
+  }
+  return bound;
+}
+
+bool FitTogether(const WindowForm& ours, const WindowForm& theirs) {
+  return ours.geometry().output_channels == theirs.geometry().output_channels &&
+         ours.geometry().window.output_pixels() == theirs.geometry().window.output_pixels() &&
+         ours.formula.core.input_type == theirs.formula.core.input_type &&
+         (ours.formula.fold == Fold::kMaximum) == (theirs.formula.fold == Fold::kMaximum);
+}
+
+}  // namespace
+
+std::optional<Finding> ProveWindows(Judge& judge, Random& random) {
+  const Group& group = judge.group();
+  Side& source = judge.source();
+  const std::optional<size_t> layer = FindWindowLayer(group.source, source);
+  if (!layer || source.InputsOf(*layer).size() != 1) return std::nullopt;
+  // The compiled window may read the source's own input, or what that was copied from.
+  std::vector<TensorId> inputs = source.InputsOf(*layer);
+  while (std::ranges::count(group.source.inputs, inputs.back()) == 0) {
+    const std::vector<TensorId> earlier = source.InputsOf(source.Producer(inputs.back()).value());
+    if (earlier.size() != 1) break;
+    inputs.push_back(earlier[0]);
+  }
+  const ElementType type = source.info(group.source.output).type;
+  for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
+    const std::optional<WindowForm> theirs =
+        FormOf(group.compiled, judge.compiled(), source.info(*input), type);
+    if (!theirs) continue;
+    std::optional<WindowForm> ours = FormOf(group.source, source, source.info(inputs[0]), type);
+    if (!ours || !FitTogether(*ours, *theirs)) continue;
+    Origins origins(source.Before(inputs[0], [&](TensorId id) { return id == *input; }), source);
+    if (!origins.is_whole()) ours->origins = std::move(origins);
+    const int64_t bound = ours->formula.derivations.empty() ? 0 : AdoptDerivations(*ours, *theirs);
+    std::optional<Finding> finding = WindowProver(judge, random, *ours, *theirs, *input).Run();
+    if (!finding) continue;
+    if (bound > 0) {
+      finding->rederivation = {*layer, std::move(ours->formula.core)};
+      finding->proof.bound += static_cast<double>(bound);
+    }
+    return finding;
+  }
+  return std::nullopt;
+}
+
+}  // namespace bittrue::verify
