@@ -1,5 +1,7 @@
 // Trying every value of an elementwise function. Outputs a period apart have the same function, so
 // one run of the layer tries as many values as it has periods.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -128,13 +130,8 @@ class Dealer {
     return values_;
   }
 
-  // "the value 17", of the last deal.
-  std::string ValuesAt(int64_t element) const {
-    const int64_t first = first_[element] + RangeOf(operands_[0].type).min;
-    if (operands_.size() == 1) return fmt::format("the value {}", first);
-    return fmt::format("the values {} and {}", first,
-                       second_[partner_[element]] + RangeOf(operands_[1].type).min);
-  }
+  // For an element of the first operand, that of operand k.
+  int64_t ElementOf(size_t k, int64_t element) const { return k == 0 ? element : partner_[element]; }
 
  private:
   void Store(size_t k, const std::vector<int64_t>& steps) {
@@ -155,22 +152,27 @@ class Dealer {
   Values values_;
 };
 
-void NameValues(const Dealer& dealer, const Function& function, const Shape& shape, Witness& witness) {
+// Of the source's last run, which gave the witness.
+void NameValues(const Dealer& dealer, const Function& function, const Judge& judge, Witness& witness) {
+  const Side& source = judge.source();
   const Difference& first = witness.found.first[0];
-  const std::vector<int64_t> strides = Strides(shape);
+  const std::vector<int64_t> strides = Strides(source.info(judge.group().source.output).shape);
   const int64_t element =
       std::inner_product(strides.begin(), strides.end(), first.coordinates.begin(), int64_t{0});
   const auto text = [](const Number& number) {
     return std::visit([](auto value) { return fmt::format("{}", value); }, number);
   };
+  std::vector<int64_t> values;
+  for (const TensorId id : function.operands)
+    values.push_back(LoadInteger(source.info(id).type, source.Read(id).data(), dealer.ElementOf(values.size(), element)));
   witness.layer = function.index;
-  witness.parameter = fmt::format("the result for {} is {} and should be {}", dealer.ValuesAt(element),
-                                  text(first.actual), text(first.expected));
+  witness.parameter = fmt::format("the result for the value{} {} is {} and should be {}", values.size() == 1 ? "" : "s",
+                                  fmt::join(values, " and "), text(first.actual), text(first.expected));
 }
 
 }  // namespace
 
-std::optional<Finding> ProveElementwise(Judge& judge) {
+std::optional<Proof> ProveElementwise(Judge& judge) {
   const Group& group = judge.group();
   Side& source = judge.source();
   const std::optional<Function> function = FindFunction(group.source, source);
@@ -206,15 +208,15 @@ std::optional<Finding> ProveElementwise(Judge& judge) {
     is_whole &= judge.compared();
     if (!witness || (worst && witness->found.max_abs <= worst->found.max_abs)) continue;
     if (!function->is_rearranged)
-      NameValues(dealer, *function, source.info(group.source.output).shape, *witness);
+      NameValues(dealer, *function, judge, *witness);
     worst = std::move(witness);
   }
-  if (worst) return Finding{{.witness = std::move(worst)}};
+  if (worst) return Proof{.witness = std::move(worst)};
   if (!dealer.done() || !is_whole) return std::nullopt;
-  return Finding{{.standing = Proof::Standing::kProved,
+  return Proof{.standing = Proof::Standing::kProved,
                   .how = fmt::format("for all {} {}", dealer.cases(),
                                      operands.size() == 1 ? "values" : "pairs of values"),
-                  .bound = judge.tolerated()}};
+                  .bound = judge.tolerated()};
 }
 
 }  // namespace bittrue::verify

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/lists.h"
 #include "sim/overflow.h"
@@ -18,7 +19,16 @@ std::optional<TensorId> LatestUnshared(const std::set<TensorId>& ours,
                                        const std::set<TensorId>& theirs, const Side& source) {
   std::vector<TensorId> unshared;
   std::ranges::set_symmetric_difference(ours, theirs, std::back_inserter(unshared));
-  std::erase_if(unshared, [&](TensorId id) { return !source.Producer(id); });
+  const auto is_input = [&](TensorId id) { return !source.Producer(id); };
+  // A model input cannot be opened, but what is computed from it can.
+  if (!unshared.empty() && std::ranges::all_of(unshared, is_input)) {
+    const std::vector<TensorId> inputs = std::exchange(unshared, {});
+    std::ranges::copy_if(ours, std::back_inserter(unshared), [&](TensorId id) {
+      const std::vector<TensorId> needed = source.Before(id, is_input).inputs;
+      return std::ranges::find_first_of(needed, inputs) != needed.end();
+    });
+  }
+  std::erase_if(unshared, is_input);
   if (unshared.empty()) return std::nullopt;
   return std::ranges::max(unshared, {}, [&](TensorId id) { return source.Producer(id); });
 }
@@ -118,6 +128,12 @@ ByteSpan Side::Run(const Part& part, const Values& inputs) {
   return current_[part.output];
 }
 
+void Side::RenewInFrame(size_t position) {
+  const Part part{{position}, InputsOf(position), layer(position).outputs[0]};
+  const Values inputs = InputsInFrame(part, *this);
+  frame_[part.output] = ToBytes(Run(part, inputs));
+}
+
 ByteSpan Side::Read(TensorId id) const {
   return program().tensors[id].storage == Storage::kArena ? current_[id] : session_.Read(id);
 }
@@ -160,16 +176,6 @@ Group GroupOf(TensorId output, const Partners& partners, const Sides& sides) {
     break;
   }
   return group;
-}
-
-std::vector<Group> FindGroups(const Partners& partners, const Sides& sides) {
-  std::vector<Group> groups;
-  for (const Layer& layer : sides.source.program().layers) {
-    for (const TensorId id : layer.outputs) {
-      if (partners.contains(id)) groups.push_back(GroupOf(id, partners, sides));
-    }
-  }
-  return groups;
 }
 
 Values InputsInFrame(const Part& part, const Side& side) {

@@ -42,6 +42,8 @@ class Side {
   int64_t Cost(const Part& part) const;
 
   const Bytes& InFrame(TensorId id) const { return frame_.at(id); }
+  // After a change to this layer, which leaves later tensors of the frame as they were.
+  void RenewInFrame(size_t position);
   // Gives the output. Throws where a layer cannot take its input.
   ByteSpan Run(const Part& part, const Values& inputs);
   // A constant, or a tensor of the last run, while that run's inputs last.
@@ -68,8 +70,6 @@ struct Group {
 
 // That of a tensor of the source which a layer writes, and which has a partner.
 Group GroupOf(TensorId output, const Partners& partners, const Sides& sides);
-// In the order of the source's layers.
-std::vector<Group> FindGroups(const Partners& partners, const Sides& sides);
 
 Values InputsInFrame(const Part& part, const Side& side);
 

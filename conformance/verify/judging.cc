@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "conformance/verify/reach.h"
 #include "conformance/verify/tracing.h"
 #include "sim/description.h"
 #include "sim/overflow.h"
@@ -40,7 +41,35 @@ bool Judge::SourceIsDefined() const {
   });
 }
 
+bool Judge::KeepToReachableValues() {
+  for (const TensorId id : group_.source.inputs) {
+    if (!IsNarrow(source().info(id).type)) continue;
+    const Range values = ValuesOf(id, source()), all = RangeOf(source().info(id).type);
+    if (values.min > all.min || values.max < all.max) reachable_[id] = values;
+  }
+  tolerated_ = 0;
+  return !reachable_.empty();
+}
+
+Range Judge::ValuesTried(TensorId id) const {
+  return reachable_.empty() ? RangeOf(source().info(id).type) : ValuesOf(id, source());
+}
+
 std::optional<Witness> Judge::Try(const Values& inputs) {
+  if (reachable_.empty()) return TryAsGiven(inputs);
+  clamped_ = inputs;
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const auto range = reachable_.find(group_.source.inputs[k]);
+    if (range == reachable_.end()) continue;
+    VisitNarrowType(source().info(range->first).type, [&]<class T>(T) {
+      for (T& value : std::span(reinterpret_cast<T*>(clamped_[k].data()), clamped_[k].size() / sizeof(T)))
+        value = static_cast<T>(range->second.Clamp(value));
+    });
+  }
+  return TryAsGiven(clamped_);
+}
+
+std::optional<Witness> Judge::TryAsGiven(const Values& inputs) {
   compared_ = false;
   ByteSpan expected, actual;
   try {
@@ -65,17 +94,17 @@ std::optional<Witness> Judge::Try(const Values& inputs) {
                  .layer = source().layer(group_.source.layers.back()).index};
 }
 
-std::optional<Finding> ProveCopies(Judge& judge) {
+std::optional<Proof> ProveCopies(Judge& judge) {
   const Group& group = judge.group();
   if (!OnlyCopies(group.source, judge.source()) || !OnlyCopies(group.compiled, judge.compiled()) ||
       judge.source().info(group.source.output).type == ElementType::kBool)
     return std::nullopt;
   for (const Values& inputs : NumberedInputs(group.source, judge.source())) {
-    if (std::optional<Witness> witness = judge.Try(inputs))
-      return Finding{{.witness = std::move(witness)}};
+    if (std::optional<Witness> witness = judge.TryAsGiven(inputs))
+      return Proof{.witness = std::move(witness)};
     if (!judge.compared() || judge.tolerated() > 0) return std::nullopt;
   }
-  return Finding{{Proof::Standing::kProved, "by tracing each value"}};
+  return Proof{Proof::Standing::kProved, "by tracing each value"};
 }
 
 }  // namespace bittrue::verify

@@ -82,7 +82,7 @@ class Pairer {
   std::optional<double> Disagreement(const Group& group, std::optional<size_t> varied = {}) {
     constexpr int kKinds = 5;
     if (!group.runs_alone) return std::nullopt;
-    Judge judge(group, sides_, 0);
+    Judge judge(group, sides_);
     double wrong = 0;
     bool varies = false;
     for (int number = 0; number < kKinds; ++number) {

@@ -1,7 +1,6 @@
 #include "conformance/verify/prover.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,28 +10,13 @@
 namespace bittrue::verify {
 namespace {
 
+using enum Proof::Standing;
+
 // In the units of Side::Cost: for one group without a proof, and for all of them.
 constexpr int64_t kTrialsOfGroup = 150'000'000, kTrialsOfModel = 1'500'000'000;
+constexpr int64_t kFewestWithoutProof = 8, kMostTrials = 20'000;
 // A proved group is run too, which tests its addresses.
-constexpr int64_t kFewestTrials = 2, kFewestWithoutProof = 8, kMostTrials = 20'000;
-constexpr int64_t kTrialsOfProved = 2'000'000, kMostOfProved = 16;
-
-std::shared_ptr<const Program> WithRederived(const std::shared_ptr<const Program>& source,
-                                             const std::vector<Finding>& findings) {
-  std::shared_ptr<Program> copy;
-  for (const Finding& finding : findings) {
-    if (!finding.rederivation) continue;
-    if (!copy) {
-      copy = std::make_shared<Program>(*source);
-      copy->owners.push_back(source);
-    }
-    Layer& layer = copy->layers[finding.rederivation->layer];
-    Kernel& kernel = copy->steps[layer.alone ? layer.alone->first : layer.first_step].kernel;
-    kernel = Prepare(finding.rederivation->core, source->kernels);
-    copy->scratch_bytes = std::max(copy->scratch_bytes, kernel.scratch_bytes);
-  }
-  return copy ? copy : source;
-}
+constexpr int64_t kTrialsOfProved = 2'000'000, kFewestOfProved = 2, kMostOfProved = 16;
 
 // A layer that reads memory which it was not given computes something else alone than in a frame.
 bool RepeatsItsFrame(const Part& part, Side& side) {
@@ -44,114 +28,178 @@ bool RepeatsItsFrame(const Part& part, Side& side) {
   }
 }
 
+// The later tensors that happen to have this one's values in the frame.
+std::vector<TensorId> TwinsOf(TensorId id, const Side& side) {
+  constexpr size_t kMostTwins = 4;
+  std::vector<TensorId> twins;
+  for (size_t position = side.Producer(id).value_or(SIZE_MAX - 1) + 1;
+       position < side.program().layers.size() && twins.size() < kMostTwins; ++position) {
+    for (const TensorId other : side.layer(position).outputs) {
+      if (!side.layer(position).reshapes && side.InFrame(other) == side.InFrame(id)) twins.push_back(other);
+    }
+  }
+  return twins;
+}
+
 class Prover {
  public:
-  Prover(Sides sides, const Partners& partners, const Tolerances& tolerances, uint32_t seed)
+  Prover(const std::shared_ptr<const Program>& source, Sides sides, Partners partners,
+         const Tolerances& tolerances, uint32_t seed)
       : sides_(std::move(sides)),
-        groups_(FindGroups(partners, sides_)),
-        paired_(partners),
         tolerances_(tolerances),
-        random_(std::to_string(seed)) {}
+        random_(std::to_string(seed)),
+        proofs_{.partners = std::move(partners), .source = source},
+        original_(source) {}
 
-  Proofs Run(const std::shared_ptr<const Program>& source) {
-    for (const Group& group : groups_) findings_.push_back(Prove(group));
-    Proofs proofs{.source = WithRederived(source, findings_)};
-    sides_.source = Side(proofs.source, std::move(sides_.source));
-    const int64_t unproved = std::ranges::count_if(findings_, [](const Finding& finding) {
-      return finding.proof.standing == Proof::Standing::kTested;
-    });
-    for (size_t i = 0; i < groups_.size(); ++i) {
-      Proof& proof = findings_[i].proof;
-      Test(groups_[i], proof, std::min(kTrialsOfGroup, kTrialsOfModel / std::max<int64_t>(unproved, 1)));
-      Record(groups_[i], findings_[i], proofs);
+  Proofs Run() {
+    const auto has_no_formula = [](const Layer& layer) {
+      return !layer.formula.copies && layer.formula.period == 0 && !layer.formula.window;
+    };
+    budget_ = std::min(kTrialsOfGroup,
+                       kTrialsOfModel / (1 + std::ranges::count_if(original_->layers, has_no_formula)));
+    for (const Layer& layer : original_->layers) {
+      for (const TensorId id : layer.outputs) JudgeTensor(id);
     }
-    return proofs;
+    return std::move(proofs_);
   }
 
  private:
-  Judge JudgeOf(const Group& group) {
-    const Side& source = sides_.source;
-    return {group, sides_, tolerances_.Of(source.program(), &source.layer(group.source.layers.back()))};
-  }
-
-  Finding Prove(const Group& group) {
-    const auto reshapes = [&](size_t position) { return sides_.source.layer(position).reshapes; };
-    if (group.compiled.layers.empty() && group.source.inputs.size() == 1 &&
-        group.compiled.inputs == std::vector{group.compiled.output} &&
-        std::ranges::all_of(group.source.layers, reshapes))
-      return {{Proof::Standing::kProved, "as the same bytes"}};
-    if (!group.runs_alone) return {};
-    Judge judge = JudgeOf(group);
-    std::optional<Finding> finding = ProveCopies(judge);
-    if (!finding) finding = ProveElementwise(judge);
-    if (!finding) finding = ProveWindows(judge, random_);
-    return finding.value_or(Finding());
-  }
-
-  void Test(const Group& group, Proof& proof, int64_t budget) {
-    const bool proved = proof.standing == Proof::Standing::kProved;
-    if (group.runs_alone && !proof.witness && !(proved && group.compiled.layers.empty())) {
-      Judge judge = JudgeOf(group);
-      const int64_t cost = sides_.source.Cost(group.source) + sides_.compiled.Cost(group.compiled);
-      Trials trials = RunTrials(
-          judge,
-          proved ? std::clamp(kTrialsOfProved / cost, kFewestTrials, kMostOfProved)
-                 : std::clamp(budget / cost, kFewestWithoutProof, kMostTrials),
-          !proved, random_);
-      if (trials.witness || trials.compared == 0) proof = {.witness = std::move(trials.witness)};
-      if (proof.standing == Proof::Standing::kTested && trials.compared > 0)
-        proof.how = "on " + Counted(trials.compared, "constructed input");
-    }
+  void JudgeTensor(TensorId id) {
+    if (!proofs_.partners.contains(id)) return;
+    Group group = GroupOf(id, proofs_.partners, sides_);
+    Proof proof = Examine(group);
+    if (proof.witness && Mend(group, *proof.witness)) return JudgeTensor(id);
     // An earlier layer that the group had to take in may be what is wrong.
     const auto is_wrong = [&](size_t position) { return wrong_.contains(position); };
     if (proof.witness && (std::ranges::any_of(group.source.layers, is_wrong) ||
                           !RepeatsItsFrame(group.source, sides_.source) ||
                           !RepeatsItsFrame(group.compiled, sides_.compiled)))
       proof = {};
-    if (proof.witness) wrong_.insert(group.own_layers.begin(), group.own_layers.end());
+    Record(group, std::move(proof));
   }
 
-  void Record(const Group& group, Finding& finding, Proofs& proofs) const {
+  Judge JudgeOf(const Group& group) {
     const Side& source = sides_.source;
-    const Layer& last = source.layer(group.own_layers.back());
-    if (finding.rederivation) {
-      proofs.notes.push_back(fmt::format(
-          "The multipliers of {} are derived in another precision than the source's. That changes "
-          "a result by at most {:g}, and is not counted as a difference",
-          Describe(source.layer(finding.rederivation->layer)), finding.proof.bound));
+    return {group, sides_, tolerances_.Of(source.program(), &source.layer(group.source.layers.back())),
+ [this](const Rederivation& rederivation) { Adopt(rederivation); }};
+  }
+
+  // On all values and, if those show a difference, on the ones that can reach it.
+  Proof Examine(const Group& group) {
+    const auto reshapes = [&](size_t position) { return sides_.source.layer(position).reshapes; };
+    if (group.compiled.inputs == std::vector{group.compiled.output} && std::ranges::all_of(group.source.layers, reshapes))
+      return {kProved, "as the same bytes"};
+    if (!group.runs_alone) return {};
+    Judge judge = JudgeOf(group);
+    Proof proof = ProveAndTest(judge);
+    if (!proof.witness || !judge.KeepToReachableValues()) return proof;
+    proof = ProveAndTest(judge);
+    if (!proof.witness && !proof.how.empty()) proof.how += ", as far as earlier layers can give them";
+    return proof;
+  }
+
+  Proof ProveAndTest(Judge& judge) {
+    std::optional<Proof> proof = ProveCopies(judge);
+    if (!proof) proof = ProveElementwise(judge);
+    if (!proof) proof = ProveWindows(judge, random_);
+    if (proof && proof->witness) return std::move(*proof);
+    const Group& group = judge.group();
+    const int64_t cost = sides_.source.Cost(group.source) + sides_.compiled.Cost(group.compiled);
+    Trials trials = RunTrials(judge,
+                              proof ? std::clamp(kTrialsOfProved / cost, kFewestOfProved, kMostOfProved)
+                                      : std::clamp(budget_ / cost, kFewestWithoutProof, kMostTrials),
+                              !proof, random_);
+    if (trials.witness || trials.compared == 0) return {.witness = std::move(trials.witness)};
+    return proof ? std::move(*proof)
+                   : Proof{kTested, "on " + Counted(trials.compared, "constructed input")};
+  }
+
+  // From here on the source computes with those multipliers, in whole frames too.
+  void Adopt(const Rederivation& rederivation) {
+    const auto copy = std::make_shared<Program>(*proofs_.source);
+    if (proofs_.source == original_) copy->owners.push_back(original_);
+    const Layer& layer = copy->layers[rederivation.layer];
+    Kernel& kernel = copy->steps[layer.alone ? layer.alone->first : layer.first_step].kernel;
+    kernel = Prepare(rederivation.core, copy->kernels);
+    copy->scratch_bytes = std::max(copy->scratch_bytes, kernel.scratch_bytes);
+    proofs_.rederived[layer.index] = rederivation.bound;
+    proofs_.source = copy;
+    sides_.source = Side(copy, std::move(sides_.source));
+    sides_.source.RenewInFrame(rederivation.layer);
+  }
+
+  // Values may have paired a tensor with a neighbour of its counterpart, as where a clamp has no
+  // effect on any frame. If pairing it otherwise leaves no difference, that is done.
+  bool Mend(const Group& group, const Witness& witness) {
+    const TensorId ours = group.source.output;
+    if (std::ranges::count(original_->outputs, ours) > 0 || !mended_.insert(ours).second) return false;
+    const auto without = [&](TensorId theirs) {
+      Partners partners = proofs_.partners;
+      std::erase_if(partners, [&](const auto& pair) { return pair.second == theirs; });
+      return partners;
+    };
+    const auto holds = [&](Partners partners, TensorId output) {
+      if (!partners.contains(output)) return false;
+      const Group other = GroupOf(output, partners, sides_);
+      const bool replays = other.runs_alone && other.source.inputs == witness.inputs;
+      if (replays && JudgeOf(other).Try(witness.values)) return false;
+      const Proof proof = Examine(other);
+      if (proof.witness || !(replays || proof.standing == kProved)) return false;
+      proofs_.partners = std::move(partners);
+      return true;
+    };
+    for (const TensorId twin : TwinsOf(group.compiled.output, sides_.compiled)) {
+      Partners partners = proofs_.partners;
+      if (std::ranges::count(partners, twin, &Partners::value_type::second) > 0) continue;
+      for (auto& [id, theirs] : partners) theirs = theirs == group.compiled.output ? twin : theirs;
+      if (holds(std::move(partners), ours)) return true;
     }
-    if (finding.proof.how.empty()) {
-      finding.proof.how = "in whole frames only";
+    return std::ranges::any_of(TwinsOf(ours, sides_.source), [&](TensorId twin) {
+      const Partners partners = without(group.compiled.output);
+      const size_t own = sides_.source.Producer(ours).value();
+      return partners.contains(twin) &&
+             std::ranges::count(GroupOf(twin, partners, sides_).own_layers, own) > 0 && holds(partners, twin);
+    });
+  }
+
+  void Record(const Group& group, Proof proof) {
+    const Side& source = sides_.source;
+    const TensorId output = group.source.output;
+    if (proof.witness) {
+      wrong_.insert(group.own_layers.begin(), group.own_layers.end());
+      proofs_.refuted[output] = group;
+    } else if (proof.how.empty()) {
+      proof.how = "in whole frames only";
     } else {
-      proofs.run_alone.insert(group.source.output);
+      proofs_.run_alone.insert(output);
     }
-    Proof fused{finding.proof.standing, finding.proof.how, last.index, finding.proof.bound};
+    const Proof fused{proof.standing, proof.how, source.layer(group.own_layers.back()).index, proof.bound};
     for (const size_t position : group.own_layers) {
       for (const TensorId id : source.InputsOf(position)) {
-        if (std::ranges::count(group.own_layers, source.Producer(id)) == 0 || paired_.contains(id)) continue;
+        if (!source.Producer(id) || proofs_.partners.contains(id)) continue;
         // Several groups may have fused it, and the weakest counts.
-        const auto [at, is_new] = proofs.of.emplace(id, fused);
-        if (at->second.judged_with && fused.standing < at->second.standing) at->second = fused;
+        Proof& known = proofs_.of.emplace(id, fused).first->second;
+        if (fused.standing < known.standing) known = fused;
       }
     }
-    if (finding.proof.witness) proofs.refuted[group.source.output] = group;
-    proofs.of[group.source.output] = std::move(finding.proof);
+    proofs_.of[output] = std::move(proof);
   }
 
   Sides sides_;
-  std::vector<Group> groups_;
-  const Partners& paired_;
   const Tolerances& tolerances_;
   Random random_;
-  std::vector<Finding> findings_;
+  Proofs proofs_;
+  std::shared_ptr<const Program> original_;
+  int64_t budget_ = 0;
   std::set<size_t> wrong_;
+  std::set<TensorId> mended_;
 };
 
 }  // namespace
 
-Proofs ProveGroups(const std::shared_ptr<const Program>& source, Sides sides,
-                   const Partners& partners, const Tolerances& tolerances, uint32_t seed) {
-  return Prover(std::move(sides), partners, tolerances, seed).Run(source);
+Proofs ProveGroups(const std::shared_ptr<const Program>& source, Sides sides, Partners partners,
+                   const Tolerances& tolerances, uint32_t seed) {
+  return Prover(source, std::move(sides), std::move(partners), tolerances, seed).Run();
 }
 
 }  // namespace bittrue::verify

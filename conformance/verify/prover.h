@@ -10,6 +10,7 @@
 namespace bittrue::verify {
 
 struct Proofs {
+  Partners partners;  // Those given, but for pairs that only happened to have equal values.
   // By the source's tensors. One that was fused away has the proof of its group.
   std::map<TensorId, Proof> of;
   std::set<TensorId> run_alone;  // The others were judged in whole frames only.
@@ -17,10 +18,10 @@ struct Proofs {
   std::map<TensorId, Group> refuted;
   // The source, with the compiled model's multipliers where they are only derived another way.
   std::shared_ptr<const Program> source;
-  std::vector<std::string> notes;
+  std::map<int, int64_t> rederived;  // For the index of each such layer, the most that this changes.
 };
 
 Proofs ProveGroups(const std::shared_ptr<const Program>& source, Sides sides,
-                   const Partners& partners, const Tolerances& tolerances, uint32_t seed);
+                   Partners partners, const Tolerances& tolerances, uint32_t seed);
 
 }  // namespace bittrue::verify

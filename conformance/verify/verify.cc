@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/lists.h"
+#include "conformance/report/table.h"
 #include "conformance/verify/causes.h"
 #include "conformance/verify/pairing.h"
 #include "conformance/verify/prover.h"
@@ -85,22 +86,26 @@ int64_t CheapFrames(const Program& source) {
   return kSampleFrames * std::clamp<int64_t>(kElements / kSampleFrames / elements, 1, kMostRounds);
 }
 
-// With the inputs, and those outputs that both have.
+// Those that both have, in one size.
+std::vector<std::pair<TensorId, TensorId>> PairedOutputs(const Program& source, const Program& compiled) {
+  std::vector<std::pair<TensorId, TensorId>> pairs;
+  const std::vector<TensorId> outputs = PairOutputs(source, compiled);
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (outputs[k] != kNoTensor && source.info(source.outputs[k]).bytes() == compiled.info(outputs[k]).bytes())
+      pairs.emplace_back(source.outputs[k], outputs[k]);
+  }
+  return pairs;
+}
+
+// With the inputs and the outputs.
 verify::Partners PairByValues(const std::shared_ptr<const Program>& source,
                               const std::shared_ptr<const Program>& compiled, const Inputs& probes) {
   const auto ours = std::make_shared<Program>(*source), theirs = std::make_shared<Program>(*compiled);
-  ours->outputs.clear();
-  theirs->outputs.clear();
-  const std::vector<TensorId> outputs = PairOutputs(*source, *compiled);
-  for (size_t k = 0; k < outputs.size(); ++k) {
-    if (outputs[k] == kNoTensor ||
-        source->info(source->outputs[k]).bytes() != compiled->info(outputs[k]).bytes())
-      continue;
-    ours->outputs.push_back(source->outputs[k]);
-    theirs->outputs.push_back(outputs[k]);
-  }
+  const auto outputs = PairedOutputs(*source, *compiled);
+  ours->outputs = Mapped(outputs, &std::pair<TensorId, TensorId>::first);
+  theirs->outputs = Mapped(outputs, &std::pair<TensorId, TensorId>::second);
   verify::Partners partners = Align(ours, theirs, probes);
-  for (size_t k = 0; k < ours->outputs.size(); ++k) partners[ours->outputs[k]] = theirs->outputs[k];
+  for (const auto& [output, partner] : outputs) partners[output] = partner;
   for (size_t k = 0; k < source->inputs.size(); ++k) partners.emplace(source->inputs[k], compiled->inputs[k]);
   return partners;
 }
@@ -126,7 +131,12 @@ void AddProofs(verify::Proofs proofs, Verification& result) {
     if (row.proof && row.proof->judged_with && wrong.contains(*row.proof->judged_with))
       row.proof = Proof{Proof::Standing::kWrong, "", row.proof->judged_with};
   }
-  Append(report.notes, proofs.notes);
+  if (proofs.rederived.empty()) return;
+  report.notes.push_back(fmt::format(
+      "The multipliers of {} are derived in another precision than the source's. That changes a "
+      "layer's result by at most {}, and is not counted as a difference",
+      FormatRanges("layer", Mapped(proofs.rederived, &std::pair<const int, int64_t>::first)),
+      std::ranges::max(Mapped(proofs.rederived, &std::pair<const int, int64_t>::second))));
 }
 
 void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonReport& report) {
@@ -168,10 +178,11 @@ Verification Verify(const std::shared_ptr<const Program>& source,
     const Inputs probes = Probes(source, options.inputs, options.seed);
     verify::Sides sides{{source, probes}, {compiled, probes}};
     partners = PairByValues(source, compiled, probes);
-    verify::Partners inner = partners;
-    PairByStructure(sides, inner);
-    proofs = ProveGroups(source, std::move(sides), inner, tolerances, options.seed);
-    partners.merge(inner);  // Frames compare the outputs as they are handed over.
+    PairByStructure(sides, partners);
+    proofs = ProveGroups(source, std::move(sides), std::move(partners), tolerances, options.seed);
+    // Frames compare the outputs as they are handed over.
+    partners = proofs.partners;
+    for (const auto& [ours, theirs] : PairedOutputs(*source, *compiled)) partners[ours] = theirs;
     std::erase_if(partners, [&](const auto& pair) {
       return std::ranges::count(source->inputs, pair.first) > 0 &&
              std::ranges::count(source->outputs, pair.first) == 0;

@@ -64,18 +64,18 @@ Range ExactSums(const WindowForm& form, const Sum& sum, int channel) {
 class WindowProver {
  public:
   // The cells of both forms are those of `input`, a tensor of the source.
-  WindowProver(Judge& judge, Random& random, WindowForm& ours, const WindowForm& theirs, TensorId input)
+  WindowProver(Judge& judge, Random& random, const WindowForm& ours, const WindowForm& theirs, TensorId input)
       : judge_(judge),
         random_(random),
         ours_(ours),
         theirs_(theirs),
         input_(input),
-        stored_(RangeOf(ours.formula.core.input_type)),
+        stored_(judge.ValuesTried(input)),
         picks_(ours.formula.fold == Fold::kMaximum),
         same_results_(ours.period == theirs.period && ours.results == theirs.results),
         uniform_(IsUniform(ours) && IsUniform(theirs)) {}
 
-  std::optional<Finding> Run() {
+  std::optional<Proof> Run() {
     std::set<std::vector<int64_t>> seen;
     std::vector<int64_t> signature, previous;
     for (int64_t pixel = 0; pixel < ours_.geometry().window.output_pixels(); ++pixel) {
@@ -92,18 +92,18 @@ class WindowProver {
         if (Agree(channel)) continue;
         is_proved_ = false;
         if (std::optional<Witness> witness = FindWitness(channel))
-          return Finding{{.witness = std::move(witness)}};
+          return Proof{.witness = std::move(witness)};
         if (++failed_searches_ > kMostFailedSearches || false_witnesses_ > kMostFalseWitnesses)
           return std::nullopt;
       }
       if (terms_ > kMostTerms) return std::nullopt;
     }
     if (!is_proved_) return std::nullopt;
-    return Finding{{.standing = Proof::Standing::kProved,
+    return Proof{.standing = Proof::Standing::kProved,
                     .how = picks_ ? "for every largest value"
                            : overflows_ ? "for every sum that does not overflow the source"
                                         : "for every sum",
-                    .bound = static_cast<double>(tolerated_)}};
+                    .bound = static_cast<double>(tolerated_)};
   }
 
  private:
@@ -156,7 +156,7 @@ class WindowProver {
   // Where nothing that the weights can reach moves either output, the weights do not matter.
   bool AreConstantAndEqual(int channel) const {
     std::set<int64_t> values;
-    for (const auto& [form, sum, staircase] : {std::tuple(&std::as_const(ours_), &our_sum_, Ours(channel)),
+    for (const auto& [form, sum, staircase] : {std::tuple(&ours_, &our_sum_, Ours(channel)),
                                                std::tuple(&theirs_, &their_sum_, Theirs(channel))}) {
       const Range reach = ReachOf(sum->terms, stored_);
       if (!Covers(ExactSums(*form, *sum, channel), reach) ||
@@ -344,7 +344,7 @@ bool FitTogether(const WindowForm& ours, const WindowForm& theirs) {
 
 }  // namespace
 
-std::optional<Finding> ProveWindows(Judge& judge, Random& random) {
+std::optional<Proof> ProveWindows(Judge& judge, Random& random) {
   const Group& group = judge.group();
   Side& source = judge.source();
   const std::optional<size_t> layer = FindWindowLayer(group.source, source);
@@ -366,13 +366,11 @@ std::optional<Finding> ProveWindows(Judge& judge, Random& random) {
     Origins origins(source.Before(inputs[0], [&](TensorId id) { return id == *input; }), source);
     if (!origins.is_whole()) ours->origins = std::move(origins);
     const int64_t bound = ours->formula.derivations.empty() ? 0 : AdoptDerivations(*ours, *theirs);
-    std::optional<Finding> finding = WindowProver(judge, random, *ours, *theirs, *input).Run();
-    if (!finding) continue;
-    if (bound > 0) {
-      finding->rederivation = {*layer, std::move(ours->formula.core)};
-      finding->proof.bound += static_cast<double>(bound);
-    }
-    return finding;
+    if (bound > 0) judge.Rederive({*layer, ours->formula.core, bound});
+    std::optional<Proof> proof = WindowProver(judge, random, *ours, *theirs, *input).Run();
+    if (!proof) continue;
+    proof->bound += static_cast<double>(bound);
+    return proof;
   }
   return std::nullopt;
 }

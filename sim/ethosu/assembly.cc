@@ -31,7 +31,7 @@ void Sign(const Operation& op, Signature& signature) {
       {op.code, op.mode, op.upscale, op.window.y.taps, op.window.x.taps, op.window.y.stride,
        op.window.x.stride, static_cast<int>(out.type), out.bricks, out.region.start,
        internal ? 0 : out.stride_y, internal ? 0 : out.stride_x, activation.zero_point,
-       activation.range.min, activation.range.max, std::ssize(activation.table)});
+       activation.range.min, activation.range.max, static_cast<int64_t>(std::hash<std::string_view>()(AsText(activation.table)))});
   for (const Operand& operand : op.operands)
     signature.insert(signature.end(),
                      {operand.scalar, operand.scale.multiplier, operand.scale.shift});
