@@ -6,8 +6,8 @@ PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
 .PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
-        test test-arm test-clean-system test-damage test-faults test-full test-fuzz test-install \
-        test-edit test-ethosu test-oracles test-page test-python test-sanitize test-threads \
+        test test-arm test-clean-system test-damage test-faults test-flips test-full test-fuzz \
+        test-install test-edit test-ethosu test-oracles test-page test-python test-sanitize test-threads \
         test-vela test-verdict
 
 all: setup
@@ -85,6 +85,10 @@ test-page: all
 test-verdict: all
 	BITTRUE_TRIALS=5 python3 -B tools/tests/cli_verdict_test.py
 
+test-flips: setup
+	cmake --build --preset release --target verify_test
+	build/conformance/verify_test --gtest_filter='Flips*' --gtest_also_run_disabled_tests
+
 test-faults: setup
 	cmake --build --preset release --target diagnose_test
 	BITTRUE_TRIALS=10 build/conformance/diagnose_test --gtest_filter='*Injected*'
@@ -130,7 +134,8 @@ deb: setup
 	cpack --config build/CPackConfig.cmake -B build/dist
 
 test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
-           test-vela test-ethosu test-page test-faults test-edit coverage test-install test-clean-system
+           test-vela test-ethosu test-page test-faults test-flips test-edit coverage test-install \
+           test-clean-system
 
 lint: setup build/linters/installed
 	@tools/install_packages.sh arm python sanitizers

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "layers/convolution.h"
@@ -13,6 +14,7 @@ namespace bittrue {
 class Session;
 struct Layer;
 struct Program;
+struct Softmax8;
 
 // output = table(stage(bias + fold of the window's values, less their zero point))
 struct WindowFormula {
@@ -44,6 +46,9 @@ struct Formula {
   int64_t period = 0;
   // Of a layer with constant weights or none, if its one input could be laid out as `input` is.
   std::function<std::optional<WindowFormula>(const Session&, const TensorInfo& input)> window;
+  std::shared_ptr<const Softmax8> softmax;
+  // Of a layer that ends in a table from 8 bits to 32, as a compiled softmax has for its exponentials.
+  std::vector<int32_t> wide_table;
 };
 
 // Completes the formula of the last layer, which is an operator of a graph, from its traits.

@@ -8,21 +8,20 @@
 namespace bittrue::verify {
 namespace {
 
-struct WeightedLayers {
-  std::vector<int> lacking;  // Indices of the source's whose weights the other lacks.
-  size_t all = 0;
-};
+bool HasWeights(const Layer& layer) { return layer.weight_digest != 0; }
 
-WeightedLayers FindWeights(const Program& source, const Program& compiled) {
+// Digests add up, and a compiler may make several layers of one.
+std::set<uint32_t> DigestsOfRuns(const Program& program) {
+  constexpr size_t kLongestRun = 16;
   std::set<uint32_t> digests;
-  for (const Layer& layer : compiled.layers) digests.insert(layer.weight_digest);
-  WeightedLayers found;
-  for (const Layer& layer : source.layers) {
-    if (layer.weight_digest == 0) continue;
-    ++found.all;
-    if (!digests.contains(layer.weight_digest)) found.lacking.push_back(layer.index);
+  std::vector<uint32_t> runs;
+  for (const Layer& layer : program.layers) {
+    if (!HasWeights(layer)) continue;
+    if (runs.size() == kLongestRun) runs.erase(runs.begin());
+    runs.push_back(0);
+    for (uint32_t& run : runs) digests.insert(run += layer.weight_digest);
   }
-  return found;
+  return digests;
 }
 
 Cause OfWitness(const Witness& witness, int last) {
@@ -37,19 +36,24 @@ Cause OfWitness(const Witness& witness, int last) {
 
 }  // namespace
 
-bool HaveOtherWeights(const Program& source, const Program& compiled) {
-  const WeightedLayers found = FindWeights(source, compiled);
-  return found.lacking.size() >= 2 && 3 * found.lacking.size() > 2 * found.all;
+std::vector<int> FindOtherWeights(const Program& source, const Program& compiled, const Proofs& proofs) {
+  const std::set<uint32_t> digests = DigestsOfRuns(compiled);
+  std::vector<int> lacking;
+  for (const Layer& layer : source.layers) {
+    if (HasWeights(layer) && !digests.contains(layer.weight_digest) && !proofs.run_alone.contains(layer.outputs[0]))
+      lacking.push_back(layer.index);
+  }
+  const bool are_most = 3 * std::ssize(lacking) > 2 * std::ranges::count_if(source.layers, HasWeights);
+  return are_most && lacking.size() >= 2 ? lacking : std::vector<int>();
 }
 
-void AddCauses(const Program& compiled, Verification& result) {
+void AddCauses(Verification& result) {
   const ComparisonReport& report = result.comparison;
   std::vector<Cause>& causes = result.diagnosis.causes;
-  if (result.is_another_model) {
-    const WeightedLayers found = FindWeights(*report.program, compiled);
-    causes = {{"another-model", found.lacking, true,
-               fmt::format("it was built from another model: the weights differ in {} of {} layers",
-                           found.lacking.size(), found.all),
+  if (!result.other_weights.empty()) {
+    causes = {{"another-model", result.other_weights, true,
+               fmt::format("it was built from another model: the weights differ in {} of {} layers that have any",
+                           result.other_weights.size(), std::ranges::count_if(report.program->layers, HasWeights)),
                "Give the source that it was compiled from, or compile this one again."}};
     return;
   }

@@ -1,14 +1,15 @@
 // The causes that two models show by their parameters, where a device shows only values.
 #pragma once
 
+#include "conformance/verify/prover.h"
 #include "conformance/verify/verify.h"
 
 namespace bittrue::verify {
 
-// Whether most layers of the source have weights that no layer of the other has.
-bool HaveOtherWeights(const Program& source, const Program& compiled);
+// The indices of the layers whose weights the other lacks, if those are most that have any.
+std::vector<int> FindOtherWeights(const Program& source, const Program& compiled, const Proofs& proofs);
 
 // For each witness. A named parameter takes the place of what diagnosis has guessed for its layers.
-void AddCauses(const Program& compiled, Verification& result);
+void AddCauses(Verification& result);
 
 }  // namespace bittrue::verify

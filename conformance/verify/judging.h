@@ -68,4 +68,7 @@ std::optional<Proof> ProveElementwise(Judge& judge);
 // A sum of products or a pooling, with any padding before it and any tables after it.
 std::optional<Proof> ProveWindows(Judge& judge, Random& random);
 
+// An input of an 8-bit softmax that shows a wrong entry in the compiled model's table.
+std::optional<Witness> FindWrongExponential(Judge& judge, Random& random);
+
 }  // namespace bittrue::verify

@@ -12,6 +12,8 @@ namespace {
 
 using Pair = std::pair<TensorId, TensorId>;
 
+constexpr int kKindsTried = 5;
+
 class Pairer {
  public:
   Pairer(Sides& sides, Partners& partners)
@@ -80,12 +82,11 @@ class Pairer {
 
   // The share of their values that differ on some constructed inputs. Null if nothing varies.
   std::optional<double> Disagreement(const Group& group, std::optional<size_t> varied = {}) {
-    constexpr int kKinds = 5;
     if (!group.runs_alone) return std::nullopt;
     Judge judge(group, sides_);
     double wrong = 0;
     bool varies = false;
-    for (int number = 0; number < kKinds; ++number) {
+    for (int number = 0; number < kKindsTried; ++number) {
       Values inputs = ConstructInputs(group.source, source_, number, random_);
       Bytes earlier;
       for (int pass = 0; pass < 2; ++pass) {
@@ -99,7 +100,7 @@ class Pairer {
         varied ? inputs[*varied].swap(others[*varied]) : inputs.swap(others);
       }
     }
-    return varies ? std::optional(wrong / (2 * kKinds)) : std::nullopt;
+    return varies ? std::optional(wrong / (2 * kKindsTried)) : std::nullopt;
   }
 
   Group GroupWith(Pair pair, TensorId output) const {
@@ -108,13 +109,14 @@ class Pairer {
     return GroupOf(output, tried, sides_);
   }
 
-  // A layer's own output, and what a compiler may have fused into it.
-  std::vector<TensorId> WithFusable(size_t first, const Part& part) const {
-    std::vector<TensorId> chain = source_.layer(first).outputs;
+  // A layer's own output, and what follows from each of its values alone. A compiler may fuse those
+  // steps into it, or move its clamp to one of them.
+  static std::vector<TensorId> WithFollowers(size_t first, const Part& part, const Side& side) {
+    std::vector<TensorId> chain = side.layer(first).outputs;
     for (const size_t position : part.layers) {
-      const Layer& layer = source_.layer(position);
+      const Layer& layer = side.layer(position);
       if ((layer.formula.period > 0 || layer.formula.copies) && layer.outputs.size() == 1 &&
-          source_.InputsOf(position) == std::vector{chain.back()})
+          side.InputsOf(position) == std::vector{chain.back()})
         chain.push_back(layer.outputs[0]);
     }
     return chain;
@@ -128,10 +130,25 @@ class Pairer {
     });
   }
 
-  // Other weights pair only in a group that is wrong anyway, where they say which layer is.
-  std::optional<Pair> ByWeights(const Group& group, bool same) {
+  // Of two layers and their followers, the tensors that are most alike, and how unlike they are.
+  std::pair<std::optional<Pair>, double> MostAlike(size_t ours, size_t theirs, const Group& group) {
     std::optional<Pair> best;
     double least = INFINITY;
+    const std::vector<TensorId> others = WithFollowers(theirs, group.compiled, compiled_);
+    // Of equals, the source's last has all that was fused, and the other's first has the least added.
+    for (const TensorId a : WithFollowers(ours, group.source, source_)) {
+      for (auto b = others.rbegin(); b != others.rend(); ++b) {
+        if (!IsFree({a, *b})) continue;
+        const Group first = GroupWith({a, *b}, a);
+        const double wrong = Disagreement(first).value_or(1);
+        if (first.runs_alone && wrong <= least) std::tie(best, least) = std::pair(Pair{a, *b}, wrong);
+      }
+    }
+    return {best, least};
+  }
+
+  // Other weights pair only in a group that is wrong anyway, where they say which layer is.
+  std::optional<Pair> ByWeights(const Group& group, bool same) {
     for (const size_t ours : group.own_layers) {
       const uint32_t digest = source_.layer(ours).weight_digest;
       if (digest == 0 || !ComesFirst(ours, group.source, source_)) continue;
@@ -140,18 +157,18 @@ class Pairer {
         if (other.weight_digest == 0 || (same && other.weight_digest != digest) ||
             !ComesFirst(theirs, group.compiled, compiled_))
           continue;
-        for (const TensorId id : WithFusable(ours, group.source)) {
-          const Pair pair{id, other.outputs[0]};
-          if (!IsFree(pair)) continue;
-          const Group first = GroupWith(pair, id);
-          const double wrong = Disagreement(first).value_or(1);
-          // Of equals, the last has all that was fused.
-          if (first.runs_alone && wrong <= least) std::tie(best, least) = std::pair(pair, wrong);
-        }
+        const auto [pair, wrong] = MostAlike(ours, theirs, group);
+        // If the rest differs too and the whole does not, the work is only divided otherwise.
+        if (pair && (wrong == 0 || Differs(group) || !Differs(GroupWith(*pair, group.source.output))))
+          return pair;
       }
-      if (best) break;
     }
-    return best;
+    return std::nullopt;
+  }
+
+  bool Differs(const Group& group) {
+    Judge judge(group, sides_);
+    return !group.runs_alone || RunTrials(judge, 2 * kKindsTried, false, random_).witness;
   }
 
   // Two tensors mean the same if the layers before them, or those after them, are one function.
@@ -180,7 +197,7 @@ class Pairer {
       return std::nullopt;
     std::optional<Pair> pair = ByWeights(group, true);
     if (!pair) pair = ByNeighbours(group);
-    if (!pair && Disagreement(group) > 0) pair = ByWeights(group, false);
+    if (!pair && Differs(group)) pair = ByWeights(group, false);
     return pair;
   }
 

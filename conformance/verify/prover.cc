@@ -28,17 +28,30 @@ bool RepeatsItsFrame(const Part& part, Side& side) {
   }
 }
 
-// The later tensors that happen to have this one's values in the frame.
+// The other tensors that happen to have this one's values in the frame, but for its reshapes.
 std::vector<TensorId> TwinsOf(TensorId id, const Side& side) {
-  constexpr size_t kMostTwins = 4;
+  constexpr size_t kMostTwins = 6;
   std::vector<TensorId> twins;
-  for (size_t position = side.Producer(id).value_or(SIZE_MAX - 1) + 1;
-       position < side.program().layers.size() && twins.size() < kMostTwins; ++position) {
-    for (const TensorId other : side.layer(position).outputs) {
-      if (!side.layer(position).reshapes && side.InFrame(other) == side.InFrame(id)) twins.push_back(other);
+  for (const Layer& layer : side.program().layers) {
+    for (const TensorId other : layer.outputs) {
+      if (other != id && !layer.reshapes && twins.size() < kMostTwins && side.InFrame(other) == side.InFrame(id))
+        twins.push_back(other);
     }
   }
   return twins;
+}
+
+// The first paired tensors that are computed from this one.
+std::vector<TensorId> NextPaired(TensorId id, const Partners& partners, const Side& side) {
+  std::set<TensorId> reached = {id};
+  std::vector<TensorId> next;
+  for (const Layer& layer : side.program().layers) {
+    if (std::ranges::find_first_of(layer.inputs, reached) == layer.inputs.end()) continue;
+    for (const TensorId output : layer.outputs) {
+      partners.contains(output) ? next.push_back(output) : static_cast<void>(reached.insert(output));
+    }
+  }
+  return next;
 }
 
 class Prover {
@@ -94,7 +107,9 @@ class Prover {
     Proof proof = ProveAndTest(judge);
     if (!proof.witness || !judge.KeepToReachableValues()) return proof;
     proof = ProveAndTest(judge);
-    if (!proof.witness && !proof.how.empty()) proof.how += ", as far as earlier layers can give them";
+    if (proof.witness || proof.how.empty()) return proof;
+    proof.how += ", as far as earlier layers can give them";
+    proofs_.out_of_reach.insert(sides_.source.layer(group.source.layers.back()).index);
     return proof;
   }
 
@@ -103,6 +118,7 @@ class Prover {
     if (!proof) proof = ProveElementwise(judge);
     if (!proof) proof = ProveWindows(judge, random_);
     if (proof && proof->witness) return std::move(*proof);
+    if (std::optional<Witness> witness = FindWrongExponential(judge, random_)) return {.witness = std::move(witness)};
     const Group& group = judge.group();
     const int64_t cost = sides_.source.Cost(group.source) + sides_.compiled.Cost(group.compiled);
     Trials trials = RunTrials(judge,
@@ -133,42 +149,47 @@ class Prover {
   bool Mend(const Group& group, const Witness& witness) {
     const TensorId ours = group.source.output;
     if (std::ranges::count(original_->outputs, ours) > 0 || !mended_.insert(ours).second) return false;
-    const auto without = [&](TensorId theirs) {
-      Partners partners = proofs_.partners;
-      std::erase_if(partners, [&](const auto& pair) { return pair.second == theirs; });
-      return partners;
-    };
-    const auto holds = [&](Partners partners, TensorId output) {
-      if (!partners.contains(output)) return false;
+    const std::vector<TensorId> our_twins = TwinsOf(ours, sides_.source);
+    // Without a proof, a later layer could be hiding a real difference.
+    const auto holds = [&](const Partners& partners, TensorId output) {
       const Group other = GroupOf(output, partners, sides_);
-      const bool replays = other.runs_alone && other.source.inputs == witness.inputs;
+      const bool replays = other.runs_alone && other.source.inputs == witness.inputs &&
+                           (output == ours || std::ranges::count(our_twins, output) > 0);
       if (replays && JudgeOf(other).Try(witness.values)) return false;
       const Proof proof = Examine(other);
-      if (proof.witness || !(replays || proof.standing == kProved)) return false;
-      proofs_.partners = std::move(partners);
-      return true;
+      return !proof.witness && (replays || proof.standing == kProved);
+    };
+    // It and its reshapes.
+    const auto is_ours = [&](const Partners::value_type& pair) {
+      const std::optional<size_t> producer = sides_.source.Producer(pair.first);
+      return pair.first == ours ||
+             (pair.second == group.compiled.output && producer && sides_.source.layer(*producer).reshapes &&
+              std::ranges::count(original_->outputs, pair.first) == 0);
     };
     for (const TensorId twin : TwinsOf(group.compiled.output, sides_.compiled)) {
       Partners partners = proofs_.partners;
-      if (std::ranges::count(partners, twin, &Partners::value_type::second) > 0) continue;
-      for (auto& [id, theirs] : partners) theirs = theirs == group.compiled.output ? twin : theirs;
-      if (holds(std::move(partners), ours)) return true;
+      for (auto& pair : partners) pair.second = is_ours(pair) ? twin : pair.second;
+      if (!holds(partners, ours)) continue;
+      proofs_.partners = std::move(partners);
+      return true;
     }
-    return std::ranges::any_of(TwinsOf(ours, sides_.source), [&](TensorId twin) {
-      const Partners partners = without(group.compiled.output);
-      const size_t own = sides_.source.Producer(ours).value();
-      return partners.contains(twin) &&
-             std::ranges::count(GroupOf(twin, partners, sides_).own_layers, own) > 0 && holds(partners, twin);
-    });
+    Partners partners = proofs_.partners;
+    std::erase_if(partners, is_ours);
+    const std::vector<TensorId> next = NextPaired(ours, partners, sides_.source);
+    if (our_twins.empty() || !std::ranges::all_of(next, [&](TensorId id) { return holds(partners, id); }))
+      return false;
+    proofs_.partners = std::move(partners);
+    return true;
   }
 
   void Record(const Group& group, Proof proof) {
     const Side& source = sides_.source;
     const TensorId output = group.source.output;
+    const bool passed_alone = !proof.witness && !proof.how.empty();
     if (proof.witness) {
       wrong_.insert(group.own_layers.begin(), group.own_layers.end());
       proofs_.refuted[output] = group;
-    } else if (proof.how.empty()) {
+    } else if (!passed_alone) {
       proof.how = "in whole frames only";
     } else {
       proofs_.run_alone.insert(output);
@@ -177,6 +198,7 @@ class Prover {
     for (const size_t position : group.own_layers) {
       for (const TensorId id : source.InputsOf(position)) {
         if (!source.Producer(id) || proofs_.partners.contains(id)) continue;
+        if (passed_alone) proofs_.run_alone.insert(id);
         // Several groups may have fused it, and the weakest counts.
         Proof& known = proofs_.of.emplace(id, fused).first->second;
         if (fused.standing < known.standing) known = fused;

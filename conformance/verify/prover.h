@@ -13,7 +13,8 @@ struct Proofs {
   Partners partners;  // Those given, but for pairs that only happened to have equal values.
   // By the source's tensors. One that was fused away has the proof of its group.
   std::map<TensorId, Proof> of;
-  std::set<TensorId> run_alone;  // The others were judged in whole frames only.
+  std::set<TensorId> run_alone;  // Those whose group did, and showed no difference.
+  std::set<int> out_of_reach;  // Indices of layers that differ only on values that never reach them.
   // For each tensor with a witness.
   std::map<TensorId, Group> refuted;
   // The source, with the compiled model's multipliers where they are only derived another way.

@@ -131,6 +131,10 @@ void AddProofs(verify::Proofs proofs, Verification& result) {
     if (row.proof && row.proof->judged_with && wrong.contains(*row.proof->judged_with))
       row.proof = Proof{Proof::Standing::kWrong, "", row.proof->judged_with};
   }
+  if (!proofs.out_of_reach.empty()) {
+    report.notes.push_back(fmt::format("The two differ in {}, but only on values that no earlier layer can give",
+                                       FormatRanges("layer", {proofs.out_of_reach.begin(), proofs.out_of_reach.end()})));
+  }
   if (proofs.rederived.empty()) return;
   report.notes.push_back(fmt::format(
       "The multipliers of {} are derived in another precision than the source's. That changes a "
@@ -199,15 +203,15 @@ Verification Verify(const std::shared_ptr<const Program>& source,
   Verification result{{Compare(proofs.source, frames, evidence, options.compare)}};
   ComparisonReport& report = result.comparison;
   Append(report.hazards, device.Hazards());
-  result.is_another_model = report.first_mismatch() != nullptr && verify::HaveOtherWeights(*source, *compiled);
-  if (options.diagnose && !result.is_another_model)
+  if (report.first_mismatch() != nullptr) result.other_weights = verify::FindOtherWeights(*source, *compiled, proofs);
+  if (options.diagnose && result.other_weights.empty())
     result.diagnosis = Diagnose(report, frames, evidence, *options.diagnose);
   // What a stream with a hazard reads is the simulator's choice, such as zeros outside a region.
   for (Cause& cause : result.diagnosis.causes) cause.confirmed &= report.hazards.empty();
   Append(report.hazards, EndHazards(*source, *compiled));
   AddNotes(*compiled, options, report);
   AddProofs(std::move(proofs), result);
-  if (options.diagnose) verify::AddCauses(*compiled, result);
+  if (options.diagnose) verify::AddCauses(result);
   return result;
 }
 

@@ -19,7 +19,8 @@ struct VerifyOptions {
 struct Verification : DiagnosedComparison {
   // The first group with a witness, which is that of the row of its source's output.
   std::optional<verify::Group> refuted;
-  bool is_another_model = false;
+  // If it was built from another model: the indices of the layers whose weights it lacks.
+  std::vector<int> other_weights;
 };
 
 // `compiled` plays the device; it should be compiled with all its intermediates. The report's

@@ -21,7 +21,7 @@ using testing::Subfolders;
 
 ComparisonReport VerifyFiles(const Path& source, const Path& compiled) {
   return Verify(LoadModel(source)->Compile({}),
-                LoadModel(compiled)->Compile({.all_intermediates = true}), std::nullopt, 0, {})
+                LoadModel(compiled)->Compile({.all_intermediates = true}), {.seed = 0})
       .comparison;
 }
 
@@ -47,22 +47,20 @@ TEST(Verify, PassesEveryCommittedCase) {
   }
 }
 
-// All that the report says of known faults, or the error. Some show only on their large inputs.
+// All that the report says of known faults, or the error.
 std::string NamedFaults(const Path& folder, const Bytes& compiled) {
   std::string named;
   const std::string error = testing::ErrorOf([&] {
     const auto source = LoadModel(folder / "source.tflite");
     const auto model = ParseModel(compiled, "model.tflite");
-    const std::vector<Path> files = testing::NumberedFiles(folder, "large");
-    DiagnosedComparison result =
-        Verify(source->Compile({}), model->Compile({.all_intermediates = true}),
-               files.empty() ? std::nullopt : std::optional(Inputs::Open(files, source->inputs())),
-               1, {}, [&](const std::string& arithmetic) { return source->Compile({arithmetic}); });
+    Verification result = Verify(
+        source->Compile({}), model->Compile({.all_intermediates = true, .drops_lost_outputs = true}),
+        {.diagnose = [&](const std::string& arithmetic) { return source->Compile({arithmetic}); }});
     if (result.comparison.verdict() == Verdict::kMatch) return;
     vela::NameKnownFault(*tflite::ReadModel(ReadFile(folder / "source.tflite")),
                          *ethosu::MakePlan(model->stored_graph()), result);
     for (const Cause& cause : result.diagnosis.causes) named += cause.id + ": ";
-    for (const Hazard& hazard : result.comparison.hazards) named += hazard.advice;
+    for (const Hazard& hazard : result.comparison.hazards) named += hazard.kind + ": " + hazard.advice;
   });
   return error == "no error" ? named : error;
 }
@@ -81,7 +79,9 @@ TEST(Verify, NamesEachKnownFaultInItsReproducer) {
     const std::string named = NamedFaults(folder, ReadFile(folder / "model.tflite"));
     const std::string finding =
         nlohmann::json::parse(testing::ReadText(folder / "finding.json"))["finding"];
-    if (finding.starts_with("refused: ") || finding.starts_with("no_output: ")) {
+    if (finding.starts_with("lost_output: ")) {
+      EXPECT_THAT(named, ::testing::HasSubstr("lost_output: ")) << id;
+    } else if (finding.starts_with("refused: ")) {
       EXPECT_THAT(named, ::testing::EndsWith(finding.substr(finding.find(": ")))) << id;
     } else if (left.erase(id) > 0) {
       EXPECT_THAT(named, ::testing::ContainsRegex("(vela:|known fault )" + id + ":"));
@@ -122,12 +122,11 @@ TEST(Verify, SurvivesDamagedReproducers) {
   EXPECT_GT(named, 10);
 }
 
-TEST(Verify, RefusesAnotherModel) {
+TEST(Verify, FailsAModelWithOtherInputs) {
   const std::vector<Path> folders = Subfolders(SourcePath("vectors/ethosu"));
-  const auto verify = [&] {
-    VerifyFiles(folders.front() / "source.tflite", folders.back() / "model.tflite");
-  };
-  EXPECT_THAT(testing::ErrorOf(verify), ::testing::StartsWith("bad input"));
+  const ComparisonReport report = VerifyFiles(folders.front() / "source.tflite", folders.back() / "model.tflite");
+  EXPECT_EQ(report.verdict(), Verdict::kMismatch);
+  EXPECT_EQ(report.hazards.at(0).kind, "different_ends");
 }
 
 using VerifyData = testing::DataTest;

@@ -31,7 +31,7 @@ void Sign(const Operation& op, Signature& signature) {
       {op.code, op.mode, op.upscale, op.window.y.taps, op.window.x.taps, op.window.y.stride,
        op.window.x.stride, static_cast<int>(out.type), out.bricks, out.region.start,
        internal ? 0 : out.stride_y, internal ? 0 : out.stride_x, activation.zero_point,
-       activation.range.min, activation.range.max, static_cast<int64_t>(std::hash<std::string_view>()(AsText(activation.table)))});
+       activation.range.min, activation.range.max, std::ssize(activation.table)});
   for (const Operand& operand : op.operands)
     signature.insert(signature.end(),
                      {operand.scalar, operand.scale.multiplier, operand.scale.shift});
@@ -107,7 +107,10 @@ class Assembler {
   bool SameParameters(const Unit& a, const Unit& b) const {
     return std::equal(a.begin(), a.end(), b.begin(), [&](int i, int j) {
       const Operation &x = operations_[i], &y = operations_[j];
-      return x.bias == y.bias &&
+      // A stripe with a wrong table still belongs, but another table of the same input does not.
+      const auto &u = x.operands[0].map, &v = y.operands[0].map;
+      const bool same_input = u && v && u->start() == v->start() && u->height == v->height;
+      return x.bias == y.bias && (!same_input || x.activation.table == y.activation.table) &&
              (x.weights == y.weights ||
               (x.weights && y.weights && x.weights->values == y.weights->values));
     });

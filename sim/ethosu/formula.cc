@@ -235,6 +235,11 @@ Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_con
     const bool by_channel = !first.bias.empty() || first.weights;
     formula.period = !by_channel ? 1 : first.rearranges() ? assembly.elements() : assembly.depth;
   }
+  if (const Activation& activation = first.activation;
+      activation.function == Function::kLookUp && first.output.type == ElementType::kInt32) {
+    for (int64_t value = activation.indices.min; value <= activation.indices.max; ++value)
+      formula.wide_table.push_back(static_cast<int32_t>(LookUp(activation, ElementType::kInt32, value)));
+  }
   formula.copies = formula.period == 1 && IsCopy(first);
   return formula;
 }

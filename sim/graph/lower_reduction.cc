@@ -83,6 +83,8 @@ void LowerSoftmax(Op& op) {
   layer.rows = rows;
   layer.input_type = op.In().type;
   layer.output_type = op.Out().type;
+  if (!logarithmic && op.graph().depth() == 0)
+    op.program().layers.back().formula.softmax = std::make_shared<const Softmax8>(layer);
   op.Emit(layer);
 }
 

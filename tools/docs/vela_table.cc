@@ -33,8 +33,7 @@ finds as the cause `vela:<name>`. That cause is `possible`, since a second fault
 need no source, and every command names them in a hazard's advice.
 
 The releases are those in which [the sweep](vela.md) saw the fault, so others may have it too. All were worked out from streams
-and from Vela's source. None was confirmed on a device or by Arm. `vectors/ethosu_differences/` has small reproducers;
-those with files named `large_<k>.bin` need these as inputs.
+and from Vela's source. None was confirmed on a device or by Arm. `vectors/ethosu_differences/` has small reproducers.
 )");
   PrintSection("Other numbers", vela::ArithmeticFaults());
   PrintSection("Rewritten operators", vela::RewritingFaults());

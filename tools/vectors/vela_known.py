@@ -2,7 +2,7 @@
 
 The faults are listed in the product, which names one only if its signature is in the command
 stream. A build is excused only by a fault that is listed for its release and its core. The entries
-here are for files that bittrue refuses, and so gives no report of.
+here are for files that bittrue refuses or finds incomplete, and so has no signature in.
 """
 
 import re
@@ -30,9 +30,7 @@ class KnownRefusal:
 
 
 KNOWN_REFUSALS = (
-    KnownRefusal(
-        "lost_output", r"^no operator writes the output tensor \d+$", "5.0 to 5.2 with Regor"
-    ),
+    KnownRefusal("lost_output", r"^the source's output \d+, .* is missing", "5.0 to 5.2 with Regor"),
     KnownRefusal(
         "legacy_unsized_output",
         r"tensor \d+ has room for float32 scalar in the arena, but is",
@@ -66,7 +64,7 @@ def is_listed(advice: str, build: Build) -> bool:
 
 def explain(finding: Finding, build: Build) -> str | None:
     faults = list(finding.faults)
-    if finding.kind == "refused":
+    if finding.kind in ("refused", "lost_output"):
         faults = [
             (k.name, k.releases) for k in KNOWN_REFUSALS if re.search(k.message, finding.text)
         ]

@@ -1,5 +1,6 @@
 // Vela's known faults by which a stream has other scales, roundings, limits or tables.
 #include <cmath>
+#include <set>
 
 #include "conformance/targets/ethosu/vela_faults.h"
 #include "layers/activations.h"
@@ -106,14 +107,48 @@ bool PowersOfTwoAreSummedExactly(const Suspect& s) {
   });
 }
 
+bool IsComparison(const Suspect& s) {
+  return s.Is({"EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"});
+}
+
 bool ComparisonMergesValues(const Suspect& s) {
   using namespace ethosu;
-  return s.Is({"EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"}) &&
+  return IsComparison(s) &&
          s.In().info.type == ElementType::kInt16 && s.Any([](const Operation& op) {
            return IsElementwiseOn(op, ElementType::kInt16,
                                   {kEqual, kNotEqual, kGreaterEqual, kGreater}) &&
                   GainOf(op.operands[0].scale) < 1;
          });
+}
+
+// The reference moves each side up by 8 bits, and rounds it twice. Some value that the stream rounds
+// otherwise must tie with one of the other side, on the NPU or in the reference.
+bool ComparisonRoundsOnce(const Suspect& s) {
+  using namespace ethosu;
+  const ElementType type = s.In().info.type;
+  if (!IsComparison(s) || SizeOf(type) != 1 || !s.In().info.quantized()) return false;
+  const auto ties = [&](const auto& scaled) {
+    std::set<std::pair<int64_t, int64_t>> pairs;
+    std::multimap<int64_t, int64_t> firsts;
+    for (int64_t a = RangeOf(type).min; a <= RangeOf(type).max; ++a) firsts.emplace(scaled(0, a), a);
+    for (int64_t b = RangeOf(type).min; b <= RangeOf(type).max; ++b) {
+      for (auto [at, end] = firsts.equal_range(scaled(1, b)); at != end; ++at) pairs.emplace(at->second, b);
+    }
+    return pairs;
+  };
+  const auto in_reference = [&](size_t k, int64_t value) {
+    const Affine affine = AffineOf(s.In(k));
+    return int64_t{Rescale((value - affine.zero_point) * 256, QuantizeMultiplier(affine.scale))};
+  };
+  return s.Any([&](const Operation& op) {
+    const size_t first = IsAbout(op.operands[0].scale, 256.0 * AffineOf(s.In()).scale) ? 0 : 1;
+    const auto on_npu = [&](size_t k, int64_t value) {
+      return op.operands[k ^ first].scale.Apply(value - AffineOf(s.In(k)).zero_point);
+    };
+    return op.compares() && IsAbout(op.operands[first].scale, 256.0 * AffineOf(s.In()).scale) &&
+           IsAbout(op.operands[1 - first].scale, 256.0 * AffineOf(s.In(1)).scale) &&
+           ties(on_npu) != ties(in_reference);
+  });
 }
 
 // Nearly, but not quite, what float32 makes of the input's scale * factor / the output's.
@@ -344,6 +379,11 @@ std::span<const SignedFault> ArithmeticFaults() {
       {{"int16_comparison", "", "5.1-5.2", "An int16 comparison on U85",
         "it scales both sides down first, so close values become equal"},
        ComparisonMergesValues,
+       kOffByOne},
+      {{"comparison_rounding", "", "5.1-5.2", "An 8-bit comparison of two scales on U85",
+        "it rounds each side once where the reference rounds twice, which turns a few near ties",
+        "Give both inputs one scale."},
+       ComparisonRoundsOnce,
        kOffByOne},
       {{"int16_abs", "", "4.1-5.2", "int16 ABS that rescales",
         "its multiplier is not worked out in float32, which is rarely off by 1"},

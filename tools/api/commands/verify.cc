@@ -79,7 +79,7 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
       {inputs, frames, request.seed, CompareOptionsOf(request, reports, progress),
        request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs))});
   const auto name_known_faults = TargetOf(*compiled).name_known_faults;
-  if (name_known_faults != nullptr && !request.no_diagnosis && !result.is_another_model &&
+  if (name_known_faults != nullptr && !request.no_diagnosis && result.other_weights.empty() &&
       result.comparison.verdict() == Verdict::kMismatch)
     name_known_faults(*LoadModel(request), *model, result);
   NoteChoice(request.model, request.embedded, result.comparison);
