@@ -45,7 +45,8 @@ struct Formula {
   // apart have the same function.
   int64_t period = 0;
   // Of a layer with constant weights or none, if its one input could be laid out as `input` is.
-  std::function<std::optional<WindowFormula>(const Session&, const TensorInfo& input)> window;
+  // With null, the size of the input in its geometry means nothing.
+  std::function<std::optional<WindowFormula>(const Session&, const TensorInfo* input)> window;
   std::shared_ptr<const Softmax8> softmax;
   // Of a layer that ends in a table from 8 bits to 32, as a compiled softmax has for its exponentials.
   std::vector<int32_t> wide_table;

@@ -24,6 +24,13 @@ std::set<uint32_t> DigestsOfRuns(const Program& program) {
   return digests;
 }
 
+template <class Predicate>
+void DropLayers(std::vector<Cause>& causes, Predicate is_dropped) {
+  std::erase_if(causes, [&](Cause& cause) {
+    return std::erase_if(cause.layers, is_dropped) > 0 && cause.layers.empty();
+  });
+}
+
 Cause OfWitness(const Witness& witness, int last) {
   if (witness.parameter.empty()) {
     return {"unknown", {last}, false, "it differs on an input that was made for it",
@@ -57,18 +64,22 @@ void AddCauses(Verification& result) {
                "Give the source that it was compiled from, or compile this one again."}};
     return;
   }
+  // On few wrong values diagnosis may prefer another arithmetic, in which right layers seem wrong.
+  std::set<int> wrong;
+  for (const TensorComparison& row : report.layers) {
+    if (!row.proof || row.proof->standing == Proof::Standing::kWrong) wrong.insert(row.layer->index);
+  }
+  DropLayers(causes, [&](int layer) { return !wrong.contains(layer); });
   for (const TensorComparison& row : report.layers) {
     const Witness* witness = row.witness();
     if (witness == nullptr) continue;
     const auto is_its = [&](int layer) { return layer == row.layer->index || layer == witness->layer; };
     const auto explains = [&](const Cause& cause) {
       return std::ranges::any_of(cause.layers, is_its) &&
-             (witness->parameter.empty() || !cause.runtimes.empty());
+             (witness->parameter.empty() || (cause.confirmed && !cause.runtimes.empty()));
     };
     if (std::ranges::any_of(causes, explains)) continue;
-    std::erase_if(causes, [&](Cause& cause) {
-      return std::erase_if(cause.layers, is_its) > 0 && cause.layers.empty();
-    });
+    DropLayers(causes, is_its);
     causes.push_back(OfWitness(*witness, row.layer->index));
   }
   std::ranges::stable_sort(causes, {}, [](const Cause& cause) {

@@ -126,6 +126,19 @@ std::vector<Build> BuildsIn(const Path& root) {
   return builds;
 }
 
+// A window that is larger than the image has taps that only ever lie over padding.
+Convolution WithoutIdleTaps(Convolution core) {
+  const ConvolutionGeometry& geometry = core.geometry;
+  std::vector<bool> used(geometry.taps());
+  geometry.window.ForEachOutput([&](int64_t, int batch, int row, int column) {
+    geometry.window.ForEachTap(batch, row, column, [&](int tap, int64_t) { used[tap] = true; });
+  });
+  for (size_t i = 0; i < core.weights.size(); ++i) {
+    if (!used[i % geometry.depth() / geometry.group_inputs()]) core.weights[i] = 0;
+  }
+  return core;
+}
+
 // Tries each sum between the ends that the weights reach, as far as the output is not saturated.
 bool SomeSumDiffers(const Convolution& a, const Convolution& b) {
   const int64_t depth = a.geometry.depth();
@@ -155,7 +168,7 @@ bool SomeSumDiffers(const std::shared_ptr<const Program>& a, const std::shared_p
   const Session ours(a), theirs(b);
   return !std::ranges::equal(a->layers, b->layers, [&](const Layer& x, const Layer& y) {
     return x.macs == 0 || !x.describe ||
-           (y.describe && !SomeSumDiffers(*x.describe(ours).convolution(), *y.describe(theirs).convolution()));
+           (y.describe && !SomeSumDiffers(WithoutIdleTaps(*x.describe(ours).convolution()), WithoutIdleTaps(*y.describe(theirs).convolution())));
   });
 }
 
@@ -243,7 +256,7 @@ void Flip(const std::vector<Build>& builds, int flips, int seed) {
       ++counts.caught;
       counts.with_parameter += std::ranges::count(result.diagnosis.causes, "parameter-differs", &Cause::id) > 0 ? 1 : 0;
       for (const std::set<int>& group : site.layers.contains(-1) ? std::vector<std::set<int>>() : Blamed(result))
-        EXPECT_NE(std::ranges::find_first_of(group, site.layers), group.end()) << what << " blames layer " << *group.rbegin();
+        EXPECT_THAT(group, ::testing::Contains(::testing::AnyOfArray(site.layers))) << what;
     } else if (std::ranges::any_of(result.comparison.notes, [](const std::string& note) {
                  return note.ends_with("no earlier layer can give");
                })) {

@@ -68,6 +68,8 @@ std::optional<Proof> ProveElementwise(Judge& judge);
 // A sum of products or a pooling, with any padding before it and any tables after it.
 std::optional<Proof> ProveWindows(Judge& judge, Random& random);
 
+// An input that shows a wrong bias or multiplier, in convolutions that were split or merged.
+std::optional<Witness> FindWrongStage(Judge& judge, Random& random);
 // An input of an 8-bit softmax that shows a wrong entry in the compiled model's table.
 std::optional<Witness> FindWrongExponential(Judge& judge, Random& random);
 

@@ -22,6 +22,7 @@ class Pairer {
   void Run() {
     const std::vector<Layer>& layers = source_.program().layers;
     std::ranges::for_each(compiled_.program().outputs, [&](TensorId id) { PreferOriginal(id); });
+    SetGuessesAside();
     for (size_t position = 0; position < layers.size();) {
       std::optional<Pair> pair;
       for (const TensorId id : layers[position].outputs) {
@@ -50,6 +51,22 @@ class Pairer {
     };
     if (!std::ranges::all_of(NumberedInputs(part, compiled_), comes_through)) return;
     for (auto& [ours, theirs] : partners_) theirs = theirs == output ? part.inputs[0] : theirs;
+  }
+
+  // A pair whose values do not follow from those before it was only guessed from their likeness.
+  void SetGuessesAside() {
+    Partners guesses;
+    for (const auto& [ours, theirs] : partners_) {
+      if (!source_.Producer(ours) || source_.InFrame(ours) == compiled_.InFrame(theirs)) continue;
+      const Group group = GroupOf(ours, partners_, sides_);
+      if (group.runs_alone && Judge(group, sides_).Try(InputsInFrame(group.compiled, compiled_)))
+        guesses.emplace(theirs, ours);
+    }
+    for (const TensorId id : source_.program().outputs) {
+      if (partners_.contains(id)) guesses.erase(partners_.at(id));
+    }
+    for (const auto& [theirs, ours] : guesses) guesses_.emplace(ours, theirs);
+    std::erase_if(partners_, [&](const auto& pair) { return guesses.contains(pair.second); });
   }
 
   bool IsTaken(TensorId theirs) const {
@@ -193,17 +210,23 @@ class Pairer {
   }
 
   std::optional<Pair> FindInside(const Group& group) {
-    if (!group.runs_alone || group.source.layers.size() < 2 || group.compiled.layers.size() < 2)
-      return std::nullopt;
+    if (group.source.layers.size() < 2 || group.compiled.layers.size() < 2) return std::nullopt;
+    const auto guess = std::ranges::find_if(guesses_, [&](const Pair& pair) {
+      return IsFree(pair) && std::ranges::count(group.own_layers, source_.Producer(pair.first)) > 0;
+    });
+    const std::optional<Pair> guessed = guess == guesses_.end() ? std::nullopt : std::optional<Pair>(*guess);
+    if (!group.runs_alone) return guessed;
     std::optional<Pair> pair = ByWeights(group, true);
     if (!pair) pair = ByNeighbours(group);
-    if (!pair && Differs(group)) pair = ByWeights(group, false);
-    return pair;
+    if (pair || !Differs(group)) return pair;
+    pair = ByWeights(group, false);
+    return pair ? pair : guessed;
   }
 
   Sides& sides_;
   Side &source_, &compiled_;
   Partners& partners_;
+  Partners guesses_;
   Random random_{"pairs"};
 };
 

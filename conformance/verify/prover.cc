@@ -118,7 +118,9 @@ class Prover {
     if (!proof) proof = ProveElementwise(judge);
     if (!proof) proof = ProveWindows(judge, random_);
     if (proof && proof->witness) return std::move(*proof);
-    if (std::optional<Witness> witness = FindWrongExponential(judge, random_)) return {.witness = std::move(witness)};
+    for (const auto find : {FindWrongStage, FindWrongExponential}) {
+      if (std::optional<Witness> witness = proof ? std::nullopt : find(judge, random_)) return {.witness = std::move(witness)};
+    }
     const Group& group = judge.group();
     const int64_t cost = sides_.source.Cost(group.source) + sides_.compiled.Cost(group.compiled);
     Trials trials = RunTrials(judge,

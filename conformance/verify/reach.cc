@@ -81,7 +81,7 @@ Range Reach(TensorId id, Side& side, int layers_back) {
   }
   const TensorInfo& input = side.info(part.inputs[0]);
   if (formula.window) {
-    const std::optional<WindowFormula> window = formula.window(side.session(), input);
+    const std::optional<WindowFormula> window = formula.window(side.session(), &input);
     return window && inputs.size() == 1 ? OfWindow(*window, inputs[0]) : all;
   }
   const int64_t turns = input.elements() == side.info(id).elements() ? input.elements() / formula.period : 1;

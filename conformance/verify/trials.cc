@@ -106,7 +106,7 @@ class Steering {
     const std::optional<size_t> layer = FindWindowLayer(part, side);
     if (!layer || side.InputsOf(*layer).size() != 1) return;
     const TensorId input = side.InputsOf(*layer)[0];
-    formula_ = side.layer(*layer).formula.window(side.session(), side.info(input));
+    formula_ = side.layer(*layer).formula.window(side.session(), &side.info(input));
     if (formula_ && !formula_->derivations.empty()) origins_.emplace(side.Within(part, input), side);
   }
 

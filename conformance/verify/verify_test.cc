@@ -39,14 +39,6 @@ std::vector<vela::SignedFault> SignedFaults() {
   return all;
 }
 
-TEST(Verify, PassesEveryCommittedCase) {
-  for (const Path& folder : RightBuilds()) {
-    EXPECT_EQ(VerifyFiles(folder / "source.tflite", folder / "model.tflite").verdict(),
-              Verdict::kMatch)
-        << folder;
-  }
-}
-
 // All that the report says of known faults, or the error.
 std::string NamedFaults(const Path& folder, const Bytes& compiled) {
   std::string named;
@@ -93,11 +85,12 @@ TEST(Verify, NamesEachKnownFaultInItsReproducer) {
 }
 
 // A signature that only named an operator would show in these too.
-TEST(Verify, NoRightBuildHasASignature) {
+TEST(Verify, PassesEveryRightBuildAndFindsNoSignature) {
   for (const Path& folder : RightBuilds()) {
     const auto source = tflite::ReadModel(ReadFile(folder / "source.tflite"));
     const auto plan = ethosu::MakePlan(LoadModel(folder / "model.tflite")->stored_graph());
     const ComparisonReport report = VerifyFiles(folder / "source.tflite", folder / "model.tflite");
+    EXPECT_EQ(report.verdict(), Verdict::kMatch) << folder;
     const graph::Subgraph& graph = source->subgraphs[0];
     for (const graph::Operator& op : graph.operators) {
       for (const vela::SignedFault& known : SignedFaults())

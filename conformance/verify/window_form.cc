@@ -140,7 +140,7 @@ std::optional<WindowForm> FormOf(const Part& part, Side& side, const TensorInfo&
   if (!window) return std::nullopt;
   const std::optional<std::vector<size_t>> functions = FunctionsAfter(part, side, *window);
   if (!functions || side.info(part.output).type != type) return std::nullopt;
-  std::optional<WindowFormula> formula = side.layer(*window).formula.window(side.session(), input);
+  std::optional<WindowFormula> formula = side.layer(*window).formula.window(side.session(), &input);
   if (!formula || !IsNarrow(formula->core.stage.type)) return std::nullopt;
   WindowForm form{*window, functions->empty() ? *window : functions->back(), std::move(*formula)};
   const Range range = form.formula.core.stage.range;

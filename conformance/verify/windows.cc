@@ -1,13 +1,14 @@
 // Proving two windows equal. Outputs that cover their cells alike are examined once. For each
 // channel of those, both sides must give each cell the same weight, and their staircases must agree
 // on every sum that those weights can reach.
+#include "conformance/verify/windows.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
 
 #include "conformance/steering/steering.h"
-#include "conformance/verify/judging.h"
 #include "conformance/verify/parameters.h"
 
 namespace bittrue::verify {
@@ -16,7 +17,7 @@ namespace {
 using Fold = WindowFormula::Fold;
 
 constexpr int64_t kMostTerms = 400'000'000, kMostSteps = 40'000'000;
-constexpr int kMostFailedSearches = 64, kMostFalseWitnesses = 4;
+constexpr int kMostFailedSearches = 64, kMostFalseWitnesses = 2;
 
 // Terms of one sum on which the sides agree, or do not.
 struct Split {
@@ -75,7 +76,7 @@ class WindowProver {
         same_results_(ours.period == theirs.period && ours.results == theirs.results),
         uniform_(IsUniform(ours) && IsUniform(theirs)) {}
 
-  std::optional<Proof> Run() {
+  std::optional<Proof> Run(Range channels) {
     std::set<std::vector<int64_t>> seen;
     std::vector<int64_t> signature, previous;
     for (int64_t pixel = 0; pixel < ours_.geometry().window.output_pixels(); ++pixel) {
@@ -85,20 +86,17 @@ class WindowProver {
       ours_.Sign(pixel, base, signature);
       theirs_.Sign(pixel, base, signature);
       if (signature == previous || !seen.insert(signature).second) continue;
-      for (int channel = 0; channel < ours_.geometry().output_channels; ++channel) {
+      for (auto channel = static_cast<int>(channels.min); channel <= channels.max; ++channel) {
         ours_.Unpack(pixel, channel, our_sum_);
         theirs_.Unpack(pixel, channel, their_sum_);
         terms_ += std::ssize(our_sum_.terms) + std::ssize(their_sum_.terms);
         if (Agree(channel)) continue;
-        is_proved_ = false;
-        if (std::optional<Witness> witness = FindWitness(channel))
-          return Proof{.witness = std::move(witness)};
-        if (++failed_searches_ > kMostFailedSearches || false_witnesses_ > kMostFalseWitnesses)
-          return std::nullopt;
+        if (std::optional<Witness> witness = FindWitness(channel)) return Proof{.witness = std::move(witness)};
+        if (failed_searches_ > kMostFailedSearches) return std::nullopt;
       }
       if (terms_ > kMostTerms) return std::nullopt;
     }
-    if (!is_proved_) return std::nullopt;
+    if (failed_searches_ > 0) return std::nullopt;
     return Proof{.standing = Proof::Standing::kProved,
                     .how = picks_ ? "for every largest value"
                            : overflows_ ? "for every sum that does not overflow the source"
@@ -259,13 +257,17 @@ class WindowProver {
         FindGaps(Ours(channel, our_rest), Theirs(channel, their_rest), defined,
                  defined.min == reach.min ? spacing : 1, judge_.tolerance())
             .sums;
+    found_gap_ |= !gaps.empty() || !Covers(Shifted(ExactSums(theirs_, their_sum_, channel), -their_rest), reach) ||
+                  !Covers(defined, reach);
     for (int tries = 0; !gaps.empty() && tries < kTries && false_witnesses_ <= kMostFalseWitnesses; ++tries) {
       const Range gap = gaps[random_.Index(gaps.size())];
       const int64_t wanted = gap.min + random_.Within({0, (gap.max - gap.min) / spacing}) * spacing;
       random_.Shuffle(split.shared);
       SteeredSum sum{cells_, stored_, 0, split.shared};
       for (const SteeredSum::Term& term : sum.free) {
-        cells_[term.cell] = static_cast<int32_t>(picks_ ? wanted : random_.Within(stored_));
+        // A sum near an end of the reach is easier to hit from that end.
+        const int64_t end = (term.weight > 0) == (wanted > (reach.min + reach.max) / 2) ? stored_.max : stored_.min;
+        cells_[term.cell] = static_cast<int32_t>(picks_ ? wanted : tries % 4 == 3 ? end : random_.Within(stored_));
         sum.sum += term.weight * cells_[term.cell];
       }
       if (!picks_) {
@@ -277,20 +279,26 @@ class WindowProver {
     return std::nullopt;
   }
 
+  // Where one cell of 8 bits has another weight, all its values are tried, which may show that it
+  // does not matter. Any other search that finds nothing has failed.
   std::optional<Witness> FindWitness(int channel) {
-    constexpr int kChoices = 12;
+    constexpr int64_t kRandomChoices = 12, kByte = 256;
     Split split = SplitTerms(our_sum_, their_sum_);
     cells_.assign(judge_.source().info(input_).elements(),
                   static_cast<int32_t>(stored_.Clamp(ours_.formula.core.input_zero_point)));
-    for (int choice = 0; choice < (split.cells.empty() ? 1 : kChoices); ++choice) {
+    const int64_t values = stored_.max - stored_.min + 1;
+    const bool tries_all = split.cells.size() == 1 && values <= kByte && !picks_ && judge_.tolerance() == 0;
+    found_gap_ = false;
+    false_witnesses_ = 0;
+    for (int64_t choice = 0; choice < (split.cells.empty() ? 1 : tries_all ? values : kRandomChoices) &&
+                             false_witnesses_ <= kMostFalseWitnesses; ++choice) {
       // At their ends, the cells whose weights differ part the sums the most.
-      for (const int64_t cell : split.cells) {
-        cells_[cell] = static_cast<int32_t>(choice == 0   ? stored_.max
-                                            : choice == 1 ? stored_.min
-                                                          : random_.Within(stored_));
-      }
+      const int64_t from_ends = choice % 2 == 0 ? stored_.max - choice / 2 : stored_.min + choice / 2;
+      for (const int64_t cell : split.cells)
+        cells_[cell] = static_cast<int32_t>(tries_all || choice < 2 ? from_ends : random_.Within(stored_));
       if (std::optional<Witness> witness = SteerIntoGap(split, channel)) return witness;
     }
+    if (found_gap_ || !tries_all) failed_searches_ += 1 + false_witnesses_;
     return std::nullopt;
   }
 
@@ -305,35 +313,8 @@ class WindowProver {
   std::vector<int32_t> cells_;
   int64_t terms_ = 0, steps_ = 0, tolerated_ = 0;
   int failed_searches_ = 0, false_witnesses_ = 0;
-  bool is_proved_ = true, overflows_ = false;
+  bool found_gap_ = false, overflows_ = false;
 };
-
-// Gives the source the other's multiplier where that is its own, derived in another precision.
-// Returns the most that this changes an output.
-int64_t AdoptDerivations(WindowForm& ours, const WindowForm& theirs) {
-  const WindowForm original = ours;
-  Convolution& core = ours.formula.core;
-  const int channels = core.geometry.output_channels;
-  core.stage.multipliers.resize(channels, core.stage.multipliers[0]);
-  int64_t bound = 0;
-  for (int channel = 0; channel < channels; ++channel) {
-    for (const std::vector<Multiplier>& derived : ours.formula.derivations) {
-      const Multiplier multiplier = derived[derived.size() == 1 ? 0 : channel];
-      if (ours.Multiplier(channel) == theirs.Multiplier(channel) ||
-          EffectiveMultiplier(multiplier, core.stage.rounding_of(channel)) != theirs.Multiplier(channel))
-        continue;
-      core.stage.multipliers[channel] = multiplier;
-      const int64_t depth = core.geometry.depth();
-      const int64_t reach = LargestMagnitude(core.input_type, core.input_zero_point) *
-                            SumOfMagnitudes(std::span(core.weights).subspan(channel * depth, depth));
-      const Range defined = Shifted(DefinedSums(core, channel), -core.bias[channel]);
-      bound = std::max(bound, FindGaps(original.StaircaseOf(channel, 0, 0), ours.StaircaseOf(channel, 0, 0),
-                                       {defined.Clamp(-reach), defined.Clamp(reach)}, 1, INFINITY)
-                                  .tolerated);
-    }
-  }
-  return bound;
-}
 
 bool FitTogether(const WindowForm& ours, const WindowForm& theirs) {
   return ours.geometry().output_channels == theirs.geometry().output_channels &&
@@ -343,6 +324,41 @@ bool FitTogether(const WindowForm& ours, const WindowForm& theirs) {
 }
 
 }  // namespace
+
+int64_t AdoptDerivations(Judge& judge, WindowForm& ours,
+                         const std::function<bool(int channel, double multiplier)>& is_theirs) {
+  std::optional<WindowForm> original;
+  Convolution& core = ours.formula.core;
+  const int channels = core.geometry.output_channels;
+  int64_t bound = 0;
+  for (int channel = 0; channel < channels; ++channel) {
+    for (const std::vector<Multiplier>& derived : ours.formula.derivations) {
+      const Multiplier multiplier = derived[derived.size() == 1 ? 0 : channel];
+      if (is_theirs(channel, ours.Multiplier(channel)) ||
+          !is_theirs(channel, EffectiveMultiplier(multiplier, core.stage.rounding_of(channel))))
+        continue;
+      if (!original) original = ours;
+      core.stage.multipliers.resize(channels, core.stage.multipliers[0]);
+      core.stage.multipliers[channel] = multiplier;
+      const int64_t depth = core.geometry.depth();
+      const int64_t reach = LargestMagnitude(core.input_type, core.input_zero_point) *
+                            SumOfMagnitudes(std::span(core.weights).subspan(channel * depth, depth));
+      const Range defined = Shifted(DefinedSums(core, channel), -core.bias[channel]);
+      bound = std::max(bound, FindGaps(original->StaircaseOf(channel, 0, 0), ours.StaircaseOf(channel, 0, 0),
+                                       {defined.Clamp(-reach), defined.Clamp(reach)}, 1, INFINITY)
+                                  .tolerated);
+    }
+  }
+  if (bound > 0) judge.Rederive({ours.layer, core, bound});
+  return bound;
+}
+
+std::optional<Witness> FindWitnessInChannel(Judge& judge, Random& random, const WindowForm& ours,
+                                            const WindowForm& altered, int channel) {
+  const TensorId input = judge.source().InputsOf(ours.layer)[0];
+  std::optional<Proof> proof = WindowProver(judge, random, ours, altered, input).Run({channel, channel});
+  return proof ? std::move(proof->witness) : std::nullopt;
+}
 
 std::optional<Proof> ProveWindows(Judge& judge, Random& random) {
   const Group& group = judge.group();
@@ -365,9 +381,10 @@ std::optional<Proof> ProveWindows(Judge& judge, Random& random) {
     if (!ours || !FitTogether(*ours, *theirs)) continue;
     Origins origins(source.Before(inputs[0], [&](TensorId id) { return id == *input; }), source);
     if (!origins.is_whole()) ours->origins = std::move(origins);
-    const int64_t bound = ours->formula.derivations.empty() ? 0 : AdoptDerivations(*ours, *theirs);
-    if (bound > 0) judge.Rederive({*layer, ours->formula.core, bound});
-    std::optional<Proof> proof = WindowProver(judge, random, *ours, *theirs, *input).Run();
+    const int64_t bound = AdoptDerivations(judge, *ours, [&](int channel, double multiplier) {
+      return multiplier == theirs->Multiplier(channel);
+    });
+    std::optional<Proof> proof = WindowProver(judge, random, *ours, *theirs, *input).Run({0, ours->geometry().output_channels - 1});
     if (!proof) continue;
     proof->bound += static_cast<double>(bound);
     return proof;

@@ -107,13 +107,18 @@ class Assembler {
   bool SameParameters(const Unit& a, const Unit& b) const {
     return std::equal(a.begin(), a.end(), b.begin(), [&](int i, int j) {
       const Operation &x = operations_[i], &y = operations_[j];
-      // A stripe with a wrong table still belongs, but another table of the same input does not.
-      const auto &u = x.operands[0].map, &v = y.operands[0].map;
-      const bool same_input = u && v && u->start() == v->start() && u->height == v->height;
-      return x.bias == y.bias && (!same_input || x.activation.table == y.activation.table) &&
+      return x.bias == y.bias &&
              (x.weights == y.weights ||
               (x.weights && y.weights && x.weights->values == y.weights->values));
     });
+  }
+
+  // Two tables of one whole input. A stripe with a wrong table still belongs to its layer.
+  bool AreSiblings(const Unit& unit, const Group& group) const {
+    const Operation &x = operations_[unit.back()], &y = operations_[group.units[0].back()];
+    const auto &a = x.operands[0].map, &b = y.operands[0].map;
+    return group.units.size() == 1 && a && b && a->start() == b->start() &&
+           x.activation.table != y.activation.table;
   }
 
   // Whether any of `others` is this group, or is computed from it.
@@ -151,7 +156,7 @@ class Assembler {
       std::tie(piece.y, piece.x, piece.c) = std::tuple(last.y, last.x, last.c + last.map.depth);
       return true;
     }
-    if (map.depth != group.pieces[0].map.depth || !SameParameters(unit, group.units[0]))
+    if (map.depth != group.pieces[0].map.depth || !SameParameters(unit, group.units[0]) || AreSiblings(unit, group))
       return false;
     const Piece& column = group.pieces[group.column_start];
     const int64_t pixel = map.bricks ? 16 * map.element_size() : map.stride_x;

@@ -221,8 +221,10 @@ Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_con
   if (slices.empty()) return {};
   Formula formula;
   if (FoldsWindow(first)) {
-    formula.window = [slices, &assembly](const Session&, const TensorInfo& input) {
-      return WindowOf(slices, assembly, input);
+    formula.window = [slices, &assembly](const Session&, const TensorInfo* input) {
+      const FeatureMap& map = *slices[0]->operands[0].map;
+      const int depth = slices[0]->code == code::kConv || slices.size() == 1 ? map.depth : assembly.depth;
+      return WindowOf(slices, assembly, input != nullptr ? *input : TensorInfo{"", map.type, {1, 1, 1, depth}});
     };
   }
   if (first.code == code::kElementwise) {

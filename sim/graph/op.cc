@@ -142,8 +142,8 @@ void Op::SetWindow(int input, std::function<WindowFormula(const Session&)> unpac
   if (graph_.depth() > 0) return;
   program().layers.back().formula.window =
       [unpack = std::move(unpack), bytes = In(input).bytes()](
-          const Session& session, const TensorInfo& laid_out) -> std::optional<WindowFormula> {
-    if (laid_out.bytes() != bytes) return std::nullopt;
+          const Session& session, const TensorInfo* laid_out) -> std::optional<WindowFormula> {
+    if (laid_out != nullptr && laid_out->bytes() != bytes) return std::nullopt;
     return unpack(session);
   };
 }
