@@ -15,7 +15,7 @@ struct Witness {
   // Of the source: the tensors that the layer, and any that were fused into it, read.
   std::vector<TensorId> inputs;
   std::vector<Bytes> values;
-  Bytes expected;
+  Bytes expected, actual;
   Differences found;
   // "the bias of channel 7 is 1203 and should be 1075". Empty if none is known.
   std::string parameter;

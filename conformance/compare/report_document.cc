@@ -57,7 +57,7 @@ void SetResult(const TensorComparison& tensor, report::Row& row) {
   } else if (proof && proof->standing == Proof::Standing::kWrong) {
     set(Status::kWarning, "in a faulty group", Describe(*proof));
   } else if (proof && found.unmodelled == 0 && found.tolerated == 0) {
-    set(Status::kPass, std::string(Name(proof->standing)), Describe(*proof));
+    set(Status::kPass, "match", Describe(*proof));
   } else if (found.compared == 0) {
     set(Status::kSkipped, "not compared", "There is no evidence of its values");
   } else if (found.unmodelled > 0) {
@@ -134,6 +134,7 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
   AddCounts(tensor.cumulative, row.cells);
   AddCounts(tensor.isolated.value_or(Differences{}), row.cells);
   row.cells.emplace_back(tensor.cumulative.tolerated);
+  if (tensor.proof) row.cells.insert(row.cells.end(), {report::Cell(), std::string(Name(tensor.proof->standing))});
   if (tensor.isolated) AddView("Isolated", *tensor.isolated, tensor.isolated_map, row);
   AddView("Cumulative", tensor.cumulative, tensor.cumulative_map, row);
   return row;
@@ -353,6 +354,7 @@ Document ToDocument(const ComparisonReport& comparison,
                               {"Frames", std::to_string(comparison.frames)}},
                     .several_frames = comparison.frames > 1};
   SetUpRows(document);
+  if (comparison.proofs()) document.columns.push_back({"proof", "Proof"});
   document.AddDigest({fmt::format("{}: {}, {} arithmetic", program.file,
                                   Counted(comparison.frames, "frame"), program.arithmetic)});
   document.AddNotes(comparison.notes);

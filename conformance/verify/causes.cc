@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
+
 namespace bittrue::verify {
 namespace {
 
@@ -31,6 +33,21 @@ void DropLayers(std::vector<Cause>& causes, Predicate is_dropped) {
   });
 }
 
+// One input does not confirm it.
+std::optional<Cause> OfRuntime(const Witness& witness, const Part& part, Side* other) {
+  try {
+    if (other == nullptr || !std::ranges::equal(other->Run(part, witness.values), witness.actual)) return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const std::string& arithmetic = other->program().arithmetic;
+  return Cause{.id = "runtime-arithmetic",
+               .layers = {witness.layer},
+               .summary = fmt::format("it computes as {} does, on the input that shows the difference", arithmetic),
+               .advice = fmt::format("Give --arithmetic {} to hold the model to that runtime.", arithmetic),
+               .runtimes = {arithmetic}};
+}
+
 Cause OfWitness(const Witness& witness, int last) {
   if (witness.parameter.empty()) {
     return {"unknown", {last}, false, "it differs on an input that was made for it",
@@ -54,7 +71,7 @@ std::vector<int> FindOtherWeights(const Program& source, const Program& compiled
   return are_most && lacking.size() >= 2 ? lacking : std::vector<int>();
 }
 
-void AddCauses(Verification& result) {
+void AddCauses(const std::map<TensorId, Group>& refuted, const std::function<Side*()>& as_compiled, Verification& result) {
   const ComparisonReport& report = result.comparison;
   std::vector<Cause>& causes = result.diagnosis.causes;
   if (!result.other_weights.empty()) {
@@ -80,7 +97,8 @@ void AddCauses(Verification& result) {
     };
     if (std::ranges::any_of(causes, explains)) continue;
     DropLayers(causes, is_its);
-    causes.push_back(OfWitness(*witness, row.layer->index));
+    causes.push_back(OfRuntime(*witness, refuted.at(row.tensor).source, as_compiled())
+                         .value_or(OfWitness(*witness, row.layer->index)));
   }
   std::ranges::stable_sort(causes, {}, [](const Cause& cause) {
     return cause.layers.empty() ? -1 : cause.layers[0];

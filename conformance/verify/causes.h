@@ -10,6 +10,7 @@ namespace bittrue::verify {
 std::vector<int> FindOtherWeights(const Program& source, const Program& compiled, const Proofs& proofs);
 
 // For each witness. A named parameter takes the place of what diagnosis has guessed for its layers.
-void AddCauses(Verification& result);
+// `as_compiled` gives the source in the arithmetic of the compiled model's CPU, or null.
+void AddCauses(const std::map<TensorId, Group>& refuted, const std::function<Side*()>& as_compiled, Verification& result);
 
 }  // namespace bittrue::verify

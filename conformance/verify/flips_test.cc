@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -157,7 +158,8 @@ bool SomeSumDiffers(const Convolution& a, const Convolution& b) {
     };
     const std::set ends = {at(a, reach(a, false)), at(a, reach(a, true)), at(b, reach(b, false)), at(b, reach(b, true))};
     if (ends.size() > 1 && !same_weights) return true;
-    for (int64_t sum = reach(a, false), last = reach(a, true); ends.size() > 1 && sum <= last; ++sum) {
+    const int64_t step = std::max<int64_t>(1, std::accumulate(weights(a).begin(), weights(a).end(), int64_t{0}, [](int64_t x, int64_t y) { return std::gcd(x, y); }));
+    for (int64_t sum = reach(a, false), last = reach(a, true); ends.size() > 1 && sum <= last; sum += step) {
       if (at(a, sum) != at(b, sum)) return true;
     }
   }

@@ -53,6 +53,8 @@ Side::Side(const std::shared_ptr<const Program>& program, const Inputs& frames)
       producers_[id] = position;
     }
   });
+  // An output may be a constant or a variable.
+  for (const TensorId id : program->outputs) frame_.try_emplace(id, ToBytes(session_.Read(id)));
 }
 
 Side::Side(const std::shared_ptr<const Program>& program, Side&& earlier)
@@ -126,12 +128,6 @@ ByteSpan Side::Run(const Part& part, const Values& inputs) {
     }
   }
   return current_[part.output];
-}
-
-void Side::RenewInFrame(size_t position) {
-  const Part part{{position}, InputsOf(position), layer(position).outputs[0]};
-  const Values inputs = InputsInFrame(part, *this);
-  frame_[part.output] = ToBytes(Run(part, inputs));
 }
 
 ByteSpan Side::Read(TensorId id) const {

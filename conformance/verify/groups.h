@@ -42,8 +42,6 @@ class Side {
   int64_t Cost(const Part& part) const;
 
   const Bytes& InFrame(TensorId id) const { return frame_.at(id); }
-  // After a change to this layer, which leaves later tensors of the frame as they were.
-  void RenewInFrame(size_t position);
   // Gives the output. Throws where a layer cannot take its input.
   ByteSpan Run(const Part& part, const Values& inputs);
   // A constant, or a tensor of the last run, while that run's inputs last.

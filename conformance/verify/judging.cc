@@ -90,6 +90,7 @@ std::optional<Witness> Judge::TryAsGiven(const Values& inputs) {
   return Witness{.inputs = group_.source.inputs,
                  .values = inputs,
                  .expected = ToBytes(expected),
+                 .actual = ToBytes(actual),
                  .found = std::move(found),
                  .layer = source().layer(group_.source.layers.back()).index};
 }

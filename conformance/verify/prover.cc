@@ -84,8 +84,9 @@ class Prover {
     if (proof.witness && Mend(group, *proof.witness)) return JudgeTensor(id);
     // An earlier layer that the group had to take in may be what is wrong.
     const auto is_wrong = [&](size_t position) { return wrong_.contains(position); };
+    const auto is_rederived = [&](size_t position) { return proofs_.rederived.contains(sides_.source.layer(position).index); };
     if (proof.witness && (std::ranges::any_of(group.source.layers, is_wrong) ||
-                          !RepeatsItsFrame(group.source, sides_.source) ||
+                          (std::ranges::none_of(group.source.layers, is_rederived) && !RepeatsItsFrame(group.source, sides_.source)) ||
                           !RepeatsItsFrame(group.compiled, sides_.compiled)))
       proof = {};
     Record(group, std::move(proof));
@@ -143,7 +144,6 @@ class Prover {
     proofs_.rederived[layer.index] = rederivation.bound;
     proofs_.source = copy;
     sides_.source = Side(copy, std::move(sides_.source));
-    sides_.source.RenewInFrame(rederivation.layer);
   }
 
   // Values may have paired a tensor with a neighbour of its counterpart, as where a clamp has no

@@ -79,11 +79,22 @@ Inputs Probes(const std::shared_ptr<const Program>& source, const std::optional<
 int64_t CheapFrames(const Program& source) {
   constexpr int64_t kElements = 1 << 23, kMostRounds = 16;
   int64_t elements = 1 + source.macs() / 64;
+  for (const TensorId id : source.inputs) elements += source.info(id).elements();
   for (const Layer& layer : source.layers) {
     if (Loops(source, layer)) return kSampleFrames;
     for (const TensorId id : layer.outputs) elements += source.info(id).elements();
   }
   return kSampleFrames * std::clamp<int64_t>(kElements / kSampleFrames / elements, 1, kMostRounds);
+}
+
+Inputs MakeFrames(const std::shared_ptr<const Program>& source, const VerifyOptions& options) {
+  constexpr int64_t kMostFrames = 100'000, kMostBytes = int64_t{1} << 30;
+  int64_t bytes = 1;
+  for (const TensorId id : source->inputs) bytes += static_cast<int64_t>(source->info(id).bytes());
+  const int64_t most = std::clamp<int64_t>(kMostBytes / bytes, kSampleFrames, kMostFrames);
+  const int64_t frames = options.frames.value_or(CheapFrames(*source));
+  Require(frames >= 1 && frames <= most, "--frames: expected 1 to {} for this model, found {}", most, frames);
+  return SampleInputs(source, static_cast<int>(frames), options.seed);
 }
 
 // Those that both have, in one size.
@@ -111,7 +122,7 @@ verify::Partners PairByValues(const std::shared_ptr<const Program>& source,
 }
 
 // A layer that is right alone may still be wrong in a frame, through its addresses.
-void AddProofs(verify::Proofs proofs, Verification& result) {
+void AddProofs(verify::Proofs& proofs, Verification& result) {
   ComparisonReport& report = result.comparison;
   const TensorComparison* first = report.first_mismatch();
   std::set<int> wrong;
@@ -171,9 +182,7 @@ void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonR
 
 Verification Verify(const std::shared_ptr<const Program>& source,
                     const std::shared_ptr<const Program>& compiled, const VerifyOptions& options) {
-  const Inputs frames =
-      options.inputs ? *options.inputs
-                     : SampleInputs(source, static_cast<int>(options.frames.value_or(CheapFrames(*source))), options.seed);
+  const Inputs frames = options.inputs ? *options.inputs : MakeFrames(source, options);
   frames.RequireFit(*source);
   const Tolerances tolerances = ReadTolerances(*source, options.compare.tolerances, false);
   verify::Partners partners;
@@ -210,8 +219,18 @@ Verification Verify(const std::shared_ptr<const Program>& source,
   for (Cause& cause : result.diagnosis.causes) cause.confirmed &= report.hazards.empty();
   Append(report.hazards, EndHazards(*source, *compiled));
   AddNotes(*compiled, options, report);
-  AddProofs(std::move(proofs), result);
-  if (options.diagnose) verify::AddCauses(result);
+  AddProofs(proofs, result);
+  if (!options.diagnose) return result;
+  std::optional<verify::Side> other;
+  const auto as_compiled = [&]() -> verify::Side* {
+    if (!*options.diagnose || compiled->arithmetic == source->arithmetic) return nullptr;
+    try {
+      return other ? &*other : &other.emplace((*options.diagnose)(compiled->arithmetic), frames);
+    } catch (const Error&) {
+      return nullptr;  // That runtime cannot run the source.
+    }
+  };
+  verify::AddCauses(proofs.refuted, as_compiled, result);
   return result;
 }
 

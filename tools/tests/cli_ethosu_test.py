@@ -53,6 +53,24 @@ class Ethosu(CommandTest):
         report = self.report(1, "verify", wrong / "source.tflite", wrong / "model.tflite")
         self.assertEqual(report["first_mismatch"]["op"], "RESIZE_NEAREST_NEIGHBOR")
 
+    def test_verify_finds_a_table_entry_that_no_frame_shows_and_writes_a_case(self):
+        vision = ROOT / "vectors/accuracy/vision"
+        flipped = bytearray((vision / "int8_vela.tflite").read_bytes())
+        flipped[4024] ^= 128
+        models = (vision / "int8.tflite", self.write("flipped.tflite", flipped))
+        case = self.folder / "case"
+        report = self.report(1, "verify", *models, "--frames", "2", "--witness", case)
+        self.assertEqual(report["frames"], 2)
+        self.assertEqual(report["proofs"], {"proved": 15, "tested": 6, "wrong": 2, "not_compared": 0})
+        first = report["first_mismatch"]
+        witness = first["proof"]["witness"]
+        self.assertEqual((first["op"], first["differences"][0]["frame"]), ("LOGISTIC", None))
+        self.assertEqual(witness["parameter"], "the result for the value 24 is -103 and should be 25")
+        values = bytes(value % 256 for value in witness["inputs"][0]["values"])
+        self.assertEqual((case / "input_0.bin").read_bytes(), values)
+        self.call(1, "suite", "run", case)
+        self.call(2, "verify", *models, "--frames", "0")
+
     def test_verify_says_when_only_the_runtimes_differ(self):
         case = ROOT / "vectors/ethosu_differences/lstm"
         models = (case / "source.tflite", case / "model.tflite")

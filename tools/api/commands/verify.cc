@@ -49,9 +49,6 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   // Without inputs, it counts the frames to make, for any kind of model.
   const std::optional<int64_t> frames =
       HasInputs(given) ? std::nullopt : std::optional<int64_t>(std::exchange(given.tidl.frames, std::nullopt));
-  constexpr int64_t kMostFrames = 100'000;
-  Require(frames.value_or(1) >= 1 && frames.value_or(1) <= kMostFrames,
-          "--frames: expected 1 to {}, found {}", kMostFrames, frames.value_or(0));
   const api::VerifyRequest request = ForTheSource(given);
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;

@@ -50,7 +50,7 @@ class ModelOptions(TypedDict, total=False):
     group: int  # --group
     # Chain the layer groups, if a board could.
     pipeline: bool  # --pipeline
-    # How many to run; the input repeats as needed.
+    # How many to run; the input repeats as needed. In verify without -i, how many to make.
     frames: int  # --frames
     # Give frame i to object i mod N; with --pipeline, N,N,... for each group.
     execution_objects: int | Sequence[int]  # --execution-objects
@@ -117,6 +117,8 @@ class CompareOptions(JudgingOptions, total=False):
 class VerifyOptions(JudgingOptions, total=False):
     # For the inputs that it makes when given none.
     seed: int  # --seed
+    # A folder for a case that shows the first wrong layer alone.
+    witness: File  # --witness
 
 
 class CheckOptions(ReportOptions, total=False):
@@ -283,5 +285,6 @@ PATH_KEYWORDS = (
     "root",
     "source",
     "weights",
+    "witness",
     "write_baseline",
 )
