@@ -75,7 +75,9 @@ void RequireSameEnds(const Program& source, const Program& other) {
   const auto describe = [](const Program& program, const std::vector<TensorId>& ids) {
     return Join(Mapped(ids, [&](TensorId id) { return Describe(program.info(id)); }), "; ");
   };
-  const auto same = [&](TensorId a, TensorId b) { return HaveSameSize(source.info(a), other.info(b)); };
+  const auto same = [&](TensorId a, TensorId b) {
+    return HaveSameSize(source.info(a), other.info(b));
+  };
   for (const auto& [what, ends] :
        {std::pair{"inputs", &Program::inputs}, std::pair{"outputs", &Program::outputs}}) {
     const std::vector<TensorId>& a = source.*ends;
@@ -123,9 +125,10 @@ std::vector<Hazard> EndHazards(const Program& source, const Program& other) {
   const bool are_stated = source.states_ends && other.states_ends;
   const auto compare = [&](const char* role, size_t k, TensorId a, TensorId b) {
     const TensorInfo &ours = source.info(a), &theirs = other.info(b);
-    if (!HaveSameSize(ours, theirs) || (are_stated && Squeezed(ours.shape) != Squeezed(theirs.shape))) {
-      add(fmt::format("{} {} has the type and shape {}, but in the source {}", role, k, Describe(theirs),
-                      Describe(ours)));
+    if (!HaveSameSize(ours, theirs) ||
+        (are_stated && Squeezed(ours.shape) != Squeezed(theirs.shape))) {
+      add(fmt::format("{} {} has the type and shape {}, but in the source {}", role, k,
+                      Describe(theirs), Describe(ours)));
     } else if (source.scales.tensors.empty() && other.scales.tensors.empty() &&
                !MeanTheSame(ours, theirs, are_stated)) {
       add(fmt::format("{} {} is {}, but in the source it is {}", role, k, TypeAndScale(theirs),
@@ -145,15 +148,17 @@ std::vector<Hazard> EndHazards(const Program& source, const Program& other) {
       compare("output", k, source.outputs[k], outputs[k]);
       continue;
     }
-    hazards.push_back({.kind = "lost_output",
-                       .message = fmt::format("the source's output {}, '{}' ({}), is missing, or nothing writes it",
-                                              k, Printable(ours.name), Describe(ours)),
-                       .advice = "Check that this is the right source. A compiler may drop an output that "
-                                 "later layers also read, and then a copy of it as the output helps."});
+    hazards.push_back(
+        {.kind = "lost_output",
+         .message =
+             fmt::format("the source's output {}, '{}' ({}), is missing, or nothing writes it", k,
+                         Printable(ours.name), Describe(ours)),
+         .advice = "Check that this is the right source. A compiler may drop an output that "
+                   "later layers also read, and then a copy of it as the output helps."});
   }
   if (other.outputs.size() > source.outputs.size()) {
-    add(fmt::format("it has {}, but the source has {}", Counted(std::ssize(other.outputs), "output"),
-                    source.outputs.size()));
+    add(fmt::format("it has {}, but the source has {}",
+                    Counted(std::ssize(other.outputs), "output"), source.outputs.size()));
   }
   return hazards;
 }

@@ -41,7 +41,8 @@ bool MovesAlikeValues(const Program& program, const Layer& layer) {
            (info.type == first.type && info.quantization.channels == first.quantization.channels);
   };
   return (first.quantized() || first.type == ElementType::kFloat32) &&
-         std::ranges::all_of(layer.inputs, is_alike) && std::ranges::all_of(layer.outputs, is_alike);
+         std::ranges::all_of(layer.inputs, is_alike) &&
+         std::ranges::all_of(layer.outputs, is_alike);
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ struct Formula {
   // With null, the size of the input in its geometry means nothing.
   std::function<std::optional<WindowFormula>(const Session&, const TensorInfo* input)> window;
   std::shared_ptr<const Softmax8> softmax;
-  // Of a layer that ends in a table from 8 bits to 32, as a compiled softmax has for its exponentials.
+  // Of a layer that ends in a table from 8 bits to 32, as a compiled softmax has for its
+  // exponentials.
   std::vector<int32_t> wide_table;
 };
 

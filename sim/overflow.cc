@@ -12,7 +12,8 @@ Range Within(ElementType type, int64_t magnitude) {
 }
 
 bool Loops(const Program& program, const Layer& layer) {
-  const auto steps = std::span(program.steps).subspan(layer.first_step, layer.end_step - layer.first_step);
+  const auto steps =
+      std::span(program.steps).subspan(layer.first_step, layer.end_step - layer.first_step);
   return std::ranges::any_of(steps, [](const Step& step) { return step.loop_work > 0; });
 }
 
@@ -22,7 +23,8 @@ bool MayOverflow(const Program& program, const Layer& layer,
   const Traits& traits = layer.traits;
   if (traits.moves_values || traits.measures || traits.growth == kNone || layer.outputs.empty())
     return false;
-  const double outputs = std::max<double>(1, static_cast<double>(program.info(layer.outputs[0]).elements()));
+  const double outputs =
+      std::max<double>(1, static_cast<double>(program.info(layer.outputs[0]).elements()));
   double sum = 0, product = 1, limit = INFINITY;
   bool takes_wide_values = false;
   for (const TensorId id : layer.inputs) {
@@ -37,7 +39,9 @@ bool MayOverflow(const Program& program, const Layer& layer,
     limit = std::min(limit, static_cast<double>(RangeOf(info.type).max));
     takes_wide_values |= program.tensors[id].storage != Storage::kConstant;
   }
-  const double result = traits.growth == kSum ? sum : traits.growth == kProduct ? product : sum * sum;
+  const double result = traits.growth == kSum       ? sum
+                        : traits.growth == kProduct ? product
+                                                    : sum * sum;
   return takes_wide_values && result >= limit;
 }
 

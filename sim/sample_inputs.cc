@@ -114,9 +114,11 @@ std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, std
 Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames, uint32_t seed) {
   Session session(program);
   std::mt19937 random(seed);
-  const bool grows = std::ranges::any_of(
-      program->inputs, [&](TensorId id) { return IsWideInteger(program->info(id).type); }) &&
-      std::ranges::none_of(program->layers, [&](const Layer& layer) { return Loops(*program, layer); });
+  const bool grows =
+      std::ranges::any_of(program->inputs,
+                          [&](TensorId id) { return IsWideInteger(program->info(id).type); }) &&
+      std::ranges::none_of(program->layers,
+                           [&](const Layer& layer) { return Loops(*program, layer); });
   std::vector<Bytes> joined(program->inputs.size());
   for (int frame = 0; frame < frames; ++frame) {
     const size_t size = grows ? frame / kSampleFrames % kMagnitudes.size() : 0;

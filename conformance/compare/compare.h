@@ -29,7 +29,7 @@ struct TensorComparison {
   // Against this layer alone, on the device's own inputs. Null unless those were all dumped.
   std::optional<Differences> isolated;
   std::shared_ptr<DifferenceMap> cumulative_map, isolated_map;  // Only if asked for.
-  std::optional<Proof> proof;  // Only against a second model.
+  std::optional<Proof> proof;                                   // Only against a second model.
 
   bool dumped() const { return !sources.empty(); }
   const Witness* witness() const { return proof && proof->witness ? &*proof->witness : nullptr; }

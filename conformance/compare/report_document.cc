@@ -134,7 +134,8 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
   AddCounts(tensor.cumulative, row.cells);
   AddCounts(tensor.isolated.value_or(Differences{}), row.cells);
   row.cells.emplace_back(tensor.cumulative.tolerated);
-  if (tensor.proof) row.cells.insert(row.cells.end(), {report::Cell(), std::string(Name(tensor.proof->standing))});
+  if (tensor.proof)
+    row.cells.insert(row.cells.end(), {report::Cell(), std::string(Name(tensor.proof->standing))});
   if (tensor.isolated) AddView("Isolated", *tensor.isolated, tensor.isolated_map, row);
   AddView("Cumulative", tensor.cumulative, tensor.cumulative_map, row);
   return row;
@@ -179,10 +180,11 @@ report::Section MismatchSection(std::string title, const ComparisonReport& compa
   const bool is_arena = program.memory_map && tensor.tensor == program.memory_map->tensor;
   report::Section section{
       document.rows.back().status, std::move(title), {}, document.rows.size() - 1};
-  section.parts = {is_arena ? "its working bytes in the arena"
-                            : fmt::format("tensor {} '{}', {}", stored.index, stored.info.name,
-                                          Describe(stored.info)),
-                   "from " + Sources(tensor) + (in_frames ? "" : ", on an input made for this layer"), ""};
+  section.parts = {
+      is_arena ? "its working bytes in the arena"
+               : fmt::format("tensor {} '{}', {}", stored.index, stored.info.name,
+                             Describe(stored.info)),
+      "from " + Sources(tensor) + (in_frames ? "" : ", on an input made for this layer"), ""};
   if (const std::optional<WrongChecksum>& crc = found.wrong_checksum; crc && !found.counted()) {
     section.parts.emplace_back(
         fmt::format("CRC-32{}: expected {:08x}, found {:08x}",
@@ -192,8 +194,8 @@ report::Section MismatchSection(std::string title, const ComparisonReport& compa
   }
   Table table({"coordinates", ">expected", ">actual"});
   for (const Difference& difference : found.first) {
-    table.Add({FormatPlace(in_frames ? document : Document(), difference), Format(difference.expected),
-               Format(difference.actual)});
+    table.Add({FormatPlace(in_frames ? document : Document(), difference),
+               Format(difference.expected), Format(difference.actual)});
   }
   section.parts.emplace_back(std::move(table));
   section.parts.emplace_back(fmt::format("{} errors out of {}, by up to {:g}", found.errors,
@@ -223,7 +225,8 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
           "First mismatch: " + Describe(*first->layer), comparison, tensor, document));
       const Witness* witness = tensor.witness();
       if (witness != nullptr && !witness->parameter.empty()) {
-        section.parts.emplace_back(fmt::format("In layer {}, {}", witness->layer, witness->parameter));
+        section.parts.emplace_back(
+            fmt::format("In layer {}, {}", witness->layer, witness->parameter));
       } else if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
         section.parts.emplace_back(
             "The cause may also lie in what leads to it but was not wholly compared: " +
@@ -311,9 +314,10 @@ void AddUncompared(const ComparisonReport& comparison, Document& document) {
 std::string Summary(const ComparisonReport& comparison) {
   const Coverage coverage = comparison.coverage();
   const std::optional<ProofCounts> proofs = comparison.proofs();
-  std::string text = proofs ? Describe(*proofs)
-                            : fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
-                                 coverage.of_layers, coverage.elements, coverage.of_elements);
+  std::string text =
+      proofs ? Describe(*proofs)
+             : fmt::format("Compared {} of {} layers, {} of {} elements.", coverage.layers,
+                           coverage.of_layers, coverage.elements, coverage.of_elements);
   if (const std::string extent = comparison.Extent(); !extent.empty()) text += " " + extent;
   int64_t tolerated = 0;
   for (const TensorComparison& row : comparison.layers) tolerated += row.cumulative.tolerated;

@@ -27,11 +27,11 @@ std::string Describe(const Proof& proof) {
 }
 
 std::string Describe(const ProofCounts& counts) {
-  return fmt::format("Of {}: {} proved, {} tested, {}{} not compared.",
-                     Counted(counts.proved + counts.tested + counts.wrong + counts.not_compared, "layer"),
-                     counts.proved, counts.tested,
-                     counts.wrong == 0 ? "" : fmt::format("{} wrong, ", counts.wrong),
-                     counts.not_compared);
+  return fmt::format(
+      "Of {}: {} proved, {} tested, {}{} not compared.",
+      Counted(counts.proved + counts.tested + counts.wrong + counts.not_compared, "layer"),
+      counts.proved, counts.tested,
+      counts.wrong == 0 ? "" : fmt::format("{} wrong, ", counts.wrong), counts.not_compared);
 }
 
 void AddLimitsOfProofs(const ComparisonReport& comparison, report::Document& document) {

@@ -15,14 +15,16 @@ suite::Case CaseOfWitness(const Verification& verification, const ModelEditor& c
   const Witness& witness = *row.witness();
   const verify::Part& part = verification.refuted.value().compiled;
   const Program& program = *compiled.program();
-  if (part.layers.empty()) Refuse("the compiled model has no operation for {}", Describe(*row.layer));
+  if (part.layers.empty())
+    Refuse("the compiled model has no operation for {}", Describe(*row.layer));
   const auto value_of = [&](TensorId id) {
     const auto found = std::ranges::find(part.inputs, id);
     return found == part.inputs.end() ? Bytes(program.info(id).bytes())
                                       : witness.values[found - part.inputs.begin()];
   };
   Submodel submodel = compiled.Extract(part.layers, value_of);
-  const auto output = static_cast<size_t>(std::ranges::find(submodel.outputs, part.output) - submodel.outputs.begin());
+  const auto output = static_cast<size_t>(std::ranges::find(submodel.outputs, part.output) -
+                                          submodel.outputs.begin());
   const std::vector<TensorId> inputs = submodel.inputs, outputs = submodel.outputs;
   suite::Case test = CaseWithoutValues(program, std::move(submodel));
   test.name = fmt::format("layer_{}", row.layer->index);

@@ -36,61 +36,80 @@ void DropLayers(std::vector<Cause>& causes, Predicate is_dropped) {
 // One input does not confirm it.
 std::optional<Cause> OfRuntime(const Witness& witness, const Part& part, Side* other) {
   try {
-    if (other == nullptr || !std::ranges::equal(other->Run(part, witness.values), witness.actual)) return std::nullopt;
+    if (other == nullptr || !std::ranges::equal(other->Run(part, witness.values), witness.actual))
+      return std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }
   const std::string& arithmetic = other->program().arithmetic;
-  return Cause{.id = "runtime-arithmetic",
-               .layers = {witness.layer},
-               .summary = fmt::format("it computes as {} does, on the input that shows the difference", arithmetic),
-               .advice = fmt::format("Give --arithmetic {} to hold the model to that runtime.", arithmetic),
-               .runtimes = {arithmetic}};
+  return Cause{
+      .id = "runtime-arithmetic",
+      .layers = {witness.layer},
+      .summary =
+          fmt::format("it computes as {} does, on the input that shows the difference", arithmetic),
+      .advice = fmt::format("Give --arithmetic {} to hold the model to that runtime.", arithmetic),
+      .runtimes = {arithmetic}};
 }
 
 Cause OfWitness(const Witness& witness, int last) {
   if (witness.parameter.empty()) {
-    return {"unknown", {last}, false, "it differs on an input that was made for it",
+    return {"unknown",
+            {last},
+            false,
+            "it differs on an input that was made for it",
             "--witness DIR writes that input as a case."};
   }
-  return {"parameter-differs", {witness.layer}, true, witness.parameter,
+  return {"parameter-differs",
+          {witness.layer},
+          true,
+          witness.parameter,
           "Check that the file was built from this source, and is whole. If so, the compiler is at "
           "fault; --witness DIR writes a case that shows it."};
 }
 
 }  // namespace
 
-std::vector<int> FindOtherWeights(const Program& source, const Program& compiled, const Proofs& proofs) {
+std::vector<int> FindOtherWeights(const Program& source, const Program& compiled,
+                                  const Proofs& proofs) {
   const std::set<uint32_t> digests = DigestsOfRuns(compiled);
   std::vector<int> lacking;
   for (const Layer& layer : source.layers) {
-    if (HasWeights(layer) && !digests.contains(layer.weight_digest) && !proofs.run_alone.contains(layer.outputs[0]))
+    if (HasWeights(layer) && !digests.contains(layer.weight_digest) &&
+        !proofs.run_alone.contains(layer.outputs[0]))
       lacking.push_back(layer.index);
   }
-  const bool are_most = 3 * std::ssize(lacking) > 2 * std::ranges::count_if(source.layers, HasWeights);
+  const bool are_most =
+      3 * std::ssize(lacking) > 2 * std::ranges::count_if(source.layers, HasWeights);
   return are_most && lacking.size() >= 2 ? lacking : std::vector<int>();
 }
 
-void AddCauses(const std::map<TensorId, Group>& refuted, const std::function<Side*()>& as_compiled, Verification& result) {
+void AddCauses(const std::map<TensorId, Group>& refuted, const std::function<Side*()>& as_compiled,
+               Verification& result) {
   const ComparisonReport& report = result.comparison;
   std::vector<Cause>& causes = result.diagnosis.causes;
   if (!result.other_weights.empty()) {
-    causes = {{"another-model", result.other_weights, true,
-               fmt::format("it was built from another model: the weights differ in {} of {} layers that have any",
-                           result.other_weights.size(), std::ranges::count_if(report.program->layers, HasWeights)),
-               "Give the source that it was compiled from, or compile this one again."}};
+    causes = {
+        {"another-model", result.other_weights, true,
+         fmt::format(
+             "it was built from another model: the weights differ in {} of {} layers that have any",
+             result.other_weights.size(),
+             std::ranges::count_if(report.program->layers, HasWeights)),
+         "Give the source that it was compiled from, or compile this one again."}};
     return;
   }
   // On few wrong values diagnosis may prefer another arithmetic, in which right layers seem wrong.
   std::set<int> wrong;
   for (const TensorComparison& row : report.layers) {
-    if (!row.proof || row.proof->standing == Proof::Standing::kWrong) wrong.insert(row.layer->index);
+    if (!row.proof || row.proof->standing == Proof::Standing::kWrong)
+      wrong.insert(row.layer->index);
   }
   DropLayers(causes, [&](int layer) { return !wrong.contains(layer); });
   for (const TensorComparison& row : report.layers) {
     const Witness* witness = row.witness();
     if (witness == nullptr) continue;
-    const auto is_its = [&](int layer) { return layer == row.layer->index || layer == witness->layer; };
+    const auto is_its = [&](int layer) {
+      return layer == row.layer->index || layer == witness->layer;
+    };
     const auto explains = [&](const Cause& cause) {
       return std::ranges::any_of(cause.layers, is_its) &&
              (witness->parameter.empty() || (cause.confirmed && !cause.runtimes.empty()));
@@ -100,9 +119,8 @@ void AddCauses(const std::map<TensorId, Group>& refuted, const std::function<Sid
     causes.push_back(OfRuntime(*witness, refuted.at(row.tensor).source, as_compiled())
                          .value_or(OfWitness(*witness, row.layer->index)));
   }
-  std::ranges::stable_sort(causes, {}, [](const Cause& cause) {
-    return cause.layers.empty() ? -1 : cause.layers[0];
-  });
+  std::ranges::stable_sort(
+      causes, {}, [](const Cause& cause) { return cause.layers.empty() ? -1 : cause.layers[0]; });
 }
 
 }  // namespace bittrue::verify

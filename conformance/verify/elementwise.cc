@@ -73,7 +73,8 @@ int64_t PeriodOf(const Part& part, const Side& side, int64_t elements, int64_t s
 }
 
 // Whether each element of each operand can be chosen freely.
-bool AreIndependent(const std::vector<Origins>& origins, const Function& function, const Side& side) {
+bool AreIndependent(const std::vector<Origins>& origins, const Function& function,
+                    const Side& side) {
   if (origins.size() == 1 && origins[0].is_whole()) return true;
   std::vector<bool> taken;
   for (size_t k = 0; k < origins.size(); ++k) {
@@ -103,7 +104,9 @@ class Dealer {
     const bool broadcasts = operands_.back().elements() != elements;
     const Shape flat = {static_cast<int>(elements)};
     (broadcasts ? Walk::Broadcast({operands_[1].shape}, result) : Walk::Broadcast({flat}, flat))
-        .ForEach([&](int64_t, const Walk::Offsets& at) { partner_.push_back(static_cast<int32_t>(at[0])); });
+        .ForEach([&](int64_t, const Walk::Offsets& at) {
+          partner_.push_back(static_cast<int32_t>(at[0]));
+        });
   }
 
   bool done() const { return open_ == 0; }
@@ -119,7 +122,8 @@ class Dealer {
       second_[j] = (j / period_ * std::max<int64_t>(seconds_ / turns, 1) + run_) % seconds_;
     if (count > 0) Store(1, second_);
     first_.resize(partner_.size());
-    for (int64_t i = 0, place = 0; i < std::ssize(first_); ++i, place = place + 1 == period_ ? 0 : place + 1) {
+    for (int64_t i = 0, place = 0; i < std::ssize(first_);
+         ++i, place = place + 1 == period_ ? 0 : place + 1) {
       int32_t& next = next_[place * seconds_ + (count == 0 ? 0 : second_[partner_[i]])];
       // An odd factor scatters neighbours, which shows wrong addresses.
       first_[i] = (next * int64_t{40503} + place * 37) & (firsts_ - 1);
@@ -131,7 +135,9 @@ class Dealer {
   }
 
   // For an element of the first operand, that of operand k.
-  int64_t ElementOf(size_t k, int64_t element) const { return k == 0 ? element : partner_[element]; }
+  int64_t ElementOf(size_t k, int64_t element) const {
+    return k == 0 ? element : partner_[element];
+  }
 
  private:
   void Store(size_t k, const std::vector<int64_t>& steps) {
@@ -153,7 +159,8 @@ class Dealer {
 };
 
 // Of the source's last run, which gave the witness.
-void NameValues(const Dealer& dealer, const Function& function, const Judge& judge, Witness& witness) {
+void NameValues(const Dealer& dealer, const Function& function, const Judge& judge,
+                Witness& witness) {
   const Side& source = judge.source();
   const Difference& first = witness.found.first[0];
   const std::vector<int64_t> strides = Strides(source.info(judge.group().source.output).shape);
@@ -164,10 +171,12 @@ void NameValues(const Dealer& dealer, const Function& function, const Judge& jud
   };
   std::vector<int64_t> values;
   for (const TensorId id : function.operands)
-    values.push_back(LoadInteger(source.info(id).type, source.Read(id).data(), dealer.ElementOf(values.size(), element)));
+    values.push_back(LoadInteger(source.info(id).type, source.Read(id).data(),
+                                 dealer.ElementOf(values.size(), element)));
   witness.layer = function.index;
-  witness.parameter = fmt::format("the result for the value{} {} is {} and should be {}", values.size() == 1 ? "" : "s",
-                                  fmt::join(values, " and "), text(first.actual), text(first.expected));
+  witness.parameter = fmt::format("the result for the value{} {} is {} and should be {}",
+                                  values.size() == 1 ? "" : "s", fmt::join(values, " and "),
+                                  text(first.actual), text(first.expected));
 }
 
 }  // namespace
@@ -207,16 +216,15 @@ std::optional<Proof> ProveElementwise(Judge& judge) {
     std::optional<Witness> witness = judge.Try(inputs);
     is_whole &= judge.compared();
     if (!witness || (worst && witness->found.max_abs <= worst->found.max_abs)) continue;
-    if (!function->is_rearranged)
-      NameValues(dealer, *function, judge, *witness);
+    if (!function->is_rearranged) NameValues(dealer, *function, judge, *witness);
     worst = std::move(witness);
   }
   if (worst) return Proof{.witness = std::move(worst)};
   if (!dealer.done() || !is_whole) return std::nullopt;
   return Proof{.standing = Proof::Standing::kProved,
-                  .how = fmt::format("for all {} {}", dealer.cases(),
-                                     operands.size() == 1 ? "values" : "pairs of values"),
-                  .bound = judge.tolerated()};
+               .how = fmt::format("for all {} {}", dealer.cases(),
+                                  operands.size() == 1 ? "values" : "pairs of values"),
+               .bound = judge.tolerated()};
 }
 
 }  // namespace bittrue::verify

@@ -56,7 +56,8 @@ Sites SourceSites(const Bytes& file) {
   Sites sites;
   for (int index = 0; index < std::ssize(graph.operators); ++index) {
     const graph::Operator& op = graph.operators[index];
-    if (op.name != "CONV_2D" && op.name != "DEPTHWISE_CONV_2D" && op.name != "FULLY_CONNECTED") continue;
+    if (op.name != "CONV_2D" && op.name != "DEPTHWISE_CONV_2D" && op.name != "FULLY_CONNECTED")
+      continue;
     const auto add = [&](const char* kind, ByteSpan data) {
       const size_t at = OffsetIn(file, data);
       if (!data.empty() && at != std::string::npos && at == AsText(file).rfind(AsText(data)))
@@ -64,9 +65,11 @@ Sites SourceSites(const Bytes& file) {
     };
     const graph::Tensor& weights = graph.tensors[op.inputs[1]];
     add("source weight", weights.data);
-    if (op.inputs.size() > 2 && op.inputs[2] >= 0) add("source bias", graph.tensors[op.inputs[2]].data);
+    if (op.inputs.size() > 2 && op.inputs[2] >= 0)
+      add("source bias", graph.tensors[op.inputs[2]].data);
     std::vector<float> scales;
-    for (const Affine& channel : weights.info.quantization.channels) scales.push_back(channel.scale);
+    for (const Affine& channel : weights.info.quantization.channels)
+      scales.push_back(channel.scale);
     add("source scale", AsBytes(scales));
   }
   return sites;
@@ -82,7 +85,8 @@ Sites CompiledSites(const Bytes& file, const ethosu::DebugDatabase& database) {
     const Payload& payload = stream.call->payload;
     const auto layer_at = [&](int64_t offset) {
       const auto origin = origins.lower_bound(offset);
-      return origin != origins.end() && origin->second ? std::optional(origin->second->index) : std::nullopt;
+      return origin != origins.end() && origin->second ? std::optional(origin->second->index)
+                                                       : std::nullopt;
     };
     const size_t constants = OffsetIn(file, stream.call->constants);
     std::vector<const Transfer*> transfers;
@@ -103,7 +107,8 @@ Sites CompiledSites(const Bytes& file, const ethosu::DebugDatabase& database) {
       const int bias = !payload.npu.is_u85() ? 5 : op.accumulator_bits == 32 ? 4 : 6;
       const int multiplier = bias == 6 ? 2 : 4;
       for (const Extent& extent : op.scale_streams) {
-        for (int64_t record = 0; record < op.depth / std::ssize(op.scale_streams); record += 1 + op.depth / 16) {
+        for (int64_t record = 0; record < op.depth / std::ssize(op.scale_streams);
+             record += 1 + op.depth / 16) {
           add("bias", extent, 10 * record, bias);
           add("scale", extent, 10 * record + bias, multiplier);
           add("shift", extent, 10 * record + bias + multiplier, 1);
@@ -118,9 +123,11 @@ std::vector<Build> BuildsIn(const Path& root) {
   std::vector<Build> builds;
   for (const Path& folder : testing::Subfolders(root)) {
     if (!exists(folder / "debug.xml") || !exists(folder / "source.tflite")) continue;
-    const ethosu::DebugDatabase database = ethosu::ReadDebugDatabase(ReadFile(folder / "debug.xml"));
+    const ethosu::DebugDatabase database =
+        ethosu::ReadDebugDatabase(ReadFile(folder / "debug.xml"));
     if (database.streams.empty()) continue;
-    Build& build = builds.emplace_back(Build{folder, {ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite")}});
+    Build& build = builds.emplace_back(
+        Build{folder, {ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite")}});
     build.programs = {CompileFile(build.files[0]), CompileFile(build.files[1])};
     build.sites = {SourceSites(build.files[0]), CompiledSites(build.files[1], database)};
   }
@@ -144,11 +151,16 @@ Convolution WithoutIdleTaps(Convolution core) {
 bool SomeSumDiffers(const Convolution& a, const Convolution& b) {
   const int64_t depth = a.geometry.depth();
   for (int channel = 0; channel < a.geometry.output_channels; ++channel) {
-    const auto weights = [&](const Convolution& core) { return std::span(core.weights).subspan(channel * depth, depth); };
+    const auto weights = [&](const Convolution& core) {
+      return std::span(core.weights).subspan(channel * depth, depth);
+    };
     const bool same_weights = std::ranges::equal(weights(a), weights(b));
-    if (same_weights && a.bias[channel] == b.bias[channel] && a.stage.multiplier(channel) == b.stage.multiplier(channel))
+    if (same_weights && a.bias[channel] == b.bias[channel] &&
+        a.stage.multiplier(channel) == b.stage.multiplier(channel))
       continue;
-    const auto at = [&](const Convolution& core, int64_t sum) { return core.stage.Apply(sum + core.bias[channel], channel); };
+    const auto at = [&](const Convolution& core, int64_t sum) {
+      return core.stage.Apply(sum + core.bias[channel], channel);
+    };
     const auto reach = [&](const Convolution& core, bool up) {
       const Range stored = RangeOf(core.input_type);
       int64_t sum = 0;
@@ -156,31 +168,39 @@ bool SomeSumDiffers(const Convolution& a, const Convolution& b) {
         sum += weight * (((weight > 0) == up ? stored.max : stored.min) - core.input_zero_point);
       return sum;
     };
-    const std::set ends = {at(a, reach(a, false)), at(a, reach(a, true)), at(b, reach(b, false)), at(b, reach(b, true))};
+    const std::set ends = {at(a, reach(a, false)), at(a, reach(a, true)), at(b, reach(b, false)),
+                           at(b, reach(b, true))};
     if (ends.size() > 1 && !same_weights) return true;
-    const int64_t step = std::max<int64_t>(1, std::accumulate(weights(a).begin(), weights(a).end(), int64_t{0}, [](int64_t x, int64_t y) { return std::gcd(x, y); }));
-    for (int64_t sum = reach(a, false), last = reach(a, true); ends.size() > 1 && sum <= last; sum += step) {
+    const int64_t step =
+        std::max<int64_t>(1, std::accumulate(weights(a).begin(), weights(a).end(), int64_t{0},
+                                             [](int64_t x, int64_t y) { return std::gcd(x, y); }));
+    for (int64_t sum = reach(a, false), last = reach(a, true); ends.size() > 1 && sum <= last;
+         sum += step) {
       if (at(a, sum) != at(b, sum)) return true;
     }
   }
   return false;
 }
 
-bool SomeSumDiffers(const std::shared_ptr<const Program>& a, const std::shared_ptr<const Program>& b) {
+bool SomeSumDiffers(const std::shared_ptr<const Program>& a,
+                    const std::shared_ptr<const Program>& b) {
   const Session ours(a), theirs(b);
   return !std::ranges::equal(a->layers, b->layers, [&](const Layer& x, const Layer& y) {
     return x.macs == 0 || !x.describe ||
-           (y.describe && !SomeSumDiffers(WithoutIdleTaps(*x.describe(ours).convolution()), WithoutIdleTaps(*y.describe(theirs).convolution())));
+           (y.describe && !SomeSumDiffers(WithoutIdleTaps(*x.describe(ours).convolution()),
+                                          WithoutIdleTaps(*y.describe(theirs).convolution())));
   });
 }
 
 // Runs both builds' layers for these operators of the source, on random inputs.
-bool SomeInputDiffers(const Build& build, const Bytes& flipped, const std::set<int>& layers, Dice& dice) {
+bool SomeInputDiffers(const Build& build, const Bytes& flipped, const std::set<int>& layers,
+                      Dice& dice) {
   constexpr int64_t kElements = 1 << 19, kMostRuns = 10'000;
   const testing::ScratchFolder folder;
   const auto named = [&](const Bytes& file) {
     return LoadModel({.model = folder.Write("model.tflite", file).string(),
-                      .source = (build.folder / "source.tflite").string()})->Compile({});
+                      .source = (build.folder / "source.tflite").string()})
+        ->Compile({});
   };
   const std::array programs = {named(build.files[1]), named(flipped)};
   if (programs[0]->layers.size() != programs[1]->layers.size()) return true;
@@ -192,13 +212,17 @@ bool SomeInputDiffers(const Build& build, const Bytes& flipped, const std::set<i
           return index == -1 || index == layer.index || (before < index && index < layer.index);
         }))
       continue;
-    const int64_t runs = std::min(kMostRuns, 8 + kElements / programs[0]->info(layer.outputs[0]).elements());
+    const int64_t runs =
+        std::min(kMostRuns, 8 + kElements / programs[0]->info(layer.outputs[0]).elements());
     for (int64_t run = 0; run < runs; ++run) {
       std::map<TensorId, Bytes> inputs;
       for (const TensorId id : layer.inputs)
         inputs[id] = dice.Data(programs[0]->info(id).type, programs[0]->info(id).elements());
-      for (Session& session : sessions) session.RunLayer(position, [&](TensorId id) { return ByteSpan(inputs.at(id)); });
-      if (!std::ranges::equal(sessions[0].Read(layer.outputs[0]), sessions[1].Read(layer.outputs[0]))) return true;
+      for (Session& session : sessions)
+        session.RunLayer(position, [&](TensorId id) { return ByteSpan(inputs.at(id)); });
+      if (!std::ranges::equal(sessions[0].Read(layer.outputs[0]),
+                              sessions[1].Read(layer.outputs[0])))
+        return true;
     }
   }
   return false;
@@ -209,12 +233,14 @@ std::vector<std::set<int>> Blamed(const Verification& result) {
   const ComparisonReport& report = result.comparison;
   std::vector<int> named = report.faulty_layers();
   if (report.first_mismatch() != nullptr) named.push_back(report.first_mismatch()->layer->index);
-  for (const Cause& cause : result.diagnosis.causes) named.insert(named.end(), cause.layers.begin(), cause.layers.end());
+  for (const Cause& cause : result.diagnosis.causes)
+    named.insert(named.end(), cause.layers.begin(), cause.layers.end());
   std::vector<std::set<int>> groups;
   for (const int index : named) {
     std::set<int>& group = groups.emplace_back(std::set{index});
     for (const TensorComparison& row : report.layers) {
-      if (row.proof && row.proof->judged_with && (row.proof->judged_with == index || row.layer->index == index))
+      if (row.proof && row.proof->judged_with &&
+          (row.proof->judged_with == index || row.layer->index == index))
         group.insert({row.layer->index, *row.proof->judged_with});
     }
   }
@@ -239,10 +265,12 @@ void Flip(const std::vector<Build>& builds, int flips, int seed) {
     if (sites.empty()) continue;
     const Site& site = any_of(sites);
     Bytes file = build.files[side];
-    const auto offset = static_cast<size_t>(site.offset + dice.Between(0, static_cast<int64_t>(site.bytes) - 1));
+    const auto offset =
+        static_cast<size_t>(site.offset + dice.Between(0, static_cast<int64_t>(site.bytes) - 1));
     const int bit = dice.Int(0, 7);
     file.at(offset) ^= 1U << bit;
-    const std::string what = fmt::format("{}: a {}, bit {} of byte {}", build.folder.string(), kind, bit, offset);
+    const std::string what =
+        fmt::format("{}: a {}, bit {} of byte {}", build.folder.string(), kind, bit, offset);
     FlipCounts& counts = kinds[kind];
     ++done;
     std::array programs = build.programs;
@@ -256,8 +284,10 @@ void Flip(const std::vector<Build>& builds, int flips, int seed) {
     if (result.comparison.verdict() != Verdict::kMatch) {
       EXPECT_EQ(result.comparison.verdict(), Verdict::kMismatch) << what;
       ++counts.caught;
-      counts.with_parameter += std::ranges::count(result.diagnosis.causes, "parameter-differs", &Cause::id) > 0 ? 1 : 0;
-      for (const std::set<int>& group : site.layers.contains(-1) ? std::vector<std::set<int>>() : Blamed(result))
+      counts.with_parameter +=
+          std::ranges::count(result.diagnosis.causes, "parameter-differs", &Cause::id) > 0 ? 1 : 0;
+      for (const std::set<int>& group :
+           site.layers.contains(-1) ? std::vector<std::set<int>>() : Blamed(result))
         EXPECT_THAT(group, ::testing::Contains(::testing::AnyOfArray(site.layers))) << what;
     } else if (std::ranges::any_of(result.comparison.notes, [](const std::string& note) {
                  return note.ends_with("no earlier layer can give");
@@ -273,8 +303,11 @@ void Flip(const std::vector<Build>& builds, int flips, int seed) {
   }
   FlipCounts all;
   for (const auto& [kind, counts] : kinds) {
-    fmt::print("{:>14}: {} caught ({} by parameter), {} missed, {} change nothing, {} out of reach, {} refused\n", kind, counts.caught,
-               counts.with_parameter, counts.missed, counts.harmless, counts.out_of_reach, counts.refused);
+    fmt::print(
+        "{:>14}: {} caught ({} by parameter), {} missed, {} change nothing, {} out of reach, {} "
+        "refused\n",
+        kind, counts.caught, counts.with_parameter, counts.missed, counts.harmless,
+        counts.out_of_reach, counts.refused);
     all.caught += counts.caught;
     all.missed += counts.missed;
   }
@@ -290,7 +323,8 @@ using FlipsData = testing::DataTest;
 TEST_F(FlipsData, DISABLED_AreCaughtInRealNetworks) {
   std::vector<Build> builds = BuildsIn(DataPath("ethosu"));
   const char* more = std::getenv("BITTRUE_BUILDS");
-  for (const Path& root : {testing::SourcePath("vectors/ethosu"), Path(more == nullptr ? "" : more)}) {
+  for (const Path& root :
+       {testing::SourcePath("vectors/ethosu"), Path(more == nullptr ? "" : more)}) {
     if (!root.empty()) std::ranges::move(BuildsIn(root), std::back_inserter(builds));
   }
   Flip(builds, 2000, GTEST_FLAG_GET(random_seed));

@@ -105,7 +105,8 @@ int64_t Side::Cost(const Part& part) const {
   for (const size_t position : part.layers) {
     const Layer& each = layer(position);
     const StepRange steps = each.alone.value_or(StepRange{each.first_step, each.end_step});
-    cost += kPerLayer * static_cast<int64_t>(steps.end - steps.first) + each.macs / kProductsPerUnit;
+    cost +=
+        kPerLayer * static_cast<int64_t>(steps.end - steps.first) + each.macs / kProductsPerUnit;
     for (const TensorId id : InputsOf(position)) cost += info(id).elements();
     for (const TensorId id : each.outputs) cost += kPerElement * info(id).elements();
   }
@@ -144,7 +145,8 @@ Group GroupOf(TensorId output, const Partners& partners, const Sides& sides) {
   }
   std::set<TensorId> opened = {output};
   const auto is_given = [&](TensorId ours) {
-    return partners.contains(ours) && firsts.at(partners.at(ours)) == ours && !opened.contains(ours);
+    return partners.contains(ours) && firsts.at(partners.at(ours)) == ours &&
+           !opened.contains(ours);
   };
   Group group;
   for (int tries = 0; tries < kMostOpened; ++tries) {

@@ -13,9 +13,11 @@ namespace bittrue::verify {
 
 Range DefinedSums(const Convolution& core, int channel) {
   const Rounding rounding = core.stage.rounding_of(channel);
-  const bool once = rounding == Rounding::kQ15 || rounding == Rounding::kSingle || IsFloatingPoint(rounding);
+  const bool once =
+      rounding == Rounding::kQ15 || rounding == Rounding::kSingle || IsFloatingPoint(rounding);
   const Multiplier multiplier = core.stage.multiplier(channel);
-  const int bits = once ? (core.input_type == ElementType::kInt16 ? 47 : 31) : 31 - std::max(multiplier.exponent, 0);
+  const int bits = once ? (core.input_type == ElementType::kInt16 ? 47 : 31)
+                        : 31 - std::max(multiplier.exponent, 0);
   const auto most = static_cast<int64_t>(
       std::min(std::ldexp(1, bits) - 1, 0.999 * INT32_MAX / std::abs(multiplier.real())));
   return {-most, most};
@@ -62,7 +64,8 @@ std::optional<Witness> Judge::Try(const Values& inputs) {
     const auto range = reachable_.find(group_.source.inputs[k]);
     if (range == reachable_.end()) continue;
     VisitNarrowType(source().info(range->first).type, [&]<class T>(T) {
-      for (T& value : std::span(reinterpret_cast<T*>(clamped_[k].data()), clamped_[k].size() / sizeof(T)))
+      for (T& value :
+           std::span(reinterpret_cast<T*>(clamped_[k].data()), clamped_[k].size() / sizeof(T)))
         value = static_cast<T>(range->second.Clamp(value));
     });
   }

@@ -31,7 +31,8 @@ class Judge {
 
   // From now on the source runs so.
   void Rederive(const Rederivation& rederivation) const { rederive_(rederivation); }
-  // From now on inputs are clamped to what the layers before can give. Returns whether that is less.
+  // From now on inputs are clamped to what the layers before can give. Returns whether that is
+  // less.
   bool KeepToReachableValues();
   // What is tried of a tensor of the source, which has up to 16 bits.
   Range ValuesTried(TensorId id) const;

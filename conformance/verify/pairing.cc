@@ -41,7 +41,8 @@ class Pairer {
   // An output that later layers read too is there twice: as they read it, and as it is handed over.
   void PreferOriginal(TensorId output) {
     const std::optional<size_t> layer = compiled_.Producer(output);
-    if (!layer || !compiled_.layer(*layer).formula.copies || !compiled_.layer(*layer).isolable) return;
+    if (!layer || !compiled_.layer(*layer).formula.copies || !compiled_.layer(*layer).isolable)
+      return;
     const Part part{{*layer}, compiled_.InputsOf(*layer), output};
     if (part.inputs.size() != 1 || !compiled_.Producer(part.inputs[0]) || IsTaken(part.inputs[0]) ||
         compiled_.info(part.inputs[0]).type != compiled_.info(output).type)
@@ -77,7 +78,8 @@ class Pairer {
   void Add(Pair pair) {
     partners_.insert(pair);
     for (const Layer& layer : source_.program().layers) {
-      if (layer.reshapes && partners_.contains(layer.inputs[0]) && source_.Producer(layer.inputs[0]))
+      if (layer.reshapes && partners_.contains(layer.inputs[0]) &&
+          source_.Producer(layer.inputs[0]))
         partners_.emplace(layer.outputs[0], partners_.at(layer.inputs[0]));
     }
   }
@@ -92,7 +94,8 @@ class Pairer {
   static std::vector<TensorId> OutputsOf(const Part& part, const Side& side) {
     std::vector<TensorId> outputs;
     for (const size_t position : part.layers) {
-      if (side.layer(position).outputs.size() == 1) outputs.push_back(side.layer(position).outputs[0]);
+      if (side.layer(position).outputs.size() == 1)
+        outputs.push_back(side.layer(position).outputs[0]);
     }
     return outputs;
   }
@@ -109,7 +112,9 @@ class Pairer {
       for (int pass = 0; pass < 2; ++pass) {
         const std::optional<Witness> witness = judge.Try(inputs);
         if (!judge.compared()) break;
-        wrong += witness ? static_cast<double>(witness->found.errors) / static_cast<double>(witness->found.compared) : 0;
+        wrong += witness ? static_cast<double>(witness->found.errors) /
+                               static_cast<double>(witness->found.compared)
+                         : 0;
         const Bytes output = ToBytes(source_.Read(group.source.output));
         varies |= pass == 1 && output != earlier;
         earlier = output;
@@ -142,9 +147,8 @@ class Pairer {
   // Whether nothing but copies lies between a layer and the inputs of its part.
   static bool ComesFirst(size_t position, const Part& part, const Side& side) {
     const Part before = side.Within(part, side.layer(position).outputs[0]);
-    return std::ranges::all_of(before.layers, [&](size_t at) {
-      return at == position || side.layer(at).formula.copies;
-    });
+    return std::ranges::all_of(
+        before.layers, [&](size_t at) { return at == position || side.layer(at).formula.copies; });
   }
 
   // Of two layers and their followers, the tensors that are most alike, and how unlike they are.
@@ -152,13 +156,15 @@ class Pairer {
     std::optional<Pair> best;
     double least = INFINITY;
     const std::vector<TensorId> others = WithFollowers(theirs, group.compiled, compiled_);
-    // Of equals, the source's last has all that was fused, and the other's first has the least added.
+    // Of equals, the source's last has all that was fused, and the other's first has the least
+    // added.
     for (const TensorId a : WithFollowers(ours, group.source, source_)) {
       for (auto b = others.rbegin(); b != others.rend(); ++b) {
         if (!IsFree({a, *b})) continue;
         const Group first = GroupWith({a, *b}, a);
         const double wrong = Disagreement(first).value_or(1);
-        if (first.runs_alone && wrong <= least) std::tie(best, least) = std::pair(Pair{a, *b}, wrong);
+        if (first.runs_alone && wrong <= least)
+          std::tie(best, least) = std::pair(Pair{a, *b}, wrong);
       }
     }
     return {best, least};
@@ -176,7 +182,8 @@ class Pairer {
           continue;
         const auto [pair, wrong] = MostAlike(ours, theirs, group);
         // If the rest differs too and the whole does not, the work is only divided otherwise.
-        if (pair && (wrong == 0 || Differs(group) || !Differs(GroupWith(*pair, group.source.output))))
+        if (pair &&
+            (wrong == 0 || Differs(group) || !Differs(GroupWith(*pair, group.source.output))))
           return pair;
       }
     }
@@ -214,7 +221,8 @@ class Pairer {
     const auto guess = std::ranges::find_if(guesses_, [&](const Pair& pair) {
       return IsFree(pair) && std::ranges::count(group.own_layers, source_.Producer(pair.first)) > 0;
     });
-    const std::optional<Pair> guessed = guess == guesses_.end() ? std::nullopt : std::optional<Pair>(*guess);
+    const std::optional<Pair> guessed =
+        guess == guesses_.end() ? std::nullopt : std::optional<Pair>(*guess);
     if (!group.runs_alone) return guessed;
     std::optional<Pair> pair = ByWeights(group, true);
     if (!pair) pair = ByNeighbours(group);

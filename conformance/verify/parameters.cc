@@ -55,8 +55,8 @@ std::string OfWeights(const Outcome& ours, const Outcome& theirs, int channel) {
 std::string OfMultiplier(double ours, double theirs, int channel) {
   int shift = 0;
   if (ours > 0 && std::frexp(theirs / ours, &shift) == 0.5) {
-    return fmt::format("the shift of channel {} is {} too {}", channel, Counted(std::abs(shift - 1), "bit"),
-                       shift > 1 ? "small" : "large");
+    return fmt::format("the shift of channel {} is {} too {}", channel,
+                       Counted(std::abs(shift - 1), "bit"), shift > 1 ? "small" : "large");
   }
   return IsAndShouldBe(fmt::format("the multiplier of channel {}", channel),
                        fmt::format("{:.10g}", theirs), fmt::format("{:.10g}", ours));
@@ -69,11 +69,13 @@ std::string OfStage(const Outcome& ours, const Outcome& theirs, int channel) {
     if (wanted != found) parts.push_back(IsAndShouldBe(what, found, wanted));
   };
   // A pooling has none of these, whatever a compiler makes of it.
-  if (!ours.form.formula.derivations.empty() || ours.form.formula.fold == theirs.form.formula.fold) {
+  if (!ours.form.formula.derivations.empty() ||
+      ours.form.formula.fold == theirs.form.formula.fold) {
     compare("the input's zero point", a.input_zero_point, b.input_zero_point);
     compare(fmt::format("the bias of channel {}", channel), a.bias[channel], b.bias[channel]);
     if (ours.form.Multiplier(channel) != theirs.form.Multiplier(channel))
-      parts.push_back(OfMultiplier(ours.form.Multiplier(channel), theirs.form.Multiplier(channel), channel));
+      parts.push_back(
+          OfMultiplier(ours.form.Multiplier(channel), theirs.form.Multiplier(channel), channel));
     compare("the output's zero point", a.stage.zero_point, b.stage.zero_point);
   }
   if (ours.step == a.stage.range.min || theirs.step == b.stage.range.min)
@@ -94,8 +96,9 @@ WrongParameter NameParameter(const Outcome& source, const Outcome& compiled, int
   std::string text = OfWeights(source, compiled, channel);
   if (text.empty()) text = OfStage(source, compiled, channel);
   if (text.empty()) {
-    text = fmt::format("the sums of channel {} are rounded another way: one gives {} and should give {}",
-                       channel, compiled.value, source.value);
+    text = fmt::format(
+        "the sums of channel {} are rounded another way: one gives {} and should give {}", channel,
+        compiled.value, source.value);
   }
   return {text, source.form.layer};
 }

@@ -21,20 +21,27 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using enum Proof::Standing;
 
-Bytes Vision(const char* name) { return ReadFile(testing::SourcePath("vectors/accuracy/vision") / name); }
+Bytes Vision(const char* name) {
+  return ReadFile(testing::SourcePath("vectors/accuracy/vision") / name);
+}
 
-Verification VerifyBytes(const Bytes& source, const Bytes& compiled, const CompareOptions& options = {},
-                         const std::string& arithmetic = "") {
-  return Verify(ParseModel(source, "source.tflite")->Compile({}),
-                ParseModel(compiled, "model.tflite")->Compile({.arithmetic = arithmetic, .all_intermediates = true, .drops_lost_outputs = true}),
-                {.frames = 8, .compare = options, .diagnose = Recompile()});
+Verification VerifyBytes(const Bytes& source, const Bytes& compiled,
+                         const CompareOptions& options = {}, const std::string& arithmetic = "") {
+  return Verify(
+      ParseModel(source, "source.tflite")->Compile({}),
+      ParseModel(compiled, "model.tflite")
+          ->Compile(
+              {.arithmetic = arithmetic, .all_intermediates = true, .drops_lost_outputs = true}),
+      {.frames = 8, .compare = options, .diagnose = Recompile()});
 }
 
 // The source of the vision model, with changes.
 class Edited {
  public:
   graph::Subgraph& graph() { return model_->subgraphs[0]; }
-  graph::Tensor& Operand(int layer, int input) { return graph().tensors.at(graph().operators.at(layer).inputs.at(input)); }
+  graph::Tensor& Operand(int layer, int input) {
+    return graph().tensors.at(graph().operators.at(layer).inputs.at(input));
+  }
   // Returns the value before.
   int64_t Add(int layer, int input, size_t element, int64_t more) {
     graph::Tensor& tensor = Operand(layer, input);
@@ -49,7 +56,8 @@ class Edited {
   }
 
  private:
-  std::shared_ptr<graph::Model> model_ = graph::EditableCopy(tflite::ReadModel(Vision("int8.tflite")));
+  std::shared_ptr<graph::Model> model_ =
+      graph::EditableCopy(tflite::ReadModel(Vision("int8.tflite")));
 };
 
 std::vector<std::string> Summaries(const Verification& result) {
@@ -66,7 +74,8 @@ TEST(Proofs, CoverAllButTheLayersThatHaveNoFormula) {
   for (const TensorComparison& row : result.comparison.layers) {
     if (row.proof.value().standing != kProved) tested.push_back(row.layer->index);
   }
-  // MEAN, two convolutions that the compiler has merged with their concatenation, SOFTMAX and a resize.
+  // MEAN, two convolutions that the compiler has merged with their concatenation, SOFTMAX and a
+  // resize.
   EXPECT_THAT(tested, ElementsAre(4, 12, 13, 14, 18, 22));
 }
 
@@ -78,18 +87,24 @@ TEST(Proofs, NameABiasThatIsOffByOne) {
     const Verification result = source.Run();
     EXPECT_EQ(result.comparison.verdict(), Verdict::kMismatch);
     EXPECT_THAT(result.comparison.faulty_layers(), ElementsAre(layer));
-    EXPECT_THAT(Summaries(result), ElementsAre(fmt::format("{}: the bias of channel 3 is {} and should be {}", layer, bias, bias + 1)));
+    EXPECT_THAT(Summaries(result),
+                ElementsAre(fmt::format("{}: the bias of channel 3 is {} and should be {}", layer,
+                                        bias, bias + 1)));
   }
 }
 
 TEST(Proofs, NameAWeightAndAShift) {
   Edited weights;
-  const int64_t depth = weights.Operand(10, 1).info.elements() / weights.Operand(10, 1).info.shape[0];
+  const int64_t depth =
+      weights.Operand(10, 1).info.elements() / weights.Operand(10, 1).info.shape[0];
   const int64_t weight = weights.Add(10, 1, 2 * depth + 5, 1);
-  EXPECT_THAT(Summaries(weights.Run()), ElementsAre(fmt::format("10: weight 5 of channel 2 is {} and should be {}", weight, weight + 1)));
+  EXPECT_THAT(Summaries(weights.Run()),
+              ElementsAre(fmt::format("10: weight 5 of channel 2 is {} and should be {}", weight,
+                                      weight + 1)));
   Edited scales;
   for (const int input : {1, 2}) scales.Operand(8, input).info.quantization.channels[1].scale *= 4;
-  EXPECT_THAT(Summaries(scales.Run()), ElementsAre("8: the shift of channel 1 is 2 bits too large"));
+  EXPECT_THAT(Summaries(scales.Run()),
+              ElementsAre("8: the shift of channel 1 is 2 bits too large"));
 }
 
 TEST(Proofs, HoldWithinATolerance) {
@@ -117,16 +132,21 @@ TEST(Proofs, AskForTheSameEnds) {
     EXPECT_EQ(result.comparison.verdict(), Verdict::kMismatch);
     return result.comparison.hazards.at(0).message;
   };
-  EXPECT_THAT(hazard_after([](graph::Subgraph& g) { std::swap(g.tensors[g.inputs[0]].info.shape[1], g.tensors[g.inputs[0]].info.shape[3]); }),
+  EXPECT_THAT(hazard_after([](graph::Subgraph& g) {
+                std::swap(g.tensors[g.inputs[0]].info.shape[1],
+                          g.tensors[g.inputs[0]].info.shape[3]);
+              }),
               HasSubstr("input 0 has the type and shape"));
-  EXPECT_THAT(hazard_after([](graph::Subgraph& g) { g.tensors[g.outputs[0]].info.quantization = {}; }),
-              HasSubstr("output 0 is int8, but"));
+  EXPECT_THAT(
+      hazard_after([](graph::Subgraph& g) { g.tensors[g.outputs[0]].info.quantization = {}; }),
+      HasSubstr("output 0 is int8, but"));
   EXPECT_THAT(hazard_after([](graph::Subgraph& g) { g.outputs.erase(g.outputs.begin()); }),
               HasSubstr("the source's output 0"));
 }
 
 std::string ByteTensor(const std::string& shape, double scale) {
-  return fmt::format("type: INT8, shape: [{}], quantization: {{scales: [{}], zero_points: [0]}}", shape, scale);
+  return fmt::format("type: INT8, shape: [{}], quantization: {{scales: [{}], zero_points: [0]}}",
+                     shape, scale);
 }
 
 Bytes LeakyAfter(const char* first, double alpha) {
@@ -141,8 +161,10 @@ Bytes LeakyAfter(const char* first, double alpha) {
 TEST(Proofs, LeaveOutValuesThatCannotOccur) {
   const Verification clamped = VerifyBytes(LeakyAfter("RELU", 0.1), LeakyAfter("RELU", 0.2));
   EXPECT_EQ(clamped.comparison.verdict(), Verdict::kMatch);
-  EXPECT_THAT(clamped.comparison.notes, Contains(HasSubstr("differ in layer 1, but only on values")));
-  const Verification open = VerifyBytes(LeakyAfter("RELU_N1_TO_1", 0.1), LeakyAfter("RELU_N1_TO_1", 0.5));
+  EXPECT_THAT(clamped.comparison.notes,
+              Contains(HasSubstr("differ in layer 1, but only on values")));
+  const Verification open =
+      VerifyBytes(LeakyAfter("RELU_N1_TO_1", 0.1), LeakyAfter("RELU_N1_TO_1", 0.5));
   EXPECT_THAT(Summaries(open), ElementsAre(HasSubstr("1: the result for the value -")));
 }
 
@@ -153,7 +175,9 @@ TEST(Proofs, BoundAMultiplierThatIsDerivedOtherwise) {
   int bounded = 0;
   for (const double scale : {0.0011, 0.0013, 0.0017, 0.0019}) {
     const Bytes model = testing::OneOperatorModel(
-        "FULLY_CONNECTED", {ByteTensor("1, 512", 0.023), ByteTensor("1, 512", scale) + ", buffer: 1", ByteTensor("1, 1", 1.7)},
+        "FULLY_CONNECTED",
+        {ByteTensor("1, 512", 0.023), ByteTensor("1, 512", scale) + ", buffer: 1",
+         ByteTensor("1, 1", 1.7)},
         "", fmt::format("{{data: [{}]}}", fmt::join(weights, ", ")));
     const Verification result = VerifyBytes(model, model, {}, "tflm");
     EXPECT_EQ(result.comparison.verdict(), Verdict::kMatch);
@@ -165,11 +189,14 @@ TEST(Proofs, BoundAMultiplierThatIsDerivedOtherwise) {
   EXPECT_GT(bounded, 0);
 }
 
-// Right builds in which the tensor with the same weights, or the same values, is not the counterpart.
+// Right builds in which the tensor with the same weights, or the same values, is not the
+// counterpart.
 TEST(Proofs, AreNotMisledByWrongPairs) {
   for (const Path& folder : testing::Subfolders(testing::SourcePath("vectors/ethosu_pairs"))) {
-    EXPECT_EQ(VerifyBytes(ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite")).comparison.verdict(),
-              Verdict::kMatch) << folder;
+    EXPECT_EQ(VerifyBytes(ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite"))
+                  .comparison.verdict(),
+              Verdict::kMatch)
+        << folder;
   }
 }
 
@@ -190,7 +217,8 @@ TEST(Reach, HoldsTheValuesOfRealFrames) {
           if (frame == 0) ranges[id] = verify::ValuesOf(id, side);
           narrowed += frame == 0 && ranges[id].min > RangeOf(info.type).min ? 1 : 0;
           for (int64_t i = 0, count = info.elements(); i < count; ++i)
-            ASSERT_TRUE(ranges[id].Contains(LoadInteger(info.type, session.Read(id).data(), i))) << folder;
+            ASSERT_TRUE(ranges[id].Contains(LoadInteger(info.type, session.Read(id).data(), i)))
+                << folder;
         }
       });
     }
@@ -202,18 +230,25 @@ TEST(Staircases, HaveTheGapsThatTryingEverySumFinds) {
   testing::Dice dice(1);
   for (int trial = 0; trial < 300; ++trial) {
     const auto staircase = [](int64_t width, int64_t offset, int64_t top) {
-      return verify::Staircase{[=](int64_t sum) { return Range{-20, top}.Clamp(DivideTiesAway(7 * sum + offset, width)); },
-                               [](int64_t step) { return step * step / 9; }};
+      return verify::Staircase{
+          [=](int64_t sum) {
+            return Range{-20, top}.Clamp(DivideTiesAway(7 * sum + offset, width));
+          },
+          [](int64_t step) { return step * step / 9; }};
     };
-    const int64_t width = dice.Between(1, 400), offset = dice.Between(-50, 50), spacing = dice.Between(1, 3);
+    const int64_t width = dice.Between(1, 400), offset = dice.Between(-50, 50),
+                  spacing = dice.Between(1, 3);
     const verify::Staircase a = staircase(width, offset, 30);
-    const verify::Staircase b = staircase(width + dice.Int(0, 1), offset + dice.Int(0, 1), 30 - dice.Int(0, 1));
+    const verify::Staircase b =
+        staircase(width + dice.Int(0, 1), offset + dice.Int(0, 1), 30 - dice.Int(0, 1));
     const Range sums{dice.Between(-3000, 0), dice.Between(0, 3000)};
     const std::vector<Range> gaps = verify::FindGaps(a, b, sums, spacing, 0).sums;
     auto gap = gaps.begin();
     for (int64_t sum = sums.min; sum <= sums.max; sum += spacing) {
       if (gap != gaps.end() && gap->max < sum) ++gap;
-      ASSERT_EQ(gap != gaps.end() && gap->Contains(sum), a.value(a.step(sum)) != b.value(b.step(sum))) << trial;
+      ASSERT_EQ(gap != gaps.end() && gap->Contains(sum),
+                a.value(a.step(sum)) != b.value(b.step(sum)))
+          << trial;
     }
   }
 }
@@ -221,11 +256,14 @@ TEST(Staircases, HaveTheGapsThatTryingEverySumFinds) {
 using ProofsData = testing::DataTest;
 
 TEST_F(ProofsData, CoverAllOfRealNetworksButTheirSoftmax) {
-  for (const char* name : {"net_kws_u55-128_size", "net_kws_u65-256_legacy", "net_person_detect_u55-128_size", "net_person_detect_u85-1024"}) {
+  for (const char* name : {"net_kws_u55-128_size", "net_kws_u65-256_legacy",
+                           "net_person_detect_u55-128_size", "net_person_detect_u85-1024"}) {
     const Path folder = DataPath("ethosu") / name;
-    const Verification result = VerifyBytes(ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite"));
+    const Verification result =
+        VerifyBytes(ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite"));
     for (const TensorComparison& row : result.comparison.layers)
-      EXPECT_EQ(row.proof.value().standing, row.layer->op == "SOFTMAX" ? kTested : kProved) << name << Describe(*row.layer);
+      EXPECT_EQ(row.proof.value().standing, row.layer->op == "SOFTMAX" ? kTested : kProved)
+          << name << Describe(*row.layer);
   }
 }
 

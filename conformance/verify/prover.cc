@@ -34,7 +34,8 @@ std::vector<TensorId> TwinsOf(TensorId id, const Side& side) {
   std::vector<TensorId> twins;
   for (const Layer& layer : side.program().layers) {
     for (const TensorId other : layer.outputs) {
-      if (other != id && !layer.reshapes && twins.size() < kMostTwins && side.InFrame(other) == side.InFrame(id))
+      if (other != id && !layer.reshapes && twins.size() < kMostTwins &&
+          side.InFrame(other) == side.InFrame(id))
         twins.push_back(other);
     }
   }
@@ -48,7 +49,8 @@ std::vector<TensorId> NextPaired(TensorId id, const Partners& partners, const Si
   for (const Layer& layer : side.program().layers) {
     if (std::ranges::find_first_of(layer.inputs, reached) == layer.inputs.end()) continue;
     for (const TensorId output : layer.outputs) {
-      partners.contains(output) ? next.push_back(output) : static_cast<void>(reached.insert(output));
+      partners.contains(output) ? next.push_back(output)
+                                : static_cast<void>(reached.insert(output));
     }
   }
   return next;
@@ -68,8 +70,9 @@ class Prover {
     const auto has_no_formula = [](const Layer& layer) {
       return !layer.formula.copies && layer.formula.period == 0 && !layer.formula.window;
     };
-    budget_ = std::min(kTrialsOfGroup,
-                       kTrialsOfModel / (1 + std::ranges::count_if(original_->layers, has_no_formula)));
+    budget_ =
+        std::min(kTrialsOfGroup,
+                 kTrialsOfModel / (1 + std::ranges::count_if(original_->layers, has_no_formula)));
     for (const Layer& layer : original_->layers) {
       for (const TensorId id : layer.outputs) JudgeTensor(id);
     }
@@ -84,9 +87,12 @@ class Prover {
     if (proof.witness && Mend(group, *proof.witness)) return JudgeTensor(id);
     // An earlier layer that the group had to take in may be what is wrong.
     const auto is_wrong = [&](size_t position) { return wrong_.contains(position); };
-    const auto is_rederived = [&](size_t position) { return proofs_.rederived.contains(sides_.source.layer(position).index); };
+    const auto is_rederived = [&](size_t position) {
+      return proofs_.rederived.contains(sides_.source.layer(position).index);
+    };
     if (proof.witness && (std::ranges::any_of(group.source.layers, is_wrong) ||
-                          (std::ranges::none_of(group.source.layers, is_rederived) && !RepeatsItsFrame(group.source, sides_.source)) ||
+                          (std::ranges::none_of(group.source.layers, is_rederived) &&
+                           !RepeatsItsFrame(group.source, sides_.source)) ||
                           !RepeatsItsFrame(group.compiled, sides_.compiled)))
       proof = {};
     Record(group, std::move(proof));
@@ -94,14 +100,16 @@ class Prover {
 
   Judge JudgeOf(const Group& group) {
     const Side& source = sides_.source;
-    return {group, sides_, tolerances_.Of(source.program(), &source.layer(group.source.layers.back())),
- [this](const Rederivation& rederivation) { Adopt(rederivation); }};
+    return {group, sides_,
+            tolerances_.Of(source.program(), &source.layer(group.source.layers.back())),
+            [this](const Rederivation& rederivation) { Adopt(rederivation); }};
   }
 
   // On all values and, if those show a difference, on the ones that can reach it.
   Proof Examine(const Group& group) {
     const auto reshapes = [&](size_t position) { return sides_.source.layer(position).reshapes; };
-    if (group.compiled.inputs == std::vector{group.compiled.output} && std::ranges::all_of(group.source.layers, reshapes))
+    if (group.compiled.inputs == std::vector{group.compiled.output} &&
+        std::ranges::all_of(group.source.layers, reshapes))
       return {kProved, "as the same bytes"};
     if (!group.runs_alone) return {};
     Judge judge = JudgeOf(group);
@@ -120,17 +128,19 @@ class Prover {
     if (!proof) proof = ProveWindows(judge, random_);
     if (proof && proof->witness) return std::move(*proof);
     for (const auto find : {FindWrongStage, FindWrongExponential}) {
-      if (std::optional<Witness> witness = proof ? std::nullopt : find(judge, random_)) return {.witness = std::move(witness)};
+      if (std::optional<Witness> witness = proof ? std::nullopt : find(judge, random_))
+        return {.witness = std::move(witness)};
     }
     const Group& group = judge.group();
     const int64_t cost = sides_.source.Cost(group.source) + sides_.compiled.Cost(group.compiled);
-    Trials trials = RunTrials(judge,
-                              proof ? std::clamp(kTrialsOfProved / cost, kFewestOfProved, kMostOfProved)
-                                      : std::clamp(budget_ / cost, kFewestWithoutProof, kMostTrials),
-                              !proof, random_);
+    Trials trials =
+        RunTrials(judge,
+                  proof ? std::clamp(kTrialsOfProved / cost, kFewestOfProved, kMostOfProved)
+                        : std::clamp(budget_ / cost, kFewestWithoutProof, kMostTrials),
+                  !proof, random_);
     if (trials.witness || trials.compared == 0) return {.witness = std::move(trials.witness)};
     return proof ? std::move(*proof)
-                   : Proof{kTested, "on " + Counted(trials.compared, "constructed input")};
+                 : Proof{kTested, "on " + Counted(trials.compared, "constructed input")};
   }
 
   // From here on the source computes with those multipliers, in whole frames too.
@@ -150,7 +160,8 @@ class Prover {
   // effect on any frame. If pairing it otherwise leaves no difference, that is done.
   bool Mend(const Group& group, const Witness& witness) {
     const TensorId ours = group.source.output;
-    if (std::ranges::count(original_->outputs, ours) > 0 || !mended_.insert(ours).second) return false;
+    if (std::ranges::count(original_->outputs, ours) > 0 || !mended_.insert(ours).second)
+      return false;
     const std::vector<TensorId> our_twins = TwinsOf(ours, sides_.source);
     // Without a proof, a later layer could be hiding a real difference.
     const auto holds = [&](const Partners& partners, TensorId output) {
@@ -164,9 +175,9 @@ class Prover {
     // It and its reshapes.
     const auto is_ours = [&](const Partners::value_type& pair) {
       const std::optional<size_t> producer = sides_.source.Producer(pair.first);
-      return pair.first == ours ||
-             (pair.second == group.compiled.output && producer && sides_.source.layer(*producer).reshapes &&
-              std::ranges::count(original_->outputs, pair.first) == 0);
+      return pair.first == ours || (pair.second == group.compiled.output && producer &&
+                                    sides_.source.layer(*producer).reshapes &&
+                                    std::ranges::count(original_->outputs, pair.first) == 0);
     };
     for (const TensorId twin : TwinsOf(group.compiled.output, sides_.compiled)) {
       Partners partners = proofs_.partners;
@@ -178,7 +189,8 @@ class Prover {
     Partners partners = proofs_.partners;
     std::erase_if(partners, is_ours);
     const std::vector<TensorId> next = NextPaired(ours, partners, sides_.source);
-    if (our_twins.empty() || !std::ranges::all_of(next, [&](TensorId id) { return holds(partners, id); }))
+    if (our_twins.empty() ||
+        !std::ranges::all_of(next, [&](TensorId id) { return holds(partners, id); }))
       return false;
     proofs_.partners = std::move(partners);
     return true;
@@ -196,7 +208,8 @@ class Prover {
     } else {
       proofs_.run_alone.insert(output);
     }
-    const Proof fused{proof.standing, proof.how, source.layer(group.own_layers.back()).index, proof.bound};
+    const Proof fused{proof.standing, proof.how, source.layer(group.own_layers.back()).index,
+                      proof.bound};
     for (const size_t position : group.own_layers) {
       for (const TensorId id : source.InputsOf(position)) {
         if (!source.Producer(id) || proofs_.partners.contains(id)) continue;

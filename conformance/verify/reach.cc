@@ -20,7 +20,8 @@ Range OfWindow(const WindowFormula& formula, Range input) {
   if (formula.own_stage || !formula.table.empty()) return RangeOf(core.stage.type);
   const int64_t depth = formula.fold == WindowFormula::Fold::kSum ? core.geometry.depth() : 1;
   // Padding adds nothing to a sum.
-  if (formula.fold == WindowFormula::Fold::kSum) input = Hull(input, {core.input_zero_point, core.input_zero_point});
+  if (formula.fold == WindowFormula::Fold::kSum)
+    input = Hull(input, {core.input_zero_point, core.input_zero_point});
   Range values = kNoValues;
   for (int channel = 0; channel < core.geometry.output_channels; ++channel) {
     Range sums{core.bias[channel], core.bias[channel]};
@@ -30,7 +31,8 @@ Range OfWindow(const WindowFormula& formula, Range input) {
     }
     const Range defined = DefinedSums(core, channel);
     if (!defined.Contains(sums.min) || !defined.Contains(sums.max)) return core.stage.range;
-    values = Hull(values, {core.stage.Apply(sums.min, channel), core.stage.Apply(sums.max, channel)});
+    values =
+        Hull(values, {core.stage.Apply(sums.min, channel), core.stage.Apply(sums.max, channel)});
   }
   return values;
 }
@@ -63,7 +65,8 @@ Range Reach(TensorId id, Side& side, int layers_back) {
   const Part part{{*position}, side.InputsOf(*position), id};
   const Formula& formula = layer.formula;
   if (!layer.isolable || layer.stateful || part.inputs.empty() ||
-      !std::ranges::all_of(part.inputs, [&](TensorId input) { return IsNarrow(side.info(input).type); }))
+      !std::ranges::all_of(part.inputs,
+                           [&](TensorId input) { return IsNarrow(side.info(input).type); }))
     return all;
   if (formula.period > 0 && part.inputs.size() > 1) {
     if (!layer.describe) return all;
@@ -74,7 +77,8 @@ Range Reach(TensorId id, Side& side, int layers_back) {
   if (!formula.copies && !formula.window && formula.period == 0) return all;
   std::vector<Range> inputs;
   for (const TensorId input : part.inputs)
-    inputs.push_back(Reach(input, side, part.inputs.size() == 1 ? layers_back - 1 : layers_back / 2));
+    inputs.push_back(
+        Reach(input, side, part.inputs.size() == 1 ? layers_back - 1 : layers_back / 2));
   if (formula.copies) {
     return Hull(OfRun(part, side, [&](size_t k, int64_t) { return inputs[k].min; }),
                 OfRun(part, side, [&](size_t k, int64_t) { return inputs[k].max; }));
@@ -84,8 +88,10 @@ Range Reach(TensorId id, Side& side, int layers_back) {
     const std::optional<WindowFormula> window = formula.window(side.session(), &input);
     return window && inputs.size() == 1 ? OfWindow(*window, inputs[0]) : all;
   }
-  const int64_t turns = input.elements() == side.info(id).elements() ? input.elements() / formula.period : 1;
-  if (turns == 0 || (inputs[0].max - inputs[0].min) / turns > kMostCostOfReach / side.Cost(part)) return all;
+  const int64_t turns =
+      input.elements() == side.info(id).elements() ? input.elements() / formula.period : 1;
+  if (turns == 0 || (inputs[0].max - inputs[0].min) / turns > kMostCostOfReach / side.Cost(part))
+    return all;
   Range values = kNoValues;
   for (int64_t first = inputs[0].min; first <= inputs[0].max; first += turns) {
     values = Hull(values, OfRun(part, side, [&](size_t, int64_t i) {

@@ -1,6 +1,6 @@
 // Where a compiler has split or merged convolutions, their windows no longer line up. Their
-// channels still do, by their biases and multipliers. A channel that has no equal is held to the one
-// that it nearly equals.
+// channels still do, by their biases and multipliers. A channel that has no equal is held to the
+// one that it nearly equals.
 #include <algorithm>
 #include <set>
 
@@ -26,9 +26,11 @@ std::vector<WindowForm> FirstForms(const Part& part, Side& side) {
   for (const size_t position : part.layers) {
     const Layer& layer = side.layer(position);
     if (layer.weight_digest == 0 || side.InputsOf(position).size() != 1) continue;
-    std::optional<WindowForm> form = FormOf(side.Within(part, layer.outputs[0]), side,
-        side.info(side.InputsOf(position)[0]), side.info(layer.outputs[0]).type);
-    if (form && form->layer == position && !form->formula.derivations.empty()) forms.push_back(std::move(*form));
+    std::optional<WindowForm> form =
+        FormOf(side.Within(part, layer.outputs[0]), side, side.info(side.InputsOf(position)[0]),
+               side.info(layer.outputs[0]).type);
+    if (form && form->layer == position && !form->formula.derivations.empty())
+      forms.push_back(std::move(*form));
   }
   return forms;
 }
@@ -48,7 +50,8 @@ std::vector<WindowForm> AllStages(const Part& part, const Side& side) {
 std::vector<Channel> ChannelsOf(std::vector<WindowForm>& forms) {
   std::vector<Channel> channels;
   for (WindowForm& form : forms) {
-    for (int number = 0; number < form.geometry().output_channels; ++number) channels.push_back({&form, number});
+    for (int number = 0; number < form.geometry().output_channels; ++number)
+      channels.push_back({&form, number});
   }
   return channels;
 }
@@ -59,20 +62,24 @@ std::set<std::pair<int64_t, double>> KeysOf(const std::vector<Channel>& channels
   return keys;
 }
 
-// Two channels that share their bias or their multiplier. Those where both lack an equal come first.
-std::vector<std::pair<Channel, Channel>> NearlyEqual(const std::vector<Channel>& ours, const std::vector<Channel>& theirs) {
+// Two channels that share their bias or their multiplier. Those where both lack an equal come
+// first.
+std::vector<std::pair<Channel, Channel>> NearlyEqual(const std::vector<Channel>& ours,
+                                                     const std::vector<Channel>& theirs) {
   constexpr size_t kMostTried = 6;
   const auto our_keys = KeysOf(ours), their_keys = KeysOf(theirs);
   std::vector<std::pair<Channel, Channel>> pairs;
   for (const int lacking : {2, 1}) {
     for (const Channel& a : ours) {
       const int own = their_keys.contains(a.key()) ? 0 : 1;
-      for (auto b = theirs.begin(); b != theirs.end() && own + 1 >= lacking && pairs.size() < kMostTried; ++b) {
+      for (auto b = theirs.begin();
+           b != theirs.end() && own + 1 >= lacking && pairs.size() < kMostTried; ++b) {
         // A multiplier that all channels have says nothing, and then the number must fit.
-        const bool fits = a.bias() == b->bias() ||
-                          (a.multiplier() == b->multiplier() && (lacking == 2 || a.number == b->number ||
-                                                                 a.form->formula.derivations.at(0).size() > 1));
-        if (fits && own + (our_keys.contains(b->key()) ? 0 : 1) == lacking) pairs.emplace_back(a, *b);
+        const bool fits = a.bias() == b->bias() || (a.multiplier() == b->multiplier() &&
+                                                    (lacking == 2 || a.number == b->number ||
+                                                     a.form->formula.derivations.at(0).size() > 1));
+        if (fits && own + (our_keys.contains(b->key()) ? 0 : 1) == lacking)
+          pairs.emplace_back(a, *b);
       }
     }
   }
@@ -101,7 +108,9 @@ std::optional<Witness> FindWrongStage(Judge& judge, Random& random) {
     core.bias[a.number] = b.bias();
     core.stage.multipliers.assign(core.bias.size(), stage.multiplier(b.number));
     core.stage.rounding = stage.rounding_of(b.number);
-    if (std::optional<Witness> witness = FindWitnessInChannel(judge, random, *a.form, altered, a.number)) return witness;
+    if (std::optional<Witness> witness =
+            FindWitnessInChannel(judge, random, *a.form, altered, a.number))
+      return witness;
   }
   return std::nullopt;
 }

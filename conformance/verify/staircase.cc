@@ -10,7 +10,10 @@ namespace {
 class Climber {
  public:
   Climber(const Staircase& staircase, Range sums, int64_t spacing)
-      : staircase_(staircase), first_(sums.min), spacing_(spacing), last_((sums.max - sums.min) / spacing) {}
+      : staircase_(staircase),
+        first_(sums.min),
+        spacing_(spacing),
+        last_((sums.max - sums.min) / spacing) {}
 
   int64_t last() const { return last_; }
   int64_t end() const { return end_; }
@@ -49,7 +52,8 @@ class Climber {
 
 }  // namespace
 
-Gaps FindGaps(const Staircase& a, const Staircase& b, Range sums, int64_t spacing, double tolerance) {
+Gaps FindGaps(const Staircase& a, const Staircase& b, Range sums, int64_t spacing,
+              double tolerance) {
   Gaps gaps;
   if (sums.min > sums.max) return gaps;
   Climber ours(a, sums, spacing), theirs(b, sums, spacing);

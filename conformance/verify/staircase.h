@@ -10,7 +10,7 @@
 namespace bittrue::verify {
 
 struct Staircase {
-  std::function<int64_t(int64_t)> step;  // It never falls as the sum rises.
+  std::function<int64_t(int64_t)> step;   // It never falls as the sum rises.
   std::function<int64_t(int64_t)> value;  // Of a step.
 };
 
@@ -21,6 +21,7 @@ struct Gaps {
 };
 
 // Only the sums that lie a multiple of `spacing` above the least are looked at.
-Gaps FindGaps(const Staircase& a, const Staircase& b, Range sums, int64_t spacing, double tolerance);
+Gaps FindGaps(const Staircase& a, const Staircase& b, Range sums, int64_t spacing,
+              double tolerance);
 
 }  // namespace bittrue::verify

@@ -40,7 +40,8 @@ Origins::Origins(const Part& part, Side& side) : type_(side.info(part.output).ty
   std::vector<uint64_t> numbers(constants_.size() / size);
   for (size_t digit = 0; digit + 1 < frames.size(); ++digit) {
     const ByteSpan output = side.Run(part, frames[digit + 1]);
-    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] |= uint64_t{output[i * size]} << (8 * digit);
+    for (size_t i = 0; i < numbers.size(); ++i)
+      numbers[i] |= uint64_t{output[i * size]} << (8 * digit);
   }
   for (size_t i = 0; i < numbers.size(); ++i) {
     const bool is_constant = static_cast<uint8_t>(numbers[i]) == constants_[i * size];

@@ -25,26 +25,32 @@ constexpr int kKinds = 8;
 
 // About `center`, and 2^k times narrower than the range.
 Range BandOf(Range range, int64_t center, int k) {
-  const auto half = static_cast<int64_t>((static_cast<uint64_t>(range.max) - static_cast<uint64_t>(range.min)) >> (k + 1));
+  const auto half = static_cast<int64_t>(
+      (static_cast<uint64_t>(range.max) - static_cast<uint64_t>(range.min)) >> (k + 1));
   return {center - std::min(half, center - range.min), center + std::min(half, range.max - center)};
 }
 
 // Calls store(element, value) for each.
 template <class Store>
-void Draw(const TensorInfo& info, Range range, int64_t zero, Kind kind, Random& random, Store store) {
+void Draw(const TensorInfo& info, Range range, int64_t zero, Kind kind, Random& random,
+          Store store) {
   const int64_t channels = kind == Kind::kByChannel && info.rank() > 0 ? info.shape.back() : 1;
   std::vector<Range> bands(channels, range);
   for (Range& band : bands) {
     const int64_t center = random.Within(range);
     if (kind == Kind::kNearZero) band = BandOf(range, zero, random.Int(1, 4));
-    if (kind == Kind::kBand || kind == Kind::kByChannel) band = BandOf(range, center, random.Int(0, 6));
+    if (kind == Kind::kBand || kind == Kind::kByChannel)
+      band = BandOf(range, center, random.Int(0, 6));
     if (kind == Kind::kPositive) band.min = range.Clamp(zero + 1);
-    if (kind == Kind::kConstant) band.min = band.max = random.OneIn(2) ? center : random.OneIn(2) ? range.min : range.max;
+    if (kind == Kind::kConstant)
+      band.min = band.max = random.OneIn(2) ? center : random.OneIn(2) ? range.min : range.max;
   }
-  const std::array extremes = {range.min, range.min, range.min + 1, range.max, range.max, range.max - 1, zero - 1, zero, zero + 1};
+  const std::array extremes = {range.min,     range.min, range.min + 1, range.max, range.max,
+                               range.max - 1, zero - 1,  zero,          zero + 1};
   const int64_t row = info.rank() > 0 ? info.shape.back() : 1;
   // Knuth's linear congruential generator, since millions of values are drawn.
-  auto within = [state = static_cast<uint64_t>(random.Within({0, INT64_MAX - 1}))](Range band) mutable {
+  auto within = [state =
+                     static_cast<uint64_t>(random.Within({0, INT64_MAX - 1}))](Range band) mutable {
     state = state * 6364136223846793005U + 1442695040888963407U;
     const auto count = static_cast<uint64_t>(band.max - band.min) + 1;
     return band.min + static_cast<int64_t>(static_cast<__uint128_t>(state) * count >> 64);
@@ -71,7 +77,8 @@ Bytes DrawFloats(TensorId id, const Part& part, const Side& side, Kind kind, Ran
   if (IsNarrow(output.type) && output.quantized()) {
     const Affine affine = output.quantization.channels[0];
     step = double{affine.scale} / 2;
-    range = {2 * (RangeOf(output.type).min - affine.zero_point - 4), 2 * (RangeOf(output.type).max - affine.zero_point + 4)};
+    range = {2 * (RangeOf(output.type).min - affine.zero_point - 4),
+             2 * (RangeOf(output.type).max - affine.zero_point + 4)};
   }
   std::vector<float> values(info.elements());
   Draw(info, range, range.Clamp(0), kind, random, [&](int64_t i, int64_t value) {
@@ -87,14 +94,16 @@ Bytes DrawTensor(TensorId id, const Part& part, const Side& side, Kind kind, Ran
   if (IsWideInteger(info.type)) {
     // They may be indices or shapes, which only the frame has right.
     if (kind == Kind::kUniform || random.OneIn(4)) return side.InFrame(id);
-    range = Within(info.type, kMagnitudes[random.Index(kMagnitudes.size())] / (SizeOf(info.type) == 8 ? 2 : 1));
+    range = Within(info.type, kMagnitudes[random.Index(kMagnitudes.size())] /
+                                  (SizeOf(info.type) == 8 ? 2 : 1));
   }
   const int64_t zero = range.Clamp(info.quantized() ? info.quantization.channels[0].zero_point : 0);
   Bytes values(info.bytes());
   VisitType(info.type, [&]<class T>(T) {
-    Draw(info, range, zero, kind, random, [to = reinterpret_cast<T*>(values.data())](int64_t i, int64_t value) {
-      to[i] = static_cast<T>(value);
-    });
+    Draw(info, range, zero, kind, random,
+         [to = reinterpret_cast<T*>(values.data())](int64_t i, int64_t value) {
+           to[i] = static_cast<T>(value);
+         });
   });
   return values;
 }
@@ -107,14 +116,16 @@ class Steering {
     if (!layer || side.InputsOf(*layer).size() != 1) return;
     const TensorId input = side.InputsOf(*layer)[0];
     formula_ = side.layer(*layer).formula.window(side.session(), &side.info(input));
-    if (formula_ && !formula_->derivations.empty()) origins_.emplace(side.Within(part, input), side);
+    if (formula_ && !formula_->derivations.empty())
+      origins_.emplace(side.Within(part, input), side);
   }
 
   // How many inputs it steers in about a fifth of a second.
   int64_t Affordable() const {
     if (!formula_ || !origins_) return 0;
     const ConvolutionGeometry& geometry = formula_->core.geometry;
-    const int64_t aimed = std::min<int64_t>(geometry.window.output_pixels() * geometry.groups, 2048);
+    const int64_t aimed =
+        std::min<int64_t>(geometry.window.output_pixels() * geometry.groups, 2048);
     return std::clamp<int64_t>(20'000'000 / (aimed * (1000 + 2 * geometry.depth()) + 1), 4, 2048);
   }
 
@@ -122,9 +133,11 @@ class Steering {
     if (!formula_ || !origins_) return;
     using enum bittrue::Aim;
     const ElementType type = formula_->core.input_type;
-    const Steered steered = Steer(formula_->core, {kTie, kTie, kTie, kTie, kTie, kTie, kLimit, kLargeSum}, random);
+    const Steered steered =
+        Steer(formula_->core, {kTie, kTie, kTie, kTie, kTie, kTie, kLimit, kLargeSum}, random);
     Bytes wanted(steered.input.size() * SizeOf(type));
-    for (size_t i = 0; i < steered.input.size(); ++i) StoreInteger(type, wanted.data(), i, steered.input[i]);
+    for (size_t i = 0; i < steered.input.size(); ++i)
+      StoreInteger(type, wanted.data(), i, steered.input[i]);
     origins_->Place(wanted, inputs);
   }
 

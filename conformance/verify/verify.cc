@@ -93,16 +93,19 @@ Inputs MakeFrames(const std::shared_ptr<const Program>& source, const VerifyOpti
   for (const TensorId id : source->inputs) bytes += static_cast<int64_t>(source->info(id).bytes());
   const int64_t most = std::clamp<int64_t>(kMostBytes / bytes, kSampleFrames, kMostFrames);
   const int64_t frames = options.frames.value_or(CheapFrames(*source));
-  Require(frames >= 1 && frames <= most, "--frames: expected 1 to {} for this model, found {}", most, frames);
+  Require(frames >= 1 && frames <= most, "--frames: expected 1 to {} for this model, found {}",
+          most, frames);
   return SampleInputs(source, static_cast<int>(frames), options.seed);
 }
 
 // Those that both have, in one size.
-std::vector<std::pair<TensorId, TensorId>> PairedOutputs(const Program& source, const Program& compiled) {
+std::vector<std::pair<TensorId, TensorId>> PairedOutputs(const Program& source,
+                                                         const Program& compiled) {
   std::vector<std::pair<TensorId, TensorId>> pairs;
   const std::vector<TensorId> outputs = PairOutputs(source, compiled);
   for (size_t k = 0; k < outputs.size(); ++k) {
-    if (outputs[k] != kNoTensor && source.info(source.outputs[k]).bytes() == compiled.info(outputs[k]).bytes())
+    if (outputs[k] != kNoTensor &&
+        source.info(source.outputs[k]).bytes() == compiled.info(outputs[k]).bytes())
       pairs.emplace_back(source.outputs[k], outputs[k]);
   }
   return pairs;
@@ -110,14 +113,17 @@ std::vector<std::pair<TensorId, TensorId>> PairedOutputs(const Program& source, 
 
 // With the inputs and the outputs.
 verify::Partners PairByValues(const std::shared_ptr<const Program>& source,
-                              const std::shared_ptr<const Program>& compiled, const Inputs& probes) {
-  const auto ours = std::make_shared<Program>(*source), theirs = std::make_shared<Program>(*compiled);
+                              const std::shared_ptr<const Program>& compiled,
+                              const Inputs& probes) {
+  const auto ours = std::make_shared<Program>(*source),
+             theirs = std::make_shared<Program>(*compiled);
   const auto outputs = PairedOutputs(*source, *compiled);
   ours->outputs = Mapped(outputs, &std::pair<TensorId, TensorId>::first);
   theirs->outputs = Mapped(outputs, &std::pair<TensorId, TensorId>::second);
   verify::Partners partners = Align(ours, theirs, probes);
   for (const auto& [output, partner] : outputs) partners[output] = partner;
-  for (size_t k = 0; k < source->inputs.size(); ++k) partners.emplace(source->inputs[k], compiled->inputs[k]);
+  for (size_t k = 0; k < source->inputs.size(); ++k)
+    partners.emplace(source->inputs[k], compiled->inputs[k]);
   return partners;
 }
 
@@ -130,12 +136,14 @@ void AddProofs(verify::Proofs& proofs, Verification& result) {
     const auto proof = proofs.of.find(row.tensor);
     if (proof == proofs.of.end()) continue;
     row.proof = std::move(proof->second);
-    const bool differs = row.isolated ? row.isolated->differ()
-                                      : &row == first || (row.cumulative.differ() &&
-                                                          row.proof->standing != Proof::Standing::kProved &&
-                                                          !proofs.run_alone.contains(row.tensor));
+    const bool differs = row.isolated
+                             ? row.isolated->differ()
+                             : &row == first || (row.cumulative.differ() &&
+                                                 row.proof->standing != Proof::Standing::kProved &&
+                                                 !proofs.run_alone.contains(row.tensor));
     if (differs || row.witness() != nullptr) wrong.insert(row.layer->index);
-    if (differs || row.witness() != nullptr) row.proof = Proof{Proof::Standing::kWrong, "", {}, 0, std::move(row.proof->witness)};
+    if (differs || row.witness() != nullptr)
+      row.proof = Proof{Proof::Standing::kWrong, "", {}, 0, std::move(row.proof->witness)};
     if (row.witness() != nullptr && !result.refuted) result.refuted = proofs.refuted.at(row.tensor);
   }
   for (TensorComparison& row : report.layers) {
@@ -143,8 +151,9 @@ void AddProofs(verify::Proofs& proofs, Verification& result) {
       row.proof = Proof{Proof::Standing::kWrong, "", row.proof->judged_with};
   }
   if (!proofs.out_of_reach.empty()) {
-    report.notes.push_back(fmt::format("The two differ in {}, but only on values that no earlier layer can give",
-                                       FormatRanges("layer", {proofs.out_of_reach.begin(), proofs.out_of_reach.end()})));
+    report.notes.push_back(fmt::format(
+        "The two differ in {}, but only on values that no earlier layer can give",
+        FormatRanges("layer", {proofs.out_of_reach.begin(), proofs.out_of_reach.end()})));
   }
   if (proofs.rederived.empty()) return;
   report.notes.push_back(fmt::format(
@@ -159,8 +168,8 @@ void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonR
   report.notes.push_back(fmt::format("Against {} ({}, {} arithmetic)", compiled.file,
                                      compiled.target, compiled.arithmetic));
   if (!options.inputs)
-    report.notes.push_back(
-        fmt::format("The inputs are random, smooth and extreme ones, from the seed {}", options.seed));
+    report.notes.push_back(fmt::format(
+        "The inputs are random, smooth and extreme ones, from the seed {}", options.seed));
   for (const std::string& warning : compiled.warnings)
     report.notes.push_back("Warning: " + warning);
   const auto is_inner = [&](const TensorComparison& row) {
@@ -212,7 +221,8 @@ Verification Verify(const std::shared_ptr<const Program>& source,
   Verification result{{Compare(proofs.source, frames, evidence, options.compare)}};
   ComparisonReport& report = result.comparison;
   Append(report.hazards, device.Hazards());
-  if (report.first_mismatch() != nullptr) result.other_weights = verify::FindOtherWeights(*source, *compiled, proofs);
+  if (report.first_mismatch() != nullptr)
+    result.other_weights = verify::FindOtherWeights(*source, *compiled, proofs);
   if (options.diagnose && result.other_weights.empty())
     result.diagnosis = Diagnose(report, frames, evidence, *options.diagnose);
   // What a stream with a hazard reads is the simulator's choice, such as zeros outside a region.

@@ -1,6 +1,6 @@
 // Comparing one model with another, with no device. It takes the programs of a source and of what
-// it was compiled to, and gives a comparison of their layers, with proofs and causes. The command `verify`
-// calls it, and then asks the target for its compiler's known faults.
+// it was compiled to, and gives a comparison of their layers, with proofs and causes. The command
+// `verify` calls it, and then asks the target for its compiler's known faults.
 #pragma once
 
 #include "conformance/diagnose/diagnose.h"
@@ -9,7 +9,7 @@
 namespace bittrue {
 
 struct VerifyOptions {
-  std::optional<Inputs> inputs;  // Without them it makes frames of its own:
+  std::optional<Inputs> inputs;   // Without them it makes frames of its own:
   std::optional<int64_t> frames;  // this many, or as many as are cheap.
   uint32_t seed = 1;
   CompareOptions compare;
@@ -26,6 +26,7 @@ struct Verification : DiagnosedComparison {
 // `compiled` plays the device; it should be compiled with all its intermediates. The report's
 // layers are the source's.
 Verification Verify(const std::shared_ptr<const Program>& source,
-                    const std::shared_ptr<const Program>& compiled, const VerifyOptions& options = {});
+                    const std::shared_ptr<const Program>& compiled,
+                    const VerifyOptions& options = {});
 
 }  // namespace bittrue

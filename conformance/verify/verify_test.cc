@@ -46,13 +46,15 @@ std::string NamedFaults(const Path& folder, const Bytes& compiled) {
     const auto source = LoadModel(folder / "source.tflite");
     const auto model = ParseModel(compiled, "model.tflite");
     Verification result = Verify(
-        source->Compile({}), model->Compile({.all_intermediates = true, .drops_lost_outputs = true}),
+        source->Compile({}),
+        model->Compile({.all_intermediates = true, .drops_lost_outputs = true}),
         {.diagnose = [&](const std::string& arithmetic) { return source->Compile({arithmetic}); }});
     if (result.comparison.verdict() == Verdict::kMatch) return;
     vela::NameKnownFault(*tflite::ReadModel(ReadFile(folder / "source.tflite")),
                          *ethosu::MakePlan(model->stored_graph()), result);
     for (const Cause& cause : result.diagnosis.causes) named += cause.id + ": ";
-    for (const Hazard& hazard : result.comparison.hazards) named += hazard.kind + ": " + hazard.advice;
+    for (const Hazard& hazard : result.comparison.hazards)
+      named += hazard.kind + ": " + hazard.advice;
   });
   return error == "no error" ? named : error;
 }
@@ -117,7 +119,8 @@ TEST(Verify, SurvivesDamagedReproducers) {
 
 TEST(Verify, FailsAModelWithOtherInputs) {
   const std::vector<Path> folders = Subfolders(SourcePath("vectors/ethosu"));
-  const ComparisonReport report = VerifyFiles(folders.front() / "source.tflite", folders.back() / "model.tflite");
+  const ComparisonReport report =
+      VerifyFiles(folders.front() / "source.tflite", folders.back() / "model.tflite");
   EXPECT_EQ(report.verdict(), Verdict::kMismatch);
   EXPECT_EQ(report.hazards.at(0).kind, "different_ends");
 }

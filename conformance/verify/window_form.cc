@@ -15,7 +15,8 @@ constexpr int64_t kMostResults = 1 << 22;
 template <class Visit>
 void ForEachTapOf(const Window& window, int64_t pixel, Visit visit) {
   const int64_t row = pixel / window.x.output;
-  window.ForEachTap(static_cast<int>(row / window.y.output), static_cast<int>(row % window.y.output),
+  window.ForEachTap(static_cast<int>(row / window.y.output),
+                    static_cast<int>(row % window.y.output),
                     static_cast<int>(pixel % window.x.output), visit);
 }
 
@@ -29,7 +30,8 @@ void Apply(Side& side, size_t position, int64_t period, std::vector<int32_t>& re
     const auto entry = [&](int64_t i) -> int32_t& {
       return results[i % period * count + std::min(first + i / period, count - 1)];
     };
-    for (int64_t i = 0; i < turns * period; ++i) StoreInteger(input.type, values[0].data(), i, entry(i));
+    for (int64_t i = 0; i < turns * period; ++i)
+      StoreInteger(input.type, values[0].data(), i, entry(i));
     const ByteSpan output = side.Run(part, values);
     for (int64_t i = 0; i < std::min(turns, count - first) * period; ++i)
       entry(i) = static_cast<int32_t>(LoadInteger(side.info(part.output).type, output.data(), i));
@@ -37,7 +39,8 @@ void Apply(Side& side, size_t position, int64_t period, std::vector<int32_t>& re
 }
 
 // The elementwise layers that follow the window. Null if anything else does but a rearrangement.
-std::optional<std::vector<size_t>> FunctionsAfter(const Part& part, const Side& side, size_t window) {
+std::optional<std::vector<size_t>> FunctionsAfter(const Part& part, const Side& side,
+                                                  size_t window) {
   std::vector<size_t> functions;
   TensorId last = side.layer(window).outputs[0];
   bool is_rearranged = false;
@@ -68,8 +71,9 @@ double EffectiveMultiplier(Multiplier multiplier, Rounding rounding) {
 
 double WindowForm::Multiplier(int channel) const {
   const OutputStage& stage = formula.core.stage;
-  return formula.own_stage ? formula.own_multipliers[channel]
-                           : EffectiveMultiplier(stage.multiplier(channel), stage.rounding_of(channel));
+  return formula.own_stage
+             ? formula.own_multipliers[channel]
+             : EffectiveMultiplier(stage.multiplier(channel), stage.rounding_of(channel));
 }
 
 void WindowForm::Sign(int64_t pixel, std::optional<int64_t>& base,
@@ -152,7 +156,8 @@ std::optional<WindowForm> FormOf(const Part& part, Side& side, const TensorInfo&
     return std::nullopt;
   const std::vector<int32_t>& table = form.formula.table;
   for (int64_t i = 0; (!table.empty() || !functions->empty()) && i < form.period * count; ++i)
-    form.results.push_back(table.empty() ? static_cast<int32_t>(range.min + i % count) : table[i % count]);
+    form.results.push_back(table.empty() ? static_cast<int32_t>(range.min + i % count)
+                                         : table[i % count]);
   try {
     for (const size_t position : *functions) Apply(side, position, form.period, form.results);
   } catch (const Error&) {

@@ -65,7 +65,8 @@ Range ExactSums(const WindowForm& form, const Sum& sum, int channel) {
 class WindowProver {
  public:
   // The cells of both forms are those of `input`, a tensor of the source.
-  WindowProver(Judge& judge, Random& random, const WindowForm& ours, const WindowForm& theirs, TensorId input)
+  WindowProver(Judge& judge, Random& random, const WindowForm& ours, const WindowForm& theirs,
+               TensorId input)
       : judge_(judge),
         random_(random),
         ours_(ours),
@@ -91,17 +92,18 @@ class WindowProver {
         theirs_.Unpack(pixel, channel, their_sum_);
         terms_ += std::ssize(our_sum_.terms) + std::ssize(their_sum_.terms);
         if (Agree(channel)) continue;
-        if (std::optional<Witness> witness = FindWitness(channel)) return Proof{.witness = std::move(witness)};
+        if (std::optional<Witness> witness = FindWitness(channel))
+          return Proof{.witness = std::move(witness)};
         if (failed_searches_ > kMostFailedSearches) return std::nullopt;
       }
       if (terms_ > kMostTerms) return std::nullopt;
     }
     if (failed_searches_ > 0) return std::nullopt;
     return Proof{.standing = Proof::Standing::kProved,
-                    .how = picks_ ? "for every largest value"
-                           : overflows_ ? "for every sum that does not overflow the source"
-                                        : "for every sum",
-                    .bound = static_cast<double>(tolerated_)};
+                 .how = picks_       ? "for every largest value"
+                        : overflows_ ? "for every sum that does not overflow the source"
+                                     : "for every sum",
+                 .bound = static_cast<double>(tolerated_)};
   }
 
  private:
@@ -154,8 +156,9 @@ class WindowProver {
   // Where nothing that the weights can reach moves either output, the weights do not matter.
   bool AreConstantAndEqual(int channel) const {
     std::set<int64_t> values;
-    for (const auto& [form, sum, staircase] : {std::tuple(&ours_, &our_sum_, Ours(channel)),
-                                               std::tuple(&theirs_, &their_sum_, Theirs(channel))}) {
+    for (const auto& [form, sum, staircase] :
+         {std::tuple(&ours_, &our_sum_, Ours(channel)),
+          std::tuple(&theirs_, &their_sum_, Theirs(channel))}) {
       const Range reach = ReachOf(sum->terms, stored_);
       if (!Covers(ExactSums(*form, *sum, channel), reach) ||
           staircase.step(reach.min) != staircase.step(reach.max))
@@ -166,12 +169,14 @@ class WindowProver {
   }
 
   bool Agree(int channel) {
-    const bool same_terms = std::ranges::equal(
-        our_sum_.terms, their_sum_.terms,
-        [](const Sum::Term& a, const Sum::Term& b) { return a.cell == b.cell && a.weight == b.weight; });
+    const bool same_terms = std::ranges::equal(our_sum_.terms, their_sum_.terms,
+                                               [](const Sum::Term& a, const Sum::Term& b) {
+                                                 return a.cell == b.cell && a.weight == b.weight;
+                                               });
     if (!same_terms) return !picks_ && AreConstantAndEqual(channel);
     // A constant cell would take part in a maximum.
-    if (picks_ && (our_sum_.cells != std::ssize(our_sum_.terms) || our_sum_.cells == 0)) return false;
+    if (picks_ && (our_sum_.cells != std::ssize(our_sum_.terms) || our_sum_.cells == 0))
+      return false;
     const Range reach = picks_ ? stored_ : ReachOf(our_sum_.terms, stored_);
     const Range sums = Defined(reach, channel);
     overflows_ |= !Covers(sums, reach);
@@ -184,7 +189,8 @@ class WindowProver {
     const std::array<int64_t, 4> key = {uniform_ ? 0 : channel, our_sum_.offset - their_sum_.offset,
                                         cells_of(ours_, our_sum_), cells_of(theirs_, their_sum_)};
     const auto known = agreed_.find(key);
-    if (known != agreed_.end() && Covers(known->second, Shifted(sums, our_sum_.offset))) return true;
+    if (known != agreed_.end() && Covers(known->second, Shifted(sums, our_sum_.offset)))
+      return true;
     if (HasNoGaps(channel, sums, 1)) {
       agreed_[key] = Shifted(sums, our_sum_.offset);
       return true;
@@ -203,7 +209,8 @@ class WindowProver {
   int64_t Total(const Sum& sum) const {
     int64_t total = picks_ ? stored_.min : 0;
     for (const Sum::Term& term : sum.terms) {
-      total = picks_ ? std::max<int64_t>(total, cells_[term.cell]) : total + term.weight * cells_[term.cell];
+      total = picks_ ? std::max<int64_t>(total, cells_[term.cell])
+                     : total + term.weight * cells_[term.cell];
     }
     return total;
   }
@@ -239,7 +246,8 @@ class WindowProver {
     const ByteSpan a = judge_.source().Read(group.source.output);
     const ByteSpan b = judge_.compiled().Read(group.compiled.output);
     for (int64_t i = 0, count = info.elements(); i < count; ++i) {
-      if (LoadInteger(info.type, a.data(), i) == ours && LoadInteger(info.type, b.data(), i) == theirs)
+      if (LoadInteger(info.type, a.data(), i) == ours &&
+          LoadInteger(info.type, b.data(), i) == theirs)
         return true;
     }
     return false;
@@ -249,7 +257,8 @@ class WindowProver {
   std::optional<Witness> SteerIntoGap(Split& split, int channel) {
     constexpr int kTries = 48;
     for (const SteeredSum::Term& term : split.shared) cells_[term.cell] = 0;
-    const int64_t our_rest = picks_ ? 0 : Total(our_sum_), their_rest = picks_ ? 0 : Total(their_sum_);
+    const int64_t our_rest = picks_ ? 0 : Total(our_sum_),
+                  their_rest = picks_ ? 0 : Total(their_sum_);
     const Range reach = picks_ ? stored_ : ReachOf(split.shared, stored_);
     const int64_t spacing = SpacingOf(split.shared);
     const Range defined = Defined(reach, channel, our_rest);
@@ -257,17 +266,22 @@ class WindowProver {
         FindGaps(Ours(channel, our_rest), Theirs(channel, their_rest), defined,
                  defined.min == reach.min ? spacing : 1, judge_.tolerance())
             .sums;
-    found_gap_ |= !gaps.empty() || !Covers(Shifted(ExactSums(theirs_, their_sum_, channel), -their_rest), reach) ||
+    found_gap_ |= !gaps.empty() ||
+                  !Covers(Shifted(ExactSums(theirs_, their_sum_, channel), -their_rest), reach) ||
                   !Covers(defined, reach);
-    for (int tries = 0; !gaps.empty() && tries < kTries && false_witnesses_ <= kMostFalseWitnesses; ++tries) {
+    for (int tries = 0; !gaps.empty() && tries < kTries && false_witnesses_ <= kMostFalseWitnesses;
+         ++tries) {
       const Range gap = gaps[random_.Index(gaps.size())];
       const int64_t wanted = gap.min + random_.Within({0, (gap.max - gap.min) / spacing}) * spacing;
       random_.Shuffle(split.shared);
       SteeredSum sum{cells_, stored_, 0, split.shared};
       for (const SteeredSum::Term& term : sum.free) {
         // A sum near an end of the reach is easier to hit from that end.
-        const int64_t end = (term.weight > 0) == (wanted > (reach.min + reach.max) / 2) ? stored_.max : stored_.min;
-        cells_[term.cell] = static_cast<int32_t>(picks_ ? wanted : tries % 4 == 3 ? end : random_.Within(stored_));
+        const int64_t end =
+            (term.weight > 0) == (wanted > (reach.min + reach.max) / 2) ? stored_.max : stored_.min;
+        cells_[term.cell] = static_cast<int32_t>(picks_           ? wanted
+                                                 : tries % 4 == 3 ? end
+                                                                  : random_.Within(stored_));
         sum.sum += term.weight * cells_[term.cell];
       }
       if (!picks_) {
@@ -287,15 +301,21 @@ class WindowProver {
     cells_.assign(judge_.source().info(input_).elements(),
                   static_cast<int32_t>(stored_.Clamp(ours_.formula.core.input_zero_point)));
     const int64_t values = stored_.max - stored_.min + 1;
-    const bool tries_all = split.cells.size() == 1 && values <= kByte && !picks_ && judge_.tolerance() == 0;
+    const bool tries_all =
+        split.cells.size() == 1 && values <= kByte && !picks_ && judge_.tolerance() == 0;
     found_gap_ = false;
     false_witnesses_ = 0;
-    for (int64_t choice = 0; choice < (split.cells.empty() ? 1 : tries_all ? values : kRandomChoices) &&
-                             false_witnesses_ <= kMostFalseWitnesses; ++choice) {
+    for (int64_t choice = 0; choice < (split.cells.empty() ? 1
+                                       : tries_all         ? values
+                                                           : kRandomChoices) &&
+                             false_witnesses_ <= kMostFalseWitnesses;
+         ++choice) {
       // At their ends, the cells whose weights differ part the sums the most.
-      const int64_t from_ends = choice % 2 == 0 ? stored_.max - choice / 2 : stored_.min + choice / 2;
+      const int64_t from_ends =
+          choice % 2 == 0 ? stored_.max - choice / 2 : stored_.min + choice / 2;
       for (const int64_t cell : split.cells)
-        cells_[cell] = static_cast<int32_t>(tries_all || choice < 2 ? from_ends : random_.Within(stored_));
+        cells_[cell] =
+            static_cast<int32_t>(tries_all || choice < 2 ? from_ends : random_.Within(stored_));
       if (std::optional<Witness> witness = SteerIntoGap(split, channel)) return witness;
     }
     if (found_gap_ || !tries_all) failed_searches_ += 1 + false_witnesses_;
@@ -341,12 +361,14 @@ int64_t AdoptDerivations(Judge& judge, WindowForm& ours,
       core.stage.multipliers.resize(channels, core.stage.multipliers[0]);
       core.stage.multipliers[channel] = multiplier;
       const int64_t depth = core.geometry.depth();
-      const int64_t reach = LargestMagnitude(core.input_type, core.input_zero_point) *
-                            SumOfMagnitudes(std::span(core.weights).subspan(channel * depth, depth));
+      const int64_t reach =
+          LargestMagnitude(core.input_type, core.input_zero_point) *
+          SumOfMagnitudes(std::span(core.weights).subspan(channel * depth, depth));
       const Range defined = Shifted(DefinedSums(core, channel), -core.bias[channel]);
-      bound = std::max(bound, FindGaps(original->StaircaseOf(channel, 0, 0), ours.StaircaseOf(channel, 0, 0),
-                                       {defined.Clamp(-reach), defined.Clamp(reach)}, 1, INFINITY)
-                                  .tolerated);
+      bound = std::max(
+          bound, FindGaps(original->StaircaseOf(channel, 0, 0), ours.StaircaseOf(channel, 0, 0),
+                          {defined.Clamp(-reach), defined.Clamp(reach)}, 1, INFINITY)
+                     .tolerated);
     }
   }
   if (bound > 0) judge.Rederive({ours.layer, core, bound});
@@ -356,7 +378,8 @@ int64_t AdoptDerivations(Judge& judge, WindowForm& ours,
 std::optional<Witness> FindWitnessInChannel(Judge& judge, Random& random, const WindowForm& ours,
                                             const WindowForm& altered, int channel) {
   const TensorId input = judge.source().InputsOf(ours.layer)[0];
-  std::optional<Proof> proof = WindowProver(judge, random, ours, altered, input).Run({channel, channel});
+  std::optional<Proof> proof =
+      WindowProver(judge, random, ours, altered, input).Run({channel, channel});
   return proof ? std::move(proof->witness) : std::nullopt;
 }
 
@@ -384,7 +407,8 @@ std::optional<Proof> ProveWindows(Judge& judge, Random& random) {
     const int64_t bound = AdoptDerivations(judge, *ours, [&](int channel, double multiplier) {
       return multiplier == theirs->Multiplier(channel);
     });
-    std::optional<Proof> proof = WindowProver(judge, random, *ours, *theirs, *input).Run({0, ours->geometry().output_channels - 1});
+    std::optional<Proof> proof = WindowProver(judge, random, *ours, *theirs, *input)
+                                     .Run({0, ours->geometry().output_channels - 1});
     if (!proof) continue;
     proof->bound += static_cast<double>(bound);
     return proof;

@@ -21,9 +21,9 @@ struct Traits {
   bool keeps_scale = false;
   bool convolves = false;
   bool pools = false;
-  bool classifies = false;  // It turns scores into probabilities, or picks the largest.
-  bool measures = false;    // It reads its input's shape, and none of its values.
-  bool custom = false;      // Its format does not say what its outputs mean.
+  bool classifies = false;   // It turns scores into probabilities, or picks the largest.
+  bool measures = false;     // It reads its input's shape, and none of its values.
+  bool custom = false;       // Its format does not say what its outputs mean.
   bool elementwise = false;  // Each output is a function of one value of each input.
   Growth growth = Growth::kSquare;
 };

@@ -156,7 +156,8 @@ class Assembler {
       std::tie(piece.y, piece.x, piece.c) = std::tuple(last.y, last.x, last.c + last.map.depth);
       return true;
     }
-    if (map.depth != group.pieces[0].map.depth || !SameParameters(unit, group.units[0]) || AreSiblings(unit, group))
+    if (map.depth != group.pieces[0].map.depth || !SameParameters(unit, group.units[0]) ||
+        AreSiblings(unit, group))
       return false;
     const Piece& column = group.pieces[group.column_start];
     const int64_t pixel = map.bricks ? 16 * map.element_size() : map.stride_x;

@@ -223,8 +223,8 @@ class CallLowering {
 
   // A layer that runs nothing only gathers what others wrote.
   Formula FormulaOfLayer(const Result& result, const Sources& needed) const {
-    const bool computes = result.assembly != nullptr &&
-                          result.assembly->kind != Assembly::Kind::kJoined;
+    const bool computes =
+        result.assembly != nullptr && result.assembly->kind != Assembly::Kind::kJoined;
     std::set<int> own;
     for (size_t i = 0; computes && i < result.assembly->pieces.size(); ++i)
       own.insert(result.assembly->pieces[i].operation);
@@ -238,9 +238,10 @@ class CallLowering {
     const auto is_constant = [&](int tensor) {
       return program_.tensors[tensor].storage != Storage::kArena;
     };
-    return FormulaOf(stream_, *result.assembly,
-                     std::ranges::any_of(needed.operations, [&](int i) { return stream_.constant[i]; }) ||
-                         std::ranges::any_of(needed.tensors, is_constant));
+    return FormulaOf(
+        stream_, *result.assembly,
+        std::ranges::any_of(needed.operations, [&](int i) { return stream_.constant[i]; }) ||
+            std::ranges::any_of(needed.tensors, is_constant));
   }
 
   void AddLayers(const Result& result, const Sources& needed) {

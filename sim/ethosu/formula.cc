@@ -36,7 +36,8 @@ std::vector<const Operation*> SlicesOf(const Stream& stream, const Assembly& ass
   for (const Piece& piece : assembly.pieces) {
     const Operation& op = stream.operations[piece.operation];
     const Operation& slice = *slices.try_emplace(piece.c, &op).first->second;
-    if (op.initial || Parameters(op) != Parameters(first) || op.activation.table != first.activation.table || !HaveSameChannels(op, slice) ||
+    if (op.initial || Parameters(op) != Parameters(first) ||
+        op.activation.table != first.activation.table || !HaveSameChannels(op, slice) ||
         (op.bias.empty() && op.scales != first.scales) ||
         (op.rearranges() && assembly.pieces.size() > 1))
       return {};
@@ -178,7 +179,9 @@ int64_t PeriodOfConstant(const Stream& stream, const Assembly& assembly) {
   const auto constant_of = [&](const Piece& piece) {
     const auto& [a, b] = stream.operations[piece.operation].operands;
     const bool is_row = a.map && b.map && a.map->elements() != b.map->elements();
-    const FeatureMap* map = !is_row ? nullptr : a.map->elements() < b.map->elements() ? &*a.map : &*b.map;
+    const FeatureMap* map = !is_row                                 ? nullptr
+                            : a.map->elements() < b.map->elements() ? &*a.map
+                                                                    : &*b.map;
     return map != nullptr && map->height * map->width == 1 ? map : nullptr;
   };
   const FeatureMap* first = constant_of(assembly.pieces[0]);
@@ -195,7 +198,8 @@ bool IsCopy(const Operation& op) {
   const Activation& activation = op.activation;
   const auto& [a, b] = op.operands;
   const Range stored = RangeOf(op.output.type);
-  const bool adds_zero = op.code == code::kElementwise && op.mode == kAdd && !b.map && b.scalar == 0;
+  const bool adds_zero =
+      op.code == code::kElementwise && op.mode == kAdd && !b.map && b.scalar == 0;
   if (!a.map || !(adds_zero || op.code == code::kPool) || a.map->type != op.output.type ||
       SizeOf(op.output.type) > 4 || !op.bias.empty() || activation.function != Function::kNone ||
       a.map->zero_point != activation.zero_point || activation.range.min > stored.min ||
@@ -223,8 +227,10 @@ Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_con
   if (FoldsWindow(first)) {
     formula.window = [slices, &assembly](const Session&, const TensorInfo* input) {
       const FeatureMap& map = *slices[0]->operands[0].map;
-      const int depth = slices[0]->code == code::kConv || slices.size() == 1 ? map.depth : assembly.depth;
-      return WindowOf(slices, assembly, input != nullptr ? *input : TensorInfo{"", map.type, {1, 1, 1, depth}});
+      const int depth =
+          slices[0]->code == code::kConv || slices.size() == 1 ? map.depth : assembly.depth;
+      return WindowOf(slices, assembly,
+                      input != nullptr ? *input : TensorInfo{"", map.type, {1, 1, 1, depth}});
     };
   }
   if (first.code == code::kElementwise) {
@@ -240,7 +246,8 @@ Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_con
   if (const Activation& activation = first.activation;
       activation.function == Function::kLookUp && first.output.type == ElementType::kInt32) {
     for (int64_t value = activation.indices.min; value <= activation.indices.max; ++value)
-      formula.wide_table.push_back(static_cast<int32_t>(LookUp(activation, ElementType::kInt32, value)));
+      formula.wide_table.push_back(
+          static_cast<int32_t>(LookUp(activation, ElementType::kInt32, value)));
   }
   formula.copies = formula.period == 1 && IsCopy(first);
   return formula;

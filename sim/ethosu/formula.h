@@ -9,7 +9,8 @@ namespace bittrue::ethosu {
 // to the memory that it reads.
 Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_constants);
 
-// Unpacks it, up to any table. Unset unless it is a convolution of `input` whose stage the core has.
+// Unpacks it, up to any table. Unset unless it is a convolution of `input` whose stage the core
+// has.
 std::function<Convolution()> ConvolutionOf(const Stream& stream, const Assembly& assembly,
                                            const TensorInfo& input);
 

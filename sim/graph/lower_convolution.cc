@@ -282,7 +282,8 @@ void EmitProducts(Op& op, const Products& products) {
     });
   };
   op.SetDescriber([=](const Session& session) {
-    return LayerDescription{unpack(session), {ids[0]}, type, zero_point, derive(Derivation::kFloat)};
+    return LayerDescription{
+        unpack(session), {ids[0]}, type, zero_point, derive(Derivation::kFloat)};
   });
   if (HasConstantWeights(op, products) && products.prepare == Products().prepare) {
     op.SetWindow(products.input, [=](const Session& session) {

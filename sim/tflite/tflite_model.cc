@@ -105,8 +105,12 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
                                     const CompileOptions& options, graph::Delegate* delegate) {
   graph::CheckCalls(*model);
   auto program = std::make_shared<Program>();
-  graph::Lowering lowering{*model, graph::FindArithmetic(options.arithmetic), *program, delegate,
-                           options.marks_unsupported, options.drops_lost_outputs};
+  graph::Lowering lowering{*model,
+                           graph::FindArithmetic(options.arithmetic),
+                           *program,
+                           delegate,
+                           options.marks_unsupported,
+                           options.drops_lost_outputs};
   if (!options.marks_unsupported) {
     graph::RequireKnownOperators(lowering);
     RequireSupportedInputs(model->subgraphs[0]);

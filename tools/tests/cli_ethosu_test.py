@@ -61,11 +61,15 @@ class Ethosu(CommandTest):
         case = self.folder / "case"
         report = self.report(1, "verify", *models, "--frames", "2", "--witness", case)
         self.assertEqual(report["frames"], 2)
-        self.assertEqual(report["proofs"], {"proved": 15, "tested": 6, "wrong": 2, "not_compared": 0})
+        self.assertEqual(
+            report["proofs"], {"proved": 15, "tested": 6, "wrong": 2, "not_compared": 0}
+        )
         first = report["first_mismatch"]
         witness = first["proof"]["witness"]
         self.assertEqual((first["op"], first["differences"][0]["frame"]), ("LOGISTIC", None))
-        self.assertEqual(witness["parameter"], "the result for the value 24 is -103 and should be 25")
+        self.assertEqual(
+            witness["parameter"], "the result for the value 24 is -103 and should be 25"
+        )
         values = bytes(value % 256 for value in witness["inputs"][0]["values"])
         self.assertEqual((case / "input_0.bin").read_bytes(), values)
         self.call(1, "suite", "run", case)

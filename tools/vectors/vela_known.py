@@ -30,7 +30,9 @@ class KnownRefusal:
 
 
 KNOWN_REFUSALS = (
-    KnownRefusal("lost_output", r"^the source's output \d+, .* is missing", "5.0 to 5.2 with Regor"),
+    KnownRefusal(
+        "lost_output", r"^the source's output \d+, .* is missing", "5.0 to 5.2 with Regor"
+    ),
     KnownRefusal(
         "legacy_unsized_output",
         r"tensor \d+ has room for float32 scalar in the arena, but is",

@@ -113,16 +113,16 @@ bool IsComparison(const Suspect& s) {
 
 bool ComparisonMergesValues(const Suspect& s) {
   using namespace ethosu;
-  return IsComparison(s) &&
-         s.In().info.type == ElementType::kInt16 && s.Any([](const Operation& op) {
+  return IsComparison(s) && s.In().info.type == ElementType::kInt16 &&
+         s.Any([](const Operation& op) {
            return IsElementwiseOn(op, ElementType::kInt16,
                                   {kEqual, kNotEqual, kGreaterEqual, kGreater}) &&
                   GainOf(op.operands[0].scale) < 1;
          });
 }
 
-// The reference moves each side up by 8 bits, and rounds it twice. Some value that the stream rounds
-// otherwise must tie with one of the other side, on the NPU or in the reference.
+// The reference moves each side up by 8 bits, and rounds it twice. Some value that the stream
+// rounds otherwise must tie with one of the other side, on the NPU or in the reference.
 bool ComparisonRoundsOnce(const Suspect& s) {
   using namespace ethosu;
   const ElementType type = s.In().info.type;
@@ -130,9 +130,11 @@ bool ComparisonRoundsOnce(const Suspect& s) {
   const auto ties = [&](const auto& scaled) {
     std::set<std::pair<int64_t, int64_t>> pairs;
     std::multimap<int64_t, int64_t> firsts;
-    for (int64_t a = RangeOf(type).min; a <= RangeOf(type).max; ++a) firsts.emplace(scaled(0, a), a);
+    for (int64_t a = RangeOf(type).min; a <= RangeOf(type).max; ++a)
+      firsts.emplace(scaled(0, a), a);
     for (int64_t b = RangeOf(type).min; b <= RangeOf(type).max; ++b) {
-      for (auto [at, end] = firsts.equal_range(scaled(1, b)); at != end; ++at) pairs.emplace(at->second, b);
+      for (auto [at, end] = firsts.equal_range(scaled(1, b)); at != end; ++at)
+        pairs.emplace(at->second, b);
     }
     return pairs;
   };

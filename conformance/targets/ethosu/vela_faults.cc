@@ -41,8 +41,8 @@ std::optional<Cause> HazardCause(const ComparisonReport& report) {
                "Mend that first: it is described below."};
 }
 
-// A simulated stream has no cache, flash or noise. These fit it by chance, as when a window misses its
-// input.
+// A simulated stream has no cache, flash or noise. These fit it by chance, as when a window misses
+// its input.
 bool IsOfDevicesAlone(const Cause& cause) {
   return cause.id == "stale-cache-lines" || cause.id == "buffer-unwritten" ||
          cause.id == "weights-erased" || cause.id == "bit-flip";

@@ -119,7 +119,8 @@ Options TidlFileRows(api::TidlOptions& tidl) {
 Options TidlFrameRows(api::TidlOptions& tidl) {
   return Grouped(
       "TIDL frames",
-      {{"--frames", "frames", &tidl.frames, "How many to run; the input repeats as needed. In verify without -i, how many to make"},
+      {{"--frames", "frames", &tidl.frames,
+        "How many to run; the input repeats as needed. In verify without -i, how many to make"},
        {"--execution-objects", "execution_objects", &tidl.execution_objects,
         "Give frame i to object i mod N; with --pipeline, N,N,... for each group"},
        {"--input-q", "input_q", &tidl.input_q, "Each input's dataQ, with commas"},

@@ -33,7 +33,8 @@ void NoteChoice(const std::string& file, const std::string& choice, ComparisonRe
 
 // Returns what to tell the user. A layer that cannot be cut out leaves the verdict as it is.
 std::string WriteWitness(const Verification& result, const Model& compiled,
-                         const CompileOptions& options, const Path& folder, const OutputGuard& guard) {
+                         const CompileOptions& options, const Path& folder,
+                         const OutputGuard& guard) {
   if (!result.refuted) return "No case was written, since no layer differs when it runs alone";
   suite::Case test;
   try {
@@ -48,11 +49,14 @@ std::string WriteWitness(const Verification& result, const Model& compiled,
 Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Progress& progress) {
   // Without inputs, it counts the frames to make, for any kind of model.
   const std::optional<int64_t> frames =
-      HasInputs(given) ? std::nullopt : std::optional<int64_t>(std::exchange(given.tidl.frames, std::nullopt));
+      HasInputs(given) ? std::nullopt
+                       : std::optional<int64_t>(std::exchange(given.tidl.frames, std::nullopt));
   const api::VerifyRequest request = ForTheSource(given);
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
-  CompileOptions options{.kernels = FindInstructionSet(request.kernels), .all_intermediates = true, .drops_lost_outputs = true};
+  CompileOptions options{.kernels = FindInstructionSet(request.kernels),
+                         .all_intermediates = true,
+                         .drops_lost_outputs = true};
   if (HasInputs(request)) {
     ObservedRun job = LoadJob(request, request);
     source = job.program;
@@ -71,10 +75,10 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
   reports.ProtectInputs(source->files);
   reports.ProtectInputs(compiled->files);
-  Verification result = Verify(
-      source, compiled,
-      {inputs, frames, request.seed, CompareOptionsOf(request, reports, progress),
-       request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs))});
+  Verification result =
+      Verify(source, compiled,
+             {inputs, frames, request.seed, CompareOptionsOf(request, reports, progress),
+              request.no_diagnosis ? std::nullopt : std::optional(Recompiler(request, inputs))});
   const auto name_known_faults = TargetOf(*compiled).name_known_faults;
   if (name_known_faults != nullptr && !request.no_diagnosis && result.other_weights.empty() &&
       result.comparison.verdict() == Verdict::kMismatch)
