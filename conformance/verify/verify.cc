@@ -127,28 +127,33 @@ verify::Partners PairByValues(const std::shared_ptr<const Program>& source,
   return partners;
 }
 
-// A layer that is right alone may still be wrong in a frame, through its addresses.
+// Null if it differs, and nothing shows whether that is its own fault. A layer that is right alone
+// may still be wrong in a frame, through its addresses.
+std::optional<Proof> AfterFrames(Proof proof, const TensorComparison& row, bool is_first,
+                                 bool passed_alone) {
+  if (proof.witness || (row.isolated ? row.isolated->differ() : is_first))
+    return Proof{.standing = Proof::Standing::kWrong, .witness = std::move(proof.witness)};
+  return row.isolated || passed_alone || !row.cumulative.differ() ? std::optional(std::move(proof))
+                                                                  : std::nullopt;
+}
+
 void AddProofs(verify::Proofs& proofs, Verification& result) {
   ComparisonReport& report = result.comparison;
   const TensorComparison* first = report.first_mismatch();
-  std::set<int> wrong;
+  std::set<int> wrong, unsettled;
   for (TensorComparison& row : report.layers) {
     const auto proof = proofs.of.find(row.tensor);
     if (proof == proofs.of.end()) continue;
-    row.proof = std::move(proof->second);
-    const bool differs = row.isolated
-                             ? row.isolated->differ()
-                             : &row == first || (row.cumulative.differ() &&
-                                                 row.proof->standing != Proof::Standing::kProved &&
-                                                 !proofs.run_alone.contains(row.tensor));
-    if (differs || row.witness() != nullptr) wrong.insert(row.layer->index);
-    if (differs || row.witness() != nullptr)
-      row.proof = Proof{Proof::Standing::kWrong, "", {}, 0, std::move(row.proof->witness)};
+    row.proof = AfterFrames(std::move(proof->second), row, &row == first,
+                            proofs.run_alone.contains(row.tensor));
+    if (!row.proof) unsettled.insert(row.layer->index);
+    if (row.proof && row.proof->standing == Proof::Standing::kWrong) wrong.insert(row.layer->index);
     if (row.witness() != nullptr && !result.refuted) result.refuted = proofs.refuted.at(row.tensor);
   }
   for (TensorComparison& row : report.layers) {
-    if (row.proof && row.proof->judged_with && wrong.contains(*row.proof->judged_with))
-      row.proof = Proof{Proof::Standing::kWrong, "", row.proof->judged_with};
+    const std::optional<int> last = row.proof ? row.proof->judged_with : std::nullopt;
+    if (last && unsettled.contains(*last)) row.proof.reset();
+    if (last && wrong.contains(*last)) row.proof = Proof{Proof::Standing::kWrong, "", last};
   }
   if (!proofs.out_of_reach.empty()) {
     report.notes.push_back(fmt::format(
