@@ -6,8 +6,7 @@ namespace bittrue::checks {
 namespace {
 
 void ReportCall(const Node& node, const std::string& message, CheckReport& report) {
-  node.Report(report, {"invalid-call", Severity::kError, message,
-                       "Convert the model again, or repair the tool that wrote it."});
+  node.Report(report, {"invalid-call", Severity::kError, message, kConvertAgain});
 }
 
 // `role` is the position of `callee` among the operator's subgraphs.

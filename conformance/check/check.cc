@@ -19,6 +19,11 @@ int CheckReport::Count(Severity severity) const {
   return static_cast<int>(std::ranges::count(findings, severity, &Finding::severity));
 }
 
+void CheckReport::Sort() {
+  std::ranges::stable_sort(findings, {},
+                           [](const Finding& f) { return std::tie(f.severity, f.graph, f.layer); });
+}
+
 CheckSubject OpenSubject(const CheckRequest& request) {
   CheckSubject subject{request.model};
   if (std::filesystem::is_directory(subject.path)) {
@@ -37,8 +42,7 @@ CheckReport Check(const CheckSubject& subject, const CheckRequest& request,
   const auto shapes = Mapped(request.input_shapes, [](auto& shape) { return CheckedShape(shape); });
   if (subject.tflite) checks::CheckForAnyTarget(subject, shapes, report);
   for (const CheckRules apply : rules) apply(subject, request, report);
-  std::ranges::stable_sort(report.findings, {},
-                           [](const Finding& f) { return std::tie(f.severity, f.graph, f.layer); });
+  report.Sort();
   return report;
 }
 

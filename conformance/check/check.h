@@ -24,6 +24,15 @@ struct CheckSubject {
   std::shared_ptr<const graph::Model> stream;
 };
 
+// Of the rules for any graph.
+inline constexpr std::string_view kCommonFindingIds =
+    "accumulator-bound accumulator-overflow bias-scale bias-type buffer-size concatenation-axis "
+    "concatenation-dimension concatenation-quantization concatenation-rank fused-activation "
+    "invalid-call invalid-operands invalid-operator invalid-tensor non-finite-constant "
+    "not-simulated open-input-shape operand-shapes output-shape placeholder-shape "
+    "quantization-channels quantization-missing quantization-multiplier quantization-scale "
+    "quantization-zero-point surplus-operand tensor-written-twice type-mismatch unwritten-tensor";
+
 // Adds to a report that names its target. Throws for a subject of a kind that it does not take.
 using CheckRules = void (*)(const CheckSubject&, const CheckRequest&, CheckReport&);
 

@@ -27,6 +27,7 @@ struct Finding {
   std::optional<int> layer;  // Unset if it concerns the whole model.
   std::string op;            // Of that layer.
   int graph = 0;             // The TFLite subgraph in which `layer` counts; 0 is the main one.
+  std::optional<Severity> raised_from;  // Where --fail-on has made it an error.
 };
 
 // Where one operator will run.
@@ -61,6 +62,7 @@ struct CheckReport {
 
   void Add(Finding finding) { findings.push_back(std::move(finding)); }
   int Count(Severity severity) const;
+  void Sort();
 };
 
 }  // namespace bittrue

@@ -12,31 +12,22 @@ using enum Severity;
 using graph::Tensor;
 using tflite::Defect;
 
-constexpr const char* kConvertAgain = "Convert the model again, or repair the tool that wrote it.";
-
 void ReportUnreadable(const CheckSubject& subject, CheckReport& report) {
   for (const Defect& defect : subject.defects) {
     const auto [graph, is_tensor, index] = defect.place;
     if (defect.kind == Defect::kTooLarge)
       report.unchecked.push_back(
           fmt::format("the operators that use tensor {}: {}", index, defect.cause));
+    if (defect.kind == Defect::kLongBuffer) {
+      report.Add(AtTensor(*subject.tflite, graph, index,
+                          {"buffer-size", kWarning, defect.cause + ". Runtimes ignore the rest",
+                           "Make sure that the tensor's shape and type are the intended ones."}));
+    }
     if (defect.kind != Defect::kInvalid) continue;
-    if (!is_tensor) {
-      Node(*subject.tflite, graph, index)
-          .Report(report, {"invalid-operator", kError, defect.cause, kConvertAgain});
-      continue;
-    }
-    Finding finding{"invalid-tensor", kError, fmt::format("tensor {}: {}", index, defect.cause),
-                    kConvertAgain};
-    finding.graph = graph;
-    const std::vector<graph::Operator>& operators = subject.tflite->subgraphs[graph].operators;
-    for (int i = 0; i < std::ssize(operators) && !finding.layer; ++i) {
-      for (const std::vector<int>* list : {&operators[i].inputs, &operators[i].outputs}) {
-        if (std::count(list->begin(), list->end(), index) > 0)
-          finding = Node(*subject.tflite, graph, i).Locate(finding);
-      }
-    }
-    report.Add(finding);
+    const Finding finding{is_tensor ? "invalid-tensor" : "invalid-operator", kError, defect.cause,
+                          kConvertAgain};
+    report.Add(is_tensor ? AtTensor(*subject.tflite, graph, index, finding)
+                         : Node(*subject.tflite, graph, index).Locate(finding));
   }
 }
 
@@ -89,11 +80,22 @@ void CheckTypes(const Node& node, CheckReport& report) {
       "ADD SUB MUL DIV POW MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD SQUARED_DIFFERENCE ADD_N "
       "CONCATENATION PACK UNPACK SPLIT SPLIT_V RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE PAD PADV2 "
       "SLICE STRIDED_SLICE GATHER CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV AVERAGE_POOL_2D "
-      "MAX_POOL_2D RELU RELU6 LEAKY_RELU PRELU LOGISTIC TANH HARD_SWISH ABS");
+      "MAX_POOL_2D RELU RELU6 LEAKY_RELU PRELU LOGISTIC TANH HARD_SWISH ABS "
+      "BATCH_TO_SPACE_ND BROADCAST_TO CEIL COS CUMSUM DEPTH_TO_SPACE DYNAMIC_UPDATE_SLICE ELU EXP "
+      "FILL FLOOR "
+      "GATHER_ND GELU L2_NORMALIZATION L2_POOL_2D LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR "
+      "LOG_SOFTMAX MEAN MIRROR_PAD NEG "
+      "REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD RELU_0_TO_1 RELU_N1_TO_1 "
+      "RESIZE_BILINEAR "
+      "RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND RSQRT SCATTER_ND SELECT SELECT_V2 SIN "
+      "SPACE_TO_BATCH_ND SPACE_TO_DEPTH "
+      "SQRT SQUARE SUM TILE ZEROS_LIKE");
+  const bool compares = node.Is("EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL");
   const std::string type = TypeOf(node.Data());
-  if (!keeps_type || IsOneOf(type, "none int4")) return;
+  if ((!keeps_type && !compares) || IsOneOf(type, "none int4")) return;
   for (const Tensor* tensor : node.Activations()) {
     const std::string other = TypeOf(*tensor);
+    if (compares && tensor == &node.Out()) break;
     // TFLite's MUL narrows int16 to 8 bits.
     if (other == type || (node.Is("MUL") && type == "int16" && tensor == &node.Out() &&
                           IsOneOf(other, "int8 uint8")))
@@ -101,11 +103,34 @@ void CheckTypes(const Node& node, CheckReport& report) {
     return node.Report(
         report,
         {"type-mismatch", kError,
-         fmt::format("'{}' is {}, but this operator needs its data and its outputs to be all {}",
-                     tensor->info.name, other, type),
+         fmt::format("'{}' is {}, but this operator needs its {} to be all {}", tensor->info.name,
+                     other, compares ? "inputs" : "data and its outputs", type),
          "Insert a QUANTIZE, DEQUANTIZE or CAST, or quantise the whole model to one type.", other,
          type});
   }
+}
+
+void CheckSurplus(const Node& node, CheckReport& report) {
+  const graph::Operator needed = WithoutSurplus(node);
+  for (const auto list : {&graph::Operator::inputs, &graph::Operator::outputs}) {
+    const size_t found = (node.op().*list).size(), most = (needed.*list).size();
+    if (found == most) continue;
+    node.Report(report, {"surplus-operand", kError,
+                         fmt::format("it has {} {}, and this operator has at most {}", found,
+                                     list == &graph::Operator::inputs ? "inputs" : "outputs", most),
+                         kConvertAgain, std::to_string(found), std::to_string(most)});
+  }
+}
+
+void CheckActivation(const Node& node, CheckReport& report) {
+  if (node.options().activation < graph::Activation::kTanh ||
+      node.Is("SVDF UNIDIRECTIONAL_SEQUENCE_LSTM"))
+    return;
+  node.Report(
+      report,
+      {"fused-activation", kWarning,
+       "its fused activation is not of the RELU family, and kernels that accept it leave it out",
+       "Make the activation an operator of its own."});
 }
 
 bool IsOpen(const Tensor& tensor, int axis) { return tensor.dynamic[axis]; }
@@ -173,6 +198,42 @@ void CheckFloatConstants(const Node& node, CheckReport& report) {
 
 }  // namespace
 
+graph::Operator WithoutSurplus(const Node& node) {
+  // Operators by their most inputs. All but those that split have one output.
+  static constexpr std::pair<size_t, std::string_view> kInputs[] = {
+      {1,
+       "ABS AVERAGE_POOL_2D CAST CEIL COS DEPTH_TO_SPACE DEQUANTIZE ELU EXP FLOOR GELU HARD_SWISH "
+       "L2_NORMALIZATION L2_POOL_2D LEAKY_RELU LOG LOGICAL_NOT LOGISTIC LOG_SOFTMAX MAX_POOL_2D "
+       "NEG QUANTIZE RELU "
+       "RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SHAPE SIN SOFTMAX SPACE_TO_DEPTH SQRT SQUARE "
+       "SQUEEZE TANH UNPACK ZEROS_LIKE"},
+      {2,
+       "ADD ARG_MAX ARG_MIN BATCH_MATMUL BROADCAST_ARGS BROADCAST_TO CUMSUM DIV EMBEDDING_LOOKUP "
+       "EQUAL EXPAND_DIMS "
+       "FILL FLOOR_DIV FLOOR_MOD GATHER GATHER_ND GREATER GREATER_EQUAL LESS LESS_EQUAL "
+       "LOGICAL_AND LOGICAL_OR MAXIMUM "
+       "MEAN MINIMUM MIRROR_PAD MUL NOT_EQUAL POW PRELU REDUCE_ALL REDUCE_ANY REDUCE_MAX "
+       "REDUCE_MIN REDUCE_PROD RESHAPE "
+       "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SPLIT SQUARED_DIFFERENCE SUB SUM TILE "
+       "TRANSPOSE"},
+      {3,
+       "BATCH_TO_SPACE_ND CONV_2D DEPTHWISE_CONV_2D DYNAMIC_UPDATE_SLICE FULLY_CONNECTED PAD PADV2 "
+       "SCATTER_ND SELECT "
+       "SELECT_V2 SLICE SPACE_TO_BATCH_ND SPLIT_V"},
+      {4, "STRIDED_SLICE TRANSPOSE_CONV"},
+      {SIZE_MAX, "ADD_N CONCATENATION PACK"},
+  };
+  graph::Operator op = node.op();
+  for (const auto& [most, operators] : kInputs) {
+    if (!node.Is(operators)) continue;
+    if (op.inputs.size() > most) op.inputs.resize(most);
+    // Shuffled weights come with a second output, as a workspace.
+    if (op.outputs.size() > 1 && !node.Is("SPLIT SPLIT_V UNPACK") && !op.options.shuffled_weights)
+      op.outputs.resize(1);
+  }
+  return op;
+}
+
 void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& input_shapes,
                        CheckReport& report) {
   const graph::Model& model = *subject.tflite;
@@ -183,6 +244,8 @@ void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& in
   std::vector<Node> nodes = NodesOf(model);
   std::erase_if(nodes, [](const Node& node) { return !node.IsReadable(); });
   for (const Node& node : nodes) {
+    CheckSurplus(node, report);
+    CheckActivation(node, report);
     CheckTypes(node, report);
     if (node.Is("CONCATENATION")) CheckConcatenation(node, report);
     CheckFloatConstants(node, report);

@@ -57,11 +57,12 @@ std::vector<int> Node::DataInputs() const {
   if (Is("TRANSPOSE_CONV")) inputs = {2};
   if (Is("SPLIT FILL EMBEDDING_LOOKUP ASSIGN_VARIABLE SCATTER_ND")) inputs = {1};
   if (Is("SELECT SELECT_V2")) inputs = {1, 2};
+  if (Is("DYNAMIC_UPDATE_SLICE")) inputs = {0, 1};
   if (Is("READ_VARIABLE")) inputs = {};
   if (Is("ADD SUB MUL DIV POW MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD SQUARED_DIFFERENCE BATCH_MATMUL "
          "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR "
          "CONCATENATION PACK ADD_N")) {
-    inputs.resize(input_count());
+    inputs.resize(Is("CONCATENATION PACK ADD_N") ? input_count() : 2);
     std::iota(inputs.begin(), inputs.end(), 0);
   }
   std::erase_if(inputs, [&](int input) { return !Has(input); });
@@ -97,12 +98,12 @@ bool Node::IsReadable() const {
 std::vector<tflite::Defect> Node::Defects(const std::vector<tflite::Defect>& all,
                                           tflite::Defect::Kind kind) const {
   std::vector<tflite::Defect> own;
-  const std::vector<int>& inputs = op().inputs;
   for (const tflite::Defect& defect : all) {
     const tflite::Defect::Place& place = defect.place;
     if (defect.kind != kind || place.subgraph != graph_) continue;
-    if (place.is_tensor ? std::ranges::count(inputs, place.index) > 0 : place.index == index_)
-      own.push_back(defect);
+    const bool is_operand = std::ranges::count(op().inputs, place.index) > 0 ||
+                            std::ranges::count(op().outputs, place.index) > 0;
+    if (place.is_tensor ? is_operand : place.index == index_) own.push_back(defect);
   }
   return own;
 }
@@ -121,6 +122,18 @@ std::vector<Node> NodesOf(const graph::Model& model) {
       nodes.emplace_back(model, graph, index);
   }
   return nodes;
+}
+
+Finding AtTensor(const graph::Model& model, int graph, int tensor, Finding finding) {
+  finding.message = fmt::format("tensor {}: {}", tensor, finding.message);
+  finding.graph = graph;
+  const std::vector<graph::Operator>& operators = model.subgraphs[graph].operators;
+  for (int i = 0; i < std::ssize(operators); ++i) {
+    for (const std::vector<int>* list : {&operators[i].inputs, &operators[i].outputs}) {
+      if (std::ranges::count(*list, tensor) > 0) return Node(model, graph, i).Locate(finding);
+    }
+  }
+  return finding;
 }
 
 std::vector<WeightSums> SumWeights(const graph::Tensor& weights, int channel_axis) {

@@ -6,6 +6,9 @@
 
 namespace bittrue::checks {
 
+inline constexpr const char* kConvertAgain =
+    "Convert the model again, or repair the tool that wrote it.";
+
 inline bool IsConstant(const graph::Tensor& tensor) { return !tensor.data.empty(); }
 
 // Whether `word` is among the space-separated `words`.
@@ -50,7 +53,7 @@ class Node {
   std::vector<int64_t> Integers(int input) const;
 
   bool IsReadable() const;
-  // The defects of that kind in it and its inputs.
+  // The defects of that kind in it and its operands.
   std::vector<tflite::Defect> Defects(const std::vector<tflite::Defect>& all,
                                       tflite::Defect::Kind kind) const;
 
@@ -67,6 +70,9 @@ class Node {
 
 // Of all subgraphs, in order.
 std::vector<Node> NodesOf(const graph::Model& model);
+
+// Says which tensor it is about, and names the first operator that has that as an operand.
+Finding AtTensor(const graph::Model& model, int graph, int tensor, Finding finding);
 
 // For each output channel of constant integer weights, less their zero points: the sum of the
 // positive ones and that of the negative ones' magnitudes.

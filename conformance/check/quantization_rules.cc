@@ -14,19 +14,6 @@ using graph::Tensor;
 constexpr const char* kCalibrate =
     "Quantise again with a representative data set that reaches this layer.";
 
-bool ComputesWithScales(const Node& node) {
-  if (node.Is("ADD SUB MUL ABS") && TypeOf(node.Data()) == "int16") {
-    // These also have kernels for plain integers.
-    return std::ranges::any_of(node.Activations(),
-                               [](const Tensor* tensor) { return tensor->info.quantized(); });
-  }
-  return node.HasWeights() ||
-         node.Is(
-             "ADD SUB MUL DIV ABS SQUARED_DIFFERENCE BATCH_MATMUL QUANTIZE DEQUANTIZE SOFTMAX "
-             "LOG_SOFTMAX LOGISTIC TANH HARD_SWISH GELU ELU EXP LOG RSQRT PRELU LEAKY_RELU RELU "
-             "RELU6 RELU_0_TO_1 RELU_N1_TO_1 L2_NORMALIZATION SVDF UNIDIRECTIONAL_SEQUENCE_LSTM");
-}
-
 // Returns whether the tensor's scales can be computed with.
 bool CheckTensor(const Node& node, const Tensor& tensor, bool needed, CheckReport& report) {
   if (!HasNarrowType(tensor) || !tensor.unsupported.empty()) return false;
@@ -172,6 +159,19 @@ void CheckJoinedScales(const Node& node, CheckReport& report) {
 }
 
 }  // namespace
+
+bool ComputesWithScales(const Node& node) {
+  if (node.Is("ADD SUB MUL ABS") && TypeOf(node.Data()) == "int16") {
+    // These also have kernels for plain integers.
+    return std::ranges::any_of(node.Activations(),
+                               [](const Tensor* tensor) { return tensor->info.quantized(); });
+  }
+  return node.HasWeights() ||
+         node.Is(
+             "ADD SUB MUL DIV ABS SQUARED_DIFFERENCE BATCH_MATMUL QUANTIZE DEQUANTIZE SOFTMAX "
+             "LOG_SOFTMAX LOGISTIC TANH HARD_SWISH GELU ELU EXP LOG RSQRT PRELU LEAKY_RELU RELU "
+             "RELU6 RELU_0_TO_1 RELU_N1_TO_1 L2_NORMALIZATION SVDF UNIDIRECTIONAL_SEQUENCE_LSTM");
+}
 
 void CheckQuantization(const Node& node, CheckReport& report) {
   if (node.IsCustom()) return;

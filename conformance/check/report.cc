@@ -22,6 +22,15 @@ Status StatusOf(Severity severity) {
                                           : Status::kNote;
 }
 
+std::string VerdictOf(const CheckReport& check) {
+  if (check.Count(Severity::kError) > 0) return "fail";
+  return check.unchecked.empty() ? "pass" : "inconclusive";
+}
+
+std::string RaisedNote(const Finding& finding) {
+  return fmt::format("It is a {}, which --fail-on makes an error.", Name(*finding.raised_from));
+}
+
 report::Row FindingRow(const Finding& finding) {
   report::Row row{"finding", finding.id};
   if (finding.layer) row.name += fmt::format(" at layer {} ({})", *finding.layer, finding.op);
@@ -32,6 +41,7 @@ report::Row FindingRow(const Finding& finding) {
   if (!finding.value.empty()) row.details.push_back("Found: " + finding.value);
   if (!finding.limit.empty()) row.details.push_back("Allowed: " + finding.limit);
   if (!finding.advice.empty()) row.details.push_back(finding.advice);
+  if (finding.raised_from) row.details.push_back(RaisedNote(finding));
   if (finding.graph == 0) row.layer = finding.layer;
   row.cells = {finding.message,
                finding.id,
@@ -68,6 +78,7 @@ report::Section FindingSection(const Finding& finding, const std::vector<int>& l
   if (finding.severity != Severity::kError) section.role = report::Role::kDigest;
   if (!finding.value.empty() && !finding.limit.empty())
     section.parts.emplace_back(fmt::format("Found: {}. Limit: {}.", finding.value, finding.limit));
+  if (finding.raised_from) section.parts.emplace_back(RaisedNote(finding));
   if (!finding.advice.empty()) section.parts.emplace_back("To do: " + finding.advice);
   section.parts.emplace_back("");
   return section;
@@ -133,6 +144,7 @@ Json ToJson(const CheckReport& check) {
                         {"value", text(finding.value)},
                         {"limit", text(finding.limit)},
                         {"advice", finding.advice}});
+    if (finding.raised_from) findings.back()["raised_from"] = Name(*finding.raised_from);
   }
   for (const Placement& place : check.placement) {
     placement.push_back({{"layer", place.layer},
@@ -153,6 +165,7 @@ Json ToJson(const CheckReport& check) {
   Json json = {{"schema", 1},
                {"model", check.file},
                {"target", check.target},
+               {"verdict", VerdictOf(check)},
                {"findings", findings},
                {"subgraphs", check.subgraphs},
                {"unchecked", check.unchecked},
@@ -168,7 +181,7 @@ Document ToDocument(const CheckReport& check, bool layers) {
   document.status = errors > 0                ? Status::kFail
                     : check.unchecked.empty() ? Status::kPass
                                               : Status::kNoVerdict;
-  document.verdict = errors > 0 ? "fail" : check.unchecked.empty() ? "pass" : "inconclusive";
+  document.verdict = VerdictOf(check);
   const std::string counts = fmt::format("{}, {} and {}", Counted(errors, "error"),
                                          Counted(check.Count(Severity::kWarning), "warning"),
                                          Counted(check.Count(Severity::kNote), "note"));

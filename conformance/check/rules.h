@@ -12,8 +12,14 @@ void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& in
                        CheckReport& report);
 void CheckSubgraphCalls(const graph::Model& model, CheckReport& report);
 void CheckQuantization(const Node& node, CheckReport& report);
+// Which shape the next operator gets, where the stored one does not follow from the inputs.
+enum class Disputes { kWhicheverFits, kInferredWins };
 void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
-                 CheckReport& report);
+                 CheckReport& report, Disputes disputes = Disputes::kWhicheverFits);
 void BoundAccumulators(const std::vector<Node>& nodes, CheckReport& report);
+
+bool ComputesWithScales(const Node& node);
+// The operator without the inputs and outputs that are more than its kind has.
+graph::Operator WithoutSurplus(const Node& node);
 
 }  // namespace bittrue::checks

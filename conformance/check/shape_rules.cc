@@ -1,6 +1,7 @@
 // Shapes that do not follow. The simulator's lowering knows each operator's rules, so each operator
 // is lowered as a model of its own: one fault then hides no other.
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -31,7 +32,8 @@ struct Trial {
 
 enum class Types {
   kStored,
-  kFloat,  // Leaves only geometry to be wrong.
+  kPlainScales,  // Leaves all but the quantisation to be wrong.
+  kFloat,        // Leaves only geometry to be wrong.
 };
 
 Tensor AsFloat(Tensor tensor) {
@@ -41,21 +43,39 @@ Tensor AsFloat(Tensor tensor) {
   return {{tensor.info.name, ElementType::kFloat32, tensor.info.shape}, tensor.dynamic};
 }
 
+// The id of what is wrong with a tensor's quantisation, for an operator that computes with it.
+const char* QuantizationFault(const Tensor& tensor) {
+  if (!HasNarrowType(tensor)) return nullptr;
+  const std::vector<Affine>& channels = tensor.info.quantization.channels;
+  if (channels.empty()) return "quantization-missing";
+  if (channels.size() > 1 && !IsConstant(tensor)) return "quantization-channels";
+  for (const Affine& affine : channels) {
+    if (!(affine.scale > 0) || std::isinf(affine.scale)) return "quantization-scale";
+    if (!RangeOf(tensor.info.type).Contains(affine.zero_point)) return "quantization-zero-point";
+  }
+  return nullptr;
+}
+
+Tensor Retyped(Tensor tensor, Types types) {
+  if (types == Types::kPlainScales && QuantizationFault(tensor) != nullptr)
+    tensor.info.quantization = {{{0x1p-4F, 0}}};
+  const bool is_index = IsConstant(tensor) && graph::CouldBeShape(tensor.info);
+  return types == Types::kFloat && !is_index ? AsFloat(tensor) : tensor;
+}
+
 Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types types) {
   graph::Model model;
   graph::Subgraph& graph = model.subgraphs.emplace_back();
-  graph::Operator& op = graph.operators.emplace_back(node.op());
+  graph::Operator& op = graph.operators.emplace_back(WithoutSurplus(node));
   for (std::vector<int>* list : {&op.inputs, &op.outputs, &op.intermediates}) {
     for (int& index : *list) {
       if (index < 0) continue;
-      const Tensor& tensor = node.subgraph().tensors[index];
-      const bool is_index = !tensor.data.empty() && graph::CouldBeShape(tensor.info);
-      graph.tensors.push_back(types == Types::kFloat && !is_index ? AsFloat(tensor) : tensor);
+      graph.tensors.push_back(Retyped(node.subgraph().tensors[index], types));
       index = static_cast<int>(graph.tensors.size()) - 1;
     }
   }
   std::vector<int> bound;
-  for (int i = 0; i < node.input_count(); ++i) {
+  for (int i = 0; i < std::ssize(op.inputs); ++i) {
     if (!node.Has(i) || !graph.tensors[op.inputs[i]].data.empty() ||
         graph.tensors[op.inputs[i]].is_variable)
       continue;
@@ -100,7 +120,8 @@ bool Contradicts(const Tensor& stored, const Shape& shape) {
 
 class ShapeCheck {
  public:
-  ShapeCheck(const graph::Subgraph& graph, CheckReport& report) : graph_(graph), report_(report) {
+  ShapeCheck(const graph::Subgraph& graph, Disputes disputes, CheckReport& report)
+      : graph_(graph), disputes_(disputes), report_(report) {
     for (const Tensor& tensor : graph.tensors)
       tensors_.push_back({tensor.info.shape, !HasOpenSize(tensor)});
   }
@@ -137,7 +158,8 @@ class ShapeCheck {
     const bool certain = std::ranges::all_of(inputs, &Inferred::certain);
     Verdict verdict = Judge(node, inputs);
     // After a dispute over an input's shape, one fault is reported once, whichever side is wrong.
-    if (verdict.faulty && UseStoredWhereDisputed(node, inputs)) {
+    if (verdict.faulty && disputes_ == Disputes::kWhicheverFits &&
+        UseStoredWhereDisputed(node, inputs)) {
       if (Verdict other = Judge(node, inputs); !other.faulty) verdict = std::move(other);
     }
     if (!verdict.unsupported.empty() && !explained)
@@ -149,8 +171,7 @@ class ShapeCheck {
                   {"operand-shapes", kError, verdict.geometry,
                    "Correct the shapes or the options, so that the operands fit each other."});
     } else if (!verdict.other.empty() && !repeats) {
-      node.Report(report_, {"invalid-operands", kError, verdict.other,
-                            "Convert the model again, or repair the tool that wrote it."});
+      node.Report(report_, {OtherId(node, inputs), kError, verdict.other, kConvertAgain});
     }
     for (size_t k = 0; k < verdict.outputs.size(); ++k) {
       if (verdict.outputs[k])
@@ -186,6 +207,15 @@ class ShapeCheck {
       verdict.faulty |= verdict.outputs[k] && Contradicts(node.Out(k), verdict.outputs[k]->shape);
     }
     return verdict;
+  }
+
+  // For what the lowering refuses apart from geometry.
+  static const char* OtherId(const Node& node, const std::vector<Inferred>& inputs) {
+    for (const Tensor* tensor : node.Activations()) {
+      const char* id = QuantizationFault(*tensor);
+      if (id != nullptr && LowerAlone(node, inputs, Types::kPlainScales).invalid.empty()) return id;
+    }
+    return "invalid-operands";
   }
 
   bool UseStoredWhereDisputed(const Node& node, std::vector<Inferred>& inputs) const {
@@ -247,6 +277,7 @@ class ShapeCheck {
   }
 
   const graph::Subgraph& graph_;
+  Disputes disputes_;
   CheckReport& report_;
   std::vector<Inferred> tensors_;
   std::set<int> disputed_;
@@ -255,7 +286,7 @@ class ShapeCheck {
 }  // namespace
 
 void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
-                 CheckReport& report) {
+                 CheckReport& report, Disputes disputes) {
   std::set<std::pair<int, int>> explained;
   for (const Finding& finding : report.findings) {
     if (finding.severity == kError && finding.layer)
@@ -263,7 +294,7 @@ void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shap
   }
   for (int graph = 0; graph < std::ssize(model.subgraphs); ++graph) {
     const graph::Subgraph& subgraph = model.subgraphs[graph];
-    ShapeCheck check(subgraph, report);
+    ShapeCheck check(subgraph, disputes, report);
     if (graph == 0 && !input_shapes.empty()) check.SetInputs(input_shapes);
     for (int index = 0; index < std::ssize(subgraph.operators); ++index) {
       check.Visit({model, graph, index}, explained.contains({graph, index}));

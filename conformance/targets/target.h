@@ -19,8 +19,8 @@ struct InspectOptions {
   std::string convert;  // Where to write the file in its format's current layout.
 };
 
-// Options of one command that only this family obeys. Without it they are refused, so that they do
-// not seem to have had an effect.
+// Options of one command that only the families that list them obey. Otherwise they are refused, so
+// that they do not seem to have had an effect.
 struct OwnOptions {
   template <class Request>
   using AreIn = bool (*)(const Request&);
@@ -64,6 +64,9 @@ struct Target {
   // What holds for a file of its format, whichever target is to run it.
   CheckRules check_format = nullptr;
   CheckRules check = nullptr;
+  std::string_view finding_ids;  // Of both, with spaces between.
+  // What the runtime of the program's arithmetic would refuse or get wrong in its model.
+  std::vector<std::string> (*runtime_warnings)(const Model&, const Program&) = nullptr;
 
   // Null unless it is the family's own. A path is asked about first, and then what loads from it.
   std::optional<TargetInspection> (*inspect_path)(const Path&) = nullptr;

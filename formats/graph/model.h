@@ -27,7 +27,8 @@ struct Tensor {
   std::string unsupported;  // What it uses that bittrue cannot run, such as "type float16".
 };
 
-enum class Activation { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit };
+// The last stands for any code that the format does not define.
+enum class Activation { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit, kUndefined };
 
 struct SliceMasks {
   uint32_t begin = 0, end = 0, ellipsis = 0, new_axis = 0, shrink = 0;

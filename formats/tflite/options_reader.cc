@@ -6,9 +6,8 @@ namespace bittrue::tflite {
 namespace {
 
 graph::Activation ActivationOf(int code) {
-  Require(code >= 0 && code <= static_cast<int>(graph::Activation::kSignBit),
-          "expected a fused activation from 0 to 5, found {}", code);
-  return static_cast<graph::Activation>(code);
+  const bool defined = code >= 0 && code <= static_cast<int>(graph::Activation::kSignBit);
+  return defined ? static_cast<graph::Activation>(code) : graph::Activation::kUndefined;
 }
 
 bool IsOne(int code, std::string_view what) {

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/flatbuffer_vectors.h"
+#include "formats/tflite/oddities.h"
 #include "formats/tflite/options_reader.h"
 
 namespace bittrue::tflite {
@@ -43,12 +44,11 @@ Quantization ReadQuantization(const wire::Quantization& stored, int rank) {
   const std::vector<float> scales = Values(stored.scales());
   const std::vector<int64_t> zero_points = Values(stored.zero_points());
   if (scales.empty()) return {};
-  Require(zero_points.size() <= 1 || zero_points.size() == scales.size(),
-          "expected a zero point for each of {} scales, found {}", scales.size(),
-          zero_points.size());
   Quantization quantization;
   for (size_t i = 0; i < scales.size(); ++i) {
-    const int64_t zero_point = zero_points.empty() ? 0 : zero_points[i % zero_points.size()];
+    // Unless each scale has its own, TFLite Micro takes the first for all.
+    const int64_t zero_point =
+        zero_points.empty() ? 0 : zero_points[zero_points.size() == scales.size() ? i : 0];
     Require(std::in_range<int32_t>(zero_point), "the zero point {} exceeds 32 bits", zero_point);
     quantization.channels.push_back({scales[i], static_cast<int32_t>(zero_point)});
   }
@@ -153,8 +153,9 @@ class Reader {
   ByteSpan ConstantData(const graph::Tensor& tensor, ByteSpan stored) {
     const size_t bytes = tensor.info.bytes();
     const size_t expected = tensor.was_int4 ? DivideUp<size_t>(bytes, 2) : bytes;
-    Require(stored.size() == expected, "expected {} bytes of data for {}, found {}", expected,
+    Require(stored.size() >= expected, "expected {} bytes of data for {}, found {}", expected,
             Describe(tensor.info), stored.size());
+    stored = stored.first(expected);  // Runtimes ignore the rest.
     const bool aligned = (stored.data() - file_.data()) % SizeOf(tensor.info.type) == 0;
     if (aligned && !tensor.was_int4) return stored;
     ByteSpan& copy = copies_[{stored.data(), bytes, tensor.was_int4}];
@@ -243,30 +244,32 @@ class Reader {
     }
   }
 
-  void NoteOddities(const wire::Tensor& stored, const graph::Tensor& tensor,
-                    const Defect::Place& place) const {
-    if (!tensor.data.empty() && Length(root_.buffers()->Get(stored.buffer())->data()) == 0) {
-      Note(Defect::kDataByOffset, place, "its data lies behind the FlatBuffer, at Buffer.offset");
+  // Buffer 0 stands for "no data", but TFLite Micro gives a constant whatever it holds.
+  void FillFromBufferZero(const wire::Subgraph& stored, graph::Subgraph& subgraph) {
+    const auto* data = Length(root_.buffers()) == 0 ? nullptr : root_.buffers()->Get(0)->data();
+    if (Length(data) == 0) return;
+    std::vector<bool> written(subgraph.tensors.size());
+    for (const int input : subgraph.inputs) written[input] = true;
+    for (const graph::Operator& op : subgraph.operators) {
+      for (const int output : op.outputs) written[output] = true;
     }
-    if (tensor.info.rank() == 1 && tensor.info.quantized() && stored.quantization()->axis() != 0) {
-      Note(Defect::kQuantizedAxis, place,
-           fmt::format("it has one axis, but quantized_dimension is {}",
-                       stored.quantization()->axis()));
+    for (uint32_t i = 0; i < written.size(); ++i) {
+      graph::Tensor& tensor = subgraph.tensors[i];
+      if (!written[i] && stored.tensors()->Get(i)->buffer() == 0 && !tensor.is_variable &&
+          tensor.unsupported.empty() && tensor.info.bytes() <= data->size())
+        tensor.data = ConstantData(tensor, {data->data(), data->size()});
     }
   }
 
-  void NoteOddities(const wire::Operator& stored, const graph::Operator& op,
-                    const graph::Subgraph& graph, const Defect::Place& place) const {
-    const wire::Depthwise* options = stored.options_as_Depthwise();
-    if (options == nullptr || op.inputs.size() < 2 || op.inputs[0] < 0 || op.inputs[1] < 0) return;
-    const Shape& input = graph.tensors[op.inputs[0]].info.shape;
-    const Shape& weights = graph.tensors[op.inputs[1]].info.shape;
-    if (input.size() != 4 || weights.size() != 4 ||
-        int64_t{input[3]} * options->depth_multiplier() == weights[3])
-      return;
-    Note(Defect::kDepthMultiplier, place,
-         fmt::format("depth_multiplier is {}, but the weights turn {} channels into {}",
-                     options->depth_multiplier(), input[3], weights[3]));
+  void NoteOddities(const wire::Subgraph& stored, const graph::Subgraph& subgraph,
+                    int number) const {
+    const auto note = [&](const std::vector<Defect>& found, bool is_tensor, int index) {
+      for (const Defect& one : found) Note(one.kind, {number, is_tensor, index}, one.cause);
+    };
+    for (int i = 0; i < std::ssize(subgraph.tensors); ++i)
+      note(OdditiesOf(root_, *stored.tensors()->Get(i), subgraph.tensors[i]), true, i);
+    for (int i = 0; i < std::ssize(subgraph.operators); ++i)
+      note(OdditiesOf(*stored.operators()->Get(i), subgraph.operators[i], subgraph), false, i);
   }
 
   graph::Subgraph ReadSubgraph(const wire::Subgraph& stored) {
@@ -279,20 +282,20 @@ class Reader {
       subgraph.tensors.push_back(ReadPart(place,
                                           graph::Tensor{.unsupported = std::string(kUnreadable)},
                                           [&] { return ReadTensor(tensor); }));
-      NoteOddities(tensor, subgraph.tensors.back(), place);
     }
     for (uint32_t i = 0; i < Length(stored.operators()); ++i) {
       const Defect::Place place{number, false, static_cast<int>(i)};
       const wire::Operator& op = *stored.operators()->Get(i);
       subgraph.operators.push_back(ReadPart(place, graph::Operator{std::string(kUnreadable)},
                                             [&] { return ReadOperator(op, tensor_count); }));
-      NoteOddities(op, subgraph.operators.back(), subgraph, place);
     }
     CountCopies(stored.inputs(), stored.outputs());
     subgraph.inputs =
         AtPlace("inputs", [&] { return TensorIndices(stored.inputs(), tensor_count); });
     subgraph.outputs =
         AtPlace("outputs", [&] { return TensorIndices(stored.outputs(), tensor_count); });
+    FillFromBufferZero(stored, subgraph);
+    if (defects_ != nullptr) NoteOddities(stored, subgraph, number);
     return subgraph;
   }
 

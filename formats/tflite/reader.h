@@ -18,8 +18,19 @@ struct Defect {
     kTooLarge,  // For bittrue's limits. It may be valid.
     // These leave no trace in the Model, and trouble only some runtimes.
     kDataByOffset,
+    kLongBuffer,
+    kInBufferZero,
     kQuantizedAxis,
-    kDepthMultiplier
+    kNoZeroPoint,
+    kZeroPointCount,
+    // The same, in an operator's options.
+    kNoOptions,
+    kDepthMultiplier,
+    kCountTooLow,
+    kCountTooHigh,
+    kUnknownType,
+    kOtherType,
+    kMirrorMode,
   };
   struct Place {
     int subgraph = 0;

@@ -119,17 +119,18 @@ class ValueReader {
 };
 
 void ReadEntry(const TextLine& line, Config& config) {
-  const auto warn = [&](const std::string& message) {
+  const auto warn = [&](const std::string& message, bool refused = false) {
     config.warnings.push_back(fmt::format("configuration line {}: {}", line.number, message));
+    if (refused) config.refusals.push_back(config.warnings.back());
   };
   const size_t equals = line.text.find('=');
   Require(equals != std::string_view::npos, "expected key = value, or a comment after #");
   const std::string_view key = Trimmed(line.text.substr(0, equals));
   if (std::ranges::count(kSimulatorKeys, key) > 0) {
-    return warn(
-        fmt::format("{} is a key of TI's PC simulator; it is ignored here, and a board "
-                    "rejects the file",
-                    key));
+    return warn(fmt::format("{} is a key of TI's PC simulator; it is ignored here, and a board "
+                            "rejects the file",
+                            key),
+                true);
   }
   const auto keys = KeysOf(config);
   for (const auto& known : keys) {
@@ -144,10 +145,10 @@ void ReadEntry(const TextLine& line, Config& config) {
                      key));
   }
   if (reader.unquoted_path() && !line.untrimmed.ends_with(line.text)) {
-    warn(
-        fmt::format("a board takes the blanks or carriage return after {} as part of the path; "
-                    "put the path in quotes",
-                    key));
+    warn(fmt::format("a board takes the blanks or carriage return after {} as part of the path; "
+                     "put the path in quotes",
+                     key),
+         /*refused=*/key != "outData");  // That file need not exist.
   }
 }
 

@@ -27,6 +27,7 @@ struct Config {
 
   // What a board would reject or read otherwise than its author meant.
   std::vector<std::string> warnings;
+  std::vector<std::string> refusals;  // Those of them for which it rejects the file.
 };
 
 // Fails unless the history weights and the margin are sensible percentages.

@@ -27,6 +27,16 @@ void MicroAddN(Op& op) {
   op.Emit(FloatMap{layer.count, [](float x) { return x + 0.0F; }}, {sum}, {op.OutId()});
 }
 
+// It takes the first channel's scale and zero point for all.
+void MicroDequantize(Op& op) {
+  FloatConversion layer = DescribeFloatConversion(op);
+  layer.channels.resize(1);
+  layer.inner = op.In().elements();
+  op.Emit(std::move(layer));
+}
+
+bool IsPerChannel(const Op& op) { return op.In().quantization.channels.size() > 1; }
+
 // It clamps, and does not rescale.
 void MicroRelu6(Op& op) {
   KeepTypeAndShape(op);
@@ -138,6 +148,7 @@ Arithmetic Micro(const Arithmetic& base) {
       {"ADD_N", When(IsOn<kFloat32>, MicroAddN)},
       {"ASSIGN_VARIABLE", MicroAssign},
       {"CUSTOM:TFLite_Detection_PostProcess", MicroDetection},
+      {"DEQUANTIZE", When(IsPerChannel, MicroDequantize)},
       {"LOGISTIC", When(IsOn<kInt8>, MicroSigmoidal)},
       {"READ_VARIABLE", MicroRead},
       {"RELU6", When(IsQuantized, MicroRelu6)},

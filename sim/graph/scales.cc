@@ -49,6 +49,8 @@ RealRange RealRangeOf(Activation activation) {
       return {-1, 1};
     case Activation::kRelu6:
       return {0, 6};
+    case Activation::kUndefined:
+      Refuse("a fused activation that the format does not define is not supported");
     default:
       Refuse("the fused activation {} is not supported",
              activation == Activation::kTanh ? "TANH" : "SIGN_BIT");

@@ -25,8 +25,6 @@ Json = dict[str, Any]
 _NETWORK_SHARE = 0.15
 _QUANTISED_SHARE = 0.5
 _LEAST_AGREEMENT = 0.99
-# The runtimes round differently. A fault is far larger than that.
-_WRONG_STEPS = 8
 _NPU_OPERATOR = "ethos-u"
 
 
@@ -60,15 +58,7 @@ def _ask_micro(case: Case) -> str:
         outputs = oracle.run(case.content, case.inputs, oracle.Kernels.MICRO, 0x5A).outputs
     except oracle.RefusedError:
         return "refuses"
-    for found, expected in zip(outputs, case.expected, strict=True):
-        slack = _WRONG_STEPS * 256 ** (expected.itemsize == 2)
-        if expected.dtype.kind == "f":
-            slack = 0.05 * (1 + np.abs(np.nan_to_num(expected)).max(initial=0))
-        if found.size != expected.size or not np.allclose(
-            found.ravel().astype(float), expected.ravel(), rtol=0, atol=slack, equal_nan=True
-        ):
-            return "is wrong"
-    return "works"
+    return "works" if oracle.are_close(outputs, case.expected) else "is wrong"
 
 
 def _corpus_case(folder: Path) -> Case:

@@ -22,6 +22,9 @@ from .graph import Array, Shape
 VERSION = "2.19.1"
 _TIME_LIMIT_SECONDS = 30
 _MICRO_ARENA_BYTES = 16 << 20
+_LOG_BYTES = 400
+# The runtimes round differently. A fault is far larger than that.
+_WRONG_STEPS = 8
 _M_PERTURB = -6  # glibc's mallopt parameter that fills fresh allocations with a pattern.
 
 
@@ -30,6 +33,7 @@ class Kernels(Enum):
     BUILTIN = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     XNNPACK = "AUTO"
     LITERT_REFERENCE = "LiteRT BUILTIN_REF"
+    LITERT_BUILTIN = "LiteRT BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     LITERT_XNNPACK = "LiteRT AUTO"
     MICRO = "TFLite Micro"
 
@@ -77,6 +81,10 @@ RUNTIMES = {
 class RefusedError(Exception):
     """The oracle rejected the model, crashed on it, or gave no defined result."""
 
+    def __init__(self, reason: str, printed: str = "") -> None:
+        super().__init__(reason)
+        self.printed = printed  # TFLite Micro gives its reasons only there.
+
 
 @dataclass
 class Result:
@@ -89,19 +97,21 @@ def run(
     inputs: list[Array],
     kernels: Kernels = Kernels.REFERENCE,
     heap_fill: int = 0,
+    arena_bytes: int = _MICRO_ARENA_BYTES,
 ) -> Result:
     """Runs every frame of `inputs`. A result that varies with `heap_fill` is uninitialised."""
     if tf.__version__ != VERSION:
         raise SystemExit(f"the oracle must be tensorflow=={VERSION}, found {tf.__version__}")
     read_end, write_end = os.pipe()
+    log = os.memfd_create("stderr")
     child = os.fork()
     if child == 0:
         try:
-            _prepare_child(heap_fill)
+            _prepare_child(heap_fill, log)
             answer: Result | str
             try:
                 if kernels is Kernels.MICRO:
-                    answer = _interpret_micro(content, inputs)
+                    answer = _interpret_micro(content, inputs, arena_bytes)
                 else:
                     answer = _interpret(content, inputs, kernels)
             except (RuntimeError, ValueError) as error:
@@ -114,16 +124,32 @@ def run(
     with os.fdopen(read_end, "rb") as pipe:
         message = pipe.read()
     _, status = os.waitpid(child, 0)
+    printed = " ".join(os.pread(log, _LOG_BYTES, 0).decode(errors="replace").split())
+    os.close(log)
     if status != 0 or not message:
-        raise RefusedError(f"the interpreter died with status {os.waitstatus_to_exitcode(status)}")
+        code = os.waitstatus_to_exitcode(status)
+        raise RefusedError(f"the interpreter died with status {code}", printed)
     result = pickle.loads(message)
     if not isinstance(result, Result):
-        raise RefusedError(result)
+        raise RefusedError(result, printed)
     return result
 
 
-def _prepare_child(heap_fill: int) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+def are_close(outputs: list[Array], expected_outputs: list[Array]) -> bool:
+    """Whether two runtimes differ by no more than their rounding."""
+    for found, expected in zip(outputs, expected_outputs, strict=True):
+        slack = _WRONG_STEPS * 256 ** (expected.itemsize == 2) * (expected.dtype.kind != "b")
+        if expected.dtype.kind == "f":
+            slack = 0.05 * (1 + np.abs(np.nan_to_num(expected)).max(initial=0))
+        if found.size != expected.size or not np.allclose(
+            found.ravel().astype(float), expected.ravel(), rtol=0, atol=slack, equal_nan=True
+        ):
+            return False
+    return True
+
+
+def _prepare_child(heap_fill: int, log: int) -> None:
+    os.dup2(log, 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.alarm(_TIME_LIMIT_SECONDS)
     libc = ctypes.CDLL(None)
@@ -131,8 +157,8 @@ def _prepare_child(heap_fill: int) -> None:
         libc.mallopt(_M_PERTURB, heap_fill)
 
 
-def _interpret_micro(content: bytes, inputs: list[Array]) -> Result:
-    interpreter = runtime.Interpreter.from_bytes(content, arena_size=_MICRO_ARENA_BYTES)
+def _interpret_micro(content: bytes, inputs: list[Array], arena_bytes: int) -> Result:
+    interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena_bytes)
     outputs = range(schema.Model.GetRootAs(content).Subgraphs(0).OutputsLength())
     frames = []
     for frame in range(len(inputs[0])):
@@ -144,7 +170,7 @@ def _interpret_micro(content: bytes, inputs: list[Array]) -> Result:
 
 
 def _interpret(content: bytes, inputs: list[Array], kernels: Kernels) -> Result:
-    if kernels in (Kernels.LITERT_REFERENCE, Kernels.LITERT_XNNPACK):
+    if kernels.value.startswith("LiteRT"):
         make, resolver = litert.Interpreter, litert.OpResolverType[kernels.value.split()[1]]
     else:
         make, resolver = tf.lite.Interpreter, tf.lite.experimental.OpResolverType[kernels.value]

@@ -109,7 +109,7 @@ def _tensor(tensor: Tensor, buffers: list[Any]) -> object:
     if tensor.constant is not None:
         values = _pack_nibbles(tensor.constant) if tensor.dtype == "int4" else tensor.constant
         record.buffer = len(buffers)
-        buffers.append(_AlignedBuffer(values.tobytes()))
+        buffers.append(AlignedBuffer(values.tobytes()))
     return record
 
 
@@ -119,7 +119,7 @@ def _pack_nibbles(values: Array) -> Array:
     return packed
 
 
-class _AlignedBuffer:
+class AlignedBuffer:
     """Replaces BufferT, which ignores the 16-byte alignment that runtimes rely on."""
 
     def __init__(self, content: bytes) -> None:

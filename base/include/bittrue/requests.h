@@ -92,7 +92,7 @@ struct CheckRequest : ModelOptions, ReportOptions {
   std::string runtime;
   // Also lists each layer's placement and accumulator bound.
   bool layers = false;
-  // For a compiled Ethos-U model: the bytes of the tensor arena, and of the NPU's SRAM.
+  // The bytes of the tensor arena, for "tflm" or a compiled Ethos-U model, and of the NPU's SRAM.
   std::optional<int64_t> arena, sram;
   // For a TIDL network for AM57x: the bytes of its two heaps, by default 9 MiB and 64 MiB.
   std::optional<int64_t> param_heap, network_heap;
@@ -103,6 +103,13 @@ struct CheckRequest : ModelOptions, ReportOptions {
   std::vector<std::string> deny;
   // For the same: the compiler's max_num_subgraphs, from 1 to 16, the default.
   std::optional<int> max_subgraphs;
+  // Severities, such as "warning", and ids of findings, such as "cpu-fallback", to make errors of.
+  std::vector<std::string> fail_on;
+  // The custom operators that the device's runtime registers. "Flex" stands for all of
+  // TensorFlow's.
+  std::vector<std::string> custom_ops;
+  // What runs the operators that an Ethos-U leaves on the CPU: "tflm", the default, or "tflite".
+  std::string host_runtime;
 };
 
 // `model` is the quantised or compiled one. The inputs are the float model's, and may be folders.

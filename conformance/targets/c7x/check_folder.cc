@@ -223,7 +223,7 @@ class FolderChecker {
                   std::to_string(std::max(total, largest)),
                   std::to_string(limits::kOperators.value())});
     }
-    Add({"c7x-offload", offloaded > 0 ? kNote : kWarning,
+    Add({"c7x-offload", offloaded > 0 ? kNote : kError,
          fmt::format("allowedNode.txt offloads {} with {}{} nodes{}",
                      Counted(std::ssize(groups), "subgraph"), offloaded,
                      total < 0 ? "" : fmt::format(" of {}", total),

@@ -117,6 +117,10 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
     nodes.push_back({model.subgraphs[0].operators[i].name, rejections[i]});
   PlaceOnC7x(nodes, groups, report);
   report.subgraphs = static_cast<int>(groups.size());
+  if (groups.empty()) {
+    report.Add({"c7x-offload", Severity::kError, "Nothing runs on the C7x",
+                "Remove the causes that keep the operators on the CPU", "0", "at least 1"});
+  }
   report.Add(
       {"c7x-estimate", Severity::kNote,
        fmt::format(

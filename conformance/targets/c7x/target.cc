@@ -79,6 +79,21 @@ Target C7xTarget() {
                    "--artifacts is for C7x traces, and no dump is named like one"}},
       .is_default_for = checks::IsC7xArtifact,
       .check = checks::CheckOnC7x,
+      .finding_ids =
+          "c7x-allowed-nodes-invalid c7x-allowed-nodes-missing c7x-calibration-frames "
+          "c7x-cpu-operator c7x-descriptor-invalid c7x-descriptor-mismatch "
+          "c7x-descriptor-missing c7x-descriptor-size c7x-device c7x-doubtful c7x-erased-input "
+          "c7x-estimate c7x-float-net c7x-graph-info c7x-known-good c7x-layer-info "
+          "c7x-log-allowed-nodes c7x-log-checksum c7x-log-descriptor-size c7x-log-file-missing "
+          "c7x-log-folder c7x-log-libraries c7x-log-memory c7x-log-no-memory-plan "
+          "c7x-log-node-create c7x-log-nothing-offloaded c7x-log-offload c7x-log-other "
+          "c7x-log-other-folder c7x-log-silent c7x-log-version c7x-mean-axes "
+          "c7x-metadata-invalid c7x-metadata-missing c7x-mixed-nets c7x-net-invalid "
+          "c7x-net-missing c7x-net-not-read c7x-net-truncated c7x-no-memory-plan "
+          "c7x-not-calibrated c7x-offload c7x-other-model c7x-pair-missing c7x-parent-folder "
+          "c7x-partition-differs c7x-per-channel-fully-connected c7x-prequantized "
+          "c7x-release-dependent c7x-scratch-differs c7x-several-subgraphs c7x-stale-pair "
+          "c7x-subgraph-limit c7x-tvm c7x-version",
       .inspect_path = c7x::InspectPath,
       .open_traces = c7x::OpenTraces};
 }

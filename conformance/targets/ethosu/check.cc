@@ -3,8 +3,10 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "conformance/targets/ethosu/target.h"
 #include "conformance/targets/ethosu/vela_rules.h"
+#include "conformance/targets/tflite/memory_plan.h"
 #include "conformance/targets/tflite/target.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/ethosu_model.h"
@@ -17,22 +19,36 @@ using enum Severity;
 using ethosu::Npu;
 using ethosu::Product;
 
-// The runtime is nearly always TFLite Micro, but need not be, so its refusals are only warnings.
-void CheckCpuOperators(const CheckSubject& subject, const std::vector<Node>& on_cpu, bool uses_npu,
-                       CheckReport& report) {
+constexpr const char* kStripPlan =
+    "Remove the metadata OfflineMemoryAllocation from the source model, and compile that.";
+
+// A U55 has only microcontrollers as hosts. The others may sit beside Linux.
+CpuRuntime HostRuntime(const CheckRequest& options, const Npu& npu) {
+  if (Lowercase(options.host_runtime) != "tflite") return CpuRuntime::kMicro;
+  Require(npu.product != Product::kU55,
+          "--host-runtime tflite is for an Ethos-U65 or U85; a U55 runs under TFLite Micro");
+  return CpuRuntime::kLite;
+}
+
+void CheckCpuOperators(const CheckSubject& subject, const CheckRequest& options, const Npu& npu,
+                       const std::vector<Node>& on_cpu, CheckReport& report) {
+  const CpuRuntime runtime = HostRuntime(options, npu);
+  // Vela writes the file anew.
+  const bool is_rewritten = !ethosu::HasCalls(*subject.tflite);
   std::set<std::string> operators;
-  if (uses_npu) operators.emplace(ethosu::kOperatorName);
+  if (report.subgraphs > 0) operators.emplace(ethosu::kOperatorName);
   for (const Node& node : on_cpu) {
     operators.insert(node.name());
-    for (Finding& finding : MicroFindings(subject, node)) {
-      if (finding.id == "tflm-buffer-offset" && !ethosu::HasCalls(*subject.tflite))
-        continue;  // Vela writes the file anew.
-      finding.severity = std::max(finding.severity, kWarning);
+    for (Finding& finding : RuntimeFindings(runtime, subject, options, node)) {
+      if (is_rewritten && finding.id == "tflm-buffer-offset") continue;
       finding.message.insert(0, "on the CPU, ");
+      if (finding.severity == kError && options.host_runtime.empty() &&
+          npu.product != Product::kU55)
+        finding.advice += " If the host runs LiteRT, give --host-runtime tflite.";
       report.Add(std::move(finding));
     }
   }
-  AddResolverCalls(operators, report);
+  if (runtime == CpuRuntime::kMicro) AddResolverCalls(operators, report);
 }
 
 void CheckSource(const CheckSubject& subject, const CheckRequest& options, const Npu& npu,
@@ -46,9 +62,15 @@ void CheckSource(const CheckSubject& subject, const CheckRequest& options, const
     if (placement.unit == "CPU")
       on_cpu.emplace_back(*subject.tflite, placement.graph, placement.layer);
   }
-  CheckCpuOperators(subject, on_cpu, report.subgraphs > 0, report);
+  CheckCpuOperators(subject, options, npu, on_cpu, report);
+  if (HasMemoryPlan(*subject.tflite)) {
+    report.Add({"vela-keeps-plan", kError,
+                "it has an offline memory plan, which Vela keeps in place of its own. That plan "
+                "does not fit the compiled model",
+                kStripPlan});
+  }
   if (report.subgraphs == 1) return;
-  report.Add({"npu-subgraphs", kWarning,
+  report.Add({"npu-subgraphs", report.subgraphs == 0 ? kError : kWarning,
               report.subgraphs == 0
                   ? "nothing runs on the NPU"
                   : fmt::format("operators on the CPU cut the model into {} NPU subgraphs",
@@ -154,11 +176,13 @@ std::vector<Hazard> HazardsOf(const ethosu::Plan& plan, CheckReport& report) {
   }
 }
 
+// Without a `target`, it is set to the NPU that the model names.
 void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckRequest& options,
-                  const std::optional<Npu>& target, CheckReport& report) {
+                  std::optional<Npu>& target, CheckReport& report) {
   const ethosu::Layout layout = ethosu::ReadLayout(*model);
   const ethosu::Payload& first = layout.calls.begin()->second.payload;
-  const Npu npu = target.value_or(first.npu);
+  if (!target) target = first.npu;
+  const Npu& npu = *target;
   report.target = npu.name();
   report.facts.push_back({"npu", "Compiled for", first.npu.name()});
   std::set<std::string> compared;
@@ -171,6 +195,21 @@ void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckR
   CheckMemory(*plan, first.npu, options, report);
   for (const Hazard& hazard : HazardsOf(*plan, report)) {
     report.Add({"hazard", kError, hazard.kind + ": " + hazard.message, hazard.advice, hazard.kind});
+  }
+}
+
+void CheckStreamsIfReadable(const std::shared_ptr<const graph::Model>& model,
+                            const CheckRequest& options, std::optional<Npu>& npu,
+                            CheckReport& report) {
+  try {
+    CheckStreams(model, options, npu, report);
+  } catch (const Error& error) {
+    const std::string cause =
+        error.place().empty() ? error.cause() : error.place() + ": " + error.cause();
+    if (error.kind() == Error::Kind::kUnsupported || limits::IsExcess(error))
+      return report.unchecked.push_back("memory and hazards: " + cause);
+    report.Add({"invalid-command-stream", kError, cause,
+                "Compile the source again, and check that the file was copied whole."});
   }
 }
 
@@ -191,18 +230,20 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
     node.Report(report, {"cpu-operator", kNote, "it runs on the CPU",
                          "Check the source model to learn why."});
   }
-  if (subject.tflite) CheckCpuOperators(subject, on_cpu, true, report);
   CheckInitialiser(on_cpu, report);
-  try {
-    CheckStreams(model, options, target, report);
-  } catch (const Error& error) {
-    const std::string cause =
-        error.place().empty() ? error.cause() : error.place() + ": " + error.cause();
-    if (error.kind() == Error::Kind::kUnsupported || limits::IsExcess(error))
-      return report.unchecked.push_back("memory and hazards: " + cause);
-    report.Add({"invalid-command-stream", kError, cause,
-                "Compile the source again, and check that the file was copied whole."});
+  std::optional<Npu> npu = target;
+  // Addresses mean nothing under a stale plan.
+  if (const std::optional<Finding> stale =
+          subject.tflite ? PlanCountFinding(*model, kStripPlan) : std::nullopt) {
+    report.Add(*stale);
+  } else {
+    CheckStreamsIfReadable(model, options, npu, report);
   }
+  // An NPU that cannot be read may be any, and so may its host.
+  const Npu host = npu.value_or(ethosu::AllNpus().back());
+  Require(subject.tflite || (options.host_runtime.empty() && options.custom_ops.empty()),
+          "--host-runtime and --custom-op are for a .tflite model");
+  if (subject.tflite) CheckCpuOperators(subject, options, host, on_cpu, report);
 }
 
 }  // namespace

@@ -78,10 +78,18 @@ Target EthosuTarget() {
   std::vector<std::string> names = {checks::kAnyNpu};
   for (const ethosu::Npu& npu : ethosu::AllNpus()) names.push_back(npu.name());
   return {.names = names,
-          .options = {{[](const CheckRequest& request) { return request.arena || request.sram; },
-                       "--arena and --sram are for a compiled Ethos-U model"}},
+          .options = {checks::kArenaOption,
+                      checks::kCustomOpOption,
+                      {[](const CheckRequest& request) { return request.sram.has_value(); },
+                       "--sram is for a compiled Ethos-U model"},
+                      {[](const CheckRequest& request) { return !request.host_runtime.empty(); },
+                       "--host-runtime is for an Ethos-U target"}},
           .is_default_for = checks::IsCompiledForNpu,
           .check = checks::CheckOnNpu,
+          .finding_ids =
+              "cpu-fallback cpu-operator hazard invalid-command-stream late-initialiser "
+              "npu-configuration npu-subgraphs payload-format payload-product sram-too-small "
+              "vela-int64 vela-keeps-plan vela-rank vela-rejects vela-unquantized",
           .suite = NpuSuite,
           .name_known_faults = NameFaultsOfVela};
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/lists.h"
 #include "base/text.h"
+#include "conformance/check/fail_on.h"
 #include "conformance/targets/c7x/target.h"
 #include "conformance/targets/ethosu/target.h"
 #include "conformance/targets/tflite/target.h"
@@ -70,10 +71,14 @@ suite::SuiteTarget FindSuiteTarget(const std::string& name) {
 
 template <class Request>
 void RefuseOptionsOfOthers(const Target* chosen, const Request& request, const std::string& name) {
+  const auto is_own = [&](const OwnOptions& options) {
+    return chosen != nullptr &&
+           std::ranges::count(chosen->options, options.are_in, &OwnOptions::are_in) > 0;
+  };
   for (const Target& other : Targets()) {
     for (const OwnOptions& options : other.options) {
       const auto* are_in = std::get_if<OwnOptions::AreIn<Request>>(&options.are_in);
-      if (&other != chosen && are_in != nullptr && (*are_in)(request))
+      if (!is_own(options) && are_in != nullptr && (*are_in)(request))
         Fail(fmt::runtime(options.refusal), name);
     }
   }
@@ -83,7 +88,18 @@ template void RefuseOptionsOfOthers(const Target*, const CheckRequest&, const st
 template void RefuseOptionsOfOthers(const Target*, const api::CompareRequest&, const std::string&);
 template void RefuseOptionsOfOthers(const Target*, const InspectOptions&, const std::string&);
 
+std::set<std::string> FindingIds() {
+  std::set<std::string> ids;
+  const auto add = [&](std::string_view words) {
+    for (const std::string_view id : SplitAt(words, " ")) ids.emplace(id);
+  };
+  add(kCommonFindingIds);
+  for (const Target& target : Targets()) add(target.finding_ids);
+  return ids;
+}
+
 CheckReport CheckOnTarget(const CheckRequest& request) {
+  const FailOn fail_on(request.fail_on, FindingIds());
   return InFile(request.model, [&] {
     const CheckSubject subject = OpenSubject(request);
     const std::string name =
@@ -96,7 +112,9 @@ CheckReport CheckOnTarget(const CheckRequest& request) {
       if (any.check_format != nullptr) rules.push_back(any.check_format);
     }
     rules.push_back(target->check);
-    return Check(subject, request, name, rules);
+    CheckReport report = Check(subject, request, name, rules);
+    fail_on.Apply(report);
+    return report;
   });
 }
 

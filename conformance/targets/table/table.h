@@ -21,6 +21,8 @@ template <class Request>
 void RefuseOptionsOfOthers(const Target* chosen, const Request& request,
                            const std::string& name = "");
 
+// Of all that `check` can find, on any target.
+std::set<std::string> FindingIds();
 // On the target that it names, or else on the one that its file implies.
 CheckReport CheckOnTarget(const CheckRequest& request);
 

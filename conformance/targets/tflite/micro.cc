@@ -1,12 +1,12 @@
 // TFLite Micro: what its reference kernels refuse, and where they or CMSIS-NN's go wrong in
 // silence.
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/targets/tflite/target.h"
+#include "conformance/check/rules.h"
+#include "conformance/targets/tflite/runtimes.h"
 
 namespace bittrue::checks {
 namespace {
@@ -91,29 +91,28 @@ std::string ResolverCall(std::string name) {
 
 class MicroCheck {
  public:
-  MicroCheck(const CheckSubject& subject, const Node& node)
-      : subject_(subject), node_(node), type_(TypeOf(node.Data())) {}
+  MicroCheck(const KernelCall& node, std::vector<Finding>& findings)
+      : node_(node), type_(node.type()), findings_(findings) {}
 
-  std::vector<Finding> Run() {
-    if (const Kernels* kernels = FindKernels(node_.name()); kernels == nullptr) {
+  bool Run(bool is_registered) {
+    const Kernels* kernels = FindKernels(node_.name());
+    if (kernels == nullptr && !is_registered) {
       Add({"tflm-operator", kError, fmt::format("TFLite Micro has no kernel for {}", node_.name()),
            node_.IsCustom()
-               ? "Write the kernel, and register it with AddCustom()."
+               ? "Write the kernel, register it with AddCustom(), and name it with --custom-op."
                : "Replace it with operators that TFLite Micro has, or move it out of the model.",
            node_.name()});
-    } else if (CheckTypes(kernels->types)) {
-      CheckRank();
-      CheckConstants();
-      CheckOptions();
-      CheckQuantization();
-      CheckSilentFaults();
-      CheckCmsis();
     }
-    return std::move(findings_);
+    if (kernels == nullptr || !CheckTypes(kernels->types)) return false;
+    CheckRank();
+    CheckConstants();
+    CheckSilentFaults();
+    CheckCmsis();
+    return true;
   }
 
  private:
-  void Add(Finding finding) { findings_.push_back(node_.Locate(std::move(finding))); }
+  void Add(Finding finding) { findings_.push_back(std::move(finding)); }
 
   bool Accepts(std::string_view role, const Tensor& tensor, std::string_view types) {
     const std::string type = TypeOf(tensor);
@@ -202,79 +201,6 @@ class MicroCheck {
     }
   }
 
-  void Refuses(bool applies, std::string_view what, const std::string& advice) {
-    if (applies) Add({"tflm-option", kError, fmt::format("TFLite Micro refuses {}", what), advice});
-  }
-
-  void CheckOptions() {
-    const graph::Options& options = node_.options();
-    Refuses(node_.Is("CONCATENATION L2_NORMALIZATION") &&
-                options.activation != graph::Activation::kNone,
-            "a fused activation on " + node_.name(), "Make the activation an operator of its own.");
-    if (constexpr int kMostInputs = 10;
-        node_.Is("CONCATENATION") && node_.input_count() > kMostInputs) {
-      Add({"tflm-option", kError,
-           fmt::format("TFLite Micro refuses to join {} inputs", node_.input_count()),
-           "Join them in two stages.", std::to_string(node_.input_count()),
-           std::to_string(kMostInputs)});
-    }
-    Refuses(node_.Is("RESIZE_BILINEAR") && options.align_corners && options.half_pixel_centers,
-            "align_corners together with half_pixel_centers", "Choose one.");
-    Refuses(
-        node_.Is("STRIDED_SLICE") && (options.masks.ellipsis != 0 || options.masks.new_axis != 0),
-        "ellipsis_mask and new_axis_mask", "Spell out every axis, and add new ones with RESHAPE.");
-    Refuses(node_.Is("STRIDED_SLICE") && options.masks.end_is_offset, "ends that are offsets",
-            "Give the ends as positions.");
-    Refuses(node_.Is("SVDF") && !node_.Has(3), "an SVDF without a bias, by crashing",
-            "Give it a bias of zeros.");
-    const std::vector<int64_t> order =
-        node_.Is("TRANSPOSE") ? node_.Integers(1) : std::vector<int64_t>();
-    Refuses(std::any_of(order.begin(), order.end(), [](int64_t axis) { return axis < 0; }),
-            "a negative axis in a permutation", "Count the axes from the front.");
-    if (!node_.Is("UNIDIRECTIONAL_SEQUENCE_LSTM")) return;
-    const auto has_any = [&](std::initializer_list<int> inputs) {
-      return std::any_of(inputs.begin(), inputs.end(), [&](int input) { return node_.Has(input); });
-    };
-    Refuses(
-        node_.input_count() != 24 || !node_.Has(1) || has_any({9, 10, 11, 16, 17, 20, 21, 22, 23}),
-        "an LSTM with coupled gates, peepholes, a projection or layer normalisation",
-        "Use a plain LSTM with four gates and 24 inputs.");
-  }
-
-  void Needs(bool met, std::string_view what) {
-    if (met) return;
-    Add({"tflm-quantization", kError, fmt::format("TFLite Micro's {} needs {}", node_.name(), what),
-         "Quantise the model with the TensorFlow Lite converter, which keeps this rule.", "",
-         std::string(what)});
-  }
-
-  void CheckQuantization() {
-    const Affine input = AffineOf(node_.Data());
-    const Affine output = AffineOf(node_.Out());
-    const std::vector<const Tensor*> tensors = node_.Activations();
-    const auto all = [&](auto holds) { return std::all_of(tensors.begin(), tensors.end(), holds); };
-    if (type_ == "int16" && node_.Is("RELU MUL BATCH_MATMUL CONCATENATION LOGISTIC TANH SOFTMAX "
-                                     "ABS RSQRT SQUARED_DIFFERENCE")) {
-      Needs(all([](const Tensor* tensor) { return AffineOf(*tensor).zero_point == 0; }),
-            "the zero point 0 for int16");
-    }
-    if (type_ == "int16" && node_.Is("ADD SUB"))
-      Needs(node_.Data().info.quantized(), "int16 data to be quantised");
-    if (!IsOneOf(type_, "int8 int16")) return;
-    if (node_.Is("AVERAGE_POOL_2D MAX_POOL_2D")) {
-      Needs(std::abs(input.scale - output.scale) <= 1e-6 && input.zero_point == output.zero_point,
-            "its input and output quantised alike");
-    }
-    if (node_.Is("REDUCE_MAX REDUCE_MIN"))
-      Needs(input == output, "its input and output quantised alike");
-    if (node_.Is("SOFTMAX") && TypeOf(node_.Out()) == "int8")
-      Needs(output == Affine{1.0F / 256, -128}, "the output scale 1/256 and zero point -128");
-    if (node_.Is("LOGISTIC") && type_ == "int8")
-      Needs(output.zero_point == -128, "the output zero point -128");
-    if (node_.Is("FULLY_CONNECTED") && node_.In(1).was_int4)
-      Needs(node_.In(1).info.quantization.channels.size() == 1, "int4 weights to have one scale");
-  }
-
   void Misreads(bool applies, const std::string& id, std::string_view what,
                 const std::string& advice) {
     if (applies)
@@ -283,13 +209,30 @@ class MicroCheck {
   }
 
   void CheckSilentFaults() {
-    Misreads(!node_.Defects(subject_.defects, Defect::kDataByOffset).empty(), "tflm-buffer-offset",
+    Misreads(!node_.IsFreeOf(Defect::kDataByOffset), "tflm-buffer-offset",
              "ignores constants that are stored at Buffer.offset",
              "Convert without buffer offsets, so that constants lie inside the FlatBuffer.");
-    for (const Defect& defect : node_.Defects(subject_.defects, Defect::kDepthMultiplier)) {
+    for (const Defect& defect : node_.Defects(Defect::kDepthMultiplier)) {
       Misreads(true, "tflm-depth-multiplier", fmt::format("trusts the options ({})", defect.cause),
                "Correct depth_multiplier.");
     }
+    for (const Defect& defect : node_.Defects(Defect::kInBufferZero)) {
+      Misreads(
+          !IsConstant(node_.subgraph().tensors[defect.place.index]), "tflm-buffer-zero",
+          fmt::format("takes the data of buffer 0 as the memory of tensor {}", defect.place.index),
+          "Leave buffer 0 empty, and move its data to another.");
+    }
+    const bool loses_scale = !node_.AllActivations([&](const Tensor& tensor) {
+      return node_.IsQuantized(tensor) == tensor.info.quantized();
+    }) || (node_.Is("PRELU FULLY_CONNECTED") &&
+           node_.IsQuantized(node_.In(1)) != node_.In(1).info.quantized());
+    Misreads(loses_scale && (ComputesWithScales(node_) || node_.Is("MEAN SUM")), "tflm-zero-point",
+             "drops a scale that has no zero point", "Give each scale a zero point.");
+    const std::vector<Affine>& channels = node_.Data().info.quantization.channels;
+    Misreads(node_.Is("DEQUANTIZE") &&
+                 std::ranges::count(channels, AffineOf(node_.Data())) != std::ssize(channels),
+             "tflm-dequantize-channels", "dequantises every channel with the first one's scale",
+             "Quantise this tensor with one scale, or quantise the activations too.");
     Misreads(node_.Is("TRANSPOSE_CONV") && type_ == "int16" && TypeOf(node_.In(3)) == "int32",
              "tflm-bias-type", "reads this int32 bias as int64", "Use an int64 bias.");
     Misreads(
@@ -338,16 +281,15 @@ class MicroCheck {
               "a 16x8 FULLY_CONNECTED with an int32 bias gives wrong values without an error");
   }
 
-  const CheckSubject& subject_;
-  const Node& node_;
-  std::string type_;
-  std::vector<Finding> findings_;
+  const KernelCall& node_;
+  const std::string& type_;
+  std::vector<Finding>& findings_;
 };
 
 }  // namespace
 
-std::vector<Finding> MicroFindings(const CheckSubject& subject, const Node& node) {
-  return node.IsReadable() ? MicroCheck(subject, node).Run() : std::vector<Finding>();
+bool CheckMicroKernel(const KernelCall& call, bool is_registered, std::vector<Finding>& findings) {
+  return MicroCheck(call, findings).Run(is_registered);
 }
 
 void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report) {
@@ -360,27 +302,6 @@ void AddResolverCalls(const std::set<std::string>& operators, CheckReport& repor
                           Join(calls, ", ")),
               "Make these calls before the interpreter is built.", std::to_string(calls.size())});
   report.facts.push_back({"resolver", "Resolver calls", calls});
-}
-
-void CheckForMicro(const CheckSubject& subject, CheckReport& report) {
-  for (Finding& finding : report.findings) {
-    if (finding.id != "placeholder-shape") continue;
-    finding.id = "tflm-placeholder-shape";
-    finding.severity = kError;
-    finding.message +=
-        ". TFLite Micro keeps stored shapes, so it refuses the model or overruns the tensor";
-  }
-  std::set<std::string> operators;
-  for (const Node& node : NodesOf(*subject.tflite)) {
-    operators.insert(node.name());
-    for (Finding& finding : MicroFindings(subject, node)) report.Add(std::move(finding));
-    if (node.Is("CUSTOM:ethos-u")) {
-      node.Report(report, {"tflm-needs-npu", kWarning,
-                           "it runs only in a build of TFLite Micro with the Ethos-U driver",
-                           "Check it with that NPU as the target."});
-    }
-  }
-  AddResolverCalls(operators, report);
 }
 
 }  // namespace bittrue::checks

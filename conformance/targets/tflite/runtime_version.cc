@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "conformance/targets/tflite/target.h"
+#include "conformance/targets/tflite/runtimes.h"
 #include "sim/ethosu/layout.h"
 
 namespace bittrue::checks {
@@ -160,6 +160,44 @@ int VersionForRank(const Node& node) {
   return node.Is("SLICE") ? 5 : node.Is("SELECT") ? 3 : 1;
 }
 
+// The same for its types: the versions that brought int8, int16 and int4 weights, or 0.
+int VersionForTypes(const Node& node) {
+  struct Row {
+    std::string_view operators;
+    int int8, int16, int4;
+  };
+  static constexpr Row kRows[] = {
+      {"CONV_2D", 3, 4, 7},
+      {"DEPTHWISE_CONV_2D", 3, 5, 7},
+      {"FULLY_CONNECTED", 4, 7, 10},
+      {"ABS ADD AVERAGE_POOL_2D BATCH_MATMUL CONCATENATION DEQUANTIZE LOGISTIC MAX_POOL_2D MEAN "
+       "PACK PAD PADV2 "
+       "REDUCE_MAX REDUCE_MIN RELU RELU6 RSQRT SOFTMAX SUB TANH TRANSPOSE_CONV",
+       2, 3, 0},
+      {"BATCH_TO_SPACE_ND GATHER MAXIMUM MINIMUM MUL RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SLICE "
+       "SPACE_TO_BATCH_ND SPLIT UNPACK",
+       2, 4, 0},
+      {"STRIDED_SLICE TRANSPOSE", 2, 5, 0},
+      {"LEAKY_RELU", 1, 2, 0},
+  };
+  const std::string type = TypeOf(node.Data());
+  for (const Row& row : kRows) {
+    if (!node.Is(row.operators)) continue;
+    return std::max(type == "int8"    ? row.int8
+                    : type == "int16" ? row.int16
+                                      : 0,
+                    node.In(1).was_int4 ? row.int4 : 0);
+  }
+  return 0;
+}
+
+const History* HistoryOf(const Node& node) {
+  for (const History& history : Histories()) {
+    if (node.Is(history.operators)) return &history;
+  }
+  return nullptr;
+}
+
 struct Need {
   Release release = 0;
   std::string reason;
@@ -167,19 +205,22 @@ struct Need {
 
 std::optional<Need> NeedOf(const Node& node) {
   const int declared = std::max(node.op().version, 1);
-  const int version = std::max(declared, VersionForRank(node));
-  for (const History& history : Histories()) {
-    if (!node.Is(history.operators)) continue;
-    if (version > std::ssize(history.releases)) break;
-    return Need{history.releases[version - 1],
-                version > declared
-                    ? fmt::format("{} of rank {}", node.name(), node.Data().info.rank())
-                    : fmt::format("{} version {}", node.name(), version)};
-  }
-  return {};
+  const int for_rank = VersionForRank(node);
+  const int version = std::max({declared, for_rank, VersionForTypes(node)});
+  if (version > NewestVersion(node)) return {};
+  const std::string why = version == declared   ? fmt::format("version {}", version)
+                          : version == for_rank ? fmt::format("of rank {}", node.Data().info.rank())
+                          : node.In(1).was_int4 ? "with int4 weights"
+                                                : "on " + TypeOf(node.Data());
+  return Need{HistoryOf(node)->releases[version - 1], node.name() + " " + why};
 }
 
 }  // namespace
+
+int NewestVersion(const Node& node) {
+  const History* history = HistoryOf(node);
+  return history == nullptr ? 0 : static_cast<int>(history->releases.size());
+}
 
 void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& request,
                          CheckReport& report) {
@@ -208,7 +249,7 @@ void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& reques
       complete = false;
       node.Report(
           report,
-          {"runtime-unknown", kWarning,
+          {"runtime-unknown", given <= kNewestRelease ? kError : kWarning,
            fmt::format(
                "no TensorFlow Lite release up to {} is known to have version {} of this operator",
                Format(kNewestRelease), node.op().version),

@@ -3,48 +3,82 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lists.h"
+#include "base/text.h"
+#include "conformance/targets/tflite/memory_plan.h"
 
 namespace bittrue {
 namespace checks {
 namespace {
 
 using enum Severity;
-using tflite::Defect;
 
-// What only the full TFLite runtime minds.
-void CheckForTflite(const CheckSubject& subject, CheckReport& report) {
-  for (const Node& node : NodesOf(*subject.tflite)) {
-    if (node.name().starts_with("CUSTOM:Flex")) {
-      node.Report(report, {"flex-operator", kWarning,
-                           "it is a TensorFlow operator, which runs only with the Flex delegate",
-                           "Link the Flex delegate, or convert with TFLITE_BUILTINS alone."});
-    } else if (node.IsCustom() && !node.Is("CUSTOM:TFLite_Detection_PostProcess")) {
-      node.Report(report, {"custom-operator", kWarning,
-                           "it is a custom operator, which the standard resolver lacks",
-                           "Register its kernel, or load the delegate that it belongs to."});
-    }
-    if (node.Is("CONCATENATION") && node.options().activation != graph::Activation::kNone) {
-      node.Report(
-          report,
-          {"concatenation-activation", kWarning,
-           "it has a fused activation, which the format allows but current TFLite kernels refuse",
-           "Make the activation an operator of its own."});
-    }
-    if (const auto defects = node.Defects(subject.defects, Defect::kQuantizedAxis);
-        !defects.empty()) {
-      node.Report(report, {"quantized-dimension", kWarning,
-                           "a vector's quantized_dimension is not 0. TFLite Micro ignores that, "
-                           "but TensorFlow Lite 2.19 refuses to load the model",
-                           fmt::format("Set quantized_dimension to 0 in tensor {}.",
-                                       defects[0].place.index),
-                           "", "0"});
-    }
+void CheckArena(const graph::Model& model, const CheckRequest& request, CheckReport& report) {
+  const int64_t least = ArenaLowerBound(model);
+  report.facts.push_back({"arena_lower_bound", "Arena bytes, a lower bound", least});
+  if (!request.arena) return;
+  if (least > *request.arena) {
+    return report.Add(
+        {"arena-too-small", kError,
+         fmt::format("its tensors alone need at least {} bytes, but the arena has {}", least,
+                     *request.arena),
+         "Enlarge the arena beyond that lower bound, or make the largest tensors smaller.",
+         std::to_string(least), std::to_string(*request.arena)});
   }
+  report.Add(
+      {"arena-lower-bound", kNote,
+       fmt::format(
+           "its tensors alone need at least {} of the arena's {} bytes. That is a lower bound: "
+           "the interpreter and its kernels need more, so the arena may still be too small",
+           least, *request.arena),
+       "Read arena_used_bytes() on the device for the real need.", std::to_string(least),
+       std::to_string(*request.arena)});
 }
 
-void CheckOnRuntime(const CheckSubject& subject, const CheckRequest&, CheckReport& report) {
+void CheckForMicro(const graph::Model& model, const CheckRequest& request, CheckReport& report) {
+  std::set<std::string> operators;
+  for (const Node& node : NodesOf(model)) {
+    operators.insert(node.name());
+    if (node.Is("CUSTOM:ethos-u")) {
+      node.Report(report, {"tflm-needs-npu", kWarning,
+                           "it runs only in a build of TFLite Micro with the Ethos-U driver",
+                           "Check it with that NPU as the target."});
+    }
+  }
+  AddResolverCalls(operators, report);
+  CheckArena(model, request, report);
+}
+
+void CheckOnRuntime(const CheckSubject& subject, const CheckRequest& request, CheckReport& report) {
   Require(subject.tflite != nullptr, "expected a TFLite model for the target {}", report.target);
-  report.target == "tflm" ? CheckForMicro(subject, report) : CheckForTflite(subject, report);
+  const CpuRuntime runtime = report.target == "tflm" ? CpuRuntime::kMicro : CpuRuntime::kLite;
+  Require(runtime == CpuRuntime::kMicro || !request.arena, "{}", kArenaOption.refusal);
+  Append(report.findings, RuntimeFindings(runtime, subject, request));
+  if (runtime == CpuRuntime::kMicro) CheckForMicro(*subject.tflite, request, report);
+  WeighForRuntime(runtime, subject, request, report);
+}
+
+std::vector<std::string> RuntimeWarnings(const Model& model, const Program& program) {
+  const std::shared_ptr<const graph::Model> stored = model.stored_graph();
+  // The arithmetics of other devices only borrow the format.
+  if (stored == nullptr || stored->extension != ".tflite" || program.arithmetic.starts_with("tidl"))
+    return {};
+  const bool micro = program.arithmetic.starts_with("tflm");
+  CheckSubject subject;
+  subject.tflite = tflite::ReadModel(ToBytes(stored->file), &subject.defects);
+  std::vector<Finding> errors =
+      RuntimeFindings(micro ? CpuRuntime::kMicro : CpuRuntime::kLite, subject, {});
+  // A custom operator stops the simulation, and the device may well have it.
+  std::erase_if(errors, [](const Finding& finding) {
+    return finding.severity != kError || finding.op.starts_with("CUSTOM:");
+  });
+  if (errors.empty()) return {};
+  const Finding& first = errors[0];
+  return {fmt::format(
+      "the runtime may refuse this model, or give wrong values: {}{}. `bittrue check --target {}` "
+      "lists {}",
+      first.layer && first.graph == 0 ? fmt::format("at layer {}, ", *first.layer) : "",
+      first.message, micro ? "tflm" : "tflite", Counted(std::ssize(errors), "such error"))};
 }
 
 }  // namespace
@@ -59,18 +93,34 @@ void NoteMicroArithmetic(DiagnosedComparison& result) {
 }
 
 Target TfliteTarget() {
-  return {.names = {"tflite", "tflm"},
-          .runs_source_models = true,
-          .is_default_for = [](const CheckSubject& subject) { return subject.tflite != nullptr; },
-          .check_format = checks::CheckRuntimeVersion,
-          .check = checks::CheckOnRuntime,
-          .suite =
-              [](const std::string& name) {
-                return std::optional(suite::TfliteSuite(
-                    name, name, name == "tflm" ? suite::Runtime::kMicro : suite::Runtime::kLite));
-              },
-          .name_known_faults = [](const Model&, const Model&,
-                                  DiagnosedComparison& result) { NoteMicroArithmetic(result); }};
+  return {
+      .names = {"tflite", "tflm"},
+      .runs_source_models = true,
+      .options = {checks::kArenaOption, checks::kCustomOpOption},
+      .is_default_for = [](const CheckSubject& subject) { return subject.tflite != nullptr; },
+      .check_format = checks::CheckRuntimeVersion,
+      .check = checks::CheckOnRuntime,
+      .finding_ids =
+          "arena-lower-bound arena-too-small cmsis-nn-16x8 cmsis-nn-int4-dilation cmsis-nn-rank "
+          "cmsis-nn-transpose-conv concatenation-activation custom-operator flex-operator "
+          "litert-operand litert-operator litert-option litert-quantization litert-tensor "
+          "litert-type "
+          "memory-plan-count memory-plan-offset memory-plan-overlap pad-rank quantized-dimension "
+          "runtime-too-old runtime-unknown runtime-version tflm-bias-type tflm-buffer-offset "
+          "tflm-buffer-zero "
+          "tflm-depth-multiplier tflm-dequantize-channels tflm-dynamic-operand tflm-hybrid "
+          "tflm-needs-npu tflm-operand "
+          "tflm-operator tflm-option tflm-placeholder-shape tflm-quantization tflm-rank "
+          "tflm-relu6-scale "
+          "tflm-resolver tflm-space-to-batch-padding tflm-type tflm-zero-point",
+      .runtime_warnings = checks::RuntimeWarnings,
+      .suite =
+          [](const std::string& name) {
+            return std::optional(suite::TfliteSuite(
+                name, name, name == "tflm" ? suite::Runtime::kMicro : suite::Runtime::kLite));
+          },
+      .name_known_faults = [](const Model&, const Model&,
+                              DiagnosedComparison& result) { NoteMicroArithmetic(result); }};
 }
 
 }  // namespace bittrue

@@ -6,6 +6,7 @@
 #include "conformance/check/node.h"
 #include "conformance/targets/target.h"
 #include "conformance/targets/tflite/model_builder.h"
+#include "conformance/targets/tflite/runtimes.h"
 
 namespace bittrue {
 
@@ -19,14 +20,12 @@ SuiteTarget TfliteSuite(const std::string& name, const std::string& arithmetic, 
 }  // namespace suite
 
 namespace checks {
-void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& request,
-                         CheckReport& report);
-
-// What TFLite Micro refuses or gets wrong in an operator.
-std::vector<Finding> MicroFindings(const CheckSubject& subject, const Node& node);
-// Lists the calls that register these operators with a MicroMutableOpResolver.
-void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report);
-void CheckForMicro(const CheckSubject& subject, CheckReport& report);
+inline constexpr OwnOptions kArenaOption{
+    +[](const CheckRequest& request) { return request.arena.has_value(); },
+    "--arena is for the target tflm, or for a compiled Ethos-U model"};
+inline constexpr OwnOptions kCustomOpOption{
+    +[](const CheckRequest& request) { return !request.custom_ops.empty(); },
+    "--custom-op is for the targets tflite and tflm, and for Ethos-U"};
 }  // namespace checks
 
 }  // namespace bittrue

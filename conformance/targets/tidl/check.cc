@@ -1,5 +1,7 @@
 // TIDL on AM57x: a network's files, layer groups and heaps.
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/tidl/check_layers.h"
@@ -29,10 +31,18 @@ class NetworkCheck {
     Path parameter_file = tidl_.params;
     if (tidl::LooksLikeConfig(file)) {
       config_ = tidl::ReadConfig(file);
-      for (const std::string& warning : config_.warnings)
-        Add({"tidl-configuration", kWarning, warning, "Correct the line."});
+      for (const std::string& warning : config_.warnings) {
+        const bool refused = std::ranges::count(config_.refusals, warning) > 0;
+        Add({"tidl-configuration", refused ? kError : kWarning, warning, "Correct the line."});
+      }
       const Path network_file = Find("netBinFile", config_.network_file);
-      if (parameter_file.empty()) parameter_file = Find("paramsBinFile", config_.parameter_file);
+      if (config_.parameter_file.empty()) {
+        Add({"tidl-configuration", kError,
+             "paramsBinFile is missing, and a board refuses a configuration without it",
+             "Add the line, with the parameter file of the same import."});
+      } else if (parameter_file.empty()) {
+        parameter_file = Find("paramsBinFile", config_.parameter_file);
+      }
       if (!config_.input_file.empty()) Find("inData", config_.input_file);
       Require(!network_file.empty(),
               "netBinFile: there is no file '{}'. Paths are relative to the working directory, or "

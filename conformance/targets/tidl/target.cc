@@ -46,6 +46,15 @@ Target TidlTarget() {
                        "--convert needs a TIDL network for AM57x"}},
           .is_default_for = checks::IsTidl,
           .check = checks::CheckOnAm57,
+          .finding_ids =
+              "tidl-argmax-channels tidl-average-pooling tidl-bias-lost tidl-channels "
+              "tidl-concat-axis tidl-configuration tidl-crop-scale tidl-deconvolution "
+              "tidl-dense-kernel tidl-detection tidl-dilation tidl-dsp-inner-product "
+              "tidl-flat-input tidl-group-boundary tidl-inner-product-size tidl-invalid-layer "
+              "tidl-kernel-size tidl-missing-file tidl-multiplier tidl-network-heap "
+              "tidl-no-parameters tidl-padding tidl-parameter-file tidl-parameter-heap "
+              "tidl-quantization-style tidl-range tidl-scale tidl-stride tidl-unsupported-layer "
+              "tidl-weight-bits tidl-zero-scale",
           .inspect_model = tidl::Inspect,
           .read_file = AttachTraceFile,
           .suite = Am57Suite};

@@ -1,5 +1,7 @@
 #include "tools/api/commands/loading.h"
 
+#include "base/lists.h"
+#include "conformance/targets/table/table.h"
 #include "tools/api/commands/arrays.h"
 
 namespace bittrue::commands {
@@ -39,11 +41,14 @@ ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& i
   const std::unique_ptr<Model> model = LoadModel(options);
   Inputs frames = OpenInputs(*model, inputs);
   auto program = model->Compile(CompileOptionsOf(options, frames, marks_unsupported));
-  if (!frames.notes().empty()) {
+  std::vector<std::string> notes = frames.notes();
+  if (const auto warnings = TargetOf(*program).runtime_warnings)
+    Append(notes, warnings(*model, *program));
+  if (!notes.empty()) {
     // Every report shows its program's warnings. The copy's kernels may point into the original.
     auto noted = std::make_shared<Program>(*program);
     noted->owners.push_back(program);
-    noted->warnings.insert(noted->warnings.end(), frames.notes().begin(), frames.notes().end());
+    Append(noted->warnings, notes);
     program = std::move(noted);
   }
   return {std::move(program), std::move(frames)};

@@ -379,11 +379,18 @@ Options OptionsOf(api::CheckRequest& request) {
       {"--layers", "layers", &request.layers,
        "Also list each layer's placement and accumulator bound"},
       kJsonRow,
+      {"--fail-on", "fail_on", &request.fail_on,
+       "Severities or ids of findings that count as errors, such as warning or cpu-fallback"},
       {"--runtime", "runtime", &request.runtime,
        "The device's TensorFlow Lite release, such as 2.4"},
+      {"--custom-op", "custom_ops", &request.custom_ops,
+       "A custom operator that the device's runtime registers, or Flex for TensorFlow's"},
       InputShapeRow(request)};
   const Options memories = {
       {"--arena", "arena", &request.arena, "The tensor arena's size, such as 128K"},
+      Option{"--host-runtime", "host_runtime", &request.host_runtime,
+             "What runs the operators that stay on the CPU (default: tflm)"}
+          .OneOf("tflm,tflite"),
       {"--sram", "sram", &request.sram, "The size of the NPU's SRAM"}};
   const Options heaps = {{"--param-heap", "param_heap", &request.param_heap,
                           "The parameter heap's size (default: 9M)"},
@@ -401,7 +408,7 @@ Options OptionsOf(api::CheckRequest& request) {
       {"--model", "source", &request.source, "The model that was compiled", kPath}};
   return WithOtherModelRows(
       request, {&request.content, &request.tidl.quant_margin},
-      Joined({own, Grouped("Compiled Ethos-U models", memories), Grouped("TIDL networks", heaps),
+      Joined({own, Grouped("TFLite Micro and Ethos-U", memories), Grouped("TIDL networks", heaps),
               Grouped("Source models for C7x", partition), Grouped("C7x folders", folders),
               FirmwareRows(request), TidlFileRows(request.tidl), ReportRows(request)}));
 }

@@ -1,0 +1,20 @@
+// The arena of TFLite Micro: the plan that a model may carry for it, and how large it must be.
+#pragma once
+
+#include "conformance/check/check.h"
+
+namespace bittrue::checks {
+
+bool HasMemoryPlan(const graph::Model& model);
+
+// A plan that does not fit the model's tensors, and with it the advice for a stale one.
+std::optional<Finding> PlanCountFinding(const graph::Model& model, const std::string& advice);
+
+// That, or else each tensor that the plan lets another overwrite while it is still needed. In a
+// compiled Ethos-U model, whose operands overlap by design, only the count is checked.
+std::vector<Finding> PlanFindings(const graph::Model& model);
+
+// No planner can put the tensors in fewer bytes. Kernels and the interpreter need more on top.
+int64_t ArenaLowerBound(const graph::Model& model);
+
+}  // namespace bittrue::checks

@@ -1,0 +1,218 @@
+// What the kernels of LiteRT and TFLite Micro ask of their operands' types and shapes, and of their
+// options, beyond what makes a graph valid.
+#include "conformance/targets/tflite/kernel.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum CpuRuntime;
+using Call = const KernelCall&;
+using graph::Activation;
+using tflite::Defect;
+
+bool InputIs(Call call, int input, std::string_view types) {
+  return !call.Has(input) || IsOneOf(TypeOf(call.In(input)), types);
+}
+
+bool HasFittingBias(Call call) {
+  const std::string_view types = call.type() == "float32" ? "float32"
+                                 : call.type() == "int16" ? "int32 int64"
+                                                          : "int32";
+  return InputIs(call, call.bias_input(), types);
+}
+
+bool HasFittingWeights(Call call) {
+  if (call.type() == "float32") return InputIs(call, 1, "float32 float16 int8 uint8 int4 int2");
+  if (call.Is("FULLY_CONNECTED")) return InputIs(call, 1, "int8 uint8 int16 int4 int2");
+  if (call.type() == "uint8") return InputIs(call, 1, "uint8");
+  return InputIs(call, 1, "int8 int4");
+}
+
+bool HasSoftmaxTypes(Call call) {
+  const std::string output = TypeOf(call.Out());
+  return output == call.type() || (IsOneOf(call.type(), "int8 uint8") && output == "int16") ||
+         (call.type() == "float16" && output == "float32");
+}
+
+bool HasQuantizeTypes(Call call) {
+  const std::string_view types = call.type() == "int16"     ? "int8 int16 int32"
+                                 : call.type() == "int32"   ? "int8 int16"
+                                 : call.type() == "float32" ? "int8 uint8 int16 int4 uint4"
+                                                            : "int8 uint8 int16";
+  return IsOneOf(TypeOf(call.Out()), types) || call.Out().was_int4;
+}
+
+bool HasRank(Call call, std::initializer_list<int> inputs, int rank) {
+  return std::ranges::all_of(inputs, [&](int input) {
+    // The shape of a computed tensor may be left out.
+    const graph::Tensor& tensor = call.In(input);
+    return !call.Has(input) || tensor.info.rank() == rank ||
+           (tensor.info.rank() == 0 && !IsConstant(tensor));
+  });
+}
+
+bool IndicesAreInside(Call call) {
+  const bool table_first = !call.Is("EMBEDDING_LOOKUP");
+  const graph::Tensor& table = call.In(table_first ? 0 : 1);
+  if (table.info.rank() == 0 || std::ranges::count(table.dynamic, true) > 0) return true;
+  const std::vector<int64_t> indices = call.Integers(table_first ? 1 : 0);
+  const int64_t depth = call.Is("GATHER_ND") ? SizeAt(call.In(1), -1) : 1;
+  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+    const int axis = call.Is("GATHER") ? call.options().axis : static_cast<int>(i % depth);
+    if (indices[i] < 0 || indices[i] >= SizeAt(table, axis)) return false;
+  }
+  return true;
+}
+
+bool HasSelectShapes(Call call) {
+  const Shape &condition = call.In(0).info.shape, &values = call.In(1).info.shape;
+  const auto is_one = [](const graph::Tensor& tensor) { return tensor.info.elements() == 1; };
+  if (is_one(call.In(0)) && is_one(call.In(1)) && is_one(call.In(2))) return true;
+  return values == call.In(2).info.shape &&
+         (condition == values || condition.empty() ||
+          (condition.size() == 1 && condition[0] == SizeAt(call.In(1), 0)));
+}
+
+bool IsPlainLstm(Call call) {
+  return call.input_count() == 24 && call.Has(1) &&
+         std::ranges::none_of(std::array{9, 10, 11, 16, 17, 20, 21, 22, 23},
+                              [&](int input) { return call.Has(input); });
+}
+
+constexpr KernelRule kTypeRules[] = {
+    {kLite, "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", "",
+     "weights of a type that goes with its data", HasFittingWeights},
+    {kLite, "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", "",
+     "a bias of a type that goes with its data", HasFittingBias},
+    {kMicro, "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED", "",
+     "a bias of a type that goes with its data", HasFittingBias},
+    {kLite, "FULLY_CONNECTED", "", "float32 at both ends, or quantised types at both",
+     [](Call c) {
+       return c.type() == "float32" ? TypeOf(c.Out()) == "float32" : HasNarrowType(c.Out());
+     }},
+    {kLite, "FULLY_CONNECTED", "uint8", "weights with one scale",
+     [](Call c) { return c.In(1).info.quantization.channels.size() <= 1; }},
+    {kLite, "SOFTMAX", "", "an output of its input's type, or of int16", HasSoftmaxTypes},
+    {kLite, "QUANTIZE", "", "an output type that it can make from its input's", HasQuantizeTypes},
+    {kBoth, "SELECT SELECT_V2", "", "a bool condition",
+     [](Call c) { return InputIs(c, 0, "bool"); }},
+    {kBoth, "PADV2", "", "a pad value of its data's type",
+     [](Call c) { return InputIs(c, 2, c.type()); }},
+    {kBoth, "STRIDED_SLICE", "", "int32 for begin, end and strides",
+     [](Call c) {
+       return InputIs(c, 1, "int32") && InputIs(c, 2, "int32") && InputIs(c, 3, "int32");
+     }},
+    {kLite, "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ALL REDUCE_ANY CUMSUM", "",
+     "int32 axes", [](Call c) { return InputIs(c, 1, "int32"); }},
+    {kBoth, "REVERSE_V2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "", "int32 as its second input",
+     [](Call c) { return InputIs(c, 1, "int32"); }},
+    {kBoth, "EMBEDDING_LOOKUP", "", "int32 indices", [](Call c) { return InputIs(c, 0, "int32"); }},
+    {kMicro, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "", "a bool output",
+     [](Call c) { return TypeOf(c.Out()) == "bool"; }},
+    {kMicro, "DEQUANTIZE", "", "a float32 output",
+     [](Call c) { return TypeOf(c.Out()) == "float32"; }},
+    {kMicro, "BATCH_MATMUL", "", "an output of its inputs' type",
+     [](Call c) { return TypeOf(c.Out()) == c.type(); }},
+};
+
+constexpr KernelRule kOperandRules[] = {
+    {kLite, "CONV_2D", "", "a bias", [](Call c) { return c.Has(2); }, "Give it a bias of zeros."},
+    {kLite, "DEPTHWISE_CONV_2D", "", "a bias, or only two inputs",
+     [](Call c) { return c.Has(2) || c.input_count() == 2; }, "Give it a bias of zeros."},
+    {kLite, "DEPTHWISE_CONV_2D", "int8", "a bias",
+     [](Call c) { return c.Has(2) || c.input_count() != 2; }, "Give it a bias of zeros."},
+    {kLite, "DEPTHWISE_CONV_2D", "", "a bias of rank 1", [](Call c) { return HasRank(c, {2}, 1); }},
+    {kLite, "RESHAPE", "", "a shape, or only one input",
+     [](Call c) { return c.Has(1) || c.input_count() == 1; }},
+    {kBoth,
+     "BROADCAST_TO BROADCAST_ARGS RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 TRANSPOSE", "",
+     "a vector as its second input", [](Call c) { return HasRank(c, {1}, 1); }},
+    {kBoth, "BROADCAST_ARGS FILL", "", "a vector as its first input",
+     [](Call c) { return HasRank(c, {0}, 1); }},
+    {kBoth, "FILL", "", "a scalar value", [](Call c) { return HasRank(c, {1}, 0); }},
+    {kBoth, "SLICE", "", "vectors for begin and size",
+     [](Call c) {
+       return HasRank(c, {1, 2}, 1);
+     }},
+    {kLite, "STRIDED_SLICE", "", "vectors for begin, end and strides",
+     [](Call c) {
+       return HasRank(c, {1, 2, 3}, 1);
+     }},
+    {kLite, "SPLIT_V", "", "a vector of sizes", [](Call c) { return HasRank(c, {1}, 1); }},
+    {kLite, "TRANSPOSE_CONV", "", "a vector for its output's shape",
+     [](Call c) { return HasRank(c, {0}, 1); }},
+    {kLite, "PAD PADV2", "", "a matrix of margins", [](Call c) { return HasRank(c, {1}, 2); }},
+    {kBoth, "MIRROR_PAD", "", "a matrix of margins", [](Call c) { return HasRank(c, {1}, 2); }},
+    {kLite, "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", "",
+     "a vector of block sizes and a matrix of margins",
+     [](Call c) { return HasRank(c, {1}, 1) && HasRank(c, {2}, 2); }},
+    {kLite, "PAD PADV2 BATCH_MATMUL", "", "a rank of at most 5",
+     [](Call c) { return c.Data().info.rank() <= 5; },
+     "Merge neighbouring axes with a RESHAPE before it, and part them after it."},
+    {kLite, "SELECT", "", "operands of one shape, or a condition for each row", HasSelectShapes,
+     "Use SELECT_V2, which broadcasts."},
+    {kBoth, "GATHER GATHER_ND EMBEDDING_LOOKUP", "", "indices that lie inside its table",
+     IndicesAreInside},
+};
+
+constexpr KernelRule kOptionRules[] = {
+    {kBoth, "CONCATENATION L2_NORMALIZATION", "", "to be without a fused activation",
+     [](Call c) {
+       return c.options().activation == Activation::kNone ||
+              c.options().activation == Activation::kUndefined;
+     },
+     "Make the activation an operator of its own."},
+    {kLite, "FULLY_CONNECTED", "int8 uint8 int16", "no fused activation outside the RELU family",
+     [](Call c) {
+       return c.options().activation != Activation::kTanh &&
+              c.options().activation != Activation::kSignBit;
+     },
+     "Make the activation an operator of its own."},
+    {kLite, "FULLY_CONNECTED", "",
+     "plain weights, unless they are uint8 and it has a second output",
+     [](Call c) {
+       return !c.options().shuffled_weights || (c.type() == "uint8" && c.op().outputs.size() == 2);
+     }},
+    {kMicro, "FULLY_CONNECTED", "", "plain weights",
+     [](Call c) { return !c.options().shuffled_weights; }},
+    {kBoth, "", "", "its options to name a type that exists",
+     [](Call c) { return c.IsFreeOf(Defect::kUnknownType); }},
+    {kLite, "ARG_MAX ARG_MIN SHAPE", "", "its options to name int32 or int64 as the output's type",
+     [](Call c) { return c.IsFreeOf(Defect::kOtherType); }},
+    {kLite, "CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", "int16",
+     "int32 or int64 as quantized_bias_type",
+     [](Call c) { return c.IsFreeOf(Defect::kOtherType); }},
+    {kLite, "PACK UNPACK SPLIT SPLIT_V", "", "its options to count its parts",
+     [](Call c) { return c.IsFreeOf(Defect::kCountTooLow) && c.IsFreeOf(Defect::kCountTooHigh); }},
+    {kMicro, "PACK UNPACK", "", "its options to count its parts",
+     [](Call c) { return c.IsFreeOf(Defect::kCountTooLow) && c.IsFreeOf(Defect::kCountTooHigh); }},
+    {kLite, "MIRROR_PAD", "", "the mode REFLECT or SYMMETRIC",
+     [](Call c) { return c.IsFreeOf(Defect::kMirrorMode); }},
+    {kBoth, "RESIZE_BILINEAR", "", "align_corners or half_pixel_centers, and not both",
+     [](Call c) { return !c.options().align_corners || !c.options().half_pixel_centers; },
+     "Choose one."},
+    {kMicro, "CONCATENATION", "", "at most 10 inputs", [](Call c) { return c.input_count() <= 10; },
+     "Join them in two stages."},
+    {kMicro, "STRIDED_SLICE", "", "to be without ellipsis_mask and new_axis_mask",
+     [](Call c) { return c.options().masks.ellipsis == 0 && c.options().masks.new_axis == 0; },
+     "Spell out every axis, and add new ones with RESHAPE."},
+    {kMicro, "STRIDED_SLICE", "", "ends that are no offsets",
+     [](Call c) { return !c.options().masks.end_is_offset; }, "Give the ends as positions."},
+    {kMicro, "SVDF", "", "a bias", [](Call c) { return c.Has(3); }, "Give it a bias of zeros."},
+    {kMicro, "TRANSPOSE", "", "a permutation without negative axes",
+     [](Call c) {
+       return std::ranges::none_of(c.Integers(1), [](int64_t axis) { return axis < 0; });
+     },
+     "Count the axes from the front."},
+    {kMicro, "UNIDIRECTIONAL_SEQUENCE_LSTM", "",
+     "to be without coupled gates, peepholes, a projection and layer normalisation", IsPlainLstm,
+     "Use a plain LSTM with four gates and 24 inputs."},
+};
+
+}  // namespace
+
+std::span<const KernelRule> TypeRules() { return kTypeRules; }
+std::span<const KernelRule> OperandRules() { return kOperandRules; }
+std::span<const KernelRule> OptionRules() { return kOptionRules; }
+
+}  // namespace bittrue::checks

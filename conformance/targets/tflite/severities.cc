@@ -1,0 +1,143 @@
+// What an invalid graph means on LiteRT and on TFLite Micro, which each let some of it pass.
+#include <cmath>
+
+#include "base/error.h"
+#include "base/lists.h"
+#include "conformance/check/rules.h"
+#include "conformance/targets/tflite/runtimes.h"
+
+namespace bittrue::checks {
+namespace {
+
+using enum CpuRuntime;
+using enum Severity;
+
+struct Weight {
+  std::string_view ids;
+  Severity severity;
+  KernelRule when;  // Its `need` completes "LiteRT ...", and says why.
+};
+
+bool Always(const KernelCall& /*call*/) { return true; }
+
+// What a NaN or an infinity becomes as an integer differs from one processor to the next.
+bool HasFiniteScales(const KernelCall& call) {
+  const auto is_finite = [](const graph::Tensor& tensor) {
+    return std::ranges::all_of(tensor.info.quantization.channels,
+                               [](const Affine& one) { return std::isfinite(one.scale); });
+  };
+  return call.AllActivations(is_finite) && is_finite(call.In(1));
+}
+
+bool InputsShareType(const KernelCall& call) {
+  return std::ranges::all_of(call.DataInputs(),
+                             [&](int input) { return TypeOf(call.In(input)) == call.type(); });
+}
+
+bool InputsJoin(const KernelCall& call) {
+  const Shape& first = call.In(0).info.shape;
+  const int rank = call.In(0).info.rank();
+  return std::ranges::all_of(call.DataInputs(), [&](int input) {
+    Shape shape = call.In(input).info.shape;
+    const int axis = call.options().axis + (call.options().axis < 0 ? rank : 0);
+    if (std::ssize(shape) == rank && axis >= 0 && axis < rank) shape[axis] = first[axis];
+    return shape == first;
+  });
+}
+
+// These only count their outputs' elements, or work the shape out anew.
+bool MindsOutputShape(const KernelCall& call) {
+  return !call.Is(
+             "ABS CAST COS DEPTH_TO_SPACE DEQUANTIZE DYNAMIC_UPDATE_SLICE ELU EMBEDDING_LOOKUP "
+             "FLOOR GATHER GATHER_ND "
+             "HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG QUANTIZE RELU RELU6 RESHAPE RSQRT "
+             "SHAPE SIN SLICE SQRT "
+             "SQUARE TANH ZEROS_LIKE MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL ARG_MAX ARG_MIN") &&
+         !(call.Is("ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE EQUAL NOT_EQUAL GREATER "
+                   "GREATER_EQUAL LESS "
+                   "LESS_EQUAL LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD") &&
+           call.In(0).info.shape == call.In(1).info.shape);
+}
+
+constexpr std::string_view kComputesAnyway =
+    "runs it all the same, so make sure that the results are of use";
+
+constexpr Weight kWeights[] = {
+    {"quantization-missing quantization-scale quantization-zero-point quantization-channels",
+     kWarning,
+     {kBoth, "", "", kComputesAnyway, HasFiniteScales}},
+    {"output-shape", kWarning, {kLite, "", "", "works the shape out anew", Always}},
+    {"concatenation-rank concatenation-dimension",
+     kWarning,
+     {kLite, "", "", "works the shape out anew", InputsJoin}},
+    {"output-shape",
+     kError,
+     {kMicro, "", "", "refuses the stored shape, or misplaces values by it", MindsOutputShape}},
+    {"type-mismatch",
+     kWarning,
+     {kLite,
+      "ADD ADD_N CEIL DIV DYNAMIC_UPDATE_SLICE EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD "
+      "GATHER GATHER_ND MAXIMUM "
+      "MINIMUM MUL NEG POW PRELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND SCATTER_ND SELECT "
+      "SELECT_V2 SPLIT SPLIT_V "
+      "SQUARED_DIFFERENCE SUB ZEROS_LIKE",
+      "", "gives the output the input's type", InputsShareType}},
+    {"surplus-operand", kWarning, {kLite, "CONCATENATION MIRROR_PAD", "", "ignores it", Always}},
+    {"surplus-operand",
+     kWarning,
+     {kMicro,
+      "ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D CONCATENATION DIV EQUAL FILL FLOOR FULLY_CONNECTED "
+      "GREATER GREATER_EQUAL LESS "
+      "LESS_EQUAL LOGICAL_AND LOGICAL_OR LOGISTIC MAXIMUM MAX_POOL_2D MINIMUM MIRROR_PAD NEG "
+      "NOT_EQUAL PACK PRELU RELU "
+      "RELU6 SPLIT SUB UNPACK",
+      "", "ignores it", Always}},
+};
+
+// LiteRT hands the next operator the shape that it has worked out, whatever is stored.
+void AddFaultsOfTrueShapes(const CheckSubject& subject, const CheckRequest& request,
+                           CheckReport& report) {
+  if (std::ranges::count(report.findings, "output-shape", &Finding::id) == 0) return;
+  CheckReport anew;
+  const auto shapes = Mapped(request.input_shapes, [](auto& shape) { return CheckedShape(shape); });
+  CheckShapes(*subject.tflite, shapes, anew, Disputes::kInferredWins);
+  for (const Finding& finding : anew.findings) {
+    const bool is_known = std::ranges::any_of(report.findings, [&](const Finding& other) {
+      return other.severity == kError && other.id != "output-shape" &&
+             other.graph == finding.graph && other.layer == finding.layer;
+    });
+    if (finding.id == "operand-shapes" && !is_known) report.Add(finding);
+  }
+}
+
+}  // namespace
+
+void WeighForRuntime(CpuRuntime runtime, const CheckSubject& subject, const CheckRequest& request,
+                     CheckReport& report) {
+  if (runtime == kLite) AddFaultsOfTrueShapes(subject, request, report);
+  // Where the runtime stops at an operator, the other findings there may say why.
+  std::set<std::pair<int, int>> refused;
+  for (Finding& finding : report.findings) {
+    if (finding.id == "placeholder-shape" && runtime == kMicro) {
+      finding.id = "tflm-placeholder-shape";
+      finding.severity = kError;
+      finding.message +=
+          ". TFLite Micro keeps stored shapes, so it refuses the model or overruns the tensor";
+    }
+    if (finding.severity == kError && finding.layer && !IsOneOf(finding.id, kCommonFindingIds))
+      refused.emplace(finding.graph, *finding.layer);
+  }
+  for (Finding& finding : report.findings) {
+    if (!finding.layer || refused.contains({finding.graph, *finding.layer})) continue;
+    const KernelCall call(runtime, subject, {*subject.tflite, finding.graph, *finding.layer});
+    for (const auto& [ids, severity, when] : kWeights) {
+      if (finding.severity == severity || !IsOneOf(finding.id, ids) || !when.Covers(call) ||
+          !when.holds(call))
+        continue;
+      finding.severity = severity;
+      finding.message += fmt::format(". {} {}", call.runtime_name(), when.need);
+    }
+  }
+}
+
+}  // namespace bittrue::checks
