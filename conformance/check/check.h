@@ -27,7 +27,8 @@ struct CheckSubject {
 // Of the rules for any graph.
 inline constexpr std::string_view kCommonFindingIds =
     "accumulator-bound accumulator-overflow bias-scale bias-type buffer-size concatenation-axis "
-    "concatenation-dimension concatenation-quantization concatenation-rank fused-activation "
+    "concatenation-dimension concatenation-quantization concatenation-rank constant-written "
+    "fused-activation "
     "invalid-call invalid-operands invalid-operator invalid-tensor non-finite-constant "
     "not-simulated open-input-shape operand-shapes output-shape placeholder-shape "
     "quantization-channels quantization-missing quantization-multiplier quantization-scale "

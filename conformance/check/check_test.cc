@@ -9,11 +9,12 @@
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
 #include "base/text.h"
+#include "conformance/check/check_testing.h"
 #include "conformance/check/report.h"
 #include "conformance/report/writers.h"
 #include "conformance/targets/table/table.h"
 
-namespace bittrue {
+namespace bittrue::checks_testing {
 namespace {
 
 using ::testing::Contains;
@@ -25,57 +26,7 @@ using testing::OneOperatorModel;
 using testing::SourcePath;
 using testing::TfliteFromText;
 
-using Strings = std::vector<std::string>;
-
 constexpr const char* kConvolution = "options_type: Conv, options: {stride_x: 1, stride_y: 1}";
-
-std::string Float(const std::string& shape) { return "type: FLOAT32, shape: [" + shape + "]"; }
-
-std::string Quantized(const std::string& shape, const std::string& scale = "1", int zero_point = 0,
-                      const std::string& type = "INT8") {
-  return fmt::format("type: {}, shape: [{}], quantization: {{scales: [{}], zero_points: [{}]}}",
-                     type, shape, scale, zero_point);
-}
-
-std::string Buffer(size_t count, int byte) {
-  return "{data: [" + Join(Strings(count, std::to_string(byte)), ", ") + "]}";
-}
-
-CheckReport CheckFile(const Path& file, const std::string& target = "", CheckRequest request = {}) {
-  request.model = file;
-  request.target = target;
-  return CheckOnTarget(request);
-}
-
-CheckReport CheckBytes(const Bytes& file, const std::string& target = "",
-                       const CheckRequest& request = {}) {
-  const testing::ScratchFolder folder;
-  return CheckFile(folder.Write("model.tflite", file), target, request);
-}
-
-// Each as "id" or "id@layer".
-Strings Found(const CheckReport& report, Severity severity = Severity::kError) {
-  Strings found;
-  for (const Finding& finding : report.findings) {
-    if (finding.severity == severity)
-      found.push_back(finding.id + (finding.layer ? fmt::format("@{}", *finding.layer) : ""));
-  }
-  return found;
-}
-
-Strings Errors(const Bytes& file, const std::string& target = "") {
-  return Found(CheckBytes(file, target));
-}
-
-// Tensor 0 is the input, and the last is the output.
-Bytes Graph(const Strings& codes, const Strings& tensors, const Strings& operators,
-            const std::string& buffers = "") {
-  return TfliteFromText(
-      fmt::format("codes: [{{builtin: {}}}], buffers: [{{}}, {}], subgraphs: [{{tensors: [{{{}}}], "
-                  "inputs: [0], outputs: [{}], operators: [{{{}}}]}}]",
-                  Join(codes, "}, {builtin: "), buffers, Join(tensors, "}, {"), tensors.size() - 1,
-                  Join(operators, "}, {")));
-}
 
 Bytes Concatenation(const std::string& second, const std::string& output, int axis) {
   return Graph(
@@ -106,8 +57,12 @@ Strings OnCpu(const CheckReport& report) {
 }
 
 void ExpectPlacedAsCompiled(const Path& folder) {
-  const CheckReport compiled = CheckFile(folder / "model.tflite");
-  const CheckReport source = CheckFile(folder / "source.tflite", compiled.target);
+  CheckRequest request;
+  // These leave types on the CPU that only LiteRT has kernels for.
+  const std::string name = folder.filename();
+  if (name.starts_with("arg_min_bool") || name.starts_with("cast_int8")) request.host_runtime = "tflite";
+  const CheckReport compiled = CheckFile(folder / "model.tflite", "", request);
+  const CheckReport source = CheckFile(folder / "source.tflite", compiled.target, request);
   EXPECT_THAT(Found(compiled), IsEmpty()) << folder;
   EXPECT_THAT(Found(source), IsEmpty()) << folder;
   EXPECT_EQ(OnCpu(source), OnCpu(compiled)) << folder;
@@ -122,7 +77,7 @@ TEST(Check, ExplainsEachInvalidConcatenationOnce) {
               ElementsAre("concatenation-rank@0"));
   EXPECT_THAT(Errors(Concatenation(Float("2, 3"), Float("1, 5"), 1)),
               ElementsAre("concatenation-dimension@0"));
-  EXPECT_THAT(Errors(Concatenation(Float("1, 3"), Float("1, 6"), 1)),
+  EXPECT_THAT(Errors(Concatenation(Float("1, 3"), Float("1, 6"), 1), "tflm"),
               ElementsAre("output-shape@0"));
   EXPECT_THAT(Errors(Concatenation(Quantized("1, 3"), Float("1, 5"), 1)),
               ElementsAre("type-mismatch@0"));
@@ -181,16 +136,17 @@ TEST(Check, GoesOnAfterEachFault) {
                             "code: 1, inputs: [6], outputs: [7]", "code: 9"},
                            Buffer(3, 0));
   const CheckReport report = CheckBytes(file);
-  EXPECT_THAT(Found(report),
-              ElementsAre("invalid-tensor@0", "unwritten-tensor@2", "operand-shapes@2",
-                          "output-shape@4", "invalid-operator@5"));
+  EXPECT_THAT(Found(report), ElementsAre("invalid-tensor@0", "unwritten-tensor@2",
+                                         "operand-shapes@2", "invalid-operator@5"));
+  EXPECT_THAT(Found(report, Severity::kWarning), ElementsAre("output-shape@4"));
   EXPECT_THAT(Found(report, Severity::kNote), Contains("not-simulated@1"));
 }
 
 TEST(Check, BlamesOneLayerWhicheverShapeIsWrong) {
   const auto chain = [](const std::string& middle, const std::string& last) {
     return Errors(Graph({"RELU"}, {Float("4"), Float(middle), Float(last)},
-                        {"inputs: [0], outputs: [1]", "inputs: [1], outputs: [2]"}));
+                        {"inputs: [0], outputs: [1]", "inputs: [1], outputs: [2]"}),
+                  "tflm");
   };
   EXPECT_THAT(chain("5", "4"), ElementsAre("output-shape@0"));
   EXPECT_THAT(chain("5", "5"), ElementsAre("output-shape@0"));
@@ -224,7 +180,10 @@ TEST(Check, ATensorPastTheLimitsGivesNoVerdict) {
 
 TEST(Check, FindsMissingAndAbsurdQuantization) {
   const auto relu = [](const std::string& output) {
-    return Errors(OneOperatorModel("RELU", {Quantized("2"), output}));
+    // Both runtimes go on with most of them, so there they only warn.
+    const CheckReport report =
+        CheckBytes(OneOperatorModel("RELU", {Quantized("2"), output}), "tflm");
+    return Found(report, Found(report).empty() ? Severity::kWarning : Severity::kError);
   };
   EXPECT_THAT(relu("type: INT8, shape: [2]"), ElementsAre("quantization-missing@0"));
   for (const char* scale : {"0", "-1", "nan", "inf"})
@@ -232,7 +191,12 @@ TEST(Check, FindsMissingAndAbsurdQuantization) {
   EXPECT_THAT(relu(Quantized("2", "1", 128)), ElementsAre("quantization-zero-point@0"));
   EXPECT_THAT(relu(Quantized("2", "1, 1, 1")), ElementsAre("quantization-channels@0"));
   EXPECT_THAT(relu(Quantized("2", "1e-35")), ElementsAre("quantization-multiplier@0"));
-  EXPECT_THAT(Errors(Dense(2, 1, "2")), ElementsAre("bias-scale@0"));
+  EXPECT_THAT(Errors(OneOperatorModel("RELU", {Quantized("2"), Quantized("2", "nan")})),
+              ElementsAre("quantization-scale@0"));
+  EXPECT_THAT(
+      Errors(OneOperatorModel("RELU", {Quantized("2"), Quantized("2", "0")}), "ethos-u55-128"),
+      Contains("quantization-scale@0"));
+  EXPECT_THAT(Errors(Dense(2, 1, "2")), Contains("bias-scale@0"));
   EXPECT_THAT(Found(CheckBytes(Dense(2, 1, "1.01")), Severity::kWarning),
               ElementsAre("bias-scale@0"));
 }
@@ -287,9 +251,13 @@ TEST(Check, ACpuOperatorInTheMiddleCutsTheModel) {
   EXPECT_THAT(Found(report, Severity::kWarning), ElementsAre("npu-subgraphs", "cpu-fallback@1"));
 }
 
-TEST(Check, FindsNoErrorInTheVectors) {
+TEST(Check, FindsErrorsOnlyInTheVectorsThatLiteRtRefuses) {
+  const Strings refused = {"concatenation_int8_relu6", "conv_2d_int8_no_bias",
+                           "depthwise_conv_2d_int8_no_bias", "pad_int8_rank6"};
   for (const Path& folder : testing::Subfolders(SourcePath("vectors/tflite"))) {
-    EXPECT_THAT(Found(CheckFile(folder / "model.tflite")), IsEmpty()) << folder;
+    EXPECT_EQ(Found(CheckFile(folder / "model.tflite")).empty(),
+              std::ranges::count(refused, folder.filename().string()) == 0)
+        << folder;
   }
 }
 
@@ -339,7 +307,8 @@ TEST_F(CheckCorpus, HasErrorsOnlyWhereTfliteMicroFails) {
                            "synth_dynamic_batch_i8"};
   for (const Path& folder : testing::Subfolders(DataPath("tflite/corpus"))) {
     const std::string name = folder.filename();
-    EXPECT_THAT(Found(Report(name, "")), IsEmpty()) << name;
+    const bool litert_refuses = name == "person_detect_i8" || name == "synth_concat_fused_relu6_i8";
+    EXPECT_EQ(Found(Report(name, "")).empty(), !litert_refuses) << name;
     EXPECT_EQ(Found(Report(name, "tflm")).empty(),
               std::count(failing.begin(), failing.end(), name) == 0)
         << name;
@@ -372,4 +341,4 @@ TEST_F(CheckCorpus, FindsNoErrorInCompiledModelsThatWork) {
 }
 
 }  // namespace
-}  // namespace bittrue
+}  // namespace bittrue::checks_testing

@@ -63,6 +63,14 @@ void CheckWiring(const graph::Model& model, int graph, CheckReport& report) {
                  output),
              "Give each operator an output tensor of its own."});
       }
+      if (IsConstant(subgraph.tensors[output]) && !node.IsCustom()) {
+        node.Report(report,
+                    {"constant-written", kWarning,
+                     fmt::format("its output, tensor {}, has data in the file. Runtimes write "
+                                 "there, which fails where the model lies in read-only memory",
+                                 output),
+                     "Give that tensor an empty buffer."});
+      }
       written[output] = true;
     }
   }

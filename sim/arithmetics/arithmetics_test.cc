@@ -129,5 +129,25 @@ TEST(Xnnpack, LeavesWeightsThatAreArgumentsOfACompositeToItsBase) {
   EXPECT_EQ(result(1), 1);
 }
 
+// The tflite-micro package does so, and reports success.
+TEST(Arithmetics, MicroDequantisesEveryChannelWithTheFirstScale) {
+  const auto second_value = [](const char* arithmetic) {
+    const auto program =
+        LoadModel(
+            testing::OneOperatorModel(
+                "DEQUANTIZE",
+                {"type: INT8, shape: [2], quantization: {scales: [0.5, 4], zero_points: [0, 0]}",
+                 "type: FLOAT32, shape: [2]"}),
+            "m")
+            ->Compile({.arithmetic = arithmetic});
+    Session session(program);
+    Inputs({Frames::InMemory({3, 3}, 2)}).Feed(0, session);
+    session.Run();
+    return LoadAt<float>(session.Output(0).data(), 1);
+  };
+  EXPECT_EQ(second_value("tflite"), 12);
+  EXPECT_EQ(second_value("tflm"), 1.5);
+}
+
 }  // namespace
 }  // namespace bittrue

@@ -1,8 +1,10 @@
 """`check` as a user meets it, on compiled Ethos-U models and TIDL networks."""
 
+import re
 import shutil
 import struct
 import unittest
+from xml.etree import ElementTree
 
 from cli_test import MODEL, ROOT, CommandTest
 
@@ -48,6 +50,48 @@ class Calls(CheckTest):
         self.assertEqual((copy / "net.bin").read_bytes(), (TIDL / "net.bin").read_bytes())
 
 
+class FailOn(CheckTest):
+    VISION = ROOT / "vectors/accuracy/vision"
+    SOURCE = (VISION / "int8.tflite", "--target", "ethos-u55-128")
+
+    def test_every_form_of_the_report_agrees(self):
+        junit = self.folder / "check.xml"
+        for status, words in ((0, "npu-subgraphs,error"), (1, "CPU-Fallback"), (1, "Warning")):
+            report = self.report(status, "check", *self.SOURCE, "--fail-on", words, "--junit", junit)
+            self.assertEqual(report["verdict"], "fail" if status else "pass")
+            raised = [(f["id"], f["severity"]) for f in report["findings"] if "raised_from" in f]
+            self.assertEqual(raised, [("cpu-fallback", "error")] * status)
+            # The verdict is a case of its own.
+            self.assertEqual(ElementTree.parse(junit).getroot().get("failures"), str(2 * status))
+
+    def test_it_may_be_repeated(self):
+        self.call(1, "check", *self.SOURCE, "--fail-on", "cpu-fallback", "--fail-on", "hazard")
+
+    def test_a_fallback_is_also_found_in_the_compiled_model(self):
+        found = self.ids(1, self.VISION / "int8_vela.tflite", "--fail-on", "cpu-fallback")
+        self.assertEqual([name for name, _ in found], ["cpu-operator"])
+        self.call(0, "check", NPU / "model.tflite", "--fail-on", "cpu-fallback")
+
+    def test_unknown_and_empty_values_are_refused(self):
+        for word, cause in (("cpu-falback", "'cpu-falback'"), ("", "empty"), ("note,", "empty")):
+            self.assertIn(cause, self.call(2, "check", MODEL, "--fail-on", word).stderr)
+
+    def test_it_knows_every_id_in_the_sources(self):
+        finding = re.compile(r'"([a-z0-9]+(?:-[a-z0-9]+)*)",\s+(?:Severity::)?k(?:Error|Warning|Note)\b')
+        ids = {name for path in ROOT.glob("conformance/**/*.cc") for name in finding.findall(path.read_text())}
+        self.assertGreater(len(ids), 100)
+        self.call(1, "check", MODEL, "--fail-on", ",".join(ids))
+
+
+class Runs(CheckTest):
+    def test_run_warns_if_the_runtime_of_its_arithmetic_refuses(self):
+        case = ROOT / "vectors/tflite/conv_2d_int8_no_bias"
+        arguments = ("run", case / "model.tflite", "-i", case / "input_0.bin", "--arithmetic")
+        (warning,) = self.report(0, *arguments, "litert-2.4")["warnings"]
+        self.assertIn("LiteRT's CONV_2D needs a bias", warning)
+        self.assertEqual(self.report(0, *arguments, "tflm")["warnings"], [])
+
+
 class Ethosu(CheckTest):
     def test_the_configuration_is_compared_field_by_field(self):
         self.call(0, "check", NPU / "model.tflite", "--target", "ethos-u55-128")
@@ -71,6 +115,22 @@ class Ethosu(CheckTest):
         self.assertEqual((errors[0]["id"], errors[0]["value"]), ("hazard", "kernel_wait_WAR"))
         found = self.ids(1, DIFFERENCES / "lost_output/model.tflite")
         self.assertIn(("unwritten-tensor", None), found)
+
+    def test_a_stale_memory_plan(self):
+        content = bytearray((NPU / "model.tflite").read_bytes())
+        # The plan's length in bytes, a version, a subgraph and the count of offsets.
+        (start,) = (
+            at
+            for at in range(0, len(content) - 16, 4)
+            if (words := struct.unpack_from("<4I", content, at))[0] == 12 + 4 * words[3]
+            and words[1] < 2
+            and words[2] == 1
+            and words[3] > 3
+        )
+        content[start + 12] += 1
+        (error,) = self.errors(1, self.write("stale.tflite", content))
+        self.assertEqual(error["id"], "memory-plan-count")
+        self.assertIn("from the source", error["advice"])
 
     def test_a_damaged_payload(self):
         damaged = (NPU / "model.tflite").read_bytes().replace(b"COP1", b"COP9")
@@ -114,6 +174,16 @@ class Tidl(CheckTest):
         short = self.write("params.bin", (TIDL / "params.bin").read_bytes()[:-1])
         found = self.on_eve(1, TIDL / "net.bin", "--params", short)
         self.assertEqual(found, [("tidl-parameter-file", None)])
+
+    def test_what_a_board_refuses_in_a_configuration(self):
+        text = (TIDL / "config.txt").read_bytes()
+        for config in (
+            text + b"rawImage = 1\n",
+            text.replace(b'"', b"").replace(b"\n", b"\r\n"),
+            re.sub(rb"paramsBinFile.*\n", b"", text),
+        ):
+            found = self.on_eve(1, self.write("config.txt", config), "--root", TIDL)
+            self.assertEqual(set(found), {("tidl-configuration", None)})
 
     def test_a_tensor_may_not_skip_a_group(self):
         config = (TIDL / "config.txt").read_bytes() + b"layerIndex2LayerGroupId = {{24, 3}}\n"

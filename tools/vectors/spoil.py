@@ -209,12 +209,17 @@ class Spoiler:
         return code.version
 
     def content(self) -> bytes:
-        model = copy.copy(self.model)
-        model.buffers = [
-            buffer if buffer.data is None else AlignedBuffer(bytes(bytearray(buffer.data)))
-            for buffer in model.buffers
-        ]
-        return litert.pack(model)
+        return aligned(self.model)
+
+
+def aligned(model: Table) -> bytes:
+    """Packs it with its buffers aligned, which the runtimes rely on."""
+    model = copy.copy(model)
+    model.buffers = [
+        buffer if buffer.data is None else AlignedBuffer(bytes(bytearray(buffer.data)))
+        for buffer in model.buffers
+    ]
+    return litert.pack(model)
 
 
 def _listed(values: Any) -> list[Any]:

@@ -68,6 +68,8 @@ std::span<const KernelRule> TypeRules();
 std::span<const KernelRule> OperandRules();
 std::span<const KernelRule> OptionRules();
 std::span<const KernelRule> ScaleRules();
+// The kernel takes these for granted, whatever the file says.
+std::span<const KernelRule> AssumedScales();
 
 // Each adds what is particular to its runtime, and says whether there is a kernel for the operator
 // and its types. `is_registered` is for a custom operator that the user's build has.

@@ -31,7 +31,7 @@ bool HasFittingWeights(Call call) {
 bool HasSoftmaxTypes(Call call) {
   const std::string output = TypeOf(call.Out());
   return output == call.type() || (IsOneOf(call.type(), "int8 uint8") && output == "int16") ||
-         (call.type() == "float16" && output == "float32");
+         call.type() == "float16";
 }
 
 bool HasQuantizeTypes(Call call) {
@@ -62,6 +62,35 @@ bool IndicesAreInside(Call call) {
     if (indices[i] < 0 || indices[i] >= SizeAt(table, axis)) return false;
   }
   return true;
+}
+
+bool ScattersInside(Call call) {
+  const std::vector<int64_t> indices = call.Integers(0), shape = call.Integers(2);
+  const auto depth = static_cast<size_t>(SizeAt(call.In(0), -1));
+  for (size_t i = 0; i < indices.size() && depth <= shape.size(); ++i) {
+    if (indices[i] < 0 || indices[i] >= shape[i % depth]) return false;
+  }
+  return true;
+}
+
+// The convolution that it transposes must turn the output's size into the input's.
+bool TransposesItsSizes(Call call) {
+  const std::vector<int64_t> output = call.Integers(0);
+  if (output.size() != 4 || call.In(2).info.rank() != 4 ||
+      std::ranges::count(call.In(2).dynamic, true) > 0)
+    return true;
+  return std::ranges::all_of(std::array{1, 2}, [&](int axis) {
+    const int64_t stride = call.options().stride[axis - 1];
+    const int64_t taps = call.options().valid_padding ? SizeAt(call.In(1), axis) : 1;
+    return stride < 1 || (output[axis] + stride - taps) / stride == SizeAt(call.In(2), axis);
+  });
+}
+
+// Without an int32 vector as its second input it goes by its options, and never by the stored
+// shape.
+bool HasNewShape(Call call) {
+  return (call.Has(1) && InputIs(call, 1, "int32") && HasRank(call, {1}, 1)) ||
+         !call.options().dimensions.empty() || call.Data().info.elements() == 1;
 }
 
 bool HasSelectShapes(Call call) {
@@ -106,9 +135,18 @@ constexpr KernelRule kTypeRules[] = {
      "int32 axes", [](Call c) { return InputIs(c, 1, "int32"); }},
     {kBoth, "REVERSE_V2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "", "int32 as its second input",
      [](Call c) { return InputIs(c, 1, "int32"); }},
+    {kBoth, "ARG_MAX ARG_MIN BROADCAST_TO", "", "int32 or int64 as its second input",
+     [](Call c) { return InputIs(c, 1, "int32 int64"); }},
+    {kLite, "FILL", "", "int32 or int64 sizes",
+     [](Call c) { return InputIs(c, 0, "int32 int64"); }},
+    {kLite, "SCATTER_ND", "", "int32 for its indices and its shape",
+     [](Call c) { return InputIs(c, 0, "int32") && InputIs(c, 2, "int32"); }},
+    {kMicro, "EMBEDDING_LOOKUP", "", "an output of float32, or of its table's type",
+     [](Call c) { return TypeOf(c.Out()) == "float32" || TypeOf(c.Out()) == c.type(); }},
     {kBoth, "EMBEDDING_LOOKUP", "", "int32 indices", [](Call c) { return InputIs(c, 0, "int32"); }},
-    {kMicro, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "", "a bool output",
-     [](Call c) { return TypeOf(c.Out()) == "bool"; }},
+    {kMicro, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "",
+     "an output of one byte a value",
+     [](Call c) { return IsOneOf(TypeOf(c.Out()), "bool int8 uint8 none"); }},
     {kMicro, "DEQUANTIZE", "", "a float32 output",
      [](Call c) { return TypeOf(c.Out()) == "float32"; }},
     {kMicro, "BATCH_MATMUL", "", "an output of its inputs' type",
@@ -117,9 +155,9 @@ constexpr KernelRule kTypeRules[] = {
 
 constexpr KernelRule kOperandRules[] = {
     {kLite, "CONV_2D", "", "a bias", [](Call c) { return c.Has(2); }, "Give it a bias of zeros."},
-    {kLite, "DEPTHWISE_CONV_2D", "", "a bias, or only two inputs",
+    {kBoth, "DEPTHWISE_CONV_2D", "", "a bias, or only two inputs",
      [](Call c) { return c.Has(2) || c.input_count() == 2; }, "Give it a bias of zeros."},
-    {kLite, "DEPTHWISE_CONV_2D", "int8", "a bias",
+    {kLite, "DEPTHWISE_CONV_2D", "int8 uint8", "a bias",
      [](Call c) { return c.Has(2) || c.input_count() != 2; }, "Give it a bias of zeros."},
     {kLite, "DEPTHWISE_CONV_2D", "", "a bias of rank 1", [](Call c) { return HasRank(c, {2}, 1); }},
     {kLite, "RESHAPE", "", "a shape, or only one input",
@@ -149,6 +187,14 @@ constexpr KernelRule kOperandRules[] = {
     {kLite, "PAD PADV2 BATCH_MATMUL", "", "a rank of at most 5",
      [](Call c) { return c.Data().info.rank() <= 5; },
      "Merge neighbouring axes with a RESHAPE before it, and part them after it."},
+    {kLite, "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", "", "data of rank 3 or 4",
+     [](Call c) { return HasRank(c, {0}, 3) || HasRank(c, {0}, 4); }},
+    {kLite, "RESHAPE", "", "its new shape as an int32 vector, or in its options", HasNewShape},
+    {kLite, "TRANSPOSE_CONV", "",
+     "an output size that its stride and padding turn back into its input's", TransposesItsSizes},
+    {kLite, "SCATTER_ND", "", "indices that lie inside its output", ScattersInside},
+    {kBoth, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "", "two inputs",
+     [](Call c) { return c.Has(0) && c.Has(1); }},
     {kLite, "SELECT", "", "operands of one shape, or a condition for each row", HasSelectShapes,
      "Use SELECT_V2, which broadcasts."},
     {kBoth, "GATHER GATHER_ND EMBEDDING_LOOKUP", "", "indices that lie inside its table",
@@ -162,10 +208,11 @@ constexpr KernelRule kOptionRules[] = {
               c.options().activation == Activation::kUndefined;
      },
      "Make the activation an operator of its own."},
-    {kLite, "FULLY_CONNECTED", "int8 uint8 int16", "no fused activation outside the RELU family",
+    {kLite, "FULLY_CONNECTED", "", "no fused activation outside the RELU family",
      [](Call c) {
-       return c.options().activation != Activation::kTanh &&
-              c.options().activation != Activation::kSignBit;
+       const bool hybrid = c.type() == "float32" && HasNarrowType(c.In(1));
+       return hybrid || (c.options().activation != Activation::kTanh &&
+                         c.options().activation != Activation::kSignBit);
      },
      "Make the activation an operator of its own."},
     {kLite, "FULLY_CONNECTED", "",
@@ -181,7 +228,7 @@ constexpr KernelRule kOptionRules[] = {
      [](Call c) { return c.IsFreeOf(Defect::kOtherType); }},
     {kLite, "CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", "int16",
      "int32 or int64 as quantized_bias_type",
-     [](Call c) { return c.IsFreeOf(Defect::kOtherType); }},
+     [](Call c) { return c.IsFreeOf(Defect::kOtherType) && c.IsFreeOf(Defect::kNoOptions); }},
     {kLite, "PACK UNPACK SPLIT SPLIT_V", "", "its options to count its parts",
      [](Call c) { return c.IsFreeOf(Defect::kCountTooLow) && c.IsFreeOf(Defect::kCountTooHigh); }},
     {kMicro, "PACK UNPACK", "", "its options to count its parts",

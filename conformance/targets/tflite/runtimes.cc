@@ -14,6 +14,8 @@ struct RuleTable {
   std::string_view id;  // After the runtime's name.
   std::span<const KernelRule> (*rules)();
   std::string_view advice;
+  Severity severity = kError;
+  std::string_view verb = "needs";
 };
 
 constexpr RuleTable kRuleTables[] = {
@@ -22,6 +24,9 @@ constexpr RuleTable kRuleTables[] = {
     {"option", OptionRules, kConvertAgain},
     {"quantization", ScaleRules,
      "Quantise the model with the TensorFlow Lite converter, which keeps this rule."},
+    {"assumed-quantization", AssumedScales,
+     "The file says otherwise, and is ignored. Quantise the model again.", kWarning,
+     "takes for granted"},
 };
 
 std::string RuleId(const KernelCall& call, const RuleTable& table) {
@@ -94,8 +99,8 @@ std::vector<Finding> RuntimeFindings(CpuRuntime runtime, const CheckSubject& sub
       for (const KernelRule& rule : table.rules()) {
         if (!rule.Covers(call) || rule.holds(call)) continue;
         findings.push_back(
-            {RuleId(call, table), kError,
-             fmt::format("{}'s {} needs {}", call.runtime_name(), node.name(), rule.need),
+            {RuleId(call, table), table.severity,
+             fmt::format("{}'s {} {} {}", call.runtime_name(), node.name(), table.verb, rule.need),
              std::string(rule.advice.empty() ? table.advice : rule.advice), "",
              std::string(rule.need)});
       }

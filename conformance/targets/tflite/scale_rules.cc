@@ -65,7 +65,9 @@ bool IsFraction(double multiplier) { return multiplier > 0 && multiplier < 1; }
 
 // Operands are shifted left by 20 bits, or int16 by 15, and may then only be scaled down.
 bool HasSumMultipliers(Call call) {
-  if (call.type() == "int16" && !call.IsQuantized(call.In(0)) && call.On(kLite)) return true;
+  if (call.type() == "int16" && call.On(kLite) && !call.IsQuantized(call.In(0)) &&
+      !call.IsQuantized(call.Out()))
+    return true;  // Plain integers.
   const double first = call.Seen(call.In(0)).scale, second = call.Seen(call.In(1)).scale;
   const double common = 2 * std::max(first, second);
   return IsFraction(first / common) && IsFraction(second / common) &&
@@ -119,6 +121,7 @@ bool HasActivationRange(Call call) {
   const graph::Activation activation = call.options().activation;
   if (activation != kRelu && activation != kRelu6 && activation != kReluMinus1To1) return true;
   const double end = activation == kRelu ? 0 : activation == kRelu6 ? 6 : 1;
+  if (call.type() == "int16" && !call.HasWeights() && !call.IsQuantized(call.Out())) return true;
   return std::abs(end / call.output().scale) <= INT32_MAX;
 }
 
@@ -212,6 +215,12 @@ constexpr KernelRule kScaleRules[] = {
      [](Call c) {
        return c.output() == Affine{0x1p-7F, c.type() == "int8" ? 0 : 128};
      }},
+    {kMicro, "TANH", "int8",
+     "the output scale 1/128 and zero point 0, which it uses whatever the file says",
+     [](Call c) {
+       return std::abs(c.output().scale * 128 - 1) <= 0x1p-7F &&
+              std::abs(int64_t{c.output().zero_point}) <= 1;
+     }},
     {kBoth, "HARD_SWISH", "int8 uint8", "an output scale above 1/128 of its input's",
      HasHardSwishGain},
     {kMicro, "RELU6", kQuantized, "6 to lie within or above its input's range", HasRelu6End},
@@ -223,19 +232,21 @@ constexpr KernelRule kScaleRules[] = {
      "Set pot_scale_int16 to false."},
     {kMicro, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "int8",
      "scales between 0 and 1", HasComparableScales},
-    {kBoth, "", kQuantized, "an output scale in which its activation's ends can be stored",
-     HasActivationRange},
+    {kLite, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "int8 uint8",
+     "a positive scale for each input",
+     [](Call c) { return c.Seen(c.In(0)).scale > 0 && c.Seen(c.In(1)).scale > 0; }},
+    {kBoth, "ADD SUB DIV CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", kQuantized,
+     "an output scale in which its activation's ends can be stored", HasActivationRange},
 
     {kBoth, kWeighted, kQuantized, "quantised data and weights",
      [](Call c) {
-       return (c.Is("FULLY_CONNECTED") && HasOneMultiplier(c)) ||
+       return (c.On(kMicro) && c.Is("FULLY_CONNECTED") && HasOneMultiplier(c)) ||
               (c.IsQuantized(c.Data()) && c.IsQuantized(c.In(1)));
      }},
     {kBoth, kWeighted, kQuantized, "one weight scale, or one for each output channel",
      HasScalesByChannel},
     {kLite, "CONV_2D", "int8 int16", "weights with the zero point 0", HasCentredWeights},
-    {kMicro, "FULLY_CONNECTED", "int8 int16", "weights with the zero point 0",
-     [](Call c) { return !HasOneMultiplier(c) || HasCentredWeights(c); }},
+
     {kLite, "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV", kQuantized, "a bias with the zero point 0",
      [](Call c) { return c.Seen(c.In(c.bias_input())).zero_point == 0; }},
     {kBoth, kWeighted, kQuantized,
@@ -244,8 +255,21 @@ constexpr KernelRule kScaleRules[] = {
      [](Call c) { return !c.In(1).was_int4 || HasOneMultiplier(c); }},
 };
 
+constexpr KernelRule kAssumedScales[] = {
+    {kMicro, "LOGISTIC", "int8", "the output scale 1/256",
+     [](Call c) { return c.output().scale == 0x1p-8F; }},
+    {kMicro, "L2_NORMALIZATION", "int8", "the output scale 1/128 and zero point 0",
+     [](Call c) {
+       return c.output() == Affine{0x1p-7F, 0};
+     }},
+    {kMicro, "CONV_2D", "int8 int16", "weights with the zero point 0", HasCentredWeights},
+    {kBoth, "DEPTHWISE_CONV_2D TRANSPOSE_CONV", "int8 int16", "weights with the zero point 0",
+     HasCentredWeights},
+};
+
 }  // namespace
 
+std::span<const KernelRule> AssumedScales() { return kAssumedScales; }
 std::span<const KernelRule> ScaleRules() { return kScaleRules; }
 
 }  // namespace bittrue::checks

@@ -45,18 +45,38 @@ bool InputsJoin(const KernelCall& call) {
   });
 }
 
-// These only count their outputs' elements, or work the shape out anew.
+// For a stored shape of the right size. Other kernels only count their output's elements, or work
+// its shape out anew.
 bool MindsOutputShape(const KernelCall& call) {
-  return !call.Is(
-             "ABS CAST COS DEPTH_TO_SPACE DEQUANTIZE DYNAMIC_UPDATE_SLICE ELU EMBEDDING_LOOKUP "
-             "FLOOR GATHER GATHER_ND "
-             "HARD_SWISH LEAKY_RELU LOG LOGICAL_NOT LOGISTIC NEG QUANTIZE RELU RELU6 RESHAPE RSQRT "
-             "SHAPE SIN SLICE SQRT "
-             "SQUARE TANH ZEROS_LIKE MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL ARG_MAX ARG_MIN") &&
-         !(call.Is("ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE EQUAL NOT_EQUAL GREATER "
-                   "GREATER_EQUAL LESS "
-                   "LESS_EQUAL LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD") &&
-           call.In(0).info.shape == call.In(1).info.shape);
+  if (call.Is("FULLY_CONNECTED")) return SizeAt(call.Out(), -1) != SizeAt(call.In(1), 0);
+  if (call.Is("SOFTMAX")) return SizeAt(call.Out(), -1) != SizeAt(call.In(0), -1);
+  if (call.Is("ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE EQUAL NOT_EQUAL GREATER "
+              "GREATER_EQUAL LESS "
+              "LESS_EQUAL LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD PRELU")) {
+    // Broadcasting aligns the last axes.
+    const auto fits = [&](int axis) {
+      return SizeAt(call.Out(), axis) ==
+             std::max(SizeAt(call.In(0), axis), SizeAt(call.In(1), axis));
+    };
+    return call.In(0).info.shape != call.In(1).info.shape &&
+           !std::ranges::all_of(std::array{-1, -2, -3, -4, -5, -6}, fits);
+  }
+  if (call.Is("SQUEEZE"))
+    return call.Out().info.rank() <
+           call.In(0).info.rank() - std::ranges::count(call.In(0).info.shape, 1);
+  return call.Is(
+      "AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND BROADCAST_ARGS BROADCAST_TO CEIL "
+      "CONCATENATION CONV_2D CUMSUM "
+      "DEPTHWISE_CONV_2D DEPTH_TO_SPACE EXP EXPAND_DIMS FILL L2_NORMALIZATION L2_POOL_2D "
+      "LOG_SOFTMAX MAX_POOL_2D MIRROR_PAD "
+      "PACK PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND SELECT_V2 SPACE_TO_BATCH_ND "
+      "SPACE_TO_DEPTH "
+      "STRIDED_SLICE SVDF TRANSPOSE TRANSPOSE_CONV");
+}
+
+bool KeepsElements(const KernelCall& call) {
+  return call.Has(0) && call.In(0).unsupported.empty() && call.op().outputs.size() == 1 &&
+         call.In(0).info.elements() == call.Out().info.elements();
 }
 
 constexpr std::string_view kComputesAnyway =
@@ -66,7 +86,14 @@ constexpr Weight kWeights[] = {
     {"quantization-missing quantization-scale quantization-zero-point quantization-channels",
      kWarning,
      {kBoth, "", "", kComputesAnyway, HasFiniteScales}},
-    {"output-shape", kWarning, {kLite, "", "", "works the shape out anew", Always}},
+    {"output-shape",
+     kWarning,
+     {kLite, "", "", "works the shape out anew",
+      [](const KernelCall& c) { return !c.Is("SLICE"); }}},
+    {"output-shape", kError, {kLite, "SLICE", "", "refuses that", Always}},
+    {"operand-shapes output-shape",
+     kWarning,
+     {kMicro, "RESHAPE", "", "goes by the stored shape alone", KeepsElements}},
     {"concatenation-rank concatenation-dimension",
      kWarning,
      {kLite, "", "", "works the shape out anew", InputsJoin}},
@@ -78,7 +105,7 @@ constexpr Weight kWeights[] = {
      {kLite,
       "ADD ADD_N CEIL DIV DYNAMIC_UPDATE_SLICE EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD "
       "GATHER GATHER_ND MAXIMUM "
-      "MINIMUM MUL NEG POW PRELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND SCATTER_ND SELECT "
+      "MINIMUM NEG POW PRELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND SCATTER_ND SELECT "
       "SELECT_V2 SPLIT SPLIT_V "
       "SQUARED_DIFFERENCE SUB ZEROS_LIKE",
       "", "gives the output the input's type", InputsShareType}},
