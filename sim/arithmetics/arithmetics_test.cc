@@ -133,7 +133,7 @@ TEST(Xnnpack, LeavesWeightsThatAreArgumentsOfACompositeToItsBase) {
 TEST(Arithmetics, MicroDequantisesEveryChannelWithTheFirstScale) {
   const auto second_value = [](const char* arithmetic) {
     const auto program =
-        LoadModel(
+        ParseModel(
             testing::OneOperatorModel(
                 "DEQUANTIZE",
                 {"type: INT8, shape: [2], quantization: {scales: [0.5, 4], zero_points: [0, 0]}",

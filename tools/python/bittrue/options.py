@@ -122,12 +122,18 @@ class VerifyOptions(JudgingOptions, total=False):
 class CheckOptions(ReportOptions, total=False):
     # Also list each layer's placement and accumulator bound.
     layers: bool  # --layers
+    # Severities or ids of findings that count as errors, such as warning or cpu-fallback.
+    fail_on: Texts  # --fail-on
     # The device's TensorFlow Lite release, such as 2.4.
     runtime: str  # --runtime
+    # A custom operator that the device's runtime registers, or Flex for TensorFlow's.
+    custom_ops: Texts  # --custom-op
     # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
     input_shapes: Sequence[Sequence[int]]  # --input-shape
     # The tensor arena's size, such as 128K.
     arena: int | str  # --arena
+    # What runs the operators that stay on the CPU (default: tflm).
+    host_runtime: Literal["tflm", "tflite"]  # --host-runtime
     # The size of the NPU's SRAM.
     sram: int | str  # --sram
     # The parameter heap's size (default: 9M).
