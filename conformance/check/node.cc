@@ -97,13 +97,16 @@ bool Node::IsReadable() const {
 
 std::vector<tflite::Defect> Node::Defects(const std::vector<tflite::Defect>& all,
                                           tflite::Defect::Kind kind) const {
+  std::set<tflite::Defect::Place> places = {{graph_, false, index_}};
+  for (const std::vector<int>* list : {&op().inputs, &op().outputs}) {
+    for (const int tensor : *list) places.insert({graph_, true, tensor});
+  }
   std::vector<tflite::Defect> own;
-  for (const tflite::Defect& defect : all) {
-    const tflite::Defect::Place& place = defect.place;
-    if (defect.kind != kind || place.subgraph != graph_) continue;
-    const bool is_operand = std::ranges::count(op().inputs, place.index) > 0 ||
-                            std::ranges::count(op().outputs, place.index) > 0;
-    if (place.is_tensor ? is_operand : place.index == index_) own.push_back(defect);
+  for (const tflite::Defect::Place& place : places) {
+    for (const tflite::Defect& defect :
+         std::ranges::equal_range(all, place, {}, &tflite::Defect::place)) {
+      if (defect.kind == kind) own.push_back(defect);
+    }
   }
   return own;
 }

@@ -343,6 +343,7 @@ std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* d
   model->file = model->storage.emplace_back(std::move(file));
   model->extension = ".tflite";
   Reader(*model, defects).Read();
+  if (defects != nullptr) std::ranges::stable_sort(*defects, {}, &Defect::place);
   return model;
 }
 

@@ -36,6 +36,8 @@ struct Defect {
     int subgraph = 0;
     bool is_tensor = false;  // Otherwise an operator.
     int index = 0;
+
+    auto operator<=>(const Place&) const = default;
   };
 
   Kind kind = kInvalid;
@@ -43,8 +45,8 @@ struct Defect {
   std::string cause;
 };
 
-// With `defects`, it collects what is wrong in a tensor or an operator. It still fails for a file
-// whose tables are damaged.
+// With `defects`, it collects what is wrong in a tensor or an operator, in the order of their
+// places. It still fails for a file whose tables are damaged.
 std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects = nullptr);
 
 // A named way into the file.

@@ -59,7 +59,7 @@ def operator_names():
 
 
 def is_test(file):
-    return file.endswith("_test.cc") or file.startswith("base/testing/")
+    return file.endswith(("_test.cc", "_testing.h")) or file.startswith("base/testing/")
 
 
 def includes(tree):

@@ -147,7 +147,7 @@ class RealFolders(CommandTest):
 
     def test_source_models_on_am69a(self):
         corpus = DATA / "tflite/corpus"
-        found = self.check(0, corpus / "synth_pad_rank3_i8/model.tflite", "--target", "am69a")
+        found = self.check(1, corpus / "synth_pad_rank3_i8/model.tflite", "--target", "am69a")
         on_cpu = [f for (id_, _), f in found.items() if id_ == "c7x-cpu-operator"]
         self.assertTrue(any("rank 3" in finding["message"] for finding in on_cpu))
         model = corpus / "synth_iresnet_112_i8/model.tflite"

@@ -1,4 +1,4 @@
-"""Holds `bittrue check` to what Vela and TFLite Micro really do with the same models."""
+"""Holds `bittrue check` to what Vela, LiteRT and TFLite Micro really do with the same models."""
 
 import argparse
 import json
@@ -26,6 +26,7 @@ _NETWORK_SHARE = 0.15
 _QUANTISED_SHARE = 0.5
 _LEAST_AGREEMENT = 0.99
 _NPU_OPERATOR = "ethos-u"
+_AFTER_COMPILING = ("on the CPU, ", "nothing runs on the NPU")
 
 
 def _operators(content: bytes) -> list[list[str]]:
@@ -59,6 +60,14 @@ def _ask_micro(case: Case) -> str:
     except oracle.RefusedError:
         return "refuses"
     return "works" if oracle.are_close(outputs, case.expected) else "is wrong"
+
+
+def _runs_on_litert(case: Case) -> bool:
+    try:
+        oracle.run(case.content, case.inputs, oracle.Kernels.LITERT_BUILTIN)
+    except oracle.RefusedError:
+        return False
+    return True
 
 
 def _corpus_case(folder: Path) -> Case:
@@ -104,7 +113,8 @@ def _answers(model: Path, make: Callable[[], Case], accelerators: list[str]) -> 
             case = make()
             model.write_bytes(case.content)
             vela = {name: _ask_vela(case.content, name) for name in accelerators}
-            kept.write_text(json.dumps({"micro": _ask_micro(case), "vela": vela}))
+            answers = {"litert": _runs_on_litert(case), "micro": _ask_micro(case), "vela": vela}
+            kept.write_text(json.dumps(answers))
         except oracle.RefusedError:
             kept.write_text("{}")
     return dict(json.loads(kept.read_text()))
@@ -143,12 +153,14 @@ class Tally:
 
     def judge(self, model: Path, answers: Json) -> None:
         _, errors = self._check(model, "tflite")
-        self._count(model, "valid models without an error", bool(errors), 1, errors)
+        self._count(model, "tflite verdicts", bool(errors) == answers["litert"], 1, errors)
         _, errors = self._check(model, "tflm")
         differs = bool(errors) == (answers["micro"] == "works")
         self._count(model, "tflm verdicts", differs, 1, (answers["micro"], errors))
         for accelerator, compiled in answers["vela"].items():
             report, errors = self._check(model, accelerator)
+            # Vela compiles a model whatever is left on the CPU.
+            errors = [text for text in errors if not text.startswith(_AFTER_COMPILING)]
             differs = bool(errors) == (compiled is not None)
             self._count(model, "verdicts on compiling", differs, 1, (accelerator, errors))
             if compiled is not None:
@@ -174,7 +186,7 @@ def main() -> int:
     for key, total in sorted(tally.total.items()):
         print(f"{tally.agreed[key]:6} of {total:6} {key}")
     shares = {key: tally.agreed[key] / total for key, total in tally.total.items()}
-    exact = [key for key in shares if key.startswith("valid") or key == "tflm verdicts (corpus)"]
+    exact = [key for key in shares if key.startswith("tflite") or key == "tflm verdicts (corpus)"]
     placed = [key for key in shares if key.startswith("operators")]
     passed = all(shares[key] == 1 for key in exact) and all(
         shares[key] >= _LEAST_AGREEMENT for key in placed

@@ -19,6 +19,19 @@ TYPES = {
     for name in ("float32", "int8", "uint8", "int16", "int32", "int64", "bool")
 }
 _MOST_INDICES = 16  # A longer constant is no list of axes or sizes.
+_LAST_ONE_BYTE_CODE = 127
+_FAMILIES = [
+    family.split()
+    for family in (
+        "ABS COS ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC LOG_SOFTMAX NEG RELU RELU6 "
+        "RSQRT SOFTMAX SQRT TANH L2_NORMALIZATION QUANTIZE DEQUANTIZE CAST",
+        "ADD SUB MUL DIV MAXIMUM MINIMUM POW PRELU SQUARED_DIFFERENCE FLOOR_DIV LESS EQUAL ADD_N",
+        "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY",
+        "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D",
+        "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED",
+        "PAD PADV2 MIRROR_PAD",
+    )
+]
 
 
 class NotApplicableError(Exception):
@@ -203,6 +216,19 @@ class Spoiler:
             self.graph.tensors.append(copy.deepcopy(self.graph.tensors[first]))
         return len(self.op.outputs)
 
+    def rewired_input(self) -> object:
+        k = self.pick(range(len(self.op.inputs)))
+        others = [index for index in range(len(self.graph.tensors)) if index not in self.op.outputs]
+        self.op.inputs[k] = self.pick(others)
+        return self.op.inputs
+
+    def operator_code(self) -> object:
+        name = self.pick(self.pick([family for family in _FAMILIES if self.name in family]))
+        code = self.model.operatorCodes[self.op.opcodeIndex]
+        code.builtinCode = getattr(schema.BuiltinOperator, name)
+        code.deprecatedBuiltinCode = min(code.builtinCode, _LAST_ONE_BYTE_CODE)
+        return name
+
     def version(self) -> object:
         code = self.model.operatorCodes[self.op.opcodeIndex]
         code.version = self.pick([0, 2, 3, 4, 5, 6, 8, 12, 99])
@@ -242,7 +268,9 @@ SPOILS: list[Callable[[Spoiler], object]] = [
     Spoiler.missing_input,
     Spoiler.extra_input,
     Spoiler.absent_input,
+    Spoiler.rewired_input,
     Spoiler.outputs,
+    Spoiler.operator_code,
     Spoiler.version,
 ]
 

@@ -90,6 +90,7 @@ Target EthosuTarget() {
               "cpu-fallback cpu-operator hazard invalid-command-stream late-initialiser "
               "npu-configuration npu-subgraphs payload-format payload-product sram-too-small "
               "vela-int64 vela-keeps-plan vela-rank vela-rejects vela-unquantized",
+          .runtime_warnings = checks::RuntimeWarnings,
           .suite = NpuSuite,
           .name_known_faults = NameFaultsOfVela};
 }

@@ -129,11 +129,12 @@ void AddFaultsOfTrueShapes(const CheckSubject& subject, const CheckRequest& requ
   const auto shapes = Mapped(request.input_shapes, [](auto& shape) { return CheckedShape(shape); });
   CheckShapes(*subject.tflite, shapes, anew, Disputes::kInferredWins);
   for (const Finding& finding : anew.findings) {
+    if (finding.id != "operand-shapes") continue;
     const bool is_known = std::ranges::any_of(report.findings, [&](const Finding& other) {
       return other.severity == kError && other.id != "output-shape" &&
              other.graph == finding.graph && other.layer == finding.layer;
     });
-    if (finding.id == "operand-shapes" && !is_known) report.Add(finding);
+    if (!is_known) report.Add(finding);
   }
 }
 

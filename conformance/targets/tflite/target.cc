@@ -58,6 +58,8 @@ void CheckOnRuntime(const CheckSubject& subject, const CheckRequest& request, Ch
   WeighForRuntime(runtime, subject, request, report);
 }
 
+}  // namespace
+
 std::vector<std::string> RuntimeWarnings(const Model& model, const Program& program) {
   const std::shared_ptr<const graph::Model> stored = model.stored_graph();
   // The arithmetics of other devices only borrow the format.
@@ -78,10 +80,13 @@ std::vector<std::string> RuntimeWarnings(const Model& model, const Program& prog
       "the runtime may refuse this model, or give wrong values: {}{}. `bittrue check --target {}` "
       "lists {}",
       first.layer && first.graph == 0 ? fmt::format("at layer {}, ", *first.layer) : "",
-      first.message, micro ? "tflm" : "tflite", Counted(std::ssize(errors), "such error"))};
+      first.message,
+      program.target != "tflite" ? program.target
+      : micro                    ? "tflm"
+                                 : "tflite",
+      Counted(std::ssize(errors), "such error"))};
 }
 
-}  // namespace
 }  // namespace checks
 
 void NoteMicroArithmetic(DiagnosedComparison& result) {

@@ -20,6 +20,8 @@ SuiteTarget TfliteSuite(const std::string& name, const std::string& arithmetic, 
 }  // namespace suite
 
 namespace checks {
+std::vector<std::string> RuntimeWarnings(const Model& model, const Program& program);
+
 inline constexpr OwnOptions kArenaOption{
     +[](const CheckRequest& request) { return request.arena.has_value(); },
     "--arena is for the target tflm, or for a compiled Ethos-U model"};
