@@ -57,7 +57,9 @@ class FailOn(CheckTest):
     def test_every_form_of_the_report_agrees(self):
         junit = self.folder / "check.xml"
         for status, words in ((0, "npu-subgraphs,error"), (1, "CPU-Fallback"), (1, "Warning")):
-            report = self.report(status, "check", *self.SOURCE, "--fail-on", words, "--junit", junit)
+            report = self.report(
+                status, "check", *self.SOURCE, "--fail-on", words, "--junit", junit
+            )
             self.assertEqual(report["verdict"], "fail" if status else "pass")
             raised = [(f["id"], f["severity"]) for f in report["findings"] if "raised_from" in f]
             self.assertEqual(raised, [("cpu-fallback", "error")] * status)
@@ -77,8 +79,14 @@ class FailOn(CheckTest):
             self.assertIn(cause, self.call(2, "check", MODEL, "--fail-on", word).stderr)
 
     def test_it_knows_every_id_in_the_sources(self):
-        finding = re.compile(r'"([a-z0-9]+(?:-[a-z0-9]+)*)",\s+(?:Severity::)?k(?:Error|Warning|Note)\b')
-        ids = {name for path in ROOT.glob("conformance/**/*.cc") for name in finding.findall(path.read_text())}
+        finding = re.compile(
+            r'"([a-z0-9]+(?:-[a-z0-9]+)*)",\s+(?:Severity::)?k(?:Error|Warning|Note)\b'
+        )
+        ids = {
+            name
+            for path in ROOT.glob("conformance/**/*.cc")
+            for name in finding.findall(path.read_text())
+        }
         self.assertGreater(len(ids), 100)
         self.call(1, "check", MODEL, "--fail-on", ",".join(ids))
 
@@ -90,6 +98,12 @@ class Runs(CheckTest):
         (warning,) = self.report(0, *arguments, "litert-2.4")["warnings"]
         self.assertIn("LiteRT's CONV_2D needs a bias", warning)
         self.assertEqual(self.report(0, *arguments, "tflm")["warnings"], [])
+
+    def test_compare_warns_too(self):
+        case = ROOT / "vectors/tflite/conv_2d_int8_no_bias"
+        dump = self.write("output_0.bin", (case / "expected_0.bin").read_bytes())
+        result = self.call(0, "compare", case / "model.tflite", dump, "-i", case / "input_0.bin")
+        self.assertIn("needs a bias", result.stdout)
 
 
 class Ethosu(CheckTest):

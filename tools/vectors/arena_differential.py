@@ -22,10 +22,10 @@ _MOST_BYTES = 16 << 20
 _ALIGNMENT = 16
 
 
-def _check(bittrue: Path, folder: Path, content: bytes) -> Any:
+def _check(bittrue: Path, folder: Path, content: bytes) -> dict[str, Any]:
     model = folder / "model.tflite"
     model.write_bytes(content)
-    return call(bittrue, "check", model, "--target", "tflm", statuses=(0, 1)).report
+    return dict(call(bittrue, "check", model, "--target", "tflm", statuses=(0, 1)).report)
 
 
 def _outputs(content: bytes, inputs: list[Array], arena: int = _MOST_BYTES) -> list[bytes] | None:

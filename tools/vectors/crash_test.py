@@ -81,7 +81,9 @@ class Crashes(unittest.TestCase):
             "differential": lambda: script("differential").failure_of(program, case),
             "bounds": lambda: script("bounds")._holds(program, case, script("bounds").Row()),
             "check": lambda: script("check_differential").Tally(program).judge(folder, {}),
-            "spoiled": lambda: script("spoiled_differential").Tally("", program).judge(folder, "", ""),
+            "spoiled": lambda: (
+                script("spoiled_differential").Tally("", program).judge(folder, "", "")
+            ),
             "arena": lambda: script("arena_differential")._check(program, folder, b""),
             "suite": lambda: script("suite_oracles").judge(program, [], None),
             "npy": lambda: arrays.call("compare"),

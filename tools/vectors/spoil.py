@@ -248,7 +248,7 @@ def aligned(model: Table) -> bytes:
     return litert.pack(model)
 
 
-def _listed(values: Any) -> list[Any]:
+def _listed(values: object) -> list[Any]:
     return [] if values is None else list(np.asarray(values).tolist())
 
 
@@ -286,4 +286,6 @@ def spoil(content: bytes, rng: np.random.Generator) -> tuple[bytes, str]:
         except NotApplicableError:
             continue
         if (spoiled := spoiler.content()) != sound:
-            return spoiled, " ".join(f"{spoiler.name} {change.__name__} {spoiler.place} {how}".split())
+            return spoiled, " ".join(
+                f"{spoiler.name} {change.__name__} {spoiler.place} {how}".split()
+            )

@@ -92,6 +92,7 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
     compile.arithmetic = recorded->arithmetic;
     program = model->Compile(compile);
   }
+  program = WithRuntimeWarnings(*model, program);
   const auto read = [&](const std::shared_ptr<const Program>& runnable, const Inputs& frames) {
     Evidence evidence = ReadEvidence(runnable, frames, dumps, ReadOptionsOf(request));
     if (selects)

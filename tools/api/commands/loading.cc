@@ -36,21 +36,25 @@ Inputs OpenInputs(const Model& model, const api::InputOptions& options) {
   return Inputs(InputFrames(options.input_arrays, model.inputs()));
 }
 
+std::shared_ptr<const Program> WithRuntimeWarnings(const Model& model,
+                                                   std::shared_ptr<const Program> program,
+                                                   std::vector<std::string> more) {
+  if (const auto warnings = TargetOf(*program).runtime_warnings)
+    Append(more, warnings(model, *program));
+  if (more.empty()) return program;
+  // Every report shows its program's warnings. The copy's kernels may point into the original.
+  auto noted = std::make_shared<Program>(*program);
+  noted->owners.push_back(std::move(program));
+  Append(noted->warnings, more);
+  return noted;
+}
+
 ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
                     bool marks_unsupported) {
   const std::unique_ptr<Model> model = LoadModel(options);
   Inputs frames = OpenInputs(*model, inputs);
   auto program = model->Compile(CompileOptionsOf(options, frames, marks_unsupported));
-  std::vector<std::string> notes = frames.notes();
-  if (const auto warnings = TargetOf(*program).runtime_warnings)
-    Append(notes, warnings(*model, *program));
-  if (!notes.empty()) {
-    // Every report shows its program's warnings. The copy's kernels may point into the original.
-    auto noted = std::make_shared<Program>(*program);
-    noted->owners.push_back(program);
-    Append(noted->warnings, notes);
-    program = std::move(noted);
-  }
+  program = WithRuntimeWarnings(*model, std::move(program), frames.notes());
   return {std::move(program), std::move(frames)};
 }
 

@@ -34,4 +34,9 @@ Inputs OpenInputs(const Model& model, const api::InputOptions& options);
 ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
                     bool marks_unsupported = false);
 
+// Adds what the runtime of its arithmetic would refuse or get wrong to its warnings, and `more`.
+std::shared_ptr<const Program> WithRuntimeWarnings(const Model& model,
+                                                   std::shared_ptr<const Program> program,
+                                                   std::vector<std::string> more = {});
+
 }  // namespace bittrue::commands
