@@ -221,6 +221,10 @@ constexpr KernelRule kScaleRules[] = {
        return std::abs(c.output().scale * 128 - 1) <= 0x1p-7F &&
               std::abs(int64_t{c.output().zero_point}) <= 1;
      }},
+    {kBoth, "SQUARED_DIFFERENCE", "int8", "a positive scale for each input",
+     [](Call c) { return c.Seen(c.In(0)).scale > 0 && c.Seen(c.In(1)).scale > 0; }},
+    {kLite, "REDUCE_PROD", "int8 int16", "its output without quantisation if its input is",
+     [](Call c) { return c.IsQuantized(c.Data()) || !c.IsQuantized(c.Out()); }},
     {kBoth, "HARD_SWISH", "int8 uint8", "an output scale above 1/128 of its input's",
      HasHardSwishGain},
     {kMicro, "RELU6", kQuantized, "6 to lie within or above its input's range", HasRelu6End},

@@ -79,6 +79,20 @@ bool KeepsElements(const KernelCall& call) {
          call.In(0).info.elements() == call.Out().info.elements();
 }
 
+// These kernels read their axes and sizes as int32, whatever the type. So that only does harm where
+// the buffer is too short.
+bool OnlyMistypesIndices(const KernelCall& call) {
+  const std::vector<tflite::Defect> longer = call.Defects(tflite::Defect::kLongBuffer);
+  return std::ranges::any_of(call.op().inputs, [&](int index) {
+    if (index < 0) return false;
+    const graph::Tensor& tensor = call.subgraph().tensors[index];
+    const bool is_long = std::ranges::any_of(
+        longer, [&](const tflite::Defect& one) { return one.place.index == index; });
+    return &tensor != &call.Data() && IsConstant(tensor) &&
+           (TypeOf(tensor) == "float32" || (is_long && SizeOf(tensor.info.type) < 4));
+  });
+}
+
 constexpr std::string_view kComputesAnyway =
     "runs it all the same, so make sure that the results are of use";
 
@@ -109,6 +123,17 @@ constexpr Weight kWeights[] = {
       "SELECT_V2 SPLIT SPLIT_V "
       "SQUARED_DIFFERENCE SUB ZEROS_LIKE",
       "", "gives the output the input's type", InputsShareType}},
+    {"type-mismatch",
+     kWarning,
+     {kLite, "LOGICAL_AND LOGICAL_OR", "bool", "makes the output bool", InputsShareType}},
+    {"operand-shapes",
+     kWarning,
+     {kLite, "ARG_MAX ARG_MIN SHAPE", "", "takes the output's type from the options",
+      [](const KernelCall& c) { return !IsOneOf(TypeOf(c.Out()), "none int16 int32 int64"); }}},
+    {"operand-shapes",
+     kWarning,
+     {kBoth, "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND SPLIT TRANSPOSE", "", "reads it as int32",
+      OnlyMistypesIndices}},
     {"surplus-operand", kWarning, {kLite, "CONCATENATION MIRROR_PAD", "", "ignores it", Always}},
     {"surplus-operand",
      kWarning,
