@@ -66,7 +66,7 @@ test-oracles: all build/oracles/installed
 	$(ORACLES) -m tools.vectors.npy_differential
 	$(ORACLES) -m tools.vectors.suite_oracles --bittrue build/bittrue
 	$(ORACLES) -m tools.vectors.narrowing vectors/tflite/*/
-	$(ORACLES) -m tools.vectors.spoiled_differential --seed 2 --count 1000
+	$(ORACLES) -m tools.vectors.spoiled_differential --seed 3 --spoils 3 --count 1000
 	$(ORACLES) -m tools.vectors.arena_differential --seed 1 $(if $(BITTRUE_DATA),--corpus "$(CORPUS)")
 ifdef BITTRUE_DATA
 	$(ORACLES) -m tools.vectors.corpus "$(CORPUS)" --arithmetic tflm $(RUNTIMES)
