@@ -60,7 +60,8 @@ void ExpectPlacedAsCompiled(const Path& folder) {
   CheckRequest request;
   // These leave types on the CPU that only LiteRT has kernels for.
   const std::string name = folder.filename();
-  if (name.starts_with("arg_min_bool") || name.starts_with("cast_int8")) request.host_runtime = "tflite";
+  if (name.starts_with("arg_min_bool") || name.starts_with("cast_int8"))
+    request.host_runtime = "tflite";
   const CheckReport compiled = CheckFile(folder / "model.tflite", "", request);
   const CheckReport source = CheckFile(folder / "source.tflite", compiled.target, request);
   EXPECT_THAT(Found(compiled), IsEmpty()) << folder;
