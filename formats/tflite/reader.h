@@ -18,13 +18,26 @@ struct Defect {
     kTooLarge,  // For bittrue's limits. It may be valid.
     // These leave no trace in the Model, and trouble only some runtimes.
     kDataByOffset,
+    kLongBuffer,
+    kInBufferZero,
     kQuantizedAxis,
-    kDepthMultiplier
+    kNoZeroPoint,
+    kZeroPointCount,
+    // The same, in an operator's options.
+    kNoOptions,
+    kDepthMultiplier,
+    kCountTooLow,
+    kCountTooHigh,
+    kUnknownType,
+    kOtherType,
+    kMirrorMode,
   };
   struct Place {
     int subgraph = 0;
     bool is_tensor = false;  // Otherwise an operator.
     int index = 0;
+
+    auto operator<=>(const Place&) const = default;
   };
 
   Kind kind = kInvalid;
@@ -32,8 +45,8 @@ struct Defect {
   std::string cause;
 };
 
-// With `defects`, it collects what is wrong in a tensor or an operator. It still fails for a file
-// whose tables are damaged.
+// With `defects`, it collects what is wrong in a tensor or an operator, in the order of their
+// places. It still fails for a file whose tables are damaged.
 std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects = nullptr);
 
 // A named way into the file.
