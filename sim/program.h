@@ -90,8 +90,10 @@ struct Layer {
   bool stateful = false;
   // Where those steps will not do: others, outside the frame, that compute it from its inputs.
   std::optional<StepRange> alone;
-  bool isolable = true;        // False if it depends on more than its inputs and its own state.
-  bool reshapes = false;       // Its output is its input's bytes.
+  bool isolable = true;  // False if it depends on more than its inputs and its own state.
+  bool spoils_state =
+      false;              // It is not isolable only because it would overwrite what others keep.
+  bool reshapes = false;  // Its output is its input's bytes.
   uint32_t weight_digest = 0;  // Equal for the same weights in any order; 0 without weights.
   // Unpacks its arithmetic as of the session's frame. Unset where it is no sum of products.
   std::function<LayerDescription(const Session&)> describe;

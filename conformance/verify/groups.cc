@@ -40,10 +40,19 @@ bool CanRunAlone(const Part& part, const Side& side) {
   });
 }
 
+// A side runs no second frame, so it need not keep the state.
+std::shared_ptr<const Program> WithoutSparingState(const std::shared_ptr<const Program>& program) {
+  if (std::ranges::none_of(program->layers, &Layer::spoils_state)) return program;
+  const auto copy = std::make_shared<Program>(*program);
+  copy->owners.push_back(program);
+  for (Layer& layer : copy->layers) layer.isolable |= layer.spoils_state;
+  return copy;
+}
+
 }  // namespace
 
 Side::Side(const std::shared_ptr<const Program>& program, const Inputs& frames)
-    : session_(program), current_(program->tensors.size()) {
+    : session_(WithoutSparingState(program)), current_(program->tensors.size()) {
   const auto keep = [&](TensorId id) { frame_[id] = ToBytes(session_.Read(id)); };
   frames.Feed(0, session_);
   std::ranges::for_each(program->inputs, keep);
@@ -58,7 +67,7 @@ Side::Side(const std::shared_ptr<const Program>& program, const Inputs& frames)
 }
 
 Side::Side(const std::shared_ptr<const Program>& program, Side&& earlier)
-    : session_(program),
+    : session_(WithoutSparingState(program)),
       producers_(std::move(earlier.producers_)),
       frame_(std::move(earlier.frame_)),
       current_(program->tensors.size()) {}

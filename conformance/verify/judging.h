@@ -30,7 +30,9 @@ class Judge {
   double tolerated() const { return tolerated_; }
 
   // From now on the source runs so.
-  void Rederive(const Rederivation& rederivation) const { rederive_(rederivation); }
+  void Rederive(const Rederivation& rederivation) const {
+    if (rederive_) rederive_(rederivation);
+  }
   // From now on inputs are clamped to what the layers before can give. Returns whether that is
   // less.
   bool KeepToReachableValues();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "conformance/verify/judging.h"
 #include "conformance/verify/tracing.h"
@@ -151,6 +152,16 @@ class Pairer {
         before.layers, [&](size_t at) { return at == position || side.layer(at).formula.copies; });
   }
 
+  // A layer may give one value on nearly all inputs, and then only its formula tells.
+  double Unlikeness(const Group& group) {
+    if (!group.runs_alone) return 1;
+    Judge judge(group, sides_);
+    const std::optional<Proof> proof = ProveWindows(judge, random_);
+    if (proof && !proof->witness) return 0;
+    const double share = Disagreement(group).value_or(0);
+    return share > 0 || !(proof || Differs(group)) ? share : std::numeric_limits<double>::min();
+  }
+
   // Of two layers and their followers, the tensors that are most alike, and how unlike they are.
   std::pair<std::optional<Pair>, double> MostAlike(size_t ours, size_t theirs, const Group& group) {
     std::optional<Pair> best;
@@ -162,7 +173,7 @@ class Pairer {
       for (auto b = others.rbegin(); b != others.rend(); ++b) {
         if (!IsFree({a, *b})) continue;
         const Group first = GroupWith({a, *b}, a);
-        const double wrong = Disagreement(first).value_or(1);
+        const double wrong = Unlikeness(first);
         if (first.runs_alone && wrong <= least)
           std::tie(best, least) = std::pair(Pair{a, *b}, wrong);
       }
@@ -192,7 +203,7 @@ class Pairer {
 
   bool Differs(const Group& group) {
     Judge judge(group, sides_);
-    return !group.runs_alone || RunTrials(judge, 2 * kKindsTried, false, random_).witness;
+    return !group.runs_alone || RunTrials(judge, 2 * kKindsTried, true, random_).witness;
   }
 
   // Two tensors mean the same if the layers before them, or those after them, are one function.

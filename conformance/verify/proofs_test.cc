@@ -189,15 +189,32 @@ TEST(Proofs, BoundAMultiplierThatIsDerivedOtherwise) {
   EXPECT_GT(bounded, 0);
 }
 
-// Right builds in which the tensor with the same weights, or the same values, is not the
-// counterpart.
-TEST(Proofs, AreNotMisledByWrongPairs) {
-  for (const Path& folder : testing::Subfolders(testing::SourcePath("vectors/ethosu_pairs"))) {
-    EXPECT_EQ(VerifyBytes(ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite"))
-                  .comparison.verdict(),
-              Verdict::kMatch)
-        << folder;
-  }
+Verification VerifyFolder(const Path& folder) {
+  return VerifyBytes(ReadFile(folder / "source.tflite"), ReadFile(folder / "model.tflite"));
+}
+
+// In these the tensor with the same weights, or the same values, is not the counterpart.
+TEST(Proofs, AreNotMisledByRightBuilds) {
+  for (const Path& folder : testing::Subfolders(testing::SourcePath("vectors/ethosu_pairs/right")))
+    EXPECT_EQ(VerifyFolder(folder).comparison.verdict(), Verdict::kMatch) << folder;
+}
+
+// Each differs from LiteRT's reference kernels, but on so few inputs that hardly any frame shows
+// it.
+TEST(Proofs, FindWhatIsRarelyWrong) {
+  const Path root = testing::SourcePath("vectors/ethosu_pairs/wrong");
+  for (const Path& folder : testing::Subfolders(root))
+    EXPECT_TRUE(VerifyFolder(folder).refuted) << folder;
+  EXPECT_THAT(VerifyFolder(root / "after_quiet_layers").comparison.faulty_layers(), ElementsAre(2));
+  EXPECT_THAT(Summaries(VerifyFolder(root / "bias_of_a_group")),
+              ElementsAre("0: the bias of channel 1 is 1 and should be 0"));
+}
+
+TEST(Proofs, CoverLayersBesideStateThatTheNpuKeeps) {
+  const Verification result =
+      VerifyFolder(testing::SourcePath("vectors/ethosu_releases/streaming_int8_5.2_u85-512_size"));
+  for (const TensorComparison& row : result.comparison.layers)
+    EXPECT_EQ(row.proof.value().standing, row.layer->op == "READ_VARIABLE" ? kTested : kProved);
 }
 
 TEST(Reach, HoldsTheValuesOfRealFrames) {

@@ -99,9 +99,7 @@ class Prover {
   }
 
   Judge JudgeOf(const Group& group) {
-    const Side& source = sides_.source;
-    return {group, sides_,
-            tolerances_.Of(source.program(), &source.layer(group.source.layers.back())),
+    return {group, sides_, tolerances_.layers[group.source.layers.back()],
             [this](const Rederivation& rederivation) { Adopt(rederivation); }};
   }
 
@@ -126,11 +124,13 @@ class Prover {
     std::optional<Proof> proof = ProveCopies(judge);
     if (!proof) proof = ProveElementwise(judge);
     if (!proof) proof = ProveWindows(judge, random_);
-    if (proof && proof->witness) return std::move(*proof);
-    for (const auto find : {FindWrongStage, FindWrongExponential}) {
-      if (std::optional<Witness> witness = proof ? std::nullopt : find(judge, random_))
-        return {.witness = std::move(witness)};
+    if (!proof || (proof->witness && proof->witness->parameter.empty())) {
+      for (const auto find : {FindWrongStage, FindWrongExponential}) {
+        if (std::optional<Witness> witness = find(judge, random_))
+          return {.witness = std::move(witness)};
+      }
     }
+    if (proof && proof->witness) return std::move(*proof);
     const Group& group = judge.group();
     const int64_t cost = sides_.source.Cost(group.source) + sides_.compiled.Cost(group.compiled);
     Trials trials =
@@ -145,13 +145,16 @@ class Prover {
 
   // From here on the source computes with those multipliers, in whole frames too.
   void Adopt(const Rederivation& rederivation) {
+    const Layer& own = original_->layers[rederivation.layer];
+    proofs_.rederived[own.index] = rederivation.bound;
+    // An NPU's layer is no one step that could be replaced.
+    const StepRange steps = own.alone.value_or(StepRange{own.first_step, own.end_step});
+    if (steps.end != steps.first + 1) return;
     const auto copy = std::make_shared<Program>(*proofs_.source);
     if (proofs_.source == original_) copy->owners.push_back(original_);
-    const Layer& layer = copy->layers[rederivation.layer];
-    Kernel& kernel = copy->steps[layer.alone ? layer.alone->first : layer.first_step].kernel;
+    Kernel& kernel = copy->steps[steps.first].kernel;
     kernel = Prepare(rederivation.core, copy->kernels);
     copy->scratch_bytes = std::max(copy->scratch_bytes, kernel.scratch_bytes);
-    proofs_.rederived[layer.index] = rederivation.bound;
     proofs_.source = copy;
     sides_.source = Side(copy, std::move(sides_.source));
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/lists.h"
 #include "conformance/verify/judging.h"
 #include "conformance/verify/window_form.h"
 #include "conformance/verify/windows.h"
@@ -18,6 +19,7 @@ struct Channel {
   int64_t bias() const { return form->formula.core.bias[number]; }
   double multiplier() const { return form->Multiplier(number); }
   std::pair<int64_t, double> key() const { return {bias(), multiplier()}; }
+  Range clamp() const { return form->formula.core.stage.range; }
 };
 
 // Of each layer with weights that nothing but copies come before.
@@ -86,6 +88,24 @@ std::vector<std::pair<Channel, Channel>> NearlyEqual(const std::vector<Channel>&
   return pairs;
 }
 
+// Equal channels with another clamp, as a stripe may have. A few for each clamp.
+std::vector<std::pair<Channel, Channel>> OtherwiseClamped(const std::vector<Channel>& ours,
+                                                          const std::vector<Channel>& theirs) {
+  constexpr int kMostOfOneClamp = 8;
+  std::map<std::pair<int64_t, double>, Channel> by_key;
+  for (const Channel& a : ours) by_key.emplace(a.key(), a);
+  std::map<std::pair<int64_t, int64_t>, int> taken;
+  std::vector<std::pair<Channel, Channel>> pairs;
+  for (const Channel& b : theirs) {
+    const auto a = by_key.find(b.key());
+    const std::pair clamp(b.clamp().min, b.clamp().max);
+    if (a != by_key.end() && clamp != std::pair(a->second.clamp().min, a->second.clamp().max) &&
+        ++taken[clamp] <= kMostOfOneClamp)
+      pairs.emplace_back(a->second, b);
+  }
+  return pairs;
+}
+
 }  // namespace
 
 std::optional<Witness> FindWrongStage(Judge& judge, Random& random) {
@@ -101,18 +121,23 @@ std::optional<Witness> FindWrongStage(Judge& judge, Random& random) {
     });
   }
   if (ours.size() * theirs.size() > kMostChannelPairs) return std::nullopt;
-  for (const auto& [a, b] : NearlyEqual(ours, theirs)) {
+  std::vector<std::pair<Channel, Channel>> pairs = NearlyEqual(ours, theirs);
+  Append(pairs, OtherwiseClamped(ours, theirs));
+  std::optional<Witness> unnamed;
+  for (const auto& [a, b] : pairs) {
     WindowForm altered = *a.form;
     Convolution& core = altered.formula.core;
     const OutputStage& stage = b.form->formula.core.stage;
     core.bias[a.number] = b.bias();
     core.stage.multipliers.assign(core.bias.size(), stage.multiplier(b.number));
     core.stage.rounding = stage.rounding_of(b.number);
-    if (std::optional<Witness> witness =
-            FindWitnessInChannel(judge, random, *a.form, altered, a.number))
-      return witness;
+    core.stage.range = stage.range;
+    std::optional<Witness> witness =
+        FindWitnessInChannel(judge, random, *a.form, altered, a.number);
+    if (witness && !witness->parameter.empty()) return witness;
+    if (witness) unnamed = std::move(witness);
   }
-  return std::nullopt;
+  return unnamed;
 }
 
 }  // namespace bittrue::verify

@@ -20,8 +20,9 @@ enum class Kind {
   kExtremes,
   kPositive,
   kConstant,
+  kOneCell,  // One cell of each channel stands out, from either end of the tensor inwards.
 };
-constexpr int kKinds = 8;
+constexpr int kKinds = 9;
 
 // About `center`, and 2^k times narrower than the range.
 Range BandOf(Range range, int64_t center, int k) {
@@ -87,13 +88,78 @@ Bytes DrawFloats(TensorId id, const Part& part, const Side& side, Kind kind, Ran
   return ToBytes(AsBytes(values));
 }
 
-Bytes DrawTensor(TensorId id, const Part& part, const Side& side, Kind kind, Random& random) {
+// The constants of the part's layers that have this type, and their neighbours.
+std::vector<int64_t> NearConstants(const Part& part, const Side& side, ElementType type,
+                                   Random& random) {
+  constexpr int kEach = 8;
+  std::vector<int64_t> values;
+  for (const size_t position : part.layers) {
+    for (const TensorId id : side.layer(position).inputs) {
+      const ProgramTensor& tensor = side.program().tensors[id];
+      if (tensor.storage != Storage::kConstant || tensor.info.type != type || tensor.data.empty())
+        continue;
+      for (int i = 0; i < kEach; ++i) {
+        const int64_t value =
+            LoadInteger(type, tensor.data.data(), random.Index(tensor.info.elements()));
+        values.push_back(Within(type, INT64_MAX - 1).Clamp(value) + random.Int(-1, 1));
+      }
+    }
+  }
+  return values;
+}
+
+// Wide integers may be indices, which are counted through, or be compared with a constant. Empty
+// where they are to be drawn as any others.
+Bytes DrawWideIntegers(TensorId id, const Part& part, const Side& side, int64_t number,
+                       Random& random) {
+  const TensorInfo& info = side.info(id);
+  const int64_t count = info.elements();
+  Bytes values(info.bytes());
+  if (number % 2 == 1) {
+    // In turn a run of them, and one alone, since a run may pass the end.
+    for (int64_t i = 0; i < count; ++i)
+      StoreInteger(info.type, values.data(), i,
+                   number % 8 == 1 ? number / 8 * count + i : number / 2 - number / 8 - 1);
+    return values;
+  }
+  if (number == 0 || random.OneIn(8)) return side.InFrame(id);
+  const std::vector<int64_t> near = NearConstants(part, side, info.type, random);
+  if (near.empty() || !random.OneIn(3)) return {};
+  for (int64_t i = 0; i < count; ++i)
+    StoreInteger(info.type, values.data(), i, near[random.Index(near.size())]);
+  return values;
+}
+
+Bytes DrawOneCell(const TensorInfo& info, int64_t turn) {
+  const Range range = RangeOf(info.type);
+  const int64_t count = info.elements(), channels = info.rank() > 1 ? info.shape.back() : 1;
+  const int64_t cells = count / std::max<int64_t>(channels, 1);
+  Bytes values(info.bytes());
+  const bool peaks = turn % 2 == 0;
+  for (int64_t i = 0; i < count; ++i)
+    StoreInteger(info.type, values.data(), i, peaks ? range.min : range.max);
+  // Where the last axis is the one that is folded, a whole row must not stand out.
+  const bool by_channel = turn % 8 < 4;
+  for (int64_t channel = 0; count > 0 && channel < (by_channel ? channels : 1); ++channel) {
+    const int64_t size = by_channel ? cells : count,
+                  inwards = (turn / 8 * (by_channel ? channels : 1) + channel) % size;
+    const int64_t cell = turn % 4 < 2 ? size - 1 - inwards : inwards;
+    StoreInteger(info.type, values.data(), by_channel ? cell * channels + channel : cell,
+                 peaks ? range.max : range.min);
+  }
+  return values;
+}
+
+Bytes DrawTensor(TensorId id, const Part& part, const Side& side, int64_t number, Random& random) {
+  const auto kind = static_cast<Kind>(number % kKinds);
   const TensorInfo& info = side.info(id);
   if (info.type == ElementType::kFloat32) return DrawFloats(id, part, side, kind, random);
+  if (kind == Kind::kOneCell && !IsWideInteger(info.type))
+    return DrawOneCell(info, number / kKinds);
   Range range = RangeOf(info.type);
   if (IsWideInteger(info.type)) {
-    // They may be indices or shapes, which only the frame has right.
-    if (kind == Kind::kUniform || random.OneIn(4)) return side.InFrame(id);
+    if (Bytes values = DrawWideIntegers(id, part, side, number, random); !values.empty())
+      return values;
     range = Within(info.type, kMagnitudes[random.Index(kMagnitudes.size())] /
                                   (SizeOf(info.type) == 8 ? 2 : 1));
   }
@@ -151,7 +217,7 @@ class Steering {
 Values ConstructInputs(const Part& part, const Side& side, int64_t number, Random& random) {
   Values inputs;
   for (const TensorId id : part.inputs)
-    inputs.push_back(DrawTensor(id, part, side, static_cast<Kind>(number % kKinds), random));
+    inputs.push_back(DrawTensor(id, part, side, number, random));
   return inputs;
 }
 

@@ -78,6 +78,7 @@ class WindowProver {
         uniform_(IsUniform(ours) && IsUniform(theirs)) {}
 
   std::optional<Proof> Run(Range channels) {
+    channels_ = channels;
     std::set<std::vector<int64_t>> seen;
     std::vector<int64_t> signature, previous;
     for (int64_t pixel = 0; pixel < ours_.geometry().window.output_pixels(); ++pixel) {
@@ -87,6 +88,7 @@ class WindowProver {
       ours_.Sign(pixel, base, signature);
       theirs_.Sign(pixel, base, signature);
       if (signature == previous || !seen.insert(signature).second) continue;
+      pixel_ = pixel;
       for (auto channel = static_cast<int>(channels.min); channel <= channels.max; ++channel) {
         ours_.Unpack(pixel, channel, our_sum_);
         theirs_.Unpack(pixel, channel, their_sum_);
@@ -215,6 +217,28 @@ class WindowProver {
     return total;
   }
 
+  // The block of the input under the window at hand, repeated at whole strides.
+  Bytes Tiled(ByteSpan input) const {
+    const Window& window = ours_.geometry().window;
+    const auto source_of = [](const WindowAxis& axis, int64_t position, int64_t cell) {
+      const int64_t period = RoundUp<int64_t>(axis.Span(1), axis.stride);
+      const int64_t first = position * axis.stride - axis.padding;
+      const int64_t within = first + ((cell - first) % period + period) % period;
+      return axis.spacing == 1 && within >= 0 && within < axis.input ? within : cell;
+    };
+    const int64_t row = pixel_ / window.x.output, pixels = window.InputPixel(window.batches, 0, 0);
+    const int64_t size = std::ssize(input) / pixels, plane = window.InputPixel(1, 0, 0);
+    Bytes tiled(input.size());
+    for (int64_t at = 0; at < pixels; ++at) {
+      const int64_t from =
+          row / window.y.output * plane +
+          source_of(window.y, row % window.y.output, at % plane / window.x.input) * window.x.input +
+          source_of(window.x, pixel_ % window.x.output, at % window.x.input);
+      std::copy_n(&input[from * size], size, &tiled[at * size]);
+    }
+    return tiled;
+  }
+
   // Runs both sides on the cells, if the forms say that they differ there.
   std::optional<Witness> Confirm(int channel) {
     const Staircase ours = Ours(channel), theirs = Theirs(channel);
@@ -231,26 +255,52 @@ class WindowProver {
     Values inputs = InputsInFrame(part, source);
     Origins(source.Within(part, input_), source).Place(wanted, inputs);
     std::optional<Witness> witness = judge_.Try(inputs);
+    // The difference may lie in one stripe alone, so the window's cells are repeated everywhere.
+    if (!witness && !ours_.origins) {
+      Origins(source.Within(part, input_), source).Place(Tiled(wanted), inputs);
+      if (std::optional<Witness> elsewhere = judge_.Try(inputs)) return elsewhere;
+    }
     if (!witness) ++false_witnesses_;
-    if (!witness || !IsAsPredicted(a.value, b.value)) return witness;
+    if (!witness || !IsAsPredicted(channel, a.value, b.value)) return witness;
     const WrongParameter wrong = NameParameter(a, b, channel);
     witness->parameter = wrong.text;
     witness->layer = source.layer(wrong.layer).index;
     return witness;
   }
 
-  // A parameter is blamed only if the layers themselves gave some output those two values.
-  bool IsAsPredicted(int64_t ours, int64_t theirs) const {
+  // A parameter is blamed only if the layers gave what the forms say, in the pixel at hand. Where
+  // the output is not laid out as the window's, some element must have those values.
+  bool IsAsPredicted(int channel, int64_t ours, int64_t theirs) const {
     const Group& group = judge_.group();
-    const TensorInfo& info = judge_.source().info(group.source.output);
-    const ByteSpan a = judge_.source().Read(group.source.output);
-    const ByteSpan b = judge_.compiled().Read(group.compiled.output);
-    for (int64_t i = 0, count = info.elements(); i < count; ++i) {
-      if (LoadInteger(info.type, a.data(), i) == ours &&
-          LoadInteger(info.type, b.data(), i) == theirs)
-        return true;
+    const Side& source = judge_.source();
+    const TensorInfo& info = source.info(group.source.output);
+    const ByteSpan a = source.Read(group.source.output),
+                   b = judge_.compiled().Read(group.compiled.output);
+    const auto fits = [&](int64_t i) {
+      return LoadInteger(info.type, a.data(), i) == ours &&
+             LoadInteger(info.type, b.data(), i) == theirs;
+    };
+    const bool keeps_order = std::ranges::all_of(group.source.layers, [&](size_t position) {
+      return position <= ours_.last_function || source.layer(position).reshapes;
+    });
+    const int64_t channels = ours_.geometry().output_channels;
+    if (!keeps_order || info.elements() != ours_.geometry().window.output_pixels() * channels) {
+      for (int64_t i = 0, count = info.elements(); i < count; ++i) {
+        if (fits(i)) return true;
+      }
+      return false;
     }
-    return false;
+    Sum sum;
+    for (auto other = static_cast<int>(channels_.min); other <= channels_.max; ++other) {
+      theirs_.Unpack(pixel_, other, sum);
+      const Staircase staircase = theirs_.StaircaseOf(other, sum.offset, sum.cells);
+      const int64_t total = Total(sum);
+      if (ExactSums(theirs_, sum, other).Contains(total) &&
+          staircase.value(staircase.step(total)) !=
+              LoadInteger(info.type, b.data(), pixel_ * channels + other))
+        return false;
+    }
+    return fits(pixel_ * channels + channel);
   }
 
   // Sets the shared cells so that their sum falls into a gap, with the others as they are.
@@ -328,6 +378,8 @@ class WindowProver {
   TensorId input_;
   Range stored_;
   bool picks_, same_results_, uniform_;
+  Range channels_;
+  int64_t pixel_ = 0;
   Sum our_sum_, their_sum_;
   std::map<std::array<int64_t, 4>, Range> agreed_;
   std::vector<int32_t> cells_;
@@ -335,6 +387,18 @@ class WindowProver {
   int failed_searches_ = 0, false_witnesses_ = 0;
   bool found_gap_ = false, overflows_ = false;
 };
+
+// A build has no scales to derive its multipliers from. Two roundings to float32 move one by 2^-23.
+void AllowLastBits(WindowForm& ours, const WindowForm& theirs) {
+  const OutputStage& stage = theirs.formula.core.stage;
+  if (ours.formula.own_stage || theirs.formula.own_stage) return;
+  std::vector<Multiplier>& allowed = ours.formula.derivations.emplace_back();
+  for (int channel = 0; channel < ours.geometry().output_channels; ++channel) {
+    const bool is_near = std::abs(theirs.Multiplier(channel) - ours.Multiplier(channel)) <=
+                         std::ldexp(ours.Multiplier(channel), -22);
+    allowed.push_back((is_near ? stage : ours.formula.core.stage).multiplier(channel));
+  }
+}
 
 bool FitTogether(const WindowForm& ours, const WindowForm& theirs) {
   return ours.geometry().output_channels == theirs.geometry().output_channels &&
@@ -404,6 +468,8 @@ std::optional<Proof> ProveWindows(Judge& judge, Random& random) {
     if (!ours || !FitTogether(*ours, *theirs)) continue;
     Origins origins(source.Before(inputs[0], [&](TensorId id) { return id == *input; }), source);
     if (!origins.is_whole()) ours->origins = std::move(origins);
+    if (ours->formula.derivations.empty() && source.layer(*layer).weight_digest != 0)
+      AllowLastBits(*ours, *theirs);
     const int64_t bound = AdoptDerivations(judge, *ours, [&](int channel, double multiplier) {
       return multiplier == theirs->Multiplier(channel);
     });

@@ -247,10 +247,16 @@ class CallLowering {
   void AddLayers(const Result& result, const Sources& needed) {
     const TensorId output = result.tensors[0];
     Layer layer{.index = result.labels[0].index, .op = result.labels[0].op, .outputs = {output}};
-    layer.isolable = !context_.plan.carries_state;
     layer.weight_digest = result.assembly == nullptr ? 0 : result.assembly->weight_digest;
     ReplayEarlier(needed.earlier, result, layer);
     Replay(needed, result, layer);
+    if (context_.plan.carries_state) {
+      const auto is_state = [&](int tensor) {
+        return program_.tensors[tensor].storage == Storage::kState;
+      };
+      layer.spoils_state = std::exchange(layer.isolable, false) && needed.earlier.empty() &&
+                           std::ranges::none_of(needed.tensors, is_state);
+    }
     std::vector<Step>& alone = context_.alone[program_.layers.size()];
     if (result.is_joined())
       alone.push_back(
