@@ -103,9 +103,9 @@ std::vector<tflite::Defect> Node::Defects(const std::vector<tflite::Defect>& all
   }
   std::vector<tflite::Defect> own;
   for (const tflite::Defect::Place& place : places) {
-    for (const tflite::Defect& defect :
-         std::ranges::equal_range(all, place, {}, &tflite::Defect::place)) {
-      if (defect.kind == kind) own.push_back(defect);
+    for (auto defect = std::ranges::lower_bound(all, place, {}, &tflite::Defect::place);
+         defect != all.end() && defect->place == place; ++defect) {
+      if (defect->kind == kind) own.push_back(*defect);
     }
   }
   return own;

@@ -39,7 +39,7 @@ std::string OfWeights(const Outcome& ours, const Outcome& theirs, int channel) {
   if (cells.empty()) return "";
   const ConvolutionGeometry& geometry = ours.form.geometry();
   if (cells.size() > 1) {
-    const std::string window = OfGeometry(geometry, theirs.form.geometry());
+    std::string window = OfGeometry(geometry, theirs.form.geometry());
     if (!window.empty()) return window;
     if (ours.form.formula.core.weights == theirs.form.formula.core.weights)
       return "the window lies on other cells of the input, as with another padding";

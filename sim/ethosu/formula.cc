@@ -196,7 +196,7 @@ int64_t PeriodOfConstant(const Stream& stream, const Assembly& assembly) {
 // Whether every value of its one operand comes out as it went in.
 bool IsCopy(const Operation& op) {
   const Activation& activation = op.activation;
-  const auto& [a, b] = op.operands;
+  const Operand &a = op.operands[0], &b = op.operands[1];
   const Range stored = RangeOf(op.output.type);
   const bool adds_zero =
       op.code == code::kElementwise && op.mode == kAdd && !b.map && b.scalar == 0;
