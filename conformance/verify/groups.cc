@@ -33,6 +33,22 @@ std::optional<TensorId> LatestUnshared(const std::set<TensorId>& ours,
   return std::ranges::max(unshared, {}, [&](TensorId id) { return source.Producer(id); });
 }
 
+// Two inputs that are always equal, as from two identical operators, may be paired crosswise or be
+// computed once. Returns two that are equal in the frame, unless they hold one value.
+std::set<TensorId> EqualInputs(const std::set<TensorId>& inputs, const Side& source) {
+  for (const TensorId a : inputs) {
+    for (const TensorId b : inputs) {
+      if (source.Producer(a) <= source.Producer(b) || !source.Producer(b)) continue;
+      const Bytes& values = source.InFrame(a);
+      const auto size = static_cast<ptrdiff_t>(SizeOf(source.info(a).type));
+      if (values == source.InFrame(b) && std::ssize(values) > size &&
+          !std::equal(values.begin() + size, values.end(), values.begin()))
+        return {a, b};
+    }
+  }
+  return {};
+}
+
 bool CanRunAlone(const Part& part, const Side& side) {
   return std::ranges::all_of(part.layers, [&](size_t position) {
     const Layer& layer = side.layer(position);
@@ -169,8 +185,10 @@ Group GroupOf(TensorId output, const Partners& partners, const Sides& sides) {
       if (!firsts.contains(id)) return group;
       theirs.insert(firsts.at(id));
     }
-    if (const std::optional<TensorId> unshared = LatestUnshared(ours, theirs, source)) {
-      opened.insert(*unshared);
+    const std::optional<TensorId> unshared = LatestUnshared(ours, theirs, source);
+    if (std::set<TensorId> inner = unshared ? std::set{*unshared} : EqualInputs(ours, source);
+        !inner.empty()) {
+      opened.merge(inner);
       continue;
     }
     ours.merge(theirs);

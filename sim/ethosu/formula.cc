@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/lists.h"
 #include "sim/ethosu/execute.h"
 
 namespace bittrue::ethosu {
@@ -42,9 +43,7 @@ std::vector<const Operation*> SlicesOf(const Stream& stream, const Assembly& ass
         (op.rearranges() && assembly.pieces.size() > 1))
       return {};
   }
-  std::vector<const Operation*> ordered;
-  for (const auto& [start, op] : slices) ordered.push_back(op);
-  return ordered;
+  return Mapped(slices, &decltype(slices)::value_type::second);
 }
 
 bool FoldsWindow(const Operation& op) {
