@@ -33,20 +33,23 @@ std::optional<TensorId> LatestUnshared(const std::set<TensorId>& ours,
   return std::ranges::max(unshared, {}, [&](TensorId id) { return source.Producer(id); });
 }
 
-// Two inputs that are always equal, as from two identical operators, may be paired crosswise or be
-// computed once. Returns two that are equal in the frame, unless they hold one value.
-std::set<TensorId> EqualInputs(const std::set<TensorId>& inputs, const Side& source) {
+// Two tensors that are always equal, as from two identical operators, may be paired crosswise or be
+// computed once. Returns an input that in the frame equals another, or a tensor that was opened,
+// unless they hold one value.
+std::optional<TensorId> InputWithEqual(const std::set<TensorId>& inputs, std::set<TensorId> others,
+                                       const Side& source) {
+  others.insert(inputs.begin(), inputs.end());
   for (const TensorId a : inputs) {
-    for (const TensorId b : inputs) {
-      if (source.Producer(a) <= source.Producer(b) || !source.Producer(b)) continue;
+    for (const TensorId b : others) {
+      if (a == b || !source.Producer(a) || !source.Producer(b)) continue;
       const Bytes& values = source.InFrame(a);
       const auto size = static_cast<ptrdiff_t>(SizeOf(source.info(a).type));
       if (values == source.InFrame(b) && std::ssize(values) > size &&
           !std::equal(values.begin() + size, values.end(), values.begin()))
-        return {a, b};
+        return a;
     }
   }
-  return {};
+  return std::nullopt;
 }
 
 bool CanRunAlone(const Part& part, const Side& side) {
@@ -168,9 +171,9 @@ Group GroupOf(TensorId output, const Partners& partners, const Sides& sides) {
     const auto [at, is_new] = firsts.emplace(theirs, ours);
     if (!is_new && source.Producer(ours) < source.Producer(at->second)) at->second = ours;
   }
-  std::set<TensorId> opened = {output};
+  std::set<TensorId> opened;
   const auto is_given = [&](TensorId ours) {
-    return partners.contains(ours) && firsts.at(partners.at(ours)) == ours &&
+    return partners.contains(ours) && firsts.at(partners.at(ours)) == ours && ours != output &&
            !opened.contains(ours);
   };
   Group group;
@@ -185,10 +188,10 @@ Group GroupOf(TensorId output, const Partners& partners, const Sides& sides) {
       if (!firsts.contains(id)) return group;
       theirs.insert(firsts.at(id));
     }
-    const std::optional<TensorId> unshared = LatestUnshared(ours, theirs, source);
-    if (std::set<TensorId> inner = unshared ? std::set{*unshared} : EqualInputs(ours, source);
-        !inner.empty()) {
-      opened.merge(inner);
+    std::optional<TensorId> inner = LatestUnshared(ours, theirs, source);
+    if (!inner) inner = InputWithEqual(ours, opened, source);
+    if (inner) {
+      opened.insert(*inner);
       continue;
     }
     ours.merge(theirs);
