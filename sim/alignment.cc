@@ -15,34 +15,8 @@ size_t Hash(ByteSpan bytes) { return std::hash<std::string_view>()(AsText(bytes)
 
 // What a program gave on the probes.
 struct Trace {
-  struct Entry {
-    const Layer* layer = nullptr;  // Null for a model input.
-    Value first;                   // In the first frame.
-    size_t hash = 0;               // Over all frames.
-    bool varies = false;           // A tensor of one repeated value tells nothing.
-  };
-
-  Trace(const std::shared_ptr<const Program>& program, const Inputs& probes) {
-    Session session(program);
-    const auto record = [&](TensorId id, const Layer* layer) {
-      const ByteSpan data = session.Read(id);
-      Entry& entry = entries[id];
-      if (!entry.first) entry = {layer, std::make_shared<const Bytes>(ToBytes(data))};
-      const size_t size = std::min(SizeOf(program->info(id).type), data.size());
-      entry.varies =
-          entry.varies ||
-          !std::equal(data.begin() + static_cast<ptrdiff_t>(size), data.end(), data.begin()) ||
-          !std::equal(data.begin(), data.end(), entry.first->begin());
-      entry.hash = entry.hash * 31 + Hash(data);
-    };
-    for (int64_t frame = 0; frame < probes.frames(); ++frame) {
-      probes.Feed(frame, session);
-      for (const TensorId id : program->inputs) record(id, nullptr);
-      session.Run([&](size_t layer) {
-        for (const TensorId id : program->layers[layer].outputs)
-          record(id, &program->layers[layer]);
-      });
-    }
+  Trace(const std::shared_ptr<const Program>& program, const Inputs& probes)
+      : entries(TraceValues(program, probes)) {
     for (const Layer& layer : program->layers)
       order.insert(order.end(), layer.outputs.begin(), layer.outputs.end());
   }
@@ -58,7 +32,7 @@ struct Trace {
     return explained;
   }
 
-  std::map<TensorId, Entry> entries;
+  std::map<TensorId, TracedValues> entries;
   std::vector<TensorId> order;
 };
 
@@ -148,7 +122,7 @@ class Aligner {
     for (const int side : {0, 1}) {
       const Trace& trace = side == 0 ? ours_ : theirs_;
       for (const TensorId id : trace.order) {
-        const Trace::Entry& entry = trace.entries.at(id);
+        const TracedValues& entry = trace.entries.at(id);
         if (entry.varies && (side == 1 || Root(id) == id))
           classes[{entry.hash, entry.first->size()}][side].push_back(id);
       }
@@ -227,7 +201,7 @@ class Aligner {
     const uint32_t digest = ours_.entries.at(ours).layer->weight_digest;
     int trials = 0;
     for (const TensorId theirs : theirs_.order) {
-      const Trace::Entry& entry = theirs_.entries.at(theirs);
+      const TracedValues& entry = theirs_.entries.at(theirs);
       if (state_.taken.contains(theirs) || entry.first->size() != info.bytes() ||
           SizeOf(other_.info(theirs).type) != SizeOf(info.type))
         continue;
@@ -284,6 +258,31 @@ class Aligner {
 };
 
 }  // namespace
+
+std::map<TensorId, TracedValues> TraceValues(const std::shared_ptr<const Program>& program,
+                                             const Inputs& probes) {
+  std::map<TensorId, TracedValues> entries;
+  Session session(program);
+  const auto record = [&](TensorId id, const Layer* layer) {
+    const ByteSpan data = session.Read(id);
+    TracedValues& entry = entries[id];
+    if (!entry.first) entry = {layer, std::make_shared<const Bytes>(ToBytes(data))};
+    const size_t size = std::min(SizeOf(program->info(id).type), data.size());
+    entry.varies =
+        entry.varies ||
+        !std::equal(data.begin() + static_cast<ptrdiff_t>(size), data.end(), data.begin()) ||
+        !std::equal(data.begin(), data.end(), entry.first->begin());
+    entry.hash = entry.hash * 31 + Hash(data);
+  };
+  for (int64_t frame = 0; frame < probes.frames(); ++frame) {
+    probes.Feed(frame, session);
+    for (const TensorId id : program->inputs) record(id, nullptr);
+    session.Run([&](size_t layer) {
+      for (const TensorId id : program->layers[layer].outputs) record(id, &program->layers[layer]);
+    });
+  }
+  return entries;
+}
 
 std::map<TensorId, TensorId> Align(const std::shared_ptr<const Program>& source,
                                    const std::shared_ptr<const Program>& other,

@@ -12,6 +12,17 @@
 
 namespace bittrue {
 
+// What a tensor held on the probes.
+struct TracedValues {
+  const Layer* layer = nullptr;        // Null for a model input.
+  std::shared_ptr<const Bytes> first;  // In the first frame.
+  size_t hash = 0;                     // Over all frames.
+  bool varies = false;                 // A tensor of one repeated value tells nothing.
+};
+
+std::map<TensorId, TracedValues> TraceValues(const std::shared_ptr<const Program>& program,
+                                             const Inputs& probes);
+
 // For the source's layer outputs that have one, the other's tensor. Model outputs always do.
 std::map<TensorId, TensorId> Align(const std::shared_ptr<const Program>& source,
                                    const std::shared_ptr<const Program>& other,

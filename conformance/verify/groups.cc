@@ -34,19 +34,13 @@ std::optional<TensorId> LatestUnshared(const std::set<TensorId>& ours,
 }
 
 // Two tensors that are always equal, as from two identical operators, may be paired crosswise or be
-// computed once. Returns an input that in the frame equals another, or a tensor that was opened,
-// unless they hold one value.
+// computed once. Returns an input that varies as another does, or as a tensor that was opened.
 std::optional<TensorId> InputWithEqual(const std::set<TensorId>& inputs, std::set<TensorId> others,
                                        const Side& source) {
   others.insert(inputs.begin(), inputs.end());
   for (const TensorId a : inputs) {
     for (const TensorId b : others) {
-      if (a == b || !source.Producer(a) || !source.Producer(b)) continue;
-      const Bytes& values = source.InFrame(a);
-      const auto size = static_cast<ptrdiff_t>(SizeOf(source.info(a).type));
-      if (values == source.InFrame(b) && std::ssize(values) > size &&
-          !std::equal(values.begin() + size, values.end(), values.begin()))
-        return a;
+      if (a != b && source.Producer(a) && source.Producer(b) && source.VaryAlike(a, b)) return a;
     }
   }
   return std::nullopt;
@@ -71,7 +65,10 @@ std::shared_ptr<const Program> WithoutSparingState(const std::shared_ptr<const P
 }  // namespace
 
 Side::Side(const std::shared_ptr<const Program>& program, const Inputs& frames)
-    : session_(WithoutSparingState(program)), current_(program->tensors.size()) {
+    : program_(program),
+      frames_(frames),
+      session_(WithoutSparingState(program)),
+      current_(program->tensors.size()) {
   const auto keep = [&](TensorId id) { frame_[id] = ToBytes(session_.Read(id)); };
   frames.Feed(0, session_);
   std::ranges::for_each(program->inputs, keep);
@@ -86,7 +83,9 @@ Side::Side(const std::shared_ptr<const Program>& program, const Inputs& frames)
 }
 
 Side::Side(const std::shared_ptr<const Program>& program, Side&& earlier)
-    : session_(WithoutSparingState(program)),
+    : program_(program),
+      frames_(std::move(earlier.frames_)),
+      session_(WithoutSparingState(program)),
       producers_(std::move(earlier.producers_)),
       frame_(std::move(earlier.frame_)),
       current_(program->tensors.size()) {}
@@ -94,6 +93,12 @@ Side::Side(const std::shared_ptr<const Program>& program, Side&& earlier)
 std::optional<size_t> Side::Producer(TensorId id) const {
   const auto found = producers_.find(id);
   return found == producers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Side::VaryAlike(TensorId a, TensorId b) const {
+  if (InFrame(a) != InFrame(b)) return false;
+  if (!traces_) traces_ = TraceValues(program_, frames_);
+  return traces_->at(a).varies && traces_->at(a).hash == traces_->at(b).hash;
 }
 
 std::vector<TensorId> Side::InputsOf(size_t position) const {

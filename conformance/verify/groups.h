@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "sim/inputs.h"
+#include "sim/alignment.h"
 
 namespace bittrue::verify {
 
@@ -42,12 +42,17 @@ class Side {
   int64_t Cost(const Part& part) const;
 
   const Bytes& InFrame(TensorId id) const { return frame_.at(id); }
+  // Whether they have the same values in all the frames, and more than one.
+  bool VaryAlike(TensorId a, TensorId b) const;
   // Gives the output. Throws where a layer cannot take its input.
   ByteSpan Run(const Part& part, const Values& inputs);
   // A constant, or a tensor of the last run, while that run's inputs last.
   ByteSpan Read(TensorId id) const;
 
  private:
+  std::shared_ptr<const Program> program_;
+  Inputs frames_;
+  mutable std::optional<std::map<TensorId, TracedValues>> traces_;
   Session session_;
   std::map<TensorId, size_t> producers_;
   std::map<TensorId, Bytes> frame_;
