@@ -137,8 +137,9 @@ TEST(Check, GoesOnAfterEachFault) {
                             "code: 1, inputs: [6], outputs: [7]", "code: 9"},
                            Buffer(3, 0));
   const CheckReport report = CheckBytes(file);
-  EXPECT_THAT(Found(report), ElementsAre("invalid-tensor@0", "unwritten-tensor@2",
-                                         "operand-shapes@2", "invalid-operator@5"));
+  EXPECT_THAT(Found(report),
+              ElementsAre("invalid-tensor@0", "litert-operand@1", "unwritten-tensor@2",
+                          "operand-shapes@2", "invalid-operator@5"));
   EXPECT_THAT(Found(report, Severity::kWarning), ElementsAre("output-shape@4"));
   EXPECT_THAT(Found(report, Severity::kNote), Contains("not-simulated@1"));
 }

@@ -27,6 +27,7 @@ class Node {
   Node(const graph::Model& model, int graph, int index)
       : model_(&model), graph_(graph), index_(index) {}
 
+  const graph::Model& model() const { return *model_; }
   int graph() const { return graph_; }
   int index() const { return index_; }
   const graph::Subgraph& subgraph() const { return model_->subgraphs[graph_]; }

@@ -13,7 +13,8 @@ void CheckForAnyTarget(const CheckSubject& subject, const std::vector<Shape>& in
 void CheckSubgraphCalls(const graph::Model& model, CheckReport& report);
 void CheckQuantization(const Node& node, CheckReport& report);
 // Which shape the next operator gets, where the stored one does not follow from the inputs.
-enum class Disputes { kWhicheverFits, kInferredWins };
+// A stored shape wins only if it has the right size.
+enum class Disputes { kWhicheverFits, kInferredWins, kStoredWins };
 void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
                  CheckReport& report, Disputes disputes = Disputes::kWhicheverFits);
 void BoundAccumulators(const std::vector<Node>& nodes, CheckReport& report);

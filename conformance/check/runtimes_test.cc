@@ -108,6 +108,8 @@ TEST(CheckRuntimes, ACustomOperatorIsAnErrorUnlessTheRuntimeIsSaidToHaveIt) {
   EXPECT_THAT(errors("Mine", "tflite", {"Mine"}), IsEmpty());
   EXPECT_THAT(errors("Mine", "tflm", {"Mine"}), IsEmpty());
   EXPECT_THAT(errors("FlexErf", "tflite", {"Flex"}), IsEmpty());
+  EXPECT_THAT(errors("Mine", "tflm", {"Other,Mine"}), IsEmpty());
+  EXPECT_THAT(errors("FlexErf", "tflite", {"Mine, Flex"}), IsEmpty());
 }
 
 TEST(CheckRuntimes, ATypeCanAskForALaterRuntimeThanTheVersion) {
@@ -140,6 +142,27 @@ TEST(CheckRuntimes, NothingOnTheAcceleratorIsAnError) {
   EXPECT_THAT(Errors(file, "ethos-u55-128"), ElementsAre("npu-subgraphs"));
   EXPECT_THAT(Errors(OneOperatorModel("ZEROS_LIKE", {Float("2"), Float("2")}), "am69a"),
               ElementsAre("c7x-offload"));
+}
+
+TEST(CheckRuntimes, VelasOutputWithNothingOnTheNpuIsStillCompiled) {
+  const Bytes file = testing::TfliteFromText(fmt::format(
+      "description: \"Vela Optimised\", codes: [{{builtin: SIN}}], buffers: [{{}}, {{data: [0, 0, "
+      "0, 0, "
+      "0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 16, 0, 0, 0]}}], metadata: [{{name: "
+      "\"OfflineMemoryAllocation\", buffer: 1}}], subgraphs: [{{inputs: [0], outputs: [1], "
+      "tensors: [{{{0}}}, {{{0}}}], operators: [{{inputs: [0], outputs: [1]}}]}}]",
+      Float("2")));
+  for (const char* target : {"", "ethos-u", "ethos-u55-128"})
+    EXPECT_THAT(Errors(file, target), ElementsAre("npu-subgraphs"));
+  EXPECT_THAT(Errors(file, "tflm"), IsEmpty());
+}
+
+TEST(CheckRuntimes, ASliceMustNotChangeItsShapeFromTurnToTurn) {
+  const Path file = testing::SourcePath("vectors/spoiled/rnn_sequences.tflite");
+  for (const char* target : {"tflm", "ethos-u55-128"}) {
+    EXPECT_THAT(Found(CheckFile(file, target)),
+                ::testing::IsSupersetOf({"tflm-varying-shape@9", "tflm-varying-shape@12"}));
+  }
 }
 
 // Tensors 0 to 3 have 64 bytes each: b = RELU(a), c = op(b), d = a + c.

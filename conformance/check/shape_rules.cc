@@ -142,6 +142,7 @@ class ShapeCheck {
       tensors_[output].certain =
           stored.info.rank() > 0 && std::ranges::count(stored.dynamic, true) == 0;
     }
+    if (node.Is("IF") && node.Has(0)) CheckCondition(node);
     if (!node.IsReadable() ||
         node.Is("CUSTOM:ethos-u IF WHILE CALL_ONCE STABLEHLO_COMPOSITE VAR_HANDLE READ_VARIABLE "
                 "ASSIGN_VARIABLE"))
@@ -158,7 +159,7 @@ class ShapeCheck {
     const bool certain = std::ranges::all_of(inputs, &Inferred::certain);
     Verdict verdict = Judge(node, inputs);
     // After a dispute over an input's shape, one fault is reported once, whichever side is wrong.
-    if (verdict.faulty && disputes_ == Disputes::kWhicheverFits &&
+    if (verdict.faulty && disputes_ != Disputes::kInferredWins &&
         UseStoredWhereDisputed(node, inputs)) {
       if (Verdict other = Judge(node, inputs); !other.faulty) verdict = std::move(other);
     }
@@ -209,6 +210,17 @@ class ShapeCheck {
     return verdict;
   }
 
+  void CheckCondition(const Node& node) {
+    const Inferred& condition = tensors_[node.op().inputs[0]];
+    const bool is_excused =
+        disputes_ != Disputes::kInferredWins && disputed_.contains(node.op().inputs[0]);
+    if (!condition.certain || is_excused || ElementCount(condition.shape) == 1) return;
+    node.Report(report_, {"operand-shapes", kError,
+                          fmt::format("its condition has the shape {}, and must be one value",
+                                      ToString(condition.shape)),
+                          "Reduce the condition to one value."});
+  }
+
   // For what the lowering refuses apart from geometry.
   static const char* OtherId(const Node& node, const std::vector<Inferred>& inputs) {
     for (const Tensor* tensor : node.Activations()) {
@@ -248,7 +260,11 @@ class ShapeCheck {
     const std::string expected = ToString(inferred.shape);
     const bool same_size = stored.info.elements() == ElementCount(inferred.shape);
     if (Contradicts(stored, inferred.shape)) {
-      disputed_.insert(node.op().outputs[k]);
+      if (same_size && disputes_ == Disputes::kStoredWins) {
+        tensors_[node.op().outputs[k]].shape = stored.info.shape;
+      } else {
+        disputed_.insert(node.op().outputs[k]);
+      }
       if (explained) return;
       node.Report(
           report_,

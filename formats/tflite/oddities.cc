@@ -103,6 +103,12 @@ std::vector<Defect> OdditiesOf(const wire::Operator& stored, const graph::Operat
   note(!IsKnown(output.value_or(bias)), Defect::kUnknownType, "its options name an unknown type");
   note(output ? !IsForIndices(*output) : bias != wire::Type::FLOAT32 && !IsForIndices(bias),
        Defect::kOtherType, "the type in its options is neither int32 nor int64");
+  if (output && IsForIndices(*output) && !op.outputs.empty()) {
+    const ElementType named =
+        *output == wire::Type::INT64 ? ElementType::kInt64 : ElementType::kInt32;
+    note(graph.tensors[op.outputs[0]].info.type != named, Defect::kOutputType,
+         "the type in its options is not its output's");
+  }
   if (op.name == "MIRROR_PAD") {
     const wire::Mode* mode = stored.options_as_MirrorPad();
     note(mode == nullptr || mode->value() < 0 || mode->value() > 1, Defect::kMirrorMode,

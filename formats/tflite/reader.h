@@ -30,6 +30,7 @@ struct Defect {
     kCountTooHigh,
     kUnknownType,
     kOtherType,
+    kOutputType,
     kMirrorMode,
   };
   struct Place {

@@ -34,7 +34,7 @@ void CheckCpuOperators(const CheckSubject& subject, const CheckRequest& options,
                        const std::vector<Node>& on_cpu, CheckReport& report) {
   const CpuRuntime runtime = HostRuntime(options, npu);
   // Vela writes the file anew.
-  const bool is_rewritten = !ethosu::HasCalls(*subject.tflite);
+  const bool is_rewritten = !IsCompiledForNpu(subject);
   std::set<std::string> operators;
   if (report.subgraphs > 0) operators.emplace(ethosu::kOperatorName);
   for (const Node& node : on_cpu) {
@@ -230,13 +230,18 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
     node.Report(report, {"cpu-operator", kNote, "it runs on the CPU",
                          "Check the source model to learn why."});
   }
+  if (subject.tflite && report.subgraphs == 0) {
+    report.Add({"npu-subgraphs", kError,
+                "nothing runs on the NPU: Vela left every operator on the CPU",
+                "Check the source model to learn why.", "0", "1"});
+  }
   CheckInitialiser(on_cpu, report);
   std::optional<Npu> npu = target;
   // Addresses mean nothing under a stale plan.
   if (const std::optional<Finding> stale =
           subject.tflite ? PlanCountFinding(*model, kStripPlan) : std::nullopt) {
     report.Add(*stale);
-  } else {
+  } else if (!subject.tflite || report.subgraphs > 0) {
     CheckStreamsIfReadable(model, options, npu, report);
   }
   // An NPU that cannot be read may be any, and so may its host.
@@ -249,7 +254,11 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
 }  // namespace
 
 bool IsCompiledForNpu(const CheckSubject& subject) {
-  return subject.tflite ? ethosu::HasCalls(*subject.tflite) : subject.stream != nullptr;
+  if (!subject.tflite) return subject.stream != nullptr;
+  // Vela signs and plans a model even if it has found nothing for the NPU.
+  const graph::Model& model = *subject.tflite;
+  return ethosu::HasCalls(model) ||
+         (model.description.starts_with("Vela ") && HasMemoryPlan(model));
 }
 
 void CheckOnNpu(const CheckSubject& subject, const CheckRequest& request, CheckReport& report) {

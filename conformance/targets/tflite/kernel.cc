@@ -14,4 +14,26 @@ Affine KernelCall::Seen(const graph::Tensor& tensor) const {
   return hidden || !IsQuantized(tensor) ? Affine{0, 0} : AffineOf(tensor);
 }
 
+bool KernelCall::IsOutputTypeReliedOn() const {
+  const std::string stored = TypeOf(Out());
+  std::set<int> retyped(op().outputs.begin(), op().outputs.end());
+  for (int later = index() + 1; later < std::ssize(subgraph().operators); ++later) {
+    const Node reader(model(), graph(), later);
+    bool reads = false, has_other = false;
+    for (const int input : reader.DataInputs()) {
+      const bool is_retyped = retyped.contains(reader.op().inputs[input]);
+      reads |= is_retyped;
+      has_other |= !is_retyped && TypeOf(reader.In(input)) == stored;
+    }
+    if (!reads) continue;
+    if (has_other) return true;
+    if (TypeOf(reader.Out()) != stored || reader.IsCustom() ||
+        reader.Is("ARG_MAX ARG_MIN CAST DEQUANTIZE QUANTIZE SHAPE"))
+      continue;
+    if (!reader.Is(kSetOutputType)) return true;
+    retyped.insert(reader.op().outputs.begin(), reader.op().outputs.end());
+  }
+  return false;
+}
+
 }  // namespace bittrue::checks

@@ -12,6 +12,14 @@ namespace bittrue::checks {
 // The rules are those of LiteRT 2.4's built-in kernels, and of TFLite Micro's reference kernels.
 enum class CpuRuntime { kLite = 1, kMicro = 2, kBoth = 3 };
 
+// LiteRT gives their output the type of their data, whatever is stored.
+inline constexpr std::string_view kSetOutputType =
+    "ADD ADD_N CEIL DIV DYNAMIC_UPDATE_SLICE EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD "
+    "GATHER GATHER_ND MAXIMUM "
+    "MINIMUM NEG POW PRELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND SCATTER_ND SELECT "
+    "SELECT_V2 SPLIT SPLIT_V "
+    "SQUARED_DIFFERENCE SUB ZEROS_LIKE";
+
 class KernelCall : public Node {
  public:
   KernelCall(CpuRuntime runtime, const CheckSubject& subject, const Node& node)
@@ -37,6 +45,9 @@ class KernelCall : public Node {
   Affine Seen(const graph::Tensor& tensor) const;
   Affine input() const { return Seen(Data()); }
   Affine output() const { return Seen(Out()); }
+
+  // Whether a later operator fits its output's stored type, and would not fit another.
+  bool IsOutputTypeReliedOn() const;
 
   template <class Predicate>
   bool AllActivations(Predicate holds) const {

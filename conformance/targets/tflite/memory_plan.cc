@@ -1,6 +1,7 @@
 #include "conformance/targets/tflite/memory_plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -25,6 +26,9 @@ struct Tenant {
   int64_t first = -1, last = -1;
   bool is_variable = false;
   std::optional<int> writer;
+  // For a loop's output: the step at which it takes the input's value, and that at which the body
+  // ends.
+  int64_t first_turn = -1, turn_end = -1;
 };
 
 int64_t TensorCount(const graph::Model& model) {
@@ -84,8 +88,17 @@ class Tenancy {
       const graph::Operator& op = subgraph.operators[index];
       ++step_;
       Use(graph, op.inputs);
+      // A loop keeps its state in its outputs, and copies its inputs there after the first test.
+      bool is_first_test = op.name == "WHILE";
+      if (is_first_test) Use(graph, op.outputs, index);
       for (const int callee : graph::Callees(op)) {
         Walk(callee, depth + 1);
+        if (std::exchange(is_first_test, false)) {
+          Use(graph, op.inputs);
+          for (const int output : op.outputs) all_[starts_[graph] + output].first_turn = step_;
+        } else if (op.name == "WHILE") {
+          for (const int output : op.outputs) all_[starts_[graph] + output].turn_end = step_;
+        }
         ++step_;
       }
       Use(graph, op.outputs, index);
@@ -134,6 +147,15 @@ bool Overwrites(const graph::Model& model, const Tenant& later, const Tenant& ea
   if (later.offset >= earlier.offset + earlier.bytes ||
       earlier.offset >= later.offset + later.bytes)
     return false;
+  if (later.writer && earlier.last == later.first_turn && earlier.graph == later.graph &&
+      earlier.offset == later.offset) {
+    // A loop's variable may stay where it is.
+    const graph::Operator& op = model.subgraphs[later.graph].operators[*later.writer];
+    const auto slot = std::ranges::find(op.outputs, later.index) - op.outputs.begin();
+    return slot >= std::ssize(op.inputs) || op.inputs[slot] != earlier.index;
+  }
+  // While the body runs, it has a copy of the loop's state.
+  if (later.first > earlier.first_turn + 1 && later.last < earlier.turn_end) return false;
   if (!later.writer || earlier.last != later.first || earlier.first == later.first) return true;
   const Node node(model, later.graph, *later.writer);
   return earlier.graph != later.graph || !WorksInPlace(node, earlier, later);

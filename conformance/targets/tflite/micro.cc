@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "conformance/check/rules.h"
 #include "conformance/targets/tflite/runtimes.h"
+#include "conformance/targets/tflite/varying_shapes.h"
 
 namespace bittrue::checks {
 namespace {
@@ -106,6 +107,7 @@ class MicroCheck {
     if (kernels == nullptr || !CheckTypes(kernels->types)) return false;
     CheckRank();
     CheckConstants();
+    CheckVaryingShape();
     CheckSilentFaults();
     CheckCmsis();
     return true;
@@ -201,6 +203,21 @@ class MicroCheck {
     }
   }
 
+  void CheckVaryingShape() {
+    const std::optional<int> input = InputThatVariesShape(node_);
+    if (!input) return;
+    const std::string stored = ToString(node_.Out().info.shape);
+    Add({"tflm-varying-shape", kError,
+         fmt::format(
+             "its output's shape depends on the values that input {} has at run time. TFLite Micro "
+             "keeps the stored shape {}, and gives wrong values without an error",
+             *input, stored),
+         node_.graph() > 0 ? "Unroll the loop, as with unroll=True in a Keras RNN, or use the "
+                             "fused LSTM operator."
+                           : "Compute with tensors of a fixed size, and mask what is not needed.",
+         stored, "a fixed shape"});
+  }
+
   void Misreads(bool applies, const std::string& id, std::string_view what,
                 const std::string& advice) {
     if (applies)
@@ -221,6 +238,14 @@ class MicroCheck {
           !IsConstant(node_.subgraph().tensors[defect.place.index]), "tflm-buffer-zero",
           fmt::format("takes the data of buffer 0 as the memory of tensor {}", defect.place.index),
           "Leave buffer 0 empty, and move its data to another.");
+    }
+    for (int input = 0; input < node_.input_count(); ++input) {
+      const Tensor& tensor = node_.In(input);
+      Misreads(tensor.is_variable &&
+                   std::ranges::any_of(tensor.data, [](uint8_t byte) { return byte != 0; }),
+               "tflm-variable-data",
+               fmt::format("drops the data of input {}, since it is a variable", input),
+               "Clear is_variable.");
     }
     const bool loses_scale = !node_.AllActivations([&](const Tensor& tensor) {
       return node_.IsQuantized(tensor) == tensor.info.quantized();

@@ -1,5 +1,7 @@
 // What the kernels of LiteRT and TFLite Micro ask of their operands' types and shapes, and of their
 // options, beyond what makes a graph valid.
+#include <cmath>
+
 #include "conformance/targets/tflite/kernel.h"
 
 namespace bittrue::checks {
@@ -23,7 +25,9 @@ bool HasFittingBias(Call call) {
 
 bool HasFittingWeights(Call call) {
   if (call.type() == "float32") return InputIs(call, 1, "float32 float16 int8 uint8 int4 int2");
-  if (call.Is("FULLY_CONNECTED")) return InputIs(call, 1, "int8 uint8 int16 int4 int2");
+  if (call.Is("FULLY_CONNECTED"))
+    return InputIs(call, 1, "int8 uint8 int4 int2") ||
+           (call.type() == "int16" && InputIs(call, 1, "int16"));
   if (call.type() == "uint8") return InputIs(call, 1, "uint8");
   return InputIs(call, 1, "int8 int4");
 }
@@ -108,7 +112,106 @@ bool IsPlainLstm(Call call) {
                               [&](int input) { return call.Has(input); });
 }
 
+bool HasBit(uint32_t mask, size_t entry) { return entry < 32 && (mask >> entry) % 2 != 0; }
+
+// The kernel ignores both masks. That is harmless beyond the last entry, and for an ellipsis that
+// stands for one axis which its entry takes whole.
+bool NeedsNoAxisMasks(Call call) {
+  const graph::SliceMasks& masks = call.options().masks;
+  const std::vector<int64_t> begin = call.Integers(1), end = call.Integers(2),
+                             steps = call.Integers(3);
+  if (begin.empty() || end.size() != begin.size() || steps.size() != begin.size())
+    return masks.ellipsis == 0 && masks.new_axis == 0;
+  for (size_t i = 0; i < begin.size(); ++i) {
+    const bool is_whole = std::ssize(begin) == call.In(0).info.rank() && steps[i] == 1 &&
+                          !HasBit(masks.shrink, i) && (HasBit(masks.begin, i) || begin[i] == 0) &&
+                          (HasBit(masks.end, i) || end[i] >= call.In(0).info.shape[i]);
+    if (HasBit(masks.new_axis, i) || (HasBit(masks.ellipsis, i) && !is_whole)) return false;
+  }
+  return true;
+}
+
+// With `offset`, the kernel sizes its output by the ends alone, masked or not.
+bool OffsetsGiveSizes(Call call) {
+  const graph::SliceMasks& masks = call.options().masks;
+  const std::vector<int64_t> end = call.Integers(2), steps = call.Integers(3);
+  if (!masks.end_is_offset || masks.ellipsis != 0 || masks.new_axis != 0 ||
+      end.size() != steps.size())
+    return true;
+  int axis = 0;
+  for (size_t i = 0; i < end.size() && axis < call.Out().info.rank(); ++i) {
+    if (HasBit(masks.shrink, i)) continue;
+    if (steps[i] != 0 && !call.Out().dynamic[axis] &&
+        std::ceil(static_cast<double>(end[i]) / static_cast<double>(steps[i])) !=
+            static_cast<double>(SizeAt(call.Out(), axis)) &&
+        HasBit(masks.end, i))
+      return false;
+    ++axis;
+  }
+  return true;
+}
+
+// LiteRT lets the output take over the memory of an input, and then gives a variable none.
+bool SharesNoVariable(Call call) {
+  const graph::Subgraph& graph = call.subgraph();
+  if (!call.Out().is_variable || std::ranges::count(graph.outputs, call.op().outputs[0]) > 0)
+    return true;
+  // An output whose shape is computed gets its memory later.
+  if (call.Is("EXPAND_DIMS RESHAPE") && call.Has(1) && !IsConstant(call.In(1))) return true;
+  return std::ranges::none_of(call.DataInputs(), [&](int input) {
+    const graph::Tensor& tensor = call.In(input);
+    const int index = call.op().inputs[input];
+    int64_t reads = std::ranges::count(graph.outputs, index);
+    for (const graph::Operator& op : graph.operators) reads += std::ranges::count(op.inputs, index);
+    return !IsConstant(tensor) && !tensor.is_variable &&
+           std::ranges::count(graph.inputs, index) == 0 &&
+           tensor.info.bytes() == call.Out().info.bytes() && tensor.info.bytes() > 4 &&
+           (reads == 1 || call.Is("EXPAND_DIMS RESHAPE SQUEEZE"));
+  });
+}
+
+bool HasMarginsForEachAxis(Call call) {
+  const int axes = call.In(0).info.rank() - 2;
+  return axes < 1 || call.In(1).info.rank() != 1 || call.In(2).info.rank() != 2 ||
+         (SizeAt(call.In(1), 0) == axes && call.In(2).info.shape == Shape{axes, 2});
+}
+
+bool SlopesFitData(Call call) {
+  const graph::Tensor& data = call.In(0);
+  if (data.info.rank() == 0 || std::ranges::count(data.dynamic, true) > 0) return true;
+  return call.In(1).info.rank() <= data.info.rank() &&
+         std::ranges::all_of(std::array{-1, -2, -3, -4, -5, -6}, [&](int axis) {
+           return SizeAt(data, axis) != 1 || SizeAt(call.In(1), axis) == 1;
+         });
+}
+
+// It copies operands in and out by their stored sizes, which no turn of the loop can change.
+bool LoopKeepsSizes(Call call) {
+  const auto agree = [&](const std::vector<int>& own, const graph::Subgraph& body,
+                         const std::vector<int>& its) {
+    for (size_t k = 0; k < std::min(own.size(), its.size()); ++k) {
+      if (own[k] >= 0 &&
+          call.subgraph().tensors[own[k]].info.elements() != body.tensors[its[k]].info.elements())
+        return false;
+    }
+    return true;
+  };
+  const graph::Subgraph& body = call.model().subgraphs[call.options().subgraphs[1]];
+  return agree(call.op().inputs, body, body.inputs) && agree(call.op().outputs, body, body.outputs);
+}
+
 constexpr KernelRule kTypeRules[] = {
+    {kLite, "CONV_3D", "", "float32 for all operands",
+     [](Call c) {
+       return InputIs(c, 0, "float32") && InputIs(c, 1, "float32") && InputIs(c, 2, "float32") &&
+              TypeOf(c.Out()) == "float32";
+     }},
+    {kLite, "TOPK_V2", "", "values of its data's type, and an int16 or int32 count",
+     [](Call c) { return InputIs(c, 0, TypeOf(c.Out())) && InputIs(c, 1, "int16 int32"); }},
+    {kLite, "GATHER GATHER_ND", "", "int16, int32 or int64 indices",
+     [](Call c) { return InputIs(c, 1, "int16 int32 int64"); }},
+    {kLite, "ARG_MAX ARG_MIN SHAPE", "", "its options to name the type that later operators read",
+     [](Call c) { return c.IsFreeOf(Defect::kOutputType) || !c.IsOutputTypeReliedOn(); }},
     {kLite, "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", "",
      "weights of a type that goes with its data", HasFittingWeights},
     {kLite, "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED", "",
@@ -203,8 +306,33 @@ constexpr KernelRule kOperandRules[] = {
      [](Call c) { return c.Has(0) && c.Has(1); }},
     {kBoth, "ADD_N", "", "at least two inputs", [](Call c) { return c.input_count() >= 2; }},
     {kLite, "ARG_MAX ARG_MIN", "", "one axis", [](Call c) { return c.In(1).info.elements() == 1; }},
-    {kLite, "STABLEHLO_COMPOSITE", "", "all of its inputs",
+    {kMicro, "ADD_N", "", "inputs of one stored shape",
+     [](Call c) {
+       return std::ranges::all_of(c.DataInputs(), [&](int input) {
+         return c.In(input).info.shape == c.Data().info.shape;
+       });
+     }},
+    {kBoth, "STABLEHLO_COMPOSITE WHILE", "", "all of its inputs",
      [](Call c) { return std::ranges::count(c.op().inputs, -1) == 0; }},
+    {kBoth, "IF", "", "a condition", [](Call c) { return c.Has(0); }},
+    {kMicro, "WHILE", "", "operands of the sizes that its body has for them", LoopKeepsSizes,
+     "Unroll the loop, or give its variables fixed shapes."},
+    {kLite, "TOPK_V2", "", "two inputs and two outputs",
+     [](Call c) {
+       return c.Has(0) && c.Has(1) && c.input_count() == 2 && c.op().outputs.size() == 2;
+     }},
+    {kLite, "CONV_3D", "", "data and weights of rank 5",
+     [](Call c) {
+       return c.Has(0) && c.Has(1) && HasRank(c, {0, 1}, 5);
+     }},
+    {kLite, "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", "",
+     "a block size and two margins for each spatial axis", HasMarginsForEachAxis},
+    {kLite, "PRELU", "", "slopes that broadcast to its data's shape", SlopesFitData},
+    {kMicro, "PRELU", "", "an output of rank 4 at most",
+     [](Call c) { return c.Out().info.rank() <= 4; }},
+    {kLite, "ADD DIV EXPAND_DIMS MUL RESHAPE SOFTMAX SQUEEZE SUB", "",
+     "an output that is no variable, where it works in place", SharesNoVariable,
+     "Clear is_variable."},
     {kLite, "SELECT", "", "operands of one shape, or a condition for each row", HasSelectShapes,
      "Use SELECT_V2, which broadcasts."},
     {kBoth, "GATHER GATHER_ND EMBEDDING_LOOKUP", "", "indices that lie inside its table",
@@ -250,11 +378,13 @@ constexpr KernelRule kOptionRules[] = {
      "Choose one."},
     {kMicro, "CONCATENATION", "", "at most 10 inputs", [](Call c) { return c.input_count() <= 10; },
      "Join them in two stages."},
-    {kMicro, "STRIDED_SLICE", "", "to be without ellipsis_mask and new_axis_mask",
-     [](Call c) { return c.options().masks.ellipsis == 0 && c.options().masks.new_axis == 0; },
+    {kMicro, "STRIDED_SLICE", "", "to be without ellipsis_mask and new_axis_mask", NeedsNoAxisMasks,
      "Spell out every axis, and add new ones with RESHAPE."},
     {kMicro, "STRIDED_SLICE", "", "ends that are no offsets",
      [](Call c) { return !c.options().masks.end_is_offset; }, "Give the ends as positions."},
+    {kLite, "STRIDED_SLICE", "",
+     "ends that are the lengths, even under end_mask, where they are offsets", OffsetsGiveSizes,
+     "Give the ends as positions."},
     {kMicro, "SVDF", "", "a bias", [](Call c) { return c.Has(3); }, "Give it a bias of zeros."},
     {kMicro, "TRANSPOSE", "", "a permutation without negative axes",
      [](Call c) {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/lists.h"
+#include "base/text.h"
 #include "conformance/targets/tflite/memory_plan.h"
 
 namespace bittrue::checks {
@@ -37,9 +38,13 @@ std::string RuleId(const KernelCall& call, const RuleTable& table) {
 }
 
 bool IsRegistered(const Node& node, const CheckRequest& request) {
-  return std::ranges::any_of(request.custom_ops, [&](const std::string& name) {
-    return node.name() == "CUSTOM:" + name ||
-           (name == "Flex" && node.name().starts_with("CUSTOM:Flex"));
+  return std::ranges::any_of(request.custom_ops, [&](const std::string& list) {
+    // A name may itself hold a comma.
+    return node.name() == "CUSTOM:" + list ||
+           std::ranges::any_of(SplitAt(list, ", "), [&](std::string_view name) {
+             return node.name() == fmt::format("CUSTOM:{}", name) ||
+                    (name == "Flex" && node.name().starts_with("CUSTOM:Flex"));
+           });
   });
 }
 

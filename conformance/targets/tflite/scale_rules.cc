@@ -83,6 +83,14 @@ bool HasSumShifts(Call call) {
   return std::max(*first, *second) == *output;
 }
 
+// That kernel does not broadcast in an ADD.
+bool ShiftsEqualSizes(Call call) {
+  return !call.options().power_of_two || call.In(0).info.elements() == call.In(1).info.elements() ||
+         !call.AllActivations([&](const graph::Tensor& one) {
+           return PowerOfTwo(call.Seen(one).scale).has_value();
+         });
+}
+
 bool HasComparableScales(Call call) {
   return IsFraction(call.Seen(call.In(0)).scale) && IsFraction(call.Seen(call.In(1)).scale);
 }
@@ -234,6 +242,8 @@ constexpr KernelRule kScaleRules[] = {
     {kLite, "ADD SUB", "int16",
      "its larger input scale to be its output's, where all are powers of two", HasSumShifts,
      "Set pot_scale_int16 to false."},
+    {kLite, "ADD", "int16", "inputs of one size, where all scales are powers of two",
+     ShiftsEqualSizes, "Set pot_scale_int16 to false."},
     {kMicro, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "int8",
      "scales between 0 and 1", HasComparableScales},
     {kLite, "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL", "int8 uint8",

@@ -49,7 +49,11 @@ bool InputsJoin(const KernelCall& call) {
 // its shape out anew.
 bool MindsOutputShape(const KernelCall& call) {
   if (call.Is("FULLY_CONNECTED")) return SizeAt(call.Out(), -1) != SizeAt(call.In(1), 0);
-  if (call.Is("SOFTMAX")) return SizeAt(call.Out(), -1) != SizeAt(call.In(0), -1);
+  if (call.Is("SOFTMAX")) {
+    // It looks for the depth at the input's last axis, counted from the front.
+    const int last = std::min(call.In(0).info.rank(), call.Out().info.rank()) - 1;
+    return SizeAt(call.Out(), last) != SizeAt(call.In(0), -1);
+  }
   if (call.Is("ADD SUB MUL DIV MAXIMUM MINIMUM SQUARED_DIFFERENCE EQUAL NOT_EQUAL GREATER "
               "GREATER_EQUAL LESS "
               "LESS_EQUAL LOGICAL_AND LOGICAL_OR FLOOR_DIV FLOOR_MOD PRELU")) {
@@ -116,13 +120,8 @@ constexpr Weight kWeights[] = {
      {kMicro, "", "", "refuses the stored shape, or misplaces values by it", MindsOutputShape}},
     {"type-mismatch",
      kWarning,
-     {kLite,
-      "ADD ADD_N CEIL DIV DYNAMIC_UPDATE_SLICE EXP EXPAND_DIMS FILL FLOOR FLOOR_DIV FLOOR_MOD "
-      "GATHER GATHER_ND MAXIMUM "
-      "MINIMUM NEG POW PRELU RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR ROUND SCATTER_ND SELECT "
-      "SELECT_V2 SPLIT SPLIT_V "
-      "SQUARED_DIFFERENCE SUB ZEROS_LIKE",
-      "", "gives the output the input's type", InputsShareType}},
+     {kLite, kSetOutputType, "", "gives the output the input's type",
+      [](const KernelCall& c) { return InputsShareType(c) && !c.IsOutputTypeReliedOn(); }}},
     {"type-mismatch",
      kWarning,
      {kLite, "LOGICAL_AND LOGICAL_OR", "bool", "makes the output bool", InputsShareType}},
@@ -163,6 +162,48 @@ void AddFaultsOfTrueShapes(const CheckSubject& subject, const CheckRequest& requ
   }
 }
 
+// Moves the finding to the severity that it has on the runtime.
+void Weigh(CpuRuntime runtime, const CheckSubject& subject,
+           const std::set<std::pair<int, int>>& refused, Finding& finding) {
+  if (!finding.layer || refused.contains({finding.graph, *finding.layer})) return;
+  const KernelCall call(runtime, subject, {*subject.tflite, finding.graph, *finding.layer});
+  for (const auto& [ids, severity, when] : kWeights) {
+    if (finding.severity == severity || !IsOneOf(finding.id, ids) || !when.Covers(call) ||
+        !when.holds(call))
+      continue;
+    finding.severity = severity;
+    finding.message += fmt::format(". {} {}", call.runtime_name(), when.need);
+  }
+}
+
+// TFLite Micro hands the next operator the stored shape, even if the kernel that wrote it did not
+// mind.
+void AddFaultsOfStoredShapes(const CheckSubject& subject, const CheckRequest& request,
+                             CheckReport& report) {
+  if (std::ranges::none_of(report.findings, [](const Finding& finding) {
+        return finding.id == "output-shape" && finding.severity == kWarning;
+      }))
+    return;
+  CheckReport anew;
+  const auto shapes = Mapped(request.input_shapes, [](auto& shape) { return CheckedShape(shape); });
+  CheckShapes(*subject.tflite, shapes, anew, Disputes::kStoredWins);
+  for (Finding& finding : anew.findings) {
+    if (!IsOneOf(finding.id, "operand-shapes output-shape placeholder-shape")) continue;
+    const bool is_known = std::ranges::any_of(report.findings, [&](const Finding& other) {
+      return (other.severity == kError || other.id == finding.id) && other.graph == finding.graph &&
+             other.layer == finding.layer;
+    });
+    if (is_known) continue;
+    finding.message.insert(0, "with the stored shapes of its inputs, ");
+    finding.advice =
+        "Correct the stored shape of the earlier operator that has an output-shape warning.";
+    if (finding.id == "placeholder-shape")
+      std::tie(finding.id, finding.severity) = std::pair("tflm-placeholder-shape", kError);
+    Weigh(kMicro, subject, {}, finding);
+    if (finding.severity == kError) report.Add(finding);
+  }
+}
+
 }  // namespace
 
 void WeighForRuntime(CpuRuntime runtime, const CheckSubject& subject, const CheckRequest& request,
@@ -180,17 +221,8 @@ void WeighForRuntime(CpuRuntime runtime, const CheckSubject& subject, const Chec
     if (finding.severity == kError && finding.layer && !IsOneOf(finding.id, kCommonFindingIds))
       refused.emplace(finding.graph, *finding.layer);
   }
-  for (Finding& finding : report.findings) {
-    if (!finding.layer || refused.contains({finding.graph, *finding.layer})) continue;
-    const KernelCall call(runtime, subject, {*subject.tflite, finding.graph, *finding.layer});
-    for (const auto& [ids, severity, when] : kWeights) {
-      if (finding.severity == severity || !IsOneOf(finding.id, ids) || !when.Covers(call) ||
-          !when.holds(call))
-        continue;
-      finding.severity = severity;
-      finding.message += fmt::format(". {} {}", call.runtime_name(), when.need);
-    }
-  }
+  for (Finding& finding : report.findings) Weigh(runtime, subject, refused, finding);
+  if (runtime == kMicro) AddFaultsOfStoredShapes(subject, request, report);
 }
 
 }  // namespace bittrue::checks

@@ -119,7 +119,8 @@ Target TfliteTarget() {
           "tflm-needs-npu tflm-operand "
           "tflm-operator tflm-option tflm-placeholder-shape tflm-quantization tflm-rank "
           "tflm-relu6-scale "
-          "tflm-resolver tflm-space-to-batch-padding tflm-type tflm-zero-point",
+          "tflm-resolver tflm-space-to-batch-padding tflm-type tflm-variable-data "
+          "tflm-varying-shape tflm-zero-point",
       .runtime_warnings = checks::RuntimeWarnings,
       .suite =
           [](const std::string& name) {
