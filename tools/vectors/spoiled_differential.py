@@ -155,15 +155,18 @@ class Tally:
 
 def _write_examples(tallies: list[Tally], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for old in folder.glob("*.tflite"):
+    # Drawn examples start with their seed. Those with other names were made one by one, and stay.
+    for old in folder.glob("[0-9]*.tflite"):
         old.unlink()
-    rows = set()
+    answers = folder / "answers.tsv"
+    earlier = answers.read_text().splitlines(keepends=True) if answers.exists() else []
+    rows = {row for row in earlier if not row[0].isdigit()}
     for tally in tallies:
         for _, model, how, outcome in tally.examples.values():
             shutil.copyfile(model, folder / model.name)
             verdict = {_REFUSES: "refuses", _WRONG: "wrong"}.get(outcome, "runs")
             rows.add(f"{model.name}\t{tally.target}\t{verdict}\t{how}\n")
-    (folder / "answers.tsv").write_text("".join(sorted(rows)))
+    answers.write_text("".join(sorted(rows)))
 
 
 def main() -> int:
