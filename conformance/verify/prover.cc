@@ -113,7 +113,11 @@ class Prover {
     Judge judge = JudgeOf(group);
     Proof proof = ProveAndTest(judge);
     if (!proof.witness || !judge.KeepToReachableValues()) return proof;
+    const Values shown = std::move(proof.witness->values);
     proof = ProveAndTest(judge);
+    // Trials need not hit on a rare difference twice.
+    if (std::optional<Witness> again = proof.witness ? std::nullopt : judge.Try(shown))
+      return {.witness = std::move(again)};
     if (proof.witness || proof.how.empty()) return proof;
     proof.how += ", as far as earlier layers can give them";
     proofs_.out_of_reach.insert(sides_.source.layer(group.source.layers.back()).index);
