@@ -167,6 +167,27 @@ bool HasOtherLastBits(const Suspect& s, float factor, std::initializer_list<int>
   });
 }
 
+// Differences are brought onto the scale 10/65535 by a constant operand. Float32 leaves its last
+// seven bits 0.
+bool SoftmaxHasFloatMultiplier(const Suspect& s) {
+  if (!s.Is({"SOFTMAX"}) || s.In().info.type != ElementType::kInt16) return false;
+  const int64_t wanted =
+      QuantizeMultiplier(double{AffineOf(s.In()).scale} * s.op.options.beta / (10.0 / 65535))
+          .fraction;
+  return std::ranges::any_of(s.plan.streams, [&](const auto& entry) {
+    const ByteSpan constants = entry.second.call->constants;
+    return std::ranges::any_of(entry.second.operations, [&](const Operation& op) {
+      const std::optional<ethosu::FeatureMap>& map = op.operands[1].map;
+      if (!IsElementwiseOn(op, ElementType::kInt32, {ethosu::kMul}) || !map ||
+          ethosu::SpaceOf(map->region.start) != ethosu::kConstants || map->bases[0] < 0 ||
+          map->bases[0] + 4 > std::ssize(constants))
+        return false;
+      const int64_t found = LoadAt<int32_t>(constants.data() + map->bases[0]);
+      return found != wanted && found % 128 == 0 && std::abs(found - wanted) <= 256;
+    });
+  });
+}
+
 bool AbsHasOtherMultiplier(const Suspect& s) {
   return s.Is({"ABS"}) && HasOtherLastBits(s, 1, {ethosu::kAbs});
 }
@@ -394,6 +415,10 @@ std::span<const SignedFault> ArithmeticFaults() {
       {{"int16_leaky_relu", "3.0-3.1", "4.0-4.3", "int16 LEAKY_RELU",
         "its multipliers are not worked out in float32, which is rarely off by 1"},
        LeakyReluHasOtherMultiplier,
+       kOffByOne},
+      {{"int16_softmax", "4.0", "", "int16 SOFTMAX",
+        "its multiplier is worked out in float32, which is rarely off by 1"},
+       SoftmaxHasFloatMultiplier,
        kOffByOne},
       {{"uint8_hard_swish", "3.0-5.2", "4.0-5.2", "uint8 HARD_SWISH",
         "its table is off by 1 in places"},
