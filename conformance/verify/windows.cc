@@ -253,11 +253,12 @@ class WindowProver {
     Bytes wanted(info.bytes());
     for (size_t i = 0; i < cells_.size(); ++i) StoreInteger(info.type, wanted.data(), i, cells_[i]);
     Values inputs = InputsInFrame(part, source);
-    Origins(source.Within(part, input_), source).Place(wanted, inputs);
+    const Origins origins(source.Within(part, input_), source);
+    origins.Place(wanted, inputs);
     std::optional<Witness> witness = judge_.Try(inputs);
     // The difference may lie in one stripe alone, so the window's cells are repeated everywhere.
     if (!witness && !ours_.origins) {
-      Origins(source.Within(part, input_), source).Place(Tiled(wanted), inputs);
+      origins.Place(Tiled(wanted), inputs);
       if (std::optional<Witness> elsewhere = judge_.Try(inputs)) return elsewhere;
     }
     if (!witness) ++false_witnesses_;

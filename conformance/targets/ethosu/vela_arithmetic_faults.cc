@@ -174,17 +174,11 @@ bool SoftmaxHasFloatMultiplier(const Suspect& s) {
   const int64_t wanted =
       QuantizeMultiplier(double{AffineOf(s.In()).scale} * s.op.options.beta / (10.0 / 65535))
           .fraction;
-  return std::ranges::any_of(s.plan.streams, [&](const auto& entry) {
-    const ByteSpan constants = entry.second.call->constants;
-    return std::ranges::any_of(entry.second.operations, [&](const Operation& op) {
-      const std::optional<ethosu::FeatureMap>& map = op.operands[1].map;
-      if (!IsElementwiseOn(op, ElementType::kInt32, {ethosu::kMul}) || !map ||
-          ethosu::SpaceOf(map->region.start) != ethosu::kConstants || map->bases[0] < 0 ||
-          map->bases[0] + 4 > std::ssize(constants))
-        return false;
-      const int64_t found = LoadAt<int32_t>(constants.data() + map->bases[0]);
-      return found != wanted && found % 128 == 0 && std::abs(found - wanted) <= 256;
-    });
+  return s.AnyWithConstant(1, [&](const Operation& op, ByteSpan constant) {
+    if (!IsElementwiseOn(op, ElementType::kInt32, {ethosu::kMul}) || constant.size() < 4)
+      return false;
+    const int64_t found = LoadAt<int32_t>(constant.data());
+    return found != wanted && found % 128 == 0 && std::abs(found - wanted) <= 256;
   });
 }
 

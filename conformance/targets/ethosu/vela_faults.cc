@@ -137,6 +137,19 @@ bool Suspect::Any(const std::function<bool(const ethosu::Operation&)>& holds) co
   });
 }
 
+bool Suspect::AnyWithConstant(
+    size_t operand, const std::function<bool(const ethosu::Operation&, ByteSpan)>& holds) const {
+  return std::ranges::any_of(plan.streams, [&](const auto& entry) {
+    const ByteSpan constants = entry.second.call->constants;
+    return std::ranges::any_of(entry.second.operations, [&](const ethosu::Operation& each) {
+      const std::optional<ethosu::FeatureMap>& map = each.operands[operand].map;
+      return map && ethosu::SpaceOf(map->region.start) == ethosu::kConstants &&
+             map->bases[0] >= 0 && map->bases[0] <= std::ssize(constants) &&
+             holds(each, constants.subspan(map->bases[0]));
+    });
+  });
+}
+
 bool Suspect::IsComputedBy(const ethosu::Operation& convolution) const {
   if (!convolution.convolves() || convolution.bias.empty() ||
       !Is({"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})) {

@@ -37,6 +37,9 @@ struct Suspect {
   bool HasHazard(std::string_view kind) const;
   // Whether a kernel operation or a transfer of any stream is like this.
   bool Any(const std::function<bool(const ethosu::Operation&)>& holds) const;
+  // The same, given the constants from the start of one of its operands on, if it lies among them.
+  bool AnyWithConstant(size_t operand,
+                       const std::function<bool(const ethosu::Operation&, ByteSpan)>& holds) const;
   // Whether a convolution has this operator's width, and the bias or scale of one of its channels.
   bool IsComputedBy(const ethosu::Operation& convolution) const;
   // Whether one of those is like this.

@@ -386,15 +386,10 @@ bool ShapeIsStoredWide(const Suspect& s) {
   const Shape& shape = s.In().info.shape;
   if (!s.Is({"SHAPE"}) || s.Out().info.type != ElementType::kInt32 || shape.size() < 2)
     return false;
-  return std::ranges::any_of(s.plan.streams, [&](const auto& entry) {
-    const ByteSpan constants = entry.second.call->constants;
-    return std::ranges::any_of(entry.second.operations, [&](const Operation& op) {
-      const std::optional<ethosu::FeatureMap>& map = op.operands[0].map;
-      return map && map->type == ElementType::kInt32 && map->elements() == std::ssize(shape) &&
-             ethosu::SpaceOf(map->region.start) == ethosu::kConstants && map->bases[0] >= 0 &&
-             map->bases[0] + 8 <= std::ssize(constants) &&
-             LoadAt<int64_t>(constants.data() + map->bases[0]) == shape[0];
-    });
+  return s.AnyWithConstant(0, [&](const Operation& op, ByteSpan constant) {
+    const std::optional<ethosu::FeatureMap>& map = op.operands[0].map;
+    return map && map->type == ElementType::kInt32 && map->elements() == std::ssize(shape) &&
+           constant.size() >= 8 && LoadAt<int64_t>(constant.data()) == shape[0];
   });
 }
 
