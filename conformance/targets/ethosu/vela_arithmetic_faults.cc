@@ -397,7 +397,7 @@ std::span<const SignedFault> ArithmeticFaults() {
         "it scales both sides down first, so close values become equal"},
        ComparisonMergesValues,
        kOffByOne},
-      {{"comparison_rounding", "", "5.1-5.2", "An 8-bit comparison of two scales on U85",
+      {{"comparison_rounding", "", "5.2", "An 8-bit comparison of two scales on U85",
         "it rounds each side once where the reference rounds twice, which turns a few near ties",
         "Give both inputs one scale."},
        ComparisonRoundsOnce,
