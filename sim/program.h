@@ -51,6 +51,8 @@ struct ProgramTensor {
   size_t offset = 0;       // In the arena or the state.
   int channel_axis = -1;   // Counted from the end: -1 for HWC, -3 for CHW.
   std::string other_type;  // Such as "string", where `info` has only a stand-in.
+  // By element, those that the runtime leaves uninitialised. Null if there are none.
+  std::shared_ptr<const std::vector<bool>> uninitialised;
 
   std::string type_name() const;
 };
@@ -102,6 +104,8 @@ struct Layer {
   std::optional<ErrorBound> unmodelled;  // Set if the runtime's rule is not known to the bit.
   std::string not_simulated;             // Why, if it is unsupported or depends on a layer that is.
   bool may_write_any_state = false;      // It is unsupported, and may reach the model's variables.
+  // Set if it reproduces a defect of its runtime, and so does not compute what the model says.
+  std::string defect;
 };
 
 // A fault that values alone would hide.

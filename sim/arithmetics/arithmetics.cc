@@ -34,6 +34,9 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
   BITTRUE_ROW(LiteRt24, "litert-2.4", "litert", kConfirmed);
   BITTRUE_ROW(Optimized24, "litert-2.4-optimized", "litert-2.4", kConfirmed, /*listed=*/false);
   BITTRUE_ROW(Xnnpack24, "litert-2.4-xnnpack", "litert-2.4-optimized", kConfirmed);
+  BITTRUE_ROW(Micro2025, "tflm-2025", "tflm", kConfirmed);
+  BITTRUE_ROW(CmsisNn, "cmsis-nn", "tflm-2025", kConfirmed);
+  BITTRUE_ROW(CmsisNnRoundingOnce, "cmsis-nn-single-rounding", "cmsis-nn", kConfirmed);
   BITTRUE_ROW(RoundingOnce, "tflm-single-rounding", "tflm", kConfirmed);
   BITTRUE_ROW(RoundingOnce, "tflite-single-rounding", "tflite", kDocumented);
   BITTRUE_ROW(OptimizedAvx2, "tflite-optimized-avx2", "tflite-optimized", kDocumented);

@@ -144,6 +144,7 @@ bool C7xProducts(Op& op) {
 
 Arithmetic C7x(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
+  arithmetic.target = "";
   arithmetic.overrides = {
       {"ADD", When(IsOn<kInt8, kUint8, kInt16>, C7xBinary)},
       {"CONV_2D", C7xProducts},

@@ -49,14 +49,7 @@ void MicroSigmoidal(Op& op) {
   op.Emit(TableOf(op, (op.name() == "TANH" ? Tanh8 : Logistic8)(ScalesOf(op).input)));
 }
 
-// In fixed point on int16 too, with its multiplier in double.
-void MicroInverseSqrt(Op& op) {
-  KeepTypeAndShape(op);
-  op.SupportTypes({kInt8, kInt16});
-  TableLookup table = TableOf(op, QuantizedInverseSqrt(ScalesOf(op), true, op.rules().rounding));
-  table.lowest_valid = ScalesOf(op).input.zero_point;
-  op.Emit(std::move(table));
-}
+void MicroInverseSqrt(Op& op) { LowerFixedInverseSqrt(op, /*derive_in_double=*/true); }
 
 // It fills its tables in float32, but applies beta in double.
 void MicroSoftmax16(Op& op) {
@@ -140,6 +133,7 @@ bool MicroRead(Op& op) {
 
 Arithmetic Micro(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
+  arithmetic.target = "tflm";
   Rules& rules = arithmetic.rules;
   rules.fully_connected_per_tensor = rules.batch_matmul = rules.multiply = rules.prelu =
       rules.relu = {Rounding::kDouble, Derivation::kDouble};

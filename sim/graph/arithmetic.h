@@ -55,12 +55,21 @@ enum class FloatError {
 // which it must do before it describes the operator.
 using Override = std::function<bool(Op&)>;
 
+// Kernels that take some operators over from a runtime, and round by rules of their own.
+struct KernelLibrary {
+  bool (*takes)(const Op&) = nullptr;
+  Rules rules;
+};
+
 struct Arithmetic {
   std::string_view name;
   // Gets what this one declines, and the reference lowering gets what the last base declines. All
   // of them round by the rules of the arithmetic that was chosen.
   std::shared_ptr<const Arithmetic> base;
   Rules rules;
+  KernelLibrary library;
+  // The target of `check` that knows what its runtime refuses. Empty if it only borrows the format.
+  std::string_view target = "tflite";
   Basis basis = Basis::kConfirmed;  // No layer that gives a tensor has a better one.
   // By operator. "*" gets every operator that has no override here, or whose override declines.
   std::map<std::string_view, Override> overrides;

@@ -119,6 +119,7 @@ void Graph::Abandon(const Operator& op, const Error& error) {
   layer.macs = 0;
   layer.reshapes = false;
   layer.formula = {};
+  layer.defect.clear();
   for (const int tensor : op.outputs) {
     Value& value = values_[tensor];
     value.known.reset();

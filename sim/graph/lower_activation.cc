@@ -165,6 +165,16 @@ TableLookup LeakyReluTable(const Op& op, const OutputStage& stage) {
                  [&](int32_t x) { return stage.Apply(x - zero_point, x >= zero_point ? 0 : 1); });
 }
 
+void LowerFixedInverseSqrt(Op& op, bool derive_in_double) {
+  KeepTypeAndShape(op);
+  op.SupportTypes({kInt8, kInt16});
+  const UnaryScales scales = ScalesOf(op);
+  TableLookup table =
+      TableOf(op, QuantizedInverseSqrt(scales, derive_in_double, op.rules().rounding));
+  table.lowest_valid = scales.input.zero_point;
+  op.Emit(std::move(table));
+}
+
 OperatorTable ActivationOperators() {
   const auto relu = [](RealRange range) { return [range](Op& op) { LowerRelu(op, range); }; };
   const auto real = [](float (*function)(float)) {

@@ -25,6 +25,11 @@ std::string DescribeBound(ErrorBound bound) {
 
 }  // namespace
 
+const Rules& Op::rules() const {
+  const KernelLibrary& library = arithmetic().library;
+  return library.takes != nullptr && library.takes(*this) ? library.rules : arithmetic().rules;
+}
+
 Value& Op::InValue(int input) const {
   Require(Has(input), "its input {} is missing", input);
   return graph_.value(op_.inputs[input]);
@@ -219,10 +224,23 @@ void Op::CountMacs(int64_t macs) const {
   program().layers.back().macs += macs;
 }
 
-void Op::Qualify(Basis basis, std::string_view reason) const {
+void Op::NoteDefect(std::string_view defect) const {
+  Layer& layer = program().layers.back();
+  layer.defect = defect;
+  program().warnings.push_back(
+      fmt::format("{}: {}. The {} arithmetic reproduces that defect, so a device can match here "
+                  "and still not compute what the model says",
+                  Describe(layer), defect, arithmetic().name));
+}
+
+void Op::LowerBasis(Basis basis) const {
   Layer& layer = program().layers.back();
   layer.basis = std::max(layer.basis, basis);
-  program().warnings.push_back(fmt::format("{}: {}", Describe(layer), reason));
+}
+
+void Op::Qualify(Basis basis, std::string_view reason) const {
+  LowerBasis(basis);
+  program().warnings.push_back(fmt::format("{}: {}", Describe(program().layers.back()), reason));
 }
 
 void Op::QualifyUnmodelled(std::string_view form, ErrorBound bound) const {

@@ -25,7 +25,7 @@ class Op {
   const Options& options() const { return op_.options; }
   const std::string& name() const { return op_.name; }
   const Arithmetic& arithmetic() const { return graph_.lowering().arithmetic; }
-  const Rules& rules() const { return arithmetic().rules; }
+  const Rules& rules() const;
   Graph& graph() const { return graph_; }
   Program& program() const { return graph_.lowering().program; }
   int input_count() const { return static_cast<int>(op_.inputs.size()); }
@@ -88,6 +88,10 @@ class Op {
   // Formula::window, for a window over this input.
   void SetWindow(int input, std::function<WindowFormula(const Session&)> unpack) const;
   void CountMacs(int64_t macs) const;
+  // Tells the user that the runtime computes something else than the model says, and that the layer
+  // follows the runtime.
+  void NoteDefect(std::string_view defect) const;
+  void LowerBasis(Basis basis) const;
   // Lowers the layer's basis, and tells the user why.
   void Qualify(Basis basis, std::string_view reason) const;
   // The same, for a form of the operator whose result in the chosen runtime is not known.

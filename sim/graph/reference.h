@@ -46,6 +46,8 @@ TableLookup TableOf(const Op& op, const IntegerFunction& function);
 // It has the multiplier of the positive side, then that of the negative.
 OutputStage DescribeLeakyRelu(Op& op);
 TableLookup LeakyReluTable(const Op& op, const OutputStage& stage);
+// RSQRT in fixed point, on int16 too.
+void LowerFixedInverseSqrt(Op& op, bool derive_in_double);
 FloatConversion DescribeFloatConversion(Op& op);  // QUANTIZE from float32, or DEQUANTIZE.
 Requantization DescribeRequantization(Op& op);    // Any other QUANTIZE.
 

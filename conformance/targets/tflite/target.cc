@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "conformance/targets/tflite/memory_plan.h"
+#include "sim/arithmetics/arithmetics.h"
 
 namespace bittrue {
 namespace checks {
@@ -62,10 +63,10 @@ void CheckOnRuntime(const CheckSubject& subject, const CheckRequest& request, Ch
 
 std::vector<std::string> RuntimeWarnings(const Model& model, const Program& program) {
   const std::shared_ptr<const graph::Model> stored = model.stored_graph();
-  // The arithmetics of other devices only borrow the format.
-  if (stored == nullptr || stored->extension != ".tflite" || program.arithmetic.starts_with("tidl"))
-    return {};
-  const bool micro = program.arithmetic.starts_with("tflm");
+  if (stored == nullptr || stored->extension != ".tflite") return {};
+  const std::string_view runtime = graph::FindArithmetic(program.arithmetic).target;
+  if (runtime.empty()) return {};
+  const bool micro = runtime == "tflm";
   CheckSubject subject;
   subject.tflite = tflite::ReadModel(ToBytes(stored->file), &subject.defects);
   std::vector<Finding> errors =
@@ -81,9 +82,7 @@ std::vector<std::string> RuntimeWarnings(const Model& model, const Program& prog
       "lists {}",
       first.layer && first.graph == 0 ? fmt::format("at layer {}, ", *first.layer) : "",
       first.message,
-      program.target != "tflite" ? program.target
-      : micro                    ? "tflm"
-                                 : "tflite",
+      program.target != "tflite" ? program.target : std::string(runtime),
       Counted(std::ssize(errors), "such error"))};
 }
 
