@@ -1,7 +1,8 @@
 # A thin front to the CMake presets. docs/architecture.md lists the targets.
 DEMO := examples/xnnpack_divergence
 ORACLES := build/oracles/bin/python
-RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack
+RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack \
+            litert-2.4-optimized-arm64 litert-2.4-xnnpack-arm64 litert-2.4-xnnpack-armv8.0
 PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
@@ -58,7 +59,7 @@ build-sanitize build-threads: build-%:
 	cmake --preset $* --log-level=WARNING >/dev/null
 	cmake --build --preset $*
 
-test-oracles: all build/oracles/installed
+test-oracles: all build/oracles/installed build/oracles-arm64/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
 	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
@@ -148,6 +149,11 @@ lint: setup build/linters/installed
 benchmark: all build/oracles/installed
 	cmake --build --preset release --target bittrue_benchmarks
 	$(ORACLES) -m benchmarks "$(BITTRUE_DATA)"
+
+build/oracles-arm64/installed: build/oracles/installed
+	@tools/install_packages.sh arm
+	tools/vectors/install_arm.sh $(@D) build/oracles/bin/pip
+	touch $@
 
 build/%/installed: tools/requirements/%.txt
 	@tools/install_packages.sh $*

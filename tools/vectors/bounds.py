@@ -27,7 +27,9 @@ _BOUND = re.compile(
 )
 # What bittrue refuses because the runtime is known to compute nonsense.
 _REFUSAL = r"3: .*TFLite Micro misreads"
-_ARITHMETICS = ("tflite", "tflm", "tflite-optimized", "xnnpack", "litert-2.4", "litert-2.4-xnnpack")
+_ARITHMETICS = [
+    name for name in oracle.RUNTIMES if name not in ("litert", "tflm-single-rounding")
+]
 
 
 @dataclass
