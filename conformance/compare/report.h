@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 
 #include "conformance/compare/compare.h"
 #include "conformance/report/document.h"
@@ -10,9 +11,15 @@
 namespace bittrue {
 
 nlohmann::ordered_json ToJson(const ComparisonReport& comparison);
-// `add_causes` is called once the layers have their rows, and before the verdict is added.
-report::Document ToDocument(const ComparisonReport& comparison,
-                            const std::function<void(report::Document&)>& add_causes = {});
+
+// What a diagnosis adds to a comparison's document.
+struct Explained {
+  std::set<int> healthy_layers;  // They differ only as a sound runtime does, so are not faulty.
+  std::string remark;            // For the verdict's line.
+  // Called once the layers have their rows, and before the verdict is added.
+  std::function<void(report::Document&)> add_causes;
+};
+report::Document ToDocument(const ComparisonReport& comparison, const Explained& explained = {});
 
 // The parts of a comparison's document that are not about its tensors.
 

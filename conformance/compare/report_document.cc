@@ -14,6 +14,7 @@ using report::Document;
 using report::Status;
 
 constexpr std::string_view kUnmodelled = "within the bound of a rule that is not modelled";
+constexpr std::string_view kOtherRuntime = "another runtime";
 
 std::string Sources(const TensorComparison& tensor) {
   const size_t count = tensor.sources.size(), shown = std::min(count, report::kMostListed);
@@ -247,16 +248,18 @@ void AddErrorCells(const std::optional<Differences>& found, Table::Cells& cells)
   }
 }
 
-void AddLayerDigest(const ComparisonReport& comparison, Document& document) {
+void AddLayerDigest(const ComparisonReport& comparison, const std::set<int>& healthy_layers,
+                    Document& document) {
   Table table({">layer", "operator", ">tensor", ">compared", ">cumulative", ">max", ">isolated",
                ">max", ""});
   for (const TensorComparison& row : comparison.layers) {
     if (!row.dumped() && !row.proof) continue;
-    const bool faulty = (row.isolated && row.isolated->differ()) || row.witness() != nullptr;
+    const bool deviates = (row.isolated && row.isolated->differ()) || row.witness() != nullptr;
+    const bool faulty = deviates && !healthy_layers.contains(row.layer->index);
     const bool unmodelled = row.cumulative.unmodelled > 0;
     std::vector<std::string> remarks;
-    if (faulty) remarks.emplace_back("faulty");
-    if (row.proof && !faulty) remarks.push_back(InBrief(*row.proof));
+    if (deviates) remarks.emplace_back(faulty ? "faulty" : kOtherRuntime);
+    if (row.proof && !deviates) remarks.push_back(InBrief(*row.proof));
     if (row.tolerance > 0) remarks.push_back(fmt::format("tolerance {:g}", row.tolerance));
     if (unmodelled) remarks.emplace_back(kUnmodelled);
     if (row.dumped() && row.cumulative.compared < row.elements) remarks.emplace_back("in part");
@@ -340,12 +343,11 @@ std::string Summary(const ComparisonReport& comparison) {
 
 }  // namespace
 
-Document ToDocument(const ComparisonReport& comparison,
-                    const std::function<void(Document&)>& add_causes) {
+Document ToDocument(const ComparisonReport& comparison, const Explained& explained) {
   const Program& program = *comparison.program;
   const Account& account = comparison.account;
   const Verdict verdict = comparison.verdict();
-  const std::string summary = Summary(comparison);
+  const std::string summary = Summary(comparison) + explained.remark;
   Document document{.status = verdict == Verdict::kMatch      ? Status::kPass
                               : verdict == Verdict::kMismatch ? Status::kFail
                                                               : Status::kNoVerdict,
@@ -366,16 +368,23 @@ Document ToDocument(const ComparisonReport& comparison,
   document.AddDigest({""});
   AddTranscripts(account, document);
   AddTensors(comparison, document);
-  if (comparison.coverage().layers > 0) AddLayerDigest(comparison, document);
+  for (report::Row& row : document.rows) {
+    if (row.result == "faulty" && explained.healthy_layers.contains(row.layer.value_or(-1)))
+      row.result = kOtherRuntime;
+  }
+  if (comparison.coverage().layers > 0)
+    AddLayerDigest(comparison, explained.healthy_layers, document);
   if (!comparison.arena.empty()) AddArenaDigest(comparison, document);
-  if (const std::vector<int> faulty = comparison.faulty_layers(); !faulty.empty()) {
+  std::vector<int> faulty = comparison.faulty_layers();
+  std::erase_if(faulty, [&](int layer) { return explained.healthy_layers.contains(layer); });
+  if (!faulty.empty()) {
     document.sections.push_back({.status = document.status,
                                  .title = "Faulty layers",
                                  .parts = {FormatRanges(faulty)},
                                  .run_in = true});
   }
   AddFrameLog(comparison, document);
-  if (add_causes) add_causes(document);
+  if (explained.add_causes) explained.add_causes(document);
   AddUncompared(comparison, document);
   AddAccount(program, account, document);
   AddHazards(comparison.hazards, document);

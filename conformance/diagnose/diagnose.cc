@@ -61,8 +61,6 @@ constexpr std::string_view kOutputMatches =
     "all of the input, before the model runs";
 constexpr const char* kInputAdvice =
     "Look at the preprocessing on the device, or pass the device's own input with -i.";
-constexpr const char* kRuntimeAdvice =
-    "Nothing is broken. To compare with that runtime, name it in --arithmetic.";
 constexpr const char* kUnknownAdvice =
     "Use `explain` on a differing value, and `extract` to send the layer to the vendor.";
 
@@ -277,10 +275,40 @@ Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame)
 
 // The model in each other arithmetic that can run it.
 struct Runtimes {
-  std::vector<std::string> exact;          // They reproduce all the evidence.
+  // They reproduce all the evidence. Those that are most to be trusted come first.
+  std::vector<std::shared_ptr<const Program>> exact;
   std::shared_ptr<const Program> nearest;  // The first of those, or the one that fails least.
   size_t nearest_wrong = SIZE_MAX;
 };
+
+enum class Soundness { kHealthy, kUnconfirmed, kDefective };
+
+const Layer* FirstDefect(const Program& program, const std::set<size_t>& positions) {
+  const auto found = std::ranges::find_if(
+      positions, [&](size_t position) { return !program.layers[position].defect.empty(); });
+  return found == positions.end() ? nullptr : &program.layers[*found];
+}
+
+Soundness SoundnessOf(const Program& program, const std::set<size_t>& positions) {
+  if (FirstDefect(program, positions) != nullptr) return Soundness::kDefective;
+  const bool confirmed = std::ranges::all_of(positions, [&](size_t position) {
+    return program.layers[position].basis == Basis::kConfirmed;
+  });
+  return confirmed ? Soundness::kHealthy : Soundness::kUnconfirmed;
+}
+
+// The layers that may have made the device's values differ: those that do, or were not seen.
+std::set<size_t> Suspects(const ComparisonReport& report) {
+  std::set<size_t> positions;
+  for (const TensorComparison& row : report.layers) {
+    const bool cleared =
+        row.isolated && !row.isolated->differ() && row.isolated->compared == row.elements;
+    if (!cleared && !row.layer->unmodelled &&
+        (Differs(row) || row.cumulative.compared < row.elements))
+      positions.insert(row.layer - report.program->layers.data());
+  }
+  return positions;
+}
 
 Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
                      const Recompile& recompile) {
@@ -291,7 +319,7 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
       const std::shared_ptr<const Program> program = recompile(name);
       Case trial(report, inputs, evidence, program);
       const size_t wrong = RunAlone(trial, trial.frames() - 1).wrong.size();
-      if (wrong == 0) runtimes.exact.push_back(name);
+      if (wrong == 0) runtimes.exact.push_back(program);
       if (wrong >= runtimes.nearest_wrong) continue;
       runtimes.nearest = program;
       runtimes.nearest_wrong = wrong;
@@ -299,11 +327,44 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
       continue;  // That runtime cannot run the model, so it is not the device's.
     }
   }
+  const std::set<size_t> suspects = Suspects(report);
+  std::ranges::stable_sort(runtimes.exact, {},
+                           [&](const auto& program) { return SoundnessOf(*program, suspects); });
+  if (!runtimes.exact.empty()) runtimes.nearest = runtimes.exact[0];
   return runtimes;
 }
 
+// Says which runtimes have the cause by design. The defect of one is no design.
+void AttributeTo(const std::vector<std::shared_ptr<const Program>>& programs,
+                 const ComparisonReport& report, Cause& cause) {
+  const std::set<size_t> suspects = Suspects(report);
+  const std::string& first = programs[0]->arithmetic;
+  if (const Layer* layer = FirstDefect(*programs[0], suspects)) {
+    if (cause.summary.empty()) {
+      cause.id = "runtime-defect";
+      cause.summary = fmt::format("this is the arithmetic of {}, which has a known defect", first);
+    }
+    cause.advice = fmt::format("In layer {}, {}. --arithmetic {} reproduces that.", layer->index,
+                               layer->defect, first);
+    return;
+  }
+  for (const auto& program : programs) {
+    if (FirstDefect(*program, suspects) == nullptr) cause.runtimes.push_back(program->arithmetic);
+  }
+  if (cause.summary.empty())
+    cause.summary = "this is the arithmetic of " + Join(cause.runtimes, " or ");
+  const bool sound = SoundnessOf(*programs[0], suspects) == Soundness::kHealthy;
+  cause.healthy = sound && cause.confirmed;
+  cause.advice =
+      fmt::format("{} To compare with that runtime, add --arithmetic {}.",
+                  cause.healthy ? "Nothing is broken in these layers."
+                  : sound ? "If the device has that runtime, nothing is broken in these layers."
+                          : "No run of that runtime has confirmed its rule for these layers.",
+                  first);
+}
+
 // For the layers in which `other` fits the evidence and `own` does not.
-Cause RuntimeCause(Case& own, Case& other, std::vector<std::string> names) {
+Cause RuntimeCause(Case& own, Case& other) {
   const Search judge = own.NewSearch();
   Trace ours, theirs;
   std::set<size_t> nodes;
@@ -325,9 +386,7 @@ Cause RuntimeCause(Case& own, Case& other, std::vector<std::string> names) {
     }
     bits += judge.Gain(theirs, ours, direct);
   }
-  Cause cause{"runtime-arithmetic", own.Indices(nodes), bits >= kBitsWhenSeen,
-              fmt::format("this is the arithmetic of {}", Join(names, " or ")), kRuntimeAdvice};
-  cause.runtimes = std::move(names);
+  Cause cause{"runtime-arithmetic", own.Indices(nodes), bits >= kBitsWhenSeen};
   if (!cause.confirmed) cause.hints.emplace_back(kThinEvidence);
   return cause;
 }
@@ -368,29 +427,27 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
   if (RunAlone(own, own.frames() - 1).wrong.empty()) return {};
   const Runtimes runtimes = TryRuntimes(report, inputs, evidence, recompile);
   const bool is_runtime = !runtimes.exact.empty();
+  const bool is_design = is_runtime && FirstDefect(*runtimes.nearest, Suspects(report)) == nullptr;
   Explanation plain =
-      Explain(own, is_runtime ? Search::Scope::kRounding : Search::Scope::kAll, first_wrong_frame);
+      Explain(own, is_design ? Search::Scope::kRounding : Search::Scope::kAll, first_wrong_frame);
   std::vector<Cause>& causes = plain.diagnosis.causes;
   if (is_runtime && plain.loose_ends == 0 && causes.size() == 1) {
     Case runtime(report, inputs, evidence, runtimes.nearest);
     PreferOwnRounding(runtime, causes[0]);
-    causes[0].runtimes = runtimes.exact;
-    causes[0].advice = kRuntimeAdvice;
+    AttributeTo(runtimes.exact, report, causes[0]);
     return plain.diagnosis;
   }
   if (!is_runtime && runtimes.nearest_wrong >= plain.loose_ends) return plain.diagnosis;
 
   Case other(report, inputs, evidence, runtimes.nearest);
-  Cause runtime = RuntimeCause(
-      own, other, is_runtime ? runtimes.exact : std::vector{runtimes.nearest->arithmetic});
+  Cause runtime = RuntimeCause(own, other);
+  AttributeTo(is_runtime ? runtimes.exact : std::vector{runtimes.nearest}, report, runtime);
   if (is_runtime) {
     causes.clear();
   } else {
     Explanation better = Explain(other, Search::Scope::kAll, first_wrong_frame);
     if (!runtime.confirmed || better.loose_ends >= plain.loose_ends) return plain.diagnosis;
     causes = std::move(better.diagnosis.causes);
-    runtime.advice =
-        "These layers are not broken. Pass that name to --arithmetic to see the rest alone.";
   }
   causes.push_back(std::move(runtime));
   return plain.diagnosis;

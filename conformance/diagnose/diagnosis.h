@@ -19,6 +19,8 @@ struct Cause {
   std::vector<std::string> hints;         // Patterns and doubts, which prove nothing.
   std::vector<std::string> alternatives;  // Other causes that give the same evidence.
   std::vector<std::string> runtimes;      // Arithmetics that do this by design.
+  // The first of those is sound in these layers, by an outside oracle.
+  bool healthy = false;
 };
 
 // One model output of the device, against the simulation's, over all frames.

@@ -80,9 +80,9 @@ void AddDiagnosis(const Diagnosis& diagnosis, Document& document) {
     if (const std::optional<int> layer = document.rows[i].layer) rows_by_layer.emplace(*layer, i);
   }
   for (const Cause& cause : diagnosis.causes) {
-    const Status status = document.status == Status::kPass ? Status::kNote
-                          : cause.confirmed                ? Status::kFail
-                                                           : Status::kWarning;
+    const Status status = document.status == Status::kPass || cause.healthy ? Status::kNote
+                          : cause.confirmed                                 ? Status::kFail
+                                                                            : Status::kWarning;
     const std::vector<std::string> lines = CauseLines(cause);
     report::Section section{status, CauseTitle(cause), {lines.begin(), lines.end()}};
     section.urgency = 1;
@@ -98,6 +98,45 @@ void AddDiagnosis(const Diagnosis& diagnosis, Document& document) {
       document.AddNote(sentence);
     }
   }
+}
+
+// Those of no other cause.
+std::set<int> HealthyLayers(const Diagnosis& diagnosis) {
+  std::set<int> layers;
+  for (const Cause& cause : diagnosis.causes) {
+    if (cause.healthy) layers.insert(cause.layers.begin(), cause.layers.end());
+  }
+  for (const Cause& cause : diagnosis.causes) {
+    if (cause.healthy) continue;
+    for (const int layer : cause.layers) layers.erase(layer);
+  }
+  return layers;
+}
+
+// The arithmetics of a sound runtime that is all that sets the device apart, if there is one.
+std::vector<std::string> HealthyRuntimes(const DiagnosedComparison& diagnosed) {
+  const ComparisonReport& comparison = diagnosed.comparison;
+  std::vector<Cause> causes = diagnosed.diagnosis.causes;
+  std::erase_if(causes, [](const Cause& cause) { return cause.id == "dump-layout"; });
+  const bool alone = causes.size() == 1 && causes[0].healthy && comparison.hazards.empty() &&
+                     comparison.account.failures.empty() && comparison.arena.empty();
+  return alone ? causes[0].runtimes : std::vector<std::string>();
+}
+
+void LeadWith(const std::vector<std::string>& runtimes, Document& document) {
+  report::Section section{
+      Status::kNote,
+      fmt::format("The device computes as {} does", runtimes[0]),
+      {"Every value that was compared is that runtime's, so nothing shows a fault.",
+       {"To compare with it, add --arithmetic " + runtimes[0], Tone::kGood}}};
+  if (runtimes.size() > 1) {
+    section.parts.emplace_back(
+        fmt::format("These fit too: {}. `bittrue arithmetics` says what each is.",
+                    Join({runtimes.begin() + 1, runtimes.end()}, ", ")));
+  }
+  section.parts.emplace_back("");
+  section.urgency = 3;
+  document.sections.insert(document.sections.begin(), std::move(section));
 }
 
 constexpr size_t kListedTerms = 36;
@@ -186,14 +225,23 @@ std::vector<std::string> CauseLines(const Cause& cause) {
 
 Json ToJson(const DiagnosedComparison& diagnosed) {
   Json json = ToJson(diagnosed.comparison);
+  json["runtimes"] = HealthyRuntimes(diagnosed);
   json["causes"] = CausesJson(diagnosed.diagnosis);
   json["effects"] = EffectsJson(diagnosed.diagnosis);
   return json;
 }
 
 Document ToDocument(const DiagnosedComparison& diagnosed) {
-  return ToDocument(diagnosed.comparison,
-                    [&](Document& document) { AddDiagnosis(diagnosed.diagnosis, document); });
+  const std::vector<std::string> runtimes = HealthyRuntimes(diagnosed);
+  const auto add_causes = [&](Document& document) {
+    AddDiagnosis(diagnosed.diagnosis, document);
+    if (!runtimes.empty()) LeadWith(runtimes, document);
+  };
+  return ToDocument(
+      diagnosed.comparison,
+      {HealthyLayers(diagnosed.diagnosis),
+       runtimes.empty() ? "" : fmt::format(" All of them fit --arithmetic {}.", runtimes[0]),
+       add_causes});
 }
 
 report::Document ToDocument(const ExplainedValue& value, bool all_terms) {

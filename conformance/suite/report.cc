@@ -211,8 +211,11 @@ Document ToDocument(const SuiteReport& run) {
       {"errors", "Errors"}, {"max_abs", "Largest"}, {"seconds"}};
   for (const CaseResult& test : run.cases) document.rows.push_back(CaseRow(test));
   document.facts = {{"Suite", run.suite}, {"Device", run.device}};
-  if (const std::vector<std::string> runtimes = run.Runtimes(); !runtimes.empty())
+  if (const std::vector<std::string> runtimes = run.Runtimes(); !runtimes.empty()) {
     document.facts.emplace_back("Every mismatch is by design in", Abridged(runtimes));
+    document.facts.emplace_back("For a suite of that runtime",
+                                "bittrue suite make --arithmetic " + runtimes[0]);
+  }
   AddHeadline(run, document);
   for (const FailureGroup& group : run.Groups()) {
     document.AddDigest({""});

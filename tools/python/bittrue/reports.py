@@ -175,6 +175,7 @@ class ComparisonReport(Report):
     coverage: Coverage
     layers: list[ComparedLayer]
     faulty_layers: list[int]
+    runtimes: list[str]
     causes: list[Cause]
     account: Account
     unused_files: list[UnusedFile]
