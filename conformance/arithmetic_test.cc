@@ -56,8 +56,8 @@ TEST(Arithmetic, EachReproducesItsRuntimeWhereANearRelativeDoesNot) {
 }
 
 TEST(Arithmetic, AnUnknownNameListsTheKnown) {
-  EXPECT_THAT(testing::ErrorOf([] { Compile("add_int8", "cmsis"); }),
-              HasSubstr("(tflite, tflm, xnnpack, tflite-optimized, litert, "));
+  EXPECT_THAT(testing::ErrorOf([] { Compile("add_int8", "micro"); }),
+              HasSubstr("(tflite, tflm, tflm-2025, cmsis-nn, xnnpack, "));
 }
 
 TEST(Arithmetic, FastFloatKernelsAreNotModelled) {

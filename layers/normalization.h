@@ -39,6 +39,16 @@ struct SoftmaxByFloatTable {
   Affine output;
 };
 
+// An 8-bit softmax from exponentials of 16 bits, with one multiplier for each row. Its vector loop
+// takes 16 values and rounds with ties up; the rest of the row rounds by the double rule.
+struct SoftmaxByWordTable {
+  Rows rows;
+  ElementType input_type = ElementType::kInt8;
+  ElementType output_type = ElementType::kInt8;
+  float step = 1;  // Beta times the input scale.
+  Affine output;
+};
+
 struct Softmax16 {
   Rows rows;
   Multiplier to_argument;  // Onto the scale 10/65535.
@@ -67,6 +77,7 @@ struct L2Normalization {
 
 void RunReference(const Softmax8& layer, const Operands& operands);
 void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands);
+void RunReference(const SoftmaxByWordTable& layer, const Operands& operands);
 void RunReference(const Softmax16& layer, const Operands& operands);
 void RunReference(const FloatSoftmax& layer, const Operands& operands);
 void RunReference(const L2Normalization& layer, const Operands& operands);

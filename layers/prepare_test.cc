@@ -74,7 +74,7 @@ class LayerDice : public testing::Dice {
   Rounding Rule() {
     return Pick({Rounding::kDouble, Rounding::kDouble, Rounding::kDoubleTiesUp, Rounding::kSingle,
                  Rounding::kQ15, Rounding::kDoubleTruncate, Rounding::kTruncate, Rounding::kFloat32,
-                 Rounding::kFloat64});
+                 Rounding::kFloat64, Rounding::kShiftFirst});
   }
 
   // For sums of about `bits` bits.

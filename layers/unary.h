@@ -38,6 +38,7 @@ struct FloatConversion {
     kQuantizeByProduct,     // Multiplies by the scale itself in float32; ties go away from zero.
     kDequantize,            // Multiplies in double, then narrows.
     kDequantizeInFloat,     // x * scale + -zero point * scale, each term rounded to float32.
+    kDequantizeFused,       // The same, without rounding the first term.
   };
 
   Kind kind = Kind::kQuantize;

@@ -5,7 +5,8 @@ namespace bittrue {
 std::optional<FixedScale> ToFixedScale(Multiplier multiplier, Rounding rounding, int64_t largest) {
   using enum Rounding;
   const int exponent = multiplier.exponent;
-  if (IsFloatingPoint(rounding) || exponent < -31 || exponent > 30) return std::nullopt;
+  if (IsFloatingPoint(rounding) || rounding == kShiftFirst || exponent < -31 || exponent > 30)
+    return std::nullopt;
   const int shift = 31 - exponent;
   const int64_t half = int64_t{1} << (shift - 1);
   if (rounding == kSingle || rounding == kQ15 || rounding == kTruncate) {

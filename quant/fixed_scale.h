@@ -1,4 +1,4 @@
-// The one form to which every fixed-point rounding rule reduces, while nothing wraps. Rounding
+// The one form to which every rule that multiplies first reduces, while nothing wraps. Rounding
 // twice is rounding once with an addend that depends on the product's sign.
 #pragma once
 
@@ -23,7 +23,8 @@ struct FixedScale {
 };
 
 // One whose low 32 bits equal Rescale() for values up to `largest` in magnitude, once those are
-// wrapped to 32 bits. Null for a floating-point rule, and where wrapping would show.
+// wrapped to 32 bits. Null for a floating-point rule, for kShiftFirst, and where wrapping would
+// show.
 std::optional<FixedScale> ToFixedScale(Multiplier multiplier, Rounding rounding, int64_t largest);
 
 }  // namespace bittrue

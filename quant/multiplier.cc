@@ -44,6 +44,15 @@ Multiplier DeriveMultiplier(float a, float b, float c, Derivation derivation) {
   return QuantizeMultiplier(DeriveScale(a, b, c, derivation));
 }
 
+int32_t RescaleShiftingFirst(int64_t value, Multiplier multiplier) {
+  const Multiplier rounded = RoundedWithCarry(multiplier);
+  const int64_t word = static_cast<int32_t>(value);
+  const int64_t shifted =
+      rounded.exponent > 0 ? word << rounded.exponent : ShiftRightTiesUp(word, -rounded.exponent);
+  return static_cast<int32_t>(
+      ShiftRightTiesUp(RangeOf(ElementType::kInt16).Clamp(shifted) * rounded.fraction, 31));
+}
+
 int32_t RescaleInFloatingPoint(int64_t value, Multiplier multiplier, Rounding rounding) {
   const double scale = multiplier.real();
   const double rounded = rounding == Rounding::kFloat32

@@ -53,6 +53,9 @@ enum class Rounding {
   kSingle,
   // kSingle with M rounded to 15 bits. TFLite's rule for 64-bit sums.
   kQ15,
+  // The shift first, with ties up and saturated to 16 bits; then the product with M rounded to 15
+  // bits, with ties up. XNNPACK's rule for uint8 on Arm's small cores.
+  kShiftFirst,
   // (x * M) >> (31 - e)
   kTruncate,
   // float32(x) * float32(real()) in float32, with ties to even. XNNPACK's rule, whose scale comes
@@ -85,6 +88,14 @@ constexpr int32_t RoundToQ15(int32_t fraction) {
   return static_cast<int32_t>(std::min<int64_t>(ShiftRightTiesUp(fraction, 16), INT16_MAX) << 16);
 }
 
+// kShiftFirst's multiplier. A fraction that rounds up to 1 carries into the exponent.
+constexpr Multiplier RoundedWithCarry(Multiplier multiplier) {
+  const int64_t top = ShiftRightTiesUp(multiplier.fraction, 16);
+  if (top > INT16_MAX) return {1 << 30, multiplier.exponent + 1};
+  return {static_cast<int32_t>(top << 16), multiplier.exponent};
+}
+
+int32_t RescaleShiftingFirst(int64_t value, Multiplier multiplier);
 int32_t RescaleInFloatingPoint(int64_t value, Multiplier multiplier, Rounding rounding);
 
 // value * multiplier. At 32 bits a fixed-point result wraps, as it does in the runtimes, and a
@@ -92,6 +103,7 @@ int32_t RescaleInFloatingPoint(int64_t value, Multiplier multiplier, Rounding ro
 constexpr int32_t Rescale(int64_t value, Multiplier multiplier,
                           Rounding rounding = Rounding::kDouble) {
   if (IsFloatingPoint(rounding)) return RescaleInFloatingPoint(value, multiplier, rounding);
+  if (rounding == Rounding::kShiftFirst) return RescaleShiftingFirst(value, multiplier);
   const int exponent = multiplier.exponent;
   if (rounding == Rounding::kTruncate) {
     return static_cast<int32_t>(static_cast<__int128_t>(value) * multiplier.fraction >>

@@ -22,6 +22,8 @@ constexpr std::array kRules = {
     Rule{Rounding::kTruncate, "truncate", "towards minus infinity"},
     Rule{Rounding::kFloat32, "float", "in float32, with ties to even"},
     Rule{Rounding::kQ15, "q15", "in one step with ties up, by the multiplier's top 15 bits"},
+    Rule{Rounding::kShiftFirst, "shift-first",
+         "twice with ties up: after the shift, then after the multiplier's top 15 bits"},
     Rule{Rounding::kFloat64, "float64", "in double precision, with ties away from zero"}};
 constexpr size_t kCommonRules = 5;
 

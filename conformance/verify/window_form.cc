@@ -66,6 +66,7 @@ std::optional<std::vector<size_t>> FunctionsAfter(const Part& part, const Side& 
 double EffectiveMultiplier(Multiplier multiplier, Rounding rounding) {
   if (!IsFloatingPoint(rounding)) multiplier.residue = 0;
   if (rounding == Rounding::kQ15) multiplier.fraction = RoundToQ15(multiplier.fraction);
+  if (rounding == Rounding::kShiftFirst) multiplier = RoundedWithCarry(multiplier);
   return multiplier.real();
 }
 

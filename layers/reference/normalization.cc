@@ -129,6 +129,31 @@ void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const SoftmaxByWordTable& layer, const Operands& operands) {
+  std::array<int64_t, 256> exponentials{};
+  for (size_t distance = 0; distance < exponentials.size(); ++distance) {
+    const float steps = std::exp(-layer.step * static_cast<float>(distance)) * UINT16_MAX;
+    exponentials[distance] = TruncateSaturating(double{steps} + 0.5, {0, UINT16_MAX});
+  }
+  const Range range = RangeOf(layer.output_type);
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    ForEachRow<T>(layer.rows, operands, [&](std::span<const T> row, int64_t first) {
+      const T largest = std::ranges::max(row);
+      int64_t sum = 0;
+      for (const T value : row) sum += exponentials[largest - value];
+      const Multiplier share =
+          QuantizeMultiplier(1 / (static_cast<float>(CheckedSum(sum)) * layer.output.scale));
+      const size_t tail = row.size() - row.size() % 16;
+      for (size_t i = 0; i < row.size(); ++i) {
+        const int64_t steps = Rescale(exponentials[largest - row[i]], share,
+                                      i < tail ? Rounding::kDoubleTiesUp : Rounding::kDouble);
+        StoreInteger(layer.output_type, operands.outputs[0], first++,
+                     range.Clamp(steps + layer.output.zero_point));
+      }
+    });
+  });
+}
+
 void RunReference(const Softmax16& layer, const Operands& operands) {
   const Range word = RangeOf(ElementType::kInt16);
   ForEachRow<int16_t>(layer.rows, operands, [&](std::span<const int16_t> row, int64_t first) {

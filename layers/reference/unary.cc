@@ -61,6 +61,9 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
         } else if (layer.kind == FloatConversion::Kind::kDequantizeInFloat) {
           operands.Output<float>()[i] = static_cast<float>(operands.Input<T>()[i]) * scale +
                                         static_cast<float>(-zero_point) * scale;
+        } else if (layer.kind == FloatConversion::Kind::kDequantizeFused) {
+          operands.Output<float>()[i] = std::fma(static_cast<float>(operands.Input<T>()[i]), scale,
+                                                 static_cast<float>(-zero_point) * scale);
         } else {
           const double steps = ToSteps(layer.kind, operands.Input<float>()[i], scale);
           operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(steps + zero_point, range));

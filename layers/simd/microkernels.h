@@ -37,6 +37,7 @@ enum class ScaleForm : uint8_t {
   kFixedBySign,
   kHigh,
   kHighBySign,
+  kShiftFirst,  // kFixed, then saturated to 16 bits and multiplied by a 15-bit fraction.
   kFloat32,
   kFloat64
 };

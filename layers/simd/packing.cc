@@ -31,11 +31,32 @@ void PackedScale::SetLane(int lane, const FixedScale& scale, int block) {
                                              : (by_sign ? kFixedBySign : kFixed);
 }
 
+// The fractions follow the fields, as one more block.
+std::optional<PackedScale> PackedScale::PackShiftFirst(std::span<const Channel> channels,
+                                                       int64_t largest, int block) {
+  PackedScale packed;
+  packed.fields_.resize((kScaleFields + 1) * block);
+  for (int index = 0; index < std::ssize(channels); ++index) {
+    const Multiplier rounded = RoundedWithCarry(channels[index].multiplier);
+    const std::optional<FixedScale> shift =
+        ToFixedScale({1 << 30, rounded.exponent + 1}, Rounding::kSingle, largest);
+    if (channels[index].rounding != Rounding::kShiftFirst || !shift ||
+        largest > INT32_MAX >> std::max(rounded.exponent, 0))
+      return std::nullopt;
+    const int lane = LaneOfChannel(index, block);
+    packed.SetLane(lane, *shift, block);
+    packed.fields_[kScaleFields * block + lane] = rounded.fraction >> 16;
+  }
+  packed.form_ = ScaleForm::kShiftFirst;
+  return packed;
+}
+
 std::optional<PackedScale> PackedScale::Pack(std::span<const Channel> channels, int64_t largest,
                                              int block, bool keeps_negatives) {
+  const Rounding first = channels.front().rounding;
+  if (first == Rounding::kShiftFirst) return PackShiftFirst(channels, largest, block);
   PackedScale packed;
   packed.fields_.resize(kScaleFields * block);
-  const Rounding first = channels.front().rounding;
   packed.form_ = first == Rounding::kFloat32   ? ScaleForm::kFloat32
                  : first == Rounding::kFloat64 ? ScaleForm::kFloat64
                                                : ScaleForm::kHigh;

@@ -38,6 +38,8 @@ class PackedScale {
   BlockScale view() const { return {fields_.data(), form_}; }
 
  private:
+  static std::optional<PackedScale> PackShiftFirst(std::span<const Channel> channels,
+                                                   int64_t largest, int block);
   void SetLane(int lane, const FixedScale& scale, int block);
 
   AlignedVector<int32_t> fields_;

@@ -48,6 +48,10 @@ struct Tile {
       return Isa::RoundToEven(xsimd::min(xsimd::to_float(x) * scales, largest_int32));
     } else if constexpr (kForm == ScaleForm::kFloat64) {
       return Isa::TimesDoubles(x, reinterpret_cast<const double*>(fields) + half * B::kHalf);
+    } else if constexpr (kForm == ScaleForm::kShiftFirst) {
+      const Sums shifted = Rescaled<ScaleForm::kFixed>(x, fields, half);
+      const Sums word = xsimd::min(xsimd::max(shifted, Sums(INT16_MIN)), Sums(INT16_MAX));
+      return (word * Vectors{fields}[2 * kScaleFields + half] + Sums(1 << 14)) >> 15;
     } else {
       return Isa::template Rescale<kForm>(x, Vectors{fields + half * kScaleFields * B::kHalf});
     }
@@ -66,6 +70,7 @@ struct Tile {
     if (scale.form == kFixed) return RescaleAs<kFixed>(scale.fields);
     if (scale.form == kFixedBySign) return RescaleAs<kFixedBySign>(scale.fields);
     if (scale.form == kFloat32) return RescaleAs<kFloat32>(scale.fields);
+    if (scale.form == kShiftFirst) return RescaleAs<kShiftFirst>(scale.fields);
     if (scale.form == kFloat64) return RescaleAs<kFloat64>(scale.fields);
   }
 

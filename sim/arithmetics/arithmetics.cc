@@ -10,37 +10,59 @@ namespace bittrue::graph {
 
 struct ArithmeticRow {
   Arithmetic (*define)(const Arithmetic& base);
-  std::string_view name, base;
-  Basis basis;         // Confirmed only with cases in vectors/ from the runtime itself.
-  bool listed = true;  // Otherwise it serves only as a base.
+  std::string_view base;
+  // Confirmed only with cases in vectors/ from the runtime itself. With a name alone, it serves
+  // only as a base.
+  RuntimeFacts facts;
 };
 
 // A row also declares its function, so that a runtime needs no header.
-#define BITTRUE_ROW(Define, ...)               \
-  {                                            \
-    Arithmetic Define(const Arithmetic& base); \
-    rows.push_back({Define, __VA_ARGS__});     \
+#define BITTRUE_ROW(Define, base_name, ...)             \
+  {                                                     \
+    Arithmetic Define(const Arithmetic& base);          \
+    rows.push_back({Define, base_name, {__VA_ARGS__}}); \
   }
 
 // The first is the default. Diagnosis tries them in this order.
 static std::vector<ArithmeticRow> ArithmeticRows() {
-  using enum Basis;
+  constexpr std::string_view kX86 = "its wheel on x86", kArm = "its Arm wheel in QEMU",
+                             kFirmware = "Cortex-M firmware in QEMU",
+                             kSource = "its source, and no run";
   std::vector<ArithmeticRow> rows;
-  BITTRUE_ROW(TensorFlow, "tflite", "", kConfirmed);
-  BITTRUE_ROW(Micro, "tflm", "tflite", kConfirmed);
-  BITTRUE_ROW(Xnnpack, "xnnpack", "tflite-optimized", kConfirmed);
-  BITTRUE_ROW(Optimized, "tflite-optimized", "tflite", kConfirmed);
-  BITTRUE_ROW(LiteRt, "litert", "tflite", kConfirmed);
-  BITTRUE_ROW(LiteRt24, "litert-2.4", "litert", kConfirmed);
-  BITTRUE_ROW(Optimized24, "litert-2.4-optimized", "litert-2.4", kConfirmed, /*listed=*/false);
-  BITTRUE_ROW(Xnnpack24, "litert-2.4-xnnpack", "litert-2.4-optimized", kConfirmed);
-  BITTRUE_ROW(Micro2025, "tflm-2025", "tflm", kConfirmed);
-  BITTRUE_ROW(CmsisNn, "cmsis-nn", "tflm-2025", kConfirmed);
-  BITTRUE_ROW(CmsisNnRoundingOnce, "cmsis-nn-single-rounding", "cmsis-nn", kConfirmed);
-  BITTRUE_ROW(RoundingOnce, "tflm-single-rounding", "tflm", kConfirmed);
-  BITTRUE_ROW(RoundingOnce, "tflite-single-rounding", "tflite", kDocumented);
-  BITTRUE_ROW(OptimizedAvx2, "tflite-optimized-avx2", "tflite-optimized", kDocumented);
-  BITTRUE_ROW(C7x, "tidl-c7x", "tflite", kDocumented);
+  BITTRUE_ROW(TensorFlow, "", "tflite", "TensorFlow Lite, reference kernels", "2.19", kX86);
+  BITTRUE_ROW(Micro, "tflite", "tflm", "TFLite Micro, reference kernels", "October 2026", kX86);
+  BITTRUE_ROW(Micro2025, "tflm", "tflm-2025", "TFLite Micro, reference kernels", "to August 2026",
+              kFirmware);
+  BITTRUE_ROW(CmsisNn, "tflm-2025", "cmsis-nn", "TFLite Micro with CMSIS-NN", "7.0, June 2026",
+              kFirmware);
+  BITTRUE_ROW(Xnnpack, "tflite-optimized", "xnnpack", "TensorFlow Lite, XNNPACK on x86", "2.19",
+              kX86);
+  BITTRUE_ROW(Optimized, "tflite", "tflite-optimized", "TensorFlow Lite, optimised on x86", "2.19",
+              kX86);
+  BITTRUE_ROW(LiteRt, "tflite", "litert", "LiteRT, reference kernels", "1.3 to 2.3", kX86);
+  BITTRUE_ROW(LiteRt24, "litert", "litert-2.4", "LiteRT, reference kernels", "2.4", kX86);
+  BITTRUE_ROW(Optimized24, "litert-2.4", "litert-2.4-optimized");
+  BITTRUE_ROW(Xnnpack24, "litert-2.4-optimized", "litert-2.4-xnnpack", "LiteRT, XNNPACK on x86",
+              "2.4", kX86);
+  BITTRUE_ROW(XnnpackArm64, "litert-2.4-optimized-arm64", "litert-2.4-xnnpack-arm64",
+              "LiteRT, XNNPACK on Arm with dot product", "2.4", kArm);
+  BITTRUE_ROW(XnnpackOnSmallCores, "litert-2.4-xnnpack-arm64", "litert-2.4-xnnpack-armv8.0",
+              "LiteRT, XNNPACK on Cortex-A53", "2.4", kArm);
+  BITTRUE_ROW(OptimizedArm64, "litert-2.4-optimized", "litert-2.4-optimized-arm64",
+              "LiteRT, optimised on 64-bit Arm", "2.4", kArm);
+  BITTRUE_ROW(TensorFlow29, "tflite", "tflite-2.9", "TensorFlow Lite, reference kernels",
+              "2.9 and before", kX86);
+  BITTRUE_ROW(CmsisNnRoundingOnce, "cmsis-nn", "cmsis-nn-single-rounding",
+              "CMSIS-NN, built for single rounding", "7.0, June 2026", kFirmware);
+  BITTRUE_ROW(RoundingOnce, "tflm", "tflm-single-rounding",
+              "TFLite Micro, built for single rounding", "October 2026",
+              "a build of August on x86");
+  BITTRUE_ROW(RoundingOnce, "tflite", "tflite-single-rounding",
+              "TensorFlow Lite, built the same way", "2.19", kSource, Basis::kDocumented);
+  BITTRUE_ROW(OptimizedAvx2, "tflite-optimized", "tflite-optimized-avx2",
+              "TensorFlow Lite, optimised for AVX2", "2.19", kSource, Basis::kDocumented);
+  BITTRUE_ROW(C7x, "tflite", "tidl-c7x", "The model as TI's importer has it", "11.2",
+              "TI's documents, and no run", Basis::kDocumented);
   return rows;
 }
 
@@ -49,27 +71,32 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
 namespace {
 
 Arithmetic FromRow(const std::vector<ArithmeticRow>& rows, std::string_view name) {
-  const ArithmeticRow& row =
-      rows.at(std::ranges::find(rows, name, &ArithmeticRow::name) - rows.begin());
+  const auto is_named = [&](const ArithmeticRow& row) { return row.facts.arithmetic == name; };
+  const ArithmeticRow& row = rows.at(std::ranges::find_if(rows, is_named) - rows.begin());
   Arithmetic arithmetic = row.define(row.base.empty() ? Arithmetic() : FromRow(rows, row.base));
-  arithmetic.name = row.name;
-  arithmetic.basis = row.basis;
+  arithmetic.name = row.facts.arithmetic;
+  arithmetic.basis = row.facts.basis;
   return arithmetic;
 }
 
 const std::vector<Arithmetic>& ListedArithmetics() {
   static const std::vector<Arithmetic> kAll = [] {
     const std::vector<ArithmeticRow> rows = ArithmeticRows();
-    std::vector<Arithmetic> all;
-    for (const ArithmeticRow& row : rows) {
-      if (row.listed) all.push_back(FromRow(rows, row.name));
-    }
-    return all;
+    return Mapped(ListedRuntimes(),
+                  [&](const RuntimeFacts& facts) { return FromRow(rows, facts.arithmetic); });
   }();
   return kAll;
 }
 
 }  // namespace
+
+std::vector<RuntimeFacts> ListedRuntimes() {
+  std::vector<RuntimeFacts> listed;
+  for (const ArithmeticRow& row : ArithmeticRows()) {
+    if (!row.facts.runtime.empty()) listed.push_back(row.facts);
+  }
+  return listed;
+}
 
 std::vector<std::string> ArithmeticNames() {
   return Mapped(ListedArithmetics(), [](const Arithmetic& one) { return std::string(one.name); });

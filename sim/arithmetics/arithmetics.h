@@ -11,9 +11,11 @@
 #include <vector>
 
 #include "sim/graph/arithmetic.h"
+#include "sim/runtime_facts.h"
 
 namespace bittrue::graph {
 
+std::vector<RuntimeFacts> ListedRuntimes();
 std::vector<std::string> ArithmeticNames();
 // The default for an empty name.
 const Arithmetic& FindArithmetic(std::string_view name);

@@ -1,12 +1,13 @@
 // TFLite's optimised kernels on x86. Many round one way in a vector loop, and as the reference does
 // in the scalar loop that finishes it, so a result depends on its position.
+#include "sim/arithmetics/optimized.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "layers/kernel.h"
 #include "quant/fixed_point.h"
 #include "sim/description.h"
-#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -66,28 +67,9 @@ Kernel PrepareAsOneVector(Convolution layer, InstructionSet set) {
   return WithScalarTail(std::move(body), Prepare(std::move(layer), set), {count, count, 16, 1});
 }
 
-// Settles which of the layer's channels a vector loop rounds, and which the reference's rule.
 bool OptimizedProducts(Op& op) {
   if (!IsNarrow(op.Out().type)) return false;
-  Products products = DescribeProducts(op);
-  const ConvolutionGeometry& geometry = products.layer.geometry;
-  const ElementType type = products.layer.input_type;
-  OutputStage& stage = products.layer.stage;
-  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D", offset = HasZeroPoint(products);
-  // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
-  if (op.name() == "FULLY_CONNECTED" && type == kInt16 && !op.Has(2) && !offset)
-    stage.rounding = Rounding::kDoubleTiesUp;
-  if (products.flipped && type == kUint8) {
-    products.prepare = PrepareAsOneVector;
-  } else if (stage.rounding == Rounding::kDoubleTiesUp) {
-    if ((op.name() == "CONV_2D" && geometry.groups != 1) ||
-        (type == kInt16 && (depthwise || offset))) {
-      stage.rounding = Rounding::kDouble;
-    } else if (depthwise || products.flipped) {
-      stage.first_tail_channel = geometry.output_channels - geometry.output_channels % 8;
-    }
-  }
-  EmitProducts(op, products);
+  EmitProducts(op, DescribeOptimizedProducts(op));
   return true;
 }
 
@@ -130,18 +112,10 @@ void OptimizedSum(Op& op, bool avx2) {
   op.SetDescription({loop.length < lanes ? reference : body, {op.InId(0), op.InId(1)}});
 }
 
-void OptimizedConversion(Op& op) {
-  using enum FloatConversion::Kind;
-  FloatConversion body = DescribeFloatConversion(op);
-  if (body.channels.size() > 1) return op.Emit(body);
-  FloatConversion tail = body;
-  tail.kind = body.kind == kQuantize ? kQuantizeInDouble : kDequantize;
-  body.kind = body.kind == kQuantize ? kQuantizeByReciprocal : kDequantizeInFloat;
-  EmitWithTail(op, body, tail, body.count, 8);
-}
+void X86Conversion(Op& op) { OptimizedConversion(op, FloatConversion::Kind::kDequantizeInFloat); }
 
 void OptimizedQuantize(Op& op) {
-  if (op.In().type == kFloat32) return OptimizedConversion(op);
+  if (op.In().type == kFloat32) return X86Conversion(op);
   const Requantization reference = DescribeRequantization(op);
   if (SizeOf(reference.stage.type) != 1) return op.Emit(reference);
   Requantization body = reference;
@@ -192,28 +166,13 @@ void SumTermsInFloat(Op& op) {
                     }});
 }
 
-// Only the mean over the height and width of an image has a kernel of its own.
+// Only the mean of an image has a kernel of its own.
 void OptimizedMean(Op& op) {
   const ReductionGeometry geometry = FoldAxes(op, true);
-  const Integers axes = op.Known(1);
-  if (!op.options().keep_dims || op.In().rank() != 4 ||
-      (axes != Integers{1, 2} && axes != Integers{2, 1})) {
-    return op.Emit(RescaledReduction(op, geometry));
-  }
-  // The stored values' sum is rescaled, and the zero point's share is rounded apart from it.
-  const Affine input = PerTensor(op.In()), output = PerTensor(op.Out());
-  const float share = static_cast<float>(input.zero_point) * input.scale / output.scale;
-  const int64_t offset =
-      output.zero_point - TruncateSaturating(share + std::copysign(0.5F, share), RangeOf(kInt32));
-  const Multiplier multiplier =
-      QuantizeMultiplier(input.scale / (static_cast<float>(geometry.terms) * output.scale));
+  if (!IsMeanOfImage(op)) return op.Emit(RescaledReduction(op, geometry));
   const int channels = op.In().shape[3];
-  op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t index) {
-                      const bool in_tail = index % channels >= channels - channels % 16;
-                      return Rescale(sum, multiplier,
-                                     in_tail ? Rounding::kDouble : Rounding::kDoubleTiesUp) +
-                             offset;
-                    }});
+  op.Emit(MappedSum{op.In().type, geometry,
+                    MeanOfStoredValues(op, geometry.terms, channels - channels % 16)});
 }
 
 void OptimizedSoftmax(Op& op) {
@@ -231,6 +190,58 @@ bool OptimizedResize(Op& op) {
 
 }  // namespace
 
+Products DescribeOptimizedProducts(Op& op) {
+  Products products = DescribeProducts(op);
+  const ConvolutionGeometry& geometry = products.layer.geometry;
+  const ElementType type = products.layer.input_type;
+  OutputStage& stage = products.layer.stage;
+  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D", offset = HasZeroPoint(products);
+  // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
+  if (op.name() == "FULLY_CONNECTED" && type == kInt16 && !op.Has(2) && !offset)
+    stage.rounding = Rounding::kDoubleTiesUp;
+  if (products.flipped && type == kUint8) {
+    products.prepare = PrepareAsOneVector;
+  } else if (stage.rounding == Rounding::kDoubleTiesUp) {
+    if ((op.name() == "CONV_2D" && geometry.groups != 1) ||
+        (type == kInt16 && (depthwise || offset))) {
+      stage.rounding = Rounding::kDouble;
+    } else if (depthwise || products.flipped) {
+      stage.first_tail_channel = geometry.output_channels - geometry.output_channels % 8;
+    }
+  }
+  return products;
+}
+
+void OptimizedConversion(Op& op, FloatConversion::Kind dequantize) {
+  using enum FloatConversion::Kind;
+  FloatConversion body = DescribeFloatConversion(op);
+  if (body.channels.size() > 1) return op.Emit(body);
+  FloatConversion tail = body;
+  tail.kind = body.kind == kQuantize ? kQuantizeInDouble : kDequantize;
+  body.kind = body.kind == kQuantize ? kQuantizeByReciprocal : dequantize;
+  EmitWithTail(op, body, tail, body.count, 8);
+}
+
+bool IsMeanOfImage(Op& op) {
+  const Integers axes = op.Known(1);
+  return op.options().keep_dims && op.In().rank() == 4 &&
+         (axes == Integers{1, 2} || axes == Integers{2, 1});
+}
+
+std::function<int64_t(int64_t, int64_t)> MeanOfStoredValues(const Op& op, int64_t terms,
+                                                            int vector_channels) {
+  const Affine input = PerTensor(op.In()), output = PerTensor(op.Out());
+  const float share = static_cast<float>(input.zero_point) * input.scale / output.scale;
+  const int64_t offset =
+      output.zero_point - TruncateSaturating(share + std::copysign(0.5F, share), RangeOf(kInt32));
+  const Multiplier multiplier =
+      QuantizeMultiplier(input.scale / (static_cast<float>(terms) * output.scale));
+  return [=, channels = op.In().shape[3]](int64_t sum, int64_t index) {
+    const bool in_tail = index % channels >= vector_channels;
+    return Rescale(sum, multiplier, in_tail ? Rounding::kDouble : Rounding::kDoubleTiesUp) + offset;
+  };
+}
+
 Arithmetic Optimized(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
   Rules& rules = arithmetic.rules;
@@ -243,7 +254,7 @@ Arithmetic Optimized(const Arithmetic& base) {
       {"ADD", sum},
       {"CONV_2D", OptimizedProducts},
       {"DEPTHWISE_CONV_2D", OptimizedProducts},
-      {"DEQUANTIZE", When(IsQuantized, OptimizedConversion)},
+      {"DEQUANTIZE", When(IsQuantized, X86Conversion)},
       {"FULLY_CONNECTED", OptimizedProducts},
       {"LOGISTIC", OptimizedSigmoidal},
       {"LOG_SOFTMAX", When(IsOn<kInt8, kUint8>, OptimizedSoftmax)},

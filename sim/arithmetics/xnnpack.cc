@@ -1,10 +1,10 @@
 // XNNPACK on x86, as TensorFlow 2.19 and LiteRT 2.4 delegate to it. Its base gets the operators
 // that it does not take. Those that only move data give the same bytes either way, and are not
 // listed.
+#include "sim/arithmetics/xnnpack.h"
+
 #include <algorithm>
 #include <cmath>
-
-#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -100,11 +100,6 @@ bool TakesSum(const Op& op) {
   return fits(0) && fits(1);
 }
 
-bool TakesProduct(const Op& op) {
-  return KeepsBytes(op, 0) && KeepsBytes(op, 1) && ProductRatio(op) >= 0x1p-16F &&
-         ProductRatio(op) < 256;
-}
-
 bool FitsShortMultiplier(float ratio) { return ratio >= 0x1p-8F && ratio <= 128; }
 
 bool TakesQuantize(const Op& op) {
@@ -145,27 +140,22 @@ Range FusedRange(const Op& op) {
   return {stored(range.min), stored(range.max)};
 }
 
-void XnnpackProducts(Op& op, bool misplaces_padding) {
-  Products products = DescribeProducts(op, kInFloat);
+// TensorFlow 2.19's, which misplaces some padding.
+void OlderConvolution(Op& op) {
+  const Products products = DescribeXnnpackProducts(op, Rounding::kFloat32);
   const ConvolutionGeometry& geometry = products.layer.geometry;
   const auto skips_cells = [](const WindowAxis& axis) {
     return axis.Span(axis.output) < axis.input;
   };
-  if (misplaces_padding && !op.options().valid_padding && geometry.taps() > 1 &&
+  if (!op.options().valid_padding && geometry.taps() > 1 &&
       (skips_cells(geometry.window.y) || skips_cells(geometry.window.x))) {
     op.QualifyUnmodelled(
         "SAME padding with a window that stops short of the edge, which XNNPACK gets wrong");
   }
-  OutputStage& stage = products.layer.stage;
-  stage.range = FusedRange(op);
-  const auto too_large = [](Multiplier multiplier) { return multiplier.real() >= 256; };
-  if (std::any_of(stage.multipliers.begin(), stage.multipliers.end(), too_large)) {
-    op.QualifyUnmodelled("multipliers of 256 or more, on which XNNPACK fails");
-  }
   EmitProducts(op, products);
 }
 
-void ProductsInFloat(Op& op) { XnnpackProducts(op, false); }
+void ProductsInFloat(Op& op) { EmitProducts(op, DescribeXnnpackProducts(op, Rounding::kFloat32)); }
 
 // ADD or SUB as one sum of products with 21-bit weights, rounded once.
 QuantizedBinary WithIntegerWeights(Op& op) {
@@ -189,9 +179,12 @@ bool XnnpackBinary(Op& op, PlainBinary::Kind kind) {
     op.Emit(layer);
     return true;
   }
-  if (kind == kDivide || !(kind == kMultiply ? TakesProduct(op) : TakesSum(op))) return false;
-  QuantizedBinary layer =
-      kind == kMultiply ? DescribeMultiply(op, kInFloat) : WithIntegerWeights(op);
+  if (kind == kMultiply && XnnpackTakesMultiply(op)) {
+    XnnpackMultiply(op, Rounding::kFloat32);
+    return true;
+  }
+  if (kind == kDivide || kind == kMultiply || !TakesSum(op)) return false;
+  QuantizedBinary layer = WithIntegerWeights(op);
   layer.stage.range = FusedRange(op);
   op.Emit(layer);
   return true;
@@ -285,12 +278,39 @@ bool QualifyAttention(Op& op) {
 
 }  // namespace
 
+bool XnnpackTakesProducts(const Op& op) {
+  if (op.name() == "FULLY_CONNECTED") return TakesFullyConnected(op) || TakesInt4Weights(op);
+  return op.name() == "TRANSPOSE_CONV" ? TakesTransposed(op) : TakesConvolution(op);
+}
+
+bool XnnpackTakesMultiply(const Op& op) {
+  return KeepsBytes(op, 0) && KeepsBytes(op, 1) && ProductRatio(op) >= 0x1p-16F &&
+         ProductRatio(op) < 256;
+}
+
+Products DescribeXnnpackProducts(Op& op, Rounding rounding) {
+  Products products = DescribeProducts(op, Rule{rounding, Derivation::kFloat});
+  OutputStage& stage = products.layer.stage;
+  stage.range = FusedRange(op);
+  const auto too_large = [](Multiplier multiplier) { return multiplier.real() >= 256; };
+  if (std::any_of(stage.multipliers.begin(), stage.multipliers.end(), too_large)) {
+    op.QualifyUnmodelled("multipliers of 256 or more, on which XNNPACK fails");
+  }
+  return products;
+}
+
+void XnnpackMultiply(Op& op, Rounding rounding) {
+  QuantizedBinary layer = DescribeMultiply(op, {rounding, Derivation::kFloat});
+  layer.stage.range = FusedRange(op);
+  op.Emit(layer);
+}
+
 Arithmetic Xnnpack(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
   const auto binary = [](PlainBinary::Kind kind) {
     return [kind](Op& op) { return XnnpackBinary(op, kind); };
   };
-  const Override convolution = When(TakesConvolution, [](Op& op) { XnnpackProducts(op, true); });
+  const Override convolution = When(TakesConvolution, OlderConvolution);
   arithmetic.overrides = {
       {"ADD", binary(PlainBinary::Kind::kAdd)},
       {"CONCATENATION", When(TakesConcatenation, XnnpackConcatenation)},
@@ -327,7 +347,7 @@ Arithmetic Xnnpack(const Arithmetic& base) {
 Arithmetic Xnnpack24(const Arithmetic& base) {
   Arithmetic arithmetic = Over(Xnnpack(base));
   const auto qualify_square = [](Op& op) {
-    if (TakesProduct(op) && op.InId(0) == op.InId(1))
+    if (XnnpackTakesMultiply(op) && op.InId(0) == op.InId(1))
       op.QualifyUnmodelled("a tensor times itself", {1});
     return false;
   };

@@ -4,10 +4,14 @@
 
 #include "formats/c7x/subgraph.h"
 #include "sim/model.h"
+#include "sim/runtime_facts.h"
 
 namespace bittrue::c7x {
 
 inline constexpr std::string_view kTarget = "tidl-c7x";
+inline constexpr RuntimeFacts kRuntime{kTarget, "TIDL on C7x", "8.2 to 9.0",
+                                       "TI's documents and artifacts, and no trace",
+                                       Basis::kDocumented};
 
 class C7xModel : public Model {
  public:

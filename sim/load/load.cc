@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
 #include "formats/other_kinds.h"
+#include "sim/arithmetics/arithmetics.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/load/bare_stream.h"
@@ -129,6 +130,12 @@ SharedGraph ReadGraph(const ModelOptions& options, Defects& defects) {
   const ModelFormat* format = FormatOf(file, options);
   if (format == nullptr || format->read == nullptr) return nullptr;
   return format->read(std::move(file), options, &defects);
+}
+
+std::vector<RuntimesOfModels> AllRuntimes() {
+  return {{"TFLite models, and the CPU's operators in Ethos-U models", graph::ListedRuntimes()},
+          {"TIDL networks for AM57x", {tidl::kRuntimes.begin(), tidl::kRuntimes.end()}},
+          {"TIDL networks for C7x", {c7x::kRuntime}}};
 }
 
 }  // namespace bittrue

@@ -4,6 +4,7 @@
 
 #include "formats/tflite/reader.h"
 #include "sim/model.h"
+#include "sim/runtime_facts.h"
 
 namespace bittrue {
 
@@ -16,5 +17,8 @@ std::unique_ptr<Model> ParseModel(ByteSpan file, const std::string& name,
 // For `check`: the graph, with its `defects` collected. Null if the format has none, or is unknown.
 std::shared_ptr<const graph::Model> ReadGraph(const api::ModelOptions& options,
                                               std::vector<tflite::Defect>& defects);
+
+// The arithmetics of every format.
+std::vector<RuntimesOfModels> AllRuntimes();
 
 }  // namespace bittrue

@@ -269,7 +269,7 @@ std::shared_ptr<const Program> TidlModel::Compile(const CompileOptions& options)
     program->files = files();
     program->target = "tidl";
     program->arithmetic = profile;
-    program->arithmetics = {"tidl", "tidl-1.0"};
+    for (const RuntimeFacts& facts : kRuntimes) program->arithmetics.emplace_back(facts.arithmetic);
     program->kernels = options.kernels;
     program->warnings = warnings_;
     program->traces = {Path(config_.output_file).filename().string()};

@@ -8,9 +8,15 @@
 #include "formats/tidl/config.h"
 #include "formats/tidl/parameters.h"
 #include "sim/model.h"
+#include "sim/runtime_facts.h"
 #include "sim/tidl/groups.h"
 
 namespace bittrue::tidl {
+
+inline constexpr std::array kRuntimes = {
+    RuntimeFacts{"tidl", "TIDL on AM57x", "API 1.2 and later", "TI's reference outputs"},
+    RuntimeFacts{"tidl-1.0", "The same, with an older softmax", "before API 1.2",
+                 "TI's reference outputs"}};
 
 class TidlModel : public Model {
  public:

@@ -144,6 +144,8 @@ ExitStatus Main(int argc, const char* const* argv) {
           call, "extract",
           "Write some layers as a small model, with their real inputs and expected outputs"),
       std::move(suite),
+      CommandOf<ArithmeticsRequest>(call, "arithmetics",
+                                    "List the runtimes that --arithmetic can name"),
       CommandOf<TimelineRequest>(call, "timeline", "Time and draw a TIDL timestamp log"),
   };
   program.subcommands.push_back(CompletionCommand(program));

@@ -1,5 +1,7 @@
 """Causes and `explain`, as a user meets them."""
 
+import re
+import shutil
 import unittest
 
 from cli_test import DEVICE, INPUT, MODEL, CommandTest
@@ -22,6 +24,42 @@ class Causes(CommandTest):
         for runtime in cause["runtimes"]:
             again = self.report(0, "compare", MODEL, DEVICE, "-i", INPUT, "--arithmetic", runtime)
             self.assertEqual(again["causes"], [])
+
+    def test_a_healthy_runtime_comes_first_and_no_layer_is_called_faulty(self):
+        text = self.call(1, "compare", MODEL, DEVICE, "-i", INPUT).stdout
+        self.assertEqual(text.splitlines()[0], "The device computes as xnnpack does")
+        self.assertLess(text.index("add --arithmetic xnnpack"), text.index("First mismatch"))
+        self.assertNotIn("faulty", text.lower())
+        report = self.report(1, "compare", MODEL, DEVICE, "-i", INPUT)
+        self.assertEqual(report["runtimes"], report["causes"][0]["runtimes"])
+
+    def test_a_fault_beside_a_runtime_is_not_healthy(self):
+        dumps = shutil.copytree(DEVICE, self.folder / "dumps")
+        last = self.report(1, "compare", MODEL, dumps, "-i", INPUT)["layers"][-1]
+        (dump,) = dumps.glob(f"*_{last['tensor']}.*")
+        dump.write_bytes(dump.read_bytes()[:-1] + bytes([dump.read_bytes()[-1] ^ 0x40]))
+        self.assertEqual(self.report(1, "compare", MODEL, dumps, "-i", INPUT)["runtimes"], [])
+        text = self.call(1, "compare", MODEL, dumps, "-i", INPUT).stdout
+        self.assertNotIn("The device computes as", text)
+        self.assertRegex(text, rf"Faulty layers: .*\b{last['index']}\n")
+
+    def test_a_runtime_that_no_run_confirmed_is_not_called_healthy(self):
+        out = self.folder / "out"
+        self.call(0, "run", MODEL, "-i", INPUT, "--arithmetic", "tidl-c7x", "--layers", "-o", out)
+        text = self.call(1, "compare", MODEL, out, "-i", INPUT).stdout
+        self.assertIn("--arithmetic tidl-c7x", text)
+        self.assertNotIn("othing is broken", text)
+        self.assertIn("Faulty layers", text)
+
+    def test_every_listed_arithmetic_can_be_named(self):
+        listed = self.report(0, "arithmetics")["arithmetics"]
+        names = [row["name"] for row in listed if "TFLite" in row["models"]]
+        refusal = self.call(2, "run", MODEL, "-i", INPUT, "--arithmetic", "other").stderr
+        self.assertIn(f"({', '.join(names)})", refusal)
+        text = self.call(0, "arithmetics").stdout
+        for row in listed:
+            cells = (re.escape(row[key]) for key in ("name", "runtime", "releases", "evidence"))
+            self.assertRegex(text, "  +".join(cells))
 
     def test_diagnosis_can_be_left_out(self):
         report = self.report(1, "compare", MODEL, DEVICE, "-i", INPUT, "--no-diagnosis")

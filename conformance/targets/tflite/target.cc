@@ -81,8 +81,7 @@ std::vector<std::string> RuntimeWarnings(const Model& model, const Program& prog
       "the runtime may refuse this model, or give wrong values: {}{}. `bittrue check --target {}` "
       "lists {}",
       first.layer && first.graph == 0 ? fmt::format("at layer {}, ", *first.layer) : "",
-      first.message,
-      program.target != "tflite" ? program.target : std::string(runtime),
+      first.message, program.target != "tflite" ? program.target : std::string(runtime),
       Counted(std::ssize(errors), "such error"))};
 }
 

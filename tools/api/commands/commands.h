@@ -50,6 +50,8 @@ struct ExplainRequest : api::ModelOptions, api::InputOptions {
   bool all_terms = false;
 };
 
+struct ArithmeticsRequest {};
+
 struct TimelineRequest : ForceOption {
   std::string log, output;
 };
@@ -94,6 +96,7 @@ Result Execute(const api::CheckRequest& request, const Progress& progress);
 Result Execute(const api::CompareRequest& request, const Progress& progress);
 Result Execute(const api::SuiteRequest& request, const Progress& progress);
 Result Execute(const api::VerifyRequest& request, const Progress& progress);
+Result Execute(const ArithmeticsRequest& request, const Progress& progress);
 Result Execute(const BisectRequest& request, const Progress& progress);
 Result Execute(const ExplainRequest& request, const Progress& progress);
 Result Execute(const ExtractRequest& request, const Progress& progress);

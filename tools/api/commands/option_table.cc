@@ -132,13 +132,15 @@ Options TidlFrameRows(api::TidlOptions& tidl) {
 
 // For every command that loads a model in order to run it.
 Options SimulationRows(api::ModelOptions& model, bool simulates = true) {
-  return Joined({{kJsonRow},
-                 OnlyIf(simulates, kNoSimulation,
-                        {{"--arithmetic", "arithmetic", &model.arithmetic,
-                          "Whose arithmetic to reproduce (default: the target's own)"},
-                         KernelsRow(model.kernels)}),
-                 {InputShapeRow(model)},
-                 FirmwareRows(model)});
+  return Joined(
+      {{kJsonRow},
+       OnlyIf(simulates, kNoSimulation,
+              {{"--arithmetic", "arithmetic", &model.arithmetic,
+                "Whose arithmetic to reproduce; `bittrue arithmetics` lists them (default: the "
+                "target's own)"},
+               KernelsRow(model.kernels)}),
+       {InputShapeRow(model)},
+       FirmwareRows(model)});
 }
 
 // With `scales_arrays`, --mean and --scale are for other data than images too.
@@ -517,6 +519,8 @@ Options OptionsOf(ScoreRequest& request) {
   return Joined(
       {own, BatchRows(request, "Of the uniform inputs (default: 1)"), ReportRows(request)});
 }
+
+Options OptionsOf(ArithmeticsRequest& /*request*/) { return {kJsonRow}; }
 
 Options OptionsOf(TimelineRequest& request) {
   return {{"LOG", "", &request.log, "The log", kRequired},

@@ -17,6 +17,7 @@ Options OptionsOf(api::CheckRequest& request);
 Options OptionsOf(api::CompareRequest& request);
 Options OptionsOf(api::SuiteRequest& request);
 Options OptionsOf(api::VerifyRequest& request);
+Options OptionsOf(ArithmeticsRequest& request);
 Options OptionsOf(BisectRequest& request);
 Options OptionsOf(ExplainRequest& request);
 Options OptionsOf(ExtractRequest& request);

@@ -1,0 +1,100 @@
+// LiteRT 2.4 on 64-bit Arm under Linux, where it differs from the same release on x86.
+#include "sim/arithmetics/optimized.h"
+#include "sim/arithmetics/xnnpack.h"
+
+namespace bittrue::graph {
+namespace {
+
+using enum ElementType;
+
+// Matrix products go to ruy, which rounds once. Only a single column of bytes has a kernel of its
+// own, which needs 4 rows of 8 weights.
+bool GoesToRuy(const Convolution& layer) {
+  const ConvolutionGeometry& geometry = layer.geometry;
+  return layer.input_type == kInt16 || geometry.window.output_pixels() != 1 ||
+         geometry.output_channels < 4 || geometry.depth() < 8;
+}
+
+bool Arm64MatrixProduct(Op& op) {
+  if (!IsNarrow(op.Out().type)) return false;
+  Products products = DescribeOptimizedProducts(op);
+  Rounding& rounding = products.layer.stage.rounding;
+  if (rounding == Rounding::kDoubleTiesUp && GoesToRuy(products.layer))
+    rounding = Rounding::kSingle;
+  EmitProducts(op, products);
+  return true;
+}
+
+// The assembly for 3x3 filters takes whole vectors of channels, and at most one cell of padding.
+bool FitsThreeByThree(const Convolution& layer) {
+  const ConvolutionGeometry& geometry = layer.geometry;
+  const WindowAxis &y = geometry.window.y, &x = geometry.window.x;
+  const auto fits = [](const WindowAxis& axis) {
+    return axis.taps == 3 && axis.dilation == 1 && axis.stride <= 2 &&
+           (axis.output - 1) * axis.stride + 3 <= axis.input + 2 * axis.padding;
+  };
+  return fits(y) && fits(x) && y.stride == x.stride && y.padding == x.padding &&
+         (y.padding == 0 || (y.input == 1) == (x.input == 1)) &&
+         geometry.output_channels == geometry.input_channels && geometry.input_channels % 8 == 0 &&
+         layer.stage.multiplier(0).exponent <= 0;
+}
+
+void Arm64DepthwiseUint8(Op& op) {
+  Products products = DescribeOptimizedProducts(op);
+  if (FitsThreeByThree(products.layer)) products.layer.stage.rounding = Rounding::kDoubleTiesUp;
+  EmitProducts(op, products);
+}
+
+bool Arm64Softmax(Op& op) {
+  if (!IsOn<kInt8, kUint8>(op) || SizeOf(op.Out().type) != 1) return false;
+  const SoftmaxForm form = DescribeSoftmax(op);
+  op.Emit(SoftmaxByWordTable{form.rows, op.In().type, op.Out().type, form.input_scale * form.beta,
+                             PerTensor(op.Out())});
+  return true;
+}
+
+bool TakesUint8Products(const Op& op) {
+  return op.Out().type == kUint8 && XnnpackTakesProducts(op);
+}
+
+void OverrideUint8Products(Arithmetic& arithmetic, Rounding rounding) {
+  const Override products = When(TakesUint8Products, [rounding](Op& op) {
+    const bool depthwise = op.name() == "DEPTHWISE_CONV_2D";
+    EmitProducts(op, DescribeXnnpackProducts(op, depthwise ? Rounding::kSingle : rounding));
+  });
+  for (const char* op : {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})
+    arithmetic.overrides[op] = products;
+}
+
+}  // namespace
+
+Arithmetic OptimizedArm64(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(base);
+  const auto dequantize = [](Op& op) {
+    OptimizedConversion(op, FloatConversion::Kind::kDequantizeFused);
+  };
+  arithmetic.overrides = {
+      {"CONV_2D", Arm64MatrixProduct},
+      {"DEPTHWISE_CONV_2D", When(IsOn<kUint8>, Arm64DepthwiseUint8)},
+      {"DEQUANTIZE", When(IsQuantized, dequantize)},
+      {"FULLY_CONNECTED", Arm64MatrixProduct},
+      {"SOFTMAX", Arm64Softmax},
+  };
+  return arithmetic;
+}
+
+Arithmetic XnnpackArm64(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(Xnnpack24(base));
+  OverrideUint8Products(arithmetic, Rounding::kSingle);
+  arithmetic.overrides["MUL"] =
+      When(XnnpackTakesMultiply, [](Op& op) { XnnpackMultiply(op, Rounding::kSingle); });
+  return arithmetic;
+}
+
+Arithmetic XnnpackOnSmallCores(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(base);
+  OverrideUint8Products(arithmetic, Rounding::kShiftFirst);
+  return arithmetic;
+}
+
+}  // namespace bittrue::graph
