@@ -6,8 +6,10 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "conformance/compare/real_units.h"
 #include "conformance/compare/tolerance.h"
+#include "conformance/compare/uninitialised.h"
 #include "conformance/differences/difference_map.h"
 
 namespace bittrue {
@@ -107,9 +109,19 @@ class Comparer {
 
  private:
   struct Seen {
-    Observation observation;
+    Observation observation;  // Without the cells that have no expected value.
     bool in_real_units = false;
+    bool whole = false;             // With those, the dump has every value.
+    std::optional<uint32_t> crc32;  // If it covers such cells.
   };
+
+  Seen See(const Dump& dump, TensorId id) const {
+    const ProgramTensor& tensor = program_.tensors[id];
+    Observation all = dump.Observe(frame_);
+    const bool whole = all.whole();
+    const std::optional<uint32_t> crc32 = tensor.uninitialised ? all.crc32 : std::nullopt;
+    return {WithoutUninitialised(tensor, std::move(all)), dump.in_real_units, whole, crc32};
+  }
 
   // Of several dumps, the worst counts. Returns null if there is none for this frame.
   std::optional<Differences> CompareCumulative(TensorComparison& row,
@@ -126,11 +138,12 @@ class Comparer {
     const std::vector<Expected::Values> wanted =
         dumps.empty() ? std::vector<Expected::Values>() : expected_.Of(row.tensor);
     for (const Dump* dump : dumps) {
-      Seen seen{dump->Observe(frame_), dump->in_real_units};
+      Seen seen = See(*dump, row.tensor);
       bool is_worst = false, matched = false;
       for (const Expected::Values& values : wanted) {
         Differences found = Against(values, row, seen, bound);
-        if (values.dump != nullptr && found.compared == 0 && row.elements > 0) continue;
+        if (values.dump != nullptr && found.compared + found.unmodelled == 0 && row.elements > 0)
+          continue;
         matched = true;
         for (const Dump* source : {dump, values.dump}) {
           if (source != nullptr && listed_.insert(source).second)
@@ -150,9 +163,11 @@ class Comparer {
     const Seen& seen = seen_.at(row.tensor);
     const bool equal = !worst->differ() && worst->tolerated == 0 && worst->unmodelled == 0;
     device_.erase(row.tensor);
-    if (equal && worst->compared == program_.info(row.tensor).elements() && worst->rounded == 0) {
+    const bool complete = worst->compared == program_.info(row.tensor).elements() ||
+                          EvenUninitialisedAgree(row.tensor, worst_against, seen);
+    if (equal && complete && worst->rounded == 0) {
       device_[row.tensor] = std::nullopt;
-    } else if (seen.observation.whole()) {
+    } else if (seen.whole) {
       device_[row.tensor] = seen.in_real_units
                                 ? ToStored(seen.observation.values, program_.info(row.tensor))
                                 : seen.observation.values;
@@ -162,6 +177,12 @@ class Comparer {
     Map(worst_against, row, row.cumulative_map.get());
     report_.log.Add(row.layer, *worst);
     return worst;
+  }
+
+  bool EvenUninitialisedAgree(TensorId id, const Expected::Values& values, const Seen& seen) const {
+    if (!program_.tensors[id].uninitialised || values.part != nullptr) return false;
+    return seen.whole ? std::ranges::equal(values.whole, seen.observation.values)
+                      : seen.crc32 == Crc32(values.whole);
   }
 
   Differences Against(const Expected::Values& values, TensorComparison& row, const Seen& seen,
@@ -180,6 +201,7 @@ class Comparer {
     if (tolerances_.relative)
       row.tolerance = tolerances_.Of(program_, row.layer) * LargestMagnitude(wanted, tensor);
     Differences found = seen.observation.Against(tensor, wanted, row.tolerance, frame_);
+    if (seen.crc32) AddChecksum(program_.tensors[row.tensor], seen.crc32 == Crc32(wanted), found);
     if (!bound || !found.differ()) return found;
     const double limit =
         bound->absolute +
@@ -218,8 +240,7 @@ class Comparer {
   // How far an output may be off through rules that are not modelled: the layer's own, or those
   // of earlier layers whose values the device did not show.
   std::optional<ErrorBound> BoundOf(const Layer& layer, TensorId output) const {
-    if (reference_ == nullptr) return std::nullopt;
-    std::optional<ErrorBound> bound = layer.unmodelled;
+    std::optional<ErrorBound> bound = reference_ != nullptr ? layer.unmodelled : std::nullopt;
     const auto inherit = [&](bool unlimited) {
       const ErrorBound spread =
           program_.info(output).type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
@@ -240,7 +261,8 @@ class Comparer {
                     const std::optional<Differences>& found) {
     const bool unlimited = std::isinf(bound.absolute) || std::isinf(bound.relative);
     const auto value = device_.find(id);
-    if (value == device_.end()) {
+    // A recording cannot go on from other values than its own.
+    if (value == device_.end() || (reference_ == nullptr && value->second)) {
       unseen_errors_[id] = unlimited;
     } else if (value->second && found && !found->differ()) {
       std::ranges::copy(*value->second, reference_->Writable(id).begin());
@@ -263,8 +285,9 @@ class Comparer {
     seen_.clear();
     bool isolable = layer.isolable, inputs_differ = false, dumped = false;
     for (TensorComparison& row : rows) {
-      const std::optional<ErrorBound> bound = BoundOf(layer, row.tensor);
+      std::optional<ErrorBound> bound = BoundOf(layer, row.tensor);
       dumped |= cumulative.emplace_back(CompareCumulative(row, bound)).has_value();
+      if (program_.tensors[row.tensor].uninitialised) bound = {INFINITY, INFINITY};
       if (bound) FollowDevice(layer, row.tensor, *bound, cumulative.back());
     }
     for (const TensorId id : layer.inputs) {
@@ -358,7 +381,7 @@ ComparisonReport Compare(Expected& expected, const Evidence& evidence,
   }
   const Tolerances tolerances = ReadTolerances(program, options.tolerances, in_real_units);
   const auto make_row = [&](TensorId id, const Layer* layer) {
-    TensorComparison row{id, layer, program.info(id).elements() * report.frames,
+    TensorComparison row{id, layer, InitialisedElements(program.tensors[id]) * report.frames,
                          tolerances.relative ? 0 : tolerances.Of(program, layer)};
     if (program.info(id).type == ElementType::kFloat32)
       row.tolerance = std::max(row.tolerance, options.float_tolerance);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "conformance/compare/compare.h"
+#include "conformance/compare/uninitialised.h"
 #include "formats/dumps/npy.h"
 #include "sim/unsupported.h"
 
@@ -93,10 +94,12 @@ void Simulation::EndFrame(const Evidence& evidence, int64_t frame, ComparisonRep
 void Simulation::Finish(const Evidence& evidence, ComparisonReport& report) {
   for (const Path& arena : evidence.arenas) {
     const MemoryMap& map = RequireArena(*program(), arena);
-    if (FirstNotSimulated(*program()) == nullptr) {
-      CompareArena(arena, session_.Read(map.tensor), report);
-    } else {
+    if (FirstNotSimulated(*program()) != nullptr) {
       report.account.AddUnread({arena.string()}, "a layer that is not simulated may write to it");
+    } else if (FirstToLeaveUninitialised(*program()) != nullptr) {
+      report.account.AddUnread({arena.string()}, "its values may follow from uninitialised cells");
+    } else {
+      CompareArena(arena, session_.Read(map.tensor), report);
     }
   }
   report.hazards = session_.Hazards();

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/compare/compare.h"
+#include "conformance/compare/uninitialised.h"
 #include "conformance/evidence/logs/log_evidence.h"
 #include "conformance/report/table.h"
 
@@ -83,6 +84,22 @@ std::string SomethingWasCompared(const ComparisonReport& report) {
   return "nothing was compared: no dump holds a layer's output. " + WhatIsLookedFor();
 }
 
+std::string NothingFollowsFromUninitialised(const ComparisonReport& report) {
+  const Program& program = *report.program;
+  const Layer* source = FirstToLeaveUninitialised(program);
+  if (source == nullptr) return "";
+  for (const TensorComparison& row : report.layers) {
+    if (row.cumulative.unmodelled == 0 || row.layer->unmodelled ||
+        !DependsOnUninitialised(program, row.tensor))
+      continue;
+    return fmt::format(
+        "{} differs, but that may follow from the cells that {} leaves uninitialised. To judge it, "
+        "compare the simulation with a dump of all values of every such layer",
+        Describe(*row.layer), Describe(*source));
+  }
+  return "";
+}
+
 std::string AllAgrees(const ComparisonReport& report) {
   std::set<int> layers;
   for (const TensorComparison& row : report.layers) {
@@ -145,8 +162,8 @@ Verdict ComparisonReport::verdict() const {
 std::string ComparisonReport::WhyInconclusive() const {
   if (IsMismatch(*this)) return "";
   for (const auto condition :
-       {DeviceDidNotFail, EveryLayerWasSimulated, NothingIsUnread, SomethingWasCompared, AllAgrees,
-        EveryOutputWasSeen, AllThatIsRequiredWasSeen}) {
+       {DeviceDidNotFail, EveryLayerWasSimulated, NothingIsUnread, NothingFollowsFromUninitialised,
+        SomethingWasCompared, AllAgrees, EveryOutputWasSeen, AllThatIsRequiredWasSeen}) {
     if (std::string reason = condition(*this); !reason.empty()) return reason;
   }
   return "";

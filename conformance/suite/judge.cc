@@ -9,6 +9,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "conformance/case/case.h"
+#include "conformance/compare/uninitialised.h"
 #include "conformance/device/side_files.h"
 #include "conformance/diagnose/diagnose.h"
 #include "conformance/evidence/files/read.h"
@@ -428,6 +429,8 @@ class Judge {
           !loaded_ || report.program->info(report.layers[k].tensor).type == ElementType::kFloat32;
       if (info_.tolerance > 0 && is_float)
         Refuse("a checksum cannot show whether output {} is within the tolerance", k);
+      if (loaded_ && DependsOnUninitialised(program(), program().outputs[k]))
+        Refuse("output {} depends on uninitialised cells, so a checksum cannot judge it", k);
       Conclude(report, true);
       result_.message += ", and the log lacks its values";
       return NoteChecksum(crcs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "conformance/compare/uninitialised.h"
 
 namespace bittrue::suite {
 namespace {
@@ -14,6 +15,20 @@ const Layer* WriterOf(const Program& program, TensorId id) {
     return std::ranges::count(layer.outputs, id) > 0;
   });
   return writer == program.layers.end() ? nullptr : &*writer;
+}
+
+// The outline does not say what its outputs are computed from.
+void ExcuseUninitialised(const Program& program, ComparisonReport& report) {
+  for (size_t k = 0; k < report.layers.size(); ++k) {
+    TensorComparison& row = report.layers[k];
+    if (!row.cumulative.differ() || !FollowsFromUninitialised(program, program.outputs[k]))
+      continue;
+    row.cumulative = {.compared = row.cumulative.compared, .unmodelled = row.cumulative.errors};
+    row.isolated.reset();
+    report.unfinished = fmt::format(
+        "output {} differs, but that may follow from the cells that {} leaves uninitialised", k,
+        Describe(*FirstToLeaveUninitialised(program)));
+  }
 }
 
 }  // namespace
@@ -48,6 +63,8 @@ std::shared_ptr<const Program> ExpectedOutputs::Outline(bool frames_joined) cons
     outline->layers.push_back({.index = writer == nullptr ? 0 : writer->index,
                                .op = writer == nullptr ? "unknown" : writer->op,
                                .outputs = {id}});
+    if (!frames_joined && program_ != nullptr)
+      outline->tensors[id].uninitialised = program_->tensors[original].uninitialised;
     // A list of detections counts only up to its end.
     if (!frames_joined && program_ != nullptr && program_->traces &&
         program_->traces->detection_lists.contains(original)) {
@@ -64,7 +81,9 @@ ComparisonReport ExpectedOutputs::CompareValues(const std::vector<Bytes>& output
   Recording expected(outline, frames_, OutputEvidence(*outline, values_));
   Evidence evidence = OutputEvidence(*outline, outputs);
   evidence.account = std::move(account);
-  return Compare(expected, evidence, options);
+  ComparisonReport report = Compare(expected, evidence, options);
+  if (program_ != nullptr) ExcuseUninitialised(*program_, report);
+  return report;
 }
 
 ComparisonReport ExpectedOutputs::CompareChecksums(const std::vector<LoggedOutput>& outputs,

@@ -59,11 +59,35 @@ void MicroSoftmax16(Op& op) {
   op.Emit(layer);
 }
 
-// It pads with 0, and not with the zero point.
-void MicroSpaceToBatch(Op& op) {
+// By element of the output, whether no copy writes it.
+std::vector<bool> CellsLeftToFill(Rearrangement layer, const Op& op) {
+  layer.element_size = 1;
+  layer.fill = {1};
+  const Bytes input(op.In().elements());
+  Bytes output(op.Out().elements());
+  RunOnce(ReferenceKernel(std::move(layer)), {input.data()}, {output.data()});
+  return {output.begin(), output.end()};
+}
+
+void LeaveUninitialised(const Op& op, std::vector<bool> cells) {
+  // Inside a loop or a branch no dump can show them.
+  if (op.graph().depth() > 0) return op.QualifyUnmodelled("the cells that it leaves uninitialised");
+  Program& program = op.program();
+  program.warnings.push_back(fmt::format(
+      "{}: the runtime leaves {} of its {} values uninitialised. They have no expected value, and "
+      "hold 0 here. What later layers compute from them may be anything on a device",
+      Describe(program.layers.back()), std::count(cells.begin(), cells.end(), true), cells.size()));
+  program.tensors[op.OutId()].uninitialised =
+      std::make_shared<const std::vector<bool>>(std::move(cells));
+}
+
+// It pads with a byte of the arena that nothing has written. 0 stands in for that.
+bool MicroSpaceToBatch(Op& op) {
   Rearrangement layer = DescribeBlocksAsBatches(op);
   std::ranges::fill(layer.fill, 0);
+  if (op.Out().elements() > op.In().elements()) LeaveUninitialised(op, CellsLeftToFill(layer, op));
   op.Emit(std::move(layer));
+  return true;
 }
 
 // On int16 its sums have 64 bits, whatever the options and the bias's type say.
@@ -148,7 +172,7 @@ Arithmetic Micro(const Arithmetic& base) {
       {"RELU6", When(IsQuantized, MicroRelu6)},
       {"RSQRT", When(IsQuantized, MicroInverseSqrt)},
       {"SOFTMAX", When(IsOn<kInt16>, MicroSoftmax16)},
-      {"SPACE_TO_BATCH_ND", When(IsOn<kInt8, kUint8, kInt16>, MicroSpaceToBatch)},
+      {"SPACE_TO_BATCH_ND", MicroSpaceToBatch},
       {"SUB", MicroSum},
       {"SUM", When(IsQuantized, LowerAsReference)},
       {"TANH", When(IsOn<kInt8>, MicroSigmoidal)},
