@@ -67,6 +67,8 @@ struct Target {
   std::string_view finding_ids;  // Of both, with spaces between.
   // What the runtime of the program's arithmetic would refuse or get wrong in its model.
   std::vector<std::string> (*runtime_warnings)(const Model&, const Program&) = nullptr;
+  // Notes the findings of `check` that could be why a device does not match.
+  void (*point_to_findings)(const Model&, ComparisonReport&) = nullptr;
 
   // Null unless it is the family's own. A path is asked about first, and then what loads from it.
   std::optional<TargetInspection> (*inspect_path)(const Path&) = nullptr;

@@ -1,11 +1,12 @@
-// TFLite Micro: what its reference kernels refuse, and where they or CMSIS-NN's go wrong in
-// silence.
+// TFLite Micro: what its reference kernels refuse, and where they go wrong in silence.
 #include <algorithm>
 #include <map>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/check/rules.h"
+#include "conformance/targets/tflite/cmsis_nn.h"
 #include "conformance/targets/tflite/runtimes.h"
 #include "conformance/targets/tflite/varying_shapes.h"
 
@@ -109,7 +110,9 @@ class MicroCheck {
     CheckConstants();
     CheckVaryingShape();
     CheckSilentFaults();
-    CheckCmsis();
+    CheckBatchPadding();
+    CheckAssertions();
+    Append(findings_, CmsisFindings(node_));
     return true;
   }
 
@@ -264,46 +267,37 @@ class MicroCheck {
         node_.Is("RELU6") && type_ != "float32" && AffineOf(node_.Data()) != AffineOf(node_.Out()),
         "tflm-relu6-scale", "does not rescale RELU6 to its output's quantisation",
         "Fuse it into the layer before, or quantise its output as its input.");
-    const std::vector<int64_t> margins =
-        node_.Is("SPACE_TO_BATCH_ND") ? node_.Integers(2) : std::vector<int64_t>();
+  }
+
+  // An arena that starts as zeros hides it, where 0 is the right value.
+  void CheckBatchPadding() {
+    if (!PadsItsBatches(node_)) return;
     const int32_t zero_point = AffineOf(node_.Out()).zero_point;
-    if (zero_point != 0 &&
-        std::any_of(margins.begin(), margins.end(), [](int64_t margin) { return margin > 0; })) {
-      Add({"tflm-space-to-batch-padding", kError,
-           fmt::format("TFLite Micro pads with 0 in place of the zero point {}, and gives wrong "
-                       "values at the border without an error",
-                       zero_point),
-           "Convert with a fixed batch size, which turns this pattern back into a dilated "
-           "convolution.",
-           "0", std::to_string(zero_point)});
+    Add({"tflm-space-to-batch-padding", zero_point == 0 ? kWarning : kError,
+         fmt::format("TFLite Micro pads with an uninitialised byte of its arena in place of the "
+                     "zero point {}, and gives wrong values at the border without an error",
+                     zero_point),
+         "Convert with a fixed batch size, which turns this pattern back into a dilated "
+         "convolution.",
+         "uninitialised", std::to_string(zero_point)});
+  }
+
+  // A build with NDEBUG has none.
+  void CheckAssertions() {
+    if (node_.Is("FULLY_CONNECTED") && type_ != "float32" &&
+        AffineOf(node_.In(1)).zero_point != 0) {
+      Add({"tflm-assertion", kWarning,
+           "in TFLite Micro, with or without CMSIS-NN, an assertion aborts at weights with a zero "
+           "point",
+           "Quantise the weights symmetrically."});
     }
-  }
-
-  void WithCmsis(bool applies, const std::string& id, std::string_view what) {
-    if (!applies) return;
-    Add({id, kWarning, fmt::format("with CMSIS-NN, {}", what),
-         "Register the reference kernel for this operator, or compare the device's layers with "
-         "`bittrue compare`."});
-  }
-
-  void CheckCmsis() {
-    const int rank = node_.Data().info.rank();
-    WithCmsis(node_.Is("PAD PADV2 TRANSPOSE") && type_ == "int8" && rank == 5, "cmsis-nn-rank",
-              fmt::format("a 5-D {} gives wrong values without an error", node_.name()));
-    WithCmsis(
-        node_.Is("DEPTHWISE_CONV_2D") && node_.In(1).was_int4 &&
-            node_.options().dilation != std::array{1, 1},
-        "cmsis-nn-int4-dilation",
-        "a dilated depthwise convolution with int4 weights gives wrong values without an error");
-    WithCmsis(node_.Is("TRANSPOSE_CONV") && type_ != "float32", "cmsis-nn-transpose-conv",
-              "TRANSPOSE_CONV has given wrong values without an error, under conditions that are "
-              "not known");
-    if (!node_.Is("FULLY_CONNECTED") || type_ != "int16") return;
-    const bool per_channel = node_.In(1).info.quantization.channels.size() > 1;
-    WithCmsis(per_channel, "cmsis-nn-16x8",
-              "a 16x8 FULLY_CONNECTED with per-channel weights is refused");
-    WithCmsis(!per_channel && TypeOf(node_.In(2)) == "int32", "cmsis-nn-16x8",
-              "a 16x8 FULLY_CONNECTED with an int32 bias gives wrong values without an error");
+    const bool odd_bias = !node_.Has(2) || (type_ == "int16" && TypeOf(node_.In(2)) == "int32");
+    if (node_.Is("DEPTHWISE_CONV_2D") && type_ != "float32" && odd_bias) {
+      Add({"tflm-assertion", kNote,
+           "in TFLite Micro without CMSIS-NN, an assertion aborts at a DEPTHWISE_CONV_2D without a "
+           "bias, or with int16 values and an int32 bias",
+           "Give it a bias: int32 for int8 values, and int64 for int16."});
+    }
   }
 
   const KernelCall& node_;
@@ -315,6 +309,11 @@ class MicroCheck {
 
 bool CheckMicroKernel(const KernelCall& call, bool is_registered, std::vector<Finding>& findings) {
   return MicroCheck(call, findings).Run(is_registered);
+}
+
+bool PadsItsBatches(const Node& node) {
+  return node.Is("SPACE_TO_BATCH_ND") &&
+         std::ranges::any_of(node.Integers(2), [](int64_t margin) { return margin > 0; });
 }
 
 void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report) {

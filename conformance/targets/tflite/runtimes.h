@@ -18,6 +18,9 @@ std::vector<Finding> RuntimeFindings(CpuRuntime runtime, const CheckSubject& sub
 void WeighForRuntime(CpuRuntime runtime, const CheckSubject& subject, const CheckRequest& request,
                      CheckReport& report);
 
+// A SPACE_TO_BATCH_ND with padding, which TFLite Micro leaves uninitialised.
+bool PadsItsBatches(const Node& node);
+
 // Lists the calls that register these operators with a MicroMutableOpResolver.
 void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report);
 

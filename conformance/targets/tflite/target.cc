@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/lists.h"
 #include "base/text.h"
+#include "conformance/targets/tflite/cmsis_nn.h"
 #include "conformance/targets/tflite/memory_plan.h"
 #include "sim/arithmetics/arithmetics.h"
 
@@ -59,6 +60,38 @@ void CheckOnRuntime(const CheckSubject& subject, const CheckRequest& request, Ch
   WeighForRuntime(runtime, subject, request, report);
 }
 
+// The layers that are wrong, or that nothing shows to be right before the first that is.
+std::set<int> SuspectLayers(const ComparisonReport& report) {
+  std::set<int> layers;
+  if (const TensorComparison* first = report.first_mismatch()) layers.insert(first->layer->index);
+  for (const std::vector<int>& more : {report.faulty_layers(), report.unseen_layers()})
+    layers.insert(more.begin(), more.end());
+  return layers;
+}
+
+void PointToBatchPadding(const graph::Model& model, const std::set<int>& suspects,
+                         ComparisonReport& report) {
+  for (const int layer : suspects) {
+    if (!PadsItsBatches({model, 0, layer})) continue;
+    report.notes.push_back(fmt::format(
+        "TFLite Micro leaves the padding of layer {} uninitialised (tflm-space-to-batch-padding in "
+        "`bittrue check --target tflm`). If the device runs it, --arithmetic tflm judges the rest",
+        layer));
+    return;
+  }
+}
+
+// The default arithmetic says nothing of the device. Any other names its runtime.
+void PointToFindings(const Model& model, ComparisonReport& report) {
+  const graph::Arithmetic& arithmetic = graph::FindArithmetic(report.program->arithmetic);
+  const bool is_default = &arithmetic == &graph::FindArithmetic("");
+  const std::shared_ptr<const graph::Model> stored = model.stored_graph();
+  if (stored == nullptr || (!is_default && arithmetic.target != "tflm")) return;
+  const std::set<int> suspects = SuspectLayers(report);
+  PointToCmsisFindings(*stored, suspects, report);
+  if (is_default) PointToBatchPadding(*stored, suspects, report);
+}
+
 }  // namespace
 
 std::vector<std::string> RuntimeWarnings(const Model& model, const Program& program) {
@@ -81,8 +114,7 @@ std::vector<std::string> RuntimeWarnings(const Model& model, const Program& prog
       "the runtime may refuse this model, or give wrong values: {}{}. `bittrue check --target {}` "
       "lists {}",
       first.layer && first.graph == 0 ? fmt::format("at layer {}, ", *first.layer) : "",
-      first.message,
-      program.target != "tflite" ? program.target : std::string(runtime),
+      first.message, program.target != "tflite" ? program.target : std::string(runtime),
       Counted(std::ssize(errors), "such error"))};
 }
 
@@ -105,14 +137,16 @@ Target TfliteTarget() {
       .check_format = checks::CheckRuntimeVersion,
       .check = checks::CheckOnRuntime,
       .finding_ids =
-          "arena-lower-bound arena-too-small cmsis-nn-16x8 cmsis-nn-int4-dilation cmsis-nn-rank "
+          "arena-lower-bound arena-too-small cmsis-nn-16x8 cmsis-nn-activation cmsis-nn-compiler "
+          "cmsis-nn-groups cmsis-nn-int4-depthwise cmsis-nn-lstm-state cmsis-nn-rank "
+          "cmsis-nn-scratch-index cmsis-nn-strided-1d cmsis-nn-svdf-state cmsis-nn-transpose "
           "cmsis-nn-transpose-conv concatenation-activation custom-operator flex-operator "
           "litert-assumed-quantization litert-operand litert-operator litert-option "
           "litert-quantization litert-tensor "
           "litert-type "
           "memory-plan-count memory-plan-offset memory-plan-overlap pad-rank quantized-dimension "
           "runtime-too-old runtime-unknown runtime-version tflm-assumed-quantization "
-          "tflm-bias-type tflm-buffer-offset "
+          "tflm-assertion tflm-bias-type tflm-buffer-offset "
           "tflm-buffer-zero "
           "tflm-depth-multiplier tflm-dequantize-channels tflm-dynamic-operand tflm-hybrid "
           "tflm-needs-npu tflm-operand "
@@ -121,6 +155,7 @@ Target TfliteTarget() {
           "tflm-resolver tflm-space-to-batch-padding tflm-type tflm-variable-data "
           "tflm-varying-shape tflm-zero-point",
       .runtime_warnings = checks::RuntimeWarnings,
+      .point_to_findings = checks::PointToFindings,
       .suite =
           [](const std::string& name) {
             return std::optional(suite::TfliteSuite(

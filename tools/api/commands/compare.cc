@@ -126,6 +126,9 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
   reports.ProtectInputs(program->files);
   Append(evidence.arenas, request.arena_dumps);
   DiagnosedComparison result{Compare(program, inputs, evidence, options)};
+  const auto point_to_findings = TargetOf(*program).point_to_findings;
+  if (point_to_findings != nullptr && result.comparison.verdict() != Verdict::kMatch)
+    point_to_findings(*LoadModel(request), result.comparison);
   // Faults are simulated on a tensor's own grid.
   const bool in_real_units = std::ranges::any_of(
       evidence.dumps, [](const auto& entry) { return entry.second[0].in_real_units; });
