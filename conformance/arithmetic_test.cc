@@ -40,6 +40,11 @@ TEST(Arithmetic, EachReproducesItsRuntimeWhereANearRelativeDoesNot) {
     }
     // "The tflite arithmetic gives other values."
     const std::string& note = test.info.note;
+    if (note == "TensorFlow does not run this form.") {
+      const auto program = LoadModel(folder / "model.tflite")->Compile({.marks_unsupported = true});
+      EXPECT_TRUE(program->stops_at || program->layers[0].basis != Basis::kConfirmed);
+      continue;
+    }
     const size_t start = note.find(' ') + 1;
     const std::string relative = note.substr(start, note.find(' ', start) - start);
     EXPECT_FALSE(Outputs(folder, {.arithmetic = relative}) == test.expected) << relative;

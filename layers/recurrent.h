@@ -10,8 +10,10 @@
 
 namespace bittrue {
 
-// multiplier * (bias + weights * (vector - zero point)), over an int8 vector.
+// multiplier * (bias + weights * (vector - zero point)). The sums over an int8 vector wrap at 32
+// bits, and those over an int16 vector have 64.
 struct Projection {
+  ElementType type = ElementType::kInt8;
   int inputs = 0;
   int32_t zero_point = 0;
   std::vector<int16_t> weights;  // [output][input]
@@ -21,13 +23,17 @@ struct Projection {
   std::optional<Kernel> products;  // Gives each output's int32 sum of them. Prepare() may set it.
 };
 
-// State: the int16 history, [batch][filter][memory], newest last.
+// State: the history, [batch][filter][memory], newest last.
 struct Svdf {
   int batches = 1, units = 1, rank = 1, memory = 1;
   Projection features;                // One output per filter; a unit has `rank` filters.
   std::vector<int16_t> time_weights;  // [filter][memory]
   std::vector<int64_t> bias;          // Per unit.
   OutputStage stage;
+  // A feature is clamped to the range, gets the zero point, and then wraps to the state's type.
+  ElementType state_type = ElementType::kInt16;  // Or int8.
+  Range feature_range{INT16_MIN, INT16_MAX};
+  int32_t state_zero_point = 0;
 };
 
 struct LstmGate {
@@ -44,10 +50,11 @@ struct LstmGate {
   std::optional<Normalization> normalization;
 };
 
-// int8 in and out, with int16 gates. State: the last int8 output, then the int16 cell.
+// int8 or int16 in and out, with int16 gates. State: the last output, then the int16 cell.
 struct Lstm {
   int batches = 1, steps = 1, cells = 1, outputs = 1;
   bool time_major = false;
+  ElementType type = ElementType::kInt8;
   std::optional<LstmGate> input_gate;  // Without it, one minus the forget gate.
   LstmGate forget_gate, cell_gate, output_gate;
   int cell_exponent = -11;  // The cell's scale is 2 to this power, from -15 to -9.

@@ -12,7 +12,8 @@ int16_t SaturateWord(int64_t value) {
   return static_cast<int16_t>(Range{INT16_MIN, INT16_MAX}.Clamp(value));
 }
 
-std::vector<int32_t> Project(const Projection& projection, const int8_t* vector, int64_t outputs,
+template <class T>
+std::vector<int32_t> Project(const Projection& projection, const T* vector, int64_t outputs,
                              void* scratch) {
   std::vector<int32_t> results(outputs);
   if (projection.products) {
@@ -21,13 +22,13 @@ std::vector<int32_t> Project(const Projection& projection, const int8_t* vector,
   }
   for (int64_t output = 0; output < outputs; ++output) {
     const int16_t* weights = projection.weights.data() + output * projection.inputs;
-    uint32_t sum =
-        results[output] + (projection.bias.empty() ? 0 : projection.bias[output]);  // Wraps.
+    uint64_t sum = projection.bias.empty() ? 0 : projection.bias[output];  // Wraps.
+    sum += results[output];
     for (int i = 0; !projection.products && i < projection.inputs; ++i) {
-      sum += weights[i] * static_cast<int16_t>(vector[i] - projection.zero_point);
+      sum += int64_t{weights[i]} * (vector[i] - projection.zero_point);
     }
-    results[output] =
-        Rescale(static_cast<int32_t>(sum), projection.multiplier, projection.rounding);
+    const int64_t held = sizeof(T) == 1 ? static_cast<int32_t>(sum) : static_cast<int64_t>(sum);
+    results[output] = Rescale(held, projection.multiplier, projection.rounding);
   }
   return results;
 }
@@ -55,8 +56,9 @@ void Normalize(const LstmGate::Normalization& norm, Rounding rounding, std::vect
 }
 
 // The gate before its activation, in Q3. Each term is added with saturation.
-std::vector<int16_t> GateSums(const Lstm& layer, const LstmGate& gate, const int8_t* input,
-                              const int8_t* previous, std::span<const int16_t> cell, int64_t batch,
+template <class T>
+std::vector<int16_t> GateSums(const Lstm& layer, const LstmGate& gate, const T* input,
+                              const T* previous, std::span<const int16_t> cell, int64_t batch,
                               void* scratch) {
   std::vector<int16_t> sums(cell.size());
   const std::vector<int32_t> fed = Project(gate.from_input, input, layer.cells, scratch);
@@ -90,8 +92,9 @@ int64_t Product(const Lstm& layer, int64_t a, int64_t b, int shift) {
                               : ShiftRightTiesAway(a * b, shift);
 }
 
-void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<int16_t> cell,
-              int64_t batch, void* scratch) {
+template <class T>
+void LstmStep(const Lstm& layer, const T* input, T* state, std::span<int16_t> cell, int64_t batch,
+              void* scratch) {
   const auto sums = [&](const LstmGate& gate) {
     return GateSums(layer, gate, input, state, cell, batch, scratch);
   };
@@ -109,26 +112,25 @@ void LstmStep(const Lstm& layer, const int8_t* input, int8_t* state, std::span<i
   }
 
   const std::vector<int16_t> expose = sums(layer.output_gate);
-  std::vector<int8_t> hidden(cell.size());
+  std::vector<T> hidden(cell.size());
   for (size_t i = 0; i < cell.size(); ++i) {
     const int64_t product = Logistic(layer, expose[i]) *
                             Tanh(layer, cell[i], 15 + layer.cell_exponent, layer.tables.cell_tanh);
     const int64_t value = int64_t{Rescale(product, layer.hidden_multiplier, layer.rounding)} +
                           layer.hidden_zero_point;
-    hidden[i] = static_cast<int8_t>(Range{INT8_MIN, INT8_MAX}.Clamp(value));
+    hidden[i] = static_cast<T>(RangeOf(layer.type).Clamp(value));
   }
   if (!layer.projection) {
     std::copy_n(hidden.begin(), layer.outputs, state);
     return;
   }
   for (const int64_t value : Project(*layer.projection, hidden.data(), layer.outputs, scratch))
-    *state++ = static_cast<int8_t>(layer.projection_range.Clamp(value + layer.output_zero_point));
+    *state++ = static_cast<T>(layer.projection_range.Clamp(value + layer.output_zero_point));
 }
 
-}  // namespace
-
-void RunReference(const Svdf& layer, const Operands& operands) {
-  auto* history = operands.Output<int16_t>(1);
+template <class State>
+void RunSvdf(const Svdf& layer, const Operands& operands) {
+  auto* history = operands.Output<State>(1);
   auto* output = operands.Output<int8_t>(0);
   for (int64_t batch = 0; batch < layer.batches; ++batch) {
     const int8_t* input = operands.Input<int8_t>() + batch * layer.features.inputs;
@@ -136,13 +138,16 @@ void RunReference(const Svdf& layer, const Operands& operands) {
         Project(layer.features, input, int64_t{layer.units} * layer.rank, operands.scratch);
     // One move ages every filter; each one's last cell is then overwritten.
     std::shift_left(history, history + std::ssize(features) * layer.memory, 1);
-    for (int64_t filter = 0; filter < std::ssize(features); ++filter)
-      history[(filter + 1) * layer.memory - 1] = SaturateWord(features[filter]);
+    for (int64_t filter = 0; filter < std::ssize(features); ++filter) {
+      history[(filter + 1) * layer.memory - 1] =
+          static_cast<State>(layer.feature_range.Clamp(features[filter]) + layer.state_zero_point);
+    }
     for (int64_t unit = 0; unit < layer.units; ++unit) {
       int64_t sum = layer.bias[unit];
       for (int64_t filter = unit * layer.rank; filter < (unit + 1) * layer.rank; ++filter) {
         for (int t = 0; t < layer.memory; ++t) {
-          sum += int64_t{history[t]} * layer.time_weights[filter * layer.memory + t];
+          sum += (int64_t{history[t]} - layer.state_zero_point) *
+                 layer.time_weights[filter * layer.memory + t];
         }
         history += layer.memory;
       }
@@ -151,18 +156,29 @@ void RunReference(const Svdf& layer, const Operands& operands) {
   }
 }
 
-void RunReference(const Lstm& layer, const Operands& operands) {
+template <class T>
+void RunLstm(const Lstm& layer, const Operands& operands) {
   for (int64_t batch = 0; batch < layer.batches; ++batch) {
-    int8_t* state = operands.Output<int8_t>(1) + batch * layer.outputs;
+    T* state = operands.Output<T>(1) + batch * layer.outputs;
     const std::span<int16_t> cell(operands.Output<int16_t>(2) + batch * layer.cells, layer.cells);
     for (int64_t step = 0; step < layer.steps; ++step) {
       const int64_t at =
           layer.time_major ? step * layer.batches + batch : batch * layer.steps + step;
-      LstmStep(layer, operands.Input<int8_t>() + at * layer.cell_gate.from_input.inputs, state,
-               cell, batch, operands.scratch);
-      std::copy_n(state, layer.outputs, operands.Output<int8_t>(0) + at * layer.outputs);
+      LstmStep(layer, operands.Input<T>() + at * layer.cell_gate.from_input.inputs, state, cell,
+               batch, operands.scratch);
+      std::copy_n(state, layer.outputs, operands.Output<T>(0) + at * layer.outputs);
     }
   }
+}
+
+}  // namespace
+
+void RunReference(const Svdf& layer, const Operands& operands) {
+  (layer.state_type == ElementType::kInt8 ? RunSvdf<int8_t> : RunSvdf<int16_t>)(layer, operands);
+}
+
+void RunReference(const Lstm& layer, const Operands& operands) {
+  (layer.type == ElementType::kInt8 ? RunLstm<int8_t> : RunLstm<int16_t>)(layer, operands);
 }
 
 }  // namespace bittrue

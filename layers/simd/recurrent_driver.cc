@@ -10,10 +10,10 @@ namespace {
 
 // Returns the scratch that it needs.
 size_t PackProjection(Projection& projection, const Microkernels& microkernels) {
-  const int64_t largest = LargestMagnitude(ElementType::kInt8, projection.zero_point);
+  const int64_t largest = LargestMagnitude(projection.type, projection.zero_point);
   if (projection.weights.empty()) return 0;
   const auto outputs = static_cast<int>(projection.weights.size() / projection.inputs);
-  // The plain sums wrap, where the core's would saturate.
+  // The plain sums wrap or have 64 bits, where the core's would saturate.
   for (int64_t first = 0; first < std::ssize(projection.weights); first += projection.inputs) {
     if (largest * SumOfMagnitudes(std::span(projection.weights).subspan(first, projection.inputs)) >
         INT32_MAX) {
@@ -21,7 +21,7 @@ size_t PackProjection(Projection& projection, const Microkernels& microkernels) 
     }
   }
   projection.products =
-      Vectorize(Convolution{MatrixGeometry(1, projection.inputs, outputs), ElementType::kInt8,
+      Vectorize(Convolution{MatrixGeometry(1, projection.inputs, outputs), projection.type,
                             projection.zero_point, projection.weights,
                             std::vector<int64_t>(outputs), OutputStage::Sums()},
                 microkernels);

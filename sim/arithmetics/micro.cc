@@ -84,9 +84,16 @@ bool MicroTransposed(Op& op) {
   return true;
 }
 
-// Its gates use the int16 LOGISTIC, TANH and MUL.
+// Its state may be int8, and has a zero point.
+void MicroSvdf(Op& op) {
+  Svdf layer = DescribeSvdf(op);
+  layer.state_zero_point = PerTensor(op.In(kSvdfState)).zero_point;
+  EmitSvdf(op, std::move(layer));
+}
+
+// Its gates use FULLY_CONNECTED, and the int16 LOGISTIC, TANH and MUL.
 void MicroLstm(Op& op) {
-  Lstm layer = DescribeLstmCell(op);
+  Lstm layer = DescribeLstmCell(op, op.rules().fully_connected_per_tensor.derivation);
   if (!layer.input_gate || !layer.forget_gate.peephole.empty() || layer.forget_gate.normalization ||
       op.Has(kProjectionWeights)) {
     Refuse("TFLite Micro has no CIFG, peepholes, layer normalisation or projection");
@@ -157,9 +164,10 @@ Arithmetic Micro(const Arithmetic& base) {
       {"SPACE_TO_BATCH_ND", When(IsOn<kInt8, kUint8, kInt16>, MicroSpaceToBatch)},
       {"SUB", MicroSum},
       {"SUM", When(IsQuantized, LowerAsReference)},
+      {"SVDF", When(IsOn<kInt8>, MicroSvdf)},
       {"TANH", When(IsOn<kInt8>, MicroSigmoidal)},
       {"TRANSPOSE_CONV", MicroTransposed},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", When(IsOn<kInt8>, MicroLstm)},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", When(IsOn<kInt8, kInt16>, MicroLstm)},
   };
   arithmetic.AddFloatErrors(FloatError::kZeroSign, {"RELU6"});
   arithmetic.review = [inherited = base.review](const Op& op) {

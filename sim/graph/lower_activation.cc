@@ -102,7 +102,8 @@ void LowerGelu(Op& op) {
     constexpr auto kSlope = static_cast<float>(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
     return 0.5F * x * (1 + std::tanh(kSlope * (x + 0.044715F * x * x * x)));
   };
-  LowerSampled(op, {kInt8, kUint8}, op.options().approximate ? RealFunction(by_tanh) : by_erf);
+  LowerSampled(op, {kInt8, kUint8, kInt16},
+               op.options().approximate ? RealFunction(by_tanh) : by_erf);
 }
 
 void LowerLog(Op& op) {

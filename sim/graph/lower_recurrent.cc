@@ -12,7 +12,7 @@ namespace {
 
 using enum ElementType;
 
-enum SvdfInput { kInput, kFeatureWeights, kTimeWeights, kBias, kState };
+enum SvdfInput { kInput, kFeatureWeights, kTimeWeights, kBias };
 
 constexpr int kInputGate = 0, kForgetGate = 1, kCellGate = 2, kOutputGate = 3, kHidden = 4;
 
@@ -36,7 +36,13 @@ std::vector<T> ConstantValues(const Op& op, int input, ElementType type, int64_t
 }
 
 Integers BiasOrZeros(const Op& op, int input, int count) {
-  return op.Has(input) ? ConstantValues<int64_t>(op, input, kInt32, count) : Integers(count);
+  const ElementType type = op.In().type == kInt16 ? kInt64 : kInt32;
+  return op.Has(input) ? ConstantValues<int64_t>(op, input, type, count) : Integers(count);
+}
+
+[[noreturn]] void RefuseOutsideMicro(std::string_view form) {
+  Refuse("{} is not supported in this arithmetic, whose runtime lacks it. Try --arithmetic tflm",
+         form);
 }
 
 Affine StateScale(const Op& op, int input, ElementType type, int64_t count) {
@@ -46,12 +52,13 @@ Affine StateScale(const Op& op, int input, ElementType type, int64_t count) {
 
 Projection MakeProjection(const Op& op, int weights, int outputs, int inputs, Affine from, float to,
                           Derivation derivation = Derivation::kFloat) {
-  return {inputs,
+  return {op.In().type,
+          inputs,
           from.zero_point,
           ConstantValues<int16_t>(op, weights, kInt8, int64_t{outputs} * inputs),
           {},
           DeriveMultiplier(PerTensor(op.In(weights)).scale, from.scale, to, derivation),
-          op.rules().rounding};
+          op.In().type == kInt16 ? op.rules().wide_sums : op.rules().rounding};
 }
 
 Floats RequiredFloats(const Op& op, int input, int64_t count) {
@@ -80,7 +87,22 @@ std::function<float(float)> ActivationOf(const Op& op) {
   return [range = RealRangeOf(op.options().activation)](float x) { return range.Clamp(x); };
 }
 
-void LowerFloatSvdf(Op& op, int filters, int rank) {
+// Checks the operands that the integer and the float32 form share, and counts the filters.
+int StartSvdf(const Op& op) {
+  op.RequireInputCount(5, 5);
+  op.SupportTypes({kInt8, kFloat32});
+  op.SupportSameType(op.Out());
+  op.RequireRank(kInput, 2);
+  op.RequireRank(kTimeWeights, 2);
+  const int filters = op.In(kTimeWeights).shape[0];
+  const int rank = op.options().rank;
+  Require(rank > 0 && filters % rank == 0, "the rank {} does not divide {} filters", rank, filters);
+  return filters;
+}
+
+void LowerFloatSvdf(Op& op) {
+  const int filters = StartSvdf(op);
+  const int rank = op.options().rank;
   FloatSvdf layer{op.In().shape[0], op.In().shape[1], filters / rank, rank,
                   op.In(kTimeWeights).shape[1]};
   const int64_t features = int64_t{filters} * layer.inputs;
@@ -90,38 +112,17 @@ void LowerFloatSvdf(Op& op, int filters, int rank) {
   layer.time_weights = RequiredFloats(op, kTimeWeights, history);
   layer.bias = FloatsOrZeros(op, kBias, layer.units);
   layer.activation = ActivationOf(op);
-  RequireVariable(op, kState, kFloat32, layer.batches * history);
+  RequireVariable(op, kSvdfState, kFloat32, layer.batches * history);
   op.SetShape({layer.batches, layer.units});
   op.CountMacs(layer.batches * (features + history));
-  op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kState)});
+  op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kSvdfState)});
 }
 
 void LowerSvdf(Op& op) {
-  op.RequireInputCount(5, 5);
-  op.SupportTypes({kInt8, kFloat32});
-  op.SupportSameType(op.Out());
-  op.RequireRank(kInput, 2);
-  op.RequireRank(kTimeWeights, 2);
-  const int filters = op.In(kTimeWeights).shape[0];
-  const int rank = op.options().rank;
-  Require(rank > 0 && filters % rank == 0, "the rank {} does not divide {} filters", rank, filters);
-  if (op.In().type == kFloat32) return LowerFloatSvdf(op, filters, rank);
-  Svdf layer{op.In().shape[0], filters / rank, rank, op.In(kTimeWeights).shape[1]};
-  const int64_t history = op.In(kTimeWeights).elements();
-  const float state_scale = StateScale(op, kState, kInt16, layer.batches * history).scale;
-  const Rule rule = op.rules().svdf;
-  layer.features = MakeProjection(op, kFeatureWeights, filters, op.In().shape[1],
-                                  PerTensor(op.In()), state_scale, rule.derivation);
-  layer.time_weights = ConstantValues<int16_t>(op, kTimeWeights, kInt16, history);
-  layer.bias = BiasOrZeros(op, kBias, layer.units);
-  // The integer kernels ignore the fused activation.
-  layer.stage = MakeStage(op.Out(),
-                          {DeriveMultiplier(state_scale, PerTensor(op.In(kTimeWeights)).scale,
-                                            PerTensor(op.Out()).scale, rule.derivation)},
-                          rule.rounding);
-  op.SetShape({layer.batches, layer.units});
-  op.CountMacs(layer.batches * (std::ssize(layer.features.weights) + history));
-  op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kState)});
+  if (op.In().type == kFloat32) return LowerFloatSvdf(op);
+  Svdf layer = DescribeSvdf(op);
+  if (layer.state_type == kInt8) RefuseOutsideMicro("an int8 state");
+  EmitSvdf(op, std::move(layer));
 }
 
 // Only the scales of these tensors matter.
@@ -147,14 +148,14 @@ std::vector<int16_t> SpreadPeepholes(const Lstm& layer, const std::vector<int16_
   return spread;
 }
 
-LstmGate MakeGate(const Op& op, const Lstm& layer, int gate) {
+LstmGate MakeGate(const Op& op, const Lstm& layer, int gate, Derivation derivation) {
   const bool normalized = op.Has(kNormWeights + kForgetGate);
   const float scale = normalized ? Intermediate(op, gate).scale : 0x1p-12F;
   LstmGate result;
   result.from_input = MakeProjection(op, kInputWeights + gate, layer.cells, op.In().shape[2],
-                                     PerTensor(op.In()), scale);
+                                     PerTensor(op.In()), scale, derivation);
   result.from_output = MakeProjection(op, kRecurrentWeights + gate, layer.cells, layer.outputs,
-                                      PerTensor(op.In(kOutputState)), scale);
+                                      PerTensor(op.In(kOutputState)), scale, derivation);
   op.CountMacs(int64_t{layer.batches} * layer.steps * layer.cells *
                (op.In().shape[2] + layer.outputs));
   const Integers bias = BiasOrZeros(op, kBiases + gate, layer.cells);
@@ -189,7 +190,7 @@ Range ClipRange(float clip, float scale, ElementType type) {
 template <class Description>
 Description StartLstm(const Op& op) {
   op.RequireInputCount(20, 24);
-  op.SupportTypes({kInt8, kFloat32});
+  op.SupportTypes({kInt8, kInt16, kFloat32});
   op.SupportSameType(op.Out());
   op.RequireRank(0, 3);
   op.RequireRank(kRecurrentWeights + kOutputGate, 2);
@@ -249,6 +250,7 @@ void LowerFloatLstm(Op& op) {
 
 void LowerLstm(Op& op) {
   if (op.In().type == kFloat32) return LowerFloatLstm(op);
+  if (op.In().type == kInt16) RefuseOutsideMicro("int16 data");
   Lstm layer = DescribeLstmCell(op);
   Affine hidden = Intermediate(op, kHidden);
   layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale, Derivation::kFloat);
@@ -269,10 +271,38 @@ void LowerLstm(Op& op) {
 
 }  // namespace
 
-Lstm DescribeLstmCell(Op& op) {
-  auto layer = StartLstm<Lstm>(op);
+Svdf DescribeSvdf(Op& op) {
+  const int filters = StartSvdf(op);
+  const int rank = op.options().rank;
+  Svdf layer{op.In().shape[0], filters / rank, rank, op.In(kTimeWeights).shape[1]};
+  layer.state_type = op.In(kTimeWeights).type == kInt8 ? kInt8 : kInt16;
+  layer.feature_range = RangeOf(layer.state_type);
+  const int64_t history = op.In(kTimeWeights).elements();
+  const float state_scale =
+      StateScale(op, kSvdfState, layer.state_type, layer.batches * history).scale;
+  const Rule rule = op.rules().svdf;
+  layer.features = MakeProjection(op, kFeatureWeights, filters, op.In().shape[1],
+                                  PerTensor(op.In()), state_scale, rule.derivation);
+  layer.time_weights = ConstantValues<int16_t>(op, kTimeWeights, layer.state_type, history);
+  layer.bias = BiasOrZeros(op, kBias, layer.units);
+  // The integer kernels ignore the fused activation.
+  layer.stage = MakeStage(op.Out(),
+                          {DeriveMultiplier(state_scale, PerTensor(op.In(kTimeWeights)).scale,
+                                            PerTensor(op.Out()).scale, rule.derivation)},
+                          rule.rounding);
+  op.SetShape({layer.batches, layer.units});
+  op.CountMacs(layer.batches * (std::ssize(layer.features.weights) + history));
+  return layer;
+}
 
-  StateScale(op, kOutputState, kInt8, int64_t{layer.batches} * layer.outputs);
+void EmitSvdf(Op& op, Svdf layer) {
+  op.Emit(std::move(layer), {op.InId(kInput)}, {op.OutId(), op.InId(kSvdfState)});
+}
+
+Lstm DescribeLstmCell(Op& op, Derivation derivation) {
+  auto layer = StartLstm<Lstm>(op);
+  layer.type = op.In().type;
+  StateScale(op, kOutputState, layer.type, int64_t{layer.batches} * layer.outputs);
   const float cell_scale =
       StateScale(op, kCellState, kInt16, int64_t{layer.batches} * layer.cells).scale;
   layer.cell_exponent = PowerOfTwo(cell_scale).value_or(0);
@@ -281,10 +311,11 @@ Lstm DescribeLstmCell(Op& op) {
            cell_scale);
   }
   layer.cell_range = ClipRange(op.options().cell_clip, cell_scale, kInt16);
-  if (op.Has(kInputWeights + kInputGate)) layer.input_gate = MakeGate(op, layer, kInputGate);
-  layer.forget_gate = MakeGate(op, layer, kForgetGate);
-  layer.cell_gate = MakeGate(op, layer, kCellGate);
-  layer.output_gate = MakeGate(op, layer, kOutputGate);
+  if (op.Has(kInputWeights + kInputGate))
+    layer.input_gate = MakeGate(op, layer, kInputGate, derivation);
+  layer.forget_gate = MakeGate(op, layer, kForgetGate, derivation);
+  layer.cell_gate = MakeGate(op, layer, kCellGate, derivation);
+  layer.output_gate = MakeGate(op, layer, kOutputGate, derivation);
   layer.rounding = op.rules().rounding;
   return layer;
 }

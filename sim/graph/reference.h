@@ -78,6 +78,11 @@ Rearrangement DescribeConcatenation(Op& op);    // With no rescaling and no acti
 Rearrangement DescribeBlocksAsBatches(Op& op);  // SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND.
 Detection DescribeDetection(Op& op);
 
+// An int8 SVDF with a state of either type, whose zero point it leaves at 0.
+inline constexpr int kSvdfState = 4;  // The position among its inputs.
+Svdf DescribeSvdf(Op& op);
+void EmitSvdf(Op& op, Svdf layer);
+
 // Positions among the LSTM's inputs. Where there are four, they follow the order of the gates.
 enum LstmInput {
   kInputWeights = 1,
@@ -92,7 +97,8 @@ enum LstmInput {
 };
 
 // An integer LSTM up to its cell, without the hidden state's quantisation and the projection.
-Lstm DescribeLstmCell(Op& op);
+// `derivation` is that of its gates' multipliers.
+Lstm DescribeLstmCell(Op& op, Derivation derivation = Derivation::kFloat);
 void EmitLstm(Op& op, Lstm layer);
 
 }  // namespace bittrue::graph

@@ -3,12 +3,25 @@
 import json
 from pathlib import Path
 
+from .oracle import RUNTIMES
+from .recipes import RECIPES
+
 _PATH = Path(__file__).with_name("accepted_types.json")
 
 
 def load() -> dict[str, list[str]]:
     accepted: dict[str, list[str]] = json.loads(_PATH.read_text())
     return accepted
+
+
+def load_for(arithmetic: str) -> dict[str, list[str]]:
+    """With the forms that TensorFlow does not run, where that arithmetic's package does."""
+    package = RUNTIMES[arithmetic].package
+    return load() | {
+        kind: list(recipe.types)
+        for kind, recipe in RECIPES.items()
+        if recipe.oracle != "tflite" and RUNTIMES[recipe.oracle].package == package
+    }
 
 
 def save(accepted: dict[str, list[str]]) -> None:

@@ -61,7 +61,7 @@ def solve(model: Model) -> Case:
     """Asks the oracle for the outputs, and fills in the shapes that the model left open."""
     graph = model.equivalent or model.main
     inputs = [tensor.frames for tensor in graph.inputs if tensor.frames is not None]
-    kernels, note = oracle.Kernels.REFERENCE, model.note
+    kernels, note = oracle.RUNTIMES[model.oracle].kernels, model.note
     if any(operator.kind in _MISSING_FROM_REFERENCE for operator in graph.operators):
         kernels, note = oracle.Kernels.BUILTIN, _MISSING_NOTE
 
@@ -76,4 +76,4 @@ def solve(model: Model) -> Case:
         if one.dtype != tensor.dtype:
             raise oracle.RefusedError(f"the output came back as {one.dtype}")
     content = serialise([model.main, *model.subgraphs])
-    return Case(content, inputs, second.outputs, note, model.tolerance)
+    return Case(content, inputs, second.outputs, note, model.tolerance, model.oracle)

@@ -88,12 +88,13 @@ def _write_cases(recipe: Recipe, folder: Path) -> list[str]:
 
 
 def main() -> None:
+    kinds = [kind for kind, recipe in RECIPES.items() if recipe.oracle == "tflite"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only",
         nargs="+",
         type=str.upper,
-        choices=sorted(RECIPES),
+        choices=sorted(kinds),
         metavar="OP",
         help="rewrite these operators' cases and leave the others",
     )
@@ -101,7 +102,7 @@ def main() -> None:
     types = accepted.load() if only else {}
     if not only and _FOLDER.exists():
         shutil.rmtree(_FOLDER)
-    for kind in only or RECIPES:
+    for kind in only or kinds:
         types[kind] = _write_cases(RECIPES[kind], _FOLDER)
     accepted.save(types)
     size = sum(path.stat().st_size for path in _FOLDER.glob("*/*"))

@@ -15,14 +15,17 @@ _MAX_DRAWS = 100
 
 # Per arithmetic: the relative, and the operators and types on which their runtimes differ.
 _DIFFERENCES = {
-    "tflm": ("tflite", "SUB:int16 RELU6:int8 RSQRT:int16 SOFTMAX:int16"),
+    "tflm": (
+        "tflite",
+        "SUB:int16 RELU6:int8 RSQRT:int16 SOFTMAX:int16 LSTM_16X8:int16 SVDF_8BIT_STATE:int8",
+    ),
     "tflm-single-rounding": (
         "tflite",
         "CONV_2D:int8 FULLY_CONNECTED:int8 MUL:int8 LEAKY_RELU:int16 MEAN:int8 "
         "RESIZE_BILINEAR:int8",
     ),
     "litert": ("tflite", "FULLY_CONNECTED:int8 FULLY_CONNECTED:uint8 FULLY_CONNECTED:int16"),
-    "litert-2.4": ("tflite", "EQUAL:int16 FULLY_CONNECTED:int8 MUL:int16"),
+    "litert-2.4": ("tflite", "EQUAL:int16 FULLY_CONNECTED:int8 MUL:int16 GELU_16BIT:int16"),
     "tflite-optimized": (
         "tflite",
         "CONV_2D:int8 DEPTHWISE_CONV_2D:int8 FULLY_CONNECTED:int16 TRANSPOSE_CONV:uint8 "
@@ -43,6 +46,9 @@ def _telling_case(name: str, kind: str, dtype: str, profile: str, relative: str)
         try:
             solved = solve(model)
             case = on_runtime(solved, profile)
+            if model.oracle != "tflite":
+                case.note = "TensorFlow does not run this form."
+                return case
             other = solved if relative == "tflite" else on_runtime(solved, relative)
         except RefusedError:
             continue

@@ -90,3 +90,4 @@ class Model:
     equivalent: Graph | None = None
     note: str = ""
     tolerance: float = 0.0
+    oracle: str = "tflite"  # The arithmetic whose runtime solves it. Others need every shape.

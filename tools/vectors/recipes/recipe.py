@@ -37,6 +37,8 @@ class Recipe:
     committed_types: tuple[str, ...] = ALL_TYPES
     # Choices fixed in the committed case without a variant name, so that it is the ordinary one.
     plain: Mapping[str, object] = field(default_factory=dict)
+    # For a form that TensorFlow does not run, the arithmetic of a runtime that does.
+    oracle: str = "tflite"
 
     def draw(
         self,
@@ -46,5 +48,6 @@ class Recipe:
         large: bool = False,
     ) -> Model:
         sketch = ModelBuilder(rng, forced, large)
+        sketch.model.oracle = self.oracle
         self.build(sketch, self.kind, dtype)
         return sketch.finish()

@@ -17,8 +17,10 @@ def _weights(s: ModelBuilder, shape: Shape, reach: float, dtype: str = "int8") -
     return constant(s.values(dtype, shape, (-top, top)), dtype, Quant(scale))
 
 
-def _bias(s: ModelBuilder, count: int, scale: float, deviation: float = 0.4) -> Tensor:
-    return constant(s.rng.normal(0, deviation / scale, count), "int32", Quant(scale))
+def _bias(
+    s: ModelBuilder, count: int, scale: float, deviation: float = 0.4, dtype: str = "int32"
+) -> Tensor:
+    return constant(s.rng.normal(0, deviation / scale, count), dtype, Quant(scale))
 
 
 def _as_float(s: ModelBuilder) -> None:
@@ -50,6 +52,8 @@ def _lstm(s: ModelBuilder, kind: str, dtype: str) -> None:
     shape = (steps, batch, depth) if time_major else (batch, steps, depth)
     x = s.input(dtype, shape, s.quant(dtype, s.real(1, 3), centred=True))
     hidden = Quant(s.scale(s.real(0.7, 1.1) / 128), s.integer(-20, 20))
+    if dtype == "int16":
+        hidden = Quant(hidden.scale / 256)
     output = Quant(s.scale(s.real(0.7, 1.5) / 128), s.integer(-20, 20)) if projection else hidden
     gates = _GATES[1:] if cifg else _GATES
 
@@ -59,7 +63,10 @@ def _lstm(s: ModelBuilder, kind: str, dtype: str) -> None:
     norms = {gate: _weights(s, (cells,), 1.5, "int16") for gate in gates if layer_norm}
     biases = {
         gate: _bias(
-            s, cells, norms[gate].scale / 1024 if norms else x.scale * from_input[gate].scale
+            s,
+            cells,
+            norms[gate].scale / 1024 if norms else x.scale * from_input[gate].scale,
+            dtype="int64" if dtype == "int16" else "int32",
         )
         for gate in gates
     }
@@ -77,7 +84,7 @@ def _lstm(s: ModelBuilder, kind: str, dtype: str) -> None:
         *projected,
         Tensor(dtype, (batch, width), output, is_variable=True),
         Tensor("int16", (batch, cells), Quant(2.0 ** -s.integer(10, 14)), is_variable=True),
-        *(map(norms.get, _GATES) if layer_norm or s.chance(0.5) else ()),
+        *(map(norms.get, _GATES) if layer_norm or dtype == "int16" or s.chance(0.5) else ()),
     ]
     options: dict[str, object] = {
         "fused_activation_function": _TANH,
@@ -87,12 +94,18 @@ def _lstm(s: ModelBuilder, kind: str, dtype: str) -> None:
     }
     # The gate scales and the hidden state's quantisation travel in tensors without data.
     intermediates = [Tensor("int16", (0,), Quant(s.scale(s.real(6, 12) / 2**15))) for _ in _GATES]
-    intermediates.append(Tensor("int8", (0,), hidden))
-    result = Tensor(dtype, None, output)
+    intermediates.append(Tensor(dtype, (0,), hidden))
+    result = Tensor(dtype, (*shape[:2], width), output)
     s.graph.operators.append(Operator(kind, inputs, [result], options, intermediates))
 
 
-def _svdf(s: ModelBuilder, kind: str, dtype: str) -> None:
+def _wide_lstm(s: ModelBuilder, _: str, dtype: str) -> None:
+    """TFLite Micro has only the plain cell."""
+    s.forced |= dict.fromkeys(("cifg", "peephole", "projection", "layer_norm"), False)
+    _lstm(s, "UNIDIRECTIONAL_SEQUENCE_LSTM", dtype)
+
+
+def _svdf(s: ModelBuilder, kind: str, dtype: str, state_type: str = "int16") -> None:
     if dtype == "float32":
         _svdf(s, kind, "int8")
         return _as_float(s)
@@ -103,21 +116,29 @@ def _svdf(s: ModelBuilder, kind: str, dtype: str) -> None:
     x = s.input(dtype, (batch, depth), s.quant(dtype, 2, centred=True))
     feature = _weights(s, (filters, depth), 1.5 / math.sqrt(depth))
     # Products of two full-range int16 values would overflow the oracle's int32 sums.
+    top = 2000 if state_type == "int16" else 127
     time = constant(
-        s.values("int16", (filters, memory), (-2000, 2000)),
-        "int16",
-        Quant(s.scale(s.real(0.7, 1.4) / 2000 / math.sqrt(memory * rank))),
+        s.values(state_type, (filters, memory), (-top, top)),
+        state_type,
+        Quant(s.scale(s.real(0.7, 1.4) / top / math.sqrt(memory * rank))),
     )
     state_quant = Quant(s.scale(s.real(2, 8) / 2**15))
-    state = Tensor("int16", (batch, memory * filters), state_quant, is_variable=True)
+    if state_type == "int8":  # Narrow enough to saturate, and with its zero point to wrap.
+        state_quant = Quant(s.scale(s.real(1, 4) / 128), s.any_of([0, s.integer(-30, 30)]))
+    state = Tensor(state_type, (batch, memory * filters), state_quant, is_variable=True)
     bias = _bias(s, units, state.scale * time.scale, 0.2) if s.flag("bias", 0.8) else None
     s.graph.apply(
         kind,
         [x, feature, time, bias, state],
-        Tensor(dtype, None, s.quant(dtype, s.real(1, 2))),
+        Tensor(dtype, (batch, units), s.quant(dtype, s.real(1, 2))),
         rank=rank,
         fused_activation_function=ACTIVATIONS["relu"],  # The only one that the oracle accepts.
     )
+
+
+def _narrow_svdf(s: ModelBuilder, _: str, dtype: str) -> None:
+    s.forced["bias"] = True  # TFLite Micro crashes without one.
+    _svdf(s, "SVDF", dtype, "int8")
 
 
 _FEATURES = ("cifg", "peephole", "projection", "layer_norm", "time_major", "cell_clip")
@@ -142,4 +163,6 @@ RECIPES = [
         variants("int8 float32", rank2_no_bias={"svdf_rank": 2, "bias": False}),
         plain={"svdf_rank": 1, "bias": True},
     ),
+    Recipe("LSTM_16X8", _wide_lstm, ("int16",), oracle="tflm"),
+    Recipe("SVDF_8BIT_STATE", _narrow_svdf, ("int8",), oracle="tflm"),
 ]

@@ -171,6 +171,12 @@ RECIPES = [
         variants("int8 float32", approximate={"approximate": True}),
         plain={"approximate": False},
     ),
+    Recipe(
+        "GELU_16BIT",
+        lambda s, _, dtype: _activation(s, "GELU", dtype),
+        ("int16",),
+        oracle="litert-2.4",
+    ),
     Recipe("LOGICAL_NOT", _activation, ("bool",)),
     Recipe("EXP", _exp, _WITH_FLOAT),
     Recipe(
