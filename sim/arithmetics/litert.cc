@@ -41,6 +41,11 @@ bool TensorFlowSum(Op& op) {
   return true;
 }
 
+void LowerLaterGelu(Op& op) {
+  op.Qualify(Basis::kDocumented, "this runtime has no int16 GELU; this is LiteRT's table");
+  LowerAsReference(op);
+}
+
 bool IsOnScaledInt16(const Op& op) { return op.In().type == kInt16 && op.In().quantized(); }
 
 void EquateAsStored(Op& op) {
@@ -57,7 +62,7 @@ void EquateRescaled(Op& op) {
 
 Arithmetic TensorFlow(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
-  arithmetic.overrides = {{"SUM", TensorFlowSum}};
+  arithmetic.overrides = {{"GELU", When(IsOn<kInt16>, LowerLaterGelu)}, {"SUM", TensorFlowSum}};
   arithmetic.AddFloatErrors(FloatError::kFunction, {"GELU"});
   arithmetic.AddFloatErrors(FloatError::kSum, {"SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"});
   arithmetic.review = [](const Op& op) {
@@ -73,6 +78,7 @@ Arithmetic LiteRt(const Arithmetic& base) {
   arithmetic.rules.fully_connected_per_tensor =
       arithmetic.rules.fully_connected_per_channel = {Rounding::kFloat64, Derivation::kDouble};
   arithmetic.overrides = {{"EQUAL", When(IsOnScaledInt16, EquateAsStored)},
+                          {"GELU", When(IsOn<kInt16>, LowerAsReference)},
                           {"NOT_EQUAL", When(IsOnScaledInt16, EquateAsStored)},
                           {"SUM", When(IsQuantized, LowerMisreadSum)}};
   arithmetic.AddFloatErrors(FloatError::kZeroSign, {"RELU6"});

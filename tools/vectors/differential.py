@@ -97,7 +97,7 @@ def _arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = _arguments()
     print(f"Against {RUNTIMES[arguments.arithmetic].describe()}", flush=True)
-    types = accepted.load()
+    types = accepted.load_for(arguments.arithmetic)
     passed = skipped = disclaimed = 0
     failed: Counter[tuple[str, str]] = Counter()
     for number in range(arguments.first, arguments.first + arguments.count):
