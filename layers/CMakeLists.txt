@@ -1,7 +1,8 @@
 bittrue_library(layers
   SOURCES
     activations.cc kernel.cc planar.cc ssd.cc walk.cc workers.cc
-    reference/convolution.cc reference/detection.cc reference/elementwise.cc reference/movement.cc
+    reference/convolution.cc reference/detection.cc reference/dynamic_range.cc
+    reference/elementwise.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc
     reference/resize.cc reference/unary.cc
     simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc

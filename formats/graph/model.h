@@ -42,6 +42,7 @@ struct Options {
   std::array<int, 2> stride{}, dilation{1, 1}, taps{};
   bool int32_bias = false;
   bool shuffled_weights = false;
+  bool asymmetric_inputs = false;  // How a dynamic-range FULLY_CONNECTED quantises them.
   bool keep_dims = false;
   bool power_of_two = false;
   bool align_corners = false, half_pixel_centers = false;

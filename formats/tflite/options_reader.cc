@@ -33,6 +33,7 @@ graph::Options Copy(const Table* table) {
   if constexpr (requires { t.weights_format(); }) {
     options.shuffled_weights = t.weights_format() != 0;
     options.keep_dims = t.keep_dims();
+    options.asymmetric_inputs = t.asymmetric();
   }
   if constexpr (requires { t.power_of_two(); }) options.power_of_two = t.power_of_two();
   if constexpr (requires { t.align_corners(); }) {

@@ -121,7 +121,7 @@ WrittenOptions WriteOptions(Builder& b, const graph::Subgraph& graph, const grap
     case DIV: return {Kind::Div, CreateActivated(b, activation)};
     case FULLY_CONNECTED:
       return {Kind::FullyConnected,
-              CreateFullyConnected(b, activation, o.shuffled_weights ? 1 : 0, o.keep_dims, bias)};
+              CreateFullyConnected(b, activation, o.shuffled_weights ? 1 : 0, o.keep_dims, o.asymmetric_inputs, bias)};
     case GATHER: return {Kind::Gather, CreateGather(b, o.axis, o.batch_dims)};
     case GELU: return {Kind::Gelu, CreateFlag(b, o.approximate)};
     case IF: return {Kind::If, subgraphs()};

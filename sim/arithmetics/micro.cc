@@ -84,6 +84,10 @@ bool MicroTransposed(Op& op) {
   return true;
 }
 
+void RefuseDynamicRange(Op& /*op*/) {
+  Refuse("TFLite Micro has no dynamic-range (hybrid) kernels, so this layer is not supported");
+}
+
 // Its state may be int8, and has a zero point.
 void MicroSvdf(Op& op) {
   Svdf layer = DescribeSvdf(op);
@@ -151,6 +155,7 @@ Arithmetic Micro(const Arithmetic& base) {
   rules.fully_connected_per_tensor = rules.batch_matmul = rules.multiply = rules.prelu =
       rules.relu = {Rounding::kDouble, Derivation::kDouble};
   arithmetic.overrides = {
+      {"*", When(IsDynamicRange, RefuseDynamicRange)},
       {"ADD", MicroSum},
       {"ADD_N", When(IsOn<kFloat32>, MicroAddN)},
       {"ASSIGN_VARIABLE", MicroAssign},

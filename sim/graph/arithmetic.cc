@@ -35,16 +35,6 @@ double RoundedUpToTwoDigits(double value) {
   return std::ceil(value / unit - 1e-9) * unit;
 }
 
-// Each addition may be off by 2^-24 of the sum so far, and with equal terms all are off the same
-// way. The absolute part is for terms that cancel, and for functions near their zeros.
-// tools/vectors/bounds.py checks each bound against the runtimes.
-ErrorBound BoundOfFloat(const Op& op, FloatError error) {
-  if (error == FloatError::kZeroSign) return {};
-  if (error == FloatError::kFunction) return {2e-6, 4e-6};
-  const double relative = RoundedUpToTwoDigits(2e-5 + TermsOf(op) * 0x1p-24);
-  return {error == FloatError::kSum ? relative : 2e-6, relative};
-}
-
 }  // namespace
 
 void Arithmetic::AddFloatErrors(FloatError error, const std::vector<std::string_view>& operators) {
@@ -74,7 +64,18 @@ void LowerInArithmetic(Op& op) {
   basis = std::max(basis, op.arithmetic().basis);
 }
 
+// Each addition may be off by 2^-24 of the sum so far, and with equal terms all are off the same
+// way. The absolute part is for terms that cancel, and for functions near their zeros.
+// tools/vectors/bounds.py checks each bound against the runtimes.
+ErrorBound BoundOfFloat(const Op& op, FloatError error) {
+  if (error == FloatError::kZeroSign) return {};
+  if (error == FloatError::kFunction) return {2e-6, 4e-6};
+  const double relative = RoundedUpToTwoDigits(2e-5 + TermsOf(op) * 0x1p-24);
+  return {error == FloatError::kSum ? relative : 2e-6, relative};
+}
+
 void QualifyFloats(const Op& op) {
+  if (IsDynamicRange(op)) return;  // Its sums are integers.
   const auto found = op.arithmetic().float_errors.find(op.name());
   if (op.Out().type == ElementType::kFloat32 && found != op.arithmetic().float_errors.end())
     op.QualifyUnmodelled("this operator on float32", BoundOfFloat(op, found->second));

@@ -78,6 +78,8 @@ Override When(bool (*takes)(const Op&), std::function<void(Op&)> lower);
 
 // Lowers the operator in its arithmetic.
 void LowerInArithmetic(Op& op);
+// The operator must have been described.
+ErrorBound BoundOfFloat(const Op& op, FloatError error);
 // Gives the layer a bound if the operator is on float32 and among its arithmetic's `float_errors`.
 void QualifyFloats(const Op& op);
 

@@ -12,27 +12,6 @@ namespace {
 
 using enum ElementType;
 
-std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
-                                    int32_t zero_point) {
-  const int64_t channels = form.layer.geometry.output_channels;
-  const int64_t taps = form.layer.geometry.taps();
-  const int64_t inputs = form.layer.geometry.group_inputs();
-  std::vector<int16_t> weights(channels * taps * inputs);
-  VisitNarrowType(type, [&]<class T>(T) {
-    int16_t* to = weights.data();
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t stored_tap = form.flipped ? taps - 1 - tap : tap;
-        const T* from = static_cast<const T*>(data) +
-                        (form.channels_last ? stored_tap * channels + channel
-                                            : (channel * taps + stored_tap) * inputs);
-        for (int64_t i = 0; i < inputs; ++i) *to++ = static_cast<int16_t>(from[i] - zero_point);
-      }
-    }
-  });
-  return weights;
-}
-
 // The width of 16x8 sums is the bias's. Without one, an option gives it.
 bool HasWideSums(const Op& op, const Products& form) {
   if (op.In(form.input).type != kInt16) return false;
@@ -191,26 +170,9 @@ Products FormOfFullyConnected(Op& op) {
   return {{MatrixGeometry(rows, depth, outputs)}};
 }
 
-// What the integer and the float32 forms share: the geometry, and the places of the operands.
-Products FormOf(Op& op) {
-  Products form = op.name() == "FULLY_CONNECTED"  ? FormOfFullyConnected(op)
-                  : op.name() == "TRANSPOSE_CONV" ? FormOfTransposed(op)
-                                                  : FormOfConvolution(op);
-  const ConvolutionGeometry& geometry = form.layer.geometry;
-  if (op.Has(form.bias)) {
-    Require(op.In(form.bias).elements() == geometry.output_channels,
-            "expected a bias for each of {} channels, found {}", geometry.output_channels,
-            op.In(form.bias).elements());
-  }
-  const int64_t macs = geometry.macs() / geometry.window.y.spacing / geometry.window.x.spacing;
-  op.CountMacs(macs);
-  // A transposed layer also visits the gaps between its inputs.
-  op.program().CountWork(static_cast<double>(geometry.macs() - macs));
-  return form;
-}
-
 void LowerProducts(Op& op) {
-  const Products form = FormOf(op);
+  if (IsDynamicRange(op)) return EmitDynamicRange(op, DescribeDynamicRange(op));
+  const Products form = DescribeOperands(op);
   if (op.In(form.input).type == kFloat32) return EmitFloat(op, form);
   EmitProducts(op, WithStage(op, form, RuleOf(op, form)));
 }
@@ -251,8 +213,46 @@ void EmitMatrixProducts(const Op& op, int64_t batches, const ConvolutionGeometry
 
 }  // namespace
 
+Products DescribeOperands(Op& op) {
+  Products form = op.name() == "FULLY_CONNECTED"  ? FormOfFullyConnected(op)
+                  : op.name() == "TRANSPOSE_CONV" ? FormOfTransposed(op)
+                                                  : FormOfConvolution(op);
+  const ConvolutionGeometry& geometry = form.layer.geometry;
+  if (op.Has(form.bias)) {
+    Require(op.In(form.bias).elements() == geometry.output_channels,
+            "expected a bias for each of {} channels, found {}", geometry.output_channels,
+            op.In(form.bias).elements());
+  }
+  const int64_t macs = geometry.macs() / geometry.window.y.spacing / geometry.window.x.spacing;
+  op.CountMacs(macs);
+  // A transposed layer also visits the gaps between its inputs.
+  op.program().CountWork(static_cast<double>(geometry.macs() - macs));
+  return form;
+}
+
+std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
+                                    int32_t zero_point) {
+  const int64_t channels = form.layer.geometry.output_channels;
+  const int64_t taps = form.layer.geometry.taps();
+  const int64_t inputs = form.layer.geometry.group_inputs();
+  std::vector<int16_t> weights(channels * taps * inputs);
+  VisitNarrowType(type, [&]<class T>(T) {
+    int16_t* to = weights.data();
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t stored_tap = form.flipped ? taps - 1 - tap : tap;
+        const T* from = static_cast<const T*>(data) +
+                        (form.channels_last ? stored_tap * channels + channel
+                                            : (channel * taps + stored_tap) * inputs);
+        for (int64_t i = 0; i < inputs; ++i) *to++ = static_cast<int16_t>(from[i] - zero_point);
+      }
+    }
+  });
+  return weights;
+}
+
 Products DescribeProducts(Op& op, std::optional<Rule> rule) {
-  const Products form = FormOf(op);
+  const Products form = DescribeOperands(op);
   return WithStage(op, form, rule.value_or(RuleOf(op, form)));
 }
 

@@ -80,7 +80,7 @@ void Op::RefuseTypes() const {
   if (quantized_weights && Out().type == ElementType::kFloat32) {
     Refuse(
         "dynamic-range (hybrid) quantisation, with float32 activations and integer weights, is "
-        "not supported");
+        "not supported in this form");
   }
   Refuse("the types ({}) to {} are not supported", Join(types, ", "), Name(Out().type));
 }

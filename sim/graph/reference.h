@@ -5,6 +5,7 @@
 
 #include "layers/activations.h"
 #include "layers/detection.h"
+#include "layers/dynamic_range.h"
 #include "layers/movement.h"
 #include "layers/normalization.h"
 #include "layers/reduction.h"
@@ -34,10 +35,25 @@ struct Products {
   std::function<void(Convolution&)> adapt = [](Convolution&) {};  // Alters the whole layer.
   Kernel (*prepare)(Convolution, InstructionSet) = Prepare;
 };
+// What every type of data shares: the geometry, and the places of the operands.
+Products DescribeOperands(Op& op);
+// In the order of Convolution::weights.
+std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
+                                    int32_t zero_point);
 // `rule` takes the place of the arithmetic's.
 Products DescribeProducts(Op& op, std::optional<Rule> rule = {});
 void EmitProducts(Op& op, const Products& products);
 void LowerBatchMatMul(Op& op, Rule rule);
+
+// CONV_2D, DEPTHWISE_CONV_2D or FULLY_CONNECTED, with float32 data and integer weights.
+struct DynamicRange {
+  DynamicQuantization input;
+  Convolution core;
+  DynamicScaling output;
+};
+bool IsDynamicRange(const Op& op);
+DynamicRange DescribeDynamicRange(Op& op);
+void EmitDynamicRange(Op& op, DynamicRange layer);
 
 // Functions of one value. Those on integers are tables.
 void KeepTypeAndShape(Op& op);

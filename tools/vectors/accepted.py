@@ -15,12 +15,12 @@ def load() -> dict[str, list[str]]:
 
 
 def load_for(arithmetic: str) -> dict[str, list[str]]:
-    """With the forms that TensorFlow does not run, where that arithmetic's package does."""
-    package = RUNTIMES[arithmetic].package
+    """With the further forms that TensorFlow runs, or the package of that arithmetic."""
+    packages = ("tensorflow", RUNTIMES[arithmetic].package)
     return load() | {
         kind: list(recipe.types)
         for kind, recipe in RECIPES.items()
-        if recipe.oracle != "tflite" and RUNTIMES[recipe.oracle].package == package
+        if recipe.is_form and RUNTIMES[recipe.oracle].package in packages
     }
 
 

@@ -77,7 +77,7 @@ def _plant_zeros(model: Model, rng: np.random.Generator) -> None:
 
 
 def _models(arguments: argparse.Namespace) -> Iterator[tuple[str, Model]]:
-    kinds = [kind for kind, types in sorted(accepted.load().items()) if "float32" in types]
+    kinds = [k for k, types in sorted(accepted.load_for("tflite").items()) if "float32" in types]
     for number in range(arguments.count):
         rng = np.random.default_rng([arguments.seed, number])
         drawn = [(kind, RECIPES[kind].draw(rng, "float32", large=True)) for kind in kinds]

@@ -72,6 +72,8 @@ def _write_cases(recipe: Recipe, folder: Path) -> list[str]:
             models = small_models(recipe, name, dtype, recipe.plain)
             case = _best_case(models, _MAX_DRAWS if committed else 1)
         except RefusedError as refusal:
+            if recipe.is_form:
+                raise
             print(f"refused {recipe.kind} {dtype}: {str(refusal)[:140]}")
             continue
         types.append(dtype)
@@ -104,7 +106,7 @@ def main() -> None:
         shutil.rmtree(_FOLDER)
     for kind in only or kinds:
         types[kind] = _write_cases(RECIPES[kind], _FOLDER)
-    accepted.save(types)
+    accepted.save({kind: types[kind] for kind in types if not RECIPES[kind].is_form})
     size = sum(path.stat().st_size for path in _FOLDER.glob("*/*"))
     print(f"{len(list(_FOLDER.iterdir()))} cases, {size} bytes")
 

@@ -29,12 +29,14 @@ _DIFFERENCES = {
     "tflite-optimized": (
         "tflite",
         "CONV_2D:int8 DEPTHWISE_CONV_2D:int8 FULLY_CONNECTED:int16 TRANSPOSE_CONV:uint8 "
-        "BATCH_MATMUL:int8 DEQUANTIZE:int8 LOGISTIC:int16 RESIZE_BILINEAR:uint8 SUM:uint8",
+        "BATCH_MATMUL:int8 DEQUANTIZE:int8 LOGISTIC:int16 RESIZE_BILINEAR:uint8 SUM:uint8 "
+        "CONV_2D_HYBRID:float32 DEPTHWISE_CONV_2D_HYBRID:float32",
     ),
     "xnnpack": (
         "tflite-optimized",
         "CONV_2D:int8 DEPTHWISE_CONV_2D:uint8 FULLY_CONNECTED:int8 TRANSPOSE_CONV:int8 SUB:int8 "
-        "MUL:uint8 QUANTIZE:int8 LEAKY_RELU:int8 MEAN:int8 RESIZE_BILINEAR:int8",
+        "MUL:uint8 QUANTIZE:int8 LEAKY_RELU:int8 MEAN:int8 RESIZE_BILINEAR:int8 "
+        "CONV_2D_HYBRID:float32 FULLY_CONNECTED_HYBRID:float32",
     ),
     "litert-2.4-xnnpack": ("xnnpack", "MEAN:int8 FULLY_CONNECTED:int16"),
 }

@@ -37,6 +37,8 @@ class Recipe:
     committed_types: tuple[str, ...] = ALL_TYPES
     # Choices fixed in the committed case without a variant name, so that it is the ordinary one.
     plain: Mapping[str, object] = field(default_factory=dict)
+    # A further form of an operator that has its own recipe. The oracle must take all its types.
+    is_form: bool = False
     # For a form that TensorFlow does not run, the arithmetic of a runtime that does.
     oracle: str = "tflite"
 

@@ -163,6 +163,6 @@ RECIPES = [
         variants("int8 float32", rank2_no_bias={"svdf_rank": 2, "bias": False}),
         plain={"svdf_rank": 1, "bias": True},
     ),
-    Recipe("LSTM_16X8", _wide_lstm, ("int16",), oracle="tflm"),
-    Recipe("SVDF_8BIT_STATE", _narrow_svdf, ("int8",), oracle="tflm"),
+    Recipe("LSTM_16X8", _wide_lstm, ("int16",), is_form=True, oracle="tflm"),
+    Recipe("SVDF_8BIT_STATE", _narrow_svdf, ("int8",), is_form=True, oracle="tflm"),
 ]

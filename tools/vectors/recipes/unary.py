@@ -175,6 +175,7 @@ RECIPES = [
         "GELU_16BIT",
         lambda s, _, dtype: _activation(s, "GELU", dtype),
         ("int16",),
+        is_form=True,
         oracle="litert-2.4",
     ),
     Recipe("LOGICAL_NOT", _activation, ("bool",)),

@@ -1,0 +1,81 @@
+// All of them form the same kind of integer sum. They differ in how they quantise the input, and in
+// the order of the float32 products that follow.
+#include "sim/arithmetics/dynamic_range.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/graph/reference.h"
+
+namespace bittrue::graph {
+namespace {
+
+using Order = DynamicScaling::Order;
+
+// It is symmetric whatever the option says, and takes an offset of the weights off in float32.
+bool HasInt4Kernel(const Op& op, const ConvolutionGeometry& geometry) {
+  return op.name() == "FULLY_CONNECTED" && op.InValue(1).stored->was_int4 &&
+         geometry.output_channels >= 4 && geometry.depth() >= 32 && geometry.depth() % 2 == 0;
+}
+
+void OptimizedDynamicRange(Op& op) {
+  DynamicRange layer = DescribeDynamicRange(op);
+  const ConvolutionGeometry& geometry = layer.core.geometry;
+  if (op.name() == "DEPTHWISE_CONV_2D") {
+    layer.output.order = Order::kWeightsFirst;
+    layer.output.first_tail_channel = geometry.output_channels - geometry.output_channels % 4;
+  } else if (geometry.groups == 1) {
+    layer.output.order = Order::kScalesFirst;
+  }
+  if (HasInt4Kernel(op, geometry)) {
+    layer.input.kind = DynamicQuantization::Kind::kSymmetric;
+    layer.input.lanes = 0;
+    op.QualifyUnmodelled("its kernel for int4 weights", BoundOfFloat(op, FloatError::kSum));
+  }
+  EmitDynamicRange(op, std::move(layer));
+}
+
+bool XnnpackTakesDynamicRange(const Op& op) {
+  if (!IsDynamicRange(op) || op.In(1).type != ElementType::kInt8) return false;
+  const auto is_usable = [](Affine affine) { return std::isnormal(affine.scale); };
+  if (!std::ranges::all_of(op.In(1).quantization.channels, is_usable)) return false;
+  const bool int4 = op.InValue(1).stored->was_int4;
+  if (op.name() == "CONV_2D") return op.Has(2) && !int4;
+  return !int4 || (op.In(1).rank() == 2 && op.In(1).shape[1] % 2 == 0);
+}
+
+void XnnpackDynamicRange(Op& op, bool misplaces_padding) {
+  DynamicRange layer = DescribeDynamicRange(op);
+  layer.input.kind = DynamicQuantization::Kind::kAsymmetricEven;
+  layer.output.order = Order::kFused;
+  const Window& window = layer.input.window;
+  const auto stops_short = [](const WindowAxis& axis) {
+    return axis.Span(axis.output) < axis.input;
+  };
+  if (misplaces_padding && !op.options().valid_padding && layer.core.geometry.taps() > 1 &&
+      (stops_short(window.y) || stops_short(window.x))) {
+    op.QualifyUnmodelled(
+        "SAME padding with a window that stops short of the edge, which XNNPACK gets wrong");
+  }
+  if (op.In().rank() == 0 || op.In().shape.back() != layer.input.channels)
+    op.QualifyUnmodelled("a dynamic-range layer whose rows are not the input's last axis");
+  EmitDynamicRange(op, std::move(layer));
+}
+
+}  // namespace
+
+Arithmetic WithOptimizedDynamicRange(const Arithmetic& base) {
+  Arithmetic arithmetic = Over(base);
+  arithmetic.overrides = {{"*", When(IsDynamicRange, OptimizedDynamicRange)}};
+  return arithmetic;
+}
+
+Arithmetic WithXnnpackDynamicRange(const Arithmetic& base, bool misplaces_padding) {
+  Arithmetic arithmetic = Over(base);
+  const Override lower =
+      When(XnnpackTakesDynamicRange, [=](Op& op) { XnnpackDynamicRange(op, misplaces_padding); });
+  arithmetic.overrides = {{"CONV_2D", lower}, {"FULLY_CONNECTED", lower}};
+  return arithmetic;
+}
+
+}  // namespace bittrue::graph
