@@ -5,6 +5,7 @@
 
 #include "layers/kernel.h"
 #include "quant/fixed_point.h"
+#include "sim/arithmetics/dynamic_range.h"
 #include "sim/description.h"
 #include "sim/graph/reference.h"
 
@@ -232,7 +233,7 @@ bool OptimizedResize(Op& op) {
 }  // namespace
 
 Arithmetic Optimized(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(base);
+  Arithmetic arithmetic = Over(WithOptimizedDynamicRange(base));
   Rules& rules = arithmetic.rules;
   for (Rule* rule : {&rules.convolution, &rules.convolution_uint8, &rules.batch_matmul,
                      &rules.fully_connected_per_tensor, &rules.fully_connected_per_channel}) {

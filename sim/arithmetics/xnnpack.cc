@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/arithmetics/dynamic_range.h"
 #include "sim/graph/reference.h"
 
 namespace bittrue::graph {
@@ -286,7 +287,7 @@ bool QualifyAttention(Op& op) {
 }  // namespace
 
 Arithmetic Xnnpack(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(base);
+  Arithmetic arithmetic = Over(WithXnnpackDynamicRange(base, true));
   const auto binary = [](PlainBinary::Kind kind) {
     return [kind](Op& op) { return XnnpackBinary(op, kind); };
   };
@@ -325,7 +326,7 @@ Arithmetic Xnnpack(const Arithmetic& base) {
 
 // That of LiteRT 2.4.
 Arithmetic Xnnpack24(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(Xnnpack(base));
+  Arithmetic arithmetic = Over(WithXnnpackDynamicRange(Xnnpack(base), false));
   const auto qualify_square = [](Op& op) {
     if (TakesProduct(op) && op.InId(0) == op.InId(1))
       op.QualifyUnmodelled("a tensor times itself", {1});
