@@ -5,6 +5,7 @@
 
 #include "layers/activations.h"
 #include "layers/detection.h"
+#include "layers/dynamic_range.h"
 #include "layers/movement.h"
 #include "layers/normalization.h"
 #include "layers/reduction.h"
@@ -34,10 +35,25 @@ struct Products {
   std::function<void(Convolution&)> adapt = [](Convolution&) {};  // Alters the whole layer.
   Kernel (*prepare)(Convolution, InstructionSet) = Prepare;
 };
+// What every type of data shares: the geometry, and the places of the operands.
+Products DescribeOperands(Op& op);
+// In the order of Convolution::weights.
+std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
+                                    int32_t zero_point);
 // `rule` takes the place of the arithmetic's.
 Products DescribeProducts(Op& op, std::optional<Rule> rule = {});
 void EmitProducts(Op& op, const Products& products);
 void LowerBatchMatMul(Op& op, Rule rule);
+
+// CONV_2D, DEPTHWISE_CONV_2D or FULLY_CONNECTED, with float32 data and integer weights.
+struct DynamicRange {
+  DynamicQuantization input;
+  Convolution core;
+  DynamicScaling output;
+};
+bool IsDynamicRange(const Op& op);
+DynamicRange DescribeDynamicRange(Op& op);
+void EmitDynamicRange(Op& op, DynamicRange layer);
 
 // Functions of one value. Those on integers are tables.
 void KeepTypeAndShape(Op& op);
@@ -80,6 +96,11 @@ Rearrangement DescribeConcatenation(Op& op);    // With no rescaling and no acti
 Rearrangement DescribeBlocksAsBatches(Op& op);  // SPACE_TO_BATCH_ND or BATCH_TO_SPACE_ND.
 Detection DescribeDetection(Op& op);
 
+// An int8 SVDF with a state of either type, whose zero point it leaves at 0.
+inline constexpr int kSvdfState = 4;  // The position among its inputs.
+Svdf DescribeSvdf(Op& op);
+void EmitSvdf(Op& op, Svdf layer);
+
 // Positions among the LSTM's inputs. Where there are four, they follow the order of the gates.
 enum LstmInput {
   kInputWeights = 1,
@@ -94,7 +115,8 @@ enum LstmInput {
 };
 
 // An integer LSTM up to its cell, without the hidden state's quantisation and the projection.
-Lstm DescribeLstmCell(Op& op);
+// `derivation` is that of its gates' multipliers.
+Lstm DescribeLstmCell(Op& op, Derivation derivation = Derivation::kFloat);
 void EmitLstm(Op& op, Lstm layer);
 
 }  // namespace bittrue::graph
