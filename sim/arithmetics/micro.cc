@@ -59,11 +59,35 @@ void MicroSoftmax16(Op& op) {
   op.Emit(layer);
 }
 
-// It pads with 0, and not with the zero point.
-void MicroSpaceToBatch(Op& op) {
+// By element of the output, whether no copy writes it.
+std::vector<bool> CellsLeftToFill(Rearrangement layer, const Op& op) {
+  layer.element_size = 1;
+  layer.fill = {1};
+  const Bytes input(op.In().elements());
+  Bytes output(op.Out().elements());
+  RunOnce(ReferenceKernel(std::move(layer)), {input.data()}, {output.data()});
+  return {output.begin(), output.end()};
+}
+
+void LeaveUninitialised(const Op& op, std::vector<bool> cells) {
+  // Inside a loop or a branch no dump can show them.
+  if (op.graph().depth() > 0) return op.QualifyUnmodelled("the cells that it leaves uninitialised");
+  Program& program = op.program();
+  program.warnings.push_back(fmt::format(
+      "{}: the runtime leaves {} of its {} values uninitialised. They have no expected value, and "
+      "hold 0 here. What later layers compute from them may be anything on a device",
+      Describe(program.layers.back()), std::count(cells.begin(), cells.end(), true), cells.size()));
+  program.tensors[op.OutId()].uninitialised =
+      std::make_shared<const std::vector<bool>>(std::move(cells));
+}
+
+// It pads with a byte of the arena that nothing has written. 0 stands in for that.
+bool MicroSpaceToBatch(Op& op) {
   Rearrangement layer = DescribeBlocksAsBatches(op);
   std::ranges::fill(layer.fill, 0);
+  if (op.Out().elements() > op.In().elements()) LeaveUninitialised(op, CellsLeftToFill(layer, op));
   op.Emit(std::move(layer));
+  return true;
 }
 
 // On int16 its sums have 64 bits, whatever the options and the bias's type say.
@@ -77,9 +101,20 @@ bool MicroTransposed(Op& op) {
   return true;
 }
 
-// Its gates use the int16 LOGISTIC, TANH and MUL.
+void RefuseDynamicRange(Op& /*op*/) {
+  Refuse("TFLite Micro has no dynamic-range (hybrid) kernels, so this layer is not supported");
+}
+
+// Its state may be int8, and has a zero point.
+void MicroSvdf(Op& op) {
+  Svdf layer = DescribeSvdf(op);
+  layer.state_zero_point = PerTensor(op.In(kSvdfState)).zero_point;
+  EmitSvdf(op, std::move(layer));
+}
+
+// Its gates use FULLY_CONNECTED, and the int16 LOGISTIC, TANH and MUL.
 void MicroLstm(Op& op) {
-  Lstm layer = DescribeLstmCell(op);
+  Lstm layer = DescribeLstmCell(op, op.rules().fully_connected_per_tensor.derivation);
   if (!layer.input_gate || !layer.forget_gate.peephole.empty() || layer.forget_gate.normalization ||
       op.Has(kProjectionWeights)) {
     Refuse("TFLite Micro has no CIFG, peepholes, layer normalisation or projection");
@@ -138,6 +173,7 @@ Arithmetic Micro(const Arithmetic& base) {
   rules.fully_connected_per_tensor = rules.batch_matmul = rules.multiply = rules.prelu =
       rules.relu = {Rounding::kDouble, Derivation::kDouble};
   arithmetic.overrides = {
+      {"*", When(IsDynamicRange, RefuseDynamicRange)},
       {"ADD", MicroSum},
       {"ADD_N", When(IsOn<kFloat32>, MicroAddN)},
       {"ASSIGN_VARIABLE", MicroAssign},
@@ -148,12 +184,13 @@ Arithmetic Micro(const Arithmetic& base) {
       {"RELU6", When(IsQuantized, MicroRelu6)},
       {"RSQRT", When(IsQuantized, MicroInverseSqrt)},
       {"SOFTMAX", When(IsOn<kInt16>, MicroSoftmax16)},
-      {"SPACE_TO_BATCH_ND", When(IsOn<kInt8, kUint8, kInt16>, MicroSpaceToBatch)},
+      {"SPACE_TO_BATCH_ND", MicroSpaceToBatch},
       {"SUB", MicroSum},
       {"SUM", When(IsQuantized, LowerAsReference)},
+      {"SVDF", When(IsOn<kInt8>, MicroSvdf)},
       {"TANH", When(IsOn<kInt8>, MicroSigmoidal)},
       {"TRANSPOSE_CONV", MicroTransposed},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", When(IsOn<kInt8>, MicroLstm)},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", When(IsOn<kInt8, kInt16>, MicroLstm)},
   };
   arithmetic.AddFloatErrors(FloatError::kZeroSign, {"RELU6"});
   arithmetic.review = [inherited = base.review](const Op& op) {

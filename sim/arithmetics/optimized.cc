@@ -7,6 +7,7 @@
 
 #include "layers/kernel.h"
 #include "quant/fixed_point.h"
+#include "sim/arithmetics/dynamic_range.h"
 #include "sim/description.h"
 
 namespace bittrue::graph {
@@ -243,7 +244,7 @@ std::function<int64_t(int64_t, int64_t)> MeanOfStoredValues(const Op& op, int64_
 }
 
 Arithmetic Optimized(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(base);
+  Arithmetic arithmetic = Over(WithOptimizedDynamicRange(base));
   Rules& rules = arithmetic.rules;
   for (Rule* rule : {&rules.convolution, &rules.convolution_uint8, &rules.batch_matmul,
                      &rules.fully_connected_per_tensor, &rules.fully_connected_per_channel}) {

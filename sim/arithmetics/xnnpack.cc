@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sim/arithmetics/dynamic_range.h"
+
 namespace bittrue::graph {
 namespace {
 
@@ -306,7 +308,7 @@ void XnnpackMultiply(Op& op, Rounding rounding) {
 }
 
 Arithmetic Xnnpack(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(base);
+  Arithmetic arithmetic = Over(WithXnnpackDynamicRange(base, true));
   const auto binary = [](PlainBinary::Kind kind) {
     return [kind](Op& op) { return XnnpackBinary(op, kind); };
   };
@@ -345,7 +347,7 @@ Arithmetic Xnnpack(const Arithmetic& base) {
 
 // That of LiteRT 2.4.
 Arithmetic Xnnpack24(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(Xnnpack(base));
+  Arithmetic arithmetic = Over(WithXnnpackDynamicRange(Xnnpack(base), false));
   const auto qualify_square = [](Op& op) {
     if (XnnpackTakesMultiply(op) && op.InId(0) == op.InId(1))
       op.QualifyUnmodelled("a tensor times itself", {1});

@@ -72,6 +72,8 @@ def _write_cases(recipe: Recipe, folder: Path) -> list[str]:
             models = small_models(recipe, name, dtype, recipe.plain)
             case = _best_case(models, _MAX_DRAWS if committed else 1)
         except RefusedError as refusal:
+            if recipe.is_form:
+                raise
             print(f"refused {recipe.kind} {dtype}: {str(refusal)[:140]}")
             continue
         types.append(dtype)
@@ -88,12 +90,13 @@ def _write_cases(recipe: Recipe, folder: Path) -> list[str]:
 
 
 def main() -> None:
+    kinds = [kind for kind, recipe in RECIPES.items() if recipe.oracle == "tflite"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only",
         nargs="+",
         type=str.upper,
-        choices=sorted(RECIPES),
+        choices=sorted(kinds),
         metavar="OP",
         help="rewrite these operators' cases and leave the others",
     )
@@ -101,9 +104,9 @@ def main() -> None:
     types = accepted.load() if only else {}
     if not only and _FOLDER.exists():
         shutil.rmtree(_FOLDER)
-    for kind in only or RECIPES:
+    for kind in only or kinds:
         types[kind] = _write_cases(RECIPES[kind], _FOLDER)
-    accepted.save(types)
+    accepted.save({kind: types[kind] for kind in types if not RECIPES[kind].is_form})
     size = sum(path.stat().st_size for path in _FOLDER.glob("*/*"))
     print(f"{len(list(_FOLDER.iterdir()))} cases, {size} bytes")
 
