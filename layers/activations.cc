@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "quant/fixed_point.h"
+#include "quant/multiply_add.h"
 
 namespace bittrue {
 namespace {
@@ -94,18 +95,19 @@ int32_t InterpolatedTable::operator()(int32_t x) const {
 
 template <class Real>
 InterpolatedTable Interpolate(Real input_scale, int32_t input_zero_point, Real output_scale,
-                              const std::function<Real(Real)>& function) {
+                              const std::function<Real(Real)>& function, bool fused) {
   const Real first = input_scale * static_cast<Real>(INT16_MIN - input_zero_point);
   const Real last = input_scale * static_cast<Real>(INT16_MAX - input_zero_point);
   const Real width = (last - first) / 512;
   const Real gain = 65536 / (output_scale * INT16_MAX - output_scale * INT16_MIN);
   const auto steps = [&](Real x) { return function(x) * gain; };
-  const auto knot = [&](int i) { return first + static_cast<Real>(i) * width; };
+  const auto knot = [&](int i) { return MultiplyAdd(static_cast<Real>(i), width, first, fused); };
 
   InterpolatedTable table{};
   for (int i = 0; i < 512; ++i) {
     const Real start = std::round(steps(knot(i)));
-    const Real chord_middle = std::round((steps(knot(i + 1)) + start) / 2);
+    const Real chord_middle =
+        std::round(MultiplyAdd(function(knot(i + 1)), gain, start, fused) / 2);
     const Real error = chord_middle - std::round(steps(knot(i) + width / 2));
     table.knots[i] = static_cast<int16_t>(TruncateSaturating(start - std::round(error / 2), kWord));
   }
@@ -113,9 +115,10 @@ InterpolatedTable Interpolate(Real input_scale, int32_t input_zero_point, Real o
   return table;
 }
 
-template InterpolatedTable Interpolate(float, int32_t, float, const std::function<float(float)>&);
+template InterpolatedTable Interpolate(float, int32_t, float, const std::function<float(float)>&,
+                                       bool);
 template InterpolatedTable Interpolate(double, int32_t, double,
-                                       const std::function<double(double)>&);
+                                       const std::function<double(double)>&, bool);
 
 IntegerFunction HardSwish8(UnaryScales scales) {
   // x * gate(x), with x held 7 bits up and the gate rising from 0 at x = -3 to 1 at x = 3.

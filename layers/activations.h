@@ -25,7 +25,7 @@ struct InterpolatedTable {
 // Each knot is lowered by half the error at the middle of its piece. Real is float or double.
 template <class Real>
 InterpolatedTable Interpolate(Real input_scale, int32_t input_zero_point, Real output_scale,
-                              const std::function<Real(Real)>& function);
+                              const std::function<Real(Real)>& function, bool fused = false);
 
 // A pipeline of 16-bit words, for 8-bit tensors.
 IntegerFunction HardSwish8(UnaryScales scales);

@@ -38,7 +38,6 @@ struct DynamicScaling {
     kScalesFirst,   // s * (i * w) + b
     kWeightsFirst,  // s * w * i + b
     kInputFirst,    // s * i * w + b
-    kFused,         // The same, with no rounding before b is added.
   };
 
   int images = 1;
@@ -50,6 +49,7 @@ struct DynamicScaling {
   // Channels from this one on take kInputFirst instead, as the scalar end of a vector loop may.
   size_t first_tail_channel = SIZE_MAX;
   RealRange range;
+  bool fused = false;  // The last product is not rounded before b is added.
 };
 
 void RunReference(const DynamicQuantization& layer, const Operands& operands);

@@ -37,6 +37,7 @@ struct SoftmaxByFloatTable {
   bool logarithmic = false;
   float step = 1;  // Beta times the input scale.
   Affine output;
+  bool fused = false;  // The logarithmic form does not round its products.
 };
 
 // An 8-bit softmax from exponentials of 16 bits, with one multiplier for each row. Its vector loop

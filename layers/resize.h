@@ -12,6 +12,7 @@ struct ResizeAxis {
   int output = 1;
   bool align_corners = false;
   bool half_pixel_centers = false;
+  bool fused = false;  // BilinearResize does not round a float32 product that it adds to something.
 };
 
 // The input position that each output position copies, worked out in float32.

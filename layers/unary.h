@@ -38,7 +38,6 @@ struct FloatConversion {
     kQuantizeByProduct,     // Multiplies by the scale itself in float32; ties go away from zero.
     kDequantize,            // Multiplies in double, then narrows.
     kDequantizeInFloat,     // x * scale + -zero point * scale, each term rounded to float32.
-    kDequantizeFused,       // The same, without rounding the first term.
   };
 
   Kind kind = Kind::kQuantize;
@@ -46,6 +45,7 @@ struct FloatConversion {
   int64_t count = 0;
   std::vector<Affine> channels;
   int64_t inner = 1;
+  bool fused = false;  // kDequantizeInFloat does not round its first term.
 };
 
 // As C converts: integers wrap, floats are cut towards zero.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "layers/workers.h"
+#include "quant/multiply_add.h"
 
 namespace bittrue {
 namespace {
@@ -83,22 +84,21 @@ void QuantizeRow(const DynamicQuantization& layer, const float* from, int64_t in
 // One pixel's channels from `first` to `end`.
 void ScalePixel(const DynamicScaling& layer, DynamicScaling::Order order, size_t first, size_t end,
                 const int32_t* sums, ImageScale image, float* output) {
-  const auto each = [&, range = layer.range](auto finish) {
+  const auto each = [&, range = layer.range, fused = layer.fused](auto factors) {
     for (size_t c = first; c < end; ++c) {
       const uint32_t offset = static_cast<uint32_t>(image.zero_point) * layer.weight_totals[c];
       const auto sum = static_cast<float>(static_cast<int32_t>(sums[c] - offset));  // Wraps.
-      output[c] = range.Clamp(finish(sum, image.scale, layer.scales[c], layer.bias[c]));
+      const auto [left, right] = factors(sum, image.scale, layer.scales[c]);
+      output[c] = range.Clamp(MultiplyAdd(left, right, layer.bias[c], fused));
     }
   };
   switch (order) {
     case DynamicScaling::Order::kScalesFirst:
-      return each([](float s, float i, float w, float b) { return s * (i * w) + b; });
+      return each([](float s, float i, float w) { return std::pair(s, i * w); });
     case DynamicScaling::Order::kWeightsFirst:
-      return each([](float s, float i, float w, float b) { return s * w * i + b; });
+      return each([](float s, float i, float w) { return std::pair(s * w, i); });
     case DynamicScaling::Order::kInputFirst:
-      return each([](float s, float i, float w, float b) { return s * i * w + b; });
-    case DynamicScaling::Order::kFused:
-      return each([](float s, float i, float w, float b) { return std::fma(s * i, w, b); });
+      return each([](float s, float i, float w) { return std::pair(s * i, w); });
   }
 }
 

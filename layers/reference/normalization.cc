@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "quant/fixed_point.h"
+#include "quant/multiply_add.h"
 
 namespace bittrue {
 namespace {
@@ -112,11 +113,14 @@ void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands) {
       float sum = 0;
       for (const T value : row) sum += exponentials[largest - value];
       const float share = 1 / (sum * scale);
-      const float offset = (layer.step * largest + std::log(sum)) / scale;
+      const float offset =
+          MultiplyAdd<float>(layer.step, largest, std::log(sum), layer.fused) / scale;
       const auto stored = [&](T value) -> double {
         const double zero_point = layer.output.zero_point;
         if (layer.logarithmic)
-          return std::nearbyint(layer.step / scale * value - offset) + zero_point;
+          return std::nearbyint(
+                     MultiplyAdd<float>(layer.step / scale, value, -offset, layer.fused)) +
+                 zero_point;
         const float steps = exponentials[largest - value] * share;
         return layer.output_type == ElementType::kUint8 ? steps + 0.5F
                                                         : std::round(steps) + zero_point;

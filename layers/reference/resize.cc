@@ -1,9 +1,11 @@
 #include "layers/resize.h"
 
+#include <array>
 #include <cmath>
 
 #include "layers/workers.h"
 #include "quant/multiplier.h"
+#include "quant/multiply_add.h"
 
 namespace bittrue {
 namespace {
@@ -26,9 +28,8 @@ float FloatStep(const ResizeAxis& axis) {
   return static_cast<float>(span.input) / static_cast<float>(span.output);
 }
 
-float FloatPosition(const ResizeAxis& axis, int position) {
-  const float centre = static_cast<float>(position) + (axis.half_pixel_centers ? 0.5F : 0.0F);
-  return centre * FloatStep(axis);
+float CentreOf(const ResizeAxis& axis, int position) {
+  return static_cast<float>(position) + (axis.half_pixel_centers ? 0.5F : 0.0F);
 }
 
 // The two neighbours of one output position, and their weights.
@@ -42,8 +43,8 @@ Neighbours<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
   constexpr int64_t kOne = 1 << 11;
   const float step = FloatStep(axis);
   const float start = axis.half_pixel_centers ? 0.5F * step - 0.5F : 0.0F;
-  const float at = std::clamp(static_cast<float>(position) * step + start, 0.0F,
-                              static_cast<float>(axis.input - 1));
+  const float at = std::clamp(MultiplyAdd(static_cast<float>(position), step, start, axis.fused),
+                              0.0F, static_cast<float>(axis.input - 1));
   const Range cells{0, axis.input - 1};
   const int64_t low = TruncateSaturating(at, cells);
   const int64_t weight = std::llrint((at - static_cast<float>(low)) * kOne);
@@ -54,7 +55,8 @@ template <class Weight>
 Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method method) {
   const Range cells{0, axis.input - 1};
   if constexpr (std::is_floating_point_v<Weight>) {
-    const float at = FloatPosition(axis, position) - (axis.half_pixel_centers ? 0.5F : 0.0F);
+    const float at = MultiplyAdd(CentreOf(axis, position), FloatStep(axis),
+                                 axis.half_pixel_centers ? -0.5F : 0.0F, axis.fused);
     const int64_t low = TruncateSaturating(std::floor(at), cells);
     const float weight = at - static_cast<float>(low);
     return {low, TruncateSaturating(std::ceil(at), cells), 1 - weight, weight};
@@ -69,18 +71,29 @@ Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method met
   }
 }
 
+// The values are top left, top right, bottom left, bottom right.
+template <class Weight>
+Weight SumWithWeightsFirst(const std::array<Weight, 4>& values, const Neighbours<Weight>& y,
+                           const Neighbours<Weight>& x, bool fused) {
+  Weight sum = values[1] * (y.low_weight * x.high_weight);
+  sum = MultiplyAdd(values[0], y.low_weight * x.low_weight, sum, fused);
+  sum = MultiplyAdd(values[2], y.high_weight * x.low_weight, sum, fused);
+  return MultiplyAdd(values[3], y.high_weight * x.high_weight, sum, fused);
+}
+
 // In float32 the order of these products and sums shows in the result.
 template <Method kMethod, class T, class Weight>
 T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const Neighbours<Weight>& y,
-        const Neighbours<Weight>& x) {
-  const Weight sum =
-      kMethod == Method::kWeightsFirst
-          ? top_left * (y.low_weight * x.low_weight) + top_right * (y.low_weight * x.high_weight) +
-                bottom_left * (y.high_weight * x.low_weight) +
-                bottom_right * (y.high_weight * x.high_weight)
-          : top_left * y.low_weight * x.low_weight + bottom_left * y.high_weight * x.low_weight +
-                top_right * y.low_weight * x.high_weight +
-                bottom_right * y.high_weight * x.high_weight;
+        const Neighbours<Weight>& x, [[maybe_unused]] bool fused) {
+  Weight sum = 0;
+  if constexpr (kMethod == Method::kWeightsFirst) {
+    sum = SumWithWeightsFirst<Weight>(
+        {Weight(top_left), Weight(top_right), Weight(bottom_left), Weight(bottom_right)}, y, x,
+        fused);
+  } else {
+    sum = top_left * y.low_weight * x.low_weight + bottom_left * y.high_weight * x.low_weight +
+          top_right * y.low_weight * x.high_weight + bottom_right * y.high_weight * x.high_weight;
+  }
   if constexpr (std::is_integral_v<Weight>) {
     return static_cast<T>(kMethod == Method::kReference
                               ? ShiftRightTiesAway(sum, 20)
@@ -100,6 +113,7 @@ void ResizeRows(const BilinearResize& layer, int64_t first_row, int64_t end_row,
   for (int x = 0; x < layer.x.output; ++x)
     columns.push_back(NeighboursOf<Weight>(layer.x, x, kMethod));
   const int64_t channels = layer.channels;
+  const bool fused = layer.x.fused;
   const int64_t row_size = layer.x.input * channels;
 
   for (int64_t row = first_row; row < end_row; ++row) {
@@ -109,9 +123,9 @@ void ResizeRows(const BilinearResize& layer, int64_t first_row, int64_t end_row,
     const T* bottom = image + y.high * row_size;
     for (const Neighbours<Weight> x : columns) {
       for (int64_t c = 0; c < channels; ++c) {
-        *output++ =
-            Blend<kMethod>(top[x.low * channels + c], top[x.high * channels + c],
-                           bottom[x.low * channels + c], bottom[x.high * channels + c], y, x);
+        *output++ = Blend<kMethod>(top[x.low * channels + c], top[x.high * channels + c],
+                                   bottom[x.low * channels + c], bottom[x.high * channels + c], y,
+                                   x, fused);
       }
     }
   }
@@ -132,7 +146,7 @@ void Resize(const BilinearResize& layer, const Operands& operands) {
 std::vector<int> NearestSources(const ResizeAxis& axis) {
   std::vector<int> sources(axis.output);
   for (int position = 0; position < axis.output; ++position) {
-    const float at = FloatPosition(axis, position);
+    const float at = CentreOf(axis, position) * FloatStep(axis);
     sources[position] = static_cast<int>(
         TruncateSaturating(axis.align_corners ? std::round(at) : at, {0, axis.input - 1}));
   }

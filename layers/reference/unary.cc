@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "quant/multiply_add.h"
 
 namespace bittrue {
 namespace {
@@ -59,11 +60,9 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
           operands.Output<float>()[i] =
               static_cast<float>(double{scale} * (operands.Input<T>()[i] - zero_point));
         } else if (layer.kind == FloatConversion::Kind::kDequantizeInFloat) {
-          operands.Output<float>()[i] = static_cast<float>(operands.Input<T>()[i]) * scale +
-                                        static_cast<float>(-zero_point) * scale;
-        } else if (layer.kind == FloatConversion::Kind::kDequantizeFused) {
-          operands.Output<float>()[i] = std::fma(static_cast<float>(operands.Input<T>()[i]), scale,
-                                                 static_cast<float>(-zero_point) * scale);
+          operands.Output<float>()[i] =
+              MultiplyAdd(static_cast<float>(operands.Input<T>()[i]), scale,
+                          static_cast<float>(-zero_point) * scale, layer.fused);
         } else {
           const double steps = ToSteps(layer.kind, operands.Input<float>()[i], scale);
           operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(steps + zero_point, range));

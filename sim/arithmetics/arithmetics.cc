@@ -45,9 +45,9 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
   BITTRUE_ROW(Xnnpack24, "litert-2.4-optimized", "litert-2.4-xnnpack", "LiteRT, XNNPACK on x86",
               "2.4", kX86);
   BITTRUE_ROW(XnnpackArm64, "litert-2.4-optimized-arm64", "litert-2.4-xnnpack-arm64",
-              "LiteRT, XNNPACK on Arm with dot product", "2.4", kArm);
+              "LiteRT, XNNPACK on larger Arm cores", "2.4", kArm);
   BITTRUE_ROW(XnnpackOnSmallCores, "litert-2.4-xnnpack-arm64", "litert-2.4-xnnpack-armv8.0",
-              "LiteRT, XNNPACK on Cortex-A53", "2.4", kArm);
+              "LiteRT, XNNPACK on Cortex-A53, A55", "2.4", kArm);
   BITTRUE_ROW(OptimizedArm64, "litert-2.4-optimized", "litert-2.4-optimized-arm64",
               "LiteRT, optimised on 64-bit Arm", "2.4", kArm);
   BITTRUE_ROW(TensorFlow29, "tflite", "tflite-2.9", "TensorFlow Lite, reference kernels",

@@ -17,7 +17,8 @@ bool GoesToRuy(const Convolution& layer) {
 
 bool Arm64MatrixProduct(Op& op) {
   if (!IsNarrow(op.Out().type)) return false;
-  Products products = DescribeOptimizedProducts(op);
+  const bool dense16 = op.name() == "FULLY_CONNECTED" && IsOn<kInt16>(op);
+  Products products = dense16 ? DescribeFullyConnected16(op) : DescribeOptimizedProducts(op);
   Rounding& rounding = products.layer.stage.rounding;
   if (rounding == Rounding::kDoubleTiesUp && GoesToRuy(products.layer))
     rounding = Rounding::kSingle;
@@ -70,16 +71,16 @@ void OverrideUint8Products(Arithmetic& arithmetic, Rounding rounding) {
 
 Arithmetic OptimizedArm64(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
-  const auto dequantize = [](Op& op) {
-    OptimizedConversion(op, FloatConversion::Kind::kDequantizeFused);
-  };
+  arithmetic.rules.fused = true;
   arithmetic.overrides = {
       {"CONV_2D", Arm64MatrixProduct},
       {"DEPTHWISE_CONV_2D", When(IsOn<kUint8>, Arm64DepthwiseUint8)},
-      {"DEQUANTIZE", When(IsQuantized, dequantize)},
       {"FULLY_CONNECTED", Arm64MatrixProduct},
       {"SOFTMAX", Arm64Softmax},
   };
+  // Arm's maximum puts 0 above -0.
+  arithmetic.AddFloatErrors(FloatError::kZeroSign, {"MAXIMUM", "MAX_POOL_2D", "MINIMUM", "RELU",
+                                                    "RELU_0_TO_1", "RELU_N1_TO_1"});
   return arithmetic;
 }
 
@@ -91,6 +92,7 @@ Arithmetic XnnpackArm64(const Arithmetic& base) {
   return arithmetic;
 }
 
+// XNNPACK goes by the kind of core: Cortex-A53 and A55 get this, but Cortex-A72 does not.
 Arithmetic XnnpackOnSmallCores(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
   OverrideUint8Products(arithmetic, Rounding::kShiftFirst);

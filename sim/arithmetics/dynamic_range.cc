@@ -27,6 +27,9 @@ void OptimizedDynamicRange(Op& op) {
   } else if (geometry.groups == 1) {
     layer.output.order = Order::kScalesFirst;
   }
+  // Where it fuses, the processor also has an instruction that rounds ties away from zero.
+  layer.output.fused = op.rules().fused;
+  if (layer.output.fused) layer.input.lanes = 0;
   if (HasInt4Kernel(op, geometry)) {
     layer.input.kind = DynamicQuantization::Kind::kSymmetric;
     layer.input.lanes = 0;
@@ -47,7 +50,8 @@ bool XnnpackTakesDynamicRange(const Op& op) {
 void XnnpackDynamicRange(Op& op, bool misplaces_padding) {
   DynamicRange layer = DescribeDynamicRange(op);
   layer.input.kind = DynamicQuantization::Kind::kAsymmetricEven;
-  layer.output.order = Order::kFused;
+  layer.output.order = Order::kInputFirst;
+  layer.output.fused = true;
   const Window& window = layer.input.window;
   const auto stops_short = [](const WindowAxis& axis) {
     return axis.Span(axis.output) < axis.input;

@@ -7,6 +7,7 @@
 
 #include "layers/kernel.h"
 #include "quant/fixed_point.h"
+#include "quant/multiply_add.h"
 #include "sim/arithmetics/dynamic_range.h"
 #include "sim/description.h"
 
@@ -74,12 +75,7 @@ bool OptimizedProducts(Op& op) {
   return true;
 }
 
-void FullyConnected16InDouble(Op& op) {
-  Products products = DescribeProducts(op);
-  Rounding& rounding = products.layer.stage.rounding;
-  if (rounding == op.rules().wide_sums || HasZeroPoint(products)) rounding = Rounding::kFloat64;
-  EmitProducts(op, products);
-}
+void FullyConnected16InDouble(Op& op) { EmitProducts(op, DescribeFullyConnected16(op)); }
 
 bool IsRescaledSum(const Op& op) { return IsQuantized(op) && !IsShiftedSum(op); }
 bool IsRescaledSum16(const Op& op) { return IsOn<kInt16>(op) && IsRescaledSum(op); }
@@ -113,10 +109,19 @@ void OptimizedSum(Op& op, bool avx2) {
   op.SetDescription({loop.length < lanes ? reference : body, {op.InId(0), op.InId(1)}});
 }
 
-void X86Conversion(Op& op) { OptimizedConversion(op, FloatConversion::Kind::kDequantizeInFloat); }
+void OptimizedConversion(Op& op) {
+  using enum FloatConversion::Kind;
+  FloatConversion body = DescribeFloatConversion(op);
+  if (body.channels.size() > 1) return op.Emit(body);
+  FloatConversion tail = body;
+  tail.kind = body.kind == kQuantize ? kQuantizeInDouble : kDequantize;
+  body.kind = body.kind == kQuantize ? kQuantizeByReciprocal : kDequantizeInFloat;
+  body.fused = op.rules().fused;
+  EmitWithTail(op, body, tail, body.count, 8);
+}
 
 void OptimizedQuantize(Op& op) {
-  if (op.In().type == kFloat32) return X86Conversion(op);
+  if (op.In().type == kFloat32) return OptimizedConversion(op);
   const Requantization reference = DescribeRequantization(op);
   if (SizeOf(reference.stage.type) != 1) return op.Emit(reference);
   Requantization body = reference;
@@ -161,8 +166,10 @@ void SumTermsInFloat(Op& op) {
   const float scale = input.scale / output.scale;
   const float offset =
       static_cast<float>(-input.zero_point) * scale * static_cast<float>(geometry.terms);
+  const bool fused = op.rules().fused;
   op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
-                      const float steps = std::round(static_cast<float>(sum) * scale + offset);
+                      const float steps =
+                          std::round(MultiplyAdd(static_cast<float>(sum), scale, offset, fused));
                       return TruncateSaturating(steps, RangeOf(kInt32)) + output.zero_point;
                     }});
 }
@@ -179,12 +186,13 @@ void OptimizedMean(Op& op) {
 void OptimizedSoftmax(Op& op) {
   const SoftmaxForm form = DescribeSoftmax(op);
   op.Emit(SoftmaxByFloatTable{form.rows, op.In().type, op.Out().type, form.logarithmic,
-                              form.input_scale * form.beta, PerTensor(op.Out())});
+                              form.input_scale * form.beta, PerTensor(op.Out()), op.rules().fused});
 }
 
 bool OptimizedResize(Op& op) {
   BilinearResize layer = DescribeBilinearResize(op);
   layer.method = BilinearResize::Method::kWeightsFirst;
+  layer.y.fused = layer.x.fused = op.rules().fused;
   op.Emit(layer);
   return true;
 }
@@ -213,14 +221,11 @@ Products DescribeOptimizedProducts(Op& op) {
   return products;
 }
 
-void OptimizedConversion(Op& op, FloatConversion::Kind dequantize) {
-  using enum FloatConversion::Kind;
-  FloatConversion body = DescribeFloatConversion(op);
-  if (body.channels.size() > 1) return op.Emit(body);
-  FloatConversion tail = body;
-  tail.kind = body.kind == kQuantize ? kQuantizeInDouble : kDequantize;
-  body.kind = body.kind == kQuantize ? kQuantizeByReciprocal : dequantize;
-  EmitWithTail(op, body, tail, body.count, 8);
+Products DescribeFullyConnected16(Op& op) {
+  Products products = DescribeProducts(op);
+  Rounding& rounding = products.layer.stage.rounding;
+  if (rounding == op.rules().wide_sums || HasZeroPoint(products)) rounding = Rounding::kFloat64;
+  return products;
 }
 
 bool IsMeanOfImage(Op& op) {
@@ -255,7 +260,7 @@ Arithmetic Optimized(const Arithmetic& base) {
       {"ADD", sum},
       {"CONV_2D", OptimizedProducts},
       {"DEPTHWISE_CONV_2D", OptimizedProducts},
-      {"DEQUANTIZE", When(IsQuantized, X86Conversion)},
+      {"DEQUANTIZE", When(IsQuantized, OptimizedConversion)},
       {"FULLY_CONNECTED", OptimizedProducts},
       {"LOGISTIC", OptimizedSigmoidal},
       {"LOG_SOFTMAX", When(IsOn<kInt8, kUint8>, OptimizedSoftmax)},

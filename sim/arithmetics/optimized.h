@@ -7,8 +7,8 @@ namespace bittrue::graph {
 
 // Settles which of the layer's channels a vector loop rounds, and which the reference's rule.
 Products DescribeOptimizedProducts(Op& op);
-// QUANTIZE from float32, or DEQUANTIZE, whose vector loop is of the given kind.
-void OptimizedConversion(Op& op, FloatConversion::Kind dequantize);
+// An int16 FULLY_CONNECTED of LiteRT 2.4.
+Products DescribeFullyConnected16(Op& op);
 
 // Whether a MEAN is over the height and the width, and keeps those axes.
 bool IsMeanOfImage(Op& op);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "quant/multiply_add.h"
 #include "sim/arithmetics/dynamic_range.h"
 
 namespace bittrue::graph {
@@ -223,7 +224,8 @@ void XnnpackTable(Op& op, float (*function)(float), bool ties_to_even) {
   op.Emit(
       TableOf(op, [&, input = PerTensor(op.In()), output = PerTensor(op.Out())](int32_t stored) {
         const float x = static_cast<float>(stored - input.zero_point) * input.scale;
-        return ToStored(function(x) * (1 / output.scale) + static_cast<float>(output.zero_point),
+        return ToStored(MultiplyAdd<float>(function(x), 1 / output.scale,
+                                           static_cast<float>(output.zero_point), op.rules().fused),
                         ties_to_even);
       }));
 }
@@ -233,10 +235,13 @@ void XnnpackReduction(Op& op, bool ties_to_even) {
   const ReductionGeometry geometry = FoldAxes(op, true);
   const auto terms = static_cast<float>(geometry.terms);
   const float scale = Ratio(op) * (op.name() == "MEAN" ? 1 / terms : 1);
-  const float offset = static_cast<float>(PerTensor(op.Out()).zero_point) -
-                       terms * static_cast<float>(PerTensor(op.In()).zero_point) * scale;
+  const bool fused = op.rules().fused;
+  const float offset =
+      MultiplyAdd(-terms * static_cast<float>(PerTensor(op.In()).zero_point), scale,
+                  static_cast<float>(PerTensor(op.Out()).zero_point), fused);
   op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
-                      return ToStored(static_cast<float>(sum) * scale + offset, ties_to_even);
+                      return ToStored(MultiplyAdd(static_cast<float>(sum), scale, offset, fused),
+                                      ties_to_even);
                     }});
 }
 
@@ -269,6 +274,7 @@ void XnnpackMaxPool(Op& op) {
 void XnnpackResize(Op& op) {
   BilinearResize layer = DescribeBilinearResize(op);
   layer.method = BilinearResize::Method::kQ11;
+  layer.y.fused = layer.x.fused = op.rules().fused;
   op.Emit(layer);
 }
 

@@ -41,6 +41,7 @@ struct Rules {
   Rule reduce;
   // Inside comparisons, DIV, RSQRT, L2_NORMALIZATION, int16 SOFTMAX, LSTM and RESIZE_BILINEAR.
   Rounding rounding = Rounding::kDouble;
+  bool fused = false;  // In float32, a product that is added to something is not rounded first.
 };
 
 // How a runtime's float32 kernel may differ from the reference's, which decides the layer's bound.

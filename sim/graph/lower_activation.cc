@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "quant/multiply_add.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/reference.h"
 
@@ -27,7 +28,7 @@ bool DoneAsFloat(Op& op, std::initializer_list<ElementType> other_types,
 IntegerFunction Sampled(const Op& op, const RealFunction& function) {
   const UnaryScales scales = ScalesOf(op);
   if (op.In().type != kInt16) return ThroughFloat(scales, function);
-  return Interpolate(scales.input.scale, 0, scales.output.scale, function);
+  return Interpolate(scales.input.scale, 0, scales.output.scale, function, op.rules().fused);
 }
 
 void LowerSampled(Op& op, std::initializer_list<ElementType> types, const RealFunction& function) {
@@ -98,9 +99,9 @@ void LowerGelu(Op& op) {
   const auto by_erf = [](float x) {
     return 0.5F * x * std::erfc(x * (-std::numbers::sqrt2_v<float> / 2));
   };
-  const auto by_tanh = [](float x) {
+  const auto by_tanh = [fused = op.rules().fused](float x) {
     constexpr auto kSlope = static_cast<float>(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
-    return 0.5F * x * (1 + std::tanh(kSlope * (x + 0.044715F * x * x * x)));
+    return 0.5F * x * (1 + std::tanh(kSlope * MultiplyAdd(0.044715F * x * x, x, x, fused)));
   };
   LowerSampled(op, {kInt8, kUint8, kInt16},
                op.options().approximate ? RealFunction(by_tanh) : by_erf);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/limits.h"
+#include "quant/multiply_add.h"
 #include "sim/graph/operators.h"
 #include "sim/graph/reference.h"
 
@@ -27,7 +28,8 @@ TensorId OnOutputScale(Op& op, int input) {
   const TensorId rescaled = op.Temporary(kUint8, tensor.shape);
   op.Emit(Tabulate(kUint8, tensor.elements(),
                    [&](int32_t x) {
-                     const double steps = std::round(static_cast<float>(x) * ratio + offset);
+                     const double steps = std::round(
+                         MultiplyAdd(static_cast<float>(x), ratio, offset, op.rules().fused));
                      return TruncateSaturating(steps + to.zero_point, RangeOf(kUint8));
                    }),
           {op.InId(input)}, {rescaled});

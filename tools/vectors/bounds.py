@@ -27,9 +27,7 @@ _BOUND = re.compile(
 )
 # What bittrue refuses because the runtime is known to compute nonsense.
 _REFUSAL = r"3: .*TFLite Micro misreads"
-_ARITHMETICS = [
-    name for name in oracle.RUNTIMES if name not in ("litert", "tflm-single-rounding")
-]
+_ARITHMETICS = [name for name in oracle.RUNTIMES if name not in ("litert", "tflm-single-rounding")]
 
 
 @dataclass
