@@ -151,7 +151,7 @@ void RunSvdf(const Svdf& layer, const Operands& operands) {
         }
         history += layer.memory;
       }
-      *output++ = static_cast<int8_t>(layer.stage.Apply(sum));
+      *output++ = static_cast<int8_t>(layer.stage.Apply(static_cast<int32_t>(sum)));  // Wraps.
     }
   }
 }

@@ -51,6 +51,16 @@ bool ForgetLstmState(Op& op) {
   return false;
 }
 
+// It clamps a new state value to 16 bits whatever the state's type, and knows no zero point there.
+void FilterWithWrappingState(Op& op) {
+  Svdf layer = DescribeSvdf(op);
+  layer.feature_range = RangeOf(kInt16);
+  if (layer.state_type == kInt8) op.NoteDefect("CMSIS-NN wraps a value too large for the state");
+  if (PerTensor(op.In(kSvdfState)).zero_point != 0)
+    op.QualifyUnmodelled("a state with a zero point, which only Helium's kernel reads");
+  EmitSvdf(op, std::move(layer));
+}
+
 bool Broadcasts(const Op& op) {
   const auto without_leading_ones = [](const Shape& shape) {
     return Shape(std::ranges::find_if(shape, [](int size) { return size != 1; }), shape.end());
@@ -70,8 +80,6 @@ bool IsRescaledByCmsis(const Op& op) {
 void QualifyRoundingOnce(const Op& op) {
   if (op.name() == "CONV_2D" && op.InValue(1).stored->was_int4)
     op.QualifyUnmodelled("Helium's rounding of some pixels with int4 weights", {1, 0});
-  const bool lacks_bias = op.name() == "CONV_2D" && IsInt16WithoutBias(op);
-  if (lacks_bias || (op.name() == "SVDF" && IsQuantized(op))) op.LowerBasis(Basis::kDocumented);
 }
 
 }  // namespace
@@ -80,6 +88,7 @@ Arithmetic CmsisNn(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
   arithmetic.overrides = {
       {"CONV_2D", When(IsInt16WithoutBias, ConvolveWithNarrowSums)},
+      {"SVDF", When(IsOn<kInt8>, FilterWithWrappingState)},
       {"TRANSPOSE_CONV", TransposeWithoutActivation},
       {"UNIDIRECTIONAL_SEQUENCE_LSTM", ForgetLstmState},
   };

@@ -99,6 +99,16 @@ class Firmware(CommandTest):
                 with self.subTest(row["case"]):
                     self.check_case(root, row)
 
+    def test_recurrent_layers_of_the_rarer_types(self):
+        cases = sorted((RECORDS / "unsupported/cases").iterdir())
+        self.assertEqual(len(cases), 8)
+        for case in cases:
+            with self.subTest(case.name):
+                device = RECORDS / "unsupported/outputs/cmsis-dsp" / case.name / "output_0.bin"
+                self.assertEqual(self.simulate(case, "cmsis-nn"), device.read_bytes())
+                reference = (case / "expected_0.bin").read_bytes()
+                self.assertEqual(self.simulate(case, "tflm-2025"), reference)
+
     def check_model(self, build, name, rows):
         model = CORPUS / name / "model.tflite"
         if rows[0]["sha256"] == "did not run":
