@@ -13,7 +13,7 @@
 namespace bittrue::suite {
 
 // Rises whenever the same options give other cases.
-inline constexpr int kSuiteVersion = 1;
+inline constexpr int kSuiteVersion = 2;
 
 inline constexpr char kMakeCommand[] = "suite-make";  // In manifests.
 

@@ -69,6 +69,36 @@ TEST(Drafts, CrossTheOptionsOfConvolutions) {
   EXPECT_GE(seen.size(), 30);
 }
 
+TEST(Make, WideCasesHaveSumsThat32BitsCannotHold) {
+  const testing::ScratchFolder scratch;
+  MakeSuite({.target = FindSuiteTarget("tflm"), .filters = {"*_wide_*"}}, scratch.path());
+  for (const Path& folder : FindCases(scratch.path())) {
+    const LoadedCase test = LoadCase(folder, ReadCaseInfo(folder));
+    Session session(test.program);
+    test.inputs.Feed(test.inputs.frames() - 1, session);
+    const std::vector<int64_t> sums =
+        SumsOf(test.program->layers[0].describe(session), session.Read(test.program->inputs[0]),
+               InstructionSet::kReference);
+    EXPECT_THAT(sums,
+                Contains(::testing::AnyOf(::testing::Gt(INT32_MAX), ::testing::Lt(INT32_MIN))))
+        << folder;
+  }
+}
+
+TEST(Drafts, LeaveTfliteMicroNoCellToPad) {
+  for (const std::string target : {"tflm", "tflite"}) {
+    int padded = 0;
+    for (const Draft& draft : FindSuiteTarget(target).drafts(1)) {
+      if (!draft.name.starts_with("space_to_batch_nd")) continue;
+      const auto program =
+          ParseModel(draft.draw().files.at("model.tflite"), "m.tflite")->Compile({});
+      const auto size = [&](TensorId id) { return program->info(id).elements(); };
+      padded += size(program->outputs[0]) > size(program->inputs[0]) ? 1 : 0;
+    }
+    EXPECT_EQ(padded > 0, target == "tflite");
+  }
+}
+
 // A digest changes only together with kSuiteVersion. The same must come from every compiler.
 TEST(Make, GivesTheSameSuiteEverywhere) {
   const testing::ScratchFolder scratch;
@@ -76,7 +106,7 @@ TEST(Make, GivesTheSameSuiteEverywhere) {
   EXPECT_GE(micro.cases.size(), 500);
   EXPECT_THAT(micro.skipped, IsEmpty());
   EXPECT_THAT(micro.assumed, IsEmpty());
-  EXPECT_EQ(micro.sha256, "cf642ddf3293462d1d68a5bd490fda358e4357c29ebe0ee0679ed39c9483debd");
+  EXPECT_EQ(micro.sha256, "3dcd9809e7f9fada9e32f3eb28982b21be70350460f254eea74c1260d8311bee");
 
   const SuiteScore score = ScoreSuite(scratch.path(), {.filters = {"*_00[0-5]"}, .jobs = 2});
   EXPECT_THAT(score.skipped, IsEmpty());

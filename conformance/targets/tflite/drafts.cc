@@ -27,10 +27,11 @@ int CountOf(const Recipe& recipe, ElementType type, Runtime runtime) {
 std::vector<Draft> TfliteDrafts(Runtime runtime, uint32_t seed) {
   std::vector<Draft> drafts;
   for (const std::vector<Recipe>& recipes :
-       {WeightedRecipes(), ElementwiseRecipes(), LayoutRecipes()}) {
+       {WeightedRecipes(), SpecialShapeRecipes(), ElementwiseRecipes(), LayoutRecipes()}) {
     for (const Recipe& recipe : recipes) {
       for (const ElementType type : {kInt8, kUint8, kInt16}) {
-        const std::string family = fmt::format("{}_{}", Lowercase(recipe.op), Name(type));
+        const std::string family = fmt::format("{}_{}{}{}", Lowercase(recipe.op), recipe.variant,
+                                               recipe.variant.empty() ? "" : "_", Name(type));
         for (int number = 0; number < CountOf(recipe, type, runtime); ++number) {
           const auto draw = [=] {
             ModelBuilder builder(fmt::format("{} {} ", family, seed), number, type, runtime);

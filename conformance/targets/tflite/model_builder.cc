@@ -27,6 +27,9 @@ int VersionOf(const graph::Subgraph& graph, const graph::Operator& op, ElementTy
   if (op.name == "CONV_2D" && (int4 || op.options.int32_bias)) return int4 ? 7 : 8;
   if (op.name == "FULLY_CONNECTED" && (int4 || op.options.int32_bias)) return int4 ? 10 : 11;
   if (op.name == "DEPTHWISE_CONV_2D" && int4) return 7;
+  const auto depth = [&](int input) { return graph.tensors[op.inputs[input]].info.shape.back(); };
+  if (op.name == "CONV_2D" && depth(0) != depth(1)) return 6;
+  if (op.name == "TRANSPOSE_CONV" && op.options.activation != graph::Activation::kNone) return 4;
   if (type == kUint8) return 1;
   const auto found = kInt8AndInt16.find(op.name);
   const auto [int8, int16] = found == kInt8AndInt16.end() ? std::pair(2, 3) : found->second;
@@ -106,7 +109,8 @@ int ModelBuilder::Apply(graph::Operator op) {
   op.version = VersionOf(graph(), op, type_);
   graph().outputs = op.outputs;
   graph().operators.push_back(std::move(op));
-  const auto program = tflite::MakeModel(model_)->Compile({});
+  const auto program =
+      tflite::MakeModel(model_)->Compile({.arithmetic = runtime_ == Runtime::kMicro ? "tflm" : ""});
   for (size_t k = 0; k < program->outputs.size(); ++k) {
     graph::Tensor& output = graph().tensors[graph().outputs[k]];
     output.info.shape = program->info(program->outputs[k]).shape;

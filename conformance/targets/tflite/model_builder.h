@@ -69,9 +69,11 @@ struct Recipe {
   void (*draw)(ModelBuilder& builder, const std::string& op);
   int count = 0;  // On int8. The other types get half as many.
   unsigned places = kAll;
+  std::string variant;  // Part of the names of a further family of the operator.
 };
 
 std::vector<Recipe> WeightedRecipes();
+std::vector<Recipe> SpecialShapeRecipes();
 std::vector<Recipe> ElementwiseRecipes();
 std::vector<Recipe> LayoutRecipes();
 

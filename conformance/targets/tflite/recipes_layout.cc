@@ -103,6 +103,18 @@ void DrawTranspose(ModelBuilder& s, const std::string& op) {
   Move(s, op, shape, {s.Integers(order)});
 }
 
+// Sixteen neighbours of the input end up further apart than a byte can count.
+void DrawLongTranspose(ModelBuilder& s, const std::string& op) {
+  std::vector<int> order;
+  for (const char axis :
+       s.Pick("order", {"0312", "0321", "3012", "3120", "0132", "201", "210", "10"}))
+    order.push_back(axis - '0');
+  Shape shape = {s.Pick("batch", {1, 2}), s.random().Int(2, 3), s.random().Int(18, 21),
+                 s.Pick("channels", {17, 19, 33})};
+  shape.erase(shape.begin(), shape.end() - std::ssize(order));
+  Move(s, op, shape, {s.Integers(order)});
+}
+
 void DrawReshape(ModelBuilder& s, const std::string& op) {
   const Shape shape = AnyImage(s);
   Move(s, op, shape, {s.Integers({shape[2], shape[1] * shape[3]})});
@@ -123,9 +135,10 @@ void DrawBlocks(ModelBuilder& s, const std::string& op) {
   if (op.starts_with("DEPTH")) shape[3] *= block * block;
   if (op.starts_with("BATCH")) shape[0] = block * block;
   if (op.find("DEPTH") != std::string::npos) return Move(s, op, shape, {}, {.block_size = block});
-  // One row and one column are padded or cropped.
-  if (op.starts_with("SPACE")) shape = {1, shape[1] - 1, shape[2] - 1, shape[3]};
-  Move(s, op, shape, {s.Integers({block, block}), s.Integers({0, 1, 1, 0}, Shape{2, 2})});
+  // One row and one column are padded or cropped. TFLite Micro would pad with uninitialised memory.
+  const int edge = op.starts_with("SPACE") && s.runtime() != Runtime::kLite ? 0 : 1;
+  if (op.starts_with("SPACE")) shape = {1, shape[1] - edge, shape[2] - edge, shape[3]};
+  Move(s, op, shape, {s.Integers({block, block}), s.Integers({0, edge, edge, 0}, Shape{2, 2})});
 }
 
 }  // namespace
@@ -147,6 +160,7 @@ std::vector<Recipe> LayoutRecipes() {
       {"SLICE", DrawSlice, 2},
       {"STRIDED_SLICE", DrawSlice, 4},
       {"TRANSPOSE", DrawTranspose, 4},
+      {"TRANSPOSE", DrawLongTranspose, 8, R::kInt8, "long"},
       {"RESHAPE", DrawReshape, 2, R::kCpu},
       {"GATHER", DrawGather, 2, R::kAll & ~R::kMicro16},
       {"SPACE_TO_DEPTH", DrawBlocks, 2, R::kBytes},

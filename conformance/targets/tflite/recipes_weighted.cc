@@ -2,117 +2,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "conformance/targets/tflite/model_builder.h"
+#include "conformance/targets/tflite/weighted_layer.h"
 
 namespace bittrue::suite {
 namespace {
 
 using enum ElementType;
 using graph::Options;
-
-// A layer with weights, apart from their values and scales.
-struct Form {
-  std::string op;
-  int input = 0;
-  Shape weights;
-  Options options;
-  bool has_bias = true;
-  Shape output;  // Of a transposed layer.
-
-  int axis() const { return op == "DEPTHWISE_CONV_2D" ? 3 : 0; }
-  int channels() const { return weights[axis()]; }
-  int64_t depth() const { return ElementCount(weights) / channels(); }
-  int64_t ChannelOf(int64_t index) const {
-    return axis() == 0 ? index / depth() : index % channels();
-  }
-};
-
-struct Style {
-  std::string_view weights = "any";
-  std::string_view gain = "normal";
-  bool per_channel = true;
-  bool narrow_bias = false;  // int32 on int16 activations.
-};
-
-Style AnyStyle(ModelBuilder& s, const Form& form) {
-  Style style{s.Pick("weights", {"any", "any", "any", "extreme", "sparse", "small"}),
-              s.Pick("gain", {"normal", "normal", "normal", "low", "low", "high", "above one"})};
-  style.per_channel =
-      s.type() != kUint8 && s.Pick("weight scales", {"each", "each", "one"}) == "each";
-  // Sums of 32 bits are defined only while they cannot overflow.
-  if (s.type() == kInt16 && s.runtime() != Runtime::kNpu && form.depth() <= 300 &&
-      style.gain != "above one" && (form.op == "CONV_2D" || form.op == "FULLY_CONNECTED")) {
-    style.narrow_bias = s.Pick("bias", {"int64", "int64", "int32"}) == "int32";
-  }
-  return style;
-}
-
-// Less their zero point.
-std::vector<int64_t> WeightValues(ModelBuilder& s, const Form& form, const Style& style) {
-  const int64_t top = style.gain == "above one" ? 2 : style.weights == "small" ? 7 : 127;
-  std::vector<int64_t> values = s.AnyValues(ElementCount(form.weights), {-top, top});
-  for (int64_t& value : values) {
-    if (s.random().OneIn(4)) continue;
-    if (style.weights == "extreme") value = value < 0 ? -top : top;
-    if (style.weights == "sparse") value = 0;
-  }
-  return values;
-}
-
-// Takes the sums of uniform inputs to a third of the output's range, or as the gain says. With a
-// low gain not even the largest sum saturates.
-double MultiplierFor(ModelBuilder& s, std::string_view gain, double squares, double magnitudes) {
-  if (gain == "above one") return s.random().Real(1, 3);
-  if (gain == "low") return 0.7 / std::max(magnitudes, 1.0);
-  return (gain == "high" ? 2.0 : 0.55) / std::sqrt(std::max(squares, 1.0));
-}
-
-int Weighted(ModelBuilder& s, Form form, const Style& style) {
-  const Affine input = s.affine(form.input);
-  const Affine output =
-      s.AnyAffine(form.options.activation == graph::Activation::kReluMinus1To1 ? 1.5 : 8);
-  std::vector<int64_t> values = WeightValues(s, form, style);
-  const int zero_point = s.type() == kUint8 ? s.random().Int(100, 155) : 0;
-  const ElementType weight_type = s.type() == kUint8 ? kUint8 : kInt8;
-  std::vector<double> sums(form.channels());
-  double squares = 0, magnitudes = 0;
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = RangeOf(weight_type).Clamp(values[i] + zero_point);
-    const auto weight = static_cast<double>(values[i] - zero_point);
-    sums[form.ChannelOf(i)] += weight;
-    squares += weight * weight / form.channels();
-    magnitudes += std::abs(weight) / form.channels();
-  }
-
-  const double multiplier = MultiplierFor(s, style.gain, squares, magnitudes);
-  Quantization weight_scales{{}, style.per_channel ? form.axis() : 0}, bias_scales;
-  for (int c = 0; c < (style.per_channel ? form.channels() : 1); ++c) {
-    const double own = style.per_channel ? multiplier * s.random().Real(0.5, 1.2) : multiplier;
-    weight_scales.channels.push_back({s.Scale(own * output.scale / input.scale), zero_point});
-    bias_scales.channels.push_back({input.scale * weight_scales.channels.back().scale});
-  }
-  const int weights = s.Constant(weight_type, form.weights, values, weight_scales);
-  // TFLite Micro refuses int4 matrices with several scales, and TensorFlow 2.19 depthwise ones.
-  const bool packs = form.op == "FULLY_CONNECTED"     ? !style.per_channel
-                     : form.op == "DEPTHWISE_CONV_2D" ? s.runtime() == Runtime::kMicro
-                                                      : form.op == "CONV_2D";
-  s.graph().tensors[weights].was_int4 = packs && style.weights == "small" && s.type() == kInt8 &&
-                                        s.runtime() != Runtime::kNpu && s.Flag("int4");
-
-  // The bias centres the sums, which the input's zero point would otherwise push aside.
-  const double middle = (s.type() == kUint8 ? 128 : 0) - input.zero_point;
-  const double spread = std::min(0.3 * HalfRange(s.type()) / multiplier, 0x1p28);
-  std::vector<int64_t> bias(sums.size());
-  for (size_t c = 0; c < bias.size(); ++c)
-    bias[c] = std::llround(s.random().Real(-spread, spread) - middle * sums[c]);
-  const ElementType bias_type = s.type() == kInt16 && !style.narrow_bias ? kInt64 : kInt32;
-  form.options.int32_bias = style.narrow_bias;
-
-  std::vector<int> inputs = {form.input, weights};
-  if (!form.output.empty()) inputs = {s.Integers(form.output), weights, form.input};
-  if (form.has_bias) inputs.push_back(s.Constant(bias_type, {form.channels()}, bias, bias_scales));
-  return s.Apply(form.op, inputs, output, form.options);
-}
 
 void DrawConvolution(ModelBuilder& s, const std::string& op) {
   Options options{s.AnyActivation(), s.Pick("padding", {"same", "same", "valid"}) == "valid"};
@@ -133,7 +29,7 @@ void DrawConvolution(ModelBuilder& s, const std::string& op) {
   }
   const int outputs = depthwise ? inputs * s.Pick("depth multiplier", {1, 1, 1, 1, 2, 3})
                                 : s.AnyChannels("output channels");
-  const Form form{
+  const WeightedForm form{
       op, s.Input(shape, s.AnyAffine(4)),
       depthwise ? Shape{1, taps[0], taps[1], outputs} : Shape{outputs, taps[0], taps[1], inputs},
       options};
@@ -141,7 +37,7 @@ void DrawConvolution(ModelBuilder& s, const std::string& op) {
 }
 
 void DrawTransposed(ModelBuilder& s, const std::string& op) {
-  Form form{op};
+  WeightedForm form{op};
   form.options.valid_padding = s.Pick("padding", {"same", "valid"}) == "valid";
   form.options.stride = {s.Pick("stride y", {1, 2, 2}), s.Pick("stride x", {1, 2, 2})};
   form.weights = {s.AnyChannels("output channels"), s.Pick("height", {2, 3, 4}),
@@ -158,14 +54,14 @@ void DrawTransposed(ModelBuilder& s, const std::string& op) {
 }
 
 void DrawFullyConnected(ModelBuilder& s, const std::string& op) {
-  Form form{op};
+  WeightedForm form{op};
   form.options.activation = s.AnyActivation();
   form.weights = {s.AnyChannels("outputs"),
                   s.Pick("inputs", {1, 3, 8, 15, 17, 33, 64, 127, 250, 517})};
   const int rows = s.Pick("rows", {1, 1, 2, 3, 5, 9});
   form.has_bias = s.Pick("has bias", {"yes", "yes", "yes", "no"}) == "yes";
   form.input = s.Input({rows, form.weights[1]}, s.AnyAffine(4));
-  Style style = AnyStyle(s, form);
+  WeightStyle style = AnyStyle(s, form);
   style.narrow_bias = style.narrow_bias && form.has_bias;
   Weighted(s, form, style);
 }
@@ -189,13 +85,46 @@ int SymmetricConstant(ModelBuilder& s, ElementType type, const Shape& shape, int
 
 int Bias(ModelBuilder& s, int count, float scale) {
   const int64_t top = std::llround(0.5 / scale);
-  return s.Constant(kInt32, {count}, s.AnyValues(count, {-top, top}), {{{scale}}});
+  return s.Constant(s.type() == kInt16 ? kInt64 : kInt32, {count}, s.AnyValues(count, {-top, top}),
+                    {{{scale}}});
 }
 
 int Variable(ModelBuilder& s, ElementType type, const Shape& shape, Affine affine) {
   const int tensor = s.Tensor(type, shape, {{affine}});
   s.graph().tensors[tensor].is_variable = true;
   return tensor;
+}
+
+// The largest real value that a row of the weights makes of the input.
+double LargestProduct(ModelBuilder& s, int input, int weights) {
+  const ByteSpan values = s.graph().tensors[weights].data;
+  const size_t depth = s.info(weights).shape[1];
+  int64_t largest = 0, sum = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    sum = (i % depth == 0 ? 0 : sum) + std::abs(LoadInteger(kInt8, values.data(), i));
+    largest = std::max(largest, sum);
+  }
+  largest *= 128 + std::abs(s.affine(input).zero_point);
+  return static_cast<double>(largest) * s.affine(input).scale * s.affine(weights).scale;
+}
+
+// Only some cases fill the state, so that a kernel which wraps there is not blamed for the others.
+void DrawNarrowSvdf(ModelBuilder& s, const std::string& op) {
+  const Options options{.activation = graph::Activation::kRelu, .rank = s.Pick("rank", {1, 2})};
+  const int batch = s.Pick("batch", {1, 2});
+  const int depth = s.Pick("inputs", {3, 4, 7, 17});
+  const int units = s.AnyChannels("units");
+  const int memory = s.Pick("memory", {3, 4, 5, 8});
+  const int filters = units * options.rank;
+  const int input = s.Input({batch, depth}, s.AnyAffine(2));
+  const int features = SymmetricConstant(s, kInt8, {filters, depth}, 127, 1.5 / std::sqrt(depth));
+  const int time = SymmetricConstant(s, kInt8, {filters, memory}, 127, 0.5);
+  const bool saturates = s.Pick("state", {"roomy", "roomy", "roomy", "saturating"}) != "roomy";
+  // Scale() may give as little as 0.6 of what it is asked for.
+  const double reach = LargestProduct(s, input, features) * (saturates ? 0.2 : 1.7);
+  const int state = Variable(s, kInt8, {batch, memory * filters}, {s.Scale(reach / 127)});
+  const int bias = Bias(s, units, s.affine(state).scale * s.affine(time).scale);
+  s.Apply(op, {input, features, time, bias, state}, s.AnyAffine(2), options);
 }
 
 void DrawSvdf(ModelBuilder& s, const std::string& op) {
@@ -225,7 +154,8 @@ void DrawLstm(ModelBuilder& s, const std::string& op) {
   const int cells = s.AnyChannels("cells") + 3;
   const Shape shape =
       lstm.options.time_major ? Shape{steps, batch, depth} : Shape{batch, steps, depth};
-  const Affine output{s.Scale(1.0 / 128), s.random().Int(-20, 20)};
+  const Affine output{s.Scale(1 / HalfRange(s.type())),
+                      s.type() == kInt8 ? s.random().Int(-20, 20) : 0};
   lstm.inputs.resize(24, -1);
   lstm.inputs[0] = s.Input(shape, s.AnyAffine(2));
   for (int gate = 0; gate < 4; ++gate) {
@@ -236,16 +166,16 @@ void DrawLstm(ModelBuilder& s, const std::string& op) {
         Bias(s, cells, s.affine(lstm.inputs[0]).scale * s.affine(weights).scale);
     lstm.intermediates.push_back(s.Tensor(kInt16, {0}, {{{0x1p-12F}}}));
   }
-  lstm.intermediates.push_back(s.Tensor(kInt8, {0}, {{output}}));
-  lstm.inputs[18] = Variable(s, kInt8, {batch, cells}, output);
+  lstm.intermediates.push_back(s.Tensor(s.type(), {0}, {{output}}));
+  lstm.inputs[18] = Variable(s, s.type(), {batch, cells}, output);
   lstm.inputs[19] = Variable(s, kInt16, {batch, cells}, {0x1p-12F});
-  lstm.outputs = {s.Tensor(kInt8, {}, {{output}})};
+  lstm.outputs = {s.Tensor(s.type(), {}, {{output}})};
   s.Apply(lstm);
 }
 
 // A residual block on an image, so that layers hand tensors to each other through the arena.
 void DrawNetwork(ModelBuilder& s, const std::string& /*op*/) {
-  const Style style{.per_channel = s.type() != kUint8};
+  const WeightStyle style{.per_channel = s.type() != kUint8};
   const int side = s.Pick("side", {8, 11, 14});
   const int width = s.Pick("channels", {8, 12, 19});
   const Options linear{.stride = {1, 1}};
@@ -274,7 +204,8 @@ std::vector<Recipe> WeightedRecipes() {
       {"TRANSPOSE_CONV", DrawTransposed, 16},
       {"BATCH_MATMUL", DrawMatrixProduct, 10, Recipe::kAll & ~Recipe::kLiteU8},
       {"SVDF", DrawSvdf, 4, Recipe::kInt8},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", DrawLstm, 6, Recipe::kInt8},
+      {"SVDF", DrawNarrowSvdf, 8, Recipe::kMicro8, "narrow_state"},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", DrawLstm, 6, Recipe::kInt8 | Recipe::kMicro16},
       {"NETWORK", DrawNetwork, 8},
   };
 }
