@@ -27,6 +27,8 @@ struct DynamicQuantization {
   Window window;
   int channels = 1;
   Kind kind = Kind::kAsymmetric;
+  // kAsymmetricEven works its zero point out for uint8 first, which tells in a range like -h to h.
+  bool by_way_of_uint8 = false;
   // Whole runs of so many values round by adding a half, which takes 0.49999997 to 1. 0 for none.
   int lanes = 8;
 };

@@ -34,16 +34,18 @@ int32_t ToByteZeroPoint(double rounded) {
 
 // The zero point puts one end of the range exactly on an end of int8. Runtimes choose that end
 // differently.
-ImageScale ScaleOfImage(DynamicQuantization::Kind kind, RealRange span) {
+ImageScale ScaleOfImage(const DynamicQuantization& layer, RealRange span) {
   if (span.min == span.max) return {};
-  if (kind == DynamicQuantization::Kind::kSymmetric) {
+  if (layer.kind == DynamicQuantization::Kind::kSymmetric) {
     const float largest = std::max(-span.min, span.max);
     return {largest / INT8_MAX, INT8_MAX / largest};
   }
   const float width = span.max - span.min;
-  if (kind == DynamicQuantization::Kind::kAsymmetricEven) {
+  if (layer.kind == DynamicQuantization::Kind::kAsymmetricEven) {
     const float steps = UINT8_MAX / width;
     const float low = span.min * steps, high = span.max * steps;
+    if (layer.by_way_of_uint8)
+      return {1 / steps, steps, ToByteZeroPoint(std::nearbyint(-low) + INT8_MIN)};
     const bool by_low = (low + INT8_MIN) + (high + INT8_MAX) > 0;
     return {1 / steps, steps,
             ToByteZeroPoint(std::nearbyint(by_low ? INT8_MIN - low : INT8_MAX - high))};
@@ -126,7 +128,7 @@ void RunReference(const DynamicQuantization& layer, const Operands& operands) {
   auto* scales = operands.Output<float>(1);
   for (int batch = 0; batch < window.batches; ++batch) {
     const float* input = operands.Input<float>() + batch * count;
-    const ImageScale image = ScaleOfImage(layer.kind, SpanOfImage(input, count));
+    const ImageScale image = ScaleOfImage(layer, SpanOfImage(input, count));
     *scales++ = image.scale;
     *scales++ = static_cast<float>(image.zero_point);
     std::fill(cell(batch, 0, 0), cell(batch + 1, 0, 0), static_cast<int8_t>(image.zero_point));

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
 #include "sim/load/load.h"
@@ -56,6 +57,18 @@ TEST(Unmodelled, ExactLayersHaveNoBound) {
     EXPECT_FALSE(ShippedCase(name, "tflite")->layers[0].unmodelled) << name;
   for (const char* name : {"add_float32", "conv_2d_int8", "sin_float32"})
     EXPECT_FALSE(ShippedCase(name, "xnnpack")->layers[0].unmodelled) << name;
+}
+
+TEST(DynamicRange, IsExactExceptInTheOptimisedInt4KernelAndTfliteMicro) {
+  for (const char* arithmetic : {"tflite", "tflite-optimized", "xnnpack", "litert-2.4-xnnpack"}) {
+    EXPECT_FALSE(ShippedCase("conv_2d_hybrid_float32_grouped", arithmetic)->layers[0].unmodelled)
+        << arithmetic;
+  }
+  const char* int4 = "fully_connected_hybrid_float32_int4";
+  EXPECT_FALSE(ShippedCase(int4, "tflite")->layers[0].unmodelled);
+  EXPECT_GT(BoundOfFirstLayer(*ShippedCase(int4, "tflite-optimized")).relative, 0);
+  EXPECT_THAT(testing::ErrorOf([&] { ShippedCase(int4, "tflm"); }),
+              HasSubstr("TFLite Micro has no dynamic-range"));
 }
 
 // As TensorFlow 2.19.1 and TFLite Micro give it.

@@ -44,15 +44,30 @@ bool XnnpackTakesDynamicRange(const Op& op) {
   return !int4 || (op.In(1).rank() == 2 && op.In(1).shape[1] % 2 == 0);
 }
 
-void XnnpackDynamicRange(Op& op, bool misplaces_padding) {
+// The newer XNNPACK runs such a layer as a FULLY_CONNECTED, so each pixel has a range of its own.
+void SplitPointwiseIntoPixels(DynamicRange& layer) {
+  ConvolutionGeometry& geometry = layer.core.geometry;
+  Window& window = geometry.window;
+  if (geometry.taps() > 1 || window.y.stride > 1 || window.x.stride > 1 || geometry.groups > 1 ||
+      geometry.input_channels + geometry.output_channels <= 2) {
+    return;
+  }
+  layer.output.images = static_cast<int>(window.output_pixels());
+  layer.output.pixels = 1;
+  layer.input.window = window = {.batches = layer.output.images};
+}
+
+void XnnpackDynamicRange(Op& op, bool is_older) {
   DynamicRange layer = DescribeDynamicRange(op);
   layer.input.kind = DynamicQuantization::Kind::kAsymmetricEven;
+  layer.input.by_way_of_uint8 = is_older;
   layer.output.order = Order::kFused;
+  if (!is_older) SplitPointwiseIntoPixels(layer);
   const Window& window = layer.input.window;
   const auto stops_short = [](const WindowAxis& axis) {
     return axis.Span(axis.output) < axis.input;
   };
-  if (misplaces_padding && !op.options().valid_padding && layer.core.geometry.taps() > 1 &&
+  if (is_older && !op.options().valid_padding && layer.core.geometry.taps() > 1 &&
       (stops_short(window.y) || stops_short(window.x))) {
     op.QualifyUnmodelled(
         "SAME padding with a window that stops short of the edge, which XNNPACK gets wrong");
@@ -70,10 +85,10 @@ Arithmetic WithOptimizedDynamicRange(const Arithmetic& base) {
   return arithmetic;
 }
 
-Arithmetic WithXnnpackDynamicRange(const Arithmetic& base, bool misplaces_padding) {
+Arithmetic WithXnnpackDynamicRange(const Arithmetic& base, bool is_older) {
   Arithmetic arithmetic = Over(base);
   const Override lower =
-      When(XnnpackTakesDynamicRange, [=](Op& op) { XnnpackDynamicRange(op, misplaces_padding); });
+      When(XnnpackTakesDynamicRange, [=](Op& op) { XnnpackDynamicRange(op, is_older); });
   arithmetic.overrides = {{"CONV_2D", lower}, {"FULLY_CONNECTED", lower}};
   return arithmetic;
 }

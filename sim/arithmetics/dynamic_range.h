@@ -6,7 +6,7 @@
 namespace bittrue::graph {
 
 Arithmetic WithOptimizedDynamicRange(const Arithmetic& base);
-// `misplaces_padding` is set for the releases that get SAME padding wrong in a convolution.
-Arithmetic WithXnnpackDynamicRange(const Arithmetic& base, bool misplaces_padding);
+// `is_older` chooses the XNNPACK of TensorFlow 2.19, and not that of LiteRT 2.4.
+Arithmetic WithXnnpackDynamicRange(const Arithmetic& base, bool is_older);
 
 }  // namespace bittrue::graph

@@ -75,16 +75,26 @@ TEST(Lowering, AShapeMayComeFromAnInputButMayNotChange) {
 TEST(Lowering, RefusesByName) {
   EXPECT_EQ(ErrorCompiling(OneOperatorModel("RFFT2D", {Int8("2"), Int8("2")})),
             "unsupported: m.tflite: unsupported: RFFT2D (operator 0)");
-  EXPECT_THAT(ErrorCompiling(OneOperatorModel("FULLY_CONNECTED",
-                                              {"shape: [1, 1]", Int8("1, 1") + ", buffer: 1", ""},
-                                              "", "{data: [1]}")),
-              AllOf(StartsWith("unsupported"),
-                    HasSubstr("operator 0 (FULLY_CONNECTED): dynamic-range (hybrid)")));
+  EXPECT_THAT(
+      ErrorCompiling(OneOperatorModel(
+          "BATCH_MATMUL", {"shape: [1, 1]", Int8("1, 1") + ", buffer: 1", ""}, "", "{data: [1]}")),
+      AllOf(StartsWith("unsupported"),
+            HasSubstr("operator 0 (BATCH_MATMUL): dynamic-range (hybrid)")));
   EXPECT_THAT(ErrorCompiling(OneOperatorModel("ADD", {"", "type: FLOAT16, buffer: 1", ""}, "",
                                               "{data: [0, 0]}")),
               AllOf(StartsWith("unsupported"), HasSubstr("type float16")));
   EXPECT_THAT(ErrorCompiling(OneOperatorModel("SQRT", {Int8("2"), Int8("2")})),
               HasSubstr("(SQRT): the types (int8) to int8 are not supported"));
+}
+
+TEST(Lowering, ADynamicRangeWeightThatKernelsCannotNegateIsNotModelled) {
+  const auto bound = [](const char* weights) {
+    const Bytes model = OneOperatorModel(
+        "FULLY_CONNECTED", {"shape: [1, 1]", Int8("1, 1") + ", buffer: 1", ""}, "", weights);
+    return ParseModel(model, "m.tflite")->Compile({})->layers[0].unmodelled;
+  };
+  EXPECT_TRUE(bound("{data: [128]}"));
+  EXPECT_FALSE(bound("{data: [129]}"));
 }
 
 TEST(Lowering, ReportsInvalidGraphs) {

@@ -38,7 +38,10 @@ _DIFFERENCES = {
         "MUL:uint8 QUANTIZE:int8 LEAKY_RELU:int8 MEAN:int8 RESIZE_BILINEAR:int8 "
         "CONV_2D_HYBRID:float32 FULLY_CONNECTED_HYBRID:float32",
     ),
-    "litert-2.4-xnnpack": ("xnnpack", "MEAN:int8 FULLY_CONNECTED:int16"),
+    "litert-2.4-xnnpack": (
+        "xnnpack",
+        "MEAN:int8 FULLY_CONNECTED:int16 CONV_2D_HYBRID:float32 FULLY_CONNECTED_HYBRID:float32",
+    ),
 }
 
 

@@ -13,7 +13,7 @@ def _input(s: ModelBuilder, shape: tuple[int, ...]) -> Tensor:
     span = s.any_of([(-reach, reach), (0, reach), (-reach, 0), (-reach / 3, reach)])
     x = s.input("float32", shape, span=span)
     assert x.frames is not None
-    data = s.pick("data", ["any", "any", "any", "ties", "blank"])
+    data = s.pick("data", ["any", "any", "any", "ties", "blank", "mirrored"])
     if data == "ties":
         # Each row spans 254 or 255 units, so that a step is one unit, and these lie between two.
         halves = s.rng.integers(-126, 126, x.frames.shape) + np.float32(0.5)
@@ -21,6 +21,8 @@ def _input(s: ModelBuilder, shape: tuple[int, ...]) -> Tensor:
         x.frames = np.where(s.rng.random(halves.shape) < 0.2, near, halves).astype("float32")
         x.frames[..., 0] = s.pick("lowest", [-127, -128])
         x.frames[..., shape[-1] // 2] = 127
+    elif data == "mirrored":  # The zero point then lies within a last bit of a tie.
+        x.frames[..., 0], x.frames[..., -1] = -reach, reach
     elif data == "blank":
         x.frames[0, 0] = 0
     return x
@@ -47,6 +49,8 @@ def _quantise_weights(s: ModelBuilder, axis: int, types: list[str], per_channel:
 
 def _conv(s: ModelBuilder, kind: str, dtype: str) -> None:
     groups = s.pick("groups", [1, 1, 1, 2, 3])
+    if s.flag("pointwise", 0.25):
+        s.forced |= {"window": (1, 1), "strides": (1, 1)}
     *outer, depth = s.image_shape(min_side=3)
     conv_layer(s, _input(s, (*outer, -(-depth // groups) * groups)), groups)
     types = ["int8"] * 4 + ["int4"] + ["uint8"] * (groups == 1)
@@ -60,7 +64,8 @@ def _depthwise(s: ModelBuilder, kind: str, dtype: str) -> None:
 
 def _fully_connected(s: ModelBuilder, kind: str, dtype: str) -> None:
     rows = s.shape(0, 4, elements=8)
-    fully_connected_layer(s, _input(s, (*rows, s.channels() * s.integer(1, 4))))
+    depth = s.pick("depth", [s.channels() * s.integer(1, 4)])
+    fully_connected_layer(s, _input(s, (*rows, depth)))
     s.graph.operators[0].options["asymmetric_quantize_inputs"] = s.flag("asymmetric")
     _quantise_weights(s, 0, ["int8"] * 4 + ["int4", "uint8"], per_channel=False)
 
@@ -100,6 +105,7 @@ RECIPES = [
             "float32",
             symmetric={**_PLAIN, "asymmetric": False, "per_channel": True, "rank": 1},
             asymmetric={**_PLAIN, "asymmetric": True, "per_channel": True, "rank": 2},
+            int4={"weights": "int4", "depth": 34, "channels": 5, "rank": 1},
             uint8={"weights": "uint8", "data": "blank", "rank": 1},
         ),
         is_form=True,
