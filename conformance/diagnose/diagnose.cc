@@ -281,7 +281,7 @@ struct Runtimes {
   size_t nearest_wrong = SIZE_MAX;
 };
 
-enum class Soundness { kHealthy, kUnconfirmed, kDefective };
+enum class Soundness { kHealthy, kUnconfirmed, kUninitialised, kDefective };
 
 const Layer* FirstDefect(const Program& program, const std::set<size_t>& positions) {
   const auto found = std::ranges::find_if(
@@ -291,6 +291,11 @@ const Layer* FirstDefect(const Program& program, const std::set<size_t>& positio
 
 Soundness SoundnessOf(const Program& program, const std::set<size_t>& positions) {
   if (FirstDefect(program, positions) != nullptr) return Soundness::kDefective;
+  for (const size_t position : positions) {
+    for (const TensorId id : program.layers[position].outputs) {
+      if (program.tensors[id].uninitialised) return Soundness::kUninitialised;
+    }
+  }
   const bool confirmed = std::ranges::all_of(positions, [&](size_t position) {
     return program.layers[position].basis == Basis::kConfirmed;
   });
@@ -353,14 +358,16 @@ void AttributeTo(const std::vector<std::shared_ptr<const Program>>& programs,
   }
   if (cause.summary.empty())
     cause.summary = "this is the arithmetic of " + Join(cause.runtimes, " or ");
-  const bool sound = SoundnessOf(*programs[0], suspects) == Soundness::kHealthy;
-  cause.healthy = sound && cause.confirmed;
-  cause.advice =
-      fmt::format("{} To compare with that runtime, add --arithmetic {}.",
-                  cause.healthy ? "Nothing is broken in these layers."
-                  : sound ? "If the device has that runtime, nothing is broken in these layers."
-                          : "No run of that runtime has confirmed its rule for these layers.",
-                  first);
+  constexpr std::array kStandings = {
+      "If the device has that runtime, nothing is broken in these layers.",
+      "No run of that runtime has confirmed its rule for these layers.",
+      "That runtime leaves cells uninitialised here, so it does not compute what the model says."};
+  const Soundness soundness = SoundnessOf(*programs[0], suspects);
+  cause.healthy = soundness == Soundness::kHealthy && cause.confirmed;
+  cause.advice = fmt::format("{} To compare with that runtime, add --arithmetic {}.",
+                             cause.healthy ? "Nothing is broken in these layers."
+                                           : kStandings.at(static_cast<size_t>(soundness)),
+                             first);
 }
 
 // For the layers in which `other` fits the evidence and `own` does not.

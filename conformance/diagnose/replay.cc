@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "conformance/compare/uninitialised.h"
 
 namespace bittrue {
 namespace {
@@ -253,7 +254,13 @@ void Replay::Judge(const Node& node, NodeRun& run) const {
         run.outcome = std::max(run.outcome, kAgrees);
         continue;
       }
-      if (run.computed[k]) run.outcome = kDisagrees;
+      if (run.computed[k]) {
+        const ProgramTensor& tensor = program().tensors[id];
+        const bool excused =
+            tensor.uninitialised && observation.whole() &&
+            WithoutUninitialised(tensor, observation).Agrees(tensor.info, *run.computed[k]);
+        run.outcome = std::max(run.outcome, excused ? kAgrees : kDisagrees);
+      }
       if (observation.whole()) run.outputs[k] = Hold(observation.values);
     }
     Share(run.outputs[k], reference_.at(id));

@@ -1,4 +1,5 @@
 // LiteRT 2.4 on 64-bit Arm under Linux, where it differs from the same release on x86.
+#include "sim/arithmetics/dynamic_range.h"
 #include "sim/arithmetics/optimized.h"
 #include "sim/arithmetics/xnnpack.h"
 
@@ -27,23 +28,35 @@ bool Arm64MatrixProduct(Op& op) {
 }
 
 // The assembly for 3x3 filters takes whole vectors of channels, and at most one cell of padding.
-bool FitsThreeByThree(const Convolution& layer) {
-  const ConvolutionGeometry& geometry = layer.geometry;
-  const WindowAxis &y = geometry.window.y, &x = geometry.window.x;
+bool FitsThreeByThree(const Window& window, const ConvolutionGeometry& geometry) {
+  const WindowAxis &y = window.y, &x = window.x;
   const auto fits = [](const WindowAxis& axis) {
     return axis.taps == 3 && axis.dilation == 1 && axis.stride <= 2 &&
            (axis.output - 1) * axis.stride + 3 <= axis.input + 2 * axis.padding;
   };
   return fits(y) && fits(x) && y.stride == x.stride && y.padding == x.padding &&
          (y.padding == 0 || (y.input == 1) == (x.input == 1)) &&
-         geometry.output_channels == geometry.input_channels && geometry.input_channels % 8 == 0 &&
-         layer.stage.multiplier(0).exponent <= 0;
+         geometry.output_channels == geometry.input_channels && geometry.input_channels % 8 == 0;
 }
 
 void Arm64DepthwiseUint8(Op& op) {
   Products products = DescribeOptimizedProducts(op);
-  if (FitsThreeByThree(products.layer)) products.layer.stage.rounding = Rounding::kDoubleTiesUp;
+  Convolution& layer = products.layer;
+  if (FitsThreeByThree(layer.geometry.window, layer.geometry) &&
+      layer.stage.multiplier(0).exponent <= 0)
+    layer.stage.rounding = Rounding::kDoubleTiesUp;
   EmitProducts(op, products);
+}
+
+void Arm64DynamicRange(Op& op) {
+  DynamicRange layer = DescribeOptimizedDynamicRange(op);
+  layer.input.lanes = 0;  // One instruction rounds ties away from zero.
+  const ConvolutionGeometry& geometry = layer.core.geometry;
+  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D";
+  if (depthwise && FitsThreeByThree(layer.input.window, geometry))
+    layer.output.order = DynamicScaling::Order::kScalesFirst;
+  layer.output.fused = op.name() == "FULLY_CONNECTED";
+  EmitDynamicRange(op, std::move(layer));
 }
 
 bool Arm64Softmax(Op& op) {
@@ -73,6 +86,7 @@ Arithmetic OptimizedArm64(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
   arithmetic.rules.fused = true;
   arithmetic.overrides = {
+      {"*", When(IsDynamicRange, Arm64DynamicRange)},
       {"CONV_2D", Arm64MatrixProduct},
       {"DEPTHWISE_CONV_2D", When(IsOn<kUint8>, Arm64DepthwiseUint8)},
       {"FULLY_CONNECTED", Arm64MatrixProduct},
@@ -89,6 +103,13 @@ Arithmetic XnnpackArm64(const Arithmetic& base) {
   OverrideUint8Products(arithmetic, Rounding::kSingle);
   arithmetic.overrides["MUL"] =
       When(XnnpackTakesMultiply, [](Op& op) { XnnpackMultiply(op, Rounding::kSingle); });
+  arithmetic.review = [inherited = arithmetic.review](const Op& op) {
+    inherited(op);
+    if (op.name() != "DEPTHWISE_CONV_2D" && XnnpackTakesDynamicRange(op)) {
+      op.QualifyUnmodelled("the order of a dynamic-range layer's products, which varies by core",
+                           BoundOfFloat(op, FloatError::kSum));
+    }
+  };
   return arithmetic;
 }
 

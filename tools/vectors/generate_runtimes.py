@@ -38,7 +38,23 @@ _DIFFERENCES = {
         "MUL:uint8 QUANTIZE:int8 LEAKY_RELU:int8 MEAN:int8 RESIZE_BILINEAR:int8 "
         "CONV_2D_HYBRID:float32 FULLY_CONNECTED_HYBRID:float32",
     ),
-    "litert-2.4-xnnpack": ("xnnpack", "MEAN:int8 FULLY_CONNECTED:int16"),
+    "litert-2.4-optimized-arm64": (
+        "tflite-optimized",
+        "CONV_2D:int8 CONV_2D:uint8 FULLY_CONNECTED:int8 SOFTMAX:int8 SOFTMAX:uint8 "
+        "DEQUANTIZE:int8 LOG:int16 RESIZE_BILINEAR:uint8 FULLY_CONNECTED_HYBRID:float32",
+    ),
+    "litert-2.4-xnnpack-arm64": (
+        "litert-2.4-xnnpack",
+        "CONV_2D:uint8 DEPTHWISE_CONV_2D:uint8 MUL:int8 MUL:uint8 SOFTMAX:int8",
+    ),
+    "litert-2.4-xnnpack-armv8.0": (
+        "litert-2.4-xnnpack-arm64",
+        "CONV_2D:uint8 FULLY_CONNECTED:uint8 TRANSPOSE_CONV:uint8",
+    ),
+    "litert-2.4-xnnpack": (
+        "xnnpack",
+        "MEAN:int8 FULLY_CONNECTED:int16 CONV_2D_HYBRID:float32 FULLY_CONNECTED_HYBRID:float32",
+    ),
 }
 
 
