@@ -36,7 +36,8 @@ void OlderMean(Op& op) {
 bool HasChangedSince(const Op& op) {
   const std::string& name = op.name();
   if (name == "FULLY_CONNECTED") return op.In(1).quantization.channels.size() > 1;
-  if (name == "TRANSPOSE_CONV") return op.options().activation != Activation::kNone;
+  if (name == "TRANSPOSE_CONV")
+    return op.options().activation != Activation::kNone || op.options().int32_bias;
   if (name == "PAD" || name == "PADV2") return op.In(1).type == ElementType::kInt64;
   if (name == "REVERSE_V2") return op.In(1).elements() > 1;
   if (name == "STRIDED_SLICE") return op.options().masks.end_is_offset;

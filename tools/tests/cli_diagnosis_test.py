@@ -4,7 +4,7 @@ import re
 import shutil
 import unittest
 
-from cli_test import DEVICE, INPUT, MODEL, CommandTest
+from cli_test import DEVICE, INPUT, MODEL, ROOT, CommandTest
 
 
 class Causes(CommandTest):
@@ -50,6 +50,17 @@ class Causes(CommandTest):
         self.assertIn("--arithmetic tidl-c7x", text)
         self.assertNotIn("othing is broken", text)
         self.assertIn("Faulty layers", text)
+
+    def test_the_defect_of_a_runtime_is_not_healthy(self):
+        for name in ("transpose_conv_int8", "svdf_int8"):
+            case = ROOT / "vectors/runtimes/cmsis-nn" / name
+            output = self.write("output_0.bin", (case / "expected_0.bin").read_bytes())
+            call = ["compare", case / "model.tflite", output, "-i", case / "input_0.bin"]
+            report = self.report(1, *call, "--arithmetic", "tflm")
+            (cause,) = report["causes"]
+            self.assertEqual((report["runtimes"], cause["runtimes"]), ([], []))
+            self.assertIn(cause["id"], ("activation-dropped", "runtime-defect"))
+            self.assertRegex(cause["advice"], "CMSIS-NN.*--arithmetic cmsis-nn")
 
     def test_every_listed_arithmetic_can_be_named(self):
         listed = self.report(0, "arithmetics")["arithmetics"]
