@@ -24,7 +24,7 @@ install(EXPORT bittrue NAMESPACE bittrue:: FILE bittrueConfig.cmake DESTINATION 
 write_basic_package_version_file(bittrueConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/bittrueConfigVersion.cmake" DESTINATION "${package_folder}")
 install(DIRECTORY base/include/bittrue TYPE INCLUDE)
-install(FILES tools/capture/bittrue_capture.h TYPE INCLUDE)
+install(FILES tools/capture/bittrue_capture.h tools/capture/bittrue_capture_tflm.h TYPE INCLUDE)
 install(FILES CHANGELOG.md README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs TYPE DOC)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -181,6 +182,9 @@ struct Program {
   std::vector<Fact> facts;
   bool states_ends = true;        // Its file has the shapes and types of its inputs and outputs.
   bool renumbers_layers = false;  // Its layers are not the operators of its file.
+  // If so, what firmware finds in an operator's output once that has run, by the file's own indices
+  // of both. Operator -1 stands for the inputs. kNoTensor where the tensor is not whole by then.
+  std::map<std::pair<int64_t, int64_t>, TensorId> file_tensors;
 
   size_t arena_bytes = 0, state_bytes = 0, scratch_bytes = 0;
   int64_t work = 0;                                 // Of a frame, in the units of base/limits.h.

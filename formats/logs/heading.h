@@ -26,6 +26,9 @@ struct Heading {
   std::optional<int64_t> tensor;   // tensor 34
   std::optional<int64_t> number;   // Of something unsaid: #3, L3
   std::vector<std::string> names;  // The words that name a tensor or a kind of operator.
+  // Set if `tensor` is an index in the file that the device ran, whatever a source calls it: the
+  // operator of that file which has just written it, or -1 for an input.
+  std::optional<int64_t> file_operator;
   Role role = Role::kUnstated;
   std::optional<int64_t> slot;  // Which input or output.
   Caveat caveat = Caveat::kNone;
@@ -50,7 +53,8 @@ struct Heading {
   bool identifies() const { return indexed() || !names.empty() || role != Role::kUnstated; }
   bool SameSubject(const Heading& other) const {
     return layer == other.layer && tensor == other.tensor && number == other.number &&
-           names == other.names && role == other.role && slot == other.slot;
+           names == other.names && role == other.role && slot == other.slot &&
+           file_operator == other.file_operator;
   }
   auto operator<=>(const Heading&) const = default;
 };

@@ -36,6 +36,7 @@ std::vector<std::string> BlocksOf(std::string_view text, const std::string& patt
     };
     add("layer", heading.layer);
     add("tensor", heading.tensor);
+    add("after", heading.file_operator);
     add("number", heading.number);
     for (const std::string& name : heading.names) said += " " + name;
     if (heading.role != Heading::Role::kUnstated)
@@ -122,6 +123,10 @@ TEST(Producers, CaptureHeader) {
   EXPECT_THAT(
       BlocksOf("layer 7 output 1 bytes=80 crc32=0x1842d187 first 2 bytes hex\n00000000: 80 7f\n"),
       ElementsAre("layer 7 output slot 1 size 80 first 2 crc 0x1842d187 | @00000000 80 7f"));
+  EXPECT_THAT(BlocksOf("file tensor 4 bytes=2 crc32=0x1842d187\n"
+                       "core 1 says file tensor 9 from operator 3 bytes=8 crc32=0x0000d187\n"),
+              ElementsAre("tensor 4 after -1 size 2 crc 0x1842d187 |",
+                          "tensor 9 after 3 size 8 crc 0x0000d187 |"));
 }
 
 TEST(Producers, CoreSoftware) {

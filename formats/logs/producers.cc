@@ -39,32 +39,49 @@ Statement Element(int64_t slot, std::string_view index, std::string_view value) 
   return said;
 }
 
-// tools/capture/bittrue_capture.h. Its rows are a memory dump.
+// The headers in tools/capture/. Their rows are a memory dump.
 class CaptureHeader : public Producer {
-  bool Read(const LogLine& line, LogSink& sink) override {
-    auto words = Scan(line.text, "% % output % bytes=% crc32=%*");
-    if (words) std::rotate(words->begin() + 2, words->begin() + 3, words->end());
-    if (!words) words = Scan(line.text, "% % bytes=% crc32=%*");
-    if (!words || (*words)[3].size() != 10) return false;
-    const std::string_view kind = (*words)[0], crc = (*words)[3];
-    const std::string_view rest(crc.end(), line.text.end());
-    const std::optional<int64_t> index = ReadIndex((*words)[1]);
-    const auto first = Scan(rest, " first % bytes hex");
-    Statement said =
-        Heads({.size = ReadIndex((*words)[2]), .crc_is_named = true, .hex = !rest.empty()});
-    Heading& heading = said.heading;
-    if (kind == "layer" && words->size() == 5) {
-      heading.layer = index;
-      heading.slot = ReadIndex(words->back());
-    } else if (kind == "tensor") {
-      heading.tensor = index;
-    } else if (kind == "input" || kind == "output") {
-      heading.slot = index;
+  // From the words before the size.
+  static std::optional<Heading> SubjectOf(std::string_view text) {
+    // Any prefix will do, since the general rule would take these numbers for other ones.
+    const std::string_view own = text.substr(std::min(text.find("file tensor "), text.size()));
+    Heading heading;
+    if (const auto written = Scan(own, "file tensor % from operator %")) {
+      heading.tensor = ReadIndex((*written)[0]);
+      heading.file_operator = ReadIndex((*written)[1]);
+      if (!heading.tensor || !heading.file_operator) return std::nullopt;
+    } else if (const auto input = Scan(own, "file tensor %")) {
+      heading.tensor = ReadIndex((*input)[0]);
+      heading.file_operator = -1;
+    } else if (const auto layer = Scan(text, "layer % output %")) {
+      heading.layer = ReadIndex((*layer)[0]);
+      heading.slot = ReadIndex((*layer)[1]);
+      if (!heading.layer) return std::nullopt;
+    } else if (const auto tensor = Scan(text, "tensor %")) {
+      heading.tensor = ReadIndex((*tensor)[0]);
+    } else if (const auto end = Scan(text, "% %");
+               end && ((*end)[0] == "input" || (*end)[0] == "output")) {
+      heading.slot = ReadIndex((*end)[1]);
     }
-    if (heading.slot) heading.role = kind == "input" ? Role::kInput : Role::kOutput;
-    if (first) heading.first = ReadIndex((*first)[0]);
-    heading.first_in_bytes = first.has_value();
-    if (!index || !heading.identifies() || !(first || rest.empty() || rest == " hex")) return false;
+    if (heading.slot) heading.role = text.starts_with("input") ? Role::kInput : Role::kOutput;
+    return heading.identifies() ? std::optional(heading) : std::nullopt;
+  }
+
+  bool Read(const LogLine& line, LogSink& sink) override {
+    const size_t sized = line.text.find(" bytes=");
+    if (sized == std::string_view::npos) return false;
+    const auto words = Scan(line.text.substr(sized + 1), "bytes=% crc32=%*");
+    if (!words || (*words)[1].size() != 10) return false;
+    const std::string_view crc = (*words)[1], rest(crc.end(), line.text.end());
+    const auto first = Scan(rest, " first % bytes hex");
+    std::optional<Heading> heading = SubjectOf(Trimmed(line.text.substr(0, sized)));
+    if (!heading || !(first || rest.empty() || rest == " hex")) return false;
+    heading->size = ReadIndex((*words)[0]);
+    heading->crc_is_named = true;
+    heading->hex = !rest.empty();
+    if (first) heading->first = ReadIndex((*first)[0]);
+    heading->first_in_bytes = first.has_value();
+    Statement said = Heads(std::move(*heading));
     said.crc = crc;
     sink.blocks().Add(line, std::move(said));
     return true;

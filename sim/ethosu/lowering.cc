@@ -82,6 +82,7 @@ class NpuLowering : public graph::Delegate {
     }
     if (naming_.source_tensors) UseSourceNames(program);
     program.renumbers_layers = true;
+    ListFileTensors(program);
     program.memory_map =
         MapArena(parts_.plan, std::move(context_->sites), context_->steps.memory());
   }
@@ -119,6 +120,22 @@ class NpuLowering : public graph::Delegate {
             Describe(value.stored->info), Describe(program.info(value.id)));
     program.steps.push_back(context_->steps.Store(value.id, *address));
     return true;
+  }
+
+  // Old files list scratch among the inputs, and a stream may list what a later one finishes.
+  void ListFileTensors(Program& program) const {
+    const graph::Subgraph& main = plan_.model->subgraphs[0];
+    for (const int tensor : main.inputs) program.file_tensors[{-1, tensor}] = kNoTensor;
+    for (const int k : plan_.layout.model_inputs)
+      program.file_tensors[{-1, main.inputs[k]}] = main.inputs[k];
+    for (int index = 0; index < std::ssize(main.operators); ++index) {
+      const auto stream = plan_.streams.find({0, index});
+      for (const int tensor : main.operators[index].outputs) {
+        const bool is_whole =
+            stream == plan_.streams.end() || stream->second.output_sources.contains(tensor);
+        program.file_tensors[{index, tensor}] = is_whole ? tensor : kNoTensor;
+      }
+    }
   }
 
   // The compiled model's own tensor indices would clash with the source's.

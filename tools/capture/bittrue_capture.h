@@ -49,15 +49,16 @@ static inline void BittrueSend(BittrueWriteLine write, char* line, char* end) {
   write(line);
 }
 
-/* A heading of `kind`, `index` and, unless it is negative, `output`. Each row of data starts with
- * its offset, so that a lost one is known for what it is. */
-static inline void BittrueCapture(BittrueWriteLine write, const char* kind, uint32_t index,
-                                  int output, const void* data, size_t bytes, size_t most_bytes) {
+/* A heading of `kind` and `index`, and then of `part` and `number` unless that is negative. Each
+ * row of data starts with its offset, so that a lost one is known for what it is. */
+static inline void BittrueCapturePart(BittrueWriteLine write, const char* kind, uint32_t index,
+                                      const char* part, int number, const void* data, size_t bytes,
+                                      size_t most_bytes) {
   enum { kRowBytes = 32 };
-  char line[8 + 1 + 3 * kRowBytes + 2];
+  char line[112]; /* Holds a row, and a heading whose numbers have ten digits each. */
   const size_t printed = most_bytes < bytes ? most_bytes : bytes;
   char* end = BittrueAppendDecimal(BittrueAppendText(line, kind), index);
-  if (output >= 0) end = BittrueAppendDecimal(BittrueAppendText(end, " output "), (uint32_t)output);
+  if (number >= 0) end = BittrueAppendDecimal(BittrueAppendText(end, part), (uint32_t)number);
   end = BittrueAppendDecimal(BittrueAppendText(end, " bytes="), (uint32_t)bytes);
   end = BittrueAppendHex(BittrueAppendText(end, " crc32=0x"), BittrueCrc32(data, bytes), 8);
   if (printed > 0 && printed < bytes) {
@@ -71,6 +72,11 @@ static inline void BittrueCapture(BittrueWriteLine write, const char* kind, uint
       end = BittrueAppendHex(BittrueAppendText(end, " "), ((const uint8_t*)data)[i], 2);
     BittrueSend(write, line, end);
   }
+}
+
+static inline void BittrueCapture(BittrueWriteLine write, const char* kind, uint32_t index,
+                                  int output, const void* data, size_t bytes, size_t most_bytes) {
+  BittrueCapturePart(write, kind, index, " output ", output, data, bytes, most_bytes);
 }
 
 /* Output number `output` of the operator with index `layer`. */

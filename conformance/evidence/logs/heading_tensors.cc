@@ -135,6 +135,15 @@ HeadingTensors::Candidates HeadingTensors::WithIndex(int64_t index) const {
   return {{found->second}};
 }
 
+HeadingTensors::Candidates HeadingTensors::InFile(int64_t op, int64_t index) const {
+  if (program_.file_tensors.empty()) return WithIndex(index);
+  const auto found = program_.file_tensors.find({op, index});
+  if (found == program_.file_tensors.end())
+    return {{}, fmt::format("the model's file does not have tensor {} there", index)};
+  return found->second == kNoTensor ? Candidates{.holds_no_data = true}
+                                    : Candidates{{found->second}};
+}
+
 HeadingTensors::Candidates HeadingTensors::OfLayer(const Heading& heading, int64_t index) const {
   Candidates found{{}, fmt::format("there is no layer {}", index)};
   const Ids named = NamedTensors(heading);
@@ -162,6 +171,8 @@ HeadingTensors::Candidates HeadingTensors::OfLayer(const Heading& heading, int64
 HeadingTensors::Candidates HeadingTensors::OfHeading(const LogBlock& block,
                                                      Counting counting) const {
   const Heading& heading = log_.HeadingOf(block);
+  if (heading.file_operator && heading.tensor)
+    return InFile(*heading.file_operator, *heading.tensor);
   if (heading.layer || heading.number) {
     const int64_t number = heading.layer.value_or(heading.number.value_or(0));
     if (counting == Counting::kOutputsFrom1)

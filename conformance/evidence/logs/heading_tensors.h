@@ -62,6 +62,7 @@ class HeadingTensors {
   using Caveat = Heading::Caveat;
 
   Candidates WithIndex(int64_t index) const;
+  Candidates InFile(int64_t op, int64_t index) const;
   Candidates OfLayer(const Heading& heading, int64_t index) const;
   Candidates OfHeading(const LogBlock& block, Counting counting) const;
 
