@@ -1,6 +1,6 @@
 # Files that the program carries as text.
 foreach(file IN ITEMS report/page.css report/page.js suite/board/bittrue_suite.h
-                      suite/board/bittrue_runner.c)
+                      suite/board/bittrue_runner.c targets/tflite/board/bittrue_tflm_board.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
 file(READ report/page.css page_style)
@@ -9,6 +9,8 @@ configure_file(report/page_assets.h.in report/page_assets.h @ONLY)
 file(READ suite/board/bittrue_suite.h board_header)
 file(READ suite/board/bittrue_runner.c board_runner)
 configure_file(suite/board/sources.h.in suite/board/sources.h @ONLY)
+file(READ targets/tflite/board/bittrue_tflm_board.h micro_board)
+configure_file(targets/tflite/board/source.h.in targets/tflite/board/source.h @ONLY)
 
 bittrue_find_sources()
 bittrue_library(conformance

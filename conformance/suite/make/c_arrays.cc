@@ -13,6 +13,8 @@ constexpr char kCasesSource[] = "bittrue_cases.c";
 constexpr std::pair<const char*, std::string_view> kRunnerSources[] = {
     {"bittrue_suite.h", kBoardHeader}, {"bittrue_runner.c", kBoardRunner}};
 
+constexpr char kPortOpening[] = "// Written by bittrue, for its runner.\n";
+
 constexpr std::string_view kPreamble = R"(#include <stdint.h>
 
 #ifndef BITTRUE_ALIGNED
@@ -28,7 +30,8 @@ constexpr std::string_view kSelection = R"(
 #ifndef BITTRUE_LAST_CASE
 #define BITTRUE_LAST_CASE INT32_MAX
 #endif
-#define BITTRUE_HAS(n) (BITTRUE_FIRST_CASE <= (n) && (n) <= BITTRUE_LAST_CASE)
+#define BITTRUE_HAS_ANY(first, last) (BITTRUE_FIRST_CASE <= (last) && (first) <= BITTRUE_LAST_CASE)
+#define BITTRUE_HAS(n) BITTRUE_HAS_ANY(n, n)
 )";
 
 std::string Identifier(std::string_view text) {
@@ -83,8 +86,11 @@ std::string CaseAsCArrays(const Case& test, std::string_view prefix) {
       Arrays(test, Identifier(prefix)));
 }
 
-BoardWriter::BoardWriter(const Path& folder, const OutputGuard& guard)
-    : folder_(folder, guard), file_(folder_.Open(kCasesSource)) {
+std::string_view CaseSelection() { return kSelection; }
+
+BoardWriter::BoardWriter(const Path& folder, const OutputGuard& guard,
+                         std::unique_ptr<BoardPort> port)
+    : folder_(folder, guard), file_(folder_.Open(kCasesSource)), port_(std::move(port)) {
   Append(fmt::format("/* Written by bittrue. */\n#include \"bittrue_suite.h\"\n\n{}{}", kPreamble,
                      kSelection));
 }
@@ -92,6 +98,7 @@ BoardWriter::BoardWriter(const Path& folder, const OutputGuard& guard)
 void BoardWriter::Add(const Case& test) {
   Require(test.name == Identifier(test.name) && test.info.frames > 0,
           "a case for a board needs a plain name and a number of frames");
+  if (port_) port_->Add(test);
   const std::string prefix = fmt::format("case{}", count_);
   const std::string condition = fmt::format("#if BITTRUE_HAS({})\n", count_++);
   Append("\n" + condition + Arrays(test, prefix) + FrameList(test, prefix) + "#endif\n");
@@ -107,6 +114,10 @@ void BoardWriter::Finish() {
   Append("\nconst bittrue_case bittrue_cases[] = {\n" + table_ +
          "  {0, 0, 0, 0, 0, 0, 0, 0},\n};\n");
   for (const auto& [name, text] : kRunnerSources) folder_.Write(name, AsBytes(text));
+  if (port_) {
+    for (const auto& [name, text] : port_->Files())
+      folder_.Write(name, AsBytes(kPortOpening + text));
+  }
   folder_.Commit();
 }
 
@@ -117,6 +128,10 @@ std::vector<Path> BoardWriter::UnlistedOwnFiles(const Path& folder) {
   for (const auto& [name, text] : kRunnerSources) {
     if (is_regular_file(folder / name) && AsText(ReadFile(folder / name)) == text)
       names.emplace_back(name);
+  }
+  for (const Path& file : std::filesystem::directory_iterator(folder)) {
+    if (is_regular_file(file) && file_size(file) > 0 && IsEmptyOrOpensWith(file, kPortOpening))
+      names.push_back(file.filename());
   }
   return names;
 }

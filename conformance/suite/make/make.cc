@@ -147,7 +147,8 @@ class Maker {
         options_.progress);
     MadeSuite suite = Summarize(outcomes);
     if (options_.c_arrays) {
-      BoardWriter board(folder.staging() / kBoardFolder, staged_);
+      BoardWriter board(folder.staging() / kBoardFolder, staged_,
+                        target_.board_port != nullptr ? target_.board_port() : nullptr);
       for (const std::string& name : suite.cases) board.Add(ReadCase(folder.staging() / name));
       board.Finish();
     }

@@ -7,6 +7,7 @@
 
 #include "base/progress.h"
 #include "conformance/case/case.h"
+#include "conformance/suite/make/c_arrays.h"
 #include "formats/graph/model.h"
 #include "sim/model_editor.h"
 
@@ -49,6 +50,7 @@ struct SuiteTarget {
   std::shared_ptr<const Program> (*load)(const Case& test, const CompileOptions&) = nullptr;
   // Where only the first frame's values are certain: makes an extracted layer run just that one.
   void (*keep_one_frame)(Case& test) = nullptr;
+  std::unique_ptr<BoardPort> (*board_port)() = nullptr;
   std::string why_no_c_arrays;
 };
 

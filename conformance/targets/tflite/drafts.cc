@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/targets/tflite/board_port.h"
 #include "conformance/targets/tflite/model_builder.h"
 #include "conformance/targets/tflite/target.h"
 #include "formats/tflite/writer.h"
@@ -53,7 +54,8 @@ SuiteTarget TfliteSuite(const std::string& name, const std::string& arithmetic, 
           .arithmetic = arithmetic,
           .source_target = "tflite",
           .drafts = [runtime](uint32_t seed) { return TfliteDrafts(runtime, seed); },
-          .read_graph = [](const Bytes& file) { return tflite::ReadModel(file); }};
+          .read_graph = [](const Bytes& file) { return tflite::ReadModel(file); },
+          .board_port = runtime == Runtime::kLite ? nullptr : MicroBoardPort};
 }
 
 }  // namespace bittrue::suite

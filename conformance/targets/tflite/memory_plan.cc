@@ -240,4 +240,14 @@ int64_t ArenaLowerBound(const graph::Model& model) {
   return peak + variables;
 }
 
+int64_t UnsharedTensorBytes(const graph::Model& model) {
+  int64_t planned = 0, others = 0;
+  for (const Tenant& tenant : Tenancy(model).Take()) {
+    const int64_t bytes = RoundUp(tenant.bytes, kArenaAlignment);
+    if (tenant.offset >= 0) planned = std::max(planned, tenant.offset + bytes);
+    if (tenant.offset < 0) others += bytes;
+  }
+  return planned + others;
+}
+
 }  // namespace bittrue::checks

@@ -16,5 +16,7 @@ std::vector<Finding> PlanFindings(const graph::Model& model);
 
 // No planner can put the tensors in fewer bytes. Kernels and the interpreter need more on top.
 int64_t ArenaLowerBound(const graph::Model& model);
+// No planner needs more: every tensor that the model does not place has bytes of its own.
+int64_t UnsharedTensorBytes(const graph::Model& model);
 
 }  // namespace bittrue::checks

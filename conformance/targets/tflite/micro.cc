@@ -317,10 +317,15 @@ bool CheckMicroKernel(const KernelCall& call, bool is_registered, std::vector<Fi
   return MicroCheck(call, findings).Run(is_registered);
 }
 
+std::optional<std::string> ResolverCallOf(const std::string& operator_name) {
+  if (FindKernels(operator_name) == nullptr) return std::nullopt;
+  return ResolverCall(operator_name);
+}
+
 void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report) {
   std::vector<std::string> calls;
   for (const std::string& name : operators) {
-    if (FindKernels(name) != nullptr) calls.push_back(ResolverCall(name));
+    if (const std::optional<std::string> call = ResolverCallOf(name)) calls.push_back(*call);
   }
   report.Add({"tflm-resolver", kNote,
               fmt::format("it needs a MicroMutableOpResolver<{}> with {}", calls.size(),

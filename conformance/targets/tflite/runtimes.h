@@ -18,6 +18,8 @@ std::vector<Finding> RuntimeFindings(CpuRuntime runtime, const CheckSubject& sub
 void WeighForRuntime(CpuRuntime runtime, const CheckSubject& subject, const CheckRequest& request,
                      CheckReport& report);
 
+// Such as "AddConv2D()". None if TFLite Micro has no kernel, so no name from a file gets into it.
+std::optional<std::string> ResolverCallOf(const std::string& operator_name);
 // Lists the calls that register these operators with a MicroMutableOpResolver.
 void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report);
 
