@@ -30,8 +30,9 @@ test-edit: setup
 	cmake --preset edit --log-level=WARNING >/dev/null
 	cmake --build --preset edit
 
-test-arm:
-	@tools/install_packages.sh build arm
+test-arm: all
+	@tools/install_packages.sh arm firmware
+	python3 -B -m tools.firmware.firmware_test
 	cmake --preset aarch64 --log-level=WARNING >/dev/null
 	cmake --build --preset aarch64
 	ctest --preset aarch64

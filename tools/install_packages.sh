@@ -15,6 +15,8 @@ for group in "$@"; do
     browser) packages="$packages chromium fonts-dejavu-core" ;;
     coverage) packages="$packages gcovr" ;;
     deb) packages="$packages dpkg-dev file" ;;
+    firmware) packages="$packages gcc-arm-none-eabi libnewlib-arm-none-eabi
+      libstdc++-arm-none-eabi-dev qemu-system-arm" ;;
     python | wheel) packages="$packages python3-dev python3-venv" ;;
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;
     sanitizers) packages="$packages clang libclang-rt-dev lld llvm" ;;

@@ -15,6 +15,7 @@ tidy_jobs() {
   for file in examples/cpp/*.cc tools/api/consumer/*.cc; do
     echo "$file -- -std=c++17 -Ibase/include"
   done
+  echo "tools/firmware/capturing.cc -- -std=c++11 -Itools/capture -Itools/firmware/double"
   # Each instruction set is checked for its own processor, whatever this one is.
   for file in layers/simd/sets/*.cc; do
     case $file in
