@@ -89,8 +89,10 @@ class Runner(FirmwareTest):
         self.judge(0, self.log_of("shipped_board.cc"))
         printing = "-DBITTRUE_BOARD_PRINT=SerialWrite"
         self.judge(0, self.log_of("shipped_board.cc", *RELEASE, printing))
-        small = self.log_of("shipped_board.cc", "-DBITTRUE_ARENA_BYTES=32")
-        self.assertEqual(set(self.judge(3, small)), {"unsupported"})
+        for own in ("-DBITTRUE_ARENA_BYTES=32", "-DBITTRUE_BOARD_RESOLVER=empty_resolver"):
+            self.assertEqual(
+                set(self.judge(3, self.log_of("shipped_board.cc", own))), {"unsupported"}
+            )
 
     def test_a_release_build_must_say_how_to_print(self):
         flags = [*LANGUAGES[".cc"], *RELEASE, f"-I{self.suite}/board", "-c"]

@@ -1,4 +1,8 @@
 // Firmware that runs a suite with the board functions for TFLite Micro, and a kernel for RESHAPE.
+#include <tensorflow/lite/micro/micro_mutable_op_resolver.h>
+
+tflite::MicroMutableOpResolver<1> empty_resolver;  // For BITTRUE_BOARD_RESOLVER.
+
 #include "bittrue_tflm_board.h"
 
 // How many bytes a faulty kernel leaves out at the end.

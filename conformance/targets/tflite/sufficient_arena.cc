@@ -26,12 +26,13 @@ int64_t PatchBytes(const Node& node) {
   return 4 * 2 * (SizeAt(weights, 1) * SizeAt(weights, 2) * SizeAt(node.Data(), 3) + 16);
 }
 
-// A patch of int16, or on Helium four of a block of channels. With one input channel, Helium runs
-// a convolution on a copy of the weights.
+// A patch of int16, or on Helium four of a block of int8 channels. With one input channel, Helium
+// runs a convolution on a copy of the weights.
 int64_t DepthwiseBytes(const Node& node) {
   constexpr int64_t kChannelBlock = 124;
   const int64_t taps = SizeAt(node.In(1), 1) * SizeAt(node.In(1), 2);
-  return taps * std::max(4 * kChannelBlock, 2 * SizeAt(node.Out(), 3) + 8);
+  const bool in_blocks = node.Out().info.type == ElementType::kInt8;
+  return taps * std::max(in_blocks ? 4 * kChannelBlock : 0, 2 * SizeAt(node.Out(), 3) + 8);
 }
 
 // A sum for each output, or for a band of rows, or else a convolution by reversed weights.
