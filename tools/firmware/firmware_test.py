@@ -160,8 +160,11 @@ class Resolver(FirmwareTest):
         for case in [DEMO, *(VECTORS / name for name in names)]:
             with self.subTest(case.name):
                 self.use(case)
-                self.compare(0, self.log_of(), "--require-all")
-                layers = self.run_report["layers"]
+                log, layers = self.log_of(), self.run_report["layers"]
+                self.compare(0, log, "--require-all")
+                # No handle is printed, and nothing from a subgraph.
+                lines = self.run_report["frames"] * (len(self.inputs) + len(layers))
+                self.assertEqual(log.read_text().count("\n"), lines)
                 layer = layers[len(layers) // 2]
                 report = self.compare(1, self.log_of(wrong=layer["tensor"]))
                 self.assertEqual(report["first_mismatch"]["tensor"], layer["tensor"])

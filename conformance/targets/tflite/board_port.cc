@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/tflite/board/source.h"
 #include "conformance/targets/tflite/runtimes.h"

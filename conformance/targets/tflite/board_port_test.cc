@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/error.h"
 #include "base/testing/files.h"
 #include "base/testing/tflite_text.h"
 #include "conformance/targets/tflite/sufficient_arena.h"
