@@ -45,6 +45,7 @@ struct FloatConversion {
   int64_t count = 0;
   std::vector<Affine> channels;
   int64_t inner = 1;
+  bool fused = false;  // kDequantizeInFloat does not round its first term.
 };
 
 // As C converts: integers wrap, floats are cut towards zero.

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "quant/fixed_point.h"
+#include "quant/multiply_add.h"
 
 namespace bittrue {
 namespace {
@@ -112,11 +113,14 @@ void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands) {
       float sum = 0;
       for (const T value : row) sum += exponentials[largest - value];
       const float share = 1 / (sum * scale);
-      const float offset = (layer.step * largest + std::log(sum)) / scale;
+      const float offset =
+          MultiplyAdd<float>(layer.step, largest, std::log(sum), layer.fused) / scale;
       const auto stored = [&](T value) -> double {
         const double zero_point = layer.output.zero_point;
         if (layer.logarithmic)
-          return std::nearbyint(layer.step / scale * value - offset) + zero_point;
+          return std::nearbyint(
+                     MultiplyAdd<float>(layer.step / scale, value, -offset, layer.fused)) +
+                 zero_point;
         const float steps = exponentials[largest - value] * share;
         return layer.output_type == ElementType::kUint8 ? steps + 0.5F
                                                         : std::round(steps) + zero_point;
@@ -124,6 +128,31 @@ void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands) {
       for (const T value : row) {
         StoreInteger(layer.output_type, operands.outputs[0], first++,
                      TruncateSaturating(stored(value), range));
+      }
+    });
+  });
+}
+
+void RunReference(const SoftmaxByWordTable& layer, const Operands& operands) {
+  std::array<int64_t, 256> exponentials{};
+  for (size_t distance = 0; distance < exponentials.size(); ++distance) {
+    const float steps = std::exp(-layer.step * static_cast<float>(distance)) * UINT16_MAX;
+    exponentials[distance] = TruncateSaturating(double{steps} + 0.5, {0, UINT16_MAX});
+  }
+  const Range range = RangeOf(layer.output_type);
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    ForEachRow<T>(layer.rows, operands, [&](std::span<const T> row, int64_t first) {
+      const T largest = std::ranges::max(row);
+      int64_t sum = 0;
+      for (const T value : row) sum += exponentials[largest - value];
+      const Multiplier share =
+          QuantizeMultiplier(1 / (static_cast<float>(CheckedSum(sum)) * layer.output.scale));
+      const size_t tail = row.size() - row.size() % 16;
+      for (size_t i = 0; i < row.size(); ++i) {
+        const int64_t steps = Rescale(exponentials[largest - row[i]], share,
+                                      i < tail ? Rounding::kDoubleTiesUp : Rounding::kDouble);
+        StoreInteger(layer.output_type, operands.outputs[0], first++,
+                     range.Clamp(steps + layer.output.zero_point));
       }
     });
   });

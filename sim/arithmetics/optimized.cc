@@ -1,12 +1,15 @@
 // TFLite's optimised kernels on x86. Many round one way in a vector loop, and as the reference does
 // in the scalar loop that finishes it, so a result depends on its position.
+#include "sim/arithmetics/optimized.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "layers/kernel.h"
 #include "quant/fixed_point.h"
+#include "quant/multiply_add.h"
+#include "sim/arithmetics/dynamic_range.h"
 #include "sim/description.h"
-#include "sim/graph/reference.h"
 
 namespace bittrue::graph {
 namespace {
@@ -66,37 +69,13 @@ Kernel PrepareAsOneVector(Convolution layer, InstructionSet set) {
   return WithScalarTail(std::move(body), Prepare(std::move(layer), set), {count, count, 16, 1});
 }
 
-// Settles which of the layer's channels a vector loop rounds, and which the reference's rule.
 bool OptimizedProducts(Op& op) {
   if (!IsNarrow(op.Out().type)) return false;
-  Products products = DescribeProducts(op);
-  const ConvolutionGeometry& geometry = products.layer.geometry;
-  const ElementType type = products.layer.input_type;
-  OutputStage& stage = products.layer.stage;
-  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D", offset = HasZeroPoint(products);
-  // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
-  if (op.name() == "FULLY_CONNECTED" && type == kInt16 && !op.Has(2) && !offset)
-    stage.rounding = Rounding::kDoubleTiesUp;
-  if (products.flipped && type == kUint8) {
-    products.prepare = PrepareAsOneVector;
-  } else if (stage.rounding == Rounding::kDoubleTiesUp) {
-    if ((op.name() == "CONV_2D" && geometry.groups != 1) ||
-        (type == kInt16 && (depthwise || offset))) {
-      stage.rounding = Rounding::kDouble;
-    } else if (depthwise || products.flipped) {
-      stage.first_tail_channel = geometry.output_channels - geometry.output_channels % 8;
-    }
-  }
-  EmitProducts(op, products);
+  EmitProducts(op, DescribeOptimizedProducts(op));
   return true;
 }
 
-void FullyConnected16InDouble(Op& op) {
-  Products products = DescribeProducts(op);
-  Rounding& rounding = products.layer.stage.rounding;
-  if (rounding == op.rules().wide_sums || HasZeroPoint(products)) rounding = Rounding::kFloat64;
-  EmitProducts(op, products);
-}
+void FullyConnected16InDouble(Op& op) { EmitProducts(op, DescribeFullyConnected16(op)); }
 
 bool IsRescaledSum(const Op& op) { return IsQuantized(op) && !IsShiftedSum(op); }
 bool IsRescaledSum16(const Op& op) { return IsOn<kInt16>(op) && IsRescaledSum(op); }
@@ -137,6 +116,7 @@ void OptimizedConversion(Op& op) {
   FloatConversion tail = body;
   tail.kind = body.kind == kQuantize ? kQuantizeInDouble : kDequantize;
   body.kind = body.kind == kQuantize ? kQuantizeByReciprocal : kDequantizeInFloat;
+  body.fused = op.rules().fused;
   EmitWithTail(op, body, tail, body.count, 8);
 }
 
@@ -186,53 +166,90 @@ void SumTermsInFloat(Op& op) {
   const float scale = input.scale / output.scale;
   const float offset =
       static_cast<float>(-input.zero_point) * scale * static_cast<float>(geometry.terms);
+  const bool fused = op.rules().fused;
   op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t /*output*/) {
-                      const float steps = std::round(static_cast<float>(sum) * scale + offset);
+                      const float steps =
+                          std::round(MultiplyAdd(static_cast<float>(sum), scale, offset, fused));
                       return TruncateSaturating(steps, RangeOf(kInt32)) + output.zero_point;
                     }});
 }
 
-// Only the mean over the height and width of an image has a kernel of its own.
+// Only the mean of an image has a kernel of its own.
 void OptimizedMean(Op& op) {
   const ReductionGeometry geometry = FoldAxes(op, true);
-  const Integers axes = op.Known(1);
-  if (!op.options().keep_dims || op.In().rank() != 4 ||
-      (axes != Integers{1, 2} && axes != Integers{2, 1})) {
-    return op.Emit(RescaledReduction(op, geometry));
-  }
-  // The stored values' sum is rescaled, and the zero point's share is rounded apart from it.
-  const Affine input = PerTensor(op.In()), output = PerTensor(op.Out());
-  const float share = static_cast<float>(input.zero_point) * input.scale / output.scale;
-  const int64_t offset =
-      output.zero_point - TruncateSaturating(share + std::copysign(0.5F, share), RangeOf(kInt32));
-  const Multiplier multiplier =
-      QuantizeMultiplier(input.scale / (static_cast<float>(geometry.terms) * output.scale));
+  if (!IsMeanOfImage(op)) return op.Emit(RescaledReduction(op, geometry));
   const int channels = op.In().shape[3];
-  op.Emit(MappedSum{op.In().type, geometry, [=](int64_t sum, int64_t index) {
-                      const bool in_tail = index % channels >= channels - channels % 16;
-                      return Rescale(sum, multiplier,
-                                     in_tail ? Rounding::kDouble : Rounding::kDoubleTiesUp) +
-                             offset;
-                    }});
+  op.Emit(MappedSum{op.In().type, geometry,
+                    MeanOfStoredValues(op, geometry.terms, channels - channels % 16)});
 }
 
 void OptimizedSoftmax(Op& op) {
   const SoftmaxForm form = DescribeSoftmax(op);
   op.Emit(SoftmaxByFloatTable{form.rows, op.In().type, op.Out().type, form.logarithmic,
-                              form.input_scale * form.beta, PerTensor(op.Out())});
+                              form.input_scale * form.beta, PerTensor(op.Out()), op.rules().fused});
 }
 
 bool OptimizedResize(Op& op) {
   BilinearResize layer = DescribeBilinearResize(op);
   layer.method = BilinearResize::Method::kWeightsFirst;
+  layer.y.fused = layer.x.fused = op.rules().fused;
   op.Emit(layer);
   return true;
 }
 
 }  // namespace
 
+Products DescribeOptimizedProducts(Op& op) {
+  Products products = DescribeProducts(op);
+  const ConvolutionGeometry& geometry = products.layer.geometry;
+  const ElementType type = products.layer.input_type;
+  OutputStage& stage = products.layer.stage;
+  const bool depthwise = op.name() == "DEPTHWISE_CONV_2D", offset = HasZeroPoint(products);
+  // Without a bias, TensorFlow 2.19 sums in 32 bits whatever the options ask for.
+  if (op.name() == "FULLY_CONNECTED" && type == kInt16 && !op.Has(2) && !offset)
+    stage.rounding = Rounding::kDoubleTiesUp;
+  if (products.flipped && type == kUint8) {
+    products.prepare = PrepareAsOneVector;
+  } else if (stage.rounding == Rounding::kDoubleTiesUp) {
+    if ((op.name() == "CONV_2D" && geometry.groups != 1) ||
+        (type == kInt16 && (depthwise || offset))) {
+      stage.rounding = Rounding::kDouble;
+    } else if (depthwise || products.flipped) {
+      stage.first_tail_channel = geometry.output_channels - geometry.output_channels % 8;
+    }
+  }
+  return products;
+}
+
+Products DescribeFullyConnected16(Op& op) {
+  Products products = DescribeProducts(op);
+  Rounding& rounding = products.layer.stage.rounding;
+  if (rounding == op.rules().wide_sums || HasZeroPoint(products)) rounding = Rounding::kFloat64;
+  return products;
+}
+
+bool IsMeanOfImage(Op& op) {
+  const Integers axes = op.Known(1);
+  return op.options().keep_dims && op.In().rank() == 4 &&
+         (axes == Integers{1, 2} || axes == Integers{2, 1});
+}
+
+std::function<int64_t(int64_t, int64_t)> MeanOfStoredValues(const Op& op, int64_t terms,
+                                                            int vector_channels) {
+  const Affine input = PerTensor(op.In()), output = PerTensor(op.Out());
+  const float share = static_cast<float>(input.zero_point) * input.scale / output.scale;
+  const int64_t offset =
+      output.zero_point - TruncateSaturating(share + std::copysign(0.5F, share), RangeOf(kInt32));
+  const Multiplier multiplier =
+      QuantizeMultiplier(input.scale / (static_cast<float>(terms) * output.scale));
+  return [=, channels = op.In().shape[3]](int64_t sum, int64_t index) {
+    const bool in_tail = index % channels >= vector_channels;
+    return Rescale(sum, multiplier, in_tail ? Rounding::kDouble : Rounding::kDoubleTiesUp) + offset;
+  };
+}
+
 Arithmetic Optimized(const Arithmetic& base) {
-  Arithmetic arithmetic = Over(base);
+  Arithmetic arithmetic = Over(WithOptimizedDynamicRange(base));
   Rules& rules = arithmetic.rules;
   for (Rule* rule : {&rules.convolution, &rules.convolution_uint8, &rules.batch_matmul,
                      &rules.fully_connected_per_tensor, &rules.fully_connected_per_channel}) {

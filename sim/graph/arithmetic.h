@@ -41,6 +41,7 @@ struct Rules {
   Rule reduce;
   // Inside comparisons, DIV, RSQRT, L2_NORMALIZATION, int16 SOFTMAX, LSTM and RESIZE_BILINEAR.
   Rounding rounding = Rounding::kDouble;
+  bool fused = false;  // In float32, a product that is added to something is not rounded first.
 };
 
 // How a runtime's float32 kernel may differ from the reference's, which decides the layer's bound.
@@ -55,12 +56,21 @@ enum class FloatError {
 // which it must do before it describes the operator.
 using Override = std::function<bool(Op&)>;
 
+// Kernels that take some operators over from a runtime, and round by rules of their own.
+struct KernelLibrary {
+  bool (*takes)(const Op&) = nullptr;
+  Rules rules;
+};
+
 struct Arithmetic {
   std::string_view name;
   // Gets what this one declines, and the reference lowering gets what the last base declines. All
   // of them round by the rules of the arithmetic that was chosen.
   std::shared_ptr<const Arithmetic> base;
   Rules rules;
+  KernelLibrary library;
+  // The target of `check` that knows what its runtime refuses. Empty if it only borrows the format.
+  std::string_view target = "tflite";
   Basis basis = Basis::kConfirmed;  // No layer that gives a tensor has a better one.
   // By operator. "*" gets every operator that has no override here, or whose override declines.
   std::map<std::string_view, Override> overrides;
@@ -78,6 +88,8 @@ Override When(bool (*takes)(const Op&), std::function<void(Op&)> lower);
 
 // Lowers the operator in its arithmetic.
 void LowerInArithmetic(Op& op);
+// The operator must have been described.
+ErrorBound BoundOfFloat(const Op& op, FloatError error);
 // Gives the layer a bound if the operator is on float32 and among its arithmetic's `float_errors`.
 void QualifyFloats(const Op& op);
 

@@ -27,7 +27,7 @@ _BOUND = re.compile(
 )
 # What bittrue refuses because the runtime is known to compute nonsense.
 _REFUSAL = r"3: .*TFLite Micro misreads"
-_ARITHMETICS = ("tflite", "tflm", "tflite-optimized", "xnnpack", "litert-2.4", "litert-2.4-xnnpack")
+_ARITHMETICS = [name for name in oracle.RUNTIMES if name not in ("litert", "tflm-single-rounding")]
 
 
 @dataclass
@@ -77,7 +77,7 @@ def _plant_zeros(model: Model, rng: np.random.Generator) -> None:
 
 
 def _models(arguments: argparse.Namespace) -> Iterator[tuple[str, Model]]:
-    kinds = [kind for kind, types in sorted(accepted.load().items()) if "float32" in types]
+    kinds = [k for k, types in sorted(accepted.load_for("tflite").items()) if "float32" in types]
     for number in range(arguments.count):
         rng = np.random.default_rng([arguments.seed, number])
         drawn = [(kind, RECIPES[kind].draw(rng, "float32", large=True)) for kind in kinds]
