@@ -21,6 +21,8 @@ void WeighForRuntime(CpuRuntime runtime, const CheckSubject& subject, const Chec
 // A SPACE_TO_BATCH_ND with padding, which TFLite Micro leaves uninitialised.
 bool PadsItsBatches(const Node& node);
 
+// Such as "AddConv2D()". None if TFLite Micro has no kernel, so no name from a file gets into it.
+std::optional<std::string> ResolverCallOf(const std::string& operator_name);
 // Lists the calls that register these operators with a MicroMutableOpResolver.
 void AddResolverCalls(const std::set<std::string>& operators, CheckReport& report);
 
