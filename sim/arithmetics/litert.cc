@@ -46,6 +46,13 @@ void LowerLaterGelu(Op& op) {
   LowerAsReference(op);
 }
 
+bool HasInt8State(const Op& op) { return op.Has(kSvdfState) && op.In(kSvdfState).type == kInt8; }
+
+void RefuseFormOfMicro(Op& /*op*/) {
+  Refuse(
+      "its types are not supported here, since only TFLite Micro runs them. Try --arithmetic tflm");
+}
+
 bool IsOnScaledInt16(const Op& op) { return op.In().type == kInt16 && op.In().quantized(); }
 
 void EquateAsStored(Op& op) {
@@ -62,7 +69,10 @@ void EquateRescaled(Op& op) {
 
 Arithmetic TensorFlow(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
-  arithmetic.overrides = {{"GELU", When(IsOn<kInt16>, LowerLaterGelu)}, {"SUM", TensorFlowSum}};
+  arithmetic.overrides = {{"GELU", When(IsOn<kInt16>, LowerLaterGelu)},
+                          {"SUM", TensorFlowSum},
+                          {"SVDF", When(HasInt8State, RefuseFormOfMicro)},
+                          {"UNIDIRECTIONAL_SEQUENCE_LSTM", When(IsOn<kInt16>, RefuseFormOfMicro)}};
   arithmetic.AddFloatErrors(FloatError::kFunction, {"GELU"});
   arithmetic.AddFloatErrors(FloatError::kSum, {"SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM"});
   arithmetic.review = [](const Op& op) {
