@@ -173,6 +173,16 @@ TEST(Check, ChecksTheShapesOfLayersThatItCannotSimulate) {
   EXPECT_THAT(Errors(hybrid, "tflm"), ElementsAre("operand-shapes@0", "tflm-hybrid@0"));
 }
 
+TEST(Check, KnowsTheRecurrentFormsThatOnlyTfliteMicroRuns) {
+  for (const char* name : {"lstm_16x8_int16", "svdf_8bit_state_int8"}) {
+    const Path file = testing::SourcePath("vectors/runtimes/tflm") / name / "model.tflite";
+    EXPECT_THAT(Found(CheckFile(file, "tflite")), ElementsAre("litert-type@0")) << name;
+    const CheckReport micro = CheckFile(file, "tflm");
+    EXPECT_THAT(Found(micro), IsEmpty()) << name;
+    EXPECT_THAT(Found(micro, Severity::kNote), ::testing::Not(Contains("not-simulated@0"))) << name;
+  }
+}
+
 TEST(Check, ATensorPastTheLimitsGivesNoVerdict) {
   const CheckReport report =
       CheckBytes(OneOperatorModel("RELU", {Float("65536, 65536"), Float("65536, 65536")}));

@@ -63,7 +63,8 @@ Tensor Retyped(Tensor tensor, Types types) {
   return types == Types::kFloat && !is_index ? AsFloat(tensor) : tensor;
 }
 
-Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types types) {
+Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types types,
+                 std::string_view arithmetic = "") {
   graph::Model model;
   graph::Subgraph& graph = model.subgraphs.emplace_back();
   graph::Operator& op = graph.operators.emplace_back(WithoutSurplus(node));
@@ -84,7 +85,7 @@ Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types ty
   }
 
   Program program;
-  graph::Lowering lowering{model, graph::FindArithmetic(""), program};
+  graph::Lowering lowering{model, graph::FindArithmetic(arithmetic), program};
   Trial trial{std::vector<std::optional<Inferred>>(op.outputs.size())};
   std::optional<graph::Graph> lowered;
   try {
@@ -101,6 +102,14 @@ Trial LowerAlone(const Node& node, const std::vector<Inferred>& inputs, Types ty
     if (value.defined) trial.outputs[k] = {program.info(value.id).shape, true, value.known};
   }
   return trial;
+}
+
+// The recurrent operators have forms that only one runtime's arithmetic takes.
+Trial LowerAsStored(const Node& node, const std::vector<Inferred>& inputs) {
+  Trial trial = LowerAlone(node, inputs, Types::kStored);
+  if (trial.unsupported.empty() || !node.Is("SVDF UNIDIRECTIONAL_SEQUENCE_LSTM")) return trial;
+  Trial other = LowerAlone(node, inputs, Types::kStored, "tflm");
+  return other.unsupported.empty() ? std::move(other) : std::move(trial);
 }
 
 bool HasOpenSize(const Tensor& tensor) {
@@ -189,7 +198,7 @@ class ShapeCheck {
   };
 
   static Verdict Judge(const Node& node, const std::vector<Inferred>& inputs) {
-    const Trial stored = LowerAlone(node, inputs, Types::kStored);
+    const Trial stored = LowerAsStored(node, inputs);
     Verdict verdict{stored.outputs, "", stored.invalid, stored.unsupported};
     const bool stopped = !stored.invalid.empty() || !stored.unsupported.empty();
     if (stopped && node.Is("QUANTIZE DEQUANTIZE") && inputs.size() == 1 &&

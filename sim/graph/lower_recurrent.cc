@@ -40,11 +40,6 @@ Integers BiasOrZeros(const Op& op, int input, int count) {
   return op.Has(input) ? ConstantValues<int64_t>(op, input, type, count) : Integers(count);
 }
 
-[[noreturn]] void RefuseOutsideMicro(std::string_view form) {
-  Refuse("{} is not supported in this arithmetic, whose runtime lacks it. Try --arithmetic tflm",
-         form);
-}
-
 Affine StateScale(const Op& op, int input, ElementType type, int64_t count) {
   RequireVariable(op, input, type, count);
   return PerTensor(op.In(input));
@@ -121,7 +116,7 @@ void LowerFloatSvdf(Op& op) {
 void LowerSvdf(Op& op) {
   if (op.In().type == kFloat32) return LowerFloatSvdf(op);
   Svdf layer = DescribeSvdf(op);
-  if (layer.state_type == kInt8) RefuseOutsideMicro("an int8 state");
+  if (layer.state_type == kInt8) op.RefuseTypes();
   EmitSvdf(op, std::move(layer));
 }
 
@@ -250,7 +245,7 @@ void LowerFloatLstm(Op& op) {
 
 void LowerLstm(Op& op) {
   if (op.In().type == kFloat32) return LowerFloatLstm(op);
-  if (op.In().type == kInt16) RefuseOutsideMicro("int16 data");
+  if (op.In().type == kInt16) op.RefuseTypes();
   Lstm layer = DescribeLstmCell(op);
   Affine hidden = Intermediate(op, kHidden);
   layer.hidden_multiplier = DeriveMultiplier(0x1p-15F, 0x1p-15F, hidden.scale, Derivation::kFloat);

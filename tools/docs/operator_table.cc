@@ -21,7 +21,10 @@ the cases in `vectors/tflite/`. A type is that of the operator's data. TIDL's la
 [AM57x](tidl-am57.md#arithmetic) and [C7x](tidl-c7x.md#running-a-net-and-its-arithmetic).
 
 - **Simulated** has the types on which a case holds bittrue to TensorFlow. Operators that only move values
-  take other types too. Convolutions and FULLY_CONNECTED also take int4 weights.
+  take other types too. Convolutions and FULLY_CONNECTED also take int4 weights. On float32, all of those but
+  TRANSPOSE_CONV take integer weights too, as [dynamic-range layers](tflite.md#dynamic-range-layers).
+- TensorFlow 2.19 lacks three more forms, so the table leaves them out. int16 GELU is simulated as LiteRT runs it.
+  int16 UNIDIRECTIONAL_SEQUENCE_LSTM and SVDF with an int8 state need an arithmetic of TFLite Micro.
 - **TFLite Micro** has those of them on which `check` finds no error in some case, and an **Ethos-U** column
   those that it places on the NPU in some case. Shapes and options matter too, so check your own model.
 

@@ -142,5 +142,21 @@ class BetweenCommandStreams(UnknownLayerTest):
         self.assertEqual(layers[0]["op"], "CONV_2D")
 
 
+class OneRuntimeOnly(CommandTest):
+    """An int16 LSTM, which the default arithmetic refuses."""
+
+    model = ROOT / "vectors/runtimes/tflm/lstm_16x8_int16/model.tflite"
+
+    def test_verify_runs_both_models_in_the_arithmetic_that_it_is_given(self):
+        call = ("verify", self.model, self.model)
+        self.assertIn("Try --arithmetic tflm", self.call(3, *call).stderr)
+        self.call(0, *call, "--arithmetic", "tflm")
+
+    def test_a_suite_is_made_from_it_for_that_runtime_only(self):
+        call = ("suite", "make", "--from", self.model, "-o", self.folder / "suite", "--target")
+        self.call(3, *call, "tflite")
+        self.assertEqual(len(self.report(0, *call, "tflm")["cases"]), 1)
+
+
 if __name__ == "__main__":
     unittest.main()

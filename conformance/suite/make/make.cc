@@ -166,7 +166,9 @@ class Maker {
   bool OpenModel() {
     CompileOptions compile;
     if (options_.from_inputs) compile.first_frame = options_.from_inputs->Read(0, 1);
-    const std::string found = options_.from->Compile(compile)->target;
+    CompileOptions marking = compile;  // The default arithmetic need not run every layer.
+    marking.marks_unsupported = true;
+    const std::string found = options_.from->Compile(marking)->target;
     Require(found == target_.name || found == target_.source_target,
             "a model for {} gives no cases for {}", found, target_.name);
     compile.arithmetic = target_.arithmetic;

@@ -106,7 +106,7 @@ TEST(Make, GivesTheSameSuiteEverywhere) {
   EXPECT_GE(micro.cases.size(), 500);
   EXPECT_THAT(micro.skipped, IsEmpty());
   EXPECT_THAT(micro.assumed, IsEmpty());
-  EXPECT_EQ(micro.sha256, "3dcd9809e7f9fada9e32f3eb28982b21be70350460f254eea74c1260d8311bee");
+  EXPECT_EQ(micro.sha256, "5f361864987cd2a086745c0222463a282ca4bb07f68f1f8e8c10d6adeda19387");
 
   const SuiteScore score = ScoreSuite(scratch.path(), {.filters = {"*_00[0-5]"}, .jobs = 2});
   EXPECT_THAT(score.skipped, IsEmpty());

@@ -206,6 +206,11 @@ constexpr KernelRule kTypeRules[] = {
        return InputIs(c, 0, "float32") && InputIs(c, 1, "float32") && InputIs(c, 2, "float32") &&
               TypeOf(c.Out()) == "float32";
      }},
+    {kLite, "SVDF", "int8", "int16 time weights and an int16 state",
+     [](Call c) { return InputIs(c, 2, "int16") && InputIs(c, 4, "int16"); },
+     "Run it on TFLite Micro, or convert it with a 16-bit state."},
+    {kLite, "UNIDIRECTIONAL_SEQUENCE_LSTM", "int16", "int8 or float32 data",
+     [](Call) { return false; }, "Run it on TFLite Micro, or quantise it to int8."},
     {kLite, "TOPK_V2", "", "values of its data's type, and an int16 or int32 count",
      [](Call c) { return InputIs(c, 0, TypeOf(c.Out())) && InputIs(c, 1, "int16 int32"); }},
     {kLite, "GATHER GATHER_ND", "", "int16, int32 or int64 indices",

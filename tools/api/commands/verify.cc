@@ -46,6 +46,19 @@ std::string WriteWitness(const Verification& result, const Model& compiled,
   return fmt::format("The case in {} shows the first wrong layer alone", folder.string());
 }
 
+// It runs in its own default arithmetic, unless only the source's has one of its layers.
+std::shared_ptr<const Program> CompileSecond(const Model& model, const std::string& of_source,
+                                             CompileOptions& options) {
+  try {
+    return model.Compile(options);
+  } catch (const Error& error) {
+    const bool alike = options.counterpart->target == model.Outline()->target;
+    if (error.kind() != Error::Kind::kUnsupported || of_source.empty() || !alike) throw;
+  }
+  options.arithmetic = of_source;
+  return model.Compile(options);
+}
+
 Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Progress& progress) {
   // Without inputs, it counts the frames to make, for any kind of model.
   const std::optional<int64_t> frames =
@@ -71,7 +84,7 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   const std::unique_ptr<Model> model = LoadModel(
       {.model = request.compiled, .tidl = given.tidl, .embedded = choice, .stream = given.stream});
   options.counterpart = source;
-  std::shared_ptr<const Program> compiled = model->Compile(options);
+  std::shared_ptr<const Program> compiled = CompileSecond(*model, request.arithmetic, options);
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
   reports.ProtectInputs(source->files);
   reports.ProtectInputs(compiled->files);
