@@ -21,10 +21,21 @@ Fault OnConvolution(Fault fault, const std::function<bool(Convolution&, AlteredL
   return fault;
 }
 
+// Rounding twice takes 32 bits of a sum. If it wrapped a longer one, an accumulator that is too
+// narrow would be confirmed as a harmless rounding.
+void KeepWideSumsFromWrapping(const Convolution& core, Rounding rounding, AlteredLayer& layer) {
+  const bool takes_word = rounding == Rounding::kDouble || rounding == Rounding::kDoubleTiesUp;
+  const int64_t largest = core.geometry.depth() * 128 * LargestMagnitude(core.input_type, 0);
+  if (takes_word && core.stage.rounding == Rounding::kQ15 && largest > INT32_MAX &&
+      !layer.alter_sum)
+    layer.alter_sum = [](int64_t sum) { return Range{INT32_MIN, INT32_MAX}.Clamp(sum); };
+}
+
 Fault RoundingFault(std::string id, std::string summary, Rounding rounding) {
   const auto alter = [rounding](Convolution& core, AlteredLayer& layer) {
     const std::vector<Multiplier>& in_float = layer.description->float_multipliers;
     if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
+    KeepWideSumsFromWrapping(core, rounding, layer);
     const bool had_tail = std::exchange(core.stage.first_tail_channel, SIZE_MAX) < core.bias.size();
     return std::exchange(core.stage.rounding, rounding) != rounding || had_tail;
   };

@@ -6,6 +6,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
+#include "conformance/diagnose/mutants.h"
 #include "conformance/steering/steering.h"
 #include "conformance/suite/score.h"
 #include "conformance/targets/table/table.h"
@@ -85,6 +86,31 @@ TEST(Make, WideCasesHaveSumsThat32BitsCannotHold) {
   }
 }
 
+// As CMSIS-NN once did, this device adds the products in 32 bits and the bias in 64.
+TEST(Make, AWideCaseDoesNotTakeAWrappedSumForARounding) {
+  const testing::ScratchFolder scratch;
+  MakeSuite({.target = FindSuiteTarget("tflm"), .filters = {"fully_connected_wide_int16_001"}},
+            scratch.path());
+  const Path folder = FindCases(scratch.path()).at(0);
+  const LoadedCase test = LoadCase(folder, ReadCaseInfo(folder));
+  Session session(test.program);
+  const LayerDescription layer = test.program->layers[0].describe(session);
+  std::vector<int16_t> wrapped;
+  for (int64_t frame = 0; frame < test.inputs.frames(); ++frame) {
+    const Convolution& core = *layer.convolution();
+    size_t channel = 0;
+    for (const int64_t sum :
+         SumsOf(layer, test.inputs.Read(frame, 1)[0], InstructionSet::kReference)) {
+      const int64_t bias = core.bias[channel];
+      wrapped.push_back(static_cast<int16_t>(
+          core.stage.Apply(static_cast<int32_t>(sum - bias) + bias, channel++)));
+    }
+  }
+  const std::vector<Bytes> device = {ToBytes(AsBytes(wrapped))};
+  EXPECT_NE(device, ReadCase(folder).expected);
+  EXPECT_THAT(RunMutants(test.program, test.inputs), ::testing::Not(Contains(device)));
+}
+
 TEST(Drafts, LeaveTfliteMicroNoCellToPad) {
   for (const std::string target : {"tflm", "tflite"}) {
     int padded = 0;
@@ -106,7 +132,7 @@ TEST(Make, GivesTheSameSuiteEverywhere) {
   EXPECT_GE(micro.cases.size(), 500);
   EXPECT_THAT(micro.skipped, IsEmpty());
   EXPECT_THAT(micro.assumed, IsEmpty());
-  EXPECT_EQ(micro.sha256, "5f361864987cd2a086745c0222463a282ca4bb07f68f1f8e8c10d6adeda19387");
+  EXPECT_EQ(micro.sha256, "9a7f687860b29af8f4b0dee6fb7a9c55c6d3ca1c4596b0e1a7a0a8dec3f0b2cd");
 
   const SuiteScore score = ScoreSuite(scratch.path(), {.filters = {"*_00[0-5]"}, .jobs = 2});
   EXPECT_THAT(score.skipped, IsEmpty());

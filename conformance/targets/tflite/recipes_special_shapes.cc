@@ -25,12 +25,15 @@ void DrawWideSums(ModelBuilder& s, const std::string& op) {
   } else if (op == "DEPTHWISE_CONV_2D") {
     form.weights = {1, terms / 28, 28, 2};
     input = form.weights;
+  } else if (op == "TRANSPOSE_CONV") {
+    form.weights = {outputs, 1, 1, terms};
+    form.output = {1, 1, 1, outputs};
+    input = {1, 1, 1, terms};
   } else {
     const auto [height, width] = ParseSides(s.Pick("kernel", {"2x7", "3x3", "1x5"}));
     form.weights = {outputs, height, width, terms / (height * width)};
     // Kernels take pixels in blocks, and those that are left over in a loop of their own.
     input = {1, height, width - 1 + s.Pick("pixels", {1, 2, 4}), form.weights[3]};
-    if (op == "TRANSPOSE_CONV") form.output = {1, 2 * height - 1, input[2] + width - 1, outputs};
   }
   form.input = s.Input(input, s.AnyAffine(4));
   // CMSIS-NN refuses a 16x8 matrix with several scales.
