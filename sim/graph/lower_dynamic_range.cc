@@ -51,12 +51,18 @@ std::vector<int32_t> WeightTotals(const Convolution& core) {
   return totals;
 }
 
-// A CONV_2D is symmetric if it has no groups and its weights' scales are all the same.
+// A CONV_2D is symmetric if its weights' scales are all the same.
 bool HasSymmetricInput(const Op& op, const DynamicRange& layer) {
   if (op.name() == "FULLY_CONNECTED") return !op.options().asymmetric_inputs;
   const std::vector<float>& scales = layer.output.scales;
-  return op.name() == "CONV_2D" && layer.core.geometry.groups == 1 &&
-         (op.In(1).type == kUint8 || std::ranges::count(scales, scales[0]) == std::ssize(scales));
+  if (op.name() != "CONV_2D" || std::ranges::count(scales, scales[0]) < std::ssize(scales))
+    return false;
+  if (layer.core.geometry.groups > 1) {
+    Refuse(
+        "a grouped dynamic-range layer whose scales are all equal is not supported, since runtimes "
+        "use a buffer that they never set up");
+  }
+  return true;
 }
 
 }  // namespace

@@ -97,6 +97,19 @@ TEST(Lowering, ADynamicRangeWeightThatKernelsCannotNegateIsNotModelled) {
   EXPECT_FALSE(bound("{data: [129]}"));
 }
 
+TEST(Lowering, RefusesTheGroupedDynamicRangeLayersThatRuntimesLeaveUndefined) {
+  const auto error = [](const char* scales) {
+    const std::string weights =
+        fmt::format("type: INT8, shape: [2, 1, 1, 1], buffer: 1, quantization: {{{}}}", scales);
+    return ErrorCompiling(OneOperatorModel(
+        "CONV_2D", {"shape: [1, 1, 1, 2]", weights, ""},
+        "options_type: Conv, options: {stride_x: 1, stride_y: 1}", "{data: [1, 1]}"));
+  };
+  EXPECT_THAT(error("scales: [1], zero_points: [0]"), HasSubstr("a scale for each channel"));
+  EXPECT_THAT(error("scales: [1, 1], zero_points: [0, 0]"), HasSubstr("scales are all equal"));
+  EXPECT_EQ(error("scales: [1, 2], zero_points: [0, 0]"), "no error");
+}
+
 TEST(Lowering, ReportsInvalidGraphs) {
   EXPECT_THAT(ErrorCompiling(OneOperatorModel("RELU", {Int8("2"), Int8("2", "1e-35")})),
               AllOf(StartsWith("unsupported"), HasSubstr("multiplier of 1e+35")));

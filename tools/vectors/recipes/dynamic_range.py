@@ -33,10 +33,12 @@ def _quantise_weights(s: ModelBuilder, axis: int, types: list[str], per_channel:
     assert operator.inputs[1] and operator.inputs[1].constant is not None
     real = operator.inputs[1].constant
     dtype = s.pick("weights", types)
+    # A grouped layer needs scales that differ, or the oracle uses a buffer that it never set up.
+    grouped = per_channel and axis == 0
     per_channel = per_channel or (dtype != "uint8" and s.flag("per_channel", 0.6))
     others = tuple(k for k in range(real.ndim) if k != axis or not per_channel)
     scales = np.abs(real).max(axis=others, keepdims=True) / (7 if dtype == "int4" else 127)
-    if per_channel and s.flag("equal_scales", 0.1):
+    if per_channel and s.flag("equal_scales", 0.1) and not grouped:
         scales[:] = scales.max()
     # The first converters stored signed bytes as uint8.
     weights = constant(np.round(real / scales).astype("int8"), dtype)
