@@ -82,19 +82,6 @@ TEST(Arithmetic, WarnsWhereReleasesOfARuntimeDiffer) {
   EXPECT_THAT(Compile("equal_int16", "litert-2.4")->warnings, IsEmpty());
 }
 
-TEST(Arithmetic, LaterXnnpackIsNotModelledOnSquares) {
-  const Bytes file = testing::TfliteFromText(R"(codes: [{builtin: MUL}], subgraphs: [{
-      tensors: [{type: INT8, shape: [4], quantization: {scales: [1], zero_points: [0]}},
-                {type: INT8, quantization: {scales: [2], zero_points: [0]}}],
-      inputs: [0], outputs: [1], operators: [{inputs: [0, 0], outputs: [1]}]}])");
-  const auto warnings = [&](const std::string& arithmetic) {
-    return ParseModel(file, "m.tflite")->Compile({.arithmetic = arithmetic})->warnings;
-  };
-  EXPECT_THAT(warnings("litert-2.4-xnnpack"), ElementsAre(HasSubstr("a tensor times itself")));
-  EXPECT_THAT(warnings("xnnpack"), IsEmpty());
-  EXPECT_THAT(Compile("mul_int8", "litert-2.4-xnnpack")->warnings, IsEmpty());
-}
-
 TEST(Arithmetic, XnnpackIsNotModelledWhereItMisplacesSamePadding) {
   const auto compile = [](int height, const std::string& arithmetic) {
     const std::string scaled = ", quantization: {scales: [1], zero_points: [0]}";

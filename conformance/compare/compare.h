@@ -63,6 +63,8 @@ struct ComparisonReport {
   std::vector<TensorComparison> arena;
   std::vector<Hazard> hazards;
   std::vector<std::string> notes;
+  // By index, those in which a known defect, which is not simulated, may give any values.
+  std::set<int> foretold_layers;
   bool outputs_only = false;
   bool device_is_assumed = false;  // The device is a simulation that rests on an assumed rule.
   FrameLog log;

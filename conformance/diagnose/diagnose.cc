@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "conformance/diagnose/attribution.h"
 #include "conformance/diagnose/search.h"
 
 namespace bittrue {
@@ -98,6 +99,7 @@ class Case {
   }
 
   const ComparisonReport& report() const { return report_; }
+  const Inputs& inputs() const { return inputs_; }
   Replay& replay() { return replay_; }
   int64_t frames() const { return frames_; }
   Search NewSearch() { return {replay_, tolerances_}; }
@@ -275,45 +277,10 @@ Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame)
 
 // The model in each other arithmetic that can run it.
 struct Runtimes {
-  // They reproduce all the evidence. Those that are most to be trusted come first.
-  std::vector<std::shared_ptr<const Program>> exact;
+  Attribution::Programs exact;             // They reproduce all the evidence.
   std::shared_ptr<const Program> nearest;  // The first of those, or the one that fails least.
   size_t nearest_wrong = SIZE_MAX;
 };
-
-enum class Soundness { kHealthy, kUnconfirmed, kUninitialised, kDefective };
-
-const Layer* FirstDefect(const Program& program, const std::set<size_t>& positions) {
-  const auto found = std::ranges::find_if(
-      positions, [&](size_t position) { return !program.layers[position].defect.empty(); });
-  return found == positions.end() ? nullptr : &program.layers[*found];
-}
-
-Soundness SoundnessOf(const Program& program, const std::set<size_t>& positions) {
-  if (FirstDefect(program, positions) != nullptr) return Soundness::kDefective;
-  for (const size_t position : positions) {
-    for (const TensorId id : program.layers[position].outputs) {
-      if (program.tensors[id].uninitialised) return Soundness::kUninitialised;
-    }
-  }
-  const bool confirmed = std::ranges::all_of(positions, [&](size_t position) {
-    return program.layers[position].basis == Basis::kConfirmed;
-  });
-  return confirmed ? Soundness::kHealthy : Soundness::kUnconfirmed;
-}
-
-// The layers that may have made the device's values differ: those that do, or were not seen.
-std::set<size_t> Suspects(const ComparisonReport& report) {
-  std::set<size_t> positions;
-  for (const TensorComparison& row : report.layers) {
-    const bool cleared =
-        row.isolated && !row.isolated->differ() && row.isolated->compared == row.elements;
-    if (!cleared && !row.layer->unmodelled &&
-        (Differs(row) || row.cumulative.compared < row.elements))
-      positions.insert(row.layer - report.program->layers.data());
-  }
-  return positions;
-}
 
 Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
                      const Recompile& recompile) {
@@ -332,42 +299,7 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
       continue;  // That runtime cannot run the model, so it is not the device's.
     }
   }
-  const std::set<size_t> suspects = Suspects(report);
-  std::ranges::stable_sort(runtimes.exact, {},
-                           [&](const auto& program) { return SoundnessOf(*program, suspects); });
-  if (!runtimes.exact.empty()) runtimes.nearest = runtimes.exact[0];
   return runtimes;
-}
-
-// Says which runtimes have the cause by design. The defect of one is no design.
-void AttributeTo(const std::vector<std::shared_ptr<const Program>>& programs,
-                 const ComparisonReport& report, Cause& cause) {
-  const std::set<size_t> suspects = Suspects(report);
-  const std::string& first = programs[0]->arithmetic;
-  if (const Layer* layer = FirstDefect(*programs[0], suspects)) {
-    if (cause.summary.empty()) {
-      cause.id = "runtime-defect";
-      cause.summary = fmt::format("this is the arithmetic of {}, which has a known defect", first);
-    }
-    cause.advice = fmt::format("In layer {}, {}. --arithmetic {} reproduces that.", layer->index,
-                               layer->defect, first);
-    return;
-  }
-  for (const auto& program : programs) {
-    if (FirstDefect(*program, suspects) == nullptr) cause.runtimes.push_back(program->arithmetic);
-  }
-  if (cause.summary.empty())
-    cause.summary = "this is the arithmetic of " + Join(cause.runtimes, " or ");
-  constexpr std::array kStandings = {
-      "If the device has that runtime, nothing is broken in these layers.",
-      "No run of that runtime has confirmed its rule for these layers.",
-      "That runtime leaves cells uninitialised here, so it does not compute what the model says."};
-  const Soundness soundness = SoundnessOf(*programs[0], suspects);
-  cause.healthy = soundness == Soundness::kHealthy && cause.confirmed;
-  cause.advice = fmt::format("{} To compare with that runtime, add --arithmetic {}.",
-                             cause.healthy ? "Nothing is broken in these layers."
-                                           : kStandings.at(static_cast<size_t>(soundness)),
-                             first);
 }
 
 // For the layers in which `other` fits the evidence and `own` does not.
@@ -419,10 +351,37 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
   }
 }
 
+// An overrun or a wrapped sum can leave the signature of another fault.
+void DoubtWhereForetold(const ComparisonReport& report, Cause& cause) {
+  const auto is_foretold = [&](int layer) { return report.foretold_layers.contains(layer); };
+  if (!cause.confirmed || !cause.runtimes.empty() ||
+      !std::ranges::all_of(cause.layers, is_foretold))
+    return;
+  cause.confirmed = false;
+  cause.hints.emplace_back("a defect that `check` foretells here could give these values too");
+}
+
 // A hazard alone is a mismatch too, and is its own cause.
 bool HasWrongValues(const ComparisonReport& report) {
   return report.first_mismatch() != nullptr || std::ranges::any_of(report.operands, Differs) ||
          report.log.first_wrong_scale() != nullptr;
+}
+
+// Where other arithmetics reproduce all the evidence. One cause that says how is better than their
+// names alone.
+Diagnosis DiagnoseRuntime(Case& own, const Attribution& attribution, const Evidence& evidence,
+                          int64_t first_wrong_frame) {
+  using enum Search::Scope;
+  Explanation plain = Explain(own, attribution.has_defect() ? kAll : kRounding, first_wrong_frame);
+  std::vector<Cause>& causes = plain.diagnosis.causes;
+  Case runtime(own.report(), own.inputs(), evidence, attribution.best());
+  if (plain.loose_ends == 0 && causes.size() == 1) {
+    PreferOwnRounding(runtime, causes[0]);
+  } else {
+    causes = {RuntimeCause(own, runtime)};
+  }
+  attribution.Complete(causes[0]);
+  return plain.diagnosis;
 }
 
 Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
@@ -433,28 +392,21 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
   // With only an arena or scales wrong, every arithmetic would fit.
   if (RunAlone(own, own.frames() - 1).wrong.empty()) return {};
   const Runtimes runtimes = TryRuntimes(report, inputs, evidence, recompile);
-  const bool is_runtime = !runtimes.exact.empty();
-  const bool is_design = is_runtime && FirstDefect(*runtimes.nearest, Suspects(report)) == nullptr;
-  Explanation plain =
-      Explain(own, is_design ? Search::Scope::kRounding : Search::Scope::kAll, first_wrong_frame);
-  std::vector<Cause>& causes = plain.diagnosis.causes;
-  if (is_runtime && plain.loose_ends == 0 && causes.size() == 1) {
-    Case runtime(report, inputs, evidence, runtimes.nearest);
-    PreferOwnRounding(runtime, causes[0]);
-    AttributeTo(runtimes.exact, report, causes[0]);
-    return plain.diagnosis;
-  }
-  if (!is_runtime && runtimes.nearest_wrong >= plain.loose_ends) return plain.diagnosis;
+  if (!runtimes.exact.empty())
+    return DiagnoseRuntime(own, {report, inputs, own.frames(), runtimes.exact}, evidence,
+                           first_wrong_frame);
+  Explanation plain = Explain(own, Search::Scope::kAll, first_wrong_frame);
+  if (runtimes.nearest_wrong >= plain.loose_ends) return plain.diagnosis;
 
   Case other(report, inputs, evidence, runtimes.nearest);
   Cause runtime = RuntimeCause(own, other);
-  AttributeTo(is_runtime ? runtimes.exact : std::vector{runtimes.nearest}, report, runtime);
-  if (is_runtime) {
-    causes.clear();
-  } else {
-    Explanation better = Explain(other, Search::Scope::kAll, first_wrong_frame);
-    if (!runtime.confirmed || better.loose_ends >= plain.loose_ends) return plain.diagnosis;
-    causes = std::move(better.diagnosis.causes);
+  Explanation better = Explain(other, Search::Scope::kAll, first_wrong_frame);
+  if (!runtime.confirmed || better.loose_ends >= plain.loose_ends) return plain.diagnosis;
+  Attribution(report, inputs, own.frames(), {runtimes.nearest}).Complete(runtime);
+  std::vector<Cause>& causes = plain.diagnosis.causes = std::move(better.diagnosis.causes);
+  for (const Cause& fault : causes) {
+    std::erase_if(runtime.layers,
+                  [&](int layer) { return std::ranges::binary_search(fault.layers, layer); });
   }
   causes.push_back(std::move(runtime));
   return plain.diagnosis;
@@ -475,6 +427,7 @@ Diagnosis Diagnose(const ComparisonReport& report, const Inputs& inputs, const E
                       "what differs cannot be simulated layer by layer"));
     }
   }
+  for (Cause& cause : causes) DoubtWhereForetold(report, cause);
   std::stable_sort(causes.begin(), causes.end(), [](const Cause& a, const Cause& b) {
     return !b.layers.empty() && (a.layers.empty() || a.layers[0] < b.layers[0]);
   });

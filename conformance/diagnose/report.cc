@@ -120,7 +120,10 @@ std::vector<std::string> HealthyRuntimes(const DiagnosedComparison& diagnosed) {
   std::erase_if(causes, [](const Cause& cause) { return cause.id == "dump-layout"; });
   const bool alone = causes.size() == 1 && causes[0].healthy && comparison.hazards.empty() &&
                      comparison.account.failures.empty() && comparison.arena.empty();
-  return alone ? causes[0].runtimes : std::vector<std::string>();
+  return alone && std::ranges::count(comparison.account.items, Account::Use::kUnread,
+                                     &Account::Item::use) == 0
+             ? causes[0].runtimes
+             : std::vector<std::string>();
 }
 
 void LeadWith(const std::vector<std::string>& runtimes, Document& document) {

@@ -307,6 +307,7 @@ class Judge {
     ComparisonReport report = Compare(loaded_->program, loaded_->inputs, evidence, options());
     const bool wanted = !suite_.skip_diagnosis || suite_.diagnose_anyway.contains(result_.name);
     if (!wanted || report.verdict() != Verdict::kMismatch) return report;
+    if (suite_.point_to_findings != nullptr) suite_.point_to_findings(*loaded_->model, report);
     const Recompile recompile = [&](const std::string& arithmetic) {
       CompileOptions other = SimulationOptions();
       other.arithmetic = arithmetic;

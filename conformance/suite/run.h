@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "conformance/compare/compare.h"
 #include "conformance/device/device.h"
 #include "conformance/evidence/evidence.h"
 #include "conformance/suite/board_log.h"
@@ -31,6 +32,7 @@ struct SuiteOptions {
   bool partial = false;
   OutputGuard guard{kKeepCommand, false};   // For `keep` and the journal.
   TargetFileReader target_files = nullptr;  // For the dumps of cases and devices.
+  void (*point_to_findings)(const Model&, ComparisonReport&) = nullptr;  // Before a diagnosis.
 };
 
 // Fails if writing to `path` would change the suite.

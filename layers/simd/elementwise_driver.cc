@@ -129,6 +129,8 @@ int64_t LargestResult(const QuantizedBinary& layer, RowOperation operation) {
 
 PackedElementwise::Side PackOperand(const QuantizedBinary& layer, const OperandScaling& side,
                                     int block) {
+  // It saturates, so it is no plain shift, and the bounds here do not hold for it.
+  if (side.rounding == Rounding::kShiftFirst) return {.scale = std::nullopt};
   const int64_t largest = LargestOperand(layer, side);
   const Multiplier multiplier = side.multiplier;
   const bool overflows = largest > INT32_MAX || MayOverflow(largest, multiplier);

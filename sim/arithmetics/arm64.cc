@@ -48,6 +48,13 @@ void Arm64DepthwiseUint8(Op& op) {
   EmitProducts(op, products);
 }
 
+// Only a processor with that instruction has it, for several rows of whole vectors.
+bool MayTakeDotProductKernel(int rows, const ConvolutionGeometry& geometry) {
+  const int outputs = geometry.output_channels;
+  return geometry.depth() % 16 == 0 && outputs % 2 == 0 && rows > 1 && outputs >= rows &&
+         (rows % 4 == 0 || outputs * geometry.depth() >= int64_t{128} * 128);
+}
+
 void Arm64DynamicRange(Op& op) {
   DynamicRange layer = DescribeOptimizedDynamicRange(op);
   layer.input.lanes = 0;  // One instruction rounds ties away from zero.
@@ -56,6 +63,10 @@ void Arm64DynamicRange(Op& op) {
   if (depthwise && FitsThreeByThree(layer.input.window, geometry))
     layer.output.order = DynamicScaling::Order::kScalesFirst;
   layer.output.fused = op.name() == "FULLY_CONNECTED";
+  if (layer.output.fused && MayTakeDotProductKernel(layer.output.images, geometry)) {
+    op.QualifyUnmodelled("the order of a dynamic-range layer's products, which varies by core",
+                         BoundOfFloat(op, FloatError::kSum));
+  }
   EmitDynamicRange(op, std::move(layer));
 }
 
@@ -71,13 +82,23 @@ bool TakesUint8Products(const Op& op) {
   return op.Out().type == kUint8 && XnnpackTakesProducts(op);
 }
 
+bool TakesTwoFactors(const Op& op) { return XnnpackTakesMultiply(op) && op.InId(0) != op.InId(1); }
+
+// It rounds once on every core. Any other layer is a matrix product.
+bool HasDepthwiseKernel(const ConvolutionGeometry& geometry) {
+  return geometry.group_inputs() == 1 && geometry.output_channels == geometry.groups &&
+         geometry.taps() <= 25;
+}
+
 void OverrideUint8Products(Arithmetic& arithmetic, Rounding rounding) {
-  const Override products = When(TakesUint8Products, [rounding](Op& op) {
-    const bool depthwise = op.name() == "DEPTHWISE_CONV_2D";
-    EmitProducts(op, DescribeXnnpackProducts(op, depthwise ? Rounding::kSingle : rounding));
+  const Override lower = When(TakesUint8Products, [rounding](Op& op) {
+    Products products = DescribeXnnpackProducts(op, rounding);
+    if (op.name().ends_with("CONV_2D") && HasDepthwiseKernel(products.layer.geometry))
+      products.layer.stage.rounding = Rounding::kSingle;
+    EmitProducts(op, products);
   });
   for (const char* op : {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})
-    arithmetic.overrides[op] = products;
+    arithmetic.overrides[op] = lower;
 }
 
 }  // namespace
@@ -102,7 +123,7 @@ Arithmetic XnnpackArm64(const Arithmetic& base) {
   Arithmetic arithmetic = Over(Xnnpack24(base));
   OverrideUint8Products(arithmetic, Rounding::kSingle);
   arithmetic.overrides["MUL"] =
-      When(XnnpackTakesMultiply, [](Op& op) { XnnpackMultiply(op, Rounding::kSingle); });
+      When(TakesTwoFactors, [](Op& op) { XnnpackMultiply(op, Rounding::kSingle); });
   arithmetic.review = [inherited = arithmetic.review](const Op& op) {
     inherited(op);
     if (op.name() != "DEPTHWISE_CONV_2D" && XnnpackTakesDynamicRange(op)) {

@@ -35,7 +35,11 @@ void OlderMean(Op& op) {
 // It runs these all the same: it ignores what was added later, or has an earlier algorithm.
 bool HasChangedSince(const Op& op) {
   const std::string& name = op.name();
-  if (name == "FULLY_CONNECTED") return op.In(1).quantization.channels.size() > 1;
+  if (IsDynamicRange(op)) return true;
+  if (name == "FULLY_CONNECTED" && IsQuantized(op)) {
+    return op.In(1).quantization.channels.size() > 1 || op.Out().rank() != 2 ||
+           (op.In().type == ElementType::kInt16 && !op.Has(2));
+  }
   if (name == "TRANSPOSE_CONV")
     return op.options().activation != Activation::kNone || op.options().int32_bias;
   if (name == "PAD" || name == "PADV2") return op.In(1).type == ElementType::kInt64;

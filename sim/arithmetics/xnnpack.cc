@@ -217,17 +217,32 @@ float LogisticInDouble(float x) {
   return static_cast<float>(rise / (1 + rise));
 }
 
-// LOGISTIC, TANH or ELU. The zero point is added before the rounding.
+// The zero point is added before the rounding.
+IntegerFunction ThroughFloatToStored(const Op& op, float (*function)(float), bool ties_to_even) {
+  return [=, input = PerTensor(op.In()), output = PerTensor(op.Out()),
+          fused = op.rules().fused](int32_t stored) {
+    const float x = static_cast<float>(stored - input.zero_point) * input.scale;
+    return ToStored(MultiplyAdd<float>(function(x), 1 / output.scale,
+                                       static_cast<float>(output.zero_point), fused),
+                    ties_to_even);
+  };
+}
+
+// LOGISTIC, TANH or ELU.
 void XnnpackTable(Op& op, float (*function)(float), bool ties_to_even) {
   KeepTypeAndShape(op);
   if (op.name() == "ELU") op.SupportTypes({kInt8});
-  op.Emit(
-      TableOf(op, [&, input = PerTensor(op.In()), output = PerTensor(op.Out())](int32_t stored) {
-        const float x = static_cast<float>(stored - input.zero_point) * input.scale;
-        return ToStored(MultiplyAdd<float>(function(x), 1 / output.scale,
-                                           static_cast<float>(output.zero_point), op.rules().fused),
-                        ties_to_even);
-      }));
+  op.Emit(TableOf(op, ThroughFloatToStored(op, function, ties_to_even)));
+}
+
+bool TakesSquare(const Op& op) { return XnnpackTakesMultiply(op) && op.InId(0) == op.InId(1); }
+
+// LiteRT's makes a function of one value of a tensor times itself.
+void XnnpackSquare(Op& op) {
+  BroadcastPair(op);
+  const IntegerFunction square = ThroughFloatToStored(
+      op, [](float x) { return x * x; }, true);
+  op.Emit(TableOf(op, [&, range = FusedRange(op)](int32_t x) { return range.Clamp(square(x)); }));
 }
 
 // MEAN or SUM, in float32.
@@ -354,17 +369,12 @@ Arithmetic Xnnpack(const Arithmetic& base) {
 // That of LiteRT 2.4.
 Arithmetic Xnnpack24(const Arithmetic& base) {
   Arithmetic arithmetic = Over(WithXnnpackDynamicRange(Xnnpack(base), false));
-  const auto qualify_square = [](Op& op) {
-    if (XnnpackTakesMultiply(op) && op.InId(0) == op.InId(1))
-      op.QualifyUnmodelled("a tensor times itself", {1});
-    return false;
-  };
   arithmetic.overrides = {
       {"BATCH_MATMUL", When(TakesMatrices, [](Op& op) { LowerBatchMatMul(op, kInFloat); })},
       {"CONV_2D", When(TakesConvolution, ProductsInFloat)},
       {"DEPTHWISE_CONV_2D", When(TakesConvolution, ProductsInFloat)},
       {"FULLY_CONNECTED", When(TakesInt4Weights, ProductsInFloat)},
-      {"MUL", qualify_square},
+      {"MUL", When(TakesSquare, XnnpackSquare)},
   };
   OverrideFloatRounding(arithmetic, true);
   arithmetic.AddFloatErrors(FloatError::kFunction, {"COS", "LOG", "SIN"});

@@ -62,6 +62,55 @@ class Causes(CommandTest):
             self.assertIn(cause["id"], ("activation-dropped", "runtime-defect"))
             self.assertRegex(cause["advice"], "CMSIS-NN.*--arithmetic cmsis-nn")
 
+    def test_a_runtime_that_differs_by_more_than_rounding_is_not_healthy(self):
+        case = ROOT / "vectors/runtimes/tflm/relu6_int8"  # It does not rescale.
+        output = self.write("output_0.bin", (case / "expected_0.bin").read_bytes())
+        report = self.report(
+            1, "compare", case / "model.tflite", output, "-i", case / "input_0.bin"
+        )
+        (cause,) = report["causes"]
+        self.assertEqual((report["runtimes"], cause["runtimes"][0]), ([], "tflm"))
+        self.assertIn("more than rounding", cause["advice"])
+
+    def test_a_runtime_has_the_layers_that_only_later_frames_show(self):
+        blank = bytes(len(INPUT.read_bytes()))
+        frames = self.write("frames.bin", INPUT.read_bytes() + blank + INPUT.read_bytes()[::-1])
+        out = self.folder / "out"
+        arithmetic = ["--arithmetic", "litert-2.4-xnnpack-arm64"]
+        self.call(0, "run", MODEL, "-i", frames, *arithmetic, "--layers", "-o", out)
+        report = self.report(1, "compare", MODEL, out, "-i", frames)
+        self.assertEqual(report["causes"][0]["layers"], report["faulty_layers"])
+        self.assertTrue(report["runtimes"])
+
+    def test_no_fault_is_confirmed_where_check_foretells_a_defect(self):
+        suite = self.folder / "suite"
+        self.call(0, "suite", "make", "--target", "tflm", "--filter", "conv_2d_wide", "-o", suite)
+        # CMSIS-NN's DSP kernel gets this one wrong.
+        case = suite / "conv_2d_wide_int16_001"
+        findings = self.report(0, "check", case / "model.tflite", "--target", "tflm")["findings"]
+        self.assertIn("cmsis-nn-wide-sum", [finding["id"] for finding in findings])
+        wrong = bytearray((case / "expected_0.bin").read_bytes())
+        wrong[1] ^= 0x40
+        (self.folder / "results" / case.name).mkdir(parents=True)
+        output = self.write(f"results/{case.name}/output_0.bin", wrong)
+        call = ["compare", case / "model.tflite", output, "-i", case / "input_0.bin"]
+        run = ["suite", "run", suite, "--filter", case.name, "--results", self.folder / "results"]
+        for report, confirmed in (
+            (self.report(1, *call, "--arithmetic", "litert"), True),
+            (self.report(1, *call), False),
+            (self.report(1, *run)["cases"][0], False),
+        ):
+            causes = [(cause["id"], cause["confirmed"]) for cause in report["causes"]]
+            self.assertEqual(causes, [("bit-flip", confirmed)])
+
+    def test_a_suite_has_no_case_with_uninitialised_cells(self):
+        call = ["suite", "make", "--target", "tflite", "--filter", "space_to", "-o"]
+        self.call(0, *call, self.folder / "all")
+        text = self.call(0, *call, self.folder / "some", "--arithmetic", "tflm").stdout
+        self.assertIn("leaves cells uninitialised", text)
+        counts = [len(list(self.folder.glob(f"{name}/*/case.json"))) for name in ("some", "all")]
+        self.assertLess(*counts)
+
     def test_every_listed_arithmetic_can_be_named(self):
         listed = self.report(0, "arithmetics")["arithmetics"]
         names = [row["name"] for row in listed if "TFLite" in row["models"]]

@@ -131,7 +131,7 @@ class Crashes(unittest.TestCase):
 
     def test_only_one_module_starts_bittrue(self):
         starters = [path.name for path in HERE.rglob("*.py") if "subprocess" in path.read_text()]
-        self.assertEqual(sorted(starters), ["crash_test.py", "program.py", "vela.py"])
+        self.assertEqual(sorted(starters), ["arm.py", "crash_test.py", "program.py", "vela.py"])
 
 
 if __name__ == "__main__":

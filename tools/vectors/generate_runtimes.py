@@ -49,7 +49,7 @@ _DIFFERENCES = {
     ),
     "litert-2.4-xnnpack-armv8.0": (
         "litert-2.4-xnnpack-arm64",
-        "CONV_2D:uint8 FULLY_CONNECTED:uint8 TRANSPOSE_CONV:uint8",
+        "CONV_2D:uint8 DEPTHWISE_CONV_2D:uint8 FULLY_CONNECTED:uint8 TRANSPOSE_CONV:uint8",
     ),
     "litert-2.4-xnnpack": (
         "xnnpack",

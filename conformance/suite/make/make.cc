@@ -8,6 +8,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "conformance/case/batch.h"
+#include "conformance/compare/uninitialised.h"
 #include "conformance/narrow/extract.h"
 #include "conformance/suite/make/c_arrays.h"
 #include "conformance/suite/make/frames.h"
@@ -231,6 +232,8 @@ class Maker {
       const Expectation source = std::exchange(expectation, Expect(program, frames));
       outcome.miscompiled = source.outputs != expectation.outputs;
     }
+    if (const Layer* layer = FirstToLeaveUninitialised(*program))
+      Refuse("{} leaves cells uninitialised, which have no expected value", Describe(*layer));
     outcome.assumed = expectation.assumed;
 
     info.target = target_.name;

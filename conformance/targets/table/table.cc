@@ -118,6 +118,10 @@ CheckReport CheckOnTarget(const CheckRequest& request) {
   });
 }
 
+void PointToTargetFindings(const Model& model, ComparisonReport& report) {
+  if (const auto point = TargetOf(*report.program).point_to_findings) point(model, report);
+}
+
 bool ReadTargetFile(const Program& program, const DumpFile& file, bool is_text, int64_t frames,
                     MatchBy match, Evidence& evidence) {
   const TargetFileReader read = TargetOf(program).read_file;

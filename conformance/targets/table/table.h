@@ -26,6 +26,9 @@ std::set<std::string> FindingIds();
 // On the target that it names, or else on the one that its file implies.
 CheckReport CheckOnTarget(const CheckRequest& request);
 
+// Target::point_to_findings for a program of any target.
+void PointToTargetFindings(const Model& model, ComparisonReport& report);
+
 // The TargetFileReader for a program of any target.
 bool ReadTargetFile(const Program& program, const DumpFile& file, bool is_text, int64_t frames,
                     MatchBy match, Evidence& evidence);

@@ -115,6 +115,11 @@ constexpr CmsisRule kCmsisRules[] = {
      [](const Node& n) { return !n.Has(3); },
      "with CMSIS-NN, with or without Helium, a 16x8 TRANSPOSE_CONV without a bias crashes",
      "Give it a bias of zeros."},
+    {"cmsis-nn-wide-sum", "CONV_2D", "int16", Effect::kWrongValues,
+     [](const Node& n) { return TypeOf(n.In(2)) == "int64" && LastPixelMayWrap(n); },
+     "with CMSIS-NN and without Helium, the last of this odd number of pixels is summed in 32 "
+     "bits, which large inputs overflow without an error",
+     kBuildWithoutCmsis, Severity::kNote},
     {"cmsis-nn-rank", "PAD PADV2", "int8", Effect::kWrongValues,
      [](const Node& n) { return n.Out().info.rank() == 5 && SizeAt(n.Out(), 0) > 1; },
      "with CMSIS-NN, with or without Helium, only the last four axes of this 5-D tensor are "
@@ -130,6 +135,24 @@ constexpr CmsisRule kCmsisRules[] = {
      "with CMSIS-NN, with or without Helium, an assertion aborts at an output of more than four "
      "axes",
      "Merge neighbouring axes with a RESHAPE before it, and part them after it."},
+    {"cmsis-nn-rank", "FULLY_CONNECTED", "", Effect::kStops,
+     [](const Node& n) { return n.Out().info.rank() == 1; },
+     "with CMSIS-NN, with or without Helium, an assertion aborts at an output of one axis",
+     "Give its input a batch axis."},
+    {"cmsis-nn-rank", "BATCH_MATMUL", "", Effect::kStops,
+     [](const Node& n) { return n.Out().info.rank() > 4; },
+     "with CMSIS-NN, with or without Helium, AllocateTensors() refuses more than four axes",
+     "Merge the batch axes with a RESHAPE before it, and part them after it."},
+    {"cmsis-nn-softmax", "SOFTMAX", "int16", Effect::kWrongValues,
+     [](const Node& n) { return SizeAt(n.Out(), -1) == 1; },
+     "with CMSIS-NN, with or without Helium, the probability 1 of a single class wraps to -1",
+     "Remove this layer, whose result is constant."},
+    // From a sum of 512 on, the last shift is by more than a word.
+    {"cmsis-nn-softmax", "SOFTMAX", "int8", Effect::kWrongValues,
+     [](const Node& n) { return SizeAt(n.Out(), -1) >= 512 && TypeOf(n.Out()) == "int8"; },
+     "with CMSIS-NN, a softmax over 512 or more classes is wrong if their scores are nearly "
+     "equal. TFLite Micro's own kernel then aborts",
+     "Check that no real input gives such flat scores.", Severity::kNote},
     {"cmsis-nn-transpose", "TRANSPOSE", "int8", Effect::kWrongValues, IsIdentityOfMatrix,
      "with CMSIS-NN, with or without Helium, a matrix is transposed even by the permutation "
      "[0, 1], without an error",
@@ -188,6 +211,8 @@ void PointToCmsisFindings(const graph::Model& model, const std::set<int>& suspec
         indices.push_back(layer.index);
     }
     if (indices.empty()) continue;
+    if (rule.effect == Effect::kWrongValues)
+      report.foretold_layers.insert(indices.begin(), indices.end());
     report.notes.push_back(fmt::format(
         "On a Cortex-M, {} may have met a known defect ({} in `bittrue check --target tflm`): {}",
         FormatRanges("layer", indices), rule.id, rule.message));

@@ -115,6 +115,21 @@ bool OutgrowsRowBuffer(const Node& node) {
   return TransposesByRows(node) && (outgrows(kDown) || outgrows(kAcross));
 }
 
+// Pixels go in pairs, and one that is left over has a loop of its own.
+bool LastPixelMayWrap(const Node& node) {
+  const int64_t channels = SizeAt(node.In(1), 0);
+  const ByteSpan weights = node.In(1).data;
+  if (SizeAt(node.Out(), 1) * SizeAt(node.Out(), 2) % 2 == 0 || channels == 0) return false;
+  const int64_t depth = std::ssize(weights) / channels;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    int64_t total = 0;
+    for (const uint8_t weight : weights.subspan(channel * depth, depth))
+      total += std::abs(static_cast<int8_t>(weight));
+    if (total * -INT16_MIN > INT32_MAX) return true;
+  }
+  return false;
+}
+
 bool TakesFastDepthwiseKernel(const Node& node) {
   return SizeAt(node.In(0), 3) == SizeAt(node.Out(), 3) && SizeAt(node.In(0), 0) == 1 &&
          !IsDilated(node);

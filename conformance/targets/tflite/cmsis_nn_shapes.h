@@ -15,6 +15,9 @@ bool DisplacesRows(const Node& node);
 bool OverrunsRowBuffer(const Node& node);
 bool OutgrowsRowBuffer(const Node& node);
 
+// Of a 16x8 CONV_2D with a 64-bit bias, on some input.
+bool LastPixelMayWrap(const Node& node);
+
 // Of a DEPTHWISE_CONV_2D.
 bool TakesFastDepthwiseKernel(const Node& node);
 bool MisreadsNibbles(const Node& node);

@@ -42,6 +42,16 @@ std::vector<std::string> IdsOfShapes(const std::vector<ShapedLayer>& layers) {
   return ids;
 }
 
+// As firmware showed each of them.
+TEST(CmsisFindings, RanksAndFlatScores) {
+  EXPECT_THAT(IdsOfShapes({{"FULLY_CONNECTED", {7}, {3, 7}, {3}}}), ElementsAre("cmsis-nn-rank"));
+  const Shape five = {1, 2, 2, 3, 3};
+  EXPECT_THAT(IdsOfShapes({{"BATCH_MATMUL", five, five, five}}), ElementsAre("cmsis-nn-rank"));
+  EXPECT_THAT(IdsOfShapes({{"SOFTMAX", {1, 1000}, {}, {1, 1000}}}),
+              ElementsAre("cmsis-nn-softmax"));
+  EXPECT_THAT(IdsOfShapes({{"SOFTMAX", {1, 511}, {}, {1, 511}}}), IsEmpty());
+}
+
 TEST(CmsisFindings, AStridedRowIsRightWhereItsWindowsEndWithIt) {
   const auto ids = [](int width) {
     const graph::Options options{.valid_padding = true, .stride = {1, 2}};

@@ -139,8 +139,10 @@ Target TfliteTarget() {
       .finding_ids =
           "arena-lower-bound arena-too-small cmsis-nn-16x8 cmsis-nn-activation cmsis-nn-compiler "
           "cmsis-nn-groups cmsis-nn-int4-depthwise cmsis-nn-lstm-state cmsis-nn-rank "
-          "cmsis-nn-scratch-index cmsis-nn-strided-1d cmsis-nn-svdf-state cmsis-nn-transpose "
-          "cmsis-nn-transpose-conv concatenation-activation custom-operator flex-operator "
+          "cmsis-nn-scratch-index cmsis-nn-softmax cmsis-nn-strided-1d cmsis-nn-svdf-state "
+          "cmsis-nn-transpose "
+          "cmsis-nn-transpose-conv cmsis-nn-wide-sum concatenation-activation custom-operator "
+          "flex-operator "
           "litert-assumed-quantization litert-operand litert-operator litert-option "
           "litert-quantization litert-tensor "
           "litert-type "

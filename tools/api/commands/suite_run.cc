@@ -75,7 +75,8 @@ SuiteReport RunCases(const api::SuiteRequest& request, suite::Shard shard, const
                               : std::set<std::string>(),
        .partial = request.partial,
        .guard = guard,
-       .target_files = ReadTargetFile});
+       .target_files = ReadTargetFile,
+       .point_to_findings = PointToTargetFindings});
 }
 
 std::vector<std::string> InputsOfRun(const api::SuiteRequest& request) {

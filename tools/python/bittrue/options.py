@@ -22,7 +22,7 @@ class ModelOptions(TypedDict, total=False):
     signature: str
     # Threads, for frames or for large layers.
     threads: int  # --threads
-    # Whose arithmetic to reproduce (default: the target's own).
+    # Whose arithmetic to reproduce; `bittrue arithmetics` lists them (default: the target's own).
     arithmetic: str  # --arithmetic
     # auto, reference, or an instruction set such as avx2.
     kernels: str  # --kernels
@@ -205,7 +205,7 @@ class AccuracyOptions(ImageOptions, ReportOptions, total=False):
     top1_tolerance: float  # --top1-tolerance
     # Exit 3 unless every layer of the baseline was compared.
     require_all: bool  # --require-all
-    # Whose arithmetic to reproduce (default: the target's own).
+    # Whose arithmetic to reproduce; `bittrue arithmetics` lists them (default: the target's own).
     arithmetic: str  # --arithmetic
     # auto, reference, or an instruction set such as avx2.
     kernels: str  # --kernels
