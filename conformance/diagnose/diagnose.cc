@@ -367,6 +367,18 @@ bool HasWrongValues(const ComparisonReport& report) {
          report.log.first_wrong_scale() != nullptr;
 }
 
+// No arithmetic can reproduce such layers, so they are no reason to write to a vendor.
+void AdviseOnUnmodelled(const Program& runtime, Cause& cause) {
+  const auto is_modelled = [&](const Layer& layer) {
+    return !layer.unmodelled && std::ranges::binary_search(cause.layers, layer.index);
+  };
+  if (cause.id != "unknown" || std::ranges::any_of(runtime.layers, is_modelled)) return;
+  cause.advice = fmt::format(
+      "{0} does not model these layers to the bit. Add --arithmetic {0} to hold them to its "
+      "bounds.",
+      runtime.arithmetic);
+}
+
 // Where other arithmetics reproduce all the evidence. One cause that says how is better than their
 // names alone.
 Diagnosis DiagnoseRuntime(Case& own, const Attribution& attribution, const Evidence& evidence,
@@ -404,7 +416,8 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
   if (!runtime.confirmed || better.loose_ends >= plain.loose_ends) return plain.diagnosis;
   Attribution(report, inputs, own.frames(), {runtimes.nearest}).Complete(runtime);
   std::vector<Cause>& causes = plain.diagnosis.causes = std::move(better.diagnosis.causes);
-  for (const Cause& fault : causes) {
+  for (Cause& fault : causes) {
+    AdviseOnUnmodelled(*runtimes.nearest, fault);
     std::erase_if(runtime.layers,
                   [&](int layer) { return std::ranges::binary_search(fault.layers, layer); });
   }

@@ -78,6 +78,14 @@ bool Arm64Softmax(Op& op) {
   return true;
 }
 
+void QualifyClampedZero(const Op& op) {
+  const std::string& name = op.name();
+  const Activation activation = op.options().activation;
+  if ((name == "ADD" || name == "SUB" || name == "MUL" || name == "DIV") &&
+      op.Out().type == kFloat32 && RealRangeOf(activation).min == 0)
+    op.QualifyUnmodelled("a float32 result of -0 under this activation", {});
+}
+
 bool TakesUint8Products(const Op& op) {
   return op.Out().type == kUint8 && XnnpackTakesProducts(op);
 }
@@ -116,6 +124,10 @@ Arithmetic OptimizedArm64(const Arithmetic& base) {
   // Arm's maximum puts 0 above -0.
   arithmetic.AddFloatErrors(FloatError::kZeroSign, {"MAXIMUM", "MAX_POOL_2D", "MINIMUM", "RELU",
                                                     "RELU_0_TO_1", "RELU_N1_TO_1"});
+  arithmetic.review = [inherited = base.review](const Op& op) {
+    inherited(op);
+    QualifyClampedZero(op);
+  };
   return arithmetic;
 }
 

@@ -41,7 +41,8 @@ bool HasChangedSince(const Op& op) {
            (op.In().type == ElementType::kInt16 && !op.Has(2));
   }
   if (name == "TRANSPOSE_CONV")
-    return op.options().activation != Activation::kNone || op.options().int32_bias;
+    return op.options().activation != Activation::kNone ||
+           (op.Out().type == ElementType::kInt16 && !op.Has(3));
   if (name == "PAD" || name == "PADV2") return op.In(1).type == ElementType::kInt64;
   if (name == "REVERSE_V2") return op.In(1).elements() > 1;
   if (name == "STRIDED_SLICE") return op.options().masks.end_is_offset;

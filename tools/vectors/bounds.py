@@ -108,6 +108,15 @@ def _measure(expected: Array, found: Array, bound: tuple[float, float], row: Row
     return within
 
 
+def _same_bits(expected: Array, data: bytes) -> bool:
+    """Except that any NaN equals any other, as in `compare`. Arm makes them with another sign."""
+    if len(data) != expected.nbytes:
+        return False
+    both = (expected.ravel(), np.frombuffer(data, expected.dtype))
+    theirs, ours = (np.where(np.isnan(values), np.nan, values).tobytes() for values in both)
+    return theirs == ours if expected.dtype.kind == "f" else expected.tobytes() == data
+
+
 def _holds(bittrue: Path, case: Case, row: Row) -> bool:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -123,7 +132,7 @@ def _holds(bittrue: Path, case: Case, row: Row) -> bool:
     bound = stated_bound(report["warnings"])
     row.models += 1
     row.bounded += bound is not None
-    if found == [values.tobytes() for values in case.expected]:
+    if all(map(_same_bits, case.expected, found)):
         return True
     row.differing += 1
     if bound and bound[0] == math.inf:
