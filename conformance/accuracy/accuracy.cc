@@ -96,7 +96,7 @@ class Worker {
 
   void MeasureWhole(Sums& sums, bool draws) const {
     for (const auto& [id, pair] : pairing_.pairs) {
-      const Reals expected = Exact(pair.partner), found = Decode(pair.coding, actual_[id]);
+      const Reals expected = Exact(pair.partner), found = pair.Read(actual_[id]);
       sums.tensors[id].cumulative.Add(expected, found, pair.coding);
       if (draws) sums.tensors[id].cumulative_map = Draw(pair.partner, expected, found);
     }
@@ -112,11 +112,11 @@ class Worker {
         if (!pairing_.pairs.contains(id)) continue;
         const Pair& pair = pairing_.pairs.at(id);
         TensorSums& tensor = sums.tensors[id];
-        const std::optional<Reals> expected = pairing_.Replay(id, exact_, given_, float_alone_);
+        const std::optional<Reals> expected = pairing_.Replay(pair, exact_, given_, float_alone_);
         tensor.isolable &= expected && std::all_of(pair.layers.begin(), pair.layers.end(),
                                                    [&](size_t each) { return ran[each]; });
         if (tensor.isolable) {
-          const Reals found = Decode(pair.coding, given_[id]);
+          const Reals found = pair.Read(given_[id]);
           tensor.isolated.Add(*expected, found, pair.coding);
           if (draws) tensor.isolated_map = Draw(pair.partner, *expected, found);
         }
@@ -133,7 +133,7 @@ class Worker {
       if (!truth.empty())
         truth = truth.subspan(frame * classifier->per_frame, classifier->per_frame);
       sums.outputs[k].Add(*classifier, Exact(pairing_.original.program().outputs[k]),
-                          Decode(pairing_.pairs.at(id).coding, actual_[id]), truth);
+                          pairing_.pairs.at(id).Read(actual_[id]), truth);
     }
   }
 
@@ -312,7 +312,11 @@ auto WithPlan(const std::shared_ptr<const Program>& float_program,
     if (path) data_options.not_data.push_back(*path);
   }
   const Dataset data(data_options, PortsOf(pairing));
-  PairLayers(pairing, Probe(pairing.original, data), options.source);
+  if (options.namesakes) {
+    PairRequantized(pairing, Probe(pairing.original, data), *options.namesakes);
+  } else {
+    PairLayers(pairing, Probe(pairing.original, data), options.source);
+  }
   return action(Plan{options, pairing, data, EndsOf(pairing, data, options)});
 }
 

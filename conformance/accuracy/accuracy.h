@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "conformance/accuracy/labels.h"
+#include "conformance/accuracy/pairing.h"
 
 namespace bittrue {
 
@@ -13,6 +14,8 @@ struct AccuracyOptions {
   accuracy::LabelOptions labels;
   std::optional<int> labelled_output;     // Of the float model. By default its likeliest.
   std::shared_ptr<const Program> source;  // What the model was compiled from, and is named by.
+  // Set for a model whose compiler quantises anew, even if no name is known.
+  std::optional<accuracy::Namesakes> namesakes;
   bool reset_every_frame = false;         // State otherwise lasts for a file.
   bool maps = false;
   int threads = 1;  // They change no result. A model with state keeps to one.

@@ -6,15 +6,10 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "conformance/accuracy/likeness.h"
+#include "conformance/accuracy/pair_walk.h"
 
 namespace bittrue::accuracy {
 namespace {
-
-// How many float layers one quantised layer may stand for.
-constexpr int kLongestFusion = 12;
-// The misfits below which values alone make a pair, with a known scale and without; and below which
-// they support a doubtful match of structure.
-constexpr double kClose = 0.1, kVeryClose = 0.02, kRelated = 0.5;
 
 // The operator that a converter might fuse into this tensor's layer, or an empty string.
 std::string Follower(const Flow& flow, TensorId id) {
@@ -32,37 +27,9 @@ ptrdiff_t OutputPosition(const Flow& flow, TensorId id) {
   return std::find(outputs.begin(), outputs.end(), id) - outputs.begin();
 }
 
-class Pairer {
+class Pairer : public PairWalk {
  public:
-  Pairer(Pairing& pairing, const std::vector<Values>& probes)
-      : pairing_(pairing),
-        original_(pairing.original),
-        quantized_(pairing.quantized),
-        exact_(probes),
-        float_session_(original_.shared()) {
-    for (const auto& [id, pair] : pairing.pairs) taken_.insert(pair.partner);
-  }
-
-  void PairByStructure() {
-    Session session(quantized_.shared());
-    std::vector<Values> whole(exact_.size(), Values(quantized_.program().tensors.size()));
-    for (size_t p = 0; p < exact_.size(); ++p) {
-      pairing_.Feed(exact_[p], whole[p]);
-      RunFrame(session, whole[p]);
-    }
-    given_ = whole;
-    for (const Layer& layer : quantized_.program().layers) {
-      // Layers run one at a time over all probes, which would upset their state.
-      for (size_t p = 0; p < exact_.size() && !layer.stateful; ++p)
-        RunAlone(session, quantized_.position(layer), whole[p], given_[p]);
-      for (const TensorId id : layer.outputs) {
-        if (!quantized_.varies(id)) continue;
-        const std::optional<TensorId> partner = Choose(id);
-        if (!partner || !Add(id, *partner)) continue;
-        for (size_t p = 0; p < exact_.size(); ++p) given_[p][id] = pairing_.Ideal(id, exact_[p]);
-      }
-    }
-  }
+  using PairWalk::PairWalk;
 
   // A compiled model's tensors bear the numbers of its source's.
   void PairLike(const Pairing& source) {
@@ -73,104 +40,12 @@ class Pairer {
       for (const TensorId id : layer.outputs) {
         const auto found = partners.find(quantized_.program().tensors[id].index);
         if (found != partners.end() && SameSize(id, found->second) && IsReadable(id, found->second))
-          Add(id, found->second);
+          Add(id, {found->second});
       }
     }
   }
 
  private:
-  struct Candidate {
-    TensorId tensor;
-    int depth;
-  };
-
-  bool SameSize(TensorId id, TensorId other) const {
-    return quantized_.info(id).elements() == original_.info(other).elements();
-  }
-
-  // A compiled model does not give the scales of its inner tensors.
-  bool IsReadable(TensorId id, TensorId other) const {
-    const Coding coding = CodingOf(quantized_.info(id));
-    return coding.affine || coding.type == ElementType::kFloat32 ||
-           original_.info(other).type != ElementType::kFloat32;
-  }
-
-  void TraceBack(TensorId id, Pair& pair) const {
-    for (std::vector<TensorId> open = {id}; !open.empty();) {
-      const Layer& layer = *quantized_.producer(open.back());
-      open.pop_back();
-      if (!pair.layers.insert(quantized_.position(layer)).second) continue;
-      for (const TensorId input : quantized_.Variables(layer)) {
-        if (pairing_.pairs.contains(input)) {
-          pair.sources.insert(input);
-        } else {
-          open.push_back(input);
-        }
-      }
-    }
-  }
-
-  // The roots that are computed from `given` ones, by layers up to `last`.
-  std::set<TensorId> Descendants(const std::set<TensorId>& given, const Layer* last) const {
-    std::set<TensorId> found;
-    for (std::vector<TensorId> open(given.begin(), given.end());
-         last != nullptr && !open.empty();) {
-      const TensorId id = open.back();
-      open.pop_back();
-      for (const size_t reader : original_.readers(id)) {
-        for (const TensorId output : original_.layer(reader).outputs) {
-          if (reader <= original_.position(*last) && found.insert(output).second)
-            open.push_back(output);
-        }
-      }
-    }
-    return found;
-  }
-
-  // It may pass another pair: a compiled layer reads the parts of a join, not the join. A layer
-  // with state belongs to one pair only, since it must run once a frame.
-  void TraceBackFloat(Pair& pair) {
-    std::set<TensorId> given;
-    for (const TensorId id : pair.sources) given.insert(original_.root(pairing_.pairs[id].partner));
-    std::set<TensorId> passable = Descendants(given, original_.producer(pair.partner));
-    passable.insert(original_.root(pair.partner));
-    for (std::vector<TensorId> open = {pair.partner}; !open.empty();) {
-      const TensorId root = original_.root(open.back());
-      open.pop_back();
-      const Layer* layer = original_.producer(root);
-      if (layer == nullptr || given.contains(root) || original_.IsRecalled(root) ||
-          (taken_.contains(root) && !passable.contains(root)) ||
-          (layer->stateful && !replayed_.insert(layer).second) ||
-          !pair.float_layers.insert(original_.position(*layer)).second) {
-        continue;
-      }
-      for (const TensorId input : original_.Variables(*layer)) open.push_back(input);
-    }
-  }
-
-  bool Add(TensorId id, TensorId partner) {
-    Pair pair{partner, CodingOf(quantized_.info(id)), !IsReadable(id, partner)};
-    TraceBack(id, pair);
-    TraceBackFloat(pair);
-    Pair& kept = pairing_.pairs[id] = std::move(pair);
-    if (kept.fitted && !(kept.coding.affine = Fit(id))) {
-      pairing_.pairs.erase(id);
-      return false;
-    }
-    taken_.insert({partner, original_.root(partner)});
-    return true;
-  }
-
-  std::optional<Affine> Fit(TensorId id) {
-    const ElementType type = quantized_.info(id).type;
-    ScaleFit fit(type);
-    for (size_t p = 0; p < exact_.size(); ++p) {
-      if (const auto reals = pairing_.Replay(id, exact_[p], given_[p], float_session_))
-        fit.Add(*reals, Decode({type}, given_[p][id]));
-    }
-    return fit.Result();
-  }
-
   Likeness Liken(TensorId id, TensorId other) const {
     Likeness likeness;
     for (size_t p = 0; p < exact_.size(); ++p) {
@@ -197,52 +72,6 @@ class Pairer {
     Likeness likeness;
     likeness.Add({theirs.info.type}, theirs.data, {ours.info.type}, ours.data);
     return likeness.misfit_at_any_scale();
-  }
-
-  bool IsFree(TensorId id, TensorId other) const {
-    return SameSize(id, other) && !taken_.contains(other) && original_.varies(other) &&
-           original_.root(other) == other &&
-           (IsReadable(id, other) || IsNarrow(quantized_.info(id).type));
-  }
-
-  // The free float tensors that follow from the partners of what `id` is computed from.
-  std::vector<Candidate> Candidates(TensorId id) const {
-    Pair traced;
-    TraceBack(id, traced);
-    std::map<TensorId, int> depths;
-    std::set<size_t> open;
-    std::vector<Candidate> found;
-    const auto reach = [&](TensorId tensor, int depth) {
-      if (!depths.emplace(original_.root(tensor), depth).second) return;
-      if (IsFree(id, tensor)) found.push_back({tensor, depth});
-      if (depth < kLongestFusion)
-        open.insert(original_.readers(tensor).begin(), original_.readers(tensor).end());
-    };
-    for (const TensorId source : traced.sources) reach(pairing_.pairs.at(source).partner, 0);
-    for (TensorId tensor = 0; traced.sources.empty() && tensor < std::ssize(exact_[0]); ++tensor) {
-      if (original_.IsRecalled(tensor)) reach(tensor, 1);
-    }
-    while (!open.empty()) {
-      const Layer& layer = original_.layer(open.extract(open.begin()).value());
-      int depth = 0;
-      for (const TensorId input : original_.Variables(layer)) {
-        const auto known = depths.find(original_.root(input));
-        if (known != depths.end()) {
-          depth = std::max(depth, known->second + 1);
-        } else if (!original_.IsRecalled(original_.root(input))) {
-          depth = INT32_MAX;
-        }
-      }
-      for (const TensorId output : layer.outputs) {
-        if (depth <= kLongestFusion) reach(output, depth);
-      }
-    }
-    return found;
-  }
-
-  bool SameWork(TensorId id, TensorId other) const {
-    const int64_t macs = quantized_.producer(id)->macs;
-    return macs > 0 && macs == original_.producer(other)->macs;
   }
 
   bool SameKind(TensorId id, TensorId other) const {
@@ -284,7 +113,7 @@ class Pairer {
     const auto input = pairing_.pairs.find(layer.inputs[0]);
     if (input == pairing_.pairs.end() || !SameSize(id, input->second.partner)) return std::nullopt;
     for (const TensorId alias : original_.aliases(input->second.partner)) {
-      if (layer.reshapes && !taken_.contains(alias) &&
+      if (layer.reshapes && !IsTaken(alias) &&
           original_.info(alias).shape == quantized_.info(id).shape) {
         return alias;
       }
@@ -309,7 +138,12 @@ class Pairer {
     return ranked.empty() ? std::nullopt : std::optional(ranked.begin()->second);
   }
 
-  std::optional<TensorId> Choose(TensorId id) const {
+  std::optional<Choice> Choose(TensorId id) override {
+    const std::optional<TensorId> partner = PartnerOf(id);
+    return partner ? std::optional(Choice{*partner}) : std::nullopt;
+  }
+
+  std::optional<TensorId> PartnerOf(TensorId id) const {
     if (const std::optional<TensorId> inherited = Inherited(id)) return inherited;
     const std::vector<Candidate> all = Candidates(id);
     const std::optional<TensorId> twin = NearestOfItsKind(id, all);
@@ -327,14 +161,6 @@ class Pairer {
     return misfit > kVeryClose && IsReadable(id, *twin) ? std::nullopt : twin;
   }
 
-  Pairing& pairing_;
-  const Flow& original_;
-  const Flow& quantized_;
-  const std::vector<Values>& exact_;
-  std::vector<Values> given_;  // The quantised model's: a partner's value where there is one.
-  Session float_session_;
-  std::set<TensorId> taken_;
-  std::set<const Layer*> replayed_;
 };
 
 // A converter appends the type to the name of an input that it has quantised.
@@ -352,17 +178,23 @@ std::string DescribeInputs(const Program& program) {
 
 Bytes Pairing::Ideal(TensorId id, const Values& exact) const {
   const Pair& pair = pairs.at(id);
-  return Recode(CodingOf(original.info(pair.partner)), pair.coding, exact[pair.partner]);
+  Bytes stored = Recode(CodingOf(original.info(pair.partner)), pair.coding, exact[pair.partner]);
+  return pair.layout.is_same() ? stored : pair.layout.FromPartner(stored, pair.coding.type);
 }
 
-std::optional<Reals> Pairing::Replay(TensorId id, const Values& exact, const Values& given,
+Reals Pair::Read(ByteSpan stored) const {
+  return layout.is_same() ? Decode(coding, stored)
+                          : Decode(coding, layout.ToPartner(stored, coding.type));
+}
+
+std::optional<Reals> Pairing::Replay(const Pair& pair, const Values& exact, const Values& given,
                                      Session& session) const {
-  const Pair& pair = pairs.at(id);
   std::map<TensorId, Bytes> changed;  // By root.
   for (const TensorId source : pair.sources) {
     const Pair& from = pairs.at(source);
     changed[original.root(from.partner)] =
-        Recode(from.coding, CodingOf(original.info(from.partner)), given[source]);
+        Recode(from.coding, CodingOf(original.info(from.partner)),
+               from.layout.ToPartner(given[source], from.coding.type));
   }
   const auto value = [&](TensorId tensor) {
     const auto found = changed.find(original.root(tensor));
@@ -398,8 +230,11 @@ Pairing PairInputs(const std::shared_ptr<const Program>& original,
                (demand != kName || SameName(theirs.name, ours.name)) &&
                (demand != kShape || theirs.shape == ours.shape);
       });
-      if (found == left.end() || !pairing.pairs.emplace(id, Pair{*found, CodingOf(ours)}).second)
-        continue;
+      if (found == left.end() || pairing.pairs.contains(id)) continue;
+      pairing.pairs[id] = {
+          .partner = *found,
+          .coding = CodingOf(ours),
+          .layout = LayoutByShapes(quantized->tensors[id], original->info(*found))};
       left.erase(found);
     }
   }
@@ -411,9 +246,9 @@ Pairing PairInputs(const std::shared_ptr<const Program>& original,
 
 void PairLayers(Pairing& pairing, const std::vector<Values>& probes,
                 const std::shared_ptr<const Program>& source) {
-  if (!source) return Pairer(pairing, probes).PairByStructure();
+  if (!source) return Pairer(pairing, probes).Walk();
   Pairing of_source = PairInputs(pairing.original.shared(), source);
-  Pairer(of_source, probes).PairByStructure();
+  Pairer(of_source, probes).Walk();
   Pairer(pairing, probes).PairLike(of_source);
 }
 

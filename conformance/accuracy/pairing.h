@@ -1,4 +1,4 @@
-// Which tensor of the float model each tensor of the quantised one stands for. Names play no part.
+// Which tensor of the float model each tensor of the quantised one stands for.
 //
 // The quantised model is walked in order. A layer's candidates are the float layers that follow
 // from the partners of its inputs, and one of the same kind and size wins. Values choose between
@@ -10,6 +10,7 @@
 #include <set>
 
 #include "conformance/accuracy/flow.h"
+#include "conformance/accuracy/layout.h"
 #include "conformance/accuracy/loss.h"
 
 namespace bittrue::accuracy {
@@ -18,9 +19,14 @@ struct Pair {
   TensorId partner = kNoTensor;
   Coding coding;
   bool fitted = false;
+  Layout layout;
+  bool guessed = false;  // Neither values, a name nor the way from its sources show the partner.
   std::set<TensorId> sources;     // The nearest paired tensors that it is computed from.
   std::set<size_t> layers;        // The positions of the layers between those and it.
   std::set<size_t> float_layers;  // The same, between their partners and its own.
+
+  // In real units, and in the partner's order.
+  Reals Read(ByteSpan stored) const;
 };
 
 struct Pairing {
@@ -31,7 +37,7 @@ struct Pairing {
   Bytes Ideal(TensorId id, const Values& exact) const;
   // What the float layers of a pair make of its sources' values in `given`. `session` is the float
   // model's. Null if they cannot run on those.
-  std::optional<Reals> Replay(TensorId id, const Values& exact, const Values& given,
+  std::optional<Reals> Replay(const Pair& pair, const Values& exact, const Values& given,
                               Session& session) const;
   // The quantised model's inputs, from the float model's.
   void Feed(const Values& exact, Values& values) const;
@@ -44,6 +50,13 @@ Pairing PairInputs(const std::shared_ptr<const Program>& original,
 // quantised one was compiled from, or null.
 void PairLayers(Pairing& pairing, const std::vector<Values>& probes,
                 const std::shared_ptr<const Program>& source);
+
+// For a tensor of a compiled model, the float model's tensor of that name.
+using Namesakes = std::map<TensorId, TensorId>;
+// The same for a compiler that quantises anew, and has operators and layouts of its own. Each
+// candidate is computed from the very values that the compiled layer was given.
+void PairRequantized(Pairing& pairing, const std::vector<Values>& probes,
+                     const Namesakes& namesakes);
 
 // Ranks by isolated SQNR. A layer that goes wrong because it expects its input at another scale
 // charges that loss to the input's layer. `uncompiled` is the quantised model, or its source.
