@@ -15,9 +15,9 @@ configure_file(targets/tflite/board/source.h.in targets/tflite/board/source.h @O
 bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
-  UNITS "report|case|evidence" "compare|diagnose|steering|verify" "device|narrow|accuracy|check" suite targets
+  UNITS "report|case|evidence" "compare|diagnose|steering|verify" "device|narrow|accuracy|check" noise suite targets
   HOT "accuracy/(loss|sums)" "check/(accumulators|node)" "differences/.*" "evidence/(observation|logs/.*)"
-    steering/steering "verify/(elementwise|groups|judging|softmax|stages|staircase|tracing|trials|window.*)"
+    "noise/(allowance|real_model|trials)" steering/steering "verify/(elementwise|groups|judging|softmax|stages|staircase|tracing|trials|window.*)"
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 pugixml::pugixml)
 

@@ -8,6 +8,7 @@
 
 #include "conformance/check/check.h"
 #include "conformance/compare/against.h"
+#include "conformance/noise/noise.h"
 #include "conformance/report/document.h"
 #include "conformance/report/dot.h"
 #include "conformance/suite/make/make.h"
@@ -51,6 +52,15 @@ struct TargetTraces {
   std::function<TwoSets()> match_to_second_set;
 };
 
+// A compiler that quantises anew, so that its models only come near their source.
+struct Requantizer {
+  bool (*made)(const Path&) = nullptr;
+  // With those operators of `source` that the compiler left to the CPU.
+  std::unique_ptr<Model> (*load)(const api::ModelOptions&, const std::string& source) = nullptr;
+  accuracy::Namesakes (*namesakes)(const Program& source, const Program& compiled) = nullptr;
+  noise::CompilerFacts (*facts)(const Model&, const Program&) = nullptr;
+};
+
 // All but `names` and `check` are optional.
 struct Target {
   // As in --target and Program::target. The first stands for the family.
@@ -86,6 +96,7 @@ struct Target {
   // Adds what is known of a mismatch that `verify` found in one of its models.
   void (*name_known_faults)(const Model& source, const Model& compiled,
                             DiagnosedComparison& result) = nullptr;
+  std::optional<Requantizer> requantizer;
 };
 
 }  // namespace bittrue

@@ -14,7 +14,7 @@ ORDER = ["base", "quant", "layers", "formats", "sim", "conformance", "tools", "b
 TOP_LEVEL = {*ORDER, "cmake", "docs", "examples", "vectors"}
 # The same for the folders of conformance/.
 JUDGES = ["differences", "report", "case", "evidence", "compare", "diagnose", "steering"]
-JUDGES += ["verify", "device", "narrow", "accuracy", "check", "suite", "targets"]
+JUDGES += ["verify", "device", "narrow", "accuracy", "noise", "check", "suite", "targets"]
 
 FAMILIES = "(tflite|ethosu|tidl|c7x)"
 NEUTRAL = "conformance/(accuracy|compare|diagnose|report)/"

@@ -6,6 +6,7 @@
 #include "conformance/compare/real_units.h"
 #include "conformance/evidence/expectation.h"
 #include "conformance/report/table.h"
+#include "conformance/targets/c7x/requantized.h"
 #include "conformance/targets/c7x/trace_set.h"
 
 namespace bittrue::c7x {
@@ -14,16 +15,8 @@ namespace {
 using enum ElementType;
 using Reals = std::vector<float>;
 
-constexpr std::string_view kInternalFormat = "_netFormat";
-
-// Each batch item from [channels][plane] to [plane][channels].
 Reals ChannelsLast(const Reals& values, int64_t channels, int64_t plane) {
-  Reals turned(values.size());
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const int64_t cell = i % (channels * plane);
-    turned[i - cell + cell % plane * channels + cell / plane] = values[i];
-  }
-  return turned;
+  return accuracy::Decode({}, accuracy::Layout{channels, plane}.ToPartner(AsBytes(values), kFloat32));
 }
 
 double Distance(const Reals& a, const Reals& b) {
@@ -46,14 +39,7 @@ struct Traced {
 class SourceMatcher {
  public:
   SourceMatcher(const Program& source, const std::vector<Subgraph>& subgraphs, TraceSet& traces)
-      : source_(source), subgraphs_(subgraphs), traces_(traces) {
-    std::vector<TensorId> ids = source.inputs;
-    for (const bittrue::Layer& layer : source.layers) Append(ids, layer.outputs);
-    for (const TensorId id : ids) {
-      const auto [entry, is_new] = by_name_.emplace(source.info(id).name, id);
-      if (!is_new) entry->second = kNoTensor;
-    }
-    by_name_.erase("");
+      : source_(source), subgraphs_(subgraphs), traces_(traces), names_(source) {
     for (const Subgraph& subgraph : subgraphs) {
       for (const ListedLayer& layer : subgraph.layers) Match(subgraph, layer);
     }
@@ -63,13 +49,6 @@ class SourceMatcher {
   std::set<std::string> notes;
 
  private:
-  TensorId FindTensor(std::string name) const {
-    if (!by_name_.contains(name) && name.ends_with(kInternalFormat))
-      name.resize(name.size() - kInternalFormat.size());
-    const auto found = by_name_.find(name);
-    return found == by_name_.end() ? kNoTensor : found->second;
-  }
-
   static Traced::Order OrderOf(const Subgraph& subgraph, const ListedLayer& layer) {
     using enum Traced::Order;
     if (const std::optional<Descriptor>& descriptor = subgraph.descriptor) {
@@ -81,7 +60,7 @@ class SourceMatcher {
       }
     }
     const bool converted =
-        std::ranges::count(subgraph.layers, layer.name + std::string(kInternalFormat),
+        std::ranges::count(subgraph.layers, layer.name + std::string(SourceNames::kInternalFormat),
                            &ListedLayer::name) > 0;
     return layer.is_input || converted || layer.op == Name(LayerType::kReshape) ? kEither
                                                                                 : kChannelsFirst;
@@ -139,7 +118,7 @@ class SourceMatcher {
   }
 
   void Match(const Subgraph& subgraph, const ListedLayer& layer) {
-    const TensorId id = FindTensor(layer.name);
+    const TensorId id = names_.Find(layer.name);
     // A tensor's integer and float files, by the folder that holds them.
     std::map<Path, std::array<const TraceFiles*, 2>> pairs;
     for (const TraceFiles* files : traces_.Find(subgraphs_, subgraph, layer)) {
@@ -176,7 +155,7 @@ class SourceMatcher {
   const Program& source_;
   const std::vector<Subgraph>& subgraphs_;
   TraceSet& traces_;
-  std::map<std::string, TensorId> by_name_;  // kNoTensor for a name that several tensors have.
+  SourceNames names_;
 };
 
 // Puts a trace in the order of `tensor`. Where shapes leave that open, the closest reading wins.

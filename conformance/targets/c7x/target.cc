@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/c7x/check.h"
+#include "conformance/targets/c7x/requantized.h"
 #include "conformance/targets/c7x/trace_set.h"
 
 namespace bittrue {
@@ -95,7 +96,8 @@ Target C7xTarget() {
           "c7x-release-dependent c7x-scratch-differs c7x-several-subgraphs c7x-stale-pair "
           "c7x-subgraph-limit c7x-tvm c7x-version",
       .inspect_path = c7x::InspectPath,
-      .open_traces = c7x::OpenTraces};
+      .open_traces = c7x::OpenTraces,
+      .requantizer = c7x::NetRequantizer()};
 }
 
 }  // namespace bittrue

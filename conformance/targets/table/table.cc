@@ -57,6 +57,13 @@ const Target& TargetOf(const Program& program) {
   return target != nullptr ? *target : kNoTarget;
 }
 
+const Requantizer* RequantizerOf(const Path& compiled) {
+  for (const Target& target : Targets()) {
+    if (target.requantizer && target.requantizer->made(compiled)) return &*target.requantizer;
+  }
+  return nullptr;
+}
+
 suite::SuiteTarget FindSuiteTarget(const std::string& name) {
   std::vector<std::string> names;
   for (const Target& target : Targets()) {

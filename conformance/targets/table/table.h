@@ -12,6 +12,8 @@ std::vector<std::string> TargetNames();
 
 // A program of no family, such as an outline of dumps, gets a Target with nothing in it.
 const Target& TargetOf(const Program& program);
+// Null unless such a compiler made this file or folder.
+const Requantizer* RequantizerOf(const Path& compiled);
 // `name` may be in any letter case.
 suite::SuiteTarget FindSuiteTarget(const std::string& name);
 

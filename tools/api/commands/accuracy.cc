@@ -21,8 +21,11 @@ std::shared_ptr<const Program> LoadUncompiled(api::ModelOptions options, const s
 }
 
 // A compiled model's shapes are fixed, so the input shapes are for a model that needs them.
-std::shared_ptr<const Program> LoadQuantized(api::ModelOptions options) {
+std::shared_ptr<const Program> LoadQuantized(api::ModelOptions options, const Requantizer* compiler,
+                                             const std::string& float_model) {
   const std::vector<api::Shape> shapes = std::exchange(options.input_shapes, {});
+  if (compiler != nullptr)
+    return compiler->load(options, float_model)->Compile(CompileOptionsOf(options));
   std::shared_ptr<const Program> program = LoadProgram(options);
   if (shapes.empty() || !TargetOf(*program).runs_source_models) return program;
   options.input_shapes = shapes;
@@ -31,8 +34,9 @@ std::shared_ptr<const Program> LoadQuantized(api::ModelOptions options) {
 
 struct Measurement {
   explicit Measurement(const api::AccuracyRequest& request)
-      : float_program(LoadUncompiled(request, request.float_model)),
-        program(LoadQuantized(request)),
+      : compiler(request.content.empty() ? RequantizerOf(request.model) : nullptr),
+        float_program(LoadUncompiled(request, request.float_model)),
+        program(LoadQuantized(request, compiler, request.float_model)),
         options{.data = {.paths = Paths(request.inputs),
                          .image = request.image,
                          .raw_is_quantized = request.raw_is_quantised,
@@ -44,7 +48,11 @@ struct Measurement {
                 .labelled_output = request.label_output,
                 .reset_every_frame = request.reset_state,
                 .threads = request.threads} {
-    if (!request.source.empty()) options.source = LoadUncompiled(request, request.source);
+    if (compiler != nullptr) {
+      options.namesakes = compiler->namesakes(*float_program, *program);
+    } else if (!request.source.empty()) {
+      options.source = LoadUncompiled(request, request.source);
+    }
     if (!request.input_arrays.empty()) UseArrays(request);
     if (!request.label_values.empty()) UseLabels(request.label_values);
   }
@@ -69,6 +77,7 @@ struct Measurement {
     WriteFile(*options.labels.file, file);
   }
 
+  const Requantizer* compiler;
   std::shared_ptr<const Program> float_program, program;
   AccuracyOptions options;
   std::optional<TemporaryFolder> folder;

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "conformance/narrow/extract.h"
 #include "conformance/narrow/witness.h"
+#include "conformance/noise/report.h"
 #include "conformance/targets/table/table.h"
 #include "sim/ends.h"
 #include "sim/load/model_file.h"
@@ -59,11 +60,49 @@ std::shared_ptr<const Program> CompileSecond(const Model& model, const std::stri
   return model.Compile(options);
 }
 
+Result VerifyRequantized(const Requantizer& compiler, const api::VerifyRequest& given,
+                         std::optional<int64_t> frames, const Reports& reports,
+                         const Progress& progress) {
+  Require(given.arithmetic.empty() && given.witness.empty(),
+          "{} was quantised anew, and is held to its source in real numbers. --arithmetic and "
+          "--witness do not apply",
+          given.compiled);
+  api::ModelOptions of_source = given;
+  of_source.stream = {};
+  const std::unique_ptr<Model> source_model = LoadModel(of_source);
+  NoiseOptions options{.frames = frames,
+                       .seed = given.seed,
+                       .compare = CompareOptionsOf(given, reports, progress),
+                       .diagnose = !given.no_diagnosis,
+                       .namesakes = compiler.namesakes};
+  if (HasInputs(given)) options.inputs = OpenInputs(*source_model, given);
+  const std::shared_ptr<const Program> source = WithRuntimeWarnings(
+      *source_model,
+      source_model->Compile(options.inputs ? CompileOptionsOf(given, *options.inputs)
+                                           : CompileOptionsOf(given)),
+      options.inputs ? options.inputs->notes() : std::vector<std::string>());
+  Require(TargetOf(*source).runs_source_models && source_model->stored_graph() != nullptr,
+          "{}: expected the model that {} was compiled from, found a compiled one", given.model,
+          given.compiled);
+  const std::unique_ptr<Model> model =
+      compiler.load({.model = given.compiled, .tidl = given.tidl, .stream = given.stream}, given.model);
+  const std::shared_ptr<const Program> compiled = model->Compile(CompileOptionsOf(given, true));
+  reports.ProtectInputs(source->files);
+  reports.ProtectInputs(compiled->files);
+  options.facts = compiler.facts(*model, *compiled);
+  const auto report = Shared(VerifyWithinNoise(source_model->stored_graph(), source, compiled, options));
+  return Conclude(ResultOf(report), report->comparison, given, reports);
+}
+
 Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Progress& progress) {
   // Without inputs, it counts the frames to make, for any kind of model.
   const std::optional<int64_t> frames =
       HasInputs(given) ? std::nullopt
                        : std::optional<int64_t>(std::exchange(given.tidl.frames, std::nullopt));
+  // Two builds by such a compiler are compared to the bit, like any others.
+  const Requantizer* compiler = RequantizerOf(given.compiled);
+  if (compiler != nullptr && (!given.content.empty() || !compiler->made(given.model)))
+    return VerifyRequantized(*compiler, given, frames, reports, progress);
   const api::VerifyRequest request = ForTheSource(given);
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
