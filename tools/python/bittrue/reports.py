@@ -91,25 +91,7 @@ class TensorRow(Record):
     basis: str
 
 
-class CompiledLayer(Record):
-    index: int
-    op: str
-    basis: str
-
-
-class Noise(Record):
-    standing: Literal["within", "beyond", "fused", "on-cpu", "not-judged"]
-    compiled_layers: list[CompiledLayer]
-    remark: str | None
-    error: float | None
-    allowance: float | None
-    used: float | None
-    rms: float | None
-    saturated: float | None
-
-
 class ComparedLayer(TensorRow):
-    noise: Noise  # Only where a model that was quantised anew is verified.
     elements: int
     compared: int
     errors: int | None
