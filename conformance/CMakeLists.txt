@@ -16,7 +16,7 @@ bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
   UNITS "report|case|evidence" "compare|diagnose|steering|verify" "device|narrow|accuracy|check" suite targets
-  HOT "accuracy/(loss|sums)" "check/(accumulators|node)" "differences/.*" "evidence/(observation|logs/.*)"
+  HOT "accuracy/(loss|sums)" "check/(accumulators|node)" compare/one_function "differences/.*" "evidence/(observation|logs/.*)"
     steering/steering "verify/(elementwise|groups|judging|softmax|stages|staircase|tracing|trials|window.*)"
   PUBLIC bittrue::sim
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 pugixml::pugixml)

@@ -1,6 +1,6 @@
 bittrue_library(layers
   SOURCES
-    activations.cc kernel.cc planar.cc ssd.cc walk.cc workers.cc
+    activations.cc kernel.cc matrix_product.cc planar.cc ssd.cc transposition.cc walk.cc workers.cc
     reference/convolution.cc reference/detection.cc reference/dynamic_range.cc
     reference/elementwise.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc

@@ -31,7 +31,7 @@ ConvolutionGeometry MatrixGeometry(int rows, int inputs, int outputs);
 // output = stage(bias + sum of (input - zero point) * weight). Padding adds nothing.
 struct Convolution {
   ConvolutionGeometry geometry;
-  ElementType input_type = ElementType::kInt8;  // int8, uint8 or int16
+  ElementType input_type = ElementType::kInt8;  // Of 8 or 16 bits.
   int32_t input_zero_point = 0;
   std::vector<int16_t> weights;  // [output channel][depth], less their zero point.
   std::vector<int64_t> bias;     // One per output channel.
@@ -42,6 +42,8 @@ struct Convolution {
 uint32_t WeightDigest(std::span<const int16_t> weights);
 
 int64_t SumOfMagnitudes(std::span<const int16_t> weights);
+// Of one output channel's weights.
+int64_t WeightSum(const Convolution& layer, int channel);
 
 // Operands: input, weights, and the bias or null. Sums run in the order of the weights.
 struct FloatConvolution {

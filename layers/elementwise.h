@@ -70,19 +70,29 @@ struct ScaledBinary {
   Range range;
 };
 
-// The sum of each input times its weight, in 64 bits. It is shifted right with ties going up, and
-// clamped. All operands have 8 or 16 bits, and `count` elements.
-struct WeightedSum {
+// stage(bias + fold of (input - zero point) * weight), in 64 bits. Inputs have 8 or 16 bits, and
+// each is broadcast to `shape`. A product has two.
+struct WeightedFold {
+  enum class Kind { kSum, kProduct, kMinimum, kMaximum };
   struct Term {
     ElementType type = ElementType::kInt8;
+    Shape shape;
     int32_t weight = 1;
+    int32_t zero_point = 0;
   };
 
+  Kind kind = Kind::kSum;
   std::vector<Term> terms;
-  int64_t count = 0;
-  int shift = 0;  // Up to 62.
-  ElementType type = ElementType::kInt8;
-  Range range;
+  Shape shape;
+  int64_t bias = 0;
+  OutputStage stage;  // With one multiplier.
+
+  int64_t Combine(int64_t a, int64_t b) const {
+    return kind == Kind::kSum       ? a + b
+           : kind == Kind::kProduct ? a * b
+           : kind == Kind::kMinimum ? std::min(a, b)
+                                    : std::max(a, b);
+  }
 };
 
 // On stored values of any one type. Integers wrap; division by an integer zero fails.
@@ -131,7 +141,7 @@ struct Summation {
 
 void RunReference(const QuantizedBinary& layer, const Operands& operands);
 void RunReference(const ScaledBinary& layer, const Operands& operands);
-void RunReference(const WeightedSum& layer, const Operands& operands);
+void RunReference(const WeightedFold& layer, const Operands& operands);
 void RunReference(const PlainBinary& layer, const Operands& operands);
 void RunReference(const Comparison& layer, const Operands& operands);
 void RunReference(const Selection& layer, const Operands& operands);

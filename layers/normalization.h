@@ -62,6 +62,24 @@ struct Softmax16 {
 template <class Real>
 Softmax16 MakeSoftmax16(Rows rows, double step);
 
+// e^t in float32, as 2^k times a series of degree 4 for the rest. It is 0 below 2^-16.
+struct SeriesExponential {
+  static constexpr float kLn2 = 0.693147180559945F;
+
+  float log2e = 1 / kLn2, sixth = 1.0F / 6, twenty_fourth = sixth / 4;
+
+  float operator()(float t) const;
+};
+
+// From integers to float32. The exponentials are summed in vector lanes, and then those in order.
+// A row's last vector is filled up with the type's lowest value, unless it is the only one.
+struct SoftmaxInLanes {
+  Rows rows;
+  ElementType input_type = ElementType::kInt8;
+  float step = 1;  // The input's scale.
+  int lanes = 1;
+};
+
 struct FloatSoftmax {
   Rows rows;
   float beta = 1;
@@ -80,6 +98,7 @@ void RunReference(const Softmax8& layer, const Operands& operands);
 void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands);
 void RunReference(const SoftmaxByWordTable& layer, const Operands& operands);
 void RunReference(const Softmax16& layer, const Operands& operands);
+void RunReference(const SoftmaxInLanes& layer, const Operands& operands);
 void RunReference(const FloatSoftmax& layer, const Operands& operands);
 void RunReference(const L2Normalization& layer, const Operands& operands);
 

@@ -5,7 +5,10 @@
 #include <numeric>
 
 #include "base/bytes.h"
-#include "layers/pooling.h"
+#include "base/lists.h"
+#include "layers/prepare.h"
+#include "layers/transposition.h"
+#include "layers/workers.h"
 
 namespace bittrue {
 namespace {
@@ -47,24 +50,74 @@ void VisitByteType(ElementType type, Action action) {
   type == ElementType::kInt8 ? action(int8_t{}) : action(uint8_t{});
 }
 
-// Eight rows of eight bytes, by swapping the off-diagonal blocks of side 4, 2 and 1.
-void TransposeTile(const uint8_t* input, int64_t input_stride, uint8_t* output,
-                   int64_t output_stride) {
-  constexpr std::array<uint64_t, 3> kMasks = {0x00FF00FF00FF00FF, 0x0000FFFF0000FFFF, 0xFFFFFFFF};
-  std::array<uint64_t, 8> rows{};
-  for (int i = 0; i < 8; ++i) rows[i] = LoadAt<uint64_t>(input + i * input_stride);
-#pragma GCC unroll 3
-  for (int level = 0; level < 3; ++level) {
-    const int side = 1 << level;
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
-      if ((i & side) != 0) continue;
-      const uint64_t swapped = ((rows[i] >> (8 * side)) ^ rows[i + side]) & kMasks[level];
-      rows[i] ^= swapped << (8 * side);
-      rows[i + side] ^= swapped;
+template <class T, class Beats>
+void FindChannels(const PlanarArgMax& layer, const T* input, uint8_t* winners, Beats beats) {
+  const int64_t plane = layer.plane;
+  std::vector<T> storage(input, input + plane);
+  T* best = storage.data();
+  std::fill_n(winners, plane, 0);
+  for (int channel = 1; channel < layer.channels; ++channel) {
+    input += plane;
+    for (int64_t i = 0; i < plane; ++i) {
+      const bool wins = beats(input[i], best[i]);
+      winners[i] = wins ? channel : winners[i];
+      best[i] = wins ? input[i] : best[i];
     }
   }
-  for (int i = 0; i < 8; ++i) std::memcpy(output + i * output_stride, &rows[i], sizeof(uint64_t));
+}
+
+// Output i lies (2i + 1 - ratio) / (2 ratio) cells from the centre of input 0.
+template <class T, int kRatio>
+void EnlargePlane(const T* input, ptrdiff_t height, ptrdiff_t width, T* output) {
+  using Sum = std::conditional_t<sizeof(T) == 1, int16_t, int32_t>;
+  constexpr int kWhole = 2 * kRatio, kShift = kRatio == 2 ? 4 : 6;
+  std::vector<Sum> storage(width + 2);
+  Sum* __restrict line = storage.data() + 1;
+  for (ptrdiff_t row = 0; row < height * kRatio; ++row, output += width * kRatio) {
+    const ptrdiff_t at = 2 * row + 1 + kRatio, below = at / kWhole;
+    const auto share = static_cast<Sum>(at % kWhole);
+    const T* upper = input + std::max<ptrdiff_t>(below - 1, 0) * width;
+    const T* lower = input + std::min(below, height - 1) * width;
+    for (ptrdiff_t x = 0; x < width; ++x)
+      line[x] = static_cast<Sum>(upper[x] * (kWhole - share) + lower[x] * share);
+    line[-1] = line[0];
+    line[width] = line[width - 1];
+    for (ptrdiff_t x = 0; x < width; ++x) {
+#pragma GCC unroll 4
+      for (int phase = 0; phase < kRatio; ++phase) {
+        const int offset = 2 * phase + 1 - kRatio, distance = std::abs(offset);
+        const auto sum = static_cast<Sum>(line[x] * (kWhole - distance) +
+                                          line[offset < 0 ? x - 1 : x + 1] * distance);
+        output[x * kRatio + phase] = static_cast<T>(sum >> kShift);
+      }
+    }
+  }
+}
+
+// Each output is then a function of one input and its channel.
+bool MapsEachValue(const ConvolutionGeometry& geometry) {
+  const auto keeps = [](const WindowAxis& axis) {
+    return axis.stride == 1 && axis.spacing == 1 && axis.padding == 0 && axis.input == axis.output;
+  };
+  return geometry.is_depthwise() && geometry.taps() == 1 && keeps(geometry.window.y) &&
+         keeps(geometry.window.x);
+}
+
+TableLookup TabulateChannels(const Convolution& layer, int64_t batches) {
+  const int channels = layer.geometry.output_channels;
+  const int64_t plane = layer.geometry.window.output_pixels();
+  TableLookup all{.type = layer.input_type,
+                  .count = batches * channels * plane,
+                  .output_type = layer.stage.type,
+                  .run_length = plane};
+  for (int channel = 0; channel < channels; ++channel) {
+    const auto function = [&](int32_t x) {
+      const int64_t product = int64_t{x - layer.input_zero_point} * layer.weights[channel];
+      return layer.stage.Apply(product + layer.bias[channel], channel);
+    };
+    Append(all.table, Tabulate(all.type, all.output_type, 0, function).table);
+  }
+  return all;
 }
 
 }  // namespace
@@ -86,20 +139,33 @@ void RunReference(const PlanarQuadAverage& layer, const Operands& operands) {
 }
 
 void RunReference(const PlanarArgMax& layer, const Operands& operands) {
-  VisitByteType(layer.type, [&]<class T>(T) {
-    const int64_t plane = layer.plane;
-    const T* input = operands.Input<T>();
-    auto* winners = operands.Output<uint8_t>();
-    std::vector<T> storage(input, input + plane);
-    T* largest = storage.data();
-    std::fill_n(winners, plane, 0);
-    for (int channel = 1; channel < layer.channels; ++channel) {
-      input += plane;
-      for (int64_t i = 0; i < plane; ++i) {
-        winners[i] = input[i] > largest[i] ? channel : winners[i];
-        largest[i] = std::max(largest[i], input[i]);
+  VisitNarrowType(layer.type, [&]<class T>(T) {
+    for (int64_t batch = 0; batch < layer.batches; ++batch) {
+      const auto find = [&](auto beats) {
+        FindChannels(layer, operands.Input<T>() + batch * layer.channels * layer.plane,
+                     operands.Output<uint8_t>() + batch * layer.plane, beats);
+      };
+      if (layer.smallest) {
+        layer.last ? find(std::less_equal<T>()) : find(std::less<T>());
+      } else {
+        layer.last ? find(std::greater_equal<T>()) : find(std::greater<T>());
       }
     }
+  });
+}
+
+void RunReference(const PlanarEnlargement& layer, const Operands& operands) {
+  const int64_t plane = int64_t{layer.height} * layer.width;
+  const int64_t enlarged = plane * layer.ratio * layer.ratio;
+  VisitNarrowType(layer.type, [&]<class T>(T) {
+    const auto enlarge = layer.ratio == 2 ? EnlargePlane<T, 2> : EnlargePlane<T, 4>;
+    ShareRange(operands, 8 * enlarged * layer.planes, layer.planes,
+               [&](int64_t first, int64_t end) {
+                 for (int64_t k = first; k < end; ++k) {
+                   enlarge(operands.Input<T>() + k * plane, layer.height, layer.width,
+                           operands.Output<T>() + k * enlarged);
+                 }
+               });
   });
 }
 
@@ -143,23 +209,39 @@ void ByteSoftmax(ByteView input, double step, bool normalize, std::span<uint8_t>
 }
 
 Kernel OnPlanes(Kernel core, int64_t batches, Planes input, Planes output) {
-  const size_t in_bytes = input.channels * input.pixels,
-               out_bytes = output.channels * output.pixels;
+  const Transposition before{1, input.channels, input.pixels, input.element_size},
+      after{1, output.pixels, output.channels, output.element_size};
   const size_t in_at = RoundUp(core.scratch_bytes, kScratchAlignment);
-  const size_t out_at = in_at + RoundUp(in_bytes, kScratchAlignment);
+  const size_t out_at = in_at + RoundUp(before.bytes(), kScratchAlignment);
   const auto run = [=, core = std::move(core)](const Operands& operands) {
     auto* scratch = static_cast<uint8_t*>(operands.scratch);
     const void* from = scratch + in_at;
     void* to = scratch + out_at;
     for (int64_t batch = 0; batch < batches; ++batch) {
-      TransposeBytes(operands.Input<uint8_t>() + batch * in_bytes, input.channels, input.pixels,
-                     scratch + in_at);
+      Transpose(before, operands.Input<uint8_t>() + batch * before.bytes(), scratch + in_at,
+                operands.workers);
       core.run({{&from, 1}, {&to, 1}, scratch, operands.workers});
-      TransposeBytes(scratch + out_at, output.pixels, output.channels,
-                     operands.Output<uint8_t>() + batch * out_bytes);
+      Transpose(after, to, operands.Output<uint8_t>() + batch * after.bytes(), operands.workers);
     }
   };
-  return {run, out_at + out_bytes};
+  return {run, out_at + after.bytes()};
+}
+
+Kernel PrepareOnPlanes(Convolution layer, int64_t batches, InstructionSet set) {
+  const ConvolutionGeometry geometry = layer.geometry;
+  if (set != InstructionSet::kReference && SizeOf(layer.input_type) == 1 && MapsEachValue(geometry))
+    return Prepare(TabulateChannels(layer, batches), set);
+  const Planes input{geometry.input_channels, geometry.window.InputPixel(1, 0, 0),
+                     SizeOf(layer.input_type)};
+  const Planes output{geometry.output_channels, geometry.window.output_pixels(),
+                      SizeOf(layer.stage.type)};
+  return OnPlanes(Prepare(std::move(layer), set), batches, input, output);
+}
+
+Kernel PrepareOnPlanes(const Pooling& layer, int64_t batches, InstructionSet set) {
+  return OnPlanes(Prepare(layer, set), batches,
+                  {layer.channels, layer.window.InputPixel(1, 0, 0), SizeOf(layer.type)},
+                  {layer.channels, layer.window.output_pixels(), SizeOf(layer.type)});
 }
 
 std::vector<int16_t> InCoreOrder(const ConvolutionGeometry& geometry,
@@ -177,26 +259,6 @@ std::vector<int16_t> InCoreOrder(const ConvolutionGeometry& geometry,
     }
   }
   return ordered;
-}
-
-void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output) {
-  constexpr int64_t kBlock = 64;  // Whole cache lines on both sides.
-  const int64_t tiled_rows = rows / 8 * 8;
-  const int64_t tiled_columns = columns / 8 * 8;
-  for (int64_t top = 0; top < tiled_rows; top += kBlock) {
-    for (int64_t left = 0; left < tiled_columns; left += kBlock) {
-      for (int64_t y = top; y < std::min(top + kBlock, tiled_rows); y += 8) {
-        for (int64_t x = left; x < std::min(left + kBlock, tiled_columns); x += 8) {
-          TransposeTile(input + y * columns + x, columns, output + x * rows + y, rows);
-        }
-      }
-    }
-  }
-  for (int64_t y = tiled_columns == columns ? tiled_rows : 0; y < rows; ++y) {
-    for (int64_t x = y < tiled_rows ? tiled_columns : 0; x < columns; ++x) {
-      output[x * rows + y] = input[y * columns + x];
-    }
-  }
 }
 
 }  // namespace bittrue

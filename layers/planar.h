@@ -1,12 +1,14 @@
-// Layers on planar (CHW) tensors of bytes.
+// Layers on planar (CHW) tensors.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "layers/convolution.h"
+#include "layers/instruction_set.h"
 #include "layers/kernel.h"
 #include "layers/measured_stage.h"
+#include "layers/pooling.h"
 
 namespace bittrue {
 
@@ -23,8 +25,8 @@ class ByteView {
   int sign_;
 };
 
-// A window over each plane, so `window.batches` counts channels. Cells outside a plane count as 0.
-// With one tap and negative padding it crops.
+// A window over each plane of bytes, so `window.batches` counts channels. Cells outside a plane
+// count as 0. With one tap and negative padding it crops.
 struct PlanarMaximum {
   ElementType type = ElementType::kUint8;
   Window window;
@@ -36,16 +38,29 @@ struct PlanarQuadAverage {
   Window window;
 };
 
-// Per pixel, the first channel with the largest value. At most 256 channels.
+// Per pixel, the channel with the largest value, as a byte. At most 256 channels, of 8 or 16 bits.
 struct PlanarArgMax {
   ElementType type = ElementType::kUint8;
   int channels = 1;
   int64_t plane = 1;
+  int64_t batches = 1;
+  bool smallest = false;
+  bool last = false;  // Of equal values, where otherwise the first wins.
+};
+
+// Bilinear enlargement of each plane between pixel centres, with edges repeated. The weighted sum
+// is exact, and its quotient is rounded down. Values have 8 or 16 bits.
+struct PlanarEnlargement {
+  ElementType type = ElementType::kUint8;
+  int64_t planes = 1;
+  int height = 1, width = 1;
+  int ratio = 2;  // Or 4.
 };
 
 void RunReference(const PlanarMaximum& layer, const Operands& operands);
 void RunReference(const PlanarQuadAverage& layer, const Operands& operands);
 void RunReference(const PlanarArgMax& layer, const Operands& operands);
+void RunReference(const PlanarEnlargement& layer, const Operands& operands);
 
 // As stage.Store() with the sum of each input value, which is worked out once for each that occurs.
 Range StoreByTable(const MeasuredStage& stage, ElementType input_type, const uint8_t* input,
@@ -57,19 +72,21 @@ int64_t WindowSum(const Window& window, ByteView input, int64_t output);
 // e = exp(step * (x - max x)); output = floor(255 e), over the sum of e if `normalize`.
 void ByteSoftmax(ByteView input, double step, bool normalize, std::span<uint8_t> output);
 
-// One batch item of a tensor of bytes.
+// One batch item of a tensor.
 struct Planes {
   int64_t channels = 1, pixels = 1;
+  size_t element_size = 1;
 };
 
 // Runs `core`, which wants one image with its channels last, on each of `batches` planar ones.
 Kernel OnPlanes(Kernel core, int64_t batches, Planes input, Planes output);
 
+// The same for a description of one image.
+Kernel PrepareOnPlanes(Convolution layer, int64_t batches, InstructionSet set);
+Kernel PrepareOnPlanes(const Pooling& layer, int64_t batches, InstructionSet set);
+
 // From [output][input][tap] to the core's [output][tap][input]. `turned` reverses the taps.
 std::vector<int16_t> InCoreOrder(const ConvolutionGeometry& geometry,
                                  std::span<const int16_t> weights, bool turned = false);
-
-// output[column][row] = input[row][column]
-void TransposeBytes(const uint8_t* input, int64_t rows, int64_t columns, uint8_t* output);
 
 }  // namespace bittrue

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "layers/kernel.h"
 #include "layers/output_stage.h"
 #include "layers/window.h"
@@ -10,13 +12,21 @@ namespace bittrue {
 // with ties away from zero. Every window holds at least one such cell, and there is no dilation.
 struct Pooling {
   enum class Kind { kMaximum, kAverage, kRootMeanSquare };  // The last on float32 only.
+  // An average that does not divide: the sum times floor(2^bits / n), shifted right with ties going
+  // up. Here n also counts the padding before the image.
+  struct Reciprocal {
+    int bits = 0, shift = 0;
+
+    int64_t Weight(const Window& window, int row, int column) const;
+  };
 
   Kind kind = Kind::kMaximum;
-  ElementType type = ElementType::kInt8;  // int8, uint8, int16 or float32
+  ElementType type = ElementType::kInt8;  // Of 8 or 16 bits, or float32.
   Window window;
   int channels = 1;
   Range range;
   RealRange real_range;
+  std::optional<Reciprocal> reciprocal;
 };
 
 // The part of one output's window that lies inside the image, along one axis.

@@ -21,7 +21,7 @@ Kernel Prepare(Svdf layer, InstructionSet set);
 Kernel Prepare(Pooling layer, InstructionSet set);
 Kernel Prepare(QuantizedBinary layer, InstructionSet set);
 Kernel Prepare(ScaledBinary layer, InstructionSet set);
-Kernel Prepare(WeightedSum layer, InstructionSet set);
+Kernel Prepare(WeightedFold layer, InstructionSet set);
 Kernel Prepare(Requantization layer, InstructionSet set);
 Kernel Prepare(TableLookup layer, InstructionSet set);
 

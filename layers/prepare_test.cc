@@ -307,30 +307,44 @@ TEST(Simd, ScaledBinary) {
   });
 }
 
-TEST(Simd, WeightedSum) {
-  HoldToReference(1000, [](LayerDice& dice) {
-    const int bits = dice.Pick({1, 7, 7, 14, 14, 23, 31});
-    const OutputStage stage = dice.Stage(dice.Type(), 0, 0);
-    WeightedSum layer{
-        {}, dice.Int(1, 300), dice.Pick({0, bits, bits + 1, 40}), stage.type, stage.range};
+TEST(Simd, WeightedFold) {
+  using enum WeightedFold::Kind;
+  HoldToReference(3000, [](LayerDice& dice) {
+    const int bits = dice.Pick({1, 7, 7, 7, 14, 23});
+    WeightedFold layer{.kind = dice.Pick({kSum, kSum, kProduct, kMinimum, kMaximum}),
+                       .shape = {dice.Int(1, 3), dice.Int(1, 100)},
+                       .bias = dice.OneIn(2) ? 0 : dice.Value({-(1 << 17), 1 << 17}),
+                       .stage = dice.Stage(dice.Type(), 0, 0)};
+    layer.stage.multipliers = {
+        {dice.Pick({0, 1, 1, 128, 201}) << 23, 8 - dice.Pick({0, 8, bits + 8, 39})}};
+    layer.stage.rounding = Rounding::kSingle;
+    layer.stage.saturates = true;
+    layer.stage.dropped_bits = dice.OneIn(4) ? 8 : 0;
     std::vector<Bytes> inputs;
-    for (int terms = dice.Pick({1, 1, 2, 2, 2, 3}); terms > 0; --terms) {
-      const int64_t weight =
-          dice.Value({dice.OneIn(4) ? -(int64_t{1} << bits) : 0, (int64_t{1} << bits) - 1});
-      layer.terms.push_back({dice.Type(), static_cast<int32_t>(weight)});
-      inputs.push_back(dice.Data(layer.terms.back().type, layer.count));
+    for (int terms = layer.kind == kProduct ? 2 : dice.Pick({1, 2, 2, 3}); terms > 0; --terms) {
+      const ElementType type = dice.Type();
+      Shape shape = layer.shape;
+      if (dice.OneIn(3)) shape[dice.Int(0, 1)] = 1;
+      const int64_t weight = dice.Value({dice.OneIn(4) ? -(1 << bits) : 0, (1 << bits) - 1});
+      layer.terms.push_back({type, shape, layer.kind == kProduct ? 1 : static_cast<int32_t>(weight),
+                             dice.ZeroPoint(type)});
+      inputs.push_back(dice.Data(type, ElementCount(shape)));
     }
-    return Trial<WeightedSum>{layer, inputs, layer.type, layer.count};
+    return Trial<WeightedFold>{layer, inputs, layer.stage.type, ElementCount(layer.shape)};
   });
 }
 
 TEST(Preambles, EachInputPassesThroughItsOwn) {
-  const auto times = [](int32_t weight) {
-    return Preamble{ReferenceKernel(WeightedSum{{{kInt8, weight}}, 2, 1, kInt16, RangeOf(kInt16)}),
-                    4};
+  const auto sum_of = [](std::vector<WeightedFold::Term> terms, ElementType type, int shift) {
+    return ReferenceKernel(
+        WeightedFold{.terms = std::move(terms),
+                     .shape = {2},
+                     .stage = {type, {{1 << 30, 1 - shift}}, Rounding::kSingle, 0, RangeOf(type)}});
   };
-  const Kernel sum =
-      ReferenceKernel(WeightedSum{{{kInt16, 1}, {kInt16, 1}}, 2, 0, kUint8, {0, 255}});
+  const auto times = [&](int32_t weight) {
+    return Preamble{sum_of({{kInt8, {2}, weight}}, kInt16, 1), 4};
+  };
+  const Kernel sum = sum_of({{kInt16, {2}}, {kInt16, {2}}}, kUint8, 0);
   // 3 * 1 / 2 and 3 * -1 / 2 round up, to 2 and -1.
   EXPECT_EQ(RunGuarded(WithPreambles({times(3), times(20)}, sum), {{1, 255}, {5, 7}}, 2),
             (Bytes{52, 69}));

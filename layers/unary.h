@@ -12,14 +12,26 @@ using IntegerFunction = std::function<int64_t(int32_t)>;
 
 // Any function of an 8-bit or 16-bit value, tabulated for every input.
 struct TableLookup {
-  ElementType type = ElementType::kInt8;  // Of both input and output.
+  ElementType type = ElementType::kInt8;  // Of the input.
   int64_t count = 0;
   Bytes table;                       // Indexed by the input's bits, read as unsigned.
   int32_t lowest_valid = INT32_MIN;  // The function is undefined below it, and running fails.
+  ElementType output_type = type;
+  // So many neighbours share a function. With several in `table`, they take turns.
+  int64_t run_length = count;
+
+  size_t table_bytes() const { return SizeOf(output_type) << 8 * SizeOf(type); }
+  const uint8_t* TableAt(int64_t element) const {
+    return table.data() + element / run_length * table_bytes() % table.size();
+  }
 };
 
-// Results are clamped to the type.
-TableLookup Tabulate(ElementType type, int64_t count, const IntegerFunction& function);
+// Results are clamped to the output's type.
+TableLookup Tabulate(ElementType type, ElementType output_type, int64_t count,
+                     const IntegerFunction& function);
+inline TableLookup Tabulate(ElementType type, int64_t count, const IntegerFunction& function) {
+  return Tabulate(type, type, count, function);
+}
 
 // stage(input - zero point)
 struct Requantization {
@@ -35,7 +47,7 @@ struct FloatConversion {
     kQuantize,              // Divides in float32; ties go away from zero.
     kQuantizeInDouble,      // Divides in double; ties go away from zero.
     kQuantizeByReciprocal,  // Multiplies in float32; ties go to even.
-    kQuantizeByProduct,     // Multiplies by the scale itself in float32; ties go away from zero.
+    kQuantizeByProduct,     // x * scale + zero point, then a half away from zero, in float32.
     kDequantize,            // Multiplies in double, then narrows.
     kDequantizeInFloat,     // x * scale + -zero point * scale, each term rounded to float32.
   };

@@ -53,10 +53,12 @@ constexpr bool IsNarrow(ElementType type) {
   return type == ElementType::kInt8 || type == ElementType::kUint8 || type == ElementType::kInt16;
 }
 
+// Those, and the uint16 that only TIDL has.
 template <class Action>
 auto VisitNarrowType(ElementType type, Action action) {
   if (type == ElementType::kInt8) return action(int8_t{});
   if (type == ElementType::kUint8) return action(uint8_t{});
+  if (type == ElementType::kUint16) return action(uint16_t{});
   return action(int16_t{});
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/lists.h"
 #include "layers/prepare.h"
+#include "layers/transposition.h"
 
 namespace bittrue {
 namespace {
@@ -27,14 +29,7 @@ Bytes ApplyStage(const Convolution& layer, const std::vector<int64_t>& sums) {
 Bytes Transposed(ByteSpan data, int64_t rows, size_t element_size) {
   const int64_t columns = std::ssize(data) / rows / static_cast<int64_t>(element_size);
   Bytes turned(data.size());
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      for (size_t byte = 0; byte < element_size; ++byte) {
-        turned[(column * rows + row) * element_size + byte] =
-            data[(row * columns + column) * element_size + byte];
-      }
-    }
-  }
+  Transpose({1, rows, columns, element_size}, data.data(), turned.data());
   return turned;
 }
 
@@ -91,6 +86,10 @@ Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& input
       output = Transposed(output, core->geometry.window.output_pixels(), SizeOf(core->stage.type));
   } else if (const auto* binary = std::get_if<QuantizedBinary>(&layer.arithmetic)) {
     RunOnce(ReferenceKernel(*binary), {inputs[0].data(), inputs[1].data()}, {output.data()});
+  } else if (const auto* fold = std::get_if<WeightedFold>(&layer.arithmetic)) {
+    RunOnce(ReferenceKernel(*fold),
+            Mapped(inputs, [](ByteSpan input) -> const void* { return input.data(); }),
+            {output.data()});
   } else {
     RunOnce(ReferenceKernel(std::get<Pooling>(layer.arithmetic)), {inputs[0].data()},
             {output.data()});

@@ -19,7 +19,7 @@ struct LayerDescription {
     int shrink = 1;  // The height and width of the window behind each output.
   };
 
-  std::variant<Convolution, QuantizedBinary, Pooling> arithmetic;
+  std::variant<Convolution, QuantizedBinary, WeightedFold, Pooling> arithmetic;
   std::vector<TensorId> inputs;  // In the arithmetic's order.
   // How a convolution's weights were stored.
   ElementType weight_type = ElementType::kInt8;

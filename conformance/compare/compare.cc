@@ -7,10 +7,12 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "conformance/compare/one_function.h"
 #include "conformance/compare/real_units.h"
 #include "conformance/compare/tolerance.h"
 #include "conformance/compare/uninitialised.h"
 #include "conformance/differences/difference_map.h"
+#include "conformance/report/table.h"
 
 namespace bittrue {
 namespace {
@@ -92,6 +94,19 @@ class Comparer {
 
   // The account of the dumps. One that nothing was held against is unread.
   void Finish() {
+    for (const bool holds : {true, false}) {
+      std::vector<int> layers;
+      for (const auto& [index, is_function] : is_function_) {
+        if (is_function == holds) layers.push_back(index);
+      }
+      if (layers.empty()) continue;
+      report_.notes.push_back(fmt::format(
+          holds ? fmt::runtime("In {}, equal inputs give equal outputs, as any activation must")
+                : fmt::runtime(
+                      "In {}, equal inputs give different outputs, which no activation does. "
+                      "The value that most of them give counts as expected"),
+          FormatRanges("layer", layers)));
+    }
     for (const auto& [id, dumps] : evidence_.dumps) {
       for (const Dump& dump : dumps) {
         if (not_simulated_.contains(id)) {
@@ -185,8 +200,49 @@ class Comparer {
                       : seen.crc32 == Crc32(values.whole);
   }
 
+  // Null unless one dump, and no other, surely has all of the tensor's integers in this frame.
+  const Dump* OnlyDumpOf(TensorId id) {
+    const auto cursor = cursors_.find(id);
+    if (cursor == cursors_.end()) return nullptr;
+    const std::vector<const Dump*>& dumps = cursor->second.At(frame_);
+    const bool serves = dumps.size() == 1 && dumps[0]->guess.empty() && !dumps[0]->in_real_units &&
+                        dumps[0]->Observe(frame_).whole();
+    return serves ? dumps[0] : nullptr;
+  }
+
+  // Null unless the dumps show that an activation is not one function of its input.
+  std::optional<Differences> AgainstOneFunction(const TensorComparison& row) {
+    if (row.layer == nullptr || !row.layer->maps_values) return std::nullopt;
+    const Dump* input = OnlyDumpOf(row.layer->inputs[0]);
+    const Dump* output = OnlyDumpOf(row.tensor);
+    if (input == nullptr || output == nullptr) return std::nullopt;
+    const TensorInfo& tensor = program_.info(row.tensor);
+    const Observation seen = output->Observe(frame_);
+    const Bytes agreed = AsOneFunction(program_.info(row.layer->inputs[0]).type,
+                                       input->Observe(frame_).values, tensor.type, seen.values);
+    // A tolerance is for the rule, and no rule gives two results for one input.
+    Differences found = seen.Against(tensor, agreed, 0, frame_);
+    is_function_.try_emplace(row.layer->index, true).first->second &= !found.differ();
+    return found.differ() ? std::optional(std::move(found)) : std::nullopt;
+  }
+
+  // Any layer that reads its outputs and still runs has the device's values of them.
+  void PassOver(TensorComparison& row) {
+    device_[row.tensor] = std::nullopt;
+    const std::optional<Differences> found = AgainstOneFunction(row);
+    if (!found) {
+      not_simulated_.insert(row.tensor);
+      return;
+    }
+    row.sources = {OnlyDumpOf(row.tensor)->location().ToString()};
+    row.cumulative.Add(*found);
+    if (row.isolated) row.isolated->Add(*found);
+    ++row.frames_seen;
+    report_.log.Add(row.layer, *found);
+  }
+
   Differences Against(const Expected::Values& values, TensorComparison& row, const Seen& seen,
-                      const std::optional<ErrorBound>& bound) const {
+                      const std::optional<ErrorBound>& bound) {
     TensorInfo reals;
     const TensorInfo& stored = program_.info(row.tensor);
     if (values.part != nullptr)
@@ -202,11 +258,13 @@ class Comparer {
       row.tolerance = tolerances_.Of(program_, row.layer) * LargestMagnitude(wanted, tensor);
     Differences found = seen.observation.Against(tensor, wanted, row.tolerance, frame_);
     if (seen.crc32) AddChecksum(program_.tensors[row.tensor], seen.crc32 == Crc32(wanted), found);
-    if (!bound || !found.differ()) return found;
+    if (!bound) return found;
     const double limit =
         bound->absolute +
         (bound->relative == 0 ? 0 : bound->relative * LargestMagnitude(wanted, tensor));
     if (found.errors > 0 && !std::isinf(bound->relative) && !(found.max_abs <= limit)) return found;
+    if (std::optional<Differences> broken = AgainstOneFunction(row)) return std::move(*broken);
+    if (!found.differ()) return found;
     // A checksum does not show how far its values are off.
     found.unmodelled = found.errors > 0 ? found.errors : found.checksummed;
     found.errors = 0;
@@ -274,11 +332,7 @@ class Comparer {
   void CompareLayer(size_t index, std::span<TensorComparison> rows) {
     const Layer& layer = program_.layers[index];
     if (reference_ != nullptr && !layer.not_simulated.empty()) {
-      // Any layer that reads its outputs and still runs has the device's values of them.
-      for (const TensorId id : layer.outputs) {
-        device_[id] = std::nullopt;
-        not_simulated_.insert(id);
-      }
+      for (TensorComparison& row : rows) PassOver(row);
       return;
     }
     std::vector<std::optional<Differences>> cumulative;
@@ -339,6 +393,7 @@ class Comparer {
   std::map<TensorId, DumpCursor> cursors_;
   std::set<const Dump*> listed_, unmatched_;
   std::set<TensorId> not_simulated_;
+  std::map<int, bool> is_function_;  // By index, of the activations whose rule is not exact.
   int64_t frame_ = 0;
   // The tensors that the device reported in this frame; null where they equal the expected ones.
   std::map<TensorId, std::optional<Bytes>> device_;

@@ -1,6 +1,7 @@
 #include "conformance/diagnose/explain.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "sim/description.h"
@@ -33,24 +34,33 @@ void AddStage(OutputStage stage, size_t channel, int64_t sum, Working& working) 
   const auto own = std::ranges::find(kRules, stage.rounding, &Rule::rounding);
   const Rule rule =
       own != kRules.end() ? *own : Rule{stage.rounding, "runtime", "by this runtime's own rule"};
-  const int64_t rescaled = Rescale(sum, multiplier, stage.rounding);
+  const int64_t rescaled = stage.Rescaled(sum, channel), sloped = stage.Sloped(sum, channel);
+  if (sum < 0 && !stage.slopes.empty()) {
+    working.lines.push_back(
+        {"sloped", sloped,
+         fmt::format("times {} / 2^{}, rounded down", stage.slopes[channel], stage.slope_shift)});
+  }
   working.rounding = rule.name;
   working.lines.insert(
       working.lines.end(),
       {{"multiplier", multiplier.fraction, fmt::format("a scale of {:.9g}", multiplier.real())},
        {"shift", 31 - multiplier.exponent, "to the right"},
        {"rescaled", rescaled,
-        fmt::format("{:.6f}, rounded {}", static_cast<double>(sum) * multiplier.real(),
-                    rule.formula)},
+        fmt::format("{:.6f}, rounded {}{}", static_cast<double>(sloped) * multiplier.real(),
+                    rule.formula,
+                    stage.dropped_bits == 0
+                        ? ""
+                        : fmt::format(", to {} more bits, which are cut off", stage.dropped_bits))},
        {"zero_point", stage.zero_point, ""},
        {"clamped", stage.Apply(sum, channel),
         fmt::format("{}, kept from {} to {}", rescaled + stage.zero_point, stage.range.min,
                     stage.range.max)}});
   for (const Rule& other : std::span(kRules).first(kCommonRules)) {
     if (other.rounding == stage.rounding) continue;
-    working.other_roundings.emplace_back(
-        other.name,
-        stage.range.Clamp(int64_t{Rescale(sum, multiplier, other.rounding)} + stage.zero_point));
+    OutputStage rival = stage;
+    rival.rounding = other.rounding;
+    rival.first_tail_channel = SIZE_MAX;
+    working.other_roundings.emplace_back(other.name, rival.Apply(sum, channel));
   }
 }
 
@@ -95,7 +105,14 @@ Working WorkPooling(const Session& session, TensorId input, const Pooling& layer
   });
   const int64_t count = std::ssize(working.terms);
   working.padded_terms = int64_t{layer.window.y.taps} * layer.window.x.taps - count;
-  if (layer.kind == Pooling::Kind::kAverage) {
+  if (const std::optional<Pooling::Reciprocal>& reciprocal = layer.reciprocal) {
+    const int64_t sum = SumOfTerms(working), weight = reciprocal->Weight(window, at[1], at[2]);
+    working.lines = {
+        {"sum", sum, "of the stored values"},
+        {"multiplier", weight, fmt::format("2^{} over the window's area", reciprocal->bits)},
+        {"shift", reciprocal->shift, "to the right"},
+        {"average", ShiftRightTiesUp(sum * weight, reciprocal->shift), "with ties up"}};
+  } else if (layer.kind == Pooling::Kind::kAverage) {
     const int64_t sum = SumOfTerms(working);
     working.lines = {{"sum", sum, "of the stored values"},
                      {"average", DivideTiesAway(sum, count),
@@ -141,6 +158,29 @@ Working WorkBinary(const Session& session, const LayerDescription& description,
   return working;
 }
 
+Working WorkFold(const Session& session, const LayerDescription& description,
+                 const WeightedFold& layer, int64_t element) {
+  // In the order of WeightedFold::Kind.
+  constexpr std::array kNames = {"sum", "product", "minimum", "maximum"};
+  Working working;
+  const std::vector<int> at = Coordinates(layer.shape, element);
+  int64_t fold = 0;
+  for (size_t k = 0; k < layer.terms.size(); ++k) {
+    const WeightedFold::Term& term = layer.terms[k];
+    const std::vector<int64_t> strides = BroadcastStrides(term.shape, layer.shape);
+    const int64_t source = std::inner_product(at.begin(), at.end(), strides.begin(), int64_t{0});
+    working.terms.push_back(
+        TermAt(session, description.inputs[k], source, term.zero_point, term.weight));
+    const int64_t value = working.terms.back().value * term.weight;
+    fold = k == 0 ? value : layer.Combine(fold, value);
+  }
+  working.lines = {{kNames[static_cast<size_t>(layer.kind)], fold, "of the weighted values"},
+                   {"bias", layer.bias, ""},
+                   {"accumulator", fold + layer.bias, ""}};
+  AddStage(layer.stage, 0, fold + layer.bias, working);
+  return working;
+}
+
 int64_t FlatIndex(const TensorInfo& tensor, std::vector<int> position) {
   const Shape& shape = tensor.shape;
   if (position.size() == 1 && position[0] >= 0 && position[0] < tensor.elements())
@@ -172,6 +212,8 @@ void Fill(const Session& session, const std::vector<int>& position, ExplainedVal
     result.workings = {WorkPooling(session, description->inputs[0], *pooling, element)};
   } else if (const auto* binary = std::get_if<QuantizedBinary>(&description->arithmetic)) {
     result.workings = {WorkBinary(session, *description, *binary, element)};
+  } else if (const auto* fold = std::get_if<WeightedFold>(&description->arithmetic)) {
+    result.workings = {WorkFold(session, *description, *fold, element)};
   } else if (const int shrink = description->post_op ? description->post_op->shrink : 1;
              shrink == 1) {
     result.workings = {WorkConvolution(session, *description, element)};

@@ -111,6 +111,7 @@ bool DropBias(Convolution& core, AlteredLayer& /*layer*/) {
 
 Range& ClampOf(LayerDescription& description) {
   if (Convolution* core = description.convolution()) return core->stage.range;
+  if (auto* fold = std::get_if<WeightedFold>(&description.arithmetic)) return fold->stage.range;
   auto* binary = std::get_if<QuantizedBinary>(&description.arithmetic);
   return binary != nullptr ? binary->stage.range : std::get<Pooling>(description.arithmetic).range;
 }
@@ -159,20 +160,27 @@ Fault TailFault(int multiple, bool zero_point) {
   const auto alter = [=](AlteredLayer& layer) {
     const TensorInfo& output = layer.output;
     const Convolution* core = layer.description->convolution();
-    const int channels = core != nullptr     ? core->geometry.output_channels
-                         : output.rank() > 0 ? output.shape.back()
-                                             : 1;
+    const int channels = core != nullptr ? core->geometry.output_channels
+                         : output.rank() >= -layer.channel_axis
+                             ? output.shape[output.rank() + layer.channel_axis]
+                             : 1;
     const int32_t own = output.quantized() ? output.quantization.channels[0].zero_point
                         : core != nullptr  ? core->stage.zero_point
                                            : 0;
     const int tail = channels / multiple * multiple;
     // Nothing but zero bytes is an unwritten buffer.
     if (tail == channels || (zero_point ? own == 0 : tail == 0)) return false;
-    const bool channels_last = layer.channel_axis == -1;
+    // A matrix product has its channels last, also among planar tensors.
+    const bool channels_last =
+        core != nullptr ? !layer.description->planar : layer.channel_axis == -1;
+    const int64_t run = channels_last ? 1
+                        : core != nullptr
+                            ? output.elements() / channels
+                            : ElementCount(output.shape, output.rank() - 2, output.rank());
     layer.alter_output = [=, &output](Bytes& bytes) {
       const int64_t elements = output.elements();
       for (int64_t i = 0; i < elements; ++i) {
-        if ((channels_last ? i % channels : i / (elements / channels)) >= tail)
+        if (i / run % channels >= tail)
           StoreInteger(output.type, bytes.data(), i, zero_point ? own : 0);
       }
     };

@@ -186,7 +186,8 @@ std::optional<double> Replay::Unrounded(size_t node, const NodeRun& run, int64_t
   const OutputStage& stage = layer->convolution()->stage;
   const auto [sum, channel] =
       SumAt(*layer, InputOf(nodes_[node], run, program(), layer->inputs[0]), element);
-  return static_cast<double>(sum) * stage.multiplier(channel).real() + stage.zero_point;
+  return static_cast<double>(stage.Sloped(sum, channel)) * stage.multiplier(channel).real() +
+         stage.zero_point;
 }
 
 void Replay::RunPlain(const Node& node, NodeRun& run) {

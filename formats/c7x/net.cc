@@ -1,7 +1,11 @@
 #include "formats/c7x/net.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "base/lists.h"
+#include "formats/c7x/record.h"
 #include "formats/c7x/releases.h"
 
 namespace bittrue::c7x {
@@ -14,66 +18,56 @@ constexpr int kMaxLayerInputs = 64;
 // Offsets are in bytes, and 0 where a release lacks the field.
 struct HeaderLayout {
   int statistics, mode, sections, first_layer;
+  int cores;
 };
 
 struct LayerLayout {
-  int bytes, activation, type, kernel_kind, counts, input_ids, input_step, tensor, weight_bits;
-  int zero_point, shift, dimensions, rank;     // Within the tensor's record.
-  int channels, pads, weight_scale, has_bias;  // Of a convolution.
+  uint32_t version;  // The first that has it.
+  int bytes, activation, table, type, kernel_kind, counts, input_ids, input_step, tensor;
+  int weight_bits, alignment;
+  int zero_point, shift, dimensions, rank;  // Within the tensor's record.
 };
 
-const LayerLayout* FindLayerLayout(uint32_t version) {
-  static const std::map<uint32_t, LayerLayout> kLayouts = {
-      {kVersion8_2,
-       {4532, 1556, 1560, 0, 1564, 1572, 92, 3044, 4524, 0, 60, 76, 4, 16, 52, 60, 96}},
-      {kVersion9_0,
-       {1800, 1556, 1560, 1564, 1568, 1576, 4, 1672, 1792, 36, 68, 84, 4, 44, 88, 104, 140}},
-      {kVersion11_1,
-       {1848, 1560, 1584, 1588, 1592, 1600, 4, 1696, 1832, 36, 68, 92, 6, 44, 88, 104, 140}},
-      {kVersion11_2,
-       {1848, 1560, 1588, 1592, 1596, 1604, 4, 1700, 1832, 36, 68, 92, 6, 44, 88, 104, 140}},
+constexpr std::array<LayerLayout, 5> kLayerLayouts = {{
+    {kVersion8_2, 4532, 1540, 0, 1560, 0, 1564, 1572, 92, 3044, 4524, 4528, 0, 60, 76, 4},
+    {kVersion9_0, 1800, 1540, 0, 1560, 1564, 1568, 1576, 4, 1672, 1792, 0, 36, 68, 84, 4},
+    {kVersion9_2, 1824, 1544, 0, 1564, 1568, 1572, 1580, 4, 1676, 1808, 0, 36, 68, 92, 6},
+    {kVersion11_0, 1848, 1544, 1564, 1584, 1588, 1592, 1600, 4, 1696, 1832, 0, 36, 68, 92, 6},
+    {kVersion11_2, 1848, 1544, 1568, 1588, 1592, 1596, 1604, 4, 1700, 1832, 0, 36, 68, 92, 6},
+}};
+
+// Release 10.1 has the record of the one before it or of the one after.
+std::vector<LayerLayout> PossibleLayouts(uint32_t version) {
+  if (FindRelease(version) == nullptr || version > kVersion11_2) return {};
+  const auto next = std::ranges::upper_bound(kLayerLayouts, version, {}, &LayerLayout::version);
+  return {next - 1, version == kVersion10_1 ? next + 1 : next};
+}
+
+// From 10.0 the header grows with the SoC's cores, which it does not state. With four, the size of
+// the first section has moved on from byte 112. With one, the word at 100 is padding.
+HeaderLayout FindHeaderLayout(ByteSpan file, uint32_t version) {
+  if (version == kVersion8_2) return {68, 0, 0, 80, 0};
+  if (version <= kVersion9_2) return {72, 88, 96, 160, 0};
+  const ByteSpan header = Block(file, 0, 176, "the header");
+  if (Word(header, 112) == 0) return {88, 104, 112, 184, 4};
+  return Word(header, 100) != 0 ? HeaderLayout{80, 96, 104, 176, 2}
+                                : HeaderLayout{76, 92, 104, 176, 1};
+}
+
+// The first section is the header and the layer table, filled up to a multiple of 64 bytes.
+LayerLayout ChooseLayerLayout(ByteSpan file, const NetHeader& header, const HeaderLayout& layout) {
+  const std::vector<LayerLayout> possible = PossibleLayouts(header.version);
+  if (layout.sections == 0) return possible[0];
+  const int64_t stated = Word(file, layout.sections + 8);
+  const auto size_with = [&](const LayerLayout& layer) {
+    return RoundUp<int64_t>(layout.first_layer + int64_t{header.layer_count} * layer.bytes, 64);
   };
-  const auto found = kLayouts.find(version);
-  return found == kLayouts.end() ? nullptr : &found->second;
-}
-
-ByteSpan Block(ByteSpan file, int64_t offset, int64_t bytes, std::string_view what) {
-  Require(offset >= 0 && bytes >= 0, "{} has the offset {} and the size {}", what, offset, bytes);
-  if (offset + bytes > std::ssize(file)) {
-    throw Truncation(fmt::format("it is truncated: it has {} bytes, but {} ends at byte {}",
-                                 file.size(), what, offset + bytes));
-  }
-  return file.subspan(offset, bytes);
-}
-
-int Word(ByteSpan record, int offset) { return LoadAt<int32_t>(record.data() + offset); }
-float Real(ByteSpan record, int offset) { return LoadAt<float>(record.data() + offset); }
-// Stored as width, then height.
-Pair PairAt(ByteSpan record, int offset) {
-  return {Word(record, offset + 4), Word(record, offset)};
-}
-
-// From 11.1 the header grows with the cores that the tools were built for, which it does not state.
-HeaderLayout LayoutByCores(ByteSpan file, const LayerLayout& layer, int count) {
-  constexpr HeaderLayout kOne = {76, 92, 104, 176}, kTwo = {80, 96, 104, 176},
-                         kFour = {88, 104, 112, 184};
-  const ByteSpan header = Block(file, 0, kFour.first_layer, "the header");
-  for (int64_t at = kFour.first_layer; count > 0 && at + layer.bytes <= std::ssize(file);
-       at += layer.bytes, --count) {
-    const ByteSpan record = file.subspan(at);
-    if (Word(record, layer.type) == 0 && Word(record, layer.counts) == -1) return kFour;
-  }
-  // With one core, the word in which two cores have their count is padding.
-  return Word(header, kTwo.mode + 4) > 0 ? kTwo : kOne;
-}
-
-std::optional<HeaderLayout> FindHeaderLayout(ByteSpan file, const NetHeader& header) {
-  if (header.version == kVersion8_2) return HeaderLayout{68, 0, 0, 80};
-  if (header.version == kVersion9_0 || header.version == kVersion9_2)
-    return HeaderLayout{72, 88, 96, 160};
-  const LayerLayout* layer = FindLayerLayout(header.version);
-  if (layer == nullptr) return std::nullopt;
-  return LayoutByCores(file, *layer, header.layer_count);
+  const auto fitting = std::ranges::find(possible, RoundUp<int64_t>(stated, 64), size_with);
+  Require(fitting != possible.end(),
+          "its structure section has {} bytes, where {} layers of version {} take {}", stated,
+          header.layer_count, DescribeVersion(header.version),
+          fmt::join(Mapped(possible, size_with), " or "));
+  return *fitting;
 }
 
 std::vector<ByteSpan> BundledNets(ByteSpan file) {
@@ -118,63 +112,26 @@ Tensor ReadTensor(ByteSpan record, const LayerLayout& layout) {
           Word(record, layout.shift)};
 }
 
-ConvolutionParameters ReadConvolution(ByteSpan file, ByteSpan record, const LayerLayout& layout,
-                                      const Layer& layer) {
-  const int at = layout.channels;
-  ConvolutionParameters p{Word(record, at),        Word(record, at + 4),
-                          Word(record, at + 8),    PairAt(record, at + 12),
-                          PairAt(record, at + 20), PairAt(record, at + 28)};
-  if (layout.kernel_kind == 0) {
-    p.pad_before = p.pad_after = PairAt(record, layout.pads);
-  } else {
-    p.pad_before = {Word(record, layout.pads + 8), Word(record, layout.pads)};
-    p.pad_after = {Word(record, layout.pads + 12), Word(record, layout.pads + 4)};
-  }
-  p.weight_scale = Real(record, layout.weight_scale);
-  p.bias_scale = Real(record, layout.weight_scale + 4);
-  Require(p.groups > 0 && p.inputs > 0 && p.outputs > 0 && p.taps[0] > 0 && p.taps[1] > 0,
-          "a kernel of {}x{} from {} to {} channels in {} groups is impossible", p.taps[0],
-          p.taps[1], p.inputs, p.outputs, p.groups);
-  const int64_t weights =
-      ElementCount(CheckedShape({p.outputs, p.inputs / p.groups, p.taps[0], p.taps[1]}));
-  const int64_t outputs = p.outputs;
-  p.weights =
-      Block(file, Word(record, 0), weights * (layer.weight_bits > 8 ? 2 : 1), "a block of weights");
-  if (layer.stored_stage && layout.rank == 6) {
-    p.derived_bias = Block(file, Word(record, 24), 4 * outputs, "a block of biases");
-    p.multipliers = Block(file, Word(record, 28), outputs, "a block of multipliers");
-    p.shifts = Block(file, Word(record, 32), outputs, "a block of shifts");
-    p.clamp = {Word(record, 232), Word(record, 236)};
-  } else if (Word(record, layout.has_bias) != 0) {
-    p.bias = Block(file, Word(record, 4), 2 * outputs, "a block of biases");
-  }
-  return p;
-}
-
-Layer ReadLayer(ByteSpan file, ByteSpan record, const LayerLayout& layout, Style style) {
+Layer ReadLayer(ByteSpan file, ByteSpan record, const LayerLayout& layout, const Net& net) {
   Layer layer{.type = LayerType{Word(record, layout.type)},
-              .activation = Activation{Word(record, layout.activation)},
-              .weight_bits = Word(record, layout.weight_bits)};
-  layer.stored_stage = (style == Style::kAsymmetric || style == Style::kPrequantized) &&
-                       layout.kernel_kind != 0 && Word(record, layout.kernel_kind) == 0;
+              .activation = Activation{Word(record, layout.activation + 16)},
+              .weight_bits = Word(record, layout.weight_bits),
+              .kernel_kind = layout.kernel_kind == 0 ? 1 : Word(record, layout.kernel_kind)};
+  layer.stored_stage = net.style() == Style::kAsymmetric && layer.kernel_kind == 0;
   const int inputs = Word(record, layout.counts);
   const int room =
       std::min(kMaxLayerInputs, (layout.tensor - layout.input_ids) / layout.input_step);
   Require(inputs >= -1 && inputs <= room, "expected at most {} inputs, found {}", room, inputs);
-  for (int i = 0; i < inputs; ++i)
-    layer.inputs.push_back(Word(record, layout.input_ids + i * layout.input_step));
-  if (layer.type != LayerType::kData || Word(record, layout.counts + 4) != -1)
-    layer.output = ReadTensor(record.subspan(layout.tensor), layout);
-
-  if (layer.type == LayerType::kConvolution) {
-    layer.convolution = ReadConvolution(file, record, layout, layer);
-  } else if (layer.type == LayerType::kPooling) {
-    layer.pooling = {Word(record, 4), PairAt(record, 8), PairAt(record, 16)};
-  } else if (layer.type == LayerType::kElementwise) {
-    layer.elementwise_kind = Word(record, 8);
-  } else if (layer.type == LayerType::kDataConvert) {
-    layer.layouts = {Word(record, 4), Word(record, 8)};
+  for (int i = 0; i < inputs; ++i) {
+    const int id =
+        layer.inputs.emplace_back(Word(record, layout.input_ids + i * layout.input_step));
+    Require(net.producers.contains(id), "no earlier layer writes its input, data id {}", id);
   }
+  if (layer.type == LayerType::kData && Word(record, layout.counts + 4) == -1) return layer;
+  const Tensor& output = layer.output.emplace(ReadTensor(record.subspan(layout.tensor), layout));
+  ReadParameters({file, record, layout.version, layout.activation, layout.table,
+                  layout.alignment != 0 && Word(record, layout.alignment) == 1},
+                 net, output, layer);
   return layer;
 }
 
@@ -197,9 +154,10 @@ std::string Name(LayerType type) {
       {18, "ArgMax"},      {19, "DetectionOutput"},
       {21, "Resize"},      {24, "DepthToSpace"},
       {26, "Pad"},         {28, "OdOutputReformat"},
-      {29, "DataConvert"}, {38, "Reshape"},
-      {39, "ConstData"},   {40, "Gather"},
-      {41, "Transpose"},   {42, "LayerNorm"}};
+      {29, "DataConvert"}, {34, "Squeeze"},
+      {38, "Reshape"},     {39, "ConstData"},
+      {40, "Gather"},      {41, "Transpose"},
+      {42, "LayerNorm"}};
   return NameOr(kNames, static_cast<int>(type), "Type");
 }
 
@@ -210,7 +168,15 @@ std::string Name(Activation activation) {
                  {3, "ReLU6"},
                  {4, "clip"},
                  {5, "sigmoid"},
-                 {6, "tanh"}},
+                 {6, "tanh"},
+                 {7, "hard sigmoid"},
+                 {8, "ELU"},
+                 {9, "GELU"},
+                 {10, "leaky ReLU"},
+                 {12, "hard swish"},
+                 {13, "Mish"},
+                 {32, "SiLU"},
+                 {33, "swish"}},
                 static_cast<int>(activation), "activation ");
 }
 
@@ -229,9 +195,11 @@ ElementType ElementTypeOf(int number) {
 }
 
 int64_t Layer::macs() const {
-  if (type != LayerType::kConvolution || !output) return 0;
-  return ElementCount(output->shape) * (convolution.inputs / convolution.groups) *
-         convolution.taps[0] * convolution.taps[1];
+  if (!output) return 0;
+  const int64_t outputs = ElementCount(output->shape);
+  if (type == LayerType::kInnerProduct) return outputs * product.inputs;
+  if (type != LayerType::kConvolution && type != LayerType::kDeconvolution) return 0;
+  return outputs * (convolution.inputs / convolution.groups) * window.taps[0] * window.taps[1];
 }
 
 std::string Describe(const Layer& layer) {
@@ -256,7 +224,8 @@ bool IsNet(ByteSpan file) {
 }
 
 bool LayoutIsConfirmed(uint32_t version) {
-  return version == kVersion8_2 || version == kVersion9_0;
+  return version == kVersion8_2 || version == kVersion9_0 || version == kVersion10_0 ||
+         version == kVersion11_0 || version == kVersion11_1;
 }
 
 NetHeader ReadNetHeader(ByteSpan file) {
@@ -270,39 +239,38 @@ NetHeader ReadNetHeader(ByteSpan file) {
     return {version, Word(first, 4) & 0xFF, Word(first, 8), static_cast<int>(nets.size())};
   }
   NetHeader header{version, Word(file, 4) & 0xFF, Word(file, 8)};
-  if (const std::optional<HeaderLayout> layout = FindHeaderLayout(file, header)) {
-    Block(file, 0, layout->first_layer, "the header");
-    header.settings = {Word(file, 12),
-                       Style{Word(file, 32)},
-                       Word(file, 64) != 0,
-                       Word(file, layout->statistics) != 0,
-                       layout->mode == 0 ? 0 : Word(file, layout->mode),
-                       layout->mode == 0 ? 1 : Word(file, layout->mode + 4)};
-  }
+  if (PossibleLayouts(version).empty()) return header;
+  constexpr int kPerChannelOption = 8;
+  const HeaderLayout layout = FindHeaderLayout(file, version);
+  Block(file, 0, layout.first_layer, "the header");
+  header.settings = {Word(file, 12),
+                     Style{Word(file, 32)},
+                     Word(file, 64) != 0,
+                     Word(file, layout.statistics) != 0,
+                     layout.mode == 0 ? 0 : Word(file, layout.mode),
+                     layout.mode == 0 ? 1 : Word(file, layout.mode + 4),
+                     layout.cores,
+                     (Word(file, 36) & kPerChannelOption) != 0,
+                     version == kVersion10_1 || version == kVersion11_0_8};
   return header;
 }
 
 Net ReadNet(ByteSpan file) {
   Net net{ReadNetHeader(file)};
-  const std::optional<NetSettings>& settings = net.header.settings;
-  if (!settings) return net;
-  const std::optional<HeaderLayout> header = FindHeaderLayout(file, net.header);
+  if (!net.header.settings) return net;
+  const HeaderLayout header = FindHeaderLayout(file, net.header.version);
   const int count = net.header.layer_count;
-  Require(header && count > 0 && count <= kMaxLayers, "expected 1 to {} layers, found {}",
-          kMaxLayers, count);
-  CheckSections(file, net.header, *header);
-  const LayerLayout* layout = FindLayerLayout(net.header.version);
-  if (layout == nullptr) return net;
+  Require(count > 0 && count <= kMaxLayers, "expected 1 to {} layers, found {}", kMaxLayers, count);
+  CheckSections(file, net.header, header);
+  const LayerLayout layout = ChooseLayerLayout(file, net.header, header);
 
   const ByteSpan table =
-      Block(file, header->first_layer, int64_t{count} * layout->bytes, "the layer table");
+      Block(file, header.first_layer, int64_t{count} * layout.bytes, "the layer table");
   for (int index = 0; index < count; ++index) {
     AtPlace(fmt::format("layer {}", index), [&] {
-      Layer layer = ReadLayer(file, table.subspan(static_cast<size_t>(index) * layout->bytes),
-                              *layout, settings->style);
+      Layer layer =
+          ReadLayer(file, table.subspan(static_cast<size_t>(index) * layout.bytes), layout, net);
       layer.index = index;
-      for (const int id : layer.inputs)
-        Require(net.producers.contains(id), "no earlier layer writes its input, data id {}", id);
       Require(layer.output || layer.inputs.size() == 1, "it marks no output");
       Require(!layer.output || net.producers.emplace(layer.output->id, index).second,
               "an earlier layer has its data id");

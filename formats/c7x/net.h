@@ -9,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "formats/c7x/parameters.h"
 #include "quant/tensor.h"
 
 namespace bittrue::c7x {
@@ -24,11 +25,36 @@ enum class LayerType : int {
   kConvolution = 1,
   kPooling = 2,
   kElementwise = 5,
+  kInnerProduct = 6,
+  kSoftmax = 7,
+  kBatchNorm = 8,
+  kDeconvolution = 11,
   kConcat = 12,
+  kSlice = 14,
+  kCrop = 15,
+  kFlatten = 16,
+  kArgMax = 18,
+  kResize = 21,
+  kDepthToSpace = 24,
+  kPad = 26,
   kDataConvert = 29,
+  kSqueeze = 34,
   kReshape = 38,
+  kConstant = 39,
+  kTranspose = 41,
 };
-enum class Activation : int { kNone, kRelu, kPrelu, kRelu6, kClip };
+enum class Activation : int {
+  kNone,
+  kRelu,
+  kPrelu,
+  kRelu6,
+  kClip,
+  // From here on, a batch norm computes only its activation.
+  kSigmoid,
+  kTanh,
+  kHardSigmoid,
+  kHardSwish = 12,
+};
 enum class Style : int { kSymmetric = 2, kPowerOfTwo = 3, kPrequantized = 5, kAsymmetric = 6 };
 
 std::string Name(LayerType type);
@@ -52,40 +78,35 @@ struct Tensor {
   int64_t batches() const { return ElementCount(shape, 0, shape.size() - 3); }
 };
 
-// Pairs are (y, x).
-using Pair = std::array<int, 2>;
-
-struct ConvolutionParameters {
-  int inputs = 0, outputs = 0, groups = 1;
-  Pair taps{}, stride{}, dilation{}, pad_before{}, pad_after{};
-  float weight_scale = 1, bias_scale = 1;
-  ByteSpan weights;  // [output][input of the group][row][column]
-  ByteSpan bias;     // int16; empty without one, or with a stored output stage.
-  // The stored output stage, for each channel: int32, uint8 and uint8. Empty where there is none.
-  ByteSpan derived_bias, multipliers, shifts;
-  Range clamp;
-};
-
-struct PoolingParameters {
-  int kind = 0;  // 0 maximum, 1 average.
-  Pair taps{}, stride{};
-};
-
 struct Layer {
   int index = 0;
   LayerType type = LayerType::kData;
   Activation activation = Activation::kNone;
   int weight_bits = 8;
-  bool stored_stage = false;     // It works with 8-bit multipliers, and not with shifts alone.
-  std::vector<int> inputs;       // Data ids, each of an earlier layer.
+  int kernel_kind = 1;        // In an asymmetric net, 0 has stored multipliers and 1 only shifts.
+  bool stored_stage = false;  // It works with 8-bit multipliers, and not with shifts alone.
+  std::vector<int> inputs;    // Data ids, each of an earlier layer.
   std::optional<Tensor> output;  // Unset for the data layer that marks a network output.
 
+  // False if it is not known where its release keeps them. Only those of its type are filled in.
+  bool has_parameters = true;
+  Weights weights;
+  StoredStage stage;
+  ActivationParameters function;
+  WindowParameters window;
   ConvolutionParameters convolution;
-  PoolingParameters pooling;
-  int elementwise_kind = 0;      // 1 is a sum.
-  std::array<int, 2> layouts{};  // Of a conversion's input and output: 0 NCHW, 1 NHWC.
+  InnerProductParameters product;
+  ElementwiseParameters elementwise;
+  ConversionParameters conversion;
+  MovementParameters movement;
+  ResizeParameters resize;
+  bool averages = false;  // Of a pooling; otherwise it takes the maximum.
+  ArgMaxParameters argmax;
+  SoftmaxParameters softmax;
+  ByteSpan constant;
 
   bool is_input() const { return type == LayerType::kData && inputs.empty(); }
+  bool is_wide() const { return weight_bits > 8; }
   int64_t macs() const;
 };
 
@@ -98,6 +119,9 @@ struct NetSettings {
   bool has_memory_plan = true;
   bool calibrated = true;
   int inference_mode = 0, cores = 1;
+  int built_for_cores = 0;  // Those of the SoC: 1, 2 or 4. Up to release 9.2 the header has none.
+  bool depthwise_per_channel = false;
+  bool layout_is_assumed = false;  // No source gives it, but it passes the size check.
 };
 
 struct NetHeader {

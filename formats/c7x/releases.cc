@@ -13,10 +13,10 @@ const std::vector<Release>& Releases() {
       {kVersion8_2, "8.2", {37256}},
       {kVersion9_0, "9.0", {37272}},
       {kVersion9_2, "9.2", {93976, 187928, 375832}},
-      {0x20240719, "10.0", kByCores},
-      {0x20241120, "10.1", kByCores},
-      {0x20250429, "11.0", kByCores},
-      {0x20250630, "11_00_08", kByCores},
+      {kVersion10_0, "10.0", kByCores},
+      {kVersion10_1, "10.1", kByCores},
+      {kVersion11_0, "11.0", kByCores},
+      {kVersion11_0_8, "11_00_08", kByCores},
       {kVersion11_1, "11_01_06", kByCores},
       {kVersion11_2, "11_02_02 to 11_02_04", {378392}},
       {0x20260423, "11_02_12", {}},
@@ -49,10 +49,10 @@ std::string DescribeDescriptorSize(size_t bytes) {
 
 std::span<const Soc> Socs() {
   static const std::vector<Soc> kAll = {{"am62a", {}, 4, 1},
-                                        {"am67a", {}, 4, 2},
+                                        {"am67a", {"j722s"}, 4, 2},
                                         {"am68a", {"j721s2"}, 1, 1},
                                         {"am68pa", {"tda4vm", "j721e"}, 0, 1},
-                                        {"am69a", {"j784s4"}, 1, 4}};
+                                        {"am69a", {"j784s4", "j742s2"}, 1, 4}};
   return kAll;
 }
 

@@ -12,6 +12,10 @@ namespace bittrue::c7x {
 inline constexpr uint32_t kVersion8_2 = 0x20211201;
 inline constexpr uint32_t kVersion9_0 = 0x20230802;
 inline constexpr uint32_t kVersion9_2 = 0x20240401;
+inline constexpr uint32_t kVersion10_0 = 0x20240719;
+inline constexpr uint32_t kVersion10_1 = 0x20241120;
+inline constexpr uint32_t kVersion11_0 = 0x20250429;
+inline constexpr uint32_t kVersion11_0_8 = 0x20250630;
 inline constexpr uint32_t kVersion11_1 = 0x20250821;
 inline constexpr uint32_t kVersion11_2 = 0x20251208;
 

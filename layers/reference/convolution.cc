@@ -1,5 +1,7 @@
 #include "layers/convolution.h"
 
+#include <numeric>
+
 namespace bittrue {
 namespace {
 
@@ -50,6 +52,11 @@ int64_t SumOfMagnitudes(std::span<const int16_t> weights) {
     total += sum;
   }
   return total;
+}
+
+int64_t WeightSum(const Convolution& layer, int channel) {
+  const auto first = layer.weights.begin() + channel * layer.geometry.depth();
+  return std::accumulate(first, first + layer.geometry.depth(), int64_t{0});
 }
 
 void RunReference(const Convolution& layer, const Operands& operands) {

@@ -177,14 +177,26 @@ void RunReference(const ScaledBinary& layer, const Operands& operands) {
   });
 }
 
-void RunReference(const WeightedSum& layer, const Operands& operands) {
-  for (int64_t i = 0; i < layer.count; ++i) {
-    int64_t sum = 0;
-    for (size_t k = 0; k < layer.terms.size(); ++k)
-      sum += LoadInteger(layer.terms[k].type, operands.inputs[k], i) * layer.terms[k].weight;
-    StoreInteger(layer.type, operands.outputs[0], i,
-                 layer.range.Clamp(ShiftRightTiesUp(sum, layer.shift)));
+void RunReference(const WeightedFold& layer, const Operands& operands) {
+  std::vector<int64_t> folds(ElementCount(layer.shape));
+  for (size_t k = 0; k < layer.terms.size(); ++k) {
+    const WeightedFold::Term& term = layer.terms[k];
+    VisitNarrowType(term.type, [&]<class T>(T) {
+      const T* input = operands.Input<T>(k);
+      Walk::Broadcast({term.shape}, layer.shape).ForEach([&](int64_t i, const Walk::Offsets& at) {
+        const int64_t value = (int64_t{input[at[0]]} - term.zero_point) * term.weight;
+        folds[i] = k == 0 ? value : layer.Combine(folds[i], value);
+      });
+    });
   }
+  // An int64 stage would leave the sums as they are.
+  OutputStage stage = layer.stage;
+  stage.type = ElementType::kInt32;
+  VisitType(layer.stage.type, [&]<class T>(T) {
+    std::ranges::transform(folds, operands.Output<T>(), [&](int64_t fold) {
+      return static_cast<T>(stage.Apply(fold + layer.bias));
+    });
+  });
 }
 
 void RunReference(const PlainBinary& layer, const Operands& operands) {

@@ -3,7 +3,9 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "quant/fixed_point.h"
 #include "quant/multiply_add.h"
@@ -178,6 +180,35 @@ void RunReference(const Softmax16& layer, const Operands& operands) {
     for (int16_t& value : output) {
       value = static_cast<int16_t>(
           Range{0, INT16_MAX}.Clamp(ShiftRightTiesUp(value * reciprocal, top)));
+    }
+  });
+}
+
+float SeriesExponential::operator()(float t) const {
+  const float power = t * log2e, whole = std::trunc(power);
+  if (!(whole >= -16)) return 0;
+  const float r = (power - whole) * kLn2, square = r * r;
+  const float series = 1 + r + square * 0.5F + square * r * sixth + square * square * twenty_fourth;
+  return std::ldexp(series, static_cast<int>(whole));
+}
+
+void RunReference(const SoftmaxInLanes& layer, const Operands& operands) {
+  const int length = layer.rows.length;
+  const int filled = length < layer.lanes ? length : RoundUp(length, layer.lanes);
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    for (int64_t row = 0; row < layer.rows.count; ++row) {
+      const std::span input(operands.Input<T>() + row * length, length);
+      const std::span output(operands.Output<float>() + row * length, length);
+      const int largest = std::ranges::max(input);
+      std::vector<float> sums(layer.lanes);
+      for (int i = 0; i < filled; ++i) {
+        const int value = i < length ? input[i] : std::numeric_limits<T>::min();
+        const float power = SeriesExponential()(static_cast<float>(value - largest) * layer.step);
+        sums[i % layer.lanes] += power;
+        if (i < length) output[i] = power;
+      }
+      const float reciprocal = 1 / std::accumulate(sums.begin(), sums.end(), 0.0F);
+      for (float& power : output) power *= reciprocal;
     }
   });
 }

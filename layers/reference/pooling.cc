@@ -7,7 +7,7 @@ namespace bittrue {
 namespace {
 
 template <class T>
-T PoolOne(const Pooling& layer, const T* corner, int rows, int columns) {
+T PoolOne(const Pooling& layer, const T* corner, int rows, int columns, int64_t weight) {
   using Sum = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
   Sum sum = 0;
   T largest = std::numeric_limits<T>::lowest();
@@ -21,6 +21,8 @@ T PoolOne(const Pooling& layer, const T* corner, int rows, int columns) {
   const int count = rows * columns;
   const bool maximum = layer.kind == Pooling::Kind::kMaximum;
   if constexpr (std::is_integral_v<T>) {
+    if (const std::optional<Pooling::Reciprocal>& reciprocal = layer.reciprocal)
+      return static_cast<T>(layer.range.Clamp(ShiftRightTiesUp(sum * weight, reciprocal->shift)));
     return static_cast<T>(layer.range.Clamp(maximum ? largest : DivideTiesAway(sum, count)));
   } else {
     const float mean = sum / static_cast<float>(count);
@@ -37,16 +39,25 @@ CellRange CellsInside(const WindowAxis& axis, int position) {
   return {first, std::min(start + axis.taps, axis.input) - first};
 }
 
+int64_t Pooling::Reciprocal::Weight(const Window& window, int row, int column) const {
+  const auto cells = [](const WindowAxis& axis, int position) -> int64_t {
+    return std::min(axis.taps, axis.input + axis.padding - position * axis.stride);
+  };
+  return (int64_t{1} << bits) / (cells(window.y, row) * cells(window.x, column));
+}
+
 void RunReference(const Pooling& layer, const Operands& operands) {
   const auto pool = [&]<class T>(T) {
     layer.window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
       const CellRange rows = CellsInside(layer.window.y, row);
       const CellRange columns = CellsInside(layer.window.x, column);
       const int64_t corner = layer.window.InputPixel(batch, rows.first, columns.first);
+      const int64_t weight =
+          layer.reciprocal ? layer.reciprocal->Weight(layer.window, row, column) : 0;
       for (int channel = 0; channel < layer.channels; ++channel) {
         operands.Output<T>()[pixel * layer.channels + channel] =
             PoolOne(layer, operands.Input<T>() + corner * layer.channels + channel, rows.count,
-                    columns.count);
+                    columns.count, weight);
       }
     });
   };

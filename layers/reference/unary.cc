@@ -8,22 +8,30 @@
 namespace bittrue {
 namespace {
 
-double ToSteps(FloatConversion::Kind kind, float x, float scale) {
-  if (kind == FloatConversion::Kind::kQuantizeByReciprocal) return std::nearbyint(x * (1 / scale));
-  if (kind == FloatConversion::Kind::kQuantizeByProduct)
-    return std::isnan(x * scale) ? 0 : std::round(x * scale);
-  return std::round(kind == FloatConversion::Kind::kQuantizeInDouble ? double{x} / scale
-                                                                     : x / scale);
+// Before it is cut towards zero.
+double ToStored(FloatConversion::Kind kind, float x, Affine affine) {
+  using enum FloatConversion::Kind;
+  const auto [scale, zero_point] = affine;
+  if (kind == kQuantizeByProduct) {
+    const float steps = x * scale + static_cast<float>(zero_point);
+    return steps + (steps > 0 ? 0.5F : -0.5F);
+  }
+  const double steps = kind == kQuantizeByReciprocal
+                           ? std::nearbyint(x * (1 / scale))
+                           : std::round(kind == kQuantizeInDouble ? double{x} / scale : x / scale);
+  return steps + zero_point;
 }
 
 }  // namespace
 
-TableLookup Tabulate(ElementType type, int64_t count, const IntegerFunction& function) {
-  const Range range = RangeOf(type);
-  const int64_t entries = range.max - range.min + 1;
-  TableLookup layer{type, count, Bytes(entries * SizeOf(type))};
+TableLookup Tabulate(ElementType type, ElementType output_type, int64_t count,
+                     const IntegerFunction& function) {
+  const Range range = RangeOf(type), results = RangeOf(output_type);
+  TableLookup layer{.type = type, .count = count, .output_type = output_type};
+  layer.table.resize(layer.table_bytes());
   for (auto value = static_cast<int32_t>(range.min); value <= range.max; ++value) {
-    StoreInteger(type, layer.table.data(), value & (entries - 1), range.Clamp(function(value)));
+    StoreInteger(output_type, layer.table.data(), value & (range.max - range.min),
+                 results.Clamp(function(value)));
   }
   return layer;
 }
@@ -31,14 +39,20 @@ TableLookup Tabulate(ElementType type, int64_t count, const IntegerFunction& fun
 void RunReference(const TableLookup& layer, const Operands& operands) {
   VisitNarrowType(layer.type, [&]<class T>(T) {
     const T* input = operands.Input<T>();
-    T* output = operands.Output<T>();
-    for (int64_t i = 0; i < layer.count; ++i) {
-      if (input[i] < layer.lowest_valid) {
-        Fail("element {} is {}; the function is defined from {} up", i, int{input[i]},
-             layer.lowest_valid);
+    const auto look_up = [&]<class Entry>(Entry) {
+      for (int64_t first = 0; first < layer.count; first += layer.run_length) {
+        const uint8_t* table = layer.TableAt(first);
+        for (int64_t i = first; i < std::min(first + layer.run_length, layer.count); ++i) {
+          if (input[i] < layer.lowest_valid) {
+            Fail("element {} is {}; the function is defined from {} up", i, int{input[i]},
+                 layer.lowest_valid);
+          }
+          operands.Output<Entry>()[i] =
+              LoadAt<Entry>(table, static_cast<std::make_unsigned_t<T>>(input[i]));
+        }
       }
-      output[i] = LoadAt<T>(layer.table.data(), static_cast<std::make_unsigned_t<T>>(input[i]));
-    }
+    };
+    SizeOf(layer.output_type) == 1 ? look_up(uint8_t{}) : look_up(uint16_t{});
   });
 }
 
@@ -64,8 +78,8 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
               MultiplyAdd(static_cast<float>(operands.Input<T>()[i]), scale,
                           static_cast<float>(-zero_point) * scale, layer.fused);
         } else {
-          const double steps = ToSteps(layer.kind, operands.Input<float>()[i], scale);
-          operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(steps + zero_point, range));
+          operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(
+              ToStored(layer.kind, operands.Input<float>()[i], {scale, zero_point}), range));
         }
       }
     }

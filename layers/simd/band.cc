@@ -56,6 +56,11 @@ std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& mic
   return band;
 }
 
+void Band::Recentre(ElementType type, int32_t zero_point) {
+  format_.zero_point = static_cast<int16_t>(MiddleOf(type));  // The subtraction wraps.
+  padding_ = static_cast<int16_t>(zero_point - MiddleOf(type));
+}
+
 void Band::Fold(int pixels) {
   const size_t count = window_offsets_.size() / pixels;
   for (size_t i = 0; i < count; ++i) window_offsets_[i] = window_offsets_[i * pixels];
@@ -85,7 +90,11 @@ void Band::Convert(const uint8_t* source, int64_t count, char* to) const {
 }
 
 void Band::Pad(int64_t count, char* to) const {
-  std::fill_n(to, count * element_size_, static_cast<char>(zero_));
+  if (padding_ != 0) {
+    std::fill_n(reinterpret_cast<int16_t*>(to), count, padding_);
+  } else {
+    std::fill_n(to, count * element_size_, static_cast<char>(zero_));
+  }
 }
 
 void Band::FillRow(const uint8_t* source, char* row) const {

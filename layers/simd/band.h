@@ -18,6 +18,11 @@ class Band {
   static std::optional<Band> Plan(const Convolution& layer, const Microkernels& microkernels,
                                   bool quads);
 
+  // For an input of 16 bits, planned as int16 with the zero point 0, that really has this type and
+  // zero point. The band then holds its values less the middle of the type.
+  void Recentre(ElementType type, int32_t zero_point);
+  static int32_t MiddleOf(ElementType type) { return type == ElementType::kUint16 ? 1 << 15 : 0; }
+
   // Leaves the first window of every `pixels` neighbours.
   void Fold(int pixels);
 
@@ -46,6 +51,7 @@ class Band {
   InputRow format_{};
   int element_size_ = 2;
   int32_t zero_ = 0;
+  int16_t padding_ = 0;  // Of a band of int16.
   int64_t channels_ = 0;
   int64_t row_size_ = 0;  // In elements.
   int output_rows_ = 0;

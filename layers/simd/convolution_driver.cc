@@ -160,11 +160,13 @@ class PackedConvolution {
   }
 
   void PackStage(int64_t largest_sum) {
+    if (!stage_.slopes.empty() || stage_.dropped_bits > 0) return;
     for (ChannelBlock& block : blocks_) {
       std::vector<PackedScale::Channel> channels(block.channels);
       for (int i = 0; i < block.channels; ++i) {
         const int channel = block.first_channel + i;
         channels[i] = {stage_.multiplier(channel), stage_.rounding_of(channel)};
+        if (stage_.saturates && MaySaturate(largest_sum, channels[i].multiplier)) return;
       }
       block.scale =
           PackedScale::Pack(channels, largest_sum, block_, stage_.range.min < stage_.zero_point);
@@ -331,12 +333,9 @@ class PackedConvolution {
   AlignedVector<int32_t> weights_;  // [block][group][lane]
 };
 
-}  // namespace
-
-std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& microkernels) {
-  if (layer.geometry.macs() == 0 || !CentresInWord(layer.input_type, layer.input_zero_point)) {
-    return std::nullopt;
-  }
+// `stored` has the input's own type and zero point.
+std::optional<Kernel> PackConvolution(const Convolution& layer, const Convolution& stored,
+                                      const Microkernels& microkernels) {
   const SumBounds bounds = BoundSums(layer);
   const int pixels = PixelsToFold(layer, microkernels.block);
   const std::optional<Convolution> folded =
@@ -347,10 +346,30 @@ std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& mi
                                         microkernels.quads != nullptr && FitsQuads(layer, bounds));
   if (!band || bounds.pair > INT32_MAX) return std::nullopt;
   if (depthwise) band->Fold(pixels);
+  if (&stored != &layer) band->Recentre(stored.input_type, stored.input_zero_point);
   const auto packed =
       std::make_shared<const PackedConvolution>(run, microkernels, std::move(*band), bounds);
   return Kernel{[packed](const Operands& operands) { packed->Run(operands); },
                 packed->scratch_bytes()};
+}
+
+}  // namespace
+
+std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& microkernels) {
+  const ElementType type = layer.input_type;
+  if (layer.geometry.macs() == 0) return std::nullopt;
+  if (CentresInWord(type, layer.input_zero_point))
+    return PackConvolution(layer, layer, microkernels);
+  if (SizeOf(type) != 2 || !RangeOf(type).Contains(layer.input_zero_point)) return std::nullopt;
+  // Less the middle of their type, the inputs fit an int16. The bias makes up for the difference.
+  Convolution centred = layer;
+  centred.input_type = ElementType::kInt16;
+  centred.input_zero_point = 0;
+  for (int channel = 0; channel < layer.geometry.output_channels; ++channel) {
+    centred.bias[channel] +=
+        (Band::MiddleOf(type) - layer.input_zero_point) * WeightSum(layer, channel);
+  }
+  return PackConvolution(centred, layer, microkernels);
 }
 
 }  // namespace bittrue::simd

@@ -19,7 +19,7 @@ std::optional<Kernel> Vectorize(Svdf layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Pooling& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& microkernels);
-std::optional<Kernel> Vectorize(const WeightedSum& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(const WeightedFold& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const TableLookup& layer, const Microkernels& microkernels);
 

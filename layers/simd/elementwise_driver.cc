@@ -199,26 +199,47 @@ std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& m
                                  microkernels);
 }
 
-std::optional<Kernel> Vectorize(const WeightedSum& layer, const Microkernels& microkernels) {
-  if (layer.terms.size() > 2) return std::nullopt;
-  const Shape flat = {static_cast<int>(layer.count)};
-  const int64_t half = (int64_t{1} << layer.shift) / 2;
-  ScaledBinary binary{.kind = ScaledBinary::Kind::kAdd,
-                      .walk = Walk::Broadcast({flat, flat}, flat),
-                      .scale = {1, layer.shift, half, half},
-                      .type = layer.type,
-                      .range = layer.range};
-  int64_t largest = 0;
+std::optional<Kernel> Vectorize(const WeightedFold& layer, const Microkernels& microkernels) {
+  using enum ScaledBinary::Kind;
+  // In the order of WeightedFold::Kind.
+  constexpr std::array kKinds = {kAdd, kMultiply, kMinimum, kMaximum};
+  const OutputStage& stage = layer.stage;
+  const bool is_single = layer.terms.size() == 1;
+  if (layer.terms.size() > 2 || stage.rounding != Rounding::kSingle || !stage.slopes.empty() ||
+      std::abs(layer.bias) > INT32_MAX)
+    return std::nullopt;
+  ScaledBinary binary{
+      .kind = is_single ? kFirst : kKinds[static_cast<size_t>(layer.kind)],
+      .walk = Walk::Broadcast({layer.terms.front().shape, layer.terms.back().shape}, layer.shape),
+      .type = stage.type,
+      .range = stage.range};
+  int64_t largest = binary.kind == kMultiply ? 1 : 0;
   for (size_t k = 0; k < layer.terms.size(); ++k) {
-    const auto [type, weight] = layer.terms[k];
-    binary.operands[k] = {type, 0, {weight}};
-    largest += LargestMagnitude(type, 0) * std::abs(int64_t{weight});
+    const WeightedFold::Term& term = layer.terms[k];
+    binary.operands[k] = {term.type, term.zero_point, {is_single ? 1 : term.weight}};
+    const int64_t own =
+        LargestMagnitude(term.type, term.zero_point) * std::abs(int64_t{term.weight});
+    if (own > INT32_MAX) return std::nullopt;
+    largest = binary.kind == kMultiply ? largest * own : largest + own;
   }
-  if (largest > INT32_MAX) return std::nullopt;
-  if (layer.terms.size() == 1) {
-    binary.kind = ScaledBinary::Kind::kFirst;
-    binary.scale.factor = std::exchange(binary.operands[0].scale.factor, 1);
-  }
+  const Multiplier multiplier = stage.multiplier(0);
+  if (largest > INT32_MAX ||
+      MaySaturate((largest + std::abs(layer.bias)) << stage.dropped_bits, multiplier))
+    return std::nullopt;
+
+  // Without its trailing zeros the fraction leaves room for a single input's weight.
+  const int zeros = std::min(std::countr_zero(static_cast<uint32_t>(multiplier.fraction)),
+                             31 - multiplier.exponent);
+  const int shift = 31 - multiplier.exponent - zeros;
+  const int64_t fraction = int64_t{multiplier.fraction} >> zeros;
+  const int64_t factor = fraction * (is_single ? layer.terms[0].weight : 1);
+  // The bias's whole steps join the zero point, and its fraction the addend that rounds.
+  const int64_t step = int64_t{1} << shift;
+  const int64_t offset = layer.bias * fraction + (step / 2 >> stage.dropped_bits);
+  const int64_t zero_point = (offset >> shift) + stage.zero_point;
+  if (std::abs(factor) > INT32_MAX || std::abs(zero_point) > INT16_MAX) return std::nullopt;
+  binary.scale = {static_cast<int32_t>(factor), shift, offset & (step - 1), offset & (step - 1)};
+  binary.zero_point = static_cast<int32_t>(zero_point);
   return Vectorize(binary, microkernels);
 }
 

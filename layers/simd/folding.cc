@@ -43,6 +43,7 @@ Convolution Fold(const Convolution& layer, int pixels) {
   folded.geometry.output_channels *= pixels;
   folded.bias = Repeated(layer.bias, pixels);
   folded.stage.first_tail_channel = SIZE_MAX;
+  folded.stage.slopes = Repeated(layer.stage.slopes, pixels);
   if (layer.stage.multipliers.size() > 1)
     folded.stage.multipliers = Repeated(layer.stage.multipliers, pixels);
   WindowAxis& x = folded.geometry.window.x;

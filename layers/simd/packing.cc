@@ -95,6 +95,10 @@ std::optional<Narrowing> PackNarrowing(ElementType type, int32_t zero_point, Ran
                    static_cast<int16_t>(range.max), SizeOf(type) == 1};
 }
 
+bool MaySaturate(int64_t largest, Multiplier multiplier) {
+  return std::abs(multiplier.real()) * static_cast<double>(largest) >= OutputStage::kSaturation;
+}
+
 bool CentresInWord(ElementType type, int32_t zero_point) {
   return PackNarrowing(type, zero_point, RangeOf(type)).has_value();
 }

@@ -49,6 +49,9 @@ class PackedScale {
 // Null unless saturating to int16 before the zero point is added changes nothing.
 std::optional<Narrowing> PackNarrowing(ElementType type, int32_t zero_point, Range range);
 
+// Whether a stage that saturates may do so on sums up to `largest` in magnitude.
+bool MaySaturate(int64_t largest, Multiplier multiplier);
+
 // Whether every value less the zero point fits an int16.
 bool CentresInWord(ElementType type, int32_t zero_point);
 

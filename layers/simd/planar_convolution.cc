@@ -2,9 +2,9 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "layers/planar.h"
 #include "layers/prepare.h"
 #include "layers/simd/microkernels.h"
+#include "layers/transposition.h"
 
 namespace bittrue {
 namespace {
@@ -68,14 +68,15 @@ Range PlanarConvolution::Run(const uint8_t* input, std::span<const int64_t> bias
   auto* sums = static_cast<int32_t*>(scratch);
   uint8_t* core_scratch = static_cast<uint8_t*>(scratch) + sum_bytes();
   uint8_t* interleaved = core_scratch + CoreScratch(cores_);
-  TransposeBytes(input, geometry_.input_channels, input_pixels(), interleaved);
+  Transpose({1, geometry_.input_channels, input_pixels()}, input, interleaved, workers);
   for (size_t part = 0; part < cores_.size(); ++part) {
     const void* from = interleaved;
     void* to = sums + part * output_count();
     cores_[part].run({{&from, 1}, {&to, 1}, core_scratch, workers});
   }
   const Range measured = Finish(sums, bias, stage, {interleaved, output_count()});
-  TransposeBytes(interleaved, geometry_.window.output_pixels(), geometry_.output_channels, output);
+  Transpose({1, geometry_.window.output_pixels(), geometry_.output_channels}, interleaved, output,
+            workers);
   return measured;
 }
 

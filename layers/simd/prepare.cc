@@ -23,7 +23,7 @@ Kernel Prepare(Svdf layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(Pooling layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(QuantizedBinary layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(ScaledBinary layer, InstructionSet set) { return Fastest(layer, set); }
-Kernel Prepare(WeightedSum layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(WeightedFold layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(Requantization layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(TableLookup layer, InstructionSet set) { return Fastest(layer, set); }
 

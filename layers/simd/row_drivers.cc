@@ -4,15 +4,19 @@
 namespace bittrue::simd {
 
 std::optional<Kernel> Vectorize(const TableLookup& layer, const Microkernels& microkernels) {
-  if (SizeOf(layer.type) != 1 || layer.lowest_valid > RangeOf(layer.type).min) return std::nullopt;
+  if (layer.table_bytes() != 256 || layer.lowest_valid > RangeOf(layer.type).min)
+    return std::nullopt;
   return Kernel{[layer, run = microkernels.look_up](const Operands& operands) {
-    run(layer.table.data(), operands.Input<uint8_t>(), layer.count, operands.Output<uint8_t>());
+    for (int64_t first = 0; first < layer.count; first += layer.run_length) {
+      run(layer.TableAt(first), operands.Input<uint8_t>() + first,
+          std::min(layer.run_length, layer.count - first), operands.Output<uint8_t>() + first);
+    }
   }};
 }
 
 std::optional<Kernel> Vectorize(const Pooling& layer, const Microkernels& microkernels) {
   const auto narrowing = PackNarrowing(layer.type, 0, layer.range);
-  if (!narrowing) return std::nullopt;
+  if (!narrowing || layer.reciprocal) return std::nullopt;
   const Window& window = layer.window;
   const bool maximum = layer.kind == Pooling::Kind::kMaximum;
   const int64_t largest_sum = LargestMagnitude(layer.type, 0) * window.y.taps * window.x.taps;

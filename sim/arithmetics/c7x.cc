@@ -12,21 +12,9 @@ namespace {
 
 using c7x::RoundToWord;
 using c7x::Shorten;
-using c7x::ShortMultiplier;
 using enum ElementType;
 
 float Real(int64_t value) { return static_cast<float>(value); }
-
-// Gives `layer` the stage (sum + bias) * multiplier, with ties going up. The bias's whole steps
-// become the zero point, and its fraction the addend.
-void SetStage(ScaledBinary& layer, int64_t bias, ShortMultiplier multiplier) {
-  const int64_t step = int64_t{1} << multiplier.shift;
-  const int64_t offset = bias * multiplier.scale + step / 2;
-  layer.scale = {multiplier.scale, multiplier.shift, offset & (step - 1), offset & (step - 1)};
-  // No sum of int8 comes back from further out.
-  layer.zero_point =
-      static_cast<int32_t>(Range{-(1 << 30), 1 << 30}.Clamp(offset >> multiplier.shift));
-}
 
 Range ClampOf(const Op& op) {
   const Range range = StoredRange(op.Out(), RealRangeOf(op.options().activation));
@@ -40,33 +28,15 @@ void SupportInt8(const Op& op) {
     Refuse("the tidl-c7x arithmetic is known for int8 only, found {}", Name(op.In().type));
 }
 
-void C7xAdd(ScaledBinary& layer, Affine a, Affine b, Affine y) {
-  const float ratio_a = a.scale / y.scale, ratio_b = b.scale / y.scale;
-  const ShortMultiplier multiplier = Shorten(std::max(ratio_a, ratio_b) / INT8_MAX);
-  const float step = std::ldexp(Real(multiplier.scale), -multiplier.shift);
-  const auto smaller =
-      static_cast<int32_t>(RoundToWord(std::floor(std::min(ratio_a, ratio_b) / step)));
-  layer.kind = ScaledBinary::Kind::kAdd;
-  layer.operands[0].scale.factor = ratio_a > ratio_b ? INT8_MAX : smaller;
-  layer.operands[1].scale.factor = ratio_a > ratio_b ? smaller : INT8_MAX;
-  const float offset = (a.scale * Real(a.zero_point) + b.scale * Real(b.zero_point)) / y.scale;
-  SetStage(layer, RoundToWord((Real(y.zero_point) - offset) / step), multiplier);
-}
-
-void C7xMultiply(ScaledBinary& layer, Affine a, Affine b, Affine y) {
-  const float product = a.scale * b.scale;
-  layer.kind = ScaledBinary::Kind::kMultiply;
-  layer.operands[0].zero_point = a.zero_point;
-  layer.operands[1].zero_point = b.zero_point;
-  SetStage(layer, RoundToWord(Real(y.zero_point) * y.scale / product), Shorten(product / y.scale));
-}
-
 void C7xBinary(Op& op) {
-  ScaledBinary layer{.walk = BroadcastPair(op)};
+  BroadcastPair(op);
   SupportInt8(op);
-  (op.name() == "ADD" ? C7xAdd : C7xMultiply)(layer, PerTensor(op.In(0)), PerTensor(op.In(1)),
-                                              PerTensor(op.Out()));
-  layer.range = ClampOf(op);
+  WeightedFold layer{op.name() == "ADD" ? WeightedFold::Kind::kSum : WeightedFold::Kind::kProduct,
+                     {{kInt8, op.In(0).shape}, {kInt8, op.In(1).shape}},
+                     op.Out().shape};
+  c7x::SetPrequantizedRule(PerTensor(op.In(0)), PerTensor(op.In(1)), PerTensor(op.Out()), kInt8,
+                           layer);
+  layer.stage.range = ClampOf(op);
   op.Emit(layer);
 }
 
@@ -79,13 +49,10 @@ bool C7xMean(Op& op) {
   SupportInt8(op);
   const Shape& shape = op.In().shape;
   const ReductionGeometry geometry = FoldAxes(op, true);
-  const Affine x = PerTensor(op.In()), y = PerTensor(op.Out());
-  const float ratio = x.scale / (y.scale * Real(shape[2]) * Real(shape[1]));
-  const int64_t bias =
-      RoundToWord(Real(y.zero_point) / ratio - Real(x.zero_point * geometry.terms));
-  op.Emit(MappedSum{kInt8, geometry,
-                    [bias, multiplier = Shorten(ratio)](int64_t sum, int64_t /*output*/) {
-                      return ShiftRightTiesUp((sum + bias) * multiplier.scale, multiplier.shift);
+  const c7x::PrequantizedMean mean(PerTensor(op.In()), PerTensor(op.Out()), shape[1], shape[2]);
+  op.Emit(MappedSum{kInt8, geometry, [mean](int64_t sum, int64_t /*output*/) {
+                      return ShiftRightTiesUp((sum + mean.bias) * mean.multiplier.scale,
+                                              mean.multiplier.shift);
                     }});
   return true;
 }
@@ -130,7 +97,7 @@ bool C7xProducts(Op& op) {
       layer.stage.multipliers.push_back(Shorten(product / y.scale).Widened());
       // TIDL sums raw inputs. The core takes the zero point off them, so it goes back into the
       // bias.
-      const int64_t offset = x.zero_point * c7x::WeightSum(layer, channel);
+      const int64_t offset = x.zero_point * WeightSum(layer, channel);
       int64_t& bias = layer.bias[channel];
       bias = RoundToWord(Real(bias) + (Real(y.zero_point) * (y.scale / product) - Real(offset))) +
              offset;

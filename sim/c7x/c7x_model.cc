@@ -7,139 +7,13 @@
 #include "base/text.h"
 #include "formats/c7x/releases.h"
 #include "formats/dumps/trace_dump.h"
-#include "sim/c7x/kernels.h"
-#include "sim/description.h"
+#include "sim/c7x/lowering.h"
 #include "sim/inputs.h"
 #include "sim/model_editor.h"
 #include "sim/program.h"
 #include "sim/unsupported.h"
 
 namespace bittrue::c7x {
-namespace {
-
-// A conversion says that the caller's buffer is NHWC.
-bool IsChannelsLast(const Net& net, const Layer& producer, int id) {
-  if (producer.type == LayerType::kDataConvert) return producer.layouts[1] == 1;
-  return producer.is_input() && std::ranges::any_of(net.layers, [&](const Layer& layer) {
-           return layer.type == LayerType::kDataConvert && layer.layouts[0] == 1 &&
-                  layer.inputs == std::vector{id};
-         });
-}
-
-TensorInfo InfoOf(const Subgraph& subgraph, const Net& net, int id) {
-  const Tensor& tensor = net.At(id);
-  TensorInfo info{subgraph.NameOf(id), tensor.type, tensor.shape};
-  if (info.name.empty()) info.name = fmt::format("data_{}", id);
-  if (IsChannelsLast(net, net.layers[net.producers.at(id)], id))
-    std::rotate(info.shape.end() - 3, info.shape.end() - 2, info.shape.end());
-  if (tensor.type != ElementType::kFloat32) info.quantization.channels = {AffineOf(net, tensor)};
-  return info;
-}
-
-// The data ids of the net's inputs or outputs, in the descriptor's order if it has just those.
-std::vector<int> Ends(const Subgraph& subgraph, const Net& net, bool inputs) {
-  std::vector<int> ids, described;
-  for (const Layer& layer : net.layers) {
-    if (inputs && layer.is_input() && layer.output) ids.push_back(layer.output->id);
-    if (!inputs && !layer.output) ids.push_back(layer.inputs[0]);
-  }
-  if (const std::optional<Descriptor>& descriptor = subgraph.descriptor) {
-    for (const Buffer& buffer : inputs ? descriptor->inputs : descriptor->outputs)
-      described.push_back(buffer.tensor.id);
-  }
-  return std::is_permutation(ids.begin(), ids.end(), described.begin(), described.end()) ? described
-                                                                                         : ids;
-}
-
-class Lowering {
- public:
-  Lowering(const Subgraph& subgraph, const Net& net, Program& program)
-      : subgraph_(subgraph), net_(net), program_(program) {}
-
-  void Lower() {
-    CountDemands();
-    for (const int id : Ends(subgraph_, net_, true)) program_.inputs.push_back(Define(id));
-    for (const Layer& layer : net_.layers) {
-      if (layer.type != LayerType::kData && layer.output) Add(layer, layer.output->id);
-    }
-    for (const auto& [assumption, count] : assumptions_)
-      program_.warnings.push_back(
-          fmt::format("it is assumed, for {}, {}", Counted(count, "layer"), assumption));
-    for (const int id : Ends(subgraph_, net_, false)) program_.outputs.push_back(IdOf(id));
-  }
-
- private:
-  // Layers may share one block of weights, which each unpacks three times to 16 bits.
-  void CountDemands() {
-    size_t weight_bytes = 0;
-    for (const Layer& layer : net_.layers) {
-      if (!layer.output) continue;
-      const double outputs = static_cast<double>(ElementCount(layer.output->shape));
-      double elements = outputs;
-      for (const int id : layer.inputs)
-        elements += static_cast<double>(ElementCount(net_.At(id).shape));
-      const double taps =
-          outputs * std::max(layer.pooling.taps[0], 0) * std::max(layer.pooling.taps[1], 0);
-      weight_bytes += 6 * layer.convolution.weights.size();
-      AtPlace(Describe(layer), [&] {
-        limits::kMemory.Check(weight_bytes, "a need for {} bytes of weights", weight_bytes);
-        program_.CountWork(static_cast<double>(layer.macs()) + limits::kElementWork * elements +
-                           limits::kTapWork * taps);
-      });
-    }
-  }
-
-  TensorId Define(int id) {
-    const bool channels_last = IsChannelsLast(net_, net_.layers[net_.producers.at(id)], id);
-    return tensors_[id] = program_.AddTensor({.info = InfoOf(subgraph_, net_, id),
-                                              .index = id,
-                                              .storage = Storage::kArena,
-                                              .channel_axis = channels_last ? -1 : -3});
-  }
-
-  TensorId IdOf(int id) const {
-    Require(tensors_.contains(id), "data id {} is neither an input nor computed", id);
-    return tensors_.at(id);
-  }
-
-  void Add(const Layer& layer, int id) {
-    PreparedLayer prepared;
-    std::optional<std::string> refusal;
-    try {
-      prepared =
-          AtPlace(Describe(layer), [&] { return PrepareLayer(net_, layer, program_.kernels); });
-    } catch (const Error& error) {
-      if (error.kind() != Error::Kind::kUnsupported) throw;
-      refusal = error.cause();
-    }
-    bittrue::Layer lowered{layer.index, Name(layer.type), prepared.basis};
-    for (const int input : layer.inputs) lowered.inputs.push_back(IdOf(input));
-    lowered.outputs = {Define(id)};
-    lowered.macs = layer.macs();
-    if (prepared.convolution && net_.At(id).batches() == 1) {
-      lowered.describe = [convolution = std::move(*prepared.convolution),
-                          inputs = lowered.inputs](const Session&) {
-        return LayerDescription{.arithmetic = convolution, .inputs = inputs, .planar = true};
-      };
-    }
-    if (!refusal)
-      program_.steps.push_back({std::move(prepared.kernel), lowered.inputs, lowered.outputs});
-    program_.AddLayer(std::move(lowered));
-    if (refusal) MarkUnsupported(program_, *refusal);
-    for (const std::string& assumption : prepared.assumptions) ++assumptions_[assumption];
-    for (const int erased : ErasedInputs(net_, layer))
-      program_.warnings.push_back(
-          fmt::format("{}: {}", Describe(layer), ErasureMessage(net_, erased)));
-  }
-
-  const Subgraph& subgraph_;
-  const Net& net_;
-  Program& program_;
-  std::map<int, TensorId> tensors_;
-  std::map<std::string, int> assumptions_;
-};
-
-}  // namespace
 
 C7xModel::C7xModel(Subgraph subgraph)
     : subgraph_(std::move(subgraph)),
@@ -180,7 +54,8 @@ std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
 }
 
 std::vector<TensorInfo> C7xModel::inputs() const {
-  return Mapped(Ends(subgraph_, net_, true), [&](int id) { return InfoOf(subgraph_, net_, id); });
+  return Mapped(EndsOf(subgraph_, net_, true),
+                [&](int id) { return TensorOf(subgraph_, net_, id).info; });
 }
 
 Inputs C7xModel::OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {
@@ -215,7 +90,9 @@ std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) 
     if (style == Style::kPrequantized || style == Style::kAsymmetric)
       program->warnings.push_back(fmt::format(
           "the {} arithmetic is unverified: no real output has been held to it", Name(style)));
-    Lowering(subgraph_, net_, *program).Lower();
+    for (const int id : EndsOf(subgraph_, net_, true))
+      program->inputs.push_back(program->AddTensor(TensorOf(subgraph_, net_, id)));
+    program->outputs = LowerNet(subgraph_, net_, program->inputs, *program);
     if (program->stops_at && !options.marks_unsupported) Refuse("{}", DescribeStop(*program));
     PlanMemory(*program);
     return program;

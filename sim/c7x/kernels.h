@@ -4,20 +4,25 @@
 #include <optional>
 
 #include "formats/c7x/net.h"
-#include "layers/convolution.h"
-#include "sim/program.h"
+#include "sim/description.h"
 
 namespace bittrue::c7x {
 
 struct PreparedLayer {
   Kernel kernel;
+  std::vector<Bytes> constants;  // Its further operands, after the layer's inputs.
   Basis basis = Basis::kConfirmed;
-  std::vector<std::string> assumptions;
-  std::optional<Convolution> convolution;  // What it runs, with channels last, if it is one.
+  std::vector<std::string> assumptions;  // Each starts with "that".
+  // Set if the device only approximates the kernel's formula, by at most this.
+  std::optional<ErrorBound> unmodelled;
+  std::optional<LayerDescription> description;  // Without its inputs.
 };
 
 // Refuses a layer whose arithmetic is not known, and fails on one that contradicts its tensors.
 PreparedLayer PrepareLayer(const Net& net, const Layer& layer, InstructionSet set);
+
+// Whether it is an activation that has a layer of its own, whatever its function.
+bool MapsValues(const Layer& layer);
 
 // The data ids of those inputs of a symmetric concatenation or sum that it multiplies by 0.
 std::vector<int> ErasedInputs(const Net& net, const Layer& layer);

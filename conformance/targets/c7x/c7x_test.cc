@@ -22,7 +22,7 @@ TEST(Arithmetic, MultipliersHaveEightBits) {
   EXPECT_EQ(Shorten(0.0123F), (ShortMultiplier{202, 14}));
   EXPECT_EQ(Shorten(0.0001F), (ShortMultiplier{210, 21}));
   EXPECT_THAT(testing::ErrorOf([] { Shorten(256); }), HasSubstr("unsupported"));
-  for (int shift = 0; shift <= ShortMultiplier::kMaxShift; ++shift) {
+  for (int shift = 0; shift <= 62; ++shift) {
     for (const int64_t value : {-8388608, -12345, -1, 0, 1, 3, 8388607}) {
       EXPECT_EQ(Rescale(value, ShortMultiplier{255, shift}.Widened(), Rounding::kSingle),
                 ShiftRightTiesUp(value * 255, shift));
@@ -31,11 +31,14 @@ TEST(Arithmetic, MultipliersHaveEightBits) {
 }
 
 TEST(Arithmetic, BiasesAreCoarse) {
-  EXPECT_EQ(SymmetricBias(-7, 0.5F, true), -3);
-  EXPECT_EQ(SymmetricBias(10, 12.9F, true), 120);
-  EXPECT_EQ(SymmetricBias(10, 200, true), 127 * 15);
-  EXPECT_EQ(SymmetricBias(10, 200, false), 2000);
-  EXPECT_EQ(SymmetricBias(-1000, 300, false), 255 * -128);
+  EXPECT_EQ(SymmetricBias(-7, 0.5F, 127, false), -3);
+  EXPECT_EQ(SymmetricBias(10, 12.9F, 127, false), 120);
+  EXPECT_EQ(SymmetricBias(10, 200, 127, false), 127 * 15);
+  EXPECT_EQ(SymmetricBias(10, 200, 255, false), 2000);
+  EXPECT_EQ(SymmetricBias(-1000, 300, 255, false), 255 * -128);
+  EXPECT_EQ(SymmetricBias(-1000, 300, 65535, true), -300000);
+  EXPECT_THAT(testing::ErrorOf([] { SymmetricBias(128, 2, 127, false); }),
+              HasSubstr("unsupported"));
 }
 
 std::string Parsed(std::string_view file) {

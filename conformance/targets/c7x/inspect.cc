@@ -80,10 +80,15 @@ struct Standing {
 };
 
 Standing StandingOf(const Net& net, const Layer& layer) {
-  if (layer.type == LayerType::kData)
+  if (layer.type == LayerType::kData || !layer.constant.empty())
     return {LayoutIsConfirmed(net.header.version) ? Basis::kConfirmed : Basis::kDocumented};
   try {
-    const PreparedLayer prepared = PrepareLayer(net, layer, InstructionSet::kReference);
+    PreparedLayer prepared = PrepareLayer(net, layer, InstructionSet::kReference);
+    if (prepared.unmodelled) {
+      prepared.assumptions.push_back(
+          fmt::format("that the device comes within {:.0f} steps of its formula",
+                      prepared.unmodelled->absolute));
+    }
     return {prepared.basis, prepared.assumptions};
   } catch (const Error& error) {
     return {std::nullopt, {error.cause()}};
@@ -100,10 +105,11 @@ std::string Details(const Layer& layer) {
     details.push_back(fmt::format("{}x{}", taps[0], taps[1]));
     if (stride != Pair{1, 1}) details.push_back(fmt::format("stride {}x{}", stride[0], stride[1]));
   };
-  if (layer.type == LayerType::kConvolution) {
-    window(layer.convolution.taps, layer.convolution.stride);
-    if (layer.convolution.groups > 1) details.push_back(Counted(layer.convolution.groups, "group"));
-  }
+  if (layer.type == LayerType::kPooling)
+    details.emplace_back(layer.averages ? "average" : "maximum");
+  if (layer.window.taps != Pair{}) window(layer.window.taps, layer.window.stride);
+  if (layer.convolution.groups > 1) details.push_back(Counted(layer.convolution.groups, "group"));
+  if (layer.stored_stage) details.emplace_back("stored multipliers");
   if (layer.activation != Activation::kNone) details.push_back(Name(layer.activation));
   return Join(details, ", ");
 }
@@ -207,6 +213,9 @@ Json LayerJson(const Subgraph& subgraph, const Net& net, const Layer& layer) {
   json[standing.basis ? "assumptions" : "unsupported"] = standing.reasons;
   json["type"] = static_cast<int>(layer.type);
   json["activation"] = static_cast<int>(layer.activation);
+  json["kernel_kind"] = layer.kernel_kind;
+  json["weight_scale"] =
+      layer.weights.values.empty() || layer.stored_stage ? Json() : Json(layer.weights.scale);
   json["inputs"] = layer.inputs;
   json["macs"] = layer.macs();
   json["subgraph"] = subgraph.files.name;
