@@ -144,7 +144,7 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
                                          ? Precision::Channel()
                                          : precision.channels[index % precision.channels.size()];
     const double down = std::min(given.offset, 0.0), up = std::max(given.offset, 0.0);
-    const double fixed = kMargin * given.bias + trial.extra + kFloatSteps;
+    const double fixed = kMargin * (given.bias + trial.calibration * given.moved) + trial.extra + kFloatSteps;
     const double gain = kMargin * precision.gain + kFloatShare;
     Tally::Channel channel = tally.channels[index];
     for (size_t i = first; i < std::min(first + plane, stored.size()); ++i) {

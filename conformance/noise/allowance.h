@@ -51,6 +51,7 @@ struct Trial {
   const Precision& precision;
   const Reals& explained;
   double extra = 0;  // Allowed beside that, in steps.
+  double calibration = 1;  // How much of what calibration may do to a bias is allowed.
   // Of a float tensor, the scale says what counts as a step.
   ElementType type = ElementType::kInt8;
   Affine affine;

@@ -124,6 +124,21 @@ std::set<TensorId> ShareBytes(const Program& source, accuracy::Pairing& pairing)
   return retyped;
 }
 
+void AllowForCalibration(const std::vector<Group>& groups, const Values& exact,
+                         const CompilerFacts& facts, Trials& trials, ComparisonReport& report) {
+  const auto is_calibrated = [](const auto& each) {
+    return !each.second.channels.empty() && each.second.channels[0].moved > 0;
+  };
+  if (std::ranges::none_of(facts.precisions, is_calibrated)) return;
+  std::vector<TensorId> ids;
+  for (const Group& group : groups) {
+    if (group.is_tried()) ids.push_back(group.tensor);
+  }
+  if (trials.GaugeCalibration(ids, exact) == 0) return;
+  report.notes.emplace_back(
+      "The compiler moves biases to suit its calibration frames, so more is allowed for them");
+}
+
 void AddNotes(const NoiseOptions& options, NoiseVerification& result) {
   const Program& compiled = *result.compiled;
   std::vector<std::string>& notes = result.comparison.notes;
@@ -135,7 +150,7 @@ void AddNotes(const NoiseOptions& options, NoiseVerification& result) {
     notes.push_back(fmt::format(
         "The inputs are made up, from the seed {}. Real ones, with -i, saturate less", options.seed));
   }
-  Append(notes, options.facts.notes);
+  
   for (const std::string& warning : compiled.warnings) notes.push_back("Warning: " + warning);
   result.comparison.device_is_assumed =
       std::ranges::count(compiled.layers, Basis::kAssumed, &Layer::basis) > 0;
@@ -182,8 +197,9 @@ NoiseVerification VerifyWithinNoise(const std::shared_ptr<const graph::Model>& g
   accuracy::Values exact;
   for (int64_t frame = 0; frame < frames.count(); ++frame) {
     frames.Run(frame, exact);
+    if (frame == 0) noise::AllowForCalibration(groups, exact, options.facts, trials, result.comparison);
     for (noise::Group& group : groups) {
-      if (group.on_cpu || !group.obstacle.empty()) continue;
+      if (!group.is_tried()) continue;
       const double tolerance = group.layer ? tolerances.layers[*group.layer] : 0;
       trials.Run(group.tensor, exact, frame, tolerance, group.findings);
     }

@@ -28,6 +28,7 @@ struct Precision {
     double weight = 0;  // What one step of a weight gives, times one step of an input.
     double bias = 0;    // The most by which rounding the bias moves the output, either way.
     double offset = 0;  // What the layer is known to add, since it cannot hold its stored bias.
+    double moved = 0;  // How far calibration may have moved the bias on purpose.
   };
 
   double rounding = 0;   // Of the result.
@@ -52,7 +53,6 @@ struct CompilerFacts {
   // By the layer's position. One that has none is the source's own operator, on the CPU.
   std::map<size_t, Precision> precisions;
   std::vector<Misreading> misreadings;
-  std::vector<std::string> notes;
 };
 
 }  // namespace bittrue::noise

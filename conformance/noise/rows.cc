@@ -98,7 +98,7 @@ class RowMaker {
     LayerNoise noise{.remark = group.obstacle};
     for (const size_t layer : paired.layers) noise.compiled.push_back(&pairing_.quantized.layer(layer));
     if (group.on_cpu) noise.standing = Standing::kOnCpu;
-    if (group.on_cpu || !group.obstacle.empty()) return noise;
+    if (!group.is_tried()) return noise;
     const Tally total = group.findings.total();
     const Tally& own = group.findings.of(Stimulus::kOwn);
     noise.measured = total.values > 0;

@@ -17,6 +17,8 @@ struct Group {
   bool on_cpu = false;
   std::string obstacle;  // Why it cannot be tried.
   Findings findings;
+
+  bool is_tried() const { return !on_cpu && obstacle.empty(); }
 };
 
 // In the order in which they run.

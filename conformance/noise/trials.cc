@@ -33,6 +33,12 @@ Bytes Sparse(const Coding& coding, size_t count, int spacing, Random& random) {
   return stored;
 }
 
+double Median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 }  // namespace
 
 Tally Findings::total() const {
@@ -62,8 +68,7 @@ const Precision& Trials::PrecisionAt(size_t position) const {
   return found == facts_.precisions.end() ? kOnCpu : found->second;
 }
 
-void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
-                       const accuracy::Values& exact) {
+void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus) {
   constexpr int64_t kTermsInUse = 16, kWidestSpacing = 64;
   int64_t terms = 1;
   for (const size_t position : pair.layers)
@@ -82,8 +87,6 @@ void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
     if (!is_first) {
       const Reals reals = pairing_.pairs.at(twin->second).Read(given_[twin->second]);
       given_[id] = input.layout.FromPartner(Encode(input.coding, reals), input.coding.type);
-    } else if (stimulus == Stimulus::kOwn) {
-      given_[id] = own_[id] = pairing_.Ideal(id, exact);
     } else if (stimulus == Stimulus::kQuiet && is_real) {
       given_[id] = Quietened(input.coding, own_[id]);
     } else if (stimulus == Stimulus::kSparse && input.coding.affine && is_real) {
@@ -216,21 +219,22 @@ Affine Trials::StepOf(TensorId id) const {
 }
 
 void Trials::Run(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
-                 Findings& findings) {
+                 Findings& findings, std::span<const Stimulus> stimuli) {
   const accuracy::Pair& pair = pairing_.pairs.at(id);
   const ProgramTensor& tensor = pairing_.quantized.program().tensors[id];
   const size_t last = *pair.layers.rbegin();
   const Affine affine = StepOf(id);
   const std::vector<double> cut_off = CutOff(pair);
   findings.weights_cut_off = !cut_off.empty();
-  for (const Stimulus stimulus : kStimuli) {
-    Stimulate(pair, stimulus, exact);
+  for (const TensorId source : pair.sources) own_[source] = pairing_.Ideal(source, exact);
+  for (const Stimulus stimulus : stimuli) {
+    Stimulate(pair, stimulus);
     const std::optional<double> carried = RunWithCarried(id, affine);
     if (!carried) continue;
     const Reals explained = ExplainedAt(last, id, cut_off);
     const Trial trial{PrecisionAt(last),
                       explained,
-                      *carried + tolerance,
+                      *carried + tolerance, calibration_,
                       tensor.info.type,
                       affine,
                       source_.Limits(pairing_.original.root(pair.partner)),
@@ -262,6 +266,33 @@ void Trials::Run(TensorId id, const accuracy::Values& exact, int64_t frame, doub
   own_.clear();
   for (const TensorId source : pair.sources) given_[source] = Bytes();
   given_[id] = Bytes();
+}
+
+double Trials::GaugeCalibration(const std::vector<TensorId>& ids, const accuracy::Values& exact) {
+  constexpr size_t kFewestLayers = 3;
+  constexpr int64_t kFewestValues = 100;
+  // In shares of what is allowed, the typical shift that rounding alone gives, and the one from
+  // which on all is allowed.
+  constexpr double kUnmoved = 0.01, kMoved = 0.03;
+  std::vector<double> layers;
+  for (const TensorId id : ids) {
+    const Precision& precision = PrecisionAt(*pairing_.pairs.at(id).layers.rbegin());
+    if (!precision.reach || precision.reach->terms() == 1 || precision.channels[0].moved == 0) continue;
+    Findings findings;
+    Run(id, exact, 0, 0, findings, std::array{Stimulus::kQuiet});
+    const std::vector<Tally::Channel>& channels = findings.of(Stimulus::kQuiet).channels;
+    std::vector<double> shifts;
+    for (size_t c = 0; c < channels.size(); ++c) {
+      if (channels[c].unclipped < kFewestValues) continue;
+      shifts.push_back(std::abs(channels[c].sum) / static_cast<double>(channels[c].unclipped) /
+                       precision.channels[c % precision.channels.size()].moved);
+    }
+    if (!shifts.empty()) layers.push_back(Median(shifts));
+    if (!shifts.empty() && getenv("DBG")) fprintf(stderr, "gauge n=%zu median %.4f max %.4f moved %.2f bias %.2f off %.2f\n", shifts.size(), Median(shifts), std::ranges::max(shifts), precision.channels[0].moved, precision.channels[0].bias, precision.channels[0].offset);
+  }
+  if (layers.size() >= kFewestLayers)
+    calibration_ = std::clamp((Median(layers) - kUnmoved) / (kMoved - kUnmoved), 0.0, 1.0);
+  return calibration_;
 }
 
 }  // namespace bittrue::noise

@@ -41,13 +41,17 @@ class Trials {
 
   // `exact` is a frame of the source. `tolerance` is in steps.
   void Run(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
-           Findings& findings);
+           Findings& findings, std::span<const Stimulus> stimuli = kStimuli);
+  // Calibration moves nearly all biases, so it is no excuse for a few while the others stay. From
+  // now on it is allowed for only as far as the typical layer among `ids` shows it. Returns that
+  // share, from 0 to 1.
+  double GaugeCalibration(const std::vector<TensorId>& ids, const accuracy::Values& exact);
 
  private:
   enum class Nudge { kNone, kUp, kEitherWay };
 
   const Precision& PrecisionAt(size_t position) const;
-  void Stimulate(const accuracy::Pair& pair, Stimulus stimulus, const accuracy::Values& exact);
+  void Stimulate(const accuracy::Pair& pair, Stimulus stimulus);
   Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
   bool RunLayers(const accuracy::Pair& pair, Nudge nudge);
   std::optional<double> RunWithCarried(TensorId id, const Affine& affine);
@@ -63,6 +67,7 @@ class Trials {
   accuracy::Values given_;
   std::map<TensorId, Bytes> own_;
   Random random_;
+  double calibration_ = 1;
 };
 
 }  // namespace bittrue::noise

@@ -18,6 +18,7 @@ Traits TraitsOf(std::string_view op) {
   // Names in capitals are TFLite's or Ethos-U's, and the others TIDL's.
   static const std::vector<Family> kFamilies = {
       {{.converts = true, .elementwise = true}, {"DEQUANTIZE", "QUANTIZE"}},
+      {{.converts = true}, {"DataConvert"}},  // It may also move the channels.
       {{.elementwise = true},
        {"ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "RSQRT", "SQRT", "SQUARE",
         "SQUARED_DIFFERENCE", "TANH"}},

@@ -137,7 +137,7 @@ class PrecisionRules {
                                                       : 0;
     for (int index = 0; index < reach.outputs; ++index) {
       Precision::Channel& channel = precision.channels.emplace_back(ChannelAt(index));
-      if (HasCalibratedBiases(subgraph_)) channel.bias += CalibrationSlack(reach, channel.weight);
+      if (IsCalibratedSo(subgraph_, kMovesBiases)) channel.moved = CalibrationSlack(reach, channel.weight);
     }
     if (IsCalibratedSo(subgraph_, kCutsWeights) && !has_stage() && layer_.weights.scale > 0 &&
         layer_.weights.channel_scales.empty()) {
@@ -156,7 +156,7 @@ class PrecisionRules {
       for (int64_t index = 0; index < count; ++index) {
         const Precision::Channel channel = ChannelAt(index);
         worst = {std::max(worst.weight, channel.weight),
-                 std::max(worst.bias, channel.bias + std::abs(channel.offset))};
+                 std::max(worst.bias, channel.bias + std::abs(channel.offset)), 0, worst.moved};
       }
       precision.channels = {worst};
     }
@@ -247,7 +247,5 @@ class PrecisionRules {
 noise::Precision PrecisionOf(const Subgraph& subgraph, const Net& net, const Layer& layer) {
   return layer.output && !layer.inputs.empty() ? PrecisionRules(subgraph, net, layer, *layer.output).Of() : Precision();
 }
-
-bool HasCalibratedBiases(const Subgraph& subgraph) { return IsCalibratedSo(subgraph, kMovesBiases); }
 
 }  // namespace bittrue::c7x

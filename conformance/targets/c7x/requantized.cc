@@ -63,7 +63,6 @@ noise::CompilerFacts FactsOf(const Model& model, const Program& program) {
       by_first_index[offload.first_index] = &offload.subgraph;
   }
   noise::CompilerFacts facts;
-  bool calibrated = false;
   for (size_t position = 0; position < program.layers.size(); ++position) {
     const bittrue::Layer& layer = program.layers[position];
     const auto after = by_first_index.upper_bound(layer.index);
@@ -79,13 +78,7 @@ noise::CompilerFacts FactsOf(const Model& model, const Program& program) {
       if (layer.unmodelled && !layer.maps_values) precision.rounding += layer.unmodelled->absolute;
     }
     if (facts.misreadings.empty()) facts.misreadings = {SubAsSum(net)};
-    calibrated |= HasCalibratedBiases(*subgraph);
-  }
-  if (calibrated) {
-    facts.notes.emplace_back(
-        "The compiler has moved the biases to suit its calibration frames, so more is allowed for "
-        "them");
-  }
+    }
   return facts;
 }
 

@@ -24,9 +24,6 @@ class SourceNames {
 // Of a layer that can run.
 noise::Precision PrecisionOf(const Subgraph& subgraph, const Net& net, const Layer& layer);
 
-// Whether the compiler was told to adjust the biases to its calibration frames.
-bool HasCalibratedBiases(const Subgraph& subgraph);
-
 Requantizer NetRequantizer();
 
 }  // namespace bittrue::c7x
