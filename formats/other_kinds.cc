@@ -28,14 +28,14 @@ constexpr std::array<Signature, 6> kSignatures = {{
     {4, "TOSA", "a TOSA model", "Give what Vela compiled from it"},
 }};
 
+}  // namespace
+
 // Protocol buffers have no signature. This one starts with field 1, a small version, and goes on
 // with another of the model's fields: a name, a version, the graph or the operator sets.
 bool IsOnnx(ByteSpan file) {
   return file.size() > 16 && file[0] == 0x08 && file[1] >= 1 && file[1] <= 32 &&
          "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(static_cast<char>(file[2])) != std::string::npos;
 }
-
-}  // namespace
 
 void RefuseOtherKinds(ByteSpan file) {
   static constexpr char kMessage[] = "this is {}, which bittrue does not read as a model. {}";

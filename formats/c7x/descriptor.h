@@ -13,7 +13,7 @@ struct Buffer {
   std::string name;
   Tensor tensor;  // Its dimensions keep their meaning in either layout.
   bool channels_last = false;
-  int channel_pitch = 0;
+  int channel_pitch = 0;  // It may be less than a padded plane: neighbours can share their pads.
   std::array<int, 4> pads{};  // Left, top, right, bottom.
   int extra_channels = 0;
 };

@@ -6,10 +6,50 @@
 #include "base/error.h"
 #include "base/lists.h"
 #include "base/text.h"
+#include "formats/c7x/net.h"
 #include "formats/c7x/text_files.h"
 
 namespace bittrue::c7x {
 namespace {
+
+// What stands around a subgraph's name in the name of a file.
+struct Affixes {
+  std::string_view start, end;
+
+  std::string Around(std::string_view name) const {
+    return fmt::format("{}{}{}", start, name, end);
+  }
+  std::optional<std::string> Within(std::string_view file) const {
+    if (file.size() < start.size() + end.size() || !file.starts_with(start) || !file.ends_with(end))
+      return std::nullopt;
+    return std::string(file.substr(start.size(), file.size() - start.size() - end.size()));
+  }
+};
+
+Affixes NetAffixes(bool standalone) {
+  return standalone ? Affixes{"tidl_net_", ".bin"} : Affixes{"", kNetEnding};
+}
+
+Affixes DescriptorAffixes(bool standalone) {
+  return standalone ? Affixes{"tidl_io_", "_1.bin"} : Affixes{"", kDescriptorEnding};
+}
+
+// With the one file that `path` is. Null if its name is neither a net's nor a descriptor's.
+std::optional<SubgraphFiles> ByFileName(const Path& path) {
+  const std::string file = path.filename().string();
+  for (const bool standalone : {false, true}) {
+    if (const std::optional<std::string> name = NetAffixes(standalone).Within(file))
+      return SubgraphFiles{*name, path.parent_path(), path, std::nullopt, standalone};
+    if (const std::optional<std::string> name = DescriptorAffixes(standalone).Within(file))
+      return SubgraphFiles{*name, path.parent_path(), std::nullopt, path, standalone};
+  }
+  return std::nullopt;
+}
+
+std::optional<Path> BesideOrInScratch(const Path& folder, const std::string& file) {
+  const std::optional<Path> beside = IfFile(folder / file);
+  return beside ? beside : IfFile(folder / kScratch / file);
+}
 
 std::vector<std::string> DeclaredOrder(const Path& folder) {
   try {
@@ -26,34 +66,43 @@ std::optional<Path> IfFile(const Path& path) {
   return std::filesystem::is_regular_file(path, error) ? std::optional(path) : std::nullopt;
 }
 
+std::string SubgraphFiles::net_name() const { return NetAffixes(standalone).Around(name); }
+
+std::string SubgraphFiles::descriptor_name() const {
+  return DescriptorAffixes(standalone).Around(name);
+}
+
 std::optional<Path> SubgraphFiles::Companion(std::string_view ending) const {
-  const std::string file = name + std::string(ending);
-  const std::optional<Path> beside = IfFile(folder / file);
-  return beside ? beside : IfFile(folder / kScratch / file);
+  return BesideOrInScratch(folder, name + std::string(ending));
 }
 
 std::optional<Path> SubgraphFiles::layer_info() const {
-  return Companion(fmt::format("{}.{}", kNetEnding, kLayerInfoEnding));
+  return BesideOrInScratch(folder, fmt::format("{}.{}", net_name(), kLayerInfoEnding));
 }
 
 std::optional<Path> SubgraphFiles::net_log() const {
-  return Companion(fmt::format("{}_netLog.txt", kNetEnding));
+  return BesideOrInScratch(folder, net_name() + "_netLog.txt");
+}
+
+bool IsNamedAsNet(const Path& file) {
+  const std::optional<SubgraphFiles> files = ByFileName(file);
+  if (!files || !files->net) return false;
+  return !files->standalone || IfFile(files->folder / files->descriptor_name()) ||
+         (IfFile(file) && IsNet(InputFile(file).Head(12)));
 }
 
 std::vector<SubgraphFiles> ListSubgraphs(const Path& folder) {
-  std::map<std::string, SubgraphFiles> found;
+  std::map<std::pair<bool, std::string>, SubgraphFiles> found;
   std::error_code error;
   if (!std::filesystem::is_directory(folder, error)) return {};
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    const std::string file = entry.path().filename().string();
+    const Path& path = entry.path();
     // macOS leaves a "._" file beside each one that it copies.
-    if (file.starts_with("._") || !IfFile(entry.path())) continue;
-    for (const std::string_view ending : {kNetEnding, kDescriptorEnding}) {
-      if (!file.ends_with(ending)) continue;
-      const std::string name = file.substr(0, file.size() - ending.size());
-      SubgraphFiles& files = found.try_emplace(name, SubgraphFiles{name, folder}).first->second;
-      (ending == kNetEnding ? files.net : files.descriptor) = entry.path();
-    }
+    if (path.filename().string().starts_with("._") || !IfFile(path)) continue;
+    const std::optional<SubgraphFiles> one = ByFileName(path);
+    if (!one || (one->net && !IsNamedAsNet(path))) continue;
+    SubgraphFiles& files = found.try_emplace({one->standalone, one->name}, *one).first->second;
+    (one->net ? files.net : files.descriptor) = path;
   }
   InFile(folder.string(), [&] { Require(!error, "cannot list it: {}", error.message()); });
   auto subgraphs = Mapped(found, [](const auto& entry) { return entry.second; });
@@ -67,10 +116,11 @@ std::vector<SubgraphFiles> ListSubgraphs(const Path& folder) {
 }
 
 SubgraphFiles SubgraphOf(const Path& net) {
-  std::string name = net.filename().string();
-  if (name.ends_with(kNetEnding)) name.resize(name.size() - kNetEnding.size());
-  const Path folder = net.parent_path();
-  return {name, folder, net, IfFile(folder / (name + std::string(kDescriptorEnding)))};
+  const std::optional<SubgraphFiles> named = ByFileName(net);
+  SubgraphFiles files =
+      named && named->net ? *named : SubgraphFiles{net.filename().string(), net.parent_path(), net};
+  files.descriptor = IfFile(files.folder / files.descriptor_name());
+  return files;
 }
 
 bool IsForTvm(const Path& folder) {

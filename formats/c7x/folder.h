@@ -1,4 +1,4 @@
-// Which files an artifacts folder holds. Nothing here opens a net.
+// Which files an artifacts folder holds. Nothing here reads more of a net than its first words.
 #pragma once
 
 #include <optional>
@@ -22,12 +22,22 @@ struct SubgraphFiles {
   std::string name;
   Path folder;
   std::optional<Path> net, descriptor;
+  // Named as in TI's SDK, tidl_net_<name>.bin. Such a net is a whole model for a program that calls
+  // TIDL-RT itself, and no subgraph for TFLite or ONNX Runtime.
+  bool standalone = false;
 
+  // What they are called, whether or not they are there.
+  std::string net_name() const;
+  std::string descriptor_name() const;
   // The file of this name and `ending`, beside the net or in tempDir.
   std::optional<Path> Companion(std::string_view ending) const;
   std::optional<Path> layer_info() const;
   std::optional<Path> net_log() const;
 };
+
+// By either convention. AM57x networks are called tidl_net_<name>.bin too, so with that name it
+// must start as a net does, or have its descriptor beside it.
+bool IsNamedAsNet(const Path& file);
 
 // Those with a net or a descriptor directly in `folder`: in the order of onnxrtMetaData.txt if it
 // can be read, else by number and name.

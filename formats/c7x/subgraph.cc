@@ -93,10 +93,11 @@ Subgraph Read(const SubgraphFiles& files, const std::optional<Path>& layer_info)
 
 // The net beside it comes along.
 Subgraph ReadByLayerInfo(const Path& path) {
-  const std::string file = path.filename().string();
-  const std::string name =
-      file.substr(0, std::min(file.rfind(kNetEnding), file.size() - kLayerInfoEnding.size()));
-  SubgraphFiles files = SubgraphOf(path.parent_path() / (name + std::string(kNetEnding)));
+  std::string net = path.filename().string();
+  net.resize(net.size() - kLayerInfoEnding.size());
+  const size_t end = net.rfind(".bin");
+  net = end == std::string::npos ? net + std::string(kNetEnding) : net.substr(0, end) + ".bin";
+  SubgraphFiles files = SubgraphOf(path.parent_path() / net);
   files.net = IfFile(files.net.value_or(Path()));
   ReadLayerInfo(path);  // It was asked for, so it may not be left aside.
   return Read(files, path);

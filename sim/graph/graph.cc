@@ -20,6 +20,8 @@ Bytes InitialState(const TensorInfo& info) {
   return state;
 }
 
+int IndexInFile(const Operator& op, int index) { return op.origin ? op.origin->index : index; }
+
 void RequireUsable(const Value& value) {
   RequireSupported(*value.stored);
   if (!value.unknown.empty()) Refuse("{}", value.unknown);
@@ -174,7 +176,7 @@ void Graph::LowerOperators() {
   Delegate* delegate = lowering_.delegate;
   for (int index = 0; index < std::ssize(subgraph_.operators); ++index) {
     const Operator& op = subgraph_.operators[index];
-    AtPlace(fmt::format("operator {} ({})", index, op.name), [&] {
+    AtPlace(fmt::format("operator {} ({})", IndexInFile(op, index), op.name), [&] {
       if (delegate != nullptr && op.name == delegate->operator_name()) {
         for (const int tensor : op.inputs) {
           if (tensor >= 0 && !values_[tensor].unknown.empty()) RequireUsable(values_[tensor]);
@@ -221,7 +223,7 @@ void RequireKnownOperators(const Lowering& lowering) {
         continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
       const std::string& why = operators[index].unsupported;
-      first_use.try_emplace(operators[index].name, fmt::format("operator {}{}{}{}", index, where,
+      first_use.try_emplace(operators[index].name, fmt::format("operator {}{}{}{}", IndexInFile(operators[index], static_cast<int>(index)), where,
                                                                why.empty() ? "" : ": ", why));
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "formats/ethosu/containers.h"
 #include "formats/other_kinds.h"
 #include "sim/arithmetics/arithmetics.h"
@@ -11,6 +12,7 @@
 #include "sim/load/bare_stream.h"
 #include "sim/load/entry_point.h"
 #include "sim/load/model_file.h"
+#include "sim/offload/offloaded_model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
 
@@ -95,8 +97,10 @@ std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& o
 
 std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
   // A C7x net goes with the files beside it.
-  if (options.content.empty() && c7x::IsNetOrFolder(options.model))
-    return c7x::C7xModel::Load(options);
+  if (options.content.empty() && c7x::IsNetOrFolder(options.model)) {
+    if (options.source.empty()) return c7x::C7xModel::Load(options);
+    return std::make_unique<c7x::OffloadedModel>(options, ReadSourceOfNets(options.source));
+  }
   return InFile(options.model, [&] {
     Bytes file = ReadModelFile(options);
     const ModelFormat* format = FormatOf(file, options);
@@ -130,6 +134,20 @@ SharedGraph ReadGraph(const ModelOptions& options, Defects& defects) {
   const ModelFormat* format = FormatOf(file, options);
   if (format == nullptr || format->read == nullptr) return nullptr;
   return format->read(std::move(file), options, &defects);
+}
+
+SharedGraph ReadSourceOfNets(const Path& path) {
+  return InFile(path.string(), [&] {
+    Require(!c7x::IsNetOrFolder(path),
+            "expected the TFLite model that was compiled, found C7x artifacts");
+    Bytes file = ReadModelFile({path});
+    if (!tflite::HasIdentifier(file)) {
+      if (IsOnnx(file) || Lowercase(path.extension().string()) == ".onnx")
+        Refuse("this is an ONNX model, and only a TFLite model's operators run beside C7x nets. Give one net, without --source");
+      RefuseOtherKinds(file);
+    }
+    return tflite::ReadModel(std::move(file));
+  });
 }
 
 std::vector<RuntimesOfModels> AllRuntimes() {

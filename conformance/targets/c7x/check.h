@@ -11,6 +11,9 @@ namespace bittrue::checks {
 inline constexpr const char* kCompileAgain =
     "Compile again into an empty folder, and copy all of it";
 
+inline constexpr const char* kAvoidSubtraction =
+    "Write a - b as a + b * -1, put SUB on the deny list, or compile with release 11.2";
+
 inline constexpr const char* kForFolders =
     "--log, --known-good and --model are for a folder of C7x artifacts";
 inline bool HasFolderOptions(const CheckRequest& request) {
@@ -32,6 +35,17 @@ c7x::NodeGroups GroupForDelegate(const graph::Subgraph& graph,
 // Whether TIDL's detection path may absorb operators that it would otherwise reject.
 bool TakesDetectionPath(const graph::Model& model);
 bool IsPrequantized(const graph::Model& model);
+
+// Those of `nodes` that are a SUB of two variable tensors, which release 10.0 compiles as their sum.
+std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph, const std::vector<int>& nodes);
+// Reports each of those that has become a sum in this net.
+void CheckC7xSubtractions(const graph::Subgraph& graph, const std::vector<int>& nodes,
+                          const c7x::SubgraphFiles& files, CheckReport& report);
+// For a net that no allowedNode.txt describes: that `graph` has its outputs, and its subtractions.
+void CheckStandaloneNet(const graph::Subgraph& graph, const c7x::SubgraphFiles& files,
+                        CheckReport& report);
+// Null for an ONNX model, which the report then lists as unchecked.
+std::shared_ptr<const graph::Model> ReadModelOfC7xCheck(const Path& path, CheckReport& report);
 
 struct SourceNode {
   std::string op, reason;

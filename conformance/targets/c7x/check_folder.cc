@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
-#include "formats/tflite/reader.h"
-#include "sim/c7x/c7x_model.h"
-#include "sim/load/model_file.h"
+#include "sim/offload/partition.h"
 
 namespace bittrue::checks {
 namespace {
@@ -20,22 +18,6 @@ std::string Quoted(const std::vector<std::string>& names) {
   return "'" + Join(names, "', '") + "'";
 }
 
-// The tensors that leave a group of operators. A TFLite subgraph is named after the last.
-std::set<int> OutputsOf(const graph::Subgraph& graph, const std::vector<int>& group) {
-  const std::set<int> members(group.begin(), group.end());
-  std::set<int> wanted(graph.outputs.begin(), graph.outputs.end()), outputs;
-  for (int i = 0; i < std::ssize(graph.operators); ++i) {
-    if (!members.contains(i))
-      wanted.insert(graph.operators[i].inputs.begin(), graph.operators[i].inputs.end());
-  }
-  for (const int i : group) {
-    for (const int tensor : graph.operators[i].outputs) {
-      if (wanted.contains(tensor)) outputs.insert(tensor);
-    }
-  }
-  return outputs;
-}
-
 class FolderChecker {
  public:
   FolderChecker(Path folder, const c7x::Soc* soc, const CheckRequest& options, CheckReport& report)
@@ -46,17 +28,28 @@ class FolderChecker {
         report_(report) {}
 
   void Check() {
-    if (!options_.source.empty()) ReadModel(options_.source);
-    for (const c7x::SubgraphFiles& files : c7x::ListSubgraphs(folder_))
-      pairs_.push_back(CheckC7xPair(files, soc_, report_));
-    ReadLists();
-    if (!facts_.has_allowed_file) ExplainMissingList();
-    report_.subgraphs = static_cast<int>(facts_.allowed ? facts_.allowed->size() : pairs_.size());
-    if (facts_.allowed) CheckNodes(*facts_.allowed);
-    CheckPairs();
-    CheckC7xOrigins(pairs_, options_.known_good, report_);
+    if (!options_.source.empty()) model_ = ReadModelOfC7xCheck(options_.source, report_);
+    std::vector<C7xPair> all;
+    for (const c7x::SubgraphFiles& files : c7x::ListSubgraphs(folder_)) {
+      all.push_back(CheckC7xPair(files, soc_, report_));
+      if (!files.standalone) {
+        pairs_.push_back(all.back());
+        continue;
+      }
+      ReportMissing(files);
+      if (model_) CheckStandaloneNet(model_->subgraphs[0], files, report_);
+    }
+    if (pairs_.empty() && !all.empty() && !HasLists()) {
+      report_.facts.push_back({"runtime", "Runtime", "TIDL-RT"});
+      report_.subgraphs = static_cast<int>(all.size());
+      facts_.has_allowed_file = true;
+      Require(options_.deny.empty(), "--deny needs an allowedNode.txt, and nets for TIDL-RT have none");
+    } else {
+      CheckForRuntime();
+    }
+    CheckC7xOrigins(all, options_.known_good, report_);
     NoteCalibration();
-    for (const C7xPair& pair : pairs_) {
+    for (const C7xPair& pair : all) {
       if (pair.header) facts_.versions.push_back(pair.header->version);
       facts_.net_bytes += pair.net_bytes;
     }
@@ -76,16 +69,17 @@ class FolderChecker {
     }
   }
 
-  void ReadModel(const Path& path) {
-    InFile(path.string(), [&] {
-      Bytes file = ReadModelFile({path});
-      if (!tflite::HasIdentifier(file) && Lowercase(path.extension().string()) == ".onnx") {
-        report_.unchecked.push_back(
-            fmt::format("whether the folder fits {}: only TFLite models are read", path.string()));
-      } else {
-        model_ = tflite::ReadModel(std::move(file));
-      }
-    });
+  bool HasLists() const {
+    return c7x::IfFile(folder_ / c7x::kAllowedNodes) || c7x::IfFile(folder_ / c7x::kOnnxMetadata);
+  }
+
+  // TFLite and ONNX Runtime need a list of nodes, and find only nets that have their kind of name.
+  void CheckForRuntime() {
+    ReadLists();
+    if (!facts_.has_allowed_file) ExplainMissingList();
+    report_.subgraphs = static_cast<int>(facts_.allowed ? facts_.allowed->size() : pairs_.size());
+    if (facts_.allowed) CheckNodes(*facts_.allowed);
+    CheckPairs();
   }
 
   bool IsOnnx() const {
@@ -265,13 +259,15 @@ class FolderChecker {
     }
     std::vector<std::string>& names = expected_names_.emplace();
     for (const std::vector<int>& group : groups) {
-      const std::set<int> outputs = OutputsOf(graph, group);
+      const std::set<int> outputs = c7x::OutputsOfNodes(graph, group);
       // Which output is the last has not been seen in real files, so any of them will do.
       const auto present = std::find_if(outputs.rbegin(), outputs.rend(), [&](int tensor) {
         return FindPair(std::to_string(tensor)) != nullptr;
       });
       if (!outputs.empty())
         names.push_back(std::to_string(present == outputs.rend() ? *outputs.rbegin() : *present));
+      if (present != outputs.rend())
+        CheckC7xSubtractions(graph, group, FindPair(names.back())->files, report_);
       if (present == outputs.rend() && !outputs.empty() && pairs_.size() >= groups.size()) {
         Add({"c7x-other-model", kError,
              "No subgraph is named after an output tensor of its nodes: the model was exported "
@@ -301,8 +297,7 @@ class FolderChecker {
 
   void ReportMissing(const c7x::SubgraphFiles& files) {
     if (files.net && files.descriptor) return;
-    const std::string net = files.name + std::string(c7x::kNetEnding),
-                      descriptor = files.name + std::string(c7x::kDescriptorEnding);
+    const std::string net = files.net_name(), descriptor = files.descriptor_name();
     const bool both = !files.net && !files.descriptor;
     Add({both        ? "c7x-pair-missing"
          : files.net ? "c7x-descriptor-missing"
@@ -368,9 +363,14 @@ class FolderChecker {
 // A program that calls TIDL-RT itself needs only the two binaries.
 void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckRequest& options,
                   CheckReport& report) {
-  Require(options.source.empty(), "--model needs the whole artifacts folder, and not one net");
   const C7xPair pair = CheckC7xPair(c7x::SubgraphOf(net), soc, report);
   report.subgraphs = 1;
+  if (!options.source.empty()) {
+    Require(pair.files.standalone && options.deny.empty(),
+            "--model and --deny need the whole artifacts folder, and not one net");
+    if (const auto model = ReadModelOfC7xCheck(options.source, report))
+      CheckStandaloneNet(model->subgraphs[0], pair.files, report);
+  }
   if (!pair.files.descriptor) {
     report.Add({"c7x-descriptor-missing", kWarning,
                 "No descriptor of its name stands beside the net, so none was checked",
@@ -394,7 +394,7 @@ const c7x::Soc* SocNamed(const std::string& name) {
 
 bool IsC7xArtifact(const CheckSubject& subject) {
   return std::filesystem::is_directory(subject.path) || c7x::IsNetOrFolder(subject.path) ||
-         subject.path.string().ends_with(c7x::kNetEnding);
+         c7x::IsNamedAsNet(subject.path);
 }
 
 void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckReport& report) {
@@ -411,8 +411,8 @@ void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckR
   }
   const Path folder = c7x::ArtifactsIn(subject.path);
   Require(c7x::HoldsArtifacts(folder) || !options.log.empty() || std::filesystem::is_empty(folder),
-          "expected a folder of C7x artifacts, but it has no allowedNode.txt, no tempDir and no "
-          "<name>{}",
+          "expected a folder of C7x artifacts, but it has no allowedNode.txt, no tempDir, no "
+          "<name>{} and no tidl_net_<name>.bin for C7x",
           c7x::kNetEnding);
   if (folder != subject.path) {
     report.Add({"c7x-parent-folder", kNote, "The artifacts are in artifacts/, which was checked",

@@ -21,6 +21,13 @@ std::string NameOf(const std::optional<Path>& path) {
   return path.value_or(Path()).filename().string();
 }
 
+// Those of the SoC whose tools wrote the net. 0 if its release writes one form for every SoC.
+int CoresOfTools(const c7x::NetHeader& header) {
+  const c7x::Release* release = c7x::FindRelease(header.version);
+  const bool by_cores = release != nullptr && release->descriptor_bytes.size() > 1;
+  return by_cores && header.settings ? header.settings->built_for_cores : 0;
+}
+
 class PairChecker {
  public:
   PairChecker(const c7x::SubgraphFiles& files, const c7x::Soc* soc, CheckReport& report)
@@ -43,8 +50,14 @@ class PairChecker {
   void Add(Finding finding) { report_.Add(std::move(finding)); }
 
   // Where no real file has shown a layout, our reading of it may be what is wrong.
-  Severity Certainty() const {
-    return !pair_.header || c7x::LayoutIsConfirmed(pair_.header->version) ? kError : kWarning;
+  void ReportMisfit(std::string id, const std::string& message) {
+    const bool certain = !pair_.header || c7x::LayoutIsConfirmed(pair_.header->version);
+    Add({std::move(id), certain ? kError : kWarning, message, kCompileAgain});
+    if (certain) return;
+    report_.unchecked.push_back(fmt::format(
+        "whether {} is whole: it does not fit the layout of version {}, which no real file has "
+        "confirmed",
+        net_name_, DescribeVersion(pair_.header->version)));
   }
 
   void ReadNet(const Path& path) {
@@ -59,20 +72,25 @@ class PairChecker {
            "Copy it again, and compare sizes or checksums", Counted(pair_.net_bytes, "byte")});
       return;
     } catch (const Error& error) {
-      Add({"c7x-net-invalid", Certainty(),
-           fmt::format("{} is no valid net: {}", net_name_, error.what()), kCompileAgain});
+      if (error.kind() == Error::Kind::kUnsupported) return ReportUnread(error.what());
+      ReportMisfit("c7x-net-invalid",
+                        fmt::format("{} is no valid net: {}", net_name_, error.what()));
       return;
     }
     if (!net_.layers.empty()) return;
-    const c7x::NetHeader& header = net_.header;
-    Add({"c7x-net-not-read", header.settings || header.bundled_nets > 0 ? kNote : kWarning,
-         header.bundled_nets > 0
-             ? fmt::format("{} bundles {} nets, whose layers and descriptor size were not checked",
-                           net_name_, header.bundled_nets)
-             : fmt::format("The layout of {} is not known, so its layers{} were not checked",
-                           net_name_,
-                           header.settings ? "" : ", length, memory plan and calibration"),
-         "Give --known-good, which needs no layout, and --log", DescribeVersion(header.version)});
+    const int bundled = net_.header.bundled_nets;
+    ReportUnread(bundled > 0 ? fmt::format("it bundles {}", Counted(bundled, "net"))
+                             : "the layout of its version is not known");
+  }
+
+  // A truncated or damaged net would go unnoticed, so there is no verdict.
+  void ReportUnread(const std::string& why) {
+    report_.unchecked.push_back(fmt::format("the layers of {}: {}", net_name_, why));
+    Add({"c7x-net-not-read", kWarning,
+         fmt::format("{} was not read in full, so it may be cut short or damaged: {}", net_name_,
+                     why),
+         "Compare its checksum with the compiler's copy. --known-good and --log need no layout",
+         pair_.header ? DescribeVersion(pair_.header->version) : ""});
   }
 
   void ReadDescriptor(const Path& path) {
@@ -86,9 +104,8 @@ class PairChecker {
                        error.cause()),
            "Copy it again", Counted(pair_.descriptor_bytes, "byte")});
     } catch (const Error& error) {
-      Add({"c7x-descriptor-invalid", Certainty(),
-           fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()),
-           kCompileAgain});
+      ReportMisfit("c7x-descriptor-invalid",
+           fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()));
     }
   }
 
@@ -107,40 +124,60 @@ class PairChecker {
     }
     std::vector<size_t> sizes = release->descriptor_bytes;
     const bool of_release = std::count(sizes.begin(), sizes.end(), bytes) > 0;
-    if (soc_ != nullptr && sizes.size() > 1) sizes = {sizes[soc_->cores / 2]};
+    const int cores = soc_ != nullptr ? soc_->cores : CoresOfTools(header);
+    if (cores > 0 && sizes.size() > 1) sizes = {sizes[cores / 2]};
     if (std::count(sizes.begin(), sizes.end(), bytes) > 0) return true;
     const auto allowed = Mapped(sizes, [](size_t size) { return std::to_string(size); });
-    // That the size follows the SoC's cores is documented for 11.1 only.
+    const std::string fitting =
+        of_release && soc_ != nullptr
+            ? fmt::format("{}, which has {}", soc_->name, Counted(cores, "core"))
+        : of_release ? fmt::format("its net, which is for {}", Counted(cores, "core"))
+                     : "a net of version " + DescribeVersion(header.version);
+    // Real files show that the size follows the cores only from release 10.0 on.
     Add({"c7x-descriptor-size",
-         of_release && header.version != c7x::kVersion11_1 ? kWarning : kError,
-         fmt::format("The descriptor {} is {}: its size does not fit a net of version {}. Loading "
+         of_release && header.version == c7x::kVersion9_2 ? kWarning : kError,
+         fmt::format("The descriptor {} is {}: its size does not fit {}. Loading "
                      "fails before any node is created",
                      descriptor_name_,
                      of_release                     ? "for an SoC with another number of cores"
                      : c7x::IsDescriptorSize(bytes) ? "from another release"
                                                     : "damaged or from another release",
-                     DescribeVersion(header.version)),
-         kCompileAgain, DescribeDescriptorSize(bytes), Join(allowed, " or ") + " bytes"});
+                     fitting),
+         of_release ? kMatchTools : kCompileAgain, DescribeDescriptorSize(bytes), Join(allowed, " or ") + " bytes"});
     return of_release;
   }
 
   void CheckDevice(int device, const std::string& source) {
     if (soc_ == nullptr || device == soc_->device) return;
-    // Which of the numbers 1 to 3 the later TDA4 parts use is not known.
-    const bool doubtful = soc_->device == 1 && device >= 1 && device <= 3;
+    // No net for AM69A itself has been seen, so it may have any number of the later TDA4 parts.
+    const bool doubtful = soc_->cores == 4 && device >= 1 && device <= 3;
     Add({"c7x-device", doubtful ? kWarning : kError,
          fmt::format("{} is for another SoC than {}", source, soc_->name), kMatchTools,
          DescribeDevice(device), DescribeDevice(soc_->device)});
   }
 
+  // The device number is the same for AM68A and AM69A, and for AM62A and AM67A.
+  void CheckCores(const c7x::NetHeader& header) {
+    if (soc_ == nullptr || !header.settings) return;
+    const int built_for = CoresOfTools(header);
+    const bool other_tools = built_for > 0 && built_for != soc_->cores;
+    const int cores = other_tools ? built_for : header.settings->cores;
+    if (!other_tools && cores <= soc_->cores) return;
+    Add({"c7x-cores", kError,
+         fmt::format("{} {} {}, and {} has {}", net_name_,
+                     other_tools ? "is laid out for an SoC with" : "runs on", Counted(cores, "core"),
+                     soc_->name, soc_->cores),
+         kMatchTools, Counted(cores, "core"), Counted(soc_->cores, "core")});
+  }
+
   void CheckHeader(const c7x::NetHeader& header) {
     CheckDevice(header.device, net_name_);
+    CheckCores(header);
     if (pair_.descriptor && CheckDescriptorSize(header, pair_.descriptor->bytes) &&
         !net_.layers.empty()) {
       if (const std::string why = c7x::Disagreement(*pair_.descriptor, net_); !why.empty()) {
-        Add({"c7x-descriptor-mismatch", Certainty(),
-             fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why),
-             kCompileAgain});
+        ReportMisfit("c7x-descriptor-mismatch",
+             fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why));
       }
     }
     if (!header.settings) return;
@@ -246,6 +283,13 @@ void CompareWithKnownGood(const C7xPair& pair, const C7xPair& good, CheckReport&
   if (pair.header && good.header && pair.header->device != good.header->device) {
     differs("c7x-device", pair.files.net, "is for another SoC than the known-good net",
             DescribeDevice(pair.header->device), DescribeDevice(good.header->device));
+  }
+  const int cores = pair.header ? CoresOfTools(*pair.header) : 0;
+  const int good_cores = good.header ? CoresOfTools(*good.header) : 0;
+  if (cores > 0 && good_cores > 0 && cores != good_cores) {
+    differs("c7x-cores", pair.files.net,
+            "is for an SoC with another number of cores than the known-good net",
+            Counted(cores, "core"), Counted(good_cores, "core"));
   }
   if (pair.files.descriptor && good.descriptor_bytes > 0 &&
       pair.descriptor_bytes != good.descriptor_bytes && !IsBundle(pair) && !IsBundle(good)) {

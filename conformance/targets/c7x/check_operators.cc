@@ -1,5 +1,5 @@
-// Which operators of a TFLite model TIDL 11.2 offloads. No compiled model has confirmed these
-// rules.
+// Which operators of a TFLite model TIDL 11.2 offloads. No model compiled by that release has
+// confirmed these rules.
 #include <algorithm>
 #include <bit>
 
@@ -170,8 +170,8 @@ class Judge {
         return fmt::format(
             "its constant has {} values, which is neither the channel count nor the width", size);
     }
-    if (node_.Is("SUB DIV") && !IsConstant(node_.In(0)) && !IsConstant(node_.In(1)))
-      return AcceptedSince(node_.Is("SUB") ? "11.2" : "11.0", "Having two variable inputs");
+    if (node_.Is("DIV") && !IsConstant(node_.In(0)) && !IsConstant(node_.In(1)))
+      return AcceptedSince("11.0", "Having two variable inputs");
     return "";
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <queue>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
@@ -116,6 +117,14 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
   for (size_t i = 0; i < rejections.size(); ++i)
     nodes.push_back({model.subgraphs[0].operators[i].name, rejections[i]});
   PlaceOnC7x(nodes, groups, report);
+  std::vector<int> offloaded;
+  for (const std::vector<int>& group : groups) Append(offloaded, group);
+  for (const int index : SubtractionsOfVariables(model.subgraphs[0], offloaded)) {
+    report.Add({"c7x-sub-as-sum", Severity::kWarning,
+                "Release 10.0 compiles a SUB of two variable tensors as their sum, and calls it "
+                "supported. Releases 10.1 and 11.0 are expected to leave it on the CPU",
+                kAvoidSubtraction, "", "", index, nodes[index].op});
+  }
   report.subgraphs = static_cast<int>(groups.size());
   if (groups.empty()) {
     report.Add({"c7x-offload", Severity::kError, "Nothing runs on the C7x",

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "conformance/targets/c7x/check.h"
 #include "conformance/targets/c7x/trace_set.h"
+#include "sim/load/load.h"
 
 namespace bittrue {
 namespace c7x {
@@ -21,6 +22,10 @@ ObservedRun MatchToModel(const api::CompareRequest& request, const RequestLoader
   if (IsNetOrFolder(request.model)) {
     Require(request.artifacts.empty(),
             "--artifacts goes with a source model, and MODEL is compiled");
+    if (!request.source.empty()) {
+      const OffloadedModel model(request, ReadSourceOfNets(request.source));
+      return MatchToNets(model, load.compile, load.inputs(model), traces);
+    }
     const std::unique_ptr<C7xModel> model = C7xModel::Load(request);
     return MatchToNet(*model, load.compile, load.inputs(*model), traces);
   }
@@ -34,6 +39,7 @@ ObservedRun MatchToModel(const api::CompareRequest& request, const RequestLoader
 TwoSets MatchToSecondSet(const api::CompareRequest& request, TraceSet& traces) {
   Require(request.inputs.empty() && request.input_arrays.empty(),
           "two sets of C7x traces hold their own inputs, and take no -i");
+  Require(request.source.empty(), "two sets of C7x traces need no simulation, and take no --source");
   TraceSet reference({request.against.begin(), request.against.end()});
   Require(std::filesystem::exists(request.model), "{}: there is no such file or folder",
           request.model);
@@ -80,7 +86,7 @@ Target C7xTarget() {
       .is_default_for = checks::IsC7xArtifact,
       .check = checks::CheckOnC7x,
       .finding_ids =
-          "c7x-allowed-nodes-invalid c7x-allowed-nodes-missing c7x-calibration-frames "
+          "c7x-allowed-nodes-invalid c7x-allowed-nodes-missing c7x-calibration-frames c7x-cores "
           "c7x-cpu-operator c7x-descriptor-invalid c7x-descriptor-mismatch "
           "c7x-descriptor-missing c7x-descriptor-size c7x-device c7x-doubtful c7x-erased-input "
           "c7x-estimate c7x-float-net c7x-graph-info c7x-known-good c7x-layer-info "
@@ -93,7 +99,7 @@ Target C7xTarget() {
           "c7x-not-calibrated c7x-offload c7x-other-model c7x-pair-missing c7x-parent-folder "
           "c7x-partition-differs c7x-per-channel-fully-connected c7x-prequantized "
           "c7x-release-dependent c7x-scratch-differs c7x-several-subgraphs c7x-stale-pair "
-          "c7x-subgraph-limit c7x-tvm c7x-version",
+          "c7x-sub-as-sum c7x-subgraph-limit c7x-tvm c7x-version",
       .inspect_path = c7x::InspectPath,
       .open_traces = c7x::OpenTraces};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -57,7 +58,7 @@ TraceSet::TraceSet(const std::vector<Path>& paths) {
       if (name->core == 0) traces_.emplace(name->id, files);
       bases_.insert(name->base);
     } else if (file_name.ends_with(kLayerInfoEnding) ||
-               (file_name.ends_with(kNetEnding) && folder.filename() != kScratch)) {
+               (IsNamedAsNet(file.path) && folder.filename() != kScratch)) {
       listings_.push_back(file.path);
     } else if (name) {
       others_.AddNoise({file.path.string()}, "it is a padded buffer");
@@ -73,10 +74,14 @@ TraceSet::TraceSet(const std::vector<Path>& paths) {
 void TraceSet::AddOther(const DumpFile& file) {
   const std::string source = file.path.string(), name = file.path.filename().string();
   const bool is_artifact =
-      name.find("_tidl_") != std::string::npos || name.find("_calib_") != std::string::npos;
+      Contains(name, "_tidl_") || Contains(name, "_calib_") || name.starts_with("tidl_net_") ||
+      name.starts_with("tidl_io_");
   const DumpName parsed = ParseDumpName(file.path).value_or(DumpName{});
   const bool names_a_tensor =
       !is_artifact && (parsed.layer || parsed.tensor || parsed.model_output);
+  if (!is_artifact && (names_a_tensor || file.given_alone) && OwnerOf(file) == Owner::kDevice &&
+ Lowercase(file.path.extension().string()) != ".log")
+    other_dumps_.push_back(file);
   others_.items.push_back(
       {file.given_alone || names_a_tensor ? Account::Use::kUnread : Account::Use::kNoise,
        {source},
@@ -117,9 +122,9 @@ void TraceSet::AddGroup(TraceFiles group) {
 std::vector<Subgraph> TraceSet::ReadListings() const {
   std::vector<Subgraph> subgraphs;
   std::set<Path> read;
-  for (const std::string_view ending : {kNetEnding, kLayerInfoEnding}) {
+  for (const bool texts : {false, true}) {
     for (const Path& path : listings_) {
-      if (!path.string().ends_with(ending) || read.contains(path)) continue;
+      if (path.string().ends_with(kLayerInfoEnding) != texts || read.contains(path)) continue;
       const Subgraph& subgraph = subgraphs.emplace_back(std::move(ReadSubgraphs(path)[0]));
       read.insert(subgraph.read.begin(), subgraph.read.end());
     }
@@ -147,7 +152,7 @@ std::vector<Subgraph> TraceSet::GuessListings() const {
 }
 
 std::string TraceSet::WhyNotOf(const std::string& base, const std::vector<Subgraph>& all,
-                               const Subgraph& subgraph, const ListedLayer& layer) const {
+                               const Subgraph& subgraph) const {
   if (Names(base, subgraph)) return "";
   const auto is_named = [&](const std::string& name) {
     return std::ranges::any_of(all, [&](const Subgraph& other) { return Names(name, other); });
@@ -156,29 +161,44 @@ std::string TraceSet::WhyNotOf(const std::string& base, const std::vector<Subgra
     return "no layer of the subgraph in its name has its data id and shape";
   if (bases_.size() > 1)
     return "the traces have several base names, and none names a subgraph: give the files of one";
-  for (const Subgraph& other : all) {
-    for (const ListedLayer& rival : other.layers) {
-      if (&other != &subgraph && rival.id == layer.id && rival.shape == layer.shape)
-        return "several subgraphs write a file of this name: give the net of the one that ran last";
-    }
-  }
   return "";
 }
 
 std::vector<const TraceFiles*> TraceSet::Find(const std::vector<Subgraph>& all,
                                               const Subgraph& subgraph, const ListedLayer& layer,
                                               bool any_bands) {
+  const bool has_rival = std::ranges::any_of(all, [&](const Subgraph& other) {
+    return &other != &subgraph && std::ranges::any_of(other.layers, [&](const ListedLayer& rival) {
+      return rival.id == layer.id && rival.shape == layer.shape;
+    });
+  });
+  std::vector<const TraceFiles*> own;
+  for (const TraceFiles* files : Candidates(all, subgraph, layer, any_bands)) {
+    if (!has_rival || Names(files->base, subgraph)) {
+      own.push_back(files);
+    } else {
+      Leave(*files,
+            "several subgraphs write a file of this name: give the net of the one that ran last");
+    }
+  }
+  return own;
+}
+
+std::vector<const TraceFiles*> TraceSet::Candidates(const std::vector<Subgraph>& all,
+                                                    const Subgraph& subgraph,
+                                                    const ListedLayer& layer, bool any_bands) {
   std::vector<const TraceFiles*> exact, rearranged;
   for (auto [at, end] = traces_.equal_range(layer.id); at != end; ++at) {
     const TraceFiles& files = at->second;
     const Shape shape = JoinedShape(files.bands, layer.shape).value_or(Shape());
     const bool fits =
         layer.shape.empty() || shape == SixAxes(layer.shape) || (any_bands && files.banded());
-    if (std::string why = WhyNotOf(files.base, all, subgraph, layer); !why.empty()) {
+    if (std::string why = WhyNotOf(files.base, all, subgraph); !why.empty()) {
       reasons_.try_emplace(&files, Account::Use::kUnread, std::move(why));
     } else if (fits) {
       exact.push_back(&files);
-    } else if (all.size() == 1 && Elements(shape) == Elements(layer.shape)) {
+    } else if ((all.size() == 1 || Names(files.base, subgraph)) &&
+               Elements(shape) == Elements(layer.shape)) {
       rearranged.push_back(&files);
     } else {
       Leave(files, fmt::format("it is {}, but data id {} is {}: {}", ToString(shape), layer.id,
@@ -188,6 +208,14 @@ std::vector<const TraceFiles*> TraceSet::Find(const std::vector<Subgraph>& all,
     }
   }
   return exact.empty() ? rearranged : exact;
+}
+
+std::vector<DumpFile> TraceSet::TakeOtherDumps() {
+  std::set<std::string> taken;
+  for (const DumpFile& file : other_dumps_) taken.insert(file.path.string());
+  std::erase_if(others_.items,
+                [&](const Account::Item& item) { return taken.contains(item.location.file); });
+  return std::exchange(other_dumps_, {});
 }
 
 Account TraceSet::Rest() const {

@@ -9,6 +9,7 @@
 #include "formats/c7x/traces.h"
 #include "formats/dumps/file_names.h"
 #include "sim/c7x/c7x_model.h"
+#include "sim/offload/offloaded_model.h"
 
 namespace bittrue::c7x {
 
@@ -41,6 +42,10 @@ class TraceSet {
   // up to the layer's shape.
   std::vector<const TraceFiles*> Find(const std::vector<Subgraph>& all, const Subgraph& subgraph,
                                       const ListedLayer& layer, bool any_bands = false);
+  // The same, with the files that a layer of another subgraph writes under the same name.
+  std::vector<const TraceFiles*> Candidates(const std::vector<Subgraph>& all,
+                                            const Subgraph& subgraph, const ListedLayer& layer,
+                                            bool any_bands = false);
   void Use(const TraceFiles& files) { used_.insert(&files); }
   void Leave(const TraceFiles& files, std::string reason,
              Account::Use use = Account::Use::kUnread) {
@@ -48,6 +53,9 @@ class TraceSet {
   }
   // For a subgraph that is not the one being compared.
   void LeaveThoseOf(const Subgraph& other);
+  // The files that are no traces but may hold tensors, such as output_0.bin. The caller then
+  // accounts for them.
+  std::vector<DumpFile> TakeOtherDumps();
   // Of every file but those in use.
   Account Rest() const;
 
@@ -56,12 +64,13 @@ class TraceSet {
   void AddGroup(TraceFiles group);
   // Empty if traces of this base may be of `subgraph`.
   std::string WhyNotOf(const std::string& base, const std::vector<Subgraph>& all,
-                       const Subgraph& subgraph, const ListedLayer& layer) const;
+                       const Subgraph& subgraph) const;
 
   std::multimap<int, TraceFiles> traces_;  // By data id.
   std::set<std::string> bases_;
   std::vector<Path> listings_;
   Account others_;
+  std::vector<DumpFile> other_dumps_;
   std::set<const TraceFiles*> used_;
   std::map<const TraceFiles*, std::pair<Account::Use, std::string>> reasons_;
 };
@@ -72,6 +81,10 @@ class TraceSet {
 // Without `inputs`, the traces of the net's inputs stand in.
 ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
                        std::optional<Inputs> inputs, TraceSet& traces);
+// The same for all nets of a folder, with the CPU's operators between them. Other dumps, such as of
+// the model's outputs, may lie among the traces.
+ObservedRun MatchToNets(const OffloadedModel& model, const CompileOptions& options,
+                        std::optional<Inputs> inputs, TraceSet& traces);
 
 // Traces that hold the source's own integers are given as such, if `exactly`. Any others are given
 // in real units.

@@ -43,7 +43,8 @@ bool OnlyLists(const std::vector<firmware::EmbeddedModel>& models, const Inspect
 
 Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
   for (const Target& target : Targets()) {
-    if (target.inspect_path == nullptr) continue;
+    // With its source, it is a program like any other.
+    if (target.inspect_path == nullptr || !request.source.empty()) continue;
     if (const auto found = target.inspect_path(request.model))
       return InspectOwn(target, *found, request);
   }
