@@ -4,7 +4,8 @@
 
 #include "base/lists.h"
 #include "base/text.h"
-#include "formats/c7x/releases.h"
+#include "sim/c7x/c7x_model.h"
+#include "sim/c7x/lowering.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -23,20 +24,36 @@ bool Describes(const Buffer& buffer, const graph::Tensor& tensor) {
 }
 
 // A descriptor that belongs to its net.
-const Descriptor& EndsOf(const Subgraph& subgraph) {
+const Descriptor& DescriptorOf(const Subgraph& subgraph) {
   const SubgraphFiles& files = subgraph.files;
   if (!subgraph.descriptor || subgraph.descriptor->inputs.empty() || !subgraph.net)
     Fail("{} is missing or cannot be read; `check` says why",
          subgraph.net ? files.descriptor_name() : files.net_name());
   const std::string why = Disagreement(*subgraph.descriptor, *subgraph.net);
   Require(why.empty(), "{} belongs to another net: {}", files.descriptor_name(), why);
-  return *subgraph.descriptor;
+  const Descriptor& descriptor = *subgraph.descriptor;
+  for (const bool inputs : {true, false}) {
+    const std::vector<Buffer>& side = inputs ? descriptor.inputs : descriptor.outputs;
+    Require(EndsOf(subgraph, *subgraph.net, inputs) ==
+                Mapped(side, [](const Buffer& buffer) { return buffer.tensor.id; }),
+            "{} belongs to another net: it does not list that net's {}", files.descriptor_name(),
+            inputs ? "inputs" : "outputs");
+    for (const Buffer& buffer : side) {
+      const Tensor& tensor = buffer.tensor;
+      const bool has_order = tensor.channels() > 1 && (tensor.height() > 1 || tensor.width() > 1);
+      const bool channels_last = TensorOf(subgraph, *subgraph.net, tensor.id).channel_axis == -1;
+      if (has_order && buffer.channels_last != channels_last)
+        Refuse("{} has '{}' in another layout than its net, and what the runtime does then is not known",
+               files.descriptor_name(), buffer.name);
+    }
+  }
+  return descriptor;
 }
 
 Subgraph ReadRunnable(const SubgraphFiles& files) {
   Subgraph subgraph = ReadSubgraph(files);
   if (subgraph.net) InFile(files.net.value_or(Path()).string(), [&] { RequireLayerTable(*subgraph.net); });
-  EndsOf(subgraph);
+  DescriptorOf(subgraph);
   return subgraph;
 }
 
@@ -66,7 +83,7 @@ std::vector<int> TakeByName(const graph::Subgraph& graph, const std::vector<Buff
 
 Offload Connect(const graph::Subgraph& graph, Subgraph subgraph, std::vector<int> nodes) {
   std::ranges::sort(nodes);
-  const Descriptor& ends = EndsOf(subgraph);
+  const Descriptor& ends = DescriptorOf(subgraph);
   std::set<int> read = InputsOfNodes(graph, nodes), written = OutputsOfNodes(graph, nodes);
   std::vector<int> inputs = TakeByName(graph, ends.inputs, read);
   std::vector<int> outputs = TakeByName(graph, ends.outputs, written);
@@ -136,7 +153,7 @@ void ConnectUnlisted(const graph::Subgraph& graph, const std::vector<SubgraphFil
   Require(files.size() == 1, "it holds {} nets, and no {} that says where they belong. Give one: {}",
           files.size(), kAllowedNodes, Join(Mapped(files, &SubgraphFiles::net_name), ", "));
   Subgraph subgraph = ReadRunnable(files[0]);
-  std::vector<int> nodes = NodesBehind(graph, EndsOf(subgraph));
+  std::vector<int> nodes = NodesBehind(graph, DescriptorOf(subgraph));
   partition.offloads.push_back(Connect(graph, std::move(subgraph), std::move(nodes)));
   if (!files[0].standalone)
     partition.warnings.push_back(fmt::format(

@@ -1,7 +1,6 @@
 """Small float TFLite models, with nets for some of their operators."""
 
 import json
-import struct
 import subprocess
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from c7x_files import F32, S8, Layer
 
 ROOT = Path(__file__).resolve().parents[2]
 SHAPE, PLANES = [1, 4, 6, 2], (1, 2, 4, 6)
-# Where a descriptor of release 9.0 has the layouts of its first input and output.
-LAYOUT_OFFSETS = (2200, 37144)
 
 
 def write_source(
@@ -45,23 +42,13 @@ def write_source(
 
 def doubling(first: int, last: int, scale: float, channels_last: bool = True) -> list[Layer]:
     """The net of t<last> = t<first> + t<first>. It halves the scale, so the integers stay."""
-    layout = int(channels_last)
+    first_end, last_end = ({"role": role, "layout": int(channels_last)} for role in (0, 1))
     return [
         Layer(c7x.DATA, [], 0, f"t{first}", PLANES, F32),
-        Layer(c7x.CONVERT, [0], 1, f"t{first}_netFormat", PLANES, S8, scale, parameters={4: layout}),
+        Layer(c7x.CONVERT, [0], 1, f"t{first}_netFormat", PLANES, S8, scale, parameters=first_end),
         Layer(c7x.SUM, [1, 1], 2, f"t{last}_netFormat", PLANES, S8, scale / 2, 6, parameters={8: 1}),
-        Layer(c7x.CONVERT, [2], 3, f"t{last}", PLANES, F32, parameters={0: 1, 4: layout}),
+        Layer(c7x.CONVERT, [2], 3, f"t{last}", PLANES, F32, parameters=last_end),
     ]
-
-
-def write_net(folder: Path, name: str, layers: list[Layer]) -> None:
-    """As write_subgraph, with the layouts in the descriptor."""
-    c7x.write_subgraph(folder, name, layers)
-    path = folder / f"{name}_tidl_io_1.bin"
-    data = bytearray(path.read_bytes())
-    for offset, layer in zip(LAYOUT_OFFSETS, (layers[1], layers[-1]), strict=True):
-        struct.pack_into("<i", data, offset, layer.parameters.get(4, 0) if layer.kind == c7x.CONVERT else 0)
-    path.write_bytes(data)
 
 
 def rename_as_sdk(folder: Path, name: str, to: str) -> Path:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import c7x_files as c7x
 from c7x_fixture import read_npy, spoil
-from c7x_sources import doubling, planar, rename_as_sdk, write_net, write_source
+from c7x_sources import doubling, planar, rename_as_sdk, write_source
 from cli_test import MODEL, CommandTest
 
 STEPS = random.Random(3).sample(range(-120, 120), 48)
@@ -30,7 +30,7 @@ class TwoSubgraphs(CommandTest):
         # The second takes and gives planes, so the runtime has to turn its tensors.
         self.nets = {"1": doubling(0, 1, 32), "3": doubling(2, 3, 16, channels_last=False)}
         for name, layers in self.nets.items():
-            write_net(self.artifacts, name, layers)
+            c7x.write_subgraph(self.artifacts, name, layers)
         self.allowed = self.artifacts / "allowedNode.txt"
         self.allowed.write_text("2\n1\n0\n1\n2\n")
         self.model = (self.artifacts, "--source", self.source)
@@ -88,7 +88,7 @@ class Running(TwoSubgraphs):
     def test_a_cpu_operator_between_the_nodes_of_one_subgraph(self):
         write_source(self.source, [("ADD", [0, 0]), ("NEG", [0]), ("RELU", [1]), ("SUB", [3, 2])])
         shutil.rmtree(self.artifacts)
-        write_net(self.artifacts, "3", doubling(0, 3, 32))
+        c7x.write_subgraph(self.artifacts, "3", doubling(0, 3, 32))
         self.allowed.write_text("1 2 0 2")
         self.assertEqual(self.result()[1], [3 * x for x in PIXELS])
 
@@ -104,7 +104,7 @@ class Running(TwoSubgraphs):
 
     def test_the_runtime_converts_what_the_net_does_not(self):
         layers = self.nets["3"]
-        write_net(self.artifacts, "3", [*layers[:2], replace(layers[2], name="t3")])
+        c7x.write_subgraph(self.artifacts, "3", [*layers[:2], replace(layers[2], name="t3")])
         report, values = self.result()
         self.assertEqual(values, RESULT)
         self.assertIn("converts between", " ".join(report["warnings"]))
@@ -179,7 +179,7 @@ class Comparing(TwoSubgraphs):
     def test_the_simulation_goes_on_past_what_cannot_run(self):
         write_source(self.source, [OPERATORS[0], ("RFFT2D", [1]), OPERATORS[2]])
         layers = self.nets["1"]
-        write_net(self.artifacts, "1", [*layers[:2], replace(layers[2], kind=42), layers[3]])
+        c7x.write_subgraph(self.artifacts, "1", [*layers[:2], replace(layers[2], kind=42), layers[3]])
         files = self.trace()
         self.assertRegex(" ".join(self.compare(3)["notes"]), "layer 1002.*layer 1 ")
         spoil(files["3", 2])
