@@ -15,6 +15,7 @@ PARTS = {
         peers.optimised,
         targets.ethosu,
         targets.tidl,
+        targets.c7x,
         scaling.scaling,
         scaling.commands,
         logs.logs,

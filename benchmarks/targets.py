@@ -1,4 +1,4 @@
-"""Vela's builds beside their sources, and TIDL beside the processor's limit."""
+"""Vela's builds beside their sources, and TIDL beside the processor's limit or a TFLite model."""
 
 import sys
 
@@ -30,3 +30,20 @@ def tidl(bench: Bench) -> None:
         frame = bench.frame(root / f"testvecs/config/infer/tidl_config_{name}.txt", root)
         rate = frame["macs"]
         print_row(name, ms(frame["seconds"]), f"{rate / 1e9:.0f}", f"{rate / limit:.2f}")
+
+
+def c7x(bench: Bench) -> None:
+    nets = bench.data / "tidl-c7x-networks"
+    models = {
+        "`mobilenet_v2_224_i8`, as a TFLite model": bench.case("mobilenet_v2_224_i8")
+        / "model.tflite",
+        "Segmentation, 768x384": nets / "segnet-sdk111/j722s",
+        "Key points, 768x384": nets / "kaze-sdk110/j742s2",
+        "Zero-DCE, 600x400": nets / "tflite-zerodce-sdk100/first/artifacts",
+    }
+    rounds = [[bench.frame(model) for model in models.values()] for _ in range(3)]
+    best = [max(frames, key=lambda frame: frame["macs"]) for frames in zip(*rounds, strict=True)]
+    print_head("Network", "ms", "GMAC/s", "Over MobileNet v2")
+    for name, frame in zip(models, best, strict=True):
+        rate = frame["macs"]
+        print_row(name, ms(frame["seconds"]), f"{rate / 1e9:.0f}", f"{rate / best[0]['macs']:.2f}")

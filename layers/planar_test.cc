@@ -117,6 +117,15 @@ TEST(Detect, SuppressesOverlapsWithinAClassAndEndsItsList) {
   }
 }
 
+TEST(PlanarEnlargement, RepeatsEdgesAndRoundsDown) {
+  const std::vector<int8_t> input = {10, 13, -10, -13};
+  std::vector<int8_t> output(16);
+  RunOnce(ReferenceKernel(PlanarEnlargement{ElementType::kInt8, 2, 1, 2, 2}), {input.data()},
+          {output.data()});
+  EXPECT_THAT(output,
+              ElementsAre(10, 10, 12, 13, 10, 10, 12, 13, -10, -11, -13, -13, -10, -11, -13, -13));
+}
+
 TEST(OnPlanes, TheCoreSeesChannelsLastAndGetsTheWorkers) {
   Workers workers(1);
   // From the channels (a, b, c) of each of two pixels to (a, c).

@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "base/testing/dice.h"
+#include "layers/movement.h"
 #include "layers/reduction.h"
 #include "layers/resize.h"
 #include "layers/simd/drivers.h"
 #include "layers/simd/folding.h"
+#include "layers/transposition.h"
 #include "layers/workers.h"
 
 namespace bittrue {
@@ -169,6 +171,72 @@ TEST(Simd, Convolution) {
     return ConvolutionTrial(dice, {RandomWindow(dice, false), groups * dice.Int(1, 19),
                                    groups * dice.Int(1, 35), groups});
   });
+}
+
+TEST(Simd, UnsignedWordsAndSaturatingStages) {
+  HoldToReference(600, [](LayerDice& dice) {
+    const int channels = dice.Int(1, 20), groups = dice.Pick({1, channels});
+    Trial<Convolution> trial =
+        ConvolutionTrial(dice, {RandomWindow(dice, false), channels, channels, groups});
+    Convolution& layer = trial.layer;
+    layer.input_type = dice.Pick({kUint16, kUint16, kInt16, kInt8});
+    layer.input_zero_point = static_cast<int32_t>(dice.Value(RangeOf(layer.input_type)));
+    trial.inputs = {dice.Data(
+        layer.input_type,
+        layer.geometry.window.InputPixel(layer.geometry.window.batches, 0, 0) * channels)};
+    trial.output_type = dice.Pick({kUint16, kInt16, kUint8});
+    layer.stage = {.type = trial.output_type,
+                   .multipliers = {{dice.Int(1, 255) << 23, -dice.Int(0, 24)}},
+                   .rounding = Rounding::kSingle,
+                   .range = RangeOf(trial.output_type),
+                   .saturates = true,
+                   .dropped_bits = dice.Pick({0, 0, 8}),
+                   .slope_shift = 8};
+    if (dice.OneIn(3)) {
+      for (int k = 0; k < channels; ++k) layer.stage.slopes.push_back(dice.Int(-300, 300));
+    }
+    return trial;
+  });
+}
+
+TEST(OutputStage, SaturatesSlopesAndCutsOff) {
+  const auto stage = [](ElementType type, int shift) {
+    return OutputStage{.type = type,
+                       .multipliers = {{1 << 30, 1 - shift}},
+                       .rounding = Rounding::kSingle,
+                       .range = RangeOf(type),
+                       .saturates = true};
+  };
+  EXPECT_EQ(stage(kInt8, 1).Apply(int64_t{1} << 33), 127);
+  EXPECT_EQ(stage(kInt8, 1).Apply(-(int64_t{1} << 33)), -128);
+  OutputStage cut = stage(kUint8, 16);
+  EXPECT_EQ(cut.Apply(12570000), 192);
+  cut.dropped_bits = 8;
+  EXPECT_EQ(cut.Apply(12570000), 191);
+  // -1001 * 65 / 256 is -254.2, which goes down to -255; an eighth of that is -31.9.
+  OutputStage sloped = stage(kInt8, 3);
+  sloped.slopes = {65};
+  sloped.slope_shift = 8;
+  EXPECT_EQ(sloped.Sloped(-1001, 0), -255);
+  EXPECT_EQ(sloped.Apply(-1001), -32);
+  EXPECT_EQ(sloped.Apply(1001), 125);
+}
+
+TEST(Transposition, MovesEveryElementWithThreads) {
+  Workers workers(3);
+  for (int seed = 0; seed < 200; ++seed) {
+    LayerDice dice(seed);
+    const auto side = [&] { return dice.Int(1, seed == 0 ? 900 : dice.Pick({20, 150})); };
+    const Transposition layer{dice.Int(1, 2), side(), side(), size_t{1} << dice.Int(0, 3)};
+    const Bytes input = dice.Data(kUint8, static_cast<int64_t>(layer.bytes()));
+    const Shape shape = {static_cast<int>(layer.batches), static_cast<int>(layer.columns),
+                         static_cast<int>(layer.rows)};
+    const Rearrangement plain = DenseCopy(layer.element_size, shape,
+                                          {0, 0, {layer.rows * layer.columns, 1, layer.columns}});
+    ASSERT_TRUE(RunGuarded(ReferenceKernel(layer), {input}, input.size(), &workers) ==
+                RunGuarded(ReferenceKernel(plain), {input}, input.size()))
+        << "seed " << seed;
+  }
 }
 
 TEST(Simd, Depthwise) {

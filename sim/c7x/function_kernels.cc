@@ -95,10 +95,11 @@ Kernel Activate(Site& site) {
 }
 
 Kernel Softmax(Site& site) {
+  if (site.output.type != ElementType::kFloat32 || !IsShort(site.inputs[0]) ||
+      site.is_prequantized())
+    Refuse("only a softmax from integers to floats is known");
   const Tensor& input = site.OnlyInput();
   const SoftmaxParameters& p = site.layer.softmax;
-  if (site.output.type != ElementType::kFloat32 || !IsShort(input) || site.is_prequantized())
-    Refuse("only a softmax from integers to floats is known");
   const int64_t count = ElementCount(input.shape);
   Require(ElementCount(site.output.shape) == count, "it changes the number of elements");
   RequireScale(input.scale);

@@ -13,7 +13,7 @@ from cli_test import PROGRAM, CommandTest
 
 RANDOM = random.Random(7)
 WEIGHTS = [RANDOM.randint(-128, 127) for _ in range(3 * 2 * 9)]
-BIASES = [-300, 7, 120]
+BIASES = [-100, 7, 120]
 PIXELS = [RANDOM.randint(-300, 300) / 256 for _ in range(2 * 4 * 6)]
 # Channels, groups, kernel, stride and dilation; pads; bias enabled.
 GEOMETRY = dict(zip(range(44, 80, 4), (2, 3, 1, 3, 3, 1, 1, 1, 1), strict=True))

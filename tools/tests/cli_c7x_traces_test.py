@@ -47,7 +47,7 @@ class Traces(C7xTest):
             self.call(0, "compare", self.artifacts, board, "--against", host, "--require-all")
         for data_id in (2, 3):
             spoil(trace_of(board, data_id))
-        for version in (c7x.V9, c7x.V10):
+        for version in (c7x.V9, c7x.UNKNOWN):
             patch(self.net, 0, version)
             first = self.report(1, "compare", self.artifacts, board, "--against", host)
             self.assertEqual([first["first_mismatch"][key] for key in ("index", "tensor")], [2, 3])
