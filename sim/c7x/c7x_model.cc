@@ -19,23 +19,14 @@ C7xModel::C7xModel(Subgraph subgraph)
     : subgraph_(std::move(subgraph)),
       file_(subgraph_.files.net.value_or(Path()).string()),
       net_(subgraph_.net.value_or(Net())) {
-  InFile(file_, [&] {
-    if (net_.header.bundled_nets > 0)
-      Refuse("a bundle of {} nets cannot be simulated", net_.header.bundled_nets);
-    if (net_.layers.empty())
-      Refuse("the layer table of version {} is not known", DescribeVersion(net_.header.version));
-  });
+  InFile(file_, [&] { RequireLayerTable(net_); });
 }
 
 std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
   const Path path = options.model;
   return InFile(path.string(), [&] {
-    Require(options.embedded.empty() && options.stream == api::StreamOptions(),
-            "the options for firmware and for bare command streams do not apply to a C7x network");
-    Require(options.input_shapes.empty() && options.source.empty() && options.debug_db.empty() &&
-                options.tidl == api::TidlOptions(),
-            "a C7x net takes no --input-shape, --source or --debug-db, and no option of AM57x "
-            "networks");
+    RefuseOptionsOfOtherModels(options);
+    Require(options.source.empty(), "a net by itself takes no --source");
     const std::vector<SubgraphFiles> subgraphs = std::filesystem::is_directory(path)
                                                      ? ListSubgraphs(ArtifactsIn(path))
                                                      : std::vector{SubgraphOf(path)};
@@ -46,9 +37,13 @@ std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
       nets.push_back(files.net->string());
       only = &files;
     }
-    Require(only != nullptr, "it holds no net, <name>{}; `check` says why", kNetEnding);
-    Require(nets.size() == 1, "it holds {} nets, with the CPU's work between them. Give one: {}",
-            nets.size(), Join(nets, ", "));
+    Require(only != nullptr, "it holds no net, <name>{} or tidl_net_<name>.bin; `check` says why", kNetEnding);
+    const bool are_models = std::ranges::all_of(subgraphs, &SubgraphFiles::standalone);
+    const bool is_onnx = IfFile(only->folder / kOnnxMetadata).has_value();
+    Require(nets.size() == 1, "it holds {} nets{}. Give {}one net: {}", nets.size(),
+            are_models ? "" : ", with the CPU's work between them",
+            are_models || is_onnx ? "" : "the TFLite model that was compiled with --source, or ",
+            Join(nets, ", "));
     return std::make_unique<C7xModel>(ReadSubgraph(*only));
   });
 }
@@ -86,10 +81,7 @@ std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) 
     program->kernels = options.kernels;
     program->files = subgraph_.read;
     program->warnings = subgraph_.warnings;
-    const Style style = net_.style();
-    if (style == Style::kPrequantized || style == Style::kAsymmetric)
-      program->warnings.push_back(fmt::format(
-          "the {} arithmetic is unverified: no real output has been held to it", Name(style)));
+    WarnOfStyle(net_, *program);
     for (const int id : EndsOf(subgraph_, net_, true))
       program->inputs.push_back(program->AddTensor(TensorOf(subgraph_, net_, id)));
     program->outputs = LowerNet(subgraph_, net_, program->inputs, *program);
@@ -101,6 +93,30 @@ std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) 
 
 std::unique_ptr<ModelEditor> C7xModel::MakeEditor(const CompileOptions& /*options*/) const {
   Refuse("a model for {} cannot be probed or cut into layers", kTarget);
+}
+
+void RequireLayerTable(const Net& net) {
+  if (net.header.bundled_nets > 0)
+    Refuse("a bundle of {} nets cannot be simulated", net.header.bundled_nets);
+  if (net.layers.empty())
+    Refuse("the layer table of version {} is not known", DescribeVersion(net.header.version));
+}
+
+void RefuseOptionsOfOtherModels(const api::ModelOptions& options) {
+  Require(options.embedded.empty() && options.stream == api::StreamOptions(),
+          "the options for firmware and for bare command streams do not apply to a C7x network");
+  Require(options.input_shapes.empty() && options.debug_db.empty() && options.tidl == api::TidlOptions(),
+          "a C7x net takes no --input-shape or --debug-db, and no option of AM57x networks");
+  Require(options.signature.empty() && !options.resize_fixed,
+          "only a TFLite model by itself has signatures, or fixed sizes that can be changed");
+}
+
+void WarnOfStyle(const Net& net, Program& program) {
+  const Style style = net.style();
+  if (style != Style::kPrequantized && style != Style::kAsymmetric) return;
+  std::string warning = fmt::format(
+      "the {} arithmetic is unverified: no real output has been held to it", Name(style));
+  if (std::ranges::count(program.warnings, warning) == 0) program.warnings.push_back(std::move(warning));
 }
 
 Affine AffineOf(const Net& net, const Tensor& tensor) {

@@ -33,6 +33,12 @@ class C7xModel : public Model {
   Net net_;
 };
 
+// Refuses a bundle, and a version whose layout is not known.
+void RequireLayerTable(const Net& net);
+void RefuseOptionsOfOtherModels(const api::ModelOptions& options);
+// Says, once, that no real output has confirmed the net's kind of quantisation, if none has.
+void WarnOfStyle(const Net& net, Program& program);
+
 // How stored values map to real ones.
 Affine AffineOf(const Net& net, const Tensor& tensor);
 

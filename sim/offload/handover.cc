@@ -91,7 +91,7 @@ void AddHandover(Program& program, int index, TensorId on_cpu, TensorId in_net, 
   const Reordering reordering = ReorderingOf(ours, program.tensors[in_net], toward);
   const bool same = HoldsSameValues(ours, theirs), inward = toward == Toward::kNet;
   const std::optional<Kernel> conversion = same ? std::nullopt : ConversionOf(ours, theirs, toward);
-  Layer layer{index,
+  bittrue::Layer layer{index,
               std::string(kHandoverOperator),
               same && !reordering.turns ? Basis::kDocumented : Basis::kAssumed,
               {inward ? on_cpu : in_net},

@@ -48,6 +48,7 @@ class NetDelegate : public graph::Delegate {
     const Subgraph& subgraph = offload.subgraph;
     if (!subgraph.net || !subgraph.descriptor) Fail("it has no net");
     Program& program = graph.lowering().program;
+    WarnOfStyle(*subgraph.net, program);
     const size_t first_tensor = program.tensors.size();
     LowerWithEnds(graph, offload, *subgraph.net, *subgraph.descriptor);
     for (size_t id = first_tensor; id < program.tensors.size(); ++id)

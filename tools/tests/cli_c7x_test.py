@@ -18,8 +18,11 @@ from c7x_fixture import (
     patch,
     read_npy,
     shifted,
+    spoil,
     sums,
+    trace_of,
 )
+from c7x_sources import doubling, rename_as_sdk, write_source
 from cli_test import MODEL
 
 
@@ -58,16 +61,16 @@ class Nets(C7xTest):
         self.assertEqual(values[1], expected)
 
     def test_a_run_stops_by_name(self):
-        net = self.write("net.bin", c7x.net_bytes([*LAYERS[:3], replace(LAYERS[3], kind=7)]))
-        self.assertIn("layer 3 (SoftMax)", self.call(3, "run", net, "-i", self.input).stderr)
+        net = self.write("net.bin", c7x.net_bytes([*LAYERS[:3], replace(LAYERS[3], kind=42)]))
+        self.assertIn("layer 3 (LayerNorm)", self.call(3, "run", net, "-i", self.input).stderr)
         self.assertEqual(self.run_layers(3, net, self.input)[1], {1: VALUES[1], 3: VALUES[3]})
         self.assertFalse((self.folder / "out/output_0.bin").exists())
 
     def test_an_unknown_version_gives_only_its_header(self):
-        patch(self.net, 0, c7x.V10)
+        patch(self.net, 0, c7x.UNKNOWN)
         report = self.report(0, "inspect", self.net)
         self.assertEqual((report["layers"], report["parts"][0]["net"]["layer_count"]), ([], 9))
-        self.assertIn("0x20241120", self.call(3, "run", self.net, "-i", self.input).stderr)
+        self.assertIn("0x20260423", self.call(3, "run", self.net, "-i", self.input).stderr)
 
     def test_descriptors_of_every_size(self):
         for size in (37256, 37272, 94616, 189208, 378392):
@@ -86,7 +89,7 @@ class Nets(C7xTest):
             value = generator.choice([-(2**31), -1, 0, 1, 2, 3, 63, 2**15, 2**31 - 1])
             patch(self.net, generator.choice(words), value)
             self.assertIn(self.status("run", self.net, "-i", self.input), (0, 2, 3))
-            self.assertIn(self.status("check", self.artifacts), (0, 1))
+            self.assertIn(self.status("check", self.artifacts), (0, 1, 3))
 
 
 class Folders(C7xTest):
@@ -155,17 +158,52 @@ class Folders(C7xTest):
         self.assertEqual(set(self.findings(1)), {"c7x-descriptor-mismatch"})
 
     def test_a_known_good_net_needs_no_layout(self):
-        c7x.write_subgraph(self.folder / "good", "5", LAYERS, c7x.V10)
-        found = self.findings(1, self.artifacts, "--known-good", self.folder / "good")
-        self.assertEqual(set(found), {"c7x-version", "c7x-descriptor-size"})
-        c7x.write_subgraph(self.artifacts, "23", LAYERS, c7x.V10)
+        unknown = c7x.Header(c7x.UNKNOWN)
+        c7x.write_subgraph(self.folder / "good", "5", LAYERS, unknown)
         arguments = (self.artifacts, "--known-good", self.folder / "good")
-        self.assertIn("c7x-net-not-read", self.findings(0, *arguments, severity="warning"))
+        self.assertEqual(set(self.findings(1, *arguments)), {"c7x-version", "c7x-descriptor-size"})
+        c7x.write_subgraph(self.artifacts, "23", LAYERS, unknown)
+        self.assertIn("c7x-known-good", self.findings(3, *arguments, severity="note"))
+
+    def test_a_net_that_is_not_read_in_full_never_passes(self):
+        statuses = {c7x.V10_0: 1, c7x.V11_0: 1, c7x.V10: 3, c7x.V11_2: 3, c7x.UNKNOWN: 3}
+        for version, status in statuses.items():
+            c7x.write_subgraph(self.artifacts, "23", LAYERS, version)
+            known = version != c7x.UNKNOWN
+            self.call(0 if known else 3, "check", self.artifacts)
+            good = self.write("good.bin", self.net.read_bytes())
+            for options in ([], ["--known-good", good]):
+                self.net.write_bytes(good.read_bytes()[:-1])
+                self.call(1 if known else 3, "check", self.artifacts, *options)
+                self.net.write_bytes(good.read_bytes())
+                patch(self.net, 8, 8)  # One layer fewer than the first section holds.
+                self.call(status, "check", self.artifacts, *options)
+
+    def test_the_cores_must_fit_the_soc(self):
+        socs = {"am68a": (1, 1), "j742s2": (1, 4), "am62a": (4, 1), "j722s": (4, 2)}
+        for device, cores in socs.values():
+            header = c7x.Header(c7x.V11_0, cores=cores, cores_in_use=1, device=device)
+            c7x.write_subgraph(self.artifacts, "23", LAYERS, header)
+            for soc, (its_device, its_cores) in socs.items():
+                wanted = {"c7x-device"} if its_device != device else set()
+                wanted |= {"c7x-cores", "c7x-descriptor-size"} if its_cores != cores else set()
+                found = self.findings(int(bool(wanted)), self.artifacts, "--target", soc)
+                self.assertEqual(set(found), wanted)
+        good = self.write("good.bin", c7x.pack_net(LAYERS, replace(header, cores=1)))
+        self.assertEqual(set(self.findings(1, self.net, "--known-good", good)), {"c7x-cores"})
+        self.descriptor.write_bytes(c7x.descriptor_bytes(LAYERS, 94616))
+        self.assertEqual(set(self.findings(1)), {"c7x-descriptor-size"})
+
+    def test_release_11_2_has_one_form_for_all_socs(self):
+        for in_use, status in ((1, 0), (4, 1)):
+            header = c7x.Header(c7x.V11_2, cores=4, cores_in_use=in_use, device=1)
+            c7x.write_subgraph(self.artifacts, "23", LAYERS, header)
+            self.call(status, "check", self.artifacts, "--target", "am68a")
 
     def test_bundles_and_tvm_folders_are_recognised(self):
         net = self.net.read_bytes()
         self.net.write_bytes(struct.pack("7I", c7x.V11_2, 0xFF00FF00, 1, 28, len(net), 0, 0) + net)
-        self.assertIn("bundles", self.findings(0, severity="note")["c7x-net-not-read"])
+        self.assertIn("bundles", self.findings(3, severity="warning")["c7x-net-not-read"])
         (self.artifacts / "deploy_lib.so").touch()
         self.assertIn("c7x-tvm", self.findings(3, severity="note"))
 
@@ -188,6 +226,107 @@ class Folders(C7xTest):
         self.assertIn("c7x-log-nothing-offloaded", check(1, start.replace(", 10", ", 0")))
         self.allowed.unlink()
         self.assertIn("c7x-log-other-folder", check(1, start + failure, severity="warning"))
+
+
+class NamesOfTheSdk(C7xTest):
+    def setUp(self):
+        super().setUp()
+        self.net = rename_as_sdk(self.artifacts, "23", "my_net_1")
+        self.descriptor = self.artifacts / "tidl_io_my_net_1_1.bin"
+
+    def test_every_command_takes_them(self):
+        traces = self.traces("traces")
+        for path in (self.artifacts, self.net):
+            self.assertEqual(self.report(0, "check", path)["findings"], [])
+            report = self.report(0, "inspect", path)
+            self.assertEqual((report["outputs"][0]["name"], report["layers"][2]["name"]), ("out", "conv"))
+            self.call(0, "run", path, "-i", self.input)
+            self.call(0, "compare", path, traces, "--require-all")
+        self.call(0, "compare", self.artifacts, traces, self.artifacts)
+
+    def test_each_net_is_a_model_of_its_own(self):
+        shutil.copy(self.net, self.artifacts / "tidl_net_other.bin")
+        self.assertIn("tidl_io_other_1.bin", self.findings(1)["c7x-descriptor-missing"])
+        shutil.copy(self.descriptor, self.artifacts / "tidl_io_other_1.bin")
+        self.assertEqual(self.report(0, "check", self.artifacts)["subgraphs"], 2)
+        error = self.call(2, "run", self.artifacts, "-i", self.input).stderr
+        self.assertIn("2 nets. Give one net", error)
+        spoil(trace_of(self.traces("traces"), 3))
+        self.call(1, "compare", self.net, self.folder / "traces")
+
+    def test_a_runtime_does_not_find_them(self):
+        self.allowed.write_text("1 1 0")
+        self.assertEqual(set(self.findings(1)), {"c7x-pair-missing"})
+
+    def test_an_empty_net_is_truncated(self):
+        self.net.write_bytes(b"")
+        for path in (self.artifacts, self.net):
+            self.assertEqual(set(self.findings(1, path)), {"c7x-net-truncated"})
+
+    def test_an_am57x_network_of_such_a_name_is_none(self):
+        self.descriptor.unlink()
+        self.net.write_bytes(struct.pack("3i", 14, 1, 2) + bytes(500))
+        self.assertIn("expected a folder of C7x", self.call(2, "check", self.artifacts).stderr)
+
+    def test_a_pitch_below_the_padded_plane_and_no_raw_type(self):
+        for offset, value in {1176: 1, 1304: 1, 1560: 2, 920: 7 * 6 + 1, 1816: -1}.items():
+            patch(self.descriptor, offset, value)
+        self.assertEqual(self.report(0, "check", self.artifacts)["findings"], [])
+        described = self.report(0, "inspect", self.descriptor)["inputs"][0]
+        self.assertEqual((described["pads"], described["channel_pitch"]), ([1, 1, 0, 2], 43))
+
+
+class Subtractions(C7xTest):
+    def setUp(self):
+        super().setUp()
+        self.source = write_source(self.folder / "m.tflite", [("RELU", [0]), ("SUB", [1, 0])])
+        self.allowed.write_text("1 2 0 1")
+        for path in self.artifacts.rglob("23_*"):
+            path.unlink()
+
+    def compile(self, version, negates=False, weights=None):
+        first, convert, total, last = doubling(0, 2, 32)
+        scaling = {"weights": bytes(2), "bias": bytes(4), "weight_scale": 1.0, "bias_scale": 1.0}
+        relu = Layer(c7x.BATCH_NORM, [1], 4, "t1", convert.shape, scale=32, parameters=scaling)
+        negation = [replace(relu, id=5, name="t2_negated")] if negates else []
+        total = replace(total, inputs=[4, 5 if negates else 1])
+        if weights:
+            total.kernel_kind, total.parameters = 0, {8: 1, "weights": struct.pack("2b", *weights)}
+        header = c7x.Header(version, style=6 if weights else 2)
+        c7x.write_subgraph(self.artifacts, "2", [first, convert, relu, *negation, total, last], header)
+
+    def found(self, status):
+        report = self.report(status, "check", self.artifacts, "--model", self.source)
+        return [(f["severity"], f["layer"], f["op"]) for f in report["findings"] if f["id"] == "c7x-sub-as-sum"]
+
+    def test_the_net_decides_in_any_release(self):
+        for version in (c7x.V10_0, c7x.V11_2):
+            self.compile(version)
+            self.assertEqual(self.found(1), [("error", 1, "SUB")])
+            self.compile(version, negates=True)
+            self.assertEqual(self.found(0), [])
+        self.compile(c7x.V11_2, weights=(100, -100))
+        self.assertEqual(self.found(0), [])
+        self.compile(c7x.V11_2, weights=(100, 100))
+        self.assertEqual(self.found(1), [("error", 1, "SUB")])
+
+    def test_without_names_the_release_decides(self):
+        for version, severities in ((c7x.V10_0, ["error"]), (c7x.V11_0, ["warning"]), (c7x.V11_2, [])):
+            self.compile(version)
+            shutil.rmtree(self.artifacts / "tempDir")
+            found = self.found(int(version == c7x.V10_0))
+            self.assertEqual([severity for severity, *_ in found], severities)
+
+    def test_a_net_of_the_sdk(self):
+        self.compile(c7x.V11_0)
+        rename_as_sdk(self.artifacts, "2", "m")
+        self.assertEqual(self.found(1), [("error", 1, "SUB")])
+        self.assertEqual(set(self.findings(1, self.artifacts, "--model", MODEL)), {"c7x-other-model"})
+
+    def test_the_estimate_warns(self):
+        estimate = (self.source, "--target", "am69a")
+        self.assertIn("10.0", self.findings(0, *estimate, severity="warning")["c7x-sub-as-sum"])
+        self.assertEqual(self.findings(0, *estimate, "--deny", "SUB", severity="warning"), {})
 
 
 if __name__ == "__main__":
