@@ -126,12 +126,12 @@ class SourceMatcher {
       if (id == kNoTensor) {
         traces_.Leave(*files,
                       fmt::format("unmapped: the source model has no one tensor named '{}'",
-                                  Shorten(layer.name)),
+                                  bittrue::Shorten(layer.name)),
                       Account::Use::kNoise);
       } else if (ElementCount(CheckedShape({shape.begin(), shape.end()})) !=
                  source_.info(id).elements()) {
         traces_.Leave(*files, fmt::format("it is {}, but the source's '{}' is {}", ToString(shape),
-                                          Shorten(layer.name), ToString(source_.info(id).shape)));
+                                          bittrue::Shorten(layer.name), ToString(source_.info(id).shape)));
       } else {
         pairs[files->bands[0].path.parent_path() / ToString(shape)][files->floats ? 1 : 0] = files;
       }
