@@ -7,7 +7,7 @@ PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
 .PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
-        test test-arm test-clean-system test-damage test-faults test-flips test-full test-fuzz \
+        test test-arm test-c7x test-clean-system test-damage test-faults test-flips test-full test-fuzz \
         test-install test-edit test-ethosu test-oracles test-page test-python test-sanitize test-threads \
         test-vela test-verdict
 
@@ -51,6 +51,9 @@ test-threads: build-threads
 
 test-ethosu: build-sanitize
 	BITTRUE_ALL_MODELS=1 BITTRUE_PROGRAM=build-sanitize/bittrue python3 -B tools/tests/cli_ethosu_data_test.py
+
+test-c7x: all
+	BITTRUE_ALL_MODELS=1 python3 -B tools/tests/cli_c7x_networks_test.py
 
 test-damage: all
 	python3 -B -m tools.fuzz.damage --count 10000
@@ -138,7 +141,7 @@ deb: setup
 	cpack --config build/CPackConfig.cmake -B build/dist
 
 test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
-           test-vela test-ethosu test-page test-faults test-flips test-edit coverage test-install \
+           test-vela test-ethosu test-c7x test-page test-faults test-flips test-edit coverage test-install \
            test-clean-system
 
 lint: setup build/linters/installed

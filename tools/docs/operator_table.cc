@@ -18,7 +18,7 @@ constexpr std::string_view kPreface = R"(# Operators
 
 `make docs` writes this page. Its rows are the TFLite operators that the code lowers, and its cells come from
 the cases in `vectors/tflite/`. A type is that of the operator's data. TIDL's layers are on the pages for
-[AM57x](tidl-am57.md#arithmetic) and [C7x](tidl-c7x.md#running-a-net-and-its-arithmetic).
+[AM57x](tidl-am57.md#arithmetic) and [C7x](tidl-c7x-arithmetic.md).
 
 - **Simulated** has the types on which a case holds bittrue to TensorFlow. Operators that only move values
   take other types too. Convolutions and FULLY_CONNECTED also take int4 weights. On float32, all of those but
