@@ -7,21 +7,18 @@
 namespace bittrue::noise {
 namespace {
 
-// The errors of rounded weights are taken as independent and uniform, and their sum as within so
-// many standard deviations.
-constexpr double kDeviations = 5;
 // For float32 itself: in steps, and as a share of the result.
 constexpr double kFloatSteps = 0.02, kFloatShare = 2e-5;
 
-// The sum of the squares in each output's window, from those of each input position.
-void SumWindows(const Reach& reach, const Reals& squares, Reals& energy) {
+// The sum of the magnitudes in each output's window, from those at each input position.
+void SumWindows(const Reach& reach, const Reals& magnitudes, Reals& sums) {
   if (!reach.is_placed) {
-    const float peak = squares.empty() ? 0 : std::ranges::max(squares);
-    std::ranges::fill(energy, peak * static_cast<float>(reach.taps[0] * reach.taps[1]));
+    const auto taps = static_cast<float>(int64_t{reach.taps[0]} * reach.taps[1]);
+    std::ranges::fill(sums, std::ranges::max(magnitudes) * taps);
     return;
   }
   const auto [height, width] = reach.input_size;
-  float* out = energy.data();
+  float* out = sums.data();
   for (int64_t y = 0; y < reach.output_size[0]; ++y) {
     for (int64_t x = 0; x < reach.output_size[1]; ++x) {
       float sum = 0;
@@ -29,7 +26,7 @@ void SumWindows(const Reach& reach, const Reals& squares, Reals& energy) {
         const int64_t row = y * reach.stride[0] + u * reach.dilation[0] - reach.pad_before[0];
         for (int64_t v = 0; v < reach.taps[1] && row >= 0 && row < height; ++v) {
           const int64_t column = x * reach.stride[1] + v * reach.dilation[1] - reach.pad_before[1];
-          if (column >= 0 && column < width) sum += squares[row * width + column];
+          if (column >= 0 && column < width) sum += magnitudes[row * width + column];
         }
       }
       *out++ = sum;
@@ -37,33 +34,30 @@ void SumWindows(const Reach& reach, const Reals& squares, Reals& energy) {
   }
 }
 
-// Each weight is off by up to half a step, so a sum by sqrt(energy / 12) steps in the mean square,
-// and never by more than sqrt(terms * energy) / 2.
+// Each weight is off by up to half a step. Their errors need not cancel: on real inputs, those of
+// small weights add up. So the bound is the worst case, which is tight where few inputs are not 0.
 void AddWeightErrors(const Precision& precision, const Reach& reach, const Reals& input,
                      const std::vector<double>& cut_off, Reals& explained) {
   const size_t in_plane = int64_t{reach.input_size[0]} * reach.input_size[1];
   const size_t out_plane = int64_t{reach.output_size[0]} * reach.output_size[1];
   const size_t depth = reach.inputs / reach.groups, width = reach.outputs / reach.groups;
   if (input.empty() || in_plane * depth == 0 || out_plane * width == 0) return;
-  const auto terms = static_cast<double>(reach.terms());
-  const double spread = std::min(kDeviations / std::sqrt(12.0), std::sqrt(terms) / 2);
   const size_t input_groups = std::max<size_t>(input.size() / (depth * in_plane), 1);
-  Reals squares(in_plane), energy(out_plane);
+  Reals magnitudes(in_plane), sums(out_plane);
   for (size_t group = 0; (group + 1) * width * out_plane <= explained.size(); ++group) {
-    std::ranges::fill(squares, 0.0F);
+    std::ranges::fill(magnitudes, 0.0F);
     const size_t first = group % input_groups * depth * in_plane;
     for (size_t at = first; at + in_plane <= std::min(first + depth * in_plane, input.size());
          at += in_plane) {
-      for (size_t p = 0; p < in_plane; ++p) squares[p] += input[at + p] * input[at + p];
+      for (size_t p = 0; p < in_plane; ++p) magnitudes[p] += std::abs(input[at + p]);
     }
-    SumWindows(reach, squares, energy);
-    for (float& each : energy) each = std::sqrt(each);
+    SumWindows(reach, magnitudes, sums);
     for (size_t o = group * width; o < (group + 1) * width; ++o) {
       const size_t channel = o % reach.outputs;
-      const double lost = cut_off.empty() ? 0 : cut_off[channel];
+      const double steps = 0.5 + (cut_off.empty() ? 0 : cut_off[channel]);
       const auto factor = static_cast<float>(
-          precision.channels[channel % precision.channels.size()].weight * (spread + lost));
-      for (size_t p = 0; p < out_plane; ++p) explained[o * out_plane + p] += factor * energy[p];
+          precision.channels[channel % precision.channels.size()].weight * steps);
+      for (size_t p = 0; p < out_plane; ++p) explained[o * out_plane + p] += factor * sums[p];
     }
   }
 }

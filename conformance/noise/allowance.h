@@ -19,7 +19,7 @@ struct Operand {
 };
 
 // What the scales explain of the error in each of `count` outputs, in steps, less the parts that go
-// by the result. `cut_off` has, for each channel, the norm of what its weights lose at their limit.
+// by the result. `cut_off` has, for each channel, how many steps a weight loses at its limit.
 Reals Explained(const Precision& precision, const std::vector<Operand>& operands, size_t count,
                 const std::vector<double>& cut_off);
 

@@ -110,7 +110,7 @@ void AddFirstMismatch(const NoiseVerification& verification, Document& document)
 
 void AddTable(const NoiseVerification& verification, Document& document) {
   if (verification.noise.empty()) return;
-  Table table({">layer", "operator", "compiled as", ">rms", ">error", ">allowed", ">saturated", ""});
+  Table table({">layer", "operator", "compiled as", ">rms", ">error", ">allowed", ">used", ">saturated", ""});
   for (size_t k = 0; k < verification.noise.size(); ++k) {
     const TensorComparison& tensor = verification.comparison.layers[k];
     const LayerNoise& noise = verification.noise[k];
@@ -119,7 +119,8 @@ void AddTable(const NoiseVerification& verification, Document& document) {
     const std::optional<int> with = tensor.proof ? tensor.proof->judged_with : std::nullopt;
     table.Add({tensor.layer->index, tensor.layer->op, with ? "" : CompiledLayers(noise),
                figure(noise.rms), figure(noise.error), figure(noise.allowance),
-               noise.measured ? fmt::format("{:.1f}%", 100 * noise.saturated) : "-",
+ noise.measured ? fmt::format("{:.0f}%", 100 * noise.used) : "-",
+ noise.measured ? fmt::format("{:.1f}%", 100 * noise.saturated) : "-",
                with                         ? fmt::format("judged with layer {}", *with)
                : row.status == Status::kPass ? ""
                                              : row.result},
@@ -129,6 +130,7 @@ void AddTable(const NoiseVerification& verification, Document& document) {
       {std::move(table),
        {"  In steps of the compiled layer's output, with both layers on the same inputs", Tone::kFaint},
        {"  error, allowed: of the value that is nearest its limit, or furthest past it", Tone::kFaint},
+ {"  used: its share of what is allowed beyond the rounding of the result", Tone::kFaint},
        ""});
 }
 
@@ -202,7 +204,7 @@ report::Document ToDocument(const NoiseVerification& verification) {
                                         {"rms", "RMS"},
                                         {"error", "Error"},
                                         {"allowance", "Allowance"},
-                                        {"used"},
+                                        {"used", "Share used"},
                                         {"saturated_percent", "Saturated, %"},
                                         {"cause", "Cause"}},
                             .charts = {{"Error in steps", "error", "", true},

@@ -17,6 +17,10 @@ double Share(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
+bool IsSaturated(const Tally& tally) {
+ return tally.values == 0 || Share(tally.clipped, tally.nonzero) > 0.75;
+}
+
 std::string ObstacleOf(const accuracy::Flow& flow, const std::set<size_t>& layers) {
   int weighted = 0;
   for (const size_t position : layers) {
@@ -112,7 +116,7 @@ class RowMaker {
       if (!noise.remark.empty()) return noise;
       noise.standing = Standing::kBeyond;
       noise.remark = HowItIsWrong(group.findings, total);
-    } else if (total.values == 0 || Share(total.clipped, total.nonzero) > 0.75) {
+    } else if (std::ranges::all_of(group.findings.by_stimulus, IsSaturated)) {
       noise.remark = "nearly all of its results lie beyond the compiled layer's range";
     } else if (total.telling == 0) {
       noise.remark = "none of its results is larger than the error that the scales allow";

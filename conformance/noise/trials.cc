@@ -12,19 +12,13 @@ using accuracy::CodingOf;
 using accuracy::Decode;
 using accuracy::Encode;
 
-Bytes Quietened(const Coding& coding, ByteSpan stored) {
-  Reals reals = Decode(coding, stored);
-  for (float& real : reals) real /= 16;
-  return Encode(coding, reals);
-}
-
-// One value in `spacing` is random, and the others stand for 0.
-Bytes Sparse(const Coding& coding, size_t count, int spacing, Random& random) {
+// One value in `spacing` is random, within `share` of the range. The others stand for 0.
+Bytes Sparse(const Coding& coding, size_t count, int spacing, double share, Random& random) {
   constexpr size_t kPeriod = 100'003;  // A prime, so that no row or plane repeats another.
   const accuracy::Extremes ends = RealLimits(coding);
   Reals reals(std::min(count, kPeriod));
   for (float& real : reals) {
-    if (random.OneIn(spacing)) real = static_cast<float>(random.Real(ends.lowest, ends.highest));
+    if (random.OneIn(spacing)) real = static_cast<float>(share * random.Real(ends.lowest, ends.highest));
   }
   const Bytes period = Encode(coding, reals);
   Bytes stored(count * SizeOf(coding.type));
@@ -68,8 +62,10 @@ const Precision& Trials::PrecisionAt(size_t position) const {
   return found == facts_.precisions.end() ? kOnCpu : found->second;
 }
 
-void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus) {
-  constexpr int64_t kTermsInUse = 16, kWidestSpacing = 64;
+void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
+ const accuracy::Values& exact) {
+ constexpr double kQuietShare = 1.0 / 16;
+ constexpr int64_t kTermsInUse = 16, kWidestSpacing = 64;
   int64_t terms = 1;
   for (const size_t position : pair.layers)
     terms = std::max(terms, PrecisionAt(position).reach.value_or(Reach()).terms());
@@ -87,12 +83,11 @@ void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus) {
     if (!is_first) {
       const Reals reals = pairing_.pairs.at(twin->second).Read(given_[twin->second]);
       given_[id] = input.layout.FromPartner(Encode(input.coding, reals), input.coding.type);
-    } else if (stimulus == Stimulus::kQuiet && is_real) {
-      given_[id] = Quietened(input.coding, own_[id]);
-    } else if (stimulus == Stimulus::kSparse && input.coding.affine && is_real) {
-      given_[id] = Sparse(input.coding, pairing_.quantized.info(id).elements(), spacing, random_);
+    } else if (stimulus != Stimulus::kOwn && input.coding.affine && is_real) {
+      given_[id] = Sparse(input.coding, pairing_.quantized.info(id).elements(), spacing,
+                          stimulus == Stimulus::kQuiet ? kQuietShare : 1, random_);
     } else {
-      given_[id] = own_[id];
+      given_[id] = pairing_.Ideal(id, exact);
     }
   }
 }
@@ -189,20 +184,21 @@ std::vector<double> Trials::CutOff(const accuracy::Pair& pair) const {
     const Layer& compiled = pairing_.quantized.layer(*pair.layers.rbegin());
     const double input_step = StepOf(compiled.inputs[0]).scale;
     const double output_step = StepOf(compiled.outputs[0]).scale;
-    std::vector<double> norms(reach.outputs);
+    std::vector<double> losses(reach.outputs);
     int64_t outliers = 0;
     for (int64_t i = 0; i < count; ++i) {
       const double lost = std::abs(weights[i]) - precision.weight_limit;
       if (lost <= 0) continue;
       ++outliers;
-      norms[channels_first ? i / reach.terms() : i % reach.outputs] += lost * lost;
+      double& most = losses[channels_first ? i / reach.terms() : i % reach.outputs];
+ most = std::max(most, lost);
     }
     if (outliers == 0 || 10 * outliers > count) return {};
-    for (size_t c = 0; c < norms.size(); ++c) {
+    for (size_t c = 0; c < losses.size(); ++c) {
       const double weight = precision.channels[c % precision.channels.size()].weight;
-      norms[c] = std::sqrt(norms[c]) * input_step / output_step / weight;
+      losses[c] *= input_step / output_step / weight;
     }
-    return norms;
+    return losses;
   }
   return {};
 }
@@ -219,16 +215,33 @@ Affine Trials::StepOf(TensorId id) const {
 }
 
 void Trials::Run(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
-                 Findings& findings, std::span<const Stimulus> stimuli) {
+                 Findings& findings) {
+ std::vector<Stimulus> stimuli = {Stimulus::kOwn};
+ for (int64_t round = frame == 0 ? RoundsFor(id) : 0; round > 0; --round)
+ stimuli.insert(stimuli.end(), {Stimulus::kQuiet, Stimulus::kSparse});
+ Try(id, exact, frame, tolerance, stimuli, findings);
+}
+
+// Enough for each weight to meet some input, as far as that is cheap.
+int64_t Trials::RoundsFor(TensorId id) const {
+  constexpr int64_t kPositions = 1024, kMostRounds = 256, kWork = int64_t{1} << 30;
+  const size_t last = *pairing_.pairs.at(id).layers.rbegin();
+  const int64_t channels = PrecisionAt(last).reach.value_or(Reach()).outputs;
+  const int64_t elements = std::max<int64_t>(pairing_.quantized.info(id).elements(), 1);
+  const int64_t cheap = kWork / std::max<int64_t>(pairing_.quantized.layer(last).macs, 1);
+  return std::clamp<int64_t>(std::min(kPositions * channels / elements, cheap), 1, kMostRounds);
+}
+
+void Trials::Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
+ const std::vector<Stimulus>& stimuli, Findings& findings) {
   const accuracy::Pair& pair = pairing_.pairs.at(id);
   const ProgramTensor& tensor = pairing_.quantized.program().tensors[id];
   const size_t last = *pair.layers.rbegin();
   const Affine affine = StepOf(id);
   const std::vector<double> cut_off = CutOff(pair);
   findings.weights_cut_off = !cut_off.empty();
-  for (const TensorId source : pair.sources) own_[source] = pairing_.Ideal(source, exact);
   for (const Stimulus stimulus : stimuli) {
-    Stimulate(pair, stimulus);
+    Stimulate(pair, stimulus, exact);
     const std::optional<double> carried = RunWithCarried(id, affine);
     if (!carried) continue;
     const Reals explained = ExplainedAt(last, id, cut_off);
@@ -263,7 +276,6 @@ void Trials::Run(TensorId id, const accuracy::Values& exact, int64_t frame, doub
         findings.misread[k].Merge(against(session, nullptr));
     }
   }
-  own_.clear();
   for (const TensorId source : pair.sources) given_[source] = Bytes();
   given_[id] = Bytes();
 }
@@ -273,13 +285,13 @@ double Trials::GaugeCalibration(const std::vector<TensorId>& ids, const accuracy
   constexpr int64_t kFewestValues = 100;
   // In shares of what is allowed, the typical shift that rounding alone gives, and the one from
   // which on all is allowed.
-  constexpr double kUnmoved = 0.01, kMoved = 0.03;
+  constexpr double kUnmoved = 0.015, kMoved = 0.04;
   std::vector<double> layers;
   for (const TensorId id : ids) {
     const Precision& precision = PrecisionAt(*pairing_.pairs.at(id).layers.rbegin());
     if (!precision.reach || precision.reach->terms() == 1 || precision.channels[0].moved == 0) continue;
     Findings findings;
-    Run(id, exact, 0, 0, findings, std::array{Stimulus::kQuiet});
+    Try(id, exact, 0, 0, {Stimulus::kQuiet}, findings);
     const std::vector<Tally::Channel>& channels = findings.of(Stimulus::kQuiet).channels;
     std::vector<double> shifts;
     for (size_t c = 0; c < channels.size(); ++c) {

@@ -9,17 +9,16 @@
 
 namespace bittrue::noise {
 
-// What a layer is given in each frame.
+// What a layer is given.
 enum class Stimulus {
-  kOwn,    // The source's own inputs of that layer.
-  kQuiet,  // A sixteenth of them. The error of the weights shrinks alike, and that of a bias does not.
+  kOwn,     // The source's own inputs of that layer, in each frame.
+  kQuiet,   // A few small random values, on which only a bias matters.
   kSparse,  // A few random values over the whole range, which single out weights.
 };
-inline constexpr std::array kStimuli = {Stimulus::kOwn, Stimulus::kQuiet, Stimulus::kSparse};
 
 // What is known of a pair so far.
 struct Findings {
-  std::array<Tally, kStimuli.size()> by_stimulus;
+  std::array<Tally, 3> by_stimulus;
   std::map<size_t, Tally> misread;  // Against the source as each misreading would have it.
   std::shared_ptr<DifferenceMap> map;
   bool weights_cut_off = false;
@@ -39,9 +38,9 @@ class Trials {
   Trials(const RealModel& source, const accuracy::Pairing& pairing, const CompilerFacts& facts,
          const TrialOptions& options);
 
-  // `exact` is a frame of the source. `tolerance` is in steps.
+  // `exact` is a frame of the source; the random inputs go with frame 0. `tolerance` is in steps.
   void Run(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
-           Findings& findings, std::span<const Stimulus> stimuli = kStimuli);
+           Findings& findings);
   // Calibration moves nearly all biases, so it is no excuse for a few while the others stay. From
   // now on it is allowed for only as far as the typical layer among `ids` shows it. Returns that
   // share, from 0 to 1.
@@ -51,8 +50,10 @@ class Trials {
   enum class Nudge { kNone, kUp, kEitherWay };
 
   const Precision& PrecisionAt(size_t position) const;
-  void Stimulate(const accuracy::Pair& pair, Stimulus stimulus);
-  Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
+  void Stimulate(const accuracy::Pair& pair, Stimulus stimulus, const accuracy::Values& exact);
+ int64_t RoundsFor(TensorId id) const;
+ void Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance, const std::vector<Stimulus>& stimuli, Findings& findings);
+ Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
   bool RunLayers(const accuracy::Pair& pair, Nudge nudge);
   std::optional<double> RunWithCarried(TensorId id, const Affine& affine);
   std::vector<double> CutOff(const accuracy::Pair& pair) const;
@@ -65,7 +66,6 @@ class Trials {
   Session compiled_, real_;
   std::map<size_t, Session> misread_;
   accuracy::Values given_;
-  std::map<TensorId, Bytes> own_;
   Random random_;
   double calibration_ = 1;
 };

@@ -131,10 +131,7 @@ class PrecisionRules {
 
   Precision Weighted(const noise::Reach& reach) const {
     Precision precision{.rounding = Rounding(), .reach = reach};
-    // Weights that are all alike are all off the same way.
-    precision.gain = has_stage() || is_prequantized() ? kShortMultiplierError
-                     : reach.terms() > 1              ? 0.5 / LargestWeight()
-                                                      : 0;
+    precision.gain = has_stage() || is_prequantized() ? kShortMultiplierError : 0;
     for (int index = 0; index < reach.outputs; ++index) {
       Precision::Channel& channel = precision.channels.emplace_back(ChannelAt(index));
       if (IsCalibratedSo(subgraph_, kMovesBiases)) channel.moved = CalibrationSlack(reach, channel.weight);
@@ -160,7 +157,7 @@ class PrecisionRules {
       }
       precision.channels = {worst};
     }
-    if (IsConstant(input_.id)) precision.per_input = precision.channels[0].weight * std::sqrt(p.inputs);
+    if (IsConstant(input_.id)) precision.per_input = precision.channels[0].weight * p.inputs / 2;
     return precision;
   }
 

@@ -51,8 +51,7 @@ noise::Misreading SubAsSum(const Net& net) {
           fmt::format("the net adds the two inputs, since {}",
                       is_known ? "release 10.0 compiles SUB as a sum"
                                : "its compiler took SUB for a sum, as release 10.0 does"),
-          "Write a - b as a + b * -1 in the model, put SUB on the deny list, or compile with "
-          "release 11.2."};
+          "Put SUB on the deny list, or compile with release 11.2, which rewrites it."};
 }
 
 noise::CompilerFacts FactsOf(const Model& model, const Program& program) {
