@@ -66,6 +66,7 @@ test-oracles: all build/oracles/installed build/oracles-arm64/installed
 	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
 	$(ORACLES) -m tools.vectors.bounds --seed 1 --count 10
 	$(ORACLES) -m tools.vectors.npy_differential
+	$(ORACLES) -m tools.vectors.c7x.differential --seed 1 --count 2000
 	$(ORACLES) -m tools.vectors.suite_oracles --bittrue build/bittrue
 	$(ORACLES) -m tools.vectors.narrowing vectors/tflite/*/
 	$(ORACLES) -m tools.vectors.spoiled_differential --seed 3 --spoils 3 --count 1000
@@ -75,6 +76,7 @@ ifdef BITTRUE_DATA
 	$(ORACLES) -m tools.vectors.narrowing --bisect "$(CORPUS)"/*/
 	$(ORACLES) -m tools.vectors.check_differential --corpus "$(CORPUS)" --seed 1 --count 700
 	$(ORACLES) -m tools.vectors.float_differential "$(CORPUS)"/*
+	$(ORACLES) -m tools.vectors.c7x.real_nets "$(BITTRUE_DATA)"
 endif
 
 test-vela: all build/oracles/installed build/vela/installed

@@ -241,7 +241,21 @@ def net_bytes(layers: list[Layer], version: int = V9, style: int = 2, cores: int
 
 def _descriptor_places(size: int) -> list[dict[str, int]]:
     """Where each array starts, for the inputs and for the outputs."""
-    names = "width height channels pitch batch type zero_point layout id scale name d2 d1".split()
+    names = [
+        "width",
+        "height",
+        "channels",
+        "pitch",
+        "batch",
+        "type",
+        "zero_point",
+        "layout",
+        "id",
+        "scale",
+        "name",
+        "d2",
+        "d1",
+    ]
     if size < 40000:
         inputs = (520, 648, 776, 904, 1032, 1928, 2056, 2184, 2312, 2440, 2568)
         outputs = (18952, 19080, 19208, 19336, 19464, 20232, 37000, 37128, 20360, 36872, 20488)

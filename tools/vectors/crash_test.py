@@ -86,6 +86,7 @@ class Crashes(unittest.TestCase):
             ),
             "arena": lambda: script("arena_differential")._check(program, folder, b""),
             "suite": lambda: script("suite_oracles").judge(program, [], None),
+            "c7x": lambda: script("c7x.differential").first_difference(program, folder, "auto"),
             "npy": lambda: arrays.call("compare"),
             "corpus": lambda: self.corpus(["synth_buffer_offset_i8"]),
         }

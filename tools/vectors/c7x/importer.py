@@ -149,7 +149,7 @@ class _Importer:
         return round_away(weights * scale)
 
     def _stored_stage(self, layer: Layer, x: Layer, weights: Array, bias: Array) -> Array:
-        scales = f32(self.largest / np.maximum(np.abs(weights).max(axis=1), 1e-9))
+        scales = (self.largest / np.maximum(np.abs(weights).max(axis=1), 1e-9)).astype(f32)
         integers, sum_scales = round_away(weights * scales[:, None]), x.scale * scales.astype(float)
         offsets = (bias + layer.zero_point / layer.scale) * sum_scales
         offsets -= x.zero_point * integers.sum(axis=1)

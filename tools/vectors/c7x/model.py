@@ -150,7 +150,7 @@ def _resize(step: Step) -> Array:
         part = part[:, None] if axis == -2 else part
         near, far = (x.take(whole + k, axis, mode="clip") for k in (0, 1))
         x = near * (2 * int(ratio) - part) + far * part
-    return x if step["mode"] == 0 else x // (2 * int(ratios[0])) ** 2
+    return np.asarray(x if step["mode"] == 0 else x // int(4 * ratios[0] * ratios[1]))
 
 
 def _slice(step: Step) -> Array:
