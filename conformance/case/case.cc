@@ -201,7 +201,9 @@ void WriteCase(const Case& test, const Path& folder, const OutputGuard& guard) {
 LoadedCase LoadCase(const Path& folder, const CaseInfo& info, CompileOptions options) {
   api::ModelOptions load;
   if (!info.source.empty()) load.source = folder / info.source;
-  if (Lowercase(info.target).starts_with("tidl")) load.tidl.root = folder;
+  // Only the configurations of AM57x hold paths.
+  const std::string target = Lowercase(info.target);
+  if (target.starts_with("tidl") && target != "tidl-c7x") load.tidl.root = folder;
   if (!info.params.empty()) load.tidl.params = folder / info.params;
   std::unique_ptr<Model> model = LoadModel(folder / info.model, load);
 

@@ -8,11 +8,13 @@ import numpy as np
 from tools.tests import c7x_files as c7x
 from tools.tests.c7x_files import Header
 
-from . import draws, importer, model
+from ..graph import Array
+from . import draws, importer, model, products
 from .cases import write_case
+from .numbers import per_channel
 from .sketch import Sketch
 from .source import Source
-from .step import ASYMMETRIC, PER_CHANNEL_DEPTHWISE, POWER_OF_TWO, PREQUANTIZED
+from .step import ASYMMETRIC, PER_CHANNEL_DEPTHWISE, POWER_OF_TWO, PREQUANTIZED, Step
 
 FOLDER = Path(__file__).resolve().parents[3] / "vectors/c7x"
 # A net grows to about the given number of layers. The last takes the choices that are left.
@@ -28,6 +30,7 @@ _NETS = {
     "release_11.2": (Header(c7x.V11_2, ASYMMETRIC, 4, device=257), 400),
 }
 _TRIES = 6000
+_FIRST_TRACED_LAYER, _FAULTY_LAYER = 41, 44  # Of the iResNet.
 Choice = tuple[bool, str, tuple[str, object]]  # Whether pre-quantised, the family, what it picked.
 
 
@@ -60,19 +63,37 @@ def write_random_net(name: str, header: Header, size: int, covered: set[Choice])
     write_case(FOLDER / name, net.layers, header, frame, note)
 
 
+def _on_faulty_board(step: Step) -> Array:
+    """One convolution drops the fraction that it should round."""
+    if step.layer.id != _FAULTY_LAYER:
+        return model.compute(step)
+    offsets, m, s = (
+        per_channel(step.block(name, code, step["out_channels"]))
+        for name, code in (("offsets", "i"), ("multipliers", "B"), ("shifts", "B"))
+    )
+    return step.saturate((products.convolution_sums(step) + offsets) * m >> s)
+
+
 def write_iresnet() -> None:
     """From the source model and the input that are in its folder."""
     folder = FOLDER / "iresnet"
-    shutil.rmtree(folder / "artifacts", ignore_errors=True)
+    for part in ("artifacts", "traces"):
+        shutil.rmtree(folder / part, ignore_errors=True)
     source = Source((folder / "model.tflite").read_bytes())
     ((name, layers),) = importer.write_artifacts(folder / "artifacts", source).items()
     note = (
         "A small iResNet with seeded random weights, model.tflite, as TI's release 11.0 is "
         "expected to compile it for AM69A. Its memory plan is blank, so no board can load it. "
-        "The input is cut from NASA's portrait of an astronaut, which is in the public domain."
+        "The input is cut from NASA's portrait of an astronaut, which is in the public domain. "
+        f"The traces are simulated, with a fault in layer {_FAULTY_LAYER}."
     )
     frame = (folder / "input_0.bin").read_bytes()
     write_case(folder, layers, importer.AM69A, frame, note, f"artifacts/{name}_tidl_net.bin")
+    values = model.run(layers, importer.AM69A, [frame], _on_faulty_board)
+    for layer in layers[_FIRST_TRACED_LAYER:]:
+        if layer.inputs:
+            trace = values[layer.id].ravel().tolist()
+            c7x.write_trace(folder / "traces", layer, trace, f"tidl_trace_{name}_")
 
 
 if __name__ == "__main__":

@@ -154,7 +154,8 @@ def _resize(step: Step) -> Array:
 
 
 def _slice(step: Step) -> Array:
-    return step.x.take(step["start"] + np.arange(step.layer.dims[step["axis"]]), step["axis"])
+    cells = step["start"] + np.arange(step.layer.dims[step["axis"]])
+    return np.asarray(step.x.take(cells, step["axis"]))
 
 
 def _crop(step: Step) -> Array:
@@ -210,7 +211,12 @@ def compute(step: Step) -> Array:
     return _RULES[step.layer.kind](step).reshape(step.layer.dims)
 
 
-def run(layers: list[Layer], header: Header, inputs: list[bytes]) -> dict[int, Array]:
+def run(
+    layers: list[Layer],
+    header: Header,
+    inputs: list[bytes],
+    rule: Callable[[Step], Array] = compute,
+) -> dict[int, Array]:
     """Every layer's values by data id, in the order of its trace."""
     by_id, waiting = {layer.id: layer for layer in layers}, iter(inputs)
     values: dict[int, Array] = {}
@@ -220,9 +226,7 @@ def run(layers: list[Layer], header: Header, inputs: list[bytes]) -> dict[int, A
             values[layer.id] = given if layer.type == c7x.F32 else given.astype(np.int64)
         else:
             sources = [by_id[k] for k in layer.inputs]
-            values[layer.id] = compute(
-                Step(header, layer, sources, [values[k.id] for k in sources])
-            )
+            values[layer.id] = rule(Step(header, layer, sources, [values[k.id] for k in sources]))
     return values
 
 

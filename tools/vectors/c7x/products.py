@@ -134,6 +134,8 @@ def deconvolution(step: Step) -> Array:
 def inner_product_sums(step: Step) -> Array:
     if step["first_transposed"]:
         raise NoRuleError("an inner product with a transposed first operand")
+    if step.sources[1:] and step.sources[1].type == c7x.U16:
+        raise NoRuleError("an inner product whose matrix does not fit the type of wide weights")
     depth, columns = step["depth"], step["columns"]
     is_transposed = step["second_transposed"] or step.header.version == c7x.V8
     if step.values[1:]:

@@ -11,7 +11,7 @@ from tools.tests.c7x_files import Header, Layer
 
 from ..graph import Array
 from . import model
-from .numbers import Numbers, f32, is_16_bit, limits, pack
+from .numbers import NoRuleError, Numbers, f32, is_16_bit, limits, pack
 from .step import ASYMMETRIC, PREQUANTIZED, Step
 
 T = TypeVar("T")
@@ -71,8 +71,15 @@ class Sketch:
         if self.is_prequantized:
             layer.scale = float(f32(1 / layer.scale))
         if self.is_prequantized or (kind == c7x.DATA and self.header.style == ASYMMETRIC):
-            layer.zero_point = int(self.integers(type_, 1)[0]) // 2
+            layer.zero_point = self._zero_point(type_)
         return layer
+
+    def _zero_point(self, type_: int) -> int:
+        return int(self.integers(type_, 1)[0]) // 2 * (self.random.random() < 0.6)
+
+    def require_symmetric(self, *sources: Layer) -> None:
+        if not self.is_prequantized and any(source.zero_point for source in sources):
+            raise NoRuleError("a symmetric layer whose input has a zero point")
 
     def computing(
         self, kind: int, sources: list[Layer], shape: Sequence[int], may_be_stored: bool = True
@@ -85,7 +92,9 @@ class Sketch:
         usual = 16 if any(is_16_bit(each.type) for each in (layer, *sources)) else 8
         layer.weight_bits = usual if self.random.random() < 0.8 else 24 - usual
         if self.flag("stored", may_be_stored and self.header.style == ASYMMETRIC):
-            layer.kernel_kind, layer.zero_point = 0, int(self.integers(layer.type, 1)[0]) // 2
+            layer.kernel_kind, layer.zero_point = 0, self._zero_point(layer.type)
+        else:
+            self.require_symmetric(*sources)
         form = (layer.kernel_kind, layer.weight_bits)
         self.choices += [("to", (*form, layer.type)), ("from", (*form, sources[0].type))]
         return layer

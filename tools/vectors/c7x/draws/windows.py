@@ -169,6 +169,7 @@ def pooling(s: Sketch, x: Layer) -> Layer:
     s.choices.append(("form", (is_average, is_global, x.type)))
     if not is_average:
         return s.moving(c7x.POOLING, x, shape, **window)
+    s.require_symmetric(x)
     layer = s.tensor(c7x.POOLING, [x], shape, x.type)
     layer.parameters, layer.weight_bits = window | {"average": 1}, 16 if is_16_bit(x.type) else 8
     if s.is_prequantized:
