@@ -70,6 +70,7 @@ test-oracles: all build/oracles/installed build/oracles-arm64/installed
 	$(ORACLES) -m tools.vectors.bounds --seed 1 --count 10
 	$(ORACLES) -m tools.vectors.npy_differential
 	$(ORACLES) -m tools.vectors.c7x.differential --seed 1 --count 2000
+	$(ORACLES) -m tools.vectors.c7x.imports
 	$(ORACLES) -m tools.vectors.suite_oracles --bittrue build/bittrue
 	$(ORACLES) -m tools.vectors.narrowing vectors/tflite/*/
 	$(ORACLES) -m tools.vectors.spoiled_differential --seed 3 --spoils 3 --count 1000

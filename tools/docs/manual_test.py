@@ -128,7 +128,7 @@ class Manual(unittest.TestCase):
             for span in code_spans(page):
                 if re.fullmatch(rf"({folders}|tools|vectors)/[\w./*-]*", span):
                     self.assertTrue(any(ROOT.glob(span.rstrip("/*") + "*")), f"{page}: {span}")
-                if target := re.match(r"make ([a-z-]+)", span):
+                if target := re.match(r"make ([a-z0-9-]+)", span):
                     self.assertIn(target[1], targets, page)
 
     def test_the_readme_lists_every_page(self):

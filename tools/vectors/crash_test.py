@@ -87,6 +87,7 @@ class Crashes(unittest.TestCase):
             "arena": lambda: script("arena_differential")._check(program, folder, b""),
             "suite": lambda: script("suite_oracles").judge(program, [], None),
             "c7x": lambda: script("c7x.differential").first_difference(program, folder, "auto"),
+            "imports": lambda: script("c7x.imports").is_accepted(program, folder, folder, folder),
             "npy": lambda: arrays.call("compare"),
             "corpus": lambda: self.corpus(["synth_buffer_offset_i8"]),
         }

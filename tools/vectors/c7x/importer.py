@@ -220,7 +220,8 @@ class _Importer:
         if not self.is_stored:
             layer.shift = self._shift_for(ratios.max())
             return
-        unit = self._element_wise_stage(layer, ratios.max() / self.largest)
+        # Weights of 16 bits have room to make up for the error of an 8-bit multiplier.
+        unit = self._element_wise_stage(layer, ratios.max() / min(self.largest, 32000))
         weights = np.minimum(round_away(ratios / unit), self.largest)
         layer.parameters["offset"] -= int(weights @ [source.zero_point for source in sources])
         layer.parameters["weights"] = pack(weights, self.code)
