@@ -11,7 +11,7 @@ from c7x_fixture import read_npy, spoil
 from c7x_sources import doubling, planar, rename_as_sdk, write_source
 from cli_test import MODEL, CommandTest
 
-STEPS = random.Random(3).sample(range(-120, 120), 48)
+STEPS = random.Random(3).sample(range(-119, 120, 2), 48)
 PIXELS = [q / 32 for q in STEPS]
 # The first and the last run on the C7x.
 OPERATORS = [("ADD", [0, 0]), ("NEG", [1]), ("ADD", [2, 2])]

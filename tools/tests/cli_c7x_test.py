@@ -279,7 +279,7 @@ class NamesOfTheSdk(C7xTest):
 class Subtractions(C7xTest):
     def setUp(self):
         super().setUp()
-        self.source = write_source(self.folder / "m.tflite", [("RELU", [0]), ("SUB", [1, 0])])
+        self.source = write_source(self.folder / "m.tflite", [("RELU", [0]), ("SUB", [0, 1])])
         self.allowed.write_text("1 2 0 1")
         for path in self.artifacts.rglob("23_*"):
             path.unlink()
@@ -288,8 +288,8 @@ class Subtractions(C7xTest):
         first, convert, total, last = doubling(0, 2, 32)
         scaling = {"weights": bytes(2), "bias": bytes(4), "weight_scale": 1.0, "bias_scale": 1.0}
         relu = Layer(c7x.BATCH_NORM, [1], 4, "t1", convert.shape, scale=32, parameters=scaling)
-        negation = [replace(relu, id=5, name="t2_negated")] if negates else []
-        total = replace(total, inputs=[4, 5 if negates else 1])
+        negation = [replace(relu, inputs=[4], id=5, name="t1_negated")] if negates else []
+        total = replace(total, inputs=[1, 5 if negates else 4])
         if weights:
             total.kernel_kind, total.parameters = 0, {8: 1, "weights": struct.pack("2b", *weights)}
         header = c7x.Header(version, style=6 if weights else 2)
