@@ -137,13 +137,12 @@ SharedGraph ReadGraph(const ModelOptions& options, Defects& defects) {
 }
 
 SharedGraph ReadSourceOfNets(const Path& path) {
-  return InFile(path.string(), [&] {
+  return InFile(path.string(), [&]() -> SharedGraph {
     Require(!c7x::IsNetOrFolder(path),
             "expected the TFLite model that was compiled, found C7x artifacts");
     Bytes file = ReadModelFile({path});
     if (!tflite::HasIdentifier(file)) {
-      if (IsOnnx(file) || Lowercase(path.extension().string()) == ".onnx")
-        Refuse("this is an ONNX model, and only a TFLite model's operators run beside C7x nets. Give one net, without --source");
+      if (IsOnnx(file) || Lowercase(path.extension().string()) == ".onnx") return nullptr;
       RefuseOtherKinds(file);
     }
     return tflite::ReadModel(std::move(file));

@@ -56,7 +56,7 @@ bool HoldsSameValues(const TensorInfo& on_cpu, const TensorInfo& in_net) {
   });
 }
 
-// Null where both have integers, on different grids.
+// Null where no rule is plausible, as for integers on different grids.
 std::optional<Kernel> ConversionOf(const TensorInfo& on_cpu, const TensorInfo& in_net, Toward toward) {
   const TensorInfo &from = toward == Toward::kNet ? on_cpu : in_net,
                    &to = toward == Toward::kNet ? in_net : on_cpu;
@@ -72,6 +72,7 @@ std::optional<Kernel> ConversionOf(const TensorInfo& on_cpu, const TensorInfo& i
   const TensorInfo& integers = quantizes ? to : from;
   if (!integers.quantized()) return ReferenceKernel(Cast{from.type, to.type, from.elements()});
   if (!IsNarrow(integers.type) || integers.quantization.channels.size() > 1) return std::nullopt;
+  if (!std::isnormal(integers.quantization.channels[0].scale)) return std::nullopt;
   using enum FloatConversion::Kind;
   return ReferenceKernel(FloatConversion{quantizes ? kQuantize : kDequantize, integers.type,
                                          integers.elements(), integers.quantization.channels,

@@ -140,6 +140,11 @@ class NetDelegate : public graph::Delegate {
 OffloadedModel::OffloadedModel(const api::ModelOptions& options,
                                const std::shared_ptr<const graph::Model>& source)
     : file_(options.model), source_file_(options.source) {
+  InFile(source_file_, [&] {
+    if (!source)
+      Refuse("this is an ONNX model, and only a TFLite model's operators can run beside C7x nets. "
+             "Give one net, without --source");
+  });
   InFile(file_, [&] {
     RefuseOptionsOfOtherModels(options);
     partition_ = std::make_shared<const Partition>(ReadPartition(file_, source));

@@ -33,11 +33,13 @@ def write_source(
     }
     codes = [{"builtin": name} for name, _ in operators]
     text = path.with_suffix(".json")
-    text.write_text(json.dumps({"version": 3, "codes": codes, "subgraphs": [graph], "buffers": [{}]}))
+    text.write_text(
+        json.dumps({"version": 3, "codes": codes, "subgraphs": [graph], "buffers": [{}]})
+    )
     schema = ROOT / "formats/tflite/schema.fbs"
     subprocess.run(["flatc", "--binary", "-o", path.parent, schema, text], check=True)
     text.unlink()
-    return next(path.parent.glob(f"{path.stem}.*")).rename(path)
+    return path.with_suffix(".bin").replace(path)
 
 
 def doubling(first: int, last: int, scale: float, channels_last: bool = True) -> list[Layer]:
@@ -46,7 +48,9 @@ def doubling(first: int, last: int, scale: float, channels_last: bool = True) ->
     return [
         Layer(c7x.DATA, [], 0, f"t{first}", PLANES, F32),
         Layer(c7x.CONVERT, [0], 1, f"t{first}_netFormat", PLANES, S8, scale, parameters=first_end),
-        Layer(c7x.SUM, [1, 1], 2, f"t{last}_netFormat", PLANES, S8, scale / 2, 6, parameters={8: 1}),
+        Layer(
+            c7x.SUM, [1, 1], 2, f"t{last}_netFormat", PLANES, S8, scale / 2, 6, parameters={8: 1}
+        ),
         Layer(c7x.CONVERT, [2], 3, f"t{last}", PLANES, F32, parameters=last_end),
     ]
 

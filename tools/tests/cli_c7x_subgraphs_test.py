@@ -3,13 +3,14 @@
 import random
 import shutil
 import struct
+import subprocess
 import unittest
 from dataclasses import replace
 
 import c7x_files as c7x
-from c7x_fixture import read_npy, spoil
+from c7x_fixture import patch, read_npy, spoil
 from c7x_sources import doubling, planar, rename_as_sdk, write_source
-from cli_test import MODEL, CommandTest
+from cli_test import MODEL, PROGRAM, CommandTest
 
 STEPS = random.Random(3).sample(range(-119, 120, 2), 48)
 PIXELS = [q / 32 for q in STEPS]
@@ -75,14 +76,20 @@ class Running(TwoSubgraphs):
         turned = read_npy(next(self.out.glob("layers/*_tensor_2001.npy")))
         self.assertEqual(turned, self.values["3"][1])
         self.assertEqual([rows[k]["basis"] for k in (0, 6)], ["documented", "assumed"])
-        self.call(0, "compare", self.artifacts, self.out, *self.input, *self.model[1:], "--require-all")
+        self.call(
+            0, "compare", self.artifacts, self.out, *self.input, *self.model[1:], "--require-all"
+        )
 
     def test_inspect_and_explain(self):
         report = self.report(0, "inspect", *self.model)
-        self.assertEqual([report[ends][0]["shape"] for ends in ("inputs", "outputs")], [[1, 4, 6, 2]] * 2)
+        self.assertEqual(
+            [report[ends][0]["shape"] for ends in ("inputs", "outputs")], [[1, 4, 6, 2]] * 2
+        )
         self.assertEqual(report["cpu_operators"], ["1 (NEG)"])
         self.assertIn("node 2, as layers 2000-2004", report["offloaded"][1])
-        text = self.call(0, "explain", *self.model, *self.input, "--layer", "2002", "--at", "0,1,0,0").stdout
+        text = self.call(
+            0, "explain", *self.model, *self.input, "--layer", "2002", "--at", "0,1,0,0"
+        ).stdout
         self.assertIn(str(-STEPS[1]), text)
 
     def test_a_cpu_operator_between_the_nodes_of_one_subgraph(self):
@@ -130,6 +137,39 @@ class Running(TwoSubgraphs):
         one.unlink()
         self.assertIn("1_tidl_net.bin is missing", error(self.source))
 
+    def test_subgraphs_that_wait_for_each_other_are_refused(self):
+        write_source(self.source, [("ADD", [0, 0]), ("NEG", [1]), ("ADD", [1, 2])])
+        layers = doubling(0, 1, 32) + [
+            replace(layer, id=layer.id + 4, inputs=[k + 4 for k in layer.inputs])
+            for layer in doubling(2, 3, 16)
+        ]
+        layers[3].is_output = layers[7].is_output = True
+        c7x.write_subgraph(self.artifacts, "3", layers)
+        self.allowed.write_text("1 2 0 2")
+        self.assertIn("its own outputs", self.call(2, "run", *self.model, *self.input).stderr)
+
+    def test_damage_never_crashes(self):
+        generator = random.Random(2)
+        self.trace(plain=True)
+        for path in sorted(self.artifacts.glob("3_*.bin")):
+            good = path.read_bytes()
+            words = [k for k in range(0, len(good) - 3, 4) if any(good[k : k + 4])]
+            for _ in range(60):
+                value = generator.choice([-(2**31), -1, 0, 1, 2, 3, 63, 2**15, 2**31 - 1])
+                patch(path, generator.choice(words), value)
+                command = [
+                    PROGRAM,
+                    "compare",
+                    self.artifacts,
+                    self.traces,
+                    *self.model[1:],
+                    *self.input,
+                ]
+                self.assertIn(
+                    subprocess.run(command, capture_output=True, check=False).returncode, range(4)
+                )
+                path.write_bytes(good)
+
 
 class Comparing(TwoSubgraphs):
     def test_each_subgraph_has_its_own_traces(self):
@@ -164,7 +204,9 @@ class Comparing(TwoSubgraphs):
         files = self.trace(plain=True)
         self.assertIn("layers 1000-1003", " ".join(self.compare(0, *self.input)["notes"]))
         self.compare(3, *self.input, "--require-all")
-        self.assertIn("-i", self.call(2, "compare", self.artifacts, self.traces, *self.model[1:]).stderr)
+        self.assertIn(
+            "-i", self.call(2, "compare", self.artifacts, self.traces, *self.model[1:]).stderr
+        )
         spoil(files["3", 2])
         self.assertEqual(self.compare(1, *self.input)["first_mismatch"]["index"], 2002)
 
@@ -179,7 +221,9 @@ class Comparing(TwoSubgraphs):
     def test_the_simulation_goes_on_past_what_cannot_run(self):
         write_source(self.source, [OPERATORS[0], ("RFFT2D", [1]), OPERATORS[2]])
         layers = self.nets["1"]
-        c7x.write_subgraph(self.artifacts, "1", [*layers[:2], replace(layers[2], kind=42), layers[3]])
+        c7x.write_subgraph(
+            self.artifacts, "1", [*layers[:2], replace(layers[2], kind=42), layers[3]]
+        )
         files = self.trace()
         self.assertRegex(" ".join(self.compare(3)["notes"]), "layer 1002.*layer 1 ")
         spoil(files["3", 2])

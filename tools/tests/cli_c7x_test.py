@@ -239,7 +239,9 @@ class NamesOfTheSdk(C7xTest):
         for path in (self.artifacts, self.net):
             self.assertEqual(self.report(0, "check", path)["findings"], [])
             report = self.report(0, "inspect", path)
-            self.assertEqual((report["outputs"][0]["name"], report["layers"][2]["name"]), ("out", "conv"))
+            self.assertEqual(
+                (report["outputs"][0]["name"], report["layers"][2]["name"]), ("out", "conv")
+            )
             self.call(0, "run", path, "-i", self.input)
             self.call(0, "compare", path, traces, "--require-all")
         self.call(0, "compare", self.artifacts, traces, self.artifacts)
@@ -293,11 +295,17 @@ class Subtractions(C7xTest):
         if weights:
             total.kernel_kind, total.parameters = 0, {8: 1, "weights": struct.pack("2b", *weights)}
         header = c7x.Header(version, style=6 if weights else 2)
-        c7x.write_subgraph(self.artifacts, "2", [first, convert, relu, *negation, total, last], header)
+        c7x.write_subgraph(
+            self.artifacts, "2", [first, convert, relu, *negation, total, last], header
+        )
 
     def found(self, status):
         report = self.report(status, "check", self.artifacts, "--model", self.source)
-        return [(f["severity"], f["layer"], f["op"]) for f in report["findings"] if f["id"] == "c7x-sub-as-sum"]
+        return [
+            (f["severity"], f["layer"], f["op"])
+            for f in report["findings"]
+            if f["id"] == "c7x-sub-as-sum"
+        ]
 
     def test_the_net_decides_in_any_release(self):
         for version in (c7x.V10_0, c7x.V11_2):
@@ -311,7 +319,11 @@ class Subtractions(C7xTest):
         self.assertEqual(self.found(1), [("error", 1, "SUB")])
 
     def test_without_names_the_release_decides(self):
-        for version, severities in ((c7x.V10_0, ["error"]), (c7x.V11_0, ["warning"]), (c7x.V11_2, [])):
+        for version, severities in (
+            (c7x.V10_0, ["error"]),
+            (c7x.V11_0, ["warning"]),
+            (c7x.V11_2, []),
+        ):
             self.compile(version)
             shutil.rmtree(self.artifacts / "tempDir")
             found = self.found(int(version == c7x.V10_0))
@@ -321,7 +333,9 @@ class Subtractions(C7xTest):
         self.compile(c7x.V11_0)
         rename_as_sdk(self.artifacts, "2", "m")
         self.assertEqual(self.found(1), [("error", 1, "SUB")])
-        self.assertEqual(set(self.findings(1, self.artifacts, "--model", MODEL)), {"c7x-other-model"})
+        self.assertEqual(
+            set(self.findings(1, self.artifacts, "--model", MODEL)), {"c7x-other-model"}
+        )
 
     def test_the_estimate_warns(self):
         estimate = (self.source, "--target", "am69a")

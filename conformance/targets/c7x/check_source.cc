@@ -150,14 +150,11 @@ void CheckStandaloneNet(const graph::Subgraph& graph, const c7x::SubgraphFiles& 
 }
 
 std::shared_ptr<const graph::Model> ReadModelOfC7xCheck(const Path& path, CheckReport& report) {
-  try {
-    return ReadSourceOfNets(path);
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::kUnsupported) throw;
+  std::shared_ptr<const graph::Model> model = ReadSourceOfNets(path);
+  if (!model)
     report.unchecked.push_back(
         fmt::format("whether the folder fits {}: only TFLite models are read", path.string()));
-    return nullptr;
-  }
+  return model;
 }
 
 }  // namespace bittrue::checks

@@ -64,11 +64,16 @@ class NetMatcher {
     for (const auto& [files, writers] : FindWriters(program)) Add(*files, writers);
     for (size_t k = nets.first_indices.size(); k < nets.all.size(); ++k)
       traces.LeaveThoseOf(nets.all[k]);
+    std::set<TensorId> from_nets;
     for (const bittrue::Layer& layer : program.layers) {
       if (layer.op != kHandoverOperator) continue;
       const TensorId from = layer.inputs[0], to = layer.outputs[0];
-      const bool inward = program.tensors[to].index >= nets.first_indices[0];
-      on_cpu_.emplace(inward ? to : from, inward ? from : to);
+      if (program.tensors[to].index < nets.first_indices[0]) {
+        on_cpu_.emplace(from, to);
+        from_nets.insert(to);
+      } else if (!from_nets.contains(from)) {
+        on_cpu_.emplace(to, from);
+      }
     }
   }
 
@@ -198,7 +203,8 @@ class NetMatcher {
     return InFile(files.source(), [&] { return IntegersBehind(trace.data, tensor); });
   }
 
-  // The trace of a net's input or output also shows the source's tensor.
+  // The trace of a net's output also shows the source's tensor, as does that of an input which no
+  // other net wrote.
   std::map<TensorId, Bytes> Readings(const Program& program, const Values& values) const {
     const TensorId id = values.writer.tensor;
     std::map<TensorId, Bytes> readings = {{id, values.data}};

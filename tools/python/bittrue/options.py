@@ -12,7 +12,7 @@ Format: TypeAlias = Literal["html", "junit", "markdown", "csv", "model-explorer"
 
 
 class ModelOptions(TypedDict, total=False):
-    # What a compiled model was made from, to name its layers.
+    # What a compiled model was made from, to name its layers or to run its CPU operators.
     source: File  # --source
     # Vela's debug database, to name the layers without --source.
     debug_db: File  # --debug-db
