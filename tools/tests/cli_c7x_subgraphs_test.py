@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import c7x_files as c7x
 from c7x_fixture import patch, read_npy, spoil
-from c7x_sources import doubling, planar, rename_as_sdk, write_source
+from c7x_source_fixture import doubling, planar, rename_as_sdk, write_source
 from cli_test import MODEL, PROGRAM, CommandTest
 
 STEPS = random.Random(3).sample(range(-119, 120, 2), 48)

@@ -22,7 +22,7 @@ from c7x_fixture import (
     sums,
     trace_of,
 )
-from c7x_sources import doubling, rename_as_sdk, write_source
+from c7x_source_fixture import doubling, rename_as_sdk, write_source
 from cli_test import MODEL
 
 
