@@ -22,7 +22,7 @@ from c7x_fixture import (
     sums,
     trace_of,
 )
-from c7x_sources import doubling, rename_as_sdk, write_source
+from c7x_source_fixture import doubling, rename_as_sdk, write_source
 from cli_test import MODEL
 
 
@@ -239,7 +239,9 @@ class NamesOfTheSdk(C7xTest):
         for path in (self.artifacts, self.net):
             self.assertEqual(self.report(0, "check", path)["findings"], [])
             report = self.report(0, "inspect", path)
-            self.assertEqual((report["outputs"][0]["name"], report["layers"][2]["name"]), ("out", "conv"))
+            self.assertEqual(
+                (report["outputs"][0]["name"], report["layers"][2]["name"]), ("out", "conv")
+            )
             self.call(0, "run", path, "-i", self.input)
             self.call(0, "compare", path, traces, "--require-all")
         self.call(0, "compare", self.artifacts, traces, self.artifacts)
@@ -279,7 +281,7 @@ class NamesOfTheSdk(C7xTest):
 class Subtractions(C7xTest):
     def setUp(self):
         super().setUp()
-        self.source = write_source(self.folder / "m.tflite", [("RELU", [0]), ("SUB", [1, 0])])
+        self.source = write_source(self.folder / "m.tflite", [("RELU", [0]), ("SUB", [0, 1])])
         self.allowed.write_text("1 2 0 1")
         for path in self.artifacts.rglob("23_*"):
             path.unlink()
@@ -288,16 +290,22 @@ class Subtractions(C7xTest):
         first, convert, total, last = doubling(0, 2, 32)
         scaling = {"weights": bytes(2), "bias": bytes(4), "weight_scale": 1.0, "bias_scale": 1.0}
         relu = Layer(c7x.BATCH_NORM, [1], 4, "t1", convert.shape, scale=32, parameters=scaling)
-        negation = [replace(relu, id=5, name="t2_negated")] if negates else []
-        total = replace(total, inputs=[4, 5 if negates else 1])
+        negation = [replace(relu, inputs=[4], id=5, name="t1_negated")] if negates else []
+        total = replace(total, inputs=[1, 5 if negates else 4])
         if weights:
             total.kernel_kind, total.parameters = 0, {8: 1, "weights": struct.pack("2b", *weights)}
         header = c7x.Header(version, style=6 if weights else 2)
-        c7x.write_subgraph(self.artifacts, "2", [first, convert, relu, *negation, total, last], header)
+        c7x.write_subgraph(
+            self.artifacts, "2", [first, convert, relu, *negation, total, last], header
+        )
 
     def found(self, status):
         report = self.report(status, "check", self.artifacts, "--model", self.source)
-        return [(f["severity"], f["layer"], f["op"]) for f in report["findings"] if f["id"] == "c7x-sub-as-sum"]
+        return [
+            (f["severity"], f["layer"], f["op"])
+            for f in report["findings"]
+            if f["id"] == "c7x-sub-as-sum"
+        ]
 
     def test_the_net_decides_in_any_release(self):
         for version in (c7x.V10_0, c7x.V11_2):
@@ -311,7 +319,11 @@ class Subtractions(C7xTest):
         self.assertEqual(self.found(1), [("error", 1, "SUB")])
 
     def test_without_names_the_release_decides(self):
-        for version, severities in ((c7x.V10_0, ["error"]), (c7x.V11_0, ["warning"]), (c7x.V11_2, [])):
+        for version, severities in (
+            (c7x.V10_0, ["error"]),
+            (c7x.V11_0, ["warning"]),
+            (c7x.V11_2, []),
+        ):
             self.compile(version)
             shutil.rmtree(self.artifacts / "tempDir")
             found = self.found(int(version == c7x.V10_0))
@@ -321,7 +333,9 @@ class Subtractions(C7xTest):
         self.compile(c7x.V11_0)
         rename_as_sdk(self.artifacts, "2", "m")
         self.assertEqual(self.found(1), [("error", 1, "SUB")])
-        self.assertEqual(set(self.findings(1, self.artifacts, "--model", MODEL)), {"c7x-other-model"})
+        self.assertEqual(
+            set(self.findings(1, self.artifacts, "--model", MODEL)), {"c7x-other-model"}
+        )
 
     def test_the_estimate_warns(self):
         estimate = (self.source, "--target", "am69a")
