@@ -7,6 +7,8 @@
 namespace bittrue::noise {
 namespace {
 
+// How many times further than expected calibration might move a bias. Few real nets show it.
+constexpr double kForceful = 4;
 // For float32 itself: in steps, and as a share of the result.
 constexpr double kFloatSteps = 0.02, kFloatShare = 2e-5;
 
@@ -94,6 +96,7 @@ Reals Explained(const Precision& precision, const std::vector<Operand>& operands
 void Tally::Merge(const Tally& other) {
   values += other.values;
   errors += other.errors;
+ doubtful += other.doubtful;
   nonzero += other.nonzero;
   clipped += other.clipped;
   negative += other.negative;
@@ -138,7 +141,8 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
                                          ? Precision::Channel()
                                          : precision.channels[index % precision.channels.size()];
     const double down = std::min(given.offset, 0.0), up = std::max(given.offset, 0.0);
-    const double fixed = kMargin * (given.bias + trial.calibration * given.moved) + trial.extra + kFloatSteps;
+    const double moved = trial.calibrated ? kMargin * given.moved : 0;
+ const double fixed = kMargin * given.bias + moved + trial.extra + kFloatSteps;
     const double gain = kMargin * precision.gain + kFloatShare;
     Tally::Channel channel = tally.channels[index];
     for (size_t i = first; i < std::min(first + plane, stored.size()); ++i) {
@@ -173,6 +177,7 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
       }
       if (excess <= slack) continue;
       ++tally.errors;
+ tally.doubtful += static_cast<int>(excess <= slack + (kForceful - 1) * moved);
       ++channel.errors;
       if (beyond != nullptr) (*beyond)[i] = static_cast<float>(error);
       if (tally.first.size() < Differences::kListed) {

@@ -34,6 +34,7 @@ struct Tally {
   };
 
   int64_t values = 0, errors = 0;
+  int64_t doubtful = 0;  // Of the errors: those that a forceful calibration might explain.
   // Of those whose real result is not 0: all, those beyond the range, those of them below a range
   // that starts at 0, and those that are larger than their allowance.
   int64_t nonzero = 0, clipped = 0, negative = 0, telling = 0;
@@ -51,7 +52,7 @@ struct Trial {
   const Precision& precision;
   const Reals& explained;
   double extra = 0;  // Allowed beside that, in steps.
-  double calibration = 1;  // How much of what calibration may do to a bias is allowed.
+  bool calibrated = false;  // What calibration may do to a bias is allowed too.
   // Of a float tensor, the scale says what counts as a step.
   ElementType type = ElementType::kInt8;
   Affine affine;

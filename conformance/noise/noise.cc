@@ -125,16 +125,12 @@ std::set<TensorId> ShareBytes(const Program& source, accuracy::Pairing& pairing)
 }
 
 void AllowForCalibration(const std::vector<Group>& groups, const Values& exact,
-                         const CompilerFacts& facts, Trials& trials, ComparisonReport& report) {
-  const auto is_calibrated = [](const auto& each) {
-    return !each.second.channels.empty() && each.second.channels[0].moved > 0;
-  };
-  if (std::ranges::none_of(facts.precisions, is_calibrated)) return;
+                         Trials& trials, ComparisonReport& report) {
   std::vector<TensorId> ids;
   for (const Group& group : groups) {
     if (group.is_tried()) ids.push_back(group.tensor);
   }
-  if (trials.GaugeCalibration(ids, exact) == 0) return;
+  if (!trials.FindCalibration(ids, exact)) return;
   report.notes.emplace_back(
       "The compiler moves biases to suit its calibration frames, so more is allowed for them");
 }
@@ -197,7 +193,7 @@ NoiseVerification VerifyWithinNoise(const std::shared_ptr<const graph::Model>& g
   accuracy::Values exact;
   for (int64_t frame = 0; frame < frames.count(); ++frame) {
     frames.Run(frame, exact);
-    if (frame == 0) noise::AllowForCalibration(groups, exact, options.facts, trials, result.comparison);
+    if (frame == 0) noise::AllowForCalibration(groups, exact, trials, result.comparison);
     for (noise::Group& group : groups) {
       if (!group.is_tried()) continue;
       const double tolerance = group.layer ? tolerances.layers[*group.layer] : 0;

@@ -17,8 +17,14 @@ double Share(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
-bool IsSaturated(const Tally& tally) {
- return tally.values == 0 || Share(tally.clipped, tally.nonzero) > 0.75;
+// Quiet inputs alone say too little of a layer's weights.
+bool IsSaturated(const Findings& findings, const Layer& layer) {
+  const auto clips = [&](Stimulus stimulus) {
+    const Tally& tally = findings.of(stimulus);
+    return tally.values == 0 || Share(tally.clipped, tally.nonzero) > 0.9;
+  };
+  return clips(Stimulus::kOwn) && clips(Stimulus::kSparse) &&
+         (layer.macs > 0 || clips(Stimulus::kQuiet));
 }
 
 std::string ObstacleOf(const accuracy::Flow& flow, const std::set<size_t>& layers) {
@@ -34,29 +40,39 @@ std::string ObstacleOf(const accuracy::Flow& flow, const std::set<size_t>& layer
   return weighted > 1 ? "the compiled layers before it could not be paired with the source's" : "";
 }
 
+struct Fault {
+  std::string text;  // Empty if the layer has no channels of its own.
+  bool is_of_biases = false;
+};
+
 // A wrong bias is as large on quiet inputs as on any, and alike in all of a channel's values.
-std::string HowItIsWrong(const Findings& findings, const Tally& total) {
-  std::vector<int> wrong, shifted;
+Fault FaultOf(const Findings& findings, const Tally& total) {
+  if (total.channels.size() < 2) return {};
+  std::vector<int> wrong;
   for (size_t c = 0; c < total.channels.size(); ++c) {
     if (total.channels[c].errors > 0) wrong.push_back(static_cast<int>(c));
   }
+  const auto mean = [](const Tally::Channel& channel) {
+    return channel.sum / static_cast<double>(std::max<int64_t>(channel.unclipped, 1));
+  };
+  // Behind a ReLU, quiet inputs may show nothing.
   const std::vector<Tally::Channel>& quiet = findings.of(Stimulus::kQuiet).channels;
-  const auto mean = [&](int c) { return quiet[c].sum / static_cast<double>(quiet[c].unclipped); };
-  for (const int c : wrong) {
-    if (c < std::ssize(quiet) && quiet[c].errors > 0 && quiet[c].unclipped > 0 &&
-        std::abs(mean(c)) > 0.75 * (quiet[c].largest - 1) &&
-        std::abs(mean(c)) > 0.5 * total.channels[c].largest - 2) {
-      shifted.push_back(c);
-    }
-  }
-  if (total.channels.size() < 2) return "";
-  const std::string channels = wrong.size() > 8
-                                   ? fmt::format("{} of {} channels", wrong.size(), total.channels.size())
-                                   : FormatRanges("channel", wrong);
-  if (shifted != wrong) return "the error is in " + channels;
-  if (wrong.size() > 1) return channels + " are each off by a constant, as from wrong biases";
-  return fmt::format("{} is off by {:+.2f} steps in the mean, as from a wrong bias", channels,
-                     mean(wrong[0]));
+  const auto clearest = [&](int c) -> const Tally::Channel& {
+    return c < std::ssize(quiet) && quiet[c].unclipped > 0 ? quiet[c] : total.channels[c];
+  };
+  const auto is_shifted = [&](int c) {
+    const Tally::Channel& channel = clearest(c);
+    return channel.errors > 0 && std::abs(mean(channel)) > 0.4 * (channel.largest - 1) &&
+           channel.largest > 0.5 * total.channels[c].largest - 2;
+  };
+  const std::string channels =
+      wrong.size() > 8 ? fmt::format("{} of {} channels", wrong.size(), total.channels.size())
+                       : FormatRanges("channel", wrong);
+  if (!std::ranges::all_of(wrong, is_shifted)) return {"the error is in " + channels};
+  if (wrong.size() > 1) return {channels + " are each off by a constant, as from wrong biases", true};
+  return {fmt::format("{} is off by {:+.2f} steps in the mean, as from a wrong bias", channels,
+                      mean(clearest(wrong[0]))),
+          true};
 }
 
 class RowMaker {
@@ -112,11 +128,12 @@ class RowMaker {
     noise.rms = std::sqrt(own.squares / static_cast<double>(std::max<int64_t>(own.values, 1)));
     noise.saturated = Share(own.clipped, own.nonzero);
     if (total.errors > 0) {
-      noise.remark = Doubt(paired);
+      const Fault fault = FaultOf(group.findings, total);
+      noise.remark = fault.is_of_biases && total.doubtful == total.errors ? fault.text + ", which calibration may have done" : Doubt(paired);
       if (!noise.remark.empty()) return noise;
       noise.standing = Standing::kBeyond;
-      noise.remark = HowItIsWrong(group.findings, total);
-    } else if (std::ranges::all_of(group.findings.by_stimulus, IsSaturated)) {
+      noise.remark = fault.text;
+    } else if (IsSaturated(group.findings, *noise.compiled.back())) {
       noise.remark = "nearly all of its results lie beyond the compiled layer's range";
     } else if (total.telling == 0) {
       noise.remark = "none of its results is larger than the error that the scales allow";
@@ -210,7 +227,7 @@ class RowMaker {
       if (unjudged.empty() || unjudged.back() != layer.index) unjudged.push_back(layer.index);
     }
     if (unjudged.size() > 1)
-      first += fmt::format(". Neither was any of {}", FormatRanges("layer", {unjudged.begin() + 1, unjudged.end()}));
+      first += fmt::format(". Also not judged: {}", FormatRanges("layer", {unjudged.begin() + 1, unjudged.end()}));
     if (!unjudged.empty()) return Printable(first);
     const Program& compiled = pairing_.quantized.program();
     std::set<size_t> tried;

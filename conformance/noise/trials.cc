@@ -27,12 +27,6 @@ Bytes Sparse(const Coding& coding, size_t count, int spacing, double share, Rand
   return stored;
 }
 
-double Median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 }  // namespace
 
 Tally Findings::total() const {
@@ -247,7 +241,7 @@ void Trials::Try(TensorId id, const accuracy::Values& exact, int64_t frame, doub
     const Reals explained = ExplainedAt(last, id, cut_off);
     const Trial trial{PrecisionAt(last),
                       explained,
-                      *carried + tolerance, calibration_,
+                      *carried + tolerance, calibrated_,
                       tensor.info.type,
                       affine,
                       source_.Limits(pairing_.original.root(pair.partner)),
@@ -280,31 +274,19 @@ void Trials::Try(TensorId id, const accuracy::Values& exact, int64_t frame, doub
   given_[id] = Bytes();
 }
 
-double Trials::GaugeCalibration(const std::vector<TensorId>& ids, const accuracy::Values& exact) {
-  constexpr size_t kFewestLayers = 3;
-  constexpr int64_t kFewestValues = 100;
-  // In shares of what is allowed, the typical shift that rounding alone gives, and the one from
-  // which on all is allowed.
-  constexpr double kUnmoved = 0.015, kMoved = 0.04;
-  std::vector<double> layers;
+bool Trials::FindCalibration(const std::vector<TensorId>& ids, const accuracy::Values& exact) {
+  constexpr int kFewestLayers = 8;
+  int layers = 0, moved = 0;
   for (const TensorId id : ids) {
     const Precision& precision = PrecisionAt(*pairing_.pairs.at(id).layers.rbegin());
-    if (!precision.reach || precision.reach->terms() == 1 || precision.channels[0].moved == 0) continue;
+    if (precision.channels.empty() || precision.channels[0].moved == 0) continue;
     Findings findings;
     Try(id, exact, 0, 0, {Stimulus::kQuiet}, findings);
-    const std::vector<Tally::Channel>& channels = findings.of(Stimulus::kQuiet).channels;
-    std::vector<double> shifts;
-    for (size_t c = 0; c < channels.size(); ++c) {
-      if (channels[c].unclipped < kFewestValues) continue;
-      shifts.push_back(std::abs(channels[c].sum) / static_cast<double>(channels[c].unclipped) /
-                       precision.channels[c % precision.channels.size()].moved);
-    }
-    if (!shifts.empty()) layers.push_back(Median(shifts));
-    if (!shifts.empty() && getenv("DBG")) fprintf(stderr, "gauge n=%zu median %.4f max %.4f moved %.2f bias %.2f off %.2f\n", shifts.size(), Median(shifts), std::ranges::max(shifts), precision.channels[0].moved, precision.channels[0].bias, precision.channels[0].offset);
+    ++layers;
+    moved += findings.of(Stimulus::kQuiet).used > 1 / kMargin ? 1 : 0;
+    if (moved > 1) break;
   }
-  if (layers.size() >= kFewestLayers)
-    calibration_ = std::clamp((Median(layers) - kUnmoved) / (kMoved - kUnmoved), 0.0, 1.0);
-  return calibration_;
+  return calibrated_ = moved > 1 || (layers > 0 && layers < kFewestLayers);
 }
 
 }  // namespace bittrue::noise

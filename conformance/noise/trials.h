@@ -41,10 +41,9 @@ class Trials {
   // `exact` is a frame of the source; the random inputs go with frame 0. `tolerance` is in steps.
   void Run(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
            Findings& findings);
-  // Calibration moves nearly all biases, so it is no excuse for a few while the others stay. From
-  // now on it is allowed for only as far as the typical layer among `ids` shows it. Returns that
-  // share, from 0 to 1.
-  double GaugeCalibration(const std::vector<TensorId>& ids, const accuracy::Values& exact);
+  // Calibration moves the biases of all layers, so it is no excuse for one layer among many that
+  // stay. Returns whether it is allowed for from now on, as the layers among `ids` suggest.
+  bool FindCalibration(const std::vector<TensorId>& ids, const accuracy::Values& exact);
 
  private:
   enum class Nudge { kNone, kUp, kEitherWay };
@@ -67,7 +66,7 @@ class Trials {
   std::map<size_t, Session> misread_;
   accuracy::Values given_;
   Random random_;
-  double calibration_ = 1;
+  bool calibrated_ = false;
 };
 
 }  // namespace bittrue::noise
