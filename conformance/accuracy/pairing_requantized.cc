@@ -168,7 +168,7 @@ class RequantizedPairer : public PairWalk {
       if (runs && rated.related) keep(best, rated);
       if (IsBoundTo(id, candidate)) keep(bound, rated);
     }
-    if (unchanged && unchanged->related && !(bound && layer.macs > 0)) keep(best, *unchanged);
+    if (unchanged && unchanged->related && !named && !(bound && layer.macs > 0)) keep(best, *unchanged);
     // Only much better values outweigh a name.
     if (named && !(best && best->misfit < std::min(named->misfit / 4, kVeryClose))) best = named;
     if (!best) best = bound;

@@ -59,7 +59,7 @@ const Precision& Trials::PrecisionAt(size_t position) const {
 void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
  const accuracy::Values& exact) {
  constexpr double kQuietShare = 1.0 / 16;
- constexpr int64_t kTermsInUse = 16, kWidestSpacing = 64;
+ constexpr int64_t kTermsInUse = 4, kWidestSpacing = 64;
   int64_t terms = 1;
   for (const size_t position : pair.layers)
     terms = std::max(terms, PrecisionAt(position).reach.value_or(Reach()).terms());

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import c7x_files as c7x
 from c7x_files import F32, S8, Layer
-from c7x_sources import PLANES, doubling, write_source
+from c7x_source_fixture import PLANES, doubling, write_source
 from cli_test import MODEL, ROOT, CommandTest
 
 IRESNET = ROOT / "vectors/c7x/iresnet"
@@ -134,7 +134,7 @@ class IResNet(CommandTest):
     def test_report_files(self):
         self.net.shift_stored_bias(CONVOLUTION[0], 5, 3)
         page, junit = self.folder / "report.html", self.folder / "report.xml"
-        text = self.call(1, "verify", *self.models, *self.input, "--report", page, "--report", junit).stdout
+        text = self.call(1, "verify", *self.models, *self.input, "--html", page, "--junit", junit).stdout
         self.assertIn(f"First mismatch: layer {CONVOLUTION[1]} (CONV_2D)", text)
         self.assertIn("Beyond the allowance", page.read_text())
         cases = ET.parse(junit).findall(".//testcase[failure]")
