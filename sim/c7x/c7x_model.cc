@@ -37,7 +37,8 @@ std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
       nets.push_back(files.net->string());
       only = &files;
     }
-    Require(only != nullptr, "it holds no net, <name>{} or tidl_net_<name>.bin; `check` says why", kNetEnding);
+    Require(only != nullptr, "it holds no net, <name>{} or tidl_net_<name>.bin; `check` says why",
+            kNetEnding);
     const bool are_models = std::ranges::all_of(subgraphs, &SubgraphFiles::standalone);
     const bool is_onnx = IfFile(only->folder / kOnnxMetadata).has_value();
     Require(nets.size() == 1, "it holds {} nets{}. Give {}one net: {}", nets.size(),
@@ -105,7 +106,8 @@ void RequireLayerTable(const Net& net) {
 void RefuseOptionsOfOtherModels(const api::ModelOptions& options) {
   Require(options.embedded.empty() && options.stream == api::StreamOptions(),
           "the options for firmware and for bare command streams do not apply to a C7x network");
-  Require(options.input_shapes.empty() && options.debug_db.empty() && options.tidl == api::TidlOptions(),
+  Require(options.input_shapes.empty() && options.debug_db.empty() &&
+              options.tidl == api::TidlOptions(),
           "a C7x net takes no --input-shape or --debug-db, and no option of AM57x networks");
   Require(options.signature.empty() && !options.resize_fixed,
           "only a TFLite model by itself has signatures, or fixed sizes that can be changed");
@@ -116,7 +118,8 @@ void WarnOfStyle(const Net& net, Program& program) {
   if (style != Style::kPrequantized && style != Style::kAsymmetric) return;
   std::string warning = fmt::format(
       "the {} arithmetic is unverified: no real output has been held to it", Name(style));
-  if (std::ranges::count(program.warnings, warning) == 0) program.warnings.push_back(std::move(warning));
+  if (std::ranges::count(program.warnings, warning) == 0)
+    program.warnings.push_back(std::move(warning));
 }
 
 Affine AffineOf(const Net& net, const Tensor& tensor) {

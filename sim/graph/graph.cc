@@ -223,8 +223,10 @@ void RequireKnownOperators(const Lowering& lowering) {
         continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
       const std::string& why = operators[index].unsupported;
-      first_use.try_emplace(operators[index].name, fmt::format("operator {}{}{}{}", IndexInFile(operators[index], static_cast<int>(index)), where,
-                                                               why.empty() ? "" : ": ", why));
+      first_use.try_emplace(
+          operators[index].name,
+          fmt::format("operator {}{}{}{}", IndexInFile(operators[index], static_cast<int>(index)),
+                      where, why.empty() ? "" : ": ", why));
     }
   }
   std::vector<std::string> names;

@@ -38,7 +38,8 @@ Reordering ReorderingOf(const TensorInfo& on_cpu, const ProgramTensor& in_net, T
                       {.strides = {int64_t{rows} * columns, 1, rows}}),
             true};
   }
-  const bool is_flat = !has_order && on_cpu.rank() != 4 && on_cpu.elements() == in_net.info.elements();
+  const bool is_flat =
+      !has_order && on_cpu.rank() != 4 && on_cpu.elements() == in_net.info.elements();
   Require(is_flat || Squeezed(on_cpu.shape) == Squeezed(shape),
           "the source model is not the one that was compiled: its '{}' is {}, and the net's is {} "
           "with channels last",
@@ -57,7 +58,8 @@ bool HoldsSameValues(const TensorInfo& on_cpu, const TensorInfo& in_net) {
 }
 
 // Null where no rule is plausible, as for integers on different grids.
-std::optional<Kernel> ConversionOf(const TensorInfo& on_cpu, const TensorInfo& in_net, Toward toward) {
+std::optional<Kernel> ConversionOf(const TensorInfo& on_cpu, const TensorInfo& in_net,
+                                   Toward toward) {
   const TensorInfo &from = toward == Toward::kNet ? on_cpu : in_net,
                    &to = toward == Toward::kNet ? in_net : on_cpu;
   // Such as the indices of an argmax, which are bytes in the net.
@@ -93,21 +95,24 @@ void AddHandover(Program& program, int index, TensorId on_cpu, TensorId in_net, 
   const bool same = HoldsSameValues(ours, theirs), inward = toward == Toward::kNet;
   const std::optional<Kernel> conversion = same ? std::nullopt : ConversionOf(ours, theirs, toward);
   bittrue::Layer layer{index,
-              std::string(kHandoverOperator),
-              same && !reordering.turns ? Basis::kDocumented : Basis::kAssumed,
-              {inward ? on_cpu : in_net},
-              {inward ? in_net : on_cpu}};
+                       std::string(kHandoverOperator),
+                       same && !reordering.turns ? Basis::kDocumented : Basis::kAssumed,
+                       {inward ? on_cpu : in_net},
+                       {inward ? in_net : on_cpu}};
   if (!same && !conversion) {
     program.AddLayer(std::move(layer));
     return MarkUnsupported(
-        program, fmt::format("the source has {} and the net {}, and how the runtime converts them is not known",
-                             DescribeGrid(ours), DescribeGrid(theirs)));
+        program,
+        fmt::format(
+            "the source has {} and the net {}, and how the runtime converts them is not known",
+            DescribeGrid(ours), DescribeGrid(theirs)));
   }
   const Kernel move = ReferenceKernel(reordering.copy);
   Kernel kernel = move;
   if (conversion) {
     // The values are moved in the net's type.
-    kernel = WithPreambles({{inward ? *conversion : move, theirs.bytes()}}, inward ? move : *conversion);
+    kernel =
+        WithPreambles({{inward ? *conversion : move, theirs.bytes()}}, inward ? move : *conversion);
     const bool gives_floats = program.info(layer.outputs[0]).type == ElementType::kFloat32;
     if (ours.type == ElementType::kFloat32 || theirs.type == ElementType::kFloat32)
       layer.unmodelled = gives_floats ? ErrorBound{0, 1e-6} : ErrorBound{1, 0};
@@ -129,7 +134,8 @@ std::optional<Bytes> AsOnCpu(const Program& program, TensorId on_cpu, TensorId i
                              ByteSpan values) {
   if (!HoldsSameValues(program.info(on_cpu), program.info(in_net))) return std::nullopt;
   Bytes moved(values.size());
-  RunOnce(ReferenceKernel(ReorderingOf(program.info(on_cpu), program.tensors[in_net], Toward::kCpu).copy),
+  RunOnce(ReferenceKernel(
+              ReorderingOf(program.info(on_cpu), program.tensors[in_net], Toward::kCpu).copy),
           {values.data()}, {moved.data()});
   return moved;
 }

@@ -14,7 +14,8 @@
 namespace bittrue::c7x {
 namespace {
 
-// A board runs the CPU's operators with optimised kernels, which round otherwise than the reference.
+// A board runs the CPU's operators with optimised kernels, which round otherwise than the
+// reference.
 constexpr ErrorBound kOtherFloatKernel{0, 1e-4}, kOtherIntegerKernel{2, 0};
 
 // "0-3, 7"
@@ -53,18 +54,20 @@ class NetDelegate : public graph::Delegate {
     LowerWithEnds(graph, offload, *subgraph.net, *subgraph.descriptor);
     for (size_t id = first_tensor; id < program.tensors.size(); ++id)
       SetApart(program.tensors[id], offload);
-    offloaded_.push_back(fmt::format(
-        "subgraph '{}': node{} {}, as layers {}-{}", subgraph.files.name,
-        offload.nodes.size() > 1 ? "s" : "", RunsOf(offload.nodes), offload.first_index,
-        offload.first_index + std::ssize(subgraph.net->layers) - 1));
+    offloaded_.push_back(fmt::format("subgraph '{}': node{} {}, as layers {}-{}",
+                                     subgraph.files.name, offload.nodes.size() > 1 ? "s" : "",
+                                     RunsOf(offload.nodes), offload.first_index,
+                                     offload.first_index + std::ssize(subgraph.net->layers) - 1));
   }
 
   void AfterOther(graph::Graph& graph, int /*index*/) override {
     Program& program = graph.lowering().program;
     bittrue::Layer& layer = program.layers.back();
     on_cpu_.push_back(fmt::format("{} ({})", layer.index, layer.op));
-    const bool is_exact = layer.traits.moves_values || layer.traits.measures || layer.outputs.empty() ||
-                          (layer.traits.growth == Traits::Growth::kNone && !layer.traits.classifies && !program.info(layer.outputs[0]).quantized());
+    const bool is_exact = layer.traits.moves_values || layer.traits.measures ||
+                          layer.outputs.empty() ||
+                          (layer.traits.growth == Traits::Growth::kNone &&
+                           !layer.traits.classifies && !program.info(layer.outputs[0]).quantized());
     if (cpu_is_known_ || is_exact || layer.unmodelled || layer.basis == Basis::kUnsupported) return;
     const TensorInfo& output = program.info(layer.outputs[0]);
     if (output.type == ElementType::kFloat32) {
@@ -117,15 +120,18 @@ class NetDelegate : public graph::Delegate {
       const auto closing = std::ranges::find_if(net.layers, [&](const Layer& layer) {
         return !layer.output && layer.inputs[0] == descriptor.outputs[k].tensor.id;
       });
-      AddHandover(program, offload.first_index + closing->index, value.id, outputs[k], Toward::kCpu);
+      AddHandover(program, offload.first_index + closing->index, value.id, outputs[k],
+                  Toward::kCpu);
     }
   }
 
-  // It keeps a name of the source's that no other tensor has. Any other gets its subgraph's in front.
+  // It keeps a name of the source's that no other tensor has. Any other gets its subgraph's in
+  // front.
   void SetApart(ProgramTensor& tensor, const Offload& offload) {
     if (tensor.index < 0) return;
     if (offload.subgraph.NameOf(tensor.index).empty() || !names_.insert(tensor.info.name).second)
-      tensor.info.name = fmt::format("subgraph_{}/{}", offload.subgraph.files.name, tensor.info.name);
+      tensor.info.name =
+          fmt::format("subgraph_{}/{}", offload.subgraph.files.name, tensor.info.name);
     tensor.index += offload.first_index;
   }
 
@@ -142,8 +148,9 @@ OffloadedModel::OffloadedModel(const api::ModelOptions& options,
     : file_(options.model), source_file_(options.source) {
   InFile(source_file_, [&] {
     if (!source)
-      Refuse("this is an ONNX model, and only a TFLite model's operators can run beside C7x nets. "
-             "Give one net, without --source");
+      Refuse(
+          "this is an ONNX model, and only a TFLite model's operators can run beside C7x nets. "
+          "Give one net, without --source");
   });
   InFile(file_, [&] {
     RefuseOptionsOfOtherModels(options);
@@ -165,7 +172,8 @@ std::shared_ptr<const Program> OffloadedModel::Compile(const CompileOptions& opt
   CompileOptions on_cpu = options;
   if (Lowercase(on_cpu.arithmetic) == kTarget) on_cpu.arithmetic.clear();
   std::map<int, Shape> shapes;
-  for (int k = 0; k < std::ssize(main.inputs); ++k) shapes[k] = main.tensors[main.inputs[k]].info.shape;
+  for (int k = 0; k < std::ssize(main.inputs); ++k)
+    shapes[k] = main.tensors[main.inputs[k]].info.shape;
   NetDelegate delegate(*partition_, !on_cpu.arithmetic.empty());
   const std::shared_ptr<Program> program = InFile(source_file_, [&] {
     Require(uses_cpu || on_cpu.arithmetic.empty(),

@@ -14,7 +14,8 @@ namespace bittrue::c7x {
 class OffloadedModel : public Model {
  public:
   // A null `source` stands for an ONNX model, which is refused.
-  OffloadedModel(const api::ModelOptions& options, const std::shared_ptr<const graph::Model>& source);
+  OffloadedModel(const api::ModelOptions& options,
+                 const std::shared_ptr<const graph::Model>& source);
 
   std::vector<TensorInfo> inputs() const override;
   // CompileOptions::arithmetic is that of the CPU's operators.

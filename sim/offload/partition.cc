@@ -43,8 +43,10 @@ const Descriptor& DescriptorOf(const Subgraph& subgraph) {
       const bool has_order = tensor.channels() > 1 && (tensor.height() > 1 || tensor.width() > 1);
       const bool channels_last = TensorOf(subgraph, *subgraph.net, tensor.id).channel_axis == -1;
       if (has_order && buffer.channels_last != channels_last)
-        Refuse("{} has '{}' in another layout than its net, and what the runtime does then is not known",
-               files.descriptor_name(), buffer.name);
+        Refuse(
+            "{} has '{}' in another layout than its net, and what the runtime does then is not "
+            "known",
+            files.descriptor_name(), buffer.name);
     }
   }
   return descriptor;
@@ -52,7 +54,8 @@ const Descriptor& DescriptorOf(const Subgraph& subgraph) {
 
 Subgraph ReadRunnable(const SubgraphFiles& files) {
   Subgraph subgraph = ReadSubgraph(files);
-  if (subgraph.net) InFile(files.net.value_or(Path()).string(), [&] { RequireLayerTable(*subgraph.net); });
+  if (subgraph.net)
+    InFile(files.net.value_or(Path()).string(), [&] { RequireLayerTable(*subgraph.net); });
   DescriptorOf(subgraph);
   return subgraph;
 }
@@ -93,11 +96,13 @@ Offload Connect(const graph::Subgraph& graph, Subgraph subgraph, std::vector<int
   const auto require_all = [&](std::string_view role, const std::vector<Buffer>& buffers,
                                const std::vector<int>& paired, const std::set<int>& left) {
     if (const auto lost = std::ranges::find(paired, -1); lost != paired.end())
-      FailToFit(fmt::format("subgraph '{}' has the {} '{}', and its nodes in the model have none of that name",
-                            subgraph.files.name, role, buffers[lost - paired.begin()].name));
+      FailToFit(fmt::format(
+          "subgraph '{}' has the {} '{}', and its nodes in the model have none of that name",
+          subgraph.files.name, role, buffers[lost - paired.begin()].name));
     if (!left.empty())
-      FailToFit(fmt::format("the nodes of subgraph '{}' have the {} '{}', which its descriptor lacks",
-                            subgraph.files.name, role, graph.tensors[*left.begin()].info.name));
+      FailToFit(
+          fmt::format("the nodes of subgraph '{}' have the {} '{}', which its descriptor lacks",
+                      subgraph.files.name, role, graph.tensors[*left.begin()].info.name));
   };
   require_all("output", ends.outputs, outputs, written);
   require_all("input", ends.inputs, inputs, read);
@@ -106,11 +111,13 @@ Offload Connect(const graph::Subgraph& graph, Subgraph subgraph, std::vector<int
 
 // The runtime looks a net up by the index of an output. One with another kind of name is known by
 // the name of its first output.
-bool IsNetOf(const graph::Subgraph& graph, const std::set<int>& outputs, const SubgraphFiles& files) {
+bool IsNetOf(const graph::Subgraph& graph, const std::set<int>& outputs,
+             const SubgraphFiles& files) {
   if (const std::optional<int64_t> index = ParseInteger(files.name); index && !files.standalone)
     return std::ranges::count(outputs, *index) > 0;
   if (!files.descriptor) return false;
-  const Descriptor descriptor = InFile(files.descriptor->string(), [&] { return ReadDescriptor(ReadFile(*files.descriptor)); });
+  const Descriptor descriptor = InFile(files.descriptor->string(),
+                                       [&] { return ReadDescriptor(ReadFile(*files.descriptor)); });
   return !descriptor.outputs.empty() && std::ranges::any_of(outputs, [&](int tensor) {
     return Describes(descriptor.outputs[0], graph.tensors[tensor]);
   });
@@ -150,8 +157,9 @@ void ConnectListed(const graph::Subgraph& graph, const Path& list, std::vector<S
 void ConnectUnlisted(const graph::Subgraph& graph, const std::vector<SubgraphFiles>& files,
                      Partition& partition) {
   Require(!files.empty(), "it holds no net; `check` says why");
-  Require(files.size() == 1, "it holds {} nets, and no {} that says where they belong. Give one: {}",
-          files.size(), kAllowedNodes, Join(Mapped(files, &SubgraphFiles::net_name), ", "));
+  Require(files.size() == 1,
+          "it holds {} nets, and no {} that says where they belong. Give one: {}", files.size(),
+          kAllowedNodes, Join(Mapped(files, &SubgraphFiles::net_name), ", "));
   Subgraph subgraph = ReadRunnable(files[0]);
   std::vector<int> nodes = NodesBehind(graph, DescriptorOf(subgraph));
   partition.offloads.push_back(Connect(graph, std::move(subgraph), std::move(nodes)));
@@ -175,7 +183,10 @@ void Contract(const std::shared_ptr<const graph::Model>& source, Partition& part
     const int first = offload.nodes[0];
     for (const int node : offload.nodes) units.erase(node);
     const std::string name(kOffloadOperator);
-    units[first] = {.name = name, .inputs = offload.inputs, .outputs = offload.outputs, .origin = graph::Origin{first, name}};
+    units[first] = {.name = name,
+                    .inputs = offload.inputs,
+                    .outputs = offload.outputs,
+                    .origin = graph::Origin{first, name}};
     offloads[first] = std::move(offload);
   }
   std::map<int, int> writers, waiting;
@@ -214,7 +225,8 @@ void Number(const graph::Subgraph& graph, std::vector<Offload>& offloads) {
   int64_t largest = std::max(std::ssize(graph.tensors), std::ssize(graph.operators));
   for (const Offload& offload : offloads) {
     for (const ListedLayer& layer : offload.subgraph.layers) {
-      Require(layer.id >= 0, "subgraph '{}' has the data id {}", offload.subgraph.files.name, layer.id);
+      Require(layer.id >= 0, "subgraph '{}' has the data id {}", offload.subgraph.files.name,
+              layer.id);
       largest = std::max<int64_t>({largest, layer.id, layer.index + std::ssize(offload.outputs)});
     }
   }
@@ -240,7 +252,8 @@ Partition ReadPartition(const Path& artifacts, const std::shared_ptr<const graph
           "it was compiled for ONNX Runtime, and the source is a TFLite model");
   Partition partition;
   if (has_lists && IfFile(folder / kAllowedNodes)) {
-    Require(is_folder, "--source goes with the whole artifacts folder, and not with one of its nets");
+    Require(is_folder,
+            "--source goes with the whole artifacts folder, and not with one of its nets");
     ConnectListed(graph, folder / kAllowedNodes, files, partition);
   } else {
     ConnectUnlisted(graph, files, partition);
@@ -271,7 +284,8 @@ std::set<int> OutputsOfNodes(const graph::Subgraph& graph, const std::vector<int
 
 std::vector<int> NodesBehind(const graph::Subgraph& graph, const Descriptor& descriptor) {
   std::set<int> computed;
-  for (const graph::Operator& op : graph.operators) computed.insert(op.outputs.begin(), op.outputs.end());
+  for (const graph::Operator& op : graph.operators)
+    computed.insert(op.outputs.begin(), op.outputs.end());
   const std::vector<int> outputs = TakeByName(graph, descriptor.outputs, computed);
   if (const auto lost = std::ranges::find(outputs, -1); lost != outputs.end())
     FailToFit(fmt::format("none of its operators writes '{}', an output of the net",
@@ -281,7 +295,8 @@ std::vector<int> NodesBehind(const graph::Subgraph& graph, const Descriptor& des
   std::vector<int> nodes;
   for (auto index = static_cast<int>(graph.operators.size()); index-- > 0;) {
     const graph::Operator& op = graph.operators[index];
-    if (std::ranges::none_of(op.outputs, [&](int tensor) { return wanted.contains(tensor); })) continue;
+    if (std::ranges::none_of(op.outputs, [&](int tensor) { return wanted.contains(tensor); }))
+      continue;
     nodes.push_back(index);
     for (const int tensor : op.inputs) {
       if (std::ranges::count(inputs, tensor) == 0) wanted.insert(tensor);

@@ -36,8 +36,10 @@ c7x::NodeGroups GroupForDelegate(const graph::Subgraph& graph,
 bool TakesDetectionPath(const graph::Model& model);
 bool IsPrequantized(const graph::Model& model);
 
-// Those of `nodes` that are a SUB of two variable tensors, which release 10.0 compiles as their sum.
-std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph, const std::vector<int>& nodes);
+// Those of `nodes` that are a SUB of two variable tensors, which release 10.0 compiles as their
+// sum.
+std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph,
+                                         const std::vector<int>& nodes);
 // Reports each of those that has become a sum in this net.
 void CheckC7xSubtractions(const graph::Subgraph& graph, const std::vector<int>& nodes,
                           const c7x::SubgraphFiles& files, CheckReport& report);

@@ -43,7 +43,8 @@ class FolderChecker {
       report_.facts.push_back({"runtime", "Runtime", "TIDL-RT"});
       report_.subgraphs = static_cast<int>(all.size());
       facts_.has_allowed_file = true;
-      Require(options_.deny.empty(), "--deny needs an allowedNode.txt, and nets for TIDL-RT have none");
+      Require(options_.deny.empty(),
+              "--deny needs an allowedNode.txt, and nets for TIDL-RT have none");
     } else {
       CheckForRuntime();
     }

@@ -74,7 +74,7 @@ class PairChecker {
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::kUnsupported) return ReportUnread(error.what());
       ReportMisfit("c7x-net-invalid",
-                        fmt::format("{} is no valid net: {}", net_name_, error.what()));
+                   fmt::format("{} is no valid net: {}", net_name_, error.what()));
       return;
     }
     if (!net_.layers.empty()) return;
@@ -105,7 +105,7 @@ class PairChecker {
            "Copy it again", Counted(pair_.descriptor_bytes, "byte")});
     } catch (const Error& error) {
       ReportMisfit("c7x-descriptor-invalid",
-           fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()));
+                   fmt::format("{} is no valid descriptor: {}", descriptor_name_, error.what()));
     }
   }
 
@@ -143,7 +143,8 @@ class PairChecker {
                      : c7x::IsDescriptorSize(bytes) ? "from another release"
                                                     : "damaged or from another release",
                      fitting),
-         of_release ? kMatchTools : kCompileAgain, DescribeDescriptorSize(bytes), Join(allowed, " or ") + " bytes"});
+         of_release ? kMatchTools : kCompileAgain, DescribeDescriptorSize(bytes),
+         Join(allowed, " or ") + " bytes"});
     return of_release;
   }
 
@@ -165,8 +166,8 @@ class PairChecker {
     if (!other_tools && cores <= soc_->cores) return;
     Add({"c7x-cores", kError,
          fmt::format("{} {} {}, and {} has {}", net_name_,
-                     other_tools ? "is laid out for an SoC with" : "runs on", Counted(cores, "core"),
-                     soc_->name, soc_->cores),
+                     other_tools ? "is laid out for an SoC with" : "runs on",
+                     Counted(cores, "core"), soc_->name, soc_->cores),
          kMatchTools, Counted(cores, "core"), Counted(soc_->cores, "core")});
   }
 
@@ -176,8 +177,9 @@ class PairChecker {
     if (pair_.descriptor && CheckDescriptorSize(header, pair_.descriptor->bytes) &&
         !net_.layers.empty()) {
       if (const std::string why = c7x::Disagreement(*pair_.descriptor, net_); !why.empty()) {
-        ReportMisfit("c7x-descriptor-mismatch",
-             fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why));
+        ReportMisfit(
+            "c7x-descriptor-mismatch",
+            fmt::format("The descriptor {} belongs to another net: {}", descriptor_name_, why));
       }
     }
     if (!header.settings) return;

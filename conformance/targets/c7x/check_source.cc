@@ -86,13 +86,15 @@ class SubtractionFinder {
 
 }  // namespace
 
-std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph, const std::vector<int>& nodes) {
+std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph,
+                                         const std::vector<int>& nodes) {
   const std::vector<bool> variable = c7x::VariableTensors(graph);
   std::vector<int> found;
   std::ranges::copy_if(nodes, std::back_inserter(found), [&](int node) {
     const graph::Operator& op = graph.operators[node];
     return op.name == "SUB" && op.inputs.size() == 2 && op.outputs.size() == 1 &&
-           std::ranges::all_of(op.inputs, [&](int tensor) { return tensor >= 0 && variable[tensor]; });
+           std::ranges::all_of(op.inputs,
+                               [&](int tensor) { return tensor >= 0 && variable[tensor]; });
   });
   return found;
 }
@@ -100,13 +102,15 @@ std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph, const std
 void CheckC7xSubtractions(const graph::Subgraph& graph, const std::vector<int>& nodes,
                           const c7x::SubgraphFiles& files, CheckReport& report) {
   const std::vector<int> subtractions = SubtractionsOfVariables(graph, nodes);
-  const std::optional<c7x::Subgraph> subgraph = subtractions.empty() ? std::nullopt : ReadIfWhole(files);
+  const std::optional<c7x::Subgraph> subgraph =
+      subtractions.empty() ? std::nullopt : ReadIfWhole(files);
   if (!subgraph || !subgraph->net) return;
   const SubtractionFinder finder(graph, *subgraph, *subgraph->net);
   const uint32_t version = subgraph->net->header.version;
   for (const int node : subtractions) {
     const graph::Operator& op = graph.operators[node];
-    Finding finding{.id = "c7x-sub-as-sum", .advice = kAvoidSubtraction, .layer = node, .op = op.name};
+    Finding finding{
+        .id = "c7x-sub-as-sum", .advice = kAvoidSubtraction, .layer = node, .op = op.name};
     if (const std::optional<bool> adds = finder.Adds(op)) {
       if (!*adds) continue;
       finding.message = fmt::format(
@@ -136,8 +140,9 @@ void CheckStandaloneNet(const graph::Subgraph& graph, const c7x::SubgraphFiles& 
                         CheckReport& report) {
   const std::optional<c7x::Subgraph> subgraph = ReadIfWhole(files);
   if (!subgraph || !subgraph->descriptor || subgraph->descriptor->outputs.empty()) {
-    report.unchecked.push_back(fmt::format(
-        "whether {} fits the model: that takes the whole net and its descriptor", files.net_name()));
+    report.unchecked.push_back(
+        fmt::format("whether {} fits the model: that takes the whole net and its descriptor",
+                    files.net_name()));
     return;
   }
   try {

@@ -87,7 +87,8 @@ class NetMatcher {
     std::vector<Frames> frames;
     for (const TensorId id : program.inputs) {
       if (!traced.contains(id) && nets_.all.size() == 1 && on_cpu_.empty())
-        Fail("expected -i with the net's input, or a trace of data id {}", program.tensors[id].index);
+        Fail("expected -i with the net's input, or a trace of data id {}",
+             program.tensors[id].index);
       Require(traced.contains(id), "expected -i, since no trace is certain to hold the input '{}'",
               program.info(id).name);
       frames.push_back(Frames::InMemory(traced[id], program.info(id).bytes()));
@@ -130,10 +131,12 @@ class NetMatcher {
           FormatRanges("layer", {overwritten.begin(), overwritten.end()})));
     for (size_t k = 0; k < nets_.first_indices.size() && !on_cpu_.empty(); ++k) {
       if (!seen.contains(k))
-        notes.push_back(fmt::format("Not seen: subgraph '{}', which has no trace.", nets_.all[k].files.name));
+        notes.push_back(
+            fmt::format("Not seen: subgraph '{}', which has no trace.", nets_.all[k].files.name));
     }
     if (assumed_joins_)
-      notes.emplace_back("Some cores' files were joined along channels or batches, which is assumed.");
+      notes.emplace_back(
+          "Some cores' files were joined along channels or batches, which is assumed.");
     return notes;
   }
 
@@ -167,7 +170,8 @@ class NetMatcher {
     });
     for (Claim& claim : claims) {
       const auto cannot = [&](const Writer& writer) {
-        return claim.first->floats ? writer.has_integers() && !all_have_floats : writer.has_floats();
+        return claim.first->floats ? writer.has_integers() && !all_have_floats
+                                   : writer.has_floats();
       };
       if (!std::ranges::all_of(claim.second, cannot)) std::erase_if(claim.second, cannot);
     }
@@ -277,7 +281,8 @@ ObservedRun MatchAll(const TracedNets& nets, const std::shared_ptr<const Program
   std::vector<std::string>& notes = run.evidence.notes;
   if (!has_inputs) notes.emplace_back("The input was taken from its trace.");
   if (run.inputs.frames() > 1)
-    notes.emplace_back("Each inference overwrites the traces, so they are held against the last frame.");
+    notes.emplace_back(
+        "Each inference overwrites the traces, so they are held against the last frame.");
   Append(notes, matcher.Notes());
   return run;
 }
@@ -292,7 +297,8 @@ ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
   for (const SubgraphFiles& files : ListSubgraphs(own.folder / ".")) {
     if (files.name == own.name) continue;
     try {
-      nets.all.push_back(own.standalone || files.standalone ? Subgraph{files} : ReadSubgraph(files));
+      nets.all.push_back(own.standalone || files.standalone ? Subgraph{files}
+                                                            : ReadSubgraph(files));
     } catch (const Error&) {
       nets.all.push_back({files});
     }

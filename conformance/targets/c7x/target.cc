@@ -39,7 +39,8 @@ ObservedRun MatchToModel(const api::CompareRequest& request, const RequestLoader
 TwoSets MatchToSecondSet(const api::CompareRequest& request, TraceSet& traces) {
   Require(request.inputs.empty() && request.input_arrays.empty(),
           "two sets of C7x traces hold their own inputs, and take no -i");
-  Require(request.source.empty(), "two sets of C7x traces need no simulation, and take no --source");
+  Require(request.source.empty(),
+          "two sets of C7x traces need no simulation, and take no --source");
   TraceSet reference({request.against.begin(), request.against.end()});
   Require(std::filesystem::exists(request.model), "{}: there is no such file or folder",
           request.model);

@@ -73,14 +73,13 @@ TraceSet::TraceSet(const std::vector<Path>& paths) {
 
 void TraceSet::AddOther(const DumpFile& file) {
   const std::string source = file.path.string(), name = file.path.filename().string();
-  const bool is_artifact =
-      Contains(name, "_tidl_") || Contains(name, "_calib_") || name.starts_with("tidl_net_") ||
-      name.starts_with("tidl_io_");
+  const bool is_artifact = Contains(name, "_tidl_") || Contains(name, "_calib_") ||
+                           name.starts_with("tidl_net_") || name.starts_with("tidl_io_");
   const DumpName parsed = ParseDumpName(file.path).value_or(DumpName{});
   const bool names_a_tensor =
       !is_artifact && (parsed.layer || parsed.tensor || parsed.model_output);
   if (!is_artifact && (names_a_tensor || file.given_alone) && OwnerOf(file) == Owner::kDevice &&
- Lowercase(file.path.extension().string()) != ".log")
+      Lowercase(file.path.extension().string()) != ".log")
     other_dumps_.push_back(file);
   others_.items.push_back(
       {file.given_alone || names_a_tensor ? Account::Use::kUnread : Account::Use::kNoise,

@@ -84,7 +84,8 @@ Option InputArraysRow(api::InputOptions& inputs) {
 Options ModelFileRows(api::ModelOptions& model) {
   return {{"MODEL", "model", &model.model, "The model file", kArgument},
           {"--source", "source", &model.source,
-           "What a compiled model was made from, to name its layers or to run its CPU operators", kPath},
+           "What a compiled model was made from, to name its layers or to run its CPU operators",
+           kPath},
           {"--debug-db", "debug_db", &model.debug_db,
            "Vela's debug database, to name the layers without --source", kPath}};
 }
