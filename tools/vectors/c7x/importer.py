@@ -149,7 +149,7 @@ class _Importer:
         return round_away(weights * scale)
 
     def _stored_stage(self, layer: Layer, x: Layer, weights: Array, bias: Array) -> Array:
-        scales = f32(self.largest / np.maximum(np.abs(weights).max(axis=1), 1e-9))
+        scales = (self.largest / np.maximum(np.abs(weights).max(axis=1), 1e-9)).astype(f32)
         integers, sum_scales = round_away(weights * scales[:, None]), x.scale * scales.astype(float)
         offsets = (bias + layer.zero_point / layer.scale) * sum_scales
         offsets -= x.zero_point * integers.sum(axis=1)
@@ -220,7 +220,8 @@ class _Importer:
         if not self.is_stored:
             layer.shift = self._shift_for(ratios.max())
             return
-        unit = self._element_wise_stage(layer, ratios.max() / self.largest)
+        # Weights of 16 bits have room to make up for the error of an 8-bit multiplier.
+        unit = self._element_wise_stage(layer, ratios.max() / min(self.largest, 32000))
         weights = np.minimum(round_away(ratios / unit), self.largest)
         layer.parameters["offset"] -= int(weights @ [source.zero_point for source in sources])
         layer.parameters["weights"] = pack(weights, self.code)
