@@ -1,6 +1,7 @@
 #include "conformance/diagnose/explain.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "base/error.h"
@@ -40,11 +41,16 @@ void AddStage(OutputStage stage, size_t channel, int64_t sum, Working& working) 
         {"sloped", sloped,
          fmt::format("times {} / 2^{}, rounded down", stage.slopes[channel], stage.slope_shift)});
   }
+  // A stage that saturates has multipliers of 8 bits, which are shown as its device has them.
+  const int spare = stage.saturates
+                        ? std::min(std::countr_zero(static_cast<uint32_t>(multiplier.fraction)), 23)
+                        : 0;
   working.rounding = rule.name;
   working.lines.insert(
       working.lines.end(),
-      {{"multiplier", multiplier.fraction, fmt::format("a scale of {:.9g}", multiplier.real())},
-       {"shift", 31 - multiplier.exponent, "to the right"},
+      {{"multiplier", multiplier.fraction >> spare,
+        fmt::format("a scale of {:.9g}", multiplier.real())},
+       {"shift", 31 - multiplier.exponent - spare, "to the right"},
        {"rescaled", rescaled,
         fmt::format("{:.6f}, rounded {}{}", static_cast<double>(sloped) * multiplier.real(),
                     rule.formula,

@@ -60,6 +60,11 @@ PreparedLayer PrepareLayer(const Net& net, const Layer& layer, InstructionSet se
     Refuse("it has an empty tensor");
   if (net.header.settings.value_or(NetSettings{}).layout_is_assumed)
     site.Assume("that this release has the layer record of a neighbouring one");
+  const auto is_constant = [&](int id) {
+    return !net.layers[net.producers.at(id)].constant.empty();
+  };
+  if (rule != Reshape && std::ranges::any_of(layer.inputs, is_constant))
+    site.Assume(std::string(kDenseConstants));
   site.result.kernel = rule(site);
   return std::move(site.result);
 }

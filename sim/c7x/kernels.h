@@ -8,6 +8,8 @@
 
 namespace bittrue::c7x {
 
+inline constexpr std::string_view kDenseConstants = "that a constant is stored without padding";
+
 struct PreparedLayer {
   Kernel kernel;
   std::vector<Bytes> constants;  // Its further operands, after the layer's inputs.

@@ -1,4 +1,4 @@
-"""Wrong traces of C7x layers: their causes, their arithmetic, and activations with no exact rule."""
+"""Wrong traces of C7x layers: causes, arithmetic, and activations with no exact rule."""
 
 import math
 import random
@@ -96,7 +96,10 @@ class Causes(Net):
             call = ("explain", self.net, "-i", self.input, "--layer", str(layer))
             report = self.report(0, *call, "--at", str(element))
             self.assertEqual(report["value"], self.simulated(layer)[element])
-            self.assertIn(step, report["workings"][0])
+            working = report["workings"][0]
+            self.assertIn(step, working)
+            if layer == 2:
+                self.assertEqual((working["multiplier"], working["shift"]), (201, 15))
 
 
 class Activations(Net):

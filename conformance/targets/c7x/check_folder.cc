@@ -250,8 +250,14 @@ class FolderChecker {
     if (onnx_)
       return Add({"c7x-other-model", kError,
                   "The folder is for ONNX Runtime, and the model for TFLite", kCompileAgain});
+    // A quantised model may have been calibrated anew.
+    const bool prequantized =
+        IsPrequantized(*model_) && std::ranges::none_of(pairs_, [](const C7xPair& pair) {
+          return pair.header && pair.header->settings &&
+                 pair.header->settings->style != c7x::Style::kPrequantized;
+        });
     const std::vector<std::string> rejections =
-        C7xRejections(*model_, soc_, IsPrequantized(*model_), options_, report_);
+        C7xRejections(*model_, soc_, prequantized, options_, report_);
     for (size_t i = 0; i < nodes.size(); ++i) {
       nodes[i] = {graph.operators[i].name,
                   rejections[i].empty()

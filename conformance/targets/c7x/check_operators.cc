@@ -183,7 +183,7 @@ class Judge {
     const Shape& input = ShapeOf(node_.In(0));
     if (std::count_if(input.begin(), input.end(), [](int size) { return size > 1; }) > 4)
       return fmt::format("its input, {}, has more than 4 dimensions above 1", ToString(input));
-    if (node_.In(1).info.quantization.channels.size() > 1) {
+    if (prequantized_ && node_.In(1).info.quantization.channels.size() > 1) {
       node_.Report(report_,
                    {"c7x-per-channel-fully-connected", Severity::kWarning,
                     "Its weights have a scale for each channel, but a pre-quantised import takes "

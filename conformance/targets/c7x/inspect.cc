@@ -80,7 +80,8 @@ struct Standing {
 };
 
 Standing StandingOf(const Net& net, const Layer& layer) {
-  if (layer.type == LayerType::kData || !layer.constant.empty())
+  if (!layer.constant.empty()) return {Basis::kAssumed, {std::string(kDenseConstants)}};
+  if (layer.type == LayerType::kData)
     return {LayoutIsConfirmed(net.header.version) ? Basis::kConfirmed : Basis::kDocumented};
   try {
     PreparedLayer prepared = PrepareLayer(net, layer, InstructionSet::kReference);
