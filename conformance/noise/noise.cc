@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "conformance/compare/tolerance.h"
 #include "conformance/noise/rows.h"
+#include "conformance/verify/verify.h"
 #include "sim/sample_inputs.h"
 #include "sim/unsupported.h"
 
@@ -34,16 +35,10 @@ int64_t ElementsOf(const Program& program) {
   return elements;
 }
 
-int64_t FramesToMake(const Program& source, const NoiseOptions& options) {
-  constexpr int64_t kWork = 1 << 27, kMostFrames = 100'000, kMostBytes = int64_t{1} << 30;
-  int64_t bytes = 1;
-  for (const TensorId id : source.inputs) bytes += static_cast<int64_t>(source.info(id).bytes());
-  const int64_t most = std::clamp<int64_t>(kMostBytes / bytes, kSampleFrames, kMostFrames);
-  const int64_t frames = options.frames.value_or(
-      std::clamp<int64_t>(kWork / (ElementsOf(source) + source.macs() / 64), 1, kSampleFrames));
-  Require(frames >= 1 && frames <= most, "--frames: expected 1 to {} for this model, found {}",
-          most, frames);
-  return frames;
+int FramesToMake(const Program& source, const NoiseOptions& options) {
+  constexpr int64_t kWork = 1 << 27;
+  const int64_t cheap = kWork / (ElementsOf(source) + source.macs() / 64);
+  return CheckedFrames(source, options.frames.value_or(std::clamp<int64_t>(cheap, 1, kSampleFrames)));
 }
 
 // The frames of the source in real numbers: the user's, or ones made up within the range that the
@@ -84,8 +79,8 @@ class RealFrames {
   }
 
  private:
-  Inputs Make(int64_t frames) const {
-    return SampleInputs(pairing_.quantized.shared(), static_cast<int>(frames), options_.seed);
+  Inputs Make(int frames) const {
+    return SampleInputs(pairing_.quantized.shared(), frames, options_.seed);
   }
 
   void RunMade(const Inputs& made, int64_t frame, Values& values) {

@@ -88,14 +88,8 @@ int64_t CheapFrames(const Program& source) {
 }
 
 Inputs MakeFrames(const std::shared_ptr<const Program>& source, const VerifyOptions& options) {
-  constexpr int64_t kMostFrames = 100'000, kMostBytes = int64_t{1} << 30;
-  int64_t bytes = 1;
-  for (const TensorId id : source->inputs) bytes += static_cast<int64_t>(source->info(id).bytes());
-  const int64_t most = std::clamp<int64_t>(kMostBytes / bytes, kSampleFrames, kMostFrames);
-  const int64_t frames = options.frames.value_or(CheapFrames(*source));
-  Require(frames >= 1 && frames <= most, "--frames: expected 1 to {} for this model, found {}",
-          most, frames);
-  return SampleInputs(source, static_cast<int>(frames), options.seed);
+  const int frames = CheckedFrames(*source, options.frames.value_or(CheapFrames(*source)));
+  return SampleInputs(source, frames, options.seed);
 }
 
 // Those that both have, in one size.
@@ -193,6 +187,16 @@ void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonR
 }
 
 }  // namespace
+
+int CheckedFrames(const Program& source, int64_t frames) {
+  constexpr int64_t kMostFrames = 100'000, kMostBytes = int64_t{1} << 30;
+  int64_t bytes = 1;
+  for (const TensorId id : source.inputs) bytes += static_cast<int64_t>(source.info(id).bytes());
+  const int64_t most = std::clamp<int64_t>(kMostBytes / bytes, kSampleFrames, kMostFrames);
+  Require(frames >= 1 && frames <= most, "--frames: expected 1 to {} for this model, found {}",
+          most, frames);
+  return static_cast<int>(frames);
+}
 
 Verification Verify(const std::shared_ptr<const Program>& source,
                     const std::shared_ptr<const Program>& compiled, const VerifyOptions& options) {

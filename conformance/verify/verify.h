@@ -23,6 +23,9 @@ struct Verification : DiagnosedComparison {
   std::vector<int> other_weights;
 };
 
+// Fails unless so many frames can be made up.
+int CheckedFrames(const Program& source, int64_t frames);
+
 // `compiled` plays the device; it should be compiled with all its intermediates. The report's
 // layers are the source's.
 Verification Verify(const std::shared_ptr<const Program>& source,
