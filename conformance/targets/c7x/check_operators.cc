@@ -34,8 +34,11 @@ int64_t FromStart(int64_t axis, const graph::Tensor& tensor) {
 // Each rule gives the reason for a rejection, or nothing.
 class Judge {
  public:
-  Judge(const Node& node, const c7x::Soc* soc, CheckReport& report)
-      : node_(node), small_(soc != nullptr && soc->has_small_accelerator()), report_(report) {}
+  Judge(const Node& node, const c7x::Soc* soc, bool prequantized, CheckReport& report)
+      : node_(node),
+        small_(soc != nullptr && soc->has_small_accelerator()),
+        prequantized_(prequantized),
+        report_(report) {}
 
   std::string Reject() const {
     for (int k = 0; k < node_.input_count(); ++k) {
@@ -276,7 +279,7 @@ class Judge {
   }
 
   const Node& node_;
-  bool small_;
+  bool small_, prequantized_;
   CheckReport& report_;
 };
 
@@ -323,7 +326,8 @@ std::vector<std::string> C7xRejections(const graph::Model& model, const c7x::Soc
     if (prequantized && node.Is("SOFTMAX AVERAGE_POOL_2D")) {
       rejections[i] = "TIDL never takes this operator from a pre-quantised model";
     } else if (!in_pattern.contains(i)) {
-      rejections[i] = denied ? "it is on the deny list" : Judge(node, soc, report).Reject();
+      rejections[i] =
+          denied ? "it is on the deny list" : Judge(node, soc, prequantized, report).Reject();
     }
   }
   if (!unused.empty())
