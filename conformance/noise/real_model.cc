@@ -52,7 +52,11 @@ RealModel::RealModel(const std::shared_ptr<const graph::Model>& graph,
     }
     for (int index = 0; index < std::ssize(subgraph.operators); ++index) {
       graph::Operator& op = subgraph.operators[index];
-      if (!TraitsOf(op.name).converts) continue;
+      const auto is_float = [&](int id) {
+        return id >= 0 && subgraph.tensors[id].unsupported.empty() && subgraph.tensors[id].info.type == ElementType::kFloat32;
+      };
+      // One that widens float16 weights still has its work.
+      if (!TraitsOf(op.name).converts || !std::ranges::all_of(op.inputs, is_float)) continue;
       Rename(op, index, "RESHAPE");
       for (const Layer& layer : source_->layers) {
         if (&subgraph == real->subgraphs.data() && layer.index == op.origin->index &&

@@ -73,13 +73,18 @@ void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
   for (const TensorId id : sources) {
     const accuracy::Pair& input = pairing_.pairs.at(id);
     const auto [twin, is_first] = by_root.emplace(pairing_.original.root(input.partner), id);
-    const bool is_real = pairing_.original.info(input.partner).type == ElementType::kFloat32;
+    const Coding theirs = CodingOf(pairing_.original.info(input.partner));
+    // Plain bytes are pixels, and wider integers are indices.
+    const bool is_real = theirs.type == ElementType::kFloat32;
+    const bool takes_any = IsNarrow(input.coding.type) && (is_real || IsNarrow(theirs.type));
     if (!is_first) {
       const Reals reals = pairing_.pairs.at(twin->second).Read(given_[twin->second]);
       given_[id] = input.layout.FromPartner(Encode(input.coding, reals), input.coding.type);
-    } else if (stimulus != Stimulus::kOwn && input.coding.affine && is_real) {
-      given_[id] = Sparse(input.coding, pairing_.quantized.info(id).elements(), spacing,
+    } else if (stimulus != Stimulus::kOwn && takes_any) {
+      const Coding ours{input.coding.type, input.coding.affine.value_or(Affine())};
+      given_[id] = Sparse(ours, pairing_.quantized.info(id).elements(), spacing,
                           stimulus == Stimulus::kQuiet ? kQuietShare : 1, random_);
+      if (!is_real) given_[id] = Recode(theirs, ours, Recode(ours, theirs, given_[id]));
     } else {
       given_[id] = pairing_.Ideal(id, exact);
     }

@@ -14,9 +14,17 @@ from c7x_source_fixture import PLANES, doubling, write_source
 from cli_test import MODEL, ROOT, CommandTest
 
 IRESNET = ROOT / "vectors/c7x/iresnet"
-ZERO_DCE = Path(os.environ.get("BITTRUE_DATA", "absent")) / "tidl-c7x-networks/tflite-zerodce-sdk100"
+ZERO_DCE = (
+    Path(os.environ.get("BITTRUE_DATA", "absent")) / "tidl-c7x-networks/tflite-zerodce-sdk100"
+)
 # Layers of the net, each with the operator of the source that it ends in.
-CONVOLUTION, BATCH_NORM, PRELU, SUM, INNER_PRODUCT = (13, 14), (10, 11), (12, 13), (14, 15), (52, 61)
+CONVOLUTION, BATCH_NORM, PRELU, SUM, INNER_PRODUCT = (
+    (13, 14),
+    (10, 11),
+    (12, 13),
+    (14, 15),
+    (52, 61),
+)
 
 
 class Net:
@@ -33,7 +41,9 @@ class Net:
         offset, form = c7x.fields(self.HEADER, kind)[field]
         if form != "block":
             return record + offset
-        return struct.unpack_from("<i", self.data, record + offset)[0] + element * struct.calcsize(code)
+        return struct.unpack_from("<i", self.data, record + offset)[0] + element * struct.calcsize(
+            code
+        )
 
     def get(self, index, field, element, code):
         return struct.unpack_from(f"<{code}", self.data, self.place(index, field, element, code))[0]
@@ -42,12 +52,16 @@ class Net:
         """Towards 0, so that the value stays in its type. Returns the change."""
         value = self.get(index, field, element, code)
         change = -by if value > 0 else by
-        struct.pack_into(f"<{code}", self.data, self.place(index, field, element, code), value + change)
+        struct.pack_into(
+            f"<{code}", self.data, self.place(index, field, element, code), value + change
+        )
         self.path.write_bytes(self.data)
         return change
 
     def shift_stored_bias(self, index, channel, steps):
-        unit = self.get(index, "multipliers", channel, "B") / 2 ** self.get(index, "shifts", channel, "B")
+        unit = self.get(index, "multipliers", channel, "B") / 2 ** self.get(
+            index, "shifts", channel, "B"
+        )
         return self.shift(index, "offsets", channel, "i", round(steps / unit)) * unit
 
 
@@ -104,7 +118,9 @@ class IResNet(CommandTest):
 
     def test_a_weight(self):
         self.net.shift(CONVOLUTION[0], "weights", 1000, "b", 40)
-        self.assertEqual(self.require_only(CONVOLUTION)["causes"][0]["summary"], "the error is in channel 6")
+        self.assertEqual(
+            self.require_only(CONVOLUTION)["causes"][0]["summary"], "the error is in channel 6"
+        )
 
     def test_a_multiplier(self):
         self.net.shift(CONVOLUTION[0], "multipliers", 2, "B", 25)
@@ -129,17 +145,23 @@ class IResNet(CommandTest):
         self.require_only(CONVOLUTION)
         struct.pack_into("<i", self.net.data, 36, 0)  # The compiler was not told to.
         self.net.path.write_bytes(self.net.data)
-        self.assertEqual(len(self.report(1, "verify", *self.models, *self.input)["faulty_layers"]), 4)
+        self.assertEqual(
+            len(self.report(1, "verify", *self.models, *self.input)["faulty_layers"]), 4
+        )
 
     def test_report_files(self):
         self.net.shift_stored_bias(CONVOLUTION[0], 5, 3)
         page, junit = self.folder / "report.html", self.folder / "report.xml"
-        text = self.call(1, "verify", *self.models, *self.input, "--html", page, "--junit", junit).stdout
+        text = self.call(
+            1, "verify", *self.models, *self.input, "--html", page, "--junit", junit
+        ).stdout
         self.assertIn(f"First mismatch: layer {CONVOLUTION[1]} (CONV_2D)", text)
         self.assertIn("Beyond the allowance", page.read_text())
         cases = ET.parse(junit).findall(".//testcase[failure]")
         self.assertIn(f"layer {CONVOLUTION[1]} (CONV_2D)", [case.get("name") for case in cases])
-        self.assertEqual(self.report(1, "verify", *self.models, *self.input, "--no-diagnosis")["causes"], [])
+        self.assertEqual(
+            self.report(1, "verify", *self.models, *self.input, "--no-diagnosis")["causes"], []
+        )
 
     def test_another_model(self):
         report = self.report(1, "verify", MODEL, self.artifacts)
@@ -173,7 +195,17 @@ class SmallNets(CommandTest):
         layers = [
             *first,
             Layer(c7x.SUM, [1, 1], 2, "t1", PLANES, S8, 32, 7, parameters={"operation": 0}),
-            Layer(c7x.SUM, [2, 1], 3, "t2_netFormat", PLANES, S8, 16, 7, parameters={"operation": kind}),
+            Layer(
+                c7x.SUM,
+                [2, 1],
+                3,
+                "t2_netFormat",
+                PLANES,
+                S8,
+                16,
+                7,
+                parameters={"operation": kind},
+            ),
             replace(last, inputs=[3], id=4),
         ]
         return self.build([("MUL", [0, 0]), (operator, [1, 0])], {"2": layers}, "1 2 0 1")
@@ -185,7 +217,9 @@ class SmallNets(CommandTest):
             for _ in range(2):
                 report = self.report(1, "verify", *models)
                 self.assertEqual(report["first_mismatch"]["op"], "SUB")
-                self.assertEqual([(each["id"], each["confirmed"]) for each in report["causes"]], [cause])
+                self.assertEqual(
+                    [(each["id"], each["confirmed"]) for each in report["causes"]], [cause]
+                )
                 shutil.rmtree(models[1] / "tempDir", ignore_errors=True)
 
     def test_saturation_is_no_fault_and_is_reported(self):
@@ -201,27 +235,36 @@ class SmallNets(CommandTest):
     def test_a_layer_that_always_saturates_does_not_pass(self):
         layers = doubling(0, 1, 1)
         layers[2] = replace(layers[2], scale=127, shift=0)
-        report = self.report(3, "verify", *self.build([("ADD", [0, 0])], {"1": layers}), "--frames", "1")
+        report = self.report(
+            3, "verify", *self.build([("ADD", [0, 0])], {"1": layers}), "--frames", "1"
+        )
         self.assertEqual(standings(report), ["not-judged"])
 
     def test_a_layer_that_cannot_run_does_not_pass(self):
         layers = doubling(0, 2, 32)
         unknown = Layer(c7x.BATCH_NORM, [1], 4, "t1", PLANES, S8, 32, activation=9)
         layers[2:3] = [unknown, replace(layers[2], inputs=[4, 4])]
-        report = self.report(3, "verify", *self.build([("TANH", [0]), ("ADD", [1, 1])], {"2": layers}, "1 2 0 1"))
+        report = self.report(
+            3, "verify", *self.build([("TANH", [0]), ("ADD", [1, 1])], {"2": layers}, "1 2 0 1")
+        )
         self.assertEqual(standings(report), ["not-judged", "within"])
         self.assertIn("cannot run", report["inconclusive_reason"])
 
     def test_an_operator_that_the_net_lacks_does_not_pass(self):
         source, artifacts = self.build([("ADD", [0, 0]), ("NEG", [1])], {"1": doubling(0, 1, 32)})
-        self.assertEqual(standings(self.report(0, "verify", source, artifacts)), ["within", "on-cpu"])
+        self.assertEqual(
+            standings(self.report(0, "verify", source, artifacts)), ["within", "on-cpu"]
+        )
         report = self.report(3, "verify", source, artifacts / "1_tidl_net.bin")
         self.assertEqual(standings(report), ["within", "not-judged"])
 
     def test_an_output_in_the_wrong_order_fails(self):
         layers = doubling(0, 1, 32)
         flat = Layer(c7x.RESHAPE, [2], 4, "flat", (1, 4, 6, 2), S8, 16)
-        layers[3:] = [flat, Layer(c7x.CONVERT, [4], 3, "t1", (1, 4, 6, 2), F32, parameters={"role": 1})]
+        layers[3:] = [
+            flat,
+            Layer(c7x.CONVERT, [4], 3, "t1", (1, 4, 6, 2), F32, parameters={"role": 1}),
+        ]
         source, artifacts = self.build([("ADD", [0, 0])], {"1": layers})
         self.call(1, "verify", source, artifacts / "1_tidl_net.bin")
 
@@ -233,12 +276,16 @@ class SmallNets(CommandTest):
         return self.build(operators, {"1": doubling(0, 1, 32), "3": second}, "2 1 0 1 2")
 
     def test_several_subgraphs(self):
-        self.assertEqual(standings(self.report(0, "verify", *self.several())), ["within", "on-cpu", "within"])
+        self.assertEqual(
+            standings(self.report(0, "verify", *self.several())), ["within", "on-cpu", "within"]
+        )
         wrong = self.report(1, "verify", *self.several(5))["first_mismatch"]
         self.assertEqual((wrong["index"], wrong["noise"]["compiled_layers"][0]["index"]), (2, 2002))
 
     def test_accuracy(self):
-        frame = self.write("frame.bin", struct.pack("<48f", *(k * k % 47 / 13 - 1.7 for k in range(48))))
+        frame = self.write(
+            "frame.bin", struct.pack("<48f", *(k * k % 47 / 13 - 1.7 for k in range(48)))
+        )
         for models in (self.several, lambda: self.with_square("ADD", 1)):
             report = self.report(0, "accuracy", *models(), "-i", frame)
             self.assertTrue(all(row["float_op"] for row in report["layers"]))
@@ -263,7 +310,9 @@ class RealNets(CommandTest):
         self.assertEqual(causes, [("c7x-sub-as-sum", subtractions, True)])
 
     def test_on_a_photograph(self):
-        self.require_subtractions("first", ZERO_DCE / "first/artifacts", "-i", ZERO_DCE / "input.f32")
+        self.require_subtractions(
+            "first", ZERO_DCE / "first/artifacts", "-i", ZERO_DCE / "input.f32"
+        )
 
     def test_on_a_made_up_frame_and_without_names(self):
         net = shutil.copy(ZERO_DCE / "second/artifacts/74_tidl_net.bin", self.folder)
