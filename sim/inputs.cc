@@ -8,6 +8,7 @@
 #include "formats/dumps/image.h"
 #include "layers/movement.h"
 #include "layers/resize.h"
+#include "layers/transposition.h"
 #include "layers/unary.h"
 
 namespace bittrue {
@@ -47,10 +48,11 @@ Affine PixelQuantization(const TensorInfo& tensor, bool normalized) {
 
 Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const api::ImageOptions& options) {
   Shape hwc = tensor.shape;
-  if (hwc.size() == 4 && hwc[0] == 1) hwc.erase(hwc.begin());
-  if (hwc.size() == 3 && hwc[0] == 1 && hwc[2] > 4) hwc = {hwc[1], hwc[2], 1};
+  while (hwc.size() > 3 && hwc[0] == 1) hwc.erase(hwc.begin());
+  const bool is_planar = hwc.size() == 3 && hwc[2] > 4;
+  if (is_planar) std::rotate(hwc.begin(), hwc.begin() + 1, hwc.end());
   Require(hwc.size() == 3 && (hwc[2] == 1 || hwc[2] == 3 || hwc[2] == 4) && tensor.elements() > 0,
-          "an image needs an input of 1 x height x width x 1, 3 or 4 channels, found {}",
+          "an image needs an input of one picture with 1, 3 or 4 channels, first or last, found {}",
           ToString(tensor.shape));
   const size_t channels = hwc[2];
   for (const std::vector<float>* list : {&options.mean, &options.scale}) {
@@ -65,6 +67,10 @@ Bytes ImageToTensor(ByteSpan file, const TensorInfo& tensor, const api::ImageOpt
     if (bgr && channels >= 3 && i % channels == 0) std::swap(values[i], values[i + 2]);
     if (!options.mean.empty()) values[i] -= options.mean[i % options.mean.size()];
     if (!options.scale.empty()) values[i] *= options.scale[i % options.scale.size()];
+  }
+  if (is_planar) {
+    const std::vector<float> pixels = values;
+    Transpose({1, int64_t{hwc[0]} * hwc[1], hwc[2], sizeof(float)}, pixels.data(), values.data());
   }
   if (tensor.type == ElementType::kFloat32) return ToBytes(AsBytes(values));
 

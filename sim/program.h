@@ -76,6 +76,8 @@ struct StepRange {
 struct ErrorBound {
   double absolute = 0;  // In stored values.
   double relative = 0;  // Of the largest magnitude in the tensor.
+  // The runtime is known to compute otherwise, so later layers may enlarge that by any amount.
+  bool spreads = false;
 };
 
 struct LayerDescription;
@@ -185,6 +187,7 @@ struct Program {
   std::vector<WatchedHazard> watched_hazards;
   std::optional<MemoryMap> memory_map;
   std::vector<Fact> facts;
+  bool can_be_cut = true;         // Its model has an editor, for probes and extracted layers.
   bool states_ends = true;        // Its file has the shapes and types of its inputs and outputs.
   bool renumbers_layers = false;  // Its layers are not the operators of its file.
   // If so, what firmware finds in an operator's output once that has run, by the file's own indices

@@ -74,6 +74,7 @@ class Comparer {
 
   void CompareFrame(int64_t frame, const Session::Observer& layer_done) {
     frame_ = frame;
+    frame_differs_ = false;
     device_.clear();
     unseen_errors_.clear();
     history_is_known_ = state_is_known_ || frame < program_.scales.first_frames;
@@ -177,6 +178,7 @@ class Comparer {
     if (!worst) return std::nullopt;
     const Seen& seen = seen_.at(row.tensor);
     const bool equal = !worst->differ() && worst->tolerated == 0 && worst->unmodelled == 0;
+    frame_differs_ |= worst->differ() || (worst->tolerated > 0 && !bound);
     device_.erase(row.tensor);
     const bool complete = worst->compared == program_.info(row.tensor).elements() ||
                           EvenUninitialisedAgree(row.tensor, worst_against, seen);
@@ -213,13 +215,19 @@ class Comparer {
   // Null unless the dumps show that an activation is not one function of its input.
   std::optional<Differences> AgainstOneFunction(const TensorComparison& row) {
     if (row.layer == nullptr || !row.layer->maps_values) return std::nullopt;
-    const Dump* input = OnlyDumpOf(row.layer->inputs[0]);
+    const TensorId from = row.layer->inputs[0];
+    const Dump* input = OnlyDumpOf(from);
     const Dump* output = OnlyDumpOf(row.tensor);
-    if (input == nullptr || output == nullptr) return std::nullopt;
+    // The simulation stands in for the input while nothing says that the device has another.
+    const bool is_simulated = reference_ != nullptr && !frame_differs_ &&
+                              !not_simulated_.contains(from) && !unseen_errors_.contains(from);
+    if ((input == nullptr && !is_simulated) || output == nullptr) return std::nullopt;
     const TensorInfo& tensor = program_.info(row.tensor);
     const Observation seen = output->Observe(frame_);
-    const Bytes agreed = AsOneFunction(program_.info(row.layer->inputs[0]).type,
-                                       input->Observe(frame_).values, tensor.type, seen.values);
+    const Bytes agreed = AsOneFunction(
+        program_.info(from).type,
+        input != nullptr ? input->Observe(frame_).values : ToBytes(reference_->Read(from)),
+        tensor.type, seen.values);
     // A tolerance is for the rule, and no rule gives two results for one input.
     Differences found = seen.Against(tensor, agreed, 0, frame_);
     is_function_.try_emplace(row.layer->index, true).first->second &= !found.differ();
@@ -236,6 +244,7 @@ class Comparer {
     }
     row.sources = {OnlyDumpOf(row.tensor)->location().ToString()};
     row.cumulative.Add(*found);
+    if (!device_.contains(row.layer->inputs[0])) row.isolated.reset();
     if (row.isolated) row.isolated->Add(*found);
     ++row.frames_seen;
     report_.log.Add(row.layer, *found);
@@ -317,7 +326,8 @@ class Comparer {
   // Goes on from the device's values, or else remembers that they may differ.
   void FollowDevice(const Layer& layer, TensorId id, const ErrorBound& bound,
                     const std::optional<Differences>& found) {
-    const bool unlimited = std::isinf(bound.absolute) || std::isinf(bound.relative);
+    const bool unlimited =
+        bound.spreads || std::isinf(bound.absolute) || std::isinf(bound.relative);
     const auto value = device_.find(id);
     // A recording cannot go on from other values than its own.
     if (value == device_.end() || (reference_ == nullptr && value->second)) {
@@ -395,6 +405,7 @@ class Comparer {
   std::set<TensorId> not_simulated_;
   std::map<int, bool> is_function_;  // By index, of the activations whose rule is not exact.
   int64_t frame_ = 0;
+  bool frame_differs_ = false;  // So far.
   // The tensors that the device reported in this frame; null where they equal the expected ones.
   std::map<TensorId, std::optional<Bytes>> device_;
   std::map<TensorId, Seen> seen_;  // Of the current layer's outputs.

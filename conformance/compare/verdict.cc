@@ -106,10 +106,19 @@ std::string AllAgrees(const ComparisonReport& report) {
     if (row.cumulative.unmodelled > 0) layers.insert(row.layer->index);
   }
   if (layers.empty()) return "";
+  const std::string where = FormatRanges("layer", {layers.begin(), layers.end()});
+  for (const TensorComparison& row : report.layers) {
+    if (row.cumulative.unmodelled > 0) break;
+    if (row.dumped() || !row.layer->unmodelled || !row.layer->unmodelled->spreads) continue;
+    return fmt::format(
+        "values differ in {}, but that may follow from {}, which is not modelled to the bit. Dump "
+        "that too, and the simulation goes on from there",
+        where, Describe(*row.layer));
+  }
   return fmt::format(
-      "values differ in {} {}, but no more than rules that are not modelled allow. To accept that, "
+      "values differ in {}, but no more than rules that are not modelled allow. To accept that, "
       "give a --tolerance",
-      layers.size() == 1 ? "layer" : "layers", FormatRanges({layers.begin(), layers.end()}));
+      where);
 }
 
 std::string EveryOutputWasSeen(const ComparisonReport& report) {

@@ -62,8 +62,6 @@ constexpr std::string_view kOutputMatches =
     "all of the input, before the model runs";
 constexpr const char* kInputAdvice =
     "Look at the preprocessing on the device, or pass the device's own input with -i.";
-constexpr const char* kUnknownAdvice =
-    "Use `explain` on a differing value, and `extract` to send the layer to the vendor.";
 
 bool Differs(const TensorComparison& row) { return row.cumulative.differ(); }
 
@@ -160,8 +158,11 @@ Standalone RunAlone(Case& trial, int64_t last_frame) {
   return result;
 }
 
-Cause Unexplained(std::vector<int> layers, std::string summary) {
-  return {"unknown", std::move(layers), false, std::move(summary), kUnknownAdvice};
+Cause Unexplained(const Program& program, std::vector<int> layers, std::string summary) {
+  return {"unknown", std::move(layers), false, std::move(summary),
+          fmt::format("Use `explain` on a differing value, and {} to the vendor.",
+                      program.can_be_cut ? "`extract` to send the layer"
+                                         : "send the layer's dump with that of its input")};
 }
 
 // A runtime may reuse the input's memory, and a few numbers in a log may be taken for the input. So
@@ -233,7 +234,8 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
       Merge(InputCause(trial.report(), trial.Indices({node}), hypothesis), causes);
       continue;
     }
-    Cause cause = Unexplained({layer->index}, "no known fault reproduces the evidence");
+    Cause cause = Unexplained(*trial.report().program, {layer->index},
+                              "no known fault reproduces the evidence");
     for (const std::string& hint : hypothesis.hints)
       cause.hints.push_back(fmt::format("layer {}: {}", layer->index, hint));
     Merge(std::move(cause), causes);
@@ -435,9 +437,9 @@ Diagnosis Diagnose(const ComparisonReport& report, const Inputs& inputs, const E
     diagnosis = DiagnoseMismatch(report, inputs, evidence, recompile);
     const TensorComparison* first = report.first_mismatch();
     if (causes.empty()) {
-      causes.push_back(
-          Unexplained(first == nullptr ? std::vector<int>() : std::vector{first->layer->index},
-                      "what differs cannot be simulated layer by layer"));
+      causes.push_back(Unexplained(
+          *report.program, first == nullptr ? std::vector<int>() : std::vector{first->layer->index},
+          "what differs cannot be simulated layer by layer"));
     }
   }
   for (Cause& cause : causes) DoubtWhereForetold(report, cause);

@@ -37,7 +37,8 @@ Fault RoundingFault(std::string id, std::string summary, Rounding rounding) {
     if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
     KeepWideSumsFromWrapping(core, rounding, layer);
     const bool had_tail = std::exchange(core.stage.first_tail_channel, SIZE_MAX) < core.bias.size();
-    return std::exchange(core.stage.rounding, rounding) != rounding || had_tail;
+    const bool cut_off = std::exchange(core.stage.dropped_bits, 0) > 0;
+    return std::exchange(core.stage.rounding, rounding) != rounding || had_tail || cut_off;
   };
   return OnConvolution(
       {std::move(id), std::move(summary), AdviceOn(rounding), {Need::kSums}, Kind::kRounding},
@@ -117,7 +118,8 @@ Range& ClampOf(LayerDescription& description) {
 }
 
 bool DropActivation(AlteredLayer& layer) {
-  const Convolution* core = layer.description->convolution();
+  Convolution* core = layer.description->convolution();
+  if (core != nullptr && !std::exchange(core->stage.slopes, {}).empty()) return true;
   const Range whole = RangeOf(core != nullptr ? core->stage.type : layer.output.type);
   const Range range = std::exchange(ClampOf(*layer.description), whole);
   return range.min > whole.min || range.max < whole.max;

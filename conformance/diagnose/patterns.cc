@@ -123,12 +123,33 @@ bool IsUnalignedRun(const std::vector<size_t>& wrong, size_t bytes) {
   return slack >= 4 && 20 * wrong.size() >= 19 * (end - wrong.front());
 }
 
+// Whole channels, rows or columns that are wrong point to the layer, though they fill whole lines.
+bool FillsSlices(const Discrepancy& d, const std::set<size_t>& lines) {
+  const Shape& shape = d.tensor.shape;
+  const size_t size = SizeOf(d.tensor.type);
+  const std::vector<int64_t> wrong = WrongElements(d), strides = Strides(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1 || d.expected.size() / shape[axis] < kLineBytes) continue;
+    const auto slice_of = [&](int64_t i) { return i / strides[axis] % shape[axis]; };
+    std::vector<bool> is_hit(shape[axis]);
+    for (const int64_t i : wrong) is_hit[slice_of(i)] = true;
+    int64_t spared = 0;
+    for (int64_t i = 0; i < d.tensor.elements() && spared < 4; ++i) {
+      const bool is_outside = is_hit[slice_of(i)] && !lines.contains(i * size / kLineBytes);
+      spared += is_outside && !IsCommon(d.tensor, ActualAt(d, i)) ? 1 : 0;
+    }
+    if (spared < 4) return true;
+  }
+  return false;
+}
+
 std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>& wrong) {
   const std::set<size_t> lines = LinesOf(wrong);
   if (!d.observed.whole() || lines.size() > kMostStaleLines ||
       lines.size() * kLineBytes * 4 > d.expected.size() || wrong.size() < 8 ||
       IsUnalignedRun(wrong, d.expected.size()) || LargestError(d, WrongElements(d)) < 4 ||
-      !std::ranges::all_of(lines, [&](size_t line) { return IsDenselyWrong(d, line); }))
+      !std::ranges::all_of(lines, [&](size_t line) { return IsDenselyWrong(d, line); }) ||
+      FillsSlices(d, lines))
     return std::nullopt;
   const auto offsets = Mapped(lines, [](size_t line) { return std::to_string(line * kLineBytes); });
   return StaleLinesFault(fmt::format("other data fills {} of 32 bytes, starting at {}",
@@ -168,7 +189,7 @@ void DescribeValues(const Discrepancy& d, const std::vector<int64_t>& wrong,
     xx += x * x;
     squared_error += (y - x) * (y - x);
   }
-  if (wrong.size() >= 16 && xx > 0 && (xy - xx) * (xy - xx) / xx > 0.8 * squared_error)
+  if (wrong.size() >= 16 && xy > 0 && (xy - xx) * (xy - xx) / xx > 0.8 * squared_error)
     hints.push_back(
         fmt::format("the values are about {:.3g} times too large, as from a wrong scale", xy / xx));
 }
@@ -176,8 +197,9 @@ void DescribeValues(const Discrepancy& d, const std::vector<int64_t>& wrong,
 void DescribePlaces(const Discrepancy& d, const std::vector<int64_t>& wrong,
                     std::vector<std::string>& hints) {
   const Shape& shape = d.tensor.shape;
-  if (shape.size() == 4) {
-    const size_t c = 4 + d.channel_axis, y = c == 1 ? 2 : 1, x = y + 1;
+  if (shape.size() >= 4) {
+    const size_t c = shape.size() + d.channel_axis;
+    const size_t y = shape.size() - (d.channel_axis == -3 ? 2 : 3), x = y + 1;
     std::set<int> rows, columns, channels;
     int depth = 0;  // Of the error furthest from any edge.
     for (const int64_t i : wrong) {

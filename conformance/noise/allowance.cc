@@ -66,7 +66,7 @@ void AddWeightErrors(const Precision& precision, const Reach& reach, const Reals
 
 // A zero point that went into a bias is multiplied as coarsely as the values are.
 void AddMultiplierErrors(double per_input, bool in_place, const Operand& operand,
- Reals& explained) {
+                         Reals& explained) {
   const auto zero_point = static_cast<float>(operand.zero_point);
   const auto error = [&](float steps) {
     return static_cast<float>(per_input) * std::max(std::abs(steps), std::abs(steps + zero_point));
@@ -88,7 +88,8 @@ Reals Explained(const Precision& precision, const std::vector<Operand>& operands
   if (precision.reach && !precision.channels.empty() && !operands.empty())
     AddWeightErrors(precision, *precision.reach, operands[0].steps, cut_off, explained);
   for (const Operand& operand : operands) {
-    if (precision.per_input > 0) AddMultiplierErrors(precision.per_input, precision.is_elementwise, operand, explained);
+    if (precision.per_input > 0)
+      AddMultiplierErrors(precision.per_input, precision.is_elementwise, operand, explained);
   }
   return explained;
 }
@@ -96,7 +97,7 @@ Reals Explained(const Precision& precision, const std::vector<Operand>& operands
 void Tally::Merge(const Tally& other) {
   values += other.values;
   errors += other.errors;
- doubtful += other.doubtful;
+  doubtful += other.doubtful;
   nonzero += other.nonzero;
   clipped += other.clipped;
   negative += other.negative;
@@ -142,7 +143,7 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
                                          : precision.channels[index % precision.channels.size()];
     const double down = std::min(given.offset, 0.0), up = std::max(given.offset, 0.0);
     const double moved = trial.calibrated ? kMargin * given.moved : 0;
- const double fixed = kMargin * given.bias + moved + trial.extra + kFloatSteps;
+    const double fixed = kMargin * given.bias + moved + trial.extra + kFloatSteps;
     const double gain = kMargin * precision.gain + kFloatShare;
     Tally::Channel channel = tally.channels[index];
     for (size_t i = first; i < std::min(first + plane, stored.size()); ++i) {
@@ -177,12 +178,12 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
       }
       if (excess <= slack) continue;
       ++tally.errors;
- tally.doubtful += static_cast<int>(excess <= slack + (kForceful - 1) * moved);
+      tally.doubtful += static_cast<int>(excess <= slack + (kForceful - 1) * moved);
       ++channel.errors;
       if (beyond != nullptr) (*beyond)[i] = static_cast<float>(error);
       if (tally.first.size() < Differences::kListed) {
-        tally.first.push_back({static_cast<int64_t>(i), trial.frame, expected[i],
-                               static_cast<float>(actual * step)});
+        tally.first.push_back(
+            {static_cast<int64_t>(i), trial.frame, expected[i], static_cast<float>(actual * step)});
       }
     }
     tally.channels[index] = channel;

@@ -50,9 +50,10 @@ class Trials {
 
   const Precision& PrecisionAt(size_t position) const;
   void Stimulate(const accuracy::Pair& pair, Stimulus stimulus, const accuracy::Values& exact);
- int64_t RoundsFor(TensorId id) const;
- void Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance, const std::vector<Stimulus>& stimuli, Findings& findings);
- Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
+  int64_t RoundsFor(TensorId id) const;
+  void Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
+           const std::vector<Stimulus>& stimuli, Findings& findings);
+  Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
   bool RunLayers(const accuracy::Pair& pair, Nudge nudge);
   std::optional<double> RunWithCarried(TensorId id, const Affine& affine);
   std::vector<double> CutOff(const accuracy::Pair& pair) const;

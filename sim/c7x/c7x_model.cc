@@ -80,6 +80,7 @@ std::shared_ptr<const Program> C7xModel::Compile(const CompileOptions& options) 
     program->target = program->arithmetic = kTarget;
     program->arithmetics = {program->arithmetic};
     program->kernels = options.kernels;
+    program->can_be_cut = false;
     program->files = subgraph_.read;
     program->warnings = subgraph_.warnings;
     WarnOfStyle(net_, *program);

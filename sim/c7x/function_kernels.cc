@@ -49,7 +49,7 @@ std::function<double(float)> ComputedFunction(Site& site) {
       };
     case Activation::kTanh:
       // The device multiplies by an estimate of the reciprocal, which is good to 8 bits or so.
-      site.Approximate({std::ceil(1 + scale / 128)});
+      site.Approximate(1 + scale / 128);
       return [=](float t) {
         constexpr SeriesExponential kExp{1.44269504090F, 0.1666667F, 0.0416667F};
         const float e = kExp(std::clamp(2 * t, -6.0F, 6.0F));
@@ -57,7 +57,7 @@ std::function<double(float)> ComputedFunction(Site& site) {
       };
     case Activation::kSigmoid:
       // The device has a cubic for the exponential, and the small one straight pieces for it all.
-      site.Approximate({std::ceil(1 + scale / (site.net.header.device == kSmallDevice ? 8 : 16))});
+      site.Approximate(1 + scale / (site.net.header.device == kSmallDevice ? 8.0 : 16.0));
       return [=](float t) { return std::trunc(scale / (1 + std::exp(-t))) + zero_point; };
     default:
       Refuse(

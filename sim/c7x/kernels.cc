@@ -1,5 +1,6 @@
 #include "sim/c7x/kernels.h"
 
+#include "base/limits.h"
 #include "sim/c7x/site.h"
 
 namespace bittrue::c7x {
@@ -41,6 +42,24 @@ bool NeedsNoRule(Activation activation) {
 
 }  // namespace
 
+double UnpackedBytes(const Net& net, const Layer& layer, const Tensor& output) {
+  constexpr double kCopies = 6, kTable = 1 << 17, kChannelTable = 1 << 10;
+  const auto size = [](const Tensor& tensor) {
+    return static_cast<double>(ElementCount(tensor.shape) * SizeOf(tensor.type));
+  };
+  double bytes = kCopies * static_cast<double>(layer.weights.values.bytes.size());
+  if (layer.type == LayerType::kConstant) bytes += size(output);
+  if (layer.type == LayerType::kBatchNorm) bytes += kTable + kChannelTable * output.channels();
+  if (layer.type == LayerType::kInnerProduct && layer.inputs.size() > 1)
+    bytes += kCopies * size(net.At(layer.inputs[1]));
+  if (layer.averages) {
+    const double taps = static_cast<double>(layer.window.taps[0]) * layer.window.taps[1];
+    for (const int id : layer.inputs)
+      bytes += kCopies * (taps > 0 ? taps * net.At(id).channels() : size(net.At(id)));
+  }
+  return bytes;
+}
+
 bool MapsValues(const Layer& layer) {
   return layer.type == LayerType::kBatchNorm && layer.activation >= Activation::kSigmoid &&
          layer.inputs.size() == 1;
@@ -58,6 +77,7 @@ PreparedLayer PrepareLayer(const Net& net, const Layer& layer, InstructionSet se
   const auto is_empty = [](const Tensor& tensor) { return ElementCount(tensor.shape) == 0; };
   if (is_empty(site.output) || std::ranges::any_of(site.inputs, is_empty))
     Refuse("it has an empty tensor");
+  limits::kMemory.Check(UnpackedBytes(net, layer, site.output), "the memory for its weights");
   if (net.header.settings.value_or(NetSettings{}).layout_is_assumed)
     site.Assume("that this release has the layer record of a neighbouring one");
   const auto is_constant = [&](int id) {

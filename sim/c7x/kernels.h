@@ -15,6 +15,7 @@ struct PreparedLayer {
   std::vector<Bytes> constants;  // Its further operands, after the layer's inputs.
   Basis basis = Basis::kConfirmed;
   std::vector<std::string> assumptions;  // Each starts with "that".
+  std::string contradiction;  // Between its own fields, if they have one that it can run with.
   // Set if the device only approximates the kernel's formula, by at most this.
   std::optional<ErrorBound> unmodelled;
   std::optional<LayerDescription> description;  // Without its inputs.
@@ -22,6 +23,9 @@ struct PreparedLayer {
 
 // Refuses a layer whose arithmetic is not known, and fails on one that contradicts its tensors.
 PreparedLayer PrepareLayer(const Net& net, const Layer& layer, InstructionSet set);
+
+// At most what PrepareLayer() takes. Layers may share one block of the file, which each unpacks.
+double UnpackedBytes(const Net& net, const Layer& layer, const Tensor& output);
 
 // Whether it is an activation that has a layer of its own, whatever its function.
 bool MapsValues(const Layer& layer);

@@ -25,32 +25,13 @@ bool IsChannelsLast(const Net& net, int id) {
          });
 }
 
-// Layers may share one block of the file, which each unpacks for itself.
-double UnpackedBytes(const Net& net, const Layer& layer, const Tensor& output) {
-  constexpr double kCopies = 6, kTable = 1 << 17, kChannelTable = 1 << 10;
-  const auto size = [](const Tensor& tensor) {
-    return static_cast<double>(ElementCount(tensor.shape) * SizeOf(tensor.type));
-  };
-  double bytes = kCopies * static_cast<double>(layer.weights.values.bytes.size());
-  if (layer.type == LayerType::kConstant) bytes += size(output);
-  if (layer.type == LayerType::kBatchNorm) bytes += kTable + kChannelTable * output.channels();
-  if (layer.type == LayerType::kInnerProduct && layer.inputs.size() > 1)
-    bytes += kCopies * size(net.At(layer.inputs[1]));
-  if (layer.averages) {
-    const double taps = static_cast<double>(layer.window.taps[0]) * layer.window.taps[1];
-    for (const int id : layer.inputs)
-      bytes += kCopies * (taps > 0 ? taps * net.At(id).channels() : size(net.At(id)));
-  }
-  return bytes;
-}
-
 class NetLowering {
  public:
   NetLowering(const Subgraph& subgraph, const Net& net, Program& program)
       : subgraph_(subgraph), net_(net), program_(program) {}
 
   std::vector<TensorId> Lower(const std::vector<TensorId>& inputs) {
-    CountDemands();
+    CountDemands(net_, program_);
     const std::vector<int> ids = EndsOf(subgraph_, net_, true);
     for (size_t k = 0; k < ids.size(); ++k) tensors_[ids[k]] = inputs[k];
     for (const Layer& layer : net_.layers) {
@@ -64,27 +45,6 @@ class NetLowering {
   }
 
  private:
-  void CountDemands() {
-    double unpacked = 0;
-    for (const Layer& layer : net_.layers) {
-      if (!layer.output) continue;
-      const double outputs = static_cast<double>(ElementCount(layer.output->shape));
-      double elements = outputs;
-      for (const int id : layer.inputs) {
-        const auto own = static_cast<double>(ElementCount(net_.At(id).shape));
-        elements += layer.type == LayerType::kElementwise ? std::max(own, outputs) : own;
-      }
-      const Pair taps = layer.type == LayerType::kPooling ? layer.window.taps : Pair{};
-      unpacked += UnpackedBytes(net_, layer, *layer.output);
-      AtPlace(Describe(layer), [&] {
-        limits::kMemory.Check(unpacked, "a need for {:.0f} bytes of weights", unpacked);
-        program_.CountWork(static_cast<double>(layer.macs()) + limits::kElementWork * elements +
-                           limits::kTapWork * outputs * std::max(taps[0], 0) *
-                               std::max(taps[1], 0));
-      });
-    }
-  }
-
   TensorId IdOf(int id) const {
     Require(tensors_.contains(id), "data id {} is neither an input nor computed", id);
     return tensors_.at(id);
@@ -156,6 +116,26 @@ class NetLowering {
 };
 
 }  // namespace
+
+void CountDemands(const Net& net, Program& program) {
+  double unpacked = 0;
+  for (const Layer& layer : net.layers) {
+    if (!layer.output) continue;
+    const double outputs = static_cast<double>(ElementCount(layer.output->shape));
+    double elements = outputs;
+    for (const int id : layer.inputs) {
+      const auto own = static_cast<double>(ElementCount(net.At(id).shape));
+      elements += layer.type == LayerType::kElementwise ? std::max(own, outputs) : own;
+    }
+    const Pair taps = layer.type == LayerType::kPooling ? layer.window.taps : Pair{};
+    unpacked += UnpackedBytes(net, layer, *layer.output);
+    AtPlace(Describe(layer), [&] {
+      limits::kMemory.Check(unpacked, "a need for {:.0f} bytes of weights", unpacked);
+      program.CountWork(static_cast<double>(layer.macs()) + limits::kElementWork * elements +
+                        limits::kTapWork * outputs * std::max(taps[0], 0) * std::max(taps[1], 0));
+    });
+  }
+}
 
 std::vector<int> EndsOf(const Subgraph& subgraph, const Net& net, bool inputs) {
   std::vector<int> ids, described;

@@ -12,6 +12,9 @@ std::vector<int> EndsOf(const Subgraph& subgraph, const Net& net, bool inputs);
 // A tensor of the net, in the order in which it is stored.
 ProgramTensor TensorOf(const Subgraph& subgraph, const Net& net, int id);
 
+// Adds the net's work to the program's. Fails past the limits on work and memory.
+void CountDemands(const Net& net, Program& program);
+
 // `inputs` hold the net's inputs, in the order of EndsOf(). Returns its outputs likewise. A layer
 // that cannot run is marked.
 std::vector<TensorId> LowerNet(const Subgraph& subgraph, const Net& net,

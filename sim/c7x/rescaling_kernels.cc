@@ -114,8 +114,8 @@ WeightedFold ConvertIntegers(Site& site, const Line& line) {
   site.RestOn({{kVersion11_0, kVersion11_1}, {copies ? kVersion9_0 : 0}});
   // The device makes the bias of two short factors, one of which may be as large as an input.
   if (line.offset() != 0) {
-    site.Approximate({std::ceil(1 + std::ldexp(2.0 * static_cast<double>(weights.max), -shift) +
-                                std::abs(line.offset()) / 64)});
+    site.Approximate(1 + std::ldexp(2.0 * static_cast<double>(weights.max), -shift) +
+                     std::abs(line.offset()) / 64);
   }
   return {
       .terms = {{input.type, input.shape, weight}},

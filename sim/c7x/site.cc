@@ -45,9 +45,14 @@ void Site::Assume(std::string what) {
     result.assumptions.push_back(std::move(what));
 }
 
-void Site::Approximate(ErrorBound bound) {
+void Site::Doubt(const std::string& what) {
+  result.contradiction = what;
+  Assume("that a layer's shift and output size count, where " + what);
+}
+
+void Site::Approximate(double steps) {
   result.basis = Basis::kAssumed;
-  result.unmodelled = bound;
+  result.unmodelled = {.absolute = std::ceil(steps), .spreads = true};
 }
 
 void Site::RequireShape(const Shape& shape) const {

@@ -41,7 +41,8 @@ class Site {
   // Rules are documented for release 11.2, and assumed for another unless it has shown them.
   void RestOn(Shown shown);
   void Assume(std::string what);
-  void Approximate(ErrorBound bound);
+  void Doubt(const std::string& what);  // Its fields contradict each other, as in no real net.
+  void Approximate(double steps);
 
   // Fails unless the output has this shape.
   void RequireShape(const Shape& shape) const;

@@ -59,7 +59,7 @@ WindowAxis ConvolutionAxis(Site& site, size_t number) {
   }
   const int64_t padded = int64_t{axis.padding} + axis.input + p.pad_after[number];
   if (axis.Span(axis.output) > padded || axis.Span(axis.output + 1) <= padded)
-    site.Assume("that the output's size counts, where the stored pads give another");
+    site.Doubt("its stored pads and strides give another size");
   return axis;
 }
 
@@ -85,6 +85,9 @@ void SetSymmetricStage(Site& site, Convolution& core) {
   const bool is_even =
       p.taps[0] == p.taps[1] && p.pad_before == p.pad_after && p.pad_before[0] == p.pad_before[1];
   if (per_channel) return site.RestOn({});
+  const float implied = std::ldexp(weights.scale * site.inputs[0].scale, -site.output.shift);
+  if (!(std::abs(implied / site.output.scale - 1) < 1e-3))
+    site.Doubt("its weight scale gives another output scale");
   site.RestOn({{kVersion8_2, kVersion10_0, kVersion11_0, kVersion11_1, is_plain ? kVersion9_0 : 0},
                {is_plain && is_even ? kVersion9_0 : 0}});
 }

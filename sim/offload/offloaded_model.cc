@@ -16,7 +16,7 @@ namespace {
 
 // A board runs the CPU's operators with optimised kernels, which round otherwise than the
 // reference.
-constexpr ErrorBound kOtherFloatKernel{0, 1e-4}, kOtherIntegerKernel{2, 0};
+constexpr ErrorBound kOtherFloatKernel{0, 1e-4, true}, kOtherIntegerKernel{2, 0, true};
 
 // "0-3, 7"
 std::string RunsOf(const std::vector<int>& rising) {
@@ -186,6 +186,7 @@ std::shared_ptr<const Program> OffloadedModel::Compile(const CompileOptions& opt
   program->target = kTarget;
   if (on_cpu.arithmetic.empty()) program->arithmetic = kTarget;
   if (!uses_cpu) program->arithmetics = {program->arithmetic};
+  program->can_be_cut = false;
   program->owners.push_back(partition_);
   program->files = partition_->read;
   program->files.emplace_back(source_file_);

@@ -18,7 +18,7 @@ PIXELS = [RANDOM.randint(-300, 300) / 256 for _ in range(2 * 4 * 6)]
 # Channels, groups, kernel, stride and dilation; pads; bias enabled.
 GEOMETRY = dict(zip(range(44, 80, 4), (2, 3, 1, 3, 3, 1, 1, 1, 1), strict=True))
 GEOMETRY |= {88: 1, 92: 1, 96: 1, 100: 1, 140: 1, 0: struct.pack("54b", *WEIGHTS)}
-SYMMETRIC = GEOMETRY | {4: struct.pack("3h", *BIASES), 104: 10.0, 108: 100.0}
+SYMMETRIC = GEOMETRY | {4: struct.pack("3h", *BIASES), 104: 5.0, 108: 50.0}
 WINDOW = {8: 2, 12: 2, 16: 2, 20: 2}
 LAYERS = [
     Layer(c7x.DATA, [], 0, "in", (1, 2, 4, 6), F32),

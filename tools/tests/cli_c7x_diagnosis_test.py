@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 import struct
 import unittest
 from dataclasses import replace
@@ -38,10 +39,10 @@ WINDOW |= dict.fromkeys(("pad_w", "pad_h", "top", "bottom", "left", "right"), 1)
 AVERAGE = Layer(c7x.POOLING, [2], 3, "average", SHAPE, S8, 16.0, 12, parameters=WINDOW)
 
 
-def prelu(biases=BIASES):
+def prelu(biases=BIASES, slopes=SLOPES):
     def one(x, channel):
         a = x * GAINS[channel] + biases[channel] * 16
-        return shifted(a if a >= 0 else a * int(SLOPES[channel] * 256 / 300.5) >> 8, 7)
+        return shifted(a if a >= 0 else a * int(slopes[channel] * 256 / 300.5) >> 8, 7)
 
     return [one(x, k // 256) for k, x in enumerate(PIXELS)]
 
@@ -58,8 +59,10 @@ class Net(CommandTest):
         return read_npy(next(out.glob(f"layers/*_tensor_{data_id}.npy")))
 
     def compare(self, status, *values, options=()):
+        shutil.rmtree(self.folder / "traces", ignore_errors=True)
         for layer, own in zip(self.layers, [PIXELS, *values], strict=False):
-            c7x.write_trace(self.folder / "traces", layer, own, "tidl_trace_net_")
+            if own is not None:
+                c7x.write_trace(self.folder / "traces", layer, own, "tidl_trace_net_")
         return self.report(status, "compare", self.net, self.folder / "traces", *options)
 
     def confirmed(self, report):
@@ -74,6 +77,29 @@ class Causes(Net):
         report = self.compare(1, prelu([0] * 4), options=("--html", page))
         self.assertEqual(self.confirmed(report), {"bias-dropped"})
         self.assertIn("BatchNorm", page.read_text())
+
+    def test_a_prelu_without_its_slopes(self):
+        self.build(PRELU)
+        report = self.compare(1, prelu(slopes=[300.5] * 4))
+        self.assertEqual(self.confirmed(report), {"activation-dropped"})
+
+    def test_whole_channels_and_rows_are_no_stale_lines(self):
+        self.build(PRELU)
+        places = {"channel 3": lambda k: k // 256 == 3, "rows 2 to 3": lambda k: k // 32 % 8 == 1}
+        for place, is_wrong in places.items():
+            report = self.compare(1, [x ^ 16 * is_wrong(k) for k, x in enumerate(prelu())])
+            self.assertEqual(self.confirmed(report), set())
+            self.assertIn(place, " ".join(report["causes"][0]["hints"]))
+            self.assertNotIn("extract", report["causes"][0]["advice"])
+        report = self.compare(1, [x ^ 16 * (k // 32 == 9) for k, x in enumerate(prelu())])
+        self.assertEqual(self.confirmed(report), {"stale-cache-lines"})
+
+    def test_an_output_beside_the_traces_is_judged(self):
+        self.build(PRELU)
+        self.compare(0, prelu())
+        for status, values in ((0, prelu()), (1, prelu([0] * 4))):
+            self.write("traces/output_0.bin", struct.pack("1024b", *values))
+            self.call(status, "compare", self.net, self.folder / "traces")
 
     def test_a_sum_that_wraps(self):
         self.build(PRELU, SUM)
@@ -131,6 +157,36 @@ class Activations(Net):
             for options in ((), ("--tolerance", "2")):
                 first = self.compare(1, device, options=options)["first_mismatch"]
                 self.assertEqual((first["index"], first["errors"]), (1, 1))
+
+    def test_the_simulated_input_serves_where_it_is_not_traced(self):
+        halve = Layer(c7x.CONVERT, [0], 1, "half", SHAPE, S8, 16.0, 7, parameters={"role": 2})
+        self.build(halve, Layer(c7x.BATCH_NORM, [1], 2, "f", SHAPE, S8, 128.0, activation=6))
+        device = self.simulated(2)
+        self.compare(0, None, device, options=("--tolerance", "2"))
+        device[PIXELS.index(0)] += 1
+        self.compare(1, None, device, options=("--tolerance", "2"))
+
+    def test_an_untraced_approximation_may_grow(self):
+        gain = Layer(c7x.CONVERT, [1], 2, "gain", SHAPE, S8, 128.0 * 20, parameters={"role": 2})
+        self.activation(6, gain)
+        device = [shifted(20 * (y + 1), 0) for y in self.simulated(1)]
+        self.assertIn("layer 1", self.compare(3, None, device)["inconclusive_reason"])
+
+
+class Files(Net):
+    def test_check_passes_no_layer_that_run_rejects(self):
+        for status, shift in ((0, 7), (3, 200)):
+            self.build(replace(PRELU, shift=shift))
+            self.call(status, "check", self.net)
+
+    def test_a_picture_fills_a_planar_input(self):
+        source = replace(INPUT, type=U8, scale=1.0, shape=(1, 3, 1, 5))
+        layers = [source, replace(source, kind=c7x.RESHAPE, inputs=[0], id=1)]
+        net = self.write("net.bin", c7x.net_bytes(layers, c7x.V11_1))
+        picture = self.write("in.ppm", b"P6 5 1 255\n" + bytes(range(15)))
+        self.call(0, "run", net, "-i", picture, "-o", self.folder / "o")
+        planes = [3 * x + channel for channel in range(3) for x in range(5)]
+        self.assertEqual(list((self.folder / "o/output_0.bin").read_bytes()), planes)
 
     def test_equal_scales_are_no_copy(self):
         source = replace(INPUT, type=U8, scale=1.0, shape=(1, 1, 1, 3))

@@ -1,11 +1,14 @@
 // Why the firmware would refuse a net or its descriptor.
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/lists.h"
 #include "base/text.h"
+#include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/c7x/kernels.h"
+#include "sim/c7x/lowering.h"
 
 namespace bittrue::checks {
 namespace {
@@ -199,7 +202,41 @@ class PairChecker {
               "Run at least calibration_frames inferences when compiling");
   }
 
+  // Few kinds of layer have been seen in real nets, so a misfit may be ours, and gives no verdict.
+  void CheckRules() {
+    std::vector<int> unknown;
+    const auto misfit = [&](const c7x::Layer& layer, const std::string& why) {
+      Add({"c7x-net-invalid", kWarning, fmt::format("{} may be damaged: {}", net_name_, why),
+           kCompileAgain, "", "", layer.index, Name(layer.type)});
+      report_.unchecked.push_back(fmt::format("whether {} is sound: {} does not fit the rules",
+                                              net_name_, Describe(layer)));
+    };
+    for (const c7x::Layer& layer : net_.layers) {
+      if (layer.type == c7x::LayerType::kData || layer.type == c7x::LayerType::kConstant) continue;
+      try {
+        const std::string why =
+            c7x::PrepareLayer(net_, layer, InstructionSet::kReference).contradiction;
+        if (!why.empty()) return misfit(layer, why);
+      } catch (const Error& error) {
+        if (error.kind() != Error::Kind::kUnsupported) return misfit(layer, error.cause());
+        unknown.push_back(layer.index);
+      }
+    }
+    if (unknown.empty()) return;
+    Add({"c7x-not-simulated", kNote,
+         fmt::format("In {}, {} cannot be simulated, so only the tensors were read", net_name_,
+                     FormatRanges("layer", unknown)),
+         "`inspect --json` gives the reasons"});
+  }
+
   void CheckLayers() {
+    try {
+      Program demands;
+      c7x::CountDemands(net_, demands);
+      CheckRules();
+    } catch (const limits::Exceeded& error) {
+      ReportUnread(error.what());
+    }
     for (const c7x::Layer& layer : net_.layers) {
       for (const int id : c7x::ErasedInputs(net_, layer)) {
         Add({"c7x-erased-input", kWarning,

@@ -264,8 +264,8 @@ class NetMatcher {
 };
 
 ObservedRun MatchAll(const TracedNets& nets, const std::shared_ptr<const Program>& marked,
-                     std::optional<Inputs> inputs, TraceSet& traces,
-                     const std::vector<Path>& other_dumps) {
+                     std::optional<Inputs> inputs, TraceSet& traces) {
+  const std::vector<Path> other_dumps = Mapped(traces.TakeOtherDumps(), &DumpFile::path);
   const NetMatcher matcher(nets, *marked, traces);
   const auto read = [&](const std::shared_ptr<const Program>& program, const Inputs& frames) {
     Evidence evidence = matcher.Attach(program, frames);
@@ -303,15 +303,14 @@ ObservedRun MatchToNet(const C7xModel& model, const CompileOptions& options,
       nets.all.push_back({files});
     }
   }
-  return MatchAll(nets, model.Compile(options), std::move(inputs), traces, {});
+  return MatchAll(nets, model.Compile(options), std::move(inputs), traces);
 }
 
 ObservedRun MatchToNets(const OffloadedModel& model, const CompileOptions& options,
                         std::optional<Inputs> inputs, TraceSet& traces) {
   const TracedNets nets{Mapped(model.offloads(), &Offload::subgraph),
                         Mapped(model.offloads(), &Offload::first_index)};
-  ObservedRun run = MatchAll(nets, model.Compile(options), std::move(inputs), traces,
-                             Mapped(traces.TakeOtherDumps(), &DumpFile::path));
+  ObservedRun run = MatchAll(nets, model.Compile(options), std::move(inputs), traces);
   std::vector<int> unseen;
   for (const bittrue::Layer& layer : run.program->layers) {
     const auto is_dumped = [&](TensorId id) { return run.evidence.dumps.contains(id); };

@@ -25,7 +25,11 @@ bool IsCalibratedSo(const Subgraph& subgraph, int option) {
 class PrecisionRules {
  public:
   PrecisionRules(const Subgraph& subgraph, const Net& net, const Layer& layer, const Tensor& output)
-      : subgraph_(subgraph), net_(net), layer_(layer), input_(net.At(layer.inputs.at(0))), output_(output) {}
+      : subgraph_(subgraph),
+        net_(net),
+        layer_(layer),
+        input_(net.At(layer.inputs.at(0))),
+        output_(output) {}
 
   Precision Of() const {
     switch (layer_.type) {
@@ -41,7 +45,8 @@ class PrecisionRules {
       case LayerType::kConcat:
         return Concat();
       case LayerType::kDataConvert:
-        return {.rounding = 0.5, .per_input = IsInteger(input_) && IsInteger(output_) ? Shifted() : 0};
+        return {.rounding = 0.5,
+                .per_input = IsInteger(input_) && IsInteger(output_) ? Shifted() : 0};
       case LayerType::kPooling:
         return layer_.averages ? Average() : Precision();
       case LayerType::kSoftmax:
@@ -57,18 +62,23 @@ class PrecisionRules {
 
  private:
   static bool IsInteger(const Tensor& tensor) { return tensor.type != ElementType::kFloat32; }
-  bool IsConstant(int id) const { return net_.layers[net_.producers.at(id)].type == LayerType::kConstant; }
+  bool IsConstant(int id) const {
+    return net_.layers[net_.producers.at(id)].type == LayerType::kConstant;
+  }
   bool is_prequantized() const { return net_.style() == Style::kPrequantized; }
   double StepOf(const Tensor& tensor) const { return AffineOf(net_, tensor).scale; }
   // How many steps of the output one step of a tensor is.
   double RatioOf(int id) const { return StepOf(net_.At(id)) / StepOf(output_); }
   double Shifted() const { return std::ldexp(1, -output_.shift); }
   double Stored(int64_t index) const {
-    return std::ldexp(layer_.stage.multipliers[index], -static_cast<int>(layer_.stage.shifts[index]));
+    return std::ldexp(layer_.stage.multipliers[index],
+                      -static_cast<int>(layer_.stage.shifts[index]));
   }
   bool has_stage() const { return !layer_.stage.multipliers.empty(); }
   // A wide layer reaches 8 bits by rounding down.
-  double Rounding() const { return layer_.is_wide() && SizeOf(output_.type) == 1 && !has_stage() ? 1 : 0.5; }
+  double Rounding() const {
+    return layer_.is_wide() && SizeOf(output_.type) == 1 && !has_stage() ? 1 : 0.5;
+  }
   double LargestWeight() const { return layer_.is_wide() ? INT16_MAX : INT8_MAX; }
 
   noise::Reach WindowReach() const {
@@ -95,7 +105,8 @@ class PrecisionRules {
     if (weights.common_bias != 0 && !layer_.is_wide()) return;
     const bool has_words = layer_.is_wide() && !(layer_.type == LayerType::kBatchNorm &&
                                                  input_.type == ElementType::kInt8);
-    const int largest = (has_words ? UINT16_MAX : UINT8_MAX) / (RangeOf(input_.type).min < 0 ? 2 : 1);
+    const int largest =
+        (has_words ? UINT16_MAX : UINT8_MAX) / (RangeOf(input_.type).min < 0 ? 2 : 1);
     const auto stored = static_cast<int>(weights.bias[index % weights.bias.size()]);
     const auto added = static_cast<double>(SymmetricBias(stored, ratio, largest, layer_.is_wide()));
     channel.offset = channel.weight * (added - double{ratio} * stored);
@@ -103,7 +114,8 @@ class PrecisionRules {
 
   Precision::Channel ChannelAt(int64_t index) const {
     const Weights& weights = layer_.weights;
-    float scale = weights.channel_scales.empty() ? weights.scale : weights.channel_scales.real(index);
+    float scale =
+        weights.channel_scales.empty() ? weights.scale : weights.channel_scales.real(index);
     if (scale == 0 && layer_.inputs.size() > 1) scale = net_.At(layer_.inputs[1]).scale;
     if (has_stage() || is_prequantized()) {
       const double unit = has_stage() ? Stored(index % layer_.stage.multipliers.size())
@@ -134,7 +146,8 @@ class PrecisionRules {
     precision.gain = has_stage() || is_prequantized() ? kShortMultiplierError : 0;
     for (int index = 0; index < reach.outputs; ++index) {
       Precision::Channel& channel = precision.channels.emplace_back(ChannelAt(index));
-      if (IsCalibratedSo(subgraph_, kMovesBiases)) channel.moved = CalibrationSlack(reach, channel.weight);
+      if (IsCalibratedSo(subgraph_, kMovesBiases))
+        channel.moved = CalibrationSlack(reach, channel.weight);
     }
     if (IsCalibratedSo(subgraph_, kCutsWeights) && !has_stage() && layer_.weights.scale > 0 &&
         layer_.weights.channel_scales.empty()) {
@@ -175,15 +188,19 @@ class PrecisionRules {
       const double slope = static_cast<double>(p.slopes[c]) / p.slope_scale;
       const double steepness = std::max(std::abs(slope), 1.0);
       const double bias = static_cast<double>(layer_.weights.bias[c]) / layer_.weights.bias_scale;
-      channel.bias = steepness * channel.bias + error * std::abs(bias) * output_.scale + channel.weight;
+      channel.bias =
+          steepness * channel.bias + error * std::abs(bias) * output_.scale + channel.weight;
       if (slope < 0 || slope > 1) channel.bias += steepness * std::abs(channel.offset);
-      channel.weight *= steepness + 2 * error * std::abs(static_cast<double>(layer_.weights.values[c]));
+      channel.weight *=
+          steepness + 2 * error * std::abs(static_cast<double>(layer_.weights.values[c]));
     }
     return precision;
   }
 
   // Its table or formula may round down, and is no finer than 256 pieces.
-  Precision Function() const { return {.rounding = SizeOf(output_.type) == 1 ? 1.0 : 64.0, .gain = 0.005}; }
+  Precision Function() const {
+    return {.rounding = SizeOf(output_.type) == 1 ? 1.0 : 64.0, .gain = 0.005};
+  }
 
   // A constant operand is rounded too.
   Precision Elementwise() const {
@@ -223,10 +240,14 @@ class PrecisionRules {
   // It multiplies by a reciprocal of 8 or 12 bits behind the point.
   Precision Average() const {
     const WindowParameters& window = layer_.window;
-    if (is_prequantized()) return {.rounding = 0.5, .gain = kShortMultiplierError, .channels = {{.bias = RatioOf(input_.id) / 2}}};
+    if (is_prequantized())
+      return {.rounding = 0.5,
+              .gain = kShortMultiplierError,
+              .channels = {{.bias = RatioOf(input_.id) / 2}}};
     if (window.taps == Pair{}) {
       const double cells = static_cast<double>(input_.height()) * input_.width();
-      return {.rounding = Rounding(), .gain = std::abs(std::round(4096 / cells) * cells / 4096 - 1)};
+      return {.rounding = Rounding(),
+              .gain = std::abs(std::round(4096 / cells) * cells / 4096 - 1)};
     }
     const bool is_short = !layer_.is_wide() && window.stride == Pair{2, 2} && window.taps[0] <= 3;
     return {.rounding = Rounding(),
@@ -242,7 +263,9 @@ class PrecisionRules {
 }  // namespace
 
 noise::Precision PrecisionOf(const Subgraph& subgraph, const Net& net, const Layer& layer) {
-  return layer.output && !layer.inputs.empty() ? PrecisionRules(subgraph, net, layer, *layer.output).Of() : Precision();
+  return layer.output && !layer.inputs.empty()
+             ? PrecisionRules(subgraph, net, layer, *layer.output).Of()
+             : Precision();
 }
 
 }  // namespace bittrue::c7x

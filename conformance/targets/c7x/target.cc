@@ -98,7 +98,8 @@ Target C7xTarget() {
           "c7x-log-other-folder c7x-log-silent c7x-log-version c7x-mean-axes "
           "c7x-metadata-invalid c7x-metadata-missing c7x-mixed-nets c7x-net-invalid "
           "c7x-net-missing c7x-net-not-read c7x-net-truncated c7x-no-memory-plan "
-          "c7x-not-calibrated c7x-offload c7x-other-model c7x-pair-missing c7x-parent-folder "
+          "c7x-not-calibrated c7x-not-simulated c7x-offload c7x-other-model c7x-pair-missing "
+          "c7x-parent-folder "
           "c7x-partition-differs c7x-per-channel-fully-connected c7x-prequantized "
           "c7x-release-dependent c7x-scratch-differs c7x-several-subgraphs c7x-stale-pair "
           "c7x-sub-as-sum c7x-subgraph-limit c7x-tvm c7x-version",
