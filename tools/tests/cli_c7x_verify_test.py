@@ -1,4 +1,4 @@
-"""`verify` and `accuracy` on C7x nets, which come only within quantisation noise of their source."""
+"""`verify` and `accuracy` on C7x nets, which only come near their source."""
 
 import os
 import shutil
@@ -190,7 +190,7 @@ class SmallNets(CommandTest):
         return write_source(self.folder / "source.tflite", operators), artifacts
 
     def with_square(self, operator, kind):
-        """t1 = t0 * t0, and t2 is `operator` of both. The net has an element-wise `kind` for that."""
+        """t1 = t0 * t0, and t2 is `operator` of both, for which the net has this `kind`."""
         first, last = doubling(0, 2, 64)[:2], doubling(0, 2, 64)[3]
         layers = [
             *first,
