@@ -16,7 +16,7 @@ struct AccuracyOptions {
   std::shared_ptr<const Program> source;  // What the model was compiled from, and is named by.
   // Set for a model whose compiler quantises anew, even if no name is known.
   std::optional<accuracy::Namesakes> namesakes;
-  bool reset_every_frame = false;         // State otherwise lasts for a file.
+  bool reset_every_frame = false;  // State otherwise lasts for a file.
   bool maps = false;
   int threads = 1;  // They change no result. A model with state keeps to one.
   Progress progress;

@@ -72,8 +72,7 @@ void PairWalk::TraceBack(TensorId id, Pair& pair) const {
 // The roots that are computed from `given` ones, by layers up to `last`.
 std::set<TensorId> PairWalk::Descendants(const std::set<TensorId>& given, const Layer* last) const {
   std::set<TensorId> found;
-  for (std::vector<TensorId> open(given.begin(), given.end());
-       last != nullptr && !open.empty();) {
+  for (std::vector<TensorId> open(given.begin(), given.end()); last != nullptr && !open.empty();) {
     const TensorId id = open.back();
     open.pop_back();
     for (const size_t reader : original_.readers(id)) {
@@ -132,7 +131,8 @@ std::optional<Affine> PairWalk::Fit(TensorId id) {
   const ElementType type = quantized_.info(id).type;
   ScaleFit fit(type);
   for (size_t p = 0; p < exact_.size(); ++p) {
-    if (const auto reals = pairing_.Replay(pairing_.pairs.at(id), exact_[p], given_[p], float_session_))
+    if (const auto reals =
+            pairing_.Replay(pairing_.pairs.at(id), exact_[p], given_[p], float_session_))
       fit.Add(*reals, Decode({type}, given_[p][id]));
   }
   return fit.Result();

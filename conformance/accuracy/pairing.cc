@@ -160,7 +160,6 @@ class Pairer : public PairWalk {
     // Only the float model has fused the follower, so that one will be the partner.
     return misfit > kVeryClose && IsReadable(id, *twin) ? std::nullopt : twin;
   }
-
 };
 
 // A converter appends the type to the name of an input that it has quantised.

@@ -120,7 +120,8 @@ class RequantizedPairer : public PairWalk {
     const size_t variables = quantized_.Variables(layer).size();
     const std::vector<TensorId>& outputs = original_.program().outputs;
     const auto is_it = [&](TensorId output) { return original_.root(output) == candidate.tensor; };
-    return SameWork(id, candidate.tensor) || (IsOutput(id) && std::ranges::any_of(outputs, is_it)) ||
+    return SameWork(id, candidate.tensor) ||
+           (IsOutput(id) && std::ranges::any_of(outputs, is_it)) ||
            (candidate.depth == 1 && (variables > 1 || !layer.not_simulated.empty()) &&
             variables == original_.Variables(*original_.producer(candidate.tensor)).size());
   }
@@ -168,10 +169,16 @@ class RequantizedPairer : public PairWalk {
       if (runs && rated.related) keep(best, rated);
       if (IsBoundTo(id, candidate)) keep(bound, rated);
     }
-    if (unchanged && unchanged->related && !named && !(bound && layer.macs > 0)) keep(best, *unchanged);
+    if (unchanged && unchanged->related && !named && !(bound && layer.macs > 0))
+      keep(best, *unchanged);
     // Only much better values outweigh a name.
     if (named && !(best && best->misfit < std::min(named->misfit / 4, kVeryClose))) best = named;
-    if (!best) best = bound;
+    if (!best && bound) {
+      best = bound;
+      best->choice.guessed =
+          std::ranges::any_of(Trace(id, bound->choice).sources,
+                              [&](TensorId source) { return pairing_.pairs.at(source).guessed; });
+    }
     if (!best && IsOutput(id)) best = unchanged;
     if (!best || NextFitsBetter(id, *best)) return std::nullopt;
     return best->choice;
@@ -182,9 +189,8 @@ class RequantizedPairer : public PairWalk {
     for (const Layer& layer : original_.program().layers) {
       for (const TensorId other : layer.outputs) {
         if (IsFree(id, other) && SameWork(id, other)) {
-          return Choice{other,
-                        LayoutByShapes(quantized_.program().tensors[id], original_.info(other)),
-                        true};
+          return Choice{
+              other, LayoutByShapes(quantized_.program().tensors[id], original_.info(other)), true};
         }
       }
     }
@@ -204,8 +210,9 @@ class RequantizedPairer : public PairWalk {
     }
     const std::optional<Choice> nearby = Nearby(id, named);
     if (nearby || named) return nearby;
-    const bool has_candidate = std::ranges::any_of(
-        Candidates(id), [&](const Candidate& each) { return SameWork(id, each.tensor); });
+    const bool has_candidate = std::ranges::any_of(Candidates(id), [&](const Candidate& each) {
+      return SameWork(id, each.tensor) && IsPlausible(id, each.tensor);
+    });
     return has_candidate ? std::nullopt : Distant(id);
   }
 

@@ -66,7 +66,7 @@ void AddWeightErrors(const Precision& precision, const Reach& reach, const Reals
 
 // A zero point that went into a bias is multiplied as coarsely as the values are.
 void AddMultiplierErrors(double per_input, bool in_place, const Operand& operand,
- Reals& explained) {
+                         Reals& explained) {
   const auto zero_point = static_cast<float>(operand.zero_point);
   const auto error = [&](float steps) {
     return static_cast<float>(per_input) * std::max(std::abs(steps), std::abs(steps + zero_point));
@@ -88,7 +88,8 @@ Reals Explained(const Precision& precision, const std::vector<Operand>& operands
   if (precision.reach && !precision.channels.empty() && !operands.empty())
     AddWeightErrors(precision, *precision.reach, operands[0].steps, cut_off, explained);
   for (const Operand& operand : operands) {
-    if (precision.per_input > 0) AddMultiplierErrors(precision.per_input, precision.is_elementwise, operand, explained);
+    if (precision.per_input > 0)
+      AddMultiplierErrors(precision.per_input, precision.is_elementwise, operand, explained);
   }
   return explained;
 }
@@ -96,7 +97,7 @@ Reals Explained(const Precision& precision, const std::vector<Operand>& operands
 void Tally::Merge(const Tally& other) {
   values += other.values;
   errors += other.errors;
- doubtful += other.doubtful;
+  doubtful += other.doubtful;
   nonzero += other.nonzero;
   clipped += other.clipped;
   negative += other.negative;
@@ -110,6 +111,7 @@ void Tally::Merge(const Tally& other) {
     channels[c].errors += other.channels[c].errors;
     channels[c].unclipped += other.channels[c].unclipped;
     channels[c].sum += other.channels[c].sum;
+    channels[c].excess = std::max(channels[c].excess, other.channels[c].excess);
     channels[c].largest = std::max(channels[c].largest, other.channels[c].largest);
   }
   for (const Wrong& wrong : other.first) {
@@ -142,27 +144,32 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
                                          : precision.channels[index % precision.channels.size()];
     const double down = std::min(given.offset, 0.0), up = std::max(given.offset, 0.0);
     const double moved = trial.calibrated ? kMargin * given.moved : 0;
- const double fixed = kMargin * given.bias + moved + trial.extra + kFloatSteps;
+    const double fixed = kMargin * given.bias + moved + trial.extra + kFloatSteps;
     const double gain = kMargin * precision.gain + kFloatShare;
     Tally::Channel channel = tally.channels[index];
     for (size_t i = first; i < std::min(first + plane, stored.size()); ++i) {
       const double real = expected[i] * per_unit;
       if (!std::isfinite(real)) continue;
       const double limited = std::min(std::max(real, source_lowest), source_highest);
-      const double low = std::min(std::max(std::min(real, limited) + down, lowest), highest);
-      const double high = std::min(std::max(std::max(real, limited) + up, lowest), highest);
+      const double from = std::min(real, limited) + down, to = std::max(real, limited) + up;
+      const double low = std::min(std::max(from, lowest), highest);
+      const double high = std::min(std::max(to, lowest), highest);
       const double actual = is_float ? stored[i] * per_unit : stored[i] - zero_point;
       const double error =
           std::isnan(actual) ? INFINITY : actual - std::min(std::max(actual, low), high);
       const double size = std::abs(error);
-      const double slack = fixed + kMargin * trial.explained[i] +
+      const double noise = fixed + kMargin * trial.explained[i] +
                            gain * std::max(std::abs(high), std::abs(high + zero_point));
+      // A result that lies further beyond the range than the noise reaches must saturate.
+      const double overshoot = std::max({from - highest, lowest - to, 0.0});
+      const double slack = std::max(noise - overshoot, trial.extra + kFloatSteps);
       const bool clipped = real < lowest - 0.5 || real > highest + 0.5;
       ++tally.values;
       tally.nonzero += static_cast<int>(real != 0);
       tally.clipped += static_cast<int>(clipped);
       tally.negative += static_cast<int>(real < -0.5 && lowest == 0);
-      tally.telling += static_cast<int>(!clipped && std::abs(real) > precision.rounding + slack);
+      const bool tells = !clipped && std::abs(real) > precision.rounding + slack;
+      tally.telling += static_cast<int>(tells);
       tally.squares += size * size;
       tally.largest = std::max(tally.largest, size);
       const bool counts = !clipped && real != 0;
@@ -177,12 +184,13 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
       }
       if (excess <= slack) continue;
       ++tally.errors;
- tally.doubtful += static_cast<int>(excess <= slack + (kForceful - 1) * moved);
+      tally.doubtful += static_cast<int>(excess <= slack + (kForceful - 1) * moved);
       ++channel.errors;
+      channel.excess = std::max(channel.excess, excess - slack);
       if (beyond != nullptr) (*beyond)[i] = static_cast<float>(error);
       if (tally.first.size() < Differences::kListed) {
-        tally.first.push_back({static_cast<int64_t>(i), trial.frame, expected[i],
-                               static_cast<float>(actual * step)});
+        tally.first.push_back(
+            {static_cast<int64_t>(i), trial.frame, expected[i], static_cast<float>(actual * step)});
       }
     }
     tally.channels[index] = channel;

@@ -1,4 +1,5 @@
-// How far each value of a layer may lie from the real result, and a count of those that lie further.
+// How far each value of a layer may lie from the real result, and a count of those that lie
+// further.
 #pragma once
 
 #include "conformance/accuracy/flow.h"
@@ -27,6 +28,7 @@ struct Tally {
   struct Channel {
     int64_t errors = 0, unclipped = 0;
     double sum = 0, largest = 0;  // Of the unclipped values' errors, and of their magnitudes.
+    double excess = 0;            // The most by which a value is beyond its allowance.
   };
   struct Wrong {
     int64_t element = 0, frame = 0;
@@ -39,7 +41,8 @@ struct Tally {
   // that starts at 0, and those that are larger than their allowance.
   int64_t nonzero = 0, clipped = 0, negative = 0, telling = 0;
   double squares = 0, largest = 0;
-  // The greatest share of its allowance that a value uses, rounding aside; and that value's figures.
+  // The greatest share of its allowance that a value uses, rounding aside; and that value's
+  // figures.
   double used = -1, error = 0, allowance = 0;
   std::vector<Channel> channels;
   std::vector<Wrong> first;
@@ -51,7 +54,7 @@ struct Tally {
 struct Trial {
   const Precision& precision;
   const Reals& explained;
-  double extra = 0;  // Allowed beside that, in steps.
+  double extra = 0;         // Allowed beside that, in steps.
   bool calibrated = false;  // What calibration may do to a bias is allowed too.
   // Of a float tensor, the scale says what counts as a step.
   ElementType type = ElementType::kInt8;

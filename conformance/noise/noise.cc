@@ -22,7 +22,8 @@ std::shared_ptr<const Program> Runnable(const std::shared_ptr<const Program>& ma
   if (!marked->stops_at) return marked;
   std::set<TensorId> given;
   for (const Layer& layer : marked->layers) {
-    if (layer.basis == Basis::kUnsupported) given.insert(layer.outputs.begin(), layer.outputs.end());
+    if (layer.basis == Basis::kUnsupported)
+      given.insert(layer.outputs.begin(), layer.outputs.end());
   }
   return SkipUnknownLayers(marked, given, 1);
 }
@@ -38,7 +39,8 @@ int64_t ElementsOf(const Program& program) {
 int FramesToMake(const Program& source, const NoiseOptions& options) {
   constexpr int64_t kWork = 1 << 27;
   const int64_t cheap = kWork / (ElementsOf(source) + source.macs() / 64);
-  return CheckedFrames(source, options.frames.value_or(std::clamp<int64_t>(cheap, 1, kSampleFrames)));
+  return CheckedFrames(source,
+                       options.frames.value_or(std::clamp<int64_t>(cheap, 1, kSampleFrames)));
 }
 
 // The frames of the source in real numbers: the user's, or ones made up within the range that the
@@ -73,7 +75,8 @@ class RealFrames {
     constexpr int64_t kMostElements = 1 << 25;
     std::vector<Values> probes(1);
     Run(0, probes[0]);
-    if (ElementsOf(source_) <= kMostElements) RunMade(Make(2), made_ ? 1 : 0, probes.emplace_back());
+    if (ElementsOf(source_) <= kMostElements)
+      RunMade(Make(2), made_ ? 1 : 0, probes.emplace_back());
     session_.ResetState();
     return probes;
   }
@@ -119,8 +122,8 @@ std::set<TensorId> ShareBytes(const Program& source, accuracy::Pairing& pairing)
   return retyped;
 }
 
-void AllowForCalibration(const std::vector<Group>& groups, const Values& exact,
-                         Trials& trials, ComparisonReport& report) {
+void AllowForCalibration(const std::vector<Group>& groups, const Values& exact, Trials& trials,
+                         ComparisonReport& report) {
   std::vector<TensorId> ids;
   for (const Group& group : groups) {
     if (group.is_tried()) ids.push_back(group.tensor);
@@ -138,10 +141,11 @@ void AddNotes(const NoiseOptions& options, NoiseVerification& result) {
       "The compiler quantises anew, so a match means within quantisation noise, and not equal to "
       "the bit");
   if (!options.inputs) {
-    notes.push_back(fmt::format(
-        "The inputs are made up, from the seed {}. Real ones, with -i, saturate less", options.seed));
+    notes.push_back(
+        fmt::format("The inputs are made up, from the seed {}. Real ones, with -i, saturate less",
+                    options.seed));
   }
-  
+
   for (const std::string& warning : compiled.warnings) notes.push_back("Warning: " + warning);
   result.comparison.device_is_assumed =
       std::ranges::count(compiled.layers, Basis::kAssumed, &Layer::basis) > 0;
@@ -182,9 +186,9 @@ NoiseVerification VerifyWithinNoise(const std::shared_ptr<const graph::Model>& g
   PairRequantized(pairing, frames.Probes(), options.namesakes(*real.program(), *result.compiled));
 
   std::vector<noise::Group> groups = noise::GroupsOf(pairing, options.facts);
-  noise::Trials trials(real, pairing, options.facts,
-                       {options.seed, options.compare.threads, options.compare.map_differences,
-                        options.diagnose});
+  noise::Trials trials(
+      real, pairing, options.facts,
+      {options.seed, options.compare.threads, options.compare.map_differences, options.diagnose});
   accuracy::Values exact;
   for (int64_t frame = 0; frame < frames.count(); ++frame) {
     frames.Run(frame, exact);

@@ -25,10 +25,10 @@ struct Reach {
 // Errors are in steps of the layer's output. With all of them 0, it only moves values.
 struct Precision {
   struct Channel {
-    double weight = 0;  // What one step of a weight gives, times one step of an input.
+    double weight = 0;  // Twice the error of a weight, times one step of an input.
     double bias = 0;    // The most by which rounding the bias moves the output, either way.
     double offset = 0;  // What the layer is known to add, since it cannot hold its stored bias.
-    double moved = 0;  // How far calibration may have moved the bias on purpose.
+    double moved = 0;   // How far calibration may have moved the bias on purpose.
   };
 
   double rounding = 0;   // Of the result.

@@ -17,7 +17,8 @@ Bytes Dequantized(const graph::Tensor& constant) {
   const TensorInfo& info = constant.info;
   const auto& [channels, axis] = info.quantization;
   const bool per_channel = channels.size() > 1 && axis >= 0 && axis < info.rank();
-  const int64_t inner = per_channel ? Strides(info.shape)[axis] : std::max<int64_t>(info.elements(), 1);
+  const int64_t inner =
+      per_channel ? Strides(info.shape)[axis] : std::max<int64_t>(info.elements(), 1);
   accuracy::Reals reals(info.elements());
   VisitType(info.type, [&]<class T>(T) {
     for (size_t first = 0, run = 0; first < reals.size(); first += inner, ++run) {
@@ -53,7 +54,8 @@ RealModel::RealModel(const std::shared_ptr<const graph::Model>& graph,
     for (int index = 0; index < std::ssize(subgraph.operators); ++index) {
       graph::Operator& op = subgraph.operators[index];
       const auto is_float = [&](int id) {
-        return id >= 0 && subgraph.tensors[id].unsupported.empty() && subgraph.tensors[id].info.type == ElementType::kFloat32;
+        return id >= 0 && subgraph.tensors[id].unsupported.empty() &&
+               subgraph.tensors[id].info.type == ElementType::kFloat32;
       };
       // One that widens float16 weights still has its work.
       if (!TraitsOf(op.name).converts || !std::ranges::all_of(op.inputs, is_float)) continue;

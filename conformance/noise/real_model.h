@@ -12,7 +12,8 @@ namespace bittrue::noise {
 class RealModel {
  public:
   // `source` is the program of `graph`. Both programs have the same layers, in the same order.
-  RealModel(const std::shared_ptr<const graph::Model>& graph, std::shared_ptr<const Program> source);
+  RealModel(const std::shared_ptr<const graph::Model>& graph,
+            std::shared_ptr<const Program> source);
 
   const std::shared_ptr<const Program>& program() const { return program_; }
   // With the same tensors and layers. Null if the model has no such operator.

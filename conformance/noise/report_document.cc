@@ -17,12 +17,14 @@ using report::Status;
 
 constexpr const char* kLegend =
     "Errors are in steps of the compiled layer's output, with both layers on the same inputs. The "
-    "error and the allowance are those of the value that is nearest its limit, or furthest past it.";
+    "error and the allowance are those of the value that is nearest its limit, or furthest past "
+    "it.";
 
 std::string CompiledLayers(const LayerNoise& noise) {
-  return Join(Mapped(noise.compiled,
-                     [](const Layer* layer) { return fmt::format("{} {}", layer->index, layer->op); }),
-              ", ");
+  return Join(
+      Mapped(noise.compiled,
+             [](const Layer* layer) { return fmt::format("{} {}", layer->index, layer->op); }),
+      ", ");
 }
 
 std::string Excess(const TensorComparison& tensor, const LayerNoise& noise) {
@@ -48,7 +50,8 @@ report::Row ResultOf(const TensorComparison& tensor, const LayerNoise& noise) {
                            noise.allowance));
   }
   const Proof proof = tensor.proof.value_or(Proof());
-  const std::string with = fmt::format("with layer {}", proof.judged_with.value_or(tensor.layer->index));
+  const std::string with =
+      fmt::format("with layer {}", proof.judged_with.value_or(tensor.layer->index));
   return proof.standing == Proof::Standing::kWrong
              ? row(Status::kWarning, "in a faulty group", "It was judged " + with)
              : row(Status::kPass, "fused", "It was judged " + with);
@@ -69,7 +72,9 @@ report::Row RowOf(const NoiseVerification& verification, size_t k) {
     row.details.insert(row.details.begin(), CauseTitle({cause.id, {*row.layer}, cause.confirmed}));
     causes = cause.id + (Standing(cause) == "possible" ? " (possible)" : "");
   }
-  const auto figure = [&](double value) { return noise.measured ? report::Cell(value) : report::Cell(); };
+  const auto figure = [&](double value) {
+    return noise.measured ? report::Cell(value) : report::Cell();
+  };
   row.cells = {int64_t{tensor.layer->index},
                tensor.layer->op,
                int64_t{stored.index},
@@ -98,7 +103,8 @@ void AddFirstMismatch(const NoiseVerification& verification, Document& document)
   const ProgramTensor& stored = comparison.program->tensors[first->tensor];
   Table table({"coordinates", ">source", ">compiled"});
   for (const Difference& difference : first->cumulative.first)
-    table.Add({FormatPlace(document, difference), Format(difference.expected), Format(difference.actual)});
+    table.Add({FormatPlace(document, difference), Format(difference.expected),
+               Format(difference.actual)});
   document.sections.push_back(
       {Status::kFail,
        "First mismatch: " + Describe(*first->layer),
@@ -110,35 +116,42 @@ void AddFirstMismatch(const NoiseVerification& verification, Document& document)
 
 void AddTable(const NoiseVerification& verification, Document& document) {
   if (verification.noise.empty()) return;
-  Table table({">layer", "operator", "compiled as", ">rms", ">error", ">allowed", ">used", ">saturated", ""});
+  Table table({">layer", "operator", "compiled as", ">rms", ">error", ">allowed", ">used",
+               ">saturated", ""});
   for (size_t k = 0; k < verification.noise.size(); ++k) {
     const TensorComparison& tensor = verification.comparison.layers[k];
     const LayerNoise& noise = verification.noise[k];
     const report::Row& row = document.rows[k];
-    const auto figure = [&](double value) { return noise.measured ? fmt::format("{:.2f}", value) : "-"; };
+    const auto figure = [&](double value) {
+      return noise.measured ? fmt::format("{:.2f}", value) : "-";
+    };
     const std::optional<int> with = tensor.proof ? tensor.proof->judged_with : std::nullopt;
     table.Add({tensor.layer->index, tensor.layer->op, with ? "" : CompiledLayers(noise),
                figure(noise.rms), figure(noise.error), figure(noise.allowance),
- noise.measured ? fmt::format("{:.0f}%", 100 * noise.used) : "-",
- noise.measured ? fmt::format("{:.1f}%", 100 * noise.saturated) : "-",
-               with                         ? fmt::format("judged with layer {}", *with)
+               noise.measured ? fmt::format("{:.0f}%", 100 * noise.used) : "-",
+               noise.measured ? fmt::format("{:.1f}%", 100 * noise.saturated) : "-",
+               with                          ? fmt::format("judged with layer {}", *with)
                : row.status == Status::kPass ? ""
                                              : row.result},
               row.status >= Status::kWarning ? ToneOf(row.status) : Tone::kPlain);
   }
   document.AddDigest(
       {std::move(table),
-       {"  In steps of the compiled layer's output, with both layers on the same inputs", Tone::kFaint},
-       {"  error, allowed: of the value that is nearest its limit, or furthest past it", Tone::kFaint},
- {"  used: its share of what is allowed beyond the rounding of the result", Tone::kFaint},
+       {"  In steps of the compiled layer's output, with both layers on the same inputs",
+        Tone::kFaint},
+       {"  error, allowed: of the value that is nearest its limit, or furthest past it",
+        Tone::kFaint},
+       {"  used: its share of what is allowed beyond the rounding of the result", Tone::kFaint},
        ""});
 }
 
 void AddCauses(const NoiseVerification& verification, Document& document) {
   const std::vector<int> faulty = verification.comparison.faulty_layers();
   if (!faulty.empty()) {
-    document.sections.push_back(
-        {.status = Status::kFail, .title = "Faulty layers", .parts = {FormatRanges(faulty)}, .run_in = true});
+    document.sections.push_back({.status = Status::kFail,
+                                 .title = "Faulty layers",
+                                 .parts = {FormatRanges(faulty)},
+                                 .run_in = true});
   }
   for (const Cause& cause : verification.diagnosis.causes) {
     const std::vector<std::string> lines = CauseLines(cause);
@@ -170,7 +183,8 @@ std::string Summary(const NoiseVerification& verification) {
   if (counts[kOnCpu] > 0) text += fmt::format(", {} on the CPU", counts[kOnCpu]);
   text += fmt::format(", {} not judged.", counts[kNotJudged]);
   if (worst.empty()) text = "No layer was judged.";
-  if (comparison.device_is_assumed) text += " The second model's simulation rests on an assumed rule.";
+  if (comparison.device_is_assumed)
+    text += " The second model's simulation rests on an assumed rule.";
   return text;
 }
 

@@ -8,7 +8,9 @@ namespace {
 
 report::Json NoiseJson(const LayerNoise& noise) {
   using report::Json;
-  const auto figure = [&](double value) { return noise.measured ? report::Magnitude(value) : Json(); };
+  const auto figure = [&](double value) {
+    return noise.measured ? report::Magnitude(value) : Json();
+  };
   Json compiled = Json::array();
   for (const Layer* layer : noise.compiled)
     compiled.push_back({{"index", layer->index}, {"op", layer->op}, {"basis", Name(layer->basis)}});

@@ -63,13 +63,14 @@ Fault FaultOf(const Findings& findings, const Tally& total) {
   const auto is_shifted = [&](int c) {
     const Tally::Channel& channel = clearest(c);
     return channel.errors > 0 && std::abs(mean(channel)) > 0.4 * (channel.largest - 1) &&
-           channel.largest > 0.5 * total.channels[c].largest - 2;
+           channel.largest > 0.5 * total.channels[c].excess;
   };
   const std::string channels =
       wrong.size() > 8 ? fmt::format("{} of {} channels", wrong.size(), total.channels.size())
                        : FormatRanges("channel", wrong);
   if (!std::ranges::all_of(wrong, is_shifted)) return {"the error is in " + channels};
-  if (wrong.size() > 1) return {channels + " are each off by a constant, as from wrong biases", true};
+  if (wrong.size() > 1)
+    return {channels + " are each off by a constant, as from wrong biases", true};
   return {fmt::format("{} is off by {:+.2f} steps in the mean, as from a wrong bias", channels,
                       mean(clearest(wrong[0]))),
           true};
@@ -88,7 +89,8 @@ class RowMaker {
   void Make() {
     for (const Group& group : outcome_.groups) {
       judged_.push_back(Assess(group));
-      for (const size_t layer : pair(group).float_layers) covering_.emplace(layer, judged_.size() - 1);
+      for (const size_t layer : pair(group).float_layers)
+        covering_.emplace(layer, judged_.size() - 1);
     }
     for (const Layer& layer : real_.program().layers) {
       for (size_t k = 0; k < layer.outputs.size(); ++k) {
@@ -105,10 +107,12 @@ class RowMaker {
 
   // Why its errors prove nothing, or an empty string.
   std::string Doubt(const accuracy::Pair& paired) const {
-    if (paired.guessed) return "it differs from the compiled layer that is most like it, but may not be its source";
+    if (paired.guessed)
+      return "it differs from the compiled layer that is most like it, but may not be its source";
     for (const TensorId id : paired.sources) {
       if (outcome_.retyped.contains(real_.root(pairing_.pairs.at(id).partner)))
-        return "it differs, but the compiled model takes its input in another type, and may normalise it";
+        return "it differs, but the compiled model takes its input in another type, and may "
+               "normalise it";
     }
     return "";
   }
@@ -116,7 +120,8 @@ class RowMaker {
   LayerNoise Assess(const Group& group) const {
     const accuracy::Pair& paired = pair(group);
     LayerNoise noise{.remark = group.obstacle};
-    for (const size_t layer : paired.layers) noise.compiled.push_back(&pairing_.quantized.layer(layer));
+    for (const size_t layer : paired.layers)
+      noise.compiled.push_back(&pairing_.quantized.layer(layer));
     if (group.on_cpu) noise.standing = Standing::kOnCpu;
     if (!group.is_tried()) return noise;
     const Tally total = group.findings.total();
@@ -129,7 +134,9 @@ class RowMaker {
     noise.saturated = Share(own.clipped, own.nonzero);
     if (total.errors > 0) {
       const Fault fault = FaultOf(group.findings, total);
-      noise.remark = fault.is_of_biases && total.doubtful == total.errors ? fault.text + ", which calibration may have done" : Doubt(paired);
+      noise.remark = fault.is_of_biases && total.doubtful == total.errors
+                         ? fault.text + ", which calibration may have done"
+                         : Doubt(paired);
       if (!noise.remark.empty()) return noise;
       noise.standing = Standing::kBeyond;
       noise.remark = fault.text;
@@ -178,7 +185,8 @@ class RowMaker {
     const int64_t count = std::max<int64_t>(ElementCount(shape), 1);
     for (const Tally::Wrong& wrong : total.first) {
       const int64_t element = pair(group).layout.PartnerIndex(wrong.element) % count;
-      found.first.push_back({wrong.frame, Coordinates(shape, element), wrong.expected, wrong.actual});
+      found.first.push_back(
+          {wrong.frame, Coordinates(shape, element), wrong.expected, wrong.actual});
     }
     row.elements = total.values;
     row.isolated = row.cumulative = found;
@@ -203,10 +211,13 @@ class RowMaker {
     } else if (const std::optional<size_t> covering = CoveringGroup(position)) {
       const LayerNoise& whole = judged_[*covering];
       const std::optional<size_t> last = outcome_.groups[*covering].layer;
-      noise = {whole.standing == Standing::kOnCpu ? Standing::kOnCpu : Standing::kFused, whole.compiled};
-      if (whole.standing == Standing::kNotJudged) noise = {whole.standing, whole.compiled, whole.remark};
+      noise = {whole.standing == Standing::kOnCpu ? Standing::kOnCpu : Standing::kFused,
+               whole.compiled};
+      if (whole.standing == Standing::kNotJudged)
+        noise = {whole.standing, whole.compiled, whole.remark};
       if (noise.standing == Standing::kFused && last) {
-        const bool is_wrong = whole.standing == Standing::kBeyond && !real_.layer(position).reshapes;
+        const bool is_wrong =
+            whole.standing == Standing::kBeyond && !real_.layer(position).reshapes;
         row.proof = {.standing = is_wrong ? Proof::Standing::kWrong : Proof::Standing::kTested,
                      .judged_with = source_.layers[*last].index};
       }
@@ -223,11 +234,13 @@ class RowMaker {
     for (size_t k = 0; k < result_.noise.size(); ++k) {
       if (result_.noise[k].standing != Standing::kNotJudged) continue;
       const Layer& layer = *report_.layers[k].layer;
-      if (unjudged.empty()) first = fmt::format("{} was not judged: {}", Describe(layer), result_.noise[k].remark);
+      if (unjudged.empty())
+        first = fmt::format("{} was not judged: {}", Describe(layer), result_.noise[k].remark);
       if (unjudged.empty() || unjudged.back() != layer.index) unjudged.push_back(layer.index);
     }
     if (unjudged.size() > 1)
-      first += fmt::format(". Also not judged: {}", FormatRanges("layer", {unjudged.begin() + 1, unjudged.end()}));
+      first += fmt::format(". Also not judged: {}",
+                           FormatRanges("layer", {unjudged.begin() + 1, unjudged.end()}));
     if (!unjudged.empty()) return Printable(first);
     const Program& compiled = pairing_.quantized.program();
     std::set<size_t> tried;
@@ -238,7 +251,8 @@ class RowMaker {
     for (const Layer& layer : compiled.layers) {
       if (!layer.outputs.empty() && pairing_.quantized.varies(layer.outputs[0]) &&
           !tried.contains(pairing_.quantized.position(layer)))
-        return fmt::format("the compiled {} could not be paired with any of the source's", Describe(layer));
+        return fmt::format("the compiled {} could not be paired with any of the source's",
+                           Describe(layer));
     }
     for (size_t k = 0; k < source_.outputs.size(); ++k) {
       const auto gives_it = [&](TensorId id) {
@@ -271,7 +285,8 @@ class RowMaker {
     };
     note(saturated, fmt::format("up to {:.0f}% of the results lie beyond the calibrated range, and "
                                 "saturate. That is no fault of the compiler, but costs accuracy on "
-                                "such inputs", 100 * most));
+                                "such inputs",
+                                100 * most));
     note(cut_off, "calibration has cut off the largest weights. What they lose is allowed for");
     note(approximated, "the device only approximates the rule that was simulated");
     const Program& compiled = pairing_.quantized.program();
@@ -304,7 +319,9 @@ class RowMaker {
       }
       if (has_weights) wrong_weighted.push_back(index);
       const std::string& how = judged_[k].remark;
-      causes.push_back({how.empty() ? "unknown" : "parameter-differs", {index}, false,
+      causes.push_back({how.empty() ? "unknown" : "parameter-differs",
+                        {index},
+                        false,
                         how.empty() ? "its error is more than its scales explain" : how,
                         "Check that the net was built from this source, and is whole. If so, keep "
                         "the operator off the accelerator, or try another release."});
@@ -358,6 +375,8 @@ std::vector<Group> GroupsOf(const accuracy::Pairing& pairing, const CompilerFact
   return groups;
 }
 
-void AddRows(const Outcome& outcome, NoiseVerification& result) { RowMaker(outcome, result).Make(); }
+void AddRows(const Outcome& outcome, NoiseVerification& result) {
+  RowMaker(outcome, result).Make();
+}
 
 }  // namespace bittrue::noise

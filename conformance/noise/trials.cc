@@ -18,7 +18,8 @@ Bytes Sparse(const Coding& coding, size_t count, int spacing, double share, Rand
   const accuracy::Extremes ends = RealLimits(coding);
   Reals reals(std::min(count, kPeriod));
   for (float& real : reals) {
-    if (random.OneIn(spacing)) real = static_cast<float>(share * random.Real(ends.lowest, ends.highest));
+    if (random.OneIn(spacing))
+      real = static_cast<float>(share * random.Real(ends.lowest, ends.highest));
   }
   const Bytes period = Encode(coding, reals);
   Bytes stored(count * SizeOf(coding.type));
@@ -57,13 +58,14 @@ const Precision& Trials::PrecisionAt(size_t position) const {
 }
 
 void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
- const accuracy::Values& exact) {
- constexpr double kQuietShare = 1.0 / 16;
- constexpr int64_t kTermsInUse = 4, kWidestSpacing = 64;
+                       const accuracy::Values& exact) {
+  constexpr double kQuietShare = 1.0 / 16;
+  constexpr int64_t kTermsInUse = 4, kWidestSpacing = 64;
   int64_t terms = 1;
   for (const size_t position : pair.layers)
     terms = std::max(terms, PrecisionAt(position).reach.value_or(Reach()).terms());
-  const auto spacing = static_cast<int>(std::clamp<int64_t>(terms / kTermsInUse, 1, kWidestSpacing));
+  const auto spacing =
+      static_cast<int>(std::clamp<int64_t>(terms / kTermsInUse, 1, kWidestSpacing));
   // Two forms of one tensor get the same values: those of the coarser.
   std::vector<TensorId> sources(pair.sources.begin(), pair.sources.end());
   std::ranges::stable_sort(sources, std::greater(), [&](TensorId id) {
@@ -82,7 +84,8 @@ void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
       given_[id] = input.layout.FromPartner(Encode(input.coding, reals), input.coding.type);
     } else if (stimulus != Stimulus::kOwn && takes_any) {
       const Coding ours{input.coding.type, input.coding.affine.value_or(Affine())};
-      given_[id] = Sparse(ours, pairing_.quantized.info(id).elements(), spacing,
+      given_[id] = Sparse(ours, pairing_.quantized.info(id).elements(),
+                          stimulus == Stimulus::kDense ? 1 : spacing,
                           stimulus == Stimulus::kQuiet ? kQuietShare : 1, random_);
       if (!is_real) given_[id] = Recode(theirs, ours, Recode(ours, theirs, given_[id]));
     } else {
@@ -123,7 +126,9 @@ bool Trials::RunLayers(const accuracy::Pair& pair, Nudge nudge) {
       Reals reals = Decode(coding, given_[id]);
       const accuracy::Extremes ends = RealLimits(coding);
       if (nudge == Nudge::kNone) {
-        const auto clips = [&](float x) { return x == ends.highest || (x == ends.lowest && x != 0); };
+        const auto clips = [&](float x) {
+          return x == ends.highest || (x == ends.lowest && x != 0);
+        };
         if (std::ranges::any_of(reals, clips)) return false;
         continue;
       }
@@ -135,8 +140,8 @@ bool Trials::RunLayers(const accuracy::Pair& pair, Nudge nudge) {
       for (size_t i = 0; i < reals.size(); ++i) {
         const double steps = std::ceil(precision.rounding + bias + explained[i] +
                                        precision.gain * std::abs(reals[i]) / step);
-        reals[i] += static_cast<float>(
-            (nudge == Nudge::kUp || random_.OneIn(2) ? steps : -steps) * step);
+        reals[i] +=
+            static_cast<float>((nudge == Nudge::kUp || random_.OneIn(2) ? steps : -steps) * step);
       }
       given_[id] = Encode(coding, reals);
     }
@@ -190,7 +195,7 @@ std::vector<double> Trials::CutOff(const accuracy::Pair& pair) const {
       if (lost <= 0) continue;
       ++outliers;
       double& most = losses[channels_first ? i / reach.terms() : i % reach.outputs];
- most = std::max(most, lost);
+      most = std::max(most, lost);
     }
     if (outliers == 0 || 10 * outliers > count) return {};
     for (size_t c = 0; c < losses.size(); ++c) {
@@ -215,10 +220,13 @@ Affine Trials::StepOf(TensorId id) const {
 
 void Trials::Run(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
                  Findings& findings) {
- std::vector<Stimulus> stimuli = {Stimulus::kOwn};
- for (int64_t round = frame == 0 ? RoundsFor(id) : 0; round > 0; --round)
- stimuli.insert(stimuli.end(), {Stimulus::kQuiet, Stimulus::kSparse});
- Try(id, exact, frame, tolerance, stimuli, findings);
+  std::vector<Stimulus> stimuli = {Stimulus::kOwn};
+  for (int64_t round = frame == 0 ? RoundsFor(id) : 0; round > 0; --round)
+    stimuli.insert(stimuli.end(), {Stimulus::kQuiet, Stimulus::kSparse});
+  if (frame == 0 &&
+      PrecisionAt(*pairing_.pairs.at(id).layers.rbegin()).reach.value_or(Reach()).terms() > 1)
+    stimuli.push_back(Stimulus::kDense);
+  Try(id, exact, frame, tolerance, stimuli, findings);
 }
 
 // Enough for each weight to meet some input, as far as that is cheap.
@@ -232,7 +240,7 @@ int64_t Trials::RoundsFor(TensorId id) const {
 }
 
 void Trials::Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
- const std::vector<Stimulus>& stimuli, Findings& findings) {
+                 const std::vector<Stimulus>& stimuli, Findings& findings) {
   const accuracy::Pair& pair = pairing_.pairs.at(id);
   const ProgramTensor& tensor = pairing_.quantized.program().tensors[id];
   const size_t last = *pair.layers.rbegin();
@@ -246,7 +254,8 @@ void Trials::Try(TensorId id, const accuracy::Values& exact, int64_t frame, doub
     const Reals explained = ExplainedAt(last, id, cut_off);
     const Trial trial{PrecisionAt(last),
                       explained,
-                      *carried + tolerance, calibrated_,
+                      *carried + tolerance,
+                      calibrated_,
                       tensor.info.type,
                       affine,
                       source_.Limits(pairing_.original.root(pair.partner)),

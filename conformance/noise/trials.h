@@ -14,11 +14,12 @@ enum class Stimulus {
   kOwn,     // The source's own inputs of that layer, in each frame.
   kQuiet,   // A few small random values, on which only a bias matters.
   kSparse,  // A few random values over the whole range, which single out weights.
+  kDense,   // All values random, which drives the results to both ends of their range.
 };
 
 // What is known of a pair so far.
 struct Findings {
-  std::array<Tally, 3> by_stimulus;
+  std::array<Tally, 4> by_stimulus;
   std::map<size_t, Tally> misread;  // Against the source as each misreading would have it.
   std::shared_ptr<DifferenceMap> map;
   bool weights_cut_off = false;
@@ -50,9 +51,10 @@ class Trials {
 
   const Precision& PrecisionAt(size_t position) const;
   void Stimulate(const accuracy::Pair& pair, Stimulus stimulus, const accuracy::Values& exact);
- int64_t RoundsFor(TensorId id) const;
- void Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance, const std::vector<Stimulus>& stimuli, Findings& findings);
- Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
+  int64_t RoundsFor(TensorId id) const;
+  void Try(TensorId id, const accuracy::Values& exact, int64_t frame, double tolerance,
+           const std::vector<Stimulus>& stimuli, Findings& findings);
+  Reals ExplainedAt(size_t position, TensorId output, const std::vector<double>& cut_off) const;
   bool RunLayers(const accuracy::Pair& pair, Nudge nudge);
   std::optional<double> RunWithCarried(TensorId id, const Affine& affine);
   std::vector<double> CutOff(const accuracy::Pair& pair) const;

@@ -126,6 +126,16 @@ class IResNet(CommandTest):
         self.net.shift(CONVOLUTION[0], "multipliers", 2, "B", 25)
         self.require_only(CONVOLUTION)
 
+    def test_a_shift_does_not_widen_its_own_allowance(self):
+        self.net.shift(
+            CONVOLUTION[0], "shifts", 3, "B", self.net.get(CONVOLUTION[0], "shifts", 3, "B")
+        )
+        self.require_only(CONVOLUTION)
+
+    def test_a_limit_that_the_frames_do_not_reach(self):
+        self.net.shift(CONVOLUTION[0], "highest", 0, "i", 37)
+        self.require_only(CONVOLUTION)
+
     def test_a_slope(self):
         self.net.shift(PRELU[0], "slopes", 4, "b", 20)
         self.require_only(PRELU)

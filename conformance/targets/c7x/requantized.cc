@@ -77,7 +77,7 @@ noise::CompilerFacts FactsOf(const Model& model, const Program& program) {
       if (layer.unmodelled && !layer.maps_values) precision.rounding += layer.unmodelled->absolute;
     }
     if (facts.misreadings.empty()) facts.misreadings = {SubAsSum(net)};
-    }
+  }
   return facts;
 }
 

@@ -16,7 +16,8 @@ using enum ElementType;
 using Reals = std::vector<float>;
 
 Reals ChannelsLast(const Reals& values, int64_t channels, int64_t plane) {
-  return accuracy::Decode({}, accuracy::Layout{channels, plane}.ToPartner(AsBytes(values), kFloat32));
+  return accuracy::Decode({},
+                          accuracy::Layout{channels, plane}.ToPartner(AsBytes(values), kFloat32));
 }
 
 double Distance(const Reals& a, const Reals& b) {
@@ -130,8 +131,9 @@ class SourceMatcher {
                       Account::Use::kNoise);
       } else if (ElementCount(CheckedShape({shape.begin(), shape.end()})) !=
                  source_.info(id).elements()) {
-        traces_.Leave(*files, fmt::format("it is {}, but the source's '{}' is {}", ToString(shape),
-                                          bittrue::Shorten(layer.name), ToString(source_.info(id).shape)));
+        traces_.Leave(*files,
+                      fmt::format("it is {}, but the source's '{}' is {}", ToString(shape),
+                                  bittrue::Shorten(layer.name), ToString(source_.info(id).shape)));
       } else {
         pairs[files->bands[0].path.parent_path() / ToString(shape)][files->floats ? 1 : 0] = files;
       }

@@ -84,13 +84,14 @@ Result VerifyRequantized(const Requantizer& compiler, const api::VerifyRequest& 
   Require(TargetOf(*source).runs_source_models && source_model->stored_graph() != nullptr,
           "{}: expected the model that {} was compiled from, found a compiled one", given.model,
           given.compiled);
-  const std::unique_ptr<Model> model =
-      compiler.load({.model = given.compiled, .tidl = given.tidl, .stream = given.stream}, given.model);
+  const std::unique_ptr<Model> model = compiler.load(
+      {.model = given.compiled, .tidl = given.tidl, .stream = given.stream}, given.model);
   const std::shared_ptr<const Program> compiled = model->Compile(CompileOptionsOf(given, true));
   reports.ProtectInputs(source->files);
   reports.ProtectInputs(compiled->files);
   options.facts = compiler.facts(*model, *compiled);
-  const auto report = Shared(VerifyWithinNoise(source_model->stored_graph(), source, compiled, options));
+  const auto report =
+      Shared(VerifyWithinNoise(source_model->stored_graph(), source, compiled, options));
   return Conclude(ResultOf(report), report->comparison, given, reports);
 }
 
