@@ -173,7 +173,12 @@ class RequantizedPairer : public PairWalk {
       keep(best, *unchanged);
     // Only much better values outweigh a name.
     if (named && !(best && best->misfit < std::min(named->misfit / 4, kVeryClose))) best = named;
-    if (!best) best = bound;
+    if (!best && bound) {
+      best = bound;
+      best->choice.guessed =
+          std::ranges::any_of(Trace(id, bound->choice).sources,
+                              [&](TensorId source) { return pairing_.pairs.at(source).guessed; });
+    }
     if (!best && IsOutput(id)) best = unchanged;
     if (!best || NextFitsBetter(id, *best)) return std::nullopt;
     return best->choice;
@@ -205,8 +210,9 @@ class RequantizedPairer : public PairWalk {
     }
     const std::optional<Choice> nearby = Nearby(id, named);
     if (nearby || named) return nearby;
-    const bool has_candidate = std::ranges::any_of(
-        Candidates(id), [&](const Candidate& each) { return SameWork(id, each.tensor); });
+    const bool has_candidate = std::ranges::any_of(Candidates(id), [&](const Candidate& each) {
+      return SameWork(id, each.tensor) && IsPlausible(id, each.tensor);
+    });
     return has_candidate ? std::nullopt : Distant(id);
   }
 

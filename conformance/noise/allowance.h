@@ -28,6 +28,7 @@ struct Tally {
   struct Channel {
     int64_t errors = 0, unclipped = 0;
     double sum = 0, largest = 0;  // Of the unclipped values' errors, and of their magnitudes.
+    double excess = 0;            // The most by which a value is beyond its allowance.
   };
   struct Wrong {
     int64_t element = 0, frame = 0;

@@ -63,7 +63,7 @@ Fault FaultOf(const Findings& findings, const Tally& total) {
   const auto is_shifted = [&](int c) {
     const Tally::Channel& channel = clearest(c);
     return channel.errors > 0 && std::abs(mean(channel)) > 0.4 * (channel.largest - 1) &&
-           channel.largest > 0.5 * total.channels[c].largest - 2;
+           channel.largest > 0.5 * total.channels[c].excess;
   };
   const std::string channels =
       wrong.size() > 8 ? fmt::format("{} of {} channels", wrong.size(), total.channels.size())

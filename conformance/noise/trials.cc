@@ -84,7 +84,8 @@ void Trials::Stimulate(const accuracy::Pair& pair, Stimulus stimulus,
       given_[id] = input.layout.FromPartner(Encode(input.coding, reals), input.coding.type);
     } else if (stimulus != Stimulus::kOwn && takes_any) {
       const Coding ours{input.coding.type, input.coding.affine.value_or(Affine())};
-      given_[id] = Sparse(ours, pairing_.quantized.info(id).elements(), spacing,
+      given_[id] = Sparse(ours, pairing_.quantized.info(id).elements(),
+                          stimulus == Stimulus::kDense ? 1 : spacing,
                           stimulus == Stimulus::kQuiet ? kQuietShare : 1, random_);
       if (!is_real) given_[id] = Recode(theirs, ours, Recode(ours, theirs, given_[id]));
     } else {
@@ -222,6 +223,9 @@ void Trials::Run(TensorId id, const accuracy::Values& exact, int64_t frame, doub
   std::vector<Stimulus> stimuli = {Stimulus::kOwn};
   for (int64_t round = frame == 0 ? RoundsFor(id) : 0; round > 0; --round)
     stimuli.insert(stimuli.end(), {Stimulus::kQuiet, Stimulus::kSparse});
+  if (frame == 0 &&
+      PrecisionAt(*pairing_.pairs.at(id).layers.rbegin()).reach.value_or(Reach()).terms() > 1)
+    stimuli.push_back(Stimulus::kDense);
   Try(id, exact, frame, tolerance, stimuli, findings);
 }
 

@@ -1,4 +1,4 @@
-"""`verify` and `accuracy` on C7x nets, which come only within quantisation noise of their source."""
+"""`verify` and `accuracy` on C7x nets, which only come near their source."""
 
 import os
 import shutil
@@ -126,6 +126,16 @@ class IResNet(CommandTest):
         self.net.shift(CONVOLUTION[0], "multipliers", 2, "B", 25)
         self.require_only(CONVOLUTION)
 
+    def test_a_shift_does_not_widen_its_own_allowance(self):
+        self.net.shift(
+            CONVOLUTION[0], "shifts", 3, "B", self.net.get(CONVOLUTION[0], "shifts", 3, "B")
+        )
+        self.require_only(CONVOLUTION)
+
+    def test_a_limit_that_the_frames_do_not_reach(self):
+        self.net.shift(CONVOLUTION[0], "highest", 0, "i", 37)
+        self.require_only(CONVOLUTION)
+
     def test_a_slope(self):
         self.net.shift(PRELU[0], "slopes", 4, "b", 20)
         self.require_only(PRELU)
@@ -190,7 +200,7 @@ class SmallNets(CommandTest):
         return write_source(self.folder / "source.tflite", operators), artifacts
 
     def with_square(self, operator, kind):
-        """t1 = t0 * t0, and t2 is `operator` of both. The net has an element-wise `kind` for that."""
+        """t1 = t0 * t0, and t2 is `operator` of both, for which the net has this `kind`."""
         first, last = doubling(0, 2, 64)[:2], doubling(0, 2, 64)[3]
         layers = [
             *first,
