@@ -198,7 +198,9 @@ class Comparing(TwoSubgraphs):
         output = self.write("traces/output_0.bin", floats(RESULT))
         self.compare(0)
         output.write_bytes(floats([x + 1 for x in RESULT]))
-        self.compare(1)
+        # The CPU's kernels may round otherwise, and the second net enlarge that.
+        self.assertIn("layer 1", self.compare(3)["inconclusive_reason"])
+        self.compare(1, "--arithmetic", "tflite")
 
     def test_the_plain_base_leaves_the_last_subgraph(self):
         files = self.trace(plain=True)

@@ -308,6 +308,7 @@ class SmallNets(CommandTest):
 @unittest.skipUnless(
     ZERO_DCE.is_dir() or os.environ.get("BITTRUE_REQUIRE_DATA"), "BITTRUE_DATA has no Zero-DCE"
 )
+@unittest.skipIf("ASAN_OPTIONS" in os.environ, "these take ten minutes under the sanitizers")
 class RealNets(CommandTest):
     def require_subtractions(self, compilation, artifacts, *more):
         source = ZERO_DCE / compilation / "model/zero_dce_model.tflite"
