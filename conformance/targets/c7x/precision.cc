@@ -248,6 +248,9 @@ class PrecisionRules {
                             : is_stored ? largest / INT8_MAX
                                         : Shifted();
       bias += is_stored ? precision.per_input : 0;
+      // Weights of 16 bits need not make up for the multiplier, whose error is in each term.
+      if (has_stage())
+        precision.per_input = std::max(precision.per_input, kShortMultiplierError * largest);
     }
     precision.channels = {{.bias = bias}};
     return precision;
