@@ -15,7 +15,8 @@ bool HasScale(const TensorInfo& info) {
 
 Bytes Dequantized(const graph::Tensor& constant) {
   const TensorInfo& info = constant.info;
-  const auto& [channels, axis] = info.quantization;
+  const std::vector<Affine>& channels = info.quantization.channels;
+  const int axis = info.quantization.axis;
   const bool per_channel = channels.size() > 1 && axis >= 0 && axis < info.rank();
   const int64_t inner =
       per_channel ? Strides(info.shape)[axis] : std::max<int64_t>(info.elements(), 1);
