@@ -240,9 +240,9 @@ NetHeader ReadNetHeader(ByteSpan file) {
   }
   NetHeader header{version, Word(file, 4) & 0xFF, Word(file, 8)};
   if (PossibleLayouts(version).empty()) return header;
-  constexpr int kPerChannelOption = 8;
   const HeaderLayout layout = FindHeaderLayout(file, version);
   Block(file, 0, layout.first_layer, "the header");
+  const auto calibrates = [&](int option) { return (Word(file, 36) & option) != 0; };
   header.settings = {Word(file, 12),
                      Style{Word(file, 32)},
                      Word(file, 64) != 0,
@@ -250,7 +250,9 @@ NetHeader ReadNetHeader(ByteSpan file) {
                      layout.mode == 0 ? 0 : Word(file, layout.mode),
                      layout.mode == 0 ? 1 : Word(file, layout.mode + 4),
                      layout.cores,
-                     (Word(file, 36) & kPerChannelOption) != 0,
+                     calibrates(2),
+                     calibrates(4),
+                     calibrates(8),
                      version == kVersion10_1 || version == kVersion11_0_8};
   return header;
 }

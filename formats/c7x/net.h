@@ -120,7 +120,8 @@ struct NetSettings {
   bool calibrated = true;
   int inference_mode = 0, cores = 1;
   int built_for_cores = 0;  // Those of the SoC: 1, 2 or 4. Up to release 9.2 the header has none.
-  bool depthwise_per_channel = false;
+  // What calibration was asked to do.
+  bool cuts_weights = false, moves_biases = false, depthwise_per_channel = false;
   bool layout_is_assumed = false;  // No source gives it, but it passes the size check.
 };
 

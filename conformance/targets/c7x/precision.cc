@@ -13,23 +13,11 @@ using noise::Precision;
 
 // The best multiplier of 8 bits is off by no more than this share.
 constexpr double kShortMultiplierError = 1.0 / 255;
-// Among the calibration options.
-constexpr int kCutsWeights = 2, kMovesBiases = 4;
-
-bool IsCalibratedSo(const Subgraph& subgraph, int option) {
-  constexpr size_t kWord = 9;
-  return subgraph.net && subgraph.net->style() != Style::kPrequantized &&
-         (LoadAt<int32_t>(subgraph.bytes->data(), kWord) & option) != 0;
-}
 
 class PrecisionRules {
  public:
-  PrecisionRules(const Subgraph& subgraph, const Net& net, const Layer& layer, const Tensor& output)
-      : subgraph_(subgraph),
-        net_(net),
-        layer_(layer),
-        input_(net.At(layer.inputs.at(0))),
-        output_(output) {}
+  PrecisionRules(const Net& net, const Layer& layer, const Tensor& output)
+      : net_(net), layer_(layer), input_(net.At(layer.inputs.at(0))), output_(output) {}
 
   Precision Of() const {
     switch (layer_.type) {
@@ -69,6 +57,9 @@ class PrecisionRules {
     return net_.layers[net_.producers.at(id)].type == LayerType::kConstant;
   }
   bool is_prequantized() const { return net_.style() == Style::kPrequantized; }
+  NetSettings calibration() const {
+    return is_prequantized() ? NetSettings{} : net_.header.settings.value_or(NetSettings{});
+  }
   double StepOf(const Tensor& tensor) const { return AffineOf(net_, tensor).scale; }
   // How many steps of the output one step of a tensor is.
   double RatioOf(int id) const { return StepOf(net_.At(id)) / StepOf(output_); }
@@ -169,11 +160,10 @@ class PrecisionRules {
     precision.gain = has_stage() || is_prequantized() ? kShortMultiplierError : 0;
     for (int index = 0; index < reach.outputs; ++index) {
       Precision::Channel& channel = precision.channels.emplace_back(ChannelAt(index));
-      if (IsCalibratedSo(subgraph_, kMovesBiases))
-        channel.moved = CalibrationSlack(reach, channel.weight);
+      if (calibration().moves_biases) channel.moved = CalibrationSlack(reach, channel.weight);
       channel.weight *= 2 * RoundingOfWeights(reach, index);
     }
-    if (IsCalibratedSo(subgraph_, kCutsWeights) && !has_stage() && layer_.weights.scale > 0 &&
+    if (calibration().cuts_weights && !has_stage() && layer_.weights.scale > 0 &&
         layer_.weights.channel_scales.empty()) {
       precision.weight_limit = (LargestWeight() + 1.5) / layer_.weights.scale;
     }
@@ -284,7 +274,6 @@ class PrecisionRules {
             .gain = static_cast<double>(window.taps[0]) * window.taps[1] / (is_short ? 256 : 4096)};
   }
 
-  const Subgraph& subgraph_;
   const Net& net_;
   const Layer& layer_;
   const Tensor &input_, &output_;
@@ -292,10 +281,9 @@ class PrecisionRules {
 
 }  // namespace
 
-noise::Precision PrecisionOf(const Subgraph& subgraph, const Net& net, const Layer& layer) {
-  return layer.output && !layer.inputs.empty()
-             ? PrecisionRules(subgraph, net, layer, *layer.output).Of()
-             : Precision();
+noise::Precision PrecisionOf(const Net& net, const Layer& layer) {
+  return layer.output && !layer.inputs.empty() ? PrecisionRules(net, layer, *layer.output).Of()
+                                               : Precision();
 }
 
 }  // namespace bittrue::c7x

@@ -73,7 +73,7 @@ noise::CompilerFacts FactsOf(const Model& model, const Program& program) {
     if (layer.op == kHandoverOperator) {
       precision.rounding = layer.traits.converts ? 0.5 : 0;
     } else if (layer.basis != Basis::kUnsupported) {
-      precision = PrecisionOf(*subgraph, net, net.layers.at(layer.index - first_index));
+      precision = PrecisionOf(net, net.layers.at(layer.index - first_index));
       if (layer.unmodelled && !layer.maps_values) precision.rounding += layer.unmodelled->absolute;
     }
     if (facts.misreadings.empty()) facts.misreadings = {SubAsSum(net)};

@@ -22,7 +22,7 @@ class SourceNames {
 };
 
 // Of a layer that can run.
-noise::Precision PrecisionOf(const Subgraph& subgraph, const Net& net, const Layer& layer);
+noise::Precision PrecisionOf(const Net& net, const Layer& layer);
 
 Requantizer NetRequantizer();
 

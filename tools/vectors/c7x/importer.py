@@ -149,7 +149,11 @@ class _Importer:
         return round_away(weights * scale)
 
     def _stored_stage(self, layer: Layer, x: Layer, weights: Array, bias: Array) -> Array:
-        scales = (self.largest / np.maximum(np.abs(weights).max(axis=1), 1e-9)).astype(f32)
+        # A channel of tiny weights gets a coarser scale, so that its offset fits 32 bits.
+        constants = np.abs(bias + layer.zero_point / layer.scale) + 1 / layer.scale
+        finest = 2.0 ** (2 * self.bits + 14) / (constants * x.scale)
+        peaks = np.maximum(np.abs(weights).max(axis=1), 1e-9)
+        scales = np.minimum(self.largest / peaks, finest).astype(f32)
         integers, sum_scales = round_away(weights * scales[:, None]), x.scale * scales.astype(float)
         offsets = (bias + layer.zero_point / layer.scale) * sum_scales
         offsets -= x.zero_point * integers.sum(axis=1)
