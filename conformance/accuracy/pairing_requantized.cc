@@ -206,7 +206,10 @@ class RequantizedPairer : public PairWalk {
       const Layer* theirs = original_.producer(other);
       if (theirs != nullptr && theirs->op == quantized_.producer(id)->op) return Choice{other};
       named = Rate(id, other);
-      if (named->misfit < 1e-3) return named->choice;
+      // An application takes an output by its name, whatever it holds.
+      const bool is_bound =
+          IsOutput(id) && std::ranges::count(original_.program().outputs, other) > 0;
+      if (is_bound || named->misfit < 1e-3) return named->choice;
     }
     const std::optional<Choice> nearby = Nearby(id, named);
     if (nearby || named) return nearby;

@@ -100,6 +100,7 @@ void Tally::Merge(const Tally& other) {
   doubtful += other.doubtful;
   nonzero += other.nonzero;
   clipped += other.clipped;
+  lost += other.lost;
   negative += other.negative;
   telling += other.telling;
   squares += other.squares;
@@ -130,6 +131,8 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
       is_float ? INFINITY : static_cast<double>(RangeOf(trial.type).max) - zero_point;
   const double source_lowest = trial.source_limits.lowest * per_unit;
   const double source_highest = trial.source_limits.highest * per_unit;
+  // A type of 8 bits may end a step short of the limit.
+  const double floor = precision.floor * per_unit - 2, cap = precision.cap * per_unit + 2;
   const Reals stored = accuracy::Decode({trial.type}, found);
   const Reach reach = precision.reach.value_or(Reach{.outputs = 1});
   const size_t plane = std::max<size_t>(
@@ -152,8 +155,10 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
       if (!std::isfinite(real)) continue;
       const double limited = std::min(std::max(real, source_lowest), source_highest);
       const double from = std::min(real, limited) + down, to = std::max(real, limited) + up;
-      const double low = std::min(std::max(from, lowest), highest);
-      const double high = std::min(std::max(to, lowest), highest);
+      // What the range cuts off is no error, but what an activation does is one.
+      const bool is_activated = std::max(real, limited) < floor || std::min(real, limited) > cap;
+      const double low = is_activated ? from : std::min(std::max(from, lowest), highest);
+      const double high = is_activated ? to : std::min(std::max(to, lowest), highest);
       const double actual = is_float ? stored[i] * per_unit : stored[i] - zero_point;
       const double error =
           std::isnan(actual) ? INFINITY : actual - std::min(std::max(actual, low), high);
@@ -161,13 +166,15 @@ Tally Judge(const Trial& trial, std::span<const float> expected, ByteSpan found,
       const double noise = fixed + kMargin * trial.explained[i] +
                            gain * std::max(std::abs(high), std::abs(high + zero_point));
       // A result that lies further beyond the range than the noise reaches must saturate.
-      const double overshoot = std::max({from - highest, lowest - to, 0.0});
+      const double overshoot = is_activated ? 0 : std::max({from - highest, lowest - to, 0.0});
       const double slack = std::max(noise - overshoot, trial.extra + kFloatSteps);
       const bool clipped = real < lowest - 0.5 || real > highest + 0.5;
       ++tally.values;
       tally.nonzero += static_cast<int>(real != 0);
       tally.clipped += static_cast<int>(clipped);
-      tally.negative += static_cast<int>(real < -0.5 && lowest == 0);
+      tally.lost +=
+          static_cast<int>(clipped && (limited < lowest - 0.5 || limited > highest + 0.5));
+      tally.negative += static_cast<int>(std::max(real, limited) < -0.5 && lowest == 0);
       const bool tells = !clipped && std::abs(real) > precision.rounding + slack;
       tally.telling += static_cast<int>(tells);
       tally.squares += size * size;

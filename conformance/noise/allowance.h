@@ -40,6 +40,7 @@ struct Tally {
   // Of those whose real result is not 0: all, those beyond the range, those of them below a range
   // that starts at 0, and those that are larger than their allowance.
   int64_t nonzero = 0, clipped = 0, negative = 0, telling = 0;
+  int64_t lost = 0;  // Of those beyond the range: the ones that a quantised source would hold.
   double squares = 0, largest = 0;
   // The greatest share of its allowance that a value uses, rounding aside; and that value's
   // figures.

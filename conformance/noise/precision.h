@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -39,6 +40,9 @@ struct Precision {
   std::vector<Channel> channels;  // None, one for all, or one for each output of `reach`.
   // The real magnitude at which calibration may have cut off the largest weights, or 0.
   double weight_limit = 0;
+
+  // The real limits of its own activation. A source that goes past them has another one.
+  double floor = -INFINITY, cap = INFINITY;
 
   bool is_exact() const { return rounding == 0; }
 };

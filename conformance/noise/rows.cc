@@ -131,7 +131,7 @@ class RowMaker {
     noise.allowance = total.allowance;
     noise.used = std::max(total.used, 0.0);
     noise.rms = std::sqrt(own.squares / static_cast<double>(std::max<int64_t>(own.values, 1)));
-    noise.saturated = Share(own.clipped, own.nonzero);
+    noise.saturated = Share(own.lost, own.nonzero);
     if (total.errors > 0) {
       const Fault fault = FaultOf(group.findings, total);
       noise.remark = fault.is_of_biases && total.doubtful == total.errors
@@ -139,13 +139,17 @@ class RowMaker {
                          : Doubt(paired);
       if (!noise.remark.empty()) return noise;
       noise.standing = Standing::kBeyond;
-      noise.remark = fault.text;
+      noise.remark =
+          paired.float_layers.empty() && !noise.compiled.back()->traits.converts
+              ? fmt::format("the compiled {} changes its result, and the source has no such step",
+                            Describe(*noise.compiled.back()))
+              : fault.text;
     } else if (IsSaturated(group.findings, *noise.compiled.back())) {
       noise.remark = "nearly all of its results lie beyond the compiled layer's range";
     } else if (total.telling == 0) {
       noise.remark = "none of its results is larger than the error that the scales allow";
-    } else if (noise.compiled.back()->traits.convolves && Share(own.negative, own.nonzero) > 0.25) {
-      noise.remark = "the compiled layer holds no negative value, and the source gives many";
+    } else if (Share(own.negative, own.nonzero) > 0.05) {
+      noise.remark = "the compiled layer holds no negative value, and the source gives some";
     } else {
       noise.standing = Standing::kWithin;
     }
@@ -243,6 +247,14 @@ class RowMaker {
                            FormatRanges("layer", {unjudged.begin() + 1, unjudged.end()}));
     if (!unjudged.empty()) return Printable(first);
     const Program& compiled = pairing_.quantized.program();
+    for (const LayerNoise& noise : judged_) {
+      if (!outcome_.options.inputs || noise.saturated <= 0.25) continue;
+      return fmt::format(
+          "{:.0f}% of the results of the compiled {} saturate on the given input. Either "
+          "calibration "
+          "saw no such input, or the layer clamps where the source does not",
+          100 * noise.saturated, Describe(*noise.compiled.back()));
+    }
     std::set<size_t> tried;
     for (size_t k = 0; k < judged_.size(); ++k) {
       const std::set<size_t>& layers = pair(outcome_.groups[k]).layers;
@@ -284,8 +296,8 @@ class RowMaker {
           fmt::format("In {}, {}", FormatRanges("layer", {layers.begin(), layers.end()}), text));
     };
     note(saturated, fmt::format("up to {:.0f}% of the results lie beyond the calibrated range, and "
-                                "saturate. That is no fault of the compiler, but costs accuracy on "
-                                "such inputs",
+                                "saturate. That is expected on inputs unlike those of calibration, "
+                                "and costs accuracy on such inputs",
                                 100 * most));
     note(cut_off, "calibration has cut off the largest weights. What they lose is allowed for");
     note(approximated, "the device only approximates the rule that was simulated");
@@ -304,6 +316,8 @@ class RowMaker {
     std::vector<Cause>& causes = result_.diagnosis.causes;
     std::map<size_t, std::vector<int>> misread;
     std::vector<int> wrong_weighted;
+    std::set<TensorId> unexplained;
+    bool rests_on_wrong = false;
     int weighted = 0;
     for (const auto& [k, index] : rows_of_groups_) {
       const bool has_weights = judged_[k].compiled.back()->traits.convolves && judged_[k].measured;
@@ -315,8 +329,12 @@ class RowMaker {
       });
       if (fits != tried.end()) {
         misread[fits->first].push_back(index);
+        // A compiler may have negated an operand, whose own layer then differs.
+        for (const TensorId id : pair(outcome_.groups[k]).sources)
+          rests_on_wrong |= unexplained.contains(id);
         continue;
       }
+      unexplained.insert(outcome_.groups[k].tensor);
       if (has_weights) wrong_weighted.push_back(index);
       const std::string& how = judged_[k].remark;
       causes.push_back({how.empty() ? "unknown" : "parameter-differs",
@@ -334,7 +352,7 @@ class RowMaker {
     }
     for (const auto& [k, layers] : misread) {
       const Misreading& known = outcome_.options.facts.misreadings[k];
-      causes.push_back({known.id, layers, true, known.summary, known.advice});
+      causes.push_back({known.id, layers, !rests_on_wrong, known.summary, known.advice});
     }
     std::ranges::stable_sort(causes, {}, [](const Cause& cause) { return cause.layers[0]; });
   }

@@ -66,7 +66,9 @@ void AddDescriptor(Subgraph& subgraph, const Descriptor& descriptor) {
     for (const Buffer& buffer : *side) {
       for (ListedLayer& layer : subgraph.layers) {
         if (layer.id != buffer.tensor.id) continue;
-        if (layer.name.empty()) layer.name = buffer.name;
+        // The runtime knows an output by this name.
+        if (layer.name.empty() || (side == &descriptor.outputs && !buffer.name.empty()))
+          layer.name = buffer.name;
         layer.is_input |= side == &descriptor.inputs;
       }
     }

@@ -232,15 +232,41 @@ class SmallNets(CommandTest):
                 )
                 shutil.rmtree(models[1] / "tempDir", ignore_errors=True)
 
-    def test_saturation_is_no_fault_and_is_reported(self):
+    def test_saturation_is_reported(self):
         models = self.build([("ADD", [0, 0])], {"1": doubling(0, 1, 32)})
         loud = self.write("loud.bin", struct.pack("<48f", *range(-24, 24)))
-        self.call(0, "verify", *models, "-i", loud)
+        self.assertIn(
+            "DataConvert", self.report(3, "verify", *models, "-i", loud)["inconclusive_reason"]
+        )
         layers = doubling(0, 1, 32)
         layers[2] = replace(layers[2], scale=64, shift=5)
-        report = self.report(0, "verify", *self.build([("ADD", [0, 0])], {"1": layers}), "-i", loud)
+        models = self.build([("ADD", [0, 0])], {"1": layers})
+        self.assertIn("saturate.", " ".join(self.report(0, "verify", *models)["notes"]))
+        report = self.report(3, "verify", *models, "-i", loud)
         self.assertGreater(report["layers"][0]["noise"]["saturated"], 0.9)
-        self.assertIn("saturate.", " ".join(report["notes"]))
+        self.assertIn("saturate on the given input", report["inconclusive_reason"])
+
+    def test_an_activation_that_the_source_lacks(self):
+        # Unsigned alone may be what calibration saw. ReLU and ReLU6 are not.
+        for source, activation, status in ((0, 0, 3), (0, 1, 1), (1, 1, 0), (1, 3, 1)):
+            layers = doubling(0, 1 + source, 16)
+            layers[2] = replace(layers[2], type=c7x.U8, scale=256 / 6, activation=activation)
+            operators = [("ADD", [0, 0]), ("RELU", [1])][: 1 + source]
+            allowed = "1 2 0 1" if source else "1 1 0"
+            self.call(status, "verify", *self.build(operators, {str(1 + source): layers}, allowed))
+
+    def test_outputs_go_by_their_names(self):
+        first, convert, double, last = doubling(0, 1, 32)
+        again = replace(double, inputs=[2, 2], id=3, name="t2_netFormat", scale=8)
+        for status, (a, b) in ((0, (2, 3)), (1, (3, 2))):
+            ends = [
+                replace(last, inputs=[source], id=4 + k, name=f"t{k + 1}", is_output=True)
+                for k, source in enumerate((a, b))
+            ]
+            operators = [("ADD", [0, 0]), ("ADD", [1, 1])]
+            nets = {"2": [first, convert, double, again, *ends]}
+            source, artifacts = self.build(operators, nets, "1 2 0 1")
+            self.call(status, "verify", write_source(source, operators, [1, 2]), artifacts)
 
     def test_a_layer_that_always_saturates_does_not_pass(self):
         layers = doubling(0, 1, 1)

@@ -282,8 +282,13 @@ class PrecisionRules {
 }  // namespace
 
 noise::Precision PrecisionOf(const Net& net, const Layer& layer) {
-  return layer.output && !layer.inputs.empty() ? PrecisionRules(net, layer, *layer.output).Of()
-                                               : Precision();
+  if (!layer.output || layer.inputs.empty()) return {};
+  Precision precision = PrecisionRules(net, layer, *layer.output).Of();
+  // The limits of a clip may come from calibration.
+  if (layer.activation == Activation::kRelu || layer.activation == Activation::kRelu6)
+    precision.floor = 0;
+  if (layer.activation == Activation::kRelu6) precision.cap = 6;
+  return precision;
 }
 
 }  // namespace bittrue::c7x
