@@ -62,6 +62,20 @@ std::vector<std::string> SplitCsv(std::string_view line, char separator) {
   return cells;
 }
 
+std::string FormatRanges(const std::vector<int>& indices) {
+  std::vector<std::string> ranges;
+  for (size_t first = 0, last = 0; first < indices.size(); first = ++last) {
+    while (last + 1 < indices.size() && indices[last + 1] == indices[last] + 1) ++last;
+    ranges.push_back(first == last ? std::to_string(indices[first])
+                                   : fmt::format("{}-{}", indices[first], indices[last]));
+  }
+  return Join(ranges, ", ");
+}
+
+std::string FormatRanges(std::string_view noun, const std::vector<int>& indices) {
+  return fmt::format("{}{} {}", noun, indices.size() == 1 ? "" : "s", FormatRanges(indices));
+}
+
 std::string Counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -36,6 +36,10 @@ std::vector<std::string> SplitCsv(std::string_view line, char separator = ',');
 
 // "1 error", "2 errors".
 std::string Counted(int64_t count, std::string_view noun);
+// Sorted indices as "0-3, 7".
+std::string FormatRanges(const std::vector<int>& indices);
+// The same after their noun: "layer 7", "layers 0-3, 7".
+std::string FormatRanges(std::string_view noun, const std::vector<int>& indices);
 
 // Null unless the whole text is a number that fits a T. An integer may have a `radix`.
 template <class T, class... Radix>

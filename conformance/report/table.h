@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "conformance/differences/differences.h"
 
 namespace bittrue {
@@ -47,10 +48,6 @@ class Table {
 
 // Floats in the fewest digits that tell them apart.
 std::string Format(const Number& number);
-// Sorted indices as "0-3, 7".
-std::string FormatRanges(const std::vector<int>& indices);
-// The same after their noun: "layer 7", "layers 0-3, 7".
-std::string FormatRanges(std::string_view noun, const std::vector<int>& indices);
 // The end of a long name, which is its telling part.
 std::string Shorten(std::string_view name);
 

@@ -18,17 +18,6 @@ namespace {
 // reference.
 constexpr ErrorBound kOtherFloatKernel{0, 1e-4, true}, kOtherIntegerKernel{2, 0, true};
 
-// "0-3, 7"
-std::string RunsOf(const std::vector<int>& rising) {
-  std::vector<std::string> runs;
-  for (size_t first = 0, last = 0; first < rising.size(); first = ++last) {
-    while (last + 1 < rising.size() && rising[last + 1] == rising[last] + 1) ++last;
-    runs.push_back(first == last ? std::to_string(rising[first])
-                                 : fmt::format("{}-{}", rising[first], rising[last]));
-  }
-  return Join(runs, ", ");
-}
-
 class NetDelegate : public graph::Delegate {
  public:
   NetDelegate(const Partition& partition, bool cpu_is_known)
@@ -54,9 +43,8 @@ class NetDelegate : public graph::Delegate {
     LowerWithEnds(graph, offload, *subgraph.net, *subgraph.descriptor);
     for (size_t id = first_tensor; id < program.tensors.size(); ++id)
       SetApart(program.tensors[id], offload);
-    offloaded_.push_back(fmt::format("subgraph '{}': node{} {}, as layers {}-{}",
-                                     subgraph.files.name, offload.nodes.size() > 1 ? "s" : "",
-                                     RunsOf(offload.nodes), offload.first_index,
+    offloaded_.push_back(fmt::format("subgraph '{}': {}, as layers {}-{}", subgraph.files.name,
+                                     FormatRanges("node", offload.nodes), offload.first_index,
                                      offload.first_index + std::ssize(subgraph.net->layers) - 1));
   }
 

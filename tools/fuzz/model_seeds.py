@@ -226,6 +226,14 @@ def c7x_seeds(_program: Path) -> Iterator[Seed]:
                 values = range(prod(layer.shape))
                 c7x.write_trace(folder.parent / "traces", layer, values, cores=cores)
             yield Seed(f"{version:x}-{style}", read_files(folder.parent, "**/*"), commands)
+    # Between them, these have every kind of layer in every layout.
+    for case in sorted(VECTORS.glob("c7x/release_*")):
+        files = {
+            "artifacts/7_tidl_net.bin": (case / "net.bin").read_bytes(),
+            "input.bin": (case / "input_0.bin").read_bytes(),
+        }
+        net = "artifacts/7_tidl_net.bin"
+        yield Seed(case.name, files, [["check", net], ["run", net, "-i", "input.bin"]])
 
 
 def real_seeds(data: Path) -> Iterator[Seed]:
