@@ -17,7 +17,7 @@ struct Pooling {
   struct Reciprocal {
     int bits = 0, shift = 0;
 
-    int64_t Weight(const Window& window, int row, int column) const;
+    int64_t Weight(const Window& over, int row, int column) const;
   };
 
   Kind kind = Kind::kMaximum;

@@ -39,11 +39,11 @@ CellRange CellsInside(const WindowAxis& axis, int position) {
   return {first, std::min(start + axis.taps, axis.input) - first};
 }
 
-int64_t Pooling::Reciprocal::Weight(const Window& window, int row, int column) const {
+int64_t Pooling::Reciprocal::Weight(const Window& over, int row, int column) const {
   const auto cells = [](const WindowAxis& axis, int position) -> int64_t {
     return std::min(axis.taps, axis.input + axis.padding - position * axis.stride);
   };
-  return (int64_t{1} << bits) / (cells(window.y, row) * cells(window.x, column));
+  return (int64_t{1} << bits) / (cells(over.y, row) * cells(over.x, column));
 }
 
 void RunReference(const Pooling& layer, const Operands& operands) {

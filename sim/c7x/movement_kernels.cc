@@ -19,7 +19,7 @@ View PartOf(const Tensor& whole, const Tensor& part, Shape corner) {
   return view;
 }
 
-Kernel CopyFrom(Site& site, const Shape& extents, const View& from, Shown shown = {}) {
+Kernel CopyFrom(Site& site, const Shape& extents, const View& from, const Shown& shown = {}) {
   site.SupportKeptValues();
   site.RestOn(shown);
   return Prepare(DenseCopy(SizeOf(site.output.type), extents, from), site.set);

@@ -32,7 +32,7 @@ const Tensor& Site::OnlyInput() const {
   return inputs[0];
 }
 
-void Site::RestOn(Shown shown) {
+void Site::RestOn(const Shown& shown) {
   if (std::ranges::count(shown.to_the_bit, version()) > 0) return;
   result.basis = std::max(result.basis, Basis::kDocumented);
   if (version() != kVersion11_2 && std::ranges::count(shown.by_behaviour, version()) == 0)

@@ -39,7 +39,7 @@ class Site {
   const Tensor& OnlyInput() const;
 
   // Rules are documented for release 11.2, and assumed for another unless it has shown them.
-  void RestOn(Shown shown);
+  void RestOn(const Shown& shown);
   void Assume(std::string what);
   void Doubt(const std::string& what);  // Its fields contradict each other, as in no real net.
   void Approximate(double steps);

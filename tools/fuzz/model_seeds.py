@@ -228,12 +228,9 @@ def c7x_seeds(_program: Path) -> Iterator[Seed]:
             yield Seed(f"{version:x}-{style}", read_files(folder.parent, "**/*"), commands)
     # Between them, these have every kind of layer in every layout.
     for case in sorted(VECTORS.glob("c7x/release_*")):
-        files = {
-            "artifacts/7_tidl_net.bin": (case / "net.bin").read_bytes(),
-            "input.bin": (case / "input_0.bin").read_bytes(),
-        }
-        net = "artifacts/7_tidl_net.bin"
-        yield Seed(case.name, files, [["check", net], ["run", net, "-i", "input.bin"]])
+        path, frames = "artifacts/7_tidl_net.bin", (case / "input_0.bin").read_bytes()
+        files = {path: (case / "net.bin").read_bytes(), "input.bin": frames}
+        yield Seed(case.name, files, [["check", path], ["run", path, "-i", "input.bin"]])
 
 
 def real_seeds(data: Path) -> Iterator[Seed]:
