@@ -8,8 +8,8 @@ CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
 .PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
         test test-arm test-c7x test-clean-system test-damage test-faults test-flips test-full test-fuzz \
-        test-install test-edit test-ethosu test-oracles test-page test-python test-sanitize test-threads \
-        test-vela test-verdict
+        test-install test-edit test-ethosu test-oracles test-page test-python test-sanitize \
+        test-sanitize-all test-threads test-vela test-verdict
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -24,7 +24,7 @@ demo: all
 
 test: setup
 	cmake --build --preset release
-	ctest --preset release
+	ctest --preset release --parallel $(shell nproc)
 
 # In a unit, one file's includes hide those that another lacks.
 test-edit: setup
@@ -39,8 +39,11 @@ test-arm: all
 	ctest --preset aarch64
 
 test-sanitize: build-sanitize
-	ctest --preset sanitize --parallel $(shell nproc)
+	ctest --preset sanitize-short --parallel $(shell nproc)
 	python3 -B -m tools.fuzz.run --runs 2000
+
+test-sanitize-all: build-sanitize
+	ctest --preset sanitize --parallel $(shell nproc) --timeout 3600
 
 test-fuzz: build-sanitize
 	python3 -B -m tools.fuzz.run --seconds 600
@@ -143,7 +146,7 @@ deb: setup
 	cmake --build --preset release --target installed_files
 	cpack --config build/CPackConfig.cmake -B build/dist
 
-test-full: test test-arm test-python test-sanitize test-threads test-fuzz test-damage test-oracles \
+test-full: test test-arm test-python test-sanitize-all test-threads test-fuzz test-damage test-oracles \
            test-vela test-ethosu test-c7x test-page test-faults test-flips test-edit coverage test-install \
            test-clean-system
 

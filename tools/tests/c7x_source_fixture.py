@@ -67,3 +67,7 @@ def rename_as_sdk(folder: Path, name: str, to: str) -> Path:
 
 def planar(values: list[float]) -> list[float]:
     return values[0::2] + values[1::2]
+
+
+def standings(report):
+    return [row["noise"]["standing"] for row in report["layers"]]
