@@ -15,8 +15,9 @@ configure_file(targets/tflite/board/source.h.in targets/tflite/board/source.h @O
 bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
-  UNITS "report|case|evidence" "compare|diagnose|steering|verify" "device|narrow|accuracy|check" noise suite targets
+  UNITS "report|case|evidence" "compare|steering|verify" "faults|diagnose" "device|narrow|accuracy|check" noise suite targets
   HOT "accuracy/(loss|sums)" "check/(accumulators|node)" compare/one_function "differences/.*" "evidence/(observation|logs/.*)"
+    "faults/(altered_layer|axes|discrepancy|fault|hints|list_products|signatures|solve.*)"
     "noise/(allowance|real_model|trials)" steering/steering
     "verify/(elementwise|groups|judging|softmax|stages|staircase|tracing|trials|window.*)"
   PUBLIC bittrue::sim

@@ -10,18 +10,11 @@
 namespace bittrue {
 namespace {
 
-Bytes ApplyStage(const Convolution& layer, const std::vector<int64_t>& sums) {
-  const OutputStage& stage = layer.stage;
-  const size_t channels = layer.geometry.output_channels;
-  Bytes output(sums.size() * SizeOf(stage.type));
-  VisitNarrowType(stage.type, [&]<class T>(T) {
-    T* values = reinterpret_cast<T*>(output.data());
-    for (size_t first = 0; first < sums.size(); first += channels) {
-      for (size_t channel = 0; channel < channels; ++channel)
-        values[first + channel] = static_cast<T>(stage.Apply(sums[first + channel], channel));
-    }
-  });
-  return output;
+// The output is HWC, also where the input is planar.
+void RunCore(Convolution core, bool planar, ByteSpan input, InstructionSet set, void* output) {
+  const Bytes interleaved =
+      planar ? Transposed(input, core.geometry.input_channels, SizeOf(core.input_type)) : Bytes();
+  RunOnce(Prepare(std::move(core), set), {planar ? interleaved.data() : input.data()}, {output});
 }
 
 }  // namespace
@@ -39,13 +32,8 @@ std::vector<int64_t> SumsOf(const LayerDescription& layer, ByteSpan input, Instr
   const ConvolutionGeometry geometry = core.geometry;
   const std::vector<int64_t> bias =
       std::exchange(core.bias, std::vector<int64_t>(core.bias.size()));
-  Bytes interleaved;
-  if (layer.planar) {
-    interleaved = Transposed(input, geometry.input_channels, SizeOf(core.input_type));
-    input = interleaved;
-  }
   std::vector<int64_t> sums(geometry.window.output_pixels() * geometry.output_channels);
-  RunOnce(Prepare(std::move(core), set), {input.data()}, {sums.data()});
+  RunCore(std::move(core), layer.planar, input, set, sums.data());
   for (size_t first = 0; first < sums.size(); first += bias.size()) {
     for (size_t channel = 0; channel < bias.size(); ++channel)
       sums[first + channel] += bias[channel];
@@ -75,15 +63,23 @@ int ForEachProduct(const LayerDescription& layer, int64_t element,
   return channel;
 }
 
+Bytes Finished(const LayerDescription& layer, Bytes values, size_t bytes) {
+  if (const Convolution* core = layer.convolution(); core != nullptr && layer.planar)
+    values = Transposed(values, core->geometry.window.output_pixels(), SizeOf(core->stage.type));
+  if (!layer.post_op) return values;
+  Bytes finished(bytes);
+  RunOnce(layer.post_op->kernel, {values.data()}, {finished.data()});
+  return finished;
+}
+
 Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& inputs, size_t bytes,
-               InstructionSet set, const std::function<int64_t(int64_t)>& alter_sum) {
+               InstructionSet set) {
   Bytes output(bytes);
   if (const Convolution* core = layer.convolution()) {
-    std::vector<int64_t> sums = SumsOf(layer, inputs[0], set);
-    if (alter_sum) std::transform(sums.begin(), sums.end(), sums.begin(), alter_sum);
-    output = ApplyStage(*core, sums);
-    if (layer.planar)
-      output = Transposed(output, core->geometry.window.output_pixels(), SizeOf(core->stage.type));
+    const ConvolutionGeometry& geometry = core->geometry;
+    output.resize(geometry.window.output_pixels() * geometry.output_channels *
+                  SizeOf(core->stage.type));
+    RunCore(*core, layer.planar, inputs[0], set, output.data());
   } else if (const auto* binary = std::get_if<QuantizedBinary>(&layer.arithmetic)) {
     RunOnce(ReferenceKernel(*binary), {inputs[0].data(), inputs[1].data()}, {output.data()});
   } else if (const auto* fold = std::get_if<WeightedFold>(&layer.arithmetic)) {
@@ -94,10 +90,7 @@ Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& input
     RunOnce(ReferenceKernel(std::get<Pooling>(layer.arithmetic)), {inputs[0].data()},
             {output.data()});
   }
-  if (!layer.post_op) return output;
-  Bytes finished(bytes);
-  RunOnce(layer.post_op->kernel, {output.data()}, {finished.data()});
-  return finished;
+  return Finished(layer, std::move(output), bytes);
 }
 
 std::optional<LayerDescription> CheckedDescription(const Session& session, const Layer& layer) {

@@ -44,10 +44,11 @@ std::vector<int64_t> SumsOf(const LayerDescription& layer, ByteSpan input, Instr
 int ForEachProduct(const LayerDescription& layer, int64_t element,
                    const std::function<void(int64_t, int16_t)>& visit);
 
-// The layer's output, of `bytes` bytes. A value past its type keeps its low bits. `alter_sum`, if
-// set, comes between a convolution's sum and its stage.
+// The layer's output, of `bytes` bytes.
 Bytes Evaluate(const LayerDescription& layer, const std::vector<ByteSpan>& inputs, size_t bytes,
-               InstructionSet set, const std::function<int64_t(int64_t)>& alter_sum = {});
+               InstructionSet set);
+// The same, from the values that its arithmetic gave.
+Bytes Finished(const LayerDescription& layer, Bytes values, size_t bytes);
 
 // The description of a layer that `session` has just run. Null if there is none, or if it does not
 // give the same output: an NPU's layer may be more than the description can say.

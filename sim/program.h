@@ -168,6 +168,7 @@ struct Program {
   std::string target;
   std::string arithmetic;
   std::vector<std::string> arithmetics;  // Every name that CompileOptions::arithmetic may have.
+  std::string_view runs_on;              // As in its arithmetic.
   InstructionSet kernels = InstructionSet::kReference;
   std::vector<std::string> warnings;
   std::vector<Path> files;  // Others that the model names.

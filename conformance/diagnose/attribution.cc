@@ -94,7 +94,16 @@ Attribution::Soundness Attribution::SoundnessOf(const Program& program) const {
   const bool confirmed = std::ranges::all_of(deviating_, [&](size_t position) {
     return program.layers[position].basis == Basis::kConfirmed;
   });
-  return confirmed ? Soundness::kSound : Soundness::kUnconfirmed;
+  if (!confirmed) return Soundness::kUnconfirmed;
+  const std::string_view own = report_.program->runs_on;
+  const bool foreign = !own.empty() && !program.runs_on.empty() && program.runs_on != own;
+  return foreign ? Soundness::kForeign : Soundness::kSound;
+}
+
+bool Attribution::is_far_fetched() const {
+  const Soundness soundness = SoundnessOf(*best());
+  return gross_ != nullptr &&
+         (soundness == Soundness::kForeign || soundness == Soundness::kUnconfirmed);
 }
 
 std::string Attribution::Judgement(Soundness soundness, bool confirmed) const {
@@ -107,6 +116,10 @@ std::string Attribution::Judgement(Soundness soundness, bool confirmed) const {
         "In layer {} it differs from {} by more than rounding, so one of the two may not compute "
         "what the model says. See `bittrue check`.",
         gross_->index, report_.program->arithmetic);
+  }
+  if (soundness == Soundness::kForeign) {
+    return fmt::format("That runtime is for {}, and {} for {}, so check what the device runs.",
+                       best()->runs_on, report_.program->arithmetic, report_.program->runs_on);
   }
   if (soundness == Soundness::kUnconfirmed)
     return "No run of that runtime has confirmed its rule for these layers.";

@@ -18,12 +18,15 @@ class Attribution {
   // The one that is most to be trusted.
   const std::shared_ptr<const Program>& best() const { return runtimes_[0]; }
   bool has_defect() const { return DefectOf(*best()) != nullptr; }
+  // It does more than round, and no run has shown that, or the device cannot be running it. A fault
+  // with the same values is then the likelier cause.
+  bool is_far_fetched() const;
   // Gives the cause its runtimes and its advice, and a summary if it has none.
   void Complete(Cause& cause) const;
 
  private:
   // From best to worst.
-  enum class Soundness { kSound, kUnconfirmed, kUninitialised, kDefective };
+  enum class Soundness { kSound, kForeign, kUnconfirmed, kUninitialised, kDefective };
 
   void Measure(const Inputs& inputs, int64_t frames);
   const Layer* DefectOf(const Program& program) const;

@@ -60,8 +60,6 @@ constexpr std::string_view kThinEvidence =
 constexpr std::string_view kOutputMatches =
     "a whole output matches the input given, so the dump of the input may be what is wrong; dump "
     "all of the input, before the model runs";
-constexpr const char* kInputAdvice =
-    "Look at the preprocessing on the device, or pass the device's own input with -i.";
 
 bool Differs(const TensorComparison& row) { return row.cumulative.differ(); }
 
@@ -177,9 +175,12 @@ Cause InputCause(const ComparisonReport& report, std::vector<int> layers,
   });
   const bool doubtful =
       output_matches && (hypothesis.doubtful || std::ranges::none_of(report.layers, Differs));
-  Cause cause{"input-differs", std::move(layers),
-              !doubtful,       "the device's input is not the one given",
-              kInputAdvice,    hypothesis.hints};
+  Cause cause{"input-differs",
+              std::move(layers),
+              !doubtful,
+              "the device's input is not the one given",
+              std::string(FindFault("input-differs").advice()),
+              hypothesis.hints};
   if (doubtful) cause.hints.emplace_back(kOutputMatches);
   return cause;
 }
@@ -205,25 +206,24 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
 
 std::vector<Cause> CausesOf(const Search& search, Case& trial) {
   std::vector<Cause> causes;
-
   for (const Hypothesis& hypothesis : search.hypotheses()) {
     if (hypothesis.nodes.empty()) continue;
+    const Fault& fault = *hypothesis.fault;
     std::set<size_t> nodes;
     for (const size_t node : hypothesis.nodes) {
-      if (!search.unexplained().contains(node)) nodes.insert(node);
+      if (hypothesis.passing || !search.unexplained().contains(node)) nodes.insert(node);
     }
-
-    const bool thin = hypothesis.bits < hypothesis.bits_needed || hypothesis.doubtful;
-    Cause cause{hypothesis.fault->id,
+    const bool rivalled = search.has_slight_errors() && fault.kind == Fault::Kind::kRounding;
+    const bool thin =
+        hypothesis.bits < (rivalled ? kBitsBesideSlightErrors : hypothesis.bits_needed) ||
+        (hypothesis.doubtful && hypothesis.hints.empty());
+    Cause cause{fault.id,
                 trial.Indices(nodes.empty() ? hypothesis.nodes : nodes),
-                !nodes.empty() && !thin && !hypothesis.could_be_rounding,
-                hypothesis.fault->summary,
-                hypothesis.fault->advice,
+                !nodes.empty() && !thin && !hypothesis.doubtful,
+                fault.summary,
+                std::string(fault.advice()),
                 hypothesis.hints,
                 hypothesis.alternatives};
-    if (hypothesis.could_be_rounding)
-      cause.hints.emplace_back(
-          "the value is off by one, which an unknown rounding could cause too");
     if (thin) cause.hints.emplace_back(kThinEvidence);
     if (nodes.empty()) cause.hints.emplace_back("it reproduces only some of the frames");
     Merge(std::move(cause), causes);
@@ -245,7 +245,11 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
 
 struct Explanation {
   Diagnosis diagnosis;
-  size_t loose_ends = 0;  // Layers that another arithmetic might explain better.
+  // What another arithmetic might explain better. A layer with no cause counts twice as much as a
+  // fault that is out of the ordinary.
+  size_t loose_ends = 0;
+  bool slight_errors =
+      false;  // Some layer has no cause, and a rounding could be all that it lacks.
 };
 
 // A fault found in a later frame must fit the earlier ones too, which takes a second pass.
@@ -267,8 +271,15 @@ Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame)
         frames = frame + 1;
     }
   }
-  Explanation result{{CausesOf(search, trial), effects}, search.unexplained().size()};
-  result.loose_ends += std::ranges::count_if(search.hypotheses(), &Hypothesis::could_be_rounding);
+  Explanation result{{CausesOf(search, trial), effects},
+                     2 * search.unexplained().size(),
+                     search.has_slight_errors()};
+  for (const Hypothesis& hypothesis : search.hypotheses()) {
+    const Fault& fault = *hypothesis.fault;
+    const bool unusual =
+        fault.rarity != Fault::Rarity::kUsual && fault.part() != FaultPart::kMemory;
+    if (!hypothesis.nodes.empty()) result.loose_ends += hypothesis.slight ? 2 : unusual ? 1 : 0;
+  }
   for (Cause& cause : result.diagnosis.causes) {
     if (frames < trial.frames())
       cause.hints.push_back(
@@ -282,6 +293,9 @@ struct Runtimes {
   Attribution::Programs exact;             // They reproduce all the evidence.
   std::shared_ptr<const Program> nearest;  // The first of those, or the one that fails least.
   size_t nearest_wrong = SIZE_MAX;
+  // By index, layers that some runtime is known to get wrong by any amount, with its name. It fits
+  // the evidence of all other layers.
+  std::map<int, std::string> unbounded;
 };
 
 Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
@@ -292,7 +306,15 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
     try {
       const std::shared_ptr<const Program> program = recompile(name);
       Case trial(report, inputs, evidence, program);
-      const size_t wrong = RunAlone(trial, trial.frames() - 1).wrong.size();
+      const std::set<size_t> nodes = RunAlone(trial, trial.frames() - 1).wrong;
+      const size_t wrong = nodes.size();
+      const auto is_unbounded = [&](size_t node) {
+        const Layer* layer = trial.replay().nodes()[node].layer;
+        return layer != nullptr && layer->unmodelled && std::isinf(layer->unmodelled->absolute);
+      };
+      if (std::ranges::all_of(nodes, is_unbounded)) {
+        for (const int layer : trial.Indices(nodes)) runtimes.unbounded.emplace(layer, name);
+      }
       if (wrong == 0) runtimes.exact.push_back(program);
       if (wrong >= runtimes.nearest_wrong) continue;
       runtimes.nearest = program;
@@ -305,12 +327,12 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
 }
 
 // For the layers in which `other` fits the evidence and `own` does not.
-Cause RuntimeCause(Case& own, Case& other) {
+Cause RuntimeCause(Case& own, Case& other, double bits_needed) {
   const Search judge = own.NewSearch();
   Trace ours, theirs;
   std::set<size_t> nodes;
   double bits = 0;
-  for (int64_t frame = 0; frame < own.frames() && bits < kBitsWhenSeen; ++frame) {
+  for (int64_t frame = 0; frame < own.frames() && bits < bits_needed; ++frame) {
     own.StartFrame(frame, ours);
     other.StartFrame(frame, theirs);
     ours = own.replay().Run(Theory(own.replay().nodes().size()));
@@ -327,7 +349,7 @@ Cause RuntimeCause(Case& own, Case& other) {
     }
     bits += judge.Gain(theirs, ours, direct);
   }
-  Cause cause{"runtime-arithmetic", own.Indices(nodes), bits >= kBitsWhenSeen};
+  Cause cause{"runtime-arithmetic", own.Indices(nodes), bits >= bits_needed};
   if (!cause.confirmed) cause.hints.emplace_back(kThinEvidence);
   return cause;
 }
@@ -336,6 +358,7 @@ Cause RuntimeCause(Case& own, Case& other) {
 void PreferOwnRounding(Case& runtime, Cause& cause) {
   runtime.StartFrame(0, {});
   Replay& replay = runtime.replay();
+  if (!cause.id.starts_with("rounding-")) return;
   const std::vector<Replay::Node>& nodes = replay.nodes();
   const auto is_first = [&](const Replay::Node& n) {
     return n.layer != nullptr && n.layer->index == cause.layers.at(0);
@@ -346,7 +369,8 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
   };
   for (std::string& other : cause.alternatives) {
     if (!other.starts_with("rounding-") || other.find(' ') != std::string::npos ||
-        !is_foreign(cause.id) || is_foreign(other))
+        FindFault(other).rarity != Fault::Rarity::kUsual || !is_foreign(cause.id) ||
+        is_foreign(other))
       continue;
     std::swap(cause.id, other);
     cause.summary = FindFault(cause.id).summary;
@@ -356,7 +380,9 @@ void PreferOwnRounding(Case& runtime, Cause& cause) {
 // An overrun or a wrapped sum can leave the signature of another fault.
 void DoubtWhereForetold(const ComparisonReport& report, Cause& cause) {
   const auto is_foretold = [&](int layer) { return report.foretold_layers.contains(layer); };
-  if (!cause.confirmed || !cause.runtimes.empty() ||
+  const std::optional<FaultPart> part = PartOf(cause.id);
+  const bool is_mark = part == FaultPart::kMemory || part == FaultPart::kRegion;
+  if (!cause.confirmed || !cause.runtimes.empty() || !is_mark ||
       !std::ranges::all_of(cause.layers, is_foretold))
     return;
   cause.confirmed = false;
@@ -381,18 +407,30 @@ void AdviseOnUnmodelled(const Program& runtime, Cause& cause) {
       runtime.arithmetic);
 }
 
+// Whatever a runtime's own defect gives, it is no proof of another fault.
+void DoubtWhereUnbounded(const Runtimes& runtimes, Cause& cause) {
+  const auto is_unbounded = [&](int layer) { return runtimes.unbounded.contains(layer); };
+  if (cause.layers.empty() || !std::ranges::all_of(cause.layers, is_unbounded)) return;
+  cause.confirmed = false;
+  cause.hints.push_back(fmt::format(
+      "{0} can give other values in such a layer; with --arithmetic {0}, a warning says why",
+      runtimes.unbounded.at(cause.layers[0])));
+}
+
 // Where other arithmetics reproduce all the evidence. One cause that says how is better than their
 // names alone.
 Diagnosis DiagnoseRuntime(Case& own, const Attribution& attribution, const Evidence& evidence,
                           int64_t first_wrong_frame) {
   using enum Search::Scope;
-  Explanation plain = Explain(own, attribution.has_defect() ? kAll : kRounding, first_wrong_frame);
+  const bool unsound = attribution.has_defect() || attribution.is_far_fetched();
+  Explanation plain = Explain(own, unsound ? kAll : kRounding, first_wrong_frame);
+  if (attribution.is_far_fetched() && plain.loose_ends == 0) return plain.diagnosis;
   std::vector<Cause>& causes = plain.diagnosis.causes;
   Case runtime(own.report(), own.inputs(), evidence, attribution.best());
   if (plain.loose_ends == 0 && causes.size() == 1) {
     PreferOwnRounding(runtime, causes[0]);
   } else {
-    causes = {RuntimeCause(own, runtime)};
+    causes = {RuntimeCause(own, runtime, kBitsForModel)};
   }
   attribution.Complete(causes[0]);
   return plain.diagnosis;
@@ -404,22 +442,28 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
   const int64_t first_wrong_frame = first == nullptr ? 0 : first->cumulative.first_frame();
   Case own(report, inputs, evidence, report.program);
   // With only an arena or scales wrong, every arithmetic would fit.
-  if (RunAlone(own, own.frames() - 1).wrong.empty()) return {};
+  const size_t own_wrong = RunAlone(own, own.frames() - 1).wrong.size();
+  if (own_wrong == 0) return {};
   const Runtimes runtimes = TryRuntimes(report, inputs, evidence, recompile);
   if (!runtimes.exact.empty())
     return DiagnoseRuntime(own, {report, inputs, own.frames(), runtimes.exact}, evidence,
                            first_wrong_frame);
   Explanation plain = Explain(own, Search::Scope::kAll, first_wrong_frame);
-  if (runtimes.nearest_wrong >= plain.loose_ends) return plain.diagnosis;
+  for (Cause& cause : plain.diagnosis.causes) DoubtWhereUnbounded(runtimes, cause);
+  if (plain.loose_ends == 0 || runtimes.nearest_wrong >= own_wrong) return plain.diagnosis;
 
   Case other(report, inputs, evidence, runtimes.nearest);
-  Cause runtime = RuntimeCause(own, other);
+
   Explanation better = Explain(other, Search::Scope::kAll, first_wrong_frame);
-  if (!runtime.confirmed || better.loose_ends >= plain.loose_ends) return plain.diagnosis;
+  if (better.loose_ends >= plain.loose_ends) return plain.diagnosis;
+  Cause runtime =
+      RuntimeCause(own, other, better.slight_errors ? kBitsBesideSlightErrors : kBitsForModel);
+  if (!runtime.confirmed) return plain.diagnosis;
   Attribution(report, inputs, own.frames(), {runtimes.nearest}).Complete(runtime);
   std::vector<Cause>& causes = plain.diagnosis.causes = std::move(better.diagnosis.causes);
   for (Cause& fault : causes) {
     AdviseOnUnmodelled(*runtimes.nearest, fault);
+    DoubtWhereUnbounded(runtimes, fault);
     std::erase_if(runtime.layers,
                   [&](int layer) { return std::ranges::binary_search(fault.layers, layer); });
   }

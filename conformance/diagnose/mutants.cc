@@ -9,7 +9,9 @@ namespace bittrue {
 namespace {
 
 bool KeepStaleLine(AlteredLayer& layer) {
-  layer.alter_output = [](Bytes& bytes) { std::copy_n(bytes.end() - 32, 32, bytes.begin()); };
+  layer.alter_output = [](const LayerFrame&, Bytes& bytes) {
+    std::copy_n(bytes.end() - 32, 32, bytes.begin());
+  };
   return layer.output.bytes() >= 64;
 }
 
@@ -18,8 +20,10 @@ bool KeepStaleLine(AlteredLayer& layer) {
 const std::vector<Fault>& Mutants() {
   static const std::vector<Fault> kMutants = [] {
     std::vector<Fault> mutants = Faults();
-    mutants.push_back(
-        StaleLinesFault("the output's first 32 bytes hold other values", KeepStaleLine));
+    std::erase_if(mutants,
+                  [](const Fault& fault) { return fault.rarity != Fault::Rarity::kUsual; });
+    mutants.push_back({"stale-cache-lines", "the output's first 32 bytes hold other values",
+                       Fault::Kind::kOutput, KeepStaleLine});
     mutants.push_back(BitFault(0, 0));
     return mutants;
   }();

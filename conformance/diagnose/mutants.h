@@ -3,12 +3,13 @@
 
 #include <set>
 
-#include "conformance/diagnose/faults.h"
+#include "conformance/faults/fault.h"
 #include "sim/inputs.h"
 
 namespace bittrue {
 
-// Faults(), and one example of each memory fault that diagnosis knows only by its signature.
+// The usual faults, and one example of each memory fault that diagnosis knows only by its
+// signature.
 const std::vector<Fault>& Mutants();
 
 std::set<Need> NeedsMetBy(const Program& program);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "conformance/compare/uninitialised.h"
 
 namespace bittrue {
@@ -14,25 +15,11 @@ constexpr int64_t kElementWork = 16, kSlowElementWork = 256;
 
 Value Hold(ByteSpan bytes) { return std::make_shared<const Bytes>(ToBytes(bytes)); }
 
-ByteSpan InputOf(const Replay::Node& node, const NodeRun& run, const Program& program,
+ByteSpan InputOf(const Replay::Node& node, const std::vector<Value>& inputs, const Program& program,
                  TensorId id) {
   const auto found = std::find(node.inputs.begin(), node.inputs.end(), id);
   return found == node.inputs.end() ? program.tensors[id].data
-                                    : *run.inputs[found - node.inputs.begin()];
-}
-
-// With its channel.
-std::pair<int64_t, int> SumAt(const LayerDescription& layer, ByteSpan input, int64_t element) {
-  const Convolution& core = *layer.convolution();
-  int64_t sum = 0;
-  const int channel = ForEachProduct(layer, element, [&](int64_t source, int16_t weight) {
-    sum += (LoadInteger(core.input_type, input.data(), source) - core.input_zero_point) * weight;
-  });
-  return {sum + core.bias[channel], channel};
-}
-
-bool NeedsDescription(const Fault& fault) {
-  return fault.kind == Fault::Kind::kRounding || fault.kind == Fault::Kind::kLayer;
+                                    : *inputs[found - node.inputs.begin()];
 }
 
 // Equal bytes share one pointer, which is how later layers see that nothing changed.
@@ -76,7 +63,10 @@ void Replay::StartFrame(const Inputs& inputs, int64_t frame, Observations observ
   if (before == nullptr) reference_session_.ResetState();
   const Value own_state = Hold(reference_session_.SaveState());
   state_ = before == nullptr || before->nodes.empty() ? own_state : before->nodes.back()->state;
-  if (!program().scales.tensors.empty()) descriptions_.clear();
+  if (before == nullptr) first_state_ = own_state;
+  earlier_ = before == nullptr ? Trace() : *before;
+  earlier_reference_ = before == nullptr ? std::map<TensorId, Value>() : reference_;
+  if (!program().scales.tensors.empty()) layers_.clear();
 
   const size_t first_layer = program().inputs.size();
   reference_states_.assign(nodes_.size(), own_state);
@@ -93,6 +83,11 @@ void Replay::StartFrame(const Inputs& inputs, int64_t frame, Observations observ
   for (size_t node = 0; node < first_layer; ++node) keep(node);
   reference_session_.Run([&](size_t layer) { keep(first_layer + layer); });
   work_ += program().macs();
+}
+
+std::array<Value, 2> Replay::Earlier(TensorId id) const {
+  if (earlier_.nodes.empty()) return {};
+  return {earlier_reference_.at(id), Read(earlier_, id)};
 }
 
 bool Replay::IsDumpedWhole(TensorId id) const {
@@ -120,18 +115,19 @@ Value Replay::Read(const Trace& trace, TensorId id) const {
   return trace.nodes[origin->second.first]->outputs[origin->second.second];
 }
 
-const LayerDescription* Replay::Description(size_t node) {
-  const auto [entry, is_new] = descriptions_.try_emplace(node);
-  std::optional<LayerDescription>& description = entry->second;
-  const Layer* layer = nodes_[node].layer;
-  const std::vector<TensorId>& inputs = nodes_[node].inputs;
-  if (is_new && layer != nullptr && layer->describe && layer->isolable &&
-      nodes_[node].producers.size() == inputs.size()) {
-    if (layer->stateful) session_.RestoreState(*reference_states_[node]);
-    session_.RunLayer(layer - program().layers.data(), [&](TensorId id) { return Reference(id); });
-    description = CheckedDescription(session_, *layer);
+const AlteredLayer& Replay::Plain(size_t node) {
+  if (const auto found = layers_.find(node); found != layers_.end()) return found->second;
+  const Node& own = nodes_[node];
+  const ProgramTensor& output = program().tensors[own.outputs[0]];
+  std::optional<LayerDescription> description;
+  if (own.layer != nullptr && own.layer->describe && own.layer->isolable &&
+      own.producers.size() == own.inputs.size() && SizeOf(output.info.type) <= 2) {
+    if (own.layer->stateful) session_.RestoreState(*reference_states_[node]);
+    session_.RunLayer(own.layer - program().layers.data(),
+                      [&](TensorId id) { return Reference(id); });
+    description = CheckedDescription(session_, *own.layer);
   }
-  return description ? &*description : nullptr;
+  return layers_.try_emplace(node, output, program().kernels, std::move(description)).first->second;
 }
 
 bool Replay::Applies(const Fault& fault, size_t node) {
@@ -139,54 +135,36 @@ bool Replay::Applies(const Fault& fault, size_t node) {
   if (chosen.outputs.empty() || (fault.kind == Fault::Kind::kInput) != (chosen.layer == nullptr))
     return false;
   if (chosen.layer != nullptr && !chosen.layer->not_simulated.empty()) return false;
-  AlteredLayer layer(program().tensors[chosen.outputs[0]]);
-  std::optional<LayerDescription> copy;
-  if (NeedsDescription(fault)) {
-    const LayerDescription* description = Description(node);
-    if (description == nullptr) return false;
-    layer.description = &copy.emplace(*description);
-  }
-  return fault.alter(layer);
+  AlteredLayer layer = Plain(node);
+  return (layer.description || !fault.needs_description()) && fault.alter(layer);
 }
 
-void Replay::Alter(const LayerFaults& faults, AlteredLayer& layer) const {
-  for (const Fault* fault : {faults.rounding, faults.lasting}) {
-    if (fault != nullptr && NeedsDescription(*fault)) fault->alter(layer);
+AlteredLayer Replay::Altered(size_t node, const LayerFaults& faults) {
+  AlteredLayer layer = Plain(node);
+  for (const Fault* fault : {faults.rounding, faults.lasting, faults.passing}) {
+    if (fault != nullptr && fault->needs_description() && layer.description) fault->alter(layer);
   }
+  return layer;
 }
 
-bool Replay::Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
-                     const Observation& observed, const std::vector<int64_t>& elements) {
-  constexpr size_t kSamples = 8;
-  const LayerDescription* checked = Description(node);
-  if (checked == nullptr || checked->convolution() == nullptr || checked->post_op ||
-      (faults.lasting != nullptr && !NeedsDescription(*faults.lasting)) ||
-      faults.passing != nullptr)
-    return false;
-  LayerDescription description = *checked;
-  AlteredLayer layer(program().tensors[nodes_[node].outputs[0]], &description);
-  Alter(faults, layer);
-  const Convolution& core = *description.convolution();
-  const ByteSpan input = InputOf(nodes_[node], run, program(), description.inputs[0]);
-  work_ += kElementWork * std::ssize(core.weights);
-  for (size_t k = 0; !layer.alter_output && k < elements.size();
-       k += DivideUp(elements.size(), kSamples)) {
-    const auto [sum, channel] = SumAt(description, input, elements[k]);
-    const int64_t value = core.stage.Apply(layer.alter_sum ? layer.alter_sum(sum) : sum, channel);
-    const int64_t seen = LoadInteger(layer.output.type, observed.values.data(), elements[k]);
-    // Only the low bits are stored.
-    if ((value - seen) % (int64_t{1} << 8 * SizeOf(layer.output.type)) != 0) return true;
-  }
-  return false;
+std::vector<ByteSpan> Replay::Operands(size_t node, const std::vector<Value>& inputs) {
+  const std::optional<LayerDescription>& description = Plain(node).description;
+  return Mapped(description ? description->inputs : nodes_[node].inputs,
+                [&](TensorId id) { return InputOf(nodes_[node], inputs, program(), id); });
+}
+
+NodeRun Replay::RunAlone(size_t node, const LayerFaults& faults, std::vector<Value> inputs) {
+  const Value state = inputs.back();
+  return RunNode(node, {.faults = faults, .inputs = std::move(inputs), .state = state});
 }
 
 std::optional<double> Replay::Unrounded(size_t node, const NodeRun& run, int64_t element) {
-  const LayerDescription* layer = Description(node);
-  if (layer == nullptr || layer->convolution() == nullptr || layer->post_op) return std::nullopt;
-  const OutputStage& stage = layer->convolution()->stage;
-  const auto [sum, channel] =
-      SumAt(*layer, InputOf(nodes_[node], run, program(), layer->inputs[0]), element);
-  return static_cast<double>(stage.Sloped(sum, channel)) * stage.multiplier(channel).real() +
+  const AlteredLayer& layer = Plain(node);
+  if (!layer.works_by_value() || layer.convolution() == nullptr) return std::nullopt;
+  const OutputStage& stage = layer.convolution()->stage;
+  const WindowCells cells = layer.CellsAt(Operands(node, run.inputs)[0], element);
+  return static_cast<double>(stage.Sloped(layer.SumOf(cells), cells.channel)) *
+             stage.multiplier(cells.channel).real() +
          stage.zero_point;
 }
 
@@ -202,7 +180,7 @@ void Replay::RunPlain(const Node& node, NodeRun& run) {
   }
   if (layer->stateful) session_.RestoreState(*run.state);
   session_.RunLayer(layer - program().layers.data(),
-                    [&](TensorId id) { return InputOf(node, run, program(), id); });
+                    [&](TensorId id) { return InputOf(node, run.inputs, program(), id); });
   if (layer->stateful) run.state = Hold(session_.SaveState());
   work_ += layer->macs;
   for (size_t k = 0; k < node.outputs.size(); ++k) {
@@ -213,35 +191,33 @@ void Replay::RunPlain(const Node& node, NodeRun& run) {
 
 void Replay::RunFaulty(size_t index, NodeRun& run) {
   const Node& node = nodes_[index];
-  const LayerFaults& faults = run.faults;
-  const bool recomputes = faults.rounding != nullptr ||
-                          (faults.lasting != nullptr && NeedsDescription(*faults.lasting));
-  std::optional<LayerDescription> description;
-  if (const LayerDescription* checked = recomputes ? Description(index) : nullptr)
-    description = *checked;
-  if (!description || node.layer->stateful) RunPlain(node, run);
+  const std::array faults = {run.faults.rounding, run.faults.lasting, run.faults.passing};
+  const auto recomputes = [](const Fault* f) { return f != nullptr && f->needs_description(); };
+  const bool described = std::ranges::any_of(faults, recomputes) && Plain(index).description;
+  if (!described || node.layer->stateful) RunPlain(node, run);
 
-  AlteredLayer layer(program().tensors[node.outputs[0]], description ? &*description : nullptr);
-  if (description) {
-    Alter(faults, layer);
-    std::vector<ByteSpan> inputs;
-    for (const TensorId id : description->inputs)
-      inputs.push_back(InputOf(node, run, program(), id));
-    Bytes output =
-        Evaluate(*description, inputs, layer.output.bytes(), program().kernels, layer.alter_sum);
-    if (layer.alter_output) layer.alter_output(output);
-    run.computed[0] = Hold(output);
-    const Convolution* core = description->convolution();
-    work_ += node.layer->macs +
-             kSlowElementWork *
-                 (layer.output.elements() + (core != nullptr ? std::ssize(core->weights) : 0));
+  LayerFrame frame{Operands(index, run.inputs)};
+  for (const Observation& observed : Observed(node.outputs[0])) {
+    if (observed.whole()) frame.dumped = observed.values;
   }
-  for (const Fault* fault : {faults.lasting, faults.passing}) {
-    if (fault == nullptr || NeedsDescription(*fault)) continue;
-    AlteredLayer memory(program().tensors[node.outputs[fault->output]]);
+  if (described) {
+    const AlteredLayer layer = Altered(index, run.faults);
+    run.computed[0] = Hold(layer.Run(frame));
+    const Convolution* core = layer.convolution();
+    const int64_t weights = core != nullptr ? core->geometry.depth() * std::ssize(core->bias) : 0;
+    work_ += node.layer->macs * (layer.sum_products ? kSlowElementWork / 4 : 1) +
+             kSlowElementWork * (layer.output.elements() + weights);
+  }
+  for (const Fault* fault : faults) {
+    if (fault == nullptr || fault->needs_description()) continue;
+    AlteredLayer layer(program().tensors[node.outputs[fault->output]], program().kernels);
+    if (!fault->alter(layer)) continue;
+    if (layer.resets_state) run.state = first_state_;
+    if (!layer.alter_output) continue;
     Bytes output = *run.computed[fault->output];
-    if (fault->alter(memory)) memory.alter_output(output);
+    layer.alter_output(frame, output);
     run.computed[fault->output] = Hold(output);
+    work_ += kSlowElementWork * layer.output.elements();
   }
 }
 

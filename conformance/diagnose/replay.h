@@ -2,11 +2,12 @@
 // evidence. Runs share what they have in common, so a variation costs only the layers it changes.
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 
-#include "conformance/diagnose/faults.h"
 #include "conformance/evidence/observation.h"
+#include "conformance/faults/fault.h"
 #include "sim/inputs.h"
 
 namespace bittrue {
@@ -65,22 +66,27 @@ class Replay {
   std::optional<size_t> NodeOf(TensorId id) const;
   // In multiplications or their like, since the start.
   int64_t work() const { return work_; }
+  void CountWork(int64_t more) { work_ += more; }
 
   // Frames come in order. `before` is the device's run of the frame before, for its state.
   void StartFrame(const Inputs& inputs, int64_t frame, Observations observations,
                   const Trace* before);
   // The frame with no fault and no evidence.
   ByteSpan Reference(TensorId id) const { return *reference_.at(id); }
+  // The same for the frame before, and what the device had then. Null if that is not known.
+  std::array<Value, 2> Earlier(TensorId id) const;
   const std::vector<Observation>& Observed(TensorId id) const;
   bool IsDumpedWhole(TensorId id) const;
   // Whether there is any evidence of an output of this node.
   bool IsSeen(size_t node) const;
 
   bool Applies(const Fault& fault, size_t node);
-  // True if these faults cannot give `observed` from the inputs that `run` had. It works out only a
-  // few of `elements`, so it spares most hypotheses a whole layer, and false means nothing.
-  bool Refutes(size_t node, const NodeRun& run, const LayerFaults& faults,
-               const Observation& observed, const std::vector<int64_t>& elements);
+  // A node's first output with these faults, and with the layer's description if it has one.
+  AlteredLayer Altered(size_t node, const LayerFaults& faults);
+  // The inputs in the order in which that layer takes them.
+  std::vector<ByteSpan> Operands(size_t node, const std::vector<Value>& inputs);
+  // A node by itself, on these inputs and state.
+  NodeRun RunAlone(size_t node, const LayerFaults& faults, std::vector<Value> inputs);
   // One value of a convolution before it is rounded and clamped. Null for other layers.
   std::optional<double> Unrounded(size_t node, const NodeRun& run, int64_t element);
   Trace Run(Theory theory);
@@ -93,8 +99,7 @@ class Replay {
   Value Read(const Trace& trace, TensorId id) const;
 
  private:
-  const LayerDescription* Description(size_t node);
-  void Alter(const LayerFaults& faults, AlteredLayer& layer) const;
+  const AlteredLayer& Plain(size_t node);
   NodeRun Feed(size_t index, const LayerFaults& faults,
                const std::function<const NodeRun&(size_t)>& run_of);
   NodeRun RunNode(size_t index, NodeRun run);
@@ -105,11 +110,12 @@ class Replay {
   Session session_, reference_session_;
   std::vector<Node> nodes_;
   std::map<TensorId, std::pair<size_t, size_t>> origins_;  // A node, and which of its outputs.
-  std::map<TensorId, Value> reference_;
+  std::map<TensorId, Value> reference_, earlier_reference_;
+  Trace earlier_;
   std::vector<Value> reference_states_;  // Before each stateful node.
   Observations observations_;
-  Value state_;
-  std::map<size_t, std::optional<LayerDescription>> descriptions_;
+  Value state_, first_state_;
+  std::map<size_t, AlteredLayer> layers_;
   int64_t work_ = 0;
 };
 

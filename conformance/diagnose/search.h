@@ -1,30 +1,40 @@
 // Finding faults under which a replay agrees with the evidence. It takes the first layer that
-// disagrees, tries each hypothesis there and in the unverified layers before it, keeps the one that
-// leaves the fewest disagreements, and goes on. A step costs only the layers that it reaches, so
-// a frame in which every layer is wrong takes time in proportion to their number.
+// disagrees, tries the listed faults there and in the unverified layers before it, solves for
+// others where the layer has values, keeps the one that leaves the fewest disagreements, and goes
+// on. A step costs only the layers that it reaches, so a frame in which every layer is wrong takes
+// time in proportion to their number.
+//
+// search.cc walks the layers, candidates.cc finds the faults that fit one, and standing.cc weighs
+// the evidence for those that were kept.
 #pragma once
 
 #include <deque>
 #include <set>
 
-#include "conformance/diagnose/patterns.h"
 #include "conformance/diagnose/replay.h"
+#include "conformance/faults/solve.h"
 
 namespace bittrue {
 
-// More hypotheses compete for a layer that was never seen than for the model or a dumped layer.
-inline constexpr double kBitsWhenSeen = 7, kBitsWhenUnseen = 20;
+// The bits that a fault must predict to be confirmed. They grow with the number that competed: a
+// few for the whole model, dozens or hundreds for one layer, and most for a layer that was not
+// seen.
+inline constexpr double kBitsForModel = 7, kBitsForUsual = 12, kBitsForRare = 16,
+                        kBitsForSwept = 24, kBitsWhenUnseen = 24;
+// For a rounding, while errors of one step elsewhere show that some slight fault is not understood.
+inline constexpr double kBitsBesideSlightErrors = 100;
 
 // What is known of a fault that was adopted, or of a node that none explains.
 struct Hypothesis {
   const Fault* fault = nullptr;
   std::set<size_t> nodes;  // Where it changes something.
-  // A chance fit gets rarer with each bit of evidence reproduced.
+  bool passing = false;    // It is of one frame.
+  // A chance fit gets rarer with each bit of evidence predicted.
   double bits = 0, bits_needed = 0;  // A signature needs none.
   std::set<size_t> counted;  // Hashes of the evidence behind `bits`: a repeated frame adds none.
   std::vector<std::string> hints, alternatives;
   bool doubtful = false;
-  bool could_be_rounding = false;  // A flipped bit that moves a value by one, across a near tie.
+  bool slight = false;  // Of a flipped bit or an unexplained node: a rounding could have done it.
 };
 
 class Search {
@@ -42,14 +52,16 @@ class Search {
   const Trace& trace() const { return trace_; }
   // The device's value of a tensor, as far as the evidence and the faults found show it.
   Value ReliableValue(TensorId id) const;
+  // Of lasting faults.
   int adoptions() const { return adoptions_; }
   // The work past which only a layer's own hypotheses are still tried.
   int64_t budget() const { return budget_; }
-  const std::deque<Hypothesis>& hypotheses() const { return hypotheses_; }
+  std::vector<Hypothesis> hypotheses() const;
   const std::map<size_t, Hypothesis>& unexplained() const { return unexplained_; }
+  bool has_slight_errors() const;  // Among those.
 
-  // The bits of evidence that `with` reproduces and `without` does not. `direct` are the nodes at
-  // fault.
+  // The bits of evidence that `with` predicts and `without` does not. `direct` are the nodes at
+  // fault that have the same inputs in both.
   double Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct) const;
 
  private:
@@ -58,44 +70,71 @@ class Search {
     std::span<const size_t> nodes;  // In order.
     bool wide = false;              // It holds throughout the model.
     bool drops_rounding = false;    // The layer is outside the rounding that was adopted for it.
+    bool passing = false;
   };
-  // The first node that disagrees.
+  // The first node that disagrees, and what fits it.
   struct Problem {
     size_t node = 0;
     std::vector<size_t> suspects;
-    const Observation& observed;
-    std::vector<int64_t> wrong;
-  };
-  struct Survivors {
-    std::vector<Candidate> candidates;  // Equally good.
-    Variation variation;                // Of the first.
-    int disagreements = 0;
-    bool complete = true;  // Every hypothesis was tried.
-  };
+    Discrepancy discrepancy;
+    std::vector<int64_t> wrong, sample;
+    bool one_value = false, could_be_permutation = false;
 
+    std::vector<Candidate> best;  // Equally good.
+    Variation variation;          // Of the first.
+    int disagreements = 0;
+    bool complete = true;               // Every hypothesis was tried.
+    std::vector<const Fault*> fitting;  // Each reproduces this node, as a fault of it alone.
+    std::vector<Fault> thin;            // Solved, but from too few values to predict any.
+  };
   // What the nodes up to one make of it.
   struct Assessment {
     bool clean = true;  // None of them disagrees or has a fault.
     bool inputs_reliable = true, outputs_reliable = true;
   };
+  // A node in a frame that has passed.
+  struct Memory {
+    std::vector<Value> inputs;
+    Observation observed;
+  };
 
+  static const Fault*& SlotOf(LayerFaults& faults, const Fault& fault, bool passing);
+
+  // search.cc
   bool Verified(size_t node) const;
+  bool InputsVerified(const Problem& problem) const;
   void Assess(size_t node);
   std::optional<Discrepancy> DiscrepancyAt(const Trace& trace, size_t node) const;
-  std::vector<size_t> Suspects(size_t node) const;
-
-  bool Applies(const Fault& fault, size_t node);
-  void AddLocal(size_t node, std::vector<Candidate>& list);
-  const std::vector<std::vector<size_t>>& Reaches(const Fault& fault);
-  void AddWide(Fault::Kind kind, const std::vector<size_t>& suspects, std::vector<Candidate>& list);
-  void Try(const Candidate& candidate, const Problem& problem, Survivors& best);
-  Survivors Simulate(size_t node, Scope scope);
+  Problem ProblemAt(size_t node) const;
   void Apply(const Variation& variation);
-  void Adopt(const Survivors& best, size_t node);
-  std::optional<Fault> Signature(size_t node) const;
-  bool CouldBeRounding(size_t node, const NodeRun& flipped, size_t output);
-  bool Recognise(size_t node);
+  std::optional<Fault> Signature(const Problem& problem) const;
+  std::optional<Fault> OlderOutput(const Problem& problem) const;
+  bool Recognise(Problem& problem);
   void GiveUp(size_t node);
+  void Remember(size_t node);
+
+  // candidates.cc
+  bool Applies(const Fault& fault, size_t node);
+  std::span<const size_t> Only(size_t node) const { return {&all_nodes_[node], 1}; }
+  const std::vector<std::vector<size_t>>& Reaches(const Fault& fault);
+  bool Refutes(const Problem& problem, const LayerFaults& faults);
+  void Try(const Candidate& candidate, Problem& problem);
+  bool CanAfford(Problem& problem) const;
+  void TryInLayer(Fault::Rarity rarity, size_t node, Problem& problem, bool drops_rounding = false);
+  void TryWide(Fault::Kind kind, Fault::Rarity rarity, Problem& problem);
+  void TryMisfeeding(Problem& problem);
+  void TryOlderInput(Problem& problem);
+  void Widen(Problem& problem);
+  void TryListed(Problem& problem, Scope scope);
+  void TryUnseen(Problem& problem);
+  void Examine(const Problem& problem, bool all_frames,
+               const std::function<void(const Symptom&)>& action);
+  void TrySolved(Problem& problem);
+
+  // standing.cc
+  void Adopt(const Problem& problem);
+  void NameRivals(const Problem& problem, Hypothesis& hypothesis) const;
+  bool CouldBeRounding(const Problem& problem, const NodeRun& flipped);
   void Weigh(Hypothesis& hypothesis);
 
   Replay& replay_;
@@ -107,10 +146,14 @@ class Search {
   std::vector<size_t> all_nodes_;
   std::map<const Fault*, std::vector<std::vector<size_t>>> reaches_;
   std::map<std::pair<const Fault*, size_t>, bool> applies_;
-  std::deque<Fault> signatures_;
-  std::deque<Hypothesis> hypotheses_;
-  std::vector<size_t> adopted_;  // The positions of those that are no signatures.
+  std::deque<std::pair<Fault, std::vector<size_t>>>
+      misfeedings_;          // Of this model, with their nodes.
+  std::deque<Fault> found_;  // Those that are not listed.
+  std::deque<Hypothesis> lasting_, passing_;
   std::map<size_t, Hypothesis> unexplained_;
+  std::map<size_t, std::vector<Memory>> memories_;
+  std::map<size_t, unsigned> failures_;  // The frames in which no lasting fault explained a node.
+  std::set<size_t> just_solved_;         // In this frame.
   std::set<size_t> cut_short_;
   bool state_reliable_ = true;
   int adoptions_ = 0;

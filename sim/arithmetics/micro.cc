@@ -169,6 +169,7 @@ bool MicroRead(Op& op) {
 Arithmetic Micro(const Arithmetic& base) {
   Arithmetic arithmetic = Over(base);
   arithmetic.target = "tflm";
+  arithmetic.runs_on = "microcontrollers";
   Rules& rules = arithmetic.rules;
   rules.fully_connected_per_tensor = rules.batch_matmul = rules.multiply = rules.prelu =
       rules.relu = {Rounding::kDouble, Derivation::kDouble};

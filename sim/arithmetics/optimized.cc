@@ -250,6 +250,7 @@ std::function<int64_t(int64_t, int64_t)> MeanOfStoredValues(const Op& op, int64_
 
 Arithmetic Optimized(const Arithmetic& base) {
   Arithmetic arithmetic = Over(WithOptimizedDynamicRange(base));
+  arithmetic.runs_on = "application processors";
   Rules& rules = arithmetic.rules;
   for (Rule* rule : {&rules.convolution, &rules.convolution_uint8, &rules.batch_matmul,
                      &rules.fully_connected_per_tensor, &rules.fully_connected_per_channel}) {

@@ -118,6 +118,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   program->file = file;
   program->target = "tflite";
   program->arithmetic = lowering.arithmetic.name;
+  program->runs_on = lowering.arithmetic.runs_on;
   program->arithmetics = graph::ArithmeticNames();
   program->kernels = options.kernels;
   program->owners.push_back(model);

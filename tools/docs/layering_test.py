@@ -13,11 +13,11 @@ ROOT = Path(__file__).resolve().parents[2]
 ORDER = ["base", "quant", "layers", "formats", "sim", "conformance", "tools", "benchmarks"]
 TOP_LEVEL = {*ORDER, "cmake", "docs", "examples", "vectors"}
 # The same for the folders of conformance/.
-JUDGES = ["differences", "report", "case", "evidence", "compare", "diagnose", "steering"]
+JUDGES = ["differences", "report", "case", "evidence", "compare", "faults", "diagnose", "steering"]
 JUDGES += ["verify", "device", "narrow", "accuracy", "noise", "check", "suite", "targets"]
 
 FAMILIES = "(tflite|ethosu|tidl|c7x)"
-NEUTRAL = "conformance/(accuracy|compare|diagnose|report)/"
+NEUTRAL = "conformance/(accuracy|compare|diagnose|faults|report)/"
 # Files that match the first pattern may include none that matches the second.
 FORBIDDEN = [
     ("", "base/testing/"),
