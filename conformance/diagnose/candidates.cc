@@ -318,6 +318,11 @@ void Search::TrySolved(Problem& problem) {
   const bool has_listed = !problem.best.empty();
   Examine(problem, true, [&](const Symptom& symptom) {
     for (Fault& fault : Solve(symptom, has_listed)) {
+      // A layer that only passes the input on has no arithmetic to get wrong.
+      if (symptom.reads_model_input && replay_.nodes()[problem.node].layer->reshapes) {
+        fault.id = "input-differs";
+        fault.summary = "the input is not the one given. After the first layer, " + fault.summary;
+      }
       const auto same_part = [&](const Candidate& other) {
         return other.fault->part() == fault.part();
       };

@@ -40,7 +40,7 @@ void Search::NameRivals(const Problem& problem, Hypothesis& hypothesis) const {
   const Candidate& chosen = problem.best[0];
   const Fault& fault = *chosen.fault;
   const bool seen = replay_.IsSeen(chosen.nodes[0]);
-  bool other_part = false;
+  bool other_part = false, could_be_fill = false;
   for (const Candidate& other : problem.best) {
     const bool elsewhere = !other.wide && !chosen.wide && other.nodes[0] != chosen.nodes[0];
     const bool rounds = other.fault->kind == Fault::Kind::kRounding;
@@ -53,15 +53,26 @@ void Search::NameRivals(const Problem& problem, Hypothesis& hypothesis) const {
     Mention(other.fault->id +
                 (elsewhere ? " in " + Describe(*replay_.nodes()[other.nodes[0]].layer) : ""),
             hypothesis.alternatives);
-    other_part |= other.fault->part() != fault.part() && !both_round;
+    const FaultPart part = other.fault->part();
+    other_part |= part != fault.part();
+    could_be_fill |= part == FaultPart::kMemory || part == FaultPart::kRegion;
     hypothesis.doubtful |= (elsewhere && !rounds) || (!seen && (elsewhere || !both_round));
   }
   const std::optional<Fault> signature = chosen.passing ? std::nullopt : Signature(problem);
   if (signature && signature->id != fault.id) Mention(signature->id, hypothesis.alternatives);
-  // One value throughout says where a fault is, and hardly what it is.
-  const bool says_where_only =
-      problem.one_value && !problem.wrong.empty() && fault.part() != FaultPart::kRegion;
-  hypothesis.doubtful |= other_part && (says_where_only || fault.part() == FaultPart::kMemory);
+  // A fill and a clamp differ in where they strike, so these values cannot tell which it is.
+  hypothesis.doubtful |= fault.part() == FaultPart::kMemory
+                             ? other_part
+                             : could_be_fill && fault.part() != FaultPart::kRegion &&
+                                   fault.part() != FaultPart::kInput;
+  if (!fault.imitates_input()) return;
+  if (!InputsVerified(problem)) {
+    Doubt("a fault in an earlier layer, which was not wholly compared, could give the same values",
+          hypothesis);
+  } else if (replay_.nodes()[problem.suspects.back()].layer == nullptr &&
+             fault.part() == FaultPart::kZeroPoint) {
+    Mention("input-differs", hypothesis.alternatives);
+  }
 }
 
 bool Search::CouldBeRounding(const Problem& problem, const NodeRun& flipped) {

@@ -1,5 +1,6 @@
 // Each id that a fault can have: what it blames, and what to look at.
 #include <algorithm>
+#include <array>
 
 #include "base/lists.h"
 #include "conformance/faults/fault.h"
@@ -126,6 +127,14 @@ const CauseRow& RowOf(std::string_view id) {
 }  // namespace
 
 FaultPart Fault::part() const { return RowOf(id).part; }
+
+bool Fault::imitates_input() const {
+  constexpr std::array<std::string_view, 7> kIds = {
+      "input-misread",     "output-moved",   "output-transposed", "products-missing",
+      "weights-reordered", "window-differs", "zero-point-differs"};
+  return std::ranges::count(kIds, id) > 0;
+}
+
 std::string_view Fault::advice() const { return RowOf(id).advice; }
 
 std::optional<FaultPart> PartOf(std::string_view id) {

@@ -57,6 +57,8 @@ Surprise SurpriseOf(const Discrepancy& discrepancy, bool at_fault) {
   const Discrepancy& d = discrepancy;
   const bool whole_layer = at_fault && d.observed.whole();
   std::vector<int64_t> wrong = d.WrongElements();
+  // Two scores that add up to one are a single value.
+  if (!at_fault && wrong.size() <= 2) return {};
   if (!whole_layer)
     std::erase_if(wrong, [&](int64_t i) { return IsCommon(d.tensor, d.Actual(i)); });
   if (wrong.empty()) return {};

@@ -10,8 +10,8 @@ namespace bittrue {
 const std::vector<Fault>& Faults() {
   static const std::vector<Fault> kFaults = [] {
     std::vector<Fault> list;
-    for (const auto add : {ListRoundings, ListInputFaults, ListWindowFaults, ListStageFaults,
-                           ListProductFaults, ListOperationFaults, ListOutputFaults})
+    for (const auto add : {ListRoundings, ListInputFaults, ListWindowFaults, ListOperationFaults,
+                           ListStageFaults, ListProductFaults, ListOutputFaults})
       add(list);
     std::ranges::stable_sort(list, {}, &Fault::rarity);
     return list;

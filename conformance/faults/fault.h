@@ -69,6 +69,8 @@ struct Fault {
 
   bool needs_description() const { return kind == Kind::kRounding || kind == Kind::kLayer; }
   FaultPart part() const;
+  // Whether a sound layer could give the same values, from an input that was moved or changed.
+  bool imitates_input() const;
   // What to look at.
   std::string_view advice() const;
 };

@@ -246,7 +246,8 @@ void ListProductFaults(std::vector<Fault>& list) {
     list.push_back(Usual(NarrowSumFault(16, narrow, true), {Need::kSums}));
   for (const uint8_t byte : {0x00, 0xFF})
     list.push_back(Usual(ErasedWeightsFault(byte), {Need::kSums}));
-  for (const int bits : {32, 16, 24, 20, 18, 17, 15, 14, 12, 19, 21, 22, 23, 28, 31}) {
+  for (const int bits :
+       {32, 16, 24, 20, 18, 17, 15, 14, 13, 12, 11, 10, 9, 8, 19, 21, 22, 23, 28, 31}) {
     for (const Narrowing narrow : {Wrapped, Saturated}) {
       for (const bool with_bias : {true, false}) {
         const Fault fault = NarrowSumFault(bits, narrow, with_bias);

@@ -54,7 +54,7 @@ void Predict(const Symptom& symptom, const Fault& fault, uint64_t fold, Predicti
     Sighting blind = symptom.sightings[frame];
     blind.frame.dumped = {};
     const std::optional<Bytes> bytes = symptom.Run(fault, blind);
- const std::vector<int32_t> found = bytes ? Widened(tensor.type, *bytes) : blind.expected;
+    const std::vector<int32_t> found = bytes ? Widened(tensor.type, *bytes) : blind.expected;
     for (size_t i = 0; i < found.size(); ++i) {
       const int64_t actual = blind.actual[i], before = std::abs(actual - blind.expected[i]),
                     after = std::abs(actual - found[i]);
@@ -75,7 +75,7 @@ double PredictedBits(const Symptom& symptom, Solver solver, const Fault& fault) 
   Prediction prediction;
   for (uint64_t fold = 0; fold < kFolds && prediction.bits < kAmpleBits; ++fold) {
     const Symptom part = Hiding(symptom, fold);
-    
+
     Proposals proposals = part.last().wrong.empty() ? Proposals() : solver(part);
     std::erase_if(proposals, [&](const Fault& other) {
       return other.part() != fault.part() || (proposals.size() > 1 && !part.Fits(other));
@@ -183,7 +183,7 @@ std::vector<Fault> Solve(const Symptom& symptom, bool simple_only) {
   // A later row has more numbers, and could imitate an earlier one.
   static const std::vector<std::vector<Solver>> kSolvers = {
       {SolveRegion, SolveClamp, SolveOutputOffset, SolveStuckBits, SolveShift, SolveSliceOrder},
-      {SolveTable, SolveOffsets, SolveMissingProducts},
+      {SolveTable, SolveOffsets, SolveMissingProducts, SolveInputChange},
       {SolveBiases, SolveMultipliers, SolvePartOfLayer, SolveWeights},
       {SolveBiasesAndMultipliers},
       {SolveInput}};

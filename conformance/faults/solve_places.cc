@@ -206,6 +206,7 @@ Proposals SolveShift(const Symptom& symptom) {
   anchors.resize(std::min<size_t>(anchors.size(), kAnchors));
   const Axes axes(tensor, symptom.layer.channel_axis);
   Proposals proposals;
+  std::multimap<double, Fault> with_gaps;
   for (const Axis& axis : {axes.row, axes.column, axes.channel, axes.pixel, axes.value}) {
     const int64_t count = axis.count;
     for (int64_t step = 2; step <= 2 * std::min(count / 2, kFurthest) + 1; ++step) {
@@ -224,11 +225,16 @@ Proposals SolveShift(const Symptom& symptom) {
       proposals.push_back(MovedFault(
           summary + ", and wrap round", axis,
           [=](int64_t slice) { return (slice - late + count) % count; }, 1));
-      proposals.push_back(MovedFault(
-          summary, axis, [=](int64_t slice) { return inside(slice) ? slice - late : -1; }, 1));
+      // What is left over is not predicted, so the less of it the better.
+      if (4 * std::abs(late) <= count)
+        with_gaps.emplace(static_cast<double>(std::abs(late)) / static_cast<double>(count),
+                          MovedFault(
+                              summary, axis,
+                              [=](int64_t slice) { return inside(slice) ? slice - late : -1; }, 1));
       break;
     }
   }
+  for (auto& [share, fault] : with_gaps) proposals.push_back(std::move(fault));
   return proposals;
 }
 

@@ -28,6 +28,7 @@ Proposals SolveBiases(const Symptom& symptom);
 Proposals SolveMultipliers(const Symptom& symptom);
 Proposals SolveBiasesAndMultipliers(const Symptom& symptom);
 // solve_input.cc
+Proposals SolveInputChange(const Symptom& symptom);
 Proposals SolveInput(const Symptom& symptom);
 
 inline Fault Solved(Fault fault, int64_t parameters) {
