@@ -53,7 +53,7 @@ TwoSets MakeTwoSets(Program program, int64_t frames, Evidence device, Evidence r
   program.arithmetic = "none";
   for (Layer& layer : program.layers) layer.basis = Basis::kConfirmed;
   device.notes.insert(device.notes.begin(),
-                      "Nothing was simulated: the expected values are those of the second set.");
+                      "The expected values are those of the second set, and not simulated.");
   return {std::move(device),
           {std::make_shared<const Program>(std::move(program)), frames, std::move(reference)}};
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
-#include <set>
 
 #include "conformance/compare/compare.h"
 #include "conformance/report/document.h"
@@ -14,8 +14,9 @@ nlohmann::ordered_json ToJson(const ComparisonReport& comparison);
 
 // What a diagnosis adds to a comparison's document.
 struct Explained {
-  std::set<int> healthy_layers;  // They differ only as a sound runtime does, so are not faulty.
-  std::string remark;            // For the verdict's line.
+  // Layers that differ on their dumped inputs and yet are not faulty, and what to call each.
+  std::map<int, std::string> excuses;
+  std::string remark;  // For the verdict's line.
   // Called once the layers have their rows, and before the verdict is added.
   std::function<void(report::Document&)> add_causes;
 };

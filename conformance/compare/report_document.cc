@@ -14,7 +14,6 @@ using report::Document;
 using report::Status;
 
 constexpr std::string_view kUnmodelled = "within the bound of a rule that is not modelled";
-constexpr std::string_view kOtherRuntime = "another runtime";
 
 std::string Sources(const TensorComparison& tensor) {
   const size_t count = tensor.sources.size(), shown = std::min(count, report::kMostListed);
@@ -248,17 +247,17 @@ void AddErrorCells(const std::optional<Differences>& found, Table::Cells& cells)
   }
 }
 
-void AddLayerDigest(const ComparisonReport& comparison, const std::set<int>& healthy_layers,
+void AddLayerDigest(const ComparisonReport& comparison, const std::map<int, std::string>& excuses,
                     Document& document) {
   Table table({">layer", "operator", ">tensor", ">compared", ">cumulative", ">max", ">isolated",
                ">max", ""});
   for (const TensorComparison& row : comparison.layers) {
     if (!row.dumped() && !row.proof) continue;
     const bool deviates = (row.isolated && row.isolated->differ()) || row.witness() != nullptr;
-    const bool faulty = deviates && !healthy_layers.contains(row.layer->index);
+    const bool faulty = deviates && !excuses.contains(row.layer->index);
     const bool unmodelled = row.cumulative.unmodelled > 0;
     std::vector<std::string> remarks;
-    if (deviates) remarks.emplace_back(faulty ? "faulty" : kOtherRuntime);
+    if (deviates) remarks.emplace_back(faulty ? "faulty" : excuses.at(row.layer->index));
     if (row.proof && !deviates) remarks.push_back(InBrief(*row.proof));
     if (row.tolerance > 0) remarks.push_back(fmt::format("tolerance {:g}", row.tolerance));
     if (unmodelled) remarks.emplace_back(kUnmodelled);
@@ -369,14 +368,13 @@ Document ToDocument(const ComparisonReport& comparison, const Explained& explain
   AddTranscripts(account, document);
   AddTensors(comparison, document);
   for (report::Row& row : document.rows) {
-    if (row.result == "faulty" && explained.healthy_layers.contains(row.layer.value_or(-1)))
-      row.result = kOtherRuntime;
+    const auto excuse = explained.excuses.find(row.layer.value_or(-1));
+    if (row.result == "faulty" && excuse != explained.excuses.end()) row.result = excuse->second;
   }
-  if (comparison.coverage().layers > 0)
-    AddLayerDigest(comparison, explained.healthy_layers, document);
+  if (comparison.coverage().layers > 0) AddLayerDigest(comparison, explained.excuses, document);
   if (!comparison.arena.empty()) AddArenaDigest(comparison, document);
   std::vector<int> faulty = comparison.faulty_layers();
-  std::erase_if(faulty, [&](int layer) { return explained.healthy_layers.contains(layer); });
+  std::erase_if(faulty, [&](int layer) { return explained.excuses.contains(layer); });
   if (!faulty.empty()) {
     document.sections.push_back({.status = document.status,
                                  .title = "Faulty layers",

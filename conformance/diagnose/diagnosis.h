@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct Cause {
   std::vector<std::string> runtimes;      // Arithmetics that do this by design.
   // The first of those is sound in these layers, by an outside oracle.
   bool healthy = false;
+  // If it lies outside the layers: those that only seem faulty through it, and what to call each.
+  std::map<int, std::string> excuses;
 };
 
 // One model output of the device, against the simulation's, over all frames.
@@ -40,9 +43,16 @@ struct OutputEffect {
   int64_t expected_top = 0, actual_top = 0;
 };
 
+// One of two sets of dumps that were compared with each other.
+struct Side {
+  std::vector<std::string> dumps;        // As the user named them.
+  std::vector<std::string> arithmetics;  // Those that reproduce all of it.
+};
+
 struct Diagnosis {
   std::vector<Cause> causes;  // In the order of their first layers.
   std::vector<OutputEffect> effects;
+  std::vector<Side> sides;
 };
 
 }  // namespace bittrue

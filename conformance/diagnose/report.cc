@@ -100,17 +100,40 @@ void AddDiagnosis(const Diagnosis& diagnosis, Document& document) {
   }
 }
 
-// Those of no other cause.
-std::set<int> HealthyLayers(const Diagnosis& diagnosis) {
-  std::set<int> layers;
+// For the layers that no cause blames.
+std::map<int, std::string> Excuses(const Diagnosis& diagnosis) {
+  std::map<int, std::string> excuses;
+  std::set<int> blamed;
   for (const Cause& cause : diagnosis.causes) {
-    if (cause.healthy) layers.insert(cause.layers.begin(), cause.layers.end());
+    if (cause.healthy) {
+      for (const int layer : cause.layers) excuses.emplace(layer, "another runtime");
+    } else if (cause.excuses.empty()) {
+      blamed.insert(cause.layers.begin(), cause.layers.end());
+    }
+    excuses.insert(cause.excuses.begin(), cause.excuses.end());
   }
-  for (const Cause& cause : diagnosis.causes) {
-    if (cause.healthy) continue;
-    for (const int layer : cause.layers) layers.erase(layer);
+  for (const int layer : blamed) excuses.erase(layer);
+  return excuses;
+}
+
+Json SidesJson(const Diagnosis& diagnosis) {
+  Json list = Json::array();
+  for (const Side& side : diagnosis.sides)
+    list.push_back({{"dumps", side.dumps}, {"arithmetics", side.arithmetics}});
+  return list;
+}
+
+void AddSides(const std::vector<Side>& sides, Document& document) {
+  report::Section section{Status::kNote, "The arithmetic of each side"};
+  for (const Side& side : sides) {
+    section.parts.emplace_back(fmt::format(
+        "{}: {}", Join(side.dumps, ", "),
+        side.arithmetics.empty()
+            ? "no arithmetic is shown to fit. To learn why, compare it alone, without --against"
+            : "fits " + Join(side.arithmetics, ", ")));
   }
-  return layers;
+  section.urgency = 1;
+  if (!sides.empty()) document.sections.push_back(std::move(section));
 }
 
 // The arithmetics of a sound runtime that is all that sets the device apart, if there is one.
@@ -231,6 +254,7 @@ Json ToJson(const DiagnosedComparison& diagnosed) {
   json["runtimes"] = HealthyRuntimes(diagnosed);
   json["causes"] = CausesJson(diagnosed.diagnosis);
   json["effects"] = EffectsJson(diagnosed.diagnosis);
+  json["sides"] = SidesJson(diagnosed.diagnosis);
   return json;
 }
 
@@ -238,11 +262,12 @@ Document ToDocument(const DiagnosedComparison& diagnosed) {
   const std::vector<std::string> runtimes = HealthyRuntimes(diagnosed);
   const auto add_causes = [&](Document& document) {
     AddDiagnosis(diagnosed.diagnosis, document);
+    AddSides(diagnosed.diagnosis.sides, document);
     if (!runtimes.empty()) LeadWith(runtimes, document);
   };
   return ToDocument(
       diagnosed.comparison,
-      {HealthyLayers(diagnosed.diagnosis),
+      {Excuses(diagnosed.diagnosis),
        runtimes.empty() ? "" : fmt::format(" All of them fit --arithmetic {}.", runtimes[0]),
        add_causes});
 }

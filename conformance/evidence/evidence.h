@@ -27,7 +27,8 @@ struct Dump {
   // What was guessed of its tensor or its type, and what would settle that.
   std::string guess;
   bool frame_is_assumed = false;
-  bool wrong_in_log = false;  // Each of its frames differs, as far as the reader could tell.
+  bool wrong_in_log = false;     // Each of its frames differs, as far as the reader could tell.
+  bool follows_a_match = false;  // Its log's first inference is right, and -i has no more frames.
 
   int64_t end_frame() const {
     return first_frame + (observations ? observations->size() : frames.count());
@@ -72,6 +73,8 @@ struct Evidence {
   bool transposed = false;     // The dumps were NCHW, and have been put in the target's order.
   std::vector<std::string> notes;
   std::string incomplete;  // Where a log breaks off, or has lost part of an output.
+  // How many in a row its files seem to hold, which may be more than the input has frames.
+  int64_t inferences = 0;
 };
 
 // What a comparison with the simulation needs.

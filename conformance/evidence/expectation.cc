@@ -1,5 +1,7 @@
 #include "conformance/evidence/expectation.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace bittrue {
@@ -49,6 +51,35 @@ ByteSpan Expectation::OfZeros(TensorId id, bool real) {
     zeros.reset();
     return Of(id, 0);
   }
+}
+
+TensorValues Expectation::GoingOnFrom(const TensorValues& given, int64_t frame) {
+  Session session(program_);
+  for (int64_t earlier = 0; earlier < frame && program_->state_bytes > 0; ++earlier) {
+    inputs_.Feed(earlier, session);
+    session.Run();
+  }
+  TensorValues results;
+  const auto is_changed = [&](TensorId id) { return given.contains(id) || results.contains(id); };
+  const auto read = [&](TensorId id) -> ByteSpan {
+    if (!is_changed(id)) return Of(id, frame);
+    return given.contains(id) ? given.at(id) : results.at(id);
+  };
+  for (size_t position = 0; position < program_->layers.size(); ++position) {
+    const Layer& layer = program_->layers[position];
+    const bool depends = std::ranges::any_of(layer.inputs, is_changed);
+    if (!depends && !layer.stateful) continue;
+    bool has_run = layer.not_simulated.empty();
+    try {
+      if (has_run) session.RunLayer(position, read);
+    } catch (const Error&) {
+      has_run = false;  // It does not run alone, or an input is unknown or impossible.
+    }
+    for (const TensorId id : layer.outputs) {
+      if (depends) results[id] = has_run ? ToBytes(session.Read(id)) : Bytes();
+    }
+  }
+  return results;
 }
 
 ByteSpan Expectation::Simulate(TensorId id, int64_t frame) {

@@ -8,6 +8,8 @@
 
 namespace bittrue {
 
+using TensorValues = std::map<TensorId, Bytes>;
+
 // Simulates only as far as it is asked, and keeps one frame. Asking in the order of frames is
 // cheapest.
 class Expectation {
@@ -23,6 +25,9 @@ class Expectation {
   ByteSpan Of(TensorId id, int64_t frame);
   // The same for a first frame that is all zero: in its stored values, or in its `real` ones.
   ByteSpan OfZeros(TensorId id, bool real);
+  // What the layers give in a frame if they read `given` in place of the expected values. It has
+  // the outputs of those that depend on any, and they are empty where a layer cannot run so.
+  TensorValues GoingOnFrom(const TensorValues& given, int64_t frame);
 
  private:
   ByteSpan Recorded(TensorId id, int64_t frame);
@@ -36,7 +41,7 @@ class Expectation {
   int64_t frame_ = -1;
   size_t next_layer_ = 0;  // Of that frame.
   std::map<TensorId, size_t> end_of_writer_;
-  std::map<TensorId, Bytes> values_;
+  TensorValues values_;
   // A log goes back to frame 0 at each reset, which would otherwise undo a model's state.
   std::unique_ptr<Expectation> first_;
   std::array<std::unique_ptr<Expectation>, 2> zeros_;

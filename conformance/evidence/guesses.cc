@@ -14,6 +14,11 @@ namespace {
 // Each is held against every frame. Further ones share the outcome.
 constexpr size_t kMostSuspects = 64;
 
+constexpr const char* kLaterInferencesDiffer =
+    "the first inference matches, but later ones do not. If they had other inputs, give those too. "
+    "If not, one likely cause is an input that was set once and then overwritten: fill it before "
+    "every inference";
+
 struct Suspect {
   TensorId tensor = kNoTensor;
   Dump* dump = nullptr;
@@ -211,7 +216,9 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
         continue;
       }
       if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected)) {
-        each.doubt = "its values are unrelated to the simulation's, and " + each.dump->guess;
+        each.doubt = each.dump->follows_a_match
+                         ? kLaterInferencesDiffer
+                         : "its values are unrelated to the simulation's, and " + each.dump->guess;
       } else if (each.dump->frame_is_assumed) {
         unordered.push_back(&each);
       }
@@ -229,11 +236,20 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
   }
   FindOtherFrames(program, frames, expectation, unordered);
   std::set<const Dump*> doubted;
+  std::map<std::string, Location> later_inferences;  // One item for each log.
   for (const Suspect& each : suspects) {
     if (each.doubt.empty()) continue;
-    evidence.account.AddUnread(each.dump->location(), each.doubt);
     doubted.insert(each.dump);
+    const Location own = each.dump->location();
+    if (each.doubt != kLaterInferencesDiffer) {
+      evidence.account.AddUnread(own, each.doubt);
+      continue;
+    }
+    Location& all = later_inferences.emplace(own.file, own).first->second;
+    all = {own.file, std::min(all.line, own.line), std::max(all.last_line, own.last_line)};
   }
+  for (const auto& [file, lines] : later_inferences)
+    evidence.account.AddUnread(lines, kLaterInferencesDiffer);
   DropDumps(evidence, [&](const Dump& dump) { return doubted.contains(&dump); });
 }
 

@@ -8,6 +8,7 @@
 
 #include "conformance/check/check.h"
 #include "conformance/compare/against.h"
+#include "conformance/diagnose/overwritten_input.h"
 #include "conformance/noise/noise.h"
 #include "conformance/report/document.h"
 #include "conformance/report/dot.h"
@@ -79,6 +80,8 @@ struct Target {
   std::vector<std::string> (*runtime_warnings)(const Model&, const Program&) = nullptr;
   // Notes the findings of `check` that could be why a device does not match.
   void (*point_to_findings)(const Model&, ComparisonReport&) = nullptr;
+  // How the runtime of the program's arithmetic may reuse its inputs' memory.
+  std::vector<InputReuse> (*input_reuse)(const Model&, const Program&) = nullptr;
 
   // Null unless it is the family's own. A path is asked about first, and then what loads from it.
   std::optional<TargetInspection> (*inspect_path)(const Path&) = nullptr;

@@ -32,6 +32,7 @@ JoinedOutputs OpenJoinedOutputs(const Program& program, const Path& path, int64_
   JoinedOutputs joined;
   (IsPadding(used, file.size(), frame_bytes, uniform) ? joined.padding : joined.surplus) =
       file.size() - used;
+  joined.inferences = static_cast<int64_t>((used + joined.surplus) / frame_bytes);
   size_t offset = 0;
   for (const TensorId id : program.outputs) {
     const size_t bytes = program.info(id).bytes();

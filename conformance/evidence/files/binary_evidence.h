@@ -9,6 +9,7 @@ namespace bittrue {
 struct JoinedOutputs {
   std::vector<Frames> outputs;      // Empty if the file is too short.
   size_t padding = 0, surplus = 0;  // What follows them: an alignment, or more.
+  int64_t inferences = 0;           // That the file has room for, apart from an alignment.
 };
 
 // Takes a raw file for all outputs, joined, frame after frame.

@@ -73,6 +73,46 @@ struct Candidate {
   bool closer = false, further = false;
 };
 
+// The order in which the device's own layers read the tensors whose dumps look transposed.
+enum class ReadOrder { kUnknown, kTargets, kAsDumped };
+
+// Later dumps tell, where the two orders give them different values.
+ReadOrder FindReadOrder(const Program& program, const std::vector<Candidate>& candidates,
+                        const Evidence& evidence, Expectation& expectation, int64_t frame) {
+  TensorValues as_dumped;
+  for (const Candidate& each : candidates) {
+    if (!each.closer || !each.dump->Holds(frame) ||
+        program.tensors[each.tensor].storage != Storage::kArena)
+      continue;
+    Observation seen = each.dump->Observe(frame);
+    as_dumped[each.tensor] =
+        seen.whole() ? std::move(seen.values)
+                     : each.transposition.Apply(expectation.Of(each.tensor, frame), false);
+  }
+  ReadOrder order = ReadOrder::kUnknown;
+  for (const auto& [id, misread] : expectation.GoingOnFrom(as_dumped, frame)) {
+    const auto dumps = evidence.dumps.find(id);
+    if (dumps == evidence.dumps.end()) continue;
+    const TensorInfo& tensor = program.info(id);
+    const ByteSpan expected = expectation.Of(id, frame);
+    for (const Dump& dump : dumps->second) {
+      if (!dump.Holds(frame) || dump.in_real_units || expected.size() != tensor.bytes()) continue;
+      const Observation seen = dump.Observe(frame);
+      int64_t if_right = Distance(seen, tensor, expected);
+      if (TransposedShape(program.tensors[id])) {
+        const Observation turned = Transposition(program.tensors[id]).Apply(seen, expected);
+        if_right = std::min(if_right, Distance(turned, tensor, expected));
+      }
+      const int64_t if_misread =
+          misread.empty() ? tensor.elements() : Distance(seen, tensor, misread);
+      if (if_right * 4 < if_misread || (if_right == 0 && if_misread > 0))
+        return ReadOrder::kTargets;
+      if (if_misread * 4 < if_right && !misread.empty()) order = ReadOrder::kAsDumped;
+    }
+  }
+  return order;
+}
+
 void Transpose(const Candidate& each, const TensorInfo& tensor, Expectation& expectation) {
   Dump& dump = *each.dump;
   if (!dump.observations) {
@@ -124,6 +164,7 @@ void SettleLayout(const Program& program, Expectation& expectation, Evidence& ev
   };
   int64_t closer = 0, inner = 0, further = 0;
   bool exact = true;
+  std::optional<int64_t> first_frame;  // Of a layer that looks transposed.
   for (Candidate& each : candidates) {
     if (!expectation.is_simulated() || (further > 0 && !declared)) break;
     const TensorInfo& tensor = program.info(each.tensor);
@@ -136,22 +177,29 @@ void SettleLayout(const Program& program, Expectation& expectation, Evidence& ev
     each.further = as_is * 4 < turned;
     // An input in the wrong order is a fault of the device, unless the layers are so too.
     if (is_operand(each.tensor)) continue;
+    if (each.closer && !first_frame) first_frame = each.dump->first_frame;
     closer += each.closer ? 1 : 0;
     inner += each.closer && std::ranges::count(program.outputs, each.tensor) == 0 ? 1 : 0;
     further += each.further ? 1 : 0;
     exact &= turned == 0;
   }
   const bool fits = further == 0 && closer >= (exact ? 1 : 2);
-  evidence.transposed = declared || (fits && inner > 0);
+  const ReadOrder order =
+      inner > 0 && (fits || declared)
+          ? FindReadOrder(program, candidates, evidence, expectation, *first_frame)
+          : ReadOrder::kUnknown;
+  if (order == ReadOrder::kAsDumped) return;
+  // Where nothing shows the order, transposing must not be what earns a match.
+  evidence.transposed = declared || (fits && inner > 0 && (order == ReadOrder::kTargets || !exact));
   for (const Candidate& each : candidates) {
     const bool spared = each.further || (is_operand(each.tensor) && !each.closer);
     if (each.dump->transposed || (evidence.transposed && !spared && expectation.is_simulated())) {
       Transpose(each, program.info(each.tensor), expectation);
     } else if (fits && exact && each.closer && !is_operand(each.tensor)) {
       each.dump->guess =
-          "they match only with the channels on another axis. If the device's application expects "
-          "that order, "
-          "save them as .npy in that shape, or dump an inner layer too";
+          "they match only with the channels on another axis, and no later layer shows that the "
+          "device reads them so. If that order is meant, save them as .npy in that shape, or dump "
+          "all layers";
     }
   }
 }

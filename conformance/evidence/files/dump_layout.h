@@ -14,7 +14,9 @@ Bytes Untransposed(const ProgramTensor& tensor, ByteSpan values);
 
 // Transposes the dumps of pictures, and sets the evidence's flag, if inner layers then match
 // exactly, if several then come much closer and none gets worse, or if files' headers say so. A
-// model's output alone is left unread: the application would read it in the wrong order.
+// model's output alone is left unread: the application would read it in the wrong order. So is a
+// layer of which no later dump shows in which order the device read it. If one shows that it read
+// the bytes as they lie, the order is the layer's fault, and the dumps stay as they are.
 void SettleLayout(const Program& program, Expectation& expectation, Evidence& evidence);
 
 }  // namespace bittrue

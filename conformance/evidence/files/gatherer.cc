@@ -235,6 +235,7 @@ class Gatherer {
       if (frame) numbers.insert(frame->number);
     }
     if (numbers.empty()) return;
+    evidence_.inferences = std::max(evidence_.inferences, std::ssize(numbers));
     const int64_t base = !numbers.contains(0) && (numbers.contains(frames_) ||
                                                   (numbers.contains(1) && numbers.size() > 1))
                              ? 1
@@ -446,6 +447,7 @@ class Gatherer {
       if (program_.info(program_.outputs[k]).bytes() > 0)
         Add(entry, program_.outputs[k], std::move(dump));
     }
+    evidence_.inferences = std::max(evidence_.inferences, joined.inferences);
     if (joined.surplus > 0) {
       Leave(entry,
             fmt::format("{} follow the outputs, which is more than an alignment; cut them off, or "

@@ -175,6 +175,7 @@ void Inferences::EndInference(bool is_last) {
   last_agreed_ = std::ranges::none_of(best.placements, &PlacedValues::differs);
   Kind kind = best.agreeing == 0 ? Kind::kAllWrong : Kind::kWrong;
   has_warm_up_ |= labelled_warm_up_;
+  if (count_ == 0) first_agreed_ = last_agreed_ && best.agreeing > 0;
   if (last_agreed_) {
     if (right_frames_.size() < size_t{1} << 16) right_frames_.insert(best.frame);
     if (leading_ > 0 && best.frame == 0) first_right_ = static_cast<int>(count_) + 1;
@@ -197,7 +198,7 @@ void Inferences::EndInference(bool is_last) {
     fewest_outputs_ = std::min(fewest_outputs_, {outputs, pieces_.back().last_line});
   next_frame_ = best.frame + 1;
   ++count_;
-  ++since_reset_;
+  context_.evidence.inferences = std::max(context_.evidence.inferences, ++since_reset_);
   pieces_.clear();
   shown_.clear();
 }
@@ -326,8 +327,10 @@ void Inferences::Conclude(Series& series) {
   if (series.kind == Kind::kGuessed)
     dump.guess = "its heading does not settle which tensor it is; see --heading and --match";
   if ((series.kind == Kind::kAllWrong || leads) && surplus &&
-      std::ssize(right_frames_) >= std::min<int64_t>(context_.frames, 1 << 16))
+      std::ssize(right_frames_) >= std::min<int64_t>(context_.frames, 1 << 16)) {
     dump.guess = "it may be an inference on another input than those given";
+    dump.follows_a_match = first_agreed_ && context_.frames == 1;
+  }
   if (series.kind != Kind::kAgrees && dump.guess.empty() && context_.frames > 1 &&
       !follows_markers_ &&
       (!regular_ || count_ < context_.frames ||

@@ -67,6 +67,7 @@ class Inferences {
   int64_t base_ = 0;  // Of the log's frame numbers.
   int64_t next_frame_ = 0, count_ = 0, since_reset_ = 0, resets_ = 0;
   bool has_markers_ = false, follows_markers_ = true, last_agreed_ = false, any_wrong_ = false;
+  bool first_agreed_ = false;
   int leading_ = 0;      // Inferences since the last reset, if none of them has agreed.
   int first_right_ = 0;  // The inference that agreed with frame 0 after such ones, from 1.
   bool has_warm_up_ = false, zeros_are_labelled_ = true;

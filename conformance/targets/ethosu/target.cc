@@ -65,6 +65,25 @@ std::optional<suite::SuiteTarget> NpuSuite(const std::string& name) {
   return target;
 }
 
+// The simulation has the arena itself, so an input's next value is what lies at its address.
+std::vector<InputReuse> NpuInputReuse(const Model& model, const Program& program) {
+  const std::shared_ptr<const graph::Model> stored = model.stored_graph();
+  if (stored == nullptr || !program.memory_map) return {};
+  const ethosu::Layout layout = ethosu::ReadLayout(*stored);
+  std::map<size_t, int64_t> offsets;
+  for (size_t k = 0; k < program.inputs.size(); ++k) {
+    const auto address = layout.AddressOf(0, stored->subgraphs[0].inputs[layout.model_inputs[k]]);
+    if (address && ethosu::SpaceOf(*address) == ethosu::kArena)
+      offsets[k] = ethosu::OffsetOf(*address);
+  }
+  return {[offsets](const Session& session, size_t layer, std::vector<Bytes>& inputs) {
+    if (layer + 1 < session.program().layers.size()) return;
+    const MemoryMap& arena = *session.program().memory_map;
+    for (const auto& [k, offset] : offsets)
+      CopyOverlap(session.Read(arena.tensor).first(arena.bytes), 0, inputs[k], offset);
+  }};
+}
+
 void NameFaultsOfVela(const Model& source, const Model& compiled, DiagnosedComparison& result) {
   NoteMicroArithmetic(result);
   if (result.comparison.program->target == "tflite")
@@ -91,6 +110,7 @@ Target EthosuTarget() {
               "npu-configuration npu-subgraphs payload-format payload-product sram-too-small "
               "vela-int64 vela-keeps-plan vela-rank vela-rejects vela-unquantized",
           .runtime_warnings = checks::RuntimeWarnings,
+          .input_reuse = NpuInputReuse,
           .suite = NpuSuite,
           .name_known_faults = NameFaultsOfVela};
 }

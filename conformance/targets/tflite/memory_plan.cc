@@ -69,6 +69,9 @@ class Tenancy {
     return std::move(all_);
   }
 
+  // Of an operator of the first subgraph.
+  int64_t StepOf(int op) const { return steps_[op]; }
+
  private:
   void Use(int graph, const std::vector<int>& tensors, std::optional<int> writer = {}) {
     for (const int tensor : tensors) {
@@ -87,6 +90,7 @@ class Tenancy {
     for (int index = 0; index < std::ssize(subgraph.operators); ++index) {
       const graph::Operator& op = subgraph.operators[index];
       ++step_;
+      if (graph == 0) steps_.push_back(step_);
       Use(graph, op.inputs);
       // A loop keeps its state in its outputs, and copies its inputs there after the first test.
       bool is_first_test = op.name == "WHILE";
@@ -111,6 +115,7 @@ class Tenancy {
   std::vector<bool> seen_;
   std::vector<size_t> starts_;
   std::vector<Tenant> all_;
+  std::vector<int64_t> steps_;
   int64_t step_ = 0;
 };
 
@@ -159,6 +164,17 @@ bool Overwrites(const graph::Model& model, const Tenant& later, const Tenant& ea
   if (!later.writer || earlier.last != later.first || earlier.first == later.first) return true;
   const Node node(model, later.graph, *later.writer);
   return earlier.graph != later.graph || !WorksInPlace(node, earlier, later);
+}
+
+// The lowest offset at which it meets none of `placed` that lives at the same time.
+int64_t FirstGap(const std::multimap<int64_t, const Tenant*>& placed, const Tenant& tenant) {
+  int64_t gap = 0;
+  for (const auto& [offset, other] : placed) {
+    if (other->last < tenant.first || tenant.last < other->first) continue;
+    if (offset - gap >= tenant.bytes) break;
+    gap = std::max(gap, offset + other->bytes);
+  }
+  return gap;
 }
 
 std::string Placed(const Tenant& tenant) {
@@ -219,6 +235,31 @@ std::vector<Finding> PlanFindings(const graph::Model& model) {
     living.push_back(tenant);
   }
   return findings;
+}
+
+ArenaOffsets PlanArena(const graph::Model& model, const std::vector<ScratchRequest>& scratch) {
+  const int of_scratch = static_cast<int>(model.subgraphs.size());  // In place of a graph.
+  Tenancy tenancy(model);
+  std::vector<Tenant> tenants = tenancy.Take();
+  std::erase_if(tenants, [](const Tenant& tenant) { return tenant.is_variable; });
+  for (int k = 0; k < std::ssize(scratch); ++k) {
+    const int64_t step = tenancy.StepOf(scratch[k].op);
+    tenants.push_back({of_scratch, k, scratch[k].bytes, kUnplanned, step, step});
+  }
+  for (Tenant& tenant : tenants) tenant.bytes = RoundUp(tenant.bytes, kArenaAlignment);
+  // Those that the model places, and then the largest. Of equals, the last in the file goes first.
+  std::ranges::sort(tenants, std::greater(), [](const Tenant& tenant) {
+    return std::tuple(tenant.offset != kUnplanned, tenant.bytes, tenant.graph, tenant.index);
+  });
+  ArenaOffsets offsets{{}, std::vector<int64_t>(scratch.size())};
+  std::multimap<int64_t, const Tenant*> placed;
+  for (Tenant& tenant : tenants) {
+    if (tenant.offset == kUnplanned) tenant.offset = FirstGap(placed, tenant);
+    placed.emplace(tenant.offset, &tenant);
+    if (tenant.graph == 0) offsets.tensors[tenant.index] = tenant.offset;
+    if (tenant.graph == of_scratch) offsets.scratch[tenant.index] = tenant.offset;
+  }
+  return offsets;
 }
 
 int64_t ArenaLowerBound(const graph::Model& model) {

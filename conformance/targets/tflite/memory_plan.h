@@ -19,4 +19,18 @@ int64_t ArenaLowerBound(const graph::Model& model);
 // No planner needs more: every tensor that the model does not place has bytes of its own.
 int64_t UnsharedTensorBytes(const graph::Model& model);
 
+// Bytes that a kernel asks for, and has only while its operator runs.
+struct ScratchRequest {
+  int op = 0;
+  int64_t bytes = 0;
+};
+
+struct ArenaOffsets {
+  std::map<int, int64_t> tensors;  // Of the first subgraph. Constants and variables have none.
+  std::vector<int64_t> scratch;    // For each request.
+};
+
+// As the offline plan says, and otherwise as the runtime's GreedyMemoryPlanner chooses.
+ArenaOffsets PlanArena(const graph::Model& model, const std::vector<ScratchRequest>& scratch);
+
 }  // namespace bittrue::checks

@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "conformance/targets/tflite/cmsis_nn.h"
+#include "conformance/targets/tflite/input_reuse.h"
 #include "conformance/targets/tflite/memory_plan.h"
 #include "sim/arithmetics/arithmetics.h"
 
@@ -158,6 +159,7 @@ Target TfliteTarget() {
           "tflm-varying-shape tflm-zero-point",
       .runtime_warnings = checks::RuntimeWarnings,
       .point_to_findings = checks::PointToFindings,
+      .input_reuse = MicroInputReuse,
       .suite =
           [](const std::string& name) {
             return std::optional(suite::TfliteSuite(

@@ -1,5 +1,8 @@
 #include "base/lists.h"
 #include "conformance/compare/resumption.h"
+#include "conformance/diagnose/other_arithmetics.h"
+#include "conformance/diagnose/overwritten_dumps.h"
+#include "conformance/diagnose/overwritten_input.h"
 #include "conformance/evidence/files/read.h"
 #include "conformance/targets/table/table.h"
 #include "tools/api/commands/arrays.h"
@@ -57,18 +60,6 @@ std::optional<TargetTraces> OpenTraces(const api::CompareRequest& request) {
   return std::nullopt;
 }
 
-TwoSets ReadBothSets(const api::CompareRequest& request,
-                     const std::optional<TargetTraces>& traces) {
-  const std::vector<Path> dumps = Paths(request.dumps), against = Paths(request.against);
-  RequireSeparateSets(dumps, against);
-  RequireSeparateSets(Paths(request.arena_dumps), against);
-  if (traces) return traces->match_to_second_set();
-  const std::unique_ptr<Model> model = LoadModel(request);
-  const auto frames =
-      HasInputs(request) ? std::optional(OpenInputs(*model, request).frames()) : std::nullopt;
-  return ReadTwoSets(*LayersOf(*model, request), dumps, against, frames, ReadOptionsOf(request));
-}
-
 RequestLoader LoaderOf(const api::CompareRequest& request) {
   const auto inputs = [&](const Model& model) {
     return HasInputs(request) ? std::optional(OpenInputs(model, request)) : std::nullopt;
@@ -77,7 +68,7 @@ RequestLoader LoaderOf(const api::CompareRequest& request) {
   return {inputs, run, CompileOptionsOf(request, true)};
 }
 
-ObservedRun ReadDumps(const api::CompareRequest& request) {
+ObservedRun ReadDumps(const api::CompareRequest& request, const ReadOptions& how) {
   const std::vector<Path> dumps = Paths(request.dumps);
   std::optional<RuntimeFile> recorded = FindRuntimeFile(dumps);
   const std::unique_ptr<Model> model = LoadModel(request);
@@ -94,7 +85,7 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
   }
   program = WithRuntimeWarnings(*model, program);
   const auto read = [&](const std::shared_ptr<const Program>& runnable, const Inputs& frames) {
-    Evidence evidence = ReadEvidence(runnable, frames, dumps, ReadOptionsOf(request));
+    Evidence evidence = ReadEvidence(runnable, frames, dumps, how);
     if (selects)
       evidence.notes.push_back(
           fmt::format("Only one runtime writes this kind of file, so the arithmetic is {}",
@@ -108,6 +99,103 @@ ObservedRun ReadDumps(const api::CompareRequest& request) {
   return ReadPastUnsupported(program, std::move(inputs), read);
 }
 
+// Both must outlive it.
+Recompile RecompilerOf(const api::CompareRequest& request, const ObservedRun& run) {
+  return [&request, &run](const std::string& arithmetic) {
+    CompileOptions compile = CompileOptionsOf(request, run.inputs, true);
+    compile.arithmetic = arithmetic;
+    return ResumeAs(LoadModel(request)->Compile(compile), run);
+  };
+}
+
+Side SideOf(api::CompareRequest request, bool is_second) {
+  if (is_second) request.dumps = request.against;
+  ReadOptions how = ReadOptionsOf(request);
+  how.takes_expected_values = is_second;
+  try {
+    const ObservedRun run = ReadDumps(request, how);
+    return {request.dumps, FittingArithmetics(run, RecompilerOf(request, run))};
+  } catch (const Error&) {
+    return {request.dumps};  // Two sets can be compared though the model cannot be simulated.
+  }
+}
+
+DiagnosedComparison CompareSets(const api::CompareRequest& request,
+                                const std::optional<TargetTraces>& traces,
+                                const CompareOptions& options, const Reports& reports) {
+  const std::vector<Path> dumps = Paths(request.dumps), against = Paths(request.against);
+  RequireSeparateSets(dumps, against);
+  RequireSeparateSets(Paths(request.arena_dumps), against);
+  const auto read = [&] {
+    const std::unique_ptr<Model> model = LoadModel(request);
+    const auto frames =
+        HasInputs(request) ? std::optional(OpenInputs(*model, request).frames()) : std::nullopt;
+    return ReadTwoSets(*LayersOf(*model, request), dumps, against, frames, ReadOptionsOf(request));
+  };
+  TwoSets sets = traces ? traces->match_to_second_set() : read();
+  reports.ProtectInputs(sets.reference.program()->files);
+  Append(sets.device.arenas, request.arena_dumps);
+  DiagnosedComparison result{Compare(sets.reference, sets.device, options)};
+  if (request.no_diagnosis || traces || dumps.empty()) return result;
+  if (HasInputs(request)) {
+    result.diagnosis.sides = {SideOf(request, false), SideOf(request, true)};
+  } else if (result.comparison.verdict() == Verdict::kMismatch) {
+    result.comparison.notes.emplace_back("Give the input with -i to learn each side's arithmetic.");
+  }
+  return result;
+}
+
+// Null unless the dumps are those of inferences on an input that was set only once.
+std::optional<OverwrittenInput> TryOverwrittenInput(const api::CompareRequest& request,
+                                                    const ObservedRun& run) {
+  const auto input_reuse = TargetOf(*run.program).input_reuse;
+  if (input_reuse == nullptr) return std::nullopt;
+  std::unique_ptr<Model> model;
+  const auto reuse = [&](const Program& program) {
+    if (!model) model = LoadModel(request);
+    return input_reuse(*model, program);
+  };
+  const auto read = [&](const std::shared_ptr<const Program>& program, const Inputs& inputs) {
+    return ReadEvidence(program, inputs, Paths(request.dumps), ReadOptionsOf(request));
+  };
+  return FindOverwrittenInput(run, reuse, read, RecompilerOf(request, run));
+}
+
+DiagnosedComparison CompareWithSimulation(const api::CompareRequest& request,
+                                          const std::optional<TargetTraces>& traces,
+                                          const CompareOptions& options, const Reports& reports) {
+  ObservedRun run = traces ? traces->match_to_model(LoaderOf(request))
+                           : ReadDumps(request, ReadOptionsOf(request));
+  auto& [program, inputs, evidence] = run;
+  reports.ProtectInputs(program->files);
+  Append(evidence.arenas, request.arena_dumps);
+  DiagnosedComparison result{Compare(program, inputs, evidence, options)};
+  std::optional<OverwrittenInput> overwritten;
+  if (result.comparison.verdict() != Verdict::kMatch)
+    overwritten = TryOverwrittenInput(request, run);
+  // It settles which input each inference was meant to have, so it is no mere diagnosis.
+  if (overwritten && overwritten->cause.confirmed) {
+    run = std::move(overwritten->run);
+    result.comparison = Compare(program, inputs, evidence, options);
+  } else if (overwritten && result.comparison.verdict() == Verdict::kInconclusive) {
+    result.comparison.notes.emplace_back(
+        "An input that was set once and then overwritten gives exactly these values, but they are "
+        "too few to rule out chance. Print an inner layer too.");
+  }
+  const auto point_to_findings = TargetOf(*program).point_to_findings;
+  if (point_to_findings != nullptr && result.comparison.verdict() != Verdict::kMatch)
+    point_to_findings(*LoadModel(request), result.comparison);
+  // Faults are simulated on a tensor's own grid.
+  const bool in_real_units = std::ranges::any_of(
+      evidence.dumps, [](const auto& entry) { return entry.second[0].in_real_units; });
+  if (request.no_diagnosis || in_real_units) return result;
+  result.diagnosis =
+      DiagnosePastOverwrittenDumps(result.comparison, run, options, RecompilerOf(request, run));
+  if (overwritten && result.comparison.verdict() == Verdict::kMismatch)
+    AddOverwrittenInput(std::move(overwritten->cause), result.diagnosis);
+  return result;
+}
+
 Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
                     const Progress& progress) {
   RequireDumps(request);
@@ -115,31 +203,8 @@ Result CompareDumps(const api::CompareRequest& request, const Reports& reports,
   CompareOptions options = CompareOptionsOf(request, reports, progress);
   // A program that passes arrays has chosen its layers.
   options.partial = request.partial || !request.dump_arrays.empty();
-  if (!request.against.empty()) {
-    TwoSets sets = ReadBothSets(request, traces);
-    reports.ProtectInputs(sets.reference.program()->files);
-    Append(sets.device.arenas, request.arena_dumps);
-    return Conclude({Compare(sets.reference, sets.device, options)}, request, reports);
-  }
-  ObservedRun run = traces ? traces->match_to_model(LoaderOf(request)) : ReadDumps(request);
-  auto& [program, inputs, evidence] = run;
-  reports.ProtectInputs(program->files);
-  Append(evidence.arenas, request.arena_dumps);
-  DiagnosedComparison result{Compare(program, inputs, evidence, options)};
-  const auto point_to_findings = TargetOf(*program).point_to_findings;
-  if (point_to_findings != nullptr && result.comparison.verdict() != Verdict::kMatch)
-    point_to_findings(*LoadModel(request), result.comparison);
-  // Faults are simulated on a tensor's own grid.
-  const bool in_real_units = std::ranges::any_of(
-      evidence.dumps, [](const auto& entry) { return entry.second[0].in_real_units; });
-  const Recompile recompile = [&](const std::string& arithmetic) {
-    CompileOptions compile = CompileOptionsOf(request, run.inputs, true);
-    compile.arithmetic = arithmetic;
-    return ResumeAs(LoadModel(request)->Compile(compile), run);
-  };
-  if (!request.no_diagnosis && !in_real_units)
-    result.diagnosis = Diagnose(result.comparison, inputs, evidence, recompile);
-  return Conclude(std::move(result), request, reports);
+  const auto compare = request.against.empty() ? CompareWithSimulation : CompareSets;
+  return Conclude(compare(request, traces, options, reports), request, reports);
 }
 
 }  // namespace

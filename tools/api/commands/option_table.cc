@@ -14,7 +14,8 @@ namespace {
 
 constexpr unsigned kArgument = kPath | kRequired | kUnlisted;
 constexpr Option kJsonRow{kJsonFlag, "", {}, "Print the report as JSON, and nothing else"};
-constexpr std::string_view kNoSimulation = "has no effect with --against, which simulates nothing";
+constexpr std::string_view kNoSimulation =
+    "has no effect with --against, which replaces the simulation";
 
 Options Joined(std::initializer_list<Options> parts) {
   Options all;

@@ -116,6 +116,11 @@ class Cause(Record):
     runtimes: list[str]
 
 
+class Side(Record):
+    dumps: list[str]
+    arithmetics: list[str]
+
+
 class UnusedFile(Record):
     file: str
     reason: str
@@ -177,6 +182,7 @@ class ComparisonReport(Report):
     faulty_layers: list[int]
     runtimes: list[str]
     causes: list[Cause]
+    sides: list[Side]
     account: Account
     unused_files: list[UnusedFile]
     gaps: list[Gap]

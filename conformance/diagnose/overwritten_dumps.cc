@@ -1,0 +1,304 @@
+#include "conformance/diagnose/overwritten_dumps.h"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <cstring>
+#include <unordered_set>
+
+#include "conformance/diagnose/other_arithmetics.h"
+#include "conformance/evidence/guesses.h"
+
+namespace bittrue {
+namespace {
+
+// Runtimes align their tensors to this, or to a multiple.
+constexpr size_t kBlockBytes = 16;
+// A block with fewer different bytes may come again by chance.
+constexpr size_t kLeastVariety = 5;
+constexpr double kLargestRounding = 4;  // In steps.
+
+// Aligned blocks of tensors, which must outlive it.
+class BlockSet {
+ public:
+  void Add(ByteSpan values) {
+    for (size_t at = 0; at + kBlockBytes <= values.size(); at += kBlockBytes)
+      blocks_.insert(AsText(values.subspan(at, kBlockBytes)));
+  }
+  bool Has(ByteSpan block) const { return blocks_.contains(AsText(block)); }
+
+ private:
+  std::unordered_set<std::string_view> blocks_;
+};
+
+size_t Variety(ByteSpan bytes) {
+  std::bitset<256> present;
+  for (const uint8_t byte : bytes) present.set(byte);
+  return present.count();
+}
+
+bool IsKnownBetween(const Observation& seen, const TensorInfo& tensor, size_t first, size_t end) {
+  for (size_t at = first; at < end && !seen.known.empty(); ++at) {
+    if (!seen.known[at / SizeOf(tensor.type)]) return false;
+  }
+  return !seen.values.empty();
+}
+
+bool IsAPermutation(ByteSpan one, ByteSpan other) {
+  std::array<int64_t, 256> counts{};
+  for (const uint8_t byte : one) ++counts[byte];
+  for (const uint8_t byte : other) --counts[byte];
+  return std::ranges::count(counts, 0) == std::ssize(counts);
+}
+
+// The dumps of one frame, against one arithmetic.
+class DumpedFrame {
+ public:
+  struct Overwritten {
+    TensorId tensor = kNoTensor;
+    bool vouched_for = false;    // Each way on from it leads to a dump that is right.
+    bool has_signature = false;  // It holds a block of a later tensor.
+  };
+
+  DumpedFrame(const ObservedRun& run, int64_t frame)
+      : program_(*run.program), frame_(frame), expectation_(run.program, run.inputs) {
+    order_ = program_.inputs;
+    for (const Layer& layer : program_.layers) {
+      order_.insert(order_.end(), layer.outputs.begin(), layer.outputs.end());
+      for (const TensorId id : layer.inputs)
+        successors_[id].insert(layer.outputs.begin(), layer.outputs.end());
+    }
+    for (const TensorId id : order_) {
+      const auto dumps = run.evidence.dumps.find(id);
+      if (dumps == run.evidence.dumps.end()) continue;
+      for (const Dump& dump : dumps->second) {
+        if (!dump.Holds(frame) || wrong_.contains(id)) continue;
+        seen_[id] = dump.Observe(frame);
+        if (!seen_[id].Agrees(program_.info(id), Expected(id))) wrong_.insert(id);
+      }
+    }
+  }
+
+  size_t wrong() const { return wrong_.size(); }
+
+  // Whether a later dump is far from what the layers make of the wrong ones. A faulty device goes
+  // on from its own values, so this is the cheap way to tell most mismatches from ours.
+  bool BreaksTheChain() {
+    return std::ranges::any_of(FromDumps(), [&](const auto& entry) {
+      const auto seen = seen_.find(entry.first);
+      const TensorInfo& tensor = program_.info(entry.first);
+      return seen != seen_.end() && !entry.second.empty() &&
+             !seen->second.Agrees(tensor, entry.second) &&
+             !AreRelated(seen->second, tensor, entry.second);
+    });
+  }
+
+  // From the last tensor to the first, since each is judged by what comes after it.
+  std::vector<Overwritten> FindOverwritten() {
+    std::vector<Overwritten> found;
+    BlockSet later;
+    std::vector<ByteSpan> later_tensors;
+    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
+      Onward onward = OnwardFrom(*id);
+      if (wrong_.contains(*id)) {
+        const std::optional<Overwritten> judged = Judge(*id, onward, later, later_tensors);
+        if (judged) found.push_back(*judged);
+        onward = {.right = judged && judged->vouched_for,
+                  .wrong = !judged || !judged->vouched_for,
+                  .took_dumps = !judged && TookDumps(*id),
+                  .refutes = judged.has_value()};
+      } else if (seen_.contains(*id)) {
+        onward = {.right = true, .refutes = Refutes(*id)};
+      }
+      onward_[*id] = onward;
+      later_tensors.push_back(Expected(*id));
+      later.Add(Expected(*id));
+      // After a real fault, only the dumps have the device's later values.
+      if (wrong_.contains(*id) && seen_[*id].whole()) later.Add(seen_[*id].values);
+    }
+    return found;
+  }
+
+ private:
+  // What the nearest dumps after a tensor show. Each holds if it does for any of them.
+  struct Onward {
+    bool right = false, wrong = false;  // An overwritten dump passes on those after it.
+    bool took_dumps = false;            // It was computed from the wrong dumps before it.
+    bool refutes = false;               // It was not.
+  };
+
+  ByteSpan Expected(TensorId id) { return expectation_.Of(id, frame_); }
+
+  const TensorValues& FromDumps() {
+    if (from_dumps_) return *from_dumps_;
+    TensorValues dumped;
+    for (const auto& [id, seen] : seen_) {
+      if (seen.whole()) dumped[id] = seen.values;
+    }
+    return from_dumps_.emplace(expectation_.GoingOnFrom(dumped, frame_));
+  }
+
+  ByteSpan FromDumps(TensorId id) {
+    const auto found = FromDumps().find(id);
+    return found == FromDumps().end() ? ByteSpan() : ByteSpan(found->second);
+  }
+
+  bool Refutes(TensorId id) {
+    return !FromDumps(id).empty() && !seen_[id].Agrees(program_.info(id), FromDumps(id));
+  }
+
+  // Of a wrong dump. It need only come near, since the device may round in another way.
+  bool TookDumps(TensorId id) {
+    const TensorInfo& tensor = program_.info(id);
+    const Observation& seen = seen_[id];
+    if (FromDumps(id).empty()) return false;
+    const Differences left = seen.Against(tensor, FromDumps(id));
+    return !left.differ() || (left.errors * 2 < seen.Against(tensor, Expected(id)).errors &&
+                              AreRelated(seen, tensor, FromDumps(id)));
+  }
+
+  Onward OnwardFrom(TensorId id) {
+    Onward all;
+    for (const TensorId next : successors_[id]) {
+      const Onward& one = onward_[next];
+      all = {all.right || one.right, all.wrong || one.wrong, all.took_dumps || one.took_dumps,
+             all.refutes || one.refutes};
+    }
+    return all;
+  }
+
+  bool HasBlockOf(const BlockSet& later, TensorId id) {
+    const Observation& seen = seen_[id];
+    const ByteSpan expected = Expected(id);
+    // Its own values in another place are a fault of the layer, though later layers copy them.
+    BlockSet own;
+    own.Add(expected);
+    for (size_t at = 0; at + kBlockBytes <= seen.values.size(); at += kBlockBytes) {
+      const ByteSpan block = ByteSpan(seen.values).subspan(at, kBlockBytes);
+      if (later.Has(block) && !own.Has(block) && Variety(block) >= kLeastVariety &&
+          IsKnownBetween(seen, program_.info(id), at, at + kBlockBytes))
+        return true;
+    }
+    return false;
+  }
+
+  // Whether its first wrong block starts as a later tensor does, for those too short for a block.
+  bool StartsAsOneOf(const std::vector<ByteSpan>& later, TensorId id) {
+    const Observation& seen = seen_[id];
+    const size_t first = std::ranges::mismatch(seen.values, Expected(id)).in1 - seen.values.begin();
+    const ByteSpan rest = ByteSpan(seen.values).subspan(first - first % kBlockBytes);
+    return seen.whole() && std::ranges::any_of(later, [&](ByteSpan other) {
+             const size_t bytes = std::min({rest.size(), other.size(), kBlockBytes});
+             return bytes > first % kBlockBytes &&
+                    std::memcmp(rest.data(), other.data(), bytes) == 0;
+           });
+  }
+
+  // A kernel's scratch, or memory that a delegate never wrote.
+  bool IsUnrelated(TensorId id) {
+    const Observation& seen = seen_[id];
+    const TensorInfo& tensor = program_.info(id);
+    const Differences found = seen.Against(tensor, Expected(id));
+    return seen.whole() && found.errors * 8 >= found.compared &&
+           (tensor.type == ElementType::kFloat32 || found.max_abs > kLargestRounding) &&
+           !IsAPermutation(seen.values, Expected(id));
+  }
+
+  std::optional<Overwritten> Judge(TensorId id, const Onward& onward, const BlockSet& later,
+                                   const std::vector<ByteSpan>& later_tensors) {
+    // No runtime reuses an output.
+    if (std::ranges::count(program_.outputs, id) > 0 || onward.took_dumps) return std::nullopt;
+    const Overwritten judged{id, onward.right && !onward.wrong, HasBlockOf(later, id)};
+    if (judged.has_signature) return judged;
+    const bool fits = judged.vouched_for &&
+                      (StartsAsOneOf(later_tensors, id) || (onward.refutes && IsUnrelated(id)));
+    return fits ? std::optional(judged) : std::nullopt;
+  }
+
+  const Program& program_;
+  int64_t frame_;
+  Expectation expectation_;
+  std::vector<TensorId> order_;
+  std::map<TensorId, std::set<TensorId>> successors_;
+  std::map<TensorId, Observation> seen_;  // A wrong one, where there are several.
+  std::set<TensorId> wrong_;
+  std::optional<TensorValues> from_dumps_;  // What each layer makes of the dumps before it.
+  std::map<TensorId, Onward> onward_;
+};
+
+// Each tensor whose dump was overwritten, and whether that is proved.
+std::map<TensorId, bool> OverwrittenDumps(const ObservedRun& run, int64_t frame,
+                                          const Recompile& recompile) {
+  if (!DumpedFrame(run, frame).BreaksTheChain()) return {};
+  // The device's arithmetic is the one in which the fewest dumps are wrong.
+  ObservedRun best = run;
+  size_t fewest = SIZE_MAX;
+  ForEachArithmetic(run, recompile, [&](const ObservedRun& other) {
+    if (const size_t wrong = DumpedFrame(other, frame).wrong(); wrong < fewest) {
+      fewest = wrong;
+      best = other;
+    }
+    return true;
+  });
+  const std::vector<DumpedFrame::Overwritten> found = DumpedFrame(best, frame).FindOverwritten();
+  // One signature shows that the dumps were read too late.
+  const bool reuses = std::ranges::any_of(found, &DumpedFrame::Overwritten::has_signature);
+  const std::map<TensorId, TensorId> own_ids = SameTensors(*best.program, *run.program);
+  std::map<TensorId, bool> proved;
+  for (const DumpedFrame::Overwritten& each : found)
+    proved[own_ids.at(each.tensor)] = reuses && each.vouched_for;
+  return proved;
+}
+
+Cause CauseOfOverwrittenDumps(const Program& program, const std::map<TensorId, bool>& proved,
+                              bool confirmed) {
+  Cause cause{"dump-overwritten", {}, confirmed};
+  cause.summary = confirmed ? "these dumps were read after the runtime had reused their memory. "
+                              "They hold other tensors' bytes, and what follows from them is right"
+                            : "these dumps are not what the next layers read, so the runtime may "
+                              "have reused their memory before they were taken";
+  cause.advice =
+      "On a host, make the interpreter with experimental_preserve_all_tensors=True. In firmware, "
+      "capture each layer as it ends. Then compare again.";
+  const auto is_one = [&](TensorId id) {
+    return proved.contains(id) && proved.at(id) == confirmed;
+  };
+  for (const Layer& layer : program.layers) {
+    if (std::ranges::any_of(layer.outputs, is_one)) {
+      cause.layers.push_back(layer.index);
+      cause.excuses[layer.index] = "dump overwritten";
+    } else if (std::ranges::any_of(layer.inputs, is_one)) {
+      cause.excuses[layer.index] = "input's dump overwritten";
+    }
+  }
+  std::ranges::sort(cause.layers);
+  if (std::ranges::any_of(program.inputs, is_one))
+    cause.hints.emplace_back("the dump of the model's input is among them");
+  return cause;
+}
+
+}  // namespace
+
+Diagnosis DiagnosePastOverwrittenDumps(const ComparisonReport& report, const ObservedRun& run,
+                                       const CompareOptions& options, const Recompile& recompile) {
+  const TensorComparison* first = report.first_mismatch();
+  const std::map<TensorId, bool> proved =
+      first == nullptr ? std::map<TensorId, bool>()
+                       : OverwrittenDumps(run, first->cumulative.first_frame(), recompile);
+  if (proved.empty()) return Diagnose(report, run.inputs, run.evidence, recompile);
+
+  Evidence rest = run.evidence;
+  for (const auto& [id, is_proved] : proved) rest.dumps.erase(id);
+  ComparisonReport of_rest =
+      Compare(run.program, run.inputs, rest,
+              {.tolerances = options.tolerances, .threads = options.threads});
+  of_rest.foretold_layers = report.foretold_layers;
+  Diagnosis diagnosis = Diagnose(of_rest, run.inputs, rest, recompile);
+  for (const bool confirmed : {false, true}) {
+    Cause cause = CauseOfOverwrittenDumps(*run.program, proved, confirmed);
+    if (!cause.excuses.empty()) diagnosis.causes.insert(diagnosis.causes.begin(), std::move(cause));
+  }
+  return diagnosis;
+}
+
+}  // namespace bittrue
