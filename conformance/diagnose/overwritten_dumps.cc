@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
-#include <cstring>
 #include <unordered_set>
+#include <utility>
 
+#include "conformance/compare/real_units.h"
 #include "conformance/diagnose/other_arithmetics.h"
 #include "conformance/evidence/guesses.h"
 
@@ -15,7 +16,7 @@ namespace {
 // Runtimes align their tensors to this, or to a multiple.
 constexpr size_t kBlockBytes = 16;
 // A block with fewer different bytes may come again by chance.
-constexpr size_t kLeastVariety = 5;
+constexpr size_t kLeastVariety = 4;
 constexpr double kLargestRounding = 4;  // In steps.
 
 // Aligned blocks of tensors, which must outlive it.
@@ -58,6 +59,7 @@ class DumpedFrame {
     TensorId tensor = kNoTensor;
     bool vouched_for = false;    // Each way on from it leads to a dump that is right.
     bool has_signature = false;  // It holds a block of a later tensor.
+    bool is_refuted = false;     // The next dumps were not computed from it.
   };
 
   DumpedFrame(const ObservedRun& run, int64_t frame)
@@ -81,16 +83,16 @@ class DumpedFrame {
 
   size_t wrong() const { return wrong_.size(); }
 
-  // Whether a later dump is far from what the layers make of the wrong ones. A faulty device goes
-  // on from its own values, so this is the cheap way to tell most mismatches from ours.
-  bool BreaksTheChain() {
-    return std::ranges::any_of(FromDumps(), [&](const auto& entry) {
-      const auto seen = seen_.find(entry.first);
-      const TensorInfo& tensor = program_.info(entry.first);
-      return seen != seen_.end() && !entry.second.empty() &&
-             !seen->second.Agrees(tensor, entry.second) &&
-             !AreRelated(seen->second, tensor, entry.second);
+  // Whether a wrong dump is further from what its layer makes of the dumps than rounding leads.
+  bool HasGrossErrors() {
+    return std::ranges::any_of(wrong_, [&](TensorId id) {
+      return IsGross(id, FromDumps(id).empty() ? Expected(id) : FromDumps(id));
     });
+  }
+
+  // A faulty device does, so this is a cheap way to tell most faults from another arithmetic.
+  bool GoesOnFromItsDumps() {
+    return std::ranges::none_of(seen_, [&](const auto& entry) { return Refutes(entry.first); });
   }
 
   // From the last tensor to the first, since each is judged by what comes after it.
@@ -103,6 +105,7 @@ class DumpedFrame {
       if (wrong_.contains(*id)) {
         const std::optional<Overwritten> judged = Judge(*id, onward, later, later_tensors);
         if (judged) found.push_back(*judged);
+        any_overwritten_ |= judged.has_value();
         onward = {.right = judged && judged->vouched_for,
                   .wrong = !judged || !judged->vouched_for,
                   .took_dumps = !judged && TookDumps(*id),
@@ -143,8 +146,11 @@ class DumpedFrame {
     return found == FromDumps().end() ? ByteSpan() : ByteSpan(found->second);
   }
 
+  // Whether wrong dumps before it would have given it other values than it has.
   bool Refutes(TensorId id) {
-    return !FromDumps(id).empty() && !seen_[id].Agrees(program_.info(id), FromDumps(id));
+    const ByteSpan values = FromDumps(id);
+    return !values.empty() && !std::ranges::equal(values, Expected(id)) &&
+           !seen_[id].Agrees(program_.info(id), values);
   }
 
   // Of a wrong dump. It need only come near, since the device may round in another way.
@@ -182,25 +188,34 @@ class DumpedFrame {
     return false;
   }
 
-  // Whether its first wrong block starts as a later tensor does, for those too short for a block.
-  bool StartsAsOneOf(const std::vector<ByteSpan>& later, TensorId id) {
+  // For later tensors that are shorter than a block: how many different bytes its first wrong block
+  // has in common with the start of one. 0 if it starts as none does.
+  size_t VarietyInCommon(const std::vector<ByteSpan>& later, TensorId id) {
     const Observation& seen = seen_[id];
+    if (!seen.whole()) return 0;
     const size_t first = std::ranges::mismatch(seen.values, Expected(id)).in1 - seen.values.begin();
     const ByteSpan rest = ByteSpan(seen.values).subspan(first - first % kBlockBytes);
-    return seen.whole() && std::ranges::any_of(later, [&](ByteSpan other) {
-             const size_t bytes = std::min({rest.size(), other.size(), kBlockBytes});
-             return bytes > first % kBlockBytes &&
-                    std::memcmp(rest.data(), other.data(), bytes) == 0;
-           });
+    size_t most = 0;
+    for (const ByteSpan other : later) {
+      const ByteSpan start = other.first(std::min({rest.size(), other.size(), kBlockBytes}));
+      if (start.size() > first % kBlockBytes && std::ranges::equal(start, rest.first(start.size())))
+        most = std::max(most, Variety(start));
+    }
+    return most;
   }
 
-  // A kernel's scratch, or memory that a delegate never wrote.
+  bool IsGross(TensorId id, ByteSpan expected) {
+    const TensorInfo& tensor = program_.info(id);
+    const double step =
+        tensor.type == ElementType::kFloat32 ? LargestMagnitude(expected, tensor) / 128 : 1;
+    return !(seen_[id].Against(tensor, expected).max_abs <= kLargestRounding * step);
+  }
+
+  // It may be a kernel's scratch, or memory that a delegate never wrote.
   bool IsUnrelated(TensorId id) {
     const Observation& seen = seen_[id];
-    const TensorInfo& tensor = program_.info(id);
-    const Differences found = seen.Against(tensor, Expected(id));
-    return seen.whole() && found.errors * 8 >= found.compared &&
-           (tensor.type == ElementType::kFloat32 || found.max_abs > kLargestRounding) &&
+    const Differences found = seen.Against(program_.info(id), Expected(id));
+    return seen.whole() && found.errors * 8 >= found.compared && IsGross(id, Expected(id)) &&
            !IsAPermutation(seen.values, Expected(id));
   }
 
@@ -208,11 +223,15 @@ class DumpedFrame {
                                    const std::vector<ByteSpan>& later_tensors) {
     // No runtime reuses an output.
     if (std::ranges::count(program_.outputs, id) > 0 || onward.took_dumps) return std::nullopt;
-    const Overwritten judged{id, onward.right && !onward.wrong, HasBlockOf(later, id)};
-    if (judged.has_signature) return judged;
-    const bool fits = judged.vouched_for &&
-                      (StartsAsOneOf(later_tensors, id) || (onward.refutes && IsUnrelated(id)));
-    return fits ? std::optional(judged) : std::nullopt;
+    const bool vouched_for = onward.right && !onward.wrong;
+    if (HasBlockOf(later, id)) return Overwritten{id, vouched_for, true};
+    if (!vouched_for) return std::nullopt;
+    const size_t variety = VarietyInCommon(later_tensors, id);
+    // With nothing else to go by, it may be a fault whose effect dies out.
+    const bool fits = onward.refutes || any_overwritten_ ? variety > 0 || IsUnrelated(id)
+                                                         : variety + 1 >= kLeastVariety;
+    if (!fits) return std::nullopt;
+    return Overwritten{id, true, variety >= kLeastVariety, onward.refutes};
   }
 
   const Program& program_;
@@ -224,29 +243,35 @@ class DumpedFrame {
   std::set<TensorId> wrong_;
   std::optional<TensorValues> from_dumps_;  // What each layer makes of the dumps before it.
   std::map<TensorId, Onward> onward_;
+  bool any_overwritten_ = false;  // So far.
 };
 
 // Each tensor whose dump was overwritten, and whether that is proved.
 std::map<TensorId, bool> OverwrittenDumps(const ObservedRun& run, int64_t frame,
                                           const Recompile& recompile) {
-  if (!DumpedFrame(run, frame).BreaksTheChain()) return {};
+  DumpedFrame own(run, frame);
+  if (!own.HasGrossErrors()) return {};
   // The device's arithmetic is the one in which the fewest dumps are wrong.
   ObservedRun best = run;
-  size_t fewest = SIZE_MAX;
+  size_t fewest = own.wrong();
   ForEachArithmetic(run, recompile, [&](const ObservedRun& other) {
+    if (other.program == run.program) return !own.GoesOnFromItsDumps();
     if (const size_t wrong = DumpedFrame(other, frame).wrong(); wrong < fewest) {
       fewest = wrong;
       best = other;
     }
-    return true;
+    return fewest > 0;
   });
-  const std::vector<DumpedFrame::Overwritten> found = DumpedFrame(best, frame).FindOverwritten();
+  const std::vector<DumpedFrame::Overwritten> found =
+      best.program == run.program ? own.FindOverwritten()
+                                  : DumpedFrame(best, frame).FindOverwritten();
   // One signature shows that the dumps were read too late.
   const bool reuses = std::ranges::any_of(found, &DumpedFrame::Overwritten::has_signature);
   const std::map<TensorId, TensorId> own_ids = SameTensors(*best.program, *run.program);
   std::map<TensorId, bool> proved;
   for (const DumpedFrame::Overwritten& each : found)
-    proved[own_ids.at(each.tensor)] = reuses && each.vouched_for;
+    proved[own_ids.at(each.tensor)] =
+        reuses && each.vouched_for && (each.has_signature || each.is_refuted);
   return proved;
 }
 
@@ -255,8 +280,8 @@ Cause CauseOfOverwrittenDumps(const Program& program, const std::map<TensorId, b
   Cause cause{"dump-overwritten", {}, confirmed};
   cause.summary = confirmed ? "these dumps were read after the runtime had reused their memory. "
                               "They hold other tensors' bytes, and what follows from them is right"
-                            : "these dumps are not what the next layers read, so the runtime may "
-                              "have reused their memory before they were taken";
+                            : "these dumps look as if they were read after the runtime had reused "
+                              "their memory";
   cause.advice =
       "On a host, make the interpreter with experimental_preserve_all_tensors=True. In firmware, "
       "capture each layer as it ends. Then compare again.";
@@ -275,6 +300,18 @@ Cause CauseOfOverwrittenDumps(const Program& program, const std::map<TensorId, b
   if (std::ranges::any_of(program.inputs, is_one))
     cause.hints.emplace_back("the dump of the model's input is among them");
   return cause;
+}
+
+// For a cause in the dumps that are left, of which some may be overwritten too.
+void Qualify(const Cause& overwritten, Cause& cause) {
+  if (cause.id == "unknown") cause.advice = "Take the dumps again before you look further.";
+  const bool by_signature = cause.id == "stale-cache-lines" || cause.id == "buffer-unwritten";
+  if (by_signature && std::exchange(cause.confirmed, false))
+    cause.hints.emplace_back("an overwritten dump may look the same");
+  // A fault may well lie in a layer whose dump is lost, but an arithmetic shows in the others.
+  std::vector<int> others;
+  std::ranges::set_difference(cause.layers, overwritten.layers, std::back_inserter(others));
+  if (!cause.runtimes.empty() && !others.empty()) cause.layers = std::move(others);
 }
 
 }  // namespace
@@ -296,7 +333,9 @@ Diagnosis DiagnosePastOverwrittenDumps(const ComparisonReport& report, const Obs
   Diagnosis diagnosis = Diagnose(of_rest, run.inputs, rest, recompile);
   for (const bool confirmed : {false, true}) {
     Cause cause = CauseOfOverwrittenDumps(*run.program, proved, confirmed);
-    if (!cause.excuses.empty()) diagnosis.causes.insert(diagnosis.causes.begin(), std::move(cause));
+    if (cause.excuses.empty()) continue;
+    for (Cause& other : diagnosis.causes) Qualify(cause, other);
+    diagnosis.causes.insert(diagnosis.causes.begin(), std::move(cause));
   }
   return diagnosis;
 }

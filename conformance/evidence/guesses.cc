@@ -129,7 +129,8 @@ bool IsFoundElsewhere(const WrongRun& run, const Program& program, int64_t frame
 
 }  // namespace
 
-bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected) {
+bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected,
+                double share) {
   if (seen.values.empty() || expected.empty()) return false;
   std::vector<bool> held = seen.known;
   held.resize(tensor.elements(), true);
@@ -146,8 +147,8 @@ bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expe
   }
   const auto usual =
       std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-  const double near =
-      tensor.type == ElementType::kFloat32 ? (high - low) / 64 : std::floor((high - low) / 64);
+  const double reach = (high - low) * share;
+  const double near = tensor.type == ElementType::kFloat32 ? reach : std::floor(reach);
   int64_t telling = 0, close = 0;
   for (size_t i = 0; i < held.size() && usual != counts.end(); ++i) {
     const double want = LoadReal(tensor.type, expected.data(), i),
@@ -215,7 +216,9 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
             tensor.bytes() * agreeing >= 4 && (agreeing > 1 || each.dump->end_frame() == frames);
         continue;
       }
-      if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected)) {
+      // Similar inputs give similar outputs, but hardly equal ones.
+      const double share = each.dump->follows_a_match ? 0 : kNearShare;
+      if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected, share)) {
         each.doubt = each.dump->follows_a_match
                          ? kLaterInferencesDiffer
                          : "its values are unrelated to the simulation's, and " + each.dump->guess;

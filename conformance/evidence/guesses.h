@@ -7,8 +7,12 @@
 
 namespace bittrue {
 
-// Whether at least half of the values that say anything are near the expected ones.
-bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected);
+inline constexpr double kNearShare = 1.0 / 64;
+
+// Whether at least half of the values that say anything are near the expected ones, which is
+// within `share` of their range.
+bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected,
+                double share = kNearShare);
 
 // What an observation holds from its first wrong value on.
 class WrongTail {

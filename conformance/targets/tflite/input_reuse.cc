@@ -1,6 +1,8 @@
 #include "conformance/targets/tflite/input_reuse.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
 #include "base/lists.h"
 #include "conformance/targets/tflite/memory_plan.h"
@@ -95,6 +97,49 @@ InputReuse ReuseByPlan(const graph::Model& model, const std::vector<ScratchUse>&
   };
 }
 
+// Other tensors' bytes make floats that no int32 holds. QUANTIZE converts them as the processor
+// does, and adds the zero point with wrap-around.
+enum class Processor { kX86, kArm };
+
+// One that is in range, and that is quantised to the same value.
+float TameFloat(float value, const TensorInfo& quantized, Processor processor) {
+  constexpr float kBeyondInt32 = 0x1p31F, kSaturating = 0x1p20F;
+  const auto scale = static_cast<float>(quantized.quantization.channels[0].scale);
+  const auto zero_point = quantized.quantization.channels[0].zero_point;
+  if (std::abs(value / scale) < kBeyondInt32) return value;
+  if (processor == Processor::kArm && std::isnan(value)) return 0;
+  const bool is_highest = processor == Processor::kArm && value > 0;
+  const bool wraps = is_highest ? zero_point > 0 : zero_point < 0;
+  return scale * (is_highest != wraps ? kSaturating : -kSaturating);
+}
+
+// By the input's position, what QUANTIZE makes of each that is float.
+std::map<size_t, TensorInfo> QuantizedInputs(const Program& program) {
+  std::map<size_t, TensorInfo> found;
+  for (const Layer& layer : program.layers) {
+    for (size_t k = 0; k < program.inputs.size() && layer.op == "QUANTIZE"; ++k) {
+      if (layer.inputs[0] == program.inputs[k] &&
+          program.info(layer.inputs[0]).type == ElementType::kFloat32)
+        found.emplace(k, program.info(layer.outputs[0]));
+    }
+  }
+  return found;
+}
+
+InputReuse OnProcessor(const InputReuse& plan, const Program& program, Processor processor) {
+  return [plan, processor, quantized = QuantizedInputs(program)](
+             const Session& session, size_t position, std::vector<Bytes>& inputs) {
+    plan(session, position, inputs);
+    if (position + 1 < session.program().layers.size()) return;
+    for (const auto& [k, tensor] : quantized) {
+      for (size_t at = 0; at < inputs[k].size(); at += sizeof(float)) {
+        const float value = TameFloat(LoadAt<float>(&inputs[k][at]), tensor, processor);
+        std::memcpy(&inputs[k][at], &value, sizeof(value));
+      }
+    }
+  };
+}
+
 }  // namespace
 
 std::vector<InputReuse> MicroInputReuse(const Model& model, const Program& program) {
@@ -109,7 +154,11 @@ std::vector<InputReuse> MicroInputReuse(const Model& model, const Program& progr
   std::set<size_t> tried;
   for (const ReductionScratch kind : {kIndices, kSums, kNone}) {
     const std::vector<ScratchUse> uses = ScratchUses(stored->subgraphs[0], program, kind);
-    if (tried.insert(uses.size()).second) plans.push_back(ReuseByPlan(*stored, uses));
+    if (!tried.insert(uses.size()).second) continue;
+    const InputReuse plan = ReuseByPlan(*stored, uses);
+    plans.push_back(OnProcessor(plan, program, Processor::kArm));
+    if (!QuantizedInputs(program).empty())
+      plans.push_back(OnProcessor(plan, program, Processor::kX86));
   }
   return plans;
 }

@@ -6,8 +6,8 @@
 
 namespace bittrue {
 
-// The plan of each release of the reference kernels. Empty for the arithmetic of another runtime.
-// Of the kernels' scratch buffers it knows only those of MEAN and SUM.
+// A plan for each release and processor that differ in this. Empty for the arithmetic of another
+// runtime. Of the kernels' scratch buffers it knows only those of MEAN and SUM.
 std::vector<InputReuse> MicroInputReuse(const Model& model, const Program& program);
 
 }  // namespace bittrue

@@ -149,7 +149,9 @@ DiagnosedComparison CompareSets(const api::CompareRequest& request,
 std::optional<OverwrittenInput> TryOverwrittenInput(const api::CompareRequest& request,
                                                     const ObservedRun& run) {
   const auto input_reuse = TargetOf(*run.program).input_reuse;
-  if (input_reuse == nullptr) return std::nullopt;
+  // Only files can be read again.
+  const bool is_mixed = !request.dump_arrays.empty() && !request.dumps.empty();
+  if (input_reuse == nullptr || is_mixed) return std::nullopt;
   std::unique_ptr<Model> model;
   const auto reuse = [&](const Program& program) {
     if (!model) model = LoadModel(request);
@@ -171,7 +173,7 @@ DiagnosedComparison CompareWithSimulation(const api::CompareRequest& request,
   Append(evidence.arenas, request.arena_dumps);
   DiagnosedComparison result{Compare(program, inputs, evidence, options)};
   std::optional<OverwrittenInput> overwritten;
-  if (result.comparison.verdict() != Verdict::kMatch)
+  if (!traces && result.comparison.verdict() != Verdict::kMatch)
     overwritten = TryOverwrittenInput(request, run);
   // It settles which input each inference was meant to have, so it is no mere diagnosis.
   if (overwritten && overwritten->cause.confirmed) {
