@@ -314,6 +314,17 @@ void Qualify(const Cause& overwritten, Cause& cause) {
   if (!cause.runtimes.empty() && !others.empty()) cause.layers = std::move(others);
 }
 
+std::vector<OutputEffect> UnchangedOutputs(const ComparisonReport& report) {
+  std::vector<OutputEffect> effects;
+  for (const TensorId id : report.program->outputs) {
+    OutputEffect& effect = effects.emplace_back(OutputEffect{static_cast<int>(effects.size())});
+    const auto row = std::ranges::find(report.layers, id, &TensorComparison::tensor);
+    if (row != report.layers.end() && row->cumulative.compared == row->elements)
+      effect = {effect.output, OutputEffect::Source::kDumped, row->elements};
+  }
+  return effects;
+}
+
 }  // namespace
 
 Diagnosis DiagnosePastOverwrittenDumps(const ComparisonReport& report, const ObservedRun& run,
@@ -331,6 +342,7 @@ Diagnosis DiagnosePastOverwrittenDumps(const ComparisonReport& report, const Obs
               {.tolerances = options.tolerances, .threads = options.threads});
   of_rest.foretold_layers = report.foretold_layers;
   Diagnosis diagnosis = Diagnose(of_rest, run.inputs, rest, recompile);
+  if (of_rest.first_mismatch() == nullptr) diagnosis.effects = UnchangedOutputs(of_rest);
   for (const bool confirmed : {false, true}) {
     Cause cause = CauseOfOverwrittenDumps(*run.program, proved, confirmed);
     if (cause.excuses.empty()) continue;

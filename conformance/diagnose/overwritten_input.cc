@@ -208,6 +208,8 @@ std::optional<OverwrittenInput> FindOverwrittenInput(
     return std::nullopt;
   const std::vector<bool> once = InputsSetOnce(run.inputs);
   if (std::ranges::count(once, true) < (surplus ? std::ssize(once) : 1)) return std::nullopt;
+  // What was left unread for its values may be borne out by those of a plan.
+  const bool rereads = surplus || !run.evidence.account.With(Account::Use::kUnread).empty();
   Inputs meant = run.inputs;
   if (surplus) meant.Repeat(inferences);
 
@@ -216,10 +218,11 @@ std::optional<OverwrittenInput> FindOverwrittenInput(
     for (const InputReuse& plan : reuse(*other.program)) {
       const auto simulate = [&](int64_t count) {
         Inputs inputs = InputsAsLeft(other, once, plan, count);
-        Evidence evidence = surplus ? read(other.program, inputs) : other.evidence;
+        Evidence evidence = rereads ? read(other.program, inputs) : other.evidence;
         return ObservedRun{other.program, std::move(inputs), std::move(evidence)};
       };
-      if (inferences > kInferencesTriedFirst &&
+      // A file of all frames cannot be read as one of fewer.
+      if (inferences > kInferencesTriedFirst && (surplus || !rereads) &&
           !PredictsALaterInference(simulate(kInferencesTriedFirst)))
         continue;
       const ObservedRun left = simulate(inferences);
@@ -244,10 +247,10 @@ void AddOverwrittenInput(Cause cause, Diagnosis& diagnosis) {
     return (cause.confirmed || !other.confirmed) && other.id != "dump-layout";
   });
   diagnosis.causes.insert(diagnosis.causes.begin(), std::move(cause));
-  // They were simulated from other causes.
-  std::erase_if(diagnosis.effects, [](const OutputEffect& effect) {
-    return effect.source == OutputEffect::Source::kSimulated;
-  });
+  // Those that were simulated follow from other causes.
+  for (OutputEffect& effect : diagnosis.effects) {
+    if (effect.source == OutputEffect::Source::kSimulated) effect = {effect.output};
+  }
 }
 
 }  // namespace bittrue

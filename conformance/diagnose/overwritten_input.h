@@ -20,7 +20,7 @@ struct OverwrittenInput {
 };
 
 // Null unless one of the plans that `reuse` gives, in any arithmetic, reproduces all the evidence,
-// and the inputs as given do not. `read` is for evidence of more inferences than there are frames.
+// and the inputs as given do not. `read` reads the same files for other inputs.
 std::optional<OverwrittenInput> FindOverwrittenInput(
     const ObservedRun& run, const std::function<std::vector<InputReuse>(const Program&)>& reuse,
     const EvidenceReader& read, const Recompile& recompile);
