@@ -14,6 +14,11 @@ namespace {
 // Each is held against every frame. Further ones share the outcome.
 constexpr size_t kMostSuspects = 64;
 
+constexpr const char* kLaterInferencesDiffer =
+    "the first inference matches, but later ones do not. If they had other inputs, give those too. "
+    "If not, one likely cause is an input that was set once and then overwritten: fill it before "
+    "every inference";
+
 struct Suspect {
   TensorId tensor = kNoTensor;
   Dump* dump = nullptr;
@@ -124,7 +129,8 @@ bool IsFoundElsewhere(const WrongRun& run, const Program& program, int64_t frame
 
 }  // namespace
 
-bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected) {
+bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expected,
+                double share) {
   if (seen.values.empty() || expected.empty()) return false;
   std::vector<bool> held = seen.known;
   held.resize(tensor.elements(), true);
@@ -141,8 +147,8 @@ bool AreRelated(const Observation& seen, const TensorInfo& tensor, ByteSpan expe
   }
   const auto usual =
       std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-  const double near =
-      tensor.type == ElementType::kFloat32 ? (high - low) / 64 : std::floor((high - low) / 64);
+  const double reach = (high - low) * share;
+  const double near = tensor.type == ElementType::kFloat32 ? reach : std::floor(reach);
   int64_t telling = 0, close = 0;
   for (size_t i = 0; i < held.size() && usual != counts.end(); ++i) {
     const double want = LoadReal(tensor.type, expected.data(), i),
@@ -210,8 +216,12 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
             tensor.bytes() * agreeing >= 4 && (agreeing > 1 || each.dump->end_frame() == frames);
         continue;
       }
-      if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected)) {
-        each.doubt = "its values are unrelated to the simulation's, and " + each.dump->guess;
+      // Similar inputs give similar outputs, but hardly equal ones.
+      const double share = each.dump->follows_a_match ? 0 : kNearShare;
+      if (!each.dump->guess.empty() && !borne_out && !AreRelated(seen, tensor, expected, share)) {
+        each.doubt = each.dump->follows_a_match
+                         ? kLaterInferencesDiffer
+                         : "its values are unrelated to the simulation's, and " + each.dump->guess;
       } else if (each.dump->frame_is_assumed) {
         unordered.push_back(&each);
       }
@@ -229,11 +239,20 @@ void DoubtGuesses(const Program& program, int64_t frames, Expectation& expectati
   }
   FindOtherFrames(program, frames, expectation, unordered);
   std::set<const Dump*> doubted;
+  std::map<std::string, Location> later_inferences;  // One item for each log.
   for (const Suspect& each : suspects) {
     if (each.doubt.empty()) continue;
-    evidence.account.AddUnread(each.dump->location(), each.doubt);
     doubted.insert(each.dump);
+    const Location own = each.dump->location();
+    if (each.doubt != kLaterInferencesDiffer) {
+      evidence.account.AddUnread(own, each.doubt);
+      continue;
+    }
+    Location& all = later_inferences.emplace(own.file, own).first->second;
+    all = {own.file, std::min(all.line, own.line), std::max(all.last_line, own.last_line)};
   }
+  for (const auto& [file, lines] : later_inferences)
+    evidence.account.AddUnread(lines, kLaterInferencesDiffer);
   DropDumps(evidence, [&](const Dump& dump) { return doubted.contains(&dump); });
 }
 
