@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/diagnose/attribution.h"
+#include "conformance/diagnose/other_arithmetics.h"
 #include "conformance/diagnose/search.h"
 
 namespace bittrue {
@@ -68,16 +69,10 @@ class Case {
  public:
   Case(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
        const std::shared_ptr<const Program>& program)
-      : report_(report), inputs_(inputs), replay_(program) {
-    const Program& compared = *report.program;
-    const auto pair = [&](const std::vector<TensorId>& theirs, const std::vector<TensorId>& ours) {
-      Require(theirs.size() == ours.size(), "its layers differ");
-      for (size_t k = 0; k < ours.size(); ++k) ids_[theirs[k]] = ours[k];
-    };
-    pair(compared.inputs, program->inputs);
-    Require(compared.layers.size() == program->layers.size(), "its layers differ");
-    for (size_t k = 0; k < compared.layers.size(); ++k)
-      pair(compared.layers[k].outputs, program->layers[k].outputs);
+      : report_(report),
+        inputs_(inputs),
+        replay_(program),
+        ids_(SameTensors(*report.program, *program)) {
     for (const TensorComparison& row : report.layers) {
       if (row.tolerance > 0) tolerances_[ids_.at(row.tensor)] = row.tolerance;
       // Within the bound of a rule that is not modelled, there is no fault to find.
@@ -312,7 +307,9 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
         const Layer* layer = trial.replay().nodes()[node].layer;
         return layer != nullptr && layer->unmodelled && std::isinf(layer->unmodelled->absolute);
       };
-      if (std::ranges::all_of(nodes, is_unbounded)) {
+      const std::string_view own = report.program->runs_on;
+      const bool plausible = !program->runs_on.empty() && (own.empty() || own == program->runs_on);
+      if (plausible && std::ranges::all_of(nodes, is_unbounded)) {
         for (const int layer : trial.Indices(nodes)) runtimes.unbounded.emplace(layer, name);
       }
       if (wrong == 0) runtimes.exact.push_back(program);

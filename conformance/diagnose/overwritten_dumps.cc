@@ -9,6 +9,8 @@
 #include "conformance/compare/real_units.h"
 #include "conformance/diagnose/other_arithmetics.h"
 #include "conformance/evidence/guesses.h"
+#include "conformance/faults/discrepancy.h"
+#include "conformance/faults/fault.h"
 
 namespace bittrue {
 namespace {
@@ -22,14 +24,19 @@ constexpr double kLargestRounding = 4;  // In steps.
 // Aligned blocks of tensors, which must outlive it.
 class BlockSet {
  public:
-  void Add(ByteSpan values) {
-    for (size_t at = 0; at + kBlockBytes <= values.size(); at += kBlockBytes)
-      blocks_.insert(AsText(values.subspan(at, kBlockBytes)));
+  void Add(ByteSpan values) { pending_.push_back(values); }
+  // Most frames never ask, so it cuts the tensors up only now.
+  bool Has(ByteSpan block) const {
+    for (const ByteSpan values : std::exchange(pending_, {})) {
+      for (size_t at = 0; at + kBlockBytes <= values.size(); at += kBlockBytes)
+        blocks_.insert(AsText(values.subspan(at, kBlockBytes)));
+    }
+    return blocks_.contains(AsText(block));
   }
-  bool Has(ByteSpan block) const { return blocks_.contains(AsText(block)); }
 
  private:
-  std::unordered_set<std::string_view> blocks_;
+  mutable std::vector<ByteSpan> pending_;
+  mutable std::unordered_set<std::string_view> blocks_;
 };
 
 size_t Variety(ByteSpan bytes) {
@@ -43,13 +50,6 @@ bool IsKnownBetween(const Observation& seen, const TensorInfo& tensor, size_t fi
     if (!seen.known[at / SizeOf(tensor.type)]) return false;
   }
   return !seen.values.empty();
-}
-
-bool IsAPermutation(ByteSpan one, ByteSpan other) {
-  std::array<int64_t, 256> counts{};
-  for (const uint8_t byte : one) ++counts[byte];
-  for (const uint8_t byte : other) --counts[byte];
-  return std::ranges::count(counts, 0) == std::ssize(counts);
 }
 
 // The dumps of one frame, against one arithmetic.
@@ -216,7 +216,7 @@ class DumpedFrame {
     const Observation& seen = seen_[id];
     const Differences found = seen.Against(program_.info(id), Expected(id));
     return seen.whole() && found.errors * 8 >= found.compared && IsGross(id, Expected(id)) &&
-           !IsAPermutation(seen.values, Expected(id));
+           !Discrepancy{program_.info(id), Expected(id), seen}.CouldBePermutation();
   }
 
   std::optional<Overwritten> Judge(TensorId id, const Onward& onward, const BlockSet& later,
@@ -305,7 +305,7 @@ Cause CauseOfOverwrittenDumps(const Program& program, const std::map<TensorId, b
 // For a cause in the dumps that are left, of which some may be overwritten too.
 void Qualify(const Cause& overwritten, Cause& cause) {
   if (cause.id == "unknown") cause.advice = "Take the dumps again before you look further.";
-  const bool by_signature = cause.id == "stale-cache-lines" || cause.id == "buffer-unwritten";
+  const bool by_signature = PartOf(cause.id) == FaultPart::kMemory;
   if (by_signature && std::exchange(cause.confirmed, false))
     cause.hints.emplace_back("an overwritten dump may look the same");
   // A fault may well lie in a layer whose dump is lost, but an arithmetic shows in the others.

@@ -104,7 +104,8 @@ std::optional<Discrepancy> Search::DiscrepancyAt(const Trace& trace, size_t node
     const TensorInfo& tensor = replay_.program().info(id);
     const double tolerance = tolerances_.contains(id) ? tolerances_.at(id) : 0;
     for (const Observation& observed : replay_.Observed(id)) {
-      if (observed.Against(tensor, *run.computed[k], tolerance).differ())
+      if (tolerance == 0 ? !observed.Agrees(tensor, *run.computed[k])
+                         : observed.Against(tensor, *run.computed[k], tolerance).differ())
         return Discrepancy{tensor, *run.computed[k], observed,
                            replay_.program().tensors[id].channel_axis, k};
     }
@@ -134,6 +135,26 @@ void Search::Apply(const Variation& variation) {
   for (const auto& [node, run] : variation)
     disagreements_ += (run->outcome == kDisagrees) - (trace_.nodes[node]->outcome == kDisagrees);
   trace_.Apply(variation);
+}
+
+// Whether it is right for the inputs that the nodes before it should have given, though their dumps
+// are others. Then those dumps are not what it read, and any fault that fitted would be made up.
+bool Search::IgnoredItsDumpedInput(size_t node) {
+  const Replay::Node& own = replay_.nodes()[node];
+  const NodeRun& run = *trace_.nodes[node];
+  std::vector<Value> inputs = run.inputs;
+  for (size_t k = 0; k < own.inputs.size(); ++k) {
+    const std::optional<size_t> producer = replay_.NodeOf(own.inputs[k]);
+    if (!producer || !replay_.IsDumpedWhole(own.inputs[k])) continue;
+    const NodeRun& before = *trace_.nodes[*producer];
+    const LayerFaults sound{before.faults.rounding};
+    const std::vector<TensorId>& outputs = replay_.nodes()[*producer].outputs;
+    const Value right =
+        (before.faults == sound ? before : replay_.RunAlone(*producer, sound, before.inputs))
+            .computed[std::ranges::find(outputs, own.inputs[k]) - outputs.begin()];
+    if (right && inputs[k] && *right != *inputs[k]) inputs[k] = right;
+  }
+  return inputs != run.inputs && replay_.RunAlone(node, run.faults, inputs).outcome == kAgrees;
 }
 
 std::optional<Fault> Search::Signature(const Problem& problem) const {
@@ -189,6 +210,12 @@ bool Search::Recognise(Problem& problem) {
 
 void Search::GiveUp(size_t node) {
   if (!DiscrepancyAt(trace_, node) || unexplained_.contains(node)) return;
+  if (IgnoredItsDumpedInput(node)) {
+    unexplained_[node] = {.nodes = {node},
+                          .hints = {"it is right for the input that it should have had, so the "
+                                    "dump of that input is not what it read"}};
+    return;
+  }
   const Problem problem = ProblemAt(node);
   const Discrepancy& d = problem.discrepancy;
   Hypothesis& hypothesis = unexplained_[node] = {.nodes = {node},
@@ -242,6 +269,10 @@ const Trace& Search::ExplainFrame(Scope scope) {
     if (settled.contains(node) || !assessments_[node].inputs_reliable ||
         !DiscrepancyAt(trace_, node)) {
       ++node;
+      continue;
+    }
+    if (IgnoredItsDumpedInput(node)) {
+      settled.insert(node);
       continue;
     }
     Problem problem = ProblemAt(node);

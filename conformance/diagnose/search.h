@@ -107,6 +107,7 @@ class Search {
   std::optional<Discrepancy> DiscrepancyAt(const Trace& trace, size_t node) const;
   Problem ProblemAt(size_t node) const;
   void Apply(const Variation& variation);
+  bool IgnoredItsDumpedInput(size_t node);
   std::optional<Fault> Signature(const Problem& problem) const;
   std::optional<Fault> OlderOutput(const Problem& problem) const;
   bool Recognise(Problem& problem);

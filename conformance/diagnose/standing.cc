@@ -163,6 +163,12 @@ void Search::Weigh(Hypothesis& hypothesis) {
     SlotOf(faults, fault, hypothesis.passing) = nullptr;
     return faults;
   }));
+  // A fault that was found later may have made this one needless.
+  const auto is_needed = [&](size_t node) {
+    return without.nodes[node]->outcome != trace_.nodes[node]->outcome;
+  };
+  if (!hypothesis.passing && std::ranges::none_of(all_nodes_, is_needed) && disagreements_ == 0)
+    return;
   std::set<size_t> direct;
   std::string evidence;
   // Later layers can show no more of a fault than it did to its own.

@@ -10,6 +10,9 @@
 namespace bittrue {
 
 bool Observation::Agrees(const TensorInfo& tensor, ByteSpan simulated) const {
+  if (whole() && !crc32 && tensor.type != ElementType::kFloat32 &&
+      tensor.type != ElementType::kBool)
+    return std::ranges::equal(values, simulated);
   return !Against(tensor, simulated).differ();
 }
 

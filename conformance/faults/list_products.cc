@@ -24,6 +24,14 @@ Fault NarrowSumFault(int bits, Narrowing narrow, bool with_bias) {
                        });
 }
 
+// A kernel with 32-bit sums has the rounding that goes with them, too.
+Fault WordSumFault(Rounding rounding) {
+  const Fault wraps = NarrowSumFault(32, Wrapped, true);
+  return OnConvolution(wraps.id, wraps.summary, [=](Convolution& core, AlteredLayer& layer) {
+    return std::exchange(core.stage.rounding, rounding) == Rounding::kQ15 && wraps.alter(layer);
+  });
+}
+
 // Groups of products are summed in 16 bits. A group of 0 is a running sum. `as_unsigned`: the
 // input is a uint8, and its zero point comes off afterwards.
 Fault NarrowProductsFault(std::string summary, size_t group, Narrowing narrow, bool as_unsigned) {
@@ -263,7 +271,8 @@ void ListProductFaults(std::vector<Fault>& list) {
        Swept(NarrowProductsFault("the running sum saturates at 16 bits", 0, Saturated, false)),
        Swept(NarrowProductsFault("each product wraps at 16 bits", 1, Wrapped, false)),
        Swept(NarrowProductsFault("each product saturates at 16 bits", 1, Saturated, false)),
-       InputSignInLayerFault(), InputLayoutInLayerFault()});
+       WordSumFault(Rounding::kDouble), WordSumFault(Rounding::kSingle), InputSignInLayerFault(),
+       InputLayoutInLayerFault()});
   for (const size_t group : {2, 4, 8, 16}) {
     for (const Narrowing narrow : {Wrapped, Saturated}) {
       list.push_back(

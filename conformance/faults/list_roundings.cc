@@ -20,7 +20,8 @@ bool SetRounding(Convolution& core, AlteredLayer& layer, Rounding rounding) {
   if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
   // Rounding twice takes 32 bits of a sum. If it wrapped a longer one, it would be an overflow.
   const bool takes_word = rounding == Rounding::kDouble || rounding == Rounding::kDoubleTiesUp ||
-                          rounding == Rounding::kDoubleTruncate;
+                          rounding == Rounding::kDoubleTruncate ||
+                          rounding == Rounding::kShiftFirst;
   const int64_t largest = core.geometry.depth() * 128 * LargestMagnitude(core.input_type, 0);
   if (takes_word && core.stage.rounding == Rounding::kQ15 && largest > INT32_MAX)
     layer.add_bias = [](int64_t sum, int64_t bias) { return Saturated(sum + bias, 32); };

@@ -85,16 +85,28 @@ double PredictedBits(const Symptom& symptom, Solver solver, const Fault& fault) 
   return prediction.hits >= 2 * prediction.misses ? prediction.bits : 0;
 }
 
+bool ShowsOnlyLimits(const Symptom& symptom) {
+  const Convolution* core = symptom.convolution();
+  return core != nullptr && std::ranges::all_of(symptom.sightings, [&](const Sighting& sighting) {
+           return std::ranges::all_of(sighting.wrong, [&](int64_t i) {
+             return sighting.actual[i] <= core->stage.range.min ||
+                    sighting.actual[i] >= core->stage.range.max;
+           });
+         });
+}
+
 void AddSolutions(const Symptom& symptom, Solver solver, std::vector<Fault>& solutions) {
   for (Fault& fault : solver(symptom)) {
     // One limit or one range is named however little shows it, since it rivals a signature.
-    const bool rivals = fault.parameters == 1 &&
-                        (fault.part() == FaultPart::kClamp || fault.part() == FaultPart::kRegion);
+    const bool of_limits = fault.part() == FaultPart::kClamp || fault.part() == FaultPart::kRegion;
+    const bool rivals = of_limits && fault.parameters == 1;
     const bool restates = !rivals && symptom.WrongCount() < kValuesPerParameter * fault.parameters;
     if (restates || std::ranges::count(solutions, fault.part(), &Fault::part) > 0 ||
         !symptom.Fits(fault))
       continue;
     fault.predicted_bits = PredictedBits(symptom, solver, fault);
+    if (!of_limits && ShowsOnlyLimits(symptom))
+      fault.doubt = "every wrong value is at a limit, as any fault that makes the sums large gives";
     solutions.push_back(std::move(fault));
   }
 }

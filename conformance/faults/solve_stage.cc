@@ -383,13 +383,16 @@ Proposals SolveBiasesAndMultipliers(const Symptom& symptom) {
     if (!more) return {};
     const int64_t own_bias = bias[channel];
     bias[channel] += more->min + (more->max - more->min) / 2;
-    if (!example.empty() || solver.multiplier().real() == own) continue;
+    if (!example.empty() || std::abs(solver.multiplier().real() / own - 1) < 1e-3) continue;
     example = fmt::format(": channel {} has about {:.5g} and {}, not {:.5g} and {}", channel,
                           solver.multiplier().real(), bias[channel], own, own_bias);
   }
-  return {StageFault("multiplier-differs",
-                     fmt::format("both the multiplier and the bias differ in {}{}",
-                                 NameSlices(axis, channels), example),
+  // A multiplier that is all but right only makes up for a bias that is no whole number.
+  const std::string where = NameSlices(axis, channels);
+  return {StageFault(example.empty() ? "bias-differs" : "multiplier-differs",
+                     example.empty()
+                         ? "the bias differs in " + where
+                         : "both the multiplier and the bias differ in " + where + example,
                      bias, solver.stage().multipliers, 2 * std::ssize(channels))};
 }
 
