@@ -138,6 +138,13 @@ void Search::TryInLayer(Rarity rarity, size_t node, Problem& problem, bool drops
     if (has_values && (fills ? !problem.one_value && d.output == 0
                              : part == FaultPart::kOrder && !problem.could_be_permutation))
       continue;
+    // Beside a fault that fits, a sweep only looks for rivals with other ids.
+    const auto same_id = [&](const Candidate& other) { return other.fault->id == fault.id; };
+    if (rarity == Rarity::kSwept && fault.kind != Kind::kRounding &&
+        std::ranges::any_of(problem.best, same_id))
+      continue;
+    if (rarity == Rarity::kSwept && fault.kind == Kind::kRounding && problem.disagreements == 0)
+      continue;
     // Where values show a fill, its signature tells its extent too.
     if (own && part == FaultPart::kMemory && d.observed.whole() && d.expected.size() >= 16)
       continue;
@@ -240,14 +247,15 @@ void Search::TryListed(Problem& problem, Scope scope) {
   TryWide(Kind::kInput, Rarity::kUsual, problem);
   TryMisfeeding(problem);
   TryWide(Kind::kInput, Rarity::kRare, problem);
-  // A long row would fit a few values by chance.
+  // A long row would fit a few values by chance, which only matters as a rival to a signature.
   const bool sweeps =
-      !problem.sample.empty() && SurpriseOf(problem.discrepancy, true).predicted() >= kBitsForSwept;
+      !problem.sample.empty() &&
+      (SurpriseOf(problem.discrepancy, true).predicted() >= kBitsForSwept || Signature(problem));
   for (const bool drops_rounding : {false, true}) {
     if (drops_rounding && (!problem.best.empty() || trace_.theory[node].rounding == nullptr)) break;
     TryInLayer(Rarity::kUsual, node, problem, drops_rounding);
     TryInLayer(Rarity::kRare, node, problem, drops_rounding);
-    if (sweeps && problem.best.empty()) TryInLayer(Rarity::kSwept, node, problem, drops_rounding);
+    if (sweeps) TryInLayer(Rarity::kSwept, node, problem, drops_rounding);
   }
   Widen(problem);
 }

@@ -427,7 +427,7 @@ Diagnosis DiagnoseRuntime(Case& own, const Attribution& attribution, const Evide
   if (plain.loose_ends == 0 && causes.size() == 1) {
     PreferOwnRounding(runtime, causes[0]);
   } else {
-    causes = {RuntimeCause(own, runtime, kBitsForModel)};
+    causes = {RuntimeCause(own, runtime, kBitsForRuntime)};
   }
   attribution.Complete(causes[0]);
   return plain.diagnosis;

@@ -162,6 +162,15 @@ std::optional<Fault> Search::Signature(const Problem& problem) const {
   return MemorySignature(problem.discrepancy, InputsVerified(problem));
 }
 
+// Arithmetic that gave a fill pattern in every place would be a coincidence.
+bool Search::IsPainted(const Problem& problem) const {
+  const Observation& observed = problem.discrepancy.observed;
+  const Bytes& values = observed.values;
+  return observed.whole() &&
+         std::ranges::adjacent_find(values, std::not_equal_to()) == values.end() &&
+         IsPaint(values[0]) && Signature(problem);
+}
+
 // What an output's memory held before: its own values of the last frame, or another tensor.
 std::optional<Fault> Search::OlderOutput(const Problem& problem) const {
   constexpr size_t kLayersBack = 8;
@@ -169,8 +178,13 @@ std::optional<Fault> Search::OlderOutput(const Problem& problem) const {
   const Discrepancy& d = problem.discrepancy;
   if (nodes[problem.node].layer == nullptr) return std::nullopt;
   std::vector<std::pair<Value, std::string>> older;
-  for (const Value& value : replay_.Earlier(nodes[problem.node].outputs[d.output]))
-    older.emplace_back(value, "the values of the frame before");
+  const TensorId id = nodes[problem.node].outputs[d.output];
+  const std::array<Value, 2> earlier = replay_.Earlier(id);
+  // A layer that ignores its input also repeats itself, and so does any on the same input.
+  if (earlier[0] && !std::ranges::equal(*earlier[0], replay_.Reference(id))) {
+    for (size_t k = 0; k < (unexplained_.contains(problem.node) ? 1 : 2); ++k)
+      older.emplace_back(earlier[k], "the values of the frame before");
+  }
   for (size_t node = problem.node; node-- > 0 && node + kLayersBack >= problem.node;) {
     for (const Value& value : trace_.nodes[node]->outputs) {
       older.emplace_back(value, nodes[node].layer == nullptr
@@ -189,7 +203,7 @@ std::optional<Fault> Search::OlderOutput(const Problem& problem) const {
 bool Search::Recognise(Problem& problem) {
   TryOlderInput(problem);
   std::optional<Fault> signature = Signature(problem);
-  if (signature && problem.thin.empty())
+  if (signature && problem.thin.empty() && !IsPainted(problem))
     Examine(problem, false, [&](const Symptom& symptom) { problem.thin = Solve(symptom, true); });
   std::vector<Fault> faults = std::move(problem.thin);
   std::optional<Fault> older = OlderOutput(problem);
@@ -271,17 +285,23 @@ const Trace& Search::ExplainFrame(Scope scope) {
       ++node;
       continue;
     }
-    if (IgnoredItsDumpedInput(node)) {
+    // A fault of other frames is missing in this one, and no further fault can mend that.
+    const NodeRun& run = *trace_.nodes[node];
+    const bool is_sound =
+        run.faults.lasting != nullptr &&
+        replay_.RunAlone(node, {run.faults.rounding}, run.inputs).outcome == kAgrees;
+    if (is_sound || IgnoredItsDumpedInput(node)) {
       settled.insert(node);
       continue;
     }
     Problem problem = ProblemAt(node);
-    if (scope != Scope::kNoNewFaults && !unexplained_.contains(node)) TryListed(problem, scope);
+    const Scope own = IsPainted(problem) ? Scope::kNoNewFaults : scope;
+    if (own != Scope::kNoNewFaults && !unexplained_.contains(node)) TryListed(problem, own);
     // Where the solvers have failed, they try again each time that they have twice the frames.
     const unsigned frames = 1 + (failures_.contains(node) ? failures_.at(node) : 0);
-    if (scope == Scope::kAll && std::has_single_bit(frames) && frames <= kMostRememberedFrames)
+    if (own == Scope::kAll && std::has_single_bit(frames) && frames <= kMostRememberedFrames)
       TrySolved(problem);
-    if (scope == Scope::kAll && !unexplained_.contains(node)) TryUnseen(problem);
+    if (own == Scope::kAll && !unexplained_.contains(node)) TryUnseen(problem);
     if (!problem.complete) cut_short_.insert(node);
     if (problem.best.empty()) failed.insert(node);
     if (problem.best.empty() && (scope == Scope::kRounding || !Recognise(problem))) {

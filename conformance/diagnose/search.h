@@ -17,10 +17,10 @@
 namespace bittrue {
 
 // The bits that a fault must predict to be confirmed. They grow with the number that competed: a
-// few for the whole model, dozens or hundreds for one layer, and most for a layer that was not
-// seen.
-inline constexpr double kBitsForModel = 7, kBitsForUsual = 12, kBitsForRare = 16,
-                        kBitsForSwept = 24, kBitsWhenUnseen = 24;
+// dozen runtimes, a few faults of the whole model, dozens or hundreds for one layer, and most for a
+// layer that was not seen.
+inline constexpr double kBitsForRuntime = 4, kBitsForModel = 7, kBitsForUsual = 12,
+                        kBitsForRare = 16, kBitsForSwept = 24, kBitsWhenUnseen = 24;
 // For a rounding, while errors of one step elsewhere show that some slight fault is not understood.
 inline constexpr double kBitsBesideSlightErrors = 100;
 
@@ -110,6 +110,7 @@ class Search {
   bool IgnoredItsDumpedInput(size_t node);
   std::optional<Fault> Signature(const Problem& problem) const;
   std::optional<Fault> OlderOutput(const Problem& problem) const;
+  bool IsPainted(const Problem& problem) const;
   bool Recognise(Problem& problem);
   void GiveUp(size_t node);
   void Remember(size_t node);

@@ -39,7 +39,9 @@ void Search::NameRivals(const Problem& problem, Hypothesis& hypothesis) const {
   constexpr size_t kMostHints = 2;
   const Candidate& chosen = problem.best[0];
   const Fault& fault = *chosen.fault;
-  const bool seen = replay_.IsSeen(chosen.nodes[0]);
+  // A first layer that was seen shows what the model was fed.
+  const bool seen = replay_.IsSeen(chosen.nodes[0]) ||
+                    (fault.kind == Fault::Kind::kInput && InputsVerified(problem));
   bool other_part = false, could_be_fill = false;
   for (const Candidate& other : problem.best) {
     const bool elsewhere = !other.wide && !chosen.wide && other.nodes[0] != chosen.nodes[0];

@@ -18,6 +18,7 @@ Fault AsRounding(Fault fault) {
 bool SetRounding(Convolution& core, AlteredLayer& layer, Rounding rounding) {
   const std::vector<Multiplier>& in_float = layer.description->float_multipliers;
   if (rounding == Rounding::kFloat32 && !in_float.empty()) core.stage.multipliers = in_float;
+  for (Multiplier& multiplier : core.stage.multipliers) multiplier = Normalized(multiplier);
   // Rounding twice takes 32 bits of a sum. If it wrapped a longer one, it would be an overflow.
   const bool takes_word = rounding == Rounding::kDouble || rounding == Rounding::kDoubleTiesUp ||
                           rounding == Rounding::kDoubleTruncate ||
@@ -74,6 +75,7 @@ Fault ShortMultiplierFault(int bits, bool rounded, bool once) {
     const int shift = 31 - bits;
     bool changed = false;
     for (Multiplier& multiplier : core.stage.multipliers) {
+      multiplier = Normalized(multiplier);
       const int64_t top =
           rounded ? ShiftRightTiesUp(multiplier.fraction, shift) : multiplier.fraction >> shift;
       const auto fraction = static_cast<int32_t>(Saturated(top, bits + 1) << shift);

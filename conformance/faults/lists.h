@@ -40,6 +40,14 @@ inline Fault Swept(Fault fault) {
   return fault;
 }
 
+// The same number with 31 bits of fraction. Some targets keep a short one as it is.
+constexpr Multiplier Normalized(Multiplier multiplier) {
+  for (; multiplier.fraction > 0 && multiplier.fraction < 1 << 30 && multiplier.exponent > -31;
+       --multiplier.exponent)
+    multiplier.fraction *= 2;
+  return multiplier;
+}
+
 // The low `bits` bits of a value, with their sign.
 constexpr int64_t Wrapped(int64_t value, int bits) {
   return static_cast<int64_t>(static_cast<uint64_t>(value) << (64 - bits)) >> (64 - bits);

@@ -86,7 +86,7 @@ class ChannelSolver {
 
   // As codes, within 2^12 of the model's.
   std::optional<Range> Multipliers() {
-    const Multiplier own = multiplier();
+    const Multiplier stored = multiplier(), own = Normalized(stored);
     if (own.fraction < kFractions) return std::nullopt;
     Multiplier top{INT32_MAX, std::min(own.exponent + 12, 30 - stage().dropped_bits)};
     while (top.exponent > own.exponent && Room(top) < largest_) --top.exponent;
@@ -97,7 +97,7 @@ class ChannelSolver {
         return trial_.Stage(point.sum, channel_);
       });
     });
-    multiplier() = own;
+    multiplier() = stored;
     return found ? std::optional(range) : std::nullopt;
   }
 
