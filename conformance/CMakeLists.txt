@@ -16,7 +16,7 @@ bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
   UNITS "report|case|evidence" "compare|diagnose|steering|verify" "device|narrow|accuracy|check" noise suite targets
-  HOT "accuracy/(loss|sums)" "check/(accumulators|node)" compare/one_function "differences/.*" "evidence/(observation|logs/.*)"
+  HOT "accuracy/(exact_layer|loss|per_channel|sums|value_sample)" "check/(accumulators|node)" compare/one_function "differences/.*" "evidence/(observation|logs/.*)"
     "noise/(allowance|real_model|trials)" steering/steering
     "verify/(elementwise|groups|judging|softmax|stages|staircase|tracing|trials|window.*)"
   PUBLIC bittrue::sim

@@ -7,8 +7,8 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "conformance/accuracy/pairing.h"
-#include "conformance/accuracy/sums.h"
+#include "conformance/accuracy/ranking.h"
+#include "conformance/accuracy/suspects.h"
 #include "conformance/differences/difference_map.h"
 
 namespace bittrue {
@@ -33,12 +33,6 @@ struct Plan {
   const Dataset& data;
   std::vector<End> ends;
 };
-
-void RunFloatFrame(Dataset::Reader& reader, int64_t frame, Session& session, Values& values) {
-  const std::vector<TensorId>& inputs = session.program().inputs;
-  for (size_t k = 0; k < inputs.size(); ++k) values[inputs[k]] = reader.Read(k, frame);
-  RunFrame(session, values);
-}
 
 // Each model runs twice a frame: whole, and a pair at a time on the float model's values.
 class Worker {
@@ -104,6 +98,9 @@ class Worker {
 
   void MeasureAlone(Sums& sums, bool draws) {
     pairing_.Feed(exact_, given_);
+    // Nothing comes before an input, so all of its error is its own.
+    for (const TensorId id : pairing_.quantized.program().inputs)
+      sums.tensors[id].isolated = sums.tensors[id].cumulative;
     const std::vector<Layer>& layers = pairing_.quantized.program().layers;
     std::vector<bool> ran(layers.size());
     for (size_t layer = 0; layer < layers.size(); ++layer) {
@@ -320,30 +317,12 @@ auto WithPlan(const std::shared_ptr<const Program>& float_program,
   return action(Plan{options, pairing, data, EndsOf(pairing, data, options)});
 }
 
-LayerAccuracy RowOf(const Pairing& pairing, TensorId id, const Sums& sums) {
-  LayerAccuracy row{pairing.quantized.producer(id), id};
-  if (!pairing.pairs.contains(id)) return row;
-  const Pair& pair = pairing.pairs.at(id);
-  const TensorSums& tensor = sums.tensors.at(id);
-  row.float_layer = pairing.original.producer(pair.partner);
-  row.float_tensor = pair.partner;
-  row.affine = pair.coding.affine;
-  row.fitted = pair.fitted;
-  row.cumulative = tensor.cumulative.Result(pair.coding);
-  row.cumulative_map = tensor.cumulative_map;
-  if (tensor.isolable) row.isolated = tensor.isolated.Result(pair.coding);
-  if (tensor.isolable) row.isolated_map = tensor.isolated_map;
-  for (const size_t layer : pair.float_layers)
-    row.float_layers.push_back(pairing.original.layer(layer).index);
-  return row;
-}
-
 void AddOutputs(const Plan& plan, const Sums& sums, AccuracyReport& report) {
   for (size_t k = 0; k < plan.ends.size(); ++k) {
     const End& end = plan.ends[k];
     OutputAccuracy& output = report.outputs.emplace_back(OutputAccuracy{k});
-    for (size_t row = 0; row < report.layers.size(); ++row) {
-      if (report.layers[row].tensor == end.counterpart) output.row = row;
+    for (size_t row = 0; row < report.rows.size(); ++row) {
+      if (report.rows[row].tensor == end.counterpart) output.row = row;
     }
     if (!sums.outputs.contains(k)) continue;
     const PredictionSums& hits = sums.outputs.at(k);
@@ -362,8 +341,8 @@ void AddOutputs(const Plan& plan, const Sums& sums, AccuracyReport& report) {
   }
 }
 
-void AddNotes(const Sums& sums, AccuracyReport& report) {
-  const auto count = [&](auto holds) { return std::ranges::count_if(report.layers, holds); };
+void AddNotes(const Dataset& data, const Sums& sums, AccuracyReport& report) {
+  const auto count = [&](auto holds) { return std::ranges::count_if(report.rows, holds); };
   if (count([](const LayerAccuracy& row) { return row.fitted; }) > 0) {
     report.notes.emplace_back(
         "A compiled model lacks its inner scales, so they are estimated, and a wrong one can hide "
@@ -386,7 +365,7 @@ void AddNotes(const Sums& sums, AccuracyReport& report) {
   const auto clips_input = [](const LayerAccuracy& row) {
     return row.float_layer == nullptr && row.cumulative && row.cumulative->saturated > 0.1;
   };
-  if (count(clips_input) > 0 || std::ranges::any_of(report.inputs, clips_input)) {
+  if (data.normalizes() && count(clips_input) > 0) {
     report.notes.emplace_back(
         "Over a tenth of an input lies outside its quantised range. Check --mean and --scale");
   }
@@ -406,17 +385,11 @@ AccuracyReport ReportOf(const Plan& plan) {
   report.hazards.assign(hazards.begin(), hazards.end());
   report.data_sha256 = sums.digest;
   report.notes = data.notes();
-  for (const TensorId id : program->inputs) report.inputs.push_back(RowOf(pairing, id, sums));
-  std::map<TensorId, LossSums> isolated;
-  for (const Layer& layer : program->layers) {
-    for (const TensorId id : layer.outputs) {
-      if (pairing.quantized.varies(id)) report.layers.push_back(RowOf(pairing, id, sums));
-      if (sums.tensors.contains(id)) isolated[id] = sums.tensors.at(id).isolated;
-    }
-  }
-  RankLayers(pairing, isolated, options.source ? *options.source : *program, report);
+  AddRankedRows(pairing, sums, options.source ? *options.source : *program, report);
   AddOutputs(plan, sums, report);
-  AddNotes(sums, report);
+  AddNotes(data, sums, report);
+  if (options.baseline) options.baseline->Judge(report, options.tolerances);
+  ExamineSuspects(pairing, data, RunsInOrder(plan), sums, report);
   return report;
 }
 

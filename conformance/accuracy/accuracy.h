@@ -1,9 +1,10 @@
 // Measuring what quantisation loses. It takes a float program, its quantised or compiled form and a
-// data set, and gives the loss of each layer and the agreement of their predictions. The command
-// `accuracy` calls it.
+// data set, and gives the loss of each layer, the agreement of their predictions, and the causes
+// of the worst losses. The command `accuracy` calls it.
 #pragma once
 
 #include "base/progress.h"
+#include "conformance/accuracy/baseline.h"
 #include "conformance/accuracy/labels.h"
 #include "conformance/accuracy/pairing.h"
 
@@ -16,6 +17,8 @@ struct AccuracyOptions {
   std::shared_ptr<const Program> source;  // What the model was compiled from, and is named by.
   // Set for a model whose compiler quantises anew, even if no name is known.
   std::optional<accuracy::Namesakes> namesakes;
+  std::optional<Baseline> baseline;
+  BaselineOptions tolerances;
   bool reset_every_frame = false;  // State otherwise lasts for a file.
   bool maps = false;
   int threads = 1;  // They change no result. A model with state keeps to one.

@@ -51,14 +51,14 @@ AccuracyReport Measure(const std::string& network, const std::string& form, cons
 }
 
 const LayerAccuracy& RowOf(const AccuracyReport& report, int index) {
-  return *std::find_if(report.layers.begin(), report.layers.end(),
+  return *std::find_if(report.rows.begin(), report.rows.end(),
                        [&](const LayerAccuracy& row) { return row.index() == index; });
 }
 
 // The isolated SQNR by the float model's tensor.
 std::map<TensorId, double> Figures(const AccuracyReport& report) {
   std::map<TensorId, double> figures;
-  for (const LayerAccuracy& row : report.layers) {
+  for (const LayerAccuracy& row : report.layers()) {
     if (row.isolated) figures.emplace(row.float_tensor, row.isolated->sqnr_db);
   }
   return figures;
@@ -201,10 +201,10 @@ TEST(Accuracy, ASpoiledScaleRanksItsLayerFirst) {
         });
         if (error.starts_with("unsupported")) continue;
         const AccuracyReport report = MeasureAccuracy(original, spoiled, OptionsFor(network));
-        EXPECT_EQ(report.layers[report.ranking[0]].index(), layer.index)
+        EXPECT_EQ(report.rows[report.ranking[0]].index(), layer.index)
             << network << ", tensor " << spoil.first << " times " << spoil.second << ": "
             << Headline(report);
-        EXPECT_EQ(report.measured_layers(), report.layers.size());
+        EXPECT_EQ(report.measured_layers(), report.layers().size());
         ++trials;
       }
     }
@@ -229,8 +229,8 @@ TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
     const AccuracyReport plain = Measure(network, form), shuffled = Measure(network, form, shuffle);
     EXPECT_EQ(Figures(shuffled), Figures(plain));
     EXPECT_EQ(shuffled.outputs[0].agreement->top1, plain.outputs[0].agreement->top1);
-    EXPECT_EQ(shuffled.layers[*shuffled.outputs[0].row].tensor,
-              plain.layers[*plain.outputs[0].row].tensor);
+    EXPECT_EQ(shuffled.rows[*shuffled.outputs[0].row].tensor,
+              plain.rows[*plain.outputs[0].row].tensor);
   }
 }
 
@@ -266,13 +266,13 @@ TEST(Accuracy, ACompiledModelLosesWhatItsSourceDoes) {
     const auto model = LoadModel(compiled, {.source = named ? source : Path()});
     const AccuracyReport report = MeasureAccuracy(plain.float_program, model->Compile({}), options);
     EXPECT_GE(report.measured_layers(), 18);
-    for (const LayerAccuracy& row : report.layers) {
+    for (const LayerAccuracy& row : report.layers()) {
       if (!row.cumulative) continue;
       // The two graphs have the same order.
       const LayerAccuracy& twin = RowOf(plain, row.float_layer->index);
       SCOPED_TRACE(Describe(*row.layer));
       EXPECT_NEAR(row.cumulative->sqnr_db, twin.cumulative->sqnr_db, named ? 1e-9 : 1);
-      EXPECT_NEAR(row.affine->scale / twin.affine->scale, 1, named ? 0 : 0.01);
+      EXPECT_NEAR(row.coding.affine->scale / twin.coding.affine->scale, 1, named ? 0 : 0.01);
       if (row.isolated && row.float_layers.size() == 1) {
         EXPECT_NEAR(row.isolated->sqnr_db, twin.isolated->sqnr_db, named ? 1e-9 : 1);
       }
@@ -287,7 +287,7 @@ TEST(Accuracy, AModelLosesNothingAgainstItselfAndHalvesLoseLittle) {
   const AccuracyReport halves = Measure("vision", "float16");
   EXPECT_EQ(halves.measured_layers(), halves.float_program->layers.size());
   // Eleven significant bits.
-  EXPECT_NEAR(halves.layers[halves.ranking[0]].isolated->sqnr_db, 70, 6);
+  EXPECT_NEAR(halves.rows[halves.ranking[0]].isolated->sqnr_db, 70, 6);
 }
 
 // A layer with state runs once a frame in each pass, and starts afresh with each file.
@@ -307,7 +307,7 @@ TEST(Accuracy, StateLastsForAFile) {
         }
         return model;
       };
-      const LayerAccuracy row = MeasureAccuracy(program, primed(), options).layers.at(0);
+      const LayerAccuracy row = MeasureAccuracy(program, primed(), options).layers()[0];
       EXPECT_DOUBLE_EQ(row.isolated->sqnr_db, row.cumulative->sqnr_db);
       return row.cumulative->sqnr_db;
     };

@@ -1,5 +1,6 @@
 #include "conformance/accuracy/baseline.h"
 
+#include <cfloat>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -10,14 +11,62 @@ namespace bittrue {
 namespace {
 
 constexpr size_t kBaselineBytes = 256 << 20;
-// Above this, a layer's error is float32's own rounding.
-constexpr double kAsGoodAsExact = 100;
 
 std::optional<double> NumberIn(const nlohmann::json& parent, const char* key) {
   return parent.is_null() ? std::nullopt : std::optional(parent.at(key).get<double>());
 }
 
+accuracy::Coding CodingIn(const nlohmann::json& row) {
+  using enum ElementType;
+  for (const ElementType type : {kInt8, kUint8, kInt16}) {
+    if (row.at("dtype").get<std::string>() != Name(type) || row.at("scale").is_null()) continue;
+    const double scale = row.at("scale");
+    Require(scale > 0 && scale <= FLT_MAX, "expected a positive scale, found {}", scale);
+    return {type, Affine{static_cast<float>(scale),
+                         WholeNumber<int32_t>(row.at("zero_point"), "zero_point", INT32_MIN)}};
+  }
+  return {};
+}
+
+// A layer's own fall says more than one that it inherits, and that more than a count of hits.
+std::vector<size_t> LeadingFalls(const AccuracyReport& report, const std::vector<Regression>& all) {
+  const auto order = [&](size_t k) {
+    const Regression& fall = all[k];
+    const int kind = fall.metric == "isolated" ? 0 : fall.is_top1() ? 2 : 1;
+    // The row with the wrong scale comes before the reader that it ruins.
+    const bool is_victim = report.rows[fall.row].charged_to.has_value();
+    double size = std::min(fall.before, kAsGoodAsExact) - fall.after;
+    for (const Regression& other : all) {
+      if (kind == 0 && other.metric == "isolated" && report.rows[other.row].charged_to == fall.row)
+        size = std::max(size, std::min(other.before, kAsGoodAsExact) - other.after);
+    }
+    return std::tuple(kind, -size, is_victim);
+  };
+  std::multimap<std::tuple<int, double, bool>, size_t> sorted;
+  for (size_t k = 0; k < all.size(); ++k) sorted.emplace(order(k), k);
+  std::vector<size_t> leading;
+  for (const auto& [key, k] : sorted) {
+    if (leading.empty() || std::get<0>(key) == 0) leading.push_back(k);
+  }
+  return leading;
+}
+
 }  // namespace
+
+Baseline::Row Baseline::ReadRow(const nlohmann::json& row) {
+  EarlierLayer figures{NumberIn(row.at("cumulative"), "sqnr_db"),
+                       NumberIn(row.at("isolated"), "sqnr_db"), CodingIn(row)};
+  if (row.contains("weight_scales") && !row.at("weight_scales").is_null())
+    figures.weight_scales = WholeNumber<int>(row.at("weight_scales"), "weight_scales");
+  return {WholeNumber(row.at("float_index"), "float_index", -1),
+          WholeNumber(row.at("float_tensor"), "float_tensor", -1),
+          row.at("float_op"),
+          row.at("float_name"),
+          WholeNumbers(row, "float_shape"),
+          TraitsOf(row.at("op").get<std::string>()).converts,
+          WholeNumbers(row, "float_layers"),
+          figures};
+}
 
 Baseline Baseline::Read(const Path& path) {
   return InFile(path.string(), [&] {
@@ -34,15 +83,16 @@ Baseline Baseline::Read(const Path& path) {
               json.at("schema").dump());
       baseline.data_sha256_ = json.at("data_sha256");
       for (const nlohmann::json& row : json.at("layers")) {
+        if (!row.at("cumulative").is_null()) baseline.layers_.push_back(ReadRow(row));
+      }
+      for (const nlohmann::json& row : json.at("inputs")) {
         if (row.at("cumulative").is_null()) continue;
-        baseline.rows_.push_back(
-            {WholeNumber(row.at("float_index"), "float_index", -1), row.at("float_op"),
-             row.at("float_name"), WholeNumbers(row, "float_shape"),
-             TraitsOf(row.at("op").get<std::string>()).converts, WholeNumbers(row, "float_layers"),
-             NumberIn(row.at("cumulative"), "sqnr_db"), NumberIn(row.at("isolated"), "sqnr_db")});
+        // Release 0.1.0 gave an input no isolated figure.
+        EarlierLayer& figures = baseline.inputs_.emplace_back(ReadRow(row)).figures;
+        figures.isolated = figures.cumulative;
       }
       for (const nlohmann::json& output : json.at("outputs")) {
-        baseline.outputs_.push_back({!output.at("cumulative").is_null(),
+        baseline.outputs_.push_back({NumberIn(output.at("cumulative"), "sqnr_db"),
                                      NumberIn(output.at("agreement"), "top1"),
                                      NumberIn(output.at("accuracy"), "top1")});
       }
@@ -54,9 +104,9 @@ Baseline Baseline::Read(const Path& path) {
 }
 
 // By number while the float graph is the same; otherwise by the float tensors' names.
-std::vector<std::optional<size_t>> Baseline::FindRows(const AccuracyReport& report) const {
+std::vector<const Baseline::Row*> Baseline::FindLayers(const AccuracyReport& report) const {
   const std::vector<Layer>& layers = report.float_program->layers;
-  const bool same_graph = std::all_of(rows_.begin(), rows_.end(), [&](const Row& row) {
+  const bool same_graph = std::all_of(layers_.begin(), layers_.end(), [&](const Row& row) {
     return row.float_index < 0 ||
            (row.float_index < std::ssize(layers) && layers[row.float_index].op == row.float_op);
   });
@@ -65,16 +115,15 @@ std::vector<std::optional<size_t>> Baseline::FindRows(const AccuracyReport& repo
                        const Shape& shape, bool converts) {
     return same_graph ? Key{index, "", op, shape, converts} : Key{0, name, op, shape, converts};
   };
-  std::multimap<Key, size_t> left;
-  for (size_t k = 0; k < rows_.size(); ++k) {
-    const Row& row = rows_[k];
+  std::multimap<Key, const Row*> left;
+  for (const Row& row : layers_) {
     left.emplace(key(row.float_index, row.float_op, row.float_name, row.float_shape, row.converts),
-                 k);
+                 &row);
   }
-  std::vector<std::optional<size_t>> found(report.layers.size());
+  std::vector<const Row*> found(report.rows.size());
   for (size_t k = 0; k < found.size(); ++k) {
-    const LayerAccuracy& row = report.layers[k];
-    if (!row.cumulative) continue;
+    const LayerAccuracy& row = report.rows[k];
+    if (!row.cumulative || row.layer == nullptr) continue;
     const TensorInfo& partner = report.float_program->info(row.float_tensor);
     const auto [first, last] =
         left.equal_range(key(row.float_layer ? row.float_layer->index : -1,
@@ -85,36 +134,45 @@ std::vector<std::optional<size_t>> Baseline::FindRows(const AccuracyReport& repo
   return found;
 }
 
-void Baseline::Judge(AccuracyReport& report, const BaselineOptions& options) const {
-  Require(options.decibels >= 0 && options.points >= 0, "a tolerance cannot be negative");
-  BaselineComparison result{file_, 0, static_cast<int>(rows_.size()), {}, options.require_all};
-  const auto fell = [&](std::optional<double> before, const std::optional<Loss>& after) {
-    return before && after && std::min(*before, kAsGoodAsExact) - after->sqnr_db > options.decibels;
-  };
-  const std::vector<std::optional<size_t>> earlier = FindRows(report);
-  for (size_t k = 0; k < earlier.size(); ++k) {
-    if (!earlier[k]) continue;
-    ++result.compared;
-    const Row& before = rows_[*earlier[k]];
-    const LayerAccuracy& row = report.layers[k];
-    // An isolated figure means something else once it spans other layers.
-    if (before.float_layers.size() == row.float_layers.size() &&
-        fell(before.isolated, row.isolated)) {
-      result.regressions.push_back({k, "isolated", *before.isolated, row.isolated->sqnr_db});
-    } else if (fell(before.cumulative, row.cumulative)) {
-      result.regressions.push_back({k, "cumulative", *before.cumulative, row.cumulative->sqnr_db});
-    }
+// One model may take an input quantised, and the other quantise it in a layer. So each input is
+// compared where it is first quantised.
+void Baseline::FindInputs(const AccuracyReport& report, std::vector<const Row*>& found) const {
+  for (size_t k = 0; k < report.program->inputs.size(); ++k) {
+    if (!report.rows[k].cumulative) continue;
+    const TensorId id = report.rows[k].float_tensor;
+    const ProgramTensor& partner = report.float_program->tensors[id];
+    const auto likeness = [&](const Row& row) {
+      if (row.float_shape != partner.info.shape) return 0;
+      return 2 * (row.float_name == partner.info.name) + (row.float_tensor == partner.index);
+    };
+    const auto input = std::ranges::max_element(inputs_, {}, likeness);
+    if (input == inputs_.end() || likeness(*input) == 0) continue;
+    const auto conversion = std::ranges::find_if(layers_, [&](const Row& row) {
+      return row.converts && row.float_tensor == input->float_tensor;
+    });
+    const bool is_converted = !input->figures.coding.affine && conversion != layers_.end();
+    const auto ours = std::ranges::find_if(report.rows, [&](const LayerAccuracy& row) {
+      return row.holds_input() && row.float_tensor == id && row.coding.affine;
+    });
+    if (ours == report.rows.end()) continue;
+    const Row*& earlier = found[ours - report.rows.begin()];
+    if (earlier == nullptr) earlier = is_converted ? &*conversion : &*input;
   }
+}
+
+void Baseline::JudgeOutputs(AccuracyReport& report, double points,
+                            BaselineComparison& result) const {
   for (size_t k = 0; k < outputs_.size(); ++k) {
     if (k >= report.outputs.size() || !report.outputs[k].row) {
-      result.outputs_compared &= !outputs_[k].measured;
+      result.outputs_compared &= !outputs_[k].sqnr_db;
       continue;
     }
-    const OutputAccuracy& output = report.outputs[k];
+    OutputAccuracy& output = report.outputs[k];
+    output.earlier = outputs_[k];
     const auto judge = [&](const char* metric, std::optional<double> before,
                            std::optional<TopShares> after) {
       // The margin keeps a fall of just the tolerance within it.
-      if (before && after && 100 * (*before - after->top1) > options.points + 1e-9)
+      if (before && after && 100 * (*before - after->top1) > points + 1e-9)
         result.regressions.push_back({*output.row, metric, *before, after->top1});
     };
     judge("top-1 agreement", outputs_[k].agreement, output.agreement);
@@ -122,6 +180,34 @@ void Baseline::Judge(AccuracyReport& report, const BaselineOptions& options) con
     if (outputs_[k].accuracy && !output.quantized_accuracy)
       report.notes.emplace_back("The baseline's accuracy was not compared, for want of labels");
   }
+}
+
+void Baseline::Judge(AccuracyReport& report, const BaselineOptions& options) const {
+  Require(options.decibels >= 0 && options.points >= 0, "a tolerance cannot be negative");
+  std::vector<const Row*> found = FindLayers(report);
+  BaselineComparison result{
+      .file = file_,
+      .compared = static_cast<int>(std::ssize(found) - std::ranges::count(found, nullptr)),
+      .of_layers = static_cast<int>(layers_.size()),
+      .require_all = options.require_all};
+  FindInputs(report, found);
+  const auto fell = [&](std::optional<double> before, const std::optional<Loss>& after) {
+    return before && after && std::min(*before, kAsGoodAsExact) - after->sqnr_db > options.decibels;
+  };
+  for (size_t k = 0; k < found.size(); ++k) {
+    if (found[k] == nullptr) continue;
+    LayerAccuracy& row = report.rows[k];
+    EarlierLayer& before = row.earlier.emplace(found[k]->figures);
+    // An isolated figure means something else once it spans other layers.
+    if (found[k]->float_layers.size() != row.float_layers.size()) before.isolated.reset();
+    if (fell(before.isolated, row.isolated)) {
+      result.regressions.push_back({k, "isolated", *before.isolated, row.isolated->sqnr_db});
+    } else if (fell(before.cumulative, row.cumulative)) {
+      result.regressions.push_back({k, "cumulative", *before.cumulative, row.cumulative->sqnr_db});
+    }
+  }
+  JudgeOutputs(report, options.points, result);
+  result.leading = LeadingFalls(report, result.regressions);
   if (data_sha256_ != report.data_sha256)
     report.notes.emplace_back(
         "The baseline was measured on other data, which alone moves the figures");

@@ -15,28 +15,27 @@ struct BaselineOptions {
 class Baseline {
  public:
   static Baseline Read(const Path& path);
-  // Sets report.baseline.
+  // Sets report.baseline, and gives rows and outputs their earlier figures.
   void Judge(AccuracyReport& report, const BaselineOptions& options) const;
 
  private:
   struct Row {
-    int float_index = -1;
+    int float_index = -1, float_tensor = -1;
     std::string float_op, float_name;
     Shape float_shape;
     bool converts = false;
     std::vector<int> float_layers;
-    std::optional<double> cumulative, isolated;
-  };
-  struct Output {
-    bool measured = false;
-    std::optional<double> agreement, accuracy;
+    EarlierLayer figures;
   };
 
-  std::vector<std::optional<size_t>> FindRows(const AccuracyReport& report) const;
+  static Row ReadRow(const nlohmann::json& row);
+  std::vector<const Row*> FindLayers(const AccuracyReport& report) const;
+  void FindInputs(const AccuracyReport& report, std::vector<const Row*>& found) const;
+  void JudgeOutputs(AccuracyReport& report, double points, BaselineComparison& result) const;
 
   std::string file_, data_sha256_;
-  std::vector<Row> rows_;
-  std::vector<Output> outputs_;
+  std::vector<Row> inputs_, layers_;
+  std::vector<EarlierOutput> outputs_;
 };
 
 }  // namespace bittrue

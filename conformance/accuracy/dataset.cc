@@ -236,4 +236,10 @@ Bytes Dataset::Reader::Read(size_t input, int64_t frame) {
   });
 }
 
+void RunFloatFrame(Dataset::Reader& reader, int64_t frame, Session& session, Values& values) {
+  const std::vector<TensorId>& inputs = session.program().inputs;
+  for (size_t k = 0; k < inputs.size(); ++k) values[inputs[k]] = reader.Read(k, frame);
+  RunFrame(session, values);
+}
+
 }  // namespace bittrue::accuracy

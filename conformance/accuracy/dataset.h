@@ -1,6 +1,7 @@
 // The frames that both models are given, read one at a time from folders of images and arrays.
 #pragma once
 
+#include "conformance/accuracy/flow.h"
 #include "conformance/accuracy/loss.h"
 #include "sim/inputs.h"
 
@@ -38,6 +39,7 @@ class Dataset {
   // Whether sorting by letters and not by numbers, 10 before 2, would give another order.
   bool order_is_doubtful() const { return order_is_doubtful_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  bool normalizes() const { return !options_.image.mean.empty() || !options_.image.scale.empty(); }
 
  private:
   struct Source {
@@ -63,7 +65,6 @@ class Dataset {
   void AddFiles(size_t input, const Path& path);
   std::vector<std::string> ListFolder(const Path& folder);
   Source Open(size_t input, const Path& path) const;
-  bool normalizes() const { return !options_.image.mean.empty() || !options_.image.scale.empty(); }
 
   DataOptions options_;
   std::vector<Port> ports_;
@@ -71,6 +72,9 @@ class Dataset {
   std::vector<std::string> notes_;
   bool order_is_doubtful_ = false;
 };
+
+// Runs the float model on a frame, and keeps its inputs and every layer's outputs in `values`.
+void RunFloatFrame(Dataset::Reader& reader, int64_t frame, Session& session, Values& values);
 
 // By its extension.
 bool IsDataPath(const Path& path);

@@ -65,6 +65,11 @@ Extremes RealLimits(const Coding& coding) {
   return {real(RangeOf(coding.type).min), real(RangeOf(coding.type).max)};
 }
 
+double Sqnr(double signal, double noise) {
+  if (noise <= 0) return kExactSqnr;
+  return std::clamp(10 * std::log10(signal / noise), -kExactSqnr, kExactSqnr);
+}
+
 void LossSums::Add(const Reals& expected, const Reals& found, const Coding& coding) {
   const Extremes ends = coding.affine ? RealLimits(coding) : Extremes{NAN, NAN};
   const double half_step = coding.affine.value_or(Affine()).scale / 2;
@@ -88,8 +93,13 @@ void LossSums::Add(const Reals& expected, const Reals& found, const Coding& codi
     sums.actual.Add(found[i], found[i]);
     if (error > half_step && (y == ends.highest || (y == ends.lowest && x < floor)))
       ++sums.saturated;
+    if (const double excess = Excess(x, ends, half_step); excess > 0) {
+      ++sums.clipped;
+      sums.clip_noise += excess * excess;
+    }
   }
   sums.count = std::ssize(expected) - sums.skipped;
+  sums.clipped_frames = sums.clipped > 0 ? 1 : 0;
   Merge(sums);
 }
 
@@ -101,6 +111,9 @@ void LossSums::Merge(const LossSums& other) {
   power += other.power;
   product += other.product;
   noise += other.noise;
+  clipped += other.clipped;
+  clipped_frames += other.clipped_frames;
+  clip_noise += other.clip_noise;
   max_error = std::max(max_error, other.max_error);
   reference.Add(other.reference.lowest, other.reference.highest);
   actual.Add(other.actual.lowest, other.actual.highest);
@@ -108,16 +121,12 @@ void LossSums::Merge(const LossSums& other) {
 
 std::optional<Loss> LossSums::Result(const Coding& coding) const {
   if (count == 0) return std::nullopt;
-  Loss loss{kExactSqnr, 1, max_error};
-  if (noise > 0) {
-    loss.sqnr_db = std::clamp(10 * std::log10(signal / noise), -kExactSqnr, kExactSqnr);
+  Loss loss{Sqnr(signal, noise), 1, max_error};
+  if (noise > 0)
     loss.cosine = product == 0 ? 0 : std::clamp(product / std::sqrt(signal * power), -1.0, 1.0);
-  }
   if (coding.affine) {
-    const Extremes ends = RealLimits(coding);
     loss.saturated = static_cast<double>(saturated) / static_cast<double>(count);
-    loss.range_used =
-        (double{actual.highest} - actual.lowest) / (double{ends.highest} - ends.lowest);
+    loss.range_used = actual.width() / RealLimits(coding).width();
   }
   return loss;
 }

@@ -186,15 +186,23 @@ Reals Pair::Read(ByteSpan stored) const {
                           : Decode(coding, layout.ToPartner(stored, coding.type));
 }
 
+Bytes Pairing::AsPartner(TensorId id, ByteSpan stored) const {
+  const Pair& pair = pairs.at(id);
+  return Recode(pair.coding, CodingOf(original.info(pair.partner)),
+                pair.layout.ToPartner(stored, pair.coding.type));
+}
+
 std::optional<Reals> Pairing::Replay(const Pair& pair, const Values& exact, const Values& given,
                                      Session& session) const {
+  return Replay(
+      pair, exact, [&](TensorId id) { return AsPartner(id, given[id]); }, session);
+}
+
+std::optional<Reals> Pairing::Replay(const Pair& pair, const Values& exact,
+                                     const std::function<Bytes(TensorId)>& source,
+                                     Session& session) const {
   std::map<TensorId, Bytes> changed;  // By root.
-  for (const TensorId source : pair.sources) {
-    const Pair& from = pairs.at(source);
-    changed[original.root(from.partner)] =
-        Recode(from.coding, CodingOf(original.info(from.partner)),
-               from.layout.ToPartner(given[source], from.coding.type));
-  }
+  for (const TensorId id : pair.sources) changed[original.root(pairs.at(id).partner)] = source(id);
   const auto value = [&](TensorId tensor) {
     const auto found = changed.find(original.root(tensor));
     return ByteSpan(found == changed.end() ? exact[tensor] : found->second);

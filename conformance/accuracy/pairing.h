@@ -39,6 +39,11 @@ struct Pairing {
   // model's. Null if they cannot run on those.
   std::optional<Reals> Replay(const Pair& pair, const Values& exact, const Values& given,
                               Session& session) const;
+  // The same on any values: `source` gives each as its partner would store it.
+  std::optional<Reals> Replay(const Pair& pair, const Values& exact,
+                              const std::function<Bytes(TensorId)>& source, Session& session) const;
+  // A tensor's stored values, as its partner would store them.
+  Bytes AsPartner(TensorId id, ByteSpan stored) const;
   // The quantised model's inputs, from the float model's.
   void Feed(const Values& exact, Values& values) const;
 };
@@ -57,10 +62,5 @@ using Namesakes = std::map<TensorId, TensorId>;
 // candidate is computed from the very values that the compiled layer was given.
 void PairRequantized(Pairing& pairing, const std::vector<Values>& probes,
                      const Namesakes& namesakes);
-
-// Ranks by isolated SQNR. A layer that goes wrong because it expects its input at another scale
-// charges that loss to the input's layer. `uncompiled` is the quantised model, or its source.
-void RankLayers(const Pairing& pairing, const std::map<TensorId, LossSums>& isolated,
-                const Program& uncompiled, AccuracyReport& report);
 
 }  // namespace bittrue::accuracy

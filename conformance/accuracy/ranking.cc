@@ -1,10 +1,10 @@
-// Which layers lose most, and whose fault that is.
+#include "conformance/accuracy/ranking.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/lists.h"
-#include "conformance/accuracy/pairing.h"
 
 namespace bittrue::accuracy {
 namespace {
@@ -41,11 +41,44 @@ std::optional<double> Peak(const Program& program, TensorId id) {
   return peak;
 }
 
+std::optional<int> WeightScales(const Program& program, const Layer& layer) {
+  if (layer.macs == 0 || layer.inputs.size() < 2 || layer.inputs[1] == kNoTensor)
+    return std::nullopt;
+  const ProgramTensor& weights = program.tensors[layer.inputs[1]];
+  if (weights.storage != Storage::kConstant || !weights.info.quantized()) return std::nullopt;
+  return static_cast<int>(weights.info.quantization.channels.size());
+}
+
+LayerAccuracy RowOf(const Pairing& pairing, TensorId id, const Sums& sums) {
+  LayerAccuracy row{pairing.quantized.producer(id), id};
+  if (!pairing.pairs.contains(id)) return row;
+  const Pair& pair = pairing.pairs.at(id);
+  const TensorSums& tensor = sums.tensors.at(id);
+  row.float_layer = pairing.original.producer(pair.partner);
+  row.float_tensor = pair.partner;
+  row.coding = pair.coding;
+  row.fitted = pair.fitted;
+  row.cumulative = tensor.cumulative.Result(pair.coding);
+  if (row.cumulative) row.float_range = tensor.cumulative.reference;
+  if (row.layer != nullptr)
+    row.weight_scales = WeightScales(pairing.quantized.program(), *row.layer);
+  row.cumulative_map = tensor.cumulative_map;
+  if (tensor.isolable) row.isolated = tensor.isolated.Result(pair.coding);
+  if (tensor.isolable) row.isolated_map = tensor.isolated_map;
+  for (const size_t layer : pair.float_layers)
+    row.float_layers.push_back(pairing.original.layer(layer).index);
+  return row;
+}
+
 class Ranker {
  public:
-  Ranker(const Pairing& pairing, const std::map<TensorId, LossSums>& isolated,
-         const Program& uncompiled, AccuracyReport& report)
-      : pairing_(pairing), isolated_(isolated), uncompiled_(uncompiled), rows_(report.layers) {
+  Ranker(const Pairing& pairing, const Sums& sums, const Program& uncompiled,
+         AccuracyReport& report)
+      : pairing_(pairing),
+        sums_(sums),
+        uncompiled_(uncompiled),
+        report_(report),
+        rows_(report.rows) {
     for (size_t row = 0; row < rows_.size(); ++row) row_of_[rows_[row].tensor] = row;
   }
 
@@ -95,14 +128,14 @@ class Ranker {
   void Charge(size_t row, size_t culprit, const std::string& finding) {
     rows_[row].charged_to = culprit;
     rows_[row].finding =
-        fmt::format("it misreads the scale of {}", Describe(*rows_[culprit].layer));
+        fmt::format("it misreads the scale of {}", Describe(report_, rows_[culprit]));
     if (rows_[culprit].finding.empty()) rows_[culprit].finding = finding;
   }
 
   void Examine(size_t position) {
     LayerAccuracy& row = rows_[position];
     const Pair& pair = pairing_.pairs.at(row.tensor);
-    const LossSums& sums = isolated_.at(row.tensor);
+    const LossSums& sums = sums_.tensors.at(row.tensor).isolated;
     const double gain = sums.product / sums.signal;
     if (row.isolated->cosine > 0.95 && Distance(gain, 1) > std::log(1.2) &&
         !(row.isolated->saturated > 0.01))
@@ -117,7 +150,7 @@ class Ranker {
              fmt::format("its scale is {:.4g}, but the bias of {} was quantised for {:.4g}",
                          found.scale, Describe(*row.layer), *expected));
     } else if (row.layer->traits.keeps_scale && pair.layers.size() == 1 && found != kept) {
-      const Extremes& values = isolated_.at(rows_[source].tensor).reference;
+      const Extremes& values = sums_.tensors.at(rows_[source].tensor).isolated.reference;
       if (!(RangeMisfit(values, pair.coding) < RangeMisfit(values, input.coding))) return;
       Charge(position, source,
              fmt::format(
@@ -127,17 +160,25 @@ class Ranker {
   }
 
   const Pairing& pairing_;
-  const std::map<TensorId, LossSums>& isolated_;
+  const Sums& sums_;
   const Program& uncompiled_;
+  const AccuracyReport& report_;
   std::vector<LayerAccuracy>& rows_;
   std::map<TensorId, size_t> row_of_;
 };
 
 }  // namespace
 
-void RankLayers(const Pairing& pairing, const std::map<TensorId, LossSums>& isolated,
-                const Program& uncompiled, AccuracyReport& report) {
-  report.ranking = Ranker(pairing, isolated, uncompiled, report).Rank();
+void AddRankedRows(const Pairing& pairing, const Sums& sums, const Program& uncompiled,
+                   AccuracyReport& report) {
+  const Program& program = pairing.quantized.program();
+  for (const TensorId id : program.inputs) report.rows.push_back(RowOf(pairing, id, sums));
+  for (const Layer& layer : program.layers) {
+    for (const TensorId id : layer.outputs) {
+      if (pairing.quantized.varies(id)) report.rows.push_back(RowOf(pairing, id, sums));
+    }
+  }
+  report.ranking = Ranker(pairing, sums, uncompiled, report).Rank();
 }
 
 }  // namespace bittrue::accuracy

@@ -1,4 +1,4 @@
-// What follows from a report's rows, the sentences that say so, and its JSON.
+// What follows from a report's rows, and the sentences that say so.
 #include "conformance/accuracy/report.h"
 
 #include <fmt/core.h>
@@ -7,75 +7,68 @@
 #include <array>
 
 #include "base/text.h"
-#include "conformance/report/json_parts.h"
 
 namespace bittrue {
 namespace {
 
-using report::Json;
+// An output that moves by no more than this, in dB or in points of top-1, is about the same.
+constexpr double kSlightChange = 0.5;
 
-Json LossJson(const std::optional<Loss>& loss) {
-  if (!loss) return nullptr;
-  return {{"sqnr_db", loss->sqnr_db},
-          {"cosine", loss->cosine},
-          {"max_error", loss->max_error},
-          {"saturated", OrNull(loss->saturated)},
-          {"range_used", OrNull(loss->range_used)}};
-}
+// An output's figure in the baseline and now.
+struct OutputChange {
+  const char* name;
+  double before, after;
+  bool is_share;
 
-Json SharesJson(const std::optional<TopShares>& shares) {
-  return shares ? Json{{"top1", shares->top1}, {"top5", OrNull(shares->top5)}} : Json();
-}
-
-Json RowJson(const AccuracyReport& report, const LayerAccuracy& row) {
-  const ProgramTensor& tensor = report.program->tensors[row.tensor];
-  Json json = {{"index", row.index()},
-               {"op", row.op()},
-               {"tensor", tensor.index},
-               {"name", tensor.info.name},
-               {"dtype", Name(tensor.info.type)},
-               {"shape", tensor.info.shape},
-               {"basis", Name(row.fitted  ? Basis::kAssumed
-                              : row.layer ? row.layer->basis
-                                          : Basis::kConfirmed)},
-               {"scale", row.affine ? Json(row.affine->scale) : Json()},
-               {"zero_point", row.affine ? Json(row.affine->zero_point) : Json()},
-               {"fitted", row.fitted}};
-  for (const char* key : {"float_index", "float_op", "float_tensor", "float_name", "float_shape"})
-    json[key] = nullptr;
-  if (row.float_tensor != kNoTensor) {
-    const ProgramTensor& partner = report.float_program->tensors[row.float_tensor];
-    json["float_index"] = row.float_layer ? row.float_layer->index : -1;
-    json["float_op"] = row.float_layer ? row.float_layer->op : "INPUT";
-    json["float_tensor"] = partner.index;
-    json["float_name"] = partner.info.name;
-    json["float_shape"] = partner.info.shape;
+  double rise() const {
+    return is_share ? 100 * (after - before)
+                    : std::min(after, kAsGoodAsExact) - std::min(before, kAsGoodAsExact);
   }
-  json["float_layers"] = row.float_layers;
-  json["cumulative"] = LossJson(row.cumulative);
-  json["isolated"] = LossJson(row.isolated);
-  json["charged_to"] = row.charged_to ? Json(report.layers[*row.charged_to].index()) : Json();
-  json["finding"] = row.finding.empty() ? Json() : Json(row.finding);
-  return json;
+};
+
+std::vector<OutputChange> ChangesOf(const AccuracyReport& report, const OutputAccuracy& output) {
+  std::vector<OutputChange> changes;
+  if (!output.earlier || !output.row) return changes;
+  const auto& [sqnr_db, agreement, accuracy] = *output.earlier;
+  if (const std::optional<Loss>& loss = report.rows[*output.row].cumulative; loss && sqnr_db)
+    changes.push_back({"SQNR", *sqnr_db, loss->sqnr_db, false});
+  if (agreement && output.agreement)
+    changes.push_back({"top-1 agreement", *agreement, output.agreement->top1, true});
+  if (accuracy && output.quantized_accuracy)
+    changes.push_back({"top-1 accuracy", *accuracy, output.quantized_accuracy->top1, true});
+  return changes;
 }
 
-Json BaselineJson(const AccuracyReport& report) {
-  if (!report.baseline) return nullptr;
-  Json regressions = Json::array();
-  for (const Regression& regression : report.baseline->regressions) {
-    const LayerAccuracy& row = report.layers[regression.row];
-    regressions.push_back({{"index", row.index()},
-                           {"op", row.op()},
-                           {"tensor", report.program->tensors[row.tensor].index},
-                           {"metric", regression.metric},
-                           {"before", regression.before},
-                           {"after", regression.after}});
+// Of several outputs it names the one that fared worst, unless that one is about the same.
+std::string OutputsInBrief(const AccuracyReport& report) {
+  std::multimap<std::pair<OutputTrend, double>, const OutputAccuracy*> sorted;
+  for (const OutputAccuracy& output : report.outputs) {
+    if (const std::optional<OutputTrend> trend = TrendOf(report, output))
+      sorted.emplace(std::pair(*trend, ChangesOf(report, output)[0].rise()), &output);
   }
-  return {{"file", report.baseline->file},
-          {"compared", report.baseline->compared},
-          {"of_layers", report.baseline->of_layers},
-          {"first_regression", regressions.empty() ? Json() : regressions[0]},
-          {"regressions", regressions}};
+  if (sorted.empty()) return "";
+  const bool none_fell = sorted.begin()->first.first >= OutputTrend::kSame;
+  const auto& [key, output] = none_fell ? *sorted.rbegin() : *sorted.begin();
+  if (key.first == OutputTrend::kSame)
+    return sorted.size() > 1 ? ". The outputs are about the same"
+                             : ". The output is about the same";
+  return fmt::format(
+      ". {} {}",
+      report.outputs.size() > 1 ? fmt::format("Output {}", output->output) : "The output",
+      DescribeChange(report, *output));
+}
+
+std::string BaselineHeadline(const AccuracyReport& report, const BaselineComparison& baseline) {
+  if (!baseline.leading.empty()) {
+    return "Worse than the baseline, most in " +
+           Describe(report, baseline.regressions[baseline.leading[0]]) + OutputsInBrief(report);
+  }
+  const std::string coverage = fmt::format("{} of the baseline's {}", baseline.compared,
+                                           Counted(baseline.of_layers, "layer"));
+  if (report.verdict() == AccuracyReport::Verdict::kNoWorse)
+    return "No worse in " + coverage + OutputsInBrief(report);
+  return fmt::format("No verdict: {} could be compared{}", coverage,
+                     baseline.outputs_compared ? "" : ", and not all of its outputs");
 }
 
 }  // namespace
@@ -90,9 +83,38 @@ std::string FormatDecibels(const std::optional<Loss>& loss) {
   return loss->sqnr_db >= kExactSqnr ? "exact" : fmt::format("{:.1f}", loss->sqnr_db);
 }
 
+std::string FormatSqnr(double decibels) {
+  return decibels >= kExactSqnr ? "exact" : fmt::format("{:.1f} dB", decibels);
+}
+
+std::string FormatRange(const accuracy::Extremes& range) {
+  // Adding 0 drops the sign of a negative zero.
+  const auto format = [](float end) {
+    return std::abs(end) >= 100 && std::abs(end) < 1e6F ? fmt::format("{:.0f}", end)
+                                                        : fmt::format("{:.3g}", end + 0.0F);
+  };
+  return format(range.lowest) + " to " + format(range.highest);
+}
+
+// A tensor whose few large values hide its loss ranks low, yet may cost the outputs most.
+std::optional<size_t> AccuracyReport::leading_row() const {
+  if (baseline && !baseline->leading.empty())
+    return baseline->regressions[baseline->leading[0]].row;
+  if (ranking.empty()) return std::nullopt;
+  const auto gain = [&](size_t row) {
+    return rows[row].if_exact.empty() ? 0 : rows[row].if_exact[0].decibels();
+  };
+  size_t leading = ranking[0];
+  if (rows[leading].cause || !rows[leading].finding.empty()) return leading;
+  for (const size_t row : ranking) {
+    if (rows[row].cause && gain(row) > gain(leading) + 3) leading = row;
+  }
+  return leading;
+}
+
 int AccuracyReport::measured_layers() const {
   const auto is_measured = [](const LayerAccuracy& row) { return row.cumulative.has_value(); };
-  return static_cast<int>(std::ranges::count_if(layers, is_measured));
+  return static_cast<int>(std::ranges::count_if(layers(), is_measured));
 }
 
 AccuracyReport::Verdict AccuracyReport::verdict() const {
@@ -100,7 +122,7 @@ AccuracyReport::Verdict AccuracyReport::verdict() const {
   const auto has_counterpart = [](const LayerAccuracy& row) {
     return row.cumulative && row.float_layer;
   };
-  if (std::none_of(layers.begin(), layers.end(), has_counterpart)) return Verdict::kInconclusive;
+  if (std::ranges::none_of(rows, has_counterpart)) return Verdict::kInconclusive;
   if (!baseline) return Verdict::kMeasured;
   const bool enough = baseline->compared > 0 && baseline->outputs_compared &&
                       (!baseline->require_all || baseline->compared == baseline->of_layers);
@@ -111,78 +133,90 @@ std::string_view Name(AccuracyReport::Verdict verdict) {
   return std::array{"measured", "no-worse", "worse", "inconclusive"}[static_cast<size_t>(verdict)];
 }
 
+std::string_view Name(LossCause::Kind kind) {
+  return std::array{"range-missed", "range-wasted",       "outliers",
+                    "shared-scale", "per-tensor-weights", "fewer-bits"}[static_cast<size_t>(kind)];
+}
+
+std::string_view Name(OutputTrend trend) {
+  return std::array{"worse", "mixed", "same", "better"}[static_cast<size_t>(trend)];
+}
+
+std::optional<OutputTrend> TrendOf(const AccuracyReport& report, const OutputAccuracy& output) {
+  const std::vector<OutputChange> changes = ChangesOf(report, output);
+  if (changes.empty()) return std::nullopt;
+  bool rose = false, fell = false;
+  for (const OutputChange& change : changes) {
+    rose |= change.rise() > kSlightChange + 1e-9;
+    fell |= change.rise() < -kSlightChange - 1e-9;
+  }
+  if (fell) return rose ? OutputTrend::kMixed : OutputTrend::kWorse;
+  return rose ? OutputTrend::kBetter : OutputTrend::kSame;
+}
+
+std::string DescribeChange(const AccuracyReport& report, const OutputAccuracy& output) {
+  std::vector<std::string> figures;
+  for (const OutputChange& change : ChangesOf(report, output)) {
+    const auto format = [&](double value) {
+      return change.is_share ? FormatShare(value) : FormatSqnr(value);
+    };
+    const std::string before = format(change.before), after = format(change.after);
+    figures.push_back(before == after ? fmt::format("{} still {}", change.name, after)
+                                      : fmt::format("{} {} to {}", change.name, before, after));
+  }
+  constexpr std::array kWords = {"got worse", "both gained and lost", "is about the same",
+                                 "got better"};
+  const auto trend = static_cast<size_t>(TrendOf(report, output).value_or(OutputTrend::kSame));
+  return fmt::format("{}: {}", kWords[trend], Join(figures, ", "));
+}
+
+std::string Describe(const AccuracyReport& report, const LayerAccuracy& row) {
+  if (!row.holds_input()) return Describe(*row.layer);
+  const std::span inputs(report.rows.data(), report.program->inputs.size());
+  const auto input = std::ranges::find(inputs, row.float_tensor, &LayerAccuracy::float_tensor);
+  const std::string name = fmt::format("input {}", input - inputs.begin());
+  return row.layer == nullptr ? name
+                              : fmt::format("{}, as {} stores it", name, Describe(*row.layer));
+}
+
+// A compiled layer has no name of its own, so it takes the float model's.
+std::string LabelOf(const AccuracyReport& report, const LayerAccuracy& row) {
+  const std::string& name = row.fitted ? report.float_program->info(row.float_tensor).name
+                                       : report.program->info(row.tensor).name;
+  const size_t start = std::min(name.find_first_not_of(';'), name.size());
+  return name.substr(start, name.find(';', start) - start);
+}
+
 std::string Describe(const AccuracyReport& report, const Regression& regression) {
-  const std::string layer = Describe(*report.layers[regression.row].layer);
-  if (regression.metric.starts_with("top-1")) {
-    return fmt::format("{}: {} fell from {} to {}", layer, regression.metric,
+  const LayerAccuracy& row = report.rows[regression.row];
+  if (regression.is_top1()) {
+    return fmt::format("{}: {} fell from {} to {}", Describe(report, row), regression.metric,
                        FormatShare(regression.before), FormatShare(regression.after));
   }
-  return fmt::format("{}: {} SQNR fell from {:.1f} to {:.1f} dB", layer, regression.metric,
-                     regression.before, regression.after);
+  return fmt::format("{}: {}SQNR fell from {} to {:.1f} dB", Describe(report, row),
+                     row.layer == nullptr ? "" : regression.metric + " ",
+                     FormatDecibels(Loss{regression.before}), regression.after);
 }
 
 std::string Headline(const AccuracyReport& report) {
-  const AccuracyReport::Verdict verdict = report.verdict();
-  if (const std::optional<BaselineComparison>& baseline = report.baseline) {
-    if (!baseline->regressions.empty())
-      return "Worse than the baseline, first in " + Describe(report, baseline->regressions[0]);
-    const std::string coverage = fmt::format("{} of the baseline's {}", baseline->compared,
-                                             Counted(baseline->of_layers, "layer"));
-    if (verdict == AccuracyReport::Verdict::kNoWorse) return "No worse in " + coverage;
-    return fmt::format("No verdict: {} could be compared{}", coverage,
-                       baseline->outputs_compared ? "" : ", and not all of its outputs");
-  }
-  if (verdict == AccuracyReport::Verdict::kInconclusive)
+  if (report.baseline) return BaselineHeadline(report, *report.baseline);
+  if (report.verdict() == AccuracyReport::Verdict::kInconclusive)
     return "No verdict: no layer of the quantised model could be measured against a float one";
+  const std::optional<size_t> leading = report.leading_row();
   const auto is_isolated = [](const LayerAccuracy& row) { return row.isolated.has_value(); };
-  if (std::none_of(report.layers.begin(), report.layers.end(), is_isolated))
+  if (std::ranges::none_of(report.layers(), is_isolated) &&
+      !(leading && report.rows[*leading].cause))
     return "No layer of this model can run by itself, so only cumulative loss was measured";
-  if (report.ranking.empty()) return "No layer that was measured loses anything by itself";
-  const LayerAccuracy& worst = report.layers[report.ranking[0]];
+  if (!leading) return "No layer that was measured loses anything by itself";
+  const LayerAccuracy& worst = report.rows[*leading];
   const std::string span = worst.float_layers.size() > 1 ? ", which spans the float layers " +
                                                                FormatRanges(worst.float_layers)
                                                          : "";
   return fmt::format(
-      "The largest loss is in {}{}: {}", Describe(*worst.layer), span,
+      "{} in {}{}: {}",
+      leading == report.ranking[0] ? "The largest loss is" : "The outputs lose most",
+      Describe(report, worst), span,
       worst.finding.empty() ? FormatDecibels(worst.isolated) + " dB by itself" : worst.finding);
-}
-
-Json ToJson(const AccuracyReport& report) {
-  const Program& program = *report.program;
-  Json json = {
-      {"schema", kAccuracySchema},
-      {"report", "accuracy"},
-      {"model", program.file},
-      {"float_model", report.float_program->file},
-      {"target", program.target},
-      {"arithmetic", program.arithmetic},
-      {"kernels", Name(program.kernels)},
-      {"warnings", program.warnings},
-      {"notes", report.notes},
-      {"frames", report.frames},
-      {"data_sha256", report.data_sha256},
-      {"verdict", Name(report.verdict())},
-      {"summary", Headline(report)},
-      {"coverage", {{"layers", report.measured_layers()}, {"of_layers", report.layers.size()}}},
-      {"baseline", BaselineJson(report)}};
-  for (const char* key : {"ranking", "outputs", "inputs", "layers", "hazards"})
-    json[key] = Json::array();
-  for (const size_t row : report.ranking) json["ranking"].push_back(report.layers[row].index());
-  for (const OutputAccuracy& output : report.outputs) {
-    const LayerAccuracy row = output.row ? report.layers[*output.row] : LayerAccuracy();
-    json["outputs"].push_back({{"output", output.output},
-                               {"index", output.row ? Json(row.index()) : Json()},
-                               {"cumulative", LossJson(row.cumulative)},
-                               {"predictions", output.predictions},
-                               {"agreement", SharesJson(output.agreement)},
-                               {"float_accuracy", SharesJson(output.float_accuracy)},
-                               {"accuracy", SharesJson(output.quantized_accuracy)}});
-  }
-  for (const LayerAccuracy& row : report.inputs) json["inputs"].push_back(RowJson(report, row));
-  for (const LayerAccuracy& row : report.layers) json["layers"].push_back(RowJson(report, row));
-  for (const Hazard& hazard : report.hazards)
-    json["hazards"].push_back({{"kind", hazard.kind}, {"message", hazard.message}});
-  return json;
 }
 
 }  // namespace bittrue

@@ -9,10 +9,10 @@ namespace bittrue::accuracy {
 namespace {
 
 // Its number rises whenever a struct that is copied here changes.
-constexpr std::string_view kPartStamp = "bittrue accuracy part 1\n";
+constexpr std::string_view kPartStamp = "bittrue accuracy part 2\n";
 constexpr size_t kChecksumBytes = 64;
 
-static_assert(sizeof(LossSums) == 80 && sizeof(PredictionSums) == 64, "they have no padding");
+static_assert(sizeof(LossSums) == 104 && sizeof(PredictionSums) == 64, "they have no padding");
 
 template <class T>
 void PackValue(const T& value, std::string& packed) {

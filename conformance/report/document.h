@@ -112,6 +112,7 @@ struct Chart {
   std::string cumulative, isolated;
   bool logarithmic = false;
   bool higher_is_better = false;
+  std::string baseline_cumulative, baseline_isolated;  // Empty without a baseline.
 };
 
 struct Document {
@@ -129,6 +130,7 @@ struct Document {
   std::vector<Column> columns;
   std::vector<Row> rows;
   std::vector<Chart> charts;
+  bool charts_inputs = false;  // The charts have the rows of the kind "input" before the layers.
   bool several_frames = false;
   std::string overlay_column;  // The key of the number that a node shows.
   bool overlay_higher_is_better = false;

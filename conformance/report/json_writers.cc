@@ -88,7 +88,7 @@ Json ViewJson(const Document& document, const View& view) {
 
 Json SeriesJson(const Document& document, const std::string& key) {
   const std::optional<size_t> column = document.FindColumn(key);
-  if (!column) return nullptr;
+  if (key.empty() || !column) return nullptr;
   return Mapped(document.rows, [&](const Row& row) { return CellJson(row.cell(*column)); });
 }
 
@@ -113,9 +113,14 @@ std::string PageData(const Document& document) {
                       {"logarithmic", chart.logarithmic},
                       {"higherIsBetter", chart.higher_is_better},
                       {"cumulative", SeriesJson(document, chart.cumulative)},
-                      {"isolated", SeriesJson(document, chart.isolated)}});
+                      {"isolated", SeriesJson(document, chart.isolated)},
+                      {"baselineCumulative", SeriesJson(document, chart.baseline_cumulative)},
+                      {"baselineIsolated", SeriesJson(document, chart.baseline_isolated)}});
   }
-  return Serialize({{"rows", std::move(rows)}, {"charts", std::move(charts)}}, -1);
+  return Serialize({{"rows", std::move(rows)},
+                    {"charts", std::move(charts)},
+                    {"chartsInputs", document.charts_inputs}},
+                   -1);
 }
 
 std::string ModelExplorerOverlay(const Document& document) {

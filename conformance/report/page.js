@@ -1,11 +1,12 @@
 // Draws the chart by layer and the chosen row. Text enters the page as text nodes only.
 "use strict";
 
-const { rows, charts } = JSON.parse(document.getElementById("data").textContent);
+const { rows, charts, chartsInputs } = JSON.parse(document.getElementById("data").textContent);
 const chartBox = document.getElementById("chart");
 const detailBox = document.getElementById("detail");
 const tableRows = [...document.querySelectorAll("#rows tbody tr")];
-const layers = [...rows.keys()].filter((i) => rows[i].kind === "layer");
+const ofKind = (kind) => [...rows.keys()].filter((i) => rows[i].kind === kind);
+const layers = [...(chartsInputs ? ofKind("input") : []), ...ofKind("layer")];
 const state = { row: -1, view: 0, chart: 0, result: null, search: "" };
 
 function fill(node, attributes, children) {
@@ -82,16 +83,20 @@ function makePlot(width, height, scale, description) {
 function drawChart() {
   if (charts.length === 0 || layers.length === 0) return;
   chartBox.hidden = false;
-  const { title, logarithmic, higherIsBetter, cumulative, isolated } = charts[state.chart];
+  const { title, logarithmic, higherIsBetter, cumulative, isolated, baselineCumulative, baselineIsolated } =
+    charts[state.chart];
+  const series = [cumulative, isolated, baselineCumulative, baselineIsolated];
   chartBox.className = higherIsBetter ? "higher-is-better" : "";
-  const scale = makeScale(layers.flatMap((i) => [cumulative[i], isolated?.[i]]), logarithmic);
+  const scale = makeScale(layers.flatMap((i) => series.map((values) => values?.[i])), logarithmic);
   const plot = makePlot(Math.max(chartBox.clientWidth - 36, 320), 220, scale, `${title} by layer`);
   const slot = (plot.right - plot.left) / layers.length;
   const barWidth = Math.max(1, Math.min(slot * 0.6, 36));
   const labelEvery = Math.ceil(32 / slot);
-  const line = svg("path", { class: "cumulative" });
+  // A line breaks where a value is unknown.
+  const line = (values, style) => svg("path", { class: style, d: layers.map((i, n) => (values[i] === null ? ""
+    : `${n > 0 && values[layers[n - 1]] !== null ? "L" : "M"}${plot.left + (n + 0.5) * slot} ${plot.y(values[i])}`
+  )).join("") });
   const marks = [];
-  let path = "";
   layers.forEach((i, n) => {
     const x = plot.left + n * slot;
     const middle = x + slot / 2;
@@ -104,21 +109,27 @@ function drawChart() {
       // An unknown isolated value must not look like 0.
       if (isolated?.[i] === null && slot > 6) marks.push(label(middle, plot.top + 12, "middle", "?"));
       const y = plot.y(cumulative[i]);
-      path += `${n > 0 && cumulative[layers[n - 1]] !== null ? "L" : "M"}${middle} ${y}`;
       marks.push(svg("circle", { class: "cumulative", cx: middle, cy: y, r: slot > 6 ? 3 : 1.5 }));
     }
-    const values = isolated ? `cumulative ${spell(cumulative[i])}, isolated ${spell(isolated[i])}`
+    const earlier = baselineIsolated?.[i];
+    if (Number.isFinite(earlier)) {
+      marks.push(svg("line", { class: "baseline-isolated", x1: middle - barWidth / 2 - 1,
+        x2: middle + barWidth / 2 + 1, y1: plot.y(earlier), y2: plot.y(earlier) }));
+    }
+    let values = isolated ? `cumulative ${spell(cumulative[i])}, isolated ${spell(isolated[i])}`
       : spell(cumulative[i]);
+    if (baselineCumulative) values += `\nbaseline: cumulative ${spell(baselineCumulative[i])}, isolated ${spell(earlier)}`;
     marks.push(
       svg("rect", { class: `strip ${rows[i].status}`, x, width: slot > 4 ? slot - 1 : slot,
         y: plot.bottom + 8, height: 7 }),
-      n % labelEvery === 0 && label(middle, plot.bottom + 30, "middle", String(rows[i].layer ?? n)),
+      n % labelEvery === 0 && label(middle, plot.bottom + 30, "middle",
+        rows[i].kind === "input" ? "in" : String(rows[i].layer ?? n)),
       svg("rect", { ...column, height: column.height + 16, onclick: () => choose(i),
         class: i === state.row ? "target chosen" : "target" },
       svg("title", {}, `${rows[i].name}: ${rows[i].result}\n${values}`)));
   });
-  line.setAttribute("d", path);
-  fill(plot.node, {}, [line, marks]);
+  fill(plot.node, {}, [baselineCumulative && line(baselineCumulative, "baseline"),
+    line(cumulative, "cumulative"), marks]);
   const results = new Map(layers.map((i) => [rows[i].result, rows[i].status]));
   chartBox.replaceChildren(
     html("div", { class: "bar" }, html("h2", {}, "By layer"), html("span", { class: "spacer" }),
@@ -127,6 +138,7 @@ function drawChart() {
     html("div", { class: "bar faint" },
       isolated && [key("var(--accent)", "line: cumulative"), key("var(--isolated)", "bars: isolated"),
         layers.some((i) => isolated[i] === null && cumulative[i] !== null) && "?: isolated unknown"],
+      baselineCumulative && key("var(--ink)", "dashed line and ticks: the baseline's"),
       html("span", { class: "spacer" }),
       [...results].map(([result, status]) => key(`var(--${status}-strip, var(--${status}))`, result))));
 }

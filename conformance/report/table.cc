@@ -51,10 +51,9 @@ std::string Format(const Number& number) {
   return std::visit([](auto value) { return fmt::format("{}", value); }, number);
 }
 
-std::string Shorten(std::string_view name) {
-  constexpr size_t kWidth = 40;
-  if (name.size() <= kWidth) return std::string(name);
-  size_t start = name.size() - kWidth + 3;
+std::string Shorten(std::string_view name, size_t width) {
+  if (name.size() <= width) return std::string(name);
+  size_t start = name.size() - width + 3;
   while (start < name.size() && (name[start] & 0xC0) == 0x80)
     ++start;  // Not inside a UTF-8 character.
   return fmt::format("...{}", name.substr(start));

@@ -49,6 +49,6 @@ class Table {
 // Floats in the fewest digits that tell them apart.
 std::string Format(const Number& number);
 // The end of a long name, which is its telling part.
-std::string Shorten(std::string_view name);
+std::string Shorten(std::string_view name, size_t width = 40);
 
 }  // namespace bittrue

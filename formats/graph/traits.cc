@@ -21,7 +21,9 @@ Traits TraitsOf(std::string_view op) {
       {{.converts = true}, {"DataConvert"}},  // It may also move the channels.
       {{.elementwise = true},
        {"ELU", "EXP", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "RSQRT", "SQRT", "SQUARE",
-        "SQUARED_DIFFERENCE", "TANH"}},
+        "SQUARED_DIFFERENCE"}},
+      {{.elementwise = true, .fixed_range = true}, {"TANH"}},
+      {{.fixed_range = true}, {"L2_NORMALIZATION", "LOG_SOFTMAX"}},
       {{.elementwise = true, .growth = kProduct}, {"MUL", "PRELU"}},
       {{.elementwise = true, .growth = kSum},
        {"ABS", "ADD", "ADD_N", "DIV", "FLOOR_DIV", "FLOOR_MOD", "NEG", "SUB"}},
@@ -62,8 +64,9 @@ Traits TraitsOf(std::string_view op) {
       {{.moves_values = true, .keeps_scale = true, .pools = true}, {"MAX_POOL_2D"}},
       {{.keeps_scale = true, .pools = true}, {"AVERAGE_POOL_2D"}},
       {{.pools = true}, {"L2_POOL_2D", "POOL_*", "Pooling"}},
-      {{.classifies = true, .elementwise = true}, {"LOGISTIC"}},
-      {{.classifies = true, .growth = kNone}, {"ARG_MAX", "SOFTMAX", "ArgMax", "SoftMax"}},
+      {{.classifies = true, .elementwise = true, .fixed_range = true}, {"LOGISTIC"}},
+      {{.classifies = true, .fixed_range = true, .growth = kNone}, {"SOFTMAX"}},
+      {{.classifies = true, .growth = kNone}, {"ARG_MAX", "ArgMax", "SoftMax"}},
       {{.measures = true}, {"SHAPE"}},
       {{.custom = true}, {"CUSTOM*"}},
   };

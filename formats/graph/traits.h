@@ -25,6 +25,8 @@ struct Traits {
   bool measures = false;     // It reads its input's shape, and none of its values.
   bool custom = false;       // Its format does not say what its outputs mean.
   bool elementwise = false;  // Each output is a function of one value of each input.
+  // Its quantised output has a range that the format prescribes, and no calibration chooses.
+  bool fixed_range = false;
   Growth growth = Growth::kSquare;
 };
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -20,7 +21,10 @@ _FORMS = {
 }
 
 
-def _convert(network: Network, form: str) -> bytes:
+def convert(
+    network: Network, form: str, samples: list[Array] | None = None, per_tensor: bool = False
+) -> bytes:
+    """`samples` are each input's frames for calibration. By default they are drawn."""
     specs = [tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in network.inputs.items()]
     function = tf.function(network.function, autograph=False).get_concrete_function(*specs)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
@@ -29,8 +33,9 @@ def _convert(network: Network, form: str) -> bytes:
     if form == "float16":
         converter.target_spec.supported_types = [tf.float16]
     elif form != "float":
-        samples = network.draw(np.random.default_rng(1), _CALIBRATION_FRAMES).values()
-        converter.representative_dataset = lambda: map(list, zip(*samples, strict=True))
+        data = samples or network.draw(np.random.default_rng(1), _CALIBRATION_FRAMES).values()
+        converter.representative_dataset = lambda: map(list, zip(*data, strict=True))
+        converter._experimental_disable_per_channel = per_tensor
         sets = tf.lite.OpsSet
         wide = sets.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
         converter.target_spec.supported_ops = [
@@ -47,7 +52,7 @@ def _affine(tensor: litert.ModelTable) -> tuple[float, int]:
     return float(tensor.quantization.scale[0]), int(tensor.quantization.zeroPoint[0])
 
 
-class _Subject:
+class Subject:
     """A model whose operators TensorFlow's reference kernels run, on real values."""
 
     def __init__(self, content: bytes) -> None:
@@ -98,7 +103,7 @@ def _loss(reference: Array, actual: Array) -> dict[str, float]:
     }
 
 
-def _expected(original: _Subject, quantised: _Subject, inputs: list[Array]) -> dict[str, object]:
+def figures(original: Subject, quantised: Subject, inputs: list[Array]) -> dict[str, Any]:
     """Pairs by values and not by the graph: each tensor with the nearest of its shape and kind."""
     exact = original.run(inputs) | dict(zip(original.graph.inputs, inputs, strict=True))
     actual = quantised.run(inputs)
@@ -131,7 +136,7 @@ def _expected(original: _Subject, quantised: _Subject, inputs: list[Array]) -> d
 def _write_float_layers(path: Path, inputs: list[Array]) -> None:
     """LiteRT's float32 layer outputs in the first frame, joined; widened weights are left out."""
     content = path.read_bytes()
-    subject = _Subject(content)
+    subject = Subject(content)
     values = litert.layer_values(content, [frames[:1] for frames in inputs])[0]
     layers = [values[t] for t, k in subject.producers.items() if subject.variables(k)]
     path.with_suffix(".layers.bin").write_bytes(b"".join(layer.tobytes() for layer in layers))
@@ -145,14 +150,14 @@ def main() -> None:
         inputs = list(network.draw(np.random.default_rng(2), _FRAMES).values())
         for k, frames in enumerate(inputs):
             np.save(folder / f"input_{k}.npy", frames)
-        models = {form: _convert(network, form) for form in ("float", *_FORMS[name])}
+        models = {form: convert(network, form) for form in ("float", *_FORMS[name])}
         for form, content in models.items():
             path = folder / f"{form}.tflite"
             path.write_bytes(content)
             if form.startswith("float"):
                 _write_float_layers(path, inputs)
                 continue
-            expected = _expected(_Subject(models["float"]), _Subject(content), inputs)
+            expected = figures(Subject(models["float"]), Subject(content), inputs)
             path.with_suffix(".json").write_text(json.dumps(expected, indent=1) + "\n")
     source = (_FOLDER / "vision" / "int8.tflite").read_bytes()
     compiled, _ = vela.compile_model(source, vela.Build("ethos-u55-128"))

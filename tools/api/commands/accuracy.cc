@@ -2,7 +2,6 @@
 
 #include "base/manifest.h"
 #include "base/process.h"
-#include "conformance/accuracy/baseline.h"
 #include "conformance/targets/table/table.h"
 #include "formats/dumps/npy.h"
 #include "tools/api/commands/arrays.h"
@@ -110,11 +109,10 @@ Result Measure(const api::AccuracyRequest& request, const Reports& reports,
   job.options.maps = reports.wants_maps();
   job.options.progress = progress;
   job.options.parts = request.parts;
-  AccuracyReport measured = MeasureAccuracy(job.float_program, job.program, job.options);
-  if (baseline)
-    baseline->Judge(measured, {request.tolerance, request.top1_tolerance, request.require_all});
+  job.options.baseline = std::move(baseline);
+  job.options.tolerances = {request.tolerance, request.top1_tolerance, request.require_all};
 
-  const auto report = Shared(std::move(measured));
+  const auto report = Shared(MeasureAccuracy(job.float_program, job.program, job.options));
   Result result = ResultOf(report);
   if (!request.output.empty()) {
     RequireFreeOutput(request);  // A file may have appeared during the work.

@@ -1,0 +1,220 @@
+#include "conformance/accuracy/causes.h"
+
+#include <fmt/core.h>
+
+namespace bittrue::accuracy {
+namespace {
+
+// With no fall to explain, the bar is what a sound model does not reach. Some of its values always
+// lie outside the calibrated range, and some of that range is always unused.
+constexpr double kOneBit = 6, kHalfABit = 3;  // Gains, in dB.
+// Isolated SQNRs, in dB.
+constexpr double kRuined = 20, kBadlyClipped = 30, kBadlyRounded = 36;
+// After calibration on n frames, about 2 in n further ones clip somewhere in a tensor.
+constexpr int64_t kFramesPerClipped = 20, kFewestClippedFrames = 3;
+// How many times too wide a range must be. A few frames say little about the values to come.
+constexpr double kTooWide = 4, kTooWideOnFewFrames = 16;
+constexpr int64_t kFewFrames = 16;
+// Outliers leave the other values no more than this part of the range.
+constexpr double kBulkShareOfRange = 1.0 / 16;
+
+std::string Times(double ratio) {
+  return fmt::format("{:.{}f} times", ratio, ratio < 1.095 ? 2 : ratio < 9.95 ? 1 : 0);
+}
+
+// How many times coarser a coding's steps are than these values need.
+double Coarseness(const Coding& coding, const Extremes& values) {
+  return double{coding.affine->scale} / CodingFor(coding.type, values).affine->scale;
+}
+
+class CauseFinder {
+ public:
+  CauseFinder(const AccuracyReport& report, const CauseEvidence& evidence)
+      : report_(report),
+        evidence_(evidence),
+        row_(evidence.row),
+        group_(evidence.group),
+        sample_(evidence.sample),
+        values_(ValuesOf(evidence.sums)),
+        recalibrated_(sample_.StoredAs(CodingFor(row_.coding.type, group_.values))),
+        on_its_own_(sample_.StoredAs(CodingFor(row_.coding.type, values_))) {}
+
+  // What has changed since the baseline, and wins back half of the fall when it is undone.
+  std::optional<LossCause> OfFall() const {
+    const EarlierLayer& earlier = *row_.earlier;
+    const double half = (std::min(*earlier.isolated, kAsGoodAsExact) - row_.isolated->sqnr_db) / 2;
+    const NoiseParts restored =
+        earlier.coding.affine ? sample_.StoredAs(earlier.coding) : sample_.AsItIs();
+    const double by_weights = earlier.weight_scales == 1 ? 0 : Gain(sample_.Altered());
+    const bool weights_did_more = earlier.weight_scales > 1 && by_weights > Gain(restored);
+    if (Gain(restored) >= half && !weights_did_more) {
+      if (SizeOf(earlier.coding.type) > SizeOf(row_.coding.type) && !Clips(restored))
+        return FewerBits(restored);
+      return OfRange(Clips(restored), std::min(half, kHalfABit));
+    }
+    return by_weights >= half ? std::optional(PerTensor()) : std::nullopt;
+  }
+
+  std::optional<LossCause> OfLoss() const {
+    const bool clips = Clips(recalibrated_);
+    const double sqnr = row_.isolated->sqnr_db;
+    const bool is_bad = clips ? sqnr < kRuined || (sqnr < kBadlyClipped && ClipsOften())
+                              : sqnr < kBadlyRounded && IsTooWide(row_.coding, values_);
+    const std::optional<LossCause> of_range = is_bad ? OfRange(clips, kOneBit) : std::nullopt;
+    if (Gain(sample_.Altered()) >= kHalfABit &&
+        !(of_range && of_range->cured_sqnr_db > SqnrWith(sample_.Altered()))) {
+      return PerTensor();
+    }
+    return of_range ? of_range : Outliers();
+  }
+
+ private:
+  double SqnrWith(const NoiseParts& noise) const {
+    return Sqnr(evidence_.sums.isolated.signal, noise.total());
+  }
+  double Gain(const NoiseParts& noise) const {
+    return std::min(SqnrWith(noise), kAsGoodAsExact) - row_.isolated->sqnr_db;
+  }
+  // Whether less clipping is most of what a change wins.
+  bool Clips(const NoiseParts& changed) const {
+    const NoiseParts now = sample_.AsItIs();
+    return now.clipping - changed.clipping > std::max(now.other - changed.other, 0.0);
+  }
+  bool ClipsOften() const {
+    return evidence_.sums.isolated.clipped_frames >=
+           std::max(report_.frames / kFramesPerClipped,
+                    std::min(report_.frames, kFewestClippedFrames));
+  }
+  bool IsTooWide(const Coding& coding, const Extremes& values) const {
+    return Coarseness(coding, values) >=
+           (report_.frames < kFewFrames ? kTooWideOnFewFrames : kTooWide);
+  }
+
+  std::optional<LossCause> OfRange(bool clips, double least_gain) const {
+    if (clips) {
+      if (group_.is_fixed || group_.clipping_is_harmless || Gain(recalibrated_) < least_gain)
+        return std::nullopt;
+      return RangeMissed();
+    }
+    // Values that are all 0 fit any range.
+    if (!group_.is_whole || !(evidence_.sums.isolated.signal > 0)) return std::nullopt;
+    // Of the two steps to a range of its own, recalibrating and parting, the larger is the cause.
+    const double by_parting = Gain(on_its_own_) - Gain(recalibrated_);
+    const bool has_fixed_range =
+        row_.float_layer != nullptr && row_.float_layer->traits.fixed_range;
+    if (!group_.join.empty() && !has_fixed_range && by_parting >= least_gain &&
+        by_parting > Gain(recalibrated_) && IsOutgrownByJoin()) {
+      return SharedScale();
+    }
+    if (!group_.is_fixed && Gain(recalibrated_) >= least_gain) return RangeWasted();
+    return std::nullopt;
+  }
+
+  // A pooling's values are smaller than its input's too, and no concatenation is to blame for that.
+  bool IsOutgrownByJoin() const {
+    return Coarseness(CodingFor(row_.coding.type, group_.values), group_.before_join) >= 2;
+  }
+
+  LossCause RangeMissed() const {
+    const LossSums& sums = evidence_.sums.isolated;
+    return {LossCause::Kind::kRangeMissed,
+            fmt::format(
+                "calibration missed this range (clipping {})",
+                FormatShare(static_cast<double>(sums.clipped) / static_cast<double>(sums.count))),
+            row_.holds_input()
+                ? "calibrate on data like this, and check that both are preprocessed alike"
+                : "calibrate on more data, with every class and condition that this data has",
+            SqnrWith(recalibrated_)};
+  }
+
+  // No file tells whether one calibration sample was too large or all were, but an input that is
+  // too wide as well puts the fault in the calibration data itself.
+  LossCause RangeWasted() const {
+    LossCause cause{
+        LossCause::Kind::kRangeWasted,
+        fmt::format("calibration made its range {} as wide as the values need, as an outlier does",
+                    Times(Coarseness(row_.coding, group_.values))),
+        "take outliers out of the calibration data, or calibrate on percentiles",
+        SqnrWith(recalibrated_)};
+    for (const LayerAccuracy& input : report_.rows) {
+      if (!input.holds_input() || !input.coding.affine || !input.float_range ||
+          !(input.float_range->width() > 0) || !IsTooWide(input.coding, *input.float_range)) {
+        continue;
+      }
+      cause.cure = fmt::format(
+          "the calibration data spanned {} and this data {}: preprocess both alike, or take "
+          "outliers out of the calibration data",
+          FormatRange(RealLimits(input.coding)), FormatRange(*input.float_range));
+      break;
+    }
+    return cause;
+  }
+
+  LossCause SharedScale() const {
+    return {
+        LossCause::Kind::kSharedScale,
+        fmt::format("a concatenation, {}, forces a shared scale on it, {} as coarse as it needs",
+                    group_.join, Times(Coarseness(row_.coding, values_))),
+        "bring the joined branches to like ranges, by rescaling one or bounding all alike, or "
+        "keep them apart",
+        SqnrWith(on_its_own_)};
+  }
+
+  LossCause PerTensor() const {
+    return {LossCause::Kind::kPerTensor,
+            fmt::format("its weights need a scale per channel: they have one, and the largest "
+                        "channel is {} the median one",
+                        Times(evidence_.weight_spread)),
+            "quantise the weights per channel, or equalise the channels first if the target cannot",
+            SqnrWith(sample_.Altered())};
+  }
+
+  LossCause FewerBits(const NoiseParts& restored) const {
+    const std::string_view before = Name(row_.earlier->coding.type);
+    return {LossCause::Kind::kFewerBits,
+            fmt::format("it is stored as {}, and was {} in the baseline", Name(row_.coding.type),
+                        before),
+            fmt::format("keep its activations in {}", before), SqnrWith(restored)};
+  }
+
+  // The large values carry the SQNR, so only the outputs can show that the others matter.
+  std::optional<LossCause> Outliers() const {
+    if (group_.is_fixed) return std::nullopt;
+    const double at_outputs = row_.if_exact.empty() ? 0 : row_.if_exact[0].decibels();
+    for (const double share : {0.99, 0.9}) {
+      const std::optional<ValueSample::Bulk> bulk = sample_.BulkOf(share);
+      if (!bulk || at_outputs < kHalfABit || IsTooWide(row_.coding, values_) ||
+          bulk->values.width() > kBulkShareOfRange * values_.width() ||
+          bulk->cured_sqnr_db - bulk->sqnr_db < kOneBit || bulk->sqnr_db >= kBadlyClipped) {
+        continue;
+      }
+      return LossCause{
+          LossCause::Kind::kOutliers,
+          fmt::format("outliers waste its range: {:.0f}% of its values lie within {}, and keep {}",
+                      100 * share, FormatRange(bulk->values), FormatSqnr(bulk->sqnr_db)),
+          "if the large values are rare, calibrate without them; if a channel makes them, rescale "
+          "it; or keep this tensor in 16 bits",
+          bulk->cured_sqnr_db};
+    }
+    return std::nullopt;
+  }
+
+  const AccuracyReport& report_;
+  const CauseEvidence& evidence_;
+  const LayerAccuracy& row_;
+  const ScaleGroup& group_;
+  const ValueSample& sample_;
+  Extremes values_;
+  // With the range that its group needs, and with the one that it needs alone.
+  NoiseParts recalibrated_, on_its_own_;
+};
+
+}  // namespace
+
+std::optional<LossCause> FindCause(const AccuracyReport& report, const CauseEvidence& evidence) {
+  const CauseFinder finder(report, evidence);
+  const std::optional<LossCause> of_fall = evidence.fell ? finder.OfFall() : std::nullopt;
+  return of_fall ? of_fall : finder.OfLoss();
+}
+
+}  // namespace bittrue::accuracy

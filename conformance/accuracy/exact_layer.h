@@ -1,0 +1,50 @@
+// What the outputs would be if one layer had no error.
+//
+// The quantised layers cannot tell, since the next one would round and clip the exact values again.
+// So the float layers run, and each adds the error that its quantised form made in this frame, and
+// clips to that one's range. With every error added, this gives the quantised model's own values.
+#pragma once
+
+#include "conformance/accuracy/pairing.h"
+
+namespace bittrue::accuracy {
+
+using RealValues = std::map<TensorId, Reals>;  // By the quantised model's tensor.
+
+// The error that each layer of the quantised model adds to what it is given.
+class LayerErrors {
+ public:
+  explicit LayerErrors(const Pairing& pairing)
+      : pairing_(pairing), session_(pairing.original.shared()) {}
+
+  // Both are whole frames, and must stay as they are until the next call.
+  void StartFrame(const Values& exact, const Values& actual, bool reset_state);
+
+ private:
+  friend class ExactLayer;
+
+  // Null if the float layers cannot run on the quantised model's values.
+  const std::optional<Reals>& Of(TensorId id);
+
+  const Pairing& pairing_;
+  Session session_;
+  const Values *exact_ = nullptr, *actual_ = nullptr;
+  bool reset_state_ = false;
+  std::map<TensorId, std::optional<Reals>> errors_;
+};
+
+class ExactLayer {
+ public:
+  // `tensors` get no error. Layers that only pass on values do not clip them to `unclipped`.
+  ExactLayer(const Pairing& pairing, std::set<TensorId> tensors, std::set<TensorId> unclipped);
+
+  // The tensors that this changes in the frame of `errors`. Null if a layer cannot run.
+  std::optional<RealValues> Run(LayerErrors& errors);
+
+ private:
+  const Pairing& pairing_;
+  std::set<TensorId> tensors_, unclipped_;
+  Session session_;
+};
+
+}  // namespace bittrue::accuracy

@@ -1,0 +1,100 @@
+"""Rewrites vectors/accuracy_faults/: models that TensorFlow's converter was led to quantise badly.
+
+`expected.json` holds what TensorFlow's kernels and NumPy measure on each, and on its cured form.
+"""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from .accuracy_networks import Layers, Network
+from .generate_accuracy import Subject, convert, figures
+from .graph import Array
+
+_FOLDER = Path(__file__).resolve().parents[2] / "vectors" / "accuracy_faults"
+_FRAMES, _CALIBRATION_FRAMES = 32, 200
+
+
+def _network(spread: float = 1, branch: float = 1, channel: float = 1) -> Network:
+    """The three factors cancel in the next layer, so all forms compute the same function.
+
+    `spread` parts the depthwise layer's channels, `branch` the two that are joined, and `channel`
+    one channel of the first layer from the others.
+    """
+
+    def function(image: tf.Tensor) -> dict[str, tf.Tensor]:
+        n = Layers(4)
+
+        def conv(x: tf.Tensor, channels: int, inputs: Array, outputs: Array) -> tf.Tensor:
+            weights = n.weights(1, 1, x.shape[-1], channels, taps=x.shape[-1])
+            weights = weights * np.outer(inputs, outputs).astype("float32")
+            return tf.nn.conv2d(x, weights, 1, "SAME") + n.bias(channels) * outputs
+
+        one, hot = np.ones(16), np.array([channel] + [1] * 15)
+        x = tf.nn.relu(conv(image, 16, one[:3], hot))
+        weights = n.weights(3, 3, 16, 1, taps=9) / hot.reshape(16, 1).astype("float32")
+        weights[:, :, 1] *= spread
+        x = tf.nn.relu6(tf.nn.depthwise_conv2d(x, weights, [1] * 4, "SAME") + n.bias(16))
+        small, large = (tf.nn.relu(conv(x, 8, one, one[:8] * gain)) for gain in (1, branch))
+        x = tf.concat([small, large], -1)
+        weights = n.weights(3, 3, 16, 1, taps=9) / np.repeat([1, branch], 8).reshape(16, 1)
+        x = tf.nn.depthwise_conv2d(x, weights.astype("float32"), [1, 2, 2, 1], "SAME")
+        return {"scores": n.dense(tf.reshape(x, [1, -1]), 6)}
+
+    return Network(function, {"image": ((1, 6, 6, 3), "float32")})
+
+
+def _with_outlier(samples: Array) -> Array:
+    return np.concatenate([samples, 30 * samples[:1]])
+
+
+# Each form's float model, what happens to its calibration data, and whether weights are per tensor.
+_FLOATS = {
+    "plain": _network(),
+    "spread": _network(spread=40),
+    "branch": _network(branch=40),
+    "channel": _network(channel=60),
+}
+_FORMS: dict[str, tuple[str, Callable[[Array], Array], bool]] = {
+    "plain_sound": ("plain", np.copy, False),
+    "plain_dim": ("plain", lambda samples: samples * np.float32(0.6), False),
+    "plain_outlier": ("plain", _with_outlier, False),
+    "spread_sound": ("spread", np.copy, False),
+    "spread_per_tensor": ("spread", np.copy, True),
+    "branch_shared": ("branch", np.copy, False),
+    "channel_outliers": ("channel", np.copy, False),
+}
+
+
+def main() -> None:
+    shutil.rmtree(_FOLDER, ignore_errors=True)
+    _FOLDER.mkdir()
+    frames = _FLOATS["plain"].draw(np.random.default_rng(2), _FRAMES)["image"]
+    samples = _FLOATS["plain"].draw(np.random.default_rng(1), _CALIBRATION_FRAMES)["image"]
+    np.save(_FOLDER / "input_0.npy", frames)
+    floats = {name: convert(network, "float") for name, network in _FLOATS.items()}
+    for name, content in floats.items():
+        (_FOLDER / f"{name}.tflite").write_bytes(content)
+    expected = {}
+    for form, (name, spoil, per_tensor) in _FORMS.items():
+        content = convert(_FLOATS[name], "int8", [spoil(samples)], per_tensor)
+        (_FOLDER / f"{form}.tflite").write_bytes(content)
+        subject = Subject(content)
+        layers = figures(Subject(floats[name]), subject, [frames])["layers"]
+        image = subject.graph.inputs[0]
+        error = np.abs(subject.real(image, subject.store(image, frames)) - frames)
+        step = subject.graph.tensors[image].quantization.scale[0]
+        expected[form] = {
+            "input_clipped": round(float(np.mean(error > 0.5001 * step)), 4),
+            "isolated": [row.get("isolated", {}).get("sqnr_db") for row in layers],
+            "output": layers[-1]["cumulative"]["sqnr_db"],
+        }
+    (_FOLDER / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
