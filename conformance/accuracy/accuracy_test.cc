@@ -1,6 +1,7 @@
 // Against pairs from TensorFlow's converter, with figures from its kernels, LiteRT and NumPy.
 #include "conformance/accuracy/accuracy.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <malloc.h>
 
@@ -20,6 +21,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 using Edit = std::function<void(graph::Subgraph&)>;
 using SharedProgram = std::shared_ptr<const Program>;
 
@@ -53,6 +55,20 @@ AccuracyReport Measure(const std::string& network, const std::string& form, cons
 const LayerAccuracy& RowOf(const AccuracyReport& report, int index) {
   return *std::find_if(report.rows.begin(), report.rows.end(),
                        [&](const LayerAccuracy& row) { return row.index() == index; });
+}
+
+// Gives the ReLU of the vision network's layer 1 a layer of its own.
+Edit Unfuse(bool with_negative_range) {
+  return [=](graph::Subgraph& graph) {
+    graph::Operator& conv = graph.operators[1];
+    const int inner = static_cast<int>(graph.tensors.size()), output = conv.outputs[0];
+    graph.tensors.push_back(graph.tensors[output]);
+    for (Affine& affine : graph.tensors.back().info.quantization.channels)
+      affine = with_negative_range ? Affine{2 * affine.scale, 0} : affine;
+    conv.outputs[0] = inner;
+    conv.options.activation = graph::Activation::kNone;
+    graph.operators.insert(graph.operators.begin() + 2, {"RELU", 1, {inner}, {output}});
+  };
 }
 
 // The isolated SQNR by the float model's tensor.
@@ -212,6 +228,54 @@ TEST(Accuracy, ASpoiledScaleRanksItsLayerFirst) {
   EXPECT_GT(trials, 100);
 }
 
+std::vector<std::string> Causes(const AccuracyReport& report) {
+  std::vector<std::string> causes;
+  for (const LayerAccuracy& row : report.rows) {
+    if (row.cause) causes.push_back(fmt::format("{} {}", row.index(), Name(row.cause->kind)));
+  }
+  return causes;
+}
+
+TEST(Causes, SoundModelsHaveNone) {
+  for (const auto& [network, form] : {std::pair{"vision", "int8"},
+                                      {"vision", "float16"},
+                                      {"audio", "int8_float_ends"},
+                                      {"audio", "16x8"},
+                                      {"transformer", "int8_float_ends"}}) {
+    const AccuracyReport report = Measure(network, form);
+    EXPECT_THAT(Causes(report), IsEmpty()) << network << " " << form;
+    EXPECT_FALSE(report.rows[report.ranking[0]].if_exact.empty());
+  }
+}
+
+// A scale per channel would cure neither fault, though weights quantised anew would hide the first.
+TEST(Causes, OtherFaultsOfALayerAreNotTakenForItsOneScale) {
+  const auto causes = [](const Edit& edit) {
+    return Causes(MeasureAccuracy(Load("faults", "spread"),
+                                  Load("faults", "spread_per_tensor", edit), OptionsFor("faults")));
+  };
+  EXPECT_THAT(causes({}), ElementsAre("1 per-tensor-weights"));
+  for (const int operand : {1, 2}) {
+    Bytes spoiled;
+    const auto rotate = [&](graph::Subgraph& graph) {
+      graph::Tensor& tensor = graph.tensors[graph.operators[1].inputs[operand]];
+      spoiled = ToBytes(tensor.data);
+      std::rotate(spoiled.begin(), spoiled.begin() + 4, spoiled.end());
+      tensor.data = spoiled;
+    };
+    EXPECT_THAT(causes(rotate), IsEmpty()) << "operand " << operand;
+  }
+}
+
+TEST(Causes, CalibrationIsNotBlamedForValuesThatTheNextLayerDrops) {
+  const Edit unfuse = Unfuse(false);
+  const AccuracyReport report = Measure("vision", "int8", unfuse, unfuse);
+  const LayerAccuracy& conv = RowOf(report, 1);
+  ASSERT_TRUE(conv.examined);
+  EXPECT_LT(conv.isolated->sqnr_db, 10);
+  EXPECT_THAT(Causes(report), IsEmpty());
+}
+
 TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
   const auto shuffle = [](graph::Subgraph& graph) {
     for (graph::Tensor& tensor : graph.tensors) tensor.info.name = "x";
@@ -235,16 +299,7 @@ TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
 }
 
 TEST(Accuracy, AnActivationMayBeFusedInOneModelOnly) {
-  const auto unfuse = [](graph::Subgraph& graph) {
-    graph::Operator& conv = graph.operators[1];
-    const int inner = static_cast<int>(graph.tensors.size()), output = conv.outputs[0];
-    graph.tensors.push_back(graph.tensors[output]);
-    for (Affine& affine : graph.tensors.back().info.quantization.channels)
-      affine = {2 * affine.scale, 0};
-    conv.outputs[0] = inner;
-    conv.options.activation = graph::Activation::kNone;
-    graph.operators.insert(graph.operators.begin() + 2, {"RELU", 1, {inner}, {output}});
-  };
+  const Edit unfuse = Unfuse(true);
   const AccuracyReport in_float = Measure("vision", "int8", {}, unfuse);
   EXPECT_THAT(RowOf(in_float, 1).float_layers, ElementsAre(1, 2));
   EXPECT_EQ(Figures(in_float), Figures(Measure("vision", "int8")));
@@ -308,6 +363,9 @@ TEST(Accuracy, StateLastsForAFile) {
         return model;
       };
       const LayerAccuracy row = MeasureAccuracy(program, primed(), options).layers()[0];
+      // It is the only layer, so the sample sees the same loss, and nothing is left without it.
+      EXPECT_NEAR(row.if_exact.at(0).sqnr_db, row.cumulative->sqnr_db, 1e-6);
+      EXPECT_EQ(row.if_exact.at(0).sqnr_db_if_exact, kAsGoodAsExact);
       EXPECT_DOUBLE_EQ(row.isolated->sqnr_db, row.cumulative->sqnr_db);
       return row.cumulative->sqnr_db;
     };

@@ -12,11 +12,16 @@ constexpr double kOneBit = 6, kHalfABit = 3;  // Gains, in dB.
 constexpr double kRuined = 20, kBadlyClipped = 30, kBadlyRounded = 36;
 // After calibration on n frames, about 2 in n further ones clip somewhere in a tensor.
 constexpr int64_t kFramesPerClipped = 20, kFewestClippedFrames = 3;
-// How many times too wide a range must be. A few frames say little about the values to come.
-constexpr double kTooWide = 4, kTooWideOnFewFrames = 16;
-constexpr int64_t kFewFrames = 16;
+// How many times too wide a range must be. A few frames say little about the values to come, and
+// the fewest may all be silence.
+constexpr double kTooWide = 4, kTooWideOnFewFrames = 8;
+constexpr int64_t kFewFrames = 16, kFewestFrames = 4;
 // Outliers leave the other values no more than this part of the range.
 constexpr double kBulkShareOfRange = 1.0 / 16;
+
+constexpr const char* kCureOfSharedScale =
+    "bring the joined branches to like ranges, by rescaling one or bounding all alike, or keep "
+    "them apart";
 
 std::string Times(double ratio) {
   return fmt::format("{:.{}f} times", ratio, ratio < 1.095 ? 2 : ratio < 9.95 ? 1 : 0);
@@ -57,15 +62,19 @@ class CauseFinder {
 
   std::optional<LossCause> OfLoss() const {
     const bool clips = Clips(recalibrated_);
-    const double sqnr = row_.isolated->sqnr_db;
-    const bool is_bad = clips ? sqnr < kRuined || (sqnr < kBadlyClipped && ClipsOften())
-                              : sqnr < kBadlyRounded && IsTooWide(row_.coding, values_);
+    const bool is_bad = clips ? ClipsBadly()
+                              : row_.isolated->sqnr_db < kBadlyRounded &&
+                                    IsTooWide(row_.coding, group_.before_join);
     const std::optional<LossCause> of_range = is_bad ? OfRange(clips, kOneBit) : std::nullopt;
     if (Gain(sample_.Altered()) >= kHalfABit &&
         !(of_range && of_range->cured_sqnr_db > SqnrWith(sample_.Altered()))) {
       return PerTensor();
     }
-    return of_range ? of_range : Outliers();
+    if (of_range) return of_range;
+    // Large values carry the SQNR, so only the outputs can show that the small ones matter.
+    if (row_.if_exact.empty() || row_.if_exact[0].decibels() < kHalfABit) return std::nullopt;
+    const std::optional<LossCause> of_part = CoarsePart();
+    return of_part ? of_part : Outliers();
   }
 
  private:
@@ -80,14 +89,16 @@ class CauseFinder {
     const NoiseParts now = sample_.AsItIs();
     return now.clipping - changed.clipping > std::max(now.other - changed.other, 0.0);
   }
-  bool ClipsOften() const {
-    return evidence_.sums.isolated.clipped_frames >=
-           std::max(report_.frames / kFramesPerClipped,
-                    std::min(report_.frames, kFewestClippedFrames));
+  // A stray frame or two can cost many dB, and still say nothing against the calibration.
+  bool ClipsBadly() const {
+    const int64_t frames = evidence_.sums.isolated.clipped_frames;
+    const double bar = frames * kFramesPerClipped >= report_.frames ? kBadlyClipped : kRuined;
+    return frames >= std::min(report_.frames, kFewestClippedFrames) && row_.isolated->sqnr_db < bar;
   }
   bool IsTooWide(const Coding& coding, const Extremes& values) const {
-    return Coarseness(coding, values) >=
-           (report_.frames < kFewFrames ? kTooWideOnFewFrames : kTooWide);
+    return report_.frames >= kFewestFrames &&
+           Coarseness(coding, values) >=
+               (report_.frames < kFewFrames ? kTooWideOnFewFrames : kTooWide);
   }
 
   std::optional<LossCause> OfRange(bool clips, double least_gain) const {
@@ -130,12 +141,15 @@ class CauseFinder {
   // No file tells whether one calibration sample was too large or all were, but an input that is
   // too wide as well puts the fault in the calibration data itself.
   LossCause RangeWasted() const {
+    const double coarseness = Coarseness(row_.coding, group_.values);
     LossCause cause{
         LossCause::Kind::kRangeWasted,
-        fmt::format("calibration made its range {} as wide as the values need, as an outlier does",
-                    Times(Coarseness(row_.coding, group_.values))),
-        "take outliers out of the calibration data, or calibrate on percentiles",
-        SqnrWith(recalibrated_)};
+        fmt::format("calibration made its range {} as wide as the values need", Times(coarseness)),
+        "calibrate on data like this", SqnrWith(recalibrated_)};
+    if (coarseness >= 2) {
+      cause.description += ", as an outlier does";
+      cause.cure = "take outliers out of the calibration data, or calibrate on percentiles";
+    }
     for (const LayerAccuracy& input : report_.rows) {
       if (!input.holds_input() || !input.coding.affine || !input.float_range ||
           !(input.float_range->width() > 0) || !IsTooWide(input.coding, *input.float_range)) {
@@ -155,9 +169,7 @@ class CauseFinder {
         LossCause::Kind::kSharedScale,
         fmt::format("a concatenation, {}, forces a shared scale on it, {} as coarse as it needs",
                     group_.join, Times(Coarseness(row_.coding, values_))),
-        "bring the joined branches to like ranges, by rescaling one or bounding all alike, or "
-        "keep them apart",
-        SqnrWith(on_its_own_)};
+        kCureOfSharedScale, SqnrWith(on_its_own_)};
   }
 
   LossCause PerTensor() const {
@@ -177,13 +189,30 @@ class CauseFinder {
             fmt::format("keep its activations in {}", before), SqnrWith(restored)};
   }
 
-  // The large values carry the SQNR, so only the outputs can show that the others matter.
+  std::optional<LossCause> CoarsePart() const {
+    for (const JoinedPart& part : evidence_.parts) {
+      const double sqnr = Sqnr(part.sums.signal, part.sums.noise);
+      if (sqnr >= kBadlyClipped || !(part.sums.signal > 0) ||
+          !IsTooWide(CodingFor(row_.coding.type, values_), part.sums.reference)) {
+        continue;
+      }
+      const NoiseParts cured =
+          part.sample.StoredAs(CodingFor(row_.coding.type, part.sums.reference));
+      return LossCause{
+          LossCause::Kind::kSharedScale,
+          fmt::format("a concatenation forces a shared scale: the values of its part {} lie within "
+                      "{}, and keep {}",
+                      part.position, FormatRange(part.sums.reference), FormatSqnr(sqnr)),
+          kCureOfSharedScale, Sqnr(part.sums.signal, cured.total()), true};
+    }
+    return std::nullopt;
+  }
+
   std::optional<LossCause> Outliers() const {
     if (group_.is_fixed) return std::nullopt;
-    const double at_outputs = row_.if_exact.empty() ? 0 : row_.if_exact[0].decibels();
     for (const double share : {0.99, 0.9}) {
       const std::optional<ValueSample::Bulk> bulk = sample_.BulkOf(share);
-      if (!bulk || at_outputs < kHalfABit || IsTooWide(row_.coding, values_) ||
+      if (!bulk || IsTooWide(row_.coding, values_) ||
           bulk->values.width() > kBulkShareOfRange * values_.width() ||
           bulk->cured_sqnr_db - bulk->sqnr_db < kOneBit || bulk->sqnr_db >= kBadlyClipped) {
         continue;
@@ -194,7 +223,7 @@ class CauseFinder {
                       100 * share, FormatRange(bulk->values), FormatSqnr(bulk->sqnr_db)),
           "if the large values are rare, calibrate without them; if a channel makes them, rescale "
           "it; or keep this tensor in 16 bits",
-          bulk->cured_sqnr_db};
+          bulk->cured_sqnr_db, true};
     }
     return std::nullopt;
   }

@@ -7,11 +7,25 @@
 
 namespace bittrue::accuracy {
 
+// An input of a concatenation that has no row in the concatenation's range, as where a compiler has
+// fused the two. Over the sampled frames, it is the float values stored in that range.
+struct JoinedPart {
+  JoinedPart(size_t its_position, TensorId its_tensor, const Coding& coding, int64_t frames)
+      : position(its_position), tensor(its_tensor), sample(sums, coding, frames) {}
+  JoinedPart(const JoinedPart&) = delete;
+
+  size_t position;
+  TensorId tensor;  // The float model's.
+  LossSums sums;
+  ValueSample sample;
+};
+
 struct CauseEvidence {
   const LayerAccuracy& row;  // It has a scale and an isolated figure.
   const TensorSums& sums;
   const ScaleGroup& group;
   const ValueSample& sample;  // If it has altered values, their weights have a scale per channel.
+  const std::deque<JoinedPart>& parts;
   double weight_spread = 1;
   bool fell = false;  // Its isolated SQNR, since the baseline.
 };

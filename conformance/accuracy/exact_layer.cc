@@ -15,11 +15,9 @@ float Clipped(float value, const Extremes& limits) {
 
 }  // namespace
 
-void LayerErrors::StartFrame(const Values& exact, const Values& actual, bool reset_state) {
+void LayerErrors::StartFrame(const Values& exact, const Values& actual) {
   exact_ = &exact;
   actual_ = &actual;
-  reset_state_ = reset_state;
-  if (reset_state) session_.ResetState();
   errors_.clear();
 }
 
@@ -39,15 +37,14 @@ const std::optional<Reals>& LayerErrors::Of(TensorId id) {
   return errors;
 }
 
-ExactLayer::ExactLayer(const Pairing& pairing, std::set<TensorId> tensors,
+ExactLayer::ExactLayer(const Pairing& pairing, Session& session, std::set<TensorId> tensors,
                        std::set<TensorId> unclipped)
     : pairing_(pairing),
       tensors_(std::move(tensors)),
       unclipped_(std::move(unclipped)),
-      session_(pairing.original.shared()) {}
+      session_(session) {}
 
 std::optional<RealValues> ExactLayer::Run(LayerErrors& errors) {
-  if (errors.reset_state_) session_.ResetState();
   const Values& exact = *errors.exact_;
   const auto float_coding = [&](TensorId id) {
     return CodingOf(pairing_.original.info(pairing_.pairs.at(id).partner));

@@ -14,11 +14,11 @@ using RealValues = std::map<TensorId, Reals>;  // By the quantised model's tenso
 // The error that each layer of the quantised model adds to what it is given.
 class LayerErrors {
  public:
-  explicit LayerErrors(const Pairing& pairing)
-      : pairing_(pairing), session_(pairing.original.shared()) {}
+  // Here and below, `session` is the float model's. If that has state, nobody else may use it.
+  LayerErrors(const Pairing& pairing, Session& session) : pairing_(pairing), session_(session) {}
 
   // Both are whole frames, and must stay as they are until the next call.
-  void StartFrame(const Values& exact, const Values& actual, bool reset_state);
+  void StartFrame(const Values& exact, const Values& actual);
 
  private:
   friend class ExactLayer;
@@ -27,16 +27,16 @@ class LayerErrors {
   const std::optional<Reals>& Of(TensorId id);
 
   const Pairing& pairing_;
-  Session session_;
+  Session& session_;
   const Values *exact_ = nullptr, *actual_ = nullptr;
-  bool reset_state_ = false;
   std::map<TensorId, std::optional<Reals>> errors_;
 };
 
 class ExactLayer {
  public:
   // `tensors` get no error. Layers that only pass on values do not clip them to `unclipped`.
-  ExactLayer(const Pairing& pairing, std::set<TensorId> tensors, std::set<TensorId> unclipped);
+  ExactLayer(const Pairing& pairing, Session& session, std::set<TensorId> tensors,
+             std::set<TensorId> unclipped);
 
   // The tensors that this changes in the frame of `errors`. Null if a layer cannot run.
   std::optional<RealValues> Run(LayerErrors& errors);
@@ -44,7 +44,7 @@ class ExactLayer {
  private:
   const Pairing& pairing_;
   std::set<TensorId> tensors_, unclipped_;
-  Session session_;
+  Session& session_;
 };
 
 }  // namespace bittrue::accuracy

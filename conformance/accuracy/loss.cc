@@ -93,13 +93,18 @@ void LossSums::Add(const Reals& expected, const Reals& found, const Coding& codi
     sums.actual.Add(found[i], found[i]);
     if (error > half_step && (y == ends.highest || (y == ends.lowest && x < floor)))
       ++sums.saturated;
-    if (const double excess = Excess(x, ends, half_step); excess > 0) {
-      ++sums.clipped;
+  }
+  sums.count = std::ssize(expected) - sums.skipped;
+  // Most frames clip nothing, and are spared this loop.
+  const auto clips = [&](float value) { return Excess(value, ends, half_step) > 0; };
+  if (sums.count > 0 && (clips(sums.reference.lowest) || clips(sums.reference.highest))) {
+    sums.clipped_frames = 1;
+    for (const float value : expected) {
+      const double excess = std::isfinite(value) ? Excess(value, ends, half_step) : 0;
+      sums.clipped += excess > 0 ? 1 : 0;
       sums.clip_noise += excess * excess;
     }
   }
-  sums.count = std::ssize(expected) - sums.skipped;
-  sums.clipped_frames = sums.clipped > 0 ? 1 : 0;
   Merge(sums);
 }
 

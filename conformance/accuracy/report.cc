@@ -13,6 +13,8 @@ namespace {
 
 // An output that moves by no more than this, in dB or in points of top-1, is about the same.
 constexpr double kSlightChange = 0.5;
+// By so many dB of output gain, a row with a cause goes before one that loses more by itself.
+constexpr double kClearLead = 3;
 
 // An output's figure in the baseline and now.
 struct OutputChange {
@@ -105,9 +107,12 @@ std::optional<size_t> AccuracyReport::leading_row() const {
     return rows[row].if_exact.empty() ? 0 : rows[row].if_exact[0].decibels();
   };
   size_t leading = ranking[0];
-  if (rows[leading].cause || !rows[leading].finding.empty()) return leading;
+  if (!rows[leading].finding.empty() && !rows[leading].cause) return leading;
   for (const size_t row : ranking) {
-    if (rows[row].cause && gain(row) > gain(leading) + 3) leading = row;
+    const std::optional<LossCause>& cause = rows[row].cause;
+    const std::optional<LossCause>& other = rows[leading].cause;
+    if (cause && !(other && other->kind == cause->kind) && gain(row) > gain(leading) + kClearLead)
+      leading = row;
   }
   return leading;
 }

@@ -59,8 +59,9 @@ struct LossCause {
 
   Kind kind = Kind::kRangeMissed;
   std::string description, cure;
-  // Isolated, with that one thing put right. For outliers, of the other values alone.
+  // Isolated, with that one thing put right.
   double cured_sqnr_db = 0;
+  bool of_small_values = false;  // That figure is of those alone that the description names.
 };
 
 // An output over the sampled frames: as it is, and if one layer had no error.

@@ -40,6 +40,11 @@ std::string SqnrOrUnknown(const std::optional<Loss>& loss) {
   return loss ? FormatSqnr(loss->sqnr_db) : "unknown";
 }
 
+// Adding 0 drops the sign of a negative zero.
+std::string FormatGain(const OutputGain& gain) {
+  return fmt::format("{:+.1f}", std::round(10 * gain.decibels()) / 10 + 0.0);
+}
+
 // The document has the layers first, and then the inputs.
 size_t DocumentRow(const AccuracyReport& accuracy, size_t row) {
   return (row + accuracy.layers().size()) % accuracy.rows.size();
@@ -76,13 +81,14 @@ std::string GainOf(const AccuracyReport& accuracy, const OutputGain& gain) {
   }
   if (accuracy.sampled_frames < accuracy.frames)
     line += fmt::format(", on {} of the frames", accuracy.sampled_frames);
+  if (gain.decibels() < -0.5) line += ": its error happens to cancel others there";
   return line;
 }
 
 // What was measured of an examined row, a line for each fact.
 std::vector<std::string> Measurements(const AccuracyReport& accuracy, const LayerAccuracy& row) {
   std::vector<std::string> lines = {RangesOf(row)};
-  if (row.cause && row.cause->kind == LossCause::Kind::kOutliers) {
+  if (row.cause && row.cause->of_small_values) {
     lines.push_back("In a range of their own, those would keep " +
                     FormatSqnr(row.cause->cured_sqnr_db));
   } else if (row.cause) {
@@ -145,7 +151,7 @@ Row LayerRow(const AccuracyReport& accuracy, size_t position) {
   if (layer.cause || !layer.finding.empty()) {
     row.status = Status::kWarning;
     row.result = "suspect";
-    row.message += ". " + (layer.cause ? layer.cause->description : layer.finding);
+    row.message += ": " + (layer.cause ? layer.cause->description : layer.finding);
   }
   for (const auto& [title, map] : {std::pair("Isolated, first input", layer.isolated_map),
                                    std::pair("Cumulative, first input", layer.cumulative_map)}) {
@@ -236,7 +242,7 @@ void AddCauses(const AccuracyReport& accuracy, Document& document) {
     if (!row.cause && !(is_worse && position == accuracy.leading_row())) continue;
     if (row.cause && section_of.contains(row.cause->kind)) {
       document.sections[section_of.at(row.cause->kind)].parts.emplace_back(
-          fmt::format("  Also in {}: {}", Describe(accuracy, row), row.cause->description));
+          fmt::format("Also in {}: {}", Describe(accuracy, row), row.cause->description));
       continue;
     }
     const std::string label = LabelOf(accuracy, row);
@@ -248,11 +254,10 @@ void AddCauses(const AccuracyReport& accuracy, Document& document) {
                                          : "no single cause explains the fall"},
         .row = DocumentRow(accuracy, position),
         .run_in = true};
-    for (const std::string& line : Measurements(accuracy, row))
-      section.parts.emplace_back("  " + line);
+    for (const std::string& line : Measurements(accuracy, row)) section.parts.emplace_back(line);
     document.AddDigest({""});
     if (row.cause) {
-      section.parts.emplace_back("  Cure: " + row.cause->cure);
+      section.parts.emplace_back("Cure: " + row.cause->cure);
       section_of[row.cause->kind] = document.sections.size();
     }
     document.sections.push_back(std::move(section));
@@ -272,8 +277,7 @@ void AddRanking(const AccuracyReport& accuracy, Document& document) {
     const bool has_gain = !layer.if_exact.empty();
     table.Add({rank + 1, layer.layer ? std::to_string(layer.index()) : "", layer.op(),
                FormatDecibels(layer.isolated), FormatShare(loss.saturated),
-               FormatShare(loss.range_used),
-               has_gain ? fmt::format("{:+.1f}", layer.if_exact[0].decibels()) : "-",
+               FormatShare(loss.range_used), has_gain ? FormatGain(layer.if_exact[0]) : "-",
                Shorten(LabelOf(accuracy, layer), kLabelWidth)});
     in_words.push_back(row.name + ": " + row.message +
                        (has_gain ? ". " + GainOf(accuracy, layer.if_exact[0]) : ""));

@@ -122,9 +122,28 @@ bool RecallsValues(const Flow& flow) {
   });
 }
 
+// Each user of a model with state needs a session of its own. Otherwise they share one.
+class SessionPool {
+ public:
+  explicit SessionPool(const Flow& flow) : program_(flow.shared()) {}
+
+  Session& Take() {
+    if (sessions_.empty() || program_->state_bytes > 0) sessions_.emplace_back(program_);
+    return sessions_.back();
+  }
+  void ResetState() {
+    for (Session& session : sessions_) session.ResetState();
+  }
+
+ private:
+  std::shared_ptr<const Program> program_;
+  std::deque<Session> sessions_;
+};
+
 class Suspect {
  public:
-  Suspect(const Pairing& pairing, const Sums& sums, const AccuracyReport& report, size_t row)
+  Suspect(const Pairing& pairing, const Sums& sums, const AccuracyReport& report, size_t row,
+          SessionPool& sessions, SessionPool& float_sessions)
       : pairing_(pairing),
         report_(report),
         position_(row),
@@ -132,8 +151,8 @@ class Suspect {
         pair_(pairing.pairs.at(id_)),
         sums_(sums.tensors.at(id_)),
         group_(GroupOf(pairing, sums, id_)),
-        session_(pairing.quantized.shared()),
-        float_session_(pairing.original.shared()),
+        session_(sessions.Take()),
+        float_session_(float_sessions.Take()),
         outputs_(pairing, report) {
     // A layer that misreads this one's scale would be right if this one were.
     std::set<TensorId> exact = {id_};
@@ -143,15 +162,19 @@ class Suspect {
     const bool is_explained = exact.size() > 1 || report.rows[row].charged_to;
     if (pair_.coding.affine && IsNarrow(pair_.coding.type) && !is_explained)
       sample_.emplace(sums_.isolated, pair_.coding, report.sampled_frames);
-    if (!RecallsValues(pairing.original)) exact_layer_.emplace(pairing, exact, group_.members);
+    if (sample_) FindParts();
+    if (!RecallsValues(pairing.original))
+      exact_layer_.emplace(pairing, float_sessions.Take(), exact, group_.members);
   }
 
-  void AddFrame(const Values& exact, const Values& actual, bool reset_state, LayerErrors& errors) {
-    if (reset_state) {
-      session_.ResetState();
-      float_session_.ResetState();
-    }
+  void AddFrame(const Values& exact, const Values& actual, LayerErrors& errors) {
     if (sample_ && !Sample(exact, actual)) sample_.reset();
+    for (JoinedPart& part : parts_) {
+      const Reals values = Decode({}, exact[part.tensor]);
+      const Reals stored = Decode(pair_.coding, Encode(pair_.coding, values));
+      part.sums.Add(values, stored, pair_.coding);
+      part.sample.Add(values, stored, {});
+    }
     if (!exact_layer_) return;
     if (const std::optional<RealValues> changed = exact_layer_->Run(errors)) {
       outputs_.Add(exact, actual, *changed);
@@ -170,11 +193,27 @@ class Suspect {
     };
     row.cause = FindCause(
         report_,
-        {row, sums_, group_, *sample_, per_channel_ ? per_channel_->spread : 1,
+        {row, sums_, group_, *sample_, parts_, per_channel_ ? per_channel_->spread : 1,
          report_.baseline && std::ranges::any_of(report_.baseline->regressions, is_its_fall)});
   }
 
  private:
+  void FindParts() {
+    const Flow& flow = pairing_.original;
+    const Layer* join = flow.producer(flow.root(pair_.partner));
+    if (join == nullptr || !join->traits.moves_values || flow.Variables(*join).size() < 2) return;
+    for (size_t k = 0; k < join->inputs.size(); ++k) {
+      const TensorId part = join->inputs[k];
+      const auto stands_for_it = [&](TensorId member) {
+        return flow.root(pairing_.pairs.at(member).partner) == flow.root(part);
+      };
+      if (flow.varies(part) && flow.info(part).type == ElementType::kFloat32 &&
+          std::ranges::none_of(group_.members, stands_for_it)) {
+        parts_.emplace_back(k, part, pair_.coding, report_.sampled_frames);
+      }
+    }
+  }
+
   // Runs both forms of the layer on the float model's values, as for its isolated figure.
   bool Sample(const Values& exact, const Values& actual) {
     if (pair_.layers.empty()) {
@@ -209,8 +248,10 @@ class Suspect {
   const Pair& pair_;
   const TensorSums& sums_;
   ScaleGroup group_;
-  Session session_, float_session_;
+  Session& session_;
+  Session& float_session_;
   std::optional<ValueSample> sample_;
+  std::deque<JoinedPart> parts_;
   std::optional<PerChannelLayer> per_channel_;
   std::optional<ExactLayer> exact_layer_;
   OutputTally outputs_;
@@ -224,27 +265,29 @@ void ExamineSuspects(const Pairing& pairing, const Dataset& data, bool in_order,
   if (rows.empty()) return;
   const int64_t count = report.sampled_frames =
       SampleSize(pairing.original.program(), data.frames());
+  SessionPool sessions(pairing.quantized), float_sessions(pairing.original);
   std::deque<Suspect> suspects;
-  for (const size_t row : rows) suspects.emplace_back(pairing, sums, report, row);
+  for (const size_t row : rows)
+    suspects.emplace_back(pairing, sums, report, row, sessions, float_sessions);
 
   Dataset::Reader reader(data);
-  Session float_session(pairing.original.shared()), session(pairing.quantized.shared());
+  Session& float_session = float_sessions.Take();
+  Session& session = sessions.Take();
   Values exact(float_session.program().tensors.size()), actual(session.program().tensors.size());
-  LayerErrors errors(pairing);
+  LayerErrors errors(pairing, float_sessions.Take());
   OutputTally as_it_is(pairing, report);
   for (int64_t k = 0; k < count; ++k) {
     const int64_t frame = in_order ? k : (2 * k + 1) * data.frames() / (2 * count);
-    const bool reset_state = !in_order || frame == data.FileOf(frame).first_frame;
-    if (reset_state) {
-      float_session.ResetState();
-      session.ResetState();
+    if (!in_order || frame == data.FileOf(frame).first_frame) {
+      float_sessions.ResetState();
+      sessions.ResetState();
     }
     RunFloatFrame(reader, frame, float_session, exact);
     pairing.Feed(exact, actual);
     RunFrame(session, actual);
     as_it_is.Add(exact, actual, {});
-    errors.StartFrame(exact, actual, reset_state);
-    for (Suspect& suspect : suspects) suspect.AddFrame(exact, actual, reset_state, errors);
+    errors.StartFrame(exact, actual);
+    for (Suspect& suspect : suspects) suspect.AddFrame(exact, actual, errors);
   }
   for (const Suspect& suspect : suspects) suspect.Conclude(as_it_is, report.rows);
 }

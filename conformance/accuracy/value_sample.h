@@ -29,7 +29,8 @@ class ValueSample {
     double sqnr_db = 0, cured_sqnr_db = 0;  // As it is, and in a range of its own.
   };
 
-  // `whole` is the layer's isolated loss over all frames. `coding` must have a scale.
+  // `whole` is the layer's isolated loss over all frames, and must outlive this. `coding` must
+  // have a scale.
   ValueSample(const LossSums& whole, const Coding& coding, int64_t frames);
 
   // One of the frames. `altered` is the output of another form of the layer, or always empty.
@@ -47,7 +48,7 @@ class ValueSample {
   Reals Stored(const Coding& coding) const;
   double Extrapolated(double whole, double before, double after) const;
 
-  LossSums whole_;
+  const LossSums& whole_;
   Coding coding_;
   size_t per_frame_, position_ = 0;
   Reals expected_, found_, altered_;

@@ -118,7 +118,7 @@ class Accuracy(CommandTest):
             (report["baseline"]["first_regression"]["index"], report["ranking"][0]), (2, 2)
         )
         text = self.call(1, "accuracy", FLOAT, spoiled, "-i", *against).stdout
-        self.assertRegex(text, r"^Worse than the baseline, first in layer 2 \(DEPTHWISE_CONV_2D\)")
+        self.assertRegex(text, r"^Worse than the baseline, most in layer 2 \(DEPTHWISE_CONV_2D\)")
         self.measure(*against, "--tolerance", "40", status=1, model=spoiled)
         self.measure(*against, "--tolerance", "40", "--top1-tolerance", "100", model=spoiled)
 

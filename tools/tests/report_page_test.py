@@ -12,7 +12,7 @@ import unittest
 from pathlib import Path
 
 from cli_reports_test import NAMES, ReportTest
-from cli_test import DEVICE, INPUT, MODEL
+from cli_test import DEVICE, INPUT, MODEL, ROOT
 
 
 class Browser:
@@ -165,6 +165,18 @@ class InChromium(ReportTest):
             self.assertEqual(self.browser.texts("b"), [])
             for place in ("article", "#detail"):
                 self.assertIn(shown, "".join(self.browser.texts(place)))
+
+    def test_accuracy_draws_the_input_and_the_baseline(self):
+        faults, baseline = ROOT / "vectors/accuracy/faults", self.folder / "baseline.json"
+        call, data = ("accuracy", faults / "plain.tflite"), ("-i", faults / "input_0.npy")
+        self.show(0, *call, faults / "plain_sound.tflite", *data, "-o", baseline)
+        self.assertEqual(self.browser.texts("#chart .baseline, #chart .baseline-isolated"), [])
+        self.browser.events.clear()
+        self.show(1, *call, faults / "plain_dim.tflite", *data, "--baseline", baseline)
+        self.assertRegex(self.browser.texts("#chart .target")[0], "^input.*\n.*\nbaseline: ")
+        self.assertEqual(len(self.browser.texts("#chart path.baseline")), 1)
+        # The input and eight layers, two of which are exact.
+        self.assertEqual(len(self.browser.texts("#chart .baseline-isolated")), 7)
 
     def test_nothing_compared_on_a_phone(self):
         self.browser.resize(390)

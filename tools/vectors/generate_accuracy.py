@@ -143,9 +143,9 @@ def _write_float_layers(path: Path, inputs: list[Array]) -> None:
 
 
 def main() -> None:
-    shutil.rmtree(_FOLDER, ignore_errors=True)
     for name, network in NETWORKS.items():
         folder = _FOLDER / name
+        shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         inputs = list(network.draw(np.random.default_rng(2), _FRAMES).values())
         for k, frames in enumerate(inputs):

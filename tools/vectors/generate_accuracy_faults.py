@@ -1,6 +1,6 @@
-"""Rewrites vectors/accuracy_faults/: models that TensorFlow's converter was led to quantise badly.
+"""Rewrites vectors/accuracy/faults/: models that TensorFlow's converter was led to quantise badly.
 
-`expected.json` holds what TensorFlow's kernels and NumPy measure on each, and on its cured form.
+`expected.json` holds what TensorFlow's kernels and NumPy measure on each.
 """
 
 import json
@@ -11,19 +11,20 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from . import vela
 from .accuracy_networks import Layers, Network
 from .generate_accuracy import Subject, convert, figures
 from .graph import Array
 
-_FOLDER = Path(__file__).resolve().parents[2] / "vectors" / "accuracy_faults"
+_FOLDER = Path(__file__).resolve().parents[2] / "vectors" / "accuracy" / "faults"
 _FRAMES, _CALIBRATION_FRAMES = 32, 200
 
 
 def _network(spread: float = 1, branch: float = 1, channel: float = 1) -> Network:
-    """The three factors cancel in the next layer, so all forms compute the same function.
+    """`spread` enlarges the weights of one channel of a depthwise layer.
 
-    `spread` parts the depthwise layer's channels, `branch` the two that are joined, and `channel`
-    one channel of the first layer from the others.
+    `branch` enlarges one of two branches that are joined, and `channel` one channel of the first
+    layer. The next layer undoes these two, so the function stays the plain one.
     """
 
     def function(image: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -48,6 +49,10 @@ def _network(spread: float = 1, branch: float = 1, channel: float = 1) -> Networ
     return Network(function, {"image": ((1, 6, 6, 3), "float32")})
 
 
+def _dimmed(samples: Array) -> Array:
+    return samples * np.float32(0.6)
+
+
 def _with_outlier(samples: Array) -> Array:
     return np.concatenate([samples, 30 * samples[:1]])
 
@@ -61,7 +66,7 @@ _FLOATS = {
 }
 _FORMS: dict[str, tuple[str, Callable[[Array], Array], bool]] = {
     "plain_sound": ("plain", np.copy, False),
-    "plain_dim": ("plain", lambda samples: samples * np.float32(0.6), False),
+    "plain_dim": ("plain", _dimmed, False),
     "plain_outlier": ("plain", _with_outlier, False),
     "spread_sound": ("spread", np.copy, False),
     "spread_per_tensor": ("spread", np.copy, True),
@@ -93,6 +98,12 @@ def main() -> None:
             "isolated": [row.get("isolated", {}).get("sqnr_db") for row in layers],
             "output": layers[-1]["cumulative"]["sqnr_db"],
         }
+    ends = convert(_FLOATS["plain"], "int8_float_ends", [_dimmed(samples)])
+    (_FOLDER / "plain_dim_float_ends.tflite").write_bytes(ends)
+    for form in ("branch_shared", "spread_per_tensor"):
+        source = (_FOLDER / f"{form}.tflite").read_bytes()
+        compiled, _ = vela.compile_model(source, vela.Build("ethos-u55-128"))
+        (_FOLDER / f"{form}_vela.tflite").write_bytes(compiled)
     (_FOLDER / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

@@ -217,10 +217,47 @@ class Loss(Record):
     range_used: float | None
 
 
+class LossCause(Record):
+    id: str
+    description: str
+    cure: str
+    cured_sqnr_db: float
+
+
+class OutputGain(Record):
+    output: int
+    gain_db: float
+    sqnr_db: float
+    sqnr_db_if_exact: float
+    agreement: float | None
+    agreement_if_exact: float | None
+
+
+class EarlierLayer(Record):
+    sqnr_db: float | None
+    isolated_sqnr_db: float | None
+    range: list[float] | None
+    weight_scales: int | None
+
+
 class MeasuredLayer(TensorRow):
+    label: str
     cumulative: Loss | None
     isolated: Loss | None
     finding: str | None
+    range: list[float] | None
+    float_range: list[float] | None
+    weight_scales: int | None
+    baseline: EarlierLayer | None
+    examined: bool
+    cause: LossCause | None
+    if_exact: list[OutputGain]
+
+
+class RankedRow(Record):
+    index: int
+    op: str
+    tensor: int
 
 
 class TopShares(Record):
@@ -228,7 +265,15 @@ class TopShares(Record):
     top5: float | None
 
 
+class EarlierOutput(Record):
+    trend: Literal["worse", "mixed", "same", "better"]
+    sqnr_db: float | None
+    agreement: float | None
+    accuracy: float | None
+
+
 class MeasuredOutput(Record):
+    baseline: EarlierOutput | None
     agreement: TopShares | None
     float_accuracy: TopShares | None
     accuracy: TopShares | None
@@ -238,7 +283,10 @@ class AccuracyReport(Report):
     verdict: Literal["measured", "no-worse", "worse", "inconclusive"]
     summary: str
     frames: int
+    sampled_frames: int
     ranking: list[int]
+    worst: list[RankedRow]
+    inputs: list[MeasuredLayer]
     layers: list[MeasuredLayer]
     outputs: list[MeasuredOutput]
     hazards: list[HazardRow]
