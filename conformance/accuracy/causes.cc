@@ -9,7 +9,7 @@ namespace {
 // lie outside the calibrated range, and some of that range is always unused.
 constexpr double kOneBit = 6, kHalfABit = 3;  // Gains, in dB.
 // Isolated SQNRs, in dB.
-constexpr double kRuined = 20, kBadlyClipped = 30, kBadlyRounded = 36;
+constexpr double kLost = 10, kRuined = 20, kBadlyClipped = 30, kBadlyRounded = 36;
 // After calibration on n frames, about 2 in n further ones clip somewhere in a tensor.
 constexpr int64_t kFramesPerClipped = 20, kFewestClippedFrames = 3;
 // How many times too wide a range must be. A few frames say little about the values to come, and
@@ -18,6 +18,7 @@ constexpr double kTooWide = 4, kTooWideOnFewFrames = 8;
 constexpr int64_t kFewFrames = 16, kFewestFrames = 4;
 // Outliers leave the other values no more than this part of the range.
 constexpr double kBulkShareOfRange = 1.0 / 16;
+constexpr double kRareFrames = 0.04;
 
 constexpr const char* kCureOfSharedScale =
     "bring the joined branches to like ranges, by rescaling one or bounding all alike, or keep "
@@ -65,16 +66,18 @@ class CauseFinder {
     const bool is_bad = clips ? ClipsBadly()
                               : row_.isolated->sqnr_db < kBadlyRounded &&
                                     IsTooWide(row_.coding, group_.before_join);
-    const std::optional<LossCause> of_range = is_bad ? OfRange(clips, kOneBit) : std::nullopt;
+    std::optional<LossCause> of_range = is_bad ? OfRange(clips, kOneBit) : std::nullopt;
     if (Gain(sample_.Altered()) >= kHalfABit &&
         !(of_range && of_range->cured_sqnr_db > SqnrWith(sample_.Altered()))) {
       return PerTensor();
     }
     if (of_range) return of_range;
-    // Large values carry the SQNR, so only the outputs can show that the small ones matter.
-    if (row_.if_exact.empty() || row_.if_exact[0].decibels() < kHalfABit) return std::nullopt;
-    const std::optional<LossCause> of_part = CoarsePart();
-    return of_part ? of_part : Outliers();
+    // Large values carry the SQNR, so it takes the outputs to show that the small ones matter,
+    // unless most frames have nothing else.
+    const bool matters = !row_.if_exact.empty() && row_.if_exact[0].decibels() >= kHalfABit;
+    std::optional<LossCause> of_part = matters ? CoarsePart() : std::nullopt;
+    if (of_part) return of_part;
+    return matters || PeaksRarely() ? Outliers() : std::nullopt;
   }
 
  private:
@@ -89,11 +92,18 @@ class CauseFinder {
     const NoiseParts now = sample_.AsItIs();
     return now.clipping - changed.clipping > std::max(now.other - changed.other, 0.0);
   }
-  // A stray frame or two can cost many dB, and still say nothing against the calibration.
+  // A stray frame or two can cost many dB, and still say little against the calibration.
   bool ClipsBadly() const {
+    if (row_.isolated->sqnr_db < kLost) return true;
     const int64_t frames = evidence_.sums.isolated.clipped_frames;
     const double bar = frames * kFramesPerClipped >= report_.frames ? kBadlyClipped : kRuined;
     return frames >= std::min(report_.frames, kFewestClippedFrames) && row_.isolated->sqnr_db < bar;
+  }
+  // Frames that reach the peak count 1 each here, and others their share of it, squared.
+  bool PeaksRarely() const {
+    const LossSums& sums = evidence_.sums.cumulative;
+    const double peak = sums.reference.peak();
+    return sums.peaks / (peak * peak) <= kRareFrames * static_cast<double>(report_.frames);
   }
   bool IsTooWide(const Coding& coding, const Extremes& values) const {
     return report_.frames >= kFewestFrames &&

@@ -95,6 +95,7 @@ void LossSums::Add(const Reals& expected, const Reals& found, const Coding& codi
       ++sums.saturated;
   }
   sums.count = std::ssize(expected) - sums.skipped;
+  if (sums.count > 0) sums.peaks = sums.reference.peak() * sums.reference.peak();
   // Most frames clip nothing, and are spared this loop.
   const auto clips = [&](float value) { return Excess(value, ends, half_step) > 0; };
   if (sums.count > 0 && (clips(sums.reference.lowest) || clips(sums.reference.highest))) {
@@ -119,6 +120,7 @@ void LossSums::Merge(const LossSums& other) {
   clipped += other.clipped;
   clipped_frames += other.clipped_frames;
   clip_noise += other.clip_noise;
+  peaks += other.peaks;
   max_error = std::max(max_error, other.max_error);
   reference.Add(other.reference.lowest, other.reference.highest);
   actual.Add(other.actual.lowest, other.actual.highest);

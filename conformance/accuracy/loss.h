@@ -32,6 +32,7 @@ struct LossSums {
   // The reference's values that the type cannot hold, and the squares of their excess.
   int64_t clipped = 0, clipped_frames = 0;
   double clip_noise = 0;
+  double peaks = 0;  // Of the square of each frame's largest reference value.
   Extremes reference, actual;
 
   // One frame.

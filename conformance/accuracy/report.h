@@ -33,6 +33,7 @@ struct Extremes {
     highest = std::max(highest, high);
   }
   double width() const { return double{highest} - lowest; }
+  double peak() const { return std::max(-lowest, highest); }
 };
 
 // Without `affine`, a stored value stands for itself.

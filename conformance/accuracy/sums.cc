@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kPartStamp = "bittrue accuracy part 2\n";
 constexpr size_t kChecksumBytes = 64;
 
-static_assert(sizeof(LossSums) == 104 && sizeof(PredictionSums) == 64, "they have no padding");
+static_assert(sizeof(LossSums) == 112 && sizeof(PredictionSums) == 64, "they have no padding");
 
 template <class T>
 void PackValue(const T& value, std::string& packed) {

@@ -26,8 +26,7 @@ Coding CodingFor(ElementType type, Extremes values) {
   const Range range = RangeOf(type);
   const auto lowest = static_cast<double>(range.min), highest = static_cast<double>(range.max);
   const bool symmetric = SizeOf(type) > 1;
-  const double step = symmetric ? std::max(-values.lowest, values.highest) / highest
-                                : values.width() / (highest - lowest);
+  const double step = symmetric ? values.peak() / highest : values.width() / (highest - lowest);
   const float scale = std::max(static_cast<float>(step), std::numeric_limits<float>::min());
   return {
       type,

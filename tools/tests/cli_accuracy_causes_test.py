@@ -3,6 +3,7 @@
 A promised cure is compared with TensorFlow's figures for the model that does not have the fault.
 """
 
+import array
 import csv
 import json
 import re
@@ -85,6 +86,15 @@ class Causes(CommandTest):
             self.assertIn("outlier", report["inputs"][0]["cause"]["description"])
             cured = report["layers"][0]["cause"]["cured_sqnr_db"]
             self.assertAlmostEqual(cured, EXPECTED["plain_sound"]["isolated"][0], delta=2)
+
+    def test_an_outlier_frame_in_the_data_itself(self):
+        # As in that model's calibration, one frame is far larger than the others.
+        values = array.array("f", (FAULTS / "input_0.npy").read_bytes()[-32 * 108 * 4 :])
+        data = self.write(
+            "data.bin", bytes(values * 4) + bytes(array.array("f", (28 * x for x in values[:108])))
+        )
+        report = self.report(0, *call_for("plain_outlier")[:-1], data)
+        self.assertEqual(causes(report)[-1], "outliers")
 
     def test_weights_need_a_scale_per_channel(self):
         source = ("--source", FAULTS / "spread_per_tensor.tflite")
