@@ -65,6 +65,11 @@ Extremes RealLimits(const Coding& coding) {
   return {real(RangeOf(coding.type).min), real(RangeOf(coding.type).max)};
 }
 
+double Sqnr(double signal, double noise) {
+  if (noise <= 0) return kExactSqnr;
+  return std::clamp(10 * std::log10(signal / noise), -kExactSqnr, kExactSqnr);
+}
+
 void LossSums::Add(const Reals& expected, const Reals& found, const Coding& coding) {
   const Extremes ends = coding.affine ? RealLimits(coding) : Extremes{NAN, NAN};
   const double half_step = coding.affine.value_or(Affine()).scale / 2;
@@ -90,6 +95,17 @@ void LossSums::Add(const Reals& expected, const Reals& found, const Coding& codi
       ++sums.saturated;
   }
   sums.count = std::ssize(expected) - sums.skipped;
+  if (sums.count > 0) sums.peaks = sums.reference.peak() * sums.reference.peak();
+  // Most frames clip nothing, and are spared this loop.
+  const auto clips = [&](float value) { return Excess(value, ends, half_step) > 0; };
+  if (sums.count > 0 && (clips(sums.reference.lowest) || clips(sums.reference.highest))) {
+    sums.clipped_frames = 1;
+    for (const float value : expected) {
+      const double excess = std::isfinite(value) ? Excess(value, ends, half_step) : 0;
+      sums.clipped += excess > 0 ? 1 : 0;
+      sums.clip_noise += excess * excess;
+    }
+  }
   Merge(sums);
 }
 
@@ -101,6 +117,10 @@ void LossSums::Merge(const LossSums& other) {
   power += other.power;
   product += other.product;
   noise += other.noise;
+  clipped += other.clipped;
+  clipped_frames += other.clipped_frames;
+  clip_noise += other.clip_noise;
+  peaks += other.peaks;
   max_error = std::max(max_error, other.max_error);
   reference.Add(other.reference.lowest, other.reference.highest);
   actual.Add(other.actual.lowest, other.actual.highest);
@@ -108,16 +128,12 @@ void LossSums::Merge(const LossSums& other) {
 
 std::optional<Loss> LossSums::Result(const Coding& coding) const {
   if (count == 0) return std::nullopt;
-  Loss loss{kExactSqnr, 1, max_error};
-  if (noise > 0) {
-    loss.sqnr_db = std::clamp(10 * std::log10(signal / noise), -kExactSqnr, kExactSqnr);
+  Loss loss{Sqnr(signal, noise), 1, max_error};
+  if (noise > 0)
     loss.cosine = product == 0 ? 0 : std::clamp(product / std::sqrt(signal * power), -1.0, 1.0);
-  }
   if (coding.affine) {
-    const Extremes ends = RealLimits(coding);
     loss.saturated = static_cast<double>(saturated) / static_cast<double>(count);
-    loss.range_used =
-        (double{actual.highest} - actual.lowest) / (double{ends.highest} - ends.lowest);
+    loss.range_used = actual.width() / RealLimits(coding).width();
   }
   return loss;
 }
