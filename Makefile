@@ -102,9 +102,12 @@ test-flips: setup
 	cmake --build --preset release --target verify_test
 	build/conformance/verify_test --gtest_filter='Flips*' --gtest_also_run_disabled_tests
 
-test-faults: setup
+test-faults: all build/oracles/installed
 	cmake --build --preset release --target diagnose_test
 	BITTRUE_TRIALS=10 build/conformance/diagnose_test --gtest_filter='*Injected*'
+ifdef BITTRUE_DATA
+	$(ORACLES) -m tools.vectors.faults --set practice --trials 370 --list
+endif
 
 coverage:
 	@tools/install_packages.sh build coverage

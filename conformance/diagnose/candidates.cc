@@ -12,8 +12,8 @@ using Kind = Fault::Kind;
 using Rarity = Fault::Rarity;
 using enum NodeRun::Outcome;
 
-// Beside a multiplication: trying a fault on a few values, and solving, for each value.
-constexpr int64_t kSampleWork = 100'000, kSolverWork = 1000;
+// Of trying a fault on a few values, beside a multiplication.
+constexpr int64_t kSampleWork = 100'000;
 constexpr size_t kMostSwappedInputs = 8;
 
 // Each of the model's inputs that is among `values` holds that instead.
@@ -273,76 +273,6 @@ void Search::TryUnseen(Problem& problem) {
   if (explained || suspects.size() <= 2) return;
   TryWide(Kind::kLayer, Rarity::kUsual, problem);
   TryWide(Kind::kRounding, Rarity::kRare, problem);
-}
-
-// Does nothing for a node that the solvers cannot take.
-void Search::Examine(const Problem& problem, bool all_frames,
-                     const std::function<void(const Symptom&)>& action) {
-  const size_t node = problem.node;
-  const Replay::Node& own = replay_.nodes()[node];
-  const Discrepancy& d = problem.discrepancy;
-  if (own.layer == nullptr || !own.layer->not_simulated.empty() || d.output > 0 ||
-      problem.wrong.empty() || SizeOf(d.tensor.type) > 4)
-    return;
-  const LayerFaults sound{trace_.theory[node].rounding};
-  const AlteredLayer layer = replay_.Altered(node, sound);
-  Symptom symptom{layer};
-  std::vector<Value> kept;
-  const auto sight = [&](const std::vector<Value>& inputs, const Observation& observed,
-                         Value right) {
-    if (!right) right = replay_.RunAlone(node, sound, inputs).computed[0];
-    if (!right) return false;
-    kept.push_back(right);
-    symptom.sightings.emplace_back(d.tensor, replay_.Operands(node, inputs), *right, observed);
-    replay_.CountWork(kSolverWork * d.tensor.elements());
-    return !symptom.last().wrong.empty();
-  };
-  for (size_t k = 0; all_frames && k < memories_[node].size(); ++k)
-    sight(memories_[node][k].inputs, memories_[node][k].observed, nullptr);
-  const NodeRun& run = *trace_.nodes[node];
-  if (!sight(run.inputs, d.observed, run.faults == sound ? run.computed[0] : nullptr)) return;
-
-  const TensorInfo* input =
-      own.inputs.size() == 1 ? &replay_.program().info(own.inputs[0]) : nullptr;
-  if (input != nullptr && (own.layer->formula.period == 1 || own.layer->maps_values) &&
-      input->elements() == d.tensor.elements() && SizeOf(input->type) <= 2 &&
-      (!layer.description || layer.description->inputs[0] == own.inputs[0])) {
-    symptom.argument_type = input->type;
-    symptom.function = [&](ByteSpan values) {
-      const Value output =
-          replay_
-              .RunAlone(node, sound,
-                        {std::make_shared<const Bytes>(ToBytes(values)), run.inputs[1]})
-              .computed[0];
-      return output ? *output : Bytes(d.expected.size());
-    };
-  }
-  symptom.reads_model_input =
-      InputsVerified(problem) && replay_.nodes()[problem.suspects.back()].layer == nullptr;
-  action(symptom);
-}
-
-void Search::TrySolved(Problem& problem) {
-  const bool has_listed = !problem.best.empty();
-  Examine(problem, true, [&](const Symptom& symptom) {
-    for (Fault& fault : Solve(symptom, has_listed)) {
-      // A layer that only passes the input on has no arithmetic to get wrong.
-      if (symptom.reads_model_input && replay_.nodes()[problem.node].layer->reshapes) {
-        fault.id = "input-differs";
-        fault.summary = "the input is not the one given. After the first layer, " + fault.summary;
-      }
-      const auto same_part = [&](const Candidate& other) {
-        return other.fault->part() == fault.part();
-      };
-      const bool contrived = fault.parameters > 1 && fault.predicted_bits < kBitsForSwept;
-      if (has_listed && (std::ranges::any_of(problem.best, same_part) || contrived)) continue;
-      if (fault.predicted_bits < kBitsForUsual && problem.best.empty()) {
-        problem.thin.push_back(std::move(fault));
-      } else {
-        Try({&found_.emplace_back(std::move(fault)), Only(problem.node)}, problem);
-      }
-    }
-  });
 }
 
 }  // namespace bittrue

@@ -206,7 +206,9 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
     const Fault& fault = *hypothesis.fault;
     std::set<size_t> nodes;
     for (const size_t node : hypothesis.nodes) {
-      if (hypothesis.passing || !search.unexplained().contains(node)) nodes.insert(node);
+      // The first of a run of stale frames has values that nothing can explain.
+      const bool stands_alone = hypothesis.passing && hypothesis.bits_needed > 0;
+      if (stands_alone || !search.unexplained().contains(node)) nodes.insert(node);
     }
     const bool rivalled = search.has_slight_errors() && fault.kind == Fault::Kind::kRounding;
     const bool thin =
@@ -220,7 +222,7 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
                 hypothesis.hints,
                 hypothesis.alternatives};
     if (thin) cause.hints.emplace_back(kThinEvidence);
-    if (nodes.empty()) cause.hints.emplace_back("it reproduces only some of the frames");
+    if (nodes.empty()) cause.hints.emplace_back(kSomeFrames);
     Merge(std::move(cause), causes);
   }
   for (const auto& [node, hypothesis] : search.unexplained()) {
@@ -247,24 +249,36 @@ struct Explanation {
       false;  // Some layer has no cause, and a rounding could be all that it lacks.
 };
 
-// A fault found in a later frame must fit the earlier ones too, which takes a second pass.
+// A fault found in a later frame must fit the earlier ones too, which takes a second pass. Layers
+// that still fail are then solved on all frames together, and a third pass holds that to each.
 Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame) {
   Search search = trial.NewSearch();
   std::vector<OutputEffect> effects;
   int64_t frames = trial.frames();
-  for (bool again = true; std::exchange(again, false); scope = Search::Scope::kNoNewFaults) {
+  // Whether it adopted a fault after the first frame.
+  const auto pass = [&](Search::Scope own) {
     search.Restart();
     effects.clear();
     const int64_t work_before = trial.replay().work();
+    bool late = false;
     for (int64_t frame = 0; frame < frames; ++frame) {
       trial.StartFrame(frame, search.trace());
       const int adoptions = search.adoptions();
-      search.ExplainFrame(scope);
-      again |= frame > 0 && search.adoptions() > adoptions;
+      search.ExplainFrame(own);
+      late |= frame > 0 && search.adoptions() > adoptions;
       AddEffects(trial.replay(), search, effects);
       if (frame >= first_wrong_frame && trial.replay().work() - work_before > 8 * search.budget())
         frames = frame + 1;
     }
+    return late;
+  };
+  const bool late = pass(scope);
+  if (scope == Search::Scope::kAll && frames > 1 && (late || search.has_failures())) {
+    pass(Search::Scope::kRemembering);
+    if (search.SolveAcrossFrames() && pass(Search::Scope::kNoNewFaults))
+      pass(Search::Scope::kNoNewFaults);
+  } else if (late) {
+    pass(Search::Scope::kNoNewFaults);
   }
   Explanation result{{CausesOf(search, trial), effects},
                      2 * search.unexplained().size(),
@@ -426,6 +440,10 @@ Diagnosis DiagnoseRuntime(Case& own, const Attribution& attribution, const Evide
   Case runtime(own.report(), own.inputs(), evidence, attribution.best());
   if (plain.loose_ends == 0 && causes.size() == 1) {
     PreferOwnRounding(runtime, causes[0]);
+    if (!causes[0].confirmed && !unsound && RuntimeCause(own, runtime, kBitsForRuntime).confirmed) {
+      causes[0].confirmed = true;
+      std::erase(causes[0].hints, kThinEvidence);
+    }
   } else {
     causes = {RuntimeCause(own, runtime, kBitsForRuntime)};
   }

@@ -219,10 +219,20 @@ class DumpedFrame {
            !Discrepancy{program_.info(id), Expected(id), seen}.CouldBePermutation();
   }
 
+  // Of its input, whose memory it may share.
+  bool IsCopy(TensorId id) const {
+    return std::ranges::any_of(program_.layers, [&](const Layer& layer) {
+      return layer.reshapes && layer.outputs[0] == id;
+    });
+  }
+
   std::optional<Overwritten> Judge(TensorId id, const Onward& onward, const BlockSet& later,
                                    const std::vector<ByteSpan>& later_tensors) {
     // No runtime reuses an output.
     if (std::ranges::count(program_.outputs, id) > 0 || onward.took_dumps) return std::nullopt;
+    // Its layer made just this of the dumps before it, so it is what the device had.
+    if (!FromDumps(id).empty() && !IsCopy(id) && seen_[id].Agrees(program_.info(id), FromDumps(id)))
+      return std::nullopt;
     const bool vouched_for = onward.right && !onward.wrong;
     if (HasBlockOf(later, id)) return Overwritten{id, vouched_for, true};
     if (!vouched_for) return std::nullopt;

@@ -87,7 +87,12 @@ void Replay::StartFrame(const Inputs& inputs, int64_t frame, Observations observ
 
 std::array<Value, 2> Replay::Earlier(TensorId id) const {
   if (earlier_.nodes.empty()) return {};
-  return {earlier_reference_.at(id), Read(earlier_, id)};
+  // A layer that ignores its input also repeats itself, and so does any on the same input.
+  if (*earlier_reference_.at(id) == *reference_.at(id)) return {};
+  const NodeRun& run = *earlier_.nodes[origins_.at(id).first];
+  const bool sound = run.outcome != NodeRun::Outcome::kDisagrees && run.faults.lasting == nullptr &&
+                     (run.faults.passing == nullptr || run.faults.passing->id.ends_with("-stale"));
+  return {earlier_reference_.at(id), sound ? Read(earlier_, id) : nullptr};
 }
 
 bool Replay::IsDumpedWhole(TensorId id) const {

@@ -73,7 +73,7 @@ class Replay {
                   const Trace* before);
   // The frame with no fault and no evidence.
   ByteSpan Reference(TensorId id) const { return *reference_.at(id); }
-  // The same for the frame before, and what the device had then. Null if that is not known.
+  // The same for the frame before, and what the device had then. Null if that tells nothing.
   std::array<Value, 2> Earlier(TensorId id) const;
   const std::vector<Observation>& Observed(TensorId id) const;
   bool IsDumpedWhole(TensorId id) const;

@@ -1,7 +1,6 @@
 #include "conformance/diagnose/search.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "base/error.h"
@@ -18,8 +17,6 @@ using enum NodeRun::Outcome;
 // The budget is this many frames' work, within limits of about half a second and four.
 constexpr int64_t kBudgetFrames = 500, kLeastBudget = 12'000'000'000,
                   kLargestBudget = 100'000'000'000;
-// What the solvers get to see of a layer's earlier frames.
-constexpr int64_t kMostRememberedFrames = 48, kMostRememberedValues = 1 << 19;
 
 }  // namespace
 
@@ -69,6 +66,10 @@ bool Search::InputsVerified(const Problem& problem) const {
     const Layer* layer = replay_.nodes()[suspect].layer;
     return layer == nullptr || layer->reshapes;
   });
+}
+
+bool Search::ReadsModelInput(const Problem& problem) const {
+  return InputsVerified(problem) && replay_.nodes()[problem.suspects.back()].layer == nullptr;
 }
 
 // The nodes before it must have been assessed.
@@ -171,20 +172,16 @@ bool Search::IsPainted(const Problem& problem) const {
          IsPaint(values[0]) && Signature(problem);
 }
 
-// What an output's memory held before: its own values of the last frame, or another tensor.
-std::optional<Fault> Search::OlderOutput(const Problem& problem) const {
+// What memory held before: the input or this output of the last frame, or another tensor.
+void Search::TryOlderValues(Problem& problem) {
   constexpr size_t kLayersBack = 8;
+  TryOlderInput(problem);
   const std::vector<Replay::Node>& nodes = replay_.nodes();
   const Discrepancy& d = problem.discrepancy;
-  if (nodes[problem.node].layer == nullptr) return std::nullopt;
+  if (nodes[problem.node].layer == nullptr) return;
   std::vector<std::pair<Value, std::string>> older;
-  const TensorId id = nodes[problem.node].outputs[d.output];
-  const std::array<Value, 2> earlier = replay_.Earlier(id);
-  // A layer that ignores its input also repeats itself, and so does any on the same input.
-  if (earlier[0] && !std::ranges::equal(*earlier[0], replay_.Reference(id))) {
-    for (size_t k = 0; k < (unexplained_.contains(problem.node) ? 1 : 2); ++k)
-      older.emplace_back(earlier[k], "the values of the frame before");
-  }
+  for (const Value& value : replay_.Earlier(nodes[problem.node].outputs[d.output]))
+    older.emplace_back(value, "the values of the frame before");
   for (size_t node = problem.node; node-- > 0 && node + kLayersBack >= problem.node;) {
     for (const Value& value : trace_.nodes[node]->outputs) {
       older.emplace_back(value, nodes[node].layer == nullptr
@@ -193,33 +190,66 @@ std::optional<Fault> Search::OlderOutput(const Problem& problem) const {
     }
   }
   for (const auto& [value, whose] : older) {
-    if (std::optional<Fault> fault = value ? StaleOutput(d, *value, whose) : std::nullopt)
-      return fault;
+    std::optional<Fault> fault = value ? StaleOutput(d, *value, whose) : std::nullopt;
+    if (!fault) continue;
+    const std::optional<Fault> signature = Signature(problem);
+    if (signature && signature->id == "stale-cache-lines" && signature->doubt.empty()) return;
+    return TryPassing(std::move(*fault), problem);
   }
-  return std::nullopt;
+}
+
+void Search::TryPassing(Fault fault, Problem& problem) {
+  fault.output = problem.discrepancy.output;
+  Try({.fault = &found_.emplace_back(std::move(fault)),
+       .nodes = Only(problem.node),
+       .passing = true},
+      problem);
 }
 
 // Looks for a fault of this frame alone.
-bool Search::Recognise(Problem& problem) {
-  TryOlderInput(problem);
+void Search::Recognise(Problem& problem) {
   std::optional<Fault> signature = Signature(problem);
   if (signature && problem.thin.empty() && !IsPainted(problem))
-    Examine(problem, false, [&](const Symptom& symptom) { problem.thin = Solve(symptom, true); });
+    Examine(problem, [&](const Symptom& symptom) {
+      problem.thin = Solve(symptom, problem.wrong.size() > 1);
+    });
   std::vector<Fault> faults = std::move(problem.thin);
-  std::optional<Fault> older = OlderOutput(problem);
-  if (older && !(signature && signature->id == "stale-cache-lines" && signature->doubt.empty())) {
-    faults.insert(faults.begin(), std::move(*older));
-    signature.reset();
+  // Only a clamp or a region is as simple as a fault of memory.
+  const auto is_less_simple = [](const Fault& fault) {
+    return fault.part() != FaultPart::kClamp && fault.part() != FaultPart::kRegion;
+  };
+  if (signature) faults.insert(std::ranges::find_if(faults, is_less_simple), std::move(*signature));
+  for (Fault& fault : faults) TryPassing(std::move(fault), problem);
+}
+
+// Whether any further fault that fitted this node would be made up.
+bool Search::IsBeyondHelp(size_t node) {
+  const NodeRun& run = *trace_.nodes[node];
+  const Fault* lasting = run.faults.lasting;
+  // Solved numbers may be a little off, and another fault may be missing in this frame.
+  return (lasting != nullptr &&
+          (lasting->rarity == Fault::Rarity::kSolved ||
+           replay_.RunAlone(node, {run.faults.rounding}, run.inputs).outcome == kAgrees)) ||
+         IgnoredItsDumpedInput(node);
+}
+
+void Search::Seek(Problem& problem, Scope scope) {
+  const size_t node = problem.node;
+  if (const auto found = across_frames_.find(node); found != across_frames_.end()) {
+    for (const Fault* fault : found->second) Try({fault, Only(node)}, problem);
   }
-  if (signature) faults.push_back(std::move(*signature));
-  for (Fault& fault : faults) {
-    fault.output = problem.discrepancy.output;
-    Try({.fault = &found_.emplace_back(std::move(fault)),
-         .nodes = Only(problem.node),
-         .passing = true},
-        problem);
+  // Values of an earlier time come first, since a solver would only restate them.
+  if (problem.best.empty() && scope != Scope::kRounding) TryOlderValues(problem);
+  if (!problem.best.empty()) return;
+  if (scope <= Scope::kRounding && !unexplained_.contains(node) && !IsPainted(problem)) {
+    TryListed(problem, scope);
+    if (scope == Scope::kAll && !failed_.contains(node)) TrySolved(problem);
+    if (scope == Scope::kAll) TryUnseen(problem);
   }
-  return !problem.best.empty();
+  if (!problem.complete) cut_short_.insert(node);
+  if (!problem.best.empty() && !problem.best[0].passing) return;
+  failed_.emplace(node, ReadsModelInput(problem));
+  if (problem.best.empty() && scope != Scope::kRounding) Recognise(problem);
 }
 
 void Search::GiveUp(size_t node) {
@@ -232,11 +262,25 @@ void Search::GiveUp(size_t node) {
   }
   const Problem problem = ProblemAt(node);
   const Discrepancy& d = problem.discrepancy;
+  failed_.emplace(node, ReadsModelInput(problem));
+  // Numbers that were solved from other frames can tip a near tie in this one.
+  const Fault* lasting = trace_.theory[node].lasting;
+  if (partly_remembered_.contains(node) && lasting != nullptr &&
+      lasting->rarity == Fault::Rarity::kSolved && d.LargestError(problem.wrong) == 1 &&
+      100 * std::ssize(problem.wrong) <= d.KnownCount()) {
+    std::vector<std::string>& hints =
+        std::ranges::find(lasting_, lasting, &Hypothesis::fault)->hints;
+    if (hints.empty())
+      hints.emplace_back(
+          "the numbers are from the first frames; in later ones they miss a few values by one "
+          "step");
+    return;
+  }
   Hypothesis& hypothesis = unexplained_[node] = {.nodes = {node},
                                                  .hints = DescribeErrors(d),
                                                  .doubtful = !d.observed.whole(),
                                                  .slight = d.LargestError(problem.wrong) <= 1};
-  Examine(problem, false, [&](const Symptom& symptom) {
+  Examine(problem, [&](const Symptom& symptom) {
     if (std::optional<std::string> hint = DescribeOtherInput(symptom))
       hypothesis.hints.push_back(std::move(*hint));
   });
@@ -252,32 +296,12 @@ void Search::GiveUp(size_t node) {
     hypothesis.hints.emplace_back("not every fault was tried in every such layer");
 }
 
-// Numbers that are solved in a later frame must fit this one too. Frames in which the node's fault
-// was found or failed tell most, so half of the room is kept for them.
-void Search::Remember(size_t node) {
-  const Replay::Node& own = replay_.nodes()[node];
-  if (own.layer == nullptr || own.layer->stateful || !own.layer->isolable ||
-      own.outputs.size() != 1 || !assessments_[node].inputs_reliable ||
-      !replay_.program().scales.tensors.empty())
-    return;
-  const std::vector<Observation>& observed = replay_.Observed(own.outputs[0]);
-  std::vector<Memory>& memories = memories_[node];
-  const int64_t elements = std::max<int64_t>(replay_.program().info(own.outputs[0]).elements(), 1);
-  const int64_t room =
-      std::clamp<int64_t>(kMostRememberedValues / elements, 2, kMostRememberedFrames);
-  const bool telling = failures_.contains(node) || just_solved_.contains(node);
-  if (!observed.empty() && !observed[0].values.empty() &&
-      std::ssize(memories) < (telling ? room : room / 2))
-    memories.push_back({trace_.nodes[node]->inputs, observed[0]});
-}
-
 const Trace& Search::ExplainFrame(Scope scope) {
   for (LayerFaults& faults : trace_.theory) faults.passing = nullptr;
   trace_ = replay_.Run(trace_.theory);
   disagreements_ = 0;
   for (const auto& run : trace_.nodes) disagreements_ += run->outcome == kDisagrees;
-  just_solved_.clear();
-  std::set<size_t> settled, failed;
+  std::set<size_t> settled;
   for (size_t node = 0; node < all_nodes_.size();) {
     Assess(node);
     if (settled.contains(node) || !assessments_[node].inputs_reliable ||
@@ -285,26 +309,9 @@ const Trace& Search::ExplainFrame(Scope scope) {
       ++node;
       continue;
     }
-    // A fault of other frames is missing in this one, and no further fault can mend that.
-    const NodeRun& run = *trace_.nodes[node];
-    const bool is_sound =
-        run.faults.lasting != nullptr &&
-        replay_.RunAlone(node, {run.faults.rounding}, run.inputs).outcome == kAgrees;
-    if (is_sound || IgnoredItsDumpedInput(node)) {
-      settled.insert(node);
-      continue;
-    }
     Problem problem = ProblemAt(node);
-    const Scope own = IsPainted(problem) ? Scope::kNoNewFaults : scope;
-    if (own != Scope::kNoNewFaults && !unexplained_.contains(node)) TryListed(problem, own);
-    // Where the solvers have failed, they try again each time that they have twice the frames.
-    const unsigned frames = 1 + (failures_.contains(node) ? failures_.at(node) : 0);
-    if (own == Scope::kAll && std::has_single_bit(frames) && frames <= kMostRememberedFrames)
-      TrySolved(problem);
-    if (own == Scope::kAll && !unexplained_.contains(node)) TryUnseen(problem);
-    if (!problem.complete) cut_short_.insert(node);
-    if (problem.best.empty()) failed.insert(node);
-    if (problem.best.empty() && (scope == Scope::kRounding || !Recognise(problem))) {
+    if (!IsBeyondHelp(node)) Seek(problem, scope);
+    if (problem.best.empty()) {
       settled.insert(node);
       continue;
     }
@@ -314,7 +321,7 @@ const Trace& Search::ExplainFrame(Scope scope) {
     if (problem.best[0].wide) settled.erase(settled.lower_bound(node), settled.end());
   }
   for (const size_t node : settled) GiveUp(node);
-  for (const size_t node : failed) ++failures_[node];
+
   for (Hypothesis& hypothesis : lasting_) {
     if (hypothesis.nodes.empty() || hypothesis.bits < hypothesis.bits_needed ||
         replay_.work() < budget_)
@@ -322,9 +329,7 @@ const Trace& Search::ExplainFrame(Scope scope) {
   }
 
   for (const size_t node : all_nodes_) {
-    if (scope == Scope::kAll &&
-        (failures_.contains(node) || trace_.theory[node].lasting != nullptr))
-      Remember(node);
+    if (scope == Scope::kRemembering && failed_.contains(node)) Remember(node);
     const Layer* layer = replay_.nodes()[node].layer;
     if (layer == nullptr || !layer->stateful) continue;
     state_reliable_ &= assessments_[node].inputs_reliable &&

@@ -4,8 +4,8 @@
 // on. A step costs only the layers that it reaches, so a frame in which every layer is wrong takes
 // time in proportion to their number.
 //
-// search.cc walks the layers, candidates.cc finds the faults that fit one, and standing.cc weighs
-// the evidence for those that were kept.
+// search.cc walks the layers, candidates.cc and solving.cc find the faults that fit one, and
+// standing.cc weighs the evidence for those that were kept.
 #pragma once
 
 #include <deque>
@@ -24,6 +24,8 @@ inline constexpr double kBitsForRuntime = 4, kBitsForModel = 7, kBitsForUsual = 
 // For a rounding, while errors of one step elsewhere show that some slight fault is not understood.
 inline constexpr double kBitsBesideSlightErrors = 100;
 
+inline constexpr std::string_view kSomeFrames = "it reproduces only some of the frames";
+
 // What is known of a fault that was adopted, or of a node that none explains.
 struct Hypothesis {
   const Fault* fault = nullptr;
@@ -39,7 +41,12 @@ struct Hypothesis {
 
 class Search {
  public:
-  enum class Scope { kAll, kRounding, kNoNewFaults };
+  enum class Scope {
+    kAll,
+    kRounding,
+    kRemembering,  // As the next, and it keeps the frames of nodes that have failed.
+    kNoNewFaults,  // But for those of one frame, and those that were solved across frames.
+  };
 
   // `tolerances` has the largest difference to pass over, for each tensor that has one.
   Search(Replay& replay, std::map<TensorId, double> tolerances);
@@ -48,6 +55,10 @@ class Search {
   const Trace& ExplainFrame(Scope scope);
   // Forgets all but the lasting faults, to hold those against every frame again.
   void Restart();
+  // Whether the lasting faults of some node have not fitted every frame.
+  bool has_failures() const { return !failed_.empty(); }
+  // After a pass that remembered. False if that found nothing for the next pass to adopt.
+  bool SolveAcrossFrames();
 
   const Trace& trace() const { return trace_; }
   // The device's value of a tensor, as far as the evidence and the faults found show it.
@@ -92,7 +103,7 @@ class Search {
     bool clean = true;  // None of them disagrees or has a fault.
     bool inputs_reliable = true, outputs_reliable = true;
   };
-  // A node in a frame that has passed.
+  // A node in one frame.
   struct Memory {
     std::vector<Value> inputs;
     Observation observed;
@@ -103,17 +114,20 @@ class Search {
   // search.cc
   bool Verified(size_t node) const;
   bool InputsVerified(const Problem& problem) const;
+  bool ReadsModelInput(const Problem& problem) const;
   void Assess(size_t node);
   std::optional<Discrepancy> DiscrepancyAt(const Trace& trace, size_t node) const;
   Problem ProblemAt(size_t node) const;
   void Apply(const Variation& variation);
   bool IgnoredItsDumpedInput(size_t node);
   std::optional<Fault> Signature(const Problem& problem) const;
-  std::optional<Fault> OlderOutput(const Problem& problem) const;
+  void TryOlderValues(Problem& problem);
   bool IsPainted(const Problem& problem) const;
-  bool Recognise(Problem& problem);
+  void TryPassing(Fault fault, Problem& problem);
+  void Recognise(Problem& problem);
+  bool IsBeyondHelp(size_t node);
+  void Seek(Problem& problem, Scope scope);
   void GiveUp(size_t node);
-  void Remember(size_t node);
 
   // candidates.cc
   bool Applies(const Fault& fault, size_t node);
@@ -129,14 +143,21 @@ class Search {
   void Widen(Problem& problem);
   void TryListed(Problem& problem, Scope scope);
   void TryUnseen(Problem& problem);
-  void Examine(const Problem& problem, bool all_frames,
-               const std::function<void(const Symptom&)>& action);
+
+  // solving.cc
+  void Examine(size_t node, const LayerFaults& sound, bool reads_model_input,
+               std::span<const Memory> frames, const std::function<void(const Symptom&)>& action);
+  void Examine(const Problem& problem, const std::function<void(const Symptom&)>& action);
+  void BlameInput(const Symptom& symptom, size_t node, Fault& fault) const;
   void TrySolved(Problem& problem);
+  void Remember(size_t node);
+  std::vector<Fault> FitAllFrames(size_t node, const LayerFaults& sound);
 
   // standing.cc
   void Adopt(const Problem& problem);
   void NameRivals(const Problem& problem, Hypothesis& hypothesis) const;
   bool CouldBeRounding(const Problem& problem, const NodeRun& flipped);
+  double BitsOnTheWay(const Trace& with, const Trace& without, size_t node) const;
   void Weigh(Hypothesis& hypothesis);
 
   Replay& replay_;
@@ -154,8 +175,10 @@ class Search {
   std::deque<Hypothesis> lasting_, passing_;
   std::map<size_t, Hypothesis> unexplained_;
   std::map<size_t, std::vector<Memory>> memories_;
-  std::map<size_t, unsigned> failures_;  // The frames in which no lasting fault explained a node.
-  std::set<size_t> just_solved_;         // In this frame.
+  // Those that no lasting fault explained in some frame, and whether each reads the model's input.
+  std::map<size_t, bool> failed_;
+  std::set<size_t> partly_remembered_;
+  std::map<size_t, std::vector<const Fault*>> across_frames_;
   std::set<size_t> cut_short_;
   bool state_reliable_ = true;
   int adoptions_ = 0;

@@ -11,6 +11,7 @@ using enum NodeRun::Outcome;
 
 // Two rules differ by one step. A multiplier of 15 bits adds one more to a 16-bit value.
 constexpr double kMostStepsOfRounding = 4;
+constexpr int64_t kFewValuesOfChannel = 64;
 
 void Mention(const std::string& text, std::vector<std::string>& list) {
   if (std::ranges::count(list, text) == 0) list.push_back(text);
@@ -67,12 +68,18 @@ void Search::NameRivals(const Problem& problem, Hypothesis& hypothesis) const {
                              ? other_part
                              : could_be_fill && fault.part() != FaultPart::kRegion &&
                                    fault.part() != FaultPart::kInput;
-  if (!fault.imitates_input()) return;
+  for (const std::string& id : fault.kindred) Mention(id, hypothesis.alternatives);
+  // A layer without weights hands many a fault of its input on, and one that moves values any.
+  const Layer* layer = replay_.nodes()[problem.node].layer;
+  const bool hands_on =
+      layer != nullptr && !chosen.wide && chosen.nodes[0] == problem.node && layer->macs == 0 &&
+      (layer->traits.moves_values || layer->reshapes ||
+       (fault.rarity != Fault::Rarity::kUsual && fault.part() != FaultPart::kMemory));
+  if (!fault.imitates_input() && !hands_on) return;
   if (!InputsVerified(problem)) {
     Doubt("a fault in an earlier layer, which was not wholly compared, could give the same values",
           hypothesis);
-  } else if (replay_.nodes()[problem.suspects.back()].layer == nullptr &&
-             fault.part() == FaultPart::kZeroPoint) {
+  } else if (ReadsModelInput(problem) && fault.part() == FaultPart::kZeroPoint) {
     Mention("input-differs", hypothesis.alternatives);
   }
 }
@@ -108,12 +115,23 @@ void Search::Adopt(const Problem& problem) {
                                        BitsToConfirm(fault, chosen.wide, InputsVerified(problem))});
   }
   NameRivals(problem, hypothesis);
+  for (Hypothesis& other : lasting_) {
+    if (chosen.passing && !is_signature && other.fault == trace_.theory[first].lasting)
+      Doubt(std::string(kSomeFrames), other);
+  }
   if (!fault.doubt.empty()) Doubt(fault.doubt, hypothesis);
   hypothesis.doubtful |= unseen && !problem.complete;
   if (is_signature && CouldBeRounding(problem, *problem.variation.at(problem.node))) {
     hypothesis.slight = true;
     Doubt("the value is off by one, which an unknown rounding could cause too", hypothesis);
   }
+  // Elsewhere a solver has ruled that out, or a channel has so many values that others would show
+  // it.
+  const Axes axes = problem.discrepancy.axes();
+  if (fault.id == "bit-flip" && replay_.nodes()[first].layer->macs > 0 &&
+      axes.value.count < kFewValuesOfChannel * axes.channel.count &&
+      !replay_.Altered(first, {}).works_by_value())
+    Doubt("one wrong weight could change a single value too", hypothesis);
   // The problem points into the runs that are replaced here.
   Apply(problem.variation);
   const size_t struck = chosen.wide ? problem.node : first;
@@ -123,16 +141,37 @@ void Search::Adopt(const Problem& problem) {
       IsConstant(replay_.program().info(replay_.nodes()[struck].outputs[0]),
                  *trace_.nodes[struck]->computed[0]))
     Doubt("it gives every output the same value, as many other faults do", hypothesis);
-  if (fault.rarity == Fault::Rarity::kSolved) just_solved_.insert(problem.node);
+
   if (is_signature) hypothesis.nodes = {problem.node};
   if (chosen.passing && !is_signature) Weigh(hypothesis);
   adoptions_ += chosen.passing ? 0 : 1;
+}
+
+// A node shows no more than the small tensors that lead to it: scores follow from a few logits, and
+// spread a step of one over them all.
+double Search::BitsOnTheWay(const Trace& with, const Trace& without, size_t node) const {
+  constexpr int64_t kLargestBottleneck = 4096;
+  const std::vector<Replay::Node>& nodes = replay_.nodes();
+  double bits = INFINITY;
+
+  while (with.theory[node] == without.theory[node] && nodes[node].producers.size() == 1 &&
+         !nodes[node].layer->stateful) {
+    const TensorInfo& tensor = replay_.program().info(nodes[node].inputs[0]);
+    const Value &ours = with.nodes[node]->inputs[0], &theirs = without.nodes[node]->inputs[0];
+    if (tensor.elements() > kLargestBottleneck || !ours || !theirs || *ours == *theirs) break;
+    const Observation values{*ours};
+    bits = std::min(bits, SurpriseOf({tensor, *theirs, values}, true).predicted());
+    node = nodes[node].producers[0];
+  }
+  return bits;
 }
 
 double Search::Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct) const {
   // A later layer's errors follow from an earlier one's, so only those of `direct` add up.
   Surprise own;
   double downstream = 0;
+  // Between two runtimes, any layer on the way may add errors of its own.
+  const bool of_runtimes = with.theory == without.theory;
   for (size_t node = 0; node < with.nodes.size(); ++node) {
     if (with.nodes[node]->outcome != kAgrees) continue;
     const std::optional<Discrepancy> d = DiscrepancyAt(without, node);
@@ -142,7 +181,9 @@ double Search::Gain(const Trace& with, const Trace& without, const std::set<size
     const Surprise bits = SurpriseOf(
         {d->tensor, d->expected, d->observed.crc32 ? behind : d->observed}, direct.contains(node));
     if (direct.contains(node)) own.Add(bits);
-    downstream = std::max(downstream, bits.predicted());
+    downstream = std::max(
+        downstream,
+        std::min(bits.predicted(), of_runtimes ? INFINITY : BitsOnTheWay(with, without, node)));
   }
   return std::max(own.predicted(), downstream);
 }

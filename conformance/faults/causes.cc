@@ -60,7 +60,7 @@ const std::vector<CauseRow>& CauseRows() {
       {"activation-dropped", kClamp, "Look at the minimum and maximum passed to the kernel."},
       {"saturation-wrap", kClamp, "Look for a cast to the output type with no clamp before it."},
       {"clamp-differs", kClamp,
-       "Look at the minimum and maximum passed to the kernel. They are stored values, so a RELU's "
+       "Look at the minimum and maximum passed to the kernel. They are stored values, so the usual "
        "minimum is the zero point."},
       {"accumulator-16bit", kSums,
        "Look at the width of the accumulator, and of each variable that the sum passes through."},
@@ -129,9 +129,9 @@ const CauseRow& RowOf(std::string_view id) {
 FaultPart Fault::part() const { return RowOf(id).part; }
 
 bool Fault::imitates_input() const {
-  constexpr std::array<std::string_view, 7> kIds = {
-      "input-misread",     "output-moved",   "output-transposed", "products-missing",
-      "weights-reordered", "window-differs", "zero-point-differs"};
+  constexpr std::array<std::string_view, 8> kIds = {
+      "output-stale",     "input-misread",     "output-moved",   "output-transposed",
+      "products-missing", "weights-reordered", "window-differs", "zero-point-differs"};
   return std::ranges::count(kIds, id) > 0;
 }
 

@@ -65,24 +65,34 @@ Surprise SurpriseOf(const Discrepancy& discrepancy, bool at_fault) {
   const auto known = static_cast<double>(d.KnownCount());
   const double place =
       at_fault ? std::log2(known / static_cast<double>(wrong.size())) / (whole_layer ? 1 : 2) : 0;
-  // A zero point is a clamp's value only under a RELU, and most of those have it at the type's end.
+  // A zero point is a clamp's value only under a ReLU, and most of those have it at the type's end.
   const auto at_limit = [&](double value) {
     return IsCommon(d.tensor, value) && (value != ZeroPointOf(d.tensor) || value == 0 ||
                                          value == static_cast<double>(RangeOf(d.tensor.type).min));
   };
+  // Scores crowd at the ends of their range, where many faults bring them to the same value.
+  const auto room = [&](double value) {
+    const Range range = RangeOf(d.tensor.type);
+    return at_fault ? INFINITY
+                    : 2 * std::min({std::abs(value - ZeroPointOf(d.tensor)),
+                                    value - static_cast<double>(range.min),
+                                    static_cast<double>(range.max) - value});
+  };
   Surprise surprise;
+  bool moves_class = false;
   for (size_t k = 0; k < wrong.size() && surprise.all < 1000; ++k) {
     const double distance = std::abs(d.Actual(wrong[k]) - d.Expected(wrong[k]));
-    const double own = at_limit(d.Actual(wrong[k]))             ? 2
-                       : d.tensor.type == ElementType::kFloat32 ? 3
-                                                                : 1 + std::log2(distance);
+    const double own = at_limit(d.Actual(wrong[k])) ? 2
+                       : d.tensor.type == ElementType::kFloat32
+                           ? 3
+                           : 1 + std::log2(std::min(distance, room(d.Actual(wrong[k]))));
+    moves_class |= distance >= 64;
     const double worth = distance == 1 ? std::min(own + place, kMostForOneStep) : own + place;
     surprise.Add({worth, worth});
   }
   // If the top score has moved by 64 or more, its class counts, as one among at most 16 likely
   // ones.
-  if (!at_fault && surprise.largest >= 7)
-    surprise.all += std::log2(std::clamp(known - 1, 1.0, 16.0));
+  if (!at_fault && moves_class) surprise.all += std::log2(std::clamp(known - 1, 1.0, 16.0));
   return surprise;
 }
 

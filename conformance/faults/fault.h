@@ -65,7 +65,9 @@ struct Fault {
   // values.
   int64_t parameters = 0;
   double predicted_bits = 0;
-  std::string doubt;  // Why it cannot be confirmed, however well it fits.
+  bool of_one_frame = false;         // It was solved from data that the next frame replaces.
+  std::vector<std::string> kindred;  // Ids of faults that always give the same values.
+  std::string doubt;                 // Why it cannot be confirmed, however well it fits.
 
   bool needs_description() const { return kind == Kind::kRounding || kind == Kind::kLayer; }
   FaultPart part() const;

@@ -54,7 +54,7 @@ std::string DescribeRule(const Discrepancy& d, const std::vector<int64_t>& wrong
   if (describes(all.after_offset()) && all.after_offset() <= all.after_gain())
     return fmt::format("the values are off by about {:+.3g}, as from a wrong zero point or bias",
                        all.offset());
-  if (describes(all.after_gain()))
+  if (describes(all.after_gain()) && all.after_gain() < kLeftOver * all.yy + rounding)
     return fmt::format("the values are about {:.3g} times the right ones, as from a wrong scale",
                        all.gain());
   if (all.spread_x() > 0 && describes(all.after_line()) &&

@@ -71,11 +71,13 @@ Fault StoredWeightsFault(std::string id, std::string summary,
 }
 
 Fault ErasedWeightsFault(uint8_t byte) {
-  return StoredWeightsFault("weights-erased",
-                            fmt::format("every byte of the weights reads 0x{:02X}", byte),
-                            [byte](int, bool is_unsigned) {
-                              return is_unsigned ? int{byte} : static_cast<int8_t>(byte);
-                            });
+  Fault fault = StoredWeightsFault("weights-erased",
+                                   fmt::format("every byte of the weights reads 0x{:02X}", byte),
+                                   [byte](int, bool is_unsigned) {
+                                     return is_unsigned ? int{byte} : static_cast<int8_t>(byte);
+                                   });
+  if (byte == 0) fault.kindred = {"input-misread"};  // One that finds only the zero point.
+  return fault;
 }
 
 // The sizes of a layer's weights in the order OHWI, which is the description's.

@@ -204,7 +204,8 @@ void ListStageFaults(std::vector<Fault>& list) {
                [](AlteredLayer& layer) {
                  return layer.clamp().max > 0 && std::exchange(layer.clamp().min, 0) != 0;
                }),
-       OnLayer("clamp-differs", "a RELU is applied where the layer has none",
+       OnLayer("clamp-differs",
+               "values are clamped at the zero point, as by a ReLU that the layer does not have",
                [](AlteredLayer& layer) {
                  OutputStage* stage = layer.stage();
                  return stage != nullptr && stage->range.Contains(stage->zero_point) &&

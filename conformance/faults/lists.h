@@ -59,7 +59,7 @@ constexpr int64_t Saturated(int64_t value, int bits) {
 }
 
 // The faults whose numbers are listed in some cases and solved in others.
-// `moves_clamp`: a RELU's limits follow the zero point.
+// `moves_clamp`: a ReLU's limits follow the zero point.
 Fault OutputZeroPointFault(std::string summary, std::function<int32_t(int32_t)> change,
                            bool moves_clamp);
 // `pads_with_own`: the padding still holds the true zero point, and so adds something.

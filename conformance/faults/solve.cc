@@ -97,9 +97,10 @@ bool ShowsOnlyLimits(const Symptom& symptom) {
 
 void AddSolutions(const Symptom& symptom, Solver solver, std::vector<Fault>& solutions) {
   for (Fault& fault : solver(symptom)) {
-    // One limit or one range is named however little shows it, since it rivals a signature.
+    // One limit, range or weight is named however little shows it, since it rivals a signature.
     const bool of_limits = fault.part() == FaultPart::kClamp || fault.part() == FaultPart::kRegion;
-    const bool rivals = of_limits && fault.parameters == 1;
+    const bool rivals = (of_limits && fault.parameters == 1) ||
+                        (fault.id == "weight-differs" && symptom.WrongCount() == 1);
     const bool restates = !rivals && symptom.WrongCount() < kValuesPerParameter * fault.parameters;
     if (restates || std::ranges::count(solutions, fault.part(), &Fault::part) > 0 ||
         !symptom.Fits(fault))

@@ -252,15 +252,18 @@ Proposals SolveInputChange(const Symptom& symptom) {
 Proposals SolveInput(const Symptom& symptom) {
   const std::optional<Bytes> fit = FitInput(symptom);
   if (!fit) return {};
-  return {Solved(OnConvolution("input-differs",
-                               "the layer is right, but ran on another input than the one given, "
-                               "such as an earlier frame's. In that input, " +
-                                   DescribeFit(symptom, *fit),
-                               [input = *fit](Convolution&, AlteredLayer& layer) {
-                                 layer.alter_input = [input](Bytes& bytes) { bytes = input; };
-                                 return true;
-                               }),
-                 std::ssize(*fit) / 2)};
+  Proposals proposals = {
+      Solved(OnConvolution("input-differs",
+                           "the layer is right, but ran on another input than the one given, "
+                           "such as an earlier frame's. In that input, " +
+                               DescribeFit(symptom, *fit),
+                           [input = *fit](Convolution&, AlteredLayer& layer) {
+                             layer.alter_input = [input](Bytes& bytes) { bytes = input; };
+                             return true;
+                           }),
+             std::ssize(*fit) / 2)};
+  proposals[0].of_one_frame = true;
+  return proposals;
 }
 
 std::optional<std::string> DescribeOtherInput(const Symptom& symptom) {

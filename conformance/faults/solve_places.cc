@@ -187,6 +187,8 @@ Proposals SolveRegion(const Symptom& symptom) {
     Fault fault = SkippedFault(
         whole ? "the output" : region->Name(), what, value,
         [kept = *region](int64_t i) { return kept.Has(i); }, region->parameters);
+    if (is_zero_point && axis.noun == axes.channel.noun && symptom.layer.convolution() != nullptr)
+      fault.kindred = {"weight-differs", "bias-differs"};
     if (is_zero_point && axis.noun == axes.channel.noun && !region->regular)
       fault.doubt = "a wrong bias, multiplier or weights can silence a channel too";
     return {fault};

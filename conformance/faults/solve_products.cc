@@ -178,6 +178,30 @@ Proposals SolveOffsets(const Symptom& symptom) {
                                              weight_zero_point + more, weight_zero_point),
                                  [more](int32_t) { return -more; });
       });
+  const int inputs = core->geometry.group_inputs();
+  for (int input = 0;
+       core->geometry.groups == 1 && inputs > 1 && input < inputs && proposals.empty(); ++input) {
+    const auto of_input = [=](const WindowCells& cells) {
+      int64_t sum = 0;
+      for (size_t k = input; k < cells.weights.size(); k += inputs)
+        sum += cells.inside[k] ? cells.weights[k] : 0;
+      return sum;
+    };
+    propose(of_input, [&](int32_t more) {
+      return OnConvolution("input-misread",
+                           fmt::format("input channel {} is read {:+} steps off", input, more),
+                           [=](Convolution&, AlteredLayer& layer) {
+                             layer.sum_products = [=](const WindowCells& cells, int32_t own) {
+                               int64_t sum = more * of_input(cells);
+                               for (size_t k = 0; k < cells.stored.size(); ++k)
+                                 sum += int64_t{cells.stored[k] - own} * cells.weights[k];
+                               return sum;
+                             };
+                             return true;
+                           });
+    });
+    for (Fault& fault : proposals) fault.parameters = 2;
+  }
   return proposals;
 }
 

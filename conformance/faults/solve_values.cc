@@ -130,7 +130,7 @@ Proposals SolveClamp(const Symptom& symptom) {
   std::vector<std::string> changes;
   if (used.min != own.min) {
     changes.push_back(fmt::format("the lower clamp is {}, not {}{}", used.min, own.min,
-                                  used.min == ZeroPointOf(tensor) ? ", as in a RELU" : ""));
+                                  used.min == ZeroPointOf(tensor) ? ", as in a ReLU" : ""));
   }
   if (used.max != own.max)
     changes.push_back(fmt::format("the upper clamp is {}, not {}", used.max, own.max));

@@ -174,14 +174,15 @@ std::vector<FailureGroup> SuiteReport::Groups() const {
     }
     FailureGroup& group = by_cause[cause];
     if (confirmed != result.causes.end()) {
-      if (group.cases.empty()) group.runtimes = confirmed->runtimes;
       group.confirmed = true;
       if (group.text.empty() && cause == result.cause())
         group.text = Sentence(confirmed->summary) + " " + Sentence(confirmed->advice);
     }
+    // One wrong value confirms no runtime, but it does not speak against that of other cases.
+    const auto named = result.causes.size() == 1 ? result.causes.begin() : confirmed;
+    if (group.cases.empty() && named != result.causes.end()) group.runtimes = named->runtimes;
     std::erase_if(group.runtimes, [&](const std::string& runtime) {
-      return confirmed == result.causes.end() ||
-             std::ranges::count(confirmed->runtimes, runtime) == 0;
+      return named == result.causes.end() || std::ranges::count(named->runtimes, runtime) == 0;
     });
     group.cases.push_back(&result);
     group.known += result.known ? 1 : 0;
@@ -201,7 +202,9 @@ std::vector<FailureGroup> SuiteReport::Groups() const {
 
 std::vector<std::string> SuiteReport::Runtimes() const {
   std::optional<std::vector<std::string>> common;
-  for (const FailureGroup& group : Groups()) {
+  const std::vector<FailureGroup> groups = Groups();
+  if (std::ranges::none_of(groups, &FailureGroup::confirmed)) return {};
+  for (const FailureGroup& group : groups) {
     if (group.cases[0]->kind != "mismatch") continue;
     if (!common) common = group.runtimes;
     std::erase_if(*common, [&](const std::string& runtime) {

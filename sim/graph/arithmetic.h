@@ -71,7 +71,7 @@ struct Arithmetic {
   KernelLibrary library;
   // The target of `check` that knows what its runtime refuses. Empty if it only borrows the format.
   std::string_view target = "tflite";
-  // The kind of device that can run it, such as "microcontrollers". Empty if any can.
+  // The kind of device that can run it, in the plural. Empty if any can.
   std::string_view runs_on;
   Basis basis = Basis::kConfirmed;  // No layer that gives a tensor has a better one.
   // By operator. "*" gets every operator that has no override here, or whose override declines.

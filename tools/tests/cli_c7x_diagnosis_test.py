@@ -85,7 +85,7 @@ class Causes(Net):
 
     def test_whole_channels_and_rows_are_no_stale_lines(self):
         self.build(PRELU)
-        places = {"channel 3": lambda k: k // 256 == 3, "rows 2 to 3": lambda k: k // 32 % 8 == 1}
+        places = {"channel 3": lambda k: k // 256 == 3, "rows 2-3": lambda k: k // 32 % 8 == 1}
         for place, is_wrong in places.items():
             report = self.compare(1, [x ^ 16 * is_wrong(k) for k, x in enumerate(prelu())])
             self.assertEqual(self.confirmed(report), set())

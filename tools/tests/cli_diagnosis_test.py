@@ -89,8 +89,7 @@ class Causes(CommandTest):
         case = suite / "conv_2d_wide_int16_001"
         findings = self.report(0, "check", case / "model.tflite", "--target", "tflm")["findings"]
         self.assertIn("cmsis-nn-wide-sum", [finding["id"] for finding in findings])
-        wrong = bytearray((case / "expected_0.bin").read_bytes())
-        wrong[1] ^= 0x40
+        wrong = b"\x55" * len((case / "expected_0.bin").read_bytes())
         (self.folder / "results" / case.name).mkdir(parents=True)
         output = self.write(f"results/{case.name}/output_0.bin", wrong)
         call = ["compare", case / "model.tflite", output, "-i", case / "input_0.bin"]
@@ -101,7 +100,7 @@ class Causes(CommandTest):
             (self.report(1, *run)["cases"][0], False),
         ):
             causes = [(cause["id"], cause["confirmed"]) for cause in report["causes"]]
-            self.assertEqual(causes, [("bit-flip", confirmed)])
+            self.assertEqual(causes, [("buffer-unwritten", confirmed)])
 
     def test_a_suite_has_no_case_with_uninitialised_cells(self):
         call = ["suite", "make", "--target", "tflite", "--filter", "space_to", "-o"]

@@ -21,7 +21,7 @@ def channels_first(data, channels):
 
 class RecordingTest(CommandTest):
     def arguments(self, dump, *options, case=INT8, frames=1):
-        inputs = self.write("input.bin", (case / "input_0.bin").read_bytes() * frames)
+        inputs = self.write("input.bin", (case / "input.bin").read_bytes() * frames)
         return ["compare", case / "model.tflite", dump, "-i", inputs, *options]
 
     def compare(self, status, dump, *options, **job):

@@ -113,7 +113,7 @@ def _write_network(dtype: str) -> None:
     folder = _FOLDER / dtype
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.tflite").write_bytes(model)
-    image.tofile(folder / "input_0.bin")
+    image.tofile(folder / "input.bin")
     _write_log(folder / "set_once.log", _on_micro(model, [image, *[None] * (_INFERENCES - 1)]))
     if dtype != "int8":
         return
