@@ -16,7 +16,7 @@ bittrue_find_sources()
 bittrue_library(conformance
   SOURCES ${sources}
   UNITS "report|case|evidence" "compare|steering|verify" "faults|diagnose" "device|narrow|accuracy|check" noise suite targets
-  HOT "accuracy/(exact_layer|loss|per_channel|sums|value_sample)" "check/(accumulators|node)"
+  HOT "accuracy/(distortion|exact_layer|loss|per_channel|sums|value_sample)" "check/(accumulators|node)"
     compare/one_function "differences/.*" "evidence/(observation|logs/.*)"
     "faults/(altered_layer|axes|discrepancy|fault|hints|list_products|signatures|solve.*)"
     "noise/(allowance|real_model|trials)" steering/steering

@@ -57,8 +57,7 @@ class Worker {
         for (Session* session : {&float_whole_, &float_alone_, &whole_, &alone_})
           session->ResetState();
       }
-      AtPlace(fmt::format("frame {}", frame - file.first_frame),
-              [&] { RunFloatFrame(reader_, frame, float_whole_, exact_); });
+      RunFloatFrame(reader_, frame, float_whole_, exact_);
       pairing_.Feed(exact_, actual_);
       AtPlace("on " + file.path, [&] { RunFrame(whole_, actual_); });
       for (const TensorId id : pairing_.original.program().inputs)
@@ -183,8 +182,18 @@ std::vector<Values> Probe(const Flow& original, const Dataset& data) {
   std::vector<Values> probes(count, Values(original.program().tensors.size()));
   Dataset::Reader reader(data);
   Session session(original.shared());
-  for (int64_t p = 0; p < count; ++p)
-    RunFloatFrame(reader, (2 * p + 1) * data.frames() / (2 * count), session, probes[p]);
+  for (int64_t p = 0; p < count; ++p) {
+    const int64_t frame = (2 * p + 1) * data.frames() / (2 * count);
+    try {
+      RunFloatFrame(reader, frame, session, probes[p]);
+    } catch (const Error&) {
+      // The error to tell is that of the first bad frame.
+      for (int64_t earlier = 0; earlier < frame; ++earlier) {
+        for (size_t k = 0; k < original.program().inputs.size(); ++k) reader.Read(k, earlier);
+      }
+      throw;
+    }
+  }
   return probes;
 }
 
@@ -341,6 +350,25 @@ void AddOutputs(const Plan& plan, const Sums& sums, AccuracyReport& report) {
   }
 }
 
+// Pairing does not mind the order of the outputs, but a program that takes them by number does.
+void NoteOutputOrder(const Plan& plan, AccuracyReport& report) {
+  const std::vector<TensorId>& outputs = plan.pairing.quantized.program().outputs;
+  std::vector<size_t> positions;
+  std::vector<std::string> moves;
+  for (size_t k = 0; k < plan.ends.size(); ++k) {
+    const TensorId id = plan.ends[k].counterpart;
+    const bool stays = k < outputs.size() && outputs[k] == id;
+    const size_t position = stays ? k : std::ranges::find(outputs, id) - outputs.begin();
+    if (position == outputs.size()) continue;
+    positions.push_back(position);
+    if (!stays) moves.push_back(fmt::format("output {} is its output {}", k, position));
+  }
+  if (std::ranges::is_sorted(positions)) return;
+  report.notes.push_back(
+      "The quantised model has its outputs in another order: the float model's " +
+      Join(moves, ", "));
+}
+
 void AddNotes(const Dataset& data, const Sums& sums, AccuracyReport& report) {
   const auto count = [&](auto holds) { return std::ranges::count_if(report.rows, holds); };
   if (count([](const LayerAccuracy& row) { return row.fitted; }) > 0) {
@@ -387,6 +415,7 @@ AccuracyReport ReportOf(const Plan& plan) {
   report.notes = data.notes();
   AddRankedRows(pairing, sums, options.source ? *options.source : *program, report);
   AddOutputs(plan, sums, report);
+  NoteOutputOrder(plan, report);
   AddNotes(data, sums, report);
   if (options.baseline) options.baseline->Judge(report, options.tolerances);
   ExamineSuspects(pairing, data, RunsInOrder(plan), sums, report);

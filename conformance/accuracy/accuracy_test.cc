@@ -267,6 +267,44 @@ TEST(Causes, OtherFaultsOfALayerAreNotTakenForItsOneScale) {
   }
 }
 
+// The first layer has a ReLU, which hides a part of either offset.
+TEST(Causes, ASpoiledBiasIsAnOffsetAndASpoiledScaleAGain) {
+  const auto measure = [](const Edit& edit) {
+    return MeasureAccuracy(Load("faults", "plain"), Load("faults", "plain_sound", edit),
+                           OptionsFor("faults"));
+  };
+  // TensorFlow's figure for the sound layer.
+  const double sound = nlohmann::json::parse(
+      ReadFile(FileOf("faults", "expected.json")))["plain_sound"]["isolated"][0];
+  for (const double offset : {0.3, -0.3}) {
+    std::vector<int32_t> spoiled;
+    const AccuracyReport report = measure([&](graph::Subgraph& graph) {
+      graph::Tensor& bias = graph.tensors[graph.operators[0].inputs[2]];
+      for (const Affine& affine : bias.info.quantization.channels) {
+        spoiled.push_back(LoadAt<int32_t>(bias.data.data(), spoiled.size()) +
+                          static_cast<int32_t>(offset / affine.scale));
+      }
+      bias.data = AsBytes(spoiled);
+    });
+    ASSERT_THAT(Causes(report), ElementsAre("0 wrong-offset"));
+    EXPECT_THAT(Headline(report),
+                ::testing::ContainsRegex(offset > 0 ? "by 0.(29|3).* to 0.(29|3)"
+                                                    : "by -0.(29|3).* to -0.(29|3)"));
+    EXPECT_NEAR(RowOf(report, 0).cause->cured_sqnr_db, sound, 2);
+  }
+  const AccuracyReport report = measure([](graph::Subgraph& graph) {
+    for (const int operand : {1, 2}) {
+      for (Affine& affine :
+           graph.tensors[graph.operators[0].inputs[operand]].info.quantization.channels)
+        affine.scale *= 3;
+    }
+  });
+  ASSERT_THAT(Causes(report), ElementsAre("0 wrong-gain"));
+  EXPECT_THAT(Headline(report), HasSubstr("are 3 times"));
+  // The promise is low here, since it keeps the weights' rounding at three times its size.
+  EXPECT_NEAR(RowOf(report, 0).cause->cured_sqnr_db, sound - 2, 2);
+}
+
 TEST(Causes, CalibrationIsNotBlamedForValuesThatTheNextLayerDrops) {
   const Edit unfuse = Unfuse(false);
   const AccuracyReport report = Measure("vision", "int8", unfuse, unfuse);
@@ -292,6 +330,11 @@ TEST(Accuracy, NamesAndOrderPlayNoPartInPairing) {
        {std::pair{"vision", "int8"}, {"transformer", "int8_float_ends"}}) {
     const AccuracyReport plain = Measure(network, form), shuffled = Measure(network, form, shuffle);
     EXPECT_EQ(Figures(shuffled), Figures(plain));
+    // The program that reads the outputs does mind their order.
+    EXPECT_THAT(plain.notes, IsEmpty());
+    EXPECT_EQ(shuffled.notes.size(), plain.outputs.size() > 1 ? 1 : 0);
+    for (const std::string& note : shuffled.notes)
+      EXPECT_THAT(note, HasSubstr("output 0 is its output 1"));
     EXPECT_EQ(shuffled.outputs[0].agreement->top1, plain.outputs[0].agreement->top1);
     EXPECT_EQ(shuffled.rows[*shuffled.outputs[0].row].tensor,
               plain.rows[*plain.outputs[0].row].tensor);

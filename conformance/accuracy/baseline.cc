@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/error.h"
 #include "base/lines.h"
@@ -26,6 +27,14 @@ accuracy::Coding CodingIn(const nlohmann::json& row) {
                          WholeNumber<int32_t>(row.at("zero_point"), "zero_point", INT32_MIN)}};
   }
   return {};
+}
+
+// A place in the float model: by number while its graph is the same, otherwise by name.
+using FloatPlace = std::tuple<int, std::string, std::string, Shape>;
+
+FloatPlace FloatPlaceOf(bool same_graph, int index, const std::string& op, const std::string& name,
+                        const Shape& shape) {
+  return same_graph ? FloatPlace{index, "", op, shape} : FloatPlace{0, name, op, shape};
 }
 
 // A layer's own fall says more than one that it inherits, and that more than a count of hits.
@@ -103,17 +112,41 @@ Baseline Baseline::Read(const Path& path) {
   });
 }
 
-// By number while the float graph is the same; otherwise by the float tensors' names.
-std::vector<const Baseline::Row*> Baseline::FindLayers(const AccuracyReport& report) const {
-  const std::vector<Layer>& layers = report.float_program->layers;
-  const bool same_graph = std::all_of(layers_.begin(), layers_.end(), [&](const Row& row) {
+bool Baseline::HasGraphOf(const Program& original) const {
+  const std::vector<Layer>& layers = original.layers;
+  return std::ranges::all_of(layers_, [&](const Row& row) {
     return row.float_index < 0 ||
            (row.float_index < std::ssize(layers) && layers[row.float_index].op == row.float_op);
   });
-  using Key = std::tuple<int, std::string, std::string, Shape, bool>;
+}
+
+// Converters give the ends of every model the same names, so a few matches prove nothing. The float
+// model is asked, since a compiler may fuse any number of layers.
+bool Baseline::IsMostlyIn(const Program& original) const {
+  const bool same_graph = HasGraphOf(original);
+  std::set<FloatPlace> places;
+  for (const Layer& layer : original.layers) {
+    for (const TensorId id : layer.outputs) {
+      const TensorInfo& info = original.info(id);
+      places.insert(FloatPlaceOf(same_graph, layer.index, layer.op, info.name, info.shape));
+    }
+  }
+  int lead = 0;
+  for (const Row& row : layers_) {
+    if (row.float_index < 0) continue;
+    const FloatPlace place =
+        FloatPlaceOf(same_graph, row.float_index, row.float_op, row.float_name, row.float_shape);
+    lead += places.contains(place) ? 1 : -1;
+  }
+  return lead > 0;
+}
+
+std::vector<const Baseline::Row*> Baseline::FindLayers(const AccuracyReport& report) const {
+  const bool same_graph = HasGraphOf(*report.float_program);
+  using Key = std::pair<FloatPlace, bool>;
   const auto key = [&](int index, const std::string& op, const std::string& name,
                        const Shape& shape, bool converts) {
-    return same_graph ? Key{index, "", op, shape, converts} : Key{0, name, op, shape, converts};
+    return Key{FloatPlaceOf(same_graph, index, op, name, shape), converts};
   };
   std::multimap<Key, const Row*> left;
   for (const Row& row : layers_) {
@@ -190,6 +223,11 @@ void Baseline::Judge(AccuracyReport& report, const BaselineOptions& options) con
       .compared = static_cast<int>(std::ssize(found) - std::ranges::count(found, nullptr)),
       .of_layers = static_cast<int>(layers_.size()),
       .require_all = options.require_all};
+  result.is_related = result.compared > 0 && IsMostlyIn(*report.float_program);
+  if (!result.is_related) {
+    report.baseline = std::move(result);
+    return;
+  }
   FindInputs(report, found);
   const auto fell = [&](std::optional<double> before, const std::optional<Loss>& after) {
     return before && after && std::min(*before, kAsGoodAsExact) - after->sqnr_db > options.decibels;

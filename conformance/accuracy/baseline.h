@@ -29,6 +29,8 @@ class Baseline {
   };
 
   static Row ReadRow(const nlohmann::json& row);
+  bool HasGraphOf(const Program& original) const;
+  bool IsMostlyIn(const Program& original) const;
   std::vector<const Row*> FindLayers(const AccuracyReport& report) const;
   void FindInputs(const AccuracyReport& report, std::vector<const Row*>& found) const;
   void JudgeOutputs(AccuracyReport& report, double points, BaselineComparison& result) const;

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "conformance/accuracy/distortion.h"
+
 namespace bittrue::accuracy {
 namespace {
 
 // With no fall to explain, the bar is what a sound model does not reach. Some of its values always
 // lie outside the calibrated range, and some of that range is always unused.
-constexpr double kOneBit = 6, kHalfABit = 3;  // Gains, in dB.
+constexpr double kTwoBits = 12, kOneBit = 6, kHalfABit = 3;  // Gains, in dB.
 // Isolated SQNRs, in dB.
 constexpr double kLost = 10, kRuined = 20, kBadlyClipped = 30, kBadlyRounded = 36;
 // After calibration on n frames, about 2 in n further ones clip somewhere in a tensor.
@@ -31,6 +33,11 @@ std::string Times(double ratio) {
 // How many times coarser a coding's steps are than these values need.
 double Coarseness(const Coding& coding, const Extremes& values) {
   return double{coding.affine->scale} / CodingFor(coding.type, values).affine->scale;
+}
+
+bool IsTooWideOn(int64_t frames, const Coding& coding, const Extremes& values) {
+  return frames >= kFewestFrames &&
+         Coarseness(coding, values) >= (frames < kFewFrames ? kTooWideOnFewFrames : kTooWide);
 }
 
 class CauseFinder {
@@ -58,7 +65,7 @@ class CauseFinder {
         return FewerBits(restored);
       return OfRange(Clips(restored), std::min(half, kHalfABit));
     }
-    return by_weights >= half ? std::optional(PerTensor()) : std::nullopt;
+    return by_weights >= half ? PerTensor() : OfDistortion(std::max(half, kTwoBits));
   }
 
   std::optional<LossCause> OfLoss() const {
@@ -71,13 +78,26 @@ class CauseFinder {
         !(of_range && of_range->cured_sqnr_db > SqnrWith(sample_.Altered()))) {
       return PerTensor();
     }
+    // Wrong constants come first: the range may have been calibrated with them.
+    if (row_.isolated->sqnr_db < kBadlyClipped && !evidence_.fell) {
+      if (std::optional<LossCause> of_constants = OfDistortion(kTwoBits)) return of_constants;
+    }
     if (of_range) return of_range;
     // Large values carry the SQNR, so it takes the outputs to show that the small ones matter,
     // unless most frames have nothing else.
     const bool matters = !row_.if_exact.empty() && row_.if_exact[0].decibels() >= kHalfABit;
     std::optional<LossCause> of_part = matters ? CoarsePart() : std::nullopt;
     if (of_part) return of_part;
-    return matters || PeaksRarely() ? Outliers() : std::nullopt;
+    std::optional<LossCause> of_values = matters || PeaksRarely() ? Outliers() : std::nullopt;
+    if (of_values) return of_values;
+    // The layer that rescales an input's channels is ruined by the same spread, and hides the gain.
+    return matters || (row_.holds_input() && HasRuinedOutput(report_)) ? LargeChannels()
+                                                                       : std::nullopt;
+  }
+
+  std::optional<LossCause> OfWidth() const {
+    if (!group_.is_whole || !IsTooWide(row_.coding, group_.values)) return std::nullopt;
+    return RangeWasted();
   }
 
  private:
@@ -106,9 +126,29 @@ class CauseFinder {
     return sums.peaks / (peak * peak) <= kRareFrames * static_cast<double>(report_.frames);
   }
   bool IsTooWide(const Coding& coding, const Extremes& values) const {
-    return report_.frames >= kFewestFrames &&
-           Coarseness(coding, values) >=
-               (report_.frames < kFewFrames ? kTooWideOnFewFrames : kTooWide);
+    return IsTooWideOn(report_.frames, coding, values);
+  }
+
+  std::optional<LossCause> OfDistortion(double least_gain) const {
+    const std::optional<Distortion> found =
+        FitDistortion(sample_, evidence_.sums.isolated, row_.coding);
+    if (!found || Gain({.other = found->noise}) < least_gain) return std::nullopt;
+    const double cured = SqnrWith({.other = found->noise});
+    const std::string offset =
+        found->offsets ? fmt::format("offset by {}, by channel", FormatRange(*found->offsets)) : "";
+    if (!found->gain) {
+      return LossCause{
+          LossCause::Kind::kWrongOffset, "its values are the float layer's, " + offset,
+          "correct its bias by that. Look for a wrong bias or zero point, a source other than this "
+          "float model, or inputs far from 0, where the weights' rounding adds up",
+          cured};
+    }
+    return LossCause{
+        LossCause::Kind::kWrongGain,
+        fmt::format("its values are {:.3g} times the float layer's{}", *found->gain,
+                    offset.empty() ? "" : ", and " + offset),
+        "check its weights and their scales, and that it was converted from this float model",
+        cured};
   }
 
   std::optional<LossCause> OfRange(bool clips, double least_gain) const {
@@ -148,8 +188,6 @@ class CauseFinder {
             SqnrWith(recalibrated_)};
   }
 
-  // No file tells whether one calibration sample was too large or all were, but an input that is
-  // too wide as well puts the fault in the calibration data itself.
   LossCause RangeWasted() const {
     const double coarseness = Coarseness(row_.coding, group_.values);
     LossCause cause{
@@ -159,17 +197,6 @@ class CauseFinder {
     if (coarseness >= 2) {
       cause.description += ", as an outlier does";
       cause.cure = "take outliers out of the calibration data, or calibrate on percentiles";
-    }
-    for (const LayerAccuracy& input : report_.rows) {
-      if (!input.holds_input() || !input.coding.affine || !input.float_range ||
-          !(input.float_range->width() > 0) || !IsTooWide(input.coding, *input.float_range)) {
-        continue;
-      }
-      cause.cure = fmt::format(
-          "the calibration data spanned {} and this data {}: preprocess both alike, or take "
-          "outliers out of the calibration data",
-          FormatRange(RealLimits(input.coding)), FormatRange(*input.float_range));
-      break;
     }
     return cause;
   }
@@ -218,15 +245,16 @@ class CauseFinder {
     return std::nullopt;
   }
 
+  bool IsCrowdedOut(const std::optional<ValueSample::Bulk>& bulk, double bar) const {
+    return bulk && !group_.is_fixed && !IsTooWide(row_.coding, values_) &&
+           bulk->values.width() <= kBulkShareOfRange * values_.width() &&
+           bulk->cured_sqnr_db - bulk->sqnr_db >= kOneBit && bulk->sqnr_db < bar;
+  }
+
   std::optional<LossCause> Outliers() const {
-    if (group_.is_fixed) return std::nullopt;
     for (const double share : {0.99, 0.9}) {
       const std::optional<ValueSample::Bulk> bulk = sample_.BulkOf(share);
-      if (!bulk || IsTooWide(row_.coding, values_) ||
-          bulk->values.width() > kBulkShareOfRange * values_.width() ||
-          bulk->cured_sqnr_db - bulk->sqnr_db < kOneBit || bulk->sqnr_db >= kBadlyClipped) {
-        continue;
-      }
+      if (!IsCrowdedOut(bulk, kBadlyClipped)) continue;
       return LossCause{
           LossCause::Kind::kOutliers,
           fmt::format("outliers waste its range: {:.0f}% of its values lie within {}, and keep {}",
@@ -236,6 +264,21 @@ class CauseFinder {
           bulk->cured_sqnr_db, true};
     }
     return std::nullopt;
+  }
+
+  // One large channel of a few is too many values to be rare.
+  std::optional<LossCause> LargeChannels() const {
+    const std::optional<ValueSample::Bulk> bulk =
+        sample_.NarrowChannels(kBulkShareOfRange * values_.width());
+    if (!IsCrowdedOut(bulk, kRuined)) return std::nullopt;
+    return LossCause{
+        LossCause::Kind::kOutliers,
+        fmt::format("large channels take its range: {} of its {} lie within {}, and keep {}",
+                    bulk->channels, sample_.channels(), FormatRange(bulk->values),
+                    FormatSqnr(bulk->sqnr_db)),
+        row_.holds_input() ? "bring the channels to like ranges before the model, and not inside it"
+                           : "rescale the large channels, or keep this tensor in 16 bits",
+        bulk->cured_sqnr_db, true};
   }
 
   const AccuracyReport& report_;
@@ -254,6 +297,33 @@ std::optional<LossCause> FindCause(const AccuracyReport& report, const CauseEvid
   const CauseFinder finder(report, evidence);
   const std::optional<LossCause> of_fall = evidence.fell ? finder.OfFall() : std::nullopt;
   return of_fall ? of_fall : finder.OfLoss();
+}
+
+std::optional<LossCause> FindWastedRange(const AccuracyReport& report,
+                                         const CauseEvidence& evidence) {
+  return CauseFinder(report, evidence).OfWidth();
+}
+
+bool LosesBadly(const LayerAccuracy& row) {
+  return row.coding.affine && row.isolated && row.isolated->sqnr_db < kBadlyRounded;
+}
+
+bool HasRuinedOutput(const AccuracyReport& report) {
+  return std::ranges::any_of(report.outputs, [&](const OutputAccuracy& output) {
+    return output.row && report.rows[*output.row].cumulative &&
+           report.rows[*output.row].cumulative->sqnr_db < kRuined;
+  });
+}
+
+bool Miscomputes(const CauseEvidence& evidence) {
+  if (evidence.row.cause) return evidence.row.cause->blames_constants();
+  const Coding ample = CodingFor(ElementType::kInt16, ValuesOf(evidence.sums));
+  return Sqnr(evidence.sums.isolated.signal, evidence.sample.StoredAs(ample).total()) < kRuined;
+}
+
+bool HasWideRange(const AccuracyReport& report, const LayerAccuracy& row) {
+  return row.coding.affine && row.float_range && row.float_range->width() > 0 &&
+         IsTooWideOn(report.frames, row.coding, *row.float_range);
 }
 
 }  // namespace bittrue::accuracy

@@ -31,5 +31,17 @@ struct CauseEvidence {
 };
 
 std::optional<LossCause> FindCause(const AccuracyReport& report, const CauseEvidence& evidence);
+// The cause of a range that is too wide, however little the row loses by it.
+std::optional<LossCause> FindWastedRange(const AccuracyReport& report,
+                                         const CauseEvidence& evidence);
+
+// Whether a row with a scale loses enough for its range to be a cause.
+bool LosesBadly(const LayerAccuracy& row);
+// Whether an output keeps so little that one row's loss may hide another's.
+bool HasRuinedOutput(const AccuracyReport& report);
+// Whether no range or type would save the layer, since it computes other values.
+bool Miscomputes(const CauseEvidence& evidence);
+// Whether a row has far more range than its values need.
+bool HasWideRange(const AccuracyReport& report, const LayerAccuracy& row);
 
 }  // namespace bittrue::accuracy

@@ -192,7 +192,8 @@ Dataset::Source Dataset::Open(size_t input, const Path& path) const {
       return {std::move(frames), coding, true};
     }
     const size_t size = text ? text->data.size() : file.size();
-    if (npy::HasMagic(file.Head(8))) {
+    const bool is_raw = !npy::HasMagic(file.Head(8));
+    if (!is_raw) {
       const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
       if (header.type_name == "float64") return {NarrowedDoubles(path, header, tensor), {}, true};
       tensor.type = header.type.value_or(port.info.type);
@@ -205,7 +206,8 @@ Dataset::Source Dataset::Open(size_t input, const Path& path) const {
     }
     Source source{text ? Frames::InMemory(text->data, tensor.bytes()) : Frames::Open(path, tensor),
                   {tensor.type},
-                  true};
+                  true,
+                  is_raw && tensor.type != port.stored.type};
     if (normalizes()) return source;
     if (tensor.type == ElementType::kUint8) source.coding = PixelCoding(port.stored);
     if (tensor.type == port.stored.type) source.coding = port.stored;
@@ -228,10 +230,11 @@ Bytes Dataset::Reader::Read(size_t input, int64_t frame) {
     if (from.normalize) Normalize(reals, data_.options_.image, info.shape);
     // Integers that are misread as floats soon come to such a value.
     const auto wild = std::ranges::find_if(reals, [](float x) { return !(std::abs(x) <= 1e30F); });
-    Require(wild == reals.end(),
-            "frame {}: expected numbers of at most 1e30, found {:g}. If this is a raw file of the "
-            "quantised model's type, give --raw-is-quantised",
-            frame - file.first_frame, wild == reals.end() ? 0 : *wild);
+    Require(wild == reals.end(), "frame {}: expected numbers of at most 1e30, found {:g}{}",
+            frame - file.first_frame, wild == reals.end() ? 0 : *wild,
+            from.may_be_stored
+                ? ". If this is a raw file of the quantised model's type, give --raw-is-quantised"
+                : "");
     return Encode(CodingOf(info), reals);
   });
 }
@@ -239,7 +242,8 @@ Bytes Dataset::Reader::Read(size_t input, int64_t frame) {
 void RunFloatFrame(Dataset::Reader& reader, int64_t frame, Session& session, Values& values) {
   const std::vector<TensorId>& inputs = session.program().inputs;
   for (size_t k = 0; k < inputs.size(); ++k) values[inputs[k]] = reader.Read(k, frame);
-  RunFrame(session, values);
+  AtPlace(fmt::format("frame {}", frame - reader.data().FileOf(frame).first_frame),
+          [&] { RunFrame(session, values); });
 }
 
 }  // namespace bittrue::accuracy

@@ -45,7 +45,8 @@ class Dataset {
   struct Source {
     Frames frames;
     Coding coding;
-    bool normalize = false;  // --mean and --scale are still to apply.
+    bool normalize = false;      // --mean and --scale are still to apply.
+    bool may_be_stored = false;  // It has no header, and was taken for the float model's type.
   };
 
  public:
@@ -55,6 +56,7 @@ class Dataset {
     explicit Reader(const Dataset& data) : data_(data), open_(data.ports_.size()) {}
     // As the float model's input takes it.
     Bytes Read(size_t input, int64_t frame);
+    const Dataset& data() const { return data_; }
 
    private:
     const Dataset& data_;

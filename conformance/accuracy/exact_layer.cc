@@ -38,10 +38,11 @@ const std::optional<Reals>& LayerErrors::Of(TensorId id) {
 }
 
 ExactLayer::ExactLayer(const Pairing& pairing, Session& session, std::set<TensorId> tensors,
-                       std::set<TensorId> unclipped)
+                       std::set<TensorId> unclipped, Spared spared)
     : pairing_(pairing),
       tensors_(std::move(tensors)),
       unclipped_(std::move(unclipped)),
+      spared_(spared),
       session_(session) {}
 
 std::optional<RealValues> ExactLayer::Run(LayerErrors& errors) {
@@ -66,12 +67,14 @@ std::optional<RealValues> ExactLayer::Run(LayerErrors& errors) {
       if (!tensors_.contains(id) && std::ranges::none_of(pair.sources, is_changed)) continue;
       std::optional<Reals> values = pairing_.Replay(pair, exact, source, session_);
       if (!values) return std::nullopt;
+      const bool is_exact = tensors_.contains(id) && spared_ == Spared::kAllError;
       // An error cannot be added to an index or a truth value.
-      if (!tensors_.contains(id) && float_coding(id).type == ElementType::kFloat32) {
+      if (!is_exact && float_coding(id).type == ElementType::kFloat32) {
         const std::optional<Reals>& added = errors.Of(id);
         if (!added) return std::nullopt;
         const bool passes_on = layer.macs == 0 && unclipped_.contains(id);
-        const Extremes limits = ClipLimits(passes_on ? Coding() : pair.coding);
+        const Extremes limits =
+            ClipLimits(passes_on || tensors_.contains(id) ? Coding() : pair.coding);
         for (size_t i = 0; i < values->size(); ++i)
           (*values)[i] = Clipped((*values)[i], limits) + (*added)[i];
       }

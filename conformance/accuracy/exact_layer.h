@@ -34,9 +34,11 @@ class LayerErrors {
 
 class ExactLayer {
  public:
-  // `tensors` get no error. Layers that only pass on values do not clip them to `unclipped`.
+  enum class Spared { kAllError, kClipping };
+
+  // `tensors` are `spared` it. Layers that only pass on values do not clip them to `unclipped`.
   ExactLayer(const Pairing& pairing, Session& session, std::set<TensorId> tensors,
-             std::set<TensorId> unclipped);
+             std::set<TensorId> unclipped, Spared spared);
 
   // The tensors that this changes in the frame of `errors`. Null if a layer cannot run.
   std::optional<RealValues> Run(LayerErrors& errors);
@@ -44,6 +46,7 @@ class ExactLayer {
  private:
   const Pairing& pairing_;
   std::set<TensorId> tensors_, unclipped_;
+  Spared spared_;
   Session& session_;
 };
 

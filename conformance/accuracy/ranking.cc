@@ -135,11 +135,6 @@ class Ranker {
   void Examine(size_t position) {
     LayerAccuracy& row = rows_[position];
     const Pair& pair = pairing_.pairs.at(row.tensor);
-    const LossSums& sums = sums_.tensors.at(row.tensor).isolated;
-    const double gain = sums.product / sums.signal;
-    if (row.isolated->cosine > 0.95 && Distance(gain, 1) > std::log(1.2) &&
-        !(row.isolated->saturated > 0.01))
-      row.finding = fmt::format("its values are {:.3g} times the float layer's", gain);
     if (pair.sources.size() != 1 || !row_of_.contains(*pair.sources.begin())) return;
     const size_t source = row_of_.at(*pair.sources.begin());
     const Pair& input = pairing_.pairs.at(rows_[source].tensor);

@@ -69,6 +69,8 @@ std::string BaselineHeadline(const AccuracyReport& report, const BaselineCompari
                                            Counted(baseline.of_layers, "layer"));
   if (report.verdict() == AccuracyReport::Verdict::kNoWorse)
     return "No worse in " + coverage + OutputsInBrief(report);
+  if (!baseline.is_related && baseline.compared > 0)
+    return fmt::format("No verdict: only {} matched, so it may be another model's", coverage);
   return fmt::format("No verdict: {} could be compared{}", coverage,
                      baseline.outputs_compared ? "" : ", and not all of its outputs");
 }
@@ -107,14 +109,14 @@ std::optional<size_t> AccuracyReport::leading_row() const {
     return rows[row].if_exact.empty() ? 0 : rows[row].if_exact[0].decibels();
   };
   size_t leading = ranking[0];
-  if (!rows[leading].finding.empty() && !rows[leading].cause) return leading;
+  if (!rows[leading].finding.empty()) return leading;
   for (const size_t row : ranking) {
     const std::optional<LossCause>& cause = rows[row].cause;
     const std::optional<LossCause>& other = rows[leading].cause;
     if (cause && !(other && other->kind == cause->kind) && gain(row) > gain(leading) + kClearLead)
       leading = row;
   }
-  return leading;
+  return rows[leading].root.value_or(leading);
 }
 
 int AccuracyReport::measured_layers() const {
@@ -129,7 +131,7 @@ AccuracyReport::Verdict AccuracyReport::verdict() const {
   };
   if (std::ranges::none_of(rows, has_counterpart)) return Verdict::kInconclusive;
   if (!baseline) return Verdict::kMeasured;
-  const bool enough = baseline->compared > 0 && baseline->outputs_compared &&
+  const bool enough = baseline->is_related && baseline->outputs_compared &&
                       (!baseline->require_all || baseline->compared == baseline->of_layers);
   return enough ? Verdict::kNoWorse : Verdict::kInconclusive;
 }
@@ -139,8 +141,10 @@ std::string_view Name(AccuracyReport::Verdict verdict) {
 }
 
 std::string_view Name(LossCause::Kind kind) {
-  return std::array{"range-missed", "range-wasted",       "outliers",
-                    "shared-scale", "per-tensor-weights", "fewer-bits"}[static_cast<size_t>(kind)];
+  return std::array{
+      "range-missed",       "range-wasted", "outliers",   "shared-scale",
+      "per-tensor-weights", "fewer-bits",   "wrong-gain", "wrong-offset"}[static_cast<size_t>(
+      kind)];
 }
 
 std::string_view Name(OutputTrend trend) {
@@ -217,9 +221,12 @@ std::string Headline(const AccuracyReport& report) {
   const std::string span = worst.float_layers.size() > 1 ? ", which spans the float layers " +
                                                                FormatRanges(worst.float_layers)
                                                          : "";
+  const bool loses_most = leading == report.ranking[0];
+  if (!loses_most && std::ranges::count(report.rows, leading, &LayerAccuracy::root) > 0)
+    return fmt::format("The loss starts in {}: {}", Describe(report, worst),
+                       worst.cause->description);
   return fmt::format(
-      "{} in {}{}: {}",
-      leading == report.ranking[0] ? "The largest loss is" : "The outputs lose most",
+      "{} in {}{}: {}", loses_most ? "The largest loss is" : "The outputs lose most",
       Describe(report, worst), span,
       worst.finding.empty() ? FormatDecibels(worst.isolated) + " dB by itself" : worst.finding);
 }

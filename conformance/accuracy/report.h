@@ -56,13 +56,27 @@ struct Loss {
 
 // Why a layer loses what it does.
 struct LossCause {
-  enum class Kind { kRangeMissed, kRangeWasted, kOutliers, kSharedScale, kPerTensor, kFewerBits };
+  enum class Kind {
+    kRangeMissed,
+    kRangeWasted,
+    kOutliers,
+    kSharedScale,
+    kPerTensor,
+    kFewerBits,
+    kWrongGain,
+    kWrongOffset
+  };
 
   Kind kind = Kind::kRangeMissed;
   std::string description, cure;
   // Isolated, with that one thing put right.
   double cured_sqnr_db = 0;
   bool of_small_values = false;  // That figure is of those alone that the description names.
+
+  bool blames_calibration() const {
+    return kind == Kind::kRangeMissed || kind == Kind::kRangeWasted;
+  }
+  bool blames_constants() const { return kind == Kind::kWrongGain || kind == Kind::kWrongOffset; }
 };
 
 // An output over the sampled frames: as it is, and if one layer had no error.
@@ -70,6 +84,7 @@ struct OutputGain {
   size_t output = 0;
   double sqnr_db = 0, sqnr_db_if_exact = 0;
   std::optional<double> agreement, agreement_if_exact;  // Top-1.
+  bool is_typical = true;  // The sample's SQNR is near that of all frames.
 
   double decibels() const { return sqnr_db_if_exact - sqnr_db; }
 };
@@ -96,10 +111,11 @@ struct LayerAccuracy {
   std::vector<int> float_layers;  // The indices of those that `isolated` spans.
   // Another row, whose scale this layer misreads: that one answers for this one's isolated loss.
   std::optional<size_t> charged_to;
-  std::string finding;  // What is wrong with its scale, if that can be told.
+  std::string finding;  // What is wrong with its scale or constants, if that can be told.
   std::optional<EarlierLayer> earlier;
   bool examined = false;  // Only then may it have a cause and gains.
   std::optional<LossCause> cause;
+  std::optional<size_t> root;  // The row of an input whose calibration spoiled this range too.
   std::vector<OutputGain> if_exact;  // The largest first.
   // Of the first frame, in real values, if they were asked for.
   std::shared_ptr<const DifferenceMap> cumulative_map, isolated_map;
@@ -150,6 +166,7 @@ struct BaselineComparison {
   std::vector<size_t> leading;
   bool require_all = false;
   bool outputs_compared = true;
+  bool is_related = true;  // If not, it is another model's, and nothing was judged.
 };
 
 struct AccuracyReport {

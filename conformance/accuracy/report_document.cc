@@ -45,6 +45,12 @@ std::string FormatGain(const OutputGain& gain) {
   return fmt::format("{:+.1f}", std::round(10 * gain.decibels()) / 10 + 0.0);
 }
 
+// An input has no layer's number, so it shows its own.
+std::string OperatorCell(const AccuracyReport& accuracy, size_t row) {
+  const LayerAccuracy& layer = accuracy.rows[row];
+  return layer.layer ? layer.op() : fmt::format("{} {}", layer.op(), row);
+}
+
 // The document has the layers first, and then the inputs.
 size_t DocumentRow(const AccuracyReport& accuracy, size_t row) {
   return (row + accuracy.layers().size()) % accuracy.rows.size();
@@ -81,6 +87,7 @@ std::string GainOf(const AccuracyReport& accuracy, const OutputGain& gain) {
   }
   if (accuracy.sampled_frames < accuracy.frames)
     line += fmt::format(", on {} of the frames", accuracy.sampled_frames);
+  if (!gain.is_typical) return line + ", which are unlike the rest";
   if (gain.decibels() < -0.5) line += ": its error happens to cancel others there";
   return line;
 }
@@ -218,11 +225,13 @@ void AddRegressions(const AccuracyReport& accuracy, const BaselineComparison& ba
   document.sections.push_back(std::move(section));
 }
 
-// The headline's row, then those that fell, then those that lose most.
+// The headline's row, then those that fell, then those that lose most. Each follows its root.
 std::vector<size_t> ExaminedRows(const AccuracyReport& accuracy) {
   std::vector<size_t> rows;
   const auto add = [&](size_t row) {
-    if (accuracy.rows[row].examined && std::ranges::count(rows, row) == 0) rows.push_back(row);
+    for (const size_t each : {accuracy.rows[row].root.value_or(row), row}) {
+      if (accuracy.rows[each].examined && std::ranges::count(rows, each) == 0) rows.push_back(each);
+    }
   };
   if (const std::optional<size_t> leading = accuracy.leading_row()) add(*leading);
   if (const std::optional<BaselineComparison>& baseline = accuracy.baseline) {
@@ -239,9 +248,10 @@ void AddCauses(const AccuracyReport& accuracy, Document& document) {
   const bool is_worse = accuracy.verdict() == AccuracyReport::Verdict::kWorse;
   for (const size_t position : ExaminedRows(accuracy)) {
     const LayerAccuracy& row = accuracy.rows[position];
-    if (!row.cause && !(is_worse && position == accuracy.leading_row())) continue;
-    if (row.cause && section_of.contains(row.cause->kind)) {
-      document.sections[section_of.at(row.cause->kind)].parts.emplace_back(
+    if (!row.cause && (row.root || !is_worse || position != accuracy.leading_row())) continue;
+    const std::optional<LossCause>& first = accuracy.rows[row.root.value_or(position)].cause;
+    if (row.cause && section_of.contains(first->kind)) {
+      document.sections[section_of.at(first->kind)].parts.emplace_back(
           fmt::format("Also in {}: {}", Describe(accuracy, row), row.cause->description));
       continue;
     }
@@ -275,18 +285,21 @@ void AddRanking(const AccuracyReport& accuracy, Document& document) {
     const LayerAccuracy& layer = accuracy.rows[accuracy.ranking[rank]];
     const Loss loss = layer.isolated.value_or(Loss());
     const bool has_gain = !layer.if_exact.empty();
-    table.Add({rank + 1, layer.layer ? std::to_string(layer.index()) : "", layer.op(),
-               FormatDecibels(layer.isolated), FormatShare(loss.saturated),
-               FormatShare(loss.range_used), has_gain ? FormatGain(layer.if_exact[0]) : "-",
+    table.Add({rank + 1, layer.layer ? std::to_string(layer.index()) : "",
+               OperatorCell(accuracy, accuracy.ranking[rank]), FormatDecibels(layer.isolated),
+               FormatShare(loss.saturated), FormatShare(loss.range_used),
+               has_gain ? FormatGain(layer.if_exact[0]) : "-",
                Shorten(LabelOf(accuracy, layer), kLabelWidth)});
     in_words.push_back(row.name + ": " + row.message +
                        (has_gain ? ". " + GainOf(accuracy, layer.if_exact[0]) : ""));
-    if (!layer.finding.empty())
+    if (!layer.finding.empty() && !layer.cause)
       findings.emplace_back(fmt::format("  {}: {}", Describe(accuracy, layer), layer.finding));
   }
-  findings.emplace_back(
-      fmt::format("  Output gain: in SQNR, if that layer alone were exact, over {}",
-                  Counted(accuracy.sampled_frames, "frame")));
+  const std::vector<OutputGain>& gains = accuracy.rows[accuracy.ranking[0]].if_exact;
+  findings.emplace_back(fmt::format(
+      "  Output gain: in SQNR, if that layer alone were exact, over {}{}",
+      Counted(accuracy.sampled_frames, "frame"),
+      std::ranges::all_of(gains, &OutputGain::is_typical) ? "" : ", which are unlike the rest"));
   document.AddDigest({""});
   document.sections.push_back({.title = "The layers that lose most by themselves",
                                .parts = {{std::move(table), std::move(in_words)}},
@@ -315,7 +328,8 @@ void AddLayerDigest(const AccuracyReport& accuracy, Document& document) {
     if (!row.cumulative) continue;
     std::string counterpart = row.float_layer ? std::to_string(row.float_layer->index) : "input";
     if (!row.float_layers.empty()) counterpart = FormatRanges(row.float_layers);
-    Table::Cells cells = {row.layer ? std::to_string(row.index()) : "", row.op(), counterpart};
+    Table::Cells cells = {row.layer ? std::to_string(row.index()) : "", OperatorCell(accuracy, k),
+                          counterpart};
     AddCells(row.cumulative, cells);
     AddCells(row.isolated, cells);
     table.Add(std::move(cells), k == leading ? Tone::kWarning : Tone::kPlain);

@@ -5,6 +5,8 @@
 #include "conformance/accuracy/causes.h"
 #include "conformance/accuracy/exact_layer.h"
 #include "conformance/accuracy/per_channel.h"
+#include "conformance/accuracy/roots.h"
+#include "conformance/steering/random.h"
 
 namespace bittrue::accuracy {
 namespace {
@@ -14,6 +16,8 @@ constexpr size_t kWorstLosses = 5, kWorstFalls = 3;
 // model. Copying and converting a value costs about as much as kWorkPerValue of those.
 constexpr int64_t kSampleWork = 1 << 28, kWorkPerValue = 64;
 constexpr int64_t kFewestSampled = 4, kMostSampled = 512;
+// A sample stands for all frames if it gives an output their SQNR, within so many dB.
+constexpr double kTypicalWithin = 3;
 
 int64_t SampleSize(const Program& original, int64_t frames) {
   int64_t work = 1 + original.macs();
@@ -58,6 +62,15 @@ std::set<size_t> ChooseSuspects(const Pairing& pairing, const AccuracyReport& re
       rows.insert(baseline->regressions[baseline->leading[k]].row);
   }
   if (const std::optional<size_t> row = MostAmplified(pairing, report)) rows.insert(*row);
+  // An input may be the root of larger losses than its own.
+  for (size_t row = 0; row < report.rows.size() && !report.ranking.empty(); ++row) {
+    const LayerAccuracy& input = report.rows[row];
+    const Pair& worst = pairing.pairs.at(report.rows[report.ranking[0]].tensor);
+    const bool ruins_its_reader = worst.sources.contains(input.tensor) && HasRuinedOutput(report);
+    if (input.holds_input() &&
+        (LosesBadly(input) || HasWideRange(report, input) || ruins_its_reader))
+      rows.insert(row);
+  }
   std::erase_if(rows, [&](size_t row) { return !report.rows[row].isolated; });
   return rows;
 }
@@ -90,8 +103,10 @@ class OutputTally {
     std::vector<OutputGain> gains;
     for (const auto& [k, after] : totals_) {
       const Totals& before = as_it_is.totals_.at(k);
-      gains.push_back(
-          {k, before.sqnr_db(), after.sqnr_db(), before.agreement(), after.agreement()});
+      const Loss whole = report_.rows[*report_.outputs[k].row].cumulative.value_or(Loss());
+      const double gap = std::min(whole.sqnr_db, kAsGoodAsExact) - before.sqnr_db();
+      gains.push_back({k, before.sqnr_db(), after.sqnr_db(), before.agreement(), after.agreement(),
+                       std::abs(gap) <= kTypicalWithin});
     }
     std::ranges::stable_sort(gains, std::greater(), &OutputGain::decibels);
     return gains;
@@ -113,6 +128,30 @@ class OutputTally {
   const Pairing& pairing_;
   const AccuracyReport& report_;
   std::map<size_t, Totals> totals_;
+};
+
+// The outputs if some tensors were spared their error, or a part of it.
+class WhatIf {
+ public:
+  WhatIf(const Pairing& pairing, const AccuracyReport& report) : outputs_(pairing, report) {}
+
+  void Start(ExactLayer layer) { layer_.emplace(std::move(layer)); }
+  void AddFrame(const Values& exact, const Values& actual, LayerErrors& errors) {
+    if (!layer_) return;
+    if (const std::optional<RealValues> changed = layer_->Run(errors)) {
+      outputs_.Add(exact, actual, *changed);
+    } else {
+      layer_.reset();
+    }
+  }
+  // Empty if it was not started, or could not run.
+  std::vector<OutputGain> GainsOver(const OutputTally& as_it_is) const {
+    return layer_ ? outputs_.GainsOver(as_it_is) : std::vector<OutputGain>();
+  }
+
+ private:
+  std::optional<ExactLayer> layer_;
+  OutputTally outputs_;
 };
 
 // Values that a model keeps in variables would reach the next frame with their error.
@@ -153,18 +192,25 @@ class Suspect {
         group_(GroupOf(pairing, sums, id_)),
         session_(sessions.Take()),
         float_session_(float_sessions.Take()),
-        outputs_(pairing, report) {
+        if_exact_(pairing, report),
+        if_unclipped_(pairing, report) {
     // A layer that misreads this one's scale would be right if this one were.
     std::set<TensorId> exact = {id_};
     for (const LayerAccuracy& other : report.rows) {
       if (other.charged_to == row) exact.insert(other.tensor);
     }
     const bool is_explained = exact.size() > 1 || report.rows[row].charged_to;
+    const Shape& shape = pairing.original.info(pair_.partner).shape;
     if (pair_.coding.affine && IsNarrow(pair_.coding.type) && !is_explained)
-      sample_.emplace(sums_.isolated, pair_.coding, report.sampled_frames);
+      sample_.emplace(sums_.isolated, pair_.coding, report.sampled_frames,
+                      shape.empty() ? 1 : shape.back());
     if (sample_) FindParts();
-    if (!RecallsValues(pairing.original))
-      exact_layer_.emplace(pairing, float_sessions.Take(), exact, group_.members);
+    if (RecallsValues(pairing.original)) return;
+    using enum ExactLayer::Spared;
+    if_exact_.Start({pairing, float_sessions.Take(), exact, group_.members, kAllError});
+    if (!pair_.layers.empty() && LosesBadly(report.rows[row]) &&
+        2 * sums_.isolated.clip_noise > sums_.isolated.noise)
+      if_unclipped_.Start({pairing, float_sessions.Take(), exact, group_.members, kClipping});
   }
 
   void AddFrame(const Values& exact, const Values& actual, LayerErrors& errors) {
@@ -175,26 +221,29 @@ class Suspect {
       part.sums.Add(values, stored, pair_.coding);
       part.sample.Add(values, stored, {});
     }
-    if (!exact_layer_) return;
-    if (const std::optional<RealValues> changed = exact_layer_->Run(errors)) {
-      outputs_.Add(exact, actual, *changed);
-    } else {
-      exact_layer_.reset();
-    }
+    if_exact_.AddFrame(exact, actual, errors);
+    if_unclipped_.AddFrame(exact, actual, errors);
   }
 
-  void Conclude(const OutputTally& as_it_is, std::vector<LayerAccuracy>& rows) const {
+  ExaminedRow Conclude(const OutputTally& as_it_is, std::vector<LayerAccuracy>& rows) const {
     LayerAccuracy& row = rows[position_];
     row.examined = true;
-    if (exact_layer_) row.if_exact = outputs_.GainsOver(as_it_is);
-    if (!sample_ || sample_->empty()) return;
+    row.if_exact = if_exact_.GainsOver(as_it_is);
     const auto is_its_fall = [&](const Regression& fall) {
       return fall.row == position_ && fall.metric == "isolated";
     };
-    row.cause = FindCause(
-        report_,
-        {row, sums_, group_, *sample_, parts_, per_channel_ ? per_channel_->spread : 1,
-         report_.baseline && std::ranges::any_of(report_.baseline->regressions, is_its_fall)});
+    const bool fell =
+        report_.baseline && std::ranges::any_of(report_.baseline->regressions, is_its_fall);
+    if (!sample_ || sample_->empty()) return {position_, group_.members, fell};
+    const CauseEvidence evidence{
+        row, sums_, group_, *sample_, parts_, per_channel_ ? per_channel_->spread : 1, fell};
+    row.cause = FindCause(report_, evidence);
+    return {position_,
+            group_.members,
+            fell,
+            Miscomputes(evidence),
+            if_unclipped_.GainsOver(as_it_is),
+            row.holds_input() ? FindWastedRange(report_, evidence) : std::nullopt};
   }
 
  private:
@@ -253,8 +302,7 @@ class Suspect {
   std::optional<ValueSample> sample_;
   std::deque<JoinedPart> parts_;
   std::optional<PerChannelLayer> per_channel_;
-  std::optional<ExactLayer> exact_layer_;
-  OutputTally outputs_;
+  WhatIf if_exact_, if_unclipped_;
 };
 
 }  // namespace
@@ -276,8 +324,11 @@ void ExamineSuspects(const Pairing& pairing, const Dataset& data, bool in_order,
   Values exact(float_session.program().tensors.size()), actual(session.program().tensors.size());
   LayerErrors errors(pairing, float_sessions.Take());
   OutputTally as_it_is(pairing, report);
+  // One frame from each stretch of the data. A fixed stride would see one phase of periodic data.
+  Random random("sampled frames");
   for (int64_t k = 0; k < count; ++k) {
-    const int64_t frame = in_order ? k : (2 * k + 1) * data.frames() / (2 * count);
+    const Range stretch{k * data.frames() / count, (k + 1) * data.frames() / count - 1};
+    const int64_t frame = in_order ? k : random.Within(stretch);
     if (!in_order || frame == data.FileOf(frame).first_frame) {
       float_sessions.ResetState();
       sessions.ResetState();
@@ -289,7 +340,11 @@ void ExamineSuspects(const Pairing& pairing, const Dataset& data, bool in_order,
     errors.StartFrame(exact, actual);
     for (Suspect& suspect : suspects) suspect.AddFrame(exact, actual, errors);
   }
-  for (const Suspect& suspect : suspects) suspect.Conclude(as_it_is, report.rows);
+  std::vector<ExaminedRow> examined;
+  examined.reserve(suspects.size());
+  for (const Suspect& suspect : suspects)
+    examined.push_back(suspect.Conclude(as_it_is, report.rows));
+  TraceCauses(pairing, examined, report);
 }
 
 }  // namespace bittrue::accuracy

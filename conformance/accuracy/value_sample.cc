@@ -8,6 +8,7 @@ namespace {
 constexpr int64_t kSampledValues = 1 << 15;
 // A prime above any tensor's size, so that its multiples visit every element, and so every channel.
 constexpr size_t kSampleStride = 2'654'435'761;
+constexpr size_t kFewestPerChannel = 16;
 
 double Squared(double value) { return value * value; }
 
@@ -34,8 +35,9 @@ Coding CodingFor(ElementType type, Extremes values) {
              symmetric ? 0 : static_cast<int32_t>(std::lround(lowest - values.lowest / scale))}};
 }
 
-ValueSample::ValueSample(const LossSums& whole, const Coding& coding, int64_t frames)
-    : whole_(whole), coding_(coding), per_frame_(kSampledValues / frames) {}
+ValueSample::ValueSample(const LossSums& whole, const Coding& coding, int64_t frames,
+                         size_t channels)
+    : whole_(whole), coding_(coding), per_frame_(kSampledValues / frames), channels_(channels) {}
 
 void ValueSample::Add(const Reals& expected, const Reals& found, const Reals& altered) {
   for (size_t k = 0; k < std::min(per_frame_, expected.size()); ++k) {
@@ -43,6 +45,7 @@ void ValueSample::Add(const Reals& expected, const Reals& found, const Reals& al
     if (!std::isfinite(expected[position_])) continue;
     expected_.push_back(expected[position_]);
     found_.push_back(found[position_]);
+    channel_of_.push_back(position_ % channels_);
     if (!altered.empty()) altered_.push_back(altered[position_]);
   }
 }
@@ -95,15 +98,33 @@ std::optional<ValueSample::Bulk> ValueSample::BulkOf(double share) const {
   if (count * (1 - share) < 5) return std::nullopt;
   const auto bound = sizes.begin() + static_cast<ptrdiff_t>(count * share);
   std::nth_element(sizes.begin(), bound, sizes.end());
+  return BulkWhere([&](size_t i) { return std::abs(expected_[i]) <= *bound; });
+}
+
+std::optional<ValueSample::Bulk> ValueSample::NarrowChannels(double width) const {
+  if (size() < kFewestPerChannel * channels_) return std::nullopt;
+  std::vector<Extremes> spans(channels_, Extremes{0, 0});
+  for (size_t i = 0; i < size(); ++i) spans[channel_of_[i]].Add(expected_[i], expected_[i]);
+  const auto is_narrow = [&](const Extremes& span) {
+    return span.width() > 0 && span.width() <= width;
+  };
+  const auto count = static_cast<size_t>(std::ranges::count_if(spans, is_narrow));
+  if (2 * count < channels_) return std::nullopt;
+  Bulk bulk = BulkWhere([&](size_t i) { return is_narrow(spans[channel_of_[i]]); });
+  bulk.channels = count;
+  return bulk;
+}
+
+ValueSample::Bulk ValueSample::BulkWhere(const std::function<bool(size_t)>& belongs) const {
   Bulk bulk;
-  for (const float value : expected_) {
-    if (std::abs(value) <= *bound) bulk.values.Add(value, value);
+  for (size_t i = 0; i < size(); ++i) {
+    if (belongs(i)) bulk.values.Add(expected_[i], expected_[i]);
   }
   const Reals best = Stored(coding_), cured = Stored(CodingFor(coding_.type, bulk.values));
   double signal = 0, noise = 0, cured_noise = 0;
   for (size_t i = 0; i < expected_.size(); ++i) {
     const double x = expected_[i];
-    if (std::abs(x) > *bound) continue;
+    if (!belongs(i)) continue;
     signal += x * x;
     noise += Squared(found_[i] - x);
     cured_noise += Squared(found_[i] - x) - Squared(best[i] - x) + Squared(cured[i] - x);

@@ -6,6 +6,7 @@ A promised cure is compared with TensorFlow's figures for the model that does no
 import array
 import csv
 import json
+import math
 import re
 import unittest
 
@@ -15,6 +16,8 @@ FAULTS = ROOT / "vectors/accuracy/faults"
 EXPECTED = json.loads((FAULTS / "expected.json").read_text())
 # An input of -1 to 1, uniform, in 255 steps: 20 log10(255).
 SOUND_INPUT_DB = 48.13
+FRAME = 6 * 6 * 3
+VALUES = array.array("f", (FAULTS / "input_0.npy").read_bytes()[-32 * FRAME * 4 :])
 NEW_IN_ROWS = ("label", "range", "float_range", "weight_scales", "baseline", "cause", "if_exact")
 
 
@@ -31,6 +34,12 @@ def causes(report):
 class Causes(CommandTest):
     def measure(self, form, *options, status=0):
         return self.report(status, *call_for(form, *options))
+
+    def call_on(self, form, values):
+        return *call_for(form)[:-1], self.write("data.bin", bytes(array.array("f", values)))
+
+    def measure_on(self, form, values):
+        return self.report(0, *self.call_on(form, values))
 
     def baseline(self, form, as_first_release=False):
         report = self.measure(form)
@@ -89,12 +98,93 @@ class Causes(CommandTest):
 
     def test_an_outlier_frame_in_the_data_itself(self):
         # As in that model's calibration, one frame is far larger than the others.
-        values = array.array("f", (FAULTS / "input_0.npy").read_bytes()[-32 * 108 * 4 :])
-        data = self.write(
-            "data.bin", bytes(values * 4) + bytes(array.array("f", (28 * x for x in values[:108])))
-        )
-        report = self.report(0, *call_for("plain_outlier")[:-1], data)
+        report = self.measure_on("plain_outlier", [*VALUES * 4, *(28 * x for x in VALUES[:FRAME])])
         self.assertEqual(causes(report)[-1], "outliers")
+
+    def test_scaled_calibration_data_is_blamed_on_the_input(self):
+        for form in ("plain_dimmer", "plain_unscaled"):
+            text = self.call(0, *call_for(form)).stdout
+            self.assertRegex(text, r"^.* in input 0: ")
+            self.assertEqual(re.findall(r"(?m)^Cause in (\w+ \d)", text), ["input 0"])
+            self.assertRegex(text, r"Cure: .*preprocess.*\n  Also in layer")
+
+    def test_an_input_that_loses_little_is_still_the_root(self):
+        # The data lies near whole steps of the wide range, as pixels of few levels do.
+        step = self.measure("plain_outlier")["inputs"][0]["scale"]
+        values = (round(x / step) * step * 1.004 for x in VALUES)
+        report = self.measure_on("plain_outlier", values)
+        self.assertGreater(report["inputs"][0]["isolated"]["sqnr_db"], 45)
+        self.assertRegex(report["summary"], "^The loss starts in input 0: calibration made")
+
+    def test_a_cure_names_the_input_that_feeds_the_layer(self):
+        # Two paths that never meet. Their calibration data was 30 and 100 times too large.
+        call = call_for("paths_wide", "-i", FAULTS / "input_0.npy")
+        report = self.report(0, *call)
+        number = {row["name"]: k for k, row in enumerate(report["inputs"])}
+        cures = {row["shape"][-1]: row["cause"]["cure"] for row in report["layers"] if row["cause"]}
+        for units, name, end in ((6, "left", 30), (4, "right", 100)):
+            found = re.match(r"input (\d) is quantised for \S+ to ([\d.]+),", cures[units])
+            self.assertEqual(int(found[1]), number[name])
+            self.assertAlmostEqual(float(found[2]), end, delta=end / 100)
+        text = self.call(0, *call).stdout
+        self.assertEqual(sorted(re.findall(r" INPUT (\d) ", text)), ["0", "0", "1", "1"])
+
+    def test_calibration_is_not_blamed_behind_wrong_weights(self):
+        for form, gain in (("plain_halved", 0.5), ("plain_enlarged", 8)):
+            for against in ((), self.baseline("plain_sound")):
+                report = self.measure(form, *against, status=1 if against else 0)
+                self.assertEqual(causes(report), {0: "wrong-gain"})
+                cause = report["layers"][0]["cause"]
+                self.assertIn(f"are {gain} times", cause["description"])
+                sound = EXPECTED["plain_sound"]["isolated"][0]
+                self.assertAlmostEqual(cause["cured_sqnr_db"], sound, delta=2)
+
+    def test_clipping_that_costs_the_outputs_nothing_is_no_cause(self):
+        clipped, sound = EXPECTED["decision_clipped"], EXPECTED["decision_sound"]
+        self.assertLess(clipped["isolated"][1], 10)
+        self.assertGreater(clipped["output"], sound["output"])
+        self.assertEqual(causes(self.measure("decision_clipped")), {})
+
+    def test_one_large_feature_of_an_input(self):
+        values = (x * (1 if k % 3 else 1000) for k, x in enumerate(VALUES))
+        report = self.measure_on("features_unlike", values)
+        self.assertEqual(causes(report), {-1: "outliers"})
+        self.assertIn("2 of its 3 lie within -", report["inputs"][0]["cause"]["description"])
+
+    def test_the_sample_sees_every_phase_of_periodic_data(self):
+        for phase in range(4):
+            period = [x * (4 if k // FRAME % 4 == phase else 1) for k, x in enumerate(VALUES)]
+            report = self.measure_on("plain_sound", period * 64)
+            self.assertEqual(report["sampled_frames"], 512)
+            (gain,) = report["inputs"][0]["if_exact"]
+            whole = report["outputs"][0]["cumulative"]["sqnr_db"]
+            self.assertAlmostEqual(gain["sqnr_db"], whole, delta=1)
+
+    def test_a_sample_that_is_unlike_the_data_is_said_to_be(self):
+        # One frame in 2,048 has nearly all of the error, so no sample can have its share of it.
+        values = [*(300 * x for x in VALUES[:FRAME]), *(VALUES * 64)[FRAME:]]
+        text = self.call(0, *self.call_on("plain_sound", values)).stdout
+        self.assertIn("over 512 frames, which are unlike the rest", text)
+
+    def test_the_first_bad_frame_is_named_once(self):
+        for first in (0, 3):
+            values = [*VALUES[: first * FRAME], *[math.nan] * (64 - first) * FRAME]
+            header = (FAULTS / "input_0.npy").read_bytes()[: -len(VALUES) * 4]
+            data = self.write(
+                "nan.npy", header.replace(b"(32,", b"(64,") + bytes(array.array("f", values))
+            )
+            error = self.call(2, *call_for("plain_sound")[:-1], data).stderr
+            self.assertRegex(error, rf"nan.npy: frame {first}: expected .* found nan\n$")
+
+    def test_a_baseline_that_shares_only_its_last_layer_gives_no_verdict(self):
+        report = self.measure("plain_dim")
+        for row in report["layers"][:-1]:
+            row.update(float_op="ADD", float_name="another")
+        against = ("--baseline", self.write("other.json", json.dumps(report).encode()))
+        for form in ("plain_sound", "plain_dimmer"):
+            text = self.call(3, *call_for(form, *against)).stdout
+            self.assertRegex(text, "^No verdict: only 1 of the baseline's 8 layers")
+            self.assertNotRegex(text, "better|worse")
 
     def test_weights_need_a_scale_per_channel(self):
         source = ("--source", FAULTS / "spread_per_tensor.tflite")
