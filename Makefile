@@ -106,7 +106,7 @@ test-faults: all build/oracles/installed
 	cmake --build --preset release --target diagnose_test
 	BITTRUE_TRIALS=10 build/conformance/diagnose_test --gtest_filter='*Injected*'
 ifdef BITTRUE_DATA
-	$(ORACLES) -m tools.vectors.faults --set practice --trials 370 --list
+	$(ORACLES) -m tools.vectors.faults --set practice --trials 850 --list
 endif
 
 coverage:

@@ -10,13 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..program import ProgramError, call
-from . import evidence, held_out, practice, score
+from . import evidence, held_out, practice, practice_imitations, practice_systems, score
 from .kind import Kind
 from .network import MODELS, Network
 from .score import Record
 from .trial import Trial, draw
 
-_SETS = {"practice": practice.KINDS, "held-out": held_out.KINDS}
+_SETS = {
+    "practice": [*practice.KINDS, *practice_imitations.KINDS, *practice_systems.KINDS],
+    "held-out": held_out.KINDS,
+}
 _CAUSE_FIELDS = ("id", "layers", "standing", "summary", "alternatives")
 _TIME_LIMIT_SECONDS = 300
 

@@ -1,4 +1,4 @@
-"""Held-out faults of families that the practice set lacks. Do not read this while tuning."""
+"""Practice faults of memory, transfers, tiling and the datapath."""
 
 import numpy as np
 

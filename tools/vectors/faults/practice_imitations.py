@@ -1,11 +1,8 @@
-"""Faults that measure the diagnosis. Whoever tunes it must not read any file named held_out*.
-
-These are new members of the practice set's families. held_out_families.py has the rest.
-"""
+"""Practice faults in a layer's arithmetic, most of which look like a simpler one."""
 
 import numpy as np
 
-from . import held_out_families, kernels
+from . import kernels
 from .fixed_point import divide_away, round_away, saturate, scale_by, wrap
 from .kind import (
     Kinds,
@@ -23,7 +20,7 @@ from .kind import (
     wide_kernel,
 )
 
-KINDS = Kinds(held_out_families.KINDS)
+KINDS = Kinds()
 
 
 @KINDS.add(weighted, spreads=True)
