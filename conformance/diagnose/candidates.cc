@@ -58,6 +58,8 @@ const std::vector<std::vector<size_t>>& Search::Reaches(const Fault& fault) {
     if (by_op.size() > 2 && fault.kind == Kind::kRounding)
       std::ranges::set_difference(all, nodes, std::back_inserter(reaches.emplace_back()));
   }
+  // Where the evidence does not tell, a fault of one kernel is likelier than one of all.
+  if (fault.kind == Kind::kLayer) std::rotate(reaches.begin(), reaches.begin() + 1, reaches.end());
   return reaches;
 }
 

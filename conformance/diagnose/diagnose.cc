@@ -210,7 +210,8 @@ std::vector<Cause> CausesOf(const Search& search, Case& trial) {
       const bool stands_alone = hypothesis.passing && hypothesis.bits_needed > 0;
       if (stands_alone || !search.unexplained().contains(node)) nodes.insert(node);
     }
-    const bool rivalled = search.has_slight_errors() && fault.kind == Fault::Kind::kRounding;
+    const bool rivalled =
+        search.has_slight_errors() && (fault.kind == Fault::Kind::kRounding || hypothesis.one_step);
     const bool thin =
         hypothesis.bits < (rivalled ? kBitsBesideSlightErrors : hypothesis.bits_needed) ||
         (hypothesis.doubtful && hypothesis.hints.empty());
@@ -358,7 +359,7 @@ Cause RuntimeCause(Case& own, Case& other, double bits_needed) {
       if (std::equal(inputs.begin(), inputs.end() - 1, run.inputs.begin(), equal))
         direct.insert(node);
     }
-    bits += judge.Gain(theirs, ours, direct);
+    bits += judge.Gain(theirs, ours, direct, bits_needed, true);
   }
   Cause cause{"runtime-arithmetic", own.Indices(nodes), bits >= bits_needed};
   if (!cause.confirmed) cause.hints.emplace_back(kThinEvidence);

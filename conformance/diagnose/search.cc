@@ -276,6 +276,7 @@ void Search::GiveUp(size_t node) {
           "step");
     return;
   }
+  DoubtBefore(problem);
   Hypothesis& hypothesis = unexplained_[node] = {.nodes = {node},
                                                  .hints = DescribeErrors(d),
                                                  .doubtful = !d.observed.whole(),

@@ -21,7 +21,11 @@ namespace bittrue {
 // layer that was not seen.
 inline constexpr double kBitsForRuntime = 4, kBitsForModel = 7, kBitsForUsual = 12,
                         kBitsForRare = 16, kBitsForSwept = 24, kBitsWhenUnseen = 24;
-// For a rounding, while errors of one step elsewhere show that some slight fault is not understood.
+// For a rounding or a runtime that only later layers show. Any slight fault moves a few logits by a
+// step, and so gives one of a few sets of scores.
+inline constexpr double kBitsOfLaterLayers = 14;
+// For a fault of one step, while errors of one step elsewhere show that some slight fault is not
+// understood.
 inline constexpr double kBitsBesideSlightErrors = 100;
 
 inline constexpr std::string_view kSomeFrames = "it reproduces only some of the frames";
@@ -36,7 +40,8 @@ struct Hypothesis {
   std::set<size_t> counted;  // Hashes of the evidence behind `bits`: a repeated frame adds none.
   std::vector<std::string> hints, alternatives;
   bool doubtful = false;
-  bool slight = false;  // Of a flipped bit or an unexplained node: a rounding could have done it.
+  bool one_step = false;  // It moves no value that was seen by more.
+  bool slight = false;    // Of a flipped bit or an unexplained node: a rounding could have done it.
 };
 
 class Search {
@@ -72,8 +77,9 @@ class Search {
   bool has_slight_errors() const;  // Among those.
 
   // The bits of evidence that `with` predicts and `without` does not. `direct` are the nodes at
-  // fault that have the same inputs in both.
-  double Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct) const;
+  // fault that have the same inputs in both. Later layers count for less if the fault is `slight`.
+  double Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct,
+              double bits_needed, bool slight) const;
 
  private:
   struct Candidate {
@@ -155,6 +161,7 @@ class Search {
 
   // standing.cc
   void Adopt(const Problem& problem);
+  void DoubtBefore(const Problem& problem);
   void NameRivals(const Problem& problem, Hypothesis& hypothesis) const;
   bool CouldBeRounding(const Problem& problem, const NodeRun& flipped);
   double BitsOnTheWay(const Trace& with, const Trace& without, size_t node) const;

@@ -41,8 +41,9 @@ void Search::NameRivals(const Problem& problem, Hypothesis& hypothesis) const {
   const Candidate& chosen = problem.best[0];
   const Fault& fault = *chosen.fault;
   // A first layer that was seen shows what the model was fed.
-  const bool seen = replay_.IsSeen(chosen.nodes[0]) ||
-                    (fault.kind == Fault::Kind::kInput && InputsVerified(problem));
+  const bool seen =
+      (chosen.wide ? replay_.IsSeen(chosen.nodes[0]) : chosen.nodes[0] == problem.node) ||
+      (fault.kind == Fault::Kind::kInput && InputsVerified(problem));
   bool other_part = false, could_be_fill = false;
   for (const Candidate& other : problem.best) {
     const bool elsewhere = !other.wide && !chosen.wide && other.nodes[0] != chosen.nodes[0];
@@ -107,13 +108,15 @@ void Search::Adopt(const Problem& problem) {
           ? *earlier
           : (chosen.passing ? passing_ : lasting_)
                 .emplace_back(Hypothesis{.fault = &fault, .passing = chosen.passing});
-  const bool unseen = !chosen.wide && !replay_.IsSeen(first);
+  // Also where the values that were seen of its layer do not show it.
+  const bool unseen = !chosen.wide && first != problem.node;
   const bool is_signature =
       chosen.passing && fault.part() == FaultPart::kMemory && fault.id != "output-stale";
   if (!is_signature) {
     hypothesis.bits_needed = std::max({hypothesis.bits_needed, unseen ? kBitsWhenUnseen : 0,
                                        BitsToConfirm(fault, chosen.wide, InputsVerified(problem))});
   }
+  hypothesis.one_step = !is_signature && problem.discrepancy.LargestError(problem.wrong) == 1;
   NameRivals(problem, hypothesis);
   for (Hypothesis& other : lasting_) {
     if (chosen.passing && !is_signature && other.fault == trace_.theory[first].lasting)
@@ -147,6 +150,20 @@ void Search::Adopt(const Problem& problem) {
   adoptions_ += chosen.passing ? 0 : 1;
 }
 
+// A fault that fits the part of a layer that was seen says what the rest holds too. If a later
+// layer has no cause, that may be why.
+void Search::DoubtBefore(const Problem& problem) {
+  for (size_t k = 1; k < problem.suspects.size(); ++k) {
+    const LayerFaults& faults = trace_.theory[problem.suspects[k]];
+    for (Hypothesis& hypothesis : lasting_) {
+      if (hypothesis.fault == faults.lasting)
+        Doubt(
+            "later layers do not follow from it, so the values that were not dumped may be others",
+            hypothesis);
+    }
+  }
+}
+
 // A node shows no more than the small tensors that lead to it: scores follow from a few logits, and
 // spread a step of one over them all.
 double Search::BitsOnTheWay(const Trace& with, const Trace& without, size_t node) const {
@@ -166,7 +183,8 @@ double Search::BitsOnTheWay(const Trace& with, const Trace& without, size_t node
   return bits;
 }
 
-double Search::Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct) const {
+double Search::Gain(const Trace& with, const Trace& without, const std::set<size_t>& direct,
+                    double bits_needed, bool slight) const {
   // A later layer's errors follow from an earlier one's, so only those of `direct` add up.
   Surprise own;
   double downstream = 0;
@@ -185,7 +203,8 @@ double Search::Gain(const Trace& with, const Trace& without, const std::set<size
         downstream,
         std::min(bits.predicted(), of_runtimes ? INFINITY : BitsOnTheWay(with, without, node)));
   }
-  return std::max(own.predicted(), downstream);
+  return std::max(own.predicted(),
+                  downstream * (slight ? std::min(bits_needed / kBitsOfLaterLayers, 1.0) : 1));
 }
 
 // Takes the fault out again, to see where it matters and how much evidence it accounts for.
@@ -240,7 +259,9 @@ void Search::Weigh(Hypothesis& hypothesis) {
       Doubt("values are off by many steps, which is an overflow and no rounding", hypothesis);
   }
   if (hypothesis.counted.insert(std::hash<std::string>()(evidence)).second)
-    hypothesis.bits += std::min(done.predicted(), Gain(trace_, without, direct));
+    hypothesis.bits +=
+        std::min(done.predicted(), Gain(trace_, without, direct, hypothesis.bits_needed,
+                                        fault.kind == Fault::Kind::kRounding));
 }
 
 }  // namespace bittrue

@@ -160,6 +160,15 @@ LayerDescription AlteredLayer::Unpacked(Bytes& input) const {
   LayerDescription layer = *description;
   Convolution& core = *layer.convolution();
   core.weights = Weights(0, core.geometry.output_channels);
+  // Kernels take only a zero point that the input's type can hold.
+  if (!RangeOf(core.input_type).Contains(core.input_zero_point)) {
+    Bytes wide(2 * input.size());
+    for (size_t k = 0; k < input.size(); ++k)
+      StoreInteger(ElementType::kInt16, wide.data(), k,
+                   LoadInteger(core.input_type, input.data(), k));
+    input = std::move(wide);
+    core.input_type = ElementType::kInt16;
+  }
   if (!pixel_at) return layer;
   const Window from = core.geometry.window;
   Window& to = core.geometry.window;

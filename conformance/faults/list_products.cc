@@ -249,6 +249,14 @@ Fault InputSignInLayerFault() {
       });
 }
 
+Fault NoProductsFault() {
+  return OnConvolution("products-missing", "each sum has only its bias",
+                       [](Convolution&, AlteredLayer& layer) {
+                         layer.weight_at = [](Weights, int64_t) { return 0; };
+                         return true;
+                       });
+}
+
 }  // namespace
 
 void ListProductFaults(std::vector<Fault>& list) {
@@ -283,7 +291,9 @@ void ListProductFaults(std::vector<Fault>& list) {
                                     group, narrow, false)));
     }
   }
+  list.push_back(NoProductsFault());
   ListWeightOrders(list);
+
   ListWeightValues(list);
 }
 

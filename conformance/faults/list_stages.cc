@@ -103,7 +103,15 @@ void ListBiases(std::vector<Fault>& list) {
   }
 }
 
+bool AddZeroPointFirst(Convolution& core, AlteredLayer& /*layer*/) {
+  for (int64_t& bias : core.bias) bias += core.stage.zero_point;
+  return std::exchange(core.stage.zero_point, 0) != 0;
+}
+
 void ListZeroPoints(std::vector<Fault>& list) {
+  list.push_back(OnConvolution(
+      "zero-point-differs",
+      "the output's zero point is added before the sum is rescaled, not after", AddZeroPointFirst));
   const auto negated = [](int32_t zero_point) { return -zero_point; };
   const auto zero = [](int32_t) { return 0; };
   for (const bool variant : {false, true}) {
@@ -155,18 +163,9 @@ Fault InputZeroPointFault(std::string summary, std::function<int32_t(int32_t)> c
           }
           return own != other && core.geometry.taps() > 1;
         }
-        if (RangeOf(core.input_type).Contains(other)) {
-          core.input_zero_point = other;
-          return own != other;
-        }
-        // Kernels take only a zero point that the type can hold.
-        layer.sum_products = [other](const WindowCells& cells, int32_t) {
-          int64_t sum = 0;
-          for (size_t k = 0; k < cells.stored.size(); ++k)
-            sum += cells.inside[k] ? int64_t{cells.stored[k] - other} * cells.weights[k] : 0;
-          return sum;
-        };
-        return true;
+        core.input_zero_point = other;
+        return own != other &&
+               (SizeOf(core.input_type) == 1 || RangeOf(core.input_type).Contains(other));
       });
 }
 

@@ -45,6 +45,12 @@ std::optional<Fault> Fill(const Discrepancy& d, const std::vector<size_t>& wrong
     return std::nullopt;
   Fault fault = FillFault(byte, first, end == values.size() ? SIZE_MAX : end);
   if (could_be_dead) fault.doubt = "a fault in an earlier layer can make every value 0 too";
+  if (byte == 0 && !d.observed.whole())
+    fault.doubt = "only the start of the output was dumped, and many faults leave zeros there";
+  const Axes axes = d.axes();
+  if (common && axes.pixel.count > 4 &&
+      static_cast<int64_t>((wrong.back() - wrong.front()) / size) < 4 * axes.channel.count)
+    fault.doubt = "wrong sums in these few pixels would be clamped to that value too";
   return fault;
 }
 
@@ -54,6 +60,11 @@ std::string DoubtOfFlip(const Discrepancy& d, int64_t element) {
   if (IsCommon(d.tensor, d.Actual(element))) return "a clamp gives that value too";
   if (element == 0 || element + 1 == axes.value.count)
     return "it is at the very end of the tensor, where loops go wrong too";
+  bool recurs = false;
+  for (int64_t i = 0; !recurs && i < axes.value.count; ++i)
+    recurs = i != element && d.IsKnown(i) && d.Expected(i) == d.Expected(element);
+  if (!recurs && std::abs(d.Actual(element) - d.Expected(element)) == 1)
+    return "no other output has that value, so it may always come out one off";
   int others = 0;
   for (int64_t k = 0; others < 4 && k < axes.value.count / axes.channel.count; ++k) {
     const int64_t i = axes.channel.ElementOf(axes.channel.SliceOf(element), k);
@@ -138,6 +149,21 @@ bool FillsSlices(const Discrepancy& d, const std::set<size_t>& lines) {
   return false;
 }
 
+// Whether the errors are one offset, or small beside the spread of the right values.
+bool FollowsRightValues(const Discrepancy& d, const std::vector<int64_t>& wrong) {
+  std::set<double> offsets;
+  double errors = 0, sum = 0, squares = 0;
+  for (const int64_t i : wrong) {
+    const double right = d.Expected(i), error = d.Actual(i) - right;
+    if (!IsCommon(d.tensor, right) && !IsCommon(d.tensor, d.Actual(i))) offsets.insert(error);
+    errors += error * error;
+    sum += right;
+    squares += right * right;
+  }
+  return offsets.size() == 1 ||
+         16 * errors < squares - sum * sum / static_cast<double>(wrong.size());
+}
+
 // Why these lines may be a part of the picture, and not of the memory.
 std::string DoubtOfLines(const Discrepancy& d, const std::set<size_t>& lines) {
   const Axes axes = d.axes();
@@ -154,8 +180,18 @@ std::string DoubtOfLines(const Discrepancy& d, const std::set<size_t>& lines) {
   const bool joined = gaps.empty() || *gaps.rbegin() == 1;
   if (joined && (*lines.begin() == 0 || (*lines.rbegin() + 1) * kLineBytes >= d.expected.size()))
     return "they lie at one end of the tensor, where loops go wrong too";
-  if (!joined && lines.size() >= 4 && gaps.size() <= (*gaps.begin() == 1 ? 2 : 1))
+  if (!joined && lines.size() >= 3 &&
+      gaps.size() <= (*gaps.begin() == 1 && lines.size() >= 6 ? 2 : 1))
     return "they are evenly spaced, as a kernel's tiles are";
+  const size_t row = axes.row.stride * SizeOf(d.tensor.type) / kLineBytes;
+  if (!joined && lines.size() > 1 && std::ranges::all_of(gaps, [&](size_t gap) {
+        return gap == 1 || (gap <= row && gap + 2 >= row);
+      }))
+    return "they lie above one another, as the outputs that read one wrong input do";
+  if (d.CouldBePermutation())
+    return "they hold each other's right values, as after a wrong address";
+  if (FollowsRightValues(d, wrong))
+    return "they are near the right values, as from a fault of the arithmetic";
   const size_t pixel = axes.channel.count * SizeOf(d.tensor.type) / kLineBytes;
   const auto fills_pixel = [&](size_t line) {
     return lines.contains(line / pixel * pixel) && lines.contains(line / pixel * pixel + pixel - 1);

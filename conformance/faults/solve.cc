@@ -102,8 +102,7 @@ void AddSolutions(const Symptom& symptom, Solver solver, std::vector<Fault>& sol
     const bool rivals = (of_limits && fault.parameters == 1) ||
                         (fault.id == "weight-differs" && symptom.WrongCount() == 1);
     const bool restates = !rivals && symptom.WrongCount() < kValuesPerParameter * fault.parameters;
-    if (restates || std::ranges::count(solutions, fault.part(), &Fault::part) > 0 ||
-        !symptom.Fits(fault))
+    if (restates || std::ranges::count(solutions, fault.id, &Fault::id) > 0 || !symptom.Fits(fault))
       continue;
     fault.predicted_bits = PredictedBits(symptom, solver, fault);
     if (!of_limits && ShowsOnlyLimits(symptom))
@@ -196,7 +195,7 @@ std::vector<Fault> Solve(const Symptom& symptom, bool simple_only) {
   // A later row has more numbers, and could imitate an earlier one.
   static const std::vector<std::vector<Solver>> kSolvers = {
       {SolveRegion, SolveClamp, SolveOutputOffset, SolveStuckBits, SolveShift, SolveSliceOrder},
-      {SolveTable, SolveOffsets, SolveMissingProducts, SolveInputChange},
+      {SolveTable, SolveMissingProducts, SolveOffsets, SolveInputChange},
       {SolveBiases, SolveMultipliers, SolvePartOfLayer, SolveWeights},
       {SolveBiasesAndMultipliers},
       {SolveInput}};

@@ -287,6 +287,13 @@ Proposals SolveSliceOrder(const Symptom& symptom) {
     proposals.push_back(MovedFault(
         Join(moves, "; "), axis, [sources](int64_t slice) { return sources[slice]; },
         std::ssize(wrong)));
+    const int64_t slice = axis.SliceOf(*telling);
+    for (int64_t other = 0; other < axis.count; ++other) {
+      if (other != sources[slice] && holds(slice, other))
+        proposals.back().doubt = fmt::format(
+            "several {}s should have those same values, so a wrong input can give them too",
+            axis.noun);
+    }
   }
   return proposals;
 }
@@ -302,7 +309,11 @@ Proposals SolvePartOfLayer(const Symptom& symptom) {
   if (!layer.works_by_value() || values.size() < 4) return {};
   const Axes axes(layer.output, layer.channel_axis);
   int runs = 0;
-  for (const Fault& fault : Faults()) {
+  // Many faults leave only the bias, which is then the simplest account.
+  std::vector<const Fault*> faults = {&FindFault("products-missing")};
+  for (const Fault& fault : Faults()) faults.push_back(&fault);
+  for (const Fault* each : faults) {
+    const Fault& fault = *each;
     AlteredLayer altered = layer;
     if (!fault.needs_description() || !fault.alter(altered) || !altered.works_by_value() ||
         Contradicts(altered, last.frame.inputs[0], sample,
@@ -316,9 +327,15 @@ Proposals SolvePartOfLayer(const Symptom& symptom) {
       return LoadInteger(layer.output.type, outputs[frame].data(), i);
     };
     for (const Axis& axis : {layer.channels(), axes.row, axes.column, axes.pixel}) {
+      // All pixels share their weights.
+      if (fault.part() == FaultPart::kWeights && axis.noun != axes.channel.noun) break;
       const std::optional<Region> region =
           RegionWith(axis, WrongSlices(symptom, axis), SlicesWith(symptom, axis, faulty));
-      if (region) return {Confined(fault, *region)};
+      if (!region) continue;
+      Fault confined = Confined(fault, *region);
+      if (each == faults[0] && axis.noun == axes.channel.noun)
+        confined.kindred = {"weight-differs"};
+      return {confined};
     }
   }
   return {};

@@ -102,7 +102,8 @@ class ChannelSolver {
   }
 
   // The multiplier that leaves the widest interval for a bias. That width is concave in it.
-  double BestMultiplier() {
+  // `is_needed` is set if the model's own is far from leaving any.
+  double BestMultiplier(bool& is_needed) {
     std::map<int64_t, Range> sums;  // Of each value.
     for (const Point& point : points_) {
       Range& range = sums.try_emplace(point.value, Range{point.sum, point.sum}).first->second;
@@ -129,6 +130,7 @@ class ChannelSolver {
       }
       return offset.max - offset.min;
     };
+    is_needed = width(own) < -0.1;
     double low = std::log(own / 64), high = std::log(own * 64);
     while (high - low > 1e-7) {
       const double third = (high - low) / 3;
@@ -378,12 +380,14 @@ Proposals SolveBiasesAndMultipliers(const Symptom& symptom) {
     solver.Select(channel);
     const double own = solver.multiplier().real();
     if (own == 0 || own > 0x1p20) return {};
-    if (!solver.Offsets()) solver.multiplier() = QuantizeMultiplier(solver.BestMultiplier());
+    bool is_needed = false;
+    if (!solver.Offsets())
+      solver.multiplier() = QuantizeMultiplier(solver.BestMultiplier(is_needed));
     const std::optional<Range> more = solver.Offsets();
     if (!more) return {};
     const int64_t own_bias = bias[channel];
     bias[channel] += more->min + (more->max - more->min) / 2;
-    if (!example.empty() || std::abs(solver.multiplier().real() / own - 1) < 1e-3) continue;
+    if (!example.empty() || !is_needed) continue;
     example = fmt::format(": channel {} has about {:.5g} and {}, not {:.5g} and {}", channel,
                           solver.multiplier().real(), bias[channel], own, own_bias);
   }
