@@ -6,129 +6,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/diagnose/attribution.h"
-#include "conformance/diagnose/other_arithmetics.h"
-#include "conformance/diagnose/search.h"
+#include "conformance/diagnose/explanation.h"
 
 namespace bittrue {
 namespace {
 
-int64_t TopClass(const TensorInfo& tensor, ByteSpan scores) {
-  int64_t top = 0;
-  for (int64_t i = 1; i < tensor.elements(); ++i) {
-    if (LoadReal(tensor.type, scores.data(), i) > LoadReal(tensor.type, scores.data(), top))
-      top = i;
-  }
-  return top;
-}
-
-void AddEffect(const TensorInfo& tensor, ByteSpan expected, ByteSpan actual, OutputEffect& effect) {
-  const Differences found = FindDifferences(tensor, expected, actual);
-  effect.elements += found.compared;
-  effect.errors += found.errors;
-  effect.max_abs = std::max(effect.max_abs, found.max_abs);
-  const bool holds_scores = tensor.elements() > 1 && tensor.shape.back() == tensor.elements() &&
-                            (IsNarrow(tensor.type) || tensor.type == ElementType::kFloat32);
-  if (!holds_scores) return;
-  const int64_t changes = effect.top_changes.value_or(0);
-  const int64_t expected_top = TopClass(tensor, expected), actual_top = TopClass(tensor, actual);
-  if (changes == 0) {
-    effect.expected_top = expected_top;
-    effect.actual_top = actual_top;
-  }
-  effect.top_changes = changes + (expected_top != actual_top ? 1 : 0);
-}
-
-// For the frame that `search` has just explained.
-void AddEffects(const Replay& replay, const Search& search, std::vector<OutputEffect>& effects) {
-  using enum OutputEffect::Source;
-  const Program& program = replay.program();
-  for (int k = static_cast<int>(effects.size()); k < std::ssize(program.outputs); ++k)
-    effects.push_back({k, kDumped});
-  for (OutputEffect& effect : effects) {
-    const TensorId id = program.outputs[effect.output];
-    const Value value = search.ReliableValue(id);
-    const bool dumped = replay.IsDumpedWhole(id);
-    effect.source = std::max(effect.source, !value ? kUnknown : dumped ? kDumped : kSimulated);
-    if (value) AddEffect(program.info(id), replay.Reference(id), *value, effect);
-  }
-}
-
 using enum NodeRun::Outcome;
-
-constexpr std::string_view kThinEvidence =
-    "it reproduces the evidence, but there is too little to rule out others; dump more layers or "
-    "frames";
-constexpr std::string_view kOutputMatches =
-    "a whole output matches the input given, so the dump of the input may be what is wrong; dump "
-    "all of the input, before the model runs";
-
-bool Differs(const TensorComparison& row) { return row.cumulative.differ(); }
-
-// The evidence, for the compared program or for the same model in another arithmetic.
-class Case {
- public:
-  Case(const ComparisonReport& report, const Inputs& inputs, const Evidence& evidence,
-       const std::shared_ptr<const Program>& program)
-      : report_(report),
-        inputs_(inputs),
-        replay_(program),
-        ids_(SameTensors(*report.program, *program)) {
-    for (const TensorComparison& row : report.layers) {
-      if (row.tolerance > 0) tolerances_[ids_.at(row.tensor)] = row.tolerance;
-      // Within the bound of a rule that is not modelled, there is no fault to find.
-      if (row.layer->unmodelled && !row.isolated.value_or(row.cumulative).differ())
-        tolerances_[ids_.at(row.tensor)] = INFINITY;
-    }
-    for (const auto& [id, dumps] : evidence.dumps) {
-      for (const Dump& dump : dumps) {
-        frames_ = std::max(frames_, dump.end_frame());
-        if (!ids_.contains(id)) continue;
-        starts_.emplace(dump.first_frame, dumps_.size());
-        dumps_.emplace_back(ids_.at(id), &dump);
-      }
-    }
-  }
-
-  const ComparisonReport& report() const { return report_; }
-  const Inputs& inputs() const { return inputs_; }
-  Replay& replay() { return replay_; }
-  int64_t frames() const { return frames_; }
-  Search NewSearch() { return {replay_, tolerances_}; }
-
-  // Frames come in order, from 0.
-  void StartFrame(int64_t frame, const Trace& before) {
-    if (frame == 0) current_.clear();
-    for (auto [start, end] = starts_.equal_range(frame); start != end; ++start)
-      current_.insert(start->second);
-    std::erase_if(current_, [&](size_t k) { return !dumps_[k].second->Holds(frame); });
-    Replay::Observations observations;
-    for (const size_t k : current_)
-      observations[dumps_[k].first].push_back(dumps_[k].second->Observe(frame));
-    replay_.StartFrame(inputs_, frame, std::move(observations), frame == 0 ? nullptr : &before);
-  }
-
-  // A node's layer index. A model input stands for the layers that read it.
-  std::vector<int> Indices(const std::set<size_t>& nodes) const {
-    std::set<int> indices;
-    for (const size_t node : nodes) {
-      const Replay::Node& own = replay_.nodes()[node];
-      for (const size_t layer : own.layer == nullptr ? own.consumers : std::vector{node})
-        indices.insert(replay_.nodes()[layer].layer->index);
-    }
-    return {indices.begin(), indices.end()};
-  }
-
- private:
-  const ComparisonReport& report_;
-  const Inputs& inputs_;
-  Replay replay_;
-  std::map<TensorId, TensorId> ids_;
-  std::map<TensorId, double> tolerances_;
-  int64_t frames_ = 0;
-  std::vector<std::pair<TensorId, const Dump*>> dumps_;
-  std::multimap<int64_t, size_t> starts_;  // Positions in dumps_, by their first frames.
-  std::set<size_t> current_;               // Those that hold the frame.
-};
 
 // How an arithmetic fares against the evidence with no fault, up to `last_frame` or the first
 // frame that it fails in.
@@ -137,7 +20,7 @@ struct Standalone {
   Trace trace;
 };
 
-Standalone RunAlone(Case& trial, int64_t last_frame) {
+Standalone RunAlone(ReplayedEvidence& trial, int64_t last_frame) {
   Standalone result;
   const std::vector<Replay::Node>& nodes = trial.replay().nodes();
   for (int64_t frame = 0; result.wrong.empty() && frame <= last_frame; ++frame) {
@@ -147,153 +30,6 @@ Standalone RunAlone(Case& trial, int64_t last_frame) {
       if (trial.replay().IsSeen(node) && result.trace.nodes[node]->outcome != kAgrees)
         result.wrong.insert(node);
     }
-  }
-  return result;
-}
-
-Cause Unexplained(const Program& program, std::vector<int> layers, std::string summary) {
-  return {"unknown", std::move(layers), false, std::move(summary),
-          fmt::format("Use `explain` on a differing value, and {} to the vendor.",
-                      program.can_be_cut ? "`extract` to send the layer"
-                                         : "send the layer's dump with that of its input")};
-}
-
-// A runtime may reuse the input's memory, and a few numbers in a log may be taken for the input. So
-// where an output speaks for the input given, it takes the whole input and a layer to confirm this.
-Cause InputCause(const ComparisonReport& report, std::vector<int> layers,
-                 const Hypothesis& hypothesis) {
-  const Program& program = *report.program;
-  const std::set<TensorId> outputs(program.outputs.begin(), program.outputs.end());
-  const bool output_matches = std::ranges::any_of(report.layers, [&](const TensorComparison& row) {
-    return outputs.contains(row.tensor) && !Differs(row) &&
-           row.cumulative.compared >= std::max<int64_t>(program.info(row.tensor).elements(), 1);
-  });
-  const bool doubtful =
-      output_matches && (hypothesis.doubtful || std::ranges::none_of(report.layers, Differs));
-  Cause cause{"input-differs",
-              std::move(layers),
-              !doubtful,
-              "the device's input is not the one given",
-              std::string(FindFault("input-differs").advice()),
-              hypothesis.hints};
-  if (doubtful) cause.hints.emplace_back(kOutputMatches);
-  return cause;
-}
-
-// One entry for each id and standing.
-void Merge(Cause cause, std::vector<Cause>& causes) {
-  constexpr size_t kMostHints = 12;
-  const auto same = std::find_if(causes.begin(), causes.end(), [&](const Cause& other) {
-    return other.id == cause.id && other.confirmed == cause.confirmed;
-  });
-  if (same == causes.end()) return causes.push_back(std::move(cause));
-  if (cause.summary != same->summary && !cause.layers.empty())
-    cause.hints.push_back(fmt::format("in layer {}, {}", cause.layers[0], cause.summary));
-  for (const std::string& hint : cause.hints) {
-    if (same->hints.size() < kMostHints && std::ranges::count(same->hints, hint) == 0)
-      same->hints.push_back(hint);
-  }
-  for (const int layer : cause.layers) {
-    const auto place = std::ranges::lower_bound(same->layers, layer);
-    if (place == same->layers.end() || *place != layer) same->layers.insert(place, layer);
-  }
-}
-
-std::vector<Cause> CausesOf(const Search& search, Case& trial) {
-  std::vector<Cause> causes;
-  for (const Hypothesis& hypothesis : search.hypotheses()) {
-    if (hypothesis.nodes.empty()) continue;
-    const Fault& fault = *hypothesis.fault;
-    std::set<size_t> nodes;
-    for (const size_t node : hypothesis.nodes) {
-      // The first of a run of stale frames has values that nothing can explain.
-      const bool stands_alone = hypothesis.passing && hypothesis.bits_needed > 0;
-      if (stands_alone || !search.unexplained().contains(node)) nodes.insert(node);
-    }
-    const bool rivalled =
-        search.has_slight_errors() && (fault.kind == Fault::Kind::kRounding || hypothesis.one_step);
-    const bool thin =
-        hypothesis.bits < (rivalled ? kBitsBesideSlightErrors : hypothesis.bits_needed) ||
-        (hypothesis.doubtful && hypothesis.hints.empty());
-    Cause cause{fault.id,
-                trial.Indices(nodes.empty() ? hypothesis.nodes : nodes),
-                !nodes.empty() && !thin && !hypothesis.doubtful,
-                fault.summary,
-                std::string(fault.advice()),
-                hypothesis.hints,
-                hypothesis.alternatives};
-    if (thin) cause.hints.emplace_back(kThinEvidence);
-    if (nodes.empty()) cause.hints.emplace_back(kSomeFrames);
-    Merge(std::move(cause), causes);
-  }
-  for (const auto& [node, hypothesis] : search.unexplained()) {
-    const Layer* layer = trial.replay().nodes()[node].layer;
-    if (layer == nullptr) {
-      Merge(InputCause(trial.report(), trial.Indices({node}), hypothesis), causes);
-      continue;
-    }
-    Cause cause = Unexplained(*trial.report().program, {layer->index},
-                              "no known fault reproduces the evidence");
-    for (const std::string& hint : hypothesis.hints)
-      cause.hints.push_back(fmt::format("layer {}: {}", layer->index, hint));
-    Merge(std::move(cause), causes);
-  }
-  return causes;
-}
-
-struct Explanation {
-  Diagnosis diagnosis;
-  // What another arithmetic might explain better. A layer with no cause counts twice as much as a
-  // fault that is out of the ordinary.
-  size_t loose_ends = 0;
-  bool slight_errors =
-      false;  // Some layer has no cause, and a rounding could be all that it lacks.
-};
-
-// A fault found in a later frame must fit the earlier ones too, which takes a second pass. Layers
-// that still fail are then solved on all frames together, and a third pass holds that to each.
-Explanation Explain(Case& trial, Search::Scope scope, int64_t first_wrong_frame) {
-  Search search = trial.NewSearch();
-  std::vector<OutputEffect> effects;
-  int64_t frames = trial.frames();
-  // Whether it adopted a fault after the first frame.
-  const auto pass = [&](Search::Scope own) {
-    search.Restart();
-    effects.clear();
-    const int64_t work_before = trial.replay().work();
-    bool late = false;
-    for (int64_t frame = 0; frame < frames; ++frame) {
-      trial.StartFrame(frame, search.trace());
-      const int adoptions = search.adoptions();
-      search.ExplainFrame(own);
-      late |= frame > 0 && search.adoptions() > adoptions;
-      AddEffects(trial.replay(), search, effects);
-      if (frame >= first_wrong_frame && trial.replay().work() - work_before > 8 * search.budget())
-        frames = frame + 1;
-    }
-    return late;
-  };
-  const bool late = pass(scope);
-  if (scope == Search::Scope::kAll && frames > 1 && (late || search.has_failures())) {
-    pass(Search::Scope::kRemembering);
-    if (search.SolveAcrossFrames() && pass(Search::Scope::kNoNewFaults))
-      pass(Search::Scope::kNoNewFaults);
-  } else if (late) {
-    pass(Search::Scope::kNoNewFaults);
-  }
-  Explanation result{{CausesOf(search, trial), effects},
-                     2 * search.unexplained().size(),
-                     search.has_slight_errors()};
-  for (const Hypothesis& hypothesis : search.hypotheses()) {
-    const Fault& fault = *hypothesis.fault;
-    const bool unusual =
-        fault.rarity != Fault::Rarity::kUsual && fault.part() != FaultPart::kMemory;
-    if (!hypothesis.nodes.empty()) result.loose_ends += hypothesis.slight ? 2 : unusual ? 1 : 0;
-  }
-  for (Cause& cause : result.diagnosis.causes) {
-    if (frames < trial.frames())
-      cause.hints.push_back(
-          fmt::format("only the first {} of {} frames were diagnosed", frames, trial.frames()));
   }
   return result;
 }
@@ -315,7 +51,7 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
     if (!recompile || name == report.program->arithmetic) continue;
     try {
       const std::shared_ptr<const Program> program = recompile(name);
-      Case trial(report, inputs, evidence, program);
+      ReplayedEvidence trial(report, inputs, evidence, program);
       const std::set<size_t> nodes = RunAlone(trial, trial.frames() - 1).wrong;
       const size_t wrong = nodes.size();
       const auto is_unbounded = [&](size_t node) {
@@ -339,7 +75,7 @@ Runtimes TryRuntimes(const ComparisonReport& report, const Inputs& inputs, const
 }
 
 // For the layers in which `other` fits the evidence and `own` does not.
-Cause RuntimeCause(Case& own, Case& other, double bits_needed) {
+Cause RuntimeCause(ReplayedEvidence& own, ReplayedEvidence& other, double bits_needed) {
   const Search judge = own.NewSearch();
   Trace ours, theirs;
   std::set<size_t> nodes;
@@ -367,7 +103,7 @@ Cause RuntimeCause(Case& own, Case& other, double bits_needed) {
 }
 
 // Of roundings that the evidence does not tell apart, names the one that the runtime has.
-void PreferOwnRounding(Case& runtime, Cause& cause) {
+void PreferOwnRounding(ReplayedEvidence& runtime, Cause& cause) {
   runtime.StartFrame(0, {});
   Replay& replay = runtime.replay();
   if (!cause.id.starts_with("rounding-")) return;
@@ -403,7 +139,9 @@ void DoubtWhereForetold(const ComparisonReport& report, Cause& cause) {
 
 // A hazard alone is a mismatch too, and is its own cause.
 bool HasWrongValues(const ComparisonReport& report) {
-  return report.first_mismatch() != nullptr || std::ranges::any_of(report.operands, Differs) ||
+  return report.first_mismatch() != nullptr ||
+         std::ranges::any_of(report.operands,
+                             [](const TensorComparison& row) { return row.cumulative.differ(); }) ||
          report.log.first_wrong_scale() != nullptr;
 }
 
@@ -431,14 +169,14 @@ void DoubtWhereUnbounded(const Runtimes& runtimes, Cause& cause) {
 
 // Where other arithmetics reproduce all the evidence. One cause that says how is better than their
 // names alone.
-Diagnosis DiagnoseRuntime(Case& own, const Attribution& attribution, const Evidence& evidence,
-                          int64_t first_wrong_frame) {
+Diagnosis DiagnoseRuntime(ReplayedEvidence& own, const Attribution& attribution,
+                          const Evidence& evidence, int64_t first_wrong_frame) {
   using enum Search::Scope;
   const bool unsound = attribution.has_defect() || attribution.is_far_fetched();
-  Explanation plain = Explain(own, unsound ? kAll : kRounding, first_wrong_frame);
+  Explanation plain = FindExplanation(own, unsound ? kAll : kRounding, first_wrong_frame);
   if (attribution.is_far_fetched() && plain.loose_ends == 0) return plain.diagnosis;
   std::vector<Cause>& causes = plain.diagnosis.causes;
-  Case runtime(own.report(), own.inputs(), evidence, attribution.best());
+  ReplayedEvidence runtime(own.report(), own.inputs(), evidence, attribution.best());
   if (plain.loose_ends == 0 && causes.size() == 1) {
     PreferOwnRounding(runtime, causes[0]);
     if (!causes[0].confirmed && !unsound && RuntimeCause(own, runtime, kBitsForRuntime).confirmed) {
@@ -456,7 +194,7 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
                            const Evidence& evidence, const Recompile& recompile) {
   const TensorComparison* first = report.first_mismatch();
   const int64_t first_wrong_frame = first == nullptr ? 0 : first->cumulative.first_frame();
-  Case own(report, inputs, evidence, report.program);
+  ReplayedEvidence own(report, inputs, evidence, report.program);
   // With only an arena or scales wrong, every arithmetic would fit.
   const size_t own_wrong = RunAlone(own, own.frames() - 1).wrong.size();
   if (own_wrong == 0) return {};
@@ -464,13 +202,13 @@ Diagnosis DiagnoseMismatch(const ComparisonReport& report, const Inputs& inputs,
   if (!runtimes.exact.empty())
     return DiagnoseRuntime(own, {report, inputs, own.frames(), runtimes.exact}, evidence,
                            first_wrong_frame);
-  Explanation plain = Explain(own, Search::Scope::kAll, first_wrong_frame);
+  Explanation plain = FindExplanation(own, Search::Scope::kAll, first_wrong_frame);
   for (Cause& cause : plain.diagnosis.causes) DoubtWhereUnbounded(runtimes, cause);
   if (plain.loose_ends == 0 || runtimes.nearest_wrong >= own_wrong) return plain.diagnosis;
 
-  Case other(report, inputs, evidence, runtimes.nearest);
+  ReplayedEvidence other(report, inputs, evidence, runtimes.nearest);
 
-  Explanation better = Explain(other, Search::Scope::kAll, first_wrong_frame);
+  Explanation better = FindExplanation(other, Search::Scope::kAll, first_wrong_frame);
   if (better.loose_ends >= plain.loose_ends) return plain.diagnosis;
   Cause runtime =
       RuntimeCause(own, other, better.slight_errors ? kBitsBesideSlightErrors : kBitsForModel);

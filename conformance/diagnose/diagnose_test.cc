@@ -233,17 +233,17 @@ nlohmann::json Truth(const Path& folder) {
   return nlohmann::json::parse(ReadText(folder / "truth.json"));
 }
 
+Diagnosis DiagnosisOfFault(const Path& folder, const Subject& subject) {
+  const Path dump = folder / Truth(folder)["dump"].get<std::string>();
+  return subject.Diagnosed(ReadEvidence(subject.program, subject.inputs, {dump})).diagnosis;
+}
+
 TEST_F(RealDiagnosis, NamesTheCausesOfAnIndependentModelsFaults) {
   const std::vector<Path> cases = Subfolders(DataPath("faults"));
   ASSERT_FALSE(cases.empty());
   for (const Path& folder : cases) {
     const nlohmann::json truth = Truth(folder);
-    const Subject subject = Corpus(truth["model"]);
-    const Diagnosis diagnosis =
-        subject
-            .Diagnosed(ReadEvidence(subject.program, subject.inputs,
-                                    {folder / truth["dump"].get<std::string>()}))
-            .diagnosis;
+    const Diagnosis diagnosis = DiagnosisOfFault(folder, Corpus(truth["model"]));
     SCOPED_TRACE(folder.string() + "\n" + DiagnosisText(diagnosis));
     std::vector<std::string> ids;
     for (const Cause& cause : diagnosis.causes) {
@@ -297,12 +297,7 @@ TEST_F(RealDiagnosis, ConfirmsMostOfItsFurtherFaultsAndNoWrongCause) {
   int whole = 0, confirmed = 0;
   for (const Path& folder : Subfolders(DataPath("faults-unknown"))) {
     const nlohmann::json truth = Truth(folder);
-    const Subject subject = Corpus(truth["model"]);
-    const Diagnosis diagnosis =
-        subject
-            .Diagnosed(ReadEvidence(subject.program, subject.inputs,
-                                    {folder / truth["dump"].get<std::string>()}))
-            .diagnosis;
+    const Diagnosis diagnosis = DiagnosisOfFault(folder, Corpus(truth["model"]));
     SCOPED_TRACE(folder.string() + "\n" + DiagnosisText(diagnosis));
     const auto id = kTrueIds.find(truth["injected"][0]["fault"]);
     for (const Cause& cause : diagnosis.causes) {
