@@ -204,8 +204,8 @@ std::vector<Fault> Solve(const Symptom& symptom, bool simple_only) {
     for (const Solver solver : row) AddSolutions(symptom, solver, solutions);
     if (simple_only || !solutions.empty()) break;
   }
-  std::ranges::stable_partition(solutions,
-                                [](const Fault& fault) { return fault.predicted_bits > 0; });
+  std::stable_partition(solutions.begin(), solutions.end(),
+                        [](const Fault& fault) { return fault.predicted_bits > 0; });
   return solutions;
 }
 

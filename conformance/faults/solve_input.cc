@@ -187,8 +187,8 @@ Proposals SolveInputChange(const Symptom& symptom) {
   if (core == nullptr || !symptom.reads_model_input || core->geometry.depth() > kDeepest) return {};
   const Sighting& last = symptom.last();
   std::vector<int64_t> sample = last.Sample(48, 16);
-  std::ranges::stable_partition(
-      sample, [&](int64_t i) { return !IsCommon(symptom.layer.output, last.actual[i]); });
+  std::stable_partition(sample.begin(), sample.end(),
+                        [&](int64_t i) { return !IsCommon(symptom.layer.output, last.actual[i]); });
   const std::vector<Products> equations = ProductsAt(symptom, sample);
   const std::vector<int32_t> given = GivenInput(core->input_type, last.frame.inputs[0]);
   const int32_t zero_point = core->input_zero_point;
