@@ -99,6 +99,22 @@ TEST(Diagnose, MakesUpNoFaultForALayerWhoseInputWasDumpedWrongly) {
   EXPECT_EQ(diagnosis.causes.back().id, "unknown");
 }
 
+TEST(Diagnose, TakesNoRepeatedFaultForAStaleOutput) {
+  Subject demo = Demo();
+  demo.inputs.Repeat(3);
+  Replay replay(demo.program);
+  const Fault noise = OutputFault("unknown", [](Bytes& bytes) {
+    for (size_t i = 0; i < bytes.size(); ++i) bytes[i] += i * i % 23;
+  });
+  Theory theory(replay.nodes().size());
+  theory[1].lasting = &noise;
+  const Evidence evidence =
+      DeviceEvidence(replay, demo.inputs, {theory, theory, theory}, Form::kWhole);
+  const std::vector<Cause> causes = demo.Diagnosed(evidence).diagnosis.causes;
+  ASSERT_EQ(causes.size(), 1);
+  EXPECT_EQ(causes[0].id, "unknown");
+}
+
 TEST(Diagnose, TheManualHasEveryId) {
   const std::string manual = ReadText(SourcePath("docs/diagnosis.md"));
   for (std::string_view id : FaultIds()) {
@@ -313,6 +329,20 @@ TEST_F(RealDiagnosis, ConfirmsMostOfItsFurtherFaultsAndNoWrongCause) {
   fmt::print("{} of {} with whole dumps are confirmed\n", confirmed, whole);
   EXPECT_GT(whole, 0);
   EXPECT_GE(4 * confirmed, 3 * whole);
+}
+
+// Many faults drive a 16-bit softmax to one class, with the same ten scores.
+TEST_F(RealDiagnosis, ConfirmsNothingFromSaturatedScores) {
+  const Subject subject = Corpus("derived_resnet8_16x8");
+  const TensorId output = subject.program->outputs[0];
+  std::vector<int16_t> scores(10, 2);
+  scores[3] = 32749;
+  Evidence evidence;
+  evidence.dumps[output].push_back(
+      {.observations = SeriesOf({ToBytes(AsBytes(scores))}, subject.program->info(output))});
+  const std::vector<Cause> causes = subject.Diagnosed(evidence).diagnosis.causes;
+  ASSERT_EQ(causes.size(), 1);
+  EXPECT_EQ(Standing(causes[0]), "possible");
 }
 
 TEST_F(RealDiagnosis, NamesDivergentRuntimes) {

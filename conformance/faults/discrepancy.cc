@@ -70,7 +70,8 @@ Surprise SurpriseOf(const Discrepancy& discrepancy, bool at_fault) {
     return IsCommon(d.tensor, value) && (value != ZeroPointOf(d.tensor) || value == 0 ||
                                          value == static_cast<double>(RangeOf(d.tensor.type).min));
   };
-  // Scores crowd at the ends of their range, where many faults bring them to the same value.
+  // Scores crowd at the ends of their range, where many faults bring them to the same value. Those
+  // of 16 bits stop a few steps short of the ends.
   const auto room = [&](double value) {
     const Range range = RangeOf(d.tensor.type);
     return at_fault ? INFINITY
@@ -82,6 +83,7 @@ Surprise SurpriseOf(const Discrepancy& discrepancy, bool at_fault) {
   bool moves_class = false;
   for (size_t k = 0; k < wrong.size() && surprise.all < 1000; ++k) {
     const double distance = std::abs(d.Actual(wrong[k]) - d.Expected(wrong[k]));
+    if (SizeOf(d.tensor.type) == 2 && room(d.Actual(wrong[k])) < 256) continue;
     const double own = at_limit(d.Actual(wrong[k])) ? 2
                        : d.tensor.type == ElementType::kFloat32
                            ? 3

@@ -234,18 +234,11 @@ Fault InputLayoutInLayerFault() {
 Fault InputSignInLayerFault() {
   return OnConvolution(
       "input-misread", "the input is read with the other sign, as uint8 for int8 or the reverse",
-      [](Convolution& core, AlteredLayer& layer) {
-        const bool is_unsigned = core.input_type == ElementType::kUint8;
-        layer.sum_products = [is_unsigned](const WindowCells& cells, int32_t zero_point) {
-          int64_t sum = 0;
-          for (size_t k = 0; k < cells.stored.size(); ++k) {
-            const int read = is_unsigned ? int{static_cast<int8_t>(cells.stored[k])}
-                                         : static_cast<uint8_t>(cells.stored[k]);
-            sum += cells.inside[k] ? (read - zero_point) * cells.weights[k] : 0;
-          }
-          return sum;
-        };
-        return SizeOf(core.input_type) == 1;
+      [](Convolution& core, AlteredLayer&) {
+        using enum ElementType;
+        const ElementType own =
+            std::exchange(core.input_type, core.input_type == kUint8 ? kInt8 : kUint8);
+        return SizeOf(own) == 1;
       });
 }
 

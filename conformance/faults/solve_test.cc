@@ -235,6 +235,11 @@ TEST_F(Solvers, ASignatureIsDoubtedWhereTheLayerExplainsItToo) {
     return Signature(values);
   };
   EXPECT_EQ(stale({20, 41, 77}), "stale-cache-lines");
+  Bytes raised = right_, exchanged = right_;
+  for (size_t byte = 640; byte < 672; ++byte) raised[byte] += 9;
+  std::swap_ranges(&exchanged[640], &exchanged[672], &exchanged[1312]);
+  EXPECT_EQ(Signature(raised), "?stale-cache-lines");
+  EXPECT_EQ(Signature(exchanged), "?stale-cache-lines");
   EXPECT_EQ(stale({94, 95}), "?stale-cache-lines");
   EXPECT_EQ(stale({10, 30, 50, 70}), "?stale-cache-lines");
 }

@@ -1,10 +1,12 @@
 """The arithmetics of 64-bit Arm against the checksums that LiteRT's wheel gave in QEMU."""
 
+import json
 import os
+import subprocess
 import unittest
 from pathlib import Path
 
-from cli_test import CommandTest
+from cli_test import PROGRAM, CommandTest
 
 DATA = Path(os.environ.get("BITTRUE_DATA", "absent"))
 ARITHMETICS = {
@@ -31,6 +33,16 @@ class Logs(CommandTest):
             for log in logs:
                 with self.subTest(folder=folder, model=log.stem):
                     self.call(0, *comparison(log), "--arithmetic", arithmetic, "--require-all")
+
+    def test_no_healthy_device_is_given_a_fault(self):
+        for log in sorted((DATA / "devices").glob("arm64-*/*.log")):
+            if log.stem.startswith(("deeplab", "movenet", "mobilenet_v2", "synth_iresnet")):
+                continue  # These take most of the time.
+            result = subprocess.run(
+                [PROGRAM, *comparison(log), "--json"], capture_output=True, check=False
+            )
+            for cause in json.loads(result.stdout)["causes"]:
+                self.assertTrue(cause["runtimes"], (log, cause))
 
     def test_diagnosis_names_the_runtime(self):
         for folder, model in (
