@@ -391,13 +391,18 @@ Proposals SolveBiasesAndMultipliers(const Symptom& symptom) {
     example = fmt::format(": channel {} has about {:.5g} and {}, not {:.5g} and {}", channel,
                           solver.multiplier().real(), bias[channel], own, own_bias);
   }
-  // A multiplier that is all but right only makes up for a bias that is no whole number.
+
   const std::string where = NameSlices(axis, channels);
-  return {StageFault(example.empty() ? "bias-differs" : "multiplier-differs",
-                     example.empty()
-                         ? "the bias differs in " + where
-                         : "both the multiplier and the bias differ in " + where + example,
-                     bias, solver.stage().multipliers, 2 * std::ssize(channels))};
+  Proposals proposals = {
+      StageFault(example.empty() ? "bias-differs" : "multiplier-differs",
+                 example.empty() ? "the bias differs in " + where
+                                 : "both the multiplier and the bias differ in " + where + example,
+                 bias, solver.stage().multipliers, 2 * std::ssize(channels))};
+  // A multiplier that is all but right only makes up for something else.
+  if (example.empty())
+    proposals[0].doubt =
+        "a bias alone misses some values by a step, so the layer has a further fault";
+  return proposals;
 }
 
 }  // namespace bittrue

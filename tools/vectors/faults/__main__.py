@@ -52,7 +52,7 @@ def _compare(program: Path, case: Path, dump: Path, report: Path) -> Record:
     start = _child_seconds()
     result: Record
     try:
-        answer = call(program, *arguments, statuses=(0, 1), seconds=_TIME_LIMIT_SECONDS)
+        answer = call(program, *arguments, statuses=(0, 1, 3), seconds=_TIME_LIMIT_SECONDS)
     except ProgramError as error:
         result = {"status": None, "error": str(error), "causes": []}
     else:

@@ -13,6 +13,7 @@ _OUTCOMES = (
     "wrongly confirmed",
     "possible",
     "unexplained",
+    "no verdict",
     "false match",
     "failed",
 )
@@ -34,7 +35,7 @@ def _wrong_causes(record: Record) -> list[Record]:
 def outcome(record: Record) -> str:
     """One wrong confirmation outweighs any number of right ones."""
     if record["status"] != 1:
-        return "false match" if record["status"] == 0 else "failed"
+        return {0: "false match", 3: "no verdict"}.get(record["status"], "failed")
     if _wrong_causes(record):
         return "wrongly confirmed"
     standings = {cause["standing"] for cause in record["causes"]}
@@ -58,8 +59,8 @@ def print_table(records: list[Record]) -> None:
 
 
 def print_failures(records: list[Record]) -> bool:
-    """Whether `compare` ever gave anything but a mismatch."""
-    failures = [record for record in records if record["status"] != 1]
+    """Whether `compare` ever gave a match, or an error."""
+    failures = [record for record in records if record["status"] not in (1, 3)]
     for record in failures:
         print(f"{outcome(record)}: {_title(record)} {record['error']}")
     return bool(failures)
