@@ -104,9 +104,9 @@ Cause RuntimeCause(ReplayedEvidence& own, ReplayedEvidence& other, double bits_n
 
 // Of roundings that the evidence does not tell apart, names the one that the runtime has.
 void PreferOwnRounding(ReplayedEvidence& runtime, Cause& cause) {
+  if (!cause.id.starts_with("rounding-")) return;
   runtime.StartFrame(0, {});
   Replay& replay = runtime.replay();
-  if (!cause.id.starts_with("rounding-")) return;
   const std::vector<Replay::Node>& nodes = replay.nodes();
   const auto is_first = [&](const Replay::Node& n) {
     return n.layer != nullptr && n.layer->index == cause.layers.at(0);

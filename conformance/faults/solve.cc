@@ -16,15 +16,6 @@ constexpr double kAmpleBits = 64;
 // With fewer wrong values for each of its numbers, a fault only restates them.
 constexpr int64_t kValuesPerParameter = 4;
 
-std::vector<int32_t> Widened(ElementType type, ByteSpan bytes) {
-  std::vector<int32_t> values(bytes.size() / SizeOf(type));
-  VisitType(SizeOf(type) == 4 ? ElementType::kInt32 : type, [&]<class T>(T) {
-    for (size_t i = 0; i < values.size(); ++i)
-      values[i] = static_cast<int32_t>(LoadAt<T>(bytes.data(), i));
-  });
-  return values;
-}
-
 // By a hash, so that no part is a pattern of rows or channels.
 uint64_t FoldOf(size_t frame, size_t element) {
   uint64_t mixed = (element + 1 + (frame << 40)) * 0x9E3779B97F4A7C15;
@@ -112,6 +103,15 @@ void AddSolutions(const Symptom& symptom, Solver solver, std::vector<Fault>& sol
 }
 
 }  // namespace
+
+std::vector<int32_t> Widened(ElementType type, ByteSpan bytes) {
+  std::vector<int32_t> values(bytes.size() / SizeOf(type));
+  VisitType(SizeOf(type) == 4 ? ElementType::kInt32 : type, [&]<class T>(T) {
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = static_cast<int32_t>(LoadAt<T>(bytes.data(), i));
+  });
+  return values;
+}
 
 Sighting::Sighting(const TensorInfo& tensor, std::vector<ByteSpan> inputs, ByteSpan right,
                    const Observation& observed)

@@ -41,13 +41,6 @@ std::vector<Products> ProductsAt(const Symptom& symptom, const std::vector<int64
   });
 }
 
-std::vector<int32_t> GivenInput(ElementType type, ByteSpan bytes) {
-  std::vector<int32_t> values(bytes.size() / SizeOf(type));
-  for (size_t k = 0; k < values.size(); ++k)
-    values[k] = static_cast<int32_t>(LoadInteger(type, bytes.data(), k));
-  return values;
-}
-
 // The device's input at a position, from the given one.
 using InputChange = std::function<int64_t(const std::vector<int32_t>& given, int64_t position)>;
 
@@ -55,7 +48,7 @@ Fault InputChangeFault(std::string summary, const InputChange& change) {
   return Solved(OnConvolution("input-differs", std::move(summary),
                               [change](Convolution& core, AlteredLayer& layer) {
                                 layer.alter_input = [change, type = core.input_type](Bytes& bytes) {
-                                  const std::vector<int32_t> given = GivenInput(type, bytes);
+                                  const std::vector<int32_t> given = Widened(type, bytes);
                                   for (int64_t k = 0; k < std::ssize(given); ++k)
                                     StoreInteger(type, bytes.data(), k, change(given, k));
                                 };
@@ -129,7 +122,7 @@ std::optional<Bytes> FitInput(const Symptom& symptom) {
         last.actual[i] < core->stage.range.max)
       unclamped.push_back(i);
   }
-  const std::vector<int32_t> values = GivenInput(core->input_type, given);
+  const std::vector<int32_t> values = Widened(core->input_type, given);
   std::vector<InputEquation> equations;
   double errors = 0;
   for (const Products& products : ProductsAt(symptom, unclamped)) {
@@ -190,7 +183,7 @@ Proposals SolveInputChange(const Symptom& symptom) {
   std::stable_partition(sample.begin(), sample.end(),
                         [&](int64_t i) { return !IsCommon(symptom.layer.output, last.actual[i]); });
   const std::vector<Products> equations = ProductsAt(symptom, sample);
-  const std::vector<int32_t> given = GivenInput(core->input_type, last.frame.inputs[0]);
+  const std::vector<int32_t> given = Widened(core->input_type, last.frame.inputs[0]);
   const int32_t zero_point = core->input_zero_point;
   Proposals proposals;
   const auto propose = [&](const auto& change, const auto& summary) {

@@ -37,6 +37,9 @@ inline Fault Solved(Fault fault, int64_t parameters) {
   return fault;
 }
 
+// Of a type of up to 32 bits. A float gives its bits.
+std::vector<int32_t> Widened(ElementType type, ByteSpan bytes);
+
 // In order, those that hold a wrong value in any frame.
 std::vector<int> WrongSlices(const Symptom& symptom, const Axis& axis);
 
