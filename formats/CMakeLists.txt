@@ -1,4 +1,4 @@
-foreach(schema IN ITEMS tflite/schema tflite/signatures ethosu/pte_schema dumps/layer_by_layer)
+foreach(schema IN ITEMS tflite/schema tflite/signatures executorch/program dumps/layer_by_layer)
   get_filename_component(folder "${CMAKE_CURRENT_BINARY_DIR}/${schema}" DIRECTORY)
   list(APPEND schema_headers "${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h")
   add_custom_command(
@@ -18,7 +18,7 @@ target_compile_definitions(bittrue_schemas INTERFACE FLATBUFFERS_LOCALE_INDEPEND
 bittrue_find_sources()
 bittrue_library(formats
   SOURCES ${sources}
-  UNITS "c7x|dumps|firmware|tidl" "ethosu|graph|tflite"
+  UNITS "c7x|dumps|firmware|tidl" executorch "ethosu|graph|tflite"
   HOT "dumps/(hex_records|image|number_array|raw_content|text_.*)" "ethosu/(commands|weight_.*)" "logs/.*"
     firmware/image tflite/reader
   PUBLIC bittrue::quant bittrue_schemas

@@ -4,6 +4,7 @@
 #include <flatbuffers/flatbuffers.h>
 
 #include "base/bytes.h"
+#include "base/error.h"
 
 namespace bittrue {
 
@@ -17,6 +18,13 @@ std::vector<T> Values(const flatbuffers::Vector<T>* vector) {
   std::vector<T> values(Length(vector));
   for (size_t i = 0; i < values.size(); ++i) values[i] = LoadAt<T>(vector->Data(), i);
   return values;
+}
+
+inline ByteSpan CheckedPart(ByteSpan bytes, uint64_t offset, uint64_t size) {
+  Require(offset <= bytes.size() && size <= bytes.size() - offset,
+          "expected {} bytes at offset {}, but the data ends at {}: it is truncated", size, offset,
+          bytes.size());
+  return bytes.subspan(offset, size);
 }
 
 // Data may lie behind a FlatBuffer, past the 2 GiB that it can address.

@@ -117,6 +117,13 @@ struct PlainBinary {
   RealRange range;
 };
 
+// Any function of two stored values of 8 or 16 bits.
+struct IntegerPairMap {
+  ElementType type = ElementType::kInt8;
+  Walk walk;
+  std::function<int64_t(int64_t, int64_t)> function;
+};
+
 // Gives bool.
 struct Comparison {
   enum class Kind { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kBoth, kEither };
@@ -143,6 +150,7 @@ void RunReference(const QuantizedBinary& layer, const Operands& operands);
 void RunReference(const ScaledBinary& layer, const Operands& operands);
 void RunReference(const WeightedFold& layer, const Operands& operands);
 void RunReference(const PlainBinary& layer, const Operands& operands);
+void RunReference(const IntegerPairMap& layer, const Operands& operands);
 void RunReference(const Comparison& layer, const Operands& operands);
 void RunReference(const Selection& layer, const Operands& operands);
 void RunReference(const Summation& layer, const Operands& operands);

@@ -27,6 +27,8 @@ struct Softmax8 {
 
 // `step` is beta times the input scale. Fills in all but the rows and the types.
 Softmax8 MakeSoftmax8(double step, bool logarithmic);
+// The same from the multiplier onto Q5, and the largest distance that counts.
+Softmax8 MakeSoftmax8(Multiplier to_argument, int64_t farthest);
 
 // The same two in float32, from a table of exponentials, as TFLite's optimised kernels compute
 // them.

@@ -19,6 +19,11 @@ struct Pooling {
 
     int64_t Weight(const Window& over, int row, int column) const;
   };
+  // PyTorch's average of float32 values, whose sum starts with the first of them.
+  struct Divisor {
+    bool counts_padding = false;  // As much after the image as before it.
+    int fixed = 0;                // In place of any count, unless 0.
+  };
 
   Kind kind = Kind::kMaximum;
   ElementType type = ElementType::kInt8;  // Of 8 or 16 bits, or float32.
@@ -27,6 +32,13 @@ struct Pooling {
   Range range;
   RealRange real_range;
   std::optional<Reciprocal> reciprocal;
+  std::optional<Divisor> divisor;
+};
+
+// Of float32 values. Output 1 has the position in its plane of each first maximum, as int64.
+struct IndexedMaxPooling {
+  Window window;
+  int channels = 1;
 };
 
 // The part of one output's window that lies inside the image, along one axis.
@@ -37,5 +49,6 @@ struct CellRange {
 CellRange CellsInside(const WindowAxis& axis, int position);
 
 void RunReference(const Pooling& layer, const Operands& operands);
+void RunReference(const IndexedMaxPooling& layer, const Operands& operands);
 
 }  // namespace bittrue

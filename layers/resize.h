@@ -13,6 +13,7 @@ struct ResizeAxis {
   bool align_corners = false;
   bool half_pixel_centers = false;
   bool fused = false;  // BilinearResize does not round a float32 product that it adds to something.
+  float step = 0;      // Through the input, in float32, if the sizes do not decide it.
 };
 
 // The input position that each output position copies, worked out in float32.
@@ -27,6 +28,7 @@ struct BilinearResize {
     kTiesUp,        // As that, with those ties going up.
     kWeightsFirst,  // As that, but in float32 the two weights are multiplied first.
     kQ11,           // XNNPACK's, for 8 bits: weights of 11 fraction bits, and ties going up.
+    kWidthFirst,    // ExecuTorch's, for float32: along each row, and then between the rows.
   };
 
   ElementType type = ElementType::kInt8;

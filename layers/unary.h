@@ -1,6 +1,8 @@
 // Layers that map each element by itself.
 #pragma once
 
+#include <optional>
+
 #include "base/bytes.h"
 #include "layers/kernel.h"
 #include "layers/output_stage.h"
@@ -57,7 +59,9 @@ struct FloatConversion {
   int64_t count = 0;
   std::vector<Affine> channels;
   int64_t inner = 1;
-  bool fused = false;  // kDequantizeInFloat does not round its first term.
+  // kDequantizeInFloat does not round its first term, nor kQuantizeByReciprocal its product.
+  bool fused = false;
+  std::optional<Range> range;  // Of quantised values, if it is less than the type's.
 };
 
 // As C converts: integers wrap, floats are cut towards zero.

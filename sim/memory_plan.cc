@@ -1,46 +1,12 @@
-
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
+#include "base/first_fit.h"
 #include "base/limits.h"
 #include "sim/program.h"
 
 namespace bittrue {
 namespace {
-
-// First fit, over gaps that merge as they are freed.
-class Arena {
- public:
-  size_t Take(size_t bytes) {
-    const auto gap = std::find_if(gaps_.begin(), gaps_.end(),
-                                  [&](const auto& entry) { return entry.second >= bytes; });
-    const auto [offset, size] = *gap;
-    gaps_.erase(gap);
-    if (size > bytes) gaps_[offset + bytes] = size - bytes;
-    peak_ = std::max(peak_, offset + bytes);
-    return offset;
-  }
-
-  void Free(size_t offset, size_t bytes) {
-    const auto gap = gaps_.emplace(offset, bytes).first;
-    MergeWithNext(gap);
-    if (gap != gaps_.begin()) MergeWithNext(std::prev(gap));
-  }
-
-  size_t peak() const { return peak_; }
-
- private:
-  void MergeWithNext(std::map<size_t, size_t>::iterator gap) {
-    const auto next = std::next(gap);
-    if (next == gaps_.end() || gap->first + gap->second != next->first) return;
-    gap->second += next->second;
-    gaps_.erase(next);
-  }
-
-  std::map<size_t, size_t> gaps_ = {{0, SIZE_MAX}};
-  size_t peak_ = 0;
-};
 
 size_t Footprint(const ProgramTensor& tensor) {
   return RoundUp(std::max<size_t>(tensor.info.bytes(), 1), kTensorAlignment);
@@ -98,7 +64,7 @@ void PlanMemory(Program& program) {
       dying[lifetimes[id].last].push_back(&tensor);
     }
   }
-  Arena arena;
+  FirstFit arena;
   for (size_t time = 0; time < born.size(); ++time) {
     for (ProgramTensor* tensor : born[time]) tensor->offset = arena.Take(Footprint(*tensor));
     for (const ProgramTensor* tensor : dying[time]) arena.Free(tensor->offset, Footprint(*tensor));

@@ -39,9 +39,8 @@ class Model {
   virtual ~Model() = default;
 
   virtual std::vector<TensorInfo> inputs() const = 0;
-  virtual Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const {
-    return Inputs::Open(paths, inputs(), image);
-  }
+  // Without paths, those that its file has, if any.
+  virtual Inputs OpenInputs(const std::vector<Path>& paths, const api::ImageOptions& image) const;
   virtual std::shared_ptr<const Program> Compile(const CompileOptions& options) const = 0;
   // Its tensors and layers, whatever their operators, for work that simulates nothing.
   virtual std::shared_ptr<const Program> Outline() const {

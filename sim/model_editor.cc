@@ -15,6 +15,13 @@ void AddOnce(std::vector<TensorId>& list, TensorId id) {
 
 }  // namespace
 
+std::map<std::string, Bytes> FilesOfModel(const graph::Model& model) {
+  std::map<std::string, Bytes> files = {
+      {fmt::format("model{}", model.extension), ToBytes(model.file)}};
+  for (const Path& file : model.files) files[file.stem().string() + ".ptd"] = ReadFile(file);
+  return files;
+}
+
 ModelEditor::ModelEditor(std::shared_ptr<const Program> program) : program_(std::move(program)) {
   for (const Layer& layer : program_->layers) {
     for (const TensorId id : layer.inputs) ++uses_[id];
@@ -26,7 +33,7 @@ Submodel ModelEditor::WholeFile(const graph::Model& model) const {
   if (model.file.empty()) Refuse("a bare command stream cannot be made into a case");
   Submodel submodel = EndsOfProbe({}, false);
   submodel.model = fmt::format("model{}", model.extension);
-  submodel.files[submodel.model] = ToBytes(model.file);
+  submodel.files = FilesOfModel(model);
   return submodel;
 }
 

@@ -20,6 +20,9 @@ struct Submodel {
   bool first_frame_only = false;  // Later frames would give other values than the original.
 };
 
+// Its own file, as "model" with its extension, and the others that it needs.
+std::map<std::string, Bytes> FilesOfModel(const graph::Model& model);
+
 class ModelEditor {
  public:
   // A tensor's value in the first frame.

@@ -9,6 +9,7 @@
 #include "base/output_folder.h"
 #include "base/text.h"
 #include "sim/load/load.h"
+#include "sim/model_editor.h"
 
 namespace bittrue::suite {
 namespace {
@@ -18,6 +19,11 @@ namespace fs = std::filesystem;
 bool Exists(const Path& path) {
   std::error_code unreadable;
   return fs::exists(fs::symlink_status(path, unreadable));
+}
+
+bool IsBundle(const Path& path) {
+  std::error_code unreadable;
+  return Lowercase(path.extension().string()) == ".bpte" && is_regular_file(path, unreadable);
 }
 
 std::string NumberedName(std::string_view stem, size_t k) {
@@ -48,6 +54,7 @@ bool ResemblesCase(const Path& folder, bool beside_cases) {
 std::vector<Path> FilesOfCases(const std::vector<Path>& folders) {
   std::vector<Path> files;
   for (const Path& folder : folders) {
+    if (IsBundle(folder)) files.push_back(folder);
     try {
       const CaseInfo info = ReadCaseInfo(folder);
       Append(files, FilesOfCase(folder, info));
@@ -84,11 +91,26 @@ void WriteNumbered(OutputFolder& folder, std::string_view stem, const std::vecto
   for (size_t k = 0; k < data.size(); ++k) folder.Write(NumberedName(stem, k), data[k]);
 }
 
+Case ReadBundle(const Path& path) {
+  const std::unique_ptr<Model> model = LoadModel(path);
+  const std::shared_ptr<const graph::Model> graph = model->stored_graph();
+  InFile(path.string(), [&] {
+    Require(graph != nullptr && !graph->tests.inputs.empty(),
+            "expected a bundled program with tests, found no test");
+  });
+  return {.info = {.target = model->Outline()->target,
+                   .model = fmt::format("model{}", graph->extension),
+                   .oracle = "The outputs that the program was bundled with"},
+          .files = FilesOfModel(*graph),
+          .inputs = graph->tests.inputs,
+          .expected = graph->tests.expected};
+}
+
 }  // namespace
 
 std::vector<Path> FindCases(const Path& root) {
   return InFile(root.string(), [&] {
-    if (Exists(root / kCaseFile)) return std::vector{root};
+    if (IsBundle(root) || Exists(root / kCaseFile)) return std::vector{root};
     Require(!Exists(root / kHalfReplacedMark),
             "`suite make` was killed while it replaced this suite; make it again");
     std::vector<Path> folders, others;
@@ -96,7 +118,8 @@ std::vector<Path> FindCases(const Path& root) {
     for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
          entry.increment(error)) {
       const bool hidden = entry->path().filename().string().starts_with('.');
-      const bool is_case = !hidden && Exists(entry->path() / kCaseFile);
+      const bool is_case =
+          !hidden && (IsBundle(entry->path()) || Exists(entry->path() / kCaseFile));
       // Such a case would be left out in silence.
       Require(Lowercase(entry->path().filename().string()) != kCaseFile,
               "{} is not found under that name; rename it to {}", entry->path().string(),
@@ -118,10 +141,23 @@ std::vector<Path> FindCases(const Path& root) {
 
 std::string CaseName(const Path& root, const Path& folder) {
   const Path relative = folder.lexically_relative(root);
+  if (relative == "." && IsBundle(folder)) return folder.filename().string();
   return (relative == "." ? fs::weakly_canonical(folder / ".").filename() : relative).string();
 }
 
+Path Bundles::Unpacked(const Path& found) {
+  if (!IsBundle(found)) return found;
+  try {
+    Path folder = folders_.emplace_back().path() / found.filename();
+    WriteCase(ReadBundle(found), folder);
+    return folder;
+  } catch (const Error&) {
+    return found;  // Reading it as a case says what is wrong.
+  }
+}
+
 CaseInfo ReadCaseInfo(const Path& folder) {
+  if (IsBundle(folder)) ReadBundle(folder);
   InFile(folder.string(), [&] {
     Require(Exists(folder / kCaseFile),
             "this folder has a case's files, but no {}; restore that, or move the folder out of "

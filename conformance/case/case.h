@@ -3,11 +3,13 @@
 // its program, or writes one. narrow/ and suite/ call it. docs/formats.md describes the fields.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "base/output_guard.h"
+#include "base/process.h"
 #include "sim/model.h"
 
 namespace bittrue::suite {
@@ -48,6 +50,17 @@ struct Case {
 std::vector<Path> FindCases(const Path& root);
 // The path from `root` to a case's folder, or the folder's own name where they are the same.
 std::string CaseName(const Path& root, const Path& folder);
+
+// FindCases() also gives .bpte files, each of which is a case. This makes folders of them, which
+// last as long as it does.
+class Bundles {
+ public:
+  // Any other path stays as it is.
+  Path Unpacked(const Path& found);
+
+ private:
+  std::deque<TemporaryFolder> folders_;
+};
 
 // With the numbered files that lie in the folder.
 CaseInfo ReadCaseInfo(const Path& folder);

@@ -255,11 +255,12 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
           "--partial does not go with a board's log, whose cases are whole or missing");
   std::map<std::string, Path> folders;
   std::set<std::string> all_names;
+  Bundles bundles;
   for (const Path& folder : FindCases(root)) {
     const std::string name = *all_names.insert(CaseName(root, folder)).first;
     if ((options.filters.empty() || FitsAny(name, options.filters)) &&
         !FitsAny(name, options.exclusions))
-      folders[name] = folder;
+      folders[name] = bundles.Unpacked(folder);
   }
   SuiteReport report{root.string(), DeviceName(options), std::ssize(folders), "", options.shard};
   report.partial = options.partial;

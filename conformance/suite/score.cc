@@ -188,6 +188,8 @@ SuiteScore ScoreSuite(const Path& root, const ScoreOptions& options) {
   const auto names = Mapped(folders, [&](const Path& folder) { return CaseName(root, folder); });
   if (const std::string idle = IdleFilter(names, options.filters); !idle.empty())
     Refuse("{}", idle);
+  Bundles bundles;
+  for (Path& folder : folders) folder = bundles.Unpacked(folder);
   std::vector<CaseScore> cases(folders.size());
   InParallel(
       folders.size(), options.jobs,

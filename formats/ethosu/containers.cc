@@ -21,13 +21,26 @@ int CheckedRegion(int64_t region) {
   return static_cast<int>(region);
 }
 
+std::vector<int32_t> ArenaOffsets(const graph::Model& model) {
+  std::vector<int32_t> offsets(model.subgraphs[0].tensors.size());
+  const ByteSpan data = model.metadata.at(kArenaOffsets);
+  for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = LoadAt<int32_t>(data.data(), 3 + i);
+  return offsets;
+}
+
+// They follow a version, a count of subgraphs and a count of tensors.
+void SetArenaOffsets(graph::Model& model, std::vector<int32_t> offsets) {
+  offsets.insert(offsets.begin(), {0, 1, static_cast<int32_t>(offsets.size())});
+  model.metadata[kArenaOffsets] = model.storage.emplace_back(ToBytes(AsBytes(offsets)));
+}
+
 std::shared_ptr<graph::Model> AsModel(BareStream stream) {
   const bool separate_io = ReadPayload(stream.payload).separate_io;
   auto model = std::make_shared<graph::Model>();
   graph::Subgraph& graph = model->subgraphs.emplace_back();
   graph::Operator& op = graph.operators.emplace_back();
   op.name = kOperatorName;
-  std::vector<int32_t> offsets = {0, 1, 0};
+  std::vector<int32_t> offsets;
   std::vector<int64_t> regions = {CheckedRegion(stream.constants_region)};
   regions.insert(regions.end(), stream.region_bytes.begin(), stream.region_bytes.end());
   bool is_usual =
@@ -37,7 +50,7 @@ std::shared_ptr<graph::Model> AsModel(BareStream stream) {
     const TensorInfo& info = tensor.info;
     Require(tensor.offset >= -1 && tensor.offset <= INT32_MAX, "'{}' has the impossible offset {}",
             info.name, tensor.offset);
-    operands.push_back(offsets[2]++);
+    operands.push_back(static_cast<int>(offsets.size()));
     offsets.push_back(static_cast<int32_t>(tensor.offset));
     regions.push_back(AtPlace(info.name, [&] { return CheckedRegion(tensor.region); }));
     return graph.tensors.emplace_back(graph::Tensor{info, std::vector<bool>(info.shape.size())});
@@ -72,7 +85,7 @@ std::shared_ptr<graph::Model> AsModel(BareStream stream) {
     place(variable, separate_io ? 3 : 1, op.inputs).is_variable = true;
   for (const PlacedTensor& output : stream.outputs) place(output, separate_io ? 4 : 1, op.outputs);
   graph.outputs = op.outputs;
-  model->metadata[kArenaOffsets] = model->storage.emplace_back(ToBytes(AsBytes(offsets)));
+  SetArenaOffsets(*model, offsets);
   if (!stream.in_graph_order) model->metadata[kAnyOrder] = {};
   if (!is_usual)
     model->metadata[kRegionMap] = model->storage.emplace_back(ToBytes(AsBytes(regions)));

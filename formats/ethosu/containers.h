@@ -16,6 +16,9 @@ inline constexpr const char* kArenaOffsets = "OfflineMemoryAllocation";
 inline constexpr const char* kRegionMap = "bittrue.regions";
 // Ours too, and empty: its inputs and outputs are in any order.
 inline constexpr const char* kAnyOrder = "bittrue.any_order";
+// Likewise: each call has scratch of its own, of the size of its scratch tensor, for that call
+// only.
+inline constexpr const char* kOwnScratch = "bittrue.own_scratch";
 inline constexpr int kRegions = 8;
 inline constexpr int64_t kAsUsed = -1;
 
@@ -35,6 +38,10 @@ struct BareStream {
       true;  // Whether its inputs and outputs are listed as the source lists them.
 };
 
+// For a model of one subgraph: each tensor's offset, or -1 for one outside the arena.
+std::vector<int32_t> ArenaOffsets(const graph::Model& model);
+void SetArenaOffsets(graph::Model& model, std::vector<int32_t> offsets);
+
 // Fails unless it is from 0 to 7.
 int CheckedRegion(int64_t region);
 
@@ -46,12 +53,6 @@ ElementType TypeOfSize(int64_t bytes);
 // Vela's --output-format raw. It names no types, so tensors are taken as signed.
 bool IsNpz(ByteSpan file);
 BareStream ReadNpz(ByteSpan file);
-
-// An ExecuTorch program whose graph is one Ethos-U delegate.
-bool IsPte(ByteSpan file);
-// Of the program that these bytes start with. 0 if it is cut or damaged.
-size_t PteSize(ByteSpan bytes);
-BareStream ReadPte(ByteSpan file);
 
 // What a user says of a command stream that comes with no description. `commands` is a driver
 // payload, or only the commands.

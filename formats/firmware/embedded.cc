@@ -9,8 +9,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/dumps/text_numbers.h"
-#include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
+#include "formats/executorch/reader.h"
 #include "formats/tflite/reader.h"
 
 namespace bittrue::firmware {
@@ -50,7 +50,8 @@ size_t FlatBufferSize(Kind kind, ByteSpan bytes) {
   // FlatBuffers reads its fields in place.
   const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % 8 == 0;
   const Bytes copy = is_aligned ? Bytes() : ToBytes(bytes);
-  return (kind == Kind::kTflite ? tflite::StoredSize : ethosu::PteSize)(is_aligned ? bytes : copy);
+  return (kind == Kind::kTflite ? tflite::StoredSize : executorch::StoredSize)(is_aligned ? bytes
+                                                                                          : copy);
 }
 
 class ModelFinder {

@@ -8,6 +8,24 @@
 
 namespace bittrue::graph {
 
+Shape LogicalShape(const Tensor& tensor) {
+  Shape shape = tensor.info.shape;
+  for (size_t i = 0; i < tensor.axis_order.size(); ++i)
+    shape[tensor.axis_order[i]] = tensor.info.shape[i];
+  return shape;
+}
+
+void Renumber(Subgraph& graph, const std::vector<int>& numbers) {
+  const auto renumber = [&](std::vector<int>& tensors) {
+    for (int& tensor : tensors) tensor = tensor < 0 ? tensor : numbers[tensor];
+  };
+  renumber(graph.inputs);
+  renumber(graph.outputs);
+  for (Operator& op : graph.operators) {
+    for (std::vector<int>* list : {&op.inputs, &op.outputs, &op.intermediates}) renumber(*list);
+  }
+}
+
 bool Uses(const Model& model, std::string_view operator_name) {
   return std::ranges::any_of(model.subgraphs, [&](const Subgraph& graph) {
     return std::ranges::count(graph.operators, operator_name, &Operator::name) > 0;
@@ -23,8 +41,17 @@ std::span<const int> Callees(const Operator& op) {
 
 std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model) {
   const auto both = std::make_shared<std::pair<std::shared_ptr<const Model>, Model>>(
-      model,
-      Model{model->subgraphs, model->description, model->metadata, model->file, model->extension});
+      model, Model{model->subgraphs,
+                   model->description,
+                   model->metadata,
+                   model->file,
+                   model->extension,
+                   {},
+                   model->files,
+                   model->entry_point,
+                   model->other_entry_points,
+                   model->tests,
+                   model->stores_first_values});
   return {both, &both->second};
 }
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
+#include "base/files.h"
 #include "quant/tensor.h"
 
 namespace bittrue::graph {
@@ -25,7 +25,13 @@ struct Tensor {
   bool is_resource = false;
   bool was_int4 = false;
   std::string unsupported;  // What it uses that bittrue cannot run, such as "type float16".
+  // For each axis of the shape, its number in the framework, where that counts them otherwise.
+  std::vector<int> axis_order;
+  bool is_planar = false;  // It is NCHW, and not NHWC.
 };
+
+// In the framework's order of axes.
+Shape LogicalShape(const Tensor& tensor);
 
 // The last stands for any code that the format does not define.
 enum class Activation { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit, kUndefined };
@@ -33,6 +39,31 @@ enum class Activation { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit, k
 struct SliceMasks {
   uint32_t begin = 0, end = 0, ellipsis = 0, new_axis = 0, shrink = 0;
   bool end_is_offset = false;
+};
+
+// One of an operator that is called like a function, by position.
+struct Argument {
+  enum class Kind {
+    kNone,
+    kInteger,
+    kFlag,
+    kReal,
+    kText,
+    kIntegers,
+    kFlags,
+    kReals,
+    kScratch,  // Working memory of so many bytes.
+    // For these, `integers` has positions among the operator's inputs or outputs, or -1.
+    kTensor,
+    kTensors,
+    kOptionalTensors,
+  };
+
+  Kind kind = Kind::kNone;
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  std::string text;
+  bool are_outputs = false;
 };
 
 // The options of all builtin operators together. Pairs are (y, x).
@@ -60,6 +91,8 @@ struct Options {
   std::string composite;  // The name of what the subgraph computes.
   ByteSpan attributes;
   int composite_version = 0;
+  std::string overload;
+  std::vector<Argument> arguments;
 };
 
 struct Origin {
@@ -86,6 +119,11 @@ struct Subgraph {
   std::vector<int> inputs, outputs;
 };
 
+// Frames that come with a model: for each input and output, joined. `expected` may be empty.
+struct Tests {
+  std::vector<Bytes> inputs, expected;
+};
+
 struct Model {
   std::vector<Subgraph> subgraphs;  // At least one; the first is the model.
   std::string description;
@@ -94,7 +132,16 @@ struct Model {
   ByteSpan file;
   std::string_view extension;
   std::deque<Bytes> storage;  // What the spans point into.
+  std::vector<Path> files;    // Others that it needs.
+  // In a file with several: the one that was read, and those that the user did not choose between.
+  std::string entry_point;
+  std::vector<std::string> other_entry_points;
+  Tests tests;
+  bool stores_first_values = false;  // A variable starts with its data, or else with zeros.
 };
+
+// Tensor t is called numbers[t] from now on.
+void Renumber(Subgraph& graph, const std::vector<int>& numbers);
 
 bool Uses(const Model& model, std::string_view operator_name);
 

@@ -210,6 +210,15 @@ void RunReference(const PlainBinary& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const IntegerPairMap& layer, const Operands& operands) {
+  VisitNarrowType(layer.type, [&]<class T>(T) {
+    layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {
+      operands.Output<T>()[index] =
+          static_cast<T>(layer.function(operands.Input<T>(0)[at[0]], operands.Input<T>(1)[at[1]]));
+    });
+  });
+}
+
 void RunReference(const Comparison& layer, const Operands& operands) {
   layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {
     const auto integer = [&](size_t side) {

@@ -64,6 +64,15 @@ void SoftmaxRow(const Softmax8& layer, std::span<const T> row, void* output, int
 
 }  // namespace
 
+Softmax8 MakeSoftmax8(Multiplier to_argument, int64_t farthest) {
+  Softmax8 layer;
+  for (int distance = 0; distance <= std::min<int64_t>(farthest, UINT8_MAX); ++distance) {
+    layer.arguments.push_back(Rescale(-distance, to_argument));
+    layer.exponentials.push_back(FixedExp(layer.arguments.back()));
+  }
+  return layer;
+}
+
 Softmax8 MakeSoftmax8(double step, bool logarithmic) {
   const double to_q5 = std::min(std::ldexp(step, 26), double{INT32_MAX});
   if (!(to_q5 > 1)) Refuse("beta times the input scale is {:g}; it must exceed 2^-26", step);
@@ -71,15 +80,10 @@ Softmax8 MakeSoftmax8(double step, bool logarithmic) {
   Multiplier to_argument = QuantizeMultiplier(to_q5 / 4);
   to_argument.exponent += 2;
 
-  Softmax8 layer;
+  Softmax8 layer = MakeSoftmax8(to_argument, (int64_t{31} << 26) >> to_argument.exponent);
   layer.logarithmic = logarithmic;
   layer.to_distance =
       QuantizeMultiplier(std::ldexp(1.0, 31 - to_argument.exponent) / to_argument.fraction);
-  const int64_t farthest = std::min<int64_t>((int64_t{31} << 26) >> to_argument.exponent, 255);
-  for (int distance = 0; distance <= farthest; ++distance) {
-    layer.arguments.push_back(Rescale(-distance, to_argument));
-    layer.exponentials.push_back(FixedExp(layer.arguments.back()));
-  }
   return layer;
 }
 

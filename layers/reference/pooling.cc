@@ -10,6 +10,7 @@ template <class T>
 T PoolOne(const Pooling& layer, const T* corner, int rows, int columns, int64_t weight) {
   using Sum = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
   Sum sum = 0;
+  if (layer.divisor) sum = -sum;  // -0 leaves the first value as it is.
   T largest = std::numeric_limits<T>::lowest();
   for (int64_t y = 0; y < rows; ++y) {
     for (int64_t x = 0; x < columns; ++x) {
@@ -25,10 +26,21 @@ T PoolOne(const Pooling& layer, const T* corner, int rows, int columns, int64_t 
       return static_cast<T>(layer.range.Clamp(ShiftRightTiesUp(sum * weight, reciprocal->shift)));
     return static_cast<T>(layer.range.Clamp(maximum ? largest : DivideTiesAway(sum, count)));
   } else {
-    const float mean = sum / static_cast<float>(count);
+    const float mean = sum / static_cast<float>(weight > 0 ? weight : count);
     if (maximum) return layer.real_range.Clamp(largest);
     return layer.real_range.Clamp(layer.kind == Pooling::Kind::kAverage ? mean : std::sqrt(mean));
   }
+}
+
+// What PoolOne() multiplies an integer sum by, or divides a float32 one by. 0 for the usual rule.
+int64_t WeightAt(const Pooling& layer, int row, int column) {
+  if (layer.reciprocal) return layer.reciprocal->Weight(layer.window, row, column);
+  if (!layer.divisor) return 0;
+  if (layer.divisor->fixed != 0 || !layer.divisor->counts_padding) return layer.divisor->fixed;
+  const auto cells = [](const WindowAxis& axis, int position) -> int64_t {
+    return std::min(axis.taps, axis.input + 2 * axis.padding - position * axis.stride);
+  };
+  return cells(layer.window.y, row) * cells(layer.window.x, column);
 }
 
 }  // namespace
@@ -52,8 +64,7 @@ void RunReference(const Pooling& layer, const Operands& operands) {
       const CellRange rows = CellsInside(layer.window.y, row);
       const CellRange columns = CellsInside(layer.window.x, column);
       const int64_t corner = layer.window.InputPixel(batch, rows.first, columns.first);
-      const int64_t weight =
-          layer.reciprocal ? layer.reciprocal->Weight(layer.window, row, column) : 0;
+      const int64_t weight = WeightAt(layer, row, column);
       for (int channel = 0; channel < layer.channels; ++channel) {
         operands.Output<T>()[pixel * layer.channels + channel] =
             PoolOne(layer, operands.Input<T>() + corner * layer.channels + channel, rows.count,
@@ -62,6 +73,22 @@ void RunReference(const Pooling& layer, const Operands& operands) {
     });
   };
   layer.type == ElementType::kFloat32 ? pool(float{}) : VisitNarrowType(layer.type, pool);
+}
+
+void RunReference(const IndexedMaxPooling& layer, const Operands& operands) {
+  const Window& window = layer.window;
+  window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
+    for (int channel = 0; channel < layer.channels; ++channel) {
+      float& largest = operands.Output<float>()[pixel * layer.channels + channel];
+      int64_t& index = operands.Output<int64_t>(1)[pixel * layer.channels + channel] = -1;
+      window.ForEachTap(batch, row, column, [&](int /*tap*/, int64_t source) {
+        const float value = operands.Input<float>()[source * layer.channels + channel];
+        if (index >= 0 && !(value > largest)) return;
+        largest = value;
+        index = source - window.InputPixel(batch, 0, 0);
+      });
+    }
+  });
 }
 
 }  // namespace bittrue

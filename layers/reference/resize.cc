@@ -24,6 +24,7 @@ ResizeAxis Spans(ResizeAxis axis) {
 }
 
 float FloatStep(const ResizeAxis& axis) {
+  if (axis.step > 0) return axis.step;
   const ResizeAxis span = Spans(axis);
   return static_cast<float>(span.input) / static_cast<float>(span.output);
 }
@@ -58,6 +59,11 @@ Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method met
     const float at = MultiplyAdd(CentreOf(axis, position), FloatStep(axis),
                                  axis.half_pixel_centers ? -0.5F : 0.0F, axis.fused);
     const int64_t low = TruncateSaturating(std::floor(at), cells);
+    if (method == Method::kWidthFirst) {
+      if (axis.input == axis.output) return {position, position, 1, 0};
+      const float share = std::clamp(at - static_cast<float>(low), 0.0F, 1.0F);
+      return {low, cells.Clamp(low + 1), 1 - share, share};
+    }
     const float weight = at - static_cast<float>(low);
     return {low, TruncateSaturating(std::ceil(at), cells), 1 - weight, weight};
   } else {
@@ -86,7 +92,10 @@ template <Method kMethod, class T, class Weight>
 T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const Neighbours<Weight>& y,
         const Neighbours<Weight>& x, [[maybe_unused]] bool fused) {
   Weight sum = 0;
-  if constexpr (kMethod == Method::kWeightsFirst) {
+  if constexpr (kMethod == Method::kWidthFirst) {
+    return (top_left * x.low_weight + top_right * x.high_weight) * y.low_weight +
+           (bottom_left * x.low_weight + bottom_right * x.high_weight) * y.high_weight;
+  } else if constexpr (kMethod == Method::kWeightsFirst) {
     sum = SumWithWeightsFirst<Weight>(
         {Weight(top_left), Weight(top_right), Weight(bottom_left), Weight(bottom_right)}, y, x,
         fused);
@@ -155,6 +164,10 @@ std::vector<int> NearestSources(const ResizeAxis& axis) {
 
 void RunReference(const BilinearResize& layer, const Operands& operands) {
   const auto resize = [&]<class T>(T) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (layer.method == Method::kWidthFirst)
+        return Resize<Method::kWidthFirst, float, T>(layer, operands);
+    }
     if constexpr (sizeof(T) == 1) {
       if (layer.method == Method::kQ11) return Resize<Method::kQ11, int64_t, T>(layer, operands);
     }

@@ -9,7 +9,8 @@ namespace bittrue {
 namespace {
 
 // Before it is cut towards zero.
-double ToStored(FloatConversion::Kind kind, float x, Affine affine) {
+double ToStored(const FloatConversion& layer, float x, Affine affine) {
+  const FloatConversion::Kind kind = layer.kind;
   using enum FloatConversion::Kind;
   const auto [scale, zero_point] = affine;
   if (kind == kQuantizeByProduct) {
@@ -17,7 +18,8 @@ double ToStored(FloatConversion::Kind kind, float x, Affine affine) {
     return steps + (steps > 0 ? 0.5F : -0.5F);
   }
   const double steps = kind == kQuantizeByReciprocal
-                           ? std::nearbyint(x * (1 / scale))
+                           ? (layer.fused ? std::nearbyint(double{x} * (1 / scale))
+                                          : std::nearbyint(x * (1 / scale)))
                            : std::round(kind == kQuantizeInDouble ? double{x} / scale : x / scale);
   return steps + zero_point;
 }
@@ -65,7 +67,7 @@ void RunReference(const Requantization& layer, const Operands& operands) {
 }
 
 void RunReference(const FloatConversion& layer, const Operands& operands) {
-  const Range range = RangeOf(layer.type);
+  const Range range = layer.range.value_or(RangeOf(layer.type));
   VisitNarrowType(layer.type, [&]<class T>(T) {
     for (int64_t start = 0; start < layer.count; start += layer.inner) {
       const auto [scale, zero_point] = layer.channels[start / layer.inner % layer.channels.size()];
@@ -79,7 +81,7 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
                           static_cast<float>(-zero_point) * scale, layer.fused);
         } else {
           operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(
-              ToStored(layer.kind, operands.Input<float>()[i], {scale, zero_point}), range));
+              ToStored(layer, operands.Input<float>()[i], {scale, zero_point}), range));
         }
       }
     }

@@ -63,6 +63,7 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
               "TensorFlow Lite, optimised for AVX2", "2.19", kSource, Basis::kDocumented);
   BITTRUE_ROW(C7x, "tflite", "tidl-c7x", "The model as TI's importer has it", "11.2",
               "TI's documents, and no run", Basis::kDocumented);
+  BITTRUE_ROW(Helium, "cmsis-nn", "cmsis-nn-helium");
   return rows;
 }
 
@@ -82,8 +83,9 @@ Arithmetic FromRow(const std::vector<ArithmeticRow>& rows, std::string_view name
 const std::vector<Arithmetic>& ListedArithmetics() {
   static const std::vector<Arithmetic> kAll = [] {
     const std::vector<ArithmeticRow> rows = ArithmeticRows();
-    return Mapped(ListedRuntimes(),
-                  [&](const RuntimeFacts& facts) { return FromRow(rows, facts.arithmetic); });
+    std::vector<RuntimeFacts> all = ListedRuntimes();
+    Append(all, ExecuTorchRuntimes());
+    return Mapped(all, [&](const RuntimeFacts& facts) { return FromRow(rows, facts.arithmetic); });
   }();
   return kAll;
 }
@@ -98,8 +100,16 @@ std::vector<RuntimeFacts> ListedRuntimes() {
   return listed;
 }
 
-std::vector<std::string> ArithmeticNames() {
-  return Mapped(ListedArithmetics(), [](const Arithmetic& one) { return std::string(one.name); });
+std::vector<RuntimeFacts> ExecuTorchRuntimes() {
+  return {{"cmsis-nn", "ExecuTorch, with CMSIS-NN for cortex_m", "1.6", "its wheel on x86"},
+          {"cmsis-nn-helium", "The same, on a core with Helium", "1.6", "its source, and no run",
+           Basis::kDocumented},
+          {"cmsis-nn-single-rounding", "The same, built for single rounding", "1.6",
+           "its source, and no run", Basis::kDocumented}};
+}
+
+std::vector<std::string> ArithmeticNames(const std::vector<RuntimeFacts>& runtimes) {
+  return Mapped(runtimes, [](const RuntimeFacts& one) { return std::string(one.arithmetic); });
 }
 
 const Arithmetic& FindArithmetic(std::string_view name) {

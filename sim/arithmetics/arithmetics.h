@@ -16,7 +16,9 @@
 namespace bittrue::graph {
 
 std::vector<RuntimeFacts> ListedRuntimes();
-std::vector<std::string> ArithmeticNames();
+std::vector<RuntimeFacts> ExecuTorchRuntimes();
+std::vector<std::string> ArithmeticNames(
+    const std::vector<RuntimeFacts>& runtimes = ListedRuntimes());
 // The default for an empty name.
 const Arithmetic& FindArithmetic(std::string_view name);
 

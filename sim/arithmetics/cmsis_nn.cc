@@ -74,7 +74,7 @@ bool IsRescaledByCmsis(const Op& op) {
   if (name == "ADD" || name == "MUL") return !Broadcasts(op);
   return name.ends_with("CONV_2D") || name == "TRANSPOSE_CONV" || name == "FULLY_CONNECTED" ||
          name == "BATCH_MATMUL" || name == "SOFTMAX" || name == "SVDF" ||
-         name == "UNIDIRECTIONAL_SEQUENCE_LSTM";
+         name == "UNIDIRECTIONAL_SEQUENCE_LSTM" || name.starts_with("cortex_m::");
 }
 
 void QualifyRoundingOnce(const Op& op) {

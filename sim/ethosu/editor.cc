@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
-#include "formats/tflite/writer.h"
 #include "sim/ethosu/layout.h"
 #include "sim/ethosu/lowering.h"
 #include "sim/ethosu/stream_editing.h"
@@ -24,8 +23,8 @@ class Placer {
  public:
   Placer(const Plan& plan, const Call& call) : separate_(call.payload.separate_io) {
     for (const int space : {kInputs, kOutputs}) ends_[space] = plan.history.size(space);
-    ends_[kArena] = plan.arena_bytes();
     start_ = OffsetOf(call.regions[1].start);
+    ends_[kArena] = plan.layout.own_scratch ? start_ + call.regions[1].size : plan.arena_bytes();
   }
 
   int64_t scratch_bytes() const { return ends_.at(kArena) - start_; }
@@ -54,13 +53,13 @@ std::vector<int32_t> OffsetWords(const graph::Model& model) {
   return words;
 }
 
-Bytes Write(graph::Model model) {
+void Store(graph::Model model, Submodel& submodel) {
   static constexpr std::array<uint8_t, 3> kOptions = {1, 4, 1};  // What the driver's kernel asks.
   for (graph::Operator& op : model.subgraphs[0].operators) {
     if (op.name == kOperatorName && op.custom_options.empty()) op.custom_options = kOptions;
   }
   model.metadata.erase(kAnyOrder);
-  return tflite::WriteModel(model);
+  tflite::StoreModel(model, submodel);
 }
 
 class EthosuEditor : public ModelEditor {
@@ -72,23 +71,37 @@ class EthosuEditor : public ModelEditor {
         plan_(*parts_.plan),
         graph_(plan_.model->subgraphs[0]) {}
 
-  bool stops_by_default() const override { return !plan_.carries_state; }
+  bool stops_by_default() const override {
+    return !plan_.carries_state &&
+           !(plan_.layout.own_scratch &&
+             std::ranges::any_of(graph_.tensors, &graph::Tensor::is_variable));
+  }
 
   Submodel Whole() const override { return WholeFile(*plan_.model); }
 
   Submodel Probe(const std::vector<TensorId>& tensors, bool stop) const override {
     Submodel submodel = EndsOfProbe(tensors, stop);
-    graph::Model model{plan_.model->subgraphs, plan_.model->description, plan_.model->metadata};
+    graph::Model model{plan_.model->subgraphs,
+                       plan_.model->description,
+                       plan_.model->metadata,
+                       {},
+                       plan_.model->extension};
+    model.entry_point = plan_.model->entry_point;
     graph::Subgraph& main = model.subgraphs[0];
     std::vector<int32_t> offsets = OffsetWords(model);
-    Placer placer(plan_, plan_.layout.calls.begin()->second);
+    std::map<int, Placer> placers;
+    const auto placer_of = [&](int op) -> Placer& {
+      const Id id = plan_.layout.own_scratch ? Id{0, op} : plan_.layout.calls.begin()->first;
+      return placers.try_emplace(id.second, plan_, plan_.layout.calls.at(id)).first->second;
+    };
     std::map<int, std::vector<Tap>> taps;  // By operator.
     int last = 0, last_whole = -1;  // Operators: the last to run, and the last that must finish.
     main.outputs.clear();
     for (const TensorId id : submodel.outputs) {
       Site site = SiteOf(id);
       // Later operators may reuse its memory, so it is written once more if that can be done.
-      if (submodel.outputs.size() > 1 && std::ranges::count(graph_.outputs, site.tensor) == 0)
+      if (submodel.outputs.size() > 1 && !plan_.layout.own_scratch &&
+          std::ranges::count(graph_.outputs, site.tensor) == 0)
         site.assembly = WholeAssembly(site);
       last = std::max(last, site.op);
       if (site.assembly == nullptr) {
@@ -97,6 +110,7 @@ class EthosuEditor : public ModelEditor {
         continue;
       }
       main.outputs.push_back(static_cast<int>(main.tensors.size()));
+      Placer& placer = placer_of(site.op);
       const Place place = placer.Add(kOutputs, program()->info(id));
       taps[site.op].push_back({site.assembly, place});
       offsets.insert(offsets.begin() + std::ssize(main.tensors) + kOffsetsHeader,
@@ -112,11 +126,12 @@ class EthosuEditor : public ModelEditor {
           model.storage.emplace_back(TapStream(plan_.streams.at({0, index}), payload.data, list,
                                                stop && index == last && last_whole < last));
       payload.info.shape = {static_cast<int>(payload.data.size())};
-      main.tensors[operands[kScratchOperand]].info.shape = CheckedShape({placer.scratch_bytes()});
+      main.tensors[operands[kScratchOperand]].info.shape =
+          CheckedShape({placer_of(index).scratch_bytes()});
     }
     if (stop) main.operators.resize(last + 1);
     model.metadata[kArenaOffsets] = AsBytes(offsets);
-    submodel.files[submodel.model] = Write(std::move(model));
+    Store(std::move(model), submodel);
     return submodel;
   }
 
@@ -133,7 +148,7 @@ class EthosuEditor : public ModelEditor {
     if (std::ranges::any_of(operators, calls))
       Refuse("a layer that calls subgraphs cannot be extracted from a compiled model");
     if (std::ranges::none_of(operators, on_npu) && IsInGraph(submodel.inputs)) {
-      submodel.target = "tflm";
+      submodel.target = plan_.layout.own_scratch ? "executorch" : "tflm";
       tflite::ExtractOperators(*plan_.model, *program(), varying_,
                                std::vector(operators.begin(), operators.end()), values, submodel);
       return submodel;
@@ -192,6 +207,8 @@ class EthosuEditor : public ModelEditor {
     Placer placer(plan_, *stream.call);
     StreamPart part;
     BareStream bare;
+    // A call's own scratch becomes the whole arena.
+    const int64_t origin = plan_.layout.own_scratch ? OffsetOf(stream.call->regions[1].start) : 0;
     // A tensor of the graph stays where the commands expect it.
     const auto place = [&](TensorId id, Space space, std::vector<Tap>& taps) -> PlacedTensor {
       const Site site = SiteOf(id);
@@ -199,10 +216,10 @@ class EthosuEditor : public ModelEditor {
       if (site.assembly != nullptr && site.op != stream.id.second) RefuseSeveralStreams();
       if (site.assembly == nullptr) {
         const Address address = plan_.layout.addresses.at({0, site.tensor});
-        return {info, SpaceOf(address), OffsetOf(address)};
+        return {info, SpaceOf(address), OffsetOf(address) - origin};
       }
       taps.push_back({site.assembly, placer.Add(space, info)});
-      return {info, taps.back().place.region, placer.ArenaOffset(taps.back().place)};
+      return {info, taps.back().place.region, placer.ArenaOffset(taps.back().place) - origin};
     };
     for (const TensorId id : submodel.inputs)
       bare.inputs.push_back(place(id, kInputs, part.inputs));
@@ -216,8 +233,9 @@ class EthosuEditor : public ModelEditor {
     const int payload = graph_.operators[stream.id.second].inputs[kPayloadOperand];
     std::tie(bare.payload, bare.constants) = CutStream(stream, graph_.tensors[payload].data, part);
     bare.region_bytes = {0, placer.scratch_bytes(), plan_.fast_scratch_bytes()};
-    const std::shared_ptr<const graph::Model> model = AsModel(std::move(bare));
-    submodel.files[submodel.model] = Write({model->subgraphs, "", model->metadata});
+    const std::shared_ptr<graph::Model> model = AsModel(std::move(bare));
+    model->subgraphs[0].operators[0].options = graph_.operators[stream.id.second].options;
+    Store({model->subgraphs, "", model->metadata, {}, plan_.model->extension}, submodel);
   }
 
   Parts parts_;

@@ -92,7 +92,8 @@ std::vector<Fact> FactsOf(const Plan& plan) {
   const graph::Subgraph& main = plan.model->subgraphs[0];
   const auto place = [&](const char* role, size_t k, int tensor) {
     const std::optional<Address> address = plan.layout.AddressOf(0, tensor);
-    if (!address) return fmt::format("{} {}: placed by the runtime", role, k);
+    if (!address || (plan.layout.own_scratch && plan.streams.size() > 1))
+      return fmt::format("{} {}: placed by the runtime", role, k);
     return fmt::format("{} {}: region {}, offset {}", role, k,
                        plan.layout.Counterpart(SpaceOf(*address)), OffsetOf(*address));
   };
@@ -110,7 +111,7 @@ std::vector<Fact> FactsOf(const Plan& plan) {
           {"cores", "Cores", payload.npu.cores()},
           {"shram_bytes", "SHRAM bytes per core", payload.npu.shram_kib * 1024},
           {"command_streams", "Command streams", std::ssize(plan.streams)},
-          {"arena_bytes", "Arena bytes (region 1)", plan.arena_bytes()},
+          {"arena_bytes", "Arena bytes (region 1)", plan.peak_arena_bytes()},
           {"sram_bytes", "Dedicated SRAM bytes (region 2)", plan.fast_scratch_bytes()},
           {"placement", "Placement", places},
           {"cpu_operators", "Operators on the CPU", on_cpu}};

@@ -50,6 +50,7 @@ class LayoutReader {
  public:
   explicit LayoutReader(const graph::Model& model) : model_(model) {
     layout_.addresses = ReadOffsets(model);
+    layout_.own_scratch = model.metadata.contains(kOwnScratch);
   }
 
   Layout Read() {
@@ -169,7 +170,9 @@ class LayoutReader {
     const bool unsized = std::count(graph.inputs.begin(), graph.inputs.end(), scratch) > 0;
     const Address start = layout_.AddressOf(subgraph, scratch).value_or(AddressIn(kArena));
     regions[1] = {1, start,
-                  (unsized ? limits::kNpuMemory.value() : ends_[kArena]) - OffsetOf(start)};
+                  layout_.own_scratch
+                      ? Bytes(subgraph, scratch)
+                      : (unsized ? limits::kNpuMemory.value() : ends_[kArena]) - OffsetOf(start)};
     if (HasFastScratch(graph, op) && op.inputs[kFastScratchOperand] != scratch) {
       const int fast = op.inputs[kFastScratchOperand];
       limits::kNpuMemory.Check(Bytes(subgraph, fast), "fast scratch");
@@ -182,8 +185,9 @@ class LayoutReader {
     }
     std::vector<int> ends = call.inputs;
     ends.insert(ends.end(), op.outputs.begin(), op.outputs.end());
-    for (size_t k = 0; k < std::min(ends.size(), regions.size() - 3) && !call.payload.separate_io;
-         ++k) {
+    // Only TFLite Micro passes each of them as a further region.
+    if (call.payload.separate_io || layout_.own_scratch) ends.clear();
+    for (size_t k = 0; k < std::min(ends.size(), regions.size() - 3); ++k) {
       if (const auto address = layout_.AddressOf(subgraph, ends[k]))
         regions[k + 3] = {0, *address, Bytes(subgraph, ends[k])};
     }

@@ -28,6 +28,8 @@ struct Layout {
   std::vector<int> model_inputs;  // Positions in the graph's list, where old files put scratch too.
   int64_t arena_bytes = 0;
   int64_t fast_scratch_bytes = 0;
+  bool own_scratch =
+      false;  // Each call has its slice of the arena, and a device has one at a time.
   int constants_region = 0;  // It and region 0 have each other's spaces.
 
   std::optional<Address> AddressOf(int subgraph, int tensor) const;

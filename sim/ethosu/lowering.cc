@@ -1,6 +1,7 @@
 #include "sim/ethosu/lowering.h"
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "formats/ethosu/containers.h"
 #include "sim/ethosu/call_lowering.h"
 #include "sim/ethosu/demands.h"
@@ -168,14 +169,15 @@ Lowered Lower(const Parts& parts, const Naming& naming, const std::string& file,
   std::map<int, Shape> inputs;
   for (const int k : plan.layout.model_inputs) inputs[k] = main.tensors[main.inputs[k]].info.shape;
   CompileOptions on_cpu = options;
-  if (on_cpu.arithmetic.empty()) on_cpu.arithmetic = "tflm";
+  if (on_cpu.arithmetic.empty() && !plan.layout.own_scratch) on_cpu.arithmetic = "tflm";
   NpuLowering npu(parts, naming);
   Lowered lowered{parts, tflite::LowerModel(plan.model, file, inputs, on_cpu, &npu)};
   npu.Finish(lowered);
   Program& program = *lowered.program;
   program.owners.insert(program.owners.end(), {parts.plan, parts.assemblies, parts.routines});
   program.target = plan.layout.calls.begin()->second.payload.npu.name();
-  program.hazards = plan.hazards;
+  Append(program.hazards, plan.hazards);
+  if (plan.layout.own_scratch && plan.streams.size() > 1) program.memory_map.reset();
   program.states_ends = plan.model->extension == ".tflite";
   return lowered;
 }

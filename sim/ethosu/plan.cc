@@ -251,6 +251,13 @@ class Planner {
 
 }  // namespace
 
+int64_t Plan::peak_arena_bytes() const {
+  if (!layout.own_scratch) return arena_bytes();
+  int64_t peak = 0;
+  for (const auto& [id, call] : layout.calls) peak = std::max(peak, call.regions[1].size);
+  return peak;
+}
+
 std::vector<int> OutputsOf(const Stream& stream) {
   std::vector<int> outputs;
   std::set<int> left;

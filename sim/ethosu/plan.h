@@ -51,6 +51,8 @@ struct Plan {
 
   // As large as the file says, or as the streams use if that is more.
   int64_t arena_bytes() const { return std::max(layout.arena_bytes, history.size(kArena)); }
+  // What a device needs of that at one time.
+  int64_t peak_arena_bytes() const;
   int64_t fast_scratch_bytes() const {
     return std::max(layout.fast_scratch_bytes, history.size(kFastScratch));
   }

@@ -80,7 +80,8 @@ double WorkOf(const Op& op) {
                                                      "STRIDED_SLICE",
                                                      "UNPACK"};
   // These only copy, which is counted where it is emitted.
-  if (!Callees(op.stored()).empty() || op.stored().name.ends_with("_VARIABLE"))
+  if (!Callees(op.stored()).empty() || op.output_count() == 0 ||
+      op.stored().name.ends_with("_VARIABLE"))
     return limits::kStepWork;
   int64_t elements = 0, bytes = 0;
   for (int k = 0; k < op.output_count(); ++k) {

@@ -22,6 +22,8 @@ Bytes InitialState(const TensorInfo& info) {
 
 int IndexInFile(const Operator& op, int index) { return op.origin ? op.origin->index : index; }
 
+bool IsKnown(const Operator& op) { return op.unsupported.empty() && Operators().contains(op.name); }
+
 void RequireUsable(const Value& value) {
   RequireSupported(*value.stored);
   if (!value.unknown.empty()) Refuse("{}", value.unknown);
@@ -39,12 +41,17 @@ Graph::Graph(Lowering& lowering, int subgraph, int depth)
   for (const Tensor& stored : subgraph_.tensors) {
     const int index = static_cast<int>(values_.size());
     ProgramTensor tensor{stored.info, depth == 0 ? index : -1};
+    if (stored.is_planar) tensor.channel_axis = -3;
     Value& value = values_.emplace_back();
     if (stored.unsupported.starts_with("type ")) tensor.other_type = stored.unsupported.substr(5);
     if (stored.is_variable && !written[index]) {
-      if (!stored.data.empty()) value.unknown = "a variable with stored data is not supported";
       tensor.storage = Storage::kState;
-      tensor.data = lowering.program.Keep(InitialState(stored.info));
+      if (lowering.model.stores_first_values) {
+        tensor.data = stored.data;
+      } else {
+        if (!stored.data.empty()) value.unknown = "a variable with stored data is not supported";
+        tensor.data = lowering.program.Keep(InitialState(stored.info));
+      }
     } else if (!written[index] && (!stored.data.empty() || stored.info.elements() == 0)) {
       tensor.storage = Storage::kConstant;
       tensor.data = stored.data;
@@ -73,7 +80,7 @@ Value& Graph::BindInput(size_t k, const Shape& shape) {
 }
 
 void Graph::LowerOperator(const Operator& op) {
-  if (!Operators().contains(op.name))
+  if (!IsKnown(op))
     Refuse("{}", op.unsupported.empty() ? "bittrue does not know this operator" : op.unsupported);
   Op context(*this, op);
   if (WidenHalfWeights(context)) return;
@@ -219,8 +226,7 @@ void RequireKnownOperators(const Lowering& lowering) {
   for (size_t subgraph = 0; subgraph < model.subgraphs.size(); ++subgraph) {
     const std::vector<Operator>& operators = model.subgraphs[subgraph].operators;
     for (size_t index = 0; index < operators.size(); ++index) {
-      if (Operators().contains(operators[index].name) || operators[index].name == also_known)
-        continue;
+      if (IsKnown(operators[index]) || operators[index].name == also_known) continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
       const std::string& why = operators[index].unsupported;
       first_use.try_emplace(

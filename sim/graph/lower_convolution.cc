@@ -195,9 +195,8 @@ TensorId AsRows(Op& op, int input, const Shape& batches, bool transpose) {
 
 // `left` is [batches][rows][depth], and `right` [batches][columns][depth]. `pack` makes a kernel
 // of one batch of the latter.
-void EmitMatrixProducts(const Op& op, int64_t batches, const ConvolutionGeometry& geometry,
-                        TensorId left, TensorId right,
-                        const std::function<Kernel(const void*)>& pack) {
+void EmitBatches(const Op& op, int64_t batches, const ConvolutionGeometry& geometry, TensorId left,
+                 TensorId right, const std::function<Kernel(const void*)>& pack) {
   op.CountMacs(batches * geometry.macs());
   const auto multiply = [=, size = SizeOf(op.In().type)](const Operands& operands) {
     const int64_t rows = geometry.window.output_pixels(), columns = geometry.output_channels;
@@ -213,6 +212,13 @@ void EmitMatrixProducts(const Op& op, int64_t batches, const ConvolutionGeometry
 
 }  // namespace
 
+void CountProducts(const Op& op, const ConvolutionGeometry& geometry) {
+  const int64_t macs = geometry.macs() / geometry.window.y.spacing / geometry.window.x.spacing;
+  op.CountMacs(macs);
+  // A transposed layer also visits the gaps between its inputs.
+  op.program().CountWork(static_cast<double>(geometry.macs() - macs));
+}
+
 Products DescribeOperands(Op& op) {
   Products form = op.name() == "FULLY_CONNECTED"  ? FormOfFullyConnected(op)
                   : op.name() == "TRANSPOSE_CONV" ? FormOfTransposed(op)
@@ -223,10 +229,7 @@ Products DescribeOperands(Op& op) {
             "expected a bias for each of {} channels, found {}", geometry.output_channels,
             op.In(form.bias).elements());
   }
-  const int64_t macs = geometry.macs() / geometry.window.y.spacing / geometry.window.x.spacing;
-  op.CountMacs(macs);
-  // A transposed layer also visits the gaps between its inputs.
-  op.program().CountWork(static_cast<double>(geometry.macs() - macs));
+  CountProducts(op, geometry);
   return form;
 }
 
@@ -275,8 +278,12 @@ void EmitProducts(Op& op, const Products& products) {
   const auto unpack = [=](const Session& session) {
     return complete(session.Read(ids[1]).data(), has_bias ? session.Read(ids[2]).data() : nullptr);
   };
-  const auto derive = [input = PerTensor(op.In(products.input)), output = PerTensor(op.Out()),
-                       channels = products.channels](Derivation derivation) {
+  const auto scale_of = [&](const TensorInfo& tensor) {
+    return products.has_scales ? PerTensor(tensor) : Affine();
+  };
+  const auto derive = [input = scale_of(op.In(products.input)), output = scale_of(op.Out()),
+                       channels = products.has_scales ? products.channels : std::vector<Affine>()](
+                          Derivation derivation) {
     return Mapped(channels, [&](const Affine& channel) {
       return DeriveMultiplier(input.scale, channel.scale, output.scale, derivation);
     });
@@ -288,8 +295,10 @@ void EmitProducts(Op& op, const Products& products) {
   if (HasConstantWeights(op, products) && products.prepare == Products().prepare) {
     op.SetWindow(products.input, [=](const Session& session) {
       using enum Derivation;
-      return WindowFormula{.core = unpack(session),
-                           .derivations = {derive(kDouble), derive(kFloatProduct), derive(kFloat)}};
+      WindowFormula formula{.core = unpack(session)};
+      if (products.has_scales)
+        formula.derivations = {derive(kDouble), derive(kFloatProduct), derive(kFloat)};
+      return formula;
     });
   }
   const InstructionSet set = op.program().kernels;
@@ -304,6 +313,17 @@ void EmitProducts(Op& op, const Products& products) {
             {operands.outputs[0]});
   };
   op.EmitKernel({pack_and_run}, ids, {op.OutId()});
+}
+
+void EmitMatrixProducts(const Op& op, int64_t batches, const Convolution& layer, TensorId left,
+                        TensorId right, int32_t right_zero_point) {
+  const auto pack = [=, set = op.program().kernels](const void* weights) {
+    Convolution product = layer;
+    product.weights =
+        ArrangeWeights({{layer.geometry}}, layer.input_type, weights, right_zero_point);
+    return Prepare(std::move(product), set);
+  };
+  EmitBatches(op, batches, layer.geometry, left, right, pack);
 }
 
 void LowerBatchMatMul(Op& op, Rule rule) {
@@ -333,7 +353,7 @@ void LowerBatchMatMul(Op& op, Rule rule) {
   const ConvolutionGeometry geometry = MatrixGeometry(rows, depth, columns);
   const InstructionSet set = op.program().kernels;
   if (type == kFloat32) {
-    return EmitMatrixProducts(op, batches, geometry, left, right, [=](const void* weights) {
+    return EmitBatches(op, batches, geometry, left, right, [=](const void* weights) {
       return Prepare({geometry, depth}, FloatsAt(weights, int64_t{columns} * depth), {}, set);
     });
   }
@@ -344,11 +364,7 @@ void LowerBatchMatMul(Op& op, Rule rule) {
   layer.stage = MakeStage(
       op.Out(), {DeriveMultiplier(x.scale, w.scale, PerTensor(op.Out()).scale, rule.derivation)},
       type == kInt16 ? op.rules().wide_sums : rule.rounding);
-  EmitMatrixProducts(op, batches, geometry, left, right, [=](const void* weights) {
-    Convolution product = layer;
-    product.weights = ArrangeWeights({{geometry}}, type, weights, w.zero_point);
-    return Prepare(std::move(product), set);
-  });
+  EmitMatrixProducts(op, batches, layer, left, right, w.zero_point);
 }
 
 OperatorTable ConvolutionOperators() {

@@ -1,5 +1,6 @@
 #include "sim/graph/operators.h"
 
+#include "sim/graph/executorch/call.h"
 #include "sim/graph/reference.h"
 
 namespace bittrue::graph {
@@ -11,7 +12,8 @@ const OperatorTable& Operators() {
          {ActivationOperators, BinaryOperators, ControlFlowOperators, ConversionOperators,
           ConvolutionOperators, DetectionOperators, IndexingOperators, JoiningOperators,
           RecurrentOperators, ReductionOperators, ShapeOperators, SlicingOperators,
-          SpatialOperators}) {
+          SpatialOperators, executorch::CortexMOperators, executorch::MovingOperators,
+          executorch::PortableOperators}) {
       all.merge(family());
     }
     return all;

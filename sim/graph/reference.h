@@ -34,9 +34,11 @@ struct Products {
   std::vector<Affine> channels;          // The weights' quantisation, by output channel.
   std::function<void(Convolution&)> adapt = [](Convolution&) {};  // Alters the whole layer.
   Kernel (*prepare)(Convolution, InstructionSet) = Prepare;
+  bool has_scales = true;  // Otherwise the file has only the multipliers.
 };
 // What every type of data shares: the geometry, and the places of the operands.
 Products DescribeOperands(Op& op);
+void CountProducts(const Op& op, const ConvolutionGeometry& geometry);
 // In the order of Convolution::weights.
 std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
                                     int32_t zero_point);
@@ -44,6 +46,9 @@ std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, cons
 Products DescribeProducts(Op& op, std::optional<Rule> rule = {});
 void EmitProducts(Op& op, const Products& products);
 void LowerBatchMatMul(Op& op, Rule rule);
+// `left` is [batches][rows][depth], and `right` [batches][columns][depth]. `layer` has no weights.
+void EmitMatrixProducts(const Op& op, int64_t batches, const Convolution& layer, TensorId left,
+                        TensorId right, int32_t right_zero_point);
 
 // CONV_2D, DEPTHWISE_CONV_2D or FULLY_CONNECTED, with float32 data and integer weights.
 struct DynamicRange {

@@ -33,23 +33,13 @@ ethosu::BareStream ForChosenNpu(ethosu::BareStream stream, const api::ModelOptio
   return stream;
 }
 
-std::shared_ptr<graph::Model> InContainer(std::shared_ptr<graph::Model> model, Bytes file,
-                                          std::string_view extension) {
-  model->file = model->storage.emplace_back(std::move(file));
-  model->extension = extension;
-  return model;
-}
-
 }  // namespace
 
 std::shared_ptr<const graph::Model> ReadNpzGraph(Bytes file, const api::ModelOptions& options) {
   const auto model = ethosu::AsModel(ForChosenNpu(ethosu::ReadNpz(file), options));
-  return InContainer(model, std::move(file), ".npz");
-}
-
-std::shared_ptr<const graph::Model> ReadPteGraph(Bytes file, const api::ModelOptions& options) {
-  const auto model = ethosu::AsModel(ForChosenNpu(ethosu::ReadPte(file), options));
-  return InContainer(model, std::move(file), ".pte");
+  model->file = model->storage.emplace_back(std::move(file));
+  model->extension = ".npz";
+  return model;
 }
 
 bool IsBareStream(ByteSpan file, const api::ModelOptions& options) {

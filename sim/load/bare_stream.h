@@ -7,7 +7,6 @@
 namespace bittrue {
 
 std::shared_ptr<const graph::Model> ReadNpzGraph(Bytes file, const api::ModelOptions& options);
-std::shared_ptr<const graph::Model> ReadPteGraph(Bytes file, const api::ModelOptions& options);
 
 // One that only the options describe.
 bool IsBareStream(ByteSpan file, const api::ModelOptions& options);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/ethosu/containers.h"
+#include "formats/executorch/reader.h"
 #include "formats/other_kinds.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/c7x/c7x_model.h"
@@ -24,7 +25,7 @@ using SharedGraph = std::shared_ptr<const graph::Model>;
 using Defects = std::vector<tflite::Defect>;
 
 // How much a user may say of a command stream in it.
-enum class StreamOptions { kNone, kNpu, kAll };
+enum class StreamOptions { kNone, kNpu, kNpuAndWeights, kAll };
 
 // A format is read into a graph, or else has a Model of its own.
 struct ModelFormat {
@@ -49,11 +50,34 @@ SharedGraph ReadTflite(Bytes&& file, const ModelOptions& /*options*/, Defects* d
   return tflite::ReadModel(std::move(file), defects);
 }
 
+// Its external data is in the file that the user names, or in any .ptd file beside it.
+SharedGraph ReadExecuTorch(Bytes file, const ModelOptions& options) {
+  executorch::ReadOptions reading{options.signature, {}, options.stream.npu};
+  if (!options.stream.weights.empty()) {
+    reading.data_files = {options.stream.weights};
+  } else if (options.content.empty()) {
+    std::error_code unreadable;
+    for (const auto& entry : std::filesystem::directory_iterator(
+             absolute(Path(options.model), unreadable).parent_path(), unreadable)) {
+      const Path& path = entry.path();
+      if (Lowercase(path.extension().string()) == ".ptd" &&
+          !path.filename().string().starts_with('.'))
+        reading.data_files.push_back(Path(options.model).replace_filename(path.filename()));
+    }
+    std::ranges::sort(reading.data_files);
+  }
+  const SharedGraph graph = executorch::ReadProgram(std::move(file), reading);
+  Require(options.stream.weights.empty() || !graph->files.empty(),
+          "--weights names a file of external data, and this program has none");
+  return graph;
+}
+
 // The first that recognises a file has it.
 constexpr std::array kFormats = {
     ModelFormat{ByContent<tflite::HasIdentifier>, ReadTflite},
     ModelFormat{ByContent<ethosu::IsNpz>, Strictly<ReadNpzGraph>, StreamOptions::kNpu},
-    ModelFormat{ByContent<ethosu::IsPte>, Strictly<ReadPteGraph>, StreamOptions::kNpu},
+    ModelFormat{ByContent<executorch::HasIdentifier>, Strictly<ReadExecuTorch>,
+                StreamOptions::kNpuAndWeights},
     ModelFormat{IsBareStream, Strictly<ReadBareStream>, StreamOptions::kAll},
     ModelFormat{.recognises = tidl::TidlModel::Recognises, .open = tidl::TidlModel::Open},
 };
@@ -74,7 +98,9 @@ const ModelFormat* FormatOf(ByteSpan file, const ModelOptions& options) {
   const bool known = format != kFormats.end();
   if (!known) RefuseOtherKinds(file);
   const StreamOptions allowed = known ? format->stream : StreamOptions::kNone;
-  Require(allowed == StreamOptions::kAll || !DescribesStream(options.stream),
+  api::StreamOptions stream = options.stream;
+  if (allowed == StreamOptions::kNpuAndWeights) stream.weights.clear();
+  Require(allowed == StreamOptions::kAll || !DescribesStream(stream),
           "--weights, --region, --stream-input and --stream-output are for a bare command stream, "
           "and this model describes itself");
   Require(allowed != StreamOptions::kNone || options.stream.npu.empty(),
@@ -82,7 +108,8 @@ const ModelFormat* FormatOf(ByteSpan file, const ModelOptions& options) {
   return known ? format : nullptr;
 }
 
-std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& options) {
+std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, ModelOptions options) {
+  if (graph->extension == executorch::kExtension) options.signature.clear();  // Its reader chose.
   for (const DelegateKind& delegate : kDelegates) {
     if (!graph::Uses(*graph, delegate.operator_name)) continue;
     if (SubgraphOfSignature(*graph, options.signature) != 0)
@@ -104,7 +131,9 @@ std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
   return InFile(options.model, [&] {
     Bytes file = ReadModelFile(options);
     const ModelFormat* format = FormatOf(file, options);
-    Require((options.signature.empty() && !options.resize_fixed) || tflite::HasIdentifier(file),
+    Require(tflite::HasIdentifier(file) ||
+                (!options.resize_fixed &&
+                 (options.signature.empty() || executorch::HasIdentifier(file))),
             "only a TFLite model has signatures, or fixed sizes that can be changed");
     if (format != nullptr && format->open != nullptr) return format->open(file, options);
     Require(options.tidl == api::TidlOptions(),
@@ -151,6 +180,7 @@ SharedGraph ReadSourceOfNets(const Path& path) {
 
 std::vector<RuntimesOfModels> AllRuntimes() {
   return {{"TFLite models, and the CPU's operators in Ethos-U models", graph::ListedRuntimes()},
+          {"ExecuTorch programs", graph::ExecuTorchRuntimes()},
           {"TIDL networks for AM57x", {tidl::kRuntimes.begin(), tidl::kRuntimes.end()}},
           {"TIDL networks for C7x", {c7x::kRuntime}}};
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/ethosu/containers.h"
 #include "formats/ethosu/payload.h"
+#include "formats/executorch/reader.h"
 #include "formats/tflite/reader.h"
 
 namespace bittrue {
@@ -15,7 +15,7 @@ using firmware::EmbeddedModel;
 // The start of a partition of several models looks like a model's own file.
 bool IsFollowedByMore(ByteSpan file) {
   const size_t size =
-      tflite::HasIdentifier(file) ? tflite::StoredSize(file) : ethosu::PteSize(file);
+      tflite::HasIdentifier(file) ? tflite::StoredSize(file) : executorch::StoredSize(file);
   return size > 0 && firmware::MayHoldModel(file.subspan(size));
 }
 
@@ -45,7 +45,7 @@ Bytes CommandsIn(const Bytes& file, std::string_view choice) {
 }  // namespace
 
 std::vector<EmbeddedModel> EmbeddedModels(ByteSpan file) {
-  const bool is_flatbuffer = tflite::HasIdentifier(file) || ethosu::IsPte(file);
+  const bool is_flatbuffer = tflite::HasIdentifier(file) || executorch::HasIdentifier(file);
   if (AsText(file).starts_with("PK\3\4") || (is_flatbuffer && !IsFollowedByMore(file))) return {};
   const firmware::Image image = firmware::ReadImage(file);
   std::vector<EmbeddedModel> models = firmware::FindModels(image);

@@ -4,14 +4,20 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/executorch/reader.h"
+#include "formats/executorch/writer.h"
 #include "formats/tflite/writer.h"
 
 namespace bittrue::tflite {
 namespace {
 
+bool IsProgram(const graph::Model& model) { return model.extension == executorch::kExtension; }
+
+// ExecuTorch's state is written by an operator of its own.
 bool UsesResources(const graph::Subgraph& graph, const graph::Operator& op) {
   const auto is_resource = [&](int tensor) {
-    return tensor >= 0 && graph.tensors[tensor].is_resource;
+    return tensor >= 0 && (graph.tensors[tensor].is_resource ||
+                           (graph.tensors[tensor].is_variable && !op.options.arguments.empty()));
   };
   return op.name == "CALL_ONCE" || std::ranges::any_of(op.inputs, is_resource) ||
          std::ranges::any_of(op.outputs, is_resource);
@@ -42,7 +48,7 @@ class TfliteEditor : public ModelEditor {
         resource_users_(ResourceUsers(model_->subgraphs[0])),
         varying_(VaryingTensors(model_->subgraphs[0])) {}
 
-  bool probes_need_trial() const override { return false; }
+  bool probes_need_trial() const override { return IsProgram(*model_); }
 
   Submodel Whole() const override { return WholeFile(*model_); }
 
@@ -57,6 +63,13 @@ class TfliteEditor : public ModelEditor {
           UsesResources(graph, op)) {
         end = index + 1;
       }
+    }
+    if (IsProgram(*model_)) {
+      const std::shared_ptr<graph::Model> edited = graph::EditableCopy(model_);
+      edited->subgraphs[0].outputs = submodel.outputs;
+      if (stop) edited->subgraphs[0].operators.resize(end);
+      StoreModel(*edited, submodel);
+      return submodel;
     }
     submodel.files[submodel.model] = WithOutputs(ToBytes(model_->file), submodel.outputs,
                                                  stop ? std::optional(end) : std::nullopt);
@@ -77,6 +90,12 @@ class TfliteEditor : public ModelEditor {
 };
 
 }  // namespace
+
+void StoreModel(const graph::Model& model, Submodel& submodel) {
+  if (IsProgram(model)) submodel.model = fmt::format("model{}", model.extension);
+  submodel.files[submodel.model] =
+      IsProgram(model) ? executorch::WriteProgram(model) : WriteModel(model);
+}
 
 std::set<int> VaryingTensors(const graph::Subgraph& graph) {
   std::set<int> varying(graph.inputs.begin(), graph.inputs.end());
@@ -100,7 +119,9 @@ void ExtractOperators(const graph::Model& model, const Program& program,
                       const std::set<int>& varying, std::span<const size_t> operators,
                       const ModelEditor::Values& values, Submodel& submodel) {
   const graph::Subgraph& graph = model.subgraphs[0];
-  graph::Model part{.subgraphs = {graph::Subgraph()}, .description = model.description};
+  graph::Model part{.subgraphs = {graph::Subgraph()},
+                    .description = model.description,
+                    .extension = model.extension};
   graph::Subgraph main;
   std::map<int, int> numbers = {{-1, -1}};
   const auto renumber = [&](std::vector<int> tensors) {
@@ -143,7 +164,7 @@ void ExtractOperators(const graph::Model& model, const Program& program,
   main.inputs = renumber(submodel.inputs);
   main.outputs = renumber(submodel.outputs);
   part.subgraphs[0] = std::move(main);
-  submodel.files[submodel.model] = WriteModel(part);
+  StoreModel(part, submodel);
 }
 
 }  // namespace bittrue::tflite

@@ -10,6 +10,9 @@ namespace bittrue::tflite {
 std::unique_ptr<ModelEditor> MakeEditor(std::shared_ptr<const graph::Model> model,
                                         std::shared_ptr<const Program> program);
 
+// As the submodel's one file: an ExecuTorch program if it was read from one, and otherwise TFLite.
+void StoreModel(const graph::Model& model, Submodel& submodel);
+
 // The tensors whose values may change with the model's input or its state.
 std::set<int> VaryingTensors(const graph::Subgraph& graph);
 

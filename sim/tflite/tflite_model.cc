@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/lines.h"
 #include "base/text.h"
+#include "formats/executorch/reader.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/graph.h"
@@ -30,6 +32,25 @@ namespace {
 void RequireSupportedInputs(const graph::Subgraph& main) {
   for (size_t k = 0; k < main.inputs.size(); ++k)
     AtPlace(fmt::format("input {}", k), [&] { RequireSupported(main.tensors[main.inputs[k]]); });
+}
+
+std::string TargetOf(const graph::Model& model) {
+  return model.extension == executorch::kExtension ? "executorch" : "tflite";
+}
+
+// A program whose delegates do all the work has no arithmetic of its own, so any will do.
+const graph::Arithmetic& ChooseArithmetic(const graph::Model& model, const std::string& name,
+                                          Program& program) {
+  const bool is_program = model.extension == executorch::kExtension;
+  program.arithmetics =
+      is_program ? graph::ArithmeticNames(graph::ExecuTorchRuntimes()) : graph::ArithmeticNames();
+  const bool has_no_kernels =
+      is_program && std::ranges::none_of(model.subgraphs[0].operators, executorch::IsKernel);
+  Require(name.empty() || has_no_kernels ||
+              std::ranges::count(program.arithmetics, Lowercase(name)) > 0,
+          "expected an arithmetic for this model ({}), found '{}'", Join(program.arithmetics, ", "),
+          name);
+  return graph::FindArithmetic(name.empty() ? program.arithmetics[0] : name);
 }
 
 class TfliteModel : public bittrue::Model {
@@ -64,8 +85,10 @@ class TfliteModel : public bittrue::Model {
 
   std::shared_ptr<const Program> Outline() const override {
     const graph::Subgraph& graph = model_->subgraphs[0];
-    auto program = std::make_shared<Program>(Program{
-        .file = file_, .target = "tflite", .inputs = graph.inputs, .outputs = graph.outputs});
+    auto program = std::make_shared<Program>(Program{.file = file_,
+                                                     .target = TargetOf(*model_),
+                                                     .inputs = graph.inputs,
+                                                     .outputs = graph.outputs});
     for (const graph::Tensor& tensor : graph.tensors) {
       const bool computed = tensor.data.empty() && !tensor.is_resource && !tensor.is_variable;
       const Storage storage = tensor.unsupported.empty() ? Storage::kArena : Storage::kOpaque;
@@ -87,7 +110,9 @@ class TfliteModel : public bittrue::Model {
   }
 
   std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override {
-    return tflite::MakeEditor(model_, options.marks_unsupported ? Outline() : Compile(options));
+    const bool copies_file =
+        options.marks_unsupported && model_->extension != executorch::kExtension;
+    return tflite::MakeEditor(model_, copies_file ? Outline() : Compile(options));
   }
 
   std::shared_ptr<const graph::Model> stored_graph() const override { return model_; }
@@ -106,7 +131,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   graph::CheckCalls(*model);
   auto program = std::make_shared<Program>();
   graph::Lowering lowering{*model,
-                           graph::FindArithmetic(options.arithmetic),
+                           ChooseArithmetic(*model, options.arithmetic, *program),
                            *program,
                            delegate,
                            options.marks_unsupported,
@@ -116,10 +141,10 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
     RequireSupportedInputs(model->subgraphs[0]);
   }
   program->file = file;
-  program->target = "tflite";
+  program->target = TargetOf(*model);
+  program->files = model->files;
   program->arithmetic = lowering.arithmetic.name;
   program->runs_on = lowering.arithmetic.runs_on;
-  program->arithmetics = graph::ArithmeticNames();
   program->kernels = options.kernels;
   program->owners.push_back(model);
   if (lowering.arithmetic.basis != Basis::kConfirmed) {
@@ -127,6 +152,11 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
         fmt::format("the {} arithmetic is unverified: it follows the runtime's source, and has not "
                     "been held to such a build",
                     program->arithmetic));
+  }
+  if (!model->other_entry_points.empty()) {
+    program->warnings.push_back(fmt::format("this is the method '{}' alone; --signature chooses {}",
+                                            Snippet(model->entry_point),
+                                            Join(model->other_entry_points, ", ")));
   }
 
   graph::Graph graph(lowering, 0, 0);

@@ -9,6 +9,7 @@
 #include "conformance/targets/tflite/memory_plan.h"
 #include "conformance/targets/tflite/target.h"
 #include "formats/ethosu/containers.h"
+#include "formats/executorch/reader.h"
 #include "sim/ethosu/ethosu_model.h"
 #include "sim/ethosu/plan.h"
 
@@ -134,7 +135,7 @@ void CheckInitialiser(const std::vector<Node>& on_cpu, CheckReport& report) {
 
 void CheckMemory(const ethosu::Plan& plan, const Npu& npu, const CheckRequest& options,
                  CheckReport& report) {
-  const int64_t arena = std::max(plan.layout.arena_bytes, plan.history.size(ethosu::kArena));
+  const int64_t arena = plan.peak_arena_bytes();
   // Files for shared SRAM may declare a fast scratch that no command uses.
   const bool dedicated = plan.history.size(ethosu::kFastScratch) > 0;
   const int64_t sram =
@@ -194,7 +195,9 @@ void CheckStreams(const std::shared_ptr<const graph::Model>& model, const CheckR
   const std::shared_ptr<const ethosu::Plan> plan = ethosu::MakePlan(model);
   CheckMemory(*plan, first.npu, options, report);
   for (const Hazard& hazard : HazardsOf(*plan, report)) {
-    report.Add({"hazard", kError, hazard.kind + ": " + hazard.message, hazard.advice, hazard.kind});
+    const std::string message = hazard.kind + ": " + hazard.message;
+    if (std::ranges::count(report.findings, message, &Finding::message) == 0)
+      report.Add({"hazard", kError, message, hazard.advice, hazard.kind});
   }
 }
 
@@ -220,19 +223,31 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
   Require(model != nullptr, "expected a .tflite, .npz or .pte model for the target {}",
           report.target);
   std::vector<Node> on_cpu;
+  const bool is_program = model->extension == executorch::kExtension;
   for (const Node& node : NodesOf(*model)) {
     const bool on_npu = node.name() == ethosu::kOperatorName;
+    if (is_program && !on_npu && !executorch::IsKernel(node.op())) continue;
+    const bool converts = is_program && TraitsOf(node.name()).converts;
     report.placement.push_back({node.index(), node.name(), on_npu ? "NPU" : "CPU",
                                 on_npu ? std::optional(report.subgraphs++) : std::nullopt,
-                                on_npu ? "" : "Vela left it there", node.graph()});
+                                on_npu        ? ""
+                                : !is_program ? "Vela left it there"
+                                : converts    ? "it converts to or from float32"
+                                              : "the partitioner left it there",
+                                node.graph()});
     if (on_npu) continue;
     on_cpu.push_back(node);
-    node.Report(report, {"cpu-operator", kNote, "it runs on the CPU",
-                         "Check the source model to learn why."});
+    node.Report(report,
+                {"cpu-operator", kNote, "it runs on the CPU",
+                 !is_program ? "Check the source model to learn why."
+                 : converts ? "At the program's ends, QuantizeInputs and QuantizeOutputs remove it."
+                            : "The partitioner's log, at the level INFO, says why."});
   }
-  if (subject.tflite && report.subgraphs == 0) {
+  if (report.subgraphs == 0) {
     report.Add({"npu-subgraphs", kError,
-                "nothing runs on the NPU: Vela left every operator on the CPU",
+                is_program
+                    ? "nothing runs on the NPU: the program has no Ethos-U delegate that can run"
+                    : "nothing runs on the NPU: Vela left every operator on the CPU",
                 "Check the source model to learn why.", "0", "1"});
   }
   CheckInitialiser(on_cpu, report);
@@ -241,7 +256,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
   if (const std::optional<Finding> stale =
           subject.tflite ? PlanCountFinding(*model, kStripPlan) : std::nullopt) {
     report.Add(*stale);
-  } else if (!subject.tflite || report.subgraphs > 0) {
+  } else if (report.subgraphs > 0) {
     CheckStreamsIfReadable(model, options, npu, report);
   }
   // An NPU that cannot be read may be any, and so may its host.
@@ -254,7 +269,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
 }  // namespace
 
 bool IsCompiledForNpu(const CheckSubject& subject) {
-  if (!subject.tflite) return subject.stream != nullptr;
+  if (!subject.tflite) return subject.stream && ethosu::HasCalls(*subject.stream);
   // Vela signs and plans a model even if it has found nothing for the NPU.
   const graph::Model& model = *subject.tflite;
   return ethosu::HasCalls(model) ||

@@ -70,6 +70,7 @@ std::vector<InputReuse> NpuInputReuse(const Model& model, const Program& program
   const std::shared_ptr<const graph::Model> stored = model.stored_graph();
   if (stored == nullptr || !program.memory_map) return {};
   const ethosu::Layout layout = ethosu::ReadLayout(*stored);
+  if (layout.own_scratch) return {};
   std::map<size_t, int64_t> offsets;
   for (size_t k = 0; k < program.inputs.size(); ++k) {
     const auto address = layout.AddressOf(0, stored->subgraphs[0].inputs[layout.model_inputs[k]]);

@@ -8,6 +8,7 @@
 #include "conformance/check/fail_on.h"
 #include "conformance/targets/c7x/target.h"
 #include "conformance/targets/ethosu/target.h"
+#include "conformance/targets/executorch/target.h"
 #include "conformance/targets/tflite/target.h"
 #include "conformance/targets/tidl/target.h"
 
@@ -15,10 +16,7 @@ namespace bittrue {
 
 const std::vector<Target>& Targets() {
   static const std::vector<Target> kTargets = {
-      C7xTarget(),
-      EthosuTarget(),
-      TfliteTarget(),
-      TidlTarget(),
+      C7xTarget(), EthosuTarget(), ExecuTorchTarget(), TfliteTarget(), TidlTarget(),
   };
   return kTargets;
 }
@@ -36,7 +34,9 @@ const std::string& DefaultTargetFor(const CheckSubject& subject) {
   for (const Target& target : Targets()) {
     if (target.is_default_for != nullptr && target.is_default_for(subject)) return target.names[0];
   }
-  Fail("expected a TFLite, Ethos-U or TIDL model or a folder of artifacts, found something else");
+  Fail(
+      "expected a TFLite, ExecuTorch, Ethos-U or TIDL model or a folder of artifacts, found "
+      "something else");
 }
 
 [[noreturn]] void FailOnName(const std::vector<std::string>& names, const std::string& name) {

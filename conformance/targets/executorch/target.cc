@@ -1,0 +1,109 @@
+#include "conformance/targets/executorch/target.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "conformance/check/node.h"
+#include "formats/ethosu/containers.h"
+#include "formats/executorch/reader.h"
+#include "sim/tflite/tflite_model.h"
+
+namespace bittrue {
+namespace checks {
+namespace {
+
+bool IsExecuTorch(const CheckSubject& subject) {
+  return subject.stream && subject.stream->extension == executorch::kExtension;
+}
+
+// Takes each command stream for a step that gives its outputs.
+class UncheckedStreams : public graph::Delegate {
+ public:
+  std::string_view operator_name() const override { return ethosu::kOperatorName; }
+
+  void Lower(graph::Graph& graph, int index) override {
+    for (const int tensor : graph.subgraph().operators[index].outputs)
+      graph.Define(graph.value(tensor), graph.value(tensor).stored->info.shape);
+  }
+};
+
+// Lowering holds each kernel's arguments against its operands.
+void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport& report) {
+  const graph::Subgraph& main = model->subgraphs[0];
+  std::map<int, Shape> inputs;
+  for (int k = 0; k < std::ssize(main.inputs); ++k)
+    inputs[k] = main.tensors[main.inputs[k]].info.shape;
+  UncheckedStreams streams;
+  const std::shared_ptr<const Program> program =
+      tflite::LowerModel(model, report.file, inputs, {.marks_unsupported = true}, &streams);
+  for (const Hazard& hazard : program->hazards) {
+    report.Add({"hazard", Severity::kError, hazard.kind + ": " + hazard.message, hazard.advice,
+                hazard.kind});
+  }
+  for (const Layer& layer : program->layers) {
+    const Node node(*model, 0, layer.index);
+    if (layer.basis == Basis::kUnsupported && layer.op.starts_with(executorch::kOtherDelegate)) {
+      report.unchecked.push_back(fmt::format("{}: {}", Describe(layer), layer.not_simulated));
+    } else if (layer.basis == Basis::kUnsupported) {
+      node.Report(report, {"not-simulated", Severity::kNote, layer.not_simulated,
+                           "Nothing, for deployment. `run` stops at it."});
+    } else if (layer.outputs.empty() && node.In(0).is_variable && node.In(0).data.empty()) {
+      node.Report(report, {"state-without-first-value", Severity::kWarning,
+                           "the file has no first value for its state, so the first frame reads "
+                           "whatever the planned memory holds",
+                           "Clear the planned memory before the method is loaded, or export with "
+                           "InitializedMutableBufferPass."});
+    }
+  }
+}
+
+void CheckProgram(const CheckSubject& subject, const CheckRequest& /*request*/,
+                  CheckReport& report) {
+  if (!IsExecuTorch(subject)) return;
+  const graph::Model& model = *subject.stream;
+  report.files = model.files;
+  for (const std::string& method : model.other_entry_points)
+    report.unchecked.push_back(fmt::format("the method '{}'", method));
+  std::set<std::string> kernels;
+  for (const graph::Operator& op : model.subgraphs[0].operators) {
+    if (executorch::IsKernel(op))
+      kernels.insert(op.name + (op.options.overload.empty() ? "" : "." + op.options.overload));
+  }
+  report.facts.push_back({"kernels", "Kernels that the firmware must link",
+                          std::vector(kernels.begin(), kernels.end())});
+  try {
+    CheckKernels(subject.stream, report);
+  } catch (const Error& error) {
+    const std::string cause =
+        error.place().empty() ? error.cause() : error.place() + ": " + error.cause();
+    if (error.kind() == Error::Kind::kUnsupported || limits::IsExcess(error))
+      return report.unchecked.push_back("the kernels' arguments: " + cause);
+    report.Add({"invalid-operands", Severity::kError, cause, "Export the model again."});
+  }
+}
+
+void CheckWithoutNpu(const CheckSubject& subject, const CheckRequest& /*request*/,
+                     CheckReport& report) {
+  Require(IsExecuTorch(subject), "expected a .pte program for the target {}", report.target);
+  Require(!graph::Uses(*subject.stream, ethosu::kOperatorName),
+          "it has an Ethos-U delegate, so its target is ethos-u or one NPU");
+  for (const Node& node : NodesOf(*subject.stream)) {
+    if (executorch::IsKernel(node.op()))
+      report.placement.push_back({node.index(), node.name(), "CPU"});
+  }
+}
+
+}  // namespace
+}  // namespace checks
+
+Target ExecuTorchTarget() {
+  return {.names = {"executorch"},
+          .is_default_for = checks::IsExecuTorch,
+          .check_format = checks::CheckProgram,
+          .check = checks::CheckWithoutNpu,
+          .finding_ids = "state-without-first-value"};
+}
+
+}  // namespace bittrue
