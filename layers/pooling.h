@@ -35,8 +35,9 @@ struct Pooling {
   std::optional<Divisor> divisor;
 };
 
-// Of float32 values. Output 1 has the position in its plane of each first maximum, as int64.
+// Output 1 has the position in its plane of each first maximum, as int64.
 struct IndexedMaxPooling {
+  ElementType type = ElementType::kFloat32;
   Window window;
   int channels = 1;
 };

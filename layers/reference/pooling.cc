@@ -77,17 +77,19 @@ void RunReference(const Pooling& layer, const Operands& operands) {
 
 void RunReference(const IndexedMaxPooling& layer, const Operands& operands) {
   const Window& window = layer.window;
-  window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
-    for (int channel = 0; channel < layer.channels; ++channel) {
-      float& largest = operands.Output<float>()[pixel * layer.channels + channel];
-      int64_t& index = operands.Output<int64_t>(1)[pixel * layer.channels + channel] = -1;
-      window.ForEachTap(batch, row, column, [&](int /*tap*/, int64_t source) {
-        const float value = operands.Input<float>()[source * layer.channels + channel];
-        if (index >= 0 && !(value > largest)) return;
-        largest = value;
-        index = source - window.InputPixel(batch, 0, 0);
-      });
-    }
+  VisitType(layer.type, [&]<class T>(T) {
+    window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
+      for (int channel = 0; channel < layer.channels; ++channel) {
+        T& largest = operands.Output<T>()[pixel * layer.channels + channel];
+        int64_t& index = operands.Output<int64_t>(1)[pixel * layer.channels + channel] = -1;
+        window.ForEachTap(batch, row, column, [&](int /*tap*/, int64_t source) {
+          const T value = operands.Input<T>()[source * layer.channels + channel];
+          if (index >= 0 && !(value > largest)) return;
+          largest = value;
+          index = source - window.InputPixel(batch, 0, 0);
+        });
+      }
+    });
   });
 }
 

@@ -64,6 +64,7 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
   BITTRUE_ROW(C7x, "tflite", "tidl-c7x", "The model as TI's importer has it", "11.2",
               "TI's documents, and no run", Basis::kDocumented);
   BITTRUE_ROW(Helium, "cmsis-nn", "cmsis-nn-helium");
+  BITTRUE_ROW(PythonStandIns, "cmsis-nn", "executorch-python");
   return rows;
 }
 
@@ -105,7 +106,8 @@ std::vector<RuntimeFacts> ExecuTorchRuntimes() {
           {"cmsis-nn-helium", "The same, on a core with Helium", "1.6", "its source, and no run",
            Basis::kDocumented},
           {"cmsis-nn-single-rounding", "The same, built for single rounding", "1.6",
-           "its source, and no run", Basis::kDocumented}};
+           "its source, and no run", Basis::kDocumented},
+          {"executorch-python", "Its Python stand-ins for cortex_m", "1.6", "its wheel on x86"}};
 }
 
 std::vector<std::string> ArithmeticNames(const std::vector<RuntimeFacts>& runtimes) {

@@ -30,14 +30,16 @@ bool IsMisaligned(const FeatureMap& map) {
   return all % (map.bricks ? 16 : map.element_size()) != 0;
 }
 
-// U55 moves whole blocks of 16 bytes, and U65 does inside the NPU.
+// On U55 the ends are multiples of 16 bytes, and on U65 those inside the NPU. Only there is the
+// length one too: Vela copies a tensor of one byte with a length of 1.
 std::string MisalignedPart(const Transfer& transfer, const Npu& npu) {
   const auto is_strict = [&](const Transfer::End& end) {
     return npu.product == Product::kU55 || (npu.product == Product::kU65 && end.region.number < 0);
   };
   if (is_strict(transfer.source) && transfer.source.offset % 16 != 0) return "source";
   if (is_strict(transfer.target) && transfer.target.offset % 16 != 0) return "target";
-  return is_strict(transfer.target) && transfer.bytes % 16 != 0 ? "length" : "";
+  const bool is_inside = is_strict(transfer.target) && transfer.target.region.number < 0;
+  return is_inside && transfer.bytes % 16 != 0 ? "length" : "";
 }
 
 // What Vela insists on. Empty if all is aligned.

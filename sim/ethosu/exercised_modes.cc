@@ -1,4 +1,4 @@
-// To add a mode, add a case that has it to vectors/ethosu_releases/.
+// To add a mode, add a case that has it to vectors/ethosu_releases/ or vectors/executorch/.
 #include "sim/ethosu/modes.h"
 
 namespace bittrue::ethosu {
@@ -46,7 +46,7 @@ const std::set<std::string>& ExercisedModes() {
       "U55 input of int8", "U55 input of uint8",
       "U55 interpolated table to int16",
       "U55 kernel-first weights for 16 bits", "U55 kernel-first weights for 8 bits",
-      "U55 operand with double rounding",
+      "U55 operand with double rounding", "U55 operand with natural rounding",
       "U55 output in tiles one above the other", "U55 output of int16",
       "U55 output of int16 with a zero point", "U55 output of int32", "U55 output of int8",
       "U55 output of uint8",
@@ -86,7 +86,7 @@ const std::set<std::string>& ExercisedModes() {
       "U85 POOL_MAX with OFM_SCALE", "U85 POOL_MAX with padding",
       "U85 POOL_MIN on 8 bits",
       "U85 POOL_REDUCE_SUM on 16 bits", "U85 POOL_REDUCE_SUM on 32 bits",
-      "U85 POOL_REDUCE_SUM on 8 bits",
+      "U85 POOL_REDUCE_SUM on 8 bits", "U85 POOL_REDUCE_SUM with OFM_SCALE",
       "U85 POOL_SUM on 16 bits", "U85 POOL_SUM on 8 bits", "U85 POOL_SUM with OFM_SCALE",
       "U85 RESIZE_BILINEAR on 16 bits", "U85 RESIZE_BILINEAR on 8 bits",
       "U85 RESIZE_BILINEAR with OFM_SCALE",
@@ -113,6 +113,7 @@ const std::set<std::string>& ExercisedModes() {
       "U85 interpolated table to int16",
       "U85 kernel-first weights for 16 bits", "U85 kernel-first weights for 8 bits",
       "U85 operand with a moved double rounding", "U85 operand with double rounding",
+      "U85 operand with natural rounding",
       "U85 output in tiles one above the other",
       "U85 output in the order CHW", "U85 output in the order CWH", "U85 output in the order HCW",
       "U85 output in the order WCH", "U85 output in the order WHC", "U85 output of int16",
@@ -125,7 +126,8 @@ const std::set<std::string>& ExercisedModes() {
       "U85 pooling with floor rounding", "U85 pooling with natural rounding",
       "U85 pooling with stride 2", "U85 pooling with stride 3", "U85 pooling with sums of 32 bits",
       "U85 pooling with sums of 48 bits",
-      "U85 resize to 16 bits", "U85 resize to 8 bits", "U85 resize with symmetric rounding",
+      "U85 resize to 16 bits", "U85 resize to 8 bits", "U85 resize with natural rounding",
+      "U85 resize with symmetric rounding",
       "U85 sigmoid table to int16",
       "U85 sparse depth-first weights for 8 bits",
       "U85 sparse kernel-first weights for 16 bits", "U85 sparse kernel-first weights for 8 bits",

@@ -57,6 +57,7 @@ WindowAxis PoolAxis(int input, int output, int taps, int stride, int padding, bo
 
 // ::quantize_per_tensor, in either namespace.
 FloatConversion DescribeQuantize(Op& op);
+Pooling DescribeBytePool(Op& op, Pooling::Kind kind);  // Those of cortex_m.
 
 OperatorTable CortexMOperators();
 OperatorTable MovingOperators();

@@ -13,8 +13,9 @@ using enum ElementType;
 
 constexpr Range kByte{INT8_MIN, INT8_MAX}, kByteOffset{-INT8_MAX, -INT8_MIN};
 
+// A subtraction is a sum with a negative one.
 Multiplier StoredMultiplier(int64_t fraction, int64_t shift) {
-  Require(fraction >= 0 && fraction <= INT32_MAX && shift >= -31 && shift <= 30,
+  Require(fraction >= -INT32_MAX && fraction <= INT32_MAX && shift >= -31 && shift <= 30,
           "expected a multiplier of 31 bits and a shift from -31 to 30, found {} and {}", fraction,
           shift);
   return {static_cast<int32_t>(fraction), static_cast<int>(shift)};
@@ -81,7 +82,7 @@ void LowerConvolution(Op& op) {
               in[3] % group_inputs == 0 && out[3] % (in[3] / group_inputs) == 0,
           "an input of {} and weights of {} cannot give an output of {}", ToString(in),
           ToString(weights), ToString(out));
-  if (!depthwise && group_inputs != in[3]) Refuse("groups of channels are not supported");
+  if (transposed && group_inputs != in[3]) Refuse("groups of channels are not supported");
   const std::array strides = call.Pair(3, 1), padding = call.Pair(4, 0),
                    dilation = call.Pair(transposed ? 6 : 5, 1);
   if (transposed && dilation != std::array{1, 1}) Refuse("a dilation is not supported");
@@ -223,8 +224,16 @@ void LowerByteSoftmax(Op& op) {
   op.Emit(layer);
 }
 
+void LowerExtremeOfTwo(Op& op, PlainBinary::Kind kind) {
+  const Call call(op, "TT");
+  op.SupportTypes({kInt8});
+  op.Emit(PlainBinary{kind, kInt8, BroadcastLogically(op)});
+}
+
+}  // namespace
+
 // Neither kind rescales, whatever its further arguments say.
-void LowerBytePool(Op& op, Pooling::Kind kind) {
+Pooling DescribeBytePool(Op& op, Pooling::Kind kind) {
   const bool is_maximum = kind == Pooling::Kind::kMaximum;
   const Call call(op, is_maximum ? "TIIIIiiiii" : "TIIIiiii|TIIIiii");
   op.SupportTypes({kInt8});
@@ -243,17 +252,8 @@ void LowerBytePool(Op& op, Pooling::Kind kind) {
   op.SetShape(op.Out().shape);
   op.program().CountWork(static_cast<double>(limits::kTapWork * op.Out().elements()) * taps[0] *
                          taps[1]);
-  op.Emit(Pooling{
-      kind, kInt8, {in[0], axis(0), axis(1)}, in[3], is_maximum ? ClampAt(call, 8, 9) : kByte});
+  return {kind, kInt8, {in[0], axis(0), axis(1)}, in[3], is_maximum ? ClampAt(call, 8, 9) : kByte};
 }
-
-void LowerExtremeOfTwo(Op& op, PlainBinary::Kind kind) {
-  const Call call(op, "TT");
-  op.SupportTypes({kInt8});
-  op.Emit(PlainBinary{kind, kInt8, BroadcastLogically(op)});
-}
-
-}  // namespace
 
 OperatorTable CortexMOperators() {
   OperatorTable table = {
@@ -268,10 +268,10 @@ OperatorTable CortexMOperators() {
       {"cortex_m::softmax", LowerByteSoftmax},
   };
   const OperatorTable on_images = {
-      {"avg_pool2d", [](Op& op) { LowerBytePool(op, Pooling::Kind::kAverage); }},
+      {"avg_pool2d", [](Op& op) { op.Emit(DescribeBytePool(op, Pooling::Kind::kAverage)); }},
       {"conv2d", LowerConvolution},
       {"depthwise_conv2d", LowerConvolution},
-      {"max_pool2d", [](Op& op) { LowerBytePool(op, Pooling::Kind::kMaximum); }},
+      {"max_pool2d", [](Op& op) { op.Emit(DescribeBytePool(op, Pooling::Kind::kMaximum)); }},
       {"transpose_conv2d", LowerConvolution},
   };
   for (const auto& [name, lower] : on_images)

@@ -40,7 +40,6 @@ struct Planes {
 };
 
 Planes PlanesOf(Op& op) {
-  op.SupportTypes({kFloat32});
   op.SupportSameType(op.Out());
   const Tensor& input = *op.InValue(0).stored;
   Shape from = LogicalShape(input);
@@ -64,7 +63,7 @@ Planes PlanesOf(Op& op) {
 }
 
 // The window's sizes, strides and padding are arguments 1 to 3.
-Pooling DescribeFloatPool(Op& op, const Call& call, Pooling::Kind kind, bool rounds_up) {
+Pooling DescribePlanePool(Op& op, const Call& call, Pooling::Kind kind, bool rounds_up) {
   const Planes planes = PlanesOf(op);
   const std::array taps = call.Pair(1, 1), strides = call.Pair(2, 1, taps),
                    padding = call.Pair(3, 0, {0, 0});
@@ -73,12 +72,13 @@ Pooling DescribeFloatPool(Op& op, const Call& call, Pooling::Kind kind, bool rou
   };
   op.program().CountWork(static_cast<double>(limits::kTapWork * op.Out().elements()) * taps[0] *
                          taps[1]);
-  return {kind, kFloat32, {planes.batches, axis(0), axis(1)}, planes.channels};
+  return {kind, op.In().type, {planes.batches, axis(0), axis(1)}, planes.channels};
 }
 
 void LowerAveragePool(Op& op) {
   const Call call(op, "TIIIiii?");
-  Pooling layer = DescribeFloatPool(op, call, Pooling::Kind::kAverage, call.Integer(4) != 0);
+  op.SupportTypes({kFloat32});
+  Pooling layer = DescribePlanePool(op, call, Pooling::Kind::kAverage, call.Integer(4) != 0);
   layer.divisor = {call.Integer(5) != 0, call.Has(6) ? call.Integer(6, {1, INT32_MAX}) : 0};
   op.Emit(layer);
 }
@@ -88,9 +88,9 @@ void LowerMaxPool(Op& op) {
   if (call.Pair(4, 1, {1, 1}) != std::array{1, 1}) Refuse("a dilation is not supported");
   Require(op.output_count() == 2 && op.Out(1).type == kInt64 && op.Out(1).shape == op.Out().shape,
           "expected values and their indices as outputs");
-  const Pooling layer = DescribeFloatPool(op, call, Pooling::Kind::kMaximum, call.Integer(5) != 0);
+  const Pooling layer = DescribePlanePool(op, call, Pooling::Kind::kMaximum, call.Integer(5) != 0);
   op.SetShape(op.Out().shape, 1);
-  op.EmitKernel(ReferenceKernel(IndexedMaxPooling{layer.window, layer.channels}));
+  op.EmitKernel(ReferenceKernel(IndexedMaxPooling{layer.type, layer.window, layer.channels}));
 }
 
 // The step through the input follows from the factor, where one is given.
@@ -111,6 +111,7 @@ std::array<ResizeAxis, 2> ResizeAxes(const Planes& planes, const Call& call, int
 
 void LowerBilinear(Op& op) {
   const Call call(op, "TI?iR?");
+  op.SupportTypes({kFloat32});
   const Planes planes = PlanesOf(op);
   auto [y, x] = ResizeAxes(planes, call, 3, call.Integer(2) != 0);
   y.half_pixel_centers = x.half_pixel_centers = !y.align_corners;
@@ -123,7 +124,7 @@ void LowerNearest(Op& op) {
   const Planes planes = PlanesOf(op);
   const auto [y, x] = ResizeAxes(planes, call, 2, false);
   op.Emit(AxisMapping{
-      sizeof(float),
+      SizeOf(op.In().type),
       {planes.batches, y.input, x.input, planes.channels},
       {NearestSources({planes.batches, planes.batches}), NearestSources(y), NearestSources(x)}});
 }
@@ -183,8 +184,17 @@ void LowerFloatSoftmax(Op& op, bool logarithmic) {
   KeepLayout(op);
   const AxisSplit split =
       SplitAt(LogicalShape(call.Stored(0)), NormalizeAxis(call.Integer(1), op.In().rank()));
-  if (split.inner != 1) Refuse("it is supported along the last axis only");
-  op.Emit(FloatSoftmax{{split.outer, static_cast<int>(split.length)}, 1, logarithmic});
+  const auto outer = static_cast<int>(split.outer), length = static_cast<int>(split.length),
+             inner = static_cast<int>(split.inner);
+  // Its rows are turned to lie last, and back.
+  const TensorId rows = op.Temporary(kFloat32, op.In().shape),
+                 shares = op.Temporary(kFloat32, op.In().shape);
+  const int64_t plane = split.length * inner;
+  op.Emit(DenseCopy(sizeof(float), {outer, inner, length}, {0, 0, {plane, 1, inner}}), {op.InId(0)},
+          {rows});
+  op.Emit(FloatSoftmax{{split.outer * inner, length}, 1, logarithmic}, {rows}, {shares});
+  op.Emit(DenseCopy(sizeof(float), {outer, length, inner}, {0, 0, {plane, 1, length}}), {shares},
+          {op.OutId()});
   op.QualifyUnmodelled("this operator on float32", BoundOfFloat(op, FloatError::kSum));
 }
 
