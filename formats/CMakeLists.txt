@@ -1,4 +1,4 @@
-foreach(schema IN ITEMS tflite/schema tflite/signatures ethosu/pte_schema dumps/layer_by_layer)
+foreach(schema IN ITEMS tflite/schema tflite/signatures ethosu/pte_schema dumps/layer_by_layer tosa/schema)
   get_filename_component(folder "${CMAKE_CURRENT_BINARY_DIR}/${schema}" DIRECTORY)
   list(APPEND schema_headers "${CMAKE_CURRENT_BINARY_DIR}/${schema}_generated.h")
   add_custom_command(
@@ -23,7 +23,7 @@ bittrue_library(formats
     firmware/image tflite/reader
   PUBLIC bittrue::quant bittrue_schemas
   PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::re2 PkgConfig::stb
-    pugixml::pugixml)
+    pugixml::pugixml nlohmann_json::nlohmann_json)
 
 list(FILTER tests EXCLUDE REGEX "^logs/")
 bittrue_test(formats SOURCES ${tests} LINK bittrue::formats bittrue::testing)

@@ -18,14 +18,13 @@ struct Signature {
 
 constexpr std::string_view kUnpack = "Unpack it, and give the model inside";
 constexpr std::string_view kConvert = "Convert it to .tflite";
-constexpr std::array<Signature, 6> kSignatures = {{
+constexpr std::array<Signature, 5> kSignatures = {{
     {0, "version https://git-lfs", "a Git LFS pointer", "Fetch the file with `git lfs pull`"},
     {0, "PK\3\4", "a zip archive",
      "If it holds a .tflite file, unpack that. A Keras or PyTorch model must be converted first"},
     {0, "\x1f\x8b\x08", "a gzip archive", kUnpack},
     {257, "ustar", "a tar archive", kUnpack},
     {0, "\x89HDF\r\n", "an HDF5 file, such as Keras saves", kConvert},
-    {4, "TOSA", "a TOSA model", "Give what Vela compiled from it"},
 }};
 
 }  // namespace

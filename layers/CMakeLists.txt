@@ -1,8 +1,8 @@
 bittrue_library(layers
   SOURCES
     activations.cc kernel.cc matrix_product.cc planar.cc ssd.cc transposition.cc walk.cc workers.cc
-    reference/convolution.cc reference/detection.cc reference/dynamic_range.cc
-    reference/elementwise.cc reference/movement.cc
+    reference/checked.cc reference/convolution.cc reference/detection.cc reference/dynamic_range.cc
+    reference/elementwise.cc reference/interpolation.cc reference/movement.cc
     reference/normalization.cc reference/pooling.cc reference/recurrent.cc reference/reduction.cc
     reference/resize.cc reference/unary.cc
     simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc

@@ -1,7 +1,7 @@
 bittrue_find_sources()
 bittrue_library(sim
   SOURCES ${sources}
-  UNITS "arithmetics|graph|load|offload|tflite" "c7x|tidl"
+  UNITS "arithmetics|graph|load|offload|tflite" "c7x|tidl" "graph/tosa|tosa"
   HOT description sample_inputs session graph/lower_convolution "(c7x|tidl)/.*kernels"
     "ethosu/(accesses|arena_tensors|assembly|datapath|decode.*|demands|execute.*|formula|history|memory|ordering|plan|registers|.*shortcuts|steps)"
   PUBLIC bittrue::formats bittrue::layers

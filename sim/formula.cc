@@ -69,7 +69,7 @@ void InferFormula(Program& program) {
     return;
   }
   if (steps.size() != 1) formula.window = nullptr;
-  formula.copies = layer.reshapes || (layer.traits.moves_values && !layer.traits.pools &&
+  formula.copies |= layer.reshapes || (layer.traits.moves_values && !layer.traits.pools &&
                                       MovesAlikeValues(program, layer));
   if (!layer.traits.elementwise) return;
   const bool by_position =

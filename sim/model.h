@@ -32,6 +32,8 @@ struct CompileOptions {
   bool drops_lost_outputs = false;
   // What a compiled model was made from, which may know what the compiled file does not.
   std::shared_ptr<const Program> counterpart;
+  // Operators that would be folded into one layer stay apart, so that each tensor has its values.
+  bool unfolded = false;
 };
 
 class Model {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 
 namespace bittrue {
 
@@ -56,7 +57,8 @@ ByteSpan Program::Keep(Bytes data) {
 }
 
 std::string Describe(const Layer& layer) {
-  return fmt::format("layer {} ({})", layer.index, layer.op);
+  return fmt::format("layer {} ({}{}{})", layer.index, layer.op, layer.module.empty() ? "" : " in ",
+                     Printable(layer.module));
 }
 
 }  // namespace bittrue

@@ -110,6 +110,7 @@ struct Layer {
   bool may_write_any_state = false;  // It is unsupported, and may reach the model's variables.
   // Set if it reproduces a defect of its runtime, and so does not compute what the model says.
   std::string defect;
+  std::string module;  // The part of the user's network that it came from, if that is known.
 };
 
 // A fault that values alone would hide.

@@ -119,6 +119,7 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
   }
   if (layer != nullptr) {
     row.layer = layer->index;
+    if (!layer->module.empty()) row.details.push_back("In the module " + layer->module);
     if (layer->basis != Basis::kConfirmed && layer->basis != Basis::kUnsupported)
       row.details.push_back(fmt::format("Its rule is {}, not confirmed", Name(layer->basis)));
   }
@@ -266,6 +267,7 @@ void AddLayerDigest(const ComparisonReport& comparison, const std::map<int, std:
     if (row.cumulative.rounded > 0) remarks.emplace_back("to printed digits");
     if (row.layer->basis != Basis::kConfirmed && row.layer->basis != Basis::kUnsupported)
       remarks.push_back(fmt::format("{} rule", Name(row.layer->basis)));
+    if (!row.layer->module.empty()) remarks.push_back("in " + row.layer->module);
     Table::Cells cells = {row.layer->index, row.layer->op,
                           comparison.program->tensors[row.tensor].index, row.cumulative.compared};
     AddErrorCells(row.dumped() ? std::optional(row.cumulative) : std::nullopt, cells);

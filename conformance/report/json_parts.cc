@@ -48,6 +48,7 @@ Json TensorFields(const Program& program, TensorId id) {
 Json LayerFields(const Program& program, const Layer& layer, TensorId id) {
   Json json = {{"index", layer.index}, {"op", layer.op}};
   json.update(TensorFields(program, id));
+  if (!layer.module.empty()) json["module"] = layer.module;
   json["basis"] = Name(layer.basis);
   if (!layer.not_simulated.empty()) json["not_simulated"] = layer.not_simulated;
   return json;

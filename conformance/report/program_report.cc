@@ -143,12 +143,15 @@ report::Document ToDocument(const ProgramInspection& inspection) {
   AddEmbedded(inspection, document);
   if (!inspection.program) return document;
   const Program& program = *inspection.program;
-  Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name"});
+  const bool has_modules =
+      std::ranges::any_of(program.layers, [](const Layer& layer) { return !layer.module.empty(); });
+  Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name", has_modules ? "module" : ""});
   for (const Layer& layer : program.layers) {
     const TensorId id = layer.outputs.empty() ? kNoTensor : layer.outputs[0];
     Table::Cells cells = LayerCells(program, layer, id);
     cells.emplace_back(layer.macs > 0 ? std::to_string(layer.macs) : "");
     if (id != kNoTensor) cells.emplace_back(Shorten(program.info(id).name));
+    if (id != kNoTensor && has_modules) cells.emplace_back(Shorten(layer.module));
     if (layer.outputs.size() > 1) cells[2] += fmt::format(" +{}", layer.outputs.size() - 1);
     table.Add(cells);
   }

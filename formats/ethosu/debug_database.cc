@@ -96,7 +96,11 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   Require(!operators.empty(),
           "expected Vela's debug database, with the table 'source' and its column 'ext_key'");
   auto source_of_optimised = Pairs(ReadTable(document, "optimised"), "id", "source_id");
-  auto source_of_scheduled = Pairs(ReadTable(document, "perf"), "id", "source_id");
+  const std::vector<Columns> scheduled = ReadTable(document, "perf");
+  auto source_of_scheduled = Pairs(scheduled, "id", "source_id");
+  std::map<int64_t, std::string> written;
+  for (const Columns& row : scheduled)
+    written[Number(row, "id")] = row.contains("name") ? row.at("name") : "";
 
   // A group lists what is fused or chained to its head. A member with no command of its own is
   // fused into the last before it that has one.
@@ -116,14 +120,22 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
         sources.find(fused == last_fused.end() ? Number(row, "optimised_id") : fused->second);
     std::optional<SourceOperator>& origin =
         streams[Number(row, "cmdstream_id")][Number(row, "offset")];
-    if (source != sources.end() && operators.contains(source->second))
-      origin = operators.at(source->second);
+    if (source == sources.end() || !operators.contains(source->second)) continue;
+    origin = operators.at(source->second);
+    origin->tensor = written[fused == last_fused.end() ? Number(row, "scheduled_id") : fused->second];
+    const auto own = source_of_optimised.find(Number(row, "optimised_id"));
+    const bool has_host = own != source_of_optimised.end() && operators.contains(own->second);
+    const SourceOperator& host = operators.at(has_host ? own->second : source->second);
+    origin->host_index = host.index;
+    origin->host = host.name;
   }
   DebugDatabase database;
   for (auto& [id, origins] : streams) database.streams.push_back(std::move(origins));
   ForgetHostsOfRelus(operators, database.streams);
-  for (const auto& [id, op] : operators)
+  for (const auto& [id, op] : operators) {
     database.source_operators = std::max(database.source_operators, op.index + 1);
+    database.of_tosa |= op.name == "Const";  // TFLite's constants are no operators.
+  }
   return database;
 }
 

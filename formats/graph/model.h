@@ -15,6 +15,10 @@
 #include "base/bytes.h"
 #include "quant/tensor.h"
 
+namespace bittrue::tosa {
+struct Attributes;
+}
+
 namespace bittrue::graph {
 
 struct Tensor {
@@ -60,11 +64,13 @@ struct Options {
   std::string composite;  // The name of what the subgraph computes.
   ByteSpan attributes;
   int composite_version = 0;
+  std::shared_ptr<const tosa::Attributes> tosa;  // Every operator named "tosa::..." has them.
 };
 
 struct Origin {
   int index = 0;
   std::string name;
+  std::string module;  // The part of the user's network that it came from, if that is known.
 };
 
 struct Operator {
@@ -78,6 +84,7 @@ struct Operator {
   // What its file calls it, where a reader has renamed it or folded several into one.
   std::optional<Origin> origin;
   std::string unsupported;  // Why it will never run, if its reader knows.
+  std::vector<Operator> parts;  // Those that were folded into it, in their order.
 };
 
 struct Subgraph {

@@ -68,7 +68,24 @@ Traits TraitsOf(std::string_view op) {
       {{.classifies = true, .fixed_range = true, .growth = kNone}, {"SOFTMAX"}},
       {{.classifies = true, .growth = kNone}, {"ARG_MAX", "ArgMax", "SoftMax"}},
       {{.measures = true}, {"SHAPE"}},
-      {{.custom = true}, {"CUSTOM*"}},
+      {{.custom = true}, {"CUSTOM*", "tosa::CUSTOM"}},
+      // No result of TOSA's overflows unnoticed: its layer fails. A compiled layer that is named
+      // after its source has the name without the prefix.
+      {{.elementwise = true, .growth = kNone},
+       {"tosa::ABS", "tosa::ADD", "tosa::ARITHMETIC_RIGHT_SHIFT", "tosa::BITWISE_*", "tosa::CAST",
+        "tosa::CLAMP", "tosa::CLZ", "tosa::EQUAL", "tosa::GREATER*", "tosa::INTDIV",
+        "tosa::LOGICAL_*", "tosa::MAXIMUM", "tosa::MINIMUM", "tosa::MUL", "tosa::NEGATE",
+        "tosa::RESCALE", "tosa::SELECT", "tosa::SUB", "tosa::TABLE"}},
+      {{.moves_values = true},
+       {"tosa::CONCAT", "tosa::GATHER", "tosa::IDENTITY", "tosa::PAD", "tosa::RESHAPE",
+        "tosa::REVERSE", "tosa::SCATTER", "tosa::SLICE", "tosa::TILE", "tosa::TRANSPOSE"}},
+      {{.convolves = true, .growth = kNone},
+       {"tosa::CONV*", "tosa::DEPTHWISE_CONV2D", "tosa::TRANSPOSE_CONV2D", "CONV2D*", "CONV3D*",
+        "DEPTHWISE_CONV2D*", "TRANSPOSE_CONV2D*"}},
+      {{.moves_values = true, .pools = true}, {"tosa::MAX_POOL2D", "MAX_POOL2D"}},
+      {{.pools = true, .growth = kNone}, {"tosa::AVG_POOL2D", "AVG_POOL2D"}},
+      {{.classifies = true, .growth = kNone}, {"tosa::ARGMAX"}},
+      {{.growth = kNone}, {"tosa::*"}},
   };
   for (const Family& family : kFamilies) {
     for (const std::string_view name : family.operators) {

@@ -63,10 +63,11 @@ class CallLowering {
     if (found != context_.naming.labels.end()) return found->second;
     const int number = operation < 0 ? context_.next_number : numbers_[operation];
     return {{context_.naming.first_free_index + number,
-             name != nullptr ? name : operations_[operation].name}};
+             name != nullptr ? name : NameByEffect(operations_[operation])}};
   }
 
-  TensorId AddTensor(const Label& label, const TensorInfo& own) {
+  TensorId AddTensor(const Label& label, TensorInfo own) {
+    if (!label.name.empty()) own.name = label.name;
     return program_.AddTensor({label.info.value_or(own),
                                label.info ? label.tensor_index : context_.next_tensor_index++,
                                Storage::kArena});
@@ -140,6 +141,7 @@ class CallLowering {
                        sources.operations.empty() ? -1 : *sources.operations.rbegin(), "OUTPUT");
     for (size_t i = 0; i + 1 < result.labels.size(); ++i)
       result.tensors.push_back(AddTensor(result.labels[i], program_.info(tensor)));
+    if (!result.labels[0].name.empty()) program_.tensors[tensor].info.name = result.labels[0].name;
     result.tensors.push_back(tensor);
     context_.npu_outputs.insert(tensor);
     program_.steps.push_back(context_.steps.Load(result.tensors[0], AddressOf(tensor)));
@@ -247,6 +249,7 @@ class CallLowering {
   void AddLayers(const Result& result, const Sources& needed) {
     const TensorId output = result.tensors[0];
     Layer layer{.index = result.labels[0].index, .op = result.labels[0].op, .outputs = {output}};
+    layer.module = result.labels[0].module;
     layer.weight_digest = result.assembly == nullptr ? 0 : result.assembly->weight_digest;
     ReplayEarlier(needed.earlier, result, layer);
     Replay(needed, result, layer);
@@ -282,7 +285,8 @@ class CallLowering {
                  .inputs = {from},
                  .outputs = {to},
                  .reshapes = true,
-                 .formula = {.copies = true}});
+                 .formula = {.copies = true},
+                 .module = result.labels[i].module});
     }
   }
 

@@ -144,6 +144,7 @@ class EthosuModel : public Model {
         layout_(ReadLayout(*model_)),
         file_(options.model),
         debug_database_(options.debug_db),
+        modules_(options.modules),
         source_(std::move(source)) {
     Require(options.input_shapes.empty(), "a compiled model's shapes are fixed");
   }
@@ -229,7 +230,7 @@ class EthosuModel : public Model {
     if (debug_database_.empty()) return {};
     return InFile(debug_database_, [&] {
       return NameByDatabase(ReadDebugDatabase(ReadFile(debug_database_)), *parts.plan,
-                            *parts.assemblies);
+                            *parts.assemblies, modules_);
     });
   }
 
@@ -243,7 +244,7 @@ class EthosuModel : public Model {
 
   std::shared_ptr<const graph::Model> model_;
   Layout layout_;
-  std::string file_, debug_database_;
+  std::string file_, debug_database_, modules_;
   std::shared_ptr<const Model> source_;
 };
 

@@ -192,7 +192,8 @@ int64_t PeriodOfConstant(const Stream& stream, const Assembly& assembly) {
   return repeats ? first->depth : assembly.elements();
 }
 
-// Whether every value of its one operand comes out as it went in.
+}  // namespace
+
 bool IsCopy(const Operation& op) {
   const Activation& activation = op.activation;
   const Operand &a = op.operands[0], &b = op.operands[1];
@@ -214,8 +215,6 @@ bool IsCopy(const Operation& op) {
   }
   return true;
 }
-
-}  // namespace
 
 Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_constants) {
   const Operation& first = stream.operations[assembly.pieces[0].operation];

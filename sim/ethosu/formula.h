@@ -14,4 +14,7 @@ Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_con
 std::function<Convolution()> ConvolutionOf(const Stream& stream, const Assembly& assembly,
                                            const TensorInfo& input);
 
+// Whether every value of its one operand comes out as it went in.
+bool IsCopy(const Operation& op);
+
 }  // namespace bittrue::ethosu

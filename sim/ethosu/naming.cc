@@ -5,8 +5,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/graph/traits.h"
+#include "formats/tosa/attributes.h"
+#include "formats/tosa/modules.h"
 #include "sim/alignment.h"
 #include "sim/ends.h"
+#include "sim/ethosu/formula.h"
+#include "sim/tosa/tosa_model.h"
 #include "sim/sample_inputs.h"
 #include "sim/unsupported.h"
 
@@ -37,6 +41,38 @@ std::string TfliteName(const std::string& name) {
     previous = c;
   }
   return spelled;
+}
+
+std::string TosaName(const std::string& name) {
+  static const std::map<std::string, std::string> kIrregular = {
+      {"ArgMax", "ARGMAX"},
+      {"Asr", "ARITHMETIC_RIGHT_SHIFT"},
+      {"AvgPool", "AVG_POOL2D"},
+      {"Concat", "CONCAT"},
+      {"Conv2D", "CONV2D"},
+      {"Conv3D", "CONV3D"},
+      {"DepthwiseConv2D", "DEPTHWISE_CONV2D"},
+      {"Div", "INTDIV"},
+      {"MatMul", "MATMUL"},
+      {"MaxPool", "MAX_POOL2D"},
+      {"Neg", "NEGATE"},
+      {"TransposeConv2D", "TRANSPOSE_CONV2D"}};
+  return kIrregular.contains(name) ? kIrregular.at(name) : TfliteName(name);
+}
+
+// A CLAMP is part of the layer before it, as it is in the source's own program. Vela makes up the
+// names that start with #, and gives some MATMULs that of a neighbour.
+Label TosaLabel(const SourceOperator& origin) {
+  const std::string host = TosaName(origin.host), op = TosaName(origin.name);
+  const bool is_host = origin.index == origin.host_index || op == "CLAMP" || op == "RESCALE";
+  return {.index = is_host ? origin.host_index : origin.index,
+          .op = is_host ? host : host + "+" + op,
+          .name = origin.tensor.starts_with('#') || host == "MATMUL" ? "" : origin.tensor};
+}
+
+bool RearrangesInTosa(const std::string& name) {
+  const Traits traits = TraitsOf(std::string(tosa::kPrefix) + TosaName(name));
+  return traits.moves_values && !traits.pools;
 }
 
 // Vela lists only one of the commands that it splits an operation into, so not all have an entry.
@@ -77,7 +113,7 @@ bool EndsInAnothersTable(const std::string& op, const Operation& last) {
 }
 
 // A source operator's output is what its last operation is part of, if that has the right size.
-void NameStream(const StreamOrigins& origins, const Stream& stream, bool has_booleans,
+void NameStream(const StreamOrigins& origins, const Stream& stream, bool has_booleans, bool of_tosa,
                 const std::vector<Assembly>& assemblies, Naming& naming) {
   const auto origin_of = [&](int operation) {
     const auto found = origins.lower_bound(stream.operations[operation].offset);
@@ -113,17 +149,55 @@ void NameStream(const StreamOrigins& origins, const Stream& stream, bool has_boo
     const Operation& last = stream.operations[assembly.pieces.back().operation];
     const std::string op = TfliteName(origin->name);
     const bool is_certain = alike[form_of(assembly)] == 1 && EndsInItsOutput(op, last) &&
-                            !(has_booleans && TraitsOf(op).moves_values);
+                            !(has_booleans && TraitsOf(op).moves_values) &&
+                            !(of_tosa && RearrangesInTosa(origin->host));
     if (EndsInAnothersTable(op, last) || (!assembly.output && !is_certain)) continue;
     naming.labels[assembly.output ? Key{kGraphTensor, *assembly.output}
-                                  : Key{stream.id.second, i}] = {{origin->index, op}};
+                                  : Key{stream.id.second, i}] = {of_tosa ? TosaLabel(*origin) : Label{origin->index, op}};
+  }
+}
+
+// Each delegate's debug.json replaces the last one, so it may well be another's.
+void AddModules(const std::string& debug_file, Naming& naming) {
+  const tosa::Modules modules = tosa::ReadModules(debug_file);
+  for (auto& [key, labels] : naming.labels) {
+    for (Label& label : labels) {
+      if (label.name.empty()) continue;
+      InFile(debug_file, [&] {
+        Require(modules.contains(label.name), "it belongs to another graph: it lacks '{}'",
+                Printable(label.name));
+      });
+      label.module = modules.at(label.name).module;
+    }
+  }
+}
+
+// The layer of a TOSA source that does the work of a compiled one, if that is not `last`, whose
+// output it has: the nearest with products or a pooling, on a way back that meets no other pair.
+const Layer* HostOf(const Layer& last, const std::map<TensorId, const Layer*>& unpaired) {
+  for (const Layer* layer = &last;;) {
+    if (layer->macs > 0 || layer->traits.pools) return layer == &last ? nullptr : layer;
+    const auto input = std::ranges::find_if(layer->inputs, [&](TensorId id) { return unpaired.contains(id); });
+    if (input == layer->inputs.end()) return nullptr;
+    layer = unpaired.at(*input);
   }
 }
 
 }  // namespace
 
-Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
-                      const Assemblies& assemblies) {
+std::string NameByEffect(const Operation& op) {
+  const bool takes_one_cell = op.code == code::kPool && op.window.y.taps * op.window.x.taps == 1 &&
+                              (op.mode == kPoolAverage || op.mode == kPoolSum);
+  if (!takes_one_cell) return op.name;
+  if (op.upscale != 0) return "UPSCALE";
+  if (op.activation.function != Activation::Function::kNone) return "TABLE";
+  return IsCopy(op) ? "COPY" : "RESCALE";
+}
+
+Naming NameByDatabase(const DebugDatabase& database, const Plan& plan, const Assemblies& assemblies,
+                      const std::string& modules) {
+  Require(modules.empty() || database.of_tosa,
+          "--modules needs the names of a TOSA model, and this was not compiled from one");
   Naming naming{.choice = Naming::Choice::kLabelled, .first_free_index = database.source_operators};
   const bool has_booleans = HasBooleans(plan);
   auto origins = database.streams.begin();
@@ -139,8 +213,9 @@ Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
                            [&](const StreamOrigins& o) { return Describes(o, stream); });
     Require(origins != database.streams.end(),
             "it belongs to another build: it describes no stream like that of operator {}", index);
-    NameStream(*origins++, stream, has_booleans, list, naming);
+    NameStream(*origins++, stream, has_booleans, database.of_tosa, list, naming);
   }
+  if (!modules.empty()) AddModules(modules, naming);
   return naming;
 }
 
@@ -166,17 +241,27 @@ Naming NameBySource(const std::shared_ptr<const Program>& source,
   Naming naming{.choice = Naming::Choice::kLabelled,
                 .source_tensors = true,
                 .hazards = EndHazards(*source, *compiled)};
-  const auto add = [&](TensorId own, TensorId partner, int index, const std::string& op) {
-    const ProgramTensor& tensor = source->tensors[own];
+  const auto add = [&](TensorId own, TensorId partner, Label label) {
+    label.info = source->info(own);
+    label.tensor_index = source->tensors[own].index;
     naming.labels[keys.contains(partner) ? keys.at(partner) : Key{kGraphTensor, partner}].push_back(
-        {index, op, tensor.info, tensor.index});
+        std::move(label));
   };
   for (size_t k = 0; k < source->inputs.size(); ++k)
-    add(source->inputs[k], compiled->inputs[k], -1, "");
+    add(source->inputs[k], compiled->inputs[k], {-1});
+  std::map<TensorId, const Layer*> unpaired;
   for (const Layer& layer : source->layers) {
     naming.first_free_index = std::max(naming.first_free_index, layer.index + 1);
     for (const TensorId id : layer.outputs) {
-      if (partners.contains(id)) add(id, partners.at(id), layer.index, layer.op);
+      if (!partners.contains(id)) {
+        unpaired[id] = &layer;
+        continue;
+      }
+      const Layer* host = source->target == tosa::kName ? HostOf(layer, unpaired) : nullptr;
+      add(id, partners.at(id),
+          {.index = layer.index,
+           .op = host != nullptr ? host->op + "+" + layer.op : layer.op,
+           .module = (host != nullptr ? *host : layer).module});
     }
   }
   return naming;

@@ -19,6 +19,8 @@ struct Label {
   // Of the source's tensor, if the source model is at hand.
   std::optional<TensorInfo> info;
   int tensor_index = -1;
+  std::string name;  // Of the source's tensor, where nothing else is known of that.
+  std::string module;
 };
 
 struct Naming {
@@ -36,9 +38,12 @@ struct Naming {
   std::vector<Hazard> hazards;  // Where the model's ends are not the source's.
 };
 
-// Fails if the database belongs to another build.
-Naming NameByDatabase(const DebugDatabase& database, const Plan& plan,
-                      const Assemblies& assemblies);
+// For a layer without a label. Vela uses a pooling of one cell to do other things.
+std::string NameByEffect(const Operation& op);
+
+// Fails if the database belongs to another build. `modules` is a debug.json, or empty.
+Naming NameByDatabase(const DebugDatabase& database, const Plan& plan, const Assemblies& assemblies,
+                      const std::string& modules);
 
 // `compiled` has all assemblies as layers, and `keys` says which is which.
 Naming NameBySource(const std::shared_ptr<const Program>& source,

@@ -156,6 +156,7 @@ void Graph::LowerLayer(const Operator& op, int index) {
   program.layers.push_back({origin.index, origin.name, Basis::kConfirmed, with_data(op.inputs),
                             with_data(op.outputs), program.steps.size()});
   program.layers.back().traits = TraitsOf(op.name);
+  program.layers.back().module = origin.module;
   const size_t warnings = program.warnings.size();
   try {
     LowerOperator(op);

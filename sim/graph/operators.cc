@@ -14,6 +14,7 @@ const OperatorTable& Operators() {
           SpatialOperators}) {
       all.merge(family());
     }
+    all.merge(TosaOperators());
     return all;
   }();
   return kAll;

@@ -30,5 +30,6 @@ OperatorTable ReductionOperators();
 OperatorTable ShapeOperators();
 OperatorTable SlicingOperators();
 OperatorTable SpatialOperators();
+OperatorTable TosaOperators();  // In sim/graph/tosa/.
 
 }  // namespace bittrue::graph

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/ethosu/containers.h"
 #include "formats/other_kinds.h"
+#include "formats/tosa/reader.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/ethosu/ethosu_model.h"
@@ -15,6 +16,7 @@
 #include "sim/offload/offloaded_model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
+#include "sim/tosa/tosa_model.h"
 
 namespace bittrue {
 namespace {
@@ -54,6 +56,7 @@ constexpr std::array kFormats = {
     ModelFormat{ByContent<tflite::HasIdentifier>, ReadTflite},
     ModelFormat{ByContent<ethosu::IsNpz>, Strictly<ReadNpzGraph>, StreamOptions::kNpu},
     ModelFormat{ByContent<ethosu::IsPte>, Strictly<ReadPteGraph>, StreamOptions::kNpu},
+    ModelFormat{.recognises = ByContent<tosa::HasIdentifier>, .open = tosa::OpenModel},
     ModelFormat{IsBareStream, Strictly<ReadBareStream>, StreamOptions::kAll},
     ModelFormat{.recognises = tidl::TidlModel::Recognises, .open = tidl::TidlModel::Open},
 };
@@ -88,7 +91,7 @@ std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& o
     if (SubgraphOfSignature(*graph, options.signature) != 0)
       Refuse("a compiled model can be run only from its first subgraph");
     return delegate.open(graph, options,
-                         options.source.empty() ? nullptr : LoadModel(Path(options.source)));
+                         options.source.empty() ? nullptr : LoadModel(Path(options.source), {.modules = options.modules}));
   }
   return tflite::MakeModel(WithEntryPoint(graph, options), options);
 }
@@ -96,8 +99,14 @@ std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& o
 }  // namespace
 
 std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
+  const auto require_names = [&](bool has_tosa_names) {
+    Require(options.modules.empty() || has_tosa_names,
+            "--modules is for a TOSA model, or for what Vela compiled from one, with --source or "
+            "--debug-db");
+  };
   // A C7x net goes with the files beside it.
   if (options.content.empty() && c7x::IsNetOrFolder(options.model)) {
+    require_names(false);
     if (options.source.empty()) return c7x::C7xModel::Load(options);
     return std::make_unique<c7x::OffloadedModel>(options, ReadSourceOfNets(options.source));
   }
@@ -106,6 +115,7 @@ std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
     const ModelFormat* format = FormatOf(file, options);
     Require((options.signature.empty() && !options.resize_fixed) || tflite::HasIdentifier(file),
             "only a TFLite model has signatures, or fixed sizes that can be changed");
+    require_names(tosa::HasIdentifier(file) || !options.source.empty() || !options.debug_db.empty());
     if (format != nullptr && format->open != nullptr) return format->open(file, options);
     Require(options.tidl == api::TidlOptions(),
             "expected a TIDL network or configuration file, since a TIDL option was given");
@@ -151,6 +161,7 @@ SharedGraph ReadSourceOfNets(const Path& path) {
 
 std::vector<RuntimesOfModels> AllRuntimes() {
   return {{"TFLite models, and the CPU's operators in Ethos-U models", graph::ListedRuntimes()},
+          {"TOSA models", {tosa::kRuntime}},
           {"TIDL networks for AM57x", {tidl::kRuntimes.begin(), tidl::kRuntimes.end()}},
           {"TIDL networks for C7x", {c7x::kRuntime}}};
 }

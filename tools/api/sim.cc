@@ -166,6 +166,8 @@ Array Session::Read(const Key& key) const {
     const TensorId id = commands::FindTensor(program, key);
     if (const auto kept = impl_->kept.find(id); kept != impl_->kept.end())
       return ViewOf(program.info(id), kept->second);
+    if (program.tensors[id].storage == Storage::kOpaque)
+      Refuse("tensor {} is not simulated by itself", program.tensors[id].index);
     Require(program.tensors[id].storage != Storage::kArena ||
                 std::count(program.inputs.begin(), program.inputs.end(), id) > 0 ||
                 std::count(program.outputs.begin(), program.outputs.end(), id) > 0,

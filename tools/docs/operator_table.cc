@@ -90,6 +90,7 @@ void PrintTable(const Path& cases) {
     AddCase(entry.path() / "model.tflite", rows);
   fmt::print("{}", kPreface);
   for (const auto& [name, lower] : graph::Operators()) {
+    if (name.find("::") != std::string::npos) continue;  // Of another format.
     const Row& row = rows[name];
     fmt::print("| {} | {} |", name, row.simulated.empty() ? "It has no data" : Cell(row.simulated));
     for (const Types& types : row.targets)

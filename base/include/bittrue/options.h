@@ -88,6 +88,8 @@ struct ModelOptions {
   // Which of the models in C source or a firmware image: its number, name or address.
   std::string embedded;
   StreamOptions stream;
+  // ExecuTorch's debug.json, to name the PyTorch module of each layer that has a TOSA name.
+  std::string modules;
 };
 
 // How a PNG or JPEG file becomes an input.

@@ -15,6 +15,7 @@ namespace {
 std::shared_ptr<const Program> LoadUncompiled(api::ModelOptions options, const std::string& model) {
   options.model = model;
   options.content = options.source = options.debug_db = options.arithmetic = options.embedded = "";
+  options.modules.clear();
   options.stream = {};
   return LoadProgram(options);
 }

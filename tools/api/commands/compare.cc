@@ -68,6 +68,16 @@ RequestLoader LoaderOf(const api::CompareRequest& request) {
   return {inputs, run, CompileOptionsOf(request, true)};
 }
 
+// What lies inside a folded layer is opaque, and no layer's input or output.
+bool FoldsOperators(const Program& program) {
+  std::set<TensorId> used(program.inputs.begin(), program.inputs.end());
+  for (const Layer& layer : program.layers) used.insert(layer.outputs.begin(), layer.outputs.end());
+  for (TensorId id = 0; id < std::ssize(program.tensors); ++id) {
+    if (program.tensors[id].storage == Storage::kOpaque && !used.contains(id)) return true;
+  }
+  return false;
+}
+
 ObservedRun ReadDumps(const api::CompareRequest& request, const ReadOptions& how) {
   const std::vector<Path> dumps = Paths(request.dumps);
   std::optional<RuntimeFile> recorded = FindRuntimeFile(dumps);
@@ -96,7 +106,28 @@ ObservedRun ReadDumps(const api::CompareRequest& request, const ReadOptions& how
     evidence.stored_ranges = request.tidl.stored_ranges;
     return evidence;
   };
-  return ReadPastUnsupported(program, std::move(inputs), read);
+  if (!FoldsOperators(*program)) return ReadPastUnsupported(program, std::move(inputs), read);
+  // Folded layers are what a device runs, and can be diagnosed. But some dumps may be of the
+  // tensors inside them.
+  const auto unread = [](const ObservedRun& run) {
+    return run.evidence.account.With(Account::Use::kUnread).size();
+  };
+  std::optional<ObservedRun> folded;
+  std::exception_ptr failure;
+  try {
+    folded = ReadPastUnsupported(program, inputs, read);
+    if (unread(*folded) == 0) return std::move(*folded);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  compile.unfolded = true;
+  try {
+    ObservedRun unfolded = ReadPastUnsupported(model->Compile(compile), inputs, read);
+    if (!folded || unread(unfolded) < unread(*folded)) return unfolded;
+  } catch (const Error&) {
+    if (!folded) std::rethrow_exception(failure);
+  }
+  return std::move(*folded);
 }
 
 // Both must outlive it.

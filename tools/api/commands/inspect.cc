@@ -53,7 +53,7 @@ Result Execute(const InspectRequest& request, const Progress& /*progress*/) {
     inspection.embedded = InFile(request.model, [&] { return EmbeddedModels(ContentOf(request)); });
   if (OnlyLists(inspection.embedded, request)) {
     Require(!request.commands && !request.dot && request.convert.empty() &&
-                request.source.empty() && request.debug_db.empty(),
+                request.source.empty() && request.debug_db.empty() && request.modules.empty(),
             "without --embedded to pick one, inspect only lists the models of {}", request.model);
     return ResultOf(Shared(std::move(inspection)));
   }

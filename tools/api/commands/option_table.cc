@@ -82,13 +82,19 @@ Option InputArraysRow(api::InputOptions& inputs) {
   return {"", "input_arrays", &inputs.input_arrays, "In place of the files", kUnlisted};
 }
 
+Option ModulesRow(api::ModelOptions& model) {
+  return {"--modules", "modules", &model.modules,
+          "ExecuTorch's debug.json, to name the PyTorch module of each layer", kPath};
+}
+
 Options ModelFileRows(api::ModelOptions& model) {
   return {{"MODEL", "model", &model.model, "The model file", kArgument},
           {"--source", "source", &model.source,
            "What a compiled model was made from, to name its layers or to run its CPU operators",
            kPath},
           {"--debug-db", "debug_db", &model.debug_db,
-           "Vela's debug database, to name the layers without --source", kPath}};
+           "Vela's debug database, to name the layers without --source", kPath},
+          ModulesRow(model)};
 }
 
 Options FirmwareRows(api::ModelOptions& model) {
@@ -319,7 +325,8 @@ Options OptionsOf(api::VerifyRequest& request) {
           .OnlyIf(request.inputs.empty() && request.input_arrays.empty(),
                   "is for the inputs that verify makes, and does not go with -i"),
       {"--witness", "witness", &request.witness,
-       "A folder for a case that shows the first wrong layer alone", kPath}};
+       "A folder for a case that shows the first wrong layer alone", kPath},
+      ModulesRow(request)};
   return WithOtherModelRows(request, Joined({own, JudgingRows(request)}));
 }
 
@@ -366,7 +373,7 @@ Options OptionsOf(api::AccuracyRequest& request) {
               {"--require-all", "require_all", &request.require_all,
                "Exit 3 unless every layer of the baseline was compared"}});
   return WithOtherModelRows(
-      request, {&request.content, &request.debug_db, &request.resize_fixed, &request.signature},
+      request, {&request.content, &request.debug_db, &request.modules, &request.resize_fixed, &request.signature},
       Joined({data,
               for_labels,
               {baseline},

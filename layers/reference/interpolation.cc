@@ -1,0 +1,31 @@
+#include "layers/interpolation.h"
+
+namespace bittrue {
+
+void RunReference(const Interpolation& layer, const Operands& operands) {
+  const auto interpolate = [&]<class T, class Sum>(const T* image, Sum* output) {
+    const int64_t channels = layer.channels, row_size = layer.x.input * channels;
+    for (int batch = 0; batch < layer.batches; ++batch, image += layer.y.input * row_size) {
+      for (const auto& rows : layer.y.taps) {
+        for (const auto& columns : layer.x.taps) {
+          std::fill_n(output, channels, 0);
+          for (const Interpolation::Tap row : rows) {
+            for (const Interpolation::Tap column : columns) {
+              const T* pixel = image + row.source * row_size + column.source * channels;
+              const Sum weight = Sum{row.weight} * column.weight;
+              for (int64_t c = 0; c < channels; ++c) output[c] += pixel[c] * weight;
+            }
+          }
+          output += channels;
+        }
+      }
+    }
+  };
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    layer.output_type == ElementType::kInt32
+        ? interpolate(operands.Input<T>(), operands.Output<int32_t>())
+        : interpolate(operands.Input<T>(), operands.Output<int64_t>());
+  });
+}
+
+}  // namespace bittrue

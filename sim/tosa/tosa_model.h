@@ -1,0 +1,18 @@
+// sim/tosa/ is a TOSA graph as a model. It takes a .tosa file, and gives a Model that computes what
+// the specification says. sim/load/ calls it.
+#pragma once
+
+#include "sim/model.h"
+#include "sim/runtime_facts.h"
+
+namespace bittrue::tosa {
+
+// The name of its target, and of its only arithmetic.
+inline constexpr std::string_view kName = "tosa";
+
+inline constexpr RuntimeFacts kRuntime = {kName, "The TOSA specification's integer profile", "1.0",
+                                          "Arm's reference model, tosa-tools 2026.5.0"};
+
+std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options);
+
+}  // namespace bittrue::tosa
