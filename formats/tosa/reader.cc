@@ -261,8 +261,8 @@ class BlockReader {
     if (!is_constant || bits == 0) return;
     const int64_t count = tensor.info.elements();
     const auto bytes = static_cast<size_t>(DivideUp<int64_t>(count * bits, 8));
-    // Writers pad to 8 bytes.
-    Require(data.size() >= bytes && data.size() <= RoundUp<size_t>(bytes, 8),
+    // There may be more: ExecuTorch stores a zero point for each channel, and declares one.
+    Require(data.size() >= bytes,
             "expected {} bytes for '{}', which has {} of {} bits, found {}", bytes,
             Printable(tensor.info.name), Counted(count, "value"), bits, data.size());
     const ElementType type = tensor.info.type;
