@@ -70,7 +70,7 @@ void InferFormula(Program& program) {
   }
   if (steps.size() != 1) formula.window = nullptr;
   formula.copies |= layer.reshapes || (layer.traits.moves_values && !layer.traits.pools &&
-                                      MovesAlikeValues(program, layer));
+                                       MovesAlikeValues(program, layer));
   if (!layer.traits.elementwise) return;
   const bool by_position =
       std::ranges::any_of(steps, [](const Step& step) { return step.kernel.by_position; });

@@ -8,13 +8,16 @@
 
 namespace bittrue::testing {
 
-Bytes TfliteFromText(const std::string& fields) {
+Bytes FlatBufferFromText(const std::string& schema, const std::string& json) {
   flatbuffers::Parser parser;
-  if (!parser.Parse(ReadText(SourcePath("formats/tflite/schema.fbs")).c_str()) ||
-      !parser.Parse(("{version: 3, " + fields + "}").c_str())) {
+  if (!parser.Parse(ReadText(SourcePath(schema)).c_str()) || !parser.Parse(json.c_str())) {
     throw std::logic_error(parser.error_);
   }
   return ToBytes({parser.builder_.GetBufferPointer(), parser.builder_.GetSize()});
+}
+
+Bytes TfliteFromText(const std::string& fields) {
+  return FlatBufferFromText("formats/tflite/schema.fbs", "{version: 3, " + fields + "}");
 }
 
 Bytes OneOperatorModel(const std::string& builtin, const std::vector<std::string>& tensors,

@@ -6,6 +6,9 @@
 
 namespace bittrue::testing {
 
+// A FlatBuffer from JSON over one of our schemas, which is named from the source's root.
+Bytes FlatBufferFromText(const std::string& schema, const std::string& json);
+
 // A .tflite file from the fields of its root table, in FlatBuffers' JSON over our schema.
 Bytes TfliteFromText(const std::string& fields);
 

@@ -145,7 +145,8 @@ report::Document ToDocument(const ProgramInspection& inspection) {
   const Program& program = *inspection.program;
   const bool has_modules =
       std::ranges::any_of(program.layers, [](const Layer& layer) { return !layer.module.empty(); });
-  Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name", has_modules ? "module" : ""});
+  Table table({">layer", "operator", ">tensor", "type", "shape", "basis", ">MACs", "name",
+               has_modules ? "module" : ""});
   for (const Layer& layer : program.layers) {
     const TensorId id = layer.outputs.empty() ? kNoTensor : layer.outputs[0];
     Table::Cells cells = LayerCells(program, layer, id);

@@ -122,7 +122,8 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
         streams[Number(row, "cmdstream_id")][Number(row, "offset")];
     if (source == sources.end() || !operators.contains(source->second)) continue;
     origin = operators.at(source->second);
-    origin->tensor = written[fused == last_fused.end() ? Number(row, "scheduled_id") : fused->second];
+    origin->tensor =
+        written[fused == last_fused.end() ? Number(row, "scheduled_id") : fused->second];
     const auto own = source_of_optimised.find(Number(row, "optimised_id"));
     const bool has_host = own != source_of_optimised.end() && operators.contains(own->second);
     const SourceOperator& host = operators.at(has_host ? own->second : source->second);

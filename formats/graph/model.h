@@ -83,7 +83,7 @@ struct Operator {
   ByteSpan custom_options;
   // What its file calls it, where a reader has renamed it or folded several into one.
   std::optional<Origin> origin;
-  std::string unsupported;  // Why it will never run, if its reader knows.
+  std::string unsupported;      // Why it will never run, if its reader knows.
   std::vector<Operator> parts;  // Those that were folded into it, in their order.
 };
 

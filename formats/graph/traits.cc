@@ -69,8 +69,8 @@ Traits TraitsOf(std::string_view op) {
       {{.classifies = true, .growth = kNone}, {"ARG_MAX", "ArgMax", "SoftMax"}},
       {{.measures = true}, {"SHAPE"}},
       {{.custom = true}, {"CUSTOM*", "tosa::CUSTOM"}},
-      // No result of TOSA's overflows unnoticed: its layer fails. A compiled layer that is named
-      // after its source has the name without the prefix.
+      // A TOSA layer fails where it would overflow, but for MUL, whose lowering says so. A compiled
+      // layer that is named after its source has the name without the prefix.
       {{.elementwise = true, .growth = kNone},
        {"tosa::ABS", "tosa::ADD", "tosa::ARITHMETIC_RIGHT_SHIFT", "tosa::BITWISE_*", "tosa::CAST",
         "tosa::CLAMP", "tosa::CLZ", "tosa::EQUAL", "tosa::GREATER*", "tosa::INTDIV",

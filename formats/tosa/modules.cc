@@ -31,7 +31,9 @@ const Json& Member(const Json& object, const char* key) {
   return found == object.end() ? kMissing : *found;
 }
 
-std::string StringOf(const Json& value) { return value.is_string() ? value.get<std::string>() : ""; }
+std::string StringOf(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : "";
+}
 
 // The stack has a path and a class for each module, the innermost last.
 std::string ModuleOf(const Json& record) {

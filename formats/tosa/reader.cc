@@ -50,7 +50,9 @@ const Item& MainOf(const flatbuffers::Vector<flatbuffers::Offset<Item>>* items, 
   return *items->Get(0);
 }
 
-int SumBits(fb::Type type) { return type == fb::Type::INT32 ? 32 : type == fb::Type::INT48 ? 48 : 0; }
+int SumBits(fb::Type type) {
+  return type == fb::Type::INT32 ? 32 : type == fb::Type::INT48 ? 48 : 0;
+}
 
 Attributes ReadAttributes(const fb::Operator& op) {
   using enum fb::Settings;
@@ -65,7 +67,8 @@ Attributes ReadAttributes(const fb::Operator& op) {
             .sum_bits = SumBits(of->sums())};
   }
   if (const fb::OfMaximum* of = op.settings_as_MAX_POOL2D())
-    return {.kernel = Values(of->kernel()), .stride = Values(of->stride()), .pad = Values(of->pad())};
+    return {
+        .kernel = Values(of->kernel()), .stride = Values(of->stride()), .pad = Values(of->pad())};
   if (kind == CONV2D || kind == CONV3D || kind == DEPTHWISE_CONV2D) {
     const auto* of = static_cast<const fb::OfConvolution*>(op.settings());
     return {.stride = Values(of->stride()),
@@ -74,7 +77,8 @@ Attributes ReadAttributes(const fb::Operator& op) {
             .sum_bits = SumBits(of->sums())};
   }
   if (const fb::OfTransposed* of = op.settings_as_TRANSPOSE_CONV2D())
-    return {.stride = Values(of->stride()), .pad = Values(of->pad()), .sum_bits = SumBits(of->sums())};
+    return {
+        .stride = Values(of->stride()), .pad = Values(of->pad()), .sum_bits = SumBits(of->sums())};
   if (const fb::OfClamp* of = op.settings_as_CLAMP())
     return {.low = SpanOf(of->low()), .high = SpanOf(of->high())};
   if (const fb::OfShift* of = op.settings_as_ARITHMETIC_RIGHT_SHIFT())
@@ -131,10 +135,10 @@ class BlockReader {
       : block_(block), model_(model), graph_(model.subgraphs.emplace_back()) {}
 
   void Read() {
-    limits::kOperators.Check(std::max<int64_t>(Length(block_.operators()),
-                                               int64_t{Length(block_.tensors())} +
-                                                   Length(block_.sizes())),
-                             "the model");
+    limits::kOperators.Check(
+        std::max<int64_t>(Length(block_.operators()),
+                          int64_t{Length(block_.tensors())} + Length(block_.sizes())),
+        "the model");
     for (uint32_t i = 0; i < Length(block_.tensors()); ++i)
       AtPlace(fmt::format("tensor {}", i), [&] { AddTensor(*block_.tensors()->Get(i)); });
     for (uint32_t i = 0; i < Length(block_.sizes()); ++i)
@@ -171,7 +175,8 @@ class BlockReader {
     Require(by_name_.emplace(name, graph_.tensors.size()).second, "the name '{}' is used twice",
             Printable(name));
     stored_.push_back({type.bits, data});
-    graph_.tensors.push_back({{std::string(name), type.type, shape}, std::vector<bool>(shape.size())});
+    graph_.tensors.push_back(
+        {{std::string(name), type.type, shape}, std::vector<bool>(shape.size())});
     return graph_.tensors.back();
   }
 
@@ -262,9 +267,8 @@ class BlockReader {
     const int64_t count = tensor.info.elements();
     const auto bytes = static_cast<size_t>(DivideUp<int64_t>(count * bits, 8));
     // There may be more: ExecuTorch stores a zero point for each channel, and declares one.
-    Require(data.size() >= bytes,
-            "expected {} bytes for '{}', which has {} of {} bits, found {}", bytes,
-            Printable(tensor.info.name), Counted(count, "value"), bits, data.size());
+    Require(data.size() >= bytes, "expected {} bytes for '{}', which has {} of {} bits, found {}",
+            bytes, Printable(tensor.info.name), Counted(count, "value"), bits, data.size());
     const ElementType type = tensor.info.type;
     if (bytes == tensor.info.bytes() && bits != 4 && type != ElementType::kBool &&
         reinterpret_cast<uintptr_t>(data.data()) % SizeOf(type) == 0) {
@@ -276,8 +280,10 @@ class BlockReader {
     for (int64_t i = 0; i < count; ++i) {
       uint64_t field = 0;
       std::memcpy(&field, &data[i * bits / 8], DivideUp(bits, 8));
-      const int64_t value = static_cast<int64_t>(field >> (i * bits % 8) << (64 - bits)) >> (64 - bits);
-      StoreInteger(type, values.data(), i, type == ElementType::kBool ? (value != 0 ? 1 : 0) : value);
+      const int64_t value =
+          static_cast<int64_t>(field >> (i * bits % 8) << (64 - bits)) >> (64 - bits);
+      StoreInteger(type, values.data(), i,
+                   type == ElementType::kBool ? (value != 0 ? 1 : 0) : value);
     }
     tensor.data = values;
   }

@@ -10,8 +10,8 @@
 #include "sim/alignment.h"
 #include "sim/ends.h"
 #include "sim/ethosu/formula.h"
-#include "sim/tosa/tosa_model.h"
 #include "sim/sample_inputs.h"
+#include "sim/tosa/tosa_model.h"
 #include "sim/unsupported.h"
 
 namespace bittrue::ethosu {
@@ -153,7 +153,8 @@ void NameStream(const StreamOrigins& origins, const Stream& stream, bool has_boo
                             !(of_tosa && RearrangesInTosa(origin->host));
     if (EndsInAnothersTable(op, last) || (!assembly.output && !is_certain)) continue;
     naming.labels[assembly.output ? Key{kGraphTensor, *assembly.output}
-                                  : Key{stream.id.second, i}] = {of_tosa ? TosaLabel(*origin) : Label{origin->index, op}};
+                                  : Key{stream.id.second, i}] = {
+        of_tosa ? TosaLabel(*origin) : Label{origin->index, op}};
   }
 }
 
@@ -177,7 +178,8 @@ void AddModules(const std::string& debug_file, Naming& naming) {
 const Layer* HostOf(const Layer& last, const std::map<TensorId, const Layer*>& unpaired) {
   for (const Layer* layer = &last;;) {
     if (layer->macs > 0 || layer->traits.pools) return layer == &last ? nullptr : layer;
-    const auto input = std::ranges::find_if(layer->inputs, [&](TensorId id) { return unpaired.contains(id); });
+    const auto input =
+        std::ranges::find_if(layer->inputs, [&](TensorId id) { return unpaired.contains(id); });
     if (input == layer->inputs.end()) return nullptr;
     layer = unpaired.at(*input);
   }

@@ -91,7 +91,9 @@ std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& o
     if (SubgraphOfSignature(*graph, options.signature) != 0)
       Refuse("a compiled model can be run only from its first subgraph");
     return delegate.open(graph, options,
-                         options.source.empty() ? nullptr : LoadModel(Path(options.source), {.modules = options.modules}));
+                         options.source.empty()
+                             ? nullptr
+                             : LoadModel(Path(options.source), {.modules = options.modules}));
   }
   return tflite::MakeModel(WithEntryPoint(graph, options), options);
 }
@@ -115,7 +117,8 @@ std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
     const ModelFormat* format = FormatOf(file, options);
     Require((options.signature.empty() && !options.resize_fixed) || tflite::HasIdentifier(file),
             "only a TFLite model has signatures, or fixed sizes that can be changed");
-    require_names(tosa::HasIdentifier(file) || !options.source.empty() || !options.debug_db.empty());
+    require_names(tosa::HasIdentifier(file) || !options.source.empty() ||
+                  !options.debug_db.empty());
     if (format != nullptr && format->open != nullptr) return format->open(file, options);
     Require(options.tidl == api::TidlOptions(),
             "expected a TIDL network or configuration file, since a TIDL option was given");

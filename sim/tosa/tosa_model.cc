@@ -13,7 +13,7 @@ namespace bittrue::tosa {
 namespace {
 
 // ExecuTorch writes each delegate's debug.json over the last one, and all use the same few names.
-// So a file must have exactly this graph's operators.
+// So a file must have just this graph's operators.
 void AddModules(const std::string& debug_file, graph::Subgraph& graph) {
   const Modules modules = ReadModules(debug_file);
   std::map<std::string, graph::Origin*> origins;

@@ -128,6 +128,14 @@ void FuzzEthosu(const Trial& trial) {
   TryRun(trial, *LoadModel(path, options), {.all_intermediates = Chosen(trial, 17)});
 }
 
+void FuzzTosa(const Trial& trial) {
+  api::ModelOptions options;
+  if (trial.files.contains("debug.json")) options.modules = trial.folder / "debug.json";
+  const std::unique_ptr<Model> model = LoadModel(trial.folder / "model.tosa", options);
+  if (Chosen(trial, 5)) Terminal(ToDocument(ProgramInspection{model->Outline()}));
+  TryRun(trial, *model, {.unfolded = Chosen(trial, 2)});
+}
+
 // Files of weights and of options make it a bare stream.
 void FuzzFirmware(const Trial& trial) {
   constexpr std::array kChoices = {"0", "1", "model", "0x40"};
@@ -282,7 +290,8 @@ const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kAll = {
       {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},
       {"c7x", FuzzC7x},       {"dumps", FuzzDumps},   {"logs", FuzzDumps},
-      {"suite", FuzzSuite},   {"inputs", FuzzInputs}, {"firmware", FuzzFirmware}};
+      {"suite", FuzzSuite},   {"inputs", FuzzInputs}, {"firmware", FuzzFirmware},
+      {"tosa", FuzzTosa}};
   return kAll;
 }
 

@@ -44,7 +44,9 @@ class Folder {
 
   // Whether it has one output, and nothing that would stop it alone.
   bool IsPlain(const graph::Operator& op) const {
-    const auto is_supported = [&](int tensor) { return graph_.tensors[tensor].unsupported.empty(); };
+    const auto is_supported = [&](int tensor) {
+      return graph_.tensors[tensor].unsupported.empty();
+    };
     return !op.inputs.empty() && op.outputs.size() == 1 && is_supported(op.outputs[0]) &&
            std::ranges::all_of(op.inputs, is_supported);
   }
@@ -66,9 +68,19 @@ class Folder {
 
   // Empty if nothing folds into this operator.
   std::vector<int> PartsOf(int index) const {
-    static const std::set<std::string_view> kComputing = {
-        "ADD",     "CONV2D", "CONV3D",     "DEPTHWISE_CONV2D", "MATMUL", "MAXIMUM",         "MINIMUM",
-        "MUL",     "REDUCE_SUM", "RESIZE", "SUB",              "TABLE",  "TRANSPOSE_CONV2D"};
+    static const std::set<std::string_view> kComputing = {"ADD",
+                                                          "CONV2D",
+                                                          "CONV3D",
+                                                          "DEPTHWISE_CONV2D",
+                                                          "MATMUL",
+                                                          "MAXIMUM",
+                                                          "MINIMUM",
+                                                          "MUL",
+                                                          "REDUCE_SUM",
+                                                          "RESIZE",
+                                                          "SUB",
+                                                          "TABLE",
+                                                          "TRANSPOSE_CONV2D"};
     const graph::Operator& op = graph_.operators[index];
     if (!kComputing.contains(op.origin->name) || !IsPlain(op) || !IsWide(op.outputs[0])) return {};
     const int rescale = OnlyReaderOf(op.outputs[0]);
@@ -80,6 +92,10 @@ class Folder {
       if (IsWide(input) && OnlyReaderOf(input) == index && IsStage(writer, kRescale) &&
           !IsWide(graph_.operators[writer].inputs[0]) && std::ranges::count(parts, writer) == 0)
         parts.push_back(writer);
+      // A product of wide values may wrap, which only a layer of its own can say.
+      if (op.origin->name == "MUL" && IsWide(input) && graph_.tensors[input].data.empty() &&
+          std::ranges::count(parts, writer) == 0)
+        return {};
     }
     parts.insert(parts.end(), {index, rescale});
     if (const int clamp = OnlyReaderOf(OutputOf(rescale)); IsStage(clamp, kClamp))
@@ -140,8 +156,9 @@ namespace bittrue::graph {
 
 OperatorTable TosaOperators() {
   OperatorTable all;
-  for (const auto family : {tosa::ElementwiseOperators, tosa::MovementOperators,
-                            tosa::ProductOperators, tosa::ScalingOperators, tosa::SpatialOperators}) {
+  for (const auto family :
+       {tosa::ElementwiseOperators, tosa::MovementOperators, tosa::ProductOperators,
+        tosa::ScalingOperators, tosa::SpatialOperators}) {
     for (auto& entry : family()) {
       all[std::string(tosa::kPrefix) + entry.first] = [lower = std::move(entry.second)](Op& op) {
         op.stored().parts.empty() ? lower(op) : tosa::LowerFolded(op);

@@ -1,5 +1,5 @@
-// TOSA spells a quantised layer out: it widens the operands, computes in 32 or 48 bits, rescales and
-// clamps. An accelerator runs that as one operation, and so does the shared core.
+// TOSA spells a quantised layer out: it widens the operands, computes in 32 or 48 bits, rescales
+// and clamps. An accelerator runs that as one operation, and so does the shared core.
 #pragma once
 
 #include "formats/graph/model.h"

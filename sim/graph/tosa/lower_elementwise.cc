@@ -45,7 +45,9 @@ auto OfTruths(Function function) {
 }
 
 auto Comparing(Comparison::Kind kind) {
-  return [=](Op& op) { EmitLayer(op, Comparison{kind, kInt32, DescribePair(op, {kInt32}, kBool)}, 2); };
+  return [=](Op& op) {
+    EmitLayer(op, Comparison{kind, kInt32, DescribePair(op, {kInt32}, kBool)}, 2);
+  };
 }
 
 // The low `bits` bits, as a signed number.
@@ -57,7 +59,8 @@ auto Shifting(int64_t (*shift)(int64_t, int, int, bool)) {
     const Walk walk = DescribePair(op, kIntegers);
     const auto bits = static_cast<int>(8 * SizeOf(op.In().type));
     EmitPair(op, walk, [=, rounds = AttributesOf(op).rounds](int64_t value, int64_t count) {
-      Require(count >= 0 && count < bits, "expected a shift from 0 to {}, found {}", bits - 1, count);
+      Require(count >= 0 && count < bits, "expected a shift from 0 to {}, found {}", bits - 1,
+              count);
       return shift(value, static_cast<int>(count), bits, rounds);
     });
   };
@@ -90,10 +93,12 @@ int DescribeMul(Op& op, Walk& walk) {
   return static_cast<int>(shift);
 }
 
-// Only a product that is not shifted wraps.
+// Only a product that is not shifted wraps. Accelerators saturate it, so made-up inputs avoid that.
 void LowerMul(Op& op) {
   Walk walk;
   const int shift = DescribeMul(op, walk);
+  if (Layer& layer = op.program().layers.back(); shift == 0 && layer.outputs[0] == op.OutId())
+    layer.traits.growth = Traits::Growth::kProduct;
   EmitPair(op, walk, [shift](int64_t a, int64_t b) {
     return shift == 0 ? Wrapped(a * b, 32) : ((a * b >> (shift - 1)) + 1) >> 1;
   });
@@ -124,10 +129,9 @@ void LowerNegate(Op& op) {
   op.RequireInputCount(3, 3);
   op.SupportTypes(kIntegers);
   const ElementType type = op.In().type;
-  EmitMap(op, [range = RangeOf(type), from = ZeroPointOf(op, 1, type),
-               to = ZeroPointOf(op, 2, type)](int64_t x) {
-    return range.Clamp(Negated(x - from) + to);
-  });
+  EmitMap(op,
+          [range = RangeOf(type), from = ZeroPointOf(op, 1, type), to = ZeroPointOf(op, 2, type)](
+              int64_t x) { return range.Clamp(Negated(x - from) + to); });
 }
 
 void LowerSelect(Op& op) {
@@ -150,7 +154,8 @@ struct ScaledOperand {
 };
 
 std::optional<ScaledOperand> OperandOf(const Op& binary, int input, std::span<Op> before) {
-  const auto writer = std::ranges::find(before, binary.InId(input), [](Op& op) { return op.OutId(); });
+  const auto writer =
+      std::ranges::find(before, binary.InId(input), [](Op& op) { return op.OutId(); });
   if (writer == before.end()) {
     const ElementType type = binary.In(input).type;
     if (!IsNarrow(type)) return std::nullopt;
@@ -158,8 +163,8 @@ std::optional<ScaledOperand> OperandOf(const Op& binary, int input, std::span<Op
   }
   const CheckedRescale rescale = DescribeRescale(*writer);
   const Range values = Centred(rescale.input_type, rescale.input_zero_point);
-  if (!IsNarrow(rescale.input_type) || rescale.stage.type != kInt32 || rescale.defined.size() != 1 ||
-      !rescale.IsDefined(values, 0))
+  if (!IsNarrow(rescale.input_type) || rescale.stage.type != kInt32 ||
+      rescale.defined.size() != 1 || !rescale.IsDefined(values, 0))
     return std::nullopt;
   const std::optional<FixedScale> scale = ToFixedScale(
       rescale.stage.multiplier(0), rescale.stage.rounding, std::max(-values.min, values.max));
@@ -173,9 +178,11 @@ std::optional<ScaledOperand> OperandOf(const Op& binary, int input, std::span<Op
 
 bool EmitScaledBinary(Op& whole, std::span<Op> before, Op& binary, const CheckedRescale& rescale) {
   using enum ScaledBinary::Kind;
-  static const std::map<std::string_view, ScaledBinary::Kind> kKinds = {
-      {"tosa::ADD", kAdd},      {"tosa::MAXIMUM", kMaximum}, {"tosa::MINIMUM", kMinimum},
-      {"tosa::MUL", kMultiply}, {"tosa::SUB", kSubtract}};
+  static const std::map<std::string_view, ScaledBinary::Kind> kKinds = {{"tosa::ADD", kAdd},
+                                                                        {"tosa::MAXIMUM", kMaximum},
+                                                                        {"tosa::MINIMUM", kMinimum},
+                                                                        {"tosa::MUL", kMultiply},
+                                                                        {"tosa::SUB", kSubtract}};
   const auto found = kKinds.find(binary.name());
   if (found == kKinds.end() || rescale.defined.size() != 1) return false;
   ScaledBinary layer{.kind = found->second};
@@ -184,11 +191,14 @@ bool EmitScaledBinary(Op& whole, std::span<Op> before, Op& binary, const Checked
   } else if (DescribeMul(binary, layer.walk) != 0) {
     return false;
   }
-  const std::optional<ScaledOperand> a = OperandOf(binary, 0, before), b = OperandOf(binary, 1, before);
+  const std::optional<ScaledOperand> a = OperandOf(binary, 0, before),
+                                     b = OperandOf(binary, 1, before);
   if (!a || !b) return false;
-  const int64_t largest = layer.kind == kMultiply ? a->largest * b->largest : a->largest + b->largest;
+  const int64_t largest =
+      layer.kind == kMultiply ? a->largest * b->largest : a->largest + b->largest;
   const OutputStage& stage = rescale.stage;
-  const std::optional<FixedScale> scale = ToFixedScale(stage.multiplier(0), stage.rounding, largest);
+  const std::optional<FixedScale> scale =
+      ToFixedScale(stage.multiplier(0), stage.rounding, largest);
   if (largest > INT32_MAX || !scale || !rescale.IsDefined({-largest, largest}, 0)) return false;
   layer.operands = {a->operand, b->operand};
   layer.scale = *scale;
@@ -209,7 +219,8 @@ OperatorTable ElementwiseOperators() {
       {"BITWISE_OR", OfBits(std::bit_or<>())},
       {"BITWISE_XOR", OfBits(std::bit_xor<>())},
       {"CLZ",
-       Mapping({kInt32}, [](int64_t x) -> int64_t { return std::countl_zero(static_cast<uint32_t>(x)); })},
+       Mapping({kInt32},
+               [](int64_t x) -> int64_t { return std::countl_zero(static_cast<uint32_t>(x)); })},
       {"EQUAL", Comparing(Comparison::Kind::kEqual)},
       {"GREATER", Comparing(Comparison::Kind::kGreater)},
       {"GREATER_EQUAL", Comparing(Comparison::Kind::kGreaterEqual)},

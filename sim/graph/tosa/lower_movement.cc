@@ -169,7 +169,9 @@ Gathering DescribeIndices(const Op& op, int inputs) {
   return {kInt32, values[0], 1, values[1], indices[1], size * values[2]};
 }
 
-Shape ShapeOfPicked(const Op& op) { return {op.In().shape[0], op.In(1).shape[1], op.In().shape[2]}; }
+Shape ShapeOfPicked(const Op& op) {
+  return {op.In().shape[0], op.In(1).shape[1], op.In().shape[2]};
+}
 
 void LowerGather(Op& op) {
   const Gathering layer = DescribeIndices(op, 2);
@@ -184,7 +186,9 @@ void LowerScatter(Op& op) {
   Require(op.In(2).shape == ShapeOfPicked(op), "expected new values of {}, found {}",
           ToString(ShapeOfPicked(op)), ToString(op.In(2).shape));
   Declare(op, op.In().type, op.In().shape);
-  EmitGuarded(op, CheckedScattering{indices.batches, indices.length, indices.count, indices.slice_bytes}, 3);
+  EmitGuarded(
+      op, CheckedScattering{indices.batches, indices.length, indices.count, indices.slice_bytes},
+      3);
   op.program().layers.back().formula.copies = op.IsConstant(1);
 }
 
@@ -192,10 +196,11 @@ void LowerScatter(Op& op) {
 
 OperatorTable MovementOperators() {
   return {
-      {"CONCAT", LowerConcat},   {"GATHER", LowerGather},       {"IDENTITY", LowerIdentity},
-      {"PAD", LowerPad},         {"RESHAPE", LowerReshape},     {"REVERSE", LowerReverse},
-      {"SCATTER", LowerScatter}, {"SLICE", LowerSlice},         {"TILE", LowerTile},
-      {"TRANSPOSE", LowerTranspose},
+      {"CONCAT", LowerConcat},     {"GATHER", LowerGather},
+      {"IDENTITY", LowerIdentity}, {"PAD", LowerPad},
+      {"RESHAPE", LowerReshape},   {"REVERSE", LowerReverse},
+      {"SCATTER", LowerScatter},   {"SLICE", LowerSlice},
+      {"TILE", LowerTile},         {"TRANSPOSE", LowerTranspose},
   };
 }
 

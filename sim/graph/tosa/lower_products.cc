@@ -25,7 +25,8 @@ struct ProductForm {
 
   const ConvolutionGeometry& geometry() const { return products.layer.geometry; }
   Range sums() const {
-    return sum_type == kInt32 ? RangeOf(kInt32) : Range{-(int64_t{1} << 47), (int64_t{1} << 47) - 1};
+    return sum_type == kInt32 ? RangeOf(kInt32)
+                              : Range{-(int64_t{1} << 47), (int64_t{1} << 47) - 1};
   }
 };
 
@@ -38,10 +39,11 @@ void DescribeTransposed(const Op& op, ConvolutionGeometry& geometry) {
     const int input = op.In().shape[1 + axis], taps = op.In(1).shape[1 + axis];
     const int stride = given.stride[axis], most = limits::kWindowStep;
     const int before = given.pad[2 * axis], after = given.pad[2 * axis + 1];
-    Require(stride >= 1 && std::max({stride, taps, before, after}) <= most &&
-                std::min(before, after) > -taps,
-            "expected a stride from 1, a padding above {}, and nothing above {}; found {}, {} and {}",
-            -taps, most, stride, before, after);
+    Require(
+        stride >= 1 && std::max({stride, taps, before, after}) <= most &&
+            std::min(before, after) > -taps,
+        "expected a stride from 1, a padding above {}, and nothing above {}; found {}, {} and {}",
+        -taps, most, stride, before, after);
     const int output = CheckedShape({int64_t{input - 1} * stride + before + after + taps})[0];
     return WindowAxis{input, output, taps, 1, 1, taps - 1 + before, stride};
   };
@@ -53,13 +55,17 @@ void DescribeTransposed(const Op& op, ConvolutionGeometry& geometry) {
 void DescribeVolume(Op& op, ProductForm& form) {
   const Shape &input = op.In().shape, &weights = op.In(1).shape;
   const WindowAxis depth = WindowAlong(op, 0, 3, weights[1], true);
-  const Window window{1, WindowAlong(op, 1, 3, weights[2], true), WindowAlong(op, 2, 3, weights[3], true)};
-  Declare(op, form.sum_type, {input[0], depth.output, window.y.output, window.x.output, weights[0]});
+  const Window window{1, WindowAlong(op, 1, 3, weights[2], true),
+                      WindowAlong(op, 2, 3, weights[3], true)};
+  Declare(op, form.sum_type,
+          {input[0], depth.output, window.y.output, window.x.output, weights[0]});
   const int pixels = input[2] * input[3], channels = input[4];
   const Shape stacked = CheckedShape({input[0], depth.output, pixels, depth.taps, channels});
   limits::kOperators.Check(int64_t{depth.output} * depth.taps, "the number of its planes' taps");
-  const std::vector<int64_t> from = Strides({input[0], input[1], pixels, channels}), to = Strides(stacked);
-  Rearrangement stacking{SizeOf(op.In().type), {}, ElementCount(stacked), Bytes(SizeOf(op.In().type))};
+  const std::vector<int64_t> from = Strides({input[0], input[1], pixels, channels}),
+                             to = Strides(stacked);
+  Rearrangement stacking{
+      SizeOf(op.In().type), {}, ElementCount(stacked), Bytes(SizeOf(op.In().type))};
   StoreInteger(op.In().type, stacking.fill.data(), 0, form.products.layer.input_zero_point);
   for (int plane = 0; plane < depth.output; ++plane) {
     for (int tap = 0; tap < depth.taps; ++tap) {
@@ -83,18 +89,19 @@ void DescribeVolume(Op& op, ProductForm& form) {
 ProductForm DescribeConvolution(Op& op) {
   op.RequireInputCount(5, 5);
   op.SupportTypes({kInt8, kInt16});
-  const bool is_volume = op.name() == "tosa::CONV3D", depthwise = op.name() == "tosa::DEPTHWISE_CONV2D";
+  const bool is_volume = op.name() == "tosa::CONV3D",
+             depthwise = op.name() == "tosa::DEPTHWISE_CONV2D";
   op.RequireRank(0, is_volume ? 5 : 4);
   op.RequireRank(1, is_volume ? 5 : 4);
   const TensorInfo& input = op.In();
   const Shape& weights = op.In(1).shape;
-  ProductForm form{
-      .products = {.layer = {.input_type = input.type, .input_zero_point = ZeroPointOf(op, 3, input.type)},
-                   .channels_last = depthwise,
-                   .flipped = op.name() == "tosa::TRANSPOSE_CONV2D"},
-      .weight_zero_point = ZeroPointOf(op, 4, kInt8),
-      .bias_count = op.In(2).elements(),
-      .sum_type = input.type == kInt8 ? kInt32 : kInt64};
+  ProductForm form{.products = {.layer = {.input_type = input.type,
+                                          .input_zero_point = ZeroPointOf(op, 3, input.type)},
+                                .channels_last = depthwise,
+                                .flipped = op.name() == "tosa::TRANSPOSE_CONV2D"},
+                   .weight_zero_point = ZeroPointOf(op, 4, kInt8),
+                   .bias_count = op.In(2).elements(),
+                   .sum_type = input.type == kInt8 ? kInt32 : kInt64};
   op.SupportType(op.In(1), kInt8);
   op.SupportType(op.In(2), form.sum_type);
   const int bits = input.type == kInt8 ? 32 : 48;
@@ -131,16 +138,15 @@ ProductForm DescribeMatMul(Op& op) {
   const Shape &a = op.In(0).shape, &b = op.In(1).shape;
   Require(a[0] == b[0] && a[2] == b[1], "matrices of {} and {} do not multiply", ToString(a),
           ToString(b));
-  ProductForm form{
-      .products = {{MatrixGeometry(a[1], a[2], b[2]), type, ZeroPointOf(op, 2, type)}},
-      .weight_type = type,
-      .weight_zero_point = ZeroPointOf(op, 3, type),
-      .sum_type = type == kInt8 ? kInt32 : kInt64,
-      .matrices = a[0]};
+  ProductForm form{.products = {{MatrixGeometry(a[1], a[2], b[2]), type, ZeroPointOf(op, 2, type)}},
+                   .weight_type = type,
+                   .weight_zero_point = ZeroPointOf(op, 3, type),
+                   .sum_type = type == kInt8 ? kInt32 : kInt64,
+                   .matrices = a[0]};
   const std::vector<int64_t> strides = Strides(b);
-  form.of_weights = {
-      ReferenceKernel(DenseCopy(SizeOf(type), {b[0], b[2], b[1]}, {0, 0, {strides[0], 1, strides[1]}})),
-      op.In(1).bytes()};
+  form.of_weights = {ReferenceKernel(DenseCopy(SizeOf(type), {b[0], b[2], b[1]},
+                                               {0, 0, {strides[0], 1, strides[1]}})),
+                     op.In(1).bytes()};
   Declare(op, form.sum_type, {a[0], a[1], b[2]});
   return form;
 }
@@ -171,7 +177,8 @@ Integers ReachOfProducts(const ProductForm& form, const std::optional<Convolutio
   Integers reach(layer.geometry.output_channels,
                  depth * LargestMagnitude(form.weight_type, form.weight_zero_point));
   for (int64_t channel = 0; channel < std::ssize(reach); ++channel) {
-    if (known) reach[channel] = SumOfMagnitudes(std::span(known->weights).subspan(channel * depth, depth));
+    if (known)
+      reach[channel] = SumOfMagnitudes(std::span(known->weights).subspan(channel * depth, depth));
     reach[channel] *= LargestMagnitude(layer.input_type, layer.input_zero_point);
     if (reach[channel] > form.sums().max)
       Refuse("a sum of {} products that could leave its accumulator is not supported", depth);
@@ -219,7 +226,8 @@ class ProductLowering {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t sum = operands.Input<int64_t>()[i];
         if (!range.Contains(sum))
-          RefuseUnpredictable(fmt::format("element {} would be {}, which leaves the accumulator", i, sum));
+          RefuseUnpredictable(
+              fmt::format("element {} would be {}, which leaves the accumulator", i, sum));
         StoreInteger(type, operands.outputs[0], i, sum);
       }
     };
@@ -235,7 +243,8 @@ class ProductLowering {
     const int64_t real = macs / geometry.window.y.spacing / geometry.window.x.spacing;
     whole.CountMacs(real);
     whole.program().CountWork(static_cast<double>(macs - real));
-    const std::vector ids = {op_.InId(0), op_.InId(1), form_.bias_count > 0 ? op_.InId(2) : kNoTensor};
+    const std::vector ids = {op_.InId(0), op_.InId(1),
+                             form_.bias_count > 0 ? op_.InId(2) : kNoTensor};
     const InstructionSet set = whole.program().kernels;
     if (form_.matrices == 1 && !form_.of_input) AddFormulas(whole, ids);
     if (core_) {
@@ -248,7 +257,8 @@ class ProductLowering {
     const auto pack_and_run = [=, form = form_](const Operands& operands) {
       size_t matrix = 0;
       for (Convolution& core : CoresOf(form, operands.inputs[1], operands.inputs[2])) {
-        RunOnce(KernelOf(form, std::move(core), set), {operands.Input<uint8_t>() + matrix * input_bytes},
+        RunOnce(KernelOf(form, std::move(core), set),
+                {operands.Input<uint8_t>() + matrix * input_bytes},
                 {operands.Output<uint8_t>() + matrix * output_bytes});
         ++matrix;
       }
@@ -267,7 +277,8 @@ class ProductLowering {
       const void* bias = ids[2] == kNoTensor ? nullptr : session.Read(ids[2]).data();
       return std::move(CoresOf(form, session.Read(ids[1]).data(), bias)[0]);
     };
-    whole.SetDescriber([=, type = form_.weight_type, zero_point = form_.weight_zero_point](const Session& session) {
+    whole.SetDescriber([=, type = form_.weight_type,
+                        zero_point = form_.weight_zero_point](const Session& session) {
       return LayerDescription{unpack(session), {ids[0]}, type, zero_point};
     });
     if (!core_) return;

@@ -26,8 +26,8 @@ Range DefinedValues(bool scale32, int64_t multiplier, int shift, int32_t zero_po
   const int64_t half = int64_t{1} << (shift - 1), int48 = int64_t{1} << 47;
   if (scale32) return {-half, half - 1};
   const auto most = [&](__int128_t product) {
-    return static_cast<int64_t>(std::min<__int128_t>(multiplier == 0 ? int48 : product / multiplier,
-                                                     int48));
+    return static_cast<int64_t>(
+        std::min<__int128_t>(multiplier == 0 ? int48 : product / multiplier, int48));
   };
   const __int128_t below = -int64_t{INT32_MIN} + std::min(zero_point, 0);
   const __int128_t above = INT32_MAX - std::max(zero_point, 0);
@@ -47,7 +47,9 @@ void LowerRescale(Op& op) {
 void LowerClamp(Op& op) {
   const Range range = DescribeClamp(op);
   const ElementType type = op.In().type;
-  EmitLayer(op, Requantization{type, 0, op.In().elements(),
+  EmitLayer(op, Requantization{type,
+                               0,
+                               op.In().elements(),
                                {.type = type, .rounding = Rounding::kSingle, .range = range}});
 }
 
@@ -74,7 +76,8 @@ void LowerTable(Op& op) {
   if (std::vector<TensorId>& inputs = op.program().layers.back().inputs;
       std::ranges::count(inputs, op.InId(1)) == 1)
     std::erase(inputs, op.InId(1));
-  if (is_byte) return EmitLayer(op, Tabulate(kInt8, count, [&](int32_t x) { return table[x + 128]; }));
+  if (is_byte)
+    return EmitLayer(op, Tabulate(kInt8, count, [&](int32_t x) { return table[x + 128]; }));
   const IntegerMap look_up{kInt32, count, [table](int64_t x) { return Interpolated(table, x); }};
   EmitStep(op, WithPreambles({{ReferenceKernel(Cast{kInt16, kInt32, count}), op.Out().bytes()}},
                              Guarded(ReferenceKernel(look_up))));
@@ -124,7 +127,9 @@ CheckedRescale DescribeRescale(Op& op) {
   const ElementType from = given.input_unsigned ? Unsigned(input.type) : input.type;
   const ElementType to = given.output_unsigned ? Unsigned(output.type) : output.type;
   // Up to a shift of 31, rounding twice is rounding once; from there it is TFLite's rule.
-  CheckedRescale layer{from, RescaleZeroPoint(op, 3, input, from), input.elements(),
+  CheckedRescale layer{from,
+                       RescaleZeroPoint(op, 3, input, from),
+                       input.elements(),
                        {.type = to,
                         .multipliers = {},
                         .rounding = rounds_twice ? Rounding::kDouble : Rounding::kSingle,
@@ -155,7 +160,8 @@ Range DescribeClamp(Op& op) {
   Require(std::min(given.low.size(), given.high.size()) >= SizeOf(type),
           "expected two limits of {}, found {} and {} bytes", Name(type), given.low.size(),
           given.high.size());
-  const Range range{LoadInteger(type, given.low.data(), 0), LoadInteger(type, given.high.data(), 0)};
+  const Range range{LoadInteger(type, given.low.data(), 0),
+                    LoadInteger(type, given.high.data(), 0)};
   Require(range.min <= range.max, "its lower limit {} is above its upper limit {}", range.min,
           range.max);
   Declare(op, type, op.In().shape);

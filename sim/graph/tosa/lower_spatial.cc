@@ -48,7 +48,9 @@ void LowerAveragePool(Op& op) {
   const Pooling pooling = DescribePooling(op, Pooling::Kind::kAverage, 3);
   Require(AttributesOf(op).sum_bits == 32, "expected the accumulator type int32");
   const int32_t from = ZeroPointOf(op, 1, pooling.type), to = ZeroPointOf(op, 2, pooling.type);
-  const auto inside = [](const WindowAxis& axis) { return int64_t{std::min(axis.taps, axis.input)}; };
+  const auto inside = [](const WindowAxis& axis) {
+    return int64_t{std::min(axis.taps, axis.input)};
+  };
   const int64_t cells = inside(pooling.window.y) * inside(pooling.window.x);
   if (cells * LargestMagnitude(pooling.type, from) >= 1 << 29)
     Refuse("an average of {} values of {} is not supported", cells, Name(pooling.type));
@@ -63,9 +65,9 @@ void LowerAveragePool(Op& op) {
   Pooling centred = pooling;
   centred.type = kInt16;
   centred.range = RangeOf(kInt16);
-  Kernel average =
-      WithPreambles({{Offsetting(op, kInt8, kInt16, op.In().elements(), -from), 2 * op.In().bytes()}},
-                    Prepare(centred, op.program().kernels));
+  Kernel average = WithPreambles(
+      {{Offsetting(op, kInt8, kInt16, op.In().elements(), -from), 2 * op.In().bytes()}},
+      Prepare(centred, op.program().kernels));
   EmitStep(op, WithPreambles({{std::move(average), 2 * op.Out().bytes()}},
                              Offsetting(op, kInt16, kInt8, op.Out().elements(), to)));
 }
@@ -102,18 +104,22 @@ void LowerResize(Op& op) {
   op.RequireRank(0, 4);
   const TensorInfo& input = op.In();
   Require(op.Out().rank() == 4, "expected an output of 4 axes, found {}", ToString(op.Out().shape));
-  Interpolation layer{input.type,     input.type == kInt8 ? kInt32 : kInt64,
-                      input.shape[0], input.shape[3],
+  Interpolation layer{input.type,         input.type == kInt8 ? kInt32 : kInt64,
+                      input.shape[0],     input.shape[3],
                       ResizedAxis(op, 0), ResizedAxis(op, 1)};
   const bool bilinear = AttributesOf(op).bilinear;
   Declare(op, bilinear ? layer.output_type : input.type,
           {layer.batches, op.Out().shape[1], op.Out().shape[2], layer.channels});
   if (bilinear) return EmitLayer(op, std::move(layer));
-  const auto nearest = [](const auto& taps) { return taps[taps[1].weight >= taps[0].weight ? 1 : 0].source; };
+  const auto nearest = [](const auto& taps) {
+    return taps[taps[1].weight >= taps[0].weight ? 1 : 0].source;
+  };
   std::vector<int> batches(layer.batches);
   std::iota(batches.begin(), batches.end(), 0);
-  EmitLayer(op, AxisMapping{SizeOf(input.type), input.shape,
-                            {batches, Mapped(layer.y.taps, nearest), Mapped(layer.x.taps, nearest)}});
+  EmitLayer(op,
+            AxisMapping{SizeOf(input.type),
+                        input.shape,
+                        {batches, Mapped(layer.y.taps, nearest), Mapped(layer.x.taps, nearest)}});
   op.program().layers.back().formula.copies = true;
 }
 
@@ -132,8 +138,10 @@ auto Picking(Reduction::Kind kind, bool of_truths) {
     const AxisSplit split =
         of_truths ? DescribeReduction(op, {kBool}) : DescribeReduction(op, {kInt8, kInt16, kInt32});
     const TensorInfo &input = op.In(), &output = op.Out();
-    Kernel kernel = ReferenceKernel(Reduction{
-        kind, input.type, {Walk::Broadcast({output.shape}, input.shape), output.elements(), split.length}});
+    Kernel kernel = ReferenceKernel(
+        Reduction{kind,
+                  input.type,
+                  {Walk::Broadcast({output.shape}, input.shape), output.elements(), split.length}});
     // Any byte but 0 is true.
     if (of_truths) {
       kernel = WithPreambles({{std::move(kernel), output.bytes()}},

@@ -372,15 +372,16 @@ Options OptionsOf(api::AccuracyRequest& request) {
                "The fall in top-1 to accept, in percentage points (default: 0.5)"},
               {"--require-all", "require_all", &request.require_all,
                "Exit 3 unless every layer of the baseline was compared"}});
-  return WithOtherModelRows(
-      request, {&request.content, &request.debug_db, &request.modules, &request.resize_fixed, &request.signature},
-      Joined({data,
-              for_labels,
-              {baseline},
-              for_baseline,
-              SimulationRows(request),
-              ImageRows(request, true),
-              ReportRows(request)}));
+  return WithOtherModelRows(request,
+                            {&request.content, &request.debug_db, &request.modules,
+                             &request.resize_fixed, &request.signature},
+                            Joined({data,
+                                    for_labels,
+                                    {baseline},
+                                    for_baseline,
+                                    SimulationRows(request),
+                                    ImageRows(request, true),
+                                    ReportRows(request)}));
 }
 
 // The target says which of these it takes.

@@ -25,8 +25,8 @@ const report::FileFormat& FormatNamed(const std::string& name) {
 std::vector<std::string> FilesOf(const api::ModelOptions& options,
                                  const std::vector<std::string>& inputs,
                                  std::vector<std::string> more) {
-  more.insert(more.end(), {options.model, options.source, options.debug_db, options.modules, options.tidl.params,
-                           options.stream.weights});
+  more.insert(more.end(), {options.model, options.source, options.debug_db, options.modules,
+                           options.tidl.params, options.stream.weights});
   more.insert(more.end(), inputs.begin(), inputs.end());
   return more;
 }
