@@ -101,6 +101,12 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
   std::map<int64_t, std::string> written;
   for (const Columns& row : scheduled)
     written[Number(row, "id")] = row.contains("name") ? row.at("name") : "";
+  std::map<int64_t, double> written_elements;
+  for (const Columns& row : ReadTable(document, "perf_debug")) {
+    double& elements = written_elements[Number(row, "id")] = 1;
+    for (const char* axis : {"ofm_shape_n", "ofm_shape_h", "ofm_shape_w", "ofm_shape_c"})
+      elements *= static_cast<double>(Number(row, axis));
+  }
 
   // A group lists what is fused or chained to its head. A member with no command of its own is
   // fused into the last before it that has one.
@@ -122,8 +128,10 @@ DebugDatabase ReadDebugDatabase(ByteSpan file) {
         streams[Number(row, "cmdstream_id")][Number(row, "offset")];
     if (source == sources.end() || !operators.contains(source->second)) continue;
     origin = operators.at(source->second);
-    origin->tensor =
-        written[fused == last_fused.end() ? Number(row, "scheduled_id") : fused->second];
+    const int64_t last = fused == last_fused.end() ? Number(row, "scheduled_id") : fused->second;
+    origin->tensor = written[last];
+    origin->tensor_elements =
+        written_elements[written_elements.contains(last) ? last : Number(row, "scheduled_id")];
     const auto own = source_of_optimised.find(Number(row, "optimised_id"));
     const bool has_host = own != source_of_optimised.end() && operators.contains(own->second);
     const SourceOperator& host = operators.at(has_host ? own->second : source->second);

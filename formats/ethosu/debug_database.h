@@ -16,6 +16,7 @@ struct SourceOperator {
   // Of the operation, if the source is TOSA: the tensor that it writes, as Vela names it, and the
   // operator into which this one was fused, or else this one.
   std::string tensor;
+  double tensor_elements = 0;  // More than its own, if it writes a part of that.
   int host_index = 0;
   std::string host;
 };

@@ -61,13 +61,16 @@ std::string TosaName(const std::string& name) {
 }
 
 // A CLAMP is part of the layer before it, as it is in the source's own program. Vela makes up the
-// names that start with #, and gives some MATMULs that of a neighbour.
-Label TosaLabel(const SourceOperator& origin) {
+// names that start with #, gives some MATMULs that of a neighbour, and a part of a CONCAT that of
+// the whole.
+Label TosaLabel(const SourceOperator& origin, int64_t elements) {
   const std::string host = TosaName(origin.host), op = TosaName(origin.name);
   const bool is_host = origin.index == origin.host_index || op == "CLAMP" || op == "RESCALE";
+  const bool is_named = !origin.tensor.starts_with('#') && host != "MATMUL" &&
+                        origin.tensor_elements == static_cast<double>(elements);
   return {.index = is_host ? origin.host_index : origin.index,
           .op = is_host ? host : host + "+" + op,
-          .name = origin.tensor.starts_with('#') || host == "MATMUL" ? "" : origin.tensor};
+          .name = is_named ? origin.tensor : ""};
 }
 
 bool RearrangesInTosa(const std::string& name) {
@@ -154,7 +157,7 @@ void NameStream(const StreamOrigins& origins, const Stream& stream, bool has_boo
     if (EndsInAnothersTable(op, last) || (!assembly.output && !is_certain)) continue;
     naming.labels[assembly.output ? Key{kGraphTensor, *assembly.output}
                                   : Key{stream.id.second, i}] = {
-        of_tosa ? TosaLabel(*origin) : Label{origin->index, op}};
+        of_tosa ? TosaLabel(*origin, assembly.elements()) : Label{origin->index, op}};
   }
 }
 
@@ -174,10 +177,12 @@ void AddModules(const std::string& debug_file, Naming& naming) {
 }
 
 // The layer of a TOSA source that does the work of a compiled one, if that is not `last`, whose
-// output it has: the nearest with products or a pooling, on a way back that meets no other pair.
+// output it has: the nearest that combines several values, on a way back that meets no other pair.
 const Layer* HostOf(const Layer& last, const std::map<TensorId, const Layer*>& unpaired) {
   for (const Layer* layer = &last;;) {
-    if (layer->macs > 0 || layer->traits.pools) return layer == &last ? nullptr : layer;
+    const Traits& traits = layer->traits;
+    if (traits.pools || (!traits.elementwise && !traits.moves_values))
+      return layer == &last ? nullptr : layer;
     const auto input =
         std::ranges::find_if(layer->inputs, [&](TensorId id) { return unpaired.contains(id); });
     if (input == layer->inputs.end()) return nullptr;

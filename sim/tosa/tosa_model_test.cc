@@ -6,6 +6,7 @@
 #include "base/testing/tflite_text.h"
 #include "base/text.h"
 #include "sim/load/load.h"
+#include "sim/model_editor.h"
 #include "sim/session.h"
 
 namespace bittrue::tosa {

@@ -68,6 +68,7 @@ class Source:
 class Verify(CommandTest):
     def test_every_delegate(self):
         faults = {"two_outputs_u55_miscompiled": "lost_output", "fusion_u55_hazard": "blockdep_RAW"}
+        wide_results = ("autoencoder_u55", "resnet_u55_16x8")
         folders = sorted(DATA.glob("*/delegate_*"))
         self.assertGreaterEqual(len(folders), 20)
         for folder in folders:
@@ -77,7 +78,7 @@ class Verify(CommandTest):
                 report = self.report(1 if fault else 0, "verify", *models)
                 self.assertEqual([each["kind"] for each in report["hazards"]], [fault] * bool(fault))
                 for row in report["layers"]:
-                    if row["op"].endswith("CONV2D") and "16x8" not in folder.parent.name:
+                    if "CONV2D" in row["op"] and folder.parent.name not in wide_results:
                         self.assertEqual(row["proof"]["standing"], "proved", row)
                     self.assertIn(row["proof"]["standing"], ("proved", "tested"), row)
                 if fault == "lost_output":

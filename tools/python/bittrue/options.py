@@ -16,6 +16,8 @@ class ModelOptions(TypedDict, total=False):
     source: File  # --source
     # Vela's debug database, to name the layers without --source.
     debug_db: File  # --debug-db
+    # ExecuTorch's debug.json, to name the PyTorch module of each layer.
+    modules: File  # --modules
     # Let `input_shapes` change sizes that a .tflite file fixes.
     resize_fixed: bool
     # Run this signature's graph in place of the main one.
@@ -227,6 +229,8 @@ class AccuracyOptions(ImageOptions, ReportOptions, total=False):
     npu: str  # --npu
     # Vela's debug database, to name the layers without --source.
     debug_db: File  # --debug-db
+    # ExecuTorch's debug.json, to name the PyTorch module of each layer.
+    modules: File  # --modules
     # Let `input_shapes` change sizes that a .tflite file fixes.
     resize_fixed: bool
     # Run this signature's graph in place of the main one.
@@ -284,6 +288,7 @@ PATH_KEYWORDS = (
     "labels",
     "log",
     "model",
+    "modules",
     "output",
     "params",
     "results",
