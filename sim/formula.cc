@@ -69,8 +69,8 @@ void InferFormula(Program& program) {
     return;
   }
   if (steps.size() != 1) formula.window = nullptr;
-  formula.copies = layer.reshapes || (layer.traits.moves_values && !layer.traits.pools &&
-                                      MovesAlikeValues(program, layer));
+  formula.copies |= layer.reshapes || (layer.traits.moves_values && !layer.traits.pools &&
+                                       MovesAlikeValues(program, layer));
   if (!layer.traits.elementwise) return;
   const bool by_position =
       std::ranges::any_of(steps, [](const Step& step) { return step.kernel.by_position; });

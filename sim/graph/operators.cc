@@ -16,6 +16,7 @@ const OperatorTable& Operators() {
           executorch::PortableOperators}) {
       all.merge(family());
     }
+    all.merge(TosaOperators());
     return all;
   }();
   return kAll;
