@@ -21,7 +21,8 @@ struct Layout {
   }
 };
 
-// Turned if the tensor is planar and its channels are the partner's last axis.
+// Turned if the tensor is planar and its channels are the partner's last axis, or the other way
+// round.
 Layout LayoutByShapes(const ProgramTensor& tensor, const TensorInfo& partner);
 
 }  // namespace bittrue::accuracy

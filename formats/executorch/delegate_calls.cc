@@ -109,7 +109,7 @@ graph::Operator Unwritten(std::string_view kind, const std::string& message,
 void DelegateCalls::Announce(const pte::Backend& backend, const std::string& npu) {
   Call& call = calls_.emplace_back();
   const std::string_view id = flatbuffers::GetStringView(backend.id());
-  call.op.name = std::string(kOtherDelegate) + Snippet(id);
+  call.op.name = std::string(kOtherDelegate) + Snippet(id.substr(0, id.find(':')));
   call.op.unsupported = "of ExecuTorch's backends, only that for Ethos-U is supported";
   if (!ethosu::IsEthosuBackend(id)) return;
   try {
@@ -187,7 +187,7 @@ void DelegateCalls::AddEthosu(Call& call, const std::vector<int>& values) {
     const int output = tensors_.Write(values[inputs + k]);
     if (ports[k] < 0) {
       after.push_back(Unwritten(
-          "lost_output",
+          kLostOutput,
           fmt::format("delegate {} does not write its output {} ({}): the program passes {}, and "
                       "the delegate lists {}{}",
                       next_ - 1, k, Describe(tensor.info), Counted(std::ssize(ports), "output"),

@@ -133,7 +133,8 @@ class MethodReader {
     const pte::Operator& op = Item(method_.operators(), kernel.index(), "an operator");
     const std::string_view name = flatbuffers::GetStringView(op.name());
     Require(name.find("::") != std::string::npos && !name.starts_with("executorch::") &&
-                name.size() <= kLongestName && Printable(name) == name,
+                !name.starts_with("tosa::") && name.size() <= kLongestName &&
+                Printable(name) == name,
             "expected an operator like aten::add, found '{}'", Snippet(name));
     return std::string(name);
   }

@@ -25,7 +25,14 @@ inline constexpr std::string_view kOtherDelegate = "delegate:";
 
 // Whether it is an instruction of the program that calls a kernel.
 inline bool IsKernel(const graph::Operator& op) {
-  return op.name.find("::") != std::string::npos && !op.name.starts_with("executorch::");
+  return op.name.find("::") != std::string::npos && !op.name.starts_with("executorch::") &&
+         op.options.tosa == nullptr;
+}
+
+// The kind of a kUnwritten that stands for one output of the delegate before it.
+inline constexpr std::string_view kLostOutput = "lost_output";
+inline bool IsLostOutput(const graph::Operator& op) {
+  return op.name == kUnwritten && op.options.arguments[0].text == kLostOutput;
 }
 
 // Of a program, or of a bundle: a .bpte file, which has a program and tests.

@@ -22,8 +22,6 @@ Bytes InitialState(const TensorInfo& info) {
 
 int IndexInFile(const Operator& op, int index) { return op.origin ? op.origin->index : index; }
 
-bool IsKnown(const Operator& op) { return op.unsupported.empty() && Operators().contains(op.name); }
-
 void RequireUsable(const Value& value) {
   RequireSupported(*value.stored);
   if (!value.unknown.empty()) Refuse("{}", value.unknown);
@@ -80,7 +78,7 @@ Value& Graph::BindInput(size_t k, const Shape& shape) {
 }
 
 void Graph::LowerOperator(const Operator& op) {
-  if (!IsKnown(op))
+  if (!Operators().contains(op.name))
     Refuse("{}", op.unsupported.empty() ? "bittrue does not know this operator" : op.unsupported);
   Op context(*this, op);
   if (WidenHalfWeights(context)) return;
@@ -227,7 +225,8 @@ void RequireKnownOperators(const Lowering& lowering) {
   for (size_t subgraph = 0; subgraph < model.subgraphs.size(); ++subgraph) {
     const std::vector<Operator>& operators = model.subgraphs[subgraph].operators;
     for (size_t index = 0; index < operators.size(); ++index) {
-      if (IsKnown(operators[index]) || operators[index].name == also_known) continue;
+      if (Operators().contains(operators[index].name) || operators[index].name == also_known)
+        continue;
       const std::string where = subgraph == 0 ? "" : fmt::format(" of subgraph {}", subgraph);
       const std::string& why = operators[index].unsupported;
       first_use.try_emplace(

@@ -14,6 +14,7 @@
 #include "sim/load/bare_stream.h"
 #include "sim/load/entry_point.h"
 #include "sim/load/model_file.h"
+#include "sim/load/program_source.h"
 #include "sim/offload/offloaded_model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
@@ -117,10 +118,11 @@ std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, ModelOptions options)
     if (!graph::Uses(*graph, delegate.operator_name)) continue;
     if (SubgraphOfSignature(*graph, options.signature) != 0)
       Refuse("a compiled model can be run only from its first subgraph");
-    return delegate.open(graph, options,
-                         options.source.empty()
-                             ? nullptr
-                             : LoadModel(Path(options.source), {.modules = options.modules}));
+    return delegate.open(
+        graph, options,
+        options.source.empty()
+            ? nullptr
+            : LoadSource({.model = options.source, .modules = options.modules}, graph));
   }
   return tflite::MakeModel(WithEntryPoint(graph, options), options);
 }
@@ -155,6 +157,12 @@ std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
     const auto read = format != nullptr ? format->read : ReadTflite;
     return OpenGraph(read(std::move(file), options, nullptr), options);
   });
+}
+
+std::unique_ptr<Model> LoadSource(const ModelOptions& options, const SharedGraph& compiled) {
+  const bool is_program = compiled != nullptr && compiled->extension == executorch::kExtension;
+  return is_program && NamesTosaSources(options) ? OpenProgramSource(compiled, options)
+                                                 : LoadModel(options);
 }
 
 std::unique_ptr<Model> LoadModel(const Path& path, ModelOptions options) {

@@ -119,6 +119,10 @@ void ExtractOperators(const graph::Model& model, const Program& program,
                       const std::set<int>& varying, std::span<const size_t> operators,
                       const ModelEditor::Values& values, Submodel& submodel) {
   const graph::Subgraph& graph = model.subgraphs[0];
+  const std::vector<size_t> users = IsProgram(model) ? ResourceUsers(graph) : std::vector<size_t>();
+  if (std::ranges::find_first_of(users, operators) != users.end() &&
+      !std::ranges::includes(operators, users))
+    Refuse("it shares state with layers outside the range, so only `probe` can show it");
   graph::Model part{.subgraphs = {graph::Subgraph()},
                     .description = model.description,
                     .extension = model.extension};

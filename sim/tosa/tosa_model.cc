@@ -12,28 +12,6 @@
 namespace bittrue::tosa {
 namespace {
 
-// ExecuTorch writes each delegate's debug.json over the last one, and all use the same few names.
-// So a file must have just this graph's operators.
-void AddModules(const std::string& debug_file, graph::Subgraph& graph) {
-  const Modules modules = ReadModules(debug_file);
-  std::map<std::string, graph::Origin*> origins;
-  for (graph::Operator& op : graph.operators) {
-    for (const int output : op.outputs) origins[graph.tensors[output].info.name] = &*op.origin;
-  }
-  InFile(debug_file, [&] {
-    for (const auto& [tensor, record] : modules) {
-      if (record.op.starts_with("CONST")) continue;
-      const auto origin = origins.extract(tensor);
-      Require(origin && origin.mapped()->name == record.op,
-              "it belongs to another graph: no {} of this one writes '{}'", Printable(record.op),
-              Printable(tensor));
-      origin.mapped()->module = record.module;
-    }
-    if (!origins.empty())
-      Fail("it belongs to another graph: it lacks '{}'", Printable(origins.begin()->first));
-  });
-}
-
 // What lies between the parts of a layer has no values that anyone could read. A dump of it must
 // not pass for one of a tensor that holds none.
 void HideInnerTensors(const graph::Subgraph& graph, Program& program) {
@@ -48,8 +26,9 @@ void HideInnerTensors(const graph::Subgraph& graph, Program& program) {
 
 class TosaModel : public Model {
  public:
-  TosaModel(std::shared_ptr<const graph::Model> model, std::string file)
-      : model_(std::move(model)), file_(std::move(file)) {}
+  TosaModel(std::shared_ptr<const graph::Model> model, std::string file,
+            std::vector<std::string> notes)
+      : model_(std::move(model)), file_(std::move(file)), notes_(std::move(notes)) {}
 
   std::vector<TensorInfo> inputs() const override {
     const graph::Subgraph& main = model_->subgraphs[0];
@@ -76,6 +55,7 @@ class TosaModel : public Model {
       program->arithmetics = {program->arithmetic};
       program->runs_on = {};
       program->can_be_cut = false;
+      Append(program->warnings, notes_);
       HideInnerTensors(main, *program);
       return program;
     });
@@ -95,9 +75,37 @@ class TosaModel : public Model {
  private:
   std::shared_ptr<const graph::Model> model_;
   std::string file_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace
+
+// ExecuTorch writes each delegate's debug.json over the last one, and all use the same few names.
+// So a file must have just this graph's operators.
+void AddModules(const std::string& debug_file, graph::Subgraph& graph) {
+  const Modules modules = ReadModules(debug_file);
+  std::map<std::string, graph::Origin*> origins;
+  for (graph::Operator& op : graph.operators) {
+    for (const int output : op.outputs) origins[graph.tensors[output].info.name] = &*op.origin;
+  }
+  InFile(debug_file, [&] {
+    for (const auto& [tensor, record] : modules) {
+      if (record.op.starts_with("CONST")) continue;
+      const auto origin = origins.extract(tensor);
+      Require(origin && origin.mapped()->name == record.op,
+              "it belongs to another graph: no {} of this one writes '{}'", Printable(record.op),
+              Printable(tensor));
+      origin.mapped()->module = record.module;
+    }
+    if (!origins.empty())
+      Fail("it belongs to another graph: it lacks '{}'", Printable(origins.begin()->first));
+  });
+}
+
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
+                                 std::vector<std::string> notes) {
+  return std::make_unique<TosaModel>(std::move(model), std::move(file), std::move(notes));
+}
 
 std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options) {
   Require(options.source.empty() && options.debug_db.empty(),
@@ -107,7 +115,7 @@ std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options
           "expected a TIDL network or configuration file, since a TIDL option was given");
   const std::shared_ptr<graph::Model> model = ReadModel(ToBytes(file));
   if (!options.modules.empty()) AddModules(options.modules, model->subgraphs[0]);
-  return std::make_unique<TosaModel>(model, options.model);
+  return MakeModel(model, options.model);
 }
 
 }  // namespace bittrue::tosa

@@ -2,6 +2,7 @@
 // the specification says. sim/load/ calls it.
 #pragma once
 
+#include "formats/graph/model.h"
 #include "sim/model.h"
 #include "sim/runtime_facts.h"
 
@@ -13,6 +14,12 @@ inline constexpr std::string_view kName = "tosa";
 inline constexpr RuntimeFacts kRuntime = {kName, "The TOSA specification's integer profile", "1.0",
                                           "Arm's reference model, tosa-tools 2026.5.0"};
 
+// Gives each operator the PyTorch module that ExecuTorch's debug.json names. Fails on another's.
+void AddModules(const std::string& debug_file, graph::Subgraph& graph);
+
+// Its programs have the `notes` among their warnings.
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
+                                 std::vector<std::string> notes = {});
 std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options);
 
 }  // namespace bittrue::tosa

@@ -49,6 +49,10 @@ void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport&
     } else if (layer.basis == Basis::kUnsupported) {
       node.Report(report, {"not-simulated", Severity::kNote, layer.not_simulated,
                            "Nothing, for deployment. `run` stops at it."});
+    } else if (!layer.defect.empty()) {
+      node.Report(report,
+                  {"kernel-defect", Severity::kError, layer.defect,
+                   "Make its operands and its output all contiguous, or all channels-last."});
     } else if (layer.outputs.empty() && node.In(0).is_variable && node.In(0).data.empty()) {
       node.Report(report, {"state-without-first-value", Severity::kWarning,
                            "the file has no first value for its state, so the first frame reads "
@@ -103,7 +107,7 @@ Target ExecuTorchTarget() {
           .is_default_for = checks::IsExecuTorch,
           .check_format = checks::CheckProgram,
           .check = checks::CheckWithoutNpu,
-          .finding_ids = "state-without-first-value"};
+          .finding_ids = "kernel-defect state-without-first-value"};
 }
 
 }  // namespace bittrue

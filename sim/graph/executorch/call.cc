@@ -47,6 +47,7 @@ bool FitsForm(std::span<const Argument> arguments, std::string_view form) {
 }  // namespace
 
 Call::Call(Op& op, std::string_view signature) : op_(op) {
+  if (!op.stored().unsupported.empty()) Refuse("{}", op.stored().unsupported);
   const std::vector<Argument>& all = op.options().arguments;
   const auto end = std::ranges::find_if(all, [](const Argument& argument) {
     return argument.are_outputs || argument.kind == ArgumentKind::kScratch;

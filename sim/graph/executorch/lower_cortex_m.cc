@@ -227,7 +227,20 @@ void LowerByteSoftmax(Op& op) {
 void LowerExtremeOfTwo(Op& op, PlainBinary::Kind kind) {
   const Call call(op, "TT");
   op.SupportTypes({kInt8});
-  op.Emit(PlainBinary{kind, kInt8, BroadcastLogically(op)});
+  op.SupportSameType(op.In(1));
+  op.SupportSameType(op.Out());
+  // The kernel takes every operand for contiguous.
+  const std::vector<Shape> sizes = {LogicalShape(call.Stored(0)), LogicalShape(call.Stored(1))};
+  const Shape whole = BroadcastShapes(sizes[0], sizes[1]);
+  SetLogicalShape(op, whole);
+  op.Emit(PlainBinary{kind, kInt8, Walk::Broadcast(sizes, whole)});
+  const Tensor& output = StoredOutput(op);
+  const auto is_read_rightly = [&](int k) {
+    return call.In(k).elements() == 1 || (LiesAs(call.Stored(k)) && LiesAs(output)) ||
+           (sizes[k] == whole && LiesAs(call.Stored(k), output.axis_order));
+  };
+  if (!is_read_rightly(0) || !is_read_rightly(1))
+    op.NoteDefect("its kernel ignores the orders of its operands' axes, which differ");
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace {
 namespace format = bittrue::executorch;
 
 void EmitSameBytes(Op& op) {
-  op.SupportSameType(op.Out());
+  // TOSA's int8 also stands for uint8.
+  if (op.name() != format::kView) op.SupportSameType(op.Out());
   Require(op.In().bytes() == op.Out().bytes(), "{} cannot be viewed as {}", Describe(op.In()),
           Describe(op.Out()));
   op.SetShape(op.Out().shape);
@@ -229,7 +230,7 @@ OperatorTable MovingOperators() {
       {"cortex_m::transpose", permute},
       {"dim_order_ops::_clone_dim_order", LowerReordering},
       {"dim_order_ops::_to_dim_order_copy", LowerReordering},
-      {"executorch_prim::et_view", [](Op& op) { EmitSameBytes(op); }},
+      {"executorch_prim::et_view", reshape("TI")},
       {std::string(format::kCopyIn), EmitSameBytes},
       {std::string(format::kDropPadding), LowerDropPadding},
       {std::string(format::kToNchw), [](Op& op) { LowerTurn(op, false); }},

@@ -143,6 +143,24 @@ void LowerExtreme(Op& op, bool largest) {
   op.Emit(ArgExtreme{largest, op.In().type, kInt64, split});
 }
 
+// It adds its values in the order of memory, and then divides.
+void LowerMean(Op& op) {
+  const Call call(op, "TI?ii?");
+  op.SupportTypes({kFloat32});
+  op.SupportSameType(op.Out());
+  SupportContiguous(op);
+  const Shape shape = LogicalShape(call.Stored(0));
+  Shape kept = call.List(1).empty() ? Shape(shape.size(), 1) : shape;
+  for (const int64_t axis : call.List(1)) kept[NormalizeAxis(axis, op.In().rank())] = 1;
+  const int64_t outputs = op.Out().elements();
+  Require(ElementCount(kept) == outputs && op.In().elements() > 0,
+          "an input of {} cannot give an output of {}", ToString(shape), ToString(op.Out().shape));
+  op.SetShape(op.Out().shape);
+  op.Emit(Reduction{Reduction::Kind::kMean,
+                    kFloat32,
+                    {Walk::Broadcast({kept}, shape), outputs, op.In().elements() / outputs}});
+}
+
 void EmitFunction(Op& op, std::function<float(float)> function) {
   op.SupportTypes({kFloat32});
   op.SupportSameType(op.Out());
@@ -233,6 +251,7 @@ OperatorTable PortableOperators() {
       {"aten::hardtanh", LowerClamp},
       {"aten::max_pool2d_with_indices", LowerMaxPool},
       {"aten::maximum", binary(kMaximum, "TT")},
+      {"aten::mean", LowerMean},
       {"aten::minimum", binary(kMinimum, "TT")},
       {"aten::mul", binary(kMultiply, "TT")},
       {"aten::neg", exact([](float x) { return -x; })},

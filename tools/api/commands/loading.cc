@@ -51,10 +51,14 @@ std::shared_ptr<const Program> WithRuntimeWarnings(const Model& model,
 
 ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
                     bool marks_unsupported) {
-  const std::unique_ptr<Model> model = LoadModel(options);
-  Inputs frames = OpenInputs(*model, inputs);
-  auto program = model->Compile(CompileOptionsOf(options, frames, marks_unsupported));
-  program = WithRuntimeWarnings(*model, std::move(program), frames.notes());
+  return LoadJob(*LoadModel(options), options, inputs, marks_unsupported);
+}
+
+ObservedRun LoadJob(const Model& model, const api::ModelOptions& options,
+                    const api::InputOptions& inputs, bool marks_unsupported) {
+  Inputs frames = OpenInputs(model, inputs);
+  auto program = model.Compile(CompileOptionsOf(options, frames, marks_unsupported));
+  program = WithRuntimeWarnings(model, std::move(program), frames.notes());
   return {std::move(program), std::move(frames)};
 }
 

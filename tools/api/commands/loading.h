@@ -33,6 +33,8 @@ Inputs OpenInputs(const Model& model, const api::InputOptions& options);
 // With no evidence yet.
 ObservedRun LoadJob(const api::ModelOptions& options, const api::InputOptions& inputs,
                     bool marks_unsupported = false);
+ObservedRun LoadJob(const Model& model, const api::ModelOptions& options,
+                    const api::InputOptions& inputs, bool marks_unsupported = false);
 
 // Adds what the runtime of its arithmetic would refuse or get wrong to its warnings, and `more`.
 std::shared_ptr<const Program> WithRuntimeWarnings(const Model& model,

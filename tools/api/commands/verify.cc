@@ -8,6 +8,7 @@
 #include "conformance/targets/table/table.h"
 #include "sim/ends.h"
 #include "sim/load/model_file.h"
+#include "sim/load/program_source.h"
 #include "tools/api/commands/judging.h"
 #include "tools/api/commands/loading.h"
 
@@ -105,24 +106,38 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   if (compiler != nullptr && (!given.content.empty() || !compiler->made(given.model)))
     return VerifyRequantized(*compiler, given, frames, reports, progress);
   const api::VerifyRequest request = ForTheSource(given);
+  const bool needs_choice =
+      request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
+  const std::string choice = needs_choice ? given.embedded : "";
+  const auto load_compiled = [&](const std::string& method) {
+    return LoadModel({.model = request.compiled,
+                      .signature = method,
+                      .tidl = given.tidl,
+                      .embedded = choice,
+                      .stream = given.stream});
+  };
+  // The TOSA sources of an ExecuTorch program are whole only within it.
+  std::unique_ptr<Model> model =
+      NamesTosaSources(request) ? load_compiled(request.signature) : nullptr;
+  Require(!model ||
+              (request.input_shapes.empty() && request.source.empty() && request.debug_db.empty()),
+          "--input-shape, --source and --debug-db are not for a TOSA model");
+  const std::unique_ptr<Model> source_model =
+      LoadSource(request, model ? model->stored_graph() : nullptr);
   std::shared_ptr<const Program> source;
   std::optional<Inputs> inputs;
   CompileOptions options{.kernels = FindInstructionSet(request.kernels),
                          .all_intermediates = true,
                          .drops_lost_outputs = true};
   if (HasInputs(request)) {
-    ObservedRun job = LoadJob(request, request);
+    ObservedRun job = LoadJob(*source_model, request, request);
     source = job.program;
     options.first_frame = job.inputs.Read(0, 1);
     inputs = std::move(job.inputs);
   } else {
-    source = LoadProgram(request);
+    source = source_model->Compile(CompileOptionsOf(request));
   }
-  const bool needs_choice =
-      request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
-  const std::string choice = needs_choice ? given.embedded : "";
-  const std::unique_ptr<Model> model = LoadModel(
-      {.model = request.compiled, .tidl = given.tidl, .embedded = choice, .stream = given.stream});
+  if (!model) model = load_compiled("");
   options.counterpart = source;
   std::shared_ptr<const Program> compiled = CompileSecond(*model, request.arithmetic, options);
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);
@@ -135,7 +150,7 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   const auto name_known_faults = TargetOf(*compiled).name_known_faults;
   if (name_known_faults != nullptr && !request.no_diagnosis && result.other_weights.empty() &&
       result.comparison.verdict() == Verdict::kMismatch)
-    name_known_faults(*LoadModel(request), *model, result);
+    name_known_faults(*source_model, *model, result);
   NoteChoice(request.model, request.embedded, result.comparison);
   NoteChoice(request.compiled, choice, result.comparison);
   if (request.witness.empty()) return Conclude(std::move(result), request, reports);
