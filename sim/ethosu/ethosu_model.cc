@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
+#include "formats/executorch/reader.h"
 #include "sim/ethosu/lowering.h"
 #include "sim/ethosu/modes.h"
 #include "sim/graph/graph.h"
@@ -172,7 +173,8 @@ class EthosuModel : public Model {
 
   Lowered Dissect(const CompileOptions& options) const {
     return InFile(file_, [&] {
-      const std::shared_ptr<const graph::Model> model = WithVariables(options);
+      std::shared_ptr<const graph::Model> model = WithVariables(options);
+      if (options.drops_lost_outputs) model = executorch::WithoutLostOutputs(model);
       Parts parts{MakePlan(model)};
       const Plan& plan = *parts.plan;
       auto assemblies = std::make_shared<Assemblies>();
