@@ -63,7 +63,8 @@ void LowerConcat(Op& op) {
     others[axis] = op.In().shape[axis];
     Require(others == op.In().shape, "{} and {} cannot be joined along axis {}",
             ToString(op.In().shape), ToString(shape), axis);
-    layer.Add(shape, {k, 0, Strides(shape)}, {0, joined[axis] * strides[axis], strides});
+    if (joined[axis] < op.Out().shape[axis])  // Otherwise it fails below.
+      layer.Add(shape, {k, 0, Strides(shape)}, {0, joined[axis] * strides[axis], strides});
     joined[axis] += shape[axis];
   }
   Declare(op, op.In().type, CheckedShape(joined));

@@ -12,6 +12,9 @@ namespace {
 
 using enum ElementType;
 
+// Of preparing a kernel, however small.
+constexpr int64_t kPackingWork = 64 * limits::kStepWork;
+
 // An operator as the shared core computes it, without its weights, bias and stage.
 struct ProductForm {
   graph::Products products;
@@ -143,10 +146,8 @@ ProductForm DescribeMatMul(Op& op) {
                    .weight_zero_point = ZeroPointOf(op, 3, type),
                    .sum_type = type == kInt8 ? kInt32 : kInt64,
                    .matrices = a[0]};
-  const std::vector<int64_t> strides = Strides(b);
-  form.of_weights = {ReferenceKernel(DenseCopy(SizeOf(type), {b[0], b[2], b[1]},
-                                               {0, 0, {strides[0], 1, strides[1]}})),
-                     op.In(1).bytes()};
+  form.of_weights = {ReferenceKernel(DenseCopy(SizeOf(type), {b[2], b[1]}, {0, 0, {1, b[2]}})),
+                     op.In(1).bytes() / b[0]};
   Declare(op, form.sum_type, {a[0], a[1], b[2]});
   return form;
 }
@@ -155,19 +156,23 @@ ProductForm DescribeForm(Op& op) {
   return op.name() == "tosa::MATMUL" ? DescribeMatMul(op) : DescribeConvolution(op);
 }
 
-// The core for each matrix.
-std::vector<Convolution> CoresOf(const ProductForm& form, const void* weights, const void* bias) {
+// Only a value that is no int48 is clamped, and it stays far outside the accumulator.
+Integers BiasOf(const ProductForm& form, const void* data) {
+  Integers bias = graph::ReadIntegers(form.sum_type, data, form.bias_count);
+  for (int64_t& value : bias) value = Range{INT64_MIN / 2, INT64_MAX / 2}.Clamp(value);
+  bias.resize(form.geometry().output_channels, bias.empty() ? 0 : bias[0]);
+  return bias;
+}
+
+// Of one matrix.
+Convolution CoreOf(const ProductForm& form, const void* weights, const void* bias) {
   Bytes ordered(form.of_weights ? form.of_weights->output_bytes : 0);
   if (form.of_weights) RunOnce(form.of_weights->kernel, {weights}, {ordered.data()});
-  const auto* next = form.of_weights ? ordered.data() : static_cast<const uint8_t*>(weights);
-  std::vector<Convolution> cores(form.matrices, form.products.layer);
-  for (Convolution& core : cores) {
-    core.weights = ArrangeWeights(form.products, form.weight_type, next, form.weight_zero_point);
-    next += core.weights.size() * SizeOf(form.weight_type);
-    core.bias = graph::ReadIntegers(form.sum_type, bias, form.bias_count);
-    core.bias.resize(core.geometry.output_channels, core.bias.empty() ? 0 : core.bias[0]);
-  }
-  return cores;
+  Convolution core = form.products.layer;
+  core.weights = ArrangeWeights(form.products, form.weight_type,
+                                form.of_weights ? ordered.data() : weights, form.weight_zero_point);
+  core.bias = BiasOf(form, bias);
+  return core;
 }
 
 // How far the products of each channel can add up, at any point on the way.
@@ -189,18 +194,15 @@ Integers ReachOfProducts(const ProductForm& form, const std::optional<Convolutio
 class ProductLowering {
  public:
   explicit ProductLowering(Op& op) : op_(op), form_(DescribeForm(op)) {
-    const bool has_bias = form_.bias_count > 0;
-    if (form_.matrices == 1 && op.IsConstant(1) && (!has_bias || op.IsConstant(2))) {
-      core_ = std::move(
-          CoresOf(form_, op.Constant(1).data(), has_bias ? op.Constant(2).data() : nullptr)[0]);
-    }
+    const bool has_bias = form_.bias_count > 0, knows_bias = !has_bias || op.IsConstant(2);
+    const void* stored_bias = has_bias && knows_bias ? op.Constant(2).data() : nullptr;
+    if (form_.matrices == 1 && op.IsConstant(1) && knows_bias)
+      core_ = CoreOf(form_, op.Constant(1).data(), stored_bias);
     const Integers reach = ReachOfProducts(form_, core_);
-    if (has_bias && !op.IsConstant(2)) return;
-    const Integers bias = has_bias ? ConstantOf(op, 2, form_.bias_count) : Integers(1);
-    for (size_t channel = 0; channel < reach.size(); ++channel) {
-      const int64_t own = bias[channel % bias.size()];
-      sums_.push_back({own - reach[channel], own + reach[channel]});
-    }
+    if (!knows_bias) return;
+    const Integers bias = BiasOf(form_, stored_bias);
+    for (size_t channel = 0; channel < reach.size(); ++channel)
+      sums_.push_back({bias[channel] - reach[channel], bias[channel] + reach[channel]});
   }
 
   // Whether no sum can leave the accumulator, or the values that the RESCALE takes.
@@ -253,14 +255,16 @@ class ProductLowering {
       return whole.EmitKernel(KernelOf(form_, std::move(*core_), set), {ids[0]}, {output});
     }
     const size_t input_bytes = op_.In().bytes() / form_.matrices;
+    const size_t weight_bytes = op_.In(1).bytes() / form_.matrices;
     const size_t output_bytes = whole.program().info(output).bytes() / form_.matrices;
+    whole.program().CountWork(static_cast<double>(form_.matrices * kPackingWork +
+                                                  op_.In(1).elements() * limits::kElementWork));
     const auto pack_and_run = [=, form = form_](const Operands& operands) {
-      size_t matrix = 0;
-      for (Convolution& core : CoresOf(form, operands.inputs[1], operands.inputs[2])) {
-        RunOnce(KernelOf(form, std::move(core), set),
+      for (int64_t matrix = 0; matrix < form.matrices; ++matrix) {
+        const uint8_t* weights = operands.Input<uint8_t>(1) + matrix * weight_bytes;
+        RunOnce(KernelOf(form, CoreOf(form, weights, operands.inputs[2]), set),
                 {operands.Input<uint8_t>() + matrix * input_bytes},
                 {operands.Output<uint8_t>() + matrix * output_bytes});
-        ++matrix;
       }
     };
     whole.EmitKernel({pack_and_run}, ids, {output});
@@ -275,7 +279,7 @@ class ProductLowering {
   void AddFormulas(const Op& whole, const std::vector<TensorId>& ids) const {
     const auto unpack = [form = form_, ids](const Session& session) {
       const void* bias = ids[2] == kNoTensor ? nullptr : session.Read(ids[2]).data();
-      return std::move(CoresOf(form, session.Read(ids[1]).data(), bias)[0]);
+      return CoreOf(form, session.Read(ids[1]).data(), bias);
     };
     whole.SetDescriber([=, type = form_.weight_type,
                         zero_point = form_.weight_zero_point](const Session& session) {
