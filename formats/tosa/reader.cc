@@ -236,10 +236,11 @@ class BlockReader {
       name = fmt::format("OPERATOR_{}", static_cast<uint32_t>(code));
     AtPlace(fmt::format("operator {} ({})", index, name), [&] {
       graph::Operator op{.name = std::string(kPrefix) + name,
-                         .inputs = Find(stored.inputs()),
-                         .outputs = Find(stored.outputs()),
+
                          .origin = graph::Origin{index, name},
                          .unsupported = WhyUnsupported(code)};
+      op.inputs = Find(stored.inputs());
+      op.outputs = Find(stored.outputs());
       const bool is_constant = code == fb::Code::CONST || code == fb::Code::CONST_SHAPE;
       for (const int output : op.outputs)
         NoteWriter(output, is_constant ? kConstant : static_cast<int>(graph_.operators.size()));

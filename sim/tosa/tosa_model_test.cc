@@ -126,6 +126,16 @@ TEST(TosaFile, DamageIsNamed) {
       HasSubstr("expected an output of 2, found 3"));
 }
 
+TEST(TosaFile, OnlyInt8HasAZeroPoint) {
+  const auto product = [](const std::string& zero_point) {
+    return Ends("INT16", "INT48", "1, 1, 1")
+        .Constant("z", "INT16", zero_point)
+        .Add("MATMUL", "x x z z", "y");
+  };
+  EXPECT_EQ(product("0, 0").LoadError(), "no error");
+  EXPECT_THAT(product("1, 0").LoadError(), HasSubstr("expected the zero point 0 in input 2"));
+}
+
 TEST(TosaFile, OperatorsMayComeInAnyOrder) {
   const auto program = Ends("INT32", "INT32")
                            .Tensor("t", "INT32", "1")

@@ -33,6 +33,19 @@ struct ProductForm {
   }
 };
 
+// The zero points are inputs `zero_points` and the next. They are read first, since GCC 12 destroys
+// a nested aggregate twice if a later initialiser throws.
+ProductForm FormOfOperands(const Op& op, int zero_points, ElementType weight_type) {
+  const ElementType type = op.In().type;
+  op.SupportType(op.In(1), weight_type);
+  const int32_t of_input = ZeroPointOf(op, zero_points, type);
+  const int32_t of_weights = ZeroPointOf(op, zero_points + 1, weight_type);
+  return {.products = {.layer = {.input_type = type, .input_zero_point = of_input}},
+          .weight_type = weight_type,
+          .weight_zero_point = of_weights,
+          .sum_type = type == kInt8 ? kInt32 : kInt64};
+}
+
 void DescribeTransposed(const Op& op, ConvolutionGeometry& geometry) {
   const Attributes& given = AttributesOf(op);
   Require(given.pad.size() == 4 && given.stride.size() == 2,
@@ -98,14 +111,10 @@ ProductForm DescribeConvolution(Op& op) {
   op.RequireRank(1, is_volume ? 5 : 4);
   const TensorInfo& input = op.In();
   const Shape& weights = op.In(1).shape;
-  ProductForm form{.products = {.layer = {.input_type = input.type,
-                                          .input_zero_point = ZeroPointOf(op, 3, input.type)},
-                                .channels_last = depthwise,
-                                .flipped = op.name() == "tosa::TRANSPOSE_CONV2D"},
-                   .weight_zero_point = ZeroPointOf(op, 4, kInt8),
-                   .bias_count = op.In(2).elements(),
-                   .sum_type = input.type == kInt8 ? kInt32 : kInt64};
-  op.SupportType(op.In(1), kInt8);
+  ProductForm form = FormOfOperands(op, 3, kInt8);
+  form.products.channels_last = depthwise;
+  form.products.flipped = op.name() == "tosa::TRANSPOSE_CONV2D";
+  form.bias_count = op.In(2).elements();
   op.SupportType(op.In(2), form.sum_type);
   const int bits = input.type == kInt8 ? 32 : 48;
   Require(AttributesOf(op).sum_bits == bits, "expected the accumulator type int{}", bits);
@@ -134,18 +143,15 @@ ProductForm DescribeConvolution(Op& op) {
 ProductForm DescribeMatMul(Op& op) {
   op.RequireInputCount(4, 4);
   op.SupportTypes({kInt8, kInt16});
-  op.SupportSameType(op.In(1));
   op.RequireRank(0, 3);
   op.RequireRank(1, 3);
   const ElementType type = op.In().type;
   const Shape &a = op.In(0).shape, &b = op.In(1).shape;
   Require(a[0] == b[0] && a[2] == b[1], "matrices of {} and {} do not multiply", ToString(a),
           ToString(b));
-  ProductForm form{.products = {{MatrixGeometry(a[1], a[2], b[2]), type, ZeroPointOf(op, 2, type)}},
-                   .weight_type = type,
-                   .weight_zero_point = ZeroPointOf(op, 3, type),
-                   .sum_type = type == kInt8 ? kInt32 : kInt64,
-                   .matrices = a[0]};
+  ProductForm form = FormOfOperands(op, 2, type);
+  form.products.layer.geometry = MatrixGeometry(a[1], a[2], b[2]);
+  form.matrices = a[0];
   form.of_weights = {ReferenceKernel(DenseCopy(SizeOf(type), {b[2], b[1]}, {0, 0, {1, b[2]}})),
                      op.In(1).bytes() / b[0]};
   Declare(op, form.sum_type, {a[0], a[1], b[2]});

@@ -126,14 +126,16 @@ CheckedRescale DescribeRescale(Op& op) {
 
   const ElementType from = given.input_unsigned ? Unsigned(input.type) : input.type;
   const ElementType to = given.output_unsigned ? Unsigned(output.type) : output.type;
+  const int32_t from_zero = RescaleZeroPoint(op, 3, input, from);
+  const int32_t to_zero = RescaleZeroPoint(op, 4, output, to);
   // Up to a shift of 31, rounding twice is rounding once; from there it is TFLite's rule.
   CheckedRescale layer{from,
-                       RescaleZeroPoint(op, 3, input, from),
+                       from_zero,
                        input.elements(),
                        {.type = to,
                         .multipliers = {},
                         .rounding = rounds_twice ? Rounding::kDouble : Rounding::kSingle,
-                        .zero_point = RescaleZeroPoint(op, 4, output, to),
+                        .zero_point = to_zero,
                         .range = RangeOf(to)}};
   const int channels = given.per_channel ? input.shape.back() : 1;
   const Integers multipliers = ConstantOf(op, 1, channels), shifts = ConstantOf(op, 2, channels);

@@ -104,9 +104,10 @@ void LowerResize(Op& op) {
   op.RequireRank(0, 4);
   const TensorInfo& input = op.In();
   Require(op.Out().rank() == 4, "expected an output of 4 axes, found {}", ToString(op.Out().shape));
-  Interpolation layer{input.type,         input.type == kInt8 ? kInt32 : kInt64,
-                      input.shape[0],     input.shape[3],
-                      ResizedAxis(op, 0), ResizedAxis(op, 1)};
+  Interpolation layer{input.type, input.type == kInt8 ? kInt32 : kInt64, input.shape[0],
+                      input.shape[3]};
+  layer.y = ResizedAxis(op, 0);
+  layer.x = ResizedAxis(op, 1);
   const bool bilinear = AttributesOf(op).bilinear;
   Declare(op, bilinear ? layer.output_type : input.type,
           {layer.batches, op.Out().shape[1], op.Out().shape[2], layer.channels});
