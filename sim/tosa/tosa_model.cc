@@ -71,7 +71,7 @@ class TosaModel : public Model {
       // No runtime's rules or overrides apply to these operators.
       CompileOptions plain = options;
       plain.arithmetic.clear();
-      const std::shared_ptr<Program> program = tflite::LowerModel(model, file_, shapes, plain);
+      std::shared_ptr<Program> program = tflite::LowerModel(model, file_, shapes, plain);
       program->target = program->arithmetic = kName;
       program->arithmetics = {program->arithmetic};
       program->runs_on = {};

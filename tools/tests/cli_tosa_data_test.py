@@ -76,7 +76,9 @@ class Verify(CommandTest):
                 fault = faults.get(folder.parent.name)
                 models = folder / "model.tosa", folder / "out_vela.npz"
                 report = self.report(1 if fault else 0, "verify", *models)
-                self.assertEqual([each["kind"] for each in report["hazards"]], [fault] * bool(fault))
+                self.assertEqual(
+                    [each["kind"] for each in report["hazards"]], [fault] * bool(fault)
+                )
                 for row in report["layers"]:
                     if "CONV2D" in row["op"] and folder.parent.name not in wide_results:
                         self.assertEqual(row["proof"]["standing"], "proved", row)
