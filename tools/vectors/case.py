@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import oracle
+from .frames import write_frames
 from .graph import Array, Model
 from .writer import serialise
 
@@ -27,10 +28,7 @@ class Case:
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "model.tflite").write_bytes(self.content)
-        for stem, arrays in (("input", self.inputs), ("expected", self.expected)):
-            for k, values in enumerate(arrays):
-                little_endian = values.astype(values.dtype.newbyteorder("<"))
-                (folder / f"{stem}_{k}.bin").write_bytes(little_endian.tobytes())
+        write_frames(folder, self.inputs, self.expected)
         description: dict[str, object] = {
             "schema": 1,
             "target": "tflite",

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import accepted, program
 from .case import Case, on_runtime, solve
-from .graph import Array
+from .frames import first_difference
 from .oracle import RUNTIMES, RefusedError
 from .recipes import RECIPES
 
@@ -20,24 +20,6 @@ _TIME_LIMIT_SECONDS = 60
 _DISCLAIMERS = ("does not model", "as uint8; this is the sum")
 _MISREAD = "TFLite Micro misreads"
 _DISCLAIMED = "as bittrue warns"
-
-
-def first_difference(expected: Array, content: bytes, tolerance: float) -> str | None:
-    if len(content) != expected.nbytes:
-        return f"expected {expected.nbytes} bytes, shape {expected.shape[1:]}, got {len(content)}"
-    actual = np.frombuffer(content, expected.dtype).reshape(expected.shape)
-    if tolerance:
-        wrong = ~(np.abs(actual - expected) <= tolerance)
-    else:
-        bits = f"u{expected.itemsize}"  # Tells -0.0 from 0.0, and lets NaN equal itself.
-        wrong = actual.view(bits) != expected.view(bits)
-    if not wrong.any():
-        return None
-    first = tuple(np.argwhere(wrong)[0].tolist())
-    return (
-        f"frame {first[0]} at {list(first[1:])}: expected {expected[first]!s}, "
-        f"got {actual[first]!s} ({np.count_nonzero(wrong)} of {wrong.size} differ)"
-    )
 
 
 def _run(bittrue: Path, case: Case, folder: Path, kernels: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Exports made with ExecuTorch, and what outside oracles compute from them."""

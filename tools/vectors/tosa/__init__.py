@@ -1,0 +1,1 @@
+"""Random TOSA graphs, with the TOSA reference model as their oracle."""
