@@ -1,15 +1,16 @@
 # A thin front to the CMake presets. docs/architecture.md lists the targets.
 DEMO := examples/xnnpack_divergence
 ORACLES := build/oracles/bin/python
+EXECUTORCH := build/executorch/bin/python
 RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack \
             litert-2.4-optimized-arm64 litert-2.4-xnnpack-arm64 litert-2.4-xnnpack-armv8.0
 PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
-.PHONY: all demo setup docs lint benchmark coverage wheel deb clean build-sanitize build-threads \
+.PHONY: all demo setup docs lint benchmark benchmark-tosa coverage wheel deb clean build-sanitize build-threads \
         test test-arm test-c7x test-clean-system test-damage test-faults test-flips test-full test-fuzz \
-        test-install test-edit test-ethosu test-oracles test-page test-python test-sanitize \
-        test-sanitize-all test-threads test-vela test-verdict
+        test-install test-edit test-ethosu test-executorch test-oracles test-page test-python test-sanitize \
+        test-sanitize-all test-threads test-tosa test-vela test-verdict
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -66,7 +67,7 @@ build-sanitize build-threads: build-%:
 	cmake --preset $* --log-level=WARNING >/dev/null
 	cmake --build --preset $*
 
-test-oracles: all build/oracles/installed build/oracles-arm64/installed
+test-oracles: all test-tosa build/oracles/installed build/oracles-arm64/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
 	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
@@ -85,6 +86,13 @@ ifdef BITTRUE_DATA
 	$(ORACLES) -m tools.vectors.float_differential "$(CORPUS)"/*
 	$(ORACLES) -m tools.vectors.c7x.real_nets "$(BITTRUE_DATA)"
 endif
+
+test-tosa: all build/tosa/installed
+	build/tosa/bin/python -m tools.vectors.tosa.differential --seed 1 --count 500
+
+test-executorch: all build/executorch/installed
+	$(EXECUTORCH) -m tools.vectors.executorch.loading_test
+	$(EXECUTORCH) -m tools.vectors.executorch.differential --seed 1
 
 test-vela: all build/oracles/installed build/vela/installed
 	$(ORACLES) -m tools.vectors.vela_differential --deployed --count 209 --releases all
@@ -151,7 +159,7 @@ deb: setup
 
 test-full: test test-arm test-python test-sanitize-all test-threads test-fuzz test-damage test-oracles \
            test-vela test-ethosu test-c7x test-page test-faults test-flips test-edit coverage test-install \
-           test-clean-system
+           test-executorch test-clean-system
 
 lint: setup build/linters/installed
 	@tools/install_packages.sh arm python sanitizers
@@ -162,6 +170,9 @@ lint: setup build/linters/installed
 benchmark: all build/oracles/installed
 	cmake --build --preset release --target bittrue_benchmarks
 	$(ORACLES) -m benchmarks "$(BITTRUE_DATA)"
+
+benchmark-tosa: all build/executorch/installed
+	$(EXECUTORCH) -m benchmarks.tosa
 
 build/oracles-arm64/installed: build/oracles/installed
 	@tools/install_packages.sh arm

@@ -21,6 +21,7 @@ for group in "$@"; do
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;
     sanitizers) packages="$packages clang libclang-rt-dev lld llvm" ;;
     oracles) packages="$packages python3-venv time" ;;
+    executorch | tosa) packages="$packages python3-venv" ;;
     vela) packages="$packages python3-dev python3-venv" ;;
     *) echo "unknown group of packages: $group" >&2; exit 2 ;;
   esac

@@ -88,6 +88,7 @@ class Crashes(unittest.TestCase):
             "suite": lambda: script("suite_oracles").judge(program, [], None),
             "c7x": lambda: script("c7x.differential").first_difference(program, folder, "auto"),
             "imports": lambda: script("c7x.imports").is_accepted(program, folder, folder, folder),
+            "exports and TOSA": lambda: script("outputs").difference(program, folder, []),
             "npy": lambda: arrays.call("compare"),
             "corpus": lambda: self.corpus(["synth_buffer_offset_i8"]),
         }

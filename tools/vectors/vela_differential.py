@@ -15,9 +15,9 @@ import numpy as np
 
 from . import accepted, vela, vela_known
 from .case import Case, solve
+from .frames import first_difference
 from .graph import Model
 from .model_builder import QUANTISED
-from .frames import first_difference
 from .oracle import RefusedError
 from .program import call
 from .recipes import RECIPES, deployed

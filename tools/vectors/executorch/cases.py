@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,12 +16,21 @@ from executorch.devtools.bundled_program.serialize import (
 
 from ..frames import write_frames
 from ..graph import Array
-from .export import DATA_NAME, export
+from .export import DATA_NAME, Export, export
 from .oracle import Oracle
 from .recipe import Input, Recipe
 
 
-def make_case(name: str, recipe: Recipe, seed: int, folder: Path) -> Oracle:
+@dataclass
+class Case:
+    model: Path
+    exported: Export
+    oracle: Oracle
+    inputs: list[Array]  # Frames along the first axis.
+    expected: list[Array]
+
+
+def make_case(name: str, recipe: Recipe, seed: int, folder: Path) -> Case:
     torch.manual_seed(zlib.crc32(f"{name} {seed}".encode()))
     exported = export(recipe)
     oracle = Oracle(exported.manager.buffer, exported.data, exported.sources)
@@ -61,7 +71,7 @@ def make_case(name: str, recipe: Recipe, seed: int, folder: Path) -> Oracle:
             (folder / "sources" / f"delegate_{number}.tosa").write_bytes(source)
     description |= {"oracle": oracle.describe(), "compiler": compiler, "note": recipe.note}
     (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")
-    return oracle
+    return Case(folder / model, exported, oracle, _stacked(inputs), _stacked(expected))
 
 
 def _draw(like: Array, wanted: Input) -> Array:

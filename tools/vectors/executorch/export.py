@@ -20,6 +20,7 @@ from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutp
 from torch.fx.passes.operator_support import create_op_support
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from ..capture import captured
 from .recipe import ON_CPU, Recipe
 
 DATA_NAME = "weights"
@@ -101,7 +102,8 @@ def _for_ethosu(
     compile_graph = ethosu.EthosUBackend._compile_tosa_flatbuffer
 
     def compile_and_keep(graph: bytes, *arguments: object, **keywords: object) -> object:
-        result: Any = compile_graph(graph, *arguments, **keywords)
+        with captured():  # Vela prints a page for each.
+            result: Any = compile_graph(graph, *arguments, **keywords)
         sources[bytes(result.processed_bytes)] = graph
         return result
 

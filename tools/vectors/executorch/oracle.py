@@ -33,6 +33,10 @@ _KERNELS = f"ExecuTorch {version('executorch')}'s C++ kernels for operators on t
 _STAND_INS = "ExecuTorch's Python stand-ins for cortex_m operators; CMSIS-NN was not run"
 
 
+class NoSourceError(Exception):
+    """A delegate was not compiled from any of the TOSA graphs given."""
+
+
 def _integer_convolution(*operands: torch.Tensor, **options: object) -> torch.Tensor:
     """PyTorch cannot dilate in integers. A double holds every sum exactly."""
     return torch.conv2d(*(each.double() for each in operands), **options).to(torch.int32)
@@ -46,10 +50,11 @@ class Oracle:
         program = self._file.program
         self.plan = next(plan for plan in program.execution_plan if plan.name == "forward")
         self.memory = Memory(self._file, self.plan, data)
-        self.sources = [
-            sources[bytes(program.backend_delegate_data[delegate.processed.index].data)]
-            for delegate in self.plan.delegates
-        ]
+        stored = program.backend_delegate_data
+        streams = [bytes(stored[each.processed.index].data) for each in self.plan.delegates]
+        if any(stream not in sources for stream in streams):
+            raise NoSourceError
+        self.sources = [sources[stream] for stream in streams]
         self.calls: list[str] = []
         self._used: set[str] = set()
         self._steps = [self._step(each.instr_args) for each in self.plan.chains[0].instructions]
@@ -130,7 +135,9 @@ class Oracle:
             values=[*values, schema.EValue(whole)],
             inputs=ends,
             outputs=ends,
-            chains=[schema.Chain(ends, ends, [schema.Instruction(replace(call, op_index=0))], None)],
+            chains=[
+                schema.Chain(ends, ends, [schema.Instruction(replace(call, op_index=0))], None)
+            ],
             operators=[self.plan.operators[call.op_index]],
             delegates=[],
             non_const_buffer_sizes=[0, size],

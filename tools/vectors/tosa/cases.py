@@ -35,12 +35,12 @@ class Case:
         (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")
 
 
-def solve(sketch: Sketch) -> Case:
-    """The outputs are what nothing reads, and a few inner tensors, which cannot be fused away."""
+def solve(sketch: Sketch, exposed: float = 0.2) -> Case:
+    """The outputs are what nothing reads, and that share of the inner tensors."""
     operators = sketch.operators
     read = {tensor for operator in operators for tensor in operator.inputs}
     made = (each.output for each in operators if each.output.dtype != "INT48")
-    outputs = [tensor for tensor in made if tensor not in read or sketch.chance(0.2)]
+    outputs = [tensor for tensor in made if tensor not in read or sketch.chance(exposed)]
     return Case(
         serialise(operators, outputs),
         [np.stack(tensor.frames) for tensor in inputs_of(operators)],

@@ -6,13 +6,11 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ..frames import first_difference
-from ..program import ProgramError, call
+from ..outputs import difference, input_options
+from ..program import ProgramError
 from . import draws, reference
 from .cases import Case, solve
 from .sketch import Sketch
-
-_TIME_LIMIT_SECONDS = 60
 
 
 def draw(seed: int, number: int, only: list[str] | None) -> Case:
@@ -23,20 +21,11 @@ def draw(seed: int, number: int, only: list[str] | None) -> Case:
 
 
 def failure_of(bittrue: Path, case: Case, kernels: str) -> str | None:
-    """A refusal is a ProgramError, as a crash is: every graph here must run."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         case.write(folder)
-        inputs = (word for k in range(len(case.inputs)) for word in ("-i", folder / f"input_{k}.bin"))
-        arguments = (folder / "model.tosa", *inputs, "-o", folder / "out", "--kernels", kernels)
-        call(bittrue, "run", *arguments, seconds=_TIME_LIMIT_SECONDS)
-        for k, expected in enumerate(case.expected):
-            output = folder / "out" / f"output_{k}.bin"
-            if not output.exists():
-                return f"{output.name} was not written"
-            if difference := first_difference(expected, output.read_bytes(), 0):
-                return f"output {k} ({case.output_names[k]}), {difference}"
-    return None
+        options = (*input_options(folder), "--kernels", kernels)
+        return difference(bittrue, folder / "model.tosa", case.expected, *options)
 
 
 def _arguments() -> argparse.Namespace:
@@ -70,7 +59,7 @@ def main() -> int:
                 if options.keep:
                     kept = options.keep / f"{options.seed}_{number}"
                     case.write(kept)
-                    (kept / "failure.txt").write_text(line + "\n")
+                    (kept / "failure.txt").write_text(f"{line}\nOutputs: {case.output_names}\n")
                 break
         else:
             passed.update(case.kinds)

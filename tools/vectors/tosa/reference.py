@@ -1,9 +1,6 @@
 """Runs a graph on Arm's TOSA reference model."""
 
-import ctypes
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -12,6 +9,7 @@ import tosa_reference_model
 from tosa.DType import DType
 from tosa.TosaGraph import TosaGraph
 
+from ..capture import captured
 from ..child import RefusedError
 from ..graph import Array, Shape
 from .writer import STORAGE, Operator, Tensor, inputs_of, serialise
@@ -48,7 +46,7 @@ def run(content: bytes, inputs: list[Array]) -> list[Array]:
     """One frame. Each input may have any type and shape that has the right bytes."""
     taken, given = ports(content)
     arrays = [_as(port, values) for port, values in zip(taken, inputs, strict=True)]
-    with _captured() as log:
+    with captured() as log:  # It warns each time that 1.0 is not its newest version.
         outputs, status = tosa_reference_model.run(content, arrays)
         printed = os.pread(log, _LOG_BYTES, 0).decode(errors="replace")
     if status != tosa_reference_model.GraphStatus.TOSA_VALID:
@@ -65,20 +63,3 @@ def run_frames(operators: list[Operator], outputs: list[Tensor], frames: int) ->
 
 def _as(port: Port, values: Array) -> Array:
     return np.frombuffer(values.tobytes(), port.dtype).reshape(port.shape).copy()
-
-
-@contextmanager
-def _captured() -> Iterator[int]:
-    """The model warns on every run that TOSA 1.0 is not its newest version."""
-    log = os.memfd_create("log")
-    saved = {stream: os.dup(stream) for stream in (1, 2)}
-    for stream in saved:
-        os.dup2(log, stream)
-    try:
-        yield log
-    finally:
-        ctypes.CDLL(None).fflush(None)
-        for stream, copy in saved.items():
-            os.dup2(copy, stream)
-            os.close(copy)
-        os.close(log)

@@ -19,7 +19,6 @@ from .writer import BITS, STORAGE, Operator, Tensor, limits
 T = TypeVar("T")
 
 FRAMES = 2
-_LARGEST = 6000  # Values in a tensor.
 _LOW_BITS = 10
 
 
@@ -30,7 +29,7 @@ class UnfitError(Exception):
 class Sketch:
     def __init__(self, seed: Sequence[int], size: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.size = size  # Of an input, at most.
+        self.size = size  # Of an input, at most. A result may have four times as many values.
         self.operators: list[Operator] = []
         self._names = 0
 
@@ -94,7 +93,7 @@ class Sketch:
         *attributes: object,
     ) -> Tensor:
         """Raises the reference model's RefusedError if it finds no valid, predictable result."""
-        if min(shape, default=1) < 1 or math.prod(shape) > _LARGEST:
+        if min(shape, default=1) < 1 or math.prod(shape) > 4 * self.size:
             raise UnfitError
         output = Tensor(self._name(kind.lower()), dtype, [np.zeros(shape, STORAGE[dtype])])
         operator = Operator(kind, inputs, output, attributes)

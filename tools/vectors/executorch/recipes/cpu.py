@@ -29,7 +29,7 @@ def _resizes(_net: Net, x: torch.Tensor) -> object:
 
 
 def _arithmetic(_net: Net, a: torch.Tensor, b: torch.Tensor) -> object:
-    return a + b, a * b, a - b, a / b, a.relu(), a.clamp(-0.25, 0.5), a.argmax(1)
+    return a + b, a * b, a - b, a / b, a.relu(), a.clamp(-0.25, 0.5), a.argmax(1), b
 
 
 RECIPES = {
@@ -56,7 +56,7 @@ RECIPES = {
         [Input((2, 3, 3, 5), channels_last=True)],
     ),
     "cpu_arithmetic": Recipe(
-        "Float arithmetic with broadcasts",
+        "Float arithmetic with broadcasts. The last output is an input",
         "cpu",
         lambda: Net(_arithmetic),
         [Input((2, 3, 5)), Input((3, 1), low=0.5, high=2.0)],

@@ -159,7 +159,7 @@ RECIPES = {
         "Three inputs and four outputs, of which one is an input",
         U85,
         _several_ends,
-        [_IMAGE, Input((1, 2, 6, 6)), Input((2, 3))],
+        [_IMAGE, Input((1, 2, 6, 6)), Input((2, 3), dtype="int32", low=-999, high=999)],
     ),
     "fan_out_u55": Recipe("One tensor feeds two delegates", U55, _fan_out, [_IMAGE]),
     "integer_ends_u85": Recipe(

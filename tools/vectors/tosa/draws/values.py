@@ -77,7 +77,10 @@ def _negate(sketch: Sketch, kind: str) -> None:
 
 def clamp(sketch: Sketch, x: Tensor) -> None:
     low, high = limits(x.dtype)
-    ends = [sketch.pick([low, sketch.integer(low, 0)]), sketch.pick([high, sketch.integer(0, high)])]
+    ends = [
+        sketch.pick([low, sketch.integer(low, 0)]),
+        sketch.pick([high, sketch.integer(0, high)]),
+    ]
     stored = (list(np.array(end, STORAGE[x.dtype]).tobytes()) for end in ends)
     sketch.add("CLAMP", [x], x.dtype, x.shape, *stored, PROPAGATE)
 
@@ -130,7 +133,9 @@ def _rescale(sketch: Sketch, _kind: str) -> None:
 
 DRAWS = {
     **dict.fromkeys(_BINARY, _binary),
-    **dict.fromkeys(["ARITHMETIC_RIGHT_SHIFT", "LOGICAL_LEFT_SHIFT", "LOGICAL_RIGHT_SHIFT"], _shift),
+    **dict.fromkeys(
+        ["ARITHMETIC_RIGHT_SHIFT", "LOGICAL_LEFT_SHIFT", "LOGICAL_RIGHT_SHIFT"], _shift
+    ),
     **dict.fromkeys(_UNARY, _unary),
     **dict.fromkeys(_REDUCTIONS, _reduce),
     "MUL": _multiply,

@@ -24,7 +24,10 @@ class Axis(NamedTuple):
 def _axis(sketch: Sketch, size: int, pools: bool = False) -> Axis:
     """TOSA requires that the last window ends where the padding does."""
     for _ in range(50):
-        kernel, stride = sketch.pick([1, 1, 2, 3, 3, 3, 4, 5, size]), sketch.pick([1, 1, 2, 2, 3, 4])
+        kernel, stride = (
+            sketch.pick([1, 1, 2, 3, 3, 3, 4, 5, size]),
+            sketch.pick([1, 1, 2, 2, 3, 4]),
+        )
         dilation = 1 if pools else sketch.pick([1, 1, 1, 2, 3])
         most = min(3, kernel - 1) if pools else sketch.pick([0, kernel // 2, 3])
         before, after = sketch.integer(0, most), sketch.integer(0, most)
