@@ -20,7 +20,8 @@ def take(sketch: Sketch, dtypes: Sequence[str], ranks: Sequence[int] = range(7))
     made = [operator.output for operator in sketch.operators]
     if not made or sketch.chance(0.15):
         usual = [rank for rank in (0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 5, 6) if rank in ranks]
-        return sketch.input(sketch.pick(dtypes), sketch.shape(sketch.pick(usual)))
+        new = sketch.input(sketch.pick(dtypes), sketch.shape(sketch.pick(usual)))
+        return sketch.constant(new.dtype, new.frames[0]) if made and sketch.chance(0.2) else new
     tensor = made[-1] if sketch.chance(0.7) else sketch.pick(made)
     if tensor.frames[0].size < 4 or np.unique(tensor.frames).size < 2:
         raise UnfitError  # It would hide the next operator's mistakes.

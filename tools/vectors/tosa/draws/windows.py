@@ -52,9 +52,13 @@ def _parameters(sketch: Sketch, x: Tensor, shape: list[int], channels: int) -> l
     if sums == "INT48" and sketch.chance(0.15):
         reach = 1 << 38
     bias = sketch.values(sums, (1 if sketch.chance(0.15) else channels,), (-reach, reach))
+    weights = sketch.constant(dtype, sketch.values(dtype, tuple(shape)))
+    # Neither need be a constant. No input can be int4 or int48, though.
     return [
-        sketch.constant(dtype, sketch.values(dtype, tuple(shape))),
-        sketch.constant(sums, bias),
+        sketch.input(dtype, weights.shape) if dtype == "INT8" and sketch.chance(0.1) else weights,
+        sketch.input(sums, bias.shape, (-reach, reach))
+        if sums == "INT32" and sketch.chance(0.1)
+        else sketch.constant(sums, bias),
         sketch.zero_point(x.dtype),
         sketch.zero_point(dtype) if sketch.chance(0.4) else sketch.constant(dtype, [0]),
     ]
