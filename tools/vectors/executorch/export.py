@@ -15,6 +15,7 @@ from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import Replace
 from executorch.backends.cortex_m.quantizer import quantization_configs
 from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
 from executorch.backends.cortex_m.target_config import CortexMTargetConfig
+from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
 from torch.fx.passes.operator_support import create_op_support
@@ -57,6 +58,9 @@ def export(recipe: Recipe) -> Export:
         extract_delegate_segments=recipe.external or recipe.first_state,
         external_constants=(lambda _: DATA_NAME) if recipe.external else False,
         passes=[InitializedMutableBufferPass(["state"])] if recipe.first_state else [],
+        memory_planning_pass=MemoryPlanningPass(
+            alloc_graph_input=recipe.planned_ends, alloc_graph_output=recipe.planned_ends
+        ),
     )
     manager = edge.to_executorch(config)
     with tempfile.TemporaryDirectory() as folder:

@@ -58,3 +58,4 @@ class Recipe:
     first_state: bool = False  # The file holds each buffer's first value.
     external: bool = False  # Constants and weights lie in a .ptd.
     bundled: bool = False
+    planned_ends: bool = True  # Otherwise the application supplies their memory.

@@ -84,6 +84,14 @@ class Sketch:
         point = self.pick([0, -128, 127, *[self.integer(-128, 127)] * 4])
         return self.constant(dtype, [point if dtype == "INT8" else 0])
 
+    def results(self) -> list[Tensor]:
+        """Those that any operator may read.
+
+        Within a graph the reference model keeps an unsigned 200 as 200, though its int8 holds -56.
+        So the model's own result changes if the graph is cut there.
+        """
+        return [each.output for each in self.operators if not each.output.unsigned]
+
     def add(
         self,
         kind: str,

@@ -25,6 +25,7 @@ class Tensor:
     dtype: str
     frames: list[Array]
     constant: bool = False
+    unsigned: bool = False  # A RESCALE wrote it so. The file does not say that of a tensor.
 
     @property
     def shape(self) -> Shape:

@@ -94,6 +94,35 @@ def _attention() -> Net:
     return Net(run, query=nn.Linear(8, 8), norm=nn.LayerNorm(8))
 
 
+def _audio() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv1d(2, 6, 5, 2),
+        nn.BatchNorm1d(6),
+        nn.LeakyReLU(0.1),
+        nn.Conv1d(6, 4, 3, dilation=2),
+        nn.AdaptiveAvgPool1d(1),
+        nn.Flatten(),
+        nn.LogSoftmax(1),
+    )
+
+
+def _excitation() -> Net:
+    def run(net: Net, x: torch.Tensor) -> torch.Tensor:
+        wide = functional.hardswish(net.first(x))
+        gated = wide * torch.sigmoid(net.gate(wide.mean((2, 3), keepdim=True)))
+        return torch.cat([net.up(gated), functional.interpolate(x, scale_factor=2.0)], 1)
+
+    up = nn.ConvTranspose2d(4, 2, 2, 2)
+    return Net(run, first=nn.Conv2d(3, 4, 1), gate=nn.Conv2d(4, 4, 1), up=up)
+
+
+def _tokens() -> Net:
+    def run(net: Net, tokens: torch.Tensor) -> torch.Tensor:
+        return net.head(net.table(tokens).amax(1))
+
+    return Net(run, table=nn.Embedding(12, 8), head=nn.Linear(8, 3))
+
+
 RECIPES = {
     "float_ends_u55": Recipe("The tutorial's flow", U55, _classifier, [_IMAGE], committed=True),
     "int8_ends_u85": Recipe(
@@ -191,5 +220,17 @@ RECIPES = {
         lambda: _around(nn.Softmax(1)),
         [_IMAGE],
     ),
+    "unplanned_ends_u55": Recipe(
+        "The ends have no planned memory", U55, _classifier, [_IMAGE], planned_ends=False
+    ),
+    "audio_u55": Recipe("Convolutions in one dimension", U55, _audio, [Input((1, 2, 25))]),
+    "excitation_u55": Recipe("A gate, and two ways to enlarge", U55, _excitation, [_IMAGE]),
+    "excitation_16x8_u85": Recipe(
+        "The same with 16-bit activations", U85, _excitation, [_IMAGE], wide=True
+    ),
+    "tokens_u85": Recipe(
+        "An embedding", U85, _tokens, [Input((1, 5), dtype="int32", low=0, high=11)]
+    ),
+    "attention_u55": Recipe("Attention and LayerNorm", U55, _attention, [Input((1, 5, 8))]),
     "attention_u85": Recipe("Attention and LayerNorm", U85, _attention, [Input((1, 5, 8))]),
 }

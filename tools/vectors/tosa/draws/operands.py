@@ -17,7 +17,7 @@ ANY = ("BOOL", "INT8", *INTEGERS)
 
 def take(sketch: Sketch, dtypes: Sequence[str], ranks: Sequence[int] = range(7)) -> Tensor:
     """Mostly the newest tensor, so that operators form chains."""
-    made = [operator.output for operator in sketch.operators]
+    made = sketch.results()
     if not made or sketch.chance(0.15):
         usual = [rank for rank in (0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 5, 6) if rank in ranks]
         new = sketch.input(sketch.pick(dtypes), sketch.shape(sketch.pick(usual)))
@@ -34,8 +34,7 @@ def operand(
     sketch: Sketch, dtype: str, shape: Shape, span: tuple[int, int] | None = None
 ) -> Tensor:
     """An earlier result, a constant or a new input."""
-    made = (operator.output for operator in sketch.operators)
-    alike = [tensor for tensor in made if (tensor.dtype, tensor.shape) == (dtype, shape)]
+    alike = [each for each in sketch.results() if (each.dtype, each.shape) == (dtype, shape)]
     if alike and not span and sketch.chance(0.4):
         return sketch.pick(alike)
     if sketch.chance(0.5):
@@ -74,13 +73,11 @@ def _zero_point(sketch: Sketch, dtype: str, unsigned: bool) -> Tensor:
     return sketch.zero_point(dtype)
 
 
-def rescale(sketch: Sketch, tensor: Tensor, dtype: str) -> Tensor:
-    """The scales are chosen to about fill the result's range."""
+def rescale(sketch: Sketch, tensor: Tensor, dtype: str, unsigned: str = "") -> Tensor:
+    """The scales about fill the result's range. `unsigned` may be "input" or "output"."""
     scale32 = tensor.dtype != "INT48" and sketch.chance(0.75)
     double = scale32 and sketch.chance(0.4)
     per_channel = bool(tensor.shape) and sketch.chance(0.5)
-    narrow = tensor.dtype in NARROW and dtype in NARROW
-    unsigned = sketch.pick(["", "", "input", "output"]) if narrow else ""
     count = tensor.shape[-1] if per_channel else 1
 
     largest = max(1.0, float(np.abs(np.asarray(tensor.frames, float)).max()))
@@ -104,4 +101,6 @@ def rescale(sketch: Sketch, tensor: Tensor, dtype: str) -> Tensor:
     ]
     rounding = ts.RoundingMode.DOUBLE_ROUND if double else ts.RoundingMode.SINGLE_ROUND
     attributes = (scale32, rounding, per_channel, unsigned == "input", unsigned == "output")
-    return sketch.add("RESCALE", operands, dtype, tensor.shape, *attributes)
+    result = sketch.add("RESCALE", operands, dtype, tensor.shape, *attributes)
+    result.unsigned = unsigned == "output"
+    return result

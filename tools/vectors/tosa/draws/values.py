@@ -128,7 +128,11 @@ def _cast(sketch: Sketch, kind: str) -> None:
 
 
 def _rescale(sketch: Sketch, _kind: str) -> None:
-    rescale(sketch, take(sketch, INTEGERS), sketch.pick(INTEGERS))
+    unsigned = sketch.pick(["", "", "input", "output"])
+    dtypes = NARROW if unsigned else INTEGERS
+    result = rescale(sketch, take(sketch, dtypes), sketch.pick(dtypes), unsigned)
+    if result.unsigned and sketch.chance(0.5):
+        rescale(sketch, result, sketch.pick(NARROW), "input")
 
 
 DRAWS = {
