@@ -20,7 +20,7 @@ from .cases import Case, make_case
 from .oracle import NoSourceError, Oracle
 from .recipes import RECIPES
 
-_LAYERS = 6  # That are probed and extracted, of each export.
+_STEPS = 5  # From the first layer that is probed and extracted to the last.
 
 Check = Callable[[], str | None]  # Gives what is wrong.
 
@@ -39,8 +39,9 @@ class Checker:
         if self.case.oracle.sources:
             yield "verify", self._verify
         yield "probe --all", partial(self._probe, "--all")
-        count = len(call(self.bittrue, "inspect", self.case.model).report["layers"])
-        for layer in np.unique(np.linspace(0, count - 1, _LAYERS).round().astype(int)):
+        layers = call(self.bittrue, "inspect", self.case.model).report["layers"]
+        numbers = sorted({layer["index"] for layer in layers if layer["outputs"]})
+        for layer in sorted({numbers[k * (len(numbers) - 1) // _STEPS] for k in range(_STEPS + 1)}):
             yield f"probe --layer {layer}", partial(self._probe, "--layer", layer)
             yield f"extract --layer {layer}", partial(self._extract, layer)
 
