@@ -15,7 +15,7 @@ import numpy as np
 
 from . import accepted, vela, vela_known
 from .case import Case, solve
-from .differential import first_difference
+from .frames import first_difference
 from .graph import Model
 from .model_builder import QUANTISED
 from .oracle import RefusedError
