@@ -218,6 +218,10 @@ Naming NameByDatabase(const DebugDatabase& database, const Plan& plan, const Ass
     // Streams of other subgraphs may stand between.
     origins = std::find_if(origins, database.streams.end(),
                            [&](const StreamOrigins& o) { return Describes(o, stream); });
+    Require(origins != database.streams.end() || !plan.layout.own_scratch || assemblies.size() == 1,
+            "it describes one delegate at most, and this program has {}. Give --source a folder "
+            "with their TOSA sources",
+            assemblies.size());
     Require(origins != database.streams.end(),
             "it belongs to another build: it describes no stream like that of operator {}", index);
     NameStream(*origins++, stream, has_booleans, database.of_tosa, list, naming);

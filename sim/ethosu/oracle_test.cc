@@ -98,8 +98,9 @@ std::set<std::string> ModesIn(const std::vector<Path>& folders) {
   std::set<std::string> modes;
   for (const Path& folder : folders) {
     const auto description = nlohmann::json::parse(testing::ReadText(folder / "case.json"));
-    const auto plan = ethosu::MakePlan(LoadModel(ModelIn(folder))->stored_graph());
-    if (description.value("expect", "exact") != "exact" || !plan) continue;
+    const auto graph = LoadModel(ModelIn(folder))->stored_graph();
+    if (description.value("expect", "exact") != "exact" || !ethosu::HasCalls(*graph)) continue;
+    const auto plan = ethosu::MakePlan(graph);
     for (const auto& [id, stream] : plan->streams) {
       for (const ethosu::Operation& op : stream.operations) {
         for (const std::string& mode : ModesOf(op, stream.call->payload.npu)) modes.insert(mode);
@@ -177,10 +178,12 @@ TEST_F(EthosuData, EachLayerFollowsWhatItReads) {
     EXPECT_GT(CheckOrderOfLayers(DataPath(set)), 20);
 }
 
-// The two tests of all cases show that these models equal their oracles.
+// The tests of all cases show that these models equal their oracles.
 TEST_F(EthosuData, ConfirmedModesAreThoseOfTheCases) {
   std::set<std::string> modes = ModesIn(OwnCases());
-  modes.merge(ModesIn(CasesIn(DataPath("ethosu"))));
+  for (const Path& root :
+       {DataPath("ethosu"), DataPath("executorch"), testing::SourcePath("vectors/executorch")})
+    modes.merge(ModesIn(CasesIn(root)));
   for (const std::string& mode : ethosu::ExercisedModes())
     EXPECT_EQ(modes.erase(mode), 1) << "no case has " << mode;
   for (const std::string& mode : modes) ADD_FAILURE() << "the list lacks " << mode;

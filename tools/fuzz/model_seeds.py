@@ -83,7 +83,7 @@ def bare_containers(case: Path) -> dict[str, Files]:
     }
 
     def program(rest: dict[str, Any]) -> bytes:
-        return flatbuffer("formats/ethosu/pte_schema.fbs", {"methods": [method], **rest})
+        return flatbuffer("formats/executorch/program.fbs", {"methods": [method], **rest})
 
     inline = program({"blobs": [{"data": list(blob)}]})
     method["backends"] = [{"id": "EthosUBackend", "blob": {"in_segment": True}}]

@@ -29,6 +29,7 @@
 #include "sim/description.h"
 #include "sim/load/load.h"
 #include "sim/load/model_file.h"
+#include "sim/model_editor.h"
 #include "sim/session.h"
 
 namespace bittrue::fuzz {
@@ -134,6 +135,24 @@ void FuzzTosa(const Trial& trial) {
   const std::unique_ptr<Model> model = LoadModel(trial.folder / "model.tosa", options);
   if (Chosen(trial, 5)) Terminal(ToDocument(ProgramInspection{model->Outline()}));
   TryRun(trial, *model, {.unfolded = Chosen(trial, 2)});
+}
+
+void FuzzExecuTorch(const Trial& trial) {
+  static const std::vector<std::string> kArithmetics =
+      graph::ArithmeticNames(graph::ExecuTorchRuntimes());
+  const Path path = trial.folder / trial.files.begin()->first;
+  if (Chosen(trial, 5)) TryCheck(trial, path, {});
+  api::ModelOptions options;
+  if (Chosen(trial, 7) && trial.files.contains("source.tosa"))
+    options.source = trial.folder / "source.tosa";
+  const std::unique_ptr<Model> model = LoadModel(path, options);
+  TryRun(trial, *model, {Pick(trial, kArithmetics)});
+  if (!Chosen(trial, 2)) return;
+  const std::unique_ptr<ModelEditor> editor = model->MakeEditor({});
+  const std::vector<Layer>& layers = editor->program()->layers;
+  if (layers.empty()) return;
+  const Submodel probe = editor->Probe(Pick(trial, layers).outputs, Chosen(trial, 11));
+  ParseModel(probe.files.at(probe.model), probe.model)->Compile({});
 }
 
 // Files of weights and of options make it a bare stream.
@@ -288,10 +307,10 @@ void FuzzSuite(const Trial& trial) {
 
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kAll = {
-      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu}, {"tidl", FuzzTidl},
-      {"c7x", FuzzC7x},       {"dumps", FuzzDumps},   {"logs", FuzzDumps},
-      {"suite", FuzzSuite},   {"inputs", FuzzInputs}, {"firmware", FuzzFirmware},
-      {"tosa", FuzzTosa}};
+      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu},        {"tidl", FuzzTidl},
+      {"c7x", FuzzC7x},       {"dumps", FuzzDumps},          {"logs", FuzzDumps},
+      {"suite", FuzzSuite},   {"inputs", FuzzInputs},        {"firmware", FuzzFirmware},
+      {"tosa", FuzzTosa},     {"executorch", FuzzExecuTorch}};
   return kAll;
 }
 
