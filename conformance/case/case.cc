@@ -98,12 +98,13 @@ Case ReadBundle(const Path& path) {
     Require(graph != nullptr && !graph->tests.inputs.empty(),
             "expected a bundled program with tests, found no test");
   });
-  return {.info = {.target = model->Outline()->target,
-                   .model = fmt::format("model{}", graph->extension),
-                   .oracle = "The outputs that the program was bundled with"},
-          .files = FilesOfModel(*graph),
-          .inputs = graph->tests.inputs,
-          .expected = graph->tests.expected};
+  Case test{.files = FilesOfModel(*graph),
+            .inputs = graph->tests.inputs,
+            .expected = graph->tests.expected};
+  test.info.target = model->Outline()->target;
+  test.info.model = fmt::format("model{}", graph->extension);
+  test.info.oracle = "The outputs that the program was bundled with";
+  return test;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "sim/graph/operators.h"
 
-#include "sim/graph/executorch/call.h"
 #include "sim/graph/reference.h"
 
 namespace bittrue::graph {
@@ -12,11 +11,9 @@ const OperatorTable& Operators() {
          {ActivationOperators, BinaryOperators, ControlFlowOperators, ConversionOperators,
           ConvolutionOperators, DetectionOperators, IndexingOperators, JoiningOperators,
           RecurrentOperators, ReductionOperators, ShapeOperators, SlicingOperators,
-          SpatialOperators, executorch::CortexMOperators, executorch::MovingOperators,
-          executorch::PortableOperators}) {
+          SpatialOperators, ExecuTorchOperators, TosaOperators}) {
       all.merge(family());
     }
-    all.merge(TosaOperators());
     return all;
   }();
   return kAll;

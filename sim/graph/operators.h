@@ -30,6 +30,7 @@ OperatorTable ReductionOperators();
 OperatorTable ShapeOperators();
 OperatorTable SlicingOperators();
 OperatorTable SpatialOperators();
-OperatorTable TosaOperators();  // In sim/graph/tosa/.
+OperatorTable ExecuTorchOperators();  // In sim/graph/executorch/.
+OperatorTable TosaOperators();        // In sim/graph/tosa/.
 
 }  // namespace bittrue::graph

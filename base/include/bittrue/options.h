@@ -49,7 +49,8 @@ struct TidlOptions {
 struct StreamOptions {
   // Such as "ethos-u55-128", if the stream does not name its NPU.
   std::string npu;
-  // The file with the weights, unless they lie in the stream's own.
+  // The file with the weights, unless they lie in the stream's own. Or an ExecuTorch program's .ptd
+  // file.
   std::string weights;
   // Their name or address in that file, if it is C source or a firmware image.
   std::string embedded_weights;
@@ -82,7 +83,8 @@ struct ModelOptions {
   std::vector<Shape> input_shapes;
   // Lets `input_shapes` also change sizes that a .tflite file fixes.
   bool resize_fixed = false;
-  // Runs the graph of this signature of a .tflite file, in place of the main one.
+  // Runs the graph of this signature of a .tflite file, or this method of a .pte, in place of the
+  // main one.
   std::string signature;
   TidlOptions tidl;
   // Which of the models in C source or a firmware image: its number, name or address.

@@ -161,3 +161,14 @@ WindowAxis PoolAxis(int input, int output, int taps, int stride, int padding, bo
 }
 
 }  // namespace bittrue::graph::executorch
+
+namespace bittrue::graph {
+
+OperatorTable ExecuTorchOperators() {
+  OperatorTable all = executorch::PortableOperators();
+  all.merge(executorch::MovingOperators());
+  all.merge(executorch::CortexMOperators());
+  return all;
+}
+
+}  // namespace bittrue::graph

@@ -103,13 +103,16 @@ Options FirmwareRows(api::ModelOptions& model) {
       {"--stream-input", "stream_inputs", &stream.inputs,
        "For each input: 1x8x8x16,int8,region=1,offset=0"},
       {"--stream-output", "stream_outputs", &stream.outputs, "The same for each output"},
-      {"--weights", "weights", &stream.weights, "The file with the weights", kPath},
+      {"--weights", "weights", &stream.weights, "The file with the weights, or a program's .ptd",
+       kPath},
       {"--embedded-weights", "embedded_weights", &stream.embedded_weights,
        "Their name or address in that file, or else in the stream's"},
       {"--region", "regions", &stream.regions,
        "N=weights (default: 0), or a size as in 1=64K (default: as large as it is used)"},
       {"--npu", "npu", &stream.npu, "Such as ethos-u55-128, if the stream does not name it"}};
-  return Joined({{{"--embedded", "embedded", &model.embedded,
+  return Joined({{{"--signature", "signature", &model.signature,
+                   "The method of a .pte, or the signature of a .tflite, in place of the main one"},
+                  {"--embedded", "embedded", &model.embedded,
                    "Which model of C source or a firmware image: its number, name or address"}},
                  Grouped("Bare Ethos-U command streams", bare)});
 }
@@ -246,12 +249,10 @@ Options SuiteVerdictRows(api::SuiteVerdictOptions& options) {
 }  // namespace
 
 Options OptionsOf(api::ModelOptions& model) {
-  const Options own = {
-      {"", "content", &model.content, "The file's bytes", kUnlisted},
-      {"", "resize_fixed", &model.resize_fixed,
-       "Let `input_shapes` change sizes that a .tflite file fixes"},
-      {"", "signature", &model.signature, "Run this signature's graph in place of the main one"},
-      ThreadsRow(model)};
+  const Options own = {{"", "content", &model.content, "The file's bytes", kUnlisted},
+                       {"", "resize_fixed", &model.resize_fixed,
+                        "Let `input_shapes` change sizes that a .tflite file fixes"},
+                       ThreadsRow(model)};
   return Joined({ModelFileRows(model),
                  own,
                  SimulationRows(model),
