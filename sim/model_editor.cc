@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/executorch/writer.h"
 #include "formats/graph/model.h"
 
 namespace bittrue {
@@ -34,6 +35,9 @@ Submodel ModelEditor::WholeFile(const graph::Model& model) const {
   Submodel submodel = EndsOfProbe({}, false);
   submodel.model = fmt::format("model{}", model.extension);
   submodel.files = FilesOfModel(model);
+  // A case cannot name a method, so any but the usual one gets a file to itself.
+  if (!model.entry_point.empty() && model.entry_point != "forward")
+    submodel.files = {{submodel.model, executorch::WriteProgram(model)}};
   return submodel;
 }
 

@@ -27,7 +27,8 @@ void CheckReport::Sort() {
 CheckSubject OpenSubject(const CheckRequest& request) {
   CheckSubject subject{request.model};
   if (std::filesystem::is_directory(subject.path)) {
-    Require(request.embedded.empty() && request.stream == api::StreamOptions(),
+    Require(request.embedded.empty() && request.method.empty() &&
+                request.stream == api::StreamOptions(),
             "the options for firmware and for bare command streams do not apply to a folder");
     return subject;
   }

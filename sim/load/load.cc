@@ -55,7 +55,7 @@ SharedGraph ReadTflite(Bytes&& file, const ModelOptions& /*options*/, Defects* d
 
 // Its external data is in the file that the user names, or in any .ptd file beside it.
 SharedGraph ReadExecuTorch(Bytes file, const ModelOptions& options) {
-  executorch::ReadOptions reading{options.signature, {}, options.stream.npu};
+  executorch::ReadOptions reading{options.method, {}, options.stream.npu};
   if (!options.stream.weights.empty()) {
     reading.data_files = {options.stream.weights};
   } else if (options.content.empty()) {
@@ -95,6 +95,10 @@ struct DelegateKind {
 
 constexpr std::array kDelegates = {DelegateKind{ethosu::kOperatorName, ethosu::MakeModel}};
 
+void RequireMethodOnlyIf(bool is_program, const ModelOptions& options) {
+  Require(options.method.empty() || is_program, "--method is for an ExecuTorch program");
+}
+
 // Null for a file of no known kind.
 const ModelFormat* FormatOf(ByteSpan file, const ModelOptions& options) {
   const auto* format = std::ranges::find_if(
@@ -109,11 +113,11 @@ const ModelFormat* FormatOf(ByteSpan file, const ModelOptions& options) {
           "and this model describes itself");
   Require(allowed != StreamOptions::kNone || options.stream.npu.empty(),
           "--npu is for a bare command stream, and needs its --stream-input and --stream-output");
+  RequireMethodOnlyIf(executorch::HasIdentifier(file), options);
   return known ? format : nullptr;
 }
 
-std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, ModelOptions options) {
-  if (graph->extension == executorch::kExtension) options.signature.clear();  // Its reader chose.
+std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& options) {
   for (const DelegateKind& delegate : kDelegates) {
     if (!graph::Uses(*graph, delegate.operator_name)) continue;
     if (SubgraphOfSignature(*graph, options.signature) != 0)
@@ -138,15 +142,14 @@ std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
   // A C7x net goes with the files beside it.
   if (options.content.empty() && c7x::IsNetOrFolder(options.model)) {
     require_names(false);
+    RequireMethodOnlyIf(false, options);
     if (options.source.empty()) return c7x::C7xModel::Load(options);
     return std::make_unique<c7x::OffloadedModel>(options, ReadSourceOfNets(options.source));
   }
   return InFile(options.model, [&] {
     Bytes file = ReadModelFile(options);
     const ModelFormat* format = FormatOf(file, options);
-    Require(tflite::HasIdentifier(file) ||
-                (!options.resize_fixed &&
-                 (options.signature.empty() || executorch::HasIdentifier(file))),
+    Require((options.signature.empty() && !options.resize_fixed) || tflite::HasIdentifier(file),
             "only a TFLite model has signatures, or fixed sizes that can be changed");
     require_names(tosa::HasIdentifier(file) || !options.source.empty() ||
                   !options.debug_db.empty());

@@ -154,7 +154,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
                     program->arithmetic));
   }
   if (!model->other_entry_points.empty()) {
-    program->warnings.push_back(fmt::format("this is the method '{}' alone; --signature chooses {}",
+    program->warnings.push_back(fmt::format("this is the method '{}' alone; --method chooses {}",
                                             Snippet(model->entry_point),
                                             Join(model->other_entry_points, ", ")));
   }

@@ -83,8 +83,7 @@ struct ModelOptions {
   std::vector<Shape> input_shapes;
   // Lets `input_shapes` also change sizes that a .tflite file fixes.
   bool resize_fixed = false;
-  // Runs the graph of this signature of a .tflite file, or this method of a .pte, in place of the
-  // main one.
+  // Runs the graph of this signature of a .tflite file, in place of the main one.
   std::string signature;
   TidlOptions tidl;
   // Which of the models in C source or a firmware image: its number, name or address.
@@ -92,6 +91,8 @@ struct ModelOptions {
   StreamOptions stream;
   // ExecuTorch's debug.json, to name the PyTorch module of each layer that has a TOSA name.
   std::string modules;
+  // Which method of an ExecuTorch program, in place of `forward`.
+  std::string method;
 };
 
 // How a PNG or JPEG file becomes an input.

@@ -69,8 +69,7 @@ void CheckProgram(const CheckSubject& subject, const CheckRequest& /*request*/,
   const graph::Model& model = *subject.stream;
   report.files = model.files;
   for (const std::string& method : model.other_entry_points)
-    report.unchecked.push_back(
-        fmt::format("the method '{}'; --signature checks one method", method));
+    report.unchecked.push_back(fmt::format("the method '{}'; --method checks one method", method));
   std::set<std::string> kernels;
   for (const graph::Operator& op : model.subgraphs[0].operators) {
     if (executorch::IsKernel(op))

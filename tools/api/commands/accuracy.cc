@@ -16,6 +16,7 @@ std::shared_ptr<const Program> LoadUncompiled(api::ModelOptions options, const s
   options.model = model;
   options.content = options.source = options.debug_db = options.arithmetic = options.embedded = "";
   options.modules.clear();
+  options.method.clear();
   options.stream = {};
   return LoadProgram(options);
 }

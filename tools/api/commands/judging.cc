@@ -36,6 +36,8 @@ std::vector<std::string> WordsToLoad(const api::ModelOptions& options) {
   add("--source", options.source);
   add("--debug-db", options.debug_db);
   add("--modules", options.modules);
+  add("--method", options.method);
+  add("--weights", options.stream.weights);
   add("--embedded", options.embedded);
   add("--npu", options.stream.npu);
   add("--arithmetic", options.arithmetic);

@@ -110,8 +110,8 @@ Options FirmwareRows(api::ModelOptions& model) {
       {"--region", "regions", &stream.regions,
        "N=weights (default: 0), or a size as in 1=64K (default: as large as it is used)"},
       {"--npu", "npu", &stream.npu, "Such as ethos-u55-128, if the stream does not name it"}};
-  return Joined({{{"--signature", "signature", &model.signature,
-                   "The method of a .pte, or the signature of a .tflite, in place of the main one"},
+  return Joined({{{"--method", "method", &model.method,
+                   "Which method of an ExecuTorch program (default: forward)"},
                   {"--embedded", "embedded", &model.embedded,
                    "Which model of C source or a firmware image: its number, name or address"}},
                  Grouped("Bare Ethos-U command streams", bare)});
@@ -249,10 +249,12 @@ Options SuiteVerdictRows(api::SuiteVerdictOptions& options) {
 }  // namespace
 
 Options OptionsOf(api::ModelOptions& model) {
-  const Options own = {{"", "content", &model.content, "The file's bytes", kUnlisted},
-                       {"", "resize_fixed", &model.resize_fixed,
-                        "Let `input_shapes` change sizes that a .tflite file fixes"},
-                       ThreadsRow(model)};
+  const Options own = {
+      {"", "content", &model.content, "The file's bytes", kUnlisted},
+      {"", "resize_fixed", &model.resize_fixed,
+       "Let `input_shapes` change sizes that a .tflite file fixes"},
+      {"", "signature", &model.signature, "Run this signature's graph in place of the main one"},
+      ThreadsRow(model)};
   return Joined({ModelFileRows(model),
                  own,
                  SimulationRows(model),

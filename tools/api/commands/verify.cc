@@ -16,9 +16,10 @@ namespace bittrue::commands {
 namespace {
 
 // The options for firmware describe the compiled model. The source takes the choice of a model
-// only if it needs one.
+// or a method only if it needs one.
 api::VerifyRequest ForTheSource(api::VerifyRequest request) {
   request.stream = {};
+  if (!request.method.empty() && !Lowercase(request.model).ends_with("pte")) request.method.clear();
   const auto count = [&] { return EmbeddedModels(ContentOf(request)).size(); };
   if (!request.embedded.empty() && InFile(request.model, count) < 2) request.embedded.clear();
   return request;
@@ -109,16 +110,16 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   const bool needs_choice =
       request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
   const std::string choice = needs_choice ? given.embedded : "";
-  const auto load_compiled = [&](const std::string& method) {
+  const auto load_compiled = [&] {
     return LoadModel({.model = request.compiled,
-                      .signature = method,
+
                       .tidl = given.tidl,
                       .embedded = choice,
-                      .stream = given.stream});
+                      .stream = given.stream,
+                      .method = given.method});
   };
   // The TOSA sources of an ExecuTorch program are whole only within it.
-  std::unique_ptr<Model> model =
-      NamesTosaSources(request) ? load_compiled(request.signature) : nullptr;
+  std::unique_ptr<Model> model = NamesTosaSources(request) ? load_compiled() : nullptr;
   Require(!model ||
               (request.input_shapes.empty() && request.source.empty() && request.debug_db.empty()),
           "--input-shape, --source and --debug-db are not for a TOSA model");
@@ -137,7 +138,7 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   } else {
     source = source_model->Compile(CompileOptionsOf(request));
   }
-  if (!model) model = load_compiled("");
+  if (!model) model = load_compiled();
   options.counterpart = source;
   std::shared_ptr<const Program> compiled = CompileSecond(*model, request.arithmetic, options);
   if (!model->keeps_order_of_ends()) compiled = InSourceOrder(source, compiled);

@@ -30,13 +30,15 @@ class ModelOptions(TypedDict, total=False):
     kernels: str  # --kernels
     # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
     input_shapes: Sequence[Sequence[int]]  # --input-shape
+    # Which method of an ExecuTorch program (default: forward).
+    method: str  # --method
     # Which model of C source or a firmware image: its number, name or address.
     embedded: str  # --embedded
     # For each input: 1x8x8x16,int8,region=1,offset=0.
     stream_inputs: Texts  # --stream-input
     # The same for each output.
     stream_outputs: Texts  # --stream-output
-    # The file with the weights.
+    # The file with the weights, or a program's .ptd.
     weights: File  # --weights
     # Their name or address in that file, or else in the stream's.
     embedded_weights: str  # --embedded-weights
@@ -154,13 +156,15 @@ class CheckOptions(ReportOptions, total=False):
     known_good: File  # --known-good
     # The model that was compiled.
     source: File  # --model
+    # Which method of an ExecuTorch program (default: forward).
+    method: str  # --method
     # Which model of C source or a firmware image: its number, name or address.
     embedded: str  # --embedded
     # For each input: 1x8x8x16,int8,region=1,offset=0.
     stream_inputs: Texts  # --stream-input
     # The same for each output.
     stream_outputs: Texts  # --stream-output
-    # The file with the weights.
+    # The file with the weights, or a program's .ptd.
     weights: File  # --weights
     # Their name or address in that file, or else in the stream's.
     embedded_weights: str  # --embedded-weights
@@ -213,13 +217,15 @@ class AccuracyOptions(ImageOptions, ReportOptions, total=False):
     kernels: str  # --kernels
     # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
     input_shapes: Sequence[Sequence[int]]  # --input-shape
+    # Which method of an ExecuTorch program (default: forward).
+    method: str  # --method
     # Which model of C source or a firmware image: its number, name or address.
     embedded: str  # --embedded
     # For each input: 1x8x8x16,int8,region=1,offset=0.
     stream_inputs: Texts  # --stream-input
     # The same for each output.
     stream_outputs: Texts  # --stream-output
-    # The file with the weights.
+    # The file with the weights, or a program's .ptd.
     weights: File  # --weights
     # Their name or address in that file, or else in the stream's.
     embedded_weights: str  # --embedded-weights
