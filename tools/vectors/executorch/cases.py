@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -17,8 +18,10 @@ from executorch.devtools.bundled_program.serialize import (
 from ..frames import write_frames
 from ..graph import Array
 from .export import DATA_NAME, Export, export
-from .oracle import Oracle
+from .oracle import Oracle, TieError
 from .recipe import Input, Recipe
+
+_ATTEMPTS = 100
 
 
 @dataclass
@@ -36,13 +39,13 @@ def make_case(name: str, recipe: Recipe, seed: int, folder: Path) -> Case:
     oracle = Oracle(exported.manager.buffer, exported.data, exported.sources)
     inputs, expected, tests = [], [], []
     for _ in range(recipe.frames):
-        ends = zip(oracle.plan.inputs, recipe.inputs, strict=True)
-        inputs.append([_draw(oracle.memory.stored(index), each) for index, each in ends])
-        expected.append(oracle.run(inputs[-1]))
+        taken, given = _frame(oracle, recipe)
+        inputs.append(taken)
+        expected.append(given)
         tests.append(
             MethodTestCase(
-                _logical(oracle, oracle.plan.inputs, inputs[-1]),
-                _logical(oracle, oracle.plan.outputs, expected[-1]),
+                _logical(oracle, oracle.plan.inputs, taken),
+                _logical(oracle, oracle.plan.outputs, given),
             )
         )
 
@@ -72,6 +75,16 @@ def make_case(name: str, recipe: Recipe, seed: int, folder: Path) -> Case:
     description |= {"oracle": oracle.describe(), "compiler": compiler, "note": recipe.note}
     (folder / "case.json").write_text(json.dumps(description, indent=2) + "\n")
     return Case(folder / model, exported, oracle, _stacked(inputs), _stacked(expected))
+
+
+def _frame(oracle: Oracle, recipe: Recipe) -> tuple[list[Array], list[Array]]:
+    """Random inputs whose outputs are certain, and those."""
+    for _ in range(_ATTEMPTS):
+        ends = zip(oracle.plan.inputs, recipe.inputs, strict=True)
+        inputs = [_draw(oracle.memory.stored(index), each) for index, each in ends]
+        with suppress(TieError):
+            return inputs, oracle.run(inputs)
+    raise TieError
 
 
 def _draw(like: Array, wanted: Input) -> Array:

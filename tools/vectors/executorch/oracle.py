@@ -37,6 +37,16 @@ class NoSourceError(Exception):
     """A delegate was not compiled from any of the TOSA graphs given."""
 
 
+class TieError(Exception):
+    """A stand-in rounded a half to even, where the kernel that it stands for may not."""
+
+
+def _round_but_no_tie(values: torch.Tensor) -> torch.Tensor:
+    if (values - values.floor() == 0.5).any():
+        raise TieError
+    return values.round()
+
+
 def _integer_convolution(*operands: torch.Tensor, **options: object) -> torch.Tensor:
     """PyTorch cannot dilate in integers. A double holds every sum exactly."""
     return torch.conv2d(*(each.double() for each in operands), **options).to(torch.int32)
@@ -63,11 +73,16 @@ class Oracle:
         return ". ".join([*sorted(self._used, reverse=True), "No NPU or FVP"])
 
     def run(self, inputs: list[Array]) -> list[Array]:
-        """Inputs and outputs are in memory order."""
+        """Inputs and outputs are in memory order. After a TieError the state is as it was."""
+        before = self.memory.bytes.copy()
         for index, values in zip(self.plan.inputs, inputs, strict=True):
             self.memory.stored(index)[...] = values
-        for step in self._steps:
-            step()
+        try:
+            for step in self._steps:
+                step()
+        except TieError:
+            self.memory.bytes[:] = before
+            raise
         return [self.memory.stored(index).copy() for index in self.plan.outputs]
 
     def _step(self, call: schema.InstructionArguments) -> Callable[[], None]:
@@ -97,7 +112,10 @@ class Oracle:
         for k, parameter in enumerate(stand_in._schema.arguments):
             if parameter.name == "dtype":
                 arguments[k] = get_scalar_type(arguments[k])
-        with mock.patch("torch.nn.functional.conv2d", _integer_convolution):
+        with (
+            mock.patch("torch.nn.functional.conv2d", _integer_convolution),
+            mock.patch("torch.round", _round_but_no_tie),
+        ):
             self.memory.logical(indices[-1])[...] = stand_in(*arguments).numpy()
 
     def _argument(self, index: int) -> object:

@@ -1,7 +1,7 @@
 """Programs of the Cortex-M backend, which together have each of its operators.
 
-The stand-in for an average works in float, and rounds a tie unlike CMSIS-NN. So each window
-here has an odd number of cells, which cannot give one.
+The oracle refuses a frame with a tie. So each average here is of an odd number of cells, which
+cannot give one.
 """
 
 import torch
@@ -42,11 +42,17 @@ def _elementwise(_net: Net, a: torch.Tensor, b: torch.Tensor, row: torch.Tensor)
         product * row,
         a - b,
         a / b,
-        torch.minimum(total, product),
-        torch.maximum(total, product),
         torch.sigmoid(total),
         torch.tanh(product),
     )
+
+
+def _extremes(_net: Net, a: torch.Tensor, b: torch.Tensor) -> object:
+    """Not for channels-last tensors. There the result is declared contiguous, and the stand-in
+    reorders it while the kernel does not.
+    """
+    total, product = a + b, a * b
+    return torch.minimum(total, product), torch.maximum(total, product)
 
 
 def _matrices() -> Net:
@@ -87,6 +93,14 @@ RECIPES = {
         HELIUM,
         lambda: Net(_elementwise),
         [_SMALL, _POSITIVE, Input((1, 4, 1, 1), channels_last=True)],
+        frames=2,
+        committed=True,
+    ),
+    "cortex_m_extremes": Recipe(
+        "A minimum and a maximum",
+        DSP,
+        lambda: Net(_extremes),
+        [Input((3, 7)), Input((3, 7), low=-2, high=2)],
         frames=2,
         committed=True,
     ),
