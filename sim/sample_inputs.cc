@@ -75,6 +75,16 @@ Bytes MakeTensor(const TensorInfo& info, Interval interval, Pattern pattern, std
   return data;
 }
 
+// Whether the last frame had an index out of range where that stops nothing. Clears the flags.
+bool TakeIndexFaults(Session& session) {
+  bool found = false;
+  for (const WatchedHazard& watched : session.program().watched_hazards) {
+    if (watched.hazard.kind == "index_out_of_range")
+      found |= std::exchange(session.Writable(watched.tensor)[watched.byte], 0) != 0;
+  }
+  return found;
+}
+
 // Wide integers are at most of the `size`th magnitude, and smaller if the program overflows.
 std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, std::mt19937& random) {
   const Program& program = session.program();
@@ -93,7 +103,8 @@ std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, std
       session.Run(size == 0 ? Session::Observer() : [&](size_t layer) {
         overflows |= MayOverflow(program, program.layers[layer], read);
       });
-      if (!overflows) return frame;
+      const bool is_tamest = size == 0 && tameness == Tameness::kZeroIndices;
+      if ((!TakeIndexFaults(session) || is_tamest) && !overflows) return frame;
     } catch (Error& error) {
       if (size == 0 && tameness == Tameness::kZeroIndices) {
         error.AddPlace("no input could be made up that the model takes");

@@ -156,7 +156,8 @@ class EthosuEditor : public ModelEditor {
     if (operators.size() > 1) RefuseSeveralStreams();
     if (plan_.carries_state)
       Refuse("layers cannot be extracted from a command stream that keeps state between frames");
-    ExtractCommands(plan_.streams.at({0, static_cast<int>(*operators.begin())}), submodel);
+    ExtractCommands(plan_.streams.at({0, static_cast<int>(*operators.begin())}), layers.size() == 1,
+                    submodel);
     return submodel;
   }
 
@@ -203,7 +204,7 @@ class EthosuEditor : public ModelEditor {
     return whole == list->second.end() ? nullptr : &*whole;
   }
 
-  void ExtractCommands(const Stream& stream, Submodel& submodel) const {
+  void ExtractCommands(const Stream& stream, bool is_one_layer, Submodel& submodel) const {
     Placer placer(plan_, *stream.call);
     StreamPart part;
     BareStream bare;
@@ -217,6 +218,17 @@ class EthosuEditor : public ModelEditor {
       if (site.assembly == nullptr) {
         const Address address = plan_.layout.addresses.at({0, site.tensor});
         return {info, SpaceOf(address), OffsetOf(address) - origin};
+      }
+      // Its reader may see it in any shape. All inputs of one layer have their places at once.
+      const bool may_stay = space == kInputs && !stream.call->payload.separate_io;
+      std::optional<DenseRun> run = may_stay ? FindDenseRun(*site.assembly) : std::nullopt;
+      const bool is_turned = run && !std::ranges::is_sorted(run->positions);
+      if (run && (is_one_layer || is_turned)) {
+        taps.push_back({site.assembly, {}, true});
+        PlacedTensor placed{info, kArena, OffsetOf(run->start) - origin};
+        if (is_turned) placed.info.shape = CheckedShape({info.elements()});
+        if (is_turned) submodel.positions[id] = std::move(run->positions);
+        return placed;
       }
       taps.push_back({site.assembly, placer.Add(space, info)});
       return {info, taps.back().place.region, placer.ArenaOffset(taps.back().place) - origin};

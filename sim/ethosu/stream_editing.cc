@@ -277,7 +277,7 @@ class StreamEditor {
     const std::set<int>& sources = stream_.sources[index].operations;
     for (auto source = sources.rbegin(); source != sources.rend(); ++source) {
       const auto share = given_.find(*source);
-      if (share == given_.end()) continue;
+      if (share == given_.end() || share->second.tap->stays) continue;
       if (const auto offset = Locate(*share->second.tap, *share->second.piece, address))
         return Place{share->second.tap->place.region, *offset};
     }
@@ -314,6 +314,33 @@ class StreamEditor {
 };
 
 }  // namespace
+
+std::optional<DenseRun> FindDenseRun(const Assembly& assembly) {
+  const auto size = static_cast<int64_t>(SizeOf(assembly.type()));
+  std::vector<int64_t> addresses(assembly.elements());
+  for (const Piece& piece : assembly.pieces) {
+    piece.map.ForEachStrip(piece.map.whole(), [&](const Strip& strip) {
+      const int64_t row = int64_t{piece.y + strip.y} * assembly.width + piece.x + strip.x;
+      for (int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
+        for (int64_t c = 0; c < strip.channels; ++c) {
+          addresses[(row + pixel) * assembly.depth + piece.c + strip.c + c] =
+              piece.map.region.start + strip.offset + pixel * strip.pixel_stride + c * size;
+        }
+      }
+    });
+  }
+  DenseRun run{std::ranges::min(addresses)};
+  std::vector<bool> taken(addresses.size());
+  for (const Address address : addresses) {
+    const int64_t position = (address - run.start) / size;
+    if (position >= assembly.elements() || position * size != address - run.start ||
+        taken[position])
+      return std::nullopt;
+    taken[position] = true;
+    run.positions.push_back(position);
+  }
+  return SpaceOf(run.start) == kArena ? std::optional(run) : std::nullopt;
+}
 
 Bytes TapStream(const Stream& stream, ByteSpan payload, const std::vector<Tap>& taps, bool stop) {
   const Npu& npu = stream.call->payload.npu;

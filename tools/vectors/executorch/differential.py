@@ -21,12 +21,13 @@ from .oracle import NoSourceError, Oracle
 from .recipes import RECIPES
 
 _STEPS = 5  # From the first layer that is probed and extracted to the last.
-_SHARES_STATE = "3: .*shares state with layers outside the range"
+# A transpose of a batch has steps whose input fills no one run of memory.
+_NOT_ALONE = r"3: .*(shares state with layers outside|\(COPY\): the new model would not compute)"
 
 Check = Callable[[], str | None]  # Gives what is wrong.
 
 
-class SharesStateError(Exception):
+class NotAloneError(Exception):
     """The one refusal that is no failure: such a layer cannot be a case of its own."""
 
 
@@ -65,9 +66,9 @@ class Checker:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name) / "case"
             options = (*self.inputs, "--layer", layer, "-o", folder)
-            answer = call(self.bittrue, "extract", self.case.model, *options, refusal=_SHARES_STATE)
+            answer = call(self.bittrue, "extract", self.case.model, *options, refusal=_NOT_ALONE)
             if answer.report is None:
-                raise SharesStateError
+                raise NotAloneError
             model = folder / json.loads((folder / "case.json").read_text()).get("model", "")
             if model.suffix != ".pte":
                 return "the case has no .pte"
@@ -98,13 +99,13 @@ def _outputs(oracle: Oracle, folder: Path) -> list[Array]:
 
 
 def failures_of(bittrue: Path, case: Case, tally: Counter[str]) -> Iterator[str]:
-    """A refusal counts as a crash does, but for a SharesStateError."""
+    """A refusal counts as a crash does, but for a NotAloneError."""
     try:
         for name, check in Checker(bittrue, case, tally).checks():
             try:
                 failure = check()
-            except SharesStateError:
-                tally["extractions refused, as the layer shares state"] += 1
+            except NotAloneError:
+                tally["extractions refused, as the layer cannot stand alone"] += 1
                 continue
             except (ProgramError, RuntimeError) as error:  # The second is ExecuTorch's.
                 failure = str(error)
