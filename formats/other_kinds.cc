@@ -18,13 +18,15 @@ struct Signature {
 
 constexpr std::string_view kUnpack = "Unpack it, and give the model inside";
 constexpr std::string_view kConvert = "Convert it to .tflite";
-constexpr std::array<Signature, 5> kSignatures = {{
+constexpr std::array<Signature, 6> kSignatures = {{
     {0, "version https://git-lfs", "a Git LFS pointer", "Fetch the file with `git lfs pull`"},
     {0, "PK\3\4", "a zip archive",
      "If it holds a .tflite file, unpack that. A Keras or PyTorch model must be converted first"},
     {0, "\x1f\x8b\x08", "a gzip archive", kUnpack},
     {257, "ustar", "a tar archive", kUnpack},
     {0, "\x89HDF\r\n", "an HDF5 file, such as Keras saves", kConvert},
+    {4, "FT01", "the external data of an ExecuTorch program",
+     "Give the .pte file that goes with it"},
 }};
 
 }  // namespace

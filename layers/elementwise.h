@@ -115,6 +115,8 @@ struct PlainBinary {
   ElementType type = ElementType::kInt32;
   Walk walk;
   RealRange range;
+  bool keeps_nan =
+      false;  // A NaN in the first operand is the result, also of a minimum or maximum.
 };
 
 // Any function of two stored values of 8 or 16 bits.

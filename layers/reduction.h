@@ -53,6 +53,7 @@ struct ArgExtreme {
   ElementType input_type = ElementType::kInt8;
   ElementType output_type = ElementType::kInt32;
   AxisSplit split;
+  bool nan_wins = false;  // The first NaN beats all numbers.
 };
 
 struct CumulativeSum {

@@ -46,12 +46,13 @@ struct Requantization {
 // Between float32 and `type`. Element i takes channels[i / inner % channels.size()].
 struct FloatConversion {
   enum class Kind {
-    kQuantize,              // Divides in float32; ties go away from zero.
-    kQuantizeInDouble,      // Divides in double; ties go away from zero.
-    kQuantizeByReciprocal,  // Multiplies in float32; ties go to even.
-    kQuantizeByProduct,     // x * scale + zero point, then a half away from zero, in float32.
-    kDequantize,            // Multiplies in double, then narrows.
-    kDequantizeInFloat,     // x * scale + -zero point * scale, each term rounded to float32.
+    kQuantize,                // Divides in float32; ties go away from zero.
+    kQuantizeInDouble,        // Divides in double; ties go away from zero.
+    kQuantizeByReciprocal,    // Multiplies in float32; ties go to even.
+    kQuantizeByExactProduct,  // As that, but the product is not rounded first.
+    kQuantizeByProduct,       // x * scale + zero point, then a half away from zero, in float32.
+    kDequantize,              // Multiplies in double, then narrows.
+    kDequantizeInFloat,       // x * scale + -zero point * scale, each term rounded to float32.
   };
 
   Kind kind = Kind::kQuantize;
@@ -59,8 +60,7 @@ struct FloatConversion {
   int64_t count = 0;
   std::vector<Affine> channels;
   int64_t inner = 1;
-  // kDequantizeInFloat does not round its first term, nor kQuantizeByReciprocal its product.
-  bool fused = false;
+  bool fused = false;          // kDequantizeInFloat does not round its first term.
   std::optional<Range> range;  // Of quantised values, if it is less than the type's.
 };
 

@@ -1,5 +1,6 @@
 #include "sim/model.h"
 
+#include "base/error.h"
 #include "formats/graph/model.h"
 
 namespace bittrue {
@@ -9,6 +10,7 @@ Inputs Model::OpenInputs(const std::vector<Path>& paths, const api::ImageOptions
   const std::vector<TensorInfo> tensors = inputs();
   if (!paths.empty() || graph == nullptr || graph->tests.inputs.empty())
     return Inputs::Open(paths, tensors, image);
+  Require(graph->tests.fault.empty(), "{}", graph->tests.fault);
   std::vector<Frames> frames;
   for (size_t k = 0; k < tensors.size(); ++k)
     frames.push_back(Frames::InMemory(graph->tests.inputs[k], tensors[k].bytes()));

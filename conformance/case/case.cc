@@ -97,6 +97,7 @@ Case ReadBundle(const Path& path) {
   InFile(path.string(), [&] {
     Require(graph != nullptr && !graph->tests.inputs.empty(),
             "expected a bundled program with tests, found no test");
+    Require(graph->tests.fault.empty(), "{}", graph->tests.fault);
   });
   Case test{.files = FilesOfModel(*graph),
             .inputs = graph->tests.inputs,

@@ -19,7 +19,7 @@ TEST(Writer, RewrittenVectorsGiveTheSameOutputs) {
   for (const Path& folder : FindCases(testing::SourcePath("vectors"))) {
     SCOPED_TRACE(folder);
     Case test = ReadCase(folder);
-    if (test.info.target.starts_with("tidl")) continue;
+    if (!test.info.model.ends_with(".tflite")) continue;
     test.info.source.clear();
     Bytes& file = test.files.at(test.info.model);
     file = tflite::WriteModel(*tflite::ReadModel(file));

@@ -291,23 +291,4 @@ void DelegateCalls::Finish() {
   model_.metadata[ethosu::kOwnScratch] = {};
 }
 
-std::shared_ptr<const graph::Model> WithoutLostOutputs(
-    const std::shared_ptr<const graph::Model>& model) {
-  std::set<int> lost;
-  const auto is_lost = [&](int tensor) { return lost.contains(tensor); };
-  const auto rests_on_one = [&](const graph::Operator& op) {
-    return IsLostOutput(op) || std::ranges::any_of(op.inputs, is_lost);
-  };
-  for (const graph::Operator& op : model->subgraphs[0].operators) {
-    if (!rests_on_one(op)) continue;
-    if (op.name == ethosu::kOperatorName || op.outputs.empty()) return model;
-    lost.insert(op.outputs.begin(), op.outputs.end());
-  }
-  if (std::ranges::none_of(model->subgraphs[0].outputs, is_lost)) return model;
-  const std::shared_ptr<graph::Model> rest = graph::EditableCopy(model);
-  std::erase_if(rest->subgraphs[0].operators, rests_on_one);
-  std::erase_if(rest->subgraphs[0].outputs, is_lost);
-  return rest;
-}
-
 }  // namespace bittrue::executorch

@@ -1,5 +1,7 @@
 #include "formats/executorch/reader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -73,6 +75,7 @@ class MethodReader {
   MethodReader(ProgramFile& file, const pte::Method& method, graph::Model& model)
       : file_(file),
         method_(method),
+        notes_(model.notes),
         graph_(model.subgraphs[0]),
         tensors_(file, method, model),
         delegates_(file, tensors_, model) {}
@@ -94,6 +97,8 @@ class MethodReader {
       Require(!tensors_.IsDefined(value), "its input, value {}, is listed twice or constant",
               value);
       graph_.inputs.push_back(tensors_.Write(value));
+      ends_.insert(graph_.inputs.back());
+      NoteInput(value);
     }
     FindStates();
     ForEachCall([&](const pte::Call& call, bool is_delegate) {
@@ -108,6 +113,19 @@ class MethodReader {
   }
 
  private:
+  // A file of the wrong shape may well have the right size.
+  void NoteInput(int value) {
+    const graph::Tensor& input = graph_.tensors[graph_.inputs.back()];
+    const std::string name = fmt::format("input {}", graph_.inputs.size() - 1),
+                      shape = ToString(input.info.shape);
+    if (!std::ranges::is_sorted(input.axis_order))
+      notes_.push_back(fmt::format(
+          "{} is channels-last, so its files must be {} in the order of memory", name, shape));
+    if (tensors_.ValueAt(value).content_as_Tensor()->dynamism() != 0)
+      notes_.push_back(
+          fmt::format("{} has a dynamic shape, and is taken at its upper bound, {}", name, shape));
+  }
+
   // Tables may share their lists, so a small file could ask for any number.
   void Count(size_t items) { limits::kOperators.Check(items_ += items, "the number of arguments"); }
 
@@ -283,11 +301,15 @@ class MethodReader {
     }
   }
 
-  // An output lives for one frame, so one that is state or constant is a copy of it.
+  // An output lives for one frame, so one that is state or constant is a copy of it. So is one
+  // that repeats an input or an output, which a log would otherwise seem to print twice.
   int ReadOutput(int value) {
     const int tensor = tensors_.Read(value);
-    if (!tensors_.IsState(value) && graph_.tensors[tensor].data.empty()) return tensor;
+    const bool is_new_end = ends_.insert(tensor).second;
+    if (is_new_end && !tensors_.IsState(value) && graph_.tensors[tensor].data.empty())
+      return tensor;
     const int copy = tensors_.Add(tensors_.Describe(value));
+    graph_.tensors[copy].info.quantization = graph_.tensors[tensor].info.quantization;
     graph_.operators.push_back({.name = std::string(kView), .inputs = {tensor}, .outputs = {copy}});
     return copy;
   }
@@ -318,17 +340,19 @@ class MethodReader {
 
   ProgramFile& file_;
   const pte::Method& method_;
+  std::vector<std::string>& notes_;
   graph::Subgraph& graph_;
   MethodTensors tensors_;
   DelegateCalls delegates_;
   std::set<int64_t> computed_;  // The values, other than tensors, that instructions write.
+  std::set<int> ends_;
   size_t items_ = 0;
 };
 
 // Appends one frame of a test to each of `frames`.
 void AddFrame(const flatbuffers::Vector<flatbuffers::Offset<pte::TestValue>>* values,
               const graph::Subgraph& graph, const std::vector<int>& ends,
-              std::vector<Bytes>& frames) {
+              std::vector<Bytes>& frames, std::string& fault) {
   std::vector<const pte::TestTensor*> tensors;
   for (uint32_t i = 0; i < Length(values); ++i) {
     if (const auto* tensor = values->Get(i)->content_as_Tensor()) tensors.push_back(tensor);
@@ -345,6 +369,16 @@ void AddFrame(const flatbuffers::Vector<flatbuffers::Offset<pte::TestValue>>* va
             "expected {} for {}, found {} bytes of {}", Describe(info), info.name, data.size(),
             Name(found.info.type));
     Append(frames[k], data);
+    // The runtime copies the bytes as they are.
+    const graph::Tensor& end = graph.tensors[ends[k]];
+    const ByteSpan order = SpanOf(tensors[k]->axis_order());
+    if (order.size() == end.axis_order.size() &&
+        !graph::LiesAs(end, {order.begin(), order.end()})) {
+      fault = fmt::format(
+          "its tests have {} with the axes in the order {}, and its program in the order {}, so a "
+          "device fails them",
+          info.name, fmt::join(order, ","), fmt::join(end.axis_order, ","));
+    }
   }
 }
 
@@ -357,9 +391,9 @@ void ReadTests(const pte::Bundle& bundle, size_t file_bytes, graph::Model& model
     for (uint32_t k = 0; k < Length(suite.tests()); ++k) {
       AtPlace(fmt::format("bundled test {}", k), [&] {
         const pte::Test& test = *suite.tests()->Get(k);
-        AddFrame(test.inputs(), graph, graph.inputs, tests.inputs);
+        AddFrame(test.inputs(), graph, graph.inputs, tests.inputs, tests.fault);
         if (k == 0 ? Length(test.outputs()) > 0 : !tests.expected.empty())
-          AddFrame(test.outputs(), graph, graph.outputs, tests.expected);
+          AddFrame(test.outputs(), graph, graph.outputs, tests.expected, tests.fault);
         size_t bytes = 0;
         for (const auto* list : {&tests.inputs, &tests.expected}) {
           for (const Bytes& frames : *list) bytes += frames.size() + 1;

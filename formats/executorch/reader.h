@@ -49,8 +49,4 @@ struct ReadOptions {
 
 std::shared_ptr<graph::Model> ReadProgram(Bytes file, const ReadOptions& options = {});
 
-// Without the outputs that rest on one which a delegate has lost, unless a delegate needs that.
-std::shared_ptr<const graph::Model> WithoutLostOutputs(
-    const std::shared_ptr<const graph::Model>& model);
-
 }  // namespace bittrue::executorch

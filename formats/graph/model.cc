@@ -3,6 +3,7 @@
 #include <flatbuffers/flexbuffers.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 
@@ -13,6 +14,20 @@ Shape LogicalShape(const Tensor& tensor) {
   for (size_t i = 0; i < tensor.axis_order.size(); ++i)
     shape[tensor.axis_order[i]] = tensor.info.shape[i];
   return shape;
+}
+
+bool LiesAs(const Tensor& tensor, std::vector<int> order) {
+  const Shape sizes = LogicalShape(tensor);
+  const auto without_ones = [&](std::vector<int> axes) {
+    if (axes.empty()) {
+      axes.resize(sizes.size());
+      std::iota(axes.begin(), axes.end(), 0);
+    }
+    std::erase_if(axes, [&](int axis) { return sizes[axis] == 1; });
+    return axes;
+  };
+  return (order.empty() || order.size() == sizes.size()) &&
+         without_ones(std::move(order)) == without_ones(tensor.axis_order);
 }
 
 void Renumber(Subgraph& graph, const std::vector<int>& numbers) {
@@ -51,7 +66,8 @@ std::shared_ptr<Model> EditableCopy(const std::shared_ptr<const Model>& model) {
                    model->entry_point,
                    model->other_entry_points,
                    model->tests,
-                   model->stores_first_values});
+                   model->stores_first_values,
+                   model->notes});
   return {both, &both->second};
 }
 

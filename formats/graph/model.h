@@ -36,6 +36,8 @@ struct Tensor {
 
 // In the framework's order of axes.
 Shape LogicalShape(const Tensor& tensor);
+// Whether its bytes are those of a tensor with its axes in this order, or else in the framework's.
+bool LiesAs(const Tensor& tensor, std::vector<int> order = {});
 
 // The last stands for any code that the format does not define.
 enum class Activation { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit, kUndefined };
@@ -129,6 +131,7 @@ struct Subgraph {
 // Frames that come with a model: for each input and output, joined. `expected` may be empty.
 struct Tests {
   std::vector<Bytes> inputs, expected;
+  std::string fault;  // Why they are of no use, if so.
 };
 
 struct Model {
@@ -145,6 +148,7 @@ struct Model {
   std::vector<std::string> other_entry_points;
   Tests tests;
   bool stores_first_values = false;  // A variable starts with its data, or else with zeros.
+  std::vector<std::string> notes;    // For the user, from its reader.
 };
 
 // Tensor t is called numbers[t] from now on.

@@ -64,11 +64,11 @@ constexpr std::pair<unsigned, std::string_view> kSenses[] = {
      "no not without zero 0 max maximum mean average avg abs absolute squared relative "
      "quantization quantisation reconstruction rounding rms disable disabled enable "
      "enabling installing registering setting set on upon last previous ignoring class label "
-     "keyword"},
+     "keyword may"},
     {kSetting,
      "enabled disabled installed registered initialized initialised ready armed set "
      "configured none off rate reporter reporting threshold tolerance bound margin "
-     "table vector vectors level is_0 count_0 counter_0 code_0 status_0 0 ms sec"},
+     "stats table vector vectors level is_0 count_0 counter_0 code_0 status_0 0 ms sec"},
     {kBoot, "boot booting reboot rebooting rst reset restart restarting esp_rom power_on poweron"},
     {kForced, "watchdog wdt iwdg wwdg brownout brown_out sw_cpu"},
     {kStatus, "status returned returns ret rc code result_code"},
@@ -114,6 +114,9 @@ std::vector<std::string> WordsOn(std::string_view line) {
 }  // namespace
 
 Incident IncidentOn(std::string_view line) {
+  // ExecuTorch's runner prints a truth value there.
+  if (Contains(line, "executorch") && Trimmed(line).ends_with("Model run: 0"))
+    return Incident::kFailure;
   const std::vector<std::string> words = WordsOn(line);
   // Of the word at i, and of the pair that starts there.
   std::vector<unsigned> single(words.size() + 3), paired(words.size() + 3);

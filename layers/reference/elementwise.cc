@@ -202,7 +202,9 @@ void RunReference(const WeightedFold& layer, const Operands& operands) {
 void RunReference(const PlainBinary& layer, const Operands& operands) {
   VisitType(layer.type, [&]<class T>(T) {
     layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {
-      T value = Combine(layer.kind, operands.Input<T>(0)[at[0]], operands.Input<T>(1)[at[1]]);
+      const T first = operands.Input<T>(0)[at[0]];
+      T value = Combine(layer.kind, first, operands.Input<T>(1)[at[1]]);
+      if (layer.keeps_nan && std::isnan(static_cast<float>(first))) value = first;
       if (static_cast<float>(value) < layer.range.min) value = static_cast<T>(layer.range.min);
       if (static_cast<float>(value) > layer.range.max) value = static_cast<T>(layer.range.max);
       operands.Output<T>()[index] = value;

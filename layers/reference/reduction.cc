@@ -1,5 +1,7 @@
 #include "layers/reduction.h"
 
+#include <cmath>
+
 #include "base/lists.h"
 #include "layers/reference/wrapping.h"
 #include "layers/workers.h"
@@ -92,8 +94,11 @@ void RunReference(const ArgExtreme& layer, const Operands& operands) {
                         line % split.inner;
       T best = values[0];
       int64_t best_index = 0;
-      for (int64_t i = 1; i < split.length; ++i) {
+      for (int64_t i = 0; i < split.length; ++i) {
         const T value = values[i * split.inner];
+        if constexpr (std::is_floating_point_v<T>) {
+          if (layer.nan_wins && std::isnan(value)) return i;
+        }
         best_index = beats(value, best) ? i : best_index;
         best = beats(value, best) ? value : best;
       }

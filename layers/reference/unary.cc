@@ -9,17 +9,16 @@ namespace bittrue {
 namespace {
 
 // Before it is cut towards zero.
-double ToStored(const FloatConversion& layer, float x, Affine affine) {
-  const FloatConversion::Kind kind = layer.kind;
+double ToStored(FloatConversion::Kind kind, float x, Affine affine) {
   using enum FloatConversion::Kind;
   const auto [scale, zero_point] = affine;
   if (kind == kQuantizeByProduct) {
     const float steps = x * scale + static_cast<float>(zero_point);
     return steps + (steps > 0 ? 0.5F : -0.5F);
   }
+  if (kind == kQuantizeByExactProduct) return std::nearbyint(double{x} * (1 / scale)) + zero_point;
   const double steps = kind == kQuantizeByReciprocal
-                           ? (layer.fused ? std::nearbyint(double{x} * (1 / scale))
-                                          : std::nearbyint(x * (1 / scale)))
+                           ? std::nearbyint(x * (1 / scale))
                            : std::round(kind == kQuantizeInDouble ? double{x} / scale : x / scale);
   return steps + zero_point;
 }
@@ -81,7 +80,7 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
                           static_cast<float>(-zero_point) * scale, layer.fused);
         } else {
           operands.Output<T>()[i] = static_cast<T>(TruncateSaturating(
-              ToStored(layer, operands.Input<float>()[i], {scale, zero_point}), range));
+              ToStored(layer.kind, operands.Input<float>()[i], {scale, zero_point}), range));
         }
       }
     }

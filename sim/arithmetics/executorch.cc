@@ -9,7 +9,7 @@ bool QuantizeWithHelium(Op& op) {
   constexpr int kVectorBytes = 16;
   const FloatConversion tail = executorch::DescribeQuantize(op);
   FloatConversion body = tail;
-  body.fused = true;
+  body.kind = FloatConversion::Kind::kQuantizeByExactProduct;
   const size_t size = SizeOf(tail.type);
   op.EmitKernel(
       WithScalarTail(ReferenceKernel(body), ReferenceKernel(tail),

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "layers/convolution.h"
 #include "sim/ethosu/accesses.h"
+#include "sim/ethosu/formula.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -37,6 +38,28 @@ void Sign(const Operation& op, Signature& signature) {
                      {operand.scalar, operand.scale.multiplier, operand.scale.shift});
   if (op.bias.empty())
     signature.insert(signature.end(), {op.scales[0].multiplier, op.scales[0].shift});
+}
+
+// A transpose copies its input to columns. As a tensor, the result has the order of memory.
+void TurnIfTransposed(const std::vector<Operation>& operations, Assembly& assembly) {
+  const auto is_turned = [&](const Piece& piece) {
+    const FeatureMap& map = piece.map;
+    return map.is_transposed() && map.width0 >= map.width && map.height0 >= map.height &&
+           !operations[piece.operation].rearranges();
+  };
+  const Operation& first = operations[assembly.pieces[0].operation];
+  if (!std::ranges::all_of(assembly.pieces, is_turned) ||
+      first.window.y.taps * first.window.x.taps != 1 || !IsCopy(first))
+    return;
+  std::swap(assembly.height, assembly.width);
+  for (Piece& piece : assembly.pieces) {
+    FeatureMap& map = piece.map;
+    std::swap(piece.y, piece.x);
+    std::swap(map.height, map.width);
+    std::swap(map.stride_y, map.stride_x);
+    map.width0 = map.width;
+    map.height0 = map.height1 = map.height;
+  }
 }
 
 class Assembler {
@@ -228,8 +251,9 @@ class Assembler {
       elements += piece.map.elements();
       assembly.pieces.push_back(piece);
     }
-    if (elements == assembly.elements() && elements <= limits::kTensorElements.value())
-      all.push_back(std::move(assembly));
+    if (elements != assembly.elements() || elements > limits::kTensorElements.value()) return;
+    TurnIfTransposed(operations_, assembly);
+    all.push_back(std::move(assembly));
   }
 
   const Stream& stream_;

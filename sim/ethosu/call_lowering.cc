@@ -253,6 +253,10 @@ class CallLowering {
     layer.weight_digest = result.assembly == nullptr ? 0 : result.assembly->weight_digest;
     ReplayEarlier(needed.earlier, result, layer);
     Replay(needed, result, layer);
+    // One that the source does not name may hold more than its last operation.
+    if (context_.naming.source_tensors && !result.labels[0].info && layer.macs > 0 &&
+        result.assembly != nullptr && operations_[result.assembly->pieces[0].operation].macs() == 0)
+      layer.op.insert(0, "CONV+");
     if (context_.plan.carries_state) {
       const auto is_state = [&](int tensor) {
         return program_.tensors[tensor].storage == Storage::kState;

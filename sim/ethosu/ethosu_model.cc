@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "formats/ethosu/containers.h"
-#include "formats/executorch/reader.h"
+#include "formats/executorch/parts.h"
 #include "sim/ethosu/lowering.h"
 #include "sim/ethosu/modes.h"
 #include "sim/graph/graph.h"

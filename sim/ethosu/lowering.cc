@@ -141,9 +141,12 @@ class NpuLowering : public graph::Delegate {
 
   // The compiled model's own tensor indices would clash with the source's.
   void UseSourceNames(Program& program) const {
+    std::set<TensorId> shown;
+    for (const Layer& layer : program.layers)
+      shown.insert(layer.outputs.begin(), layer.outputs.end());
     for (int id = 0; id < std::ssize(plan_.model->subgraphs[0].tensors); ++id) {
       ProgramTensor& tensor = program.tensors[id];
-      tensor.index = -1;
+      tensor.index = shown.contains(id) ? naming_.first_free_tensor + id : -1;
       const auto labels = naming_.labels.find({kGraphTensor, id});
       if (labels == naming_.labels.end()) continue;
       const Label& label =

@@ -190,6 +190,35 @@ const Layer* HostOf(const Layer& last, const std::map<TensorId, const Layer*>& u
   }
 }
 
+// Where two transposes cancel, a compiled layer that computes may be paired with the second. It
+// then has the first claim to the work before both.
+std::map<const Layer*, const Layer*> HostsOf(const Program& source, const Program& compiled,
+                                             const std::map<TensorId, TensorId>& partners) {
+  std::set<TensorId> computed;
+  for (const Layer& layer : compiled.layers) {
+    if (layer.macs > 0) computed.insert(layer.outputs.begin(), layer.outputs.end());
+  }
+  std::map<TensorId, const Layer*> not_computed, unpaired;
+  std::map<const Layer*, const Layer*> hosts;
+  std::set<const Layer*> claimed;
+  for (const bool computes : {true, false}) {
+    for (const Layer& layer : source.layers) {
+      for (const TensorId id : layer.outputs) {
+        const bool is_paired = partners.contains(id);
+        const bool is_computed = is_paired && computed.contains(partners.at(id));
+        const Layer* host = is_paired && is_computed == computes
+                                ? HostOf(layer, computes ? not_computed : unpaired)
+                                : nullptr;
+        if (host != nullptr && (computes || !claimed.contains(host))) hosts[&layer] = host;
+        if (computes && host != nullptr) claimed.insert(host);
+        if (computes && !is_computed) not_computed[id] = &layer;
+        if (!computes && !is_paired) unpaired[id] = &layer;
+      }
+    }
+  }
+  return hosts;
+}
+
 }  // namespace
 
 std::string NameByEffect(const Operation& op) {
@@ -260,15 +289,15 @@ Naming NameBySource(const std::shared_ptr<const Program>& source,
   };
   for (size_t k = 0; k < source->inputs.size(); ++k)
     add(source->inputs[k], compiled->inputs[k], {-1});
-  std::map<TensorId, const Layer*> unpaired;
+  const std::map<const Layer*, const Layer*> hosts = source->target == tosa::kName
+                                                         ? HostsOf(*source, *compiled, partners)
+                                                         : std::map<const Layer*, const Layer*>();
+  naming.first_free_tensor = static_cast<int>(source->tensors.size());
   for (const Layer& layer : source->layers) {
     naming.first_free_index = std::max(naming.first_free_index, layer.index + 1);
     for (const TensorId id : layer.outputs) {
-      if (!partners.contains(id)) {
-        unpaired[id] = &layer;
-        continue;
-      }
-      const Layer* host = source->target == tosa::kName ? HostOf(layer, unpaired) : nullptr;
+      if (!partners.contains(id)) continue;
+      const Layer* host = hosts.contains(&layer) ? hosts.at(&layer) : nullptr;
       add(id, partners.at(id),
           {.index = layer.index,
            .op = host != nullptr ? host->op + "+" + layer.op : layer.op,

@@ -36,6 +36,7 @@ struct Naming {
   int first_free_index = 0;     // Where the numbers of layers without a label start.
   bool source_tensors = false;  // Tensor indices are the source's.
   std::vector<Hazard> hazards;  // Where the model's ends are not the source's.
+  int first_free_tensor = 0;    // With `source_tensors`: past the indices of those.
 };
 
 // For a layer without a label. Vela uses a pooling of one cell to do other things.

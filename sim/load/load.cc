@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/ethosu/containers.h"
+#include "formats/executorch/parts.h"
 #include "formats/executorch/reader.h"
 #include "formats/other_kinds.h"
 #include "formats/tosa/reader.h"
@@ -166,6 +167,12 @@ std::unique_ptr<Model> LoadSource(const ModelOptions& options, const SharedGraph
   const bool is_program = compiled != nullptr && compiled->extension == executorch::kExtension;
   return is_program && NamesTosaSources(options) ? OpenProgramSource(compiled, options)
                                                  : LoadModel(options);
+}
+
+std::unique_ptr<Model> DelegatesOf(const Model& model, const std::string& file) {
+  const SharedGraph graph = model.stored_graph();
+  if (graph == nullptr || graph->extension != executorch::kExtension) return nullptr;
+  return OpenGraph(executorch::DelegatesAlone(graph), {file});
 }
 
 std::unique_ptr<Model> LoadModel(const Path& path, ModelOptions options) {

@@ -12,6 +12,8 @@ std::unique_ptr<Model> LoadModel(const api::ModelOptions& options);
 // What `compiled`, which may be null, was made from. Only an ExecuTorch program has a say in that.
 std::unique_ptr<Model> LoadSource(const api::ModelOptions& options,
                                   const std::shared_ptr<const graph::Model>& compiled);
+// The delegates of an ExecuTorch program, without its operators on the CPU. Null for another model.
+std::unique_ptr<Model> DelegatesOf(const Model& model, const std::string& file);
 // These take the file in place of the options' `model` and `content`.
 std::unique_ptr<Model> LoadModel(const Path& path, api::ModelOptions options = {});
 std::unique_ptr<Model> ParseModel(ByteSpan file, const std::string& name,

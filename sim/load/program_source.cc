@@ -96,33 +96,104 @@ bool HasEndsOf(const TosaSource& source, const graph::Subgraph& program, const D
          std::ranges::equal(site.outputs, source.graph().outputs, alike);
 }
 
-// Of several sources with the ends of one delegate, the one that comes nearest to its values.
-const TosaSource* NearestSource(const std::shared_ptr<const graph::Model>& program,
-                                const DelegateSite& site,
-                                const std::vector<const TosaSource*>& candidates) {
-  const std::shared_ptr<graph::Model> alone = graph::EditableCopy(program);
-  graph::Subgraph& graph = alone->subgraphs[0];
-  graph.operators = {graph.operators.begin() + site.first, graph.operators.begin() + site.end};
-  graph.inputs = site.inputs;
-  graph.outputs = site.outputs;
-  const std::shared_ptr<const Program> stream = ethosu::MakeModel(alone, {}, nullptr)->Compile({});
-  const Inputs inputs = SampleInputs(stream, 2);
-  const std::vector<Bytes> wanted = Simulate(stream, inputs);
-  const std::vector<int64_t> agreement = Mapped(candidates, [&](const TosaSource* source) {
-    int64_t equal = 0;
-    try {
-      const std::vector<Bytes> found =
-          Simulate(tosa::MakeModel(source->model, "")->Compile({}), inputs);
-      for (size_t k = 0; k < found.size(); ++k) {
-        equal += std::transform_reduce(found[k].begin(), found[k].end(), wanted[k].begin(),
-                                       int64_t{1}, std::plus(), std::equal_to());
-      }
-    } catch (const Error&) {
-      return int64_t{0};  // If it is chosen all the same, its own run says why it fails.
+// One delegate by itself, on made-up frames.
+class DelegateTrial {
+ public:
+  DelegateTrial(const std::shared_ptr<const graph::Model>& program, const DelegateSite& site) {
+    constexpr int kFrames = 4;
+    const std::shared_ptr<graph::Model> alone = graph::EditableCopy(program);
+    graph::Subgraph& graph = alone->subgraphs[0];
+    graph.operators = {graph.operators.begin() + site.first, graph.operators.begin() + site.end};
+    graph.inputs = site.inputs;
+    graph.outputs = site.outputs;
+    const std::shared_ptr<const Program> stream =
+        ethosu::MakeModel(alone, {}, nullptr)->Compile({});
+    inputs_ = SampleInputs(stream, kFrames);
+    outputs_ = Simulate(stream, inputs_);
+  }
+
+  // The share of the outputs' bytes that the source has too.
+  double Agreement(const TosaSource& source) const {
+    const std::vector<Bytes> found = OutputsOf(source);
+    double equal = 0, all = 0;
+    for (size_t k = 0; k < found.size(); ++k) {
+      equal += std::transform_reduce(found[k].begin(), found[k].end(), outputs_[k].begin(), 0.0,
+                                     std::plus(), std::equal_to());
+      all += static_cast<double>(found[k].size());
     }
-    return equal;
-  });
-  return candidates[std::ranges::max_element(agreement) - agreement.begin()];
+    return equal / std::max(all, 1.0);
+  }
+
+  // The names of the source's outputs that the delegate gives in no place.
+  std::vector<std::string> MissingOutputs(const TosaSource& source) const {
+    const std::vector<Bytes> found = OutputsOf(source);
+    std::vector<std::string> names;
+    for (size_t k = 0; k < found.size(); ++k) {
+      if (std::ranges::count(outputs_, found[k]) == 0)
+        names.push_back(Printable(source.graph().tensors[source.graph().outputs[k]].info.name));
+    }
+    return names;
+  }
+
+ private:
+  std::vector<Bytes> OutputsOf(const TosaSource& source) const {
+    try {
+      return Simulate(tosa::MakeModel(source.model, "")->Compile({}), inputs_);
+    } catch (const Error&) {
+      return {};  // If it is chosen all the same, its own run says why it fails.
+    }
+  }
+
+  Inputs inputs_{{}};
+  std::vector<Bytes> outputs_;
+};
+
+// Each source must be some delegate's. Only equal delegates may share one.
+void AssignSources(const std::shared_ptr<const graph::Model>& program,
+                   const std::vector<TosaSource>& sources, std::vector<DelegateSite>& sites) {
+  const graph::Subgraph& graph = program->subgraphs[0];
+  const std::string delegates = Counted(std::ssize(sites), "Ethos-U delegate");
+  Require(sources.size() <= sites.size(),
+          "the program has {}, and there are more sources: {}. Remove those of other exports, or "
+          "give the program that they belong to",
+          delegates, Join(Mapped(sources, &TosaSource::file), ", "));
+  struct Match {
+    double agreement;
+    DelegateSite* site;
+    const TosaSource* source;
+  };
+  std::vector<Match> matches;
+  for (DelegateSite& site : sites) {
+    std::optional<DelegateTrial> trial;
+    for (const TosaSource& source : sources) {
+      if (!HasEndsOf(source, graph, site)) continue;
+      const auto fits = [&](const DelegateSite& other) { return HasEndsOf(source, graph, other); };
+      if (!trial && std::ranges::count_if(sites, fits) > 1) trial.emplace(program, site);
+      matches.push_back({trial ? trial->Agreement(source) : 1, &site, &source});
+    }
+  }
+  std::ranges::stable_sort(matches, std::greater(), &Match::agreement);
+  std::set<const TosaSource*> taken;
+  for (const bool shares : {false, true}) {
+    for (const Match& match : matches) {
+      if (match.site->source == nullptr &&
+          (shares ? match.agreement == 1 && taken.size() == sources.size()
+                  : taken.insert(match.source).second))
+        match.site->source = match.source;
+    }
+  }
+  const auto describe = [](const TosaSource& one) {
+    return DescribeEnds(one.graph(), one.graph().inputs, one.graph().outputs);
+  };
+  for (const DelegateSite& site : sites) {
+    Require(
+        site.source != nullptr, "expected a source for delegate {}, from {}, found {}{}",
+        &site - sites.data(), DescribeEnds(graph, site.inputs, site.outputs),
+        Join(Mapped(sources, describe), ", "),
+        sites.size() > sources.size()
+            ? fmt::format(". The program has {}: give a folder with the source of each", delegates)
+            : "");
+  }
 }
 
 // ExecuTorch keeps the debug file of its last delegate only.
@@ -238,34 +309,21 @@ std::unique_ptr<Model> OpenProgramSource(const std::shared_ptr<const graph::Mode
   if (!source.modules.empty()) AddModulesWhereTheyFit(source.modules, sources);
   std::vector<DelegateSite> sites = FindDelegateSites(graph);
   const std::shared_ptr<graph::Model> whole = graph::EditableCopy(program);
-  InFile(source.model, [&] {
-    Require(!sites.empty(), "the program has no Ethos-U delegate that this could be the source of");
-    for (DelegateSite& site : sites) {
-      std::vector<const TosaSource*> candidates;
-      for (const TosaSource& one : sources) {
-        if (HasEndsOf(one, graph, site)) candidates.push_back(&one);
-      }
-      const auto describe = [](const TosaSource& one) {
-        return DescribeEnds(one.graph(), one.graph().inputs, one.graph().outputs);
-      };
-      Require(
-          !candidates.empty(), "expected a source for delegate {}, from {}, found {}{}",
-          &site - sites.data(), DescribeEnds(graph, site.inputs, site.outputs),
-          Join(Mapped(sources, describe), ", "),
-          sites.size() > sources.size()
-              ? fmt::format(". The program has {} delegates: give a folder with the source of each",
-                            sites.size())
-              : "");
-      site.source =
-          candidates.size() == 1 ? candidates[0] : NearestSource(program, site, candidates);
-    }
-  });
+  InFile(source.model, [&] { AssignSources(program, sources, sites); });
   whole->subgraphs[0] = Inliner(graph, sites).whole();
   whole->metadata.clear();
-  std::vector<std::string> notes;
+  whole->other_entry_points.clear();  // The program itself says so, and what its reader noted.
+  std::vector<std::string>& notes = whole->notes = {};
   for (const DelegateSite& site : sites) {
     whole->files.emplace_back(site.source->file);
-    if (sources.size() > 1 || sites.size() > 1)
+    const auto ops = std::span(graph.operators).subspan(site.first, site.end - site.first);
+    // The outputs after a lost one move up, so only values show which it is.
+    if (std::ranges::any_of(ops, executorch::IsLostOutput)) {
+      for (const std::string& name : DelegateTrial(program, site).MissingOutputs(*site.source))
+        notes.push_back(fmt::format("delegate {} has lost its source's output '{}'",
+                                    &site - sites.data(), name));
+    }
+    if (sites.size() > 1)
       notes.push_back(
           fmt::format("the source of delegate {} is {}", &site - sites.data(), site.source->file));
   }
@@ -279,7 +337,7 @@ std::unique_ptr<Model> OpenProgramSource(const std::shared_ptr<const graph::Mode
   const auto owner =
       std::make_shared<std::pair<std::shared_ptr<graph::Model>, std::vector<TosaSource>>>(
           whole, std::move(sources));
-  return tosa::MakeModel({owner, whole.get()}, source.model, std::move(notes));
+  return tosa::MakeModel({owner, whole.get()}, source.model);
 }
 
 }  // namespace bittrue

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/lines.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "formats/executorch/reader.h"
 #include "sim/arithmetics/arithmetics.h"
@@ -153,6 +154,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
                     "been held to such a build",
                     program->arithmetic));
   }
+  Append(program->warnings, model->notes);
   if (!model->other_entry_points.empty()) {
     program->warnings.push_back(fmt::format("this is the method '{}' alone; --method chooses {}",
                                             Snippet(model->entry_point),

@@ -26,9 +26,8 @@ void HideInnerTensors(const graph::Subgraph& graph, Program& program) {
 
 class TosaModel : public Model {
  public:
-  TosaModel(std::shared_ptr<const graph::Model> model, std::string file,
-            std::vector<std::string> notes)
-      : model_(std::move(model)), file_(std::move(file)), notes_(std::move(notes)) {}
+  TosaModel(std::shared_ptr<const graph::Model> model, std::string file)
+      : model_(std::move(model)), file_(std::move(file)) {}
 
   std::vector<TensorInfo> inputs() const override {
     const graph::Subgraph& main = model_->subgraphs[0];
@@ -55,7 +54,6 @@ class TosaModel : public Model {
       program->arithmetics = {program->arithmetic};
       program->runs_on = {};
       program->can_be_cut = false;
-      Append(program->warnings, notes_);
       HideInnerTensors(main, *program);
       return program;
     });
@@ -75,7 +73,6 @@ class TosaModel : public Model {
  private:
   std::shared_ptr<const graph::Model> model_;
   std::string file_;
-  std::vector<std::string> notes_;
 };
 
 }  // namespace
@@ -102,9 +99,8 @@ void AddModules(const std::string& debug_file, graph::Subgraph& graph) {
   });
 }
 
-std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
-                                 std::vector<std::string> notes) {
-  return std::make_unique<TosaModel>(std::move(model), std::move(file), std::move(notes));
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file) {
+  return std::make_unique<TosaModel>(std::move(model), std::move(file));
 }
 
 std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options) {

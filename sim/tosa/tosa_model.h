@@ -17,9 +17,7 @@ inline constexpr RuntimeFacts kRuntime = {kName, "The TOSA specification's integ
 // Gives each operator the PyTorch module that ExecuTorch's debug.json names. Fails on another's.
 void AddModules(const std::string& debug_file, graph::Subgraph& graph);
 
-// Its programs have the `notes` among their warnings.
-std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file,
-                                 std::vector<std::string> notes = {});
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file);
 std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options);
 
 }  // namespace bittrue::tosa

@@ -170,7 +170,12 @@ class Maker {
     if (options_.from_inputs) compile.first_frame = options_.from_inputs->Read(0, 1);
     CompileOptions marking = compile;  // The default arithmetic need not run every layer.
     marking.marks_unsupported = true;
-    const std::string found = options_.from->Compile(marking)->target;
+    const std::shared_ptr<const Program> outline = options_.from->Compile(marking);
+    const std::string found = outline->target;
+    // The target's default is that of TFLite's runtimes.
+    if (options_.arithmetic.empty() &&
+        std::ranges::count(outline->arithmetics, target_.arithmetic) == 0)
+      target_.arithmetic = outline->arithmetic;
     Require(found == target_.name || found == target_.source_target,
             "a model for {} gives no cases for {}", found, target_.name);
     compile.arithmetic = target_.arithmetic;

@@ -48,7 +48,7 @@ void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport&
       report.unchecked.push_back(fmt::format("{}: {}", Describe(layer), layer.not_simulated));
     } else if (layer.basis == Basis::kUnsupported) {
       node.Report(report, {"not-simulated", Severity::kNote, layer.not_simulated,
-                           "Nothing, for deployment. `run` stops at it."});
+                           "`run` stops at it, and `compare` goes on from its dump."});
     } else if (!layer.defect.empty()) {
       node.Report(report,
                   {"kernel-defect", Severity::kError, layer.defect,
@@ -63,6 +63,29 @@ void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport&
   }
 }
 
+// These kernels ask that all their tensors be contiguous, or all channels-last. One of another rank
+// than 4 counts as contiguous.
+void CheckOrdersOfAxes(const Node& node, CheckReport& report) {
+  if (!node.name().starts_with("aten::")) return;
+  const std::string name = node.name().substr(node.name().rfind(':') + 1);
+  const bool takes_either =
+      IsOneOf(name,
+              "_log_softmax _softmax abs add argmax argmin clamp div hardtanh maximum minimum mul "
+              "neg permute_copy relu sigmoid slice_copy sub transpose_copy upsample_bilinear2d");
+  if (!takes_either && !IsOneOf(name, "avg_pool2d cat expand_copy squeeze_copy view_copy")) return;
+  std::set<bool> contiguous;
+  for (const std::vector<int>* tensors : {&node.op().inputs, &node.op().outputs}) {
+    for (const int tensor : *tensors)
+      contiguous.insert(std::ranges::is_sorted(node.subgraph().tensors[tensor].axis_order));
+  }
+  if (!contiguous.contains(false) || (takes_either && contiguous.size() == 1)) return;
+  node.Report(report, {"dim-order", Severity::kError,
+                       takes_either
+                           ? "its kernel fails on a mixture of contiguous and channels-last tensors"
+                           : "its kernel fails on a channels-last tensor",
+                       "Call .contiguous() on its input before the export."});
+}
+
 void CheckProgram(const CheckSubject& subject, const CheckRequest& /*request*/,
                   CheckReport& report) {
   if (!IsExecuTorch(subject)) return;
@@ -75,6 +98,7 @@ void CheckProgram(const CheckSubject& subject, const CheckRequest& /*request*/,
     if (executorch::IsKernel(op))
       kernels.insert(op.name + (op.options.overload.empty() ? "" : "." + op.options.overload));
   }
+  for (const Node& node : NodesOf(model)) CheckOrdersOfAxes(node, report);
   report.facts.push_back({"kernels", "Kernels that the firmware must link",
                           std::vector(kernels.begin(), kernels.end())});
   try {
@@ -107,7 +131,7 @@ Target ExecuTorchTarget() {
           .is_default_for = checks::IsExecuTorch,
           .check_format = checks::CheckProgram,
           .check = checks::CheckWithoutNpu,
-          .finding_ids = "kernel-defect state-without-first-value"};
+          .finding_ids = "dim-order kernel-defect state-without-first-value"};
 }
 
 }  // namespace bittrue

@@ -1,7 +1,6 @@
 #include "sim/graph/executorch/call.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -55,8 +54,8 @@ Call::Call(Op& op, std::string_view signature) : op_(op) {
   count_ = static_cast<int>(end - all.begin());
   const auto fits = [&](std::string_view form) { return FitsForm({all.begin(), end}, form); };
   if (!std::ranges::any_of(SplitAt(signature, "|"), fits)) {
-    Refuse("its overload '{}' with {} is not supported; it may be of another release",
-           op.options().overload, Counted(count_, "argument"));
+    Refuse("its overload '{}' with {} is not supported", op.options().overload,
+           Counted(count_, "argument"));
   }
 }
 
@@ -65,8 +64,9 @@ int Call::Position(int k) const {
 }
 
 int32_t Call::Integer(int k, Range range) const {
-  Require(range.Contains(Integer(k)), "expected argument {} to be from {} to {}, found {}", k,
-          range.min, range.max, Integer(k));
+  if (!range.Contains(Integer(k)))
+    Refuse("argument {} is supported from {} to {} only, found {}", k, range.min, range.max,
+           Integer(k));
   return static_cast<int32_t>(Integer(k));
 }
 
@@ -91,20 +91,6 @@ Integers LogicalStrides(const Tensor& tensor) {
   for (size_t i = 0; i < tensor.axis_order.size(); ++i)
     strides[tensor.axis_order[i]] = in_memory[i];
   return strides;
-}
-
-bool LiesAs(const Tensor& tensor, std::vector<int> order) {
-  const Shape sizes = LogicalShape(tensor);
-  const auto without_ones = [&](std::vector<int> axes) {
-    if (axes.empty()) {
-      axes.resize(sizes.size());
-      std::iota(axes.begin(), axes.end(), 0);
-    }
-    std::erase_if(axes, [&](int axis) { return sizes[axis] == 1; });
-    return axes;
-  };
-  return (order.empty() || order.size() == sizes.size()) &&
-         without_ones(std::move(order)) == without_ones(tensor.axis_order);
 }
 
 void SupportContiguous(const Op& op) {

@@ -41,8 +41,6 @@ class Call {
 const Tensor& StoredOutput(const Op& op);
 // The distance between neighbours along each of the framework's axes.
 Integers LogicalStrides(const Tensor& tensor);
-// Whether its bytes are those of a tensor with its axes in this order, or else in the framework's.
-bool LiesAs(const Tensor& tensor, std::vector<int> order = {});
 // Refuses unless all operands are contiguous.
 void SupportContiguous(const Op& op);
 // Defines the output. Fails unless the file gives it these logical sizes.

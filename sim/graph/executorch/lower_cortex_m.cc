@@ -12,6 +12,8 @@ namespace {
 using enum ElementType;
 
 constexpr Range kByte{INT8_MIN, INT8_MAX}, kByteOffset{-INT8_MAX, -INT8_MIN};
+// The exporter folds a constant that it adds into a zero point. Differences must still fit 16 bits.
+constexpr Range kFactorZeroPoint{-(1 << 14), 1 << 14};
 
 // A subtraction is a sum with a negative one.
 Multiplier StoredMultiplier(int64_t fraction, int64_t shift) {
@@ -170,7 +172,8 @@ void LowerQuantizedAdd(Op& op) {
 void LowerQuantizedMultiply(Op& op) {
   const Call call(op, "TiTiiii");
   QuantizedBinary layer{QuantizedBinary::Kind::kMultiply, kInt8, BroadcastLogically(op)};
-  for (const int side : {0, 1}) layer.operands[side].zero_point = call.Integer(2 * side + 1, kByte);
+  for (const int side : {0, 1})
+    layer.operands[side].zero_point = call.Integer(2 * side + 1, kFactorZeroPoint);
   layer.stage = ByteStage(op, {MultiplierAt(call, 5)}, call.Integer(4, kByte));
   op.Emit(layer);
 }

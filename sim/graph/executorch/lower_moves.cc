@@ -51,15 +51,35 @@ void LowerReordering(Op& op) {
   op.Emit(Cast{op.In().type, op.Out().type, op.In().elements()});
 }
 
-void EmitPermuted(Op& op, Integers order) {
+Integers CheckedOrder(Integers order, int rank) {
+  for (int64_t& axis : order) axis = NormalizeAxis(axis, rank);
+  Integers all(rank);
+  std::iota(all.begin(), all.end(), 0);
+  Require(std::ranges::is_permutation(order, all), "expected an order of {} axes", rank);
+  return order;
+}
+
+void EmitPermuted(Op& op, const Integers& listed) {
   SupportContiguous(op);
   const Shape shape = LogicalShape(*op.InValue(0).stored);
-  for (int64_t& axis : order) axis = NormalizeAxis(axis, op.In().rank());
-  Integers all(shape.size());
-  std::iota(all.begin(), all.end(), 0);
-  Require(std::ranges::is_permutation(order, all), "expected an order of {} axes", all.size());
+  const Integers order = CheckedOrder(listed, op.In().rank());
   EmitStrided(op, Mapped(order, [&](int64_t axis) { return shape[axis]; }),
               Mapped(order, [&](int64_t axis) { return Strides(shape)[axis]; }));
+}
+
+// Its kernel takes both tensors for contiguous.
+void LowerBytePermutation(Op& op) {
+  const Call call(op, "TI");
+  const Shape shape = LogicalShape(call.Stored(0));
+  const Integers order = CheckedOrder(call.List(1), op.In().rank());
+  const Shape sizes = Mapped(order, [&](int64_t axis) { return shape[axis]; });
+  op.SupportTypes({ElementType::kInt8});
+  op.SupportSameType(op.Out());
+  SetLogicalShape(op, sizes);
+  op.Emit(DenseCopy(1, sizes,
+                    {0, 0, Mapped(order, [&](int64_t axis) { return Strides(shape)[axis]; })}));
+  if (!LiesAs(call.Stored(0)) || !LiesAs(StoredOutput(op)))
+    op.NoteDefect("its kernel ignores that its operands are channels-last");
 }
 
 void LowerSwap(Op& op) {
@@ -212,14 +232,13 @@ OperatorTable MovingOperators() {
   const auto alias = [](const char* signature) {
     return [signature](Op& op) { LowerAlias(op, signature); };
   };
-  const auto permute = [](Op& op) { EmitPermuted(op, Call(op, "TI").List(1)); };
   return {
       {"aten::alias_copy", alias("T")},
       {"aten::cat", LowerJoin},
       {"aten::clone", alias("Ti?")},
       {"aten::copy_", LowerStateUpdate},
       {"aten::expand_copy", LowerExpand},
-      {"aten::permute_copy", permute},
+      {"aten::permute_copy", [](Op& op) { EmitPermuted(op, Call(op, "TI").List(1)); }},
       {"aten::select_copy", LowerSelect},
       {"aten::slice_copy", LowerSlice},
       {"aten::squeeze_copy", reshape("Ti|TI")},
@@ -227,7 +246,7 @@ OperatorTable MovingOperators() {
       {"aten::unsqueeze_copy", reshape("Ti")},
       {"aten::view_copy", reshape("TI")},
       {"cortex_m::pad", LowerPadding},
-      {"cortex_m::transpose", permute},
+      {"cortex_m::transpose", LowerBytePermutation},
       {"dim_order_ops::_clone_dim_order", LowerReordering},
       {"dim_order_ops::_to_dim_order_copy", LowerReordering},
       {"executorch_prim::et_view", reshape("TI")},

@@ -140,18 +140,19 @@ void LowerExtreme(Op& op, bool largest) {
   Require(split.length > 0 && split.outer * split.inner == op.Out().elements(),
           "an input of {} cannot give an output of {}", ToString(shape), ToString(op.Out().shape));
   op.SetShape(op.Out().shape);
-  op.Emit(ArgExtreme{largest, op.In().type, kInt64, split});
+  op.Emit(ArgExtreme{largest, op.In().type, kInt64, split, true});
 }
 
 // It adds its values in the order of memory, and then divides.
 void LowerMean(Op& op) {
-  const Call call(op, "TI?ii?");
+  const Call call(op, "TI?ii?|Ti?");
   op.SupportTypes({kFloat32});
   op.SupportSameType(op.Out());
   SupportContiguous(op);
   const Shape shape = LogicalShape(call.Stored(0));
-  Shape kept = call.List(1).empty() ? Shape(shape.size(), 1) : shape;
-  for (const int64_t axis : call.List(1)) kept[NormalizeAxis(axis, op.In().rank())] = 1;
+  const Integers axes = call.count() > 2 ? call.List(1) : Integers();
+  Shape kept = axes.empty() ? Shape(shape.size(), 1) : shape;
+  for (const int64_t axis : axes) kept[NormalizeAxis(axis, op.In().rank())] = 1;
   const int64_t outputs = op.Out().elements();
   Require(ElementCount(kept) == outputs && op.In().elements() > 0,
           "an input of {} cannot give an output of {}", ToString(shape), ToString(op.Out().shape));
@@ -170,10 +171,10 @@ void EmitFunction(Op& op, std::function<float(float)> function) {
 
 void LowerArithmetic(Op& op, PlainBinary::Kind kind, std::string_view signature) {
   const Call call(op, signature);
-  op.SupportTypes({kFloat32, kInt32, kInt64});
+  op.SupportTypes({kFloat32, kInt8, kUint8, kInt16, kInt32, kInt64});
   if (kind == PlainBinary::Kind::kDivide) op.SupportTypes({kFloat32});
   if (call.count() == 3 && call.Real(2) != 1) Refuse("an alpha other than 1 is not supported");
-  op.Emit(PlainBinary{kind, op.In().type, BroadcastLogically(op)});
+  op.Emit(PlainBinary{kind, op.In().type, BroadcastLogically(op), {}, true});
 }
 
 void LowerClamp(Op& op) {

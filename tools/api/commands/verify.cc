@@ -111,18 +111,27 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
       request.embedded.empty() || !EmbeddedModels(ReadFile(request.compiled)).empty();
   const std::string choice = needs_choice ? given.embedded : "";
   const auto load_compiled = [&] {
-    return LoadModel({.model = request.compiled,
+    std::unique_ptr<Model> loaded = LoadModel({.model = request.compiled,
 
-                      .tidl = given.tidl,
-                      .embedded = choice,
-                      .stream = given.stream,
-                      .method = given.method});
+                                               .tidl = given.tidl,
+                                               .embedded = choice,
+                                               .stream = given.stream,
+                                               .method = given.method});
+    if (const auto graph = loaded->stored_graph(); graph && !graph->other_entry_points.empty()) {
+      Fail("{} has several methods ({}, {}); verify each with --method", request.compiled,
+           Printable(graph->entry_point), Join(graph->other_entry_points, ", "));
+    }
+    return loaded;
   };
   // The TOSA sources of an ExecuTorch program are whole only within it.
   std::unique_ptr<Model> model = NamesTosaSources(request) ? load_compiled() : nullptr;
   Require(!model ||
               (request.input_shapes.empty() && request.source.empty() && request.debug_db.empty()),
           "--input-shape, --source and --debug-db are not for a TOSA model");
+  if (model && !HasInputs(request) && model->Outline()->stops_at) {
+    if (std::unique_ptr<Model> delegates = DelegatesOf(*model, request.compiled))
+      model = std::move(delegates);
+  }
   const std::unique_ptr<Model> source_model =
       LoadSource(request, model ? model->stored_graph() : nullptr);
   std::shared_ptr<const Program> source;
