@@ -16,18 +16,6 @@ void AddOnce(std::vector<TensorId>& list, TensorId id) {
 
 }  // namespace
 
-Bytes Submodel::AsInput(TensorId id, Bytes frames, size_t element_size) const {
-  const auto order = positions.find(id);
-  if (order == positions.end()) return frames;
-  Bytes moved(frames.size());
-  const size_t count = order->second.size();
-  for (size_t i = 0; i < frames.size() / element_size; ++i) {
-    std::copy_n(&frames[i * element_size], element_size,
-                &moved[(i - i % count + order->second[i % count]) * element_size]);
-  }
-  return moved;
-}
-
 std::map<std::string, Bytes> FilesOfModel(const graph::Model& model) {
   std::map<std::string, Bytes> files = {
       {fmt::format("model{}", model.extension), ToBytes(model.file)}};

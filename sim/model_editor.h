@@ -17,12 +17,7 @@ struct Submodel {
   std::string target;
   // The original program's tensors that its inputs and outputs stand for.
   std::vector<TensorId> inputs, outputs;
-  // For an input that takes its tensor's elements in another order: where each of them goes.
-  std::map<TensorId, std::vector<int64_t>> positions;
   bool first_frame_only = false;  // Later frames would give other values than the original.
-
-  // Whole frames of one of those tensors, as its input takes them.
-  Bytes AsInput(TensorId id, Bytes frames, size_t element_size) const;
 };
 
 // Its own file, as "model" with its extension, and the others that it needs.

@@ -135,17 +135,13 @@ suite::Case CaseWithoutValues(const Program& program, Submodel submodel) {
 }
 
 suite::Case CaseOf(const CapturedRun& run, Submodel submodel) {
+  const std::vector<TensorId> inputs = submodel.inputs, outputs = submodel.outputs;
   const int64_t frames = submodel.first_frame_only ? 1 : run.frames();
-  std::vector<Bytes> inputs = Mapped(submodel.inputs, [&](TensorId id) {
-    return submodel.AsInput(id, run.Read(id, frames), SizeOf(run.program().info(id).type));
-  });
-  std::vector<Bytes> outputs =
-      Mapped(submodel.outputs, [&](TensorId id) { return run.Read(id, frames); });
   suite::Case test = CaseWithoutValues(run.program(), std::move(submodel));
   test.info.frames = frames;
   test.info.oracle = fmt::format("{} of the whole model", suite::kOwnOracle);
-  test.inputs = std::move(inputs);
-  test.expected = std::move(outputs);
+  for (const TensorId id : inputs) test.inputs.push_back(run.Read(id, frames));
+  for (const TensorId id : outputs) test.expected.push_back(run.Read(id, frames));
   return test;
 }
 

@@ -25,13 +25,10 @@ suite::Case CaseOfWitness(const Verification& verification, const ModelEditor& c
   Submodel submodel = compiled.Extract(part.layers, value_of);
   const auto output = static_cast<size_t>(std::ranges::find(submodel.outputs, part.output) -
                                           submodel.outputs.begin());
-  const std::vector<TensorId> outputs = submodel.outputs;
-  std::vector<Bytes> inputs = Mapped(submodel.inputs, [&](TensorId id) {
-    return submodel.AsInput(id, value_of(id), SizeOf(program.info(id).type));
-  });
+  const std::vector<TensorId> inputs = submodel.inputs, outputs = submodel.outputs;
   suite::Case test = CaseWithoutValues(program, std::move(submodel));
   test.name = fmt::format("layer_{}", row.layer->index);
-  test.inputs = std::move(inputs);
+  test.inputs = Mapped(inputs, value_of);
   test.info.frames = 1;
   test.info.oracle = fmt::format("{} of the source model", suite::kOwnOracle);
   test.info.note = fmt::format("From {}, for {} of {}. {}.", Path(program.file).filename().string(),

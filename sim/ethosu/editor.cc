@@ -220,15 +220,10 @@ class EthosuEditor : public ModelEditor {
         return {info, SpaceOf(address), OffsetOf(address) - origin};
       }
       // Its reader may see it in any shape. All inputs of one layer have their places at once.
-      const bool may_stay = space == kInputs && !stream.call->payload.separate_io;
-      std::optional<DenseRun> run = may_stay ? FindDenseRun(*site.assembly) : std::nullopt;
-      const bool is_turned = run && !std::ranges::is_sorted(run->positions);
-      if (run && (is_one_layer || is_turned)) {
+      const bool may_stay = is_one_layer && space == kInputs && !stream.call->payload.separate_io;
+      if (const auto start = may_stay ? DenseStartOf(*site.assembly) : std::nullopt) {
         taps.push_back({site.assembly, {}, true});
-        PlacedTensor placed{info, kArena, OffsetOf(run->start) - origin};
-        if (is_turned) placed.info.shape = CheckedShape({info.elements()});
-        if (is_turned) submodel.positions[id] = std::move(run->positions);
-        return placed;
+        return {info, kArena, OffsetOf(*start) - origin};
       }
       taps.push_back({site.assembly, placer.Add(space, info)});
       return {info, taps.back().place.region, placer.ArenaOffset(taps.back().place) - origin};

@@ -315,31 +315,19 @@ class StreamEditor {
 
 }  // namespace
 
-std::optional<DenseRun> FindDenseRun(const Assembly& assembly) {
+std::optional<Address> DenseStartOf(const Assembly& assembly) {
   const auto size = static_cast<int64_t>(SizeOf(assembly.type()));
-  std::vector<int64_t> addresses(assembly.elements());
+  const Address start = AddressAt(assembly.pieces[0].map);
+  bool is_dense = SpaceOf(start) == kArena;
   for (const Piece& piece : assembly.pieces) {
     piece.map.ForEachStrip(piece.map.whole(), [&](const Strip& strip) {
-      const int64_t row = int64_t{piece.y + strip.y} * assembly.width + piece.x + strip.x;
-      for (int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
-        for (int64_t c = 0; c < strip.channels; ++c) {
-          addresses[(row + pixel) * assembly.depth + piece.c + strip.c + c] =
-              piece.map.region.start + strip.offset + pixel * strip.pixel_stride + c * size;
-        }
-      }
+      const int64_t pixel = int64_t{piece.y + strip.y} * assembly.width + piece.x + strip.x;
+      is_dense &= piece.map.region.start + strip.offset ==
+                      start + (pixel * assembly.depth + piece.c + strip.c) * size &&
+                  (strip.pixels == 1 || strip.pixel_stride == assembly.depth * size);
     });
   }
-  DenseRun run{std::ranges::min(addresses)};
-  std::vector<bool> taken(addresses.size());
-  for (const Address address : addresses) {
-    const int64_t position = (address - run.start) / size;
-    if (position >= assembly.elements() || position * size != address - run.start ||
-        taken[position])
-      return std::nullopt;
-    taken[position] = true;
-    run.positions.push_back(position);
-  }
-  return SpaceOf(run.start) == kArena ? std::optional(run) : std::nullopt;
+  return is_dense ? std::optional(start) : std::nullopt;
 }
 
 Bytes TapStream(const Stream& stream, ByteSpan payload, const std::vector<Tap>& taps, bool stop) {

@@ -21,12 +21,8 @@ struct Tap {
   bool stays = false;  // It is an input that lies where the stream has it, so no address changes.
 };
 
-// The bytes of an assembly, if they fill one run of the arena.
-struct DenseRun {
-  Address start = 0;
-  std::vector<int64_t> positions;  // Of each element in the run.
-};
-std::optional<DenseRun> FindDenseRun(const Assembly& assembly);
+// Where an assembly starts, if it lies in the arena just as its dense form would.
+std::optional<Address> DenseStartOf(const Assembly& assembly);
 
 // The driver payload in which each operation that writes a tapped tensor first runs once more,
 // writing to the tap. With `stop`, the stream ends after the last of those.
