@@ -54,6 +54,10 @@ int64_t LookUp(const Activation& activation, ElementType type, int64_t value) {
   return type == ElementType::kInt32 ? y : ShiftRightTiesUp(y, 7);
 }
 
+bool Wraps(const Operation& op) {
+  return op.activation.function == Function::kNone && op.activation.range.max == INT64_MAX;
+}
+
 bool FitsAccumulators(const Operation& op, std::span<const int64_t> sums) {
   const int64_t limit = int64_t{1} << (op.accumulator_bits - 1);
   return std::ranges::all_of(sums, [&](int64_t sum) { return sum >= -limit && sum < limit; });
@@ -141,7 +145,7 @@ void OutputBuffer::StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t
              !scale.is_one() || scale.shift > 31 - scale.double_shift) {
     scale.ApplyToAll(values);
   }
-  const Range range = RangeOf(type);
+  const Range range = Wraps(op) ? op.activation.range : RangeOf(type);
   VisitType(type, [&]<class T>(T) {
     T* to = reinterpret_cast<T*>(scratch + offset_) + (int64_t{y} * op.width + x) * op.depth;
     if (op.activation.function == Function::kNone) {

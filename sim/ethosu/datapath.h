@@ -57,6 +57,9 @@ class OutputBuffer {
 // The table's entry, or its interpolation, for a value that is already clamped.
 int64_t LookUp(const Activation& activation, ElementType type, int64_t value);
 
+// Without a clamp, a result that is too large for the output keeps its low bits.
+bool Wraps(const Operation& op);
+
 bool FitsAccumulators(const Operation& op, std::span<const int64_t> sums);
 
 }  // namespace bittrue::ethosu

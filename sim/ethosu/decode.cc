@@ -189,6 +189,21 @@ Transfer::End DecodeEnd(Registers& r, Code region, Code address, Code strides, i
   return end;
 }
 
+// Every run that a scatter may reach. Those that no index names keep their bytes, so the result
+// starts from them.
+FeatureMap ScatterTarget(const Transfer& transfer) {
+  const Transfer::End& end = transfer.target;
+  const int rows = end.row_stride == 0 ? std::min(transfer.rows, 1) : transfer.rows;
+  const int64_t columns = transfer.largest_index + 1;
+  limits::kNpuElements.Check(4 * columns * std::max(rows, 1),
+                             "a transfer of {} runs, each counted 4 times,", columns * rows);
+  FeatureMap map = FeatureMap::Dense(end.region, end.offset, ElementType::kUint8, rows,
+                                     static_cast<int>(columns), static_cast<int>(transfer.bytes));
+  map.stride_x = end.column_stride;
+  map.stride_y = end.row_stride;
+  return map;
+}
+
 void DecodeTransfer(Registers& r, Operation& op) {
   const int dimensions = r.Value(code::kDmaSourceRegion, field::kDimensions);
   if (!r.npu().is_u85() && dimensions + r.Value(code::kDmaTargetRegion, field::kDimensions) > 0) {
@@ -221,6 +236,7 @@ void DecodeTransfer(Registers& r, Operation& op) {
                         ElementType::kInt32, transfer.rows, transfer.columns, 1);
   if (dimensions == 2) indices.stride_y += r.Stride(code::kDmaIndexSkip);
   transfer.indices = indices;
+  if (transfer.target.indexed) op.initial = ScatterTarget(transfer);
 }
 
 Hazard OverflowOf(const Command& written, const Command& seen, const Npu& npu) {

@@ -79,6 +79,8 @@ void DecodeU55(Registers& r, Operation& op) {
 void DecodeU85(Registers& r, Operation& op) {
   op.operands[0] = ReadOperand(r, op, kIfm, r.Read(code::kIfmBroadcast));
   if (!IsUnary(op.mode)) op.operands[1] = ReadOperand(r, op, kIfm2, r.Read(code::kIfm2Broadcast));
+  if (const size_t size = SizeOf(r.TypeOf(kIfm)); op.mode == kLogicalShiftRight && size < 4)
+    op.operands[0].scalar &= (1 << 8 * size) - 1;
   op.scales = {OutputScale(r, op, op.mode == kMul && SizeOf(r.TypeOf(kIfm)) >= 4)};
   const bool scales_operands =
       (op.mode >= kAdd && op.mode <= kAbs) || (op.mode >= kEqual && op.mode <= kGreater);

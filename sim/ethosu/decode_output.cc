@@ -31,9 +31,11 @@ void DecodeU55Activation(Registers& r, Operation& op) {
                               : forced == 2 ? kUint8
                               : forced == 3 ? kInt8
                                             : kInt16;
-  if (SizeOf(clamped) == 4 && function == 0) return;  // Neither a zero point nor a clamp.
-
   Activation& activation = op.activation;
+  if (SizeOf(clamped) == 4 && function == 0) {  // The zero point and the limits are not used.
+    activation.range = RangeOf(type);
+    return;
+  }
   activation.zero_point = r.Word(kOfm.zero_point, clamped);
   activation.range = ClampOf(r, clamped);
   if (function == 0) return;

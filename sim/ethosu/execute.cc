@@ -56,7 +56,7 @@ std::optional<OutputStage> ClampOf(const Operation& op) {
   using enum Activation::Function;
   const Activation& activation = op.activation;
   const bool byte_table = activation.function == kLookUp && op.output.element_size() == 1;
-  if (!IsNarrow(op.output.type) || !(activation.function == kNone || byte_table)) {
+  if (!IsNarrow(op.output.type) || Wraps(op) || !(activation.function == kNone || byte_table)) {
     return std::nullopt;
   }
   const ElementType type = !byte_table                  ? op.output.type

@@ -27,6 +27,10 @@ void Combine(const Operation& op, Values a, Values b) {
     scaled([&](int64_t x, int64_t y) { return holds(x, y) ? -1 : 0; });
   };
   const auto amount = [](int64_t y) { return static_cast<int>(y & 63); };
+  // A logical shift takes only the element's own bits. Decoding has cut a scalar to those.
+  const std::optional<FeatureMap>& first = op.operands[0].map;
+  const int64_t element =
+      first && first->element_size() < 4 ? (1 << 8 * first->element_size()) - 1 : UINT32_MAX;
   // clang-format off
   switch (op.mode) {
     case kMul: return plain(WrappingMultiply<int64_t>);
@@ -41,7 +45,7 @@ void Combine(const Operation& op, Values a, Values b) {
       return plain([&](int64_t x, int64_t y) { return Scale{1, amount(y), op.scales[0].mode}.Apply(x); });
     case kShiftLeft: return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>(x << amount(y)); });
     case kLogicalShiftRight:
-      return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>((x & UINT32_MAX) >> amount(y)); });
+      return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>((x & element) >> amount(y)); });
     case kDiv:
       return plain([](int64_t x, int64_t y) { return y != 0 ? x / y : (Fail("division by zero"), 0); });
     case kEqual: return compare(std::equal_to());

@@ -130,7 +130,7 @@ std::optional<WindowFormula> WindowOf(const std::vector<const Operation*>& slice
   const std::optional<ConvolutionGeometry> geometry = GeometryOf(slices, assembly, input);
   const Range stored = has_table ? activation.indices : RangeOf(first.output.type);
   const Range range{stored.Clamp(activation.range.min), stored.Clamp(activation.range.max)};
-  if (!geometry || !IsNarrow(first.output.type) || range.min > range.max ||
+  if (!geometry || !IsNarrow(first.output.type) || range.min > range.max || Wraps(first) ||
       (!has_table && activation.function != Function::kNone))
     return std::nullopt;
   const bool pools = first.code == code::kPool;

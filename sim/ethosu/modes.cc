@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sim/ethosu/accesses.h"
+#include "sim/ethosu/datapath.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -100,8 +101,10 @@ class ModeList {
     const bool has_function = activation.function != Activation::Function::kNone;
     Add(has_function, "{} to {}", kNames[static_cast<size_t>(activation.function)],
         Name(op_.output.type));
-    Add(!has_function && op_.output.element_size() >= 4 && activation.range.max != INT64_MAX,
+    Add(!has_function && op_.output.element_size() >= 4 && activation.range.max < INT32_MAX,
         "clamp of {}-bit values", 8 * op_.output.element_size());
+    Add(Wraps(op_) && op_.output.element_size() < 4, "{} that wraps to {} bits", Unit(),
+        8 * op_.output.element_size());
   }
 
   void AddLayouts() {

@@ -89,8 +89,8 @@ int MatchLayers(const Path& folder, const api::ModelOptions& options) {
 
 std::vector<Path> OwnCases() {
   std::vector<Path> folders = CasesIn(testing::SourcePath("vectors/ethosu"));
-  std::ranges::copy(CasesIn(testing::SourcePath("vectors/ethosu_releases")),
-                    std::back_inserter(folders));
+  for (const char* set : {"vectors/ethosu_releases", "vectors/ethosu_tosa"})
+    std::ranges::copy(CasesIn(testing::SourcePath(set)), std::back_inserter(folders));
   return folders;
 }
 
@@ -151,6 +151,18 @@ TEST(EthosuVectors, EachLayerFollowsWhatItReads) {
   for (const char* set :
        {"vectors/ethosu", "vectors/ethosu_releases", "vectors/ethosu_differences"})
     EXPECT_GT(CheckOrderOfLayers(testing::SourcePath(set)), 10);
+}
+
+TEST(EthosuVectors, AScatterAloneKeepsTheRowsThatItDoesNotWrite) {
+  const Path folder = testing::SourcePath("vectors/ethosu_tosa/rescale_table_scatter_u85-256");
+  const auto program = LoadModel(folder / "model.npz")->Compile({});
+  const auto scatters = [&](const Layer& layer) {
+    return layer.outputs == std::vector{program->outputs.at(3)};
+  };
+  const auto layer = std::ranges::find_if(program->layers, scatters);
+  ASSERT_NE(layer, program->layers.end());
+  EXPECT_THAT(layer->inputs,
+              ::testing::UnorderedElementsAre(program->inputs.at(3), program->inputs.at(4)));
 }
 
 TEST(EthosuModes, OneThatNoModelExercisesIsNotConfirmed) {

@@ -32,6 +32,7 @@ Operation RandomOperation(Dice& dice, Code code, int mode, ElementType output, i
   Operation op{.code = code, .mode = mode, .height = height, .width = width, .depth = depth};
   op.output = RandomMap(dice, 2, output, height, width, depth);
   op.activation.zero_point = op.output.zero_point;
+  if (!dice.OneIn(20)) op.activation.range = RangeOf(output);
   if (dice.OneIn(3))
     op.activation.range = {op.output.zero_point, op.output.zero_point + int64_t{90}};
   if (SizeOf(output) == 1 && dice.OneIn(5)) {
