@@ -14,6 +14,8 @@ void DecodeOutput(Registers& registers, Operation& op);
 void DecodeElementwise(Registers& registers, Operation& op);
 // The scale in one of the three scale registers.
 Scale ReadScale(Registers& registers, Code code);
+// Whether that register was set to something other than one.
+bool HoldsScale(const Registers& registers, Code code);
 // Notes that the operation does not apply this scale register, if that makes a difference.
 void IgnoreScale(const Registers& registers, Code code, Operation& op);
 // U55 and U65 keep the rounding mode with a feature map's precision.

@@ -41,6 +41,14 @@ void IgnoreOperandScales(const Registers& r, Operation& op) {
   for (const Code code : {code::kIfmScale, code::kIfm2Scale}) IgnoreScale(r, code, op);
 }
 
+// Vela folds a rescale of 8 or 16 bits into the operands of shifts and bitwise operations too.
+void ReadAnyOperandScales(Registers& r, Operation& op) {
+  for (size_t k = 0; k < (IsUnary(op.mode) ? 1U : 2U); ++k) {
+    const Code code = k == 0 ? code::kIfmScale : code::kIfm2Scale;
+    if (HoldsScale(r, code)) op.operands[k].scale = ReadScale(r, code);
+  }
+}
+
 void DecodeU55Sum(Registers& r, Operation& op, bool narrow) {
   const int mode = r.Value(kIfm.precision, field::kOperandMode);
   if (mode == 0) {
@@ -84,7 +92,10 @@ void DecodeU85(Registers& r, Operation& op) {
   op.scales = {OutputScale(r, op, op.mode == kMul && SizeOf(r.TypeOf(kIfm)) >= 4)};
   const bool scales_operands =
       (op.mode >= kAdd && op.mode <= kAbs) || (op.mode >= kEqual && op.mode <= kGreater);
-  if (!scales_operands) return IgnoreOperandScales(r, op);
+  if (!scales_operands) {
+    const bool may_scale = op.mode != kMul && op.mode != kDiv && SizeOf(r.TypeOf(kIfm)) < 4;
+    return may_scale ? ReadAnyOperandScales(r, op) : IgnoreOperandScales(r, op);
+  }
   op.operands[0].scale = ReadScale(r, code::kIfmScale);
   if (op.mode != kAbs) op.operands[1].scale = ReadScale(r, code::kIfm2Scale);
 }

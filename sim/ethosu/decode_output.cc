@@ -104,9 +104,13 @@ Scale ReadScale(Registers& r, Code code) {
           ReadRounding(r, code == code::kOfmScale ? kOfm : kIfm)};
 }
 
-void IgnoreScale(const Registers& r, Code code, Operation& op) {
+bool HoldsScale(const Registers& r, Code code) {
   const Command command = r.Optional(code);
-  if (!r.IsWritten(code) || Scale{command.data, command.Get(field::kShift)}.is_one()) return;
+  return r.IsWritten(code) && !Scale{command.data, command.Get(field::kShift)}.is_one();
+}
+
+void IgnoreScale(const Registers& r, Code code, Operation& op) {
+  if (!HoldsScale(r, code)) return;
   const char* name = code == code::kOfmScale ? "OFM_SCALE" : "operand scales";
   if (op.ignored.empty() || op.ignored.back() != name) op.ignored.push_back(name);
 }

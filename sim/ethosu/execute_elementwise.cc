@@ -40,23 +40,23 @@ void Combine(const Operation& op, Values a, Values b) {
     case kMax: return scaled([](int64_t x, int64_t y) { return std::max(x, y); });
     case kLeakyRelu: return plain([&](int64_t x, int64_t) { return (x >= 0 ? left : right).Apply(x); });
     case kAbs: return plain([&](int64_t x, int64_t) { return std::abs(left.Apply(x)); });
-    case kClz: return plain([](int64_t x, int64_t) { return std::countl_zero(static_cast<uint32_t>(x)); });
+    case kClz: return scaled([](int64_t x, int64_t) { return std::countl_zero(static_cast<uint32_t>(x)); });
     case kShiftRight:
-      return plain([&](int64_t x, int64_t y) { return Scale{1, amount(y), op.scales[0].mode}.Apply(x); });
-    case kShiftLeft: return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>(x << amount(y)); });
+      return scaled([&](int64_t x, int64_t y) { return Scale{1, amount(y), op.scales[0].mode}.Apply(x); });
+    case kShiftLeft: return scaled([&](int64_t x, int64_t y) { return static_cast<int32_t>(x << amount(y)); });
     case kLogicalShiftRight:
-      return plain([&](int64_t x, int64_t y) { return static_cast<int32_t>((x & element) >> amount(y)); });
+      return scaled([&](int64_t x, int64_t y) { return static_cast<int32_t>((x & element) >> amount(y)); });
     case kDiv:
       return plain([](int64_t x, int64_t y) { return y != 0 ? x / y : (Fail("division by zero"), 0); });
     case kEqual: return compare(std::equal_to());
     case kNotEqual: return compare(std::not_equal_to());
     case kGreaterEqual: return compare(std::greater_equal());
     case kGreater: return compare(std::greater());
-    case kAnd: return plain(std::bit_and());
-    case kOr: return plain(std::bit_or());
-    case kXor: return plain(std::bit_xor());
-    case kNot: return plain([](int64_t x, int64_t) { return ~x; });
-    default: return plain([](int64_t x, int64_t y) { return x & ~y; });
+    case kAnd: return scaled(std::bit_and());
+    case kOr: return scaled(std::bit_or());
+    case kXor: return scaled(std::bit_xor());
+    case kNot: return scaled([](int64_t x, int64_t) { return ~x; });
+    default: return scaled([](int64_t x, int64_t y) { return x & ~y; });
   }
   // clang-format on
 }

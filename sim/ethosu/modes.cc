@@ -57,10 +57,15 @@ class ModeList {
   }
 
   void AddTypes() {
+    const bool is_logical_shift = op_.code == code::kElementwise &&
+                                  (op_.mode == kShiftLeft || op_.mode == kLogicalShiftRight);
     for (const Operand& operand : op_.operands) {
       if (!operand.map) continue;
       Add(true, "{} on {} bits", op_.name, 8 * operand.map->element_size());
       AddMapType("input", *operand.map);
+      // Vela writes the same registers for a shift at either width, so one of the two is wrong.
+      Add(is_logical_shift && operand.map->element_size() < op_.output.element_size(),
+          "{} to a wider type", op_.name);
     }
     const bool is_kept = SpaceOf(op_.output.region.start) == kAccumulators;
     Add(true, "{} to {}", Unit(),
