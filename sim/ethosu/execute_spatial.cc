@@ -29,6 +29,12 @@ class PoolWindow {
                        tap_);
       Add(tap, count++ == 0 && !op_.initial, values);
     });
+    // Vela splits a maximum with a large stride into one for each tap, and any may be over padding.
+    if (count == 0 && !op_.initial && op_.mode == kPoolMax &&
+        SpaceOf(op_.output.region.start) == kAccumulators) {
+      const FeatureMap& map = *op_.operands[0].map;
+      std::fill(values.begin(), values.end(), RangeOf(map.type).min - map.zero_point);
+    }
     if (!op_.divides || count == 0) return;
     for (int64_t& value : values) value = DivideTiesAway(value, count);
   }
