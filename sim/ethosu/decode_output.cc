@@ -31,9 +31,11 @@ void DecodeU55Activation(Registers& r, Operation& op) {
                               : forced == 2 ? kUint8
                               : forced == 3 ? kInt8
                                             : kInt16;
-  if (SizeOf(clamped) == 4 && function == 0) return;  // Neither a zero point nor a clamp.
-
   Activation& activation = op.activation;
+  if (SizeOf(clamped) == 4 && function == 0) {  // The zero point and the limits are not used.
+    activation.range = RangeOf(type);
+    return;
+  }
   activation.zero_point = r.Word(kOfm.zero_point, clamped);
   activation.range = ClampOf(r, clamped);
   if (function == 0) return;
@@ -102,9 +104,13 @@ Scale ReadScale(Registers& r, Code code) {
           ReadRounding(r, code == code::kOfmScale ? kOfm : kIfm)};
 }
 
-void IgnoreScale(const Registers& r, Code code, Operation& op) {
+bool HoldsScale(const Registers& r, Code code) {
   const Command command = r.Optional(code);
-  if (!r.IsWritten(code) || Scale{command.data, command.Get(field::kShift)}.is_one()) return;
+  return r.IsWritten(code) && !Scale{command.data, command.Get(field::kShift)}.is_one();
+}
+
+void IgnoreScale(const Registers& r, Code code, Operation& op) {
+  if (!HoldsScale(r, code)) return;
   const char* name = code == code::kOfmScale ? "OFM_SCALE" : "operand scales";
   if (op.ignored.empty() || op.ignored.back() != name) op.ignored.push_back(name);
 }

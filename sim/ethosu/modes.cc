@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sim/ethosu/accesses.h"
+#include "sim/ethosu/datapath.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -56,10 +57,15 @@ class ModeList {
   }
 
   void AddTypes() {
+    const bool is_logical_shift = op_.code == code::kElementwise &&
+                                  (op_.mode == kShiftLeft || op_.mode == kLogicalShiftRight);
     for (const Operand& operand : op_.operands) {
       if (!operand.map) continue;
       Add(true, "{} on {} bits", op_.name, 8 * operand.map->element_size());
       AddMapType("input", *operand.map);
+      // Vela writes the same registers for a shift at either width, so one of the two is wrong.
+      Add(is_logical_shift && operand.map->element_size() < op_.output.element_size(),
+          "{} to a wider type", op_.name);
     }
     const bool is_kept = SpaceOf(op_.output.region.start) == kAccumulators;
     Add(true, "{} to {}", Unit(),
@@ -100,8 +106,10 @@ class ModeList {
     const bool has_function = activation.function != Activation::Function::kNone;
     Add(has_function, "{} to {}", kNames[static_cast<size_t>(activation.function)],
         Name(op_.output.type));
-    Add(!has_function && op_.output.element_size() >= 4 && activation.range.max != INT64_MAX,
+    Add(!has_function && op_.output.element_size() >= 4 && activation.range.max < INT32_MAX,
         "clamp of {}-bit values", 8 * op_.output.element_size());
+    Add(Wraps(op_) && op_.output.element_size() < 4, "{} that wraps to {} bits", Unit(),
+        8 * op_.output.element_size());
   }
 
   void AddLayouts() {
