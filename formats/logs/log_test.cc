@@ -192,7 +192,7 @@ TEST(Incidents, CrashesAndFailedCalls) {
         "TfLite: could not allocate tensors", "Arena size is too small for all buffers",
         "BUS FAULT", "exception 0", "Process finished with exit code 139",
         "==12==ERROR: AddressSanitizer: heap-use-after-free", "ethosu: NPU timed out",
-        "Test FAILED"})
+        "Test FAILED", "I [executorch:runner.cpp:612 run()] Model run: 0"})
     EXPECT_EQ(IncidentOn(line), Incident::kFailure) << line;
 }
 
@@ -201,7 +201,10 @@ TEST(Incidents, OrdinaryMessagesAreNone) {
        {"using the default kernel", "HardFault handler installed", "inference done, 0 errors",
         "model ok, errors: 0", "output max error 0.5", "wifi: connection failed",
         "watchdog timeout: 500 ms", "Invoke() returned 0", "No faults in the model",
-        "error reporter of the interpreter is set", "Application exit code: 0"})
+        "error reporter of the interpreter is set", "Application exit code: 0",
+        "I [executorch:runner.cpp:9 verify_result()] === Error stats for testset 0 ===",
+        "I [executorch:runner.cpp:612 run()] Model run: 1",
+        "Warning: layer 3: the runtime may differ by 1 step"})
     EXPECT_EQ(IncidentOn(line), Incident::kNone) << line;
 }
 

@@ -121,7 +121,7 @@ struct Operation {
   Transfer transfer;
 
   std::array<Operand, 2> operands;    // For a convolution, the second holds any run-time weights.
-  std::optional<FeatureMap> initial;  // What the sums start from.
+  std::optional<FeatureMap> initial;  // What the sums start from, or the target of a scatter.
   Window window;
   int upscale = 0;                    // 1 repeats each input, 2 puts zeros between.
   std::array<ResizeSteps, 2> resize;  // y, x

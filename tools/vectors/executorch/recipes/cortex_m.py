@@ -126,10 +126,11 @@ RECIPES = {
         wide=True,
     ),
     "cortex_m_hardswish": Recipe(
-        "A grouped convolution and a hard swish",
+        "A grouped convolution, and a hard swish whose product has a zero point outside int8",
         HELIUM,
         lambda: nn.Sequential(nn.Conv2d(4, 6, 1, groups=2), nn.Hardswish()),
-        [_SMALL._replace(low=-4, high=4)],
+        [_SMALL],
+        committed=True,
     ),
     "cortex_m_max_pools": Recipe(
         "A batch of two. The pool with ceil_mode stays in float",

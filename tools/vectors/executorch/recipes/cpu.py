@@ -29,7 +29,10 @@ def _resizes(_net: Net, x: torch.Tensor) -> object:
 
 
 def _arithmetic(_net: Net, a: torch.Tensor, b: torch.Tensor) -> object:
-    return a + b, a * b, a - b, a / b, a.relu(), a.clamp(-0.25, 0.5), a.argmax(1), b
+    holes = a * (a.relu() / a.relu())  # NaN in place of each negative value.
+    with_nan = (holes.argmax(2), holes.argmin(1), holes.minimum(a), a.maximum(holes))
+    means = (a.mean(), a.mean((0, 2)))
+    return a + b, a * b, a - b, a / b, a.clamp(-0.25, 0.5), a.argmax(1), *with_nan, *means, b, b
 
 
 RECIPES = {
@@ -56,9 +59,10 @@ RECIPES = {
         [Input((2, 3, 3, 5), channels_last=True)],
     ),
     "cpu_arithmetic": Recipe(
-        "Float arithmetic with broadcasts. The last output is an input",
+        "Float arithmetic with broadcasts and NaN. The last two outputs are an input",
         "cpu",
         lambda: Net(_arithmetic),
         [Input((2, 3, 5)), Input((3, 1), low=0.5, high=2.0)],
+        committed=True,
     ),
 }

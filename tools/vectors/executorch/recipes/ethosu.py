@@ -190,6 +190,18 @@ RECIPES = {
         _several_ends,
         [_IMAGE, Input((1, 2, 6, 6)), Input((2, 3), dtype="int32", low=-999, high=999)],
     ),
+    "twin_delegates_u55": Recipe(
+        "Two delegates with the same inputs and outputs, and other weights",
+        U55,
+        lambda: Net(
+            lambda net, x: net.last(net.cpu_part(net.first(x))),
+            first=nn.Conv2d(3, 3, 1),
+            cpu_part=nn.AvgPool2d(3, 1, 1),
+            last=nn.Conv2d(3, 3, 1),
+        ),
+        [_IMAGE],
+        committed=True,
+    ),
     "fan_out_u55": Recipe("One tensor feeds two delegates", U55, _fan_out, [_IMAGE]),
     "integer_ends_u85": Recipe(
         "Ends of int32 and bool",
