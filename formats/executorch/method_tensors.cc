@@ -66,8 +66,8 @@ int MethodTensors::AddWithData(int value) {
   AtPlace(fmt::format("value {}", value), [&] {
     tensor.data = file_.DataOf(TensorAt(value), tensor.info.bytes()).value_or(ByteSpan());
   });
-  if (reinterpret_cast<uintptr_t>(tensor.data.data()) % SizeOf(tensor.info.type) != 0)
-    Fail("the data of value {} is not aligned", value);
+  Require(reinterpret_cast<uintptr_t>(tensor.data.data()) % SizeOf(tensor.info.type) == 0,
+          "the data of value {} is not aligned", value);
   return tensors_[value] = Add(std::move(tensor));
 }
 

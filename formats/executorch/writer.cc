@@ -273,7 +273,7 @@ class ProgramWriter {
     for (size_t k = 0; k < ends.size(); ++k) {
       const TensorInfo& info = tensors_[ends[k]].info;
       if (info.quantization.channels.size() != 1) continue;
-      const auto add = [&](std::string_view name, graph::Argument constant) {
+      const auto add = [&](std::string_view name, const graph::Argument& constant) {
         values_.clear();
         const int value = AddArgument({}, constant);
         methods.push_back(

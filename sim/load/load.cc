@@ -70,7 +70,7 @@ SharedGraph ReadExecuTorch(Bytes file, const ModelOptions& options) {
     }
     std::ranges::sort(reading.data_files);
   }
-  const SharedGraph graph = executorch::ReadProgram(std::move(file), reading);
+  SharedGraph graph = executorch::ReadProgram(std::move(file), reading);
   Require(options.stream.weights.empty() || !graph->files.empty(),
           "--weights names a file of external data, and this program has none");
   return graph;

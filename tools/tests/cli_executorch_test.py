@@ -102,7 +102,9 @@ class Checking(ProgramTest):
     def test_a_delegate_that_outgrows_its_scratch(self):
         content = (TUTORIAL / "model.pte").read_bytes()
         size = content.index(b"scratch_size") + 32
-        model = self.write("model.pte", content[:size] + struct.pack("<I", 16) + content[size + 4 :])
+        model = self.write(
+            "model.pte", content[:size] + struct.pack("<I", 16) + content[size + 4 :]
+        )
         self.assertIn("delegate_call", self.call(1, "check", model).stdout)
         self.call(1, "run", model, *inputs(TUTORIAL))
 
@@ -111,7 +113,11 @@ class Files(ProgramTest):
     def test_external_data_is_found_named_or_missed(self):
         case = VECTORS / "external_data_u55"
         model = shutil.copy(case / "model.pte", self.folder)
-        call = ["compare", model, self.write("output_0.bin", (case / "expected_0.bin").read_bytes())]
+        call = [
+            "compare",
+            model,
+            self.write("output_0.bin", (case / "expected_0.bin").read_bytes()),
+        ]
         self.assertIn("--weights", self.call(2, *call, *inputs(case)).stderr)
         self.call(0, *call, *inputs(case), "--weights", case / "weights.ptd")
         shutil.copy(case / "weights.ptd", self.folder / "any.PTD")

@@ -100,8 +100,8 @@ void LowerConvolution(Op& op) {
   };
   const Integers fractions = ConstantWords(op, call.Position(offsets + 2), out[3]);
   const Integers shifts = ConstantWords(op, call.Position(offsets + 3), out[3]);
-  std::vector<Multiplier> multipliers;
-  for (int c = 0; c < out[3]; ++c) multipliers.push_back(StoredMultiplier(fractions[c], shifts[c]));
+  std::vector<Multiplier> multipliers(out[3]);
+  for (int c = 0; c < out[3]; ++c) multipliers[c] = StoredMultiplier(fractions[c], shifts[c]);
   Convolution layer{{{in[0], axis(0), axis(1)}, in[3], out[3], in[3] / group_inputs},
                     kInt8,
                     -call.Integer(offsets, kByteOffset)};

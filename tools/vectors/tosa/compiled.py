@@ -1,4 +1,4 @@
-"""Rewrites vectors/ethosu_tosa/: graphs with NPU modes that no TFLite model needs, built by Vela."""
+"""Rewrites vectors/ethosu_tosa/: Vela's builds, with NPU modes that no TFLite model needs."""
 
 import json
 import shutil
@@ -79,7 +79,9 @@ def _rescale_table_scatter(sketch: Sketch) -> None:
     for dtype, result in (("INT16", "INT32"), ("INT32", "INT8")):
         x = sketch.input(dtype, _SHAPE, (-30000, 30000))
         multipliers = sketch.random.integers(2**30, 2**31, _SHAPE[-1]).tolist()
-        _rescale(sketch, x, result, multipliers, sketch.random.integers(38, 41, _SHAPE[-1]).tolist())
+        _rescale(
+            sketch, x, result, multipliers, sketch.random.integers(38, 41, _SHAPE[-1]).tolist()
+        )
     x = _any(sketch, "INT16")
     table = sketch.constant("INT16", sketch.values("INT16", (513,), (-16384, 16383)))
     sketch.add("TABLE", [x, table], "INT32", _SHAPE)
