@@ -150,6 +150,14 @@ class Boards(ProgramTest):
         self.assertEqual(len({output["tensor"] for output in outputs}), len(outputs))
         self.call(0, "suite", "run", case)
 
+    def test_a_runners_log_must_be_whole(self):
+        values = struct.unpack_from("<5f", (TUTORIAL / "expected_0.bin").read_bytes())
+        log = "".join(f"Output[0][{k}]: (float) {value:f}\n" for k, value in enumerate(values))
+        frame = self.write("frame.bin", (TUTORIAL / "input_0.bin").read_bytes()[: 3 * 6 * 6 * 4])
+        for lost in range(8):
+            path = self.write("uart.log", log[: len(log) - lost].encode())
+            self.call(0 if lost < 2 else 3, "compare", TUTORIAL / "model.pte", path, "-i", frame)
+
     def test_bisect_gives_a_device_programs(self):
         device = f"'{PROGRAM}' run {{case}}/model.pte -i {{case}}/input_0.bin -o {{out}}"
         report = self.report(0, "bisect", TWINS / "model.pte", *inputs(TWINS), "--device", device)

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -255,6 +256,16 @@ bool Placer::IsCutShort() const {
   const auto decimals = [](std::string_view real) {
     return real.size() - std::min(real.find('.'), real.size());
   };
+  // With a value on each line, the lines before show whether the number of decimals is fixed.
+  constexpr int kLinesBefore = 4;
+  if (before.empty() && count_ > kLinesBefore) {
+    std::set<size_t> counts;
+    for (int cell = count_ - 1 - kLinesBefore; cell < count_ - 1; ++cell) {
+      std::string_view row = RowOf(cell).values;
+      counts.insert(decimals(TakeNumber(row)));
+    }
+    if (counts.size() == 1) return decimals(last) < *counts.begin();
+  }
   const bool shorter = before.empty() || decimals(last) < decimals(before);
   return agrees ? shorter && before.ends_with('0') && decimals(before) > 2
                 : shorter || notation_.style == Notation::Style::kDecimalBytes;
@@ -263,6 +274,7 @@ bool Placer::IsCutShort() const {
 void Placer::DropUncertainErrors() {
   if (printout_.ends_in_word && count_ > 0 && places_.back() != kUnplaced && IsCutShort()) {
     places_.back() = kUnplaced;
+    result_.breaks_off = true;
     Doubt("the text ends within its last number, which may be cut short");
   }
   int dropped = kUnplaced;

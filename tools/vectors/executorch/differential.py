@@ -21,7 +21,7 @@ from .oracle import NoSourceError, Oracle
 from .recipes import RECIPES
 
 _STEPS = 5  # From the first layer that is probed and extracted to the last.
-# A transpose of a batch has steps whose input fills no one run of memory.
+# Some copies within a transpose have an input that fills no one run of memory.
 _NOT_ALONE = r"3: .*(shares state with layers outside|\(COPY\): the new model would not compute)"
 
 Check = Callable[[], str | None]  # Gives what is wrong.
