@@ -42,7 +42,10 @@ bool MayOverflow(const Program& program, const Layer& layer,
   const double result = traits.growth == kSum       ? sum
                         : traits.growth == kProduct ? product
                                                     : sum * sum;
-  return takes_wide_values && result >= limit;
+  // A command may hold its second operand itself, which can be of any size.
+  const bool has_immediate = program.renumbers_layers && layer.inputs.size() == 1 &&
+                             traits.elementwise && traits.growth != kSquare;
+  return takes_wide_values && (has_immediate || result >= limit);
 }
 
 }  // namespace bittrue

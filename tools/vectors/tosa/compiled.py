@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import tosa_serializer
+from ethosu.vela import vela
 
 from . import reference
 from .cases import solve
@@ -107,8 +106,7 @@ def main() -> None:
         case.write(folder)
         source = (folder / "model.tosa").rename(folder / "source.tosa")
         with tempfile.TemporaryDirectory() as scratch:
-            vela = [sys.executable, "-m", "ethosu.vela", *options, "--output-dir", scratch]
-            subprocess.run([*vela, source], check=True, capture_output=True)
+            vela.main([*options, "--output-dir", scratch, str(source)])
             shutil.copy(Path(scratch) / "source_vela.npz", folder / "model.npz")
         description = {
             "schema": 1,
