@@ -20,6 +20,10 @@ std::vector<T> Values(const flatbuffers::Vector<T>* vector) {
   return values;
 }
 
+inline ByteSpan SpanOf(const flatbuffers::Vector<uint8_t>* bytes) {
+  return bytes == nullptr ? ByteSpan() : ByteSpan(bytes->data(), bytes->size());
+}
+
 inline ByteSpan CheckedPart(ByteSpan bytes, uint64_t offset, uint64_t size) {
   Require(offset <= bytes.size() && size <= bytes.size() - offset,
           "expected {} bytes at offset {}, but the data ends at {}: it is truncated", size, offset,

@@ -32,6 +32,9 @@ struct Rearrangement {
   void Add(const Shape& extents, const View& from, const View& to);
 };
 
+// The extents and the strides that read a dense tensor with its axes in `order`.
+std::pair<Shape, std::vector<int64_t>> Permuted(const Shape& source, const std::vector<int>& order);
+
 // Input 0 to output 0, whole.
 Rearrangement PlainCopy(size_t bytes);
 // A view of an input to output 0, which has its extents.

@@ -22,6 +22,9 @@ inline constexpr const char* kOwnScratch = "bittrue.own_scratch";
 inline constexpr int kRegions = 8;
 inline constexpr int64_t kAsUsed = -1;
 
+// The first inputs of an ethos-u operator.
+enum CallOperand { kPayloadOperand, kConstantsOperand, kScratchOperand, kFastScratchOperand };
+
 struct PlacedTensor {
   TensorInfo info;
   int64_t region = 1;

@@ -165,14 +165,13 @@ void DelegateCalls::AddOpaque(graph::Operator op, const std::vector<int>& values
   graph_.operators.push_back(std::move(op));
 }
 
-void DelegateCalls::AddEthosu(Call& call, const std::vector<int>& values) {
+void DelegateCalls::AddEthosu(Call& call, const std::vector<int>& values,
+                              const std::vector<graph::Tensor>& operands) {
   const DelegateData& data = *call.data;
   const size_t inputs = data.inputs.size();
   const auto as_stored = [](const graph::Tensor& tensor, const Port& port) {
     return graph::Tensor{{tensor.info.name, tensor.info.type, port.shape}};
   };
-  const std::vector<graph::Tensor> operands =
-      Mapped(values, [&](int value) { return tensors_.Describe(value); });
   for (size_t k = 0; k < inputs; ++k) {
     const Port& port = data.inputs[k];
     const int from = tensors_.Read(values[k]);
@@ -240,7 +239,7 @@ void DelegateCalls::Add(const std::vector<int>& values) {
                           port.offset + port.bytes(), data.scratch_bytes);
     }
   }
-  if (fault.empty()) return AddEthosu(call, values);
+  if (fault.empty()) return AddEthosu(call, values, operands);
   AddOpaque(
       Unwritten("delegate_call", fmt::format("delegate {} cannot run: {}", next_ - 1, fault), {}),
       values);

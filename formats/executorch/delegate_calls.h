@@ -27,7 +27,8 @@ class DelegateCalls {
 
   int Place(const Call& call, const ethosu::Port& port, graph::Tensor tensor);
   void AddOpaque(graph::Operator op, const std::vector<int>& values);
-  void AddEthosu(Call& call, const std::vector<int>& values);
+  void AddEthosu(Call& call, const std::vector<int>& values,
+                 const std::vector<graph::Tensor>& operands);
   void SpareCopies();
 
   ProgramFile& file_;

@@ -19,10 +19,6 @@ const T& Item(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t i
   return *list->Get(static_cast<uint32_t>(index));
 }
 
-inline ByteSpan SpanOf(const flatbuffers::Vector<uint8_t>* bytes) {
-  return bytes == nullptr ? ByteSpan() : ByteSpan(bytes->data(), bytes->size());
-}
-
 // PyTorch's numbers for types. For one that bittrue lacks, `tensor` gets a stand-in of its size.
 void SetType(int code, graph::Tensor& tensor);
 int CodeOf(ElementType type);

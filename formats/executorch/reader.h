@@ -10,6 +10,7 @@
 namespace bittrue::executorch {
 
 inline constexpr std::string_view kExtension = ".pte";
+inline bool IsProgram(const graph::Model& model) { return model.extension == kExtension; }
 
 // The reader's own operators, for what the runtime does between its instructions.
 inline constexpr std::string_view kView = "executorch::view";  // The same planned bytes.

@@ -17,7 +17,6 @@ using Offsets = std::vector<flatbuffers::Offset<T>>;
 using Builder = flatbuffers::FlatBufferBuilder;
 
 constexpr size_t kDataAlignment = 16, kSegmentAlignment = 128, kHeaderBytes = 32;
-constexpr size_t kDriverOperands = 4;
 
 // Tensors, joined. Position 0 stands for none.
 struct DataSegment {
@@ -187,18 +186,19 @@ class ProgramWriter {
 
   void AddDelegate(const graph::Operator& op) {
     const std::vector<graph::Argument>& settings = op.options.arguments;
+    const int scratch = op.inputs[ethosu::kScratchOperand];
     ethosu::DelegateData data{
         static_cast<ethosu::DelegateData::Form>(settings[kFormArgument].integers[0]),
-        tensors_[op.inputs[0]].data, tensors_[op.inputs[1]].data,
-        tensors_[op.inputs[2]].info.elements()};
+        tensors_[op.inputs[ethosu::kPayloadOperand]].data,
+        tensors_[op.inputs[ethosu::kConstantsOperand]].data, tensors_[scratch].info.elements()};
     std::vector<int> arguments;
     const auto pass = [&](int placed, int tensor, std::vector<ethosu::Port>& ports) {
       const TensorInfo& info = tensors_[placed].info;
       ports.push_back({info.shape, static_cast<int>(SizeOf(info.type)),
-                       in_arena_[placed] - in_arena_[op.inputs[2]]});
+                       in_arena_[placed] - in_arena_[scratch]});
       arguments.push_back(ValueOf(tensor));
     };
-    for (const int input : std::span(op.inputs).subspan(kDriverOperands)) {
+    for (const int input : std::span(op.inputs).subspan(ethosu::kFastScratchOperand + 1)) {
       const graph::Operator* turn = WriterOf(input, kToNhwc);
       pass(input, turn != nullptr ? turn->inputs[0] : input, data.inputs);
     }

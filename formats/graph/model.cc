@@ -30,6 +30,13 @@ bool LiesAs(const Tensor& tensor, std::vector<int> order) {
          without_ones(std::move(order)) == without_ones(tensor.axis_order);
 }
 
+std::map<int, Shape> InputShapes(const Subgraph& graph) {
+  std::map<int, Shape> shapes;
+  for (int k = 0; k < std::ssize(graph.inputs); ++k)
+    shapes[k] = graph.tensors[graph.inputs[k]].info.shape;
+  return shapes;
+}
+
 void Renumber(Subgraph& graph, const std::vector<int>& numbers) {
   const auto renumber = [&](std::vector<int>& tensors) {
     for (int& tensor : tensors) tensor = tensor < 0 ? tensor : numbers[tensor];

@@ -151,6 +151,9 @@ struct Model {
   std::vector<std::string> notes;    // For the user, from its reader.
 };
 
+// By position, as the file has them.
+std::map<int, Shape> InputShapes(const Subgraph& graph);
+
 // Tensor t is called numbers[t] from now on.
 void Renumber(Subgraph& graph, const std::vector<int>& numbers);
 

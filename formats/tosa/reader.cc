@@ -15,15 +15,8 @@
 namespace bittrue::tosa {
 namespace {
 
+using flatbuffers::GetStringView;
 using Names = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
-
-std::string_view TextOf(const flatbuffers::String* text) {
-  return text == nullptr ? std::string_view() : std::string_view(text->c_str(), text->size());
-}
-
-ByteSpan SpanOf(const flatbuffers::Vector<uint8_t>* data) {
-  return data == nullptr ? ByteSpan() : ByteSpan(data->data(), data->size());
-}
 
 // The version comes first, since other versions' tables would read as damage.
 const fb::Graph& VerifiedGraph(ByteSpan file) {
@@ -45,7 +38,7 @@ template <class Item>
 const Item& MainOf(const flatbuffers::Vector<flatbuffers::Offset<Item>>* items, const char* what) {
   Require(Length(items) > 0, "expected a {}, found none", what);
   for (const Item* item : *items) {
-    if (TextOf(item->name()) == "main") return *item;
+    if (GetStringView(item->name()) == "main") return *item;
   }
   return *items->Get(0);
 }
@@ -184,7 +177,8 @@ class BlockReader {
     limits::kRank.Check(Length(stored.shape()), "its rank of {}", Length(stored.shape()));
     const std::vector<int> sizes = Values(stored.shape());
     if (stored.is_unranked() || std::ranges::count(sizes, -1) > 0)
-      Refuse("'{}' has no fixed shape, which is not supported", Printable(TextOf(stored.name())));
+      Refuse("'{}' has no fixed shape, which is not supported",
+             Printable(GetStringView(stored.name())));
     const Shape shape = CheckedShape({sizes.begin(), sizes.end()});
     Require(ElementCount(shape) > 0 || stored.type() == fb::Type::SHAPE,
             "expected sizes of at least 1, found {}", ToString(shape));
@@ -196,7 +190,7 @@ class BlockReader {
       data = file.subspan(stored.offset(), stored.size());
     }
     const StoredType type = StoredTypeOf(stored.type());
-    graph::Tensor& tensor = Add(TextOf(stored.name()), type, shape, data);
+    graph::Tensor& tensor = Add(GetStringView(stored.name()), type, shape, data);
     tensor.was_int4 = type.bits == 4;
     if (stored.is_variable()) tensor.unsupported = "the state of a variable";
     if (type.bits != 0) return;
@@ -207,14 +201,14 @@ class BlockReader {
   }
 
   void AddSizes(const fb::Sizes& stored) {
-    Add(TextOf(stored.name()), StoredTypeOf(fb::Type::SHAPE), CheckedShape({stored.count()}),
+    Add(GetStringView(stored.name()), StoredTypeOf(fb::Type::SHAPE), CheckedShape({stored.count()}),
         SpanOf(stored.data()));
   }
 
   std::vector<int> Find(const Names* names) {
     std::vector<int> found;
     for (uint32_t k = 0; k < Length(names); ++k) {
-      const std::string_view name = TextOf(names->Get(k));
+      const std::string_view name = GetStringView(names->Get(k));
       Spend(sizeof(int) + name.size());
       const auto tensor = by_name_.find(name);
       if (tensor == by_name_.end()) Fail("there is no tensor '{}'", Printable(name));
@@ -236,7 +230,6 @@ class BlockReader {
       name = fmt::format("OPERATOR_{}", static_cast<uint32_t>(code));
     AtPlace(fmt::format("operator {} ({})", index, name), [&] {
       graph::Operator op{.name = std::string(kPrefix) + name,
-
                          .origin = graph::Origin{index, name},
                          .unsupported = WhyUnsupported(code)};
       op.inputs = Find(stored.inputs());
@@ -251,8 +244,8 @@ class BlockReader {
         Spend(list->size() * sizeof(int));
       op.options.tosa = attributes;
       if (stored.location() != nullptr) {
-        Spend(TextOf(stored.location()->text()).size());
-        op.origin->module = ModuleAt(TextOf(stored.location()->text()));
+        Spend(GetStringView(stored.location()->text()).size());
+        op.origin->module = ModuleAt(GetStringView(stored.location()->text()));
       }
       graph_.operators.push_back(std::move(op));
     });

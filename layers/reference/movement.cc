@@ -61,6 +61,16 @@ void Rearrangement::Add(const Shape& extents, const View& from, const View& to) 
                     Walk(extents, {from.strides, to.strides})});
 }
 
+std::pair<Shape, std::vector<int64_t>> Permuted(const Shape& source,
+                                                const std::vector<int>& order) {
+  std::pair<Shape, std::vector<int64_t>> view;
+  for (const int axis : order) {
+    view.first.push_back(source[axis]);
+    view.second.push_back(Strides(source)[axis]);
+  }
+  return view;
+}
+
 Rearrangement DenseCopy(size_t element_size, const Shape& extents, const View& from) {
   Rearrangement layer{element_size};
   layer.Add(extents, from, {0, 0, Strides(extents)});

@@ -3,13 +3,11 @@
 
 #include <map>
 
+#include "formats/ethosu/containers.h"
 #include "formats/graph/model.h"
 #include "sim/ethosu/registers.h"
 
 namespace bittrue::ethosu {
-
-// The first inputs of an ethos-u operator.
-enum CallOperand { kPayloadOperand, kConstantsOperand, kScratchOperand, kFastScratchOperand };
 
 // A tensor or an operator: its subgraph, and its index there.
 using Id = std::pair<int, int>;

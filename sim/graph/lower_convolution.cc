@@ -212,11 +212,12 @@ void EmitBatches(const Op& op, int64_t batches, const ConvolutionGeometry& geome
 
 }  // namespace
 
-void CountProducts(const Op& op, const ConvolutionGeometry& geometry) {
-  const int64_t macs = geometry.macs() / geometry.window.y.spacing / geometry.window.x.spacing;
+void CountProducts(const Op& op, const ConvolutionGeometry& geometry, int64_t times) {
+  const int64_t visited = times * geometry.macs();
+  const int64_t macs = visited / geometry.window.y.spacing / geometry.window.x.spacing;
   op.CountMacs(macs);
   // A transposed layer also visits the gaps between its inputs.
-  op.program().CountWork(static_cast<double>(geometry.macs() - macs));
+  op.program().CountWork(static_cast<double>(visited - macs));
 }
 
 Products DescribeOperands(Op& op) {

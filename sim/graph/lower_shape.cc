@@ -63,16 +63,6 @@ void LowerExpandDims(Op& op) {
   EmitReshaped(op, shape);
 }
 
-// Reads the input, seen as `source`, with its axes in `order`.
-std::pair<Shape, Integers> Permuted(const Shape& source, const std::vector<int>& order) {
-  std::pair<Shape, Integers> view;
-  for (const int axis : order) {
-    view.first.push_back(source[axis]);
-    view.second.push_back(Strides(source)[axis]);
-  }
-  return view;
-}
-
 void LowerTranspose(Op& op) {
   op.RequireInputCount(2, 2);
   const int rank = op.In().rank();

@@ -38,7 +38,7 @@ struct Products {
 };
 // What every type of data shares: the geometry, and the places of the operands.
 Products DescribeOperands(Op& op);
-void CountProducts(const Op& op, const ConvolutionGeometry& geometry);
+void CountProducts(const Op& op, const ConvolutionGeometry& geometry, int64_t times = 1);
 // In the order of Convolution::weights.
 std::vector<int16_t> ArrangeWeights(const Products& form, ElementType type, const void* data,
                                     int32_t zero_point);

@@ -164,14 +164,14 @@ std::unique_ptr<Model> LoadModel(const ModelOptions& options) {
 }
 
 std::unique_ptr<Model> LoadSource(const ModelOptions& options, const SharedGraph& compiled) {
-  const bool is_program = compiled != nullptr && compiled->extension == executorch::kExtension;
+  const bool is_program = compiled != nullptr && executorch::IsProgram(*compiled);
   return is_program && NamesTosaSources(options) ? OpenProgramSource(compiled, options)
                                                  : LoadModel(options);
 }
 
 std::unique_ptr<Model> DelegatesOf(const Model& model, const std::string& file) {
   const SharedGraph graph = model.stored_graph();
-  if (graph == nullptr || graph->extension != executorch::kExtension) return nullptr;
+  if (graph == nullptr || !executorch::IsProgram(*graph)) return nullptr;
   return OpenGraph(executorch::DelegatesAlone(graph), {file});
 }
 

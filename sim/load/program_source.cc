@@ -11,7 +11,6 @@
 #include "formats/executorch/reader.h"
 #include "formats/tosa/reader.h"
 #include "sim/ethosu/ethosu_model.h"
-#include "sim/ethosu/layout.h"
 #include "sim/load/model_file.h"
 #include "sim/sample_inputs.h"
 #include "sim/tosa/tosa_model.h"
@@ -198,12 +197,13 @@ void AssignSources(const std::shared_ptr<const graph::Model>& program,
 
 // ExecuTorch keeps the debug file of its last delegate only.
 void AddModulesWhereTheyFit(const std::string& debug_file, std::vector<TosaSource>& sources) {
+  const tosa::Modules modules = tosa::ReadModules(debug_file);
   std::exception_ptr failure;
   bool fits_one = false;
   for (TosaSource& source : sources) {
     try {
       graph::Subgraph named = source.graph();
-      tosa::AddModules(debug_file, named);
+      tosa::AddModules(modules, debug_file, named);
       source.model->subgraphs[0] = std::move(named);
       fits_one = true;
     } catch (const Error&) {

@@ -159,15 +159,13 @@ std::shared_ptr<const Program> OffloadedModel::Compile(const CompileOptions& opt
   const bool uses_cpu = main.operators.size() > offloads().size();
   CompileOptions on_cpu = options;
   if (Lowercase(on_cpu.arithmetic) == kTarget) on_cpu.arithmetic.clear();
-  std::map<int, Shape> shapes;
-  for (int k = 0; k < std::ssize(main.inputs); ++k)
-    shapes[k] = main.tensors[main.inputs[k]].info.shape;
   NetDelegate delegate(*partition_, !on_cpu.arithmetic.empty());
   const std::shared_ptr<Program> program = InFile(source_file_, [&] {
     Require(uses_cpu || on_cpu.arithmetic.empty(),
             "no operator stays on the CPU, so the only arithmetic is {}, and not '{}'", kTarget,
             options.arithmetic);
-    return tflite::LowerModel(partition_->graph, file_, shapes, on_cpu, &delegate);
+    return tflite::LowerModel(partition_->graph, file_, graph::InputShapes(main), on_cpu,
+                              &delegate);
   });
   if (program->stops_at && !options.marks_unsupported)
     InFile(file_, [&] { Refuse("{}", DescribeStop(*program)); });

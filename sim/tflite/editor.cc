@@ -11,7 +11,7 @@
 namespace bittrue::tflite {
 namespace {
 
-bool IsProgram(const graph::Model& model) { return model.extension == executorch::kExtension; }
+using executorch::IsProgram;
 
 // ExecuTorch's state is written by an operator of its own.
 bool UsesResources(const graph::Subgraph& graph, const graph::Operator& op) {

@@ -36,13 +36,13 @@ void RequireSupportedInputs(const graph::Subgraph& main) {
 }
 
 std::string TargetOf(const graph::Model& model) {
-  return model.extension == executorch::kExtension ? "executorch" : "tflite";
+  return executorch::IsProgram(model) ? "executorch" : "tflite";
 }
 
 // A program whose delegates do all the work has no arithmetic of its own, so any will do.
 const graph::Arithmetic& ChooseArithmetic(const graph::Model& model, const std::string& name,
                                           Program& program) {
-  const bool is_program = model.extension == executorch::kExtension;
+  const bool is_program = executorch::IsProgram(model);
   program.arithmetics =
       is_program ? graph::ArithmeticNames(graph::ExecuTorchRuntimes()) : graph::ArithmeticNames();
   const bool has_no_kernels =
@@ -111,8 +111,7 @@ class TfliteModel : public bittrue::Model {
   }
 
   std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override {
-    const bool copies_file =
-        options.marks_unsupported && model_->extension != executorch::kExtension;
+    const bool copies_file = options.marks_unsupported && !executorch::IsProgram(*model_);
     return tflite::MakeEditor(model_, copies_file ? Outline() : Compile(options));
   }
 

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/lists.h"
 #include "base/text.h"
-#include "formats/tosa/modules.h"
 #include "formats/tosa/reader.h"
 #include "sim/graph/tosa/folding.h"
 #include "sim/model_editor.h"
@@ -43,13 +42,11 @@ class TosaModel : public Model {
               "expected an arithmetic for this model ({}), found '{}'", kName, options.arithmetic);
       const std::shared_ptr<const graph::Model> model = options.unfolded ? model_ : Folded(model_);
       const graph::Subgraph& main = model->subgraphs[0];
-      std::map<int, Shape> shapes;
-      for (int k = 0; k < std::ssize(main.inputs); ++k)
-        shapes[k] = main.tensors[main.inputs[k]].info.shape;
       // No runtime's rules or overrides apply to these operators.
       CompileOptions plain = options;
       plain.arithmetic.clear();
-      std::shared_ptr<Program> program = tflite::LowerModel(model, file_, shapes, plain);
+      std::shared_ptr<Program> program =
+          tflite::LowerModel(model, file_, graph::InputShapes(main), plain);
       program->target = program->arithmetic = kName;
       program->arithmetics = {program->arithmetic};
       program->runs_on = {};
@@ -79,8 +76,7 @@ class TosaModel : public Model {
 
 // ExecuTorch writes each delegate's debug.json over the last one, and all use the same few names.
 // So a file must have just this graph's operators.
-void AddModules(const std::string& debug_file, graph::Subgraph& graph) {
-  const Modules modules = ReadModules(debug_file);
+void AddModules(const Modules& modules, const std::string& debug_file, graph::Subgraph& graph) {
   std::map<std::string, graph::Origin*> origins;
   for (graph::Operator& op : graph.operators) {
     for (const int output : op.outputs) origins[graph.tensors[output].info.name] = &*op.origin;
@@ -110,7 +106,8 @@ std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options
   Require(options.tidl == api::TidlOptions(),
           "expected a TIDL network or configuration file, since a TIDL option was given");
   const std::shared_ptr<graph::Model> model = ReadModel(ToBytes(file));
-  if (!options.modules.empty()) AddModules(options.modules, model->subgraphs[0]);
+  if (!options.modules.empty())
+    AddModules(ReadModules(options.modules), options.modules, model->subgraphs[0]);
   return MakeModel(model, options.model);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/graph/model.h"
+#include "formats/tosa/modules.h"
 #include "sim/model.h"
 #include "sim/runtime_facts.h"
 
@@ -15,7 +16,7 @@ inline constexpr RuntimeFacts kRuntime = {kName, "The TOSA specification's integ
                                           "Arm's reference model, tosa-tools 2026.5.0"};
 
 // Gives each operator the PyTorch module that ExecuTorch's debug.json names. Fails on another's.
-void AddModules(const std::string& debug_file, graph::Subgraph& graph);
+void AddModules(const Modules& modules, const std::string& debug_file, graph::Subgraph& graph);
 
 std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model, std::string file);
 std::unique_ptr<Model> OpenModel(ByteSpan file, const api::ModelOptions& options);

@@ -223,7 +223,7 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
   Require(model != nullptr, "expected a .tflite, .npz or .pte model for the target {}",
           report.target);
   std::vector<Node> on_cpu;
-  const bool is_program = model->extension == executorch::kExtension;
+  const bool is_program = executorch::IsProgram(*model);
   for (const Node& node : NodesOf(*model)) {
     const bool on_npu = node.name() == ethosu::kOperatorName;
     if (is_program && !on_npu && !executorch::IsKernel(node.op())) continue;

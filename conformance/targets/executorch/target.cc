@@ -15,7 +15,7 @@ namespace checks {
 namespace {
 
 bool IsExecuTorch(const CheckSubject& subject) {
-  return subject.stream && subject.stream->extension == executorch::kExtension;
+  return subject.stream && executorch::IsProgram(*subject.stream);
 }
 
 // Takes each command stream for a step that gives its outputs.
@@ -31,10 +31,7 @@ class UncheckedStreams : public graph::Delegate {
 
 // Lowering holds each kernel's arguments against its operands.
 void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport& report) {
-  const graph::Subgraph& main = model->subgraphs[0];
-  std::map<int, Shape> inputs;
-  for (int k = 0; k < std::ssize(main.inputs); ++k)
-    inputs[k] = main.tensors[main.inputs[k]].info.shape;
+  const std::map<int, Shape> inputs = graph::InputShapes(model->subgraphs[0]);
   UncheckedStreams streams;
   const std::shared_ptr<const Program> program =
       tflite::LowerModel(model, report.file, inputs, {.marks_unsupported = true}, &streams);

@@ -43,6 +43,19 @@ bool FitsForm(std::span<const Argument> arguments, std::string_view form) {
   return form.empty();
 }
 
+// A window that must give `output` positions.
+WindowAxis PoolAxis(int input, int output, int taps, int stride, int padding, bool rounds_up) {
+  const int room = input + 2 * padding - taps;
+  Require(padding < taps && room + (rounds_up ? stride - 1 : 0) >= 0,
+          "a window of {} with a padding of {} does not fit {} cells", taps, padding, input);
+  int positions = (room + (rounds_up ? stride - 1 : 0)) / stride + 1;
+  // The last window starts before the padding at the end.
+  if (int64_t{positions - 1} * stride >= input + padding) --positions;
+  Require(positions == output, "its window has {} positions, but its output has {}", positions,
+          output);
+  return {input, output, taps, stride, 1, padding};
+}
+
 }  // namespace
 
 Call::Call(Op& op, std::string_view signature) : op_(op) {
@@ -134,16 +147,16 @@ Walk BroadcastLogically(Op& op) {
   return Walk::Broadcast(shapes, output.info.shape);
 }
 
-WindowAxis PoolAxis(int input, int output, int taps, int stride, int padding, bool rounds_up) {
-  const int room = input + 2 * padding - taps;
-  Require(padding < taps && room + (rounds_up ? stride - 1 : 0) >= 0,
-          "a window of {} with a padding of {} does not fit {} cells", taps, padding, input);
-  int positions = (room + (rounds_up ? stride - 1 : 0)) / stride + 1;
-  // The last window starts before the padding at the end.
-  if (int64_t{positions - 1} * stride >= input + padding) --positions;
-  Require(positions == output, "its window has {} positions, but its output has {}", positions,
-          output);
-  return {input, output, taps, stride, 1, padding};
+Pooling DescribePool(const Op& op, const Call& call, const Planes& planes, Pooling::Kind kind,
+                     bool rounds_up) {
+  const std::array taps = call.Pair(1, 1), strides = call.Pair(2, 1, taps),
+                   padding = call.Pair(3, 0, {0, 0});
+  const auto axis = [&](size_t i) {
+    return PoolAxis(planes.input[i], planes.output[i], taps[i], strides[i], padding[i], rounds_up);
+  };
+  op.program().CountWork(static_cast<double>(limits::kTapWork * op.Out().elements()) * taps[0] *
+                         taps[1]);
+  return {kind, op.In().type, {planes.batches, axis(0), axis(1)}, planes.channels};
 }
 
 }  // namespace bittrue::graph::executorch

@@ -50,8 +50,15 @@ void KeepLayout(Op& op);
 // Defines the output of an operator on inputs 0 and 1, which are broadcast.
 Walk BroadcastLogically(Op& op);
 
-// A window that must give `output` positions.
-WindowAxis PoolAxis(int input, int output, int taps, int stride, int padding, bool rounds_up);
+// An image as the layers see it: NHWC, where each plane of an NCHW tensor is a batch of its own.
+struct Planes {
+  int batches = 1, channels = 1;
+  std::array<int, 2> input{}, output{};
+};
+
+// The window's sizes, strides and padding are arguments 1 to 3. It must give the planes' output.
+Pooling DescribePool(const Op& op, const Call& call, const Planes& planes, Pooling::Kind kind,
+                     bool rounds_up);
 
 // ::quantize_per_tensor, in either namespace.
 FloatConversion DescribeQuantize(Op& op);

@@ -260,15 +260,11 @@ Pooling DescribeBytePool(Op& op, Pooling::Kind kind) {
   const Shape in = ImageShape(op, call.Stored(0)), out = ImageShape(op, StoredOutput(op));
   Require(in[0] == out[0] && in[3] == out[3], "an input of {} cannot give an output of {}",
           ToString(in), ToString(out));
-  const std::array taps = call.Pair(1, 1), strides = call.Pair(2, 1, taps),
-                   padding = call.Pair(3, 0, {0, 0});
-  const auto axis = [&](size_t i) {
-    return PoolAxis(in[i + 1], out[i + 1], taps[i], strides[i], padding[i], rounds_up);
-  };
   op.SetShape(op.Out().shape);
-  op.program().CountWork(static_cast<double>(limits::kTapWork * op.Out().elements()) * taps[0] *
-                         taps[1]);
-  return {kind, kInt8, {in[0], axis(0), axis(1)}, in[3], is_maximum ? ClampAt(call, 8, 9) : kByte};
+  Pooling layer =
+      DescribePool(op, call, {in[0], in[3], {in[1], in[2]}, {out[1], out[2]}}, kind, rounds_up);
+  layer.range = is_maximum ? ClampAt(call, 8, 9) : kByte;
+  return layer;
 }
 
 OperatorTable CortexMOperators() {

@@ -51,9 +51,9 @@ void LowerReordering(Op& op) {
   op.Emit(Cast{op.In().type, op.Out().type, op.In().elements()});
 }
 
-Integers CheckedOrder(Integers order, int rank) {
-  for (int64_t& axis : order) axis = NormalizeAxis(axis, rank);
-  Integers all(rank);
+std::vector<int> CheckedOrder(const Integers& listed, int rank) {
+  std::vector<int> order = Mapped(listed, [&](int64_t axis) { return NormalizeAxis(axis, rank); });
+  std::vector<int> all(rank);
   std::iota(all.begin(), all.end(), 0);
   Require(std::ranges::is_permutation(order, all), "expected an order of {} axes", rank);
   return order;
@@ -61,23 +61,20 @@ Integers CheckedOrder(Integers order, int rank) {
 
 void EmitPermuted(Op& op, const Integers& listed) {
   SupportContiguous(op);
-  const Shape shape = LogicalShape(*op.InValue(0).stored);
-  const Integers order = CheckedOrder(listed, op.In().rank());
-  EmitStrided(op, Mapped(order, [&](int64_t axis) { return shape[axis]; }),
-              Mapped(order, [&](int64_t axis) { return Strides(shape)[axis]; }));
+  const auto [sizes, strides] =
+      Permuted(LogicalShape(*op.InValue(0).stored), CheckedOrder(listed, op.In().rank()));
+  EmitStrided(op, sizes, strides);
 }
 
 // Its kernel takes both tensors for contiguous.
 void LowerBytePermutation(Op& op) {
   const Call call(op, "TI");
-  const Shape shape = LogicalShape(call.Stored(0));
-  const Integers order = CheckedOrder(call.List(1), op.In().rank());
-  const Shape sizes = Mapped(order, [&](int64_t axis) { return shape[axis]; });
+  const auto [sizes, strides] =
+      Permuted(LogicalShape(call.Stored(0)), CheckedOrder(call.List(1), op.In().rank()));
   op.SupportTypes({ElementType::kInt8});
   op.SupportSameType(op.Out());
   SetLogicalShape(op, sizes);
-  op.Emit(DenseCopy(1, sizes,
-                    {0, 0, Mapped(order, [&](int64_t axis) { return Strides(shape)[axis]; })}));
+  op.Emit(DenseCopy(1, sizes, {0, 0, strides}));
   if (!LiesAs(call.Stored(0)) || !LiesAs(StoredOutput(op)))
     op.NoteDefect("its kernel ignores that its operands are channels-last");
 }

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/limits.h"
 #include "sim/graph/executorch/call.h"
 
 namespace bittrue::graph::executorch {
@@ -33,12 +32,6 @@ void LowerDequantize(Op& op) {
   op.Emit(DescribeConversion(op, Call(op, "Triiii|Triiiii?"), FloatConversion::Kind::kDequantize));
 }
 
-// An image as the layers see it: NHWC, where each plane of an NCHW tensor is a batch of its own.
-struct Planes {
-  int batches = 1, channels = 1;
-  std::array<int, 2> input{}, output{};
-};
-
 Planes PlanesOf(Op& op) {
   op.SupportSameType(op.Out());
   const Tensor& input = *op.InValue(0).stored;
@@ -62,23 +55,11 @@ Planes PlanesOf(Op& op) {
   return planes;
 }
 
-// The window's sizes, strides and padding are arguments 1 to 3.
-Pooling DescribePlanePool(Op& op, const Call& call, Pooling::Kind kind, bool rounds_up) {
-  const Planes planes = PlanesOf(op);
-  const std::array taps = call.Pair(1, 1), strides = call.Pair(2, 1, taps),
-                   padding = call.Pair(3, 0, {0, 0});
-  const auto axis = [&](size_t i) {
-    return PoolAxis(planes.input[i], planes.output[i], taps[i], strides[i], padding[i], rounds_up);
-  };
-  op.program().CountWork(static_cast<double>(limits::kTapWork * op.Out().elements()) * taps[0] *
-                         taps[1]);
-  return {kind, op.In().type, {planes.batches, axis(0), axis(1)}, planes.channels};
-}
-
 void LowerAveragePool(Op& op) {
   const Call call(op, "TIIIiii?");
   op.SupportTypes({kFloat32});
-  Pooling layer = DescribePlanePool(op, call, Pooling::Kind::kAverage, call.Integer(4) != 0);
+  Pooling layer =
+      DescribePool(op, call, PlanesOf(op), Pooling::Kind::kAverage, call.Integer(4) != 0);
   layer.divisor = {call.Integer(5) != 0, call.Has(6) ? call.Integer(6, {1, INT32_MAX}) : 0};
   op.Emit(layer);
 }
@@ -88,7 +69,8 @@ void LowerMaxPool(Op& op) {
   if (call.Pair(4, 1, {1, 1}) != std::array{1, 1}) Refuse("a dilation is not supported");
   Require(op.output_count() == 2 && op.Out(1).type == kInt64 && op.Out(1).shape == op.Out().shape,
           "expected values and their indices as outputs");
-  const Pooling layer = DescribePlanePool(op, call, Pooling::Kind::kMaximum, call.Integer(5) != 0);
+  const Pooling layer =
+      DescribePool(op, call, PlanesOf(op), Pooling::Kind::kMaximum, call.Integer(5) != 0);
   op.SetShape(op.Out().shape, 1);
   op.EmitKernel(ReferenceKernel(IndexedMaxPooling{layer.type, layer.window, layer.channels}));
 }

@@ -144,18 +144,12 @@ void LowerTranspose(Op& op) {
   std::iota(axes.begin(), axes.end(), 0);
   Require(std::ranges::is_permutation(permutation, axes), "expected each of {} axes once",
           axes.size());
-  const std::vector<int64_t> strides = Strides(input.shape);
-  Shape shape;
-  View from;
-  std::vector<int> long_axes;
-  for (const int axis : permutation) {
-    shape.push_back(input.shape[axis]);
-    from.strides.push_back(strides[axis]);
-    if (input.shape[axis] > 1) long_axes.push_back(axis);
-  }
+  const auto [shape, strides] = Permuted(input.shape, permutation);
+  std::vector<int> long_axes = permutation;
+  std::erase_if(long_axes, [&](int axis) { return input.shape[axis] <= 1; });
   if (std::ranges::is_sorted(long_axes)) return EmitSameBytes(op, shape);
   Declare(op, input.type, shape);
-  EmitMovement(op, DenseCopy(size, shape, from));
+  EmitMovement(op, DenseCopy(size, shape, {0, 0, strides}));
 }
 
 // Values are [batches][length][channels], and indices [batches][count].

@@ -246,11 +246,7 @@ class ProductLowering {
   void Emit(const Op& whole, const OutputStage& stage, TensorId output = kNoTensor) {
     if (output == kNoTensor) output = whole.OutId();
     form_.products.layer.stage = stage;
-    const ConvolutionGeometry& geometry = form_.geometry();
-    const int64_t macs = form_.matrices * geometry.macs();
-    const int64_t real = macs / geometry.window.y.spacing / geometry.window.x.spacing;
-    whole.CountMacs(real);
-    whole.program().CountWork(static_cast<double>(macs - real));
+    graph::CountProducts(whole, form_.geometry(), form_.matrices);
     const std::vector ids = {op_.InId(0), op_.InId(1),
                              form_.bias_count > 0 ? op_.InId(2) : kNoTensor};
     const InstructionSet set = whole.program().kernels;

@@ -112,7 +112,6 @@ Result VerifyModels(api::VerifyRequest given, const Reports& reports, const Prog
   const std::string choice = needs_choice ? given.embedded : "";
   const auto load_compiled = [&] {
     std::unique_ptr<Model> loaded = LoadModel({.model = request.compiled,
-
                                                .tidl = given.tidl,
                                                .embedded = choice,
                                                .stream = given.stream,

@@ -65,7 +65,6 @@ class Oracle:
         if any(stream not in sources for stream in streams):
             raise NoSourceError
         self.sources = [sources[stream] for stream in streams]
-        self.calls: list[str] = []
         self._used: set[str] = set()
         self._steps = [self._step(each.instr_args) for each in self.plan.chains[0].instructions]
 
@@ -87,11 +86,9 @@ class Oracle:
 
     def _step(self, call: schema.InstructionArguments) -> Callable[[], None]:
         if isinstance(call, schema.DelegateCall):
-            self.calls.append(f"delegate {call.delegate_index}")
             self._used.add(_DELEGATES)
             return partial(self._run_delegate, self.sources[call.delegate_index], call.args)
         name = self.plan.operators[call.op_index].name
-        self.calls.append(name)
         if name.startswith(_CORTEX_M):
             self._used.add(_STAND_INS)
             stand_in = getattr(torch.ops.cortex_m, name.removeprefix(_CORTEX_M)).default

@@ -72,6 +72,24 @@ def _finish(sketch: Sketch, sums: Tensor) -> None:
             clamp(sketch, result)
 
 
+def _convolve(
+    sketch: Sketch, kind: str, x: Tensor, weights: list[int], channels: int, axes: list[Axis]
+) -> None:
+    dilation = [] if kind == "TRANSPOSE_CONV2D" else [[axis.dilation for axis in axes]]
+    sums = sketch.add(
+        kind,
+        [x, *_parameters(sketch, x, weights, channels)],
+        _SUMS[x.dtype],
+        [x.shape[0], *(axis.result for axis in axes), channels],
+        _padding(axes),
+        [axis.stride for axis in axes],
+        *dilation,
+        False,
+        getattr(ts.DType, _SUMS[x.dtype]),
+    )
+    _finish(sketch, sums)
+
+
 def _convolution(sketch: Sketch, kind: str) -> None:
     x = take(sketch, NARROW, [5 if kind == "CONV3D" else 4])
     axes = [_axis(sketch, size) for size in x.shape[1:-1]]
@@ -82,18 +100,7 @@ def _convolution(sketch: Sketch, kind: str) -> None:
     else:
         channels = _channels(sketch)
         weights = [channels, *kernel, depth]
-    sums = sketch.add(
-        kind,
-        [x, *_parameters(sketch, x, weights, channels)],
-        _SUMS[x.dtype],
-        [x.shape[0], *(axis.result for axis in axes), channels],
-        _padding(axes),
-        [axis.stride for axis in axes],
-        [axis.dilation for axis in axes],
-        False,
-        getattr(ts.DType, _SUMS[x.dtype]),
-    )
-    _finish(sketch, sums)
+    _convolve(sketch, kind, x, weights, channels, axes)
 
 
 def _transposed(sketch: Sketch, kind: str) -> None:
@@ -105,17 +112,7 @@ def _transposed(sketch: Sketch, kind: str) -> None:
         result = (size - 1) * stride + before + after + kernel
         axes.append(Axis(kernel, stride, 1, before, after, result))
     weights = [channels, *(axis.kernel for axis in axes), x.shape[3]]
-    sums = sketch.add(
-        kind,
-        [x, *_parameters(sketch, x, weights, channels)],
-        _SUMS[x.dtype],
-        [x.shape[0], *(axis.result for axis in axes), channels],
-        _padding(axes),
-        [axis.stride for axis in axes],
-        False,
-        getattr(ts.DType, _SUMS[x.dtype]),
-    )
-    _finish(sketch, sums)
+    _convolve(sketch, kind, x, weights, channels, axes)
 
 
 def _matmul(sketch: Sketch, kind: str) -> None:
