@@ -144,6 +144,22 @@ TEST(ExecuTorchFile, WhatIsNotModelledIsRefusedByName) {
               HasSubstr("(cmsis-nn, "));
 }
 
+TEST(ExecuTorchKernels, NoMarginIsNegative) {
+  const auto padded = [](const char* before, const char* after) {
+    MethodText method{{MethodText::Tensor(1, "4", 0), MethodText::Tensor(1, "5", 64)}};
+    for (const char* number : {"0", before, after})
+      method.values.push_back(MethodText::Number("Integer", number));
+    for (const int last : {3, 4}) {
+      method.values.push_back(
+          fmt::format("{{content_type: Integers, content: {{values: [2, 2, 2, {}]}}}}", last));
+    }
+    return method.Call("cortex_m::pad", "0, 5, 6, 2, 1, 1").Error();
+  };
+  EXPECT_EQ(padded("1", "0"), "no error");
+  EXPECT_THAT(padded("-1", "2"), HasSubstr("found -1"));
+  EXPECT_THAT(padded("2", "-1"), HasSubstr("found -1"));
+}
+
 // 1 / 3 is a little more in float32, so the exact product with 7.5 lies above the tie.
 TEST(ExecuTorchKernels, HeliumRoundsWholeVectorsOnce) {
   MethodText method{{MethodText::Tensor(6, "17", 0), MethodText::Tensor(1, "17", 128),

@@ -157,17 +157,14 @@ void LowerPadding(Op& op) {
   Require(inner.size() <= 4 && call.List(1).size() == 4 && call.List(2).size() == 4,
           "expected up to four axes, and margins for four");
   inner.insert(inner.begin(), 4 - inner.size(), 1);
-  const Shape before =
-      CheckedShape(Mapped(call.List(1), [](int64_t x) { return x + (x < INT32_MAX); }));
-  const Shape after =
-      CheckedShape(Mapped(call.List(2), [](int64_t x) { return x + (x < INT32_MAX); }));
+  const Shape before = CheckedShape(call.List(1)), after = CheckedShape(call.List(2));
   Integers sizes;
-  for (size_t i = 0; i < 4; ++i) sizes.push_back(int64_t{inner[i]} + before[i] + after[i] - 2);
-  View to{0, 0, Strides(CheckedShape(sizes))};
-  for (size_t i = 0; i < 4; ++i) to.offset += (before[i] - 1) * to.strides[i];
-  Require(ElementCount(CheckedShape(sizes)) == op.Out().elements(),
-          "its margins give {}, but its output is {}", ToString(CheckedShape(sizes)),
-          ToString(op.Out().shape));
+  for (size_t i = 0; i < 4; ++i) sizes.push_back(int64_t{inner[i]} + before[i] + after[i]);
+  const Shape padded = CheckedShape(sizes);
+  View to{0, 0, Strides(padded)};
+  for (size_t i = 0; i < 4; ++i) to.offset += before[i] * to.strides[i];
+  Require(ElementCount(padded) == op.Out().elements(), "its margins give {}, but its output is {}",
+          ToString(padded), ToString(op.Out().shape));
   op.SetShape(op.Out().shape);
   Rearrangement layer{.fill_count = op.Out().elements(),
                       .fill = {static_cast<uint8_t>(call.Integer(3, RangeOf(ElementType::kInt8)))}};
