@@ -15,13 +15,16 @@ constexpr std::array<Pattern, kSampleFrames> kPatterns = {
     Pattern::kRandom,  Pattern::kSmooth,   Pattern::kBothEnds, Pattern::kLowest,
     Pattern::kHighest, Pattern::kMiddling, Pattern::kSmooth,   Pattern::kRandom};
 
+constexpr std::array<double, 4> kReaches = {1, 8, 256, 65536};
+
 enum class Tameness { kNone, kPositive, kZeroOrOne, kZeroIndices };
 
 struct Interval {
   double low, high;
 };
 
-Interval IntervalOf(const Program& program, TensorId id, Tameness tameness, int64_t magnitude) {
+Interval IntervalOf(const Program& program, TensorId id, Tameness tameness, int64_t magnitude,
+                    double reach) {
   const TensorInfo& info = program.info(id);
   const bool positive = tameness != Tameness::kNone;
   if (info.type == ElementType::kFloat32) {
@@ -36,7 +39,7 @@ Interval IntervalOf(const Program& program, TensorId id, Tameness tameness, int6
       };
       return {positive ? affine.scale : real(RangeOf(to.type).min), real(RangeOf(to.type).max)};
     }
-    return {positive ? 0.01 : -1, 1};
+    return {positive ? 0.01 : -reach, positive ? 1 : reach};
   }
   const Range range = SizeOf(info.type) > 2 ? Within(info.type, magnitude) : RangeOf(info.type);
   if (!positive || info.type == ElementType::kBool)
@@ -86,14 +89,16 @@ bool TakeIndexFaults(Session& session) {
 }
 
 // Wide integers are at most of the `size`th magnitude, and smaller if the program overflows.
-std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, std::mt19937& random) {
+std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, double reach,
+                             std::mt19937& random) {
   const Program& program = session.program();
   for (auto tameness = Tameness::kNone;;) {
     std::vector<Bytes> frame;
     for (size_t k = 0; k < program.inputs.size(); ++k) {
       const TensorId id = program.inputs[k];
-      frame.push_back(MakeTensor(
-          program.info(id), IntervalOf(program, id, tameness, kMagnitudes[size]), pattern, random));
+      frame.push_back(MakeTensor(program.info(id),
+                                 IntervalOf(program, id, tameness, kMagnitudes[size], reach),
+                                 pattern, random));
       std::copy(frame[k].begin(), frame[k].end(), session.Input(k).begin());
     }
     const Bytes state = size == 0 ? Bytes() : session.SaveState();
@@ -122,7 +127,8 @@ std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, std
 
 }  // namespace
 
-Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames, uint32_t seed) {
+Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames, uint32_t seed,
+                    bool floats_grow) {
   Session session(program);
   std::mt19937 random(seed);
   const bool grows =
@@ -133,8 +139,9 @@ Inputs SampleInputs(const std::shared_ptr<const Program>& program, int frames, u
   std::vector<Bytes> joined(program->inputs.size());
   for (int frame = 0; frame < frames; ++frame) {
     const size_t size = grows ? frame / kSampleFrames % kMagnitudes.size() : 0;
+    const double reach = floats_grow ? kReaches[frame / kSampleFrames % kReaches.size()] : 1;
     const std::vector<Bytes> made =
-        MakeFrame(session, kPatterns[frame % kPatterns.size()], size, random);
+        MakeFrame(session, kPatterns[frame % kPatterns.size()], size, reach, random);
     for (size_t k = 0; k < made.size(); ++k)
       joined[k].insert(joined[k].end(), made[k].begin(), made[k].end());
   }

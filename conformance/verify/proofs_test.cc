@@ -67,6 +67,16 @@ std::vector<std::string> Summaries(const Verification& result) {
   return summaries;
 }
 
+TEST(Proofs, FloatsThatNothingQuantisesGoBeyondOne) {
+  const auto model = [](const char* op) {
+    const std::string tensor = "type: FLOAT32, shape: [1, 8]";
+    return ParseModel(testing::OneOperatorModel(op, {tensor, tensor}), "m.tflite")
+        ->Compile({.all_intermediates = true});
+  };
+  EXPECT_EQ(Verify(model("RELU"), model("RELU"), {}).comparison.verdict(), Verdict::kMatch);
+  EXPECT_EQ(Verify(model("RELU"), model("RELU6"), {}).comparison.verdict(), Verdict::kMismatch);
+}
+
 TEST(Proofs, CoverAllButTheLayersThatHaveNoFormula) {
   const Verification result = Edited().Run();
   EXPECT_EQ(result.comparison.verdict(), Verdict::kMatch);

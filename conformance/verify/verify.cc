@@ -89,7 +89,7 @@ int64_t CheapFrames(const Program& source) {
 
 Inputs MakeFrames(const std::shared_ptr<const Program>& source, const VerifyOptions& options) {
   const int frames = CheckedFrames(*source, options.frames.value_or(CheapFrames(*source)));
-  return SampleInputs(source, frames, options.seed);
+  return SampleInputs(source, frames, options.seed, true);
 }
 
 // Those that both have, in one size.
