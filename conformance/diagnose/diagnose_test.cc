@@ -6,6 +6,7 @@
 
 #include "base/testing/tflite_text.h"
 #include "conformance/diagnose/diagnose_testing.h"
+#include "conformance/diagnose/overwritten_dumps.h"
 #include "conformance/diagnose/search.h"
 #include "conformance/evidence/files/read.h"
 
@@ -97,6 +98,74 @@ TEST(Diagnose, MakesUpNoFaultForALayerWhoseInputWasDumpedWrongly) {
   const Diagnosis diagnosis = demo.Diagnosed(evidence).diagnosis;
   EXPECT_THAT(DiagnosisText(diagnosis), HasSubstr("the dump of that input is not what it read"));
   EXPECT_EQ(diagnosis.causes.back().id, "unknown");
+}
+
+TEST(Diagnose, ConfirmsNothingInTheLayerAfterAFaultThatWasNotDumped) {
+  const Subject demo = Demo();
+  Replay replay(demo.program);
+  for (size_t layer = 0; layer < 4; ++layer) {
+    const TensorId id = demo.program->layers[layer].outputs[0];
+    const TensorInfo& tensor = demo.program->info(id);
+    const Fault last_row = OutputFault("unknown", [&](Bytes& bytes) {
+      std::fill_n(bytes.rbegin(), bytes.size() / tensor.shape[1],
+                  tensor.quantization.channels[0].zero_point);
+    });
+    Theory theory(replay.nodes().size());
+    theory[layer + 1].lasting = &last_row;
+    Evidence evidence = DeviceEvidence(replay, demo.inputs, {theory}, Form::kWhole);
+    evidence.dumps.erase(id);
+    const Diagnosis diagnosis = demo.Diagnosed(evidence).diagnosis;
+    ASSERT_FALSE(diagnosis.causes.empty()) << layer;
+    for (const Cause& cause : diagnosis.causes)
+      EXPECT_FALSE(cause.confirmed) << DiagnosisText(diagnosis);
+  }
+}
+
+TEST(Diagnose, BesideOverwrittenDumpsAnUnexplainedOneLeavesNoFaultConfirmed) {
+  const Subject demo = Demo();
+  Replay replay(demo.program);
+  const Fault noise = OutputFault("unknown", [](Bytes& bytes) {
+    for (size_t i = 1; i < bytes.size(); i += 97) bytes[i] += 1 + i * i % 23;
+  });
+  const auto standing = [&](const Fault* before) {
+    Theory theory(replay.nodes().size());
+    theory[3].lasting = before;
+    theory[4].lasting = &FindFault("bias-dropped");
+    ObservedRun run{demo.program, demo.inputs,
+                    DeviceEvidence(replay, demo.inputs, {theory}, Form::kWhole)};
+    const TensorId first = demo.program->layers[0].outputs[0];
+    Observation later = run.evidence.dumps[demo.program->layers[1].outputs[0]][0].Observe(0);
+    later.values.resize(demo.program->info(first).bytes());
+    run.evidence.dumps[first][0].observations = SeriesOf(later, demo.program->info(first));
+    const std::vector<Cause> causes =
+        DiagnosePastOverwrittenDumps(Compare(run.program, run.inputs, run.evidence), run, {},
+                                     [&](const std::string& name) { return demo.Compile(name); })
+            .causes;
+    EXPECT_EQ(causes.at(0).id, "dump-overwritten");
+    const auto cause = std::ranges::find(causes, "bias-dropped", &Cause::id);
+    return cause == causes.end() ? "missing" : Standing(*cause);
+  };
+  EXPECT_EQ(standing(nullptr), "confirmed");
+  EXPECT_EQ(standing(&noise), "possible");
+}
+
+TEST(Diagnose, OneWrongLineMayBeAKernelsVector) {
+  const Subject demo = Demo();
+  Replay replay(demo.program);
+  const auto cause_of = [&](const std::vector<size_t>& lines) {
+    const Fault other_data = OutputFault("unknown", [&](Bytes& bytes) {
+      for (const size_t line : lines) {
+        for (size_t i = 32 * line; i < 32 * (line + 1); ++i) bytes[i] = i * i * 37 % 251;
+      }
+    });
+    Theory theory(replay.nodes().size());
+    theory[1].passing = &other_data;
+    const Cause cause = demo.Diagnosed(DeviceEvidence(replay, demo.inputs, {theory}, Form::kWhole))
+                            .diagnosis.causes.at(0);
+    return fmt::format("{} {}", cause.id, Standing(cause));
+  };
+  EXPECT_EQ(cause_of({21}), "stale-cache-lines possible");
+  EXPECT_EQ(cause_of({21, 42}), "stale-cache-lines confirmed");
 }
 
 TEST(Diagnose, TakesNoRepeatedFaultForAStaleOutput) {

@@ -312,11 +312,13 @@ Cause CauseOfOverwrittenDumps(const Program& program, const std::map<TensorId, b
   return cause;
 }
 
-// For a cause in the dumps that are left, of which some may be overwritten too.
-void Qualify(const Cause& overwritten, Cause& cause) {
+// For a cause in the dumps that are left, of which some may be overwritten too. One of those that
+// nothing explains may not be what the next layer read.
+void Qualify(const Cause& overwritten, bool has_unexplained, Cause& cause) {
   if (cause.id == "unknown") cause.advice = "Take the dumps again before you look further.";
   const bool by_signature = PartOf(cause.id) == FaultPart::kMemory;
-  if (by_signature && std::exchange(cause.confirmed, false))
+  if ((by_signature || (has_unexplained && cause.runtimes.empty())) &&
+      std::exchange(cause.confirmed, false))
     cause.hints.emplace_back("an overwritten dump may look the same");
   // A fault may well lie in a layer whose dump is lost, but an arithmetic shows in the others.
   std::vector<int> others;
@@ -353,10 +355,11 @@ Diagnosis DiagnosePastOverwrittenDumps(const ComparisonReport& report, const Obs
   of_rest.foretold_layers = report.foretold_layers;
   Diagnosis diagnosis = Diagnose(of_rest, run.inputs, rest, recompile);
   if (of_rest.first_mismatch() == nullptr) diagnosis.effects = UnchangedOutputs(of_rest);
+  const bool has_unexplained = std::ranges::count(diagnosis.causes, "unknown", &Cause::id) > 0;
   for (const bool confirmed : {false, true}) {
     Cause cause = CauseOfOverwrittenDumps(*run.program, proved, confirmed);
     if (cause.excuses.empty()) continue;
-    for (Cause& other : diagnosis.causes) Qualify(cause, other);
+    for (Cause& other : diagnosis.causes) Qualify(cause, has_unexplained, other);
     diagnosis.causes.insert(diagnosis.causes.begin(), std::move(cause));
   }
   return diagnosis;

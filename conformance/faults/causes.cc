@@ -129,10 +129,13 @@ const CauseRow& RowOf(std::string_view id) {
 FaultPart Fault::part() const { return RowOf(id).part; }
 
 bool Fault::imitates_input() const {
-  constexpr std::array<std::string_view, 8> kIds = {
-      "output-stale",     "input-misread",     "output-moved",   "output-transposed",
-      "products-missing", "weights-reordered", "window-differs", "zero-point-differs"};
-  return std::ranges::count(kIds, id) > 0;
+  constexpr std::array<std::string_view, 9> kIds = {
+      "input-misread",     "output-moved",    "output-stale",
+      "output-transposed", "padding-differs", "products-missing",
+      "weights-reordered", "window-differs",  "zero-point-differs"};
+  // Numbers that were free to choose can take up a change of the input.
+  return (rarity == Rarity::kSolved && kind != Kind::kInput) || std::ranges::count(kIds, id) > 0 ||
+         std::ranges::find_first_of(kindred, kIds) != kindred.end();
 }
 
 std::string_view Fault::advice() const { return RowOf(id).advice; }

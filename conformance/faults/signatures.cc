@@ -196,10 +196,9 @@ std::string DoubtOfLines(const Discrepancy& d, const std::set<size_t>& lines) {
   const auto fills_pixel = [&](size_t line) {
     return lines.contains(line / pixel * pixel) && lines.contains(line / pixel * pixel + pixel - 1);
   };
-  if (axes.channel.stride == 1 && (pixel > 1 || (pixel == 1 && lines.size() == 1)) &&
-      std::ranges::all_of(lines, fills_pixel))
+  if (axes.channel.stride == 1 && pixel > 1 && std::ranges::all_of(lines, fills_pixel))
     return "they are whole pixels, which a kernel can get wrong too";
-  return "";
+  return lines.size() == 1 ? "one line is also one vector, which a kernel can get wrong too" : "";
 }
 
 std::optional<Fault> StaleLines(const Discrepancy& d, const std::vector<size_t>& wrong) {
