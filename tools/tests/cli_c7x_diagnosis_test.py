@@ -92,6 +92,9 @@ class Causes(Net):
             self.assertIn(place, " ".join(report["causes"][0]["hints"]))
             self.assertNotIn("extract", report["causes"][0]["advice"])
         report = self.compare(1, [x ^ 16 * (k // 32 == 9) for k, x in enumerate(prelu())])
+        causes = [(cause["id"], cause["confirmed"]) for cause in report["causes"]]
+        self.assertEqual(causes, [("stale-cache-lines", False)])
+        report = self.compare(1, [x ^ 16 * (k // 32 in (9, 20)) for k, x in enumerate(prelu())])
         self.assertEqual(self.confirmed(report), {"stale-cache-lines"})
 
     def test_an_output_beside_the_traces_is_judged(self):
