@@ -2,15 +2,17 @@
 DEMO := examples/xnnpack_divergence
 ORACLES := build/oracles/bin/python
 EXECUTORCH := build/executorch/bin/python
+ONNX := build/onnx/bin/python
 RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack \
             litert-2.4-optimized-arm64 litert-2.4-xnnpack-arm64 litert-2.4-xnnpack-armv8.0
 PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
 
-.PHONY: all demo setup docs lint benchmark benchmark-tosa coverage wheel deb clean build-sanitize build-threads \
+.PHONY: all demo setup docs lint benchmark benchmark-onnx benchmark-tosa coverage wheel deb clean \
+        build-sanitize build-threads \
         test test-arm test-c7x test-clean-system test-damage test-faults test-flips test-full test-fuzz \
         test-install test-edit test-ethosu test-executorch test-oracles test-page test-python test-sanitize \
-        test-sanitize-all test-threads test-tosa test-vela test-verdict
+        test-sanitize-all test-threads test-onnx test-tosa test-vela test-verdict
 
 all: setup
 	cmake --build --preset release --target bittrue
@@ -67,7 +69,7 @@ build-sanitize build-threads: build-%:
 	cmake --preset $* --log-level=WARNING >/dev/null
 	cmake --build --preset $*
 
-test-oracles: all test-tosa build/oracles/installed build/oracles-arm64/installed
+test-oracles: all test-onnx test-tosa build/oracles/installed build/oracles-arm64/installed
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --seed 1 --count 3000
 	$(ORACLES) -m tools.vectors.differential --bittrue build/bittrue --arithmetic tflm --count 3000
 	for name in $(RUNTIMES); do $(ORACLES) -m tools.vectors.differential --arithmetic $$name --count 1000 || exit; done
@@ -86,6 +88,10 @@ ifdef BITTRUE_DATA
 	$(ORACLES) -m tools.vectors.float_differential "$(CORPUS)"/*
 	$(ORACLES) -m tools.vectors.c7x.real_nets "$(BITTRUE_DATA)"
 endif
+
+test-onnx: all build/onnx/installed
+	$(ONNX) -m tools.vectors.onnx.differential --seed 1 --count 500 --probe
+	$(ONNX) -m tools.vectors.onnx.differential --seed 1 --count 500 --probe --float
 
 test-tosa: all build/tosa/installed
 	build/tosa/bin/python -m tools.vectors.tosa.differential --seed 1 --count 500
@@ -170,6 +176,9 @@ lint: setup build/linters/installed
 benchmark: all build/oracles/installed
 	cmake --build --preset release --target bittrue_benchmarks
 	$(ORACLES) -m benchmarks "$(BITTRUE_DATA)"
+
+benchmark-onnx: all build/onnx/installed
+	$(ONNX) -m benchmarks.onnx
 
 benchmark-tosa: all build/executorch/installed
 	$(EXECUTORCH) -m benchmarks.tosa

@@ -1,0 +1,1 @@
+"""Random ONNX graphs, with ONNX Runtime as their oracle."""
