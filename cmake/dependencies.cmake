@@ -26,6 +26,8 @@ bittrue_find(libeigen3-dev Eigen3 NO_MODULE)
 bittrue_find("libflatbuffers-dev flatbuffers-compiler" FlatBuffers
              NAMES FlatBuffers Flatbuffers flatbuffers)
 bittrue_find(libfmt-dev fmt)
+bittrue_find(libprotobuf-dev Protobuf)
+bittrue_find(libonnx-dev ONNX)
 bittrue_find(libpugixml-dev pugixml)
 bittrue_find(libssl-dev OpenSSL COMPONENTS Crypto)
 bittrue_find(libxsimd-dev xsimd)

@@ -19,12 +19,14 @@ target_compile_definitions(bittrue_schemas INTERFACE FLATBUFFERS_LOCALE_INDEPEND
 bittrue_find_sources()
 bittrue_library(formats
   SOURCES ${sources}
-  UNITS "c7x|dumps|firmware|tidl" executorch "ethosu|graph|tflite"
+  UNITS "c7x|dumps|firmware|tidl" executorch onnx "ethosu|graph|tflite"
   HOT "dumps/(hex_records|image|number_array|raw_content|text_.*)" "ethosu/(commands|weight_.*)" "logs/.*"
     firmware/image tflite/reader
   PUBLIC bittrue::quant bittrue_schemas
   PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::re2 PkgConfig::stb
     pugixml::pugixml nlohmann_json::nlohmann_json)
+# Only the messages: its checker and its shape inference end at operator set 17.
+target_link_libraries(bittrue_formats PRIVATE onnx_proto)
 
 list(FILTER tests EXCLUDE REGEX "^logs/")
 bittrue_test(formats SOURCES ${tests} LINK bittrue::formats bittrue::testing)

@@ -31,13 +31,6 @@ constexpr std::array<Signature, 6> kSignatures = {{
 
 }  // namespace
 
-// Protocol buffers have no signature. This one starts with field 1, a small version, and goes on
-// with another of the model's fields: a name, a version, the graph or the operator sets.
-bool IsOnnx(ByteSpan file) {
-  return file.size() > 16 && file[0] == 0x08 && file[1] >= 1 && file[1] <= 32 &&
-         "\x12\x1a\x22\x28\x32\x3a\x42"sv.find(static_cast<char>(file[2])) != std::string::npos;
-}
-
 void RefuseOtherKinds(ByteSpan file) {
   static constexpr char kMessage[] = "this is {}, which bittrue does not read as a model. {}";
   for (const auto& [offset, bytes, kind, advice] : kSignatures) {
@@ -47,8 +40,6 @@ void RefuseOtherKinds(ByteSpan file) {
   const std::string head = Lowercase(AsText(file).substr(0, 512));
   if (head.find("<!doctype html") != std::string::npos || head.find("<html") != std::string::npos)
     Fail(kMessage, "a web page", "Download the raw file");
-  if (IsOnnx(file))
-    Fail(kMessage, "an ONNX model", "Convert it to .tflite, or give its TIDL artifacts");
 }
 
 }  // namespace bittrue

@@ -8,6 +8,4 @@ namespace bittrue {
 // Fails for such a file, and says what it is and what to give in its place.
 void RefuseOtherKinds(ByteSpan file);
 
-bool IsOnnx(ByteSpan file);
-
 }  // namespace bittrue

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/bytes.h"
 #include "layers/kernel.h"
 #include "layers/output_stage.h"
 #include "layers/walk.h"
@@ -126,6 +127,12 @@ struct IntegerPairMap {
   std::function<int64_t(int64_t, int64_t)> function;
 };
 
+// Any function of two bytes, tabulated at the first times 256 plus the second.
+struct BytePairTable {
+  Walk walk;
+  Bytes table;
+};
+
 // Gives bool.
 struct Comparison {
   enum class Kind { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kBoth, kEither };
@@ -153,6 +160,7 @@ void RunReference(const ScaledBinary& layer, const Operands& operands);
 void RunReference(const WeightedFold& layer, const Operands& operands);
 void RunReference(const PlainBinary& layer, const Operands& operands);
 void RunReference(const IntegerPairMap& layer, const Operands& operands);
+void RunReference(const BytePairTable& layer, const Operands& operands);
 void RunReference(const Comparison& layer, const Operands& operands);
 void RunReference(const Selection& layer, const Operands& operands);
 void RunReference(const Summation& layer, const Operands& operands);

@@ -192,6 +192,23 @@ void RunReference(const FloatSvdf& layer, const Operands& operands) {
   }
 }
 
+void RunReference(const FloatGru& layer, const Operands& operands) {
+  Vector joined(layer.inputs + layer.cells);
+  for (int64_t row = 0; row < int64_t{layer.steps} * layer.batches; ++row) {
+    WritableView state(operands.Output<float>(1) + row % layer.batches * layer.cells, layer.cells);
+    joined << View(operands.Input<float>() + row * layer.inputs, layer.inputs), state;
+    const Vector update = Product(layer.update, joined.data(), layer.cells).unaryExpr(&Logistic);
+    const Vector reset = Product(layer.reset, joined.data(), layer.cells).unaryExpr(&Logistic);
+    const Vector kept = layer.resets_product ? Vector(state) : reset * state;
+    Vector candidate = Product(layer.remembered, kept.data(), layer.cells);
+    if (layer.resets_product) candidate *= reset;
+    candidate += Product(layer.fresh, joined.data(), layer.cells);
+    for (float& value : candidate) value = std::tanh(value);
+    state = (1 - update) * candidate + update * state;
+    std::copy(state.begin(), state.end(), operands.Output<float>() + row * layer.cells);
+  }
+}
+
 void RunReference(const FloatLstm& layer, const Operands& operands) {
   Vector joined(layer.inputs + layer.outputs);
   for (int64_t batch = 0; batch < layer.batches; ++batch) {

@@ -14,7 +14,7 @@ using Floats = std::vector<float>;
 // With its weights and bias packed in, so the input is the only operand. `bias` may be empty.
 Kernel Prepare(const FloatConvolution& layer, Floats weights, Floats bias, InstructionSet set);
 
-// In the two layers below, a product is such a kernel for one row. Output 0 is the result; the
+// In the layers below, a product is such a kernel for one row. Output 0 is the result; the
 // further outputs are the state, which is updated in place.
 
 // State: the history, [batch][filter][memory], newest last.
@@ -43,6 +43,15 @@ struct FloatLstm {
   std::optional<Kernel> projection;  // A product.
 };
 
+// Its input is [step][batch][inputs]. State: the last output.
+struct FloatGru {
+  int batches = 1, steps = 1, inputs = 1, cells = 1;
+  Kernel update, reset;      // Products over the input followed by the last output, with a bias.
+  Kernel fresh, remembered;  // Of the candidate: the same over the input, and over the last output.
+  bool resets_product = true;  // The reset gate scales the latter's result, or else its operand.
+};
+
+void RunReference(const FloatGru& layer, const Operands& operands);
 void RunReference(const FloatSvdf& layer, const Operands& operands);
 void RunReference(const FloatLstm& layer, const Operands& operands);
 

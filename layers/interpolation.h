@@ -3,6 +3,7 @@
 #include <array>
 
 #include "layers/kernel.h"
+#include "layers/reduction.h"
 #include "quant/element_type.h"
 
 namespace bittrue {
@@ -25,6 +26,18 @@ struct Interpolation {
   Axis y, x;
 };
 
+// Along one axis of a float32 tensor, each output is a weighted sum of some inputs.
+struct AxisFilter {
+  struct Tap {
+    int source = 0;
+    float weight = 0;
+  };
+
+  AxisSplit input;
+  std::vector<std::vector<Tap>> taps;  // For each output position.
+};
+
+void RunReference(const AxisFilter& layer, const Operands& operands);
 void RunReference(const Interpolation& layer, const Operands& operands);
 
 }  // namespace bittrue

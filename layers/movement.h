@@ -53,6 +53,16 @@ struct Gathering {
   ElementType index_type = ElementType::kInt32;
   int64_t batches = 1, outer = 1, length = 1, count = 1;
   size_t slice_bytes = 1;
+  bool counts_back = false;  // A negative index counts from the end.
+};
+
+// Operands: values, and indices along one axis, one for each output. A negative one counts from the
+// end. `walk` goes over the output, with the values' strides but for 0 along that axis.
+struct ElementGathering {
+  size_t element_size = 1;
+  ElementType index_type = ElementType::kInt64;
+  Walk walk;
+  int64_t length = 1, stride = 1;  // Of that axis.
 };
 
 // `count` tuples of indices into the leading axes of a tensor, each naming one slice.
@@ -61,10 +71,17 @@ struct SliceIndices {
   int64_t count = 0;
   Shape leading;
   int64_t slice = 1;
+  bool counts_back = false;  // As in Gathering.
 };
 
 // Operands: values, indices.
 struct GatheringNd {
+  size_t element_size = 1;
+  SliceIndices indices;
+};
+
+// Operands: the tensor, indices, and the slices that replace those which they name.
+struct SliceReplacement {
   size_t element_size = 1;
   SliceIndices indices;
 };
@@ -85,6 +102,8 @@ struct SliceUpdate {
 void RunReference(const Rearrangement& layer, const Operands& operands);
 void RunReference(const AxisMapping& layer, const Operands& operands);
 void RunReference(const Gathering& layer, const Operands& operands);
+void RunReference(const ElementGathering& layer, const Operands& operands);
+void RunReference(const SliceReplacement& layer, const Operands& operands);
 void RunReference(const GatheringNd& layer, const Operands& operands);
 void RunReference(const ScatteringNd& layer, const Operands& operands);
 void RunReference(const SliceUpdate& layer, const Operands& operands);

@@ -52,6 +52,16 @@ struct SoftmaxByWordTable {
   Affine output;
 };
 
+// ONNX Runtime's, for 8 bits. It sums the exponentials in float32, and divides in double.
+struct SoftmaxByGain {
+  Rows rows;
+  ElementType input_type = ElementType::kUint8;
+  ElementType output_type = ElementType::kUint8;
+  std::vector<float> exponentials;  // By the distance below the row's largest value.
+  float gain = 1;
+  int32_t zero_point = 0;
+};
+
 struct Softmax16 {
   Rows rows;
   Multiplier to_argument;  // Onto the scale 10/65535.
@@ -96,9 +106,18 @@ struct L2Normalization {
   Rounding rounding = Rounding::kDouble;
 };
 
+// (x - mean) / sqrt(variance + epsilon) of float32 values, worked out in double.
+struct Standardization {
+  Rows rows;
+  float epsilon = 0;
+  bool centres = true;  // Otherwise the mean is taken to be 0.
+};
+
+void RunReference(const Standardization& layer, const Operands& operands);
 void RunReference(const Softmax8& layer, const Operands& operands);
 void RunReference(const SoftmaxByFloatTable& layer, const Operands& operands);
 void RunReference(const SoftmaxByWordTable& layer, const Operands& operands);
+void RunReference(const SoftmaxByGain& layer, const Operands& operands);
 void RunReference(const Softmax16& layer, const Operands& operands);
 void RunReference(const SoftmaxInLanes& layer, const Operands& operands);
 void RunReference(const FloatSoftmax& layer, const Operands& operands);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "layers/kernel.h"
@@ -21,8 +22,10 @@ struct Pooling {
   };
   // PyTorch's average of float32 values, whose sum starts with the first of them.
   struct Divisor {
-    bool counts_padding = false;  // As much after the image as before it.
-    int fixed = 0;                // In place of any count, unless 0.
+    bool counts_padding = false;
+    int fixed = 0;  // In place of any count, unless 0.
+    // Along y and x, if it is not as much as before the image.
+    std::optional<std::array<int, 2>> padding_after;
   };
 
   Kind kind = Kind::kMaximum;

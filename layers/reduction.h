@@ -56,6 +56,15 @@ struct ArgExtreme {
   bool nan_wins = false;  // The first NaN beats all numbers.
 };
 
+// Outputs: the `count` largest or smallest values in order, and their indices as int64. Of equal
+// values the first comes first, and NaN counts as largest.
+struct Ranking {
+  bool largest = true;
+  ElementType type = ElementType::kFloat32;
+  AxisSplit split;
+  int64_t count = 1;
+};
+
 struct CumulativeSum {
   ElementType type = ElementType::kInt32;
   AxisSplit split;
@@ -67,6 +76,7 @@ void RunReference(const Reduction& layer, const Operands& operands);
 void RunReference(const QuantizedReduction& layer, const Operands& operands);
 void RunReference(const MappedSum& layer, const Operands& operands);
 void RunReference(const ArgExtreme& layer, const Operands& operands);
+void RunReference(const Ranking& layer, const Operands& operands);
 void RunReference(const CumulativeSum& layer, const Operands& operands);
 
 }  // namespace bittrue

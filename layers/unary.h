@@ -48,6 +48,7 @@ struct FloatConversion {
   enum class Kind {
     kQuantize,                // Divides in float32; ties go away from zero.
     kQuantizeInDouble,        // Divides in double; ties go away from zero.
+    kQuantizeToEven,          // Divides in float32; ties go to even, and NaN to the lowest value.
     kQuantizeByReciprocal,    // Multiplies in float32; ties go to even.
     kQuantizeByExactProduct,  // As that, but the product is not rounded first.
     kQuantizeByProduct,       // x * scale + zero point, then a half away from zero, in float32.

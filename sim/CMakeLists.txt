@@ -2,7 +2,9 @@ bittrue_find_sources()
 bittrue_library(sim
   SOURCES ${sources}
   UNITS "arithmetics|graph|graph/executorch|load|offload|tflite" "c7x|tidl" "graph/tosa|tosa"
-  HOT description sample_inputs session graph/lower_convolution "(c7x|tidl)/.*kernels"
+    "arithmetics/onnxruntime|graph/onnx|onnx"
+  HOT description sample_inputs session graph/lower_convolution "graph/onnx/lower_(products|quantized)"
+    "(c7x|tidl)/.*kernels"
     "ethosu/(accesses|arena_tensors|assembly|datapath|decode.*|demands|execute.*|formula|history|memory|ordering|plan|registers|.*shortcuts|steps)"
   PUBLIC bittrue::formats bittrue::layers
   PRIVATE Threads::Threads)

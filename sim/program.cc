@@ -1,6 +1,7 @@
 #include "sim/program.h"
 
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -54,6 +55,15 @@ ByteSpan Program::Keep(Bytes data) {
   const auto kept = std::make_shared<const Bytes>(std::move(data));
   owners.push_back(kept);
   return *kept;
+}
+
+std::string Describe(ErrorBound bound) {
+  if (std::isinf(bound.absolute)) return "any amount";
+  if (bound.relative > 0)
+    return fmt::format("{:.2g} plus {:.2g} of the largest magnitude", bound.absolute,
+                       bound.relative);
+  return bound.absolute == 0 ? "the sign of a zero"
+                             : Counted(static_cast<int64_t>(bound.absolute), "step");
 }
 
 std::string Describe(const Layer& layer) {

@@ -63,7 +63,7 @@ struct Step {
   std::vector<TensorId> inputs, outputs;
   // In place of a kernel: go to this step, unless there is an input and it is true.
   std::optional<size_t> jump;
-  bool only_when_observed = false;  // It only collects a layer's output.
+  bool only_when_observed = false;  // It only collects a layer's output, or takes it back.
   int64_t loop_work = 0;            // Of one iteration, where the jump goes back.
 };
 
@@ -79,6 +79,9 @@ struct ErrorBound {
   // The runtime is known to compute otherwise, so later layers may enlarge that by any amount.
   bool spreads = false;
 };
+
+// "2 steps", "any amount"
+std::string Describe(ErrorBound bound);
 
 struct LayerDescription;
 class Session;

@@ -8,7 +8,8 @@ for group in "$@"; do
   case "$group" in
     build) packages="$packages ccache cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev
       libeigen3-dev libelf-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev
-      libpugixml-dev libre2-dev libssl-dev libstb-dev libutf8proc-dev libxsimd-dev libzip-dev
+      libonnx-dev libprotobuf-dev libpugixml-dev libre2-dev libssl-dev libstb-dev
+      libutf8proc-dev libxsimd-dev libzip-dev
       ninja-build nlohmann-json3-dev pkg-config python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
     bootstrap) packages="$packages debootstrap git" ;;
@@ -21,7 +22,7 @@ for group in "$@"; do
     linters) packages="$packages clang-format clang-tidy git python3-venv" ;;
     sanitizers) packages="$packages clang libclang-rt-dev lld llvm" ;;
     oracles) packages="$packages python3-venv time" ;;
-    executorch | tosa) packages="$packages python3-venv" ;;
+    executorch | onnx | tosa) packages="$packages python3-venv" ;;
     vela) packages="$packages python3-dev python3-venv" ;;
     *) echo "unknown group of packages: $group" >&2; exit 2 ;;
   esac

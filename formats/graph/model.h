@@ -15,6 +15,9 @@
 #include "base/files.h"
 #include "quant/tensor.h"
 
+namespace bittrue::onnx {
+struct Attributes;
+}
 namespace bittrue::tosa {
 struct Attributes;
 }
@@ -100,6 +103,7 @@ struct Options {
   std::string overload;
   std::vector<Argument> arguments;
   std::shared_ptr<const tosa::Attributes> tosa;  // Every operator named "tosa::..." has them.
+  std::shared_ptr<const onnx::Attributes> onnx;  // Likewise "onnx::...".
 };
 
 struct Origin {
@@ -120,6 +124,7 @@ struct Operator {
   std::optional<Origin> origin;
   std::string unsupported;      // Why it will never run, if its reader knows.
   std::vector<Operator> parts;  // Those that were folded into it, in their order.
+  bool is_constant = false;     // Its outputs are worked out at load, and it is no layer.
 };
 
 struct Subgraph {

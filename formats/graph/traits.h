@@ -30,7 +30,7 @@ struct Traits {
   Growth growth = Growth::kSquare;
 };
 
-// `op` is the name of a TFLite or TOSA operator, an Ethos-U operation or a TIDL layer.
+// `op` is the name of a TFLite, ONNX or TOSA operator, an Ethos-U operation or a TIDL layer.
 // Any other has none.
 Traits TraitsOf(std::string_view op);
 

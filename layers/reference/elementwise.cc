@@ -221,6 +221,14 @@ void RunReference(const IntegerPairMap& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const BytePairTable& layer, const Operands& operands) {
+  layer.walk.ForEach([a = operands.Input<uint8_t>(0), b = operands.Input<uint8_t>(1),
+                      table = layer.table.data(),
+                      output = operands.Output<uint8_t>()](int64_t index, const Walk::Offsets& at) {
+    output[index] = table[a[at[0]] << 8 | b[at[1]]];
+  });
+}
+
 void RunReference(const Comparison& layer, const Operands& operands) {
   layer.walk.ForEach([&](int64_t index, const Walk::Offsets& at) {
     const auto integer = [&](size_t side) {

@@ -1,6 +1,23 @@
 #include "layers/interpolation.h"
 
+#include <algorithm>
+
 namespace bittrue {
+
+void RunReference(const AxisFilter& layer, const Operands& operands) {
+  const auto [outer, length, inner] = layer.input;
+  auto* output = operands.Output<float>();
+  for (int64_t block = 0; block < outer; ++block) {
+    for (const std::vector<AxisFilter::Tap>& taps : layer.taps) {
+      std::fill_n(output, inner, 0);
+      for (const auto [source, weight] : taps) {
+        const float* input = operands.Input<float>() + (block * length + source) * inner;
+        for (int64_t i = 0; i < inner; ++i) output[i] += input[i] * weight;
+      }
+      output += inner;
+    }
+  }
+}
 
 void RunReference(const Interpolation& layer, const Operands& operands) {
   const auto interpolate = [&]<class T, class Sum>(const T* image, Sum* output) {

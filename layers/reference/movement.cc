@@ -37,18 +37,20 @@ uint8_t* MapAxis(const AxisMapping& layer, size_t axis, const uint8_t* from, uin
   return to;
 }
 
-int64_t CheckedIndex(ElementType type, const void* indices, int64_t position, int64_t length) {
-  const int64_t index = LoadInteger(type, indices, position);
-  Require(index >= 0 && index < length, "expected an index from 0 to {}, found {}", length - 1,
-          index);
-  return index;
+int64_t CheckedIndex(ElementType type, const void* indices, int64_t position, int64_t length,
+                     bool counts_back) {
+  const int64_t index = LoadInteger(type, indices, position), lowest = counts_back ? -length : 0;
+  Require(index >= lowest && index < length, "expected an index from {} to {}, found {}", lowest,
+          length - 1, index);
+  return index < 0 ? index + length : index;
 }
 
 int64_t SliceStart(const SliceIndices& indices, const void* data, int64_t tuple) {
   int64_t position = tuple * std::ssize(indices.leading);
   int64_t slice = 0;
   for (const int length : indices.leading) {
-    slice = slice * length + CheckedIndex(indices.type, data, position++, length);
+    slice =
+        slice * length + CheckedIndex(indices.type, data, position++, length, indices.counts_back);
   }
   return slice * indices.slice;
 }
@@ -105,11 +107,33 @@ void RunReference(const Gathering& layer, const Operands& operands) {
   auto* output = operands.Output<uint8_t>();
   for (int64_t line = 0; line < layer.batches * layer.outer; ++line) {
     for (int64_t i = 0; i < layer.count; ++i) {
-      const int64_t index = CheckedIndex(layer.index_type, operands.inputs[1],
-                                         line / layer.outer * layer.count + i, layer.length);
+      const int64_t index =
+          CheckedIndex(layer.index_type, operands.inputs[1], line / layer.outer * layer.count + i,
+                       layer.length, layer.counts_back);
       const size_t start = (line * layer.length + index) * layer.slice_bytes;
       output = std::copy_n(operands.Input<uint8_t>() + start, layer.slice_bytes, output);
     }
+  }
+}
+
+void RunReference(const ElementGathering& layer, const Operands& operands) {
+  VisitSize(layer.element_size, [&]<class T>(T) {
+    layer.walk.ForEach([&](int64_t i, const Walk::Offsets& at) {
+      const int64_t index =
+          CheckedIndex(layer.index_type, operands.inputs[1], i, layer.length, true);
+      operands.Output<T>()[i] = operands.Input<T>()[at[0] + index * layer.stride];
+    });
+  });
+}
+
+void RunReference(const SliceReplacement& layer, const Operands& operands) {
+  const SliceIndices& indices = layer.indices;
+  const size_t slice_bytes = indices.slice * layer.element_size;
+  auto* output = operands.Output<uint8_t>();
+  std::copy_n(operands.Input<uint8_t>(), ElementCount(indices.leading) * slice_bytes, output);
+  for (int64_t tuple = 0; tuple < indices.count; ++tuple) {
+    std::copy_n(operands.Input<uint8_t>(2) + tuple * slice_bytes, slice_bytes,
+                output + SliceStart(indices, operands.inputs[1], tuple) * layer.element_size);
   }
 }
 

@@ -164,6 +164,22 @@ void RunReference(const SoftmaxByWordTable& layer, const Operands& operands) {
   });
 }
 
+void RunReference(const SoftmaxByGain& layer, const Operands& operands) {
+  VisitNarrowType(layer.input_type, [&]<class T>(T) {
+    ForEachRow<T>(layer.rows, operands, [&](std::span<const T> row, int64_t first) {
+      const T largest = std::ranges::max(row);
+      float sum = 0;
+      for (const T value : row) sum += layer.exponentials[largest - value];
+      for (const T value : row) {
+        const double steps =
+            std::nearbyint(double{layer.exponentials[largest - value]} * layer.gain / sum);
+        StoreInteger(layer.output_type, operands.outputs[0], first++,
+                     TruncateSaturating(steps + layer.zero_point, RangeOf(layer.output_type)));
+      }
+    });
+  });
+}
+
 void RunReference(const Softmax16& layer, const Operands& operands) {
   const Range word = RangeOf(ElementType::kInt16);
   ForEachRow<int16_t>(layer.rows, operands, [&](std::span<const int16_t> row, int64_t first) {
@@ -227,6 +243,18 @@ void RunReference(const FloatSoftmax& layer, const Operands& operands) {
       operands.Output<float>()[first++] =
           layer.logarithmic ? value - largest - std::log(sum) : exponential(value) / sum;
     }
+  });
+}
+
+void RunReference(const Standardization& layer, const Operands& operands) {
+  ForEachRow<float>(layer.rows, operands, [&](std::span<const float> row, int64_t first) {
+    double mean = 0, squares = 0;
+    for (const float value : row) mean += value;
+    mean = layer.centres ? mean / layer.rows.length : 0;
+    for (const float value : row) squares += (value - mean) * (value - mean);
+    const double spread = std::sqrt(squares / layer.rows.length + layer.epsilon);
+    for (const float value : row)
+      operands.Output<float>()[first++] = static_cast<float>((value - mean) / spread);
   });
 }
 

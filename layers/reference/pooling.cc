@@ -37,10 +37,13 @@ int64_t WeightAt(const Pooling& layer, int row, int column) {
   if (layer.reciprocal) return layer.reciprocal->Weight(layer.window, row, column);
   if (!layer.divisor) return 0;
   if (layer.divisor->fixed != 0 || !layer.divisor->counts_padding) return layer.divisor->fixed;
-  const auto cells = [](const WindowAxis& axis, int position) -> int64_t {
-    return std::min(axis.taps, axis.input + 2 * axis.padding - position * axis.stride);
+  const auto cells = [](const WindowAxis& axis, int after, int position) -> int64_t {
+    return std::min(axis.taps, axis.padding + axis.input + after - position * axis.stride);
   };
-  return cells(layer.window.y, row) * cells(layer.window.x, column);
+  const Window& window = layer.window;
+  const auto [below, right] =
+      layer.divisor->padding_after.value_or(std::array{window.y.padding, window.x.padding});
+  return cells(window.y, below, row) * cells(window.x, right, column);
 }
 
 }  // namespace

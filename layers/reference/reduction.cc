@@ -1,6 +1,7 @@
 #include "layers/reduction.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "base/lists.h"
 #include "layers/reference/wrapping.h"
@@ -111,6 +112,28 @@ void RunReference(const ArgExtreme& layer, const Operands& operands) {
                      layer.largest ? find(line, std::greater<T>()) : find(line, std::less<T>()));
       }
     });
+  });
+}
+
+void RunReference(const Ranking& layer, const Operands& operands) {
+  const AxisSplit split = layer.split;
+  VisitType(layer.type, [&]<class T>(T) {
+    std::vector<int64_t> order(split.length);
+    for (int64_t line = 0; line < split.outer * split.inner; ++line) {
+      const auto at = [&](int64_t length, int64_t i) {
+        return (line / split.inner * length + i) * split.inner + line % split.inner;
+      };
+      const auto value = [&](int64_t i) { return operands.Input<T>()[at(split.length, i)]; };
+      const auto is_less = [](T a, T b) { return !std::isnan(a) && (a < b || std::isnan(b)); };
+      std::iota(order.begin(), order.end(), 0);
+      std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+        return is_less(value(layer.largest ? b : a), value(layer.largest ? a : b));
+      });
+      for (int64_t i = 0; i < layer.count; ++i) {
+        operands.Output<T>()[at(layer.count, i)] = value(order[i]);
+        operands.Output<int64_t>(1)[at(layer.count, i)] = order[i];
+      }
+    }
   });
 }
 

@@ -23,6 +23,20 @@ double ToStored(FloatConversion::Kind kind, float x, Affine affine) {
   return steps + zero_point;
 }
 
+// Written so that the compiler vectorises it. Adding 1.5 * 2^23 leaves no fraction.
+template <class T>
+void QuantizeToEven(const float* input, int64_t count, Affine affine, Range range,
+                    T* __restrict output) {
+  constexpr float kNoFraction = 0x1.8p23F;
+  const auto low = static_cast<float>(range.min - affine.zero_point),
+             high = static_cast<float>(range.max - affine.zero_point);
+  const int32_t offset = std::bit_cast<int32_t>(kNoFraction) - affine.zero_point;
+  for (int64_t i = 0; i < count; ++i) {
+    const float steps = std::min(high, std::max(low, input[i] / affine.scale));
+    output[i] = static_cast<T>(std::bit_cast<int32_t>(steps + kNoFraction) - offset);
+  }
+}
+
 }  // namespace
 
 TableLookup Tabulate(ElementType type, ElementType output_type, int64_t count,
@@ -70,6 +84,11 @@ void RunReference(const FloatConversion& layer, const Operands& operands) {
   VisitNarrowType(layer.type, [&]<class T>(T) {
     for (int64_t start = 0; start < layer.count; start += layer.inner) {
       const auto [scale, zero_point] = layer.channels[start / layer.inner % layer.channels.size()];
+      if (layer.kind == FloatConversion::Kind::kQuantizeToEven) {
+        QuantizeToEven(operands.Input<float>() + start, layer.inner, {scale, zero_point}, range,
+                       operands.Output<T>() + start);
+        continue;
+      }
       for (int64_t i = start; i < start + layer.inner; ++i) {
         if (layer.kind == FloatConversion::Kind::kDequantize) {
           operands.Output<float>()[i] =

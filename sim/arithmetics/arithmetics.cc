@@ -65,6 +65,8 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
               "TI's documents, and no run", Basis::kDocumented);
   BITTRUE_ROW(Helium, "cmsis-nn", "cmsis-nn-helium");
   BITTRUE_ROW(PythonStandIns, "cmsis-nn", "executorch-python");
+  BITTRUE_ROW(OnnxRuntimeAsStored, "", "onnxruntime-unoptimized");
+  BITTRUE_ROW(OnnxRuntime, "onnxruntime-unoptimized", "onnxruntime");
   return rows;
 }
 
@@ -86,6 +88,7 @@ const std::vector<Arithmetic>& ListedArithmetics() {
     const std::vector<ArithmeticRow> rows = ArithmeticRows();
     std::vector<RuntimeFacts> all = ListedRuntimes();
     Append(all, ExecuTorchRuntimes());
+    Append(all, OnnxRuntimes());
     return Mapped(all, [&](const RuntimeFacts& facts) { return FromRow(rows, facts.arithmetic); });
   }();
   return kAll;
@@ -108,6 +111,12 @@ std::vector<RuntimeFacts> ExecuTorchRuntimes() {
           {"cmsis-nn-single-rounding", "The same, built for single rounding", "1.6",
            "its source, and no run", Basis::kDocumented},
           {"executorch-python", "Its Python stand-ins for cortex_m", "1.6", "its wheel on x86"}};
+}
+
+std::vector<RuntimeFacts> OnnxRuntimes() {
+  return {
+      {"onnxruntime", "ONNX Runtime on x86 with VNNI", "1.32", "its wheel on x86"},
+      {"onnxruntime-unoptimized", "The same, with ORT_DISABLE_ALL", "1.32", "its wheel on x86"}};
 }
 
 std::vector<std::string> ArithmeticNames(const std::vector<RuntimeFacts>& runtimes) {

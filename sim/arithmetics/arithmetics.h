@@ -17,6 +17,7 @@ namespace bittrue::graph {
 
 std::vector<RuntimeFacts> ListedRuntimes();
 std::vector<RuntimeFacts> ExecuTorchRuntimes();
+std::vector<RuntimeFacts> OnnxRuntimes();
 std::vector<std::string> ArithmeticNames(
     const std::vector<RuntimeFacts>& runtimes = ListedRuntimes());
 // The default for an empty name.

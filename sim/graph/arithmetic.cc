@@ -67,12 +67,14 @@ void LowerInArithmetic(Op& op) {
 // Each addition may be off by 2^-24 of the sum so far, and with equal terms all are off the same
 // way. The absolute part is for terms that cancel, and for functions near their zeros.
 // tools/vectors/bounds.py checks each bound against the runtimes.
-ErrorBound BoundOfFloat(const Op& op, FloatError error) {
+ErrorBound BoundOfFloat(FloatError error, double terms) {
   if (error == FloatError::kZeroSign) return {};
   if (error == FloatError::kFunction) return {2e-6, 4e-6};
-  const double relative = RoundedUpToTwoDigits(2e-5 + TermsOf(op) * 0x1p-24);
+  const double relative = RoundedUpToTwoDigits(2e-5 + terms * 0x1p-24);
   return {error == FloatError::kSum ? relative : 2e-6, relative};
 }
+
+ErrorBound BoundOfFloat(const Op& op, FloatError error) { return BoundOfFloat(error, TermsOf(op)); }
 
 void QualifyFloats(const Op& op) {
   if (IsDynamicRange(op)) return;  // Its sums are integers.

@@ -14,6 +14,7 @@
 namespace bittrue::graph {
 
 class Op;
+struct Model;
 
 struct Rule {
   Rounding rounding = Rounding::kDouble;
@@ -76,6 +77,9 @@ struct Arithmetic {
   Basis basis = Basis::kConfirmed;  // No layer that gives a tensor has a better one.
   // By operator. "*" gets every operator that has no override here, or whose override declines.
   std::map<std::string_view, Override> overrides;
+  // What the runtime makes of a graph before it runs it. `survey` is the graph lowered as it is,
+  // which has every type, shape and constant.
+  void (*optimise)(Model& model, const Program& survey) = nullptr;
   // Sees each operator that gives a tensor once it is lowered, to say what is not modelled.
   std::function<void(const Op&)> review = [](const Op&) {};
   std::map<std::string_view, FloatError> float_errors;  // By operator, for QualifyFloats().
@@ -90,6 +94,8 @@ Override When(bool (*takes)(const Op&), std::function<void(Op&)> lower);
 
 // Lowers the operator in its arithmetic.
 void LowerInArithmetic(Op& op);
+// `terms` is the most values that one sum or product takes.
+ErrorBound BoundOfFloat(FloatError error, double terms);
 // The operator must have been described.
 ErrorBound BoundOfFloat(const Op& op, FloatError error);
 // Gives the layer a bound if the operator is on float32 and among its arithmetic's `float_errors`.

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/op.h"
@@ -103,7 +104,7 @@ void Graph::LowerOperator(const Operator& op) {
 bool Graph::IsShapeStored(const Tensor& output, const Operator& op) const {
   static const std::set<std::string_view> kCountingOperators = {
       "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "SEGMENT_SUM", "UNIQUE", "WHERE"};
-  const bool custom = op.name.starts_with("CUSTOM:");
+  const bool custom = op.name.starts_with("CUSTOM:") || op.options.onnx != nullptr;
   const auto open = std::ranges::count(output.dynamic, true);
   if (open == 0) return !custom || !output.dynamic.empty();
   bool takes_batch = false;
@@ -130,6 +131,7 @@ void Graph::Abandon(const Operator& op, const Error& error) {
   for (const int tensor : op.outputs) {
     Value& value = values_[tensor];
     value.known.reset();
+    value.channels_last = kNoTensor;
     if (value.defined) continue;
     if (!IsShapeStored(*value.stored, op))
       value.unknown = fmt::format("its shape is not known without {}", Describe(layer));
@@ -145,6 +147,36 @@ void Graph::Abandon(const Operator& op, const Error& error) {
                 [&](TensorId id) { return program.tensors[id].storage == Storage::kNone; });
   MarkUnsupported(program,
                   error.place().empty() ? error.cause() : error.place() + ": " + error.cause());
+}
+
+// Runs the last layer, which reads only constants, and takes it back.
+void Graph::MakeConstant(const Operator& op) {
+  Program& program = lowering_.program;
+  const size_t first_step = program.layers.back().first_step;
+  std::map<TensorId, Bytes> results;
+  const auto result = [&](TensorId id) -> Bytes& {
+    const size_t bytes = program.info(id).bytes();
+    if (!results.contains(id))
+      limits::kMemory.Check(folded_bytes_ += static_cast<double>(bytes), "the computed constants");
+    return results.try_emplace(id, bytes).first->second;
+  };
+  const auto input = [&](TensorId id) -> const void* {
+    if (id == kNoTensor) return nullptr;
+    const ProgramTensor& tensor = program.tensors[id];
+    return tensor.storage == Storage::kConstant ? tensor.data.data() : result(id).data();
+  };
+  for (const Step& step : std::span(program.steps).subspan(first_step)) {
+    RunOnce(step.kernel, Mapped(step.inputs, input),
+            Mapped(step.outputs, [&](TensorId id) -> void* { return result(id).data(); }));
+  }
+  for (const int tensor : op.outputs) {
+    Value& value = values_[tensor];
+    value.channels_last = kNoTensor;
+    program.tensors[value.id].data = program.Keep(std::move(result(value.id)));
+    program.tensors[value.id].storage = Storage::kConstant;
+  }
+  program.steps.resize(first_step);
+  program.layers.pop_back();
 }
 
 void Graph::LowerLayer(const Operator& op, int index) {
@@ -165,6 +197,12 @@ void Graph::LowerLayer(const Operator& op, int index) {
   const size_t warnings = program.warnings.size();
   try {
     LowerOperator(op);
+    const auto is_constant = [&](TensorId id) {
+      return program.tensors[id].storage == Storage::kConstant;
+    };
+    const Layer& layer = program.layers.back();
+    if (op.is_constant && (layer.traits.measures || std::ranges::all_of(layer.inputs, is_constant)))
+      return MakeConstant(op);
     InferFormula(program);
   } catch (const Error& error) {
     // Past an unsupported layer, what seems invalid may only follow from what is not known.
@@ -190,7 +228,7 @@ void Graph::LowerOperators() {
         return delegate->Lower(*this, index);
       }
       depth_ == 0 ? LowerLayer(op, index) : LowerOperator(op);
-      program.layers.back().end_step = program.steps.size();
+      if (!program.layers.empty()) program.layers.back().end_step = program.steps.size();
     });
   }
 }

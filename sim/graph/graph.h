@@ -52,7 +52,8 @@ struct Value {
   std::string unknown;  // Why no operator can read it, if its shape or its first value is unknown.
   // Set for a small integer tensor whose value follows from constants, shapes and the first frame.
   std::optional<Bytes> known;
-  std::string resource;  // For a handle, the variable that it names.
+  std::string resource;                // For a handle, the variable that it names.
+  TensorId channels_last = kNoTensor;  // A copy of a planar tensor that its layer leaves too.
 };
 
 class Graph {
@@ -69,18 +70,21 @@ class Graph {
   void Define(Value& value, const Shape& shape);
   Value& BindInput(size_t k, const Shape& shape);
   void LowerOperators();
+  // Into the current layer.
+  void LowerOperator(const Operator& op);
   std::vector<Value*> Outputs();
 
  private:
-  void LowerOperator(const Operator& op);
   void LowerLayer(const Operator& op, int index);
   bool IsShapeStored(const Tensor& output, const Operator& op) const;
   void Abandon(const Operator& op, const Error& error);
+  void MakeConstant(const Operator& op);
 
   Lowering& lowering_;
   const Subgraph& subgraph_;
   int depth_;
   std::vector<Value> values_;
+  double folded_bytes_ = 0;
 };
 
 bool CouldBeShape(const TensorInfo& tensor);

@@ -14,15 +14,6 @@ namespace {
 
 std::string Format(const Integers& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
-std::string DescribeBound(ErrorBound bound) {
-  if (std::isinf(bound.absolute)) return "any amount";
-  if (bound.relative > 0)
-    return fmt::format("{:.2g} plus {:.2g} of the largest magnitude", bound.absolute,
-                       bound.relative);
-  return bound.absolute == 0 ? "the sign of a zero"
-                             : Counted(static_cast<int64_t>(bound.absolute), "step");
-}
-
 }  // namespace
 
 const Rules& Op::rules() const {
@@ -251,7 +242,7 @@ void Op::QualifyUnmodelled(std::string_view form, ErrorBound bound) const {
   layer.unmodelled = {earlier.absolute + bound.absolute, earlier.relative + bound.relative};
   Qualify(Basis::kAssumed,
           fmt::format("the {} arithmetic does not model {}, so the runtime may differ by {}",
-                      program().arithmetic, form, DescribeBound(bound)));
+                      program().arithmetic, form, Describe(bound)));
 }
 
 Integers ReadIntegers(ElementType type, const void* data, int64_t count) {

@@ -11,7 +11,7 @@ const OperatorTable& Operators() {
          {ActivationOperators, BinaryOperators, ControlFlowOperators, ConversionOperators,
           ConvolutionOperators, DetectionOperators, IndexingOperators, JoiningOperators,
           RecurrentOperators, ReductionOperators, ShapeOperators, SlicingOperators,
-          SpatialOperators, ExecuTorchOperators, TosaOperators}) {
+          SpatialOperators, ExecuTorchOperators, OnnxOperators, TosaOperators}) {
       all.merge(family());
     }
     return all;

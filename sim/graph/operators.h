@@ -31,6 +31,7 @@ OperatorTable ShapeOperators();
 OperatorTable SlicingOperators();
 OperatorTable SpatialOperators();
 OperatorTable ExecuTorchOperators();  // In sim/graph/executorch/.
+OperatorTable OnnxOperators();        // In sim/graph/onnx/.
 OperatorTable TosaOperators();        // In sim/graph/tosa/.
 
 }  // namespace bittrue::graph

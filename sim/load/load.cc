@@ -7,6 +7,7 @@
 #include "formats/ethosu/containers.h"
 #include "formats/executorch/parts.h"
 #include "formats/executorch/reader.h"
+#include "formats/onnx/reader.h"
 #include "formats/other_kinds.h"
 #include "formats/tosa/reader.h"
 #include "sim/arithmetics/arithmetics.h"
@@ -17,6 +18,7 @@
 #include "sim/load/model_file.h"
 #include "sim/load/program_source.h"
 #include "sim/offload/offloaded_model.h"
+#include "sim/onnx/onnx_model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
 #include "sim/tosa/tosa_model.h"
@@ -76,6 +78,11 @@ SharedGraph ReadExecuTorch(Bytes file, const ModelOptions& options) {
   return graph;
 }
 
+SharedGraph ReadOnnx(Bytes file, const ModelOptions& options) {
+  return onnx::ReadModel(
+      std::move(file), options.content.empty() ? std::optional<Path>(options.model) : std::nullopt);
+}
+
 // The first that recognises a file has it.
 constexpr std::array kFormats = {
     ModelFormat{ByContent<tflite::HasIdentifier>, ReadTflite},
@@ -85,6 +92,7 @@ constexpr std::array kFormats = {
     ModelFormat{.recognises = ByContent<tosa::HasIdentifier>, .open = tosa::OpenModel},
     ModelFormat{IsBareStream, Strictly<ReadBareStream>, StreamOptions::kAll},
     ModelFormat{.recognises = tidl::TidlModel::Recognises, .open = tidl::TidlModel::Open},
+    ModelFormat{ByContent<onnx::StartsLikeModel>, Strictly<ReadOnnx>},
 };
 
 // A graph that has this operator is the delegate's to open. It gets the model of --source.
@@ -119,6 +127,7 @@ const ModelFormat* FormatOf(ByteSpan file, const ModelOptions& options) {
 }
 
 std::unique_ptr<Model> OpenGraph(const SharedGraph& graph, const ModelOptions& options) {
+  if (onnx::IsModel(*graph)) return onnx::MakeModel(graph, options);
   for (const DelegateKind& delegate : kDelegates) {
     if (!graph::Uses(*graph, delegate.operator_name)) continue;
     if (SubgraphOfSignature(*graph, options.signature) != 0)
@@ -202,7 +211,8 @@ SharedGraph ReadSourceOfNets(const Path& path) {
             "expected the TFLite model that was compiled, found C7x artifacts");
     Bytes file = ReadModelFile({path});
     if (!tflite::HasIdentifier(file)) {
-      if (IsOnnx(file) || Lowercase(path.extension().string()) == ".onnx") return nullptr;
+      if (onnx::StartsLikeModel(file) || Lowercase(path.extension().string()) == ".onnx")
+        return nullptr;
       RefuseOtherKinds(file);
     }
     return tflite::ReadModel(std::move(file));
@@ -212,6 +222,7 @@ SharedGraph ReadSourceOfNets(const Path& path) {
 std::vector<RuntimesOfModels> AllRuntimes() {
   return {{"TFLite models, and the CPU's operators in Ethos-U models", graph::ListedRuntimes()},
           {"ExecuTorch programs", graph::ExecuTorchRuntimes()},
+          {"ONNX models", graph::OnnxRuntimes()},
           {"TOSA models", {tosa::kRuntime}},
           {"TIDL networks for AM57x", {tidl::kRuntimes.begin(), tidl::kRuntimes.end()}},
           {"TIDL networks for C7x", {c7x::kRuntime}}};

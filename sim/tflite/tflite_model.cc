@@ -7,6 +7,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "formats/executorch/reader.h"
+#include "formats/onnx/reader.h"
 #include "sim/arithmetics/arithmetics.h"
 #include "sim/graph/demands.h"
 #include "sim/graph/graph.h"
@@ -28,50 +29,60 @@ TensorInfo WithShape(const graph::Tensor& tensor, const Shape& shape) {
   return info;
 }
 
-namespace {
-
 void RequireSupportedInputs(const graph::Subgraph& main) {
   for (size_t k = 0; k < main.inputs.size(); ++k)
     AtPlace(fmt::format("input {}", k), [&] { RequireSupported(main.tensors[main.inputs[k]]); });
 }
 
-std::string TargetOf(const graph::Model& model) {
-  return executorch::IsProgram(model) ? "executorch" : "tflite";
+namespace {
+
+std::vector<std::string> ArithmeticsOf(const graph::Model& model) {
+  return graph::ArithmeticNames(executorch::IsProgram(model) ? graph::ExecuTorchRuntimes()
+                                : onnx::IsModel(model)       ? graph::OnnxRuntimes()
+                                                             : graph::ListedRuntimes());
 }
 
+std::string TargetOf(const graph::Model& model) {
+  return executorch::IsProgram(model) ? "executorch" : onnx::IsModel(model) ? "onnx" : "tflite";
+}
+
+}  // namespace
+
 // A program whose delegates do all the work has no arithmetic of its own, so any will do.
-const graph::Arithmetic& ChooseArithmetic(const graph::Model& model, const std::string& name,
-                                          Program& program) {
+const graph::Arithmetic& ChooseArithmetic(const graph::Model& model, const std::string& name) {
   const bool is_program = executorch::IsProgram(model);
-  program.arithmetics =
-      is_program ? graph::ArithmeticNames(graph::ExecuTorchRuntimes()) : graph::ArithmeticNames();
+  const std::vector<std::string> names = ArithmeticsOf(model);
   const bool has_no_kernels =
       is_program && std::ranges::none_of(model.subgraphs[0].operators, executorch::IsKernel);
-  Require(name.empty() || has_no_kernels ||
-              std::ranges::count(program.arithmetics, Lowercase(name)) > 0,
-          "expected an arithmetic for this model ({}), found '{}'", Join(program.arithmetics, ", "),
-          name);
-  return graph::FindArithmetic(name.empty() ? program.arithmetics[0] : name);
+  Require(name.empty() || has_no_kernels || std::ranges::count(names, Lowercase(name)) > 0,
+          "expected an arithmetic for this model ({}), found '{}'", Join(names, ", "), name);
+  return graph::FindArithmetic(name.empty() ? names[0] : name);
 }
+
+std::vector<TensorInfo> InputsOf(const graph::Model& model, const api::ModelOptions& options) {
+  const graph::Subgraph& main = model.subgraphs[0];
+  const std::vector<api::Shape>& shapes = options.input_shapes;
+  Require(shapes.empty() || shapes.size() == main.inputs.size(), "expected {}, found {}",
+          Counted(std::ssize(main.inputs), "input shape"), shapes.size());
+  Require(options.source.empty() && options.debug_db.empty(),
+          "--source and --debug-db are for a model that Vela compiled, and this one has no NPU "
+          "operator");
+  std::vector<TensorInfo> inputs;
+  for (size_t k = 0; k < main.inputs.size(); ++k) {
+    const graph::Tensor& tensor = main.tensors[main.inputs[k]];
+    inputs.push_back(AtPlace(fmt::format("input {}", k), [&] {
+      return shapes.empty() ? tensor.info : WithShape(tensor, CheckedShape(shapes[k]));
+    }));
+  }
+  return inputs;
+}
+
+namespace {
 
 class TfliteModel : public bittrue::Model {
  public:
   TfliteModel(std::shared_ptr<const graph::Model> model, const api::ModelOptions& options)
-      : model_(std::move(model)), file_(options.model) {
-    const graph::Subgraph& main = model_->subgraphs[0];
-    const std::vector<api::Shape>& shapes = options.input_shapes;
-    Require(shapes.empty() || shapes.size() == main.inputs.size(), "expected {}, found {}",
-            Counted(std::ssize(main.inputs), "input shape"), shapes.size());
-    Require(options.source.empty() && options.debug_db.empty(),
-            "--source and --debug-db are for a model that Vela compiled, and this one has no NPU "
-            "operator");
-    for (size_t k = 0; k < main.inputs.size(); ++k) {
-      const graph::Tensor& tensor = main.tensors[main.inputs[k]];
-      inputs_.push_back(AtPlace(fmt::format("input {}", k), [&] {
-        return shapes.empty() ? tensor.info : WithShape(tensor, CheckedShape(shapes[k]));
-      }));
-    }
-  }
+      : model_(std::move(model)), file_(options.model), inputs_(InputsOf(*model_, options)) {}
 
   std::vector<TensorInfo> inputs() const override {
     InFile(file_, [&] { RequireSupportedInputs(model_->subgraphs[0]); });
@@ -131,7 +142,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   graph::CheckCalls(*model);
   auto program = std::make_shared<Program>();
   graph::Lowering lowering{*model,
-                           ChooseArithmetic(*model, options.arithmetic, *program),
+                           ChooseArithmetic(*model, options.arithmetic),
                            *program,
                            delegate,
                            options.marks_unsupported,
@@ -141,6 +152,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
     RequireSupportedInputs(model->subgraphs[0]);
   }
   program->file = file;
+  program->arithmetics = ArithmeticsOf(*model);
   program->target = TargetOf(*model);
   program->files = model->files;
   program->arithmetic = lowering.arithmetic.name;

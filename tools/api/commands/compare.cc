@@ -112,22 +112,36 @@ ObservedRun ReadDumps(const api::CompareRequest& request, const ReadOptions& how
   const auto unread = [](const ObservedRun& run) {
     return run.evidence.account.With(Account::Use::kUnread).size();
   };
-  std::optional<ObservedRun> folded;
+  std::optional<ObservedRun> best;
   std::exception_ptr failure;
   try {
-    folded = ReadPastUnsupported(program, inputs, read);
-    if (unread(*folded) == 0) return std::move(*folded);
+    best = ReadPastUnsupported(program, inputs, read);
   } catch (const Error&) {
     failure = std::current_exception();
   }
+  // A runtime that fuses those never has their values, so they can show which one it was.
   compile.unfolded = true;
-  try {
-    ObservedRun unfolded = ReadPastUnsupported(model->Compile(compile), inputs, read);
-    if (!folded || unread(unfolded) < unread(*folded)) return unfolded;
-  } catch (const Error&) {
-    if (!folded) std::rethrow_exception(failure);
+  std::vector<std::string> names = {program->arithmetic};
+  if (request.arithmetic.empty()) {
+    std::ranges::remove_copy(program->arithmetics, std::back_inserter(names), program->arithmetic);
   }
-  return std::move(*folded);
+  for (const std::string& name : names) {
+    if (best && unread(*best) == 0) break;
+    if (name != names[0]) compile.arithmetic = name;
+    try {
+      ObservedRun unfolded = ReadPastUnsupported(model->Compile(compile), inputs, read);
+      if (best && unread(unfolded) >= unread(*best)) continue;
+      if (name != names[0])
+        unfolded.evidence.notes.push_back(
+            fmt::format("Some dumps are of tensors that {} fuses away, so the arithmetic is {}",
+                        names[0], name));
+      best = std::move(unfolded);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  if (!best) std::rethrow_exception(failure);
+  return std::move(*best);
 }
 
 // Both must outlive it.

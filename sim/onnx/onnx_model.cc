@@ -1,0 +1,156 @@
+#include "sim/onnx/onnx_model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "sim/graph/onnx/channels_last.h"
+#include "sim/graph/onnx/units.h"
+#include "sim/onnx/editor.h"
+#include "sim/tflite/tflite_model.h"
+
+namespace bittrue::onnx {
+namespace {
+
+// Users know only the file's tensors. One that lies inside a layer has no values to read, and a
+// dump of it must not pass for one of a tensor that holds none.
+void HideInnerTensors(const graph::Subgraph& stored, Program& program) {
+  for (size_t id = stored.tensors.size(); id < program.tensors.size(); ++id) {
+    if (program.tensors[id].info.name.empty()) program.tensors[id].index = -1;
+  }
+  for (const graph::Operator& op : stored.operators) {
+    for (const int tensor : op.outputs) {
+      if (program.tensors[tensor].storage == Storage::kNone)
+        program.tensors[tensor].storage = Storage::kOpaque;
+    }
+  }
+}
+
+// One for each operator, with the largest of its layers' bounds.
+void WarnOfInexactLayers(Program& program) {
+  struct Kind {
+    std::vector<int> layers;
+    ErrorBound bound;
+  };
+  std::map<std::pair<std::string, bool>, Kind> kinds;
+  for (const Layer& layer : program.layers) {
+    if (!layer.unmodelled) continue;
+    Kind& kind = kinds[{layer.op, layer.unmodelled->relative == 0}];
+    kind.layers.push_back(layer.index);
+    kind.bound = {std::max(kind.bound.absolute, layer.unmodelled->absolute),
+                  std::max(kind.bound.relative, layer.unmodelled->relative)};
+  }
+  for (auto& [key, kind] : kinds) {
+    std::ranges::sort(kind.layers);
+    program.warnings.push_back(fmt::format(
+        "{} ({}): not exact. The {} arithmetic does not model the runtime's float32 steps there, "
+        "so "
+        "the runtime may differ by {}",
+        FormatRanges("layer", kind.layers), key.first, program.arithmetic, Describe(kind.bound)));
+  }
+}
+
+std::shared_ptr<graph::Model> Rewritten(const std::shared_ptr<const graph::Model>& model,
+                                        const std::string& file, const std::map<int, Shape>& inputs,
+                                        const CompileOptions& options) {
+  const graph::Arithmetic& arithmetic = tflite::ChooseArithmetic(*model, options.arithmetic);
+  std::shared_ptr<graph::Model> copy = graph::EditableCopy(model);
+  if (arithmetic.optimise != nullptr && graph::Uses(*model, "onnx::DequantizeLinear"))
+    arithmetic.optimise(*copy, *Survey(model, file, inputs, options));
+  return copy;
+}
+
+class OnnxModel : public Model {
+ public:
+  OnnxModel(std::shared_ptr<const graph::Model> model, const api::ModelOptions& options)
+      : model_(std::move(model)),
+        file_(options.model),
+        inputs_(tflite::InputsOf(*model_, options)),
+        has_given_shapes_(!options.input_shapes.empty()) {}
+
+  std::vector<TensorInfo> inputs() const override {
+    InFile(file_, [&] { tflite::RequireSupportedInputs(model_->subgraphs[0]); });
+    return inputs_;
+  }
+
+  std::shared_ptr<const Program> Compile(const CompileOptions& options) const override {
+    std::shared_ptr<Program> program =
+        InFile(file_, [&] { return LowerModel(model_, file_, shapes(), options); });
+    if (!has_given_shapes_) WarnOfOpenSizes(*program);
+    return program;
+  }
+
+  std::unique_ptr<ModelEditor> MakeEditor(const CompileOptions& options) const override {
+    std::shared_ptr<const Program> program = Compile(options);
+    return onnx::MakeEditor(model_, *Rewritten(model_, file_, shapes(), options),
+                            std::move(program));
+  }
+
+  std::shared_ptr<const graph::Model> stored_graph() const override { return model_; }
+
+ private:
+  std::map<int, Shape> shapes() const {
+    std::map<int, Shape> shapes;
+    for (int k = 0; k < std::ssize(inputs_); ++k) shapes[k] = inputs_[k].shape;
+    return shapes;
+  }
+
+  // A batch of one is what users expect. A longer sequence would pass for several frames.
+  void WarnOfOpenSizes(Program& program) const {
+    const graph::Subgraph& main = model_->subgraphs[0];
+    for (const int tensor : main.inputs) {
+      const graph::Tensor& input = main.tensors[tensor];
+      if (input.dynamic.empty() ||
+          std::count(input.dynamic.begin() + 1, input.dynamic.end(), true) == 0)
+        continue;
+      program.warnings.push_back(
+          fmt::format("the input '{}' has open sizes besides its first, and is taken to be {}. "
+                      "--input-shape gives another",
+                      Printable(input.info.name), ToString(input.info.shape)));
+    }
+  }
+
+  std::shared_ptr<const graph::Model> model_;
+  std::string file_;
+  std::vector<TensorInfo> inputs_;
+  bool has_given_shapes_;
+};
+
+}  // namespace
+
+// Weights are not dequantised, so none are packed.
+std::shared_ptr<Program> Survey(const std::shared_ptr<const graph::Model>& model,
+                                const std::string& file, const std::map<int, Shape>& inputs,
+                                const CompileOptions& options) {
+  const std::shared_ptr<graph::Model> marked = graph::EditableCopy(model);
+  graph::Subgraph& main = marked->subgraphs[0];
+  const std::vector<bool> fixed = FixedTensors(main, false);
+  for (graph::Operator& op : main.operators)
+    op.is_constant = !op.outputs.empty() && fixed[op.outputs[0]];
+  return tflite::LowerModel(marked, file, inputs,
+                            {.kernels = InstructionSet::kReference,
+                             .first_frame = options.first_frame,
+                             .marks_unsupported = true});
+}
+
+std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& model,
+                                    const std::string& file, const std::map<int, Shape>& inputs,
+                                    const CompileOptions& options, graph::Delegate* delegate) {
+  const graph::Subgraph& stored = model->subgraphs[0];
+  const std::shared_ptr<graph::Model> folded = Rewritten(model, file, inputs, options);
+  folded->subgraphs[0] = FoldUnits(stored, std::move(folded->subgraphs[0]), options.unfolded);
+  std::shared_ptr<Program> program = tflite::LowerModel(folded, file, inputs, options, delegate);
+  // Its layers are then those of one arithmetic alone.
+  if (options.unfolded) program->arithmetics = {program->arithmetic};
+  HideInnerTensors(stored, *program);
+  KeepNeededPlanes(*program);
+  WarnOfInexactLayers(*program);
+  return program;
+}
+
+std::unique_ptr<Model> MakeModel(std::shared_ptr<const graph::Model> model,
+                                 const api::ModelOptions& options) {
+  return std::make_unique<OnnxModel>(std::move(model), options);
+}
+
+}  // namespace bittrue::onnx
