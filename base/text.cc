@@ -20,6 +20,15 @@ std::string Printable(std::string_view text) {
   return result;
 }
 
+bool IsOneOf(std::string_view word, std::string_view words) {
+  for (size_t first = 0; first < words.size();) {
+    const size_t end = std::min(words.find(' ', first), words.size());
+    if (words.substr(first, end - first) == word) return true;
+    first = end + 1;
+  }
+  return false;
+}
+
 std::string Lowercase(std::string_view text) {
   std::string result(text);
   for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

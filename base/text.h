@@ -14,6 +14,8 @@ constexpr bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && 
 constexpr bool IsOneOf(char c, std::string_view set) {
   return set.find(c) != std::string_view::npos;
 }
+// Whether `word` is among the space-separated `words`.
+bool IsOneOf(std::string_view word, std::string_view words);
 // False for an empty text.
 constexpr bool ConsistsOf(std::string_view text, std::string_view set) {
   return !text.empty() && text.find_first_not_of(set) == std::string_view::npos;

@@ -45,6 +45,9 @@ int64_t SumOfMagnitudes(std::span<const int16_t> weights);
 // Of one output channel's weights.
 int64_t WeightSum(const Convolution& layer, int channel);
 
+// The largest magnitude that any input can give a sum, with its bias.
+int64_t LargestSum(const Convolution& layer);
+
 // Operands: input, weights, and the bias or null. Sums run in the order of the weights.
 struct FloatConvolution {
   ConvolutionGeometry geometry;

@@ -37,6 +37,13 @@ struct AxisFilter {
   std::vector<std::vector<Tap>> taps;  // For each output position.
 };
 
+// The same along the last two axes at once: the weights are multiplied first, and rows come in
+// turn.
+struct PlaneFilter {
+  AxisFilter y, x;  // The first has the planes as its outer size.
+};
+
+void RunReference(const PlaneFilter& layer, const Operands& operands);
 void RunReference(const AxisFilter& layer, const Operands& operands);
 void RunReference(const Interpolation& layer, const Operands& operands);
 

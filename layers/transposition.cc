@@ -62,6 +62,7 @@ void TurnRegion(const Region region) {
     return;
   }
   for (int64_t y = region.top; y < region.bottom; ++y) {
+#pragma GCC unroll 8
     for (int64_t x = region.left; x < region.right; ++x) {
       std::memcpy(region.output + (x * region.rows + y) * sizeof(T),
                   region.input + (y * region.columns + x) * sizeof(T), sizeof(T));

@@ -76,7 +76,8 @@ struct StepRange {
 struct ErrorBound {
   double absolute = 0;  // In stored values.
   double relative = 0;  // Of the largest magnitude in the tensor.
-  // The runtime is known to compute otherwise, so later layers may enlarge that by any amount.
+  // Later layers may enlarge that by any amount, as where the runtime is known to compute
+  // otherwise.
   bool spreads = false;
 };
 
@@ -113,6 +114,8 @@ struct Layer {
   bool may_write_any_state = false;  // It is unsupported, and may reach the model's variables.
   // Set if it reproduces a defect of its runtime, and so does not compute what the model says.
   std::string defect;
+  // The operators that its runtime runs for it, where those need not be the file's.
+  std::vector<std::string> parts;
   std::string module;  // The part of the user's network that it came from, if that is known.
 };
 

@@ -131,29 +131,38 @@ std::optional<Bound> BoundOf(const Node& node) {
 }  // namespace
 
 void BoundAccumulators(const std::vector<Node>& nodes, CheckReport& report) {
+  std::vector<AccumulatorBound> rows;
+  for (const Node& node : nodes) {
+    if (const std::optional<Bound> bound = BoundOf(node)) {
+      rows.push_back({node.index(), node.name(),
+                      static_cast<int64_t>(std::min<Wide>(bound->value, INT64_MAX)), bound->limit,
+                      node.graph()});
+    }
+  }
+  ReportAccumulators(std::move(rows), report);
+}
+
+void ReportAccumulators(std::vector<AccumulatorBound> rows, CheckReport& report) {
+  report.accumulators = std::move(rows);
   std::optional<AccumulatorBound> tightest;
   const auto share = [](const AccumulatorBound& row) {
     return static_cast<double>(row.bound) / static_cast<double>(row.limit);
   };
   int proved = 0;
-  for (const Node& node : nodes) {
-    const std::optional<Bound> bound = BoundOf(node);
-    if (!bound) continue;
-    const AccumulatorBound& row = report.accumulators.emplace_back(AccumulatorBound{
-        node.index(), node.name(), static_cast<int64_t>(std::min<Wide>(bound->value, INT64_MAX)),
-        bound->limit, node.graph()});
+  for (const AccumulatorBound& row : report.accumulators) {
     if (row.bound <= row.limit) {
       ++proved;
       if (!tightest || share(row) > share(*tightest)) tightest = row;
       continue;
     }
-    node.Report(report, {"accumulator-overflow", kWarning,
-                         fmt::format("cannot prove that its accumulator never overflows: the worst "
-                                     "input gives {}, and {} bits hold {}",
-                                     row.bound, row.limit == INT32_MAX ? 32 : 48, row.limit),
-                         "Shorten the sum, or shrink the weights or the bias. For int16 "
-                         "activations, use an int64 bias.",
-                         std::to_string(row.bound), std::to_string(row.limit)});
+    report.Add({"accumulator-overflow", kWarning,
+                fmt::format("cannot prove that its accumulator never overflows: the worst "
+                            "input gives {}, and {} bits hold {}",
+                            row.bound, row.limit == INT32_MAX ? 32 : 48, row.limit),
+                "Shorten the sum, or shrink the weights or the bias. For int16 "
+                "activations, use an int64 bias.",
+                std::to_string(row.bound), std::to_string(row.limit), row.layer, row.op,
+                row.graph});
   }
   if (!tightest) return;
   report.Add(

@@ -15,15 +15,6 @@ const graph::Tensor& Absent() {
 
 }  // namespace
 
-bool IsOneOf(std::string_view word, std::string_view words) {
-  for (size_t first = 0; first < words.size();) {
-    const size_t end = std::min(words.find(' ', first), words.size());
-    if (words.substr(first, end - first) == word) return true;
-    first = end + 1;
-  }
-  return false;
-}
-
 std::string TypeOf(const graph::Tensor& tensor) {
   if (tensor.is_resource) return "resource";
   if (tensor.was_int4) return "int4";

@@ -1,6 +1,7 @@
 // One operator of a TFLite model that may be invalid. No accessor fails: what is missing is empty.
 #pragma once
 
+#include "base/text.h"
 #include "conformance/check/finding.h"
 #include "formats/tflite/reader.h"
 
@@ -10,9 +11,6 @@ inline constexpr const char* kConvertAgain =
     "Convert the model again, or repair the tool that wrote it.";
 
 inline bool IsConstant(const graph::Tensor& tensor) { return !tensor.data.empty(); }
-
-// Whether `word` is among the space-separated `words`.
-bool IsOneOf(std::string_view word, std::string_view words);
 
 // As the file has it: "int8", "int4", "float16", "resource".
 std::string TypeOf(const graph::Tensor& tensor);

@@ -18,6 +18,7 @@ enum class Disputes { kWhicheverFits, kInferredWins, kStoredWins };
 void CheckShapes(const graph::Model& model, const std::vector<Shape>& input_shapes,
                  CheckReport& report, Disputes disputes = Disputes::kWhicheverFits);
 void BoundAccumulators(const std::vector<Node>& nodes, CheckReport& report);
+void ReportAccumulators(std::vector<AccumulatorBound> rows, CheckReport& report);
 
 bool ComputesWithScales(const Node& node);
 // The operator without the inputs and outputs that are more than its kind has.

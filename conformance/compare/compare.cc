@@ -308,11 +308,18 @@ class Comparer {
   // of earlier layers whose values the device did not show.
   std::optional<ErrorBound> BoundOf(const Layer& layer, TensorId output) const {
     std::optional<ErrorBound> bound = reference_ != nullptr ? layer.unmodelled : std::nullopt;
+    const TensorInfo& info = program_.info(output);
+    // An index or a flag can tip at the least error.
+    const bool decides = info.type == ElementType::kBool ||
+                         (layer.traits.classifies && info.type == ElementType::kInt64);
+    ErrorBound spread = info.type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
+    if (info.type == ElementType::kFloat32 && layer.traits.converts) {
+      for (const Affine& step : program_.info(layer.inputs.at(0)).quantization.channels)
+        spread.absolute = std::max(spread.absolute, kSpreadInIntegers.absolute * step.scale);
+    }
     const auto inherit = [&](bool unlimited) {
-      const ErrorBound spread =
-          program_.info(output).type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
       const ErrorBound own = bound.value_or(spread);
-      bound = {unlimited ? INFINITY : std::max(own.absolute, spread.absolute),
+      bound = {unlimited || decides ? INFINITY : std::max(own.absolute, spread.absolute),
                std::max(own.relative, spread.relative)};
     };
     for (const TensorId id : layer.inputs) {

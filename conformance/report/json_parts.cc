@@ -49,7 +49,11 @@ Json LayerFields(const Program& program, const Layer& layer, TensorId id) {
   Json json = {{"index", layer.index}, {"op", layer.op}};
   json.update(TensorFields(program, id));
   if (!layer.module.empty()) json["module"] = layer.module;
+  if (!layer.parts.empty()) json["parts"] = layer.parts;
   json["basis"] = Name(layer.basis);
+  if (layer.unmodelled)
+    json["bound"] = {{"absolute", layer.unmodelled->absolute},
+                     {"relative", layer.unmodelled->relative}};
   if (!layer.not_simulated.empty()) json["not_simulated"] = layer.not_simulated;
   return json;
 }

@@ -59,6 +59,22 @@ int64_t WeightSum(const Convolution& layer, int channel) {
   return std::accumulate(first, first + layer.geometry.depth(), int64_t{0});
 }
 
+// Each input takes the extreme that suits its weight's sign. Padding counts as 0.
+int64_t LargestSum(const Convolution& layer) {
+  const Range type = RangeOf(layer.input_type);
+  const int64_t below = std::max<int64_t>(layer.input_zero_point - type.min, 0),
+                above = std::max<int64_t>(type.max - layer.input_zero_point, 0),
+                depth = layer.geometry.depth();
+  int64_t largest = 0;
+  for (int channel = 0; channel < layer.geometry.output_channels; ++channel) {
+    const int64_t all = SumOfMagnitudes(std::span(layer.weights).subspan(channel * depth, depth)),
+                  positive = (all + WeightSum(layer, channel)) / 2, negative = all - positive;
+    largest = std::max({largest, positive * above + negative * below + layer.bias[channel],
+                        positive * below + negative * above - layer.bias[channel]});
+  }
+  return largest;
+}
+
 void RunReference(const Convolution& layer, const Operands& operands) {
   const int64_t depth = layer.geometry.depth();
   VisitNarrowType(layer.input_type, [&]<class T>(T) {

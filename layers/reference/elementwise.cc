@@ -222,10 +222,17 @@ void RunReference(const IntegerPairMap& layer, const Operands& operands) {
 }
 
 void RunReference(const BytePairTable& layer, const Operands& operands) {
-  layer.walk.ForEach([a = operands.Input<uint8_t>(0), b = operands.Input<uint8_t>(1),
-                      table = layer.table.data(),
-                      output = operands.Output<uint8_t>()](int64_t index, const Walk::Offsets& at) {
-    output[index] = table[a[at[0]] << 8 | b[at[1]]];
+  const Walk& walk = layer.walk;
+  walk.ForEachRun([&](int64_t index, const Walk::Offsets& at) {
+    const uint8_t *a = operands.Input<uint8_t>(0) + at[0], *b = operands.Input<uint8_t>(1) + at[1];
+    const uint8_t* table = layer.table.data();
+    const Walk::Offsets step = walk.run_strides();
+#pragma GCC unroll 8
+    for (uint8_t& result : std::span(operands.Output<uint8_t>() + index, walk.run_length())) {
+      result = table[*a << 8 | *b];
+      a += step[0];
+      b += step[1];
+    }
   });
 }
 

@@ -19,6 +19,24 @@ void RunReference(const AxisFilter& layer, const Operands& operands) {
   }
 }
 
+void RunReference(const PlaneFilter& layer, const Operands& operands) {
+  const auto [planes, height, width] = layer.y.input;
+  auto* output = operands.Output<float>();
+  for (int64_t plane = 0; plane < planes; ++plane) {
+    const float* input = operands.Input<float>() + plane * height * width;
+    for (const std::vector<AxisFilter::Tap>& rows : layer.y.taps) {
+      for (const std::vector<AxisFilter::Tap>& columns : layer.x.taps) {
+        float sum = -0.0F;
+        for (const AxisFilter::Tap& y : rows) {
+          for (const AxisFilter::Tap& x : columns)
+            sum += x.weight * y.weight * input[y.source * width + x.source];
+        }
+        *output++ = sum;
+      }
+    }
+  }
+}
+
 void RunReference(const Interpolation& layer, const Operands& operands) {
   const auto interpolate = [&]<class T, class Sum>(const T* image, Sum* output) {
     const int64_t channels = layer.channels, row_size = layer.x.input * channels;

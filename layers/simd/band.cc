@@ -1,5 +1,7 @@
 #include "layers/simd/band.h"
 
+#include <cstring>
+
 #include "base/bytes.h"
 #include "layers/simd/packing.h"
 
@@ -85,8 +87,11 @@ void Band::Convert(const uint8_t* source, int64_t count, char* to) const {
     const InputRow row{source, format_.type, format_.zero_point, false};
     return microkernels_->widen(row, count, reinterpret_cast<int16_t*>(to));
   }
-  const uint8_t sign = format_.type == microkernels_->quad_input ? 0 : 0x80;
-  std::transform(source, source + count, to, [sign](uint8_t byte) { return byte ^ sign; });
+  if (format_.type == microkernels_->quad_input) {
+    std::memcpy(to, source, count);
+  } else {
+    std::transform(source, source + count, to, [](uint8_t byte) { return byte ^ 0x80; });
+  }
 }
 
 void Band::Pad(int64_t count, char* to) const {

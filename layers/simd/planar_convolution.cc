@@ -9,7 +9,7 @@
 namespace bittrue {
 namespace {
 
-int64_t LargestSum(const std::vector<int16_t>& weights, int64_t depth) {
+int64_t LargestByteSum(const std::vector<int16_t>& weights, int64_t depth) {
   int64_t largest = 0;
   for (size_t first = 0; first < weights.size(); first += depth) {
     largest = std::max(largest, SumOfMagnitudes(std::span(weights).subspan(first, depth)));
@@ -26,7 +26,7 @@ size_t CoreScratch(const std::vector<Kernel>& cores) {
 
 PlanarConvolution::PlanarConvolution(const ConvolutionGeometry& geometry, ElementType input_type,
                                      const std::vector<int16_t>& weights, InstructionSet set)
-    : geometry_(geometry), set_(set), largest_sum_(LargestSum(weights, geometry.depth())) {
+    : geometry_(geometry), set_(set), largest_sum_(LargestByteSum(weights, geometry.depth())) {
   std::vector<std::vector<int16_t>> parts = {weights};
   if (largest_sum_ > INT32_MAX) {
     parts.push_back(weights);
@@ -34,7 +34,7 @@ PlanarConvolution::PlanarConvolution(const ConvolutionGeometry& geometry, Elemen
     for (int16_t& weight : parts[1]) weight = static_cast<int16_t>(weight / 256);
   }
   for (std::vector<int16_t>& part : parts) {
-    if (parts.size() > 1 && LargestSum(part, geometry.depth()) > INT32_MAX) {
+    if (parts.size() > 1 && LargestByteSum(part, geometry.depth()) > INT32_MAX) {
       Refuse("sums of {} products are not supported", geometry.depth());
     }
     cores_.push_back(

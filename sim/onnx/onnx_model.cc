@@ -26,6 +26,32 @@ void HideInnerTensors(const graph::Subgraph& stored, Program& program) {
   }
 }
 
+// A value that tips at a quantiser is off by a whole step. One more layer keeps that small, but in
+// a deep network it has grown to 40 steps.
+void MarkSpreadingErrors(Program& program) {
+  constexpr int kTooDeep = 2;
+  std::vector<int> depth(program.tensors.size());  // Of the layers behind it that can enlarge it.
+  std::vector<bool> spreads(depth.size());
+  for (auto layer = program.layers.rbegin(); layer != program.layers.rend(); ++layer) {
+    int behind = 0;
+    bool is_unbounded = false;
+    for (const TensorId id : layer->outputs) {
+      behind = std::max(behind, depth[id]);
+      is_unbounded |=
+          spreads[id] || (program.info(id).type != ElementType::kFloat32 && depth[id] >= kTooDeep);
+    }
+    const Traits& traits = layer->traits;
+    behind += traits.classifies                                        ? kTooDeep
+              : traits.converts || traits.moves_values || traits.pools ? 0
+                                                                       : 1;
+    for (const TensorId id : layer->inputs) {
+      depth[id] = std::max(depth[id], behind);
+      spreads[id] = spreads[id] || is_unbounded;
+    }
+    if (layer->unmodelled) layer->unmodelled->spreads = is_unbounded;
+  }
+}
+
 // One for each operator, with the largest of its layers' bounds.
 void WarnOfInexactLayers(Program& program) {
   struct Kind {
@@ -43,7 +69,7 @@ void WarnOfInexactLayers(Program& program) {
   for (auto& [key, kind] : kinds) {
     std::ranges::sort(kind.layers);
     program.warnings.push_back(fmt::format(
-        "{} ({}): not exact. The {} arithmetic does not model the runtime's float32 steps there, "
+        "{} ({}): not exact. The {} arithmetic does not model all the runtime's steps there, "
         "so "
         "the runtime may differ by {}",
         FormatRanges("layer", kind.layers), key.first, program.arithmetic, Describe(kind.bound)));
@@ -144,6 +170,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   if (options.unfolded) program->arithmetics = {program->arithmetic};
   HideInnerTensors(stored, *program);
   KeepNeededPlanes(*program);
+  MarkSpreadingErrors(*program);
   WarnOfInexactLayers(*program);
   return program;
 }

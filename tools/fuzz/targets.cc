@@ -137,6 +137,22 @@ void FuzzTosa(const Trial& trial) {
   TryRun(trial, *model, {.unfolded = Chosen(trial, 2)});
 }
 
+void FuzzOnnx(const Trial& trial) {
+  static const std::vector<std::string> kArithmetics =
+      graph::ArithmeticNames(graph::OnnxRuntimes());
+  const Path path = trial.folder / "model.onnx";
+  if (Chosen(trial, 5)) TryCheck(trial, path, {}, Chosen(trial, 2) ? "onnx" : "am69a");
+  const std::unique_ptr<Model> model = LoadModel(path);
+  TryRun(trial, *model, {.arithmetic = Pick(trial, kArithmetics), .unfolded = Chosen(trial, 7)});
+  if (!Chosen(trial, 2)) return;
+  const std::unique_ptr<ModelEditor> editor = model->MakeEditor({});
+  const std::vector<Layer>& layers = editor->program()->layers;
+  if (layers.empty()) return;
+  const size_t position = trial.choice / 2 % layers.size();
+  editor->Probe(layers[position].outputs, Chosen(trial, 3));
+  editor->Extract({&position, 1}, {});
+}
+
 void FuzzExecuTorch(const Trial& trial) {
   static const std::vector<std::string> kArithmetics =
       graph::ArithmeticNames(graph::ExecuTorchRuntimes());
@@ -307,10 +323,10 @@ void FuzzSuite(const Trial& trial) {
 
 const std::map<std::string, Target>& Targets() {
   static const std::map<std::string, Target> kAll = {
-      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu},        {"tidl", FuzzTidl},
-      {"c7x", FuzzC7x},       {"dumps", FuzzDumps},          {"logs", FuzzDumps},
-      {"suite", FuzzSuite},   {"inputs", FuzzInputs},        {"firmware", FuzzFirmware},
-      {"tosa", FuzzTosa},     {"executorch", FuzzExecuTorch}};
+      {"tflite", FuzzTflite}, {"ethosu", FuzzEthosu},         {"tidl", FuzzTidl},
+      {"c7x", FuzzC7x},       {"dumps", FuzzDumps},           {"logs", FuzzDumps},
+      {"suite", FuzzSuite},   {"inputs", FuzzInputs},         {"firmware", FuzzFirmware},
+      {"tosa", FuzzTosa},     {"executorch", FuzzExecuTorch}, {"onnx", FuzzOnnx}};
   return kAll;
 }
 

@@ -27,7 +27,7 @@ Reach ReachOf(const graph::Model& model) {
     return Reach::kNone;
   }
   const std::string& op = graph.operators[0].name;
-  if (checks::IsOneOf(op, kElementwise)) return Reach::kElement;
+  if (IsOneOf(op, kElementwise)) return Reach::kElement;
   if (op == "SOFTMAX" || op == "LOG_SOFTMAX") return Reach::kRow;
   if (op == "MEAN" || op == "SUM") return Reach::kAxes;
   return op == "BATCH_MATMUL" ? Reach::kWhole : Reach::kNone;

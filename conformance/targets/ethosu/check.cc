@@ -220,8 +220,8 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
                    const std::optional<Npu>& target, CheckReport& report) {
   const std::shared_ptr<const graph::Model>& model =
       subject.tflite ? subject.tflite : subject.stream;
-  Require(model != nullptr, "expected a .tflite, .npz or .pte model for the target {}",
-          report.target);
+  Require(model != nullptr && model->extension != ".onnx",
+          "expected a .tflite, .npz or .pte model for the target {}", report.target);
   std::vector<Node> on_cpu;
   const bool is_program = executorch::IsProgram(*model);
   for (const Node& node : NodesOf(*model)) {

@@ -9,6 +9,7 @@
 #include "conformance/targets/c7x/target.h"
 #include "conformance/targets/ethosu/target.h"
 #include "conformance/targets/executorch/target.h"
+#include "conformance/targets/onnx/target.h"
 #include "conformance/targets/tflite/target.h"
 #include "conformance/targets/tidl/target.h"
 
@@ -16,7 +17,7 @@ namespace bittrue {
 
 const std::vector<Target>& Targets() {
   static const std::vector<Target> kTargets = {
-      C7xTarget(), EthosuTarget(), ExecuTorchTarget(), TfliteTarget(), TidlTarget(),
+      C7xTarget(), EthosuTarget(), ExecuTorchTarget(), OnnxTarget(), TfliteTarget(), TidlTarget(),
   };
   return kTargets;
 }
@@ -35,7 +36,7 @@ const std::string& DefaultTargetFor(const CheckSubject& subject) {
     if (target.is_default_for != nullptr && target.is_default_for(subject)) return target.names[0];
   }
   Fail(
-      "expected a TFLite, ExecuTorch, Ethos-U or TIDL model or a folder of artifacts, found "
+      "expected a TFLite, ONNX, ExecuTorch, Ethos-U or TIDL model or a folder of artifacts, found "
       "something else");
 }
 

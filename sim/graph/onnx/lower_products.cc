@@ -279,6 +279,8 @@ Product IntegerProduct(Node& node, const ProductForm& form, IntegerOperands at,
   return PrepareProduct(node, form, stage.type, [&](const OperandData& data) {
     Convolution layer = unpack(data);
     node.program().layers.back().weight_digest += WeightDigest(layer.weights);
+    // The runtime's sums would wrap.
+    if (LargestSum(layer) > INT32_MAX) node.NoteInexact({INFINITY, INFINITY});
     return Prepare(std::move(layer), set);
   });
 }

@@ -24,9 +24,10 @@ struct ByteOperand {
   Affine stored() const { return {scale, zero_point - shift}; }
   // x86 converts whatever an int32 cannot hold to its lowest value.
   uint8_t Rounded(float value) const {
-    const Range range = RangeOf(type);
-    return static_cast<uint8_t>(std::abs(value) < 0x1p31F ? range.Clamp(std::lrint(value) - shift)
-                                                          : range.min);
+    constexpr float kNoFraction = 0x1.8p23F;
+    const auto lowest = static_cast<float>(type == kInt8 ? INT8_MIN + shift : 0);
+    value = std::abs(value) < 0x1p31F ? std::clamp(value, lowest, lowest + UINT8_MAX) : lowest;
+    return static_cast<uint8_t>(std::bit_cast<int32_t>(value + kNoFraction) - shift);
   }
 };
 
@@ -117,9 +118,14 @@ Bytes SumTable(const Node& node, const ByteOperand& a, const ByteOperand& b,
     const float offset = static_cast<float>(sum.zero_point) -
                          std::fma(last_ratio, static_cast<float>(last.zero_point),
                                   first_ratio * static_cast<float>(first.zero_point));
-    return PairTable(a, b, sum, [=](int x, int y) {
+    std::array<float, 256> partial{};
+    for (int byte = 0; byte <= UINT8_MAX; ++byte) {
+      const int value = first.Seen(byte);
+      partial[value & UINT8_MAX] = std::fma(static_cast<float>(value), first_ratio, offset);
+    }
+    return PairTable(a, b, sum, [&](int x, int y) {
       return std::fma(static_cast<float>(swapped ? y : x), last_ratio,
-                      std::fma(static_cast<float>(swapped ? x : y), first_ratio, offset));
+                      partial[(swapped ? x : y) & UINT8_MAX]);
     });
   };
   const bool swapped = RepeatsFirst(node.In().shape, node.In(3).shape);

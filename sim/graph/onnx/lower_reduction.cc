@@ -36,7 +36,8 @@ void FinishFolded(Node& node, const Shape& kept, const Shape& output, Folding fo
     node.NoteInexact(folding.kind == kProduct ? FloatError::kProduct : FloatError::kSum, terms);
 }
 
-void LowerReduction(Node& node, Folding folding) {
+// The input's shape with 1 along the axes, and the output's.
+std::pair<Shape, Shape> ReducedShapes(Node& node) {
   const Integers axes = node.ListOrInput("axes", 1);
   const bool folds_all = !node.Flag("noop_with_empty_axes") && axes.empty(),
              keeps_axes = node.Flag("keepdims", true);
@@ -47,7 +48,32 @@ void LowerReduction(Node& node, Folding folding) {
     kept.push_back(folded[axis] ? 1 : node.In().shape[axis]);
     if (keeps_axes || !folded[axis]) output.push_back(kept.back());
   }
+  return {kept, output};
+}
+
+void LowerReduction(Node& node, Folding folding) {
+  const auto [kept, output] = ReducedShapes(node);
   FinishFolded(node, kept, output, folding);
+}
+
+// The largest value is taken out first, so that no power overflows.
+void LowerLogSumExp(Node& node) {
+  node.SupportTypes({kFloat32});
+  node.SupportFilled(0, 0);
+  const auto [kept, output] = ReducedShapes(node);
+  node.Define(kFloat32, output);
+  const Shape& shape = node.In().shape;
+  const int64_t outputs = ElementCount(kept), count = node.In().elements();
+  const ReductionGeometry geometry{Walk::Broadcast({kept}, shape), outputs, count / outputs};
+  const TensorId largest = node.Step(Reduction{Reduction::Kind::kMaximum, kFloat32, geometry},
+                                     {node.InId(0)}, kFloat32, kept);
+  TensorId result = node.Combined(PlainBinary::Kind::kSubtract, node.InId(0), shape, largest, kept);
+  result = node.Step(FloatMap{count, expf}, {result}, kFloat32, shape);
+  result =
+      node.Step(Reduction{Reduction::Kind::kSum, kFloat32, geometry}, {result}, kFloat32, kept);
+  result = node.Step(FloatMap{outputs, logf}, {result}, kFloat32, kept);
+  node.FinishWithCopy(node.Combined(PlainBinary::Kind::kAdd, result, kept, largest, kept));
+  node.NoteInexact(FloatError::kSum, geometry.terms);
 }
 
 void LowerGlobalPool(Node& node, Reduction::Kind kind) {
@@ -121,6 +147,7 @@ Lowerings ReductionLowerings() {
       {"ReduceL1", reduce({kSum, fabsf})},
       {"ReduceL2", reduce({kSum, square, sqrtf})},
       {"ReduceLogSum", reduce({kSum, [](float x) { return x; }, logf})},
+      {"ReduceLogSumExp", LowerLogSumExp},
       {"ReduceMax", reduce({kMaximum})},
       {"ReduceMean", reduce({kMean})},
       {"ReduceMin", reduce({kMinimum})},

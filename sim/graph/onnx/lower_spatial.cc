@@ -100,16 +100,22 @@ float CubicWeight(float distance, float a) {
 
 std::vector<AxisFilter::Tap> TapsAt(const StretchedAxis& axis, float at,
                                     std::optional<float> cubic) {
-  if (!cubic) at = std::clamp(at, 0.0F, static_cast<float>(axis.input - 1));
+  if (!cubic) {
+    at = std::clamp(at, 0.0F, static_cast<float>(axis.input - 1));
+    const int low = axis.Inside(at), high = std::min(low + 1, axis.input - 1);
+    if (low == high) return {{low, 0.5F}, {high, 0.5F}};
+    return {{low, static_cast<float>(high) - at}, {high, at - static_cast<float>(low)}};
+  }
   std::vector<AxisFilter::Tap> taps;
-  for (int step = cubic ? -1 : 0; step <= (cubic ? 2 : 1); ++step) {
-    const float cell = std::floor(at) + static_cast<float>(step), distance = std::abs(at - cell);
-    taps.push_back({axis.Inside(cell), cubic ? CubicWeight(distance, *cubic) : 1 - distance});
+  for (int step = -1; step <= 2; ++step) {
+    const float cell = std::floor(at) + static_cast<float>(step);
+    taps.push_back({axis.Inside(cell), CubicWeight(std::abs(at - cell), *cubic)});
   }
   return taps;
 }
 
-// One axis after the other. The runtime cuts the fraction off an integer result.
+// An image is resized as the runtime does it, and anything else one axis after the other. The
+// runtime cuts the fraction off an integer result.
 void FinishInterpolated(Node& node, const std::vector<StretchedAxis>& axes,
                         std::string_view transform, std::optional<float> cubic) {
   node.SupportTypes({kFloat32, kInt8, kUint8});
@@ -117,12 +123,21 @@ void FinishInterpolated(Node& node, const std::vector<StretchedAxis>& axes,
   Shape shape = node.In().shape;
   TensorId values =
       node.Step(Cast{type, kFloat32, node.In().elements()}, {node.InId(0)}, kFloat32, shape);
-  for (int k = 0; k < std::ssize(axes); ++k) {
-    if (axes[k].is_same()) continue;
+  const auto filter = [&](int k) {
+    const StretchedAxis& axis = axes[k];
     AxisFilter layer{SplitAt(shape, k)};
-    for (int i = 0; i < axes[k].output; ++i)
-      layer.taps.push_back(TapsAt(axes[k], axes[k].Source(transform, i), cubic));
-    shape[k] = axes[k].output;
+    for (int i = 0; i < axis.output; ++i)
+      layer.taps.push_back(
+          TapsAt(axis, axis.scale == 1 ? static_cast<float>(i) : axis.Source(transform, i), cubic));
+    shape[k] = axis.output;
+    return layer;
+  };
+  const bool is_image = !cubic && axes.size() == 4 && axes[0].is_same() && axes[1].is_same();
+  if (is_image)
+    values = node.Step(PlaneFilter{filter(2), filter(3)}, {values}, kFloat32, node.Out().shape);
+  for (int k = 0; k < std::ssize(axes) && !is_image; ++k) {
+    if (axes[k].is_same()) continue;
+    AxisFilter layer = filter(k);
     values = node.Step(std::move(layer), {values}, kFloat32, shape);
   }
   node.Finish(Cast{kFloat32, type, node.Out().elements()}, {values});

@@ -159,6 +159,8 @@ OperatorTable OnnxOperators() {
         if (op.options().onnx == nullptr) Refuse("bittrue does not know this operator");
         if (!op.stored().parts.empty()) return onnx::LowerParts(op);
         onnx::Node node(op);
+        op.program().layers.back().parts.push_back(
+            op.name().substr(op.name().find_last_of(":.") + 1));
         lower(node);
         node.RefuseUnreadAttributes();
         if (op.options().onnx->is_unmodelled) node.NoteInexact({INFINITY, INFINITY});

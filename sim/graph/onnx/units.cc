@@ -146,7 +146,6 @@ class Folder {
   }
 
   Subgraph Fold(std::vector<Unit> units) {
-    const std::set<int> outputs(graph_.outputs.begin(), graph_.outputs.end());
     std::vector<int> roots;
     for (const Unit& unit : units) {
       for (const int tensor : unit.outputs) unit_of_[tensor] = static_cast<int>(roots.size());
@@ -155,8 +154,7 @@ class Folder {
     std::map<int, Operator> folded;
     const auto needs = [&](int number) {
       Operator& op = folded[number] = Slice(units[number]);
-      op.is_constant =
-          std::ranges::all_of(op.outputs, [&](int t) { return fixed_[t] && !outputs.contains(t); });
+      op.is_constant = std::ranges::all_of(op.outputs, [&](int tensor) { return fixed_[tensor]; });
       std::vector<int> needed;
       for (const int tensor : op.inputs) {
         if (tensor < 0 || writers_[tensor] < 0) continue;
@@ -226,9 +224,8 @@ class Folder {
 }  // namespace
 
 bool Is(const Operator& op, std::string_view names) {
-  const std::vector<std::string_view> list = SplitAt(names, " ");
   return op.name.starts_with(kPrefix) &&
-         std::ranges::count(list, std::string_view(op.name).substr(kPrefix.size())) > 0;
+         IsOneOf(std::string_view(op.name).substr(kPrefix.size()), names);
 }
 
 std::vector<bool> FixedTensors(const Subgraph& graph, bool past_dequantize) {

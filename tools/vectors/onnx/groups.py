@@ -9,7 +9,7 @@ from ..graph import Array
 from . import runtime
 from .cases import Case
 
-_COUNTED = ("Conv", "Gemm", "MatMul", "Add", "Mul", "AveragePool", "MaxPool")
+_COUNTED = ("Conv", "Gemm", "MatMul", "Add", "Mul", "AveragePool")
 # These merge nodes with float results, which bittrue may keep as layers of their own.
 _FLOAT_FUSIONS = (
     "ConvAddFusion", "ConvMulFusion", "MatMulAddFusion", "MatMulScaleFusion", "QuickGeluFusion",
@@ -53,11 +53,9 @@ class Graph:
 
 
 def _float_layers(report: dict[str, Any]) -> Counter[str]:
-    rows = [*report["inputs"], *report["layers"]]
-    integers = {row["tensor"] for row in rows if "int" in row["dtype"]}
-    # A product of integers may have a float result, as QGemm's can.
-    floats = (row for row in report["layers"] if not integers & {row["tensor"], *row["inputs"]})
-    return Counter(kind for row in floats if (kind := _family(row["op"])) in _COUNTED)
+    layers = {row["index"]: row["parts"] for row in report["layers"]}.values()
+    parts = (part for layer in layers for part in layer)
+    return Counter(kind for part in parts if (kind := _family(part)) in _COUNTED)
 
 
 def difference(case: Case, arithmetic: str, graph: Graph, report: dict[str, Any]) -> str | None:
