@@ -80,6 +80,19 @@ class Pairer : public PairWalk {
             OutputPosition(quantized_, id) == OutputPosition(original_, other));
   }
 
+  // A quantiser keeps the names of a network's parts, or appends to them.
+  std::optional<TensorId> Namesake(TensorId id, const std::vector<Candidate>& all) const {
+    const std::string& ours = quantized_.producer(id)->module;
+    for (const auto& [other, depth] : all) {
+      const Layer* theirs = original_.producer(other);
+      if (theirs != nullptr && !theirs->module.empty() &&
+          (ours == theirs->module || ours == theirs->module + "_quant") &&
+          OutputPosition(quantized_, id) == OutputPosition(original_, other))
+        return other;
+    }
+    return std::nullopt;
+  }
+
   std::optional<TensorId> NearestOfItsKind(TensorId id, const std::vector<Candidate>& all) const {
     std::map<std::pair<int, double>, TensorId> ranked;
     for (const auto& [other, depth] : all) {
@@ -146,7 +159,8 @@ class Pairer : public PairWalk {
   std::optional<TensorId> PartnerOf(TensorId id) const {
     if (const std::optional<TensorId> inherited = Inherited(id)) return inherited;
     const std::vector<Candidate> all = Candidates(id);
-    const std::optional<TensorId> twin = NearestOfItsKind(id, all);
+    std::optional<TensorId> twin = Namesake(id, all);
+    if (!twin) twin = NearestOfItsKind(id, all);
     if (!twin) {
       const std::optional<TensorId> closest = Closest(id, all, kClose);
       return closest ? closest : Distant(id);
@@ -155,8 +169,20 @@ class Pairer : public PairWalk {
     if (ours == theirs) return twin;
     const double misfit = Misfit(id, *twin);
     // The quantised layer may have absorbed the float one's follower, above all if it has none.
-    if (!theirs.empty())
-      return Closest(id, all, ours.empty() ? misfit : misfit / 4).value_or(*twin);
+    if (!theirs.empty()) {
+      if (const std::optional<TensorId> closest =
+              Closest(id, all, ours.empty() ? misfit : misfit / 4))
+        return closest;
+      // Behind a ruined input neither is close. A range without negative values still shows a
+      // clamp.
+      const Layer& follower = original_.layer(original_.readers(*twin)[0]);
+      const Coding coding = CodingOf(quantized_.info(id));
+      const bool clamps =
+          coding.affine && RealLimits(coding).lowest == 0 && follower.traits.elementwise;
+      const TensorId next = follower.outputs[0];
+      return ours.empty() && IsFree(id, next) && (clamps || Misfit(id, next) < misfit) ? next
+                                                                                       : *twin;
+    }
     // Only the float model has fused the follower, so that one will be the partner.
     return misfit > kVeryClose && IsReadable(id, *twin) ? std::nullopt : twin;
   }

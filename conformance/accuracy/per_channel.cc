@@ -21,19 +21,22 @@ Reals FloatWeightsOf(const Flow& flow, const Pair& pair, const Values& exact) {
 }
 
 // The float weights in steps of `scale` and in the description's order, if that is what it holds.
-// A file has the channels first or last, and a transposed convolution's taps are reversed.
+// A file has the channels first or last, or the taps last, and a transposed convolution's taps are
+// reversed.
 Reals WeightsInSteps(const Reals& weights, const Convolution& layer, double scale, double slack) {
-  enum Order { kChannelsFirst, kChannelsLast, kTapsReversed };
+  enum Order { kChannelsFirst, kChannelsLast, kTapsReversed, kTapsLast };
   const int64_t channels = layer.geometry.output_channels, depth = layer.geometry.depth();
   const int64_t inputs = layer.geometry.group_inputs();
-  for (const Order order : {kChannelsFirst, kChannelsLast, kTapsReversed}) {
+  for (const Order order : {kChannelsFirst, kChannelsLast, kTapsReversed, kTapsLast}) {
     Reals steps;
     for (int64_t i = 0; i < std::ssize(weights); ++i) {
       const int64_t channel = i / depth, k = i % depth;
       const int64_t reversed = channel * depth + depth - (k / inputs + 1) * inputs + k % inputs;
       const int64_t at = order == kChannelsFirst  ? i
                          : order == kChannelsLast ? k * channels + channel
-                                                  : reversed;
+                         : order == kTapsLast
+                             ? channel * depth + k % inputs * (depth / inputs) + k / inputs
+                             : reversed;
       const double value = weights[at] / scale;
       if (!(std::abs(value - layer.weights[i]) <= 0.5 + slack * std::max(std::abs(value), 1.0)))
         break;

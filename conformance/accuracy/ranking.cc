@@ -5,12 +5,18 @@
 #include <algorithm>
 
 #include "base/lists.h"
+#include "conformance/accuracy/likeness.h"
 
 namespace bittrue::accuracy {
 namespace {
 
 // Scales closer than this ratio are taken as equal.
 const double kSameScale = std::log(1.02);
+
+// The share of a bias's power that rounding may leave unexplained, and the ratio that a scale which
+// is fitted so closely must then be off by.
+constexpr double kBiasMisfit = 1e-3;
+const double kFittedGap = std::log(1.1);
 
 double Distance(double a, double b) { return std::abs(std::log(a / b)); }
 
@@ -103,12 +109,19 @@ class Ranker {
   // weights and bias are the float model's.
   std::optional<double> ScaleOfBias(const LayerAccuracy& row, double scale) const {
     const auto layer = std::ranges::find(uncompiled_.layers, row.index(), &Layer::index);
+    // A float model may have the activation as a layer of its own.
+    const Layer* float_layer = nullptr;
+    for (const size_t position : pairing_.pairs.at(row.tensor).float_layers) {
+      if (pairing_.original.layer(position).macs > 0)
+        float_layer = &pairing_.original.layer(position);
+    }
     if (layer == uncompiled_.layers.end() || layer->macs == 0 || layer->inputs.size() < 3 ||
-        row.float_layer == nullptr || row.float_layer->inputs.size() != layer->inputs.size()) {
+        float_layer == nullptr || float_layer->inputs.size() != layer->inputs.size()) {
       return std::nullopt;
     }
     const std::vector<Affine>& weights = uncompiled_.info(layer->inputs[1]).quantization.channels;
     const std::vector<Affine>& bias = uncompiled_.info(layer->inputs.back()).quantization.channels;
+    if (!weights.empty() && bias.empty()) return FittedScaleOfBias(*layer, *float_layer, scale);
     if (weights.empty() || bias.size() != weights.size()) return std::nullopt;
     const double expected = double{bias[0].scale} / weights[0].scale;
     const double gap = Distance(expected, scale);
@@ -119,9 +132,34 @@ class Ranker {
     }
     for (const size_t input : {size_t{1}, layer->inputs.size() - 1}) {
       const std::optional<double> ours = Peak(uncompiled_, layer->inputs[input]);
-      const auto theirs = Peak(pairing_.original.program(), row.float_layer->inputs[input]);
+      const auto theirs = Peak(pairing_.original.program(), float_layer->inputs[input]);
       if (!ours || !theirs || !(Distance(*ours, *theirs) < gap / 2)) return std::nullopt;
     }
+    return expected;
+  }
+
+  // The same for a bias that states no scale: the one that turns it into the float model's.
+  std::optional<double> FittedScaleOfBias(const Layer& layer, const Layer& float_layer,
+                                          double scale) const {
+    const Program& original = pairing_.original.program();
+    const ProgramTensor &ours = uncompiled_.tensors[layer.inputs.back()],
+                        &theirs = original.tensors[float_layer.inputs.back()];
+    const std::optional<double> our_peak = Peak(uncompiled_, layer.inputs[1]),
+                                their_peak = Peak(original, float_layer.inputs[1]);
+    if (ours.storage != Storage::kConstant || theirs.storage != Storage::kConstant ||
+        ours.info.type != ElementType::kInt32 || ours.info.elements() != theirs.info.elements() ||
+        ours.info.elements() < 2 || !our_peak || !their_peak)
+      return std::nullopt;
+    const std::vector<Affine>& weights = uncompiled_.info(layer.inputs[1]).quantization.channels;
+    Moments sums;
+    for (int64_t i = 0; i < ours.info.elements(); ++i) {
+      sums.Add(LoadReal(ours.info.type, ours.data.data(), i) * weights[i % weights.size()].scale,
+               LoadReal(theirs.info.type, theirs.data.data(), i));
+    }
+    const double expected = sums.xy / sums.xx, gap = Distance(expected, scale);
+    const bool fits = sums.xy * sums.xy > (1 - kBiasMisfit) * sums.xx * sums.yy;
+    if (!fits || !(gap > kFittedGap) || !(Distance(*our_peak, *their_peak) < gap / 2))
+      return std::nullopt;
     return expected;
   }
 

@@ -13,6 +13,9 @@ namespace bittrue::onnx {
 // standard one follows, as in "onnx::com.microsoft.QGemm".
 inline constexpr std::string_view kPrefix = "onnx::";
 
+// Before this operator set, a softmax takes all axes from its own on, which is 1 by default.
+inline constexpr int kFirstSoftmaxAlongAxis = 13;
+
 // One value is a list of one. A graph or a type leaves all three empty.
 struct Attribute {
   std::vector<int64_t> integers;

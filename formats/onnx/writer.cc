@@ -166,11 +166,12 @@ class CutWriter {
     }
     for (proto::NodeProto node : graph_.node()) {
       const bool quantizes = node.op_type() == "QuantizeLinear";
-      if ((!quantizes && node.op_type() != "DequantizeLinear") || node.input_size() != 3 ||
+      if ((!quantizes && node.op_type() != "DequantizeLinear") || node.input_size() < 2 ||
           node.output_size() != 1) {
         nodes.push_back(std::move(node));
         continue;
       }
+      if (node.input_size() == 2) node.add_input("");
       std::string& stored = quantizes ? *node.mutable_output(0) : *node.mutable_input(0);
       const std::string name = stored;
       if (renamed.contains(name)) {

@@ -23,7 +23,7 @@ namespace {
 constexpr char kNothingRecognised[] =
     "nothing in it is recognised as a tensor's values or checksum";
 constexpr char kUnknownForm[] =
-    "its layer is not simulated, and the type or shape of its output is not known";
+    "the simulation has no such values: they lie inside a layer, or their layer is not simulated";
 
 class Gatherer {
  public:

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "conformance/check/node.h"
+#include "base/text.h"
 #include "sim/tflite/tflite_model.h"
 
 namespace bittrue::suite {

@@ -176,6 +176,7 @@ void Draft::DropIfUnread(Node& node) {
 
 void Draft::Bypass(Node& node, int tensor) {
   Drop(node);
+  if (IsOutput(node.outputs[0])) outputs_.insert(tensor);
   for (const auto& [place, reader] : std::map(readers_[node.outputs[0]]))
     SetInput(*reader, place.second, tensor);
 }

@@ -100,6 +100,7 @@ bool MoveWeights(Draft& draft);
 bool PropagatePairs(Draft& draft);
 bool QuantizeConstants(Draft& draft);
 bool DropEmptyPairs(Draft& draft);
+bool DoubtTransposes(Draft& draft);
 bool DropClamps(Draft& draft);
 bool ShiftToUnsigned(Draft& draft);
 bool FuseGroups(Draft& draft);

@@ -53,7 +53,10 @@ class Group {
     }
     std::vector<int> inputs = node_.inputs;
     inputs[0] = input->inputs[0];
-    for (Operator* end : ends) draft_.Drop(*end);
+    for (Operator* end : ends) {
+      OwnAttributes(node_).is_unmodelled |= end->options.onnx->is_unmodelled;
+      draft_.Drop(*end);
+    }
     inputs_.resize(1);
     return Replace(node_.name.substr(kPrefix.size()), inputs,
                    Mapped(ends, [](Operator* end) { return end->outputs[0]; }),
@@ -81,20 +84,27 @@ class Group {
   // A clamp behind the node rules every group out, unless the quantisation makes it needless.
   bool FindOutput() {
     output_ = draft_.SoleReader(node_.outputs[0], kQuantize);
+    const std::vector<Operator*> readers = draft_.Readers(node_.outputs[0]);
+    if (readers.size() != 1 || !Is(*readers[0], "Clip Relu") || readers[0]->outputs.empty() ||
+        draft_.Readers(readers[0]->outputs[0]).size() != 1)
+      return true;
     Operator* clamp = draft_.SoleReader(node_.outputs[0], "Clip Relu");
-    if (clamp == nullptr || draft_.SoleReader(clamp->outputs[0]) == nullptr) return true;
+    if (clamp == nullptr) return false;
     clamp_ = clamp;
     output_ = draft_.SoleReader(clamp->outputs[0], kQuantize);
     const std::optional<Affine> affine =
         output_ == nullptr ? std::nullopt : draft_.AffineOf(*output_);
     const std::optional<std::pair<float, float>> bounds = BoundsOf(draft_, *clamp);
     if (!affine || !bounds || !HasScalars(*output_)) return false;
-    const auto stored = [&](float bound) {
-      return double{std::nearbyint(bound / affine->scale)} + affine->zero_point;
-    };
     const Range range = RangeOf(draft_.Info(output_->outputs[0]).type);
-    return stored(bounds->first) <= static_cast<double>(range.min) &&
-           stored(bounds->second) >= static_cast<double>(range.max);
+    // As x86 converts, what an int32 cannot hold counts as its lowest value.
+    const auto stored = [&](float bound) {
+      const float steps = std::nearbyint(bound / affine->scale);
+      return std::abs(steps) < 0x1p31F ? static_cast<int64_t>(steps) + affine->zero_point
+                                       : range.min;
+    };
+    return stored(bounds->first) <= range.min &&
+           (Is(*clamp, "Relu") || stored(bounds->second) >= range.max);
   }
 
   // Of rank 0, and not only of one element.
@@ -136,14 +146,16 @@ class Group {
   }
 
   bool Replace(std::string_view kind, const std::vector<int>& inputs,
-               const std::vector<int>& outputs, const Attributes& attributes) {
+               const std::vector<int>& outputs, Attributes attributes) {
     for (Operator* part : {&node_, clamp_, output_}) {
-      if (part != nullptr) draft_.Drop(*part);
+      if (part == nullptr) continue;
+      attributes.is_unmodelled |= part->options.onnx->is_unmodelled;
+      draft_.Drop(*part);
     }
     for (Operator* input : inputs_) {
       if (input != nullptr) draft_.DropIfUnread(*input);
     }
-    draft_.Add(kind, inputs, outputs, attributes);
+    draft_.Add(kind, inputs, outputs, std::move(attributes));
     return true;
   }
 
@@ -151,7 +163,11 @@ class Group {
     Attributes attributes = *node_.options.onnx;
     attributes.as_unsigned = InputType(0) == kUint8;
     attributes.values.erase("beta");
-    if (Is(node_, "Softmax")) attributes.values["opset"] = {{attributes.opset}};
+    if (Is(node_, "Softmax")) {
+      attributes.values["opset"] = {{attributes.opset}};
+      if (attributes.opset < kFirstSoftmaxAlongAxis)
+        attributes.values.try_emplace("axis", Attribute{{1}});
+    }
     return Replace(kind, inputs, output_ == nullptr ? node_.outputs : output_->outputs, attributes);
   }
 

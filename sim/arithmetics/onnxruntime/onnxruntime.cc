@@ -5,23 +5,22 @@
 namespace bittrue::onnx {
 namespace {
 
-// The runtime repeats each level until nothing changes.
-void Repeat(Draft& draft, std::initializer_list<bool (*)(Draft&)> passes) {
+// The runtime repeats its first level until nothing changes. It repeats the second too, but by then
+// it has fused what that left in float32.
+void Optimise(graph::Model& model, const Program& survey) {
   constexpr int kRounds = 10;
-  bool changed = true;
-  for (int round = 0; changed && round < kRounds; ++round) {
+  Draft draft(model, survey);
+  bool changed = CopySharedDequantizers(draft);
+  for (int round = 0; round == 0 || (changed && round < kRounds); ++round) {
     changed = false;
-    for (const auto pass : passes) changed |= pass(draft);
+    for (const auto pass :
+         {DropIdleNodes, JoinPadding, MergeDoublePairs, MergeEqualQuantizers, MakeGemms,
+          MoveWeights, PropagatePairs, QuantizeConstants, CopySharedDequantizers})
+      changed |= pass(draft);
     if (round == 0) changed |= DropEmptyPairs(draft);
   }
-}
-
-void Optimise(graph::Model& model, const Program& survey) {
-  Draft draft(model, survey);
-  CopySharedDequantizers(draft);
-  Repeat(draft, {DropIdleNodes, JoinPadding, MergeDoublePairs, MergeEqualQuantizers, MakeGemms,
-                 MoveWeights, PropagatePairs, QuantizeConstants, CopySharedDequantizers});
-  Repeat(draft, {DropClamps, DropEmptyPairs, ShiftToUnsigned, FuseGroups});
+  for (const auto pass : {DoubtTransposes, DropClamps, DropEmptyPairs, ShiftToUnsigned, FuseGroups})
+    pass(draft);
   draft.Finish();
 }
 

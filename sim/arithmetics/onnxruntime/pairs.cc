@@ -148,6 +148,7 @@ bool MergeEqualQuantizers(Draft& draft) {
         draft.Writer(entry->second)->options.onnx->values != node.options.onnx->values)
       return false;
     draft.Bypass(node, entry->second);
+    draft.Drop(draft.Add("Identity", {entry->second}, {output}));
     return true;
   });
 }
@@ -161,12 +162,27 @@ bool PropagatePairs(Draft& draft) {
   }) || backward;
 }
 
+// The runtime moves a Transpose by costs that are not modelled. Between two pairs that differ, that
+// may bring them together, and so merge them.
+bool DoubtTransposes(Draft& draft) {
+  return draft.ForEach("Transpose", [&](Operator& node) {
+    const Operator *before = draft.Writer(node.inputs[0], kDequantize),
+                   *after = draft.SoleReader(node.outputs[0], kQuantize);
+    if (before == nullptr || after == nullptr || draft.AffineOf(*before) == draft.AffineOf(*after))
+      return false;
+    for (Operator* doubted : {&node, draft.Writer(before->inputs[0], kQuantize)}) {
+      if (doubted != nullptr) OwnAttributes(*doubted).is_unmodelled = true;
+    }
+    return true;
+  });
+}
+
 bool DropEmptyPairs(Draft& draft) {
   return draft.ForEach(kDequantize, [&](Operator& node) {
     Operator* quantize = draft.SoleReader(node.outputs[0], kQuantize);
-    if (quantize == nullptr || !draft.AreAlike(node, *quantize) ||
-        draft.SoleReader(quantize->outputs[0]) == nullptr)
-      return false;
+    if (quantize == nullptr || !draft.AreAlike(node, *quantize)) return false;
+    const int output = quantize->outputs[0];
+    if (draft.Readers(output).size() != (draft.IsOutput(output) ? 0 : 1)) return false;
     draft.Drop(node);
     draft.Bypass(*quantize, node.inputs[0]);
     return true;
@@ -208,10 +224,13 @@ bool DropClamps(Draft& draft) {
 bool ShiftToUnsigned(Draft& draft) {
   return draft.ForEach(kQuantize, [&](Operator& node) {
     const int tensor = node.outputs[0];
-    const Operator* reader = draft.SoleReader(tensor, kDequantize);
+    Operator* reader = draft.SoleReader(tensor, kDequantize);
     if (reader == nullptr || draft.Info(tensor).type != ElementType::kInt8) return false;
     const std::vector<double> zero_point = draft.Values(InputAt(node, 2));
-    if (zero_point.size() != 1 || zero_point != draft.Values(InputAt(*reader, 2))) return false;
+    const bool is_implied = InputAt(*reader, 2) < 0 && zero_point == std::vector{0.0};
+    if (!is_implied && (zero_point.size() != 1 || zero_point != draft.Values(InputAt(*reader, 2))))
+      return false;
+    if (is_implied) draft.SetInput(*reader, 2, node.inputs[2]);
     OwnAttributes(node).as_unsigned = true;
     return draft.shifted.insert(tensor).second;
   });

@@ -18,7 +18,8 @@ void KeepFloats(Node& node, int least_rank) {
 
 void LowerSoftmax(Node& node, bool logarithmic) {
   KeepFloats(node, 1);
-  const AxisSplit split = SplitOfSoftmax(node, node.opset());
+  const AxisSplit split =
+      SplitOfSoftmax(node, node.opset(), node.opset() < kFirstSoftmaxAlongAxis ? 1 : -1);
   FinishOnRows(node, split, [=](Rows rows) {
     return ReferenceKernel(FloatSoftmax{rows, 1, logarithmic});
   });
@@ -115,10 +116,10 @@ void LowerLpNormalization(Node& node) {
 
 }  // namespace
 
-AxisSplit SplitOfSoftmax(Node& node, int64_t opset) {
-  constexpr int kFirstWithOneAxis = 13;
-  const AxisSplit split = SplitAt(node.In().shape, node.Axis(opset < kFirstWithOneAxis ? 1 : -1));
-  return opset < kFirstWithOneAxis ? AxisSplit{split.outer, split.length * split.inner} : split;
+AxisSplit SplitOfSoftmax(Node& node, int64_t opset, int default_axis) {
+  const AxisSplit split = SplitAt(node.In().shape, node.Axis(default_axis));
+  return opset < kFirstSoftmaxAlongAxis ? AxisSplit{split.outer, split.length * split.inner}
+                                        : split;
 }
 
 void FinishOnRows(Node& node, AxisSplit split, const std::function<Kernel(Rows)>& prepare) {

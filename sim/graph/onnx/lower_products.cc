@@ -1,5 +1,6 @@
 // The operators that sum products, on float32 and on integers.
 #include "base/lists.h"
+#include "layers/checked.h"
 #include "layers/float_layers.h"
 #include "layers/transposition.h"
 #include "sim/description.h"
@@ -294,16 +295,25 @@ std::vector<float> ScalesOfSums(Node& node, const ProductForm& form, int axis, f
   return Mapped(weights, [&](const Affine& channel) { return input * channel.scale; });
 }
 
-void FinishInFloat(Node& node, const ProductForm& form, const std::vector<float>& scales,
-                   int bias) {
-  node.Define(kFloat32, form.output);
-  const Product product = IntegerProduct(node, form, {2, 5, bias}, OutputStage::Sums());
+// With a bias that is broadcast in any way.
+TensorId BiasedSums(Node& node, const ProductForm& form, int bias) {
+  const Product product =
+      IntegerProduct(node, form, {2, 5, node.input_count()}, OutputStage::Sums());
   node.SetDescriber(nullptr);
   const TensorId sums = node.Temporary(kInt32, form.output);
   node.EmitKernel(product.kernel, product.inputs, {sums});
+  if (!node.Has(bias)) return sums;
+  return node.Combined(PlainBinary::Kind::kAdd, sums, form.output, node.InId(bias),
+                       node.In(bias).shape);
+}
+
+void FinishInFloat(Node& node, const ProductForm& form, const std::vector<float>& scales,
+                   int bias) {
+  node.Define(kFloat32, form.output);
   const auto count = static_cast<int>(node.Out().elements()),
              period = static_cast<int>(scales.size());
-  const TensorId reals = node.Step(Cast{kInt32, kFloat32, count}, {sums}, kFloat32, form.output);
+  const TensorId reals = node.Step(Cast{kInt32, kFloat32, count}, {BiasedSums(node, form, bias)},
+                                   kFloat32, form.output);
   node.FinishWithCopy(node.Combined(PlainBinary::Kind::kMultiply, reals, {count / period, period},
                                     node.FloatConstant(scales), {period}));
 }
@@ -319,7 +329,10 @@ void FinishQuantized(Node& node, const ProductForm& form, const std::vector<floa
       node.Out(),
       Mapped(scales, [&](float scale) { return ExactMultiplier(scale / affine.scale); }),
       Rounding::kFloat32);
-  FinishProduct(node, form, IntegerProduct(node, form, {2, 5, bias}, stage));
+  if (form.is_image || !node.Has(bias) || node.In(bias).rank() < 2 || node.In(bias).shape[0] == 1)
+    return FinishProduct(node, form, IntegerProduct(node, form, {2, 5, bias}, stage));
+  node.Finish(CheckedRescale{kInt32, 0, node.Out().elements(), stage, {RangeOf(kInt32)}},
+              {BiasedSums(node, form, bias)});
 }
 
 void LowerQuantizedConvolution(Node& node) {

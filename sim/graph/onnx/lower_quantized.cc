@@ -250,7 +250,7 @@ void LowerQuantizedAverage(Node& node) {
 void LowerQuantizedSoftmax(Node& node) {
   node.SupportFilled(0, 1);
   const ByteOperand from = InputAt(node, 0), to = DefineOutput(node, node.In().shape, 3);
-  FinishOnRows(node, SplitOfSoftmax(node, node.Integer("opset")), [&](Rows rows) {
+  FinishOnRows(node, SplitOfSoftmax(node, node.Integer("opset"), -1), [&](Rows rows) {
     const double room = std::log(FLT_MAX / static_cast<float>(rows.length));
     const double shift = std::max(room - 5, 0.0) / from.scale;
     SoftmaxByGain layer{

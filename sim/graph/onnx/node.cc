@@ -107,13 +107,13 @@ void Node::DefineLike(const Shape& shape, int output) {
 
 TensorId Node::Combined(PlainBinary::Kind kind, TensorId a, const Shape& a_shape, TensorId b,
                         const Shape& b_shape) {
-  constexpr ElementType kType = ElementType::kFloat32;
-  SupportType(program().info(b), kType);
+  const ElementType type = program().info(a).type;
+  SupportType(program().info(b), type);
   Require(ElementCount(b_shape) == program().info(b).elements() &&
               BroadcastShapes(a_shape, b_shape) == a_shape,
           "an operand of {} does not fit one of {}", ToString(program().info(b).shape),
           ToString(a_shape));
-  return Step(PlainBinary{kind, kType, Walk::Broadcast({a_shape, b_shape}, a_shape)}, {a, b}, kType,
+  return Step(PlainBinary{kind, type, Walk::Broadcast({a_shape, b_shape}, a_shape)}, {a, b}, type,
               a_shape);
 }
 
@@ -127,7 +127,8 @@ void Node::NoteInexact(FloatError error, int64_t terms) const {
 }
 
 void Node::NoteInexact(ErrorBound bound) const {
-  program().layers.back().unmodelled = bound;
+  std::optional<ErrorBound>& own = program().layers.back().unmodelled;
+  if (!own || !std::isinf(own->absolute)) own = bound;
   LowerBasis(Basis::kAssumed);
 }
 
@@ -138,6 +139,10 @@ void LowerParts(graph::Op& op) {
   for (const graph::Operator& part : op.stored().parts) op.graph().LowerOperator(part);
   Layer& layer = op.program().layers.back();
   layer.describe = nullptr;
+  layer.traits.converts = std::ranges::all_of(layer.parts, [](const std::string& part) {
+    return IsOneOf(part,
+                   "DequantizeLinear Flatten Identity QuantizeLinear Reshape Squeeze Unsqueeze");
+  });
   layer.reshapes = layer.traits.keeps_scale = layer.traits.moves_values = false;
 }
 

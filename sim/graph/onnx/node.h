@@ -60,7 +60,7 @@ class Node : public graph::Op {
     Emit(std::move(description), std::move(inputs), {result});
     return result;
   }
-  // A float32 step on two tensors that are seen in these shapes.
+  // A step on two tensors of one type that are seen in these shapes.
   TensorId Combined(PlainBinary::Kind kind, TensorId a, const Shape& a_shape, TensorId b,
                     const Shape& b_shape);
   TensorId FloatConstant(const std::vector<float>& values) const;

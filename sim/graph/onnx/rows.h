@@ -5,9 +5,8 @@
 
 namespace bittrue::onnx {
 
-// The values that one softmax takes lie along the middle. Before operator set 13, those are all
-// that follow the axis too.
-AxisSplit SplitOfSoftmax(Node& node, int64_t opset);
+// The values that one softmax takes lie along the middle.
+AxisSplit SplitOfSoftmax(Node& node, int64_t opset, int default_axis);
 // Gives output 0 by a kernel on rows, to which input 0 is turned if need be.
 void FinishOnRows(Node& node, AxisSplit split, const std::function<Kernel(Rows)>& prepare);
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/limits.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "formats/onnx/attributes.h"
 
@@ -67,11 +68,14 @@ class UnitFinder {
                (!fixed_[tensor] && (!Dequantizes(op) || readers_[tensor].empty()));
       };
       if (absorbed.contains(&op) || std::ranges::none_of(op.outputs, is_shown)) continue;
-      Unit& unit = units.emplace_back(Unit{&op, op.outputs});
-      for (int& tensor : unit.outputs) {
+      Unit& unit = units.emplace_back(Unit{&op});
+      for (const int tensor : op.outputs) {
         const std::vector<const Operator*> way = WayToQuantize(op, tensor);
         absorbed.insert(way.begin(), way.end());
-        if (!way.empty()) tensor = way.back()->outputs[0];
+        if (way.empty()) unit.outputs.push_back(tensor);
+        for (const Operator* node : way) {
+          if (Quantizes(*node)) unit.outputs.push_back(node->outputs[0]);
+        }
       }
     }
     return units;
@@ -83,19 +87,26 @@ class UnitFinder {
     constexpr size_t kLongest = 16;
     std::vector<const Operator*> way;
     for (const Operator* last = &head; way.size() < kLongest; tensor = last->outputs[0]) {
-      if (readers_[tensor].size() != 1 || readers_[tensor][0] == nullptr) break;
-      const Operator& next = *readers_[tensor][0];
       const auto is_given = [&](int input) {
         return input < 0 || input == tensor || fixed_[input];
       };
-      if (next.outputs.size() != 1 || !std::ranges::all_of(next.inputs, is_given)) break;
-      way.push_back(&next);
-      if (Quantizes(next) && next.inputs[0] == tensor) return way;
+      const auto follows = [&](const Operator* op) {
+        return op != nullptr && op->outputs.size() == 1 &&
+               std::ranges::all_of(op->inputs, is_given);
+      };
+      const auto ends = [&](const Operator* op) {
+        return Quantizes(*op) && op->inputs[0] == tensor;
+      };
+      const std::vector<const Operator*>& readers = readers_[tensor];
+      if (readers.empty() || !std::ranges::all_of(readers, follows)) break;
+      Append(way, readers);
+      if (std::ranges::all_of(readers, ends)) return way;
+      const Operator& next = *readers[0];
       const bool passes =
           Is(next,
              "Clip Dropout Identity MaxPool Relu Reshape Slice Squeeze Transpose Unsqueeze") ||
           (Is(*last, "MatMul") && Is(next, "Add"));
-      if (!passes || head.outputs.size() > 1) break;
+      if (!passes || readers.size() > 1 || head.outputs.size() > 1) break;
       last = &next;
     }
     return {};
@@ -192,15 +203,16 @@ class Folder {
                    .unsupported = unit.head->unsupported};
     std::map<int, int> copies;
     for (const int tensor : unit.outputs) copies[tensor] = tensor;
+    const auto is_own = [&](int tensor) { return IsInside(tensor) || copies.contains(tensor); };
     const auto needs = [&](int node) {
       std::vector<int> inner = nodes_[node].inputs;
-      std::erase_if(inner, [&](int tensor) { return !IsInside(tensor); });
+      std::erase_if(inner, std::not_fn(is_own));
       return WritersOf(inner);
     };
     VisitNeeded(WritersOf(unit.outputs), needs, [&](int node) {
       Operator& part = whole.parts.emplace_back(nodes_[node]);
       for (int& tensor : part.inputs) {
-        if (tensor >= 0 && !IsInside(tensor)) whole.inputs.push_back(tensor);
+        if (tensor >= 0 && !is_own(tensor)) whole.inputs.push_back(tensor);
         if (copies.contains(tensor)) tensor = copies.at(tensor);
       }
       for (int& tensor : part.outputs) {

@@ -208,6 +208,21 @@ std::optional<OverwrittenInput> TryOverwrittenInput(const api::CompareRequest& r
   return FindOverwrittenInput(run, reuse, read, RecompilerOf(request, run));
 }
 
+// Differences within the bound of an inexact rule have no cause to find, but may be another
+// runtime's.
+void NoteExactArithmetics(const ObservedRun& run, const Recompile& recompile,
+                          ComparisonReport& report) {
+  const auto is_excused = [](const TensorComparison& row) { return row.cumulative.unmodelled > 0; };
+  if (report.verdict() != Verdict::kInconclusive || std::ranges::none_of(report.layers, is_excused))
+    return;
+  const std::vector<std::string> names = FittingArithmetics(run, recompile);
+  if (names.empty()) return;
+  report.notes.push_back(
+      fmt::format("The arithmetic {} gives exactly these values. If that is what the device runs, "
+                  "add --arithmetic {}",
+                  Join(names, " or "), names[0]));
+}
+
 DiagnosedComparison CompareWithSimulation(const api::CompareRequest& request,
                                           const std::optional<TargetTraces>& traces,
                                           const CompareOptions& options, const Reports& reports) {
@@ -236,6 +251,7 @@ DiagnosedComparison CompareWithSimulation(const api::CompareRequest& request,
   const bool in_real_units = std::ranges::any_of(
       evidence.dumps, [](const auto& entry) { return entry.second[0].in_real_units; });
   if (request.no_diagnosis || in_real_units) return result;
+  NoteExactArithmetics(run, RecompilerOf(request, run), result.comparison);
   result.diagnosis =
       DiagnosePastOverwrittenDumps(result.comparison, run, options, RecompilerOf(request, run));
   if (overwritten && result.comparison.verdict() == Verdict::kMismatch)

@@ -25,7 +25,9 @@ _EXACT = {
 
 
 def _family(op: str) -> str:
-    return op.rpartition(":")[2].removeprefix("Fused").removeprefix("Global")
+    # The runtime makes a HardSigmoid and a Mul of a HardSwish.
+    kind = op.removeprefix("Fused").removeprefix("Global").removesuffix("NBits")
+    return kind.replace("HardSwish", "Mul")
 
 
 class Graph:

@@ -14,6 +14,8 @@ from . import runtime
 from .cases import MODEL
 from .checks import Trial, WrongError, has_warned, tolerance_of
 
+_WIDE_STEPS = 3  # What an error of float32 can come to in 16 bits.
+
 
 def _run(path: Path, arithmetic: str, inputs: list[Array], label: str) -> list[Array]:
     try:
@@ -53,7 +55,8 @@ def _check_extract(trial: Trial, layer: int) -> None:
     warned = has_warned(trial.call("run", folder / MODEL, *input_options(folder)))
     for k, values in enumerate(_run(folder / MODEL, trial.arithmetic, _inputs_of(folder), label)):
         content = (folder / f"expected_{k}.bin").read_bytes()
-        if found := first_difference(values, content, warned * tolerance_of(values)):
+        steps = {1: 1, 2: _WIDE_STEPS}.get(values.itemsize, 0)
+        if found := first_difference(values, content, warned * (tolerance_of(values) or steps)):
             raise WrongError(f"{label}: output {k}, {found}")
 
 
