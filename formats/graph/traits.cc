@@ -90,9 +90,7 @@ Traits TraitsOf(std::string_view op) {
        {"aten::_softmax", "aten::argmax", "cortex_m::softmax"}},
       {{.growth = kNone}, {"aten::argmin", "cortex_m::*", "executorch::*"}},
       // ONNX's.
-      {{.converts = true, .elementwise = true},
-       {"onnx::DequantizeLinear", "onnx::QuantizeLinear", "onnx::com.microsoft.DequantizeLinear",
-        "onnx::com.microsoft.QuantizeLinear"}},
+      {{.converts = true, .elementwise = true}, {"onnx::DequantizeLinear", "onnx::QuantizeLinear"}},
       {{.convolves = true, .growth = kNone}, {"onnx::Conv*", "onnx::QLinearConv"}},
       {{.moves_values = true, .keeps_scale = true, .pools = true}, {"onnx::MaxPool"}},
       {{.pools = true, .growth = kNone},

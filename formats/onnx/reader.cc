@@ -180,7 +180,10 @@ class GraphReader {
   }
 
   void ReadNode(const proto::NodeProto& node) {
-    const bool is_standard = IsStandard(node.domain());
+    // The runtime's own copies of these two only take more types.
+    const bool is_standard =
+        IsStandard(node.domain()) || (node.domain() == "com.microsoft" &&
+                                      IsOneOf(node.op_type(), "DequantizeLinear QuantizeLinear"));
     if (is_standard && node.op_type() == "Constant") {
       Require(node.attribute_size() == 1 && node.output_size() == 1,
               "expected one value and one output");

@@ -1,6 +1,7 @@
 #include "formats/onnx/writer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "formats/onnx/messages.h"
@@ -53,7 +54,7 @@ class CutWriter {
     if (cut_.drops_nodes) DropUnneeded();
     InlineExternalData();
     SetEnds();
-    KeepSignedness();
+    KeepRewrites();
   }
 
  private:
@@ -154,39 +155,53 @@ class CutWriter {
     node.add_output(output);
   }
 
+  void SetAffine(proto::NodeProto& node, const std::string& name, ElementType type, Affine affine) {
+    Bytes zero_point(SizeOf(type));
+    StoreInteger(type, zero_point.data(), 0, affine.zero_point);
+    node.mutable_input()->DeleteSubrange(1, node.input_size() - 1);
+    node.add_input(AddScalar(name + "_scale", ElementType::kFloat32,
+                             ToBytes(AsBytes(std::vector{affine.scale}))));
+    node.add_input(AddScalar(name + "_zero_point", type, zero_point));
+    node.clear_attribute();
+  }
+
   // An end that the runtime would have shifted is written as uint8, and converted. A spare reader
-  // keeps any other tensor as it is.
-  void KeepSignedness() {
+  // keeps any other int8 tensor as it is.
+  void KeepRewrites() {
     std::map<std::string, std::string> renamed;
     std::vector<proto::NodeProto> nodes;
-    for (const auto& [name, zero_point] : cut_.as_unsigned) {
+    for (const auto& [name, form] : cut_.quantized) {
+      if (!form.is_shifted) continue;
       if (inputs_.contains(name) || outputs_.contains(name))
         renamed[name] = NewName(name + "_uint8");
       if (inputs_.contains(name)) AddShift(nodes, name, renamed[name], true);
     }
     for (proto::NodeProto node : graph_.node()) {
       const bool quantizes = node.op_type() == "QuantizeLinear";
-      if ((!quantizes && node.op_type() != "DequantizeLinear") || node.input_size() < 2 ||
-          node.output_size() != 1) {
+      const bool converts = (quantizes || node.op_type() == "DequantizeLinear") &&
+                            node.input_size() > 1 && node.output_size() == 1;
+      const auto found = converts ? cut_.quantized.find(quantizes ? node.output(0) : node.input(0))
+                                  : cut_.quantized.end();
+      if (found == cut_.quantized.end()) {
         nodes.push_back(std::move(node));
         continue;
       }
-      if (node.input_size() == 2) node.add_input("");
-      std::string& stored = quantizes ? *node.mutable_output(0) : *node.mutable_input(0);
-      const std::string name = stored;
+      const auto& [name, form] = *found;
       if (renamed.contains(name)) {
-        stored = renamed.at(name);
-        const auto zero_point = static_cast<uint8_t>(cut_.as_unsigned.at(name) + 128);
-        node.set_input(2, AddScalar(stored + "_zero_point", ElementType::kUint8, {zero_point}));
-        EraseIf(node.mutable_attribute(),
-                [](const proto::AttributeProto& one) { return one.name() == "output_dtype"; });
+        *(quantizes ? node.mutable_output(0) : node.mutable_input(0)) = renamed.at(name);
+        SetAffine(node, renamed.at(name), ElementType::kUint8,
+                  {form.affine.scale, form.affine.zero_point + 128});
+      } else if (form.is_merged) {
+        SetAffine(node, name, form.type, form.affine);
       }
       nodes.push_back(node);
-      if (quantizes && renamed.contains(name)) AddShift(nodes, stored, name, false);
-      if (quantizes && cut_.drops_nodes && cut_.as_signed.contains(name) &&
-          !outputs_.contains(name))
-        AddNode(nodes, "DequantizeLinear", {name, node.input(1), node.input(2)},
-                NewName(name + "_spare"));
+      if (quantizes && renamed.contains(name)) AddShift(nodes, renamed.at(name), name, false);
+      if (quantizes && cut_.drops_nodes && form.type == ElementType::kInt8 && !form.is_shifted &&
+          !outputs_.contains(name)) {
+        std::vector<std::string> inputs(node.input().begin(), node.input().end());
+        inputs[0] = name;
+        AddNode(nodes, "DequantizeLinear", inputs, NewName(name + "_spare"));
+      }
     }
     *graph_.mutable_node() = {nodes.begin(), nodes.end()};
   }

@@ -1,8 +1,6 @@
 // Writes an ONNX model again, with other ends. Its nodes stay as the file has them.
 #pragma once
 
-#include <set>
-
 #include "formats/graph/model.h"
 
 namespace bittrue::onnx {
@@ -14,10 +12,15 @@ struct Cut {
   bool drops_nodes = false;
   bool fixes_sizes = false;
   std::vector<graph::Tensor> constants;  // They take the place of what nodes compute.
-  // ONNX Runtime turns an int8 tensor into uint8 by how many read it, which a cut changes. These
-  // are written so that it does as before.
-  std::map<std::string, int32_t> as_unsigned;  // With their zero points.
-  std::set<std::string> as_signed;
+  // What ONNX Runtime does to a quantised tensor depends on how many read it, which a cut changes.
+  // These are written so that it does as before.
+  struct Quantized {
+    ElementType type = ElementType::kUint8;
+    Affine affine;
+    bool is_merged = false;   // It has the scale of two pairs that the runtime merged.
+    bool is_shifted = false;  // From int8 to uint8.
+  };
+  std::map<std::string, Quantized> quantized;
 };
 
 // External data moves into the file.

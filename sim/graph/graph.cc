@@ -23,6 +23,8 @@ Bytes InitialState(const TensorInfo& info) {
 
 int IndexInFile(const Operator& op, int index) { return op.origin ? op.origin->index : index; }
 
+bool IsInexact(const Layer& layer) { return layer.unmodelled && layer.unmodelled->absolute > 0; }
+
 void RequireUsable(const Value& value) {
   RequireSupported(*value.stored);
   if (!value.unknown.empty()) Refuse("{}", value.unknown);
@@ -149,6 +151,18 @@ void Graph::Abandon(const Operator& op, const Error& error) {
                   error.place().empty() ? error.cause() : error.place() + ": " + error.cause());
 }
 
+// An output of the model keeps its layer if it needs that layer's bound.
+bool Graph::CanBeConstant(const Operator& op) const {
+  const Program& program = lowering_.program;
+  const Layer& layer = program.layers.back();
+  const auto is_constant = [&](TensorId id) {
+    return program.tensors[id].storage == Storage::kConstant;
+  };
+  return (layer.traits.measures || std::ranges::all_of(layer.inputs, is_constant)) &&
+         (!IsInexact(layer) ||
+          std::ranges::find_first_of(op.outputs, subgraph_.outputs) == op.outputs.end());
+}
+
 // Runs the last layer, which reads only constants, and takes it back.
 void Graph::MakeConstant(const Operator& op) {
   Program& program = lowering_.program;
@@ -172,6 +186,7 @@ void Graph::MakeConstant(const Operator& op) {
   for (const int tensor : op.outputs) {
     Value& value = values_[tensor];
     value.channels_last = kNoTensor;
+    value.is_inexact = IsInexact(program.layers.back()) && !CouldBeShape(program.info(value.id));
     program.tensors[value.id].data = program.Keep(std::move(result(value.id)));
     program.tensors[value.id].storage = Storage::kConstant;
   }
@@ -197,12 +212,7 @@ void Graph::LowerLayer(const Operator& op, int index) {
   const size_t warnings = program.warnings.size();
   try {
     LowerOperator(op);
-    const auto is_constant = [&](TensorId id) {
-      return program.tensors[id].storage == Storage::kConstant;
-    };
-    const Layer& layer = program.layers.back();
-    if (op.is_constant && (layer.traits.measures || std::ranges::all_of(layer.inputs, is_constant)))
-      return MakeConstant(op);
+    if (op.is_constant && CanBeConstant(op)) return MakeConstant(op);
     InferFormula(program);
   } catch (const Error& error) {
     // Past an unsupported layer, what seems invalid may only follow from what is not known.

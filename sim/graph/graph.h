@@ -52,7 +52,8 @@ struct Value {
   std::string unknown;  // Why no operator can read it, if its shape or its first value is unknown.
   // Set for a small integer tensor whose value follows from constants, shapes and the first frame.
   std::optional<Bytes> known;
-  std::string resource;                // For a handle, the variable that it names.
+  std::string resource;     // For a handle, the variable that it names.
+  bool is_inexact = false;  // A constant that was worked out by a rule that is not exact.
   TensorId channels_last = kNoTensor;  // A copy of a planar tensor that its layer leaves too.
 };
 
@@ -78,6 +79,7 @@ class Graph {
   void LowerLayer(const Operator& op, int index);
   bool IsShapeStored(const Tensor& output, const Operator& op) const;
   void Abandon(const Operator& op, const Error& error);
+  bool CanBeConstant(const Operator& op) const;
   void MakeConstant(const Operator& op);
 
   Lowering& lowering_;

@@ -19,18 +19,16 @@ class OnnxEditor : public ModelEditor {
     for (const int input : stored.inputs)
       base_.fixes_sizes |= program()->info(input).shape != stored.tensors[input].info.shape;
     for (const graph::Operator& op : rewritten.subgraphs[0].operators) {
-      if (!Is(op, "QuantizeLinear") || op.outputs.empty() ||
+      if (!Is(op, "QuantizeLinear") || op.outputs.empty() || op.inputs.size() < 2 ||
           op.outputs[0] >= std::ssize(stored.tensors))
         continue;
       const TensorInfo& info = program()->info(op.outputs[0]);
-      if (info.type != ElementType::kInt8 || info.quantization.channels.size() != 1 ||
+      if (info.quantization.channels.size() != 1 ||
           program()->tensors[op.outputs[0]].storage != Storage::kArena)
         continue;
-      if (op.options.onnx->as_unsigned) {
-        base_.as_unsigned[info.name] = info.quantization.channels[0].zero_point;
-      } else {
-        base_.as_signed.insert(info.name);
-      }
+      base_.quantized[info.name] = {info.type, info.quantization.channels[0],
+                                    op.inputs[1] >= std::ssize(stored.tensors),
+                                    op.options.onnx->as_unsigned};
     }
   }
 

@@ -29,7 +29,7 @@ FORBIDDEN = [
     (r"tools/api/commands/(?!timeline\.cc)", rf"\w+/(targets/)?{FAMILIES}/"),
 ]
 
-RUNTIMES = "xnnpack|litert|tflm|micro|optimi[sz]ed|c7x|cmsis|ruy"
+RUNTIMES = "xnnpack|litert|tflm|micro(?!soft)|optimi[sz]ed|c7x|cmsis|ruy"
 TARGETS = "tflite|tensorflow|litert|tflm|ethos|vela|tidl|c7x|am57|am6[0-9]a|tda4|xnnpack|cmsis"
 SOURCES = (".cc", ".h", ".c", ".in", ".js", ".css")
 

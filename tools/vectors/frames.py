@@ -19,7 +19,7 @@ def first_difference(expected: Array, content: bytes, tolerance: float) -> str |
         return f"expected {expected.nbytes} bytes, shape {expected.shape[1:]}, got {len(content)}"
     actual = np.frombuffer(content, expected.dtype).reshape(expected.shape)
     if tolerance:
-        wrong = ~(np.abs(actual - expected) <= tolerance)
+        wrong = ~(np.abs(actual.astype(float) - expected) <= tolerance)
     else:
         bits = f"u{expected.itemsize}"  # Tells -0.0 from 0.0, and lets NaN equal itself.
         wrong = actual.view(bits) != expected.view(bits)

@@ -59,7 +59,18 @@ bool Draft::ForEach(std::string_view kinds, const std::function<bool(Node&)>& vi
   return changed;
 }
 
-void Draft::Finish() { graph_.operators.assign(nodes_.begin(), nodes_.end()); }
+// A quantiser that was dropped gives the values of the one that took its place, and counts as
+// shifted with it.
+void Draft::Finish() {
+  for (auto pair = bypassed_.rbegin(); pair != bypassed_.rend(); ++pair) {
+    if (shifted.contains(pair->second)) shifted.insert(pair->first);
+  }
+  for (Node& node : nodes_) {
+    if (Is(node, kQuantize) && !node.outputs.empty() && shifted.contains(node.outputs[0]))
+      OwnAttributes(node).as_unsigned = true;
+  }
+  graph_.operators.assign(nodes_.begin(), nodes_.end());
+}
 
 const TensorInfo& Draft::Info(int tensor) const {
   return static_cast<size_t>(tensor) < surveyed_ ? survey_.info(tensor)
@@ -177,6 +188,7 @@ void Draft::DropIfUnread(Node& node) {
 void Draft::Bypass(Node& node, int tensor) {
   Drop(node);
   if (IsOutput(node.outputs[0])) outputs_.insert(tensor);
+  if (Is(node, kQuantize)) bypassed_.emplace_back(node.outputs[0], tensor);
   for (const auto& [place, reader] : std::map(readers_[node.outputs[0]]))
     SetInput(*reader, place.second, tensor);
 }

@@ -75,6 +75,7 @@ class Draft {
   std::set<const Node*> unchecked_;     // Those that cannot be lowered are of no kind.
   std::deque<TensorInfo> added_;
   std::set<int> outputs_;
+  std::vector<std::pair<int, int>> bypassed_;  // A quantiser's output, and what took its place.
   std::vector<bool> constant_;
   std::vector<Node*> writers_;
   std::vector<std::map<std::pair<int, size_t>, Node*>> readers_;  // By number and position.

@@ -35,11 +35,15 @@ int AddReshape(Draft& draft, int from, int to) {
   return to;
 }
 
+// An output of the graph on the way is no obstacle.
 bool ReachesQuantize(const Draft& draft, const Operator& node) {
-  const Operator* next = draft.SoleReader(node.outputs[0]);
-  while (next != nullptr && draft.SoleReader(next->inputs[0], "Clip Relu") == next)
-    next = draft.SoleReader(next->outputs[0]);
-  return next != nullptr && Is(*next, kQuantize);
+  for (const Operator* last = &node; last->outputs.size() == 1;) {
+    const std::vector<Operator*> readers = draft.Readers(last->outputs[0]);
+    if (readers.size() != 1) return false;
+    last = readers[0];
+    if (!Is(*last, "Clip Relu")) return Is(*last, kQuantize);
+  }
+  return false;
 }
 
 // By tensor, as int8 with a zero point. Returns their DequantizeLinear.

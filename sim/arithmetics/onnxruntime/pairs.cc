@@ -231,7 +231,6 @@ bool ShiftToUnsigned(Draft& draft) {
     if (!is_implied && (zero_point.size() != 1 || zero_point != draft.Values(InputAt(*reader, 2))))
       return false;
     if (is_implied) draft.SetInput(*reader, 2, node.inputs[2]);
-    OwnAttributes(node).as_unsigned = true;
     return draft.shifted.insert(tensor).second;
   });
 }

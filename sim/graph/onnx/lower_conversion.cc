@@ -28,15 +28,21 @@ void FinishConversion(Node& node, FloatConversion::Kind kind, ElementType type,
                                   std::max<int64_t>(ElementCount(shape, next, shape.size()), 1)});
 }
 
-// What an earlier part of the layer may be off by, in steps. It is rounded up, since the least
-// error can tip a tie.
+// Turns what the earlier parts of the layer may be off by into steps. It rounds up, since the least
+// error can tip a tie, and the sign of a zero no longer counts.
 void QuantizeBound(const Node& node, const std::vector<Affine>& channels) {
-  const std::optional<ErrorBound>& bound = node.program().layers.back().unmodelled;
-  if (!bound || (bound->absolute == 0 && bound->relative == 0)) return;
+  Layer& layer = node.program().layers.back();
+  if (!layer.unmodelled) return;
+  ErrorBound& bound = *layer.unmodelled;
   const Range range = RangeOf(node.Out().type);
   const double finest = std::ranges::min(channels, {}, &Affine::scale).scale;
-  node.NoteInexact({std::ceil(bound->absolute / finest +
-                              bound->relative * static_cast<double>(range.max - range.min))});
+  if (bound.relative > 0) {
+    bound = {std::ceil(bound.absolute / finest +
+                       bound.relative * static_cast<double>(range.max - range.min))};
+  } else if (bound.absolute == 0) {
+    layer.unmodelled.reset();
+    layer.basis = Basis::kConfirmed;
+  }
 }
 
 void LowerQuantize(Node& node) {
@@ -116,8 +122,6 @@ Lowerings ConversionLowerings() {
       {"DequantizeLinear", LowerDequantize},
       {"DynamicQuantizeLinear", LowerDynamicQuantize},
       {"QuantizeLinear", LowerQuantize},
-      {"com.microsoft.DequantizeLinear", LowerDequantize},
-      {"com.microsoft.QuantizeLinear", LowerQuantize},
   };
 }
 

@@ -97,7 +97,7 @@ void LowerBinary(Node& node, PlainBinary::Kind kind) {
 
 void LowerExtreme(Node& node, PlainBinary::Kind kind) {
   LowerBinary(node, kind);
-  if (node.In().type == kFloat32) node.NoteInexact(FloatError::kZeroSign);
+  node.NoteSignOfZero();
 }
 
 // The exponent may be of another type than the base.
@@ -146,6 +146,7 @@ void LowerWhere(Node& node) {
   node.Define(node.In(1).type, BroadcastInputs(node));
   const EitherOrder operands(node, {0, 1, 2});
   operands.Finish(Selection{SizeOf(node.Out().type), operands.walk()});
+  node.NoteSignOfZero();
 }
 
 // As the integers of a tensor wrap.
@@ -215,7 +216,7 @@ Lowerings ElementwiseLowerings() {
       {"Or", comparison(kEither)},
       {"PRelu", binary(kPrelu)},
       {"Pow", LowerPower},
-      {"Reciprocal", inexact([](float x) { return 1 / x; })},
+      {"Reciprocal", exact([](float x) { return 1 / x; })},
       {"Relu",
        exact([](float x) { return x < 0 ? 0 : x; }, [](int64_t x) { return x < 0 ? 0 : x; })},
       {"Round", exact(nearbyintf)},
@@ -233,7 +234,7 @@ Lowerings ElementwiseLowerings() {
       {"Sin", inexact(sinf)},
       {"Softplus", inexact(Softplus)},
       {"Softsign", inexact([](float x) { return x / (1 + std::abs(x)); })},
-      {"Sqrt", inexact(sqrtf)},
+      {"Sqrt", exact(sqrtf)},
       {"Sub", binary(kSubtract)},
       {"Sum", binary(kAdd)},
       {"Tanh", inexact(tanhf)},

@@ -32,7 +32,8 @@ void FinishFolded(Node& node, const Shape& kept, const Shape& output, Folding fo
   } else {
     node.Finish(FloatMap{outputs, folding.after}, {node.Step(layer, {values}, kFloat32, kept)});
   }
-  if (input.type == kFloat32 && !picks)
+  if (picks) return node.NoteSignOfZero();
+  if (input.type == kFloat32)
     node.NoteInexact(folding.kind == kProduct ? FloatError::kProduct : FloatError::kSum, terms);
 }
 

@@ -16,6 +16,7 @@ void LowerMaxPool(Node& node) {
   node.Values("storage_order");  // Of those indices.
   const Pooling layer = DescribePooling(node, Pooling::Kind::kMaximum);
   node.DefineLike(PooledShape(node, layer));
+  node.NoteSignOfZero();
   if (layer.window.y.dilation == 1 && layer.window.x.dilation == 1)
     return FinishChannelsLast(node, Prepare(layer, node.program().kernels), {ChannelsLast(node)});
   // Only the kernel that also gives indices takes a dilation.

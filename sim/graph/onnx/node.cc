@@ -126,13 +126,26 @@ void Node::NoteInexact(FloatError error, int64_t terms) const {
   NoteInexact(graph::BoundOfFloat(error, static_cast<double>(terms)));
 }
 
+void Node::NoteSignOfZero() const {
+  if (Out().type == ElementType::kFloat32) NoteInexact(FloatError::kZeroSign);
+}
+
 void Node::NoteInexact(ErrorBound bound) const {
   std::optional<ErrorBound>& own = program().layers.back().unmodelled;
-  if (!own || !std::isinf(own->absolute)) own = bound;
+  const ErrorBound earlier = own.value_or(ErrorBound{});
+  own = {earlier.absolute + bound.absolute, earlier.relative + bound.relative};
   LowerBasis(Basis::kAssumed);
 }
 
 namespace {
+
+void InheritInexactness(const Node& node) {
+  for (int k = 0; k < node.input_count() && !node.program().layers.back().unmodelled; ++k) {
+    if (!node.Has(k) || !node.InValue(k).is_inexact) continue;
+    node.Out().type == ElementType::kFloat32 ? node.NoteInexact(FloatError::kSum)
+                                             : node.NoteInexact(ErrorBound{1});
+  }
+}
 
 // The descriptions of its parts are not the layer's.
 void LowerParts(graph::Op& op) {
@@ -167,6 +180,7 @@ OperatorTable OnnxOperators() {
         op.program().layers.back().parts.push_back(
             op.name().substr(op.name().find_last_of(":.") + 1));
         lower(node);
+        onnx::InheritInexactness(node);
         node.RefuseUnreadAttributes();
         if (op.options().onnx->is_unmodelled) node.NoteInexact({INFINITY, INFINITY});
       };

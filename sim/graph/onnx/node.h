@@ -69,6 +69,7 @@ class Node : public graph::Op {
   // The runtime's float32 kernel is not known to the bit.
   void NoteInexact(FloatError error, int64_t terms = 1) const;
   void NoteInexact(ErrorBound bound) const;
+  void NoteSignOfZero() const;  // Which of 0 and -0 it picks is not known.
 
  private:
   std::set<std::string_view> read_;

@@ -14,10 +14,8 @@ namespace {
 using graph::Operator;
 using graph::Subgraph;
 
-bool Quantizes(const Operator& op) { return Is(op, "QuantizeLinear com.microsoft.QuantizeLinear"); }
-bool Dequantizes(const Operator& op) {
-  return Is(op, "DequantizeLinear com.microsoft.DequantizeLinear");
-}
+bool Quantizes(const Operator& op) { return Is(op, "QuantizeLinear"); }
+bool Dequantizes(const Operator& op) { return Is(op, "DequantizeLinear"); }
 
 // Visits what `roots` need and then them, each once. It does not recurse, since chains are long.
 void VisitNeeded(const std::vector<int>& roots, const std::function<std::vector<int>(int)>& needs,

@@ -20,6 +20,7 @@ class Case:
     inputs: list[Array]
     note: str
     external: bool = False
+    tolerance: float = 0.0
 
     def expected(self, arithmetic: str) -> list[Array]:
         return runtime.run(runtime.load(self.model, arithmetic), self.inputs)
@@ -44,9 +45,11 @@ class Case:
         write_frames(folder, self.inputs, self.expected(arithmetic))
         description = {
             "schema": 1,
+            "target": "onnx",
             "model": MODEL,
             **({} if arithmetic == runtime.OPTIMISED else {"profile": arithmetic}),
             "frames": len(self.inputs[0]),
+            **({"tolerance": self.tolerance} if self.tolerance else {}),
             "oracle": runtime.describe(),
             "note": self.note,
         }

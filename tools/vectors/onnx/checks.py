@@ -50,6 +50,15 @@ class Trial:
         options = (*input_options(self.folder), "-o", self.folder / "results")
         return self.on_model("run", *options, *arguments)
 
+    def require_no_alarm(self, dumps: Path) -> None:
+        """The dumps are the runtime's own, so they may leave a doubt, but no mismatch."""
+        words = (self.folder / MODEL, dumps, *input_options(self.folder), "--no-diagnosis")
+        options = ("--arithmetic", self.arithmetic, *self.case.shape_options())
+        answer = call(self.bittrue, "compare", *words, *options, statuses=(0, 1, 3))
+        if answer.status == 1:
+            first = answer.report["first_mismatch"]
+            raise WrongError(f"compare calls {dumps.name} a mismatch, first in {first}"[:400])
+
     def layers(self) -> Iterator[tuple[dict[str, Any], Array]]:
         for row in self.run("--layers")["layers"]:
             pattern = f"results/layers/layer_*_tensor_{row['tensor']}.npy"
@@ -96,6 +105,14 @@ def _first_wrong_layer(trial: Trial, graph: groups.Graph) -> str:
     return "no integer layer differs"
 
 
+def _compare_outputs(trial: Trial) -> None:
+    folder = trial.folder / "outputs"
+    folder.mkdir()
+    for k, values in enumerate(trial.case.expected(trial.arithmetic)):
+        values.tofile(folder / f"output_{k}.bin")
+    trial.require_no_alarm(folder)
+
+
 def check_quantised(trial: Trial) -> str:
     warned = has_warned(trial.run())
     wrong = _wrong_outputs(trial, approximate=False)
@@ -108,6 +125,8 @@ def check_quantised(trial: Trial) -> str:
         if name not in excused:
             why = "though no float arithmetic leads to it" if warned else "with no warning"
             raise WrongError(f"{found}, {why}\n  {_first_wrong_layer(trial, graph)}")
+    if wrong:
+        _compare_outputs(trial)
     return WARNED if wrong else EQUAL
 
 
@@ -124,4 +143,5 @@ def check_float(trial: Trial) -> str:
             raise WrongError(f"{label}, {found}")
     for found in _wrong_outputs(trial, approximate=True).values():
         raise WrongError(found)
+    _compare_outputs(trial)
     return EQUAL

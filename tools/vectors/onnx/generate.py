@@ -1,4 +1,4 @@
-"""Writes cases that together have each integer kernel, in both forms and for both 8-bit types."""
+"""Writes the cases: each integer kernel in both forms and 8-bit types, and those of `covering`."""
 
 import argparse
 import itertools
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from onnx import numpy_helper
 
-from . import annotator, draws, groups, runtime
+from . import annotator, covering, draws, groups, runtime
 from .cases import Case
 from .sketch import RedrawError, Sketch
 
@@ -80,10 +80,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path, nargs="?", default=FOLDER, metavar="DIR")
     folder = parser.parse_args().folder
     runtime.require_wide_sums()
-    for choices in itertools.product(_FAMILIES, ("qdq", "qoperator"), ("uint8", "int8")):
-        path = folder / "_".join(choices)
-        shutil.rmtree(path, ignore_errors=True)
-        _case(*choices).write(path)
+    choices = itertools.product(_FAMILIES, ("qdq", "qoperator"), ("uint8", "int8"))
+    kernels = (("_".join(each), _case(*each)) for each in choices)
+    for name, case in itertools.chain(kernels, covering.cases()):
+        shutil.rmtree(folder / name, ignore_errors=True)
+        case.write(folder / name)
 
 
 if __name__ == "__main__":

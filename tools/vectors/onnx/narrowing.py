@@ -60,6 +60,17 @@ def _check_extract(trial: Trial, layer: int) -> None:
             raise WrongError(f"{label}: output {k}, {found}")
 
 
+def _compare_all_layers(trial: Trial) -> None:
+    """Each layer must then keep within its own bound."""
+    path, folder = trial.folder / "all.onnx", trial.folder / "all_layers"
+    rows = trial.on_model("probe", "--all", "-o", path)["outputs"]
+    results = _run(path, trial.arithmetic, trial.case.inputs, "probe --all")
+    folder.mkdir()
+    for row, values in zip(rows, results, strict=True):
+        values.tofile(folder / f"tensor_{row['tensor']}.bin")
+    trial.require_no_alarm(folder)
+
+
 def check(trial: Trial, number: int) -> None:
     """`number` picks the layer."""
     if layers := trial.on_model("inspect")["layers"]:
@@ -67,3 +78,4 @@ def check(trial: Trial, number: int) -> None:
         for ending in ("--to-end", "--stop"):
             _check_probe(trial, layer, ending)
         _check_extract(trial, layer)
+        _compare_all_layers(trial)
