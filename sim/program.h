@@ -195,6 +195,7 @@ struct Program {
   std::vector<WatchedHazard> watched_hazards;
   std::optional<MemoryMap> memory_map;
   std::vector<Fact> facts;
+  bool channels_first = false;    // Its format has images as NCHW.
   bool can_be_cut = true;         // Its model has an editor, for probes and extracted layers.
   bool states_ends = true;        // Its file has the shapes and types of its inputs and outputs.
   bool renumbers_layers = false;  // Its layers are not the operators of its file.

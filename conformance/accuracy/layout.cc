@@ -13,15 +13,16 @@ Bytes Layout::ToPartner(ByteSpan values, ElementType type) const {
   return turned;
 }
 
-Layout LayoutByShapes(const ProgramTensor& tensor, const TensorInfo& partner) {
+Layout LayoutByShapes(const ProgramTensor& tensor, const Program& other, TensorId partner) {
   const Shape& shape = tensor.info.shape;
-  const Shape& theirs = partner.shape;
+  const Shape& theirs = other.info(partner).shape;
   if (shape.size() == 4 && shape != theirs &&
       theirs == Shape{shape[0], shape[3], shape[1], shape[2]} && tensor.channel_axis == -1)
     return {ElementCount(shape, 1, 3), shape[3]};
-  if (tensor.channel_axis != -3 || shape.size() < 3 || partner.shape.empty()) return {};
+  if (other.channels_first || tensor.channel_axis != -3 || shape.size() < 3 || theirs.empty())
+    return {};
   const int channels = shape[shape.size() - 3];
-  if (partner.shape.back() != channels) return {};
+  if (theirs.back() != channels) return {};
   return {channels, ElementCount(shape, shape.size() - 2, shape.size())};
 }
 

@@ -23,6 +23,6 @@ struct Layout {
 
 // Turned if the tensor is planar and its channels are the partner's last axis, or the other way
 // round.
-Layout LayoutByShapes(const ProgramTensor& tensor, const TensorInfo& partner);
+Layout LayoutByShapes(const ProgramTensor& tensor, const Program& other, TensorId partner);
 
 }  // namespace bittrue::accuracy

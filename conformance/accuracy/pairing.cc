@@ -264,10 +264,9 @@ Pairing PairInputs(const std::shared_ptr<const Program>& original,
                (demand != kShape || theirs.shape == ours.shape);
       });
       if (found == left.end() || pairing.pairs.contains(id)) continue;
-      pairing.pairs[id] = {
-          .partner = *found,
-          .coding = CodingOf(ours),
-          .layout = LayoutByShapes(quantized->tensors[id], original->info(*found))};
+      pairing.pairs[id] = {.partner = *found,
+                           .coding = CodingOf(ours),
+                           .layout = LayoutByShapes(quantized->tensors[id], *original, *found)};
       left.erase(found);
     }
   }

@@ -27,7 +27,7 @@ class RequantizedPairer : public PairWalk {
   std::vector<Layout> LayoutsOf(TensorId id, const Pair& pair) const {
     const TensorInfo& partner = original_.info(pair.partner);
     const ProgramTensor& tensor = quantized_.program().tensors[id];
-    std::vector<Layout> layouts = {LayoutByShapes(tensor, partner)};
+    std::vector<Layout> layouts = {LayoutByShapes(tensor, original_.program(), pair.partner)};
     if (IsOutput(id)) return layouts;
     layouts.emplace_back();
     for (const TensorId source : pair.sources) {
@@ -190,7 +190,8 @@ class RequantizedPairer : public PairWalk {
       for (const TensorId other : layer.outputs) {
         if (IsFree(id, other) && SameWork(id, other)) {
           return Choice{
-              other, LayoutByShapes(quantized_.program().tensors[id], original_.info(other)), true};
+              other, LayoutByShapes(quantized_.program().tensors[id], original_.program(), other),
+              true};
         }
       }
     }

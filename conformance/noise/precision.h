@@ -40,6 +40,7 @@ struct Precision {
   std::vector<Channel> channels;  // None, one for all, or one for each output of `reach`.
   // The real magnitude at which calibration may have cut off the largest weights, or 0.
   double weight_limit = 0;
+  std::vector<int64_t> at_limit;  // How many weights of each channel have it, if that is known.
 
   // The real limits of its own activation. A source that goes past them has another one.
   double floor = -INFINITY, cap = INFINITY;

@@ -24,10 +24,9 @@ class RealModel {
   void Run(Session& session, accuracy::Values& values) const;
 
  private:
-  std::shared_ptr<const Program> Compile(std::shared_ptr<const graph::Model> graph) const;
-
-  std::shared_ptr<const Program> source_, program_;
+  std::shared_ptr<const Program> source_;
   std::shared_ptr<const graph::Model> graph_;
+  std::shared_ptr<const Program> program_;
   std::map<TensorId, accuracy::Extremes> limits_;
 };
 

@@ -40,6 +40,27 @@ std::string ObstacleOf(const accuracy::Flow& flow, const std::set<size_t>& layer
   return weighted > 1 ? "the compiled layers before it could not be paired with the source's" : "";
 }
 
+// A layer on the CPU is not tried, so it must stand for itself alone, on the same operands.
+// Otherwise it would hide a layer that the compiled part before it lacks, or a mix-up of outputs.
+bool StandsForItself(const accuracy::Pairing& pairing, const accuracy::Pair& pair) {
+  const accuracy::Flow &real = pairing.original, &compiled = pairing.quantized;
+  const Layer& own = compiled.layer(*pair.layers.rbegin());
+  for (const size_t position : pair.float_layers) {
+    const Layer& theirs = real.layer(position);
+    if (std::ranges::none_of(
+            pair.layers, [&](size_t each) { return compiled.layer(each).index == theirs.index; }))
+      return false;
+    const std::vector<TensorId> ours = compiled.Variables(own), wanted = real.Variables(theirs);
+    if (theirs.index != own.index || ours.size() != wanted.size()) continue;
+    for (size_t k = 0; k < ours.size(); ++k) {
+      const auto given = pairing.pairs.find(ours[k]);
+      if (given != pairing.pairs.end() && real.root(given->second.partner) != real.root(wanted[k]))
+        return false;
+    }
+  }
+  return true;
+}
+
 struct Fault {
   std::string text;  // Empty if the layer has no channels of its own.
   bool is_of_biases = false;
@@ -388,6 +409,10 @@ std::vector<Group> GroupsOf(const accuracy::Pairing& pairing, const CompilerFact
       group.on_cpu = std::ranges::none_of(
           pair.layers, [&](size_t position) { return facts.precisions.contains(position); });
       group.obstacle = ObstacleOf(pairing.quantized, pair.layers);
+      if (group.on_cpu && !StandsForItself(pairing, pair)) {
+        group.on_cpu = false;
+        group.obstacle = "the compiled model hands the CPU another tensor than the source does";
+      }
     }
   }
   return groups;

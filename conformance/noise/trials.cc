@@ -171,7 +171,7 @@ std::optional<double> Trials::RunWithCarried(TensorId id, const Affine& affine) 
   return kMargin * (largest / affine.scale + 1);
 }
 
-// Only a few outliers are put down to calibration.
+// Only a few outliers are put down to calibration, and no more than the layer has at its limit.
 std::vector<double> Trials::CutOff(const accuracy::Pair& pair) const {
   const Precision& precision = PrecisionAt(*pair.layers.rbegin());
   if (precision.weight_limit <= 0 || !precision.reach) return {};
@@ -189,13 +189,14 @@ std::vector<double> Trials::CutOff(const accuracy::Pair& pair) const {
     const double input_step = StepOf(compiled.inputs[0]).scale;
     const double output_step = StepOf(compiled.outputs[0]).scale;
     std::vector<double> losses(reach.outputs);
+    std::vector<int64_t> left = precision.at_limit;
     int64_t outliers = 0;
     for (int64_t i = 0; i < count; ++i) {
       const double lost = std::abs(weights[i]) - precision.weight_limit;
       if (lost <= 0) continue;
       ++outliers;
-      double& most = losses[channels_first ? i / reach.terms() : i % reach.outputs];
-      most = std::max(most, lost);
+      const int64_t channel = channels_first ? i / reach.terms() : i % reach.outputs;
+      if (left.empty() || left[channel]-- > 0) losses[channel] = std::max(losses[channel], lost);
     }
     if (outliers == 0 || 10 * outliers > count) return {};
     for (size_t c = 0; c < losses.size(); ++c) {

@@ -75,6 +75,7 @@ NodeGroups ReadAllowedNodes(const Path& path) {
 OnnxMetadata ReadOnnxMetadata(const Path& path) {
   std::optional<int> nodes;
   std::map<int, std::string> names;
+  std::map<int, OnnxMetadata::Ends> ends;
   ForEachRow(path, [&](std::string_view value) {
     Require(value.find('=') != std::string_view::npos, "expected key=value, found '{}'",
             Snippet(value));
@@ -82,10 +83,18 @@ OnnxMetadata ReadOnnxMetadata(const Path& path) {
     const std::string_view first = Take(key, ":");
     if (Lowercase(first) == "numgraphnodes") nodes = Index(value);
     if (Lowercase(key) == "subgraphname") names[Index(first)] = value;
+    const bool lists_inputs = Lowercase(key) == "indatanames";
+    if (!lists_inputs && Lowercase(key) != "outdatanames") return;
+    OnnxMetadata::Ends& own = ends[Index(first)];
+    std::vector<std::string>& list = (lists_inputs ? own.inputs : own.outputs) = {};
+    while (!value.empty()) list.emplace_back(Take(value, ","));
   });
   if (!nodes) InFile(path.string(), [] { Fail("expected a line numGraphNodes=N"); });
   OnnxMetadata metadata{nodes.value_or(0)};
-  for (const auto& [k, name] : names) metadata.subgraphs.push_back(name);
+  for (const auto& [k, name] : names) {
+    metadata.subgraphs.push_back(name);
+    metadata.ends.push_back(ends[k]);
+  }
   return metadata;
 }
 

@@ -16,8 +16,14 @@ NodeGroups ReadAllowedNodes(const Path& path);
 
 // onnxrtMetaData.txt
 struct OnnxMetadata {
-  int nodes = 0;
+  // The names of the model's tensors that a subgraph reads and writes.
+  struct Ends {
+    std::vector<std::string> inputs, outputs;
+  };
+
+  int nodes = 0;  // Once ONNX Runtime has optimised the graph.
   std::vector<std::string> subgraphs;
+  std::vector<Ends> ends;  // For each of those.
 };
 OnnxMetadata ReadOnnxMetadata(const Path& path);
 

@@ -40,11 +40,9 @@ std::unique_ptr<C7xModel> C7xModel::Load(const api::ModelOptions& options) {
     Require(only != nullptr, "it holds no net, <name>{} or tidl_net_<name>.bin; `check` says why",
             kNetEnding);
     const bool are_models = std::ranges::all_of(subgraphs, &SubgraphFiles::standalone);
-    const bool is_onnx = IfFile(only->folder / kOnnxMetadata).has_value();
     Require(nets.size() == 1, "it holds {} nets{}. Give {}one net: {}", nets.size(),
             are_models ? "" : ", with the CPU's work between them",
-            are_models || is_onnx ? "" : "the TFLite model that was compiled with --source, or ",
-            Join(nets, ", "));
+            are_models ? "" : "the model that was compiled with --source, or ", Join(nets, ", "));
     return std::make_unique<C7xModel>(ReadSubgraph(*only));
   });
 }

@@ -18,6 +18,7 @@
 #include "sim/load/model_file.h"
 #include "sim/load/program_source.h"
 #include "sim/offload/offloaded_model.h"
+#include "sim/offload/onnx_source.h"
 #include "sim/onnx/onnx_model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/tidl/tidl_model.h"
@@ -207,12 +208,13 @@ SharedGraph ReadGraph(const ModelOptions& options, Defects& defects) {
 
 SharedGraph ReadSourceOfNets(const Path& path) {
   return InFile(path.string(), [&]() -> SharedGraph {
-    Require(!c7x::IsNetOrFolder(path),
-            "expected the TFLite model that was compiled, found C7x artifacts");
+    Require(!c7x::IsNetOrFolder(path), "expected the model that was compiled, found C7x artifacts");
     Bytes file = ReadModelFile({path});
     if (!tflite::HasIdentifier(file)) {
-      if (onnx::StartsLikeModel(file) || Lowercase(path.extension().string()) == ".onnx")
-        return nullptr;
+      if (onnx::StartsLikeModel(file)) {
+        const SharedGraph model = ReadOnnx(std::move(file), {path});
+        return c7x::Surveyed(model, graph::InputShapes(model->subgraphs[0]));
+      }
       RefuseOtherKinds(file);
     }
     return tflite::ReadModel(std::move(file));

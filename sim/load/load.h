@@ -23,7 +23,7 @@ std::unique_ptr<Model> ParseModel(ByteSpan file, const std::string& name,
 std::shared_ptr<const graph::Model> ReadGraph(const api::ModelOptions& options,
                                               std::vector<tflite::Defect>& defects);
 
-// The TFLite model from which C7x nets were compiled. Null for an ONNX model.
+// The TFLite or ONNX model from which C7x nets were compiled, and an ONNX model as Surveyed().
 std::shared_ptr<const graph::Model> ReadSourceOfNets(const Path& path);
 
 // The arithmetics of every format.

@@ -21,9 +21,21 @@ struct Reordering {
   bool turns = false;  // Between channels last on the CPU, and planes in the net.
 };
 
-// The runtime's tensors have their channels last, whatever their rank.
-Reordering ReorderingOf(const TensorInfo& on_cpu, const ProgramTensor& in_net, Toward toward) {
+// TFLite's tensors have their channels last, whatever their rank. ONNX Runtime hands over the bytes
+// as they are.
+Reordering ReorderingOf(const Program& program, TensorId of_source, TensorId of_net,
+                        Toward toward) {
+  const TensorInfo& on_cpu = program.info(of_source);
+  const ProgramTensor& in_net = program.tensors[of_net];
   const Shape& shape = in_net.info.shape;
+  if (program.channels_first) {
+    Require(
+        Squeezed(on_cpu.shape) == Squeezed(shape) ||
+            (on_cpu.rank() != 4 && on_cpu.elements() == in_net.info.elements()),
+        "the source model is not the one that was compiled: its '{}' is {}, and the net's is {}",
+        on_cpu.name, ToString(on_cpu.shape), ToString(shape));
+    return {PlainCopy(in_net.info.bytes())};
+  }
   const bool planar = in_net.channel_axis == -3;
   Shape turned = shape;
   if (planar) std::rotate(turned.end() - 3, turned.end() - 2, turned.end());
@@ -91,7 +103,7 @@ std::string DescribeGrid(const TensorInfo& tensor) {
 
 void AddHandover(Program& program, int index, TensorId on_cpu, TensorId in_net, Toward toward) {
   const TensorInfo &ours = program.info(on_cpu), &theirs = program.info(in_net);
-  const Reordering reordering = ReorderingOf(ours, program.tensors[in_net], toward);
+  const Reordering reordering = ReorderingOf(program, on_cpu, in_net, toward);
   const bool same = HoldsSameValues(ours, theirs), inward = toward == Toward::kNet;
   const std::optional<Kernel> conversion = same ? std::nullopt : ConversionOf(ours, theirs, toward);
   bittrue::Layer layer{index,
@@ -134,8 +146,7 @@ std::optional<Bytes> AsOnCpu(const Program& program, TensorId on_cpu, TensorId i
                              ByteSpan values) {
   if (!HoldsSameValues(program.info(on_cpu), program.info(in_net))) return std::nullopt;
   Bytes moved(values.size());
-  RunOnce(ReferenceKernel(
-              ReorderingOf(program.info(on_cpu), program.tensors[in_net], Toward::kCpu).copy),
+  RunOnce(ReferenceKernel(ReorderingOf(program, on_cpu, in_net, Toward::kCpu).copy),
           {values.data()}, {moved.data()});
   return moved;
 }

@@ -4,10 +4,12 @@
 
 #include "base/lists.h"
 #include "base/text.h"
+#include "formats/onnx/reader.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/c7x/lowering.h"
 #include "sim/model_editor.h"
 #include "sim/offload/handover.h"
+#include "sim/onnx/onnx_model.h"
 #include "sim/tflite/tflite_model.h"
 #include "sim/unsupported.h"
 
@@ -21,7 +23,7 @@ constexpr ErrorBound kOtherFloatKernel{0, 1e-4, true}, kOtherIntegerKernel{2, 0,
 class NetDelegate : public graph::Delegate {
  public:
   NetDelegate(const Partition& partition, bool cpu_is_known)
-      : next_(partition.offloads.begin()), cpu_is_known_(cpu_is_known) {}
+      : offloads_(partition.offloads), cpu_is_known_(cpu_is_known) {}
 
   std::string_view operator_name() const override { return kOffloadOperator; }
 
@@ -33,8 +35,9 @@ class NetDelegate : public graph::Delegate {
     }
   }
 
-  void Lower(graph::Graph& graph, int /*index*/) override {
-    const Offload& offload = *next_++;
+  void Lower(graph::Graph& graph, int index) override {
+    const std::vector<int>& outputs = graph.subgraph().operators[index].outputs;
+    const Offload& offload = *std::ranges::find(offloads_, outputs, &Offload::outputs);
     const Subgraph& subgraph = offload.subgraph;
     if (!subgraph.net || !subgraph.descriptor) Fail("it has no net");
     Program& program = graph.lowering().program;
@@ -52,10 +55,10 @@ class NetDelegate : public graph::Delegate {
     Program& program = graph.lowering().program;
     bittrue::Layer& layer = program.layers.back();
     on_cpu_.push_back(fmt::format("{} ({})", layer.index, layer.op));
-    const bool is_exact = layer.traits.moves_values || layer.traits.measures ||
-                          layer.outputs.empty() ||
-                          (layer.traits.growth == Traits::Growth::kNone &&
-                           !layer.traits.classifies && !program.info(layer.outputs[0]).quantized());
+    const bool is_exact =
+        layer.traits.moves_values || layer.traits.measures || layer.outputs.empty() ||
+        (layer.traits.growth == Traits::Growth::kNone && layer.macs == 0 && !layer.traits.pools &&
+         !layer.traits.classifies && !program.info(layer.outputs[0]).quantized());
     if (cpu_is_known_ || is_exact || layer.unmodelled || layer.basis == Basis::kUnsupported) return;
     const TensorInfo& output = program.info(layer.outputs[0]);
     if (output.type == ElementType::kFloat32) {
@@ -123,7 +126,7 @@ class NetDelegate : public graph::Delegate {
     tensor.index += offload.first_index;
   }
 
-  std::vector<Offload>::const_iterator next_;
+  const std::vector<Offload>& offloads_;
   bool cpu_is_known_;
   std::set<std::string> names_;
   std::vector<std::string> offloaded_, on_cpu_;
@@ -134,12 +137,6 @@ class NetDelegate : public graph::Delegate {
 OffloadedModel::OffloadedModel(const api::ModelOptions& options,
                                const std::shared_ptr<const graph::Model>& source)
     : file_(options.model), source_file_(options.source) {
-  InFile(source_file_, [&] {
-    if (!source)
-      Refuse(
-          "this is an ONNX model, and only a TFLite model's operators can run beside C7x nets. "
-          "Give one net, without --source");
-  });
   InFile(file_, [&] {
     RefuseOptionsOfOtherModels(options);
     partition_ = std::make_shared<const Partition>(ReadPartition(file_, source));
@@ -156,26 +153,26 @@ std::vector<TensorInfo> OffloadedModel::inputs() const {
 
 std::shared_ptr<const Program> OffloadedModel::Compile(const CompileOptions& options) const {
   const graph::Subgraph& main = partition_->graph->subgraphs[0];
-  const bool uses_cpu = main.operators.size() > offloads().size();
   CompileOptions on_cpu = options;
   if (Lowercase(on_cpu.arithmetic) == kTarget) on_cpu.arithmetic.clear();
   NetDelegate delegate(*partition_, !on_cpu.arithmetic.empty());
   const std::shared_ptr<Program> program = InFile(source_file_, [&] {
-    Require(uses_cpu || on_cpu.arithmetic.empty(),
+    Require(uses_cpu() || on_cpu.arithmetic.empty(),
             "no operator stays on the CPU, so the only arithmetic is {}, and not '{}'", kTarget,
             options.arithmetic);
-    return tflite::LowerModel(partition_->graph, file_, graph::InputShapes(main), on_cpu,
-                              &delegate);
+    const auto lower = onnx::IsModel(*partition_->graph) ? onnx::LowerModel : tflite::LowerModel;
+    return lower(partition_->graph, file_, graph::InputShapes(main), on_cpu, &delegate);
   });
   if (program->stops_at && !options.marks_unsupported)
     InFile(file_, [&] { Refuse("{}", DescribeStop(*program)); });
   program->target = kTarget;
   if (on_cpu.arithmetic.empty()) program->arithmetic = kTarget;
-  if (!uses_cpu) program->arithmetics = {program->arithmetic};
+  if (!uses_cpu()) program->arithmetics = {program->arithmetic};
   program->can_be_cut = false;
   program->owners.push_back(partition_);
   program->files = partition_->read;
   program->files.emplace_back(source_file_);
+  Append(program->files, partition_->graph->files);
   Append(program->warnings, partition_->warnings);
   return program;
 }

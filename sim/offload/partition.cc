@@ -4,8 +4,11 @@
 
 #include "base/lists.h"
 #include "base/text.h"
+#include "formats/onnx/attributes.h"
+#include "formats/onnx/reader.h"
 #include "sim/c7x/c7x_model.h"
 #include "sim/c7x/lowering.h"
+#include "sim/offload/onnx_source.h"
 
 namespace bittrue::c7x {
 namespace {
@@ -84,9 +87,11 @@ std::vector<int> TakeByName(const graph::Subgraph& graph, const std::vector<Buff
   });
 }
 
-Offload Connect(const graph::Subgraph& graph, Subgraph subgraph, std::vector<int> nodes) {
-  std::ranges::sort(nodes);
-  const Descriptor& ends = DescriptorOf(subgraph);
+// The model's tensors for a descriptor's inputs, and for its outputs.
+std::pair<std::vector<int>, std::vector<int>> PairEnds(const graph::Subgraph& graph,
+                                                       const std::string& subgraph,
+                                                       const Descriptor& ends,
+                                                       const std::vector<int>& nodes) {
   std::set<int> read = InputsOfNodes(graph, nodes), written = OutputsOfNodes(graph, nodes);
   std::vector<int> inputs = TakeByName(graph, ends.inputs, read);
   std::vector<int> outputs = TakeByName(graph, ends.outputs, written);
@@ -98,15 +103,48 @@ Offload Connect(const graph::Subgraph& graph, Subgraph subgraph, std::vector<int
     if (const auto lost = std::ranges::find(paired, -1); lost != paired.end())
       FailToFit(fmt::format(
           "subgraph '{}' has the {} '{}', and its nodes in the model have none of that name",
-          subgraph.files.name, role, buffers[lost - paired.begin()].name));
+          subgraph, role, buffers[lost - paired.begin()].name));
     if (!left.empty())
       FailToFit(
           fmt::format("the nodes of subgraph '{}' have the {} '{}', which its descriptor lacks",
-                      subgraph.files.name, role, graph.tensors[*left.begin()].info.name));
+                      subgraph, role, graph.tensors[*left.begin()].info.name));
   };
   require_all("output", ends.outputs, outputs, written);
   require_all("input", ends.inputs, inputs, read);
+  return {std::move(inputs), std::move(outputs)};
+}
+
+Offload Connect(const graph::Subgraph& graph, Subgraph subgraph, std::vector<int> nodes) {
+  std::ranges::sort(nodes);
+  auto [inputs, outputs] = PairEnds(graph, subgraph.files.name, DescriptorOf(subgraph), nodes);
   return {std::move(subgraph), std::move(nodes), std::move(inputs), std::move(outputs)};
+}
+
+// The operators that lead to `outputs`, from `inputs` or else from the model's own.
+std::vector<int> NodesBetween(const graph::Subgraph& graph, const std::vector<int>& inputs,
+                              const std::vector<int>& outputs) {
+  const std::vector<bool> variable = VariableTensors(graph);
+  std::set<int> wanted(outputs.begin(), outputs.end());
+  std::vector<int> nodes;
+  for (auto index = static_cast<int>(graph.operators.size()); index-- > 0;) {
+    const graph::Operator& op = graph.operators[index];
+    if (std::ranges::none_of(op.outputs, [&](int tensor) { return wanted.contains(tensor); }))
+      continue;
+    // ONNX's weights may be dequantised once for several subgraphs.
+    if (op.options.onnx != nullptr && !variable[op.outputs[0]]) continue;
+    nodes.push_back(index);
+    for (const int tensor : op.inputs) {
+      if (std::ranges::count(inputs, tensor) == 0) wanted.insert(tensor);
+    }
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+void WarnOfStale(const std::vector<SubgraphFiles>& files, Partition& partition) {
+  for (const SubgraphFiles& stale : files)
+    partition.warnings.push_back(fmt::format(
+        "not used: the files of '{}', since the model has no such subgraph", stale.name));
 }
 
 // The runtime looks a net up by the index of an output. One with another kind of name is known by
@@ -149,9 +187,28 @@ void ConnectListed(const graph::Subgraph& graph, const Path& list, std::vector<S
     partition.offloads.push_back(Connect(graph, ReadRunnable(*found), group));
     files.erase(std::next(found).base());
   }
-  for (const SubgraphFiles& stale : files)
-    partition.warnings.push_back(fmt::format(
-        "not used: the files of '{}', since the model has no such subgraph", stale.name));
+  WarnOfStale(files, partition);
+}
+
+void ConnectNamed(const graph::Subgraph& graph, const Path& folder,
+                  std::vector<SubgraphFiles> files, Partition& partition) {
+  const OnnxMetadata metadata =
+      ReadOnnxMetadata(partition.read.emplace_back(folder / kOnnxMetadata));
+  Require(!metadata.subgraphs.empty(), "{} names no subgraph", kOnnxMetadata);
+  std::optional<NodeGroups> allowed;
+  if (IfFile(folder / kAllowedNodes))
+    allowed = ReadAllowedNodes(partition.read.emplace_back(folder / kAllowedNodes));
+  Require(!allowed || allowed->size() == metadata.subgraphs.size(),
+          "{} and {} disagree on the number of subgraphs", kOnnxMetadata, kAllowedNodes);
+  const NodeGroups groups = NodesOfSubgraphs(graph, metadata, allowed);
+  for (size_t k = 0; k < groups.size(); ++k) {
+    const auto found = std::ranges::find(files, metadata.subgraphs[k], &SubgraphFiles::name);
+    Require(found != files.end(), "the files of subgraph '{}' are missing; `check` says more",
+            metadata.subgraphs[k]);
+    partition.offloads.push_back(Connect(graph, ReadRunnable(*found), groups[k]));
+    files.erase(found);
+  }
+  WarnOfStale(files, partition);
 }
 
 void ConnectUnlisted(const graph::Subgraph& graph, const std::vector<SubgraphFiles>& files,
@@ -169,6 +226,21 @@ void ConnectUnlisted(const graph::Subgraph& graph, const std::vector<SubgraphFil
         kAllowedNodes));
 }
 
+// Nodes that only prepared constants for those that have been offloaded.
+void DropUnreadWeights(const graph::Subgraph& graph, std::map<int, graph::Operator>& units) {
+  const std::vector<bool> variable = VariableTensors(graph);
+  std::set<int> wanted(graph.outputs.begin(), graph.outputs.end());
+  const auto is_needed = [&](int tensor) { return variable[tensor] || wanted.contains(tensor); };
+  for (auto unit = units.end(); unit != units.begin();) {
+    const graph::Operator& op = (--unit)->second;
+    if (std::ranges::any_of(op.outputs, is_needed)) {
+      wanted.insert(op.inputs.begin(), op.inputs.end());
+    } else {
+      unit = units.erase(unit);
+    }
+  }
+}
+
 // Puts each offload in place of its nodes, and all in an order in which they can run.
 void Contract(const std::shared_ptr<const graph::Model>& source, Partition& partition) {
   const std::vector<graph::Operator>& operators = source->subgraphs[0].operators;
@@ -176,8 +248,9 @@ void Contract(const std::shared_ptr<const graph::Model>& source, Partition& part
   std::map<int, graph::Operator> units;
   std::map<int, Offload> offloads;
   for (int index = 0; index < std::ssize(operators); ++index) {
+    if (IsGap(operators[index])) continue;
     units[index] = operators[index];
-    units[index].origin = {index, operators[index].name};
+    if (!units[index].origin) units[index].origin = {index, operators[index].name};
   }
   for (Offload& offload : std::exchange(partition.offloads, {})) {
     const int first = offload.nodes[0];
@@ -187,8 +260,10 @@ void Contract(const std::shared_ptr<const graph::Model>& source, Partition& part
                     .inputs = offload.inputs,
                     .outputs = offload.outputs,
                     .origin = graph::Origin{first, name}};
+    if (onnx::IsModel(*source)) units[first].options.onnx = std::make_shared<onnx::Attributes>();
     offloads[first] = std::move(offload);
   }
+  if (onnx::IsModel(*source)) DropUnreadWeights(source->subgraphs[0], units);
   std::map<int, int> writers, waiting;
   std::map<int, std::vector<int>> readers;
   std::set<int> ready;
@@ -248,13 +323,18 @@ Partition ReadPartition(const Path& artifacts, const std::shared_ptr<const graph
   const std::vector<SubgraphFiles> files =
       is_folder ? ListSubgraphs(folder) : std::vector{SubgraphOf(artifacts)};
   const bool has_lists = is_folder || !files[0].standalone;
-  Require(!has_lists || !IfFile(folder / kOnnxMetadata),
+  const bool is_for_onnx = has_lists && IfFile(folder / kOnnxMetadata);
+  Require(!is_for_onnx || onnx::IsModel(*source),
           "it was compiled for ONNX Runtime, and the source is a TFLite model");
   Partition partition;
-  if (has_lists && IfFile(folder / kAllowedNodes)) {
+  if (is_for_onnx || (has_lists && IfFile(folder / kAllowedNodes))) {
     Require(is_folder,
             "--source goes with the whole artifacts folder, and not with one of its nets");
-    ConnectListed(graph, folder / kAllowedNodes, files, partition);
+    Require(is_for_onnx || !onnx::IsModel(*source),
+            "the source is an ONNX model, and without {} this folder is not for ONNX Runtime",
+            kOnnxMetadata);
+    is_for_onnx ? ConnectNamed(graph, folder, files, partition)
+                : ConnectListed(graph, folder / kAllowedNodes, files, partition);
   } else {
     ConnectUnlisted(graph, files, partition);
   }
@@ -290,20 +370,50 @@ std::vector<int> NodesBehind(const graph::Subgraph& graph, const Descriptor& des
   if (const auto lost = std::ranges::find(outputs, -1); lost != outputs.end())
     FailToFit(fmt::format("none of its operators writes '{}', an output of the net",
                           descriptor.outputs[lost - outputs.begin()].name));
-  const std::vector<int> inputs = TakeByName(graph, descriptor.inputs, computed);
-  std::set<int> wanted(outputs.begin(), outputs.end());
-  std::vector<int> nodes;
-  for (auto index = static_cast<int>(graph.operators.size()); index-- > 0;) {
-    const graph::Operator& op = graph.operators[index];
-    if (std::ranges::none_of(op.outputs, [&](int tensor) { return wanted.contains(tensor); }))
-      continue;
-    nodes.push_back(index);
-    for (const int tensor : op.inputs) {
-      if (std::ranges::count(inputs, tensor) == 0) wanted.insert(tensor);
-    }
+  return NodesBetween(graph, TakeByName(graph, descriptor.inputs, computed), outputs);
+}
+
+NodeGroups NodesOfSubgraphs(const graph::Subgraph& graph, const OnnxMetadata& metadata,
+                            const std::optional<NodeGroups>& allowed) {
+  const std::vector<bool> variable = VariableTensors(graph);
+  std::map<std::string, int> tensors;
+  for (int k = 0; k < std::ssize(variable); ++k) {
+    if (variable[k]) tensors[graph.tensors[k].info.name] = k;
   }
-  std::ranges::reverse(nodes);
-  return nodes;
+  NodeGroups groups;
+  std::set<int> taken;
+  for (const OnnxMetadata::Ends& ends : metadata.ends) {
+    const std::string& subgraph = metadata.subgraphs[groups.size()];
+    Require(!ends.inputs.empty() && !ends.outputs.empty(),
+            "{} lacks the inputs or outputs of subgraph '{}'", kOnnxMetadata, subgraph);
+    const auto find = [&](const std::string& name) {
+      if (!tensors.contains(name))
+        FailToFit(fmt::format("it has no tensor '{}', where subgraph '{}' starts or ends", name,
+                              subgraph));
+      return tensors.at(name);
+    };
+    const std::vector<int> inputs = Mapped(ends.inputs, find);
+    const std::vector<int>& nodes =
+        groups.emplace_back(NodesBetween(graph, inputs, Mapped(ends.outputs, find)));
+    if (InputsOfNodes(graph, nodes) != std::set<int>(inputs.begin(), inputs.end()) ||
+        !std::ranges::all_of(nodes, [&](int node) { return taken.insert(node).second; }))
+      FailToFit(fmt::format("the outputs of subgraph '{}' do not follow from its inputs alone",
+                            subgraph));
+  }
+  if (!allowed || allowed->size() != 1 || std::ssize(allowed->front()) != metadata.nodes)
+    return groups;
+  for (int index = 0; index < std::ssize(graph.operators); ++index) {
+    const graph::Operator& op = graph.operators[index];
+    if (!IsGap(op) && variable[op.outputs[0]] && !taken.contains(index))
+      FailToFit(
+          fmt::format("every node was offloaded, and node {} lies outside the subgraph", index));
+  }
+  return groups;
+}
+
+void RequireEnds(const graph::Subgraph& graph, const std::string& subgraph,
+                 const Descriptor& descriptor, const std::vector<int>& nodes) {
+  PairEnds(graph, subgraph, descriptor, nodes);
 }
 
 std::vector<bool> VariableTensors(const graph::Subgraph& graph) {

@@ -1,5 +1,5 @@
-// Which operators of a TFLite model each net of an artifacts folder stands for, and which of the
-// model's tensors it exchanges with the CPU.
+// Which operators of a source model each net of an artifacts folder stands for, and which of the
+// model's tensors it exchanges with the CPU. An ONNX model must be as Surveyed() gives it.
 #pragma once
 
 #include <set>
@@ -35,6 +35,16 @@ std::set<int> OutputsOfNodes(const graph::Subgraph& graph, const std::vector<int
 // The operators that lead to a descriptor's outputs from its inputs, which it names. Fails if the
 // graph lacks an output.
 std::vector<int> NodesBehind(const graph::Subgraph& graph, const Descriptor& descriptor);
+
+// For each subgraph in onnxrtMetaData.txt, the nodes between the tensors that it names. The numbers
+// in allowedNode.txt are of no use: they count the nodes of a graph that the runtime has rewritten.
+// Fails unless `graph` fits.
+NodeGroups NodesOfSubgraphs(const graph::Subgraph& graph, const OnnxMetadata& metadata,
+                            const std::optional<NodeGroups>& allowed);
+
+// Fails unless the descriptor has the inputs and outputs of those nodes.
+void RequireEnds(const graph::Subgraph& graph, const std::string& subgraph,
+                 const Descriptor& descriptor, const std::vector<int>& nodes);
 
 // By tensor, whether its values depend on the model's inputs or state.
 std::vector<bool> VariableTensors(const graph::Subgraph& graph);

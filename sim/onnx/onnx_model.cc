@@ -170,6 +170,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   if (options.unfolded) program->arithmetics = {program->arithmetic};
   HideInnerTensors(stored, *program);
   KeepNeededPlanes(*program);
+  if (delegate != nullptr) return program;  // It gives its own bounds and warnings.
   MarkSpreadingErrors(*program);
   WarnOfInexactLayers(*program);
   return program;

@@ -154,6 +154,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   program->file = file;
   program->arithmetics = ArithmeticsOf(*model);
   program->target = TargetOf(*model);
+  program->channels_first = onnx::IsModel(*model);
   program->files = model->files;
   program->arithmetic = lowering.arithmetic.name;
   program->runs_on = lowering.arithmetic.runs_on;

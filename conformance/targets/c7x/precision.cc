@@ -92,6 +92,16 @@ class PrecisionRules {
     return RoundingOf(highest);
   }
 
+  std::vector<int64_t> WeightsAtLimit(const noise::Reach& reach) const {
+    const Array& values = layer_.weights.values;
+    if (layer_.type != LayerType::kConvolution || values.size() != reach.terms() * reach.outputs)
+      return {};
+    std::vector<int64_t> counts(reach.outputs);
+    for (int64_t i = 0; i < values.size(); ++i)
+      counts[i / reach.terms()] += RoundingOf(values[i]) == 1 ? 1 : 0;
+    return counts;
+  }
+
   noise::Reach WindowReach() const {
     const WindowParameters& window = layer_.window;
     return {input_.channels(),
@@ -166,6 +176,7 @@ class PrecisionRules {
     if (calibration().cuts_weights && !has_stage() && layer_.weights.scale > 0 &&
         layer_.weights.channel_scales.empty()) {
       precision.weight_limit = (LargestWeight() + 1.5) / layer_.weights.scale;
+      precision.at_limit = WeightsAtLimit(reach);
     }
     return precision;
   }

@@ -19,10 +19,8 @@ std::unique_ptr<Model> LoadBeside(const api::ModelOptions& options, const std::s
   joined.source = source;
   const bool has_one_net = ListSubgraphs(ArtifactsIn(options.model)).size() <= 1;
   try {
-    const auto graph = ReadSourceOfNets(source);
-    auto model = std::make_unique<OffloadedModel>(joined, graph);
-    if (!has_one_net || model->offloads()[0].nodes.size() < graph->subgraphs[0].operators.size())
-      return model;
+    auto model = std::make_unique<OffloadedModel>(joined, ReadSourceOfNets(source));
+    if (!has_one_net || model->uses_cpu()) return model;
   } catch (const Error&) {
     if (!has_one_net) throw;
   }
@@ -45,9 +43,9 @@ accuracy::Namesakes NamesakesOf(const Program& source, const Program& compiled) 
   return namesakes;
 }
 
-noise::Misreading SubAsSum(const Net& net) {
+noise::Misreading SubAsSum(const Net& net, const std::string& sub, const std::string& add) {
   const bool is_known = net.header.version == kVersion10_0;
-  return {"SUB", "ADD", "c7x-sub-as-sum",
+  return {sub, add, "c7x-sub-as-sum",
           fmt::format("the net adds the two inputs, since {}",
                       is_known ? "release 10.0 compiles SUB as a sum"
                                : "its compiler took SUB for a sum, as release 10.0 does"),
@@ -76,7 +74,8 @@ noise::CompilerFacts FactsOf(const Model& model, const Program& program) {
       precision = PrecisionOf(net, net.layers.at(layer.index - first_index));
       if (layer.unmodelled && !layer.maps_values) precision.rounding += layer.unmodelled->absolute;
     }
-    if (facts.misreadings.empty()) facts.misreadings = {SubAsSum(net)};
+    if (facts.misreadings.empty())
+      facts.misreadings = {SubAsSum(net, "SUB", "ADD"), SubAsSum(net, "Sub", "Add")};
   }
   return facts;
 }

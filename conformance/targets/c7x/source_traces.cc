@@ -161,13 +161,14 @@ class SourceMatcher {
 };
 
 // Puts a trace in the order of `tensor`. Where shapes leave that open, the closest reading wins.
-void Arrange(Traced& trace, const TensorInfo& tensor, const Reals& expected,
+void Arrange(Traced& trace, const TensorInfo& tensor, bool channels_first, const Reals& expected,
              std::set<std::string>& notes) {
   const Shape& shape = tensor.shape;
   const int64_t channels = trace.shape[3], plane = int64_t{trace.shape[4]} * trace.shape[5];
   if (trace.order == Traced::Order::kChannelsLast) return;
+  if (channels_first && shape.size() <= trace.shape.size() && SixAxes(shape) == trace.shape) return;
   std::vector<Reals> readings = {ChannelsLast(trace.values, channels, plane)};
-  const bool is_picture = shape.size() == 4;
+  const bool is_picture = shape.size() == 4 && !channels_first;
   if (is_picture && trace.order == Traced::Order::kChannelsFirst &&
       SixAxes({shape[0], shape[3], shape[1], shape[2]}) == trace.shape) {
     trace.values = std::move(readings[0]);
@@ -215,7 +216,8 @@ ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const In
   for (auto& [id, all] : matcher.traced) {
     const TensorInfo& tensor = source->info(id);
     for (Traced& trace : all) {
-      Arrange(trace, tensor, ToRealUnits(expectation.Of(id, frame), tensor), matcher.notes);
+      Arrange(trace, tensor, source->channels_first, ToRealUnits(expectation.Of(id, frame), tensor),
+              matcher.notes);
       const Bytes values =
           on_grid ? ToStored(AsBytes(trace.values), tensor) : ToBytes(AsBytes(trace.values));
       run.evidence.dumps[id].push_back({.source = trace.source,
@@ -233,8 +235,9 @@ ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const In
   if (on_grid) {
     notes.push_back(fmt::format(
         "The traces hold the source's own integers, and are compared as such.{}",
-        source->arithmetic == kTarget
-            ? ""
+        source->arithmetic == kTarget ? ""
+        : source->channels_first
+            ? " TIDL rounds otherwise than ONNX Runtime: give a --tolerance."
             : " TIDL rounds otherwise than TFLite: try --arithmetic tidl-c7x, or a --tolerance."));
   } else {
     notes.push_back(fmt::format(

@@ -17,6 +17,9 @@ using graph::Subgraph;
 bool Quantizes(const Operator& op) { return Is(op, "QuantizeLinear"); }
 bool Dequantizes(const Operator& op) { return Is(op, "DequantizeLinear"); }
 
+// It is lowered whole, and cannot be a part of a layer.
+bool IsDelegated(const Operator* op) { return op != nullptr && !op->name.starts_with(kPrefix); }
+
 // Visits what `roots` need and then them, each once. It does not recurse, since chains are long.
 void VisitNeeded(const std::vector<int>& roots, const std::function<std::vector<int>(int)>& needs,
                  const std::function<void(int)>& visit) {
@@ -62,7 +65,7 @@ class UnitFinder {
         return std::ranges::count(readers_[tensor], nullptr) > 0;
       };
       const auto is_shown = [&](int tensor) {
-        return is_output(tensor) ||
+        return is_output(tensor) || std::ranges::any_of(readers_[tensor], IsDelegated) ||
                (!fixed_[tensor] && (!Dequantizes(op) || readers_[tensor].empty()));
       };
       if (absorbed.contains(&op) || std::ranges::none_of(op.outputs, is_shown)) continue;
@@ -83,6 +86,7 @@ class UnitFinder {
   // Empty if there is none. A runtime may fuse these nodes away, or quantise before them.
   std::vector<const Operator*> WayToQuantize(const Operator& head, int tensor) const {
     constexpr size_t kLongest = 16;
+    if (IsDelegated(&head)) return {};
     std::vector<const Operator*> way;
     for (const Operator* last = &head; way.size() < kLongest; tensor = last->outputs[0]) {
       const auto is_given = [&](int input) {
