@@ -1,4 +1,4 @@
-// The checks for TIDL on C7x: of a TFLite model before compiling, and of the artifacts after.
+// The checks for TIDL on C7x: of a source model before compiling, and of the artifacts after.
 #pragma once
 
 #include "conformance/check/check.h"
@@ -29,7 +29,8 @@ void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckR
 std::vector<std::string> C7xRejections(const graph::Model& model, const c7x::Soc* soc,
                                        bool prequantized, const CheckRequest& options,
                                        CheckReport& report);
-// The accepted operators, grouped as TensorFlow Lite groups them for any delegate.
+// The accepted operators, grouped as TensorFlow Lite groups them for any delegate. That
+// stands in for the grouping of ONNX nodes, which depends on how the runtime has rewritten them.
 c7x::NodeGroups GroupForDelegate(const graph::Subgraph& graph,
                                  const std::vector<std::string>& rejections);
 // Whether TIDL's detection path may absorb operators that it would otherwise reject.
@@ -46,17 +47,19 @@ void CheckC7xSubtractions(const graph::Subgraph& graph, const std::vector<int>& 
 // For a net that no allowedNode.txt describes: that `graph` has its outputs, and its subtractions.
 void CheckStandaloneNet(const graph::Subgraph& graph, const c7x::SubgraphFiles& files,
                         CheckReport& report);
-// Null for an ONNX model, which the report then lists as unchecked.
-std::shared_ptr<const graph::Model> ReadModelOfC7xCheck(const Path& path, CheckReport& report);
+// What these checks take for a source model. An ONNX model, which must be surveyed, keeps only the
+// nodes that depend on its inputs, under the names that the file has for their operators.
+std::shared_ptr<const graph::Model> ForC7xChecks(const std::shared_ptr<const graph::Model>& source);
 
 struct SourceNode {
   std::string op, reason;
+  bool is_gap = false;  // It runs nowhere, as a constant does.
 };
 // Fills in the report's placement, with a finding for each node that stays on the CPU.
 void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& groups,
                 CheckReport& report);
 
-void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
+void EstimateC7xPartition(const CheckSubject& subject, const c7x::Soc* soc,
                           const CheckRequest& options, CheckReport& report);
 
 // What the runtime's and the firmware's messages say, and how it fits the folder.
@@ -76,6 +79,12 @@ struct C7xPair {
   int64_t net_bytes = 0, descriptor_bytes = 0;
 };
 C7xPair CheckC7xPair(const c7x::SubgraphFiles& files, const c7x::Soc* soc, CheckReport& report);
+// Gives each node the likely reason, should it be on the CPU. Notes if `groups`, the real ones,
+// differ from the estimate.
+std::vector<SourceNode> CompareWithEstimate(const graph::Model& model,
+                                            const c7x::NodeGroups& groups,
+                                            const std::vector<C7xPair>& pairs, const c7x::Soc* soc,
+                                            const CheckRequest& options, CheckReport& report);
 // That they come from one release and are for one device, as is the net or folder that works,
 // if that is given.
 void CheckC7xOrigins(const std::vector<C7xPair>& pairs, const Path& known_good,

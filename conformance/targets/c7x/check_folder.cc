@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
+#include "formats/onnx/reader.h"
+#include "sim/load/load.h"
+#include "sim/offload/onnx_source.h"
 #include "sim/offload/partition.h"
 
 namespace bittrue::checks {
@@ -28,7 +31,7 @@ class FolderChecker {
         report_(report) {}
 
   void Check() {
-    if (!options_.source.empty()) model_ = ReadModelOfC7xCheck(options_.source, report_);
+    if (!options_.source.empty()) model_ = ForC7xChecks(ReadSourceOfNets(options_.source));
     std::vector<C7xPair> all;
     for (const c7x::SubgraphFiles& files : c7x::ListSubgraphs(folder_)) {
       all.push_back(CheckC7xPair(files, soc_, report_));
@@ -89,9 +92,10 @@ class FolderChecker {
       const std::string session = c7x::FindSetting(place / "param.yaml", "session_name");
       if (!session.empty()) return session == "onnxrt";
     }
-    return !model_ && !pairs_.empty() && std::ranges::none_of(pairs_, [](const C7xPair& pair) {
-      return ParseInteger(pair.files.name).has_value();
-    });
+    return (!model_ || onnx::IsModel(*model_)) && !pairs_.empty() &&
+           std::ranges::none_of(pairs_, [](const C7xPair& pair) {
+             return ParseInteger(pair.files.name).has_value();
+           });
   }
 
   void ReadLists() {
@@ -202,7 +206,8 @@ class FolderChecker {
       offloaded += std::ssize(group);
       largest = std::max<int64_t>(largest, *std::max_element(group.begin(), group.end()));
     }
-    const int64_t total = model_           ? std::ssize(model_->subgraphs[0].operators)
+    const bool counts_model = model_ && !onnx::IsModel(*model_);
+    const int64_t total = counts_model     ? std::ssize(model_->subgraphs[0].operators)
                           : metadata_      ? metadata_->nodes
                           : graph_.empty() ? -1
                                            : int64_t{graph_.rbegin()->first} + 1;
@@ -232,13 +237,14 @@ class FolderChecker {
            kCompileAgain, std::to_string(metadata_->subgraphs.size()),
            std::to_string(groups.size())});
     }
+    if (model_ && !counts_model && CheckAgainstOnnx(groups)) return;
     std::vector<SourceNode> nodes(
         std::max(total, largest + 1),
         {"", "tempDir/graphvizInfo.txt or --model would give the reason"});
-    if (model_) CheckAgainstModel(groups, nodes);
+    if (counts_model) CheckAgainstModel(groups, nodes);
     for (const auto& [index, node] : graph_) {
       if (index >= std::ssize(nodes)) continue;
-      if (!model_) nodes[index] = {node.op, "the compiler gave no reason"};
+      if (!counts_model) nodes[index] = {node.op, "the compiler gave no reason"};
       if (!node.remark.empty()) nodes[index].reason = node.remark;
     }
     // Without operators or gaps, a placement would only repeat the counts.
@@ -250,20 +256,7 @@ class FolderChecker {
     if (onnx_)
       return Add({"c7x-other-model", kError,
                   "The folder is for ONNX Runtime, and the model for TFLite", kCompileAgain});
-    // A quantised model may have been calibrated anew.
-    const bool prequantized =
-        IsPrequantized(*model_) && std::ranges::none_of(pairs_, [](const C7xPair& pair) {
-          return pair.header && pair.header->settings &&
-                 pair.header->settings->style != c7x::Style::kPrequantized;
-        });
-    const std::vector<std::string> rejections =
-        C7xRejections(*model_, soc_, prequantized, options_, report_);
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      nodes[i] = {graph.operators[i].name,
-                  rejections[i].empty()
-                      ? "release 11.2 would take it, so suspect a deny list or an older release"
-                      : "by estimate, " + rejections[i]};
-    }
+    nodes = CompareWithEstimate(*model_, groups, pairs_, soc_, options_, report_);
     std::vector<std::string>& names = expected_names_.emplace();
     for (const std::vector<int>& group : groups) {
       const std::set<int> outputs = c7x::OutputsOfNodes(graph, group);
@@ -282,18 +275,44 @@ class FolderChecker {
              "Use the model file that was compiled", "", "subgraph " + names.back()});
       }
     }
-    if (TakesDetectionPath(*model_)) return;
-    const auto sorted = [](c7x::NodeGroups lists) {
-      for (std::vector<int>& list : lists) std::sort(list.begin(), list.end());
-      return lists;
-    };
-    if (const c7x::NodeGroups estimate = GroupForDelegate(graph, rejections);
-        sorted(estimate) != sorted(groups)) {
-      Add({"c7x-partition-differs", kNote,
-           "allowedNode.txt divides the model otherwise than the estimate does",
-           "Trust the file, unless the model is not the one that was compiled",
-           Counted(std::ssize(groups), "subgraph")});
+  }
+
+  // The model's own nodes are placed, if it fits. The folder's numbers are of another graph.
+  bool CheckAgainstOnnx(const c7x::NodeGroups& allowed) {
+    const graph::Subgraph& graph = model_->subgraphs[0];
+    if (!onnx_)
+      Add({"c7x-other-model", kError, "The folder is for TFLite, and the model for ONNX Runtime",
+           kCompileAgain});
+    if (!metadata_) return false;
+    c7x::NodeGroups groups;
+    try {
+      groups = c7x::NodesOfSubgraphs(graph, *metadata_, allowed);
+      for (size_t k = 0; k < groups.size(); ++k) {
+        const C7xPair* pair = FindPair(metadata_->subgraphs[k]);
+        if (pair == nullptr) continue;
+        if (pair->descriptor && !pair->descriptor->outputs.empty())
+          c7x::RequireEnds(graph, pair->files.name, *pair->descriptor, groups[k]);
+        CheckC7xSubtractions(graph, groups[k], pair->files, report_);
+      }
+    } catch (const Error& error) {
+      Add({"c7x-other-model", kError, fmt::format("For {}, {}", c7x::kOnnxMetadata, error.cause()),
+           "Use the model file that was compiled"});
+      return false;
     }
+    std::vector<SourceNode> nodes =
+        CompareWithEstimate(*model_, groups, pairs_, soc_, options_, report_);
+    std::map<std::string, std::string> remarks;
+    for (const auto& [index, node] : graph_) {
+      if (!node.remark.empty()) remarks[node.name] = node.remark;
+    }
+    for (const graph::Operator& op : graph.operators) {
+      if (!op.origin) continue;
+      for (const std::string& name : {graph.tensors[op.outputs[0]].info.name, op.origin->module}) {
+        if (remarks.contains(name)) nodes[op.origin->index].reason = remarks[name];
+      }
+    }
+    PlaceOnC7x(nodes, groups, report_);
+    return true;
   }
 
   const C7xPair* FindPair(const std::string& name) const {
@@ -375,8 +394,8 @@ void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckRequest& opti
   if (!options.source.empty()) {
     Require(pair.files.standalone && options.deny.empty(),
             "--model and --deny need the whole artifacts folder, and not one net");
-    if (const auto model = ReadModelOfC7xCheck(options.source, report))
-      CheckStandaloneNet(model->subgraphs[0], pair.files, report);
+    CheckStandaloneNet(ForC7xChecks(ReadSourceOfNets(options.source))->subgraphs[0], pair.files,
+                       report);
   }
   if (!pair.files.descriptor) {
     report.Add({"c7x-descriptor-missing", kWarning,
@@ -406,14 +425,15 @@ bool IsC7xArtifact(const CheckSubject& subject) {
 
 void CheckOnC7x(const CheckSubject& subject, const CheckRequest& options, CheckReport& report) {
   const c7x::Soc* soc = SocNamed(report.target);
-  if (subject.tflite) {
+  if (subject.tflite || (subject.stream && onnx::IsModel(*subject.stream))) {
     Require(!HasFolderOptions(options), "{}", kForFolders);
-    return EstimateC7xPartition(*subject.tflite, soc, options, report);
+    return EstimateC7xPartition(subject, soc, options, report);
   }
   Require(!options.max_subgraphs && (options.deny.empty() || !options.source.empty()),
           "--deny and --max-subgraphs are for a source model");
   if (!std::filesystem::is_directory(subject.path)) {
-    Require(IsC7xArtifact(subject), "expected a TFLite model, a C7x net or an artifacts folder");
+    Require(IsC7xArtifact(subject),
+            "expected a TFLite or ONNX model, a C7x net or an artifacts folder");
     return CheckLoneNet(subject.path, soc, options, report);
   }
   const Path folder = c7x::ArtifactsIn(subject.path);

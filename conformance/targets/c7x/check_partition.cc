@@ -7,11 +7,56 @@
 #include "base/text.h"
 #include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
+#include "formats/onnx/attributes.h"
+#include "formats/onnx/reader.h"
+#include "sim/offload/onnx_source.h"
 
 namespace bittrue::checks {
 namespace {
 
 constexpr int kMaxSubgraphs = 16;
+constexpr int kLastOpset = 19;
+
+// Null for an ONNX model whose nodes do not fit each other, which has its own finding.
+std::shared_ptr<const graph::Model> SourceOf(const CheckSubject& subject,
+                                             const CheckRequest& options, CheckReport& report) {
+  if (subject.tflite) return subject.tflite;
+  std::map<int, Shape> shapes = graph::InputShapes(subject.stream->subgraphs[0]);
+  for (int k = 0; k < std::ssize(options.input_shapes); ++k)
+    shapes[k] = CheckedShape(options.input_shapes[k]);
+  try {
+    return ForC7xChecks(c7x::Surveyed(subject.stream, shapes));
+  } catch (const Error& error) {
+    report.unchecked.push_back("the partition is not predicted: " + error.cause());
+    return nullptr;
+  }
+}
+
+void CheckOnnxImport(const graph::Model& model, const c7x::Soc* soc, CheckReport& report) {
+  int opset = 0;
+  bool has_zero_points = false;
+  std::vector<int> unknown;
+  for (const Node& node : NodesOf(model)) {
+    if (c7x::IsGap(node.op())) continue;
+    opset = node.options().onnx->opset;
+    has_zero_points |= node.Is("QuantizeLinear") && AffineOf(node.Out()).zero_point != 0;
+    if (!c7x::HasKnownShape(node.In(0))) unknown.push_back(node.index());
+  }
+  if (opset > kLastOpset) {
+    report.Add({"c7x-opset", Severity::kWarning,
+                "Release 11.2 comes with ONNX Runtime 1.15, which cannot load this operator set",
+                "Export the model with an earlier one", std::to_string(opset),
+                std::to_string(kLastOpset)});
+  }
+  if (has_zero_points && soc != nullptr && soc->is_first_generation()) {
+    report.Add({"c7x-prequantized", Severity::kError,
+                "The model has zero points other than 0, which TIDL does not support on TDA4VM",
+                "Quantise it symmetrically, or compile the float model"});
+  }
+  if (!unknown.empty())
+    report.unchecked.push_back(fmt::format("TIDL's limits for {}, whose shapes are not known",
+                                           FormatRanges("node", unknown)));
+}
 
 }  // namespace
 
@@ -30,7 +75,7 @@ c7x::NodeGroups GroupForDelegate(const graph::Subgraph& graph,
       ++waiting[i];
     }
     for (const int tensor : graph.operators[i].outputs) producer[tensor] = i;
-    if (waiting[i] == 0) enqueue(i);
+    if (waiting[i] == 0 && !c7x::IsGap(graph.operators[i])) enqueue(i);
   }
   c7x::NodeGroups groups;
   while (!ready[0].empty() || !ready[1].empty()) {
@@ -62,6 +107,8 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
       if (index < std::ssize(nodes)) report.placement[index] = {index, nodes[index].op, "C7x", k};
     }
   }
+  std::erase_if(report.placement,
+                [&](const Placement& placed) { return nodes[placed.layer].is_gap; });
   std::vector<int> cuts;
   for (const Placement& placed : report.placement) {
     if (placed.subgraph) continue;
@@ -85,10 +132,51 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
               "Remove the cuts if speed matters", std::to_string(groups.size()), "1"});
 }
 
-void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
+std::vector<SourceNode> CompareWithEstimate(const graph::Model& model,
+                                            const c7x::NodeGroups& groups,
+                                            const std::vector<C7xPair>& pairs, const c7x::Soc* soc,
+                                            const CheckRequest& options, CheckReport& report) {
+  // A quantised model may have been calibrated anew.
+  const bool prequantized =
+      IsPrequantized(model) && std::ranges::none_of(pairs, [](const C7xPair& pair) {
+        return pair.header && pair.header->settings &&
+               pair.header->settings->style != c7x::Style::kPrequantized;
+      });
+  const std::vector<std::string> rejections =
+      C7xRejections(model, soc, prequantized, options, report);
+  std::vector<SourceNode> nodes;
+  for (const graph::Operator& op : model.subgraphs[0].operators) {
+    const std::string& why = rejections[nodes.size()];
+    nodes.push_back({op.name,
+                     why.empty()
+                         ? "release 11.2 would take it, so suspect a deny list or an older release"
+                         : "by estimate, " + why,
+                     c7x::IsGap(op)});
+  }
+  const auto sorted = [](c7x::NodeGroups lists) {
+    for (std::vector<int>& list : lists) std::ranges::sort(list);
+    return lists;
+  };
+  if (!TakesDetectionPath(model) &&
+      sorted(GroupForDelegate(model.subgraphs[0], rejections)) != sorted(groups)) {
+    report.Add({"c7x-partition-differs", Severity::kNote,
+                "allowedNode.txt divides the model otherwise than the estimate does",
+                "Trust the file, unless the model is not the one that was compiled",
+                Counted(std::ssize(groups), "subgraph")});
+  }
+  return nodes;
+}
+
+void EstimateC7xPartition(const CheckSubject& subject, const c7x::Soc* soc,
                           const CheckRequest& options, CheckReport& report) {
+  const std::shared_ptr<const graph::Model> source = SourceOf(subject, options, report);
+  if (!source) return;
+  const graph::Model& model = *source;
   const bool prequantized = IsPrequantized(model);
-  if (prequantized && soc != nullptr && soc->is_first_generation()) {
+  const bool is_onnx = onnx::IsModel(model);
+  if (is_onnx) {
+    CheckOnnxImport(model, soc, report);
+  } else if (prequantized && soc != nullptr && soc->is_first_generation()) {
     report.Add({"c7x-prequantized", Severity::kError,
                 "TIDL does not support pre-quantised models on TDA4VM",
                 "Compile the float model, which TIDL calibrates itself"});
@@ -114,16 +202,19 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
     }
   }
   std::vector<SourceNode> nodes;
-  for (size_t i = 0; i < rejections.size(); ++i)
-    nodes.push_back({model.subgraphs[0].operators[i].name, rejections[i]});
+  for (const graph::Operator& op : model.subgraphs[0].operators)
+    nodes.push_back({op.name, rejections[nodes.size()], c7x::IsGap(op)});
   PlaceOnC7x(nodes, groups, report);
   std::vector<int> offloaded;
   for (const std::vector<int>& group : groups) Append(offloaded, group);
   for (const int index : SubtractionsOfVariables(model.subgraphs[0], offloaded)) {
-    report.Add({"c7x-sub-as-sum", Severity::kWarning,
-                "Release 10.0 compiles a SUB of two variable tensors as their sum, and calls it "
-                "supported. Releases 10.1 and 11.0 are expected to leave it on the CPU",
-                kAvoidSubtraction, "", "", index, nodes[index].op});
+    report.Add(
+        {"c7x-sub-as-sum", Severity::kWarning,
+         is_onnx ? "Release 11.0 leaves a Sub of two variable tensors on the CPU, and release 10.0 "
+                   "may compile it as their sum, as it does in a TFLite model"
+                 : "Release 10.0 compiles a SUB of two variable tensors as their sum, and calls it "
+                   "supported. Releases 10.1 and 11.0 are expected to leave it on the CPU",
+         kAvoidSubtraction, "", "", index, nodes[index].op});
   }
   report.subgraphs = static_cast<int>(groups.size());
   if (groups.empty()) {
@@ -133,8 +224,10 @@ void EstimateC7xPartition(const graph::Model& model, const c7x::Soc* soc,
   report.Add(
       {"c7x-estimate", Severity::kNote,
        fmt::format(
-           "This partition into {} is an estimate, from the rules of release 11.2 for a {} model",
-           Counted(report.subgraphs, "subgraph"), prequantized ? "pre-quantised" : "float"),
+           "This partition into {} is an estimate, from the rules of release 11.2 for a {} model{}",
+           Counted(report.subgraphs, "subgraph"), prequantized ? "pre-quantised" : "float",
+           is_onnx ? ". ONNX Runtime first rewrites the graph, and TIDL may divide it further"
+                   : ""),
        "After compiling, check the artifacts folder: allowedNode.txt has the real one"});
 }
 

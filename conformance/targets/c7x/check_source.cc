@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "conformance/report/table.h"
 #include "conformance/targets/c7x/check.h"
-#include "sim/load/load.h"
+#include "formats/onnx/attributes.h"
+#include "formats/onnx/reader.h"
+#include "sim/offload/onnx_source.h"
 #include "sim/offload/partition.h"
 
 namespace bittrue::checks {
@@ -29,7 +31,7 @@ class SubtractionFinder {
         by_name_.emplace(layer.name, &net.layers[layer.index]);
     }
     for (const graph::Operator& op : graph.operators) {
-      if (op.name.starts_with("RELU") && op.inputs.size() == 1 && op.outputs.size() == 1)
+      if (Lowercase(op.name).starts_with("relu") && op.inputs.size() == 1 && op.outputs.size() == 1)
         activated_.emplace(op.inputs[0], op.outputs[0]);
     }
   }
@@ -92,7 +94,7 @@ std::vector<int> SubtractionsOfVariables(const graph::Subgraph& graph,
   std::vector<int> found;
   std::ranges::copy_if(nodes, std::back_inserter(found), [&](int node) {
     const graph::Operator& op = graph.operators[node];
-    return op.name == "SUB" && op.inputs.size() == 2 && op.outputs.size() == 1 &&
+    return IsOneOf(op.name, "SUB Sub") && op.inputs.size() == 2 && op.outputs.size() == 1 &&
            std::ranges::all_of(op.inputs,
                                [&](int tensor) { return tensor >= 0 && variable[tensor]; });
   });
@@ -117,7 +119,7 @@ void CheckC7xSubtractions(const graph::Subgraph& graph, const std::vector<int>& 
           "This SUB was compiled as a sum: {} of {} adds '{}' where it should subtract it",
           Describe(*finder.LayerOf(op.outputs[0])), files.net_name(),
           Shorten(graph.tensors[op.inputs[1]].info.name));
-    } else if (version == c7x::kVersion10_0) {
+    } else if (version == c7x::kVersion10_0 && op.options.onnx == nullptr) {
       finding.message = fmt::format(
           "Release 10.0, which made {}, compiles a SUB of two variable tensors as their sum. No "
           "layer_info.txt names its layer, so this rests on the release alone",
@@ -154,11 +156,18 @@ void CheckStandaloneNet(const graph::Subgraph& graph, const c7x::SubgraphFiles& 
   }
 }
 
-std::shared_ptr<const graph::Model> ReadModelOfC7xCheck(const Path& path, CheckReport& report) {
-  std::shared_ptr<const graph::Model> model = ReadSourceOfNets(path);
-  if (!model)
-    report.unchecked.push_back(
-        fmt::format("whether the folder fits {}: only TFLite models are read", path.string()));
+std::shared_ptr<const graph::Model> ForC7xChecks(
+    const std::shared_ptr<const graph::Model>& source) {
+  if (!onnx::IsModel(*source)) return source;
+  const std::shared_ptr<graph::Model> model = graph::EditableCopy(source);
+  const std::vector<bool> variable = c7x::VariableTensors(model->subgraphs[0]);
+  for (graph::Operator& op : model->subgraphs[0].operators) {
+    if (c7x::IsGap(op) || !variable[op.outputs[0]]) {
+      op = {};
+    } else {
+      op.name.erase(0, onnx::kPrefix.size());
+    }
+  }
   return model;
 }
 

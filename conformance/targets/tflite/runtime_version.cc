@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "conformance/targets/tflite/runtimes.h"
+#include "formats/onnx/reader.h"
 #include "sim/ethosu/layout.h"
 
 namespace bittrue::checks {
@@ -224,8 +225,11 @@ int NewestVersion(const Node& node) {
 
 void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& request,
                          CheckReport& report) {
-  Require(subject.tflite || (request.runtime.empty() && request.input_shapes.empty()),
-          "--runtime and --input-shape are for a TFLite model");
+  const bool has_open_shapes = subject.stream && onnx::IsModel(*subject.stream);
+  Require(
+      subject.tflite ||
+          (request.runtime.empty() && (has_open_shapes || request.input_shapes.empty())),
+      "--runtime and --input-shape are for a TFLite model, and the second also for an ONNX model");
   if (!subject.tflite || ethosu::HasCalls(*subject.tflite))
     return Require(request.runtime.empty(),
                    "--runtime is for a source model, and this is compiled");
