@@ -124,7 +124,7 @@ class Running(TwoSubgraphs):
             return self.call(status, "run", self.artifacts, "--source", source, *self.input).stderr
 
         self.assertIn("--source", self.call(2, "run", self.artifacts, *self.input).stderr)
-        self.assertIn("ONNX", error(self.write("m.bin", b"\x08\x07\x12" + bytes(30)), 3))
+        self.assertIn("m.bin", error(self.write("m.bin", b"\x08\x07\x12" + bytes(30))))
         self.assertIn("is not the one that was compiled", error(MODEL))
         self.assertIn("names node 2", error(write_source(self.source, OPERATORS[:2])))
         write_source(self.source, OPERATORS, changes={3: {"name": "other"}})
