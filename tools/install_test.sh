@@ -20,6 +20,8 @@ else
   cp -r "$checkout"/examples/xnnpack_divergence/* case
 fi
 
+cp -r "$checkout/vectors/onnx/products_qdq_uint8" case/onnx
+
 cat >case/command.sh <<'END'
 set -eu
 cd "$(dirname "$0")"
@@ -29,6 +31,7 @@ report=$("$1" compare model.tflite device -i input_0.bin) || status=$?
 [ $status -eq 1 ]
 echo "$report" | grep '^Cause: rounding-float'
 "$1" compare model.tflite device -i input_0.bin --arithmetic xnnpack >/dev/null
+"$1" suite run onnx >/dev/null
 END
 cat >case/module.py <<'END'
 import os, sys, bittrue
@@ -38,6 +41,7 @@ assert os.path.exists(os.path.join(bittrue.__path__[0], "py.typed"))
 report = bittrue.compare("model.tflite", "device", "input_0.bin")
 assert not report and report.causes[0].id == "rounding-float", report
 bittrue.testing.assert_matches("model.tflite", "device", "input_0.bin", arithmetic="xnnpack")
+assert bittrue.check("onnx/model.onnx").target == "onnx"
 print("Python:", report.verdict, "from layer", report.first_mismatch.index)
 END
 

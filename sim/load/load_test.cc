@@ -18,7 +18,7 @@ std::string ErrorLoading(const std::string& start, const api::ModelOptions& opti
 
 TEST(Formats, AFileOfAnotherKindIsNamed) {
   EXPECT_THAT(ErrorLoading("\x08\x07\x12\x07pytorch"),
-              HasSubstr("m.tflite: this is an ONNX model"));
+              HasSubstr("m.tflite: it starts like an ONNX model, but is damaged"));
   EXPECT_THAT(ErrorLoading("PK\3\4"), HasSubstr("a zip archive"));
   EXPECT_THAT(ErrorLoading("version https://git-lfs.github.com/spec/v1\n"),
               HasSubstr("git lfs pull"));

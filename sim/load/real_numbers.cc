@@ -187,8 +187,11 @@ std::shared_ptr<const Program> CompileReal(const std::shared_ptr<const graph::Mo
     return AtPlace("in real numbers", [&] {
       if (!onnx::IsModel(*real))
         return tflite::LowerModel(real, source.file, shapes, {.kernels = source.kernels});
-      return onnx::LowerModel(real, source.file, shapes,
-                              {.arithmetic = "onnxruntime-unoptimized", .kernels = source.kernels});
+      std::shared_ptr<Program> program =
+          onnx::LowerModel(real, source.file, shapes,
+                           {.arithmetic = "onnxruntime-unoptimized", .kernels = source.kernels});
+      program->warnings.clear();  // They are about a runtime, and none runs this.
+      return program;
     });
   });
 }

@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tools.fuzz import dump_seeds, executorch_seeds, input_seeds, model_seeds, onnx_seeds, tosa_seeds
+from tools.fuzz import (
+    dump_seeds,
+    executorch_seeds,
+    input_seeds,
+    model_seeds,
+    onnx_seeds,
+    tosa_seeds,
+)
 from tools.fuzz.seed import Seed
 
 # Each takes the program.

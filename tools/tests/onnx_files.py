@@ -71,6 +71,14 @@ def tensor(name: str, dtype: str, shape: Sequence[int], values: Sequence[float])
     return _field(1, *shape) + _field(2, code) + _field(8, name) + _field(9, data)
 
 
+def external(name: str, dtype: str, shape: Sequence[int], **fields: str) -> bytes:
+    """A tensor whose data is in another file. The fields are location, offset and length."""
+    entries = _field(13, *(_field(1, key) + _field(2, text) for key, text in fields.items()))
+    return (
+        _field(1, *shape) + _field(2, TYPES[dtype][0]) + _field(8, name) + entries + _field(14, 1)
+    )
+
+
 def value(name: str, dtype: str, shape: Sequence[int | str]) -> bytes:
     """An input or an output. A size that is text is open."""
     axes = _field(1, *(_field(2 if isinstance(size, str) else 1, size) for size in shape))
