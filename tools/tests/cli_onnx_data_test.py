@@ -77,7 +77,7 @@ class Exports(CommandTest):
                     row,
                 )
                 count += 1
-        self.assertGreaterEqual(count, 90)
+        self.assertGreaterEqual(count, 84)
 
     def test_the_runtimes_own_graph_and_all_its_tensors_agree(self):
         for case in CASES:

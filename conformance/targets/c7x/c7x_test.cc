@@ -130,7 +130,8 @@ class Graph {
 
   CheckReport Check(const CheckRequest& options = {}, const Soc* soc = nullptr) const {
     CheckReport report;
-    checks::EstimateC7xPartition(model_, soc, options, report);
+    checks::EstimateC7xPartition({.tflite = std::make_shared<graph::Model>(model_)}, soc, options,
+                                 report);
     return report;
   }
 

@@ -77,7 +77,7 @@ TEST(Targets, AnOptionIsTakenByItsFamilyAlone) {
     return Join(names, " ");
   };
   EXPECT_EQ(takers([](CheckRequest& r) { r.layers = true; }),
-            "tidl-c7x ethos-u executorch tflite tidl");
+            "tidl-c7x ethos-u executorch onnx tflite tidl");
   EXPECT_EQ(takers([](CheckRequest& r) { r.arena = 0; }), "ethos-u tflite");
   EXPECT_EQ(takers([](CheckRequest& r) { r.custom_ops = {"a"}; }), "ethos-u tflite");
   EXPECT_EQ(takers([](CheckRequest& r) { r.host_runtime = "tflm"; }), "ethos-u");
