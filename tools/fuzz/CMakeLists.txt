@@ -4,9 +4,10 @@ foreach(library IN ITEMS formats sim conformance)
     -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endforeach()
 
-add_executable(bittrue_fuzz bundle.cc main.cc mutate.cc targets.cc)
+add_executable(bittrue_fuzz bundle.cc main.cc messages.cc mutate.cc targets.cc)
 bittrue_group_by_folder(bittrue_fuzz)
-target_link_libraries(bittrue_fuzz PRIVATE bittrue::conformance nlohmann_json::nlohmann_json PkgConfig::libzip)
+target_link_libraries(bittrue_fuzz PRIVATE bittrue::conformance nlohmann_json::nlohmann_json onnx_proto
+  PkgConfig::libzip)
 target_link_options(bittrue_fuzz PRIVATE -fsanitize=fuzzer)
 target_compile_definitions(bittrue_fuzz PRIVATE BITTRUE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_target_properties(bittrue_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -6,8 +6,10 @@
 #include <random>
 
 #include "base/error.h"
+#include "formats/onnx/reader.h"
 #include "formats/tflite/reader.h"
 #include "formats/tflite/writer.h"
+#include "tools/fuzz/messages.h"
 
 // libFuzzer's own mutations, which are guided by the comparisons that it has seen.
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
@@ -198,6 +200,10 @@ class Mutator {
   void ChangeFile(Bytes& data) {
     const std::string_view text = AsText(data);
     if (data.size() < 16 || OneIn(30)) return ChangeFreely(data);
+    if (onnx::StartsLikeModel(data) && !OneIn(8) &&
+        ChangeOnnxField(
+            data, [&] { return random_(); }, [&](uint32_t old) { return Word(old); }))
+      return;
     if (text.substr(0, 64).find('\0') == std::string_view::npos) return ChangeText(data);
     if (text.starts_with("\x93NUMPY") && OneIn(2)) return ChangeArrayHeader(data);
     // A payload follows its length.

@@ -35,8 +35,8 @@ struct ProductForm {
                      geometry.window.x.taps, geometry.group_inputs()};
     View from = stored;
     if (outputs_last) {
-      std::ranges::rotate(extents, extents.begin() + 2);
-      std::ranges::rotate(from.strides, from.strides.begin() + 2);
+      std::rotate(extents.begin(), extents.begin() + 2, extents.end());
+      std::rotate(from.strides.begin(), from.strides.begin() + 2, from.strides.end());
     }
     std::vector<T> values(ElementCount(extents));
     RunOnce(ReferenceKernel(DenseCopy(sizeof(T), extents, from)), {data}, {values.data()});

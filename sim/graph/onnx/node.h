@@ -2,6 +2,8 @@
 // the types and shapes of its inner tensors, so each lowering works both out.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "formats/onnx/attributes.h"
