@@ -32,14 +32,23 @@ Session::Session(std::shared_ptr<const Program> program, int threads)
   state_ = all.subspan(arena_.size(), program_->state_bytes);
   scratch_ = all.last(program_->scratch_bytes);
 
-  for (const Step& step : program_->steps) {
-    StepOperands& operands = operands_.emplace_back();
-    for (const TensorId id : step.inputs) {
-      operands.inputs.push_back(id == kNoTensor ? nullptr : Read(id).data());
-    }
-    for (const TensorId id : step.outputs) operands.outputs.push_back(Writable(id).data());
+  // The steps of a skipped layer have no memory.
+  operands_.resize(program_->steps.size());
+  for (const Layer& layer : program_->layers) {
+    BindOperands({layer.first_step, layer.end_step});
+    if (layer.isolable && layer.alone) BindOperands(*layer.alone);
   }
   ResetState();
+}
+
+void Session::BindOperands(StepRange steps) {
+  for (size_t k = steps.first; k < steps.end; ++k) {
+    StepOperands& operands = operands_[k] = {};
+    for (const TensorId id : program_->steps[k].inputs)
+      operands.inputs.push_back(id == kNoTensor ? nullptr : Read(id).data());
+    for (const TensorId id : program_->steps[k].outputs)
+      operands.outputs.push_back(Writable(id).data());
+  }
 }
 
 std::span<uint8_t> Session::Writable(TensorId id) const {

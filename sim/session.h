@@ -50,6 +50,7 @@ class Session {
     std::vector<void*> outputs;
   };
 
+  void BindOperands(StepRange steps);
   void Execute(const Layer& layer, StepRange steps, bool observed);
 
   std::shared_ptr<const Program> program_;
