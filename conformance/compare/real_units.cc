@@ -1,6 +1,5 @@
 #include "conformance/compare/real_units.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "quant/multiplier.h"
@@ -31,15 +30,6 @@ Bytes ToStored(ByteSpan reals, const TensorInfo& tensor) {
     StoreInteger(tensor.type, stored.data(), i, TruncateSaturating(value, RangeOf(tensor.type)));
   }
   return stored;
-}
-
-double LargestMagnitude(ByteSpan values, const TensorInfo& tensor) {
-  double largest = 0;
-  for (int64_t i = 0; i < tensor.elements(); ++i) {
-    const double value = LoadReal(tensor.type, values.data(), i);
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
-  }
-  return largest;
 }
 
 }  // namespace bittrue

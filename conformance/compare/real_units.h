@@ -16,7 +16,4 @@ inline std::vector<float> ToRealUnits(ByteSpan stored, const TensorInfo& tensor)
 // The nearest stored values.
 Bytes ToStored(ByteSpan reals, const TensorInfo& tensor);
 
-// Of the finite values, as they are stored.
-double LargestMagnitude(ByteSpan values, const TensorInfo& tensor);
-
 }  // namespace bittrue

@@ -1,5 +1,6 @@
 #include "conformance/compare/tolerance.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -17,9 +18,31 @@ std::string SampleOperator(const Program& program) {
   return program.layers.empty() ? "OPERATOR" : program.layers[0].op;
 }
 
-std::vector<double> LayerTolerances(const Program& program, const std::vector<std::string>& rules) {
+// What a rule allows in a layer, or null if it is not meant for it. From 1 up a number counts
+// steps. Beside quantised layers, real values have those only behind a dequantiser, and an index or
+// a flag has none that a rule for all could mean.
+std::optional<double> InOwnUnits(const Program& program, const Layer& layer, double value,
+                                 bool general, bool has_steps) {
+  if (layer.outputs.empty() || value < 1) return value;
+  const ElementType type = program.info(layer.outputs[0]).type;
+  if (type == ElementType::kBool ||
+      (layer.traits.classifies && SizeOf(type) > 2 && type != ElementType::kFloat32))
+    return general ? std::nullopt : std::optional(value);
+  if (type != ElementType::kFloat32) return value;
+  if (layer.traits.converts && !layer.inputs.empty() && program.info(layer.inputs[0]).quantized()) {
+    const std::vector<Affine>& steps = program.info(layer.inputs[0]).quantization.channels;
+    return (std::floor(value) + 0.5) * std::ranges::max(steps, {}, &Affine::scale).scale;
+  }
+  return general && has_steps ? std::nullopt : std::optional(value);
+}
+
+std::vector<double> LayerTolerances(const Program& program, const std::vector<std::string>& rules,
+                                    bool in_real_units) {
   std::vector<double> tolerances(program.layers.size());
   std::vector<int> narrowness(tolerances.size());
+  const bool has_steps = std::ranges::any_of(program.layers, [&](const Layer& layer) {
+    return !layer.outputs.empty() && program.info(layer.outputs[0]).quantized();
+  });
   for (std::string rule : rules) {
     std::erase(rule, ' ');
     const size_t equals = rule.rfind('=');
@@ -40,9 +63,13 @@ std::vector<double> LayerTolerances(const Program& program, const std::vector<st
       const Layer& layer = program.layers[i];
       if (!general && index != layer.index && PlainForm(selector) != PlainForm(layer.op)) continue;
       used = true;
-      if (rank < narrowness[i]) continue;
-      tolerances[i] = value;
-      narrowness[i] = rank;
+      const std::optional<double> own =
+          in_real_units ? value : InOwnUnits(program, layer, value, general, has_steps);
+      // So a number of steps and a fraction can both be given for all layers.
+      const int precedence = 2 * rank + (general && !in_real_units && value >= 1 ? 1 : 0);
+      if (!own || precedence < narrowness[i]) continue;
+      tolerances[i] = *own;
+      narrowness[i] = precedence;
     }
     Require(used, "the tolerance '{}' fits no layer of this model", rule);
   }
@@ -63,9 +90,9 @@ Tolerances ReadTolerances(const Program& program, std::vector<std::string> rules
     if (rule.find('=') == std::string::npos) general.push_back(rule);
   }
   const double unit = result.relative ? 100 : 1;
-  result.layers = LayerTolerances(program, rules);
+  result.layers = LayerTolerances(program, rules, in_real_units);
   for (double& each : result.layers) each /= unit;
-  if (!program.layers.empty()) result.operands = LayerTolerances(program, general)[0] / unit;
+  if (!program.layers.empty()) result.operands = LayerTolerances(program, general, true)[0] / unit;
   return result;
 }
 

@@ -248,7 +248,8 @@ Diagnosis Diagnose(const ComparisonReport& report, const Inputs& inputs, const E
     causes.push_back({"dump-layout",
                       {},
                       true,
-                      "the dumps are stored as NCHW, and were transposed to compare them",
+                      fmt::format("the dumps are stored as {}, and were transposed to compare them",
+                                  report.program->channels_first ? "NHWC" : "NCHW"),
                       "Nothing is wrong with the device."});
   return diagnosis;
 }

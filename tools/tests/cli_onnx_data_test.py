@@ -82,7 +82,7 @@ class Exports(CommandTest):
     def test_the_runtimes_own_graph_and_all_its_tensors_agree(self):
         for case in CASES:
             report = self.compare(
-                case, "optimised.onnx", case / "layers_optimised.npz", "--tolerance", "1"
+                case, "optimised.onnx", case / "layers_optimised.npz", "--tolerance=1", "--tolerance=1e-4"
             )
             self.assertEqual(report["verdict"], "match", case.name)
 

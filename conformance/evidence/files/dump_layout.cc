@@ -62,7 +62,10 @@ class Transposition {
 };
 
 int64_t Distance(const Observation& seen, const TensorInfo& tensor, ByteSpan expected) {
-  const Differences found = seen.Against(tensor, expected);
+  // The last bits of a float say nothing of the order.
+  const double slack =
+      tensor.type == ElementType::kFloat32 ? 1e-4 * LargestMagnitude(expected, tensor) : 0;
+  const Differences found = seen.Against(tensor, expected, slack);
   return found.wrong_checksum ? tensor.elements() : found.errors;
 }
 
@@ -111,6 +114,30 @@ ReadOrder FindReadOrder(const Program& program, const std::vector<Candidate>& ca
     }
   }
   return order;
+}
+
+// A stated shape may be the device's own mistake: beside dumps in the model's order, or where the
+// layer's whole job was to turn its input. Returns whether it could be.
+bool DoubtDeclaredOrder(const Program& program, const std::vector<Candidate>& candidates,
+                        ReadOrder order) {
+  const auto shows_mistake = [&](const Candidate& each) {
+    const auto writes_it = [&](const Layer& layer) {
+      return std::ranges::count(layer.outputs, each.tensor) > 0;
+    };
+    const auto layer = std::ranges::find_if(program.layers, writes_it);
+    if (layer == program.layers.end()) return false;
+    if (!each.dump->transposed) return each.further;
+    return layer->traits.moves_values && !layer->inputs.empty() && order != ReadOrder::kTargets &&
+           program.info(layer->inputs[0]).shape == TransposedShape(program.tensors[each.tensor]);
+  };
+  if (std::ranges::none_of(candidates, shows_mistake)) return false;
+  for (const Candidate& each : candidates) {
+    if (each.dump->transposed)
+      each.dump->guess =
+          "their shape has the channels on another axis than the model's, which may be the "
+          "device's mistake. If it is not, save them in the model's order";
+  }
+  return true;
 }
 
 void Transpose(const Candidate& each, const TensorInfo& tensor, Expectation& expectation) {
@@ -189,6 +216,7 @@ void SettleLayout(const Program& program, Expectation& expectation, Evidence& ev
           ? FindReadOrder(program, candidates, evidence, expectation, *first_frame)
           : ReadOrder::kUnknown;
   if (order == ReadOrder::kAsDumped) return;
+  if (declared && DoubtDeclaredOrder(program, candidates, order)) return;
   // Where nothing shows the order, transposing must not be what earns a match.
   evidence.transposed = declared || (fits && inner > 0 && (order == ReadOrder::kTargets || !exact));
   for (const Candidate& each : candidates) {

@@ -319,7 +319,8 @@ class Gatherer {
     if (ids.empty()) ids = {found.candidates[0]};  // Opening it says what is wrong.
     if (ids.size() > 1) {
       return {{},
-              fmt::format("it could be {}, or {}; rename it to tensor_<index>, or use --match",
+              fmt::format("it could be {}, or {}; rename it to tensor_<index>, or use --match "
+                          "op, tensor or name",
                           DescribeTensor(program_, ids[0]), DescribeTensor(program_, ids[1])),
               false,
               true};
