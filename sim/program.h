@@ -109,6 +109,9 @@ struct Layer {
   Formula formula;
   Traits traits;
   std::optional<ErrorBound> unmodelled;  // Set if the runtime's rule is not known to the bit.
+  // What that bound's absolute part grows by, for the values that a session has just given the
+  // layer.
+  std::function<double(const Session&)> further_error;
   bool maps_values = false;   // Known or not, its rule is one function of each value of its input.
   std::string not_simulated;  // Why, if it is unsupported or depends on a layer that is.
   bool may_write_any_state = false;  // It is unsupported, and may reach the model's variables.

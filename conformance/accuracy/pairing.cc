@@ -80,6 +80,30 @@ class Pairer : public PairWalk {
             OutputPosition(quantized_, id) == OutputPosition(original_, other));
   }
 
+  // The quantised model's computed float tensor with the name and the shape of `other`.
+  TensorId FloatOfName(TensorId other) const {
+    const auto found = floats_.find(original_.info(other).name);
+    return found != floats_.end() &&
+                   quantized_.info(found->second).shape == original_.info(other).shape
+               ? found->second
+               : kNoTensor;
+  }
+
+  static std::map<std::string, TensorId> NamedFloats(const Program& program) {
+    std::map<std::string, TensorId> floats;
+    for (const Layer& layer : program.layers) {
+      for (const TensorId id : layer.outputs) {
+        const TensorInfo& info = program.info(id);
+        if (!layer.traits.converts && !layer.reshapes && info.type == ElementType::kFloat32 &&
+            !info.name.empty())
+          floats[info.name] = id;
+      }
+    }
+    return floats;
+  }
+
+  const std::map<std::string, TensorId> floats_ = NamedFloats(quantized_.program());
+
   // A quantiser keeps the names of a network's parts, or appends to them.
   std::optional<TensorId> Namesake(TensorId id, const std::vector<Candidate>& all) const {
     const std::string& ours = quantized_.producer(id)->module;
@@ -139,7 +163,8 @@ class Pairer : public PairWalk {
   std::optional<TensorId> Distant(TensorId id) const {
     std::vector<Candidate> alike;
     for (TensorId other = 0; other < std::ssize(exact_[0]); ++other) {
-      if (IsFree(id, other) && SameKind(id, other)) alike.push_back({other, 0});
+      if (IsFree(id, other) && SameKind(id, other) && FloatOfName(other) == kNoTensor)
+        alike.push_back({other, 0});
     }
     if (const std::optional<TensorId> found = Closest(id, alike, kVeryClose)) return found;
     const std::vector<TensorId>& outputs = quantized_.program().outputs;
@@ -158,7 +183,13 @@ class Pairer : public PairWalk {
 
   std::optional<TensorId> PartnerOf(TensorId id) const {
     if (const std::optional<TensorId> inherited = Inherited(id)) return inherited;
-    const std::vector<Candidate> all = Candidates(id);
+    std::vector<Candidate> all = Candidates(id);
+    // What is left in float and keeps its name is that tensor, and no step on the way to it.
+    for (const Candidate& each : all) {
+      if (FloatOfName(each.tensor) == id) return each.tensor;
+    }
+    std::erase_if(all,
+                  [&](const Candidate& each) { return FloatOfName(each.tensor) != kNoTensor; });
     std::optional<TensorId> twin = Namesake(id, all);
     if (!twin) twin = NearestOfItsKind(id, all);
     if (!twin) {

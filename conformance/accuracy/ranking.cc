@@ -163,6 +163,18 @@ class Ranker {
     return expected;
   }
 
+  // Layers that only move values hand their input's scale on.
+  size_t FirstWithScale(size_t row) const {
+    for (;;) {
+      const Pair& pair = pairing_.pairs.at(rows_[row].tensor);
+      if (rows_[row].layer == nullptr || !rows_[row].layer->traits.moves_values ||
+          pair.sources.size() != 1 || !row_of_.contains(*pair.sources.begin()) ||
+          pairing_.pairs.at(*pair.sources.begin()).coding.affine != pair.coding.affine)
+        return row;
+      row = row_of_.at(*pair.sources.begin());
+    }
+  }
+
   void Charge(size_t row, size_t culprit, const std::string& finding) {
     rows_[row].charged_to = culprit;
     rows_[row].finding =
@@ -179,7 +191,7 @@ class Ranker {
     if (!input.coding.affine || input.fitted || !pair.coding.affine) return;
     const Affine found = *input.coding.affine, kept = *pair.coding.affine;
     if (const std::optional<double> expected = ScaleOfBias(row, found.scale)) {
-      Charge(position, source,
+      Charge(position, FirstWithScale(source),
              fmt::format("its scale is {:.4g}, but the bias of {} was quantised for {:.4g}",
                          found.scale, Describe(*row.layer), *expected));
     } else if (row.layer->traits.keeps_scale && pair.layers.size() == 1 && found != kept) {

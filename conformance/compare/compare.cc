@@ -20,6 +20,12 @@ namespace {
 // An error that no dump has shown spreads through later layers. Up to this, it may be that error.
 constexpr ErrorBound kSpreadInFloats{0, 0.01}, kSpreadInIntegers{8, 0};
 
+std::optional<ErrorBound> OwnBound(const Layer& layer, const Session& session) {
+  std::optional<ErrorBound> bound = layer.unmodelled;
+  if (bound && layer.further_error) bound->absolute += layer.further_error(session);
+  return bound;
+}
+
 // Of two dumps, neither of which need be whole.
 Differences BetweenParts(const TensorInfo& tensor, const Observation& expected,
                          const Observation& actual, double tolerance, int64_t frame) {
@@ -307,7 +313,8 @@ class Comparer {
   // How far an output may be off through rules that are not modelled: the layer's own, or those
   // of earlier layers whose values the device did not show.
   std::optional<ErrorBound> BoundOf(const Layer& layer, TensorId output) const {
-    std::optional<ErrorBound> bound = reference_ != nullptr ? layer.unmodelled : std::nullopt;
+    std::optional<ErrorBound> bound =
+        reference_ != nullptr ? OwnBound(layer, *reference_) : std::nullopt;
     const TensorInfo& info = program_.info(output);
     // An index or a flag can tip at the least error.
     const bool decides = info.type == ElementType::kBool ||
@@ -387,7 +394,7 @@ class Comparer {
         row.isolated.reset();
       } else if (rerun && shadow_) {
         const Expected::Values alone{shadow_->Read(row.tensor)};
-        row.isolated->Add(Against(alone, row, seen_.at(row.tensor), layer.unmodelled));
+        row.isolated->Add(Against(alone, row, seen_.at(row.tensor), OwnBound(layer, *shadow_)));
         Map(alone, row, row.isolated_map.get());
       } else {
         row.isolated->Add(*found);

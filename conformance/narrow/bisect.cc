@@ -51,7 +51,8 @@ class Bisector {
     const size_t end = outputs_match ? first_wrong_ : Search(model_runs);
     const size_t searched = first_wrong_;
     if (options_.check) Check(UnseenBefore(end));
-    if (found() && first_wrong_ < searched) {
+    if (found() && first_wrong_ < searched &&
+        std::ranges::none_of(report_.runs, &BisectRun::is_excused)) {
       Note("{} differs, though {}: its error vanishes downstream", Describe(layer(first_wrong_)),
            outputs_match ? "the model's outputs match" : "the search had passed it");
     }
@@ -111,8 +112,9 @@ class Bisector {
     return {indices.begin(), indices.end()};
   }
 
-  // One run of the device. False if it gave no outputs.
-  bool Ask(Purpose purpose, const suite::Case& test, const std::vector<TensorId>& outputs) {
+  // One run of the device. False if it gave no outputs. `evidence` has the values that it is given.
+  bool Ask(Purpose purpose, const suite::Case& test, const std::vector<TensorId>& outputs,
+           Evidence evidence = {}) {
     const std::string name = fmt::format("run_{}", report_.runs.size() + 1);
     const TemporaryFolder scratch;
     suite::WriteCase(test, scratch.path() / "case");
@@ -140,7 +142,6 @@ class Bisector {
     TakeSideFiles(purpose, scratch.path() / "case", name, result);
     if (result.failure) return false;
 
-    Evidence evidence;
     for (size_t k = 0; k < outputs.size(); ++k) {
       const size_t bytes = program_.info(outputs[k]).bytes();
       if (bytes > 0)
@@ -151,6 +152,7 @@ class Bisector {
     std::vector<TensorId> wrong;
     for (const TensorComparison& row : CompareWith(evidence).layers) {
       if (row.cumulative.errors > 0) wrong.push_back(row.tensor);
+      run.is_excused |= row.cumulative.unmodelled > 0;
     }
     run.wrong_layers = Indices(wrong);
     if (purpose == Purpose::kAlone) return true;
@@ -273,7 +275,17 @@ class Bisector {
     } catch (const Error& error) {
       return Note("{} was not run alone: {}", name, error.cause());
     }
-    if (!Ask(Purpose::kAlone, test, layer(first_wrong_).outputs))
+    // Its inputs are the simulation's, so no inexact layer before it excuses anything.
+    std::set<TensorId> inputs;
+    for (const TensorId id : layer(first_wrong_).inputs) {
+      if (writer_.contains(id) && program_.info(id).bytes() > 0) inputs.insert(id);
+    }
+    const CapturedRun simulated(editor_.program(), inputs_, inputs);
+    Evidence given;
+    for (const TensorId id : inputs)
+      given.dumps[id] = {{"the simulation", Frames::InMemory(simulated.Read(id, test.info.frames),
+                                                             program_.info(id).bytes())}};
+    if (!Ask(Purpose::kAlone, test, layer(first_wrong_).outputs, std::move(given)))
       return Note("the device cannot run {} alone: {}", name, report_.runs.back().failure->message);
     if (report_.runs.back().wrong_layers.empty()) {
       return Note(

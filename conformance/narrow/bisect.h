@@ -27,6 +27,7 @@ struct BisectRun {
   std::vector<int> layers, wrong_layers;  // Indices of those whose outputs it exposed.
   std::optional<DeviceFailure> failure;
   std::string log;
+  bool is_excused = false;  // Some values differ, within the bounds of inexact rules.
 };
 
 std::string_view Name(BisectRun::Purpose purpose);

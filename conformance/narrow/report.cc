@@ -55,7 +55,8 @@ std::string CompareCall(const ProbeReport& probe) {
 
 std::string Outcome(const BisectRun& run) {
   if (run.failure) return run.failure->message;
-  return run.wrong_layers.empty() ? "match" : "wrong: " + FormatRanges(run.wrong_layers);
+  if (!run.wrong_layers.empty()) return "wrong: " + FormatRanges(run.wrong_layers);
+  return run.is_excused ? "differs, as inexact layers may" : "match";
 }
 
 }  // namespace

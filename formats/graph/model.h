@@ -31,7 +31,8 @@ struct Tensor {
   bool is_variable = false;
   bool is_resource = false;
   bool was_int4 = false;
-  std::string unsupported;  // What it uses that bittrue cannot run, such as "type float16".
+  bool is_overridable = false;  // A caller may give another value for this constant.
+  std::string unsupported;      // What it uses that bittrue cannot run, such as "type float16".
   // For each axis of the shape, its number in the framework, where that counts them otherwise.
   std::vector<int> axis_order;
   bool is_planar = false;  // It is NCHW, and not NHWC.

@@ -11,6 +11,9 @@ namespace bittrue::onnx {
 
 namespace proto = ::onnx;
 
+// From this version of the format on, an initializer that is listed as an input is only a default.
+inline constexpr int64_t kFirstWithHiddenInitializers = 4;
+
 void ParseMessage(ByteSpan file, proto::ModelProto& message);
 
 // Sets the tensor's type, or else says that it is unsupported.

@@ -175,6 +175,11 @@ class GraphReader {
       Add(constant.name(),
           AtPlace(PlaceOf(constant.name()), [&] { return constants_.Read(constant); }));
     }
+    for (const proto::ValueInfoProto& input : stored.input()) {
+      if (given.contains(input.name()) && !input.name().empty())
+        graph_.tensors[Find(input.name())].is_overridable =
+            message_.ir_version() >= kFirstWithHiddenInitializers;
+    }
     for (const proto::SparseTensorProto& sparse : stored.sparse_initializer())
       Add(sparse.values().name(), {.unsupported = "a sparse form"});
   }
@@ -198,6 +203,11 @@ class GraphReader {
         .origin = graph::Origin{index_, Printable(node.op_type()), node.name()}};
     if (functions_.contains({node.domain(), node.op_type()}))
       op.unsupported = "it calls a function of the model. onnx.inliner can put those in place";
+    else if (!is_standard)
+      op.unsupported = fmt::format(
+          "bittrue does not know this operator of the domain {}. If ONNX Runtime saved this model, "
+          "save it at ORT_ENABLE_BASIC, or give the original",
+          Printable(node.domain()));
     for (const std::string& name : node.input())
       op.inputs.push_back(name.empty() ? -1 : Find(name));
     while (!op.inputs.empty() && op.inputs.back() < 0) op.inputs.pop_back();

@@ -47,7 +47,6 @@ class CutWriter {
   }
 
   void Write() {
-    constexpr int64_t kFirstWithHiddenInitializers = 4;
     message_.set_ir_version(std::max(message_.ir_version(), kFirstWithHiddenInitializers));
     for (const graph::Tensor& constant : cut_.constants)
       SetValues(constant, *graph_.add_initializer());
@@ -122,6 +121,10 @@ class CutWriter {
     graph_.clear_input();
     graph_.clear_output();
     for (const TensorInfo& input : cut_.inputs) *graph_.add_input() = end_of(input);
+    for (const proto::TensorProto& constant : graph_.initializer()) {
+      if (stated.contains(constant.name()) && tensors_.at(constant.name())->is_overridable)
+        *graph_.add_input() = stated.at(constant.name());
+    }
     for (const TensorInfo& output : cut_.outputs) *graph_.add_output() = end_of(output);
   }
 

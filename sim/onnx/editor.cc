@@ -6,6 +6,7 @@
 #include "formats/onnx/attributes.h"
 #include "formats/onnx/writer.h"
 #include "sim/graph/onnx/units.h"
+#include "sim/unsupported.h"
 
 namespace bittrue::onnx {
 namespace {
@@ -58,8 +59,9 @@ class OnnxEditor : public ModelEditor {
  private:
   Submodel Written(Submodel submodel, Cut cut) const {
     const auto info = [&](TensorId id) {
-      if (program()->tensors[id].storage == Storage::kOpaque)
-        Refuse("the type or the shape of '{}' is not known", Printable(program()->info(id).name));
+      if (program()->tensors[id].storage == Storage::kOpaque && program()->stops_at)
+        Refuse("'{}' cannot be an output, since its shape is not known without {}",
+               Printable(program()->info(id).name), DescribeStop(*program()));
       return program()->info(id);
     };
     // A node may leave an output out, by giving it no name.

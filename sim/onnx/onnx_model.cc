@@ -26,6 +26,12 @@ void HideInnerTensors(const graph::Subgraph& stored, Program& program) {
   }
 }
 
+// Whether the least change in that input can move its output by any amount.
+bool IsSteep(const Layer& layer, TensorId input) {
+  return IsOneOf(layer.op, "Cast Ceil Floor Log Mod Reciprocal Round Sign ThresholdedRelu TopK") ||
+         (layer.op == "Div" && layer.inputs.back() == input);
+}
+
 // A value that tips at a quantiser is off by a whole step. One more layer keeps that small, but in
 // a deep network it has grown to 40 steps.
 void MarkSpreadingErrors(Program& program) {
@@ -46,7 +52,7 @@ void MarkSpreadingErrors(Program& program) {
                                                                        : 1;
     for (const TensorId id : layer->inputs) {
       depth[id] = std::max(depth[id], behind);
-      spreads[id] = spreads[id] || is_unbounded;
+      spreads[id] = spreads[id] || is_unbounded || IsSteep(*layer, id);
     }
     if (layer->unmodelled) layer->unmodelled->spreads = is_unbounded;
   }
@@ -70,8 +76,7 @@ void WarnOfInexactLayers(Program& program) {
     std::ranges::sort(kind.layers);
     program.warnings.push_back(fmt::format(
         "{} ({}): not exact. The {} arithmetic does not model all the runtime's steps there, "
-        "so "
-        "the runtime may differ by {}",
+        "so the runtime may differ by {}",
         FormatRanges("layer", kind.layers), key.first, program.arithmetic, Describe(kind.bound)));
   }
 }

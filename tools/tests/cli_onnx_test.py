@@ -1,10 +1,12 @@
 """ONNX models: their files, their layers, and what is refused. The vectors cover the arithmetic."""
 
 import json
+import shutil
 import struct
 import unittest
 
 from cli_test import ROOT, CommandTest
+from dump_fixture import npy
 from onnx_files import external, model, node, tensor, value
 
 VECTORS = ROOT / "vectors/onnx"
@@ -83,6 +85,49 @@ class Vectors(CommandTest):
                 self.call(0, "run", case / "model.onnx", *inputs, "-o", out, *options)
                 results.append([path.read_bytes() for path in sorted(out.glob("output_*"))])
             self.assertEqual(results[1:], results[:1] * 2, case.name)
+
+    def test_the_runtimes_own_outputs_are_never_a_mismatch(self):
+        for case in sorted(VECTORS.glob("corner_*")):
+            inputs = [word for path in sorted(case.glob("input_*")) for word in ("-i", path)]
+            dumps = self.folder / case.name
+            dumps.mkdir()
+            for path in case.glob("expected_*"):
+                shutil.copy(path, dumps / path.name.replace("expected", "output"))
+            is_exact = "tolerance" not in json.loads((case / "case.json").read_text())
+            with self.subTest(case.name):
+                self.call(0 if is_exact else 3, "compare", case / "model.onnx", dumps, *inputs)
+
+
+class WrongDevices(OnnxTest):
+    def compare(self, status, content, dumps, *options):
+        folder = self.folder / f"dumps_{len(list(self.folder.iterdir()))}"
+        folder.mkdir()
+        for name, values in dumps.items():
+            (folder / name).write_bytes(values)
+        return self.call(status, "compare", self.save(content), folder, "-i", self.input, *options)
+
+    def test_a_tolerance_counts_steps_of_a_dequantised_output(self):
+        content = convolutions("uint8")
+        first, *rest = struct.unpack("<8f", *self.outputs(content))
+        for status, error in ((0, 0.25), (1, 0.5)):
+            dumps = {"a2.bin": floats(first + error, *rest)}
+            self.compare(status, content, dumps, "--tolerance", "1")
+
+    def test_no_tolerance_covers_a_flag(self):
+        zero = tensor("zero", "float32", [], [0.0])
+        content = model([node("Less", ["x", "zero"], ["y"])], [X], ["y"], [zero])
+        self.compare(0, content, {"y.bin": bytes([0, 1, 0, 0, 0, 1, 0, 0])}, "--tolerance", "1")
+        self.compare(1, content, {"y.bin": bytes([1, 1, 0, 0, 0, 1, 0, 0])}, "--tolerance", "1")
+
+    def test_a_skipped_transpose_is_not_a_layout_of_the_dumps(self):
+        nodes = [node("Transpose", ["x"], ["a"], perm=[0, 3, 1, 2]), node("Neg", ["a"], ["y"])]
+        content = model(nodes, [value("x", "float32", [1, 1, 4, 2])], ["y"])
+        values = struct.unpack("<8f", self.input.read_bytes())
+        dumps = {
+            "a.npy": npy("<f4", (1, 1, 4, 2), floats(*values)),
+            "y.npy": npy("<f4", (1, 1, 4, 2), floats(*(-float(each) for each in values))),
+        }
+        self.assertIn("may be the device's mistake", self.compare(3, content, dumps).stdout)
 
 
 class Layers(OnnxTest):

@@ -18,7 +18,8 @@ Draft::Draft(graph::Model& model, const Program& survey)
   for (const int input : graph_.inputs)
     has_open_sizes_ |= std::ranges::count(graph_.tensors[input].dynamic, true) > 0;
   for (size_t tensor = 0; tensor < surveyed_; ++tensor)
-    constant_[tensor] = survey.tensors[tensor].storage == Storage::kConstant;
+    constant_[tensor] = survey.tensors[tensor].storage == Storage::kConstant &&
+                        !graph_.tensors[tensor].is_overridable;
   std::set<int> invalid;
   for (const Layer& layer : survey.layers) {
     if (layer.basis == Basis::kUnsupported) invalid.insert(layer.index);
@@ -26,12 +27,22 @@ Draft::Draft(graph::Model& model, const Program& survey)
   for (Node& node : std::exchange(graph_.operators, {})) {
     // The passes trust the operands of every node that they know.
     const bool is_checked = !invalid.contains(node.origin.value().index);
+    const auto may_vary = [&](int tensor) { return tensor >= 0 && !constant_[tensor]; };
+    if (!Is(node, "Shape Size") && std::ranges::any_of(node.inputs, may_vary)) {
+      for (const int tensor : node.outputs) constant_[tensor] = false;
+    }
     const bool is_folded = !node.outputs.empty() && constant_[node.outputs[0]] &&
                            !(has_open_sizes_ && Is(node, "Shape Size"));
     Node& entered = nodes_[Enter(std::move(node))];
     if (is_folded) Drop(entered);
     if (!is_checked) unchecked_.insert(&entered);
   }
+  // Which rewrites need their scales to be constants is not known.
+  ForEach("DequantizeLinear QuantizeLinear", [&](Node& node) {
+    if (IsConstant(node.inputs[1]) && (InputAt(node, 2) < 0 || IsConstant(node.inputs[2])))
+      return false;
+    return OwnAttributes(node).is_unmodelled = true;
+  });
 }
 
 int Draft::Enter(Node node) {
@@ -78,6 +89,7 @@ const TensorInfo& Draft::Info(int tensor) const {
 }
 
 ByteSpan Draft::Data(int tensor) const {
+  if (!IsConstant(tensor)) return {};
   return static_cast<size_t>(tensor) < surveyed_ ? survey_.tensors[tensor].data
                                                  : graph_.tensors[tensor].data;
 }

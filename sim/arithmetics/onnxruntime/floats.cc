@@ -15,6 +15,16 @@ bool IsIdle(const Draft& draft, const Operator& node) {
     return node.outputs.size() == 1 || draft.Readers(node.outputs[1]).empty();
   if (Is(node, "Cast Identity")) return input.type == output.type;
   const int operand = InputAt(node, 1);
+  if (Is(node, "Expand")) return input.shape == output.shape && draft.IsConstant(operand);
+  if (Is(node, "Slice")) {
+    const auto all_are = [&](size_t position, auto holds) {
+      const int tensor = InputAt(node, position);
+      return draft.IsConstant(tensor) && std::ranges::all_of(draft.Values(tensor), holds);
+    };
+    return all_are(1, [](double start) { return start == 0; }) &&
+           all_are(2, [](double end) { return end >= 0x1p63; }) &&
+           (InputAt(node, 4) < 0 || all_are(4, [](double step) { return step == 1; }));
+  }
   return input.shape == output.shape && draft.IsConstant(operand) &&
          draft.Info(operand).elements() == 1 &&
          draft.Values(operand) == std::vector{Is(node, "Div Mul") ? 1.0 : 0.0};
@@ -84,7 +94,7 @@ void QuantizeBias(Draft& draft, Operator& node, float input_scale, const Operato
 }  // namespace
 
 bool DropIdleNodes(Draft& draft) {
-  return draft.ForEach("Add Cast Div Dropout Identity Mul Sub", [&](Operator& node) {
+  return draft.ForEach("Add Cast Div Dropout Expand Identity Mul Slice Sub", [&](Operator& node) {
     if (draft.IsOutput(node.outputs[0]) || !IsIdle(draft, node)) return false;
     draft.Bypass(node, node.inputs[0]);
     return true;

@@ -37,6 +37,11 @@ void QuantizeBound(const Node& node, const std::vector<Affine>& channels) {
   const Range range = RangeOf(node.Out().type);
   const double finest = std::ranges::min(channels, {}, &Affine::scale).scale;
   if (bound.relative > 0) {
+    if (layer.further_error) {
+      layer.further_error = [finest, real = layer.further_error](const Session& session) {
+        return std::round(real(session) / finest);
+      };
+    }
     bound = {std::ceil(bound.absolute / finest +
                        bound.relative * static_cast<double>(range.max - range.min))};
   } else if (bound.absolute == 0) {

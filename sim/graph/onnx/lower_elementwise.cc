@@ -52,20 +52,22 @@ void LowerElu(Node& node, float alpha, float gamma = 1, float stretch = 1) {
 
 void LowerClip(Node& node) {
   using Limits = std::numeric_limits<float>;
-  const auto bound = [&](std::string_view name, int input, float fallback) -> double {
-    if (!node.Has(input)) return node.Real(name, fallback);
+  RealRange reals{node.Real("min", Limits::lowest()), node.Real("max", Limits::max())};
+  Range integers = RangeOf(kInt64);
+  for (const int input : {1, 2}) {
+    if (!node.Has(input)) continue;
     node.SupportSameType(node.In(input));
-    Require(node.In(input).elements() == 1, "expected one value as its {}", name);
-    return LoadReal(node.In().type, node.Constant(input).data(), 0);
-  };
-  const double low = bound("min", 1, Limits::lowest()), high = bound("max", 2, Limits::max());
-  const RealRange range{static_cast<float>(low), static_cast<float>(high)};
-  const Range whole = RangeOf(kInt64);
+    Require(node.In(input).elements() == 1, "expected one value as input {}", input);
+    if (node.In().type == kFloat32) {
+      (input == 1 ? reals.min : reals.max) = node.Floats(input)[0];
+    } else {
+      (input == 1 ? integers.min : integers.max) =
+          LoadInteger(node.In().type, node.Constant(input).data(), 0);
+    }
+  }
   FinishMap(
-      node, [range](float x) { return range.Clamp(x); },
-      [least = TruncateSaturating(low, whole), most = TruncateSaturating(high, whole)](int64_t x) {
-        return std::min(std::max(x, least), most);
-      });
+      node, [reals](float x) { return reals.Clamp(x); },
+      [integers](int64_t x) { return std::min(std::max(x, integers.min), integers.max); });
 }
 
 Shape BroadcastInputs(const Node& node) {
@@ -93,6 +95,18 @@ void LowerBinary(Node& node, PlainBinary::Kind kind) {
       return operands.FinishWith(ReferenceKernel(step), {result, operands.id(k)});
     result = node.Step(step, {result, operands.id(k)}, type, shape);
   }
+}
+
+// An optimiser drops a sum with 0, and turns 1 / x * y into y / x.
+void NoteShortcuts(const Node& node, PlainBinary::Kind kind) {
+  using enum PlainBinary::Kind;
+  if (node.arithmetic().optimise == nullptr || node.In().type != kFloat32) return;
+  const auto is = [&](int input, float value) {
+    return node.Has(input) && node.IsConstant(input) && node.In(input).elements() == 1 &&
+           node.Floats(input)[0] == value;
+  };
+  if (kind == kAdd && (is(0, 0) || is(1, 0))) node.NoteSignOfZero();
+  if (kind == kDivide && is(0, 1)) node.NoteInexact(FloatError::kFunction);
 }
 
 void LowerExtreme(Node& node, PlainBinary::Kind kind) {
@@ -167,6 +181,7 @@ Lowerings ElementwiseLowerings() {
     return [=](Node& node) {
       if (kind != kAdd) node.RequireInputCount(2, 2);
       LowerBinary(node, kind);
+      NoteShortcuts(node, kind);
     };
   };
   const auto comparison = [](Comparison::Kind kind) {

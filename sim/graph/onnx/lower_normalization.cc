@@ -1,7 +1,10 @@
 // The operators that scale float32 values by statistics, stored or their own.
+#include <numeric>
+
 #include "layers/transposition.h"
 #include "sim/graph/onnx/channels_last.h"
 #include "sim/graph/onnx/rows.h"
+#include "sim/session.h"
 
 namespace bittrue::onnx {
 namespace {
@@ -26,6 +29,26 @@ void LowerSoftmax(Node& node, bool logarithmic) {
   node.NoteInexact(FloatError::kSum, split.length);
 }
 
+// Where a row's mean is large beside its spread, float32 loses digits of both. The runtime may take
+// the variance as a difference of squares.
+double ErrorOfOffset(const Standardization& layer, ByteSpan input) {
+  const double unit = 0x1p-23 * std::sqrt(layer.rows.length);
+  double worst = 0;
+  for (int64_t row = 0; row < layer.rows.count && layer.centres; ++row) {
+    const std::span values(reinterpret_cast<const float*>(input.data()) + row * layer.rows.length,
+                           layer.rows.length);
+    const double mean = std::accumulate(values.begin(), values.end(), 0.0) / layer.rows.length;
+    double variance = layer.epsilon, farthest = 0;
+    for (const float value : values) {
+      variance += (value - mean) * (value - mean) / layer.rows.length;
+      farthest = std::max(farthest, std::abs(value - mean));
+    }
+    worst = std::max(
+        worst, unit * (std::abs(mean) + farthest * mean * mean / variance) / std::sqrt(variance));
+  }
+  return worst;
+}
+
 // Standardises runs of `length` values. Then it sees the result as `shape`, and inputs 1 and 2,
 // which scale and shift it, as their `affine_shape`.
 void FinishStandardized(Node& node, int64_t length, bool centres, const Shape& shape,
@@ -33,8 +56,8 @@ void FinishStandardized(Node& node, int64_t length, bool centres, const Shape& s
   const Rows rows{node.In().elements() / length, static_cast<int>(length)};
   if (node.Integer("stash_type", 1) != 1)
     Refuse("a stash_type other than float32 is not supported");
-  TensorId result = node.Step(Standardization{rows, node.Real("epsilon", 1e-5F), centres},
-                              {node.InId(0)}, kFloat32, shape);
+  const Standardization layer{rows, node.Real("epsilon", 1e-5F), centres};
+  TensorId result = node.Step(layer, {node.InId(0)}, kFloat32, shape);
   for (const int input : {1, 2}) {
     if (!node.Has(input)) continue;
     result = node.Combined(input == 1 ? kMultiply : kAdd, result, shape, node.InId(input),
@@ -42,6 +65,11 @@ void FinishStandardized(Node& node, int64_t length, bool centres, const Shape& s
   }
   node.FinishWithCopy(result);
   node.NoteInexact(FloatError::kSum, length);
+  node.program().layers.back().further_error = [layer, input = node.InId(0),
+                                                scale = node.InId(1)](const Session& session) {
+    return ErrorOfOffset(layer, session.Read(input)) *
+           (scale == kNoTensor ? 1 : PeakOf(session, scale));
+  };
 }
 
 void LowerLayerNormalization(Node& node, bool centres) {

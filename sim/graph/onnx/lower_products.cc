@@ -172,24 +172,22 @@ TensorId RoundedInRuns(Node& node, const ProductForm& form, int64_t length) {
   return rounded;
 }
 
-// Large terms may leave a small sum, which still has their rounding errors. An input that is not
-// quantised is taken to reach 1.
-double CancellationError(const Node& node, const ProductForm& form) {
+void NoteCancellationOfProducts(const Node& node, const ProductForm& form) {
+  const auto depth = static_cast<double>(form.geometry.depth());
+  if (!node.IsConstant(1))
+    return node.NoteCancellation([depth, id = node.InId(1)](const Session& session) {
+      return depth * PeakOf(session, id) / 2;
+    });
   const std::vector<float> values = node.Floats(1);
-  double weights = 0, largest = 1, finest = INFINITY;
+  double mean = 0, finest = INFINITY;
   for (const float weight : values) {
-    weights += std::isfinite(weight) ? std::abs(weight) : 0;
+    mean += std::isfinite(weight) ? std::abs(weight) : 0;
     if (weight != 0) finest = std::min<double>(finest, std::abs(weight));
   }
-  weights /= static_cast<double>(values.size());
+  mean /= static_cast<double>(values.size());
   // Such a product adds 128 steps to each weight, and takes them off the sum.
-  if (node.options().onnx->rounded_run > 0 && weights > 0) weights = 4 * weights + 128 * finest;
-  const std::vector<TensorId>& inputs = node.program().layers.back().inputs;
-  const TensorInfo& first = node.program().info(inputs.empty() ? node.InId(0) : inputs[0]);
-  for (const Affine& channel : first.quantization.channels)
-    largest = std::max(largest, channel.scale * static_cast<double>(LargestMagnitude(
-                                                    first.type, channel.zero_point)));
-  return 0x1p-23 * largest * weights * static_cast<double>(form.geometry.depth());
+  if (node.options().onnx->rounded_run > 0 && mean > 0) mean = 4 * mean + 128 * finest;
+  node.NoteCancellation([gain = depth * mean](const Session&) { return gain; });
 }
 
 Product FloatProduct(Node& node, ProductForm form, bool has_bias) {
@@ -205,7 +203,7 @@ Product FloatProduct(Node& node, ProductForm form, bool has_bias) {
   }
   node.Define(kFloat32, form.output);
   node.NoteInexact(FloatError::kSum, form.geometry.depth());
-  if (node.IsConstant(1)) node.NoteInexact(ErrorBound{CancellationError(node, form)});
+  NoteCancellationOfProducts(node, form);
   return PrepareProduct(
       node, form, kFloat32, [=, set = node.program().kernels](const OperandData& data) {
         const auto* bias = has_bias ? static_cast<const float*>(data[2]) : nullptr;

@@ -35,6 +35,9 @@ void FinishFolded(Node& node, const Shape& kept, const Shape& output, Folding fo
   if (picks) return node.NoteSignOfZero();
   if (input.type == kFloat32)
     node.NoteInexact(folding.kind == kProduct ? FloatError::kProduct : FloatError::kSum, terms);
+  if (input.type == kFloat32 && folding.kind != kProduct && folding.before == nullptr)
+    node.NoteCancellation(
+        [gain = folding.kind == kSum ? terms : 1](const Session&) { return std::sqrt(gain) * 4; });
 }
 
 // The input's shape with 1 along the axes, and the output's.

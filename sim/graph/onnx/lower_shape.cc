@@ -20,7 +20,7 @@ Integers SizesOf(const TensorInfo& tensor) { return {tensor.shape.begin(), tenso
 
 void LowerIdentity(Node& node) { FinishAs(node, SizesOf(node.In())); }
 
-// Outside training it drops nothing, and its mask says so.
+// Outside training it drops nothing, and in later operator sets its mask says so.
 void LowerDropout(Node& node) {
   node.Values("ratio");
   node.Values("seed");
@@ -28,9 +28,11 @@ void LowerDropout(Node& node) {
     Refuse("the training mode is not supported");
   LowerIdentity(node);
   if (node.output_count() == 1) return;
+  constexpr int kFirstWithFlags = 10, kFirstWithTrueMask = 12;
   node.program().layers.back().reshapes = false;
-  node.Define(kBool, node.In().shape, 1);
-  node.Emit(Rearrangement{.fill_count = node.In().elements(), .fill = {1}}, {}, {node.OutId(1)});
+  node.Define(node.opset() < kFirstWithFlags ? node.In().type : kBool, node.In().shape, 1);
+  Bytes fill(SizeOf(node.Out(1).type), node.opset() < kFirstWithTrueMask ? 0 : 1);
+  node.Emit(Rearrangement{fill.size(), {}, node.In().elements(), fill}, {}, {node.OutId(1)});
 }
 
 void LowerReshape(Node& node) {

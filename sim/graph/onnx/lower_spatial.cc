@@ -89,8 +89,9 @@ std::vector<StretchedAxis> StretchedAxes(Node& node, bool is_early) {
 float NearestCell(std::string_view rounding, float at) {
   if (rounding == "floor") return std::floor(at);
   if (rounding == "ceil") return std::ceil(at);
-  return rounding == "round_prefer_floor" && at - std::floor(at) == 0.5F ? std::floor(at)
-                                                                         : std::round(at);
+  constexpr float kNearTie = 1e-6F;
+  if (std::abs(at - std::floor(at) - 0.5F) > kNearTie) return std::round(at);
+  return rounding == "round_prefer_floor" ? std::floor(at) : std::ceil(at);
 }
 
 // Keys' cubic, at a distance of up to 2.

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "sim/graph/operators.h"
+#include "sim/session.h"
 
 namespace bittrue::onnx {
 
@@ -124,6 +125,22 @@ TensorId Node::FloatConstant(const std::vector<float>& values) const {
 
 void Node::NoteInexact(FloatError error, int64_t terms) const {
   NoteInexact(graph::BoundOfFloat(error, static_cast<double>(terms)));
+}
+
+double PeakOf(const Session& session, TensorId id) {
+  const ByteSpan data = session.Read(id);
+  float peak = 0;
+  for (const float value :
+       std::span(reinterpret_cast<const float*>(data.data()), data.size() / sizeof(float))) {
+    if (std::isfinite(value)) peak = std::max(peak, std::abs(value));
+  }
+  return peak;
+}
+
+void Node::NoteCancellation(const std::function<double(const Session&)>& gain) const {
+  program().layers.back().further_error = [gain, id = InId(0)](const Session& session) {
+    return 0x1p-23 * PeakOf(session, id) * gain(session);
+  };
 }
 
 void Node::NoteSignOfZero() const {

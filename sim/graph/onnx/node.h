@@ -71,11 +71,17 @@ class Node : public graph::Op {
   // The runtime's float32 kernel is not known to the bit.
   void NoteInexact(FloatError error, int64_t terms = 1) const;
   void NoteInexact(ErrorBound bound) const;
+  // Large terms may leave a small sum, which still has their rounding errors. `gain` is the most
+  // that one of input 0's values counts in all.
+  void NoteCancellation(const std::function<double(const Session&)>& gain) const;
   void NoteSignOfZero() const;  // Which of 0 and -0 it picks is not known.
 
  private:
   std::set<std::string_view> read_;
 };
+
+// The largest finite magnitude in a float32 tensor.
+double PeakOf(const Session& session, TensorId id);
 
 using Lowerings = std::map<std::string, std::function<void(Node&)>>;
 

@@ -126,6 +126,9 @@ Pooling DescribePooling(Node& node, Pooling::Kind kind) {
       Refuse("a window that holds only padding is not supported");
     if (kind == Pooling::Kind::kAverage && axis.dilation > 1)
       Refuse("an average with a dilation is not supported");
+    if (axis.dilation > 1 && AutoPadding(node).starts_with("SAME"))
+      Refuse(
+          "auto_pad with a dilation is not supported, since runtimes differ in the output's size");
     cells *= static_cast<double>(axis.taps) * axis.output;
   }
   node.program().CountWork(cells * limits::kTapWork);

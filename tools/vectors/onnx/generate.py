@@ -1,4 +1,4 @@
-"""Writes the cases: each integer kernel in both forms and 8-bit types, and those of `covering`."""
+"""Writes the cases: each integer kernel in both forms and 8-bit types, `covering` and `corners`."""
 
 import argparse
 import itertools
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from onnx import numpy_helper
 
-from . import annotator, covering, draws, groups, runtime
+from . import annotator, corners, covering, draws, groups, runtime
 from .cases import Case
 from .sketch import RedrawError, Sketch
 
@@ -82,7 +82,8 @@ def main() -> None:
     runtime.require_wide_sums()
     choices = itertools.product(_FAMILIES, ("qdq", "qoperator"), ("uint8", "int8"))
     kernels = (("_".join(each), _case(*each)) for each in choices)
-    for name, case in itertools.chain(kernels, covering.cases()):
+    rare = ((f"corner_{name}", case) for name, case in corners.cases())
+    for name, case in itertools.chain(kernels, covering.cases(), rare):
         shutil.rmtree(folder / name, ignore_errors=True)
         case.write(folder / name)
 
