@@ -320,8 +320,9 @@ class Comparer {
     const bool decides = info.type == ElementType::kBool ||
                          (layer.traits.classifies && info.type == ElementType::kInt64);
     ErrorBound spread = info.type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
-    if (info.type == ElementType::kFloat32 && layer.traits.converts) {
-      for (const Affine& step : program_.info(layer.inputs.at(0)).quantization.channels)
+    for (const TensorId id : layer.inputs) {
+      if (info.type != ElementType::kFloat32 || !unseen_errors_.contains(id)) continue;
+      for (const Affine& step : program_.info(id).quantization.channels)
         spread.absolute = std::max(spread.absolute, kSpreadInIntegers.absolute * step.scale);
     }
     const auto inherit = [&](bool unlimited) {

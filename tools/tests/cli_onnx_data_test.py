@@ -60,7 +60,7 @@ class Exports(CommandTest):
             ]
             self.assertEqual(*kernels, case.name)
 
-            # The runtime renames what it turns into uint8, so those nodes are paired by their names.
+            # The runtime renames what it turns into uint8, so those nodes are paired by name.
             arrays, dumps = arrays_in(case / "layers_optimised.npz"), self.folder / case.name
             dumps.mkdir()
             by_node = {row.get("module"): row for row in theirs}
@@ -82,7 +82,11 @@ class Exports(CommandTest):
     def test_the_runtimes_own_graph_and_all_its_tensors_agree(self):
         for case in CASES:
             report = self.compare(
-                case, "optimised.onnx", case / "layers_optimised.npz", "--tolerance=1", "--tolerance=1e-4"
+                case,
+                "optimised.onnx",
+                case / "layers_optimised.npz",
+                "--tolerance=1",
+                "--tolerance=1e-4",
             )
             self.assertEqual(report["verdict"], "match", case.name)
 

@@ -1,11 +1,13 @@
 """ONNX models: their files, their layers, and what is refused. The vectors cover the arithmetic."""
 
 import json
+import shlex
 import shutil
 import struct
+import sys
 import unittest
 
-from cli_test import ROOT, CommandTest
+from cli_test import PROGRAM, ROOT, CommandTest
 from dump_fixture import npy
 from onnx_files import external, model, node, tensor, value
 
@@ -129,6 +131,37 @@ class WrongDevices(OnnxTest):
         }
         self.assertIn("may be the device's mistake", self.compare(3, content, dumps).stdout)
 
+    def test_an_inexact_layer_before_it_does_not_excuse_a_layer_that_runs_alone(self):
+        weights = [37, -11, 23, 41]
+        nodes = [
+            *pair("x", "a"),
+            node("Sin", ["a"], ["sine"]),
+            *pair("sine", "b"),
+            node("DequantizeLinear", ["w_q", "fine"], ["w"]),
+            node("Conv", ["b", "w"], ["c"]),
+            *pair("c", "y"),
+        ]
+        constants = [
+            tensor("s", "float32", [], [0.05]),
+            tensor("fine", "float32", [], [0.02]),
+            tensor("z", "uint8", [], [100]),
+            tensor("w_q", "int8", [2, 2, 1, 1], weights),
+        ]
+        right, wrong = (struct.pack("4b", *each) for each in (weights, [47, *weights[1:]]))
+        device = self.write(
+            "device.py",
+            f"""import pathlib, subprocess, sys
+case, out = map(pathlib.Path, sys.argv[1:])
+spoiled = out.parent / "spoiled.onnx"
+spoiled.write_bytes((case / "model.onnx").read_bytes().replace({right}, {wrong}))
+subprocess.check_call([{str(PROGRAM)!r}, "run", spoiled, "-i", case / "input_0.bin", "-o", out])
+""".encode(),
+        )
+        path = self.save(model(nodes, [X], ["y"], constants))
+        command = shlex.join([sys.executable, str(device)]) + " {case} {out}"
+        text = self.call(1, "bisect", path, "-i", self.input, "--device", command).stdout
+        self.assertRegex(text, r"Alone.*layer 6 \(Conv\) is wrong too")
+
 
 class Layers(OnnxTest):
     def test_a_layer_has_its_nodes_number_and_name_and_its_tensors_name(self):
@@ -148,7 +181,8 @@ class Layers(OnnxTest):
         path = self.save(convolutions("int8", branch=True))
         report = self.report(0, "inspect", path)
         bounds = {r["module"]: r.get("bound") for r in report["layers"] if r["op"] == "Conv"}
-        self.assertEqual(bounds, dict.fromkeys(("conv1", "conv2"), {"absolute": 1, "relative": 0}))
+        step = {"absolute": 1, "relative": 0}
+        self.assertEqual(bounds, {"conv1": step, "conv2": step})
         self.assertRegex(report["warnings"][0], r"layers 3, 6 \(Conv\): not exact.*by 1 step")
         findings = self.report(0, "check", path)["findings"]
         self.assertEqual([f["layer"] for f in findings if f["id"] == "onnx-float-layer"], [3, 6])

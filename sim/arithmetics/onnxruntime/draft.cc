@@ -119,6 +119,22 @@ std::vector<Draft::Node*> Draft::Readers(int tensor) const {
   return readers;
 }
 
+bool Draft::IsShared(int constant) {
+  const auto key = [&](int tensor) { return std::pair(Info(tensor).shape, ToBytes(Data(tensor))); };
+  if (small_floats_.empty()) {
+    for (int tensor = 0; std::cmp_less(tensor, surveyed_); ++tensor) {
+      if (IsConstant(tensor) && Info(tensor).type == ElementType::kFloat32 &&
+          Info(tensor).elements() <= 8)
+        small_floats_[key(tensor)].push_back(tensor);
+    }
+  }
+  const auto equals = small_floats_.find(key(constant));
+  return readers_[constant].size() > 1 ||
+         (equals != small_floats_.end() && std::ranges::any_of(equals->second, [&](int other) {
+            return other != constant && !readers_[other].empty();
+          }));
+}
+
 std::optional<Affine> Draft::AffineOf(const Node& node) const {
   const auto is_one = [&](int tensor) {
     return IsConstant(tensor) && Info(tensor).elements() == 1;

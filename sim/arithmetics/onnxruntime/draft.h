@@ -41,6 +41,9 @@ class Draft {
   Node* SoleReader(int tensor, std::string_view kinds = {}) const;
   std::vector<Node*> Readers(int tensor) const;  // Once for each input.
 
+  // Whether several inputs read it. The runtime makes equal, small float32 constants one.
+  bool IsShared(int constant);
+
   // The scale and zero point of a QuantizeLinear or a DequantizeLinear, if they are two constants.
   std::optional<Affine> AffineOf(const Node& node) const;
   // Both also state their zero points, which are of one type.
@@ -77,6 +80,7 @@ class Draft {
   std::set<int> outputs_;
   std::vector<std::pair<int, int>> bypassed_;  // A quantiser's output, and what took its place.
   std::vector<bool> constant_;
+  std::map<std::pair<Shape, Bytes>, std::vector<int>> small_floats_;
   std::vector<Node*> writers_;
   std::vector<std::map<std::pair<int, size_t>, Node*>> readers_;  // By number and position.
 };

@@ -241,8 +241,7 @@ class Group {
     if (!IsByte(InputType(1)) || !draft_.IsConstant(weights->inputs[0]) ||
         draft_.Info(node_.inputs[1]).rank() != 2 || !HasScalesByColumn() || IsByte(InputType(0)) ||
         (inputs_[0] == nullptr && IsQuantizedLater()) ||
-        draft_.Readers(weights->inputs[0]).size() > 1 ||
-        draft_.Readers(weights->inputs[1]).size() > 1)
+        draft_.Readers(weights->inputs[0]).size() > 1 || draft_.IsShared(weights->inputs[1]))
       return false;
     if (Is(node_, "Gemm")) {
       for (const auto& [name, value] : node_.options.onnx->values) {

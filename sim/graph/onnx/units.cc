@@ -143,6 +143,7 @@ class Folder {
       for (const int tensor : unit.outputs) heads[tensor] = unit.head;
     }
     std::vector<int> ends;
+    ends.reserve(heads.size());
     for (const auto& [tensor, head] : heads) ends.push_back(tensor);
     VisitNeeded(
         WritersOf(ends), [&](int node) { return WritersOf(nodes_[node].inputs); },

@@ -15,6 +15,7 @@ _MOST_BYTES = 7000
 _CONVERSIONS = ("QuantizeLinear", "DequantizeLinear")
 # Each shows a rule of the optimiser that no other does.
 _RARE = {
+    "equal_scales": (1, 43),
     "implied_zero_point": (1, 298),
     "clamp_behind_output": (1, 308),
     "merged_quantizers": (1, 360),
