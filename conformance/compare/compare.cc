@@ -11,20 +11,12 @@
 #include "conformance/compare/real_units.h"
 #include "conformance/compare/tolerance.h"
 #include "conformance/compare/uninitialised.h"
+#include "conformance/compare/unseen_errors.h"
 #include "conformance/differences/difference_map.h"
 #include "conformance/report/table.h"
 
 namespace bittrue {
 namespace {
-
-// An error that no dump has shown spreads through later layers. Up to this, it may be that error.
-constexpr ErrorBound kSpreadInFloats{0, 0.01}, kSpreadInIntegers{8, 0};
-
-std::optional<ErrorBound> OwnBound(const Layer& layer, const Session& session) {
-  std::optional<ErrorBound> bound = layer.unmodelled;
-  if (bound && layer.further_error) bound->absolute += layer.further_error(session);
-  return bound;
-}
 
 // Of two dumps, neither of which need be whole.
 Differences BetweenParts(const TensorInfo& tensor, const Observation& expected,
@@ -82,7 +74,7 @@ class Comparer {
     frame_ = frame;
     frame_differs_ = false;
     device_.clear();
-    unseen_errors_.clear();
+    unseen_errors_.StartFrame();
     history_is_known_ = state_is_known_ || frame < program_.scales.first_frames;
     expected_.StartFrame(frame);
     for (const TensorId id : program_.inputs) {
@@ -310,34 +302,6 @@ class Comparer {
     }
   }
 
-  // How far an output may be off through rules that are not modelled: the layer's own, or those
-  // of earlier layers whose values the device did not show.
-  std::optional<ErrorBound> BoundOf(const Layer& layer, TensorId output) const {
-    std::optional<ErrorBound> bound =
-        reference_ != nullptr ? OwnBound(layer, *reference_) : std::nullopt;
-    const TensorInfo& info = program_.info(output);
-    // An index or a flag can tip at the least error.
-    const bool decides = info.type == ElementType::kBool ||
-                         (layer.traits.classifies && info.type == ElementType::kInt64);
-    ErrorBound spread = info.type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
-    for (const TensorId id : layer.inputs) {
-      if (info.type != ElementType::kFloat32 || !unseen_errors_.contains(id)) continue;
-      for (const Affine& step : program_.info(id).quantization.channels)
-        spread.absolute = std::max(spread.absolute, kSpreadInIntegers.absolute * step.scale);
-    }
-    const auto inherit = [&](bool unlimited) {
-      const ErrorBound own = bound.value_or(spread);
-      bound = {unlimited || decides ? INFINITY : std::max(own.absolute, spread.absolute),
-               std::max(own.relative, spread.relative)};
-    };
-    for (const TensorId id : layer.inputs) {
-      if (const auto found = unseen_errors_.find(id); found != unseen_errors_.end())
-        inherit(found->second);
-    }
-    if (layer.stateful && error_in_state_) inherit(*error_in_state_);
-    return bound;
-  }
-
   // Goes on from the device's values, or else remembers that they may differ.
   void FollowDevice(const Layer& layer, TensorId id, const ErrorBound& bound,
                     const std::optional<Differences>& found) {
@@ -346,12 +310,12 @@ class Comparer {
     const auto value = device_.find(id);
     // A recording cannot go on from other values than its own.
     if (value == device_.end() || (reference_ == nullptr && value->second)) {
-      unseen_errors_[id] = unlimited;
+      unseen_errors_.Add(id, unlimited);
     } else if (value->second && found && !found->differ()) {
       std::ranges::copy(*value->second, reference_->Writable(id).begin());
       value->second.reset();
     }
-    if (layer.stateful) error_in_state_ = unlimited || error_in_state_.value_or(false);
+    if (layer.stateful) unseen_errors_.AddToState(unlimited);
   }
 
   void CompareLayer(size_t index, std::span<TensorComparison> rows) {
@@ -364,7 +328,8 @@ class Comparer {
     seen_.clear();
     bool isolable = layer.isolable, inputs_differ = false, dumped = false;
     for (TensorComparison& row : rows) {
-      std::optional<ErrorBound> bound = BoundOf(layer, row.tensor);
+      std::optional<ErrorBound> bound = unseen_errors_.Widened(
+          reference_ != nullptr ? OwnBound(layer, *reference_) : std::nullopt, layer, row.tensor);
       dumped |= cumulative.emplace_back(CompareCumulative(row, bound)).has_value();
       if (program_.tensors[row.tensor].uninitialised) bound = {INFINITY, INFINITY};
       if (bound) FollowDevice(layer, row.tensor, *bound, cumulative.back());
@@ -375,8 +340,7 @@ class Comparer {
       isolable &= value != device_.end();
       inputs_differ |= value != device_.end() && value->second.has_value();
       // Such as the assignment of a variable, which has no output.
-      if (layer.stateful && unseen_errors_.contains(id))
-        error_in_state_ = unseen_errors_[id] || error_in_state_.value_or(false);
+      if (layer.stateful) unseen_errors_.CarryIntoState(id);
     }
     const bool rerun = layer.stateful || (dumped && isolable && inputs_differ);
     if (rerun) isolable &= RunShadow(index);
@@ -424,9 +388,7 @@ class Comparer {
   // The tensors that the device reported in this frame; null where they equal the expected ones.
   std::map<TensorId, std::optional<Bytes>> device_;
   std::map<TensorId, Seen> seen_;  // Of the current layer's outputs.
-  // Where the device may hold other values than the simulation and be right; true if by any amount.
-  std::map<TensorId, bool> unseen_errors_;
-  std::optional<bool> error_in_state_;
+  UnseenErrors unseen_errors_{program_};
   bool state_is_known_ = true;
   bool history_is_known_ = true;  // The part of the state that this frame starts from.
 };
