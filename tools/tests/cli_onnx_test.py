@@ -282,6 +282,12 @@ class Refusals(OnnxTest):
         self.call(3, "check", self.folder / "m.onnx")
         self.assertIn("operator set 7", self.error(3, model([], [X], ["x"], opset=6)))
 
+    def test_a_layer_behind_an_unknown_one_needs_no_memory_for_its_steps(self):
+        nodes = [node("Unheard", ["x"], ["a"]), node("ReduceLogSumExp", ["a"], ["y"])]
+        path = self.save(model(nodes, [X], [value("a", "float32", [1, 4096]), "y"]))
+        findings = self.report(3, "check", path)["findings"]
+        self.assertEqual([f["layer"] for f in findings if f["id"] == "not-simulated"], [0])
+
     def test_what_is_invalid_is_placed(self):
         relu = node("Relu", ["x"], ["y"])
         invalid = {
