@@ -8,6 +8,7 @@
 
 #include "layers/convolution.h"
 #include "layers/pooling.h"
+#include "quant/tensor.h"
 
 namespace bittrue {
 

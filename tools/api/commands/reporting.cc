@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "conformance/case/case.h"
 #include "conformance/suite/run.h"
+#include "tools/api/commands/loading.h"
 
 namespace bittrue::commands {
 
