@@ -7,7 +7,7 @@ bittrue_library(layers
     reference/resize.cc reference/unary.cc
     simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc
     simd/instruction_set.cc simd/packing.cc simd/planar_convolution.cc simd/prepare.cc
-    simd/recurrent_driver.cc simd/row_drivers.cc
+    simd/recurrent_driver.cc simd/row_drivers.cc simd/stacks.cc simd/weight_packing.cc
   UNITS "reference|simd"
   PUBLIC bittrue::quant
   PRIVATE Eigen3::Eigen Threads::Threads xsimd)

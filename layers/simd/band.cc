@@ -1,35 +1,57 @@
 #include "layers/simd/band.h"
 
-#include <cstring>
-
 #include "base/bytes.h"
-#include "layers/simd/packing.h"
+#include "layers/aligned_vector.h"
 
 namespace bittrue::simd {
 namespace {
 
 // Input and output together: a fraction of a second-level cache.
 constexpr int64_t kTargetBytes = 64 << 10;
-constexpr int64_t kMaxElements = 64 << 20;
-// Whole tiles, and enough pixels to repay fetching a block's weights.
-constexpr int kPixelMultiple = 24;
 
 bool IsIdentity(const WindowAxis& axis) {
   return axis.taps == 1 && axis.stride == 1 && axis.spacing == 1 && axis.padding == 0 &&
          axis.input == axis.output;
 }
 
+// The input cells among `span` padded positions from `start` on.
+struct Cells {
+  int64_t first = 0, count = 0;
+  int64_t position = 0;  // Of the first, from `start`.
+};
+
+Cells CellsAmong(const WindowAxis& axis, int64_t start, int64_t span) {
+  const auto cells_before = [&](int64_t position) {
+    const int64_t at = std::max<int64_t>(position - axis.padding, 0);
+    return std::min<int64_t>(DivideUp<int64_t>(at, axis.spacing), axis.input);
+  };
+  const int64_t first = cells_before(start);
+  return {first, cells_before(start + span) - first, first * axis.spacing + axis.padding - start};
+}
+
 }  // namespace
+
+std::vector<int32_t> PixelOffsets(int rows, int64_t row_step, int columns, int64_t column_step) {
+  std::vector<int32_t> offsets(int64_t{rows} * columns);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column)
+      offsets[row * columns + column] = static_cast<int32_t>(row * row_step + column * column_step);
+  }
+  return offsets;
+}
 
 std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& microkernels,
                                bool quads) {
   Band band;
-  band.microkernels_ = &microkernels;
-  band.format_ = {nullptr, layer.input_type, static_cast<int16_t>(layer.input_zero_point), false};
+  band.core_ = quads ? &microkernels.quads : &microkernels.pairs;
+  band.block_ = microkernels.block;
+  band.format_ = {.type = layer.input_type,
+                  .zero_point = static_cast<int16_t>(layer.input_zero_point)};
   if (quads) {
     band.element_size_ = 1;
-    band.zero_ = static_cast<int32_t>(layer.input_zero_point - RangeOf(layer.input_type).min +
-                                      RangeOf(microkernels.quad_input).min);
+    band.format_.zero_point =
+        static_cast<int16_t>(RangeOf(layer.input_type).min - RangeOf(microkernels.quad_input).min);
+    band.format_.padding = static_cast<int16_t>(layer.input_zero_point - band.format_.zero_point);
   }
   band.channels_ = layer.geometry.input_channels;
   Window& window = band.window_ = layer.geometry.window;
@@ -38,42 +60,33 @@ std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& mic
   }
   const WindowAxis& y = window.y;
   const WindowAxis& x = window.x;
-  if (x.Span(x.output) > kMaxElements / band.channels_) return std::nullopt;
+  if (x.Span(x.output) > kMaxBandElements / band.channels_) return std::nullopt;
   band.row_size_ = x.Span(x.output) * band.channels_;
 
-  const int64_t bytes_per_row = band.element_size_ * band.row_size_ * y.stride +
-                                int64_t{x.output} * layer.geometry.output_channels;
-  // Rows that neighbouring bands share are widened twice, so a band is at least a window high.
+  const int64_t bytes_per_row =
+      band.row_bytes() * y.stride + int64_t{x.output} * layer.geometry.output_channels;
+  // Rows that neighbouring bands share are copied twice, so a band is at least a window high.
   int64_t rows = std::max(kTargetBytes / bytes_per_row, DivideUp<int64_t>(y.Span(1), y.stride));
   rows = RoundUp<int64_t>(rows, DivideUp(kPixelMultiple, x.output));
   band.output_rows_ = static_cast<int>(std::min<int64_t>(rows, y.output));
-  if (y.Span(band.output_rows_) > kMaxElements / band.row_size_) return std::nullopt;
-
-  for (int64_t row = 0; row < band.output_rows_; ++row) {
-    for (int64_t column = 0; column < x.output; ++column) {
-      const int64_t offset = row * y.stride * band.row_size_ + column * x.stride * band.channels_;
-      band.window_offsets_.push_back(static_cast<int32_t>(offset * band.element_size_));
-    }
-  }
+  if (y.Span(band.output_rows_) > kMaxBandElements / band.row_size_) return std::nullopt;
   return band;
 }
 
 void Band::Recentre(ElementType type, int32_t zero_point) {
-  format_.zero_point = static_cast<int16_t>(MiddleOf(type));  // The subtraction wraps.
-  padding_ = static_cast<int16_t>(zero_point - MiddleOf(type));
-}
-
-void Band::Fold(int pixels) {
-  const size_t count = window_offsets_.size() / pixels;
-  for (size_t i = 0; i < count; ++i) window_offsets_[i] = window_offsets_[i * pixels];
-  window_offsets_.resize(count);
-  window_.x.output /= pixels;
+  format_.zero_point = static_cast<int16_t>(MiddleOf(type));
+  format_.padding = static_cast<int16_t>(zero_point - MiddleOf(type));
 }
 
 size_t Band::bytes() const {
-  // Widening writes, and microkernels read, up to a block past the end. Its weights are zero.
-  const size_t elements = window_.y.Span(output_rows_) * row_size_ + microkernels_->block;
+  // Microkernels write and read up to two blocks past the end. The weights there are zero.
+  const size_t elements = window_.y.Span(output_rows_) * row_size_ + int64_t{2} * block_;
   return RoundUp(elements * element_size_, kCacheLine);
+}
+
+std::vector<int32_t> Band::WindowOffsets() const {
+  return PixelOffsets(output_rows_, window_.y.stride * row_bytes(), window_.x.output,
+                      window_.x.stride * channels_ * element_size_);
 }
 
 int32_t Band::TapOffset(int tap) const {
@@ -82,56 +95,44 @@ int32_t Band::TapOffset(int tap) const {
   return static_cast<int32_t>((row * row_size_ + column * channels_) * element_size_);
 }
 
-void Band::Convert(const uint8_t* source, int64_t count, char* to) const {
-  if (element_size_ == 2) {
-    const InputRow row{source, format_.type, format_.zero_point, false};
-    return microkernels_->widen(row, count, reinterpret_cast<int16_t*>(to));
-  }
-  if (format_.type == microkernels_->quad_input) {
-    std::memcpy(to, source, count);
+void Band::Pad(int64_t first, int64_t end, char* band) const {
+  if (element_size_ == 2 && format_.padding != 0) {
+    std::fill_n(reinterpret_cast<int16_t*>(band) + first, end - first, format_.padding);
   } else {
-    std::transform(source, source + count, to, [](uint8_t byte) { return byte ^ 0x80; });
+    std::fill(band + first * element_size_, band + end * element_size_,
+              static_cast<char>(format_.padding));
   }
-}
-
-void Band::Pad(int64_t count, char* to) const {
-  if (padding_ != 0) {
-    std::fill_n(reinterpret_cast<int16_t*>(to), count, padding_);
-  } else {
-    std::fill_n(to, count * element_size_, static_cast<char>(zero_));
-  }
-}
-
-void Band::FillRow(const uint8_t* source, char* row) const {
-  const WindowAxis& x = window_.x;
-  const int64_t cell_bytes = channels_ * static_cast<int64_t>(SizeOf(format_.type));
-  int64_t done = 0;
-  // Neighbouring cells go in one piece, spaced ones singly.
-  for (int64_t cell = std::max(DivideUp(-x.padding, x.spacing), 0); cell < x.input;) {
-    const int64_t at = (cell * x.spacing + x.padding) * channels_;
-    if (at >= row_size_) break;
-    const int64_t cells = x.spacing == 1 ? x.input - cell : 1;
-    Pad(at - done, row + done * element_size_);
-    done = std::min(at + cells * channels_, row_size_);
-    Convert(source + cell * cell_bytes, done - at, row + at * element_size_);
-    cell += cells;
-  }
-  Pad(row_size_ - done, row + done * element_size_);
 }
 
 void Band::Fill(const void* input, int batch, int first_row, int rows, char* band) const {
   const WindowAxis& y = window_.y;
-  const auto row_start = [&](int row) {
-    return static_cast<const uint8_t*>(input) +
-           window_.InputPixel(batch, row, 0) * channels_ * SizeOf(format_.type);
+  const WindowAxis& x = window_.x;
+  const Cells down = CellsAmong(y, int64_t{first_row} * y.stride, y.Span(rows));
+  const Cells across = CellsAmong(x, 0, x.Span(x.output));
+  int64_t done = 0;
+  const auto copy = [&](int64_t row, int64_t pieces, int64_t length, int64_t input_step,
+                        int64_t band_step) {
+    const int64_t at = (down.position + row * y.spacing) * row_size_ + across.position * channels_;
+    const int64_t pixel = window_.InputPixel(batch, static_cast<int>(down.first + row),
+                                             static_cast<int>(across.first));
+    Pad(done, at, band);
+    core_->fill({static_cast<const char*>(input) + pixel * channels_ * SizeOf(format_.type),
+                 format_.type, format_.zero_point, format_.padding, pieces, length, input_step,
+                 band_step, band + at * element_size_});
+    done = at + (pieces - 1) * band_step + length;
   };
-  if (IsIdentity(y) && IsIdentity(window_.x)) {
-    return Convert(row_start(first_row), rows * row_size_, band);
+  const int64_t length = across.count * channels_, input_row = x.input * channels_;
+  if (down.count == 0 || across.count == 0) {
+    // Only padding.
+  } else if (x.spacing > 1) {
+    for (int64_t row = 0; row < down.count; ++row)
+      copy(row, across.count, channels_, channels_, x.spacing * channels_);
+  } else if (length == input_row && length == y.spacing * row_size_) {
+    copy(0, 1, down.count * length, 0, 0);
+  } else {
+    copy(0, down.count, length, input_row, y.spacing * row_size_);
   }
-  for (int64_t row = 0; row < y.Span(rows); ++row, band += row_size_ * element_size_) {
-    const int source = y.CellAt(int64_t{first_row} * y.stride + row);
-    source < 0 ? Pad(row_size_, band) : FillRow(row_start(source), band);
-  }
+  Pad(done, y.Span(rows) * row_size_, band);
 }
 
 }  // namespace bittrue::simd

@@ -11,6 +11,15 @@
 
 namespace bittrue::simd {
 
+// Whole tiles, and enough pixels to repay fetching a block's weights.
+inline constexpr int kPixelMultiple = 24;
+
+// Keeps every offset within an int32.
+inline constexpr int64_t kMaxBandElements = 64 << 20;
+
+// Of each pixel of so many rows, in order.
+std::vector<int32_t> PixelOffsets(int rows, int64_t row_step, int columns, int64_t column_step);
+
 class Band {
  public:
   // With `quads` it holds bytes of the type Microkernels::quad_input, else int16 less the zero
@@ -23,39 +32,36 @@ class Band {
   void Recentre(ElementType type, int32_t zero_point);
   static int32_t MiddleOf(ElementType type) { return type == ElementType::kUint16 ? 1 << 15 : 0; }
 
-  // Leaves the first window of every `pixels` neighbours.
-  void Fold(int pixels);
-
+  const Core& core() const { return *core_; }
   // The layer's window, or an equal one that is quicker to walk.
   const Window& window() const { return window_; }
   int output_rows() const { return output_rows_; }
+  int64_t channels() const { return channels_; }
   size_t bytes() const;
+  int64_t row_bytes() const { return row_size_ * element_size_; }
   int element_size() const { return element_size_; }
+  int group_size() const { return kGroupBytes / element_size_; }
   // What the input's zero point becomes.
-  int32_t zero() const { return zero_; }
+  int32_t zero() const { return element_size_ == 1 ? format_.padding : 0; }
 
   // In bytes: of each output pixel's first tap, and of a tap from the first.
-  const std::vector<int32_t>& window_offsets() const { return window_offsets_; }
+  std::vector<int32_t> WindowOffsets() const;
   int32_t TapOffset(int tap) const;
 
   // For `rows` output rows from `first_row` on.
   void Fill(const void* input, int batch, int first_row, int rows, char* band) const;
 
  private:
-  void Convert(const uint8_t* source, int64_t count, char* to) const;
-  void Pad(int64_t count, char* to) const;
-  void FillRow(const uint8_t* source, char* row) const;
+  void Pad(int64_t first, int64_t end, char* band) const;
 
-  const Microkernels* microkernels_ = nullptr;
+  const Core* core_ = nullptr;
+  int block_ = 0;
   Window window_;
-  InputRow format_{};
+  FillTask format_{};
   int element_size_ = 2;
-  int32_t zero_ = 0;
-  int16_t padding_ = 0;  // Of a band of int16.
   int64_t channels_ = 0;
   int64_t row_size_ = 0;  // In elements.
   int output_rows_ = 0;
-  std::vector<int32_t> window_offsets_;
 };
 
 }  // namespace bittrue::simd

@@ -22,16 +22,7 @@ struct Block {
 
   Sums low, high;
 
-  BITTRUE_INLINE static Block FromLanes(const int32_t* lanes) {
-    return {Sums::load_unaligned(lanes), Sums::load_unaligned(lanes + kHalf)};
-  }
-  BITTRUE_INLINE static Block FromWords(Words x) {
-    return {Isa::InterleaveLow(x, x) >> 16, Isa::InterleaveHigh(x, x) >> 16};
-  }
-  BITTRUE_INLINE void ToLanes(int32_t* lanes) const {
-    low.store_unaligned(lanes);
-    high.store_unaligned(lanes + kHalf);
-  }
+  BITTRUE_INLINE static Block FromWords(Words x) { return {Isa::WidenLow(x), Isa::WidenHigh(x)}; }
   BITTRUE_INLINE Words Narrowed() const { return Isa::Narrow(low, high); }
 
   // Reads `count` elements, or a whole block if there are more.

@@ -1,102 +1,140 @@
+// The multiply-accumulate core. A lane multiplies kGroup values at once: 2 int16, or 4 bytes.
 #pragma once
 
 #include "layers/simd/tile.h"
 
 namespace bittrue::simd {
 
-enum class Core { kPairs, kQuads, kDepthwise };
+template <class Isa>
+BITTRUE_INLINE Destination PixelsOf(const ConvolutionTask& task, ptrdiff_t first, ptrdiff_t count) {
+  return {static_cast<char*>(task.output) + first * task.output_stride, task.output_stride, count,
+          task.channels};
+}
 
-// The sums of one block of channels, for kBlocks pixels.
-template <class Isa, Core kCore, int kBlocks>
-struct PixelTile {
-  using B = Block<Isa>;
-  using Words = typename Isa::Words;
-  using Sums = typename Isa::Sums;
-
-  const char* windows[kBlocks];
-  Tile<Isa, kBlocks> sums;
-
-  BITTRUE_INLINE static Sums Add(Sums sum, Sums inputs, Sums weights) {
-    if constexpr (kCore == Core::kQuads) {
-      return Isa::AddQuads(sum, inputs, weights);
-    } else {
-      return Isa::AddPairs(sum, inputs, weights);
-    }
-  }
-
-  BITTRUE_INLINE void Accumulate(int pixel, const B& inputs, const B& weights) {
-    B& sum = sums.blocks[pixel];
-    sum.low = Add(sum.low, inputs.low, weights.low);
-    sum.high = Add(sum.high, inputs.high, weights.high);
-  }
-
-  BITTRUE_INLINE const int32_t* AddDense(Run run, const int32_t* weights) {
-    const ptrdiff_t end = run.offset + ptrdiff_t{kGroupBytes} * run.extent;
-    for (ptrdiff_t at = run.offset; at != end; at += kGroupBytes, weights += B::kSize) {
-      const B group_weights = B::FromLanes(weights);
-      BITTRUE_EACH_BLOCK(pixel) {
-        int32_t group = 0;
-        std::memcpy(&group, windows[pixel] + at, sizeof(group));
-        Accumulate(pixel, {Sums(group), Sums(group)}, group_weights);
-      }
-    }
-    return weights;
-  }
-
-  BITTRUE_INLINE const int32_t* AddDepthwise(Run run, const int32_t* weights) {
-    const B pair_weights = B::FromLanes(weights);
-    BITTRUE_EACH_BLOCK(pixel) {
-      const auto load = [&](ptrdiff_t at) {
-        Words words = Words::load_unaligned(reinterpret_cast<const int16_t*>(windows[pixel] + at));
-#ifdef __x86_64__
-        // GCC would load it again for each use, and loads are what bounds this loop.
-        asm("" : "+v"(words.data));
-#endif
-        return words;
-      };
-      const Words first = load(run.offset);
-      const Words second = load(run.extent);
-      Accumulate(pixel, {Isa::InterleaveLow(first, second), Isa::InterleaveHigh(first, second)},
-                 pair_weights);
-    }
-    return weights + B::kSize;
-  }
-
-  BITTRUE_INLINE void Compute(const ConvolutionTask& task, ptrdiff_t first) {
-    BITTRUE_EACH_BLOCK(pixel) {
-      windows[pixel] = task.input + task.windows[first + pixel];
-      sums.blocks[pixel] = B::FromLanes(task.bias);
-    }
-    const int32_t* weights = task.weights;
-    for (const Run* run = task.runs; run != task.runs + task.run_count; ++run) {
-      weights = kCore == Core::kDepthwise ? AddDepthwise(*run, weights) : AddDense(*run, weights);
-    }
-    if (task.sums != nullptr) {
-      int32_t* const lanes = task.sums + first * B::kSize;
-      BITTRUE_EACH_BLOCK(pixel) sums.blocks[pixel].ToLanes(lanes + pixel * B::kSize);
-      return;
-    }
-    sums.Rescale(task.scale);
-    sums.Store(task.narrowing, task.channels,
-               static_cast<char*>(task.output) + first * task.output_stride, task.output_stride);
-  }
-};
-
-// The pixels from `first` on, with the widest tiles that fit.
-template <class Isa, Core kCore, int kPixels>
-[[gnu::noinline]] void ConvolveFrom(const ConvolutionTask& task, ptrdiff_t first) {
-  for (; first + kPixels <= task.pixels; first += kPixels) {
-    PixelTile<Isa, kCore, kPixels>().Compute(task, first);
-  }
-  if constexpr (kPixels > 1) {
-    if (first < task.pixels) ConvolveFrom<Isa, kCore, kPixels / 2>(task, first);
+// Rescales and stores sums from memory, for small tiles and rare scales. It reads whole fours of
+// vectors.
+template <class Isa, int kWidth>
+[[gnu::noinline]] void Finish(const ConvolutionTask& task, const typename Isa::Sums* sums,
+                              ptrdiff_t first, ptrdiff_t end) {
+  constexpr ptrdiff_t kRows = 4 / kWidth;
+  for (; first < end; first += kRows, sums += 4) {
+    Tile<Isa, 4> tile{{sums[0], sums[1], sums[2], sums[3]}};
+    tile.template Rescale<kWidth>(task.scale);
+    tile.template Store<kWidth>(
+        task.narrowing, PixelsOf<Isa>(task, first, end - first < kRows ? end - first : kRows));
   }
 }
 
-template <class Isa, Core kCore>
+// The sums of kWidth vectors of channels.
+template <class Isa, int kGroup, bool kDepthwise, int kWidth>
+struct PixelTiles {
+  using Sums = typename Isa::Sums;
+  static constexpr ptrdiff_t kLanes = Sums::size;
+  // Each pixel's window takes a general register.
+  static constexpr int kMostPixels = kWidth == 2 ? Isa::kTileVectors / 2 : 12;
+
+  BITTRUE_INLINE static Sums Add(Sums sum, const char* input, Sums weights) {
+    Sums inputs;
+    if constexpr (kDepthwise) {
+      inputs = Sums::load_unaligned(reinterpret_cast<const int32_t*>(input));
+    } else {
+      int32_t group = 0;
+      std::memcpy(&group, input, sizeof(group));
+      inputs = Sums(group);
+    }
+    if constexpr (kGroup == 4) {
+      sum = Isa::AddQuads(sum, inputs, weights);
+    } else {
+      sum = Isa::AddPairs(sum, inputs, weights);
+    }
+#ifdef __x86_64__
+    // GCC would keep each sum twice, as two types of vector, and run out of registers.
+    asm("" : "+v"(sum.data));
+#endif
+    return sum;
+  }
+
+  template <int kVectors>
+  BITTRUE_INLINE static void Sum(const ConvolutionTask& task, ptrdiff_t first,
+                                 Tile<Isa, kVectors>& tile) {
+    ptrdiff_t windows[kVectors / kWidth];
+    BITTRUE_UNROLLED(pixel, kVectors / kWidth) windows[pixel] = task.windows[first + pixel];
+    BITTRUE_UNROLLED(i, kVectors)
+    tile.vectors[i] = Sums::load_aligned(task.bias + i % kWidth * kLanes);
+    const int32_t* weights = task.weights;
+    const int32_t* group = task.groups;
+    const int32_t* const end = group + task.group_count;
+    do {
+      const char* inputs[2] = {task.input + *group, task.input + *group + sizeof(Sums)};
+      // GCC would work out each address beforehand, where a load can add two registers.
+      BITTRUE_UNROLLED(column, kDepthwise ? kWidth : 1) asm("" : "+r"(inputs[column]));
+      BITTRUE_UNROLLED(i, kVectors) {
+        tile.vectors[i] =
+            Add(tile.vectors[i], inputs[kDepthwise ? i % kWidth : 0] + windows[i / kWidth],
+                Sums::load_aligned(weights + i % kWidth * kLanes));
+      }
+      weights += kWidth * kLanes;
+    } while (++group != end);
+  }
+
+  // Where tiles of kPixels end, if they start at `first`. The last may go back over pixels that are
+  // done, where that costs less than smaller tiles.
+  template <int kPixels>
+  BITTRUE_INLINE static ptrdiff_t EndOfTiles(const ConvolutionTask& task, ptrdiff_t first) {
+    constexpr ptrdiff_t kSmallTileCost = 64;  // In multiplications.
+    const ptrdiff_t left = (task.pixels - first) % kPixels;
+    const bool goes_back =
+        task.pixels >= kPixels && (kPixels - left) * task.group_count * kWidth <= kSmallTileCost;
+    return goes_back ? task.pixels : task.pixels - left;
+  }
+
+  // The pixels from `first` on, with the largest tiles that fit, for any scale and type.
+  template <int kPixels>
+  [[gnu::noinline]] static void From(const ConvolutionTask& task, ptrdiff_t first) {
+    constexpr int kVectors = kPixels * kWidth, kPadded = (kVectors + 3) / 4 * 4;
+    const ptrdiff_t end = EndOfTiles<kPixels>(task, first);
+    for (; first < end; first += kPixels) {
+      if (first > end - kPixels) first = end - kPixels;
+      Tile<Isa, kVectors> tile;
+      Sum(task, first, tile);
+      Sums sums[kPadded];
+      BITTRUE_UNROLLED(i, kPadded) sums[i] = tile.vectors[i % kVectors];
+      Finish<Isa, kWidth>(task, sums, first, first + kPixels);
+    }
+    if constexpr (kPixels > 1) {
+      if (end < task.pixels) From<(kPixels > 4 ? 4 : kPixels / 2)>(task, end);
+    }
+  }
+
+  // The usual case, in which sums never leave the registers.
+  template <ScaleForm kForm>
+  [[gnu::noinline]] static void ToBytes(const ConvolutionTask& given) {
+    const ConvolutionTask task = given;  // A store of bytes may alias anything but a local.
+    const ptrdiff_t end = EndOfTiles<kMostPixels>(task, 0);
+    for (ptrdiff_t first = 0; first < end; first += kMostPixels) {
+      if (first > end - kMostPixels) first = end - kMostPixels;
+      Tile<Isa, kMostPixels * kWidth> tile;
+      Sum(task, first, tile);
+      tile.template RescaleAs<kWidth, kForm>(task.scale);
+      tile.template StoreBytes<kWidth>(task.narrowing, PixelsOf<Isa>(task, first, kMostPixels));
+    }
+    if (end < task.pixels) From<4>(given, end);
+  }
+
+  static void All(const ConvolutionTask& task) {
+    using enum ScaleForm;
+    const ScaleForm form = task.narrowing.element_size == 1 ? task.scale.form : kNone;
+    if (form == kHigh) return ToBytes<kHigh>(task);
+    if (form == kHighBySign) return ToBytes<kHighBySign>(task);
+    if (form == kFloat32) return ToBytes<kFloat32>(task);
+    From<kMostPixels>(task, 0);
+  }
+};
+
+template <class Isa, int kGroup, bool kDepthwise>
 void Convolve(const ConvolutionTask& task) {
-  ConvolveFrom<Isa, kCore, kCore == Core::kDepthwise ? Isa::kTilePixels / 4 * 4 : Isa::kTilePixels>(
-      task, 0);
+  task.channels > Block<Isa>::kHalf ? PixelTiles<Isa, kGroup, kDepthwise, 2>::All(task)
+                                    : PixelTiles<Isa, kGroup, kDepthwise, 1>::All(task);
 }
 
 }  // namespace bittrue::simd

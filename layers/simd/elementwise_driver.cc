@@ -9,35 +9,118 @@
 namespace bittrue::simd {
 namespace {
 
+// A shift left, and then a scale for all lanes: a fixed one, or else that of a rule without one.
+struct Scaling {
+  int left_shift = 0;
+  std::optional<FixedScale> fixed = FixedScale();
+  PackedScale::Channel other{};
+  int64_t largest = 0;  // Of the values after the shift.
+
+  static Scaling Of(Multiplier multiplier, Rounding rounding, int64_t largest, int left_shift = 0) {
+    return {
+        left_shift, ToFixedScale(multiplier, rounding, largest), {multiplier, rounding}, largest};
+  }
+
+  // For a stage that clamps all negative results away, which either addend leaves at most 0.
+  void IgnoreSign() {
+    if (fixed) fixed->negative_addend = fixed->addend;
+  }
+
+  std::optional<PackedScale> Pack(int block) const {
+    std::optional<PackedScale> packed =
+        fixed ? PackedScale(std::vector(block / 2, *fixed), largest, block)
+              : PackedScale::Pack(std::vector(block / 2, other), largest, block, true);
+    if (packed) packed->ShiftLeft(left_shift);
+    return packed;
+  }
+};
+
+struct Side {
+  ElementType type = ElementType::kInt8;
+  int32_t zero_point = 0;
+  Scaling scaling;
+};
+
+double RealOf(const FixedScale& scale) { return std::ldexp(scale.factor, -scale.shift); }
+
+// But for rounding, the result is floor(a * A + b * B + an addend). The estimate is that sum with
+// `shift` more bits, raised by all that it can be too low. It is then too high by less than
+// `doubt`, so a fraction of at least that much leaves its whole part right.
+SumEstimate EstimateSum(RowOperation operation, const std::array<Side, 2>& sides,
+                        const Scaling& last) {
+  constexpr double kLargestFactor = (INT16_MAX - 1) << SumEstimate::kLowBits;
+  constexpr int kLeastSureBits = 11;  // With fewer, too many tiles are computed twice.
+  if ((operation != RowOperation::kAdd && operation != RowOperation::kSubtract) || !last.fixed)
+    return {};
+  const double scale = RealOf(*last.fixed);
+  std::array<double, 2> factors{}, largest{};
+  double sum = 0, rounding = 0;
+  for (size_t k = 0; k < 2; ++k) {
+    const auto& [type, zero_point, scaling] = sides[k];
+    largest[k] = static_cast<double>(LargestMagnitude(type, zero_point));
+    if (!scaling.fixed || largest[k] > UINT8_MAX || scaling.largest > INT32_MAX) return {};
+    const double own = std::ldexp(RealOf(*scaling.fixed), scaling.left_shift);
+    factors[k] = own * scale * (k == 1 && operation == RowOperation::kSubtract ? -1 : 1);
+    sum += std::abs(own) * largest[k] + 1;
+    if (own != std::floor(own)) rounding += std::abs(scale);
+  }
+  const double result = sum * std::abs(scale) + 2;
+  const double factor = std::max({std::abs(factors[0]), std::abs(factors[1]), 0x1p-8});
+  const int shift = std::min(std::ilogb(INT32_MAX / result), std::ilogb(kLargestFactor / factor));
+  if (sum > INT32_MAX || shift <= kLeastSureBits) return {};
+
+  SumEstimate estimate{.shift = shift};
+  double error = std::ldexp(rounding, shift) + 1;  // The 1 is for the doubles here.
+  for (size_t k = 0; k < 2; ++k) {
+    const double real = std::ldexp(factors[k], shift);
+    const auto whole = static_cast<int32_t>(std::lround(real));
+    estimate.high[k] = static_cast<int16_t>(whole >> SumEstimate::kLowBits);
+    estimate.low[k] = static_cast<int16_t>(whole & ((1 << SumEstimate::kLowBits) - 1));
+    error += std::abs(real - whole) * largest[k];
+  }
+  const auto [least, most] = std::minmax(last.fixed->addend, last.fixed->negative_addend);
+  const auto in_steps = [&](int64_t addend) {
+    return std::ldexp(addend, shift - last.fixed->shift);
+  };
+  const double addend = std::ceil(in_steps(most) + error);
+  const int doubt_bits = std::ilogb(addend - in_steps(least) + error) + 1;
+  if (shift - doubt_bits < kLeastSureBits) return {};
+  estimate.addend = static_cast<int32_t>(addend);
+  estimate.sure = (1 << shift) - (1 << doubt_bits);
+  return estimate;
+}
+
 class PackedElementwise {
  public:
-  struct Side {
-    ElementType type = ElementType::kInt8;
-    int32_t zero_point = 0;
-    int left_shift = 0;
-    std::optional<PackedScale> scale = PackedScale();
-  };
-
   // Null if any part of it could not be packed.
   static std::optional<Kernel> Make(RowOperation operation, const Walk& walk,
-                                    std::array<Side, 2> sides, std::optional<PackedScale> scale,
+                                    std::array<Side, 2> sides, Scaling last,
                                     std::optional<Narrowing> narrowing,
                                     const Microkernels& microkernels) {
+    if (!narrowing) return std::nullopt;
+    if (narrowing->min >= narrowing->zero_point) last.IgnoreSign();
+    // Its first operand is never negative.
+    if (operation == RowOperation::kPrelu && sides[0].scaling.fixed &&
+        sides[0].scaling.fixed->factor >= 0)
+      sides[0].scaling.IgnoreSign();
+    std::optional<PackedScale> scale = last.Pack(microkernels.block);
+    if (!scale) return std::nullopt;
     const auto packed = std::make_shared<PackedElementwise>();
-    if (!scale || !narrowing) return std::nullopt;
     packed->run_ = microkernels.elementwise;
     packed->walk_ = walk;
     packed->inputs_ = operation == RowOperation::kFirst ? 1 : 2;
     packed->scales_[2] = std::move(*scale);
-    packed->task_ = {
-        .operation = operation, .scale = packed->scales_[2].view(), .narrowing = *narrowing};
+    packed->task_ = {.operation = operation,
+                     .scale = packed->scales_[2].view(),
+                     .estimate = EstimateSum(operation, sides, last),
+                     .narrowing = *narrowing};
     for (size_t k = 0; k < packed->inputs_; ++k) {
-      Side& side = sides[k];
-      if (!side.scale || !CentresInWord(side.type, side.zero_point)) return std::nullopt;
-      packed->scales_[k] = std::move(*side.scale);
+      const Side& side = sides[k];
+      scale = side.scaling.Pack(microkernels.block);
+      if (!scale || !CentresInWord(side.type, side.zero_point)) return std::nullopt;
+      packed->scales_[k] = std::move(*scale);
       packed->task_.operands[k] = {
           {nullptr, side.type, static_cast<int16_t>(side.zero_point), walk.run_strides()[k] == 0},
-          side.left_shift,
           packed->scales_[k].view()};
     }
     packed->PlanTiling();
@@ -48,7 +131,7 @@ class PackedElementwise {
  private:
   // A short operand that repeats, such as a value per channel, is tiled to make long runs.
   void PlanTiling() {
-    constexpr int64_t kLongRun = 768;
+    constexpr int64_t kLongRun = 3072;
     const int64_t length = walk_.run_length();
     if (inputs_ == 1 || length >= kLongRun || length >= walk_.elements()) return;
     for (size_t k = 0; k < 2; ++k) {
@@ -68,7 +151,7 @@ class PackedElementwise {
     }
     const auto run = [&](int64_t index, const Walk::Offsets& at, int64_t count) {
       for (size_t k = 0; k < inputs_; ++k) task.operands[k].row.data = inputs[k] + at[k] * sizes[k];
-      task.output = operands.Output<uint8_t>() + index * (task.narrowing.to_bytes ? 1 : 2);
+      task.output = operands.Output<uint8_t>() + index * task.narrowing.element_size;
       task.count = count;
       run_(task);
     };
@@ -78,8 +161,10 @@ class PackedElementwise {
           [&](int64_t index, const Walk::Offsets& at) { run(index, at, length); });
     }
     auto* tile = static_cast<uint8_t*>(operands.scratch);
-    for (int64_t i = 0; i < tile_length_; i += length) {
-      std::copy_n(inputs[tiled_], length * sizes[tiled_], tile + i * sizes[tiled_]);
+    std::copy_n(inputs[tiled_], length * sizes[tiled_], tile);
+    for (int64_t done = length; done < tile_length_; done *= 2) {
+      std::copy_n(tile, std::min(done, tile_length_ - done) * sizes[tiled_],
+                  tile + done * sizes[tiled_]);
     }
     inputs[tiled_] = tile;
     for (int64_t index = 0; index < walk_.elements(); index += tile_length_) {
@@ -127,30 +212,25 @@ int64_t LargestResult(const QuantizedBinary& layer, RowOperation operation) {
   return TruncateSaturating(largest, {0, kUnbounded});
 }
 
-PackedElementwise::Side PackOperand(const QuantizedBinary& layer, const OperandScaling& side,
-                                    int block) {
+std::optional<Scaling> ScalingOf(const QuantizedBinary& layer, const OperandScaling& side) {
   // It saturates, so it is no plain shift, and the bounds here do not hold for it.
-  if (side.rounding == Rounding::kShiftFirst) return {.scale = std::nullopt};
+  if (side.rounding == Rounding::kShiftFirst) return std::nullopt;
   const int64_t largest = LargestOperand(layer, side);
   const Multiplier multiplier = side.multiplier;
   const bool overflows = largest > INT32_MAX || MayOverflow(largest, multiplier);
   // A power of two that drops no bits is a shift, under every rule.
   const int left_shift = side.left_shift + multiplier.exponent - 1;
-  if (multiplier.fraction == 1 << 30 && multiplier.residue == 0 && left_shift >= 0 && !overflows) {
-    return {layer.input_type, side.zero_point, left_shift};
-  }
+  if (multiplier.fraction == 1 << 30 && multiplier.residue == 0 && left_shift >= 0 && !overflows)
+    return Scaling{.left_shift = left_shift};
   // A float32 product saturates a little short of the reference's, which only a clamp hides.
-  const bool saturates = side.rounding == Rounding::kFloat32 && overflows;
-  return {
-      layer.input_type, side.zero_point, side.left_shift,
-      saturates ? std::nullopt : PackedScale::Uniform({multiplier, side.rounding}, largest, block)};
+  if (side.rounding == Rounding::kFloat32 && overflows) return std::nullopt;
+  return Scaling::Of(multiplier, side.rounding, largest, side.left_shift);
 }
 
 }  // namespace
 
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels) {
   const OutputStage& stage = layer.stage;
-  const int block = microkernels.block;
   using enum RowOperation;
   // In the order of QuantizedBinary::Kind. No microkernel divides.
   constexpr std::array<std::optional<RowOperation>, 6> kOperations = {
@@ -158,22 +238,23 @@ std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels
   const std::optional<RowOperation> operation = kOperations[static_cast<size_t>(layer.kind)];
   if (!operation) return std::nullopt;
   const int64_t largest = LargestResult(layer, *operation);
-  const auto pack_stage = [&](int channel, int64_t bound) {
-    return PackedScale::Uniform({stage.multiplier(channel), stage.rounding_of(channel)}, bound,
-                                block);
+  const auto of_stage = [&](int channel, int64_t bound) {
+    return Scaling::Of(stage.multiplier(channel), stage.rounding_of(channel), bound);
   };
-  std::array<PackedElementwise::Side, 2> sides;
+  std::array<Side, 2> sides;
   for (int k = 0; k < 2; ++k) {
     sides[k] = {layer.input_type, layer.operands[k].zero_point};
     if (operation == kPrelu) {
-      sides[k].scale =
-          pack_stage(k, k == 0 ? LargestMagnitude(layer.input_type, sides[k].zero_point) : largest);
+      sides[k].scaling =
+          of_stage(k, k == 0 ? LargestMagnitude(layer.input_type, sides[k].zero_point) : largest);
     } else if (operation != kMultiply) {
-      sides[k] = PackOperand(layer, layer.operands[k], block);
+      const std::optional<Scaling> scaling = ScalingOf(layer, layer.operands[k]);
+      if (!scaling) return std::nullopt;
+      sides[k].scaling = *scaling;
     }
   }
   return PackedElementwise::Make(
-      *operation, layer.walk, sides, operation == kPrelu ? PackedScale() : pack_stage(0, largest),
+      *operation, layer.walk, sides, operation == kPrelu ? Scaling() : of_stage(0, largest),
       PackNarrowing(stage.type, stage.zero_point, stage.range), microkernels);
 }
 
@@ -182,19 +263,26 @@ std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& m
   // In the order of ScaledBinary::Kind.
   constexpr std::array kOperations = {kFirst,   kAdd,     kSubtract, kMultiply,
                                       kMinimum, kMaximum, kPrelu};
-  std::array<PackedElementwise::Side, 2> sides;
+  const RowOperation operation = kOperations[static_cast<size_t>(layer.kind)];
+  std::array<Side, 2> sides;
+  std::array<double, 2> scaled{};
   for (size_t k = 0; k < 2; ++k) {
     const auto& [type, zero_point, scale] = layer.operands[k];
-    sides[k] = {type, zero_point, 0, PackedScale(scale, microkernels.block)};
+    int64_t largest = LargestMagnitude(type, zero_point);
+    if (operation == kPrelu && k == 1) largest *= sides[0].scaling.largest;
+    sides[k] = {type, zero_point, {.fixed = scale, .largest = largest}};
+    scaled[k] = std::abs(RealOf(scale)) * static_cast<double>(largest) + 1;
     const auto factor = static_cast<uint32_t>(scale.factor);
     const int left_shift = std::countr_zero(factor) - scale.shift;
-    if (scale.factor > 0 && std::has_single_bit(factor) && left_shift >= 0 &&
-        layer.kind != ScaledBinary::Kind::kPrelu && layer.kind != ScaledBinary::Kind::kFirst) {
-      sides[k] = {type, zero_point, left_shift};
-    }
+    if (scale.factor > 0 && std::has_single_bit(factor) && left_shift >= 0)
+      sides[k].scaling = {.left_shift = left_shift, .largest = largest};
   }
-  return PackedElementwise::Make(kOperations[static_cast<size_t>(layer.kind)], layer.walk, sides,
-                                 PackedScale(layer.scale, microkernels.block),
+  const double combined = operation == kFirst      ? scaled[0]
+                          : operation == kMultiply ? scaled[0] * scaled[1]
+                                                   : scaled[0] + scaled[1];
+  const Scaling last{.fixed = layer.scale,
+                     .largest = TruncateSaturating(combined, {0, kUnbounded})};
+  return PackedElementwise::Make(operation, layer.walk, sides, last,
                                  PackNarrowing(layer.type, layer.zero_point, layer.range),
                                  microkernels);
 }
@@ -249,9 +337,8 @@ std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels&
   return PackedElementwise::Make(
       RowOperation::kFirst, Walk::Broadcast({flat}, flat),
       {{{layer.input_type, layer.input_zero_point}}},
-      PackedScale::Uniform({stage.multiplier(0), stage.rounding_of(0)},
-                           LargestMagnitude(layer.input_type, layer.input_zero_point),
-                           microkernels.block),
+      Scaling::Of(stage.multiplier(0), stage.rounding_of(0),
+                  LargestMagnitude(layer.input_type, layer.input_zero_point)),
       PackNarrowing(stage.type, stage.zero_point, stage.range), microkernels);
 }
 

@@ -16,7 +16,7 @@ std::vector<T> Repeated(const std::vector<T>& values, int times) {
 
 }  // namespace
 
-int PixelsToFold(const Convolution& layer, int block) {
+int PixelsToFold(const Convolution& layer, int lanes) {
   const ConvolutionGeometry& geometry = layer.geometry;
   const WindowAxis& x = geometry.window.x;
   const int64_t channels = geometry.output_channels;
@@ -26,13 +26,10 @@ int PixelsToFold(const Convolution& layer, int block) {
                                  : geometry.groups == 1 && x.dilation == 1 && x.stride <= x.taps;
   if (!adjoins || layer.stage.first_tail_channel < static_cast<size_t>(channels)) return 1;
   // Repeated weights must stay small beside the work.
-  if (channels > 8 * block || geometry.depth() > 4096) return 1;
+  if (geometry.depth() > 4096) return 1;
   int best = 1;
-  for (int pixels = 2; pixels <= 8 && pixels * 4 <= x.output; ++pixels) {
-    // A dense layer's work grows with its window, which pays only within one block.
-    if (x.output % pixels != 0 || (!depthwise && pixels * channels > block)) continue;
-    const auto blocks = [&](int count) { return DivideUp<int64_t>(count * channels, block); };
-    if (blocks(pixels) * best < blocks(best) * pixels) best = pixels;
+  for (int pixels = 2; pixels * channels <= lanes && pixels * 4 <= x.output; ++pixels) {
+    if (x.output % pixels == 0) best = pixels;
   }
   return best;
 }

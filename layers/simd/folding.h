@@ -1,5 +1,5 @@
-// A layer whose channels leave lanes of a block idle is folded: neighbouring output pixels of a row
-// count as one pixel with that many times the channels. The output's bytes lie as they did.
+// A layer whose channels leave most lanes of a vector idle is folded: neighbouring output pixels of
+// a row count as one pixel with that many times the channels. The output's bytes lie as they did.
 #pragma once
 
 #include "layers/convolution.h"
@@ -7,11 +7,11 @@
 namespace bittrue::simd {
 
 // How many pixels are best taken as one; 1 if the layer is best left alone.
-int PixelsToFold(const Convolution& layer, int block);
+int PixelsToFold(const Convolution& layer, int lanes);
 
 // A dense layer becomes an equal one with a wider window, in which each pixel's weights are zero
 // outside its own part. A depthwise one only has its channels repeated: its window is not a whole
-// number of folded pixels wide, so it must be read through the original's band. See Band::Fold().
+// number of folded pixels wide, so it must be read through the original's band and stacks.
 Convolution Fold(const Convolution& layer, int pixels);
 
 }  // namespace bittrue::simd

@@ -14,7 +14,7 @@ struct Avx2 {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;
   using Octets = xsimd::batch<uint8_t, Arch>;
-  static constexpr int kTilePixels = 6;
+  static constexpr int kTileVectors = 12;
 
   static __m128i LoadHalf(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
   static Words LoadSigned(const void* p) { return _mm256_cvtepi8_epi16(LoadHalf(p)); }
@@ -25,31 +25,42 @@ struct Avx2 {
                                                                 _mm256_extracti128_si256(low, 1)));
   }
 
-  static Sums InterleaveLow(Words a, Words b) { return _mm256_unpacklo_epi16(a, b); }
-  static Sums InterleaveHigh(Words a, Words b) { return _mm256_unpackhi_epi16(a, b); }
-  static Words Narrow(Sums low, Sums high) { return _mm256_packs_epi32(low, high); }
+  // Unpacking and packing work within each 128 bits, which this makes up for.
+  static __m256i SwapMiddle(__m256i x) { return _mm256_permute4x64_epi64(x, 0xD8); }
+  static Sums InterleaveLow(Words a, Words b) {
+    return _mm256_unpacklo_epi16(SwapMiddle(a), SwapMiddle(b));
+  }
+  static Sums InterleaveHigh(Words a, Words b) {
+    return _mm256_unpackhi_epi16(SwapMiddle(a), SwapMiddle(b));
+  }
+  static Sums WidenLow(Words x) { return _mm256_cvtepi16_epi32(_mm256_castsi256_si128(x)); }
+  static Sums WidenHigh(Words x) { return _mm256_cvtepi16_epi32(_mm256_extracti128_si256(x, 1)); }
+  static Words Narrow(Sums low, Sums high) { return SwapMiddle(_mm256_packs_epi32(low, high)); }
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
+    const __m256i bytes = _mm256_packus_epi16(_mm256_adds_epi16(_mm256_packs_epi32(a, b), offset),
+                                              _mm256_adds_epi16(_mm256_packs_epi32(c, d), offset));
+    return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     return _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
   }
 
-  template <ScaleForm kForm>
-  static Sums Rescale(Sums x, auto fields) {
+  static Sums HighProduct(Sums x, Sums factor, Sums odd_factor) {
+    return _mm256_blend_epi32(_mm256_shuffle_epi32(_mm256_mul_epi32(x, factor), 0xF5),
+                              _mm256_mul_epi32(_mm256_shuffle_epi32(x, 0xF5), odd_factor), 0xAA);
+  }
+  static Sums ShiftRight(Sums x, Sums counts) { return _mm256_srav_epi32(x, counts); }
+  static Sums FixedProduct(Sums x, auto fields) {
     const auto sum = [&](__m256i values, ptrdiff_t odd) {
       const __m256i product = _mm256_mul_epi32(values, fields[kEvenFactor + odd]);
-      if (!IsBySign(kForm)) return _mm256_add_epi64(product, fields[kEvenAddend + odd]);
       const __m256d addend = _mm256_blendv_pd(
           _mm256_castsi256_pd(fields[kEvenAddend + odd]),
           _mm256_castsi256_pd(fields[kEvenNegativeAddend + odd]), _mm256_castsi256_pd(product));
       return _mm256_add_epi64(product, _mm256_castpd_si256(addend));
     };
-    __m256i even = sum(x, 0), odd = sum(_mm256_shuffle_epi32(x, 0xF5), 1);
-    if (IsHigh(kForm)) {
-      even = _mm256_shuffle_epi32(even, 0xF5);
-    } else {
-      even = _mm256_srlv_epi64(even, fields[kEvenRight]);
-      odd = _mm256_sllv_epi64(odd, fields[kOddLeft]);
-    }
-    return _mm256_srav_epi32(_mm256_blend_epi32(even, odd, 0xAA), fields[kLastRight]);
+    return _mm256_blend_epi32(
+        _mm256_srlv_epi64(sum(x, 0), fields[kEvenRight]),
+        _mm256_sllv_epi64(sum(_mm256_shuffle_epi32(x, 0xF5), 1), fields[kOddLeft]), 0xAA);
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm256_cvtps_epi32(x); }

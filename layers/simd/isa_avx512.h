@@ -14,7 +14,7 @@ struct Avx512 {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;
   using Octets = xsimd::batch<uint8_t, Arch>;
-  static constexpr int kTilePixels = 8;
+  static constexpr int kTileVectors = 16;
 
   static __m256i LoadHalf(const void* p) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(p));
@@ -38,27 +38,56 @@ struct Avx512 {
     _mm512_mask_storeu_epi8(p, mask, _mm512_castsi256_si512(_mm512_cvtepi16_epi8(x)));
   }
 
-  static Sums InterleaveLow(Words a, Words b) { return _mm512_unpacklo_epi16(a, b); }
-  static Sums InterleaveHigh(Words a, Words b) { return _mm512_unpackhi_epi16(a, b); }
-  static Words Narrow(Sums low, Sums high) { return _mm512_packs_epi32(low, high); }
+  // From 1 to 64 bytes, which start at a multiple of 16 in `x`.
+  static void StoreFrom(__m512i x, int first, ptrdiff_t bytes, void* p) {
+    const __m512i part = first == 16   ? _mm512_castsi128_si512(_mm512_extracti32x4_epi32(x, 1))
+                         : first == 32 ? _mm512_castsi256_si512(_mm512_extracti64x4_epi64(x, 1))
+                         : first == 48 ? _mm512_castsi128_si512(_mm512_extracti32x4_epi32(x, 3))
+                                       : x;
+    _mm512_mask_storeu_epi8(p, UINT64_MAX >> (64 - bytes), part);
+  }
+
+  // Unpacking and packing work within each 128 bits, which the permutations make up for.
+  static __m512i Spread(Words x) {
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), x);
+  }
+  static Sums InterleaveLow(Words a, Words b) {
+    return _mm512_unpacklo_epi16(Spread(a), Spread(b));
+  }
+  static Sums InterleaveHigh(Words a, Words b) {
+    return _mm512_unpackhi_epi16(Spread(a), Spread(b));
+  }
+  static Sums WidenLow(Words x) { return _mm512_cvtepi16_epi32(_mm512_castsi512_si256(x)); }
+  static Sums WidenHigh(Words x) { return _mm512_cvtepi16_epi32(_mm512_extracti64x4_epi64(x, 1)); }
+  static Words Narrow(Sums low, Sums high) {
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
+                                    _mm512_packs_epi32(low, high));
+  }
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
+    const __m512i bytes = _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(a, b), offset),
+                                              _mm512_adds_epi16(_mm512_packs_epi32(c, d), offset));
+    return _mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
+  }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     return _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
   }
 
-  template <ScaleForm kForm>
-  static Sums Rescale(Sums x, auto fields) {
+  static Sums HighProduct(Sums x, Sums factor, Sums odd_factor) {
+    const __m512i odd = _mm512_mul_epi32(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), odd_factor);
+    return _mm512_mask_shuffle_epi32(odd, 0x5555, _mm512_mul_epi32(x, factor), _MM_PERM_DDBB);
+  }
+  static Sums ShiftRight(Sums x, Sums counts) { return _mm512_srav_epi32(x, counts); }
+  static Sums FixedProduct(Sums x, auto fields) {
     const auto sum = [&](__m512i values, ptrdiff_t odd) {
       const __m512i product = _mm512_mul_epi32(values, fields[kEvenFactor + odd]);
-      const __mmask8 negative = IsBySign(kForm) ? _mm512_movepi64_mask(product) : 0;
-      return _mm512_mask_add_epi64(_mm512_add_epi64(product, fields[kEvenAddend + odd]), negative,
-                                   product, fields[kEvenNegativeAddend + odd]);
+      return _mm512_mask_add_epi64(_mm512_add_epi64(product, fields[kEvenAddend + odd]),
+                                   _mm512_movepi64_mask(product), product,
+                                   fields[kEvenNegativeAddend + odd]);
     };
-    const __m512i even = sum(x, 0), odd = sum(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), 1);
-    const __m512i words =
-        IsHigh(kForm) ? _mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_DDBB)
-                      : _mm512_mask_blend_epi32(0xAAAA, _mm512_srlv_epi64(even, fields[kEvenRight]),
-                                                _mm512_sllv_epi64(odd, fields[kOddLeft]));
-    return _mm512_srav_epi32(words, fields[kLastRight]);
+    return _mm512_mask_blend_epi32(
+        0xAAAA, _mm512_srlv_epi64(sum(x, 0), fields[kEvenRight]),
+        _mm512_sllv_epi64(sum(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), 1), fields[kOddLeft]));
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm512_cvtps_epi32(x); }

@@ -14,7 +14,7 @@ struct Neon {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;
   using Octets = xsimd::batch<uint8_t, Arch>;
-  static constexpr int kTilePixels = 8;
+  static constexpr int kTileVectors = 16;
 
   static Words LoadSigned(const void* p) {
     return vmovl_s8(vld1_s8(static_cast<const int8_t*>(p)));
@@ -27,6 +27,12 @@ struct Neon {
   static Sums InterleaveLow(Words a, Words b) { return vreinterpretq_s32_s16(vzip1q_s16(a, b)); }
   static Sums InterleaveHigh(Words a, Words b) { return vreinterpretq_s32_s16(vzip2q_s16(a, b)); }
   static Words Narrow(Sums low, Sums high) { return vqmovn_high_s32(vqmovn_s32(low), high); }
+  static Sums WidenLow(Words x) { return vmovl_s16(vget_low_s16(x)); }
+  static Sums WidenHigh(Words x) { return vmovl_high_s16(x); }
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
+    return vqmovun_high_s16(vqmovun_s16(vqaddq_s16(Narrow(a, b), offset)),
+                            vqaddq_s16(Narrow(c, d), offset));
+  }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     const int16x8_t x = vreinterpretq_s16_s32(a);
     const int16x8_t y = vreinterpretq_s16_s32(b);
@@ -34,20 +40,22 @@ struct Neon {
                      vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
   }
 
-  template <ScaleForm kForm>
-  static Sums Rescale(Sums x, auto fields) {
+  static Sums HighProduct(Sums x, Sums factor, Sums /*odd_factor*/) {
+    return vuzp2q_s32(vreinterpretq_s32_s64(vmull_s32(vget_low_s32(x), vget_low_s32(factor))),
+                      vreinterpretq_s32_s64(vmull_high_s32(x, factor)));
+  }
+  static Sums ShiftRight(Sums x, Sums counts) { return vshlq_s32(x, vnegq_s32(counts)); }
+  static Sums FixedProduct(Sums x, auto fields) {
     const auto field = [&](ptrdiff_t index) { return vreinterpretq_s64_s32(fields[index]); };
     const auto sum = [&](int32x2_t values, ptrdiff_t odd) {
       const int64x2_t product = vmull_s32(values, vmovn_s64(field(kEvenFactor + odd)));
-      if (!IsBySign(kForm)) return vaddq_s64(product, field(kEvenAddend + odd));
       return vaddq_s64(product, vbslq_s64(vcltzq_s64(product), field(kEvenNegativeAddend + odd),
                                           field(kEvenAddend + odd)));
     };
     const int64x2_t pairs = vreinterpretq_s64_s32(x);
     const int64x2_t even = vshlq_s64(sum(vmovn_s64(pairs), 0), vnegq_s64(field(kEvenRight)));
     const int64x2_t odd = vshlq_s64(sum(vshrn_n_s64(pairs, 32), 1), field(kOddLeft));
-    const int64x2_t words = vbslq_s64(vdupq_n_u64(UINT32_MAX), even, odd);
-    return vshlq_s32(vreinterpretq_s32_s64(words), vnegq_s32(fields[kLastRight]));
+    return vreinterpretq_s32_s64(vbslq_s64(vdupq_n_u64(UINT32_MAX), even, odd));
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return vcvtnq_s32_f32(x); }

@@ -14,8 +14,8 @@ struct Sse41 {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;  // Also holds pairs of words.
   using Octets = xsimd::batch<uint8_t, Arch>;
-  // As many pixels as leave registers for a pair of inputs and its weights.
-  static constexpr int kTilePixels = 6;
+  // As many sums as leave registers for a group of inputs and its weights. A multiple of 4.
+  static constexpr int kTileVectors = 12;
 
   // Between a vector of words and as many bytes in memory.
   static __m128i LoadHalf(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
@@ -26,39 +26,54 @@ struct Sse41 {
     _mm_storel_epi64(static_cast<__m128i*>(p), _mm_packus_epi16(low, low));
   }
 
-  // Pairs (a[i], b[i]) of the first, or the last, four of every eight words.
+  // Pairs (a[i], b[i]) of the first half of the words, or of the second.
   static Sums InterleaveLow(Words a, Words b) { return _mm_unpacklo_epi16(a, b); }
   static Sums InterleaveHigh(Words a, Words b) { return _mm_unpackhi_epi16(a, b); }
-  // Saturates, and undoes that order.
+  static Sums WidenLow(Words x) { return _mm_cvtepi16_epi32(x); }
+  static Sums WidenHigh(Words x) { return _mm_srai_epi32(_mm_unpackhi_epi16(x, x), 16); }
+  // Saturates.
   static Words Narrow(Sums low, Sums high) { return _mm_packs_epi32(low, high); }
+  // Saturates to int16, adds the offset, and saturates to uint8.
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
+    return _mm_packus_epi16(_mm_adds_epi16(_mm_packs_epi32(a, b), offset),
+                            _mm_adds_epi16(_mm_packs_epi32(c, d), offset));
+  }
   // sum + a0 * b0 + a1 * b1 for each pair. Wraps; never saturates.
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     return _mm_add_epi32(sum, _mm_madd_epi16(a, b));
   }
 
-  // Applies a FixedScale to each lane: see ScaleField.
-  template <ScaleForm kForm>
-  static Sums Rescale(Sums x, auto fields) {
+  // The high word of each product. See HighField for `odd_factor`.
+  static Sums HighProduct(Sums x, Sums factor, Sums odd_factor) {
+    return _mm_blend_epi16(_mm_shuffle_epi32(_mm_mul_epi32(x, factor), 0xF5),
+                           _mm_mul_epi32(_mm_shuffle_epi32(x, 0xF5), odd_factor), 0xCC);
+  }
+  // Each lane by its own count. An instruction takes one count for all lanes.
+  static Sums ShiftRight(Sums x, Sums counts) {
+    const __m128i zero = _mm_setzero_si128();
+    const __m128i lane0 = _mm_sra_epi32(x, _mm_unpacklo_epi32(counts, zero));
+    const __m128i lane1 = _mm_sra_epi32(x, _mm_srli_epi64(counts, 32));
+    const __m128i lane2 = _mm_sra_epi32(x, _mm_unpackhi_epi32(counts, zero));
+    const __m128i lane3 = _mm_sra_epi32(x, _mm_srli_si128(counts, 12));
+    return _mm_blend_epi16(_mm_blend_epi16(lane0, lane1, 0x0C), _mm_blend_epi16(lane2, lane3, 0xC0),
+                           0xF0);
+  }
+  // A FixedScale for each lane, up to its last shift: see FixedField.
+  static Sums FixedProduct(Sums x, auto fields) {
     const auto sum = [&](__m128i values, ptrdiff_t odd) {
       const __m128i product = _mm_mul_epi32(values, fields[kEvenFactor + odd]);
-      if (!IsBySign(kForm)) return _mm_add_epi64(product, fields[kEvenAddend + odd]);
       const __m128i negative = _mm_srai_epi32(_mm_shuffle_epi32(product, 0xF5), 31);
       return _mm_add_epi64(product, _mm_blendv_epi8(fields[kEvenAddend + odd],
                                                     fields[kEvenNegativeAddend + odd], negative));
     };
     const __m128i even = sum(x, 0);
     const __m128i odd = sum(_mm_srli_epi64(x, 32), 1);
-    // A shift takes one count for all lanes, so each lane gets shifts of its own.
-    const __m128i right = fields[kEvenRight], left = fields[kOddLeft], last = fields[kLastRight];
-    const __m128i zero = _mm_setzero_si128();
-    const __m128i lane0 = _mm_sra_epi32(_mm_srl_epi64(even, right), _mm_unpacklo_epi32(last, zero));
-    const __m128i lane1 = _mm_sra_epi32(_mm_sll_epi64(odd, left), _mm_srli_epi64(last, 32));
-    const __m128i lane2 = _mm_sra_epi32(_mm_srl_epi64(even, _mm_srli_si128(right, 8)),
-                                        _mm_unpackhi_epi32(last, zero));
-    const __m128i lane3 =
-        _mm_sra_epi32(_mm_sll_epi64(odd, _mm_srli_si128(left, 8)), _mm_srli_si128(last, 12));
-    return _mm_blend_epi16(_mm_blend_epi16(lane0, lane1, 0x0C), _mm_blend_epi16(lane2, lane3, 0xC0),
-                           0xF0);
+    const auto lanes = [&](__m128i right, __m128i left) {
+      return _mm_blend_epi16(_mm_srl_epi64(even, right), _mm_sll_epi64(odd, left), 0xCC);
+    };
+    const __m128i right = fields[kEvenRight], left = fields[kOddLeft];
+    return _mm_blend_epi16(lanes(right, left),
+                           lanes(_mm_srli_si128(right, 8), _mm_srli_si128(left, 8)), 0xF0);
   }
 
   // Below 2^31. Saturates downwards.

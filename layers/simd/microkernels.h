@@ -2,8 +2,7 @@
 // Only plain data crosses it: an inline function shared by both sides could be linked in its wider
 // form and then run on a processor without those instructions.
 //
-// A block is one vector of int16 channels. Its int32 sums fill two vectors, in the order that
-// interleaving gives: see LaneOfChannel().
+// A block is one vector of int16 channels. Its int32 sums fill two vectors, the low and the high.
 #pragma once
 
 #include <cstddef>
@@ -17,74 +16,108 @@ enum class InstructionSet;
 
 namespace bittrue::simd {
 
-// A FixedScale for one vector of sums, as these vectors. All but the last hold int64: for the even
-// lanes, then for the odd ones. The first 32 bits of the shift bring the result to the low word of
-// an even lane and to the high word of an odd one.
-enum ScaleField : ptrdiff_t {
+// How sums are rescaled, once they are shifted left. Each form reads some vectors, its fields.
+enum class ScaleForm : uint8_t {
+  kNone,
+  // A FixedScale on the high word of the product alone, which the shift left has made hold every
+  // bit that an addend can reach. The first form ignores the negative addend.
+  kHigh,
+  kHighBySign,
+  kFixed,       // Any FixedScale, in 64 bits.
+  kShiftFirst,  // kFixed, then saturated to 16 bits and multiplied by a 15-bit fraction.
+  kFloat32,
+  kFloat64
+};
+
+// kOddFactor has the factor of each odd lane in the even lane before it.
+enum HighField : ptrdiff_t { kFactor, kOddFactor, kAddend, kNegativeAddend, kRight, kHighFields };
+
+// Up to kLastRight they hold int64: for the even lanes, then for the odd ones. The first 32 bits of
+// the shift bring the result to the low word of an even lane and to the high word of an odd one.
+enum FixedField : ptrdiff_t {
   kEvenFactor,
   kEvenAddend = 2,
   kEvenNegativeAddend = 4,
   kEvenRight = 6,
   kOddLeft,
   kLastRight,
-  kScaleFields,
+  kLastFraction,  // Of kShiftFirst.
+  kFixedFields,
 };
 
-// Those not by sign ignore the negative addend. With kHigh, every lane shifts by at least 32.
-enum class ScaleForm : uint8_t {
-  kNone,
-  kFixed,
-  kFixedBySign,
-  kHigh,
-  kHighBySign,
-  kShiftFirst,  // kFixed, then saturated to 16 bits and multiplied by a 15-bit fraction.
-  kFloat32,
-  kFloat64
-};
-
-[[gnu::always_inline]] constexpr bool IsBySign(ScaleForm form) {
-  return form == ScaleForm::kFixedBySign || form == ScaleForm::kHighBySign;
-}
-[[gnu::always_inline]] constexpr bool IsHigh(ScaleForm form) {
-  return form == ScaleForm::kHigh || form == ScaleForm::kHighBySign;
+[[gnu::always_inline]] constexpr ptrdiff_t FieldsOf(ScaleForm form) {
+  if (form == ScaleForm::kHigh || form == ScaleForm::kHighBySign) return kHighFields;
+  if (form == ScaleForm::kFixed || form == ScaleForm::kShiftFirst) return kFixedFields;
+  return form == ScaleForm::kFloat64 ? 2 : 1;
 }
 
 struct BlockScale {
-  const int32_t* fields;  // For the low vector, then the high; or a block of float or double.
+  const int32_t* fields;  // For the low vector, then the high.
   ScaleForm form;
+  int left_shift;
 };
 
-// Adds the zero point, clamps and stores.
+// Adds the zero point, clamps and stores. Elements of 4 bytes are stored as they are.
 struct Narrowing {
   int16_t zero_point, min, max;
-  bool to_bytes;
+  int16_t element_size;
 };
 
 // Each lane multiplies a group of inputs at once: a pair of int16, or a quad of bytes.
 inline constexpr int kGroupBytes = 4;
 
-// Where a window's values lie, in bytes from its first. In a dense layer, `extent` groups from
-// `offset` on. In a depthwise one, a single pair: the blocks at `offset` and at `extent`.
-struct Run {
-  int32_t offset, extent;
-};
-
-// One block of output channels, over some pixels.
+// One block of output channels, over some pixels. Half a block or less has only the low vector.
 struct ConvolutionTask {
   const char* input;
   const int32_t* windows;  // Each pixel's offset in the input.
   ptrdiff_t pixels;
-  const Run* runs;
-  ptrdiff_t run_count;
-  const int32_t* weights;  // Per group: the weights of each lane.
+  // Each group's offset in a window. All lanes of a dense layer multiply the group that lies there;
+  // a depthwise one finds a group for each lane.
+  const int32_t* groups;
+  ptrdiff_t group_count;
+  const int32_t* weights;  // [group][lane]
   const int32_t* bias;     // Per lane.
-  // With `sums`, stores [pixel][lane] there and ignores the rest.
-  int32_t* sums;
   BlockScale scale;
   Narrowing narrowing;
   void* output;
   ptrdiff_t output_stride;  // In bytes.
-  int channels;             // At most a block.
+  int channels;
+};
+
+// Copies pieces of an input into a band, with padding between them. Counts are in elements. It
+// writes up to two blocks past the last piece.
+struct FillTask {
+  const void* input;
+  ElementType type;
+  int16_t zero_point;  // Comes off each value, which wraps.
+  int16_t padding;
+  ptrdiff_t pieces, length, input_step, band_step;
+  void* band;
+};
+
+// Makes groups of values that lie `tap_step` apart, for each lane. Steps are in bytes.
+struct StackTask {
+  const char* band;
+  int taps;  // At most a group. The rest of the group is unspecified.
+  ptrdiff_t tap_step;
+  ptrdiff_t rows, row_step;
+  ptrdiff_t cells, cell_step;
+  bool whole_blocks;  // Else a cell is half a block.
+  int32_t* stacks;    // [row][cell][lane]
+};
+
+// The convolution microkernels for one kind of group.
+struct Core {
+  void (*fill)(const FillTask& task);
+  void (*stack)(const StackTask& task);
+  void (*dense)(const ConvolutionTask& task);
+  void (*depthwise)(const ConvolutionTask& task);
+};
+
+// Of at most 2^15 weights.
+struct WeightSurvey {
+  int32_t sum, magnitudes;
+  int16_t min, max;
 };
 
 struct InputRow {
@@ -105,17 +138,27 @@ enum class RowOperation {
   kPrelu,  // Adds max(a, 0) and min(a, 0) * b, which take the operands' scales.
 };
 
-// Shifts each operand left and scales it, combines them and scales the result.
+// A sum of two bytes less their zero points, estimated as (a * A + b * B + addend) >> shift. That
+// is the exact result unless all bits of `sure` are 0 before the shift.
+struct SumEstimate {
+  static constexpr int kLowBits = 7;
+
+  int16_t low[2], high[2];  // The parts of A and B.
+  int32_t addend, shift;
+  int32_t sure;  // 0 if there is no estimate.
+};
+
+// Scales each operand, combines them and scales the result.
 struct ElementwiseTask {
   struct Operand {
     InputRow row;
-    int left_shift;
     BlockScale scale;
   };
 
   RowOperation operation;
   Operand operands[2];
   BlockScale scale;
+  SumEstimate estimate;
   Narrowing narrowing;
   void* output;
   ptrdiff_t count;
@@ -150,12 +193,10 @@ struct MeasureTask {
 
 struct Microkernels {
   int block;
-  // Writes up to a block past `count`.
-  void (*widen)(const InputRow& row, ptrdiff_t count, int16_t* output);
-  void (*pairs)(const ConvolutionTask& task);
-  void (*quads)(const ConvolutionTask& task);  // With int8 weights. Null without an instruction.
+  Core pairs;
+  Core quads;  // With int8 weights. Null without an instruction.
   ElementType quad_input;
-  void (*depthwise)(const ConvolutionTask& task);
+  WeightSurvey (*survey)(const int16_t* weights, ptrdiff_t count);
   void (*elementwise)(const ElementwiseTask& task);
   void (*pool)(const PoolingTask& task);
   void (*look_up)(const uint8_t* table, const uint8_t* input, ptrdiff_t count, uint8_t* output);

@@ -4,50 +4,92 @@
 #include <cstring>
 
 namespace bittrue::simd {
+namespace {
 
-PackedScale::PackedScale(const FixedScale& scale, int block) {
-  if (scale.is_one()) return;
-  fields_.resize(kScaleFields * block);
-  form_ = ScaleForm::kHigh;
-  for (int lane = 0; lane < block; ++lane) SetLane(lane, scale, block);
+// The shift left after which the low word of a product holds only bits that neither an addend nor
+// the result has. Null if values would overflow, or the high word with its addend might.
+std::optional<int> ShiftForHighWord(std::span<const FixedScale> channels, int64_t largest) {
+  uint64_t bits = uint64_t{1} << 32;
+  int longest_shift = 0;
+  for (const FixedScale& scale : channels) {
+    bits |= scale.addend | scale.negative_addend | int64_t{1} << scale.shift;
+    longest_shift = std::max(longest_shift, scale.shift);
+  }
+  const int dropped = std::countr_zero(bits);
+  if (dropped == 0 || largest > INT32_MAX >> (32 - dropped) || longest_shift - dropped > 30)
+    return std::nullopt;
+  return 32 - dropped;
 }
 
-void PackedScale::SetLane(int lane, const FixedScale& scale, int block) {
-  const ptrdiff_t half = block / 2;
-  int32_t* vectors = &fields_[lane / half * kScaleFields * half];
-  const int odd = lane % 2;
-  const auto set_long = [&](ScaleField even_field, int64_t value) {
-    std::memcpy(vectors + (even_field + odd) * half + lane % half - odd, &value, sizeof(value));
-  };
-  const int first_shift = std::min(scale.shift, 32);
-  set_long(kEvenFactor, scale.factor);
-  set_long(kEvenAddend, scale.addend);
-  set_long(kEvenNegativeAddend, scale.negative_addend);
-  set_long(kEvenRight, odd != 0 ? 32 - first_shift : first_shift);
-  vectors[kLastRight * half + lane % half] = scale.shift - first_shift;
-  const bool by_sign = IsBySign(form_) || scale.addend != scale.negative_addend;
-  using enum ScaleForm;
-  form_ = IsHigh(form_) && scale.shift >= 32 ? (by_sign ? kHighBySign : kHigh)
-                                             : (by_sign ? kFixedBySign : kFixed);
+}  // namespace
+
+PackedScale::PackedScale(ScaleForm form, int block)
+    : fields_(FieldsOf(form) * block), form_(form), lanes_(block / 2) {}
+
+template <class Set>
+void PackedScale::ForEachLane(size_t channels, Set set) {
+  for (ptrdiff_t channel = 0; channel < static_cast<ptrdiff_t>(channels); ++channel) {
+    const bool high = channel >= lanes_;
+    set(fields_.data() + (high ? fields_.size() / 2 : 0), high ? channel - lanes_ : channel,
+        channel);
+  }
 }
 
-// The fractions follow the fields, as one more block.
+PackedScale::PackedScale(std::span<const FixedScale> channels, int64_t largest, int block) {
+  if (std::ranges::all_of(channels, &FixedScale::is_one)) return;
+  const std::optional<int> left_shift = ShiftForHighWord(channels, largest);
+  *this = PackedScale(left_shift ? ScaleForm::kHigh : ScaleForm::kFixed, block);
+  if (!left_shift) {
+    SetFixed(channels);
+    return;
+  }
+  left_shift_ = *left_shift;
+  const int dropped = 32 - left_shift_;
+  ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
+    const FixedScale& scale = channels[channel];
+    fields[kFactor * lanes_ + lane] = fields[kOddFactor * lanes_ + (lane ^ 1)] = scale.factor;
+    fields[kAddend * lanes_ + lane] = static_cast<int32_t>(scale.addend >> dropped);
+    fields[kNegativeAddend * lanes_ + lane] =
+        static_cast<int32_t>(scale.negative_addend >> dropped);
+    fields[kRight * lanes_ + lane] = scale.shift - dropped;
+    if (scale.addend != scale.negative_addend) form_ = ScaleForm::kHighBySign;
+  });
+}
+
+void PackedScale::SetFixed(std::span<const FixedScale> channels) {
+  ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
+    const FixedScale& scale = channels[channel];
+    const ptrdiff_t odd = lane % 2;
+    const auto set_long = [&](FixedField even_field, int64_t value) {
+      std::memcpy(fields + (even_field + odd) * lanes_ + lane - odd, &value, sizeof(value));
+    };
+    const int first_shift = std::min(scale.shift, 32);
+    set_long(kEvenFactor, scale.factor);
+    set_long(kEvenAddend, scale.addend);
+    set_long(kEvenNegativeAddend, scale.negative_addend);
+    set_long(kEvenRight, odd != 0 ? 32 - first_shift : first_shift);
+    fields[kLastRight * lanes_ + lane] = scale.shift - first_shift;
+  });
+}
+
 std::optional<PackedScale> PackedScale::PackShiftFirst(std::span<const Channel> channels,
                                                        int64_t largest, int block) {
-  PackedScale packed;
-  packed.fields_.resize((kScaleFields + 1) * block);
-  for (int index = 0; index < std::ssize(channels); ++index) {
-    const Multiplier rounded = RoundedWithCarry(channels[index].multiplier);
+  std::vector<FixedScale> shifts;
+  for (const Channel& channel : channels) {
+    const int exponent = RoundedWithCarry(channel.multiplier).exponent;
     const std::optional<FixedScale> shift =
-        ToFixedScale({1 << 30, rounded.exponent + 1}, Rounding::kSingle, largest);
-    if (channels[index].rounding != Rounding::kShiftFirst || !shift ||
-        largest > INT32_MAX >> std::max(rounded.exponent, 0))
+        ToFixedScale({1 << 30, exponent + 1}, Rounding::kSingle, largest);
+    if (channel.rounding != Rounding::kShiftFirst || !shift ||
+        largest > INT32_MAX >> std::max(exponent, 0))
       return std::nullopt;
-    const int lane = LaneOfChannel(index, block);
-    packed.SetLane(lane, *shift, block);
-    packed.fields_[kScaleFields * block + lane] = rounded.fraction >> 16;
+    shifts.push_back(*shift);
   }
-  packed.form_ = ScaleForm::kShiftFirst;
+  PackedScale packed(ScaleForm::kShiftFirst, block);
+  packed.SetFixed(shifts);
+  packed.ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
+    fields[kLastFraction * packed.lanes_ + lane] =
+        RoundedWithCarry(channels[channel].multiplier).fraction >> 16;
+  });
   return packed;
 }
 
@@ -55,34 +97,31 @@ std::optional<PackedScale> PackedScale::Pack(std::span<const Channel> channels, 
                                              int block, bool keeps_negatives) {
   const Rounding first = channels.front().rounding;
   if (first == Rounding::kShiftFirst) return PackShiftFirst(channels, largest, block);
-  PackedScale packed;
-  packed.fields_.resize(kScaleFields * block);
-  packed.form_ = first == Rounding::kFloat32   ? ScaleForm::kFloat32
-                 : first == Rounding::kFloat64 ? ScaleForm::kFloat64
-                                               : ScaleForm::kHigh;
-  for (int index = 0; index < std::ssize(channels); ++index) {
-    const auto [multiplier, rounding] = channels[index];
-    const int lane = LaneOfChannel(index, block);
-    if (!IsFloatingPoint(first)) {
+  if (!IsFloatingPoint(first)) {
+    std::vector<FixedScale> scales;
+    scales.reserve(channels.size());
+    for (const auto& [multiplier, rounding] : channels) {
       std::optional<FixedScale> scale = ToFixedScale(multiplier, rounding, largest);
       if (!scale) return std::nullopt;
       // With either addend, a negative product gives at most 0.
       if (!keeps_negatives) scale->negative_addend = scale->addend;
-      packed.SetLane(lane, *scale, block);
-    } else if (rounding != first || largest > INT32_MAX) {
-      return std::nullopt;
-    } else if (first == Rounding::kFloat32) {
-      packed.fields_[lane] = std::bit_cast<int32_t>(static_cast<float>(multiplier.real()));
-    } else {
-      const double real = multiplier.real();
-      std::memcpy(&packed.fields_[2 * lane], &real, sizeof(real));
+      scales.push_back(*scale);
     }
+    return PackedScale(scales, largest, block);
   }
+  const auto differs = [&](const Channel& channel) { return channel.rounding != first; };
+  if (largest > INT32_MAX || std::ranges::any_of(channels, differs)) return std::nullopt;
+  PackedScale packed(first == Rounding::kFloat32 ? ScaleForm::kFloat32 : ScaleForm::kFloat64,
+                     block);
+  packed.ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
+    const double real = channels[channel].multiplier.real();
+    if (first == Rounding::kFloat32) {
+      fields[lane] = std::bit_cast<int32_t>(static_cast<float>(real));
+    } else {
+      std::memcpy(fields + 2 * lane, &real, sizeof(real));
+    }
+  });
   return packed;
-}
-
-std::optional<PackedScale> PackedScale::Uniform(Channel channel, int64_t largest, int block) {
-  return Pack(std::vector(block, channel), largest, block, true);
 }
 
 std::optional<Narrowing> PackNarrowing(ElementType type, int32_t zero_point, Range range) {
@@ -91,8 +130,13 @@ std::optional<Narrowing> PackNarrowing(ElementType type, int32_t zero_point, Ran
       !word.Contains(range.max - zero_point)) {
     return std::nullopt;
   }
+  // Bytes are counted from the least value.
+  if (SizeOf(type) == 1 && (!word.Contains(zero_point - range.min) ||
+                            !RangeOf(ElementType::kUint8).Contains(range.max - range.min))) {
+    return std::nullopt;
+  }
   return Narrowing{static_cast<int16_t>(zero_point), static_cast<int16_t>(range.min),
-                   static_cast<int16_t>(range.max), SizeOf(type) == 1};
+                   static_cast<int16_t>(range.max), static_cast<int16_t>(SizeOf(type))};
 }
 
 bool MaySaturate(int64_t largest, Multiplier multiplier) {

@@ -11,11 +11,6 @@
 
 namespace bittrue::simd {
 
-// The first four of every eight channels have their sums in the low vector, the rest in the high.
-constexpr int LaneOfChannel(int channel, int block) {
-  return channel / 8 * 4 + channel % 4 + (channel % 8 < 4 ? 0 : block / 2);
-}
-
 class PackedScale {
  public:
   struct Channel {
@@ -25,25 +20,32 @@ class PackedScale {
 
   // Leaves values as they are.
   PackedScale() = default;
-  // The same for every channel.
-  PackedScale(const FixedScale& scale, int block);
+  // For up to `block` channels, whose values reach `largest` in magnitude.
+  PackedScale(std::span<const FixedScale> channels, int64_t largest, int block);
 
-  // For up to `block` channels. Null if a microkernel cannot apply them exactly to every value up
-  // to `largest` in magnitude. `keeps_negatives` is false if all negative results will be clamped
-  // away.
+  // Null if a microkernel cannot apply them exactly. `keeps_negatives` is false if all negative
+  // results will be clamped away.
   static std::optional<PackedScale> Pack(std::span<const Channel> channels, int64_t largest,
                                          int block, bool keeps_negatives);
-  static std::optional<PackedScale> Uniform(Channel channel, int64_t largest, int block);
 
-  BlockScale view() const { return {fields_.data(), form_}; }
+  // Shifts values left first. `largest` was of the shifted ones.
+  void ShiftLeft(int bits) { left_shift_ += bits; }
+
+  BlockScale view() const { return {fields_.data(), form_, left_shift_}; }
 
  private:
+  PackedScale(ScaleForm form, int block);
   static std::optional<PackedScale> PackShiftFirst(std::span<const Channel> channels,
                                                    int64_t largest, int block);
-  void SetLane(int lane, const FixedScale& scale, int block);
+  // Calls set(first field of the channel's vector, its lane there, channel).
+  template <class Set>
+  void ForEachLane(size_t channels, Set set);
+  void SetFixed(std::span<const FixedScale> channels);
 
   AlignedVector<int32_t> fields_;
   ScaleForm form_ = ScaleForm::kNone;
+  int left_shift_ = 0;
+  ptrdiff_t lanes_ = 0;
 };
 
 // Null unless saturating to int16 before the zero point is added changes nothing.

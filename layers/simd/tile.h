@@ -1,91 +1,163 @@
-// A tile: as many blocks of int32 lanes as the registers hold. It stays in them from its first
-// product to its store, and choices such as the scale's form are made once for all its blocks.
+// A tile: as many vectors of int32 lanes as the registers hold. It stays in them from its first
+// product to its store, and choices such as the scale's form are made once for all its vectors.
 #pragma once
 
 #include "layers/simd/block.h"
 
 // Only an array that is indexed by constants can be held in registers.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare.
-#define BITTRUE_EACH_BLOCK(i) _Pragma("GCC unroll 8") for (int i = 0; i < kBlocks; ++i)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the first argument is a name to declare.
+#define BITTRUE_UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < (count); ++i)
 
 namespace bittrue::simd {
 
-// The rarer stores, which would bloat every tile.
-template <class Isa>
-[[gnu::noinline]] void StoreAny(const typename Isa::Words* words, ptrdiff_t blocks, bool to_bytes,
-                                ptrdiff_t channels, char* output, ptrdiff_t stride) {
-  using B = Block<Isa>;
-  if (to_bytes && channels == B::kHalf) {
-    for (ptrdiff_t i = 0; i < blocks; ++i) B::Store(words[i], true, output + i * stride, B::kHalf);
-    return;
+// Where a tile goes: `channels` elements of each of its first `rows` rows, `stride` bytes apart.
+struct Destination {
+  char* first;
+  ptrdiff_t stride, rows, channels;
+};
+
+// The rarer stores, which would bloat every tile. Two moves that overlap cover a row.
+template <class Isa, ptrdiff_t kPiece = 2 * Block<Isa>::kSize>
+[[gnu::noinline]] void CopyRows(const void* from, ptrdiff_t from_stride, ptrdiff_t bytes,
+                                ptrdiff_t rows, char* to, ptrdiff_t stride) {
+  if constexpr (kPiece > 1) {
+    if (bytes < kPiece)
+      return CopyRows<Isa, kPiece / 2>(from, from_stride, bytes, rows, to, stride);
   }
-  for (ptrdiff_t i = 0; i < blocks; ++i)
-    B::Store(words[i], to_bytes, output + i * stride, channels);
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    const char* source = static_cast<const char*>(from) + row * from_stride;
+    std::memcpy(to + row * stride, source, kPiece);
+    std::memcpy(to + row * stride + bytes - kPiece, source + bytes - kPiece, kPiece);
+  }
 }
 
-template <class Isa, int kBlocks>
+template <class Isa, int kVectors>
 struct Tile {
-  using B = Block<Isa>;
   using Words = typename Isa::Words;
   using Sums = typename Isa::Sums;
+  using Octets = typename Isa::Octets;
+  static constexpr ptrdiff_t kLanes = Sums::size;
 
   // Loaded where they are used, since few registers are left.
-  struct Vectors {
+  struct Fields {
     const int32_t* first;
     BITTRUE_INLINE Sums operator[](ptrdiff_t i) const {
-      return Sums::load_aligned(first + i * B::kHalf);
+      return Sums::load_aligned(first + i * kLanes);
     }
   };
 
-  B blocks[kBlocks];
+  Sums vectors[kVectors];
 
   template <ScaleForm kForm>
-  BITTRUE_INLINE static Sums Rescaled(Sums x, const int32_t* fields, ptrdiff_t half) {
+  BITTRUE_INLINE static Sums Rescaled(Sums x, Fields fields) {
     using Floats = xsimd::batch<float, typename Isa::Arch>;
-    if constexpr (kForm == ScaleForm::kFloat32) {
+    if constexpr (kForm == ScaleForm::kNone) {
+      return x;
+    } else if constexpr (kForm == ScaleForm::kFloat32) {
       const Floats largest_int32(0x1p31F - 128);
-      const auto scales = xsimd::bitwise_cast<Floats>(Sums::load_aligned(fields + half * B::kHalf));
+      const auto scales = xsimd::bitwise_cast<Floats>(fields[0]);
       return Isa::RoundToEven(xsimd::min(xsimd::to_float(x) * scales, largest_int32));
     } else if constexpr (kForm == ScaleForm::kFloat64) {
-      return Isa::TimesDoubles(x, reinterpret_cast<const double*>(fields) + half * B::kHalf);
+      return Isa::TimesDoubles(x, reinterpret_cast<const double*>(fields.first));
     } else if constexpr (kForm == ScaleForm::kShiftFirst) {
-      const Sums shifted = Rescaled<ScaleForm::kFixed>(x, fields, half);
+      const Sums shifted = Rescaled<ScaleForm::kFixed>(x, fields);
       const Sums word = xsimd::min(xsimd::max(shifted, Sums(INT16_MIN)), Sums(INT16_MAX));
-      return (word * Vectors{fields}[2 * kScaleFields + half] + Sums(1 << 14)) >> 15;
+      return (word * fields[kLastFraction] + Sums(1 << 14)) >> 15;
+    } else if constexpr (kForm == ScaleForm::kFixed) {
+      return Isa::ShiftRight(Isa::FixedProduct(x, fields), fields[kLastRight]);
     } else {
-      return Isa::template Rescale<kForm>(x, Vectors{fields + half * kScaleFields * B::kHalf});
+      const Sums high = Isa::HighProduct(x, fields[kFactor], fields[kOddFactor]);
+      const Sums addend =
+          kForm == ScaleForm::kHigh
+              ? fields[kAddend]
+              : xsimd::select(high < Sums(0), fields[kNegativeAddend], fields[kAddend]);
+      return Isa::ShiftRight(high + addend, fields[kRight]);
     }
   }
 
-  template <ScaleForm kForm>
-  BITTRUE_INLINE void RescaleAs(const int32_t* fields) {
-    BITTRUE_EACH_BLOCK(i) blocks[i].low = Rescaled<kForm>(blocks[i].low, fields, 0);
-    BITTRUE_EACH_BLOCK(i) blocks[i].high = Rescaled<kForm>(blocks[i].high, fields, 1);
+  // The scale's fields repeat after kWidth vectors.
+  template <int kWidth, ScaleForm kForm>
+  BITTRUE_INLINE void RescaleAs(BlockScale scale) {
+    BITTRUE_UNROLLED(column, kWidth) {
+      const Fields fields{scale.fields + column * FieldsOf(kForm) * kLanes};
+      BITTRUE_UNROLLED(row, kVectors / kWidth) {
+        Sums& x = vectors[row * kWidth + column];
+        x = Rescaled<kForm>(x << scale.left_shift, fields);
+      }
+    }
   }
 
+  template <int kWidth>
   BITTRUE_INLINE void Rescale(BlockScale scale) {
     using enum ScaleForm;
-    if (scale.form == kHigh) return RescaleAs<kHigh>(scale.fields);
-    if (scale.form == kHighBySign) return RescaleAs<kHighBySign>(scale.fields);
-    if (scale.form == kFixed) return RescaleAs<kFixed>(scale.fields);
-    if (scale.form == kFixedBySign) return RescaleAs<kFixedBySign>(scale.fields);
-    if (scale.form == kFloat32) return RescaleAs<kFloat32>(scale.fields);
-    if (scale.form == kShiftFirst) return RescaleAs<kShiftFirst>(scale.fields);
-    if (scale.form == kFloat64) return RescaleAs<kFloat64>(scale.fields);
+    if (scale.form == kNone && scale.left_shift == 0) return;
+    if (scale.form == kHigh) return RescaleAs<kWidth, kHigh>(scale);
+    if (scale.form == kHighBySign) return RescaleAs<kWidth, kHighBySign>(scale);
+    if (scale.form == kNone) return RescaleAs<kWidth, kNone>(scale);
+    if (scale.form == kFloat32) return RescaleAs<kWidth, kFloat32>(scale);
+    if (scale.form == kFixed) return RescaleAs<kWidth, kFixed>(scale);
+    if (scale.form == kShiftFirst) return RescaleAs<kWidth, kShiftFirst>(scale);
+    RescaleAs<kWidth, kFloat64>(scale);
   }
 
-  // `channels` elements of each block, `stride` bytes apart.
-  BITTRUE_INLINE void Store(const Narrowing narrowing, ptrdiff_t channels, char* output,
-                            ptrdiff_t stride) const {
-    Words words[kBlocks];
-    BITTRUE_EACH_BLOCK(i) words[i] = B::Clamped(blocks[i].Narrowed(), narrowing);
-    if (narrowing.to_bytes && channels == B::kSize) {
-      BITTRUE_EACH_BLOCK(i) B::Store(words[i], true, output + i * stride, B::kSize);
+  // A row is kWidth vectors of sums, which have become `narrowed`.
+  template <int kWidth, class Vector, int kCount>
+  BITTRUE_INLINE static void Write(const Vector (&narrowed)[kCount], Destination to) {
+    using Element = typename Vector::value_type;
+    constexpr ptrdiff_t kRows = kVectors / kWidth, kRowSize = kWidth * kLanes;
+    constexpr ptrdiff_t kRowBytes = kRowSize * sizeof(Element);
+    const bool whole = to.channels == kRowSize && to.rows == kRows;
+    if (whole && (kRows == 1 || to.stride == kRowBytes)) {
+      BITTRUE_UNROLLED(i, kCount) {
+        narrowed[i].store_unaligned(reinterpret_cast<Element*>(to.first) + i * Vector::size);
+      }
       return;
     }
-    Words spilled[kBlocks];
-    BITTRUE_EACH_BLOCK(i) spilled[i] = words[i];
-    StoreAny<Isa>(spilled, kBlocks, narrowing.to_bytes, channels, output, stride);
+    if constexpr (Block<Isa>::kHasMasks && kRowSize <= Vector::size) {
+      BITTRUE_UNROLLED(row, kRows) {
+        constexpr int kPerVector = Vector::size / kRowSize;
+        if (row == to.rows) break;
+        Isa::StoreFrom(narrowed[row / kPerVector], row % kPerVector * kRowBytes,
+                       to.channels * sizeof(Element), to.first + row * to.stride);
+      }
+    } else {
+      alignas(Vector) Element rows[kRows * kRowSize];
+      BITTRUE_UNROLLED(i, kCount) narrowed[i].store_aligned(rows + i * Vector::size);
+      if (!whole)
+        return CopyRows<Isa>(rows, kRowBytes, to.channels * sizeof(Element), to.rows, to.first,
+                             to.stride);
+      BITTRUE_UNROLLED(i, kRows)
+      std::memcpy(to.first + i * to.stride, rows + i * kRowSize, kRowBytes);
+    }
+  }
+
+  template <int kWidth>
+  BITTRUE_INLINE void StoreBytes(const Narrowing narrowing, Destination to) const {
+    // Counted from the least value, bytes of either sign are clamped alike.
+    const Words offset(static_cast<int16_t>(narrowing.zero_point - narrowing.min));
+    const Octets least(static_cast<uint8_t>(narrowing.min));
+    const Octets span(static_cast<uint8_t>(narrowing.max - narrowing.min));
+    Octets bytes[kVectors / 4];
+    BITTRUE_UNROLLED(i, kVectors / 4) {
+      const Sums* x = vectors + 4 * i;
+      bytes[i] = xsimd::min(Isa::NarrowToBytes(x[0], x[1], x[2], x[3], offset), span) + least;
+    }
+    Write<kWidth>(bytes, to);
+  }
+
+  template <int kWidth>
+  BITTRUE_INLINE void Store(const Narrowing narrowing, Destination to) const {
+    if (narrowing.element_size == 1) {
+      StoreBytes<kWidth>(narrowing, to);
+    } else if (narrowing.element_size == 2) {
+      Words words[kVectors / 2];
+      BITTRUE_UNROLLED(i, kVectors / 2) {
+        words[i] = Block<Isa>::Clamped(Isa::Narrow(vectors[2 * i], vectors[2 * i + 1]), narrowing);
+      }
+      Write<kWidth>(words, to);
+    } else {
+      Write<kWidth>(vectors, to);
+    }
   }
 };
 

@@ -12,6 +12,10 @@ struct AvxVnni : Avx2 {
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
     return _mm256_dpbusd_avx_epi32(sum, inputs, weights);
   }
+  static Sums PutInQuads(Sums quads, const void* bytes, int place) {
+    const Sums lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(bytes)));
+    return place == 0 ? lanes : quads | lanes << 8 * place;
+  }
 };
 
 }  // namespace

@@ -11,6 +11,10 @@ struct NeonDot : Neon {
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
     return vdotq_s32(sum, vreinterpretq_s8_s32(inputs), vreinterpretq_s8_s32(weights));
   }
+  static Sums PutInQuads(Sums quads, const void* bytes, int place) {
+    const Sums lanes = WidenLow(LoadUnsigned(bytes));
+    return place == 0 ? lanes : quads | lanes << 8 * place;
+  }
 };
 
 }  // namespace

@@ -1,0 +1,130 @@
+// The microkernel that combines two rows of elements, or rescales one.
+#pragma once
+
+#include "layers/simd/tile.h"
+
+namespace bittrue::simd {
+
+// An elementwise task on kBlocks blocks of a row.
+template <class Isa, int kBlocks>
+struct RowTile {
+  using B = Block<Isa>;
+  using Words = typename Isa::Words;
+  using Sums = typename Isa::Sums;
+  static constexpr int kVectors = 2 * kBlocks;
+
+  Tile<Isa, kVectors> a, b;
+
+  // Less the zero point.
+  BITTRUE_INLINE static void Load(const InputRow& row, ptrdiff_t first, ptrdiff_t count,
+                                  Words (&words)[kBlocks]) {
+    const auto each = [&](ElementType type) {
+      BITTRUE_UNROLLED(i, kBlocks) {
+        const ptrdiff_t skipped = i * B::kSize < count ? i * B::kSize : 0;
+        words[i] = B::Load(row.data, type, first + skipped, count - skipped);
+      }
+    };
+    if (row.repeats) {
+      int16_t values[B::kSize];
+      B::Load(row.data, row.type, 0, 1).store_unaligned(values);
+      BITTRUE_UNROLLED(i, kBlocks) words[i] = Words(values[0]);
+    } else {
+      row.type == ElementType::kInt8    ? each(ElementType::kInt8)
+      : row.type == ElementType::kUint8 ? each(ElementType::kUint8)
+                                        : each(ElementType::kInt16);
+    }
+    BITTRUE_UNROLLED(i, kBlocks) words[i] -= Words(row.zero_point);
+  }
+
+  BITTRUE_INLINE static void Widen(const Words (&words)[kBlocks], Tile<Isa, kVectors>& tile) {
+    BITTRUE_UNROLLED(i, kBlocks) {
+      tile.vectors[2 * i] = Isa::WidenLow(words[i]);
+      tile.vectors[2 * i + 1] = Isa::WidenHigh(words[i]);
+    }
+  }
+
+  // Leaves the result in `a`. Returns whether all of it is sure.
+  BITTRUE_INLINE bool Estimate(const SumEstimate& estimate, const Words (&x)[kBlocks],
+                               const Words (&y)[kBlocks]) {
+    int32_t low = 0, high = 0;
+    std::memcpy(&low, estimate.low, sizeof(low));
+    std::memcpy(&high, estimate.high, sizeof(high));
+    Sums least(estimate.sure);
+    BITTRUE_UNROLLED(i, kVectors) {
+      const Sums pairs = i % 2 == 0 ? Isa::InterleaveLow(x[i / 2], y[i / 2])
+                                    : Isa::InterleaveHigh(x[i / 2], y[i / 2]);
+      const auto raised =
+          xsimd::bitwise_cast<Sums>(xsimd::bitwise_cast<Words>(pairs) << SumEstimate::kLowBits);
+      const Sums sum =
+          Isa::AddPairs(Isa::AddPairs(Sums(estimate.addend), pairs, Sums(low)), raised, Sums(high));
+      least = xsimd::min(least, sum & Sums(estimate.sure));
+      a.vectors[i] = sum >> estimate.shift;
+    }
+    return xsimd::none(least == Sums(0));
+  }
+
+  template <class Function>
+  BITTRUE_INLINE void Map(Tile<Isa, kVectors>& result, Function function) {
+    BITTRUE_UNROLLED(i, kVectors) result.vectors[i] = function(a.vectors[i], b.vectors[i]);
+  }
+
+  // Leaves the result in `a`.
+  BITTRUE_INLINE void Combine(const ElementwiseTask& task) {
+    if (task.operation == RowOperation::kPrelu) {
+      Map(b, [](Sums x, Sums y) { return xsimd::min(x, Sums(0)) * y; });
+      Map(a, [](Sums x, Sums) { return xsimd::max(x, Sums(0)); });
+    }
+    a.template Rescale<1>(task.operands[0].scale);
+    b.template Rescale<1>(task.operands[1].scale);
+    switch (task.operation) {
+      case RowOperation::kSubtract:
+        return Map(a, [](Sums x, Sums y) { return x - y; });
+      case RowOperation::kSquaredDifference:
+        return Map(a, [](Sums x, Sums y) { return (x - y) * (x - y); });
+      case RowOperation::kMultiply:
+        return Map(a, [](Sums x, Sums y) { return x * y; });
+      case RowOperation::kMinimum:
+        return Map(a, [](Sums x, Sums y) { return xsimd::min(x, y); });
+      case RowOperation::kMaximum:
+        return Map(a, [](Sums x, Sums y) { return xsimd::max(x, y); });
+      default:
+        return Map(a, [](Sums x, Sums y) { return x + y; });
+    }
+  }
+
+  BITTRUE_INLINE void Compute(const ElementwiseTask& task, ptrdiff_t first, ptrdiff_t count) {
+    Words x[kBlocks], y[kBlocks];
+    Load(task.operands[0].row, first, count, x);
+    if (task.operation == RowOperation::kFirst) {
+      Widen(x, a);
+      a.template Rescale<1>(task.scale);
+    } else {
+      Load(task.operands[1].row, first, count, y);
+      if (task.estimate.sure == 0 || !Estimate(task.estimate, x, y)) {
+        Widen(x, a);
+        Widen(y, b);
+        Combine(task);
+        a.template Rescale<1>(task.scale);
+      }
+    }
+    char* output = static_cast<char*>(task.output) + first * task.narrowing.element_size;
+    a.template Store<kVectors>(task.narrowing, {output, 0, 1, count});
+  }
+};
+
+template <class Isa>
+void Elementwise(const ElementwiseTask& given) {
+  constexpr int kBlocks = Isa::kTileVectors / 8 * 2;
+  constexpr ptrdiff_t kSize = Block<Isa>::kSize;
+  const ElementwiseTask task = given;  // A store of bytes may alias anything but a local.
+  ptrdiff_t first = 0;
+  for (; first + kBlocks * kSize <= task.count; first += kBlocks * kSize) {
+    RowTile<Isa, kBlocks>().Compute(task, first, kBlocks * kSize);
+  }
+  for (; first < task.count; first += 2 * kSize) {
+    const ptrdiff_t left = task.count - first;
+    RowTile<Isa, 2>().Compute(task, first, left < 2 * kSize ? left : 2 * kSize);
+  }
+}
+
+}  // namespace bittrue::simd
