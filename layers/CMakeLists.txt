@@ -23,7 +23,7 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC 12 warns of the undefined vectors in its own AVX-512 header (bug 105593).
-  set(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw
+  set(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
       "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>" "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
   bittrue_instruction_set(sse41 -msse4.1)
   bittrue_instruction_set(avx2 -mavx2)

@@ -11,6 +11,8 @@
 #include "layers/instruction_set.h"
 #include "layers/pooling.h"
 #include "layers/recurrent.h"
+#include "layers/reduction.h"
+#include "layers/resize.h"
 #include "layers/unary.h"
 
 namespace bittrue {
@@ -22,6 +24,9 @@ Kernel Prepare(Pooling layer, InstructionSet set);
 Kernel Prepare(QuantizedBinary layer, InstructionSet set);
 Kernel Prepare(ScaledBinary layer, InstructionSet set);
 Kernel Prepare(WeightedFold layer, InstructionSet set);
+Kernel Prepare(ArgExtreme layer, InstructionSet set);
+Kernel Prepare(BilinearResize layer, InstructionSet set);
+Kernel Prepare(QuantizedReduction layer, InstructionSet set);
 Kernel Prepare(Requantization layer, InstructionSet set);
 Kernel Prepare(TableLookup layer, InstructionSet set);
 

@@ -258,7 +258,7 @@ TEST(Simd, FewChannelsInLongRows) {
     const bool depthwise = dice.OneIn(2);
     Trial<Convolution> trial = ConvolutionTrial(
         dice, {window, depthwise ? channels : dice.Int(1, 9), channels, depthwise ? channels : 1});
-    folded += simd::PixelsToFold(trial.layer, 16) > 1 ? 1 : 0;
+    folded += simd::PixelsToFold(trial.layer, {.block = 16}) > 1 ? 1 : 0;
     return trial;
   });
   EXPECT_GT(folded, 100);

@@ -38,6 +38,16 @@ struct BilinearResize {
   Method method = Method::kReference;
 };
 
+// The two neighbours of one output position, and their weights: float, or int64 in fixed point.
+template <class Weight>
+struct Neighbours {
+  int64_t low, high;
+  Weight low_weight, high_weight;
+};
+
+template <class Weight>
+Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, BilinearResize::Method method);
+
 void RunReference(const BilinearResize& layer, const Operands& operands);
 
 }  // namespace bittrue

@@ -33,13 +33,6 @@ float CentreOf(const ResizeAxis& axis, int position) {
   return static_cast<float>(position) + (axis.half_pixel_centers ? 0.5F : 0.0F);
 }
 
-// The two neighbours of one output position, and their weights.
-template <class Weight>
-struct Neighbours {
-  int64_t low, high;
-  Weight low_weight, high_weight;
-};
-
 Neighbours<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
   constexpr int64_t kOne = 1 << 11;
   const float step = FloatStep(axis);
@@ -50,31 +43,6 @@ Neighbours<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
   const int64_t low = TruncateSaturating(at, cells);
   const int64_t weight = std::llrint((at - static_cast<float>(low)) * kOne);
   return {low, cells.Clamp(low + 1), kOne - weight, weight};
-}
-
-template <class Weight>
-Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method method) {
-  const Range cells{0, axis.input - 1};
-  if constexpr (std::is_floating_point_v<Weight>) {
-    const float at = MultiplyAdd(CentreOf(axis, position), FloatStep(axis),
-                                 axis.half_pixel_centers ? -0.5F : 0.0F, axis.fused);
-    const int64_t low = TruncateSaturating(std::floor(at), cells);
-    if (method == Method::kWidthFirst) {
-      if (axis.input == axis.output) return {position, position, 1, 0};
-      const float share = std::clamp(at - static_cast<float>(low), 0.0F, 1.0F);
-      return {low, cells.Clamp(low + 1), 1 - share, share};
-    }
-    const float weight = at - static_cast<float>(low);
-    return {low, TruncateSaturating(std::ceil(at), cells), 1 - weight, weight};
-  } else {
-    if (method == Method::kQ11) return Q11Neighbours(axis, position);
-    const ResizeAxis span = Spans(axis);
-    const int64_t step = DivideTiesAway(kUnit * span.input, span.output);
-    const int64_t at = position * step + (axis.half_pixel_centers ? step / 2 - kUnit / 2 : 0);
-    const int64_t low = cells.Clamp(at / kUnit);
-    const int64_t weight = at - low * kUnit;
-    return {low, cells.Clamp((at + kUnit - 1) / kUnit), kUnit - weight, weight};
-  }
 }
 
 // The values are top left, top right, bottom left, bottom right.
@@ -151,6 +119,34 @@ void Resize(const BilinearResize& layer, const Operands& operands) {
 }
 
 }  // namespace
+
+template <class Weight>
+Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method method) {
+  const Range cells{0, axis.input - 1};
+  if constexpr (std::is_floating_point_v<Weight>) {
+    const float at = MultiplyAdd(CentreOf(axis, position), FloatStep(axis),
+                                 axis.half_pixel_centers ? -0.5F : 0.0F, axis.fused);
+    const int64_t low = TruncateSaturating(std::floor(at), cells);
+    if (method == Method::kWidthFirst) {
+      if (axis.input == axis.output) return {position, position, 1, 0};
+      const float share = std::clamp(at - static_cast<float>(low), 0.0F, 1.0F);
+      return {low, cells.Clamp(low + 1), 1 - share, share};
+    }
+    const float weight = at - static_cast<float>(low);
+    return {low, TruncateSaturating(std::ceil(at), cells), 1 - weight, weight};
+  } else {
+    if (method == Method::kQ11) return Q11Neighbours(axis, position);
+    const ResizeAxis span = Spans(axis);
+    const int64_t step = DivideTiesAway(kUnit * span.input, span.output);
+    const int64_t at = position * step + (axis.half_pixel_centers ? step / 2 - kUnit / 2 : 0);
+    const int64_t low = cells.Clamp(at / kUnit);
+    const int64_t weight = at - low * kUnit;
+    return {low, cells.Clamp((at + kUnit - 1) / kUnit), kUnit - weight, weight};
+  }
+}
+
+template Neighbours<float> NeighboursOf(const ResizeAxis&, int, Method);
+template Neighbours<int64_t> NeighboursOf(const ResizeAxis&, int, Method);
 
 std::vector<int> NearestSources(const ResizeAxis& axis) {
   std::vector<int> sources(axis.output);

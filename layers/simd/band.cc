@@ -67,6 +67,7 @@ std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& mic
       band.row_bytes() * y.stride + int64_t{x.output} * layer.geometry.output_channels;
   // Rows that neighbouring bands share are copied twice, so a band is at least a window high.
   int64_t rows = std::max(kTargetBytes / bytes_per_row, DivideUp<int64_t>(y.Span(1), y.stride));
+  rows = DivideUp<int64_t>(y.output, std::max<int64_t>(y.output / rows, 1));
   rows = RoundUp<int64_t>(rows, DivideUp(kPixelMultiple, x.output));
   band.output_rows_ = static_cast<int>(std::min<int64_t>(rows, y.output));
   if (y.Span(band.output_rows_) > kMaxBandElements / band.row_size_) return std::nullopt;

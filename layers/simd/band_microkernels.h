@@ -65,22 +65,19 @@ void StackCells(const StackTask& given) {
   for (ptrdiff_t row = 0; row < task.rows; ++row) {
     const char* from = task.band + row * task.row_step;
     for (ptrdiff_t cell = 0; cell < task.cells; ++cell, from += task.cell_step) {
-      BITTRUE_UNROLLED(column, kWidth) {
-        Sums stack(0);
-        if constexpr (kGroup == 4) {
-          BITTRUE_UNROLLED(tap, kTaps) {
-            stack = Isa::PutInQuads(stack, from + tap * task.tap_step + column * Sums::size, tap);
-          }
-        } else {
-          const auto load = [&](ptrdiff_t tap) {
-            return Isa::Words::load_unaligned(
-                reinterpret_cast<const int16_t*>(from + tap * task.tap_step));
-          };
-          stack = column == 0 ? Isa::InterleaveLow(load(0), load(kTaps - 1))
-                              : Isa::InterleaveHigh(load(0), load(kTaps - 1));
-        }
-        stack.store_unaligned(to + column * Sums::size);
+      const auto tap = [&](ptrdiff_t i) {
+        return from + (i < kTaps ? i : kTaps - 1) * task.tap_step;
+      };
+      Sums stacks[2];
+      if constexpr (kGroup == 4) {
+        Isa::StackQuads(tap(0), tap(1), tap(2), tap(3), stacks);
+      } else {
+        const auto first = Isa::Words::load_unaligned(reinterpret_cast<const int16_t*>(tap(0)));
+        const auto second = Isa::Words::load_unaligned(reinterpret_cast<const int16_t*>(tap(1)));
+        stacks[0] = Isa::InterleaveLow(first, second);
+        stacks[1] = Isa::InterleaveHigh(first, second);
       }
+      BITTRUE_UNROLLED(i, kWidth) stacks[i].store_unaligned(to + i * Sums::size);
       to += kWidth * Sums::size;
     }
   }

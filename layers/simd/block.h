@@ -19,6 +19,7 @@ struct Block {
   static constexpr ptrdiff_t kHalf = Sums::size;
 
   static constexpr bool kHasMasks = requires { &Isa::LoadShort; };
+  static constexpr bool kSplits = requires { &Isa::SplitProduct; };
 
   Sums low, high;
 

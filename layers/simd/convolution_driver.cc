@@ -23,6 +23,7 @@ struct ChannelBlock {
   int channels = 0;
   int lanes = 0;
   int input_offset = 0;
+  void (*microkernel)(const ConvolutionTask&) = nullptr;
   PackedWeights weights;
   AlignedVector<int32_t> bias;
   PackedScale scale;
@@ -35,15 +36,14 @@ struct SumBounds {
   int64_t with_bias = 0;
 };
 
-// Of `count` channels from `first` on.
-SumBounds BoundSums(const Convolution& layer, std::span<const ChannelWeights> surveys, size_t first,
-                    size_t count) {
-  const int64_t input = LargestMagnitude(layer.input_type, layer.input_zero_point);
+// For inputs up to `input` in magnitude.
+SumBounds BoundSums(int64_t input, std::span<const ChannelWeights> surveys,
+                    std::span<const int64_t> biases) {
   SumBounds bounds;
-  for (size_t channel = first; channel < first + count; ++channel) {
+  for (size_t channel = 0; channel < surveys.size(); ++channel) {
     const ChannelWeights& weights = surveys[channel];
     const int64_t bias =
-        std::abs(Range{-(int64_t{1} << 32), int64_t{1} << 32}.Clamp(layer.bias[channel]));
+        std::abs(Range{-(int64_t{1} << 32), int64_t{1} << 32}.Clamp(biases[channel]));
     bounds.weight = std::max<int64_t>({bounds.weight, -weights.min, weights.max});
     bounds.products = std::max(bounds.products, input * weights.magnitudes);
     bounds.with_bias = std::max(bounds.with_bias, input * weights.magnitudes + bias);
@@ -96,22 +96,24 @@ std::vector<WeightGroup> DepthwiseGroups(const Window& window, const Stacks& sta
 class PackedConvolution {
  public:
   // A depthwise layer has stacks.
-  PackedConvolution(const Convolution& layer, std::span<const ChannelWeights> surveys,
-                    const SumBounds& bounds, int block, const Band& band,
+  PackedConvolution(const Convolution& layer, std::span<ChannelWeights> surveys,
+                    const SumBounds& bounds, const Microkernels& microkernels, const Band& band,
                     const std::optional<Stacks>& stacks)
       : band_(band),
         stacks_(stacks),
         windows_(stacks ? stacks->WindowOffsets() : band.WindowOffsets()),
         row_pixels_(stacks ? std::ssize(windows_) / stacks->output_rows() : band.window().x.output),
-        block_(block),
+        block_(microkernels.block),
         macs_(layer.geometry.macs()),
         chunk_groups_(bounds.products <= INT32_MAX ? INT32_MAX : INT32_MAX / bounds.pair),
-        microkernel_(stacks ? band.core().depthwise : band.core().dense),
         stage_(layer.stage),
         bias_(layer.bias) {
+    const int64_t input = LargestMagnitude(layer.input_type, layer.input_zero_point);
     SplitIntoBlocks(layer.geometry);
-    narrowing_ =
-        PassesSumsOn(stage_) && bounds.with_bias <= INT32_MAX ? kAsSums : PackStage(layer, surveys);
+    SimplifyDeadChannels(input, surveys);
+    narrowing_ = PassesSumsOn(stage_) && bounds.with_bias <= INT32_MAX
+                     ? kAsSums
+                     : PackStage(input, surveys, microkernels);
     const std::vector<WeightGroup> groups =
         stacks ? DepthwiseGroups(band.window(), *stacks, band.group_size())
                : DenseGroups(layer.geometry, band);
@@ -121,6 +123,13 @@ class PackedConvolution {
       each.weights = PackWeights(
           std::span(layer.weights).subspan(each.first_channel * depth, each.channels * depth), own,
           groups, stacks ? band.window().x.taps : 1, band.group_size(), each.lanes);
+      each.microkernel = stacks ? band.core().depthwise : band.core().dense;
+      if (!stacks && each.lanes < block_ && band.core().paired != nullptr) {
+        if (std::optional<PackedWeights> paired = PairUp(each.weights)) {
+          each.weights = std::move(*paired);
+          each.microkernel = band.core().paired;
+        }
+      }
       PackBias(own, each);
     }
     if (narrowing_) bias_ = {};
@@ -185,7 +194,7 @@ class PackedConvolution {
         if (narrowing_) {
           task.scale = block.scale.view();
           task.narrowing = *narrowing_;
-          microkernel_(task);
+          block.microkernel(task);
         } else {
           SumInChunks(task, block, totals);
           FinishInScalar(task, block, totals);
@@ -205,13 +214,38 @@ class PackedConvolution {
     }
   }
 
-  std::optional<Narrowing> PackStage(const Convolution& layer,
-                                     std::span<const ChannelWeights> surveys) {
-    if (!stage_.slopes.empty() || stage_.dropped_bits > 0) return std::nullopt;
+  // Training leaves channels with a tiny scale and a huge bias, which would force a slow form of
+  // scale on their whole block. Where every sum gives one result, a plain scale gives it too.
+  void SimplifyDeadChannels(int64_t input, std::span<ChannelWeights> surveys) {
+    constexpr int kShift = 8;
+    if (SizeOf(stage_.type) != 1 || !stage_.slopes.empty() || stage_.dropped_bits > 0 ||
+        stage_.multipliers.size() != surveys.size() ||
+        !RangeOf(stage_.type).Contains(stage_.zero_point))
+      return;
+    for (size_t channel = 0; channel < surveys.size(); ++channel) {
+      const int64_t reach = input * surveys[channel].magnitudes, bias = bias_[channel];
+      // Nothing wraps, so the stage is monotonic.
+      if (stage_.multipliers[channel].exponent > -kShift ||
+          !Range{reach - INT32_MAX, INT32_MAX - reach}.Contains(bias) || std::abs(bias) <= reach)
+        continue;
+      const int64_t result = stage_.Apply(bias - reach, channel);
+      if (result != stage_.Apply(bias + reach, channel)) continue;
+      surveys[channel] = {};
+      bias_[channel] = (result - stage_.zero_point) * (1 << kShift);
+      stage_.multipliers[channel] = {1 << 30, 1 - kShift};
+    }
+  }
+
+  std::optional<Narrowing> PackStage(int64_t input, std::span<const ChannelWeights> surveys,
+                                     const Microkernels& microkernels) {
+    const std::optional<Narrowing> narrowing =
+        PackNarrowing(stage_.type, stage_.zero_point, stage_.range);
+    if (!narrowing || !stage_.slopes.empty() || stage_.dropped_bits > 0) return std::nullopt;
     std::vector<PackedScale::Channel> channels;
     for (ChannelBlock& block : blocks_) {
-      const int64_t largest =
-          BoundSums(layer, surveys, block.first_channel, block.channels).with_bias;
+      const int64_t largest = BoundSums(input, surveys.subspan(block.first_channel, block.channels),
+                                        std::span(bias_).subspan(block.first_channel))
+                                  .with_bias;
       channels.resize(block.channels);
       for (int i = 0; i < block.channels; ++i) {
         const int channel = block.first_channel + i;
@@ -219,11 +253,11 @@ class PackedConvolution {
         if (stage_.saturates && MaySaturate(largest, channels[i].multiplier)) return std::nullopt;
       }
       std::optional<PackedScale> scale =
-          PackedScale::Pack(channels, largest, block_, stage_.range.min < stage_.zero_point);
+          PackedScale::Pack(channels, ScaleBounds::Before(*narrowing, largest), microkernels);
       if (!scale) return std::nullopt;
       block.scale = std::move(*scale);
     }
-    return PackNarrowing(stage_.type, stage_.zero_point, stage_.range);
+    return narrowing;
   }
 
   // Quads keep their zero point, whose products come off the bias. Sums may wrap on the way.
@@ -246,7 +280,7 @@ class PackedConvolution {
     task.channels = block.lanes;
     for (ptrdiff_t left = task.group_count; left > 0; left -= task.group_count) {
       task.group_count = std::min(left, chunk_groups_);
-      microkernel_(task);
+      block.microkernel(task);
       for (ptrdiff_t i = 0; i < count; ++i) totals[i] += sums[i];
       task.groups += task.group_count;
       task.weights += task.group_count * block.lanes;
@@ -274,7 +308,6 @@ class PackedConvolution {
   int block_;
   int64_t macs_;
   ptrdiff_t chunk_groups_;
-  void (*microkernel_)(const ConvolutionTask&);
   OutputStage stage_;
   std::vector<int64_t> bias_;  // Unless the microkernel applies it.
 
@@ -285,12 +318,13 @@ class PackedConvolution {
 // `stored` has the input's own type and zero point.
 std::optional<Kernel> PackConvolution(const Convolution& layer, const Convolution& stored,
                                       const Microkernels& microkernels) {
-  const int pixels = PixelsToFold(layer, microkernels.block / 2);
+  const int pixels = PixelsToFold(layer, microkernels);
   const std::optional<Convolution> folded =
       pixels > 1 ? std::optional(Fold(layer, pixels)) : std::nullopt;
   const Convolution& run = folded ? *folded : layer;
-  const std::vector<ChannelWeights> surveys = SurveyWeights(run, microkernels);
-  const SumBounds bounds = BoundSums(run, surveys, 0, surveys.size());
+  std::vector<ChannelWeights> surveys = SurveyWeights(run, microkernels);
+  const SumBounds bounds =
+      BoundSums(LargestMagnitude(run.input_type, run.input_zero_point), surveys, run.bias);
   const bool depthwise = layer.geometry.is_depthwise();
   std::optional<Band> band =
       Band::Plan(depthwise ? layer : run, microkernels,
@@ -300,8 +334,8 @@ std::optional<Kernel> PackConvolution(const Convolution& layer, const Convolutio
   const std::optional<Stacks> stacks =
       depthwise ? Stacks::Plan(*band, microkernels.block, pixels) : std::nullopt;
   if (depthwise && !stacks) return std::nullopt;
-  const auto packed = std::make_shared<const PackedConvolution>(run, surveys, bounds,
-                                                                microkernels.block, *band, stacks);
+  const auto packed =
+      std::make_shared<const PackedConvolution>(run, surveys, bounds, microkernels, *band, stacks);
   return Kernel{[packed](const Operands& operands) { packed->Run(operands); },
                 packed->scratch_bytes()};
 }

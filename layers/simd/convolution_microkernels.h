@@ -25,22 +25,30 @@ template <class Isa, int kWidth>
   }
 }
 
+// What a vector of weights is multiplied by: see Core.
+enum class Reading { kDense, kDepthwise, kPaired };
+
 // The sums of kWidth vectors of channels.
-template <class Isa, int kGroup, bool kDepthwise, int kWidth>
+template <class Isa, int kGroup, Reading kReading, int kWidth>
 struct PixelTiles {
   using Sums = typename Isa::Sums;
   static constexpr ptrdiff_t kLanes = Sums::size;
-  // Each pixel's window takes a general register.
-  static constexpr int kMostPixels = kWidth == 2 ? Isa::kTileVectors / 2 : 12;
+  static constexpr bool kDepthwise = kReading == Reading::kDepthwise;
+  static constexpr bool kPaired = kReading == Reading::kPaired;
+  static constexpr int kColumns = kPaired ? 2 : kWidth;  // Vectors of weights to a group.
+  // Of 16 registers, twelve sums leave enough for a group and its weights; of 32, for the stage
+  // too.
+  static constexpr int kMostPixels = kPaired ? Isa::kRegisters / 4 : 12 / kWidth;
 
   BITTRUE_INLINE static Sums Add(Sums sum, const char* input, Sums weights) {
     Sums inputs;
     if constexpr (kDepthwise) {
       inputs = Sums::load_unaligned(reinterpret_cast<const int32_t*>(input));
     } else {
-      int32_t group = 0;
-      std::memcpy(&group, input, sizeof(group));
-      inputs = Sums(group);
+      std::conditional_t<kPaired, int64_t, int32_t> groups = 0;
+      std::memcpy(&groups, input, sizeof(groups));
+      inputs =
+          xsimd::bitwise_cast<Sums>(xsimd::batch<decltype(groups), typename Isa::Arch>(groups));
     }
     if constexpr (kGroup == 4) {
       sum = Isa::AddQuads(sum, inputs, weights);
@@ -55,12 +63,13 @@ struct PixelTiles {
   }
 
   template <int kVectors>
-  BITTRUE_INLINE static void Sum(const ConvolutionTask& task, ptrdiff_t first,
+  BITTRUE_INLINE static void Sum(const ConvolutionTask& task, ptrdiff_t first, const Sums* bias,
                                  Tile<Isa, kVectors>& tile) {
-    ptrdiff_t windows[kVectors / kWidth];
-    BITTRUE_UNROLLED(pixel, kVectors / kWidth) windows[pixel] = task.windows[first + pixel];
-    BITTRUE_UNROLLED(i, kVectors)
-    tile.vectors[i] = Sums::load_aligned(task.bias + i % kWidth * kLanes);
+    constexpr int kPixels = kVectors / kWidth, kSums = kPixels * kColumns;
+    ptrdiff_t windows[kPixels];
+    Sums sums[kSums];
+    BITTRUE_UNROLLED(pixel, kPixels) windows[pixel] = task.windows[first + pixel];
+    BITTRUE_UNROLLED(i, kSums) sums[i] = kPaired ? Sums(0) : bias[i % kWidth];
     const int32_t* weights = task.weights;
     const int32_t* group = task.groups;
     const int32_t* const end = group + task.group_count;
@@ -68,13 +77,19 @@ struct PixelTiles {
       const char* inputs[2] = {task.input + *group, task.input + *group + sizeof(Sums)};
       // GCC would work out each address beforehand, where a load can add two registers.
       BITTRUE_UNROLLED(column, kDepthwise ? kWidth : 1) asm("" : "+r"(inputs[column]));
-      BITTRUE_UNROLLED(i, kVectors) {
-        tile.vectors[i] =
-            Add(tile.vectors[i], inputs[kDepthwise ? i % kWidth : 0] + windows[i / kWidth],
-                Sums::load_aligned(weights + i % kWidth * kLanes));
+      BITTRUE_UNROLLED(i, kSums) {
+        sums[i] = Add(sums[i], inputs[kDepthwise ? i % kWidth : 0] + windows[i / kColumns],
+                      Sums::load_aligned(weights + i % kColumns * kLanes));
       }
-      weights += kWidth * kLanes;
+      weights += kColumns * kLanes;
     } while (++group != end);
+    BITTRUE_UNROLLED(i, kVectors) {
+      if constexpr (kPaired) {
+        tile.vectors[i] = Isa::AddNeighbours(sums[2 * i], sums[2 * i + 1]) + bias[0];
+      } else {
+        tile.vectors[i] = sums[i];
+      }
+    }
   }
 
   // Where tiles of kPixels end, if they start at `first`. The last may go back over pixels that are
@@ -84,7 +99,7 @@ struct PixelTiles {
     constexpr ptrdiff_t kSmallTileCost = 64;  // In multiplications.
     const ptrdiff_t left = (task.pixels - first) % kPixels;
     const bool goes_back =
-        task.pixels >= kPixels && (kPixels - left) * task.group_count * kWidth <= kSmallTileCost;
+        task.pixels >= kPixels && (kPixels - left) * task.group_count * kColumns <= kSmallTileCost;
     return goes_back ? task.pixels : task.pixels - left;
   }
 
@@ -96,7 +111,7 @@ struct PixelTiles {
     for (; first < end; first += kPixels) {
       if (first > end - kPixels) first = end - kPixels;
       Tile<Isa, kVectors> tile;
-      Sum(task, first, tile);
+      Sum(task, first, reinterpret_cast<const Sums*>(task.bias), tile);
       Sums sums[kPadded];
       BITTRUE_UNROLLED(i, kPadded) sums[i] = tile.vectors[i % kVectors];
       Finish<Isa, kWidth>(task, sums, first, first + kPixels);
@@ -110,12 +125,19 @@ struct PixelTiles {
   template <ScaleForm kForm>
   [[gnu::noinline]] static void ToBytes(const ConvolutionTask& given) {
     const ConvolutionTask task = given;  // A store of bytes may alias anything but a local.
+    // Held in registers where there are enough: waiting for their loads takes a fifth of the stage.
+    constexpr int kFields = kWidth * FieldsOf(kForm);
+    Sums bias[kWidth], fields[kFields];
+    BITTRUE_UNROLLED(i, kWidth) bias[i] = Sums::load_aligned(task.bias + i * kLanes);
+    BITTRUE_UNROLLED(i, kFields)
+    fields[i] = Sums::load_aligned(task.scale.fields + i * kLanes);
     const ptrdiff_t end = EndOfTiles<kMostPixels>(task, 0);
     for (ptrdiff_t first = 0; first < end; first += kMostPixels) {
       if (first > end - kMostPixels) first = end - kMostPixels;
       Tile<Isa, kMostPixels * kWidth> tile;
-      Sum(task, first, tile);
-      tile.template RescaleAs<kWidth, kForm>(task.scale);
+      Sum(task, first, bias, tile);
+      tile.template RescaleAs<kWidth, kForm>(
+          fields, kForm == ScaleForm::kFloat32 ? 0 : task.scale.left_shift);
       tile.template StoreBytes<kWidth>(task.narrowing, PixelsOf<Isa>(task, first, kMostPixels));
     }
     if (end < task.pixels) From<4>(given, end);
@@ -124,17 +146,19 @@ struct PixelTiles {
   static void All(const ConvolutionTask& task) {
     using enum ScaleForm;
     const ScaleForm form = task.narrowing.element_size == 1 ? task.scale.form : kNone;
-    if (form == kHigh) return ToBytes<kHigh>(task);
-    if (form == kHighBySign) return ToBytes<kHighBySign>(task);
+    constexpr ScaleForm kUsual = Block<Isa>::kSplits ? kSplit : kHigh;
+    constexpr ScaleForm kUsualBySign = Block<Isa>::kSplits ? kSplitBySign : kHighBySign;
+    if (form == kUsual) return ToBytes<kUsual>(task);
+    if (form == kUsualBySign) return ToBytes<kUsualBySign>(task);
     if (form == kFloat32) return ToBytes<kFloat32>(task);
     From<kMostPixels>(task, 0);
   }
 };
 
-template <class Isa, int kGroup, bool kDepthwise>
+template <class Isa, int kGroup, Reading kReading>
 void Convolve(const ConvolutionTask& task) {
-  task.channels > Block<Isa>::kHalf ? PixelTiles<Isa, kGroup, kDepthwise, 2>::All(task)
-                                    : PixelTiles<Isa, kGroup, kDepthwise, 1>::All(task);
+  task.channels > Block<Isa>::kHalf ? PixelTiles<Isa, kGroup, kReading, 2>::All(task)
+                                    : PixelTiles<Isa, kGroup, kReading, 1>::All(task);
 }
 
 }  // namespace bittrue::simd

@@ -20,6 +20,9 @@ std::optional<Kernel> Vectorize(const Pooling& layer, const Microkernels& microk
 std::optional<Kernel> Vectorize(const QuantizedBinary& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const WeightedFold& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(const ArgExtreme& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(const BilinearResize& layer, const Microkernels& microkernels);
+std::optional<Kernel> Vectorize(const QuantizedReduction& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const Requantization& layer, const Microkernels& microkernels);
 std::optional<Kernel> Vectorize(const TableLookup& layer, const Microkernels& microkernels);
 

@@ -21,17 +21,10 @@ struct Scaling {
         left_shift, ToFixedScale(multiplier, rounding, largest), {multiplier, rounding}, largest};
   }
 
-  // For a stage that clamps all negative results away, which either addend leaves at most 0.
-  void IgnoreSign() {
-    if (fixed) fixed->negative_addend = fixed->addend;
-  }
-
-  std::optional<PackedScale> Pack(int block) const {
-    std::optional<PackedScale> packed =
-        fixed ? PackedScale(std::vector(block / 2, *fixed), largest, block)
-              : PackedScale::Pack(std::vector(block / 2, other), largest, block, true);
-    if (packed) packed->ShiftLeft(left_shift);
-    return packed;
+  std::optional<PackedScale> Pack(ScaleBounds bounds, const Microkernels& microkernels) const {
+    const int lanes = microkernels.block / 2;
+    if (fixed) return PackedScale(std::vector(lanes, *fixed), bounds, microkernels, left_shift);
+    return PackedScale::Pack(std::vector(lanes, other), bounds, microkernels, left_shift);
   }
 };
 
@@ -94,16 +87,12 @@ class PackedElementwise {
  public:
   // Null if any part of it could not be packed.
   static std::optional<Kernel> Make(RowOperation operation, const Walk& walk,
-                                    std::array<Side, 2> sides, Scaling last,
+                                    const std::array<Side, 2>& sides, const Scaling& last,
                                     std::optional<Narrowing> narrowing,
                                     const Microkernels& microkernels) {
     if (!narrowing) return std::nullopt;
-    if (narrowing->min >= narrowing->zero_point) last.IgnoreSign();
-    // Its first operand is never negative.
-    if (operation == RowOperation::kPrelu && sides[0].scaling.fixed &&
-        sides[0].scaling.fixed->factor >= 0)
-      sides[0].scaling.IgnoreSign();
-    std::optional<PackedScale> scale = last.Pack(microkernels.block);
+    std::optional<PackedScale> scale =
+        last.Pack(ScaleBounds::Before(*narrowing, last.largest), microkernels);
     if (!scale) return std::nullopt;
     const auto packed = std::make_shared<PackedElementwise>();
     packed->run_ = microkernels.elementwise;
@@ -116,7 +105,10 @@ class PackedElementwise {
                      .narrowing = *narrowing};
     for (size_t k = 0; k < packed->inputs_; ++k) {
       const Side& side = sides[k];
-      scale = side.scaling.Pack(microkernels.block);
+      const bool is_never_negative = operation == RowOperation::kPrelu && k == 0 &&
+                                     side.scaling.fixed && side.scaling.fixed->factor >= 0;
+      scale = side.scaling.Pack(
+          {.largest = side.scaling.largest, .keeps_negatives = !is_never_negative}, microkernels);
       if (!scale || !CentresInWord(side.type, side.zero_point)) return std::nullopt;
       packed->scales_[k] = std::move(*scale);
       packed->task_.operands[k] = {

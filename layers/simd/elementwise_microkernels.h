@@ -114,7 +114,7 @@ struct RowTile {
 
 template <class Isa>
 void Elementwise(const ElementwiseTask& given) {
-  constexpr int kBlocks = Isa::kTileVectors / 8 * 2;
+  constexpr int kBlocks = Isa::kRegisters / 8;
   constexpr ptrdiff_t kSize = Block<Isa>::kSize;
   const ElementwiseTask task = given;  // A store of bytes may alias anything but a local.
   ptrdiff_t first = 0;

@@ -16,7 +16,7 @@ std::vector<T> Repeated(const std::vector<T>& values, int times) {
 
 }  // namespace
 
-int PixelsToFold(const Convolution& layer, int lanes) {
+int PixelsToFold(const Convolution& layer, const Microkernels& microkernels) {
   const ConvolutionGeometry& geometry = layer.geometry;
   const WindowAxis& x = geometry.window.x;
   const int64_t channels = geometry.output_channels;
@@ -27,9 +27,20 @@ int PixelsToFold(const Convolution& layer, int lanes) {
   if (!adjoins || layer.stage.first_tail_channel < static_cast<size_t>(channels)) return 1;
   // Repeated weights must stay small beside the work.
   if (geometry.depth() > 4096) return 1;
+  // In multiplications. The output stage is about five, and one vector alone waits for its loads.
+  const auto cost = [&](int pixels) {
+    const int64_t group =
+        microkernels.quads.dense != nullptr && SizeOf(layer.input_type) == 1 ? 4 : 2;
+    const int64_t groups =
+        geometry.window.y.taps * DivideUp(x.Span(pixels) * geometry.input_channels, group);
+    const bool half = 2 * pixels * channels <= microkernels.block;
+    return (half ? 1.25 * static_cast<double>(groups) + 5 : 2 * static_cast<double>(groups) + 10) /
+           pixels;
+  };
+  const int most = depthwise ? microkernels.block / 2 : microkernels.block;
   int best = 1;
-  for (int pixels = 2; pixels * channels <= lanes && pixels * 4 <= x.output; ++pixels) {
-    if (x.output % pixels == 0) best = pixels;
+  for (int pixels = 2; pixels * channels <= most && pixels * 4 <= x.output; ++pixels) {
+    if (x.output % pixels == 0 && (depthwise || cost(pixels) < cost(best))) best = pixels;
   }
   return best;
 }

@@ -26,7 +26,7 @@ std::vector<BuiltSet> DetectSets() {
 #if defined(__x86_64__)
   const bool avx2 = __builtin_cpu_supports("avx2");
   const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512cd");
+                      __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl");
   // Clang's builtin has no name for AVX-VNNI before version 18.
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   const bool avx_vnni = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & 16) != 0;

@@ -14,7 +14,7 @@ struct Avx2 {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;
   using Octets = xsimd::batch<uint8_t, Arch>;
-  static constexpr int kTileVectors = 12;
+  static constexpr int kRegisters = 16;
 
   static __m128i LoadHalf(const void* p) { return _mm_loadu_si128(static_cast<const __m128i*>(p)); }
   static Words LoadSigned(const void* p) { return _mm256_cvtepi8_epi16(LoadHalf(p)); }
@@ -40,6 +40,10 @@ struct Avx2 {
     const __m256i bytes = _mm256_packus_epi16(_mm256_adds_epi16(_mm256_packs_epi32(a, b), offset),
                                               _mm256_adds_epi16(_mm256_packs_epi32(c, d), offset));
     return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  }
+  static int Largest(Words x) {
+    const __m128i half = _mm_max_epi16(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(half, _mm_set1_epi16(INT16_MAX)))) ^ INT16_MAX;
   }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     return _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));

@@ -1,4 +1,5 @@
-// The instructions that xsimd lacks, of AVX-512 F, CD, DQ and BW. isa_sse41.h says what each does.
+// The instructions that xsimd lacks, of AVX-512 F, CD, DQ, BW and VL. isa_sse41.h says what each
+// does.
 #pragma once
 
 #include <immintrin.h>
@@ -14,7 +15,7 @@ struct Avx512 {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;
   using Octets = xsimd::batch<uint8_t, Arch>;
-  static constexpr int kTileVectors = 16;
+  static constexpr int kRegisters = 32;
 
   static __m256i LoadHalf(const void* p) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(p));
@@ -38,13 +39,18 @@ struct Avx512 {
     _mm512_mask_storeu_epi8(p, mask, _mm512_castsi256_si512(_mm512_cvtepi16_epi8(x)));
   }
 
-  // From 1 to 64 bytes, which start at a multiple of 16 in `x`.
-  static void StoreFrom(__m512i x, int first, ptrdiff_t bytes, void* p) {
-    const __m512i part = first == 16   ? _mm512_castsi128_si512(_mm512_extracti32x4_epi32(x, 1))
-                         : first == 32 ? _mm512_castsi256_si512(_mm512_extracti64x4_epi64(x, 1))
-                         : first == 48 ? _mm512_castsi128_si512(_mm512_extracti32x4_epi32(x, 3))
-                                       : x;
-    _mm512_mask_storeu_epi8(p, UINT64_MAX >> (64 - bytes), part);
+  // The first `bytes` of one of the parts of kPart bytes in `x`.
+  template <int kPart>
+  static void StorePart(__m512i x, int part, ptrdiff_t bytes, void* p) {
+    if constexpr (kPart == 16) {
+      const __m128i parts[] = {_mm512_castsi512_si128(x), _mm512_extracti32x4_epi32(x, 1),
+                               _mm512_extracti32x4_epi32(x, 2), _mm512_extracti32x4_epi32(x, 3)};
+      _mm_mask_storeu_epi8(p, (1U << bytes) - 1, parts[part]);
+    } else {
+      _mm256_mask_storeu_epi8(
+          p, UINT32_MAX >> (32 - bytes),
+          part == 0 ? _mm512_castsi512_si256(x) : _mm512_extracti64x4_epi64(x, 1));
+    }
   }
 
   // Unpacking and packing work within each 128 bits, which the permutations make up for.
@@ -69,6 +75,11 @@ struct Avx512 {
     return _mm512_permutexvar_epi32(
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
   }
+  static int Largest(Words x) {
+    const __m256i half = _mm256_max_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
+    const __m128i part = _mm_max_epi16(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(part, _mm_set1_epi16(INT16_MAX)))) ^ INT16_MAX;
+  }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     return _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
   }
@@ -88,6 +99,16 @@ struct Avx512 {
     return _mm512_mask_blend_epi32(
         0xAAAA, _mm512_srlv_epi64(sum(x, 0), fields[kEvenRight]),
         _mm512_sllv_epi64(sum(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), 1), fields[kOddLeft]));
+  }
+
+  // floor(x * head + (x * tail + nudge) + 0.5), with each step rounded down.
+  static Sums SplitProduct(Sums x, Sums head, Sums tail, Sums nudge) {
+    constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+    const __m512 y = _mm512_cvtepi32_ps(x);
+    const __m512 low =
+        _mm512_fmadd_round_ps(y, _mm512_castsi512_ps(tail), _mm512_castsi512_ps(nudge), kDown);
+    const __m512 all = _mm512_fmadd_round_ps(y, _mm512_castsi512_ps(head), low, kDown);
+    return _mm512_cvt_roundps_epi32(_mm512_add_round_ps(all, _mm512_set1_ps(0.5F), kDown), kDown);
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm512_cvtps_epi32(x); }

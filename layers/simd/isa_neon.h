@@ -14,7 +14,7 @@ struct Neon {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;
   using Octets = xsimd::batch<uint8_t, Arch>;
-  static constexpr int kTileVectors = 16;
+  static constexpr int kRegisters = 32;
 
   static Words LoadSigned(const void* p) {
     return vmovl_s8(vld1_s8(static_cast<const int8_t*>(p)));
@@ -33,6 +33,7 @@ struct Neon {
     return vqmovun_high_s16(vqmovun_s16(vqaddq_s16(Narrow(a, b), offset)),
                             vqaddq_s16(Narrow(c, d), offset));
   }
+  static int Largest(Words x) { return vmaxvq_s16(x); }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
     const int16x8_t x = vreinterpretq_s16_s32(a);
     const int16x8_t y = vreinterpretq_s16_s32(b);

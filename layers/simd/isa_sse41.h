@@ -14,8 +14,7 @@ struct Sse41 {
   using Words = xsimd::batch<int16_t, Arch>;
   using Sums = xsimd::batch<int32_t, Arch>;  // Also holds pairs of words.
   using Octets = xsimd::batch<uint8_t, Arch>;
-  // As many sums as leave registers for a group of inputs and its weights. A multiple of 4.
-  static constexpr int kTileVectors = 12;
+  static constexpr int kRegisters = 16;
 
   // Between a vector of words and as many bytes in memory.
   static __m128i LoadHalf(const void* p) { return _mm_loadl_epi64(static_cast<const __m128i*>(p)); }
@@ -37,6 +36,10 @@ struct Sse41 {
   static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
     return _mm_packus_epi16(_mm_adds_epi16(_mm_packs_epi32(a, b), offset),
                             _mm_adds_epi16(_mm_packs_epi32(c, d), offset));
+  }
+  // In the low 16 bits.
+  static int Largest(Words x) {
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(x, _mm_set1_epi16(INT16_MAX)))) ^ INT16_MAX;
   }
   // sum + a0 * b0 + a1 * b1 for each pair. Wraps; never saturates.
   static Sums AddPairs(Sums sum, Sums a, Sums b) {

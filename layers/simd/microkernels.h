@@ -19,6 +19,10 @@ namespace bittrue::simd {
 // How sums are rescaled, once they are shifted left. Each form reads some vectors, its fields.
 enum class ScaleForm : uint8_t {
   kNone,
+  // A FixedScale as two fused multiply-adds that round down: see FitsSplit() in packing.cc. The
+  // second form gives the addend the sign of the value.
+  kSplit,
+  kSplitBySign,
   // A FixedScale on the high word of the product alone, which the shift left has made hold every
   // bit that an addend can reach. The first form ignores the negative addend.
   kHigh,
@@ -28,6 +32,9 @@ enum class ScaleForm : uint8_t {
   kFloat32,
   kFloat64
 };
+
+// As floats: the factor's first 24 bits, its last 7, and the addend less a half.
+enum SplitField : ptrdiff_t { kHead, kTail, kNudge, kSplitFields };
 
 // kOddFactor has the factor of each odd lane in the even lane before it.
 enum HighField : ptrdiff_t { kFactor, kOddFactor, kAddend, kNegativeAddend, kRight, kHighFields };
@@ -45,7 +52,11 @@ enum FixedField : ptrdiff_t {
   kFixedFields,
 };
 
+[[gnu::always_inline]] constexpr bool IsSplit(ScaleForm form) {
+  return form == ScaleForm::kSplit || form == ScaleForm::kSplitBySign;
+}
 [[gnu::always_inline]] constexpr ptrdiff_t FieldsOf(ScaleForm form) {
+  if (IsSplit(form)) return kSplitFields;
   if (form == ScaleForm::kHigh || form == ScaleForm::kHighBySign) return kHighFields;
   if (form == ScaleForm::kFixed || form == ScaleForm::kShiftFirst) return kFixedFields;
   return form == ScaleForm::kFloat64 ? 2 : 1;
@@ -54,7 +65,7 @@ enum FixedField : ptrdiff_t {
 struct BlockScale {
   const int32_t* fields;  // For the low vector, then the high.
   ScaleForm form;
-  int left_shift;
+  int left_shift;  // 0 for the split forms.
 };
 
 // Adds the zero point, clamps and stores. Elements of 4 bytes are stored as they are.
@@ -112,6 +123,9 @@ struct Core {
   void (*stack)(const StackTask& task);
   void (*dense)(const ConvolutionTask& task);
   void (*depthwise)(const ConvolutionTask& task);
+  // Dense, for half a block of quads, where a load for each multiplication would be the limit. Each
+  // entry of `groups` is two neighbours, for two vectors of weights: see PairUp().
+  void (*paired)(const ConvolutionTask& task);
 };
 
 // Of at most 2^15 weights.
@@ -175,6 +189,34 @@ struct PoolingTask {
   void* output;
 };
 
+// One row of a bilinear resize of bytes.
+struct ResizeTask {
+  // In elements. The weights are floats or, with `fraction_bits`, integers.
+  struct Neighbours {
+    int32_t low, high;
+    int32_t low_weight, high_weight;
+  };
+
+  const void* image;
+  ElementType type;
+  ptrdiff_t row_size, channels;
+  Neighbours rows;
+  const Neighbours* columns;
+  ptrdiff_t column_count;
+  int fraction_bits;  // Of both weights together.
+  bool ties_away;
+  int32_t* scratch;  // Two rows and a block.
+  uint8_t* output;
+};
+
+// The first index of the extreme in each of `lines` runs of at most 256 bytes.
+struct ExtremeTask {
+  const uint8_t* input;
+  ptrdiff_t lines, length;
+  int16_t flip;  // Bits to invert, so that the extreme is the largest as an int8.
+  uint8_t* indices;
+};
+
 struct Bounds {
   int32_t min, max;
 };
@@ -193,12 +235,15 @@ struct MeasureTask {
 
 struct Microkernels {
   int block;
+  bool splits;  // Whether they have the forms kSplit and kSplitBySign.
   Core pairs;
   Core quads;  // With int8 weights. Null without an instruction.
   ElementType quad_input;
   WeightSurvey (*survey)(const int16_t* weights, ptrdiff_t count);
   void (*elementwise)(const ElementwiseTask& task);
   void (*pool)(const PoolingTask& task);
+  void (*resize)(const ResizeTask& task);
+  void (*find_extremes)(const ExtremeTask& task);
   void (*look_up)(const uint8_t* table, const uint8_t* input, ptrdiff_t count, uint8_t* output);
   Bounds (*measure)(const MeasureTask& task);
 };

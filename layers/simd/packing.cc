@@ -21,10 +21,43 @@ std::optional<int> ShiftForHighWord(std::span<const FixedScale> channels, int64_
   return 32 - dropped;
 }
 
+constexpr int kTailBits = 7;
+
+int64_t HalfOf(const FixedScale& scale) { return int64_t{1} << scale.shift >> 1; }
+
+// A factor is head * 2^7 + tail, and both fit a float. As x * head * 2^7 and the half are multiples
+// of 2^7, the result depends on x * tail + nudge only in steps of 2^7. Rounding down keeps those
+// while that sum is within 2^31, and so for x up to 2^23. Rounding the whole sum down keeps its
+// halves up to 2^22. Beyond either, floats are still close, so it is enough that results there are
+// clamped.
+bool FitsSplit(const FixedScale& scale, ScaleBounds bounds) {
+  constexpr double kExactValue = 0x1p23, kExactResult = 0x1p22;
+  const int64_t nudge = scale.addend - HalfOf(scale);
+  if (scale.shift <= kTailBits || scale.factor < 0 || std::abs(nudge) > 1 << 30 ||
+      nudge % (1 << kTailBits) != 0)
+    return false;
+  if (scale.negative_addend != scale.addend && scale.negative_addend != HalfOf(scale) - nudge)
+    return false;
+  const double real = scale.factor / static_cast<double>(int64_t{1} << scale.shift);
+  const auto largest = static_cast<double>(bounds.largest);
+  const double needed = std::min(largest * real, static_cast<double>(bounds.clamped)) + 2;
+  return largest <= INT32_MAX && largest * real < 0x1p30 && needed < kExactResult &&
+         (largest <= kExactValue || needed <= kExactValue * real);
+}
+
+bool IsBySign(const FixedScale& scale) { return scale.addend != scale.negative_addend; }
+
 }  // namespace
 
-PackedScale::PackedScale(ScaleForm form, int block)
-    : fields_(FieldsOf(form) * block), form_(form), lanes_(block / 2) {}
+ScaleBounds ScaleBounds::Before(const Narrowing& narrowing, int64_t largest) {
+  return {largest,
+          std::max(std::abs(narrowing.min - narrowing.zero_point),
+                   std::abs(narrowing.max - narrowing.zero_point)),
+          narrowing.min < narrowing.zero_point};
+}
+
+PackedScale::PackedScale(ScaleForm form, int block, int left_shift)
+    : fields_(FieldsOf(form) * block), form_(form), left_shift_(left_shift), lanes_(block / 2) {}
 
 template <class Set>
 void PackedScale::ForEachLane(size_t channels, Set set) {
@@ -35,16 +68,47 @@ void PackedScale::ForEachLane(size_t channels, Set set) {
   }
 }
 
-PackedScale::PackedScale(std::span<const FixedScale> channels, int64_t largest, int block) {
+PackedScale::PackedScale(std::vector<FixedScale> channels, ScaleBounds bounds,
+                         const Microkernels& microkernels, int left_shift)
+    : left_shift_(left_shift) {
+  using enum ScaleForm;
   if (std::ranges::all_of(channels, &FixedScale::is_one)) return;
-  const std::optional<int> left_shift = ShiftForHighWord(channels, largest);
-  *this = PackedScale(left_shift ? ScaleForm::kHigh : ScaleForm::kFixed, block);
-  if (!left_shift) {
-    SetFixed(channels);
-    return;
+  // With either addend, a negative product gives at most 0.
+  if (!bounds.keeps_negatives) {
+    for (FixedScale& scale : channels) scale.negative_addend = scale.addend;
   }
-  left_shift_ = *left_shift;
-  const int dropped = 32 - left_shift_;
+  const size_t by_sign = std::ranges::count_if(channels, IsBySign);
+  const auto splits = [&](const FixedScale& scale) {
+    return FitsSplit(scale, bounds) &&
+           (by_sign == 0 || IsBySign(scale) || scale.addend == HalfOf(scale));
+  };
+  if (microkernels.splits && left_shift == 0 && std::ranges::all_of(channels, splits)) {
+    *this = PackedScale(by_sign > 0 ? kSplitBySign : kSplit, microkernels.block, 0);
+    SetSplit(channels);
+  } else if (const std::optional<int> more = ShiftForHighWord(channels, bounds.largest)) {
+    *this = PackedScale(by_sign > 0 ? kHighBySign : kHigh, microkernels.block, left_shift + *more);
+    SetHigh(channels, 32 - *more);
+  } else {
+    *this = PackedScale(kFixed, microkernels.block, left_shift);
+    SetFixed(channels);
+  }
+}
+
+void PackedScale::SetSplit(std::span<const FixedScale> channels) {
+  ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
+    const FixedScale& scale = channels[channel];
+    const float unit = 1 / static_cast<float>(int64_t{1} << scale.shift);
+    const auto set = [&](SplitField field, int64_t value) {
+      fields[field * lanes_ + lane] = std::bit_cast<int32_t>(static_cast<float>(value) * unit);
+    };
+    const int32_t tail = scale.factor % (1 << kTailBits);
+    set(kHead, scale.factor - tail);
+    set(kTail, tail);
+    set(kNudge, scale.addend - HalfOf(scale));
+  });
+}
+
+void PackedScale::SetHigh(std::span<const FixedScale> channels, int dropped) {
   ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
     const FixedScale& scale = channels[channel];
     fields[kFactor * lanes_ + lane] = fields[kOddFactor * lanes_ + (lane ^ 1)] = scale.factor;
@@ -52,7 +116,6 @@ PackedScale::PackedScale(std::span<const FixedScale> channels, int64_t largest, 
     fields[kNegativeAddend * lanes_ + lane] =
         static_cast<int32_t>(scale.negative_addend >> dropped);
     fields[kRight * lanes_ + lane] = scale.shift - dropped;
-    if (scale.addend != scale.negative_addend) form_ = ScaleForm::kHighBySign;
   });
 }
 
@@ -73,7 +136,7 @@ void PackedScale::SetFixed(std::span<const FixedScale> channels) {
 }
 
 std::optional<PackedScale> PackedScale::PackShiftFirst(std::span<const Channel> channels,
-                                                       int64_t largest, int block) {
+                                                       int64_t largest, int block, int left_shift) {
   std::vector<FixedScale> shifts;
   for (const Channel& channel : channels) {
     const int exponent = RoundedWithCarry(channel.multiplier).exponent;
@@ -84,7 +147,7 @@ std::optional<PackedScale> PackedScale::PackShiftFirst(std::span<const Channel> 
       return std::nullopt;
     shifts.push_back(*shift);
   }
-  PackedScale packed(ScaleForm::kShiftFirst, block);
+  PackedScale packed(ScaleForm::kShiftFirst, block, left_shift);
   packed.SetFixed(shifts);
   packed.ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
     fields[kLastFraction * packed.lanes_ + lane] =
@@ -93,26 +156,26 @@ std::optional<PackedScale> PackedScale::PackShiftFirst(std::span<const Channel> 
   return packed;
 }
 
-std::optional<PackedScale> PackedScale::Pack(std::span<const Channel> channels, int64_t largest,
-                                             int block, bool keeps_negatives) {
+std::optional<PackedScale> PackedScale::Pack(std::span<const Channel> channels, ScaleBounds bounds,
+                                             const Microkernels& microkernels, int left_shift) {
+  const int64_t largest = bounds.largest;
+  const int block = microkernels.block;
   const Rounding first = channels.front().rounding;
-  if (first == Rounding::kShiftFirst) return PackShiftFirst(channels, largest, block);
+  if (first == Rounding::kShiftFirst) return PackShiftFirst(channels, largest, block, left_shift);
   if (!IsFloatingPoint(first)) {
     std::vector<FixedScale> scales;
     scales.reserve(channels.size());
     for (const auto& [multiplier, rounding] : channels) {
-      std::optional<FixedScale> scale = ToFixedScale(multiplier, rounding, largest);
+      const std::optional<FixedScale> scale = ToFixedScale(multiplier, rounding, largest);
       if (!scale) return std::nullopt;
-      // With either addend, a negative product gives at most 0.
-      if (!keeps_negatives) scale->negative_addend = scale->addend;
       scales.push_back(*scale);
     }
-    return PackedScale(scales, largest, block);
+    return PackedScale(std::move(scales), bounds, microkernels, left_shift);
   }
   const auto differs = [&](const Channel& channel) { return channel.rounding != first; };
   if (largest > INT32_MAX || std::ranges::any_of(channels, differs)) return std::nullopt;
-  PackedScale packed(first == Rounding::kFloat32 ? ScaleForm::kFloat32 : ScaleForm::kFloat64,
-                     block);
+  PackedScale packed(first == Rounding::kFloat32 ? ScaleForm::kFloat32 : ScaleForm::kFloat64, block,
+                     left_shift);
   packed.ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
     const double real = channels[channel].multiplier.real();
     if (first == Rounding::kFloat32) {

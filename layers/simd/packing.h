@@ -11,6 +11,18 @@
 
 namespace bittrue::simd {
 
+// What is known of the values that a scale takes and gives.
+struct ScaleBounds {
+  static constexpr int64_t kNoClamp = INT64_MAX;
+
+  int64_t largest = 0;          // Of the values, in magnitude.
+  int64_t clamped = kNoClamp;   // A result of this magnitude or more matters only by its sign.
+  bool keeps_negatives = true;  // Else all results up to 0 are clamped alike.
+
+  // For the scale before this narrowing.
+  static ScaleBounds Before(const Narrowing& narrowing, int64_t largest);
+};
+
 class PackedScale {
  public:
   struct Channel {
@@ -20,26 +32,25 @@ class PackedScale {
 
   // Leaves values as they are.
   PackedScale() = default;
-  // For up to `block` channels, whose values reach `largest` in magnitude.
-  PackedScale(std::span<const FixedScale> channels, int64_t largest, int block);
+  // For up to a block of channels. Values are first shifted left, and `bounds` is of them then.
+  PackedScale(std::vector<FixedScale> channels, ScaleBounds bounds,
+              const Microkernels& microkernels, int left_shift = 0);
 
-  // Null if a microkernel cannot apply them exactly. `keeps_negatives` is false if all negative
-  // results will be clamped away.
-  static std::optional<PackedScale> Pack(std::span<const Channel> channels, int64_t largest,
-                                         int block, bool keeps_negatives);
-
-  // Shifts values left first. `largest` was of the shifted ones.
-  void ShiftLeft(int bits) { left_shift_ += bits; }
+  // Null if a microkernel cannot apply them exactly.
+  static std::optional<PackedScale> Pack(std::span<const Channel> channels, ScaleBounds bounds,
+                                         const Microkernels& microkernels, int left_shift = 0);
 
   BlockScale view() const { return {fields_.data(), form_, left_shift_}; }
 
  private:
-  PackedScale(ScaleForm form, int block);
+  PackedScale(ScaleForm form, int block, int left_shift);
   static std::optional<PackedScale> PackShiftFirst(std::span<const Channel> channels,
-                                                   int64_t largest, int block);
+                                                   int64_t largest, int block, int left_shift);
   // Calls set(first field of the channel's vector, its lane there, channel).
   template <class Set>
   void ForEachLane(size_t channels, Set set);
+  void SetSplit(std::span<const FixedScale> channels);
+  void SetHigh(std::span<const FixedScale> channels, int dropped);
   void SetFixed(std::span<const FixedScale> channels);
 
   AlignedVector<int32_t> fields_;

@@ -24,6 +24,9 @@ Kernel Prepare(Pooling layer, InstructionSet set) { return Fastest(layer, set); 
 Kernel Prepare(QuantizedBinary layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(ScaledBinary layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(WeightedFold layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(ArgExtreme layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(BilinearResize layer, InstructionSet set) { return Fastest(layer, set); }
+Kernel Prepare(QuantizedReduction layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(Requantization layer, InstructionSet set) { return Fastest(layer, set); }
 Kernel Prepare(TableLookup layer, InstructionSet set) { return Fastest(layer, set); }
 

@@ -46,6 +46,76 @@ void Pool(const PoolingTask& task) {
   }
 }
 
+// The reference multiplies a value by its row's weight first, so those products serve every column.
+template <class Isa, class Number, class Element>
+void BlendRow(const ResizeTask& given) {
+  using B = Block<Isa>;
+  using Sums = typename Isa::Sums;
+  using Numbers = xsimd::batch<Number, typename Isa::Arch>;
+  const ResizeTask task = given;  // A store of bytes may alias anything but a local.
+  const auto number = [](int32_t bits) { return __builtin_bit_cast(Number, bits); };
+  Number* __restrict const top = reinterpret_cast<Number*>(task.scratch);
+  Number* __restrict const bottom = top + task.row_size;
+  const auto* image = static_cast<const Element*>(task.image);
+  for (ptrdiff_t i = 0; i < task.row_size; ++i) {
+    top[i] = image[task.rows.low + i] * number(task.rows.low_weight);
+    bottom[i] = image[task.rows.high + i] * number(task.rows.high_weight);
+  }
+  std::memset(bottom + task.row_size, 0, B::kSize * sizeof(Number));
+  for (ptrdiff_t column = 0; column < task.column_count; ++column) {
+    const ResizeTask::Neighbours x = task.columns[column];
+    const Numbers left(number(x.low_weight)), right(number(x.high_weight));
+    const auto blend = [&](ptrdiff_t channel) -> Sums {
+      const auto at = [&](const Number* row) { return Numbers::load_unaligned(row + channel); };
+      if constexpr (std::is_integral_v<Number>) {
+        const Sums sum = (at(top + x.low) + at(bottom + x.low)) * left +
+                         (at(top + x.high) + at(bottom + x.high)) * right;
+        const Sums half = Sums(1 << (task.fraction_bits - 1)) - (sum >> 31 & Sums(task.ties_away));
+        return (sum + half) >> task.fraction_bits;
+      } else {
+        return xsimd::to_int(at(top + x.low) * left + at(bottom + x.low) * left +
+                             at(top + x.high) * right + at(bottom + x.high) * right + Numbers(0.5F));
+      }
+    };
+    for (ptrdiff_t channel = 0; channel < task.channels; channel += B::kSize) {
+      // The next pixel overwrites what goes too far.
+      const ptrdiff_t first = column * task.channels + channel;
+      B::Store(Isa::Narrow(blend(channel), blend(channel + B::kHalf)), true, task.output + first,
+               task.column_count * task.channels - first);
+    }
+  }
+}
+
+template <class Isa>
+void ResizeRow(const ResizeTask& task) {
+  if (task.fraction_bits == 0) return BlendRow<Isa, float, uint8_t>(task);
+  task.type == ElementType::kInt8 ? BlendRow<Isa, int32_t, int8_t>(task)
+                                  : BlendRow<Isa, int32_t, uint8_t>(task);
+}
+
+// Each value becomes the high byte of a word, whose low byte falls with its index.
+template <class Isa>
+void FindExtremes(const ExtremeTask& given) {
+  using B = Block<Isa>;
+  using Words = typename Isa::Words;
+  const ExtremeTask task = given;
+  int16_t lanes[B::kSize];
+  for (int16_t i = 0; i < B::kSize; ++i) lanes[i] = i;
+  const Words steps = Words::load_unaligned(lanes), lowest(int16_t{INT16_MIN});
+  const Words flip(static_cast<int16_t>(task.flip << 8 | UINT8_MAX));
+  for (ptrdiff_t line = 0; line < task.lines; ++line) {
+    Words best = lowest;
+    for (ptrdiff_t first = 0; first < task.length; first += B::kSize) {
+      const ptrdiff_t at = line * task.length + first;
+      const Words values = B::Load(task.input, ElementType::kUint8, at, task.lines * task.length - at);
+      const Words index = steps + Words(static_cast<int16_t>(first));
+      const auto is_inside = index < Words(static_cast<int16_t>(task.length));
+      best = xsimd::max(best, xsimd::select(is_inside, (values << 8 | index) ^ flip, lowest));
+    }
+    task.indices[line] = static_cast<uint8_t>(~Isa::Largest(best));
+  }
+}
+
 template <class Isa>
 void LookUp(const uint8_t* table, const uint8_t* input, ptrdiff_t count, uint8_t* output) {
   using Octets = typename Isa::Octets;

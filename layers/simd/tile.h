@@ -38,27 +38,24 @@ struct Tile {
   using Octets = typename Isa::Octets;
   static constexpr ptrdiff_t kLanes = Sums::size;
 
-  // Loaded where they are used, since few registers are left.
-  struct Fields {
-    const int32_t* first;
-    BITTRUE_INLINE Sums operator[](ptrdiff_t i) const {
-      return Sums::load_aligned(first + i * kLanes);
-    }
-  };
-
   Sums vectors[kVectors];
 
   template <ScaleForm kForm>
-  BITTRUE_INLINE static Sums Rescaled(Sums x, Fields fields) {
+  BITTRUE_INLINE static Sums Rescaled(Sums x, const Sums* fields) {
     using Floats = xsimd::batch<float, typename Isa::Arch>;
     if constexpr (kForm == ScaleForm::kNone) {
       return x;
+    } else if constexpr (kForm == ScaleForm::kSplit) {
+      return Isa::SplitProduct(x, fields[kHead], fields[kTail], fields[kNudge]);
+    } else if constexpr (kForm == ScaleForm::kSplitBySign) {
+      return Isa::SplitProduct(x, fields[kHead], fields[kTail],
+                               fields[kNudge] ^ (x & Sums(INT32_MIN)));
     } else if constexpr (kForm == ScaleForm::kFloat32) {
       const Floats largest_int32(0x1p31F - 128);
       const auto scales = xsimd::bitwise_cast<Floats>(fields[0]);
       return Isa::RoundToEven(xsimd::min(xsimd::to_float(x) * scales, largest_int32));
     } else if constexpr (kForm == ScaleForm::kFloat64) {
-      return Isa::TimesDoubles(x, reinterpret_cast<const double*>(fields.first));
+      return Isa::TimesDoubles(x, reinterpret_cast<const double*>(fields));
     } else if constexpr (kForm == ScaleForm::kShiftFirst) {
       const Sums shifted = Rescaled<ScaleForm::kFixed>(x, fields);
       const Sums word = xsimd::min(xsimd::max(shifted, Sums(INT16_MIN)), Sums(INT16_MAX));
@@ -75,29 +72,32 @@ struct Tile {
     }
   }
 
-  // The scale's fields repeat after kWidth vectors.
+  // The fields repeat after kWidth vectors.
   template <int kWidth, ScaleForm kForm>
-  BITTRUE_INLINE void RescaleAs(BlockScale scale) {
-    BITTRUE_UNROLLED(column, kWidth) {
-      const Fields fields{scale.fields + column * FieldsOf(kForm) * kLanes};
-      BITTRUE_UNROLLED(row, kVectors / kWidth) {
-        Sums& x = vectors[row * kWidth + column];
-        x = Rescaled<kForm>(x << scale.left_shift, fields);
-      }
+  BITTRUE_INLINE void RescaleAs(const Sums* fields, int left_shift) {
+    BITTRUE_UNROLLED(i, kVectors) {
+      const Sums x = IsSplit(kForm) ? vectors[i] : vectors[i] << left_shift;
+      vectors[i] = Rescaled<kForm>(x, fields + i % kWidth * FieldsOf(kForm));
     }
   }
 
   template <int kWidth>
   BITTRUE_INLINE void Rescale(BlockScale scale) {
     using enum ScaleForm;
-    if (scale.form == kNone && scale.left_shift == 0) return;
-    if (scale.form == kHigh) return RescaleAs<kWidth, kHigh>(scale);
-    if (scale.form == kHighBySign) return RescaleAs<kWidth, kHighBySign>(scale);
-    if (scale.form == kNone) return RescaleAs<kWidth, kNone>(scale);
-    if (scale.form == kFloat32) return RescaleAs<kWidth, kFloat32>(scale);
-    if (scale.form == kFixed) return RescaleAs<kWidth, kFixed>(scale);
-    if (scale.form == kShiftFirst) return RescaleAs<kWidth, kShiftFirst>(scale);
-    RescaleAs<kWidth, kFloat64>(scale);
+    const auto* fields = reinterpret_cast<const Sums*>(scale.fields);
+    const int left = scale.left_shift;
+    if (scale.form == kNone && left == 0) return;
+    if constexpr (Block<Isa>::kSplits) {
+      if (scale.form == kSplit) return RescaleAs<kWidth, kSplit>(fields, left);
+      if (scale.form == kSplitBySign) return RescaleAs<kWidth, kSplitBySign>(fields, left);
+    }
+    if (scale.form == kHigh) return RescaleAs<kWidth, kHigh>(fields, left);
+    if (scale.form == kHighBySign) return RescaleAs<kWidth, kHighBySign>(fields, left);
+    if (scale.form == kNone) return RescaleAs<kWidth, kNone>(fields, left);
+    if (scale.form == kFloat32) return RescaleAs<kWidth, kFloat32>(fields, left);
+    if (scale.form == kFixed) return RescaleAs<kWidth, kFixed>(fields, left);
+    if (scale.form == kShiftFirst) return RescaleAs<kWidth, kShiftFirst>(fields, left);
+    RescaleAs<kWidth, kFloat64>(fields, left);
   }
 
   // A row is kWidth vectors of sums, which have become `narrowed`.
@@ -113,12 +113,13 @@ struct Tile {
       }
       return;
     }
-    if constexpr (Block<Isa>::kHasMasks && kRowSize <= Vector::size) {
+    if constexpr (Block<Isa>::kHasMasks && kRowSize < Vector::size) {
       BITTRUE_UNROLLED(row, kRows) {
         constexpr int kPerVector = Vector::size / kRowSize;
         if (row == to.rows) break;
-        Isa::StoreFrom(narrowed[row / kPerVector], row % kPerVector * kRowBytes,
-                       to.channels * sizeof(Element), to.first + row * to.stride);
+        Isa::template StorePart<kRowBytes>(narrowed[row / kPerVector], row % kPerVector,
+                                           to.channels * sizeof(Element),
+                                           to.first + row * to.stride);
       }
     } else {
       alignas(Vector) Element rows[kRows * kRowSize];

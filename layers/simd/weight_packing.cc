@@ -93,6 +93,7 @@ PackedWeights PackWeights(std::span<const int16_t> weights, std::span<const Chan
   const size_t depth = weights.size() / surveys.size();
   const auto pack = [&]<class Weight>(std::vector<Weight> row) {
     for (size_t channel = 0; channel < surveys.size(); ++channel) {
+      if (surveys[channel].magnitudes == 0) continue;
       PackChannel(weights.subspan(channel * depth, depth), groups, step, row,
                   packed.lanes.data() + channel, lanes);
     }
@@ -104,6 +105,29 @@ PackedWeights PackWeights(std::span<const int16_t> weights, std::span<const Chan
     PackRemainders(weights, surveys, groups, step, lanes, packed);
   }
   return packed;
+}
+
+// Of each four channels, the first two are in the first vector. A channel has two neighbouring
+// lanes there, one for each group. A group with no neighbour in the band is paired with zeros.
+std::optional<PackedWeights> PairUp(const PackedWeights& single) {
+  // Adding the neighbours costs what this many groups gain.
+  constexpr size_t kLeastGroups = 12;
+  const size_t groups = single.offsets.size(), lanes = single.lanes.size() / groups;
+  if (groups < kLeastGroups) return std::nullopt;
+  PackedWeights paired;
+  for (size_t group = 0; group < groups; ++group) {
+    const bool second = group > 0 && paired.offsets.back() == single.offsets[group - 1] &&
+                        single.offsets[group] == paired.offsets.back() + kGroupBytes;
+    if (!second) {
+      paired.offsets.push_back(single.offsets[group]);
+      paired.lanes.resize(paired.lanes.size() + 2 * lanes);
+    }
+    int32_t* const to = &paired.lanes[paired.lanes.size() - 2 * lanes] + (second ? 1 : 0);
+    for (size_t i = 0; i < lanes; ++i)
+      to[i % 4 / 2 * lanes + i / 4 * 4 + i % 2 * 2] = single.lanes[group * lanes + i];
+  }
+  if (paired.lanes.size() * 8 > single.lanes.size() * 9) return std::nullopt;
+  return paired;
 }
 
 }  // namespace bittrue::simd

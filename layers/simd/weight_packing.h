@@ -1,6 +1,7 @@
 // A convolution's weights in the order in which the core multiplies them.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -33,10 +34,14 @@ struct PackedWeights {
 };
 
 // `weights` is [channel][depth], for the channels of `surveys`. Those of a group lie `step` apart.
+// A channel whose survey is empty gets zeros.
 //
 // Quads take bytes, but weights less a zero point have nine bits. Few of them use the ninth. So
 // a weight beyond a byte is taken as a sum of bytes, and only its group is multiplied again.
 PackedWeights PackWeights(std::span<const int16_t> weights, std::span<const ChannelWeights> surveys,
                           std::span<const WeightGroup> groups, int step, int group_size, int lanes);
+
+// The weights of one vector of lanes, for Core::paired. Null where that would be slower.
+std::optional<PackedWeights> PairUp(const PackedWeights& single);
 
 }  // namespace bittrue::simd

@@ -12,15 +12,23 @@ struct Avx512Vnni : Avx512 {
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
     return _mm512_dpbusd_epi32(sum, inputs, weights);
   }
-  // Puts a byte from memory in each lane, at `place`. The places before it stay, and those after
-  // it are unspecified.
-  static Sums PutInQuads(Sums quads, const void* bytes, int place) {
-    const __m512i all = _mm512_broadcast_i32x4(_mm_loadu_si128(static_cast<const __m128i*>(bytes)));
-    const __m512i own =
-        _mm512_mullo_epi32(_mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
-                           _mm512_set1_epi32(0x01010101));
-    if (place == 0) return _mm512_shuffle_epi8(all, own);
-    return _mm512_mask_shuffle_epi8(quads, 0x1111111111111111U << place, all, own);
+  // (a0 + a1, a2 + a3, b0 + b1, b2 + b3), in each four lanes.
+  static Sums AddNeighbours(Sums a, Sums b) {
+    const __m512 x = _mm512_castsi512_ps(a), y = _mm512_castsi512_ps(b);
+    return _mm512_add_epi32(_mm512_castps_si512(_mm512_shuffle_ps(x, y, 0x88)),
+                            _mm512_castps_si512(_mm512_shuffle_ps(x, y, 0xDD)));
+  }
+  // The quads (a[i], b[i], c[i], d[i]) of a block of bytes each.
+  static void StackQuads(const void* a, const void* b, const void* c, const void* d, Sums* quads) {
+    const auto load = [](const void* bytes) {
+      return _mm512_permutexvar_epi32(
+          _mm512_setr_epi32(0, 4, 0, 0, 1, 5, 0, 0, 2, 6, 0, 0, 3, 7, 0, 0),
+          _mm512_castsi256_si512(LoadHalf(bytes)));
+    };
+    const __m512i ab = _mm512_unpacklo_epi8(load(a), load(b));
+    const __m512i cd = _mm512_unpacklo_epi8(load(c), load(d));
+    quads[0] = _mm512_unpacklo_epi16(ab, cd);
+    quads[1] = _mm512_unpackhi_epi16(ab, cd);
   }
 };
 

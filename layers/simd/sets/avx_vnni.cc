@@ -12,9 +12,16 @@ struct AvxVnni : Avx2 {
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
     return _mm256_dpbusd_avx_epi32(sum, inputs, weights);
   }
-  static Sums PutInQuads(Sums quads, const void* bytes, int place) {
-    const Sums lanes = _mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(bytes)));
-    return place == 0 ? lanes : quads | lanes << 8 * place;
+  static Sums AddNeighbours(Sums a, Sums b) { return _mm256_hadd_epi32(a, b); }
+  static void StackQuads(const void* a, const void* b, const void* c, const void* d, Sums* quads) {
+    const auto load = [](const void* bytes) {
+      return _mm256_permutevar8x32_epi32(_mm256_castsi128_si256(LoadHalf(bytes)),
+                                         _mm256_setr_epi32(0, 2, 0, 0, 1, 3, 0, 0));
+    };
+    const __m256i ab = _mm256_unpacklo_epi8(load(a), load(b));
+    const __m256i cd = _mm256_unpacklo_epi8(load(c), load(d));
+    quads[0] = _mm256_unpacklo_epi16(ab, cd);
+    quads[1] = _mm256_unpackhi_epi16(ab, cd);
   }
 };
 

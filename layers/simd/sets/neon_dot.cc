@@ -11,9 +11,12 @@ struct NeonDot : Neon {
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
     return vdotq_s32(sum, vreinterpretq_s8_s32(inputs), vreinterpretq_s8_s32(weights));
   }
-  static Sums PutInQuads(Sums quads, const void* bytes, int place) {
-    const Sums lanes = WidenLow(LoadUnsigned(bytes));
-    return place == 0 ? lanes : quads | lanes << 8 * place;
+  static Sums AddNeighbours(Sums a, Sums b) { return vpaddq_s32(a, b); }
+  static void StackQuads(const void* a, const void* b, const void* c, const void* d, Sums* quads) {
+    const Words ab = LoadUnsigned(a) | LoadUnsigned(b) << 8;
+    const Words cd = LoadUnsigned(c) | LoadUnsigned(d) << 8;
+    quads[0] = InterleaveLow(ab, cd);
+    quads[1] = InterleaveHigh(ab, cd);
   }
 };
 
