@@ -35,5 +35,5 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   bittrue_instruction_set(neon_dot -march=armv8.2-a+dotprod)
 endif()
 
-bittrue_test(layers SOURCES planar_test.cc prepare_test.cc
+bittrue_test(layers SOURCES convolution_test.cc planar_test.cc prepare_test.cc
   LINK bittrue::layers)

@@ -1,203 +1,13 @@
-// One body holds every instruction set to the reference kernels, with no tolerance.
 #include "layers/prepare.h"
 
-#include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "base/testing/dice.h"
 #include "layers/movement.h"
-#include "layers/reduction.h"
-#include "layers/resize.h"
-#include "layers/simd/drivers.h"
-#include "layers/simd/folding.h"
 #include "layers/transposition.h"
-#include "layers/workers.h"
+#include "layers/trials.h"
 
-namespace bittrue {
+namespace bittrue::trials {
 namespace {
 
 using enum ElementType;
-
-// Ends at a page that faults, and has a pattern before it that must survive.
-class GuardedBuffer {
- public:
-  explicit GuardedBuffer(size_t size)
-      : page_(sysconf(_SC_PAGESIZE)), usable_(RoundUp(size + kMargin, page_)), size_(size) {
-    start_ = static_cast<uint8_t*>(
-        mmap(nullptr, usable_ + page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(start_ + usable_, page_, PROT_NONE);
-    std::fill_n(start_, usable_, kPattern);
-  }
-  ~GuardedBuffer() {
-    EXPECT_EQ(std::count(data() - kMargin, data(), kPattern), kMargin)
-        << "written before its start";
-    munmap(start_, usable_ + page_);
-  }
-  GuardedBuffer(const GuardedBuffer&) = delete;
-  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
-
-  uint8_t* data() const { return start_ + usable_ - size_; }
-
- private:
-  static constexpr int kMargin = 64;
-  static constexpr uint8_t kPattern = 0xA5;
-  size_t page_, usable_, size_;
-  uint8_t* start_;
-};
-
-Bytes RunGuarded(const Kernel& kernel, const std::vector<Bytes>& inputs, size_t output_bytes,
-                 Workers* workers = nullptr) {
-  std::vector<std::unique_ptr<GuardedBuffer>> buffers;
-  std::vector<const void*> pointers;
-  for (const Bytes& input : inputs) {
-    buffers.push_back(std::make_unique<GuardedBuffer>(input.size()));
-    std::copy(input.begin(), input.end(), buffers.back()->data());
-    pointers.push_back(buffers.back()->data());
-  }
-  const GuardedBuffer output(output_bytes);
-  const GuardedBuffer scratch(kernel.scratch_bytes);
-  kernel.run({pointers, std::array<void*, 1>{output.data()}, scratch.data(), workers});
-  return ToBytes({output.data(), output_bytes});
-}
-
-class LayerDice : public testing::Dice {
- public:
-  using Dice::Dice;
-
-  // Powers of two make ties common. `exponent` is where results stay inside the output's range.
-  Multiplier Scale(int exponent) {
-    const auto fraction =
-        static_cast<int32_t>(Pick<int64_t>({1 << 30, INT32_MAX, Between(1 << 30, INT32_MAX)}));
-    if (OneIn(40)) return Pick<Multiplier>({{0, 0}, {-fraction, -3}, {fraction, Int(-31, 30)}});
-    return {fraction, std::clamp(exponent + Int(-2, 2), -31, 30),
-            OneIn(2) ? 0 : Int(-(1 << 22), 1 << 22)};
-  }
-  Rounding Rule() {
-    return Pick({Rounding::kDouble, Rounding::kDouble, Rounding::kDoubleTiesUp, Rounding::kSingle,
-                 Rounding::kQ15, Rounding::kDoubleTruncate, Rounding::kTruncate, Rounding::kFloat32,
-                 Rounding::kFloat64, Rounding::kShiftFirst});
-  }
-
-  // For sums of about `bits` bits.
-  OutputStage Stage(ElementType type, int bits, int multipliers) {
-    OutputStage stage{type, {}, Rule(), ZeroPoint(type), RangeOf(type)};
-    while (std::ssize(stage.multipliers) < multipliers) {
-      stage.multipliers.push_back(Scale(std::min(8 * static_cast<int>(SizeOf(type)) - bits, 8)));
-    }
-    if (OneIn(6)) stage.first_tail_channel = Int(0, 20);
-    if (OneIn(3)) stage.range.min = stage.zero_point;
-    if (OneIn(3)) stage.range.max = Between(stage.range.min, stage.range.max);
-    return stage;
-  }
-
-  WindowAxis Axis(bool plain) {
-    WindowAxis axis{Int(1, 11), 0, Pick({1, 1, 2, 3, 3, 5}), Pick({1, 1, 2, 3})};
-    axis.padding = Int(0, axis.taps - 1);
-    axis.output = Int(1, (axis.input + axis.padding - 1) / axis.stride + 1);
-    if (plain) return axis;
-    axis.dilation = Pick({1, 1, 1, 2, 3});
-    axis.spacing = Pick({1, 1, 1, 1, 2, 3});
-    axis.padding += Pick({0, 0, 0, -1, 3});
-    axis.output += Pick({0, 0, 2});
-    return axis;
-  }
-};
-
-template <class Description>
-struct Trial {
-  Description layer;
-  std::vector<Bytes> inputs;
-  ElementType output_type;
-  int64_t outputs;
-};
-
-template <class Make>
-void HoldToReference(int trials, Make make, Workers* workers = nullptr) {
-  if (AvailableInstructionSets().size() == 1) GTEST_SKIP() << "this processor has no SIMD kernels";
-  int vectorized = 0;
-  for (int seed = 0; seed < trials; ++seed) {
-    LayerDice dice(seed);
-    const auto [layer, inputs, type, count] = make(dice);
-    const size_t bytes = count * SizeOf(type);
-    const Bytes expected = RunGuarded(ReferenceKernel(layer), inputs, bytes);
-    for (const InstructionSet set : AvailableInstructionSets()) {
-      if (set == InstructionSet::kReference) continue;
-      const Bytes actual = RunGuarded(Prepare(layer, set), inputs, bytes, workers);
-      const size_t at =
-          (std::mismatch(actual.begin(), actual.end(), expected.begin()).first - actual.begin()) /
-          SizeOf(type);
-      ASSERT_TRUE(actual == expected) << Name(set) << ", seed " << seed << ", element " << at
-                                      << ": expected " << LoadInteger(type, expected.data(), at)
-                                      << ", found " << LoadInteger(type, actual.data(), at);
-    }
-    vectorized +=
-        simd::Vectorize(layer, *simd::MicrokernelsFor(AvailableInstructionSets().back())) ? 1 : 0;
-  }
-  EXPECT_GT(vectorized, trials / 2)
-      << "most trials fell back to the reference, so little was tested";
-}
-
-Trial<Convolution> ConvolutionTrial(LayerDice& dice, const ConvolutionGeometry& geometry) {
-  Convolution layer{geometry, dice.Type()};
-  layer.input_zero_point = dice.ZeroPoint(layer.input_type);
-  const int weight_bits = dice.Pick({4, 8, 8, 8, 9, 12, 16});
-  const Range weights{-(1 << (weight_bits - 1)) + (weight_bits == 16 ? 1 : 0),
-                      (1 << (weight_bits - 1)) - 1};
-  const bool worst_case = dice.OneIn(10);
-  layer.weights.resize(geometry.output_channels * geometry.depth());
-  for (int16_t& weight : layer.weights)
-    weight = static_cast<int16_t>(worst_case ? weights.min : dice.Value(weights));
-  const int bits = weight_bits + 8 * static_cast<int>(SizeOf(layer.input_type)) + 1;
-  const int64_t bias =
-      dice.OneIn(10) ? dice.Pick<int64_t>({INT32_MAX, int64_t{1} << 40}) : int64_t{1} << (bits - 2);
-  layer.bias.resize(geometry.output_channels);
-  for (int64_t& value : layer.bias) value = dice.Value({-bias, bias});
-  layer.stage = dice.Stage(dice.OneIn(10) ? kInt32 : dice.Type(), bits,
-                           dice.Pick({1, geometry.output_channels}));
-  const Window& window = geometry.window;
-  const Bytes input = dice.Data(layer.input_type,
-                                window.InputPixel(window.batches, 0, 0) * geometry.input_channels);
-  return {layer, {input}, layer.stage.type, window.output_pixels() * geometry.output_channels};
-}
-
-Window RandomWindow(LayerDice& dice, bool plain) {
-  return {dice.Int(1, 2), dice.Axis(plain), dice.Axis(plain)};
-}
-
-TEST(Simd, Convolution) {
-  HoldToReference(600, [](LayerDice& dice) {
-    const int groups = dice.Pick({1, 1, 1, 2, 3});
-    return ConvolutionTrial(dice, {RandomWindow(dice, false), groups * dice.Int(1, 19),
-                                   groups * dice.Int(1, 35), groups});
-  });
-}
-
-TEST(Simd, UnsignedWordsAndSaturatingStages) {
-  HoldToReference(600, [](LayerDice& dice) {
-    const int channels = dice.Int(1, 20), groups = dice.Pick({1, channels});
-    Trial<Convolution> trial =
-        ConvolutionTrial(dice, {RandomWindow(dice, false), channels, channels, groups});
-    Convolution& layer = trial.layer;
-    layer.input_type = dice.Pick({kUint16, kUint16, kInt16, kInt8});
-    layer.input_zero_point = static_cast<int32_t>(dice.Value(RangeOf(layer.input_type)));
-    trial.inputs = {dice.Data(
-        layer.input_type,
-        layer.geometry.window.InputPixel(layer.geometry.window.batches, 0, 0) * channels)};
-    trial.output_type = dice.Pick({kUint16, kInt16, kUint8});
-    layer.stage = {.type = trial.output_type,
-                   .multipliers = {{dice.Int(1, 255) << 23, -dice.Int(0, 24)}},
-                   .rounding = Rounding::kSingle,
-                   .range = RangeOf(trial.output_type),
-                   .saturates = true,
-                   .dropped_bits = dice.Pick({0, 0, 8}),
-                   .slope_shift = 8};
-    if (dice.OneIn(3)) {
-      for (int k = 0; k < channels; ++k) layer.stage.slopes.push_back(dice.Int(-300, 300));
-    }
-    return trial;
-  });
-}
 
 TEST(OutputStage, SaturatesSlopesAndCutsOff) {
   const auto stage = [](ElementType type, int shift) {
@@ -237,58 +47,6 @@ TEST(Transposition, MovesEveryElementWithThreads) {
                 RunGuarded(ReferenceKernel(plain), {input}, input.size()))
         << "seed " << seed;
   }
-}
-
-TEST(Simd, Depthwise) {
-  HoldToReference(600, [](LayerDice& dice) {
-    const int channels = dice.Int(1, 50);
-    return ConvolutionTrial(
-        dice, {RandomWindow(dice, false), channels, channels * dice.Pick({1, 1, 1, 2}), channels});
-  });
-}
-
-TEST(Simd, FewChannelsInLongRows) {
-  int folded = 0;
-  HoldToReference(600, [&](LayerDice& dice) {
-    Window window = RandomWindow(dice, dice.OneIn(2));
-    window.x.output = dice.Pick({8, 12, 24, 35, 40});
-    window.x.input =
-        std::max(window.x.output * window.x.stride / window.x.spacing - dice.Int(0, 3), 1);
-    const int channels = dice.Pick({1, 2, 4, 8, 16, dice.Int(1, 40)});
-    const bool depthwise = dice.OneIn(2);
-    Trial<Convolution> trial = ConvolutionTrial(
-        dice, {window, depthwise ? channels : dice.Int(1, 9), channels, depthwise ? channels : 1});
-    folded += simd::PixelsToFold(trial.layer, {.block = 16}) > 1 ? 1 : 0;
-    return trial;
-  });
-  EXPECT_GT(folded, 100);
-}
-
-TEST(Simd, FullyConnected) {
-  HoldToReference(300, [](LayerDice& dice) {
-    return ConvolutionTrial(
-        dice, MatrixGeometry(dice.Int(1, 14), dice.Int(1, dice.Pick({40, 1500})), dice.Int(1, 35)));
-  });
-}
-
-TEST(Simd, ConvolutionOverSeveralBands) {
-  HoldToReference(12, [](LayerDice& dice) {
-    const int taps = dice.Pick({1, 3});
-    const int stride = dice.Int(1, 2);
-    const WindowAxis axis{61, DivideUp(61, stride), taps, stride, 1, taps / 2};
-    const bool depthwise = dice.OneIn(2);
-    return ConvolutionTrial(dice, {{2, axis, axis}, 24, depthwise ? 24 : 5, depthwise ? 24 : 1});
-  });
-}
-
-TEST(Simd, ThreadsShareBandsOrChannels) {
-  Workers workers(3);
-  const auto make = [](LayerDice& dice) {
-    const WindowAxis axis{48, 48, 3, 1, 1, 1};
-    return ConvolutionTrial(dice, dice.OneIn(2) ? MatrixGeometry(dice.Int(16, 24), 700, 300)
-                                                : ConvolutionGeometry{{1, axis, axis}, 16, 12});
-  };
-  HoldToReference(8, make, &workers);
 }
 
 TEST(Reference, ThreadsShareRows) {
@@ -438,5 +196,66 @@ TEST(Simd, TableLookup) {
   });
 }
 
+// An estimate is wrong, if at all, for a few pairs in 65,536.
+TEST(Simd, SumsOfEveryPairOfBytes) {
+  std::vector<Bytes> inputs(2);
+  for (int pair = 0; pair < 1 << 16; ++pair) {
+    inputs[0].push_back(static_cast<uint8_t>(pair));
+    inputs[1].push_back(static_cast<uint8_t>(pair >> 8));
+  }
+  HoldToReference(200, [&](LayerDice& dice) {
+    using enum QuantizedBinary::Kind;
+    const Shape shape = {1 << 16};
+    QuantizedBinary layer{dice.Pick({kAdd, kSubtract}), dice.Pick({kInt8, kUint8}),
+                          Walk::Broadcast({shape, shape}, shape)};
+    const int left_shift = dice.Pick({20, 20, 20, 16, 12});
+    layer.stage = dice.Stage(layer.input_type, left_shift + 7, 1);
+    for (OperandScaling& side : layer.operands) {
+      side = {dice.ZeroPoint(layer.input_type), left_shift,
+              dice.OneIn(3) ? Multiplier{1 << 30, 0} : dice.Scale(-3), layer.stage.rounding};
+    }
+    return Trial<QuantizedBinary>{layer, inputs, layer.input_type, 1 << 16};
+  });
+}
+
+TEST(Simd, BilinearResize) {
+  Workers workers(3);
+  const auto make = [](LayerDice& dice) {
+    using enum BilinearResize::Method;
+    const bool corners = dice.OneIn(3), centres = dice.OneIn(2);
+    const int most = dice.OneIn(50) ? 150 : 20;
+    const auto axis = [&] { return ResizeAxis{dice.Int(1, 12), dice.Int(1, most), corners, centres}; };
+    const BilinearResize layer{dice.Pick({kInt8, kUint8}), dice.Int(1, 2), dice.Int(1, 40), axis(), axis(),
+                               dice.Pick({kReference, kReference, kTiesUp, kWeightsFirst, kQ11})};
+    const int64_t planes = int64_t{layer.batches} * layer.channels;
+    return Trial<BilinearResize>{layer, {dice.Data(layer.type, planes * layer.y.input * layer.x.input)},
+                                 layer.type, planes * layer.y.output * layer.x.output};
+  };
+  HoldToReference(600, make, &workers);
+}
+
+TEST(Simd, ArgExtreme) {
+  HoldToReference(400, [](LayerDice& dice) {
+    const ArgExtreme layer{dice.OneIn(2), dice.Pick({kInt8, kUint8}), dice.Pick({kInt32, kInt64}),
+                           {dice.Int(1, dice.OneIn(20) ? 2100 : 9), dice.Pick({256, 257, dice.Int(1, 40), dice.Int(1, 256)}), 1}};
+    Bytes input(layer.split.outer * layer.split.length);
+    const int least = dice.Pick({0, 128, dice.Int(0, 255)}), span = dice.Pick({0, 3, 255});
+    for (uint8_t& value : input) value = static_cast<uint8_t>(least + dice.Int(0, span));
+    return Trial<ArgExtreme>{layer, {input}, layer.output_type, layer.split.outer};
+  });
+}
+
+TEST(Simd, QuantizedReduction) {
+  HoldToReference(300, [](LayerDice& dice) {
+    const Shape shape = {dice.Pick({1, 1, 1, 1, 2}), dice.Int(1, 60), dice.Int(16, 70)};
+    const Shape kept = {shape[0], 1, shape[2]};
+    const ElementType type = dice.Type();
+    QuantizedReduction layer{false, type, dice.ZeroPoint(type),
+                             {Walk::Broadcast({kept}, shape), ElementCount(kept), shape[1]},
+                             dice.Stage(type, 8 * static_cast<int>(SizeOf(type)) + 4, 1)};
+    return Trial<QuantizedReduction>{layer, {dice.Data(type, ElementCount(shape))}, type, ElementCount(kept)};
+  });
+}
+
 }  // namespace
-}  // namespace bittrue
+}  // namespace bittrue::trials

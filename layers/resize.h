@@ -40,13 +40,13 @@ struct BilinearResize {
 
 // The two neighbours of one output position, and their weights: float, or int64 in fixed point.
 template <class Weight>
-struct Neighbours {
+struct ResizeCells {
   int64_t low, high;
   Weight low_weight, high_weight;
 };
 
 template <class Weight>
-Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, BilinearResize::Method method);
+ResizeCells<Weight> NeighboursOf(const ResizeAxis& axis, int position, BilinearResize::Method method);
 
 void RunReference(const BilinearResize& layer, const Operands& operands);
 

@@ -33,7 +33,7 @@ float CentreOf(const ResizeAxis& axis, int position) {
   return static_cast<float>(position) + (axis.half_pixel_centers ? 0.5F : 0.0F);
 }
 
-Neighbours<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
+ResizeCells<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
   constexpr int64_t kOne = 1 << 11;
   const float step = FloatStep(axis);
   const float start = axis.half_pixel_centers ? 0.5F * step - 0.5F : 0.0F;
@@ -47,8 +47,8 @@ Neighbours<int64_t> Q11Neighbours(const ResizeAxis& axis, int position) {
 
 // The values are top left, top right, bottom left, bottom right.
 template <class Weight>
-Weight SumWithWeightsFirst(const std::array<Weight, 4>& values, const Neighbours<Weight>& y,
-                           const Neighbours<Weight>& x, bool fused) {
+Weight SumWithWeightsFirst(const std::array<Weight, 4>& values, const ResizeCells<Weight>& y,
+                           const ResizeCells<Weight>& x, bool fused) {
   Weight sum = values[1] * (y.low_weight * x.high_weight);
   sum = MultiplyAdd(values[0], y.low_weight * x.low_weight, sum, fused);
   sum = MultiplyAdd(values[2], y.high_weight * x.low_weight, sum, fused);
@@ -57,8 +57,8 @@ Weight SumWithWeightsFirst(const std::array<Weight, 4>& values, const Neighbours
 
 // In float32 the order of these products and sums shows in the result.
 template <Method kMethod, class T, class Weight>
-T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const Neighbours<Weight>& y,
-        const Neighbours<Weight>& x, [[maybe_unused]] bool fused) {
+T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const ResizeCells<Weight>& y,
+        const ResizeCells<Weight>& x, [[maybe_unused]] bool fused) {
   Weight sum = 0;
   if constexpr (kMethod == Method::kWidthFirst) {
     return (top_left * x.low_weight + top_right * x.high_weight) * y.low_weight +
@@ -85,7 +85,7 @@ T Blend(T top_left, T top_right, T bottom_left, T bottom_right, const Neighbours
 template <Method kMethod, class Weight, class T>
 void ResizeRows(const BilinearResize& layer, int64_t first_row, int64_t end_row, const T* input,
                 T* __restrict output) {
-  std::vector<Neighbours<Weight>> columns;
+  std::vector<ResizeCells<Weight>> columns;
   columns.reserve(layer.x.output);
   for (int x = 0; x < layer.x.output; ++x)
     columns.push_back(NeighboursOf<Weight>(layer.x, x, kMethod));
@@ -98,7 +98,7 @@ void ResizeRows(const BilinearResize& layer, int64_t first_row, int64_t end_row,
     const T* image = input + row / layer.y.output * layer.y.input * row_size;
     const T* top = image + y.low * row_size;
     const T* bottom = image + y.high * row_size;
-    for (const Neighbours<Weight> x : columns) {
+    for (const ResizeCells<Weight> x : columns) {
       for (int64_t c = 0; c < channels; ++c) {
         *output++ = Blend<kMethod>(top[x.low * channels + c], top[x.high * channels + c],
                                    bottom[x.low * channels + c], bottom[x.high * channels + c], y,
@@ -121,7 +121,7 @@ void Resize(const BilinearResize& layer, const Operands& operands) {
 }  // namespace
 
 template <class Weight>
-Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method method) {
+ResizeCells<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method method) {
   const Range cells{0, axis.input - 1};
   if constexpr (std::is_floating_point_v<Weight>) {
     const float at = MultiplyAdd(CentreOf(axis, position), FloatStep(axis),
@@ -145,8 +145,8 @@ Neighbours<Weight> NeighboursOf(const ResizeAxis& axis, int position, Method met
   }
 }
 
-template Neighbours<float> NeighboursOf(const ResizeAxis&, int, Method);
-template Neighbours<int64_t> NeighboursOf(const ResizeAxis&, int, Method);
+template ResizeCells<float> NeighboursOf(const ResizeAxis&, int, Method);
+template ResizeCells<int64_t> NeighboursOf(const ResizeAxis&, int, Method);
 
 std::vector<int> NearestSources(const ResizeAxis& axis) {
   std::vector<int> sources(axis.output);
