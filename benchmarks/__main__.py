@@ -11,11 +11,10 @@ from benchmarks.timing import Bench
 PARTS = {
     part.__name__: part
     for part in (
-        peers.xnnpack,
+        peers.runtimes,
         peers.optimised,
         targets.ethosu,
-        targets.tidl,
-        targets.c7x,
+        targets.limit,
         scaling.scaling,
         scaling.commands,
         logs.logs,

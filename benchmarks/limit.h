@@ -2,7 +2,7 @@
 
 namespace bittrue {
 
-// Registers `multiply_limit`, a bare loop of vpmaddwd and vpaddd, on a processor with AVX2.
-void RegisterLimitBenchmark();
+// Registers `multiply_limit/<set>`, a bare loop of the widest multiply-add, for each set of x86.
+void RegisterLimitBenchmarks();
 
 }  // namespace bittrue

@@ -2,6 +2,8 @@
 //        bittrue_benchmarks --layers MODEL
 #include <benchmark/benchmark.h>
 
+#include <random>
+
 #include "base/error.h"
 #include "benchmarks/kernels.h"
 #include "benchmarks/limit.h"
@@ -12,10 +14,14 @@
 namespace bittrue {
 namespace {
 
-// Integer kernels take the same time on any data, so the inputs stay zero.
+// Bytes are noise, since a sum is computed twice where its estimate is in doubt.
 void MeasureModel(benchmark::State& state, const Path& path, InstructionSet set) {
   try {
     Session session(LoadModel(path)->Compile({.kernels = set}));
+    for (size_t k = 0; k < session.program().inputs.size(); ++k) {
+      if (SizeOf(session.program().info(session.program().inputs[k]).type) == 1)
+        std::ranges::generate(session.Input(k), std::minstd_rand(1));
+    }
     while (state.KeepRunning()) session.Run();
     state.SetItemsProcessed(state.iterations() * session.program().macs());
   } catch (const Error& error) {
@@ -39,7 +45,7 @@ int main(int argc, char** argv) {
     }
   }
   if (argc == 1) {
-    RegisterLimitBenchmark();
+    RegisterLimitBenchmarks();
     RegisterKernelBenchmarks();
   }
   for (const Path path : std::span(argv + 1, argc - 1)) {

@@ -1,5 +1,7 @@
 """Whole commands, and how their cost follows threads, frames and pixels."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import flatbuffers
@@ -11,6 +13,17 @@ from benchmarks.timing import Bench, ms, print_head, print_row, process
 KEYWORDS = "mlperf_kws_i8"
 MOBILENET = "mobilenet_v2_224_i8"
 DEEPLAB = "deeplabv3_mnv2_513_u8"
+
+# In a process of its own, since a second load finds memory and code ready.
+FIRST_FRAME = """
+import sys, time
+from ai_edge_litert.interpreter import Interpreter
+start = time.perf_counter()
+interpreter = Interpreter(sys.argv[1], num_threads=1)
+interpreter.allocate_tensors()
+interpreter.invoke()
+print(time.perf_counter() - start)
+"""
 
 
 def print_ratio(bench: Bench, title: str, first: list[str], second: list[str]) -> None:
@@ -55,16 +68,26 @@ def commands(bench: Bench) -> None:
     job = (case / "model.tflite", "-i", case / "input_0.bin")
     process(bench.command("run", *job, "-o", dump, "--layers"))()
     files = [str(path) for path in (job[0], job[2], *(dump / "layers").iterdir())]
+    run = bench.command("run", *job, "--threads", 1)
+    compare = bench.command(
+        "compare", job[0], dump / "layers", *job[1:], "--require-all", "--threads", 1
+    )
     timed = {
-        "`compare` of MobileNet v2, every layer dumped": bench.command(
-            "compare", job[0], dump / "layers", *job[1:], "--require-all"
-        ),
-        "`run` of one frame of it": bench.command("run", *job),
+        "`run` of one frame of MobileNet v2": run,
+        "`compare` of it, every layer dumped": compare,
         "`cat` of those files": ["cat", *files],
         "`run` of one frame of the keyword model": bench.run_command(KEYWORDS),
     }
-    print_head("Command", "ms")
-    times = bench.best(*map(process, timed.values()), repeats=10)
-    for title, seconds in zip(timed, times, strict=True):
-        print_row(title, ms(seconds))
-    print_row("A frame of MobileNet v2, once loaded", ms(bench.frame(job[0])["seconds"]))
+    first_frame = [sys.executable, "-c", FIRST_FRAME, str(job[0])]
+    rounds = [
+        [
+            float(subprocess.check_output(first_frame, stderr=subprocess.DEVNULL)),
+            *bench.best(*map(process, timed.values())),
+        ]
+        for _ in range(10)
+    ]
+    titles = ["LiteRT loads MobileNet v2, allocates and invokes once", *timed]
+    times = [min(column) for column in zip(*rounds, strict=True)]
+    print_head("Command", "ms", "Over that `run`")
+    for title, seconds in zip(titles, times, strict=True):
+        print_row(title, ms(seconds), f"{seconds / times[1]:.2f}")

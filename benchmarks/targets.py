@@ -1,4 +1,4 @@
-"""Vela's builds beside their sources, and TIDL beside the processor's limit or a TFLite model."""
+"""Vela's builds beside their sources, and models beside the processor's limit."""
 
 import sys
 
@@ -22,28 +22,21 @@ def ethosu(bench: Bench) -> None:
         print_row(f"`{name}`", ms(plain), *cells)
 
 
-def tidl(bench: Bench) -> None:
-    limit = bench.in_process("--benchmark_filter=multiply_limit")["macs"]
-    root = bench.data / "tidl-am57/examples/test"
-    print_head("Network", "ms", "GMAC/s", f"Share of the limit, {limit / 1e9:.0f} GMAC/s")
-    for name in ("j11_v2", "jseg21"):
-        frame = bench.frame(root / f"testvecs/config/infer/tidl_config_{name}.txt", root)
-        rate = frame["macs"]
-        print_row(name, ms(frame["seconds"]), f"{rate / 1e9:.0f}", f"{rate / limit:.2f}")
-
-
-def c7x(bench: Bench) -> None:
-    nets = bench.data / "tidl-c7x-networks"
-    models = {
-        "`mobilenet_v2_224_i8`, as a TFLite model": bench.case("mobilenet_v2_224_i8")
-        / "model.tflite",
-        "Segmentation, 768x384": nets / "segnet-sdk111/j722s",
-        "Key points, 768x384": nets / "kaze-sdk110/j742s2",
-        "Zero-DCE, 600x400": nets / "tflite-zerodce-sdk100/first/artifacts",
+def limit(bench: Bench) -> None:
+    """Each model takes turns with the limit, since the processor's clock changes with its load."""
+    am57 = bench.data / "tidl-am57/examples/test"
+    c7x = bench.data / "tidl-c7x-networks"
+    models = {f"`{name}`": bench.case(name) / "model.tflite" for name in MODELS} | {
+        "AM57x: j11_v2": am57 / "testvecs/config/infer/tidl_config_j11_v2.txt",
+        "AM57x: jseg21": am57 / "testvecs/config/infer/tidl_config_jseg21.txt",
+        "C7x: segmentation, 768x384": c7x / "segnet-sdk111/j722s",
+        "C7x: key points, 768x384": c7x / "kaze-sdk110/j742s2",
+        "C7x: Zero-DCE, 600x400": c7x / "tflite-zerodce-sdk100/first/artifacts",
     }
-    rounds = [[bench.frame(model) for model in models.values()] for _ in range(3)]
-    best = [max(frames, key=lambda frame: frame["macs"]) for frames in zip(*rounds, strict=True)]
-    print_head("Network", "ms", "GMAC/s", "Over MobileNet v2")
-    for name, frame in zip(models, best, strict=True):
-        rate = frame["macs"]
-        print_row(name, ms(frame["seconds"]), f"{rate / 1e9:.0f}", f"{rate / best[0]['macs']:.2f}")
+    bare_loop = f"--benchmark_filter=^multiply_limit/{bench.kernels}$"
+    print_head("Model", "ms", "GMAC/s", "Limit", "Share")
+    for name, model in models.items():
+        rounds = [(bench.frame(model, am57), bench.in_process(bare_loop)) for _ in range(2)]
+        frame, loop = (max(each, key=lambda row: row["macs"]) for each in zip(*rounds, strict=True))
+        rates = (f"{each['macs'] / 1e9:.0f}" for each in (frame, loop))
+        print_row(name, ms(frame["seconds"]), *rates, f"{frame['macs'] / loop['macs']:.0%}")
