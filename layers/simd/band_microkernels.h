@@ -92,18 +92,32 @@ void Stack(const StackTask& task) {
                     : StackCells<Isa, kGroup, kTaps, 1>(task);
 }
 
-// A plain loop, which the compiler vectorises for the instruction set of the including file.
 template <class Isa>
 WeightSurvey Survey(const int16_t* weights, ptrdiff_t count) {
-  WeightSurvey survey{};
-  for (ptrdiff_t i = 0; i < count; ++i) {
-    const int16_t weight = weights[i];
-    survey.sum += weight;
-    survey.magnitudes += weight < 0 ? -weight : weight;
-    survey.min = weight < survey.min ? weight : survey.min;
-    survey.max = weight > survey.max ? weight : survey.max;
+  using B = Block<Isa>;
+  using Words = typename Isa::Words;
+  using Sums = typename Isa::Sums;
+  const Words zeros(int16_t{0}), ones(int16_t{1});
+  const auto add = [](Sums sum, Words a, Words b) {
+    return Isa::AddPairs(sum, xsimd::bitwise_cast<Sums>(a), xsimd::bitwise_cast<Sums>(b));
+  };
+  const auto total = [](Sums sums) {
+    int32_t lanes[Sums::size], all = 0;
+    sums.store_unaligned(lanes);
+    for (const int32_t lane : lanes) all += lane;
+    return all;
+  };
+  Sums sum(0), magnitudes(0);
+  Words least = zeros, most = zeros;
+  for (ptrdiff_t i = 0; i < count; i += B::kSize) {
+    const Words x = B::Load(weights, ElementType::kInt16, i, count - i);
+    sum = add(sum, x, ones);
+    magnitudes = add(magnitudes, x, x >> 15 | ones);
+    least = xsimd::min(least, x);
+    most = xsimd::max(most, x);
   }
-  return survey;
+  return {total(sum), total(magnitudes), static_cast<int16_t>(~Isa::Largest(~least)),
+          static_cast<int16_t>(Isa::Largest(most))};
 }
 
 }  // namespace bittrue::simd

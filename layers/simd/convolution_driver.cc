@@ -65,32 +65,27 @@ bool PassesSumsOn(const OutputStage& stage) {
          stage.range.min <= word.min && stage.range.max >= word.max;
 }
 
-std::vector<WeightGroup> DenseGroups(const ConvolutionGeometry& geometry, const Band& band) {
+WeightOrder DenseOrder(const ConvolutionGeometry& geometry, const Band& band) {
   // A row of taps is contiguous in the band unless it is dilated or other groups lie between.
   const bool whole_rows = geometry.groups == 1 && geometry.window.x.dilation == 1;
   const int run_taps = whole_rows ? geometry.window.x.taps : 1;
   const int64_t length = int64_t{run_taps} * geometry.group_inputs();
-  std::vector<WeightGroup> groups;
-  for (int tap = 0; tap < geometry.taps(); tap += run_taps) {
-    const int32_t offset = band.TapOffset(tap);
-    for (int64_t i = 0; i < length; i += band.group_size()) {
-      groups.push_back({int64_t{tap} * geometry.group_inputs() + i,
-                        static_cast<int>(std::min<int64_t>(band.group_size(), length - i)),
-                        static_cast<int32_t>(offset + i * band.element_size())});
-    }
-  }
-  return groups;
+  WeightOrder order(band.group_size());
+  for (int tap = 0; tap < geometry.taps(); tap += run_taps)
+    order.Add({int64_t{tap} * geometry.group_inputs(), length}, band.TapOffset(tap));
+  return order;
 }
 
-std::vector<WeightGroup> DepthwiseGroups(const Window& window, const Stacks& stacks, int size) {
-  std::vector<WeightGroup> groups;
-  for (int row = 0; row < window.y.taps; row += size) {
+WeightOrder DepthwiseOrder(const Window& window, const Stacks& stacks, int group_size) {
+  WeightOrder order(group_size);
+  for (int row = 0; row < window.y.taps; row += group_size) {
     for (int column = 0; column < window.x.taps; ++column) {
-      groups.push_back({int64_t{row} * window.x.taps + column, std::min(size, window.y.taps - row),
-                        stacks.GroupOffset(row, column)});
+      order.Add({int64_t{row} * window.x.taps + column, std::min(group_size, window.y.taps - row),
+                 window.x.taps},
+                stacks.GroupOffset(row, column));
     }
   }
-  return groups;
+  return order;
 }
 
 class PackedConvolution {
@@ -114,15 +109,14 @@ class PackedConvolution {
     narrowing_ = PassesSumsOn(stage_) && bounds.with_bias <= INT32_MAX
                      ? kAsSums
                      : PackStage(input, surveys, microkernels);
-    const std::vector<WeightGroup> groups =
-        stacks ? DepthwiseGroups(band.window(), *stacks, band.group_size())
-               : DenseGroups(layer.geometry, band);
+    const WeightOrder order = stacks ? DepthwiseOrder(band.window(), *stacks, band.group_size())
+                                     : DenseOrder(layer.geometry, band);
     const size_t depth = layer.geometry.depth();
     for (ChannelBlock& each : blocks_) {
       const auto own = surveys.subspan(each.first_channel, each.channels);
       each.weights = PackWeights(
           std::span(layer.weights).subspan(each.first_channel * depth, each.channels * depth), own,
-          groups, stacks ? band.window().x.taps : 1, band.group_size(), each.lanes);
+          order, each.lanes);
       each.microkernel = stacks ? band.core().depthwise : band.core().dense;
       if (!stacks && each.lanes < block_ && band.core().paired != nullptr) {
         if (std::optional<PackedWeights> paired = PairUp(each.weights)) {

@@ -1,70 +1,57 @@
 #include "layers/simd/weight_packing.h"
 
-#include <array>
-#include <cstring>
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "layers/transposition.h"
 
 namespace bittrue::simd {
 namespace {
 
-// What is left of a weight after `taken` bytes of the largest magnitude, as far as a byte holds it.
-int8_t ByteOf(int weight, int taken) {
-  return static_cast<int8_t>(weight < 0 ? std::clamp(weight - taken * INT8_MIN, INT8_MIN, 0)
-                                        : std::clamp(weight - taken * INT8_MAX, 0, INT8_MAX));
-}
-
-// Weights beyond the type's range are cut to it.
+// [lane][group][weight]
 template <class Weight>
-void PackChannel(std::span<const int16_t> weights, std::span<const WeightGroup> groups, int step,
-                 std::vector<Weight>& row, int32_t* lane, ptrdiff_t lanes) {
-  using Limits = std::numeric_limits<Weight>;
-  constexpr int kSize = kGroupBytes / sizeof(Weight);
-  std::ranges::transform(weights, row.begin(), [](int16_t weight) {
-    return static_cast<Weight>(
-        std::min<int16_t>(std::max<int16_t>(weight, Limits::min()), Limits::max()));
-  });
-  const Weight* const from = row.data();
-  for (const WeightGroup& group : groups) {
-    std::array<Weight, kSize> values{};
-    if (step == 1 && group.count == kSize) [[likely]] {
-      std::memcpy(lane, from + group.first, kGroupBytes);
-    } else {
-      for (int64_t i = 0; i < group.count; ++i) values[i] = from[group.first + i * step];
-      std::memcpy(lane, values.data(), kGroupBytes);
+std::vector<Weight> InOrder(std::span<const int16_t> weights,
+                            std::span<const ChannelWeights> surveys, const WeightOrder& order,
+                            int lanes) {
+  const size_t depth = weights.size() / surveys.size();
+  const size_t length = order.offsets().size() * order.group_size();
+  std::vector<Weight> ordered(lanes * length);
+  size_t start = 0;
+  for (const auto [first, count, step] : order.runs()) {
+    for (size_t channel = 0; channel < surveys.size(); ++channel) {
+      if (surveys[channel].magnitudes == 0) continue;
+      const int16_t* const from = &weights[channel * depth + first];
+      Weight* const to = &ordered[channel * length + start];
+      if (step == 1) {
+        std::copy_n(from, count, to);
+      } else {
+        for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Weight>(from[i * step]);
+      }
     }
-    lane += lanes;
+    start += RoundUp<int64_t>(count, order.group_size());
   }
+  return ordered;
 }
 
-// Appends groups with the rest of the weights beyond a byte.
-void PackRemainders(std::span<const int16_t> weights, std::span<const ChannelWeights> surveys,
-                    std::span<const WeightGroup> groups, int step, int lanes,
-                    PackedWeights& packed) {
-  const size_t depth = weights.size() / surveys.size();
-  std::vector<size_t> wide;
-  for (size_t channel = 0; channel < surveys.size(); ++channel) {
-    if (surveys[channel].min < INT8_MIN || surveys[channel].max > INT8_MAX) wide.push_back(channel);
+// Takes from each weight as much as a byte holds. Returns whether any is left.
+bool TakeBytes(std::span<int16_t> weights, int8_t* __restrict bytes) {
+  int16_t left = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const int16_t byte = std::min<int16_t>(std::max<int16_t>(weights[i], INT8_MIN), INT8_MAX);
+    bytes[i] = static_cast<int8_t>(byte);
+    weights[i] = static_cast<int16_t>(weights[i] - byte);
+    left = static_cast<int16_t>(left | weights[i]);
   }
-  if (wide.empty()) return;
-  std::vector<int32_t> quads(lanes);
-  for (const WeightGroup& group : groups) {
-    for (int taken = 1;; ++taken) {
-      bool any = false;
-      for (const size_t channel : wide) {
-        std::array<int8_t, kGroupBytes> bytes{};
-        for (int64_t i = 0; i < group.count; ++i)
-          bytes[i] = ByteOf(weights[channel * depth + group.first + i * step], taken);
-        std::memcpy(&quads[channel], bytes.data(), kGroupBytes);
-        any = any || quads[channel] != 0;
-      }
-      if (!any) break;
-      packed.lanes.insert(packed.lanes.end(), quads.begin(), quads.end());
-      packed.offsets.push_back(group.offset);
-    }
-  }
-  packed.lanes.shrink_to_fit();
+  return left != 0;
 }
 
 }  // namespace
+
+void WeightOrder::Add(Run run, int32_t offset) {
+  runs_.push_back(run);
+  for (int64_t i = 0; i < run.count; i += group_size_, offset += kGroupBytes)
+    offsets_.push_back(offset);
+}
 
 std::vector<ChannelWeights> SurveyWeights(const Convolution& layer,
                                           const Microkernels& microkernels) {
@@ -85,25 +72,38 @@ std::vector<ChannelWeights> SurveyWeights(const Convolution& layer,
 }
 
 PackedWeights PackWeights(std::span<const int16_t> weights, std::span<const ChannelWeights> surveys,
-                          std::span<const WeightGroup> groups, int step, int group_size,
-                          int lanes) {
-  PackedWeights packed{AlignedVector<int32_t>(groups.size() * lanes)};
-  packed.offsets.reserve(groups.size());
-  for (const WeightGroup& group : groups) packed.offsets.push_back(group.offset);
-  const size_t depth = weights.size() / surveys.size();
-  const auto pack = [&]<class Weight>(std::vector<Weight> row) {
-    for (size_t channel = 0; channel < surveys.size(); ++channel) {
-      if (surveys[channel].magnitudes == 0) continue;
-      PackChannel(weights.subspan(channel * depth, depth), groups, step, row,
-                  packed.lanes.data() + channel, lanes);
-    }
+                          const WeightOrder& order, int lanes) {
+  const std::vector<int32_t>& offsets = order.offsets();
+  const Transposition to_lanes{1, lanes, std::ssize(offsets), kGroupBytes};
+  PackedWeights packed{AlignedVector<int32_t>(offsets.size() * lanes), offsets};
+  const auto has_bytes = [](const ChannelWeights& survey) {
+    return survey.min >= INT8_MIN && survey.max <= INT8_MAX;
   };
-  if (group_size == 2) {
-    pack(std::vector<int16_t>(depth));
-  } else {
-    pack(std::vector<int8_t>(depth));
-    PackRemainders(weights, surveys, groups, step, lanes, packed);
+  if (order.group_size() == 4 && std::ranges::all_of(surveys, has_bytes)) {
+    Transpose(to_lanes, InOrder<int8_t>(weights, surveys, order, lanes).data(),
+              packed.lanes.data());
+    return packed;
   }
+  std::vector<int16_t> rest = InOrder<int16_t>(weights, surveys, order, lanes);
+  if (order.group_size() == 2) {
+    Transpose(to_lanes, rest.data(), packed.lanes.data());
+    return packed;
+  }
+  std::vector<int8_t> bytes(rest.size());
+  bool any_left = TakeBytes(rest, bytes.data());
+  Transpose(to_lanes, bytes.data(), packed.lanes.data());
+  while (any_left) {
+    any_left = TakeBytes(rest, bytes.data());
+    std::vector<int32_t> more(offsets.size() * lanes);
+    Transpose(to_lanes, bytes.data(), more.data());
+    for (size_t group = 0; group < offsets.size(); ++group) {
+      const std::span quads = std::span(more).subspan(group * lanes, lanes);
+      if (std::ranges::count(quads, 0) == lanes) continue;
+      packed.lanes.insert(packed.lanes.end(), quads.begin(), quads.end());
+      packed.offsets.push_back(offsets[group]);
+    }
+  }
+  packed.lanes.shrink_to_fit();
   return packed;
 }
 

@@ -20,11 +20,25 @@ struct ChannelWeights {
 std::vector<ChannelWeights> SurveyWeights(const Convolution& layer,
                                           const Microkernels& microkernels);
 
-// Weights of an output channel that one lane multiplies at once, and where their inputs lie.
-struct WeightGroup {
-  int64_t first = 0;
-  int count = 0;
-  int32_t offset = 0;
+// The order of an output channel's weights. Each run of them is padded to whole groups.
+class WeightOrder {
+ public:
+  struct Run {
+    int64_t first = 0, count = 0, step = 1;
+  };
+
+  explicit WeightOrder(int group_size) : group_size_(group_size) {}
+  // Its groups' inputs lie side by side, from `offset` on.
+  void Add(Run run, int32_t offset);
+
+  int group_size() const { return group_size_; }
+  const std::vector<Run>& runs() const { return runs_; }
+  const std::vector<int32_t>& offsets() const { return offsets_; }  // Of each group's inputs.
+
+ private:
+  int group_size_;
+  std::vector<Run> runs_;
+  std::vector<int32_t> offsets_;
 };
 
 // Those of one block of channels, as a ConvolutionTask takes them.
@@ -33,13 +47,13 @@ struct PackedWeights {
   std::vector<int32_t> offsets;
 };
 
-// `weights` is [channel][depth], for the channels of `surveys`. Those of a group lie `step` apart.
-// A channel whose survey is empty gets zeros.
+// `weights` is [channel][depth], for the channels of `surveys`. A channel whose survey is
+// empty gets zeros.
 //
 // Quads take bytes, but weights less a zero point have nine bits. Few of them use the ninth. So
 // a weight beyond a byte is taken as a sum of bytes, and only its group is multiplied again.
 PackedWeights PackWeights(std::span<const int16_t> weights, std::span<const ChannelWeights> surveys,
-                          std::span<const WeightGroup> groups, int step, int group_size, int lanes);
+                          const WeightOrder& order, int lanes);
 
 // The weights of one vector of lanes, for Core::paired. Null where that would be slower.
 std::optional<PackedWeights> PairUp(const PackedWeights& single);

@@ -95,6 +95,7 @@ Products WithStage(const Op& op, Products form, Rule rule) {
       per_tensor && (weights.type == kUint8 || op.name() == "FULLY_CONNECTED");
   const float output_scale = PerTensor(op.Out()).scale;
   std::vector<Multiplier> multipliers;
+  multipliers.reserve(form.channels.size());
   for (const Affine& channel : form.channels) {
     if (channel.zero_point != 0 && !may_have_zero_point) {
       Refuse("these weights are supported with the zero point 0 only, found {}",
@@ -264,14 +265,16 @@ void EmitProducts(Op& op, const Products& products) {
   const ElementType type = op.In(products.weights).type;
   const int32_t zero_point = products.channels[0].zero_point;
   const bool has_bias = op.Has(products.bias);
+  // Each closure here would otherwise copy the scales of all channels.
+  const auto shared = std::make_shared<const Products>(products);
   const auto complete = [=, bias_type = has_bias ? op.In(products.bias).type : kInt32](
                             const void* weight_data, const void* bias_data) {
-    Convolution whole = products.layer;
-    whole.weights = ArrangeWeights(products, type, weight_data, zero_point);
+    Convolution whole = shared->layer;
+    whole.weights = ArrangeWeights(*shared, type, weight_data, zero_point);
     const int count = whole.geometry.output_channels;
     whole.bias = has_bias ? ReadIntegers(bias_type, bias_data, count) : Integers(count);
     for (int64_t& bias : whole.bias) bias = Range{INT64_MIN / 2, INT64_MAX / 2}.Clamp(bias);
-    products.adapt(whole);
+    shared->adapt(whole);
     return whole;
   };
   const std::vector ids = {op.InId(products.input), op.InId(products.weights),
@@ -283,9 +286,9 @@ void EmitProducts(Op& op, const Products& products) {
     return products.has_scales ? PerTensor(tensor) : Affine();
   };
   const auto derive = [input = scale_of(op.In(products.input)), output = scale_of(op.Out()),
-                       channels = products.has_scales ? products.channels : std::vector<Affine>()](
-                          Derivation derivation) {
-    return Mapped(channels, [&](const Affine& channel) {
+                       shared](Derivation derivation) {
+    if (!shared->has_scales) return std::vector<Multiplier>();
+    return Mapped(shared->channels, [&](const Affine& channel) {
       return DeriveMultiplier(input.scale, channel.scale, output.scale, derivation);
     });
   };
@@ -297,7 +300,7 @@ void EmitProducts(Op& op, const Products& products) {
     op.SetWindow(products.input, [=](const Session& session) {
       using enum Derivation;
       WindowFormula formula{.core = unpack(session)};
-      if (products.has_scales)
+      if (shared->has_scales)
         formula.derivations = {derive(kDouble), derive(kFloatProduct), derive(kFloat)};
       return formula;
     });
