@@ -23,7 +23,8 @@ struct Cells {
 Cells CellsAmong(const WindowAxis& axis, int64_t start, int64_t span) {
   const auto cells_before = [&](int64_t position) {
     const int64_t at = std::max<int64_t>(position - axis.padding, 0);
-    return std::min<int64_t>(DivideUp<int64_t>(at, axis.spacing), axis.input);
+    return std::min<int64_t>(axis.spacing == 1 ? at : DivideUp<int64_t>(at, axis.spacing),
+                             axis.input);
   };
   const int64_t first = cells_before(start);
   return {first, cells_before(start + span) - first, first * axis.spacing + axis.padding - start};

@@ -51,15 +51,10 @@ struct PixelTiles {
           xsimd::bitwise_cast<Sums>(xsimd::batch<decltype(groups), typename Isa::Arch>(groups));
     }
     if constexpr (kGroup == 4) {
-      sum = Isa::AddQuads(sum, inputs, weights);
+      return Isa::AddQuads(sum, inputs, weights);
     } else {
-      sum = Isa::AddPairs(sum, inputs, weights);
+      return Isa::AddPairs(sum, inputs, weights);
     }
-#ifdef __x86_64__
-    // GCC would keep each sum twice, as two types of vector, and run out of registers.
-    asm("" : "+v"(sum.data));
-#endif
-    return sum;
   }
 
   template <int kVectors>

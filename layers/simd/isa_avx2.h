@@ -43,10 +43,12 @@ struct Avx2 {
   }
   static int Largest(Words x) {
     const __m128i half = _mm_max_epi16(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
-    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(half, _mm_set1_epi16(INT16_MAX)))) ^ INT16_MAX;
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(half, _mm_set1_epi16(INT16_MAX)))) ^
+           INT16_MAX;
   }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
-    return _mm256_add_epi32(sum, _mm256_madd_epi16(a, b));
+    asm("vpaddd %1, %0, %0" : "+x"(sum.data) : "x"(_mm256_madd_epi16(a, b)));
+    return sum;
   }
 
   static Sums HighProduct(Sums x, Sums factor, Sums odd_factor) {

@@ -76,12 +76,16 @@ struct Avx512 {
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
   }
   static int Largest(Words x) {
-    const __m256i half = _mm256_max_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
-    const __m128i part = _mm_max_epi16(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
-    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(part, _mm_set1_epi16(INT16_MAX)))) ^ INT16_MAX;
+    const __m256i half =
+        _mm256_max_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
+    const __m128i part =
+        _mm_max_epi16(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(part, _mm_set1_epi16(INT16_MAX)))) ^
+           INT16_MAX;
   }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
-    return _mm512_add_epi32(sum, _mm512_madd_epi16(a, b));
+    asm("vpaddd %1, %0, %0" : "+v"(sum.data) : "v"(_mm512_madd_epi16(a, b)));
+    return sum;
   }
 
   static Sums HighProduct(Sums x, Sums factor, Sums odd_factor) {

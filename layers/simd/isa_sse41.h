@@ -39,11 +39,14 @@ struct Sse41 {
   }
   // In the low 16 bits.
   static int Largest(Words x) {
-    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(x, _mm_set1_epi16(INT16_MAX)))) ^ INT16_MAX;
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(_mm_xor_si128(x, _mm_set1_epi16(INT16_MAX)))) ^
+           INT16_MAX;
   }
-  // sum + a0 * b0 + a1 * b1 for each pair. Wraps; never saturates.
+  // sum + a0 * b0 + a1 * b1 for each pair. Wraps; never saturates. From intrinsics, GCC keeps
+  // each sum of a loop twice, as two types of vector, and runs out of registers.
   static Sums AddPairs(Sums sum, Sums a, Sums b) {
-    return _mm_add_epi32(sum, _mm_madd_epi16(a, b));
+    asm("paddd %1, %0" : "+x"(sum.data) : "x"(_mm_madd_epi16(a, b)));
+    return sum;
   }
 
   // The high word of each product. See HighField for `odd_factor`.

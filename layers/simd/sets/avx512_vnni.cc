@@ -8,9 +8,13 @@ namespace {
 struct Avx512Vnni : Avx512 {
   static constexpr ElementType kQuadInput = ElementType::kUint8;
 
-  static Sums AddPairs(Sums sum, Sums a, Sums b) { return _mm512_dpwssd_epi32(sum, a, b); }
+  static Sums AddPairs(Sums sum, Sums a, Sums b) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
+    return sum;
+  }
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
-    return _mm512_dpbusd_epi32(sum, inputs, weights);
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum.data) : "v"(inputs.data), "v"(weights.data));
+    return sum;
   }
   // (a0 + a1, a2 + a3, b0 + b1, b2 + b3), in each four lanes.
   static Sums AddNeighbours(Sums a, Sums b) {

@@ -8,9 +8,13 @@ namespace {
 struct AvxVnni : Avx2 {
   static constexpr ElementType kQuadInput = ElementType::kUint8;
 
-  static Sums AddPairs(Sums sum, Sums a, Sums b) { return _mm256_dpwssd_avx_epi32(sum, a, b); }
+  static Sums AddPairs(Sums sum, Sums a, Sums b) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
+    return sum;
+  }
   static Sums AddQuads(Sums sum, Sums inputs, Sums weights) {
-    return _mm256_dpbusd_avx_epi32(sum, inputs, weights);
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.data) : "x"(inputs.data), "x"(weights.data));
+    return sum;
   }
   static Sums AddNeighbours(Sums a, Sums b) { return _mm256_hadd_epi32(a, b); }
   static void StackQuads(const void* a, const void* b, const void* c, const void* d, Sums* quads) {
