@@ -38,7 +38,8 @@ struct PixelTiles {
   static constexpr int kColumns = kPaired ? 2 : kWidth;  // Vectors of weights to a group.
   // Of 16 registers, twelve sums leave enough for a group and its weights; of 32, for the stage
   // too.
-  static constexpr int kMostPixels = kPaired ? Isa::kRegisters / 4 : 12 / kWidth;
+  // A depthwise tile gains nothing from so many, and has more inputs to hold.
+  static constexpr int kMostPixels = kPaired ? Isa::kRegisters / 4 : (kDepthwise ? 8 : 12) / kWidth;
 
   BITTRUE_INLINE static Sums Add(Sums sum, const char* input, Sums weights) {
     Sums inputs;
