@@ -5,7 +5,7 @@ bittrue_library(sim
     "arithmetics/onnxruntime|graph/onnx|onnx"
   HOT description sample_inputs session graph/lower_convolution "graph/onnx/lower_(products|quantized)"
     "(c7x|tidl)/.*kernels"
-    "ethosu/(accesses|arena_tensors|assembly|datapath|decode.*|demands|execute.*|formula|history|memory|ordering|plan|registers|.*shortcuts|steps)"
+    "ethosu/(accesses|arena_tensors|assembly|datapath|decode.*|demands|execute.*|formula|forwarding|history|memory|ordering|plan|registers|routine|.*shortcuts|steps|tasks)"
   PUBLIC bittrue::formats bittrue::layers
   PRIVATE Threads::Threads)
 bittrue_test(sim SOURCES ${tests} LINK bittrue::sim bittrue::testing PkgConfig::stb)

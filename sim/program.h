@@ -58,6 +58,7 @@ struct ProgramTensor {
   std::string type_name() const;
 };
 
+// The steps of a session share one scratch, which keeps its content from one step to the next.
 struct Step {
   Kernel kernel;
   std::vector<TensorId> inputs, outputs;

@@ -29,6 +29,9 @@ struct Assembly {
   int64_t elements() const { return int64_t{height} * width * depth; }
 };
 
+// By the index of each ethos-u operator of the main graph.
+using Assemblies = std::map<int, std::vector<Assembly>>;
+
 // In the order in which they become whole.
 std::vector<Assembly> Assemble(const Plan& plan, const Stream& stream);
 

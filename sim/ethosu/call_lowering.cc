@@ -44,7 +44,7 @@ class CallLowering {
     for (int index = 0; index < std::ssize(operations_); ++index) {
       if (!operations_[index].is_kernel() && !operations_[index].is_transfer()) continue;
       Collect(index, true);
-      program_.steps.push_back(context_.steps.Run(stream_, index));
+      context_.steps.Run(stream_, index, program_.steps);
       unclaimed_.push_back(index);
       Collect(index, false);
     }
@@ -95,8 +95,15 @@ class CallLowering {
   void Collect(int operation, bool before) {
     for (const auto& [result, piece] : pieces_[operation]) {
       if (result->is_joined() != before) continue;
-      program_.steps.push_back(
-          context_.steps.Collect(stream_, result->tensors[0], *result->assembly, *piece));
+      // The operations of one task are neighbours among the pieces, and are collected together.
+      const int last = context_.steps.LastOfTask(stream_, operation);
+      if (!before && operation != last) continue;
+      const Piece* first = piece;
+      while (first != result->assembly->pieces.data() &&
+             context_.steps.LastOfTask(stream_, first[-1].operation) == last)
+        --first;
+      program_.steps.push_back(context_.steps.Collect(stream_, result->tensors[0],
+                                                      *result->assembly, {first, piece + 1}));
       if (piece != &result->assembly->pieces.back()) continue;
       Sources own;
       for (const Piece& each : result->assembly->pieces) own.operations.insert(each.operation);
@@ -185,6 +192,7 @@ class CallLowering {
       layer.inputs.push_back(tensor);
       alone.push_back(context_.steps.Store(tensor, AddressOf(tensor)));
     }
+    std::set<int> tasks;
     for (const int operation : needed.operations) {
       if (const auto* other = OtherLayerAt(operation, result)) {
         layer.inputs.push_back(other->first->tensors[0]);
@@ -192,7 +200,10 @@ class CallLowering {
                                               *other->first->assembly, *other->second));
         continue;
       }
-      alone.push_back(context_.steps.Run(stream_, operation));
+      // A task runs once. Each operation still has a step, by which `verify` reckons its cost.
+      const int task = context_.steps.LastOfTask(stream_, operation);
+      alone.push_back(tasks.insert(task).second ? context_.steps.RunAlone(stream_, operation)
+                                                : Step{{[](const Operands&) {}}});
       layer.basis = std::max(layer.basis, operations_[operation].basis);
       if (context_.sites.layer_of_writer
               .try_emplace(stream_.first_writer + operation, program_.layers.size())
@@ -202,7 +213,7 @@ class CallLowering {
       for (const auto& [owner, piece] : pieces_[operation]) {
         if (owner == &result)
           alone.push_back(
-              context_.steps.Collect(stream_, result.tensors[0], *result.assembly, *piece));
+              context_.steps.Collect(stream_, result.tensors[0], *result.assembly, {piece, 1}));
       }
     }
   }
@@ -267,7 +278,7 @@ class CallLowering {
     std::vector<Step>& alone = context_.alone[program_.layers.size()];
     if (result.is_joined())
       alone.push_back(
-          context_.steps.Collect(stream_, output, *result.assembly, result.assembly->pieces[0]));
+          context_.steps.Collect(stream_, output, *result.assembly, result.assembly->pieces));
     if (result.output) alone.push_back(context_.steps.Load(output, AddressOf(*result.output)));
     const std::set<TensorId> inputs(layer.inputs.begin(), layer.inputs.end());
     layer.inputs.assign(inputs.begin(), inputs.end());

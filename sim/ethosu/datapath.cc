@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "layers/activations.h"
-#include "layers/movement.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -63,50 +62,24 @@ bool FitsAccumulators(const Operation& op, std::span<const int64_t> sums) {
   return std::ranges::all_of(sums, [&](int64_t sum) { return sum >= -limit && sum < limit; });
 }
 
-InputBuffer::InputBuffer(const std::optional<FeatureMap>& map, ScratchPlan& plan) {
-  if (!map) return;
-  map_ = &*map;
-  height_ = map->height;
-  width_ = map->width;
-  gathered_ = offset_ = plan.Take(map->bytes());
-}
+InputPixels::InputPixels(const std::optional<FeatureMap>& map, const void* data)
+    : map_(map ? &*map : nullptr),
+      data_(data),
+      height_(map ? map->height : 0),
+      width_(map ? map->width : 0) {}
 
-InputBuffer::InputBuffer(const Operation& op, ScratchPlan& plan)
-    : InputBuffer(op.operands[0].map, plan) {
-  if (map_ == nullptr || op.upscale == 0) return;
-  upscale_ = op.upscale;
+InputPixels::InputPixels(const Operation& op, const void* data)
+    : InputPixels(op.operands[0].map, data) {
+  if (op.upscale == 0) return;
   height_ = op.window.y.input;
   width_ = op.window.x.input;
-  offset_ = plan.Take(4 * map_->bytes());
 }
 
-void InputBuffer::Upscale(uint8_t* scratch) const {
-  const int64_t pixel_bytes = map_->depth * map_->element_size();
-  uint8_t* to = scratch + offset_;
-  for (int64_t y = 0; y < height_; ++y) {
-    for (int64_t x = 0; x < width_; ++x, to += pixel_bytes) {
-      if (upscale_ == 1 || (y % 2 == 0 && x % 2 == 0)) {
-        std::copy_n(scratch + gathered_ + (y / 2 * map_->width + x / 2) * pixel_bytes, pixel_bytes,
-                    to);
-      } else {
-        for (int c = 0; c < map_->depth; ++c) StoreInteger(map_->type, to, c, map_->zero_point);
-      }
-    }
-  }
-}
-
-uint8_t* InputBuffer::Fetch(const Memory& memory, uint8_t* scratch) const {
-  if (map_ == nullptr) return nullptr;
-  Gather(*map_, memory, scratch + gathered_);
-  if (upscale_ != 0) Upscale(scratch);
-  return scratch + offset_;
-}
-
-void InputBuffer::Load(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
+void InputPixels::Load(int y, int x, std::span<int64_t> values) const {
   const int64_t pixel = int64_t{height_ == 1 ? 0 : y} * width_ + (width_ == 1 ? 0 : x);
   const int64_t zero_point = map_->zero_point;
   VisitType(map_->type, [&]<class T>(T) {
-    const T* from = reinterpret_cast<const T*>(scratch + offset_) + pixel * map_->depth;
+    const T* from = static_cast<const T*>(data_) + pixel * map_->depth;
     // No operation uses more than 48 bits of a 64-bit element.
     const auto centred = [&](T stored) {
       return (static_cast<int64_t>(stored) << 16 >> 16) - zero_point;
@@ -115,26 +88,18 @@ void InputBuffer::Load(const uint8_t* scratch, int y, int x, std::span<int64_t> 
   });
 }
 
-void InputBuffer::LoadPixel(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
-  if (map_->depth != 1 || values.empty()) return Load(scratch, y, x, values);
-  Load(scratch, y, x, values.first(1));
+void InputPixels::LoadPixel(int y, int x, std::span<int64_t> values) const {
+  if (map_->depth != 1 || values.empty()) return Load(y, x, values);
+  Load(y, x, values.first(1));
   std::fill(values.begin() + 1, values.end(), values[0]);
 }
 
-void InputBuffer::LoadPixels(const uint8_t* scratch, int y, int x, int depth,
-                             std::span<int64_t> values) const {
-  if (map_->depth == depth && width_ > 1) return Load(scratch, y, x, values);
-  for (; !values.empty(); values = values.subspan(depth))
-    LoadPixel(scratch, y, x++, values.first(depth));
+void InputPixels::LoadPixels(int y, int x, int depth, std::span<int64_t> values) const {
+  if (map_->depth == depth && width_ > 1) return Load(y, x, values);
+  for (; !values.empty(); values = values.subspan(depth)) LoadPixel(y, x++, values.first(depth));
 }
 
-OutputBuffer::OutputBuffer(const Operation& op, ScratchPlan& plan)
-    : op_(&op),
-      offset_(plan.Take(op.output.bytes())),
-      rearranged_(op.rearranges() ? plan.Take(op.output.bytes()) : offset_) {}
-
-void OutputBuffer::StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t> values) const {
-  const Operation& op = *op_;
+void StorePixels(const Operation& op, void* output, int y, int x, std::span<int64_t> values) {
   const ElementType type = op.output.type;
   if (!op.bias.empty()) {
     for (size_t first = 0; first < values.size(); first += op.depth) {
@@ -147,7 +112,7 @@ void OutputBuffer::StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t
   }
   const Range range = Wraps(op) ? op.activation.range : RangeOf(type);
   VisitType(type, [&]<class T>(T) {
-    T* to = reinterpret_cast<T*>(scratch + offset_) + (int64_t{y} * op.width + x) * op.depth;
+    T* to = static_cast<T*>(output) + (int64_t{y} * op.width + x) * op.depth;
     if (op.activation.function == Function::kNone) {
       const Range clamp = op.activation.range;
       const int64_t zero_point = op.activation.zero_point;
@@ -158,24 +123,6 @@ void OutputBuffer::StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t
     for (const int64_t value : values)
       *to++ = static_cast<T>(range.Clamp(Activate(op.activation, type, value)));
   });
-}
-
-void OutputBuffer::Flush(const Memory& memory, uint8_t* scratch) const {
-  const Operation& op = *op_;
-  if (op.rearranges()) {
-    const Shape shape = {op.height, op.width, op.depth};
-    std::vector<int64_t> strides = Strides(shape);
-    View from;
-    if (op.reversed_axis >= 0) {
-      from.offset = (shape[op.reversed_axis] - 1) * strides[op.reversed_axis];
-      strides[op.reversed_axis] *= -1;
-    }
-    for (const int axis : op.axis_order) from.strides.push_back(strides[axis]);
-    const Shape stored = {op.output.height, op.output.width, op.output.depth};
-    const Rearrangement copy = DenseCopy(SizeOf(op.output.type), stored, from);
-    RunOnce(ReferenceKernel(copy), {scratch + offset_}, {scratch + rearranged_});
-  }
-  Scatter(op.output, memory, scratch + rearranged_);
 }
 
 }  // namespace bittrue::ethosu

@@ -1,11 +1,11 @@
-// What all kernel operations share: fetching operands, and the output stage.
+// What all kernel operations share: reading operands, and the output stage.
 #pragma once
 
 #include "sim/ethosu/operation.h"
 
 namespace bittrue::ethosu {
 
-// Lays out the buffers of a routine in its scratch memory.
+// Lays out the buffers that something needs in scratch memory.
 class ScratchPlan {
  public:
   size_t Take(int64_t bytes) { return std::exchange(bytes_, bytes_ + RoundUp<size_t>(bytes, 64)); }
@@ -15,44 +15,28 @@ class ScratchPlan {
   size_t bytes_ = 0;
 };
 
-// A feature map's dense copy in scratch, upscaled if the operation says so.
-class InputBuffer {
+// The values of a dense input, less its zero point.
+class InputPixels {
  public:
-  InputBuffer(const std::optional<FeatureMap>& map, ScratchPlan& plan);
-  // The input under the operation's window.
-  InputBuffer(const Operation& op, ScratchPlan& plan);
+  InputPixels(const std::optional<FeatureMap>& map, const void* data);
+  // The input under the operation's window, which may be upscaled.
+  InputPixels(const Operation& op, const void* data);
 
-  // Returns the copy; null if there is no map.
-  uint8_t* Fetch(const Memory& memory, uint8_t* scratch) const;
-  // The channels of one pixel of that copy, less the zero point. Broadcast axes repeat.
-  void LoadPixel(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
+  // The channels of one pixel. Broadcast axes repeat.
+  void LoadPixel(int y, int x, std::span<int64_t> values) const;
   // The same for pixels of `depth` channels, from there on along the row.
-  void LoadPixels(const uint8_t* scratch, int y, int x, int depth, std::span<int64_t> values) const;
+  void LoadPixels(int y, int x, int depth, std::span<int64_t> values) const;
 
  private:
-  void Load(const uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
-  void Upscale(uint8_t* scratch) const;
+  void Load(int y, int x, std::span<int64_t> values) const;
 
-  const FeatureMap* map_ = nullptr;
-  int height_ = 0, width_ = 0, upscale_ = 0;
-  size_t gathered_ = 0, offset_ = 0;
+  const FeatureMap* map_;
+  const void* data_;
+  int height_, width_;
 };
 
-// Takes an operation's values some pixels at a time, and ends by writing them to memory.
-class OutputBuffer {
- public:
-  OutputBuffer(const Operation& op, ScratchPlan& plan);
-
-  uint8_t* data(uint8_t* scratch) const { return scratch + offset_; }
-  // Adds the bias, scales and activates the pixels from there on. May change `values`.
-  void StorePixels(uint8_t* scratch, int y, int x, std::span<int64_t> values) const;
-  // Reverses, transposes and writes.
-  void Flush(const Memory& memory, uint8_t* scratch) const;
-
- private:
-  const Operation* op_;
-  size_t offset_, rearranged_;
-};
+// Adds the bias, scales and activates the pixels from there on. May change `values`.
+void StorePixels(const Operation& op, void* output, int y, int x, std::span<int64_t> values);
 
 // The table's entry, or its interpolation, for a value that is already clamped.
 int64_t LookUp(const Activation& activation, ElementType type, int64_t value);

@@ -182,7 +182,7 @@ class EthosuModel : public Model {
         if (id.first == 0) (*assemblies)[id.second] = Assemble(plan, stream);
       }
       parts.assemblies = assemblies;
-      parts.routines = MakeRoutines(plan, options.kernels);
+      parts.routines = MakeRoutines(plan, *assemblies, options.kernels);
 
       const Naming naming = ChooseNames(parts, options);
       Lowered lowered = Lower(parts, naming, file_, options);
@@ -190,6 +190,7 @@ class EthosuModel : public Model {
       program->facts = FactsOf(plan);
       program->hazards.insert(program->hazards.end(), naming.hazards.begin(), naming.hazards.end());
       if (HasUnknownVariables(*model)) {
+        program->steps[0].only_when_observed = false;
         program->steps[0].kernel.run = [](const Operands&) {
           Refuse(
               "the file does not say what its variables start at. Give the model that it was "

@@ -7,49 +7,32 @@
 namespace bittrue::ethosu {
 namespace {
 
-Routine MakeTransfer(const Operation& op) {
-  const Transfer& transfer = op.transfer;
-  const auto run = [&transfer](const Memory& memory, uint8_t* scratch, Workers*) {
-    if (transfer.indices) Gather(*transfer.indices, memory, scratch);
-    bool valid = true;
-    for (int64_t i = 0; i < int64_t{transfer.rows} * transfer.columns; ++i) {
-      const int64_t index = transfer.indices ? LoadAt<int32_t>(scratch, i) : 0;
-      if (index < 0 || index > transfer.largest_index) {
-        valid = false;
-        continue;
-      }
-      const auto find = [&](const Transfer::End& end) {
-        const int64_t offset = end.offset + i / transfer.columns * end.row_stride +
-                               (end.indexed ? index : i % transfer.columns) * end.column_stride;
-        return end.region.Holds(offset, transfer.bytes) ? memory.At(end.region.start + offset)
-                                                        : nullptr;
-      };
-      const uint8_t* from = find(transfer.source);
-      uint8_t* to = find(transfer.target);
-      if (from != nullptr && to != nullptr) std::memmove(to, from, transfer.bytes);
-    }
-    return valid;
-  };
-  return {run, transfer.indices ? static_cast<size_t>(transfer.indices->bytes()) : 0,
-          transfer.indices.has_value()};
+std::optional<Computation> ShortcutOf(const Operation& op, InstructionSet set) {
+  if (op.code == code::kPool) return (op.mode >= kArgMaxX ? ArgMaxShortcut : PoolShortcut)(op, set);
+  if (op.code == code::kResize) return ResizeShortcut(op);
+  return op.code == code::kElementwise ? ElementwiseShortcut(op, set) : std::nullopt;
+}
+
+Computation PlainComputation(const Operation& op) {
+  if (op.code == code::kPool) return MakePool(op);
+  if (op.code == code::kResize) return MakeResize(op);
+  return op.code == code::kElementwise ? MakeElementwise(op) : Computation();
 }
 
 }  // namespace
 
-Routine RoutineMaker::Make(const Operation& op) {
-  if (op.convolves()) return MakeConvolution(op);
-  std::optional<Routine> shortcut;
-  if (set_ != InstructionSet::kReference) {
-    if (op.code == code::kPool)
-      shortcut = (op.mode >= kArgMaxX ? ArgMaxShortcut : PoolShortcut)(op, set_);
-    if (op.code == code::kResize) shortcut = ResizeShortcut(op);
-    if (op.code == code::kElementwise) shortcut = ElementwiseShortcut(op, set_);
-  }
-  if (shortcut) return *shortcut;
-  if (op.code == code::kPool) return MakePool(op);
-  if (op.code == code::kResize) return MakeResize(op);
-  if (op.code == code::kElementwise) return MakeElementwise(op);
-  return op.is_transfer() ? MakeTransfer(op) : Routine();
+Computation ComputationMaker::Make(const Operation& op, Slices slices) {
+  if (op.convolves()) return MakeConvolution(op, slices);
+  if (set_ == InstructionSet::kReference) return PlainComputation(op);
+  const std::optional<Computation> shortcut = ShortcutOf(op, set_);
+  Computation computation = shortcut ? *shortcut : PlainComputation(op);
+  // Only a table of bytes is quicker than the shared kernels.
+  const auto& map = op.operands[0].map;
+  if (shortcut && !(map && map->element_size() == 1 && op.output.element_size() == 1))
+    return computation;
+  if (std::optional<Kernel> table = TableShortcut(op, set_))
+    computation.run = ComputationOf(std::make_shared<const Kernel>(std::move(*table))).run;
+  return computation;
 }
 
 std::optional<OutputStage> ClampOf(const Operation& op) {
@@ -90,23 +73,30 @@ TableLookup ByteTableOf(const Operation& op, int64_t elements) {
   return layer;
 }
 
-LastKernel::LastKernel(const Operation& op, std::shared_ptr<const Kernel> kernel,
-                       InstructionSet set, ScratchPlan& plan)
-    : kernel_(std::move(kernel)),
-      output_(op, plan),
-      work_(plan.Take(static_cast<int64_t>(kernel_->scratch_bytes))) {
-  if (op.activation.function != Activation::Function::kLookUp) return;
-  table_ = Prepare(ByteTableOf(op, op.output.elements()), set);
-  indices_ = plan.Take(op.output.bytes());
+Computation ComputationOf(std::shared_ptr<const Kernel> kernel) {
+  const size_t scratch_bytes = kernel->scratch_bytes;
+  return {[kernel = std::move(kernel)](const Operands& operands) {
+            kernel->run(operands);
+            return true;
+          },
+          scratch_bytes};
 }
 
-void LastKernel::Run(std::span<const void* const> inputs, const Memory& memory, uint8_t* scratch,
-                     Workers* workers) const {
-  void* result = output_.data(scratch);
-  void* staged = table_ ? scratch + indices_ : result;
-  kernel_->run({inputs, {&staged, 1}, scratch + work_, workers});
-  if (table_) table_->run({std::array<const void*, 1>{staged}, {&result, 1}});
-  output_.Flush(memory, scratch);
+Computation ThenTable(const Operation& op, std::shared_ptr<const Kernel> kernel,
+                      InstructionSet set) {
+  if (op.activation.function != Activation::Function::kLookUp)
+    return ComputationOf(std::move(kernel));
+  ScratchPlan plan;
+  plan.Take(static_cast<int64_t>(kernel->scratch_bytes));
+  const size_t indices_at = plan.Take(op.output.bytes());
+  const auto run =
+      [=, table = Prepare(ByteTableOf(op, op.output.elements()), set)](const Operands& operands) {
+        void* indices = static_cast<uint8_t*>(operands.scratch) + indices_at;
+        kernel->run({operands.inputs, {&indices, 1}, operands.scratch, operands.workers});
+        table.run({std::array<const void*, 1>{indices}, operands.outputs});
+        return true;
+      };
+  return {run, plan.bytes()};
 }
 
 }  // namespace bittrue::ethosu

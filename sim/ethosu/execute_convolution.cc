@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/lists.h"
 #include "layers/prepare.h"
 #include "sim/ethosu/datapath.h"
 #include "sim/ethosu/execute.h"
@@ -23,14 +24,17 @@ Convolution SumsOnly(const Operation& op) {
 }
 
 // The largest size of a sum, for each channel.
-std::vector<int64_t> SumBounds(const Operation& op) {
-  const FeatureMap& input = *op.operands[0].map;
-  const int64_t largest = LargestMagnitude(input.type, input.zero_point);
-  const int64_t depth = op.layout.count() / op.depth;
-  std::vector<int64_t> bounds(op.depth);
-  for (int channel = 0; channel < op.depth; ++channel) {
-    bounds[channel] =
-        largest * SumOfMagnitudes(std::span(op.weights->values).subspan(channel * depth, depth));
+std::vector<int64_t> SumBounds(Slices slices) {
+  std::vector<int64_t> bounds;
+  for (const Operation* op : slices) {
+    const FeatureMap& input = *op->operands[0].map;
+    const int64_t largest = LargestMagnitude(input.type, input.zero_point);
+    const int64_t depth = op->layout.count() / op->depth;
+    for (int channel = 0; channel < op->depth; ++channel) {
+      bounds.push_back(
+          largest *
+          SumOfMagnitudes(std::span(op->weights->values).subspan(channel * depth, depth)));
+    }
   }
   return bounds;
 }
@@ -66,105 +70,105 @@ std::optional<OutputStage> EqualStage(const Operation& op, std::vector<int64_t> 
   return stage;
 }
 
-const uint8_t* FetchSigned(const Operation& op, const InputBuffer& input, const Memory& memory,
-                           uint8_t* scratch) {
-  uint8_t* data = input.Fetch(memory, scratch);
+Computation OnSignedInput(const Operation& op, Computation inner) {
   const FeatureMap& map = *op.operands[0].map;
-  const int64_t count =
-      map.type == ElementType::kUint16 ? op.window.InputPixel(1, 0, 0) * map.depth : 0;
-  for (int64_t i = 0; i < count; ++i) data[2 * i + 1] ^= 0x80;
-  return data;
-}
-
-Routine WithStage(const Operation& op, const std::shared_ptr<const Kernel>& kernel,
-                  InstructionSet set) {
+  if (map.type != ElementType::kUint16) return inner;
+  const int64_t count = op.window.InputPixel(1, 0, 0) * map.depth;
   ScratchPlan plan;
-  const InputBuffer input(op, plan);
-  const LastKernel last(op, kernel, set, plan);
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers* workers) {
-    const void* data = FetchSigned(op, input, memory, scratch);
-    last.Run({&data, 1}, memory, scratch, workers);
-    return true;
+  plan.Take(static_cast<int64_t>(inner.scratch_bytes));
+  const size_t moved_at = plan.Take(2 * count);
+  const auto run = [=](const Operands& operands) {
+    auto* moved = reinterpret_cast<uint16_t*>(static_cast<uint8_t*>(operands.scratch) + moved_at);
+    for (int64_t i = 0; i < count; ++i) moved[i] = operands.Input<uint16_t>()[i] ^ 0x8000;
+    const std::array<const void*, 3> inputs = {moved, operands.inputs[1], operands.inputs[2]};
+    return inner.run({inputs, operands.outputs, operands.scratch, operands.workers});
   };
-  return {run, plan.bytes()};
+  return {run, plan.bytes(), inner.may_fault};
 }
 
 // Without a kernel, the weights are the second operand and are packed on each run.
-Routine WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kernel,
-                 InstructionSet set) {
+Computation WithSums(const Operation& op, const std::shared_ptr<const Kernel>& kernel,
+                     InstructionSet set) {
   ScratchPlan plan;
-  const InputBuffer input(op, plan);
-  const InputBuffer weights(op.operands[1].map, plan);
-  const InputBuffer initial(op.initial, plan);
-  const OutputBuffer output(op, plan);
+  plan.Take(kernel ? static_cast<int64_t>(kernel->scratch_bytes) : 0);
   const size_t sums_at = plan.Take(op.output.elements() * 8);
-  const size_t work = plan.Take(kernel ? static_cast<int64_t>(kernel->scratch_bytes) : 0);
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers* workers) {
-    const void* data = FetchSigned(op, input, memory, scratch);
-    auto* sums = reinterpret_cast<int64_t*>(scratch + sums_at);
+  const auto run = [=, &op](const Operands& operands) {
+    auto* sums = reinterpret_cast<int64_t*>(static_cast<uint8_t*>(operands.scratch) + sums_at);
     if (kernel) {
-      kernel->run({{&data, 1}, std::array<void*, 1>{sums}, scratch + work, workers});
+      kernel->run(
+          {operands.inputs, std::array<void*, 1>{sums}, operands.scratch, operands.workers});
     } else {
       Convolution layer = SumsOnly(op);
-      weights.Fetch(memory, scratch);
+      const InputPixels weights(op.operands[1].map, operands.inputs[1]);
       std::vector<int64_t> row(op.layout.inputs);
       for (int channel = 0; channel < op.depth; ++channel) {
-        weights.LoadPixel(scratch, 0, channel, row);
+        weights.LoadPixel(0, channel, row);
         layer.weights.insert(layer.weights.end(), row.begin(), row.end());
       }
-      RunOnce(Prepare(std::move(layer), set), {data}, {sums});
+      RunOnce(Prepare(std::move(layer), set), {operands.inputs[0]}, {sums});
     }
-    initial.Fetch(memory, scratch);
+    const InputPixels initial(op.initial, operands.inputs[2]);
     std::vector<int64_t> start(op.depth);
     bool fits = true;
     op.window.ForEachOutput([&](int64_t pixel, int, int y, int x) {
       const std::span values(sums + pixel * op.depth, op.depth);
-      if (op.initial) initial.LoadPixel(scratch, y, x, start);
+      if (op.initial) initial.LoadPixel(y, x, start);
       std::transform(values.begin(), values.end(), start.begin(), values.begin(), std::plus());
       fits &= FitsAccumulators(op, values);
-      output.StorePixels(scratch, y, x, values);
+      StorePixels(op, operands.outputs[0], y, x, values);
     });
-    output.Flush(memory, scratch);
     return fits;
   };
   return {run, plan.bytes(), true};
 }
 
+// Such a stage, if no sum can overflow either.
+std::optional<OutputStage> FinishingStage(const Operation& op, Slices slices) {
+  if (!op.weights) return std::nullopt;
+  const std::vector<int64_t> bounds = SumBounds(slices);
+  return FitsAccumulators(op, bounds) ? EqualStage(op, bounds) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<OutputStage> EqualStageOf(const Operation& op) {
-  return EqualStage(op, SumBounds(op));
+  return EqualStage(op, SumBounds(std::array{&op}));
 }
 
-std::shared_ptr<const Kernel> RoutineMaker::Pack(const Operation& op, Convolution layer) {
+bool IsFinishedByCore(const Operation& op) {
+  return FinishingStage(op, std::array{&op}).has_value();
+}
+
+std::shared_ptr<const Kernel> ComputationMaker::Pack(Slices slices, Convolution layer) {
   const OutputStage& stage = layer.stage;
   std::vector<int64_t> key = layer.bias;
-  key.insert(key.end(), {reinterpret_cast<intptr_t>(op.weights.get()),
-                         static_cast<int>(layer.input_type), layer.input_zero_point,
+  for (const Operation* op : slices) key.push_back(reinterpret_cast<intptr_t>(op->weights.get()));
+  key.insert(key.end(), {static_cast<int>(layer.input_type), layer.input_zero_point,
                          static_cast<int>(stage.type), static_cast<int>(stage.rounding),
                          stage.zero_point, stage.range.min, stage.range.max});
-  for (const WindowAxis& axis : {op.window.y, op.window.x})
+  for (const WindowAxis& axis : {layer.geometry.window.y, layer.geometry.window.x})
     key.insert(key.end(), {axis.input, axis.output, axis.dilation, axis.padding});
   for (const Multiplier& multiplier : stage.multipliers)
     key.insert(key.end(), {multiplier.fraction, multiplier.exponent});
   std::shared_ptr<const Kernel>& kernel = packed_[key];
   if (!kernel) {
-    layer.weights = op.weights->values;
+    for (const Operation* op : slices) Append(layer.weights, op->weights->values);
     kernel = std::make_shared<const Kernel>(Prepare(std::move(layer), set_));
   }
   return kernel;
 }
 
-Routine RoutineMaker::MakeConvolution(const Operation& op) {
-  if (!op.weights) return WithSums(op, nullptr, set_);
+Computation ComputationMaker::MakeConvolution(const Operation& op, Slices slices) {
   Convolution layer = SumsOnly(op);
-  const std::vector<int64_t> bounds = SumBounds(op);
-  const std::optional<OutputStage> stage = EqualStage(op, bounds);
-  if (!stage || !FitsAccumulators(op, bounds))
-    return WithSums(op, Pack(op, std::move(layer)), set_);
+  const std::optional<OutputStage> stage = FinishingStage(op, slices);
+  if (!stage)
+    return OnSignedInput(op,
+                         WithSums(op, op.weights ? Pack(slices, std::move(layer)) : nullptr, set_));
+  if (auto sum = set_ == InstructionSet::kReference ? std::nullopt : ScaledSumOf(op, slices, set_))
+    return ThenTable(op, std::make_shared<const Kernel>(std::move(*sum)), set_);
   layer.stage = *stage;
   layer.bias = op.bias;
-  return WithStage(op, Pack(op, std::move(layer)), set_);
+  return OnSignedInput(op, ThenTable(op, Pack(slices, std::move(layer)), set_));
 }
 
 }  // namespace bittrue::ethosu

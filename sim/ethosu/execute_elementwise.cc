@@ -63,17 +63,16 @@ void Combine(const Operation& op, Values a, Values b) {
 
 }  // namespace
 
-Routine MakeElementwise(const Operation& op) {
+Computation MakeElementwise(const Operation& op) {
   ScratchPlan plan;
-  const std::array inputs = {InputBuffer(op.operands[0].map, plan),
-                             InputBuffer(op.operands[1].map, plan)};
-  const OutputBuffer output(op, plan);
   constexpr int kPiece = 1024;
   const int pixels = std::clamp(kPiece / op.depth, 1, op.width);
   const size_t piece_bytes = sizeof(int64_t) * pixels * op.depth;
   const std::array pieces = {plan.Take(piece_bytes), plan.Take(piece_bytes)};
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
-    for (const InputBuffer& input : inputs) input.Fetch(memory, scratch);
+  const auto run = [=, &op](const Operands& operands) {
+    auto* scratch = static_cast<uint8_t*>(operands.scratch);
+    const std::array inputs = {InputPixels(op.operands[0].map, operands.inputs[0]),
+                               InputPixels(op.operands[1].map, operands.inputs[1])};
     for (int y = 0; y < op.height; ++y) {
       for (int x = 0; x < op.width; x += pixels) {
         std::array<Values, 2> values;
@@ -81,14 +80,13 @@ Routine MakeElementwise(const Operation& op) {
           values[side] = Values(reinterpret_cast<int64_t*>(scratch + pieces[side]),
                                 std::min(pixels, op.width - x) * op.depth);
           op.operands[side].map
-              ? inputs[side].LoadPixels(scratch, y, x, op.depth, values[side])
+              ? inputs[side].LoadPixels(y, x, op.depth, values[side])
               : std::fill(values[side].begin(), values[side].end(), op.operands[side].scalar);
         }
         Combine(op, values[0], values[1]);
-        output.StorePixels(scratch, y, x, values[0]);
+        StorePixels(op, operands.outputs[0], y, x, values[0]);
       }
     }
-    output.Flush(memory, scratch);
     return true;
   };
   return {run, plan.bytes()};

@@ -12,10 +12,9 @@ namespace {
 // Folds the taps of one window that are not over padding into `values`.
 class PoolWindow {
  public:
-  PoolWindow(const Operation& op, const InputBuffer& input, const uint8_t* scratch)
+  PoolWindow(const Operation& op, const void* input)
       : op_(op),
-        input_(input),
-        scratch_(scratch),
+        input_(op, input),
         tap_(op.operands[0].map ? op.operands[0].map->depth : 0),
         best_(op.depth) {}
 
@@ -25,8 +24,7 @@ class PoolWindow {
     int count = 0;
     op_.window.ForEachTap(0, y, x, [&](int tap, int64_t pixel) {
       const int width = op_.window.x.input;
-      input_.LoadPixel(scratch_, static_cast<int>(pixel / width), static_cast<int>(pixel % width),
-                       tap_);
+      input_.LoadPixel(static_cast<int>(pixel / width), static_cast<int>(pixel % width), tap_);
       Add(tap, count++ == 0 && !op_.initial, values);
     });
     // Vela splits a maximum with a large stride into one for each tap, and any may be over padding.
@@ -68,8 +66,7 @@ class PoolWindow {
   }
 
   const Operation& op_;
-  const InputBuffer& input_;
-  const uint8_t* scratch_;
+  InputPixels input_;
   std::vector<int64_t> tap_, best_;
 };
 
@@ -87,39 +84,29 @@ std::array<Neighbour, 2> Neighbours(const ResizeSteps& steps, int mode, int outp
   return {{{inside(low), steps.numerator - fraction}, {inside(low + 1), fraction}}};
 }
 
-Routine MakePool(const Operation& op) {
-  ScratchPlan plan;
-  const InputBuffer input(op, plan);
-  const InputBuffer initial(op.initial, plan);
-  const OutputBuffer output(op, plan);
+Computation MakePool(const Operation& op) {
   const bool sums = op.mode == kPoolAverage || op.mode == kPoolSum || op.mode == kPoolReduceSum;
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
-    input.Fetch(memory, scratch);
-    initial.Fetch(memory, scratch);
-    PoolWindow window(op, input, scratch);
+  const auto run = [=, &op](const Operands& operands) {
+    const InputPixels initial(op.initial, operands.inputs[2]);
+    PoolWindow window(op, operands.inputs[0]);
     std::vector<int64_t> values(op.depth);
     bool fits = true;
     for (int y = 0; y < op.height; ++y) {
       for (int x = 0; x < op.width; ++x) {
-        op.initial ? initial.LoadPixel(scratch, y, x, values)
-                   : std::fill(values.begin(), values.end(), 0);
+        op.initial ? initial.LoadPixel(y, x, values) : std::fill(values.begin(), values.end(), 0);
         window.Fold(y, x, values);
         fits &= !sums || FitsAccumulators(op, values);
-        output.StorePixels(scratch, y, x, values);
+        StorePixels(op, operands.outputs[0], y, x, values);
       }
     }
-    output.Flush(memory, scratch);
     return fits;
   };
-  return {run, plan.bytes(), sums};
+  return {run, 0, sums};
 }
 
-Routine MakeResize(const Operation& op) {
-  ScratchPlan plan;
-  const InputBuffer input(op, plan);
-  const OutputBuffer output(op, plan);
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers*) {
-    input.Fetch(memory, scratch);
+Computation MakeResize(const Operation& op) {
+  const auto run = [&op](const Operands& operands) {
+    const InputPixels input(op, operands.inputs[0]);
     const FeatureMap& map = *op.operands[0].map;
     std::vector<int64_t> values(op.depth), corner(op.depth);
     for (int y = 0; y < op.height; ++y) {
@@ -129,17 +116,16 @@ Routine MakeResize(const Operation& op) {
           for (const Neighbour& column : Neighbours(op.resize[1], op.mode, x, map.width)) {
             const int64_t weight = (row.weight * column.weight) << 16;
             if (weight == 0) continue;
-            input.LoadPixel(scratch, row.position, column.position, corner);
+            input.LoadPixel(row.position, column.position, corner);
             for (int c = 0; c < op.depth; ++c) values[c] += weight * corner[c];
           }
         }
-        output.StorePixels(scratch, y, x, values);
+        StorePixels(op, operands.outputs[0], y, x, values);
       }
     }
-    output.Flush(memory, scratch);
     return true;
   };
-  return {run, plan.bytes()};
+  return {run};
 }
 
 }  // namespace bittrue::ethosu

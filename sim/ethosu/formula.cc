@@ -37,9 +37,7 @@ std::vector<const Operation*> SlicesOf(const Stream& stream, const Assembly& ass
   for (const Piece& piece : assembly.pieces) {
     const Operation& op = stream.operations[piece.operation];
     const Operation& slice = *slices.try_emplace(piece.c, &op).first->second;
-    if (op.initial || Parameters(op) != Parameters(first) ||
-        op.activation.table != first.activation.table || !HaveSameChannels(op, slice) ||
-        (op.bias.empty() && op.scales != first.scales) ||
+    if (op.initial || !ComputeAlike(op, first) || !HaveSameChannels(op, slice) ||
         (op.rearranges() && assembly.pieces.size() > 1))
       return {};
   }
@@ -193,6 +191,11 @@ int64_t PeriodOfConstant(const Stream& stream, const Assembly& assembly) {
 }
 
 }  // namespace
+
+bool ComputeAlike(const Operation& a, const Operation& b) {
+  return Parameters(a) == Parameters(b) && a.activation.table == b.activation.table &&
+         (!a.bias.empty() || a.scales == b.scales);
+}
 
 bool IsCopy(const Operation& op) {
   const Activation& activation = op.activation;

@@ -14,6 +14,10 @@ Formula FormulaOf(const Stream& stream, const Assembly& assembly, bool given_con
 std::function<Convolution()> ConvolutionOf(const Stream& stream, const Assembly& assembly,
                                            const TensorInfo& input);
 
+// Whether two operations do the same to their values, but for their windows' sizes, their weights
+// and their scale records.
+bool ComputeAlike(const Operation& a, const Operation& b);
+
 // Whether every value of its one operand comes out as it went in.
 bool IsCopy(const Operation& op);
 

@@ -43,8 +43,7 @@ class NpuLowering : public graph::Delegate {
     for (const int tensor : call.inputs) StoreIfPlaced(graph, subgraph, tensor);
     for (int i = 0; i < std::ssize(stream->second.operations); ++i) {
       const Operation& op = stream->second.operations[i];
-      if (op.is_kernel() || op.is_transfer())
-        steps.push_back(context_->steps.Run(stream->second, i));
+      if (op.is_kernel() || op.is_transfer()) context_->steps.Run(stream->second, i, steps);
       context_->program.layers.back().basis =
           std::max(context_->program.layers.back().basis, op.basis);
     }

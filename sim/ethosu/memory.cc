@@ -87,6 +87,10 @@ template <bool kGathers>
   (std::make_integer_sequence<int, 6>());
 }
 
+bool Holds(const Region& region, Interval bytes) {
+  return region.Holds(bytes.first - region.start, bytes.end - bytes.first);
+}
+
 // Calls copy(its pixels in memory, those in the dense tensor, counts, bytes of a brick) for what
 // lies inside the region, and skip(those in the dense tensor, pixels, bytes) for the rest.
 template <class Byte, class Copy, class Skip>
@@ -95,7 +99,7 @@ void ForEachPart(const FeatureMap& map, const Memory& memory, Byte* dense, Pitch
   if (pitch.width == 0) pitch = {map.width, map.depth};
   const int64_t size = map.element_size();
   const int64_t dense_pixel = pitch.depth * size, dense_row = pitch.width * dense_pixel;
-  const int64_t pixel_stride = map.bricks ? 16 * size : map.stride_x;
+  const int64_t pixel_stride = map.pixel_stride();
   const auto in_dense = [&](int y, int x, int c) {
     return Pixels<Byte>{dense + y * dense_row + x * dense_pixel + c * size, dense_row, dense_pixel,
                         16 * size};
@@ -108,12 +112,7 @@ void ForEachPart(const FeatureMap& map, const Memory& memory, Byte* dense, Pitch
     const Counts counts{box.end_y - box.y, box.end_x - box.x, bricks};
     const int64_t bytes = (bricks > 1 ? 16 : box.end_c - box.c) * size;
     const int64_t offset = map.OffsetOf(box.y, box.x, box.c);
-    int64_t lowest = offset, highest = offset;
-    for (const int64_t reach : {(counts.rows - 1) * map.stride_y,
-                                (counts.pixels - 1) * pixel_stride, (bricks - 1) * map.stride_c}) {
-      (reach < 0 ? lowest : highest) += reach;
-    }
-    if (map.region.Holds(lowest, highest - lowest + bytes))
+    if (Holds(map.region, map.Hull(box)))
       return copy(in_memory(offset), in_dense(box.y, box.x, box.c), counts, bytes);
     map.ForEachStrip(box, [&](const Strip& strip) {
       const Pixels<Byte> plain = in_dense(strip.y, strip.x, strip.c);
@@ -122,17 +121,11 @@ void ForEachPart(const FeatureMap& map, const Memory& memory, Byte* dense, Pitch
     });
   };
   const int whole = map.bricks ? map.depth / 16 : 0;
-  const int middle = std::min(map.width0, map.width);
-  const int left = std::min(map.height0, map.height), right = std::min(map.height1, map.height);
-  const auto tile = [&](int y, int x, int end_y, int end_x) {
-    if (y >= end_y || x >= end_x) return;
-    if (whole > 0) visit({y, x, 0, end_y, end_x, 16 * whole}, whole);
-    if (16 * whole < map.depth) visit({y, x, 16 * whole, end_y, end_x, map.depth}, 1);
-  };
-  tile(0, 0, left, middle);
-  tile(left, 0, map.height, middle);
-  tile(0, middle, right, map.width);
-  tile(right, middle, map.height, map.width);
+  map.ForEachTile([&](const Box& tile) {
+    if (whole > 0) visit({tile.y, tile.x, 0, tile.end_y, tile.end_x, 16 * whole}, whole);
+    if (16 * whole < map.depth)
+      visit({tile.y, tile.x, 16 * whole, tile.end_y, tile.end_x, map.depth}, 1);
+  });
 }
 
 }  // namespace
@@ -168,6 +161,51 @@ bool FeatureMap::Holds(const Strip& strip) const {
   const int64_t bytes = strip.channels * element_size();
   return region.Holds(strip.offset, bytes) &&
          region.Holds(strip.offset + (strip.pixels - 1) * strip.pixel_stride, bytes);
+}
+
+Interval FeatureMap::Hull(const Box& box) const {
+  const int channels = box.end_c - box.c, last_brick = bricks ? (channels - 1) / 16 : 0;
+  const Address corner = region.start + OffsetOf(box.y, box.x, box.c);
+  Interval hull{corner + std::min<int64_t>(last_brick * stride_c, 0),
+                corner + last_brick * stride_c + (channels - 16 * last_brick) * element_size()};
+  // A whole brick may reach further than the last one.
+  if (last_brick > 0) {
+    hull.end = std::max(
+        hull.end, corner + std::max<int64_t>((last_brick - 1) * stride_c, 0) + 16 * element_size());
+  }
+  for (const int64_t reach :
+       {(box.end_y - box.y - 1) * stride_y, (box.end_x - box.x - 1) * pixel_stride()})
+    (reach < 0 ? hull.first : hull.end) += reach;
+  return hull;
+}
+
+Interval FeatureMap::Hull() const {
+  Interval hull{INT64_MAX, INT64_MIN};
+  ForEachTile([&](const Box& tile) {
+    const Interval part = Hull(tile);
+    hull = {std::min(hull.first, part.first), std::max(hull.end, part.end)};
+  });
+  return hull;
+}
+
+bool FeatureMap::IsDense() const {
+  const int64_t pixel = depth * element_size();
+  return elements() > 0 && is_one_tile() && region.Holds(bases[0], bytes()) &&
+         bases[0] % element_size() == 0 && (width == 1 || pixel_stride() == pixel) &&
+         (height == 1 || stride_y == width * pixel) &&
+         (!bricks || depth <= 16 || stride_c == pixel_stride());
+}
+
+bool FeatureMap::HasDistinctColumns() const {
+  return width0 >= width && (bricks ? depth <= 16 || stride_c >= width * pixel_stride()
+                                    : width == 1 || stride_x >= depth * element_size());
+}
+
+bool FeatureMap::HasDistinctElements() const {
+  const Interval row = Hull({0, 0, 0, 1, width, depth});
+  if (!HasDistinctColumns() || (height > 1 && stride_y < row.end - row.first)) return false;
+  return height0 >= height ||
+         !Hull({0, 0, 0, height0, width, depth}).Meets(Hull({height0, 0, 0, height, width, depth}));
 }
 
 void Gather(const FeatureMap& map, const Memory& memory, void* dense, Pitch pitch) {

@@ -1,6 +1,7 @@
 // The NPU's memories, as one range of addresses, and how feature maps lie in them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -22,6 +23,7 @@ enum Space : int {
   kAccumulators,  // Sums that U85 keeps for the next operation.
   kChain,         // The first of 8 buffers between chained operations.
   kSpaces = kChain + 8,
+  kForwarded = kSpaces,  // No part of the NPU: see forwarding.h.
 };
 using Address = int64_t;
 
@@ -40,13 +42,30 @@ struct Region {
   int64_t size = 0;
 
   bool Holds(int64_t offset, int64_t bytes) const { return offset >= 0 && offset + bytes <= size; }
+  bool operator==(const Region&) const = default;
 };
 
-// The bytes behind each space.
-struct Memory {
-  std::array<uint8_t*, kSpaces> spaces{};
+struct Interval {
+  Address first, end;
 
-  uint8_t* At(Address address) const { return spaces[SpaceOf(address)] + OffsetOf(address); }
+  bool Meets(Interval other) const { return first < other.end && other.first < end; }
+};
+
+// The bytes behind each space. The NPU's own lie in one buffer.
+struct Memory {
+  using Starts = std::array<size_t, kSpaces>;
+
+  uint8_t* buffer = nullptr;
+  const Starts* starts = nullptr;
+  uint8_t* constants = nullptr;
+  uint8_t* forwarded = nullptr;
+
+  uint8_t* At(Address address) const {
+    const int space = SpaceOf(address);
+    return OffsetOf(address) + (space == kConstants   ? constants
+                                : space == kForwarded ? forwarded
+                                                      : buffer + (*starts)[space]);
+  }
 };
 
 // Positions [first, end) along each axis.
@@ -91,16 +110,39 @@ struct FeatureMap {
   Box whole() const { return {0, 0, 0, height, width, depth}; }
   int64_t OffsetOf(int y, int x, int c) const;
   bool Holds(const Strip& strip) const;
+  int64_t pixel_stride() const { return bricks ? 16 * element_size() : stride_x; }
+  bool is_one_tile() const { return width0 >= width && height0 >= height; }
+  // From the first byte to the last: of a box that lies in one tile and starts with a brick, or of
+  // all tiles.
+  Interval Hull(const Box& box) const;
+  Interval Hull() const;
+  // It is a plain NHWC tensor inside its region, which a kernel can use where it lies.
+  bool IsDense() const;
+  // Whether its strides show that no two elements of a row share a byte, or no two at all.
+  bool HasDistinctColumns() const;
+  bool HasDistinctElements() const;
+  bool operator==(const FeatureMap&) const = default;
+
+  // Those that are not empty.
+  template <class Visit>
+  void ForEachTile(Visit visit) const {
+    const int middle = std::min(width0, width);
+    const int left = std::min(height0, height), right = std::min(height1, height);
+    for (const Box& tile :
+         {Box{0, 0, 0, left, middle, depth}, Box{left, 0, 0, height, middle, depth},
+          Box{0, middle, 0, right, width, depth}, Box{right, middle, 0, height, width, depth}}) {
+      if (tile.y < tile.end_y && tile.x < tile.end_x) visit(tile);
+    }
+  }
 
   template <class Visit>
   void ForEachStrip(const Box& box, Visit visit) const {
-    const int64_t pixel_stride = bricks ? 16 * element_size() : stride_x;
     for (int y = box.y; y < box.end_y; ++y) {
       for (int c = box.c, end_c = 0; c < box.end_c; c = end_c) {
         end_c = bricks ? std::min(c / 16 * 16 + 16, box.end_c) : box.end_c;
         for (int x = box.x, end_x = 0; x < box.end_x; x = end_x) {
           end_x = x < width0 ? std::min(width0, box.end_x) : box.end_x;
-          visit(Strip{y, x, c, end_x - x, end_c - c, OffsetOf(y, x, c), pixel_stride});
+          visit(Strip{y, x, c, end_x - x, end_c - c, OffsetOf(y, x, c), pixel_stride()});
         }
       }
     }
@@ -119,9 +161,7 @@ void Scatter(const FeatureMap& map, const Memory& memory, const void* dense, Pit
 // An exact set of addresses.
 class ByteSet {
  public:
-  struct Interval {
-    Address first, end;
-  };
+  using Interval = ethosu::Interval;
 
   // These return the first offset that lies outside the region, which is left out, if any does.
   std::optional<int64_t> Add(const Region& region, int64_t offset, int64_t bytes);

@@ -6,9 +6,6 @@
 
 namespace bittrue::ethosu {
 
-// By the index of each ethos-u operator of the main graph.
-using Assemblies = std::map<int, std::vector<Assembly>>;
-
 // An assembly: its operator's index, and its position there. Or kGraphTensor and a tensor's index.
 using Key = std::pair<int, int>;
 inline constexpr int kGraphTensor = -1;

@@ -141,6 +141,46 @@ int CheckOrderOfLayers(const Path& root) {
   return models;
 }
 
+// The whole memory after a plain frame and an observed one, each layer in that, and each alone.
+std::vector<Bytes> TraceOf(const Path& folder, const CompileOptions& options) {
+  const auto model = LoadModel(ModelIn(folder));
+  const auto program = model->Compile(options);
+  const Inputs inputs = Inputs::Open(NumberedFiles(folder, "input"), model->inputs());
+  Session session(program), alone(program);
+  std::vector<Bytes> trace;
+  const auto keep_memory = [&] {
+    const auto& map = program->memory_map;
+    if (map) trace.push_back(ToBytes(session.Read(map->tensor).first(map->bytes)));
+  };
+  inputs.Feed(0, session);
+  session.Run();
+  keep_memory();
+  inputs.Feed(inputs.frames() - 1, session);
+  session.Run([&](size_t position) {
+    const Layer& layer = program->layers[position];
+    if (layer.isolable) alone.RunLayer(position, [&](TensorId id) { return session.Read(id); });
+    for (const TensorId id : layer.outputs) {
+      trace.push_back(ToBytes(session.Read(id)));
+      if (layer.isolable) trace.push_back(ToBytes(alone.Read(id)));
+    }
+  });
+  keep_memory();
+  return trace;
+}
+
+void CheckShortcuts(const std::vector<Path>& folders) {
+  for (const Path& folder : folders) {
+    for (const bool all : {false, true}) {
+      EXPECT_TRUE(
+          TraceOf(folder, {.kernels = FindInstructionSet("auto"), .all_intermediates = all}) ==
+          TraceOf(folder, {.kernels = InstructionSet::kReference, .all_intermediates = all}))
+          << folder;
+    }
+  }
+}
+
+TEST(EthosuVectors, ShortcutsChangeNoLayerAndNoMemory) { CheckShortcuts(OwnCases()); }
+
 TEST(EthosuVectors, AllMatch) {
   const std::vector<Path> folders = OwnCases();
   ASSERT_GT(folders.size(), 70);
@@ -183,6 +223,10 @@ TEST_F(EthosuData, EveryCaseBehavesAsDescribed) {
   const std::vector<Path> folders = CasesIn(DataPath("ethosu"));
   ASSERT_GE(folders.size(), 323);
   CheckAll(folders);
+}
+
+TEST_F(EthosuData, ShortcutsChangeNoLayerAndNoMemory) {
+  CheckShortcuts(CasesIn(DataPath("ethosu")));
 }
 
 TEST_F(EthosuData, EachLayerFollowsWhatItReads) {

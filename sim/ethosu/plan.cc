@@ -90,9 +90,27 @@ class Planner {
     }
     tensors_.ReadOnCpu(main.outputs, static_cast<int>(main.operators.size()), "the application");
     tensors_.EndFrame();
+    NoteWhatOutlasts();
   }
 
  private:
+  void NoteWhatOutlasts() {
+    std::vector<bool> remains(writers_.last() + 1);
+    ByteSet all;
+    for (int space = kArena; space < kSpaces; ++space)
+      all.Add({AddressIn(space), AddressIn(space, history_.size(space))});
+    history_.ForEachWriter(all, [&](WriterId id, ByteSet::Interval) { remains[id] = true; });
+    for (auto& [id, stream] : plan_.streams) {
+      for (int index = 0; index < std::ssize(stream.operations); ++index) {
+        const WriterId writer = stream.first_writer + index;
+        stream.outlasts.push_back(remains[writer] || writers_[writer].is_read_later);
+      }
+      for (const auto& [tensor, sources] : stream.output_sources) {
+        for (const int index : sources.operations) stream.outlasts[index] = true;
+      }
+    }
+  }
+
   // Each subgraph is followed once. Its tensors meet the arena only where the NPU uses them.
   void FollowCallees(const graph::Operator& caller) {
     for (const int subgraph : caller.options.subgraphs) {

@@ -23,6 +23,9 @@ struct Stream {
   std::vector<Operation> operations;
   std::vector<Sources> sources;  // For each operation, of its data.
   std::vector<bool> constant;    // For each operation: it only moves constants.
+  // For each operation: the CPU or a later stream reads some of what it writes, or the frame ends
+  // with that in memory.
+  std::vector<bool> outlasts;
   // The tensors that are whole once it has run. A device has only the arena, so these need not be
   // the outputs that its operator lists.
   std::map<int, Sources> output_sources;

@@ -1,6 +1,7 @@
-// Elementwise operations and pools on the shared kernels, where bounds prove that those give the
-// same bytes as the plain routines.
+// Elementwise operations and pools on the shared kernels or as tables, where bounds prove that
+// those give the same bytes as the plain routines.
 #include <bit>
+#include <functional>
 
 #include "layers/prepare.h"
 #include "sim/ethosu/datapath.h"
@@ -29,7 +30,7 @@ std::optional<ScaledBinary> WithOutputStage(ScaledBinary layer, const Operation&
                                             const Scale& scale, int64_t largest) {
   const std::optional<OutputStage> clamp = ClampOf(op);
   const std::optional<FixedScale> fixed = FixedScaleOf(scale, largest);
-  if (!clamp || !fixed || !op.bias.empty()) return std::nullopt;
+  if (!clamp || !fixed) return std::nullopt;
   layer.scale = *fixed;
   layer.type = clamp->type;
   layer.zero_point = clamp->zero_point;
@@ -59,14 +60,79 @@ int FewestCells(const WindowAxis& axis) {
   return std::min(CellsInside(axis, 0).count, CellsInside(axis, axis.output - 1).count);
 }
 
+// The one map of an operation that applies the same function to each of its values, or null.
+const FeatureMap* MappedInput(const Operation& op) {
+  const auto& [first, second] = op.operands;
+  const bool pools = op.code == code::kPool && op.mode != kPoolReduceSum && op.upscale == 0 &&
+                     IsPointwise(op.window.y) && IsPointwise(op.window.x);
+  const bool combines = op.code == code::kElementwise && op.mode != kDiv;
+  if (!(pools || combines) || op.initial || !op.bias.empty() ||
+      first.map.has_value() == second.map.has_value())
+    return nullptr;
+  const FeatureMap& map = first.map ? *first.map : *second.map;
+  const bool is_whole = map.height == op.height && map.width == op.width && map.depth == op.depth;
+  return is_whole ? &map : nullptr;
+}
+
+template <class Index, class Entry>
+void LookUpAll(const Bytes& table, int64_t count, const Operands& operands) {
+  const auto* entries = reinterpret_cast<const Entry*>(table.data());
+  const Index* input = operands.Input<Index>();
+  Entry* __restrict output = operands.Output<Entry>();
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) output[i] = entries[input[i]];
+}
+
 }  // namespace
 
-std::optional<Routine> ElementwiseShortcut(const Operation& op, InstructionSet set) {
+std::optional<Kernel> TableShortcut(const Operation& op, InstructionSet set) {
+  const FeatureMap* map = MappedInput(op);
+  if (map == nullptr || map->element_size() > 2) return std::nullopt;
+  const int entries = 1 << 8 * map->element_size();
+  const int64_t count = map->elements();
+  if (count < 2 * int64_t{entries}) return std::nullopt;
+
+  // The plain routine fills the table, from one row of all bit patterns.
+  Operation row = op;
+  row.height = 1;
+  row.width = entries / (row.depth = 256);
+  row.window = {1, {}, {row.width, row.width}};
+  std::vector<uint16_t> patterns(entries);
+  for (Operand& operand : row.operands) {
+    if (!operand.map) continue;
+    operand.map->height = 1;
+    operand.map->width = row.width;
+    operand.map->depth = row.depth;
+  }
+  for (int i = 0; i < entries; ++i)
+    StoreInteger(entries == 256 ? ElementType::kUint8 : ElementType::kUint16, patterns.data(), i,
+                 i);
+  const Computation plain = op.code == code::kPool ? MakePool(row) : MakeElementwise(row);
+  Bytes table(entries * op.output.element_size()), scratch(plain.scratch_bytes);
+  const std::array<const void*, 3> inputs = {patterns.data(), patterns.data()};
+  if (!plain.run({inputs, std::array<void*, 1>{table.data()}, scratch.data()})) return std::nullopt;
+
+  Kernel kernel;
+  if (table.size() == 256) {
+    kernel = Prepare(TableLookup{ElementType::kUint8, count, std::move(table)}, set);
+  } else {
+    VisitType(op.output.type, [&]<class T>(T) {
+      kernel.run = std::bind_front(entries == 256 ? LookUpAll<uint8_t, T> : LookUpAll<uint16_t, T>,
+                                   std::move(table), count);
+    });
+  }
+  return Kernel{
+      [kernel = std::move(kernel), side = op.operands[0].map ? 0 : 1](const Operands& operands) {
+        kernel.run({operands.inputs.subspan(side, 1), operands.outputs});
+      }};
+}
+
+std::optional<Computation> ElementwiseShortcut(const Operation& op, InstructionSet set) {
   using Kind = ScaledBinary::Kind;
   // In the order of ElementwiseMode.
   constexpr std::array kKinds = {Kind::kMultiply, Kind::kAdd,     Kind::kSubtract,
                                  Kind::kMinimum,  Kind::kMaximum, Kind::kPrelu};
-  if (op.mode > kLeakyRelu) return std::nullopt;
+  if (op.mode > kLeakyRelu || !op.bias.empty()) return std::nullopt;
   ScaledBinary layer{kKinds[op.mode]};
   std::vector<Shape> shapes;
   std::array<int16_t, 2> scalars{};
@@ -99,27 +165,51 @@ std::optional<Routine> ElementwiseShortcut(const Operation& op, InstructionSet s
       layer, op, op.scales[0], op.mode == kMul ? largest[0] * largest[1] : largest[0] + largest[1]);
   if (!whole) return std::nullopt;
 
-  ScratchPlan plan;
-  const std::array inputs = {InputBuffer(op.operands[0].map, plan),
-                             InputBuffer(op.operands[1].map, plan)};
-  const LastKernel last(op, std::make_shared<const Kernel>(Prepare(*whole, set)), set, plan);
-  const auto run = [=](const Memory& memory, uint8_t* scratch, Workers* workers) {
-    std::array<const void*, 2> data{};
-    for (size_t k = 0; k < 2; ++k) {
-      data[k] = inputs[k].Fetch(memory, scratch);
-      if (data[k] == nullptr) data[k] = &scalars[k];
-    }
-    last.Run(data, memory, scratch, workers);
-    return true;
-  };
-  return Routine{run, plan.bytes()};
+  Kernel kernel = Prepare(*whole, set);
+  if (!op.operands[0].map || !op.operands[1].map) {
+    kernel.run = [scalars, run = std::move(kernel.run)](const Operands& operands) {
+      std::array<const void*, 2> inputs{};
+      for (size_t k = 0; k < 2; ++k)
+        inputs[k] = operands.inputs[k] != nullptr ? operands.inputs[k] : &scalars[k];
+      run({inputs, operands.outputs, operands.scratch, operands.workers});
+    };
+  }
+  return ThenTable(op, std::make_shared<const Kernel>(std::move(kernel)), set);
 }
 
-std::optional<Routine> PoolShortcut(const Operation& op, InstructionSet set) {
+std::optional<Kernel> ScaledSumOf(const Operation& op, Slices slices, InstructionSet set) {
+  const FeatureMap& map = *op.operands[0].map;
+  const int16_t weight = op.weights->values[0];
+  const auto is_alike = [&](const Operation* slice) {
+    return std::ranges::count(slice->weights->values, weight) == slice->depth;
+  };
+  const auto fits = [](int64_t bias) { return RangeOf(ElementType::kInt16).Contains(bias); };
+  if (!op.layout.depthwise || !IsPointwise(op.window.y) || !IsPointwise(op.window.x) ||
+      !IsNarrow(map.type) || weight <= 0 || !std::ranges::all_of(slices, is_alike) ||
+      !std::ranges::all_of(op.bias, fits) ||
+      std::ranges::count(op.scales, op.scales[0]) != op.depth)
+    return std::nullopt;
+  const Shape shape = {op.height, op.width, op.depth};
+  const std::optional<ScaledBinary> layer = WithOutputStage(
+      {ScaledBinary::Kind::kAdd,
+       Walk::Broadcast({shape, {1, 1, op.depth}}, shape),
+       {{{map.type, map.zero_point, {weight}}, {ElementType::kInt16}}}},
+      op, op.scales[0], LargestMagnitude(map.type, map.zero_point) * weight + 32768);
+  if (!layer) return std::nullopt;
+  Kernel kernel = Prepare(*layer, set);
+  kernel.run = [bias = std::vector<int16_t>(op.bias.begin(), op.bias.end()),
+                run = std::move(kernel.run)](const Operands& operands) {
+    run({std::array<const void*, 2>{operands.inputs[0], bias.data()}, operands.outputs,
+         operands.scratch, operands.workers});
+  };
+  return kernel;
+}
+
+std::optional<Computation> PoolShortcut(const Operation& op, InstructionSet set) {
   const std::optional<FeatureMap>& map = op.operands[0].map;
   const bool sums = op.mode == kPoolAverage || op.mode == kPoolSum;
   if ((!sums && op.mode != kPoolMax) || op.initial || !map || !IsNarrow(map->type) ||
-      map->depth != op.depth) {
+      map->depth != op.depth || !op.bias.empty()) {
     return std::nullopt;
   }
   const WindowAxis& y = op.window.y;
@@ -143,30 +233,18 @@ std::optional<Routine> PoolShortcut(const Operation& op, InstructionSet set) {
       op, scale_divides ? Scale() : op.scales[0], largest);
   if (!stage) return std::nullopt;
 
-  ScratchPlan plan;
-  const InputBuffer input(op, plan);
   const bool only_clamps =
       stage->scale.is_one() && stage->type == map->type && stage->zero_point == map->zero_point;
-  std::shared_ptr<const Kernel> pool, ending;
-  if (taps > 1 || y.input != y.output || x.input != x.output) {
-    (only_clamps ? ending : pool) = std::make_shared<const Kernel>(
-        Prepare(Pooling{averages ? Pooling::Kind::kAverage : Pooling::Kind::kMaximum, map->type,
-                        op.window, op.depth, only_clamps ? stage->range : RangeOf(map->type)},
-                set));
-  }
-  if (!ending) ending = std::make_shared<const Kernel>(Prepare(*stage, set));
-  const size_t pooled = plan.Take(pool ? flat[0] * map->element_size() : 0);
-  const LastKernel last(op, ending, set, plan);
-  const auto run = [=](const Memory& memory, uint8_t* scratch, Workers* workers) {
-    std::array<const void*, 1> data = {input.Fetch(memory, scratch)};
-    if (pool) {
-      pool->run({data, std::array<void*, 1>{scratch + pooled}});
-      data[0] = scratch + pooled;
-    }
-    last.Run(data, memory, scratch, workers);
-    return true;
+  const auto kernel = [&] {
+    if (taps == 1 && y.input == y.output && x.input == x.output) return Prepare(*stage, set);
+    const Pooling layer{averages ? Pooling::Kind::kAverage : Pooling::Kind::kMaximum, map->type,
+                        op.window, op.depth, only_clamps ? stage->range : RangeOf(map->type)};
+    std::optional<Kernel> pool = RowMaximaOf(layer);
+    if (!pool) pool = Prepare(layer, set);
+    if (only_clamps) return *pool;
+    return WithPreambles({{*pool, flat[0] * SizeOf(map->type)}}, Prepare(*stage, set));
   };
-  return Routine{run, plan.bytes()};
+  return ThenTable(op, std::make_shared<const Kernel>(kernel()), set);
 }
 
 }  // namespace bittrue::ethosu

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "base/testing/dice.h"
-#include "sim/ethosu/execute.h"
+#include "sim/ethosu/routine.h"
 
 namespace bittrue::ethosu {
 namespace {
@@ -10,6 +10,7 @@ namespace {
 using testing::Dice;
 
 constexpr int64_t kArenaBytes = 3 << 15;
+constexpr Memory::Starts kStarts{};
 
 FeatureMap RandomMap(Dice& dice, int third, ElementType type, int height, int width, int depth) {
   FeatureMap map = FeatureMap::Dense({1, AddressIn(kArena), kArenaBytes}, third * kArenaBytes / 3,
@@ -59,11 +60,11 @@ Operation Windowed(Dice& dice, Code code, int mode) {
   return op;
 }
 
-Bytes After(const Routine& routine, Bytes arena) {
-  Memory memory;
-  memory.spaces[kArena] = arena.data();
-  Bytes scratch(routine.scratch_bytes);
-  const bool sound = routine.run(memory, scratch.data(), nullptr);
+Bytes After(const Operation& op, InstructionSet set, Bytes arena) {
+  const Computation computation = ComputationMaker(set).Make(op);
+  const Routine routine(op, computation, PlacesOf(op));
+  Bytes scratch(routine.scratch_bytes());
+  const bool sound = routine.Run({arena.data(), &kStarts}, scratch.data(), nullptr);
   arena.push_back(sound ? 1 : 0);
   return arena;
 }
@@ -78,8 +79,7 @@ void HoldToPlain(Make make, IsQuick is_quick) {
   for (int seed = 0; seed < kTrials; ++seed) {
     Dice dice(seed);
     const Operation op = make(dice);
-    ASSERT_TRUE(After(RoutineMaker(best).Make(op), arena) ==
-                After(RoutineMaker(InstructionSet::kReference).Make(op), arena))
+    ASSERT_TRUE(After(op, best, arena) == After(op, InstructionSet::kReference, arena))
         << "seed " << seed;
     quick += is_quick(op, best) ? 1 : 0;
   }
@@ -125,18 +125,82 @@ TEST(Shortcuts, Pools) {
   HoldToPlain(make, PoolShortcut);
 }
 
+TEST(Shortcuts, RowMaxima) {
+  const auto make = [](Dice& dice) {
+    const ElementType type = dice.Type();
+    const int rows = dice.Int(1, 50), length = dice.Int(1, 50);
+    Operation op = RandomOperation(dice, code::kPool, kPoolMax, type, rows, 1, 1);
+    op.window = {1, {rows, rows}, {length, 1, length}};
+    op.operands[0].map = RandomMap(dice, 0, type, rows, length, 1);
+    if (dice.OneIn(2)) op.operands[0].map->zero_point = op.activation.zero_point;
+    return op;
+  };
+  HoldToPlain(make, [](const Operation& op, InstructionSet) {
+    return RowMaximaOf({Pooling::Kind::kMaximum, op.output.type, op.window});
+  });
+}
+
+// A pool of one tap, or any elementwise operation with a scalar on either side.
+Operation MappingOperation(Dice& dice, ElementType input, int height, int width, int depth) {
+  const bool pools = dice.OneIn(3);
+  const int mode = pools
+                       ? dice.Pick({kPoolMax, kPoolAverage, kPoolSum, kPoolMin, kPoolReduceSum})
+                       : dice.Pick({dice.Int(kMul, kLogicalShiftRight), int{kGreater}, int{kXor}});
+  Operation op =
+      RandomOperation(dice, pools ? code::kPool : code::kElementwise, mode,
+                      dice.OneIn(3) ? ElementType::kInt32 : dice.Type(), height, width, depth);
+  op.window = {1, {height, height}, {width, width}};
+  op.scales = {RandomScale(dice, 0)};
+  for (Operand& operand : op.operands) operand = {{}, dice.Value({-9, 9}), RandomScale(dice, 0)};
+  op.operands[pools ? 0 : dice.Int(0, 1)].map = RandomMap(dice, 0, input, height, width, depth);
+  return op;
+}
+
+TEST(Shortcuts, TablesOfBytes) {
+  const auto make = [](Dice& dice) {
+    return MappingOperation(dice, dice.Pick({ElementType::kInt8, ElementType::kUint8}),
+                            dice.Int(1, 8), dice.Int(1, 20), dice.Int(1, 40));
+  };
+  HoldToPlain(make, TableShortcut);
+}
+
+TEST(Shortcuts, TablesOfWords) {
+  constexpr int64_t kBytes = 1 << 20;
+  const Bytes arena = Dice(0).Data(ElementType::kUint8, kBytes);
+  const InstructionSet best = FindInstructionSet("auto");
+  int quick = 0;
+  for (int seed = 0; seed < 40; ++seed) {
+    Dice dice(seed);
+    Operation op =
+        MappingOperation(dice, dice.Pick({ElementType::kInt16, ElementType::kUint16}), 67, 101, 20);
+    op.output.region.size = kBytes;
+    op.output.bases[0] = 300000;
+    for (Operand& operand : op.operands) {
+      if (operand.map) operand.map->region.size = kBytes;
+    }
+    ASSERT_TRUE(After(op, best, arena) == After(op, InstructionSet::kReference, arena))
+        << "seed " << seed;
+    quick += TableShortcut(op, best) && !ElementwiseShortcut(op, best) ? 1 : 0;
+  }
+  EXPECT_GT(quick, 10);
+}
+
 TEST(Shortcuts, ArgMax) {
   const auto make = [](Dice& dice) {
     const bool along_x = dice.OneIn(2);
     const int length = dice.Int(1, 21), lines = dice.Int(1, 9);
-    Operation op =
-        RandomOperation(dice, code::kPool, along_x ? kArgMaxX : kArgMaxY, ElementType::kInt32,
-                        along_x ? lines : 1, along_x ? 1 : lines, dice.Int(1, 20));
+    Operation op = RandomOperation(dice, code::kPool, along_x ? kArgMaxX : kArgMaxY,
+                                   dice.Pick({ElementType::kInt16, ElementType::kInt32}),
+                                   along_x ? lines : 1, along_x ? 1 : lines, dice.Int(1, 20));
     (along_x ? op.window.x : op.window.y) = {length, 1, length};
     (along_x ? op.window.y : op.window.x) = {lines, lines};
     op.operands[0].map =
         RandomMap(dice, 0, dice.Type(), op.window.y.input, op.window.x.input, op.depth);
-    op.scales = {{1, 16}};
+    op.scales = {{1, dice.OneIn(9) ? 15 : 16}};
+    if (!dice.OneIn(4)) op.activation = {};
+    if (dice.OneIn(3))
+      op.output = FeatureMap::Dense(op.output.region, op.output.bases[0], ElementType::kInt64,
+                                    op.height, op.width, op.depth);
     return op;
   };
   HoldToPlain(make, ArgMaxShortcut);
@@ -150,14 +214,39 @@ TEST(Shortcuts, Resize) {
     op.operands[0].map = RandomMap(dice, 0, type, dice.Int(1, 4), dice.Int(1, 6), op.depth);
     int bits = 0;
     for (ResizeSteps& steps : op.resize) {
-      const int own = dice.Int(0, 8);
-      steps = {(1 << own) + (dice.OneIn(5) ? 1 : 0), dice.Int(1, 1 << own), dice.Int(-3, 3)};
+      const int own = dice.Int(0, dice.Pick({4, 4, 11}));
+      steps = {(1 << own) + (dice.OneIn(5) ? 1 : 0), dice.Int(1, dice.Pick({1, 1, 3}) << own),
+               dice.Int(-3, 3)};
       bits += op.mode == kNearest ? 0 : own;
     }
     op.scales = {RandomScale(dice, 16 + bits)};
     return op;
   };
   HoldToPlain(make, [](const Operation& op, InstructionSet) { return ResizeShortcut(op); });
+}
+
+TEST(Shortcuts, DepthwiseAsASum) {
+  const auto make = [](Dice& dice) {
+    const int height = dice.Int(1, 6), width = dice.Int(1, 30), depth = dice.Int(1, 40);
+    Operation op = RandomOperation(dice, code::kDepthwise, 0, dice.Type(), height, width, depth);
+    op.window = {1, {height, height}, {width, width}};
+    op.operands[0].map = RandomMap(dice, 0, dice.Type(), height, width, depth);
+    op.layout = {depth, 1, 1, 1};
+    op.layout.depthwise = true;
+    Weights weights{
+        std::vector(depth, static_cast<int16_t>(dice.Pick({1, 128, dice.Int(-255, 255)})))};
+    op.scales.assign(depth, RandomScale(dice, dice.Int(0, 9)));
+    while (std::ssize(op.bias) < depth)
+      op.bias.push_back(dice.Value({-32768, 32767}) >> dice.Int(0, 12));
+    if (dice.OneIn(9)) weights.values.back() += 1;
+    if (dice.OneIn(9)) op.scales.back().shift ^= 1;
+    if (dice.OneIn(9)) op.bias.back() = 32768;
+    op.weights = std::make_shared<Weights>(weights);
+    return op;
+  };
+  HoldToPlain(make, [](const Operation& op, InstructionSet set) {
+    return IsFinishedByCore(op) && ScaledSumOf(op, std::array{&op}, set);
+  });
 }
 
 // Every instruction set takes the core's stage where it can. Initial sums rule that out.
@@ -185,11 +274,10 @@ TEST(Shortcuts, ConvolutionsThatTheCoreFinishes) {
     Operation plain = op;
     plain.initial = RandomMap(dice, 1, ElementType::kInt32, op.height, op.width, op.depth);
     plain.initial->zero_point = 0;
-    const Routine routine = RoutineMaker(FindInstructionSet("auto")).Make(op);
-    ASSERT_TRUE(After(routine, arena) ==
-                After(RoutineMaker(InstructionSet::kReference).Make(plain), arena))
+    ASSERT_TRUE(After(op, FindInstructionSet("auto"), arena) ==
+                After(plain, InstructionSet::kReference, arena))
         << "seed " << seed;
-    finished += routine.may_fault ? 0 : 1;
+    finished += IsFinishedByCore(op) ? 1 : 0;
   }
   EXPECT_GT(finished, 200);
 }
@@ -209,11 +297,8 @@ TEST(FeatureMaps, AreCopiedAsTheirAddressesSay) {
     map.bases = {48000, 16000, 32000, 0};
 
     Bytes dense(map.bytes()), written(kArenaBytes), expected(kArenaBytes);
-    Memory memory;
-    memory.spaces[kArena] = arena.data();
-    Gather(map, memory, dense.data());
-    memory.spaces[kArena] = written.data();
-    Scatter(map, memory, dense.data());
+    Gather(map, {arena.data(), &kStarts}, dense.data());
+    Scatter(map, {written.data(), &kStarts}, dense.data());
     for (int64_t i = 0; i < map.bytes(); ++i) {
       const auto element = static_cast<int>(i / map.element_size());
       const int pixel = element / map.depth;

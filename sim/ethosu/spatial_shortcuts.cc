@@ -1,5 +1,5 @@
-// RESIZE and ARGMAX in narrow integers, where bounds prove that they give the same bytes as the
-// plain routines.
+// RESIZE, ARGMAX and maxima of rows in narrow integers, where bounds prove that they give the same
+// bytes as the plain routines.
 #include <bit>
 
 #include "layers/prepare.h"
@@ -9,74 +9,149 @@
 namespace bittrue::ethosu {
 namespace {
 
-// Weighs two rows of 8-bit input into int16, then two pixels of that into int32.
+// From a weighted sum to a byte. The NPU's sums have 16 more fraction bits, all zero.
+struct ResizeStage {
+  int64_t lift;  // Whole steps that make every sum positive.
+  int64_t addend, negative_addend;
+  int shift;
+  OutputStage clamp;
+};
+
+// Blends along the input's rows first, so that the rest is one loop over each whole output row.
+// `Sum` is unsigned. It may wrap on the way, but holds each lifted sum with its addend.
+template <class Sum>
 class NarrowResize {
  public:
-  NarrowResize(const Operation& op, const OutputStage& clamp) : op_(op), clamp_(clamp) {
+  static Computation Make(const Operation& op, const ResizeStage& stage) {
+    return {NarrowResize(op, stage), 2 * sizeof(Sum) * op.width * op.depth};
+  }
+
+  bool operator()(const Operands& operands) const {
+    const FeatureMap& map = *op_.operands[0].map;
+    const int64_t count = int64_t{op_.width} * op_.depth;
+    // Neighbouring rows of the input have a buffer each.
+    std::array<int, 2> held = {-1, -1};
+    const auto row = [&](int y) {
+      Sum* sums = static_cast<Sum*>(operands.scratch) + y % 2 * count;
+      if (std::exchange(held[y % 2], y) == y) return sums;
+      const int64_t start = int64_t{y} * map.width * op_.depth;
+      map.type == ElementType::kInt8 ? BlendColumns(operands.Input<int8_t>() + start, sums)
+                                     : BlendColumns(operands.Input<uint8_t>() + start, sums);
+      return sums;
+    };
+    for (int y = 0; y < op_.height; ++y) {
+      const auto [top, bottom] = Neighbours(op_.resize[0], op_.mode, y, map.height);
+      const Sum* upper = row(top.position);
+      BlendRows(upper, static_cast<Sum>(top.weight),
+                bottom.weight == 0 ? upper : row(bottom.position), static_cast<Sum>(bottom.weight),
+                count, operands.Output<uint8_t>() + y * count);
+    }
+    return true;
+  }
+
+ private:
+  NarrowResize(const Operation& op, ResizeStage stage) : op_(op), stage_(std::move(stage)) {
     for (int x = 0; x < op.width; ++x)
       columns_.push_back(Neighbours(op.resize[1], op.mode, x, op.operands[0].map->width));
   }
 
   template <class T>
-  void Run(const T* input, int16_t* row, int32_t* sums, uint8_t* output) const {
-    const FeatureMap& map = *op_.operands[0].map;
-    const int64_t depth = op_.depth, row_size = map.width * depth;
-    for (int y = 0; y < op_.height; ++y) {
-      const auto [top, bottom] = Neighbours(op_.resize[0], op_.mode, y, map.height);
-      const auto offset = static_cast<int16_t>((top.weight + bottom.weight) * map.zero_point);
-      Blend(input + top.position * row_size, input + bottom.position * row_size, top, bottom,
-            row_size, row);
-      for (int64_t i = 0; i < row_size; ++i) row[i] = static_cast<int16_t>(row[i] - offset);
-      // Whole vectors: the next pixel overwrites what goes past this one.
-      for (int x = 0; x < op_.width; ++x) {
-        const auto& [left, right] = columns_[x];
-        for (int64_t c = 0; c < depth; c += kLanes) {
-          Blend(row + left.position * depth + c, row + right.position * depth + c, left, right,
-                kLanes, sums + x * depth + c);
-        }
+  void BlendColumns(const T* input, Sum* __restrict sums) const {
+    const int64_t depth = op_.depth, zero_point = op_.operands[0].map->zero_point;
+    for (const auto& [left, right] : columns_) {
+      const T *a = input + left.position * depth, *b = input + right.position * depth;
+      const auto of_a = static_cast<Sum>(left.weight), of_b = static_cast<Sum>(right.weight);
+      const auto offset = static_cast<Sum>((left.weight + right.weight) * zero_point);
+      for (int64_t c = 0; c < depth; ++c)
+        *sums++ = static_cast<Sum>(a[c] * of_a + b[c] * of_b - offset);
+    }
+  }
+
+  void BlendRows(const Sum* a, Sum of_a, const Sum* b, Sum of_b, int64_t count,
+                 uint8_t* __restrict output) const {
+    // The mask lets the compiler shift in narrow lanes.
+    const int shift = stage_.shift & (8 * sizeof(Sum) - 1);
+    const auto lift = static_cast<Sum>(stage_.lift), addend = static_cast<Sum>(stage_.addend);
+    const auto negative_addend = static_cast<Sum>(stage_.negative_addend);
+    const auto offset = static_cast<int16_t>(stage_.clamp.zero_point - (stage_.lift >> shift));
+    const auto min = static_cast<int16_t>(stage_.clamp.range.min);
+    const auto max = static_cast<int16_t>(stage_.clamp.range.max);
+    const auto blend = [&](auto rounded) {
+      for (int64_t i = 0; i < count; ++i) {
+        const Sum sum =
+            rounded(static_cast<Sum>(a[i] * Wrapping{of_a} + b[i] * Wrapping{of_b} + lift));
+        const auto value = static_cast<int16_t>((sum >> shift) + offset);
+        output[i] = static_cast<uint8_t>(std::min(std::max(value, min), max));
       }
-      Finish(sums, output + y * (op_.width * depth));
-    }
+    };
+    if (lift == 0 || addend == negative_addend)
+      return blend([&](Sum sum) { return static_cast<Sum>(sum + addend); });
+    blend([&](Sum sum) { return static_cast<Sum>(sum + (sum < lift ? negative_addend : addend)); });
   }
 
-  static constexpr int kLanes = 8;
-
- private:
-  template <class In, class Out>
-  static void Blend(const In* a, const In* b, Neighbour of_a, Neighbour of_b, int64_t count,
-                    Out* __restrict to) {
-    const auto a_weight = static_cast<int16_t>(of_a.weight);
-    const auto b_weight = static_cast<int16_t>(of_b.weight);
-#pragma GCC unroll 1
-    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<Out>(a[i] * a_weight + b[i] * b_weight);
-  }
-
-  // The NPU's sums have 16 more fraction bits, all zero.
-  void Finish(const int32_t* sums, uint8_t* __restrict output) const {
-    const Scale& scale = op_.scales[0];
-    const int dropped = 16 + std::countr_zero(static_cast<uint64_t>(scale.multiplier));
-    const int shift = scale.shift - dropped;
-    const auto addend = static_cast<int32_t>(scale.Addend<int64_t>(false) >> dropped);
-    const auto negative_addend = static_cast<int32_t>(scale.Addend<int64_t>(true) >> dropped);
-    const auto zero_point = static_cast<int16_t>(clamp_.zero_point);
-    const auto min = static_cast<int16_t>(clamp_.range.min);
-    const auto max = static_cast<int16_t>(clamp_.range.max);
-    const int64_t count = int64_t{op_.width} * op_.depth;
-    for (int64_t i = 0; i < count; ++i) {
-      const int32_t scaled = (sums[i] + (sums[i] < 0 ? negative_addend : addend)) >> shift;
-      const auto value = static_cast<int16_t>(scaled + zero_point);
-      output[i] = static_cast<uint8_t>(std::min(std::max(value, min), max));
-    }
-  }
+  using Wrapping = uint32_t;  // A product of two uint16_t would be a signed int.
 
   const Operation& op_;
-  OutputStage clamp_;
+  ResizeStage stage_;
   std::vector<std::array<Neighbour, 2>> columns_;
 };
 
+constexpr int kVectorBytes = 16;  // What every processor has.
+
+// Takes as many rows at a time as a vector has lanes. There are at least so many, of at least that
+// length. The last vector of a row, and the last rows, may overlap those before.
+template <class T, int... kLane>
+void TakeRowMaxima(const T* input, int64_t rows, int64_t length, Range range, T* output,
+                   std::integer_sequence<int, kLane...> /*lanes*/) {
+  using Vector [[gnu::vector_size(kVectorBytes)]] = T;
+  constexpr int kLanes = sizeof...(kLane);
+  const auto max = [](Vector a, Vector b) { return a > b ? a : b; };
+  const auto load = [](const T* from) {
+    Vector values;
+    std::memcpy(&values, from, sizeof(values));
+    return values;
+  };
+  const Vector lowest = Vector{} + static_cast<T>(range.min),
+               highest = Vector{} + static_cast<T>(range.max);
+  for (int64_t next = 0; next < rows; next += kLanes) {
+    const int64_t first = std::min(next, rows - kLanes);
+    const T* block = input + first * length;
+    Vector best[] = {load(block + kLane * length + length - kLanes)...};
+    for (int64_t x = 0; x + kLanes < length; x += kLanes)
+      ((best[kLane] = max(best[kLane], load(block + kLane * length + x))), ...);
+      // Each round interleaves pairs of vectors, and so halves the lanes that a row has.
+#pragma GCC unroll 4
+    for (int half = kLanes / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+      for (int i = 0; i < half; ++i) {
+        const Vector a = best[i], b = best[i + half];
+        best[i] =
+            max(__builtin_shufflevector(a, b, (kLane / 2 + kLane % 2 * kLanes)...),
+                __builtin_shufflevector(a, b, ((kLanes + kLane) / 2 + kLane % 2 * kLanes)...));
+      }
+    }
+    const Vector result = max(best[0] < highest ? best[0] : highest, lowest);
+    std::memcpy(output + first, &result, sizeof(result));
+  }
+}
+
 }  // namespace
 
-std::optional<Routine> ResizeShortcut(const Operation& op) {
+std::optional<Kernel> RowMaximaOf(const Pooling& layer) {
+  const WindowAxis &y = layer.window.y, &x = layer.window.x;
+  if (layer.kind != Pooling::Kind::kMaximum || layer.channels != 1 || !IsPointwise(y) ||
+      x.output != 1 || x.padding != 0 || x.taps != x.input ||
+      std::min(x.taps, y.output) * SizeOf(layer.type) < kVectorBytes)
+    return std::nullopt;
+  return Kernel{[=](const Operands& operands) {
+    VisitNarrowType(layer.type, [&]<class T>(T) {
+      TakeRowMaxima(operands.Input<T>(), y.output, x.taps, layer.range, operands.Output<T>(),
+                    std::make_integer_sequence<int, kVectorBytes / sizeof(T)>());
+    });
+  }};
+}
+
+std::optional<Computation> ResizeShortcut(const Operation& op) {
   const FeatureMap& map = *op.operands[0].map;
   const Scale& scale = op.scales[0];
   const std::optional<OutputStage> clamp = ClampOf(op);
@@ -86,36 +161,23 @@ std::optional<Routine> ResizeShortcut(const Operation& op) {
       !std::has_single_bit(multiplier) || scale.shift > 61 || op.upscale != 0) {
     return std::nullopt;
   }
-  const auto total = [&](size_t axis) {
-    return op.mode == kNearest ? 1 : op.resize[axis].numerator;
-  };
-  const int shift = scale.shift - 16 - std::countr_zero(multiplier);
-  const int64_t largest_row = LargestMagnitude(map.type, map.zero_point) * total(0);
-  if (shift < 0 || shift > 30 || largest_row > INT16_MAX || total(1) > INT16_MAX ||
-      (largest_row * total(1) >> shift) + 1 + std::abs(clamp->zero_point) > INT16_MAX) {
+  const int dropped = 16 + std::countr_zero(multiplier), shift = scale.shift - dropped;
+  if (shift < 0 || shift > 30) return std::nullopt;
+  const int64_t weights = op.mode == kNearest ? 1 : op.resize[0].numerator * op.resize[1].numerator;
+  const Range values = RangeOf(map.type);
+  const ResizeStage stage{
+      RoundUp(std::max<int64_t>(map.zero_point - values.min, 0) * weights, int64_t{1} << shift),
+      scale.Addend<int64_t>(false) >> dropped, scale.Addend<int64_t>(true) >> dropped, shift,
+      *clamp};
+  const int64_t largest = std::max<int64_t>(values.max - map.zero_point, 0) * weights + stage.lift +
+                          std::max(stage.addend, stage.negative_addend);
+  if (largest > UINT32_MAX || (largest >> shift) + std::abs(clamp->zero_point) > INT16_MAX)
     return std::nullopt;
-  }
-  ScratchPlan plan;
-  const InputBuffer input(op, plan);
-  const OutputBuffer output(op, plan);
-  const size_t row = plan.Take(2 * (int64_t{map.width} * op.depth + NarrowResize::kLanes));
-  const size_t sums = plan.Take(4 * (int64_t{op.width} * op.depth + NarrowResize::kLanes));
-  const auto run = [=, resize = NarrowResize(op, *clamp),
-                    is_signed = map.type == ElementType::kInt8](const Memory& memory,
-                                                                uint8_t* scratch, Workers*) {
-    const auto from = [&](const auto* data) {
-      resize.Run(data, reinterpret_cast<int16_t*>(scratch + row),
-                 reinterpret_cast<int32_t*>(scratch + sums), output.data(scratch));
-    };
-    const uint8_t* data = input.Fetch(memory, scratch);
-    is_signed ? from(reinterpret_cast<const int8_t*>(data)) : from(data);
-    output.Flush(memory, scratch);
-    return true;
-  };
-  return Routine{run, plan.bytes()};
+  return largest <= UINT16_MAX && shift < 16 ? NarrowResize<uint16_t>::Make(op, stage)
+                                             : NarrowResize<uint32_t>::Make(op, stage);
 }
 
-std::optional<Routine> ArgMaxShortcut(const Operation& op, InstructionSet set) {
+std::optional<Computation> ArgMaxShortcut(const Operation& op, InstructionSet set) {
   const std::optional<FeatureMap>& map = op.operands[0].map;
   const WindowAxis& along = op.mode == kArgMaxX ? op.window.x : op.window.y;
   const WindowAxis& across = op.mode == kArgMaxX ? op.window.y : op.window.x;
@@ -124,29 +186,22 @@ std::optional<Routine> ArgMaxShortcut(const Operation& op, InstructionSet set) {
            axis.output + axis.taps - 1 == axis.input && (axis.stride == 1 || axis.output == 1);
   };
   if (op.initial || op.divides || !map || !IsNarrow(map->type) || map->depth != op.depth ||
-      !is_plain(along) || !is_plain(across) || along.output != 1 || across.taps != 1) {
+      !is_plain(along) || !is_plain(across) || along.output != 1 || across.taps != 1 ||
+      !op.bias.empty() || op.output.element_size() < 4) {
     return std::nullopt;
   }
+  // The output stage must give back each index, which it gets 16 bits up.
+  for (int64_t index = 0; index < along.taps; ++index) {
+    int64_t value = index << 16, stored = 0;
+    StorePixels(op, &stored, 0, 0, {&value, 1});
+    if (LoadInteger(op.output.type, &stored, 0) != index) return std::nullopt;
+  }
   const Shape shape = {op.window.y.input, op.window.x.input, op.depth};
-  const Kernel kernel = Prepare(ArgExtreme{.largest = true,
-                                           .input_type = map->type,
-                                           .output_type = ElementType::kInt64,
-                                           .split = SplitAt(shape, op.mode == kArgMaxX ? 1 : 0)},
-                                set);
-  ScratchPlan plan;
-  const InputBuffer input(op, plan);
-  const OutputBuffer output(op, plan);
-  const size_t indices_at = plan.Take(8 * op.output.elements());
-  const auto run = [=, &op](const Memory& memory, uint8_t* scratch, Workers* workers) {
-    const void* data = input.Fetch(memory, scratch);
-    const std::span indices(reinterpret_cast<int64_t*>(scratch + indices_at), op.output.elements());
-    kernel.run({{&data, 1}, std::array<void*, 1>{indices.data()}, nullptr, workers});
-    for (int64_t& index : indices) index <<= 16;
-    output.StorePixels(scratch, 0, 0, indices);
-    output.Flush(memory, scratch);
-    return true;
-  };
-  return Routine{run, plan.bytes()};
+  const ArgExtreme layer{
+      .input_type = map->type,
+      .output_type = op.output.element_size() == 8 ? ElementType::kInt64 : ElementType::kInt32,
+      .split = SplitAt(shape, op.mode == kArgMaxX ? 1 : 0)};
+  return ComputationOf(std::make_shared<const Kernel>(Prepare(layer, set)));
 }
 
 }  // namespace bittrue::ethosu

@@ -25,35 +25,63 @@ size_t Corner(const Assembly& assembly, const Piece& piece) {
          SizeOf(assembly.type());
 }
 
+// A hazard may mean that a map leaves its region, which the proofs do not allow for.
+bool TakesShortcuts(const Plan& plan, InstructionSet set) {
+  return set != InstructionSet::kReference && plan.hazards.empty();
+}
+
+// Then the frame's writes are those that the plan has followed, each once.
+bool IsStraight(const Plan& plan) {
+  return !plan.carries_state && plan.streams.rbegin()->first.first == 0;
+}
+
 }  // namespace
 
-std::shared_ptr<const Routines> MakeRoutines(const Plan& plan, InstructionSet set) {
+std::shared_ptr<const Routines> MakeRoutines(const Plan& plan, const Assemblies& assemblies,
+                                             InstructionSet set) {
   auto routines = std::make_shared<Routines>();
-  RoutineMaker maker(set);
+  ComputationMaker maker(set);
   for (const auto& [id, stream] : plan.streams) {
-    std::vector<Routine>& list = (*routines)[id];
-    for (const Operation& op : stream.operations) list.push_back(maker.Make(op));
+    const bool is_quick = TakesShortcuts(plan, set) && id.first == 0;
+    std::vector<Task> tasks =
+        TasksOf(stream, is_quick ? assemblies.at(id.second) : std::span<const Assembly>());
+    Routes routes = is_quick && IsStraight(plan) ? Forward(stream, tasks) : Routes(tasks.size());
+    Schedule& schedule = (*routines)[id];
+    schedule.forwarded_bytes = routes.bytes;
+    schedule.of_operation.resize(stream.operations.size());
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      Schedule::Entry& entry =
+          schedule.entries.emplace_back(std::move(tasks[i]), routes.of_task[i], maker);
+      for (const int index : entry.task.members) schedule.of_operation[index] = &entry;
+    }
   }
   return routines;
 }
+
+Schedule::Entry::Entry(Task its_task, const Route& its_route, ComputationMaker& maker)
+    : task(std::move(its_task)),
+      route(its_route),
+      computation(maker.Make(*task.op, task.slices)),
+      alone(*task.op, computation, PlacesOf(*task.op)),
+      in_frame(*task.op, computation, route.PlacesOf(*task.op)) {}
 
 StepMaker::StepMaker(const Plan& plan, const Routines& routines, Program& program)
     : routines_(routines), program_(program) {
   size_t end = 0;
   for (int space = kArena; space < kSpaces; ++space) {
-    starts_[space] = end;
+    (*starts_)[space] = end;
     end += RoundUp<size_t>(space == kArena ? plan.arena_bytes() : plan.history.size(space), 64);
   }
   memory_ = program.AddTensor(
       {{"arena", ElementType::kUint8}, -1, plan.carries_state ? Storage::kState : Storage::kArena});
   program.pinned.push_back(memory_);
   for (const auto& [id, stream] : plan.streams) {
-    for (size_t i = 0; i < stream.operations.size(); ++i) {
-      if (!routines.at(id)[i].may_fault) continue;
-      Hazard hazard = FaultOf(stream.operations[i]);
+    for (const Schedule::Entry& entry : routines.at(id).entries) {
+      if (!entry.alone.may_fault()) continue;
+      Hazard hazard = FaultOf(*entry.task.op);
       hazard.advice = AdviceFor(hazard);
       program.watched_hazards.push_back({std::move(hazard), memory_, end});
-      fault_flags_[&routines.at(id)[i]] = end++;
+      fault_flags_[&entry.task] = end++;
     }
   }
   program.tensors[memory_].info.shape = CheckedShape({static_cast<int64_t>(end)});
@@ -68,27 +96,53 @@ StepMaker::StepMaker(const Plan& plan, const Routines& routines, Program& progra
 auto StepMaker::Binder(const Stream& stream) const {
   // Nothing writes through it: a region of constants has no size for writing.
   auto* constants = const_cast<uint8_t*>(stream.call->constants.data());
-  return [starts = starts_, constants](const void* data) {
-    Memory memory;
-    for (int space = kArena; space < kSpaces; ++space)
-      memory.spaces[space] = static_cast<uint8_t*>(const_cast<void*>(data)) + starts[space];
-    memory.spaces[kConstants] = constants;
-    return memory;
+  return [starts = starts_, constants](const void* data, void* forwarded = nullptr) {
+    return Memory{static_cast<uint8_t*>(const_cast<void*>(data)), starts.get(), constants,
+                  static_cast<uint8_t*>(forwarded)};
   };
 }
 
-Step StepMaker::Run(const Stream& stream, int operation) const {
-  const Routine& routine = routines_.at(stream.id)[operation];
-  const auto run =
-      [&routine, bind = Binder(stream), place = stream.operations[operation].Describe(),
-       flag = routine.may_fault ? fault_flags_.at(&routine) : 0](const Operands& operands) {
-        const bool sound = AtPlace(place, [&] {
-          return routine.run(bind(operands.outputs[0]), static_cast<uint8_t*>(operands.scratch),
-                             operands.workers);
-        });
-        if (!sound) operands.Output<uint8_t>()[flag] = 1;
-      };
-  return {{run, routine.scratch_bytes}, {}, {memory_}};
+Step StepMaker::StepOf(const Stream& stream, const Task& task, const Routine& routine,
+                       size_t forwarded_bytes) const {
+  const auto run = [&routine, &op = *task.op, forwarded_bytes, bind = Binder(stream),
+                    flag = routine.may_fault() ? fault_flags_.at(&task)
+                                               : 0](const Operands& operands) {
+    auto* scratch = static_cast<uint8_t*>(operands.scratch);
+    try {
+      if (!routine.Run(bind(operands.outputs[0], scratch), scratch + forwarded_bytes,
+                       operands.workers))
+        operands.Output<uint8_t>()[flag] = 1;
+    } catch (Error& error) {
+      error.AddPlace(op.Describe());
+      throw;
+    }
+  };
+  return {{run, forwarded_bytes + routine.scratch_bytes()}, {}, {memory_}};
+}
+
+int StepMaker::LastOfTask(const Stream& stream, int operation) const {
+  return routines_.at(stream.id).of_operation[operation]->task.members.back();
+}
+
+void StepMaker::Run(const Stream& stream, int operation, std::vector<Step>& steps) const {
+  if (operation != LastOfTask(stream, operation)) return;
+  const Schedule& schedule = routines_.at(stream.id);
+  const Schedule::Entry& entry = *schedule.of_operation[operation];
+  steps.push_back(StepOf(stream, entry.task, entry.in_frame, schedule.forwarded_bytes));
+  if (const std::optional<FeatureMap>& result = entry.route.output) {
+    const auto write = [&map = entry.task.op->output, from = result->start(),
+                        bind = Binder(stream)](const Operands& operands) {
+      const Memory memory = bind(operands.outputs[0], operands.scratch);
+      Scatter(map, memory, memory.At(from));
+    };
+    steps.push_back({{write, schedule.forwarded_bytes}, {}, {memory_}});
+  }
+  steps.back().only_when_observed = !entry.route.must_write;
+}
+
+Step StepMaker::RunAlone(const Stream& stream, int operation) const {
+  const Schedule::Entry& entry = *routines_.at(stream.id).of_operation[operation];
+  return StepOf(stream, entry.task, entry.alone, 0);
 }
 
 Step StepMaker::Store(TensorId tensor, Address address) const {
@@ -117,10 +171,13 @@ Step StepMaker::Inject(const Stream& stream, TensorId tensor, const Assembly& as
 }
 
 Step StepMaker::Collect(const Stream& stream, TensorId tensor, const Assembly& assembly,
-                        const Piece& piece) const {
-  const auto collect = [&assembly, &piece, bind = Binder(stream)](const Operands& operands) {
-    Gather(piece.map, bind(operands.inputs[0]),
-           operands.Output<uint8_t>() + Corner(assembly, piece), {assembly.width, assembly.depth});
+                        std::span<const Piece> pieces) const {
+  const auto collect = [&assembly, pieces, bind = Binder(stream)](const Operands& operands) {
+    const Memory memory = bind(operands.inputs[0]);
+    for (const Piece& piece : pieces) {
+      Gather(piece.map, memory, operands.Output<uint8_t>() + Corner(assembly, piece),
+             {assembly.width, assembly.depth});
+    }
   };
   return {
       .kernel = {collect}, .inputs = {memory_}, .outputs = {tensor}, .only_when_observed = true};
