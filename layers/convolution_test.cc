@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "layers/prepare_testing.h"
 #include "layers/simd/folding.h"
-#include "layers/trials.h"
 
 namespace bittrue::trials {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using enum ElementType;
 
 Trial<Convolution> ConvolutionTrial(LayerDice& dice, const ConvolutionGeometry& geometry,
- ElementType type, int weight_bits) {
+                                    ElementType type, int weight_bits) {
   Convolution layer{geometry, type};
   layer.input_zero_point = dice.ZeroPoint(layer.input_type);
   const Range weights{-(1 << (weight_bits - 1)) + (weight_bits == 16 ? 1 : 0),
@@ -144,18 +144,22 @@ TEST(Simd, SumsBesideEachStep) {
   HoldToReference(600, [](LayerDice& dice) {
     const int channels = dice.Int(1, 40), bits = dice.Int(0, 24);
     const ElementType type = dice.Pick({kInt8, kInt8, kUint8, kInt16});
-    Convolution layer{MatrixGeometry(256, 1, channels), kInt8, 0, std::vector<int16_t>(channels, 1)};
+    Convolution layer{MatrixGeometry(256, 1, channels), kInt8, 0,
+                      std::vector<int16_t>(channels, 1)};
     layer.stage = dice.Stage(type, 0, 0);
     for (int channel = 0; channel < channels; ++channel) {
       const int exponent = -dice.Int(std::max(bits - 2, 0), bits);
-      const auto step = static_cast<double>(
-          dice.Between(layer.stage.range.min - 2, layer.stage.range.max + 2) - layer.stage.zero_point);
+      const auto step =
+          static_cast<double>(dice.Between(layer.stage.range.min - 2, layer.stage.range.max + 2) -
+                              layer.stage.zero_point);
       const double tie = step + 0.5 + dice.Int(-1, 1) * std::ldexp(0.25, exponent + 1);
       const int64_t sum = Range{-(1 << 30), 1 << 30}.Clamp(
           std::llround(std::ldexp(tie, -exponent) * dice.Int(1024, 2048) / 1024));
-      const int64_t fraction = std::llround(std::ldexp(tie, 31 - exponent) / static_cast<double>(sum | (sum == 0 ? 1 : 0)));
+      const int64_t fraction = std::llround(std::ldexp(tie, 31 - exponent) /
+                                            static_cast<double>(sum | (sum == 0 ? 1 : 0)));
       layer.stage.multipliers.push_back(
-          {static_cast<int32_t>(Range{1 << 30, INT32_MAX}.Clamp(fraction + dice.Int(-1, 1))), exponent});
+          {static_cast<int32_t>(Range{1 << 30, INT32_MAX}.Clamp(fraction + dice.Int(-1, 1))),
+           exponent});
       layer.bias.push_back(sum + (dice.OneIn(8) ? dice.Int(-140, 140) : 0));
     }
     Bytes input(256);

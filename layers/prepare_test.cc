@@ -1,8 +1,8 @@
 #include "layers/prepare.h"
 
 #include "layers/movement.h"
+#include "layers/prepare_testing.h"
 #include "layers/transposition.h"
-#include "layers/trials.h"
 
 namespace bittrue::trials {
 namespace {
@@ -224,20 +224,31 @@ TEST(Simd, BilinearResize) {
     using enum BilinearResize::Method;
     const bool corners = dice.OneIn(3), centres = dice.OneIn(2);
     const int most = dice.OneIn(50) ? 150 : 20;
-    const auto axis = [&] { return ResizeAxis{dice.Int(1, 12), dice.Int(1, most), corners, centres}; };
-    const BilinearResize layer{dice.Pick({kInt8, kUint8}), dice.Int(1, 2), dice.Int(1, 40), axis(), axis(),
+    const auto axis = [&] {
+      return ResizeAxis{dice.Int(1, 12), dice.Int(1, most), corners, centres};
+    };
+    const BilinearResize layer{dice.Pick({kInt8, kUint8}),
+                               dice.Int(1, 2),
+                               dice.Int(1, 40),
+                               axis(),
+                               axis(),
                                dice.Pick({kReference, kReference, kTiesUp, kWeightsFirst, kQ11})};
     const int64_t planes = int64_t{layer.batches} * layer.channels;
-    return Trial<BilinearResize>{layer, {dice.Data(layer.type, planes * layer.y.input * layer.x.input)},
-                                 layer.type, planes * layer.y.output * layer.x.output};
+    return Trial<BilinearResize>{layer,
+                                 {dice.Data(layer.type, planes * layer.y.input * layer.x.input)},
+                                 layer.type,
+                                 planes * layer.y.output * layer.x.output};
   };
   HoldToReference(600, make, &workers);
 }
 
 TEST(Simd, ArgExtreme) {
   HoldToReference(400, [](LayerDice& dice) {
-    const ArgExtreme layer{dice.OneIn(2), dice.Pick({kInt8, kUint8}), dice.Pick({kInt32, kInt64}),
-                           {dice.Int(1, dice.OneIn(20) ? 2100 : 9), dice.Pick({256, 257, dice.Int(1, 40), dice.Int(1, 256)}), 1}};
+    const ArgExtreme layer{dice.OneIn(2),
+                           dice.Pick({kInt8, kUint8}),
+                           dice.Pick({kInt32, kInt64}),
+                           {dice.Int(1, dice.OneIn(20) ? 2100 : 9),
+                            dice.Pick({256, 257, dice.Int(1, 40), dice.Int(1, 256)}), 1}};
     Bytes input(layer.split.outer * layer.split.length);
     const int least = dice.Pick({0, 128, dice.Int(0, 255)}), span = dice.Pick({0, 3, 255});
     for (uint8_t& value : input) value = static_cast<uint8_t>(least + dice.Int(0, span));
@@ -250,10 +261,13 @@ TEST(Simd, QuantizedReduction) {
     const Shape shape = {dice.Pick({1, 1, 1, 1, 2}), dice.Int(1, 60), dice.Int(16, 70)};
     const Shape kept = {shape[0], 1, shape[2]};
     const ElementType type = dice.Type();
-    QuantizedReduction layer{false, type, dice.ZeroPoint(type),
+    QuantizedReduction layer{false,
+                             type,
+                             dice.ZeroPoint(type),
                              {Walk::Broadcast({kept}, shape), ElementCount(kept), shape[1]},
                              dice.Stage(type, 8 * static_cast<int>(SizeOf(type)) + 4, 1)};
-    return Trial<QuantizedReduction>{layer, {dice.Data(type, ElementCount(shape))}, type, ElementCount(kept)};
+    return Trial<QuantizedReduction>{
+        layer, {dice.Data(type, ElementCount(shape))}, type, ElementCount(kept)};
   });
 }
 
