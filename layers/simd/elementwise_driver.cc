@@ -269,7 +269,7 @@ std::optional<Kernel> Vectorize(const ScaledBinary& layer, const Microkernels& m
     if (scale.factor > 0 && std::has_single_bit(factor) && left_shift >= 0)
       sides[k].scaling = {.left_shift = left_shift, .largest = largest};
   }
-  const double combined = operation == kFirst      ? scaled[0]
+  const double combined = operation == kFirst      ? static_cast<double>(sides[0].scaling.largest)
                           : operation == kMultiply ? scaled[0] * scaled[1]
                                                    : scaled[0] + scaled[1];
   const Scaling last{.fixed = layer.scale,
