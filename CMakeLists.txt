@@ -6,6 +6,7 @@ option(BITTRUE_BENCHMARKS "Build the benchmarks" ON)
 option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 option(BITTRUE_PYTHON "Build the Python module" OFF)
 option(BITTRUE_FUZZ "Build the fuzzer, with Clang and the sanitizers" OFF)
+option(BITTRUE_QUICK_START "Link libraries into the program, so that it starts sooner" ON)
 option(BITTRUE_KERNELS_ONLY "Stop at layers/, to test kernels in a cross build" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

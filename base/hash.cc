@@ -1,37 +1,32 @@
 #include "base/hash.h"
 
-#include <openssl/evp.h>
+// The newer EVP interface first loads its providers and configuration, which takes a millisecond.
+#define OPENSSL_API_COMPAT 10101
+
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <array>
 
-#include "base/error.h"
-
 namespace bittrue {
 namespace {
 
 class Hasher {
  public:
-  Hasher() {
-    Require(context_ && EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1,
-            "OpenSSL offers no SHA-256");
-  }
+  Hasher() { SHA256_Init(&context_); }
 
-  void Add(ByteSpan bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+  void Add(ByteSpan bytes) { SHA256_Update(&context_, bytes.data(), bytes.size()); }
 
   std::string Finish() {
     std::array<uint8_t, SHA256_DIGEST_LENGTH> digest{};
-    EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
-    std::string text;
-    for (const uint8_t byte : digest) text += fmt::format("{:02x}", byte);
-    return text;
+    SHA256_Final(digest.data(), &context_);
+    return fmt::format("{:02x}", fmt::join(digest, ""));
   }
 
  private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(),
-                                                                   EVP_MD_CTX_free};
+  SHA256_CTX context_{};
 };
 
 }  // namespace

@@ -16,6 +16,25 @@ target_include_directories(bittrue_schemas SYSTEM INTERFACE "${PROJECT_BINARY_DI
 # So that it needs only FlatBuffers' headers: Debian's archive cannot go into a shared library.
 target_compile_definitions(bittrue_schemas INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
+# ONNX's own library of messages builds their descriptors whenever a program starts. These have none.
+# The schema that Debian installs lacks the one type that ONNX-ML adds.
+find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
+file(READ "${ONNX_SCHEMA}" schema)
+string(REPLACE "package onnx;" "package bittrue.onnx.proto;" schema "${schema}")
+if(NOT schema MATCHES "opaque_type = 7;")
+  string(REPLACE "sparse_tensor_type = 8;" "sparse_tensor_type = 8; Opaque opaque_type = 7;" schema "${schema}")
+  string(APPEND schema "message Opaque { optional string domain = 1; optional string name = 2; }")
+endif()
+file(CONFIGURE OUTPUT onnx/schema.proto CONTENT "${schema}" @ONLY)
+add_custom_command(OUTPUT onnx/schema.pb.cc onnx/schema.pb.h
+  COMMAND protobuf::protoc --cpp_out=lite:. formats/onnx/schema.proto
+  WORKING_DIRECTORY "${PROJECT_BINARY_DIR}"
+  DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/onnx/schema.proto")
+target_sources(schemas PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/onnx/schema.pb.h")
+add_library(bittrue_onnx_messages STATIC onnx/schema.pb.cc)
+target_compile_options(bittrue_onnx_messages PRIVATE -w $<$<CONFIG:Release>:-O1>)
+target_link_libraries(bittrue_onnx_messages PUBLIC bittrue_schemas protobuf::libprotobuf)
+
 bittrue_find_sources()
 bittrue_library(formats
   SOURCES ${sources}
@@ -25,8 +44,7 @@ bittrue_library(formats
   PUBLIC bittrue::quant bittrue_schemas
   PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::re2 PkgConfig::stb
     pugixml::pugixml nlohmann_json::nlohmann_json)
-# Only the messages: its checker and its shape inference end at operator set 17.
-target_link_libraries(bittrue_formats PRIVATE onnx_proto)
+target_link_libraries(bittrue_formats PRIVATE bittrue_onnx_messages)
 
 list(FILTER tests EXCLUDE REGEX "^logs/")
 bittrue_test(formats SOURCES ${tests} LINK bittrue::formats bittrue::testing)

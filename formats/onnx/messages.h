@@ -1,15 +1,12 @@
 // What the reader and the writer share. Only they include the protocol buffers.
 #pragma once
 
-#include <onnx/onnx_pb.h>
-
 #include <optional>
 
 #include "formats/graph/model.h"
+#include "formats/onnx/schema.pb.h"
 
 namespace bittrue::onnx {
-
-namespace proto = ::onnx;
 
 // From this version of the format on, an initializer that is listed as an input is only a default.
 inline constexpr int64_t kFirstWithHiddenInitializers = 4;
