@@ -29,12 +29,15 @@ void TuneHeap() {
   mallopt(M_MMAP_THRESHOLD, kReserve / 2);
   mallopt(M_TRIM_THRESHOLD, 2 * kReserve);
   mallopt(M_TOP_PAD, kReserve);
-  char* const old_end = static_cast<char*>(sbrk(0));
-  void* volatile growth = std::malloc(kHugePage);
-  std::free(growth);
-  char* const start = old_end + -reinterpret_cast<uintptr_t>(old_end) % kHugePage;
+  // The heap grows by the reserve.
+  char* volatile block = static_cast<char*>(std::malloc(kHugePage / 8));
+  const auto used = reinterpret_cast<uintptr_t>(block + kHugePage / 8);
+  const size_t gap = -used % kHugePage;
+  char* const start = block + kHugePage / 8 + gap;
   char* const end = static_cast<char*>(sbrk(0));
-  if (start < end) madvise(start, end - start, MADV_HUGEPAGE);
+  if (start >= end || madvise(start, end - start, MADV_HUGEPAGE) != 0) return;
+  // What lies before the first huge page is never touched or freed.
+  block = static_cast<char*>(std::malloc(gap));
 #endif
 }
 
