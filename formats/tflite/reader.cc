@@ -41,16 +41,18 @@ std::string UnsupportedFeature(const wire::Tensor& tensor) {
 }
 
 Quantization ReadQuantization(const wire::Quantization& stored, int rank) {
-  const std::vector<float> scales = Values(stored.scales());
-  const std::vector<int64_t> zero_points = Values(stored.zero_points());
-  if (scales.empty()) return {};
+  const size_t count = Length(stored.scales()), zero_points = Length(stored.zero_points());
+  if (count == 0) return {};
+  const uint8_t* const scales = stored.scales()->Data();
+  const uint8_t* const zeros = zero_points == 0 ? nullptr : stored.zero_points()->Data();
   Quantization quantization;
-  for (size_t i = 0; i < scales.size(); ++i) {
+  quantization.channels.resize(count);
+  for (size_t i = 0; i < count; ++i) {
     // Unless each scale has its own, TFLite Micro takes the first for all.
     const int64_t zero_point =
-        zero_points.empty() ? 0 : zero_points[zero_points.size() == scales.size() ? i : 0];
-    Require(std::in_range<int32_t>(zero_point), "the zero point {} exceeds 32 bits", zero_point);
-    quantization.channels.push_back({scales[i], static_cast<int32_t>(zero_point)});
+        zeros == nullptr ? 0 : LoadAt<int64_t>(zeros, zero_points == count ? i : 0);
+    if (!std::in_range<int32_t>(zero_point)) Fail("the zero point {} exceeds 32 bits", zero_point);
+    quantization.channels[i] = {LoadAt<float>(scales, i), static_cast<int32_t>(zero_point)};
   }
   // Well-known models give a bias the axis of its weights.
   quantization.axis = rank > 1 ? stored.axis() : 0;
@@ -308,6 +310,24 @@ class Reader {
   std::map<std::tuple<const uint8_t*, size_t, bool>, ByteSpan> copies_;
 };
 
+void ReadInto(graph::Model& model, ByteSpan file, std::vector<Defect>* defects) {
+  Require(file.size() >= 8, "expected a TFLite model, found a file of {}",
+          Counted(std::ssize(file), "byte"));
+  Require(
+      HasIdentifier(file),
+      "expected a TFLite model, with 'TFL3' (54464c33) at byte 4, found {:02x}{:02x}{:02x}{:02x}",
+      file[4], file[5], file[6], file[7]);
+  flatbuffers::Verifier verifier = VerifierOf(file);
+  Require(wire::VerifyModelBuffer(verifier),
+          "expected a whole TFLite model, found {} bytes whose tables do not fit inside them: the "
+          "file is truncated or damaged",
+          file.size());
+  model.file = file;
+  model.extension = ".tflite";
+  Reader(model, defects).Read();
+  if (defects != nullptr) std::ranges::stable_sort(*defects, {}, &Defect::place);
+}
+
 }  // namespace
 
 bool HasIdentifier(ByteSpan file) {
@@ -328,23 +348,18 @@ size_t StoredSize(ByteSpan bytes) {
 }
 
 std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects) {
-  Require(file.size() >= 8, "expected a TFLite model, found a file of {}",
-          Counted(std::ssize(file), "byte"));
-  Require(
-      HasIdentifier(file),
-      "expected a TFLite model, with 'TFL3' (54464c33) at byte 4, found {:02x}{:02x}{:02x}{:02x}",
-      file[4], file[5], file[6], file[7]);
-  flatbuffers::Verifier verifier = VerifierOf(file);
-  Require(wire::VerifyModelBuffer(verifier),
-          "expected a whole TFLite model, found {} bytes whose tables do not fit inside them: the "
-          "file is truncated or damaged",
-          file.size());
   auto model = std::make_shared<graph::Model>();
-  model->file = model->storage.emplace_back(std::move(file));
-  model->extension = ".tflite";
-  Reader(*model, defects).Read();
-  if (defects != nullptr) std::ranges::stable_sort(*defects, {}, &Defect::place);
+  ReadInto(*model, model->storage.emplace_back(std::move(file)), defects);
   return model;
+}
+
+std::shared_ptr<const graph::Model> ReadAgain(std::shared_ptr<const graph::Model> model,
+                                              std::vector<Defect>& defects) {
+  const auto both =
+      std::make_shared<std::pair<std::shared_ptr<const graph::Model>, graph::Model>>();
+  both->first = std::move(model);
+  ReadInto(both->second, both->first->file, &defects);
+  return {both, &both->second};
 }
 
 }  // namespace bittrue::tflite

@@ -102,7 +102,7 @@ std::vector<std::string> RuntimeWarnings(const Model& model, const Program& prog
   if (runtime.empty()) return {};
   const bool micro = runtime == "tflm";
   CheckSubject subject;
-  subject.tflite = tflite::ReadModel(ToBytes(stored->file), &subject.defects);
+  subject.tflite = tflite::ReadAgain(stored, subject.defects);
   std::vector<Finding> errors =
       RuntimeFindings(micro ? CpuRuntime::kMicro : CpuRuntime::kLite, subject, {});
   // A custom operator stops the simulation, and the device may well have it.
