@@ -1,6 +1,8 @@
 #include "sim/arithmetics/arithmetics.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/lists.h"
@@ -83,15 +85,13 @@ Arithmetic FromRow(const std::vector<ArithmeticRow>& rows, std::string_view name
   return arithmetic;
 }
 
-const std::vector<Arithmetic>& ListedArithmetics() {
-  static const std::vector<Arithmetic> kAll = [] {
-    const std::vector<ArithmeticRow> rows = ArithmeticRows();
-    std::vector<RuntimeFacts> all = ListedRuntimes();
-    Append(all, ExecuTorchRuntimes());
-    Append(all, OnnxRuntimes());
-    return Mapped(all, [&](const RuntimeFacts& facts) { return FromRow(rows, facts.arithmetic); });
-  }();
-  return kAll;
+// Each is built when it is first asked for, and keeps its address.
+const Arithmetic& BuiltArithmetic(std::string_view name) {
+  static std::mutex mutex;
+  static std::map<std::string_view, Arithmetic> built;
+  const std::lock_guard lock(mutex);
+  if (!built.contains(name)) built.emplace(name, FromRow(ArithmeticRows(), name));
+  return built.at(name);
 }
 
 }  // namespace
@@ -124,8 +124,15 @@ std::vector<std::string> ArithmeticNames(const std::vector<RuntimeFacts>& runtim
 }
 
 const Arithmetic& FindArithmetic(std::string_view name) {
-  for (const Arithmetic& arithmetic : ListedArithmetics()) {
-    if (name.empty() || Lowercase(name) == arithmetic.name) return arithmetic;
+  static const std::vector<RuntimeFacts> kAll = [] {
+    std::vector<RuntimeFacts> all = ListedRuntimes();
+    Append(all, ExecuTorchRuntimes());
+    Append(all, OnnxRuntimes());
+    return all;
+  }();
+  for (const RuntimeFacts& facts : kAll) {
+    if (name.empty() || Lowercase(name) == facts.arithmetic)
+      return BuiltArithmetic(facts.arithmetic);
   }
   Fail("expected an arithmetic for this model ({}), found '{}'", Join(ArithmeticNames(), ", "),
        name);
