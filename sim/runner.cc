@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/lists.h"
 #include "base/manifest.h"
 #include "base/parallel.h"
 #include "formats/dumps/npy.h"
@@ -122,22 +123,28 @@ class Runner {
   void RunBatch(Session& session, int64_t first, int64_t count) {
     const std::vector<Bytes> inputs = inputs_.Read(first, count);
     std::vector<Bytes> outputs(output_files_.size());
-    for (int64_t frame = first; frame < first + count; ++frame) {
+    // Looking these up takes as long as a small layer.
+    std::vector<std::span<uint8_t>> to_session;
+    std::vector<ByteSpan> from_session;
+    for (size_t k = 0; k < inputs.size(); ++k) to_session.push_back(session.Input(k));
+    for (size_t k = 0; k < program_->outputs.size(); ++k) from_session.push_back(session.Output(k));
+    int64_t frame = first;
+    const auto keep_layer = [&](size_t layer) { KeepLayer(session, layer, frame); };
+    const Session::Observer observer = options_.layers ? keep_layer : Session::Observer();
+    for (; frame < first + count; ++frame) {
       for (size_t k = 0; k < inputs.size(); ++k) {
-        const std::span<uint8_t> input = session.Input(k);
-        std::copy_n(inputs[k].data() + (frame - first) * input.size(), input.size(), input.begin());
+        const size_t size = to_session[k].size();
+        std::copy_n(inputs[k].data() + (frame - first) * size, size, to_session[k].data());
       }
-      const auto keep_layer = [&](size_t layer) { KeepLayer(session, layer, frame); };
-      session.Run(options_.layers ? keep_layer : Session::Observer());
+      session.Run(observer);
       KeepFrame(session, frame);
-      for (size_t k = 0; k < program_->outputs.size(); ++k) {
-        const ByteSpan output = session.Output(k);
-        if (frame == 0) result_.outputs.push_back(ToBytes(output));
-        if (options_.folder) outputs[k].insert(outputs[k].end(), output.begin(), output.end());
-      }
+      if (frame == 0) result_.outputs = Mapped(from_session, ToBytes);
+      // A frame that is a batch by itself may be large, and is written from where it lies.
+      for (size_t k = 0; k < outputs.size() && count > 1; ++k) Append(outputs[k], from_session[k]);
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
-      output_files_[k]->Write(first * session.Output(k).size(), outputs[k]);
+      output_files_[k]->Write(first * from_session[k].size(),
+                              count > 1 ? outputs[k] : from_session[k]);
     }
   }
 

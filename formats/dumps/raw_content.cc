@@ -37,7 +37,7 @@ Confidence ConfidenceOfText(ByteSpan sample) {
 
   size_t numbers = 0;  // Those that a separator ends.
   for (size_t i = 1; i < text.size(); ++i) {
-    numbers += IsOneOf(text[i], " \t\r\n,;]") && IsDigit(text[i - 1]) ? 1 : 0;
+    numbers += IsDigit(text[i - 1]) && IsOneOf(text[i], " \t\r\n,;]") ? 1 : 0;
   }
   // Commas, signs and points are next to the digits in ASCII, so a tensor may have them all. It
   // then also has them in orders that no list of numbers has.
