@@ -72,10 +72,21 @@ void HandleSignals() {
   std::thread(AwaitInterruption, signals).detach();
 }
 
+// Freeing a model piece by piece takes as long as a frame. Builds for coverage or for leaks need
+// the usual exit.
+ExitStatus EndAtOnce(ExitStatus status) {
+#if defined(NDEBUG)
+  AbandonWork();
+  std::_Exit(status);  // Print() has flushed.
+#endif
+  return status;
+}
+
 // What the command line adds to every request.
 struct Invocation {
   bool json = false;
   std::vector<std::string> limits;
+  commands::Result result;  // Kept, so that the program can end without taking it apart.
 
   commands::Options Completed(commands::Options options) {
     std::erase_if(options, [](const Option& option) { return !option.is_on_command_line(); });
@@ -88,10 +99,10 @@ struct Invocation {
   }
 
   // Does the work under a progress bar, and prints its result.
-  ExitStatus Show(const std::function<commands::Result(const Progress&)>& work) const {
+  ExitStatus Show(const std::function<commands::Result(const Progress&)>& work) {
     for (const std::string& setting : limits) limits::Set(setting);
     ProgressBar bar;
-    const commands::Result result = work(bar.callback());
+    result = work(bar.callback());
     bar.Clear();
     Print(json ? result.json() : result.text(OutputStyle()));
     for (const std::string& message : result.messages) PrintError(message);
@@ -154,7 +165,7 @@ ExitStatus Main(int argc, const char* const* argv) {
   program.subcommands.push_back(CompletionCommand(program));
   program.subcommands.push_back(ManualCommand(program));
   limits::Set("");  // A malformed BITTRUE_LIMITS must not pass for a fault of the model.
-  return Dispatch(program, commands::Version(), argc, argv);
+  return EndAtOnce(Dispatch(program, commands::Version(), argc, argv));
 }
 
 }  // namespace
