@@ -7,6 +7,6 @@ bittrue_library(base
   SOURCES ${sources} hash.cc manifest.cc output_folder.cc output_guard.cc parallel.cc unicode.cc
   HOT lines text
   PUBLIC fmt::fmt
-  PRIVATE OpenSSL::Crypto PkgConfig::libutf8proc Threads::Threads ZLIB::ZLIB)
+  PRIVATE OpenSSL::Crypto PkgConfig::libutf8proc PkgConfig::libxxhash Threads::Threads ZLIB::ZLIB)
 bittrue_test(base SOURCES lines_test.cc output_folder_test.cc parallel_test.cc text_test.cc
   LINK bittrue::testing)

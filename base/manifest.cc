@@ -69,8 +69,14 @@ bool Manifest::Has(const Path& name, std::string_view command) const {
 
 bool Manifest::IsUnchanged(const Path& name, std::string_view command) const {
   std::error_code absent;
-  return Has(name, command) && is_regular_file(symlink_status(folder_ / name, absent)) &&
-         Sha256OfFile(folder_ / name) == entries_.at(KeyOf(name)).sha256;
+  const auto entry = entries_.find(KeyOf(name));
+  const Path path = folder_ / name;
+  if (entry == entries_.end() || entry->second.command != command ||
+      !is_regular_file(symlink_status(path, absent)))
+    return false;
+  constexpr size_t kSha256Digits = 64;
+  const std::string& hash = entry->second.hash;
+  return hash == (hash.size() == kSha256Digits ? Sha256OfFile(path) : Xxh128OfFile(path));
 }
 
 std::vector<Path> Manifest::Names(std::string_view command) const {
@@ -81,8 +87,8 @@ std::vector<Path> Manifest::Names(std::string_view command) const {
   return names;
 }
 
-void Manifest::Set(const Path& name, const std::string& command, const std::string& sha256) {
-  entries_[KeyOf(name)] = {sha256, command};
+void Manifest::Set(const Path& name, const std::string& command, const std::string& xxh128) {
+  entries_[KeyOf(name)] = {xxh128, command};
 }
 
 void Manifest::Forget(const Path& name) { entries_.erase(KeyOf(name)); }
@@ -94,9 +100,9 @@ void Manifest::ForgetMissingFiles() {
 }
 
 std::string Manifest::Text() const {
-  std::string text(kHeading);
+  std::string text = "# Written by bittrue: XXH128, command, file\n";
   for (const auto& [name, entry] : entries_)
-    text += fmt::format("{} {} {}\n", entry.sha256, entry.command, name);
+    text += fmt::format("{} {} {}\n", entry.hash, entry.command, name);
   return text;
 }
 

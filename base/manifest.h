@@ -18,7 +18,9 @@ void RequireReplaceable(const Path& path, std::string_view opening, bool force);
 class Manifest {
  public:
   static constexpr char kName[] = ".bittrue-files";
-  static constexpr std::string_view kHeading = "# Written by bittrue: SHA-256, command, file\n";
+  // As IsEmptyOrOpensWith() takes it. Earlier releases list SHA-256.
+  static constexpr std::string_view kOpening =
+      "# Written by bittrue: @(XXH128|SHA-256), command, file";
 
   // Lines that make no sense list nothing. With `only`, it skips the lines of other names.
   explicit Manifest(Path folder, const Path& only = {});
@@ -29,7 +31,7 @@ class Manifest {
   bool IsUnchanged(const Path& name, std::string_view command) const;
   std::vector<Path> Names(std::string_view command) const;
 
-  void Set(const Path& name, const std::string& command, const std::string& sha256);
+  void Set(const Path& name, const std::string& command, const std::string& xxh128);
   void Forget(const Path& name);
   void ForgetMissingFiles();
 
@@ -38,7 +40,7 @@ class Manifest {
 
  private:
   struct Entry {
-    std::string sha256, command;
+    std::string hash, command;
   };
 
   Path folder_;

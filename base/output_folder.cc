@@ -80,10 +80,10 @@ void OutputFolder::Discard(const Path& subfolder, const std::string& pattern) {
 
 OutputFolder::Plan OutputFolder::MakePlan() {
   const std::string& command = guard_.command();
-  RequireReplaceable(folder_ / Manifest::kName, Manifest::kHeading, guard_.force());
+  RequireReplaceable(folder_ / Manifest::kName, Manifest::kOpening, guard_.force());
   Manifest earlier(folder_);
   earlier.ForgetMissingFiles();
-  for (const Path& name : adopted_) earlier.Set(name, command, Sha256OfFile(folder_ / name));
+  for (const Path& name : adopted_) earlier.Set(name, command, Xxh128OfFile(folder_ / name));
   Plan plan{earlier};
   std::error_code absent;
   const auto is_free = [&](const Path& name) {
@@ -103,15 +103,15 @@ OutputFolder::Plan OutputFolder::MakePlan() {
   std::set<Path> settled;
   for (NamedFile& next : files_) {
     settled.insert(next.name);
-    const std::string sha256 = Sha256OfFile(next.file.Close());
+    const std::string hash = Xxh128OfFile(next.file.Close());
     if (!is_free(next.name)) {
       const Path path = folder_ / next.name;
-      const bool same = is_regular_file(path, absent) && Sha256OfFile(path) == sha256;
+      const bool same = is_regular_file(path, absent) && Xxh128OfFile(path) == hash;
       if (same && !guard_.force()) continue;
       require_force(next.name, "replaced");
       if (!same) plan.forced.insert(next.name);
     }
-    plan.manifest.Set(next.name, command, sha256);
+    plan.manifest.Set(next.name, command, hash);
     plan.written.push_back(&next);
   }
 

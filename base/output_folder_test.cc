@@ -90,11 +90,19 @@ TEST_F(Outputs, AFileWithTheSameBytesStaysAnothers) {
   EXPECT_THAT(Listing(), ElementsAre("n_1=right"));
 }
 
+TEST_F(Outputs, AManifestOfAnEarlierReleaseStillCounts) {
+  scratch.Write("n_1", Text("old"));
+  scratch.Write(Manifest::kName, Text("# Written by bittrue: SHA-256, command, file\n" +
+                                      Sha256(Text("old")) + " run n_1\n"));
+  EXPECT_EQ(Replace("new", {"run", false}), "no error");
+  EXPECT_THAT(Listing(), ElementsAre("n_1=new"));
+}
+
 TEST_F(Outputs, AManifestReachesNothingOutsideItsFolder) {
   const Path outside = scratch.Write("outside", Text("old"));
   Manifest manifest(root / "out");
   for (const Path& name : {outside, Path("../outside")})
-    manifest.Set(name, "run", Sha256OfFile(outside));
+    manifest.Set(name, "run", Xxh128OfFile(outside));
   scratch.Write(std::string("out/") + Manifest::kName, Text(manifest.Text()));
   OutputFolder folder(root / "out", {"run", true});
   folder.DiscardOwnFiles();

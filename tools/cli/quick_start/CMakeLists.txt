@@ -2,7 +2,7 @@
 # archives where those are installed, ahead of the shared forms, which the linker then leaves out.
 # Archives cannot go into libbittrue or the Python module, which keep the shared forms.
 set(archives "")
-foreach(name IN ITEMS crypto protobuf pugixml re2 stb utf8proc z)
+foreach(name IN ITEMS crypto protobuf pugixml re2 stb utf8proc xxhash z)
   find_library(${name}_ARCHIVE lib${name}.a)
   if(${name}_ARCHIVE)
     list(APPEND archives ${${name}_ARCHIVE})
