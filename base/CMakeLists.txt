@@ -5,7 +5,7 @@ if(BITTRUE_KERNELS_ONLY)
 endif()
 bittrue_library(base
   SOURCES ${sources} hash.cc manifest.cc output_folder.cc output_guard.cc parallel.cc unicode.cc
-  HOT lines text
+  HOT lines text unicode
   PUBLIC fmt::fmt
   PRIVATE OpenSSL::Crypto PkgConfig::libutf8proc PkgConfig::libxxhash Threads::Threads ZLIB::ZLIB)
 bittrue_test(base SOURCES lines_test.cc output_folder_test.cc parallel_test.cc text_test.cc

@@ -15,7 +15,11 @@ std::string Printable(std::string_view text) {
   std::string result;
   for (const char c : text) {
     const auto code = static_cast<unsigned char>(c);
-    result += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, c);
+    if (std::iscntrl(code) != 0) {
+      result += fmt::format("\\x{:02x}", code);
+    } else {
+      result += c;
+    }
   }
   return result;
 }
@@ -31,7 +35,7 @@ bool IsOneOf(std::string_view word, std::string_view words) {
 
 std::string Lowercase(std::string_view text) {
   std::string result(text);
-  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return result;
 }
 

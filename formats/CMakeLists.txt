@@ -39,7 +39,7 @@ bittrue_find_sources()
 bittrue_library(formats
   SOURCES ${sources}
   UNITS "c7x|dumps|firmware|tidl" executorch onnx "ethosu|graph|tflite"
-  HOT "dumps/(hex_records|image|number_array|raw_content|text_.*)" "ethosu/(commands|weight_.*)" "logs/.*"
+  HOT "dumps/(file_names|hex_records|image|number_array|raw_content|text_.*)" "ethosu/(commands|weight_.*)" "logs/.*"
     firmware/image tflite/reader
   PUBLIC bittrue::quant bittrue_schemas
   PRIVATE flatbuffers::flatbuffers PkgConfig::libelf PkgConfig::libzip PkgConfig::re2 PkgConfig::stb

@@ -120,7 +120,7 @@ Bytes StoredInput(const NumberArray& numbers, const TensorInfo& tensor,
 
 Frames OpenNpyInput(const InputFile& file, const TensorInfo& tensor,
                     std::vector<std::string>& notes) {
-  const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
+  const npy::Header header = npy::ReadHeader(file);
   if (header.type == tensor.type) return Frames::Open(file.path(), tensor);
   npy::CountFrames(header, file.size() - header.data_offset, tensor);
   const NumberType type = NumberType::Of(header);

@@ -205,15 +205,27 @@ void DiscardEarlierRun(OutputFolder& folder, bool board_names) {
   if (board_names) folder.Discard(kLayersFolder, "trace_dump_+([0-9])_+([0-9x]).@(bin|info)");
 }
 
-bool IsWrittenByRun(const Path& file) {
-  std::error_code absent;
-  const Path folder = canonical(file, absent).parent_path();
-  if (absent) return false;
-  Path name = canonical(file, absent).filename();
-  if (Manifest(folder, name).IsUnchanged(name, kRunCommand)) return true;
-  name = folder.filename() / name;
-  return folder.filename() == kLayersFolder &&
-         Manifest(folder.parent_path(), name).IsUnchanged(name, kRunCommand);
+bool IsWrittenByRun(const Path& file) { return AreWrittenByRun({file}); }
+
+bool AreWrittenByRun(const std::vector<Path>& files) {
+  std::map<std::string, Path> real_folders;
+  std::map<std::string, Manifest> manifests;
+  const auto is_listed = [&](const Path& folder, const Path& name) {
+    const Path only = files.size() == 1 ? name : Path();
+    return manifests.try_emplace(folder, folder, only).first->second.IsUnchanged(name, kRunCommand);
+  };
+  return std::ranges::all_of(files, [&](const Path& given) {
+    std::error_code absent;
+    const Path file = is_symlink(given, absent) ? canonical(given, absent) : given;
+    if (absent) return false;
+    const auto [entry, is_new] = real_folders.try_emplace(file.parent_path());
+    Path& folder = entry->second;
+    if (is_new) folder = canonical(file.parent_path() / ".", absent);
+    if (absent) return false;
+    return is_listed(folder, file.filename()) ||
+           (folder.filename() == kLayersFolder &&
+            is_listed(folder.parent_path(), folder.filename() / file.filename()));
+  });
 }
 
 RunResult RunFrames(const std::shared_ptr<const Program>& program, const Inputs& inputs,

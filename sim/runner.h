@@ -27,6 +27,8 @@ void DiscardEarlierRun(OutputFolder& folder, bool board_names);
 // Whether `bittrue run` wrote this file where it now lies, and it has not changed since. False for
 // what `--keep` kept of a device, even if that device was `bittrue run`.
 bool IsWrittenByRun(const Path& file);
+// The same of them all. Each manifest is read once.
+bool AreWrittenByRun(const std::vector<Path>& files);
 
 struct RunOptions {
   // Gets output_<k>.bin, frames joined. With `layers`, also a .npy per layer output in layers/.

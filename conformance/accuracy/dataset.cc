@@ -194,7 +194,7 @@ Dataset::Source Dataset::Open(size_t input, const Path& path) const {
     const size_t size = text ? text->data.size() : file.size();
     const bool is_raw = !npy::HasMagic(file.Head(8));
     if (!is_raw) {
-      const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
+      const npy::Header header = npy::ReadHeader(file);
       if (header.type_name == "float64") return {NarrowedDoubles(path, header, tensor), {}, true};
       tensor.type = header.type.value_or(port.info.type);
     } else {

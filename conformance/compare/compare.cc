@@ -63,7 +63,6 @@ class Comparer {
         tolerances_(tolerances),
         report_(report),
         reference_(expected.session()) {
-    if (reference_ != nullptr) shadow_.emplace(expected.program());
     for (const Layer& layer : program_.layers) {
       for (const TensorId id : layer.inputs) last_reader_[id] = &layer;
     }
@@ -288,7 +287,8 @@ class Comparer {
 
   // False if the device's values are impossible for this layer, such as an index out of range.
   bool RunShadow(size_t index) {
-    if (!shadow_) return false;
+    if (reference_ == nullptr) return false;
+    if (!shadow_) shadow_.emplace(expected_.program());
     try {
       // The reference stands in for a tensor that the device did not report.
       shadow_->RunLayer(index, [&](TensorId id) {
@@ -377,7 +377,7 @@ class Comparer {
   const Tolerances& tolerances_;
   ComparisonReport& report_;
   Session* reference_;
-  std::optional<Session> shadow_;
+  std::optional<Session> shadow_;  // Made when a layer is first rerun.
   std::map<TensorId, const Layer*> last_reader_;
   std::map<TensorId, DumpCursor> cursors_;
   std::set<const Dump*> listed_, unmatched_;

@@ -1,7 +1,7 @@
 #include "formats/dumps/file_names.h"
 
 #include <algorithm>
-#include <cctype>
+#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -31,9 +31,9 @@ std::vector<NamePart> Tokens(std::string_view plain) {
   return tokens;
 }
 
-using Field = std::optional<int64_t> DumpName::*;
+using IndexField = std::optional<int64_t> DumpName::*;
 
-Field FieldOf(std::string_view word) {
+IndexField FieldOf(std::string_view word) {
   const auto among = [&](std::initializer_list<std::string_view> words) {
     return std::count(words.begin(), words.end(), word) > 0;
   };
@@ -54,7 +54,7 @@ void ReadSuffix(std::span<const NamePart> rest, DumpName& name) {
     name.slot = rest.back().number;
   }
   if (!numbered) return;
-  const Field last = rest.size() >= 2 ? FieldOf(rest[rest.size() - 2].text) : nullptr;
+  const IndexField last = rest.size() >= 2 ? FieldOf(rest[rest.size() - 2].text) : nullptr;
   if (last == &DumpName::tensor) name.tensor = rest.back().number;
   if (last == &DumpName::model_output || rest.size() == 1) name.slot = rest.back().number;
 }
@@ -62,27 +62,31 @@ void ReadSuffix(std::span<const NamePart> rest, DumpName& name) {
 }  // namespace
 
 std::string PlainForm(std::string_view name) {
-  std::string plain;
-  for (const char c : Folded(name)) {
-    const auto code = static_cast<unsigned char>(c);
-    if (std::isalnum(code) != 0 || code >= 0x80) {
-      plain += c;
-    } else if (!plain.empty() && plain.back() != '_') {
-      plain += '_';
+  std::string plain = Folded(name);
+  size_t size = 0;
+  for (const char c : plain) {
+    if (IsLetter(c) || IsDigit(c) || static_cast<unsigned char>(c) >= 0x80) {
+      plain[size++] = c;
+    } else if (size > 0 && plain[size - 1] != '_') {
+      plain[size++] = '_';
     }
   }
-  if (plain.ends_with('_')) plain.pop_back();
+  plain.resize(size > 0 && plain[size - 1] == '_' ? size - 1 : size);
   return plain;
 }
 
-std::optional<DumpName> ParseDumpName(const Path& path) {
+bool HasArrayExtension(const Path& path) {
   static const std::set<std::string> kExtensions = {"", ".bin", ".dat", ".npy", ".raw"};
-  if (!kExtensions.contains(Lowercase(path.extension().string()))) return std::nullopt;
+  return kExtensions.contains(Lowercase(path.extension().string()));
+}
+
+std::optional<DumpName> ParseDumpName(const Path& path) {
+  if (!HasArrayExtension(path)) return std::nullopt;
   DumpName name{path.stem().string()};
   const std::string plain = PlainForm(name.stem);
   const std::vector<NamePart> tokens = Tokens(plain);
   for (size_t i = 0; i < tokens.size(); ++i) {
-    const Field field = i == 0 ? &DumpName::number : FieldOf(tokens[i - 1].text);
+    const IndexField field = i == 0 ? &DumpName::number : FieldOf(tokens[i - 1].text);
     if (!tokens[i].number || field == nullptr) continue;
     // "conv1_output_0" names a layer's output, not the model's.
     const bool names_an_end = field == &DumpName::model_input || field == &DumpName::model_output;
@@ -96,7 +100,7 @@ std::optional<DumpName> ParseDumpName(const Path& path) {
     if (name.layer || name.number) ReadSuffix(std::span(tokens).subspan(i + 1), name);
     return name;
   }
-  const Field field = FieldOf(plain);
+  const IndexField field = FieldOf(plain);
   name.only_index = field == &DumpName::model_input || field == &DumpName::model_output;
   if (name.only_index) name.*field = 0;
   return name;
@@ -176,7 +180,8 @@ std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths) {
       files.push_back({path, path.filename(), true});
       continue;
     }
-    std::set<Path> found, linked = {fs::canonical(path, error)};
+    std::map<Path, bool> found;  // Whether each is regular.
+    std::set<Path> linked = {fs::canonical(path, error)};
     for (fs::recursive_directory_iterator
              entry(path, fs::directory_options::follow_directory_symlink, error),
          end;
@@ -188,11 +193,12 @@ std::vector<DumpFile> ListDumpFiles(const std::vector<Path>& paths) {
           (is_folder && !linked.insert(fs::canonical(entry->path(), dangling)).second)) {
         entry.disable_recursion_pending();
       } else if (!is_folder) {
-        found.insert(entry->path());
+        found.emplace(entry->path(), entry->is_regular_file(dangling));
       }
     }
     InFile(path.string(), [&] { Require(!error, "cannot list the folder: {}", error.message()); });
-    for (const Path& file : found) files.push_back({file, file.lexically_relative(path)});
+    for (const auto& [file, is_regular] : found)
+      files.push_back({file, file.lexically_relative(path), false, is_regular});
   }
   return files;
 }

@@ -28,7 +28,9 @@ struct DumpName {
   bool claims_a_tensor() const { return layer || tensor || model_output; }
 };
 
-// Null for a file that is neither raw nor .npy.
+// That of a raw or .npy file.
+bool HasArrayExtension(const Path& path);
+// Null for any other file.
 std::optional<DumpName> ParseDumpName(const Path& path);
 
 struct FrameInPath {
@@ -44,6 +46,7 @@ struct DumpFile {
   Path path;
   Path relative;  // From the folder that was given; for a file given by itself, its name.
   bool given_alone = false;
+  bool is_regular = true;  // False for a pipe, a device or a broken link.
 };
 
 // Whose values a file holds, by its name and those of its folders.

@@ -13,6 +13,9 @@
 namespace bittrue::npy {
 namespace {
 
+// No header of a plain array is longer.
+constexpr size_t kMaxHeaderBytes = (1 << 16) + 12;
+
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 constexpr std::string_view kHeaderBlanks = " \t\r\n";
@@ -103,6 +106,12 @@ Header ReadHeader(ByteSpan file) {
   header.shape = ReadShape(Enclosed(ValueOf(dictionary, "shape"), "(", ")"));
   header.data_offset = start + length;
   return header;
+}
+
+Header ReadHeader(const InputFile& file, ByteSpan head) {
+  const bool is_whole =
+      head.size() >= 12 && head[6] == 1 && LoadAt<uint16_t>(&head[8]) <= head.size() - 10;
+  return is_whole ? ReadHeader(head) : ReadHeader(file.Head(kMaxHeaderBytes));
 }
 
 bool HasAxesOf(std::vector<int64_t> found, Shape expected) {

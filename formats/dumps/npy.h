@@ -4,13 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "base/bytes.h"
+#include "base/files.h"
 #include "quant/tensor.h"
 
 namespace bittrue::npy {
-
-// No header of a plain array is longer.
-inline constexpr size_t kMaxHeaderBytes = (1 << 16) + 12;
 
 struct Header {
   std::string type_name;            // "int8", "float64", or NumPy's code for anything stranger.
@@ -24,6 +21,8 @@ struct Header {
 
 bool HasMagic(ByteSpan file);
 Header ReadHeader(ByteSpan file);
+// The same from a file, of which `head` is the start. More is read only if the header needs it.
+Header ReadHeader(const InputFile& file, ByteSpan head = {});
 
 // Whether an array of whole frames has the tensor's axes, after any that count frames.
 bool HasAxesOf(std::vector<int64_t> found, Shape expected);

@@ -22,11 +22,16 @@ void CheckArray(const npy::Header& header, size_t data_bytes, const TensorInfo& 
 }  // namespace
 
 Frames Frames::Open(const Path& path, const TensorInfo& tensor) {
+  const InputFile file(path);
+  return Open(file, file.Head(1 << 10), tensor);
+}
+
+Frames Frames::Open(const InputFile& file, ByteSpan head, const TensorInfo& tensor) {
+  const Path& path = file.path();
   return InFile(path.string(), [&] {
-    const InputFile file(path);
     Frames frames;
-    if (npy::HasMagic(file.Head(8)) || Lowercase(path.extension().string()) == ".npy") {
-      const npy::Header header = npy::ReadHeader(file.Head(npy::kMaxHeaderBytes));
+    if (npy::HasMagic(head) || Lowercase(path.extension().string()) == ".npy") {
+      const npy::Header header = npy::ReadHeader(file, head);
       CheckArray(header, file.size() - header.data_offset, tensor);
       if (header.fortran_order || header.big_endian) return Parse(ReadFile(path), tensor);
       frames.offset_ = header.data_offset;

@@ -20,6 +20,8 @@ class Frames {
   // From a raw or .npy file. Fails unless it holds whole frames of the tensor's type and, for .npy,
   // of its shape. Axes of size 1 do not matter, and a flat array will do.
   static Frames Open(const Path& path, const TensorInfo& tensor);
+  // `head` is its start, of 8 bytes or more if it has those.
+  static Frames Open(const InputFile& file, ByteSpan head, const TensorInfo& tensor);
   static Frames Parse(Bytes file, const TensorInfo& tensor);  // The same, from its content.
   static Frames InMemory(Bytes data, size_t frame_bytes);
   // `read` gives a frame, which need only stay valid until it is called again.

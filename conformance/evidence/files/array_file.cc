@@ -19,13 +19,14 @@ class ArrayOpener {
         tensor_(tensor),
         most_frames_(most_frames),
         frame_bytes_(tensor.bytes()),
-        size_(file_.content ? file_.content->size() : InputFile(file_.path).size()) {}
+        input_(file_.content ? nullptr : std::make_unique<InputFile>(file_.path)),
+        size_(input_ ? input_->size() : file_.content->size()),
+        head_(Head(1 << 12)) {}
 
   OpenedArray Open(const std::optional<Shape>& transposed_shape) {
-    const Bytes head = Head(1 << 12);
-    if (npy::HasMagic(head) || Lowercase(file_.path.extension().string()) == ".npy")
+    if (npy::HasMagic(head_) || Lowercase(file_.path.extension().string()) == ".npy")
       return OpenNpy(transposed_shape);
-    if (HasHexRecords(head)) {
+    if (HasHexRecords(head_)) {
       limits::kTextBytes.Check(size_, "the text");
       file_.content = std::make_shared<const Bytes>(ReadHexRecords(AsText(Content())));
       size_ = file_.content->size();
@@ -46,7 +47,7 @@ class ArrayOpener {
 
   Bytes Head(size_t count) const {
     return file_.content ? ToBytes(ByteSpan(*file_.content).first(std::min(count, size_)))
-                         : InputFile(file_.path).Head(count);
+                         : input_->Head(count);
   }
 
   ByteSpan Content() {
@@ -99,7 +100,8 @@ class ArrayOpener {
   }
 
   OpenedArray OpenNpy(const std::optional<Shape>& transposed_shape) {
-    const npy::Header header = npy::ReadHeader(Head(npy::kMaxHeaderBytes));
+    const npy::Header header =
+        input_ ? npy::ReadHeader(*input_, head_) : npy::ReadHeader(*file_.content);
     TensorInfo saved = tensor_;
     const bool transposed = transposed_shape && !npy::HasAxesOf(header.shape, tensor_.shape) &&
                             npy::HasAxesOf(header.shape, *transposed_shape);
@@ -109,8 +111,8 @@ class ArrayOpener {
 
     OpenedArray opened;
     if (header.type == tensor_.type) {
-      opened.frames =
-          file_.content ? Frames::Parse(*file_.content, saved) : Frames::Open(file_.path, saved);
+      opened.frames = file_.content ? Frames::Parse(*file_.content, saved)
+                                    : Frames::Open(*input_, head_, saved);
     } else if (frame_bytes_ == 0) {
       opened.frames = Frames::InMemory({}, 0);
     } else {
@@ -174,7 +176,7 @@ class ArrayOpener {
       return Doubt(fmt::format("it has the size of {}, but holds {}", frames, foreign.name()));
 
     OpenedArray opened{file_.content ? Frames::InMemory(*file_.content, frame_bytes_)
-                                     : Frames::Open(file_.path, tensor_)};
+                                     : Frames::Open(*input_, head_, tensor_)};
     // Where the evidence is weaker, the simulation decides.
     std::string rival = foreign.confidence == Confidence::kNone ? "" : foreign.name();
     if (rival.empty() && !complete && count > 1 && !PaddedReadings(true).empty())
@@ -236,7 +238,9 @@ class ArrayOpener {
   const TensorInfo& tensor_;
   int64_t most_frames_;
   size_t frame_bytes_;
+  std::unique_ptr<InputFile> input_;  // Null for a member of an archive.
   size_t size_;
+  Bytes head_;
 };
 
 }  // namespace

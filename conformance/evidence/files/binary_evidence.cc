@@ -44,16 +44,15 @@ JoinedOutputs OpenJoinedOutputs(const Program& program, const Path& path, int64_
   return joined;
 }
 
-std::optional<LayerByLayer> OpenRecording(const Path& path) {
-  std::error_code error;
-  if (!is_regular_file(path, error)) return std::nullopt;
+std::optional<LayerByLayer> OpenRecording(const DumpFile& file) {
+  if (!file.is_regular || !(file.given_alone || HasArrayExtension(file.path))) return std::nullopt;
   // It has no magic number, but starts with the short distance to its root table, which starts
   // with the short distance to its fields' offsets.
-  const Bytes head = InputFile(path).Head(72);
+  const Bytes head = InputFile(file.path).Head(72);
   const uint32_t root = head.size() < 8 ? 0 : LoadAt<uint32_t>(head.data());
   if (root < 4 || root > 64 || root + 4 > head.size() || LoadAt<uint32_t>(&head[root]) == 0)
     return std::nullopt;
-  return ReadLayerByLayer(ReadFile(path));
+  return ReadLayerByLayer(ReadFile(file.path));
 }
 
 void AttachRecording(const Program& program, LayerByLayer recording, const std::string& source,
@@ -96,8 +95,7 @@ void AttachRecording(const Program& program, LayerByLayer recording, const std::
 
 std::optional<RuntimeFile> FindRuntimeFile(const std::vector<Path>& paths) {
   for (const DumpFile& file : ListDumpFiles(paths)) {
-    const std::optional<LayerByLayer> recording =
-        file.given_alone || ParseDumpName(file.path) ? OpenRecording(file.path) : std::nullopt;
+    const std::optional<LayerByLayer> recording = OpenRecording(file);
     if (!recording) continue;
     RuntimeFile run{"tflm"};
     InFile(file.path.string(), [&] {

@@ -16,7 +16,7 @@ struct JoinedOutputs {
 JoinedOutputs OpenJoinedOutputs(const Program& program, const Path& path, int64_t frames);
 
 // Null unless it is a file of TFLite Micro's layer_by_layer tool.
-std::optional<LayerByLayer> OpenRecording(const Path& path);
+std::optional<LayerByLayer> OpenRecording(const DumpFile& file);
 
 // Fails if the recording is of another model.
 void AttachRecording(const Program& program, LayerByLayer recording, const std::string& source,

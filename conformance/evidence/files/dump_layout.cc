@@ -199,7 +199,11 @@ void SettleLayout(const Program& program, Expectation& expectation, Evidence& ev
     if (expected.size() != tensor.bytes()) continue;
     const Observation seen = each.dump->Observe(each.dump->first_frame);
     const int64_t as_is = Distance(seen, tensor, expected);
-    const int64_t turned = Distance(each.transposition.Apply(seen, expected), tensor, expected);
+    const Observation other = each.transposition.Apply(seen, expected);
+    // Beside integers that are right as they are, it matters only whether any differ.
+    const bool is_settled = as_is == 0 && other.whole() && tensor.type != ElementType::kFloat32;
+    const int64_t turned =
+        is_settled ? (other.Agrees(tensor, expected) ? 0 : 1) : Distance(other, tensor, expected);
     each.closer = turned * 4 < as_is;
     each.further = as_is * 4 < turned;
     // An input in the wrong order is a fault of the device, unless the layers are so too.

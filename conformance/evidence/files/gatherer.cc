@@ -123,8 +123,7 @@ class Gatherer {
   }
 
   bool TakeTrace(const Entry& entry) {
-    std::error_code error;
-    return program_.traces && is_regular_file(entry.path, error) &&
+    return program_.traces && entry.is_regular &&
            options_.target_files(program_, entry, IsText(entry), frames_, options_.match,
                                  evidence_);
   }
@@ -148,8 +147,7 @@ class Gatherer {
   }
 
   bool TakeRecording(const Entry& entry) {
-    std::optional<LayerByLayer> recording =
-        entry.given_alone || ParseDumpName(entry.path) ? OpenRecording(entry.path) : std::nullopt;
+    std::optional<LayerByLayer> recording = OpenRecording(entry);
     if (!recording) return false;
     InFile(entry.path.string(), [&] {
       AttachRecording(program_, std::move(*recording), entry.path.string(), frames_, evidence_);
@@ -175,15 +173,12 @@ class Gatherer {
   }
 
   bool TakeText(const Entry& entry) {
-    std::error_code error;
-    return is_regular_file(entry.path, error) && IsText(entry) && Name(entry, true);
+    return entry.is_regular && IsText(entry) && Name(entry, true);
   }
 
   bool TakeNamedArray(const Entry& entry) {
-    std::error_code error;
-    return (ParseDumpName(entry.path) || entry.given_alone ||
-            (is_regular_file(entry.path, error) &&
-             HasHexRecords(InputFile(entry.path).Head(4096)))) &&
+    return (HasArrayExtension(entry.path) || entry.given_alone ||
+            (entry.is_regular && HasHexRecords(InputFile(entry.path).Head(4096)))) &&
            Name(entry, false);
   }
 

@@ -48,16 +48,23 @@ bool IsAReportOrADescription(std::string_view text) {
 }
 
 void AccountForTheSimulator(const Program& program, Evidence& evidence) {
-  const auto is_simulated = [](const Dump& dump) {
-    return dump.line == 0 && IsWrittenByRun(dump.source);
+  const auto are_simulated = [&](const auto& is_chosen) {
+    std::vector<Path> files;
+    for (const auto& [id, dumps] : evidence.dumps) {
+      if (!is_chosen(id)) continue;
+      for (const Dump& dump : dumps) {
+        if (dump.line != 0) return false;
+        files.emplace_back(dump.source);
+      }
+    }
+    return AreWrittenByRun(files);
   };
   for (const TensorId id : program.outputs) {
     const auto own = evidence.dumps.find(id);
-    if (own == evidence.dumps.end() || !std::ranges::all_of(own->second, is_simulated)) continue;
-    const bool has_device = std::ranges::any_of(evidence.dumps, [&](const auto& entry) {
-      return std::ranges::count(program.inputs, entry.first) == 0 &&
-             !std::ranges::all_of(entry.second, is_simulated);
-    });
+    if (own == evidence.dumps.end() || !are_simulated([&](TensorId other) { return other == id; }))
+      continue;
+    const bool has_device = !are_simulated(
+        [&](TensorId other) { return std::ranges::count(program.inputs, other) == 0; });
     const std::string& source = own->second[0].source;
     if (has_device)
       return evidence.account.AddUnread(
