@@ -53,7 +53,7 @@ def _restore_relu6(op: litert.ModelTable, graph: litert.ModelTable) -> None:
             op.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.RELU6
 
 
-def _make_twin(content: bytes) -> bytes:
+def make_twin(content: bytes) -> bytes:
     model = litert.unpack(content)
     names = litert.operator_names(model)
     for graph in model.subgraphs:
@@ -113,7 +113,7 @@ def _check(program: Path, case: Path, folder: Path) -> bool | None:
     if not any(map(_is_quantised, graph.tensors)):
         return None
     twin, files, inputs = folder / "twin.tflite", [], []
-    twin.write_bytes(_make_twin(content))
+    twin.write_bytes(make_twin(content))
     for k, tensor in enumerate(graph.inputs):
         inputs.append(_real(graph.tensors[tensor], (case / f"input_{k}.bin").read_bytes(), (-1,)))
         files.append(folder / f"input_{k}.npy")
