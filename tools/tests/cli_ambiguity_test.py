@@ -253,6 +253,13 @@ class Folders(Ambiguity):
         self.write("board/layer_1.bin", self.layers[1].data)
         self.compare(3, self.folder / "board")
 
+    def test_the_simulator_does_not_fill_in_layers(self):
+        self.call(0, "run", *self.job, "--layers", "-o", self.folder / "board")
+        layers = self.folder / "board/layers"
+        self.compare(0, layers)
+        self.write("board/layers/layer_1.bin", self.layers[1].data)
+        self.compare(3, layers)
+
     def test_layers_that_share_an_index(self):
         self.use(NETWORK)
         self.call(0, "run", *self.job, "--layers", "-o", self.folder / "board")
