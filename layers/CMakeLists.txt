@@ -12,7 +12,7 @@ bittrue_library(layers
   PUBLIC bittrue::quant
   PRIVATE Eigen3::Eigen Threads::Threads xsimd)
 # A unit of its own, since Eigen's headers are slow to parse.
-target_sources(bittrue_layers PRIVATE float_layers.cc)
+target_sources(bittrue_layers PRIVATE float_layers.cc real_values.cc)
 
 # Only these files may use wider instructions. They are optimised in every build: a function of
 # xsimd that stayed out of line could be linked in its wider form for a narrower set.
@@ -36,4 +36,5 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 endif()
 
 bittrue_test(layers SOURCES convolution_test.cc planar_test.cc prepare_test.cc
+  float_layers_test.cc real_values_test.cc
   LINK bittrue::layers)

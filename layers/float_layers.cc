@@ -9,6 +9,8 @@
 #include <numeric>
 
 #include "base/bytes.h"
+#include "layers/simd/float_tasks.h"
+#include "layers/simd/microkernels.h"
 
 namespace bittrue {
 namespace {
@@ -19,119 +21,140 @@ using WritableView = Eigen::Map<Vector>;
 
 View ViewOf(const Floats& values) { return {values.data(), std::ssize(values)}; }
 
-// A block of channels by a tile of pixels fills eight 128-bit registers.
-constexpr int kLanes = 8;
-constexpr int kTilePixels = 4;
-using Block = Eigen::Array<float, kLanes, 1>;
-
-class DenseConvolution {
+class PackedFloatConvolution {
  public:
-  DenseConvolution(const FloatConvolution& layer, const Floats& weights, Floats bias)
+  PackedFloatConvolution(const FloatConvolution& layer, const Floats& weights, const Floats& bias,
+                         const simd::FloatMicrokernels& microkernels)
       : geometry_(layer.geometry),
-        range_(layer.range),
-        blocks_(DivideUp(geometry_.group_outputs(), kLanes)),
-        weights_(int64_t{geometry_.groups} * blocks_ * geometry_.depth(), Block::Zero()),
-        bias_(std::move(bias)),
+        microkernels_(&microkernels),
         padding_(geometry_.input_channels) {
-    for (int channel = 0; channel < geometry_.output_channels; ++channel) {
-      const int group = channel / geometry_.group_outputs();
-      const int member = channel % geometry_.group_outputs();
-      Block* to = &weights_[FirstWeight(group, member / kLanes)];
-      for (int64_t k = 0; k < geometry_.depth(); ++k)
-        to[k][member % kLanes] = weights[channel * layer.channel_stride + k * layer.depth_stride];
+    const int lanes = microkernels.lanes;
+    // Lanes can take neighbouring groups only if those fill a vector.
+    const bool depthwise = geometry_.is_depthwise() && geometry_.groups >= lanes;
+    const int outputs = depthwise ? geometry_.groups : geometry_.group_outputs();
+    const int inputs = geometry_.group_inputs();
+    size_t floats = 0;
+    for (int64_t group = 0; group * outputs < geometry_.output_channels; ++group) {
+      for (int first = 0; first < outputs; first += microkernels.vectors * lanes) {
+        simd::FloatConvolutionTask task{
+            .taps = geometry_.taps(),
+            .depthwise = depthwise,
+            .first_input = group * inputs,
+            .inputs = inputs,
+            .vectors = std::min(microkernels.vectors, DivideUp(outputs - first, lanes)),
+            .lanes = std::min(lanes, outputs),
+            .min = layer.range.min,
+            .max = layer.range.max};
+        // The last vector ends with the group, and so repeats some channels.
+        for (int k = 0; k < task.vectors; ++k)
+          task.channels[k] = group * outputs + std::min(first + k * lanes, outputs - task.lanes);
+        blocks_.push_back({task, floats});
+        floats += (geometry_.depth() + 1) * task.vectors * lanes;
+      }
     }
+    weights_.resize(DivideUp(floats * sizeof(float), sizeof(Line)));
+    for (const Block& block : blocks_) Pack(layer, weights, bias, block);
   }
 
   void operator()(const Operands& operands) const {
     const Window& window = geometry_.window;
-    Tile tile{std::vector<Sources>(geometry_.taps())};
+    // A band's inputs stay in cache while each block of weights passes over them.
+    const int64_t room =
+        std::min(int64_t{kBandTiles} * microkernels_->pixels, window.output_pixels());
+    Band band{std::vector<const float*>(room * geometry_.taps()), std::vector<float*>(room)};
     // Columns one spacing apart use the same taps of a transposed layer, so they share a tile.
     for (int phase = 0; phase < std::min(window.x.spacing, window.x.output); ++phase) {
-      window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
-        if (column % window.x.spacing != phase) return;
-        for (Sources& sources : tile.taps) sources[tile.count] = padding_.data();
-        window.ForEachTap(batch, row, column, [&](int tap, int64_t source) {
-          tile.taps[tap][tile.count] = operands.Input<float>() + source * geometry_.input_channels;
-        });
-        tile.outputs[tile.count] = operands.Output<float>() + pixel * geometry_.output_channels;
-        if (++tile.count < kTilePixels) return;
-        Multiply<kTilePixels>(tile, 0);
-        tile.count = 0;
-      });
+      const int columns = DivideUp(window.x.output - phase, window.x.spacing);
+      for (int batch = 0; batch < window.batches; ++batch) {
+        for (int row = 0; row < window.y.output; ++row) {
+          for (int done = 0, count = 0; done < columns; done += count) {
+            count = static_cast<int>(std::min<int64_t>(columns - done, room - band.pixels));
+            Gather(operands, batch, row, phase + done * window.x.spacing, count, band);
+            if (band.pixels == room) Multiply(band);
+          }
+        }
+      }
     }
-    for (int pixel = 0; pixel < tile.count; ++pixel) Multiply<1>(tile, pixel);
+    Multiply(band);
   }
 
  private:
-  using Sources = std::array<const float*, kTilePixels>;
-  struct Tile {
-    std::vector<Sources> taps;
-    std::array<float*, kTilePixels> outputs{};
-    int count = 0;
+  static constexpr int kBandTiles = 8;
+
+  // Output pixels that wait to be computed, as in a FloatConvolutionTask.
+  struct Band {
+    std::vector<const float*> sources;
+    std::vector<float*> outputs;
+    int64_t pixels = 0;
+  };
+  struct Block {
+    simd::FloatConvolutionTask task;
+    size_t first_weight;
+  };
+  struct alignas(64) Line {
+    std::array<float, 16> values;
   };
 
-  int64_t FirstWeight(int64_t group, int block) const {
-    return (group * blocks_ + block) * geometry_.depth();
-  }
-
-  template <int kPixels>
-  void Multiply(const Tile& tile, int first) const {
-    const int inputs = geometry_.group_inputs();
-    const int outputs = geometry_.group_outputs();
-    const auto is_padding = [&](const float* source) { return source == padding_.data(); };
-    for (int group = 0; group < geometry_.groups; ++group) {
-      for (int block = 0; block < blocks_; ++block) {
-        std::array<Block, kPixels> sums;
-        sums.fill(Block::Zero());
-        for (int64_t tap = 0; tap < std::ssize(tile.taps); ++tap) {
-          const float* const* sources = &tile.taps[tap][first];
-          if (std::all_of(sources, sources + kPixels, is_padding)) continue;
-          const Block* weights = &weights_[FirstWeight(group, block) + tap * inputs];
-          for (int64_t i = 0, at = int64_t{group} * inputs; i < inputs; ++i, ++at) {
-#pragma GCC unroll 4
-            for (int pixel = 0; pixel < kPixels; ++pixel)
-              sums[pixel] += weights[i] * sources[pixel][at];
-          }
-        }
-        const int channel = group * outputs + block * kLanes;
-#pragma GCC unroll 4
-        for (int pixel = 0; pixel < kPixels; ++pixel) {
-          Store(Block(sums[pixel]), channel, std::min(kLanes, outputs - block * kLanes),
-                tile.outputs[first + pixel]);
+  void Pack(const FloatConvolution& layer, const Floats& weights, const Floats& bias,
+            const Block& block) {
+    const simd::FloatConvolutionTask& task = block.task;
+    float* to = reinterpret_cast<float*>(weights_.data()) + block.first_weight;
+    for (int64_t k = 0, depth = geometry_.depth(); k <= depth; ++k) {
+      for (int vector = 0; vector < task.vectors; ++vector, to += microkernels_->lanes) {
+        for (int lane = 0; lane < task.lanes; ++lane) {
+          const int64_t channel = task.channels[vector] + lane;
+          to[lane] = k < depth ? weights[channel * layer.channel_stride + k * layer.depth_stride]
+                               : bias[channel];
         }
       }
     }
   }
 
-  void Store(const Block& sums, int channel, int count, float* output) const {
-    for (int lane = 0; lane < count; ++lane)
-      output[channel + lane] = range_.Clamp(sums[lane] + bias_[channel + lane]);
+  // Adds `count` pixels of one row, one spacing apart. Each reads one stride further in the input.
+  void Gather(const Operands& operands, int batch, int row, int column, int count,
+              Band& band) const {
+    const Window& window = geometry_.window;
+    const WindowAxis x = window.x;
+    const int64_t inputs = geometry_.input_channels, outputs = geometry_.output_channels;
+    const float* const padding = padding_.data();
+    int64_t next = band.pixels;
+    for (int tap_y = 0; tap_y < window.y.taps; ++tap_y) {
+      const int y = window.y.Source(row, tap_y);
+      const float* line =
+          operands.Input<float>() + window.InputPixel(batch, std::max(y, 0), 0) * inputs;
+      for (int tap_x = 0; tap_x < x.taps; ++tap_x, next += std::ssize(band.outputs)) {
+        const float** const sources = &band.sources[next];
+        const int64_t start = int64_t{column} * x.stride + int64_t{tap_x} * x.dilation - x.padding;
+        const int64_t cells = y < 0 || start % x.spacing != 0 ? 0 : x.input;
+        for (int64_t i = 0, cell = start / x.spacing; i < count; ++i, cell += x.stride)
+          sources[i] = cell < 0 || cell >= cells ? padding : line + cell * inputs;
+      }
+    }
+    const int64_t first = (int64_t{batch} * window.y.output + row) * x.output + column;
+    for (int64_t i = 0; i < count; ++i)
+      band.outputs[band.pixels++] = operands.Output<float>() + (first + i * x.spacing) * outputs;
+  }
+
+  void Multiply(Band& band) const {
+    for (const Block& block : blocks_) {
+      simd::FloatConvolutionTask task = block.task;
+      task.sources = band.sources.data();
+      task.outputs = band.outputs.data();
+      task.padding = padding_.data();
+      task.pixels = band.pixels;
+      task.tap_step = std::ssize(band.outputs);
+      task.weights = reinterpret_cast<const float*>(weights_.data()) + block.first_weight;
+      microkernels_->convolve(task);
+    }
+    band.pixels = 0;
   }
 
   ConvolutionGeometry geometry_;
-  RealRange range_;
-  int blocks_;                  // In each group.
-  std::vector<Block> weights_;  // [group][block][depth]
-  Floats bias_, padding_;
+  const simd::FloatMicrokernels* microkernels_;
+  Floats padding_;
+  std::vector<Block> blocks_;
+  std::vector<Line> weights_;
 };
-
-// An output for each input channel, with weights as [tap][channel].
-Kernel DepthwiseKernel(const FloatConvolution& layer, Floats weights, Floats bias) {
-  return {[layer, weights = std::move(weights), bias = std::move(bias)](const Operands& operands) {
-    const int64_t channels = layer.geometry.output_channels;
-    const Window& window = layer.geometry.window;
-    window.ForEachOutput([&](int64_t pixel, int batch, int row, int column) {
-      WritableView sums(operands.Output<float>() + pixel * channels, channels);
-      sums.setZero();
-      window.ForEachTap(batch, row, column, [&](int tap, int64_t source) {
-        sums += View(operands.Input<float>() + source * channels, channels) *
-                View(&weights[tap * channels], channels);
-      });
-      sums += ViewOf(bias);
-      for (float& sum : sums) sum = layer.range.Clamp(sum);
-    });
-  }};
-}
 
 Vector Product(const Kernel& product, const float* input, int outputs) {
   Vector sums(outputs);
@@ -159,18 +182,16 @@ Vector Open(const FloatLstmGate& gate, const Vector& joined, const WritableView&
 }  // namespace
 
 Kernel Prepare(const FloatConvolution& layer, Floats weights, Floats bias, InstructionSet set) {
-  const ConvolutionGeometry& geometry = layer.geometry;
-  bias.resize(geometry.output_channels);
+  bias.resize(layer.geometry.output_channels);
+  const simd::Microkernels* microkernels = simd::MicrokernelsFor(set);
   // A tile multiplies padding by its weights, which must then give zero.
-  if (set == InstructionSet::kReference || !ViewOf(weights).allFinite()) {
+  if (microkernels == nullptr || !ViewOf(weights).allFinite()) {
     return {[layer, weights = std::move(weights), bias = std::move(bias)](const Operands& given) {
       const std::array<const void*, 3> inputs = {given.inputs[0], weights.data(), bias.data()};
       RunReference(layer, {inputs, given.outputs});
     }};
   }
-  if (geometry.is_depthwise() && layer.channel_stride == 1)
-    return DepthwiseKernel(layer, std::move(weights), std::move(bias));
-  return {DenseConvolution(layer, weights, std::move(bias))};
+  return {PackedFloatConvolution(layer, weights, bias, *microkernels->floats)};
 }
 
 void RunReference(const FloatSvdf& layer, const Operands& operands) {

@@ -73,25 +73,31 @@ class Worker {
   std::vector<Hazard> Hazards() const { return whole_.Hazards(); }
 
  private:
-  Reals Exact(TensorId id) const {
-    return Decode(CodingOf(pairing_.original.info(id)), exact_[id]);
+  CodedValues Exact(TensorId id) const {
+    return {CodingOf(pairing_.original.info(id)), exact_[id]};
   }
 
-  std::shared_ptr<const DifferenceMap> Draw(TensorId partner, const Reals& expected,
-                                            const Reals& found) const {
-    const TensorInfo info{.type = ElementType::kFloat32,
-                          .shape = pairing_.original.info(partner).shape};
-    auto map = std::make_shared<DifferenceMap>(
-        info, pairing_.original.program().tensors[partner].channel_axis, 2 * pairing_.pairs.size());
-    map->Add(AsBytes(expected), AsBytes(found));
-    return map;
+  // Adds a pair's loss to `sums`, and draws it if there is a `map`.
+  void Measure(const Pair& pair, const CodedValues& expected, ByteSpan stored, LossSums& sums,
+               std::shared_ptr<const DifferenceMap>* map) const {
+    Bytes turned;
+    const CodedValues found = pair.View(stored, turned);
+    sums.Add(expected, found, pair.coding, whole_.program().kernels);
+    if (map == nullptr) return;
+    const ProgramTensor& partner = pairing_.original.program().tensors[pair.partner];
+    const TensorInfo info{.type = ElementType::kFloat32, .shape = partner.info.shape};
+    auto drawn =
+        std::make_shared<DifferenceMap>(info, partner.channel_axis, 2 * pairing_.pairs.size());
+    drawn->Add(AsBytes(Decode(expected.coding, expected.stored)),
+               AsBytes(Decode(found.coding, found.stored)));
+    *map = std::move(drawn);
   }
 
   void MeasureWhole(Sums& sums, bool draws) const {
     for (const auto& [id, pair] : pairing_.pairs) {
-      const Reals expected = Exact(pair.partner), found = pair.Read(actual_[id]);
-      sums.tensors[id].cumulative.Add(expected, found, pair.coding);
-      if (draws) sums.tensors[id].cumulative_map = Draw(pair.partner, expected, found);
+      TensorSums& tensor = sums.tensors[id];
+      Measure(pair, Exact(pair.partner), actual_[id], tensor.cumulative,
+              draws ? &tensor.cumulative_map : nullptr);
     }
   }
 
@@ -108,15 +114,15 @@ class Worker {
         if (!pairing_.pairs.contains(id)) continue;
         const Pair& pair = pairing_.pairs.at(id);
         TensorSums& tensor = sums.tensors[id];
-        const std::optional<Reals> expected = pairing_.Replay(pair, exact_, given_, float_alone_);
+        Bytes kept;
+        const std::optional<CodedValues> expected =
+            pairing_.Replay(pair, exact_, given_, float_alone_, kept);
         tensor.isolable &= expected && std::all_of(pair.layers.begin(), pair.layers.end(),
                                                    [&](size_t each) { return ran[each]; });
-        if (tensor.isolable) {
-          const Reals found = pair.Read(given_[id]);
-          tensor.isolated.Add(*expected, found, pair.coding);
-          if (draws) tensor.isolated_map = Draw(pair.partner, *expected, found);
-        }
-        given_[id] = pairing_.Ideal(id, exact_);
+        if (tensor.isolable)
+          Measure(pair, *expected, given_[id], tensor.isolated,
+                  draws ? &tensor.isolated_map : nullptr);
+        pairing_.Ideal(id, exact_, given_[id]);
       }
     }
   }
@@ -128,7 +134,8 @@ class Worker {
       std::span<const int32_t> truth = labels.classes;
       if (!truth.empty())
         truth = truth.subspan(frame * classifier->per_frame, classifier->per_frame);
-      sums.outputs[k].Add(*classifier, Exact(pairing_.original.program().outputs[k]),
+      const CodedValues expected = Exact(pairing_.original.program().outputs[k]);
+      sums.outputs[k].Add(*classifier, Decode(expected.coding, expected.stored),
                           pairing_.pairs.at(id).Read(actual_[id]), truth);
     }
   }

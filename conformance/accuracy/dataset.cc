@@ -71,6 +71,7 @@ void Normalize(Reals& reals, const api::ImageOptions& options, const Shape& shap
     Require(list->size() <= 1 || list->size() == channels,
             "expected 1 or {} values for --mean and --scale, found {}", channels, list->size());
   }
+  if (options.mean.empty() && options.scale.empty()) return;
   for (size_t i = 0; i < reals.size(); ++i) {
     if (!options.mean.empty()) reals[i] -= options.mean[i % options.mean.size()];
     if (!options.scale.empty()) reals[i] *= options.scale[i % options.scale.size()];

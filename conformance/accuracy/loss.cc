@@ -1,8 +1,42 @@
 #include "conformance/accuracy/loss.h"
 
 #include <algorithm>
+#include <array>
+
+#include "layers/real_values.h"
 
 namespace bittrue::accuracy {
+namespace {
+
+// Goes through values in pieces that stay in cache.
+class RealPieces {
+ public:
+  static constexpr size_t kLength = 2048;
+
+  RealPieces(const CodedValues& values, InstructionSet set)
+      : values_(values), size_(SizeOf(values.coding.type)), set_(set) {}
+
+  size_t count() const { return values_.stored.size() / size_; }
+
+  // Valid until the next call.
+  std::span<const float> From(size_t first) {
+    const size_t length = std::min(kLength, count() - first);
+    const ByteSpan stored = values_.stored.subspan(first * size_, length * size_);
+    const auto& [type, affine] = values_.coding;
+    if (type == ElementType::kFloat32)
+      return {reinterpret_cast<const float*>(stored.data()), length};
+    DecodeReals(type, affine.value_or(Affine()), stored, {buffer_.data(), length}, set_);
+    return {buffer_.data(), length};
+  }
+
+ private:
+  CodedValues values_;
+  size_t size_;
+  InstructionSet set_;
+  alignas(64) std::array<float, kLength> buffer_;
+};
+
+}  // namespace
 
 Coding CodingOf(const TensorInfo& tensor) {
   const std::vector<Affine>& channels = tensor.quantization.channels;
@@ -15,46 +49,39 @@ Coding CodingOf(const TensorInfo& tensor) {
 
 Reals Decode(const Coding& coding, ByteSpan stored) {
   Reals reals(stored.size() / SizeOf(coding.type));
-  if (coding.type == ElementType::kFloat32) {
-    std::copy(stored.begin(), stored.end(), reinterpret_cast<uint8_t*>(reals.data()));
-    return reals;
-  }
-  const double scale = coding.affine.value_or(Affine()).scale;
-  const double zero_point = coding.affine.value_or(Affine()).zero_point;
-  VisitType(coding.type, [&]<class T>(T) {
-    for (size_t i = 0; i < reals.size(); ++i) {
-      const auto value = static_cast<double>(LoadAt<T>(stored.data(), i));
-      reals[i] = static_cast<float>(scale * (value - zero_point));
-    }
-  });
+  DecodeReals(coding.type, coding.affine.value_or(Affine()), stored, reals,
+              InstructionSet::kReference);
   return reals;
 }
 
 Bytes Encode(const Coding& coding, std::span<const float> reals) {
   Bytes stored(reals.size() * SizeOf(coding.type));
-  const Affine affine = coding.affine.value_or(Affine());
-  VisitType(coding.type, [&]<class T>(T) {
-    const Range range = std::is_integral_v<T> ? RangeOf(coding.type) : Range();
-    for (size_t i = 0; i < reals.size(); ++i) {
-      T value;
-      if constexpr (std::is_integral_v<T>) {
-        // Truncating after adding a half rounds ties away from zero. NaN takes the lowest value.
-        const double steps = std::min(0x1p62, std::max(-0x1p62, double{reals[i] / affine.scale}));
-        const auto rounded = static_cast<int64_t>(steps + std::copysign(0.5, steps));
-        value = static_cast<T>(range.Clamp(rounded + affine.zero_point));
-      } else {
-        value = reals[i];
-      }
-      std::memcpy(&stored[i * sizeof(T)], &value, sizeof(T));
-    }
-  });
+  EncodeReals(coding.type, coding.affine.value_or(Affine()), reals, stored,
+              InstructionSet::kReference);
   return stored;
 }
 
 Bytes Recode(const Coding& from, const Coding& to, ByteSpan stored) {
-  if (from == to) return ToBytes(stored);
-  const Reals reals = Decode(from, stored);
-  return to.type == ElementType::kFloat32 ? ToBytes(AsBytes(reals)) : Encode(to, reals);
+  Bytes result(stored.size() / SizeOf(from.type) * SizeOf(to.type));
+  Recode(from, to, stored, result, InstructionSet::kReference);
+  return result;
+}
+
+void Recode(const Coding& from, const Coding& to, ByteSpan stored, std::span<uint8_t> result,
+            InstructionSet set) {
+  if (from == to) {
+    std::ranges::copy(stored, result.begin());
+  } else if (to.type == ElementType::kFloat32) {
+    DecodeReals(from.type, from.affine.value_or(Affine()), stored,
+                {reinterpret_cast<float*>(result.data()), result.size() / sizeof(float)}, set);
+  } else {
+    RealPieces pieces({from, stored}, set);
+    for (size_t at = 0, size = SizeOf(to.type); at < pieces.count(); at += RealPieces::kLength) {
+      const std::span<const float> reals = pieces.From(at);
+      EncodeReals(to.type, to.affine.value_or(Affine()), reals,
+                  result.subspan(at * size, reals.size() * size), set);
+    }
+  }
 }
 
 Extremes RealLimits(const Coding& coding) {
@@ -71,41 +98,41 @@ double Sqnr(double signal, double noise) {
 }
 
 void LossSums::Add(const Reals& expected, const Reals& found, const Coding& coding) {
+  Add({{}, AsBytes(expected)}, {{}, AsBytes(found)}, coding, InstructionSet::kReference);
+}
+
+void LossSums::Add(const CodedValues& expected, const CodedValues& found, const Coding& coding,
+                   InstructionSet set) {
   const Extremes ends = coding.affine ? RealLimits(coding) : Extremes{NAN, NAN};
-  const double half_step = coding.affine.value_or(Affine()).scale / 2;
-  // An end that stands for 0 is a ReLU's floor, which clips only what lies beyond it.
-  const double floor = ends.lowest == 0 ? 0 : INFINITY;
-  LossSums sums;
-  for (size_t i = 0; i < expected.size(); ++i) {
-    const double x = expected[i];
-    if (!std::isfinite(x)) {
-      ++sums.skipped;
-      continue;
-    }
-    const double y = std::isfinite(found[i]) ? found[i] : std::numeric_limits<float>::max();
-    const double error = std::abs(y - x);
-    sums.signal += x * x;
-    sums.power += y * y;
-    sums.product += x * y;
-    sums.noise += error * error;
-    sums.max_error = std::max(sums.max_error, error);
-    sums.reference.Add(expected[i], expected[i]);
-    sums.actual.Add(found[i], found[i]);
-    if (error > half_step && (y == ends.highest || (y == ends.lowest && x < floor)))
-      ++sums.saturated;
-  }
-  sums.count = std::ssize(expected) - sums.skipped;
-  if (sums.count > 0) sums.peaks = sums.reference.peak() * sums.reference.peak();
-  // Most frames clip nothing, and are spared this loop.
+  const float half_step = coding.affine.value_or(Affine()).scale / 2;
   const auto clips = [&](float value) { return Excess(value, ends, half_step) > 0; };
-  if (sums.count > 0 && (clips(sums.reference.lowest) || clips(sums.reference.highest))) {
-    sums.clipped_frames = 1;
-    for (const float value : expected) {
-      const double excess = std::isfinite(value) ? Excess(value, ends, half_step) : 0;
+  ErrorSums errors{ends.lowest, ends.highest, half_step};
+  LossSums sums;
+  RealPieces xs(expected, set), ys(found, set);
+  for (size_t at = 0; at < xs.count(); at += RealPieces::kLength) {
+    const std::span<const float> piece = xs.From(at);
+    errors.Add(piece, ys.From(at), set);
+    // Most frames clip nothing, and are spared this loop.
+    if (!clips(errors.lowest_expected) && !clips(errors.highest_expected)) continue;
+    for (const float value : piece) {
+      if ((value >= ends.lowest && value <= ends.highest) || !std::isfinite(value)) continue;
+      const double excess = Excess(value, ends, half_step);
       sums.clipped += excess > 0 ? 1 : 0;
       sums.clip_noise += excess * excess;
     }
   }
+  sums.clipped_frames = sums.clipped > 0 ? 1 : 0;
+  sums.skipped = errors.skipped;
+  sums.count = static_cast<int64_t>(xs.count()) - errors.skipped;
+  sums.saturated = errors.saturated;
+  sums.signal = errors.signal;
+  sums.power = errors.power;
+  sums.product = errors.product;
+  sums.noise = errors.noise;
+  sums.max_error = errors.max_error;
+  sums.reference = {errors.lowest_expected, errors.highest_expected};
+  sums.actual = {errors.lowest_found, errors.highest_found};
+  if (sums.count > 0) sums.peaks = sums.reference.peak() * sums.reference.peak();
   Merge(sums);
 }
 

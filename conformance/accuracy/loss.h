@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "conformance/accuracy/report.h"
+#include "layers/instruction_set.h"
 
 namespace bittrue::accuracy {
 
@@ -14,6 +15,15 @@ Reals Decode(const Coding& coding, ByteSpan stored);
 // Rounds and clamps as a layer that quantises does.
 Bytes Encode(const Coding& coding, std::span<const float> reals);
 Bytes Recode(const Coding& from, const Coding& to, ByteSpan stored);
+// The same into `result`, which holds as many elements. The instruction set changes no bit.
+void Recode(const Coding& from, const Coding& to, ByteSpan stored, std::span<uint8_t> result,
+            InstructionSet set);
+
+// Real values where they lie, aligned to their type.
+struct CodedValues {
+  Coding coding;
+  ByteSpan stored;
+};
 
 // The real values of the type's ends. `coding` must have a scale.
 Extremes RealLimits(const Coding& coding);
@@ -37,6 +47,8 @@ struct LossSums {
 
   // One frame.
   void Add(const Reals& expected, const Reals& found, const Coding& coding);
+  void Add(const CodedValues& expected, const CodedValues& found, const Coding& coding,
+           InstructionSet set);
   void Merge(const LossSums& other);
   // Null if nothing was added.
   std::optional<Loss> Result(const Coding& coding) const;

@@ -233,14 +233,27 @@ std::string DescribeInputs(const Program& program) {
 }  // namespace
 
 Bytes Pairing::Ideal(TensorId id, const Values& exact) const {
+  Bytes stored;
+  Ideal(id, exact, stored);
+  return stored;
+}
+
+void Pairing::Ideal(TensorId id, const Values& exact, Bytes& stored) const {
   const Pair& pair = pairs.at(id);
-  Bytes stored = Recode(CodingOf(original.info(pair.partner)), pair.coding, exact[pair.partner]);
-  return pair.layout.is_same() ? stored : pair.layout.FromPartner(stored, pair.coding.type);
+  const Coding from = CodingOf(original.info(pair.partner));
+  stored.resize(exact[pair.partner].size() / SizeOf(from.type) * SizeOf(pair.coding.type));
+  Recode(from, pair.coding, exact[pair.partner], stored, quantized.program().kernels);
+  if (!pair.layout.is_same()) stored = pair.layout.FromPartner(stored, pair.coding.type);
 }
 
 Reals Pair::Read(ByteSpan stored) const {
-  return layout.is_same() ? Decode(coding, stored)
-                          : Decode(coding, layout.ToPartner(stored, coding.type));
+  Bytes turned;
+  return Decode(coding, View(stored, turned).stored);
+}
+
+CodedValues Pair::View(ByteSpan stored, Bytes& turned) const {
+  if (!layout.is_same()) stored = turned = layout.ToPartner(stored, coding.type);
+  return {coding, stored};
 }
 
 Bytes Pairing::AsPartner(TensorId id, ByteSpan stored) const {
@@ -249,35 +262,78 @@ Bytes Pairing::AsPartner(TensorId id, ByteSpan stored) const {
                 pair.layout.ToPartner(stored, pair.coding.type));
 }
 
+namespace {
+
+// Gives a source's values as its partner stores them: in `place` if they fit, or else in `kept`.
+using SourceWriter = std::function<ByteSpan(TensorId, std::span<uint8_t> place, Bytes& kept)>;
+
+std::optional<CodedValues> ReplayLayers(const Pairing& pairing, const Pair& pair,
+                                        const Values& exact, const SourceWriter& write,
+                                        Session& session, Bytes& kept) {
+  const Flow& flow = pairing.original;
+  std::map<TensorId, TensorId> sources;  // By root, as is the next.
+  std::map<TensorId, Bytes> changed;
+  for (const TensorId id : pair.sources) sources[flow.root(pairing.pairs.at(id).partner)] = id;
+  const auto value = [&](TensorId tensor, std::span<uint8_t> place) -> ByteSpan {
+    const TensorId root = flow.root(tensor);
+    if (changed.contains(root)) return changed.at(root);
+    return sources.contains(root) ? write(sources.at(root), place, kept) : exact[tensor];
+  };
+  const Coding coding = CodingOf(flow.info(pair.partner));
+  const TensorId result = flow.root(pair.partner);
+  try {
+    for (const size_t layer : pair.float_layers) {
+      session.RunLayer(layer, [&](TensorId id) { return value(id, session.Writable(id)); });
+      const std::vector<TensorId>& outputs = flow.layer(layer).outputs;
+      if (layer == *pair.float_layers.rbegin() && std::ranges::count(outputs, result) > 0 &&
+          flow.program().tensors[result].storage == Storage::kArena)
+        return CodedValues{coding, session.Read(result)};
+      for (const TensorId output : outputs) changed[output] = ToBytes(session.Read(output));
+    }
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  if (changed.contains(result)) return CodedValues{coding, kept = std::move(changed.at(result))};
+  return CodedValues{coding, value(pair.partner, {})};
+}
+
+}  // namespace
+
+std::optional<CodedValues> Pairing::Replay(const Pair& pair, const Values& exact,
+                                           const Values& given, Session& session,
+                                           Bytes& kept) const {
+  const auto write = [&](TensorId id, std::span<uint8_t> place, Bytes& elsewhere) {
+    Bytes turned;
+    const auto [from, stored] = pairs.at(id).View(given[id], turned);
+    const Coding to = CodingOf(original.info(pairs.at(id).partner));
+    const size_t size = stored.size() / SizeOf(from.type) * SizeOf(to.type);
+    if (place.size() != size) place = elsewhere = Bytes(size);
+    Recode(from, to, stored, place, quantized.program().kernels);
+    return place;
+  };
+  return ReplayLayers(*this, pair, exact, write, session, kept);
+}
+
 std::optional<Reals> Pairing::Replay(const Pair& pair, const Values& exact, const Values& given,
                                      Session& session) const {
-  return Replay(
-      pair, exact, [&](TensorId id) { return AsPartner(id, given[id]); }, session);
+  Bytes kept;
+  const std::optional<CodedValues> values = Replay(pair, exact, given, session, kept);
+  return values ? std::optional(Decode(values->coding, values->stored)) : std::nullopt;
 }
 
 std::optional<Reals> Pairing::Replay(const Pair& pair, const Values& exact,
                                      const std::function<Bytes(TensorId)>& source,
                                      Session& session) const {
-  std::map<TensorId, Bytes> changed;  // By root.
-  for (const TensorId id : pair.sources) changed[original.root(pairs.at(id).partner)] = source(id);
-  const auto value = [&](TensorId tensor) {
-    const auto found = changed.find(original.root(tensor));
-    return ByteSpan(found == changed.end() ? exact[tensor] : found->second);
+  const auto write = [&](TensorId id, std::span<uint8_t> /*place*/, Bytes& kept) -> ByteSpan {
+    return kept = source(id);
   };
-  try {
-    for (const size_t layer : pair.float_layers) {
-      session.RunLayer(layer, value);
-      for (const TensorId output : original.layer(layer).outputs)
-        changed[output] = ToBytes(session.Read(output));
-    }
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-  return Decode(CodingOf(original.info(pair.partner)), value(pair.partner));
+  Bytes kept;
+  const std::optional<CodedValues> values = ReplayLayers(*this, pair, exact, write, session, kept);
+  return values ? std::optional(Decode(values->coding, values->stored)) : std::nullopt;
 }
 
 void Pairing::Feed(const Values& exact, Values& values) const {
-  for (const TensorId id : quantized.program().inputs) values[id] = Ideal(id, exact);
+  for (const TensorId id : quantized.program().inputs) Ideal(id, exact, values[id]);
 }
 
 Pairing PairInputs(const std::shared_ptr<const Program>& original,

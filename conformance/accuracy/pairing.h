@@ -27,6 +27,8 @@ struct Pair {
 
   // In real units, and in the partner's order.
   Reals Read(ByteSpan stored) const;
+  // The same without a copy, unless the order differs. Then that lies in `turned`.
+  CodedValues View(ByteSpan stored, Bytes& turned) const;
 };
 
 struct Pairing {
@@ -35,6 +37,7 @@ struct Pairing {
 
   // The partner's value in `exact`, stored as the quantised model would.
   Bytes Ideal(TensorId id, const Values& exact) const;
+  void Ideal(TensorId id, const Values& exact, Bytes& stored) const;  // Reuses the memory.
   // What the float layers of a pair make of its sources' values in `given`. `session` is the float
   // model's. Null if they cannot run on those.
   std::optional<Reals> Replay(const Pair& pair, const Values& exact, const Values& given,
@@ -42,6 +45,9 @@ struct Pairing {
   // The same on any values: `source` gives each as its partner would store it.
   std::optional<Reals> Replay(const Pair& pair, const Values& exact,
                               const std::function<Bytes(TensorId)>& source, Session& session) const;
+  // The first form without a copy. The values lie in the session, in `exact` or in `kept`.
+  std::optional<CodedValues> Replay(const Pair& pair, const Values& exact, const Values& given,
+                                    Session& session, Bytes& kept) const;
   // A tensor's stored values, as its partner would store them.
   Bytes AsPartner(TensorId id, ByteSpan stored) const;
   // The quantised model's inputs, from the float model's.

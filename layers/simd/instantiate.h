@@ -3,6 +3,7 @@
 #include "layers/simd/band_microkernels.h"
 #include "layers/simd/convolution_microkernels.h"
 #include "layers/simd/elementwise_microkernels.h"
+#include "layers/simd/float_microkernels.h"
 #include "layers/simd/row_microkernels.h"
 
 namespace bittrue::simd {
@@ -31,6 +32,7 @@ consteval Microkernels Instantiate() {
     table.quads = InstantiateCore<Isa, 4>();
     table.quad_input = Isa::kQuadInput;
   }
+  table.floats = &FloatKernels<Isa>::kTable;
   return table;
 }
 

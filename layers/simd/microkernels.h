@@ -233,6 +233,8 @@ struct MeasureTask {
   uint8_t* output;
 };
 
+struct FloatMicrokernels;
+
 struct Microkernels {
   int block;
   bool splits;  // Whether they have the forms kSplit and kSplitBySign.
@@ -246,6 +248,7 @@ struct Microkernels {
   void (*find_extremes)(const ExtremeTask& task);
   void (*look_up)(const uint8_t* table, const uint8_t* input, ptrdiff_t count, uint8_t* output);
   Bounds (*measure)(const MeasureTask& task);
+  const FloatMicrokernels* floats;
 };
 
 extern const Microkernels kSse41Microkernels;
