@@ -32,6 +32,7 @@ add_custom_command(OUTPUT onnx/schema.pb.cc onnx/schema.pb.h
   DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/onnx/schema.proto")
 target_sources(schemas PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/onnx/schema.pb.h")
 add_library(bittrue_onnx_messages STATIC onnx/schema.pb.cc)
+set_target_properties(bittrue_onnx_messages PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Not for linters.
 target_compile_options(bittrue_onnx_messages PRIVATE -w $<$<CONFIG:Release>:-O1>)
 target_link_libraries(bittrue_onnx_messages PUBLIC bittrue_schemas protobuf::libprotobuf)
 
