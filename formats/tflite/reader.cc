@@ -263,17 +263,6 @@ class Reader {
     }
   }
 
-  void NoteOddities(const wire::Subgraph& stored, const graph::Subgraph& subgraph,
-                    int number) const {
-    const auto note = [&](const std::vector<Defect>& found, bool is_tensor, int index) {
-      for (const Defect& one : found) Note(one.kind, {number, is_tensor, index}, one.cause);
-    };
-    for (int i = 0; i < std::ssize(subgraph.tensors); ++i)
-      note(OdditiesOf(root_, *stored.tensors()->Get(i), subgraph.tensors[i]), true, i);
-    for (int i = 0; i < std::ssize(subgraph.operators); ++i)
-      note(OdditiesOf(*stored.operators()->Get(i), subgraph.operators[i], subgraph), false, i);
-  }
-
   graph::Subgraph ReadSubgraph(const wire::Subgraph& stored) {
     graph::Subgraph subgraph;
     const size_t tensor_count = Length(stored.tensors());
@@ -297,7 +286,6 @@ class Reader {
     subgraph.outputs =
         AtPlace("outputs", [&] { return TensorIndices(stored.outputs(), tensor_count); });
     FillFromBufferZero(stored, subgraph);
-    if (defects_ != nullptr) NoteOddities(stored, subgraph, number);
     return subgraph;
   }
 
@@ -309,6 +297,24 @@ class Reader {
   int64_t room_ = kMostExpansion * (std::ssize(file_) + (1 << 20));
   std::map<std::tuple<const uint8_t*, size_t, bool>, ByteSpan> copies_;
 };
+
+// Adds them, and sorts all.
+void NoteOddities(const graph::Model& model, std::vector<Defect>& defects) {
+  const wire::Model& root = *wire::GetModel(model.file.data());
+  for (int number = 0; number < std::ssize(model.subgraphs); ++number) {
+    const wire::Subgraph& stored = *root.subgraphs()->Get(number);
+    const graph::Subgraph& subgraph = model.subgraphs[number];
+    const auto note = [&](const std::vector<Defect>& found, bool is_tensor, int index) {
+      for (const Defect& one : found)
+        defects.push_back({one.kind, {number, is_tensor, index}, one.cause});
+    };
+    for (int i = 0; i < std::ssize(subgraph.tensors); ++i)
+      note(OdditiesOf(root, *stored.tensors()->Get(i), subgraph.tensors[i]), true, i);
+    for (int i = 0; i < std::ssize(subgraph.operators); ++i)
+      note(OdditiesOf(*stored.operators()->Get(i), subgraph.operators[i], subgraph), false, i);
+  }
+  std::ranges::stable_sort(defects, {}, &Defect::place);
+}
 
 void ReadInto(graph::Model& model, ByteSpan file, std::vector<Defect>* defects) {
   Require(file.size() >= 8, "expected a TFLite model, found a file of {}",
@@ -325,7 +331,7 @@ void ReadInto(graph::Model& model, ByteSpan file, std::vector<Defect>* defects) 
   model.file = file;
   model.extension = ".tflite";
   Reader(model, defects).Read();
-  if (defects != nullptr) std::ranges::stable_sort(*defects, {}, &Defect::place);
+  if (defects != nullptr) NoteOddities(model, *defects);
 }
 
 }  // namespace
@@ -355,6 +361,11 @@ std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* d
 
 std::shared_ptr<const graph::Model> ReadAgain(std::shared_ptr<const graph::Model> model,
                                               std::vector<Defect>& defects) {
+  // An edited copy only points into the file. This one is as it was read.
+  if (!model->storage.empty() && model->storage.front().data() == model->file.data()) {
+    NoteOddities(*model, defects);
+    return model;
+  }
   const auto both =
       std::make_shared<std::pair<std::shared_ptr<const graph::Model>, graph::Model>>();
   both->first = std::move(model);

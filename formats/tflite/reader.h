@@ -49,7 +49,7 @@ struct Defect {
 // With `defects`, it collects what is wrong in a tensor or an operator, in the order of their
 // places. It still fails for a file whose tables are damaged.
 std::shared_ptr<const graph::Model> ReadModel(Bytes file, std::vector<Defect>* defects = nullptr);
-// The same for the file of a model that may since have been edited, whose bytes it shares.
+// The same for the file of a model that was read without `defects`, and may since have been edited.
 std::shared_ptr<const graph::Model> ReadAgain(std::shared_ptr<const graph::Model> model,
                                               std::vector<Defect>& defects);
 
