@@ -99,6 +99,7 @@ struct ReadOptions {
   bool takes_expected_values = false;  // For a set that stands in for the simulation.
   std::vector<Path> inputs;  // The files that the inputs came from, which may lie among the dumps.
   TargetFileReader target_files = nullptr;  // A program with TraceConventions needs it.
+  bool may_be_recordings = true;            // False once FindRuntimeFile() has found none.
 };
 
 // A device leaves the records after a list's end as they were. They become the simulator's filler.

@@ -135,18 +135,18 @@ std::string Describe(const Header& header) {
 }
 
 int64_t CountFrames(const Header& header, size_t data_bytes, const TensorInfo& tensor) {
-  const std::string found = Describe(header);
-  Require(header.element_bytes > 0, "expected {}, found {}", Describe(tensor), found);
+  if (header.element_bytes == 0) Fail("expected {}, found {}", Describe(tensor), Describe(header));
   auto declared = static_cast<double>(header.element_bytes);
   for (const int64_t size : header.shape) declared *= static_cast<double>(size);
-  Require(declared == static_cast<double>(data_bytes),
-          "expected {:.0f} bytes of data for its own header ({}), found {}", declared, found,
-          data_bytes);
+  if (declared != static_cast<double>(data_bytes)) {
+    Fail("expected {:.0f} bytes of data for its own header ({}), found {}", declared,
+         Describe(header), data_bytes);
+  }
   const size_t frame_bytes = tensor.elements() * header.element_bytes;
   const bool whole =
       frame_bytes == 0 ? data_bytes == 0 : data_bytes > 0 && data_bytes % frame_bytes == 0;
-  Require(whole && HasAxesOf(header.shape, tensor.shape),
-          "expected {}, or whole frames of it, found {}", Describe(tensor), found);
+  if (!whole || !HasAxesOf(header.shape, tensor.shape))
+    Fail("expected {}, or whole frames of it, found {}", Describe(tensor), Describe(header));
   return frame_bytes == 0 ? 1 : static_cast<int64_t>(data_bytes / frame_bytes);
 }
 

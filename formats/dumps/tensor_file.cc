@@ -15,7 +15,7 @@ int64_t WholeFrames(size_t bytes, size_t frame_bytes) {
 }
 
 void CheckArray(const npy::Header& header, size_t data_bytes, const TensorInfo& tensor) {
-  Require(header.type == tensor.type, "expected {}, found {}", Describe(tensor), Describe(header));
+  if (header.type != tensor.type) Fail("expected {}, found {}", Describe(tensor), Describe(header));
   npy::CountFrames(header, data_bytes, tensor);
 }
 
@@ -39,8 +39,10 @@ Frames Frames::Open(const InputFile& file, ByteSpan head, const TensorInfo& tens
     frames.path_ = path;
     frames.frame_bytes_ = tensor.bytes();
     frames.count_ = WholeFrames(file.size() - frames.offset_, tensor.bytes());
-    Require(frames.count_ > 0, "expected {} bytes ({}), or whole frames of that size, found {}",
-            tensor.bytes(), Describe(tensor), Counted(static_cast<int64_t>(file.size()), "byte"));
+    if (frames.count_ <= 0) {
+      Fail("expected {} bytes ({}), or whole frames of that size, found {}", tensor.bytes(),
+           Describe(tensor), Counted(static_cast<int64_t>(file.size()), "byte"));
+    }
     return frames;
   });
 }

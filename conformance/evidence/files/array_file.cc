@@ -107,7 +107,7 @@ class ArrayOpener {
                             npy::HasAxesOf(header.shape, *transposed_shape);
     if (transposed) saved.shape = *transposed_shape;
     const int64_t count = npy::CountFrames(header, size_ - header.data_offset, saved);
-    Require(count <= most_frames_, "{}", TooManyFrames(count * frame_bytes_));
+    if (count > most_frames_) Fail("{}", TooManyFrames(count * frame_bytes_));
 
     OpenedArray opened;
     if (header.type == tensor_.type) {

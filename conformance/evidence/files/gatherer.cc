@@ -147,6 +147,7 @@ class Gatherer {
   }
 
   bool TakeRecording(const Entry& entry) {
+    if (!options_.may_be_recordings) return false;
     std::optional<LayerByLayer> recording = OpenRecording(entry);
     if (!recording) return false;
     InFile(entry.path.string(), [&] {

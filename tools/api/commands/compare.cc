@@ -78,9 +78,10 @@ bool FoldsOperators(const Program& program) {
   return false;
 }
 
-ObservedRun ReadDumps(const api::CompareRequest& request, const ReadOptions& how) {
+ObservedRun ReadDumps(const api::CompareRequest& request, ReadOptions how) {
   const std::vector<Path> dumps = Paths(request.dumps);
   std::optional<RuntimeFile> recorded = FindRuntimeFile(dumps);
+  how.may_be_recordings = recorded.has_value();
   const std::unique_ptr<Model> model = LoadModel(request);
   Inputs inputs = recorded && recorded->inputs && !HasInputs(request) ? std::move(*recorded->inputs)
                                                                       : OpenInputs(*model, request);
