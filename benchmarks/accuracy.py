@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert.interpreter import OpResolverType
 
-from benchmarks.peers import peer
+from benchmarks.peers import litert
 from benchmarks.scaling import MOBILENET
 from benchmarks.timing import Bench, ms, print_head, print_row, process, repeated
 from tools.vectors.float_differential import make_twin
@@ -24,7 +24,7 @@ def accuracy(bench: Bench) -> None:
         words = ("accuracy", twin, case / "model.tflite", "-i", data, "--threads", 1)
         commands.append(process(bench.command(*words)))
     peers = [
-        repeated(peer(folder, OpResolverType.AUTO)[0], PEER_FRAMES)
+        repeated(litert(folder, OpResolverType.AUTO), PEER_FRAMES)
         for folder in (bench.folder, case)
     ]
     few, many, *both = bench.best(*commands, *peers)

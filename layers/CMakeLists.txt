@@ -8,11 +8,12 @@ bittrue_library(layers
     simd/band.cc simd/convolution_driver.cc simd/elementwise_driver.cc simd/folding.cc
     simd/instruction_set.cc simd/packing.cc simd/planar_convolution.cc simd/prepare.cc
     simd/recurrent_driver.cc simd/row_drivers.cc simd/stacks.cc simd/weight_packing.cc
+    simd/float_driver.cc simd/real_values.cc
   UNITS "reference|simd"
   PUBLIC bittrue::quant
   PRIVATE Eigen3::Eigen Threads::Threads xsimd)
 # A unit of its own, since Eigen's headers are slow to parse.
-target_sources(bittrue_layers PRIVATE float_layers.cc real_values.cc)
+target_sources(bittrue_layers PRIVATE float_layers.cc)
 
 # Only these files may use wider instructions. They are optimised in every build: a function of
 # xsimd that stayed out of line could be linked in its wider form for a narrower set.

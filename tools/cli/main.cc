@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
@@ -29,15 +30,16 @@ void TuneHeap() {
   mallopt(M_MMAP_THRESHOLD, kReserve / 2);
   mallopt(M_TRIM_THRESHOLD, 2 * kReserve);
   mallopt(M_TOP_PAD, kReserve);
-  // The heap grows by the reserve.
-  char* volatile block = static_cast<char*>(std::malloc(kHugePage / 8));
-  const auto used = reinterpret_cast<uintptr_t>(block + kHugePage / 8);
-  const size_t gap = -used % kHugePage;
-  char* const start = block + kHugePage / 8 + gap;
+  // The first block makes the heap grow by the reserve. The second takes what is left before a huge
+  // page, and is never touched.
+  constexpr size_t kFirstBlock = kHugePage / 8;
+  static std::array<char* volatile, 2> blocks;
+  blocks[0] = static_cast<char*>(std::malloc(kFirstBlock));
+  const size_t gap = -reinterpret_cast<uintptr_t>(blocks[0] + kFirstBlock) % kHugePage;
+  char* const start = blocks[0] + kFirstBlock + gap;
   char* const end = static_cast<char*>(sbrk(0));
-  if (start >= end || madvise(start, end - start, MADV_HUGEPAGE) != 0) return;
-  // What lies before the first huge page is never touched or freed.
-  block = static_cast<char*>(std::malloc(gap));
+  if (start < end && madvise(start, end - start, MADV_HUGEPAGE) == 0)
+    blocks[1] = static_cast<char*>(std::malloc(gap));
 #endif
 }
 
