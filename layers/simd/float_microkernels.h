@@ -139,12 +139,12 @@ struct FloatKernels {
 
   BITTRUE_INLINE static Doubles Widen(const float* from) {
 #if defined(__AVX512F__)
-    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
-#elif defined(__AVX__)
-    return _mm256_cvtps_pd(_mm_loadu_ps(from));
-#else
-    return Doubles{from[0], from[1]};
+    if constexpr (kLanes == 16) return _mm512_cvtps_pd(_mm256_loadu_ps(from));
 #endif
+#if defined(__AVX__)
+    if constexpr (kLanes == 8) return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#endif
+    if constexpr (kLanes == 4) return Doubles{from[0], from[1]};
   }
 
   // One half of what comes of taking kRun lanes from `a` and from `b` in turn.
@@ -224,23 +224,24 @@ struct FloatKernels {
 
   static void AddErrors(ErrorTask& task) {
 #if defined(__AVX512F__)
-    // A ReLU leaves many pairs of zeros, which add nothing.
-    alignas(64) float expected[kMostErrors + kLanes], found[kMostErrors + kLanes];
-    ptrdiff_t count = 0;
-    SurveyErrors(task, [&](Vector x, Vector y) {
-      const __m512i both = _mm512_castps_si512(_mm512_or_ps(x, y));
-      const __mmask16 live = _mm512_test_epi32_mask(both, both);
-      _mm512_storeu_ps(expected + count, _mm512_maskz_compress_ps(live, x));
-      _mm512_storeu_ps(found + count, _mm512_maskz_compress_ps(live, y));
-      count += __builtin_popcount(live);
-    });
-    _mm512_storeu_ps(expected + count, Vector{});
-    _mm512_storeu_ps(found + count, Vector{});
-    SumErrors(expected, found, count, task);
-#else
+    if constexpr (kLanes == 16) {
+      // A ReLU leaves many pairs of zeros, which add nothing.
+      alignas(64) float expected[kMostErrors + kLanes], found[kMostErrors + kLanes];
+      ptrdiff_t count = 0;
+      SurveyErrors(task, [&](Vector x, Vector y) {
+        const __m512i both = _mm512_castps_si512(_mm512_or_ps(x, y));
+        const __mmask16 live = _mm512_test_epi32_mask(both, both);
+        _mm512_storeu_ps(expected + count, _mm512_maskz_compress_ps(live, x));
+        _mm512_storeu_ps(found + count, _mm512_maskz_compress_ps(live, y));
+        count += __builtin_popcount(live);
+      });
+      _mm512_storeu_ps(expected + count, Vector{});
+      _mm512_storeu_ps(found + count, Vector{});
+      return SumErrors(expected, found, count, task);
+    }
+#endif
     SurveyErrors(task, [](Vector /*x*/, Vector /*y*/) {});
     SumErrors(task.expected, task.found, task.count, task);
-#endif
   }
 
   static constexpr FloatMicrokernels kTable{
