@@ -19,7 +19,7 @@ namespace {
 
 // Frames are read and written in batches of about this size or work, whichever is smaller.
 constexpr int64_t kBatchBytes = 256 << 10;
-constexpr int64_t kBatchMacs = 200'000'000;
+constexpr int64_t kBatchMacs = 1'000'000'000;
 
 // "trace_dump_7_32x16", to which a board adds .bin or .info.
 std::string TraceStem(const Program& program, TensorId id) {
