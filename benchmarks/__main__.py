@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import logs, peers, scaling, targets
+from benchmarks import accuracy, logs, peers, scaling, targets
 from benchmarks.timing import Bench
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
         targets.limit,
         scaling.scaling,
         scaling.commands,
+        accuracy.accuracy,
         logs.logs,
     )
 }
