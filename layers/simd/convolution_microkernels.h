@@ -119,8 +119,8 @@ struct PixelTiles {
 
   // The usual case, in which sums never leave the registers.
   template <ScaleForm kForm>
-  [[gnu::noinline]] static void ToBytes(const ConvolutionTask& given) {
-    const ConvolutionTask task = given;  // A store of bytes may alias anything but a local.
+  [[gnu::noinline]] static void ToBytes(const ConvolutionTask& task) {
+    const Narrowing narrowing = task.narrowing;
     // Held in registers where there are enough: waiting for their loads takes a fifth of the stage.
     constexpr int kFields = kWidth * FieldsOf(kForm);
     Sums bias[kWidth], fields[kFields];
@@ -131,12 +131,15 @@ struct PixelTiles {
     for (ptrdiff_t first = 0; first < end; first += kMostPixels) {
       if (first > end - kMostPixels) first = end - kMostPixels;
       Tile<Isa, kMostPixels * kWidth> tile;
+      // Its few multiplications would not hide the wait for the next tile's lines.
+      BITTRUE_UNROLLED(i, kDepthwise ? kMostPixels : 0)
+      __builtin_prefetch(PixelsOf<Isa>(task, first + kMostPixels + i, 1).first);
       Sum(task, first, bias, tile);
       tile.template RescaleAs<kWidth, kForm>(
           fields, kForm == ScaleForm::kFloat32 ? 0 : task.scale.left_shift);
-      tile.template StoreBytes<kWidth>(task.narrowing, PixelsOf<Isa>(task, first, kMostPixels));
+      tile.template StoreBytes<kWidth>(narrowing, PixelsOf<Isa>(task, first, kMostPixels));
     }
-    if (end < task.pixels) From<4>(given, end);
+    if (end < task.pixels) From<4>(task, end);
   }
 
   static void All(const ConvolutionTask& task) {
