@@ -101,7 +101,8 @@ class PackedElementwise {
     packed->scales_[2] = std::move(*scale);
     packed->task_ = {.operation = operation,
                      .scale = packed->scales_[2].view(),
-                     .estimate = EstimateSum(operation, sides, last),
+                     .estimate = narrowing->element_size == 1 ? EstimateSum(operation, sides, last)
+                                                              : SumEstimate(),
                      .narrowing = *narrowing};
     for (size_t k = 0; k < packed->inputs_; ++k) {
       const Side& side = sides[k];

@@ -95,36 +95,58 @@ struct RowTile {
   BITTRUE_INLINE void Compute(const ElementwiseTask& task, ptrdiff_t first, ptrdiff_t count) {
     Words x[kBlocks], y[kBlocks];
     Load(task.operands[0].row, first, count, x);
-    if (task.operation == RowOperation::kFirst) {
-      Widen(x, a);
-      a.template Rescale<1>(task.scale);
-    } else {
+    Widen(x, a);
+    if (task.operation != RowOperation::kFirst) {
       Load(task.operands[1].row, first, count, y);
-      if (task.estimate.sure == 0 || !Estimate(task.estimate, x, y)) {
-        Widen(x, a);
-        Widen(y, b);
-        Combine(task);
-        a.template Rescale<1>(task.scale);
-      }
+      Widen(y, b);
+      Combine(task);
     }
+    a.template Rescale<1>(task.scale);
     char* output = static_cast<char*>(task.output) + first * task.narrowing.element_size;
     a.template Store<kVectors>(task.narrowing, {output, 0, 1, count});
   }
 };
 
 template <class Isa>
-void Elementwise(const ElementwiseTask& given) {
-  constexpr int kBlocks = Isa::kRegisters / 8;
-  constexpr ptrdiff_t kSize = Block<Isa>::kSize;
-  const ElementwiseTask task = given;  // A store of bytes may alias anything but a local.
-  ptrdiff_t first = 0;
-  for (; first + kBlocks * kSize <= task.count; first += kBlocks * kSize) {
-    RowTile<Isa, kBlocks>().Compute(task, first, kBlocks * kSize);
+inline constexpr int kRowBlocks = Isa::kRegisters / 8;
+
+// The elements from `first` to `end`.
+template <class Isa>
+[[gnu::noinline]] void ComputeRow(const ElementwiseTask& task, ptrdiff_t first, ptrdiff_t end) {
+  constexpr ptrdiff_t kSize = Block<Isa>::kSize, kTile = kRowBlocks<Isa> * kSize;
+  for (; first + kTile <= end; first += kTile)
+    RowTile<Isa, kRowBlocks<Isa>>().Compute(task, first, kTile);
+  for (; first < end; first += 2 * kSize)
+    RowTile<Isa, 2>().Compute(task, first, end - first < 2 * kSize ? end - first : 2 * kSize);
+}
+
+// Whole tiles from `first` on. Returns where it stopped: at one that is in doubt, or near the end.
+template <class Isa>
+[[gnu::noinline]] ptrdiff_t EstimateRow(const ElementwiseTask& task, ptrdiff_t first) {
+  constexpr int kBlocks = kRowBlocks<Isa>;
+  constexpr ptrdiff_t kTile = kBlocks * Block<Isa>::kSize;
+  // A store of bytes may alias anything but a local.
+  const InputRow left = task.operands[0].row, right = task.operands[1].row;
+  const SumEstimate estimate = task.estimate;
+  const Narrowing narrowing = task.narrowing;
+  for (; first + kTile <= task.count; first += kTile) {
+    RowTile<Isa, kBlocks> tile;
+    typename Isa::Words x[kBlocks], y[kBlocks];
+    tile.Load(left, first, kTile, x);
+    tile.Load(right, first, kTile, y);
+    if (!tile.Estimate(estimate, x, y)) break;
+    tile.a.template StoreBytes<2 * kBlocks>(narrowing,
+                                            {static_cast<char*>(task.output) + first, 0, 1, kTile});
   }
-  for (; first < task.count; first += 2 * kSize) {
-    const ptrdiff_t left = task.count - first;
-    RowTile<Isa, 2>().Compute(task, first, left < 2 * kSize ? left : 2 * kSize);
-  }
+  return first;
+}
+
+template <class Isa>
+void Elementwise(const ElementwiseTask& task) {
+  constexpr ptrdiff_t kTile = kRowBlocks<Isa> * Block<Isa>::kSize;
+  if (task.estimate.sure == 0) return ComputeRow<Isa>(task, 0, task.count);
+  for (ptrdiff_t first = 0; (first = EstimateRow<Isa>(task, first)) < task.count; first += kTile)
+    ComputeRow<Isa>(task, first, first + kTile < task.count ? first + kTile : task.count);
 }
 
 }  // namespace bittrue::simd
