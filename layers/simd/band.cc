@@ -14,11 +14,7 @@ bool IsIdentity(const WindowAxis& axis) {
          axis.input == axis.output;
 }
 
-// The input cells among `span` padded positions from `start` on.
-struct Cells {
-  int64_t first = 0, count = 0;
-  int64_t position = 0;  // Of the first, from `start`.
-};
+}  // namespace
 
 Cells CellsAmong(const WindowAxis& axis, int64_t start, int64_t span) {
   const auto cells_before = [&](int64_t position) {
@@ -29,8 +25,6 @@ Cells CellsAmong(const WindowAxis& axis, int64_t start, int64_t span) {
   const int64_t first = cells_before(start);
   return {first, cells_before(start + span) - first, first * axis.spacing + axis.padding - start};
 }
-
-}  // namespace
 
 std::vector<int32_t> PixelOffsets(int rows, int64_t row_step, int columns, int64_t column_step) {
   std::vector<int32_t> offsets(int64_t{rows} * columns);
@@ -56,7 +50,7 @@ std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& mic
   }
   band.channels_ = layer.geometry.input_channels;
   Window& window = band.window_ = layer.geometry.window;
-  if (IsIdentity(window.y) && IsIdentity(window.x)) {
+  if (IsIdentity(window.y) && IsIdentity(window.x) && !layer.geometry.is_depthwise()) {
     window = MatrixGeometry(static_cast<int>(window.output_pixels()), 1, 1).window;
   }
   const WindowAxis& y = window.y;
@@ -119,8 +113,9 @@ void Band::Fill(const void* input, int batch, int first_row, int rows, char* ban
                                              static_cast<int>(across.first));
     Pad(done, at, band);
     core_->fill({static_cast<const char*>(input) + pixel * channels_ * SizeOf(format_.type),
-                 format_.type, format_.zero_point, format_.padding, pieces, length, input_step,
-                 band_step, band + at * element_size_});
+                 format_,
+                 {pieces, length, input_step, band_step},
+                 band + at * element_size_});
     done = at + (pieces - 1) * band_step + length;
   };
   const int64_t length = across.count * channels_, input_row = x.input * channels_;

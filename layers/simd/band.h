@@ -1,6 +1,7 @@
 // A convolution reads its input through a band: a few rows, in the form that the core multiplies
 // and with their padding written out. The band stays in cache while every block of output channels
-// passes over it, and microkernels need no border cases.
+// passes over it, and microkernels need no border cases. A depthwise layer is cut into the same
+// bands, but copies none: see stacks.h.
 #pragma once
 
 #include <optional>
@@ -20,6 +21,13 @@ inline constexpr int64_t kMaxBandElements = 64 << 20;
 // Of each pixel of so many rows, in order.
 std::vector<int32_t> PixelOffsets(int rows, int64_t row_step, int columns, int64_t column_step);
 
+// The input cells among `span` padded positions from `start` on.
+struct Cells {
+  int64_t first = 0, count = 0;
+  int64_t position = 0;  // Of the first, from `start`.
+};
+Cells CellsAmong(const WindowAxis& axis, int64_t start, int64_t span);
+
 class Band {
  public:
   // With `quads` it holds bytes of the type Microkernels::quad_input, else int16 less the zero
@@ -33,12 +41,11 @@ class Band {
   static int32_t MiddleOf(ElementType type) { return type == ElementType::kUint16 ? 1 << 15 : 0; }
 
   const Core& core() const { return *core_; }
+  InputFormat format() const { return format_; }
   // The layer's window, or an equal one that is quicker to walk.
   const Window& window() const { return window_; }
   int output_rows() const { return output_rows_; }
-  int64_t channels() const { return channels_; }
   size_t bytes() const;
-  int64_t row_bytes() const { return row_size_ * element_size_; }
   int element_size() const { return element_size_; }
   int group_size() const { return kGroupBytes / element_size_; }
   // What the input's zero point becomes.
@@ -52,12 +59,13 @@ class Band {
   void Fill(const void* input, int batch, int first_row, int rows, char* band) const;
 
  private:
+  int64_t row_bytes() const { return row_size_ * element_size_; }
   void Pad(int64_t first, int64_t end, char* band) const;
 
   const Core* core_ = nullptr;
   int block_ = 0;
   Window window_;
-  FillTask format_{};
+  InputFormat format_{};
   int element_size_ = 2;
   int64_t channels_ = 0;
   int64_t row_size_ = 0;  // In elements.

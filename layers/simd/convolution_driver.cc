@@ -132,7 +132,7 @@ class PackedConvolution {
   // The band, the stacks, then partial sums. The first may start anywhere.
   size_t scratch_bytes() const {
     const size_t lanes = narrowing_ ? 0 : windows_.size() * block_;
-    return kCacheLine + band_.bytes() + stack_bytes() + lanes * (sizeof(int64_t) + sizeof(int32_t));
+    return kCacheLine + band_bytes() + stack_bytes() + lanes * (sizeof(int64_t) + sizeof(int32_t));
   }
 
   void Run(const Operands& operands) const {
@@ -152,6 +152,7 @@ class PackedConvolution {
   }
 
  private:
+  size_t band_bytes() const { return stacks_ ? stacks_->row_table_bytes() : band_.bytes(); }
   size_t stack_bytes() const { return stacks_ ? stacks_->bytes() : 0; }
   ptrdiff_t output_channels() const {
     return blocks_.back().first_channel + blocks_.back().channels;
@@ -160,10 +161,11 @@ class PackedConvolution {
   void RunBand(const Operands& operands, int batch, int row, int64_t first_block, int64_t end_block,
                char* scratch) const {
     char* const band = scratch + -reinterpret_cast<uintptr_t>(scratch) % kCacheLine;
-    char* const stacks = band + band_.bytes();
+    char* const stacks = band + band_bytes();
     auto* const totals = reinterpret_cast<int64_t*>(stacks + stack_bytes());
     const int rows = std::min(band_.output_rows(), band_.window().y.output - row);
-    band_.Fill(operands.inputs[0], batch, row, rows, band);
+    stacks_ ? stacks_->FindRows(operands.inputs[0], batch, row, rows, band)
+            : band_.Fill(operands.inputs[0], batch, row, rows, band);
     const auto element_size = static_cast<ptrdiff_t>(SizeOf(stage_.type));
     ConvolutionTask task{.windows = windows_.data(),
                          .output_stride = output_channels() * element_size};
@@ -173,8 +175,7 @@ class PackedConvolution {
     const int step = stacks_ ? stacks_->output_rows() : rows;
     for (const ChannelBlock& block :
          std::span(blocks_).subspan(first_block, end_block - first_block)) {
-      const char* input = band + ptrdiff_t{block.input_offset} * band_.element_size();
-      task.input = stacks_ ? stacks : input;
+      task.input = stacks_ ? stacks : band + ptrdiff_t{block.input_offset} * band_.element_size();
       task.groups = block.weights.offsets.data();
       task.group_count = std::ssize(block.weights.offsets);
       task.weights = block.weights.lanes.data();
@@ -182,7 +183,8 @@ class PackedConvolution {
       task.channels = block.channels;
       for (int first = 0; first < rows; first += step) {
         const int count = std::min(step, rows - first);
-        if (stacks_) stacks_->Fill(input, first, count, reinterpret_cast<int32_t*>(stacks));
+        if (stacks_)
+          stacks_->Fill(band, block.input_offset, first, count, reinterpret_cast<int32_t*>(stacks));
         task.pixels = count * row_pixels_;
         task.output = output + first * row_bytes + block.first_channel * element_size;
         if (narrowing_) {
@@ -326,7 +328,7 @@ std::optional<Kernel> PackConvolution(const Convolution& layer, const Convolutio
   if (!band || bounds.pair > INT32_MAX) return std::nullopt;
   if (&stored != &layer) band->Recentre(stored.input_type, stored.input_zero_point);
   const std::optional<Stacks> stacks =
-      depthwise ? Stacks::Plan(*band, microkernels.block, pixels) : std::nullopt;
+      depthwise ? Stacks::Plan(stored, *band, microkernels.block, pixels) : std::nullopt;
   if (depthwise && !stacks) return std::nullopt;
   const auto packed =
       std::make_shared<const PackedConvolution>(run, surveys, bounds, microkernels, *band, stacks);

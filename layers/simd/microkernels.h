@@ -95,26 +95,38 @@ struct ConvolutionTask {
   int channels;
 };
 
-// Copies pieces of an input into a band, with padding between them. Counts are in elements. It
-// writes up to two blocks past the last piece.
-struct FillTask {
-  const void* input;
+// How stored values become those that the core multiplies.
+struct InputFormat {
   ElementType type;
   int16_t zero_point;  // Comes off each value, which wraps.
-  int16_t padding;
-  ptrdiff_t pieces, length, input_step, band_step;
+  int16_t padding;     // What the real zero becomes.
+};
+
+// Runs of an input, and where they go. Padding lies between them there. Counts are in elements.
+struct Pieces {
+  ptrdiff_t count, length, input_step, output_step;
+};
+
+// Copies pieces into a band. It writes up to two blocks past the last.
+struct FillTask {
+  const void* input;
+  InputFormat format;
+  Pieces pieces;
   void* band;
 };
 
-// Makes groups of values that lie `tap_step` apart, for each lane. Steps are in bytes.
+// Makes a group for each lane, of the values at one place in several rows. It reads up to a block
+// past each piece, and writes as far past the last row.
 struct StackTask {
-  const char* band;
+  const char* const* rows;  // Of the padded input. The next three count these.
+  ptrdiff_t row_step, tap_step;
   int taps;  // At most a group. The rest of the group is unspecified.
-  ptrdiff_t tap_step;
-  ptrdiff_t rows, row_step;
-  ptrdiff_t cells, cell_step;
-  bool whole_blocks;  // Else a cell is half a block.
-  int32_t* stacks;    // [row][cell][lane]
+  ptrdiff_t output_rows;
+  InputFormat format;
+  ptrdiff_t first_element;  // In a row of the input.
+  Pieces pieces;
+  ptrdiff_t first_lane, row_lanes;  // Of the stacks. Padding fills the rest of each row.
+  int32_t* stacks;
 };
 
 // The convolution microkernels for one kind of group.
