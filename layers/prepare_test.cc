@@ -196,20 +196,22 @@ TEST(Simd, TableLookup) {
   });
 }
 
-// An estimate is wrong, if at all, for a few pairs in 65,536.
-TEST(Simd, SumsOfEveryPairOfBytes) {
+// An estimate or a split scale is wrong, if at all, for a few pairs in 65,536.
+TEST(Simd, EveryPairOfBytes) {
   std::vector<Bytes> inputs(2);
   for (int pair = 0; pair < 1 << 16; ++pair) {
     inputs[0].push_back(static_cast<uint8_t>(pair));
     inputs[1].push_back(static_cast<uint8_t>(pair >> 8));
   }
-  HoldToReference(200, [&](LayerDice& dice) {
+  HoldToReference(300, [&](LayerDice& dice) {
     using enum QuantizedBinary::Kind;
     const Shape shape = {1 << 16};
-    QuantizedBinary layer{dice.Pick({kAdd, kSubtract}), dice.Pick({kInt8, kUint8}),
-                          Walk::Broadcast({shape, shape}, shape)};
+    QuantizedBinary layer{dice.Pick({kAdd, kAdd, kSubtract, kSubtract, kMultiply, kPrelu}),
+                          dice.Pick({kInt8, kUint8}), Walk::Broadcast({shape, shape}, shape)};
     const int left_shift = dice.Pick({20, 20, 20, 16, 12});
-    layer.stage = dice.Stage(layer.input_type, left_shift + 7, 1);
+    const bool sums = layer.kind == kAdd || layer.kind == kSubtract;
+    layer.stage = dice.Stage(layer.input_type, sums ? left_shift + 7 : 14, 2);
+    if (layer.kind == kPrelu) layer.stage.multipliers[0] = dice.Scale(-1);
     for (OperandScaling& side : layer.operands) {
       side = {dice.ZeroPoint(layer.input_type), left_shift,
               dice.OneIn(3) ? Multiplier{1 << 30, 0} : dice.Scale(-3), layer.stage.rounding};

@@ -36,10 +36,11 @@ struct PixelTiles {
   static constexpr bool kDepthwise = kReading == Reading::kDepthwise;
   static constexpr bool kPaired = kReading == Reading::kPaired;
   static constexpr int kColumns = kPaired ? 2 : kWidth;  // Vectors of weights to a group.
-  // Of 16 registers, twelve sums leave enough for a group and its weights; of 32, for the stage
-  // too.
-  // A depthwise tile gains nothing from so many, and has more inputs to hold.
-  static constexpr int kMostPixels = kPaired ? Isa::kRegisters / 4 : (kDepthwise ? 8 : 12) / kWidth;
+  // Twelve sums leave a group and its weights room in 16 registers, and the stage too in 32. Tiles
+  // with more inputs to hold, or more windows, have eight.
+  static constexpr int kMostPixels = kPaired                     ? Isa::kRegisters / 4
+                                     : kDepthwise || kWidth == 1 ? 8 / kWidth
+                                                                 : 6;
 
   BITTRUE_INLINE static Sums Add(Sums sum, const char* input, Sums weights) {
     Sums inputs;
@@ -96,7 +97,10 @@ struct PixelTiles {
     const ptrdiff_t left = (task.pixels - first) % kPixels;
     const bool goes_back =
         task.pixels >= kPixels && (kPixels - left) * task.group_count * kColumns <= kSmallTileCost;
-    return goes_back ? task.pixels : task.pixels - left;
+    if (goes_back) return task.pixels;
+    // One pixel alone would wait for each multiplication, so it joins the six before it.
+    return task.pixels - left -
+           (kPixels == 6 && left == 1 && task.pixels > first + 1 ? kPixels : 0);
   }
 
   // The pixels from `first` on, with the largest tiles that fit, for any scale and type.
@@ -113,7 +117,7 @@ struct PixelTiles {
       Finish<Isa, kWidth>(task, sums, first, first + kPixels);
     }
     if constexpr (kPixels > 1) {
-      if (end < task.pixels) From<(kPixels > 4 ? 4 : kPixels / 2)>(task, end);
+      if (end < task.pixels) From<(kPixels > 4 ? 4 : kPixels - 1)>(task, end);
     }
   }
 

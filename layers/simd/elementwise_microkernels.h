@@ -141,9 +141,74 @@ template <class Isa>
   return first;
 }
 
+// Whether it multiplies two rows into bytes, and rescales only by split forms.
+template <class Isa>
+BITTRUE_INLINE bool IsPlainProduct(const ElementwiseTask& task) {
+  const auto is_plain = [&](const ElementwiseTask::Operand& operand) {
+    const BlockScale scale = operand.scale;
+    const bool is_unscaled = scale.form == ScaleForm::kNone && scale.left_shift == 0;
+    return task.operation == RowOperation::kPrelu ? IsSplit(scale.form) : is_unscaled;
+  };
+  const bool is_last_plain =
+      task.operation == RowOperation::kPrelu
+          ? task.scale.form == ScaleForm::kNone
+          : task.operation == RowOperation::kMultiply && IsSplit(task.scale.form);
+  return is_last_plain && task.narrowing.element_size == 1 && is_plain(task.operands[0]) &&
+         is_plain(task.operands[1]);
+}
+
+// The whole tiles of such a task, with no choices left in the loop. A PReLU's lanes each take one
+// of its scales. Returns where the tiles end.
+template <class Isa, bool kIsPrelu>
+[[gnu::noinline]] ptrdiff_t MultiplyRow(const ElementwiseTask& task) {
+  using Sums = typename Isa::Sums;
+  constexpr int kVectors = 2 * kRowBlocks<Isa>;
+  constexpr ptrdiff_t kTile = kVectors * Sums::size;
+  const InputRow rows[2] = {task.operands[0].row, task.operands[1].row};
+  const Narrowing narrowing = task.narrowing;
+  const BlockScale scale = kIsPrelu ? task.operands[1].scale : task.scale;
+  const Sums sign(scale.form == ScaleForm::kSplitBySign ? INT32_MIN : 0);
+  Sums of_product[kSplitFields], of_first[kSplitFields];
+  BITTRUE_UNROLLED(i, kSplitFields) {
+    of_product[i] = Sums::load_aligned(scale.fields + i * Sums::size);
+    of_first[i] =
+        Sums::load_aligned((kIsPrelu ? task.operands[0].scale : scale).fields + i * Sums::size);
+  }
+  ptrdiff_t first = 0;
+  for (; first + kTile <= task.count; first += kTile) {
+    Tile<Isa, kVectors> tiles[2];
+    BITTRUE_UNROLLED(k, 2) {
+      typename Isa::Words words[kVectors / 2];
+      RowTile<Isa, kVectors / 2>::Load(rows[k], first, kTile, words);
+      RowTile<Isa, kVectors / 2>::Widen(words, tiles[k]);
+    }
+    BITTRUE_UNROLLED(i, kVectors) {
+      Sums& x = tiles[0].vectors[i];
+      const auto is_negative = x < Sums(0);
+      const auto choose = [&](Sums product, Sums alone) {
+        return kIsPrelu ? xsimd::select(is_negative, product, alone) : product;
+      };
+      const auto field = [&](SplitField k) { return choose(of_product[k], of_first[k]); };
+      x = choose(x * tiles[1].vectors[i], x);
+      x = Isa::SplitProduct(x, field(kHead), field(kTail), field(kNudge) ^ (x & sign));
+    }
+    tiles[0].template StoreBytes<kVectors>(narrowing,
+                                           {static_cast<char*>(task.output) + first, 0, 1, kTile});
+  }
+  return first;
+}
+
 template <class Isa>
 void Elementwise(const ElementwiseTask& task) {
   constexpr ptrdiff_t kTile = kRowBlocks<Isa> * Block<Isa>::kSize;
+  if constexpr (Block<Isa>::kSplits) {
+    if (IsPlainProduct<Isa>(task)) {
+      const bool is_prelu = task.operation == RowOperation::kPrelu;
+      return ComputeRow<Isa>(
+          task, is_prelu ? MultiplyRow<Isa, true>(task) : MultiplyRow<Isa, false>(task),
+          task.count);
+    }
+  }
   if (task.estimate.sure == 0) return ComputeRow<Isa>(task, 0, task.count);
   for (ptrdiff_t first = 0; (first = EstimateRow<Isa>(task, first)) < task.count; first += kTile)
     ComputeRow<Isa>(task, first, first + kTile < task.count ? first + kTile : task.count);
