@@ -100,9 +100,13 @@ void Band::Pad(int64_t first, int64_t end, char* band) const {
   }
 }
 
-void Band::Fill(const void* input, int batch, int first_row, int rows, char* band) const {
+const char* Band::Fill(const void* input, int batch, int first_row, int rows, char* band) const {
   const WindowAxis& y = window_.y;
   const WindowAxis& x = window_.x;
+  if (element_size_ == 1 && format_.zero_point == 0 && IsIdentity(y) && IsIdentity(x) &&
+      (y.input - first_row - rows) * row_size_ >= int64_t{2} * block_) {
+    return static_cast<const char*>(input) + window_.InputPixel(batch, first_row, 0) * channels_;
+  }
   const Cells down = CellsAmong(y, int64_t{first_row} * y.stride, y.Span(rows));
   const Cells across = CellsAmong(x, 0, x.Span(x.output));
   int64_t done = 0;
@@ -130,6 +134,7 @@ void Band::Fill(const void* input, int batch, int first_row, int rows, char* ban
     copy(0, down.count, length, input_row, y.spacing * row_size_);
   }
   Pad(done, y.Span(rows) * row_size_, band);
+  return band;
 }
 
 }  // namespace bittrue::simd

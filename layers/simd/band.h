@@ -55,8 +55,8 @@ class Band {
   std::vector<int32_t> WindowOffsets() const;
   int32_t TapOffset(int tap) const;
 
-  // For `rows` output rows from `first_row` on.
-  void Fill(const void* input, int batch, int first_row, int rows, char* band) const;
+  // For `rows` output rows from `first_row` on. Returns the band, which may be a part of the input.
+  const char* Fill(const void* input, int batch, int first_row, int rows, char* band) const;
 
  private:
   int64_t row_bytes() const { return row_size_ * element_size_; }

@@ -164,8 +164,9 @@ class PackedConvolution {
     char* const stacks = band + band_bytes();
     auto* const totals = reinterpret_cast<int64_t*>(stacks + stack_bytes());
     const int rows = std::min(band_.output_rows(), band_.window().y.output - row);
-    stacks_ ? stacks_->FindRows(operands.inputs[0], batch, row, rows, band)
-            : band_.Fill(operands.inputs[0], batch, row, rows, band);
+    if (stacks_) stacks_->FindRows(operands.inputs[0], batch, row, rows, band);
+    const char* const input =
+        stacks_ ? stacks : band_.Fill(operands.inputs[0], batch, row, rows, band);
     const auto element_size = static_cast<ptrdiff_t>(SizeOf(stage_.type));
     ConvolutionTask task{.windows = windows_.data(),
                          .output_stride = output_channels() * element_size};
@@ -175,7 +176,7 @@ class PackedConvolution {
     const int step = stacks_ ? stacks_->output_rows() : rows;
     for (const ChannelBlock& block :
          std::span(blocks_).subspan(first_block, end_block - first_block)) {
-      task.input = stacks_ ? stacks : band + ptrdiff_t{block.input_offset} * band_.element_size();
+      task.input = input + (stacks_ ? 0 : ptrdiff_t{block.input_offset} * band_.element_size());
       task.groups = block.weights.offsets.data();
       task.group_count = std::ssize(block.weights.offsets);
       task.weights = block.weights.lanes.data();

@@ -62,26 +62,35 @@ void BlendRow(const ResizeTask& given) {
     bottom[i] = image[task.rows.high + i] * number(task.rows.high_weight);
   }
   std::memset(bottom + task.row_size, 0, B::kSize * sizeof(Number));
-  for (ptrdiff_t column = 0; column < task.column_count; ++column) {
-    const ResizeTask::Neighbours x = task.columns[column];
-    const Numbers left(number(x.low_weight)), right(number(x.high_weight));
-    const auto blend = [&](ptrdiff_t channel) -> Sums {
-      const auto at = [&](const Number* row) { return Numbers::load_unaligned(row + channel); };
-      if constexpr (std::is_integral_v<Number>) {
-        const Sums sum = (at(top + x.low) + at(bottom + x.low)) * left +
-                         (at(top + x.high) + at(bottom + x.high)) * right;
-        const Sums half = Sums(1 << (task.fraction_bits - 1)) - (sum >> 31 & Sums(task.ties_away));
-        return (sum + half) >> task.fraction_bits;
-      } else {
-        return xsimd::to_int(at(top + x.low) * left + at(bottom + x.low) * left +
-                             at(top + x.high) * right + at(bottom + x.high) * right + Numbers(0.5F));
+  // The last block goes first, so that what it writes too far is overwritten.
+  for (ptrdiff_t channel = (task.channels - 1) / B::kSize * B::kSize; channel >= 0;
+       channel -= B::kSize) {
+    for (ptrdiff_t column = 0; column < task.column_count;) {
+      const ResizeTask::Neighbours cells = task.columns[column];
+      const Number* const corners[] = {top + cells.low, bottom + cells.low, top + cells.high,
+                                       bottom + cells.high};
+      Numbers values[2][4];
+      for (int i = 0; i < 8; ++i)
+        values[i / 4][i % 4] = Numbers::load_unaligned(corners[i % 4] + channel + i / 4 * B::kHalf);
+      for (; column < task.column_count; ++column) {
+        const ResizeTask::Neighbours x = task.columns[column];
+        if (x.low != cells.low || x.high != cells.high) break;
+        const Numbers left(number(x.low_weight)), right(number(x.high_weight));
+        const auto blend = [&](const Numbers(&at)[4]) -> Sums {
+          if constexpr (std::is_integral_v<Number>) {
+            const Sums sum = (at[0] + at[1]) * left + (at[2] + at[3]) * right;
+            const Sums half =
+                Sums(1 << (task.fraction_bits - 1)) - (sum >> 31 & Sums(task.ties_away));
+            return (sum + half) >> task.fraction_bits;
+          } else {
+            return xsimd::to_int(at[0] * left + at[1] * left + at[2] * right + at[3] * right +
+                                 Numbers(0.5F));
+          }
+        };
+        const ptrdiff_t first = column * task.channels + channel;
+        B::Store(Isa::Narrow(blend(values[0]), blend(values[1])), true, task.output + first,
+                 task.column_count * task.channels - first);
       }
-    };
-    for (ptrdiff_t channel = 0; channel < task.channels; channel += B::kSize) {
-      // The next pixel overwrites what goes too far.
-      const ptrdiff_t first = column * task.channels + channel;
-      B::Store(Isa::Narrow(blend(channel), blend(channel + B::kHalf)), true, task.output + first,
-               task.column_count * task.channels - first);
     }
   }
 }
@@ -107,7 +116,8 @@ void FindExtremes(const ExtremeTask& given) {
     Words best = lowest;
     for (ptrdiff_t first = 0; first < task.length; first += B::kSize) {
       const ptrdiff_t at = line * task.length + first;
-      const Words values = B::Load(task.input, ElementType::kUint8, at, task.lines * task.length - at);
+      const Words values =
+          B::Load(task.input, ElementType::kUint8, at, task.lines * task.length - at);
       const Words index = steps + Words(static_cast<int16_t>(first));
       const auto is_inside = index < Words(static_cast<int16_t>(task.length));
       best = xsimd::max(best, xsimd::select(is_inside, (values << 8 | index) ^ flip, lowest));
