@@ -126,7 +126,7 @@ struct PixelTiles {
   [[gnu::noinline]] static void ToBytes(const ConvolutionTask& task) {
     const Narrowing narrowing = task.narrowing;
     // Held in registers where there are enough: waiting for their loads takes a fifth of the stage.
-    constexpr int kFields = kWidth * FieldsOf(kForm);
+    constexpr int kVectors = kMostPixels * kWidth, kFields = kWidth * FieldsOf(kForm);
     Sums bias[kWidth], fields[kFields];
     BITTRUE_UNROLLED(i, kWidth) bias[i] = Sums::load_aligned(task.bias + i * kLanes);
     BITTRUE_UNROLLED(i, kFields)
@@ -134,14 +134,21 @@ struct PixelTiles {
     const ptrdiff_t end = EndOfTiles<kMostPixels>(task, 0);
     for (ptrdiff_t first = 0; first < end; first += kMostPixels) {
       if (first > end - kMostPixels) first = end - kMostPixels;
-      Tile<Isa, kMostPixels * kWidth> tile;
+      Tile<Isa, kVectors> tile;
       // Its few multiplications would not hide the wait for the next tile's lines.
       BITTRUE_UNROLLED(i, kDepthwise ? kMostPixels : 0)
       __builtin_prefetch(PixelsOf<Isa>(task, first + kMostPixels + i, 1).first);
       Sum(task, first, bias, tile);
-      tile.template RescaleAs<kWidth, kForm>(
-          fields, kForm == ScaleForm::kFloat32 ? 0 : task.scale.left_shift);
-      tile.template StoreBytes<kWidth>(narrowing, PixelsOf<Isa>(task, first, kMostPixels));
+      if constexpr (IsSplit(kForm)) {
+        BITTRUE_UNROLLED(i, kVectors)
+        tile.vectors[i] =
+            tile.template Halves<kForm>(tile.vectors[i], fields + i % kWidth * kSplitFields);
+      } else {
+        tile.template RescaleAs<kWidth, kForm>(
+            fields, kForm == ScaleForm::kFloat32 ? 0 : task.scale.left_shift);
+      }
+      tile.template StoreBytes<kWidth, IsSplit(kForm)>(narrowing,
+                                                       PixelsOf<Isa>(task, first, kMostPixels));
     }
     if (end < task.pixels) From<4>(task, end);
   }

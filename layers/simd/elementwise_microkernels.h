@@ -192,8 +192,8 @@ template <class Isa, bool kIsPrelu>
       x = choose(x * tiles[1].vectors[i], x);
       x = Isa::SplitProduct(x, field(kHead), field(kTail), field(kNudge) ^ (x & sign));
     }
-    tiles[0].template StoreBytes<kVectors>(narrowing,
-                                           {static_cast<char*>(task.output) + first, 0, 1, kTile});
+    tiles[0].template StoreBytes<kVectors, true>(
+        narrowing, {static_cast<char*>(task.output) + first, 0, 1, kTile});
   }
   return first;
 }

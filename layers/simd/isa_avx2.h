@@ -36,9 +36,9 @@ struct Avx2 {
   static Sums WidenLow(Words x) { return _mm256_cvtepi16_epi32(_mm256_castsi256_si128(x)); }
   static Sums WidenHigh(Words x) { return _mm256_cvtepi16_epi32(_mm256_extracti128_si256(x, 1)); }
   static Words Narrow(Sums low, Sums high) { return SwapMiddle(_mm256_packs_epi32(low, high)); }
-  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
-    const __m256i bytes = _mm256_packus_epi16(_mm256_adds_epi16(_mm256_packs_epi32(a, b), offset),
-                                              _mm256_adds_epi16(_mm256_packs_epi32(c, d), offset));
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, auto adjust) {
+    const __m256i bytes =
+        _mm256_packus_epi16(adjust(_mm256_packs_epi32(a, b)), adjust(_mm256_packs_epi32(c, d)));
     return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
   }
   static int Largest(Words x) {

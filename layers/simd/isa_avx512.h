@@ -69,9 +69,9 @@ struct Avx512 {
     return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7),
                                     _mm512_packs_epi32(low, high));
   }
-  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
-    const __m512i bytes = _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(a, b), offset),
-                                              _mm512_adds_epi16(_mm512_packs_epi32(c, d), offset));
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, auto adjust) {
+    const __m512i bytes =
+        _mm512_packus_epi16(adjust(_mm512_packs_epi32(a, b)), adjust(_mm512_packs_epi32(c, d)));
     return _mm512_permutexvar_epi32(
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
   }
@@ -105,14 +105,14 @@ struct Avx512 {
         _mm512_sllv_epi64(sum(_mm512_shuffle_epi32(x, _MM_PERM_DDBB), 1), fields[kOddLeft]));
   }
 
-  // floor(x * head + (x * tail + nudge) + 0.5), with each step rounded down.
+  // floor(x * head + (x * tail + nudge)), with each step rounded down.
   static Sums SplitProduct(Sums x, Sums head, Sums tail, Sums nudge) {
     constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
     const __m512 y = _mm512_cvtepi32_ps(x);
     const __m512 low =
         _mm512_fmadd_round_ps(y, _mm512_castsi512_ps(tail), _mm512_castsi512_ps(nudge), kDown);
     const __m512 all = _mm512_fmadd_round_ps(y, _mm512_castsi512_ps(head), low, kDown);
-    return _mm512_cvt_roundps_epi32(_mm512_add_round_ps(all, _mm512_set1_ps(0.5F), kDown), kDown);
+    return _mm512_cvt_roundps_epi32(all, kDown);
   }
 
   static Sums RoundToEven(xsimd::batch<float, Arch> x) { return _mm512_cvtps_epi32(x); }

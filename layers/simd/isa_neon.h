@@ -29,9 +29,8 @@ struct Neon {
   static Words Narrow(Sums low, Sums high) { return vqmovn_high_s32(vqmovn_s32(low), high); }
   static Sums WidenLow(Words x) { return vmovl_s16(vget_low_s16(x)); }
   static Sums WidenHigh(Words x) { return vmovl_high_s16(x); }
-  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
-    return vqmovun_high_s16(vqmovun_s16(vqaddq_s16(Narrow(a, b), offset)),
-                            vqaddq_s16(Narrow(c, d), offset));
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, auto adjust) {
+    return vqmovun_high_s16(vqmovun_s16(adjust(Narrow(a, b))), adjust(Narrow(c, d)));
   }
   static int Largest(Words x) { return vmaxvq_s16(x); }
   static Sums AddPairs(Sums sum, Sums a, Sums b) {

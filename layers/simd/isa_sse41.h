@@ -32,10 +32,9 @@ struct Sse41 {
   static Sums WidenHigh(Words x) { return _mm_srai_epi32(_mm_unpackhi_epi16(x, x), 16); }
   // Saturates.
   static Words Narrow(Sums low, Sums high) { return _mm_packs_epi32(low, high); }
-  // Saturates to int16, adds the offset, and saturates to uint8.
-  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, Words offset) {
-    return _mm_packus_epi16(_mm_adds_epi16(_mm_packs_epi32(a, b), offset),
-                            _mm_adds_epi16(_mm_packs_epi32(c, d), offset));
+  // Saturates to int16, adjusts those words in any order, and saturates to uint8.
+  static Octets NarrowToBytes(Sums a, Sums b, Sums c, Sums d, auto adjust) {
+    return _mm_packus_epi16(adjust(_mm_packs_epi32(a, b)), adjust(_mm_packs_epi32(c, d)));
   }
   // In the low 16 bits.
   static int Largest(Words x) {

@@ -33,7 +33,8 @@ enum class ScaleForm : uint8_t {
   kFloat64
 };
 
-// As floats: the factor's first 24 bits, its last 7, and the addend less a half.
+// As floats, in halves of a step: the factor's first 24 bits, its last 7, and the addend less a
+// half.
 enum SplitField : ptrdiff_t { kHead, kTail, kNudge, kSplitFields };
 
 // kOddFactor has the factor of each odd lane in the even lane before it.

@@ -41,7 +41,7 @@ bool FitsSplit(const FixedScale& scale, ScaleBounds bounds) {
   const double real = scale.factor / static_cast<double>(int64_t{1} << scale.shift);
   const auto largest = static_cast<double>(bounds.largest);
   const double needed = std::min(largest * real, static_cast<double>(bounds.clamped)) + 2;
-  return largest <= INT32_MAX && largest * real < 0x1p30 && needed < kExactResult &&
+  return largest <= INT32_MAX && largest * real < 0x1p29 && needed < kExactResult &&
          (largest <= kExactValue || needed <= kExactValue * real);
 }
 
@@ -97,7 +97,7 @@ PackedScale::PackedScale(std::vector<FixedScale> channels, ScaleBounds bounds,
 void PackedScale::SetSplit(std::span<const FixedScale> channels) {
   ForEachLane(channels.size(), [&](int32_t* fields, ptrdiff_t lane, ptrdiff_t channel) {
     const FixedScale& scale = channels[channel];
-    const float unit = 1 / static_cast<float>(int64_t{1} << scale.shift);
+    const float unit = 2 / static_cast<float>(int64_t{1} << scale.shift);
     const auto set = [&](SplitField field, int64_t value) {
       fields[field * lanes_ + lane] = std::bit_cast<int32_t>(static_cast<float>(value) * unit);
     };
@@ -193,8 +193,8 @@ std::optional<Narrowing> PackNarrowing(ElementType type, int32_t zero_point, Ran
       !word.Contains(range.max - zero_point)) {
     return std::nullopt;
   }
-  // Bytes are counted from the least value.
-  if (SizeOf(type) == 1 && (!word.Contains(zero_point - range.min) ||
+  // Bytes are counted from the least value, and may be counted in halves.
+  if (SizeOf(type) == 1 && (!word.Contains(4 * (zero_point - range.min)) ||
                             !RangeOf(ElementType::kUint8).Contains(range.max - range.min))) {
     return std::nullopt;
   }

@@ -40,16 +40,20 @@ struct Tile {
 
   Sums vectors[kVectors];
 
+  // A split form up to its last rounding.
+  template <ScaleForm kForm>
+  BITTRUE_INLINE static Sums Halves(Sums x, const Sums* fields) {
+    const Sums sign(kForm == ScaleForm::kSplitBySign ? INT32_MIN : 0);
+    return Isa::SplitProduct(x, fields[kHead], fields[kTail], fields[kNudge] ^ (x & sign));
+  }
+
   template <ScaleForm kForm>
   BITTRUE_INLINE static Sums Rescaled(Sums x, const Sums* fields) {
     using Floats = xsimd::batch<float, typename Isa::Arch>;
     if constexpr (kForm == ScaleForm::kNone) {
       return x;
-    } else if constexpr (kForm == ScaleForm::kSplit) {
-      return Isa::SplitProduct(x, fields[kHead], fields[kTail], fields[kNudge]);
-    } else if constexpr (kForm == ScaleForm::kSplitBySign) {
-      return Isa::SplitProduct(x, fields[kHead], fields[kTail],
-                               fields[kNudge] ^ (x & Sums(INT32_MIN)));
+    } else if constexpr (IsSplit(kForm)) {
+      return (Halves<kForm>(x, fields) + Sums(1)) >> 1;
     } else if constexpr (kForm == ScaleForm::kFloat32) {
       const Floats largest_int32(0x1p31F - 128);
       const auto scales = xsimd::bitwise_cast<Floats>(fields[0]);
@@ -132,16 +136,21 @@ struct Tile {
     }
   }
 
-  template <int kWidth>
+  // Halves are rounded here, where a vector holds twice as many.
+  template <int kWidth, bool kFromHalves = false>
   BITTRUE_INLINE void StoreBytes(const Narrowing narrowing, Destination to) const {
     // Counted from the least value, bytes of either sign are clamped alike.
-    const Words offset(static_cast<int16_t>(narrowing.zero_point - narrowing.min));
+    const int offset = narrowing.zero_point - narrowing.min;
+    const Words addend(static_cast<int16_t>(kFromHalves ? 2 * offset + 1 : offset));
+    const auto adjust = [&](Words x) {
+      return kFromHalves ? xsimd::sadd(x, addend) >> 1 : xsimd::sadd(x, addend);
+    };
     const Octets least(static_cast<uint8_t>(narrowing.min));
     const Octets span(static_cast<uint8_t>(narrowing.max - narrowing.min));
     Octets bytes[kVectors / 4];
     BITTRUE_UNROLLED(i, kVectors / 4) {
       const Sums* x = vectors + 4 * i;
-      bytes[i] = xsimd::min(Isa::NarrowToBytes(x[0], x[1], x[2], x[3], offset), span) + least;
+      bytes[i] = xsimd::min(Isa::NarrowToBytes(x[0], x[1], x[2], x[3], adjust), span) + least;
     }
     Write<kWidth>(bytes, to);
   }
