@@ -67,6 +67,8 @@ def commands(bench: Bench) -> None:
     case, dump = bench.case(MOBILENET), bench.folder / "dump"
     job = (case / "model.tflite", "-i", case / "input_0.bin")
     process(bench.command("run", *job, "-o", dump, "--layers"))()
+    # A device writes no manifest, by which `compare` would know the simulator's own files.
+    (dump / ".bittrue-files").unlink()
     files = [str(path) for path in (job[0], job[2], *(dump / "layers").iterdir())]
     run = bench.command("run", *job, "--threads", 1)
     compare = bench.command(

@@ -16,7 +16,7 @@ Multiplier QuantizeMultiplier(double real) {
         real);
   }
   int exponent = 0;
-  int64_t fraction = std::llround(std::ldexp(std::frexp(real, &exponent), 31));
+  int64_t fraction = std::llround(std::frexp(real, &exponent) * 0x1p31);
   if (fraction > INT32_MAX) {
     fraction /= 2;
     ++exponent;
