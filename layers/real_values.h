@@ -2,7 +2,9 @@
 // the same bits on every instruction set.
 #pragma once
 
+#include <array>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "base/bytes.h"
@@ -18,12 +20,14 @@ void DecodeReals(ElementType type, Affine affine, ByteSpan stored, std::span<flo
 void EncodeReals(ElementType type, Affine affine, std::span<const float> reals,
                  std::span<uint8_t> stored, InstructionSet set);
 
-// Of expected values x and found values y, each sum in the order of the elements.
+// Of expected values x and found values y. Each sum is kept in eight parts, which take the
+// elements of a call in turn, so that vectors of any width add in the same order.
 struct ErrorSums {
   // A value is saturated if it is at one of these ends and further than half a step from x.
   float lowest_end = NAN, highest_end = NAN, half_step = 0;
 
-  double signal = 0, power = 0, product = 0, noise = 0;  // Of x², y², xy and (y - x)².
+  enum Sum { kSignal, kPower, kProduct, kNoise, kSums };  // Of x², y², xy and (y - x)².
+  std::array<std::array<double, 8>, kSums> parts{};
   double max_error = 0;
   int64_t saturated = 0;
   int64_t skipped = 0;  // Where x is infinite or NaN. Such a y counts as the largest float.
@@ -31,6 +35,7 @@ struct ErrorSums {
   float lowest_found = INFINITY, highest_found = -INFINITY;
 
   void Add(std::span<const float> expected, std::span<const float> found, InstructionSet set);
+  double total(Sum sum) const { return std::accumulate(parts[sum].begin(), parts[sum].end(), 0.0); }
 };
 
 }  // namespace bittrue

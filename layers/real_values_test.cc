@@ -39,8 +39,9 @@ TEST(RealValues, EverySetEncodesAndDecodesAsTheReference) {
 std::vector<int64_t> BitsOf(const ErrorSums& sums) {
   std::vector<int64_t> bits = {sums.saturated, sums.skipped};
   for (const double value : std::initializer_list<double>{
-           sums.signal, sums.power, sums.product, sums.noise, sums.max_error, sums.lowest_expected,
-           sums.highest_expected, sums.lowest_found, sums.highest_found})
+           sums.total(ErrorSums::kSignal), sums.total(ErrorSums::kPower),
+           sums.total(ErrorSums::kProduct), sums.total(ErrorSums::kNoise), sums.max_error,
+           sums.lowest_expected, sums.highest_expected, sums.lowest_found, sums.highest_found})
     bits.push_back(std::bit_cast<int64_t>(value));
   return bits;
 }

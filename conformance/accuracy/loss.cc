@@ -125,10 +125,10 @@ void LossSums::Add(const CodedValues& expected, const CodedValues& found, const 
   sums.skipped = errors.skipped;
   sums.count = static_cast<int64_t>(xs.count()) - errors.skipped;
   sums.saturated = errors.saturated;
-  sums.signal = errors.signal;
-  sums.power = errors.power;
-  sums.product = errors.product;
-  sums.noise = errors.noise;
+  sums.signal = errors.total(ErrorSums::kSignal);
+  sums.power = errors.total(ErrorSums::kPower);
+  sums.product = errors.total(ErrorSums::kProduct);
+  sums.noise = errors.total(ErrorSums::kNoise);
   sums.max_error = errors.max_error;
   sums.reference = {errors.lowest_expected, errors.highest_expected};
   sums.actual = {errors.lowest_found, errors.highest_found};

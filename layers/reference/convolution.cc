@@ -35,9 +35,17 @@ ConvolutionGeometry MatrixGeometry(int rows, int inputs, int outputs) {
 
 uint32_t WeightDigest(std::span<const int16_t> weights) {
   // Wraps, so that a compiler may multiply pairs of words.
-  uint32_t digest = 0;
-  for (const int16_t weight : weights) digest += weight * static_cast<int16_t>(weight + 1021);
-  return digest;
+  const auto term = [&](size_t i) -> uint32_t {
+    return weights[i] * static_cast<int16_t>(weights[i] + 1021);
+  };
+  // One sum would wait for each of its additions.
+  const size_t half = weights.size() / 2;
+  uint32_t first = 0, second = weights.size() % 2 == 0 ? 0 : term(2 * half);
+  for (size_t i = 0; i < half; ++i) {
+    first += term(i);
+    second += term(half + i);
+  }
+  return first + second;
 }
 
 int64_t SumOfMagnitudes(std::span<const int16_t> weights) {

@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <limits>
-#include <utility>
 
 #include "layers/simd/block.h"
 #include "layers/simd/float_tasks.h"
@@ -135,7 +134,6 @@ struct FloatKernels {
   }
 
   using Doubles = typename CompilerVector<double, kLanes / 2>::Type;
-  using Terms = CompilerVector<double, 4>::Type;  // Of one value, for each of the sums.
 
   BITTRUE_INLINE static Doubles Widen(const float* from) {
 #if defined(__AVX512F__)
@@ -147,21 +145,8 @@ struct FloatKernels {
     if constexpr (kLanes == 4) return Doubles{from[0], from[1]};
   }
 
-  // One half of what comes of taking kRun lanes from `a` and from `b` in turn.
-  template <size_t kRun, size_t kHalf>
-  BITTRUE_INLINE static Doubles Zip(Doubles a, Doubles b) {
-    constexpr size_t kCount = kLanes / 2;
-    return [&]<size_t... kLane>(std::index_sequence<kLane...> /*lanes*/) {
-      constexpr size_t kFirst = kHalf * kCount;
-      return __builtin_shufflevector(a, b,
-                                     (kFirst + kLane) / (2 * kRun) * kRun + kLane % kRun +
-                                         (kFirst + kLane) / kRun % 2 * kCount...);
-    }
-    (std::make_index_sequence<kCount>());
-  }
-
   // Finds the extremes, and counts the saturated values.
-  BITTRUE_INLINE static void SurveyErrors(ErrorTask& given, auto visit) {
+  BITTRUE_INLINE static void SurveyErrors(ErrorTask& given) {
     const ErrorTask task = given;
     Vector lowest[2] = {Load(task.expected), Load(task.found)}, highest[2] = {lowest[0], lowest[1]};
     Mask saturated{}, doubtful{};
@@ -175,7 +160,6 @@ struct FloatKernels {
       const Mask at_end = (y == task.highest_end) | ((y == task.lowest_end) & (x < task.floor));
       saturated = at_end & (error > task.half_step) ? saturated + 1 : saturated;
       doubtful = at_end & (error == task.half_step) ? ~Mask{} : doubtful;
-      visit(x, y);
     }
     given.saturated = 0;
     for (int lane = 0; lane < kLanes; ++lane)
@@ -191,57 +175,31 @@ struct FloatKernels {
     }
   }
 
-  // Each addition waits for the one before, so the four sums share a vector.
-  BITTRUE_INLINE static void SumErrors(const float* expected, const float* found, ptrdiff_t count,
-                                       ErrorTask& task) {
-    constexpr int kCount = kLanes / 2;
-    Terms sums;
-    std::memcpy(&sums, task.sums, sizeof sums);
-    Doubles highest{}, lowest{};
-    for (ptrdiff_t i = 0; i < count; i += kCount) {
-      const Doubles x = Widen(expected + i), y = Widen(found + i), error = y - x;
-      highest = highest > error ? highest : error;
-      lowest = lowest < error ? lowest : error;
-      const Doubles squares[] = {Zip<1, 0>(x * x, y * y), Zip<1, 1>(x * x, y * y)};
-      const Doubles others[] = {Zip<1, 0>(x * y, error * error), Zip<1, 1>(x * y, error * error)};
-      const Doubles all[] = {Zip<2, 0>(squares[0], others[0]), Zip<2, 1>(squares[0], others[0]),
-                             Zip<2, 0>(squares[1], others[1]), Zip<2, 1>(squares[1], others[1])};
-#pragma GCC unroll 8
-      for (int k = 0; k < kCount; ++k) {
-        Terms terms;
-        std::memcpy(&terms, reinterpret_cast<const char*>(all) + k * sizeof terms, sizeof terms);
-        sums += terms;
+  static void AddErrors(ErrorTask& task) {
+    constexpr int kCount = kLanes / 2, kParts = kErrorLanes / kCount;
+    SurveyErrors(task);
+    Doubles sums[4][kParts], highest{}, lowest{};
+    std::memcpy(sums, task.sums, sizeof sums);
+    for (ptrdiff_t i = 0; i < task.count; i += kErrorLanes) {
+#pragma GCC unroll 4
+      for (ptrdiff_t part = 0; part < kParts; ++part) {
+        const Doubles x = Widen(task.expected + i + part * kCount);
+        const Doubles y = Widen(task.found + i + part * kCount), error = y - x;
+        highest = highest > error ? highest : error;
+        lowest = lowest < error ? lowest : error;
+        sums[0][part] += x * x;
+        sums[1][part] += y * y;
+        sums[2][part] += x * y;
+        sums[3][part] += error * error;
       }
     }
-    std::memcpy(task.sums, &sums, sizeof sums);
+    std::memcpy(task.sums, sums, sizeof sums);
     double largest = 0;
     for (int lane = 0; lane < kCount; ++lane) {
       largest = highest[lane] > largest ? highest[lane] : largest;
       largest = -lowest[lane] > largest ? -lowest[lane] : largest;
     }
     task.max_error = largest;
-  }
-
-  static void AddErrors(ErrorTask& task) {
-#if defined(__AVX512F__)
-    if constexpr (kLanes == 16) {
-      // A ReLU leaves many pairs of zeros, which add nothing.
-      alignas(64) float expected[kMostErrors + kLanes], found[kMostErrors + kLanes];
-      ptrdiff_t count = 0;
-      SurveyErrors(task, [&](Vector x, Vector y) {
-        const __m512i both = _mm512_castps_si512(_mm512_or_ps(x, y));
-        const __mmask16 live = _mm512_test_epi32_mask(both, both);
-        _mm512_storeu_ps(expected + count, _mm512_maskz_compress_ps(live, x));
-        _mm512_storeu_ps(found + count, _mm512_maskz_compress_ps(live, y));
-        count += __builtin_popcount(live);
-      });
-      _mm512_storeu_ps(expected + count, Vector{});
-      _mm512_storeu_ps(found + count, Vector{});
-      return SumErrors(expected, found, count, task);
-    }
-#endif
-    SurveyErrors(task, [](Vector /*x*/, Vector /*y*/) {});
-    SumErrors(task.expected, task.found, task.count, task);
   }
 
   static constexpr FloatMicrokernels kTable{

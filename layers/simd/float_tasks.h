@@ -34,14 +34,15 @@ struct AffineTask {
 };
 
 inline constexpr ptrdiff_t kMostErrors = 2048;
+inline constexpr ptrdiff_t kErrorLanes = 8;
 
-// ErrorSums::Add() for whole vectors of finite values, and at most kMostErrors.
+// ErrorSums::Add() for finite values: a multiple of 16, and at most kMostErrors.
 struct ErrorTask {
   const float* expected;
   const float* found;
   ptrdiff_t count;
   float lowest_end, highest_end, floor, half_step;
-  double sums[4];  // Signal, power, product and noise, which it adds to.
+  double sums[4][kErrorLanes];  // Signal, power, product and noise, which it adds to.
   // The rest are of these values alone. A zero among the extremes may have either sign.
   float lowest[2], highest[2];  // Expected and found.
   double max_error;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -34,10 +35,11 @@ void AddEach(std::span<const float> expected, std::span<const float> found, Erro
     }
     const double y = std::isfinite(found[i]) ? found[i] : std::numeric_limits<float>::max();
     const double error = std::abs(y - x);
-    sums.signal += x * x;
-    sums.power += y * y;
-    sums.product += x * y;
-    sums.noise += error * error;
+    const size_t lane = i % simd::kErrorLanes;
+    sums.parts[ErrorSums::kSignal][lane] += x * x;
+    sums.parts[ErrorSums::kPower][lane] += y * y;
+    sums.parts[ErrorSums::kProduct][lane] += x * y;
+    sums.parts[ErrorSums::kNoise][lane] += error * error;
     sums.max_error = std::max(sums.max_error, error);
     sums.lowest_expected = std::min(sums.lowest_expected, expected[i]);
     sums.highest_expected = std::max(sums.highest_expected, expected[i]);
@@ -63,15 +65,15 @@ bool AddVectors(std::span<const float> expected, std::span<const float> found,
                        .lowest_end = sums.lowest_end,
                        .highest_end = sums.highest_end,
                        .floor = FloorOf(sums),
-                       .half_step = sums.half_step,
-                       .sums = {sums.signal, sums.power, sums.product, sums.noise}};
+                       .half_step = sums.half_step};
+  static_assert(sizeof task.sums == sizeof sums.parts);
+  std::memcpy(task.sums, sums.parts.data(), sizeof task.sums);
   microkernels.add_errors(task);
   // The squares of finite floats cannot overflow a double.
-  if (!std::isfinite(task.sums[0] + task.sums[1]) || task.saturated < 0) return false;
-  sums.signal = task.sums[0];
-  sums.power = task.sums[1];
-  sums.product = task.sums[2];
-  sums.noise = task.sums[3];
+  const auto is_finite = [](double sum) { return std::isfinite(sum); };
+  if (!std::ranges::all_of(task.sums[ErrorSums::kNoise], is_finite) || task.saturated < 0)
+    return false;
+  std::memcpy(sums.parts.data(), task.sums, sizeof task.sums);
   sums.max_error = std::max(sums.max_error, task.max_error);
   sums.saturated += task.saturated;
   if (task.lowest[0] < sums.lowest_expected)
@@ -133,7 +135,7 @@ void ErrorSums::Add(std::span<const float> expected, std::span<const float> foun
                     InstructionSet set) {
   const simd::Microkernels* microkernels = simd::MicrokernelsFor(set);
   const size_t whole =
-      microkernels == nullptr ? 0 : expected.size() - expected.size() % microkernels->floats->lanes;
+      microkernels == nullptr ? 0 : expected.size() - expected.size() % (2 * simd::kErrorLanes);
   for (size_t at = 0; at < whole; at += simd::kMostErrors) {
     const size_t count = std::min<size_t>(simd::kMostErrors, whole - at);
     const std::span<const float> xs = expected.subspan(at, count), ys = found.subspan(at, count);

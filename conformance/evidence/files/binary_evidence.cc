@@ -46,6 +46,7 @@ JoinedOutputs OpenJoinedOutputs(const Program& program, const Path& path, int64_
 
 std::optional<LayerByLayer> OpenRecording(const DumpFile& file) {
   if (!file.is_regular || !(file.given_alone || HasArrayExtension(file.path))) return std::nullopt;
+  if (Lowercase(file.path.extension().string()) == ".npy") return std::nullopt;
   // It has no magic number, but starts with the short distance to its root table, which starts
   // with the short distance to its fields' offsets.
   const Bytes head = InputFile(file.path).Head(72);
