@@ -28,6 +28,11 @@ install(FILES tools/capture/bittrue_capture.h tools/capture/bittrue_capture_tflm
 install(FILES CHANGELOG.md README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs TYPE DOC)
+# The program may hold code of these libraries: see tools/cli/quick_start.
+foreach(name IN ITEMS fmt onnx protobuf pugixml re2 ssl stb utf8proc xxhash)
+  install(FILES /usr/share/doc/lib${name}-dev/copyright DESTINATION "${CMAKE_INSTALL_DOCDIR}/libraries"
+    RENAME ${name} OPTIONAL)
+endforeach()
 
 # The program writes its own manual page and completions, from its table of options.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -7,6 +7,7 @@
 
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
+#include "conformance/compare/unseen_errors.h"
 #include "conformance/evidence/files/read.h"
 #include "sim/load/load.h"
 
@@ -166,6 +167,21 @@ TEST(Differences, Int64KeepsItsLowBits) {
   EXPECT_EQ(
       FindDifferences({"", ElementType::kInt64, {1}}, AsBytes(expected), AsBytes(actual)).max_abs,
       1);
+}
+
+TEST(UnseenErrors, MayTipAnIndexOfEitherWidthByAnyAmount) {
+  for (const ElementType type : {ElementType::kInt8, ElementType::kInt32, ElementType::kInt64}) {
+    Program program;
+    Layer layer;
+    layer.traits.classifies = true;
+    layer.inputs = {program.AddTensor({{"scores", ElementType::kInt8, {100}}})};
+    const TensorId output = program.AddTensor({{"result", type, {1}}});
+    UnseenErrors unseen(program);
+    unseen.Add(layer.inputs[0], false);
+    EXPECT_EQ(std::isinf(unseen.Widened({}, layer, output).value_or(ErrorBound{}).absolute),
+              type != ElementType::kInt8)
+        << Name(type);
+  }
 }
 
 using Divergent = testing::DataTest;

@@ -25,9 +25,7 @@ std::optional<double> InOwnUnits(const Program& program, const Layer& layer, dou
                                  bool general, bool has_steps) {
   if (layer.outputs.empty() || value < 1) return value;
   const ElementType type = program.info(layer.outputs[0]).type;
-  if (type == ElementType::kBool ||
-      (layer.traits.classifies && SizeOf(type) > 2 && type != ElementType::kFloat32))
-    return general ? std::nullopt : std::optional(value);
+  if (IsIndexOrFlag(layer, type)) return general ? std::nullopt : std::optional(value);
   if (type != ElementType::kFloat32) return value;
   if (layer.traits.converts && !layer.inputs.empty() && program.info(layer.inputs[0]).quantized()) {
     const std::vector<Affine>& steps = program.info(layer.inputs[0]).quantization.channels;
@@ -77,6 +75,11 @@ std::vector<double> LayerTolerances(const Program& program, const std::vector<st
 }
 
 }  // namespace
+
+bool IsIndexOrFlag(const Layer& layer, ElementType output) {
+  return output == ElementType::kBool ||
+         (layer.traits.classifies && SizeOf(output) > 2 && output != ElementType::kFloat32);
+}
 
 Tolerances ReadTolerances(const Program& program, std::vector<std::string> rules,
                           bool in_real_units) {

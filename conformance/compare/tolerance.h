@@ -7,6 +7,9 @@
 
 namespace bittrue {
 
+// Such values have no steps: one that is off by 1 is simply another.
+bool IsIndexOrFlag(const Layer& layer, ElementType output);
+
 // The largest difference that is no error, in stored steps.
 struct Tolerances {
   std::vector<double> layers;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "conformance/compare/tolerance.h"
+
 namespace bittrue {
 namespace {
 
@@ -25,8 +27,7 @@ std::optional<ErrorBound> UnseenErrors::Widened(std::optional<ErrorBound> bound,
                                                 TensorId output) const {
   const TensorInfo& info = program_.info(output);
   // An index or a flag can tip at the least error.
-  const bool decides = info.type == ElementType::kBool ||
-                       (layer.traits.classifies && info.type == ElementType::kInt64);
+  const bool decides = IsIndexOrFlag(layer, info.type);
   ErrorBound spread = info.type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
   for (const TensorId id : layer.inputs) {
     if (info.type != ElementType::kFloat32 || !is_unlimited_.contains(id)) continue;
