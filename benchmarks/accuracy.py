@@ -22,12 +22,13 @@ def accuracy(bench: Bench) -> None:
         data = bench.folder / f"{frames}.npy"
         np.save(data, np.stack([np.roll(image, 3 * k, axis=1) for k in range(frames)]))
         words = ("accuracy", twin, case / "model.tflite", "-i", data, "--threads", 1)
-        commands.append(process(bench.command(*words)))
+        commands.append(bench.command(*words))
     peers = [
         repeated(litert(folder, OpResolverType.AUTO), PEER_FRAMES)
         for folder in (bench.folder, case)
     ]
-    few, many, *both = bench.best(*commands, *peers)
+    few, many, *both = bench.best(*map(process, commands), *peers)
     ours, theirs = (many - few) / (MANY - FEW), [seconds / PEER_FRAMES for seconds in both]
-    print_head("XNNPACK, float", "int8", "`accuracy`, a frame", "Over both", "Once for a command")
-    print_row(*map(ms, (*theirs, ours)), f"{ours / sum(theirs):.2f}", ms(few - FEW * ours))
+    print_head("XNNPACK, float", "int8", "`accuracy`", "Over both", "Once a command", "Peak MB")
+    ratio, peak = ours / sum(theirs), bench.peak_megabytes(commands[1])
+    print_row(*map(ms, (*theirs, ours)), f"{ratio:.2f}", ms(few - FEW * ours), f"{peak:.0f}")
