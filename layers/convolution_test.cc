@@ -123,6 +123,17 @@ TEST(Simd, ThreadsShareBandsOrChannels) {
   HoldToReference(8, make, &workers);
 }
 
+// A damaged command stream can ask for that.
+TEST(Simd, AnInputMayBeAllPadding) {
+  HoldToReference(200, [](LayerDice& dice) {
+    Window window = RandomWindow(dice, false);
+    WindowAxis& axis = dice.OneIn(2) ? window.x : window.y;
+    dice.OneIn(3) ? axis.input = 0 : axis.padding = 100;
+    const int channels = dice.Int(1, 40);
+    return ConvolutionTrial(dice, {window, channels, channels, dice.Pick({1, channels})});
+  });
+}
+
 TEST(Simd, BytesLessAZeroPointAsWeights) {
   HoldToReference(400, [](LayerDice& dice) {
     const int channels = dice.Int(1, 70), inputs = dice.Pick({channels, 8, 16, 24});

@@ -341,7 +341,8 @@ std::optional<Kernel> PackConvolution(const Convolution& layer, const Convolutio
 
 std::optional<Kernel> Vectorize(const Convolution& layer, const Microkernels& microkernels) {
   const ElementType type = layer.input_type;
-  if (layer.geometry.macs() == 0) return std::nullopt;
+  const Window& window = layer.geometry.window;
+  if (layer.geometry.macs() == 0 || window.InputPixel(1, 0, 0) == 0) return std::nullopt;
   if (CentresInWord(type, layer.input_zero_point))
     return PackConvolution(layer, layer, microkernels);
   if (SizeOf(type) != 2 || !RangeOf(type).Contains(layer.input_zero_point)) return std::nullopt;

@@ -16,13 +16,14 @@ std::vector<ResizeTask::Neighbours> PackNeighbours(const ResizeAxis& axis, int64
   const auto add = [&](const auto& cells, int32_t low_weight, int32_t high_weight) {
     // Past the edge both are one cell, and integer weights may be large enough to overflow.
     if (!in_floats && cells.low == cells.high) low_weight += std::exchange(high_weight, 0);
-    packed.push_back({static_cast<int32_t>(cells.low * step), static_cast<int32_t>(cells.high * step),
-                      low_weight, high_weight});
+    packed.push_back({static_cast<int32_t>(cells.low * step),
+                      static_cast<int32_t>(cells.high * step), low_weight, high_weight});
   };
   for (int position = 0; position < axis.output; ++position) {
     if (in_floats) {
       const auto cells = NeighboursOf<float>(axis, position, method);
-      add(cells, std::bit_cast<int32_t>(cells.low_weight), std::bit_cast<int32_t>(cells.high_weight));
+      add(cells, std::bit_cast<int32_t>(cells.low_weight),
+          std::bit_cast<int32_t>(cells.high_weight));
     } else {
       const auto cells = NeighboursOf<int64_t>(axis, position, method);
       add(cells, static_cast<int32_t>(cells.low_weight), static_cast<int32_t>(cells.high_weight));
@@ -69,21 +70,24 @@ std::optional<Kernel> Vectorize(const BilinearResize& layer, const Microkernels&
   const int64_t row_size = int64_t{layer.x.input} * layer.channels;
   const bool in_floats = layer.type == ElementType::kUint8 && layer.method != kQ11;
   // A step of its own may leave the image, where floats no longer add up to a byte.
-  if (SizeOf(layer.type) != 1 || row_size * layer.y.input > INT32_MAX ||
+  if (SizeOf(layer.type) != 1 || !Range{1, INT32_MAX}.Contains(row_size * layer.y.input) ||
       (in_floats && (layer.method != kReference || layer.x.step > 0 || layer.y.step > 0)))
     return std::nullopt;
   const ResizeTask format{.type = layer.type,
                           .row_size = row_size,
                           .channels = layer.channels,
                           .column_count = layer.x.output,
-                          .fraction_bits = in_floats ? 0 : layer.method == kQ11 ? 22 : 20,
+                          .fraction_bits = in_floats              ? 0
+                                           : layer.method == kQ11 ? 22
+                                                                  : 20,
                           .ties_away = layer.method != kQ11 && layer.method != kTiesUp};
   const size_t scratch_bytes = (2 * row_size + microkernels.block) * sizeof(int32_t);
   const auto resize = [=, run = microkernels.resize,
                        rows = PackNeighbours(layer.y, row_size, layer.method, in_floats),
                        columns = PackNeighbours(layer.x, layer.channels, layer.method, in_floats)](
                           const Operands& operands) {
-    const int64_t count = layer.batches * std::ssize(rows), size = std::ssize(columns) * layer.channels;
+    const int64_t count = layer.batches * std::ssize(rows),
+                  size = std::ssize(columns) * layer.channels;
     Share(operands, 8 * count * size, count, scratch_bytes, [&](int64_t row, void* scratch) {
       ResizeTask task = format;
       task.image = operands.Input<uint8_t>() + row / layer.y.output * layer.y.input * row_size;
@@ -105,15 +109,18 @@ std::optional<Kernel> Vectorize(const ArgExtreme& layer, const Microkernels& mic
     return std::nullopt;
   const auto flip = static_cast<int16_t>((is_signed ? 0 : 0x80) ^ (layer.largest ? 0 : 0xFF));
   return Kernel{[=, run = microkernels.find_extremes](const Operands& operands) {
-    ShareRange(operands, 8 * split.outer * split.length, split.outer, [&](int64_t first, int64_t end) {
-      std::array<uint8_t, 1024> indices{};
-      for (; first < end; first += std::ssize(indices)) {
-        const int64_t lines = std::min(end - first, std::ssize(indices));
-        run({operands.Input<uint8_t>() + first * split.length, lines, split.length, flip, indices.data()});
-        VisitType(layer.output_type,
-                  [&]<class T>(T) { std::copy_n(indices.data(), lines, operands.Output<T>() + first); });
-      }
-    });
+    ShareRange(operands, 8 * split.outer * split.length, split.outer,
+               [&](int64_t first, int64_t end) {
+                 std::array<uint8_t, 1024> indices{};
+                 for (; first < end; first += std::ssize(indices)) {
+                   const int64_t lines = std::min(end - first, std::ssize(indices));
+                   run({operands.Input<uint8_t>() + first * split.length, lines, split.length, flip,
+                        indices.data()});
+                   VisitType(layer.output_type, [&]<class T>(T) {
+                     std::copy_n(indices.data(), lines, operands.Output<T>() + first);
+                   });
+                 }
+               });
   }};
 }
 
@@ -130,9 +137,11 @@ std::optional<Kernel> Vectorize(const QuantizedReduction& layer, const Microkern
   stage.rounding = stage.rounding_of(0);
   stage.first_tail_channel = SIZE_MAX;
   return Vectorize(Convolution{{{.y = {.input = rows, .taps = rows}}, channels, channels, channels},
-                               layer.input_type, layer.input_zero_point,
+                               layer.input_type,
+                               layer.input_zero_point,
                                std::vector<int16_t>(outputs * terms, 1),
-                               std::vector<int64_t>(outputs), stage},
+                               std::vector<int64_t>(outputs),
+                               stage},
                    microkernels);
 }
 
