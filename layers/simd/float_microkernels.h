@@ -158,8 +158,8 @@ struct FloatKernels {
       highest[1] = highest[1] > y ? highest[1] : y;
       const auto error = reinterpret_cast<Vector>(reinterpret_cast<Mask>(y - x) & INT32_MAX);
       const Mask at_end = (y == task.highest_end) | ((y == task.lowest_end) & (x < task.floor));
-      saturated = at_end & (error > task.half_step) ? saturated + 1 : saturated;
-      doubtful = at_end & (error == task.half_step) ? ~Mask{} : doubtful;
+      saturated = (at_end & (error > task.half_step)) ? saturated + 1 : saturated;
+      doubtful = (at_end & (error == task.half_step)) ? ~Mask{} : doubtful;
     }
     given.saturated = 0;
     for (int lane = 0; lane < kLanes; ++lane)
