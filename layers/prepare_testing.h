@@ -40,7 +40,7 @@ class GuardedBuffer {
 };
 
 inline Bytes RunGuarded(const Kernel& kernel, const std::vector<Bytes>& inputs, size_t output_bytes,
-                 Workers* workers = nullptr) {
+                        Workers* workers = nullptr) {
   std::vector<std::unique_ptr<GuardedBuffer>> buffers;
   std::vector<const void*> pointers;
   for (const Bytes& input : inputs) {

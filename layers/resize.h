@@ -46,7 +46,8 @@ struct ResizeCells {
 };
 
 template <class Weight>
-ResizeCells<Weight> NeighboursOf(const ResizeAxis& axis, int position, BilinearResize::Method method);
+ResizeCells<Weight> NeighboursOf(const ResizeAxis& axis, int position,
+                                 BilinearResize::Method method);
 
 void RunReference(const BilinearResize& layer, const Operands& operands);
 

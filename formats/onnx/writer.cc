@@ -1,6 +1,7 @@
 #include "formats/onnx/writer.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "base/error.h"
