@@ -123,7 +123,7 @@ TEST(Simd, ThreadsShareBandsOrChannels) {
   HoldToReference(8, make, &workers);
 }
 
-// A damaged command stream can ask for that.
+// For the U85, Vela splits a dilated kernel into parts, of which some read only padding.
 TEST(Simd, AnInputMayBeAllPadding) {
   HoldToReference(200, [](LayerDice& dice) {
     Window window = RandomWindow(dice, false);
