@@ -27,7 +27,8 @@ struct ErrorSums {
   float lowest_end = NAN, highest_end = NAN, half_step = 0;
 
   enum Sum { kSignal, kPower, kProduct, kNoise, kSums };  // Of x², y², xy and (y - x)².
-  std::array<std::array<double, 8>, kSums> parts{};
+  using Parts = std::array<double, 8>;
+  std::array<Parts, kSums> parts{};
   double max_error = 0;
   int64_t saturated = 0;
   int64_t skipped = 0;  // Where x is infinite or NaN. Such a y counts as the largest float.
@@ -35,7 +36,8 @@ struct ErrorSums {
   float lowest_found = INFINITY, highest_found = -INFINITY;
 
   void Add(std::span<const float> expected, std::span<const float> found, InstructionSet set);
-  double total(Sum sum) const { return std::accumulate(parts[sum].begin(), parts[sum].end(), 0.0); }
+  static double Total(const Parts& of) { return std::accumulate(of.begin(), of.end(), 0.0); }
+  double total(Sum sum) const { return Total(parts[sum]); }
 };
 
 }  // namespace bittrue

@@ -108,19 +108,23 @@ void LossSums::Add(const CodedValues& expected, const CodedValues& found, const 
   const auto clips = [&](float value) { return Excess(value, ends, half_step) > 0; };
   ErrorSums errors{ends.lowest, ends.highest, half_step};
   LossSums sums;
+  // Added in the order of the noise, which it must equal where clipping is the only error.
+  ErrorSums::Parts excesses{};
   RealPieces xs(expected, set), ys(found, set);
   for (size_t at = 0; at < xs.count(); at += RealPieces::kLength) {
     const std::span<const float> piece = xs.From(at);
     errors.Add(piece, ys.From(at), set);
     // Most frames clip nothing, and are spared this loop.
     if (!clips(errors.lowest_expected) && !clips(errors.highest_expected)) continue;
-    for (const float value : piece) {
+    for (size_t i = 0; i < piece.size(); ++i) {
+      const float value = piece[i];
       if ((value >= ends.lowest && value <= ends.highest) || !std::isfinite(value)) continue;
       const double excess = Excess(value, ends, half_step);
       sums.clipped += excess > 0 ? 1 : 0;
-      sums.clip_noise += excess * excess;
+      excesses[i % excesses.size()] += excess * excess;
     }
   }
+  sums.clip_noise = ErrorSums::Total(excesses);
   sums.clipped_frames = sums.clipped > 0 ? 1 : 0;
   sums.skipped = errors.skipped;
   sums.count = static_cast<int64_t>(xs.count()) - errors.skipped;

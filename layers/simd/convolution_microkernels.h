@@ -35,12 +35,11 @@ struct PixelTiles {
   static constexpr ptrdiff_t kLanes = Sums::size;
   static constexpr bool kDepthwise = kReading == Reading::kDepthwise;
   static constexpr bool kPaired = kReading == Reading::kPaired;
-  static constexpr int kColumns = kPaired ? 2 : kWidth;  // Vectors of weights to a group.
+  static constexpr int kColumns = kWidth * (kPaired ? 2 : 1);  // Vectors of weights to a group.
   // Twelve sums leave a group and its weights room in 16 registers, and the stage too in 32. Tiles
   // with more inputs to hold, or more windows, have eight.
-  static constexpr int kMostPixels = kPaired                     ? Isa::kRegisters / 4
-                                     : kDepthwise || kWidth == 1 ? 8 / kWidth
-                                                                 : 6;
+  static constexpr int kPlainSums = kDepthwise || kWidth == 1 ? 8 : 12;
+  static constexpr int kMostPixels = (kPaired ? Isa::kRegisters / 2 : kPlainSums) / kColumns;
 
   BITTRUE_INLINE static Sums Add(Sums sum, const char* input, Sums weights) {
     Sums inputs;
@@ -73,7 +72,8 @@ struct PixelTiles {
     do {
       const char* inputs[2] = {task.input + *group, task.input + *group + sizeof(Sums)};
       // GCC would work out each address beforehand, where a load can add two registers.
-      BITTRUE_UNROLLED(column, kDepthwise ? kWidth : 1) asm("" : "+r"(inputs[column]));
+      asm("" : "+r"(inputs[0]));
+      if constexpr (kDepthwise && kWidth == 2) asm("" : "+r"(inputs[1]));
       BITTRUE_UNROLLED(i, kSums) {
         sums[i] = Add(sums[i], inputs[kDepthwise ? i % kWidth : 0] + windows[i / kColumns],
                       Sums::load_aligned(weights + i % kColumns * kLanes));
