@@ -22,6 +22,7 @@ void MeasureModel(benchmark::State& state, const Path& path, InstructionSet set)
       if (SizeOf(session.program().info(session.program().inputs[k]).type) == 1)
         std::ranges::generate(session.Input(k), std::minstd_rand(1));
     }
+    session.Run();  // The first frame also waits for fresh memory.
     while (state.KeepRunning()) session.Run();
     state.SetItemsProcessed(state.iterations() * session.program().macs());
   } catch (const Error& error) {
