@@ -24,7 +24,6 @@ struct Block {
   Sums low, high;
 
   BITTRUE_INLINE static Block FromWords(Words x) { return {Isa::WidenLow(x), Isa::WidenHigh(x)}; }
-  BITTRUE_INLINE Words Narrowed() const { return Isa::Narrow(low, high); }
 
   // Reads `count` elements, or a whole block if there are more.
   BITTRUE_INLINE static Words Load(const void* data, ElementType type, ptrdiff_t index,
