@@ -91,7 +91,7 @@ class Installed(unittest.TestCase):
         for command in ("compare", "check", "suite run"):
             section = page.split(f".SS bittrue {command} ")[1].split("\n.SS ")[0]
             text = output_of(self.prefix / "bin/bittrue", *command.split(), "--help")
-            options = set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", text, re.MULTILINE)) - {"--help"}
+            options = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)) - {"--help"}
             self.assertGreater(len(options), 10)
             self.assertLessEqual(options, set(re.findall(r"--[\w-]+", section)))
 

@@ -3,10 +3,11 @@
 #include <CLI/CLI.hpp>
 #include <cctype>
 #include <span>
-#include <sstream>
 
 #include "base/error.h"
 #include "base/lines.h"
+#include "base/lists.h"
+#include "base/text.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -14,37 +15,25 @@ namespace {
 
 using commands::ValueType;
 
-// As the help shows it.
-std::string TypeName(const Option& option) {
-  if (option.range)
-    return fmt::format("INT:INT in [{} - {}]", option.range->first, option.range->second);
-  if (!option.words.empty()) return fmt::format("TEXT:{{{}}}", option.words);
-  const ValueType type = option.type();
-  return type == ValueType::kInteger    ? "INT"
-         : type == ValueType::kUnsigned ? "UINT"
-         : type == ValueType::kReal     ? "FLOAT"
-                                        : "TEXT";
-}
-
 // The library only sorts the words. Its templates for converting them are slow to compile.
 CLI::Option* AddOption(CLI::App& app, const Option& option) {
-  const std::string names(option.names), help(option.help);
+  const std::string names(option.names);
   if (option.type() == ValueType::kSwitch)
-    return app.add_flag(names, *std::get<bool*>(option.field), help);
+    return app.add_flag(names, *std::get<bool*>(option.field));
   CLI::callback_t store = [&option](const std::vector<std::string>& words) {
     for (const std::string& word : words) option.Store(word);
     return true;
   };
-  CLI::Option* added = app.add_option(names, std::move(store), help)->type_name(TypeName(option));
+  CLI::Option* added = app.add_option(names, std::move(store));
   if (option.has(commands::kOptionalValue)) added->expected(0, 1);
   if (!option.is_list()) return added;
-  if (TypeName(option) != "TEXT") added->delimiter(',');
+  const ValueType type = option.type();
+  if (type == ValueType::kInteger || type == ValueType::kReal) added->delimiter(',');
   return added->expected(1, -1)->allow_extra_args(added->get_positional() ||
                                                   option.has(commands::kManyWords));
 }
 
-void Declare(CLI::App& app, const Command& command, std::span<const char* const> words,
-             const Command*& chosen) {
+void Declare(CLI::App& app, const Command& command, std::span<const char* const> words) {
   for (const Option& option : command.options) {
     CLI::Option* added = AddOption(app, option);
     added->required(option.has(commands::kRequired));
@@ -54,16 +43,26 @@ void Declare(CLI::App& app, const Command& command, std::span<const char* const>
       const bool is_option = name.starts_with("--") && app.get_option_no_throw(name) != nullptr;
       return is_option ? "expected a value, found the option " + name : "";
     });
-    if (!option.group.empty()) added->group(std::string(option.group));
   }
-  if (command.run) app.callback([&] { chosen = &command; });
   if (!command.subcommands.empty()) app.require_subcommand(1);
   for (const Command& subcommand : command.subcommands) {
-    CLI::App& added = *app.add_subcommand(subcommand.name, subcommand.help);
+    CLI::App& added = *app.add_subcommand(subcommand.name);
     // Declaring every command's options would take milliseconds.
     if (std::find(words.begin(), words.end(), subcommand.name) != words.end())
-      Declare(added, subcommand, words, chosen);
+      Declare(added, subcommand, words);
   }
+}
+
+// The command that the words have named so far, and its path.
+std::pair<std::string, const Command*> Chosen(const CLI::App& root, const Command& program) {
+  std::string path = program.name;
+  const Command* command = &program;
+  for (const CLI::App* app = &root; !app->get_subcommands().empty();) {
+    app = app->get_subcommands()[0];
+    command = &*std::ranges::find(command->subcommands, app->get_name(), &Command::name);
+    path += " " + command->name;
+  }
+  return {path, command};
 }
 
 // An empty value, as from an unset variable, would turn a check off. The library takes it for none,
@@ -83,7 +82,7 @@ void RequireValues(std::span<const char* const> words) {
 }
 
 // The library would print the stray words, which may be a command's and hold a token.
-void RefuseExtras(const CLI::App& app, std::span<const char* const> words) {
+[[noreturn]] void RefuseExtras(const CLI::App& app, std::span<const char* const> words) {
   Require(std::ranges::none_of(words,
                                [](std::string_view word) { return word.starts_with("--device"); }),
           "some words or options were not expected. Put the whole command of --device in quotes, "
@@ -104,23 +103,28 @@ void RefuseExtras(const CLI::App& app, std::span<const char* const> words) {
 
 ExitStatus Dispatch(const Command& program, const std::string& version, int argc,
                     const char* const* argv) {
-  CLI::App app(program.help, program.name);
+  CLI::App app("", program.name);
   app.set_version_flag("--version", version);
-  app.footer(std::string("Exit status: ") + kExitStatuses);
-  const Command* chosen = nullptr;
   const std::span words = std::span(argv, argc).subspan(argc > 0 ? 1 : 0);
   RequireValues(words);
-  Declare(app, program, words, chosen);
+  Declare(app, program, words);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::CallForVersion&) {
+    Print(version + "\n");
+    return kDone;
   } catch (const CLI::ParseError& error) {
+    const auto [path, command] = Chosen(app, program);
+    if (error.get_exit_code() == 0) {
+      Print(Help(path, *command));
+      return kDone;
+    }
+    Require(command->subcommands.empty(), "expected one of the commands {}; see `{} --help`",
+            Join(Mapped(command->subcommands, &Command::name), ", "), path);
     if (dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr) RefuseExtras(app, words);
-    std::ostringstream help;
-    const int status = app.exit(error, help);
-    Print(help.str());
-    return status == 0 ? kDone : kBadCall;
+    Fail("{}; `{} --help` has examples", error.what(), path);
   }
-  return chosen->run();
+  return Chosen(app, program).second->run();
 }
 
 void ForEachCommand(const Command& command, const CommandVisitor& visit,

@@ -76,8 +76,7 @@ Command CompletionCommand(const Command& program) {
   const auto shell = std::make_shared<std::string>();
   const commands::Options options = {
       Option{"SHELL", "", shell.get(), "bash or zsh", commands::kRequired}.OneOf("bash,zsh")};
-  return {"completion", "Print a script that completes commands and options in a shell", options,
-          [&program, shell, options] {
+  return {"completion", options, [&program, shell, options] {
             RequireValid(options, options);
             Print(CompletionScript(program, Lowercase(*shell)));
             return kDone;

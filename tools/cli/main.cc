@@ -96,7 +96,7 @@ struct Invocation {
       if (option.names == commands::kJsonFlag) option.field = &json;
     }
     options.push_back(
-        {"--limit", "", &limits, "NAME=VALUE, such as memory=16G; a refusal gives the name"});
+        {"--limit", "", &limits, "Raise a limit that a message names, as in memory=16G"});
     return options;
   }
 
@@ -113,9 +113,9 @@ struct Invocation {
 };
 
 template <class Request>
-Command CommandOf(Invocation& call, const char* name, const char* help) {
+Command CommandOf(Invocation& call, const char* name) {
   const auto request = std::make_shared<Request>();
-  return {name, help, call.Completed(commands::OptionsOf(*request)), [&call, request] {
+  return {name, call.Completed(commands::OptionsOf(*request)), [&call, request] {
             if constexpr (requires { request->prints_graph(); }) {
               Require(!request->prints_graph() || !call.json,
                       "--dot needs a file name when it comes with --json");
@@ -129,40 +129,28 @@ Command CommandOf(Invocation& call, const char* name, const char* help) {
 ExitStatus Main(int argc, const char* const* argv) {
   using namespace commands;
   Invocation call;
-  Command suite{"suite", "Make, run and score conformance suites"};
+  Command suite{"suite"};
   suite.subcommands = {
-      CommandOf<MakeRequest>(call, "make", "Generate conformance cases for a target"),
-      CommandOf<api::SuiteRequest>(
-          call, "run",
-          "Run a suite on the simulator or a device, or judge results collected earlier"),
-      CommandOf<MergeRequest>(call, "merge", "Join the JSON reports of a suite's shards"),
-      CommandOf<ScoreRequest>(call, "score", "Measure which faulty devices a suite would catch"),
+      CommandOf<MakeRequest>(call, "make"),
+      CommandOf<api::SuiteRequest>(call, "run"),
+      CommandOf<MergeRequest>(call, "merge"),
+      CommandOf<ScoreRequest>(call, "score"),
   };
-  Command program{"bittrue", "A bit-exact, layer-by-layer simulator of edge neural accelerators."};
+  Command program{"bittrue"};
   program.subcommands = {
-      CommandOf<RunRequest>(call, "run", "Simulate a model"),
-      CommandOf<api::CompareRequest>(call, "compare",
-                                     "Compare a device's dumps with the simulation"),
-      CommandOf<ExplainRequest>(call, "explain", "Show the arithmetic behind one value of a layer"),
-      CommandOf<api::VerifyRequest>(
-          call, "verify",
-          "Compare a compiled model with its source, or two builds, with no device"),
-      CommandOf<api::AccuracyRequest>(
-          call, "accuracy", "Measure what quantisation loses in each layer, over a data set"),
-      CommandOf<api::CheckRequest>(
-          call, "check", "Find what will go wrong on a target, without running the model"),
-      CommandOf<InspectRequest>(call, "inspect",
-                                "Show a model's inputs, outputs, layers and memory"),
-      CommandOf<ProbeRequest>(call, "probe", "Write a model whose outputs are inner tensors"),
-      CommandOf<BisectRequest>(
-          call, "bisect", "Find the first layer that a device gets wrong, by running probes on it"),
-      CommandOf<ExtractRequest>(
-          call, "extract",
-          "Write some layers as a small model, with their real inputs and expected outputs"),
+      CommandOf<api::CheckRequest>(call, "check"),
+      CommandOf<api::VerifyRequest>(call, "verify"),
+      CommandOf<api::CompareRequest>(call, "compare"),
+      CommandOf<api::AccuracyRequest>(call, "accuracy"),
+      CommandOf<RunRequest>(call, "run"),
+      CommandOf<InspectRequest>(call, "inspect"),
+      CommandOf<ExplainRequest>(call, "explain"),
+      CommandOf<ProbeRequest>(call, "probe"),
+      CommandOf<BisectRequest>(call, "bisect"),
+      CommandOf<ExtractRequest>(call, "extract"),
       std::move(suite),
-      CommandOf<ArithmeticsRequest>(call, "arithmetics",
-                                    "List the runtimes that --arithmetic can name"),
-      CommandOf<TimelineRequest>(call, "timeline", "Time and draw a TIDL timestamp log"),
+      CommandOf<ArithmeticsRequest>(call, "arithmetics"),
+      CommandOf<TimelineRequest>(call, "timeline"),
   };
   program.subcommands.push_back(CompletionCommand(program));
   program.subcommands.push_back(ManualCommand(program));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tools/api/commands/commands.h"
 #include "tools/cli/command.h"
+#include "tools/cli/introductions.h"
 #include "tools/cli/terminal.h"
 
 namespace bittrue::cli {
@@ -19,12 +20,8 @@ std::string ManualEntry(const Option& option) {
   const std::vector<std::string> flags = option.flags();
   std::string tag = "\\fI" + Roff(option.names) + "\\fR";
   if (!flags.empty()) tag = "\\fB" + Roff(Join(flags, ", ")) + "\\fR";
-  if (!flags.empty() && option.type() != commands::ValueType::kSwitch) {
-    const std::string value = option.words.empty() ? "VALUE" : Join(option.choices(), "|");
-    tag += fmt::format(" \\fI{}\\fR", option.has(commands::kOptionalValue) ? "[FILE]"
-                                      : option.has(commands::kManyWords)   ? "FILE..."
-                                                                           : Roff(value));
-  }
+  if (const std::string value = ValueName(option); !flags.empty() && !value.empty())
+    tag += fmt::format(" \\fI{}\\fR", Roff(value));
   return fmt::format(".TP\n{}\n{}.{}\n", tag, Roff(option.help),
                      option.has(commands::kRequired) ? " Required."
                      : option.group.empty()          ? ""
@@ -37,27 +34,29 @@ std::string ManualPage(const Command& program) {
       ".TH BITTRUE 1 \"\" \"{}\"\n.SH NAME\nbittrue \\- {}\n.SH SYNOPSIS\n"
       ".B bittrue\n.I COMMAND\n[\\fIOPTION\\fR]...\n.br\n.B bittrue\n\\-\\-help | \\-\\-version\n"
       ".SH COMMANDS\n",
-      version.substr(0, version.find(" (")), program.help);
-  ForEachCommand(program, [&](std::string usage, const Command& command) {
+      version.substr(0, version.find(" (")), IntroductionOf(program.name).summary);
+  ForEachCommand(program, [&](const std::string& path, const Command& command) {
     if (!command.run) return;
-    std::string entries;
-    for (const Option& option : command.options) {
-      if (option.flags().empty()) usage += " " + option.name() + (option.is_list() ? "..." : "");
-      entries += ManualEntry(option);
-    }
-    page += fmt::format(".SS {}\n{}.\n{}", Roff(usage), Roff(command.help), entries);
+    const Introduction& introduction = IntroductionOf(path);
+    page += fmt::format(".SS {}\n{}.\n{}\n", Roff(Usage(path, command)), Roff(introduction.summary),
+                        Roff(introduction.details));
+    for (const auto& [purpose, words] : introduction.examples)
+      page += fmt::format(".PP\n{}:\n.br\n\\fBbittrue {}\\fR\n", Roff(purpose), Roff(words));
+    for (const Option& option : command.options) page += ManualEntry(option);
   });
-  return page + fmt::format(
-                    ".SH EXIT STATUS\n{}\n.SH ENVIRONMENT\n.TP\n.B NO_COLOR\nTurns colour off.\n"
-                    ".TP\n.B BITTRUE_LIMITS\nAs \\-\\-limit, with commas between the limits.\n"
-                    ".SH SEE ALSO\nThe full manual, in\n.IR /usr/share/doc/bittrue .\n",
-                    kExitStatuses);
+  page += ".SH EXIT STATUS\n";
+  for (size_t status = 0; status < kExitStatuses.size(); ++status)
+    page += fmt::format(".TP\n.B {}\n{}.\n", status, kExitStatuses[status]);
+  return page +
+         ".SH ENVIRONMENT\n.TP\n.B NO_COLOR\nTurns colour off.\n"
+         ".TP\n.B BITTRUE_LIMITS\nAs \\-\\-limit, with commas between the limits.\n"
+         ".SH SEE ALSO\nThe full manual, in\n.IR /usr/share/doc/bittrue .\n";
 }
 
 }  // namespace
 
 Command ManualCommand(const Command& program) {
-  return {"manual", "Print the manual page, for `man -l -`", {}, [&program] {
+  return {"manual", {}, [&program] {
             Print(ManualPage(program));
             return kDone;
           }};

@@ -382,7 +382,7 @@ class EmptyValues(OutputTest):
         ]
         for call in calls:
             text = self.call(0, *call, "--help").stdout
-            options = re.findall(r"^  (?:-\w,)?(--[\w-]+) [A-Z\[]", text, re.MULTILINE)
+            options = re.findall(r"^  (?:-\w, )?(--[\w-]+) [\w\[]", text, re.MULTILINE)
             self.assertGreater(len(options), 8)
             for option in options:
                 self.assertIn(f"a value after {option}", self.call(2, *call, option, "").stderr)

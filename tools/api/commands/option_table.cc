@@ -1,252 +1,11 @@
-// A row is {flags, Python's keyword, field, help, traits}. The groups that commands share are
-// first.
+// A row is {flags, Python's keyword, field, help, traits}.
 #include "tools/api/commands/option_table.h"
 
-#include <algorithm>
-
-#include "base/lists.h"
 #include "base/text.h"
-#include "conformance/report/report_files.h"
 #include "conformance/targets/table/table.h"
+#include "tools/api/commands/option_groups.h"
 
 namespace bittrue::commands {
-namespace {
-
-constexpr unsigned kArgument = kPath | kRequired | kUnlisted;
-constexpr Option kJsonRow{kJsonFlag, "", {}, "Print the report as JSON, and nothing else"};
-constexpr std::string_view kNoSimulation =
-    "has no effect with --against, which replaces the simulation";
-
-Options Joined(std::initializer_list<Options> parts) {
-  Options all;
-  for (const Options& part : parts) Append(all, part);
-  return all;
-}
-
-Options Grouped(std::string_view heading, Options options) {
-  for (Option& option : options) option.group = heading;
-  return options;
-}
-
-Options OnlyIf(bool applies, std::string_view otherwise, Options options) {
-  for (Option& option : options) option = option.OnlyIf(applies, otherwise);
-  return options;
-}
-
-// A program's request has every field of ModelOptions. This adds those that have no row yet.
-Options WithOtherModelRows(api::ModelOptions& model, Options options) {
-  for (Option other : OptionsOf(model)) {
-    other.traits |= kNoFlag;
-    if (std::ranges::count(options, other.field, &Option::field) == 0) options.push_back(other);
-  }
-  return options;
-}
-
-// The same for a command that uses only some of those, and refuses the rest.
-Options WithOtherModelRows(api::ModelOptions& model, std::initializer_list<Field> used,
-                           Options options) {
-  options = WithOtherModelRows(model, std::move(options));
-  for (Option& option : options) {
-    if (!option.has(kNoFlag) || std::ranges::count(used, option.field) > 0) continue;
-    option.traits |= kUnlisted;
-    option.objection = "has no effect on this command";
-  }
-  return options;
-}
-
-Option ForceRow(bool& force) {
-  return {"--force", "force", &force,
-          "Replace files that bittrue did not write, unless they are inputs"};
-}
-
-Option KernelsRow(std::string& kernels) {
-  return {"--kernels", "kernels", &kernels, "auto, reference, or an instruction set such as avx2"};
-}
-
-Option ThreadsRow(api::ModelOptions& model) {
-  return Option{"--threads", "threads", &model.threads, "Threads, for frames or for large layers"}
-      .Within(1, 1024);
-}
-
-Option InputShapeRow(api::ModelOptions& model) {
-  return {"--input-shape", "input_shapes", &model.input_shapes,
-          "A shape such as 1x224x224x3 for each input, where the model leaves sizes open"};
-}
-
-Option StoredRangesRow(api::TidlOptions& tidl) {
-  return {"--stored-ranges", "stored_ranges", &tidl.stored_ranges,
-          "Hold a TIDL network's stored ranges against its calibration input"};
-}
-
-Option InputArraysRow(api::InputOptions& inputs) {
-  return {"", "input_arrays", &inputs.input_arrays, "In place of the files", kUnlisted};
-}
-
-Option ModulesRow(api::ModelOptions& model) {
-  return {"--modules", "modules", &model.modules,
-          "ExecuTorch's debug.json, to name the PyTorch module of each layer", kPath};
-}
-
-Options ModelFileRows(api::ModelOptions& model) {
-  return {{"MODEL", "model", &model.model, "The model file", kArgument},
-          {"--source", "source", &model.source,
-           "What a compiled model was made from, to name its layers or to run its CPU operators",
-           kPath},
-          {"--debug-db", "debug_db", &model.debug_db,
-           "Vela's debug database, to name the layers without --source", kPath},
-          ModulesRow(model)};
-}
-
-Options FirmwareRows(api::ModelOptions& model) {
-  api::StreamOptions& stream = model.stream;
-  const Options bare = {
-      {"--stream-input", "stream_inputs", &stream.inputs,
-       "For each input: 1x8x8x16,int8,region=1,offset=0"},
-      {"--stream-output", "stream_outputs", &stream.outputs, "The same for each output"},
-      {"--weights", "weights", &stream.weights, "The file with the weights, or a program's .ptd",
-       kPath},
-      {"--embedded-weights", "embedded_weights", &stream.embedded_weights,
-       "Their name or address in that file, or else in the stream's"},
-      {"--region", "regions", &stream.regions,
-       "N=weights (default: 0), or a size as in 1=64K (default: as large as it is used)"},
-      {"--npu", "npu", &stream.npu, "Such as ethos-u55-128, if the stream does not name it"}};
-  return Joined({{{"--method", "method", &model.method,
-                   "Which method of an ExecuTorch program (default: forward)"},
-                  {"--embedded", "embedded", &model.embedded,
-                   "Which model of C source or a firmware image: its number, name or address"}},
-                 Grouped("Bare Ethos-U command streams", bare)});
-}
-
-Options TidlFileRows(api::TidlOptions& tidl) {
-  return Grouped(
-      "TIDL networks",
-      {{"--params", "params", &tidl.params, "The parameter file of a network file", kPath},
-       {"--root", "root", &tidl.root,
-        "Where a configuration's paths start (default: the working directory)", kPath},
-       {"--group", "group", &tidl.group, "Take one layer group, not the whole network"},
-       {"--pipeline", "pipeline", &tidl.pipeline, "Chain the layer groups, if a board could"}});
-}
-
-Options TidlFrameRows(api::TidlOptions& tidl) {
-  return Grouped(
-      "TIDL frames",
-      {{"--frames", "frames", &tidl.frames,
-        "How many to run; the input repeats as needed. In verify without -i, how many to make"},
-       {"--execution-objects", "execution_objects", &tidl.execution_objects,
-        "Give frame i to object i mod N; with --pipeline, N,N,... for each group"},
-       {"--input-q", "input_q", &tidl.input_q, "Each input's dataQ, with commas"},
-       {"--preprocess", "preprocess", &tidl.preprocess, "preProcType, for an image"},
-       {"--quant-history1", "quant_history1", &tidl.quant_history1, "quantHistoryParam1"},
-       {"--quant-history2", "quant_history2", &tidl.quant_history2, "quantHistoryParam2"},
-       {"--quant-margin", "quant_margin", &tidl.quant_margin, "quantMargin"}});
-}
-
-// For every command that loads a model in order to run it.
-Options SimulationRows(api::ModelOptions& model, bool simulates = true) {
-  return Joined(
-      {{kJsonRow},
-       OnlyIf(simulates, kNoSimulation,
-              {{"--arithmetic", "arithmetic", &model.arithmetic,
-                "Whose arithmetic to reproduce; `bittrue arithmetics` lists them (default: the "
-                "target's own)"},
-               KernelsRow(model.kernels)}),
-       {InputShapeRow(model)},
-       FirmwareRows(model)});
-}
-
-// With `scales_arrays`, --mean and --scale are for other data than images too.
-Options ImageRows(api::InputOptions& inputs, bool scales_arrays = false) {
-  api::ImageOptions& image = inputs.image;
-  const bool has_files = !inputs.inputs.empty();
-  constexpr std::string_view kNoImage = "is for an image of -i, and there is none";
-  const Options pixels = {
-      Option{"--resize", "resize", &image.resize, "Stretch an image to the input's size"}.OneOf(
-          "bilinear,nearest"),
-      Option{"--channel-order", "channel_order", &image.channel_order,
-             "The order that the model expects (default: rgb)"}
-          .OneOf("rgb,bgr")};
-  const Options values = {
-      {"--mean", "mean", &image.mean,
-       "The real input is (pixel - mean) * scale; one value, or one per channel with commas"},
-      {"--scale", "scale", &image.scale, "See --mean"}};
-  return Grouped("Images", Joined({OnlyIf(has_files, kNoImage, pixels),
-                                   OnlyIf(has_files || scales_arrays, kNoImage, values)}));
-}
-
-Options InputFileRows(api::InputOptions& inputs) {
-  return {{"-i,--input", "inputs", &inputs.inputs,
-           "A raw, .npy, text or image file for each model input, in the graph's order",
-           kPath | kManyWords | kUnlisted},
-          InputArraysRow(inputs)};
-}
-
-// For every command that runs a model on inputs.
-Options RunningRows(api::ModelOptions& model, api::InputOptions& inputs, bool simulates = true) {
-  return Joined({SimulationRows(model, simulates),
-                 TidlFileRows(model.tidl),
-                 InputFileRows(inputs),
-                 {ThreadsRow(model)},
-                 TidlFrameRows(model.tidl),
-                 ImageRows(inputs)});
-}
-
-Options ReportRows(api::ReportOptions& options) {
-  static const std::vector<std::string> kFlags =
-      Mapped(report::kFormats, [](auto& format) { return "--" + std::string(format.name); });
-  Options files;
-  for (size_t k = 0; k < kFlags.size(); ++k)
-    files.push_back({kFlags[k], "", &options.reports, report::kFormats[k].purpose});
-  return Joined({Grouped("Report files", files),
-                 {{"", "reports", &options.reports, "The report files to write"},
-                  {"", "maps", &options.maps,
-                   "False leaves the maps of differences out of to_html() and notebooks"},
-                  ForceRow(options.force)}});
-}
-
-// For every command that compares something with a run of the model.
-Options JudgingRows(api::JudgingOptions& judging, bool simulates = true) {
-  const Options own = {
-      Option{
-          "--tolerance", "tolerance", &judging.tolerances,
-          "The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind"}
-          .InPython("float | Mapping[int | str, float] | Texts"),
-      {"--require-all", "require_all", &judging.require_all,
-       "Exit 3 unless every layer was compared"},
-      {"--no-diagnosis", "no_diagnosis", &judging.no_diagnosis,
-       "Do not look for the cause of a mismatch"}};
-  return Joined({own, RunningRows(judging, judging, simulates), ReportRows(judging)});
-}
-
-Options DeviceRows(api::DeviceOptions& options, unsigned traits_of_device = 0) {
-  return Joined(
-      {{{"--device", "device", &options.device,
-         "'CMD {case} {out}': runs the case in one folder, and writes output_<k>.bin to the other",
-         traits_of_device}},
-       OnlyIf(options.device.has_value(), "needs --device",
-              {{"--timeout", "timeout", &options.timeout,
-                "Seconds after which a run is killed (default: 300)"},
-               {"--keep", "keep", &options.keep, "A folder that keeps what the device wrote",
-                kPath}})});
-}
-
-Options BatchRows(BatchOptions& batch, std::string_view seed_help) {
-  return {{"--filter", "", &batch.filters,
-           "Only cases whose names contain this, or fit it as a pattern"},
-          {"--seed", "", &batch.seed, seed_help},
-          Option{"-j,--jobs", "", &batch.jobs, "Cases at once (default: one for each processor)"}
-              .Within(1, 1024)};
-}
-
-Options SuiteVerdictRows(api::SuiteVerdictOptions& options) {
-  return Joined({{{"--baseline", "baseline", &options.baseline,
-                   "A file of known failures, which do not fail the run", kPath},
-                  {"--write-baseline", "write_baseline", &options.write_baseline,
-                   "Write this run's failures to such a file", kPath},
-                  kJsonRow},
-                 ReportRows(options)});
-}
-
-}  // namespace
 
 Options OptionsOf(api::ModelOptions& model) {
   const Options own = {
@@ -275,7 +34,7 @@ Options OptionsOf(api::JudgingOptions& judging) {
 
 Options OptionsOf(RunRequest& request) {
   const Options own = {
-      {"-o,--output", "", &request.output, "The folder for output_<k>.bin"},
+      {"-o,--output", "", &request.output, "The folder for output_<k>.bin", kPath},
       {"--layers", "", &request.layers,
        "Also list each layer's hash, and write its output to layers/"},
       {"--board-names", "", &request.board_names,
@@ -287,7 +46,8 @@ Options OptionsOf(RunRequest& request) {
 Options OptionsOf(api::CompareRequest& request) {
   const bool simulates = request.against.empty();
   const Options own = {
-      {"DUMP", "dumps", &request.dumps, "Logs, raw, .npy, .npz or text files, or folders of them",
+      {"DUMP", "dumps", &request.dumps,
+       "What the device gave: serial logs, raw, .npy, .npz or text files, or folders of them",
        kPath | kUnlisted},
       {"", "dump_arrays", &request.dump_arrays, "In place of the files", kUnlisted},
       Option{"--partial", "partial", &request.partial,
@@ -295,13 +55,12 @@ Options OptionsOf(api::CompareRequest& request) {
           .OnlyIf(!request.require_all, "and --require-all contradict each other"),
       {"--show-log", "show_log", &request.show_log, "Print how each line of each log was read"},
       {"--heading", "heading", &request.heading,
-       "A regular expression for a log's headings; its first group is an index or a name"},
+       "A regular expression for the line before a tensor's values; group 1 is its index or name"},
       StoredRangesRow(request.tidl).OnlyIf(simulates, kNoSimulation),
       {"--arena-dump", "arena_dumps", &request.arena_dumps,
        "A dump of the tensor arena, whatever its name", kPath},
-      Option{
-          "--match", "match", &request.match,
-          "What file names and headings give: an operator index, a tensor index or a tensor name"}
+      Option{"--match", "match", &request.match,
+             "What names a tensor in the dumps: an operator's index, a tensor's index or its name"}
           .OneOf("auto,op,tensor,name"),
       {"--against", "against", &request.against,
        "A second set of dumps, to compare exactly in place of the simulation", kPath},
@@ -322,13 +81,15 @@ Options OptionsOf(ExplainRequest& request) {
 
 Options OptionsOf(api::VerifyRequest& request) {
   const Options own = {
-      {"SOURCE", "model", &request.model, "The model to hold the other to", kArgument},
-      {"COMPILED", "compiled", &request.compiled, "The model to verify", kArgument},
-      Option{"--seed", "seed", &request.seed, "For the inputs that it makes when given none"}
+      {"SOURCE", "model", &request.model, "The model that was compiled, or an earlier build",
+       kArgument},
+      {"COMPILED", "compiled", &request.compiled, "The compiled model, or firmware that holds it",
+       kArgument},
+      Option{"--seed", "seed", &request.seed, "Chooses other made-up inputs, where there is no -i"}
           .OnlyIf(request.inputs.empty() && request.input_arrays.empty(),
                   "is for the inputs that verify makes, and does not go with -i"),
       {"--witness", "witness", &request.witness,
-       "A folder for a case that shows the first wrong layer alone", kPath},
+       "Write the first wrong layer to this folder, with an input on which it is wrong", kPath},
       ModulesRow(request)};
   return WithOtherModelRows(request, Joined({own, JudgingRows(request)}));
 }
@@ -370,7 +131,7 @@ Options OptionsOf(api::AccuracyRequest& request) {
   const Options for_baseline =
       OnlyIf(!request.baseline.empty(), "needs --baseline",
              {{"--tolerance", "tolerance", &request.tolerance,
-               "The fall in SQNR to accept, in dB (default: 0.5)"},
+               "The fall in a layer's SQNR to accept, in dB (default: 0.5)"},
               {"--top1-tolerance", "top1_tolerance", &request.top1_tolerance,
                "The fall in top-1 to accept, in percentage points (default: 0.5)"},
               {"--require-all", "require_all", &request.require_all,
@@ -395,17 +156,17 @@ Options OptionsOf(api::CheckRequest& request) {
       {"PATH", "model", &request.model, "A model file, or a folder of C7x artifacts", kArgument},
       {"--target", "target", &request.target, kTargetHelp, kUnlisted},
       {"--layers", "layers", &request.layers,
-       "Also list each layer's placement and accumulator bound"},
+       "Also list where each layer runs, and how large its sums can get"},
       kJsonRow,
       {"--fail-on", "fail_on", &request.fail_on,
-       "Severities or ids of findings that count as errors, such as warning or cpu-fallback"},
+       "Also fail on these findings: a severity such as warning, or an id such as cpu-fallback"},
       {"--runtime", "runtime", &request.runtime,
        "The device's TensorFlow Lite release, such as 2.4"},
       {"--custom-op", "custom_ops", &request.custom_ops,
        "A custom operator that the device's runtime registers, or Flex for TensorFlow's"},
       InputShapeRow(request)};
   const Options memories = {
-      {"--arena", "arena", &request.arena, "The tensor arena's size, such as 128K"},
+      {"--arena", "arena", &request.arena, "The size of the firmware's tensor arena, such as 128K"},
       Option{"--host-runtime", "host_runtime", &request.host_runtime,
              "What runs the operators that stay on the CPU (default: tflm)"}
           .OneOf("tflm,tflite"),
@@ -435,15 +196,15 @@ Options OptionsOf(InspectRequest& request) {
   const Options own = {
       {"--commands", "", &request.commands, "Also disassemble the NPU's command streams"},
       {"--dot", "", &request.dot, "Write the graph for Graphviz to this file, or print it alone",
-       kOptionalValue},
-      {"--convert", "", &request.convert, "Write a TIDL network in the 1.3 layout"},
+       kPath | kOptionalValue},
+      {"--convert", "", &request.convert, "Write a TIDL network in the 1.3 layout", kPath},
       ForceRow(request.force)};
   return Joined({ModelFileRows(request), own, SimulationRows(request), TidlFileRows(request.tidl)});
 }
 
 Options OptionsOf(ProbeRequest& request) {
   const Options own = {
-      {"-o,--output", "", &request.output, "The new model; for TIDL, a folder", kRequired},
+      {"-o,--output", "", &request.output, "The new model; for TIDL, a folder", kPath | kRequired},
       {"--layer,--layers", "", &request.layers, "Expose these layers' outputs: 7, 3-9 or 1,4-6"},
       {"--tensor", "", &request.tensors, "Expose the layer output with this index or name"},
       {"--all", "", &request.all, "Expose every layer's outputs"},
@@ -457,8 +218,9 @@ Options OptionsOf(ProbeRequest& request) {
 }
 
 Options OptionsOf(BisectRequest& request) {
-  const Options own = {{"--no-check", "", &request.no_check,
-                        "Only search: do not look at the layers that the search passed over"}};
+  const Options own = {
+      {"--no-check", "", &request.no_check,
+       "Save runs: do not test the layers that the search passed over, nor the wrong one alone"}};
   return Joined(
       {ModelFileRows(request), DeviceRows(request, kRequired), own, JudgingRows(request)});
 }
@@ -466,7 +228,7 @@ Options OptionsOf(BisectRequest& request) {
 Options OptionsOf(ExtractRequest& request) {
   const Options own = {
       {"--layer,--layers", "", &request.layers, "A layer or a range: 7 or 3-9", kRequired},
-      {"-o,--output", "", &request.output, "The folder for the case", kRequired},
+      {"-o,--output", "", &request.output, "The folder for the case", kPath | kRequired},
       ForceRow(request.force)};
   return Joined({ModelFileRows(request), own, RunningRows(request, request)});
 }
@@ -475,22 +237,24 @@ Options OptionsOf(MakeRequest& request) {
   const Options own = {
       {"--target", "", &request.target, "tflm, tflite, an NPU such as ethos-u55-128, or tidl",
        kRequired},
-      {"-o,--output", "", &request.folder, "The suite's folder", kRequired},
+      {"-o,--output", "", &request.folder, "The suite's folder", kPath | kRequired},
       {"--arithmetic", "", &request.arithmetic,
        "Expect this runtime's values, not the target's own"},
       {"--c-arrays", "", &request.c_arrays, "Also write the suite and a runner as C, in board/"},
       {"--vela", "", &request.vela, "Vela's command, with any options (default: vela)"},
-      {"--from", "", &request.model, "Make a case of each layer of this model"}};
+      {"--from", "", &request.model, "Make a case of each layer of this model", kPath}};
   const Options for_model = {
-      {"-i,--input", "", &request.inputs, "An input of that model (default: a random frame)"},
+      {"-i,--input", "", &request.inputs, "An input of that model (default: a random frame)",
+       kPath},
       InputShapeRow(request),
-      {"--params", "", &request.tidl.params, "Its parameter file, if it is a TIDL network"},
-      {"--root", "", &request.tidl.root, "Where its paths start, if it is a TIDL configuration"}};
+      {"--params", "", &request.tidl.params, "Its parameter file, if it is a TIDL network", kPath},
+      {"--root", "", &request.tidl.root, "Where its paths start, if it is a TIDL configuration",
+       kPath}};
   const bool has_model = !request.model.empty();
   return Joined({own,
                  OnlyIf(has_model, "goes with --from", for_model),
                  {ForceRow(request.force), kJsonRow},
-                 BatchRows(request, "Another gives other cases (default: 1)"),
+                 BatchRows(request, "Another seed gives other cases (default: 1)"),
                  ImageRows(request),
                  OnlyIf(has_model, "goes with --from", FirmwareRows(request))});
 }
@@ -505,7 +269,7 @@ Options OptionsOf(api::SuiteRequest& request) {
           .Within(1, 256),
       {"--filter", "filters", &request.filters,
        "Only the cases whose names contain this, or fit it with * ? []"},
-      {"--exclude", "exclusions", &request.exclusions, "Not those"},
+      {"--exclude", "exclusions", &request.exclusions, "Leave out the cases whose names do"},
       {"--shard", "shard", &request.shard, "I/N: only the I-th of N parts, counted from 1"},
       {"--resume", "resume", &request.resume,
        "Record finished cases in this file, and skip those in it", kPath},
@@ -514,7 +278,7 @@ Options OptionsOf(api::SuiteRequest& request) {
       {"--no-diagnosis", "no_diagnosis", &request.no_diagnosis,
        "Do not look for the causes of mismatches"},
       {"--arithmetic", "arithmetic", &request.arithmetic,
-       "Simulate this, not each case's own profile"},
+       "Simulate this runtime, and not the one that each case names"},
       KernelsRow(request.kernels)};
   return Joined({own, DeviceRows(request), SuiteVerdictRows(request)});
 }
@@ -527,17 +291,18 @@ Options OptionsOf(MergeRequest& request) {
 
 Options OptionsOf(ScoreRequest& request) {
   const Options own = {{"DIR", "", &request.folder, "The suite", kRequired},
-                       {"--strict", "", &request.strict, "Exit 1 if a mutant is missed"},
+                       {"--strict", "", &request.strict, "Exit 1 if the suite misses a fault"},
                        kJsonRow};
   return Joined(
-      {own, BatchRows(request, "Of the uniform inputs (default: 1)"), ReportRows(request)});
+      {own, BatchRows(request, "Chooses the random inputs that the suite's own are compared with"),
+       ReportRows(request)});
 }
 
 Options OptionsOf(ArithmeticsRequest& /*request*/) { return {kJsonRow}; }
 
 Options OptionsOf(TimelineRequest& request) {
   return {{"LOG", "", &request.log, "The log", kRequired},
-          {"-o,--output", "", &request.output, "The SVG file for the chart"},
+          {"-o,--output", "", &request.output, "The SVG file for the chart", kPath},
           ForceRow(request.force),
           kJsonRow};
 }
