@@ -52,6 +52,9 @@ struct ProofCounts {
   int64_t proved = 0, tested = 0, wrong = 0, not_compared = 0;
 };
 
+// A set of dumps is judged against a second set, and the others against the simulation.
+enum class Judged { kDevice, kSetOfDumps, kSecondModel };
+
 struct ComparisonReport {
   std::shared_ptr<const Program> program;
   int64_t frames = 0;
@@ -71,7 +74,7 @@ struct ComparisonReport {
   std::string unfinished;         // Why the evidence allows no match, even if it has no error.
   bool dumps_transposed = false;  // They were stored as NCHW.
   std::string incomplete;         // As in Evidence.
-  bool against_dumps = false;     // A second set of dumps stood in for the simulation.
+  Judged judged = Judged::kDevice;
 
   Verdict verdict() const;
   // Empty unless the verdict is inconclusive.

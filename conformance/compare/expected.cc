@@ -168,7 +168,7 @@ void Recording::Finish(const Evidence& evidence, ComparisonReport& report) {
   report.account.Append(recorded_.account);
   report.notes.insert(report.notes.end(), recorded_.notes.begin(), recorded_.notes.end());
   if (report.incomplete.empty()) report.incomplete = recorded_.incomplete;
-  report.against_dumps = true;
+  report.judged = Judged::kSetOfDumps;
 }
 
 }  // namespace bittrue

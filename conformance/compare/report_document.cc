@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text.h"
@@ -13,7 +14,30 @@ namespace {
 using report::Document;
 using report::Status;
 
-constexpr std::string_view kUnmodelled = "within the bound of a rule that is not modelled";
+constexpr std::string_view kUnmodelled = "within the known error of an approximated layer";
+
+// How a report speaks of what is judged.
+struct Terms {
+  std::string_view expected;    // Where the expected values come from.
+  std::string_view own_inputs;  // Those on which a layer is judged alone.
+  std::string_view to_see_more;
+};
+
+const Terms& TermsOf(const ComparisonReport& comparison) {
+  static constexpr std::array<Terms, 3> kTerms = {
+      {{"the simulation", "the device's own inputs", ". Dump them too, or use `bittrue bisect`"},
+       {"the second set", "inputs that are equal in both sets", ". Dump them too"},
+       {"the source model", "the compiled model's own inputs", ""}}};
+  return kTerms[static_cast<size_t>(comparison.judged)];
+}
+
+std::vector<std::string> Legend(const Terms& terms) {
+  return {
+      fmt::format("cumulative: values that differ from {}, by this or any earlier layer's fault",
+                  terms.expected),
+      fmt::format("isolated: values that this layer gets wrong by itself, on {}", terms.own_inputs),
+      "max: the largest difference. A dash means that there is nothing to compare"};
+}
 
 std::string Sources(const TensorComparison& tensor) {
   const size_t count = tensor.sources.size(), shown = std::min(count, report::kMostListed);
@@ -31,7 +55,7 @@ std::string HowItDiffers(const Differences& found) {
                      found.errors == 1 ? "differs" : "differ", found.max_abs);
 }
 
-void SetResult(const TensorComparison& tensor, report::Row& row) {
+void SetResult(const Terms& terms, const TensorComparison& tensor, report::Row& row) {
   const auto set = [&row](Status status, std::string result, std::string message) {
     row.status = status;
     row.result = std::move(result);
@@ -44,13 +68,14 @@ void SetResult(const TensorComparison& tensor, report::Row& row) {
   } else if (tensor.isolated && tensor.isolated->differ()) {
     // Two faults may cancel, and then no value differs from the model's.
     set(found.differ() ? Status::kFail : Status::kWarning, "faulty",
-        "On the device's own inputs, " + HowItDiffers(*tensor.isolated));
+        fmt::format("On {}, {}", terms.own_inputs, HowItDiffers(*tensor.isolated)));
   } else if (found.differ() && tensor.isolated && tensor.isolated->compared > 0) {
     set(Status::kInherited, "inherited",
-        "It is right on the device's own inputs, but from the model's input " +
-            HowItDiffers(found));
+        fmt::format("It is right on {}, but after earlier layers' errors {}", terms.own_inputs,
+                    HowItDiffers(found)));
   } else if (found.differ()) {
-    set(Status::kFail, "differs", "Against the simulation, " + HowItDiffers(found));
+    set(Status::kFail, "differs",
+        fmt::format("Against {}, {}", terms.expected, HowItDiffers(found)));
   } else if (found.compared == 0 && tensor.layer != nullptr &&
              !tensor.layer->not_simulated.empty()) {
     set(Status::kSkipped, "not simulated", "It is not simulated: " + tensor.layer->not_simulated);
@@ -59,7 +84,7 @@ void SetResult(const TensorComparison& tensor, report::Row& row) {
   } else if (proof && found.unmodelled == 0 && found.tolerated == 0) {
     set(Status::kPass, "match", Describe(*proof));
   } else if (found.compared == 0) {
-    set(Status::kSkipped, "not compared", "There is no evidence of its values");
+    set(Status::kSkipped, "not compared", "Its values were not seen");
   } else if (found.unmodelled > 0) {
     set(Status::kNoVerdict, "not modelled",
         fmt::format("It has {} {}", Counted(found.unmodelled, "difference"), kUnmodelled));
@@ -98,8 +123,9 @@ void AddView(std::string title, const Differences& found, const std::shared_ptr<
     row.views.push_back({std::move(title), mapped ? map : nullptr, found.first});
 }
 
-report::Row TensorRow(const Program& program, const TensorComparison& tensor, std::string kind) {
-  const ProgramTensor& stored = program.tensors[tensor.tensor];
+report::Row TensorRow(const ComparisonReport& comparison, const TensorComparison& tensor,
+                      std::string kind) {
+  const ProgramTensor& stored = comparison.program->tensors[tensor.tensor];
   const TensorInfo& info = stored.info;
   const Layer* layer = tensor.layer;
   report::Row row{std::move(kind)};
@@ -110,7 +136,7 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
   } else {
     row.name = OutputName(*layer, stored);
   }
-  SetResult(tensor, row);
+  SetResult(TermsOf(comparison), tensor, row);
   if (row.kind != "arena") row.details = {FormatTensor(stored)};
   if (tensor.dumped()) row.details.push_back("From " + Sources(tensor));
   if (tensor.cumulative.unmodelled > 0 && row.status != Status::kNoVerdict) {
@@ -142,12 +168,14 @@ report::Row TensorRow(const Program& program, const TensorComparison& tensor, st
   return row;
 }
 
-void SetUpRows(Document& document) {
+void SetUpRows(const Terms& terms, Document& document) {
   document.table_title = "Layers";
-  document.table_legend =
-      "Errors are cumulative: against the simulation from the model's input. Isolated errors are "
-      "those of the layer alone, on the device's own inputs. A dash means that the evidence does "
-      "not tell.";
+  document.table_legend = fmt::format(
+      "Errors are values that differ from {}, by this or any earlier layer's fault. Isolated "
+      "errors "
+      "are those that the layer makes by itself, on {}. A dash means that there is nothing to "
+      "compare.",
+      terms.expected, terms.own_inputs);
   document.columns = {{"index"},
                       {"op"},
                       {"tensor"},
@@ -208,7 +236,7 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
   const Program& program = *comparison.program;
   for (const TensorComparison& tensor : comparison.operands) {
     const bool constant = program.tensors[tensor.tensor].storage == Storage::kConstant;
-    document.rows.push_back(TensorRow(program, tensor, constant ? "constant" : "input"));
+    document.rows.push_back(TensorRow(comparison, tensor, constant ? "constant" : "input"));
     if (!tensor.cumulative.differ()) continue;
     document.sections.push_back(
         MismatchSection(constant ? "The device's constant differs from the model's"
@@ -220,7 +248,7 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
   for (const auto* tensors : {&comparison.layers, &comparison.arena}) {
     for (const TensorComparison& tensor : *tensors) {
       document.rows.push_back(
-          TensorRow(program, tensor, tensors == &comparison.arena ? "arena" : "layer"));
+          TensorRow(comparison, tensor, tensors == &comparison.arena ? "arena" : "layer"));
       if (&tensor != first) continue;
       report::Section& section = document.sections.emplace_back(MismatchSection(
           "First mismatch: " + Describe(*first->layer), comparison, tensor, document));
@@ -229,9 +257,9 @@ void AddTensors(const ComparisonReport& comparison, Document& document) {
         section.parts.emplace_back(
             fmt::format("In layer {}, {}", witness->layer, witness->parameter));
       } else if (const std::vector<int> unseen = comparison.unseen_layers(); !unseen.empty()) {
-        section.parts.emplace_back(
-            "The cause may also lie in what leads to it but was not wholly compared: " +
-            FormatRanges("layer", unseen));
+        section.parts.emplace_back(fmt::format(
+            "The cause may also lie in earlier layers that were not wholly compared: {}{}",
+            FormatRanges(unseen), TermsOf(comparison).to_see_more));
       }
       section.parts.emplace_back("");
     }
@@ -277,16 +305,11 @@ void AddLayerDigest(const ComparisonReport& comparison, const std::map<int, std:
                                 : row.cumulative.differ() || unmodelled ? Tone::kWarning
                                                                         : Tone::kPlain);
   }
-  const bool sets = comparison.against_dumps;
-  document.AddDigest(
-      {std::move(table),
-       {sets ? "  cumulative: errors against the second set"
-             : "  cumulative: errors against the simulation from the model's input",
-        Tone::kFaint},
-       {sets ? "  isolated: the same, where the layer's inputs are equal in both"
-             : "  isolated: errors of this layer alone, on the device's own inputs (-: not dumped)",
-        Tone::kFaint},
-       ""});
+  std::vector<report::Part> parts = {std::move(table)};
+  for (const std::string& line : Legend(TermsOf(comparison)))
+    parts.emplace_back("  " + line, Tone::kFaint);
+  parts.emplace_back("");
+  document.AddDigest(std::move(parts));
 }
 
 void AddArenaDigest(const ComparisonReport& comparison, Document& document) {
@@ -336,7 +359,7 @@ std::string Summary(const ComparisonReport& comparison) {
                         FormatRanges({assumed.begin(), assumed.end()}));
   }
   if (comparison.device_is_assumed)
-    text += " The second model's simulation rests on an assumed rule.";
+    text += " The compiled model's simulation rests on an assumed rule.";
   if (const int64_t hazards = std::ssize(comparison.hazards); hazards > 0)
     text += fmt::format(" There {} {}.", hazards == 1 ? "is" : "are", Counted(hazards, "hazard"));
   return text;
@@ -360,7 +383,7 @@ Document ToDocument(const ComparisonReport& comparison, const Explained& explain
                               {"Arithmetic", program.arithmetic},
                               {"Frames", std::to_string(comparison.frames)}},
                     .several_frames = comparison.frames > 1};
-  SetUpRows(document);
+  SetUpRows(TermsOf(comparison), document);
   if (comparison.proofs()) document.columns.push_back({"proof", "Proof"});
   document.AddDigest({fmt::format("{}: {}, {} arithmetic", program.file,
                                   Counted(comparison.frames, "frame"), program.arithmetic)});

@@ -38,8 +38,8 @@ void AddLimitsOfProofs(const ComparisonReport& comparison, report::Document& doc
   const std::optional<ProofCounts> counts = comparison.proofs();
   if (!counts || counts->proved == 0) return;
   document.AddNote(
-      "A proof covers a layer's arithmetic, as simulated, for every input. Addresses, stripes and "
-      "cascades are only tested.");
+      "Proved: the layer's arithmetic, as simulated, is the source's for every input. Tested: for "
+      "the inputs that were tried. Memory addresses are only tested.");
 }
 
 }  // namespace bittrue

@@ -57,7 +57,7 @@ std::string DeviceDidNotFail(const ComparisonReport& report) {
 std::string EveryLayerWasSimulated(const ComparisonReport& report) {
   const std::vector<Layer>& layers = report.program->layers;
   const auto layer = std::ranges::find(layers, Basis::kUnsupported, &Layer::basis);
-  if (layer == layers.end() || report.partial || report.against_dumps) return "";
+  if (layer == layers.end() || report.partial || report.judged == Judged::kSetOfDumps) return "";
   return fmt::format(
       "{} cannot be simulated: {}. To judge only what comes before it, dump only that and give "
       "--partial",
@@ -111,13 +111,15 @@ std::string AllAgrees(const ComparisonReport& report) {
     if (row.cumulative.unmodelled > 0) break;
     if (row.dumped() || !row.layer->unmodelled || !row.layer->unmodelled->spreads) continue;
     return fmt::format(
-        "values differ in {}, but that may follow from {}, which is not modelled to the bit. Dump "
-        "that too, and the simulation goes on from there",
-        where, Describe(*row.layer));
+        "values differ in {}, but that may follow from {}, which is not modelled to the bit{}",
+        where, Describe(*row.layer),
+        report.judged == Judged::kSecondModel
+            ? ""
+            : ". Dump that too, and the simulation goes on from there");
   }
   return fmt::format(
-      "values differ in {}, but no more than rules that are not modelled allow. To accept that, "
-      "give a --tolerance",
+      "values differ in {}, but bittrue only approximates what is computed there, and they are "
+      "within its known error. To accept that, give a --tolerance",
       where);
 }
 
@@ -253,7 +255,7 @@ std::vector<int> ComparisonReport::unseen_layers() const {
   std::set<int> indices;
   for (auto row = layers.rbegin(); row != layers.rend(); ++row) {
     if (!needed.contains(row->tensor) || row->cumulative.compared == row->elements ||
-        (!against_dumps && !row->layer->not_simulated.empty()))
+        (judged != Judged::kSetOfDumps && !row->layer->not_simulated.empty()))
       continue;
     indices.insert(row->layer->index);
     needed.insert(row->layer->inputs.begin(), row->layer->inputs.end());

@@ -118,13 +118,13 @@ std::string Attribution::Judgement(Soundness soundness, bool confirmed) const {
         gross_->index, report_.program->arithmetic);
   }
   if (soundness == Soundness::kForeign) {
-    return fmt::format("That runtime is for {}, and {} for {}, so check what the device runs.",
+    return fmt::format("That runtime is for {}, and {} for {}, so check which is in use.",
                        best()->runs_on, report_.program->arithmetic, report_.program->runs_on);
   }
   if (soundness == Soundness::kUnconfirmed)
     return "No run of that runtime has confirmed its rule for these layers.";
   return confirmed ? "Nothing is broken in these layers."
-                   : "If the device has that runtime, nothing is broken in these layers.";
+                   : "If that runtime is the one in use, nothing is broken in these layers.";
 }
 
 void Attribution::Complete(Cause& cause) const {
@@ -142,15 +142,17 @@ void Attribution::Complete(Cause& cause) const {
       cause.id = "runtime-defect";
       cause.summary = fmt::format("this is the arithmetic of {}, which has a known defect", name);
     }
-    cause.advice = fmt::format("In layer {}, {}. --arithmetic {} reproduces that.", layer->index,
-                               layer->defect, name);
+    cause.advice = fmt::format(
+        "This is a known defect: in layer {}, {}. `bittrue check` says how to avoid it, and "
+        "--arithmetic {} reproduces it.",
+        layer->index, layer->defect, name);
     return;
   }
   for (const auto& program : runtimes_) {
     if (DefectOf(*program) == nullptr) cause.runtimes.push_back(program->arithmetic);
   }
   if (cause.summary.empty())
-    cause.summary = "this is the arithmetic of " + Join(cause.runtimes, " or ");
+    cause.summary = "this is the arithmetic of " + Join(cause.runtimes, ", ");
   const Soundness soundness = SoundnessOf(*best());
   cause.healthy = soundness == Soundness::kSound && gross_ == nullptr && cause.confirmed;
   cause.advice = fmt::format("{} To compare with that runtime, add --arithmetic {}.",

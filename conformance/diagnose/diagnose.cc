@@ -134,7 +134,8 @@ void DoubtWhereForetold(const ComparisonReport& report, Cause& cause) {
       !std::ranges::all_of(cause.layers, is_foretold))
     return;
   cause.confirmed = false;
-  cause.hints.emplace_back("a defect that `check` foretells here could give these values too");
+  cause.hints.emplace_back(
+      "a defect that `bittrue check` warns of here could give these values too");
 }
 
 // A hazard alone is a mismatch too, and is its own cause.
@@ -152,8 +153,8 @@ void AdviseOnUnmodelled(const Program& runtime, Cause& cause) {
   };
   if (cause.id != "unknown" || std::ranges::any_of(runtime.layers, is_modelled)) return;
   cause.advice = fmt::format(
-      "{0} does not model these layers to the bit. Add --arithmetic {0} to hold them to its "
-      "bounds.",
+      "For {0}, these layers are only approximated. Add --arithmetic {0} to see whether they are "
+      "within the known error.",
       runtime.arithmetic);
 }
 

@@ -128,8 +128,8 @@ std::vector<Cause> CausesOf(const Search& search, ReplayedEvidence& trial) {
       Merge(InputCause(trial.report(), trial.Indices({node}), hypothesis), causes);
       continue;
     }
-    Cause cause = Unexplained(*trial.report().program, {layer->index},
-                              "no known fault reproduces the evidence");
+    Cause cause =
+        Unexplained(*trial.report().program, {layer->index}, "no known fault gives these values");
     for (const std::string& hint : hypothesis.hints)
       cause.hints.push_back(fmt::format("layer {}: {}", layer->index, hint));
     Merge(std::move(cause), causes);
@@ -140,10 +140,12 @@ std::vector<Cause> CausesOf(const Search& search, ReplayedEvidence& trial) {
 }  // namespace
 
 Cause Unexplained(const Program& program, std::vector<int> layers, std::string summary) {
-  return {"unknown", std::move(layers), false, std::move(summary),
-          fmt::format("Use `explain` on a differing value, and {} to the vendor.",
-                      program.can_be_cut ? "`extract` to send the layer"
-                                         : "send the layer's dump with that of its input")};
+  return {
+      "unknown", std::move(layers), false, std::move(summary),
+      fmt::format(
+          "See how a wrong value should come about with `bittrue explain`, and {} to the vendor.",
+          program.can_be_cut ? "use `bittrue extract` to send the layer"
+                             : "send the layer's dump with that of its input")};
 }
 
 // A fault found in a later frame must fit the earlier ones too, which takes a second pass. Layers

@@ -10,8 +10,8 @@
 namespace bittrue {
 
 inline constexpr std::string_view kThinEvidence =
-    "it reproduces the evidence, but there is too little to rule out others; dump more layers or "
-    "frames";
+    "it gives these values, but they are too few to rule out other faults; more layers or frames "
+    "would tell";
 
 // The evidence, for the compared program or for the same model in another arithmetic.
 class ReplayedEvidence {

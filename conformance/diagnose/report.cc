@@ -149,12 +149,18 @@ std::vector<std::string> HealthyRuntimes(const DiagnosedComparison& diagnosed) {
              : std::vector<std::string>();
 }
 
-void LeadWith(const std::vector<std::string>& runtimes, Document& document) {
+void LeadWith(const std::vector<std::string>& runtimes, const ComparisonReport& comparison,
+              Document& document) {
   report::Section section{
       Status::kNote,
-      fmt::format("The device computes as {} does", runtimes[0]),
+      fmt::format("The {} computes as {} does",
+                  comparison.judged == Judged::kSecondModel ? "compiled model" : "device",
+                  runtimes[0]),
       {"Every value that was compared is that runtime's, so nothing shows a fault.",
-       {"To compare with it, add --arithmetic " + runtimes[0], Tone::kGood}}};
+       fmt::format("The verdict is a mismatch only because the simulation was of {}, which rounds "
+                   "in another way.",
+                   comparison.program->arithmetic),
+       {"To compare with that runtime, add --arithmetic " + runtimes[0], Tone::kGood}}};
   if (runtimes.size() > 1) {
     section.parts.emplace_back(
         fmt::format("These fit too: {}. `bittrue arithmetics` says what each is.",
@@ -215,7 +221,7 @@ std::string Standing(const Cause& cause) {
 std::string Describe(const OutputEffect& effect) {
   using enum OutputEffect::Source;
   if (effect.source == kUnknown)
-    return fmt::format("Output {} was not wholly dumped, and cannot be worked out", effect.output);
+    return fmt::format("Output {} was not wholly seen, and cannot be worked out", effect.output);
   std::string text =
       fmt::format("Output {}{} ", effect.output, effect.source == kSimulated ? " (simulated)" : "");
   if (effect.errors == 0) return text + "is unchanged";
@@ -240,10 +246,10 @@ std::string CauseTitle(const Cause& cause) {
 std::vector<std::string> CauseLines(const Cause& cause) {
   std::vector<std::string> lines = {fmt::format("What: {}.", cause.summary)};
   if (!cause.runtimes.empty() && cause.id != "runtime-arithmetic")
-    lines.push_back(fmt::format("This is the arithmetic of {}.", Join(cause.runtimes, " or ")));
+    lines.push_back(fmt::format("This is the arithmetic of {}.", Join(cause.runtimes, ", ")));
   if (!cause.alternatives.empty())
     lines.push_back(
-        fmt::format("The same evidence would come from: {}.", Join(cause.alternatives, ", ")));
+        fmt::format("The same values would come from: {}.", Join(cause.alternatives, ", ")));
   for (const std::string& hint : cause.hints) lines.push_back(fmt::format("Hint: {}.", hint));
   lines.push_back(cause.advice);
   return lines;
@@ -263,7 +269,7 @@ Document ToDocument(const DiagnosedComparison& diagnosed) {
   const auto add_causes = [&](Document& document) {
     AddDiagnosis(diagnosed.diagnosis, document);
     AddSides(diagnosed.diagnosis.sides, document);
-    if (!runtimes.empty()) LeadWith(runtimes, document);
+    if (!runtimes.empty()) LeadWith(runtimes, diagnosed.comparison, document);
   };
   return ToDocument(
       diagnosed.comparison,

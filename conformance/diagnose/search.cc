@@ -289,9 +289,8 @@ void Search::GiveUp(size_t node) {
       std::count_if(problem.suspects.begin() + 1, problem.suspects.end(),
                     [&](size_t suspect) { return replay_.nodes()[suspect].layer != nullptr; });
   if (layers > 0) {
-    hypothesis.hints.push_back(fmt::format(
-        "the fault may lie earlier, in {} not wholly compared; `bisect` narrows that down",
-        Counted(layers, "layer")));
+    hypothesis.hints.push_back(fmt::format("the fault may lie earlier, in {} not wholly compared",
+                                           Counted(layers, "layer")));
   }
   if (cut_short_.contains(node))
     hypothesis.hints.emplace_back("not every fault was tried in every such layer");

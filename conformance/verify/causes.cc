@@ -6,9 +6,14 @@
 #include <set>
 
 #include "base/error.h"
+#include "conformance/faults/fault.h"
 
 namespace bittrue::verify {
 namespace {
+
+constexpr char kBlameTheBuild[] =
+    "Check that the file was built from this source, and is whole. If so, the compiler is at "
+    "fault; --witness DIR writes a case that shows it.";
 
 bool HasWeights(const Layer& layer) { return layer.weight_digest != 0; }
 
@@ -42,13 +47,13 @@ std::optional<Cause> OfRuntime(const Witness& witness, const Part& part, Side* o
     return std::nullopt;
   }
   const std::string& arithmetic = other->program().arithmetic;
-  return Cause{
-      .id = "runtime-arithmetic",
-      .layers = {witness.layer},
-      .summary =
-          fmt::format("it computes as {} does, on the input that shows the difference", arithmetic),
-      .advice = fmt::format("Give --arithmetic {} to hold the model to that runtime.", arithmetic),
-      .runtimes = {arithmetic}};
+  return Cause{.id = "runtime-arithmetic",
+               .layers = {witness.layer},
+               .summary = fmt::format(
+                   "it computes as {} does, on the input that shows the difference", arithmetic),
+               .advice = fmt::format("Give --arithmetic {} to run the source as that runtime does.",
+                                     arithmetic),
+               .runtimes = {arithmetic}};
 }
 
 Cause OfWitness(const Witness& witness, int last) {
@@ -59,12 +64,7 @@ Cause OfWitness(const Witness& witness, int last) {
             "it differs on an input that was made for it",
             "--witness DIR writes that input as a case."};
   }
-  return {"parameter-differs",
-          {witness.layer},
-          true,
-          witness.parameter,
-          "Check that the file was built from this source, and is whole. If so, the compiler is at "
-          "fault; --witness DIR writes a case that shows it."};
+  return {"parameter-differs", {witness.layer}, true, witness.parameter, kBlameTheBuild};
 }
 
 }  // namespace
@@ -104,6 +104,11 @@ void AddCauses(const std::map<TensorId, Group>& refuted, const std::function<Sid
       wrong.insert(row.layer->index);
   }
   DropLayers(causes, [&](int layer) { return !wrong.contains(layer); });
+  // Diagnosis would have the user look at a device's kernels and memory.
+  for (Cause& cause : causes) {
+    if (cause.runtimes.empty() && (cause.id == "unknown" || PartOf(cause.id)))
+      cause.advice = kBlameTheBuild;
+  }
   for (const TensorComparison& row : report.layers) {
     const Witness* witness = row.witness();
     if (witness == nullptr) continue;

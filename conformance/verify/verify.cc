@@ -181,7 +181,7 @@ void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonR
                         std::none_of(report.layers.begin(), report.layers.end(), compared_inner);
   if (report.outputs_only)
     report.notes.emplace_back(
-        "Only the outputs could be compared: no inner layer has a counterpart");
+        "Only the outputs could be compared: the compiled model keeps no inner layer's values");
   report.device_is_assumed =
       std::ranges::count(compiled.layers, Basis::kAssumed, &Layer::basis) > 0;
 }
@@ -220,16 +220,17 @@ Verification Verify(const std::shared_ptr<const Program>& source,
     });
   }
 
-  SecondProgram device(compiled, frames, partners);
+  SecondProgram second(compiled, frames, partners);
   Evidence evidence;
   for (const auto& [ours, theirs] : partners) {
-    const auto read = [&device, id = theirs](int64_t frame) { return device.Value(id, frame); };
+    const auto read = [&second, id = theirs](int64_t frame) { return second.Value(id, frame); };
     evidence.dumps[ours].push_back(
         {compiled->file, Frames::Generated(frames.frames(), source->info(ours).bytes(), read)});
   }
   Verification result{{Compare(proofs.source, frames, evidence, options.compare)}};
   ComparisonReport& report = result.comparison;
-  Append(report.hazards, device.Hazards());
+  report.judged = Judged::kSecondModel;
+  Append(report.hazards, second.Hazards());
   if (report.first_mismatch() != nullptr)
     result.other_weights = verify::FindOtherWeights(*source, *compiled, proofs);
   if (options.diagnose && result.other_weights.empty())

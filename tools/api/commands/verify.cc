@@ -66,8 +66,8 @@ Result VerifyRequantized(const Requantizer& compiler, const api::VerifyRequest& 
                          std::optional<int64_t> frames, const Reports& reports,
                          const Progress& progress) {
   Require(given.arithmetic.empty() && given.witness.empty(),
-          "{} was quantised anew, and is held to its source in real numbers. --arithmetic and "
-          "--witness do not apply",
+          "{} was quantised anew, so it is compared with its source in real numbers. --arithmetic "
+          "and --witness do not apply",
           given.compiled);
   api::ModelOptions of_source = given;
   of_source.stream = {};
