@@ -53,16 +53,23 @@ class NpuLowering : public graph::Delegate {
     }
   }
 
-  void BeforeOther(graph::Graph& /*graph*/, int index) override { LoadOverwritten(index); }
+  void BeforeOther(graph::Graph& /*graph*/, int index) override {
+    LoadOverwritten(index);
+    earlier_warnings_ = context_->program.warnings.size();
+  }
 
   void AfterOther(graph::Graph& graph, int index) override {
     Program& program = context_->program;
     Layer& layer = program.layers.back();
     const auto label =
         naming_.labels.find({kGraphTensor, layer.outputs.empty() ? kNoTensor : layer.outputs[0]});
+    const std::string in_file = Describe(layer);
     layer.index = label == naming_.labels.end() ? naming_.first_free_index + context_->next_number
                                                 : label->second[0].index;
     ++context_->next_number;
+    for (std::string& warning : std::span(program.warnings).subspan(earlier_warnings_)) {
+      if (warning.starts_with(in_file)) warning.replace(0, in_file.size(), Describe(layer));
+    }
     // It also takes on the steps that stored the model's inputs, if it comes first.
     layer.alone = {layer.first_step, program.steps.size()};
     layer.first_step = program.layers.size() > 1 ? program.layers.end()[-2].end_step : 0;
@@ -160,6 +167,7 @@ class NpuLowering : public graph::Delegate {
   const Plan& plan_;
   const Naming& naming_;
   std::optional<CallContext> context_;
+  size_t earlier_warnings_ = 0;  // Than those of the operator on the CPU that is being lowered.
 };
 
 }  // namespace
