@@ -9,7 +9,7 @@ for group in "$@"; do
     build) packages="$packages ccache cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev
       libeigen3-dev libelf-dev libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev
       libonnx-dev libprotobuf-dev libpugixml-dev libre2-dev libssl-dev libstb-dev
-      libutf8proc-dev libxsimd-dev libxxhash-dev libzip-dev
+      libutf8proc-dev libxsimd-dev libxxhash-dev libzip-dev make
       ninja-build nlohmann-json3-dev pkg-config protobuf-compiler python3 zlib1g-dev" ;;
     arm) packages="$packages g++-aarch64-linux-gnu qemu-user" ;;
     bootstrap) packages="$packages debootstrap git" ;;
