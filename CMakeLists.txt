@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(bittrue VERSION 0.1.0 LANGUAGES CXX)
+project(bittrue VERSION 0.2.0 LANGUAGES CXX)
 
 option(BITTRUE_TESTS "Build the tests" ON)
 option(BITTRUE_BENCHMARKS "Build the benchmarks" ON)

@@ -1,9 +1,9 @@
 # A thin front to the CMake presets. docs/architecture.md lists the targets.
-DEMO := examples/xnnpack_divergence
+DEMO := examples/ethosu_board
 ORACLES := build/oracles/bin/python
 EXECUTORCH := build/executorch/bin/python
 ONNX := build/onnx/bin/python
-RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-xnnpack \
+RUNTIMES := xnnpack tflite-optimized litert-2.4 litert-2.4-optimized litert-2.4-xnnpack \
             litert-2.4-optimized-arm64 litert-2.4-xnnpack-arm64 litert-2.4-xnnpack-armv8.0
 PYTHON := $(CURDIR)/build/python/bin/python
 CORPUS ?= $(BITTRUE_DATA)/tflite/corpus
@@ -21,9 +21,10 @@ setup:
 	@tools/install_packages.sh build
 	@cmake --preset release --log-level=WARNING >/dev/null
 
-# The dump really differs from the model, so the comparison is expected to exit 1.
+# The board in this log has a fault, so the comparison is expected to exit 1.
 demo: all
-	build/bittrue compare $(DEMO)/model.tflite $(DEMO)/device -i $(DEMO)/input_0.bin; test $$? -eq 1
+	build/bittrue compare $(DEMO)/model_vela.tflite $(DEMO)/uart.log -i $(DEMO)/input.bin \
+	  --source $(DEMO)/model.tflite; test $$? -eq 1
 
 test: setup
 	cmake --build --preset release

@@ -16,7 +16,7 @@ if [ -n "${BITTRUE_DATA:-}" ]; then
   cp "$BITTRUE_DATA"/tflite/corpus/mlperf_vww_i8/{model.tflite,input_0.bin} case
   cp -r "$BITTRUE_DATA/tflite/divergent/mlperf_vww_i8_xnnpack/device" case
 else
-  echo "BITTRUE_DATA is not set, so the demo stands in for a real model."
+  echo "BITTRUE_DATA is not set, so an example stands in for a real model."
   cp -r "$checkout"/examples/xnnpack_divergence/* case
 fi
 
@@ -58,12 +58,18 @@ try_pip "git+file://$checkout"
 echo "== The wheel"
 try_pip "$(echo "$checkout"/build/dist/*.whl)"
 
+echo "== Each library in the wheel has its notice"
+packages=$(echo venv/lib/python3*/site-packages)
+notices=$(echo "$packages"/bittrue-*.dist-info/licenses/libraries)
+for name in $(ls "$packages/bittrue.libs" | sed -E 's/^lib//; s/[-_].*//; s/crypto/ssl/') nanobind xsimd; do
+  [ -s "$notices/$name" ] || { echo "The wheel has no notice for $name"; exit 1; }
+done
+
 echo "== The wheel in a minimal Debian tree, which has none of our libraries"
 venv/bin/pip download --quiet --disable-pip-version-check --dest case "$checkout"/build/dist/*.whl
 . /etc/os-release
 $sudo debootstrap --variant=minbase --include=python3-venv "$VERSION_CODENAME" tree >debootstrap.log ||
   { tail debootstrap.log; exit 1; }
-cp "$checkout"/build/dist/*.deb case/bittrue.deb
 $sudo cp -r case tree/case
 # The program finds the wheel's libraries through /proc/self/exe. The mount ends with each command.
 inside() {
@@ -76,9 +82,14 @@ inside /venv/bin/python /case/module.py
 inside sh /case/command.sh /venv/bin/bittrue
 
 echo "== The Debian package, in that tree"
-inside apt-get update -qq
-inside DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-  /case/bittrue.deb man-db zsh >apt.log 2>&1 || { tail apt.log; exit 1; }
+# As a job in CI gets it from its cache. The tree has no compiler.
+git -C "$checkout" archive --prefix=bittrue/ HEAD | $sudo tar -xC tree
+$sudo mkdir tree/cache
+$sudo cp "$checkout"/build/dist/*.deb "tree/cache/$(inside /bittrue/tools/install_cached.sh --key).deb"
+{
+  inside /bittrue/tools/install_cached.sh /cache &&
+    inside DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends man-db zsh
+} >apt.log 2>&1 || { tail apt.log; exit 1; }
 inside sh /case/command.sh /usr/bin/bittrue
 if inside dpkg-query --show --showformat='${Package}\n' | grep -e '-dev$'; then exit 1; fi
 inside man --warnings bittrue 2>warnings | grep 'bittrue suite run DIR'

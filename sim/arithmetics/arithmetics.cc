@@ -43,9 +43,10 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
               kX86);
   BITTRUE_ROW(LiteRt, "tflite", "litert", "LiteRT, reference kernels", "1.3 to 2.3", kX86);
   BITTRUE_ROW(LiteRt24, "litert", "litert-2.4", "LiteRT, reference kernels", "2.4", kX86);
-  BITTRUE_ROW(Optimized24, "litert-2.4", "litert-2.4-optimized");
   BITTRUE_ROW(Xnnpack24, "litert-2.4-optimized", "litert-2.4-xnnpack", "LiteRT, XNNPACK on x86",
               "2.4", kX86);
+  BITTRUE_ROW(Optimized24, "litert-2.4", "litert-2.4-optimized", "LiteRT, optimised on x86", "2.4",
+              kX86);
   BITTRUE_ROW(XnnpackArm64, "litert-2.4-optimized-arm64", "litert-2.4-xnnpack-arm64",
               "LiteRT, XNNPACK on larger Arm cores", "2.4", kArm);
   BITTRUE_ROW(XnnpackOnSmallCores, "litert-2.4-xnnpack-arm64", "litert-2.4-xnnpack-armv8.0",

@@ -54,7 +54,8 @@ struct Model::Impl {
         outputs(TensorsOf(*program, program->outputs)) {
     for (const bittrue::Layer& layer : program->layers) {
       layers.push_back({layer.index, layer.op, std::string(Name(layer.basis)),
-                        TensorsOf(*program, layer.inputs), TensorsOf(*program, layer.outputs)});
+                        TensorsOf(*program, layer.inputs), TensorsOf(*program, layer.outputs),
+                        layer.module});
     }
   }
 

@@ -1,4 +1,4 @@
-/* Prints tensors from firmware, in a form that `bittrue compare` reads. See docs/dumps.md.
+/* Prints tensors from firmware, in a form that `bittrue compare` reads. See docs/capture.md.
  *
  * C99 and C++. It allocates nothing, keeps no state and calls no library. A call takes about 150
  * bytes of stack. Tensors are printed as they lie in memory, which must be little-endian. */

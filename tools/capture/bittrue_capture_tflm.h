@@ -1,5 +1,5 @@
 // Prints each layer from TFLite Micro, which needs no patch and may be a release build. See
-// docs/dumps.md.
+// docs/capture.md.
 //
 //   static BittrueCaptureResolver<10> capture(resolver, WriteLine);
 //   static tflite::MicroInterpreter interpreter(model, capture, arena, sizeof arena);

@@ -8,6 +8,7 @@ the other lines must be among those that it prints, in order; `...` marks a gap 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -21,6 +22,10 @@ MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z0-9-]*")
 ASSIGNMENT = re.compile(r"([A-Z]+)=(.*)")
+RUNNABLE = ("bittrue ", "cat ", "ls ")
+WORDS_IN_FIVE_MINUTES = 1000
+# By ci_jobs_test.py, install_test.sh, the Python package's tests and consumer_test.py.
+TESTED_ELSEWHERE = {"ci.md", "install.md", "python.md", "cpp.md"}
 # Those of Vela and of tools/vectors, where the manual names one by itself.
 FOREIGN = {"--builds", "--config", "--count", "--debug-force-legacy-core", "--enable-debug-db"}
 FOREIGN |= {"--debug-force-regor", "--memory-mode", "--optimise"}
@@ -39,17 +44,33 @@ def examples(page):
                 steps.append((line.removeprefix("$ "), []))
             elif line.strip() not in ("", "..."):
                 steps[-1][1].append(line)
-        if all(line.startswith("bittrue ") or ASSIGNMENT.match(line) for line, _ in steps):
+        if all(line.startswith(RUNNABLE) or ASSIGNMENT.match(line) for line, _ in steps):
             yield from steps
+
+
+def shell(line, folder, **variables):
+    return subprocess.run(
+        ["sh", "-uc", line],
+        cwd=folder,
+        env=os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"} | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def help_of(words):
+    return subprocess.check_output([PROGRAM, *words, "--help"], text=True)
 
 
 @cache
 def commands(*words):
     """The options of a command and of those below it, from their help."""
-    text = subprocess.check_output([PROGRAM, *words, "--help"], text=True)
-    listed = re.findall(r"^  (-\S+)", text, re.MULTILINE)
-    found = {words: {name for names in listed for name in OPTION.findall(names)}}
-    for word in re.findall(r"^  (\w+)  ", text.partition("Subcommands:")[2], re.MULTILINE):
+    text = help_of(words)
+    listed = re.findall(r"^  (-\S+(?: -\S+)?)", text, re.MULTILINE)
+    found = {words: {"--help", *(name for names in listed for name in OPTION.findall(names))}}
+    below = text.partition("Commands:")[2].partition("\n\n")[0]
+    for word in re.findall(r"^  (\w+)  ", below, re.MULTILINE):
         found |= commands(*words, word)
     return found
 
@@ -67,19 +88,12 @@ class Manual(unittest.TestCase):
     def run_examples(self, page, folder):
         for name in ("examples", "vectors"):
             (folder / name).symlink_to(ROOT / name)
-        variables = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+        variables = {}
         for line, shown in examples(page):
             if assignment := ASSIGNMENT.match(line):
                 variables[assignment[1]] = shlex.split(assignment[2])[0]
                 continue
-            result = subprocess.run(
-                ["sh", "-uc", line],
-                cwd=folder,
-                env=variables,
-                capture_output=True,
-                text=True,
-                check=False,
-            )
+            result = shell(line, folder, **variables)
             status = re.search(r"# exits (\d)", line)
             story = f"{line}\n{result.stdout}{result.stderr}"
             self.assertEqual(result.returncode, int(status[1]) if status else 0, story)
@@ -93,6 +107,36 @@ class Manual(unittest.TestCase):
             with self.subTest(page.name), tempfile.TemporaryDirectory() as folder:
                 self.run_examples(page, Path(folder))
 
+    def test_the_examples_of_the_help_run(self):
+        lines = [line for words in commands() for line in help_of(words).splitlines()]
+        calls = [line.strip() for line in lines if line.startswith("  bittrue ")]
+        self.assertGreater(len(calls), 25)
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            shutil.copytree(ROOT / "examples/ethosu_board", folder, dirs_exist_ok=True)
+            vision = ROOT / "vectors/accuracy/vision"
+            (folder / "data").mkdir()
+            shutil.copy(vision / "input_0.npy", folder / "data")
+            for model in ("float.tflite", "int8.tflite"):
+                shutil.copy(vision / model, folder)
+            board = folder / "run-on-board"
+            board.write_text('#!/bin/sh\nbittrue run "$1"/model.* -i "$1"/input_* -o "$2"\n')
+            board.chmod(0o755)
+            dumps = "bittrue run model.tflite -i input.bin -o dumps --arithmetic xnnpack"
+            for line in [dumps, *calls]:
+                result = shell(line, folder)
+                # The demo's model has warnings, and its log a fault. A suite this small misses some.
+                fails = re.search("uart.log|--fail-on|--strict", line)
+                self.assertEqual(result.returncode, 1 if fails else 0, f"{line}\n{result.stderr}")
+
+    def test_task_pages_are_short_and_have_examples(self):
+        tasks = text_of(MANUAL[0]).split("**Tasks**")[1].split("**")[0]
+        pages = re.findall(r"\((docs/[\w-]+\.md)\)", tasks)
+        self.assertGreater(len(pages), 5)
+        for page in (ROOT / name for name in pages):
+            self.assertLess(len(text_of(page).split()), WORDS_IN_FIVE_MINUTES, page)
+            self.assertTrue(any(examples(page)) or page.name in TESTED_ELSEWHERE, page)
+
     def test_each_call_has_options_of_its_command(self):
         for page in MANUAL:
             for name, rest in re.findall(r"\bbittrue ((?:suite )?\w+)([^`'\n|]*)", text_of(page)):
@@ -101,7 +145,7 @@ class Manual(unittest.TestCase):
                     self.assertLessEqual(set(OPTION.findall(rest)), options, f"{page}: {name}")
 
     def test_the_options_named_are_those_that_exist(self):
-        existing = set().union(*commands().values()) - {"-h"}
+        existing = set().union(*commands().values())
         spans = [span for page in MANUAL for span in code_spans(page)]
         alone = {name for span in spans if span.startswith("--") for name in OPTION.findall(span)}
         self.assertEqual(alone - existing - FOREIGN, set(), "these do not exist")

@@ -8,6 +8,7 @@
 #include "base/include/bittrue/conformance.h"
 #include "formats/tflite/reader.h"
 #include "sim/load/model_file.h"
+#include "tools/api/commands/commands.h"
 #include "tools/api/commands/loading.h"
 #include "tools/api/errors.h"
 #include "tools/python/requests.h"
@@ -189,6 +190,9 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(TranslateError);
   module.def("version", [] { return ToPython(bittrue::api::Version()); });
   module.def("set_limits", [](const char* settings) { bittrue::api::SetLimits(settings); });
+  module.def("arithmetics", [] {
+    return ToPython(bittrue::commands::Execute(bittrue::commands::ArithmeticsRequest(), {}).json());
+  });
   module.def("read_stored_model", ReadStoredModel);
   DefineModel(module);
   DefineSession(module);

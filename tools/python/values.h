@@ -41,7 +41,8 @@ inline nb::object ToPython(const api::Tensor& tensor) {
 }
 
 inline nb::object ToPython(const api::Layer& layer) {
-  return Record("Layer", layer.index, layer.op, layer.basis, layer.inputs, layer.outputs);
+  return Record("Layer", layer.index, layer.op, layer.basis, layer.inputs, layer.outputs,
+                layer.module);
 }
 
 inline nb::object ToPython(const api::Hazard& hazard) {

@@ -66,6 +66,12 @@ RUNTIMES = {
     "litert-2.4": Runtime(
         Kernels.LITERT_REFERENCE, "ai-edge-litert", "LiteRT {}, reference kernels", _NEWER_LITERT
     ),
+    "litert-2.4-optimized": Runtime(
+        Kernels.LITERT_BUILTIN,
+        "ai-edge-litert",
+        "LiteRT {}, optimised kernels on x86",
+        _NEWER_LITERT,
+    ),
     "litert-2.4-xnnpack": Runtime(
         Kernels.LITERT_XNNPACK, "ai-edge-litert", "LiteRT {}, XNNPACK on x86", _NEWER_LITERT
     ),

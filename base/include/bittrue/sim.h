@@ -13,7 +13,7 @@
 
 namespace bittrue::api {
 
-// "bittrue 0.1.0 (avx2)": the release, and the instruction set that is used by default.
+// "bittrue 0.2.0 (avx2)": the release, and the instruction set that is used by default.
 BITTRUE_API std::string Version();
 
 // Changes limits for the whole process, as in "memory=16G,rank=10". The error for a file that
@@ -26,6 +26,7 @@ struct Layer {
   std::string op;     // Such as "CONV_2D".
   std::string basis;  // How well its rules are known: "confirmed", "documented" or "assumed".
   std::vector<Tensor> inputs, outputs;  // What it reads and what it writes.
+  std::string module;  // Its PyTorch module or its ONNX node's name, if that is known.
 };
 
 // A fault of a compiled model that its values alone would hide.

@@ -112,7 +112,7 @@ Result Execute(const TimelineRequest& request, const Progress& progress);
 std::string ExecutePart(const api::AccuracyRequest& request, int index, int count);
 std::string ExecutePart(const api::SuiteRequest& request, int index, int count);
 
-// "bittrue 0.1.0 (avx2)"
+// "bittrue 0.2.0 (avx2)"
 std::string Version();
 
 }  // namespace bittrue::commands

@@ -2,16 +2,17 @@
 
 from . import _core, testing
 from .errors import AssumptionWarning, Error, HazardWarning, InputError, UnsupportedError
-from .graph import Hazard, Layer, Tensor
+from .graph import Arithmetic, Hazard, Layer, Tensor
 from .interpreter import Interpreter, OpResolverType, load_delegate
 from .judging import accuracy, check, compare, run_suite, verify
-from .model import Model, Session, Trace, load, set_limits
+from .model import Model, Session, Trace, arithmetics, load, set_limits
 from .reports import AccuracyReport, CheckReport, ComparisonReport, Report, SuiteReport
 
 __version__ = _core.version().split()[1]
 
 __all__ = [
     "AccuracyReport",
+    "Arithmetic",
     "AssumptionWarning",
     "CheckReport",
     "ComparisonReport",
@@ -30,6 +31,7 @@ __all__ = [
     "Trace",
     "UnsupportedError",
     "accuracy",
+    "arithmetics",
     "check",
     "compare",
     "load",

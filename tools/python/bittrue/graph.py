@@ -38,6 +38,20 @@ class Layer:
     basis: Literal["confirmed", "documented", "assumed"]
     inputs: tuple[Tensor, ...] = field(repr=False)
     outputs: tuple[Tensor, ...]
+    module: str = field(default="", repr=False)
+    """Its PyTorch module or its ONNX node's name, if that is known."""
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """A runtime that the option `arithmetic` can name, for one kind of model."""
+
+    name: str
+    models: str
+    runtime: str
+    releases: str
+    basis: str
+    evidence: str
 
 
 @dataclass(frozen=True)

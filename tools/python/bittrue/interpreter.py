@@ -27,12 +27,11 @@ class OpResolverType(enum.Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-# None is the model's default arithmetic: the reference kernels.
 _ARITHMETICS = {
-    "AUTO": None,
-    "BUILTIN": "xnnpack",
-    "BUILTIN_REF": None,
-    "BUILTIN_WITHOUT_DEFAULT_DELEGATES": "tflite-optimized",
+    "AUTO": "litert-2.4-xnnpack",
+    "BUILTIN": "litert-2.4-xnnpack",
+    "BUILTIN_REF": "litert-2.4",
+    "BUILTIN_WITHOUT_DEFAULT_DELEGATES": "litert-2.4-optimized",
 }
 # These only tune LiteRT's delegates.
 _IGNORED_OPTIONS = (
@@ -59,7 +58,7 @@ class Interpreter:
     """LiteRT's `Interpreter`, for any model that bittrue runs. For one thread at a time.
 
     The arithmetic is the `arithmetic` option, or else the variable BITTRUE_ARITHMETIC, or else
-    that of the resolver type.
+    that of LiteRT 2.4 on x86 with the resolver type. A compiled model defaults to its target's.
     """
 
     def __init__(
@@ -82,16 +81,16 @@ class Interpreter:
             raise InputError(f"expected 1 or more for num_threads, found {num_threads!r}")
         if not all(isinstance(each, Delegate) for each in experimental_delegates or ()):
             raise InputError("expected delegates from bittrue.load_delegate")
-        defaults = {
-            "arithmetic": os.environ.get("BITTRUE_ARITHMETIC") or _ARITHMETICS[resolver],
-            "threads": num_threads,
-        }
+        defaults = {"arithmetic": os.environ.get("BITTRUE_ARITHMETIC") or None, "threads": num_threads}
         given = {name: value for name, value in options.items() if name not in _IGNORED_OPTIONS}
         if given.keys() & {"input_shapes", "resize_fixed", "signature"}:
             raise TypeError("an Interpreter has resize_tensor_input and get_signature_runner")
         self._options = _cluster.with_absolute_paths(options_of(model, defaults | given))
         self._keeps_all = experimental_preserve_all_tensors
         self._stored = _core.read_stored_model(self._options)
+        is_litert = self._stored is not None and not (self._stored.is_compiled and resolver == "AUTO")
+        if is_litert and self._options.get("arithmetic") is None:
+            self._options["arithmetic"] = _ARITHMETICS[resolver]
         if self._stored is not None and "content" not in self._options:
             # It is compiled later, when the file may be gone.
             self._options["content"] = self._options["model"].read_bytes()

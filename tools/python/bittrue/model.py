@@ -1,5 +1,6 @@
 """Running a model on NumPy arrays, and reading its layers."""
 
+import json
 import threading
 import warnings
 from collections import defaultdict
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from . import _cluster, _core
 from .errors import AssumptionWarning, HazardWarning, InputError
-from .graph import Array, Hazard, Key, Layer, Tensor
+from .graph import Arithmetic, Array, Hazard, Key, Layer, Tensor
 from .options import File, ImageOptions, ModelOptions, Progress
 
 if TYPE_CHECKING:
@@ -184,8 +185,13 @@ def load(
     first_frame: Sequence[ArrayLike] = (),
     **options: Unpack[ModelOptions],
 ) -> Model:
-    """Loads a TFLite, Ethos-U or TIDL model, whose format it recognises by the content."""
+    """Loads a model of any format, which it recognises by the content."""
     return Model(model, first_frame=first_frame, **options)
+
+
+def arithmetics() -> list[Arithmetic]:
+    """The first for each kind of model is its default."""
+    return [Arithmetic(**row) for row in json.loads(_core.arithmetics())["arithmetics"]]
 
 
 def set_limits(**limits: int | str) -> None:

@@ -91,7 +91,36 @@ class TensorRow(Record):
     basis: str
 
 
+class Witness(Record):
+    layer: int
+    parameter: str | None
+    coordinates: list[int]
+    expected: float
+    actual: float
+
+
+class Proof(Record):
+    standing: Literal["proved", "tested", "wrong"]
+    how: str | None
+    judged_with: int | None
+    bound: float
+    witness: Witness | None
+
+
+class Noise(Record):
+    standing: Literal["within", "beyond", "fused", "on-cpu", "not-judged"]
+    rms: float | None
+    error: float | None
+    allowance: float | None
+    used: float | None
+    saturated: float | None
+
+
 class ComparedLayer(TensorRow):
+    proof: Proof
+    """Only from `verify`, for a layer that it compared."""
+    noise: Noise
+    """Only from `verify` of a C7x net."""
     elements: int
     compared: int
     errors: int | None
@@ -107,12 +136,22 @@ class Coverage(Record):
     of_elements: int
 
 
+class ProofCounts(Record):
+    proved: int
+    tested: int
+    wrong: int
+    not_compared: int
+
+
 class Cause(Record):
     id: str
     layers: list[int]
     confirmed: bool
+    standing: Literal["confirmed", "possible", "unexplained"]
     summary: str
     advice: str
+    hints: list[str]
+    alternatives: list[str]
     runtimes: list[str]
 
 
@@ -178,6 +217,8 @@ class ComparisonReport(Report):
     frames: int
     first_mismatch: ComparedLayer | None
     coverage: Coverage
+    proofs: ProofCounts
+    """Only from `verify`, where the models are compared to the bit."""
     layers: list[ComparedLayer]
     faulty_layers: list[int]
     runtimes: list[str]
@@ -198,6 +239,8 @@ class Finding(Record):
     layer: int | None
     message: str
     advice: str
+    raised_from: Literal["warning", "note"]
+    """Only if `fail_on` made it an error."""
 
 
 class Placement(Record):
@@ -208,6 +251,7 @@ class Placement(Record):
 
 
 class CheckReport(Report):
+    verdict: Literal["pass", "fail", "inconclusive"]
     target: str
     findings: list[Finding]
     subgraphs: int

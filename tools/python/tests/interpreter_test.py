@@ -13,8 +13,8 @@ from support_test import MODEL, VECTORS, frames_of, outside_data, pack, unpack
 
 
 @pytest.fixture(autouse=True)
-def matching_profile(monkeypatch):
-    monkeypatch.setenv("BITTRUE_ARITHMETIC", "litert-2.4")
+def no_chosen_arithmetic(monkeypatch):
+    monkeypatch.delenv("BITTRUE_ARITHMETIC", raising=False)
 
 
 def plain(value):
@@ -28,11 +28,10 @@ def plain(value):
     return type(value), value
 
 
-def open_with(module, content, **options):
-    resolver = module.OpResolverType.BUILTIN_REF
-    return module.Interpreter(
-        model_content=content, experimental_op_resolver_type=resolver, **options
-    )
+def open_with(module, content, resolver="BUILTIN_REF", **options):
+    if resolver is not None:
+        options["experimental_op_resolver_type"] = module.OpResolverType[resolver]
+    return module.Interpreter(model_content=content, **options)
 
 
 def require_same(script, content, **options):
@@ -113,6 +112,30 @@ def test_an_evaluation_script_on_the_shipped_cases():
     ]
     assert len(folders) > 400
     require_same_evaluations(folders)
+
+
+@pytest.mark.parametrize("resolver", [None, *ours.OpResolverType.__members__])
+@pytest.mark.filterwarnings("ignore:.*experimental_preserve_all_tensors")
+def test_each_resolver_gives_litert_s_values(resolver):
+    """On cases that tell the runtimes apart."""
+    names = ["litert-2.4", "litert-2.4-optimized", "litert-2.4-xnnpack"]
+    folders = [case for name in names for case in (VECTORS / "runtimes" / name).iterdir()]
+    folders += [MODEL.parent, *(VECTORS / "runtimes/xnnpack").glob("*8")]
+    for folder in folders:
+        content = (folder / "model.tflite").read_bytes()
+        for keeps_all in (False, True):
+            options = {"resolver": resolver, "experimental_preserve_all_tensors": keeps_all}
+            require_same(evaluation(folder, 3), content, **options)
+
+
+def test_a_chosen_arithmetic_overrides_the_resolver(monkeypatch):
+    def scores(**options):
+        interpreter = bittrue.Interpreter(MODEL, **options)
+        return [*evaluation(MODEL.parent, 1)(interpreter)][1][0].tolist()
+
+    default, reference = scores(), scores(arithmetic="tflite")
+    monkeypatch.setenv("BITTRUE_ARITHMETIC", "tflite")
+    assert scores() == reference != default == scores(arithmetic="litert-2.4-xnnpack")
 
 
 def test_an_evaluation_script_on_real_models():

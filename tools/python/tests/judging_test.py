@@ -13,6 +13,7 @@ from support_test import DEVICE, INPUT, MODEL, VECTORS, VISION, command_json, pa
 NETWORK = VECTORS / "ethosu/network_u55-128_size"
 FLOAT, INT8, DATA = VISION / "float.tflite", VISION / "int8.tflite", VISION / "input_0.npy"
 SUITE = VECTORS / "runtimes/xnnpack"
+IN_SOME_REPORTS = {"proofs", "proof", "noise", "raised_from"}
 
 
 def untimed(fields):
@@ -26,7 +27,8 @@ def require_declared_fields(value, kind):
             require_declared_fields(item, inner)
     if isinstance(kind, type) and issubclass(kind, reports.Record | reports.Report):
         for name, field in typing.get_type_hints(kind).items() if value is not None else ():
-            require_declared_fields(getattr(value, name), field)
+            if name not in IN_SOME_REPORTS or hasattr(value, name):
+                require_declared_fields(getattr(value, name), field)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,25 @@ def test_reports_are_those_of_the_command(call, words):
     assert (report.status, report.passed, bool(report)) == (status, status == 0, status == 0)
     require_declared_fields(report, type(report))
     assert ElementTree.fromstring(report.render("junit")).tag == "testsuites"
+
+
+def test_the_fields_of_only_some_reports(tmp_path):
+    wrong, net = VECTORS / "ethosu_differences/uint8_transpose", VECTORS / "c7x/iresnet"
+    proofs = bittrue.verify(wrong / "source.tflite", wrong / "model.tflite", witness=tmp_path)
+    assert proofs.proofs.wrong > 0
+    assert proofs.first_mismatch.proof.witness.layer == 5
+    noise = bittrue.verify(net / "model.tflite", net / "artifacts", net / "input_0.bin")
+    assert {row.noise.standing for row in noise.layers} == {"within", "fused"}
+    raised = bittrue.check(INT8, "ethos-u55-128", fail_on="cpu-fallback")
+    assert (raised.verdict, raised.findings[0].raised_from) == ("fail", "warning")
+    for report in (proofs, noise, raised):
+        require_declared_fields(report, type(report))
+
+
+def test_the_arithmetics_are_those_of_the_command():
+    rows = command_json("arithmetics")[0]["arithmetics"]
+    assert [vars(each) for each in bittrue.arithmetics()] == rows
+    assert len(rows) > 20
 
 
 def test_arrays_are_judged_as_files_are():

@@ -17,7 +17,7 @@ from .writer import serialise
 
 _FOLDER = Path(__file__).resolve().parents[2] / "examples" / "xnnpack_divergence"
 _SEEDS = range(500)
-_ORDINARY = {
+ORDINARY = {
     "strides": (1, 1),
     "dilations": (1, 1),
     "padding": "same",
@@ -32,12 +32,23 @@ _ORDINARY = {
 Values = dict[Tensor, Array]
 
 
+def name_layers(graph: Graph, names: list[str]) -> None:
+    roles = {"RESHAPE": ["shape"], "TRANSPOSE_CONV": ["shape", "weights", "bias"]}
+    for operator, name in zip(graph.operators, names, strict=True):
+        operator.outputs[0].name = name
+        constants = [each for each in operator.inputs if each and each.constant is not None]
+        for tensor, role in zip(
+            constants, roles.get(operator.kind, ["weights", "bias"]), strict=False
+        ):
+            tensor.name = f"{name}/{role}"
+
+
 def _network(seed: int) -> Graph:
     """A stem, an inverted residual block and a classifier, with random weights."""
     s = ModelBuilder(np.random.default_rng(seed), {"power_of_two": False})
 
     def using(**choices: object) -> ModelBuilder:
-        s.forced = _ORDINARY | choices
+        s.forced = ORDINARY | choices
         return s
 
     x = s.input("int8", (1, 32, 32, 3), Quant(s.scale(1 / 127.5), -1))
@@ -65,16 +76,11 @@ def _network(seed: int) -> Graph:
         "head/flatten",
         "head/logits",
     ]
-    for operator, name in zip(s.graph.operators, names, strict=True):
-        operator.outputs[0].name = name
-        roles = ["shape"] if operator.kind == "RESHAPE" else ["weights", "bias"]
-        for tensor, role in zip(operator.inputs[1:], roles, strict=False):
-            if tensor and tensor.constant is not None:
-                tensor.name = f"{name}/{role}"
+    name_layers(s.graph, names)
     return s.graph
 
 
-def _all_layers(graph: Graph, kernels: oracle.Kernels) -> Values:
+def all_layers(graph: Graph, kernels: oracle.Kernels) -> Values:
     """XNNPACK hides its intermediate tensors unless they are graph outputs."""
     image = graph.inputs[0]
     assert image.frames is not None
@@ -120,8 +126,8 @@ def _write(graph: Graph, device: Values, errors: list[int]) -> None:
 def main() -> None:
     for seed in _SEEDS:
         graph = _network(seed)
-        reference = _all_layers(graph, oracle.Kernels.REFERENCE)
-        device = _all_layers(graph, oracle.Kernels.XNNPACK)
+        reference = all_layers(graph, oracle.Kernels.REFERENCE)
+        device = all_layers(graph, oracle.Kernels.XNNPACK)
         errors = [
             _errors(reference[op.outputs[0]], device[op.outputs[0]]) for op in graph.operators
         ]
