@@ -16,17 +16,18 @@ namespace {
 
 constexpr std::string_view kPreface = R"(# Operators
 
-`make docs` writes this page. Its rows are the TFLite operators that the code lowers, and its cells come from
+`make docs` writes this page. Its rows are the TFLite operators that bittrue simulates, and its cells come from
 the cases in `vectors/tflite/`. A type is that of the operator's data. TIDL's layers are on the pages for
 [AM57x](tidl-am57.md#arithmetic) and [C7x](tidl-c7x-arithmetic.md).
 
-- **Simulated** has the types on which a case holds bittrue to TensorFlow. Operators that only move values
+- **Simulated** has the types on which a test compares bittrue with TensorFlow. Operators that only move values
   take other types too. Convolutions and FULLY_CONNECTED also take int4 weights. On float32, all of those but
   TRANSPOSE_CONV take integer weights too, as [dynamic-range layers](tflite.md#dynamic-range-layers).
 - TensorFlow 2.19 lacks three more forms, so the table leaves them out. int16 GELU is simulated as LiteRT runs it.
   int16 UNIDIRECTIONAL_SEQUENCE_LSTM and SVDF with an int8 state need an arithmetic of TFLite Micro.
-- **TFLite Micro** has those of them on which `check` finds no error in some case, and an **Ethos-U** column
-  those that it places on the NPU in some case. Shapes and options matter too, so check your own model.
+- **TFLite Micro** lists the simulated types for which `check` finds no error in at least one case. The **Ethos-U** columns
+  list those that it places on the NPU in at least one case. Shapes and options matter too, so check your own model.
+- "The same" means all the types under **Simulated**, and an empty cell none of them.
 
 | Operator | Simulated | TFLite Micro | Ethos-U55, U65 | Ethos-U85 |
 |---|---|---|---|---|

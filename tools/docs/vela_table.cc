@@ -25,17 +25,19 @@ int main() {
   using namespace bittrue;
   fmt::print(R"(# Vela's known faults
 
-Where a model that Vela compiled does not compute what TensorFlow 2.19's reference kernels do, by mistake or by design.
+This page lists the cases in which a model that Vela compiled gives other values than TensorFlow 2.19's reference kernels,
+by mistake or by design.
 `make docs` writes this page from the tables in the code.
 
-Each has a *signature*: something in the command stream that contradicts the source. `verify` reports the first that it
-finds as the cause `vela:<name>`. That cause is `possible`, since a second fault may lie behind it. Those of the last table
-need no source, and every command names them in a hazard's advice.
+`verify` recognises each fault by something in the command stream that contradicts the source model. It reports the first
+that it finds as the cause `vela:<name>`. That cause is only `possible`, since the model may have a second fault. The faults
+in the last table show without the source model, and every command names them in a hazard's advice.
 
-The releases are those in which [the sweep](vela.md) saw the fault, so others may have it too. All were worked out from streams
+**Python core** and **Regor** are Vela's older and newer compiler. Their columns give the releases in which
+[our tests](vela.md) saw the fault, so other releases may have it too. All faults were worked out from command streams
 and from Vela's source. None was confirmed on a device or by Arm. `vectors/ethosu_differences/` has small reproducers.
 )");
-  PrintSection("Other numbers", vela::ArithmeticFaults());
+  PrintSection("Different arithmetic", vela::ArithmeticFaults());
   PrintSection("Rewritten operators", vela::RewritingFaults());
   PrintSection("Wrong elements", vela::LayoutFaults());
   PrintSection("Memory and order", vela::MemoryFaults());

@@ -360,7 +360,7 @@ std::span<const SignedFault> ArithmeticFaults() {
         "its multiplier is cut to the lowest 15 bits, so nearly all values are wrong", kWideBias},
        MultiplierIsCut},
       {{"uint8_transpose", "", "5.1-5.2", "uint8 TRANSPOSE, or a depth multiplier, on U55 or U65",
-        "it copies as int8 under the lower limit of a uint8, so values from 128 are lost",
+        "it copies as int8, but clamps at the lower limit of a uint8, so values from 128 are lost",
         "Quantise the model to int8."},
        BytesAreClampedAsSigned},
       {{"mean_scaled_twice", "", "4.0-5.0", "MEAN after a PAD or a SPLIT",
@@ -398,7 +398,8 @@ std::span<const SignedFault> ArithmeticFaults() {
        ComparisonMergesValues,
        kOffByOne},
       {{"comparison_rounding", "", "5.2", "An 8-bit comparison of two scales on U85",
-        "it rounds each side once where the reference rounds twice, which turns a few near ties",
+        "it rounds each side once where the reference rounds twice, which changes a few results "
+        "that are nearly ties",
         "Give both inputs one scale."},
        ComparisonRoundsOnce,
        kOffByOne},

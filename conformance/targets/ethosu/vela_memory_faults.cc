@@ -180,7 +180,7 @@ std::span<const SignedFault> MemoryFaults() {
         "the state is copied to fast scratch and never back, so each frame starts afresh"},
        StateIsNeverWritten},
       {{"reshaped_temporaries", "", "4.3-4.5", "PRELU before a RESHAPE",
-        "its temporary tensors get the room of the reshaped one, and overlap"},
+        "its temporary tensors are sized as the reshaped one, and overlap"},
        OperandsOverlap},
       {{"bricks_between_streams", "3.0", "",
         "A tensor is read by the NPU both before and after a CPU operator",
