@@ -159,8 +159,8 @@ void ReportAccumulators(std::vector<AccumulatorBound> rows, CheckReport& report)
                 fmt::format("cannot prove that its accumulator never overflows: the worst "
                             "input gives {}, and {} bits hold {}",
                             row.bound, row.limit == INT32_MAX ? 32 : 48, row.limit),
-                "Shorten the sum, or shrink the weights or the bias. For int16 "
-                "activations, use an int64 bias.",
+                "Sum fewer products (a smaller kernel or fewer input channels), or shrink the "
+                "weights or the bias. For int16 activations, use an int64 bias.",
                 std::to_string(row.bound), std::to_string(row.limit), row.layer, row.op,
                 row.graph});
   }
@@ -171,8 +171,8 @@ void ReportAccumulators(std::vector<AccumulatorBound> rows, CheckReport& report)
                    "closest is layer {} ({}), at {:.2g}% of its limit",
                    proved, Counted(std::ssize(report.accumulators), "layer"), tightest->layer,
                    tightest->op, 100 * share(*tightest)),
-       "Nothing. --layers lists each bound.", std::to_string(tightest->bound),
-       std::to_string(tightest->limit)});
+       "Nothing. --layers lists each layer's largest possible sum.",
+       std::to_string(tightest->bound), std::to_string(tightest->limit)});
 }
 
 }  // namespace bittrue::checks

@@ -38,6 +38,7 @@ struct Placement {
   std::optional<int> subgraph;  // The accelerator's subgraph that holds it, if one does.
   std::string reason;           // Why it is not in one.
   int graph = 0;
+  bool is_stream = false;  // It is a command stream, which stands for any number of layers.
 };
 
 // The largest magnitude that any input can give a layer's integer sums, and the largest that fits.

@@ -85,8 +85,8 @@ void CheckMultiplier(const Node& node, CheckReport& report) {
   if (multiplier >= std::ldexp(1, bits)) {
     node.Report(report,
                 {"quantization-multiplier", kError,
-                 fmt::format("the output scale {:g} is absurdly small: it asks for a multiplier of "
-                             "{}, on which runtimes abort or shift past the word",
+                 fmt::format("the output scale {:g} is far too small: it needs a multiplier of {}, "
+                             "on which runtimes abort or overflow a shift",
                              AffineOf(node.Out()).scale, value),
                  kCalibrate, value, fmt::format("below 2^{}", bits)});
   } else if (multiplier > 0 && multiplier < 0x1p-32) {
@@ -134,7 +134,7 @@ void CheckBiasType(const Node& node, CheckReport& report) {
     return;
   node.Report(report, {"bias-type", kWarning,
                        fmt::format("the bias is {}, but quantized_bias_type says otherwise, so "
-                                   "TensorFlow's reference kernels misread it in silence",
+                                   "TensorFlow's reference kernels misread it without an error",
                                    type),
                        "Set quantized_bias_type to the bias's type, or use an int64 bias.", type,
                        type == "int32" ? "int64" : "int32"});

@@ -77,7 +77,8 @@ report::Section FindingSection(const Finding& finding, const std::vector<int>& l
   report::Section section{StatusOf(finding.severity), title, {finding.message}};
   if (finding.severity != Severity::kError) section.role = report::Role::kDigest;
   if (!finding.value.empty() && !finding.limit.empty())
-    section.parts.emplace_back(fmt::format("Found: {}. Limit: {}.", finding.value, finding.limit));
+    section.parts.emplace_back(
+        fmt::format("Found: {}. Allowed: {}.", finding.value, finding.limit));
   if (finding.raised_from) section.parts.emplace_back(RaisedNote(finding));
   if (!finding.advice.empty()) section.parts.emplace_back("To do: " + finding.advice);
   section.parts.emplace_back("");
@@ -121,11 +122,14 @@ void AddLayerTables(const CheckReport& check, Document& document) {
 }
 
 std::string PlacementSummary(const CheckReport& check) {
-  std::map<std::string, int> counts;
-  for (const Placement& place : check.placement) ++counts[place.unit];
+  std::map<std::pair<std::string, bool>, int> counts;
+  for (const Placement& place : check.placement) ++counts[{place.unit, place.is_stream}];
   std::vector<std::string> parts = {Counted(check.subgraphs, "subgraph")};
-  for (const auto& [unit, count] : counts)
-    parts.push_back(Counted(count, "layer") + (unit == "none" ? " unused" : " on " + unit));
+  for (const auto& [kind, count] : counts) {
+    const auto& [unit, is_stream] = kind;
+    parts.push_back(Counted(count, is_stream ? "command stream" : "layer") +
+                    (unit == "none" ? " unused" : " on " + unit));
+  }
   return "Placement: " + Join(parts, ", ");
 }
 

@@ -295,10 +295,9 @@ class ShapeCheck {
   }
 
   void ReportNotSimulated(const Node& node, const std::string& message) {
-    node.Report(
-        report_,
-        {"not-simulated", kNote, message,
-         "Nothing, for deployment. `run` stops at it, and `compare` goes on from its dump."});
+    node.Report(report_, {"not-simulated", kNote, message,
+                          "Nothing, for deployment. `run` stops at this layer; `compare` continues "
+                          "past it if you dump its output."});
   }
 
   const graph::Subgraph& graph_;

@@ -143,7 +143,7 @@ class FolderChecker {
       if (const int64_t frames = configured > 0 ? configured : seen; frames > 0) {
         return Add({"c7x-calibration-frames", kNote,
                     fmt::format("The compiler used {}", Counted(frames, "calibration frame")),
-                    "If accuracy is poor, calibrate on more", std::to_string(frames)});
+                    "If accuracy is poor, calibrate on more frames", std::to_string(frames)});
       }
     }
   }
@@ -162,7 +162,7 @@ class FolderChecker {
       finding.message +=
           up ? "It is one level up: this is tempDir, the compiler's scratch, or the like"
              : "It is in artifacts/";
-      finding.advice = "Give the runtime the folder that holds it";
+      finding.advice = "Give the runtime the folder that holds allowedNode.txt";
     } else if (onnx_) {
       finding.message +=
           "The ONNX compiler writes it first, so it was lost in copying, or no compilation began";
@@ -230,7 +230,9 @@ class FolderChecker {
                      groups.size() == 1
                          ? ". A net, its descriptor and their copies in tempDir are one subgraph"
                          : ""),
-         offloaded > 0 ? "Nothing" : "Check the source model with --target, to see why"});
+         offloaded > 0
+             ? "Nothing"
+             : "Run `bittrue check SOURCE --target tidl-c7x` on the source model to see why"});
     if (metadata_ && metadata_->subgraphs.size() != groups.size()) {
       Add({"c7x-metadata-invalid", kError,
            "onnxrtMetaData.txt and allowedNode.txt disagree on the number of subgraphs",
@@ -240,7 +242,7 @@ class FolderChecker {
     if (model_ && !counts_model && CheckAgainstOnnx(groups)) return;
     std::vector<SourceNode> nodes(
         std::max(total, largest + 1),
-        {"", "tempDir/graphvizInfo.txt or --model would give the reason"});
+        {"", "the reason is unknown without tempDir/graphvizInfo.txt or --model"});
     if (counts_model) CheckAgainstModel(groups, nodes);
     for (const auto& [index, node] : graph_) {
       if (index >= std::ssize(nodes)) continue;
@@ -398,9 +400,10 @@ void CheckLoneNet(const Path& net, const c7x::Soc* soc, const CheckRequest& opti
                        report);
   }
   if (!pair.files.descriptor) {
-    report.Add({"c7x-descriptor-missing", kWarning,
-                "No descriptor of its name stands beside the net, so none was checked",
-                "Check the whole folder"});
+    report.Add(
+        {"c7x-descriptor-missing", kWarning,
+         "No I/O descriptor (_io_1.bin) of the same name lies beside the net, so none was checked",
+         "Check the whole folder"});
   }
   CheckC7xOrigins({pair}, options.known_good, report);
   C7xFolderFacts facts{.has_allowed_file = true, .net_bytes = pair.net_bytes};

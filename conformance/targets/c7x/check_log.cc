@@ -185,7 +185,7 @@ class LogChecker {
     int64_t allowed = 0;
     for (const std::vector<int>& group : folder_.allowed.value_or(c7x::NodeGroups()))
       allowed += std::ssize(group);
-    const char* which = "Check the very folder that the program is given";
+    const char* which = "Run `check` on the same folder that the board's program loads";
     if (offload_.nodes == 0) {
       Add({"c7x-log-nothing-offloaded", kError,
            said + ": all ran on the CPU, as it does without allowedNode.txt", which, "0"});
@@ -201,7 +201,8 @@ class LogChecker {
            said + ", unlike allowedNode.txt: it is the log of another folder", which,
            std::to_string(offload_.nodes), std::to_string(allowed)});
     } else {
-      Add({"c7x-log-offload", kNote, said + ". That is stated before the accelerator is touched",
+      Add({"c7x-log-offload", kNote,
+           said + ". The runtime prints that before it uses the accelerator",
            "Do not take it for proof that the nets ran"});
     }
   }
@@ -231,7 +232,7 @@ class LogChecker {
                      "TIVX_CMD_NODE_CREATE failed. Inference may "
                      "seem to run after that, but its outputs are never written. {}",
                      creation_line_, why),
-         causes_.empty() ? kFirmwareLog : "Remove that cause"});
+         causes_.empty() ? kFirmwareLog : "Fix the findings named here first"});
   }
 
   // The last such line.

@@ -92,7 +92,7 @@ class PairChecker {
     Add({"c7x-net-not-read", kWarning,
          fmt::format("{} was not read in full, so it may be cut short or damaged: {}", net_name_,
                      why),
-         "Compare its checksum with the compiler's copy. --known-good and --log need no layout",
+         "Compare its checksum with the compiler's copy. --known-good and --log still work on it",
          pair_.header ? DescribeVersion(pair_.header->version) : ""});
   }
 
@@ -119,7 +119,7 @@ class PairChecker {
     if (release == nullptr || release->descriptor_bytes.empty()) {
       if (!c7x::IsDescriptorSize(bytes)) {
         Add({"c7x-descriptor-size", kWarning,
-             fmt::format("No listed release writes a descriptor of the size of {}",
+             fmt::format("No TIDL release that bittrue knows writes a descriptor of the size of {}",
                          descriptor_name_),
              "Give --known-good to compare it with one that works", DescribeDescriptorSize(bytes)});
       }
@@ -208,8 +208,8 @@ class PairChecker {
     const auto misfit = [&](const c7x::Layer& layer, const std::string& why) {
       Add({"c7x-net-invalid", kWarning, fmt::format("{} may be damaged: {}", net_name_, why),
            kCompileAgain, "", "", layer.index, Name(layer.type)});
-      report_.unchecked.push_back(fmt::format("whether {} is sound: {} does not fit the rules",
-                                              net_name_, Describe(layer)));
+      report_.unchecked.push_back(fmt::format(
+          "whether {} is intact: {} has inconsistent parameters", net_name_, Describe(layer)));
     };
     for (const c7x::Layer& layer : net_.layers) {
       if (layer.type == c7x::LayerType::kData || layer.type == c7x::LayerType::kConstant) continue;

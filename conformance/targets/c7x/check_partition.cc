@@ -117,7 +117,8 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
     report.Add(
         {"c7x-cpu-operator", cut ? Severity::kWarning : Severity::kNote,
          fmt::format("It stays on the CPU{}: {}", cut ? ", between subgraphs" : "", placed.reason),
-         cut ? "Replace it, or move it to an end of the model" : "Nothing, unless it is slow there",
+         cut ? "Replace it, or move it to the start or end of the model"
+             : "Nothing, unless it is slow there",
          "", "", placed.layer, placed.op});
   }
   if (groups.size() < 2) return;
@@ -129,7 +130,8 @@ void PlaceOnC7x(const std::vector<SourceNode>& nodes, const c7x::NodeGroups& gro
   report.Add({"c7x-several-subgraphs", Severity::kWarning,
               fmt::format("There are {} subgraphs, which is legal and only costs time. {}",
                           groups.size(), cause),
-              "Remove the cuts if speed matters", std::to_string(groups.size()), "1"});
+              "If speed matters, remove what divides the subgraphs", std::to_string(groups.size()),
+              "1"});
 }
 
 std::vector<SourceNode> CompareWithEstimate(const graph::Model& model,
@@ -160,7 +162,7 @@ std::vector<SourceNode> CompareWithEstimate(const graph::Model& model,
   if (!TakesDetectionPath(model) &&
       sorted(GroupForDelegate(model.subgraphs[0], rejections)) != sorted(groups)) {
     report.Add({"c7x-partition-differs", Severity::kNote,
-                "allowedNode.txt divides the model otherwise than the estimate does",
+                "allowedNode.txt divides the model differently from bittrue's estimate",
                 "Trust the file, unless the model is not the one that was compiled",
                 Counted(std::ssize(groups), "subgraph")});
   }
@@ -194,7 +196,8 @@ void EstimateC7xPartition(const CheckSubject& subject, const c7x::Soc* soc,
           kMaxSubgraphs, limit);
   if (std::ssize(groups) > limit) {
     report.Add({"c7x-subgraph-limit", Severity::kWarning,
-                "The subgraphs past the limit run on the CPU", "Remove the earliest cuts",
+                "The subgraphs past the limit run on the CPU",
+                "Replace the CPU operators between the first subgraphs, so that those merge",
                 std::to_string(groups.size()), std::to_string(limit)});
     for (; std::ssize(groups) > limit; groups.pop_back()) {
       for (const int index : groups.back())
@@ -219,7 +222,8 @@ void EstimateC7xPartition(const CheckSubject& subject, const c7x::Soc* soc,
   report.subgraphs = static_cast<int>(groups.size());
   if (groups.empty()) {
     report.Add({"c7x-offload", Severity::kError, "Nothing runs on the C7x",
-                "Remove the causes that keep the operators on the CPU", "0", "at least 1"});
+                "Fix what keeps the operators on the CPU; --layers lists the reasons", "0",
+                "at least 1"});
   }
   report.Add(
       {"c7x-estimate", Severity::kNote,

@@ -251,7 +251,7 @@ class NetMatcher {
 
   std::string WhyDoubted(const Values& values) const {
     return fmt::format(
-        "it does not bear out subgraph '{}', but '{}' writes a file of this name too: trace with a "
+        "it does not match subgraph '{}', but '{}' writes a file of this name too: trace with a "
         "base name such as tidl_trace_<subgraph>_",
         nets_.all[values.writer.net].files.name, nets_.all[values.rivals.back().net].files.name);
   }
@@ -282,7 +282,7 @@ ObservedRun MatchAll(const TracedNets& nets, const std::shared_ptr<const Program
   if (!has_inputs) notes.emplace_back("The input was taken from its trace.");
   if (run.inputs.frames() > 1)
     notes.emplace_back(
-        "Each inference overwrites the traces, so they are held against the last frame.");
+        "Each inference overwrites the traces, so they are compared with the last frame.");
   Append(notes, matcher.Notes());
   return run;
 }

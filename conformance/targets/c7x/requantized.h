@@ -1,5 +1,5 @@
-// What `verify` and `accuracy` need to know of a net, to hold it to the model that TI's compiler
-// quantised it from.
+// What `verify` and `accuracy` need to know of a net, to compare it with the model that TI's
+// compiler quantised it from.
 #pragma once
 
 #include "conformance/targets/target.h"

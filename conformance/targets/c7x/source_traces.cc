@@ -126,7 +126,7 @@ class SourceMatcher {
       const Shape shape = JoinedShape(files->bands, layer.shape).value_or(Shape());
       if (id == kNoTensor) {
         traces_.Leave(*files,
-                      fmt::format("unmapped: the source model has no one tensor named '{}'",
+                      fmt::format("unmapped: the source model has no unique tensor named '{}'",
                                   bittrue::Shorten(layer.name)),
                       Account::Use::kNoise);
       } else if (ElementCount(CheckedShape({shape.begin(), shape.end()})) !=
@@ -180,7 +180,7 @@ void Arrange(Traced& trace, const TensorInfo& tensor, bool channels_first, const
   readings.push_back(trace.values);
   const auto best = std::ranges::min_element(
       readings, {}, [&](const Reals& one) { return Distance(one, expected); });
-  notes.insert(fmt::format("Of both layouts, {} fits {}.",
+  notes.insert(fmt::format("Of the two channel orders, {} fits {}.",
                            *best == trace.values ? "the source's own" : "channels first",
                            trace.source));
   trace.values = std::move(*best);
@@ -231,14 +231,14 @@ ObservedRun MatchToSource(const std::shared_ptr<const Program>& source, const In
   for (const Subgraph& subgraph : subgraphs) Append(notes, subgraph.warnings);
   if (inputs.frames() > 1)
     notes.emplace_back(
-        "Each inference overwrites the traces, so they are held against the last frame.");
+        "Each inference overwrites the traces, so they are compared with the last frame.");
   if (on_grid) {
     notes.push_back(fmt::format(
         "The traces hold the source's own integers, and are compared as such.{}",
         source->arithmetic == kTarget ? ""
-        : source->channels_first
-            ? " TIDL rounds otherwise than ONNX Runtime: give a --tolerance."
-            : " TIDL rounds otherwise than TFLite: try --arithmetic tidl-c7x, or a --tolerance."));
+        : source->channels_first ? " TIDL rounds differently from ONNX Runtime: give a --tolerance."
+                                 : " TIDL rounds differently from TFLite: try --arithmetic "
+                                   "tidl-c7x, or a --tolerance."));
   } else {
     notes.push_back(fmt::format(
         "Values and tolerances are in real units.{}",

@@ -75,7 +75,7 @@ class TraceSet {
   std::map<const TraceFiles*, std::pair<Account::Use, std::string>> reasons_;
 };
 
-// The three things that C7x traces can be held against: their net, the source model, other traces.
+// The three things that C7x traces can be compared with: their net, the source model, other traces.
 
 // Layers that cannot be simulated are not compared, and the simulation goes on from their traces.
 // Without `inputs`, the traces of the net's inputs stand in.

@@ -22,6 +22,8 @@ using ethosu::Product;
 
 constexpr const char* kStripPlan =
     "Remove the metadata OfflineMemoryAllocation from the source model, and compile that.";
+constexpr const char* kPartitionerLog =
+    "Export again with logging at the level INFO: the partitioner's lines say why.";
 
 // A U55 has only microcontrollers as hosts. The others may sit beside Linux.
 CpuRuntime HostRuntime(const CheckRequest& options, const Npu& npu) {
@@ -76,8 +78,8 @@ void CheckSource(const CheckSubject& subject, const CheckRequest& options, const
                   ? "nothing runs on the NPU"
                   : fmt::format("operators on the CPU cut the model into {} NPU subgraphs",
                                 report.subgraphs),
-              "Remove the causes of the fallbacks to the CPU.", std::to_string(report.subgraphs),
-              "1"});
+              "Fix the cpu-fallback findings. --layers shows where each layer runs.",
+              std::to_string(report.subgraphs), "1"});
 }
 
 std::string ProductName(const Npu& npu) { return npu.name().substr(0, npu.name().rfind('-')); }
@@ -216,6 +218,17 @@ void CheckStreamsIfReadable(const std::shared_ptr<const graph::Model>& model,
   }
 }
 
+// For advice, so a placeholder where the model does not say.
+std::string NameOfItsNpu(const graph::Model& model) {
+  constexpr const char* kPlaceholder = "YOUR_NPU";
+  try {
+    const ethosu::Layout layout = ethosu::ReadLayout(model);
+    return layout.calls.empty() ? kPlaceholder : layout.calls.begin()->second.payload.npu.name();
+  } catch (const Error&) {
+    return kPlaceholder;
+  }
+}
+
 void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
                    const std::optional<Npu>& target, CheckReport& report) {
   const std::shared_ptr<const graph::Model>& model =
@@ -224,6 +237,9 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
           "expected a .tflite, .npz or .pte model for the target {}", report.target);
   std::vector<Node> on_cpu;
   const bool is_program = executorch::IsProgram(*model);
+  const std::string check_source =
+      fmt::format("Run `bittrue check SOURCE --target {}` on the uncompiled model to learn why.",
+                  target ? target->name() : NameOfItsNpu(*model));
   for (const Node& node : NodesOf(*model)) {
     const bool on_npu = node.name() == ethosu::kOperatorName;
     if (is_program && !on_npu && !executorch::IsKernel(node.op())) continue;
@@ -234,21 +250,21 @@ void CheckCompiled(const CheckSubject& subject, const CheckRequest& options,
                                 : !is_program ? "Vela left it there"
                                 : converts    ? "it converts to or from float32"
                                               : "the partitioner left it there",
-                                node.graph()});
+                                node.graph(), on_npu});
     if (on_npu) continue;
     on_cpu.push_back(node);
-    node.Report(report,
-                {"cpu-operator", kNote, "it runs on the CPU",
-                 !is_program ? "Check the source model to learn why."
-                 : converts ? "At the program's ends, QuantizeInputs and QuantizeOutputs remove it."
-                            : "The partitioner's log, at the level INFO, says why."});
+    node.Report(report, {"cpu-operator", kNote, "it runs on the CPU",
+                         !is_program ? check_source
+                         : converts  ? "At an input or output of the program, ExecuTorch's passes "
+                                       "QuantizeInputs and QuantizeOutputs remove it."
+                                     : kPartitionerLog});
   }
   if (report.subgraphs == 0) {
     report.Add({"npu-subgraphs", kError,
                 is_program
                     ? "nothing runs on the NPU: the program has no Ethos-U delegate that can run"
                     : "nothing runs on the NPU: Vela left every operator on the CPU",
-                "Check the source model to learn why.", "0", "1"});
+                is_program ? kPartitionerLog : check_source, "0", "1"});
   }
   CheckInitialiser(on_cpu, report);
   std::optional<Npu> npu = target;

@@ -38,7 +38,7 @@ std::optional<Cause> HazardCause(const ComparisonReport& report) {
                {report.first_mismatch()->layer->index},
                false,
                fmt::format("the stream has the hazard {}, which changes values", found->kind),
-               "Mend that first: it is described below."};
+               "Fix that hazard first: it is described below."};
 }
 
 // A simulated stream has no cache, flash or noise. These fit it by chance, as when a window misses
@@ -63,12 +63,13 @@ struct Search {
       for (const Family family : families) {
         for (const SignedFault& known : family()) {
           if (known.off_by_one != off_by_one || !known.shows(suspect)) continue;
-          return Cause{fmt::format("vela:{}", known.fault.id),
-                       {index},
-                       false,
-                       fmt::format("the stream has the signature of a known fault of Vela: {}",
-                                   known.fault.summary),
-                       ethosu::ReleasesAndRemedy(known.fault)};
+          return Cause{
+              fmt::format("vela:{}", known.fault.id),
+              {index},
+              false,
+              fmt::format("the command stream shows the signs of a known fault of Vela: {}",
+                          known.fault.summary),
+              ethosu::ReleasesAndRemedy(known.fault)};
         }
       }
     }

@@ -54,7 +54,7 @@ class LimitCheck {
     if (!node_.Is(kOnEveryNpu) && !(u85_ && node_.Is(kOnU85Only))) {
       return {
           {node_.Is(kOnU85Only) ? "only Ethos-U85 has this operator"
-                                : "Vela has no NPU form of this operator",
+                                : "Vela cannot run this operator on the NPU",
            node_.name(), "",
            "Replace it with operators that the NPU has, or move it to either end of the model."}};
     }
@@ -215,7 +215,8 @@ class LimitCheck {
     const Tensor& bias = node_.In(node_.bias_input());
     Unless(IsConstant(bias) && IsOneOf(TypeOf(bias), "int32 int64") &&
                bias.info.elements() == SizeAt(bias, -1),
-           "its bias is not a constant vector of int32 or int64", "Add that operand with an ADD.");
+           "its bias is not a constant vector of int32 or int64",
+           "Remove the bias, and add it with a separate ADD.");
     const std::vector<int64_t> values = node_.Integers(node_.bias_input());
     if (!values.empty())
       AtMost("a bias", *std::max_element(values.begin(), values.end()),
@@ -359,8 +360,8 @@ class LimitCheck {
                        half_pixel               ? " with half_pixel_centers"
                        : options_.align_corners ? " with align_corners"
                                                 : ""),
-           "Resize both axes by one of those factors, in stages if need be.", ResizeSizes(),
-           half_pixel ? "a factor of 2" : "a factor of 2, 4 or 8");
+           "Resize height and width by the same allowed factor, in several layers if need be.",
+           ResizeSizes(), half_pixel ? "a factor of 2" : "a factor of 2, 4 or 8");
   }
 
   void CheckResizeOnU85() {
@@ -378,7 +379,7 @@ class LimitCheck {
       if (!Unless(fits,
                   fmt::format("it resizes {}{}", ResizeSizes(),
                               options_.align_corners ? " with align_corners" : ""),
-                  "Resize by such a factor, and crop afterwards.", ResizeSizes(),
+                  "Resize by an allowed factor, and crop afterwards.", ResizeSizes(),
                   fmt::format("{} up to {}", any_factor ? "a factor" : "a power of two", most)))
         return;
     }
@@ -411,7 +412,7 @@ class LimitCheck {
 
   void CheckBeforeU85() {
     Unless(!node_.Is("REVERSE_V2"), "only Ethos-U85 reverses an axis",
-           "Reverse the neighbouring weights in its place.");
+           "Remove it, and reverse the weights of the layer before or after instead.");
     if (node_.Is("BATCH_MATMUL") || (node_.Is("FULLY_CONNECTED") && !IsConstant(node_.In(1)))) {
       TypeAmong(input_, "int8");
       AtMost("the length of its sums", SizeAt(input_, options_.transpose_left ? -2 : -1),

@@ -29,7 +29,7 @@ class UncheckedStreams : public graph::Delegate {
   }
 };
 
-// Lowering holds each kernel's arguments against its operands.
+// Lowering checks each kernel's arguments against its operands.
 void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport& report) {
   const std::map<int, Shape> inputs = graph::InputShapes(model->subgraphs[0]);
   UncheckedStreams streams;
@@ -45,7 +45,8 @@ void CheckKernels(const std::shared_ptr<const graph::Model>& model, CheckReport&
       report.unchecked.push_back(fmt::format("{}: {}", Describe(layer), layer.not_simulated));
     } else if (layer.basis == Basis::kUnsupported) {
       node.Report(report, {"not-simulated", Severity::kNote, layer.not_simulated,
-                           "`run` stops at it, and `compare` goes on from its dump."});
+                           "Nothing, for deployment. `run` stops at this layer; `compare` "
+                           "continues past it if you dump its output."});
     } else if (!layer.defect.empty()) {
       node.Report(report,
                   {"kernel-defect", Severity::kError, layer.defect,

@@ -53,7 +53,7 @@ void CheckInputs(const graph::Subgraph& graph, const CheckRequest& request, Chec
     report.Add({"open-input-shape", Severity::kNote,
                 fmt::format("the input '{}' has open sizes, and was checked as {}", input.info.name,
                             ToString(input.info.shape)),
-                "--input-shape checks another."});
+                "Give --input-shape to check another shape."});
   }
 }
 
@@ -70,7 +70,7 @@ void CheckConstants(const Program& program, const Layer& layer, CheckReport& rep
     ReportAt(layer,
              {"non-finite-constant", Severity::kWarning,
               fmt::format("the constant '{}' holds NaN or infinity", tensor.info.name),
-              "Look at the training or the export."},
+              "Look for a diverged training run, or a fault in the export."},
              report);
   }
 }
@@ -86,7 +86,8 @@ void CheckModel(const CheckSubject& subject, const CheckRequest& request, CheckR
     if (layer.basis != Basis::kUnsupported) continue;
     ReportAt(layer,
              {"not-simulated", Severity::kNote, layer.not_simulated,
-              "`run` stops at it, and `compare` goes on from its dump."},
+              "Nothing, for deployment. `run` stops at this layer; `compare` continues past it if "
+              "you dump its output."},
              report);
   }
   if (program->stops_at)

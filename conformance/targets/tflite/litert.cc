@@ -8,7 +8,7 @@
 namespace bittrue::checks {
 namespace {
 
-// Only these types have been tried, so no other is held against an operator.
+// Only these types have been tried, so no operator is refused for any other.
 constexpr std::string_view kTriedTypes = "float32 int8 uint8 int16 int32 int64 bool";
 
 // Operators, and the types of data that they take. Others take all.
@@ -84,7 +84,7 @@ bool CheckLiteKernel(const KernelCall& call, bool is_registered, std::vector<Fin
       continue;
     findings.push_back({"litert-type", Severity::kError,
                         fmt::format("LiteRT's {} does not take {} data", call.name(), call.type()),
-                        "Convert so that this operator has one of those types.", call.type(),
+                        "Convert so that this operator has one of the allowed types.", call.type(),
                         std::string(types)});
     return false;
   }

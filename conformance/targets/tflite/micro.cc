@@ -125,8 +125,8 @@ class MicroCheck {
     Add({"tflm-type", kError,
          fmt::format("TFLite Micro's {} does not take {} {}", node_.name(), type, role),
          type == "uint8" ? "Quantise the model to int8."
-                         : "Convert so that this operator has one of those types, or move it out "
-                           "of the model.",
+                         : "Convert so that this operator has one of the allowed types, or move it "
+                           "out of the model.",
          type, std::string(types)});
     return false;
   }
@@ -183,7 +183,8 @@ class MicroCheck {
     if (ranks.Contains(rank) || node_.Is("RESHAPE")) return;
     Add({"tflm-rank", kError,
          fmt::format("TFLite Micro's {} does not take a {}-D tensor", node_.name(), rank),
-         "Merge neighbouring axes with a RESHAPE before it, and part them after it.",
+         "Merge neighbouring axes with a RESHAPE before it, and restore them with another after "
+         "it.",
          std::to_string(rank), fmt::format("rank {} to {}", ranks.min, ranks.max)});
   }
 
@@ -329,7 +330,8 @@ void AddResolverCalls(const std::set<std::string>& operators, CheckReport& repor
   report.Add({"tflm-resolver", kNote,
               fmt::format("it needs a MicroMutableOpResolver<{}> with {}", calls.size(),
                           Join(calls, ", ")),
-              "Make these calls before the interpreter is built.", std::to_string(calls.size())});
+              "Make these calls on the resolver before you construct the MicroInterpreter.",
+              std::to_string(calls.size())});
   report.facts.push_back({"resolver", "Resolver calls", calls});
 }
 

@@ -269,11 +269,12 @@ void CheckRuntimeVersion(const CheckSubject& subject, const CheckRequest& reques
     }
     if (need->release <= release) continue;
     release = need->release;
-    oldest =
-        node.Locate({"runtime-version", kNote,
-                     fmt::format("the model needs TensorFlow Lite {} or later, for {}",
-                                 Format(release), need->reason),
-                     "Check the device's runtime; --runtime compares with it.", Format(release)});
+    oldest = node.Locate({"runtime-version", kNote,
+                          fmt::format("the model needs TensorFlow Lite {} or later, for {}",
+                                      Format(release), need->reason),
+                          "Make sure that the device's runtime is that new. To check one, give its "
+                          "release with --runtime.",
+                          Format(release)});
   }
   if (!oldest) return;
   report.Add(*oldest);

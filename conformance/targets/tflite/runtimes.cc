@@ -24,9 +24,9 @@ constexpr RuleTable kRuleTables[] = {
     {"operand", OperandRules, kConvertAgain},
     {"option", OptionRules, kConvertAgain},
     {"quantization", ScaleRules,
-     "Quantise the model with the TensorFlow Lite converter, which keeps this rule."},
+     "Quantise the model with the TensorFlow Lite converter, which meets this requirement."},
     {"assumed-quantization", AssumedScales,
-     "The file says otherwise, and is ignored. Quantise the model again.", kWarning,
+     "The kernel ignores the different value in the file. Quantise the model again.", kWarning,
      "takes for granted"},
 };
 

@@ -98,7 +98,7 @@ bool OnlyMistypesIndices(const KernelCall& call) {
 }
 
 constexpr std::string_view kComputesAnyway =
-    "runs it all the same, so make sure that the results are of use";
+    "runs it all the same, so check that the results make sense";
 
 constexpr Weight kWeights[] = {
     {"quantization-missing quantization-scale quantization-zero-point quantization-channels",
@@ -106,15 +106,14 @@ constexpr Weight kWeights[] = {
      {kBoth, "", "", kComputesAnyway, HasFiniteScales}},
     {"output-shape",
      kWarning,
-     {kLite, "", "", "works the shape out anew",
-      [](const KernelCall& c) { return !c.Is("SLICE"); }}},
+     {kLite, "", "", "recomputes the shape", [](const KernelCall& c) { return !c.Is("SLICE"); }}},
     {"output-shape", kError, {kLite, "SLICE", "", "refuses that", Always}},
     {"operand-shapes output-shape",
      kWarning,
-     {kMicro, "RESHAPE", "", "goes by the stored shape alone", KeepsElements}},
+     {kMicro, "RESHAPE", "", "uses only the stored shape", KeepsElements}},
     {"concatenation-rank concatenation-dimension",
      kWarning,
-     {kLite, "", "", "works the shape out anew", InputsJoin}},
+     {kLite, "", "", "recomputes the shape", InputsJoin}},
     {"output-shape",
      kError,
      {kMicro, "", "", "refuses the stored shape, or misplaces values by it", MindsOutputShape}},

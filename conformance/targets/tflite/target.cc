@@ -45,7 +45,7 @@ void CheckForMicro(const graph::Model& model, const CheckRequest& request, Check
     if (node.Is("CUSTOM:ethos-u")) {
       node.Report(report, {"tflm-needs-npu", kWarning,
                            "it runs only in a build of TFLite Micro with the Ethos-U driver",
-                           "Check it with that NPU as the target."});
+                           "Run `check` again with --target ethos-u."});
     }
   }
   AddResolverCalls(operators, report);
@@ -74,10 +74,11 @@ void PointToBatchPadding(const graph::Model& model, const std::set<int>& suspect
                          ComparisonReport& report) {
   for (const int layer : suspects) {
     if (!PadsItsBatches({model, 0, layer})) continue;
-    report.notes.push_back(fmt::format(
-        "TFLite Micro leaves the padding of layer {} uninitialised (tflm-space-to-batch-padding in "
-        "`bittrue check --target tflm`). If the device runs it, --arithmetic tflm judges the rest",
-        layer));
+    report.notes.push_back(
+        fmt::format("TFLite Micro leaves the padding of layer {} uninitialised "
+                    "(tflm-space-to-batch-padding in `bittrue check --target tflm`). If the device "
+                    "runs it, give --arithmetic tflm to compare only the other values",
+                    layer));
     return;
   }
 }

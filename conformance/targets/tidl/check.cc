@@ -82,7 +82,8 @@ class NetworkCheck {
 
   bool CheckLayers() {
     for (const std::string& warning : tidl::AssignGroups(network_, config_.layer_groups))
-      Add({"tidl-configuration", kWarning, warning, "Remove the pair."});
+      Add({"tidl-configuration", kWarning, warning,
+           "Remove that entry from layerIndex2LayerGroupId."});
     if (network_.quantization_style != 1) {
       Add({"tidl-quantization-style", kError,
            fmt::format("quantizationStyle is {}, but only dynamic quantisation is supported",
@@ -180,8 +181,8 @@ class NetworkCheck {
       Add({"tidl-parameter-file", is_short ? kError : kWarning,
            fmt::format("the parameter file has {} bytes, but the network needs {}{}", file.size(),
                        expected, is_short ? ", and TI's loader reads past its end" : ""),
-           "Use the two files of one import.", std::to_string(file.size()),
-           std::to_string(expected)});
+           "Use a network file and a parameter file from the same import.",
+           std::to_string(file.size()), std::to_string(expected)});
       if (is_short) return {};
     }
     return InFile(path.string(), [&] { return tidl::ReadParameters(network_, file); });

@@ -111,7 +111,8 @@ class LayerLimits {
       Among("tidl-stride", "the stride", stride, {1, 2}, "Spread the stride over several layers.");
     });
     ForAxes(y.dilation, x.dilation, [&](int dilation) {
-      Among("tidl-dilation", "the dilation", dilation, {1, 2, 4}, "Train with one of those.");
+      Among("tidl-dilation", "the dilation", dilation, {1, 2, 4},
+            "Train with a supported dilation.");
     });
     Within("tidl-kernel-size", kWarning, "the kernel's side", std::max(y.kernel, x.kernel), {1, 7},
            "Stack smaller kernels.");
@@ -197,7 +198,7 @@ void CheckTidlScales(const tidl::Layer& layer, const std::map<int, int64_t>& sca
   if (magnitude == 0)
     return ReportTidlLayer(
         report, layer,
-        {"tidl-range", kError, "its stored range is 0, by which requantisation divides",
+        {"tidl-range", kError, "its stored range is 0, so requantisation divides by zero",
          kCalibrateAgain, "0", "above 0"});
   if (const int32_t multiplier = tidl::StageMultiplier(magnitude, output.type); multiplier < 29) {
     ReportTidlLayer(
@@ -243,8 +244,8 @@ void CheckTidlCrop(const tidl::Network& network, const tidl::Layer& crop, CheckR
     return ReportTidlLayer(
         report, crop,
         {"tidl-crop-scale", kWarning,
-         fmt::format("it feeds {}. In TI's one such network the scale is lost there, and "
-                     "the values become 0 or 1",
+         fmt::format("it feeds {}. In the only such network among TI's examples, the scale is lost "
+                     "there, and the values become 0 or 1",
                      Describe(reader)),
          "Crop only at the end of the network, or on the host."});
   }
