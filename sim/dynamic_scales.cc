@@ -17,8 +17,10 @@ std::map<int, ScaleRecord> ReadScales(const Session& session) {
 
 std::vector<std::string> ScaleDoubts(const Session& session) {
   constexpr std::array<std::pair<int64_t, std::string_view>, 2> kDoubts = {
-      {{ScaleRecord::kWideSum, "a sum exceeds 32 bits; that the device keeps it whole"},
-       {ScaleRecord::kLowestValue, "a value falls below -127; that the device clamps at -128"}}};
+      {{ScaleRecord::kWideSum,
+        "a sum exceeds 32 bits; it is assumed that the device keeps it whole"},
+       {ScaleRecord::kLowestValue,
+        "a value falls below -127; it is assumed that the device clamps at -128"}}};
   const Program& program = session.program();
   const std::map<int, ScaleRecord> records = ReadScales(session);
   std::vector<std::string> warnings;
@@ -27,7 +29,7 @@ std::vector<std::string> ScaleDoubts(const Session& session) {
       if (!records.contains(id) || !program.scales.tensors.at(id).stored) continue;
       for (const auto& [doubt, text] : kDoubts) {
         if ((records.at(id).doubts & doubt) == 0) continue;
-        warnings.push_back(fmt::format("{}: {} is assumed", Describe(layer), text));
+        warnings.push_back(fmt::format("{}: {}", Describe(layer), text));
       }
     }
   }

@@ -117,10 +117,11 @@ std::vector<TensorId> PairOutputs(const Program& source, const Program& other) {
 std::vector<Hazard> EndHazards(const Program& source, const Program& other) {
   std::vector<Hazard> hazards;
   const auto add = [&](std::string message) {
-    hazards.push_back({.kind = "different_ends",
-                       .message = std::move(message),
-                       .advice = "An application finds and converts its values by these, so it "
-                                 "would get other numbers. Check that this is the right source."});
+    hazards.push_back(
+        {.kind = "different_ends",
+         .message = std::move(message),
+         .advice = "An application relies on the type, shape and quantisation of inputs and "
+                   "outputs, so it would get other numbers. Check that this is the right source."});
   };
   const bool are_stated = source.states_ends && other.states_ends;
   const auto compare = [&](const char* role, size_t k, TensorId a, TensorId b) {
@@ -189,10 +190,10 @@ std::shared_ptr<const Program> InSourceOrder(const std::shared_ptr<const Program
     most_equal = equal;
     trial->outputs = Reordered(other->outputs, outputs);
     if (trial->inputs != other->inputs || trial->outputs != other->outputs) {
-      trial->warnings.push_back(fmt::format(
-          "the file has an order of its own: the source's inputs are its inputs {}, and the "
-          "source's outputs are its outputs {}",
-          fmt::join(inputs, ", "), fmt::join(outputs, ", ")));
+      trial->warnings.push_back(
+          fmt::format("the file orders its inputs or outputs differently: the source's inputs are "
+                      "its inputs {}, and the source's outputs are its outputs {}",
+                      fmt::join(inputs, ", "), fmt::join(outputs, ", ")));
     }
     best = trial;
   } while (most_equal < std::ssize(wanted) && std::next_permutation(inputs.begin(), inputs.end()));

@@ -10,7 +10,7 @@ namespace bittrue {
 struct RuntimeFacts {
   std::string_view arithmetic;  // Its name for --arithmetic.
   std::string_view runtime, releases;
-  std::string_view evidence;  // What it was held to, or else what it was read from.
+  std::string_view evidence;  // What it was tested against, or else what it was read from.
   Basis basis = Basis::kConfirmed;
 };
 

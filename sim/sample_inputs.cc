@@ -112,7 +112,7 @@ std::vector<Bytes> MakeFrame(Session& session, Pattern pattern, size_t size, dou
       if ((!TakeIndexFaults(session) || is_tamest) && !overflows) return frame;
     } catch (Error& error) {
       if (size == 0 && tameness == Tameness::kZeroIndices) {
-        error.AddPlace("no input could be made up that the model takes");
+        error.AddPlace("the model refused every generated input");
         throw;
       }
     }

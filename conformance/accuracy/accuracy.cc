@@ -172,8 +172,9 @@ std::vector<Dataset::Port> PortsOf(const Pairing& pairing) {
                                    [id](const auto& each) { return each.second.partner == id; });
     const Coding coding = pair->second.coding;
     Require(coding.affine || coding.type == pairing.original.info(id).type,
-            "{}: it gives no scale for input {}; --source would", pairing.quantized.program().file,
-            ports.size());
+            "{}: it gives no scale for input {}; give the model that it was compiled from with "
+            "--source",
+            pairing.quantized.program().file, ports.size());
     ports.push_back({pairing.original.info(id), coding});
   }
   return ports;
@@ -234,7 +235,9 @@ std::vector<End> EndsOf(const Pairing& pairing, const Dataset& data,
   const ptrdiff_t k = options.labelled_output.value_or(
       std::min_element(ends.begin(), ends.end(), fewer) - ends.begin());
   Require(k >= 0 && k < std::ssize(ends) && predictions(ends[k]) != INT64_MAX,
-          "labels need an output with classes in both models, and output {} is none", k);
+          "labels need an output with classes in both models, and output {} has none; choose "
+          "another with --label-output",
+          k);
   ends[k].labels = ReadLabels(options.labels, data.files(), ends[k].classifier->per_frame,
                               ends[k].classifier->classes);
   return ends;
@@ -348,10 +351,13 @@ void AddOutputs(const Plan& plan, const Sums& sums, AccuracyReport& report) {
     output.float_accuracy = hits.original.Result(*end.classifier, output.predictions);
     output.quantized_accuracy = hits.quantized.Result(*end.classifier, output.predictions);
     if (end.labels.by_order && plan.data.order_is_doubtful())
-      report.notes.emplace_back("The labels name no files, so they follow this order: 2 before 10");
+      report.notes.emplace_back(
+          "The labels name no files, so they go with the files in order of name, with numbers by "
+          "value: 2 before 10");
     if (2 * std::max(hits.one_above, hits.one_below) > output.predictions) {
       report.notes.push_back(
-          fmt::format("The float model is mostly one class off. Try --label-offset={}",
+          fmt::format("Most of the float model's predictions are one class off the labels. Try "
+                      "--label-offset={}",
                       plan.options.labels.offset + (hits.one_above > hits.one_below ? 1 : -1)));
     }
   }
@@ -380,12 +386,12 @@ void AddNotes(const Dataset& data, const Sums& sums, AccuracyReport& report) {
   const auto count = [&](auto holds) { return std::ranges::count_if(report.rows, holds); };
   if (count([](const LayerAccuracy& row) { return row.fitted; }) > 0) {
     report.notes.emplace_back(
-        "A compiled model lacks its inner scales, so they are estimated, and a wrong one can hide "
-        "in the estimate. --source gives the true ones");
+        "A compiled model does not store its inner scales, so they are estimated, which can hide a "
+        "wrong one. For the true ones, give the model that it was compiled from with --source");
   }
   if (const auto unranked =
           count([](const LayerAccuracy& row) { return row.cumulative && !row.isolated; }))
-    report.notes.push_back("Not ranked, for want of an isolated figure: " +
+    report.notes.push_back("Not ranked, since their own loss could not be measured: " +
                            Counted(unranked, "layer"));
   const auto skipped = count([&](const LayerAccuracy& row) {
     if (!sums.tensors.contains(row.tensor)) return false;

@@ -211,7 +211,8 @@ void Baseline::JudgeOutputs(AccuracyReport& report, double points,
     judge("top-1 agreement", outputs_[k].agreement, output.agreement);
     judge("top-1 accuracy", outputs_[k].accuracy, output.quantized_accuracy);
     if (outputs_[k].accuracy && !output.quantized_accuracy)
-      report.notes.emplace_back("The baseline's accuracy was not compared, for want of labels");
+      report.notes.emplace_back(
+          "The baseline's accuracy was not compared, since no labels were given");
   }
 }
 
@@ -248,7 +249,7 @@ void Baseline::Judge(AccuracyReport& report, const BaselineOptions& options) con
   result.leading = LeadingFalls(report, result.regressions);
   if (data_sha256_ != report.data_sha256)
     report.notes.emplace_back(
-        "The baseline was measured on other data, which alone moves the figures");
+        "The baseline was measured on other data, which can change the figures by itself");
   report.baseline = std::move(result);
 }
 

@@ -23,8 +23,8 @@ constexpr double kBulkShareOfRange = 1.0 / 16;
 constexpr double kRareFrames = 0.04;
 
 constexpr const char* kCureOfSharedScale =
-    "bring the joined branches to like ranges, by rescaling one or bounding all alike, or keep "
-    "them apart";
+    "give the concatenated branches similar ranges, by rescaling one or clamping all to the same "
+    "limits, or do not concatenate them";
 
 std::string Times(double ratio) {
   return fmt::format("{:.{}f} times", ratio, ratio < 1.095 ? 2 : ratio < 9.95 ? 1 : 0);
@@ -139,8 +139,8 @@ class CauseFinder {
     if (!found->gain) {
       return LossCause{
           LossCause::Kind::kWrongOffset, "its values are the float layer's, " + offset,
-          "correct its bias by that. Look for a wrong bias or zero point, a source other than this "
-          "float model, or inputs far from 0, where the weights' rounding adds up",
+          "correct its bias by that offset. Look for a wrong bias or zero point, a source other "
+          "than this float model, or inputs far from 0, where the weights' rounding adds up",
           cured};
     }
     return LossCause{
@@ -211,8 +211,8 @@ class CauseFinder {
 
   LossCause PerTensor() const {
     return {LossCause::Kind::kPerTensor,
-            fmt::format("its weights need a scale per channel: they have one, and the largest "
-                        "channel is {} the median one",
+            fmt::format("its weights need a scale per channel: they share one scale, and the "
+                        "largest channel is {} the median one",
                         Times(evidence_.weight_spread)),
             "quantise the weights per channel, or equalise the channels first if the target cannot",
             SqnrWith(sample_.Altered())};
@@ -238,7 +238,7 @@ class CauseFinder {
       return LossCause{
           LossCause::Kind::kSharedScale,
           fmt::format("a concatenation forces a shared scale: the values of its part {} lie within "
-                      "{}, and keep {}",
+                      "{}, and have an SQNR of only {}",
                       part.position, FormatRange(part.sums.reference), FormatSqnr(sqnr)),
           kCureOfSharedScale, Sqnr(part.sums.signal, cured.total()), true};
     }
@@ -257,7 +257,8 @@ class CauseFinder {
       if (!IsCrowdedOut(bulk, kBadlyClipped)) continue;
       return LossCause{
           LossCause::Kind::kOutliers,
-          fmt::format("outliers waste its range: {:.0f}% of its values lie within {}, and keep {}",
+          fmt::format("outliers waste its range: {:.0f}% of its values lie within {}, and have an "
+                      "SQNR of only {}",
                       100 * share, FormatRange(bulk->values), FormatSqnr(bulk->sqnr_db)),
           "if the large values are rare, calibrate without them; if a channel makes them, rescale "
           "it; or keep this tensor in 16 bits",
@@ -273,11 +274,13 @@ class CauseFinder {
     if (!IsCrowdedOut(bulk, kRuined)) return std::nullopt;
     return LossCause{
         LossCause::Kind::kOutliers,
-        fmt::format("large channels take its range: {} of its {} lie within {}, and keep {}",
-                    bulk->channels, sample_.channels(), FormatRange(bulk->values),
-                    FormatSqnr(bulk->sqnr_db)),
-        row_.holds_input() ? "bring the channels to like ranges before the model, and not inside it"
-                           : "rescale the large channels, or keep this tensor in 16 bits",
+        fmt::format(
+            "large channels set its range: {} of its {} lie within {}, and have an SQNR of only {}",
+            bulk->channels, sample_.channels(), FormatRange(bulk->values),
+            FormatSqnr(bulk->sqnr_db)),
+        row_.holds_input()
+            ? "scale the channels to similar ranges in preprocessing, and not inside the model"
+            : "rescale the large channels, or keep this tensor in 16 bits",
         bulk->cured_sqnr_db, true};
   }
 

@@ -330,7 +330,8 @@ class LabelReader {
     Require(!columns.empty(), "line {}: expected a class's number, found '{}'; {}", rows[0].number,
             Snippet(rows[0].text),
             options_.classes ? "it has no name from --classes either" : "names need --classes");
-    Require(columns.size() == 1, "line {}: {} columns could be the class; head one 'label'",
+    Require(columns.size() == 1,
+            "line {}: {} columns could be the class; give the right one the heading 'label'",
             rows[0].number, columns.size());
     // Rows that name other files must not pass for ours, unless ours are one array with no names.
     for (size_t column = 0; !names && files_.size() > 1 && column < first.size(); ++column) {

@@ -70,7 +70,8 @@ std::string BaselineHeadline(const AccuracyReport& report, const BaselineCompari
   if (report.verdict() == AccuracyReport::Verdict::kNoWorse)
     return "No worse in " + coverage + OutputsInBrief(report);
   if (!baseline.is_related && baseline.compared > 0)
-    return fmt::format("No verdict: only {} matched, so it may be another model's", coverage);
+    return fmt::format("No verdict: only {} matched, so the baseline may be another model's",
+                       coverage);
   return fmt::format("No verdict: {} could be compared{}", coverage,
                      baseline.outputs_compared ? "" : ", and not all of its outputs");
 }

@@ -87,7 +87,7 @@ std::string GainOf(const AccuracyReport& accuracy, const OutputGain& gain) {
   }
   if (accuracy.sampled_frames < accuracy.frames)
     line += fmt::format(", on {} of the frames", accuracy.sampled_frames);
-  if (!gain.is_typical) return line + ", which are unlike the rest";
+  if (!gain.is_typical) return line + ", which are not typical of the data";
   if (gain.decibels() < -0.5) line += ": its error happens to cancel others there";
   return line;
 }
@@ -96,10 +96,10 @@ std::string GainOf(const AccuracyReport& accuracy, const OutputGain& gain) {
 std::vector<std::string> Measurements(const AccuracyReport& accuracy, const LayerAccuracy& row) {
   std::vector<std::string> lines = {RangesOf(row)};
   if (row.cause && row.cause->of_small_values) {
-    lines.push_back("In a range of their own, those would keep " +
+    lines.push_back("Quantised for their own range, those values would have " +
                     FormatSqnr(row.cause->cured_sqnr_db));
   } else if (row.cause) {
-    lines.push_back(fmt::format("With that put right, it would go from {} to {} by itself",
+    lines.push_back(fmt::format("With that fixed, its isolated SQNR would go from {} to {}",
                                 SqnrOrUnknown(row.isolated), FormatSqnr(row.cause->cured_sqnr_db)));
   }
   if (!row.if_exact.empty()) lines.push_back(GainOf(accuracy, row.if_exact[0]));
@@ -219,7 +219,7 @@ void AddRegressions(const AccuracyReport& accuracy, const BaselineComparison& ba
     unlisted.erase(regression.row);
   }
   if (!unlisted.empty()) {
-    section.parts.emplace_back(fmt::format("  And {} that fell less, or only in sum",
+    section.parts.emplace_back(fmt::format("  And {} that fell less, or only in cumulative SQNR",
                                            Counted(std::ssize(unlisted), "layer")));
   }
   document.sections.push_back(std::move(section));
@@ -297,9 +297,10 @@ void AddRanking(const AccuracyReport& accuracy, Document& document) {
   }
   const std::vector<OutputGain>& gains = accuracy.rows[accuracy.ranking[0]].if_exact;
   findings.emplace_back(fmt::format(
-      "  Output gain: in SQNR, if that layer alone were exact, over {}{}",
+      "  Output gain: the rise in the output's SQNR if that layer alone were exact, over {}{}",
       Counted(accuracy.sampled_frames, "frame"),
-      std::ranges::all_of(gains, &OutputGain::is_typical) ? "" : ", which are unlike the rest"));
+      std::ranges::all_of(gains, &OutputGain::is_typical) ? ""
+                                                          : ", which are not typical of the data"));
   document.AddDigest({""});
   document.sections.push_back({.title = "The layers that lose most by themselves",
                                .parts = {{std::move(table), std::move(in_words)}},
@@ -334,14 +335,25 @@ void AddLayerDigest(const AccuracyReport& accuracy, Document& document) {
     AddCells(row.isolated, cells);
     table.Add(std::move(cells), k == leading ? Tone::kWarning : Tone::kPlain);
   }
-  document.AddDigest({"", std::move(table)});
+  document.AddDigest(
+      {"",
+       std::move(table),
+       {"  dB: signal to quantisation noise ratio (SQNR). Each 6 dB is about one bit of precision",
+        Tone::kFaint},
+       {"  cumulative: with earlier layers' loss. isolated: the layer alone, on the "
+        "float model's values",
+        Tone::kFaint},
+       {"  float: the float model's layer. saturated: values clipped. range: share "
+        "of the type used",
+        Tone::kFaint}});
   std::set<int> unmeasured;
   for (const LayerAccuracy& row : accuracy.layers()) {
     if (!row.cumulative) unmeasured.insert(row.index());
   }
   if (unmeasured.empty()) return;
   document.AddNote(
-      "Not measured, having no counterpart; the next layer that has one carries their loss: " +
+      "Layers not measured, since no float layer corresponds (their loss counts in the next "
+      "measured layer): " +
       FormatRanges({unmeasured.begin(), unmeasured.end()}));
 }
 
@@ -359,9 +371,9 @@ Document ToDocument(const AccuracyReport& accuracy) {
   document.summary = Headline(accuracy);
   document.table_title = "Layers";
   document.table_legend =
-      "Figures are cumulative, against the float model from its input, unless they say isolated: "
-      "of the layer alone, on the float model's values. An SQNR of inf is exact. Rank 1 loses "
-      "most.";
+      "SQNR is the signal to quantisation noise ratio: 6 dB is about one bit, and inf is exact. "
+      "Figures include the loss of earlier layers, unless they say isolated: the layer alone, on "
+      "the float model's values. Rank 1 loses most.";
   document.columns = {{"index"},
                       {"op"},
                       {"tensor"},

@@ -49,13 +49,13 @@ std::optional<size_t> MiscalibratedInput(const Pairing& pairing, const AccuracyR
 // No file tells whether one calibration sample was too large or all were. Nor does it tell their
 // span, of which a symmetric range keeps only the larger end.
 std::string CureOfInput(const AccuracyReport& report, const LayerAccuracy& input, bool feeds_it) {
-  return fmt::format("{}{} is quantised for {}, and this data spans {}: {}",
-                     Describe(report, input),
-                     feeds_it ? "" : ", on which a range that it shares depends,",
-                     FormatRange(RealLimits(input.coding)), FormatRange(*input.float_range),
-                     HasCause(input, LossCause::Kind::kRangeMissed)
-                         ? "preprocess the calibration data alike, or calibrate on data like this"
-                         : "preprocess the calibration data alike, or take outliers out of it");
+  return fmt::format(
+      "{}{} is quantised for {}, and this data spans {}: {}", Describe(report, input),
+      feeds_it ? "" : ", which affects a range that this layer shares,",
+      FormatRange(RealLimits(input.coding)), FormatRange(*input.float_range),
+      HasCause(input, LossCause::Kind::kRangeMissed)
+          ? "preprocess the calibration data the same way, or calibrate on data like this"
+          : "preprocess the calibration data the same way, or take outliers out of it");
 }
 
 // An exact layer would not round either, which no other range can promise.

@@ -1,4 +1,4 @@
-// Each row's cause is found from that row alone. Here they are held against each other and against
+// Each row's cause is found from that row alone. Here they are compared with each other and with
 // the outputs, so that a consequence, or a harmless loss, is not given as the thing to put right.
 #pragma once
 

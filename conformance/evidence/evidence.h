@@ -1,6 +1,6 @@
 // What a device reported, attached to a program's tensors: dumps, with an account of all that was
 // given. files/read.h makes it from files and folders, logs/ from text, and a target from its own
-// traces. compare/ holds it against what is expected.
+// traces. compare/ compares it with what is expected.
 #pragma once
 
 #include <map>

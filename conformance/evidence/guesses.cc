@@ -11,7 +11,7 @@
 namespace bittrue {
 namespace {
 
-// Each is held against every frame. Further ones share the outcome.
+// Each is compared with every frame. Further ones share the outcome.
 constexpr size_t kMostSuspects = 64;
 
 constexpr const char* kLaterInferencesDiffer =
@@ -277,9 +277,10 @@ void DoubtSplices(const Program& program, int64_t frames, Expectation& expectati
   for (const auto& [id, dumps] : evidence.dumps) {
     for (const Dump& dump : dumps) {
       if (!dump.wrong_in_log) continue;
-      evidence.account.AddUnread(dump.location(),
-                                 "its wrong values are right ones from another place, so the log "
-                                 "may have lost or repeated some; print a checksum beside them");
+      evidence.account.AddUnread(
+          dump.location(),
+          "its wrong values are those expected at other positions, so the log may have lost or "
+          "repeated some; print a checksum beside them");
     }
   }
   DropDumps(evidence, &Dump::wrong_in_log);

@@ -97,7 +97,10 @@ TensorFinder::Result TensorFinder::ByIndex(const DumpName& name, MatchBy numbers
   if (name.model_input) return Nth(program_.inputs, *name.model_input, "input");
   if (name.model_output) return Nth(program_.outputs, *name.model_output, "output");
   if (!name.number && name.tensor) return ByTensor(*name.tensor);
-  if (!name.number) return {{}, "its name holds no layer index, tensor index or tensor name"};
+  if (!name.number)
+    return {{},
+            "its name holds no layer index, tensor index or tensor name; name it like layer_7, "
+            "tensor_34 or output_0"};
   if (numbers == MatchBy::kTensor) return ByTensor(*name.number);
   Result result = ByLayer(*name.number, name);
   if (numbers == MatchBy::kOperator) return result;

@@ -162,8 +162,8 @@ class Bisector {
     return true;
   }
 
-  // A probe has other layers and outputs than the model, so what lies beside its outputs is held
-  // against the probe's own simulation.
+  // A probe has other layers and outputs than the model, so what lies beside its outputs is
+  // compared with the probe's own simulation.
   void TakeSideFiles(Purpose purpose, const Path& given, const std::string& name,
                      const DeviceResult& result) {
     const EvidenceReader read = [&](const std::vector<Path>& paths, ReadOptions how) {
@@ -289,13 +289,13 @@ class Bisector {
       return Note("the device cannot run {} alone: {}", name, report_.runs.back().failure->message);
     if (report_.runs.back().wrong_layers.empty()) {
       return Note(
-          "alone, on the simulated inputs, {} is right. Its error depends on the layers around it, "
-          "on memory or on timing, or it does not repeat",
+          "run alone on the simulated inputs, {} is right. Its error depends on the layers around "
+          "it, on memory or on timing, or it does not repeat",
           name);
     }
     Note(
-        "alone, on the simulated inputs, {} is wrong too: `bittrue extract --layer {}` writes that "
-        "case",
+        "run alone on the simulated inputs, {} is wrong too: `bittrue extract --layer {}` writes "
+        "that as a test case",
         name, layer(first_wrong_).index);
   }
 
@@ -315,8 +315,9 @@ class Bisector {
       const std::optional<DeviceFailure>& failure = report_.runs[k].failure;
       if (!failure || (failure->kind != "crash" && failure->kind != "timeout")) continue;
       unfinished_ = fmt::format(
-          "the device failed in run {}: {}. To decline a probe, it must exit with status 3", k + 1,
-          failure->message);
+          "the device failed in run {}: {}. For a model that the device does not support, the "
+          "command must exit with status 3",
+          k + 1, failure->message);
     }
   }
 

@@ -1,5 +1,5 @@
 // Extraction and probing simulate what they make and refuse it if it is wrong, so these tests ask
-// that nothing is refused, and hold the results to outside values where there are some.
+// that nothing is refused, and compare the results with outside values where there are some.
 #include "conformance/narrow/extract.h"
 
 #include <fmt/core.h>

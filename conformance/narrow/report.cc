@@ -56,7 +56,7 @@ std::string CompareCall(const ProbeReport& probe) {
 std::string Outcome(const BisectRun& run) {
   if (run.failure) return run.failure->message;
   if (!run.wrong_layers.empty()) return "wrong: " + FormatRanges(run.wrong_layers);
-  return run.is_excused ? "differs, as inexact layers may" : "match";
+  return run.is_excused ? "differs, in layers not simulated exactly" : "match";
 }
 
 }  // namespace

@@ -130,7 +130,8 @@ void AllowForCalibration(const std::vector<Group>& groups, const Values& exact, 
   }
   if (!trials.FindCalibration(ids, exact)) return;
   report.notes.emplace_back(
-      "The compiler moves biases to suit its calibration frames, so more is allowed for them");
+      "The compiler moves biases to suit its calibration frames, so a larger error is allowed for "
+      "biases");
 }
 
 void AddNotes(const NoiseOptions& options, NoiseVerification& result) {
@@ -138,12 +139,12 @@ void AddNotes(const NoiseOptions& options, NoiseVerification& result) {
   std::vector<std::string>& notes = result.comparison.notes;
   notes.push_back(fmt::format("Against {} ({})", compiled.file, compiled.target));
   notes.emplace_back(
-      "The compiler quantises anew, so a match means within quantisation noise, and not equal to "
-      "the bit");
+      "The compiler chooses its own scales, so a match means within quantisation noise, and not "
+      "equal to the bit");
   if (!options.inputs) {
-    notes.push_back(
-        fmt::format("The inputs are made up, from the seed {}. Real ones, with -i, saturate less",
-                    options.seed));
+    notes.push_back(fmt::format(
+        "The inputs were generated from the seed {}. Give real ones with -i: they saturate less",
+        options.seed));
   }
 
   for (const std::string& warning : compiled.warnings) notes.push_back("Warning: " + warning);

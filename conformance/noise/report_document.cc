@@ -16,9 +16,9 @@ using report::Document;
 using report::Status;
 
 constexpr const char* kLegend =
-    "Errors are in steps of the compiled layer's output, with both layers on the same inputs. The "
-    "error and the allowance are those of the value that is nearest its limit, or furthest past "
-    "it.";
+    "Errors are in quantisation steps of the compiled layer's output, with both layers on the same "
+    "inputs. The allowance is the largest error that the scales explain. Both are shown for the "
+    "worst value.";
 
 std::string CompiledLayers(const LayerNoise& noise) {
   return Join(
@@ -137,11 +137,13 @@ void AddTable(const NoiseVerification& verification, Document& document) {
   }
   document.AddDigest(
       {std::move(table),
-       {"  In steps of the compiled layer's output, with both layers on the same inputs",
+       {"  Errors are in quantisation steps of the compiled layer's output, with both layers on "
+        "the same inputs",
         Tone::kFaint},
-       {"  error, allowed: of the value that is nearest its limit, or furthest past it",
+       {"  error, allowed: the worst value's error, and the most that the scales explain for it",
         Tone::kFaint},
-       {"  used: its share of what is allowed beyond the rounding of the result", Tone::kFaint},
+       {"  used: that error as a share of what is allowed, leaving the final rounding out of both",
+        Tone::kFaint},
        ""});
 }
 
@@ -184,7 +186,7 @@ std::string Summary(const NoiseVerification& verification) {
   text += fmt::format(", {} not judged.", counts[kNotJudged]);
   if (worst.empty()) text = "No layer was judged.";
   if (comparison.device_is_assumed)
-    text += " The second model's simulation rests on an assumed rule.";
+    text += " The second model's simulation uses arithmetic that is assumed, not confirmed.";
   return text;
 }
 

@@ -34,7 +34,7 @@ std::string ObstacleOf(const accuracy::Flow& flow, const std::set<size_t>& layer
     if (!layer.not_simulated.empty())
       return fmt::format("the compiled {} cannot run: {}", Describe(layer), layer.not_simulated);
     if (layer.unmodelled && !std::isfinite(layer.unmodelled->absolute + layer.unmodelled->relative))
-      return fmt::format("it is not known how near the compiled {} comes", Describe(layer));
+      return fmt::format("the error of the compiled {} has no known bound", Describe(layer));
     weighted += layer.traits.convolves ? 1 : 0;
   }
   return weighted > 1 ? "the compiled layers before it could not be paired with the source's" : "";
@@ -294,7 +294,8 @@ class RowMaker {
                real_.root(found->second.partner) == real_.root(real_.program().outputs[k]);
       };
       if (std::ranges::none_of(compiled.outputs, gives_it))
-        return fmt::format("no output of the compiled model stands for the source's output {}", k);
+        return fmt::format("no output of the compiled model corresponds to the source's output {}",
+                           k);
     }
     return "";
   }
@@ -321,7 +322,7 @@ class RowMaker {
                                 "and costs accuracy on such inputs",
                                 100 * most));
     note(cut_off, "calibration has cut off the largest weights. What they lose is allowed for");
-    note(approximated, "the device only approximates the rule that was simulated");
+    note(approximated, "the device only approximates the formula that was simulated");
     const Program& compiled = pairing_.quantized.program();
     for (const auto* ends : {&compiled.inputs, &compiled.outputs}) {
       for (const TensorId id : *ends) {

@@ -106,7 +106,7 @@ std::string BetterThan(const KnownFailure& known, const CaseResult& result) {
   if (known.compared && result.errors && result.compared < *known.compared)
     return Counted(*known.compared, "value") + " compared";
   if (!known.checksum.empty() && known.checksum == result.checksum) return "";
-  if (!known.checksum.empty() && !known.errors) return "another checksum, and no count to go by";
+  if (!known.checksum.empty() && !known.errors) return "another checksum, and no count of errors";
   if (known.errors && (!result.errors || *result.errors > *known.errors))
     return Counted(*known.errors, "error");
   if (known.max_abs && !(result.max_abs <= *known.max_abs))
@@ -192,8 +192,8 @@ void Baseline::Apply(SuiteReport& report) const {
   }
   if (unmeasured > 0) {
     report.notes.push_back(
-        fmt::format("The baseline gives no size for {}, so larger errors would pass; "
-                    "--write-baseline records it",
+        fmt::format("The baseline does not record the size of the errors for {}, so larger errors "
+                    "would pass; --write-baseline records it",
                     Counted(unmeasured, "known failure")));
   }
   if (unused.empty() || report.shard.count > 1) return;

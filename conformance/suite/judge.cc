@@ -1,4 +1,4 @@
-// Running one case, and holding the outputs to what it expects.
+// Running one case, and comparing the outputs with what it expects.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -142,7 +142,7 @@ class Judge {
     try {
       loaded_ = LoadCase(folder_, info_, suite_.simulation);
     } catch (const Error& error) {
-      // A device can be held to the expected bytes of a model that the simulator cannot run.
+      // A device can be compared with the expected bytes of a model that the simulator cannot run.
       if (error.kind() != Error::Kind::kUnsupported || !external() || !StandsAlone(info_)) throw;
       for (const std::string& name : info_.expected) expected_.push_back(ReadFile(folder_ / name));
       return;
@@ -196,7 +196,9 @@ class Judge {
     }
     if (simulated.empty()) return run;
     if (result_.origin == kDevice) {
-      run.account.AddUnread({simulated[0]}, "`bittrue run` wrote it, and a device other outputs");
+      run.account.AddUnread(
+          {simulated[0]},
+          "`bittrue run` wrote it, but a device wrote the other outputs; remove it");
     } else {
       result_.origin = kSimulator;
     }
@@ -322,11 +324,12 @@ class Judge {
     if (!loaded_ || result_.kind != "mismatch") return;
     try {
       if (Diagnosed(OutputEvidence(program(), outputs)).verdict() != Verdict::kMatch) return;
-      result_.causes = {
-          {.id = "expected-values",
-           .confirmed = true,
-           .summary = "The device agrees with the simulation, and neither with the case",
-           .advice = "Look at where the expected values came from, and at the profile"}};
+      result_.causes = {{.id = "expected-values",
+                         .confirmed = true,
+                         .summary = "The device agrees with the simulation, but both differ from "
+                                    "the case's expected values",
+                         .advice = "Check where the expected values came from, and the arithmetic "
+                                   "that case.json names as its profile"}};
     } catch (const Error& error) {
       result_.message += "; not diagnosed: " + error.cause();
     }
@@ -334,7 +337,9 @@ class Judge {
 
   void RunSimulator() {
     if (info_.expected.empty())
-      Refuse("the case has neither expected outputs nor dumps, so only a device can be held to it");
+      Refuse(
+          "the case has neither expected outputs nor dumps, so there is nothing to compare; give "
+          "--device or --results");
     const RunResult run = RunFrames(loaded_->program, loaded_->inputs, {});
     const std::vector<Bytes> outputs =
         run.frames == 1 ? run.outputs : Simulate(loaded_->program, loaded_->inputs);

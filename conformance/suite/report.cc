@@ -43,7 +43,8 @@ Row CaseRow(const CaseResult& test) {
     row.details.push_back(CauseTitle(cause));
     for (const std::string& line : CauseLines(cause)) row.details.push_back("  " + line);
   }
-  if (test.assumed) row.details.emplace_back("This rests on an assumed rule");
+  if (test.assumed)
+    row.details.emplace_back("This depends on arithmetic that is assumed, not confirmed");
   if (test.resumed)
     row.message +=
         row.message.empty() ? "taken from an earlier run" : "; taken from an earlier run";
@@ -84,7 +85,7 @@ Section GroupSection(const SuiteReport& run, const FailureGroup& group, const Do
       .row = worst};
   if (!group.text.empty()) section.parts.emplace_back(group.text);
   if (!group.runtimes.empty())
-    section.parts.emplace_back("By design in: " + Abridged(group.runtimes));
+    section.parts.emplace_back("Normal behaviour of these runtimes: " + Abridged(group.runtimes));
   if (!group.operators.empty())
     section.parts.emplace_back("Operators: " + Abridged(group.operators));
   size_t listed = 0;
@@ -110,7 +111,8 @@ std::vector<std::string> NotesOn(const SuiteReport& run) {
     if (result.assumed) assumed.push_back(result.name);
   }
   if (!fixed.empty()) notes.push_back("In the baseline, but now passing: " + Abridged(fixed));
-  if (!assumed.empty()) notes.push_back("Resting on an assumed rule: " + Abridged(assumed));
+  if (!assumed.empty())
+    notes.push_back("Cases whose arithmetic is assumed, not confirmed: " + Abridged(assumed));
   if (run.resumed() > 0) notes.push_back(TakenEarlier(run));
   return notes;
 }
@@ -212,7 +214,7 @@ Document ToDocument(const SuiteReport& run) {
   for (const CaseResult& test : run.cases) document.rows.push_back(CaseRow(test));
   document.facts = {{"Suite", run.suite}, {"Device", run.device}};
   if (const std::vector<std::string> runtimes = run.Runtimes(); !runtimes.empty()) {
-    document.facts.emplace_back("Every mismatch is by design in", Abridged(runtimes));
+    document.facts.emplace_back("Every mismatch is normal behaviour of", Abridged(runtimes));
     document.facts.emplace_back("For a suite of that runtime",
                                 "bittrue suite make --arithmetic " + runtimes[0]);
   }

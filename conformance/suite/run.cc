@@ -216,8 +216,9 @@ void JudgeCases(const std::map<std::string, Path>& folders, const BoardLog* log,
   };
   InParallel(order.size(), options.jobs, judge, options.progress);
   if (repeated > 0) {
-    report.notes.push_back("Run again, since its files or the device's have changed: " +
-                           Counted(repeated, "case"));
+    report.notes.push_back(
+        "Cases that were run again, since their files or the device's have changed: " +
+        Counted(repeated, "case"));
   }
   if (options.device != nullptr && !order.empty() && report.resumed() == std::ssize(order)) {
     report.doubt =

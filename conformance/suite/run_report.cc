@@ -134,7 +134,8 @@ std::string SuiteReport::WhyInconclusive() const {
     return fmt::format("{} of {} cases are in no shard's report", missing(), selected);
   if (!doubt.empty()) return doubt;
   if (std::string mixed = DoubtOfOrigins(*this); !mixed.empty()) return mixed;
-  if (cases.empty()) return selected == 0 ? "the filters leave no case" : "this shard has no case";
+  if (cases.empty())
+    return selected == 0 ? "the filters leave no case; check --filter" : "this shard has no case";
   return Count(Outcome::kNoVerdict) == std::ssize(cases) ? "no case could be judged" : "";
 }
 

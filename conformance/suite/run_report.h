@@ -39,7 +39,7 @@ struct CaseResult {
   std::vector<Cause> causes;
   std::vector<std::string> log;  // The last lines that a failing device printed.
   double seconds = 0;
-  bool assumed = false;  // It was held to a simulation that rests on an assumed rule.
+  bool assumed = false;  // It was compared with a simulation that uses an assumed rule.
   bool resumed = false;  // The result is an earlier run's.
   bool known = false;    // The baseline lists it: this failure is no news, or it now passes.
   // kSimulator or kDevice: what gave the values that were judged. Empty if that is not known.

@@ -154,7 +154,7 @@ std::vector<MutantScore> Tally(const std::vector<CaseScore>& cases) {
     if (score.exposed.cases == 0 && key.first < faults.size())
       score.exemption = ExemptionOf(faults[key.first], met, rescales);
     if (key.first == faults.size() && !uses_cpu)
-      score.exemption = "it governs the CPU, and every operator runs on the NPU";
+      score.exemption = "that arithmetic applies to the CPU, and every operator runs on the NPU";
     list.push_back(std::move(score));
   }
   return list;

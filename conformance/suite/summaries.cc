@@ -67,7 +67,8 @@ report::Row MutantRow(const MutantScore& mutant, report::Status missed) {
 }
 
 void AddMutants(const SuiteScore& score, report::Status missed, report::Document& document) {
-  Table table({"mutant", "", ">cases", ">catch it", ">if uniform", "the device"});
+  Table table(
+      {"fault", "result", ">applies to", ">caught by", ">if random", "what the device does"});
   std::vector<std::string> exemptions;
   report::Section misses{missed, "Missed"};
   for (const MutantScore& mutant : score.mutants) {
@@ -84,7 +85,12 @@ void AddMutants(const SuiteScore& score, report::Status missed, report::Document
     if (standing == Standing::kCannotDiffer && (exemptions.empty() || exemptions.back() != note))
       exemptions.push_back(note);
   }
-  document.AddDigest({std::move(table), ""});
+  document.AddDigest(
+      {std::move(table),
+       {"  Each row simulates a device with one fault. The numbers count cases", Tone::kFaint},
+       {"  if random: the cases that would catch it with uniform random inputs", Tone::kFaint},
+       {"  cannot differ: the fault changes nothing in this suite's operators", Tone::kFaint},
+       ""});
   if (!misses.parts.empty()) document.sections.push_back(std::move(misses));
   document.AddNotes(exemptions);
 }
@@ -99,7 +105,7 @@ report::Document ToDocument(const MadeSuite& suite, const Path& folder) {
                    static_cast<double>(suite.bytes) / 1e6),
        fmt::format("Suite version {}, SHA-256 {}", kSuiteVersion, suite.sha256)});
   if (!suite.assumed.empty())
-    document.AddNote("An assumed rule is behind " + Listed(suite.assumed));
+    document.AddNote("The arithmetic is assumed, not confirmed, in " + Listed(suite.assumed));
   if (!suite.miscompiled.empty()) {
     document.AddNote(
         fmt::format("{}'s output differs from the source in {}; `bittrue verify` shows how",
@@ -133,26 +139,26 @@ report::Document ToDocument(const SuiteScore& score, bool strict) {
       caught.mutants < possible ? std::pair(missed, "some missed")
       : possible == 0           ? std::pair(Status::kWarning, "nothing scored")
                                 : std::pair(Status::kPass, "all caught");
-  const std::string catches =
-      fmt::format("The suite of {} catches {} of the {} that can differ",
-                  Counted(score.cases, "case"), caught.mutants, Counted(possible, "mutant"));
+  const std::string catches = fmt::format("The suite of {} catches {} of the {} that can differ",
+                                          Counted(score.cases, "case"), caught.mutants,
+                                          Counted(possible, "simulated fault"));
   const std::string if_uniform =
       fmt::format("With uniform random inputs it would catch {}", uniform.mutants);
   document.summary = fmt::format("{}. {}.", catches, if_uniform);
-  document.table_title = "Mutants";
-  document.columns = {{"exposed", "Cases that could have it"},
+  document.table_title = "Simulated faults";
+  document.columns = {{"exposed", "Cases it applies to"},
                       {"caught", "Cases that catch it"},
-                      {"caught_by_uniform", "If uniform"},
-                      {"", "The device"}};
+                      {"caught_by_uniform", "With random inputs"},
+                      {"", "What the device does"}};
   AddMutants(score, missed, document);
   AddSkipped(score.skipped, document);
   for (const SkippedCase& test : score.skipped)
     document.rows.push_back({"case", test.name, Status::kSkipped, "not scored", test.reason});
   document.AddDigest({"", {catches, ToneOf(document.status)}, if_uniform});
   document.AddNotes(
-      {fmt::format("Pairs of a mutant and an operator that differ: {}; with uniform inputs {}",
+      {fmt::format("Catches, counted for each fault and operator: {}; with random inputs {}",
                    caught.operators, uniform.operators),
-       fmt::format("Pairs of a mutant and a case that differ: {}; with uniform inputs {}",
+       fmt::format("Catches, counted for each fault and case: {}; with random inputs {}",
                    caught.cases, uniform.cases)});
   return document;
 }

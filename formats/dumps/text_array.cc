@@ -24,8 +24,8 @@ bool FillsFrames(size_t count, const TensorInfo& tensor) {
 }
 
 [[noreturn]] void FailToFill(const TensorInfo& tensor, const std::string& found) {
-  Fail("expected {} ({}), or whole frames of so many, found {}",
-       Counted(tensor.elements(), "value"), Describe(tensor), found);
+  Fail("expected {} ({}), or a multiple of that, found {}", Counted(tensor.elements(), "value"),
+       Describe(tensor), found);
 }
 
 template <class T, class Value>
@@ -282,10 +282,9 @@ class TextTable {
     is_index &= order.front() == rows_ || order.back() == rows_;
     Require(is_index || !names_index_, "expected each index from 0 to {} once", rows_ - 1);
     if (!is_index || (!names_index_ && fits_with && !fits_without)) return;
-    Require(
-        names_index_ || !fits_with || (rows_ >= 8 && !IsInnerSize(tensor.shape)),
-        "its first column could be an index or values; head it 'index' if it is one, or else put "
-        "each value on a line of its own");
+    Require(names_index_ || !fits_with || (rows_ >= 8 && !IsInnerSize(tensor.shape)),
+            "its first column could be an index or values; give it the heading 'index' if it is "
+            "one, or else put each value on a line of its own");
     std::erase(order, rows_);
     std::vector<TextNumber> placed;
     for (const size_t row : order) {

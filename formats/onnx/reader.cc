@@ -53,7 +53,7 @@ std::vector<int> OrderOfNodes(const proto::GraphProto& graph) {
       }
     }
   }
-  Require(order.size() == waiting.size(), "node {} depends on a circle of nodes",
+  Require(order.size() == waiting.size(), "node {} depends on a cycle of nodes",
           std::ranges::find_if(waiting, std::identity()) - waiting.begin());
   return order;
 }

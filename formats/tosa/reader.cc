@@ -305,7 +305,7 @@ class BlockReader {
     }
     for (size_t i = 0; i < listed.size(); ++i) {
       const graph::Origin origin = listed[i].origin.value_or(graph::Origin{});
-      Require(awaited[i] == 0, "operator {} ({}) depends on a circle of operators", origin.index,
+      Require(awaited[i] == 0, "operator {} ({}) depends on a cycle of operators", origin.index,
               origin.name);
     }
   }

@@ -27,9 +27,10 @@ struct ArithmeticRow {
 
 // The first is the default. Diagnosis tries them in this order.
 static std::vector<ArithmeticRow> ArithmeticRows() {
-  constexpr std::string_view kX86 = "its wheel on x86", kArm = "its Arm wheel in QEMU",
-                             kFirmware = "Cortex-M firmware in QEMU",
-                             kSource = "its source, and no run";
+  constexpr std::string_view kX86 = "tested against its x86 wheel",
+                             kArm = "tested against its Arm wheel in QEMU",
+                             kFirmware = "tested on Cortex-M in QEMU",
+                             kSource = "read from its source; untested";
   std::vector<ArithmeticRow> rows;
   BITTRUE_ROW(TensorFlow, "", "tflite", "TensorFlow Lite, reference kernels", "2.19", kX86);
   BITTRUE_ROW(Micro, "tflite", "tflm", "TFLite Micro, reference kernels", "October 2026", kX86);
@@ -58,13 +59,13 @@ static std::vector<ArithmeticRow> ArithmeticRows() {
               "CMSIS-NN, built for single rounding", "7.0, June 2026", kFirmware);
   BITTRUE_ROW(RoundingOnce, "tflm", "tflm-single-rounding",
               "TFLite Micro, built for single rounding", "October 2026",
-              "a build of August on x86");
+              "tested against an August x86 build");
   BITTRUE_ROW(RoundingOnce, "tflite", "tflite-single-rounding",
               "TensorFlow Lite, built the same way", "2.19", kSource, Basis::kDocumented);
   BITTRUE_ROW(OptimizedAvx2, "tflite-optimized", "tflite-optimized-avx2",
               "TensorFlow Lite, optimised for AVX2", "2.19", kSource, Basis::kDocumented);
   BITTRUE_ROW(C7x, "tflite", "tidl-c7x", "The model as TI's importer has it", "11.2",
-              "TI's documents, and no run", Basis::kDocumented);
+              "read from TI's documents; untested", Basis::kDocumented);
   BITTRUE_ROW(Helium, "cmsis-nn", "cmsis-nn-helium");
   BITTRUE_ROW(PythonStandIns, "cmsis-nn", "executorch-python");
   BITTRUE_ROW(OnnxRuntimeAsStored, "", "onnxruntime-unoptimized");
@@ -105,18 +106,20 @@ std::vector<RuntimeFacts> ListedRuntimes() {
 }
 
 std::vector<RuntimeFacts> ExecuTorchRuntimes() {
-  return {{"cmsis-nn", "ExecuTorch, with CMSIS-NN for cortex_m", "1.6", "its wheel on x86"},
-          {"cmsis-nn-helium", "The same, on a core with Helium", "1.6", "its source, and no run",
-           Basis::kDocumented},
-          {"cmsis-nn-single-rounding", "The same, built for single rounding", "1.6",
-           "its source, and no run", Basis::kDocumented},
-          {"executorch-python", "Its Python stand-ins for cortex_m", "1.6", "its wheel on x86"}};
+  return {
+      {"cmsis-nn", "ExecuTorch, with CMSIS-NN for cortex_m", "1.6", "tested against its x86 wheel"},
+      {"cmsis-nn-helium", "The same, on a core with Helium", "1.6",
+       "read from its source; untested", Basis::kDocumented},
+      {"cmsis-nn-single-rounding", "The same, built for single rounding", "1.6",
+       "read from its source; untested", Basis::kDocumented},
+      {"executorch-python", "Its Python stand-ins for cortex_m", "1.6",
+       "tested against its x86 wheel"}};
 }
 
 std::vector<RuntimeFacts> OnnxRuntimes() {
-  return {
-      {"onnxruntime", "ONNX Runtime on x86 with VNNI", "1.32", "its wheel on x86"},
-      {"onnxruntime-unoptimized", "The same, with ORT_DISABLE_ALL", "1.32", "its wheel on x86"}};
+  return {{"onnxruntime", "ONNX Runtime on x86 with VNNI", "1.32", "tested against its x86 wheel"},
+          {"onnxruntime-unoptimized", "The same, with ORT_DISABLE_ALL", "1.32",
+           "tested against its x86 wheel"}};
 }
 
 std::vector<std::string> ArithmeticNames(const std::vector<RuntimeFacts>& runtimes) {

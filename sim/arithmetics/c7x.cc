@@ -1,5 +1,5 @@
 // TIDL on C7x, as it runs a pre-quantised model. Its multipliers have 8 bits and its biases hold
-// the zero points. These rules are TI's for release 11.2, and no real output has been held to them.
+// the zero points. These rules are TI's for release 11.2, and were not compared with real output.
 #include <algorithm>
 #include <cmath>
 #include <set>

@@ -115,8 +115,9 @@ void RefuseOptionsOfOtherModels(const api::ModelOptions& options) {
 void WarnOfStyle(const Net& net, Program& program) {
   const Style style = net.style();
   if (style != Style::kPrequantized && style != Style::kAsymmetric) return;
-  std::string warning = fmt::format(
-      "the {} arithmetic is unverified: no real output has been held to it", Name(style));
+  std::string warning =
+      fmt::format("the {} arithmetic is unverified: it has not been compared with any real output",
+                  Name(style));
   if (std::ranges::count(program.warnings, warning) == 0)
     program.warnings.push_back(std::move(warning));
 }

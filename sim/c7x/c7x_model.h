@@ -10,7 +10,7 @@ namespace bittrue::c7x {
 
 inline constexpr std::string_view kTarget = "tidl-c7x";
 inline constexpr RuntimeFacts kRuntime{kTarget, "TIDL on C7x", "8.2 to 11.2",
-                                       "TI's documents and artifacts, and no trace",
+                                       "TI's documents and artifacts; no device trace",
                                        Basis::kDocumented};
 
 class C7xModel : public Model {

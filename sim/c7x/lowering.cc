@@ -40,7 +40,7 @@ class NetLowering {
     }
     for (const auto& [assumption, count] : assumptions_)
       program_.warnings.push_back(
-          fmt::format("it is assumed, for {}, {}", Counted(count, "layer"), assumption));
+          fmt::format("for {}, the simulation assumes {}", Counted(count, "layer"), assumption));
     return Mapped(EndsOf(subgraph_, net_, false), [&](int id) { return IdOf(id); });
   }
 

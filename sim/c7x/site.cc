@@ -47,7 +47,7 @@ void Site::Assume(std::string what) {
 
 void Site::Doubt(const std::string& what) {
   result.contradiction = what;
-  Assume("that a layer's shift and output size count, where " + what);
+  Assume("that a layer's stored shift and output size are right, although " + what);
 }
 
 void Site::Approximate(double steps) {

@@ -29,23 +29,28 @@ constexpr std::array<KindAdvice, 13> kAdvice = {{
      "BLOCKDEP is how many of the last blocks of one operation may be unfinished when the next "
      "starts. This is a race, which a device may win every time, or only while its memory is "
      "fast."},
-    {"dma_wait_", "This is a race between the NPU's DMA and its other work."},
-    {"kernel_wait_", "This is a race between the NPU's DMA and its other work."},
+    {"dma_wait_",
+     "This is a race between the NPU's DMA and its other work, so a device may be wrong only now "
+     "and then."},
+    {"kernel_wait_",
+     "This is a race between the NPU's DMA and its other work, so a device may be wrong only now "
+     "and then."},
     {"chain_register",
-     "Every release of Vela sets these registers again after a chained operation. That the NPU "
-     "loses them is inferred from that."},
+     "Every release of Vela sets these registers again after a chained operation. That suggests "
+     "that the NPU loses them, which is not confirmed."},
     {"unwritten_", "The result may change with what ran before."},
-    {"tensor_overwritten", "Two things that are needed at once share their memory."},
-    {"parameters_overwritten", "Two things that are needed at once share their memory."},
+    {"tensor_overwritten", "Data is overwritten while it is still needed."},
+    {"parameters_overwritten", "Data is overwritten while it is still needed."},
     {"out_of_region", "The NPU would touch memory that is not the model's.",
-     "For a bare stream, look at --weights, --region and the ends. Otherwise compile with another "
-     "release of Vela, and check that build."},
-    {"field_overflow", "The values are simulated with the number that the NPU sees."},
-    {"axi_ports", "Each size of U85 has a fixed number of them.", kDamageOrRecompile},
+     "For a bare stream, check --weights, --region, --stream-input and --stream-output. Otherwise "
+     "compile with another release of Vela, and check that build."},
+    {"field_overflow",
+     "The number does not fit its register. The simulation uses the number that the NPU sees."},
+    {"axi_ports", "Each size of U85 has a fixed number of AXI ports.", kDamageOrRecompile},
     {"accumulator_overflow", "The sums of this layer are too large for these inputs.",
      "Quantise the layer with smaller weights or biases."},
     {"index_out_of_range", "The input holds an index that the tensor does not have.",
-     "Look at the input."},
+     "Check the indices in the input."},
     {"", "The stream breaks a rule that Vela itself keeps.", kDamageOrRecompile},
 }};
 
@@ -90,7 +95,7 @@ std::string AdviceFor(const Hazard& hazard, const Stream* stream, const ArenaTen
     if (!shows({hazard, *stream, OperationAt(*stream, hazard.offset),
                 OperationAt(*stream, hazard.earlier_offset), unwritten}))
       continue;
-    return fmt::format("{} It has the signature of Vela's known fault {}: {}. {}", advice.meaning,
+    return fmt::format("{} It shows the signs of Vela's known fault {}: {}. {}", advice.meaning,
                        fault.id, fault.summary, ReleasesAndRemedy(fault));
   }
   return fmt::format("{} {}", advice.meaning, advice.remedy);

@@ -1,4 +1,4 @@
-// What command streams ask for, held against the limits.
+// What command streams ask for, checked against the limits.
 #pragma once
 
 #include "sim/ethosu/layout.h"

@@ -135,7 +135,8 @@ void ListUnconfirmedModes(const Plan& plan, Program& program) {
     program.warnings.push_back(
         fmt::format("{} uses an NPU feature whose behaviour is assumed: {}", user, mode));
   }
-  program.facts.push_back({"unconfirmed_modes", "Modes that are not confirmed", modes});
+  program.facts.push_back(
+      {"unconfirmed_modes", "NPU features whose simulation is not confirmed", modes});
 }
 
 class EthosuModel : public Model {

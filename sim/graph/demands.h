@@ -1,4 +1,4 @@
-// What a graph asks for, held against the limits.
+// What a graph asks for, checked against the limits.
 #pragma once
 
 #include "sim/graph/op.h"

@@ -51,7 +51,7 @@ Detection DescribeDetection(Op& op) {
     op.SupportType(op.Out(i), ElementType::kFloat32);
     op.SetShape(CheckedShape(shapes[i]), i);
   }
-  // Each candidate may be held against every box that is kept.
+  // Each candidate may be compared with every box that is kept.
   const double kept = std::min(
       layer.anchors, layer.suppress_per_class ? layer.detections_per_class : layer.max_detections);
   op.program().CountWork(kept * layer.anchors * (layer.suppress_per_class ? layer.classes : 1) *

@@ -330,7 +330,7 @@ std::unique_ptr<Model> OpenProgramSource(const std::shared_ptr<const graph::Mode
   if (const auto kernels = std::ranges::count_if(graph.operators, executorch::IsKernel);
       kernels > 0) {
     notes.push_back(fmt::format(
-        "TOSA has no source for the program's {} on the CPU, so the source shares those",
+        "TOSA has no source for the program's {} on the CPU, so both sides run the same ones",
         Counted(kernels, "operator")));
   }
   // The graphs' data must live as long as the whole.

@@ -1,6 +1,6 @@
 // The source of an ExecuTorch program: the program itself, with the TOSA graph of each delegate in
-// the place of its command stream. It has the program's inputs and outputs, so all that holds a
-// compiled model to its source works on it.
+// the place of its command stream. It has the program's inputs and outputs, so all that compares a
+// compiled model with its source works on it.
 #pragma once
 
 #include "formats/graph/model.h"

@@ -17,7 +17,7 @@ struct Outcome {
   RunResult result;
 };
 
-// Runs a case folder and holds all frames of its outputs to the expected files.
+// Runs a case folder and compares all frames of its outputs with the expected files.
 Outcome RunCase(const Path& folder, InstructionSet kernels, float tolerance) {
   const auto model = LoadModel(folder / "model.tflite");
   const Inputs inputs = Inputs::Open(NumberedFiles(folder, "input"), model->inputs());

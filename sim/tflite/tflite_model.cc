@@ -163,7 +163,7 @@ std::shared_ptr<Program> LowerModel(const std::shared_ptr<const graph::Model>& m
   if (lowering.arithmetic.basis != Basis::kConfirmed) {
     program->warnings.push_back(
         fmt::format("the {} arithmetic is unverified: it follows the runtime's source, and has not "
-                    "been held to such a build",
+                    "been compared with such a build",
                     program->arithmetic));
   }
   Append(program->warnings, model->notes);

@@ -48,7 +48,7 @@ class TosaData : public testing::DataTest {
     return folders;
   }
 
-  // Holds each layer's output to the tensor of its name, in the first frame. Returns how many.
+  // Compares each layer's output with the tensor of its name, in the first frame. Returns how many.
   static int MatchByName(const Path& folder, const Model& model, const CompileOptions& options) {
     const Bytes archive = ReadFile(folder / "tosa_layers.npz");
     if (archive.size() < 100) return 0;  // It has no members.

@@ -118,7 +118,7 @@ TEST(TosaFile, DamageIsNamed) {
               HasSubstr("tensor 2: expected 4 bytes for 'c'"));
   EXPECT_THAT(Absolute().Tensor("c", "INT8", "1", "offset: 8, size: 99999").LoadError(),
               HasSubstr("lie outside the file"));
-  EXPECT_THAT(Ends("INT32", "INT32").Add("ABS", "y", "y").LoadError(), HasSubstr("a circle"));
+  EXPECT_THAT(Ends("INT32", "INT32").Add("ABS", "y", "y").LoadError(), HasSubstr("a cycle"));
   EXPECT_THAT(Ends("INT8", "INT8").Add("CLAMP", "x", "y").LoadError(),
               HasSubstr("its attributes are missing"));
   EXPECT_THAT(

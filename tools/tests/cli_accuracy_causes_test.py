@@ -164,7 +164,7 @@ class Causes(CommandTest):
         # One frame in 2,048 has nearly all of the error, so no sample can have its share of it.
         values = [*(300 * x for x in VALUES[:FRAME]), *(VALUES * 64)[FRAME:]]
         text = self.call(0, *self.call_on("plain_sound", values)).stdout
-        self.assertIn("over 512 frames, which are unlike the rest", text)
+        self.assertIn("over 512 frames, which are not typical of the data", text)
 
     def test_the_first_bad_frame_is_named_once(self):
         for first in (0, 3):

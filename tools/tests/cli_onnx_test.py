@@ -160,7 +160,7 @@ subprocess.check_call([{str(PROGRAM)!r}, "run", spoiled, "-i", case / "input_0.b
         path = self.save(model(nodes, [X], ["y"], constants))
         command = shlex.join([sys.executable, str(device)]) + " {case} {out}"
         text = self.call(1, "bisect", path, "-i", self.input, "--device", command).stdout
-        self.assertRegex(text, r"Alone.*layer 6 \(Conv\) is wrong too")
+        self.assertRegex(text, r"Run alone.*layer 6 \(Conv\) is wrong too")
 
 
 class Layers(OnnxTest):
@@ -293,7 +293,7 @@ class Refusals(OnnxTest):
         invalid = {
             r"node 0 \(Relu\): nothing defines 'x'": model([relu], [], ["y"]),
             r"node 1 \(Relu\): 'y' is defined twice": model([relu, relu], [X], ["y"]),
-            "circle": model([node("Relu", ["y"], ["y"])], [X], ["y"]),
+            "cycle": model([node("Relu", ["y"], ["y"])], [X], ["y"]),
             "tensor 'c': expected 12 bytes": model(
                 [relu], [X], ["y"], [tensor("c", "float32", [3], [1.0])]
             ),

@@ -69,9 +69,8 @@ class Baselines(SuiteTest):
         self.assertIn("rounding-float", [entry["cause"] for entry in entries])
         older = self.store("older.json", stored | {"known_failures": entries})
         for options in ((), ("--no-diagnosis",)):
-            self.assertIn(
-                "no size", self.run_suite(0, xnnpack, "--baseline", older, *options)["notes"][0]
-            )
+            notes = self.run_suite(0, xnnpack, "--baseline", older, *options)["notes"]
+            self.assertIn("does not record the size", notes[0])
         entries = [entry | {"cause": "weights-erased"} for entry in entries]
         other = self.store("other.json", stored | {"known_failures": entries})
         self.assertIn(

@@ -134,8 +134,8 @@ bool DoubtDeclaredOrder(const Program& program, const std::vector<Candidate>& ca
   for (const Candidate& each : candidates) {
     if (each.dump->transposed)
       each.dump->guess =
-          "their shape has the channels on another axis than the model's, which may be the "
-          "device's mistake. If it is not, save them in the model's order";
+          "the dump has its channels on another axis than the model does, which may be the "
+          "device's mistake. If it is not, save the values in the model's order";
   }
   return true;
 }
@@ -229,9 +229,9 @@ void SettleLayout(const Program& program, Expectation& expectation, Evidence& ev
       Transpose(each, program.info(each.tensor), expectation);
     } else if (fits && exact && each.closer && !is_operand(each.tensor)) {
       each.dump->guess =
-          "they match only with the channels on another axis, and no later layer shows that the "
-          "device reads them so. If that order is meant, save them as .npy in that shape, or dump "
-          "all layers";
+          "the values match only with the channels on another axis, and no later layer shows that "
+          "the device reads them so. If that order is meant, save them as .npy in that shape, or "
+          "dump all layers";
     }
   }
 }

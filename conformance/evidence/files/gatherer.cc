@@ -354,7 +354,7 @@ class Gatherer {
                            entry.given_alone ? !is_source : kConsoles.contains(entry.extension)};
     const Bytes text = readable ? ReadDumpText(entry.path) : Bytes();
     if (IsAReportOrADescription(AsText(text))) {
-      Leave(entry, "it tells of values, but holds none of the device's", false);
+      Leave(entry, "it is a report or a description, and holds none of the device's values", false);
       return;
     }
     if (readable && logs_.Add(AsText(text), source)) return;

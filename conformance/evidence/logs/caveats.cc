@@ -112,7 +112,7 @@ struct CaveatWeigher {
       if (IsConstantOfItsLayer(block, id) || (shown && !exact) ||
           (heading.caveat == Caveat::kConstant && (shown || !heading.indexed()) &&
            !(exact && (heading.role == Role::kOutput || context.Resembles(block, id)))))
-        return Leave(i, kNoise, "not what a layer wrote");
+        return Leave(i, kNoise, "taken for something other than the layer's output");
       if (shown || heading.caveat == Caveat::kConstant) subject.standing = Standing::kIfAgrees;
       if ((!exact || heading.loose) && subject.standing == Standing::kStated)
         subject.standing = Standing::kGuessed;

@@ -220,14 +220,17 @@ void Inferences::Attach(size_t k, PlacedValues placed, int64_t frame, Kind kind)
     columns_agree_ = columns_agree_.value_or(true) && !placed.differs && placed.doubt.empty();
   if (piece.subject.standing == BlockSubject::Standing::kIfAgrees &&
       (placed.differs || !placed.doubt.empty())) {
-    return leave(kUnread,
-                 heading.caveat == Heading::Caveat::kColumn
-                     ? "a further column differs from the simulation; keep only the device's"
-                     : "it differs from the simulation, but its heading may mean something else "
-                       "than the layer's output");
+    return leave(
+        kUnread,
+        heading.caveat == Heading::Caveat::kColumn
+            ? "an extra column of values differs from the simulation; keep only the device's column"
+            : "it differs from the simulation, but its heading may mean something else "
+              "than the layer's output");
   }
   if (placed.differs && program_.state_bytes > 0 && since_reset_ >= context_.frames)
-    return leave(kUnread, "the model has state, and the input has no frame for this inference");
+    return leave(kUnread,
+                 "the model has state, and -i has no frame for this inference; give the input of "
+                 "every inference");
   if (placed.differs && IsOfAnotherTensor(k, placed.seen, frame))
     return leave(kUnread,
                  "its wrong values are those of another layer, so lines may have been lost");
@@ -320,9 +323,9 @@ void Inferences::Conclude(Series& series) {
                    "it differs from the given input, though all else agrees; was it printed after "
                    "the inference?");
     if (columns_agree_.value_or(false))
-      return leave(
-          kUnread,
-          "it differs from the simulation, but a further column agrees; keep only the device's");
+      return leave(kUnread,
+                   "it differs from the simulation, but another column of values agrees; keep only "
+                   "the device's column");
   }
   if (series.kind == Kind::kGuessed)
     dump.guess = "its heading does not settle which tensor it is; see --heading and --match";
@@ -361,7 +364,7 @@ void Inferences::Finish() {
   }
   if (undetermined_ > 0) {
     evidence.notes.push_back(fmt::format(
-        "{}: {} too few digits to tell the stored value, and not counted as compared",
+        "{}: {} too few digits to tell the stored value, and so not compared; print more digits",
         context_.file, Counted(undetermined_, "value") + (undetermined_ == 1 ? " has" : " have")));
   }
 }

@@ -119,10 +119,10 @@ bool LogGatherer::Add(std::string_view text, const LogSource& source) {
       continue;
     const bool harmless =
         context.Agrees(log.blocks[i], std::exchange(subjects[i], {}).tensor) && heading.declared;
-    context.Leave(
-        harmless ? Account::Use::kNoise : Account::Use::kUnread, log.blocks[i].line,
-        log.blocks[i].last_line,
-        "nothing says that these values are the device's; if they are, name the file in the call");
+    context.Leave(harmless ? Account::Use::kNoise : Account::Use::kUnread, log.blocks[i].line,
+                  log.blocks[i].last_line,
+                  "nothing says that these values are the device's; if they are, name the file "
+                  "itself on the command line");
   }
   CutBlocks(context, subjects, source.frame);
   int64_t lines_in_blocks = 0;

@@ -1,4 +1,4 @@
-// Arrays in memory, held strictly to the tensors that they are given for.
+// Arrays in memory, checked strictly against the tensors that they are given for.
 #pragma once
 
 #include "base/include/bittrue/array.h"

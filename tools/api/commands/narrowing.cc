@@ -24,8 +24,8 @@ Result RunBisection(const BisectRequest& request, const Reports& reports,
                     const Progress& progress) {
   if (!request.input_shapes.empty()) {
     Refuse(
-        "a device cannot be told --input-shape. `extract` over all layers writes a model of fixed "
-        "shapes to bisect");
+        "bisect cannot pass --input-shape to a device. `extract` over all layers writes a model of "
+        "fixed shapes to bisect");
   }
   const CuttingJob job(request, request);
   const Program& program = *job.editor->program();
