@@ -1,4 +1,4 @@
-// What quantisation loses, layer by layer. docs/accuracy.md defines each figure.
+// What quantisation loses, layer by layer. docs/accuracy-reference.md defines each figure.
 #pragma once
 
 #include <algorithm>

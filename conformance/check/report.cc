@@ -196,6 +196,9 @@ Document ToDocument(const CheckReport& check, bool layers) {
   if (layers) AddLayerTables(check, document);
   AddFindings(check.findings, document);
   if (!check.placement.empty() || check.subgraphs > 0) document.AddNote(PlacementSummary(check));
+  if (std::ranges::any_of(check.placement, &Placement::is_stream) && check.placement.size() > 1)
+    document.AddNote(
+        "Layers are numbered here as in the compiled file, where a command stream is one");
   AddFacts(check.facts, document);
   for (const std::string& reason : check.unchecked) {
     document.sections.push_back(

@@ -160,7 +160,15 @@ report::Document ToDocument(const ProgramInspection& inspection) {
                                   Counted(std::ssize(program.layers), "layer"), program.macs())});
   AddFacts(program.facts, document);
   AddWarnings(program.warnings, document);
-  document.AddDigest({"", EndsTable(program), "", std::move(table), ""});
+  document.AddDigest({"",
+                      EndsTable(program),
+                      "",
+                      std::move(table),
+                      {"  basis: whether the layer's simulation is confirmed by outside tests, "
+                       "only documented, or assumed",
+                       Tone::kFaint},
+                      {"  MACs: multiply-accumulates", Tone::kFaint},
+                      ""});
   for (const Layer& layer : program.layers) {
     if (layer.not_simulated.empty()) continue;
     document.AddNote(

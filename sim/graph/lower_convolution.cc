@@ -106,6 +106,13 @@ Products WithStage(const Op& op, Products form, Rule rule) {
   }
   if (HasWideSums(op, form) && !IsFloatingPoint(rule.rounding))
     rule.rounding = op.rules().wide_sums;
+  // The runtime shifts right by 15 less the exponent, and first adds half of that step.
+  if (rule.rounding == Rounding::kQ15 &&
+      std::ranges::any_of(multipliers, [](Multiplier one) { return one.exponent >= 15; })) {
+    op.Qualify(Basis::kDocumented,
+               "the output's scale is so small that the runtime's shift is undefined; the exact "
+               "product is clamped");
+  }
   form.layer.input_type = op.In(form.input).type;
   form.layer.input_zero_point = input.zero_point;
   form.layer.stage =

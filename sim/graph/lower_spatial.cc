@@ -92,12 +92,28 @@ BilinearResize DescribeBilinearResize(Op& op) {
           op.rules().rounding == Rounding::kSingle ? kTiesUp : kReference};
 }
 
+// The step through the input has 10 fraction bits. Rounded up, it can carry the last positions a
+// whole cell past the edge, which the runtime does not check.
+static void LowerBilinearResize(Op& op) {
+  const BilinearResize layer = DescribeBilinearResize(op);
+  const auto overshoots = [&](const ResizeAxis& axis) {
+    return NeighboursOf<int64_t>(axis, axis.output - 1, layer.method).low_weight <= 0;
+  };
+  if ((layer.type == ElementType::kInt8 || layer.type == ElementType::kInt16) &&
+      (overshoots(layer.y) || overshoots(layer.x))) {
+    op.Qualify(Basis::kDocumented,
+               "at this size the runtime reads past the image for the last rows or columns; the "
+               "edge is repeated there");
+  }
+  op.Emit(layer);
+}
+
 OperatorTable SpatialOperators() {
   return {
       {"AVERAGE_POOL_2D", [](Op& op) { op.Emit(DescribePool(op, Pooling::Kind::kAverage)); }},
       {"L2_POOL_2D", [](Op& op) { op.Emit(DescribePool(op, Pooling::Kind::kRootMeanSquare)); }},
       {"MAX_POOL_2D", [](Op& op) { op.Emit(DescribePool(op, Pooling::Kind::kMaximum)); }},
-      {"RESIZE_BILINEAR", [](Op& op) { op.Emit(DescribeBilinearResize(op)); }},
+      {"RESIZE_BILINEAR", LowerBilinearResize},
       {"RESIZE_NEAREST_NEIGHBOR", LowerNearestResize},
   };
 }

@@ -134,6 +134,33 @@ TEST(Lowering, AnInt32BiasThatTheOptionsDenyIsFlagged) {
   EXPECT_THAT(RunOn(program, {{3, 0}}), ElementsAre(11, 0));
 }
 
+// TensorFlow 2.19 gives the cell's value in 64 of 66 columns, and other memory in the last two.
+TEST(Lowering, WarnsWhereTheRuntimeResizesFromOutsideTheImage) {
+  const auto resize = [](int width) {
+    return Compile(OneOperatorModel("RESIZE_BILINEAR",
+                                    {Int8("1, 1, 1, 1"), "type: INT32, shape: [2], buffer: 1",
+                                     Int8(fmt::format("1, 1, {}, 1", width))},
+                                    "", fmt::format("{{data: [1, 0, 0, 0, {}, 0, 0, 0]}}", width)));
+  };
+  EXPECT_TRUE(resize(64)->warnings.empty());
+  EXPECT_THAT(resize(66)->warnings, ElementsAre(HasSubstr("reads past the image")));
+  EXPECT_THAT(RunOn(resize(66), {{7}}), ::testing::Each(7));
+}
+
+TEST(Lowering, WarnsWhereTheRuntimeCannotShiftAWideSum) {
+  const auto product = [](double multiplier) {
+    const auto int16 = [](double scale) {
+      return fmt::format("type: INT16, shape: [1, 1], quantization: {{scales: [{:f}]}}", scale);
+    };
+    return Compile(OneOperatorModel("FULLY_CONNECTED",
+                                    {int16(multiplier), Int8("1, 1") + ", buffer: 1",
+                                     "type: INT64, shape: [1], buffer: 2", int16(1)},
+                                    "", "{data: [1]}, {data: [0, 0, 0, 0, 0, 0, 0, 0]}"));
+  };
+  EXPECT_TRUE(product(16000)->warnings.empty());
+  EXPECT_THAT(product(16384)->warnings, ElementsAre(HasSubstr("shift is undefined")));
+}
+
 TEST(Lowering, WeightsMayBeComputedAtRunTime) {
   const auto program = Compile(TfliteFromText(
       "codes: [{builtin: FULLY_CONNECTED}], subgraphs: [{tensors: [{" + Int8("1, 2") + "}, {" +

@@ -46,10 +46,10 @@ class Builder {
                                               rule));
     }
     if (lowering_.frames > program_.scales.first_frames) {
-      program_.warnings.push_back(
-          fmt::format("assumed rule from frame {} on: how ranges carry over between frames. Only "
-                      "the first frame of each execution object is verified against a device",
-                      program_.scales.first_frames));
+      program_.warnings.push_back(fmt::format(
+          "assumed rule from frame {} on: how ranges carry over between frames. Only "
+          "the first frame of each execution object has been compared with TI's results",
+          program_.scales.first_frames));
     }
   }
 

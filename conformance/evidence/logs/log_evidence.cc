@@ -147,16 +147,9 @@ bool LogGatherer::Add(std::string_view text, const LogSource& source) {
 }
 
 std::string WhatIsLookedFor() {
-  return "Looked for:\n"
-         "  - .npy, raw or text files named like layer_7, tensor_34 or output_0, or after a "
-         "tensor\n"
-         "  - in a text, a heading with a layer's index (layer 7, op[7]), a tensor's index or "
-         "name, an\n"
-         "    operator's kind or 'output', and then decimal, hexadecimal or dequantised values, or "
-         "a CRC-32\n"
-         "  - blocks between output_begin and output_end, or as many values as the model's outputs "
-         "have\n"
-         "For other headings, give --heading REGEX, with the index or the name as its first group";
+  return "Name each file like layer_7, tensor_34 or output_0, or after its tensor. In a log, print "
+         "such a heading before each tensor's values or CRC-32, or describe your own with "
+         "--heading REGEX. --show-log prints how each line was read";
 }
 
 }  // namespace bittrue

@@ -1,5 +1,5 @@
 // Where TFLite Micro with the kernels of CMSIS-NN gives wrong values, refuses a model or aborts.
-// docs/cortex-m.md has the evidence for each condition.
+// docs/cortex-m.md has the conditions, and docs/evidence.md what they were tested on.
 #pragma once
 
 #include <set>
