@@ -137,10 +137,11 @@ test-clean-system:
 	tools/clean_system.sh build/clean-system
 
 docs: setup
-	cmake --build --preset release --target operator_table python_options vela_table
+	cmake --build --preset release --target bittrue operator_table python_options vela_table
 	build/tools/docs/operator_table vectors/tflite > docs/operators.md
 	build/tools/docs/vela_table > docs/vela-faults.md
 	build/tools/docs/python_options > tools/python/bittrue/options.py
+	python3 -B tools/docs/report_picture.py build/bittrue > docs/report.svg
 
 test-python: setup build/python/installed
 	cmake --preset release --log-level=WARNING -DBITTRUE_PYTHON=ON -DPython_EXECUTABLE="$(PYTHON)" >/dev/null

@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from functools import cache
@@ -157,7 +158,7 @@ class Manual(unittest.TestCase):
         self.assertEqual({word for words in commands() for word in words} - named, set())
 
     def test_links_resolve(self):
-        for page in [*MANUAL, *ROOT.glob("tools/*/README.md")]:
+        for page in [*MANUAL, ROOT / "CHANGELOG.md", *ROOT.glob("[et]*/*/README.md")]:
             for link in re.findall(r"\]\(([^):]+)\)", FENCE.sub("", text_of(page))):
                 name, _, anchor = link.partition("#")
                 target = page.parent / name if name else page
@@ -184,6 +185,7 @@ class Manual(unittest.TestCase):
             "docs/operators.md": [TABLES / "operator_table", ROOT / "vectors/tflite"],
             "docs/vela-faults.md": [TABLES / "vela_table"],
             "tools/python/bittrue/options.py": [TABLES / "python_options"],
+            "docs/report.svg": [sys.executable, ROOT / "tools/docs/report_picture.py", PROGRAM],
         }.items():
             text = subprocess.check_output(command, text=True)
             self.assertEqual(text, (ROOT / page).read_text(), "run `make docs`")

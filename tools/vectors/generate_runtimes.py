@@ -38,7 +38,7 @@ _DIFFERENCES = {
         "MUL:uint8 QUANTIZE:int8 LEAKY_RELU:int8 MEAN:int8 RESIZE_BILINEAR:int8 "
         "CONV_2D_HYBRID:float32 FULLY_CONNECTED_HYBRID:float32",
     ),
-    "litert-2.4-optimized": ("tflite-optimized", "FULLY_CONNECTED:int16 EQUAL:int16 SUM:int16"),
+    "litert-2.4-optimized": ("tflite-optimized", "FULLY_CONNECTED:int16 EQUAL:int16"),
     "litert-2.4-optimized-arm64": (
         "tflite-optimized",
         "CONV_2D:int8 CONV_2D:uint8 FULLY_CONNECTED:int8 SOFTMAX:int8 SOFTMAX:uint8 "

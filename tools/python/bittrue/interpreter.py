@@ -81,14 +81,19 @@ class Interpreter:
             raise InputError(f"expected 1 or more for num_threads, found {num_threads!r}")
         if not all(isinstance(each, Delegate) for each in experimental_delegates or ()):
             raise InputError("expected delegates from bittrue.load_delegate")
-        defaults = {"arithmetic": os.environ.get("BITTRUE_ARITHMETIC") or None, "threads": num_threads}
+        defaults = {
+            "arithmetic": os.environ.get("BITTRUE_ARITHMETIC") or None,
+            "threads": num_threads,
+        }
         given = {name: value for name, value in options.items() if name not in _IGNORED_OPTIONS}
         if given.keys() & {"input_shapes", "resize_fixed", "signature"}:
             raise TypeError("an Interpreter has resize_tensor_input and get_signature_runner")
         self._options = _cluster.with_absolute_paths(options_of(model, defaults | given))
         self._keeps_all = experimental_preserve_all_tensors
         self._stored = _core.read_stored_model(self._options)
-        is_litert = self._stored is not None and not (self._stored.is_compiled and resolver == "AUTO")
+        is_litert = self._stored is not None and not (
+            self._stored.is_compiled and resolver == "AUTO"
+        )
         if is_litert and self._options.get("arithmetic") is None:
             self._options["arithmetic"] = _ARITHMETICS[resolver]
         if self._stored is not None and "content" not in self._options:

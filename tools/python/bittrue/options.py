@@ -22,11 +22,11 @@ class ModelOptions(TypedDict, total=False):
     resize_fixed: bool
     # Run this signature's graph in place of the main one.
     signature: str
-    # Threads, for frames or for large layers.
+    # How many threads to simulate on.
     threads: int  # --threads
-    # Whose arithmetic to reproduce; `bittrue arithmetics` lists them (default: the target's own).
+    # The runtime to simulate, such as cmsis-nn; `bittrue arithmetics` lists them.
     arithmetic: str  # --arithmetic
-    # auto, reference, or an instruction set such as avx2.
+    # The code that simulates: auto, reference, or such as avx2. All give the same values.
     kernels: str  # --kernels
     # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
     input_shapes: Sequence[Sequence[int]]  # --input-shape
@@ -34,17 +34,17 @@ class ModelOptions(TypedDict, total=False):
     method: str  # --method
     # Which model of C source or a firmware image: its number, name or address.
     embedded: str  # --embedded
-    # For each input: 1x8x8x16,int8,region=1,offset=0.
+    # Each input's shape, type and place, as in 1x8x8x16,int8,region=1,offset=0.
     stream_inputs: Texts  # --stream-input
     # The same for each output.
     stream_outputs: Texts  # --stream-output
     # The file with the weights, or a program's .ptd.
     weights: File  # --weights
-    # Their name or address in that file, or else in the stream's.
+    # The weights' name or address in the file of --weights, or else in the model's.
     embedded_weights: str  # --embedded-weights
-    # N=weights (default: 0), or a size as in 1=64K (default: as large as it is used).
+    # The memory region with the weights, as in 0=weights, or a region's size, as in 1=64K.
     regions: Texts  # --region
-    # Such as ethos-u55-128, if the stream does not name it.
+    # The NPU, such as ethos-u55-128, if the stream does not name it.
     npu: str  # --npu
     # The parameter file of a network file.
     params: File  # --params
@@ -52,34 +52,34 @@ class ModelOptions(TypedDict, total=False):
     root: File  # --root
     # Take one layer group, not the whole network.
     group: int  # --group
-    # Chain the layer groups, if a board could.
+    # Run the layer groups as a pipeline, and refuse one that a board would.
     pipeline: bool  # --pipeline
-    # How many to run; the input repeats as needed. In verify without -i, how many to make.
+    # How many frames to run; the input repeats. In verify without -i, how many to make up.
     frames: int  # --frames
     # Give frame i to object i mod N; with --pipeline, N,N,... for each group.
     execution_objects: int | Sequence[int]  # --execution-objects
-    # Each input's dataQ, with commas.
+    # Each input's scale, as TIDL's dataQ, with commas.
     input_q: int | Sequence[int]  # --input-q
-    # preProcType, for an image.
+    # How an image is prepared, as the configuration's preProcType.
     preprocess: int  # --preprocess
-    # quantHistoryParam1.
+    # In place of the configuration's quantHistoryParam1.
     quant_history1: int  # --quant-history1
-    # quantHistoryParam2.
+    # In place of the configuration's quantHistoryParam2.
     quant_history2: int  # --quant-history2
-    # quantMargin.
+    # In place of the configuration's quantMargin.
     quant_margin: int  # --quant-margin
-    # Hold a TIDL network's stored ranges against its calibration input.
+    # Compare the ranges stored in a TIDL network with those of -i, its calibration input.
     stored_ranges: bool  # --stored-ranges
 
 
 class ImageOptions(TypedDict, total=False):
     # Stretch an image to the input's size.
     resize: Literal["bilinear", "nearest"]  # --resize
-    # The order that the model expects (default: rgb).
+    # The order of colours that the model expects (default: rgb).
     channel_order: Literal["rgb", "bgr"]  # --channel-order
-    # The real input is (pixel - mean) * scale; one value, or one per channel with commas.
+    # The real input is (pixel - mean) * scale. Give one value, or one per channel with commas.
     mean: float | Sequence[float]  # --mean
-    # See --mean.
+    # The scale in that formula.
     scale: float | Sequence[float]  # --scale
 
 
@@ -93,7 +93,7 @@ class ReportOptions(TypedDict, total=False):
 
 
 class JudgingOptions(ModelOptions, ImageOptions, ReportOptions, total=False):
-    # The largest difference to accept: 1 for all layers, 7=1 for one, CONV_2D=1 for a kind.
+    # The largest difference to accept: 1 in all layers, 7=1 in layer 7, CONV_2D=1 in those.
     tolerance: float | Mapping[int | str, float] | Texts  # --tolerance
     # Exit 3 unless every layer was compared.
     require_all: bool  # --require-all
@@ -106,11 +106,11 @@ class CompareOptions(JudgingOptions, total=False):
     partial: bool  # --partial
     # Print how each line of each log was read.
     show_log: bool  # --show-log
-    # A regular expression for a log's headings; its first group is an index or a name.
+    # A regular expression for the line before a tensor's values; group 1 is its index or name.
     heading: str  # --heading
     # A dump of the tensor arena, whatever its name.
     arena_dumps: Files  # --arena-dump
-    # What file names and headings give: an operator index, a tensor index or a tensor name.
+    # What names a tensor in the dumps: an operator's index, a tensor's index or its name.
     match: Literal["auto", "op", "tensor", "name"]  # --match
     # A second set of dumps, to compare exactly in place of the simulation.
     against: Files  # --against
@@ -119,16 +119,16 @@ class CompareOptions(JudgingOptions, total=False):
 
 
 class VerifyOptions(JudgingOptions, total=False):
-    # For the inputs that it makes when given none.
+    # Chooses other made-up inputs, where there is no -i.
     seed: int  # --seed
-    # A folder for a case that shows the first wrong layer alone.
+    # Write the first wrong layer to this folder, with an input on which it is wrong.
     witness: File  # --witness
 
 
 class CheckOptions(ReportOptions, total=False):
-    # Also list each layer's placement and accumulator bound.
+    # Also list where each layer runs, and how large its sums can get.
     layers: bool  # --layers
-    # Severities or ids of findings that count as errors, such as warning or cpu-fallback.
+    # Also fail on these findings: a severity such as warning, or an id such as cpu-fallback.
     fail_on: Texts  # --fail-on
     # The device's TensorFlow Lite release, such as 2.4.
     runtime: str  # --runtime
@@ -136,7 +136,7 @@ class CheckOptions(ReportOptions, total=False):
     custom_ops: Texts  # --custom-op
     # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
     input_shapes: Sequence[Sequence[int]]  # --input-shape
-    # The tensor arena's size, such as 128K.
+    # The size of the firmware's tensor arena, such as 128K.
     arena: int | str  # --arena
     # What runs the operators that stay on the CPU (default: tflm).
     host_runtime: Literal["tflm", "tflite"]  # --host-runtime
@@ -160,17 +160,17 @@ class CheckOptions(ReportOptions, total=False):
     method: str  # --method
     # Which model of C source or a firmware image: its number, name or address.
     embedded: str  # --embedded
-    # For each input: 1x8x8x16,int8,region=1,offset=0.
+    # Each input's shape, type and place, as in 1x8x8x16,int8,region=1,offset=0.
     stream_inputs: Texts  # --stream-input
     # The same for each output.
     stream_outputs: Texts  # --stream-output
     # The file with the weights, or a program's .ptd.
     weights: File  # --weights
-    # Their name or address in that file, or else in the stream's.
+    # The weights' name or address in the file of --weights, or else in the model's.
     embedded_weights: str  # --embedded-weights
-    # N=weights (default: 0), or a size as in 1=64K (default: as large as it is used).
+    # The memory region with the weights, as in 0=weights, or a region's size, as in 1=64K.
     regions: Texts  # --region
-    # Such as ethos-u55-128, if the stream does not name it.
+    # The NPU, such as ethos-u55-128, if the stream does not name it.
     npu: str  # --npu
     # The parameter file of a network file.
     params: File  # --params
@@ -178,9 +178,9 @@ class CheckOptions(ReportOptions, total=False):
     root: File  # --root
     # Take one layer group, not the whole network.
     group: int  # --group
-    # Chain the layer groups, if a board could.
+    # Run the layer groups as a pipeline, and refuse one that a board would.
     pipeline: bool  # --pipeline
-    # quantMargin.
+    # In place of the configuration's quantMargin.
     quant_margin: int  # --quant-margin
 
 
@@ -193,7 +193,7 @@ class AccuracyOptions(ImageOptions, ReportOptions, total=False):
     raw_is_quantised: bool  # --raw-is-quantised
     # Reset state before each frame, not each file.
     reset_state: bool  # --reset-state
-    # Threads, for frames or for large layers.
+    # How many threads to simulate on.
     threads: int  # --threads
     # A file's class is its folder's name.
     folder_labels: bool  # --folder-labels
@@ -205,15 +205,15 @@ class AccuracyOptions(ImageOptions, ReportOptions, total=False):
     label_output: int  # --label-output
     # An earlier JSON report. Exit 1 if anything got worse.
     baseline: File  # --baseline
-    # The fall in SQNR to accept, in dB (default: 0.5).
+    # The fall in a layer's SQNR to accept, in dB (default: 0.5).
     tolerance: float  # --tolerance
     # The fall in top-1 to accept, in percentage points (default: 0.5).
     top1_tolerance: float  # --top1-tolerance
     # Exit 3 unless every layer of the baseline was compared.
     require_all: bool  # --require-all
-    # Whose arithmetic to reproduce; `bittrue arithmetics` lists them (default: the target's own).
+    # The runtime to simulate, such as cmsis-nn; `bittrue arithmetics` lists them.
     arithmetic: str  # --arithmetic
-    # auto, reference, or an instruction set such as avx2.
+    # The code that simulates: auto, reference, or such as avx2. All give the same values.
     kernels: str  # --kernels
     # A shape such as 1x224x224x3 for each input, where the model leaves sizes open.
     input_shapes: Sequence[Sequence[int]]  # --input-shape
@@ -221,17 +221,17 @@ class AccuracyOptions(ImageOptions, ReportOptions, total=False):
     method: str  # --method
     # Which model of C source or a firmware image: its number, name or address.
     embedded: str  # --embedded
-    # For each input: 1x8x8x16,int8,region=1,offset=0.
+    # Each input's shape, type and place, as in 1x8x8x16,int8,region=1,offset=0.
     stream_inputs: Texts  # --stream-input
     # The same for each output.
     stream_outputs: Texts  # --stream-output
     # The file with the weights, or a program's .ptd.
     weights: File  # --weights
-    # Their name or address in that file, or else in the stream's.
+    # The weights' name or address in the file of --weights, or else in the model's.
     embedded_weights: str  # --embedded-weights
-    # N=weights (default: 0), or a size as in 1=64K (default: as large as it is used).
+    # The memory region with the weights, as in 0=weights, or a region's size, as in 1=64K.
     regions: Texts  # --region
-    # Such as ethos-u55-128, if the stream does not name it.
+    # The NPU, such as ethos-u55-128, if the stream does not name it.
     npu: str  # --npu
     # Vela's debug database, to name the layers without --source.
     debug_db: File  # --debug-db
@@ -250,7 +250,7 @@ class SuiteOptions(ReportOptions, total=False):
     jobs: int  # --jobs
     # Only the cases whose names contain this, or fit it with * ? [].
     filters: Texts  # --filter
-    # Not those.
+    # Leave out the cases whose names do.
     exclusions: Texts  # --exclude
     # I/N: only the I-th of N parts, counted from 1.
     shard: str  # --shard
@@ -260,11 +260,11 @@ class SuiteOptions(ReportOptions, total=False):
     partial: bool  # --partial
     # Do not look for the causes of mismatches.
     no_diagnosis: bool  # --no-diagnosis
-    # Simulate this, not each case's own profile.
+    # Simulate this runtime, and not the one that each case names.
     arithmetic: str  # --arithmetic
-    # auto, reference, or an instruction set such as avx2.
+    # The code that simulates: auto, reference, or such as avx2. All give the same values.
     kernels: str  # --kernels
-    # 'CMD {case} {out}': runs the case in one folder, and writes output_<k>.bin to the other.
+    # Your command that runs the model in {case}, and writes output_<k>.bin to {out}.
     device: str  # --device
     # Seconds after which a run is killed (default: 300).
     timeout: float  # --timeout
