@@ -11,7 +11,6 @@
 #include "sim/ethosu/modes.h"
 #include "sim/graph/graph.h"
 #include "sim/sample_inputs.h"
-#include "sim/tosa/tosa_model.h"
 #include "sim/unsupported.h"
 
 namespace bittrue::ethosu {
@@ -228,14 +227,13 @@ class EthosuModel : public Model {
   Naming ChooseNames(const Parts& parts, const CompileOptions& options) const {
     if (options.all_intermediates) return {Naming::Choice::kAll};
     if (source_) {
-      // Layers pair up by their values, which a runtime's defect on the CPU would change.
-      CompileOptions alike = options;
-      alike.arithmetic.clear();
-      const std::shared_ptr<const Program> source = source_->Compile(alike);
-      if (!options.arithmetic.empty() && !layout_.own_scratch && source->target != tosa::kName)
-        alike.arithmetic = source->arithmetic;
-      const Lowered all = Lower(parts, {Naming::Choice::kAll}, file_, alike);
-      return NameBySource(source, all.program, all.keys);
+      CompileOptions reference = options;
+      reference.arithmetic.clear();
+      Lowered all = Lower(parts, {Naming::Choice::kAll}, file_, options);
+      // Layers pair up by their values, which a runtime's defect on the CPU changes.
+      if (std::ranges::any_of(all.program->layers, [](auto& one) { return !one.defect.empty(); }))
+        all = Lower(parts, {Naming::Choice::kAll}, file_, reference);
+      return NameBySource(source_->Compile(reference), all.program, all.keys);
     }
     if (debug_database_.empty()) return {};
     return InFile(debug_database_, [&] {

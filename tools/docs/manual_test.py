@@ -24,6 +24,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 OPTION = re.compile(r"(?<![\w-])--?[a-z][a-z0-9-]*")
 ASSIGNMENT = re.compile(r"([A-Z]+)=(.*)")
 RUNNABLE = ("bittrue ", "cat ", "ls ")
+BOARD = '#!/bin/sh\nbittrue run "$1"/model.* -i "$1"/input_* -o "$2" --arithmetic tflm\n'
 WORDS_IN_FIVE_MINUTES = 1000
 # By ci_jobs_test.py, install_test.sh, the Python package's tests and consumer_test.py.
 TESTED_ELSEWHERE = {"ci.md", "install.md", "python.md", "cpp.md"}
@@ -121,12 +122,12 @@ class Manual(unittest.TestCase):
             for model in ("float.tflite", "int8.tflite"):
                 shutil.copy(vision / model, folder)
             board = folder / "run-on-board"
-            board.write_text('#!/bin/sh\nbittrue run "$1"/model.* -i "$1"/input_* -o "$2"\n')
+            board.write_text(BOARD)
             board.chmod(0o755)
             dumps = "bittrue run model.tflite -i input.bin -o dumps --arithmetic xnnpack"
             for line in [dumps, *calls]:
                 result = shell(line, folder)
-                # The demo's model has warnings, and its log a fault. A suite this small misses some.
+                # The demo has warnings and a fault, and so small a suite misses some faults.
                 fails = re.search("uart.log|--fail-on|--strict", line)
                 self.assertEqual(result.returncode, 1 if fails else 0, f"{line}\n{result.stderr}")
 

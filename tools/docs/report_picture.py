@@ -12,6 +12,7 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parents[2] / "examples/ethosu_board"
 WORDS = ["compare", "model_vela.tflite", "uart.log", "-i", "input.bin", "--source", "model.tflite"]
 COLUMNS, CELL_WIDTH, LINE_HEIGHT, MARGIN = 100, 7.9, 17, 16
+FONTS = "Menlo, Consolas, DejaVu Sans Mono, monospace"
 LISTED_VALUES = 3
 STYLE = re.compile(r"\x1b\[([\d;]*)m")
 # By the last number of a style's escape sequence.
@@ -56,9 +57,7 @@ def main() -> None:
     width, height = COLUMNS * CELL_WIDTH + 2 * MARGIN, len(lines) * LINE_HEIGHT + 2 * MARGIN
     print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height}">')
     print('<rect width="100%" height="100%" rx="6" fill="#161b22"/>')
-    print(
-        '<g font-family="Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="13" fill="#c9d1d9">'
-    )
+    print(f'<g font-family="{FONTS}" font-size="13" fill="#c9d1d9">')
     for number, line in enumerate(lines):
         place = f'x="{MARGIN}" y="{MARGIN + number * LINE_HEIGHT + 13}"'
         print(f'<text xml:space="preserve" {place}>{"".join(spans(line))}</text>')

@@ -1,4 +1,4 @@
-"""The scripts of the jobs in docs/ci.md and of the action, run in the repository that they expect."""
+"""The scripts of the jobs in docs/ci.md and of the action, in the repository that they expect."""
 
 import math
 import os
@@ -155,8 +155,9 @@ class Cache(JobTest):
     def setUp(self):
         super().setUp()
         self.copy = self.folder / "bittrue"
-        for name in "base cmake conformance formats layers quant sim tools ../bin".split():
+        for name in ("base", "cmake", "conformance", "formats", "layers", "quant", "sim", "tools"):
             (self.copy / name).mkdir(parents=True)
+        (self.folder / "bin").mkdir()
         shutil.copy(ROOT / "tools/install_cached.sh", self.copy / "tools")
         build = 'mkdir -p "$2/build/dist"; echo 1 >>made; cp made "$2/build/dist/bittrue_1.deb"'
         for name, text in {

@@ -156,6 +156,25 @@ class Ethosu(CommandTest):
         self.assertEqual(output["errors"], 0)
         self.assertGreater(output["compared"], 0)
 
+    def test_a_defect_on_the_cpu_leaves_the_layers_their_numbers(self):
+        board = ROOT / "examples/ethosu_board"
+        call = ("compare", board / "model_vela.tflite", board / "uart.log")
+        call += ("-i", board / "input.bin", "--source", board / "model.tflite")
+        [cause] = self.report(1, *call)["causes"]
+        self.assertEqual((cause["layers"], cause["confirmed"]), ([4], True))
+        self.assertIn("in layer 4, CMSIS-NN", cause["advice"])
+        report = self.report(0, *call, "--arithmetic", "cmsis-nn")
+        self.assertEqual([row["index"] for row in report["layers"]], list(range(7)))
+        self.assertRegex(report["warnings"][0], r"^layer 4 \(TRANSPOSE_CONV\)")
+
+    def test_verify_speaks_of_models(self):
+        for name in ("uint8_transpose", "mean_scaled_twice"):
+            case = ROOT / "vectors/ethosu_differences" / name
+            for source in (case / "source.tflite", SOURCE):
+                text = self.call(1, "verify", source, case / "model.tflite").stdout
+                self.assertNotRegex(text, "(?i)device|dump|bisect")
+        self.assertIn("the source model", self.call(0, "verify", SOURCE, MODEL).stdout)
+
 
 if __name__ == "__main__":
     unittest.main()

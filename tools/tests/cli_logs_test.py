@@ -128,7 +128,7 @@ class Styles(DumpTest):
             error = self.call(
                 3, "compare", self.job[0], self.write("boot.log", text.encode()), *self.job[1:]
             ).stderr
-            for sought in ("layer 7", "CRC-32", "output_begin", "--heading"):
+            for sought in ("layer_7", "CRC-32", "--heading", "--show-log"):
                 self.assertIn(sought, error)
 
 

@@ -147,7 +147,6 @@ class Cause(Record):
     id: str
     layers: list[int]
     confirmed: bool
-    standing: Literal["confirmed", "possible", "unexplained"]
     summary: str
     advice: str
     hints: list[str]

@@ -286,8 +286,7 @@ def test_errors_have_the_same_types():
 
 
 @pytest.mark.parametrize("npu", ["u55-128", "u65-512", "u85-256"])
-def test_a_compiled_model_runs_through_the_same_script(npu, monkeypatch):
-    monkeypatch.delenv("BITTRUE_ARITHMETIC")
+def test_a_compiled_model_runs_through_the_same_script(npu):
     folder = VECTORS / f"ethosu/network_{npu}_size"
     delegate = ours.load_delegate("/usr/lib/libethosu_delegate.so")
     interpreter = bittrue.Interpreter(folder / "model.tflite", experimental_delegates=[delegate])
