@@ -13,8 +13,6 @@ namespace bittrue {
 inline constexpr Range kAnySum = {INT64_MIN, INT64_MAX};
 inline constexpr Range kNothingMeasured = {INT64_MAX, INT64_MIN};
 
-constexpr Range Hull(Range a, Range b) { return {std::min(a.min, b.min), std::max(a.max, b.max)}; }
-
 // output = clamp(activation(sum) * multiplier / 2^16), to the nearest integer with ties going up.
 struct MeasuredStage {
   static constexpr int kShift = 16;

@@ -28,6 +28,10 @@ struct WindowAxis {
   int64_t Span(int positions) const {
     return int64_t{positions - 1} * stride + int64_t{taps - 1} * dilation + 1;
   }
+  // Each output comes from the input of its own position alone.
+  bool is_identity() const {
+    return taps == 1 && stride == 1 && spacing == 1 && padding == 0 && input == output;
+  }
 };
 
 struct Window {

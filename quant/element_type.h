@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -16,6 +17,8 @@ struct Range {
   int64_t Clamp(int64_t value) const { return value < min ? min : value > max ? max : value; }
   bool Contains(int64_t value) const { return min <= value && value <= max; }
 };
+
+constexpr Range Hull(Range a, Range b) { return {std::min(a.min, b.min), std::max(a.max, b.max)}; }
 
 // NumPy's name for the type.
 std::string_view Name(ElementType type);

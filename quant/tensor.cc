@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -49,6 +50,11 @@ std::vector<int> Coordinates(const Shape& shape, int64_t flat_index) {
   return coordinates;
 }
 
+Shape Squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 std::string ToString(const Shape& shape) {
   return shape.empty() ? "scalar" : fmt::to_string(fmt::join(shape, "x"));
 }
@@ -62,8 +68,23 @@ Shape ParseShape(std::string_view text) {
   return CheckedShape(sizes);
 }
 
+float Quantization::largest_scale() const {
+  return channels.empty() ? 0 : std::ranges::max(channels, {}, &Affine::scale).scale;
+}
+
 std::string Describe(const TensorInfo& tensor) {
   return fmt::format("{} {}", Name(tensor.type), ToString(tensor.shape));
+}
+
+double LargestMagnitude(ByteSpan values, const TensorInfo& tensor) {
+  return VisitType(tensor.type, [&]<class T>(T) {
+    double largest = 0;
+    for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+      const auto value = static_cast<double>(LoadAt<T>(values.data(), i));
+      if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+    }
+    return largest;
+  });
 }
 
 }  // namespace bittrue

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "quant/element_type.h"
 
 namespace bittrue {
@@ -21,6 +22,8 @@ int64_t ElementCount(const Shape& shape);
 // The distance in elements between neighbours along each axis.
 std::vector<int64_t> Strides(const Shape& shape);
 std::vector<int> Coordinates(const Shape& shape, int64_t flat_index);
+// Without its axes of one. Compilers add and drop those, which moves no value.
+Shape Squeezed(Shape shape);
 
 // "1x49x10x1", or "scalar".
 std::string ToString(const Shape& shape);
@@ -38,6 +41,8 @@ struct Affine {
 struct Quantization {
   std::vector<Affine> channels;  // None, one for the tensor, or one per index along `axis`.
   int axis = 0;
+
+  float largest_scale() const;  // 0 without channels.
 };
 
 struct TensorInfo {
@@ -50,9 +55,14 @@ struct TensorInfo {
   int64_t elements() const { return ElementCount(shape); }
   size_t bytes() const { return static_cast<size_t>(elements()) * SizeOf(type); }
   bool quantized() const { return !quantization.channels.empty(); }
+  // Of its first channel.
+  int32_t zero_point() const { return quantized() ? quantization.channels[0].zero_point : 0; }
 };
 
 // "int8 1x49x10x1"
 std::string Describe(const TensorInfo& tensor);
+
+// Of the finite values, as they are stored.
+double LargestMagnitude(ByteSpan values, const TensorInfo& tensor);
 
 }  // namespace bittrue

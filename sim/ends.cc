@@ -52,12 +52,6 @@ bool HaveSameSize(const TensorInfo& a, const TensorInfo& b) {
   return a.elements() == b.elements() && a.bytes() == b.bytes();
 }
 
-// Compilers add and drop axes of one, which moves no value.
-Shape Squeezed(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 bool MeanTheSame(const TensorInfo& a, const TensorInfo& b, bool are_stated) {
   // A file that states no types has signed integers without scales.
   const auto is_unstated = [&](const TensorInfo& info) {

@@ -46,7 +46,7 @@ Interval IntervalOf(const Program& program, TensorId id, Tameness tameness, int6
     return {static_cast<double>(range.min), static_cast<double>(range.max)};
   if (!info.quantized() && tameness != Tameness::kPositive)
     return {0, tameness == Tameness::kZeroOrOne ? 1.0 : 0.0};
-  const int64_t zero_point = info.quantized() ? info.quantization.channels[0].zero_point : 0;
+  const int64_t zero_point = info.zero_point();
   return {static_cast<double>(range.Clamp(zero_point + 1)), static_cast<double>(range.max)};
 }
 

@@ -411,13 +411,7 @@ Document ToDocument(const ComparisonReport& comparison, const Explained& explain
   AddUncompared(comparison, document);
   AddAccount(program, account, document);
   AddHazards(comparison.hazards, document);
-  if (!document.reason.empty()) {
-    document.sections.push_back({.status = document.status,
-                                 .title = "No verdict",
-                                 .parts = {document.reason},
-                                 .urgency = 2,
-                                 .run_in = true});
-  }
+  document.AddReason();
   AddLimitsOfProofs(comparison, document);
   document.AddDigest({{fmt::format("Verdict: {}. {}", document.verdict, summary),
                        ToneOf(document.status), document.verdict}});

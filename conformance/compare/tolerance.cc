@@ -28,8 +28,7 @@ std::optional<double> InOwnUnits(const Program& program, const Layer& layer, dou
   if (IsIndexOrFlag(layer, type)) return general ? std::nullopt : std::optional(value);
   if (type != ElementType::kFloat32) return value;
   if (layer.traits.converts && !layer.inputs.empty() && program.info(layer.inputs[0]).quantized()) {
-    const std::vector<Affine>& steps = program.info(layer.inputs[0]).quantization.channels;
-    return (std::floor(value) + 0.5) * std::ranges::max(steps, {}, &Affine::scale).scale;
+    return (std::floor(value) + 0.5) * program.info(layer.inputs[0]).quantization.largest_scale();
   }
   return general && has_steps ? std::nullopt : std::optional(value);
 }

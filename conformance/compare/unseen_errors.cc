@@ -31,8 +31,8 @@ std::optional<ErrorBound> UnseenErrors::Widened(std::optional<ErrorBound> bound,
   ErrorBound spread = info.type == ElementType::kFloat32 ? kSpreadInFloats : kSpreadInIntegers;
   for (const TensorId id : layer.inputs) {
     if (info.type != ElementType::kFloat32 || !is_unlimited_.contains(id)) continue;
-    for (const Affine& step : program_.info(id).quantization.channels)
-      spread.absolute = std::max(spread.absolute, kSpreadInIntegers.absolute * step.scale);
+    const float step = program_.info(id).quantization.largest_scale();
+    spread.absolute = std::max(spread.absolute, kSpreadInIntegers.absolute * step);
   }
   const auto inherit = [&](bool unlimited) {
     const ErrorBound own = bound.value_or(spread);

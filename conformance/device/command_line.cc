@@ -22,8 +22,6 @@ constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::string_view kPunctuation = " \t\r\n=:@;,'\"`&|()<>?";
 constexpr std::string_view kMask = "***";
 
-bool IsLetterOrDigit(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
-
 bool IsAssignment(std::string_view word) {
   const size_t sign = word.find('=');
   return sign != std::string_view::npos && sign > 0 &&

@@ -79,13 +79,4 @@ Differences FindDifferences(const TensorInfo& tensor, ByteSpan expected, ByteSpa
   return result;
 }
 
-double LargestMagnitude(ByteSpan values, const TensorInfo& tensor) {
-  double largest = 0;
-  for (int64_t i = 0; i < tensor.elements(); ++i) {
-    const double value = LoadReal(tensor.type, values.data(), i);
-    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
-  }
-  return largest;
-}
-
 }  // namespace bittrue

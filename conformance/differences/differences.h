@@ -14,9 +14,6 @@ namespace bittrue {
 using Number = std::variant<int64_t, float>;
 Number LoadNumber(ElementType type, const void* data, size_t index);
 
-// Of the finite values, as they are stored.
-double LargestMagnitude(ByteSpan values, const TensorInfo& tensor);
-
 struct Difference {
   int64_t frame = 0;
   std::vector<int> coordinates;

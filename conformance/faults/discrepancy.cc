@@ -40,12 +40,8 @@ bool Discrepancy::CouldBePermutation() const {
   return surplus == std::array<int64_t, 256>{};
 }
 
-int32_t ZeroPointOf(const TensorInfo& tensor) {
-  return tensor.quantized() ? tensor.quantization.channels[0].zero_point : 0;
-}
-
 bool IsCommon(const TensorInfo& tensor, double value) {
-  if (value == ZeroPointOf(tensor)) return true;
+  if (value == tensor.zero_point()) return true;
   if (tensor.type == ElementType::kFloat32) return false;
   const Range range = RangeOf(tensor.type);
   return value == static_cast<double>(range.min) || value == static_cast<double>(range.max);
@@ -67,7 +63,7 @@ Surprise SurpriseOf(const Discrepancy& discrepancy, bool at_fault) {
       at_fault ? std::log2(known / static_cast<double>(wrong.size())) / (whole_layer ? 1 : 2) : 0;
   // A zero point is a clamp's value only under a ReLU, and most of those have it at the type's end.
   const auto at_limit = [&](double value) {
-    return IsCommon(d.tensor, value) && (value != ZeroPointOf(d.tensor) || value == 0 ||
+    return IsCommon(d.tensor, value) && (value != d.tensor.zero_point() || value == 0 ||
                                          value == static_cast<double>(RangeOf(d.tensor.type).min));
   };
   // Scores crowd at the ends of their range, where many faults bring them to the same value. Those
@@ -75,7 +71,7 @@ Surprise SurpriseOf(const Discrepancy& discrepancy, bool at_fault) {
   const auto room = [&](double value) {
     const Range range = RangeOf(d.tensor.type);
     return at_fault ? INFINITY
-                    : 2 * std::min({std::abs(value - ZeroPointOf(d.tensor)),
+                    : 2 * std::min({std::abs(value - d.tensor.zero_point()),
                                     value - static_cast<double>(range.min),
                                     static_cast<double>(range.max) - value});
   };

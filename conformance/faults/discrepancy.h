@@ -30,8 +30,6 @@ struct Discrepancy {
   bool CouldBePermutation() const;
 };
 
-int32_t ZeroPointOf(const TensorInfo& tensor);
-
 // A value that clamping gives, and so many different faults do.
 bool IsCommon(const TensorInfo& tensor, double value);
 

@@ -36,7 +36,7 @@ struct LineFit {
 
 std::string DescribeRule(const Discrepancy& d, const std::vector<int64_t>& wrong) {
   const Axis channel = d.axes().channel;
-  const double zero = ZeroPointOf(d.tensor);
+  const double zero = d.tensor.zero_point();
   LineFit all;
   std::vector<LineFit> by_channel(channel.count);
   for (const int64_t i : SampleOf(wrong, {}, 0, kMostFitted, 0)) {

@@ -39,8 +39,7 @@ Fault PoolingFault(Pooling::Kind kind, std::string id, std::string summary, cons
     const Pooling* pooling = layer.pooling();
     if (pooling == nullptr || pooling->kind != kind || pooling->reciprocal) return false;
     const TensorInfo& output = layer.output;
-    layer.pool = [pool, type = pooling->type,
-                  zero_point = output.quantized() ? output.quantization.channels[0].zero_point : 0](
+    layer.pool = [pool, type = pooling->type, zero_point = output.zero_point()](
                      const WindowCells& cells) { return pool(TotalsOf(cells, type), zero_point); };
     return true;
   });

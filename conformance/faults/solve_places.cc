@@ -164,7 +164,7 @@ Proposals SolveRegion(const Symptom& symptom) {
       return {};
   }
   const auto byte = static_cast<uint8_t>(value);
-  const bool is_zero_point = value == ZeroPointOf(tensor) && tensor.quantized();
+  const bool is_zero_point = value == tensor.zero_point() && tensor.quantized();
   const bool is_paint = !is_zero_point && !IsCommon(tensor, value) && IsPaint(byte) &&
                         (SizeOf(tensor.type) == 1 || static_cast<uint8_t>(value >> 8) == byte);
   if (!is_zero_point && !is_paint && value != 0) return {};

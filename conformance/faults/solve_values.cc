@@ -130,7 +130,7 @@ Proposals SolveClamp(const Symptom& symptom) {
   std::vector<std::string> changes;
   if (used.min != own.min) {
     changes.push_back(fmt::format("the lower clamp is {}, not {}{}", used.min, own.min,
-                                  used.min == ZeroPointOf(tensor) ? ", as in a ReLU" : ""));
+                                  used.min == tensor.zero_point() ? ", as in a ReLU" : ""));
   }
   if (used.max != own.max)
     changes.push_back(fmt::format("the upper clamp is {}, not {}", used.max, own.max));
@@ -158,7 +158,7 @@ Proposals SolveOutputOffset(const Symptom& symptom) {
   const int32_t more =
       std::ranges::max_element(offsets, {}, [](const auto& entry) { return entry.second; })->first;
   const std::string summary = fmt::format("the output's zero point is {}, not {}",
-                                          ZeroPointOf(tensor) + more, ZeroPointOf(tensor));
+                                          tensor.zero_point() + more, tensor.zero_point());
   const auto moved = [more](int32_t zero_point) { return zero_point + more; };
   const Range type = RangeOf(tensor.type);
   return {Solved(OutputZeroPointFault(summary, moved, false), 1),

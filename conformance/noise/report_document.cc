@@ -238,13 +238,7 @@ report::Document ToDocument(const NoiseVerification& verification) {
   noise::AddTable(verification, document);
   noise::AddCauses(verification, document);
   AddHazards(comparison.hazards, document);
-  if (!document.reason.empty()) {
-    document.sections.push_back({.status = document.status,
-                                 .title = "No verdict",
-                                 .parts = {document.reason},
-                                 .urgency = 2,
-                                 .run_in = true});
-  }
+  document.AddReason();
   document.AddDigest({{fmt::format("Verdict: {}. {}", document.verdict, document.summary),
                        ToneOf(document.status), document.verdict}});
   return document;

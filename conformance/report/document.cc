@@ -85,6 +85,12 @@ std::vector<std::string> Section::Lines() const {
   return lines;
 }
 
+void Document::AddReason() {
+  if (reason.empty()) return;
+  sections.push_back(
+      {.status = status, .title = "No verdict", .parts = {reason}, .urgency = 2, .run_in = true});
+}
+
 void Document::AddDigest(std::vector<Part> parts) {
   sections.push_back({.parts = std::move(parts), .role = Role::kDigest});
 }

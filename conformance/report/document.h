@@ -137,6 +137,8 @@ struct Document {
 
   // Each adds a section without a title.
   void AddDigest(std::vector<Part> parts);
+  // A section that says why there is no verdict, if there is a reason.
+  void AddReason();
   void AddNote(Part line);
   void AddNotes(const std::vector<std::string>& lines);
 

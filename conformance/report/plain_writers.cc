@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <span>
 
 #include "base/lists.h"
@@ -15,8 +14,6 @@ namespace {
 // With these a summary fits a comment on GitHub, which takes 65,536 characters.
 constexpr size_t kListed = 25, kPieceBytes = 600, kSectionBytes = 12'000;
 
-bool IsAlphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
-
 // Text that makes no markup, link, mention, emoji or formula, at the start of a line or within it.
 std::string Escape(std::string_view raw) {
   std::string text = Legible(raw.substr(0, 2 * kPieceBytes));
@@ -26,7 +23,7 @@ std::string Escape(std::string_view raw) {
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i], next = text[i + 1];
     if (result.size() >= kPieceBytes && (c & 0xC0) != 0x80) return result + "…";
-    const bool in_word = i > 0 && IsAlphanumeric(text[i - 1]) && IsAlphanumeric(next);
+    const bool in_word = i > 0 && IsLetterOrDigit(text[i - 1]) && IsLetterOrDigit(next);
     const bool opens_list = (i == 0 && (c == '-' || c == '+' || c == '=')) ||
                             (i == after_digits && (c == '.' || c == ')') && !in_word);
     const bool opens_link = (c == ':' && next != ' ' && next != '\0') ||
@@ -41,7 +38,7 @@ std::string Escape(std::string_view raw) {
     }
     result += c;
     // Mentions, references and emoji are found after escapes are undone; a word joiner parts them.
-    if (c == '@' || ((c == '#' || c == ':') && IsAlphanumeric(next))) result += "&#8288;";
+    if (c == '@' || ((c == '#' || c == ':') && IsLetterOrDigit(next))) result += "&#8288;";
   }
   return result;
 }

@@ -13,8 +13,6 @@ constexpr int kMostLayersBack = 6;
 constexpr int64_t kMostCostOfReach = 200'000'000;
 constexpr Range kNoValues{INT64_MAX, INT64_MIN};
 
-Range Hull(Range a, Range b) { return {std::min(a.min, b.min), std::max(a.max, b.max)}; }
-
 Range OfWindow(const WindowFormula& formula, Range input) {
   const Convolution& core = formula.core;
   if (formula.own_stage || !formula.table.empty()) return RangeOf(core.stage.type);

@@ -163,7 +163,7 @@ Bytes DrawTensor(TensorId id, const Part& part, const Side& side, int64_t number
     range = Within(info.type, kMagnitudes[random.Index(kMagnitudes.size())] /
                                   (SizeOf(info.type) == 8 ? 2 : 1));
   }
-  const int64_t zero = range.Clamp(info.quantized() ? info.quantization.channels[0].zero_point : 0);
+  const int64_t zero = range.Clamp(info.zero_point());
   Bytes values(info.bytes());
   VisitType(info.type, [&]<class T>(T) {
     Draw(info, range, zero, kind, random,

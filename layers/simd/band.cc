@@ -9,11 +9,6 @@ namespace {
 // Input and output together: a fraction of a second-level cache.
 constexpr int64_t kTargetBytes = 64 << 10;
 
-bool IsIdentity(const WindowAxis& axis) {
-  return axis.taps == 1 && axis.stride == 1 && axis.spacing == 1 && axis.padding == 0 &&
-         axis.input == axis.output;
-}
-
 }  // namespace
 
 Cells CellsAmong(const WindowAxis& axis, int64_t start, int64_t span) {
@@ -50,7 +45,7 @@ std::optional<Band> Band::Plan(const Convolution& layer, const Microkernels& mic
   }
   band.channels_ = layer.geometry.input_channels;
   Window& window = band.window_ = layer.geometry.window;
-  if (IsIdentity(window.y) && IsIdentity(window.x) && !layer.geometry.is_depthwise()) {
+  if (window.y.is_identity() && window.x.is_identity() && !layer.geometry.is_depthwise()) {
     window = MatrixGeometry(static_cast<int>(window.output_pixels()), 1, 1).window;
   }
   const WindowAxis& y = window.y;
@@ -103,7 +98,7 @@ void Band::Pad(int64_t first, int64_t end, char* band) const {
 const char* Band::Fill(const void* input, int batch, int first_row, int rows, char* band) const {
   const WindowAxis& y = window_.y;
   const WindowAxis& x = window_.x;
-  if (element_size_ == 1 && format_.zero_point == 0 && IsIdentity(y) && IsIdentity(x) &&
+  if (element_size_ == 1 && format_.zero_point == 0 && y.is_identity() && x.is_identity() &&
       (y.input - first_row - rows) * row_size_ >= int64_t{2} * block_) {
     return static_cast<const char*>(input) + window_.InputPixel(batch, first_row, 0) * channels_;
   }

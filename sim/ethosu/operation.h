@@ -104,11 +104,6 @@ inline int64_t PaddingAfter(const WindowAxis& axis) {
   return axis.Span(axis.output) - axis.padding - axis.input;
 }
 
-// Each output comes from the input of its own position alone.
-inline bool IsPointwise(const WindowAxis& axis) {
-  return axis.taps == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
-}
-
 struct ResizeSteps {
   int64_t numerator = 1, step = 0, offset = 0;
 };

@@ -64,7 +64,7 @@ int FewestCells(const WindowAxis& axis) {
 const FeatureMap* MappedInput(const Operation& op) {
   const auto& [first, second] = op.operands;
   const bool pools = op.code == code::kPool && op.mode != kPoolReduceSum && op.upscale == 0 &&
-                     IsPointwise(op.window.y) && IsPointwise(op.window.x);
+                     op.window.y.is_identity() && op.window.x.is_identity();
   const bool combines = op.code == code::kElementwise && op.mode != kDiv;
   if (!(pools || combines) || op.initial || !op.bias.empty() ||
       first.map.has_value() == second.map.has_value())
@@ -184,7 +184,7 @@ std::optional<Kernel> ScaledSumOf(const Operation& op, Slices slices, Instructio
     return std::ranges::count(slice->weights->values, weight) == slice->depth;
   };
   const auto fits = [](int64_t bias) { return RangeOf(ElementType::kInt16).Contains(bias); };
-  if (!op.layout.depthwise || !IsPointwise(op.window.y) || !IsPointwise(op.window.x) ||
+  if (!op.layout.depthwise || !op.window.y.is_identity() || !op.window.x.is_identity() ||
       !IsNarrow(map.type) || weight <= 0 || !std::ranges::all_of(slices, is_alike) ||
       !std::ranges::all_of(op.bias, fits) ||
       std::ranges::count(op.scales, op.scales[0]) != op.depth)

@@ -139,7 +139,7 @@ void TakeRowMaxima(const T* input, int64_t rows, int64_t length, Range range, T*
 
 std::optional<Kernel> RowMaximaOf(const Pooling& layer) {
   const WindowAxis &y = layer.window.y, &x = layer.window.x;
-  if (layer.kind != Pooling::Kind::kMaximum || layer.channels != 1 || !IsPointwise(y) ||
+  if (layer.kind != Pooling::Kind::kMaximum || layer.channels != 1 || !y.is_identity() ||
       x.output != 1 || x.padding != 0 || x.taps != x.input ||
       std::min(x.taps, y.output) * SizeOf(layer.type) < kVectorBytes)
     return std::nullopt;

@@ -11,11 +11,6 @@
 namespace bittrue::c7x {
 namespace {
 
-Shape Squeezed(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 struct Reordering {
   Rearrangement copy;
   bool turns = false;  // Between channels last on the CPU, and planes in the net.

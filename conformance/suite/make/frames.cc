@@ -13,10 +13,6 @@ namespace {
 
 constexpr int kWantedTies = 24, kMostTieFrames = 8;
 
-int32_t ZeroPoint(const TensorInfo& info) {
-  return info.quantized() ? info.quantization.channels[0].zero_point : 0;
-}
-
 // What a float input becomes, if its first layer quantises it.
 const TensorInfo* QuantizedForm(const Program& program, TensorId id) {
   if (program.info(id).type != ElementType::kFloat32 || program.layers.empty()) return nullptr;
@@ -33,7 +29,7 @@ Frame Fill(const Program& program, Frame frame, Value value) {
     const TensorInfo* quantized = QuantizedForm(program, program.inputs[k]);
     if (quantized == nullptr && !IsNarrow(info.type)) continue;
     const TensorInfo& stored = quantized != nullptr ? *quantized : info;
-    const int32_t zero = ZeroPoint(stored);
+    const int32_t zero = stored.zero_point();
     Range range = RangeOf(stored.type);
     if (!program.layers.empty() && program.layers[0].op == "RSQRT") range.min = zero;
     for (int64_t i = 0, count = info.elements(); i < count; ++i) {

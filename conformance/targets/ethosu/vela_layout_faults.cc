@@ -33,9 +33,7 @@ bool IsPoolingCopy(const Operation& op) {
 
 // In elements, from one index of `axis` to the next.
 int64_t StepOf(const Shape& shape, size_t axis) {
-  int64_t step = 1;
-  for (size_t i = axis + 1; i < shape.size(); ++i) step *= shape[i];
-  return step;
+  return ElementCount(shape, axis + 1, shape.size());
 }
 
 int64_t BytesIn(const ethosu::ByteSet& set) {

@@ -74,8 +74,7 @@ bool InitialiserComesLate(const graph::Model& model) {
   };
   // Until then, each byte of a variable holds its zero point.
   const auto is_not_blank = [](const graph::Tensor& tensor) {
-    const int32_t blank =
-        tensor.info.quantized() ? tensor.info.quantization.channels[0].zero_point : 0;
+    const int32_t blank = tensor.info.zero_point();
     return std::ranges::any_of(tensor.data,
                                [&](uint8_t byte) { return byte != static_cast<uint8_t>(blank); });
   };

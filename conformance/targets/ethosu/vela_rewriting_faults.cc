@@ -110,8 +110,7 @@ bool StripesLackBottomPadding(const Suspect& s) {
       int64_t{rows - 1} * s.op.options.stride[0] + kernel->Span(0) - s.In().info.shape[1];
   const auto is_stripe = [&](const Operation& op) { return op.height < rows; };
   const auto is_padded = [&](const Operation& op) {
-    const WindowAxis& y = op.window.y;
-    return y.Span(y.output) - y.padding - y.input >= both - both / 2;
+    return ethosu::PaddingAfter(op.window.y) >= both - both / 2;
   };
   return s.AnyConvolution(is_stripe) && !s.AnyConvolution(is_padded);
 }
@@ -247,14 +246,18 @@ bool TableIsLeftOut(const Suspect& s) {
          });
 }
 
+// Calls `visit` for each kernel operation, in order within each stream.
+void ForEachKernelOf(const Suspect& s, const std::function<void(const Operation&)>& visit) {
+  s.Any([&](const Operation& op) { return op.is_kernel() && (visit(op), false); });
+}
+
 // Of two tables in a row, the stream looks up fewer values than both need.
 bool SecondTableIsLeftOut(const Suspect& s) {
   const std::initializer_list<std::string_view> tables = {"HARD_SWISH", "LOGISTIC", "TANH"};
   if (!s.Is(tables) || !Suspect::Is(s.Producer(), tables)) return false;
   int64_t looked_up = 0;
-  s.Any([&](const Operation& op) {
+  ForEachKernelOf(s, [&](const Operation& op) {
     if (LooksUp(op) && HasRowsLike(op, s.Out())) looked_up += op.output.elements();
-    return false;
   });
   return looked_up > 0 && looked_up < 2 * s.Out().info.elements();
 }
@@ -297,11 +300,6 @@ bool NearestPicksOtherCells(const Suspect& s) {
     }
     return false;
   });
-}
-
-// Calls `visit` for each kernel operation, in order within each stream.
-void ForEachKernelOf(const Suspect& s, const std::function<void(const Operation&)>& visit) {
-  s.Any([&](const Operation& op) { return op.is_kernel() && (visit(op), false); });
 }
 
 // One pass takes in the whole input along one of the axes, and no other pass follows.

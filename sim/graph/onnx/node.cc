@@ -128,13 +128,7 @@ void Node::NoteInexact(FloatError error, int64_t terms) const {
 }
 
 double PeakOf(const Session& session, TensorId id) {
-  const ByteSpan data = session.Read(id);
-  float peak = 0;
-  for (const float value :
-       std::span(reinterpret_cast<const float*>(data.data()), data.size() / sizeof(float))) {
-    if (std::isfinite(value)) peak = std::max(peak, std::abs(value));
-  }
-  return peak;
+  return LargestMagnitude(session.Read(id), session.program().info(id));
 }
 
 void Node::NoteCancellation(const std::function<double(const Session&)>& gain) const {
