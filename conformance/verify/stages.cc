@@ -7,6 +7,7 @@
 #include "base/lists.h"
 #include "conformance/verify/judging.h"
 #include "conformance/verify/window_form.h"
+#include "conformance/verify/window_multipliers.h"
 #include "conformance/verify/windows.h"
 
 namespace bittrue::verify {

@@ -46,6 +46,8 @@ std::optional<size_t> FindWindowLayer(const Part& part, const Side& side);
 std::optional<WindowForm> FormOf(const Part& part, Side& side, const TensorInfo& input,
                                  ElementType type);
 
+inline Range Shifted(Range range, int64_t by) { return {range.min + by, range.max + by}; }
+
 double EffectiveMultiplier(Multiplier multiplier, Rounding rounding);
 
 }  // namespace bittrue::verify

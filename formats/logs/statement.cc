@@ -6,20 +6,21 @@
 #include "base/lines.h"
 #include "base/text.h"
 #include "formats/logs/numbers.h"
+#include "formats/logs/token_line.h"
 
 namespace bittrue {
 namespace {
 
 constexpr size_t kMostStatements = 1 << 14;
 
-class StatementReader {
+class StatementReader : TokenLine {
   using Role = Heading::Role;
   using Caveat = Heading::Caveat;
   using enum Key;
 
  public:
   StatementReader(std::string_view line, const Vocabulary& vocabulary)
-      : line_(line), vocabulary_(vocabulary), tokens_(Tokenize(line, vocabulary.is_name)) {}
+      : TokenLine(line, vocabulary.is_name), vocabulary_(vocabulary) {}
 
   bool done() const { return at_ >= tokens_.size(); }
 
@@ -70,40 +71,14 @@ class StatementReader {
   }
 
  private:
-  bool Is(size_t i, Key key) const { return i < tokens_.size() && tokens_[i].key == key; }
-  bool IsNumeric(size_t i) const { return Is(i, kNumbers) || Is(i, kDigits); }
-  // What lies between token i and the one before it.
-  std::string_view Before(size_t i) const {
-    if (i > tokens_.size()) return {};
-    return {i == 0 ? line_.begin() : tokens_[i - 1].text.end(),
-            i < tokens_.size() ? tokens_[i].text.begin() : line_.end()};
-  }
-  static bool HasAny(std::string_view gap, std::string_view set) {
-    return gap.find_first_of(set) != std::string_view::npos;
-  }
   // Whether the last word was one that values may follow.
   bool IsOwned() const { return last_ != kUnknown && last_ != kSummary && last_ != kMeasure; }
-  bool HasLater(size_t i, int fewest) const {
-    return std::any_of(tokens_.begin() + static_cast<ptrdiff_t>(i) + 1, tokens_.end(),
-                       [&](const Token& t) { return t.key == kNumbers && t.count >= fewest; });
-  }
-  bool IsBracketed(size_t i) const {
-    return HasAny(Before(i), "[(") && HasAny(Before(i + 1), "])");
-  }
-
   // "input crc=1a2b output crc=3c4d"
   bool StartsAnotherChecksum() const {
     return !said_.crc.empty() && said_.heading.identifies() &&
            (Is(at_, kInput) || Is(at_, kOutput) || Is(at_, kLayer) || Is(at_, kTensor)) &&
            std::any_of(tokens_.begin() + static_cast<ptrdiff_t>(at_), tokens_.end(),
                        [](const Token& t) { return t.key == kCrc || t.key == kChecksum; });
-  }
-
-  // In "127 (expected), 118 (actual)" the word speaks of the number before it.
-  bool LooksBack(size_t i) const {
-    const std::string_view after = Trimmed(Before(i + 1));
-    return Is(i, kExpected) && i > 0 && !HasAny(Before(i), ",;") && !after.empty() &&
-           IsOneOf(after[0], "),;");
   }
 
   bool AreValues(size_t i) const {
@@ -466,9 +441,7 @@ class StatementReader {
     if (!heading.indices && TakeIndices(false)) last_ = kData;
   }
 
-  std::string_view line_;
   const Vocabulary& vocabulary_;
-  std::vector<Token> tokens_;
   size_t at_ = 0, start_ = 0;
   Statement said_;
   Key last_ = kData;  // Of the last word.

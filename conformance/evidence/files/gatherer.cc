@@ -9,13 +9,12 @@
 #include "conformance/evidence/files/dump_layout.h"
 #include "conformance/evidence/files/other_files.h"
 #include "conformance/evidence/files/read.h"
+#include "conformance/evidence/files/text_files.h"
 #include "formats/dumps/hex_records.h"
 #include "formats/dumps/npy.h"
 #include "formats/dumps/zip.h"
-#include "formats/logs/lines.h"
 #include "formats/logs/log.h"
 #include "formats/logs/numbers.h"
-#include "formats/logs/words.h"
 
 namespace bittrue {
 namespace {
@@ -156,22 +155,7 @@ class Gatherer {
     return true;
   }
 
-  // A raw tensor may happen to be printable, but then it has a tensor's size.
-  bool IsText(const Entry& entry) const {
-    static const std::set<std::string> kUsual = {".c",   ".cap", ".cc",  ".cpp", ".csv", ".h",
-                                                 ".hex", ".inc", ".log", ".tsv", ".txt"};
-    static const std::set<std::string> kBinary = {".bin", ".raw", ".npy"};
-    if (kBinary.contains(entry.extension)) return false;
-    const InputFile input(entry.path);
-    const Bytes head = input.Head(1 << 16);
-    // Intel HEX may be cut within its first record.
-    if (HasHexRecords(head) || (entry.extension == ".hex" && AsText(head).starts_with(':')))
-      return false;
-    return kUsual.contains(entry.extension) ||
-           (LooksLikeText(head) && !npy::HasMagic(head) &&
-            AsText(head).find_first_of("\r\n,") != std::string_view::npos &&
-            (entry.extension == ".json" || !sizes_.contains(input.size())));
-  }
+  bool IsText(const Entry& entry) const { return IsTextFile(entry.path, entry.extension, sizes_); }
 
   bool TakeText(const Entry& entry) {
     return entry.is_regular && IsText(entry) && Name(entry, true);
@@ -332,26 +316,16 @@ class Gatherer {
   }
 
   void AttachText(const Entry& entry) {
-    static const std::set<std::string> kConsoles = {"", ".cap", ".log", ".out", ".txt"};
     const TensorFinder::Result found = TensorOf(entry);
     const std::string stem = PlainForm(entry.name.stem);
-    const bool is_prose = stem.starts_with("readme") || stem.starts_with("note") ||
-                          stem.starts_with("licen") || stem.starts_with("cmake") ||
-                          entry.extension == ".md";
     // A number alone may be a date or a count, so the values must bear it out.
     const bool named = !found.candidates.empty() &&
                        (!entry.name.number || Fits(entry, found.candidates[0]) || !is_only_file_);
-    const bool is_source =
-        entry.extension.starts_with(".c") && entry.extension != ".csv" && entry.extension != ".cap";
-    const bool readable =
-        entry.given_alone || named ||
-        (!is_prose &&
-         (kConsoles.contains(entry.extension) || is_source || entry.extension == ".csv" ||
-          entry.extension == ".tsv" || entry.extension == ".h" || entry.extension == ".hex" ||
-          entry.extension == ".inc" || entry.extension == ".jsonl" || KeyOf(stem) == Key::kOutput));
+    const bool readable = entry.given_alone || named || MayHoldPrintedValues(stem, entry.extension);
     const LogSource source{entry.path.string(), named ? found.candidates[0] : kNoTensor,
                            entry.frame, entry.given_alone || is_only_file_,
-                           entry.given_alone ? !is_source : kConsoles.contains(entry.extension)};
+                           entry.given_alone ? !IsSourceExtension(entry.extension)
+                                             : IsConsoleExtension(entry.extension)};
     const Bytes text = readable ? ReadDumpText(entry.path) : Bytes();
     if (IsAReportOrADescription(AsText(text))) {
       Leave(entry, "it is a report or a description, and holds none of the device's values", false);
@@ -360,7 +334,7 @@ class Gatherer {
     if (readable && logs_.Add(AsText(text), source)) return;
     // "output.log" is also what any program's messages are called.
     const bool claims = (entry.name.claims_a_tensor() || named) &&
-                        !(kConsoles.contains(entry.extension) &&
+                        !(IsConsoleExtension(entry.extension) &&
                           (entry.name.number || !std::ranges::any_of(stem, ::isdigit)));
     Leave(entry, found.candidates.empty() && claims ? found.why_none : kNothingRecognised,
           claims || found.ambiguous);
