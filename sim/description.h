@@ -1,5 +1,5 @@
-// A layer's arithmetic, unpacked and the same for every target. This is the slow door: diagnosis
-// alters a description and evaluates it, and the fast path pays nothing for that.
+// A layer's arithmetic, unpacked and the same for every target. Diagnosis alters a description
+// and evaluates it. That is slow, but costs the fast path nothing.
 #pragma once
 
 #include <variant>

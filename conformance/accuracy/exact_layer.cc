@@ -38,11 +38,11 @@ const std::optional<Reals>& LayerErrors::Of(TensorId id) {
 }
 
 ExactLayer::ExactLayer(const Pairing& pairing, Session& session, std::set<TensorId> tensors,
-                       std::set<TensorId> unclipped, Spared spared)
+                       std::set<TensorId> unclipped, Removed removed)
     : pairing_(pairing),
       tensors_(std::move(tensors)),
       unclipped_(std::move(unclipped)),
-      spared_(spared),
+      removed_(removed),
       session_(session) {}
 
 std::optional<RealValues> ExactLayer::Run(LayerErrors& errors) {
@@ -67,7 +67,7 @@ std::optional<RealValues> ExactLayer::Run(LayerErrors& errors) {
       if (!tensors_.contains(id) && std::ranges::none_of(pair.sources, is_changed)) continue;
       std::optional<Reals> values = pairing_.Replay(pair, exact, source, session_);
       if (!values) return std::nullopt;
-      const bool is_exact = tensors_.contains(id) && spared_ == Spared::kAllError;
+      const bool is_exact = tensors_.contains(id) && removed_ == Removed::kAllError;
       // An error cannot be added to an index or a truth value.
       if (!is_exact && float_coding(id).type == ElementType::kFloat32) {
         const std::optional<Reals>& added = errors.Of(id);

@@ -34,11 +34,12 @@ class LayerErrors {
 
 class ExactLayer {
  public:
-  enum class Spared { kAllError, kClipping };
+  enum class Removed { kAllError, kClipping };
 
-  // `tensors` are `spared` it. Layers that only pass on values do not clip them to `unclipped`.
+  // `removed` is the error that `tensors` lose. Layers that only pass on values do not clip them to
+  // `unclipped`.
   ExactLayer(const Pairing& pairing, Session& session, std::set<TensorId> tensors,
-             std::set<TensorId> unclipped, Spared spared);
+             std::set<TensorId> unclipped, Removed removed);
 
   // The tensors that this changes in the frame of `errors`. Null if a layer cannot run.
   std::optional<RealValues> Run(LayerErrors& errors);
@@ -46,7 +47,7 @@ class ExactLayer {
  private:
   const Pairing& pairing_;
   std::set<TensorId> tensors_, unclipped_;
-  Spared spared_;
+  Removed removed_;
   Session& session_;
 };
 

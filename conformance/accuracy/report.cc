@@ -14,7 +14,7 @@ namespace {
 // An output that moves by no more than this, in dB or in points of top-1, is about the same.
 constexpr double kSlightChange = 0.5;
 // By so many dB of output gain, a row with a cause goes before one that loses more by itself.
-constexpr double kClearLead = 3;
+constexpr double kClearMargin = 3;
 
 // An output's figure in the baseline and now.
 struct OutputChange {
@@ -114,7 +114,7 @@ std::optional<size_t> AccuracyReport::leading_row() const {
   for (const size_t row : ranking) {
     const std::optional<LossCause>& cause = rows[row].cause;
     const std::optional<LossCause>& other = rows[leading].cause;
-    if (cause && !(other && other->kind == cause->kind) && gain(row) > gain(leading) + kClearLead)
+    if (cause && !(other && other->kind == cause->kind) && gain(row) > gain(leading) + kClearMargin)
       leading = row;
   }
   return rows[leading].root.value_or(leading);

@@ -130,7 +130,7 @@ class OutputTally {
   std::map<size_t, Totals> totals_;
 };
 
-// The outputs if some tensors were spared their error, or a part of it.
+// The outputs if some tensors had their error removed, or a part of it.
 class WhatIf {
  public:
   WhatIf(const Pairing& pairing, const AccuracyReport& report) : outputs_(pairing, report) {}
@@ -206,7 +206,7 @@ class Suspect {
                       shape.empty() ? 1 : shape.back());
     if (sample_) FindParts();
     if (RecallsValues(pairing.original)) return;
-    using enum ExactLayer::Spared;
+    using enum ExactLayer::Removed;
     if_exact_.Start({pairing, float_sessions.Take(), exact, group_.members, kAllError});
     if (!pair_.layers.empty() && LosesBadly(report.rows[row]) &&
         2 * sums_.isolated.clip_noise > sums_.isolated.noise)

@@ -90,7 +90,7 @@ class Comparer {
     expected_.EndFrame(evidence_, frame, report_);
   }
 
-  // The account of the dumps. One that nothing was held against is unread.
+  // The account of the dumps. One that nothing was compared with is unread.
   void Finish() {
     for (const bool holds : {true, false}) {
       std::vector<int> layers;

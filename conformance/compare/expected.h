@@ -1,4 +1,4 @@
-// What a device is held against: a simulation, or a second set of dumps.
+// What a device is compared with: a simulation, or a second set of dumps.
 #pragma once
 
 #include "conformance/evidence/evidence.h"

@@ -86,7 +86,7 @@ TEST_F(PaddedBatch, TwoSetsOfDumpsMayDifferThere) {
   EXPECT_EQ(verdict({{1, 2, 3, 7}}, {{7, 3, 9, 1}}), Verdict::kMismatch);
 }
 
-TEST_F(PaddedBatch, ARuntimeThatPadsIsHeldToItsPadding) {
+TEST_F(PaddedBatch, ARuntimeThatPadsHasItsPaddingCompared) {
   program_ = Compile("tflite");
   EXPECT_EQ(Judge({{1, 2, 3, kJunk}}, {{kJunk, 3, 2, 1}}).verdict(), Verdict::kMismatch);
 }

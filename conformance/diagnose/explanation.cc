@@ -149,7 +149,7 @@ Cause Unexplained(const Program& program, std::vector<int> layers, std::string s
 }
 
 // A fault found in a later frame must fit the earlier ones too, which takes a second pass. Layers
-// that still fail are then solved on all frames together, and a third pass holds that to each.
+// that still fail are then solved on all frames together, and a third pass checks that on each.
 Explanation FindExplanation(ReplayedEvidence& trial, Search::Scope scope,
                             int64_t first_wrong_frame) {
   Search search = trial.NewSearch();

@@ -149,8 +149,8 @@ std::vector<std::string> HealthyRuntimes(const DiagnosedComparison& diagnosed) {
              : std::vector<std::string>();
 }
 
-void LeadWith(const std::vector<std::string>& runtimes, const ComparisonReport& comparison,
-              Document& document) {
+void PutRuntimeFirst(const std::vector<std::string>& runtimes, const ComparisonReport& comparison,
+                     Document& document) {
   report::Section section{
       Status::kNote,
       fmt::format("The {} computes as {} does",
@@ -269,7 +269,7 @@ Document ToDocument(const DiagnosedComparison& diagnosed) {
   const auto add_causes = [&](Document& document) {
     AddDiagnosis(diagnosed.diagnosis, document);
     AddSides(diagnosed.diagnosis.sides, document);
-    if (!runtimes.empty()) LeadWith(runtimes, diagnosed.comparison, document);
+    if (!runtimes.empty()) PutRuntimeFirst(runtimes, diagnosed.comparison, document);
   };
   return ToDocument(
       diagnosed.comparison,

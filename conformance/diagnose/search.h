@@ -58,7 +58,7 @@ class Search {
 
   // Explains the replay's current frame, given the faults found in earlier ones.
   const Trace& ExplainFrame(Scope scope);
-  // Forgets all but the lasting faults, to hold those against every frame again.
+  // Forgets all but the lasting faults, to check those against every frame again.
   void Restart();
   // Whether the lasting faults of some node have not fitted every frame.
   bool has_failures() const { return !failed_.empty(); }

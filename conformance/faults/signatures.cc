@@ -139,12 +139,12 @@ bool FillsSlices(const Discrepancy& d, const std::set<size_t>& lines) {
     const auto slice_of = [&](int64_t i) { return i / strides[axis] % shape[axis]; };
     std::vector<bool> is_hit(shape[axis]);
     for (const int64_t i : wrong) is_hit[slice_of(i)] = true;
-    int64_t spared = 0;
-    for (int64_t i = 0; i < d.tensor.elements() && spared < 4; ++i) {
+    int64_t outside = 0;
+    for (int64_t i = 0; i < d.tensor.elements() && outside < 4; ++i) {
       const bool is_outside = is_hit[slice_of(i)] && !lines.contains(i * size / kLineBytes);
-      spared += is_outside && !IsCommon(d.tensor, d.Actual(i)) ? 1 : 0;
+      outside += is_outside && !IsCommon(d.tensor, d.Actual(i)) ? 1 : 0;
     }
-    if (spared < 4) return true;
+    if (outside < 4) return true;
   }
   return false;
 }

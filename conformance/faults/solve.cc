@@ -10,7 +10,7 @@ namespace {
 
 using Solver = Proposals (*)(const Symptom&);
 
-// The values are dealt into parts. Each in turn is hidden from the solver, and then predicted.
+// The values are divided into parts. Each in turn is hidden from the solver, and then predicted.
 constexpr uint64_t kFolds = 3;
 constexpr double kAmpleBits = 64;
 // With fewer wrong values for each of its numbers, a fault only restates them.

@@ -1,4 +1,4 @@
-// What the solvers share. Each proposes faults, which Solve() then holds against all the values.
+// What the solvers share. Each proposes faults, which Solve() then checks against all the values.
 #pragma once
 
 #include "conformance/faults/hints.h"

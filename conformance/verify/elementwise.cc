@@ -89,11 +89,12 @@ bool AreIndependent(const std::vector<Origins>& origins, const Function& functio
   return true;
 }
 
-// Deals out values. The second operand, which may be broadcast, steps through its values from run
-// to run, and the first takes the next that has not met that one in its place of the period.
-class Dealer {
+// Enumerates the operands' values. The second operand, which may be broadcast, steps through its
+// values from run to run, and the first takes the next that has not met that one in its place of
+// the period.
+class Enumerator {
  public:
-  Dealer(std::vector<TensorInfo> operands, const Shape& result, int64_t period)
+  Enumerator(std::vector<TensorInfo> operands, const Shape& result, int64_t period)
       : operands_(std::move(operands)),
         period_(period),
         firsts_(CountOf(operands_[0].type)),
@@ -112,7 +113,7 @@ class Dealer {
   bool done() const { return open_ == 0; }
   int64_t cases() const { return firsts_ * seconds_; }
 
-  const Values& Deal() {
+  const Values& Next() {
     values_.resize(operands_.size());
     const int64_t count = operands_.size() == 1 ? 0 : operands_[1].elements();
     const int64_t turns = std::max<int64_t>(count / period_, 1);
@@ -159,7 +160,7 @@ class Dealer {
 };
 
 // Of the source's last run, which gave the witness.
-void NameValues(const Dealer& dealer, const Function& function, const Judge& judge,
+void NameValues(const Enumerator& enumerator, const Function& function, const Judge& judge,
                 Witness& witness) {
   const Side& source = judge.source();
   const Difference& first = witness.found.first[0];
@@ -172,7 +173,7 @@ void NameValues(const Dealer& dealer, const Function& function, const Judge& jud
   std::vector<int64_t> values;
   for (const TensorId id : function.operands)
     values.push_back(LoadInteger(source.info(id).type, source.Read(id).data(),
-                                 dealer.ElementOf(values.size(), element)));
+                                 enumerator.ElementOf(values.size(), element)));
   witness.layer = function.index;
   witness.parameter = fmt::format("the result for the value{} {} is {} and should be {}",
                                   values.size() == 1 ? "" : "s", fmt::join(values, " and "),
@@ -206,23 +207,23 @@ std::optional<Proof> ProveElementwise(Judge& judge) {
   });
   if (!AreIndependent(origins, *function, source)) return std::nullopt;
 
-  Dealer dealer(operands, result.shape, period);
+  Enumerator enumerator(operands, result.shape, period);
   Values inputs = InputsInFrame(group.source, source);
   std::optional<Witness> worst;
   bool is_whole = true;
-  for (int64_t spent = 0; !dealer.done() && spent <= 2 * kMostCost; spent += cost) {
-    const Values& dealt = dealer.Deal();
-    for (size_t k = 0; k < origins.size(); ++k) origins[k].Place(dealt[k], inputs);
+  for (int64_t spent = 0; !enumerator.done() && spent <= 2 * kMostCost; spent += cost) {
+    const Values& values = enumerator.Next();
+    for (size_t k = 0; k < origins.size(); ++k) origins[k].Place(values[k], inputs);
     std::optional<Witness> witness = judge.Try(inputs);
     is_whole &= judge.compared();
     if (!witness || (worst && witness->found.max_abs <= worst->found.max_abs)) continue;
-    if (!function->is_rearranged) NameValues(dealer, *function, judge, *witness);
+    if (!function->is_rearranged) NameValues(enumerator, *function, judge, *witness);
     worst = std::move(witness);
   }
   if (worst) return Proof{.witness = std::move(worst)};
-  if (!dealer.done() || !is_whole) return std::nullopt;
+  if (!enumerator.done() || !is_whole) return std::nullopt;
   return Proof{.standing = Proof::Standing::kProved,
-               .how = fmt::format("for all {} {}", dealer.cases(),
+               .how = fmt::format("for all {} {}", enumerator.cases(),
                                   operands.size() == 1 ? "values" : "pairs of values"),
                .bound = judge.tolerated()};
 }

@@ -292,7 +292,7 @@ void Flip(const std::vector<Build>& builds, int flips, int seed) {
     } else if (std::ranges::any_of(result.comparison.notes, [](const std::string& note) {
                  return note.ends_with("no earlier layer can give");
                })) {
-      ++counts.out_of_reach;  // Another test holds the bounds on values to real frames.
+      ++counts.out_of_reach;  // Another test checks the bounds on values on real frames.
     } else if (SomeSumDiffers(build.programs[side], programs[side]) ||
                (side == 1 && SomeInputDiffers(build, file, site.layers, dice))) {
       ++counts.missed;

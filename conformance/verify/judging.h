@@ -14,7 +14,7 @@ struct Rederivation {
   int64_t bound = 0;  // The most that they change an output.
 };
 
-// Holds the two parts of one group to each other.
+// Compares the two parts of one group.
 class Judge {
  public:
   using Rederiver = std::function<void(const Rederivation&)>;

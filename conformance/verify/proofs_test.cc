@@ -1,4 +1,4 @@
-// Each test changes one thing in a source, and holds the build of the unchanged one to it.
+// Each test changes one thing in a source, and compares the unchanged one's build with it.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 

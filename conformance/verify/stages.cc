@@ -1,6 +1,6 @@
 // Where a compiler has split or merged convolutions, their windows no longer line up. Their
-// channels still do, by their biases and multipliers. A channel that has no equal is held to the
-// one that it nearly equals.
+// channels still do, by their biases and multipliers. A channel that has no equal is compared with
+// the one that it nearly equals.
 #include <algorithm>
 #include <set>
 

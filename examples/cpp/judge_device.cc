@@ -1,4 +1,4 @@
-// Holds a device's dumps to the simulation, and exits as `bittrue compare` does.
+// Compares a device's dumps with the simulation, and exits as `bittrue compare` does.
 #include <bittrue/conformance.h>
 
 #include <iostream>

@@ -21,22 +21,22 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::string_view kHeaderBlanks = " \t\r\n";
 
 // Other writers than NumPy may use any spelling that numpy.dtype takes. "l" has no fixed size.
-struct Spellings {
+struct DtypeNames {
   std::string_view code, letter, name;
 };
 // In the order of ElementType, and then those that no tensor has.
-constexpr std::array<Spellings, 12> kSpellings = {{{"i1", "b", "int8"},
-                                                   {"u1", "B", "uint8"},
-                                                   {"i2", "h", "int16"},
-                                                   {"u2", "H", "uint16"},
-                                                   {"i4", "i", "int32"},
-                                                   {"u4", "I", "uint32"},
-                                                   {"i8", "q", "int64"},
-                                                   {"b1", "?", "bool"},
-                                                   {"f4", "f", "float32"},
-                                                   {"u8", "Q", "uint64"},
-                                                   {"f2", "e", "float16"},
-                                                   {"f8", "d", "float64"}}};
+constexpr std::array<DtypeNames, 12> kDtypeNames = {{{"i1", "b", "int8"},
+                                                     {"u1", "B", "uint8"},
+                                                     {"i2", "h", "int16"},
+                                                     {"u2", "H", "uint16"},
+                                                     {"i4", "i", "int32"},
+                                                     {"u4", "I", "uint32"},
+                                                     {"i8", "q", "int64"},
+                                                     {"b1", "?", "bool"},
+                                                     {"f4", "f", "float32"},
+                                                     {"u8", "Q", "uint64"},
+                                                     {"f2", "e", "float16"},
+                                                     {"f8", "d", "float64"}}};
 
 // The text of a key's value in the header's Python dictionary, from its first character.
 std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
@@ -70,13 +70,13 @@ void ReadType(std::string_view code, Header& header) {
   header.type_name = code;
   header.big_endian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-  const auto* found = std::ranges::find_if(kSpellings, [&](const Spellings& type) {
+  const auto* found = std::ranges::find_if(kDtypeNames, [&](const DtypeNames& type) {
     return code == type.code || code == type.letter || code == type.name;
   });
-  if (found == kSpellings.end()) return;
+  if (found == kDtypeNames.end()) return;
   header.type_name = found->name;
   header.element_bytes = found->code[1] - '0';
-  const auto type = static_cast<ElementType>(found - kSpellings.begin());
+  const auto type = static_cast<ElementType>(found - kDtypeNames.begin());
   if (type <= ElementType::kFloat32) header.type = type;
 }
 
@@ -183,9 +183,9 @@ Bytes ReadValues(const Header& header, ByteSpan file) {
 Bytes WriteHeader(ElementType type, const std::vector<int64_t>& shape) {
   std::string sizes;
   for (const int64_t size : shape) sizes += fmt::format("{},", size);
-  std::string dictionary =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
-                  SizeOf(type) == 1 ? '|' : '<', kSpellings[static_cast<size_t>(type)].code, sizes);
+  std::string dictionary = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
+                                       SizeOf(type) == 1 ? '|' : '<',
+                                       kDtypeNames[static_cast<size_t>(type)].code, sizes);
   constexpr size_t kStart = 10;
   dictionary.resize(RoundUp<size_t>(kStart + dictionary.size() + 1, 64) - kStart, ' ');
   dictionary.back() = '\n';

@@ -246,7 +246,7 @@ void DelegateCalls::Add(const std::vector<int>& values) {
 }
 
 // A tensor that only one delegate reads can lie in its scratch from the start.
-void DelegateCalls::SpareCopies() {
+void DelegateCalls::ElideCopies() {
   std::vector<int> readers(graph_.tensors.size());
   for (const int tensor : graph_.outputs) ++readers[tensor];
   for (const graph::Operator& op : graph_.operators) {
@@ -268,7 +268,7 @@ void DelegateCalls::SpareCopies() {
       if (originals.contains(tensor)) tensor = originals[tensor];
     }
   }
-  // The spared tensors leave no gaps among the numbers.
+  // The removed tensors leave no gaps among the numbers.
   std::vector<int> numbers;
   std::vector<graph::Tensor> kept;
   for (int tensor = 0; tensor < std::ssize(graph_.tensors); ++tensor) {
@@ -283,7 +283,7 @@ void DelegateCalls::SpareCopies() {
 
 void DelegateCalls::Finish() {
   if (offsets_.empty()) return;
-  SpareCopies();
+  ElideCopies();
   std::vector<int32_t> offsets(graph_.tensors.size(), -1);
   for (const auto& [tensor, offset] : offsets_) offsets[tensor] = static_cast<int32_t>(offset);
   ethosu::SetArenaOffsets(model_, offsets);

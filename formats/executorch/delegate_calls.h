@@ -29,7 +29,7 @@ class DelegateCalls {
   void AddOpaque(graph::Operator op, const std::vector<int>& values);
   void AddEthosu(Call& call, const std::vector<int>& values,
                  const std::vector<graph::Tensor>& operands);
-  void SpareCopies();
+  void ElideCopies();
 
   ProgramFile& file_;
   MethodTensors& tensors_;

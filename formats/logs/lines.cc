@@ -87,7 +87,7 @@ bool CutsNumbers(std::string_view text, size_t width) {
     const std::string_view next = rest.substr(0, rest.find('\n'));
     const std::vector<std::string_view> own = SplitAt(line, kValueSeparators);
     const std::vector<std::string_view> following = SplitAt(next.substr(0, 32), kValueSeparators);
-    if (own.size() < 4 || following.empty() || SpellingOf(own[own.size() - 2]) == Spelling::kNone)
+    if (own.size() < 4 || following.empty() || SyntaxOf(own[own.size() - 2]) == NumberSyntax::kNone)
       return;
     const bool half_bytes = own.back().size() == 1 && following[0].size() == 1 && own.size() > 8 &&
                             std::all_of(own.end() - 8, own.end() - 1, is_byte) &&
@@ -96,7 +96,7 @@ bool CutsNumbers(std::string_view text, size_t width) {
     if (touch &&
         (next[0] == ',' || half_bytes || AreHalves(own[own.size() - 2], own.back(), following[0])))
       ++halved;
-    if (SpellingOf(following[0]) == Spelling::kNone) return;
+    if (SyntaxOf(following[0]) == NumberSyntax::kNone) return;
     after_separator += line.back() == ' ' ? 1 : 0;
     after_digit += IsOneOf(line.back(), kHexDigits) ? 1 : 0;
   });
@@ -117,9 +117,9 @@ bool Continues(std::string_view line, std::string_view next) {
   const std::string start(
       next.substr(0, std::min(next.find_first_of(kValueSeparators), next.find('\x1b'))));
   if (end.empty())
-    return !HasLetter(start) || SpellingOf(start) != Spelling::kNone ||
+    return !HasLetter(start) || SyntaxOf(start) != NumberSyntax::kNone ||
            !IsDigit(line[line.size() - 2]);
-  return SpellingOf(end) == Spelling::kNone || SpellingOf(end + start) != Spelling::kNone ||
+  return SyntaxOf(end) == NumberSyntax::kNone || SyntaxOf(end + start) != NumberSyntax::kNone ||
          start.ends_with('-');
 }
 
@@ -189,7 +189,7 @@ bool TakeLevel(std::string_view& text, bool after_date) {
   if (words.size() < 2) return false;
   if (words.size() > 3 && ConsistsOf(words[0], kDecimalDigits) &&
       ConsistsOf(words[1], kDecimalDigits) && is_letter(words[2]) &&
-      SpellingOf(words[3]) == Spelling::kNone)
+      SyntaxOf(words[3]) == NumberSyntax::kNone)
     return drop(2, true);  // Android: process, thread, level.
   if (is_letter(words[0]) && words[1].starts_with('(') && words[1].ends_with(')'))
     return drop(1, true);  // ESP-IDF: level, ticks.
@@ -286,14 +286,14 @@ bool RemoveCommonField(std::string& text,
     if (!key || (uses.size() > 1000 && !uses.contains(*key))) return;
     const std::vector<std::string_view> words =
         SplitAt(rest.substr(0, kLongestStamp), kValueSeparators);
-    const auto numbers =
-        std::ranges::count_if(words, [](auto word) { return SpellingOf(word) != Spelling::kNone; });
+    const auto numbers = std::ranges::count_if(
+        words, [](auto word) { return SyntaxOf(word) != NumberSyntax::kNone; });
     Use& use = uses[*key];
     ++use.count;
     use.before_word |=
-        !words.empty() && SpellingOf(words[0]) == Spelling::kNone && HasLetter(words[0]);
+        !words.empty() && SyntaxOf(words[0]) == NumberSyntax::kNone && HasLetter(words[0]);
     use.before_number |= numbers * 2 >= std::ssize(words) && !words.empty() &&
-                         (numbers >= 8 || SpellingOf(words.back()) != Spelling::kNone);
+                         (numbers >= 8 || SyntaxOf(words.back()) != NumberSyntax::kNone);
     if (!key->empty()) return;
     const double time = counter(field).value_or(PrintedReal{}).value;
     steps_back += time < last ? 1 : 0;

@@ -27,7 +27,7 @@ std::string_view WithoutGutter(std::string_view line) {
     const bool more_bytes =
         rest != kEllipsis &&
         std::ranges::all_of(SplitAt(rest, kValueSeparators), [](std::string_view each) {
-          return SpellingOf(each) != Spelling::kNone;
+          return SyntaxOf(each) != NumberSyntax::kNone;
         });
     // xxd's gutter has a character for each byte, which may all be digits.
     if (barred || !more_bytes || (line.find(": ") == 8 && rest.size() == bytes))
@@ -43,7 +43,7 @@ bool IsBareOffset(std::string_view first, std::string_view rest) {
     return false;
   const std::vector<std::string_view> values = SplitAt(rest.substr(0, 400), " \t");
   const auto all = [&](const auto& test) { return std::ranges::all_of(values, test); };
-  if (values.empty() || !all([](std::string_view v) { return SpellingOf(v) != Spelling::kNone; }))
+  if (values.empty() || !all([](std::string_view v) { return SyntaxOf(v) != NumberSyntax::kNone; }))
     return false;
   const bool even = all([&](std::string_view v) { return v.size() == values[0].size(); });
   const bool narrower = all([&](std::string_view v) { return v.size() < first.size(); });
@@ -86,7 +86,7 @@ class MemoryDumpReader : public Producer {
   static bool HasDigitsOnly(std::string_view values) {
     return ConsistsOf(values, "0123456789abcdefABCDEFx- \t") && CountNumbers(values) > 0 &&
            std::ranges::none_of(SplitAt(values, " \t"), [](std::string_view value) {
-             return SpellingOf(value) == Spelling::kNone;
+             return SyntaxOf(value) == NumberSyntax::kNone;
            });
   }
 

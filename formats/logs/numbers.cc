@@ -52,22 +52,22 @@ std::string_view DigitsOf(std::string_view token) {
   return token;
 }
 
-Spelling SpellingOf(std::string_view token) {
-  if (token.empty()) return Spelling::kNone;
+NumberSyntax SyntaxOf(std::string_view token) {
+  if (token.empty()) return NumberSyntax::kNone;
   if (IsDigit(token.back()) && std::all_of(token.begin() + 1, token.end(), IsDigit)) {
-    if (IsDigit(token[0])) return Spelling::kDigits;
-    if (token[0] == '-') return Spelling::kSigned;
+    if (IsDigit(token[0])) return NumberSyntax::kDigits;
+    if (token[0] == '-') return NumberSyntax::kSigned;
   }
-  if (token == kEllipsis) return Spelling::kElision;
+  if (token == kEllipsis) return NumberSyntax::kElision;
   const std::string_view digits = DigitsOf(token);
   if (HasHexPrefix(token))
-    return ConsistsOf(digits, kHexDigits) ? Spelling::kPrefixed : Spelling::kNone;
-  if (ConsistsOf(digits, kDecimalDigits)) return Spelling::kDigits;
+    return ConsistsOf(digits, kHexDigits) ? NumberSyntax::kPrefixed : NumberSyntax::kNone;
+  if (ConsistsOf(digits, kDecimalDigits)) return NumberSyntax::kDigits;
   if (IsOneOf(token[0], "+-") && ConsistsOf(digits.substr(1), kDecimalDigits))
-    return Spelling::kSigned;
-  if (ConsistsOf(token, kHexDigits)) return Spelling::kBareHex;
-  if (ReadInteger(token, 10)) return Spelling::kSigned;
-  return ReadReal(token) || IsOverflow(token) ? Spelling::kReal : Spelling::kNone;
+    return NumberSyntax::kSigned;
+  if (ConsistsOf(token, kHexDigits)) return NumberSyntax::kBareHex;
+  if (ReadInteger(token, 10)) return NumberSyntax::kSigned;
+  return ReadReal(token) || IsOverflow(token) ? NumberSyntax::kReal : NumberSyntax::kNone;
 }
 
 std::optional<int64_t> ReadInteger(std::string_view token, int radix) {

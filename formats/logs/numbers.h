@@ -21,7 +21,7 @@ std::string_view TakeNumber(std::string_view& values);
 // Without ellipses.
 int64_t CountNumbers(std::string_view values);
 
-enum class Spelling {
+enum class NumberSyntax {
   kNone,
   kDigits,    // 80, which may be decimal or hexadecimal.
   kSigned,    // -80
@@ -31,7 +31,7 @@ enum class Spelling {
   kElision,   // ...
 };
 
-Spelling SpellingOf(std::string_view token);
+NumberSyntax SyntaxOf(std::string_view token);
 // Without 0x, and without C's suffixes.
 std::string_view DigitsOf(std::string_view token);
 // Null unless all of the token is a number of 64 bits. 0x overrides the radix.

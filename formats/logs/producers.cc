@@ -210,7 +210,7 @@ class EvaluationKit : public Producer {
     }
     const auto words = Scan(line.text, "%) % (%) ->*");
     const std::optional<int64_t> rank = words ? ReadIndex((*words)[0]) : std::nullopt;
-    if (!rank || !ReadIndex((*words)[1]) || SpellingOf((*words)[2]) != Spelling::kReal)
+    if (!rank || !ReadIndex((*words)[1]) || SyntaxOf((*words)[2]) != NumberSyntax::kReal)
       return false;
     if (*rank <= std::exchange(rank_, *rank)) sink.blocks().Close();
     Statement said = Element(0, (*words)[1], (*words)[2]);
@@ -246,7 +246,7 @@ class ExecuTorchRunner : public Producer {
     auto words = Scan(line.text, "Output[%][%]: (%) %");
     if (!words) words = Scan(line.text, "Output[%][%]: (%) % (%)");
     const std::optional<int64_t> slot = words ? ReadIndex((*words)[0]) : std::nullopt;
-    if (!slot || SpellingOf((*words)[3]) == Spelling::kNone) return false;
+    if (!slot || SyntaxOf((*words)[3]) == NumberSyntax::kNone) return false;
     sink.blocks().Add(line, Element(*slot, (*words)[1], (*words)[3]));
     return true;
   }
@@ -297,7 +297,7 @@ class LabelledScores : public Producer {
   static std::string_view ScoreOn(std::string_view text) {
     const std::vector<std::string_view> words = SplitAt(text.substr(0, 128), " \t:");
     for (size_t k = 0; k < 2 && words.size() == 2; ++k) {
-      if (Contains(words[k], ".") && SpellingOf(words[k]) == Spelling::kReal &&
+      if (Contains(words[k], ".") && SyntaxOf(words[k]) == NumberSyntax::kReal &&
           !Contains(words[1 - k], "[") && (IsLetter(words[1 - k][0]) || words[1 - k][0] == '_'))
         return words[k];
     }

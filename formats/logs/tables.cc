@@ -84,7 +84,7 @@ Field FieldNamed(const std::string& name) {
   return field;
 }
 
-bool IsNumberCell(std::string_view cell) { return SpellingOf(cell) != Spelling::kNone; }
+bool IsNumberCell(std::string_view cell) { return SyntaxOf(cell) != NumberSyntax::kNone; }
 
 class TableReader : public Producer {
   bool Read(const LogLine& line, LogSink& sink) override {

@@ -119,8 +119,8 @@ class Lexer {
 
   // "ff" is a number among others of its kind, but "FC", "ADD" and "a" may be words.
   bool IsNumber(std::string_view word) const {
-    const Spelling spelling = SpellingOf(word);
-    if (spelling != Spelling::kBareHex) return spelling != Spelling::kNone;
+    const NumberSyntax syntax = SyntaxOf(word);
+    if (syntax != NumberSyntax::kBareHex) return syntax != NumberSyntax::kNone;
     if (IsDigit(word[0]) || word.size() >= 8 ||
         (word.size() > 2 && std::ranges::any_of(word, IsDigit) && !(is_name_ && is_name_(word)) &&
          word.size() != 3))
@@ -134,10 +134,11 @@ class Lexer {
     const std::string_view before =
         in_run ? tokens_.back().text.substr(tokens_.back().text.find_last_of(kWordEnds) + 1) : "";
     const auto is_mixed = [](std::string_view other) {
-      return SpellingOf(other) == Spelling::kBareHex && std::ranges::any_of(other, IsDigit);
+      return SyntaxOf(other) == NumberSyntax::kBareHex && std::ranges::any_of(other, IsDigit);
     };
-    if (is_mixed(before) || (is_mixed(next) && SpellingOf(WordAt(EndOf(next))) != Spelling::kNone &&
-                             !(is_name_ && is_name_(word))))
+    if (is_mixed(before) ||
+        (is_mixed(next) && SyntaxOf(WordAt(EndOf(next))) != NumberSyntax::kNone &&
+         !(is_name_ && is_name_(word))))
       return true;
     if (in_run && tokens_.back().count > 2)
       return is_peer(before) || word.size() % 2 == 0 || is_mixed(word);

@@ -62,7 +62,7 @@ const Operation* OperationAt(const Stream& stream, std::optional<int64_t> offset
 
 constexpr std::string_view kNewestVela = "5.2";
 
-std::string Spelled(std::string_view releases) {
+std::string ReleasesInWords(std::string_view releases) {
   std::string text;
   for (const char c : releases) text += c == '-' ? std::string(" to ") : std::string(1, c);
   return text;
@@ -73,8 +73,8 @@ std::string Spelled(std::string_view releases) {
 std::string ReleasesAndRemedy(const VelaFault& fault) {
   const std::string_view python_core = fault.python_core, regor = fault.regor;
   std::vector<std::string> cores;
-  if (!python_core.empty()) cores.push_back(Spelled(python_core) + " with the Python core");
-  if (!regor.empty()) cores.push_back(Spelled(regor) + " with Regor");
+  if (!python_core.empty()) cores.push_back(ReleasesInWords(python_core) + " with the Python core");
+  if (!regor.empty()) cores.push_back(ReleasesInWords(regor) + " with Regor");
   std::vector<std::string> sentences = {
       fmt::format("It was seen in Vela {}.", Join(cores, ", and "))};
   // Regor is the default core of the newest release.

@@ -1,4 +1,4 @@
-"""Holds `bittrue check` to what Vela, LiteRT and TFLite Micro really do with the same models."""
+"""Compares `bittrue check` with what Vela, LiteRT and TFLite Micro do with the same models."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Holds an arithmetic to its runtime on the final outputs of real models."""
+"""Compares an arithmetic with its runtime on the final outputs of real models."""
 
 import argparse
 import json

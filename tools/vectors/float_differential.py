@@ -1,4 +1,4 @@
-"""Holds float layers to LiteRT's, and `accuracy` to spoiled scales, on twins of real models.
+"""Checks float layers against LiteRT, and `accuracy` on spoiled scales, on twins of real models.
 
 A twin is a quantised model with its constants dequantised and every tensor made float32.
 """

@@ -1,4 +1,4 @@
-"""Holds `probe`, `extract` and `bisect` to LiteRT and TFLite Micro."""
+"""Checks `probe`, `extract` and `bisect` against LiteRT and TFLite Micro."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""Holds bittrue's reading and writing of .npy files to NumPy's, in every order and version."""
+"""Compares bittrue's reading and writing of .npy files with NumPy's, in every order and version."""
 
 import itertools
 import tempfile

@@ -1,4 +1,4 @@
-"""Compiles models with Vela, and holds their simulation to the oracle and to their source."""
+"""Compiles models with Vela, and compares their simulation with the oracle and their source."""
 
 import argparse
 import itertools

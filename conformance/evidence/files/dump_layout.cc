@@ -224,8 +224,8 @@ void SettleLayout(const Program& program, Expectation& expectation, Evidence& ev
   // Where nothing shows the order, transposing must not be what earns a match.
   evidence.transposed = declared || (fits && inner > 0 && (order == ReadOrder::kTargets || !exact));
   for (const Candidate& each : candidates) {
-    const bool spared = each.further || (is_operand(each.tensor) && !each.closer);
-    if (each.dump->transposed || (evidence.transposed && !spared && expectation.is_simulated())) {
+    const bool exempt = each.further || (is_operand(each.tensor) && !each.closer);
+    if (each.dump->transposed || (evidence.transposed && !exempt && expectation.is_simulated())) {
       Transpose(each, program.info(each.tensor), expectation);
     } else if (fits && exact && each.closer && !is_operand(each.tensor)) {
       each.dump->guess =

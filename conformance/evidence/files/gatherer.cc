@@ -276,18 +276,18 @@ class Gatherer {
 
   // One dump numbers all its files in one way: the way under which more of them fit.
   MatchBy ReadingOfNumbers() const {
-    int lead_of_operators = 0;
+    int operator_votes = 0;
     for (const Entry& entry : named_) {
       for (const MatchBy reading : {MatchBy::kOperator, MatchBy::kTensor}) {
         if (!entry.name.number) break;
         const std::vector<TensorId> ids =
             finder_.Find(entry.name, entry.relative, reading, reading).candidates;
         if (std::ranges::any_of(ids, [&](TensorId id) { return Fits(entry, id); }))
-          lead_of_operators += reading == MatchBy::kOperator ? 1 : -1;
+          operator_votes += reading == MatchBy::kOperator ? 1 : -1;
       }
     }
-    if (lead_of_operators == 0) return MatchBy::kAuto;
-    return lead_of_operators > 0 ? MatchBy::kOperator : MatchBy::kTensor;
+    if (operator_votes == 0) return MatchBy::kAuto;
+    return operator_votes > 0 ? MatchBy::kOperator : MatchBy::kTensor;
   }
 
   // The one tensor that an entry's name means, or why there is none.

@@ -22,7 +22,7 @@ void ForEachNumber(std::string_view values, const Visit& visit) {
 
 struct Survey {
   int64_t numbers = 0;
-  unsigned spellings = 0;                   // A bit for each.
+  unsigned syntaxes = 0;                    // A bit for each.
   size_t narrowest = SIZE_MAX, widest = 0;  // In digits; the first leaves out the last number.
   size_t last_width = 0;
   bool leading_zero = false, beyond_a_byte = false, sign_extended = true;
@@ -37,7 +37,7 @@ struct Survey {
     if (numbers++ > 0) narrowest = std::min(narrowest, last_width);
     last_width = digits.size();
     widest = std::max(widest, last_width);
-    spellings |= 1U << static_cast<int>(SpellingOf(number));
+    syntaxes |= 1U << static_cast<int>(SyntaxOf(number));
     leading_zero |= digits.size() > 1 && digits[0] == '0';
     beyond_a_byte =
         beyond_a_byte ||
@@ -48,9 +48,9 @@ struct Survey {
                                                        digits.starts_with("0000"))));
   }
 
-  bool Has(Spelling spelling) const { return (spellings >> static_cast<int>(spelling) & 1) != 0; }
+  bool Has(NumberSyntax syntax) const { return (syntaxes >> static_cast<int>(syntax) & 1) != 0; }
   bool even() const { return narrowest >= widest && widest % 2 == 0; }
-  bool may_be_hex() const { return !Has(Spelling::kSigned) && !Has(Spelling::kReal); }
+  bool may_be_hex() const { return !Has(NumberSyntax::kSigned) && !Has(NumberSyntax::kReal); }
 };
 
 std::vector<Notation> HexNotations(const Survey& survey, const TensorInfo& tensor) {
@@ -59,7 +59,7 @@ std::vector<Notation> HexNotations(const Survey& survey, const TensorInfo& tenso
   const size_t group = std::clamp<size_t>(DivideUp<size_t>(survey.widest, 2), 1, 64);
   const Notation elements{Style::kHex, size}, bytes{Style::kHexBytes, group},
       words{Style::kHexWords, group};
-  const bool bare = !survey.Has(Spelling::kPrefixed);
+  const bool bare = !survey.Has(NumberSyntax::kPrefixed);
   if (survey.widest <= 2)
     return {size > 1 && (survey.even() || survey.numbers != tensor.elements()) ? bytes : elements};
   // printf's %02x widens a negative int8 to ffffff80.
@@ -249,10 +249,10 @@ PrintingHabits HabitsOf(const Log& log) {
     log.RowsOf(block).ForEach([&](const LogRow& row) {
       if (ConsistsOf(row.values, "0123456789-, \t")) return;
       ForEachNumber(row.values, [&](std::string_view number) {
-        const Spelling spelling = SpellingOf(number);
-        habits.hex |= spelling == Spelling::kBareHex;
+        const NumberSyntax syntax = SyntaxOf(number);
+        habits.hex |= syntax == NumberSyntax::kBareHex;
         const std::optional<PrintedReal> printed =
-            spelling == Spelling::kReal ? ReadReal(number) : std::nullopt;
+            syntax == NumberSyntax::kReal ? ReadReal(number) : std::nullopt;
         if (!printed) return;
         real = true;
         habits.fractions |=
@@ -275,9 +275,9 @@ std::vector<Notation> NotationsOf(LogRows rows, const Heading& heading, const Te
   const Survey survey(rows);
   const size_t size = SizeOf(tensor.type);
   const bool is_float = tensor.type == ElementType::kFloat32;
-  const bool surely_hex = survey.Has(Spelling::kPrefixed) || survey.Has(Spelling::kBareHex);
+  const bool surely_hex = survey.Has(NumberSyntax::kPrefixed) || survey.Has(NumberSyntax::kBareHex);
   const Notation real{Style::kReal, size}, stored{Style::kStoredAsReal, size};
-  if (survey.Has(Spelling::kReal) || (!surely_hex && heading.real)) {
+  if (survey.Has(NumberSyntax::kReal) || (!surely_hex && heading.real)) {
     if (is_float || !tensor.quantized()) return {is_float ? real : stored};
     return {habits.fractions || habits.only_zeros || heading.real ? real : stored};
   }

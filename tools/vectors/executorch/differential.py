@@ -1,4 +1,4 @@
-"""Makes fresh exports, and holds `run`, `verify`, `probe` and `extract` to the oracles on each."""
+"""Makes fresh exports, and checks `run`, `verify`, `probe` and `extract` against the oracles."""
 
 import argparse
 import json

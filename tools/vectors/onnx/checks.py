@@ -89,7 +89,7 @@ def _wrong_outputs(trial: Trial, approximate: bool) -> dict[str, str]:
 
 
 def _first_wrong_layer(trial: Trial, graph: groups.Graph) -> str:
-    """Optimising renames tensors, so each integer layer is held to the nearest one of its shape."""
+    """Optimising renames tensors, so each integer layer is paired with the nearest of its shape."""
     for row, ours in trial.layers():
         alike = [
             (theirs.view(ours.dtype) ^ np.array(128).astype(ours.dtype))
