@@ -11,13 +11,11 @@
 namespace bittrue::ethosu {
 namespace {
 
-// Unsigned 16-bit input is moved down by half its range, to be read as signed.
 Convolution SumsOnly(const Operation& op) {
   const FeatureMap& input = *op.operands[0].map;
-  const bool moves = input.type == ElementType::kUint16;
   return {{op.window, input.depth, op.depth, op.layout.depthwise ? op.depth : 1},
-          moves ? ElementType::kInt16 : input.type,
-          input.zero_point - (moves ? 32768 : 0),
+          input.type,
+          input.zero_point,
           {},
           std::vector<int64_t>(op.depth),
           {.type = ElementType::kInt64, .rounding = Rounding::kSingle}};
@@ -68,22 +66,6 @@ std::optional<OutputStage> EqualStage(const Operation& op, std::vector<int64_t> 
     if (!fits && scale.multiplier != 0) return std::nullopt;
   }
   return stage;
-}
-
-Computation OnSignedInput(const Operation& op, Computation inner) {
-  const FeatureMap& map = *op.operands[0].map;
-  if (map.type != ElementType::kUint16) return inner;
-  const int64_t count = op.window.InputPixel(1, 0, 0) * map.depth;
-  ScratchPlan plan;
-  plan.Take(static_cast<int64_t>(inner.scratch_bytes));
-  const size_t moved_at = plan.Take(2 * count);
-  const auto run = [=](const Operands& operands) {
-    auto* moved = reinterpret_cast<uint16_t*>(static_cast<uint8_t*>(operands.scratch) + moved_at);
-    for (int64_t i = 0; i < count; ++i) moved[i] = operands.Input<uint16_t>()[i] ^ 0x8000;
-    const std::array<const void*, 3> inputs = {moved, operands.inputs[1], operands.inputs[2]};
-    return inner.run({inputs, operands.outputs, operands.scratch, operands.workers});
-  };
-  return {run, plan.bytes(), inner.may_fault};
 }
 
 // Without a kernel, the weights are the second operand and are packed on each run.
@@ -161,14 +143,12 @@ std::shared_ptr<const Kernel> ComputationMaker::Pack(Slices slices, Convolution 
 Computation ComputationMaker::MakeConvolution(const Operation& op, Slices slices) {
   Convolution layer = SumsOnly(op);
   const std::optional<OutputStage> stage = FinishingStage(op, slices);
-  if (!stage)
-    return OnSignedInput(op,
-                         WithSums(op, op.weights ? Pack(slices, std::move(layer)) : nullptr, set_));
+  if (!stage) return WithSums(op, op.weights ? Pack(slices, std::move(layer)) : nullptr, set_);
   if (auto sum = set_ == InstructionSet::kReference ? std::nullopt : ScaledSumOf(op, slices, set_))
     return ThenTable(op, std::make_shared<const Kernel>(std::move(*sum)), set_);
   layer.stage = *stage;
   layer.bias = op.bias;
-  return OnSignedInput(op, ThenTable(op, Pack(slices, std::move(layer)), set_));
+  return ThenTable(op, Pack(slices, std::move(layer)), set_);
 }
 
 }  // namespace bittrue::ethosu
