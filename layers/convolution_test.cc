@@ -38,7 +38,7 @@ Trial<Convolution> ConvolutionTrial(LayerDice& dice, const ConvolutionGeometry& 
 }
 
 TEST(Simd, Convolution) {
-  HoldToReference(600, [](LayerDice& dice) {
+  CompareWithReference(600, [](LayerDice& dice) {
     const int groups = dice.Pick({1, 1, 1, 2, 3});
     return ConvolutionTrial(dice, {RandomWindow(dice, false), groups * dice.Int(1, 19),
                                    groups * dice.Int(1, 35), groups});
@@ -46,7 +46,7 @@ TEST(Simd, Convolution) {
 }
 
 TEST(Simd, UnsignedWordsAndSaturatingStages) {
-  HoldToReference(600, [](LayerDice& dice) {
+  CompareWithReference(600, [](LayerDice& dice) {
     const int channels = dice.Int(1, 20), groups = dice.Pick({1, channels});
     Trial<Convolution> trial =
         ConvolutionTrial(dice, {RandomWindow(dice, false), channels, channels, groups});
@@ -72,7 +72,7 @@ TEST(Simd, UnsignedWordsAndSaturatingStages) {
 }
 
 TEST(Simd, Depthwise) {
-  HoldToReference(600, [](LayerDice& dice) {
+  CompareWithReference(600, [](LayerDice& dice) {
     const int channels = dice.Int(1, 50);
     return ConvolutionTrial(
         dice, {RandomWindow(dice, false), channels, channels * dice.Pick({1, 1, 1, 2}), channels});
@@ -81,7 +81,7 @@ TEST(Simd, Depthwise) {
 
 TEST(Simd, FewChannelsInLongRows) {
   int folded = 0;
-  HoldToReference(600, [&](LayerDice& dice) {
+  CompareWithReference(600, [&](LayerDice& dice) {
     Window window = RandomWindow(dice, dice.OneIn(2));
     window.x.output = dice.Pick({8, 12, 24, 35, 40});
     window.x.input =
@@ -97,14 +97,14 @@ TEST(Simd, FewChannelsInLongRows) {
 }
 
 TEST(Simd, FullyConnected) {
-  HoldToReference(300, [](LayerDice& dice) {
+  CompareWithReference(300, [](LayerDice& dice) {
     return ConvolutionTrial(
         dice, MatrixGeometry(dice.Int(1, 14), dice.Int(1, dice.Pick({40, 1500})), dice.Int(1, 35)));
   });
 }
 
 TEST(Simd, ConvolutionOverSeveralBands) {
-  HoldToReference(12, [](LayerDice& dice) {
+  CompareWithReference(12, [](LayerDice& dice) {
     const int taps = dice.Pick({1, 3});
     const int stride = dice.Int(1, 2);
     const WindowAxis axis{61, DivideUp(61, stride), taps, stride, 1, taps / 2};
@@ -120,12 +120,12 @@ TEST(Simd, ThreadsShareBandsOrChannels) {
     return ConvolutionTrial(dice, dice.OneIn(2) ? MatrixGeometry(dice.Int(16, 24), 700, 300)
                                                 : ConvolutionGeometry{{1, axis, axis}, 16, 12});
   };
-  HoldToReference(8, make, &workers);
+  CompareWithReference(8, make, &workers);
 }
 
 // For the U85, Vela splits a dilated kernel into parts, of which some read only padding.
 TEST(Simd, AnInputMayBeAllPadding) {
-  HoldToReference(200, [](LayerDice& dice) {
+  CompareWithReference(200, [](LayerDice& dice) {
     Window window = RandomWindow(dice, false);
     WindowAxis& axis = dice.OneIn(2) ? window.x : window.y;
     dice.OneIn(3) ? axis.input = 0 : axis.padding = 100;
@@ -135,7 +135,7 @@ TEST(Simd, AnInputMayBeAllPadding) {
 }
 
 TEST(Simd, BytesLessAZeroPointAsWeights) {
-  HoldToReference(400, [](LayerDice& dice) {
+  CompareWithReference(400, [](LayerDice& dice) {
     const int channels = dice.Int(1, 70), inputs = dice.Pick({channels, 8, 16, 24});
     const int groups = inputs == channels ? dice.Pick({1, channels}) : 1;
     Trial<Convolution> trial =
@@ -152,7 +152,7 @@ TEST(Simd, BytesLessAZeroPointAsWeights) {
 // Each channel's 256 sums cross a step of its staircase, as nearly on a tie as a multiplier can be.
 // Where a step is far wider than they reach, the channel is nearly dead, or wholly.
 TEST(Simd, SumsBesideEachStep) {
-  HoldToReference(600, [](LayerDice& dice) {
+  CompareWithReference(600, [](LayerDice& dice) {
     const int channels = dice.Int(1, 40), bits = dice.Int(0, 24);
     const ElementType type = dice.Pick({kInt8, kInt8, kUint8, kInt16});
     Convolution layer{MatrixGeometry(256, 1, channels), kInt8, 0,

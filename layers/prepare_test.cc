@@ -65,7 +65,7 @@ TEST(Reference, ThreadsShareRows) {
 }
 
 TEST(Simd, Pooling) {
-  HoldToReference(600, [](LayerDice& dice) {
+  CompareWithReference(600, [](LayerDice& dice) {
     Pooling layer{dice.Pick({Pooling::Kind::kMaximum, Pooling::Kind::kAverage}), dice.Type(),
                   RandomWindow(dice, true), dice.Int(1, 40)};
     layer.range = dice.Stage(layer.type, 0, 1).range;
@@ -77,7 +77,7 @@ TEST(Simd, Pooling) {
 }
 
 TEST(Simd, Elementwise) {
-  HoldToReference(3000, [](LayerDice& dice) {
+  CompareWithReference(3000, [](LayerDice& dice) {
     using enum QuantizedBinary::Kind;
     const Shape shape = {dice.Int(1, 3), dice.Int(1, dice.OneIn(10) ? 60 : 4), dice.Int(1, 40)};
     std::vector<Shape> shapes(2, shape);
@@ -105,7 +105,7 @@ TEST(Simd, Elementwise) {
 }
 
 TEST(Simd, ScaledBinary) {
-  HoldToReference(1000, [](LayerDice& dice) {
+  CompareWithReference(1000, [](LayerDice& dice) {
     const auto scale = [&](int lost_bits) {
       const int bits = dice.Pick({0, 12, 30});
       const int shift = bits + lost_bits + dice.Int(0, 2);
@@ -135,7 +135,7 @@ TEST(Simd, ScaledBinary) {
 
 TEST(Simd, WeightedFold) {
   using enum WeightedFold::Kind;
-  HoldToReference(3000, [](LayerDice& dice) {
+  CompareWithReference(3000, [](LayerDice& dice) {
     const int bits = dice.Pick({1, 7, 7, 7, 14, 23});
     WeightedFold layer{.kind = dice.Pick({kSum, kSum, kProduct, kMinimum, kMaximum}),
                        .shape = {dice.Int(1, 3), dice.Int(1, 100)},
@@ -177,7 +177,7 @@ TEST(Preambles, EachInputPassesThroughItsOwn) {
 }
 
 TEST(Simd, Requantization) {
-  HoldToReference(2000, [](LayerDice& dice) {
+  CompareWithReference(2000, [](LayerDice& dice) {
     const ElementType type = dice.Type();
     const Requantization layer{type, dice.ZeroPoint(type), dice.Int(1, 300),
                                dice.Stage(dice.Type(), 8 * static_cast<int>(SizeOf(type)) + 1, 1)};
@@ -187,7 +187,7 @@ TEST(Simd, Requantization) {
 }
 
 TEST(Simd, TableLookup) {
-  HoldToReference(100, [](LayerDice& dice) {
+  CompareWithReference(100, [](LayerDice& dice) {
     const ElementType type = dice.Pick({kInt8, kUint8});
     const TableLookup layer = Tabulate(type, dice.Int(1, 700), [&](int32_t) {
       return dice.Between(RangeOf(type).min, RangeOf(type).max);
@@ -203,7 +203,7 @@ TEST(Simd, EveryPairOfBytes) {
     inputs[0].push_back(static_cast<uint8_t>(pair));
     inputs[1].push_back(static_cast<uint8_t>(pair >> 8));
   }
-  HoldToReference(300, [&](LayerDice& dice) {
+  CompareWithReference(300, [&](LayerDice& dice) {
     using enum QuantizedBinary::Kind;
     const Shape shape = {1 << 16};
     QuantizedBinary layer{dice.Pick({kAdd, kAdd, kSubtract, kSubtract, kMultiply, kPrelu}),
@@ -241,11 +241,11 @@ TEST(Simd, BilinearResize) {
                                  layer.type,
                                  planes * layer.y.output * layer.x.output};
   };
-  HoldToReference(600, make, &workers);
+  CompareWithReference(600, make, &workers);
 }
 
 TEST(Simd, ArgExtreme) {
-  HoldToReference(400, [](LayerDice& dice) {
+  CompareWithReference(400, [](LayerDice& dice) {
     const ArgExtreme layer{dice.OneIn(2),
                            dice.Pick({kInt8, kUint8}),
                            dice.Pick({kInt32, kInt64}),
@@ -259,7 +259,7 @@ TEST(Simd, ArgExtreme) {
 }
 
 TEST(Simd, QuantizedReduction) {
-  HoldToReference(300, [](LayerDice& dice) {
+  CompareWithReference(300, [](LayerDice& dice) {
     const Shape shape = {dice.Pick({1, 1, 1, 1, 2}), dice.Int(1, 60), dice.Int(16, 70)};
     const Shape kept = {shape[0], 1, shape[2]};
     const ElementType type = dice.Type();

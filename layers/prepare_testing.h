@@ -106,7 +106,7 @@ struct Trial {
 };
 
 template <class Make>
-void HoldToReference(int trials, Make make, Workers* workers = nullptr) {
+void CompareWithReference(int trials, Make make, Workers* workers = nullptr) {
   if (AvailableInstructionSets().size() == 1) GTEST_SKIP() << "this processor has no SIMD kernels";
   int vectorized = 0;
   for (int seed = 0; seed < trials; ++seed) {

@@ -28,7 +28,7 @@ _LAYERS = ["stem", "down1", "down2", "bottleneck", "upsample", "join", "mask"]
 
 
 def _upsample(s: ModelBuilder, x: Tensor, skip: Tensor) -> Tensor:
-    """A stride of 4 is more than the NPU has. Sharing the skip's scale leaves its RELU work to do."""
+    """A stride of 4 exceeds the NPU's. Sharing the skip's scale leaves its RELU work to do."""
     depth = x.dims[3]
     weights, bias, quant = draw_parameters(s, x, (skip.dims[3], 4, 4, depth), 0, depth)
     assert quant is not None
