@@ -43,7 +43,7 @@ TEST(Diagnose, FindsAFaultOnTopOfAnotherRuntime) {
   EXPECT_EQ(ids.size(), 2) << DiagnosisText(report.diagnosis);
 }
 
-TEST(Diagnose, HoldsACauseAgainstEveryFrame) {
+TEST(Diagnose, ChecksACauseAgainstEveryFrame) {
   Subject demo = Demo();
   demo.inputs.Repeat(3);
   Replay replay(demo.program);

@@ -8,7 +8,7 @@
 namespace bittrue::suite {
 namespace {
 
-TEST(ExpectedOutputs, DoNotHoldADeviceToUninitialisedCells) {
+TEST(ExpectedOutputs, DoNotCompareUninitialisedCells) {
   // The outputs are two values with a cell of padding, that reversed, and the input reversed.
   const Bytes model = testing::TfliteFromText(
       R"(codes: [{builtin: SPACE_TO_BATCH_ND}, {builtin: REVERSE_V2}],

@@ -71,7 +71,7 @@ Bytes After(const Operation& op, InstructionSet set, Bytes arena) {
 
 // `is_quick` says whether an operation has a shortcut.
 template <class Make, class IsQuick>
-void HoldToPlain(Make make, IsQuick is_quick) {
+void CompareWithPlain(Make make, IsQuick is_quick) {
   constexpr int kTrials = 600;
   const Bytes arena = Dice(0).Data(ElementType::kUint8, kArenaBytes);
   const InstructionSet best = FindInstructionSet("auto");
@@ -105,7 +105,7 @@ TEST(Shortcuts, Elementwise) {
     op.scales = {RandomScale(dice, op.mode == kMul ? 8 : gain)};
     return op;
   };
-  HoldToPlain(make, ElementwiseShortcut);
+  CompareWithPlain(make, ElementwiseShortcut);
 }
 
 TEST(Shortcuts, Pools) {
@@ -122,7 +122,7 @@ TEST(Shortcuts, Pools) {
     op.scales = {{(int64_t{1} << shift) / (op.window.y.taps * op.window.x.taps) + 1, shift}};
     return op;
   };
-  HoldToPlain(make, PoolShortcut);
+  CompareWithPlain(make, PoolShortcut);
 }
 
 TEST(Shortcuts, RowMaxima) {
@@ -135,7 +135,7 @@ TEST(Shortcuts, RowMaxima) {
     if (dice.OneIn(2)) op.operands[0].map->zero_point = op.activation.zero_point;
     return op;
   };
-  HoldToPlain(make, [](const Operation& op, InstructionSet) {
+  CompareWithPlain(make, [](const Operation& op, InstructionSet) {
     return RowMaximaOf({Pooling::Kind::kMaximum, op.output.type, op.window});
   });
 }
@@ -161,7 +161,7 @@ TEST(Shortcuts, TablesOfBytes) {
     return MappingOperation(dice, dice.Pick({ElementType::kInt8, ElementType::kUint8}),
                             dice.Int(1, 8), dice.Int(1, 20), dice.Int(1, 40));
   };
-  HoldToPlain(make, TableShortcut);
+  CompareWithPlain(make, TableShortcut);
 }
 
 TEST(Shortcuts, TablesOfWords) {
@@ -203,7 +203,7 @@ TEST(Shortcuts, ArgMax) {
                                     op.height, op.width, op.depth);
     return op;
   };
-  HoldToPlain(make, ArgMaxShortcut);
+  CompareWithPlain(make, ArgMaxShortcut);
 }
 
 TEST(Shortcuts, Resize) {
@@ -222,7 +222,7 @@ TEST(Shortcuts, Resize) {
     op.scales = {RandomScale(dice, 16 + bits)};
     return op;
   };
-  HoldToPlain(make, [](const Operation& op, InstructionSet) { return ResizeShortcut(op); });
+  CompareWithPlain(make, [](const Operation& op, InstructionSet) { return ResizeShortcut(op); });
 }
 
 TEST(Shortcuts, DepthwiseAsASum) {
@@ -244,7 +244,7 @@ TEST(Shortcuts, DepthwiseAsASum) {
     op.weights = std::make_shared<Weights>(weights);
     return op;
   };
-  HoldToPlain(make, [](const Operation& op, InstructionSet set) {
+  CompareWithPlain(make, [](const Operation& op, InstructionSet set) {
     return IsFinishedByCore(op) && ScaledSumOf(op, std::array{&op}, set);
   });
 }
