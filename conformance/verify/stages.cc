@@ -1,12 +1,13 @@
 // Where a compiler has split or merged convolutions, their windows no longer line up. Their
-// channels still do, by their biases and multipliers. A channel that has no equal is held to the
-// one that it nearly equals.
+// channels still do, by their biases and multipliers. A channel that has no equal is compared with
+// the one that it nearly equals.
 #include <algorithm>
 #include <set>
 
 #include "base/lists.h"
 #include "conformance/verify/judging.h"
 #include "conformance/verify/window_form.h"
+#include "conformance/verify/window_multipliers.h"
 #include "conformance/verify/windows.h"
 
 namespace bittrue::verify {
