@@ -131,6 +131,18 @@ class Manual(unittest.TestCase):
                 fails = re.search("uart.log|--fail-on|--strict", line)
                 self.assertEqual(result.returncode, 1 if fails else 0, f"{line}\n{result.stderr}")
 
+    def test_the_example_logs_get_their_verdicts(self):
+        section = text_of(ROOT / "docs/formats.md").split("\n## Logs")[1].split("\n## ")[0]
+        logs = re.findall(r"(.*)\n\n```text\n((?s:.*?))```", section)
+        self.assertGreater(len(logs), 12)
+        job = ROOT / "examples/xnnpack_divergence"
+        call = f"bittrue compare '{job}/model.tflite' uart.log -i '{job}/input_0.bin'"
+        with tempfile.TemporaryDirectory() as folder:
+            for introduction, log in logs:
+                Path(folder, "uart.log").write_text(log)
+                status = 3 if "no verdict" in introduction else 0
+                self.assertEqual(shell(call, folder).returncode, status, log)
+
     def test_task_pages_are_short_and_have_examples(self):
         tasks = text_of(MANUAL[0]).split("**Tasks**")[1].split("**")[0]
         pages = re.findall(r"\((docs/[\w-]+\.md)\)", tasks)

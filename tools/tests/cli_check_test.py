@@ -115,7 +115,7 @@ class Ethosu(CheckTest):
             [("ethos-u55", "ethos-u65"), ("128", "512"), ("1", "2"), ("24", "96")],
         )
 
-    def test_memory_is_held_to_the_byte(self):
+    def test_memory_is_checked_to_the_byte(self):
         model = NPU / "model.tflite"
         needed = self.report(0, "inspect", model)["arena_bytes"]
         for flag in ("arena", "sram"):

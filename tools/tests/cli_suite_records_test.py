@@ -57,7 +57,7 @@ class Baselines(SuiteTest):
             for status, steps in [(0, (2, 2)), (0, (0, 1)), (1, (1, 1, 1)), (1, (64,))]:
                 self.run_suite(status, *self.results(*steps), "--baseline", baseline)
 
-    def test_another_cause_is_new_and_an_older_baseline_is_held_to_what_it_has(self):
+    def test_another_cause_is_new_and_an_older_baseline_excuses_what_it_has(self):
         shutil.rmtree(self.suite)
         cases = ("--filter", "fully_connected_int8_00[2-7]")
         self.call(0, "suite", "make", "--target", "tflm", *cases, "-o", self.suite)
