@@ -9,7 +9,8 @@ root=$(realpath "$(dirname "$0")/..")
 hash=$(cd "$root" &&
   find CMakeLists.txt CMakePresets.json base cmake conformance formats layers quant sim tools \
     -type f -not -name '*.pyc' -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum)
-key="bittrue-$ID-${VERSION_ID:-testing}-$(uname -m)-${hash:0:16}"
+system="bittrue-$ID-${VERSION_ID:-testing}-$(uname -m)"
+key="$system-${hash:0:16}"
 if [ "$1" = --key ]; then
   echo "$key"
   exit
@@ -20,7 +21,7 @@ folder=$(realpath "$1")
 if [ ! -f "$folder/$key.deb" ]; then
   "$root/tools/install_packages.sh" build  # A bare image lacks make itself.
   make -C "$root" deb
-  rm -f "$folder"/bittrue-*.deb
+  rm -f "$folder/$system"-*.deb
   # In two steps, so that a job that is cancelled leaves no part of a package.
   cp "$root"/build/dist/bittrue_*.deb "$folder/unfinished"
   mv "$folder/unfinished" "$folder/$key.deb"

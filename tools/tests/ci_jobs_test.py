@@ -92,6 +92,27 @@ class Model(JobTest):
     def test_a_file_that_was_never_compiled_fails(self):
         self.use(vela=SOURCE)
         self.assert_both(1, "need a compiled model")
+        self.assertEqual(self.summaries()[0], ("check", "❌"))
+
+    def test_an_earlier_report_is_not_shown(self):
+        self.assert_both(0, "")
+        self.write("summary.md", b"")
+        self.write("models/vela.tflite", BUILD.read_bytes()[:999])
+        self.assert_both(1, "truncated")
+        self.assertEqual(self.summaries(), [("check", "❌"), ("verify", "❌")])
+
+    def test_an_npu_s_build_fails_on_a_chip_without_one(self):
+        inputs = {"model": "models/vela.tflite", "target": "tflm", "fail-on": ""}
+        self.assert_job(1, GATE, "error tflm-needs-npu", **variables_of_the_action(inputs))
+        inputs = {"model": "models/int8.tflite", "target": "tflm"}
+        self.assert_job(0, GATE, **variables_of_the_action(inputs))
+
+    def test_dedicated_sram_must_be_given_and_be_enough(self):
+        case = ROOT / "vectors/ethosu/network_u65-512_size"
+        self.use(int8=case / "source.tflite", vela=case / "model.tflite")
+        inputs = inputs_of_the_recipe() | {"target": "ethos-u65-512", "fail-on": "warning"}
+        for status, sram in ((2, ""), (1, "16"), (0, "384K")):
+            self.assert_job(status, GATE, **variables_of_the_action(inputs | {"sram": sram}))
 
     def test_a_flipped_bias_fails(self):
         explain = ["explain", SOURCE, "-i", self.write("zeros", bytes(self.input_bytes()))]
@@ -124,7 +145,7 @@ class Model(JobTest):
     def test_the_action_refuses_inputs_that_would_let_a_wrong_file_pass(self):
         self.use(vela=SOURCE)
         changes = [{name: ""} for name in ("model", "target", "source", "arena")]
-        changes += [{"target": "ethos-u"}, {"target": "am69a", "arena": ""}]
+        changes += [{"target": "ethos-u"}, {"target": "am69a", "arena": ""}, {"source": str(BUILD)}]
         for change in changes:
             variables = variables_of_the_action(inputs_of_the_recipe() | change)
             self.assert_job(2, GATE, "::error::", **variables)
