@@ -62,8 +62,9 @@ std::string Describe(ErrorBound bound) {
   if (bound.relative > 0)
     return fmt::format("{:.2g} plus {:.2g} of the largest magnitude", bound.absolute,
                        bound.relative);
-  return bound.absolute == 0 ? "the sign of a zero"
-                             : Counted(static_cast<int64_t>(bound.absolute), "step");
+  if (bound.absolute == 0) return "the sign of a zero";
+  return fmt::format("{:.0f} step{}", std::floor(bound.absolute),
+                     std::floor(bound.absolute) == 1 ? "" : "s");
 }
 
 std::string Describe(const Layer& layer) {

@@ -116,6 +116,25 @@ TEST(Unmodelled, TheWarningStatesTheBound) {
   EXPECT_THAT(unknown->warnings, Contains(HasSubstr("by any amount")));
 }
 
+// LiteRT 2.4.1 gives its input back, and TensorFlow 2.19 other memory.
+TEST(Unmodelled, AnOptimisedProductOfOneFactor) {
+  const auto compile = [](int factors) {
+    const std::string type = "type: INT16, quantization: {scales: [0.5]}, shape: ";
+    return ParseModel(testing::OneOperatorModel("REDUCE_PROD",
+                                                {fmt::format("{}[{}, 2]", type, factors),
+                                                 "type: INT32, buffer: 1", type + "[2]"},
+                                                "", "{data: [0, 0, 0, 0]}"),
+                      "m")
+        ->Compile({.arithmetic = "litert-2.4-xnnpack"});
+  };
+  EXPECT_EQ(BoundOfFirstLayer(*compile(1)).absolute, INFINITY);
+  EXPECT_FALSE(compile(2)->layers[0].unmodelled);
+}
+
+TEST(Unmodelled, ABoundMayExceedEveryInteger) {
+  EXPECT_EQ(Describe(ErrorBound{0x1p70}), "1180591620717411303424 steps");
+}
+
 // 1 x 1 x 0.5 is 0 where XNNPACK has it, and 1 in the optimised kernels.
 TEST(Xnnpack, LeavesWeightsThatAreArgumentsOfACompositeToItsBase) {
   const auto result = [](int code) {

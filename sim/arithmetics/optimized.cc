@@ -248,6 +248,16 @@ std::function<int64_t(int64_t, int64_t)> MeanOfStoredValues(const Op& op, int64_
   };
 }
 
+// With nothing to multiply, the kernel copies its input and skips the rescaling, or rescales a
+// buffer that it never filled.
+static bool OptimizedProduct(Op& op) {
+  if (!IsOn<kInt8, kInt16>(op) || !IsQuantized(op)) return false;
+  const ReductionGeometry geometry = FoldAxes(op, true);
+  op.Emit(RescaledReduction(op, geometry));
+  if (geometry.terms == 1) op.QualifyUnmodelled("a quantised product over axes of size 1");
+  return true;
+}
+
 Arithmetic Optimized(const Arithmetic& base) {
   Arithmetic arithmetic = Over(WithOptimizedDynamicRange(base));
   arithmetic.runs_on = "application processors";
@@ -267,6 +277,7 @@ Arithmetic Optimized(const Arithmetic& base) {
       {"LOG_SOFTMAX", When(IsOn<kInt8, kUint8>, OptimizedSoftmax)},
       {"MEAN", When(IsOn<kInt8, kUint8>, OptimizedMean)},
       {"QUANTIZE", When(IsOn<kInt8, kUint8, kFloat32>, OptimizedQuantize)},
+      {"REDUCE_PROD", OptimizedProduct},
       {"RESIZE_BILINEAR", OptimizedResize},
       {"SOFTMAX", When(IsOn<kInt8, kUint8>, OptimizedSoftmax)},
       {"SUB", sum},
