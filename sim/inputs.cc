@@ -93,8 +93,9 @@ Inputs::Inputs(std::vector<Frames> inputs) : inputs_(std::move(inputs)) {
 Inputs Inputs::Open(const std::vector<Path>& paths, const std::vector<TensorInfo>& tensors,
                     const api::ImageOptions& image) {
   const auto wanted = Mapped(tensors, [](const TensorInfo& tensor) { return Describe(tensor); });
-  Require(paths.size() == tensors.size(), "expected {} ({}), found {}",
-          Counted(std::ssize(tensors), "input file"), Join(wanted, "; "), paths.size());
+  Require(paths.size() == tensors.size(), "expected {} ({}), found {}{}",
+          Counted(std::ssize(tensors), "input file"), Join(wanted, "; "), paths.size(),
+          paths.empty() ? "; give the model's input with -i" : "");
   Require(image == api::ImageOptions() || std::ranges::any_of(paths, IsImagePath),
           "--resize, --channel-order, --mean and --scale are for images, and no input is one");
   std::vector<Frames> inputs;

@@ -227,8 +227,9 @@ report::Section MismatchSection(std::string title, const ComparisonReport& compa
                Format(difference.expected), Format(difference.actual)});
   }
   section.parts.emplace_back(std::move(table));
-  section.parts.emplace_back(fmt::format("{} errors out of {}, by up to {:g}", found.errors,
-                                         found.compared, found.max_abs));
+  section.parts.emplace_back(fmt::format("{} out of {}, by up to {:g}",
+                                         Counted(found.errors, "error"), found.compared,
+                                         found.max_abs));
   return section;
 }
 

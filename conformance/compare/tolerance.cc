@@ -68,7 +68,8 @@ std::vector<double> LayerTolerances(const Program& program, const std::vector<st
       tolerances[i] = *own;
       narrowness[i] = precedence;
     }
-    Require(used, "the tolerance '{}' fits no layer of this model", rule);
+    Require(used, "the tolerance '{}' fits no layer of this model{}", rule,
+            Contains(rule, ",") ? "; for several, repeat the option" : "");
   }
   return tolerances;
 }

@@ -89,6 +89,7 @@ void Merge(Cause cause, std::vector<Cause>& causes) {
     if (same->hints.size() < kMostHints && std::ranges::count(same->hints, hint) == 0)
       same->hints.push_back(hint);
   }
+  same->excuses.merge(cause.excuses);
   for (const int layer : cause.layers) {
     const auto place = std::ranges::lower_bound(same->layers, layer);
     if (place == same->layers.end() || *place != layer) same->layers.insert(place, layer);
@@ -132,6 +133,7 @@ std::vector<Cause> CausesOf(const Search& search, ReplayedEvidence& trial) {
         Unexplained(*trial.report().program, {layer->index}, "no known fault gives these values");
     for (const std::string& hint : hypothesis.hints)
       cause.hints.push_back(fmt::format("layer {}: {}", layer->index, hint));
+    if (hypothesis.ignored_its_input) cause.excuses[layer->index] = "input's dump differs";
     Merge(std::move(cause), causes);
   }
   return causes;

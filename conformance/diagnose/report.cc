@@ -107,8 +107,10 @@ std::map<int, std::string> Excuses(const Diagnosis& diagnosis) {
   for (const Cause& cause : diagnosis.causes) {
     if (cause.healthy) {
       for (const int layer : cause.layers) excuses.emplace(layer, "another runtime");
-    } else if (cause.excuses.empty()) {
-      blamed.insert(cause.layers.begin(), cause.layers.end());
+    } else if (cause.excuses.empty() || cause.id == "unknown") {
+      for (const int layer : cause.layers) {
+        if (!cause.excuses.contains(layer)) blamed.insert(layer);
+      }
     }
     excuses.insert(cause.excuses.begin(), cause.excuses.end());
   }

@@ -257,7 +257,8 @@ void Search::GiveUp(size_t node) {
   if (IgnoredItsDumpedInput(node)) {
     unexplained_[node] = {.nodes = {node},
                           .hints = {"it is right for the input that it should have had, so the "
-                                    "dump of that input is not what it read"}};
+                                    "dump of that input is not what it read"},
+                          .ignored_its_input = true};
     return;
   }
   const Problem problem = ProblemAt(node);

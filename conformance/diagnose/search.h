@@ -42,6 +42,8 @@ struct Hypothesis {
   bool doubtful = false;
   bool one_step = false;  // It moves no value that was seen by more.
   bool slight = false;    // Of a flipped bit or an unexplained node: a rounding could have done it.
+  bool ignored_its_input =
+      false;  // An unexplained node is right for the input that it should have.
 };
 
 class Search {

@@ -262,8 +262,8 @@ Proposals SolveInput(const Symptom& symptom) {
 std::optional<std::string> DescribeOtherInput(const Symptom& symptom) {
   const std::optional<Bytes> fit = FitInput(symptom);
   if (!fit) return std::nullopt;
-  return "to within rounding, these are the layer's values for another input, so dump the input "
-         "too. As far as they show that input, " +
+  return "to within rounding, these are the layer's values for another input, so compare the "
+         "input too. As far as they show that input, " +
          DescribeFit(symptom, *fit);
 }
 

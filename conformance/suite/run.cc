@@ -267,6 +267,11 @@ SuiteReport RunSuite(const Path& root, const SuiteOptions& options) {
   report.partial = options.partial;
   if (!folders.empty())
     report.doubt = IdleFilter({all_names.begin(), all_names.end()}, options.filters);
+  for (const std::string& exclusion : options.exclusions) {
+    if (std::ranges::none_of(all_names, [&](auto& name) { return FitsAny(name, {exclusion}); }))
+      report.notes.push_back(fmt::format(
+          "No case fits --exclude '{}'. For several, repeat the option", Printable(exclusion)));
+  }
   // Shards take the cases in turn, which spreads the slow ones.
   std::vector<std::string> names;
   for (const auto& [name, folder] : folders) {

@@ -34,6 +34,12 @@ std::set<uint32_t> DigestsOfRuns(const Program& program) {
 template <class Predicate>
 void DropLayers(std::vector<Cause>& causes, Predicate is_dropped) {
   std::erase_if(causes, [&](Cause& cause) {
+    for (const int layer : cause.layers) {
+      const std::string about = fmt::format("layer {}: ", layer);
+      if (is_dropped(layer))
+        std::erase_if(cause.hints,
+                      [&](const std::string& hint) { return hint.starts_with(about); });
+    }
     return std::erase_if(cause.layers, is_dropped) > 0 && cause.layers.empty();
   });
 }

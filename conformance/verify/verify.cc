@@ -179,9 +179,14 @@ void AddNotes(const Program& compiled, const VerifyOptions& options, ComparisonR
   };
   report.outputs_only = std::any_of(report.layers.begin(), report.layers.end(), is_inner) &&
                         std::none_of(report.layers.begin(), report.layers.end(), compared_inner);
-  if (report.outputs_only)
+  if (!TakeSameInputs(source, compiled)) {
+    report.notes.emplace_back(
+        "Nothing was compared, since the models take different inputs. The source must be the "
+        "quantised model that was compiled");
+  } else if (report.outputs_only) {
     report.notes.emplace_back(
         "Only the outputs could be compared: the compiled model keeps no inner layer's values");
+  }
   report.device_is_assumed =
       std::ranges::count(compiled.layers, Basis::kAssumed, &Layer::basis) > 0;
 }

@@ -105,11 +105,16 @@ ExitStatus Dispatch(const Command& program, const std::string& version, int argc
                     const char* const* argv) {
   CLI::App app("", program.name);
   app.set_version_flag("--version", version);
-  const std::span words = std::span(argv, argc).subspan(argc > 0 ? 1 : 0);
+  std::vector<const char*> call(argv, argv + argc);
+  if (argc > 1 && call[1] == std::string_view("help")) {
+    call.erase(call.begin() + 1);
+    call.push_back("--help");
+  }
+  const std::span words = std::span(call).subspan(argc > 0 ? 1 : 0);
   RequireValues(words);
   Declare(app, program, words);
   try {
-    app.parse(argc, argv);
+    app.parse(argc, call.data());
   } catch (const CLI::CallForVersion&) {
     Print(version + "\n");
     return kDone;

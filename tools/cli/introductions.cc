@@ -34,7 +34,7 @@ const Introduction& IntroductionOf(std::string_view path) {
         {{"A build against its source", "verify model.tflite model_vela.tflite"},
          {"On your own input, with a report for the browser",
           "verify model.tflite model_vela.tflite -i input.bin --html verify.html"}},
-        "--input --tolerance --witness --html --json"}},
+        "--input --frames --tolerance --witness --html --json"}},
       {"bittrue compare",
        {"Compare a device's values with the simulation, and find the cause of a mismatch",
         "A dump is what the device printed or saved: tensors, their first values or their "

@@ -23,7 +23,7 @@ def on_a_terminal(program: Path) -> list[str]:
     process, terminal = pty.fork()
     if process == 0:
         os.chdir(FOLDER)
-        os.execve(program, [program, *WORDS], {"TERM": "xterm"})
+        os.execve(program, [str(program), *WORDS], {"TERM": "xterm"})
     text = b""
     try:
         while chunk := os.read(terminal, 4096):

@@ -137,6 +137,18 @@ void SetField(nb::handle value, const char* keyword, T& field) {
   Require(!HasEmptyText(field), "expected a value for {}, found an empty one", keyword);
 }
 
+// A hint for one who gave a flag's name, where its keyword is another.
+inline std::string KeywordOfFlag(const commands::Options& options, std::string name) {
+  std::ranges::replace(name, '_', '-');
+  for (const commands::Option& option : options) {
+    if (std::ranges::count(option.flags(), "--" + name) == 0) continue;
+    if (!option.keyword.empty()) return fmt::format("; --{} is '{}'", name, option.keyword);
+    if (option.type() == commands::ValueType::kFileByFormat)
+      return fmt::format("; --{0} is reports={{'{0}': path}}", name);
+  }
+  return "";
+}
+
 // None leaves an option's default.
 template <class Request>
 Request RequestOf(const nb::dict& given) {
@@ -146,7 +158,8 @@ Request RequestOf(const nb::dict& given) {
     const std::string keyword = nb::str(item.first).c_str();
     const auto option = std::ranges::find(options, keyword, &commands::Option::keyword);
     if (keyword.empty() || option == options.end()) {
-      PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R", item.first.ptr());
+      PyErr_Format(PyExc_TypeError, "unexpected keyword argument %R%s", item.first.ptr(),
+                   KeywordOfFlag(options, keyword).c_str());
       throw nb::python_error();
     }
     if (item.second.is_none()) continue;

@@ -167,6 +167,19 @@ class Ethosu(CommandTest):
         self.assertEqual([row["index"] for row in report["layers"]], list(range(7)))
         self.assertRegex(report["warnings"][0], r"^layer 4 \(TRANSPOSE_CONV\)")
 
+    def test_a_layer_that_is_right_for_the_true_input_is_not_called_faulty(self):
+        board = ROOT / "examples/ethosu_board"
+        job = ("-i", board / "input.bin")
+        self.call(0, "run", board / "model.tflite", *job, "--layers", "-o", self.folder)
+        [file] = self.folder.glob("layers/layer_*3_CONV*")
+        content = bytearray(file.read_bytes())
+        content[-40] ^= 0x35
+        content[-91] ^= 0x16
+        file.write_bytes(content)
+        text = self.call(1, "compare", board / "model.tflite", file.parent, *job).stdout
+        self.assertRegex(text, "TRANSPOSE_CONV .* input's dump differs")
+        self.assertIn("Faulty layers: 3\n", text)
+
     def test_verify_speaks_of_models(self):
         for name in ("uint8_transpose", "mean_scaled_twice"):
             case = ROOT / "vectors/ethosu_differences" / name

@@ -81,7 +81,10 @@ class Run(CommandTest):
         self.call(2, "run", MODEL)
         self.call(2, "run", MODEL, "-i", INPUT, "--kernels", "z80")
         self.call(2, "run", MODEL, "-i", INPUT, "--arithmetic", "roman")
-        self.assertIn("Usage", self.call(0, "run", "--help").stdout)
+        text = self.call(0, "run", "--help").stdout
+        self.assertRegex(text, "(?s)Usage.*Examples.*Common options.*More options")
+        self.assertEqual(self.call(0, "help", "run").stdout, text)
+        self.assertIn("one of the commands check, verify", self.call(2, "comapre").stderr)
 
 
 class Inspect(CommandTest):

@@ -215,6 +215,14 @@ void NameKnownFault(const graph::Model& source, const ethosu::Plan& plan,
   }
   if (!cause && first != nullptr) cause = HazardCause(result.comparison);
   std::vector<Cause>& causes = result.diagnosis.causes;
+  std::set<int> unexplained;
+  for (const Cause& other : causes) {
+    if (other.id == "unknown") unexplained.insert(other.layers.begin(), other.layers.end());
+  }
+  std::erase_if(causes, [&](const Cause& other) {
+    return other.id != "unknown" && IsOfDevicesAlone(other) && !unexplained.empty() &&
+           std::ranges::includes(unexplained, other.layers);
+  });
   for (Cause& other : causes) {
     if (IsOfDevicesAlone(other))
       other = {"unknown", other.layers, false, "no known fault of Vela fits",

@@ -80,6 +80,13 @@ def test_the_fields_of_only_some_reports(tmp_path):
         require_declared_fields(report, type(report))
 
 
+def test_a_flag_s_name_leads_to_its_keyword():
+    with pytest.raises(TypeError, match="--custom-op is 'custom_ops'"):
+        bittrue.check(MODEL, custom_op="Flex")
+    with pytest.raises(TypeError, match=r"reports=\{'junit'"):
+        bittrue.check(MODEL, junit="report.xml")
+
+
 def test_the_arithmetics_are_those_of_the_command():
     rows = command_json("arithmetics")[0]["arithmetics"]
     assert [vars(each) for each in bittrue.arithmetics()] == rows
