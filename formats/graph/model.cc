@@ -26,7 +26,8 @@ bool LiesAs(const Tensor& tensor, std::vector<int> order) {
     std::erase_if(axes, [&](int axis) { return sizes[axis] == 1; });
     return axes;
   };
-  return (order.empty() || order.size() == sizes.size()) &&
+  const auto is_axis = [&](int axis) { return axis >= 0 && axis < std::ssize(sizes); };
+  return (order.empty() || order.size() == sizes.size()) && std::ranges::all_of(order, is_axis) &&
          without_ones(std::move(order)) == without_ones(tensor.axis_order);
 }
 
