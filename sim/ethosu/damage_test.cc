@@ -6,6 +6,7 @@
 #include "base/testing/errors.h"
 #include "base/testing/files.h"
 #include "formats/ethosu/commands.h"
+#include "sim/ethosu/memory.h"
 #include "sim/load/load.h"
 #include "sim/sample_inputs.h"
 
@@ -220,6 +221,17 @@ TEST(Damage, EveryErrorNamesAnOffset) {
     }
   }
   EXPECT_GT(errors, 20);
+}
+
+// A damaged memory plan can start a region at any byte.
+TEST(DamagedPlan, WordsAtAnOddAddressAreNotUsedInPlace) {
+  const auto words = [](int64_t region_start, int64_t offset) {
+    return FeatureMap::Dense({3, AddressIn(kArena, region_start), 64}, offset, ElementType::kInt16,
+                             2, 2, 2);
+  };
+  EXPECT_TRUE(words(16, 2).IsDense());
+  EXPECT_FALSE(words(16, 1).IsDense());
+  EXPECT_FALSE(words(17, 2).IsDense());
 }
 
 }  // namespace

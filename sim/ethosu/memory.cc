@@ -191,7 +191,7 @@ Interval FeatureMap::Hull() const {
 bool FeatureMap::IsDense() const {
   const int64_t pixel = depth * element_size();
   return elements() > 0 && is_one_tile() && region.Holds(bases[0], bytes()) &&
-         bases[0] % element_size() == 0 && (width == 1 || pixel_stride() == pixel) &&
+         start() % element_size() == 0 && (width == 1 || pixel_stride() == pixel) &&
          (height == 1 || stride_y == width * pixel) &&
          (!bricks || depth <= 16 || stride_c == pixel_stride());
 }
