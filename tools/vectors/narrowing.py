@@ -25,14 +25,11 @@ RUNTIMES: dict[str, Runtime] = {
 }
 XNNPACK: Runtime = partial(litert.run, kernels="xnnpack")
 _SHARES_VARIABLES = r"3: .*shares resource variables with others"
-_MISREAD_BIAS = r"3: .*TFLite Micro misreads a bias"
 # All that bittrue may refuse, by command and case.
 REFUSALS = {
     ("extract", "resource_variables_float32"): _SHARES_VARIABLES,
     ("extract", "resource_variables_int8"): _SHARES_VARIABLES,
     ("extract", "wakeword_stream_i8"): _SHARES_VARIABLES,
-    ("inspect", "transpose_conv_int16"): _MISREAD_BIAS,
-    ("inspect", "transpose_conv_int16_bias32"): _MISREAD_BIAS,
 }
 
 
@@ -146,7 +143,7 @@ class Checker:
                 continue
             # Such as a bias that the runtime misreads, so that its values vary with the file.
             modelled = self.call("inspect", "--arithmetic", name)
-            if not modelled:
+            if any(layer["basis"] == "unsupported" for layer in modelled["layers"]):
                 self.tally[f"models refused for {name}"] += 1
                 continue
             self.check_probes(
