@@ -20,7 +20,7 @@ from tools.vectors.program import call
 
 Runtime = Callable[[Path, Path], None]
 RUNTIMES: dict[str, Runtime] = {
-    "litert": partial(litert.run, kernels="reference"),
+    "litert-2.4": partial(litert.run, kernels="reference"),
     "tflm": tflm.run,
 }
 XNNPACK: Runtime = partial(litert.run, kernels="xnnpack")
@@ -120,7 +120,7 @@ class Checker:
 
     def check_bisection(self, first: int | None, layers: int) -> None:
         device = shlex.join([sys.executable, litert.__file__, "--kernels", "xnnpack"])
-        options = ["--arithmetic", "litert", "--no-diagnosis", *self.inputs]
+        options = ["--arithmetic", "litert-2.4", "--no-diagnosis", *self.inputs]
         report = self.call("bisect", "--device", device + " {case} {out}", *options)
         found = (report["first_mismatch"] or {}).get("index")
         runs = " ".join(run["purpose"] for run in report["runs"])
@@ -151,7 +151,7 @@ class Checker:
             )
             assumed = any(layer["basis"] == "assumed" for layer in modelled["layers"])
             self.check_extractions(name, sorted(ranges), assumed)
-            device = outputs_on(XNNPACK, case) if bisect and name == "litert" else None
+            device = outputs_on(XNNPACK, case) if bisect and name == "litert-2.4" else None
             if device is not None:
                 wrong = (w for w, a, b in zip(writers, values, device, strict=True) if a != b)
                 self.check_bisection(next(wrong, None), len(layers))
